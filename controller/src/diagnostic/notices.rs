@@ -1,0 +1,45 @@
+//! Warnings and verbose lines. Any layer may raise them, and the command line decides where they go.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use super::Diagnostic;
+
+pub enum Notice<'a> {
+    Warning(&'a Diagnostic),
+    Trace { host: &'a str, message: &'a str },
+}
+
+type Handler = Box<dyn Fn(Notice) + Send + Sync>;
+
+static HANDLER: OnceLock<Handler> = OnceLock::new();
+static VERBOSITY: AtomicU8 = AtomicU8::new(0);
+
+/// The first handler stays for the life of the process.
+pub fn set_notice_handler(handler: impl Fn(Notice) + Send + Sync + 'static) {
+    _ = HANDLER.set(Box::new(handler));
+}
+
+pub fn set_verbosity(level: u8) {
+    VERBOSITY.store(level, Ordering::Relaxed);
+}
+
+/// The number of `-v` flags.
+pub fn verbosity() -> u8 {
+    VERBOSITY.load(Ordering::Relaxed)
+}
+
+pub fn warn(warning: Diagnostic) {
+    if let Some(handler) = HANDLER.get() {
+        handler(Notice::Warning(&warning));
+    }
+}
+
+/// A step on the way to `host`, shown from `-vvv`. It must hold no password and no module argument.
+pub fn trace(host: &str, message: impl FnOnce() -> String) {
+    if verbosity() >= 3
+        && let Some(handler) = HANDLER.get()
+    {
+        handler(Notice::Trace { host, message: &message() });
+    }
+}

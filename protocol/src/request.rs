@@ -1,0 +1,47 @@
+use serde::{Deserialize, Serialize};
+
+use crate::JsonMap;
+
+/// One task for one host. The runner keeps nothing between requests, so all context travels here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// The native module's short name.
+    pub module: String,
+    /// The name that the task used, where it differs. Error messages quote it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub invoked_as: Option<String>,
+    pub args: JsonMap,
+    /// What the controller's half of a task tells the module. Authors cannot set it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub internal: JsonMap,
+    #[serde(skip_serializing_if = "is_default")]
+    pub check: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub diff: bool,
+    /// Added to the runner's own environment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Vec<(String, String)>,
+    /// Where relative paths start, if not in the folder that the runner started in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cwd: Option<String>,
+    /// Whether commands stream their output as `Output` frames.
+    #[serde(skip_serializing_if = "is_default")]
+    pub live_output: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attachments: Vec<Attachment>,
+}
+
+/// A file body that the controller offers with a request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub size: u64,
+    /// Lower-case hex. It tells whether the body is needed, and then whether it arrived whole.
+    pub sha1: String,
+    /// Small bodies follow the request unasked, which saves a round trip. The others wait for a `Want`.
+    pub inline: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
