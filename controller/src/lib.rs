@@ -1,0 +1,5 @@
+//! The controller: it reads playbooks and inventories, and sends each task to its hosts.
+
+pub mod config;
+pub mod diagnostic;
+pub mod value;

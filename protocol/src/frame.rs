@@ -117,7 +117,10 @@ mod tests {
     fn frames_are_read_back_in_order() {
         let bytes = two_frames();
         let mut stream = bytes.as_slice();
-        assert_eq!(Frame::read(&mut stream).unwrap(), Some(Frame { kind: Kind::Request, id: 7, payload: b"{}".into() }));
+        assert_eq!(
+            Frame::read(&mut stream).unwrap(),
+            Some(Frame { kind: Kind::Request, id: 7, payload: b"{}".into() })
+        );
         assert_eq!(Frame::read(&mut stream).unwrap().unwrap().kind, Kind::Heartbeat);
         assert_eq!(Frame::read(&mut stream).unwrap(), None);
     }

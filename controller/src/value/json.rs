@@ -37,7 +37,9 @@ impl Value {
         Ok(match self {
             Self::None => Json::Null,
             Self::Bool(flag) => (*flag).into(),
-            Self::Int(number) => serde_json::Number::from_i128(*number).map_or_else(|| self.to_string().into(), Json::from),
+            Self::Int(number) => {
+                serde_json::Number::from_i128(*number).map_or_else(|| self.to_string().into(), Json::from)
+            }
             Self::Float(number) if number.is_finite() => (*number).into(),
             Self::Float(_) | Self::Date(_) => self.to_string().into(),
             Self::Str(text) => text.as_str().into(),
@@ -45,7 +47,9 @@ impl Value {
                 Ok(text) => text.into(),
                 Err(_) => return Err(Diagnostic::new("bytes that are not UTF-8 cannot be passed as text")),
             },
-            Self::List(items) | Self::Tuple(items) => Json::Array(items.iter().map(Self::to_json).collect::<Result<_>>()?),
+            Self::List(items) | Self::Tuple(items) => {
+                Json::Array(items.iter().map(Self::to_json).collect::<Result<_>>()?)
+            }
             Self::Map(map) => Json::Object(map.to_json()?),
             Self::DateTime(time) => time.iso_format('T').into(),
             Self::Vaulted(secret) => secret.reveal()?.as_str().into(),

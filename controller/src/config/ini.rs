@@ -1,0 +1,68 @@
+//! The syntax of ansible.cfg.
+
+use std::path::Path;
+
+use crate::diagnostic::{Diagnostic, Kind, Origin, Result, Source};
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// `section.key`
+    pub name: String,
+    pub value: String,
+    pub origin: Origin,
+}
+
+pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
+    let source = Source::file(path, Some(text.into()));
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut section = None;
+    let mut open_entry_indent = None;
+    for (index, full_line) in text.lines().enumerate() {
+        let indent = full_line.len() - full_line.trim_start().len();
+        let origin = source.at(index + 1, indent + 1);
+        let refuse = |message: String| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
+        let line = without_comment(full_line).trim();
+        if line.is_empty() {
+            continue;
+        }
+        if let Some(last) = entries.last_mut().filter(|_| open_entry_indent.is_some_and(|open| indent > open)) {
+            last.value = format!("{}\n{line}", last.value).trim_start().into();
+        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            (section, open_entry_indent) = (Some(name), None);
+        } else if let Some((key, value)) = line.split_once(['=', ':']) {
+            let section = section
+                .ok_or_else(|| refuse("A setting comes before any section.".into()).hint("Put [defaults] above it."))?;
+            let name = format!("{section}.{}", key.trim().to_lowercase());
+            if let Some(first) = entries.iter().find(|entry| entry.name == name) {
+                let error = refuse(format!("'{}' is set twice in [{section}].", key.trim()));
+                return Err(error.note("First set at", first.origin).hint("Remove one of the two."));
+            }
+            entries.push(Entry { name, value: value.trim().into(), origin });
+            open_entry_indent = Some(indent);
+        } else {
+            return Err(refuse("This line is neither a section nor a setting.".into()).hint("Write 'key = value'."));
+        }
+    }
+    Ok(entries)
+}
+
+/// `#` and `;` start a comment line. After a value only a `;` behind a space does.
+fn without_comment(line: &str) -> &str {
+    if line.trim_start().starts_with(['#', ';']) {
+        return "";
+    }
+    let start = line.match_indices(';').find(|(index, _)| line[..*index].ends_with(char::is_whitespace));
+    &line[..start.map_or(line.len(), |(index, _)| index)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_and_continuations() {
+        let entries = parse("[defaults]\n# note\nA = x;y ; note\nb:\n  one\n  two\n", Path::new("a.cfg")).unwrap();
+        let pairs: Vec<_> = entries.iter().map(|entry| (&*entry.name, &*entry.value)).collect();
+        assert_eq!(pairs, [("defaults.a", "x;y"), ("defaults.b", "one\ntwo")]);
+    }
+}

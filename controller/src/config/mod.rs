@@ -1,0 +1,147 @@
+//! Settings from ansible.cfg and the environment.
+
+mod ini;
+pub mod paths;
+mod setting;
+pub mod settings;
+mod text_file;
+
+use std::collections::HashMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub use setting::{Kind, Setting};
+pub use text_file::{decode_text, read_text};
+
+use crate::diagnostic::{self, Diagnostic, Result, warn};
+use crate::value::Value;
+
+/// Every setting is checked when this is loaded, so reading one cannot fail.
+#[derive(Clone, Debug)]
+pub struct Config {
+    file: Option<PathBuf>,
+    entries: Vec<ini::Entry>,
+    values: HashMap<&'static str, (Value, Provenance), foldhash::fast::RandomState>,
+}
+
+/// Where a setting's value came from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Provenance {
+    Default,
+    File,
+    Environment(&'static str),
+    CommandLine,
+}
+
+impl Default for Config {
+    /// The defaults alone, whatever the environment says.
+    fn default() -> Self {
+        let default = |setting: &&Setting| {
+            let value = setting.default.and_then(|text| setting.kind.convert(text, Path::new("")).ok());
+            (setting.name, (value.unwrap_or_default(), Provenance::Default))
+        };
+        Self { file: None, entries: Vec::new(), values: settings::all().map(default).collect() }
+    }
+}
+
+impl Config {
+    pub fn load() -> Result<Self> {
+        let mut config = Self { file: find_file(), ..Self::default() };
+        if let Some(path) = &config.file {
+            config.entries = ini::parse(&read_text(path)?, path)?;
+        }
+        for setting in settings::all() {
+            if let Some(found) = config.read(setting)? {
+                config.values.insert(setting.name, found);
+            }
+        }
+        Ok(config)
+    }
+
+    fn read(&self, setting: &Setting) -> Result<Option<(Value, Provenance)>> {
+        let refuse = |name: &str, text: &str, expected: String| {
+            Diagnostic::new(format!("The setting {name} is '{text}', but must be {expected}."))
+                .with_kind(diagnostic::Kind::Options)
+        };
+        if let Some((name, text)) = setting.env.iter().rev().find_map(|name| Some((*name, std::env::var(name).ok()?))) {
+            let value = setting.kind.convert(&text, Path::new("")).map_err(|expected| refuse(name, &text, expected))?;
+            return Ok(Some((value, Provenance::Environment(name))));
+        }
+        let Some(entry) = setting.ini.iter().rev().find_map(|name| self.entry(name)) else { return Ok(None) };
+        let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        match setting.kind.convert(&entry.value, folder) {
+            Ok(value) => Ok(Some((value, Provenance::File))),
+            Err(expected) => Err(refuse(&entry.name, &entry.value, expected).at(entry.origin)),
+        }
+    }
+
+    fn entry(&self, name: &str) -> Option<&ini::Entry> {
+        self.entries.iter().find(|entry| entry.name == name)
+    }
+
+    /// The ansible.cfg in use.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// Overrides a setting, as a flag does.
+    pub fn set(&mut self, setting: &Setting, value: impl Into<Value>) {
+        self.values.insert(setting.name, (value.into(), Provenance::CommandLine));
+    }
+
+    /// `Value::None` for a setting that has no value.
+    pub fn value(&self, setting: &Setting) -> &Value {
+        static UNSET: Value = Value::None;
+        self.values.get(setting.name).map_or(&UNSET, |(value, _)| value)
+    }
+
+    pub fn provenance(&self, setting: &Setting) -> &Provenance {
+        self.values.get(setting.name).map_or(&Provenance::Default, |(_, provenance)| provenance)
+    }
+
+    pub fn is_set(&self, setting: &Setting) -> bool {
+        *self.provenance(setting) != Provenance::Default
+    }
+
+    pub fn text(&self, setting: &Setting) -> Option<&str> {
+        self.value(setting).as_str()
+    }
+
+    pub fn flag(&self, setting: &Setting) -> bool {
+        self.value(setting).is_truthy()
+    }
+
+    pub fn integer(&self, setting: &Setting) -> Option<i64> {
+        self.value(setting).to_int()
+    }
+
+    pub fn list(&self, setting: &Setting) -> impl Iterator<Item = &str> {
+        self.value(setting).as_list().unwrap_or_default().iter().filter_map(Value::as_str)
+    }
+
+    pub fn paths(&self, setting: &Setting) -> impl Iterator<Item = &Path> {
+        self.list(setting).map(Path::new)
+    }
+}
+
+/// The first of four places. Files are never merged.
+fn find_file() -> Option<PathBuf> {
+    let named = std::env::var("ANSIBLE_CONFIG").ok().map(|text| paths::resolve(&text, Path::new("")));
+    let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
+    let others = || [paths::expand_home("~/.ansible.cfg"), "/etc/ansible/ansible.cfg".into()];
+    named
+        .filter(|path| path.is_file())
+        .or_else(file_in_working_folder)
+        .or_else(|| others().into_iter().find(|path| path.is_file()))
+}
+
+fn file_in_working_folder() -> Option<PathBuf> {
+    let folder = std::env::current_dir().ok()?;
+    let path = Some(folder.join("ansible.cfg")).filter(|path| path.is_file())?;
+    if folder.metadata().ok()?.permissions().mode() & 0o002 == 0 {
+        return Some(path);
+    }
+    let message = format!("Ignoring ansible.cfg in the world writable directory {}.", folder.display());
+    warn(Diagnostic::new(message).hint("Run 'chmod o-w' on the directory, or name the file in ANSIBLE_CONFIG."));
+    None
+}

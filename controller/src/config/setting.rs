@@ -1,0 +1,84 @@
+//! The declaration of a setting, and its conversion from text.
+
+use std::path::Path;
+
+use super::paths;
+use crate::value::{Text, Value};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Text,
+    /// Text that may hold a template, and is trusted as the author's.
+    Template,
+    Choice(&'static [&'static str]),
+    Flag,
+    Integer,
+    Float,
+    /// Separated by commas.
+    List,
+    /// Relative to the file that sets it.
+    Path,
+    /// Separated by colons.
+    PathSpec,
+    /// Separated by commas.
+    PathList,
+}
+
+/// Among `env`, `ini` and `vars`, a later name beats an earlier one, as in Ansible.
+#[derive(Debug)]
+pub struct Setting {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub env: &'static [&'static str],
+    /// `section.key`
+    pub ini: &'static [&'static str],
+    /// Host variables that override it.
+    pub vars: &'static [&'static str],
+    pub default: Option<&'static str>,
+}
+
+/// Declares settings, and `ALL` with every one of them:
+/// `NAME: Kind, env [..], ini [..] [, vars [..]] [, default ".."];`
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident: $kind:expr, env $env:expr, ini $ini:expr
+        $(, vars $vars:expr)? $(, default $default:literal)?;)*) => {
+        $($(#[$doc])* pub static $name: $crate::config::Setting = $crate::config::Setting {
+            name: stringify!($name),
+            kind: { use $crate::config::Kind::*; $kind },
+            env: &$env,
+            ini: &$ini,
+            vars: [$(&$vars as &[&str],)? &[] as &[&str]][0],
+            default: [$(Some($default),)? None][0],
+        };)*
+        pub static ALL: &[&$crate::config::Setting] = &[$(&$name),*];
+    };
+}
+pub(crate) use settings;
+
+impl Kind {
+    /// The typed value, or what was expected instead. Paths start at `base`.
+    pub fn convert(self, text: &str, base: &Path) -> Result<Value, String> {
+        let path = |text: &str| Value::from(paths::resolve(text, base).as_path());
+        let parts = |separator| text.split(separator).map(|part| unquote(part.trim())).filter(|part| !part.is_empty());
+        let value = Value::from(unquote(text));
+        match self {
+            Self::Text => Ok(value),
+            Self::Template => Ok(Text::authored(unquote(text), None).into()),
+            Self::Choice(choices) if choices.contains(&unquote(text)) => Ok(value),
+            Self::Choice(choices) => Err(format!("one of {}", choices.join(", "))),
+            Self::Flag if text.is_empty() => Ok(false.into()),
+            Self::Flag => value.to_bool().map(Value::from).ok_or_else(|| "true or false".into()),
+            Self::Integer => value.to_int().map(Value::from).ok_or_else(|| "a whole number".into()),
+            Self::Float => value.to_float().map(Value::from).ok_or_else(|| "a number".into()),
+            Self::List => Ok(parts(',').collect()),
+            Self::Path if text.is_empty() => Ok(Value::None),
+            Self::Path => Ok(path(unquote(text))),
+            Self::PathSpec => Ok(parts(':').map(path).collect()),
+            Self::PathList => Ok(parts(',').map(path).collect()),
+        }
+    }
+}
+
+fn unquote(text: &str) -> &str {
+    ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+}

@@ -1,0 +1,3 @@
+//! The parts of Python's behaviour that playbooks depend on.
+
+pub mod text;
