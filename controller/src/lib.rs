@@ -3,3 +3,5 @@
 pub mod config;
 pub mod diagnostic;
 pub mod value;
+pub mod vault;
+pub mod yaml;

@@ -2,6 +2,7 @@
 
 mod compare;
 mod json;
+pub mod key_value;
 mod map;
 mod repr;
 mod text;
@@ -234,4 +235,11 @@ impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
     }
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

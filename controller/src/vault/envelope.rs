@@ -1,0 +1,111 @@
+//! The vault's file format, versions 1.1 and 1.2: AES-256-CTR with HMAC-SHA-256, keys by PBKDF2.
+
+use aes::cipher::{KeyIvInit, StreamCipher};
+use hmac::{Hmac, Mac};
+use sha2::Sha256;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+pub const MAGIC: &str = "$ANSIBLE_VAULT";
+const ROUNDS: u32 = 10_000;
+const BLOCK: usize = 16;
+const LINE_WIDTH: usize = 80;
+
+pub struct Envelope {
+    /// The label of the password that it was written with.
+    pub id: Option<String>,
+    salt: Vec<u8>,
+    mac: Vec<u8>,
+    ciphertext: Vec<u8>,
+}
+
+struct Keys {
+    cipher: ctr::Ctr128BE<aes::Aes256>,
+    mac: Hmac<Sha256>,
+}
+
+impl Keys {
+    fn derive(password: &[u8], salt: &[u8]) -> Self {
+        let material = pbkdf2::pbkdf2_hmac_array::<Sha256, 80>(password, salt, ROUNDS);
+        // HMAC pads a short key with zeros to its block size.
+        let mut mac_key = [0; 64];
+        mac_key[..32].copy_from_slice(&material[32..64]);
+        Self {
+            cipher: ctr::Ctr128BE::new(material[..32].into(), material[64..].into()),
+            mac: Mac::new(&mac_key.into()),
+        }
+    }
+}
+
+impl Envelope {
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        let damaged = |why: &str| {
+            Diagnostic::new(format!("Vault format error: {why}."))
+                .hint("Restore the encrypted text from an intact copy.")
+        };
+        let text = str::from_utf8(text).map_err(|_| damaged("the text is not ASCII"))?;
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let (header, body) = text.split_once('\n').unwrap_or((text, ""));
+        let id = match header.split(';').map(str::trim).collect::<Vec<_>>()[..] {
+            [MAGIC, "1.1" | "1.2", "AES256"] => None,
+            [MAGIC, "1.1" | "1.2", "AES256", id, ..] => Some(id.to_owned()),
+            [MAGIC, ..] => return Err(damaged("only versions 1.1 and 1.2 with AES256 can be read")),
+            _ => return Err(Diagnostic::new("Input is not vault encrypted data.")),
+        };
+        let unhex = |digits: &[u8]| hex::decode(digits).map_err(|_| damaged("the body is not hexadecimal"));
+        let body = unhex(body.split_whitespace().collect::<String>().as_bytes())?;
+        match body.splitn(3, |byte| *byte == b'\n').collect::<Vec<_>>()[..] {
+            [salt, mac, rest] => Ok(Self { id, salt: unhex(salt)?, mac: unhex(mac)?, ciphertext: unhex(rest)? }),
+            _ => Err(damaged("the body is cut short")),
+        }
+    }
+
+    /// `None` if the password is wrong or the content was altered.
+    pub fn open(&self, password: &[u8]) -> Option<Vec<u8>> {
+        let mut keys = Keys::derive(password, &self.salt);
+        keys.mac.chain_update(&self.ciphertext).verify_slice(&self.mac).ok()?;
+        let mut plain = self.ciphertext.clone();
+        keys.cipher.apply_keystream(&mut plain);
+        plain.truncate(plain.len().checked_sub(usize::from(*plain.last()?))?);
+        Some(plain)
+    }
+}
+
+/// With an `id` other than `default` the format is 1.2. The salt is random unless given.
+pub fn encrypt(plain: &[u8], password: &[u8], id: Option<&str>, salt: Option<&[u8]>) -> Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| Diagnostic::new(format!("No random salt is to be had: {error}")))?;
+    let salt = salt.unwrap_or(&random);
+    let mut keys = Keys::derive(password, salt);
+    let padding = BLOCK - plain.len() % BLOCK;
+    let mut ciphertext = [plain, &[padding as u8; BLOCK][..padding]].concat();
+    keys.cipher.apply_keystream(&mut ciphertext);
+    let mac = keys.mac.chain_update(&ciphertext).finalize().into_bytes();
+    let body = hex::encode([salt, &mac, &ciphertext].map(hex::encode).join("\n"));
+    let mut text = match id.filter(|id| !id.is_empty() && *id != "default") {
+        Some(id) => format!("{MAGIC};1.2;AES256;{id}\n"),
+        None => format!("{MAGIC};1.1;AES256\n"),
+    };
+    for line in body.as_bytes().chunks(LINE_WIDTH) {
+        text.extend(line.iter().copied().map(char::from).chain(['\n']));
+    }
+    Ok(text)
+}
+
+pub fn decrypt_with(envelope: &[u8], password: &[u8]) -> Result<Vec<u8>> {
+    Envelope::parse(envelope)?.open(password).ok_or_else(super::no_password_fits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_right_password_opens_an_intact_envelope() {
+        let text = encrypt(b"sixteen bytes ok", b"jam", Some("live"), None).unwrap();
+        assert!(text.starts_with("$ANSIBLE_VAULT;1.2;AES256;live\n"));
+        assert_eq!(decrypt_with(text.replace('\n', "\r\n").as_bytes(), b"jam").unwrap(), b"sixteen bytes ok");
+        assert!(decrypt_with(text.as_bytes(), b"ham").is_err());
+        assert!(decrypt_with(&text.as_bytes()[..text.len() - 5], b"jam").is_err());
+    }
+}

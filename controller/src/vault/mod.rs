@@ -1,0 +1,130 @@
+//! Encrypted files and values.
+
+mod envelope;
+mod password;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub use envelope::{decrypt_with, encrypt};
+use parking_lot::Mutex;
+pub use password::{Password, ask, read_password_file};
+
+use crate::diagnostic::{Context, Diagnostic, Origin, Result};
+use crate::value::{Secret, Text, Value};
+use envelope::Envelope;
+
+/// Envelopes up to this size are decrypted once: deriving their keys takes milliseconds.
+const REMEMBERED_SIZE: usize = 1 << 20;
+
+/// The passwords of this run.
+#[derive(Clone, Debug, Default)]
+pub struct Vault(Arc<Keyring>);
+
+#[derive(Default)]
+struct Keyring {
+    passwords: Vec<Password>,
+    match_ids: bool,
+    opened: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+}
+
+impl std::fmt::Debug for Keyring {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.passwords.fmt(formatter)
+    }
+}
+
+impl Vault {
+    /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
+    pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
+        Self(Arc::new(Keyring { passwords, match_ids, opened: Mutex::default() }))
+    }
+
+    pub fn passwords(&self) -> &[Password] {
+        &self.0.passwords
+    }
+
+    pub fn is_encrypted(content: &[u8]) -> bool {
+        content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content).starts_with(envelope::MAGIC.as_bytes())
+    }
+
+    pub fn decrypt(&self, text: &[u8]) -> Result<Vec<u8>> {
+        if let Some(plain) = self.0.opened.lock().get(text) {
+            return Ok(plain.clone());
+        }
+        let (plain, _) = self.open(text)?;
+        if text.len() <= REMEMBERED_SIZE {
+            self.0.opened.lock().insert(text.to_vec(), plain.clone());
+        }
+        Ok(plain)
+    }
+
+    /// The plain text, and the password that fits.
+    pub fn open(&self, text: &[u8]) -> Result<(Vec<u8>, &Password)> {
+        let envelope = Envelope::parse(text)?;
+        if self.0.passwords.is_empty() {
+            return Err(Diagnostic::parse("Attempting to decrypt but no vault secrets found.")
+                .hint("Give the password with --vault-password-file, --vault-id or --ask-vault-pass."));
+        }
+        let id = envelope.id.as_deref().unwrap_or("default");
+        let (labelled, others): (Vec<_>, Vec<_>) = self.0.passwords.iter().partition(|password| password.id == id);
+        let mut candidates = labelled.into_iter().chain(others.into_iter().filter(|_| !self.0.match_ids));
+        candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(no_password_fits)
+    }
+
+    /// A file's plain content, and whether it was encrypted.
+    pub fn read_file(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
+        let content = std::fs::read(path).context(|| format!("Unable to read '{}'", path.display()))?;
+        if !Self::is_encrypted(&content) {
+            return Ok((content, false));
+        }
+        Ok((self.decrypt(&content).context(|| format!("Unable to decrypt '{}'", path.display()))?, true))
+    }
+
+    /// A `!vault` value.
+    pub fn inline(&self, ciphertext: &str, origin: Option<Origin>) -> Value {
+        Value::Vaulted(Arc::new(Inline {
+            vault: self.clone(),
+            ciphertext: ciphertext.into(),
+            origin,
+            plain: OnceLock::new(),
+        }))
+    }
+}
+
+fn no_password_fits() -> Diagnostic {
+    Diagnostic::new("Decryption failed (no vault secrets were found that could decrypt).")
+        .hint("Check the password, and its id if vault_id_match is on.")
+}
+
+#[derive(Debug)]
+struct Inline {
+    vault: Vault,
+    ciphertext: String,
+    origin: Option<Origin>,
+    plain: OnceLock<Result<Text>>,
+}
+
+impl Secret for Inline {
+    fn ciphertext(&self) -> &str {
+        &self.ciphertext
+    }
+
+    fn reveal(&self) -> Result<Text> {
+        let decrypt = || {
+            let (plain, _) = self.vault.open(self.ciphertext.as_bytes()).map_err(|error| {
+                error
+                    .with_kind(crate::diagnostic::Kind::General)
+                    .at(self.origin)
+                    .context("Attempt to use undecryptable variable")
+            })?;
+            let text = String::from_utf8(plain).map_err(|_| {
+                let hint = "Keep binary secrets in an encrypted file, or encode them in base64.";
+                Diagnostic::new("The vaulted value is not UTF-8 text.").at(self.origin).hint(hint)
+            })?;
+            Ok(Text::from(text).with_origin(self.origin).with_vault_mark(true))
+        };
+        self.plain.get_or_init(decrypt).clone()
+    }
+}

@@ -1,0 +1,225 @@
+//! Builds values from the parser's events: tags, anchors and merge keys.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+
+use super::events::{Event, Parser, Properties};
+use super::{DuplicateKeys, Reading, advice, duplicate_key_policy, scalar};
+use crate::diagnostic::{Diagnostic, Origin, Result, warn};
+use crate::value::{Map, Text, Value};
+
+const MAX_DEPTH: usize = 250;
+/// Aliases share their data, but whoever walks the result visits every copy.
+const MAX_ALIASED_NODES: usize = 5_000_000;
+const STANDARD_TAG: &str = "tag:yaml.org,2002:";
+
+struct Anchored {
+    value: Value,
+    nodes: usize,
+    height: usize,
+}
+
+pub struct Composer<'a> {
+    parser: Parser<'a>,
+    text: &'a str,
+    reading: &'a Reading<'a>,
+    anchors: HashMap<String, Anchored>,
+    nodes: usize,
+    aliased_nodes: usize,
+    deepest: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    depth: usize,
+    trusted: bool,
+}
+
+impl<'a> Composer<'a> {
+    pub fn new(text: &'a str, reading: &'a Reading) -> Self {
+        let anchors = HashMap::new();
+        Self { parser: Parser::new(text), text, reading, anchors, nodes: 0, aliased_nodes: 0, deepest: 0 }
+    }
+
+    /// The next document and where it starts.
+    pub fn next_document(&mut self) -> Result<Option<(Value, Origin)>> {
+        let (Event::DocumentStart, start) = self.next_event()? else { return Ok(None) };
+        self.anchors.clear();
+        let (event, origin) = self.next_event()?;
+        let value = self.node(event, origin, Place { depth: 0, trusted: self.reading.trusted })?;
+        self.next_event()?;
+        Ok(Some((value, start)))
+    }
+
+    fn next_event(&mut self) -> Result<(Event, Origin)> {
+        match self.parser.next_event() {
+            Ok((event, (line, column))) => Ok((event, self.reading.source.at(line, column))),
+            Err(error) => Err(advice::explain(&error, self.text, self.reading.source)),
+        }
+    }
+
+    fn node(&mut self, event: Event, origin: Origin, mut place: Place) -> Result<Value> {
+        let (nodes_before, deepest_before) = (self.nodes, std::mem::replace(&mut self.deepest, 0));
+        self.nodes += 1;
+        self.reach(place.depth, origin)?;
+        let start_depth = place.depth;
+        place.depth += 1;
+        if let Event::Scalar { properties, .. } | Event::SequenceStart(properties) | Event::MappingStart(properties) =
+            &event
+        {
+            place.trusted &= properties.tag.as_deref() != Some("!unsafe");
+        }
+        let (value, anchor) = match event {
+            Event::Alias(name) => (self.alias(&name, origin, place)?, None),
+            Event::Scalar { properties: Properties { anchor, tag }, text, plain } => {
+                (self.scalar(&text, tag.as_deref(), plain, origin, place)?, anchor)
+            }
+            Event::SequenceStart(Properties { anchor, tag }) => {
+                (self.tagged_collection(tag.as_deref(), origin, |this| this.sequence(place))?, anchor)
+            }
+            Event::MappingStart(Properties { anchor, tag }) => {
+                (self.tagged_collection(tag.as_deref(), origin, |this| this.mapping(place))?, anchor)
+            }
+            _ => return Err(refuse("a value is missing", origin)),
+        };
+        if let Some(anchor) = anchor {
+            let (nodes, height) = (self.nodes - nodes_before, self.deepest - start_depth);
+            self.anchors.insert(anchor, Anchored { value: value.clone(), nodes, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(value)
+    }
+
+    fn reach(&mut self, depth: usize, origin: Origin) -> Result<()> {
+        self.deepest = self.deepest.max(depth);
+        if depth > MAX_DEPTH {
+            return Err(
+                refuse(&format!("values are nested more than {MAX_DEPTH} deep"), origin).hint("Flatten the data.")
+            );
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, name: &str, origin: Origin, place: Place) -> Result<Value> {
+        let Some(Anchored { value, nodes, height }) = self.anchors.get(name) else {
+            let hint = format!("Define &{name} above and outside this place, or quote a value that starts with '*'.");
+            return Err(refuse("found undefined alias", origin).suggest(name, self.anchors.keys()).hint(hint));
+        };
+        let (value, height) = (value.clone(), *height);
+        self.nodes += nodes;
+        self.aliased_nodes += nodes;
+        if self.aliased_nodes > MAX_ALIASED_NODES {
+            let message = format!("aliases expand to more than {MAX_ALIASED_NODES} values");
+            return Err(refuse(&message, origin).hint("Refer to shared data through a variable instead."));
+        }
+        self.reach(place.depth - 1 + height, origin)?;
+        let loses_trust = self.reading.trusted && !place.trusted;
+        Ok(if loses_trust { value.map_text(&|text| text.clone().with_trust(false)) } else { value })
+    }
+
+    fn scalar(&self, text: &str, tag: Option<&str>, plain: bool, origin: Origin, place: Place) -> Result<Value> {
+        let string = || {
+            let origin = self.reading.trusted.then_some(origin);
+            Value::Str(Text::authored(text, origin).with_trust(place.trusted).with_vault_mark(self.reading.vaulted))
+        };
+        let Some(tag) = tag else { return Ok(plain.then(|| scalar::typed(text)).flatten().unwrap_or_else(string)) };
+        let value = match (tag.strip_prefix(STANDARD_TAG).unwrap_or(tag), self.reading.vault) {
+            ("!" | "!unsafe", _) => Some(scalar::typed(text).unwrap_or_else(string)),
+            ("!vault" | "!vault-encrypted", Some(vault)) => Some(vault.inline(text, Some(origin))),
+            ("str" | "python/unicode", _) => Some(string()),
+            ("null", _) => Some(Value::None),
+            ("bool", _) => scalar::typed(&text.to_lowercase()).filter(|value| matches!(value, Value::Bool(_))),
+            ("int", _) => scalar::integer(text).map(Value::Int),
+            ("float", _) => scalar::float(text).or_else(|| text.replace('_', "").parse().ok()).map(Value::Float),
+            ("timestamp", _) => scalar::timestamp(text),
+            ("binary", _) => {
+                let encoded: String = text.split_whitespace().collect();
+                base64::prelude::BASE64_STANDARD.decode(encoded).ok().map(|bytes| Value::Bytes(bytes.into()))
+            }
+            _ => return Err(unknown_tag(tag, origin)),
+        };
+        value.ok_or_else(|| refuse(&format!("this value does not fit its tag '{tag}'"), origin).hint("Remove the tag."))
+    }
+
+    fn tagged_collection(
+        &mut self,
+        tag: Option<&str>,
+        origin: Origin,
+        read: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let value = read(self)?;
+        let pair = |item: &Value| {
+            let (key, value) = item.as_map().filter(|map| map.len() == 1)?.iter().next()?;
+            Some(Value::Tuple(Arc::new(vec![key.clone(), value.clone()])))
+        };
+        let Some(tag) = tag else { return Ok(value) };
+        match (tag.strip_prefix(STANDARD_TAG).unwrap_or(tag), &value) {
+            ("!" | "!unsafe", _) | ("seq", Value::List(_)) | ("map" | "python/dict", Value::Map(_)) => Ok(value),
+            ("set", Value::Map(map)) => Ok(map.keys().cloned().collect()),
+            ("omap" | "pairs", Value::List(items)) => items
+                .iter()
+                .map(|item| pair(item).ok_or_else(|| refuse("each item needs exactly one key", origin)))
+                .collect(),
+            _ => Err(unknown_tag(tag, origin)),
+        }
+    }
+
+    fn sequence(&mut self, place: Place) -> Result<Value> {
+        let mut items = Vec::new();
+        loop {
+            match self.next_event()? {
+                (Event::CollectionEnd, _) => return Ok(items.into()),
+                (event, origin) => items.push(self.node(event, origin, place)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, place: Place) -> Result<Value> {
+        let (mut merged, mut own) = (Map::new(), Map::new());
+        loop {
+            let (event, origin) = self.next_event()?;
+            let merges = match &event {
+                Event::CollectionEnd => break,
+                Event::Scalar { text, plain, properties } => *plain && text == "<<" && properties.tag.is_none(),
+                _ => false,
+            };
+            let key = self.node(event, origin, place)?;
+            if matches!(key, Value::Map(_) | Value::List(_)) {
+                return Err(refuse("a key cannot be a list or a mapping", origin).hint(advice::QUOTE_TEMPLATES));
+            }
+            let (event, value_origin) = self.next_event()?;
+            let value = self.node(event, value_origin, place)?;
+            if merges {
+                for part in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+                    let refusal = || refuse("'<<' takes a mapping or a list of mappings", value_origin);
+                    merged.update(part.as_map().ok_or_else(refusal)?);
+                }
+            } else if own.insert(key.clone(), value).is_some() && self.reading.trusted {
+                report_duplicate(&key, origin)?;
+            }
+        }
+        merged.update(&own);
+        Ok(merged.into())
+    }
+}
+
+fn report_duplicate(key: &Value, origin: Origin) -> Result<()> {
+    let message = format!("Found duplicate mapping key {}.", key.repr());
+    match duplicate_key_policy() {
+        DuplicateKeys::Ignore => {}
+        DuplicateKeys::Warn => warn(Diagnostic::new(message).at(origin).hint("The last one counts. Remove the other.")),
+        DuplicateKeys::Refuse => return Err(refuse(&message, origin).hint("Remove one of the two.")),
+    }
+    Ok(())
+}
+
+fn unknown_tag(tag: &str, origin: Origin) -> Diagnostic {
+    refuse(&format!("could not determine a constructor for the tag '{tag}'"), origin)
+        .hint("Quote a value that starts with '!'. The tags beyond YAML's own are !unsafe and !vault.")
+}
+
+pub(super) fn refuse(problem: &str, origin: Origin) -> Diagnostic {
+    Diagnostic::parse(format!("YAML parsing failed: {problem}")).at(origin)
+}
