@@ -1,0 +1,71 @@
+//! What Ansible's settings say about an SSH host. ssh_config is read later, on connecting.
+
+use std::time::Duration;
+
+use crate::config::settings::connection::*;
+use crate::connection::{HostSettings, Login, Secret};
+use crate::diagnostic::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Client {
+    Auto,
+    Ssh2,
+    OpenSsh,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SshRoute {
+    pub address: String,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub timeout: Duration,
+    /// Further attempts to connect after the first has failed.
+    pub retries: u32,
+    /// Whether `raw` gets a terminal.
+    pub use_tty: bool,
+    pub(super) client: Client,
+    pub(super) password: Option<Secret>,
+    pub(super) key_file: Option<String>,
+    pub(super) key: Option<Secret>,
+    pub(super) passphrase: Option<Secret>,
+    pub(super) pkcs11_provider: Option<String>,
+    pub(super) checks_host_key: bool,
+    pub(super) executable: String,
+    /// `ssh_args`, which beat all other settings.
+    pub(super) leading_arguments: Vec<String>,
+    /// `ssh_common_args` and `ssh_extra_args`, which yield to them.
+    pub(super) trailing_arguments: Vec<String>,
+    pub(super) control_path: Option<String>,
+    pub(super) control_path_dir: String,
+}
+
+impl SshRoute {
+    pub(in crate::connection) fn resolve(login: Login, settings: &HostSettings) -> Result<Self> {
+        let mut trailing_arguments = settings.get(&SSH_COMMON_ARGS)?.words()?;
+        trailing_arguments.extend(settings.get(&SSH_EXTRA_ARGS)?.words()?);
+        Ok(Self {
+            address: login.address(settings.get(&SSH_HOST)?)?,
+            port: settings.first(&[&DEFAULT_REMOTE_PORT], login.port)?.port()?,
+            user: settings.first(&[&SSH_USER, &DEFAULT_REMOTE_USER], login.user)?.operand()?,
+            timeout: settings.first(&[&SSH_TIMEOUT, &DEFAULT_TIMEOUT], None::<i64>)?.seconds()?,
+            retries: settings.get(&SSH_RETRIES)?.count()?,
+            use_tty: settings.get(&SSH_USE_TTY)?.flag()?,
+            client: match settings.get(&SSH_CLIENT)?.as_str() {
+                "ssh2" => Client::Ssh2,
+                "openssh" => Client::OpenSsh,
+                _ => Client::Auto,
+            },
+            password: settings.get(&CONNECTION_PASSWORD)?.secret()?,
+            key_file: settings.get(&DEFAULT_PRIVATE_KEY_FILE)?.text()?,
+            key: settings.get(&SSH_PRIVATE_KEY)?.secret()?,
+            passphrase: settings.get(&SSH_PRIVATE_KEY_PASSPHRASE)?.secret()?,
+            pkcs11_provider: settings.get(&SSH_PKCS11_PROVIDER)?.text()?,
+            checks_host_key: settings.get(&HOST_KEY_CHECKING)?.flag()?,
+            executable: settings.get(&SSH_EXECUTABLE)?.text()?.unwrap_or_else(|| "ssh".into()),
+            leading_arguments: settings.get(&SSH_ARGS)?.words()?,
+            trailing_arguments,
+            control_path: settings.get(&SSH_CONTROL_PATH)?.text()?,
+            control_path_dir: settings.get(&SSH_CONTROL_PATH_DIR)?.text()?.unwrap_or_default(),
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! One request with its file bodies, and the ways in which it can go wrong.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use protocol::{Attachment, Request};
+use sha1::{Digest, Sha1};
+
+use crate::diagnostic::Diagnostic;
+
+/// Bodies follow their request unasked while they total no more than this.
+const INLINE_LIMIT: u64 = 64 << 10;
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Bytes(Arc<[u8]>),
+    File(PathBuf),
+}
+
+impl Body {
+    pub(super) fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Self::File(path) => Box::new(File::open(path)?),
+        })
+    }
+}
+
+pub type DataSink<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+/// Takes whether the chunk is from stderr, and the chunk.
+pub type OutputSink<'a> = &'a dyn Fn(bool, &[u8]);
+
+pub struct Call<'a> {
+    pub request: Request,
+    /// One for each of the request's attachments.
+    pub bodies: Vec<Body>,
+    /// Receives the file that the module sends back.
+    pub on_data: Option<DataSink<'a>>,
+    pub on_output: Option<OutputSink<'a>>,
+    /// When to stop the task and give up.
+    pub deadline: Option<Instant>,
+}
+
+impl Call<'_> {
+    pub fn new(request: Request) -> Self {
+        Self { request, bodies: Vec::new(), on_data: None, on_output: None, deadline: None }
+    }
+
+    /// Offers a body to the module, and returns its index among the attachments.
+    pub fn attach(&mut self, body: Body) -> io::Result<usize> {
+        let mut hasher = Sha1::new();
+        let size = io::copy(&mut body.open()?, &mut hasher)?;
+        // Only the first few bodies are candidates, which keeps attaching a large tree linear.
+        let earlier = &self.request.attachments;
+        let inlined = || earlier.iter().filter(|other| other.inline).map(|other| other.size).sum::<u64>();
+        let inline = earlier.len() < 64 && inlined() + size <= INLINE_LIMIT;
+        self.request.attachments.push(Attachment { size, sha1: hex::encode(hasher.finalize()), inline });
+        self.bodies.push(body);
+        Ok(self.bodies.len() - 1)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum SessionError {
+    /// The host could not be reached, or was lost.
+    Unreachable(Diagnostic),
+    /// The host is there, but the task could not run or finish.
+    Failed(Diagnostic),
+    /// The call's deadline passed. Its commands were stopped.
+    TimedOut,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RawOutput {
+    pub rc: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}

@@ -1,0 +1,182 @@
+//! Everything needed to reach one host as one user.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::escalation::Escalation;
+use crate::config::Config;
+use crate::config::settings::connection::*;
+use crate::connection::{HostSettings, Login, Route};
+use crate::diagnostic::Result;
+use crate::value::Value;
+
+/// The rendered keywords of a play or task.
+#[derive(Clone, Debug, Default)]
+pub struct Keywords {
+    pub connection: Option<String>,
+    pub remote_user: Option<String>,
+    pub port: Option<i64>,
+    /// The `become` keyword.
+    pub escalate: Option<bool>,
+    pub become_user: Option<String>,
+    pub become_method: Option<String>,
+    pub become_flags: Option<String>,
+    pub become_exe: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Mode {
+    Resident,
+    Oneshot,
+    Shell,
+}
+
+/// How commands are started once a host is reached. Tasks that agree on this share a runner.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Startup {
+    pub mode: Mode,
+    pub escalation: Option<Escalation>,
+    pub shell: String,
+    pub remote_tmp: Option<String>,
+    pub system_tmpdirs: Vec<String>,
+    pub silence_timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub(super) host: Arc<str>,
+    connection_name: Arc<str>,
+    pub(super) route: Arc<Route>,
+    pub(super) startup: Arc<Startup>,
+}
+
+impl Endpoint {
+    /// A variable beats a keyword, which beats what `config` holds.
+    pub fn resolve(
+        host: &str,
+        keywords: &Keywords,
+        variable: &dyn Fn(&str) -> Result<Option<Value>>,
+        config: &Config,
+    ) -> Result<Self> {
+        let settings = HostSettings { variable, config };
+        let login = Login { host, user: keywords.remote_user.as_deref(), port: keywords.port };
+        let (connection_name, route) = Route::resolve(keywords.connection.as_deref(), login, &settings)?;
+        // Read only to refuse the Windows shells: one command line serves all the others.
+        settings.get(&SHELL_TYPE)?;
+        let startup = Startup {
+            mode: match settings.get(&EXEC_MODE)?.as_str() {
+                "oneshot" => Mode::Oneshot,
+                "shell" => Mode::Shell,
+                _ => Mode::Resident,
+            },
+            escalation: Escalation::resolve(keywords, &route, &settings)?,
+            shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
+            remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
+            system_tmpdirs: settings.get(&SYSTEM_TMPDIRS)?.list()?,
+            // The runner's heartbeat comes once a second.
+            silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(2)),
+        };
+        Ok(Self {
+            host: host.into(),
+            connection_name: connection_name.into(),
+            route: route.into(),
+            startup: startup.into(),
+        })
+    }
+
+    pub fn connection_name(&self) -> &str {
+        &self.connection_name
+    }
+
+    pub fn is_local(&self) -> bool {
+        *self.route == Route::Local
+    }
+
+    pub fn address(&self) -> &str {
+        self.route.address().unwrap_or(&self.host)
+    }
+
+    /// The user who logs in, if one is named.
+    pub fn user(&self) -> Option<&str> {
+        self.route.user()
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        if let Route::Ssh(route) = &*self.route { route.port } else { None }
+    }
+}
+
+/// Whether a variable steers a connection, and so may never come from a host.
+pub fn is_connection_variable(name: &str) -> bool {
+    const FAMILIES: &[&str] =
+        &["become", "ssh", "sudo", "su", "doas", "local", "docker", "podman", "kubectl", "chroot", "shell", "winrm"];
+    let is_in_family = |rest: &str| rest.split_once('_').is_some_and(|(family, _)| FAMILIES.contains(&family));
+    // The host's public keys are ordinary facts.
+    let is_host_key = name.starts_with("ansible_ssh_host_key_") && name.contains("_public");
+    let is_interpreter = name.starts_with("ansible_") && name.ends_with("_interpreter");
+    name.starts_with("errand_")
+        || is_interpreter
+        || ALL.iter().any(|setting| setting.vars.contains(&name))
+        || (name.strip_prefix("ansible_").is_some_and(is_in_family) && !is_host_key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Map;
+
+    fn resolve(keywords: &Keywords, variables: &Map, config: &Config) -> Result<Endpoint> {
+        Endpoint::resolve("web", keywords, &|name| Ok(variables.get(name).cloned()), config)
+    }
+
+    #[test]
+    fn a_variable_beats_a_keyword_which_beats_a_flag() {
+        let mut config = Config::default();
+        config.set(&DEFAULT_REMOTE_USER, "flag");
+        let keywords = Keywords { remote_user: Some("keyword".into()), ..Keywords::default() };
+        let user = |keywords, variables| resolve(keywords, &variables, &config).unwrap().user().map(str::to_owned);
+        let none = Keywords::default();
+        assert_eq!(user(&none, Map::new()).unwrap(), "flag");
+        assert_eq!(user(&keywords, Map::new()).unwrap(), "keyword");
+        assert_eq!(user(&keywords, Map::new().with("ansible_user", "new")).unwrap(), "new");
+        let both = Map::new().with("ansible_user", "new").with("ansible_ssh_user", "old");
+        assert_eq!(user(&keywords, both).unwrap(), "old");
+    }
+
+    #[test]
+    fn bad_values_are_refused_by_name() {
+        for (name, value) in [
+            ("ansible_port", "ssh"),
+            ("ansible_port", "70000"),
+            ("ansible_host", "-oProxyCommand=x"),
+            ("ansible_user", "-x"),
+            ("ansible_ssh_common_args", "-o 'open"),
+            ("ansible_become", "perhaps"),
+            ("ansible_shell_type", "powershell"),
+            ("errand_exec_mode", "fast"),
+        ] {
+            let error = resolve(&Keywords::default(), &Map::new().with(name, value), &Config::default()).unwrap_err();
+            assert!(error.to_string().starts_with(&format!("{name} is ")), "{error}");
+        }
+    }
+
+    #[test]
+    fn passwords_do_not_show_in_debug_output() {
+        let variables = Map::new()
+            .with("ansible_password", "hunter2")
+            .with("ansible_become", true)
+            .with("ansible_become_pass", "hunter2");
+        let endpoint = resolve(&Keywords::default(), &variables, &Config::default()).unwrap();
+        assert!(!format!("{endpoint:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn facts_cannot_steer_a_connection() {
+        for name in ["ansible_host", "ansible_ssh_host_key_checking", "ansible_become_x", "errand_ssh_client"] {
+            assert!(is_connection_variable(name), "{name}");
+        }
+        for name in ["ansible_hostname", "ansible_local", "ansible_user_id", "ansible_ssh_host_key_rsa_public"] {
+            assert!(!is_connection_variable(name), "{name}");
+        }
+    }
+}
