@@ -1,0 +1,59 @@
+//! The native modules, one file or folder each.
+
+// Those with a controller half are public, so that it can use their parameters.
+mod command;
+mod ping;
+mod shell;
+
+use crate::Module;
+
+#[rustfmt::skip]
+static ALL: &[&Module] = &[
+    &command::MODULE,
+    &ping::MODULE,
+    &shell::MODULE,
+];
+
+pub fn all() -> impl Iterator<Item = &'static Module> {
+    ALL.iter().copied()
+}
+
+/// Takes a short name, a full one, or one under `ansible.legacy`.
+pub fn find(name: &str) -> Option<&'static Module> {
+    let (collection, short) = name.rsplit_once('.').unwrap_or(("ansible.legacy", name));
+    // Ansible routes `ansible.builtin.NAME` to the collections that modules have moved to.
+    let is_routed = matches!(collection, "ansible.builtin" | "ansible.legacy");
+    all().find(|module| module.name == short && (is_routed || module.collection == collection))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::params::{Kind, Spec};
+
+    #[test]
+    fn a_module_answers_to_its_names_only() {
+        for name in ["ping", "ansible.builtin.ping", "ansible.legacy.ping"] {
+            assert_eq!(find(name).unwrap().name, "ping");
+        }
+        assert!(find("community.general.ping").is_none());
+    }
+
+    fn assert_defaults_are_valid(module: &Module, spec: &Spec) {
+        for option in spec.options() {
+            assert_eq!(option.default.is_some(), option.default_value().is_some(), "{} {}", module.name, option.name);
+            if let Kind::Nested(inner) = option.kind.element() {
+                assert_defaults_are_valid(module, inner);
+            }
+        }
+        let problems = crate::params::check_literal(spec, module.name, &Default::default(), &[]);
+        assert!(
+            problems.iter().all(|problem| !problem.message.contains("convert") && !problem.message.contains("one of:"))
+        );
+    }
+
+    #[test]
+    fn every_default_is_a_valid_value() {
+        all().for_each(|module| assert_defaults_are_valid(module, module.spec));
+    }
+}

@@ -1,0 +1,159 @@
+//! The file flags that `lsattr` shows and `chattr` sets.
+
+use std::io;
+
+use super::{Command, Target};
+use crate::{Failure, Result, failure};
+
+/// Letter, bit and Ansible's name, in the order that `lsattr` prints them.
+const FLAGS: [(char, u32, &str); 22] = [
+    ('s', 0x1, "zero"),
+    ('u', 0x2, "undelete"),
+    ('S', 0x8, "synchronous"),
+    ('D', 0x1_0000, "dirsync"),
+    ('i', 0x10, "immutable"),
+    ('a', 0x20, "append"),
+    ('d', 0x40, "nodump"),
+    ('A', 0x80, "noatime"),
+    ('c', 0x4, "compressed"),
+    ('E', 0x800, "encrypted"),
+    ('j', 0x4000, "journaling"),
+    ('I', 0x1000, "indexed"),
+    ('t', 0x8000, "notail"),
+    ('T', 0x2_0000, "blockroot"),
+    ('e', 0x8_0000, "extents"),
+    ('C', 0x80_0000, "nocow"),
+    ('x', 0x200_0000, ""),
+    ('F', 0x4000_0000, ""),
+    ('N', 0x1000_0000, "inline"),
+    ('P', 0x2000_0000, ""),
+    ('V', 0x10_0000, ""),
+    ('m', 0x400, ""),
+];
+
+/// They describe how the file is stored, so `=` leaves them as they are.
+const KEPT_BY_THE_FILE_SYSTEM: &str = "EIeNV";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags(u32);
+
+impl Flags {
+    fn parse(letters: &str) -> Option<Self> {
+        let bit = |letter| FLAGS.iter().find(|flag| flag.0 == letter).map(|flag| flag.1);
+        letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?)).map(Self)
+    }
+
+    fn set(self) -> impl Iterator<Item = &'static (char, u32, &'static str)> {
+        FLAGS.iter().filter(move |flag| self.0 & flag.1 != 0)
+    }
+
+    pub fn letters(self) -> String {
+        self.set().map(|flag| flag.0).collect()
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        self.set().map(|flag| flag.2).filter(|name| !name.is_empty()).collect()
+    }
+
+    /// The flags after `+letters`, `-letters` or `=letters`; without a sign, `=`.
+    fn after(self, change: &str) -> Option<Self> {
+        let named = Self::parse(change.strip_prefix(['+', '-', '=']).unwrap_or(change))?.0;
+        Some(Self(match change.chars().next() {
+            Some('+') => self.0 | named,
+            Some('-') => self.0 & !named,
+            _ => self.0 & Self::parse(KEPT_BY_THE_FILE_SYSTEM)?.0 | named,
+        }))
+    }
+}
+
+impl Target<'_> {
+    /// A file's or folder's flags and generation number, as far as its file system has them.
+    pub fn flags(&self, path: &str) -> Option<(Flags, Option<String>)> {
+        // Opening a device or a pipe could have effects.
+        self.try_stat(path, false).ok().filter(|stat| stat.is_file() || stat.is_dir())?;
+        if self.is_native() {
+            return native::get(&self.system_path(path)).ok();
+        }
+        let listing = self.output_of("lsattr", &["-vd", &self.absolute(path)])?;
+        let mut words = listing.split_whitespace();
+        let (version, letters) = (words.next()?, words.next()?);
+        Some((Flags::parse(&letters.replace('-', ""))?, Some(version.into())))
+    }
+
+    pub(super) fn set_flags(&mut self, path: &str, change: &str) -> Result<bool> {
+        let before = self.flags(path).unwrap_or_default().0;
+        let after = before.after(change).ok_or_else(|| {
+            failure!("chattr failed: '{change}' is not a list of file flags")
+                .hint("Give letters as for chattr, such as `+i`.")
+                .parameter("attributes")
+        })?;
+        if after == before {
+            return Ok(false);
+        }
+        let signed = if change.starts_with(['+', '-', '=']) { change.to_owned() } else { format!("={change}") };
+        if !self.is_native() {
+            self.apply(&Command::new([self.require_program("chattr")?, signed.clone(), self.absolute(path)]))?
+                .checked()?;
+        } else if !self.check_mode() {
+            native::set(&self.system_path(path), after).map_err(|error| {
+                Failure::new("chattr failed")
+                    .with(crate::fields! { path: path, details: crate::describe_io_error(&error) })
+            })?;
+        }
+        self.properties.record("attributes", before.letters(), signed);
+        self.changed = true;
+        Ok(true)
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod native {
+    use std::fs::File;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::OpenOptionsExt;
+    use std::path::Path;
+
+    use super::{Flags, io};
+
+    fn open(path: &Path) -> io::Result<File> {
+        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path)
+    }
+
+    pub fn get(path: &Path) -> io::Result<(Flags, Option<String>)> {
+        let (file, mut version) = (open(path)?, [0_u32; 2]);
+        // SAFETY: the descriptor is open, and the call writes at most a long.
+        let has_version = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, version.as_mut_ptr()) } == 0;
+        Ok((Flags(rustix::fs::ioctl_getflags(&file)?.bits()), has_version.then(|| version[0].to_string())))
+    }
+
+    pub fn set(path: &Path, flags: Flags) -> io::Result<()> {
+        Ok(rustix::fs::ioctl_setflags(open(path)?, rustix::fs::IFlags::from_bits_retain(flags.0))?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod native {
+    use std::path::Path;
+
+    use super::{Flags, io};
+
+    pub fn get(_: &Path) -> io::Result<(Flags, Option<String>)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn set(_: &Path, _: Flags) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Flags;
+
+    #[test]
+    fn a_change_is_relative_to_the_present_flags() {
+        let after = |change| Flags::parse("Ae").unwrap().after(change).map(Flags::letters);
+        assert_eq!(["+i", "-A", "d", "=A"].map(|change| after(change).unwrap()), ["iAe", "e", "de", "Ae"]);
+        assert_eq!(after("+?"), None);
+    }
+}

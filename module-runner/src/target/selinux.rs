@@ -1,0 +1,81 @@
+//! SELinux contexts, read and written as the extended attribute that holds them.
+
+use std::ffi::OsStr;
+use std::io;
+
+use super::{FileAttributes, Target};
+use crate::system::Change;
+use crate::{Failure, Result, fields};
+
+const ATTRIBUTE: &str = "security.selinux";
+
+/// User, role, type and level. The level may itself hold colons.
+fn split(context: &str) -> Vec<String> {
+    context.trim_end_matches(['\0', '\n']).splitn(4, ':').map(str::to_owned).collect()
+}
+
+/// `current` with the parts that the task names replaced; `_default` takes the policy's.
+fn merge(current: &[String], wanted: [Option<&str>; 4], default: impl Fn() -> Option<Vec<String>>) -> Vec<String> {
+    let part = |(index, (current, wanted)): (usize, (&String, Option<&str>))| match wanted {
+        Some("_default") => {
+            default().and_then(|default| default.get(index).cloned()).unwrap_or_else(|| current.clone())
+        }
+        wanted => wanted.unwrap_or(current).to_owned(),
+    };
+    current.iter().zip(wanted).enumerate().map(part).collect()
+}
+
+impl Target<'_> {
+    /// `None` where SELinux is off.
+    pub fn selinux_context(&self, path: &str) -> Option<Vec<String>> {
+        let attributes = self.login.selinux.then(|| self.system.extended_attributes(&self.system_path(path)))?.ok()?;
+        let (_, value) = attributes.into_iter().find(|(name, _)| name == ATTRIBUTE)?;
+        Some(split(&String::from_utf8_lossy(&value)))
+    }
+
+    /// What the policy gives to a new file at `path`.
+    pub(super) fn default_context(&self, path: &str) -> Option<Vec<String>> {
+        let answer = self.login.selinux.then(|| self.output_of("matchpathcon", &["-n", &self.absolute(path)]))??;
+        Some(split(&answer)).filter(|parts| parts.len() >= 3)
+    }
+
+    /// Sets the context of `path`, which is or will become `final_path`.
+    pub(super) fn set_context(&mut self, path: &str, final_path: &str, attributes: &FileAttributes) -> Result<bool> {
+        let wanted =
+            [&attributes.seuser, &attributes.serole, &attributes.setype, &attributes.selevel].map(Option::as_deref);
+        let Some(before) = wanted.iter().flatten().next().and_then(|_| self.selinux_context(path)) else {
+            return Ok(false);
+        };
+        let after = merge(&before, wanted, || self.default_context(final_path));
+        let changed = after != before && self.write_context(path, &after)?;
+        if changed {
+            self.properties.record("secontext", before, after);
+        }
+        Ok(changed)
+    }
+
+    /// False on a file system that has one context for all its files, such as NFS or FAT.
+    pub(super) fn write_context(&mut self, path: &str, context: &[String]) -> Result<bool> {
+        let value = context.join(":") + "\0";
+        match self
+            .change(path, Change::ExtendedAttribute { name: OsStr::new(ATTRIBUTE), value: Some(value.as_bytes()) })
+        {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(false),
+            Err(error) => Err(Failure::new(format!("invalid selinux context: {}", crate::describe_io_error(&error)))
+                .with(fields! { new_context: context })),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{merge, split};
+
+    #[test]
+    fn only_the_named_parts_change() {
+        let current = split("staff_u:object_r:tmp_t:s0:c1,c2\0");
+        let merged = merge(&current, [Some("_default"), None, Some("etc_t"), None], || Some(split("system_u:r:t:s0")));
+        assert_eq!(merged, ["system_u", "object_r", "etc_t", "s0:c1,c2"]);
+    }
+}
