@@ -4,6 +4,7 @@ pub mod config;
 pub mod connection;
 pub mod diagnostic;
 pub mod session;
+pub mod template;
 pub mod value;
 pub mod vault;
 pub mod yaml;

@@ -30,7 +30,7 @@ impl Value {
             return Some(left.cmp(&right));
         }
         let as_float = |value: &Self| match value {
-            Self::Float(number) => Some(*number),
+            Self::Float(_) | Self::BigInt(_) => value.to_float(),
             _ => value.as_whole_number().map(|number| number as f64),
         };
         as_float(self)?.partial_cmp(&as_float(other)?)
@@ -41,6 +41,9 @@ impl Value {
         match (self, other) {
             (Self::Str(left), Self::Str(right)) => Some(left.as_str().cmp(right)),
             (Self::Bytes(left), Self::Bytes(right)) => Some(left.cmp(right)),
+            (Self::BigInt(left), Self::BigInt(right)) => Some(left.cmp(right)),
+            (Self::BigInt(big), Self::Int(small)) => Some((**big).cmp(&(*small).into())),
+            (Self::Int(_), Self::BigInt(_)) => other.compare(self).map(Ordering::reverse),
             (Self::Date(left), Self::Date(right)) => Some(left.cmp(right)),
             (Self::DateTime(left), Self::DateTime(right)) => {
                 (left.offset.is_some() == right.offset.is_some()).then(|| left.instant().cmp(&right.instant()))
@@ -84,6 +87,7 @@ impl Hash for Value {
                 let hasher = foldhash::fast::FixedState::default();
                 map.iter().fold(0, |sum, entry| sum ^ std::hash::BuildHasher::hash_one(&hasher, entry)).hash(state);
             }
+            Self::BigInt(_) => self.to_float().map(f64::to_bits).unwrap_or_default().hash(state),
             Self::Date(date) => date.hash(state),
             Self::DateTime(time) => time.instant().hash(state),
             Self::Float(number) if self.as_whole_number().is_none() => number.to_bits().hash(state),

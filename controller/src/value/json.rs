@@ -41,7 +41,7 @@ impl Value {
                 serde_json::Number::from_i128(*number).map_or_else(|| self.to_string().into(), Json::from)
             }
             Self::Float(number) if number.is_finite() => (*number).into(),
-            Self::Float(_) | Self::Date(_) => self.to_string().into(),
+            Self::BigInt(_) | Self::Float(_) | Self::Date(_) => self.to_string().into(),
             Self::Str(text) => text.as_str().into(),
             Self::Bytes(bytes) => match str::from_utf8(bytes) {
                 Ok(text) => text.into(),
@@ -90,6 +90,7 @@ impl JsonStyle<'_> {
             Value::None => out.push_str("null"),
             Value::Bool(flag) => _ = write!(out, "{flag}"),
             Value::Int(number) => _ = write!(out, "{number}"),
+            Value::BigInt(number) => _ = write!(out, "{number}"),
             Value::Float(number) => out.push_str(&float_text(*number)),
             Value::Str(text) => self.write_string(out, text),
             Value::Bytes(bytes) => self.write_string(out, &String::from_utf8_lossy(bytes)),

@@ -12,6 +12,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use chrono::{FixedOffset, NaiveDate, NaiveDateTime};
+use num_bigint::BigInt;
 
 pub use json::JsonStyle;
 pub use map::Map;
@@ -26,6 +27,8 @@ pub enum Value {
     None,
     Bool(bool),
     Int(i128),
+    /// Only for numbers that do not fit an `Int`.
+    BigInt(Arc<BigInt>),
     Float(f64),
     Str(Text),
     Bytes(Arc<[u8]>),
@@ -110,7 +113,7 @@ impl Value {
             Self::List(items) | Self::Tuple(items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
             Self::Object(object) => object.keys().is_none_or(|keys| !keys.is_empty()),
-            Self::Date(_) | Self::DateTime(_) | Self::Vaulted(_) | Self::Omit => true,
+            Self::BigInt(_) | Self::Date(_) | Self::DateTime(_) | Self::Vaulted(_) | Self::Omit => true,
         }
     }
 
@@ -138,6 +141,7 @@ impl Value {
     pub fn to_float(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
+            Self::BigInt(number) => num_traits::ToPrimitive::to_f64(&**number),
             Self::Float(number) => Some(*number),
             Self::Str(text) => text.trim().parse().ok(),
             _ => None,
@@ -149,7 +153,7 @@ impl Value {
         match self {
             Self::None => "NoneType",
             Self::Bool(_) => "bool",
-            Self::Int(_) => "int",
+            Self::Int(_) | Self::BigInt(_) => "int",
             Self::Float(_) => "float",
             Self::Str(_) => "str",
             Self::Bytes(_) => "bytes",
@@ -214,6 +218,7 @@ convert! {
     i64 => |number| Self::Int(number.into()),
     u64 => |number| Self::Int(number.into()),
     i128 => |number| Self::Int(number),
+    BigInt => |number| i128::try_from(&number).map_or_else(|_| Self::BigInt(Arc::new(number)), Self::Int),
     usize => |number| Self::Int(number as i128),
     f64 => |number| Self::Float(number),
     &str => |text| Self::Str(text.into()),

@@ -50,6 +50,7 @@ impl fmt::Display for Repr<'_> {
             Value::None => out.write_str("None"),
             Value::Bool(flag) => out.write_str(if *flag { "True" } else { "False" }),
             Value::Int(number) => write!(out, "{number}"),
+            Value::BigInt(number) => write!(out, "{number}"),
             Value::Float(number) => out.write_str(&float_repr(*number)),
             Value::Str(text) => out.write_str(&string_repr(text)),
             Value::Bytes(bytes) => write_bytes(out, bytes),

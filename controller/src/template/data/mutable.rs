@@ -1,0 +1,115 @@
+//! Lists and mappings with an identity, for the templates that change them in place.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::access::position;
+use super::lazy::Lazy;
+use super::{downcast, object};
+use crate::diagnostic::Result;
+use crate::value::{Map, Object, Value};
+
+/// Holds a `Value::List` or a `Value::Map`. A container inside it becomes mutable too when it is read.
+#[derive(Debug)]
+pub struct Mutable(Mutex<Value>);
+
+/// A part of a lazy container that has not been read yet.
+#[derive(Debug)]
+struct Unread {
+    container: Value,
+    slot: Value,
+}
+
+impl Object for Unread {
+    fn type_name(&self) -> &'static str {
+        "object"
+    }
+}
+
+/// A mutable copy of a list or mapping. Anything else, and a container that is mutable already, stays as it is.
+pub fn thaw(value: Value) -> Value {
+    let content = match downcast::<Lazy>(&value) {
+        Some(lazy) if !matches!(lazy.stored(), Value::Tuple(_)) => {
+            lazy.map_parts(|slot, _| object(Unread { container: value.clone(), slot: slot.clone() }))
+        }
+        _ if matches!(value, Value::List(_) | Value::Map(_)) => value,
+        _ => return value,
+    };
+    object(Mutable(Mutex::new(content)))
+}
+
+/// The part as it is handed out, if that differs from what is stored.
+fn awaken(part: &Value) -> Option<Value> {
+    if let Some(unread) = downcast::<Unread>(part) {
+        return Some(thaw(downcast::<Lazy>(&unread.container)?.item(&unread.slot)?));
+    }
+    (matches!(part, Value::List(_) | Value::Map(_)) || downcast::<Lazy>(part).is_some()).then(|| thaw(part.clone()))
+}
+
+/// A part that was taken out of a mutable container.
+pub fn released(part: Value) -> Value {
+    awaken(&part).unwrap_or(part)
+}
+
+impl Mutable {
+    /// For what needs the shape only: the parts may be unread.
+    pub fn inspect<T>(&self, look: impl FnOnce(&Value) -> T) -> T {
+        look(&self.0.lock())
+    }
+
+    /// `change` must not read any container, since that could be this one.
+    pub fn change_list<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> Option<T> {
+        if let Value::List(items) = &mut *self.0.lock() { Some(change(Arc::make_mut(items))) } else { None }
+    }
+
+    pub fn change_map<T>(&self, change: impl FnOnce(&mut Map) -> T) -> Option<T> {
+        if let Value::Map(map) = &mut *self.0.lock() { Some(change(map)) } else { None }
+    }
+
+    pub fn item(&self, key: &Value) -> Option<Value> {
+        let (index, part) = self.inspect(|content| match content {
+            Value::List(items) => position(key, items.len()).map(|index| (index, items[index].clone())),
+            _ => Some((0, content.as_map()?.get_by_value(key)?.clone())),
+        })?;
+        let Some(awake) = awaken(&part) else { return Some(part) };
+        self.change_list(|items| items.get_mut(index).map(|slot| *slot = awake.clone()));
+        self.change_map(|map| map.insert(key.clone(), awake.clone()));
+        Some(awake)
+    }
+
+    /// The present content, as a plain container.
+    pub fn snapshot(&self) -> Value {
+        let mut content = self.0.lock().clone();
+        match &mut content {
+            Value::List(items) => {
+                for index in 0..items.len() {
+                    if let Some(awake) = awaken(&items[index]) {
+                        Arc::make_mut(items)[index] = awake;
+                    }
+                }
+            }
+            Value::Map(map) => {
+                let awake: Vec<_> = map.iter().filter_map(|(key, part)| Some((key.clone(), awaken(part)?))).collect();
+                awake.into_iter().for_each(|(key, part)| _ = map.insert(key, part));
+            }
+            _ => {}
+        }
+        *self.0.lock() = content.clone();
+        content
+    }
+}
+
+impl Object for Mutable {
+    fn type_name(&self) -> &'static str {
+        self.inspect(Value::type_name)
+    }
+
+    fn keys(&self) -> Option<Vec<Value>> {
+        self.inspect(super::keys)
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        Ok(self.item(key))
+    }
+}

@@ -1,0 +1,83 @@
+//! What all templates of a run share: settings, the vault, and compiled templates.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::ExternalPlugins;
+use super::syntax::{self, Extensions, Form, Syntax, tree::Template};
+use crate::config::Config;
+use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::value::Text;
+use crate::vault::Vault;
+
+pub struct Environment {
+    pub config: Config,
+    pub vault: Vault,
+    external: OnceLock<Arc<dyn ExternalPlugins>>,
+    /// One table for each `Form`.
+    inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
+    files: RwLock<HashMap<(PathBuf, Syntax), CompiledFile>>,
+}
+
+struct CompiledFile {
+    content: Vec<u8>,
+    template: Arc<Template>,
+}
+
+impl Environment {
+    pub fn new(config: Config, vault: Vault) -> Arc<Self> {
+        Arc::new(Self {
+            config,
+            vault,
+            external: OnceLock::new(),
+            inline: Default::default(),
+            files: RwLock::default(),
+        })
+    }
+
+    /// Names the source of the filters, tests and lookups that are not built in. The first one stays.
+    pub fn set_external_plugins(&self, plugins: Arc<dyn ExternalPlugins>) {
+        _ = self.external.set(plugins);
+    }
+
+    pub(super) fn external_plugins(&self) -> Option<&dyn ExternalPlugins> {
+        self.external.get().map(Arc::as_ref)
+    }
+
+    fn extensions(&self) -> Result<Extensions> {
+        Extensions::named(self.config.list(&DEFAULT_JINJA2_EXTENSIONS))
+    }
+
+    pub(super) fn compile(&self, text: &Text, form: Form) -> Result<Arc<Template>> {
+        let table = &self.inline[form as usize];
+        if let Some(template) = table.read().get(text.as_str()) {
+            return Ok(template.clone());
+        }
+        let template = Arc::new(syntax::compile_inline(text, form, self.extensions()?)?);
+        table.write().insert(text.shared(), template.clone());
+        Ok(template)
+    }
+
+    /// The file is read each time, since a task may have changed it, and compiled only if it differs.
+    pub(super) fn compile_file(&self, path: &Path, syntax: &Syntax) -> Result<Arc<Template>> {
+        let (content, encrypted) = self.vault.read_file(path)?;
+        let key = (path.to_owned(), syntax.clone());
+        if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
+            return Ok(file.template.clone());
+        }
+        let text = str::from_utf8(&content).map_err(|error| {
+            let line = content[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            Diagnostic::new("Template source files must be utf-8 encoded").at(Source::file(path, None).at(line, 0))
+        })?;
+        let source = Source::file(path, (!encrypted).then(|| text.into()));
+        let mut template = syntax::compile_file(text, source, syntax, self.extensions()?)?;
+        template.is_secret = encrypted;
+        let template = Arc::new(template);
+        self.files.write().insert(key, CompiledFile { content, template: template.clone() });
+        Ok(template)
+    }
+}

@@ -1,0 +1,177 @@
+//! Expressions and calls.
+
+use std::sync::Arc;
+
+use super::composition::BlockReference;
+use super::loops::Loop;
+use super::macros::MacroObject;
+use super::{Renderer, rendering_error};
+use crate::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::template::call::Call;
+use crate::template::data::{self, access, operators};
+use crate::template::python::methods;
+use crate::template::syntax::tree::{Application, Argument, Comparison, Expr, Node, Place};
+use crate::template::{globals, limits, plugins};
+use crate::value::{Map, Value};
+
+/// Gives a failure, or a new undefined value, its place in a file.
+fn placed(result: Result<Value>, place: Place) -> Result<Value> {
+    let note = |error: Diagnostic| match error.origin() {
+        None => error.at(place),
+        Some(_) => error,
+    };
+    match result {
+        _ if place.is_none() => result,
+        Ok(Value::Undefined(error)) if error.origin().is_none() => {
+            Ok(data::deferred_error(note(Arc::unwrap_or_clone(error))))
+        }
+        other => other.map_err(note),
+    }
+}
+
+impl<'a> Renderer<'a> {
+    pub fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
+        let value = placed(self.node(&expr.node), expr.place)?;
+        Ok(match (&expr.node, value) {
+            (Node::Variable(_), Value::Undefined(error)) if expr.place.is_some() && error.origin() != expr.place => {
+                data::deferred_error(Arc::unwrap_or_clone(error).note("Needed by", expr.place))
+            }
+            (_, value) => self.identified(value),
+        })
+    }
+
+    pub fn holds(&mut self, condition: &Expr) -> Result<bool> {
+        data::truthy(&self.evaluate(condition)?)
+    }
+
+    fn all(&mut self, exprs: &[Expr]) -> Result<Vec<Value>> {
+        exprs.iter().map(|expr| self.evaluate(expr)).collect()
+    }
+
+    fn node(&mut self, node: &Node) -> Result<Value> {
+        match node {
+            Node::Constant(value) => Ok(value.clone()),
+            Node::Embedded(text) => Ok(self.embedded(text)),
+            Node::Variable(name) => self.read(name),
+            Node::Captured => Ok(std::mem::take(&mut self.captured)),
+            Node::List(items) => self.all(items).map(Value::from),
+            Node::Tuple(items) => self.all(items).map(data::tuple),
+            Node::Map(entries) => self.map(entries),
+            Node::Attribute(value, name) => access::attribute(&self.evaluate(value)?, name),
+            Node::Item(parts) => access::item(&self.evaluate(&parts[0])?, &self.evaluate(&parts[1])?),
+            Node::Slice(parts) => {
+                let [sequence, start, stop, step] = &**parts;
+                let sequence = self.evaluate(sequence)?;
+                let bounds = [self.evaluate(start)?, self.evaluate(stop)?, self.evaluate(step)?];
+                access::slice(&sequence, &bounds).map_err(rendering_error)
+            }
+            Node::Not(operand) => self.holds(operand).map(|holds| Value::Bool(!holds)),
+            Node::Negate(operand) => operators::negate(&self.evaluate(operand)?).map_err(rendering_error),
+            Node::And(operands) | Node::Or(operands) => {
+                let left = self.evaluate(&operands[0])?;
+                if data::truthy(&left)? == matches!(node, Node::Or(_)) { Ok(left) } else { self.evaluate(&operands[1]) }
+            }
+            Node::Arithmetic(operator, operands) => {
+                let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
+                operators::arithmetic(*operator, &left, &right).map_err(rendering_error)
+            }
+            Node::Concat(parts) => self.concat(parts),
+            Node::Compare(first, rest) => self.compare(first, rest),
+            Node::Choice(parts) => {
+                let chosen = if self.holds(&parts[0])? { &parts[1] } else { &parts[2] };
+                self.evaluate(chosen)
+            }
+            Node::Apply(application) => self.apply(application),
+            Node::Call(callee, args) => {
+                let (callee, call) = (self.evaluate(callee)?, self.arguments(args)?);
+                self.call(&callee, call)
+            }
+        }
+    }
+
+    fn embedded(&self, text: &Value) -> Value {
+        if self.templar.environment().config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
+            return self.templar.open(None, text);
+        }
+        text.map_text(&|text| text.clone().with_trust(false))
+    }
+
+    fn map(&mut self, entries: &[(Expr, Expr)]) -> Result<Value> {
+        let mut map = Map::new();
+        for (key, value) in entries {
+            map.insert(data::hashable(&self.evaluate(key)?).map_err(rendering_error)?, self.evaluate(value)?);
+        }
+        Ok(map.into())
+    }
+
+    fn concat(&mut self, parts: &[Expr]) -> Result<Value> {
+        let mut joined = String::new();
+        for part in parts {
+            let text = data::text(&self.evaluate(part)?)?;
+            limits::check_text(joined.len() + text.len())?;
+            joined.push_str(&text);
+        }
+        Ok(joined.into())
+    }
+
+    fn compare(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) -> Result<Value> {
+        let mut left = self.evaluate(first)?;
+        for (comparison, right) in rest {
+            let right = self.evaluate(right)?;
+            if !operators::compare(*comparison, &left, &right).map_err(rendering_error)? {
+                return Ok(false.into());
+            }
+            left = right;
+        }
+        Ok(true.into())
+    }
+
+    fn apply(&mut self, application: &Application) -> Result<Value> {
+        let (input, call) = (self.evaluate(&application.input)?, self.arguments(&application.args)?);
+        match &application.plugin {
+            Some(plugin) => plugin.call(application.kind, input, call),
+            None => plugins::call_by_name(application.kind, &application.name, input, call),
+        }
+    }
+
+    pub fn arguments(&mut self, args: &[Argument]) -> Result<Call<'a>> {
+        let mut call = Call::new(self.templar, Vec::new());
+        for arg in args {
+            match arg {
+                Argument::Positional(expr) => call.positional.push(self.evaluate(expr)?),
+                Argument::Named(name, expr) => call.named.push((name.clone(), self.evaluate(expr)?)),
+                Argument::Spread(expr) => {
+                    call.positional.extend_from_slice(&data::elements(&self.evaluate(expr)?).map_err(rendering_error)?);
+                }
+                Argument::SpreadNamed(expr) => {
+                    let refuse =
+                        || rendering_error(Diagnostic::new("argument after ** must be a mapping with string keys"));
+                    for (name, value) in data::shallow(&self.evaluate(expr)?)?.as_map().ok_or_else(refuse)? {
+                        call.named.push((name.as_text().ok_or_else(refuse)?.shared(), value.clone()));
+                    }
+                }
+            }
+        }
+        Ok(call)
+    }
+
+    pub fn call(&mut self, callee: &Value, mut call: Call<'a>) -> Result<Value> {
+        let result = if let Value::Undefined(_) = callee {
+            Ok(callee.clone())
+        } else if let Some(object) = data::downcast::<MacroObject>(callee) {
+            self.call_macro(object, call)
+        } else if let Some(function) = data::downcast::<globals::Function>(callee) {
+            function.call(call)
+        } else if let Some(undefined) = call.undefined_argument() {
+            Ok(undefined)
+        } else if let Some(state) = data::downcast::<Loop>(callee) {
+            self.recurse(state, call)
+        } else if let Some(block) = data::downcast::<BlockReference>(callee) {
+            call.no_arguments().and_then(|()| self.call_block_reference(block))
+        } else {
+            methods::call(callee, call).map_err(rendering_error)
+        };
+        data::catch_undefined(result)
+    }
+}

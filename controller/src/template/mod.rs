@@ -1,0 +1,51 @@
+//! Jinja as Ansible has it: native values, lazy variables, filters, tests and lookups.
+
+mod call;
+mod conditional;
+mod data;
+mod environment;
+mod eval;
+mod file;
+mod filters;
+mod globals;
+mod limits;
+mod lookups;
+mod plugins;
+mod predicates;
+mod python;
+mod syntax;
+mod templar;
+mod tracking;
+
+pub use environment::Environment;
+pub use file::FileOptions;
+pub use lookups::{has_lookup, lookup_names};
+pub use plugins::{ExternalPlugins, PluginKind, filter_names, test_names};
+pub use python::literal::literal_eval;
+pub use templar::Templar;
+
+use crate::diagnostic::Result;
+use crate::value::{Map, Value};
+
+/// The variables that templates see.
+pub trait Variables: Send + Sync {
+    /// The value as it is stored, not rendered. `hostvars` and `vars` come back as a `Value::Object`.
+    fn get(&self, name: &str) -> Result<Option<Value>>;
+
+    fn names(&self) -> Vec<String>;
+
+    /// The hosts that match `pattern`, for the lookup of that name.
+    fn inventory_hostnames(&self, _pattern: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+impl Variables for Map {
+    fn get(&self, name: &str) -> Result<Option<Value>> {
+        Ok(Map::get(self, name).cloned())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.named().map(|(name, _)| name.to_owned()).collect()
+    }
+}
