@@ -1,10 +1,14 @@
 //! The controller: it reads playbooks and inventories, and sends each task to its hosts.
 
+pub mod action;
 pub mod config;
 pub mod connection;
 pub mod diagnostic;
+pub mod inventory;
+pub mod playbook;
 pub mod session;
 pub mod template;
 pub mod value;
+pub mod vars;
 pub mod vault;
 pub mod yaml;

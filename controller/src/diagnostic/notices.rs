@@ -7,6 +7,7 @@ use super::Diagnostic;
 
 pub enum Notice<'a> {
     Warning(&'a Diagnostic),
+    Deprecation(&'a Diagnostic),
     Trace { host: &'a str, message: &'a str },
 }
 
@@ -32,6 +33,13 @@ pub fn verbosity() -> u8 {
 pub fn warn(warning: Diagnostic) {
     if let Some(handler) = HANDLER.get() {
         handler(Notice::Warning(&warning));
+    }
+}
+
+/// A warning about something that Ansible is phasing out. `deprecation_warnings = false` silences it.
+pub fn deprecate(warning: Diagnostic) {
+    if let Some(handler) = HANDLER.get() {
+        handler(Notice::Deprecation(&warning));
     }
 }
 

@@ -53,6 +53,7 @@ crate::config::setting::settings! {
     INVENTORY_UNPARSED_IS_FAILED: Flag, env ["ANSIBLE_INVENTORY_UNPARSED_FAILED"], ini ["inventory.unparsed_is_failed"];
     INVENTORY_UNPARSED_WARNING: Flag, env ["ANSIBLE_INVENTORY_UNPARSED_WARNING"],
         ini ["inventory.inventory_unparsed_warning"], default "true";
+    INVENTORY_USE_EXTRA_VARS: Flag, env ["ANSIBLE_INVENTORY_USE_EXTRA_VARS"], ini ["inventory_plugins.use_extra_vars"];
     LOCALHOST_WARNING: Flag, env ["ANSIBLE_LOCALHOST_WARNING"], ini ["defaults.localhost_warning"], default "true";
     PLAYBOOK_DIR: Path, env ["ANSIBLE_PLAYBOOK_DIR"], ini ["defaults.playbook_dir"];
     PLAYBOOK_VARS_ROOT: Choice(&["top", "bottom", "all"]), env ["ANSIBLE_PLAYBOOK_VARS_ROOT"],

@@ -1,0 +1,31 @@
+//! The controller's half of a task.
+
+mod task;
+
+pub use task::Task;
+
+use crate::diagnostic::Diagnostic;
+use crate::session::SessionError;
+use crate::value::Map;
+
+/// A task's result, which may say `failed`, or why there is none.
+pub type Outcome = Result<Map, SessionError>;
+
+type Action = fn(&Task) -> Outcome;
+
+/// The modules that have more to do on the controller than to pass their arguments on, by short name.
+static ACTIONS: &[(&str, Action)] = &[];
+
+/// Runs a task that needs its host.
+pub fn run(task: &Task) -> Outcome {
+    match ACTIONS.iter().find(|(name, _)| *name == task.module) {
+        Some((_, action)) => action(task),
+        None => task.call(task.module, &task.args),
+    }
+}
+
+impl From<Diagnostic> for SessionError {
+    fn from(error: Diagnostic) -> Self {
+        Self::Failed(error)
+    }
+}

@@ -1,0 +1,84 @@
+//! What an action knows of its task, and its way to the host.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use protocol::{JsonMap, Request};
+
+use super::Outcome;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::session::{Call, Endpoint, RawOutput, SessionError, Sessions};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+
+/// One task for one host and loop item, with everything rendered.
+pub struct Task<'a> {
+    /// The module's short name.
+    pub module: &'a str,
+    /// The module's name as the author wrote it.
+    pub invoked_as: &'a str,
+    /// With `module_defaults` applied. A command line is under `_raw_params`.
+    pub args: Map,
+    /// `inventory_hostname`, also when the task is delegated.
+    pub host: &'a str,
+    pub check: bool,
+    pub diff: bool,
+    pub no_log: bool,
+    pub templar: &'a Templar,
+    pub endpoint: &'a Endpoint,
+    pub sessions: &'a Sessions,
+    pub environment: Vec<(String, String)>,
+    /// The playbook's folder for a local endpoint.
+    pub cwd: Option<String>,
+    /// From the `timeout` keyword.
+    pub deadline: Option<Instant>,
+    /// Goes into every request's `internal`: `async` for a background job, and `async_dir`.
+    pub internal: JsonMap,
+}
+
+impl Task<'_> {
+    /// A request for `module` under this task's modes and environment.
+    pub fn request(&self, module: &str, args: JsonMap) -> Request {
+        Request {
+            module: module.into(),
+            invoked_as: (module == self.module && module != self.invoked_as).then(|| self.invoked_as.into()),
+            args,
+            internal: self.internal.clone(),
+            check: self.check,
+            diff: self.diff,
+            environment: self.environment.clone(),
+            cwd: self.cwd.clone(),
+            ..Request::default()
+        }
+    }
+
+    /// One round trip.
+    pub fn send(&self, mut call: Call) -> Outcome {
+        call.deadline = call.deadline.into_iter().chain(self.deadline).min();
+        Ok(self.sessions.call(self.endpoint, call)?.into_iter().collect())
+    }
+
+    /// Runs a module that needs no file from the controller.
+    pub fn call(&self, module: &str, args: &Map) -> Outcome {
+        self.send(Call::new(self.request(module, args.to_json()?)))
+    }
+
+    /// Runs a command line through the connection alone.
+    pub fn raw(&self, command: &str, executable: Option<&str>) -> Result<RawOutput, SessionError> {
+        self.sessions.raw(self.endpoint, command, executable, self.deadline)
+    }
+
+    /// Looks for `name` in the role's and the playbook's `folder`, such as `files`.
+    pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        self.templar.find_file(folder, name)
+    }
+
+    pub fn variable(&self, name: &str) -> Result<Option<Value>> {
+        self.templar.resolve(name)
+    }
+
+    /// An error that points at the argument `name`.
+    pub fn refuse(&self, name: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(self.args.key_origin(name))
+    }
+}

@@ -1,0 +1,78 @@
+//! Reads the YAML files of a run, each once for as long as it stays the same.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::config::settings::base::COLLECTIONS_PATHS;
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::value::{Map, Value};
+use crate::vars::Store;
+use crate::yaml;
+
+/// Inode, size and the time of the last change. A task may write a file that a later one includes.
+type Stamp = (u64, u64, i64, i64);
+
+pub struct Files {
+    pub store: Arc<Store>,
+    loaded: Mutex<HashMap<PathBuf, (Stamp, Value)>>,
+}
+
+impl Files {
+    pub fn new(store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { store, loaded: Mutex::default() })
+    }
+
+    pub fn load(&self, path: &Path) -> Result<Value> {
+        let metadata = path.metadata().map_err(|error| {
+            let message = format!("Could not find or access '{}' on the Ansible Controller", path.display());
+            not_found(format!("{message}: {}", Diagnostic::from(error)), path)
+        })?;
+        let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
+        if let Some((_, value)) = self.loaded.lock().get(path).filter(|(known, _)| *known == stamp) {
+            return Ok(value.clone());
+        }
+        let value = yaml::load_file(path, &self.store.inputs.environment.vault)?;
+        self.loaded.lock().insert(path.into(), (stamp, value.clone()));
+        Ok(value)
+    }
+
+    pub fn load_mapping(&self, path: &Path) -> Result<Map> {
+        match self.load(path)? {
+            Value::Map(map) => Ok(map),
+            other if !other.is_truthy() => Ok(Map::new()),
+            other => Err(Diagnostic::parse(format!(
+                "{} must contain a dictionary, not a {}.",
+                path.display(),
+                other.type_name()
+            ))
+            .at(other.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0)))
+            .hint("Write each entry as 'name: value'.")),
+        }
+    }
+
+    /// The folder of the installed collection that `namespace.collection.name` is in, and `name`.
+    pub(super) fn collection_of<'a>(&self, full_name: &'a str, playbook_dir: &Path) -> Option<(PathBuf, &'a str)> {
+        let [namespace, collection, name] = full_name.splitn(3, '.').collect::<Vec<_>>()[..] else { return None };
+        let beside = playbook_dir.join("collections");
+        let roots = std::iter::once(beside.as_path()).chain(self.store.config().paths(&COLLECTIONS_PATHS));
+        let below = |root: &Path| {
+            if root.ends_with("ansible_collections") { root.into() } else { root.join("ansible_collections") }
+        };
+        let folder = roots.map(|root| below(root).join(namespace).join(collection)).find(|folder| folder.is_dir());
+        Some((crate::config::paths::absolute(&folder.filter(|_| !full_name.contains('/'))?), name))
+    }
+}
+
+/// An error about a missing file, with the nearest name in its folder.
+pub(super) fn not_found(message: String, path: &Path) -> Diagnostic {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Diagnostic::new(message).suggest(&name, names_in(path.parent().unwrap_or(path))).hint("Check the path.")
+}
+
+pub(super) fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned())
+}

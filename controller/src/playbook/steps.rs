@@ -1,0 +1,327 @@
+//! Lists of tasks and blocks, and the task files that they import or include.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::keywords::{self, BELOW_PLAY, BLOCK, COMMON, HANDLER, INCLUDE, Names, TASK};
+use super::{Action, Inherited, MAX_INCLUDE_DEPTH, Meta, ModuleCall, PlayVars, Role, Task, literal_check};
+use crate::config::paths;
+use crate::config::settings::base::DEFAULT_NO_LOG;
+use crate::diagnostic::{Diagnostic, Kind, Result, Source, warn};
+use crate::inventory::{Layer, Level};
+use crate::template::Templar;
+use crate::value::key_value::RAW_PARAMS;
+use crate::value::{Map, Value};
+
+pub enum Step {
+    Task(Arc<Task>),
+    Block(Block),
+    /// A role's own tasks. Its dependencies are the steps before it.
+    Role(Arc<Role>, Vec<Step>),
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub body: Vec<Step>,
+    pub rescue: Vec<Step>,
+    pub always: Vec<Step>,
+}
+
+impl Step {
+    /// The tasks of `steps` in order, without those under `rescue` and `always`.
+    pub fn main_tasks(steps: &[Self]) -> Vec<&Arc<Task>> {
+        let within = |step| match step {
+            &Self::Task(ref task) => vec![task],
+            Self::Block(Block { body, .. }) | Self::Role(_, body) => Self::main_tasks(body),
+        };
+        steps.iter().flat_map(within).collect()
+    }
+}
+
+/// Steps, and what loading them adds to their play.
+#[derive(Default)]
+pub struct Loaded {
+    pub steps: Vec<Step>,
+    /// One group for each file or section. Where names repeat, a later group wins.
+    pub handlers: Vec<Vec<Arc<Task>>>,
+    /// The roles whose variables the whole play now sees.
+    pub public_roles: Vec<Arc<Role>>,
+}
+
+/// The rendered arguments of `include_tasks` or `import_tasks`.
+#[derive(Clone, PartialEq)]
+pub struct TasksRequest {
+    pub path: PathBuf,
+    apply: Map,
+}
+
+pub struct Loader {
+    pub(super) play: PlayVars,
+    pub(super) loaded: Loaded,
+}
+
+impl Loader {
+    pub fn new(play: PlayVars) -> Self {
+        Self { play, loaded: Loaded::default() }
+    }
+
+    /// What is known before any host is: enough for the names of imports and roles, and for tags.
+    pub(super) fn static_templar(&self, inherited: &Inherited) -> Result<Templar> {
+        Ok(self.play.scope(Some(inherited), None)?.into_templar())
+    }
+
+    pub(super) fn render_now(&self, value: &Value, inherited: &Inherited) -> Result<Value> {
+        let is_plain = |value: &Value| value.as_text().is_some_and(|text| !text.is_template());
+        if is_plain(value) || value.as_list().is_some_and(|items| items.iter().all(is_plain)) {
+            return Ok(value.clone());
+        }
+        self.static_templar(inherited)?.render(value).map_err(|error| match error.kind() {
+            Kind::Undefined => error
+                .note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
+                .hint("Use include_tasks or include_role, which are read when they run."),
+            _ => error,
+        })
+    }
+
+    /// `outer` with the keywords, variables and tags of `entry`.
+    pub(super) fn descend(&self, outer: &Inherited, entry: &Map, level: Level) -> Result<Inherited> {
+        let mut inner = outer.clone();
+        inner.absorb(entry)?;
+        inner.add_vars(level, &keywords::vars(entry)?);
+        entry.get("tags").iter().try_for_each(|tags| self.add_tags(&mut inner, tags))?;
+        Ok(inner)
+    }
+
+    pub(super) fn add_tags(&self, inherited: &mut Inherited, tags: &Value) -> Result<()> {
+        let written = match tags.as_text() {
+            Some(text) if !text.is_template() => text.split(',').map(|tag| Value::from(tag.trim())).collect(),
+            _ => tags.clone(),
+        };
+        let rendered = self.render_now(&written, inherited).map_err(|error| error.at(tags.origin()))?;
+        for tag in keywords::items(&rendered).iter().flat_map(keywords::items) {
+            if !matches!(tag, Value::Str(_) | Value::Int(_)) {
+                return Err(Diagnostic::parse(format!("A tag must be text, not {}.", tag.repr())).at(tags.origin()));
+            }
+            inherited.tags.push(tag.to_string());
+        }
+        Ok(())
+    }
+
+    /// The list under the key `section`.
+    pub(super) fn section(&mut self, entry: &Map, section: &str, inherited: &Arc<Inherited>) -> Result<Vec<Step>> {
+        self.steps(entry.get(section).unwrap_or(&Value::None), inherited, entry.key_origin(section))
+    }
+
+    fn steps(
+        &mut self,
+        list: &Value,
+        inherited: &Arc<Inherited>,
+        place: Option<crate::diagnostic::Origin>,
+    ) -> Result<Vec<Step>> {
+        let malformed = |found: &Value, expected: &str| {
+            Diagnostic::parse(format!(
+                "A malformed block was encountered: expected {expected}, found a {}.",
+                found.type_name()
+            ))
+            .at(found.origin().or(place))
+            .hint("Tasks are a list: start each with a dash, then 'name:' or a module.")
+        };
+        let entries =
+            if list.is_none() { &[] } else { list.as_list().ok_or_else(|| malformed(list, "a list of tasks"))? };
+        let mut steps = Vec::new();
+        for entry in entries {
+            let entry = entry.as_map().ok_or_else(|| malformed(entry, "a task"))?;
+            let placed = |error: Diagnostic| {
+                if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(place)) }
+            };
+            if ["block", "rescue", "always"].iter().any(|section| entry.contains(section)) {
+                steps.push(self.block(entry, inherited).map_err(placed)?);
+            } else {
+                steps.extend(self.task(entry, inherited).map_err(placed)?);
+            }
+        }
+        Ok(steps)
+    }
+
+    fn block(&mut self, entry: &Map, outer: &Inherited) -> Result<Step> {
+        keywords::refuse_unknown(entry, &[COMMON, BELOW_PLAY, BLOCK], "Block")?;
+        let inherited = Arc::new(self.descend(outer, entry, Level::BlockVars)?);
+        let body = self.section(entry, "block", &inherited)?;
+        let (rescue, always) = (self.section(entry, "rescue", &inherited)?, self.section(entry, "always", &inherited)?);
+        if !entry.get("block").is_some_and(Value::is_truthy) && !(rescue.is_empty() && always.is_empty()) {
+            return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
+                .hint("Indent them like 'block'."));
+        }
+        Ok(Step::Block(Block { body, rescue, always }))
+    }
+
+    /// One step, or for an import all that it brings in.
+    pub(super) fn task(&mut self, entry: &Map, outer: &Arc<Inherited>) -> Result<Vec<Step>> {
+        let valid: &[Names] = &[COMMON, BELOW_PLAY, TASK, if outer.in_handler { HANDLER } else { &[] }];
+        let mut entry = entry.clone();
+        if entry.contains("local_action") {
+            entry.insert("delegate_to", "localhost");
+        }
+        let inherited = self.descend(outer, &entry, Level::TaskVars)?;
+        let call = ModuleCall::parse(&entry, valid, &inherited)?;
+        let refuse = |message: String, hint| Err(Diagnostic::parse(message).at(call.written.origin()).hint(hint));
+        let is_looped =
+            entry.named().any(|(key, value)| key.starts_with("with_") || (key == "loop" && !value.is_none()));
+        let action = match call.module.as_deref().unwrap_or_default() {
+            name @ ("import_tasks" | "import_role") if is_looped => {
+                return refuse(
+                    format!("You cannot use loops on '{name}' statements."),
+                    "Use include_tasks or include_role.",
+                );
+            }
+            name @ ("import_role" | "include_role") if outer.in_handler => {
+                return refuse(format!("Using '{name}' as a handler is not supported."), "Use include_tasks.");
+            }
+            "import_playbook" => {
+                return refuse("import_playbook is not a task.".into(), "Put it beside the plays, or use import_tasks.");
+            }
+            "import_tasks" => return self.import_tasks(&call, inherited),
+            "import_role" => return self.import_role(&entry, &call, inherited),
+            "include_tasks" => {
+                Task::refuse_beyond(&entry, &call, INCLUDE, "TaskInclude")?;
+                check_tasks_options(&call.args, "include_tasks")?;
+                Action::IncludeTasks(call.clone())
+            }
+            "include_role" => {
+                Task::refuse_beyond(&entry, &call, INCLUDE, "IncludeRole")?;
+                super::role_steps::check_options(&call.args, "include_role")?;
+                Action::IncludeRole(call.clone())
+            }
+            "meta" => match Meta::parse(&call)? {
+                meta @ (Meta::FlushHandlers | Meta::EndRole) if outer.in_handler => {
+                    return refuse(format!("{} cannot be used as a handler", meta.name()), "Move it to the tasks.");
+                }
+                Meta::EndRole if outer.role().is_none() => {
+                    return refuse(
+                        "Cannot execute 'end_role' from outside of a role".into(),
+                        "Use end_host or end_play.",
+                    );
+                }
+                meta => Action::Meta(meta),
+            },
+            _ => {
+                let hidden = inherited
+                    .written("no_log")
+                    .map_or(self.play.config().flag(&DEFAULT_NO_LOG), |flag| flag.to_bool() != Some(false));
+                if !hidden {
+                    literal_check::warn_of_bad_arguments(&call, &inherited);
+                }
+                Action::Module(call.clone())
+            }
+        };
+        Ok(vec![Step::Task(Arc::new(Task::new(entry, action, &call, inherited, outer)?))])
+    }
+
+    fn import_tasks(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
+        check_tasks_options(&call.args, "import_tasks")?;
+        let args = call.args.iter().map(|(key, value)| Ok((key.clone(), self.render_now(value, &inherited)?)));
+        let request = TasksRequest::new(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
+        if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&request.path) {
+            return Err(Diagnostic::parse(format!("{} imports itself.", request.path.display()))
+                .hint("Use include_tasks with a condition."));
+        }
+        self.included_file(&request.path, inherited)
+    }
+
+    /// The tasks that one `include_tasks` brings in. `item` holds its loop variables.
+    pub fn include_tasks(mut self, include: &Task, request: &TasksRequest, item: &Map) -> Result<Loaded> {
+        let inherited = self.below_include(include, &request.apply, item)?;
+        self.loaded.steps = self.included_file(&request.path, inherited)?;
+        Ok(self.loaded)
+    }
+
+    pub(super) fn below_include(&self, include: &Task, apply: &Map, item: &Map) -> Result<Inherited> {
+        keywords::refuse_unknown(apply, &[COMMON, BELOW_PLAY, &["notify"]], "Block")?;
+        let mut inherited = (*include.surroundings).clone();
+        let params = [keywords::vars(&include.entry)?, item.clone()].into_iter().filter(|vars| !vars.is_empty());
+        inherited.include_params.extend(params.map(|vars| Layer::new(Level::IncludeParams, vars)));
+        self.descend(&inherited, apply, Level::BlockVars)
+    }
+
+    fn included_file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
+        inherited.include_dirs.extend(path.parent().map(PathBuf::from));
+        self.file(path, inherited)
+    }
+
+    pub(super) fn file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
+        inherited.include_depth += 1;
+        if inherited.include_depth > MAX_INCLUDE_DEPTH {
+            return Err(Diagnostic::parse(format!(
+                "Task files are nested more than {MAX_INCLUDE_DEPTH} deep at {}.",
+                path.display()
+            ))
+            .hint("Look for a file or role that includes itself without end."));
+        }
+        inherited.enter_file(path, &self.play.dir);
+        let list = self.play.files.load(path)?;
+        let place = list.origin().is_none().then(|| Source::file(path, None).at(0, 0));
+        self.steps(&list, &Arc::new(inherited), place)
+    }
+
+    pub(super) fn add_handlers(&mut self, steps: &[Step]) {
+        let has_more_than_a_body =
+            |step: &Step| matches!(step, Step::Block(block) if !block.rescue.is_empty() || !block.always.is_empty());
+        let handlers: Vec<_> = Step::main_tasks(steps).into_iter().cloned().collect();
+        if steps.iter().any(has_more_than_a_body) {
+            let warning = Diagnostic::new("'rescue' and 'always' never run in a list of handlers.");
+            warn(
+                warning
+                    .at(handlers.first().and_then(|first| first.origin))
+                    .hint("Put the block in a file, and include_tasks it."),
+            );
+        }
+        self.loaded.handlers.push(handlers);
+    }
+}
+
+fn check_tasks_options(args: &Map, action: &str) -> Result<()> {
+    let valid: Names = if action == "include_tasks" { &[RAW_PARAMS, "file", "apply"] } else { &[RAW_PARAMS, "file"] };
+    refuse_other_options(args, valid, action)?;
+    match args.get(RAW_PARAMS).or(args.get("file")) {
+        Some(file) if file.is_truthy() => Ok(()),
+        _ => Err(Diagnostic::parse(format!("No file specified for {action}")).hint(format!("Write '{action}: FILE'."))),
+    }
+}
+
+pub(super) fn refuse_other_options(args: &Map, valid: Names, action: &str) -> Result<()> {
+    if let Some(key) = args.keys().find(|key| !key.as_str().is_some_and(|key| valid.contains(&key))) {
+        return Err(Diagnostic::parse(format!("Invalid options for {action}: {key}"))
+            .at(key.origin())
+            .suggest(&key.to_string(), valid)
+            .hint("Pass variables under 'vars:'."));
+    }
+    match args.get("apply") {
+        None | Some(Value::Map(_)) => Ok(()),
+        Some(other) => {
+            Err(Diagnostic::parse(format!("Expected a dict for apply but got {} instead", other.type_name())))
+        }
+    }
+}
+
+impl TasksRequest {
+    /// `args` are rendered, except for `apply`.
+    pub fn new(args: &Map, inherited: &Inherited, playbook_dir: &Path) -> Result<Self> {
+        let name = args.get(RAW_PARAMS).or(args.get("file")).filter(|name| name.is_truthy());
+        let name = name.ok_or_else(|| Diagnostic::new("No file specified for the include."))?.to_string();
+        let name = paths::expand_home(name.trim());
+        let section = if inherited.in_handler { "handlers" } else { "tasks" };
+        let role_dirs =
+            inherited.role().map(|role| [role.path.join(section), role.path.join("tasks"), role.path.clone()]);
+        let own_dir = inherited.file.as_deref().and_then(Path::parent).map(PathBuf::from);
+        let folders = (inherited.include_dirs.iter().rev().cloned())
+            .chain(role_dirs.into_iter().flatten())
+            .chain([playbook_dir.into(), playbook_dir.join("tasks")])
+            .chain(own_dir.clone());
+        let found = folders.map(|folder| folder.join(&name)).find(|path| path.is_file());
+        let path = found.unwrap_or_else(|| own_dir.as_deref().unwrap_or(playbook_dir).join(&name));
+        Ok(Self {
+            path: paths::absolute(&path),
+            apply: args.get("apply").and_then(Value::as_map).cloned().unwrap_or_default(),
+        })
+    }
+}

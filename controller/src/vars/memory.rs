@@ -1,0 +1,60 @@
+//! What tasks have taught one host.
+
+use crate::config::Config;
+use crate::inventory::combine;
+use crate::value::{Map, Value};
+
+#[derive(Clone, Debug)]
+pub enum Lesson {
+    /// From a module or a cacheable `set_fact`. They are weak, and go into the fact cache.
+    Facts(Map),
+    /// From `include_vars`.
+    Included(Map),
+    /// From `set_fact` and `register`.
+    Set(Map),
+}
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub facts: Map,
+    /// `ansible_facts`, which has the same facts without their prefix.
+    pub namespace: Map,
+    pub included: Map,
+    pub set: Map,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::with_facts(Map::new())
+    }
+}
+
+impl Memory {
+    pub fn with_facts(facts: Map) -> Self {
+        Self { namespace: namespace(&facts), facts, included: Map::new(), set: Map::new() }
+    }
+
+    pub fn learn(&mut self, lesson: &Lesson, config: &Config) {
+        match lesson {
+            Lesson::Facts(facts) => {
+                self.facts.update(facts);
+                self.namespace = namespace(&self.facts);
+            }
+            Lesson::Included(vars) => combine(&mut self.included, vars, config),
+            Lesson::Set(vars) => self.set.update(vars),
+        }
+    }
+
+    pub fn forget_facts(&mut self) {
+        self.facts = Map::new();
+        self.namespace = namespace(&self.facts);
+    }
+}
+
+fn namespace(facts: &Map) -> Map {
+    let short = |name: &Value| match name.as_str().and_then(|name| name.strip_prefix("ansible_")) {
+        Some(short) if short != "local" => short.into(),
+        _ => name.clone(),
+    };
+    Map::new().with("ansible_facts", facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect::<Map>())
+}
