@@ -31,6 +31,16 @@ impl Failure {
         self.0.get("msg").and_then(Json::as_str).unwrap_or_default()
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    /// Replaces the message and keeps the rest.
+    pub fn reworded(mut self, message: impl Into<String>) -> Self {
+        self.0.insert("msg".into(), message.into().into());
+        self
+    }
+
     /// What to do about it. Only the diagnostic shows this; a playbook never sees it.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.insert(HINT_KEY.into(), hint.into().into());

@@ -1,17 +1,40 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+mod blockinfile;
 mod command;
+pub mod copy;
+mod file;
+mod lineinfile;
 mod ping;
+pub mod raw;
+mod replace;
+pub mod script;
+mod shared;
 mod shell;
+mod slurp;
+mod stat;
+mod tempfile;
+pub mod template;
 
 use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &blockinfile::MODULE,
     &command::MODULE,
+    &copy::MODULE,
+    &file::MODULE,
+    &lineinfile::MODULE,
     &ping::MODULE,
+    &raw::MODULE,
+    &replace::MODULE,
+    &script::MODULE,
     &shell::MODULE,
+    &slurp::MODULE,
+    &stat::MODULE,
+    &tempfile::MODULE,
+    &template::MODULE,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Module> {

@@ -1,6 +1,7 @@
 //! The parts of Python's behaviour that playbooks depend on.
 
 pub mod bytes;
+pub mod codec;
 pub mod fnmatch;
 pub mod glob;
 pub mod json;

@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 pub use accounts::{Group, User};
 pub use attributes::FileAttributes;
 pub use command::{Command, Output};
+pub use observe::state_name;
 use protocol::{Json, JsonMap, Request};
 pub use temporary::Staged;
 pub use transfer::Receiver;
@@ -241,7 +242,7 @@ impl<'a> Target<'a> {
             owner: self.user_by_id(stat.uid).map_or_else(|| stat.uid.to_string(), |user| user.name),
             group: self.group_by_id(stat.gid).map_or_else(|| stat.gid.to_string(), |group| group.name),
             mode: mode::format(stat.permissions()),
-            state: observe::state_name(&stat),
+            state: state_name(&stat),
             size: stat.size,
         };
         described.extend(self.selinux_context(path).map(|context| ("secontext".to_owned(), context.join(":").into())));

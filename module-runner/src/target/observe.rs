@@ -12,7 +12,8 @@ use crate::{Failure, Result};
 /// As many links as the kernel follows in one path.
 const LINK_LIMIT: usize = 40;
 
-pub(super) fn state_name(stat: &Stat) -> &'static str {
+/// Ansible's word for what a path is.
+pub fn state_name(stat: &Stat) -> &'static str {
     match stat {
         _ if stat.is_link() => "link",
         _ if stat.is_dir() => "directory",

@@ -126,6 +126,22 @@ impl Step for Link<'_> {
     }
 }
 
+/// Makes an empty file where there is none.
+pub struct Create<'s>(pub &'s str);
+
+impl Step for Create<'_> {
+    type Done = ();
+
+    fn apply_to(self, target: &mut Target) -> Result<()> {
+        if !target.check_mode() {
+            let created = target.system.open(&target.system_path(self.0), Open::Overwrite);
+            created.and_then(|file| file.finish(false)).map_err(|error| Failure::io("create", self.0, &error))?;
+        }
+        target.changed = true;
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     Preserve,

@@ -7,7 +7,7 @@ use super::temporary::Temporary;
 use super::{Command, FileAttributes, Staged, Step, Target};
 use crate::python::path::basename;
 use crate::python::shlex;
-use crate::system::{Change, Open, Stat};
+use crate::system::{Change, FileKind, Open, Stat};
 use crate::{Context, Failure, Result, failure, fields};
 
 pub enum Content<'c, 'a> {
@@ -54,7 +54,7 @@ impl<'c, 'a> Write<'c, 'a> {
         Self { validate: validate.filter(|line| !line.is_empty()), ..self }
     }
 
-    /// Starts from the permissions and times of this file, not from those of the file it replaces.
+    /// Takes this file's times. In place of an existing file, it also takes its permissions, and inherits no owner.
     pub fn modelled_on(self, model: &'c str) -> Self {
         Self { model: Some(model), ..self }
     }
@@ -68,6 +68,13 @@ impl Step for Write<'_, '_> {
         let present = target.lstat(path)?;
         if present.is_some_and(|stat| stat.is_dir()) {
             return Err(failure!("Could not replace '{path}': it is a directory"));
+        }
+        let is_device =
+            present.is_some_and(|stat| matches!(stat.kind(), FileKind::CharacterDevice | FileKind::BlockDevice));
+        if is_device && !attributes.unsafe_writes {
+            return Err(
+                failure!("Could not replace '{path}': it is a device").hint("`unsafe_writes: true` writes to it.")
+            );
         }
         let replaced = present.filter(|stat| !stat.is_link());
         if let (Content::Bytes(after), true) = (&content, target.diff_mode()) {
@@ -106,10 +113,9 @@ impl Step for Write<'_, '_> {
         if let Some(removal) = attributes.attributes.as_deref().filter(|flags| flags.starts_with('-')) {
             attributes_changed |= replaced.is_some() && target.set_flags(path, removal)?;
         }
-        // A device or a pipe must stay what it is.
-        let renamed = match replaced {
-            Some(stat) if !stat.is_file() && attributes.unsafe_writes => Err(io::ErrorKind::ResourceBusy.into()),
-            _ => target.change(&temporary.path, Change::Rename { to: &target.system_path(path) }),
+        let renamed = match is_device {
+            true => Err(io::ErrorKind::ResourceBusy.into()),
+            false => target.change(&temporary.path, Change::Rename { to: &target.system_path(path) }),
         };
         backup.iter_mut().filter(|_| renamed.is_ok() || attributes.unsafe_writes).for_each(Temporary::keep);
         match renamed {
@@ -145,9 +151,9 @@ impl<'a> Target<'a> {
         let fresh = self.try_stat(staged, false).map_err(failed)?;
         let model = model.map(|model| self.try_stat(model, true)).transpose().map_err(failed)?;
         let inherited = match (model, replaced) {
-            (Some(model), _) => Stat { mode: model.mode, ..fresh },
+            (Some(model), Some(_)) => Stat { mode: model.mode, ..fresh },
             (None, Some(replaced)) => replaced,
-            (None, None) => Stat { mode: 0o666 & !self.login.umask, ..fresh },
+            (_, None) => Stat { mode: 0o666 & !self.login.umask, ..fresh },
         };
         let plan = self.plan(&inherited, attributes)?;
         let (uid, gid) = ((plan.uid != fresh.uid).then_some(plan.uid), (plan.gid != fresh.gid).then_some(plan.gid));

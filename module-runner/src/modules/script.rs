@@ -1,0 +1,91 @@
+use serde::{Deserialize, Serialize};
+
+use crate::prelude::*;
+use crate::python::shlex;
+
+module! {
+    /// Send a script to a host and run it there
+    ///
+    /// The script is removed afterwards. What follows its name is read by the host's shell. A script that runs always
+    /// counts as a change; check mode skips it, unless `creates` or `removes` tells whether it would run.
+    name: "script",
+    params: Params,
+    run: run,
+    features: [PartialCheck, FreeForm, OverShell],
+    returns: {
+        /// The exit code.
+        rc: int,
+        /// The standard output.
+        stdout: str,
+        /// The standard error.
+        stderr: str,
+    },
+    examples: "
+- name: Enrol the host, once
+  script: enrol.sh --site north
+  args:
+    creates: /etc/enrolled
+",
+}
+
+params! {
+    Params {
+        /// The script and its arguments, written straight after the module's name.
+        _raw_params: Option<String>,
+        /// The script, on the controller, and its arguments. A relative path is looked for in `files`.
+        cmd: Option<String>,
+        /// Do not run if this path exists on the host.
+        creates: Option<Path>,
+        /// Run only if this path exists on the host.
+        removes: Option<Path>,
+        /// The folder to run it in, as an absolute path.
+        chdir: Option<String>,
+        /// The interpreter to run it with.
+        executable: Option<String>,
+    }
+    rules [Rule::MutuallyExclusive(&["_raw_params", "cmd"]), Rule::RequiredOneOf(&["_raw_params", "cmd"])]
+}
+
+pub const SCRIPT_KEY: &str = "script";
+
+/// The script's body is the request's only attachment.
+#[derive(Serialize, Deserialize)]
+pub struct Script {
+    pub name: String,
+    pub arguments: Vec<String>,
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let given = |path: &Option<Path>| path.clone().filter(|path| !path.is_empty());
+    let (creates, removes) = (given(&params.creates), given(&params.removes));
+    if let Some(path) = creates.as_ref().filter(|path| target.exists(path)) {
+        return Ok(fields! { skipped: true, msg: format!("{path} exists, matching creates option") });
+    }
+    if let Some(path) = removes.as_ref().filter(|path| !target.exists(path)) {
+        return Ok(fields! { skipped: true, msg: format!("{path} does not exist, matching removes option") });
+    }
+    let folder = params.chdir.filter(|folder| !folder.is_empty());
+    if let Some(folder) = folder.as_ref().filter(|folder| !folder.starts_with('/')) {
+        return Err(failure!("chdir {folder} must be an absolute path for a Unix-aware remote node").parameter("chdir"));
+    }
+    // The controller leaves the script out when it cannot find it, which matters only if the guards let it run.
+    let Some(script) = target.internal::<Script>(SCRIPT_KEY)? else { bail!("The script was not sent.") };
+    if target.check_mode() {
+        return Ok(match creates.or(removes) {
+            Some(_) => fields! { changed: true },
+            None => fields! { skipped: true, msg: "Check mode is not supported for this task." },
+        });
+    }
+
+    let path = target.scratch_file(&script.name, 0o700, |file| target.receive(0, file))?;
+    let enter = folder.map(|folder| format!("cd {} &&", shlex::quote(&folder)));
+    let words: Vec<_> = enter
+        .into_iter()
+        .chain(params.executable)
+        .chain([shlex::quote(&path).into()])
+        .chain(script.arguments)
+        .collect();
+    let output = target.apply(&Command::new(["/bin/sh", "-c", &words.join(" ")]))?;
+    let result = fields! { changed: true, rc: output.rc, stdout: output.stdout, stderr: output.stderr };
+    if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result)) }
+}

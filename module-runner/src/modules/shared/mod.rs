@@ -1,0 +1,4 @@
+//! What several modules have in common, above the framework.
+
+pub mod file_facts;
+pub mod text_file;
