@@ -29,12 +29,14 @@ pub enum Kind {
     Heartbeat = 7,
     /// Controller: end this request's commands and answer.
     Cancel = 8,
+    /// Controller: exit, as at the end of the stream, which a terminal cannot pass on.
+    Quit = 9,
 }
 
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel].into_iter().find(|kind| *kind as u8 == byte)
+        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit].into_iter().find(|kind| *kind as u8 == byte)
     }
 }
 

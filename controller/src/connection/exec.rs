@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{HostSettings, Login};
 use crate::config::Setting;
 use crate::config::settings::connection::*;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ExecRoute {
@@ -68,7 +68,7 @@ impl ExecRoute {
         let credential = settings.get(&KUBECTL_CREDENTIAL)?;
         if credential.text()?.is_some() {
             let message = format!("{} is refused: kubectl would show it in the process list.", credential.name());
-            return Err(crate::diagnostic::Diagnostic::new(message)
+            return Err(Diagnostic::new(message)
                 .hint("Put it in a kubeconfig file, and name that in ansible_kubectl_kubeconfig."));
         }
         let target = login.address(settings.get(&KUBECTL_POD)?)?;
@@ -100,6 +100,12 @@ impl ExecRoute {
         let target = login.address(settings.get(&CHROOT_DIRECTORY)?)?;
         let route = Self::new(program, target.clone(), &[&DEFAULT_TIMEOUT], settings)?;
         Ok(Self { arguments: vec![target], user: Some("root".into()), passes_terminal: true, ..route })
+    }
+
+    /// The command line, without the values of environment variables.
+    pub(super) fn describe(&self) -> String {
+        let shown = self.arguments.iter().map(|word| if word.starts_with("--env=") { "--env=..." } else { word });
+        module_runner::python::shlex::join([self.program.as_str()].into_iter().chain(shown))
     }
 
     /// Joined by `=`, so that no value can pass for an option.

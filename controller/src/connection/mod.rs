@@ -2,10 +2,69 @@
 
 mod account;
 mod exec;
+mod process;
 mod route;
 mod settings;
 mod ssh;
+mod stream;
+mod wait;
+
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub use account::local_user;
+pub use process::ProcessStream;
 pub use route::{Login, Route};
 pub use settings::{Found, HostSettings, Secret};
+pub use ssh::answer_prompt_if_asked;
+pub use stream::{Error, Received, Result, Stream};
+pub use wait::{Patience, Stop, TICK, Waker};
+
+use crate::diagnostic::trace;
+
+/// The way to one host. It connects when first used, and again if the link has gone since.
+pub struct Connection {
+    host: Arc<str>,
+    route: Arc<Route>,
+    ssh: ssh::Dialer,
+}
+
+impl Connection {
+    pub fn new(host: Arc<str>, route: Arc<Route>, silence_timeout: Duration) -> Self {
+        Self { ssh: ssh::Dialer::new(host.clone(), silence_timeout), host, route }
+    }
+
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    pub fn offers_terminal(&self) -> bool {
+        !matches!(&*self.route, Route::Exec(route) if !route.passes_terminal)
+    }
+
+    /// Starts the command line `line`. SSH hands it to the login shell, and the others to `shell`.
+    pub fn open(&self, shell: &str, line: &str, terminal: bool, stop: &Stop) -> Result<Box<dyn Stream>> {
+        let mut command = match &*self.route {
+            Route::Ssh(route) => return self.ssh.open(route, line, terminal, stop),
+            Route::Local => Command::new(shell),
+            Route::Exec(route) => {
+                trace(&self.host, || format!("EXEC {}", route.describe()));
+                let mut command = Command::new(&route.program);
+                command.args(&route.arguments).arg(shell).envs(route.environment.iter().cloned());
+                command
+            }
+        };
+        command.args(["-c", line]);
+        Ok(Box::new(ProcessStream::spawn(command, terminal)?))
+    }
+
+    /// Makes the next command connect afresh. Streams that are open keep their link.
+    pub fn disconnect(&self) {
+        self.ssh.disconnect();
+    }
+}

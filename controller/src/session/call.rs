@@ -1,4 +1,4 @@
-//! One request with its file bodies, and the ways in which it can go wrong.
+//! One request with its file bodies.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
@@ -8,8 +8,6 @@ use std::time::Instant;
 
 use protocol::{Attachment, Request};
 use sha1::{Digest, Sha1};
-
-use crate::diagnostic::Diagnostic;
 
 /// Bodies follow their request unasked while they total no more than this.
 const INLINE_LIMIT: u64 = 64 << 10;
@@ -61,17 +59,6 @@ impl Call<'_> {
         self.bodies.push(body);
         Ok(self.bodies.len() - 1)
     }
-}
-
-#[derive(Clone, Debug)]
-pub enum SessionError {
-    /// The host could not be reached, or was lost.
-    Unreachable(Diagnostic),
-    /// The host is there, but the task could not run or finish.
-    Failed(Diagnostic),
-    /// The call's deadline passed. Its commands were stopped.
-    TimedOut,
-    Interrupted,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -127,7 +127,7 @@ impl Escalation {
     }
 
     /// Why the program ended, having said `output`, without running its command.
-    pub fn refusal(&self, output: &str, password_sent: bool) -> Diagnostic {
+    pub fn refusal(&self, output: &str, password_sent: bool, lacks_terminal: bool) -> Diagnostic {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.to_lowercase().contains(phrase));
         if password_sent && says(&["authentication fail", "incorrect password", "sorry, try again", "su: sorry"]) {
             return self.wrong_password();
@@ -141,8 +141,11 @@ impl Escalation {
             Some(password) if password_sent => output.replace(password.reveal(), "********"),
             _ => output.into(),
         };
-        Diagnostic::new(format!("Could not become '{}' with {}: {output}", self.user, self.name()))
-            .hint(format!("Check that the user exists, and that {} is installed and allows this.", self.name()))
+        let report = Diagnostic::new(format!("Could not become '{}' with {}: {output}", self.user, self.name()));
+        if lacks_terminal {
+            return report.hint("This connection has no terminal. Set ansible_user to that user instead.");
+        }
+        report.hint(format!("Check that the user exists, and that {} is installed and allows this.", self.name()))
     }
 }
 
@@ -186,7 +189,7 @@ mod tests {
 
     #[test]
     fn an_echoed_password_is_not_repeated() {
-        let refusal = escalation(Method::Su, "su", Some("secret")).refusal("secret\nno shell", true);
+        let refusal = escalation(Method::Su, "su", Some("secret")).refusal("secret\nno shell", true, false);
         assert!(!refusal.to_string().contains("secret"));
     }
 }

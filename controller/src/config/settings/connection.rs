@@ -33,6 +33,8 @@ crate::config::setting::settings! {
     /// Seconds without a sign of life after which a host counts as frozen.
     SILENCE_TIMEOUT: Integer, env ["ERRAND_SILENCE_TIMEOUT"], ini ["errand.silence_timeout"],
         vars ["errand_silence_timeout"], default "25";
+    /// The most that one task may fetch from a host, in MiB.
+    FETCH_LIMIT: Integer, env ["ERRAND_FETCH_LIMIT"], ini ["errand.fetch_limit"], default "16384";
 
     SSH_CLIENT: Choice(&["auto", "ssh2", "openssh"]), env ["ERRAND_SSH_CLIENT"], ini ["errand.ssh_client"],
         vars ["errand_ssh_client"], default "auto";

@@ -1,0 +1,99 @@
+//! Builds the static runner, or takes prebuilt ones from `ERRAND_RUNNERS_DIR`, and lists them for embedding.
+
+use std::error::Error;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-env-changed=ERRAND_RUNNERS_DIR");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let is_release = env::var("PROFILE")? == "release";
+    let runners = if let Some(folder) = env::var_os("ERRAND_RUNNERS_DIR").filter(|folder| !folder.is_empty()) {
+        prebuilt(Path::new(&folder))?
+    } else if is_only_checking() {
+        // A missing file counts as changed, so the next real build comes back here.
+        println!("cargo::rerun-if-changed={}", out.join("no-runner-was-built").display());
+        Vec::new()
+    } else if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        vec![build(&out, is_release)?]
+    } else {
+        println!("cargo::warning=No runner is embedded. Set ERRAND_RUNNERS_DIR to a folder of Linux runners.");
+        Vec::new()
+    };
+
+    let mut list = String::from("&[");
+    for (architecture, path) in runners {
+        let executable = fs::read(path)?;
+        let mut packer = GzEncoder::new(Vec::new(), if is_release { Compression::best() } else { Compression::fast() });
+        packer.write_all(&executable)?;
+        let packed = out.join(format!("{architecture}.gz"));
+        fs::write(&packed, packer.finish()?)?;
+        write!(list, "({architecture:?}, {}, include_bytes!({packed:?})),", executable.len())?;
+    }
+    Ok(fs::write(out.join("runners.rs"), list + "]")?)
+}
+
+/// Cargo does not tell build scripts, so this reads its command line. In doubt, the runner is built.
+fn is_only_checking() -> bool {
+    let command_line = fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())).unwrap_or_default();
+    matches!(command_line.split(|byte| *byte == 0).nth(1), Some(b"check" | b"c" | b"doc"))
+}
+
+/// The files named `errand-runner-ARCH`. A relative folder starts at the workspace.
+fn prebuilt(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let folder = Path::new("..").join(folder);
+    println!("cargo::rerun-if-changed={}", folder.display());
+    let mut runners = Vec::new();
+    for entry in fs::read_dir(&folder).map_err(|error| format!("ERRAND_RUNNERS_DIR {}: {error}", folder.display()))? {
+        let entry = entry?;
+        if let Some(architecture) = entry.file_name().to_string_lossy().strip_prefix("errand-runner-") {
+            runners.push((architecture.to_owned(), entry.path()));
+        }
+    }
+    if runners.is_empty() {
+        return Err(format!("ERRAND_RUNNERS_DIR {} holds no errand-runner-ARCH file", folder.display()).into());
+    }
+    runners.sort();
+    Ok(runners)
+}
+
+fn build(out: &Path, is_release: bool) -> Result<(String, PathBuf)> {
+    for input in ["module-runner", "protocol", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed=../{input}");
+    }
+    let target = static_target()?;
+    let profile = if is_release { "runner" } else { "runner-dev" };
+    // The outer build holds the lock on its own folder. OUT_DIR is PROFILE/build/PACKAGE-HASH/out, and the hash varies.
+    let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
+    let status = Command::new(env::var("CARGO")?)
+        .args(["build", "--locked", "--package", "errand-module-runner", "--bin", "errand-runner"])
+        .args(["--manifest-path", "../Cargo.toml", "--profile", profile, "--target", &target, "--target-dir"])
+        .arg(&target_dir)
+        // This replaces the outer build's flags. RUSTFLAGS would be ignored, and the runner come out dynamic.
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CLIPPY_ARGS")
+        .stdout(std::io::stderr())
+        .status()?;
+    if !status.success() {
+        return Err("the static runner did not build; it needs a static C library (libc6-dev, glibc-static)".into());
+    }
+    let architecture = target.split('-').next().unwrap_or_default().to_owned();
+    Ok((architecture, target_dir.join(target).join(profile).join("errand-runner")))
+}
+
+/// The musl twin of the controller's target where that is installed, and the target itself otherwise.
+fn static_target() -> Result<String> {
+    let target = env::var("TARGET")?;
+    let musl = target.replace("-gnu", "-musl");
+    let answer = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", &musl]).output()?;
+    Ok(if Path::new(String::from_utf8(answer.stdout)?.trim()).is_dir() { musl } else { target })
+}

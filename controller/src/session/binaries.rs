@@ -1,0 +1,114 @@
+//! The runners that this controller can upload: those in the runners folder, then those embedded in it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use parking_lot::Mutex;
+
+use crate::diagnostic::{Context, Result};
+
+/// Architecture, size, and the gzipped executable. Written by build.rs.
+static EMBEDDED: &[(&str, usize, &[u8])] = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
+
+/// One executable in both forms, each made when it is first needed.
+pub struct Binary {
+    size: usize,
+    plain: OnceLock<Vec<u8>>,
+    packed: OnceLock<Cow<'static, [u8]>>,
+}
+
+impl Binary {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn plain(&self) -> &[u8] {
+        self.plain.get_or_init(|| read_all(GzDecoder::new(self.packed())))
+    }
+
+    pub fn packed(&self) -> &[u8] {
+        self.packed.get_or_init(|| read_all(GzEncoder::new(self.plain(), Compression::default())).into())
+    }
+}
+
+/// Reading from memory cannot fail, and the host checks the size of what arrives.
+fn read_all(mut reader: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    _ = reader.read_to_end(&mut bytes);
+    bytes
+}
+
+pub struct Binaries {
+    folder: Option<PathBuf>,
+    loaded: Mutex<HashMap<String, Arc<Binary>>>,
+}
+
+impl Binaries {
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self { folder, loaded: Mutex::default() }
+    }
+
+    /// The runner for a host that answers `uname -sm` with these words.
+    pub fn find(&self, system: &str, machine: &str) -> Result<Option<Arc<Binary>>> {
+        let Some(architecture) = architecture(machine).filter(|_| system == "Linux") else { return Ok(None) };
+        let mut loaded = self.loaded.lock();
+        if !loaded.contains_key(architecture)
+            && let Some(binary) = self.load(architecture)?
+        {
+            loaded.insert(architecture.into(), binary.into());
+        }
+        Ok(loaded.get(architecture).cloned())
+    }
+
+    fn load(&self, architecture: &str) -> Result<Option<Binary>> {
+        if let Some(path) = self.folder.as_ref().map(|folder| folder.join(format!("errand-runner-{architecture}"))) {
+            match std::fs::read(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                read => {
+                    let bytes = read.context(|| format!("Could not read the runner {}", path.display()))?;
+                    return Ok(Some(Binary { size: bytes.len(), plain: bytes.into(), packed: OnceLock::new() }));
+                }
+            }
+        }
+        let embedded = EMBEDDED.iter().find(|(name, ..)| *name == architecture);
+        Ok(embedded.map(|(_, size, packed)| Binary {
+            size: *size,
+            plain: OnceLock::new(),
+            packed: Cow::Borrowed(*packed).into(),
+        }))
+    }
+}
+
+/// Rust's name for the architecture. The host chooses `machine`, and it goes into a path.
+fn architecture(machine: &str) -> Option<&str> {
+    match machine {
+        "amd64" => Some("x86_64"),
+        "arm64" => Some("aarch64"),
+        "armv7l" | "armv8l" => Some("armv7"),
+        "i386" | "i486" | "i586" => Some("i686"),
+        "ppc64le" => Some("powerpc64le"),
+        _ => Some(machine).filter(|name| name.len() < 32 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runners_folder_beats_what_is_embedded_and_cannot_be_left() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("errand-runner-x86_64"), "prebuilt").unwrap();
+        std::fs::create_dir(folder.path().join("errand-runner-")).unwrap();
+        let binaries = Binaries::new(Some(folder.path().into()));
+        let binary = binaries.find("Linux", "amd64").unwrap().unwrap();
+        assert_eq!(read_all(GzDecoder::new(binary.packed())), b"prebuilt");
+        assert!(binaries.find("FreeBSD", "amd64").unwrap().is_none());
+        assert!(binaries.find("Linux", "/../errand-runner-x86_64").unwrap().is_none());
+    }
+}

@@ -1,0 +1,34 @@
+# Receives the runner into a private folder and becomes it. The arguments are the folders to try.
+# The controller sets _name, _skip and _remote_tmp. Every line of the answer starts with $_name.
+set -f
+_dir=
+trap '[ -z "$_dir" ] || rm -rf "$_dir"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+[ -z "$_remote_tmp" ] || _out=$(umask 077; mkdir -p "$_remote_tmp" 2>&1)
+_tried=0
+for _base do
+  _tried=$((_tried + 1))
+  [ $_tried -gt $_skip ] && [ -d "$_base" ] || continue
+  case $_base in /*) ;; *) _base=$PWD/$_base ;; esac
+  _dir=$_base/$_name
+  _runner=$_dir/errand-runner
+  # Only running something shows whether the mount allows it.
+  _out=$({ mkdir -m 700 "$_dir" && echo 'exit 0' >"$_runner" && chmod 700 "$_runner" && "$_runner"; } 2>&1) && break
+  _out=$(rm -rf "$_dir" 2>&1)
+  _dir=
+done
+[ -n "$_dir" ] || { echo "$_name nowhere"; exit; }
+_unpack=cat
+_out=$(command -v gzip) && _unpack=gzip
+echo "$_name ready $_tried $_unpack $(uname -sm) $_dir"
+read -r _unpack _length _size || exit
+[ "$_size" ] || exit
+if [ "$_unpack" = gzip ]; then
+  _out=$({ head -c "$_length" | gzip -dc >"$_runner"; } 2>&1)
+else
+  _out=$({ head -c "$_length" >"$_runner"; } 2>&1)
+fi && [ $(wc -c <"$_runner") -eq "$_size" ] || { echo "$_name unwritten" $_out; exit; }
+# A failed exec would skip the trap.
+_out=$("$_runner" --version 2>&1) || { echo "$_name unrunnable" $_out; exit; }
+echo "$_name started"
+exec "$_runner" --serve-uploaded

@@ -1,0 +1,111 @@
+//! Commands that need no runner.
+
+use std::time::Duration;
+
+use protocol::MAX_PAYLOAD;
+
+use super::call::RawOutput;
+use super::launch::Launcher;
+use super::pipe::{Pipe, find, misbehaved};
+use super::script::{escaped, new_marker, quote, without_comments};
+use crate::connection::{Error, Result, Route, Stop};
+use crate::diagnostic::{Diagnostic, trace};
+
+/// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
+pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
+
+pub fn raw(launcher: &Launcher, command: &str, executable: Option<&str>) -> Result<RawOutput> {
+    trace(launcher.connection.host(), || format!("RAW a command of {} bytes", command.len()));
+    if command.contains('\0') {
+        return Err(Error::Failed(Diagnostic::new("The command holds a NUL character.")));
+    }
+    let in_shell = |shell| format!("{} -c {}", quote(shell), quote(command));
+    let mut output = RawOutput::default();
+    let mut collect = |is_stderr: bool, chunk: &[u8]| {
+        if is_stderr { &mut output.stderr } else { &mut output.stdout }.extend_from_slice(chunk);
+        if output.stdout.len() + output.stderr.len() > MAX_PAYLOAD {
+            return Err(misbehaved(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));
+        }
+        Ok(())
+    };
+    let rc = match launcher.connection.route() {
+        // Straight to the login shell, which need not be a POSIX one. Losing its terminal hangs it up.
+        Route::Ssh(route) if route.use_tty && launcher.startup.escalation.is_none() => {
+            run_on_terminal(launcher, &executable.map_or_else(|| command.into(), in_shell), &mut collect)?
+        }
+        _ => {
+            let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
+            run_tethered(launcher, format!("set -- {words}").as_bytes(), b"", &mut collect)?
+        }
+    };
+    Ok(RawOutput { rc, ..output })
+}
+
+fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
+    let mut pipe = Pipe::new(launcher.connection.open(&launcher.startup.shell, line, true, &launcher.stop)?, true);
+    // The connection's keepalives tell a frozen host from a silent command.
+    pipe.pump_until(Duration::MAX, &launcher.stop, |pipe| {
+        sink(false, &std::mem::take(&mut pipe.received.stdout))?;
+        sink(true, &std::mem::take(&mut pipe.received.stderr)).map(|()| None::<()>)
+    })?;
+    Ok(pipe.received.exit.unwrap_or(255))
+}
+
+/// Runs the command that the script `setup` leaves in `$@`. It is stopped if the call is, or if the link breaks.
+pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
+    let marker = new_marker();
+    let mut pipe = launcher.launch(&|is_terminal| {
+        let tether = without_comments(include_str!("tether.sh"));
+        let head = format!("_shell={} _input={}\n_run() (\n", quote(&launcher.startup.shell), escaped(input));
+        // Markers delimit the output, since a daemon may keep the stream open. A terminal has only one stream.
+        let run = if is_terminal {
+            format!("exec 6>&1; _errors=$(_run 2>&1 >&6 6>&-); printf '%s%d\\n%s%s' {marker} $? \"$_errors\" {marker}")
+        } else {
+            format!("printf {marker} >&2; _run; printf '%s%d\\n' {marker} $?; printf {marker} >&2")
+        };
+        [head.as_bytes(), setup, format!("\n{tether})\n{run}").as_bytes()].concat()
+    })?;
+    let outcome = relay(&mut pipe, launcher, &marker, sink);
+    if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {
+        pipe.queue(b"\n");
+        pipe.await_exit(&Stop::after(super::FAREWELL));
+    }
+    outcome?.ok_or_else(|| launcher.blame(Diagnostic::new("The shell on the host ended before the command did.")))
+}
+
+/// Passes output on up to the markers. `None` means that the stream ended before them.
+fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Result<Option<i32>> {
+    let (mut stdout_ended, mut stderr_began, mut stderr_ended, mut status) = (false, pipe.is_terminal, false, None);
+    pipe.pump_until(Duration::MAX, &launcher.stop, |pipe| {
+        let received = &mut pipe.received;
+        stdout_ended = stdout_ended || drain_to(&mut received.stdout, marker, &mut |chunk| sink(false, chunk))?;
+        if let Some(end) = find(&received.stdout, "\n").filter(|_| stdout_ended && status.is_none()) {
+            let line: Vec<u8> = received.stdout.drain(..=end).collect();
+            let number = String::from_utf8_lossy(&line).trim().parse();
+            status = Some(number.map_err(|_| misbehaved("an exit status that is not a number"))?);
+        }
+        let errors = if pipe.is_terminal && status.is_some() { &mut received.stdout } else { &mut received.stderr };
+        // What comes before the first marker is from login scripts.
+        if let Some(start) = find(errors, marker).filter(|_| !stderr_began) {
+            errors.drain(..start + marker.len());
+            stderr_began = true;
+        }
+        if stderr_began && !stderr_ended {
+            stderr_ended = drain_to(errors, marker, &mut |chunk| sink(true, chunk))?;
+        }
+        pipe.limit_noise()?;
+        Ok(status.filter(|_| stderr_ended))
+    })
+}
+
+/// Hands over the bytes that are certain to precede `marker`, and says whether it was reached and removed.
+pub fn drain_to(buffer: &mut Vec<u8>, marker: &str, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+    let found = find(buffer, marker);
+    let begun = || (0..marker.len()).rev().find(|length| buffer.ends_with(&marker.as_bytes()[..*length])).unwrap_or(0);
+    let end = found.unwrap_or_else(|| buffer.len() - begun());
+    if end > 0 {
+        sink(&buffer[..end])?;
+    }
+    buffer.drain(..end + found.map_or(0, |_| marker.len()));
+    Ok(found.is_some())
+}

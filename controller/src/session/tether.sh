@@ -1,0 +1,16 @@
+# Runs "$@" in a process group of its own, and ends that group if stdin closes or gets a line.
+# The controller sets _shell and _input. The command is not run with &, which would make it deaf to SIGINT.
+_detach=$(command -v setsid)
+exec 3<&0 4>&1 5>&2 2>&-
+{
+  printf %b "$_input" | "$_shell" -c 'echo $$; exec "$@" >&4 2>&5 3<&- 4>&- 5>&-' sh $_detach "$@"
+  echo $?
+} | {
+  read -r _pid
+  _signal() { kill -s $1 -- -$_pid || kill -$1 -$_pid || kill -$1 $_pid; }
+  { trap '' HUP; read -r _line <&3; trap '' TERM; _signal TERM && sleep 1 && _signal KILL; } >&- 4>&- 5>&- &
+  read -r _status
+  kill $!
+  wait
+  exit $_status
+}
