@@ -67,4 +67,9 @@ impl Connection {
     pub fn disconnect(&self) {
         self.ssh.disconnect();
     }
+
+    /// Also makes sure that the next command gets a new login, with the user's present groups.
+    pub fn reset(&self) {
+        self.ssh.reset();
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -16,14 +16,14 @@ pub const TICK: Duration = Duration::from_millis(100);
 /// The reasons to give up on a call.
 #[derive(Clone, Copy)]
 pub struct Stop<'a> {
-    pub interrupted: &'a AtomicBool,
+    pub interrupted: &'a Arc<AtomicBool>,
     pub deadline: Option<Instant>,
 }
 
 impl Stop<'_> {
     /// For cleaning up, which goes on after an interrupt.
     pub fn after(limit: Duration) -> Self {
-        static NEVER: AtomicBool = AtomicBool::new(false);
+        static NEVER: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
         Self { interrupted: &NEVER, deadline: Instant::now().checked_add(limit) }
     }
 

@@ -69,3 +69,24 @@ impl SshRoute {
         })
     }
 }
+
+impl SshRoute {
+    /// These settings as options of ssh, in which the first value given wins. Both clients read them.
+    pub(super) fn arguments(&self) -> Vec<String> {
+        let quoted = |text: &String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+        let without_password = self.password.is_none().then(|| "no".to_owned());
+        let options = [
+            ("StrictHostKeyChecking", (!self.checks_host_key).then(|| "no".into())),
+            ("Port", self.port.map(|port| port.to_string())),
+            ("IdentityFile", self.key_file.as_ref().map(quoted)),
+            ("PKCS11Provider", self.pkcs11_provider.as_ref().map(quoted)),
+            ("KbdInteractiveAuthentication", without_password.clone()),
+            ("PasswordAuthentication", without_password),
+            ("User", self.user.as_ref().map(quoted)),
+            ("ConnectTimeout", Some(self.timeout.as_secs().min(86_400).to_string())),
+        ];
+        let options = options.into_iter().filter_map(|(name, value)| Some(["-o".into(), format!("{name}={}", value?)]));
+        let leading = self.leading_arguments.iter().cloned();
+        leading.chain(options.flatten()).chain(self.trailing_arguments.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! A command on an ssh2 link.
+
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use rustix::event::PollFlags;
+use ssh2::Channel;
+
+use super::link::{Health, Link};
+use crate::connection::stream::read_once;
+use crate::connection::{Error, Received, Result, Stop, Stream};
+
+pub struct ChannelStream {
+    /// Dropped by hand, under the link's lock.
+    channel: ManuallyDrop<Channel>,
+    link: Arc<Link>,
+    takes_input: bool,
+}
+
+fn refused(what: &str, error: &ssh2::Error) -> Error {
+    Error::Unreachable(super::failure(format!("the server did not {what} ({})", error.message())))
+}
+
+impl ChannelStream {
+    pub fn open(link: Arc<Link>, terminal: bool, stop: &Stop) -> Result<Self> {
+        let _company = Company::join(&link);
+        let channel = link.drive(&mut *link.lock_if_alive()?, stop, || link.session.channel_session())?;
+        let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", &error))?);
+        let mut stream = Self { channel, link: link.clone(), takes_input: true };
+        let mut health = link.lock_if_alive()?;
+        for (name, value) in &link.environment {
+            // Servers refuse the names that they do not accept, and ssh goes on too.
+            _ = link.drive(&mut health, stop, || stream.channel.setenv(name, value))?;
+        }
+        if terminal {
+            let kind = std::env::var("TERM").unwrap_or_else(|_| "dumb".into());
+            // Under `PermitTTY no` the command runs without one, and says so if it minds.
+            _ = link.drive(&mut health, stop, || stream.channel.request_pty(&kind, None, None))?;
+        }
+        Ok(stream)
+    }
+
+    pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
+        let _company = Company::join(&self.link);
+        let started = self.link.drive(&mut *self.link.lock_if_alive()?, stop, || self.channel.exec(line))?;
+        started.map_err(|error| refused("run a command", &error))
+    }
+
+    fn send(&mut self, health: &mut Health, outgoing: &[u8]) -> Result<usize> {
+        let mut sent = 0;
+        while self.takes_input && sent < outgoing.len() {
+            match self.link.attempt(health, || self.channel.write(&outgoing[sent..]))? {
+                None | Some(Ok(0)) => break,
+                Some(Ok(count)) => sent += count,
+                // The next read tells a closed channel from a broken link.
+                Some(Err(_)) => self.takes_input = false,
+            }
+        }
+        Ok(sent)
+    }
+
+    fn receive(&mut self, health: &mut Health, received: &mut Received) -> Result<()> {
+        let link = &self.link;
+        let broken = |health: &mut Health| link.lose(health, "the server or the network closed it");
+        let mut outcome = link.attempt(health, || read_once(&mut *self.channel, &mut received.stdout))?;
+        // Unread stderr would use up the window that stdout shares.
+        if !matches!(outcome, Some(Err(_))) && self.channel.read_window().available > 0 {
+            outcome = link.attempt(health, || read_once(&mut self.channel.stderr(), &mut received.stderr))?;
+        }
+        if matches!(outcome, Some(Err(_))) {
+            return Err(broken(health));
+        }
+        if self.channel.eof() {
+            match link.attempt(health, || Ok(self.channel.wait_close()?))? {
+                Some(Ok(())) => received.exit = Some(self.exit_code()),
+                Some(Err(_)) => return Err(broken(health)),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn exit_code(&self) -> i32 {
+        match self.channel.exit_signal().ok().and_then(|signal| signal.exit_signal).as_deref() {
+            None => self.channel.exit_status().unwrap_or(255),
+            Some("HUP") => 129,
+            Some("KILL") => 137,
+            Some("SEGV") => 139,
+            Some("TERM") => 143,
+            Some(_) => 255,
+        }
+    }
+
+    /// Whether one call took something off the socket that only another call will act on.
+    fn has_work(&self, unsent: bool) -> bool {
+        self.channel.read_window().available > 0
+            || (unsent && self.takes_input && self.channel.write_window().remaining > 0)
+    }
+}
+
+impl Stream for ChannelStream {
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize> {
+        let link = self.link.clone();
+        let _company = Company::join(&link);
+        let before = received.progress();
+        let mut health = link.lock_if_alive()?;
+        let sent = self.send(&mut health, outgoing)?;
+        self.receive(&mut health, received)?;
+        if sent > 0 || received.progress() != before {
+            health.heard();
+            return Ok(sent);
+        }
+        if wait.is_zero() {
+            return Ok(0);
+        }
+        link.watch_silence(&mut health)?;
+        // Not zero, since a key exchange also holds up a write that the window allows.
+        let wait = if self.has_work(!outgoing.is_empty()) { Duration::from_micros(50) } else { link.fair(wait) };
+        drop(health);
+        if link.wait(PollFlags::IN, wait) {
+            let mut health = link.lock_if_alive()?;
+            health.heard();
+            self.receive(&mut health, received)?;
+        }
+        Ok(0)
+    }
+
+    fn close_input(&mut self) {
+        self.takes_input = false;
+        if let Ok(mut health) = self.link.lock_if_alive() {
+            _ = self.link.attempt(&mut health, || Ok(self.channel.send_eof()?));
+        }
+    }
+}
+
+impl Drop for ChannelStream {
+    fn drop(&mut self) {
+        let mut health = self.link.lock();
+        _ = self.link.attempt(&mut health, || Ok(self.channel.close()?));
+        // SAFETY: nothing uses the channel after this.
+        unsafe { ManuallyDrop::drop(&mut self.channel) };
+    }
+}
+
+/// Counts a thread among the link's waiters.
+struct Company(Arc<Link>);
+
+impl Company {
+    fn join(link: &Arc<Link>) -> Self {
+        link.waiters.fetch_add(1, Ordering::Relaxed);
+        Self(link.clone())
+    }
+}
+
+impl Drop for Company {
+    fn drop(&mut self) {
+        self.0.waiters.fetch_sub(1, Ordering::Relaxed);
+    }
+}

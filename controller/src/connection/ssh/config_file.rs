@@ -1,0 +1,101 @@
+//! Reads ssh_config files: `Host`, the plain criteria of `Match`, and `Include`.
+
+use std::path::{Path, PathBuf};
+
+use super::options::{Options, split_keyword, split_words};
+use crate::connection::local_user;
+
+const MAX_INCLUDE_DEPTH: u8 = 16;
+
+/// Adds the entries of `path` that apply to the host. Relative includes start at `base`.
+pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) {
+    let Ok(bytes) = std::fs::read(path) else { return };
+    let mut applies = true;
+    for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
+        let (name, rest) = split_keyword(line);
+        let source = || format!("{}:{}", path.display(), index + 1);
+        let words = || split_words(rest).unwrap_or_default();
+        match name.to_ascii_lowercase().as_str() {
+            comment if comment.is_empty() || comment.starts_with('#') => {}
+            "host" => applies = matches_list(words().iter().map(String::as_str), &options.address),
+            "match" => {
+                let verdict = matches_criteria(options, &words());
+                if verdict.is_none() {
+                    options.unreadable.get_or_insert_with(|| format!("only ssh can judge the Match in {}", source()));
+                }
+                applies = verdict.unwrap_or(false);
+            }
+            _ if !applies => {}
+            "include" if depth >= MAX_INCLUDE_DEPTH => {
+                options.unreadable.get_or_insert_with(|| format!("the Include in {} goes in circles", source()));
+                return;
+            }
+            "include" => {
+                for pattern in words() {
+                    for file in expand_wildcards(&base.join(options.expand_home(&pattern))) {
+                        if options.unreadable.is_none() || depth == 0 {
+                            apply(options, &file, base, depth + 1);
+                        }
+                    }
+                }
+            }
+            _ => options.add_line(line, &source()),
+        }
+    }
+}
+
+/// `None` if that depends on a criterion that only ssh knows, such as `exec` or `final`.
+fn matches_criteria(options: &Options, words: &[String]) -> Option<bool> {
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        let subject = match word.trim_start_matches('!').to_ascii_lowercase().as_str() {
+            "all" => return Some(!word.starts_with('!')),
+            "host" => options.current_host_name().to_lowercase(),
+            "originalhost" => options.address.to_lowercase(),
+            "user" => options.current_user(),
+            "localuser" => local_user()?.name.clone(),
+            _ => return None,
+        };
+        if matches_list(words.next()?.split(','), &subject) == word.starts_with('!') {
+            return Some(false);
+        }
+    }
+    Some(true)
+}
+
+/// Whether some pattern matches, and none of those that start with `!` does.
+pub fn matches_list<'a>(patterns: impl IntoIterator<Item = &'a str>, text: &str) -> bool {
+    let mut is_matched = false;
+    for pattern in patterns {
+        match pattern.strip_prefix('!') {
+            Some(excluded) if matches(excluded, text) => return false,
+            Some(_) => {}
+            None => is_matched |= matches(pattern, text),
+        }
+    }
+    is_matched
+}
+
+/// Only `*` and `?` are special: brackets are literal in `[host]:port`.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    if pattern.contains(['*', '?']) {
+        return module_runner::python::fnmatch::matches(text, &pattern.replace('[', "[[]"));
+    }
+    pattern == text
+}
+
+fn expand_wildcards(pattern: &Path) -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::new()];
+    for part in pattern {
+        let wildcard = part.to_str().filter(|part| part.contains(['*', '?', '[']));
+        let expand = |folder: &PathBuf| {
+            let Some(wildcard) = wildcard else { return vec![folder.join(part)] };
+            let names = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let fits = |name: &str| !name.starts_with('.') && module_runner::python::fnmatch::matches(name, wildcard);
+            names.filter(|name| name.to_str().is_some_and(fits)).map(|name| folder.join(name)).collect()
+        };
+        found = found.iter().flat_map(expand).collect();
+    }
+    found.sort();
+    found
+}

@@ -1,0 +1,166 @@
+//! One ssh2 session on a non-blocking socket, shared by its channels.
+
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use rustix::event::{PollFd, PollFlags};
+use ssh2::{BlockDirections, ErrorCode, Session};
+
+use crate::connection::wait::poll;
+use crate::connection::{Error, Patience, Result, Stop, TICK};
+use crate::diagnostic::Diagnostic;
+
+const WOULD_BLOCK: ErrorCode = ErrorCode::Session(-37);
+
+pub struct Link {
+    pub session: Session,
+    socket: Arc<TcpStream>,
+    /// Held around every use of the session, since libssh2 keeps half-done operations in it.
+    health: Mutex<Health>,
+    /// The threads that are waiting on the socket or about to.
+    pub waiters: AtomicUsize,
+    /// How long one step of connecting or opening a channel may take.
+    pub step_timeout: Duration,
+    /// What `SendEnv` and `SetEnv` pass to every command.
+    pub environment: Vec<(String, String)>,
+    interrupted: Arc<AtomicBool>,
+}
+
+pub struct Health {
+    silence: Patience,
+    last_heard: Instant,
+    loss: Option<Error>,
+}
+
+impl Health {
+    pub fn heard(&mut self) {
+        self.silence.renew();
+        self.last_heard = Instant::now();
+    }
+}
+
+impl Link {
+    pub fn new(mut session: Session, socket: TcpStream, step_timeout: Duration, silence: Duration, stop: &Stop) -> Self {
+        let socket = Arc::new(socket);
+        session.set_tcp_stream(socket.clone());
+        session.set_blocking(false);
+        session.set_keepalive(true, 2);
+        Self {
+            session,
+            socket,
+            health: Mutex::new(Health { silence: Patience::new(silence), last_heard: Instant::now(), loss: None }),
+            waiters: AtomicUsize::new(0),
+            step_timeout,
+            environment: Vec::new(),
+            interrupted: stop.interrupted.clone(),
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Health> {
+        self.health.lock()
+    }
+
+    pub fn lock_if_alive(&self) -> Result<MutexGuard<'_, Health>> {
+        let health = self.lock();
+        health.loss.clone().map_or(Ok(health), Err)
+    }
+
+    /// Ends the link for all its channels.
+    pub fn lose(&self, health: &mut Health, why: impl std::fmt::Display) -> Error {
+        _ = self.socket.shutdown(Shutdown::Both);
+        let report = Diagnostic::new(format!("The SSH connection to the host was lost: {why}."))
+            .hint("A task that had started may be partly done. It was not repeated.");
+        health.loss.get_or_insert(Error::Unreachable(report)).clone()
+    }
+
+    /// Whether the socket is ready for `events`.
+    pub fn wait(&self, events: PollFlags, wait: Duration) -> bool {
+        poll(&[PollFd::new(&self.socket, events)], wait).iter().any(|events| !events.is_empty())
+    }
+
+    fn is_mid_packet(&self) -> bool {
+        matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both)
+    }
+
+    /// Repeats `step` until it is done. One left half-done would confuse the next, so giving up ends the link.
+    pub fn drive<T>(
+        &self,
+        health: &mut Health,
+        stop: &Stop,
+        mut step: impl FnMut() -> Result<T, ssh2::Error>,
+    ) -> Result<Result<T, ssh2::Error>> {
+        let mut patience = Patience::new(self.step_timeout);
+        loop {
+            match step() {
+                Err(error) if error.code() == WOULD_BLOCK => {}
+                done => return Ok(done),
+            }
+            if let Err(error) = stop.check() {
+                self.lose(health, "a task was stopped while it was connecting");
+                return Err(error);
+            }
+            if patience.has_run_out() {
+                return Err(self.lose(health, format!("no answer in {} seconds", patience.limit.as_secs())));
+            }
+            let events = if self.is_mid_packet() { PollFlags::OUT } else { PollFlags::IN };
+            self.wait(events, self.fair(TICK));
+        }
+    }
+
+    /// Another thread's read may take our data off the socket, so with company nobody sleeps long.
+    pub fn fair(&self, wait: Duration) -> Duration {
+        if self.waiters.load(Ordering::Relaxed) > 1 { wait.min(Duration::from_millis(2)) } else { wait }
+    }
+
+    /// Tries `step` once, but never leaves a packet half sent. `None` means that it must wait for the server.
+    pub fn attempt<T>(
+        &self,
+        health: &mut Health,
+        mut step: impl FnMut() -> std::io::Result<T>,
+    ) -> Result<Option<std::io::Result<T>>> {
+        loop {
+            match step() {
+                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+                done => return Ok(Some(done)),
+            }
+            if !self.is_mid_packet() {
+                return Ok(None);
+            }
+            if self.wait(PollFlags::OUT, TICK) {
+                health.heard();
+            } else if self.interrupted.load(Ordering::Relaxed) {
+                self.lose(health, "interrupted");
+                return Err(Error::Interrupted);
+            } else {
+                self.watch_silence(health)?;
+            }
+        }
+    }
+
+    /// Asks a quiet server for a sign of life, and gives up on one that shows none.
+    pub fn watch_silence(&self, health: &mut Health) -> Result<()> {
+        if health.silence.has_run_out() {
+            let seconds = health.silence.limit.as_secs();
+            return Err(self.lose(health, format!("it has given no sign of life for {seconds} seconds")));
+        }
+        // libssh2 cannot resume a keepalive that it only partly sent.
+        if health.last_heard.elapsed() > health.silence.limit / 5
+            && !self.is_mid_packet()
+            && self.wait(PollFlags::OUT, Duration::ZERO)
+        {
+            self.session.keepalive_send().map_err(|error| self.lose(health, error.message()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        _ = self.session.disconnect(None, "errand is done", None);
+        // Otherwise libssh2 would wait for the server to close each channel.
+        _ = self.socket.shutdown(Shutdown::Both);
+    }
+}

@@ -1,0 +1,259 @@
+//! SSH through the system's `ssh` program. One master connection serves all the commands on a host.
+
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use module_runner::python::shlex;
+use tempfile::TempDir;
+
+use super::askpass::Prompter;
+use super::authentication::wrong_password;
+use super::host_key::remedy_for_unknown;
+use super::known_hosts::KnownHosts;
+use super::{Dial, Refusal, SshRoute, failure};
+use crate::config::paths;
+use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, local_user};
+use crate::diagnostic::{Diagnostic, trace};
+
+/// What ssh says when it is the link that ended, and not the command.
+const LINK_ERRORS: &[&str] =
+    &["closed by remote host", "not responding", "client_loop:", "Connection reset", "Connection closed by", "ssh: "];
+
+/// Socket paths hold about 100 bytes, and both we and ssh add a name to the folder.
+const MAX_FOLDER_LENGTH: usize = 64;
+
+pub struct OpenSsh {
+    route: SshRoute,
+    arguments: Vec<String>,
+    /// For sockets, and private to this user.
+    folder: PathBuf,
+    _temporary_folder: Option<TempDir>,
+    /// The socket of the master connection, if that is ours to end.
+    own_master: Option<PathBuf>,
+    interrupted: Arc<AtomicBool>,
+}
+
+pub fn is_installed(route: &SshRoute) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(&route.executable).is_file())
+}
+
+impl OpenSsh {
+    pub(super) fn connect(dial: &Dial) -> Result<Arc<Self>, Refusal> {
+        let client = Arc::new(Self::configure(dial).map_err(|report| Refusal::Final(Error::Failed(report)))?);
+        trace(dial.host, || format!("EXEC {} {}", dial.route.executable, shlex::join(&client.arguments)));
+        let mut stream = client.clone().start(&["-T"], "exit 0").map_err(Refusal::Final)?;
+        let limit = dial.route.timeout.saturating_mul(2).saturating_add(dial.silence_timeout);
+        let (code, said) = stream.finish(limit, dial.stop)?;
+        if code != 255 {
+            return Ok(client);
+        }
+        let prompter = stream.prompter.take();
+        let prompter = prompter.as_ref();
+        if prompter.is_some_and(|it| it.password_was_wrong || (it.password_was_sent && said.contains("Permission denied"))) {
+            return Err(Refusal::lasting(wrong_password(&said)));
+        }
+        if said.contains("Host key verification failed") {
+            let question = prompter.and_then(|prompter| prompter.refused_key.as_deref());
+            return Err(Refusal::lasting(client.explain_host_key(dial, question, &said)));
+        }
+        Err(match failure(&said) {
+            report if said.contains("Permission denied") => Refusal::lasting(report),
+            // A proxy that cannot reach the host closes just as early, but says why.
+            report if said.starts_with("kex_exchange_identification") => Refusal::Busy(report),
+            report => Refusal::Passing(report),
+        })
+    }
+
+    fn configure(dial: &Dial) -> crate::diagnostic::Result<Self> {
+        let (route, options) = (dial.route, dial.options);
+        if route.key.is_some() {
+            return Err(Diagnostic::new("ansible_private_key works only with the ssh2 client, and this host needs OpenSSH.")
+                .hint("Load the key into ssh-agent, or use ansible_ssh_private_key_file."));
+        }
+        // ssh pastes both names into a ProxyCommand, unquoted.
+        let is_syntax = |character: char| character.is_control() || "'`\";&<>|(){}".contains(character);
+        if route.address.contains(|c| is_syntax(c) || " $\\".contains(c)) || options.user.contains(is_syntax) {
+            return Err(Diagnostic::new("The host's address or user holds a character that ssh would pass to a shell.")
+                .hint("Check ansible_host and ansible_user."));
+        }
+        let (folder, temporary_folder) = socket_folder(route)?;
+        let mut arguments = route.arguments();
+        let mut add = |name: &str, value: &str| arguments.extend(["-o".into(), format!("{name}={value}")]);
+        let quoted = |path: &Path| format!("\"{}\"", path.display()).replace('%', "%%");
+        let mut own_master = None;
+        if let Some(path) = route.control_path.as_ref().filter(|_| !options.is_on("ControlPath")) {
+            let path = path.replace("%(directory)s", &folder.to_string_lossy()).replace("%%", "%");
+            add("ControlPath", &format!("\"{path}\""));
+        } else if options.value("ControlPath").is_none() && !options.is_off("ControlMaster") {
+            add("ControlPath", &quoted(own_master.insert(folder.join(random_name()))));
+            add("ControlMaster", "auto");
+            add("ControlPersist", "60s");
+        }
+        // ssh gives up after four of these intervals.
+        add("ServerAliveInterval", &(dial.silence_timeout.as_secs() / 4).clamp(1, 3600).to_string());
+        add("NumberOfPasswordPrompts", if route.password.is_some() { "1" } else { "3" });
+        if options.is_on("RemoteCommand") {
+            add("RemoteCommand", "none");
+        }
+        // ssh ignores HOME, so it is pointed at the files that the ssh2 client would read.
+        if local_user().is_some_and(|user| user.home != options.home) {
+            let own = |name| options.home.join(".ssh").join(name);
+            if options.value("UserKnownHostsFile").is_none() {
+                add("UserKnownHostsFile", &quoted(&own("known_hosts")));
+            }
+            options.identity_files().iter().filter(|file| file.exists()).for_each(|file| add("IdentityFile", &quoted(file)));
+            if options.config_file.is_none() && own("config").exists() {
+                arguments.extend(["-F".into(), own("config").to_string_lossy().into()]);
+            }
+        }
+        let interrupted = dial.stop.interrupted.clone();
+        Ok(Self { route: route.clone(), arguments, folder, _temporary_folder: temporary_folder, own_master, interrupted })
+    }
+
+    /// ssh shows the fingerprint only for some refusals, and otherwise has to be asked.
+    fn explain_host_key(self: &Arc<Self>, dial: &Dial, question: Option<&str>, said: &str) -> Diagnostic {
+        let find_fingerprint = |text: &str| {
+            let word = text.split_whitespace().rfind(|word| word.starts_with("SHA256:"))?;
+            Some(word.trim_end_matches('.').to_owned())
+        };
+        let ask_again = || {
+            let (_, log) = self.clone().start(&["-T", "-v"], "exit 0").ok()?.finish(dial.silence_timeout, dial.stop).ok()?;
+            find_fingerprint(log.lines().rfind(|line| line.contains("Server host key"))?)
+        };
+        let fingerprint = question.and_then(find_fingerprint).or_else(|| find_fingerprint(said)).or_else(ask_again);
+        let known = KnownHosts::read(dial.options);
+        let (state, remedy) = match said {
+            _ if said.contains("REVOKED") => ("is revoked", "Give the host a new key.".into()),
+            _ if said.contains("HAS CHANGED") => ("has changed", "If that is expected, remove the old one with ssh-keygen -R.".into()),
+            _ if dial.options.first_hop().ends_with(&format!(":{}", dial.options.port)) && !dial.options.is_on("ProxyJump") => {
+                ("is not known", remedy_for_unknown(dial, &known))
+            }
+            _ => ("is not known", "If that is the right fingerprint, connect once with ssh and accept it.".into()),
+        };
+        let subject = question.and_then(|text| text.split('\'').nth(1)).unwrap_or("the server");
+        let words: Vec<_> = said.lines().map(|line| line.trim_matches(['@', ' '])).filter(|line| !line.is_empty()).collect();
+        failure(format!(
+            "Host key verification failed. The key of {subject}, {}, {state}. {remedy}\nssh said: {}",
+            fingerprint.as_deref().unwrap_or("whose fingerprint ssh did not show"),
+            words.join(" ")
+        ))
+    }
+
+    fn command(&self, flags: &[&str]) -> Command {
+        let mut command = Command::new(&self.route.executable);
+        command.args(&self.arguments).args(flags).arg("--").arg(&self.route.address);
+        command
+    }
+
+    pub fn open(self: Arc<Self>, line: &str, terminal: bool) -> Result<OpenSshStream> {
+        self.start(if terminal { &["-tt", "-e", "none"] } else { &["-T"] }, line)
+    }
+
+    fn start(self: Arc<Self>, flags: &[&str], line: &str) -> Result<OpenSshStream> {
+        let mut command = self.command(flags);
+        command.arg(line);
+        let prompter = Prompter::attach(&mut command, &self.folder.join(random_name()))
+            .map_err(|error| Error::Failed(Diagnostic::from(error).context("Could not listen for the prompts of ssh")))?;
+        Ok(OpenSshStream { process: ProcessStream::spawn(command, false)?, prompter: Some(prompter), client: self })
+    }
+
+    /// Sends a request to the master connection, and says whether there was one to take it.
+    pub fn control(&self, request: &str) -> bool {
+        let Ok(mut process) = ProcessStream::spawn(self.command(&["-O", request]), false) else { return false };
+        let (mut received, stop) = (Received::default(), Stop::after(Duration::from_secs(5)));
+        while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK).is_ok() {}
+        received.exit == Some(0)
+    }
+}
+
+impl Drop for OpenSsh {
+    fn drop(&mut self) {
+        if self.own_master.as_ref().is_some_and(|socket| socket.exists()) {
+            self.control("exit");
+        }
+    }
+}
+
+fn random_name() -> String {
+    format!("errand-{:010x}", fastrand::u64(..1 << 40))
+}
+
+fn socket_folder(route: &SshRoute) -> std::io::Result<(PathBuf, Option<TempDir>)> {
+    let folder = paths::resolve(&route.control_path_dir, Path::new(""));
+    let is_private = || folder.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0);
+    if folder.as_os_str().len() <= MAX_FOLDER_LENGTH
+        && std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).is_ok()
+        && (is_private() || route.control_path.is_some() && route.password.is_none() && route.passphrase.is_none())
+    {
+        return Ok((folder, None));
+    }
+    let private = std::fs::Permissions::from_mode(0o700);
+    let temporary = tempfile::Builder::new().prefix("errand-").permissions(private).tempdir_in("/tmp")?;
+    Ok((temporary.path().into(), Some(temporary)))
+}
+
+pub struct OpenSshStream {
+    process: ProcessStream,
+    /// Until the command speaks, ssh may still be logging in.
+    prompter: Option<Prompter>,
+    client: Arc<OpenSsh>,
+}
+
+impl OpenSshStream {
+    fn pump(&mut self, outgoing: &[u8], received: &mut Received, mut wait: Duration) -> Result<usize> {
+        if let Some(prompter) = &mut self.prompter {
+            prompter.attend(&self.client.route, &Stop { interrupted: &self.client.interrupted, deadline: None })?;
+            wait = wait.min(Duration::from_millis(10));
+        }
+        let sent = self.process.transfer(outgoing, received, wait)?;
+        self.prompter.take_if(|_| !received.stdout.is_empty());
+        Ok(sent)
+    }
+
+    /// The exit code, and what ssh said.
+    fn finish(&mut self, limit: Duration, stop: &Stop) -> Result<(i32, String)> {
+        self.process.close_input();
+        let (mut received, mut patience) = (Received::default(), Patience::new(limit));
+        loop {
+            stop.check()?;
+            self.pump(&[], &mut received, TICK)?;
+            received.stdout.clear();
+            received.stderr.drain(..received.stderr.len().saturating_sub(32 << 10));
+            if let Some(code) = received.exit {
+                return Ok((code, String::from_utf8_lossy(&received.stderr).replace('\r', "").trim().into()));
+            }
+            if patience.has_run_out() {
+                return Err(Error::Unreachable(failure(format!("ssh did not log in within {} seconds", limit.as_secs()))));
+            }
+        }
+    }
+}
+
+impl Stream for OpenSshStream {
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize> {
+        let sent = self.pump(outgoing, received, wait)?;
+        // A command may exit with 255 too.
+        if received.exit == Some(255) {
+            let said = String::from_utf8_lossy(&received.stderr[received.stderr.len().saturating_sub(500)..]);
+            let is_lost = match self.client.own_master {
+                Some(_) => !self.client.control("check"),
+                None => LINK_ERRORS.iter().any(|error| said.contains(error)),
+            };
+            if is_lost {
+                let message = format!("The SSH connection to the host was lost. {}", said.trim());
+                received.exit = None;
+                return Err(Error::Unreachable(Diagnostic::new(message.trim_end())));
+            }
+        }
+        Ok(sent)
+    }
+
+    fn close_input(&mut self) {
+        self.process.close_input();
+    }
+}

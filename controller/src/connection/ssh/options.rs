@@ -1,0 +1,313 @@
+//! The options in force for one host, gathered as ssh gathers them: its arguments, then its configuration files.
+
+use std::path::PathBuf;
+
+use module_runner::python::shlex;
+
+use super::{SshRoute, config_file};
+use crate::connection::local_user;
+use crate::diagnostic::{Diagnostic, Result};
+
+/// The flags of ssh that take a value.
+const FLAGS_WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// As it was written.
+    pub name: String,
+    pub words: Vec<String>,
+    /// Where it was written, for messages.
+    pub source: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    /// In the order found. For most options the first entry wins.
+    pub entries: Vec<Entry>,
+    /// What only ssh itself can make sense of.
+    pub unreadable: Option<String>,
+    pub address: String,
+    pub host_name: String,
+    pub port: u16,
+    pub user: String,
+    pub home: PathBuf,
+    /// The file that `-F` names.
+    pub config_file: Option<String>,
+}
+
+impl Options {
+    pub fn read(route: &SshRoute) -> Result<Self> {
+        Self::read_from(&route.address, &route.arguments(), home(), "/etc/ssh/ssh_config".into())
+    }
+
+    pub(super) fn read_from(address: &str, arguments: &[String], home: PathBuf, system_file: PathBuf) -> Result<Self> {
+        let mut options = Self { home, ..Self::default() };
+        let (user, address) = address.rsplit_once('@').map_or((None, address), |(user, host)| (Some(user), host));
+        options.address = address.into();
+        options.add_arguments(arguments);
+        options.entries.extend(user.map(|user| argument("User", user)));
+        let files = match options.config_file.as_deref() {
+            Some("none") => Vec::new(),
+            Some(named) if !options.expand_home(named).exists() => {
+                return Err(Diagnostic::new(format!("The SSH configuration file {named} was not found."))
+                    .hint("Correct the -F option in the ssh arguments."));
+            }
+            Some(named) => vec![(options.expand_home(named), options.home.join(".ssh"))],
+            None => vec![(options.home.join(".ssh/config"), options.home.join(".ssh")), (system_file, "/etc/ssh".into())],
+        };
+        for (file, base) in files {
+            config_file::apply(&mut options, &file, &base, 0);
+        }
+        (options.host_name, options.user) = (options.current_host_name(), options.current_user());
+        options.port = match options.value("Port").map(str::parse) {
+            Some(Ok(port)) => port,
+            Some(Err(_)) => {
+                options.unreadable.get_or_insert_with(|| "the Port is not a number".into());
+                22
+            }
+            None => 22,
+        };
+        Ok(options)
+    }
+
+    fn add_arguments(&mut self, arguments: &[String]) {
+        let mut arguments = arguments.iter();
+        while let Some(word) = arguments.next() {
+            let Some(mut letters) = word.strip_prefix('-').map(str::chars) else {
+                self.unreadable.get_or_insert_with(|| format!("the ssh arguments hold the word '{word}'"));
+                continue;
+            };
+            while let Some(letter) = letters.next() {
+                if FLAGS_WITH_VALUE.contains(letter) {
+                    let attached = Some(letters.as_str()).filter(|rest| !rest.is_empty());
+                    self.add_flag(letter, attached.or_else(|| arguments.next().map(String::as_str)).unwrap_or_default());
+                    break;
+                }
+                self.add_flag(letter, "");
+            }
+        }
+    }
+
+    fn add_flag(&mut self, letter: char, value: &str) {
+        let (name, value) = match letter {
+            'o' => return self.add_line(value, "the ssh arguments"),
+            'F' => return self.config_file = Some(value.into()),
+            // These change only what ssh prints, or turn off what errand never turns on.
+            'q' | 'v' | 'a' | 'x' | 'k' | 'T' | '2' => return,
+            '4' => ("AddressFamily", "inet"),
+            '6' => ("AddressFamily", "inet6"),
+            'A' => ("ForwardAgent", "yes"),
+            'C' => ("Compression", "yes"),
+            'J' => ("ProxyJump", value),
+            'S' => ("ControlPath", value),
+            'c' => ("Ciphers", value),
+            'i' => ("IdentityFile", value),
+            'l' => ("User", value),
+            'm' => ("MACs", value),
+            'p' => ("Port", value),
+            _ => return _ = self.unreadable.get_or_insert_with(|| format!("the ssh arguments hold -{letter}")),
+        };
+        self.entries.push(argument(name, value));
+    }
+
+    pub(super) fn add_line(&mut self, line: &str, source: &str) {
+        let (name, rest) = split_keyword(line);
+        // A command is the rest of the line, whatever its quotes.
+        let is_command = name.to_ascii_lowercase().ends_with("command");
+        match if is_command { Ok(vec![rest.to_owned()]) } else { split_words(rest) } {
+            Ok(words) if !words.is_empty() => {
+                self.entries.push(Entry { name: name.into(), words, source: source.into() });
+            }
+            _ => _ = self.unreadable.get_or_insert_with(|| format!("{name} in {source} has no clear value")),
+        }
+    }
+
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.all(name).next()?.words.first().map(String::as_str)
+    }
+
+    /// Whether it is `no`, `false` or `none`.
+    pub fn is_off(&self, name: &str) -> bool {
+        self.value(name).is_some_and(|value| ["no", "false", "none", "off"].contains(&value.to_lowercase().as_str()))
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.value(name).is_some() && !self.is_off(name)
+    }
+
+    pub(super) fn current_host_name(&self) -> String {
+        self.value("HostName").unwrap_or("%h").split("%%").map(|part| part.replace("%h", &self.address)).collect::<Vec<_>>().join("%")
+    }
+
+    pub(super) fn current_user(&self) -> String {
+        self.value("User").or(local_user().map(|user| user.name.as_str())).unwrap_or("root").into()
+    }
+
+    /// The server that sees our handshake.
+    pub fn first_hop(&self) -> String {
+        let proxy = ["ProxyJump", "ProxyCommand"].into_iter().find(|name| self.is_on(name));
+        proxy.and_then(|name| self.value(name)).map_or_else(|| format!("{}:{}", self.host_name, self.port), str::to_owned)
+    }
+
+    pub fn retries(&self, route: &SshRoute) -> u32 {
+        let attempts = self.value("ConnectionAttempts").and_then(|text| text.parse().ok()).unwrap_or(1_u32);
+        route.retries.max(attempts.saturating_sub(1))
+    }
+
+    pub(super) fn expand_home(&self, path: &str) -> PathBuf {
+        path.strip_prefix("~/").map_or_else(|| path.into(), |below| self.home.join(below))
+    }
+
+    /// With `~`, `${NAME}` and the common `%` tokens expanded. `None` if it needs any other.
+    pub fn expand_path(&self, path: &str) -> Option<PathBuf> {
+        let mut expanded = String::new();
+        let mut rest = path;
+        while let Some(start) = rest.find(['%', '$']) {
+            expanded += &rest[..start];
+            let (replacement, tail) = match rest[start..].split_at_checked(2) {
+                Some(("${", tail)) => tail.split_once('}').and_then(|(name, tail)| Some((std::env::var(name).ok()?, tail)))?,
+                Some(("%%", tail)) => ("%".into(), tail),
+                Some(("%d", tail)) => (self.home.to_str()?.into(), tail),
+                Some(("%h", tail)) => (self.host_name.clone(), tail),
+                Some(("%n", tail)) => (self.address.clone(), tail),
+                Some(("%p", tail)) => (self.port.to_string(), tail),
+                Some(("%r", tail)) => (self.user.clone(), tail),
+                Some(("%u", tail)) => (local_user()?.name.clone(), tail),
+                _ => ("$".into(), rest[start..].strip_prefix('$')?),
+            };
+            expanded += &replacement;
+            rest = tail;
+        }
+        Some(self.expand_home(&(expanded + rest))).filter(|path| !path.to_string_lossy().starts_with('~'))
+    }
+
+    /// The files that the first entry of `name` lists, or else `defaults`.
+    pub fn paths(&self, name: &str, defaults: &[&str]) -> Vec<PathBuf> {
+        let words = self.all(name).next().map(|entry| entry.words.iter().map(String::as_str).collect());
+        let words: Vec<&str> = words.unwrap_or_else(|| defaults.into());
+        words.into_iter().filter(|word| *word != "none").filter_map(|word| self.expand_path(word)).collect()
+    }
+
+    /// The private keys to offer. Those that were named need not exist.
+    pub fn identity_files(&self) -> Vec<PathBuf> {
+        if self.value("IdentityFile").is_none() {
+            let names = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
+            return names.iter().map(|name| self.home.join(".ssh").join(name)).filter(|path| path.exists()).collect();
+        }
+        let named = self.all("IdentityFile").flat_map(|entry| &entry.words).filter(|word| *word != "none");
+        named.filter_map(|word| self.expand_path(word)).collect()
+    }
+}
+
+fn argument(name: &str, value: &str) -> Entry {
+    Entry { name: name.into(), words: vec![value.into()], source: "the ssh arguments".into() }
+}
+
+/// `Name value` or `Name=value`.
+pub(super) fn split_keyword(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    let (name, rest) = line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len()));
+    let rest = rest.trim_start();
+    (name, rest.strip_prefix('=').unwrap_or(rest).trim_start())
+}
+
+/// Unlike a shell, ssh keeps a backslash before an ordinary character, as in `DOMAIN\user`.
+pub(super) fn split_words(text: &str) -> Result<Vec<String>, &'static str> {
+    let (mut kept, mut characters) = (String::new(), text.chars().peekable());
+    let mut is_word_start = true;
+    while let Some(character) = characters.next() {
+        if character == '#' && is_word_start && shlex::split(&kept).is_ok() {
+            break;
+        }
+        kept.push(character);
+        if character == '\\' {
+            kept.push(characters.next_if(|next| "\\\"' ".contains(*next)).unwrap_or('\\'));
+        }
+        is_word_start = character.is_whitespace();
+    }
+    shlex::split(&kept)
+}
+
+/// ssh goes by the passwd entry alone. A `HOME` with an .ssh folder of its own is clearly meant, though.
+fn home() -> PathBuf {
+    let from_environment = std::env::home_dir();
+    let preferred = from_environment.clone().filter(|home| home.join(".ssh").is_dir());
+    preferred.or(local_user().map(|user| user.home.clone())).or(from_environment).unwrap_or_default()
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// The options for `address`, with `config` as ~/.ssh/config.
+    pub fn options(address: &str, arguments: &str, config: &str) -> (Options, tempfile::TempDir) {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::create_dir(home.path().join(".ssh")).unwrap();
+        std::fs::write(home.path().join(".ssh/config"), config).unwrap();
+        std::fs::write(home.path().join(".ssh/extra.conf"), "Port 7\nHost db\n User dba\n").unwrap();
+        let arguments = shlex::split(arguments).unwrap();
+        (Options::read_from(address, &arguments, home.path().into(), "/nonexistent".into()).unwrap(), home)
+    }
+
+    const CONFIG: &str = r#"
+Host web* !web9
+    HostName %h.example.org  # inside
+    User = "DOMAIN\a b"
+Host db
+    Include extra.*
+Match host *.example.org user root,DOMAIN*
+    Port=2200
+Match originalhost web9 !user nobody
+    HostName ::1
+Host *
+    User other
+    Port 23
+"#;
+
+    /// The real ssh is the reference.
+    #[test]
+    fn the_target_is_the_one_that_ssh_resolves() {
+        for (address, arguments) in [
+            ("web1", ""),
+            ("web9", ""),
+            ("me@web2", ""),
+            ("db", ""),
+            ("else", "-Cp2 -oPort=3"),
+            ("web1", "-o 'User root' -l second -4"),
+        ] {
+            let config = CONFIG.replace("extra.*", "HOME/.ssh/extra.*");
+            let (_, home) = options(address, arguments, "");
+            let file = home.path().join("config");
+            std::fs::write(&file, config.replace("HOME", home.path().to_str().unwrap())).unwrap();
+            let arguments = format!("{arguments} -F {}", file.display());
+            let (ours, _) = options(address, &arguments, "");
+            let mut ssh = std::process::Command::new("ssh");
+            let Ok(theirs) = ssh.args(shlex::split(&arguments).unwrap()).args(["-G", address]).output() else {
+                assert!(std::env::var("CI").as_deref() != Ok("true"), "ssh is not installed");
+                return eprintln!("skipped: ssh is not installed");
+            };
+            let theirs = String::from_utf8(theirs.stdout).unwrap();
+            for line in [format!("hostname {}", ours.host_name), format!("user {}", ours.user), format!("port {}", ours.port)] {
+                assert!(theirs.lines().any(|other| other == line), "{address} {arguments}: {line}\n{theirs}");
+            }
+            assert_eq!(ours.unreadable, None);
+        }
+    }
+
+    #[test]
+    fn a_relative_include_starts_in_the_ssh_folder() {
+        assert_eq!(options("db", "", CONFIG).0.user, "dba");
+    }
+
+    #[test]
+    fn paths_expand_tokens_and_give_up_on_unknown_ones() {
+        let (options, home) = options("web1", "-p 5 -l me", "");
+        assert_eq!(options.expand_path("~/%r@%h:%p%%$"), Some(home.path().join("me@web1:5%$")));
+        assert_eq!(options.expand_path("%C"), None);
+        assert_eq!(options.expand_path("%é"), None);
+    }
+}
