@@ -63,12 +63,7 @@ impl Connection {
         Ok(Box::new(ProcessStream::spawn(command, terminal)?))
     }
 
-    /// Makes the next command connect afresh. Streams that are open keep their link.
-    pub fn disconnect(&self) {
-        self.ssh.disconnect();
-    }
-
-    /// Also makes sure that the next command gets a new login, with the user's present groups.
+    /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.
     pub fn reset(&self) {
         self.ssh.reset();
     }

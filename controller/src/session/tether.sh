@@ -1,6 +1,5 @@
 # Runs "$@" in a process group of its own, and ends that group if stdin closes or gets a line.
-# The controller sets _shell and _input. The command is not run with &, which would make it deaf to SIGINT.
-_detach=$(command -v setsid)
+# The controller sets _shell, _detach and _input. The command is not run with &, which would make it deaf to SIGINT.
 exec 3<&0 4>&1 5>&2 2>&-
 {
   printf %b "$_input" | "$_shell" -c 'echo $$; exec "$@" >&4 2>&5 3<&- 4>&- 5>&-' sh $_detach "$@"

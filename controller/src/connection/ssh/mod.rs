@@ -111,7 +111,7 @@ impl Dialer {
         }
     }
 
-    pub fn disconnect(&self) {
+    fn disconnect(&self) {
         let transport = self.transport.lock().take();
         drop(transport);
     }

@@ -1,0 +1,138 @@
+//! What serves the requests of one user on one host: runners or shells, started when they are needed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use protocol::{JsonMap, Request};
+
+use super::bootstrap::{self, Outcome};
+use super::endpoint::Mode;
+use super::exchange::Exchange;
+use super::launch::Launcher;
+use super::pipe::Pipe;
+use super::runner::{Loss, Runner};
+use super::shell::Shell;
+use super::{Call, FAREWELL, Sessions};
+use crate::connection::{Error, Result, Route, Stop, TICK};
+use crate::diagnostic::trace;
+
+/// A link that was idle for this long is tried before it gets a request, which could not be sent a second time.
+pub const STALE_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Seat(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    runners: Vec<Arc<Runner>>,
+    idle_shells: Vec<Shell>,
+    can_run_no_runner: bool,
+    /// The calls that queued behind a failed start share its error, and do not each wait for their own.
+    failed_start: Option<(Instant, Error)>,
+}
+
+impl Seat {
+    pub fn call(&self, sessions: &Sessions, host: &Arc<str>, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
+        let Some(runner) = self.runner(sessions, host, launcher)? else {
+            let idle = self.lock(&launcher.stop)?.idle_shells.pop().and_then(|shell| shell.if_alive(launcher));
+            let shell = idle.map_or_else(|| Shell::start(launcher), Ok)?;
+            trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
+            let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
+            self.0.lock().idle_shells.extend(shell);
+            return outcome;
+        };
+        let outcome = Exchange::new(&runner, host, call, sessions.fetch_limit).run(&launcher.stop);
+        if launcher.startup.mode == Mode::Oneshot
+            && let Some(mut pipe) = Arc::into_inner(runner).and_then(Runner::dismiss)
+        {
+            trace(host, || "END the runner".into());
+            pipe.await_exit(&Stop::after(FAREWELL));
+        }
+        outcome.map_err(|loss| explain(loss, launcher))
+    }
+
+    /// `None` if the host is driven through its shell.
+    fn runner(&self, sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+        let arrived = Instant::now();
+        let mut state = self.lock(&launcher.stop)?;
+        if launcher.startup.mode == Mode::Shell || state.can_run_no_runner {
+            return Ok(None);
+        }
+        // A local runner costs little, and one for each task in flight keeps a fault to its own host.
+        let is_shared = *launcher.connection.route() != Route::Local;
+        while let Some(index) = state.runners.iter().position(|runner| is_shared || Arc::strong_count(runner) == 1) {
+            if is_alive(&state.runners[index], host, launcher)? {
+                return Ok(Some(state.runners[index].clone()));
+            }
+            trace(host, || "LOST the idle runner".into());
+            state.runners.swap_remove(index);
+        }
+        if let Some((_, error)) = state.failed_start.as_ref().filter(|(time, _)| *time > arrived && is_shared) {
+            return Err(error.clone());
+        }
+        let started = start(sessions, host, launcher);
+        match &started {
+            Ok(None) => state.can_run_no_runner = true,
+            Ok(Some(runner)) if launcher.startup.mode == Mode::Resident => state.runners.push(runner.clone()),
+            Err(error @ (Error::Unreachable(_) | Error::Failed(_))) => {
+                state.failed_start = Some((Instant::now(), error.clone()));
+            }
+            _ => {}
+        }
+        started
+    }
+
+    fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, State>> {
+        loop {
+            if let Some(state) = self.0.try_lock_for(TICK) {
+                return Ok(state);
+            }
+            stop.check()?;
+        }
+    }
+
+    /// Tells all that is idle to exit. What is in use ends with its last call.
+    pub fn dismiss(&self) -> Vec<Pipe> {
+        let state = std::mem::take(&mut *self.0.lock());
+        let runners = state.runners.into_iter().filter_map(Arc::into_inner).filter_map(Runner::dismiss);
+        runners.chain(state.idle_shells.into_iter().map(Shell::dismiss)).collect()
+    }
+}
+
+fn start(sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+    match bootstrap::start(launcher, &sessions.binaries)? {
+        Outcome::Started(pipe) => {
+            let runner = Runner::greet(pipe, launcher.startup.silence_timeout, &launcher.stop);
+            let runner = runner.map_err(|loss| explain(loss, launcher))?;
+            trace(host, || "READY: the runner is up, and no file of it is on the host".into());
+            Ok(Some(runner.into()))
+        }
+        Outcome::Impossible(reason) => {
+            sessions.warn_of_shell_mode(host, reason);
+            Ok(None)
+        }
+    }
+}
+
+fn is_alive(runner: &Runner, host: &str, launcher: &Launcher) -> Result<bool> {
+    match runner.idle_time() {
+        Some(idle) if idle >= STALE_AFTER => {}
+        idle => return Ok(idle.is_some()),
+    }
+    let mut ping = Call::new(Request { module: "ping".into(), ..Request::default() });
+    let asked = Instant::now();
+    match Exchange::new(runner, host, &mut ping, 0).run(&launcher.stop) {
+        Ok(_) => Ok(true),
+        // A frozen host has had its time, and would only be waited for again.
+        Err(Loss::Other(error)) if asked.elapsed() >= launcher.startup.silence_timeout / 2 => Err(error),
+        Err(_) => launcher.stop.check().map(|()| false),
+    }
+}
+
+fn explain(loss: Loss, launcher: &Launcher) -> Error {
+    match loss {
+        Loss::Exited(report) => launcher.blame(report),
+        Loss::Other(error) => error,
+    }
+}

@@ -1,0 +1,14 @@
+# Greets with the login's particulars, then evaluates one line after another. The controller sets _marker.
+# "$@" holds the temporary paths that must not outlive this shell.
+set --
+trap '[ $# = 0 ] || rm -rf -- "$@"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+[ -e /sys/fs/selinux/enforce ]
+_selinux=$?
+printf '%s\0' "$(id -u)" "$(id -g)" "$(umask)" $$ $_selinux "$PWD"
+env -0 2>&- || env
+printf %s "$_marker"
+export LC_ALL=C
+exec 3>&1
+# A line without the marker is a file's content that a failed script left unread.
+while read -r _key _line && [ "$_key" = "$_marker" ]; do eval "$_line"; done

@@ -1,0 +1,143 @@
+//! Async jobs: a module in a process that outlives the connection, with its state in a file.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use protocol::{JsonMap, Request};
+use serde::{Deserialize, Serialize};
+
+use super::janitor;
+use crate::python::path::join;
+use crate::system::{Native, NoPeer};
+use crate::target::os_path;
+use crate::{Context, Failure, Peer, Result, Target, bail, execute, fields};
+
+/// How long a module gets to notice that its time is up.
+const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+struct Order {
+    timeout: u64,
+    dir: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Job {
+    request: Request,
+    timeout: u64,
+    status_file: String,
+}
+
+/// The file that holds a job's state.
+pub fn status_file(target: &Target, folder: &str, id: &str) -> String {
+    target.absolute(&join(&target.expand(folder), id))
+}
+
+/// Answers at once with the job's id.
+pub(super) fn start(request: &Request) -> JsonMap {
+    try_start(request).unwrap_or_else(Failure::into_result)
+}
+
+fn try_start(request: &Request) -> Result {
+    let target = Target::new(request, &Native, &NoPeer)?;
+    let Some(order): Option<Order> = target.internal("async")? else { bail!("The request has no time limit.") };
+    if !request.attachments.is_empty() {
+        bail!("This action ({}) does not support async.", request.module);
+    }
+    let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
+    let mut job = Job { request: request.clone(), timeout: order.timeout, status_file: status_file(&target, &order.dir, &id) };
+    job.request.internal.remove("async");
+    let mut state = fields! { started: true, finished: false, ansible_job_id: id };
+    job.record(&state).map_err(|error| {
+        Failure::io("write", &job.status_file, &error).hint("Set ansible_async_dir to a folder that the user can write to.")
+    })?;
+    state.extend(fields! { results_file: job.status_file, changed: true });
+    let path = job.path();
+    janitor::launch(job).inspect_err(|_| _ = fs::remove_file(path)).context("Could not start the job")?;
+    Ok(state)
+}
+
+impl Job {
+    fn path(&self) -> PathBuf {
+        os_path(&self.status_file)
+    }
+
+    /// Replaces the state in one step. Results quote their arguments, so only the user may read them.
+    fn record(&self, state: &JsonMap) -> io::Result<()> {
+        let (path, draft) = (self.path(), os_path(&format!("{}.tmp", self.status_file)));
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let written = file.write_all(&serde_json::to_vec(state)?).and_then(|()| fs::rename(&draft, path));
+        written.inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
+    fn conclude(&self, result: &JsonMap) {
+        // `mode: cleanup` may have removed the file, and then nobody will come for the result.
+        if self.path().exists()
+            && let Err(error) = self.record(result)
+        {
+            _ = self.record(&Failure::io("write", &self.status_file, &error).into_result());
+        }
+    }
+}
+
+pub(super) fn report_unstarted(job: &Job, error: &io::Error) {
+    job.conclude(&crate::failure!("Could not start the job: {}", crate::describe_io_error(error)).into_result());
+}
+
+/// Cancels the module at the time limit.
+struct Timer {
+    started: Instant,
+    limit: Duration,
+}
+
+impl Peer for Timer {
+    fn receive(&self, attachments: &[usize], sink: &mut dyn FnMut(usize, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        NoPeer.receive(attachments, sink)
+    }
+
+    fn send_data(&self, chunk: &[u8]) -> io::Result<()> {
+        NoPeer.send_data(chunk)
+    }
+
+    fn output(&self, _: bool, _: &[u8]) {}
+
+    fn cancelled(&self) -> bool {
+        self.started.elapsed() >= self.limit
+    }
+}
+
+/// The body of a freshly forked process.
+pub(super) fn run(job: &Job) -> ! {
+    detach();
+    janitor::start();
+    let timer = Timer { started: Instant::now(), limit: Duration::from_secs(job.timeout) };
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        let module = || sender.send(execute(&job.request, &Native, &timer));
+        match std::thread::Builder::new().stack_size(super::STACK_SIZE).spawn_scoped(scope, module) {
+            Ok(_) => {
+                let result = receiver.recv_timeout(timer.limit.saturating_add(GRACE)).ok();
+                let result = result.filter(|result| !(timer.cancelled() && result.contains_key("failed")));
+                let timed_out = || fields! { failed: true, msg: "Timeout exceeded", child_pid: std::process::id() };
+                janitor::finish();
+                job.conclude(&result.unwrap_or_else(timed_out));
+            }
+            Err(error) => report_unstarted(job, &error),
+        }
+        std::process::exit(0)
+    })
+}
+
+/// Lets go of the connection, which would otherwise stay open for as long as the job runs.
+fn detach() {
+    _ = rustix::process::setsid();
+    if let Ok(nothing) = File::open("/dev/null").or_else(|_| File::open("/")) {
+        _ = rustix::stdio::dup2_stdin(&nothing);
+        _ = rustix::stdio::dup2_stdout(&nothing);
+        _ = rustix::stdio::dup2_stderr(&nothing);
+    }
+}

@@ -1,0 +1,127 @@
+//! One request in flight: the controller as its module sees it.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use protocol::{CHUNK_SIZE, Frame, Kind, Request};
+
+use super::lock;
+use super::wire::Output;
+use crate::Peer;
+
+/// The chunks that may wait for a module. Beyond them, reading stops.
+const QUEUED_CHUNKS: usize = 8;
+
+pub struct Task<'a> {
+    pub id: u32,
+    pub request: serde_json::Result<Request>,
+    inline_bodies: HashMap<usize, Vec<u8>>,
+    /// `None` once a transfer was given up, since what is still on its way would pass for the next.
+    chunks: Mutex<Option<Receiver<Vec<u8>>>>,
+    is_cancelled: Arc<AtomicBool>,
+    output: &'a Output,
+}
+
+/// The reading thread's hold on a task.
+#[derive(Clone)]
+pub struct Remote {
+    chunks: SyncSender<Vec<u8>>,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Remote {
+    pub fn feed(&self, chunk: Vec<u8>) {
+        _ = self.chunks.send(chunk);
+    }
+
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
+}
+
+impl<'a> Task<'a> {
+    /// Also reads the inline bodies, which follow the request's frame.
+    pub fn read(frame: Frame, input: &mut impl Read, output: &'a Output) -> io::Result<(Self, Remote)> {
+        let request: serde_json::Result<Request> = serde_json::from_slice(&frame.payload);
+        let attachments = request.iter().flat_map(|request| &request.attachments).enumerate();
+        let mut inline_bodies = HashMap::new();
+        for (index, attachment) in attachments.filter(|(_, attachment)| attachment.inline) {
+            let body: &mut Vec<u8> = inline_bodies.entry(index).or_default();
+            while (body.len() as u64) < attachment.size {
+                let data = Frame::read(input)?.filter(|data| data.kind == Kind::Data && data.id == frame.id);
+                body.extend(data.ok_or(ErrorKind::UnexpectedEof)?.payload);
+            }
+        }
+        let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
+        let is_cancelled = Arc::<AtomicBool>::default();
+        let remote = Remote { chunks: sender, is_cancelled: is_cancelled.clone() };
+        Ok((Self { id: frame.id, request, inline_bodies, chunks: Mutex::new(Some(receiver)), is_cancelled, output }, remote))
+    }
+
+    fn size(&self, index: usize) -> io::Result<u64> {
+        let attachment = self.request.as_ref().ok().and_then(|request| request.attachments.get(index));
+        Ok(attachment.ok_or(ErrorKind::InvalidInput)?.size)
+    }
+
+    fn next_chunk(&self, chunks: &Receiver<Vec<u8>>) -> io::Result<Vec<u8>> {
+        while !self.cancelled() {
+            match chunks.recv_timeout(Duration::from_millis(20)) {
+                Ok(chunk) => return Ok(chunk),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        Err(cancelled())
+    }
+}
+
+/// Not `Interrupted`, which `write_all` would retry for ever.
+fn cancelled() -> io::Error {
+    io::Error::other("the task was cancelled")
+}
+
+impl Peer for Task<'_> {
+    fn receive(&self, attachments: &[usize], sink: &mut dyn FnMut(usize, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        let mut slot = lock(&self.chunks);
+        let chunks = slot.take().ok_or_else(|| io::Error::other("an earlier transfer failed"))?;
+        let wanted: Vec<_> = attachments.iter().filter(|index| !self.inline_bodies.contains_key(index)).collect();
+        if !wanted.is_empty() {
+            self.output.send(Kind::Want, self.id, &serde_json::to_vec(&wanted)?)?;
+        }
+        for &index in attachments {
+            if let Some(body) = self.inline_bodies.get(&index) {
+                sink(index, body)?;
+                continue;
+            }
+            let mut left = self.size(index)?;
+            while left > 0 {
+                let chunk = self.next_chunk(&chunks)?;
+                left = left.checked_sub(chunk.len() as u64).ok_or(ErrorKind::InvalidData)?;
+                sink(index, &chunk)?;
+            }
+        }
+        *slot = Some(chunks);
+        Ok(())
+    }
+
+    fn send_data(&self, bytes: &[u8]) -> io::Result<()> {
+        if self.cancelled() {
+            return Err(cancelled());
+        }
+        bytes.chunks(CHUNK_SIZE).try_for_each(|chunk| self.output.send(Kind::Data, self.id, chunk))
+    }
+
+    fn output(&self, stderr: bool, chunk: &[u8]) {
+        if self.request.as_ref().is_ok_and(|request| request.live_output) {
+            _ = self.output.send(Kind::Output, self.id, &[&[1 + u8::from(stderr)], chunk].concat());
+        }
+    }
+
+    fn cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+}
