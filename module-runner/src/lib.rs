@@ -6,6 +6,7 @@ mod module;
 pub mod modules;
 pub mod params;
 pub mod python;
+pub mod serve;
 pub mod spelling;
 pub mod system;
 pub mod target;

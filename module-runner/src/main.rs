@@ -23,7 +23,9 @@ fn main() -> ExitCode {
             remove_own_upload();
             serve::serve()
         }
-        ["--version"] => print(&format!("errand-runner {} (protocol {})", env!("CARGO_PKG_VERSION"), protocol::VERSION)),
+        ["--version"] => {
+            print(&format!("errand-runner {} (protocol {})", env!("CARGO_PKG_VERSION"), protocol::VERSION))
+        }
         ["--help" | "-h"] => print(USAGE),
         [module, file] if !module.starts_with('-') => run_once(module, file).unwrap_or_else(|error| refuse(&error)),
         _ => refuse(USAGE),

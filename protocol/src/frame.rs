@@ -36,7 +36,9 @@ pub enum Kind {
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit].into_iter().find(|kind| *kind as u8 == byte)
+        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit]
+            .into_iter()
+            .find(|kind| *kind as u8 == byte)
     }
 }
 

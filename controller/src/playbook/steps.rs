@@ -178,7 +178,10 @@ impl Loader {
                 return refuse(format!("Using '{name}' as a handler is not supported."), "Use include_tasks.");
             }
             "import_playbook" => {
-                return refuse("import_playbook is not a task.".into(), "Put it beside the plays, or use import_tasks.");
+                return refuse(
+                    "import_playbook is not a task.".into(),
+                    "Put it beside the plays, or use import_tasks.",
+                );
             }
             "import_tasks" => return self.import_tasks(&call, inherited),
             "import_role" => return self.import_role(&entry, &call, inherited),

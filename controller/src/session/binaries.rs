@@ -92,7 +92,9 @@ fn architecture(machine: &str) -> Option<&str> {
         "armv7l" | "armv8l" => Some("armv7"),
         "i386" | "i486" | "i586" => Some("i686"),
         "ppc64le" => Some("powerpc64le"),
-        _ => Some(machine).filter(|name| name.len() < 32 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')),
+        _ => {
+            Some(machine).filter(|name| name.len() < 32 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+        }
     }
 }
 

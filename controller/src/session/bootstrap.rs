@@ -116,11 +116,12 @@ impl<'a> Upload<'a> {
         self.pipe.queue(announcement.as_bytes());
         for chunk in bytes.chunks(protocol::CHUNK_SIZE) {
             self.pipe.queue(chunk);
-            let has_answered = self.pipe.pump_until(self.launcher.startup.silence_timeout, &self.launcher.stop, |pipe| {
-                pipe.limit_noise()?;
-                let has_answered = pipe.received.stdout.contains(&b'\n');
-                Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
-            })?;
+            let has_answered =
+                self.pipe.pump_until(self.launcher.startup.silence_timeout, &self.launcher.stop, |pipe| {
+                    pipe.limit_noise()?;
+                    let has_answered = pipe.received.stdout.contains(&b'\n');
+                    Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
+                })?;
             if has_answered != Some(false) {
                 break;
             }

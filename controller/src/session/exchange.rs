@@ -118,12 +118,14 @@ impl<'a, 'call> Exchange<'a, 'call> {
                 self.wanted.extend(indexes);
             }
             (Kind::Data, Some(sink), _) => {
-                self.data_left = self.data_left.checked_sub(cost).ok_or_else(|| Trouble::Theirs(over_fetch_limit().into()))?;
+                self.data_left =
+                    self.data_left.checked_sub(cost).ok_or_else(|| Trouble::Theirs(over_fetch_limit().into()))?;
                 sink(&frame.payload).map_err(|error| Trouble::Ours(Error::Failed(error.into())))?;
             }
             (Kind::Output, _, Some((descriptor, chunk))) if self.call.request.live_output => {
                 let left = self.output_left.checked_sub(cost);
-                self.output_left = left.ok_or_else(|| violation(format!("over {} MiB of output", MAX_PAYLOAD >> 20)))?;
+                self.output_left =
+                    left.ok_or_else(|| violation(format!("over {} MiB of output", MAX_PAYLOAD >> 20)))?;
                 if let Some(sink) = self.call.on_output {
                     sink(*descriptor == 2, chunk);
                 }
@@ -137,14 +139,16 @@ impl<'a, 'call> Exchange<'a, 'call> {
     fn encode_chunk(&mut self, frames: &mut Vec<u8>) -> Result<bool> {
         if self.sending.is_none() {
             let Some(index) = self.wanted.pop_front() else { return Ok(false) };
-            let (Some(body), Some(offer)) = (self.call.bodies.get(index), self.call.request.attachments.get(index)) else {
+            let (Some(body), Some(offer)) = (self.call.bodies.get(index), self.call.request.attachments.get(index))
+            else {
                 return Err(Error::Failed(Diagnostic::new("An attachment has no body.")));
             };
             self.sending = Some((index, body.open().map_err(|error| self.unreadable(index, error))?, offer.size));
         }
         if let Some((index, mut reader, left)) = self.sending.take().filter(|(.., left)| *left > 0) {
             let mut chunk = vec![0; left.min(CHUNK_SIZE as u64) as usize];
-            let encoded = reader.read_exact(&mut chunk).and_then(|()| Frame::encode(frames, Kind::Data, self.id, &chunk));
+            let encoded =
+                reader.read_exact(&mut chunk).and_then(|()| Frame::encode(frames, Kind::Data, self.id, &chunk));
             encoded.map_err(|error| self.unreadable(index, error))?;
             self.sending = Some((index, reader, left - chunk.len() as u64)).filter(|(.., left)| *left > 0);
         }

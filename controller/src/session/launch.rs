@@ -26,7 +26,10 @@ pub struct Launcher<'a> {
 enum Attempt {
     Started(Pipe),
     /// The loader was never reached.
-    Ended { output: String, password_sent: bool },
+    Ended {
+        output: String,
+        password_sent: bool,
+    },
 }
 
 impl Launcher<'_> {
@@ -66,8 +69,10 @@ impl Launcher<'_> {
     fn unreachable(&self, output: &str) -> Error {
         let shell = &self.startup.shell;
         Error::Unreachable(match self.connection.route() {
-            Route::Exec(route) => Diagnostic::new(format!("Failed to connect to the host via {}: {output}", route.program))
-                .hint(format!("Check that '{}' exists, is running and has {shell}.", route.target)),
+            Route::Exec(route) => {
+                Diagnostic::new(format!("Failed to connect to the host via {}: {output}", route.program))
+                    .hint(format!("Check that '{}' exists, is running and has {shell}.", route.target))
+            }
             _ => Diagnostic::new(format!("The host did not start {shell}: {output}"))
                 .hint("Check that the user has a login shell, and that ansible_shell_executable is a POSIX shell."),
         })
@@ -105,7 +110,8 @@ impl Launcher<'_> {
             }
             let said = [&pipe.received.stdout, &pipe.received.stderr].map(|bytes| super::pipe::tail(bytes));
             let is_open = [&pipe.received.stdout, &pipe.received.stderr].map(|bytes| !bytes.ends_with(b"\n"));
-            let asker = escalation.filter(|it| said.iter().zip(is_open).any(|(text, open)| open && it.asks(text, &prompt)));
+            let asker =
+                escalation.filter(|it| said.iter().zip(is_open).any(|(text, open)| open && it.asks(text, &prompt)));
             let Some(asker) = asker else {
                 pipe.pump(TICK)?;
                 continue;

@@ -126,7 +126,8 @@ impl Sessions {
     pub fn reset(&self, endpoint: &Endpoint) {
         trace(&endpoint.host, || "RESET the connection".into());
         let (host, _) = key(endpoint);
-        let links: Vec<_> = self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
+        let links: Vec<_> =
+            self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
         dismiss(&links);
         links.iter().for_each(|link| link.connection.reset());
     }

@@ -56,7 +56,11 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
     let marker = new_marker();
     let mut pipe = launcher.launch(&|is_terminal| {
         let tether = without_comments(include_str!("tether.sh"));
-        let head = format!("_shell={} _detach=$(command -v setsid) _input={}\n_run() (\n", quote(&launcher.startup.shell), escaped(input));
+        let head = format!(
+            "_shell={} _detach=$(command -v setsid) _input={}\n_run() (\n",
+            quote(&launcher.startup.shell),
+            escaped(input)
+        );
         // Markers delimit the output, since a daemon may keep the stream open. A terminal has only one stream.
         let run = if is_terminal {
             format!("exec 6>&1; _errors=$(_run 2>&1 >&6 6>&-); printf '%s%d\\n%s%s' {marker} $? \"$_errors\" {marker}")

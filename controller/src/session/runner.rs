@@ -215,7 +215,8 @@ impl State {
 
 fn exited(pipe: &Pipe) -> Loss {
     let status = pipe.received.exit.unwrap_or_default();
-    let message = format!("The runner on the host ended unexpectedly, with status {status}. {}", tail(&pipe.received.stderr));
+    let message =
+        format!("The runner on the host ended unexpectedly, with status {status}. {}", tail(&pipe.received.stderr));
     Loss::Exited(
         Diagnostic::new(message.trim_end())
             .hint("The task may have been partly done, and was not repeated. Look for what killed the runner."),

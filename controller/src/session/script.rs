@@ -42,7 +42,8 @@ pub fn expanding(path: &str) -> String {
     let is_home = first.strip_prefix('~').is_some_and(|user| user.chars().all(|c| is_name(c) || c == '-' || c == '.'));
     let (home, mut rest) = path.split_at(if is_home { path.len().min(first.len() + 1) } else { 0 });
     let mut word = home.to_owned();
-    let literal = |text: &str| if text.is_empty() { String::new() } else { format!("'{}'", text.replace('\'', "'\\''")) };
+    let literal =
+        |text: &str| if text.is_empty() { String::new() } else { format!("'{}'", text.replace('\'', "'\\''")) };
     while let Some((before, after)) = rest.split_once('$') {
         word += &literal(before);
         let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));

@@ -1,6 +1,7 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+mod async_status;
 mod blockinfile;
 mod command;
 pub mod copy;
@@ -21,6 +22,7 @@ use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &async_status::MODULE,
     &blockinfile::MODULE,
     &command::MODULE,
     &copy::MODULE,

@@ -48,11 +48,13 @@ fn try_start(request: &Request) -> Result {
         bail!("This action ({}) does not support async.", request.module);
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
-    let mut job = Job { request: request.clone(), timeout: order.timeout, status_file: status_file(&target, &order.dir, &id) };
+    let mut job =
+        Job { request: request.clone(), timeout: order.timeout, status_file: status_file(&target, &order.dir, &id) };
     job.request.internal.remove("async");
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
-        Failure::io("write", &job.status_file, &error).hint("Set ansible_async_dir to a folder that the user can write to.")
+        Failure::io("write", &job.status_file, &error)
+            .hint("Set ansible_async_dir to a folder that the user can write to.")
     })?;
     state.extend(fields! { results_file: job.status_file, changed: true });
     let path = job.path();

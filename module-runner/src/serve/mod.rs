@@ -79,7 +79,8 @@ impl Server {
             let mut input = lock(&self.input);
             let Ok(Some(task)) = self.next_task(&mut input) else { self.close() };
             drop(input);
-            let successor = if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
+            let successor =
+                if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
             let result = match (&task.request, successor) {
                 (_, Err(error)) => failure!("The runner could not start a thread: {error}").into_result(),
                 (Err(error), _) => failure!("The runner could not read the request: {error}").into_result(),

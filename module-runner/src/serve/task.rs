@@ -59,7 +59,10 @@ impl<'a> Task<'a> {
         let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
         let is_cancelled = Arc::<AtomicBool>::default();
         let remote = Remote { chunks: sender, is_cancelled: is_cancelled.clone() };
-        Ok((Self { id: frame.id, request, inline_bodies, chunks: Mutex::new(Some(receiver)), is_cancelled, output }, remote))
+        Ok((
+            Self { id: frame.id, request, inline_bodies, chunks: Mutex::new(Some(receiver)), is_cancelled, output },
+            remote,
+        ))
     }
 
     fn size(&self, index: usize) -> io::Result<u64> {

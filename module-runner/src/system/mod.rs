@@ -67,6 +67,9 @@ pub trait System: Send + Sync {
     /// error is `Interrupted` or `TimedOut`. A program that cannot be started is an error too, not an exit code.
     fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit>;
 
+    /// Says how to remove `path` should the task be cut off, or with `None` that there is no more need.
+    fn note_temporary(&self, _path: &Path, _removal: Option<Change>) {}
+
     /// A file's checksum, in lower-case hex.
     fn digest(&self, path: &Path, algorithm: Algorithm) -> io::Result<String> {
         let mut hasher = Hasher::new(algorithm);

@@ -13,6 +13,7 @@ use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps, XattrFlags};
 
 use super::{Change, Exit, FileWriter, Login, Open, Peer, Process, Stat, System, Time, process};
 use crate::python::bytes::decode;
+use crate::serve::janitor;
 
 pub struct Native;
 
@@ -149,6 +150,13 @@ impl System for Native {
 
     fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
         process::run(process, peer)
+    }
+
+    fn note_temporary(&self, path: &Path, removal: Option<Change>) {
+        match removal {
+            Some(removal) => janitor::watch_path(path, matches!(removal, Change::RemoveTree)),
+            None => janitor::settle_path(path),
+        }
     }
 
     fn extended_attributes(&self, path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {

@@ -31,6 +31,7 @@ pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
         return Err(io::ErrorKind::Interrupted.into());
     }
     let mut child = spawn(process)?;
+    let _watch = crate::serve::janitor::watch_group(child.id());
     supervise(&mut child, process, peer).inspect_err(|_| end_group(&mut child))
 }
 

@@ -19,7 +19,9 @@ pub(super) struct Temporary<'a> {
 impl Temporary<'_> {
     /// It has been renamed, or is meant to stay.
     pub fn keep(&mut self) {
-        self.removal = None;
+        if let Some((path, _)) = self.removal.take() {
+            self.system.note_temporary(&path, None);
+        }
     }
 }
 
@@ -28,6 +30,7 @@ impl Drop for Temporary<'_> {
         if let Some((path, removal)) = &self.removal {
             _ = self.system.change(path, *removal);
         }
+        self.keep();
     }
 }
 
@@ -62,6 +65,7 @@ pub(super) fn random_name(length: usize) -> String {
 
 impl<'a> Target<'a> {
     pub(super) fn temporary(&self, path: String, removal: Change<'static>) -> Temporary<'a> {
+        self.system.note_temporary(&self.system_path(&path), Some(removal));
         Temporary { removal: Some((self.system_path(&path), removal)), path, system: self.system }
     }
 

@@ -19,7 +19,8 @@ const SOCKET_VARIABLE: &str = "ERRAND_ASKPASS_SOCKET";
 /// Exits with the answer if ssh started this process.
 pub fn answer_prompt_if_asked() {
     let mut arguments = std::env::args_os().skip(1);
-    let (Some(socket), Some(prompt), None) = (std::env::var_os(SOCKET_VARIABLE), arguments.next(), arguments.next()) else {
+    let (Some(socket), Some(prompt), None) = (std::env::var_os(SOCKET_VARIABLE), arguments.next(), arguments.next())
+    else {
         return;
     };
     let relay = || -> io::Result<bool> {
@@ -50,9 +51,18 @@ impl Prompter {
         listener.set_nonblocking(true)?;
         command.env(SOCKET_VARIABLE, path).env("SSH_ASKPASS", std::env::current_exe()?);
         // Before OpenSSH 8.4, a DISPLAY and the lack of a terminal are what make it ask this way.
-        command.env("SSH_ASKPASS_REQUIRE", "force").env("DISPLAY", std::env::var_os("DISPLAY").unwrap_or("none".into()));
+        command
+            .env("SSH_ASKPASS_REQUIRE", "force")
+            .env("DISPLAY", std::env::var_os("DISPLAY").unwrap_or("none".into()));
         let (asked, refused_key) = Default::default();
-        Ok(Self { listener, path: path.into(), asked, refused_key, password_was_wrong: false, password_was_sent: false })
+        Ok(Self {
+            listener,
+            path: path.into(),
+            asked,
+            refused_key,
+            password_was_wrong: false,
+            password_was_sent: false,
+        })
     }
 
     /// Answers a prompt if one is waiting.

@@ -45,7 +45,8 @@ pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
                 login.attempt("the password", || session.userauth_password(&options.user, password))?;
             }
             ("keyboard-interactive", Some(password))
-                if !options.is_off("KbdInteractiveAuthentication") && !options.is_off("ChallengeResponseAuthentication") =>
+                if !options.is_off("KbdInteractiveAuthentication")
+                    && !options.is_off("ChallengeResponseAuthentication") =>
             {
                 password_was_tried = true;
                 let mut typist = Typist(Some(password));
@@ -87,8 +88,11 @@ impl Login<'_> {
             return Ok(true);
         }
         let outcome = self.link.drive(&mut self.link.lock(), self.dial.stop, step)?;
-        trace(self.dial.host, || format!("LOGIN with {what}: {}", outcome.as_ref().map_or_else(|e| e.message(), |()| "accepted")));
-        Ok(outcome.is_ok() || outcome.is_err_and(|error| DENIALS.contains(&error.code()) && !error.message().contains("Callback")))
+        trace(self.dial.host, || {
+            format!("LOGIN with {what}: {}", outcome.as_ref().map_or_else(|e| e.message(), |()| "accepted"))
+        });
+        Ok(outcome.is_ok()
+            || outcome.is_err_and(|error| DENIALS.contains(&error.code()) && !error.message().contains("Callback")))
     }
 
     /// Keys that were named go first, since servers allow only a few attempts.
@@ -148,7 +152,8 @@ impl Login<'_> {
         let step = || self.link.session.userauth_pubkey_file(self.user, None, file, Some(passphrase));
         let is_fido = public_key(file).is_some_and(|key| key.kind().starts_with("sk-"));
         if file.exists() && (is_fido || !self.attempt(&file.to_string_lossy(), step)?) {
-            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use {}, which may need a passphrase", file.display()));
+            self.doubt
+                .get_or_insert_with(|| format!("ssh2 cannot use {}, which may need a passphrase", file.display()));
         }
         Ok(())
     }

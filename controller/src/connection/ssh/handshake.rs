@@ -62,9 +62,9 @@ fn open_socket(dial: &Dial, timeout: Duration) -> Result<TcpStream, Refusal> {
         let report = failure(format!("ssh: Could not resolve hostname {host}: {why}"));
         Refusal::Passing(report.hint("Check the name, or set ansible_host to the address."))
     };
-    let addresses = (host, port).to_socket_addrs().map_err(|error| {
-        unresolved(error.to_string().trim_start_matches("failed to lookup address information: "))
-    })?;
+    let addresses = (host, port)
+        .to_socket_addrs()
+        .map_err(|error| unresolved(error.to_string().trim_start_matches("failed to lookup address information: ")))?;
     let family = dial.options.value("AddressFamily");
     let mut refusal = unresolved("No address of the right family");
     for address in addresses.filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" })) {
@@ -84,7 +84,8 @@ fn open_socket(dial: &Dial, timeout: Duration) -> Result<TcpStream, Refusal> {
             Ok(socket) => return Ok(socket),
             Err(error) => {
                 let report = failure(format!("ssh: connect to host {host} port {port}: {}", describe_io_error(&error)));
-                refusal = Refusal::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
+                refusal =
+                    Refusal::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
             }
         }
     }
@@ -163,7 +164,8 @@ fn environment(options: &Options) -> Vec<(String, String)> {
             None => patterns.push(word),
         }
     }
-    let own = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let own =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let set = options.all("SetEnv").take(1).flat_map(|entry| &entry.words).filter_map(|word| word.split_once('='));
     own.filter(|(name, _)| matches_list(patterns.iter().copied(), name))
         .chain(set.map(|(name, value)| (name.into(), value.into())))

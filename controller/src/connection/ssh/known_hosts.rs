@@ -18,7 +18,8 @@ pub struct Key(pub Vec<u8>);
 
 impl Key {
     pub fn kind(&self) -> &str {
-        let name = self.0.split_first_chunk().and_then(|(length, rest)| rest.get(..u32::from_be_bytes(*length) as usize));
+        let name =
+            self.0.split_first_chunk().and_then(|(length, rest)| rest.get(..u32::from_be_bytes(*length) as usize));
         let is_plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_graphic());
         name.and_then(|name| str::from_utf8(name).ok()).filter(is_plain).unwrap_or("unknown")
     }
@@ -73,7 +74,8 @@ impl KnownHosts {
     pub fn read(options: &Options) -> Self {
         let alias = options.value("HostKeyAlias");
         let bare = alias.unwrap_or(&options.host_name).to_lowercase();
-        let name = if alias.is_some() || options.port == 22 { bare.clone() } else { format!("[{bare}]:{}", options.port) };
+        let name =
+            if alias.is_some() || options.port == 22 { bare.clone() } else { format!("[{bare}]:{}", options.port) };
         let mut files = options.paths("UserKnownHostsFile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
         let own_file = files.first().cloned();
         files.extend(options.paths("GlobalKnownHostsFile", &["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]));
@@ -83,7 +85,9 @@ impl KnownHosts {
             for (index, line) in String::from_utf8_lossy(&content).lines().enumerate() {
                 let Some((marker, hosts, key)) = split_line(line) else { continue };
                 let is_exact = names(hosts, &name);
-                if let Some(key) = (is_exact || (name != bare && names(hosts, &bare))).then(|| Key::parse(key)).flatten() {
+                if let Some(key) =
+                    (is_exact || (name != bare && names(hosts, &bare))).then(|| Key::parse(key)).flatten()
+                {
                     records.push(Record { marker, key, is_exact, file: file.clone(), line: index + 1 });
                 }
             }
@@ -99,7 +103,8 @@ impl KnownHosts {
     }
 
     pub fn judge(&self, key: &Key) -> Verdict {
-        if let Some(record) = self.records.iter().find(|record| record.marker == Marker::Revoked && record.key == *key) {
+        if let Some(record) = self.records.iter().find(|record| record.marker == Marker::Revoked && record.key == *key)
+        {
             return Verdict::Revoked(record.file.clone(), record.line);
         }
         if self.plain_records().any(|record| record.key == *key) {
@@ -133,8 +138,10 @@ impl KnownHosts {
             getrandom::fill(&mut salt).map_err(|error| io::Error::other(error.to_string()))?;
             name = format!("|1|{}|{}", STANDARD.encode(salt), hash(&salt, &name));
         }
-        let is_unterminated = std::fs::read(path).is_ok_and(|content| content.last().is_some_and(|last| *last != b'\n'));
-        let line = format!("{}{name} {} {}\n", if is_unterminated { "\n" } else { "" }, key.kind(), STANDARD.encode(&key.0));
+        let is_unterminated =
+            std::fs::read(path).is_ok_and(|content| content.last().is_some_and(|last| *last != b'\n'));
+        let line =
+            format!("{}{name} {} {}\n", if is_unterminated { "\n" } else { "" }, key.kind(), STANDARD.encode(&key.0));
         std::fs::File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
     }
 }

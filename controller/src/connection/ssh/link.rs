@@ -43,7 +43,13 @@ impl Health {
 }
 
 impl Link {
-    pub fn new(mut session: Session, socket: TcpStream, step_timeout: Duration, silence: Duration, stop: &Stop) -> Self {
+    pub fn new(
+        mut session: Session,
+        socket: TcpStream,
+        step_timeout: Duration,
+        silence: Duration,
+        stop: &Stop,
+    ) -> Self {
         let socket = Arc::new(socket);
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);

@@ -153,7 +153,9 @@ impl Dialer {
             drop(turn);
             match attempt {
                 Ok(transport) => return Ok(transport),
-                Err(Refusal::Unsupported(reason, _)) if route.client == Client::Auto && openssh::is_installed(route) => {
+                Err(Refusal::Unsupported(reason, _))
+                    if route.client == Client::Auto && openssh::is_installed(route) =>
+                {
                     reason_for_openssh = Some(reason);
                 }
                 Err(Refusal::Unsupported(reason, report)) => {

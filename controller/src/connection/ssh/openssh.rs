@@ -54,7 +54,9 @@ impl OpenSsh {
         }
         let prompter = stream.prompter.take();
         let prompter = prompter.as_ref();
-        if prompter.is_some_and(|it| it.password_was_wrong || (it.password_was_sent && said.contains("Permission denied"))) {
+        if prompter
+            .is_some_and(|it| it.password_was_wrong || (it.password_was_sent && said.contains("Permission denied")))
+        {
             return Err(Refusal::lasting(wrong_password(&said)));
         }
         if said.contains("Host key verification failed") {
@@ -72,14 +74,18 @@ impl OpenSsh {
     fn configure(dial: &Dial) -> crate::diagnostic::Result<Self> {
         let (route, options) = (dial.route, dial.options);
         if route.key.is_some() {
-            return Err(Diagnostic::new("ansible_private_key works only with the ssh2 client, and this host needs OpenSSH.")
-                .hint("Load the key into ssh-agent, or use ansible_ssh_private_key_file."));
+            return Err(Diagnostic::new(
+                "ansible_private_key works only with the ssh2 client, and this host needs OpenSSH.",
+            )
+            .hint("Load the key into ssh-agent, or use ansible_ssh_private_key_file."));
         }
         // ssh pastes both names into a ProxyCommand, unquoted.
         let is_syntax = |character: char| character.is_control() || "'`\";&<>|(){}".contains(character);
         if route.address.contains(|c| is_syntax(c) || " $\\".contains(c)) || options.user.contains(is_syntax) {
-            return Err(Diagnostic::new("The host's address or user holds a character that ssh would pass to a shell.")
-                .hint("Check ansible_host and ansible_user."));
+            return Err(Diagnostic::new(
+                "The host's address or user holds a character that ssh would pass to a shell.",
+            )
+            .hint("Check ansible_host and ansible_user."));
         }
         let (folder, temporary_folder) = socket_folder(route)?;
         let mut arguments = route.arguments();
@@ -106,13 +112,24 @@ impl OpenSsh {
             if options.value("UserKnownHostsFile").is_none() {
                 add("UserKnownHostsFile", &quoted(&own("known_hosts")));
             }
-            options.identity_files().iter().filter(|file| file.exists()).for_each(|file| add("IdentityFile", &quoted(file)));
+            options
+                .identity_files()
+                .iter()
+                .filter(|file| file.exists())
+                .for_each(|file| add("IdentityFile", &quoted(file)));
             if options.config_file.is_none() && own("config").exists() {
                 arguments.extend(["-F".into(), own("config").to_string_lossy().into()]);
             }
         }
         let interrupted = dial.stop.interrupted.clone();
-        Ok(Self { route: route.clone(), arguments, folder, _temporary_folder: temporary_folder, own_master, interrupted })
+        Ok(Self {
+            route: route.clone(),
+            arguments,
+            folder,
+            _temporary_folder: temporary_folder,
+            own_master,
+            interrupted,
+        })
     }
 
     /// ssh shows the fingerprint only for some refusals, and otherwise has to be asked.
@@ -122,21 +139,27 @@ impl OpenSsh {
             Some(word.trim_end_matches('.').to_owned())
         };
         let ask_again = || {
-            let (_, log) = self.clone().start(&["-T", "-v"], "exit 0").ok()?.finish(dial.silence_timeout, dial.stop).ok()?;
+            let (_, log) =
+                self.clone().start(&["-T", "-v"], "exit 0").ok()?.finish(dial.silence_timeout, dial.stop).ok()?;
             find_fingerprint(log.lines().rfind(|line| line.contains("Server host key"))?)
         };
         let fingerprint = question.and_then(find_fingerprint).or_else(|| find_fingerprint(said)).or_else(ask_again);
         let known = KnownHosts::read(dial.options);
         let (state, remedy) = match said {
             _ if said.contains("REVOKED") => ("is revoked", "Give the host a new key.".into()),
-            _ if said.contains("HAS CHANGED") => ("has changed", "If that is expected, remove the old one with ssh-keygen -R.".into()),
-            _ if dial.options.first_hop().ends_with(&format!(":{}", dial.options.port)) && !dial.options.is_on("ProxyJump") => {
+            _ if said.contains("HAS CHANGED") => {
+                ("has changed", "If that is expected, remove the old one with ssh-keygen -R.".into())
+            }
+            _ if dial.options.first_hop().ends_with(&format!(":{}", dial.options.port))
+                && !dial.options.is_on("ProxyJump") =>
+            {
                 ("is not known", remedy_for_unknown(dial, &known))
             }
             _ => ("is not known", "If that is the right fingerprint, connect once with ssh and accept it.".into()),
         };
         let subject = question.and_then(|text| text.split('\'').nth(1)).unwrap_or("the server");
-        let words: Vec<_> = said.lines().map(|line| line.trim_matches(['@', ' '])).filter(|line| !line.is_empty()).collect();
+        let words: Vec<_> =
+            said.lines().map(|line| line.trim_matches(['@', ' '])).filter(|line| !line.is_empty()).collect();
         failure(format!(
             "Host key verification failed. The key of {subject}, {}, {state}. {remedy}\nssh said: {}",
             fingerprint.as_deref().unwrap_or("whose fingerprint ssh did not show"),
@@ -157,8 +180,9 @@ impl OpenSsh {
     fn start(self: Arc<Self>, flags: &[&str], line: &str) -> Result<OpenSshStream> {
         let mut command = self.command(flags);
         command.arg(line);
-        let prompter = Prompter::attach(&mut command, &self.folder.join(random_name()))
-            .map_err(|error| Error::Failed(Diagnostic::from(error).context("Could not listen for the prompts of ssh")))?;
+        let prompter = Prompter::attach(&mut command, &self.folder.join(random_name())).map_err(|error| {
+            Error::Failed(Diagnostic::from(error).context("Could not listen for the prompts of ssh"))
+        })?;
         Ok(OpenSshStream { process: ProcessStream::spawn(command, false)?, prompter: Some(prompter), client: self })
     }
 
@@ -228,7 +252,10 @@ impl OpenSshStream {
                 return Ok((code, String::from_utf8_lossy(&received.stderr).replace('\r', "").trim().into()));
             }
             if patience.has_run_out() {
-                return Err(Error::Unreachable(failure(format!("ssh did not log in within {} seconds", limit.as_secs()))));
+                return Err(Error::Unreachable(failure(format!(
+                    "ssh did not log in within {} seconds",
+                    limit.as_secs()
+                ))));
             }
         }
     }

@@ -53,7 +53,9 @@ impl Options {
                     .hint("Correct the -F option in the ssh arguments."));
             }
             Some(named) => vec![(options.expand_home(named), options.home.join(".ssh"))],
-            None => vec![(options.home.join(".ssh/config"), options.home.join(".ssh")), (system_file, "/etc/ssh".into())],
+            None => {
+                vec![(options.home.join(".ssh/config"), options.home.join(".ssh")), (system_file, "/etc/ssh".into())]
+            }
         };
         for (file, base) in files {
             config_file::apply(&mut options, &file, &base, 0);
@@ -80,7 +82,10 @@ impl Options {
             while let Some(letter) = letters.next() {
                 if FLAGS_WITH_VALUE.contains(letter) {
                     let attached = Some(letters.as_str()).filter(|rest| !rest.is_empty());
-                    self.add_flag(letter, attached.or_else(|| arguments.next().map(String::as_str)).unwrap_or_default());
+                    self.add_flag(
+                        letter,
+                        attached.or_else(|| arguments.next().map(String::as_str)).unwrap_or_default(),
+                    );
                     break;
                 }
                 self.add_flag(letter, "");
@@ -105,7 +110,10 @@ impl Options {
             'l' => ("User", value),
             'm' => ("MACs", value),
             'p' => ("Port", value),
-            _ => return _ = self.unreadable.get_or_insert_with(|| format!("the ssh arguments hold -{letter}")),
+            _ => {
+                self.unreadable.get_or_insert_with(|| format!("the ssh arguments hold -{letter}"));
+                return;
+            }
         };
         self.entries.push(argument(name, value));
     }
@@ -140,7 +148,12 @@ impl Options {
     }
 
     pub(super) fn current_host_name(&self) -> String {
-        self.value("HostName").unwrap_or("%h").split("%%").map(|part| part.replace("%h", &self.address)).collect::<Vec<_>>().join("%")
+        self.value("HostName")
+            .unwrap_or("%h")
+            .split("%%")
+            .map(|part| part.replace("%h", &self.address))
+            .collect::<Vec<_>>()
+            .join("%")
     }
 
     pub(super) fn current_user(&self) -> String {
@@ -150,7 +163,9 @@ impl Options {
     /// The server that sees our handshake.
     pub fn first_hop(&self) -> String {
         let proxy = ["ProxyJump", "ProxyCommand"].into_iter().find(|name| self.is_on(name));
-        proxy.and_then(|name| self.value(name)).map_or_else(|| format!("{}:{}", self.host_name, self.port), str::to_owned)
+        proxy
+            .and_then(|name| self.value(name))
+            .map_or_else(|| format!("{}:{}", self.host_name, self.port), str::to_owned)
     }
 
     pub fn retries(&self, route: &SshRoute) -> u32 {
@@ -169,7 +184,9 @@ impl Options {
         while let Some(start) = rest.find(['%', '$']) {
             expanded += &rest[..start];
             let (replacement, tail) = match rest[start..].split_at_checked(2) {
-                Some(("${", tail)) => tail.split_once('}').and_then(|(name, tail)| Some((std::env::var(name).ok()?, tail)))?,
+                Some(("${", tail)) => {
+                    tail.split_once('}').and_then(|(name, tail)| Some((std::env::var(name).ok()?, tail)))?
+                }
                 Some(("%%", tail)) => ("%".into(), tail),
                 Some(("%d", tail)) => (self.home.to_str()?.into(), tail),
                 Some(("%h", tail)) => (self.host_name.clone(), tail),
@@ -291,7 +308,9 @@ Host *
                 return eprintln!("skipped: ssh is not installed");
             };
             let theirs = String::from_utf8(theirs.stdout).unwrap();
-            for line in [format!("hostname {}", ours.host_name), format!("user {}", ours.user), format!("port {}", ours.port)] {
+            for line in
+                [format!("hostname {}", ours.host_name), format!("user {}", ours.user), format!("port {}", ours.port)]
+            {
                 assert!(theirs.lines().any(|other| other == line), "{address} {arguments}: {line}\n{theirs}");
             }
             assert_eq!(ours.unreadable, None);

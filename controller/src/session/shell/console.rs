@@ -59,7 +59,12 @@ impl Console {
             && (!should_ask || self.run(launcher, order, &mut |_| Ok(())).is_ok())
     }
 
-    pub fn run(&mut self, launcher: &Launcher, order: Order, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<Reply> {
+    pub fn run(
+        &mut self,
+        launcher: &Launcher,
+        order: Order,
+        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Reply> {
         // A module that was stopped still gets to remove its temporary files.
         let stop = launcher.stop.check().map_or_else(|_| Stop::after(FAREWELL), |()| launcher.stop);
         let marker = new_marker();
@@ -74,19 +79,24 @@ impl Console {
         let patience = if order.is_slow { Duration::MAX } else { launcher.startup.silence_timeout };
         self.relay(launcher, &stop, patience, &marker, sink)?;
         let report = String::from_utf8_lossy(&self.collect(launcher, &stop, &marker)?).into_owned();
-        let reply = report.split_once(' ').and_then(|(status, stderr)| Some(Reply { status: status.parse().ok()?, stderr: stderr.into() }));
+        let reply = report
+            .split_once(' ')
+            .and_then(|(status, stderr)| Some(Reply { status: status.parse().ok()?, stderr: stderr.into() }));
         reply.ok_or_else(|| misbehaved("an exit status that is not a number"))
     }
 
     fn send(&mut self, launcher: &Launcher, stop: &Stop, input: &mut dyn Read) -> Result<()> {
         loop {
             let mut chunk = Vec::new();
-            if input.take(CHUNK_SIZE as u64).read_to_end(&mut chunk).map_err(|error| Error::Failed(error.into()))? == 0 {
+            if input.take(CHUNK_SIZE as u64).read_to_end(&mut chunk).map_err(|error| Error::Failed(error.into()))? == 0
+            {
                 return Ok(());
             }
             self.pipe.queue(&chunk);
             let is_sent = |pipe: &mut Pipe| pipe.limit_noise().map(|()| (pipe.backlog() == 0).then_some(()));
-            self.pipe.pump_until(launcher.startup.silence_timeout, stop, is_sent)?.ok_or_else(|| self.ended(launcher))?;
+            self.pipe
+                .pump_until(launcher.startup.silence_timeout, stop, is_sent)?
+                .ok_or_else(|| self.ended(launcher))?;
         }
     }
 

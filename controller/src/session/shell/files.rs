@@ -57,7 +57,8 @@ impl RemoteSystem<'_> {
                 Ok(())
             })?;
             if reply.status == NOT_INSTALLED {
-                let report = Diagnostic::new(format!("The host lacks a tool that --exec-mode shell needs: {}", reply.stderr));
+                let report =
+                    Diagnostic::new(format!("The host lacks a tool that --exec-mode shell needs: {}", reply.stderr));
                 return Err(Error::Failed(report.hint("Install coreutils or a fuller busybox, with the raw module.")));
             }
             Ok(reply)
@@ -67,7 +68,10 @@ impl RemoteSystem<'_> {
 
     fn over_read_limit(&self) -> Error {
         if self.read_limit == protocol::MAX_PAYLOAD as u64 {
-            return misbehaved(format!("a file of over {} MiB, which is too much for --exec-mode shell", self.read_limit >> 20));
+            return misbehaved(format!(
+                "a file of over {} MiB, which is too much for --exec-mode shell",
+                self.read_limit >> 20
+            ));
         }
         over_fetch_limit()
     }
@@ -195,7 +199,8 @@ impl System for RemoteSystem<'_> {
             let mut hasher = Hasher::new(algorithm);
             return self.read(path, &mut hasher).map(|()| hasher.finish());
         }
-        let digest: String = output.iter().take_while(|byte| byte.is_ascii_hexdigit()).map(|byte| char::from(*byte)).collect();
+        let digest: String =
+            output.iter().take_while(|byte| byte.is_ascii_hexdigit()).map(|byte| char::from(*byte)).collect();
         if digest.len() == algorithm.of(b"").len() { Ok(digest) } else { self.nonsense(&tool) }
     }
 
@@ -235,7 +240,21 @@ fn parse_stat(line: &str) -> Option<Stat> {
         Some(Time { seconds: words.next()?.parse().ok()?, nanoseconds: fraction.unwrap_or(0) })
     };
     let (accessed, modified, changed) = (time()?, time()?, time()?);
-    Some(Stat { mode, uid, gid, size, inode, device, links, device_type, blocks, block_size, accessed, modified, changed })
+    Some(Stat {
+        mode,
+        uid,
+        gid,
+        size,
+        inode,
+        device,
+        links,
+        device_type,
+        blocks,
+        block_size,
+        accessed,
+        modified,
+        changed,
+    })
 }
 
 /// Gathers the content on the controller, since it may be coming from a read on the same shell.
@@ -260,9 +279,8 @@ impl FileWriter for Writer<'_> {
         let size = self.content.stream_position()?;
         self.content.rewind()?;
         // The content is drained even if writing fails, to keep the stream in step.
-        let script = format!(
-            r#"{{ head -c {size} || kill $$; }} | {{ (cat >"$1"); _status=$?; _x=$(wc -c); exit $_status; }}"#
-        );
+        let script =
+            format!(r#"{{ head -c {size} || kill $$; }} | {{ (cat >"$1"); _status=$?; _x=$(wc -c); exit $_status; }}"#);
         let script = if size == 0 { r#"true >"$1""# } else { &script };
         self.system.transfer(script, &[&self.path], &mut self.content, &mut io::sink(), true)?;
         if !durable {

@@ -6,17 +6,16 @@ mod files;
 mod peer;
 mod process;
 
-
 use std::io;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use console::Console;
 use module_runner::python::bytes::decode;
 use module_runner::system::Login;
 use parking_lot::Mutex;
 use peer::DirectPeer;
 use protocol::JsonMap;
-use console::Console;
 
 use super::Call;
 use super::launch::Launcher;
@@ -71,7 +70,8 @@ impl Shell {
             trouble: Mutex::default(),
             read_limit: if call.on_data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
         };
-        let result = DirectPeer::serve(call, launcher.stop, |request, peer| module_runner::execute(request, &system, peer));
+        let result =
+            DirectPeer::serve(call, launcher.stop, |request, peer| module_runner::execute(request, &system, peer));
         let (console, trouble) = (system.console.into_inner(), system.trouble.into_inner());
         if let Some(error) = trouble {
             // Its exit trap removes the temporary files that the module no longer could.
@@ -111,6 +111,7 @@ fn parse_login(greeting: &[u8]) -> Option<Login> {
     let (uid, gid, umask, pid, selinux) = (number(10)?, number(10)?, number(8)?, number(10)?, number(10)? == 0);
     let (cwd, variables) = (fields.next()?.into(), fields.next()?);
     let entries = variables.split(if variables.contains('\0') { '\0' } else { '\n' });
-    let environment = entries.filter_map(|entry| entry.split_once('=')).map(|(name, value)| (name.into(), value.into()));
+    let environment =
+        entries.filter_map(|entry| entry.split_once('=')).map(|(name, value)| (name.into(), value.into()));
     Some(Login { uid, gid, umask, pid, selinux, cwd, environment: environment.collect() })
 }

@@ -27,7 +27,8 @@ impl DirectPeer<'_> {
         let (request, peer) = (&call.request, DirectPeer { bodies: &call.bodies, stop, events });
         let (on_data, on_output) = (&mut call.on_data, call.on_output);
         std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || module(request, &peer))?;
+            let thread =
+                std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || module(request, &peer))?;
             let relayed = received.into_iter().try_for_each(|event| match event {
                 Event::Data(chunk) => on_data.as_mut().map_or(Ok(()), |sink| sink(&chunk)),
                 Event::Output(is_stderr, chunk) => {

@@ -64,7 +64,8 @@ impl RemoteSystem<'_> {
             Some((_, folders)) => folders,
             None => "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         };
-        let candidates: Vec<_> = folders.split(':').map(|folder| process.cwd.join(os_path(folder)).join(program)).collect();
+        let candidates: Vec<_> =
+            folders.split(':').map(|folder| process.cwd.join(os_path(folder)).join(program)).collect();
         let arguments: Vec<&Path> = [&process.cwd].into_iter().chain(&candidates).map(AsRef::as_ref).collect();
         self.ask(FIND_PROGRAM, &arguments).map(drop)
     }
