@@ -1,6 +1,8 @@
 //! The controller's half of a task.
 
+mod reboot;
 mod task;
+mod wait_for_connection;
 
 pub use task::Task;
 
@@ -14,7 +16,7 @@ pub type Outcome = Result<Map, SessionError>;
 type Action = fn(&Task) -> Outcome;
 
 /// The modules that have more to do on the controller than to pass their arguments on, by short name.
-static ACTIONS: &[(&str, Action)] = &[];
+static ACTIONS: &[(&str, Action)] = &[("reboot", reboot::run), ("wait_for_connection", wait_for_connection::run)];
 
 /// Runs a task that needs its host.
 pub fn run(task: &Task) -> Outcome {

@@ -84,6 +84,16 @@ impl Endpoint {
         })
     }
 
+    pub fn with_connect_timeout(&self, timeout: Duration) -> Self {
+        let mut route = Route::clone(&self.route);
+        match &mut route {
+            Route::Local => {}
+            Route::Ssh(route) => route.timeout = timeout,
+            Route::Exec(route) => route.timeout = timeout,
+        }
+        Self { route: route.into(), ..self.clone() }
+    }
+
     pub fn connection_name(&self) -> &str {
         &self.connection_name
     }

@@ -9,6 +9,7 @@ mod file;
 mod lineinfile;
 mod ping;
 pub mod raw;
+pub mod reboot;
 mod replace;
 pub mod script;
 mod shared;
@@ -17,6 +18,7 @@ mod slurp;
 mod stat;
 mod tempfile;
 pub mod template;
+pub mod wait_for_connection;
 
 use crate::Module;
 
@@ -30,6 +32,7 @@ static ALL: &[&Module] = &[
     &lineinfile::MODULE,
     &ping::MODULE,
     &raw::MODULE,
+    &reboot::MODULE,
     &replace::MODULE,
     &script::MODULE,
     &shell::MODULE,
@@ -37,6 +40,7 @@ static ALL: &[&Module] = &[
     &stat::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
+    &wait_for_connection::MODULE,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Module> {
