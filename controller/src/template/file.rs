@@ -111,7 +111,7 @@ impl Templar {
         }
         notice = notice.replace("{{", "{").replace("}}", "}");
         if let Some(Value::DateTime(modified)) = file.get("template_mtime") {
-            notice = datetime::strftime(&notice, modified)?;
+            notice = datetime::strftime(&notice, modified);
         }
         Ok(pattern.derive(&notice).into())
     }
@@ -176,7 +176,7 @@ fn is_role_tasks(folder: &Path) -> bool {
 
 fn file_variables(path: &Path, options: &FileOptions) -> Result<Map> {
     let status = path.metadata().context(|| format!("Unable to read '{}'", path.display()))?;
-    let modified = datetime::local_from_timestamp(status.mtime(), status.mtime_nsec() as u32 / 1000)?;
+    let modified = datetime::from_timestamp(status.mtime() as f64 + status.mtime_nsec() as f64 / 1e9, false)?;
     Ok(Map::new()
         .with("template_host", rustix::system::uname().nodename().to_string_lossy().as_ref())
         .with("template_path", options.name.as_ref().map_or_else(|| Value::from(path), Value::from))

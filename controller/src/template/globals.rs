@@ -76,7 +76,7 @@ fn now(call: &mut Call) -> Result<Value> {
     let [utc, format] = call.bind(["utc?", "fmt?"])?;
     tracking::note_impure();
     let now = datetime::now(utc.flag());
-    if format.flag() { datetime::strftime(format.str()?, &now).map(Value::from) } else { Ok(Value::DateTime(now)) }
+    Ok(if format.flag() { datetime::strftime(format.str()?, &now).into() } else { Value::DateTime(now) })
 }
 
 fn undef(call: &mut Call) -> Result<Value> {

@@ -156,7 +156,10 @@ impl Templar {
             }
             Value::Vaulted(secret) => {
                 tracking::note_secret();
-                secret.reveal().map(|text| self.open(name, &text.with_vault_mark(true).into()))
+                secret.reveal().map(|text| {
+                    tracking::remember_ciphertext(&text, secret.ciphertext());
+                    self.open(name, &text.with_vault_mark(true).into())
+                })
             }
             Value::List(_) | Value::Tuple(_) | Value::Map(_) => Ok(Lazy::wrap(self, name, stored)),
             _ => Ok(stored.clone()),

@@ -29,6 +29,8 @@ struct State {
     variables: HashMap<(usize, Arc<str>), Cached>,
     /// Once a limit is passed nothing more is rendered, since errors can be held back and the work retried.
     exhausted: Option<Diagnostic>,
+    /// The `!vault` values that were opened, by the address of their text.
+    ciphertexts: HashMap<usize, (Text, String)>,
     missing_key: Option<(Arc<Diagnostic>, Value, Value)>,
 }
 
@@ -68,6 +70,7 @@ impl Drop for Level {
             STEPS.set(0);
             STATE.with_borrow_mut(|state| {
                 state.variables.clear();
+                state.ciphertexts.clear();
                 (state.exhausted, state.missing_key) = (None, None);
             });
         }
@@ -234,6 +237,18 @@ pub fn cached(owner: &Arc<dyn Variables>, name: &Arc<str>, compute: impl FnOnce(
         });
     }
     value
+}
+
+pub fn remember_ciphertext(plain: &Text, envelope: &str) {
+    if DEPTH.get() > 0 {
+        STATE
+            .with_borrow_mut(|state| state.ciphertexts.insert(plain.as_ptr().addr(), (plain.clone(), envelope.into())));
+    }
+}
+
+/// The envelope of the `!vault` value that this very string is.
+pub fn ciphertext(plain: &Text) -> Option<String> {
+    STATE.with_borrow(|state| state.ciphertexts.get(&plain.as_ptr().addr()).map(|(_, envelope)| envelope.clone()))
 }
 
 /// Most missing keys meet a `default`, so the search for a near name waits until one is reported.

@@ -2,12 +2,15 @@
 
 mod advice;
 mod compose;
+mod emit;
+mod emit_events;
 mod events;
 mod scalar;
 
 use std::path::Path;
 use std::sync::OnceLock;
 
+pub use emit::{EmitOptions, emit};
 pub use scalar::resolve_plain;
 
 use crate::config::decode_text;

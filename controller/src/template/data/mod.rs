@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use self::finish::settle;
 use self::lazy::Lazy;
 use self::mutable::Mutable;
-use self::objects::{Blank, Markup, Range};
+use self::objects::{Blank, Group, Markup, Range};
 use super::python::datetime::TimeDelta;
 use super::tracking;
 use crate::diagnostic::{Diagnostic, Kind, Result};
@@ -173,6 +173,8 @@ pub fn length(value: &Value) -> Result<usize> {
                 Ok(range.len())
             } else if let Some(text) = as_text(value) {
                 Ok(text.chars().count())
+            } else if let Some(group) = downcast::<Group>(value) {
+                Ok(group.0.len())
             } else if downcast::<Blank>(value).is_some() {
                 Ok(0)
             } else {
@@ -200,6 +202,9 @@ pub fn shallow(value: &Value) -> Result<Value> {
     }
     if let Some(mutable) = downcast::<Mutable>(value) {
         return Ok(mutable.snapshot());
+    }
+    if let Some(group) = downcast::<Group>(value) {
+        return Ok(tuple(group.0.clone()));
     }
     let Some(keys) = object.keys() else { return Ok(value.clone()) };
     tracking::spend(keys.len())?;

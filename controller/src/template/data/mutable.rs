@@ -8,6 +8,7 @@ use super::access::position;
 use super::lazy::Lazy;
 use super::{downcast, object};
 use crate::diagnostic::Result;
+use crate::template::{limits, tracking};
 use crate::value::{Map, Object, Value};
 
 /// Holds a `Value::List` or a `Value::Map`. A container inside it becomes mutable too when it is read.
@@ -19,6 +20,12 @@ pub struct Mutable(Mutex<Value>);
 struct Unread {
     container: Value,
     slot: Value,
+}
+
+impl Unread {
+    fn read(&self) -> Option<Value> {
+        downcast::<Lazy>(&self.container)?.item(&self.slot)
+    }
 }
 
 impl Object for Unread {
@@ -39,10 +46,31 @@ pub fn thaw(value: Value) -> Value {
     object(Mutable(Mutex::new(content)))
 }
 
+/// A copy that later changes do not reach.
+pub fn freeze(value: &Value, depth: usize) -> Result<Value> {
+    if let Some(unread) = downcast::<Unread>(value) {
+        return Ok(unread.read().unwrap_or_default());
+    }
+    let content = downcast::<Mutable>(value).map_or_else(|| value.clone(), |mutable| mutable.inspect(Value::clone));
+    if !matches!(content, Value::List(_) | Value::Tuple(_) | Value::Map(_)) {
+        return Ok(content);
+    }
+    limits::check_nesting(depth)?;
+    tracking::spend(1 + super::length(&content)? / 4)?;
+    let all = |items: &[Value]| items.iter().map(|item| freeze(item, depth + 1)).collect::<Result<Vec<_>>>();
+    Ok(match &content {
+        Value::Tuple(items) => super::tuple(all(items)?),
+        Value::Map(map) => Value::Map(
+            map.iter().map(|(key, item)| Ok((key.clone(), freeze(item, depth + 1)?))).collect::<Result<_>>()?,
+        ),
+        _ => all(content.as_list().unwrap_or_default())?.into(),
+    })
+}
+
 /// The part as it is handed out, if that differs from what is stored.
 fn awaken(part: &Value) -> Option<Value> {
     if let Some(unread) = downcast::<Unread>(part) {
-        return Some(thaw(downcast::<Lazy>(&unread.container)?.item(&unread.slot)?));
+        return unread.read().map(thaw);
     }
     (matches!(part, Value::List(_) | Value::Map(_)) || downcast::<Lazy>(part).is_some()).then(|| thaw(part.clone()))
 }

@@ -108,6 +108,21 @@ impl Object for Range {
     }
 }
 
+/// A result of `groupby`: a pair whose halves are also called `grouper` and `list`.
+#[derive(Debug)]
+pub struct Group(pub [Value; 2]);
+
+impl Object for Group {
+    fn type_name(&self) -> &'static str {
+        "tuple"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        let by_name = ["grouper", "list"].iter().position(|name| key.as_str() == Some(name));
+        Ok(by_name.or_else(|| super::access::position(key, 2)).map(|index| self.0[index].clone()))
+    }
+}
+
 #[derive(Debug)]
 pub struct Namespace(pub Mutex<Map>);
 

@@ -10,7 +10,6 @@ const LOOSE_PARTS: usize = 1024;
 
 #[derive(Default)]
 pub struct Output {
-    /// Containers are printed last, so they show changes made after they were written, as in Ansible.
     parts: Vec<Value>,
     /// The parts before this index have been gathered.
     gathered: usize,

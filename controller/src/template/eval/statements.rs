@@ -4,7 +4,10 @@ use super::output::Output;
 use super::{Renderer, rendering_error};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::data::objects::{Markup, Namespace};
-use crate::template::data::{self, mutable::Mutable};
+use crate::template::data::{
+    self,
+    mutable::{self, Mutable},
+};
 use crate::template::limits;
 use crate::template::syntax::tree::{Expr, Stmt, Target};
 use crate::value::Value;
@@ -93,7 +96,7 @@ impl Renderer<'_> {
 
     fn print(&self, value: Value, out: &mut Output) -> Result<()> {
         if !self.autoescape {
-            return out.push(value);
+            return out.push(if self.may_mutate { mutable::freeze(&value, 0)? } else { value });
         }
         out.push(data::catch_undefined(Markup::escape(&value).map(Value::from))?)
     }

@@ -1,16 +1,49 @@
 //! Every built-in filter, by collection.
 
-use super::data;
-use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family, on_lazy, on_undefined};
+mod comment;
+mod digests;
+mod html;
+mod logic;
+mod mappings;
+mod math;
+pub mod password;
+mod paths;
+mod pipelines;
+pub mod regex;
+mod sequences;
+mod serialization;
+pub mod sets;
+mod text;
+mod times;
+
+use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::Value;
 
 pub const FAMILIES: &[Family] = &[Family {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
-    tables: &[&[
-        on_undefined("default d", |input, call| {
-            let [default] = call.bind(["default_value?"])?;
-            Ok(if data::is_undefined(&input) { default.or("") } else { input })
-        }),
-        on_lazy("length count", |input, _| data::length(&input).map(Into::into)),
-    ]],
+    tables: &[
+        comment::FILTERS,
+        digests::FILTERS,
+        html::FILTERS,
+        logic::FILTERS,
+        mappings::FILTERS,
+        math::FILTERS,
+        password::FILTERS,
+        paths::FILTERS,
+        pipelines::FILTERS,
+        regex::FILTERS,
+        sequences::FILTERS,
+        serialization::FILTERS,
+        sets::FILTERS,
+        text::FILTERS,
+        times::FILTERS,
+    ],
 }];
+
+/// The input of a filter that takes only strings.
+fn string_input(input: &Value) -> Result<&str> {
+    let refuse = || Diagnostic::new(format!("expected a string, not {}", input.type_name()));
+    input.as_str().ok_or_else(refuse)
+}

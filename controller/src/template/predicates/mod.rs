@@ -1,10 +1,15 @@
 //! Jinja's tests: what follows `is`.
 
-use super::data;
-use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family, on_undefined};
+mod files;
+mod results;
+mod text;
+mod values;
+pub mod version;
+
+use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
 
 pub const FAMILIES: &[Family] = &[Family {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
-    tables: &[&[on_undefined("defined", |input, _| Ok((!data::is_undefined(&input)).into()))]],
+    tables: &[files::TESTS, results::TESTS, text::TESTS, values::TESTS, version::TESTS],
 }];

@@ -1,9 +1,19 @@
 //! The parts of Python that show through in templates.
 
+pub mod codecs;
 pub mod containers;
 pub mod datetime;
+mod datetime_methods;
+pub mod format;
+pub mod json;
 pub mod literal;
 pub mod methods;
 pub mod numbers;
 pub mod os;
 pub mod percent;
+pub mod random;
+pub mod set_order;
+pub mod strings;
+pub mod strptime;
+pub mod textwrap;
+pub mod url;
