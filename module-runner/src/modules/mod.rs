@@ -12,6 +12,7 @@ pub mod raw;
 pub mod reboot;
 mod replace;
 pub mod script;
+mod setup;
 mod shared;
 mod shell;
 mod slurp;
@@ -35,6 +36,7 @@ static ALL: &[&Module] = &[
     &reboot::MODULE,
     &replace::MODULE,
     &script::MODULE,
+    &setup::MODULE,
     &shell::MODULE,
     &slurp::MODULE,
     &stat::MODULE,
