@@ -1,5 +1,7 @@
 //! The controller's half of a task.
 
+mod files;
+mod raw;
 mod reboot;
 mod task;
 mod wait_for_connection;
@@ -16,7 +18,16 @@ pub type Outcome = Result<Map, SessionError>;
 type Action = fn(&Task) -> Outcome;
 
 /// The modules that have more to do on the controller than to pass their arguments on, by short name.
-static ACTIONS: &[(&str, Action)] = &[("reboot", reboot::run), ("wait_for_connection", wait_for_connection::run)];
+static ACTIONS: &[(&str, Action)] = &[
+    ("assemble", files::assemble::run),
+    ("copy", files::copy::run),
+    ("fetch", files::fetch::run),
+    ("raw", raw::run),
+    ("script", files::script::run),
+    ("template", files::template::run),
+    ("reboot", reboot::run),
+    ("wait_for_connection", wait_for_connection::run),
+];
 
 /// Runs a task that needs its host.
 pub fn run(task: &Task) -> Outcome {

@@ -60,7 +60,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let file = TextFile::open(target, &params.path, &params.edit)?;
+    let file = TextFile::open(target, &params.path, &params.edit)?.verbatim();
     if !params.create {
         file.require("Path").map_err(|failure| failure.hint("`create: true` makes the file."))?;
     }
@@ -74,7 +74,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         _ => "Block removed",
     };
     let mut result = fields! { msg: saved.message(message), diff: saved.diffs(&params.path) };
-    result.extend(saved.backup_field());
+    result.extend(saved.written.backup_field());
     Ok(result)
 }
 
@@ -82,8 +82,9 @@ fn edit(text: &str, params: &Params) -> Result<String> {
     let [begin, end] =
         [&params.marker_begin, &params.marker_end].map(|mark| params.marker.replace("{mark}", mark) + "\n");
     let mut lines = lines_of(text);
-    let find =
-        |marker: &str| lines.iter().rposition(|line| *line == marker || Some(*line) == marker.strip_suffix('\n'));
+    let find = |marker: &str| {
+        lines.iter().rposition(|line| line.trim_end_matches(['\r', '\n']) == marker.trim_end_matches(['\r', '\n']))
+    };
     let position = match (find(&begin), find(&end)) {
         (Some(first), Some(last)) => {
             lines.drain(first.min(last)..=first.max(last));
@@ -92,7 +93,8 @@ fn edit(text: &str, params: &Params) -> Result<String> {
         _ => new_position(text, &lines, params)?.min(lines.len()),
     };
 
-    let mut inserted = Vec::new();
+    // Even with nothing to insert, the line before the block's place ends up terminated, as in Ansible.
+    let mut inserted = vec![""];
     if params.state == State::Present {
         let is_text = |line: Option<&&str>| line.is_some_and(|line| *line != "\n");
         inserted.extend((params.prepend_newline && is_text(lines[..position].last())).then_some("\n"));

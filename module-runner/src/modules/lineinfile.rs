@@ -89,7 +89,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         }
     };
     let saved = file.save(target, &edited, false)?;
-    let backup = saved.backup.as_deref().unwrap_or_default();
+    let backup = saved.written.backup.as_deref().unwrap_or_default();
     result.extend(fields! { msg: saved.message(&message), backup: backup, diff: saved.diffs(&params.path) });
     Ok(result)
 }

@@ -1,11 +1,16 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+pub mod assemble;
 mod async_status;
 mod blockinfile;
 mod command;
 pub mod copy;
+pub mod fetch;
 mod file;
+mod find;
+mod ini_file;
+mod known_hosts;
 mod lineinfile;
 mod ping;
 pub mod raw;
@@ -25,11 +30,16 @@ use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &assemble::MODULE,
     &async_status::MODULE,
     &blockinfile::MODULE,
     &command::MODULE,
     &copy::MODULE,
+    &fetch::MODULE,
     &file::MODULE,
+    &find::MODULE,
+    &ini_file::MODULE,
+    &known_hosts::MODULE,
     &lineinfile::MODULE,
     &ping::MODULE,
     &raw::MODULE,

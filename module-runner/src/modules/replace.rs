@@ -44,7 +44,10 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let file = TextFile::open(target, &params.path, &params.edit)?;
+    let mut file = TextFile::open(target, &params.path, &params.edit)?;
+    if params.regexp.contains(r"\r") || params.regexp.contains('\r') {
+        file = file.verbatim();
+    }
     file.require("Path")?;
     let mut edited = file.text.clone();
     let mut range = 0..edited.len();
@@ -67,7 +70,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     if saved.content_changed && target.diff_mode() {
         result.extend(fields! { diff: saved.content_diff(&params.path) });
     }
-    result.extend(saved.backup_field());
+    result.extend(saved.written.backup_field());
     Ok(result)
 }
 

@@ -52,7 +52,8 @@ pub const SCRIPT_KEY: &str = "script";
 #[derive(Serialize, Deserialize)]
 pub struct Script {
     pub name: String,
-    pub arguments: Vec<String>,
+    /// As written, for the host's shell to read.
+    pub arguments: String,
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
@@ -79,12 +80,8 @@ fn run(params: Params, target: &mut Target) -> Result {
 
     let path = target.scratch_file(&script.name, 0o700, |file| target.receive(0, file))?;
     let enter = folder.map(|folder| format!("cd {} &&", shlex::quote(&folder)));
-    let words: Vec<_> = enter
-        .into_iter()
-        .chain(params.executable)
-        .chain([shlex::quote(&path).into()])
-        .chain(script.arguments)
-        .collect();
+    let words: Vec<_> =
+        enter.into_iter().chain(params.executable).chain([shlex::quote(&path).into(), script.arguments]).collect();
     let output = target.apply(&Command::new(["/bin/sh", "-c", &words.join(" ")]))?;
     let result = fields! { changed: true, rc: output.rc, stdout: output.stdout, stderr: output.stderr };
     if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result)) }

@@ -53,7 +53,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     })
 }
 
-pub fn unreadable(src: &str, error: &std::io::Error) -> Failure {
+fn unreadable(src: &str, error: &std::io::Error) -> Failure {
     let message = match error.kind() {
         std::io::ErrorKind::NotFound => "File not found",
         std::io::ErrorKind::PermissionDenied => "File is not readable",

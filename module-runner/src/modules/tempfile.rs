@@ -39,7 +39,7 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     for (option, text) in [("prefix", &params.prefix), ("suffix", &params.suffix)] {
         if text.contains('/') {
-            return Err(failure!("The {option} must not contain a path separator: {text}").parameter(option));
+            return Err(failure!("{option} must be a valid file name component, got '{text}'").parameter(option));
         }
     }
     let is_usable =

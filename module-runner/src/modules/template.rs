@@ -52,4 +52,8 @@ params! {
         output_encoding: String = "utf-8",
     }
     include { placement: Placement }
+    refuse {
+        remote_src: bool = false => "a template is always read on the controller.",
+        decrypt: bool = true => "a template cannot be rendered while it is encrypted.",
+    }
 }

@@ -82,24 +82,17 @@ impl<'a> Target<'a> {
         if completed == wanted.len() { Ok(()) } else { Err(failure!("The controller sent only some of the files.")) }
     }
 
-    /// Sends a file to the controller, and returns the checksum of what was sent.
-    pub fn send_file(&self, path: &str) -> Result<String> {
-        let mut sender = Sender { peer: self.peer, hasher: Hasher::new(Algorithm::Sha1) };
-        self.try_read_into(path, &mut sender).map_err(|error| Failure::io("send", path, &error))?;
-        Ok(sender.hasher.finish())
+    pub fn send_file(&self, path: &str) -> Result<()> {
+        self.try_read_into(path, &mut Sender(self.peer)).map_err(|error| Failure::io("send", path, &error))
     }
 }
 
-struct Sender<'a> {
-    peer: &'a dyn Peer,
-    hasher: Hasher,
-}
+struct Sender<'a>(&'a dyn Peer);
 
 impl Write for Sender<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let chunk = &bytes[..bytes.len().min(protocol::CHUNK_SIZE)];
-        self.peer.send_data(chunk)?;
-        self.hasher.write(chunk)
+        self.0.send_data(chunk).map(|()| chunk.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io::{self, Write as _};
 
 use super::attributes::Plan;
 use super::temporary::Temporary;
-use super::{Command, FileAttributes, Staged, Step, Target};
+use super::{Command, FileAttributes, Output, Staged, Step, Target};
 use crate::python::path::basename;
 use crate::python::shlex;
 use crate::system::{Change, FileKind, Open, Stat};
@@ -27,18 +27,28 @@ pub struct Write<'c, 'a> {
     backup: bool,
     validate: Option<&'c str>,
     model: Option<&'c str>,
+    diff: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Written {
     pub backup: Option<String>,
+    /// What the validator said.
+    pub validation: Option<Output>,
     /// Whether `attributes` asked for anything that the file would not have had anyway.
     pub attributes_changed: bool,
 }
 
+impl Written {
+    /// `backup_file`, if a backup was made.
+    pub fn backup_field(&self) -> protocol::JsonMap {
+        self.backup.as_ref().map(|path| fields! { backup_file: path }).unwrap_or_default()
+    }
+}
+
 impl<'c, 'a> Write<'c, 'a> {
     pub fn new(path: &'c str, content: Content<'c, 'a>, attributes: &'c FileAttributes) -> Self {
-        Self { path, content, attributes, backup: false, validate: None, model: None }
+        Self { path, content, attributes, backup: false, validate: None, model: None, diff: true }
     }
 
     pub fn bytes(path: &'c str, content: &'c [u8], attributes: &'c FileAttributes) -> Self {
@@ -54,6 +64,11 @@ impl<'c, 'a> Write<'c, 'a> {
         Self { validate: validate.filter(|line| !line.is_empty()), ..self }
     }
 
+    /// For a module that shows no diff, or lays out its own.
+    pub fn without_diff(self) -> Self {
+        Self { diff: false, ..self }
+    }
+
     /// Takes this file's times. In place of an existing file, it also takes its permissions, and inherits no owner.
     pub fn modelled_on(self, model: &'c str) -> Self {
         Self { model: Some(model), ..self }
@@ -64,7 +79,7 @@ impl Step for Write<'_, '_> {
     type Done = Written;
 
     fn apply_to(self, target: &mut Target) -> Result<Written> {
-        let Self { path, content, attributes, backup, validate, model } = self;
+        let Self { path, content, attributes, backup, validate, model, diff } = self;
         let present = target.lstat(path)?;
         if present.is_some_and(|stat| stat.is_dir()) {
             return Err(failure!("Could not replace '{path}': it is a directory"));
@@ -77,7 +92,7 @@ impl Step for Write<'_, '_> {
             );
         }
         let replaced = present.filter(|stat| !stat.is_link());
-        if let (Content::Bytes(after), true) = (&content, target.diff_mode()) {
+        if let (Content::Bytes(after), true) = (&content, diff && target.diff_mode()) {
             let before = if target.is_file(path) { target.read(path)? } else { Vec::new() };
             let (before, after) = (String::from_utf8_lossy(&before), String::from_utf8_lossy(after));
             target.diffs.push(fields! { before_header: path, before: before, after_header: path, after: after });
@@ -85,7 +100,7 @@ impl Step for Write<'_, '_> {
         if target.check_mode() {
             target.changed = true;
             let attributes_changed = replaced.is_some() && target.set_attributes(path, attributes)?;
-            return Ok(Written { backup: None, attributes_changed });
+            return Ok(Written { attributes_changed, ..Written::default() });
         }
 
         let failed = |error| Failure::io("write", path, &error);
@@ -104,9 +119,7 @@ impl Step for Write<'_, '_> {
         // Only where old content is at stake is it worth waiting for the disk.
         let mut temporary = staged.finish(replaced.is_some()).map_err(failed)?;
         let mut attributes_changed = target.dress(&temporary.path, path, replaced, model, attributes)?;
-        if let Some(line) = validate {
-            target.validate(line, &temporary.path)?;
-        }
+        let validation = validate.map(|line| target.validate(line, &temporary.path)).transpose()?;
         target.keep_going()?;
         let mut backup = (backup && target.is_file(path)).then(|| target.back_up(path)).transpose()?;
 
@@ -133,7 +146,7 @@ impl Step for Write<'_, '_> {
         if let Some(flags) = &attributes.attributes {
             attributes_changed |= target.set_flags(path, flags)?;
         }
-        Ok(Written { backup: backup.map(|backup| backup.path.clone()), attributes_changed })
+        Ok(Written { backup: backup.map(|backup| backup.path.clone()), validation, attributes_changed })
     }
 }
 
@@ -194,7 +207,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn validate(&self, line: &str, staged: &str) -> Result<()> {
+    fn validate(&self, line: &str, staged: &str) -> Result<Output> {
         if !line.contains("%s") {
             return Err(failure!("validate must contain %s: {line}").parameter("validate"));
         }
@@ -211,7 +224,7 @@ impl<'a> Target<'a> {
         let words = shlex::split(&line.join("%")).map_err(|reason| Failure::new(reason).parameter("validate"))?;
         let output = self.query(&Command::new(words.iter().map(|word| self.expand(word))))?;
         if output.succeeded() {
-            return Ok(());
+            return Ok(output);
         }
         Err(failure!("failed to validate: rc:{} error:{}", output.rc, output.stderr)
             .with(fields! { exit_status: output.rc, stdout: output.stdout, stderr: output.stderr })

@@ -2,12 +2,13 @@
 
 pub mod base;
 pub mod connection;
+pub mod module;
 pub mod template;
 
 use super::Setting;
 
 pub fn all() -> impl Iterator<Item = &'static &'static Setting> {
-    [base::ALL, connection::ALL, template::ALL].into_iter().flatten()
+    [base::ALL, connection::ALL, module::ALL, template::ALL].into_iter().flatten()
 }
 
 #[cfg(test)]

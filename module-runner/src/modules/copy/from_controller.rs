@@ -221,7 +221,7 @@ impl<'a> Receiver<'a> for Writer<'_, 'a> {
         let written = target.apply(self.params.placement.write(path, step::Content::Staged(staged), attributes))?;
         let dest = if path.contains('/') { path.clone() } else { format!("./{path}") };
         self.result.extend(fields! { dest: dest, md5sum: md5.finish() });
-        self.result.extend(written.backup.map(|path| ("backup_file".to_owned(), path.into())));
+        self.result.extend(written.backup_field());
         Ok(())
     }
 }

@@ -50,7 +50,7 @@ pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
         } else {
             let written =
                 target.apply(placement.write(&dest, step::Content::File(src), &attributes).modelled_on(src))?;
-            result.extend(written.backup.map(|path| ("backup_file".to_owned(), path.into())));
+            result.extend(written.backup_field());
         }
     } else {
         bail!("Cannot copy invalid source '{src}': not a file");

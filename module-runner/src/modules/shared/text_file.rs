@@ -30,13 +30,14 @@ pub struct TextFile<'p> {
     codec: Codec,
     /// As it is on disk, if it exists.
     original: Option<String>,
+    verbatim: bool,
+    follow: bool,
     pub text: String,
 }
 
 pub struct Saved {
     pub content_changed: bool,
-    pub backup: Option<String>,
-    attributes_changed: bool,
+    pub written: step::Written,
     content_diff: JsonMap,
     attributes_diff: Option<JsonMap>,
 }
@@ -55,7 +56,17 @@ impl<'p> TextFile<'p> {
         };
         let original = target.read_if_exists(path)?.map(decode).transpose()?;
         let text = original.as_deref().unwrap_or_default().replace("\r\n", "\n");
-        Ok(Self { path, options, codec, original, text })
+        Ok(Self { path, options, codec, original, verbatim: false, follow: true, text })
+    }
+
+    /// For an edit that is to see carriage returns, and to decide line endings itself.
+    pub fn verbatim(self) -> Self {
+        Self { text: self.original.clone().unwrap_or_default(), verbatim: true, ..self }
+    }
+
+    /// Whether a link is written through, as it is unless told otherwise, or replaced.
+    pub fn follow(self, follow: bool) -> Self {
+        Self { follow, ..self }
     }
 
     pub fn exists(&self) -> bool {
@@ -71,10 +82,11 @@ impl<'p> TextFile<'p> {
     }
 
     /// Writes `edited` if it differs or `create` asks for a file that is missing, then sets the attributes.
-    /// A link is written through.
     pub fn save(&self, target: &mut Target, edited: &str, create: bool) -> Result<Saved> {
-        let (options, real_path) = (self.options, target.through_link(self.path));
-        let restored = restore_line_endings(self.original.as_deref().unwrap_or_default(), edited);
+        let (options, real_path) =
+            (self.options, if self.follow { target.through_link(self.path) } else { self.path.into() });
+        let restored =
+            restore_line_endings(self.original.as_deref().filter(|_| !self.verbatim).unwrap_or_default(), edited);
         let content_changed =
             self.original.as_ref().map_or(create || !edited.is_empty(), |original| *original != restored);
         let written = if content_changed {
@@ -84,12 +96,12 @@ impl<'p> TextFile<'p> {
             if !self.exists() {
                 target.apply(step::Directories(parent(&real_path), &FileAttributes::default()))?;
             }
-            let write = step::Write::bytes(&real_path, &content, &options.attributes);
+            let write = step::Write::bytes(&real_path, &content, &options.attributes).without_diff();
             target.apply(write.backup(options.backup).validate(options.validate.as_deref()))?
         } else {
             let attributes_changed =
                 self.exists() && target.apply(step::Attributes(&real_path, &options.attributes))?;
-            step::Written { backup: None, attributes_changed }
+            step::Written { attributes_changed, ..Default::default() }
         };
 
         let shown = |text| if target.diff_mode() { displayable(text) } else { String::new() };
@@ -100,16 +112,17 @@ impl<'p> TextFile<'p> {
             true => Some(JsonMap::new()),
             false => Some(fields! { before: properties.before, after: properties.after }),
         };
-        let step::Written { backup, attributes_changed } = written;
-        Ok(Saved { content_changed, backup, attributes_changed, content_diff, attributes_diff })
+        Ok(Saved { content_changed, written, content_diff, attributes_diff })
     }
 }
 
 impl Saved {
     /// `edit` if the content changed, and a note if the attributes did.
     pub fn message(&self, edit: &str) -> String {
-        let parts =
-            [(self.content_changed, edit), (self.attributes_changed, "ownership, perms or SE linux context changed")];
+        let parts = [
+            (self.content_changed, edit),
+            (self.written.attributes_changed, "ownership, perms or SE linux context changed"),
+        ];
         parts.iter().filter(|(happened, _)| *happened).map(|(_, part)| *part).collect::<Vec<_>>().join(" and ")
     }
 
@@ -124,11 +137,6 @@ impl Saved {
             Some(attributes) => vec![content, with_header(attributes, &format!("{path} (file attributes)"))].into(),
             None => content.into(),
         }
-    }
-
-    /// `backup_file`, if a backup was made.
-    pub fn backup_field(&self) -> JsonMap {
-        self.backup.as_ref().map(|path| fields! { backup_file: path }).unwrap_or_default()
     }
 }
 

@@ -1,0 +1,41 @@
+//! `assemble` with `remote_src: false`: joins the fragments on the controller, then copies.
+
+use module_runner::modules::assemble::Params;
+use module_runner::target::{os_path, path_text};
+
+use super::copy::{Offer, made_here, send_file};
+use super::{Source, diagnose, locate, parse};
+use crate::action::{Outcome, Task};
+use crate::diagnostic::Context;
+use crate::session::Body;
+
+pub fn run(task: &Task) -> Outcome {
+    let params: Params = parse(task)?;
+    if params.remote_src {
+        return task.call("assemble", &task.args);
+    }
+    let folder = locate(task, "files", "src", &params.src)?;
+    if !folder.is_dir() {
+        return Err(task.refuse("src", format!("Source ({}) is not a directory", folder.display())).into());
+    }
+    let names = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(path_text(entry?.file_name()))).collect());
+    let names = names.context(|| format!("Unable to read '{}'", folder.display()))?;
+    let (mut fragments, mut secret) = (Vec::new(), false);
+    for path in
+        params.select(names).map_err(|failure| diagnose(task, failure))?.iter().map(|name| folder.join(os_path(name)))
+    {
+        if path.is_file() {
+            let source = Source::open(task, &path)?;
+            secret |= source.secret;
+            fragments.push(source.read()?);
+        }
+    }
+    let source = Source { body: Body::Bytes(params.join(&fragments).into()), mode: 0o600, secret };
+    let mut args = task.args.clone();
+    args.retain(|key, _| !matches!(key.as_str(), Some("delimiter" | "regexp" | "ignore_hidden")));
+    send_file(
+        task,
+        &args,
+        Offer { source, name: String::new(), origin: made_here("assembled"), header: made_here("assembled") },
+    )
+}

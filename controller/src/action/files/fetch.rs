@@ -1,0 +1,134 @@
+//! `fetch`: streams a host's file into a temporary file on the controller, and renames that into place.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use module_runner::modules::fetch::{Params, WANT_KEY, Want};
+use module_runner::python::path::{basename, join, normpath};
+use module_runner::target::digest::{Algorithm, Hasher};
+use module_runner::target::{os_path, path_text};
+use tempfile::NamedTempFile;
+
+use super::{has_failed, parse, text_of};
+use crate::action::{Outcome, Task};
+use crate::config::paths;
+use crate::diagnostic::{Context, Result};
+use crate::session::Call;
+use crate::value::{Map, Value};
+
+pub fn run(task: &Task) -> Outcome {
+    if task.check {
+        return Ok(Map::new().with("skipped", true).with("msg", "check mode not (yet) supported for this module"));
+    }
+    if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
+        return Err(task.refuse("src", "src and dest are required").into());
+    }
+    let params: Params = parse(task)?;
+    let mut source = params.src.clone();
+    if source.starts_with('~') {
+        let answer = ask(task, Want::Nothing, None)?;
+        let Some(expanded) = answer.get("source").and_then(Value::as_str) else { return Ok(answer) };
+        source = expanded.into();
+    }
+    let dest = destination(task, &params, &source)?;
+    let (path, failed) = (os_path(&dest), || format!("Unable to write '{dest}'"));
+    let present = checksums(&path).ok();
+
+    let mut staged = None;
+    let mut store = |chunk: &[u8]| match &mut staged {
+        Some(file) => NamedTempFile::write_all(file, chunk),
+        None => staged.insert(stage(&path)?).write_all(chunk),
+    };
+    let answer = ask(task, Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
+    let Some(remote) = answer.get("checksum").and_then(Value::as_str).filter(|_| !has_failed(&answer)) else {
+        return Ok(answer);
+    };
+    let result = Map::new().with("dest", dest.as_str()).with("file", source);
+    if let Some([sha1, md5]) = present.filter(|[sha1, _]| sha1 == remote) {
+        return Ok(result.with("changed", false).with("md5sum", md5).with("checksum", sha1));
+    }
+
+    let staged = staged.map_or_else(|| stage(&path), Ok).context(failed)?;
+    let [sha1, md5] = checksums(staged.path()).context(failed)?;
+    let result = result
+        .with("md5sum", md5)
+        .with("remote_md5sum", Value::None)
+        .with("remote_checksum", remote)
+        .with("checksum", sha1.as_str());
+    if params.validate_checksum && sha1 != remote {
+        return Ok(result.with("failed", true).with("msg", "checksum mismatch"));
+    }
+    staged.persist(path.canonicalize().unwrap_or(path)).map_err(|error| error.error).context(failed)?;
+    Ok(result.with("changed", true))
+}
+
+fn ask<'a>(task: &Task, want: Want, on_data: Option<&'a mut (dyn FnMut(&[u8]) -> io::Result<()> + 'a)>) -> Outcome {
+    let mut call = Call { on_data, ..Call::new(task.request("fetch", task.args.to_json()?)) };
+    call.request.internal.insert(WANT_KEY.into(), module_runner::to_json(&want));
+    task.send(call)
+}
+
+fn destination(task: &Task, params: &Params, source: &str) -> Result<String> {
+    let playbook_folder = task.variable("playbook_dir")?.map_or_else(|| ".".into(), |folder| folder.to_string());
+    let base = path_text(paths::absolute(&Path::new(&playbook_folder).join(paths::expand_home(&params.dest))));
+    let below = match params.flat {
+        true if params.dest.ends_with('/') => basename(source).to_owned(),
+        true if Path::new(&base).is_dir() => {
+            let message =
+                "dest is an existing directory, use a trailing slash if you want to fetch src into that directory";
+            return Err(task.refuse("dest", message));
+        }
+        true => return Ok(normpath(&base)),
+        false => format!("{}/{source}", task.host),
+    };
+    // The source's name may have come from the host, which must not be able to choose where the file lands.
+    inside(&base, &below).ok_or_else(|| {
+        task.refuse(
+            "src",
+            format!("Detected directory traversal, expected to be contained in '{base}' but got '{below}'"),
+        )
+    })
+}
+
+fn inside(base: &str, below: &str) -> Option<String> {
+    let base = join(&normpath(base), "");
+    Some(normpath(&format!("{base}{below}"))).filter(|path| path.starts_with(&base))
+}
+
+fn stage(path: &Path) -> io::Result<NamedTempFile> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = path.parent().unwrap_or(Path::new("/"));
+    fs::create_dir_all(folder)?;
+    let staged = tempfile::Builder::new()
+        .prefix(".errand_tmp")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    if let Ok(present) = path.metadata() {
+        staged.as_file().set_permissions(present.permissions())?;
+    }
+    Ok(staged)
+}
+
+/// SHA-1, then MD5.
+fn checksums(path: &Path) -> io::Result<[String; 2]> {
+    let digest = |algorithm| {
+        let mut hasher = Hasher::new(algorithm);
+        io::copy(&mut File::open(path)?, &mut hasher).map(|_| hasher.finish())
+    };
+    Ok([digest(Algorithm::Sha1)?, digest(Algorithm::Md5)?])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::inside;
+
+    #[test]
+    fn a_source_cannot_lead_out_of_the_destination() {
+        assert_eq!(inside("/saved/", "web//etc/../etc/motd").unwrap(), "/saved/web/etc/motd");
+        for below in ["web/../../etc/motd", "..", "", "../saved-too/x"] {
+            assert_eq!(inside("/saved", below), None);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The controller halves of the modules that move files between the controller and a host.
+
+pub mod assemble;
+pub mod copy;
+pub mod fetch;
+pub mod script;
+pub mod template;
+mod tree;
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use module_runner::params::{self, Params};
+use protocol::{HINT_KEY, Json, PARAMETER_KEY};
+
+use super::Task;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::session::{Body, Call};
+use crate::value::{Map, Value};
+use crate::vault::Vault;
+
+/// The task's arguments, validated against the module's declaration.
+pub(super) fn parse<P: Params>(task: &Task) -> Result<P> {
+    params::parse(task.invoked_as, task.args.to_json()?).map_err(|failure| diagnose(task, failure))
+}
+
+fn diagnose(task: &Task, failure: module_runner::Failure) -> Diagnostic {
+    let result = failure.into_result();
+    let text = |key| result.get(key).and_then(Json::as_str);
+    let error = task.refuse(text(PARAMETER_KEY).unwrap_or_default(), text("msg").unwrap_or_default());
+    text(HINT_KEY).into_iter().fold(error, Diagnostic::hint)
+}
+
+/// An argument's text, unless it is missing or empty.
+fn text_of(task: &Task, name: &str) -> Option<String> {
+    task.args.get(name).filter(|value| !value.is_none()).map(Value::to_string).filter(|text| !text.is_empty())
+}
+
+/// A flag that the controller goes by. One that is not a boolean is left for the module to complain about.
+fn flag(task: &Task, name: &str) -> Option<bool> {
+    task.args.get(name).and_then(Value::to_bool)
+}
+
+fn has_failed(result: &Map) -> bool {
+    result.get("failed").is_some_and(Value::is_truthy)
+}
+
+fn locate(task: &Task, folder: &str, option: &str, name: &str) -> Result<std::path::PathBuf> {
+    task.find_file(folder, name).map_err(|error| error.at(task.args.key_origin(option)))
+}
+
+/// A file on the controller, ready to be offered to a host.
+struct Source {
+    body: Body,
+    mode: u32,
+    /// Whether it came out of the vault.
+    secret: bool,
+}
+
+impl Source {
+    /// Only an encrypted file is read into memory.
+    fn open(task: &Task, path: &Path) -> Result<Self> {
+        let unreadable = || format!("Unable to read '{}'", path.display());
+        let metadata = path.metadata().context(unreadable)?;
+        if !metadata.is_file() {
+            return Err(Diagnostic::new(format!("'{}' is not a regular file.", path.display())));
+        }
+        let mut start = Vec::new();
+        File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).context(unreadable)?;
+        let secret = Vault::is_encrypted(&start) && flag(task, "decrypt") != Some(false);
+        let body = match secret {
+            true => Body::Bytes(task.templar.environment().vault.read_file(path)?.0.into()),
+            false => Body::File(path.into()),
+        };
+        Ok(Self { body, mode: metadata.mode() & 0o7777, secret })
+    }
+
+    fn read(&self) -> Result<Vec<u8>> {
+        match &self.body {
+            Body::Bytes(bytes) => Ok(bytes.to_vec()),
+            Body::File(path) => std::fs::read(path).context(|| format!("Unable to read '{}'", path.display())),
+        }
+    }
+
+    fn attach_to(&self, call: &mut Call) -> Result<usize> {
+        call.attach(self.body.clone()).context(|| "Unable to read the source".to_owned())
+    }
+}

@@ -1,0 +1,5 @@
+//! Settings for modules and their controller halves.
+
+crate::config::setting::settings! {
+    MAX_FILE_SIZE_FOR_DIFF: Integer, env ["ANSIBLE_MAX_DIFF_SIZE"], ini ["defaults.max_diff_size"], default "104448";
+}

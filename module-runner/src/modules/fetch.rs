@@ -1,0 +1,81 @@
+use std::io::ErrorKind;
+
+use serde::{Deserialize, Serialize};
+
+use crate::prelude::*;
+
+module! {
+    /// Copy a file from a host to the controller
+    ///
+    /// The file lands in `dest`, under the host's name and its own full path. It is sent only if it differs from what
+    /// is there. Check mode skips the task.
+    name: "fetch",
+    params: Params,
+    run: run,
+    features: [OverShell],
+    returns: {
+        /// Where the file is on the controller.
+        dest: str,
+        /// Its SHA-1.
+        checksum: str,
+        /// Its MD5.
+        md5sum: str,
+    },
+    examples: "
+- name: Collect each host's public key
+  fetch:
+    src: /etc/ssh/ssh_host_ed25519_key.pub
+    dest: 'keys/{{ inventory_hostname }}.pub'
+    flat: true
+",
+}
+
+params! {
+    Params {
+        /// The file on the host.
+        src: String,
+        /// The folder on the controller. A relative path starts at the playbook.
+        dest: String,
+        /// Leave out the host's name and the path: `dest` is the file, or with a trailing slash its folder.
+        flat: bool = false,
+        /// Whether a file that is missing or unreadable fails the task.
+        fail_on_missing: bool = true,
+        /// Whether the task fails if the file changes while it is fetched.
+        validate_checksum: bool = true,
+    }
+}
+
+pub const WANT_KEY: &str = "want";
+
+#[derive(Serialize, Deserialize)]
+pub enum Want {
+    /// Only the expanded path and the checksum.
+    Nothing,
+    /// The content too, unless it has this SHA-1.
+    Unless(Option<String>),
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let source = target.expand_user(&params.src);
+    let obstacle = match target.try_stat(&source, true) {
+        Ok(stat) if stat.is_dir() => Some("remote file is a directory, fetch cannot work on directories".to_owned()),
+        Ok(_) if !target.access(&source)?[0] => Some(format!("File is not readable: {source}")),
+        Ok(_) => None,
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let missing = fields! { msg: "the remote file does not exist, not transferring, ignored", file: source };
+            let failure = Failure::new("the remote file does not exist, not transferring, ignored");
+            return if params.fail_on_missing { Err(failure.parameter("src")) } else { Ok(missing) };
+        }
+        Err(error) => Some(Failure::io("read", &source, &error).message().to_owned()),
+    };
+    match obstacle {
+        Some(message) if params.fail_on_missing => return Err(Failure::new(message).parameter("src")),
+        Some(message) => return Ok(fields! { msg: format!("{message}, not transferring, ignored") }),
+        None => {}
+    }
+    let checksum = target.sha1(&source)?;
+    if matches!(target.internal(WANT_KEY)?, Some(Want::Unless(present)) if present.as_ref() != Some(&checksum)) {
+        target.send_file(&source)?;
+    }
+    Ok(fields! { source: source, checksum: checksum })
+}

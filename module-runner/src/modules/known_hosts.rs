@@ -1,0 +1,188 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hmac::{Hmac, Mac};
+
+use super::shared::text_file::{join_lines, lines_of};
+use crate::prelude::*;
+use crate::python::{bytes, fnmatch};
+
+module! {
+    /// Add or remove a host's key in a known_hosts file
+    ///
+    /// A host has one key of each type: a new one replaces the line that has the old. The host needs no ssh-keygen.
+    name: "known_hosts",
+    params: Params,
+    run: run,
+    features: [Check, Diff, OverShell],
+    returns: {
+        /// The file.
+        path: str,
+    },
+    examples: "
+- name: Trust the git server
+  known_hosts:
+    path: /etc/ssh/ssh_known_hosts
+    name: git.example.com
+    key: \"git.example.com {{ lookup('file', 'git_host_key.pub') }}\"
+",
+}
+
+choices! { State { Absent = "absent", Present = "present" } }
+
+params! {
+    Params {
+        /// The host's name or address. With a port, it is `[name]:port`.
+        name["host"]: String,
+        /// The whole line, starting with the host's name. Without it, `state: absent` removes all the host's keys,
+        /// and keeps the former file with `.old` added to its name.
+        key: Option<String>,
+        /// The file. It is made if it is missing, but its folder is not.
+        path: Path = "~/.ssh/known_hosts",
+        /// Write the name hashed.
+        hash_host: bool = false,
+        /// Whether the key is to be there.
+        state: State = "present",
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Entry<'l> {
+    /// `@cert-authority` or `@revoked`.
+    marker: Option<&'l str>,
+    hosts: &'l str,
+    kind: &'l str,
+    key: &'l str,
+}
+
+fn hash_name(name: &str, salt: &[u8]) -> Option<String> {
+    let digest = Hmac::<sha1::Sha1>::new_from_slice(salt).ok()?.chain_update(name).finalize().into_bytes();
+    Some(format!("|1|{}|{}", BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(digest)))
+}
+
+impl<'l> Entry<'l> {
+    fn parse(line: &'l str) -> Option<Self> {
+        let mut words = line.split_whitespace().peekable();
+        let marker = words.next_if(|word| word.starts_with('@'));
+        Some(Self {
+            marker,
+            hosts: words.next().filter(|word| !word.starts_with('#'))?,
+            kind: words.next()?,
+            key: words.next()?,
+        })
+    }
+
+    fn is_hashed(&self) -> bool {
+        self.hosts.starts_with('|')
+    }
+
+    fn is_for(&self, name: &str) -> bool {
+        if self.is_hashed() {
+            let salt = self.hosts.split('|').nth(2).and_then(|salt| BASE64_STANDARD.decode(salt).ok());
+            return salt.and_then(|salt| hash_name(name, &salt)).is_some_and(|hashed| hashed == self.hosts);
+        }
+        // Brackets enclose a name here; they are no set.
+        let matches = |pattern: &str| fnmatch::matches(name, &pattern.to_lowercase().replace('[', "[[]"));
+        let mut patterns = self.hosts.split(',');
+        patterns.clone().any(matches) && !patterns.any(|pattern| pattern.strip_prefix('!').is_some_and(matches))
+    }
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let name = params.name.to_lowercase();
+    if name.contains(',') && params.key.is_some() {
+        bail!(
+            "Comma separated list of names is not supported. Please pass a single name to lookup in the known_hosts file."
+        );
+    }
+    let original = target.read_if_exists(&params.path)?;
+    let before = bytes::decode(original.as_deref().unwrap_or_default());
+    let key = params.key.as_deref().filter(|key| !key.is_empty());
+    let after = match (key, params.state) {
+        (Some(key), _) => with_key(&before, &name, key, &params)?,
+        (None, State::Present) => bail!("No key specified when adding a host"),
+        (None, State::Absent) => {
+            let is_own =
+                |line: &&str| Entry::parse(line).is_some_and(|entry| entry.marker.is_none() && entry.is_for(&name));
+            lines_of(&before).into_iter().filter(|line| !is_own(line)).collect()
+        }
+    };
+
+    let (path, attributes) = (target.through_link(&params.path), FileAttributes::default());
+    if after != before {
+        if key.is_none() {
+            let as_original = attributes.with_mode(target.stat(&path)?.map(|stat| stat.permissions().into()));
+            target.apply(step::Write::new(&format!("{path}.old"), step::Content::File(&path), &as_original))?;
+        }
+        target.apply(step::Write::bytes(&path, &bytes::encode(&after), &attributes).without_diff())?;
+    }
+    let mut result = fields! {
+        diff: fields! {
+            before_header: if original.is_some() { &*params.path } else { "/dev/null" },
+            after_header: params.path,
+            before: bytes::displayable(&before),
+            // Ansible shows nothing for the removal of all keys.
+            after: bytes::displayable(if key.is_some() { &after } else { &before }),
+        },
+    };
+    if !target.check_mode() {
+        let state = params.state.to_string();
+        result.extend(fields! { name: params.name, key: params.key, path: params.path, hash_host: params.hash_host, state: state });
+    }
+    Ok(result)
+}
+
+fn with_key(text: &str, name: &str, key: &str, params: &Params) -> Result<String> {
+    let mismatch =
+        || Failure::new("Host parameter does not match hashed host field in supplied key").with(fields! { rc: 1 });
+    let new = key.lines().filter_map(Entry::parse).find(|entry| entry.is_for(name));
+    let new = new.ok_or_else(|| {
+        mismatch().hint(format!("`key` must be a whole line that starts with {name}.")).parameter("key")
+    })?;
+    let hashes = params.hash_host || new.is_hashed();
+    let mut lines = lines_of(text);
+    let rivals = lines.iter().enumerate().filter_map(|(index, line)| Some((index, Entry::parse(line)?)));
+    let rivals: Vec<_> =
+        rivals.filter(|(_, old)| old.is_for(name) && (old.marker, old.kind) == (new.marker, new.kind)).collect();
+    let same = rivals
+        .iter()
+        .find(|(_, old)| old.key == new.key && if hashes { old.is_hashed() } else { old.hosts == new.hosts });
+    if same.is_some() && params.state == State::Present {
+        return Ok(text.into());
+    }
+    // A host may have any number of revoked keys.
+    if let Some((index, _)) = same.or(rivals.first().filter(|_| new.marker != Some("@revoked"))) {
+        lines.remove(*index);
+    }
+    let salt: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(20).collect();
+    let hashed = hash_name(name, &salt).filter(|_| params.hash_host);
+    let line =
+        format!("{}\n", key.trim_end_matches('\n').replacen(new.hosts, hashed.as_deref().unwrap_or(new.hosts), 1));
+    lines.extend((params.state == State::Present).then_some(line.as_str()));
+    Ok(join_lines(&lines))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::Host;
+
+    #[test]
+    fn a_key_replaces_only_its_own_kind() {
+        let host = Host::new();
+        host.write(
+            "kh",
+            "[a]:22 ssh-rsa R\n@cert-authority [a]:22 ssh-ed25519 CA\n[a]:22 ssh-ed25519 OLD\nb ssh-ed25519 B",
+        );
+        host.converge("known_hosts", json!({"path": "kh", "name": "[A]:22", "key": "[a]:22 ssh-ed25519 NEW"}));
+        let rest = "@cert-authority [a]:22 ssh-ed25519 CA\nb ssh-ed25519 B\n";
+        assert_eq!(host.read("kh"), format!("[a]:22 ssh-rsa R\n{rest}[a]:22 ssh-ed25519 NEW\n"));
+        host.converge(
+            "known_hosts",
+            json!({"path": "kh", "name": "[a]:22", "key": "[a]:22 ssh-rsa R", "hash_host": true}),
+        );
+        assert!(host.read("kh").contains("\n|1|"));
+        host.converge("known_hosts", json!({"path": "kh", "name": "[a]:22", "state": "absent"}));
+        assert_eq!(host.read("kh"), rest);
+    }
+}
