@@ -10,7 +10,7 @@ use super::data::objects::{Namespace, Range};
 use super::python::methods::Callable;
 use super::python::{containers, datetime};
 use super::{data, lookups, tracking};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::value::{Object, Value};
 
 #[derive(Debug)]
@@ -49,10 +49,10 @@ impl Function {
     pub fn call(&self, mut call: Call) -> Result<Value> {
         let is_lookup = matches!(self.name, "lookup" | "query" | "q");
         match call.undefined_argument() {
-            Some(undefined) if !is_lookup => Ok(undefined),
             _ if is_lookup => (self.run)(&mut call),
+            Some(undefined) => Ok(undefined),
             _ => (self.run)(&mut call).map_err(|error| match error.kind() {
-                crate::diagnostic::Kind::Undefined => error,
+                Kind::Undefined => error,
                 _ => error.context(format!("Error rendering template: {}()", self.name)),
             }),
         }

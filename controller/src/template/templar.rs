@@ -7,6 +7,7 @@ use super::data::{self, lazy::Lazy};
 use super::syntax::{Form, tree::Template};
 use super::tracking::{self, Reads};
 use super::{Environment, Variables, eval, lookups};
+use crate::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::value::{Map, Text, Value};
 
@@ -116,8 +117,13 @@ impl Templar {
 
     /// `with_NAME: terms`. The terms are not rendered yet.
     pub fn lookup(&self, name: &str, terms: &Value) -> Result<Vec<Value>> {
+        self.lookup_for_module(name, terms, "")
+    }
+
+    /// Like [`Templar::lookup`]. The name of the task's module tells `with_first_found` which folder to search.
+    pub fn lookup_for_module(&self, name: &str, terms: &Value, module: &str) -> Result<Vec<Value>> {
         self.outermost(|| {
-            let found = lookups::run_for_loop(self, name, self.open(None, terms))?;
+            let found = lookups::run_for_loop(self, name, &self.open(None, terms), module)?;
             Ok(finish::finish(&found.into())?.as_list().unwrap_or_default().to_vec())
         })
     }
@@ -165,6 +171,14 @@ impl Templar {
             _ => Ok(stored.clone()),
         };
         opened.unwrap_or_else(data::deferred_error)
+    }
+
+    /// Renders the templates inside string literals, which Ansible still allows in a few places.
+    pub(super) fn open_embedded(&self, literal: &Value) -> Value {
+        if self.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
+            return self.open(None, literal);
+        }
+        literal.map_text(&|text| text.clone().with_trust(false))
     }
 
     pub(super) fn evaluate(&self, text: &Text, form: Form) -> Result<Value> {

@@ -6,7 +6,6 @@ use super::composition::BlockReference;
 use super::loops::Loop;
 use super::macros::MacroObject;
 use super::{Renderer, rendering_error};
-use crate::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::data::{self, access, operators};
@@ -52,7 +51,7 @@ impl<'a> Renderer<'a> {
     fn node(&mut self, node: &Node) -> Result<Value> {
         match node {
             Node::Constant(value) => Ok(value.clone()),
-            Node::Embedded(text) => Ok(self.embedded(text)),
+            Node::Embedded(text) => Ok(self.templar.open_embedded(text)),
             Node::Variable(name) => self.read(name),
             Node::Captured => Ok(std::mem::take(&mut self.captured)),
             Node::List(items) => self.all(items).map(Value::from),
@@ -88,13 +87,6 @@ impl<'a> Renderer<'a> {
                 self.call(&callee, call)
             }
         }
-    }
-
-    fn embedded(&self, text: &Value) -> Value {
-        if self.templar.environment().config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
-            return self.templar.open(None, text);
-        }
-        text.map_text(&|text| text.clone().with_trust(false))
     }
 
     fn map(&mut self, entries: &[(Expr, Expr)]) -> Result<Value> {

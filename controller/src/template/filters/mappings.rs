@@ -155,7 +155,9 @@ fn rekey_on_member(input: Value, call: &mut Call) -> Result<Value> {
         "overwrite" => true,
         "error" => false,
         other => {
-            return Err(Diagnostic::new(format!("duplicates parameter to rekey_on_member has unknown value '{other}'")));
+            return Err(Diagnostic::new(format!(
+                "duplicates parameter to rekey_on_member has unknown value '{other}'"
+            )));
         }
     };
     let (member, mut rekeyed) = (data::hashable(&member.value())?, Map::new());

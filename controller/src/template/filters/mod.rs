@@ -10,9 +10,9 @@ pub mod password;
 mod paths;
 mod pipelines;
 pub mod regex;
-mod sequences;
+pub mod sequences;
 mod serialization;
-pub mod sets;
+mod sets;
 mod text;
 mod times;
 

@@ -1,5 +1,16 @@
 //! Lookups: `lookup()`, `query()` and `with_*`.
 
+mod commands;
+mod files;
+mod first_found;
+mod lists;
+mod options;
+mod password;
+mod sequence;
+mod tables;
+mod url;
+mod variables;
+
 use super::call::Call;
 use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind};
 use super::{Templar, data, tracking};
@@ -13,13 +24,44 @@ struct Lookup {
     name: &'static str,
     /// Whether the result depends on nothing but the arguments and variables.
     is_pure: bool,
-    /// Whether it is given undefined and unrendered arguments.
-    is_tolerant: bool,
     run: Run,
 }
 
-const BUILT_IN: &[Lookup] =
-    &[Lookup { name: "list", is_pure: true, is_tolerant: false, run: |call| Ok(call.take_positional()) }];
+const fn pure(name: &'static str, run: Run) -> Lookup {
+    Lookup { name, is_pure: true, run }
+}
+
+const fn impure(name: &'static str, run: Run) -> Lookup {
+    Lookup { name, is_pure: false, run }
+}
+
+const BUILT_IN: &[Lookup] = &[
+    pure("config", variables::config),
+    impure("csvfile", tables::csvfile),
+    pure("dict", lists::dict),
+    pure("env", variables::env),
+    impure("file", files::file),
+    impure("fileglob", files::fileglob),
+    impure("first_found", |call| first_found::search(call, "files")),
+    pure("indexed_items", lists::indexed_items),
+    impure("ini", tables::ini),
+    pure("inventory_hostnames", variables::inventory_hostnames),
+    pure("items", lists::items),
+    impure("lines", commands::lines),
+    pure("list", |call| Ok(call.take_positional())),
+    pure("nested", lists::nested),
+    impure("password", password::password),
+    impure("pipe", commands::pipe),
+    impure("random_choice", lists::random_choice),
+    pure("sequence", sequence::sequence),
+    pure("subelements", lists::subelements),
+    impure("template", files::template),
+    pure("together", lists::together),
+    impure("unvault", files::unvault),
+    impure("url", url::url),
+    pure("varnames", variables::varnames),
+    pure("vars", variables::vars),
+];
 
 const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[(BUILTIN, BUILTIN_ALIASES, BUILT_IN)];
 
@@ -57,25 +99,37 @@ fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     if !lookup.is_some_and(|lookup| lookup.is_pure) {
         tracking::note_impure();
     }
-    if !lookup.is_some_and(|lookup| lookup.is_tolerant) {
-        call.settle()?;
-    }
-    match (lookup, plugins::external(call.templar, PluginKind::Lookup, name)) {
-        (Some(lookup), _) => (lookup.run)(call).and_then(|found| call.no_arguments().map(|()| found)),
+    // `default=undef()` is how a missing value is made an error.
+    let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
+    call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
+    let found = match (lookup, plugins::external(call.templar, PluginKind::Lookup, name)) {
+        (Some(lookup), _) => (lookup.run)(call)?,
         (None, Some(plugins)) => {
+            call.settle()?;
             let named = call.take_named();
-            let found = plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?;
-            Ok(data::elements(&found)?.to_vec())
+            data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?.to_vec()
         }
-        (None, None) => Ok(Vec::new()),
+        (None, None) => Vec::new(),
+    };
+    // Ansible passes over these in silence, so roles in use have them.
+    for (option, _) in &call.named {
+        warn(Diagnostic::new(format!("The lookup '{name}' has no option '{option}'. It has no effect.")));
     }
+    Ok(found)
 }
 
 /// `with_NAME: terms`
-pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: Value) -> Result<Vec<Value>> {
+pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: &Value, module: &str) -> Result<Vec<Value>> {
     check_exists(templar, name)?;
-    let terms = if data::is_sequence(&terms) { data::elements(&terms)?.to_vec() } else { vec![terms] };
-    run(name, &mut Call::new(templar, terms)).map_err(|error| plugins::failed(error, PluginKind::Lookup, name))
+    let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
+    let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
+        let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
+        let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
+        first_found::search(&mut Call::new(templar, terms), folder.map_or("files", |(_, folder)| folder))
+    } else {
+        run(name, &mut Call::new(templar, as_list(data::finish::finish(terms)?)))
+    };
+    found.map_err(|error| plugins::failed(error, PluginKind::Lookup, name))
 }
 
 /// `lookup(name, ...)`, or `query(name, ...)` with `wants_list`.
@@ -89,6 +143,7 @@ pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Valu
     let errors = call.keyword("errors").text_or("strict")?;
     // Ansible takes this and no longer acts on it: a lookup's result is never rendered.
     call.keyword("allow_unsafe");
+    call.positional = call.positional.iter().map(|term| call.templar.open_embedded(term)).collect();
     let mut found = match run(&name, call) {
         Ok(found) => found,
         Err(error) if error.kind() == Kind::Undefined || !matches!(&*errors, "warn" | "ignore") => {

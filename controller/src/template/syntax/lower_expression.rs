@@ -90,6 +90,7 @@ impl Lowering<'_> {
             (_, Some(text)) if self.renders_literals && Text::authored(text, None).is_template() => {
                 return Node::Embedded(Text::authored(text, None).into());
             }
+            (_, Some(text)) if self.trusts_literals && text.contains('{') => Text::authored(text, None).into(),
             (_, Some(text)) => text.into(),
             (ValueKind::Bool, _) => literal.is_true().into(),
             (ValueKind::Number, _) if literal.is_integer() => numbers::parse_int(&literal.to_string(), 10).into(),
@@ -170,11 +171,11 @@ impl Lowering<'_> {
     pub fn call(&mut self, call: &ast::Call) -> Result<Node> {
         let callee = self.boxed(&call.expr)?;
         let is_lookup = matches!(&callee.node, Node::Variable(name) if matches!(&**name, "lookup" | "query" | "q"));
-        let outer = self.renders_literals;
-        self.renders_literals |= is_lookup;
-        let args = self.arguments(&call.args);
-        self.renders_literals = outer;
-        Ok(Node::Call(callee, args?))
+        let terms = call.args.iter().take_while(|arg| is_lookup && matches!(arg, ast::CallArg::Pos(_))).count();
+        let outer = std::mem::replace(&mut self.trusts_literals, true);
+        let args = self.arguments(&call.args[..terms]);
+        self.trusts_literals = outer;
+        Ok(Node::Call(callee, args?.into_iter().chain(self.arguments(&call.args[terms..])?).collect()))
     }
 
     pub fn arguments(&mut self, args: &[ast::CallArg]) -> Result<Vec<Argument>> {

@@ -14,7 +14,10 @@ pub(super) struct Lowering<'a> {
     places: &'a Places<'a>,
     extensions: Extensions,
     pub template: Template,
+    /// In a conditional, a string literal is a template.
     pub renders_literals: bool,
+    /// A string literal that reaches a lookup unchanged, as a term, is a template.
+    pub trusts_literals: bool,
     /// Directly inside an `if`, an unknown filter or test matters only if it is reached.
     pub is_optional: bool,
     pub depth: usize,
@@ -42,6 +45,7 @@ impl<'a> Lowering<'a> {
             extensions,
             template,
             renders_literals: false,
+            trusts_literals: false,
             is_optional: false,
             depth: 0,
             mentions: Mentions::default(),

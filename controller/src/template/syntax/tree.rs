@@ -129,7 +129,7 @@ pub struct Expr {
 #[derive(Debug)]
 pub enum Node {
     Constant(Value),
-    /// A string with a template in it, in one of the places where Ansible still renders that.
+    /// A string in a conditional that has a template in it.
     Embedded(Value),
     Variable(Name),
     Captured,

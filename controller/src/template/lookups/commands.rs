@@ -1,0 +1,48 @@
+//! Lookups that run a shell command on the controller, in the playbook's folder.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+
+use module_runner::python::bytes;
+
+use super::options::text_terms;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::template::call::Call;
+use crate::template::python::strings::{self, Side};
+use crate::template::{data, limits};
+use crate::value::Value;
+
+fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
+    let mut child = shell.spawn().context(|| "Unable to start /bin/sh")?;
+    let mut printed = Vec::new();
+    let read = child.stdout.take().map(|pipe| pipe.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut printed));
+    let fits = limits::check_text(printed.len());
+    if fits.is_err() {
+        _ = child.kill();
+    }
+    let status = child.wait()?;
+    fits?;
+    read.transpose()?;
+    match status.code() {
+        Some(0) => Ok(bytes::decode(&printed).into_owned()),
+        Some(code) => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) returned {code}"))),
+        None => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) was ended by {status}"))),
+    }
+}
+
+pub fn pipe(call: &mut Call) -> Result<Vec<Value>> {
+    let run = |term: &Value| Ok(strings::strip(&output(call, "pipe", &data::text(term)?)?, None, Side::Right).into());
+    call.positional.iter().map(run).collect()
+}
+
+pub fn lines(call: &mut Call) -> Result<Vec<Value>> {
+    let mut lines = Vec::new();
+    for term in text_terms(call)? {
+        lines.extend(
+            output(call, "lines", &term)?.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(Value::from),
+        );
+    }
+    Ok(lines)
+}

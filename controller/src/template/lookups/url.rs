@@ -1,0 +1,200 @@
+//! The `url` lookup.
+
+use std::path::Path;
+use std::time::Duration;
+
+use base64::Engine;
+use module_runner::python::bytes;
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+
+use super::options::{Options, text_terms};
+use super::variables::setting_for_host;
+use crate::config::settings::template as settings;
+use crate::config::{Setting, paths};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::template::call::Call;
+use crate::template::limits;
+use crate::template::python::os;
+use crate::template::python::url::{Url, unquote};
+use crate::value::Value;
+
+const REDIRECTS: usize = 10;
+const SYSTEM_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+static DEFAULTS: [(&str, &Setting); 11] = [
+    ("ca_path", &settings::URL_LOOKUP_CA_PATH),
+    ("ciphers", &settings::URL_LOOKUP_CIPHERS),
+    ("follow_redirects", &settings::URL_LOOKUP_FOLLOW_REDIRECTS),
+    ("force", &settings::URL_LOOKUP_FORCE),
+    ("force_basic_auth", &settings::URL_LOOKUP_FORCE_BASIC_AUTH),
+    ("http_agent", &settings::URL_LOOKUP_AGENT),
+    ("timeout", &settings::URL_LOOKUP_TIMEOUT),
+    ("unix_socket", &settings::URL_LOOKUP_UNIX_SOCKET),
+    ("unredirected_headers", &settings::URL_LOOKUP_UNREDIRECTED_HEADERS),
+    ("use_gssapi", &settings::URL_LOOKUP_USE_GSSAPI),
+    ("use_netrc", &settings::URL_LOOKUP_USE_NETRC),
+];
+
+pub fn url(call: &mut Call) -> Result<Vec<Value>> {
+    let names = &[
+        "ca_path",
+        "ciphers",
+        "follow_redirects",
+        "force",
+        "force_basic_auth",
+        "headers",
+        "http_agent",
+        "password",
+        "split_lines",
+        "timeout",
+        "unix_socket",
+        "unredirected_headers",
+        "use_gssapi",
+        "use_netrc",
+        "use_proxy",
+        "username",
+        "validate_certs",
+    ];
+    let mut options = Options::take(call, names)?;
+    for (name, setting) in DEFAULTS {
+        if options.get(name).is_none() {
+            options.set(name, setting_for_host(call.templar, setting)?)?;
+        }
+    }
+    let is_used = |name: &&str| options.get(name).is_some_and(|value| value.to_bool().unwrap_or(value.is_truthy()));
+    if let Some(name) = ["ciphers", "unix_socket", "use_gssapi"].into_iter().find(is_used) {
+        return Err(Diagnostic::new(format!("errand does not support the option '{name}'")));
+    }
+    let mut found = Vec::new();
+    for term in text_terms(call)? {
+        let url = Url::split(&term)?;
+        let shown = term.replacen(url.netloc, url.netloc.rsplit('@').next().unwrap_or_default(), 1);
+        let body = if url.scheme == "file" {
+            std::fs::read(unquote(url.path)).map_err(Into::into)
+        } else {
+            download(&shown, &url, &options)
+        };
+        let body = body.map_err(|error| error.context(format!("Failed lookup url for {shown}")))?;
+        let text = bytes::decode(&body);
+        match options.flag_or("split_lines", true)? {
+            true => found.extend(text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(Value::from)),
+            false => found.push(text.as_ref().into()),
+        }
+    }
+    Ok(found)
+}
+
+/// The certificates of `ca_path`, or else of the system. The bundled ones serve where there are none.
+fn roots(options: &Options) -> Result<RootCerts> {
+    let system = || SYSTEM_BUNDLES.into_iter().find(|path| Path::new(path).exists()).map(String::from);
+    let Some(path) = options.text("ca_path").or_else(|| os::variable("SSL_CERT_FILE")).or_else(system) else {
+        return Ok(RootCerts::WebPki);
+    };
+    let pem = std::fs::read(&path).context(|| format!("Unable to read the certificates in '{path}'"))?;
+    let certificate = |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
+    Ok(RootCerts::new_with_certs(&ureq::tls::parse_pem(&pem).filter_map(certificate).collect::<Vec<Certificate>>()))
+}
+
+fn agent(options: &Options) -> Result<ureq::Agent> {
+    let tls = TlsConfig::builder()
+        .root_certs(roots(options)?)
+        .disable_verification(!options.flag_or("validate_certs", true)?);
+    let timeout = options
+        .get("timeout")
+        .and_then(Value::to_float)
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e6)).ok());
+    let timeout = Some(timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?);
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .proxy(if options.flag_or("use_proxy", true)? { ureq::Proxy::try_from_env() } else { None })
+        .user_agent(options.text_or("http_agent", ""))
+        .timeout_connect(timeout)
+        .timeout_recv_response(timeout)
+        .timeout_recv_body(timeout.map(|timeout| timeout * 60))
+        .http_status_as_error(false)
+        .max_redirects(0);
+    Ok(config.build().into())
+}
+
+fn netrc_login(host: &str) -> Option<String> {
+    let text =
+        std::fs::read_to_string(os::variable("NETRC").map_or_else(|| paths::expand_home("~/.netrc"), Into::into))
+            .ok()?;
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let start = words.windows(2).position(|pair| pair == ["machine", host]).map(|index| index + 2);
+    let entry = &words[start.or_else(|| Some(words.iter().position(|word| *word == "default")? + 1))?..];
+    let field = |name| {
+        entry.chunks_exact(2).take_while(|pair| !matches!(pair[0], "machine" | "default")).find(|pair| pair[0] == name)
+    };
+    Some(format!("{}:{}", field("login")?[1], field("password")?[1]))
+}
+
+/// Where a `Location` header leads from `base`.
+fn resolve(base: &Url, location: &str) -> Result<String> {
+    let (scheme, netloc) = (&base.scheme, base.netloc);
+    Ok(match location {
+        _ if !Url::split(location)?.scheme.is_empty() => location.into(),
+        _ if location.starts_with("//") => format!("{scheme}:{location}"),
+        _ if location.starts_with('/') => format!("{scheme}://{netloc}{location}"),
+        _ => format!("{scheme}://{netloc}{}/{location}", base.path.rsplit_once('/').map_or("", |(folder, _)| folder)),
+    })
+}
+
+fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>> {
+    let describe = |error: ureq::Error| Diagnostic::new(error.to_string());
+    let written = original.credentials();
+    let written = written.0.map(|name| format!("{}:{}", unquote(name), unquote(written.1.unwrap_or_default())));
+    let given = options.text("username").map(|name| format!("{name}:{}", options.text_or("password", ""))).or(written);
+    // A given password waits until the server asks for it. One from .netrc is sent at once.
+    let mut sends_login = given.is_none() || options.flag_or("force_basic_auth", false)?;
+    let uses_netrc = options.flag_or("use_netrc", true)?;
+    let login = given.or_else(|| netrc_login(&original.hostname().filter(|_| uses_netrc)?));
+    let follows = !matches!(options.text_or("follow_redirects", "").to_lowercase().as_str(), "no" | "none" | "false");
+    let mut headers = options.get("headers").and_then(Value::as_map).cloned().unwrap_or_default();
+    if options.flag_or("force", false)? {
+        headers.insert("cache-control", "no-cache");
+    }
+    let (agent, mut address) = (agent(options)?, address.to_owned());
+    for _ in 0..=REDIRECTS {
+        let (url, mut request) = (Url::split(&address)?, agent.get(&address));
+        let is_same_host =
+            url.hostname() == original.hostname() && url.port()? == original.port()? && url.scheme == original.scheme;
+        for (name, value) in &headers {
+            request = request.header(name.to_string(), value.to_string());
+        }
+        if let Some(login) = login.as_ref().filter(|_| sends_login && is_same_host) {
+            request = request
+                .header("Authorization", format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login)));
+        }
+        let mut response = request.call().map_err(describe)?;
+        let location = response.headers().get("location").and_then(|value| value.to_str().ok());
+        match (response.status().as_u16(), location) {
+            (200..=299, _) => {
+                return response
+                    .body_mut()
+                    .with_config()
+                    .limit(limits::TEXT_BYTES as u64)
+                    .read_to_vec()
+                    .map_err(describe);
+            }
+            (401, _) if !sends_login => sends_login = true,
+            (301..=303 | 307 | 308, Some(location)) if follows => {
+                let private = options.list("unredirected_headers");
+                headers.retain(|name, _| !private.iter().any(|other| other.eq_ignore_ascii_case(&name.to_string())));
+                address = resolve(&url, location)?;
+            }
+            (code, _) => {
+                return Err(Diagnostic::new(format!(
+                    "HTTP Error {code}: {}",
+                    response.status().canonical_reason().unwrap_or_default()
+                )));
+            }
+        }
+    }
+    Err(Diagnostic::new(format!("more than {REDIRECTS} redirects")))
+}
