@@ -1,11 +1,14 @@
 //! The controller: it reads playbooks and inventories, and sends each task to its hosts.
 
 pub mod action;
+pub mod cli;
 pub mod config;
 pub mod connection;
 pub mod diagnostic;
+pub mod engine;
 pub mod inventory;
 pub mod playbook;
+pub mod report;
 pub mod session;
 pub mod template;
 pub mod value;

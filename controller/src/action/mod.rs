@@ -2,6 +2,7 @@
 
 mod files;
 mod raw;
+pub mod local;
 mod reboot;
 mod task;
 mod wait_for_connection;
@@ -41,4 +42,8 @@ impl From<Diagnostic> for SessionError {
     fn from(error: Diagnostic) -> Self {
         Self::Failed(error)
     }
+}
+
+pub fn is_available(module: &str) -> bool {
+    module_runner::find(module).is_some() || ACTIONS.iter().any(|(name, _)| *name == module)
 }

@@ -3,6 +3,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use parking_lot::Mutex;
+
 use super::Diagnostic;
 
 pub enum Notice<'a> {
@@ -14,11 +16,14 @@ pub enum Notice<'a> {
 type Handler = Box<dyn Fn(Notice) + Send + Sync>;
 
 static HANDLER: OnceLock<Handler> = OnceLock::new();
+/// Those raised while the settings, which say how to show them, are still being read.
+static EARLY_WARNINGS: Mutex<Vec<Diagnostic>> = Mutex::new(Vec::new());
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);
 
 /// The first handler stays for the life of the process.
 pub fn set_notice_handler(handler: impl Fn(Notice) + Send + Sync + 'static) {
     _ = HANDLER.set(Box::new(handler));
+    std::mem::take(&mut *EARLY_WARNINGS.lock()).into_iter().for_each(warn);
 }
 
 pub fn set_verbosity(level: u8) {
@@ -31,8 +36,9 @@ pub fn verbosity() -> u8 {
 }
 
 pub fn warn(warning: Diagnostic) {
-    if let Some(handler) = HANDLER.get() {
-        handler(Notice::Warning(&warning));
+    match HANDLER.get() {
+        Some(handler) => handler(Notice::Warning(&warning)),
+        None => EARLY_WARNINGS.lock().push(warning),
     }
 }
 

@@ -131,7 +131,9 @@ impl Inventory {
     }
 
     fn origin_vars(&self, name: &str) -> Map {
-        let Some(host) = self.hosts.get(name) else { return Map::new().with("ansible_connection", "local") };
+        let Some(host) = self.hosts.get(name) else {
+            return self.is_implicit_localhost(name).then_some(("ansible_connection", "local")).into_iter().collect();
+        };
         let folder = |source: &str| Path::new(source).parent().filter(|_| source.starts_with('/')).map(Value::from);
         let working_folder = || std::env::current_dir().ok().map(|folder| folder.as_path().into());
         let folder = host.source.as_deref().and_then(|source| folder(source).or_else(working_folder));

@@ -14,7 +14,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 pub use layers::{Layer, Level, combine, flatten};
 pub use pattern::split_pattern;
-pub use source::{Sources, load};
+pub use source::{Sources, group_name, load};
 pub use vars_folders::{VarsFolders, load_vars_file, vars_files_at};
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -88,6 +88,10 @@ impl Inventory {
         let listed = |name: &str| self.hosts.get_key_value(name).map(|(name, _)| name.clone());
         let local = || LOCALHOST_NAMES.into_iter().find_map(listed).unwrap_or_else(|| name.into());
         listed(name).or_else(|| LOCALHOST_NAMES.contains(&name).then(local))
+    }
+
+    pub fn is_implicit_localhost(&self, name: &str) -> bool {
+        LOCALHOST_NAMES.contains(&name) && !self.hosts.contains_key(name)
     }
 
     /// Whether the group is new.

@@ -28,6 +28,17 @@ pub struct Block {
 }
 
 impl Step {
+    /// The first task of `steps`, in any section of a block, that `is_wanted`.
+    pub fn find<'a>(steps: &'a [Self], is_wanted: &impl Fn(&Task) -> bool) -> Option<&'a Arc<Task>> {
+        steps.iter().find_map(|step| match step {
+            Self::Task(task) => is_wanted(task).then_some(task),
+            Self::Block(block) => {
+                [&block.body, &block.rescue, &block.always].into_iter().find_map(|steps| Self::find(steps, is_wanted))
+            }
+            Self::Role(_, steps) => Self::find(steps, is_wanted),
+        })
+    }
+
     /// The tasks of `steps` in order, without those under `rescue` and `always`.
     pub fn main_tasks(steps: &[Self]) -> Vec<&Arc<Task>> {
         let within = |step| match step {

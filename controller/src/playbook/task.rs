@@ -1,6 +1,7 @@
 //! One task, as it is written.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::keywords::{self, Names};
 use super::{Action, Inherited, ModuleCall};
@@ -10,6 +11,8 @@ use crate::value::{Map, Text, Value};
 use crate::vars::check_name;
 
 pub struct Task {
+    /// Each reading of a task gets its own.
+    pub id: usize,
     pub name: Option<Text>,
     pub origin: Option<Origin>,
     pub action: Action,
@@ -43,7 +46,9 @@ impl Task {
         surroundings: &Arc<Inherited>,
     ) -> Result<Self> {
         let name = entry.get("name").filter(|name| name.is_truthy());
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         Ok(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             name: name.map(|name| name.as_text().cloned().unwrap_or_else(|| name.to_string().into())),
             origin: entry.keys().find_map(Value::origin),
             repetition: Loop::parse(&entry)?,

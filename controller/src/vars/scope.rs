@@ -125,7 +125,7 @@ impl Variables for Scope {
         Ok(match name {
             "groups" => Some(self.store.groups()),
             "hostvars" => Some(Value::Object(Arc::new(HostVars(self.store.clone())))),
-            "vars" => Some(View::of(self.clone())),
+            "vars" => Some(View::of(self.clone(), "dict")),
             _ => self.stored(name),
         })
     }
@@ -153,27 +153,28 @@ impl Object for HostVars {
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let host = key.as_str().and_then(|name| self.0.inventory().resolve_host(name));
-        host.map(|host| Scope::of_host(&self.0, &host).map(View::of)).transpose()
+        host.map(|host| Scope::of_host(&self.0, &host).map(|scope| View::of(scope, "HostVarsVars"))).transpose()
     }
 }
 
 /// A scope as a mapping, whose values are rendered in that scope.
 struct View {
+    type_name: &'static str,
     scope: Arc<Scope>,
     templar: Templar,
 }
 
 impl View {
-    fn of(scope: Scope) -> Value {
+    fn of(scope: Scope, type_name: &'static str) -> Value {
         let scope = Arc::new(scope);
         let templar = Templar::new(scope.store.inputs.environment.clone(), scope.clone());
-        Value::Object(Arc::new(Self { scope, templar }))
+        Value::Object(Arc::new(Self { type_name, scope, templar }))
     }
 }
 
 impl Object for View {
     fn type_name(&self) -> &'static str {
-        "HostVarsVars"
+        self.type_name
     }
 
     fn keys(&self) -> Option<Vec<Value>> {

@@ -152,7 +152,7 @@ impl Store {
             if self.inputs.explaining {
                 drop_repeats(&mut layers);
             }
-            if let Some(python) = self.python.as_deref().filter(|_| view.inventory.host(host).is_none()) {
+            if let Some(python) = self.python.as_deref().filter(|_| view.inventory.is_implicit_localhost(host)) {
                 let position = layers.iter().position(|layer| layer.level == Level::Magic).unwrap_or(0);
                 layers
                     .insert(position, Layer::new(Level::Magic, Map::new().with("ansible_python_interpreter", python)));
@@ -190,8 +190,12 @@ impl Store {
         }
     }
 
+    pub fn facts(&self, host: &Name) -> Map {
+        self.memory(host).facts
+    }
+
     pub fn has_fact(&self, host: &Name, name: &str) -> bool {
-        self.memory(host).facts.get(name).is_some_and(Value::is_truthy)
+        self.facts(host).get(name).is_some_and(Value::is_truthy)
     }
 
     pub fn forget_facts(&self, host: &Name) {

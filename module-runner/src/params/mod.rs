@@ -9,6 +9,7 @@ mod spec;
 mod types;
 mod validate;
 
+pub use coerce::coerce;
 use protocol::JsonMap;
 pub use spec::{Kind, Opt, Rule, Spec};
 pub use types::{Param, Path, Secret};

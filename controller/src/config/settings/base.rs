@@ -9,11 +9,7 @@ crate::config::setting::settings! {
         default "86400";
     COLLECTIONS_PATHS: PathSpec, env ["ANSIBLE_COLLECTIONS_PATH"], ini ["defaults.collections_path"],
         default "~/.ansible/collections:/usr/share/ansible/collections";
-    DEFAULT_ASK_PASS: Flag, env ["ANSIBLE_ASK_PASS"], ini ["defaults.ask_pass"];
     DEFAULT_ASK_VAULT_PASS: Flag, env ["ANSIBLE_ASK_VAULT_PASS"], ini ["defaults.ask_vault_pass"];
-    DEFAULT_BECOME_ASK_PASS: Flag, env ["ANSIBLE_BECOME_ASK_PASS"], ini ["privilege_escalation.become_ask_pass"];
-    BECOME_PASSWORD_FILE: Path, env ["ANSIBLE_BECOME_PASSWORD_FILE"], ini ["defaults.become_password_file"];
-    CONNECTION_PASSWORD_FILE: Path, env ["ANSIBLE_CONNECTION_PASSWORD_FILE"], ini ["defaults.connection_password_file"];
     DEFAULT_FORCE_HANDLERS: Flag, env ["ANSIBLE_FORCE_HANDLERS"], ini ["defaults.force_handlers"];
     DEFAULT_FORKS: Integer, env ["ANSIBLE_FORKS"], ini ["defaults.forks"], default "5";
     DEFAULT_GATHERING: Choice(&["implicit", "explicit", "smart"]), env ["ANSIBLE_GATHERING"],

@@ -48,20 +48,24 @@ impl Sources<'_> {
         self.config().list(&INVENTORY_ENABLED).any(|name| name.trim_start_matches("ansible.builtin.") == plugin)
     }
 
-    /// The name that a group gets under `force_valid_group_names`.
     fn group_name(&self, written: &str, origin: Option<Origin>) -> String {
-        let (policy, safe) = (self.config().text(&TRANSFORM_INVALID_GROUP_CHARS), safe_group_name(written));
-        if safe != written && matches!(policy, Some("never" | "always")) {
-            let fate = if policy == Some("always") { "and automatically replaced" } else { "but not replaced" };
-            let hint = "Use letters, digits and underscores, or set force_valid_group_names = ignore.";
-            warn(
-                Diagnostic::new(format!("Invalid characters were found in group names {fate}: {written}"))
-                    .at(origin)
-                    .hint(hint),
-            );
-        }
-        if matches!(policy, Some("always" | "silently")) { safe } else { written.into() }
+        group_name(written, origin, self.config())
     }
+}
+
+/// The name that a group gets under `force_valid_group_names`.
+pub fn group_name(written: &str, origin: Option<Origin>, config: &Config) -> String {
+    let (policy, safe) = (config.text(&TRANSFORM_INVALID_GROUP_CHARS), safe_group_name(written));
+    if safe != written && matches!(policy, Some("never" | "always")) {
+        let fate = if policy == Some("always") { "and automatically replaced" } else { "but not replaced" };
+        let hint = "Use letters, digits and underscores, or set force_valid_group_names = ignore.";
+        warn(
+            Diagnostic::new(format!("Invalid characters were found in group names {fate}: {written}"))
+                .at(origin)
+                .hint(hint),
+        );
+    }
+    if matches!(policy, Some("always" | "silently")) { safe } else { written.into() }
 }
 
 fn safe_group_name(name: &str) -> String {

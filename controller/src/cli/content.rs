@@ -1,0 +1,160 @@
+//! The flags that say which hosts, variables and secrets there are.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::{Verbosity, bad_options};
+use crate::config::settings::base::*;
+use crate::config::{Config, paths, read_text};
+use crate::diagnostic::{Context, Diagnostic, Result, Source, verbosity, warn};
+use crate::inventory::{ALL, LOCALHOST_NAMES, Name, load_vars_file, split_pattern};
+use crate::template::Environment;
+use crate::value::key_value::{self, RAW_PARAMS};
+use crate::value::{Map, Text, Value};
+use crate::vars::{Inputs, Store, check_name};
+use crate::vault::{Password, Vault};
+use crate::yaml;
+
+#[derive(Args)]
+pub struct ContentFlags {
+    /// An inventory file, folder or script, or a list of hosts with commas
+    #[arg(short, long, visible_alias = "inventory-file")]
+    inventory: Vec<String>,
+    /// Only the hosts that match this pattern, or that @FILE lists
+    #[arg(short, long, value_name = "PATTERN")]
+    pub limit: Option<String>,
+    /// Variables that override all others: key=value, JSON, YAML or @FILE
+    #[arg(short, long, value_name = "VARS")]
+    extra_vars: Vec<String>,
+    /// Forget every host's cached facts first
+    #[arg(long)]
+    flush_cache: bool,
+    #[command(flatten)]
+    vault: VaultFlags,
+    #[command(flatten)]
+    pub verbosity: Verbosity,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Vault")]
+pub struct VaultFlags {
+    /// A vault password: [LABEL@]FILE, [LABEL@]SCRIPT or [LABEL@]prompt
+    #[arg(long, value_name = "ID")]
+    vault_id: Vec<String>,
+    /// A file or script that gives a vault password
+    #[arg(long, visible_alias = "vault-pass-file", value_name = "FILE")]
+    vault_password_file: Vec<String>,
+    /// Ask for the vault password
+    #[arg(short = 'J', long, visible_alias = "ask-vault-pass", conflicts_with = "vault_password_file")]
+    ask_vault_password: bool,
+}
+
+impl VaultFlags {
+    /// One source that fails is only a warning while another gives a password.
+    pub fn open(&self, config: &Config) -> Result<Vault> {
+        let default_id = config.text(&DEFAULT_VAULT_IDENTITY).unwrap_or_default();
+        let files =
+            self.vault_password_file.iter().map(String::as_str).chain(config.text(&DEFAULT_VAULT_PASSWORD_FILE));
+        let asked =
+            (self.ask_vault_password || config.flag(&DEFAULT_ASK_VAULT_PASS)).then_some("prompt_ask_vault_pass");
+        let named = config.list(&DEFAULT_VAULT_IDENTITY_LIST).map(String::from).chain(self.vault_id.iter().cloned());
+        let identities = named.chain(files.chain(asked).map(|source| format!("{default_id}@{source}")));
+        let (mut passwords, mut errors) = (Vec::new(), Vec::new());
+        for identity in identities {
+            match Password::load(&identity, default_id) {
+                Ok(password) => passwords.push(password),
+                Err(error) => errors.push(error),
+            }
+        }
+        let fatal = passwords.is_empty().then(|| errors.pop()).flatten();
+        errors.into_iter().for_each(warn);
+        fatal.map_or_else(|| Ok(Vault::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH))), Err)
+    }
+}
+
+impl ContentFlags {
+    /// `run_vars` are the magic variables that only the subcommand knows.
+    pub fn open(&self, config: Config, mut run_vars: Map, explaining: bool) -> Result<Arc<Store>> {
+        let vault = self.vault.open(&config)?;
+        let absolute = |source: &String| match source.contains(',') && !Path::new(source).exists() {
+            true => source.clone(),
+            false => paths::resolve(source, Path::new("")).to_string_lossy().into_owned(),
+        };
+        let sources = match &self.inventory[..] {
+            [] => config.list(&DEFAULT_HOST_LIST).map(String::from).collect(),
+            named => named.iter().map(absolute).collect(),
+        };
+        run_vars.insert("ansible_verbosity", i32::from(verbosity()));
+        self.limit.as_ref().map(|limit| run_vars.insert("ansible_limit", limit));
+        let store = Store::open(Inputs {
+            extra_vars: self.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<_>>()?,
+            limit: self.limit.as_deref().filter(|limit| !limit.is_empty()).map(limit_terms).transpose()?,
+            environment: Environment::new(config, vault),
+            sources,
+            run_vars,
+            explaining,
+        })?;
+        if self.flush_cache {
+            let hosts: Vec<Name> = store.inventory().host_names().cloned().chain(["localhost".into()]).collect();
+            hosts.iter().for_each(|host| store.forget_facts(host));
+        }
+        Ok(store)
+    }
+}
+
+/// The hosts of `pattern`. It is an error if an inventory that has hosts is left with none.
+pub fn select_or_refuse(store: &Store, pattern: &str) -> Result<Vec<Name>> {
+    let is_empty = store.inventory().members(ALL).is_empty();
+    if is_empty && store.config().flag(&LOCALHOST_WARNING) && !LOCALHOST_NAMES.contains(&pattern) {
+        warn(Diagnostic::new(
+            "provided hosts list is empty, only localhost is available. Note that the implicit localhost does not match 'all'",
+        ));
+    }
+    let hosts = store.select(&split_pattern(pattern))?;
+    if hosts.is_empty() && !is_empty {
+        return Err(Diagnostic::new(
+            "Specified inventory, host pattern and/or --limit leaves us with no hosts to target.",
+        )
+        .hint("'errand inventory --graph' shows the hosts and groups."));
+    }
+    Ok(hosts)
+}
+
+fn limit_terms(limit: &str) -> Result<Vec<String>> {
+    let mut terms = Vec::new();
+    for term in split_pattern(limit) {
+        let Some(file) = term.strip_prefix('@') else {
+            terms.push(term);
+            continue;
+        };
+        let text = read_text(Path::new(file)).context(|| "Unable to find limit file")?;
+        let listed: Vec<String> =
+            text.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect();
+        // No terms at all would select every host.
+        terms.extend(if listed.is_empty() { vec![term] } else { listed });
+    }
+    Ok(terms)
+}
+
+fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
+    const NAME: &str = "<CLI option '-e'>";
+    let vars = match text.chars().next() {
+        None => Map::new(),
+        Some('@') => load_vars_file(&paths::resolve(&text[1..], Path::new("")), vault)?,
+        Some('/' | '.') => return Err(bad_options(format!("Please prepend extra_vars filename '{text}' with '@'"))),
+        Some('{' | '[') => match yaml::load_text(text, NAME, vault)? {
+            Value::Map(vars) => vars,
+            _ => return Err(bad_options("Invalid extra vars data supplied: it could not be made into a dictionary")),
+        },
+        // The text is left out of reports, since it often holds a password.
+        Some(_) => key_value::parse(&Text::authored(text, Some(Source::register(NAME, None).at(0, 0))), false)?,
+    };
+    if vars.contains(RAW_PARAMS) {
+        let warning = Diagnostic::new("Part of a -e value is not key=value, and sets no variable.");
+        warn(warning.hint("Quote a value with spaces twice, as in -e 'name=\"two words\"'. A file needs @ before it."));
+    }
+    vars.keys().filter_map(|name| check_name(name).err()).for_each(warn);
+    Ok(vars)
+}

@@ -1,0 +1,133 @@
+//! The command line: one file for each subcommand.
+
+mod adhoc;
+mod content;
+mod inventory;
+mod links;
+mod listing;
+mod playbook;
+mod running;
+mod version;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+use crate::config::Config;
+use crate::config::settings::base::DUPLICATE_YAML_DICT_KEY;
+use crate::config::settings::output::DEFAULT_VERBOSITY;
+use crate::diagnostic::{self, Diagnostic, Kind, Result};
+use crate::engine::STACK_SIZE;
+use crate::report::Screen;
+use crate::yaml::{self, DuplicateKeys};
+
+/// The programs that errand stands in for, and the subcommand that each is.
+const PROGRAMS: &[(&str, &str)] =
+    &[("ansible", "adhoc"), ("ansible-inventory", "inventory"), ("ansible-playbook", "playbook")];
+
+/// Runs Ansible playbooks on hosts that have no Python.
+#[derive(Parser)]
+#[command(name = "errand", args_override_self = true, infer_long_args = true, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run playbooks, as ansible-playbook does
+    Playbook(playbook::Flags),
+    /// Run one module on some hosts, as ansible does
+    Adhoc(adhoc::Flags),
+    /// Show hosts, groups and variables, as ansible-inventory does
+    Inventory(inventory::Flags),
+    /// Make links that let errand answer to Ansible's program names
+    Links(links::Flags),
+}
+
+#[derive(Args)]
+struct Verbosity {
+    /// Say more: -v shows results, -vv task paths, -vvv each step on the wire
+    #[arg(short, long, action = ArgAction::Count)]
+    verbose: u8,
+    /// Show the version and the ansible.cfg in use
+    #[arg(long)]
+    version: bool,
+}
+
+/// What every subcommand starts from.
+struct Setup {
+    config: Config,
+    screen: Arc<Screen>,
+}
+
+/// The process's exit status.
+type Status = u8;
+
+pub fn main() -> ExitCode {
+    crate::session::run_as_runner_if_asked();
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
+    match thread.map(|thread| thread.join()) {
+        Ok(Ok(status)) => status.into(),
+        Ok(Err(_)) => 250.into(),
+        Err(error) => fail(&Screen::plain(), &Diagnostic::from(error).context("Unable to start")).into(),
+    }
+}
+
+fn run() -> Status {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let program =
+        arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or("errand").to_owned();
+    if let Some((_, subcommand)) = PROGRAMS.iter().find(|(name, _)| *name == program) {
+        arguments.splice(..1, ["errand".into(), subcommand.into()]);
+    }
+    let setup = Config::load().and_then(|config| Ok(Setup { screen: Screen::open(&config)?, config }));
+    let setup = match setup {
+        Ok(setup) => setup,
+        Err(error) => return fail(&Screen::plain(), &error),
+    };
+    if arguments.iter().skip(1).take_while(|argument| *argument != "--").any(|argument| argument == "--version") {
+        version::print(&program, &setup);
+        return 0;
+    }
+    let screen = setup.screen.clone();
+    yaml::set_duplicate_key_policy(match setup.config.text(&DUPLICATE_YAML_DICT_KEY) {
+        Some("error") => DuplicateKeys::Refuse,
+        Some("ignore") => DuplicateKeys::Ignore,
+        _ => DuplicateKeys::Warn,
+    });
+    let outcome = match Cli::parse_from(arguments).command {
+        Command::Playbook(flags) => playbook::run(&flags, setup),
+        Command::Adhoc(flags) => adhoc::run(&flags, setup),
+        Command::Inventory(flags) => inventory::run(&flags, setup),
+        Command::Links(flags) => links::run(&flags, &setup),
+    };
+    outcome.unwrap_or_else(|error| fail(&screen, &error))
+}
+
+fn fail(screen: &Screen, error: &Diagnostic) -> Status {
+    screen.error(error, true);
+    match error.kind() {
+        Kind::General | Kind::Undefined => 1,
+        Kind::Parse => 4,
+        Kind::Options => 5,
+    }
+}
+
+impl Verbosity {
+    fn apply(&self, config: &Config) {
+        let configured = config.integer(&DEFAULT_VERBOSITY).unwrap_or(0).clamp(0, 6) as u8;
+        diagnostic::set_verbosity(configured.saturating_add(self.verbose));
+    }
+}
+
+fn bad_options(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(message).with_kind(Kind::Options)
+}
+
+fn working_folder() -> Result<std::path::PathBuf> {
+    std::env::current_dir().map_err(|error| Diagnostic::from(error).context("The working folder cannot be read"))
+}

@@ -1,0 +1,144 @@
+//! `errand playbook`.
+
+use std::path::Path;
+
+use clap::Args;
+
+use super::content::{ContentFlags, select_or_refuse};
+use super::listing::Listing;
+use super::running::{RunFlags, announce_config, drive};
+use super::{Setup, Status};
+use crate::config::Config;
+use crate::config::settings::base::*;
+use crate::diagnostic::{Diagnostic, Result, verbosity, warn};
+use crate::engine::{Options, Run, Verdict};
+use crate::inventory::ALL;
+use crate::playbook::{Files, Playbook};
+use crate::report::{DefaultReport, Screen, Tone};
+use crate::value::Value;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The playbooks to run, in order
+    #[arg(required = true)]
+    playbooks: Vec<String>,
+    /// Run only the tasks with one of these tags
+    #[arg(short, long)]
+    tags: Vec<String>,
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS")]
+    skip_tags: Vec<String>,
+    /// Leave out everything before the first task whose name matches
+    #[arg(long, value_name = "NAME")]
+    start_at_task: Option<String>,
+    /// Run notified handlers on hosts that have failed, too
+    #[arg(long)]
+    force_handlers: bool,
+    /// Show where a variable comes from, at each task where that changes
+    #[arg(long, value_name = "NAME")]
+    explain: Vec<String>,
+    /// Load everything that can be loaded, and run nothing
+    #[arg(long)]
+    syntax_check: bool,
+    /// List the tasks that would run, and run nothing
+    #[arg(long)]
+    list_tasks: bool,
+    /// List the tags in use, and run nothing
+    #[arg(long)]
+    list_tags: bool,
+    #[command(flatten)]
+    content: ContentFlags,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl Flags {
+    fn apply(&self, config: &mut Config) {
+        self.content.verbosity.apply(config);
+        self.run.apply(config);
+        for (setting, given) in [(&TAGS_RUN, &self.tags), (&TAGS_SKIP, &self.skip_tags)] {
+            let all = config.list(setting).chain(given.iter().flat_map(|tags| tags.split(',')).map(str::trim));
+            let all: Value = all.collect::<indexmap::IndexSet<_>>().into_iter().collect();
+            config.set(setting, all);
+        }
+        if self.list_tags && config.list(&TAGS_RUN).next().is_none() {
+            config.set(&TAGS_RUN, Value::from_iter(["all", "never"]));
+        }
+        if self.force_handlers {
+            config.set(&DEFAULT_FORCE_HANDLERS, true);
+        }
+    }
+}
+
+pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+    flags.apply(&mut setup.config);
+    announce_config(&setup);
+    let Setup { mut config, screen } = setup;
+    let listing = Listing { hosts: flags.run.list_hosts, tasks: flags.list_tasks, tags: flags.list_tags };
+    let only_looks = flags.syntax_check || listing.hosts || listing.tasks || listing.tags;
+    if !only_looks {
+        flags.run.read_passwords(&mut config)?;
+    }
+    let options = Options {
+        start_at_task: flags.start_at_task.clone(),
+        explain: flags.explain.clone(),
+        ..flags.run.options(&config)
+    };
+    let run_vars = flags.run.run_vars(&config);
+    let store = flags.content.open(config, run_vars, !flags.explain.is_empty())?;
+    let files = Files::new(store.clone());
+    let first =
+        flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
+    first.first().and_then(|path| path.parent()).inspect(|dir| store.set_playbook_dir(dir));
+    select_or_refuse(&store, ALL)?;
+    if only_looks {
+        let playbooks = flags.playbooks.iter().map(|name| Playbook::load(name, &files)).collect::<Result<Vec<_>>>()?;
+        playbooks.iter().try_for_each(|playbook| listing.print(playbook, &store, &screen))?;
+        return Ok(0);
+    }
+    let report = DefaultReport::new(screen.clone(), store.config(), options.check);
+    drive(&store, &screen, &report, options, |run| {
+        for name in &flags.playbooks {
+            // An earlier playbook may write what this one loads.
+            let playbook = Playbook::load(name, &files)?;
+            announce_playbook(&playbook, &screen);
+            let verdict = run.plays(&playbook.plays)?;
+            if verdict != Verdict::Ok {
+                write_retry_file(&playbook, run, store.config(), &screen);
+                return Ok(verdict);
+            }
+        }
+        if let Some(name) = flags.start_at_task.as_ref().filter(|_| !run.has_started()) {
+            let error = Diagnostic::new(format!("No matching task \"{name}\" found."));
+            screen.error(
+                &error.hint("--start-at-task sees the tasks of --list-tasks, and none inside an include."),
+                true,
+            );
+        }
+        Ok(Verdict::Ok)
+    })
+}
+
+fn announce_playbook(playbook: &Playbook, screen: &Screen) {
+    if verbosity() >= 2 {
+        screen.banner(&format!("PLAYBOOK: {}", playbook.path.file_name().unwrap_or_default().to_string_lossy()));
+        screen.verbose(&format!("{} plays in {}", playbook.plays.len(), playbook.name));
+    }
+}
+
+fn write_retry_file(playbook: &Playbook, run: &Run, config: &Config, screen: &Screen) {
+    let hosts: String = run.lost_hosts().iter().map(|host| format!("{host}\n")).collect();
+    if !config.flag(&RETRY_FILES_ENABLED) || hosts.is_empty() {
+        return;
+    }
+    let beside = playbook.path.with_extension("retry");
+    let path = config
+        .text(&RETRY_FILES_SAVE_PATH)
+        .map_or(beside.clone(), |dir| Path::new(dir).join(beside.file_name().unwrap_or_default()));
+    match path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, hosts)) {
+        Ok(()) => screen.say(Tone::Plain, &format!("\tto retry, use: --limit @{}\n", path.display())),
+        Err(error) => {
+            warn(Diagnostic::from(error).context(format!("Could not create retry file '{}'", path.display())))
+        }
+    }
+}

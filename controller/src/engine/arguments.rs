@@ -1,0 +1,90 @@
+//! Renders a task's arguments and environment.
+
+use crate::action::local::is_left_unrendered;
+use crate::diagnostic::{Diagnostic, Kind, Result, warn};
+use crate::playbook::{Inherited, ModuleCall};
+use crate::template::Templar;
+use crate::value::key_value::{self, RAW_PARAMS};
+use crate::value::{Map, Value};
+
+/// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
+pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
+    let module = match &call.module {
+        Some(module) => module.clone(),
+        None => ModuleCall::resolve_rendered(&templar.render(&call.written.clone().into())?, inherited)?,
+    };
+    let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
+        let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
+        error.context(format!("Finalization of task args for '{prefix}{module}' failed"))
+    })?;
+    if args.contains(RAW_PARAMS) && !call.takes_raw_params() {
+        return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", call.written))
+            .at(args.key_origin(RAW_PARAMS))
+            .hint("Write each argument as key=value, with quotes around a value that has spaces."));
+    }
+    Ok((module, args))
+}
+
+fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
+    let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
+    let defaults = defaults.into_iter().flatten().filter_map(|name| inherited.module_defaults.get(name));
+    let mut args = Map::new();
+    for group in defaults.chain(&call.splats) {
+        match group {
+            Value::Map(written) => add_rendered(&mut args, written, &call.args, module, templar)?,
+            _ => match templar.render(group)? {
+                Value::Map(rendered) => args.update(&rendered),
+                Value::None | Value::Omit => {}
+                // Only the author's own text is split: in a computed string, data could add arguments.
+                Value::Str(text) if text.is_trusted() => args.update(&key_value::parse(&text, false)?),
+                other => {
+                    let message = format!("Arguments must be a mapping, but this gives a {}.", other.type_name());
+                    return Err(Diagnostic::new(message)
+                        .at(group.origin())
+                        .hint("Write each argument under its name."));
+                }
+            },
+        }
+    }
+    add_rendered(&mut args, &call.args, &Map::new(), module, templar)?;
+    Ok(args)
+}
+
+/// A default that fails to render does no harm where the task has its own value, among `overridden`.
+fn add_rendered(args: &mut Map, written: &Map, overridden: &Map, module: &str, templar: &Templar) -> Result<()> {
+    for (key, value) in written {
+        let rendered = match key.as_str().is_some_and(|name| is_left_unrendered(module, name)) {
+            true => Ok(value.clone()),
+            false => templar.render(value),
+        };
+        match rendered {
+            Ok(Value::Omit) => {}
+            Ok(value) => _ = args.insert(templar.render(key)?, value),
+            Err(_) if overridden.get_by_value(key).is_some() => {}
+            Err(error) => return Err(error.context(format!("Error while resolving value for '{key}'"))),
+        }
+    }
+    Ok(())
+}
+
+pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar) -> Result<Vec<(String, String)>> {
+    let mut environment = Map::new();
+    for written in &inherited.environment {
+        match templar.render(written) {
+            Ok(Value::Map(rendered)) => environment.update(&rendered),
+            Ok(Value::List(parts)) if parts.iter().all(|part| part.as_map().is_some()) => {
+                parts.iter().filter_map(Value::as_map).for_each(|part| environment.update(part));
+            }
+            Ok(other) if !other.is_truthy() || other == Value::Omit => {}
+            Ok(_) => warn(
+                Diagnostic::new("could not parse environment value, skipping")
+                    .at(written.origin())
+                    .hint("It must be a mapping."),
+            ),
+            // A play's environment may build on the facts that this very task gathers.
+            Err(error) if error.kind() == Kind::Undefined && matches!(module, "gather_facts" | "setup") => {}
+            Err(error) => return Err(error.context("Error processing keyword 'environment'")),
+        }
+    }
+    Ok(environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+}

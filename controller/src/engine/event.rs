@@ -1,0 +1,89 @@
+//! What the engine tells its observer.
+
+use super::Stats;
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::inventory::Name;
+use crate::value::Map;
+use crate::vars::Explanation;
+
+/// Events come from several threads.
+pub trait Observer: Sync {
+    fn observe(&self, event: &Event);
+}
+
+pub enum Event<'a> {
+    PlayStarted {
+        name: &'a str,
+        check: bool,
+    },
+    NoHostsMatched,
+    NoHostsRemaining,
+    TaskStarted(&'a TaskInfo),
+    /// One loop item is done.
+    Item(&'a HostResult<'a>),
+    /// A task is done for one host.
+    Result(&'a HostResult<'a>),
+    Progress(&'a HostResult<'a>, Progress),
+    Included {
+        task: &'a TaskInfo,
+        what: &'a str,
+        hosts: &'a [Name],
+        label: Option<&'a str>,
+    },
+    Explained {
+        task: &'a TaskInfo,
+        host: &'a str,
+        explanation: &'a Explanation,
+    },
+    /// A line from `pause`.
+    Message(&'a str),
+    Recap(&'a Stats),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    Retrying { left: i64 },
+    JobRunning,
+    JobEnded,
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskInfo {
+    pub id: usize,
+    pub title: String,
+    /// The short name of its module.
+    pub module: String,
+    pub origin: Option<Origin>,
+    pub is_handler: bool,
+    pub check: bool,
+    /// Whether all hosts run it at the same point. Otherwise results of different tasks come mixed.
+    pub in_lockstep: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+}
+
+/// Under `no_log`, everything in it is censored already.
+pub struct HostResult<'a> {
+    pub task: &'a TaskInfo,
+    pub host: &'a str,
+    /// The host that it was delegated to, with its address where that differs.
+    pub delegate: Option<&'a str>,
+    pub status: Status,
+    pub result: Map,
+    pub error: Option<Diagnostic>,
+    /// The loop item's label.
+    pub label: Option<String>,
+    /// Whether it sums up items that were reported one by one.
+    pub is_summary: bool,
+    /// Whether the failure leaves the host in the play.
+    pub ignored: bool,
+    pub always_shown: bool,
+    pub diff: bool,
+}

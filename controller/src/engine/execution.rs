@@ -1,0 +1,256 @@
+//! One run of a task's action: its condition, its arguments, and the way to its host.
+
+use std::time::Instant;
+
+use protocol::JsonMap;
+
+use super::Status;
+use super::arguments::{render_call, render_environment};
+use super::includes::{Inclusion, Request};
+use super::interrupt::seconds;
+use super::job::Job;
+use super::results::{Outcome, from_host};
+use super::target::Target;
+use crate::action::local::{self, Done, Halt, LocalTask};
+use crate::action::{self};
+use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
+use crate::session::{Endpoint, SessionError};
+use crate::template::Templar;
+use crate::value::{Map, Value};
+use crate::vars::Scope;
+
+/// The first of `conditions` that does not hold.
+pub fn judge_conditions<'a>(conditions: &'a [Value], templar: &Templar) -> Result<Option<&'a Value>> {
+    for condition in conditions {
+        if !templar.condition(condition)? {
+            return Ok(Some(condition));
+        }
+    }
+    Ok(None)
+}
+
+impl Outcome {
+    pub fn skipped(condition: &Value) -> Self {
+        let result = Map::new().with("skipped", true).with("skip_reason", "Conditional result was False");
+        Done::from(result.with("false_condition", condition.map_text(&|text| text.clone().with_trust(false)))).into()
+    }
+}
+
+/// Why an action gave no result to judge.
+pub enum Stop {
+    With(Box<Outcome>),
+    Interrupted,
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Self {
+        Self::With(Outcome::aborted(error).into())
+    }
+}
+
+/// A task that is ready to run, perhaps several times.
+pub struct Prepared<'a> {
+    pub call: &'a ModuleCall,
+    pub module: String,
+    pub args: Map,
+    pub scope: &'a Scope,
+    pub templar: &'a Templar,
+    pub target: &'a Target,
+    /// `None` for a task that stays on the controller.
+    pub endpoint: Option<Endpoint>,
+    pub check: bool,
+    pub diff: bool,
+    pub no_log: bool,
+    pub timeout: i64,
+}
+
+impl Job<'_> {
+    /// `None` if the run was interrupted. `item` holds the loop's variables, which `scope` has already.
+    pub fn execute(&self, scope: &Scope, item: &Map) -> Option<Outcome> {
+        let target = Target::new(self.batch, self.task, self.host(), scope, item);
+        let delegate = target.as_ref().ok().filter(|target| target.is_delegate);
+        let scope =
+            self.with_connection_vars(scope.clone(), delegate.map_or(self.host(), |target| &target.name), delegate);
+        let templar = scope.templar();
+        let no_log = self.hides_output(&templar);
+        let outcome = match &target {
+            Ok(target) => self.execute_on(target, &scope, &templar, item, no_log),
+            Err(error) => Err(error.clone().into()),
+        };
+        let mut outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(Stop::With(outcome)) => *outcome,
+            Err(Stop::Interrupted) => return None,
+        };
+        outcome.no_log = no_log;
+        outcome.delegate = outcome.delegate.take().or_else(|| delegate?.label(self.host(), None));
+        outcome.ignored = match outcome.status() {
+            Status::Failed => self.ignores("ignore_errors", &templar),
+            Status::Unreachable => self.ignores("ignore_unreachable", &templar),
+            _ => false,
+        };
+        self.pass_on_warnings(&outcome);
+        Some(outcome)
+    }
+
+    /// In doubt, it does.
+    pub fn hides_output(&self, templar: &Templar) -> bool {
+        let by_default = self.batch.run.config().flag(&DEFAULT_NO_LOG);
+        self.task.inherited.keyword("no_log", templar).unwrap_or(Some(true)).unwrap_or(by_default)
+    }
+
+    /// In doubt, it does not.
+    pub fn ignores(&self, keyword: &str, templar: &Templar) -> bool {
+        self.task.inherited.keyword(keyword, templar).is_ok_and(|flag| flag == Some(true))
+    }
+
+    fn execute_on(
+        &self,
+        target: &Target,
+        scope: &Scope,
+        templar: &Templar,
+        item: &Map,
+        no_log: bool,
+    ) -> Result<Outcome, Stop> {
+        let (inherited, run) = (&self.task.inherited, self.batch.run);
+        let unmet =
+            judge_conditions(&inherited.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
+        if let Some(condition) = unmet {
+            return Ok(Outcome::skipped(condition));
+        }
+        for keyword in ["no_log", "ignore_errors", "ignore_unreachable"] {
+            inherited.keyword::<bool>(keyword, templar)?;
+        }
+        let call = self.task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
+        let (module, args) = render_call(call, inherited, templar)?;
+        let request = match self.task.action {
+            Action::IncludeTasks(_) => {
+                Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
+            }
+            Action::IncludeRole(_) => Some(Request::Role(RoleRequest::new(&args, &self.task.entry)?)),
+            _ => None,
+        };
+        if let Some(request) = request {
+            return Ok(Outcome {
+                inclusions: vec![Inclusion { request, item: item.clone(), label: None }],
+                ..Done::default().into()
+            });
+        }
+        let prepared = Prepared {
+            endpoint: local::find(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?,
+            check: inherited.keyword("check_mode", templar)?.unwrap_or(run.options.check),
+            diff: inherited.keyword("diff", templar)?.unwrap_or(run.options.diff),
+            timeout: inherited.keyword("timeout", templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
+            call,
+            module,
+            args,
+            scope,
+            templar,
+            target,
+            no_log,
+        };
+        let notifications = keywords::items(&inherited.keyword("notify", templar)?.unwrap_or_default());
+        let learns_for_delegate = target.is_delegate && inherited.keyword("delegate_facts", templar)? == Some(true);
+        let mut outcome = match self.attempt_until_done(&prepared) {
+            Err(Stop::With(outcome)) => *outcome,
+            other => other?,
+        };
+        outcome.delegate = target.label(self.host(), prepared.endpoint.as_ref());
+        (outcome.diff, outcome.notifications) = (prepared.diff, notifications);
+        outcome.lessons.iter_mut().for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
+        Ok(outcome)
+    }
+
+    /// Runs the action once.
+    pub fn attempt(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
+        let background =
+            keywords::read::<i64>([&self.task.entry], "async", prepared.templar)?.filter(|limit| *limit > 0);
+        if let Some(limit) = background {
+            return self.attempt_in_background(prepared, limit);
+        }
+        let Some(action) = local::find(&prepared.module) else {
+            let mut args = prepared.args.clone();
+            let module = if prepared.module == "gather_facts" {
+                args.remove("parallel");
+                "setup"
+            } else {
+                &prepared.module
+            };
+            return self.attempt_on_host(prepared, module, args, JsonMap::new());
+        };
+        let task = LocalTask {
+            invoked_as: &prepared.call.written,
+            title: &self.info.title,
+            args: prepared.args.clone(),
+            host: self.host(),
+            templar: prepared.templar,
+            inherited: &self.task.inherited,
+            store: &self.batch.run.store,
+            console: self.batch.run,
+        };
+        action(&task).map(Outcome::from).map_err(|halt| match halt {
+            Halt::Refused(error) => Stop::With(Outcome::from(Done::failure(error)).into()),
+            Halt::Failed(error) => error.into(),
+            Halt::Interrupted => Stop::Interrupted,
+        })
+    }
+
+    pub fn attempt_on_host(
+        &self,
+        prepared: &Prepared,
+        module: &str,
+        args: Map,
+        mut internal: JsonMap,
+    ) -> Result<Outcome, Stop> {
+        let endpoint =
+            prepared.endpoint.as_ref().ok_or_else(|| Diagnostic::new("async is not supported for this task."))?;
+        if !action::is_available(module) {
+            return Err(unavailable(module).at(prepared.call.written.origin()).into());
+        }
+        if module == "async_status" {
+            internal.insert("async_dir".into(), prepared.target.async_dir(self.batch)?.into());
+        }
+        let task = action::Task {
+            module,
+            invoked_as: if module == prepared.module && prepared.call.module.is_some() {
+                &prepared.call.written
+            } else {
+                module
+            },
+            args,
+            host: self.host(),
+            check: prepared.check,
+            diff: prepared.diff,
+            no_log: prepared.no_log,
+            templar: prepared.templar,
+            endpoint,
+            sessions: self.batch.run.sessions,
+            environment: render_environment(&self.task.inherited, module, prepared.templar)?,
+            cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
+            deadline: (prepared.timeout > 0).then(|| Instant::now() + seconds(prepared.timeout as f64)),
+            internal,
+        };
+        match action::run(&task) {
+            Ok(result) => Ok(from_host(result, &task.args).into()),
+            Err(SessionError::Failed(error)) => Err(error.into()),
+            Err(SessionError::Unreachable(error)) => Err(Stop::With(Outcome::unreachable(error).into())),
+            Err(SessionError::Interrupted) => Err(Stop::Interrupted),
+            Err(SessionError::TimedOut) => {
+                let error = Diagnostic::new(format!("Timed out after {} second(s).", prepared.timeout));
+                let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
+                outcome.result.insert("timedout", Map::new().with("period", prepared.timeout));
+                Err(Stop::With(outcome.into()))
+            }
+        }
+    }
+}
+
+fn unavailable(module: &str) -> Diagnostic {
+    let message = format!("The module '{module}' is not available in errand.");
+    let native = module_runner::all().map(|module| module.full_name());
+    Diagnostic::new(message)
+        .suggest(module, native)
+        .hint("Use command or shell instead, or skip the task with 'when' or a tag.")
+}

@@ -1,0 +1,102 @@
+//! What one host's failure means for it and for the others.
+
+use super::Event;
+use super::batch::Batch;
+use super::flow::Place;
+use super::member::{Member, those};
+use super::strategy::Strategy;
+use crate::config::settings::base::ANY_ERRORS_FATAL;
+use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::playbook::Task;
+use crate::value::{Map, Value};
+use crate::vars::Lesson;
+
+impl Batch<'_> {
+    /// Counts a failure of `task`, and sends the host on to the nearest `rescue` or `always`.
+    pub fn fail(&self, host: &Member, task: &Task, result: &Map, place: Place) {
+        self.mark_failing(host, place);
+        if place.has_rescue {
+            self.run.stats.lock().of(&host.name).rescued += 1;
+            let vars = Map::new().with("ansible_failed_task", self.failed_task(host, task));
+            self.run.store.learn(&host.name, &Lesson::Set(vars.with("ansible_failed_result", result.clone())));
+        } else {
+            self.run.stats.lock().of(&host.name).failed += 1;
+        }
+    }
+
+    fn mark_failing(&self, host: &Member, place: Place) {
+        let mut state = host.state();
+        state.failing = true;
+        state.removed |= !place.has_rescue;
+        state.finished_failing = !place.has_rescue && !place.has_always;
+        self.note_hosts_changed();
+    }
+
+    /// The task's keywords. What cannot be rendered stays as it is written, as inert text.
+    fn failed_task(&self, host: &Member, task: &Task) -> Map {
+        let templar = self.scope(&task.inherited, Some(&host.name)).map(|scope| scope.into_templar());
+        let inert = |value: &Value| value.map_text(&|text| text.clone().with_trust(false));
+        let render = |value: &Value| {
+            templar.as_ref().ok().and_then(|templar| templar.render(value).ok()).unwrap_or_else(|| inert(value))
+        };
+        let mut keywords = Map::new()
+            .with("name", task.name.clone().map_or_else(|| "".into(), |name| render(&name.into())))
+            .with("action", task.written_action.as_str())
+            .with("args", render(&task.call().map(|call| call.args.clone()).unwrap_or_default().into()))
+            .with("tags", task.inherited.tags.iter().collect::<Value>())
+            .with("when", inert(&task.inherited.when.clone().into()));
+        for name in ["changed_when", "failed_when", "until"] {
+            keywords.insert(name, inert(&crate::playbook::keywords::list(&task.entry, name).into()));
+        }
+        for name in ["register", "retries", "loop"] {
+            keywords.insert(name, task.entry.get(name).map(inert));
+        }
+        for name in ["delegate_to", "become_user", "remote_user", "notify", "run_once", "port"] {
+            keywords.insert(name, task.inherited.written(name).map(render));
+        }
+        for name in
+            ["become", "no_log", "ignore_errors", "ignore_unreachable", "any_errors_fatal", "check_mode", "diff"]
+        {
+            keywords.insert(
+                name,
+                task.inherited.written(name).map(render).and_then(|flag| flag.to_bool()).unwrap_or(false),
+            );
+        }
+        keywords.with("vars", task.entry.get("vars").map_or_else(|| Map::new().into(), inert))
+    }
+
+    /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.
+    pub fn weigh_failures(&self, task: &Task, failed: &[&Member], run_once: bool, place: Place) -> Result<()> {
+        if let Some(first) = failed.first() {
+            let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
+            let fatal = task
+                .inherited
+                .keyword("any_errors_fatal", &templar)?
+                .unwrap_or(self.run.config().flag(&ANY_ERRORS_FATAL));
+            if self.plan.strategy != Strategy::Linear && fatal {
+                warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
+            } else if fatal || run_once {
+                self.active().iter().for_each(|host| self.mark_failing(host, place));
+            }
+        }
+        let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.plan.strategy == Strategy::Linear) else {
+            return Ok(());
+        };
+        let lost = those(&self.everyone(), |state| state.finished_failing).len();
+        if lost as f64 / self.members.len() as f64 > percentage / 100.0 {
+            for host in those(&self.everyone(), |state| !state.unreachable) {
+                let mut state = host.state();
+                (state.failing, state.ended) = (true, true);
+            }
+            self.ending.lock().stops_run = true;
+            // Ansible says it twice.
+            self.run.emit(Event::NoHostsRemaining);
+            self.run.emit(Event::NoHostsRemaining);
+        }
+        Ok(())
+    }
+
+    fn active(&self) -> Vec<&Member> {
+        self.members.iter().filter(|member| member.is_active()).collect()
+    }
+}

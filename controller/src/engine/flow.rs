@@ -1,0 +1,176 @@
+//! Walks a play's steps with the set of hosts that have come that far.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::batch::Batch;
+use super::job::{Finished, Job};
+use super::member::{Cursor, Member, those};
+use super::strategy::Strategy;
+use super::{Event, TaskInfo};
+use crate::action::local;
+use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::playbook::{Action, Block, Role, Step, Task};
+use crate::template::Templar;
+use crate::value::Value;
+
+/// What would follow a failure here.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub has_rescue: bool,
+    pub has_always: bool,
+}
+
+impl Batch<'_> {
+    pub fn run_steps(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
+        let mut hosts = hosts.to_vec();
+        for step in steps {
+            hosts.retain(|host| host.is_active());
+            if hosts.is_empty() || self.run.interrupt.is_raised() {
+                break;
+            }
+            match step {
+                Step::Task(task) if self.admits(task) => {
+                    self.run_task(task, &those(&hosts, |state| state.reaches(task.id)), place)?
+                }
+                Step::Task(_) => {}
+                Step::Block(block) => self.run_block(block, &hosts, place)?,
+                Step::Role(role, steps) => self.run_role(role, steps, &hosts, place)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn run_block(&self, block: &Block, hosts: &[&Member], outer: Place) -> Result<()> {
+        // A section whose tasks are all left out by tags is no section: it rescues nothing.
+        let has_tasks = |steps: &[Step]| Step::find(steps, &|task| self.admits(task)).is_some();
+        let (rescues, has_always) = (has_tasks(&block.rescue), has_tasks(&block.always));
+        let after_body = Place { has_always: outer.has_always || has_always, ..outer };
+        self.run_steps(&block.body, hosts, Place { has_rescue: outer.has_rescue || rescues, ..after_body })?;
+        if rescues {
+            let starts_inside = |cursor| matches!(cursor, Cursor::After(id) | Cursor::At(id) if Step::find(&block.rescue, &|task| task.id == id).is_some());
+            let caught =
+                those(hosts, |state| state.is_present() && (state.failing || state.cursor.is_some_and(starts_inside)));
+            for host in &caught {
+                let mut state = host.state();
+                (state.failing, state.removed, state.finished_failing) = (false, false, false);
+                self.note_hosts_changed();
+            }
+            self.run_steps(&block.rescue, &caught, after_body)?;
+        }
+        if has_always {
+            self.despite_failure(hosts, || self.run_steps(&block.always, hosts, outer))?;
+            if !outer.has_rescue && !outer.has_always {
+                those(hosts, |state| state.failing).iter().for_each(|host| host.state().finished_failing = true);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets failed hosts take part in `work`. They stay failed.
+    pub fn despite_failure(&self, hosts: &[&Member], work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let failed = those(hosts, |state| std::mem::take(&mut state.failing));
+        let outcome = work();
+        failed.iter().for_each(|host| host.state().failing = true);
+        outcome
+    }
+
+    fn run_role(&self, role: &Role, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
+        let hosts = those(hosts, |state| role.allows_duplicates || !state.roles_done.contains(&role.identity));
+        self.run_steps(steps, &hosts, place)?;
+        for host in hosts {
+            let mut state = host.state();
+            state.leaving_role.take_if(|leaving| *leaving == role.identity);
+            if !state.failing && state.is_present() && state.roles_begun.contains(&role.identity) {
+                state.roles_done.insert(role.identity.clone());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn run_task(&self, task: &Arc<Task>, hosts: &[&Member], place: Place) -> Result<()> {
+        let Some(first) = hosts.first() else { return Ok(()) };
+        self.refresh_host_lists();
+        let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
+        let info = self.describe(task, &templar);
+        if let Action::Meta(meta) = task.action {
+            return self.run_meta(meta, task, &info, hosts, place);
+        }
+        let run_once = self.runs_once(task, &templar)?;
+        let throttle = task.inherited.keyword::<i64>("throttle", &templar)?.filter(|limit| *limit > 0);
+        // Still held, it would force a copy of the variables that the task changes.
+        drop(templar);
+        self.run.emit(Event::TaskStarted(&info));
+        let work = |member: &&Member| {
+            let job = Job { batch: self, task, info: &info, member, place, run_once };
+            self.within_throttle(task, throttle, || job.run())
+        };
+        let hosts = if run_once { &hosts[..1] } else { hosts };
+        let finished: Vec<Finished> =
+            self.workers.map(hosts, throttle.map_or(usize::MAX, |limit| limit as usize), work)?;
+        if self.plan.strategy == Strategy::Free
+            && !matches!(task.action, Action::IncludeTasks(_) | Action::IncludeRole(_))
+        {
+            self.turns.pass();
+        }
+        let included = self.load_includes(task, &info, hosts, &finished, place)?;
+        let failed: Vec<&Member> =
+            hosts.iter().copied().filter(|host| !host.is_active() && !host.state().ended).collect();
+        self.weigh_failures(task, &failed, run_once, place)?;
+        self.run_included(task, included, place)
+    }
+
+    fn describe(&self, task: &Task, templar: &Templar) -> TaskInfo {
+        let render = |name: &crate::value::Text| {
+            templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit)
+        };
+        let name =
+            task.name.as_ref().map(|name| render(name).map_or_else(|| name.to_string(), |name| name.to_string()));
+        TaskInfo {
+            id: task.id,
+            title: task.title(name.as_deref()),
+            module: task.module().unwrap_or(crate::playbook::short_name(&task.written_action)).into(),
+            origin: task.origin,
+            is_handler: task.inherited.in_handler,
+            check: task.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.run.options.check),
+            in_lockstep: self.plan.strategy == Strategy::Linear,
+        }
+    }
+
+    fn runs_once(&self, task: &Task, templar: &Templar) -> Result<bool> {
+        let by_nature = task.module().is_some_and(local::runs_once);
+        let by_keyword = task.inherited.keyword("run_once", templar)? == Some(true);
+        if self.plan.strategy == Strategy::Linear {
+            return Ok(by_nature || by_keyword);
+        }
+        if by_nature {
+            let message = format!(
+                "The '{}' module bypasses the host loop, which needs the linear strategy.",
+                task.written_action
+            );
+            return Err(Diagnostic::new(message).at(task.origin).hint("Move the task to a play of its own."));
+        } else if by_keyword {
+            warn(
+                Diagnostic::new("run_once has no effect unless the strategy is linear: every host runs the task.")
+                    .at(task.origin),
+            );
+        }
+        Ok(false)
+    }
+
+    /// In lockstep the workers keep to the limit. Otherwise hosts arrive one by one, and wait here.
+    fn within_throttle<T>(&self, task: &Task, throttle: Option<i64>, work: impl FnOnce() -> T) -> T {
+        let Some(limit) = throttle.filter(|_| self.plan.strategy != Strategy::Linear) else { return work() };
+        let change = |step: i64| {
+            let mut throttled = self.throttled.lock();
+            let inside = throttled.entry(task.id).or_default();
+            (*inside + step <= limit).then(|| *inside += step).is_some()
+        };
+        while !change(1) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let outcome = work();
+        change(-1);
+        outcome
+    }
+}

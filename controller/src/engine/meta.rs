@@ -1,0 +1,82 @@
+//! The `meta` actions.
+
+use super::batch::Batch;
+use super::execution::judge_conditions;
+use super::flow::Place;
+use super::member::Member;
+use super::target::Target;
+use super::{Event, HostResult, Status, TaskInfo};
+use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::playbook::{Meta, Task};
+use crate::value::Map;
+
+impl Batch<'_> {
+    pub fn run_meta(&self, meta: Meta, task: &Task, info: &TaskInfo, hosts: &[&Member], place: Place) -> Result<()> {
+        use Meta::*;
+        let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
+        let is_unconditional = matches!(meta, Noop | RefreshInventory | ResetConnection);
+        if is_unconditional && !task.inherited.when.is_empty() {
+            warn(Diagnostic::new(format!("{} task does not support when conditional", meta.name())).at(task.origin));
+        }
+        let mut flushing = Vec::new();
+        for host in if is_per_host { hosts } else { &hosts[..1] } {
+            self.run.emit(Event::TaskStarted(info));
+            let scope = self.scope(&task.inherited, Some(&host.name))?;
+            if !is_unconditional && judge_conditions(&task.inherited.when, &scope.templar())?.is_some() {
+                self.report_skipped_meta(meta, info, host);
+                continue;
+            }
+            match meta {
+                Noop => {}
+                FlushHandlers => flushing.push(*host),
+                RefreshInventory => self.run.store.reread_inventory()?,
+                ClearFacts => self.members.iter().for_each(|member| self.run.store.forget_facts(&member.name)),
+                ClearHostErrors => self.members.iter().for_each(|member| self.clear_errors(member)),
+                EndRole => host.state().leaving_role = task.inherited.role().map(|role| role.identity.clone()),
+                EndHost => {
+                    let mut state = host.state();
+                    (state.ended, state.removed) = (true, true);
+                    self.note_hosts_changed();
+                }
+                EndBatch | EndPlay => {
+                    self.end_for_all();
+                    self.ending.lock().ends_play |= meta == EndPlay;
+                }
+                ResetConnection => {
+                    let target = Target::new(self, task, &host.name, &scope, &Map::new())?;
+                    self.run.sessions.reset(&target.endpoint(self, task)?);
+                }
+            }
+        }
+        self.flush_handlers(&flushing, place)
+    }
+
+    /// A failed host is out for the rest of this play all the same.
+    fn clear_errors(&self, host: &Member) {
+        self.run.failed.lock().remove(&host.name);
+        let was_unreachable = self.run.unreachable.lock().remove(&host.name);
+        let mut state = host.state();
+        state.resumes |= was_unreachable;
+        if state.finished_failing {
+            (state.failing, state.finished_failing, state.ended) = (false, false, true);
+        }
+    }
+
+    /// It is shown, but not counted.
+    fn report_skipped_meta(&self, meta: Meta, info: &TaskInfo, host: &Member) {
+        let reason = format!("{} conditional evaluated to False", meta.name());
+        self.run.emit(Event::Result(&HostResult {
+            task: info,
+            host: &host.name,
+            delegate: None,
+            status: Status::Skipped,
+            result: Map::new().with("changed", false).with("msg", meta.name()).with("skip_reason", reason),
+            error: None,
+            label: None,
+            is_summary: false,
+            ignored: false,
+            always_shown: false,
+            diff: false,
+        }));
+    }
+}

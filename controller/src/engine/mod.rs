@@ -1,0 +1,145 @@
+//! Runs plays: which task goes to which host when. It prints nothing, and tells an observer instead.
+
+mod arguments;
+mod attempts;
+mod background;
+mod batch;
+mod event;
+mod execution;
+mod failures;
+mod flow;
+mod handlers;
+mod includes;
+mod interrupt;
+mod job;
+mod loops;
+mod member;
+mod meta;
+mod play;
+mod prompts;
+mod results;
+mod stats;
+mod strategy;
+mod target;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub use event::{Event, HostResult, Observer, Progress, Status, TaskInfo};
+pub use interrupt::Interrupt;
+use parking_lot::Mutex;
+pub use stats::{Counts, Stats};
+
+use crate::action::local::Console;
+use crate::config::Config;
+use crate::diagnostic::Result;
+use crate::inventory::Name;
+use crate::playbook::{Play, TagFilter};
+use crate::session::Sessions;
+use crate::vars::Store;
+
+#[derive(Default)]
+pub struct Options {
+    pub check: bool,
+    pub diff: bool,
+    pub start_at_task: Option<String>,
+    /// The variables whose origin is reported as it changes.
+    pub explain: Vec<String>,
+}
+
+/// How a run stands after a play.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Ok,
+    Failed,
+    Unreachable,
+    Interrupted,
+}
+
+/// What lasts from the first play to the last.
+pub struct Run<'a> {
+    store: Arc<Store>,
+    sessions: &'a Sessions,
+    observer: &'a dyn Observer,
+    interrupt: &'a Interrupt,
+    options: Options,
+    tags: TagFilter,
+    stats: Mutex<Stats>,
+    failed: Mutex<HashSet<Name>>,
+    unreachable: Mutex<HashSet<Name>>,
+    /// Whether the task of `--start-at-task` has been found.
+    started: AtomicBool,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        store: Arc<Store>,
+        sessions: &'a Sessions,
+        observer: &'a dyn Observer,
+        interrupt: &'a Interrupt,
+        options: Options,
+    ) -> Self {
+        Self {
+            tags: TagFilter::new(store.config()),
+            started: AtomicBool::new(options.start_at_task.is_none()),
+            stats: Mutex::default(),
+            failed: Mutex::default(),
+            unreachable: Mutex::default(),
+            store,
+            sessions,
+            observer,
+            interrupt,
+            options,
+        }
+    }
+
+    /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
+    pub fn plays(&self, plays: &[Play]) -> Result<Verdict> {
+        for play in plays {
+            if self.interrupt.is_raised() || self.play(play)?.is_break() {
+                break;
+            }
+        }
+        self.emit(Event::Recap(&self.stats.lock()));
+        Ok(match () {
+            () if self.interrupt.is_raised() => Verdict::Interrupted,
+            () if !self.unreachable.lock().is_empty() => Verdict::Unreachable,
+            () if !self.failed.lock().is_empty() => Verdict::Failed,
+            () => Verdict::Ok,
+        })
+    }
+
+    /// The hosts that have failed or could not be reached, by name.
+    pub fn lost_hosts(&self) -> Vec<Name> {
+        let mut hosts: Vec<Name> = self.failed.lock().union(&self.unreachable.lock()).cloned().collect();
+        hosts.sort();
+        hosts
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.started.load(Ordering::Relaxed)
+    }
+
+    fn config(&self) -> &Config {
+        self.store.config()
+    }
+
+    fn emit(&self, event: Event) {
+        self.observer.observe(&event);
+    }
+}
+
+impl Console for Run<'_> {
+    fn say(&self, text: &str) {
+        self.emit(Event::Message(text));
+    }
+
+    fn sleep(&self, duration: Duration) -> bool {
+        self.interrupt.sleep(duration)
+    }
+}
+
+/// Templates recurse deeply. The pages of a stack cost nothing until they are used.
+pub const STACK_SIZE: usize = 256 << 20;

@@ -1,0 +1,126 @@
+//! Starts a play: its keywords, its hosts, and the batches that they run in.
+
+use std::ops::ControlFlow;
+
+use super::batch::Batch;
+use super::strategy::Strategy;
+use super::{Event, Run, prompts};
+use crate::config::settings::base::{DEFAULT_FORCE_HANDLERS, DEFAULT_STRATEGY};
+use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::inventory::{Name, split_pattern};
+use crate::playbook::Play;
+use crate::playbook::keywords::{self, Keyword};
+use crate::template::Templar;
+use crate::value::Value;
+
+/// A play's own keywords, rendered.
+pub struct Plan {
+    pub name: String,
+    pub hosts: Vec<Name>,
+    pub strategy: Strategy,
+    pub gather_facts: Option<bool>,
+    pub force_handlers: bool,
+    pub max_fail_percentage: Option<f64>,
+    serial: Vec<Value>,
+}
+
+impl Run<'_> {
+    /// Breaks when no later play is to run.
+    pub(super) fn play(&self, play: &Play) -> Result<ControlFlow<()>> {
+        self.store.set_playbook_dir(&play.vars.dir);
+        let mut vars = play.vars.clone();
+        vars.add_answers(prompts::ask(play, &vars.scope(None, None)?.into_templar(), &self.store.inputs.extra_vars)?);
+        let templar = vars.scope(None, None)?.into_templar();
+        let plan = self.plan(play, &templar)?;
+        vars.magic.insert("ansible_play_name", &plan.name);
+        let check = play.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.options.check);
+        let started = || self.emit(Event::PlayStarted { name: &plan.name, check });
+        if plan.hosts.is_empty() {
+            started();
+            self.emit(Event::NoHostsMatched);
+        }
+        for hosts in batches(&plan).map_err(|error| error.at(play.entry.key_origin("serial")))? {
+            started();
+            let lost_before = self.lost_hosts().len();
+            let ending = Batch::new(self, play, &plan, vars.clone(), hosts)?.run()?;
+            let all_lost = self.lost_hosts().len() == lost_before + hosts.len();
+            if ending.stops_run || all_lost || self.interrupt.is_raised() {
+                return Ok(ControlFlow::Break(()));
+            } else if ending.ends_play {
+                break;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn plan(&self, play: &Play, templar: &Templar) -> Result<Plan> {
+        let patterns = keywords::items(&read(play, "hosts", templar)?.unwrap_or_default());
+        let patterns: Vec<String> =
+            patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
+        let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
+        let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
+        let mut hosts =
+            if terms.is_empty() { Vec::new() } else { self.store.select(&terms).map_err(place("hosts"))? };
+        arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
+        let strategy = read::<String>(play, "strategy", templar)?;
+        let strategy = strategy.as_deref().or(self.config().text(&DEFAULT_STRATEGY)).unwrap_or_default();
+        let percentage = |text: String| {
+            let refusal = || Diagnostic::parse(format!("max_fail_percentage must be a number, not '{text}'."));
+            text.trim_end_matches('%').trim().parse().map_err(|_| place("max_fail_percentage")(refusal()))
+        };
+        Ok(Plan {
+            name: read(play, "name", templar)?
+                .filter(|name: &String| !name.is_empty())
+                .unwrap_or_else(|| patterns.join(",")),
+            hosts,
+            strategy: Strategy::parse(strategy).map_err(place("strategy"))?,
+            gather_facts: read(play, "gather_facts", templar)?,
+            force_handlers: read(play, "force_handlers", templar)?
+                .unwrap_or(self.config().flag(&DEFAULT_FORCE_HANDLERS)),
+            max_fail_percentage: read(play, "max_fail_percentage", templar)?.map(percentage).transpose()?,
+            serial: keywords::items(&read(play, "serial", templar)?.unwrap_or_default()),
+        })
+    }
+}
+
+fn read<T: Keyword>(play: &Play, name: &str, templar: &Templar) -> Result<Option<T>> {
+    keywords::read([&play.entry], name, templar).map_err(|error| error.with_kind(Kind::Parse))
+}
+
+fn arrange(hosts: &mut [Name], order: Option<&str>) -> Result<()> {
+    match order.unwrap_or("inventory") {
+        "inventory" => {}
+        "reverse_inventory" => hosts.reverse(),
+        "sorted" => hosts.sort(),
+        "reverse_sorted" => hosts.sort_by(|left, right| right.cmp(left)),
+        "shuffle" => fastrand::shuffle(hosts),
+        other => {
+            return Err(Diagnostic::new(format!("Invalid 'order' specified for inventory hosts: {other}"))
+                .with_kind(Kind::Options)
+                .hint("Use inventory, reverse_inventory, sorted, reverse_sorted or shuffle."));
+        }
+    }
+    Ok(())
+}
+
+/// The last size repeats. A size of zero or less takes all that remain.
+fn batches(plan: &Plan) -> Result<Vec<&[Name]>> {
+    let (mut batches, mut rest) = (Vec::new(), &plan.hosts[..]);
+    while !rest.is_empty() {
+        let size = match plan.serial.get(batches.len()).or(plan.serial.last()) {
+            None => Some(0),
+            Some(Value::Str(text)) if text.ends_with('%') => {
+                let share = text.trim_end_matches('%').trim().parse::<f64>().ok();
+                share.map(|share| ((share / 100.0 * plan.hosts.len() as f64) as i64).max(1))
+            }
+            Some(size) => size.to_int(),
+        };
+        let size = size.ok_or_else(|| {
+            Diagnostic::parse("'serial' takes numbers and percentages.").hint("Write 2, \"25%\" or a list of them.")
+        })?;
+        let (batch, later) = rest.split_at(if size > 0 { rest.len().min(size as usize) } else { rest.len() });
+        batches.push(batch);
+        rest = later;
+    }
+    Ok(batches)
+}

@@ -1,0 +1,196 @@
+//! The output of `ansible-playbook`.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::diff::{has_diff, print_diff};
+use super::dump::{dump, shown_part};
+use super::recap::print_recap;
+use super::{Screen, Tone};
+use crate::config::Config;
+use crate::config::settings::output::*;
+use crate::diagnostic::verbosity;
+use crate::engine::{Event, HostResult, Observer, Progress, Status, TaskInfo};
+use crate::value::Value;
+
+pub struct DefaultReport {
+    screen: Arc<Screen>,
+    config: Config,
+    check: bool,
+    /// The task whose banner was printed last. Holding the lock keeps one event's lines together.
+    last_banner: Mutex<Option<usize>>,
+}
+
+impl Observer for DefaultReport {
+    fn observe(&self, event: &Event) {
+        Printer {
+            screen: &self.screen,
+            config: &self.config,
+            check: self.check,
+            last_banner: &mut self.last_banner.lock(),
+        }
+        .print(event);
+    }
+}
+
+impl DefaultReport {
+    /// `check` is whether the whole run is in check mode.
+    pub fn new(screen: Arc<Screen>, config: &Config, check: bool) -> Self {
+        if check && config.flag(&CHECK_MODE_MARKERS) {
+            screen.banner("DRY RUN");
+        }
+        Self { screen, config: config.clone(), check, last_banner: Mutex::default() }
+    }
+}
+
+struct Printer<'a> {
+    screen: &'a Screen,
+    config: &'a Config,
+    check: bool,
+    last_banner: &'a mut Option<usize>,
+}
+
+fn host_label(report: &HostResult) -> String {
+    report.delegate.map_or_else(|| report.host.into(), |delegate| format!("{} -> {delegate}", report.host))
+}
+
+/// ` => ` and the result, where it is wanted. Facts are too long for that.
+fn details(report: &HostResult) -> String {
+    let is_facts = matches!(report.task.module.as_str(), "setup" | "gather_facts") && report.status == Status::Ok;
+    if (report.always_shown || verbosity() > 0) && !is_facts {
+        format!(" => {}", dump(report, false))
+    } else {
+        String::new()
+    }
+}
+
+impl Printer<'_> {
+    fn print(&mut self, event: &Event) {
+        match *event {
+            Event::PlayStarted { name, check } => {
+                *self.last_banner = None;
+                self.screen.banner(&format!("PLAY [{}]{}", name.trim(), self.check_marker(check)));
+            }
+            Event::NoHostsMatched => self.screen.say(Tone::Skip, "skipping: no hosts matched"),
+            Event::NoHostsRemaining => self.screen.banner("NO MORE HOSTS LEFT"),
+            Event::TaskStarted(task) if task.in_lockstep => {
+                *self.last_banner = None;
+                if self.config.flag(&DISPLAY_SKIPPED_HOSTS) && self.config.flag(&DISPLAY_OK_HOSTS) {
+                    self.banner(task);
+                }
+            }
+            Event::TaskStarted(_) => {}
+            Event::Item(report) | Event::Result(report) => self.result(report),
+            Event::Progress(report, progress) => self.progress(report, progress),
+            Event::Included { task, what, hosts, label } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
+                if self.config.flag(&DISPLAY_OK_HOSTS) {
+                    self.banner(task);
+                }
+                let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
+                self.screen.say(Tone::Included, &format!("included: {what} for {}{item}", hosts.join(", ")));
+            }
+            Event::Included { .. } => {}
+            Event::Explained { task, host, explanation } => {
+                self.banner(task);
+                self.screen.say(Tone::Verbose, &format!("explain: [{host}] {explanation}"));
+            }
+            Event::Message(text) => self.screen.say(Tone::Plain, text),
+            Event::Recap(stats) => {
+                print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS));
+                if !self.check_marker(self.check).is_empty() {
+                    self.screen.banner("DRY RUN");
+                }
+            }
+        }
+    }
+
+    fn check_marker(&self, check: bool) -> &'static str {
+        if check && self.config.flag(&CHECK_MODE_MARKERS) { " [CHECK MODE]" } else { "" }
+    }
+
+    /// Prints the task's banner, unless it is the last one printed.
+    fn banner(&mut self, task: &TaskInfo) {
+        if self.last_banner.replace(task.id) != Some(task.id) {
+            let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
+            self.screen.banner(&format!("{kind} [{}]{}", task.title.trim(), self.check_marker(task.check)));
+            if verbosity() >= 2 {
+                self.task_path(task);
+            }
+        }
+    }
+
+    fn task_path(&self, task: &TaskInfo) {
+        task.origin.inspect(|origin| self.screen.say(Tone::Debug, &format!("task path: {}", origin.file_and_line())));
+    }
+
+    fn result(&mut self, report: &HostResult) {
+        let item = report.label.as_ref().map(|label| format!(" => (item={label})")).unwrap_or_default();
+        let (word, tone, is_shown) = match report.status {
+            Status::Failed | Status::Unreachable => return self.failure(report),
+            Status::Skipped if self.config.flag(&DISPLAY_SKIPPED_HOSTS) => {
+                self.banner(report.task);
+                let space = if item.is_empty() { "" } else { " " };
+                let details = if report.is_summary && verbosity() > 0 {
+                    r#" => {"changed": false, "msg": "All items skipped"}"#.into()
+                } else {
+                    details(report)
+                };
+                return self.screen.say(Tone::Skip, &format!("skipping: [{}]{item}{space}{details}", report.host));
+            }
+            Status::Skipped => return,
+            Status::Changed => ("changed", Tone::Changed, true),
+            Status::Ok => ("ok", Tone::Ok, self.config.flag(&DISPLAY_OK_HOSTS)),
+        };
+        if is_shown && !report.is_summary {
+            self.banner(report.task);
+            if has_diff(report) {
+                print_diff(self.screen, report, self.config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize);
+            }
+            self.screen.say(tone, &format!("{word}: [{}]{item}{}", host_label(report), details(report)));
+        }
+    }
+
+    fn failure(&mut self, report: &HostResult) {
+        let (host, to_stderr) = (host_label(report), self.config.flag(&DISPLAY_FAILED_STDERR));
+        self.banner(report.task);
+        report.error.as_ref().inspect(|error| self.screen.error(error, to_stderr));
+        let line = match (&report.label, report.status) {
+            (Some(label), _) => Some((Tone::Error, format!("failed: [{host}] (item={label})"))),
+            (None, Status::Unreachable) => Some((Tone::Unreachable, format!("fatal: [{host}]: UNREACHABLE!"))),
+            (None, _) if report.is_summary && shown_part(report).contains("results") => None,
+            (None, _) => Some((Tone::Error, format!("fatal: [{host}]: FAILED!"))),
+        };
+        if let Some((tone, line)) = line {
+            if verbosity() < 2 && self.config.flag(&SHOW_TASK_PATH_ON_FAILURE) {
+                self.task_path(report.task);
+            }
+            self.screen.write(to_stderr, &[(tone, &format!("{line} => {}", dump(report, false)))]);
+        }
+        if report.ignored && report.label.is_none() {
+            self.screen.say(Tone::Skip, "...ignoring");
+        }
+    }
+
+    fn progress(&self, report: &HostResult, progress: Progress) {
+        let field = |name| report.result.get(name).unwrap_or(&Value::None);
+        let job = format!("on {}: jid={}", report.host, field("ansible_job_id"));
+        let line = match progress {
+            Progress::Retrying { left } => {
+                let result =
+                    if verbosity() > 2 { format!("Result was: {}", dump(report, false)) } else { String::new() };
+                format!(
+                    "FAILED - RETRYING: [{}]: {} ({left} retries left).{result}",
+                    host_label(report),
+                    report.task.title
+                )
+            }
+            Progress::JobRunning => {
+                format!("ASYNC POLL {job} started={} finished={}", field("started"), field("finished"))
+            }
+            Progress::JobEnded if report.status == Status::Failed => format!("ASYNC FAILED {job}"),
+            Progress::JobEnded => format!("ASYNC OK {job}"),
+        };
+        self.screen.say(Tone::Debug, &line);
+    }
+}

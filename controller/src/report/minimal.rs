@@ -1,0 +1,60 @@
+//! The output of `ansible`: one block for each host.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::diff::{has_diff, print_diff};
+use super::dump::dump;
+use super::{Screen, Tone};
+use crate::config::Config;
+use crate::config::settings::output::DIFF_CONTEXT;
+use crate::engine::{Event, HostResult, Observer, Status};
+use crate::value::Value;
+
+pub struct MinimalReport {
+    /// Holding the lock keeps one host's lines together.
+    screen: Mutex<Arc<Screen>>,
+    diff_context: usize,
+}
+
+impl MinimalReport {
+    pub fn new(screen: Arc<Screen>, config: &Config) -> Self {
+        Self { screen: Mutex::new(screen), diff_context: config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize }
+    }
+}
+
+impl Observer for MinimalReport {
+    fn observe(&self, event: &Event) {
+        let screen = self.screen.lock();
+        match event {
+            Event::Result(report) => {
+                report.error.as_ref().inspect(|error| screen.error(error, false));
+                if has_diff(report) {
+                    print_diff(&screen, report, self.diff_context);
+                }
+                let (tone, text) = describe(report);
+                screen.say(tone, &format!("{} | {text}", report.host));
+            }
+            Event::Message(text) => screen.say(Tone::Plain, text),
+            _ => {}
+        }
+    }
+}
+
+fn describe(report: &HostResult) -> (Tone, String) {
+    let (tone, word, mark) = match report.status {
+        Status::Skipped => return (Tone::Skip, "SKIPPED".into()),
+        Status::Unreachable => return (Tone::Unreachable, format!("UNREACHABLE! => {}", dump(report, true))),
+        Status::Failed => (Tone::Error, "FAILED", "!"),
+        Status::Changed => (Tone::Changed, "CHANGED", ""),
+        Status::Ok => (Tone::Ok, "SUCCESS", ""),
+    };
+    let is_command = matches!(report.task.module.as_str(), "command" | "shell" | "raw");
+    if !is_command || (report.status != Status::Failed && report.result.contains("ansible_job_id")) {
+        return (tone, format!("{word}{mark} => {}", dump(report, true)));
+    }
+    let output: String =
+        ["stdout", "stderr", "msg"].iter().filter_map(|name| report.result.get(name)).map(Value::to_string).collect();
+    (tone, format!("{word} | rc={} >>\n{output}\n", report.result.get("rc").unwrap_or(&Value::Int(-1))))
+}
