@@ -1,1 +1,6 @@
+//! What the end-to-end tests and the benchmarks share.
 
+mod binary;
+pub mod cases;
+
+pub use binary::{errand_binary, errand_links, workspace_root};

@@ -1,8 +1,8 @@
 //! The controller's half of a task.
 
 mod files;
-mod raw;
 pub mod local;
+mod raw;
 mod reboot;
 mod task;
 mod wait_for_connection;

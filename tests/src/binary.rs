@@ -1,0 +1,38 @@
+//! The `errand` under test.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace")
+}
+
+/// `ERRAND_BINARY`, or else a build of this tree. Cargo does not build another package's binary for a test.
+pub fn errand_binary() -> PathBuf {
+    static BINARY: OnceLock<PathBuf> = OnceLock::new();
+    BINARY.get_or_init(|| std::env::var_os("ERRAND_BINARY").map_or_else(build, PathBuf::from)).clone()
+}
+
+fn build() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--bin", "errand", "--message-format", "json-render-diagnostics"]);
+    // What cargo sets for a test would look like a changed environment to build scripts, and rebuild their crates.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    let output = cargo.current_dir(workspace_root()).stderr(Stdio::inherit()).output().expect("cargo runs");
+    assert!(output.status.success(), "errand does not build");
+    let executable =
+        |line: &str| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    String::from_utf8_lossy(&output.stdout).lines().filter_map(executable).next_back().expect("cargo names the binary")
+}
+
+/// Fills `folder` with `errand` under its own name and under Ansible's.
+pub fn errand_links(folder: &Path) {
+    let status = Command::new(errand_binary()).arg("links").arg(folder).stdout(Stdio::null()).status();
+    assert!(status.is_ok_and(|status| status.success()), "errand links failed");
+    std::os::unix::fs::symlink(errand_binary(), folder.join("errand")).expect("the folder is writable");
+}
