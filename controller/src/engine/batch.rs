@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
         let wanted = self.run.options.start_at_task.as_deref().unwrap_or_default();
         let is_start = |task: &Task| {
             let names = [task.name.as_deref().unwrap_or_default(), &task.written_title()];
-            self.admits(task) && names.iter().any(|name| *name == wanted || fnmatch::matches(wanted, name))
+            self.admits(task) && names.iter().any(|name| *name == wanted || fnmatch::matches(name, wanted))
         };
         let Some(start) = self.play.sections.iter().find_map(|steps| Step::find(steps, &is_start)) else {
             return false;

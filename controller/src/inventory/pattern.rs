@@ -65,7 +65,7 @@ impl Inventory {
             for name in names {
                 let matches = match &expression {
                     Some(expression) => expression.match_start(name).map_err(|error| invalid(&error))?.is_some(),
-                    None if is_wild => fnmatch::matches(term, name),
+                    None if is_wild => fnmatch::matches(name, term),
                     None => &**name == term,
                 };
                 found.extend(matches.then(|| name.clone()));

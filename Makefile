@@ -1,0 +1,38 @@
+ERRAND = target/debug/errand
+
+.PHONY: build demo test test-tools lint bench soak dist
+
+build:
+	cargo build --locked --workspace --bin errand
+
+# The first run makes changes, and the second finds nothing to do.
+demo: build
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && for run in first second; do \
+	    $(ERRAND) playbook -i localhost, -c local -e "root=$$scratch" examples/site.yml || exit; \
+	done
+
+test: test-tools
+	cargo test --locked --workspace
+
+test-tools:
+	tests/install-packages
+	tests/install-cross-toolchain
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+
+bench:
+	tests/install-packages
+	cargo build --locked --release --workspace --bin errand
+	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark
+
+soak:
+	tests/install-packages
+	cargo test --locked --workspace --test soak
+
+# A release binary with a runner for every architecture that has a toolchain here.
+dist:
+	scripts/build-runners target/dist/runners
+	ERRAND_RUNNERS_DIR="$(CURDIR)/target/dist/runners" cargo build --locked --release --workspace --bin errand
+	cp target/release/errand target/dist/errand
