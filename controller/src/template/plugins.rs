@@ -70,6 +70,8 @@ pub struct Family {
 }
 
 pub const BUILTIN_ALIASES: &[&str] = &["", "ansible.legacy"];
+/// For what has moved from Ansible into a collection.
+pub const REDIRECTED_ALIASES: &[&str] = &["", BUILTIN, "ansible.legacy", "ansible.netcommon"];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plugin {

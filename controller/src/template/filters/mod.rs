@@ -2,6 +2,7 @@
 
 mod comment;
 mod digests;
+pub mod general;
 mod html;
 mod logic;
 mod mappings;
@@ -16,11 +17,15 @@ mod sets;
 mod text;
 mod times;
 
+use super::network;
 use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Value;
 
-pub const FAMILIES: &[Family] = &[Family {
+pub const FAMILIES: &[Family] =
+    &[BUILT_IN, general::OLD_FILTERS, general::FILTERS, network::OLD_FILTERS, network::FILTERS];
+
+const BUILT_IN: Family = Family {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
     tables: &[
@@ -40,7 +45,7 @@ pub const FAMILIES: &[Family] = &[Family {
         text::FILTERS,
         times::FILTERS,
     ],
-}];
+};
 
 /// The input of a filter that takes only strings.
 fn string_input(input: &Value) -> Result<&str> {

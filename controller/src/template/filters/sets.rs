@@ -33,8 +33,13 @@ fn combine(
     if let (Some(left), Some(right)) = (integers(&left), integers(&right)) {
         return Ok(on_integers(&left, &right).members().collect());
     }
-    let [in_left, in_right] = [&left, &right].map(|items| items.iter().collect::<HashSet<_>>());
+    Ok(in_input_order(&left, &right, keeps))
+}
+
+/// The items, each once, for which `keeps` holds, given whether they are in the left and in the right list.
+pub fn in_input_order(left: &[Value], right: &[Value], keeps: fn(bool, bool) -> bool) -> Value {
+    let [in_left, in_right] = [left, right].map(|items| items.iter().collect::<HashSet<_>>());
     let mut seen = HashSet::default();
     let is_kept = |item: &&Value| keeps(in_left.contains(item), in_right.contains(item));
-    Ok(left.iter().chain(right.iter()).filter(is_kept).filter(|item| seen.insert(*item)).cloned().collect())
+    left.iter().chain(right).filter(is_kept).filter(|item| seen.insert(*item)).cloned().collect()
 }

@@ -47,7 +47,7 @@ pub fn dict(call: &mut Call) -> Result<Vec<Value>> {
     Ok(pairs)
 }
 
-fn columns(call: &mut Call, name: &str) -> Result<Vec<Items>> {
+pub fn columns(call: &mut Call, name: &str) -> Result<Vec<Items>> {
     if call.positional.is_empty() {
         return Err(Diagnostic::new(format!("with_{name} requires at least one element in the list")));
     }

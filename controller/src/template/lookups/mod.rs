@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod first_found;
+mod general;
 mod lists;
 mod options;
 mod password;
@@ -12,7 +13,8 @@ mod url;
 mod variables;
 
 use super::call::Call;
-use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind};
+use super::filters::general::COLLECTION as GENERAL;
+use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
 use super::{Templar, data, tracking};
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::value::Value;
@@ -63,7 +65,11 @@ const BUILT_IN: &[Lookup] = &[
     pure("vars", variables::vars),
 ];
 
-const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[(BUILTIN, BUILTIN_ALIASES, BUILT_IN)];
+const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[
+    (BUILTIN, BUILTIN_ALIASES, BUILT_IN),
+    (GENERAL, REDIRECTED_ALIASES, general::OLD_LOOKUPS),
+    (GENERAL, &[], general::LOOKUPS),
+];
 
 fn find(name: &str) -> Option<&'static Lookup> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));

@@ -6,10 +6,13 @@ mod text;
 mod values;
 pub mod version;
 
+use super::network;
 use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
 
-pub const FAMILIES: &[Family] = &[Family {
+pub const FAMILIES: &[Family] = &[BUILT_IN, network::TESTS];
+
+const BUILT_IN: Family = Family {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
     tables: &[files::TESTS, results::TESTS, text::TESTS, values::TESTS, version::TESTS],
-}];
+};

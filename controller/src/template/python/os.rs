@@ -28,6 +28,16 @@ pub fn user_name(uid: u32) -> Option<String> {
     Some(name)
 }
 
+pub fn group_name(gid: u32) -> Option<String> {
+    let (mut buffer, mut found) = (vec![0; 256 << 10], std::ptr::null_mut());
+    let mut entry = std::mem::MaybeUninit::<libc::group>::uninit();
+    // SAFETY: the pointers are valid during the call. `found` is then null, or points to `entry`, whose name is in `buffer`.
+    unsafe {
+        libc::getgrgid_r(gid, entry.as_mut_ptr(), buffer.as_mut_ptr(), buffer.len(), &mut found);
+        found.as_ref().map(|entry| CStr::from_ptr(entry.gr_name).to_string_lossy().into())
+    }
+}
+
 fn home_of(name: &str) -> Option<String> {
     if name.is_empty() {
         return Some(std::env::home_dir()?.to_string_lossy().into());
