@@ -1,0 +1,284 @@
+//! The errand binary in a home of its own, and what a run of it printed.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
+
+use tempfile::TempDir;
+
+use super::{Host, eventually, output_of, write_file};
+
+/// The private and the public half of the key that every machine accepts.
+pub fn client_key() -> &'static (String, String) {
+    static KEY: OnceLock<(String, String)> = OnceLock::new();
+    KEY.get_or_init(|| {
+        let folder = tempfile::tempdir().unwrap();
+        output_of(Command::new("ssh-keygen").args(["-q", "-N", "", "-t", "ed25519", "-f", "key"]).current_dir(&folder));
+        ["key", "key.pub"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap()).into()
+    })
+}
+
+pub struct Controller {
+    home: TempDir,
+}
+
+impl Default for Controller {
+    fn default() -> Self {
+        let controller = Self { home: tempfile::tempdir().unwrap() };
+        controller.write(".ssh/id_ed25519", &client_key().0);
+        controller
+    }
+}
+
+impl Controller {
+    /// With `host` in its inventory as `web`.
+    pub fn of(host: &Host) -> Self {
+        let controller = Self::default();
+        controller.add("web", host, "");
+        controller
+    }
+
+    /// `variables` beat the host's own.
+    pub fn add(&self, name: &str, host: &Host, variables: &str) {
+        self.append("hosts.ini", &format!("{name} {} {variables}\n", host.variables));
+        self.append(".ssh/known_hosts", &host.known_host);
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        write_file(&self.path(name), content.as_ref(), 0o600);
+    }
+
+    pub fn write_script(&self, name: &str, script: &str) {
+        write_file(&self.path(name), format!("#!/bin/sh\n{script}\n").as_bytes(), 0o755);
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        self.write(name, fs::read_to_string(self.path(name)).unwrap_or_default() + text);
+    }
+
+    /// Runs a script in its home.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        output_of(Command::new("sh").args(["-ec", script]).current_dir(&self.home).env("HOME", self.home.path()))
+    }
+
+    /// Its own `bin` folder comes first in `PATH`.
+    pub fn errand(&self, arguments: &[&str]) -> Invocation {
+        let mut command = Command::new(crate::errand_binary());
+        let path = format!("{}:{}:/usr/sbin", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command.args(arguments).current_dir(&self.home).env_clear().env("PATH", path).env("HOME", self.home.path());
+        command.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("DOCKER_")));
+        Invocation(command)
+    }
+
+    /// A play of these tasks, a YAML list, for all hosts and without facts.
+    pub fn tasks(&self, tasks: &str) -> Invocation {
+        self.write("site.yml", format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    ")));
+        self.errand(&["playbook", "-i", "hosts.ini", "site.yml"])
+    }
+
+    pub fn ping(&self) -> Invocation {
+        self.tasks("- ping:")
+    }
+}
+
+pub struct Invocation(Command);
+
+impl Invocation {
+    pub fn args(mut self, arguments: &[&str]) -> Self {
+        self.0.args(arguments);
+        self
+    }
+
+    /// Sets an extra variable.
+    pub fn var(self, name: &str, value: &str) -> Self {
+        self.args(&["-e", &serde_json::json!({ name: value }).to_string()])
+    }
+
+    pub fn mode(self, mode: &str) -> Self {
+        self.args(&["--exec-mode", mode])
+    }
+
+    pub fn client(self, client: &str) -> Self {
+        self.var("errand_ssh_client", client)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn run(self) -> Report {
+        self.start().finish()
+    }
+
+    pub fn start(mut self) -> Running {
+        let (reader, writer) = io::pipe().unwrap();
+        self.0.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).process_group(0);
+        Running::new(self.0, reader, None)
+    }
+
+    pub fn start_on_terminal(mut self) -> Running {
+        let open = |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap();
+        let near = open("/dev/ptmx");
+        let mut number: libc::c_uint = 0;
+        // SAFETY: the descriptor is open, and TIOCGPTN writes one unsigned int.
+        assert!(unsafe { libc::unlockpt(near.as_raw_fd()) == 0 && libc::ioctl(near.as_raw_fd(), libc::TIOCGPTN, &mut number) == 0 });
+        let far = || open(&format!("/dev/pts/{number}"));
+        self.0.stdin(far()).stdout(far()).stderr(far()).env("TERM", "xterm");
+        // SAFETY: the closure makes only system calls.
+        unsafe {
+            self.0.pre_exec(|| {
+                libc::setsid();
+                libc::ioctl(0, libc::TIOCSCTTY, 0);
+                Ok(())
+            });
+        }
+        Running::new(self.0, near.try_clone().unwrap(), Some(near))
+    }
+}
+
+pub struct Running {
+    child: Child,
+    output: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
+    keyboard: Option<File>,
+}
+
+impl Running {
+    fn new(mut command: Command, mut source: impl Read + Send + 'static, keyboard: Option<File>) -> Self {
+        let output = Arc::<Mutex<Vec<u8>>>::default();
+        let (child, shared) = (command.spawn().unwrap(), output.clone());
+        let reader = std::thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            while let Ok(length @ 1..) = source.read(&mut buffer) {
+                shared.lock().unwrap().extend(&buffer[..length]);
+            }
+        });
+        Self { child, output, reader: Some(reader), keyboard }
+    }
+
+    fn output(&self) -> String {
+        String::from_utf8_lossy(&self.output.lock().unwrap()).into()
+    }
+
+    #[track_caller]
+    pub fn await_output(&self, text: &str) {
+        assert!(eventually(|| self.output().contains(text)), "no {text:?} in:\n{}", self.output());
+    }
+
+    /// Types once the prompt shows. A secret waits until the echo is off, since turning it off drops what was typed.
+    #[track_caller]
+    pub fn answer(&mut self, prompt: &str, text: &str, is_secret: bool) {
+        self.await_output(prompt);
+        let keyboard = self.keyboard.as_mut().unwrap();
+        // SAFETY: termios is plain data, which tcgetattr fills.
+        let echoes = || unsafe {
+            let mut settings: libc::termios = std::mem::zeroed();
+            libc::tcgetattr(keyboard.as_raw_fd(), &mut settings);
+            settings.c_lflag & libc::ECHO != 0
+        };
+        assert!(eventually(|| !is_secret || !echoes()));
+        writeln!(keyboard, "{text}").unwrap();
+    }
+
+    /// Signals its process group, as a terminal does.
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: the group is that of a child that has not been waited for.
+        assert_eq!(unsafe { libc::killpg(self.child.id() as i32, signal) }, 0);
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Report {
+        assert!(eventually(|| self.has_ended()), "errand hangs:\n{}", self.output());
+        self.reader.take().unwrap().join().unwrap();
+        Report { code: self.child.wait().unwrap().code(), output: self.output() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+pub struct Report {
+    pub code: Option<i32>,
+    /// stdout and stderr, as they came.
+    pub output: String,
+}
+
+impl Report {
+    #[track_caller]
+    fn holds(self, condition: bool, expectation: &str) -> Self {
+        assert!(condition, "expected {expectation}, but errand exited with {:?} after:\n{}", self.code, self.output);
+        self
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        let holds = self.code == Some(code);
+        self.holds(holds, &format!("exit code {code}"))
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn fails(self) -> Self {
+        self.exits(2)
+    }
+
+    #[track_caller]
+    pub fn is_unreachable(self) -> Self {
+        self.exits(4).says("UNREACHABLE!")
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let holds = self.output.contains(text);
+        self.holds(holds, &format!("{text:?}"))
+    }
+
+    #[track_caller]
+    pub fn says_times(self, count: usize, text: &str) -> Self {
+        let holds = self.output.matches(text).count() == count;
+        self.holds(holds, &format!("{text:?} {count} times"))
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        self.says_times(0, text)
+    }
+
+    /// The host's line of the recap, with single spaces.
+    pub fn recap(&self, host: &str) -> String {
+        let line = self.output.lines().rfind(|line| line.starts_with(&format!("{host} ")) && line.contains(": ok="));
+        line.unwrap_or_default().split_whitespace().skip(2).collect::<Vec<_>>().join(" ")
+    }
+
+    /// `counts` is such as `changed=0 failed=0`.
+    #[track_caller]
+    pub fn counts(self, host: &str, counts: &str) -> Self {
+        let recap = self.recap(host);
+        let holds = counts.split(' ').all(|count| recap.split(' ').any(|other| other == count));
+        self.holds(holds, &format!("{counts} for {host}"))
+    }
+}

@@ -1,0 +1,129 @@
+//! A TCP proxy that can cut, stall and count what passes.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+pub struct Proxy {
+    pub address: SocketAddr,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    sockets: Mutex<Vec<TcpStream>>,
+    connections: AtomicU64,
+    to_refuse: AtomicU64,
+    /// Bytes from clients, and the count at which to cut. Zero is never.
+    sent: AtomicU64,
+    cut_at: AtomicU64,
+    /// How often the server has spoken after the client.
+    round_trips: AtomicU64,
+    client_spoke_last: AtomicBool,
+    is_stalled: AtomicBool,
+    is_closed: AtomicBool,
+}
+
+impl Proxy {
+    pub fn to(server: SocketAddr) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        let state = proxy.state.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !state.is_closed.load(SeqCst)) {
+                if state.connections.fetch_add(1, SeqCst) < state.to_refuse.load(SeqCst) {
+                    continue;
+                }
+                let Ok(upstream) = TcpStream::connect(server) else { continue };
+                for (from, to, is_client) in [(&client, &upstream, true), (&upstream, &client, false)] {
+                    from.set_nodelay(true).unwrap();
+                    state.sockets.lock().unwrap().push(from.try_clone().unwrap());
+                    let (state, from, to) = (state.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
+                    thread::spawn(move || state.relay(from, to, is_client));
+                }
+            }
+        });
+        proxy
+    }
+
+    /// Inventory variables that lead through it.
+    pub fn variables(&self) -> String {
+        format!("ansible_host={} ansible_port={}", self.address.ip(), self.address.port())
+    }
+
+    /// Closes the connections that are open.
+    pub fn cut(&self) {
+        self.state.cut();
+    }
+
+    /// Cuts once, when clients have sent this many more bytes. `None` calls that off.
+    pub fn cut_after(&self, bytes: Option<u64>) {
+        self.state.cut_at.store(bytes.map_or(0, |bytes| self.bytes_sent() + bytes), SeqCst);
+    }
+
+    /// Passes nothing on, and closes nothing.
+    pub fn stall(&self) {
+        self.state.is_stalled.store(true, SeqCst);
+    }
+
+    /// Hangs up on the next connections before the server's greeting.
+    pub fn refuse_next(&self, count: u64) {
+        self.state.to_refuse.store(self.connections() + count, SeqCst);
+    }
+
+    pub fn connections(&self) -> u64 {
+        self.state.connections.load(SeqCst)
+    }
+
+    pub fn bytes_sent(&self) -> u64 {
+        self.state.sent.load(SeqCst)
+    }
+
+    pub fn round_trips(&self) -> u64 {
+        self.state.round_trips.load(SeqCst)
+    }
+}
+
+impl State {
+    fn cut(&self) {
+        for socket in self.sockets.lock().unwrap().drain(..) {
+            _ = socket.shutdown(Shutdown::Both);
+        }
+        self.is_stalled.store(false, SeqCst);
+    }
+
+    fn relay(&self, mut from: TcpStream, mut to: TcpStream, is_client: bool) {
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let length = from.read(&mut buffer).unwrap_or(0);
+            while self.is_stalled.load(SeqCst) {
+                thread::sleep(Duration::from_millis(10));
+            }
+            if self.client_spoke_last.swap(is_client, SeqCst) && !is_client {
+                self.round_trips.fetch_add(1, SeqCst);
+            }
+            let before = if is_client { self.sent.fetch_add(length as u64, SeqCst) } else { u64::MAX };
+            let allowed = self.cut_at.load(SeqCst).checked_sub(before).filter(|left| (1..=length as u64).contains(left));
+            let written = to.write_all(&buffer[..allowed.map_or(length, |left| left as usize)]);
+            if allowed.is_some() {
+                self.cut();
+            }
+            if length == 0 || written.is_err() {
+                _ = to.shutdown(Shutdown::Both);
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.state.is_closed.store(true, SeqCst);
+        _ = TcpStream::connect(self.address);
+        self.cut();
+    }
+}

@@ -1,0 +1,159 @@
+//! Getting a runner to start on awkward hosts, and doing without one.
+
+use std::path::Path;
+use std::process::Command;
+
+use errand_tests::hosts::{Controller, Machine, output_of, skip};
+use errand_tests::require;
+
+const FALLBACK: &str = "Using --exec-mode shell for web";
+
+fn mount(machine: &Machine, options: &str, folders: &str) {
+    machine.run(&format!("for folder in {folders}; do /bin/mount -t tmpfs -o {options} tmpfs $folder; done"));
+}
+
+#[test]
+fn each_step_is_traced_and_nothing_stays() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    for (mode, uploads) in [("resident", 1), ("oneshot", 3)] {
+        let report = controller.tasks("- ping:\n- ping:\n- ping:").mode(mode).args(&["-vvv"]).run().succeeds();
+        report.says_times(1, "CONNECT").says_times(uploads, "PUT the").says_times(3, "REQUEST").says_times(3, "RESULT");
+        assert_eq!(machine.temporary_files(), [] as [&Path; 0]);
+        machine.assert_nothing_stays();
+    }
+}
+
+#[test]
+fn every_login_shell_starts_it_however_chatty() {
+    require!("zsh", "tcsh", "fish", "sudo");
+    let (machine, controller) = (Machine::full(), Controller::default());
+    machine.write("/etc/sudoers.test", "Defaults requiretty\nALL ALL=(ALL) NOPASSWD: ALL\n");
+    for (user, script) in [("clerk", ".bashrc"), ("zed", ".zshenv"), ("seashell", ".tcshrc"), ("angler", ".config/fish/config.fish")] {
+        machine.write(&format!("/home/{user}/{script}"), "printf 'Welcome, with no line end:'; sh -c 'echo warning >&2'\n");
+        controller.add(user, &machine, &format!("ansible_user={user}"));
+    }
+    let tasks = "- {command: id -un, register: plain}\n- {command: id -un, become: true, register: raised}\n\
+                 - assert: {that: [plain.stdout == ansible_user, raised.stdout == 'root', plain.stderr == '']}";
+    controller.tasks(tasks).run().succeeds();
+    controller.tasks(tasks).mode("shell").run().succeeds();
+}
+
+#[test]
+fn a_login_script_that_reads_stdin_is_given_up_on() {
+    require!();
+    let machine = Machine::full();
+    machine.write("/home/clerk/.bashrc", "cat >/dev/null\n");
+    let controller = Controller::of(&machine);
+    let ping = controller.ping().var("ansible_user", "clerk").var("errand_silence_timeout", "2").args(&["-T", "4"]);
+    ping.run().is_unreachable().says("did not start a shell");
+    machine.assert_nothing_stays();
+}
+
+#[test]
+fn noexec_and_full_folders_are_passed_over() {
+    require!();
+    let machine = Machine::busybox();
+    mount(&machine, "noexec", "/tmp");
+    mount(&machine, "size=100k", "/var/tmp");
+    let controller = Controller::of(&machine);
+    let report = controller.ping().args(&["-vvv"]).run().succeeds();
+    report.never_says("runner in /tmp/").says("could not be written").says("runner in /dev/shm/").never_says(FALLBACK);
+    machine.assert_nothing_stays();
+}
+
+#[test]
+fn remote_tmp_is_tried_first_and_stays_text() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    let ping = controller.ping().var("ansible_remote_tmp", "~/$USER's $(touch x)").args(&["-vvv"]);
+    ping.run().succeeds().says("runner in /root/root's $(touch x)/errand-");
+    assert_eq!(machine.run("ls /root"), "root's $(touch x)");
+}
+
+#[test]
+fn a_host_without_gzip_gets_the_plain_runner_and_its_own_user_names() {
+    require!();
+    let machine = Machine::full();
+    machine.run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
+    machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
+    machine.run("touch /srv/orphan; chown 7777:7777 /srv/orphan");
+    // An id that is not in the files sends a static glibc to the `systemd` name service, and crashes it.
+    let tasks = "- {stat: {path: /srv/orphan}, register: orphan}\n- {stat: {path: '~clerk'}, register: home}\n\
+                 - assert: {that: [orphan.stat.uid == 7777, home.stat.pw_name == 'clerk']}";
+    let controller = Controller::of(&machine);
+    controller.tasks(tasks).var("ansible_user", "clerk").args(&["-vvv"]).run().succeeds().says("bytes, plain)");
+}
+
+#[test]
+fn where_every_folder_is_noexec_the_shell_mode_takes_over_with_one_warning() {
+    require!();
+    let machine = Machine::busybox();
+    mount(&machine, "noexec", "/tmp /var/tmp /dev/shm /root");
+    let controller = Controller::of(&machine);
+    controller.write("greet", "#!/bin/sh -e\necho \"hello $1\" >/srv/greeting\n");
+    let tasks = "- script: greet 'dear world'\n- copy: {dest: /srv/note, content: text}\n- meta: reset_connection\n- ping:";
+    controller.tasks(tasks).run().succeeds().says_times(1, FALLBACK).says("no temporary folder allows");
+    assert_eq!(machine.read("/srv/greeting") + &machine.read("/srv/note"), "hello dear world\ntext");
+    controller.tasks("- {command: 'true', async: 5}").run().fails().says("needs errand's runner");
+    machine.assert_nothing_stays();
+}
+
+pub fn claim_architecture(machine: &Machine, name: &str) {
+    machine.write_script("/usr/local/bin/uname", &format!("[ \"$1\" = -sm ] && echo Linux {name} || /usr/bin/uname \"$@\""));
+}
+
+#[test]
+fn an_unknown_architecture_or_a_runner_that_will_not_start_leads_to_the_shell_mode() {
+    require!();
+    let machine = Machine::full();
+    claim_architecture(&machine, "vax");
+    let controller = Controller::of(&machine);
+    controller.ping().run().succeeds().says_times(1, FALLBACK).says("no runner for Linux vax");
+    controller.write("runners/errand-runner-vax", b"\x7fELF\0\0\0 of another machine");
+    let report = controller.ping().env("ERRAND_RUNNERS_DIR", "runners").run().succeeds();
+    report.says_times(1, FALLBACK).says("the vax runner does not start");
+    machine.assert_nothing_stays();
+}
+
+#[test]
+fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
+    require!("qemu-aarch64-static", "aarch64-linux-gnu-gcc");
+    let machine = Machine::full();
+    let controller = Controller::of(&machine);
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/build-runners");
+    output_of(Command::new(script).arg(controller.path("built")).arg("aarch64").env("PROFILE", "runner-dev"));
+    let Ok(runner) = std::fs::read(controller.path("built/errand-runner-aarch64")) else {
+        skip("there is no aarch64 toolchain; run tests/install-cross-toolchain");
+        return;
+    };
+    machine.write("/usr/local/bin/arm", runner);
+    machine.run("chmod +x /usr/local/bin/arm");
+    claim_architecture(&machine, "aarch64");
+    // Registering qemu with the kernel would change this machine, so what is uploaded is a script that starts it.
+    controller.write_script("runners/errand-runner-aarch64", r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/arm "$@""#);
+    controller.write("note", "arm ".repeat(50_000));
+    let tasks = "- copy: {src: note, dest: /srv/note, owner: clerk}\n- lineinfile: {path: /srv/note, line: end}\n\
+                 - {shell: 'tr \"\\0\" \" \" </proc/$PPID/cmdline', register: parent}\n\
+                 - assert: {that: \"'qemu-aarch64' in parent.stdout\"}";
+    controller.tasks(tasks).env("ERRAND_RUNNERS_DIR", "runners").run().succeeds().never_says(FALLBACK);
+    assert_eq!(machine.read("/srv/note"), "arm ".repeat(50_000) + "\nend\n");
+    machine.assert_nothing_stays();
+}
+
+#[test]
+fn the_runner_also_runs_one_module_by_itself() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    controller.tasks("- shell: cp /proc/$PPID/exe /srv/runner").run().succeeds();
+    machine.write("/srv/args.json", r#"{"path": "/srv/made", "state": "directory", "_ansible_check_mode": true}"#);
+    let run = || serde_json::from_str::<serde_json::Value>(&machine.run("/srv/runner file /srv/args.json")).unwrap();
+    assert!(run()["changed"] == true && !machine.path("/srv/made").exists());
+    machine.write("/srv/args.json", r#"{"path": "/srv/made", "state": "directory"}"#);
+    assert!(run()["changed"] == true && run()["changed"] == false && machine.path("/srv/made").is_dir());
+    assert!(machine.run("/srv/runner ping /srv/args.json; echo $?").ends_with("}\n1"));
+    assert!(machine.run("/srv/runner ping /etc/passwd 2>&1; :").contains("not a JSON object"));
+}
