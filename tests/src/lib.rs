@@ -2,5 +2,6 @@
 
 mod binary;
 pub mod cases;
+pub mod hosts;
 
 pub use binary::{errand_binary, errand_links, workspace_root};

@@ -88,7 +88,10 @@ fn main() {
         let done = (0..FILES).filter(|index| is_new(*index)).count();
         let context = format!("run {run}, {fault:?} in {mode} mode:\n{}", report.output);
         for index in (0..FILES).filter(|index| !is_new(*index)) {
-            assert!(machine.read(&format!("/srv/{index}")) == content(index, "old"), "file {index} is damaged in {context}");
+            assert!(
+                machine.read(&format!("/srv/{index}")) == content(index, "old"),
+                "file {index} is damaged in {context}"
+            );
         }
         assert!(report.code != Some(0) || done == FILES, "success was reported too early in {context}");
         play("resident").run().succeeds().counts("web", &format!("changed={}", FILES - done));

@@ -18,7 +18,7 @@ pub use process::ProcessStream;
 pub use route::{Login, Route};
 pub use settings::{Found, HostSettings, Secret};
 pub use ssh::answer_prompt_if_asked;
-pub use stream::{Error, Received, Result, Stream};
+pub use stream::{Error, Received, Result, Stream, Wiring};
 pub use wait::{Patience, Stop, TICK, Waker};
 
 use crate::diagnostic::trace;
@@ -48,9 +48,9 @@ impl Connection {
     }
 
     /// Starts the command line `line`. SSH hands it to the login shell, and the others to `shell`.
-    pub fn open(&self, shell: &str, line: &str, terminal: bool, stop: &Stop) -> Result<Box<dyn Stream>> {
+    pub fn open(&self, shell: &str, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
         let mut command = match &*self.route {
-            Route::Ssh(route) => return self.ssh.open(route, line, terminal, stop),
+            Route::Ssh(route) => return self.ssh.open(route, line, wiring, stop),
             Route::Local => Command::new(shell),
             Route::Exec(route) => {
                 trace(&self.host, || format!("EXEC {}", route.describe()));
@@ -60,7 +60,7 @@ impl Connection {
             }
         };
         command.args(["-c", line]);
-        Ok(Box::new(ProcessStream::spawn(command, terminal)?))
+        Ok(Box::new(ProcessStream::spawn(command, wiring)?))
     }
 
     /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.

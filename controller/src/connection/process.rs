@@ -15,7 +15,7 @@ use rustix::pty;
 
 use super::stream::read_once;
 use super::wait::poll;
-use super::{Error, Received, Result, Stream};
+use super::{Error, Received, Result, Stream, Wiring};
 use crate::diagnostic::Diagnostic;
 
 /// How long a program gets to end by itself, and then again after each signal.
@@ -30,9 +30,9 @@ pub struct ProcessStream {
 
 impl ProcessStream {
     /// The program gets a session of its own, so that Ctrl-C reaches only the controller, which stops things in order.
-    pub fn spawn(command: Command, terminal: bool) -> Result<Self> {
+    pub fn spawn(command: Command, wiring: Wiring) -> Result<Self> {
         let program = command.get_program().to_string_lossy().into_owned();
-        Self::try_spawn(command, terminal).map_err(|error| {
+        Self::try_spawn(command, wiring).map_err(|error| {
             let report = Diagnostic::new(format!("Could not run '{program}': {}", describe_io_error(&error)));
             Error::Unreachable(match error.raw_os_error() {
                 Some(libc::ENOENT) => report.hint(format!("Install {program} on the controller, or add it to PATH.")),
@@ -42,13 +42,14 @@ impl ProcessStream {
         })
     }
 
-    fn try_spawn(mut command: Command, terminal: bool) -> io::Result<Self> {
-        let terminal = terminal.then(open_terminal).transpose()?;
-        match &terminal {
-            Some((_, far)) => command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far.try_clone()?),
-            None => command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-        };
-        let has_terminal = terminal.is_some();
+    fn try_spawn(mut command: Command, wiring: Wiring) -> io::Result<Self> {
+        let (near, far) = (wiring != Wiring::Pipes).then(open_terminal).transpose()?.unzip();
+        let has_terminal = wiring == Wiring::Terminal;
+        let output =
+            || far.as_ref().filter(|_| has_terminal).map_or(Ok(Stdio::piped()), |far| far.try_clone().map(Into::into));
+        command.stdout(output()?).stderr(output()?);
+        // ssh copies the settings of the terminal on its stdin to the one on the host.
+        command.stdin(far.map_or_else(Stdio::piped, Into::into));
         // SAFETY: the closure makes only system calls, and descriptor 0 is open when it runs.
         unsafe {
             command.pre_exec(move || {
@@ -60,14 +61,12 @@ impl ProcessStream {
             });
         }
         let mut child = command.spawn()?;
-        let ends: [Option<OwnedFd>; 3] = match terminal {
-            Some((near, _)) => [Some(near.try_clone()?), Some(near), None],
-            None => [
-                child.stdin.take().map(Into::into),
-                child.stdout.take().map(Into::into),
-                child.stderr.take().map(Into::into),
-            ],
-        };
+        let echo = near.as_ref().filter(|_| has_terminal).map(OwnedFd::try_clone).transpose()?;
+        let ends = [
+            near.or(child.stdin.take().map(Into::into)),
+            echo.or(child.stdout.take().map(Into::into)),
+            child.stderr.take().map(Into::into),
+        ];
         for end in ends.iter().flatten() {
             rustix::io::ioctl_fionbio(end, true)?;
         }

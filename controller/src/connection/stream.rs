@@ -19,6 +19,16 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What a command's standard descriptors lead to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wiring {
+    Pipes,
+    /// A terminal that will be typed at.
+    Terminal,
+    /// A terminal with the usual settings, at which nothing is typed.
+    Screen,
+}
+
 /// What a command has said so far.
 #[derive(Default)]
 pub struct Received {

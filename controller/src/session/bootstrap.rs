@@ -6,7 +6,7 @@ use super::binaries::Binaries;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
 use super::script::{expanding, new_marker, without_comments};
-use crate::connection::{Error, ProcessStream, Result, Route, Stop};
+use crate::connection::{Error, ProcessStream, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
 /// Makes the controller act as the runner.
@@ -69,7 +69,7 @@ fn start_own_executable(launcher: &Launcher) -> Result<Pipe> {
     trace(launcher.connection.host(), || "START a local runner".into());
     let mut command = Command::new(path);
     std::os::unix::process::CommandExt::arg0(&mut command, "errand-runner").arg(RUNNER_FLAG);
-    Ok(Pipe::new(Box::new(ProcessStream::spawn(command, false)?), false))
+    Ok(Pipe::new(Box::new(ProcessStream::spawn(command, Wiring::Pipes)?), false))
 }
 
 /// The controller's side of bootstrap.sh.

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::endpoint::Startup;
 use super::escalation::Escalation;
-use super::pipe::{Pipe, find};
+use super::pipe::{Pipe, find, tail};
 use super::script::{new_marker, one_line, quote};
-use crate::connection::{Connection, Error, Patience, Result, Route, Stop, TICK};
+use crate::connection::{Connection, Error, Patience, Result, Route, Stop, TICK, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
 /// How long a line that looks like a prompt must stay unfinished to count as one.
@@ -82,7 +82,8 @@ impl Launcher<'_> {
         let (marker, prompt) = (new_marker(), format!("[{}] password:", new_marker()));
         let line = self.command_line(escalation, &marker, &prompt, terminal);
         trace(self.connection.host(), || format!("START {line}{}", if terminal { " (on a terminal)" } else { "" }));
-        let mut pipe = Pipe::new(self.connection.open(&self.startup.shell, &line, terminal, &self.stop)?, terminal);
+        let wiring = if terminal { Wiring::Terminal } else { Wiring::Pipes };
+        let mut pipe = Pipe::new(self.connection.open(&self.startup.shell, &line, wiring, &self.stop)?, terminal);
         let input = format!("{marker}\n{}", one_line(script));
         if escalation.is_none() {
             pipe.queue(input.as_bytes());
@@ -108,7 +109,7 @@ impl Launcher<'_> {
             if patience.has_run_out() {
                 return Err(stalled(escalation, patience.limit));
             }
-            let said = [&pipe.received.stdout, &pipe.received.stderr].map(|bytes| super::pipe::tail(bytes));
+            let said = [&pipe.received.stdout, &pipe.received.stderr].map(|bytes| tail(bytes));
             let is_open = [&pipe.received.stdout, &pipe.received.stderr].map(|bytes| !bytes.ends_with(b"\n"));
             let asker =
                 escalation.filter(|it| said.iter().zip(is_open).any(|(text, open)| open && it.asks(text, &prompt)));

@@ -8,7 +8,7 @@ use super::call::RawOutput;
 use super::launch::Launcher;
 use super::pipe::{Pipe, find, misbehaved};
 use super::script::{escaped, new_marker, quote, without_comments};
-use crate::connection::{Error, Result, Route, Stop};
+use crate::connection::{Error, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
@@ -42,7 +42,8 @@ pub fn raw(launcher: &Launcher, command: &str, executable: Option<&str>) -> Resu
 }
 
 fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
-    let mut pipe = Pipe::new(launcher.connection.open(&launcher.startup.shell, line, true, &launcher.stop)?, true);
+    let mut pipe =
+        Pipe::new(launcher.connection.open(&launcher.startup.shell, line, Wiring::Screen, &launcher.stop)?, true);
     // The connection's keepalives tell a frozen host from a silent command.
     pipe.pump_until(Duration::MAX, &launcher.stop, |pipe| {
         sink(false, &std::mem::take(&mut pipe.received.stdout))?;
@@ -63,7 +64,10 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
         );
         // Markers delimit the output, since a daemon may keep the stream open. A terminal has only one stream.
         let run = if is_terminal {
-            format!("exec 6>&1; _errors=$(_run 2>&1 >&6 6>&-); printf '%s%d\\n%s%s' {marker} $? \"$_errors\" {marker}")
+            format!(
+                "exec 6>&1; _errors=$(_run 2>&1 >&6 6>&-; _status=$?; printf {marker}; exit $_status)\n\
+                 printf '%s%d\\n%s' {marker} $? \"$_errors\""
+            )
         } else {
             format!("printf {marker} >&2; _run; printf '%s%d\\n' {marker} $?; printf {marker} >&2")
         };

@@ -50,7 +50,9 @@ impl Container {
         assert!(BufReader::new(client.stdout.take().unwrap()).lines().next().is_some(), "{run:?} failed");
         let mut init = 0;
         assert!(eventually(|| {
-            init = output_of(command(&engine).args(["container", "inspect", "--format={{.State.Pid}}", &name])).parse().unwrap();
+            init = output_of(command(&engine).args(["container", "inspect", "--format={{.State.Pid}}", &name]))
+                .parse()
+                .unwrap();
             init != 0
         }));
         let host = Host::new(init, "", format!("{variables} ansible_host={name}"), String::new());

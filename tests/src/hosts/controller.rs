@@ -83,7 +83,10 @@ impl Controller {
 
     /// A play of these tasks, a YAML list, for all hosts and without facts.
     pub fn tasks(&self, tasks: &str) -> Invocation {
-        self.write("site.yml", format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    ")));
+        self.write(
+            "site.yml",
+            format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    ")),
+        );
         self.errand(&["playbook", "-i", "hosts.ini", "site.yml"])
     }
 
@@ -133,7 +136,9 @@ impl Invocation {
         let near = open("/dev/ptmx");
         let mut number: libc::c_uint = 0;
         // SAFETY: the descriptor is open, and TIOCGPTN writes one unsigned int.
-        assert!(unsafe { libc::unlockpt(near.as_raw_fd()) == 0 && libc::ioctl(near.as_raw_fd(), libc::TIOCGPTN, &mut number) == 0 });
+        assert!(unsafe {
+            libc::unlockpt(near.as_raw_fd()) == 0 && libc::ioctl(near.as_raw_fd(), libc::TIOCGPTN, &mut number) == 0
+        });
         let far = || open(&format!("/dev/pts/{number}"));
         self.0.stdin(far()).stdout(far()).stderr(far()).env("TERM", "xterm");
         // SAFETY: the closure makes only system calls.

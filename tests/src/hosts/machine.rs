@@ -116,7 +116,10 @@ fn prepare(config: &str) -> (TempDir, SocketAddr) {
     let folder = tempfile::Builder::new().prefix("test-machine-").tempdir().unwrap();
     let root = folder.path();
     // An address of its own, and a port below those that clients get, so that no two tests collide.
-    let address = SocketAddr::from(([127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255)], fastrand::u16(20000..30000)));
+    let address = SocketAddr::from((
+        [127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255)],
+        fastrand::u16(20000..30000),
+    ));
     for name in ["", "dev", "etc/ssh", "proc", "run/sshd", "srv", "tmp", "usr", "var/log", "var/tmp"] {
         fs::create_dir_all(root.join(name)).unwrap();
         let mode = if name.ends_with("tmp") { 0o1777 } else { 0o755 };
@@ -125,7 +128,8 @@ fn prepare(config: &str) -> (TempDir, SocketAddr) {
     let write = |path: &str, content: &str, mode| write_file(&root.join(path), content.as_bytes(), mode);
 
     let hash = output_of(Command::new("busybox").args(["mkpasswd", "-m", "sha512", PASSWORD]));
-    let (mut passwd, mut group, mut shadow) = ("sshd:x:100:100::/run/sshd:/bin/false\n".to_owned(), String::new(), String::new());
+    let (mut passwd, mut group, mut shadow) =
+        ("sshd:x:100:100::/run/sshd:/bin/false\n".to_owned(), String::new(), String::new());
     for (name, id, shell) in USERS {
         let home = if *id == 0 { "root".into() } else { format!("home/{name}") };
         passwd += &format!("{name}:x:{id}:{id}::/{home}:{shell}\n");
@@ -142,11 +146,19 @@ fn prepare(config: &str) -> (TempDir, SocketAddr) {
     let pam = "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n";
     write("etc/pam.d/other", pam, 0o644);
     write("etc/pam.d/su", &format!("auth sufficient pam_rootok.so\n{pam}"), 0o644);
-    write("etc/sudoers", "Defaults !lecture, !fqdn, logfile=/var/log/sudo.log\nroot ALL=(ALL:ALL) ALL\n@include /etc/sudoers.test\n", 0o440);
+    write(
+        "etc/sudoers",
+        "Defaults !lecture, !fqdn, logfile=/var/log/sudo.log\nroot ALL=(ALL:ALL) ALL\n@include /etc/sudoers.test\n",
+        0o440,
+    );
     write("etc/sudoers.test", "", 0o644);
 
     for kind in ["ed25519", "ecdsa"] {
-        output_of(Command::new("ssh-keygen").args(["-q", "-N", "", "-t", kind, "-f"]).arg(root.join(format!("etc/ssh/host_{kind}"))));
+        output_of(
+            Command::new("ssh-keygen")
+                .args(["-q", "-N", "", "-t", kind, "-f"])
+                .arg(root.join(format!("etc/ssh/host_{kind}"))),
+        );
     }
     let defaults = "HostKey /etc/ssh/host_ed25519\nHostKey /etc/ssh/host_ecdsa\nPermitRootLogin yes\nPidFile none\n";
     write("etc/ssh/sshd_config", &format!("ListenAddress {address}\n{defaults}{config}\n"), 0o644);
@@ -169,7 +181,9 @@ fn boot(root: &Path, address: SocketAddr, server: &str) -> (Child, Host) {
     assert!(eventually(|| TcpStream::connect(address).is_ok()), "the server does not listen");
     // The shell, its cat and the server, once that has dealt with the connection above.
     host.residents.clear();
-    assert!(eventually(|| matches!(&host.processes()[..], all @ [_, _, _] if all.iter().any(|(_, line)| line == "cat "))));
+    assert!(eventually(
+        || matches!(&host.processes()[..], all @ [_, _, _] if all.iter().any(|(_, line)| line == "cat "))
+    ));
     host.accept_running_processes();
     (namespaces, host)
 }

@@ -124,7 +124,8 @@ impl Host {
 
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))).into()
+        String::from_utf8_lossy(&std::fs::read(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}")))
+            .into()
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -166,7 +167,9 @@ impl Host {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 if name.contains("errand") {
                     found.push(entry.path());
-                } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !["usr", "proc", "sys", "dev"].contains(&&*name) {
+                } else if entry.file_type().is_ok_and(|kind| kind.is_dir())
+                    && !["usr", "proc", "sys", "dev"].contains(&&*name)
+                {
                     folders.push(entry.path());
                 }
             }

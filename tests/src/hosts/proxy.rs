@@ -107,7 +107,8 @@ impl State {
                 self.round_trips.fetch_add(1, SeqCst);
             }
             let before = if is_client { self.sent.fetch_add(length as u64, SeqCst) } else { u64::MAX };
-            let allowed = self.cut_at.load(SeqCst).checked_sub(before).filter(|left| (1..=length as u64).contains(left));
+            let allowed =
+                self.cut_at.load(SeqCst).checked_sub(before).filter(|left| (1..=length as u64).contains(left));
             let written = to.write_all(&buffer[..allowed.map_or(length, |left| left as usize)]);
             if allowed.is_some() {
                 self.cut();

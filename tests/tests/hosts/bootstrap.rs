@@ -30,8 +30,13 @@ fn every_login_shell_starts_it_however_chatty() {
     require!("zsh", "tcsh", "fish", "sudo");
     let (machine, controller) = (Machine::full(), Controller::default());
     machine.write("/etc/sudoers.test", "Defaults requiretty\nALL ALL=(ALL) NOPASSWD: ALL\n");
-    for (user, script) in [("clerk", ".bashrc"), ("zed", ".zshenv"), ("seashell", ".tcshrc"), ("angler", ".config/fish/config.fish")] {
-        machine.write(&format!("/home/{user}/{script}"), "printf 'Welcome, with no line end:'; sh -c 'echo warning >&2'\n");
+    for (user, script) in
+        [("clerk", ".bashrc"), ("zed", ".zshenv"), ("seashell", ".tcshrc"), ("angler", ".config/fish/config.fish")]
+    {
+        machine.write(
+            &format!("/home/{user}/{script}"),
+            "printf 'Welcome, with no line end:'; sh -c 'echo warning >&2'\n",
+        );
         controller.add(user, &machine, &format!("ansible_user={user}"));
     }
     let tasks = "- {command: id -un, register: plain}\n- {command: id -un, become: true, register: raised}\n\
@@ -77,7 +82,8 @@ fn remote_tmp_is_tried_first_and_stays_text() {
 fn a_host_without_gzip_gets_the_plain_runner_and_its_own_user_names() {
     require!();
     let machine = Machine::full();
-    machine.run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
+    machine
+        .run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
     machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
     machine.run("touch /srv/orphan; chown 7777:7777 /srv/orphan");
     // An id that is not in the files sends a static glibc to the `systemd` name service, and crashes it.
@@ -94,7 +100,8 @@ fn where_every_folder_is_noexec_the_shell_mode_takes_over_with_one_warning() {
     mount(&machine, "noexec", "/tmp /var/tmp /dev/shm /root");
     let controller = Controller::of(&machine);
     controller.write("greet", "#!/bin/sh -e\necho \"hello $1\" >/srv/greeting\n");
-    let tasks = "- script: greet 'dear world'\n- copy: {dest: /srv/note, content: text}\n- meta: reset_connection\n- ping:";
+    let tasks =
+        "- script: greet 'dear world'\n- copy: {dest: /srv/note, content: text}\n- meta: reset_connection\n- ping:";
     controller.tasks(tasks).run().succeeds().says_times(1, FALLBACK).says("no temporary folder allows");
     assert_eq!(machine.read("/srv/greeting") + &machine.read("/srv/note"), "hello dear world\ntext");
     controller.tasks("- {command: 'true', async: 5}").run().fails().says("needs errand's runner");
@@ -102,7 +109,10 @@ fn where_every_folder_is_noexec_the_shell_mode_takes_over_with_one_warning() {
 }
 
 pub fn claim_architecture(machine: &Machine, name: &str) {
-    machine.write_script("/usr/local/bin/uname", &format!("[ \"$1\" = -sm ] && echo Linux {name} || /usr/bin/uname \"$@\""));
+    machine.write_script(
+        "/usr/local/bin/uname",
+        &format!("[ \"$1\" = -sm ] && echo Linux {name} || /usr/bin/uname \"$@\""),
+    );
 }
 
 #[test]
@@ -133,7 +143,8 @@ fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
     machine.run("chmod +x /usr/local/bin/arm");
     claim_architecture(&machine, "aarch64");
     // Registering qemu with the kernel would change this machine, so what is uploaded is a script that starts it.
-    controller.write_script("runners/errand-runner-aarch64", r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/arm "$@""#);
+    controller
+        .write_script("runners/errand-runner-aarch64", r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/arm "$@""#);
     controller.write("note", "arm ".repeat(50_000));
     let tasks = "- copy: {src: note, dest: /srv/note, owner: clerk}\n- lineinfile: {path: /srv/note, line: end}\n\
                  - {shell: 'tr \"\\0\" \" \" </proc/$PPID/cmdline', register: parent}\n\

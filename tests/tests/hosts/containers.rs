@@ -45,7 +45,12 @@ fn podman_enters_a_real_container() {
     let container = Container::podman();
     let controller = Controller::of(&container);
     controller.tasks(WORK).run().succeeds();
-    controller.tasks(SURROUNDINGS).var("ansible_connection", "podman").args(&["-u", "clerk"]).run().says("\"clerk / \"");
+    controller
+        .tasks(SURROUNDINGS)
+        .var("ansible_connection", "podman")
+        .args(&["-u", "clerk"])
+        .run()
+        .says("\"clerk / \"");
     container.assert_nothing_stays();
 }
 
@@ -55,7 +60,10 @@ fn chroot_needs_neither_proc_nor_dev() {
     let controller = Controller::default();
     let root = controller.path("a root");
     build_root(&root);
-    controller.write("hosts.ini", format!("web ansible_connection=community.general.chroot ansible_host='{}'\n", root.display()));
+    controller.write(
+        "hosts.ini",
+        format!("web ansible_connection=community.general.chroot ansible_host='{}'\n", root.display()),
+    );
     controller.tasks(&format!("{WORK}\n- command: /bin/true")).run().succeeds();
     assert_eq!(controller.shell("cd 'a root'; cat tmp/note; ls -A dev; ls -A tmp"), "insidenote");
     controller.ping().var("ansible_host", "/no/such/root").run().is_unreachable();
@@ -79,5 +87,11 @@ fn kubectl_gets_the_right_command_line() {
     controller.tasks(WORK).run().succeeds();
     let expected = "[--context=lab][--namespace=-a b][--request-timeout][5s][exec][-i][shop-0][--container=app]";
     assert_eq!(controller.shell("cat called"), expected);
-    controller.ping().var("ansible_kubectl_token", "t0ken").run().fails().says("ansible_kubectl_token").never_says("t0ken");
+    controller
+        .ping()
+        .var("ansible_kubectl_token", "t0ken")
+        .run()
+        .fails()
+        .says("ansible_kubectl_token")
+        .never_says("t0ken");
 }

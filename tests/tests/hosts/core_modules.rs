@@ -26,7 +26,9 @@ fn converge_in_every_mode(host: &Host) {
         assert!(host.read("/srv/settings").starts_with("port=8080\ndebug=off\n# BEGIN"));
         assert_eq!(host.read("/srv/app/conf/page"), "Linux root on web\n");
         assert_eq!(host.read("/srv/app/piped"), "from stdin\nit's $HOME\n");
-        assert!(std::fs::read(host.path("/srv/app/blob.copy")).unwrap() == std::fs::read(controller.path("blob")).unwrap());
+        assert!(
+            std::fs::read(host.path("/srv/app/blob.copy")).unwrap() == std::fs::read(controller.path("blob")).unwrap()
+        );
         // The default mode follows the umask, not the private temporary file.
         assert_eq!(host.run("cd /srv/app; stat -c %a conf blob conf/page"), "2750\n744\n644");
 

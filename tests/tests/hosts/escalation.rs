@@ -77,7 +77,8 @@ fn sudo_that_requires_a_terminal() {
 #[test]
 fn sudo_that_logs_input_and_output() {
     require!("sudo");
-    let (machine, controller) = prepare("Defaults log_input, log_output, iolog_dir=/var/log/io\nadmin ALL=(ALL) NOPASSWD: ALL");
+    let (machine, controller) =
+        prepare("Defaults log_input, log_output, iolog_dir=/var/log/io\nadmin ALL=(ALL) NOPASSWD: ALL");
     work_as(&controller, "sudo", "clerk").run().succeeds();
     assert!(machine.path("/var/log/io").exists());
 }
@@ -109,7 +110,8 @@ fn become_flags_reach_the_program() {
     let (machine, controller) = prepare("admin ALL=(ALL:ALL) NOPASSWD: ALL");
     machine.write("/home/clerk/.profile", "export GREETING=hello\n");
     let tasks = "- {shell: echo $GREETING $(id -gn) $PWD, register: seen}\n- debug: {var: seen.stdout}";
-    let run = |flags| controller.tasks(tasks).args(&["-b", "--become-user", "clerk"]).var("ansible_become_flags", flags);
+    let run =
+        |flags| controller.tasks(tasks).args(&["-b", "--become-user", "clerk"]).var("ansible_become_flags", flags);
     run("-i").run().succeeds().says("\"hello clerk /home/clerk\"");
     run("-H -g admin").run().succeeds().says("\"admin /home/admin\"");
     let through_su = run("-l").var("ansible_become_method", "su").var("ansible_become_password", PASSWORD);
@@ -133,7 +135,12 @@ fn no_password_or_argument_shows_in_a_process_list_log_or_readable_file() {
         // The host's processes are among this machine's. Others' secrets are no concern of this test.
         let home = controller.path("").to_string_lossy().trim_end_matches('/').to_owned();
         let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
-        let all = |proc| std::fs::read_dir(proc).unwrap().flatten().map(|it| read(it.path().join("cmdline")) + &read(it.path().join("environ")));
+        let all = |proc| {
+            std::fs::read_dir(proc)
+                .unwrap()
+                .flatten()
+                .map(|it| read(it.path().join("cmdline")) + &read(it.path().join("environ")))
+        };
         let own = all("/proc".into()).filter(|seen| seen.contains(&home));
         for seen in all(machine.path("/proc")).chain(own) {
             assert!(!seen.contains("$ecret") && !seen.contains("classified-text"), "{seen}");

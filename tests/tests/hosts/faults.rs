@@ -9,7 +9,8 @@ use crate::MODES;
 const WAYS: [(&str, &str); 4] = [("ssh2", "resident"), ("openssh", "resident"), ("ssh2", "oneshot"), ("ssh2", "shell")];
 
 /// On the host with /srv/trap it notes that it ran, starts a child that shrugs off SIGTERM, and never ends.
-const HANG: &str = "[ ! -e /srv/trap ] || { echo ran >>/srv/runs; (trap '' TERM; touch /srv/hanging; sleep 600) & wait; }";
+const HANG: &str =
+    "[ ! -e /srv/trap ] || { echo ran >>/srv/runs; (trap '' TERM; touch /srv/hanging; sleep 600) & wait; }";
 
 /// A command in flight.
 const COMMAND: &str = "- command: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
@@ -95,7 +96,9 @@ fn the_link_is_cut_during_a_command() {
     require!();
     let fleet = Fleet::new();
     let raw = "- raw: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
-    for (tasks, way) in [(COMMAND, WAYS[0]), (raw, WAYS[0]), (raw, WAYS[1])].into_iter().chain(WAYS.map(|way| (VALIDATION, way))) {
+    for (tasks, way) in
+        [(COMMAND, WAYS[0]), (raw, WAYS[0]), (raw, WAYS[1])].into_iter().chain(WAYS.map(|way| (VALIDATION, way)))
+    {
         let running = fleet.hang(fleet.play(tasks, way));
         fleet.proxy.cut();
         fleet.assert_contained(running.finish(), "unreachable=1", "ran");
@@ -170,7 +173,11 @@ fn a_silent_command_that_outlasts_the_limit_is_left_alone() {
     require!();
     let (machine, controller) = (Machine::busybox(), Controller::default());
     for (client, mode) in WAYS {
-        controller.add(&format!("{client}-{mode}"), &machine, &format!("errand_ssh_client={client} errand_exec_mode={mode}"));
+        controller.add(
+            &format!("{client}-{mode}"),
+            &machine,
+            &format!("errand_ssh_client={client} errand_exec_mode={mode}"),
+        );
     }
     controller.tasks("- command: sleep 9\n- raw: sleep 9").env("ERRAND_SILENCE_TIMEOUT", "6").run().succeeds();
 }

@@ -29,7 +29,8 @@ fn unknown_changed_and_revoked_keys_are_refused_with_fingerprint_and_remedy() {
         for client in ["auto", "openssh"] {
             for strictness in ["ask", "yes"] {
                 let ping = controller.ping().client(client).var("ansible_password", PASSWORD).args(&["-vvv"]);
-                let report = ping.var("ansible_ssh_extra_args", &format!("-o StrictHostKeyChecking={strictness}")).run();
+                let report =
+                    ping.var("ansible_ssh_extra_args", &format!("-o StrictHostKeyChecking={strictness}")).run();
                 report.is_unreachable().says(&fingerprint).says(problem).says(remedy).says_times(1, "CONNECT");
             }
         }

@@ -100,7 +100,10 @@ fn fetch_stays_inside_its_destination_and_its_limit() {
     // A path from a host may also reach `src` by way of a variable.
     scene.machine.write("/escaped", "content");
     scene.controller.tasks(&tasks.replace("/etc/hosts", outside)).args(&["-l", "evil"]).run();
-    assert_eq!(scene.controller.shell("find . -name escaped -not -path './a/b/fetched/evil/*'; find a -size +1k -type f || :"), "");
+    assert_eq!(
+        scene.controller.shell("find . -name escaped -not -path './a/b/fetched/evil/*'; find a -size +1k -type f || :"),
+        ""
+    );
 }
 
 #[test]

@@ -64,7 +64,8 @@ fn a_daemon_that_holds_the_output_lives_on_and_holds_up_nothing() {
     for mode in MODES {
         let machine = Machine::busybox();
         let controller = Controller::of(&machine);
-        let tasks = "- {shell: '/bin/sleep 600 & echo started', register: it, failed_when: it.stdout != 'started'}\n- ping:";
+        let tasks =
+            "- {shell: '/bin/sleep 600 & echo started', register: it, failed_when: it.stdout != 'started'}\n- ping:";
         controller.tasks(tasks).mode(mode).run().succeeds();
         let only_the_daemon = || matches!(&machine.processes()[..], [(_, line)] if line.contains("sleep 600"));
         assert!(eventually(only_the_daemon), "{mode}: {:?}", machine.processes());
@@ -106,7 +107,10 @@ fn tasks_delegated_to_one_host_run_side_by_side_on_one_runner() {
         meet.replace("$0", "b")
     );
     controller.tasks(&tasks).args(&["-f", "12", "-l", "client*", "-vvv"]).run().succeeds().says_times(1, "PUT the");
-    assert_eq!(machine.run("cat /tmp/client* | wc -c; sha1sum /tmp/client* | cut -c1-40 | uniq | wc -l"), "12000000\n1");
+    assert_eq!(
+        machine.run("cat /tmp/client* | wc -c; sha1sum /tmp/client* | cut -c1-40 | uniq | wc -l"),
+        "12000000\n1"
+    );
     machine.assert_nothing_stays();
 }
 

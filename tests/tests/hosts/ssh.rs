@@ -13,7 +13,9 @@ const WHO: &str = "- {command: id -un, register: who}\n- debug: {msg: 'I am {{ w
 fn config_for(name: &str, machine: &Machine, controller: &Controller) -> String {
     let (ip, port, ssh) = (machine.address.ip(), machine.address.port(), controller.path(".ssh"));
     let ssh = ssh.display();
-    format!("Host {name}\n HostName {ip}\n Port {port}\n IdentityFile {ssh}/id_ed25519\n UserKnownHostsFile {ssh}/known_hosts\n")
+    format!(
+        "Host {name}\n HostName {ip}\n Port {port}\n IdentityFile {ssh}/id_ed25519\n UserKnownHostsFile {ssh}/known_hosts\n"
+    )
 }
 
 #[test]
@@ -22,7 +24,8 @@ fn ssh_config_is_read_and_variables_beat_it() {
     let machine = Machine::full_with("AcceptEnv SENT SET");
     let controller = Controller::of(&machine);
     controller.write("hosts.ini", "web\n");
-    controller.write(".ssh/config", config_for("w*", &machine, &controller) + " User clerk\n SendEnv SEN?\n SetEnv SET=b\n");
+    controller
+        .write(".ssh/config", config_for("w*", &machine, &controller) + " User clerk\n SendEnv SEN?\n SetEnv SET=b\n");
     for client in CLIENTS {
         let tasks = "- {shell: echo $USER $SENT $SET, register: who}\n- debug: {var: who.stdout}";
         controller.tasks(tasks).client(client).env("SENT", "a").run().succeeds().says("\"clerk a b\"");
@@ -37,7 +40,8 @@ fn the_older_spellings_and_a_named_key_work() {
     let controller = Controller::of(&machine);
     controller.shell("mv .ssh/id_ed25519 'deploy key'");
     let (ip, port) = (machine.address.ip(), machine.address.port());
-    controller.write("hosts.ini", format!("web ansible_ssh_host={ip} ansible_ssh_port={port} ansible_ssh_user=clerk\n"));
+    controller
+        .write("hosts.ini", format!("web ansible_ssh_host={ip} ansible_ssh_port={port} ansible_ssh_user=clerk\n"));
     for client in CLIENTS {
         let play = || controller.tasks(WHO).client(client);
         play().run().is_unreachable().says("Permission denied");
@@ -62,7 +66,10 @@ fn a_password_is_tried_once_and_never_shown() {
             let before = machine.read("/var/log/sshd.log").len();
             ping("guess").run().is_unreachable().says("Invalid/incorrect password");
             let log = machine.read("/var/log/sshd.log").split_off(before);
-            assert!(log.matches("Failed password").count() + log.matches("Authentication failure").count() <= 1, "{log}");
+            assert!(
+                log.matches("Failed password").count() + log.matches("Authentication failure").count() <= 1,
+                "{log}"
+            );
         }
     }
 }
@@ -180,7 +187,8 @@ fn dropbear_serves_both_clients() {
     let controller = Controller::of(&machine);
     controller.shell("head -c 3000000 /dev/urandom >large");
     for client in CLIENTS {
-        let tasks = "- copy: {src: large, dest: /srv/large}\n- raw: exit 3\n  register: raw\n  failed_when: raw.rc != 3";
+        let tasks =
+            "- copy: {src: large, dest: /srv/large}\n- raw: exit 3\n  register: raw\n  failed_when: raw.rc != 3";
         controller.tasks(tasks).client(client).run().succeeds();
         assert!(std::fs::read(machine.path("/srv/large")).unwrap() == std::fs::read(controller.path("large")).unwrap());
         machine.run("rm /srv/large");
@@ -197,7 +205,8 @@ fn a_closed_or_mute_port_is_unreachable() {
     let controller = Controller::default();
     controller.write("hosts.ini", "web ansible_host=127.0.0.1\n");
     for client in CLIENTS {
-        let ping = |port: u16| controller.ping().client(client).var("ansible_port", &port.to_string()).args(&["-T", "1"]);
+        let ping =
+            |port: u16| controller.ping().client(client).var("ansible_port", &port.to_string()).args(&["-T", "1"]);
         ping(mute.local_addr().unwrap().port()).run().is_unreachable().says("timed out");
     }
     let port = mute.local_addr().unwrap().port().to_string();
@@ -247,7 +256,9 @@ fn a_converged_task_costs_one_round_trip() {
     // Counted after the upload, whose acknowledgements come at no fixed pace.
     let gate = "- command: sh -c 'touch /tmp/{{ n }}; until rm /tmp/go 2>&-; do sleep 0.05; done'\n";
     controller.tasks(four).run().succeeds();
-    let running = controller.tasks(&[gate.replace("{{ n }}", "a"), four.repeat(25), gate.replace("{{ n }}", "b")].concat()).start();
+    let running = controller
+        .tasks(&[gate.replace("{{ n }}", "a"), four.repeat(25), gate.replace("{{ n }}", "b")].concat())
+        .start();
     let count_at = |name| {
         machine.await_file(name);
         let count = proxy.round_trips();

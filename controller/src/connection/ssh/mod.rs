@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use route::Client;
 pub use route::SshRoute;
 
-use super::{Error, Result, Stop, Stream};
+use super::{Error, Result, Stop, Stream, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
 /// How often to come back to a server that hangs up before its greeting, as sshd does beyond `MaxStartups`.
@@ -86,7 +86,7 @@ impl Dialer {
         Self { host, silence_timeout, transport: Mutex::default() }
     }
 
-    pub fn open(&self, route: &SshRoute, line: &str, terminal: bool, stop: &Stop) -> Result<Box<dyn Stream>> {
+    pub fn open(&self, route: &SshRoute, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
         loop {
             let (transport, is_fresh) = {
                 let mut slot = self.transport.lock();
@@ -96,11 +96,11 @@ impl Dialer {
                 }
             };
             let link = match transport {
-                Transport::OpenSsh(client) => return Ok(Box::new(client.open(line, terminal)?)),
+                Transport::OpenSsh(client) => return Ok(Box::new(client.open(line, wiring)?)),
                 Transport::Library(link) => link,
             };
             // Until it has its command a channel has done nothing, so a stale or full link can be replaced.
-            match channel::ChannelStream::open(link, terminal, stop) {
+            match channel::ChannelStream::open(link, wiring != Wiring::Pipes, stop) {
                 Ok(mut stream) => return stream.execute(line, stop).map(|()| Box::new(stream) as _),
                 Err(Error::Unreachable(_)) if !is_fresh => self.disconnect(),
                 Err(error) => {

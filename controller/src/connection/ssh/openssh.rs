@@ -16,7 +16,7 @@ use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
 use super::{Dial, Refusal, SshRoute, failure};
 use crate::config::paths;
-use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, local_user};
+use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring, local_user};
 use crate::diagnostic::{Diagnostic, trace};
 
 /// What ssh says when it is the link that ended, and not the command.
@@ -46,7 +46,7 @@ impl OpenSsh {
     pub(super) fn connect(dial: &Dial) -> Result<Arc<Self>, Refusal> {
         let client = Arc::new(Self::configure(dial).map_err(|report| Refusal::Final(Error::Failed(report)))?);
         trace(dial.host, || format!("EXEC {} {}", dial.route.executable, shlex::join(&client.arguments)));
-        let mut stream = client.clone().start(&["-T"], "exit 0").map_err(Refusal::Final)?;
+        let mut stream = client.clone().start(&["-T"], "exit 0", Wiring::Pipes).map_err(Refusal::Final)?;
         let limit = dial.route.timeout.saturating_mul(2).saturating_add(dial.silence_timeout);
         let (code, said) = stream.finish(limit, dial.stop)?;
         if code != 255 {
@@ -139,8 +139,12 @@ impl OpenSsh {
             Some(word.trim_end_matches('.').to_owned())
         };
         let ask_again = || {
-            let (_, log) =
-                self.clone().start(&["-T", "-v"], "exit 0").ok()?.finish(dial.silence_timeout, dial.stop).ok()?;
+            let (_, log) = self
+                .clone()
+                .start(&["-T", "-v"], "exit 0", Wiring::Pipes)
+                .ok()?
+                .finish(dial.silence_timeout, dial.stop)
+                .ok()?;
             find_fingerprint(log.lines().rfind(|line| line.contains("Server host key"))?)
         };
         let fingerprint = question.and_then(find_fingerprint).or_else(|| find_fingerprint(said)).or_else(ask_again);
@@ -173,22 +177,24 @@ impl OpenSsh {
         command
     }
 
-    pub fn open(self: Arc<Self>, line: &str, terminal: bool) -> Result<OpenSshStream> {
-        self.start(if terminal { &["-tt", "-e", "none"] } else { &["-T"] }, line)
+    pub fn open(self: Arc<Self>, line: &str, wiring: Wiring) -> Result<OpenSshStream> {
+        self.start(if wiring == Wiring::Pipes { &["-T"] } else { &["-tt", "-e", "none"] }, line, wiring)
     }
 
-    fn start(self: Arc<Self>, flags: &[&str], line: &str) -> Result<OpenSshStream> {
+    fn start(self: Arc<Self>, flags: &[&str], line: &str, wiring: Wiring) -> Result<OpenSshStream> {
         let mut command = self.command(flags);
         command.arg(line);
         let prompter = Prompter::attach(&mut command, &self.folder.join(random_name())).map_err(|error| {
             Error::Failed(Diagnostic::from(error).context("Could not listen for the prompts of ssh"))
         })?;
-        Ok(OpenSshStream { process: ProcessStream::spawn(command, false)?, prompter: Some(prompter), client: self })
+        // What is typed goes through a pipe, since a second terminal on this side could alter it.
+        let wiring = if wiring == Wiring::Terminal { Wiring::Pipes } else { wiring };
+        Ok(OpenSshStream { process: ProcessStream::spawn(command, wiring)?, prompter: Some(prompter), client: self })
     }
 
     /// Sends a request to the master connection, and says whether there was one to take it.
     pub fn control(&self, request: &str) -> bool {
-        let Ok(mut process) = ProcessStream::spawn(self.command(&["-O", request]), false) else { return false };
+        let Ok(mut process) = ProcessStream::spawn(self.command(&["-O", request]), Wiring::Pipes) else { return false };
         let (mut received, stop) = (Received::default(), Stop::after(Duration::from_secs(5)));
         while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK).is_ok() {}
         received.exit == Some(0)
