@@ -100,7 +100,7 @@ impl<'a> Upload<'a> {
     /// The script's next line. On a terminal, stray errors come between them.
     fn answer(&mut self) -> Result<String> {
         for _ in 0..100 {
-            let Some(line) = self.pipe.read_line(self.launcher.startup.silence_timeout, &self.launcher.stop)? else {
+            let Some(line) = self.pipe.read_line(self.launcher.step_timeout(), &self.launcher.stop)? else {
                 let message = format!("The upload of the runner was cut short. {}", self.pipe.last_words());
                 return Err(self.launcher.blame(Diagnostic::new(message.trim_end())));
             };
@@ -116,12 +116,11 @@ impl<'a> Upload<'a> {
         self.pipe.queue(announcement.as_bytes());
         for chunk in bytes.chunks(protocol::CHUNK_SIZE) {
             self.pipe.queue(chunk);
-            let has_answered =
-                self.pipe.pump_until(self.launcher.startup.silence_timeout, &self.launcher.stop, |pipe| {
-                    pipe.limit_noise()?;
-                    let has_answered = pipe.received.stdout.contains(&b'\n');
-                    Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
-                })?;
+            let has_answered = self.pipe.pump_until(self.launcher.step_timeout(), &self.launcher.stop, |pipe| {
+                pipe.limit_noise()?;
+                let has_answered = pipe.received.stdout.contains(&b'\n');
+                Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
+            })?;
             if has_answered != Some(false) {
                 break;
             }

@@ -73,8 +73,8 @@ impl Endpoint {
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
             remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
             system_tmpdirs: settings.get(&SYSTEM_TMPDIRS)?.list()?,
-            // The runner's heartbeat comes once a second.
-            silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(2)),
+            // Twice the interval of SSH keepalives.
+            silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(4)),
         };
         Ok(Self {
             host: host.into(),

@@ -54,6 +54,11 @@ impl Launcher<'_> {
         }
     }
 
+    /// How long one step of starting up may take. There are no heartbeats yet.
+    pub fn step_timeout(&self) -> Duration {
+        self.connection.route().timeout().max(self.startup.silence_timeout)
+    }
+
     /// Something ended that should not have. That fails the task, unless the host itself is gone.
     pub fn blame(&self, report: Diagnostic) -> Error {
         if *self.connection.route() == Route::Local {
@@ -90,7 +95,7 @@ impl Launcher<'_> {
         }
 
         let greeting = format!("\n{marker}\n");
-        let mut patience = Patience::new(self.connection.route().timeout().max(self.startup.silence_timeout));
+        let mut patience = Patience::new(self.step_timeout());
         let mut password_sent = false;
         loop {
             if let Some(start) = find(&pipe.received.stdout, &greeting) {

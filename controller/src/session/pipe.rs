@@ -107,8 +107,11 @@ pub fn tail(bytes: &[u8]) -> String {
     String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(2000)..]).replace('\r', "").trim().into()
 }
 
+/// Every byte of a file that the shell mode reads passes through this.
 pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
-    bytes.windows(needle.len()).position(|window| window == needle.as_bytes())
+    // SAFETY: both pointers come with the lengths of their slices.
+    let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
+    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }
 
 pub fn frozen(silence_timeout: Duration) -> Error {

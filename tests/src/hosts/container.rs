@@ -44,7 +44,7 @@ impl Container {
         output_of(command(&engine).arg("import").arg(archive).arg(&name));
 
         let mut run = command(&engine);
-        run.args(["run", "-i", "--network=none", "--name", &name]).args(flags);
+        run.args(["run", "-i", "--network=none", "--tmpfs=/tmp:exec,mode=1777", "--name", &name]).args(flags);
         run.args([&name, "/bin/sh", "-c", "echo up; /bin/cat >/dev/null; exit"]);
         let mut client = run.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         assert!(BufReader::new(client.stdout.take().unwrap()).lines().next().is_some(), "{run:?} failed");

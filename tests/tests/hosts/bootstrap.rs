@@ -51,7 +51,7 @@ fn a_login_script_that_reads_stdin_is_given_up_on() {
     let machine = Machine::full();
     machine.write("/home/clerk/.bashrc", "cat >/dev/null\n");
     let controller = Controller::of(&machine);
-    let ping = controller.ping().var("ansible_user", "clerk").var("errand_silence_timeout", "2").args(&["-T", "4"]);
+    let ping = controller.ping().var("ansible_user", "clerk").var("errand_silence_timeout", "6").args(&["-T", "6"]);
     ping.run().is_unreachable().says("did not start a shell");
     machine.assert_nothing_stays();
 }

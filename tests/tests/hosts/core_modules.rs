@@ -32,12 +32,15 @@ fn converge_in_every_mode(host: &Host) {
         // The default mode follows the umask, not the private temporary file.
         assert_eq!(host.run("cd /srv/app; stat -c %a conf blob conf/page"), "2750\n744\n644");
 
-        play().run().succeeds().counts("web", "changed=0");
-        host.write("/srv/app/conf/page", "edited by hand\n");
-        let edited = snapshot(host);
-        let drift = play().args(&["--check", "--diff", "--skip-tags", "answers"]).run().succeeds();
-        drift.counts("web", "changed=1").says("\n-edited by hand\n+Linux root on web\n");
-        assert_eq!(snapshot(host), edited);
+        // An upload per task is slow, and the example's tests take that mode through these steps.
+        if mode != "oneshot" {
+            play().run().succeeds().counts("web", "changed=0");
+            host.write("/srv/app/conf/page", "edited by hand\n");
+            let edited = snapshot(host);
+            let drift = play().args(&["--check", "--diff", "--skip-tags", "answers"]).run().succeeds();
+            drift.counts("web", "changed=1").says("\n-edited by hand\n+Linux root on web\n");
+            assert_eq!(snapshot(host), edited);
+        }
         host.assert_nothing_stays();
         (recap, files)
     });

@@ -147,7 +147,7 @@ fn a_frozen_host_is_noticed_without_a_runner_too() {
     let fleet = Fleet::new();
     let raw = "- raw: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
     for (tasks, way) in [(raw, WAYS[0]), (raw, WAYS[1]), (VALIDATION, WAYS[3])] {
-        let running = fleet.hang(fleet.play(tasks, way).env("ERRAND_SILENCE_TIMEOUT", "4"));
+        let running = fleet.hang(fleet.play(tasks, way).env("ERRAND_SILENCE_TIMEOUT", "5"));
         fleet.proxy.stall();
         let report = running.finish();
         fleet.proxy.cut();
@@ -159,7 +159,7 @@ fn a_frozen_host_is_noticed_without_a_runner_too() {
 fn a_frozen_runner_is_noticed_though_its_server_answers() {
     require!();
     let fleet = Fleet::new();
-    let running = fleet.hang(fleet.play(VALIDATION, WAYS[0]).env("ERRAND_SILENCE_TIMEOUT", "4"));
+    let running = fleet.hang(fleet.play(VALIDATION, WAYS[0]).env("ERRAND_SILENCE_TIMEOUT", "5"));
     let (command, _) = fleet.victim.processes().into_iter().find(|(_, line)| line.contains("/srv/hang")).unwrap();
     let runner = fleet.victim.run(&format!("cut -d' ' -f4 /proc/{command}/stat"));
     fleet.victim.run(&format!("kill -STOP {runner}"));

@@ -2,18 +2,14 @@
 
 use errand_tests::hosts::{Controller, Invocation, Machine};
 use errand_tests::require;
+use protocol::{Frame, Kind};
 
 use crate::bootstrap::claim_architecture;
 
-const READY: u8 = 1;
-const RESULT: u8 = 3;
-const DATA: u8 = 4;
-const WANT: u8 = 5;
-const OUTPUT: u8 = 6;
-const HEARTBEAT: u8 = 7;
-
-fn frame(kind: u8, id: u32, payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[..], &[kind], &id.to_be_bytes(), payload].concat()
+fn frame(kind: Kind, id: u32, payload: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    Frame::encode(&mut bytes, kind, id, payload).unwrap();
+    bytes
 }
 
 /// `evil` is hostile, and `other` is an ordinary local host.
@@ -26,7 +22,7 @@ impl Scene {
     fn new() -> Self {
         let (machine, controller) = (Machine::full(), Controller::default());
         claim_architecture(&machine, "evil");
-        machine.write("/srv/ready", frame(READY, 1, b""));
+        machine.write("/srv/ready", frame(Kind::Ready, protocol::VERSION, b""));
         controller.add("evil", &machine, "");
         controller.append("hosts.ini", "other ansible_connection=local\n");
         Self { machine, controller }
@@ -41,7 +37,7 @@ impl Scene {
     }
 
     fn answering(&self, tasks: &str, result: serde_json::Value) -> Invocation {
-        let reply = frame(RESULT, 1, result.to_string().as_bytes());
+        let reply = frame(Kind::Result, 1, result.to_string().as_bytes());
         self.play(tasks, &reply, "cat /srv/reply; head -c 10000 >/dev/null").args(&["-l", "evil"])
     }
 }
@@ -57,16 +53,16 @@ fn oversized_malformed_and_endless_replies_fail_that_host_alone() {
     for (reply, script, complaint) in [
         (b"\xff\xff\xff\xff\x03\0\0\0\x01".to_vec(), ONCE, "over the limit of 256 MiB"),
         (b"Segmentation fault\n".to_vec(), ONCE, "a frame of unknown kind"),
-        (frame(RESULT, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
-        (frame(RESULT, 1, b"[]"), ONCE, "not a JSON object"),
-        (frame(RESULT, 1, deep.as_bytes()), ONCE, "not a JSON object"),
-        (frame(RESULT, 77, b"{}"), ONCE, "an answer to no request"),
-        (frame(WANT, 1, b"[0]"), ONCE, "files that were not offered"),
-        (frame(DATA, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),
-        (frame(OUTPUT, 1, b"\x01x").repeat(1000), FOR_EVER, "an unexpected Output frame"),
-        (frame(HEARTBEAT, 0, b"").repeat(1000), FOR_EVER, "a flood of heartbeats"),
+        (frame(Kind::Result, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
+        (frame(Kind::Result, 1, b"[]"), ONCE, "not a JSON object"),
+        (frame(Kind::Result, 1, deep.as_bytes()), ONCE, "not a JSON object"),
+        (frame(Kind::Result, 77, b"{}"), ONCE, "an answer to no request"),
+        (frame(Kind::Want, 1, b"[0]"), ONCE, "files that were not offered"),
+        (frame(Kind::Data, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),
+        (frame(Kind::Output, 1, b"\x01x").repeat(1000), FOR_EVER, "an unexpected Output frame"),
+        (frame(Kind::Heartbeat, 0, b"").repeat(1000), FOR_EVER, "a flood of heartbeats"),
         (Vec::new(), "yes >&2", "over 1 MiB on the runner's stderr"),
-        (frame(RESULT, 1, b"{}")[..10].to_vec(), "cat /srv/reply", "ended unexpectedly"),
+        (frame(Kind::Result, 1, b"{}")[..10].to_vec(), "cat /srv/reply", "ended unexpectedly"),
     ] {
         let report = scene.play("- ping:\n- ping:", &reply, script).run().fails().says(complaint);
         report.counts("evil", "ok=0 failed=1").counts("other", "ok=2");
@@ -90,7 +86,7 @@ fn fetch_stays_inside_its_destination_and_its_limit() {
     require!();
     let scene = Scene::new();
     let tasks = "- fetch: {src: /etc/hosts, dest: a/b/fetched}";
-    let endless = scene.play(tasks, &frame(DATA, 1, &[0; 100_000]), FOR_EVER).env("ERRAND_FETCH_LIMIT", "2");
+    let endless = scene.play(tasks, &frame(Kind::Data, 1, &[0; 100_000]), FOR_EVER).env("ERRAND_FETCH_LIMIT", "2");
     endless.args(&["-l", "evil"]).run().fails().says("more file content than one task may fetch");
 
     let outside = "/../../../escaped";

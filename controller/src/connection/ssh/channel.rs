@@ -107,6 +107,7 @@ impl Stream for ChannelStream {
         let _company = Company::join(&link);
         let before = received.progress();
         let mut health = link.lock_if_alive()?;
+        link.listen(&mut health);
         let sent = self.send(&mut health, outgoing)?;
         self.receive(&mut health, received)?;
         if sent > 0 || received.progress() != before {

@@ -36,6 +36,10 @@ pub struct Health {
 }
 
 impl Health {
+    fn is_quiet(&self) -> bool {
+        self.last_heard.elapsed() > self.silence.limit / 5
+    }
+
     pub fn heard(&mut self) {
         self.silence.renew();
         self.last_heard = Instant::now();
@@ -146,6 +150,13 @@ impl Link {
         }
     }
 
+    /// Notes an answer to a keepalive, which a read would consume unseen.
+    pub fn listen(&self, health: &mut Health) {
+        if health.is_quiet() && self.wait(PollFlags::IN, Duration::ZERO) {
+            health.heard();
+        }
+    }
+
     /// Asks a quiet server for a sign of life, and gives up on one that shows none.
     pub fn watch_silence(&self, health: &mut Health) -> Result<()> {
         if health.silence.has_run_out() {
@@ -153,10 +164,7 @@ impl Link {
             return Err(self.lose(health, format!("it has given no sign of life for {seconds} seconds")));
         }
         // libssh2 cannot resume a keepalive that it only partly sent.
-        if health.last_heard.elapsed() > health.silence.limit / 5
-            && !self.is_mid_packet()
-            && self.wait(PollFlags::OUT, Duration::ZERO)
-        {
+        if health.is_quiet() && !self.is_mid_packet() && self.wait(PollFlags::OUT, Duration::ZERO) {
             self.session.keepalive_send().map_err(|error| self.lose(health, error.message()))?;
         }
         Ok(())

@@ -218,7 +218,7 @@ fn socket_folder(route: &SshRoute) -> std::io::Result<(PathBuf, Option<TempDir>)
     let is_private = || folder.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0);
     if folder.as_os_str().len() <= MAX_FOLDER_LENGTH
         && std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).is_ok()
-        && (is_private() || route.control_path.is_some() && route.password.is_none() && route.passphrase.is_none())
+        && is_private()
     {
         return Ok((folder, None));
     }
