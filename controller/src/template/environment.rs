@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::ExternalPlugins;
-use super::syntax::{self, Extensions, Form, Syntax, tree::Template};
+use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
 use crate::config::Config;
 use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -20,7 +20,7 @@ pub struct Environment {
     external: OnceLock<Arc<dyn ExternalPlugins>>,
     /// One table for each `Form`.
     inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
-    files: RwLock<HashMap<(PathBuf, Syntax), CompiledFile>>,
+    files: RwLock<HashMap<(PathBuf, Role, Syntax), CompiledFile>>,
 }
 
 struct CompiledFile {
@@ -63,9 +63,9 @@ impl Environment {
     }
 
     /// The file is read each time, since a task may have changed it, and compiled only if it differs.
-    pub(super) fn compile_file(&self, path: &Path, syntax: &Syntax) -> Result<Arc<Template>> {
+    pub(super) fn compile_file(&self, path: &Path, role: Role, syntax: &Syntax) -> Result<Arc<Template>> {
         let (content, encrypted) = self.vault.read_file(path)?;
-        let key = (path.to_owned(), syntax.clone());
+        let key = (path.to_owned(), role, syntax.clone());
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
             return Ok(file.template.clone());
         }
@@ -74,7 +74,7 @@ impl Environment {
             Diagnostic::new("Template source files must be utf-8 encoded").at(Source::file(path, None).at(line, 0))
         })?;
         let source = Source::file(path, (!encrypted).then(|| text.into()));
-        let mut template = syntax::compile_file(text, source, syntax, self.extensions()?)?;
+        let mut template = syntax::compile_file(text, source, role, syntax, self.extensions()?)?;
         template.is_secret = encrypted;
         let template = Arc::new(template);
         self.files.write().insert(key, CompiledFile { content, template: template.clone() });

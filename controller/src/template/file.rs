@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::python::{datetime, os};
-use super::syntax::Syntax;
+use super::syntax::{Role, Syntax};
 use super::tracking::{self, Reads};
 use super::{Templar, data};
 use crate::config::paths;
@@ -88,14 +88,15 @@ impl Templar {
     /// A file's result with its native type. `extra` overrides all other variables.
     pub(super) fn evaluate_file(&self, path: &Path, options: &FileOptions, extra: &Map) -> Result<Value> {
         let _level = tracking::descend()?;
-        let template = self.environment().compile_file(path, &options.syntax()?)?;
+        let template = self.environment().compile_file(path, Role::Main, &options.syntax()?)?;
         let mut variables = file_variables(path, options)?;
         if self.variables().get("ansible_managed")?.is_none() {
             variables.insert("ansible_managed", self.managed_notice(&variables)?);
         }
-        variables.update(extra);
         let mut folders = self.search_path()?;
         folders.extend(path.parent().map(Path::to_owned));
+        variables.insert("ansible_search_path", folders.iter().map(PathBuf::as_path).collect::<Value>());
+        variables.update(extra);
         let folders: Vec<_> = folders.into_iter().flat_map(|folder| [folder.join("templates"), folder]).collect();
         self.with_vars(variables).run_template(&template, &folders).and_then(data::into_defined)
     }

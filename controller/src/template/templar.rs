@@ -87,7 +87,15 @@ impl Templar {
 
     /// Like [`Templar::expression`], but each undefined part is shown as text, with a warning.
     pub fn expression_for_display(&self, text: &Text) -> Result<Value> {
-        self.for_display(|| self.evaluate(text, Form::Expression))
+        let value = self.for_display(|| self.evaluate(text, Form::Expression))?;
+        if !matches!(value, Value::Omit) {
+            return Ok(value);
+        }
+        warn(
+            Diagnostic::new("The result of the expression could not be omitted; a placeholder was used instead.")
+                .at(text.origin()),
+        );
+        Ok(value.to_string().into())
     }
 
     /// Like [`Templar::render`], but each undefined part is shown as text, with a warning. For names and labels.

@@ -54,7 +54,7 @@ pub fn emit(value: &Value, options: &EmitOptions) -> Result<String> {
     write(&mut emitter, value, options)?;
     emitter.emit(Event::DocumentEnd { explicit: options.explicit_end })?;
     emitter.emit(Event::StreamEnd)?;
-    Ok(emitter.into_text())
+    emitter.into_text()
 }
 
 fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<()> {
@@ -86,6 +86,7 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
         }
         _ => {
             let (tag, text) = scalar(value)?;
+            let text = emitter.disguise(&text);
             let is_block = matches!(value, Value::Bytes(_) | Value::Vaulted(_));
             let is_string = matches!(value, Value::Str(_));
             emitter.emit(Event::Scalar {

@@ -1,5 +1,6 @@
 //! A safe face on libyaml's emitter.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
@@ -25,7 +26,14 @@ pub enum Event<'a> {
 pub struct Emitter {
     raw: *mut MaybeUninit<libyaml::yaml_emitter_t>,
     output: *mut Vec<u8>,
+    /// What each use of `STAND_IN` stood for, in order.
+    replaced: Vec<String>,
 }
+
+/// The C library escapes every character beyond U+FFFF, and its port to Rust does not. This pair is escaped by both,
+/// and takes as many bytes and columns as such a character, so the layout comes out the same.
+const STAND_IN: &str = "\u{feff}\u{1}";
+const ESCAPED_STAND_IN: &str = r"\uFEFF\x01";
 
 unsafe fn collect(output: *mut c_void, bytes: *mut u8, size: u64) -> c_int {
     // SAFETY: `output` is the emitter's own vector, and libyaml passes `size` valid bytes.
@@ -35,8 +43,11 @@ unsafe fn collect(output: *mut c_void, bytes: *mut u8, size: u64) -> c_int {
 
 impl Emitter {
     pub fn new(options: &EmitOptions) -> Self {
-        let emitter =
-            Self { raw: Box::into_raw(Box::new(MaybeUninit::uninit())), output: Box::into_raw(Box::default()) };
+        let emitter = Self {
+            raw: Box::into_raw(Box::new(MaybeUninit::uninit())),
+            output: Box::into_raw(Box::default()),
+            replaced: Vec::new(),
+        };
         let line_break = match options.line_break {
             "\r" => libyaml::YAML_CR_BREAK,
             "\r\n" => libyaml::YAML_CRLN_BREAK,
@@ -56,6 +67,26 @@ impl Emitter {
         emitter
     }
 
+    /// The text to emit in place of a scalar's own.
+    pub fn disguise<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        if text.is_ascii() {
+            return text.into();
+        }
+        let mut disguised = String::new();
+        for (index, character) in text.char_indices() {
+            if character > '\u{ffff}' {
+                self.replaced.push(format!("\\U{:08X}", u32::from(character)));
+                disguised.push_str(STAND_IN);
+                continue;
+            }
+            if text[index..].starts_with(STAND_IN) {
+                self.replaced.push(ESCAPED_STAND_IN.into());
+            }
+            disguised.push(character);
+        }
+        disguised.into()
+    }
+
     pub fn emit(&mut self, event: Event) -> Result<()> {
         let mut raw_event = MaybeUninit::uninit();
         // SAFETY: the event is emitted only if it was filled, and the emitter then owns it.
@@ -66,9 +97,19 @@ impl Emitter {
         if succeeded { Ok(()) } else { Err(Diagnostic::new("the value cannot be written as YAML")) }
     }
 
-    pub fn into_text(self) -> String {
+    pub fn into_text(self) -> Result<String> {
         // SAFETY: the vector lives until `self` is dropped, and libyaml is not running.
-        String::from_utf8_lossy(unsafe { &*self.output }).into_owned()
+        let text = String::from_utf8_lossy(unsafe { &*self.output });
+        if self.replaced.is_empty() {
+            return Ok(text.into_owned());
+        }
+        if text.matches(ESCAPED_STAND_IN).count() != self.replaced.len() {
+            return Err(Diagnostic::new(format!(
+                "a value that holds both '{ESCAPED_STAND_IN}' and an emoji cannot be written as YAML"
+            )));
+        }
+        let meanings = self.replaced.iter().map(String::as_str).chain([""]);
+        Ok(text.split(ESCAPED_STAND_IN).zip(meanings).flat_map(|(before, meaning)| [before, meaning]).collect())
     }
 }
 

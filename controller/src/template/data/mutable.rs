@@ -13,7 +13,11 @@ use crate::value::{Map, Object, Value};
 
 /// Holds a `Value::List` or a `Value::Map`. A container inside it becomes mutable too when it is read.
 #[derive(Debug)]
-pub struct Mutable(Mutex<Value>);
+pub struct Mutable {
+    content: Mutex<Value>,
+    /// Written as `[...]` or `{...}`. Ansible copies such a container whenever it crosses a call, and no other.
+    is_literal: bool,
+}
 
 /// A part of a lazy container that has not been read yet.
 #[derive(Debug)]
@@ -43,7 +47,25 @@ pub fn thaw(value: Value) -> Value {
         _ if matches!(value, Value::List(_) | Value::Map(_)) => value,
         _ => return value,
     };
-    object(Mutable(Mutex::new(content)))
+    object(Mutable { content: Mutex::new(content), is_literal: false })
+}
+
+/// A new list or mapping that the template spells out.
+pub fn literal(content: Value) -> Value {
+    object(Mutable { content: Mutex::new(content), is_literal: true })
+}
+
+pub fn is_literal(value: &Value) -> bool {
+    downcast::<Mutable>(value).is_some_and(|mutable| mutable.is_literal)
+}
+
+/// The value as it arrives on the other side of a call, an include or a print.
+pub fn passed(value: Value) -> Value {
+    match (downcast::<Mutable>(&value), &value) {
+        (Some(mutable), _) if mutable.is_literal => thaw(mutable.inspect(Value::clone)),
+        (_, Value::Tuple(items)) if items.iter().any(is_literal) => super::tuple(items.iter().cloned().map(passed)),
+        _ => value,
+    }
 }
 
 /// A copy that later changes do not reach.
@@ -81,18 +103,25 @@ pub fn released(part: Value) -> Value {
 }
 
 impl Mutable {
+    /// Like `awaken`, and a container that is no literal holds its own copies of those that are.
+    fn hand_out(&self, part: &Value) -> Option<Value> {
+        let is_copied = !self.is_literal
+            && (is_literal(part) || matches!(part, Value::Tuple(items) if items.iter().any(is_literal)));
+        if is_copied { Some(passed(part.clone())) } else { awaken(part) }
+    }
+
     /// For what needs the shape only: the parts may be unread.
     pub fn inspect<T>(&self, look: impl FnOnce(&Value) -> T) -> T {
-        look(&self.0.lock())
+        look(&self.content.lock())
     }
 
     /// `change` must not read any container, since that could be this one.
     pub fn change_list<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> Option<T> {
-        if let Value::List(items) = &mut *self.0.lock() { Some(change(Arc::make_mut(items))) } else { None }
+        if let Value::List(items) = &mut *self.content.lock() { Some(change(Arc::make_mut(items))) } else { None }
     }
 
     pub fn change_map<T>(&self, change: impl FnOnce(&mut Map) -> T) -> Option<T> {
-        if let Value::Map(map) = &mut *self.0.lock() { Some(change(map)) } else { None }
+        if let Value::Map(map) = &mut *self.content.lock() { Some(change(map)) } else { None }
     }
 
     pub fn item(&self, key: &Value) -> Option<Value> {
@@ -100,7 +129,7 @@ impl Mutable {
             Value::List(items) => position(key, items.len()).map(|index| (index, items[index].clone())),
             _ => Some((0, content.as_map()?.get_by_value(key)?.clone())),
         })?;
-        let Some(awake) = awaken(&part) else { return Some(part) };
+        let Some(awake) = self.hand_out(&part) else { return Some(part) };
         self.change_list(|items| items.get_mut(index).map(|slot| *slot = awake.clone()));
         self.change_map(|map| map.insert(key.clone(), awake.clone()));
         Some(awake)
@@ -108,22 +137,23 @@ impl Mutable {
 
     /// The present content, as a plain container.
     pub fn snapshot(&self) -> Value {
-        let mut content = self.0.lock().clone();
+        let mut content = self.content.lock().clone();
         match &mut content {
             Value::List(items) => {
                 for index in 0..items.len() {
-                    if let Some(awake) = awaken(&items[index]) {
+                    if let Some(awake) = self.hand_out(&items[index]) {
                         Arc::make_mut(items)[index] = awake;
                     }
                 }
             }
             Value::Map(map) => {
-                let awake: Vec<_> = map.iter().filter_map(|(key, part)| Some((key.clone(), awaken(part)?))).collect();
+                let awake: Vec<_> =
+                    map.iter().filter_map(|(key, part)| Some((key.clone(), self.hand_out(part)?))).collect();
                 awake.into_iter().for_each(|(key, part)| _ = map.insert(key, part));
             }
             _ => {}
         }
-        *self.0.lock() = content.clone();
+        *self.content.lock() = content.clone();
         content
     }
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::output::Output;
 use super::{Closure, Frame, FrameId, Renderer, rendering_error};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::template::data::mutable;
+use crate::template::syntax::Role;
 use crate::template::syntax::tree::{Bindings, Block, Expr, Name, Template};
 use crate::template::{data, limits, plugins, tracking};
 use crate::value::{Map, Object, Text, Value};
@@ -127,7 +129,7 @@ impl Renderer<'_> {
         for name in names.iter().filter(|name| name.split('/').all(|part| part != "..")) {
             let mut paths = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
             if let Some(path) = paths.find(|path| path.is_file()) {
-                return self.templar.environment().compile_file(&path, self.syntax).map(Ok);
+                return self.templar.environment().compile_file(&path, Role::Included, self.syntax).map(Ok);
             }
         }
         let quoted = |texts: Vec<String>| format!("'{}'", texts.join("', '"));
@@ -147,7 +149,17 @@ impl Renderer<'_> {
     ) -> Result<Vec<(Name, Value)>> {
         let _level = tracking::descend()?;
         let sees_variables = with_context && self.frames[self.frame].sees_variables;
-        self.run_unit(template, with_context.then_some(self.frame), sees_variables, out)
+        if !with_context {
+            return self.run_unit(template, None, sees_variables, out);
+        }
+        let mut visible: Vec<(Name, Value)> = Vec::new();
+        for frame in std::iter::successors(Some(self.frame), |frame| self.frames[*frame].parent) {
+            visible.extend(
+                self.frames[frame].names.iter().map(|(name, value)| (name.clone(), mutable::passed(value.clone()))),
+            );
+        }
+        let context = Frame { names: visible, parent: None, unit: self.frames[self.frame].unit, sees_variables };
+        self.in_frame(context, |this| this.run_unit(template, Some(this.frame), sees_variables, out))
     }
 
     pub fn include(&mut self, name: &Expr, ignore_missing: bool, with_context: bool, out: &mut Output) -> Result<()> {

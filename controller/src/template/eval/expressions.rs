@@ -8,7 +8,7 @@ use super::macros::MacroObject;
 use super::{Renderer, rendering_error};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
-use crate::template::data::{self, access, operators};
+use crate::template::data::{self, access, mutable, objects::Markup, operators};
 use crate::template::python::methods;
 use crate::template::syntax::tree::{Application, Argument, Comparison, Expr, Node, Place};
 use crate::template::{globals, limits, plugins};
@@ -36,7 +36,10 @@ impl<'a> Renderer<'a> {
             (Node::Variable(_), Value::Undefined(error)) if expr.place.is_some() && error.origin() != expr.place => {
                 data::deferred_error(Arc::unwrap_or_clone(error).note("Needed by", expr.place))
             }
-            (_, value) => self.identified(value),
+            (_, value) if !self.may_mutate => value,
+            (Node::List(_) | Node::Map(_), value) => mutable::literal(value),
+            (Node::Apply(_) | Node::Call(..), value) => mutable::thaw(mutable::passed(value)),
+            (_, value) => mutable::thaw(value),
         })
     }
 
@@ -73,7 +76,10 @@ impl<'a> Renderer<'a> {
             }
             Node::Arithmetic(operator, operands) => {
                 let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
-                operators::arithmetic(*operator, &left, &right).map_err(rendering_error)
+                let result = operators::arithmetic(*operator, &left, &right).map_err(rendering_error)?;
+                let stays_literal =
+                    mutable::is_literal(&left) && (mutable::is_literal(&right) || !data::is_list(&right));
+                Ok(if stays_literal { mutable::literal(result) } else { result })
             }
             Node::Concat(parts) => self.concat(parts),
             Node::Compare(first, rest) => self.compare(first, rest),
@@ -98,13 +104,15 @@ impl<'a> Renderer<'a> {
     }
 
     fn concat(&mut self, parts: &[Expr]) -> Result<Value> {
-        let mut joined = String::new();
-        for part in parts {
-            let text = data::text(&self.evaluate(part)?)?;
+        let (parts, mut joined) = (self.all(parts)?, String::new());
+        // Ansible prints native values, so this is the only place where `autoescape` shows.
+        let escapes = self.autoescape && parts.iter().any(|part| data::downcast::<Markup>(part).is_some());
+        for part in &parts {
+            let text = if escapes { Markup::escape(part)? } else { data::text(part)? };
             limits::check_text(joined.len() + text.len())?;
             joined.push_str(&text);
         }
-        Ok(joined.into())
+        Ok(if escapes { Markup::value(joined) } else { joined.into() })
     }
 
     fn compare(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) -> Result<Value> {
@@ -149,6 +157,10 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn call(&mut self, callee: &Value, mut call: Call<'a>) -> Result<Value> {
+        if self.may_mutate {
+            let arguments = call.positional.iter_mut().chain(call.named.iter_mut().map(|(_, value)| value));
+            arguments.for_each(|value| *value = mutable::passed(std::mem::take(value)));
+        }
         let result = if let Value::Undefined(_) = callee {
             Ok(callee.clone())
         } else if let Some(object) = data::downcast::<MacroObject>(callee) {

@@ -63,8 +63,8 @@ struct Renderer<'a> {
 
 /// The template's native result, which may be lazy or undefined.
 pub fn run(templar: &Templar, template: &Arc<Template>, folders: &[PathBuf]) -> Result<Value> {
-    let output = Renderer::new(templar, template, folders).render(template)?;
-    Ok(restore_newlines(output.join()?, template))
+    let result = Renderer::new(templar, template, folders).render(template)?.join()?;
+    Ok(restore_newlines(if template.may_mutate { mutable::freeze(&result, 0)? } else { result }, template))
 }
 
 /// Like [`run`], but the undefined parts of a text are described in it.
@@ -79,14 +79,10 @@ pub fn run_for_display(templar: &Templar, template: &Arc<Template>) -> Result<Va
 fn restore_newlines(result: Value, template: &Template) -> Value {
     let Some(text) = data::as_text(&result).filter(|_| template.trailing_newlines > 0) else { return result };
     let present = text.len() - text.trim_end_matches('\n').len();
-    let present = match template.syntax.newline {
-        "\n" => present,
-        newline => (text.len() - text.trim_end_matches(newline).len()) / newline.len(),
-    };
     match template.trailing_newlines.saturating_sub(present) {
         0 => result,
         missing => {
-            text.derive(&[text.as_str(), &template.syntax.newline.repeat(missing)].concat()).with_trust(false).into()
+            text.derive(&[text.as_str(), &template.final_newline.repeat(missing)].concat()).with_trust(false).into()
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::output::Output;
 use super::{Renderer, rendering_error};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::template::data::objects::{Markup, Namespace};
+use crate::template::data::objects::Namespace;
 use crate::template::data::{
     self,
     mutable::{self, Mutable},
@@ -36,7 +36,8 @@ impl Renderer<'_> {
             Stmt::Text(text) => out.push(text.clone())?,
             Stmt::Print(expr) => {
                 let value = self.evaluate(expr)?;
-                self.print(value, out).map_err(|error| error.at(expr.place))?;
+                out.push(if self.may_mutate { mutable::passed(value) } else { value })
+                    .map_err(|error| error.at(expr.place))?;
             }
             Stmt::Do(expr) => _ = self.evaluate(expr)?,
             Stmt::If { branches, otherwise } => {
@@ -94,13 +95,6 @@ impl Renderer<'_> {
         Ok(Flow::Onward)
     }
 
-    fn print(&self, value: Value, out: &mut Output) -> Result<()> {
-        if !self.autoescape {
-            return out.push(if self.may_mutate { mutable::freeze(&value, 0)? } else { value });
-        }
-        out.push(data::catch_undefined(Markup::escape(&value).map(Value::from))?)
-    }
-
     /// Runs `body` in a scope of its own inside `parent`, and gives what it printed.
     pub fn capture(
         &mut self,
@@ -113,11 +107,7 @@ impl Renderer<'_> {
             prepare(this)?;
             this.audibly(|this| this.run(body, &mut out))
         })?;
-        let value = out.join()?;
-        Ok(match value {
-            Value::Str(text) if self.autoescape => Markup::value(text),
-            _ => value,
-        })
+        out.join()
     }
 
     fn filtered(&mut self, filter: Option<&Expr>, body: &[Stmt]) -> Result<Value> {

@@ -15,7 +15,7 @@ use crate::value::Value;
 pub const FILTERS: &[Function] = &[
     on_data("basename", |input, _| Ok(path::basename(string_input(&input)?).into())),
     on_data("dirname", |input, _| Ok(path::dirname(string_input(&input)?).into())),
-    on_data("normpath", |input, _| Ok(path::normpath(string_input(&input)?).into())),
+    on_data("normpath", normpath),
     on_data("splitext", |input, _| Ok(pair(path::splitext(string_input(&input)?)))),
     on_data("expanduser", |input, _| Ok(os::expand_user(string_input(&input)?).into())),
     on_data("expandvars", |input, _| Ok(path::expand_vars(string_input(&input)?, os::variable).into())),
@@ -36,6 +36,13 @@ const WINDOWS_SEPARATORS: [char; 2] = ['\\', '/'];
 
 fn pair((first, second): (&str, &str)) -> Value {
     data::tuple([first.into(), second.into()])
+}
+
+fn normpath(input: Value, _: &mut Call) -> Result<Value> {
+    let text = string_input(&input)?;
+    // POSIX lets exactly two leading slashes mean something of their own.
+    let has_two = text.starts_with("//") && !text.starts_with("///");
+    Ok([&text[..usize::from(has_two)], &path::normpath(&text[usize::from(has_two)..])].concat().into())
 }
 
 fn several(input: &Value) -> Result<(&str, Vec<&str>)> {

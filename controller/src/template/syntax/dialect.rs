@@ -48,6 +48,9 @@ pub fn adapt_template(source: &str, syntax: &Syntax, printed_strings_are_raw: bo
         if tag.kind == TagKind::Print {
             edits.bracket_tuple(&tag.tokens);
             edits.expression(&tag.tokens, printed_strings_are_raw)?;
+        } else if tag.kind == TagKind::LineComment {
+            // minijinja would drop the end of the line with it.
+            tag.tokens.iter().for_each(|comment| edits.replace(comment, ""));
         } else {
             edits.statement(&tag)?;
         }

@@ -53,7 +53,12 @@ impl Lowering<'_> {
                 self.template.may_mutate |= methods::mutates(access.name);
                 Node::Attribute(self.boxed(&access.expr)?, access.name.into())
             }
-            ast::Expr::GetItem(access) => Node::Item(self.pair(&access.expr, &access.subscript_expr)?),
+            ast::Expr::GetItem(access) => {
+                let parts = self.pair(&access.expr, &access.subscript_expr)?;
+                self.template.may_mutate |=
+                    matches!(&parts[1].node, Node::Constant(Value::Str(key)) if methods::mutates(key));
+                Node::Item(parts)
+            }
             ast::Expr::Slice(slice) => Node::Slice(Box::new([
                 self.expression(&slice.expr)?,
                 self.or_constant(slice.start.as_ref(), Value::None)?,

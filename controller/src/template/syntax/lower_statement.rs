@@ -163,7 +163,6 @@ impl<'a> Lowering<'a> {
     /// The name of another template, which may do anything with what it is shown.
     fn other_template(&mut self, name: &ast::Expr) -> Result<Expr> {
         self.template.may_mutate = true;
-        self.mentions.loop_object += 1;
         self.expression(name)
     }
 
@@ -225,7 +224,7 @@ impl<'a> Lowering<'a> {
         if block.required && !block.body.iter().all(is_blank) {
             return Err(self.refuse("Required blocks can only contain comments or whitespace", span));
         }
-        self.mentions.loop_object += 1;
+        self.mentions.loop_object += usize::from(block.scoped);
         let block = Arc::new(block);
         self.template.blocks.push(block.clone());
         Ok(Stmt::Block(block))

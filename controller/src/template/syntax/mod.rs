@@ -13,6 +13,7 @@ use minijinja::machinery;
 
 use self::dialect::Adapted;
 use self::lower_statement::Lowering;
+use self::options::HEADER;
 pub use self::options::{Extensions, Syntax};
 use self::tree::{Stmt, Template};
 use crate::diagnostic::{Diagnostic, Origin, Result, Source};
@@ -26,9 +27,16 @@ pub enum Form {
     Condition,
 }
 
+/// A file that another includes, imports or extends has that one's syntax, and no header of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Main,
+    Included,
+}
+
 pub fn compile_inline(text: &str, form: Form, extensions: Extensions) -> Result<Template> {
     if form == Form::Template {
-        return compile_template(text, None, &Syntax::default(), extensions)
+        return compile_template(text, None, Role::Main, &Syntax::default(), extensions)
             .map_err(|error| error.context("Syntax error in template"));
     }
     compile_expression(text, form).map_err(|error| {
@@ -40,8 +48,20 @@ pub fn compile_inline(text: &str, form: Form, extensions: Extensions) -> Result<
     })
 }
 
-pub fn compile_file(text: &str, source: Source, syntax: &Syntax, extensions: Extensions) -> Result<Template> {
-    compile_template(text, Some(source), syntax, extensions).map_err(|error| error.context("Syntax error in template"))
+pub fn compile_file(
+    text: &str,
+    source: Source,
+    role: Role,
+    syntax: &Syntax,
+    extensions: Extensions,
+) -> Result<Template> {
+    let has_tags = [&syntax.block, &syntax.variable, &syntax.comment].iter().any(|[open, _]| text.contains(&**open));
+    if role == Role::Main && !has_tags && !text.starts_with(HEADER) {
+        // Not a template at all, so even its line endings stay.
+        return Ok(Template { body: vec![Stmt::Text(text.into())], ..Template::default() });
+    }
+    compile_template(text, Some(source), role, syntax, extensions)
+        .map_err(|error| error.context("Syntax error in template"))
 }
 
 fn compile_expression(text: &str, form: Form) -> Result<Template> {
@@ -55,9 +75,16 @@ fn compile_expression(text: &str, form: Form) -> Result<Template> {
     Ok(lowering.into_template(body))
 }
 
-fn compile_template(text: &str, source: Option<Source>, syntax: &Syntax, extensions: Extensions) -> Result<Template> {
-    let mut syntax = syntax.clone();
-    let body = syntax.read_header(text).map_err(|error| error.at(source.map(|source| source.at(1, 1))))?;
+fn compile_template(
+    text: &str,
+    source: Option<Source>,
+    role: Role,
+    syntax: &Syntax,
+    extensions: Extensions,
+) -> Result<Template> {
+    let (final_newline, mut syntax) = (syntax.newline, syntax.clone());
+    let body = if role == Role::Main { syntax.read_header(text) } else { Ok(text) };
+    let body = body.map_err(|error| error.at(source.map(|source| source.at(1, 1))))?;
     let unified = unify_newlines(body);
     // In a playbook, YAML has already given meaning to the backslashes of a printed expression.
     let adapted = dialect::adapt_template(&unified, &syntax, source.is_none())?;
@@ -67,7 +94,7 @@ fn compile_template(text: &str, source: Option<Source>, syntax: &Syntax, extensi
     let mut lowering = Lowering::new(&places, syntax, extensions);
     let statements = lowering.statements(std::slice::from_ref(&parsed))?;
     let trailing_newlines = body.len() - body.trim_end_matches('\n').len();
-    Ok(Template { trailing_newlines, ..lowering.into_template(statements) })
+    Ok(Template { trailing_newlines, final_newline, ..lowering.into_template(statements) })
 }
 
 fn unify_newlines(text: &str) -> Cow<'_, str> {

@@ -8,6 +8,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::template::literal_eval;
 use crate::value::Value;
 
+pub const HEADER: &str = "#jinja2:";
+
 type Marker = Cow<'static, str>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,7 +44,7 @@ impl Default for Syntax {
 impl Syntax {
     /// Applies the header, if there is one, and returns the text after it.
     pub(super) fn read_header<'a>(&mut self, text: &'a str) -> Result<&'a str> {
-        let Some(rest) = text.strip_prefix("#jinja2:") else { return Ok(text) };
+        let Some(rest) = text.strip_prefix(HEADER) else { return Ok(text) };
         let (header, body) =
             rest.split_once('\n').ok_or_else(|| Diagnostic::new("Missing newline after '#jinja2:' override."))?;
         for pair in header.split(',') {

@@ -63,7 +63,7 @@ impl<'a> Scanner<'a> {
             self.rest().find(marker).map_or(self.source.len(), |index| self.position + index + marker.len());
     }
 
-    /// The next expression or statement.
+    /// The next expression, statement or line comment.
     pub fn next_tag(&mut self) -> Result<Option<Tag<'a>>> {
         while let Some(kind) = self.find_opening() {
             let close: &str = match kind {
@@ -72,7 +72,14 @@ impl<'a> Scanner<'a> {
                 TagKind::Comment => &self.syntax.comment[1],
                 TagKind::LineStatement | TagKind::LineComment => "\n",
             };
-            if matches!(kind, TagKind::Comment | TagKind::LineComment) {
+            if kind == TagKind::LineComment {
+                let prefix = self.syntax.line_comment_prefix.as_ref().map_or(0, String::len);
+                let start = self.source[..self.position - prefix].trim_end_matches([' ', '\t']).len();
+                self.position += self.rest().find(close).unwrap_or(self.rest().len());
+                let comment = Token { class: Class::String, text: &self.source[start..self.position], start, depth: 0 };
+                return Ok(Some(Tag { kind, tokens: vec![comment], plain_close: None }));
+            }
+            if kind == TagKind::Comment {
                 self.skip_past(close);
                 continue;
             }

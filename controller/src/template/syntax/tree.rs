@@ -18,6 +18,8 @@ pub struct Template {
     pub syntax: Syntax,
     /// A text result ends in at least as many newlines as the source does.
     pub trailing_newlines: usize,
+    /// What is added to make up for them. A header has no say in this.
+    pub final_newline: &'static str,
     /// Whether lists and mappings must keep their identity, because a method may change them.
     pub may_mutate: bool,
     /// Filters and tests that are not built in, and must exist even if they are never reached.
