@@ -5,17 +5,15 @@ use std::time::{Duration, Instant};
 use module_runner::modules::reboot::Params;
 use module_runner::python::shlex::quote;
 
+use super::files::parse;
 use super::wait_for_connection::{Vigil, require, seconds};
 use super::{Outcome, Task};
 use crate::diagnostic::Diagnostic;
-use crate::session::{RawOutput, SessionError};
+use crate::session::{RawCommand, RawOutput, SessionError};
 use crate::value::{Map, Value};
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = match module_runner::params::parse(task.invoked_as, task.args.to_json()?) {
-        Ok(params) => params,
-        Err(failure) => return Ok(failure.into_result().into_iter().collect()),
-    };
+    let params: Params = parse(task)?;
     let result = |rebooted, elapsed: Duration| {
         Map::new().with("changed", rebooted).with("elapsed", elapsed.as_secs()).with("rebooted", rebooted)
     };
@@ -63,7 +61,8 @@ pub fn run(task: &Task) -> Outcome {
     ];
     for (name, command, is_good) in stages {
         let last_failure = vigil.keep(task, |endpoint, deadline| {
-            let output = task.sessions.raw(endpoint, command, None, deadline)?;
+            let output =
+                task.sessions.raw(endpoint, RawCommand { line: command, executable: None, cwd: None }, deadline)?;
             require(output.rc == 0, &format!("the command failed: {}", complaint(&output)))?;
             require(is_good(&output), "the boot time has not changed")
         })?;

@@ -7,7 +7,7 @@ use protocol::{JsonMap, Request};
 
 use super::Outcome;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::session::{Call, Endpoint, RawOutput, SessionError, Sessions};
+use crate::session::{Call, Endpoint, RawCommand, RawOutput, SessionError, Sessions};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
@@ -65,7 +65,11 @@ impl Task<'_> {
 
     /// Runs a command line through the connection alone.
     pub fn raw(&self, command: &str, executable: Option<&str>) -> Result<RawOutput, SessionError> {
-        self.sessions.raw(self.endpoint, command, executable, self.deadline)
+        self.sessions.raw(
+            self.endpoint,
+            RawCommand { line: command, executable, cwd: self.cwd.as_deref() },
+            self.deadline,
+        )
     }
 
     /// Looks for `name` in the role's and the playbook's `folder`, such as `files`.

@@ -5,16 +5,14 @@ use std::time::{Duration, Instant};
 use module_runner::modules::wait_for_connection::Params;
 use protocol::JsonMap;
 
+use super::files::parse;
 use super::{Outcome, Task};
 use crate::diagnostic::Diagnostic;
 use crate::session::{Call, Endpoint, SessionError};
 use crate::value::Map;
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = match module_runner::params::parse(task.invoked_as, task.args.to_json()?) {
-        Ok(params) => params,
-        Err(failure) => return Ok(failure.into_result().into_iter().collect()),
-    };
+    let params: Params = parse(task)?;
     if task.check {
         return Ok(Map::new().with("skipped", true));
     }

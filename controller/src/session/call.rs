@@ -61,6 +61,16 @@ impl Call<'_> {
     }
 }
 
+/// A command line for the bare connection.
+#[derive(Clone, Copy)]
+pub struct RawCommand<'a> {
+    pub line: &'a str,
+    /// The shell for it, if not the usual one.
+    pub executable: Option<&'a str>,
+    /// Where it starts, if not in the login's folder.
+    pub cwd: Option<&'a str>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct RawOutput {
     pub rc: i32,

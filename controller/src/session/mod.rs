@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use binaries::Binaries;
-pub use call::{Body, Call, RawOutput};
+pub use call::{Body, Call, RawCommand, RawOutput};
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, is_connection_variable};
 use launch::Launcher;
@@ -83,14 +83,8 @@ impl Sessions {
         })
     }
 
-    pub fn raw(
-        &self,
-        endpoint: &Endpoint,
-        command: &str,
-        executable: Option<&str>,
-        deadline: Option<Instant>,
-    ) -> Result<RawOutput> {
-        self.with_link(endpoint, deadline, |_, launcher| raw::raw(launcher, command, executable))
+    pub fn raw(&self, endpoint: &Endpoint, command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
+        self.with_link(endpoint, deadline, |_, launcher| raw::raw(launcher, command))
     }
 
     fn with_link<T>(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use protocol::MAX_PAYLOAD;
 
-use super::call::RawOutput;
+use super::call::{RawCommand, RawOutput};
 use super::launch::Launcher;
 use super::pipe::{Pipe, find, misbehaved};
 use super::script::{escaped, new_marker, quote, without_comments};
@@ -14,7 +14,8 @@ use crate::diagnostic::{Diagnostic, trace};
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
 
-pub fn raw(launcher: &Launcher, command: &str, executable: Option<&str>) -> Result<RawOutput> {
+pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
+    let RawCommand { line: command, executable, cwd } = command;
     trace(launcher.connection.host(), || format!("RAW a command of {} bytes", command.len()));
     if command.contains('\0') {
         return Err(Error::Failed(Diagnostic::new("The command holds a NUL character.")));
@@ -30,12 +31,14 @@ pub fn raw(launcher: &Launcher, command: &str, executable: Option<&str>) -> Resu
     };
     let rc = match launcher.connection.route() {
         // Straight to the login shell, which need not be a POSIX one. Losing its terminal hangs it up.
-        Route::Ssh(route) if route.use_tty && launcher.startup.escalation.is_none() => {
+        Route::Ssh(route) if route.use_tty && launcher.startup.escalation.is_none() && cwd.is_none() => {
             run_on_terminal(launcher, &executable.map_or_else(|| command.into(), in_shell), &mut collect)?
         }
         _ => {
             let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
-            run_tethered(launcher, format!("set -- {words}").as_bytes(), b"", &mut collect)?
+            // The become user may not be allowed in, and then starts where sudo left it.
+            let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
+            run_tethered(launcher, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
         }
     };
     Ok(RawOutput { rc, ..output })

@@ -1,11 +1,12 @@
 //! The errand binary in a home of its own, and what a run of it printed.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
@@ -72,11 +73,15 @@ impl Controller {
         output_of(Command::new("sh").args(["-ec", script]).current_dir(&self.home).env("HOME", self.home.path()))
     }
 
-    /// Its own `bin` folder comes first in `PATH`.
     pub fn errand(&self, arguments: &[&str]) -> Invocation {
-        let mut command = Command::new(crate::errand_binary());
+        self.program(&crate::errand_binary()).args(arguments)
+    }
+
+    /// The controller's own `bin` folder comes first in `PATH`.
+    pub fn program(&self, program: &Path) -> Invocation {
+        let mut command = Command::new(program);
         let path = format!("{}:{}:/usr/sbin", self.path("bin").display(), std::env::var("PATH").unwrap());
-        command.args(arguments).current_dir(&self.home).env_clear().env("PATH", path).env("HOME", self.home.path());
+        command.current_dir(&self.home).env_clear().env("PATH", path).env("HOME", self.home.path());
         command.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("DOCKER_")));
         Invocation(command)
     }
@@ -98,7 +103,7 @@ impl Controller {
 pub struct Invocation(Command);
 
 impl Invocation {
-    pub fn args(mut self, arguments: &[&str]) -> Self {
+    pub fn args(mut self, arguments: &[impl AsRef<OsStr>]) -> Self {
         self.0.args(arguments);
         self
     }
@@ -116,7 +121,7 @@ impl Invocation {
         self.var("errand_ssh_client", client)
     }
 
-    pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.0.env(name, value);
         self
     }

@@ -150,6 +150,12 @@ impl Host {
         output_of(command.args(["/bin/sh", "-c", script]).env_clear().env("PATH", "/usr/sbin:/usr/bin:/bin"))
     }
 
+    /// The kind, permissions, owner, link count and content of everything in `folder`.
+    pub fn snapshot(&self, folder: &str) -> String {
+        let list = "find . -exec stat -c '%N %A %u:%g %h' {} + | sort; find . -type f -exec sha1sum {} + | sort";
+        self.run(&format!("cd {folder} || exit; {list}"))
+    }
+
     /// The id and command line of each process that has come since the start.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let describe = |entry: std::fs::DirEntry| {

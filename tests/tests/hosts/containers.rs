@@ -55,6 +55,15 @@ fn podman_enters_a_real_container() {
 }
 
 #[test]
+fn local_commands_start_in_the_folder_of_the_playbook() {
+    let controller = Controller::default();
+    let tasks = "[{raw: touch raw}, {command: touch module}]";
+    controller.write("plays/site.yml", format!("- {{hosts: all, gather_facts: false, tasks: {tasks}}}"));
+    controller.errand(&["playbook", "-i", "web,", "-c", "local", "plays/site.yml"]).run().succeeds();
+    assert_eq!(controller.shell("ls plays"), "module\nraw\nsite.yml");
+}
+
+#[test]
 fn chroot_needs_neither_proc_nor_dev() {
     require!("chroot");
     let controller = Controller::default();

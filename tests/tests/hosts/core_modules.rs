@@ -5,11 +5,6 @@ use errand_tests::require;
 
 use crate::MODES;
 
-/// Kind, permissions, owner, link count and content of everything in /srv.
-fn snapshot(host: &Host) -> String {
-    host.run("cd /srv; find . -exec stat -c '%N %A %u:%g %h' {} + | sort; find . -type f -exec sha1sum {} + | sort")
-}
-
 fn converge_in_every_mode(host: &Host) {
     let controller = Controller::of(host);
     controller.write("site.yml", include_str!("core_modules.yml"));
@@ -22,7 +17,7 @@ fn converge_in_every_mode(host: &Host) {
         host.run("rm -rf /srv/*; mkdir -p /srv/stale/below; printf 'port=80\\ndebug=on\\n' >/srv/settings");
         let play = || controller.errand(&["playbook", "-i", "hosts.ini", "site.yml"]).mode(mode);
         let recap = play().run().succeeds().never_says("WARNING").counts("web", "changed=16").recap("web");
-        let files = snapshot(host);
+        let files = host.snapshot("/srv");
         assert!(host.read("/srv/settings").starts_with("port=8080\ndebug=off\n# BEGIN"));
         assert_eq!(host.read("/srv/app/conf/page"), "Linux root on web\n");
         assert_eq!(host.read("/srv/app/piped"), "from stdin\nit's $HOME\n");
@@ -36,10 +31,10 @@ fn converge_in_every_mode(host: &Host) {
         if mode != "oneshot" {
             play().run().succeeds().counts("web", "changed=0");
             host.write("/srv/app/conf/page", "edited by hand\n");
-            let edited = snapshot(host);
+            let edited = host.snapshot("/srv");
             let drift = play().args(&["--check", "--diff", "--skip-tags", "answers"]).run().succeeds();
             drift.counts("web", "changed=1").says("\n-edited by hand\n+Linux root on web\n");
-            assert_eq!(snapshot(host), edited);
+            assert_eq!(host.snapshot("/srv"), edited);
         }
         host.assert_nothing_stays();
         (recap, files)

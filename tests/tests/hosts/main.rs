@@ -4,6 +4,7 @@ mod bootstrap;
 mod containers;
 mod core_modules;
 mod escalation;
+mod example;
 mod faults;
 mod host_keys;
 mod hostile;

@@ -106,7 +106,7 @@ fn tasks_delegated_to_one_host_run_side_by_side_on_one_runner() {
         meet.replace("$0", "a"),
         meet.replace("$0", "b")
     );
-    controller.tasks(&tasks).args(&["-f", "12", "-l", "client*", "-vvv"]).run().succeeds().says_times(1, "PUT the");
+    controller.tasks(&tasks).args(&["-f", "12", "-l", "!web", "-vvv"]).run().succeeds().says_times(1, "PUT the");
     assert_eq!(
         machine.run("cat /tmp/client* | wc -c; sha1sum /tmp/client* | cut -c1-40 | uniq | wc -l"),
         "12000000\n1"

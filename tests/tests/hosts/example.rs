@@ -1,0 +1,71 @@
+//! examples/site.yml, as the README runs it.
+
+use std::path::PathBuf;
+
+use errand_tests::hosts::{Container, Controller, Host, Machine, skip};
+use errand_tests::{require, workspace_root};
+
+fn arguments() -> [String; 5] {
+    let playbook = workspace_root().join("examples/site.yml");
+    ["-i", "hosts.ini", "-e", "root=/srv/greeter", &playbook.to_string_lossy()].map(str::to_owned)
+}
+
+fn converges_and_shows_drift(host: &Host) {
+    let controller = Controller::of(host);
+    for mode in ["resident", "oneshot"] {
+        host.run("rm -rf /srv/greeter");
+        let play = || controller.errand(&["playbook"]).args(&arguments()).mode(mode);
+        play().run().succeeds().counts("web", "changed=5");
+        play().run().succeeds().counts("web", "changed=0");
+        host.write("/srv/greeter/etc/environment", "PORT=1\n");
+        let edited = host.snapshot("/srv");
+        let drift = play().args(&["--check", "--diff"]).run().succeeds();
+        drift.counts("web", "changed=1").says_times(1, "\n@@").says("\n-PORT=1\n+PORT=8080\n");
+        assert_eq!(host.snapshot("/srv"), edited);
+        host.assert_nothing_stays();
+    }
+}
+
+#[test]
+fn over_ssh() {
+    require!();
+    converges_and_shows_drift(&Machine::busybox());
+}
+
+#[test]
+fn over_docker_exec() {
+    require!("docker");
+    converges_and_shows_drift(&Container::docker());
+}
+
+#[test]
+fn files_and_recap_equal_those_of_ansible_and_whichever_runs_second_changes_nothing() {
+    require!("python3");
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cache")));
+    let program = cache.unwrap().join("errand/ansible/bin/ansible-playbook");
+    if !program.exists() {
+        skip("ansible-core is not installed; run tests/install-ansible");
+        return;
+    }
+    let machine = Machine::full();
+    let controller = Controller::default();
+    let ssh = controller.path(".ssh").display().to_string();
+    let variables = format!(
+        "ansible_python_interpreter=/usr/bin/python3 ansible_pipelining=true ansible_ssh_private_key_file={ssh}/id_ed25519 \
+         ansible_ssh_args='-o UserKnownHostsFile={ssh}/known_hosts -o ControlMaster=auto -o ControlPersist=2s'"
+    );
+    controller.add("web", &machine, &variables);
+    let errand = || controller.errand(&["playbook"]).args(&arguments()).run().succeeds();
+    let ansible = || {
+        let invocation =
+            controller.program(&program).env("LANG", "C.UTF-8").env("ANSIBLE_SSH_TRANSFER_METHOD", "piped");
+        invocation.args(&arguments()).run().succeeds()
+    };
+
+    let (recap, files) = (ansible().recap("web"), machine.snapshot("/srv"));
+    let converged = errand().counts("web", "changed=0").recap("web");
+    machine.run("rm -r /srv/greeter");
+    assert_eq!((errand().recap("web"), machine.snapshot("/srv")), (recap, files));
+    assert_eq!(ansible().recap("web"), converged);
+}
