@@ -64,10 +64,31 @@ impl Launcher<'_> {
         if *self.connection.route() == Route::Local {
             return Error::Failed(report);
         }
-        match self.attempt(None, b"exit 0", false) {
-            Ok(Attempt::Started(_)) => Error::Failed(report),
-            Ok(Attempt::Ended { output, .. }) => self.unreachable(&output),
-            Err(error) => error,
+        self.probe().err().unwrap_or(Error::Failed(report))
+    }
+
+    fn probe(&self) -> Result<()> {
+        match self.attempt(None, b"exit 0", false)? {
+            Attempt::Started(_) => Ok(()),
+            Attempt::Ended { output, .. } => Err(self.unreachable(&output)),
+        }
+    }
+
+    /// [`Pipe::pump_until`] for a script that may be silent for as long as the host is alive.
+    pub fn pump_patiently<T>(
+        &self,
+        pipe: &mut Pipe,
+        mut find: impl FnMut(&mut Pipe) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        if !matches!(self.connection.route(), Route::Exec(_)) {
+            // An SSH link has keepalives of its own.
+            return pipe.pump_until(Duration::MAX, &self.stop, find);
+        }
+        loop {
+            match pipe.pump_until(self.startup.silence_timeout / 2, &self.stop, &mut find) {
+                Err(Error::Unreachable(_)) => self.probe()?,
+                other => return other,
+            }
         }
     }
 

@@ -1,7 +1,5 @@
 //! Commands that need no runner.
 
-use std::time::Duration;
-
 use protocol::MAX_PAYLOAD;
 
 use super::call::{RawCommand, RawOutput};
@@ -47,8 +45,7 @@ pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
 fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
     let mut pipe =
         Pipe::new(launcher.connection.open(&launcher.startup.shell, line, Wiring::Screen, &launcher.stop)?, true);
-    // The connection's keepalives tell a frozen host from a silent command.
-    pipe.pump_until(Duration::MAX, &launcher.stop, |pipe| {
+    launcher.pump_patiently(&mut pipe, |pipe| {
         sink(false, &std::mem::take(&mut pipe.received.stdout))?;
         sink(true, &std::mem::take(&mut pipe.received.stderr)).map(|()| None::<()>)
     })?;
@@ -87,7 +84,7 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
 /// Passes output on up to the markers. `None` means that the stream ended before them.
 fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Result<Option<i32>> {
     let (mut stdout_ended, mut stderr_began, mut stderr_ended, mut status) = (false, pipe.is_terminal, false, None);
-    pipe.pump_until(Duration::MAX, &launcher.stop, |pipe| {
+    launcher.pump_patiently(pipe, |pipe| {
         let received = &mut pipe.received;
         stdout_ended = stdout_ended || drain_to(&mut received.stdout, marker, &mut |chunk| sink(false, chunk))?;
         if let Some(end) = find(&received.stdout, "\n").filter(|_| stdout_ended && status.is_none()) {

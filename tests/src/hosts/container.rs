@@ -59,6 +59,11 @@ impl Container {
         Self { host, name, engine, client, _folder: folder }
     }
 
+    /// `verb` is `pause` or `unpause`.
+    pub fn order(&self, verb: &str) {
+        output_of(command(&self.engine).args([verb, &self.name]));
+    }
+
     /// The container stays, without a process.
     pub fn stop(&mut self) {
         self.client.wait().unwrap();
@@ -81,6 +86,8 @@ impl Deref for Container {
 
 impl Drop for Container {
     fn drop(&mut self) {
+        // A paused container would never see the end of its input.
+        _ = command(&self.engine).args(["unpause", &self.name]).output();
         _ = self.client.wait();
         for removal in ["rm", "rmi"] {
             _ = command(&self.engine).args([removal, "--force", &self.name]).output();

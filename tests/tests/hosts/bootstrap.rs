@@ -43,6 +43,17 @@ fn every_login_shell_starts_it_however_chatty() {
                  - assert: {that: [plain.stdout == ansible_user, raised.stdout == 'root', plain.stderr == '']}";
     controller.tasks(tasks).run().succeeds();
     controller.tasks(tasks).mode("shell").run().succeeds();
+    // As on the hosts whose /bin/sh is bash.
+    machine.run("ln -s /bin/bash /srv/sh");
+    for mode in ["resident", "shell"] {
+        controller
+            .tasks(tasks)
+            .mode(mode)
+            .var("ansible_shell_executable", "/srv/sh")
+            .args(&["-l", "zed"])
+            .run()
+            .succeeds();
+    }
 }
 
 #[test]
@@ -79,18 +90,35 @@ fn remote_tmp_is_tried_first_and_stays_text() {
 }
 
 #[test]
-fn a_host_without_gzip_gets_the_plain_runner_and_its_own_user_names() {
+fn a_host_without_gzip_gets_the_plain_runner() {
     require!();
     let machine = Machine::full();
     machine
         .run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
     machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
-    machine.run("touch /srv/orphan; chown 7777:7777 /srv/orphan");
-    // An id that is not in the files sends a static glibc to the `systemd` name service, and crashes it.
-    let tasks = "- {stat: {path: /srv/orphan}, register: orphan}\n- {stat: {path: '~clerk'}, register: home}\n\
-                 - assert: {that: [orphan.stat.uid == 7777, home.stat.pw_name == 'clerk']}";
     let controller = Controller::of(&machine);
-    controller.tasks(tasks).var("ansible_user", "clerk").args(&["-vvv"]).run().succeeds().says("bytes, plain)");
+    controller.ping().var("ansible_user", "clerk").args(&["-vvv"]).run().succeeds().says("bytes, plain)");
+}
+
+/// A static glibc crashes when it loads a name service.
+#[test]
+fn name_services_neither_crash_the_runner_nor_hide_a_user() {
+    require!();
+    let machine = Machine::full();
+    machine.write("/etc/nsswitch.conf", "passwd: files systemd\ngroup: files systemd\nhosts: myhostname files\n");
+    // Only the systemd service knows this user, as only LDAP knows others.
+    if machine.run("getent passwd nobody; :").is_empty() {
+        skip("libnss-systemd is not installed");
+        return;
+    }
+    machine.run("touch /srv/orphan; chown 7777:7777 /srv/orphan");
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let tasks = "- {stat: {path: /srv/orphan}, register: it, failed_when: it.stat.uid != 7777}\n\
+                 - file: {path: /srv/orphan, owner: nobody}\n\
+                 - wait_for: {host: test-machine, port: '{{ port }}', timeout: 60}";
+    let controller = Controller::of(&machine);
+    controller.tasks(&tasks.replace("{{ port }}", &server.local_addr().unwrap().port().to_string())).run().succeeds();
+    assert_eq!(machine.run("stat -c %u /srv/orphan"), "65534");
 }
 
 #[test]
@@ -104,7 +132,9 @@ fn where_every_folder_is_noexec_the_shell_mode_takes_over_with_one_warning() {
         "- script: greet 'dear world'\n- copy: {dest: /srv/note, content: text}\n- meta: reset_connection\n- ping:";
     controller.tasks(tasks).run().succeeds().says_times(1, FALLBACK).says("no temporary folder allows");
     assert_eq!(machine.read("/srv/greeting") + &machine.read("/srv/note"), "hello dear world\ntext");
-    controller.tasks("- {command: 'true', async: 5}").run().fails().says("needs errand's runner");
+    for task in ["- {command: 'true', async: 5}", "- wait_for: {path: /srv}"] {
+        controller.tasks(task).run().fails().says("needs errand's runner");
+    }
     machine.assert_nothing_stays();
 }
 

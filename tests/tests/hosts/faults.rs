@@ -249,6 +249,22 @@ fn a_container_is_left_clean_when_the_controller_stops() {
 }
 
 #[test]
+fn a_paused_container_is_noticed() {
+    require!("docker");
+    let container = Container::docker();
+    let controller = Controller::of(&container);
+    for mode in ["resident", "shell"] {
+        arm(&container);
+        let running = controller.tasks(VALIDATION).mode(mode).env("ERRAND_SILENCE_TIMEOUT", "5").start();
+        container.await_file("/srv/hanging");
+        container.order("pause");
+        running.finish().is_unreachable();
+        container.order("unpause");
+        assert_unharmed(&container, "ran");
+    }
+}
+
+#[test]
 fn a_command_under_become_is_stopped_too() {
     require!("sudo");
     let machine = Machine::full();

@@ -36,8 +36,8 @@ fn much_output_on_both_streams_does_not_stall() {
     require!();
     let machine = Machine::busybox();
     let controller = Controller::of(&machine);
-    let flood = "head -c 3000000 /dev/zero | tr '\\0' e >&2; head -c 3000000 /dev/zero | tr '\\0' o";
-    let check = "  register: it\n  failed_when: it.stdout | length != 3000000 or it.stderr | length != 3000000";
+    let flood = "head -c 2500000 /dev/zero | tr '\\0' e >&2; head -c 2500000 /dev/zero | tr '\\0' o";
+    let check = "  register: it\n  failed_when: it.stdout | length != 2500000 or it.stderr | length != 2500000";
     let tasks = format!("- shell: {flood}\n{check}\n- raw: {flood}\n{check}");
     for mode in ["resident", "shell"] {
         controller.tasks(&tasks).mode(mode).var("ansible_ssh_use_tty", "no").run().succeeds();

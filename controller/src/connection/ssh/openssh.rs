@@ -59,8 +59,8 @@ impl OpenSsh {
         {
             return Err(Refusal::lasting(wrong_password(&said)));
         }
-        if said.contains("Host key verification failed") {
-            let question = prompter.and_then(|prompter| prompter.refused_key.as_deref());
+        let question = prompter.and_then(|prompter| prompter.refused_key.as_deref());
+        if question.is_some() || said.contains("Host key verification failed") {
             return Err(Refusal::lasting(client.explain_host_key(dial, question, &said)));
         }
         Err(match failure(&said) {
@@ -154,11 +154,7 @@ impl OpenSsh {
             _ if said.contains("HAS CHANGED") => {
                 ("has changed", "If that is expected, remove the old one with ssh-keygen -R.".into())
             }
-            _ if dial.options.first_hop().ends_with(&format!(":{}", dial.options.port))
-                && !dial.options.is_on("ProxyJump") =>
-            {
-                ("is not known", remedy_for_unknown(dial, &known))
-            }
+            _ if dial.options.proxy().is_none() => ("is not known", remedy_for_unknown(dial, &known)),
             _ => ("is not known", "If that is the right fingerprint, connect once with ssh and accept it.".into()),
         };
         let subject = question.and_then(|text| text.split('\'').nth(1)).unwrap_or("the server");

@@ -160,12 +160,13 @@ impl Options {
         self.value("User").or(local_user().map(|user| user.name.as_str())).unwrap_or("root").into()
     }
 
+    pub fn proxy(&self) -> Option<&str> {
+        self.value(["ProxyJump", "ProxyCommand"].into_iter().find(|name| self.is_on(name))?)
+    }
+
     /// The server that sees our handshake.
     pub fn first_hop(&self) -> String {
-        let proxy = ["ProxyJump", "ProxyCommand"].into_iter().find(|name| self.is_on(name));
-        proxy
-            .and_then(|name| self.value(name))
-            .map_or_else(|| format!("{}:{}", self.host_name, self.port), str::to_owned)
+        self.proxy().map_or_else(|| format!("{}:{}", self.host_name, self.port), str::to_owned)
     }
 
     pub fn retries(&self, route: &SshRoute) -> u32 {

@@ -48,7 +48,7 @@ impl Console {
         let marker = new_marker();
         let script = format!("_marker={marker}\n{}", without_comments(include_str!("console.sh")));
         let mut console = Self { pipe: launcher.launch(&|_| script.clone().into())?, key: marker.clone() };
-        let greeting = console.collect(launcher, &launcher.stop, &marker)?;
+        let greeting = console.collect(launcher, &marker)?;
         Ok((console, greeting))
     }
 
@@ -67,25 +67,24 @@ impl Console {
     ) -> Result<Reply> {
         // A module that was stopped still gets to remove its temporary files.
         let stop = launcher.stop.check().map_or_else(|_| Stop::after(FAREWELL), |()| launcher.stop);
+        let launcher = &Launcher { stop, ..*launcher };
         let marker = new_marker();
         let temporary: Vec<u8> = order.temporary.iter().flat_map(|path| [b" ".into(), word(path)].concat()).collect();
         let ending = format!("\n}} 2>&1 >&3 3>&-)\nprintf '%s%d %s%s' {marker} $? \"$_error\" {marker}");
         let script = [b"set --", &temporary[..], b"\n_error=$({ ", order.script, ending.as_bytes()].concat();
         self.pipe.received.stderr.clear();
         self.pipe.queue(format!("{} {}", self.key, one_line(&script)).as_bytes());
-        self.send(launcher, &stop, order.input)?;
+        self.send(launcher, order.input)?;
 
-        // An SSH link has keepalives of its own to tell a slow script from a frozen host.
-        let patience = if order.is_slow { Duration::MAX } else { launcher.startup.silence_timeout };
-        self.relay(launcher, &stop, patience, &marker, sink)?;
-        let report = String::from_utf8_lossy(&self.collect(launcher, &stop, &marker)?).into_owned();
+        self.relay(launcher, order.is_slow, &marker, sink)?;
+        let report = String::from_utf8_lossy(&self.collect(launcher, &marker)?).into_owned();
         let reply = report
             .split_once(' ')
             .and_then(|(status, stderr)| Some(Reply { status: status.parse().ok()?, stderr: stderr.into() }));
         reply.ok_or_else(|| misbehaved("an exit status that is not a number"))
     }
 
-    fn send(&mut self, launcher: &Launcher, stop: &Stop, input: &mut dyn Read) -> Result<()> {
+    fn send(&mut self, launcher: &Launcher, input: &mut dyn Read) -> Result<()> {
         loop {
             let mut chunk = Vec::new();
             if input.take(CHUNK_SIZE as u64).read_to_end(&mut chunk).map_err(|error| Error::Failed(error.into()))? == 0
@@ -95,7 +94,7 @@ impl Console {
             self.pipe.queue(&chunk);
             let is_sent = |pipe: &mut Pipe| pipe.limit_noise().map(|()| (pipe.backlog() == 0).then_some(()));
             self.pipe
-                .pump_until(launcher.startup.silence_timeout, stop, is_sent)?
+                .pump_until(launcher.startup.silence_timeout, &launcher.stop, is_sent)?
                 .ok_or_else(|| self.ended(launcher))?;
         }
     }
@@ -103,22 +102,26 @@ impl Console {
     fn relay(
         &mut self,
         launcher: &Launcher,
-        stop: &Stop,
-        patience: Duration,
+        is_slow: bool,
         marker: &str,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let reached = self.pipe.pump_until(patience, stop, |pipe| {
+        let find = |pipe: &mut Pipe| {
             let is_reached = drain_to(&mut pipe.received.stdout, marker, sink)?;
             pipe.limit_noise().map(|()| is_reached.then_some(()))
-        })?;
-        reached.ok_or_else(|| self.ended(launcher))
+        };
+        let reached = if is_slow {
+            launcher.pump_patiently(&mut self.pipe, find)
+        } else {
+            self.pipe.pump_until(launcher.startup.silence_timeout, &launcher.stop, find)
+        };
+        reached?.ok_or_else(|| self.ended(launcher))
     }
 
     /// The few bytes up to `marker`.
-    fn collect(&mut self, launcher: &Launcher, stop: &Stop, marker: &str) -> Result<Vec<u8>> {
+    fn collect(&mut self, launcher: &Launcher, marker: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.relay(launcher, stop, launcher.startup.silence_timeout, marker, &mut |chunk| {
+        self.relay(launcher, false, marker, &mut |chunk| {
             bytes.extend_from_slice(chunk);
             if bytes.len() > NOISE_LIMIT { Err(misbehaved("an endless answer")) } else { Ok(()) }
         })?;

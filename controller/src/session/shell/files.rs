@@ -167,10 +167,10 @@ impl System for RemoteSystem<'_> {
             Change::Symlink { to } => (format!(r#"{REQUIRE_FREE}; ln -s -- "$2" "$1""#), Some(to)),
             Change::HardLink { to } => (format!(r#"{REQUIRE_FREE}; ln -- "$2" "$1""#), Some(to)),
             // With fewer than five digits, GNU's chmod leaves a folder's set-id bits.
-            Change::Mode(mode) => (format!(r#"chmod {:05o} -- "$1""#, mode & 0o7777), None),
+            Change::Mode(mode) => (format!(r#"chmod -- {:05o} "$1""#, mode & 0o7777), None),
             Change::Owner { uid: None, gid: None } => return Ok(()),
             Change::Owner { uid, gid } => {
-                (format!(r#"chown -h {} -- "$1""#, format!("{}:{}", id(uid), id(gid)).trim_end_matches(':')), None)
+                (format!(r#"chown -h -- {} "$1""#, format!("{}:{}", id(uid), id(gid)).trim_end_matches(':')), None)
             }
             Change::Times { accessed, modified } => {
                 (format!("{REQUIRE} && {} && {}", stamp("-a", accessed), stamp("-m", modified)), None)
