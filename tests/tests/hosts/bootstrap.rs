@@ -105,7 +105,7 @@ fn a_host_without_gzip_gets_the_plain_runner() {
 fn name_services_neither_crash_the_runner_nor_hide_a_user() {
     require!();
     let machine = Machine::full();
-    machine.write("/etc/nsswitch.conf", "passwd: files systemd\ngroup: files systemd\nhosts: myhostname files\n");
+    machine.write("/etc/nsswitch.conf", "passwd: files systemd\ngroup: files systemd\nhosts: systemd files\n");
     // Only the systemd service knows this user, as only LDAP knows others.
     if machine.run("getent passwd nobody; :").is_empty() {
         skip("libnss-systemd is not installed");
