@@ -69,7 +69,13 @@ impl Vigil {
         loop {
             task.sessions.reset(&endpoint);
             let paused = match attempt(&endpoint, deadline) {
-                Ok(()) => return Ok(None),
+                Ok(()) => {
+                    // A connection with a timeout of its own would serve no later task.
+                    if self.connect_timeout.is_some() {
+                        task.sessions.reset(&endpoint);
+                    }
+                    return Ok(None);
+                }
                 Err(SessionError::Unreachable(why) | SessionError::Failed(why)) => {
                     last_failure = why;
                     task.sessions.sleep(self.pause.max(Duration::from_millis(50)), deadline)

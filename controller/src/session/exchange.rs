@@ -107,7 +107,7 @@ impl<'a, 'call> Exchange<'a, 'call> {
 
     fn accept(&mut self, frame: &Frame) -> Result<(), Trouble> {
         // An empty frame costs something too, or they could come for ever.
-        let cost = frame.payload.len().max(64) as u64;
+        let cost = frame.payload.len().max(if frame.kind == Kind::Data { 4096 } else { 64 }) as u64;
         match (frame.kind, &mut self.call.on_data, frame.payload.split_first()) {
             (Kind::Want, ..) => {
                 let indexes: Vec<usize> = serde_json::from_slice(&frame.payload).unwrap_or_default();

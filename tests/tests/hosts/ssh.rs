@@ -75,6 +75,15 @@ fn a_password_is_tried_once_and_never_shown() {
 }
 
 #[test]
+fn a_server_may_want_both_a_key_and_a_password() {
+    require!();
+    let machine = Machine::busybox_with("AuthenticationMethods publickey,password");
+    let controller = Controller::of(&machine);
+    controller.ping().client("ssh2").run().is_unreachable().says("Permission denied (password)");
+    controller.ping().client("ssh2").var("ansible_password", PASSWORD).run().succeeds();
+}
+
+#[test]
 fn the_password_can_be_typed() {
     require!();
     let machine = Machine::busybox_with("PubkeyAuthentication no");

@@ -25,21 +25,23 @@ struct Login<'a> {
 pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
     let (options, session) = (dial.options, &link.session);
     let mut login = Login { link, dial, user: &options.user, doubt: None };
-    let listed = link.drive(&mut link.lock(), dial.stop, || match session.auth_methods(&options.user) {
-        // A server may let the user in for the asking.
-        Err(_) if session.authenticated() => Ok(""),
-        listed => listed,
-    })?;
-    let offered = listed.map_err(|error| Refusal::Passing(failure(error.message())))?.to_owned();
-    let is_offered = |method: &str| offered.split(',').any(|other| other == method);
+    let mut offered = login.methods()?;
+    let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
     let password = dial.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
     let mut password_was_tried = false;
 
     let order = options.value("PreferredAuthentications").unwrap_or("publickey,password,keyboard-interactive");
-    for method in order.split(',').filter(|method| is_offered(method) && !session.authenticated()) {
+    for method in order.split(',') {
+        if session.authenticated() || !is_among(&offered, method) {
+            continue;
+        }
         // A wrong password is tried only once, so that it does not lock the account.
         match (method, password.filter(|_| !password_was_tried)) {
-            ("publickey", _) if !options.is_off("PubkeyAuthentication") => login.try_keys()?,
+            ("publickey", _) if !options.is_off("PubkeyAuthentication") => {
+                login.try_keys()?;
+                // A server that wants both a key and a password offers the second only after the first.
+                offered = login.methods().unwrap_or(offered);
+            }
             ("password", Some(password)) if !options.is_off("PasswordAuthentication") => {
                 password_was_tried = true;
                 login.attempt("the password", || session.userauth_password(&options.user, password))?;
@@ -60,10 +62,11 @@ pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
     }
 
     let denied = format!("{}@{}: Permission denied ({offered}).", options.user, options.host_name);
+    dial.stop.check()?;
     if password_was_tried {
         return Err(Refusal::lasting(wrong_password(&denied)));
     }
-    if is_offered("gssapi-with-mic") && options.is_on("GSSAPIAuthentication") {
+    if is_among(&offered, "gssapi-with-mic") && options.is_on("GSSAPIAuthentication") {
         login.doubt.get_or_insert_with(|| "the server offers GSSAPI".into());
     }
     if options.is_on("ControlPath") {
@@ -82,6 +85,21 @@ pub fn wrong_password(detail: &str) -> Diagnostic {
 }
 
 impl Login<'_> {
+    /// The ways to log in that the server offers now, separated by commas.
+    fn methods(&self) -> Result<String, Refusal> {
+        let session = &self.link.session;
+        if session.authenticated() {
+            return Ok(String::new());
+        }
+        let listed =
+            self.link.drive(&mut self.link.lock(), self.dial.stop, || match session.auth_methods(self.user) {
+                // A server may let the user in for the asking.
+                Err(_) if session.authenticated() => Ok(""),
+                listed => listed,
+            })?;
+        Ok(listed.map_err(|error| Refusal::Passing(failure(error.message())))?.into())
+    }
+
     /// Does nothing once logged in. Returns whether the server got to judge it.
     fn attempt(&self, what: &str, step: impl FnMut() -> Result<(), ssh2::Error>) -> Result<bool, Refusal> {
         if self.link.session.authenticated() {
