@@ -17,6 +17,7 @@ test: test-tools
 test-tools:
 	tests/install-packages
 	tests/install-cross-toolchain
+	tests/install-ansible
 
 lint:
 	cargo fmt --all --check

@@ -113,7 +113,9 @@ pub fn select_or_refuse(store: &Store, pattern: &str) -> Result<Vec<Name>> {
         ));
     }
     let hosts = store.select(&split_pattern(pattern))?;
-    if hosts.is_empty() && !is_empty {
+    if hosts.is_empty() && LOCALHOST_NAMES.contains(&pattern) {
+        return Ok(vec![pattern.into()]);
+    } else if hosts.is_empty() && !is_empty {
         return Err(Diagnostic::new(
             "Specified inventory, host pattern and/or --limit leaves us with no hosts to target.",
         )

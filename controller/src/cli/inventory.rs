@@ -62,7 +62,8 @@ pub fn run(flags: &Flags, Setup { config, screen }: Setup) -> Result<Status> {
         (playbook_dir(flags.playbook_dir.as_ref(), &config), flags.export || config.flag(&INVENTORY_EXPORT));
     let store = flags.content.open(config, Map::new(), flags.explain)?;
     dir.inspect(|dir| store.set_playbook_dir(dir));
-    let view = View { hosts: store.select(&[ALL.into()])?.into_iter().collect(), store: &store, export };
+    let hosts = if flags.graph { store.inventory().members(ALL) } else { store.select(&[ALL.into()])? };
+    let view = View { hosts: hosts.into_iter().collect(), store: &store, export };
     let serialize = |data: Map| match flags.yaml {
         true => yaml::emit(&data.into(), &EmitOptions { flow: Some(false), ..EmitOptions::default() }),
         false => Ok(mark_inert(&data.into()).json_text(&JsonStyle::BLOCK)),
@@ -108,7 +109,7 @@ fn mark_inert(value: &Value) -> Value {
 
 struct View<'a> {
     store: &'a Store,
-    /// Those within `--limit`.
+    /// Those within `--limit`, which a graph does not heed.
     hosts: Names,
     export: bool,
 }

@@ -43,7 +43,8 @@ impl Job<'_> {
                         .context("Task failed")
                 });
                 outcome.result.insert("attempts", retries);
-                outcome.set_failed(Some(error));
+                outcome.result.insert("failed", true);
+                outcome.error = Some(error);
                 return Ok(outcome);
             }
             outcome.result.insert("retries", retries + 1);

@@ -23,6 +23,7 @@ pub struct Batch<'a> {
     pub run: &'a Run<'a>,
     pub play: &'a Play,
     pub plan: &'a Plan,
+    pub strategy: Strategy,
     pub members: Vec<Member>,
     pub vars: RwLock<PlayVars>,
     pub handlers: RwLock<Handlers>,
@@ -45,6 +46,7 @@ pub struct Ending {
 
 impl<'a> Batch<'a> {
     pub fn new(run: &'a Run<'a>, play: &'a Play, plan: &'a Plan, vars: PlayVars, hosts: &[Name]) -> Result<Self> {
+        let strategy = plan.strategy.clone()?;
         let members: Vec<Member> = hosts.iter().cloned().map(Member::new).collect();
         for member in &members {
             let mut state = member.state();
@@ -54,7 +56,7 @@ impl<'a> Batch<'a> {
         }
         let forks = run.config().integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize;
         let batch = Self {
-            workers: Workers::new(if plan.strategy == Strategy::Free { 1 } else { forks.min(members.len()) })?,
+            workers: Workers::new(if strategy == Strategy::Free { 1 } else { forks.min(members.len()) })?,
             turns: Turns::new(forks),
             vars: RwLock::new(vars),
             handlers: RwLock::default(),
@@ -64,6 +66,7 @@ impl<'a> Batch<'a> {
             run,
             play,
             plan,
+            strategy,
             members,
         };
         batch.refresh_host_lists();
@@ -77,7 +80,7 @@ impl<'a> Batch<'a> {
             return Ok(Ending::default());
         }
         let alone = |member: &&Member| self.run_whole_play(&[member]).inspect_err(|_| self.end_for_all());
-        match self.plan.strategy {
+        match self.strategy {
             Strategy::Linear => self.run_whole_play(&everyone)?,
             Strategy::Free => self.turns.run_all(&everyone, alone)?,
             Strategy::HostPinned => _ = self.workers.map(&everyone, usize::MAX, alone)?,
@@ -115,7 +118,7 @@ impl<'a> Batch<'a> {
     }
 
     fn run_whole_play(&self, hosts: &[&Member]) -> Result<()> {
-        if self.plan.strategy != Strategy::Linear && self.plan.max_fail_percentage.is_some() {
+        if self.strategy != Strategy::Linear && self.plan.max_fail_percentage.is_some() {
             let warning = Diagnostic::new("max_fail_percentage has no effect unless the strategy is linear.");
             warn(warning.at(self.play.entry.key_origin("max_fail_percentage")));
         }
@@ -134,10 +137,12 @@ impl<'a> Batch<'a> {
 
     fn run_sections(&self, hosts: &[&Member]) -> Result<()> {
         let forced = self.plan.force_handlers;
+        let flushes = self.run.tags.admits(&[&self.play.inherited.tags[..], &["always".into()]].concat());
         for steps in &self.play.sections {
             let entered: Vec<&Member> = hosts.iter().copied().filter(|host| host.is_active()).collect();
             self.run_steps(steps, &entered, Place { has_always: forced, ..Place::default() })?;
-            let flush = || self.flush_handlers(&those(&entered, |state| state.cursor.is_none()), Place::default());
+            let flush =
+                || self.flush_handlers(&those(&entered, |state| flushes && state.cursor.is_none()), Place::default());
             if forced { self.despite_failure(&entered, flush)? } else { flush()? }
         }
         Ok(())

@@ -70,7 +70,7 @@ impl Job<'_> {
     /// `None` if the run was interrupted. `item` holds the loop's variables, which `scope` has already.
     pub fn execute(&self, scope: &Scope, item: &Map) -> Option<Outcome> {
         let target = Target::new(self.batch, self.task, self.host(), scope, item);
-        let delegate = target.as_ref().ok().filter(|target| target.is_delegate);
+        let delegate = target.as_ref().ok().filter(|target| target.is_delegate());
         let scope =
             self.with_connection_vars(scope.clone(), delegate.map_or(self.host(), |target| &target.name), delegate);
         let templar = scope.templar();
@@ -85,7 +85,10 @@ impl Job<'_> {
             Err(Stop::Interrupted) => return None,
         };
         outcome.no_log = no_log;
-        outcome.delegate = outcome.delegate.take().or_else(|| delegate?.label(self.host(), None));
+        outcome.delegate = match &target {
+            Ok(target) => outcome.delegate.take().or_else(|| target.label(self.host(), None)),
+            Err(_) => self.task.inherited.written("delegate_to").map(Value::to_string),
+        };
         outcome.ignored = match outcome.status() {
             Status::Failed => self.ignores("ignore_errors", &templar),
             Status::Unreachable => self.ignores("ignore_unreachable", &templar),
@@ -152,12 +155,15 @@ impl Job<'_> {
             no_log,
         };
         let notifications = keywords::items(&inherited.keyword("notify", templar)?.unwrap_or_default());
-        let learns_for_delegate = target.is_delegate && inherited.keyword("delegate_facts", templar)? == Some(true);
+        let learns_for_delegate = target.is_delegate() && inherited.keyword("delegate_facts", templar)? == Some(true);
         let mut outcome = match self.attempt_until_done(&prepared) {
             Err(Stop::With(outcome)) => *outcome,
             other => other?,
         };
-        outcome.delegate = target.label(self.host(), prepared.endpoint.as_ref());
+        if target.is_delegate() && outcome.status() != Status::Unreachable {
+            let endpoint = prepared.endpoint.clone().or_else(|| target.endpoint(self.batch, self.task).ok());
+            outcome.delegate = target.label(self.host(), endpoint.as_ref());
+        }
         (outcome.diff, outcome.notifications) = (prepared.diff, notifications);
         outcome.lessons.iter_mut().for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
         Ok(outcome)

@@ -12,15 +12,12 @@ use crate::value::{Map, Value};
 use crate::vars::Lesson;
 
 impl Batch<'_> {
-    /// Counts a failure of `task`, and sends the host on to the nearest `rescue` or `always`.
+    /// Sends a host that failed `task` on to the nearest `rescue` or `always`.
     pub fn fail(&self, host: &Member, task: &Task, result: &Map, place: Place) {
         self.mark_failing(host, place);
         if place.has_rescue {
-            self.run.stats.lock().of(&host.name).rescued += 1;
             let vars = Map::new().with("ansible_failed_task", self.failed_task(host, task));
             self.run.store.learn(&host.name, &Lesson::Set(vars.with("ansible_failed_result", result.clone())));
-        } else {
-            self.run.stats.lock().of(&host.name).failed += 1;
         }
     }
 
@@ -73,13 +70,13 @@ impl Batch<'_> {
                 .inherited
                 .keyword("any_errors_fatal", &templar)?
                 .unwrap_or(self.run.config().flag(&ANY_ERRORS_FATAL));
-            if self.plan.strategy != Strategy::Linear && fatal {
+            if self.strategy != Strategy::Linear && fatal {
                 warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
             } else if fatal || run_once {
-                self.active().iter().for_each(|host| self.mark_failing(host, place));
+                self.active().iter().chain(failed).for_each(|host| self.mark_failing(host, place));
             }
         }
-        let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.plan.strategy == Strategy::Linear) else {
+        let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.strategy == Strategy::Linear) else {
             return Ok(());
         };
         let lost = those(&self.everyone(), |state| state.finished_failing).len();

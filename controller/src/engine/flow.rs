@@ -10,9 +10,9 @@ use super::strategy::Strategy;
 use super::{Event, TaskInfo};
 use crate::action::local;
 use crate::diagnostic::{Diagnostic, Result, warn};
-use crate::playbook::{Action, Block, Role, Step, Task};
+use crate::playbook::{Action, Block, Role, Step, Task, short_name};
 use crate::template::Templar;
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 /// What would follow a failure here.
 #[derive(Clone, Copy, Default)]
@@ -93,7 +93,8 @@ impl Batch<'_> {
         self.refresh_host_lists();
         let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
         let info = self.describe(task, &templar);
-        if let Action::Meta(meta) = task.action {
+        if let Action::Meta(meta) = &task.action {
+            let meta = meta.clone().inspect_err(|_| self.run.emit(Event::TaskStarted(&info)))?;
             return self.run_meta(meta, task, &info, hosts, place);
         }
         let run_once = self.runs_once(task, &templar)?;
@@ -101,6 +102,9 @@ impl Batch<'_> {
         // Still held, it would force a copy of the variables that the task changes.
         drop(templar);
         self.run.emit(Event::TaskStarted(&info));
+        if run_once {
+            self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
+        }
         let work = |member: &&Member| {
             let job = Job { batch: self, task, info: &info, member, place, run_once };
             self.within_throttle(task, throttle, || job.run())
@@ -108,9 +112,7 @@ impl Batch<'_> {
         let hosts = if run_once { &hosts[..1] } else { hosts };
         let finished: Vec<Finished> =
             self.workers.map(hosts, throttle.map_or(usize::MAX, |limit| limit as usize), work)?;
-        if self.plan.strategy == Strategy::Free
-            && !matches!(task.action, Action::IncludeTasks(_) | Action::IncludeRole(_))
-        {
+        if self.strategy == Strategy::Free && !matches!(task.action, Action::IncludeTasks(_) | Action::IncludeRole(_)) {
             self.turns.pass();
         }
         let included = self.load_includes(task, &info, hosts, &finished, place)?;
@@ -121,26 +123,26 @@ impl Batch<'_> {
     }
 
     fn describe(&self, task: &Task, templar: &Templar) -> TaskInfo {
-        let render = |name: &crate::value::Text| {
-            templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit)
-        };
+        let render =
+            |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
         let name =
             task.name.as_ref().map(|name| render(name).map_or_else(|| name.to_string(), |name| name.to_string()));
+        let chosen_module = || short_name(&render(&task.written_action).unwrap_or_default().to_string()).into();
         TaskInfo {
             id: task.id,
             title: task.title(name.as_deref()),
-            module: task.module().unwrap_or(crate::playbook::short_name(&task.written_action)).into(),
+            module: task.module().map_or_else(chosen_module, String::from),
             origin: task.origin,
             is_handler: task.inherited.in_handler,
             check: task.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.run.options.check),
-            in_lockstep: self.plan.strategy == Strategy::Linear,
+            in_lockstep: self.strategy == Strategy::Linear,
         }
     }
 
     fn runs_once(&self, task: &Task, templar: &Templar) -> Result<bool> {
         let by_nature = task.module().is_some_and(local::runs_once);
         let by_keyword = task.inherited.keyword("run_once", templar)? == Some(true);
-        if self.plan.strategy == Strategy::Linear {
+        if self.strategy == Strategy::Linear {
             return Ok(by_nature || by_keyword);
         }
         if by_nature {
@@ -160,7 +162,7 @@ impl Batch<'_> {
 
     /// In lockstep the workers keep to the limit. Otherwise hosts arrive one by one, and wait here.
     fn within_throttle<T>(&self, task: &Task, throttle: Option<i64>, work: impl FnOnce() -> T) -> T {
-        let Some(limit) = throttle.filter(|_| self.plan.strategy != Strategy::Linear) else { return work() };
+        let Some(limit) = throttle.filter(|_| self.strategy != Strategy::Linear) else { return work() };
         let change = |step: i64| {
             let mut throttled = self.throttled.lock();
             let inside = throttled.entry(task.id).or_default();

@@ -84,21 +84,23 @@ impl Batch<'_> {
                         hosts: &names,
                         label: inclusion.label.as_deref(),
                     });
-                    loaded.public_roles.iter().for_each(|role| self.vars.write().add_role(role, true));
+                    loaded.roles.iter().for_each(|(role, public)| self.vars.write().add_role(role, *public));
                     self.add_handlers(&loaded.handlers)?;
                     included.push((Arc::new(loaded), hosts));
                 }
-                Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error),
+                Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error.with_kind(Kind::Parse)),
                 Err(error) => {
                     let outcome = Outcome::from(Done::failure(error.at(task.origin)));
                     for host in hosts {
                         self.fail(host, task, &outcome.result, place);
+                        // Ansible counts this as a failure even where a rescue follows.
+                        self.run.stats.lock().of(&host.name).failed += 1;
                         self.run.emit(Event::Result(&outcome.report(info, &host.name)));
                     }
                 }
             }
         }
-        if self.plan.strategy == Strategy::Free && !included.is_empty() {
+        if self.strategy == Strategy::Free && !included.is_empty() {
             self.turns.pass();
         }
         Ok(included)

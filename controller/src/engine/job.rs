@@ -143,13 +143,15 @@ impl Job<'_> {
 
     fn count(&self, outcome: &Outcome) {
         let (run, status) = (self.batch.run, outcome.status());
-        if status == Status::Failed && !outcome.ignored {
-            return self.batch.fail(self.member, self.task, &outcome.result, self.place);
-        }
+
         let mut stats = run.stats.lock();
         let counts = stats.of(self.host());
         if status == Status::Skipped {
             counts.skipped += 1;
+        } else if status == Status::Failed && !outcome.ignored {
+            *(if self.place.has_rescue { &mut counts.rescued } else { &mut counts.failed }) += 1;
+            drop(stats);
+            self.batch.fail(self.member, self.task, &outcome.result, self.place);
         } else if status == Status::Unreachable && !outcome.ignored {
             counts.unreachable += 1;
             drop(stats);

@@ -64,13 +64,23 @@ impl Batch<'_> {
 
     /// It is shown, but not counted.
     fn report_skipped_meta(&self, meta: Meta, info: &TaskInfo, host: &Member) {
-        let reason = format!("{} conditional evaluated to False", meta.name());
+        let (action, name) = (meta.name(), &host.name);
+        let consequence = match meta {
+            Meta::FlushHandlers => format!("not running handlers for {name}"),
+            Meta::EndHost | Meta::EndRole => format!("continuing execution for {name}"),
+            Meta::EndBatch => "continuing current batch".into(),
+            Meta::ClearFacts => format!("not clearing facts and fact cache for {name}"),
+            Meta::ClearHostErrors => format!("not clearing host error state for {name}"),
+            _ => "continuing play".into(),
+        };
+        let reason = format!("{action} conditional evaluated to False, {consequence}");
+        let message = if meta == Meta::EndHost { reason.replacen("False", "false", 1) } else { action.into() };
         self.run.emit(Event::Result(&HostResult {
             task: info,
             host: &host.name,
             delegate: None,
             status: Status::Skipped,
-            result: Map::new().with("changed", false).with("msg", meta.name()).with("skip_reason", reason),
+            result: Map::new().with("changed", false).with("msg", message).with("skip_reason", reason),
             error: None,
             label: None,
             is_summary: false,

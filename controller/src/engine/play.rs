@@ -17,7 +17,8 @@ use crate::value::Value;
 pub struct Plan {
     pub name: String,
     pub hosts: Vec<Name>,
-    pub strategy: Strategy,
+    /// An unknown one is an error once the play has hosts to run on.
+    pub strategy: Result<Strategy>,
     pub gather_facts: Option<bool>,
     pub force_handlers: bool,
     pub max_fail_percentage: Option<f64>,
@@ -41,9 +42,11 @@ impl Run<'_> {
         }
         for hosts in batches(&plan).map_err(|error| error.at(play.entry.key_origin("serial")))? {
             started();
-            let lost_before = self.lost_hosts().len();
+            // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
+            let losses = || self.failed.lock().len() + self.unreachable.lock().len();
+            let lost_before = losses();
             let ending = Batch::new(self, play, &plan, vars.clone(), hosts)?.run()?;
-            let all_lost = self.lost_hosts().len() == lost_before + hosts.len();
+            let all_lost = losses() == lost_before + hosts.len();
             if ending.stops_run || all_lost || self.interrupt.is_raised() {
                 return Ok(ControlFlow::Break(()));
             } else if ending.ends_play {
@@ -73,7 +76,7 @@ impl Run<'_> {
                 .filter(|name: &String| !name.is_empty())
                 .unwrap_or_else(|| patterns.join(",")),
             hosts,
-            strategy: Strategy::parse(strategy).map_err(place("strategy"))?,
+            strategy: Strategy::parse(strategy).map_err(place("strategy")),
             gather_facts: read(play, "gather_facts", templar)?,
             force_handlers: read(play, "force_handlers", templar)?
                 .unwrap_or(self.config().flag(&DEFAULT_FORCE_HANDLERS)),

@@ -15,7 +15,7 @@ use crate::vars::Scope;
 
 pub struct Target {
     pub name: Name,
-    pub is_delegate: bool,
+    delegated_vars: Option<Value>,
     /// Over the variables of the task's own host, for its keywords.
     own: Templar,
     /// Over those of the target, for its connection.
@@ -28,12 +28,17 @@ impl Target {
         let own = scope.templar();
         let Some(written) = task.inherited.keyword::<String>("delegate_to", &own)?.filter(|name| !name.is_empty())
         else {
-            return Ok(Self { name: host.clone(), is_delegate: false, reached: own.clone(), own });
+            return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
         let mut reached = batch.scope(&task.inherited, Some(&name))?;
-        reached.push(Layer::new(Level::Loop, item.clone()));
-        Ok(Self { name, is_delegate: true, own, reached: reached.into_templar() })
+        // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
+        reached.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
+        Ok(Self { name, delegated_vars: Some(reached.as_value()), own, reached: reached.into_templar() })
+    }
+
+    pub fn is_delegate(&self) -> bool {
+        self.delegated_vars.is_some()
     }
 
     pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
@@ -61,7 +66,7 @@ impl Target {
     pub fn label(&self, host: &Name, endpoint: Option<&Endpoint>) -> Option<String> {
         let address = endpoint.map(Endpoint::address).filter(|address| *address != &*self.name);
         let label = || address.map_or_else(|| self.name.to_string(), |address| format!("{}({address})", self.name));
-        (self.is_delegate && self.name != *host).then(label)
+        (self.is_delegate() && self.name != *host).then(label)
     }
 }
 
@@ -81,6 +86,9 @@ impl Job<'_> {
         let user = Some(setting("remote_user", &DEFAULT_REMOTE_USER))
             .filter(|user| user.as_text().is_some_and(|user| !user.contains("ansible_user")));
         user.map(|user| vars.insert("ansible_user", user));
+        if let Some(delegated) = delegate.and_then(|target| target.delegated_vars.clone()) {
+            vars.insert("ansible_delegated_vars", Map::new().with(name_value(target.clone()), delegated));
+        }
         scope.underlay(Layer::new(Level::Connection, vars));
         scope
     }

@@ -120,7 +120,10 @@ impl Inventory {
                 _ => return Err(Diagnostic::new(format!("The setting 'precedence' has the unknown entry '{step}'."))),
             }
         }
-        layers.push(Layer::new(Level::Magic, self.origin_vars(host)));
+        layers.push(match self.is_implicit_localhost(host) {
+            true => Layer::new(Level::InventoryHost, Map::new().with("ansible_connection", "local")),
+            false => Layer::new(Level::Magic, self.origin_vars(host)),
+        });
         let own = self.hosts.get(host).into_iter().flat_map(|host| &host.vars);
         layers.extend(own.map(|vars| Layer::new(Level::InventoryHost, vars.clone())));
         layers.push(Layer::new(Level::Magic, identity_vars(host, groups)));
@@ -132,7 +135,7 @@ impl Inventory {
 
     fn origin_vars(&self, name: &str) -> Map {
         let Some(host) = self.hosts.get(name) else {
-            return self.is_implicit_localhost(name).then_some(("ansible_connection", "local")).into_iter().collect();
+            return Map::new();
         };
         let folder = |source: &str| Path::new(source).parent().filter(|_| source.starts_with('/')).map(Value::from);
         let working_folder = || std::env::current_dir().ok().map(|folder| folder.as_path().into());

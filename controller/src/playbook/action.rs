@@ -23,7 +23,8 @@ const TAKE_A_BARE_VALUE: Names = &["include_vars", "include_tasks", "import_task
 
 pub enum Action {
     Module(ModuleCall),
-    Meta(Meta),
+    /// An unknown one is an error when a host reaches it.
+    Meta(Result<Meta>),
     IncludeTasks(ModuleCall),
     IncludeRole(ModuleCall),
 }
@@ -103,7 +104,7 @@ pub(super) fn resolve(written: &Value, inherited: &Inherited) -> Result<String> 
         Some(module) => Ok(module.name.into()),
         None if BUILTIN.contains(&short) => Ok(short.into()),
         None if short == name && name.split('.').count() >= 3 => Ok(name),
-        None if short == "include" => Err(Diagnostic::parse("The 'include' action has been removed.")
+        None if short == "include" => Err(Diagnostic::new("The 'include' action has been removed.")
             .at(written.origin())
             .hint("Use include_tasks or import_tasks.")),
         None => collection.filter(|_| !name.contains('.')).map(|collection| format!("{collection}.{name}")).ok_or_else(

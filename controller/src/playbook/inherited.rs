@@ -29,8 +29,8 @@ pub struct Inherited {
     pub(super) magic: Map,
     /// The file that is being read.
     pub file: Option<Arc<Path>>,
-    /// The folders of the task files included on the way here, within the current role.
-    pub(super) include_dirs: Vec<PathBuf>,
+    /// The folder of the task file included last, within the current role.
+    pub(super) include_dir: Option<PathBuf>,
     pub(super) include_depth: usize,
     pub in_handler: bool,
 }

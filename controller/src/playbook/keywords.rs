@@ -166,8 +166,7 @@ pub(super) fn vars(entry: &Map) -> Result<Map> {
     match entry.get("vars") {
         None | Some(Value::None) => Ok(Map::new()),
         Some(Value::Map(vars)) => {
-            let invalid =
-                |error: Diagnostic| error.at(entry.key_origin("vars")).with_kind(crate::diagnostic::Kind::Parse);
+            let invalid = |error: Diagnostic| error.at(entry.key_origin("vars"));
             vars.keys().try_for_each(|name| check_name(name).map(drop)).map_err(invalid)?;
             Ok(vars.clone())
         }

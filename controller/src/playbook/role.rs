@@ -84,7 +84,7 @@ fn entry_point(role: &Path, folder: &str, usage: &Usage) -> Result<Option<PathBu
                 format!("Could not find specified file in role: {folder}/{name}"),
                 &base.join(format!("{name}.yml")),
             );
-            Err(error.with_kind(crate::diagnostic::Kind::Parse).at(usage.origin))
+            Err(error.at(usage.origin))
         }
         found => Ok(found),
     }

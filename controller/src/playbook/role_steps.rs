@@ -103,15 +103,9 @@ impl Loader {
             }
         }
         let role = self.role(request.usage.clone(), &inherited, &[])?;
-        if public {
-            self.publish(&role);
-        }
+        self.play.add_role(&role, public);
+        self.loaded.roles.push((role.clone(), public));
         self.role_steps(&role, &inherited)
-    }
-
-    pub(super) fn publish(&mut self, role: &Arc<Role>) {
-        self.play.add_role(role, true);
-        self.loaded.public_roles.push(role.clone());
     }
 
     /// The role's dependencies, then the role. Their handlers join the play's.
@@ -137,7 +131,7 @@ impl Loader {
         let mut inherited = outer.clone();
         inherited.absorb(&role.usage.entry)?;
         inherited.collections = keywords::list(&role.meta, "collections").iter().map(Value::to_string).collect();
-        inherited.include_dirs.clear();
+        inherited.include_dir = None;
         inherited.roles.push(role.clone());
         inherited.role_layers = Arc::new(self.role_layers(role, &outer.roles));
         let hash = foldhash::fast::FixedState::default().hash_one(&role.identity);

@@ -55,8 +55,8 @@ pub struct Loaded {
     pub steps: Vec<Step>,
     /// One group for each file or section. Where names repeat, a later group wins.
     pub handlers: Vec<Vec<Arc<Task>>>,
-    /// The roles whose variables the whole play now sees.
-    pub public_roles: Vec<Arc<Role>>,
+    /// Each with whether the whole play now sees its variables.
+    pub roles: Vec<(Arc<Role>, bool)>,
 }
 
 /// The rendered arguments of `include_tasks` or `import_tasks`.
@@ -88,6 +88,7 @@ impl Loader {
         }
         self.static_templar(inherited)?.render(value).map_err(|error| match error.kind() {
             Kind::Undefined => error
+                .with_kind(Kind::Parse)
                 .note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
                 .hint("Use include_tasks or include_role, which are read when they run."),
             _ => error,
@@ -140,7 +141,7 @@ impl Loader {
         let entries =
             if list.is_none() { &[] } else { list.as_list().ok_or_else(|| malformed(list, "a list of tasks"))? };
         let mut steps = Vec::new();
-        for entry in entries {
+        for entry in entries.iter().filter(|entry| !entry.is_none()) {
             let entry = entry.as_map().ok_or_else(|| malformed(entry, "a task"))?;
             let placed = |error: Diagnostic| {
                 if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(place)) }
@@ -206,11 +207,11 @@ impl Loader {
                 super::role_steps::check_options(&call.args, "include_role")?;
                 Action::IncludeRole(call.clone())
             }
-            "meta" => match Meta::parse(&call)? {
-                meta @ (Meta::FlushHandlers | Meta::EndRole) if outer.in_handler => {
+            "meta" => match Meta::parse(&call).inspect_err(|error| warn(error.clone())) {
+                Ok(meta @ (Meta::FlushHandlers | Meta::EndRole)) if outer.in_handler => {
                     return refuse(format!("{} cannot be used as a handler", meta.name()), "Move it to the tasks.");
                 }
-                Meta::EndRole if outer.role().is_none() => {
+                Ok(Meta::EndRole) if outer.role().is_none() => {
                     return refuse(
                         "Cannot execute 'end_role' from outside of a role".into(),
                         "Use end_host or end_play.",
@@ -258,7 +259,7 @@ impl Loader {
     }
 
     fn included_file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
-        inherited.include_dirs.extend(path.parent().map(PathBuf::from));
+        inherited.include_dir = path.parent().map(PathBuf::from);
         self.file(path, inherited)
     }
 
@@ -273,6 +274,10 @@ impl Loader {
         }
         inherited.enter_file(path, &self.play.dir);
         let list = self.play.files.load(path)?;
+        if list.as_map().is_some() {
+            let error = Diagnostic::new("included task files must contain a list of tasks").at(list.origin());
+            return Err(error.hint("Start each task with a dash."));
+        }
         let place = list.origin().is_none().then(|| Source::file(path, None).at(0, 0));
         self.steps(&list, &Arc::new(inherited), place)
     }
@@ -327,7 +332,7 @@ impl TasksRequest {
         let role_dirs =
             inherited.role().map(|role| [role.path.join(section), role.path.join("tasks"), role.path.clone()]);
         let own_dir = inherited.file.as_deref().and_then(Path::parent).map(PathBuf::from);
-        let folders = (inherited.include_dirs.iter().rev().cloned())
+        let folders = (inherited.include_dir.clone().into_iter())
             .chain(role_dirs.into_iter().flatten())
             .chain([playbook_dir.into(), playbook_dir.join("tasks")])
             .chain(own_dir.clone());

@@ -121,7 +121,7 @@ impl Loop {
         let Some((key, terms)) = loops.next() else { return Ok(None) };
         let (lookup, origin) = (key.strip_prefix("with_"), entry.key_origin(key));
         if let Some((second, _)) = loops.next() {
-            let error = Diagnostic::parse(format!("duplicate loop in task: {second}")).at(entry.key_origin(second));
+            let error = Diagnostic::new(format!("duplicate loop in task: {second}")).at(entry.key_origin(second));
             return Err(error.hint("Keep one. The product filter combines two lists."));
         }
         if lookup.is_some_and(|name| !has_lookup(name) && !name.contains('.')) {

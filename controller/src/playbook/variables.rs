@@ -1,6 +1,6 @@
 //! The order in which a play's, a host's and a task's variables override one another.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ pub struct PlayVars {
     read_files: Arc<Mutex<HashMap<String, Map>>>,
     role_defaults: Vec<Layer>,
     role_vars: Vec<Layer>,
+    role_uses: Arc<HashSet<Arc<str>>>,
     /// `ansible_play_name`, `ansible_play_hosts` and the like.
     pub magic: Map,
 }
@@ -40,6 +41,7 @@ impl PlayVars {
             read_files: Arc::default(),
             role_defaults: Vec::new(),
             role_vars: Vec::new(),
+            role_uses: Arc::default(),
             magic: lists.into_iter().map(|name| (name, Vec::new())).collect(),
         }
     }
@@ -55,6 +57,7 @@ impl PlayVars {
     /// Lists a role among the play's. A `public` one shares its defaults and variables with every task.
     pub fn add_role(&mut self, role: &Role, public: bool) {
         let dependencies = role.all_dependencies();
+        let is_new = Arc::make_mut(&mut self.role_uses).insert(role.identity.clone());
         let mut add_name = |list: &str, role: &Role, may_repeat: bool| {
             let (mut names, name) = (keywords::list(&self.magic, list), Value::from(&*role.name));
             if may_repeat || !names.contains(&name) {
@@ -62,8 +65,8 @@ impl PlayVars {
                 self.magic.insert(list, names);
             }
         };
-        add_name("ansible_play_role_names", role, true);
-        add_name("role_names", role, true);
+        add_name("ansible_play_role_names", role, is_new);
+        add_name("role_names", role, is_new);
         add_name("ansible_role_names", role, false);
         for dependency in &dependencies {
             add_name("ansible_dependent_role_names", dependency, false);

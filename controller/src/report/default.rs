@@ -84,9 +84,7 @@ impl Printer<'_> {
             Event::Item(report) | Event::Result(report) => self.result(report),
             Event::Progress(report, progress) => self.progress(report, progress),
             Event::Included { task, what, hosts, label } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
-                if self.config.flag(&DISPLAY_OK_HOSTS) {
-                    self.banner(task);
-                }
+                self.banner(task);
                 let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.screen.say(Tone::Included, &format!("included: {what} for {}{item}", hosts.join(", ")));
             }
@@ -131,11 +129,7 @@ impl Printer<'_> {
             Status::Skipped if self.config.flag(&DISPLAY_SKIPPED_HOSTS) => {
                 self.banner(report.task);
                 let space = if item.is_empty() { "" } else { " " };
-                let details = if report.is_summary && verbosity() > 0 {
-                    r#" => {"changed": false, "msg": "All items skipped"}"#.into()
-                } else {
-                    details(report)
-                };
+                let details = details(report);
                 return self.screen.say(Tone::Skip, &format!("skipping: [{}]{item}{space}{details}", report.host));
             }
             Status::Skipped => return,

@@ -1,7 +1,7 @@
 //! The part of a result that is shown.
 
 use crate::diagnostic::verbosity;
-use crate::engine::HostResult;
+use crate::engine::{HostResult, Status};
 use crate::value::{JsonStyle, Map, Value};
 
 /// The line around the result says these already, or they are shown apart.
@@ -15,6 +15,7 @@ pub fn shown_part(report: &HostResult) -> Map {
     let mut shown = report.result.clone();
     shown.retain(|key, _| match key.as_str().unwrap_or_default() {
         key if only_message => key == "msg",
+        "results" if report.status == Status::Skipped => false,
         "diff" => is_debug || verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),
     });

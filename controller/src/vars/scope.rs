@@ -93,6 +93,11 @@ impl Scope {
         }
     }
 
+    /// A mapping of its variables, each rendered when it is read.
+    pub fn as_value(&self) -> Value {
+        View::of(self.clone(), "dict")
+    }
+
     pub fn templar(&self) -> Templar {
         self.clone().into_templar()
     }
@@ -125,7 +130,7 @@ impl Variables for Scope {
         Ok(match name {
             "groups" => Some(self.store.groups()),
             "hostvars" => Some(Value::Object(Arc::new(HostVars(self.store.clone())))),
-            "vars" => Some(View::of(self.clone(), "dict")),
+            "vars" => Some(self.as_value()),
             _ => self.stored(name),
         })
     }

@@ -154,8 +154,10 @@ impl Store {
             }
             if let Some(python) = self.python.as_deref().filter(|_| view.inventory.is_implicit_localhost(host)) {
                 let position = layers.iter().position(|layer| layer.level == Level::Magic).unwrap_or(0);
-                layers
-                    .insert(position, Layer::new(Level::Magic, Map::new().with("ansible_python_interpreter", python)));
+                layers.insert(
+                    position,
+                    Layer::new(Level::InventoryHost, Map::new().with("ansible_python_interpreter", python)),
+                );
             }
             Ok(layers.into())
         };

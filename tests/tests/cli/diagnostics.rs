@@ -1,0 +1,120 @@
+//! Errors say where, why and what to do.
+
+use crate::project;
+
+#[test]
+fn a_misspelt_module_or_keyword_is_shown_with_the_nearest_name() {
+    let report = project().tasks("- coppy: {src: a, dest: b}").run().exits(4);
+    report.says("site.yml:4:7").says("4 |     - coppy: {src: a, dest: b}\n    |       ^").says("Did you mean 'copy'?");
+    project().tasks("- ping:\n  whne: true").run().exits(4).says("site.yml:5:7").says("Did you mean 'when'?");
+    project().tasks("- file:\n  path: /tmp").run().exits(4).says("Indent 'path' under 'file'.");
+    project().tasks("- ping:\n  debugger: always").run().exits(4).says("'debugger' keyword is not supported");
+}
+
+#[test]
+fn a_literal_bad_parameter_is_warned_of_before_anything_runs_and_fails_its_task() {
+    let project = project();
+    let report = project.tasks("- command: touch first\n- file: {path: x, stat: directory}").run().fails();
+    let (before_play, _) = report.output.split_once("PLAY [").unwrap();
+    assert!(before_play.contains("[WARNING]: Unsupported parameters") && before_play.contains("Did you mean 'state'?"));
+    assert!(before_play.contains("site.yml:5:23"), "{before_play}");
+    report.says_times(2, "Did you mean 'state'?").counts("here", "changed=1 failed=1");
+}
+
+#[test]
+fn a_templated_parameter_is_not_judged_early() {
+    project().tasks("- file: {path: x, state: \"{{ 'directory' }}\"}").run().succeeds().never_says("WARNING");
+}
+
+#[test]
+fn a_decimal_mode_is_explained() {
+    project().tasks("- copy: {content: x, dest: ./x, mode: 644}").run().succeeds().says("[WARNING]").says("1204");
+}
+
+#[test]
+fn broken_yaml_is_shown_with_its_remedy() {
+    let report = project().tasks("- debug:\n    msg: {{ x }}/logs").run().exits(4);
+    report.says("site.yml:5:").says("msg: {{ x }}/logs").says("Quote a value that starts with a template");
+}
+
+#[test]
+fn an_undefined_variable_comes_with_its_chain_and_the_nearest_name() {
+    let project = project();
+    project.write("group_vars/near.yml", "domain: example.org\nhost: www.{{ domian }}\nurl: https://{{ host }}\n");
+    let report = project.tasks("- debug: {msg: '{{ url }}'}").run().fails().says("'domian' is undefined");
+    report.says("near.yml:2:7").says("Needed by 'url'").says("near.yml:3:6").says("Did you mean 'domain'?");
+}
+
+#[test]
+fn a_variable_that_refers_to_itself_is_reported_with_the_chain() {
+    let report = project().tasks("- debug: {msg: '{{ a }}'}\n  vars: {a: '{{ b }}', b: '{{ a }}'}").run().fails();
+    report.says("ecursive loop").says("a -> b -> a");
+}
+
+#[test]
+fn a_loop_over_something_else_shows_the_value() {
+    let report = project().tasks("- ping:\n  loop: \"{{ lookup('items', ['a', 'b']) }}\"").run().fails();
+    report.says("must resolve to a 'list'").says("The value is 'a,b'").says("query()").says("wantlist");
+}
+
+#[test]
+fn a_list_in_text_loops_only_if_the_author_wrote_it() {
+    let project = project();
+    let report = project.tasks("- ping:\n  loop: '{{ names }}'").args(&["-e", r#"names=["a","b"]"#]).run();
+    report.succeeds().says("(item=a)").says("(item=b)").says("[WARNING]: The `loop` value is text");
+    let tasks = "- command: echo '[\"a\"]'\n  register: said\n- ping:\n  loop: '{{ said.stdout }}'";
+    project.tasks(tasks).run().fails().says("must resolve to a 'list'");
+}
+
+#[test]
+fn no_log_holds_on_every_way_that_a_task_can_end() {
+    let tasks = "\
+- no_log: true
+  ignore_errors: true
+  ignore_unreachable: true
+  diff: true
+  vars: {secret: \"{{ 'CAN' ~ 'ARY' }}\"}
+  block:
+    - debug: {msg: '{{ secret }}'}
+    - fail: {msg: '{{ secret }}'}
+    - command: echo {{ secret }}
+      until: false
+      retries: 1
+      delay: 0
+    - copy: {content: '{{ secret }}', dest: ./kept}
+    - file: {path: x, state: '{{ secret }}'}
+    - {ping: , loop: ['{{ secret }}'], when: false}
+    - {ping: , loop: '{{ secret }}'}
+    - {ping: , when: 'secret | int(base=secret)', timeout: '{{ secret }}'}
+    - {ping: , loop: ['{{ secret }}'], vars: {ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: 1}}
+    - {include_tasks: empty.yml, loop: ['{{ secret }}']}
+    - {include_tasks: '{{ secret }}.yml', when: false}";
+    let project = project();
+    project.write("empty.yml", "");
+    project.tasks(tasks).args(&["-vvv"]).run().succeeds().says("censored").never_says("CANARY");
+}
+
+#[test]
+fn content_that_includes_itself_is_stopped() {
+    let project = project();
+    project.write("a.yml", "- import_tasks: b.yml");
+    project.write("b.yml", "- import_tasks: a.yml");
+    project.tasks("- import_tasks: a.yml").run().exits(4).says("nested more than");
+    project.write("again.yml", "- include_tasks: again.yml");
+    project.tasks("- include_tasks: again.yml").run().exits(4).says("nested more than");
+}
+
+#[test]
+fn a_broken_inventory_is_left_out_whole() {
+    let project = project();
+    project.write("half.ini", "[web]\none\ntwo words\n");
+    let report = project.errand(&["adhoc", "-i", "half.ini", "all", "--list-hosts"]).run().succeeds();
+    report.says("half.ini:3:1").says("Expected key=value").says("hosts (0)");
+}
+
+#[test]
+fn an_empty_limit_file_selects_no_host() {
+    let project = project();
+    project.write("retry", "");
+    project.ping().args(&["--limit", "@retry"]).run().exits(1).says("no hosts to target");
+}

@@ -1,0 +1,16 @@
+//! What errand does beyond Ansible, or words in its own way, and so cannot be recorded as a case.
+
+mod architecture;
+mod diagnostics;
+mod explain;
+mod programs;
+mod terminal;
+
+use errand_tests::hosts::Controller;
+
+/// With one local host, `here`, in the group `near`.
+fn project() -> Controller {
+    let project = Controller::default();
+    project.write("hosts.ini", "[near]\nhere ansible_connection=local\n");
+    project
+}

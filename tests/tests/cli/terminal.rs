@@ -1,0 +1,32 @@
+//! What only happens on a terminal.
+
+use crate::project;
+
+#[test]
+fn a_terminal_gets_colours_and_a_pipe_does_not() {
+    let project = project();
+    project.ping().start_on_terminal().finish().succeeds().says("\x1b[0;32mok: [here]\x1b[0m");
+    project.ping().env("NO_COLOR", "1").start_on_terminal().finish().succeeds().never_says("\x1b");
+    project.ping().run().succeeds().never_says("\x1b");
+}
+
+#[test]
+fn prompts_and_pauses_take_their_answers() {
+    let project = project();
+    let play = "\
+- hosts: all
+  gather_facts: false
+  vars_prompt:
+    - {name: crop, prompt: Which crop, default: kale, private: false}
+    - {name: word, prompt: The word, encrypt: sha512_crypt, salt: pepper}
+  tasks:
+    - {pause: {prompt: How deep}, register: depth}
+    - debug: {msg: '{{ crop }} at {{ depth.user_input }} with {{ word[:10] }}'}
+";
+    project.write("ask.yml", play);
+    let mut run = project.errand(&["playbook", "-i", "hosts.ini", "ask.yml"]).start_on_terminal();
+    run.answer("Which crop [kale]: ", "", false);
+    run.answer("The word: ", "CANARY", true);
+    run.answer("How deep:", "2 cm", false);
+    run.finish().succeeds().says("kale at 2 cm with $6$pepper$").never_says("CANARY");
+}
