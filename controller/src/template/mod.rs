@@ -17,6 +17,8 @@ mod predicates;
 mod python;
 mod syntax;
 mod templar;
+#[cfg(test)]
+mod tests;
 mod tracking;
 
 pub use environment::Environment;

@@ -198,3 +198,47 @@ fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>>
     }
     Err(Diagnostic::new(format!("more than {REDIRECTS} redirects")))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::sync::Arc;
+
+    use crate::config::Config;
+    use crate::template::{Environment, Templar};
+    use crate::value::{Map, Text};
+    use crate::vault::Vault;
+
+    /// `/moved` leads to `/private`, which wants the login `pat:pw`.
+    fn serve(listener: &TcpListener) {
+        for mut stream in listener.incoming().flatten() {
+            let head: String =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let (status, body) = match head.split(' ').nth(1) {
+                Some("/moved") => ("302 Found\r\nLocation: private", ""),
+                Some("/private") if head.contains("Basic cGF0OnB3") => ("200 OK", "one\ntwo\n"),
+                Some("/private") => ("401 Unauthorized", ""),
+                _ => ("404 Not Found", ""),
+            };
+            write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+                .unwrap();
+        }
+    }
+
+    #[test]
+    fn redirects_are_followed_and_a_login_is_sent_when_asked_for() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let variables = Map::new().with("site", format!("http://{}", listener.local_addr().unwrap()));
+        std::thread::spawn(move || serve(&listener));
+        let templar = Templar::new(Environment::new(Config::default(), Vault::default()), Arc::new(variables));
+        let fetch = |rest: &str| {
+            let text = Text::authored(&format!("query('url', site ~ {rest}, use_proxy=false, use_netrc=false)"), None);
+            templar.expression(&text).map_or_else(|error| error.cause().to_owned(), |lines| lines.repr())
+        };
+        assert_eq!(fetch("'/moved', username='pat', password='pw'"), "['one', 'two']");
+        assert_eq!(fetch("'/moved'"), "HTTP Error 401: Unauthorized");
+        assert_eq!(fetch("'/moved', follow_redirects='none'"), "HTTP Error 302: Found");
+        assert_eq!(fetch("'/other', unix_socket='x'"), "errand does not support the option 'unix_socket'");
+    }
+}

@@ -14,7 +14,6 @@ use crate::value::{Text, Value};
 pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
     let (default, names) = (call.keyword("default"), text_terms(call)?);
     let value = |name: &Text| match (call.templar.variable(&name.shared())?, default.given()) {
-        (Some(value), Some(default)) if data::is_undefined(&value) => Ok(default.clone()),
         (Some(value), _) => Ok(value),
         (None, Some(default)) => Ok(default.clone()),
         (None, None) => Ok(data::undefined(format!("No variable named '{name}' was found."))),
