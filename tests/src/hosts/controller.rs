@@ -31,9 +31,7 @@ pub struct Controller {
 
 impl Default for Controller {
     fn default() -> Self {
-        let controller = Self { home: tempfile::tempdir().unwrap() };
-        controller.write(".ssh/id_ed25519", &client_key().0);
-        controller
+        Self { home: tempfile::tempdir().unwrap() }
     }
 }
 
@@ -48,7 +46,10 @@ impl Controller {
     /// `variables` beat the host's own.
     pub fn add(&self, name: &str, host: &Host, variables: &str) {
         self.append("hosts.ini", &format!("{name} {} {variables}\n", host.variables));
-        self.append(".ssh/known_hosts", &host.known_host);
+        if !host.known_host.is_empty() {
+            self.append(".ssh/known_hosts", &host.known_host);
+            self.write(".ssh/id_ed25519", &client_key().0);
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
