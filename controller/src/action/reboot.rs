@@ -55,16 +55,16 @@ pub fn run(task: &Task) -> Outcome {
     };
     let is_new =
         |now: &RawOutput| !now.stdout.trim_ascii().is_empty() && now.stdout.trim_ascii() != before.stdout.trim_ascii();
-    let stages: [(_, _, &dyn Fn(&RawOutput) -> bool); 2] = [
-        ("last boot time check", &params.boot_time_command, &is_new),
-        ("post-reboot test command", &params.test_command, &|_| true),
+    let stages = [
+        ("last boot time check", &params.boot_time_command, true),
+        ("post-reboot test command", &params.test_command, false),
     ];
-    for (name, command, is_good) in stages {
+    for (name, command, must_be_new) in stages {
         let last_failure = vigil.keep(task, |endpoint, deadline| {
             let output =
                 task.sessions.raw(endpoint, RawCommand { line: command, executable: None, cwd: None }, deadline)?;
             require(output.rc == 0, &format!("the command failed: {}", complaint(&output)))?;
-            require(is_good(&output), "the boot time has not changed")
+            require(!must_be_new || is_new(&output), "the boot time has not changed")
         })?;
         if let Some(why) = last_failure {
             let message = format!("Timed out waiting for {name} (timeout={})", params.reboot_timeout);

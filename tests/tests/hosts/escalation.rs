@@ -132,17 +132,14 @@ fn no_password_or_argument_shows_in_a_process_list_log_or_readable_file() {
         let files = ["-b", "-vvv", "--connection-password-file", "password", "--become-password-file", "password"];
         let running = controller.tasks(tasks).client(client).mode(mode).args(&files).start();
         machine.await_file("/tmp/held");
-        // The host's processes are among this machine's. Others' secrets are no concern of this test.
-        let home = controller.path("").to_string_lossy().trim_end_matches('/').to_owned();
-        let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
-        let all = |proc| {
-            std::fs::read_dir(proc)
-                .unwrap()
-                .flatten()
-                .map(|it| read(it.path().join("cmdline")) + &read(it.path().join("environ")))
-        };
-        let own = all("/proc".into()).filter(|seen| seen.contains(&home));
-        for seen in all(machine.path("/proc")).chain(own) {
+        let processes = |proc| std::fs::read_dir(proc).unwrap().flatten().map(|entry| entry.path());
+        // On this side, errand and what it started are the processes that work in its home.
+        let own = processes("/proc".into()).filter(|it| it.join("cwd").read_link().ok() == Some(controller.path("")));
+        let own: Vec<_> = own.collect();
+        assert!(!own.is_empty());
+        for process in processes(machine.path("/proc")).chain(own) {
+            let seen = ["cmdline", "environ"].map(|name| std::fs::read(process.join(name)).unwrap_or_default());
+            let seen = String::from_utf8_lossy(&seen.concat()).into_owned();
             assert!(!seen.contains("$ecret") && !seen.contains("classified-text"), "{seen}");
         }
         let search = "grep -rlsF -e '$ecret' -e classified-text";

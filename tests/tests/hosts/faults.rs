@@ -179,7 +179,7 @@ fn a_silent_command_that_outlasts_the_limit_is_left_alone() {
             &format!("errand_ssh_client={client} errand_exec_mode={mode}"),
         );
     }
-    controller.tasks("- command: sleep 9\n- raw: sleep 9").env("ERRAND_SILENCE_TIMEOUT", "6").run().succeeds();
+    controller.tasks("- command: sleep 10\n- raw: sleep 10").env("ERRAND_SILENCE_TIMEOUT", "8").run().succeeds();
 }
 
 #[test]

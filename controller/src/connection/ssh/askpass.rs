@@ -93,7 +93,8 @@ impl Prompter {
             return Ok(Some(if is_accepted { "yes" } else { "no" }.to_owned().into()));
         }
         let is_for_key = prompt.starts_with("Enter passphrase") || prompt.starts_with("Enter PIN");
-        let wants_password = !is_for_key && !(self.password_was_sent && !prompt.to_lowercase().contains("password"));
+        // A second question that names no password is for a second factor.
+        let wants_password = !is_for_key && (!self.password_was_sent || prompt.to_lowercase().contains("password"));
         match (&route.password, &route.passphrase) {
             (_, Some(passphrase)) if is_for_key && !is_repeated => Ok(Some(passphrase.clone())),
             // With a PKCS#11 provider, Ansible's password is the PIN.
