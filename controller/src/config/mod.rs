@@ -5,6 +5,7 @@ pub mod paths;
 mod setting;
 pub mod settings;
 mod text_file;
+mod unsupported;
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
@@ -55,6 +56,7 @@ impl Config {
                 config.values.insert(setting.name, found);
             }
         }
+        unsupported::warn_of_unsupported(&config);
         Ok(config)
     }
 
