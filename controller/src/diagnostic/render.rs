@@ -13,7 +13,7 @@ impl Diagnostic {
         let mut report = self.to_string();
         let mut shown: Vec<Origin> = Vec::new();
         for origin in self.0.chain.iter().filter_map(|link| link.origin) {
-            if !shown.contains(&origin) {
+            if !shown.iter().any(|earlier| (earlier.source, earlier.line) == (origin.source, origin.line)) {
                 let label = if shown.is_empty() { "Origin" } else { "Reached from" };
                 write_place(&mut report, label, origin, if shown.is_empty() { LINES_BEFORE } else { 0 });
                 shown.push(origin);

@@ -73,7 +73,12 @@ impl Batch<'_> {
             if self.strategy != Strategy::Linear && fatal {
                 warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
             } else if fatal || run_once {
-                self.active().iter().chain(failed).for_each(|host| self.mark_failing(host, place));
+                let others = self.active();
+                others.iter().chain(failed).for_each(|host| self.mark_failing(host, place));
+                for host in others.iter().filter(|_| run_once && first.state().is_present()) {
+                    let mut state = host.state();
+                    (state.failed_by_proxy, state.removed) = (true, true);
+                }
             }
         }
         let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.strategy == Strategy::Linear) else {

@@ -49,8 +49,11 @@ impl Batch<'_> {
         self.run_steps(&block.body, hosts, Place { has_rescue: outer.has_rescue || rescues, ..after_body })?;
         if rescues {
             let starts_inside = |cursor| matches!(cursor, Cursor::After(id) | Cursor::At(id) if Step::find(&block.rescue, &|task| task.id == id).is_some());
-            let caught =
-                those(hosts, |state| state.is_present() && (state.failing || state.cursor.is_some_and(starts_inside)));
+            let caught = those(hosts, |state| {
+                !std::mem::take(&mut state.failed_by_proxy)
+                    && state.is_present()
+                    && (state.failing || state.cursor.is_some_and(starts_inside))
+            });
             for host in &caught {
                 let mut state = host.state();
                 (state.failing, state.removed, state.finished_failing) = (false, false, false);
@@ -59,10 +62,8 @@ impl Batch<'_> {
             self.run_steps(&block.rescue, &caught, after_body)?;
         }
         if has_always {
-            self.despite_failure(hosts, || self.run_steps(&block.always, hosts, outer))?;
-            if !outer.has_rescue && !outer.has_always {
-                those(hosts, |state| state.failing).iter().for_each(|host| host.state().finished_failing = true);
-            }
+            let hosts = those(hosts, |state| !std::mem::take(&mut state.failed_by_proxy));
+            self.despite_failure(&hosts, || self.run_steps(&block.always, &hosts, outer))?;
         }
         Ok(())
     }

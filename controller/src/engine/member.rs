@@ -27,8 +27,10 @@ pub struct State {
     pub failing: bool,
     /// It no longer counts among `ansible_play_hosts`.
     pub removed: bool,
-    /// It has failed with nothing left to run.
+    /// It has failed with no `rescue` or `always` left to run. Only such hosts count for `max_fail_percentage`.
     pub finished_failing: bool,
+    /// A `run_once` task failed on another host. As in Ansible, this one then misses the nearest `rescue` or `always`.
+    pub failed_by_proxy: bool,
     pub unreachable: bool,
     pub ended: bool,
     /// The role that `end_role` was called in.

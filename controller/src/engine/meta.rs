@@ -57,7 +57,7 @@ impl Batch<'_> {
         let was_unreachable = self.run.unreachable.lock().remove(&host.name);
         let mut state = host.state();
         state.resumes |= was_unreachable;
-        if state.finished_failing {
+        if state.failing && state.removed {
             (state.failing, state.finished_failing, state.ended) = (false, false, true);
         }
     }

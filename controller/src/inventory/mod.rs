@@ -36,6 +36,8 @@ pub struct Host {
     groups: Vec<Name>,
     /// The source that first named it.
     pub source: Option<Arc<str>>,
+    /// The implicit localhost, once `group_by` has put it in a group. It is still no member of `all`.
+    implicit: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,7 +78,7 @@ impl Inventory {
     }
 
     pub fn host_names(&self) -> impl Iterator<Item = &Name> {
-        self.hosts.keys()
+        self.hosts.iter().filter(|(_, host)| !host.implicit).map(|(name, _)| name)
     }
 
     pub fn group_names(&self) -> impl Iterator<Item = &Name> {
@@ -91,7 +93,15 @@ impl Inventory {
     }
 
     pub fn is_implicit_localhost(&self, name: &str) -> bool {
-        LOCALHOST_NAMES.contains(&name) && !self.hosts.contains_key(name)
+        LOCALHOST_NAMES.contains(&name) && self.hosts.get(name).is_none_or(|host| host.implicit)
+    }
+
+    /// Like [`Inventory::add_host`], for a host that is running a play. The implicit localhost stays implicit.
+    pub fn join_group(&mut self, name: &str, group: &str) -> bool {
+        let implicit = self.is_implicit_localhost(name);
+        let added = self.add_host(name, group);
+        self.hosts[name].implicit = implicit;
+        added
     }
 
     /// Whether the group is new.
@@ -209,7 +219,10 @@ impl Inventory {
         let groups = self.walk([&Name::from(group)], |group| group.children.iter());
         let mut seen = HashSet::with_hasher(RandomState::default());
         let hosts = groups.iter().filter_map(|name| self.groups.get(name)).flat_map(|group| &group.hosts);
-        hosts.filter(|name| seen.insert(*name)).cloned().collect()
+        hosts
+            .filter(|name| !(group == ALL && self.is_implicit_localhost(name)) && seen.insert(*name))
+            .cloned()
+            .collect()
     }
 
     /// A host's groups except `all`, from the weakest variables to the strongest.

@@ -75,7 +75,7 @@ impl Inventory {
         let groups = matching(&mut self.groups.keys())?;
         let mut hosts: Names = groups.iter().flat_map(|group| self.members(group)).collect();
         if is_wild || expression.is_some() {
-            hosts.extend(matching(&mut self.hosts.keys())?);
+            hosts.extend(matching(&mut self.host_names())?);
         } else if groups.is_empty() || term.contains('.') {
             hosts.extend(self.resolve_host(term));
         }

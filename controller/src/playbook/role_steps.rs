@@ -198,25 +198,11 @@ impl Loader {
     ) -> Result<Vec<Step>> {
         let options =
             spec.get("options").filter(|options| !options.is_none()).cloned().unwrap_or_else(|| Map::new().into());
-        let args =
-            Map::new().with("argument_spec", without_prose(&options)).with("provided_arguments", provided.clone());
+        let args = Map::new().with("argument_spec", options).with("provided_arguments", provided.clone());
         let entry = Map::new()
             .with(Text::authored("name", origin), Text::authored(name, origin))
             .with("ansible.builtin.validate_argument_spec", args.with("validate_args_context", context))
             .with("tags", "always");
         self.task(&entry, &Arc::new(inherited))
     }
-}
-
-/// Descriptions often quote templates, which must not be rendered.
-fn without_prose(options: &Value) -> Value {
-    let clean = |(key, value): (&Value, &Value)| match key.as_str() {
-        Some("description") => (key.clone(), value.map_text(&|text| text.clone().with_trust(false))),
-        Some("options") => (key.clone(), without_prose(value)),
-        _ => (key.clone(), value.clone()),
-    };
-    let option =
-        |spec: &Value| spec.as_map().map_or_else(|| spec.clone(), |spec| Value::Map(spec.iter().map(clean).collect()));
-    let all = |options: &Map| Value::Map(options.iter().map(|(name, spec)| (name.clone(), option(spec))).collect());
-    options.as_map().map_or_else(|| options.clone(), all)
 }

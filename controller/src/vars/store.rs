@@ -32,9 +32,12 @@ pub struct Inputs {
     pub explaining: bool,
 }
 
+type Change = Box<dyn Fn(&mut Inventory) -> Result<bool> + Send>;
+
 pub struct Store {
     pub inputs: Inputs,
     view: RwLock<View>,
+    changes: Mutex<Vec<Change>>,
     memories: RwLock<HashMap<Name, Memory, RandomState>>,
     fact_cache: Option<FactCache>,
     python: Option<PathBuf>,
@@ -64,7 +67,7 @@ impl Store {
             inputs.run_vars.insert("ansible_playbook_python", python.as_path());
         }
         let view = RwLock::new(read_view(&inputs, fact_cache.as_ref())?);
-        Ok(Arc::new(Self { inputs, view, memories: RwLock::default(), fact_cache, python }))
+        Ok(Arc::new(Self { inputs, view, changes: Mutex::default(), memories: RwLock::default(), fact_cache, python }))
     }
 
     pub fn config(&self) -> &Config {
@@ -75,18 +78,28 @@ impl Store {
         RwLockReadGuard::map(self.view.read_recursive(), |view| &view.inventory)
     }
 
-    /// Changes what the inventory says about `host`, as `add_host` and `group_by` do.
-    pub fn change_host<T>(&self, host: &str, change: impl FnOnce(&mut Inventory) -> Result<T>) -> Result<T> {
+    /// Changes what the inventory says about `host`, as `add_host` and `group_by` do. Whether anything changed.
+    pub fn change_host(
+        &self,
+        host: &str,
+        change: impl Fn(&mut Inventory) -> Result<bool> + Send + 'static,
+    ) -> Result<bool> {
         let mut view = self.view.write();
-        let outcome = change(&mut view.inventory);
+        let changed = change(&mut view.inventory);
         view.inventory.reconcile_host(host)?;
         view.groups.take();
         view.layers.get_mut().clear();
-        outcome
+        if changed.is_ok() {
+            self.changes.lock().push(Box::new(change));
+        }
+        changed
     }
 
+    /// What tasks have added stays.
     pub fn reread_inventory(&self) -> Result<()> {
-        let fresh = read_view(&self.inputs, self.fact_cache.as_ref())?;
+        let mut fresh = read_view(&self.inputs, self.fact_cache.as_ref())?;
+        self.changes.lock().iter().try_for_each(|change| change(&mut fresh.inventory).map(drop))?;
+        fresh.inventory.reconcile()?;
         let playbook_dir = std::mem::replace(&mut *self.view.write(), fresh).playbook_dir;
         playbook_dir.inspect(|dir| self.set_playbook_dir(dir));
         Ok(())

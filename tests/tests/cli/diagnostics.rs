@@ -16,9 +16,9 @@ fn a_literal_bad_parameter_is_warned_of_before_anything_runs_and_fails_its_task(
     let project = project();
     let report = project.tasks("- command: touch first\n- file: {path: x, stat: directory}").run().fails();
     let (before_play, _) = report.output.split_once("PLAY [").unwrap();
-    assert!(before_play.contains("[WARNING]: Unsupported parameters") && before_play.contains("Did you mean 'state'?"));
+    assert!(before_play.contains("[WARNING]: Unsupported parameters") && before_play.contains("Did you mean `state`"));
     assert!(before_play.contains("site.yml:5:23"), "{before_play}");
-    report.says_times(2, "Did you mean 'state'?").counts("here", "changed=1 failed=1");
+    report.says_times(2, "Did you mean `state`").counts("here", "changed=1 failed=1");
 }
 
 #[test]

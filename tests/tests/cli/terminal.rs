@@ -21,12 +21,12 @@ fn prompts_and_pauses_take_their_answers() {
     - {name: word, prompt: The word, encrypt: sha512_crypt, salt: pepper}
   tasks:
     - {pause: {prompt: How deep}, register: depth}
-    - debug: {msg: '{{ crop }} at {{ depth.user_input }} with {{ word[:10] }}'}
+    - debug: {msg: '{{ crop }} at {{ depth.user_input }} with {{ word.split(\"$\")[1::2] }}'}
 ";
     project.write("ask.yml", play);
     let mut run = project.errand(&["playbook", "-i", "hosts.ini", "ask.yml"]).start_on_terminal();
     run.answer("Which crop [kale]: ", "", false);
     run.answer("The word: ", "CANARY", true);
     run.answer("How deep:", "2 cm", false);
-    run.finish().succeeds().says("kale at 2 cm with $6$pepper$").never_says("CANARY");
+    run.finish().succeeds().says("kale at 2 cm with ['6', 'pepper']").never_says("CANARY");
 }

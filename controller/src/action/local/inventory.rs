@@ -23,15 +23,17 @@ pub fn add_host(task: &LocalTask) -> Result<Done, Halt> {
     let mut vars = task.args.clone();
     vars.retain(|key, _| !matches!(key.as_str(), Some("name" | "hostname" | "groupname" | "groups")));
     port.map(|port| vars.insert("ansible_port", port));
-    let config = task.store.config();
-    let changed = task.store.change_host(name, |inventory| {
-        let mut changed = inventory.host(name).is_none() && inventory.add_host(name, ALL);
-        let before = flatten(inventory.host(name).into_iter().flat_map(|host| &host.vars), config);
-        if flatten([&before, &vars], config) != before {
-            inventory.set_host_vars(name, &vars);
+    let environment = task.templar.environment().clone();
+    let names: Vec<String> = groups.iter().map(|group| group_name(group, None, &environment.config)).collect();
+    let (host, host_vars) = (name.to_owned(), vars.clone());
+    let changed = task.store.change_host(name, move |inventory| {
+        let mut changed = inventory.host(&host).is_none() && inventory.add_host(&host, ALL);
+        let before = flatten(inventory.host(&host).into_iter().flat_map(|host| &host.vars), &environment.config);
+        if flatten([&before, &host_vars], &environment.config) != before {
+            inventory.set_host_vars(&host, &host_vars);
             changed = true;
         }
-        groups.iter().for_each(|group| changed |= inventory.add_host(name, &group_name(group, None, config)));
+        names.iter().for_each(|group| changed |= inventory.add_host(&host, group));
         Ok(changed)
     })?;
     let added = Map::new().with("host_name", name).with("groups", groups.into_iter().collect::<Value>());
@@ -47,19 +49,11 @@ pub fn group_by(task: &LocalTask) -> Result<Done, Halt> {
     let parents = task.args.get("parents").map_or_else(|| vec![ALL.into()], keywords::items);
     let (origin, config) = (task.args.key_origin("key"), task.store.config());
     let group = group_name(&key, origin, config);
-    let changed = task.store.change_host(task.host, |inventory| {
-        let mut changed = false;
-        if inventory.is_implicit_localhost(task.host) {
-            // Listing it must not turn it into a host that is reached over SSH.
-            inventory.add_host(task.host, &group);
-            inventory.set_host_vars(task.host, &Map::new().with("ansible_connection", "local"));
-            changed = true;
-        }
-        changed |= inventory.add_host(task.host, &group);
-        for parent in &parents {
-            changed |= inventory.add_child(&group_name(&parent.to_string(), origin, config), &group)?;
-        }
-        Ok(changed)
+    let names: Vec<String> = parents.iter().map(|parent| group_name(&parent.to_string(), origin, config)).collect();
+    let host = task.host.to_owned();
+    let changed = task.store.change_host(task.host, move |inventory| {
+        let joined = inventory.join_group(&host, &group);
+        names.iter().try_fold(joined, |changed, parent| Ok(inventory.add_child(parent, &group)? || changed))
     })?;
     Ok(Map::new().with("changed", changed).with("add_group", key).with("parent_groups", parents).into())
 }
