@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::{Verbosity, bad_options};
 use crate::config::settings::base::*;
-use crate::config::{Config, paths, read_text};
+use crate::config::{Config, lines, paths, read_text};
 use crate::diagnostic::{Context, Diagnostic, Result, Source, verbosity, warn};
 use crate::inventory::{ALL, LOCALHOST_NAMES, Name, load_vars_file, split_pattern};
 use crate::template::Environment;
@@ -126,14 +126,16 @@ pub fn select_or_refuse(store: &Store, pattern: &str) -> Result<Vec<Name>> {
 
 fn limit_terms(limit: &str) -> Result<Vec<String>> {
     let mut terms = Vec::new();
-    for term in split_pattern(limit) {
+    // One file alone may have spaces or colons in its path.
+    let is_one_file = limit.strip_prefix('@').is_some_and(|file| Path::new(file).is_file());
+    for term in if is_one_file { vec![limit.into()] } else { split_pattern(limit) } {
         let Some(file) = term.strip_prefix('@') else {
             terms.push(term);
             continue;
         };
         let text = read_text(Path::new(file)).context(|| "Unable to find limit file")?;
         let listed: Vec<String> =
-            text.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect();
+            lines(&text).map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect();
         // No terms at all would select every host.
         terms.extend(if listed.is_empty() { vec![term] } else { listed });
     }

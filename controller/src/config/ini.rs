@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::lines;
 use crate::diagnostic::{Diagnostic, Kind, Origin, Result, Source};
 
 #[derive(Clone, Debug)]
@@ -17,7 +18,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     let mut section = None;
     let mut open_entry_indent = None;
-    for (index, full_line) in text.lines().enumerate() {
+    for (index, full_line) in lines(text).enumerate() {
         let indent = full_line.len() - full_line.trim_start().len();
         let origin = source.at(index + 1, indent + 1);
         let refuse = |message: String| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
@@ -61,7 +62,7 @@ mod tests {
 
     #[test]
     fn comments_and_continuations() {
-        let entries = parse("[defaults]\n# note\nA = x;y ; note\nb:\n  one\n  two\n", Path::new("a.cfg")).unwrap();
+        let entries = parse("[defaults]\r# note\nA = x;y ; note\nb:\n  one\n  two\r", Path::new("a.cfg")).unwrap();
         let pairs: Vec<_> = entries.iter().map(|entry| (&*entry.name, &*entry.value)).collect();
         assert_eq!(pairs, [("defaults.a", "x;y"), ("defaults.b", "one\ntwo")]);
     }

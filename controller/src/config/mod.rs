@@ -12,7 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use setting::{Kind, Setting};
-pub use text_file::{decode_text, read_text};
+pub use text_file::{decode_text, lines, read_text};
 
 use crate::diagnostic::{self, Diagnostic, Result, warn};
 use crate::value::Value;

@@ -8,6 +8,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     decode_text(std::fs::read(path).context(|| format!("Unable to read '{}'", path.display()))?, path)
 }
 
+/// A line ends at LF, CRLF or a lone CR.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
 /// UTF-8, or UTF-16 behind a byte order mark. The mark is dropped.
 pub fn decode_text(mut bytes: Vec<u8>, path: &Path) -> Result<String> {
     let refuse = |reason: &str, line| {

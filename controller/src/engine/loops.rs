@@ -124,7 +124,11 @@ impl Job<'_> {
         let conditions = keywords::list(&repetition.control, "break_when");
         let verdict =
             (!conditions.is_empty()).then(|| judge_conditions(&conditions, &templar()).map(|unmet| unmet.is_none()));
-        item.label = label.as_ref().or(vars.get(&control.variable)).map(Value::to_string);
+        // A lookup may hand on the author's keys, which are rendered only when they are used.
+        let rendered = |item: &Value| {
+            repetition.lookup.as_ref().and_then(|_| templar().render(item).ok()).unwrap_or_else(|| item.clone())
+        };
+        item.label = label.or_else(|| vars.get(&control.variable).map(rendered)).as_ref().map(Value::to_string);
         let breaks = match verdict {
             None => false,
             Some(Ok(breaks)) => {

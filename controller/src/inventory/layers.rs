@@ -137,9 +137,11 @@ impl Inventory {
         let Some(host) = self.hosts.get(name) else {
             return Map::new();
         };
-        let folder = |source: &str| Path::new(source).parent().filter(|_| source.starts_with('/')).map(Value::from);
-        let working_folder = || std::env::current_dir().ok().map(|folder| folder.as_path().into());
-        let folder = host.source.as_deref().and_then(|source| folder(source).or_else(working_folder));
+        // For a host list, Ansible has the word and not the null.
+        let folder = |source: &str| {
+            Path::new(source).parent().filter(|_| source.starts_with('/')).map_or("None".into(), Value::from)
+        };
+        let folder = host.source.as_deref().map(folder);
         Map::new().with("inventory_file", host.source.clone().map(name_value)).with("inventory_dir", folder)
     }
 }

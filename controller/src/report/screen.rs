@@ -159,7 +159,9 @@ impl Screen {
     pub fn write(&self, to_stderr: bool, spans: &[Span]) {
         let mut text = String::new();
         for (tone, span) in spans {
-            let span = if self.terminals[usize::from(to_stderr)] { defuse(span) } else { Cow::Borrowed(*span) };
+            // A byte that is not UTF-8 travels as one of the last code points.
+            let span = &span.replace(|character| character >= '\u{10ff80}', "?");
+            let span = if self.terminals[usize::from(to_stderr)] { defuse(span) } else { Cow::Borrowed(&**span) };
             match self.codes.get(*tone as usize) {
                 Some(code) => text.push_str(
                     &span.split('\n').map(|line| format!("\x1b[{code}m{line}\x1b[0m")).collect::<Vec<_>>().join("\n"),

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use module_runner::python::shlex;
 
 use super::{Sources, add_hosts};
+use crate::config::lines;
 use crate::diagnostic::{Diagnostic, Origin, Result, Source};
 use crate::inventory::{Inventory, UNGROUPED, split_port};
 use crate::template::literal_eval;
@@ -34,7 +35,7 @@ struct Reader<'a> {
 pub fn read(inventory: &mut Inventory, text: &str, source: Source, vaulted: bool, sources: &Sources) -> Result<()> {
     let (group, awaited) = (UNGROUPED.into(), IndexMap::new());
     let mut reader = Reader { inventory, sources, vaulted, group, section: Section::Hosts, awaited };
-    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+    for (index, line) in lines(text).enumerate() {
         let origin = source.at(index + 1, line.chars().take_while(|c| c.is_whitespace()).count() + 1);
         reader.line(line.trim(), origin).map_err(|error| error.at(origin))?;
     }
