@@ -1,6 +1,8 @@
 //! A scratch folder in which unit tests run modules for real.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -97,4 +99,19 @@ impl Host {
         assert_eq!(self.snapshot(), before, "the failure left a trace");
         result["msg"].as_str().unwrap().to_owned()
     }
+}
+
+/// Starts a web server on loopback and returns its URL. `answer` gets a request's head, and gives all that follows
+/// the protocol's name in the reply.
+pub fn serve(answer: impl Fn(&str) -> String + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let head = lines.collect::<Vec<_>>().join("\n");
+            _ = stream.write_all(format!("HTTP/1.0 {}", answer(&head)).as_bytes());
+        }
+    });
+    url
 }

@@ -9,6 +9,7 @@ pub mod copy;
 pub mod fetch;
 mod file;
 mod find;
+mod get_url;
 mod ini_file;
 mod known_hosts;
 mod lineinfile;
@@ -24,6 +25,8 @@ mod slurp;
 mod stat;
 mod tempfile;
 pub mod template;
+pub mod uri;
+mod wait_for;
 pub mod wait_for_connection;
 
 use crate::Module;
@@ -38,6 +41,7 @@ static ALL: &[&Module] = &[
     &fetch::MODULE,
     &file::MODULE,
     &find::MODULE,
+    &get_url::MODULE,
     &ini_file::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
@@ -52,6 +56,8 @@ static ALL: &[&Module] = &[
     &stat::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
+    &uri::MODULE,
+    &wait_for::MODULE,
     &wait_for_connection::MODULE,
 ];
 

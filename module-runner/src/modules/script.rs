@@ -79,10 +79,36 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
 
     let path = target.scratch_file(&script.name, 0o700, |file| target.receive(0, file))?;
+    let interpreter = match params.executable {
+        // A host is driven through its shell when no folder there allows execution.
+        None if !target.is_native() => interpreter_of(&target.read(&path)?),
+        given => given,
+    };
     let enter = folder.map(|folder| format!("cd {} &&", shlex::quote(&folder)));
     let words: Vec<_> =
-        enter.into_iter().chain(params.executable).chain([shlex::quote(&path).into(), script.arguments]).collect();
+        enter.into_iter().chain(interpreter).chain([shlex::quote(&path).into(), script.arguments]).collect();
     let output = target.apply(&Command::new(["/bin/sh", "-c", &words.join(" ")]))?;
     let result = fields! { changed: true, rc: output.rc, stdout: output.stdout, stderr: output.stderr };
     if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result)) }
+}
+
+/// What the kernel would run for this file: its `#!` line, which has one argument at most. `None` for a binary.
+fn interpreter_of(script: &[u8]) -> Option<String> {
+    let first_line = String::from_utf8_lossy(script.split(|byte| *byte == b'\n').next()?);
+    match first_line.strip_prefix("#!") {
+        Some(line) => Some(shlex::join(line.trim().splitn(2, [' ', '\t']).map(str::trim))),
+        None => (!first_line.contains('\0')).then(|| "/bin/sh".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::interpreter_of;
+
+    #[test]
+    fn the_first_line_names_the_interpreter() {
+        assert_eq!(interpreter_of(b"#! /usr/bin/env -S perl -w\n").unwrap(), "/usr/bin/env '-S perl -w'");
+        assert_eq!(interpreter_of(b"echo hi").unwrap(), "/bin/sh");
+        assert_eq!(interpreter_of(b"\x7fELF\0"), None);
+    }
 }

@@ -239,7 +239,7 @@ pub struct Process<'a> {
     pub cwd: PathBuf,
     /// Added to the login's environment; later entries win.
     pub environment: Vec<(String, String)>,
-    /// Without it, standard input is /dev/null.
+    /// Without it, standard input is empty.
     pub stdin: Option<&'a [u8]>,
     pub umask: Option<u32>,
     pub timeout: Option<Duration>,

@@ -51,8 +51,8 @@ fn spawn(process: &Process) -> io::Result<Child> {
             })
         };
     }
-    let stdin = if process.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
-    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    // With no input the pipe is closed at once. /dev/null would do, but a chroot may lack it.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }
 
 /// Searching here, not in the child, lets the standard library use posix_spawn, which is quicker than fork.

@@ -41,6 +41,10 @@ pub struct Staged<'a> {
 }
 
 impl<'a> Staged<'a> {
+    pub(super) fn folder(&self) -> &str {
+        parent(&self.temporary.path)
+    }
+
     pub(super) fn finish(self, durable: bool) -> io::Result<Temporary<'a>> {
         self.writer.finish(durable).map(|()| self.temporary)
     }

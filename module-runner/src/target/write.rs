@@ -5,7 +5,7 @@ use std::io::{self, Write as _};
 use super::attributes::Plan;
 use super::temporary::Temporary;
 use super::{Command, FileAttributes, Output, Staged, Step, Target};
-use crate::python::path::basename;
+use crate::python::path::{basename, parent};
 use crate::python::shlex;
 use crate::system::{Change, FileKind, Open, Stat};
 use crate::{Context, Failure, Result, failure, fields};
@@ -104,16 +104,18 @@ impl Step for Write<'_, '_> {
         }
 
         let failed = |error| Failure::io("write", path, &error);
+        let copy_of = |source: &str| -> Result<Staged> {
+            let mut staged = target.stage(path, attributes.unsafe_writes)?;
+            target.try_read_into(source, &mut staged).context(format!("Could not copy '{source}' to '{path}'"))?;
+            Ok(staged)
+        };
         let staged = match content {
-            Content::Staged(staged) => staged,
+            Content::Staged(staged) if target.absolute(staged.folder()) == target.absolute(parent(path)) => staged,
+            Content::Staged(elsewhere) => copy_of(&elsewhere.finish(false).map_err(failed)?.path)?,
+            Content::File(source) => copy_of(source)?,
             Content::Bytes(bytes) => {
                 let mut staged = target.stage(path, attributes.unsafe_writes)?;
                 staged.write_all(bytes).map(|()| staged).map_err(failed)?
-            }
-            Content::File(source) => {
-                let mut staged = target.stage(path, attributes.unsafe_writes)?;
-                target.try_read_into(source, &mut staged).context(format!("Could not copy '{source}' to '{path}'"))?;
-                staged
             }
         };
         // Only where old content is at stake is it worth waiting for the disk.

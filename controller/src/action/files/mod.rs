@@ -6,6 +6,7 @@ pub mod fetch;
 pub mod script;
 pub mod template;
 mod tree;
+pub mod uri;
 
 use std::fs::File;
 use std::io::Read;

@@ -1,4 +1,5 @@
 //! What several modules have in common, above the framework.
 
 pub mod file_facts;
+pub mod http;
 pub mod text_file;

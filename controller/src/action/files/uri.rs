@@ -1,0 +1,17 @@
+//! `uri`: attaches the controller's files that make up the request's body.
+
+use module_runner::modules::uri::Params;
+
+use super::{Source, locate, parse};
+use crate::action::{Outcome, Task};
+use crate::session::Call;
+
+pub fn run(task: &Task) -> Outcome {
+    let params: Params = parse(task)?;
+    let option = if params.src.is_some() { "src" } else { "body" };
+    let mut call = Call::new(task.request("uri", task.args.to_json()?));
+    for name in params.controller_files() {
+        Source::open(task, &locate(task, "files", option, name)?)?.attach_to(&mut call)?;
+    }
+    task.send(call)
+}
