@@ -1,5 +1,6 @@
 //! errand's module framework, its modules, and the loop that serves them on a host.
 
+pub mod controller_only;
 mod execute;
 mod failure;
 mod module;

@@ -26,6 +26,7 @@ static ACTIONS: &[(&str, Action)] = &[
     ("raw", raw::run),
     ("script", files::script::run),
     ("template", files::template::run),
+    ("unarchive", files::unarchive::run),
     ("uri", files::uri::run),
     ("reboot", reboot::run),
     ("wait_for_connection", wait_for_connection::run),

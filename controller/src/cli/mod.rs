@@ -2,6 +2,7 @@
 
 mod adhoc;
 mod content;
+mod doc;
 mod inventory;
 mod links;
 mod listing;
@@ -25,8 +26,12 @@ use crate::report::Screen;
 use crate::yaml::{self, DuplicateKeys};
 
 /// The programs that errand stands in for, and the subcommand that each is.
-const PROGRAMS: &[(&str, &str)] =
-    &[("ansible", "adhoc"), ("ansible-inventory", "inventory"), ("ansible-playbook", "playbook")];
+const PROGRAMS: &[(&str, &str)] = &[
+    ("ansible", "adhoc"),
+    ("ansible-doc", "doc"),
+    ("ansible-inventory", "inventory"),
+    ("ansible-playbook", "playbook"),
+];
 
 /// Runs Ansible playbooks on hosts that have no Python.
 #[derive(Parser)]
@@ -44,6 +49,8 @@ enum Command {
     Adhoc(adhoc::Flags),
     /// Show hosts, groups and variables, as ansible-inventory does
     Inventory(inventory::Flags),
+    /// Describe modules, as ansible-doc does
+    Doc(doc::Flags),
     /// Make links that let errand answer to Ansible's program names
     Links(links::Flags),
 }
@@ -103,6 +110,7 @@ fn run() -> Status {
         Command::Playbook(flags) => playbook::run(&flags, setup),
         Command::Adhoc(flags) => adhoc::run(&flags, setup),
         Command::Inventory(flags) => inventory::run(&flags, setup),
+        Command::Doc(flags) => doc::run(&flags, &setup),
         Command::Links(flags) => links::run(&flags, &setup),
     };
     outcome.unwrap_or_else(|error| fail(&screen, &error))

@@ -1,15 +1,18 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+mod archive;
 pub mod assemble;
 mod async_status;
 mod blockinfile;
 mod command;
 pub mod copy;
+mod expect;
 pub mod fetch;
 mod file;
 mod find;
 mod get_url;
+mod git;
 mod ini_file;
 mod known_hosts;
 mod lineinfile;
@@ -23,8 +26,10 @@ mod shared;
 mod shell;
 mod slurp;
 mod stat;
+mod subversion;
 mod tempfile;
 pub mod template;
+pub mod unarchive;
 pub mod uri;
 mod wait_for;
 pub mod wait_for_connection;
@@ -33,15 +38,18 @@ use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &archive::MODULE,
     &assemble::MODULE,
     &async_status::MODULE,
     &blockinfile::MODULE,
     &command::MODULE,
     &copy::MODULE,
+    &expect::MODULE,
     &fetch::MODULE,
     &file::MODULE,
     &find::MODULE,
     &get_url::MODULE,
+    &git::MODULE,
     &ini_file::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
@@ -54,8 +62,10 @@ static ALL: &[&Module] = &[
     &shell::MODULE,
     &slurp::MODULE,
     &stat::MODULE,
+    &subversion::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
+    &unarchive::MODULE,
     &uri::MODULE,
     &wait_for::MODULE,
     &wait_for_connection::MODULE,

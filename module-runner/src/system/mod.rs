@@ -5,6 +5,7 @@
 
 mod native;
 mod process;
+mod terminal;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use native::{Native, prepare_process};
+pub use terminal::{Heard, Terminal};
 
 use crate::target::digest::{Algorithm, Hasher};
 

@@ -1,4 +1,4 @@
-//! The one place where the runner starts a program.
+//! Starts a program, feeds it, collects its output and ends it when told to.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -30,15 +30,25 @@ pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
     if peer.cancelled() {
         return Err(io::ErrorKind::Interrupted.into());
     }
-    let mut child = spawn(process)?;
+    // With no input the pipe is closed at once. /dev/null would do, but a chroot may lack it.
+    let mut child = prepare(process)?
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let _watch = crate::serve::janitor::watch_group(child.id());
     supervise(&mut child, process, peer).inspect_err(|_| end_group(&mut child))
 }
 
-fn spawn(process: &Process) -> io::Result<Child> {
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(-status.signal().unwrap_or(0))
+}
+
+pub fn prepare(process: &Process) -> io::Result<Command> {
     let (program, arguments) = process.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(locate(program, process)?);
-    command.arg0(program).args(arguments).current_dir(&process.cwd).process_group(0);
+    command.arg0(program).args(arguments).current_dir(&process.cwd);
     for (name, value) in &process.environment {
         command.env(OsStr::from_bytes(&encode(name)), OsStr::from_bytes(&encode(value)));
     }
@@ -51,8 +61,7 @@ fn spawn(process: &Process) -> io::Result<Child> {
             })
         };
     }
-    // With no input the pipe is closed at once. /dev/null would do, but a chroot may lack it.
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    Ok(command)
 }
 
 /// Searching here, not in the child, lets the standard library use posix_spawn, which is quicker than fork.
@@ -125,7 +134,7 @@ fn supervise(child: &mut Child, process: &Process, peer: &dyn Peer) -> io::Resul
                 if closed || last_output.max(at).elapsed() > SILENCE_AFTER_EXIT || at.elapsed() > LIMIT_AFTER_EXIT =>
             {
                 let [stdout, stderr] = captured;
-                return Ok(Exit { code: status.code().unwrap_or(-status.signal().unwrap_or(0)), stdout, stderr });
+                return Ok(Exit { code: exit_code(status), stdout, stderr });
             }
             _ if captured.iter().map(Vec::len).sum::<usize>() > OUTPUT_LIMIT => {
                 return Err(io::Error::other(format!("it printed more than {} MiB", OUTPUT_LIMIT >> 20)));
@@ -144,7 +153,7 @@ fn supervise(child: &mut Child, process: &Process, peer: &dyn Peer) -> io::Resul
     }
 }
 
-fn wait_for_pipes(outputs: &[Option<File>], input: Option<&File>) -> io::Result<()> {
+pub fn wait_for_pipes(outputs: &[Option<File>], input: Option<&File>) -> io::Result<()> {
     let readable = outputs.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
     let mut watched: Vec<_> = readable.chain(input.map(|pipe| PollFd::new(pipe, PollFlags::OUT))).collect();
     match rustix::event::poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos() as _ })) {

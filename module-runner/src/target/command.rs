@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Step, Target, os_path};
 use crate::python::path::join;
 use crate::python::shlex;
-use crate::system::{Exit, Process};
+use crate::system::{Exit, Process, Terminal};
 use crate::{Failure, Result, failure, fields};
 
 /// Searched as well, since the `PATH` of an SSH command often lacks them.
@@ -136,9 +136,15 @@ impl Target<'_> {
         })
     }
 
-    fn run(&self, command: &Command, live: bool) -> Result<Exit> {
+    /// For use inside a [`super::step::Custom`], on a native target.
+    pub fn spawn_on_terminal(&self, command: &Command, echo: bool) -> Result<Terminal> {
+        let program = command.argv.first().map_or("", String::as_str);
+        Terminal::spawn(&self.process(command, false), echo).map_err(|error| Failure::io("run", program, &error))
+    }
+
+    fn process<'c>(&self, command: &'c Command, live: bool) -> Process<'c> {
         let added = self.added_environment().map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let process = Process {
+        Process {
             argv: command.argv.iter().map(|argument| os_path(argument).into()).collect(),
             cwd: self.system_path(command.cwd.as_deref().unwrap_or(&self.cwd)),
             environment: added.chain(command.environment.iter().cloned()).collect(),
@@ -146,8 +152,11 @@ impl Target<'_> {
             umask: command.umask,
             timeout: command.timeout,
             live,
-        };
-        self.system.run(&process, self.peer).map_err(|error| {
+        }
+    }
+
+    fn run(&self, command: &Command, live: bool) -> Result<Exit> {
+        self.system.run(&self.process(command, live), self.peer).map_err(|error| {
             let program = command.argv.first().map_or("", String::as_str);
             let failure = match error.kind() {
                 io::ErrorKind::Interrupted => Failure::new("The task was cancelled, and its command was ended."),

@@ -4,19 +4,19 @@ use module_runner::modules::assemble::Params;
 use module_runner::target::{os_path, path_text};
 
 use super::copy::{Offer, made_here, send_file};
-use super::{Source, diagnose, locate, parse};
+use super::{Source, diagnose, locate, parse, refuse};
 use crate::action::{Outcome, Task};
 use crate::diagnostic::Context;
 use crate::session::Body;
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
     if params.remote_src {
         return task.call("assemble", &task.args);
     }
     let folder = locate(task, "files", "src", &params.src)?;
     if !folder.is_dir() {
-        return Err(task.refuse("src", format!("Source ({}) is not a directory", folder.display())).into());
+        return refuse("src", format!("Source ({}) is not a directory", folder.display()));
     }
     let names = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(path_text(entry?.file_name()))).collect());
     let names = names.context(|| format!("Unable to read '{}'", folder.display()))?;

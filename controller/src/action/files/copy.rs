@@ -6,7 +6,7 @@ use module_runner::modules::copy::{Entry, MANIFEST_KEY, Manifest};
 use module_runner::python::{bytes, json, path};
 use module_runner::target::path_text;
 
-use super::{Source, flag, has_failed, locate, text_of, tree};
+use super::{Source, flag, has_failed, locate, refuse, text_of, tree};
 use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::config::settings::module::MAX_FILE_SIZE_FOR_DIFF;
@@ -29,13 +29,10 @@ pub fn run(task: &Task) -> Outcome {
     let (src, content) = (text_of(task, "src"), task.args.get("content").filter(|content| !content.is_none()));
     let dest = text_of(task, "dest");
     match (src, content, dest) {
-        (None, None, _) => Err(task.refuse("src", "src (or content) is required").into()),
-        (_, _, None) => Err(task.refuse("dest", "dest is required").into()),
-        (Some(_), Some(_), _) => Err(task.refuse("content", "src and content are mutually exclusive").into()),
-        (None, Some(_), Some(dest)) if dest.ends_with('/') => Err(task
-            .refuse("dest", "can not use content with a dir as dest")
-            .hint("End `dest` with a file name.")
-            .into()),
+        (None, None, _) => refuse("src", "src (or content) is required"),
+        (_, _, None) => refuse("dest", "dest is required"),
+        (Some(_), Some(_), _) => refuse("content", "src and content are mutually exclusive"),
+        (None, Some(_), Some(dest)) if dest.ends_with('/') => refuse("dest", "can not use content with a dir as dest"),
         (None, Some(content), Some(dest)) => {
             let source = Source {
                 body: Body::Bytes(content_bytes(content)?.into()),

@@ -11,7 +11,7 @@ use module_runner::target::digest::{Algorithm, Hasher};
 use module_runner::target::{os_path, path_text};
 use tempfile::NamedTempFile;
 
-use super::{has_failed, parse, text_of};
+use super::{has_failed, parse, refuse, text_of};
 use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::diagnostic::{Context, Result};
@@ -23,9 +23,9 @@ pub fn run(task: &Task) -> Outcome {
         return Ok(Map::new().with("skipped", true).with("msg", "check mode not (yet) supported for this module"));
     }
     if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
-        return Err(task.refuse("src", "src and dest are required").into());
+        return refuse("src", "src and dest are required");
     }
-    let params: Params = parse(task)?;
+    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
     let mut source = params.src.clone();
     if source.starts_with('~') {
         let answer = ask(task, Want::Nothing, None)?;

@@ -6,6 +6,7 @@ pub mod fetch;
 pub mod script;
 pub mod template;
 mod tree;
+pub mod unarchive;
 pub mod uri;
 
 use std::fs::File;
@@ -16,15 +17,21 @@ use std::path::Path;
 use module_runner::params::{self, Params};
 use protocol::{HINT_KEY, Json, PARAMETER_KEY};
 
-use super::Task;
+use super::{Outcome, Task};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::session::{Body, Call};
 use crate::value::{Map, Value};
 use crate::vault::Vault;
 
-/// The task's arguments, validated against the module's declaration.
+/// The task's arguments, validated against the module's declaration. Where the module has a host half, an action may
+/// pass bad arguments on for that to complain about, as it does for every other module.
 pub(super) fn parse<P: Params>(task: &Task) -> Result<P> {
     params::parse(task.invoked_as, task.args.to_json()?).map_err(|failure| diagnose(task, failure))
+}
+
+/// Fails as a module would, so that `msg` is the message alone.
+fn refuse(option: &str, message: impl Into<String>) -> Outcome {
+    Ok(module_runner::Failure::new(message).parameter(option).into_result().into_iter().collect())
 }
 
 fn diagnose(task: &Task, failure: module_runner::Failure) -> Diagnostic {

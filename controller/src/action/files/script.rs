@@ -8,7 +8,7 @@ use crate::action::{Outcome, Task};
 use crate::session::Call;
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
     let option = if params.cmd.is_some() { "cmd" } else { "_raw_params" };
     let line = params.cmd.or(params._raw_params).unwrap_or_default();
     let (name, arguments) = split_first_word(&line).map_err(|reason| task.refuse(option, reason))?;

@@ -9,7 +9,7 @@ use module_runner::python::path::basename;
 use module_runner::target::path_text;
 
 use super::copy::{Offer, made_here, send_file};
-use super::{Source, locate, parse, text_of};
+use super::{Source, locate, parse, refuse, text_of};
 use crate::action::{Outcome, Task};
 use crate::diagnostic::Diagnostic;
 use crate::session::Body;
@@ -17,16 +17,14 @@ use crate::template::FileOptions;
 
 pub fn run(task: &Task) -> Outcome {
     if task.args.contains("state") {
-        return Err(task.refuse("state", "'state' cannot be specified on a template").into());
+        return refuse("state", "'state' cannot be specified on a template");
     }
     if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
-        let error = task.refuse("src", "src and dest are required");
-        let misspelling = parse::<Params>(task).err().filter(|error| error.origin().is_some());
-        return Err(misspelling.into_iter().fold(error, |error, cause| error.at(cause.origin())).into());
+        return refuse("src", "src and dest are required");
     }
     let params: Params = parse(task)?;
     if !["\n", "\r", "\r\n", r"\n", r"\r", r"\r\n"].contains(&params.newline_sequence.as_str()) {
-        return Err(task.refuse("newline_sequence", r"newline_sequence needs to be one of: \n, \r or \r\n").into());
+        return refuse("newline_sequence", r"newline_sequence needs to be one of: \n, \r or \r\n");
     }
     let encoding = Some(params.output_encoding.as_str()).filter(|name| !name.is_empty()).unwrap_or("utf-8");
     let codec = Codec::named(encoding).map_err(|message| task.refuse("output_encoding", message))?;

@@ -7,7 +7,7 @@ use crate::action::{Outcome, Task};
 use crate::session::Call;
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
     let option = if params.src.is_some() { "src" } else { "body" };
     let mut call = Call::new(task.request("uri", task.args.to_json()?));
     for name in params.controller_files() {

@@ -1,5 +1,6 @@
 //! What several modules have in common, above the framework.
 
+pub mod archives;
 pub mod file_facts;
 pub mod http;
 pub mod text_file;

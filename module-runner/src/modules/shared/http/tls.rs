@@ -62,7 +62,10 @@ fn trusted_certificates(target: &Target, ca_path: Option<&str>) -> Result<Vec<Ce
 
 /// `ciphers` has OpenSSL's names. As there, it restricts TLS 1.2 only.
 fn provider(ciphers: &[String]) -> Result<CryptoProvider> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds with only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is small and builds with only a C compiler"
+    )]
     let mut provider = rustls::crypto::ring::default_provider();
     let names: Vec<_> = ciphers.iter().flat_map(|list| list.split(':')).collect();
     if names.is_empty() || names.iter().any(|name| matches!(*name, "DEFAULT" | "HIGH" | "ALL")) {

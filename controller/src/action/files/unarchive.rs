@@ -1,0 +1,29 @@
+//! `unarchive`: offers the controller's archive, which the host asks for only if its guards let the task run.
+
+use module_runner::modules::unarchive::Params;
+
+use super::{Source, locate, parse, refuse, text_of};
+use crate::action::{Outcome, Task};
+use crate::session::Call;
+
+pub fn run(task: &Task) -> Outcome {
+    if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
+        return refuse("src", "src (or content) and dest are required");
+    }
+    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
+    let mut call = Call::new(task.request("unarchive", task.args.to_json()?));
+    if params.is_on_host() {
+        return task.send(call);
+    }
+    match locate(task, "files", "src", &params.src).and_then(|path| Source::open(task, &path)) {
+        Ok(source) => {
+            source.attach_to(&mut call)?;
+            task.send(call)
+        }
+        // An archive that is missing does not matter once `creates` exists.
+        Err(error) if params.creates.is_some() => {
+            Some(task.send(call)?).filter(|result| result.contains("skipped")).ok_or_else(|| error.into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,74 @@
+//! A module's page in the shape of `ansible-doc --json`.
+
+use module_runner::params::{Kind, Opt, Spec};
+use module_runner::{Feature, Module, fields};
+use protocol::{Json, JsonMap};
+
+use super::{paragraphs, summary};
+
+/// The options that an author can use, by name. The free text is called `free_form`, as in Ansible.
+pub fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
+    let named = |option: &'static Opt| (if option.name == "_raw_params" { "free_form" } else { option.name }, option);
+    let mut options: Vec<_> =
+        spec.options().into_iter().map(named).filter(|(name, _)| !name.starts_with('_')).collect();
+    options.sort_by_key(|(name, _)| *name);
+    options
+}
+
+pub fn option_text(option: &Opt) -> Vec<String> {
+    option.refusal.map_or_else(|| paragraphs(option.doc), |reason| vec![format!("Not supported: {reason}")])
+}
+
+/// How far check mode and diff mode are supported.
+pub fn support(module: &Module) -> [(&'static str, &'static str); 2] {
+    let level = |full, partial| match (module.has(full), partial) {
+        (true, _) => "full",
+        (_, true) => "partial",
+        _ => "none",
+    };
+    [
+        ("check_mode", level(Feature::Check, module.has(Feature::PartialCheck))),
+        ("diff_mode", level(Feature::Diff, false)),
+    ]
+}
+
+fn describe_options(spec: &Spec) -> JsonMap {
+    let describe = |option: &Opt| {
+        let mut described = fields! {
+            description: option_text(option),
+            r#type: option.kind.name(),
+            required: option.is_required().then_some(true),
+            default: option.default_value(),
+            aliases: Some(option.aliases).filter(|aliases| !aliases.is_empty()),
+            elements: matches!(option.kind, Kind::List(_)).then(|| option.kind.element().name()),
+        };
+        match option.kind.element() {
+            Kind::Choice(choices) => described.extend(fields! { choices: choices }),
+            Kind::Nested(inner) => described.extend(fields! { suboptions: describe_options(inner) }),
+            _ => {}
+        }
+        described.retain(|_, value| !value.is_null());
+        described
+    };
+    options(spec).into_iter().map(|(name, option)| (name.into(), describe(option).into())).collect()
+}
+
+pub fn describe(module: &Module) -> Json {
+    let attributes: JsonMap =
+        support(module).iter().map(|(mode, level)| ((*mode).into(), fields! { support: level }.into())).collect();
+    let returned = module
+        .returns
+        .iter()
+        .map(|value| (value.name.into(), fields! { description: paragraphs(value.doc), r#type: value.kind }.into()));
+    let description = paragraphs(module.doc);
+    let doc = fields! {
+        module: module.name,
+        collection: module.collection,
+        plugin_name: module.full_name(),
+        short_description: summary(module),
+        description: description.get(1..).filter(|rest| !rest.is_empty()).unwrap_or(&description),
+        options: describe_options(module.spec),
+        attributes: attributes,
+    };
+    fields! { doc: doc, examples: module.examples, metadata: (), r#return: returned.collect::<JsonMap>() }.into()
+}

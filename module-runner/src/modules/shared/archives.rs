@@ -1,0 +1,179 @@
+//! Reads tar and zip files, and the compression around them, as one kind of member.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
+
+use chrono::{Local, NaiveDate};
+
+use crate::prelude::*;
+use crate::python::bytes;
+use crate::target::digest::{Algorithm, Hasher};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    Zip,
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+    Plain,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Directory,
+    Symlink(String),
+    HardLink(String),
+    /// A device or a pipe: its `st_mode` type, and its major and minor number.
+    Special(u32, u32, u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: String,
+    pub kind: Kind,
+    /// A zip file made on another system has none.
+    pub mode: Option<u32>,
+    pub modified: i64,
+    pub size: u64,
+    /// Name and number of the user, then of the group. Only tar has them.
+    pub owners: Option<[(String, u64); 2]>,
+}
+
+impl Packing {
+    /// Goes by the content: names of downloads say little.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let mut start = Vec::new();
+        File::open(path)?.take(512).read_to_end(&mut start)?;
+        Ok(match start[..] {
+            _ if start.get(257..262) == Some(b"ustar") => Self::Plain,
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            [b'B', b'Z', b'h', ..] => Self::Bzip2,
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Self::Xz,
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
+            // A zip file is read from its end, and may start with a launcher.
+            _ if start.starts_with(b"PK") || zip::ZipArchive::new(File::open(path)?).is_ok() => Self::Zip,
+            _ => Self::Plain,
+        })
+    }
+
+    pub fn decompress(self, path: &Path) -> io::Result<Box<dyn Read>> {
+        let file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(file, true)),
+            Self::Zstd => Box::new(ZstdFrames { frame: None, rest: Some(file) }),
+            Self::Zip | Self::Plain => Box::new(file),
+        })
+    }
+
+    /// Shows `visit` each member with its content.
+    pub fn read(self, path: &Path, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>) -> Result<()> {
+        let outcome = match self {
+            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), visit)),
+            _ => self.decompress(path).and_then(|stream| read_tar(stream, visit)),
+        };
+        outcome.context("It is not a whole tar or zip archive")?
+    }
+}
+
+/// The decoder stops after one frame, and a file may have many.
+struct ZstdFrames {
+    frame: Option<ruzstd::decoding::StreamingDecoder<BufReader<File>, ruzstd::decoding::FrameDecoder>>,
+    rest: Option<BufReader<File>>,
+}
+
+impl Read for ZstdFrames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            if let Some(mut rest) = self.rest.take()
+                && !rest.fill_buf()?.is_empty()
+            {
+                self.frame = Some(ruzstd::decoding::StreamingDecoder::new(rest).map_err(io::Error::other)?);
+            }
+            match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
+                Some(0) if !buffer.is_empty() => self.rest = self.frame.take().map(|frame| frame.into_inner()),
+                length => return Ok(length.unwrap_or(0)),
+            }
+        }
+    }
+}
+
+pub fn sha1_of(content: &mut dyn Read) -> io::Result<String> {
+    let mut hasher = Hasher::new(Algorithm::Sha1);
+    io::copy(content, &mut hasher).map(|_| hasher.finish())
+}
+
+fn read_tar(
+    stream: Box<dyn Read>,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
+) -> io::Result<Result<()>> {
+    use tar::EntryType;
+    let text = |raw: &[u8]| bytes::decode(raw).into_owned();
+    let mut archive = tar::Archive::new(stream);
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let (header, name, link) =
+            (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
+        let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
+        let special = |kind| Kind::Special(kind, number(header.device_major()), number(header.device_minor()));
+        let kind = match header.entry_type() {
+            EntryType::XGlobalHeader => continue,
+            EntryType::Directory => Kind::Directory,
+            EntryType::Symlink => Kind::Symlink(link),
+            EntryType::Link => Kind::HardLink(link),
+            EntryType::Char => special(0o020000),
+            EntryType::Block => special(0o060000),
+            EntryType::Fifo => special(0o010000),
+            _ if name.ends_with('/') => Kind::Directory,
+            _ => Kind::File,
+        };
+        let owner = |name: Option<&[u8]>, id: io::Result<u64>| (text(name.unwrap_or_default()), id.unwrap_or(0));
+        let owners =
+            Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
+        let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
+        if let failed @ Err(_) = visit(Member { name, kind, mode, modified, size: entry.size(), owners }, &mut entry) {
+            return Ok(failed);
+        }
+    }
+    // The compression's own checksum comes after the last member.
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
+}
+
+fn read_zip(
+    file: impl Read + Seek,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
+) -> io::Result<Result<()>> {
+    let mut archive = zip::ZipArchive::new(file)?;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let name = str::from_utf8(entry.name_raw())
+            .map_or_else(|_| entry.name().map(Into::into), |name| Ok(name.to_owned()))?;
+        let kind = match entry.is_symlink() {
+            true => Kind::Symlink(io::read_to_string(entry.by_ref().take(4096))?),
+            false if name.ends_with('/') => Kind::Directory,
+            false => Kind::File,
+        };
+        let exact = entry.extra_data_fields().find_map(|field| match field {
+            zip::ExtraField::ExtendedTimestamp(stamp) => stamp.mod_time().map(i64::from),
+            _ => None,
+        });
+        let local = entry.last_modified().and_then(|time| {
+            let date = NaiveDate::from_ymd_opt(time.year().into(), time.month().into(), time.day().into())?;
+            let moment = date.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
+            Some(moment.and_local_timezone(Local).earliest()?.timestamp())
+        });
+        let is_from_unix = zip::HasZipMetadata::get_metadata(&entry).system == zip::System::Unix;
+        // Like unzip, this does not restore setuid and its kin.
+        let mode = entry.unix_mode().map(|mode| mode & 0o777).filter(|mode| is_from_unix && *mode != 0);
+        let member =
+            Member { name, kind, mode, modified: exact.or(local).unwrap_or(0), size: entry.size(), owners: None };
+        if let failed @ Err(_) = visit(member, &mut entry) {
+            return Ok(failed);
+        }
+    }
+    Ok(Ok(()))
+}

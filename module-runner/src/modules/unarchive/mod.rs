@@ -1,0 +1,197 @@
+mod extract;
+mod options;
+
+use self::options::Options;
+use super::shared::archives::Packing;
+use super::shared::http::{HttpOptions, Request};
+use crate::prelude::*;
+
+module! {
+    /// Unpack a tar or zip archive on a host
+    ///
+    /// It reads zip, and tar that is plain or compressed with gzip, bzip2, xz or zstd; the host needs none of those
+    /// programs. The whole archive is checked first, and then only the members that differ are written. No member can
+    /// land outside `dest`. Check mode skips a tar archive.
+    name: "unarchive",
+    params: Params,
+    run: run,
+    features: [PartialCheck, Diff],
+    returns: {
+        /// The folder.
+        dest: str,
+        /// The members' names, with `list_files`.
+        files: list,
+        /// `ZipArchive`, `TgzArchive` or `TarArchive`.
+        handler: str,
+    },
+    examples: "
+- name: Unpack a release without its top folder
+  unarchive:
+    src: https://example.com/tool-1.4.tar.gz
+    dest: /opt/tool
+    remote_src: true
+    extra_opts: [--strip-components=1]
+",
+}
+
+params! {
+    Params {
+        /// The archive, on the controller. With `remote_src`, a path on the host or a URL.
+        src: Path,
+        /// The folder to unpack into. It must exist.
+        dest: Path,
+        /// Whether `src` is on the host, or is to be downloaded by it.
+        remote_src: Option<bool>,
+        /// The opposite of `remote_src`.
+        copy: Option<bool>,
+        /// Do nothing if this path exists.
+        creates: Option<Path>,
+        /// Return the members' names as `files`.
+        list_files: bool = false,
+        /// Wildcard patterns of members to leave out.
+        exclude: Option<Vec<String>>,
+        /// The only members to unpack.
+        include: Option<Vec<String>>,
+        /// Leave alone the files that are newer than the archive's.
+        keep_newer: bool = false,
+        /// Options as for GNU tar: `--strip-components`, `--transform`, `--exclude`, `--wildcards`, `--no-anchored`,
+        /// `--no-same-owner`, `--no-same-permissions`, `--numeric-owner`, `--skip-old-files`, `--keep-newer-files`,
+        /// `--touch` and member names. Or as for unzip: `-j` and `-n`. Others are refused.
+        extra_opts: Vec<String> = [],
+        /// Whether the certificate of an HTTPS server must be trusted.
+        validate_certs: bool = true,
+        /// The size in bytes of the buffer through which members are written.
+        io_buffer_size: i64 = 65536,
+        /// Whether an archive on the controller that is encrypted with the vault is decrypted.
+        decrypt: bool = true,
+    }
+    include { attributes: FileAttributes }
+    rules [Rule::MutuallyExclusive(&["include", "exclude"])]
+}
+
+impl Params {
+    pub fn is_on_host(&self) -> bool {
+        self.remote_src.or(self.copy.map(|copy| !copy)).unwrap_or(false)
+    }
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    if params.copy.is_some() && params.remote_src.is_some() {
+        return Err(Failure::new("parameters are mutually exclusive: ('copy', 'remote_src')").parameter("copy"));
+    }
+    if let Some(path) = params.creates.as_ref().filter(|path| target.exists(path)) {
+        return Ok(fields! { skipped: true, msg: format!("skipped, since {path} exists") });
+    }
+    if !target.is_dir(&params.dest) {
+        return Err(failure!("dest '{}' must be an existing dir", params.dest)
+            .hint("Make it first with the file module.")
+            .parameter("dest"));
+    }
+    if !params.dest.starts_with('/') {
+        let absolute = target.absolute(&params.dest);
+        target.warn(format!("Relative destination path '{}' was resolved to absolute path '{absolute}'.", params.dest));
+    }
+    let src = obtain(&params, target)?;
+    let packing = Packing::of(&target.system_path(&src)).map_err(|error| Failure::io("read", &src, &error))?;
+    let options = Options::new(&params, packing == Packing::Zip, target.login().uid == 0)?;
+    if target.check_mode() && packing != Packing::Zip {
+        let msg = "remote module (ansible.legacy.unarchive) does not support check mode when using gtar";
+        return Ok(fields! { skipped: true, msg: msg });
+    }
+
+    let plan = extract::Plan::new(target, &src, packing, &params, &options).map_err(|failure| {
+        let message = format!("Failed to find handler for \"{}\". {}", params.src, failure.message());
+        failure.reworded(message).parameter("src")
+    })?;
+    plan.carry_out(target)?;
+    let handler = match packing {
+        Packing::Zip => "ZipArchive",
+        Packing::Gzip => "TgzArchive",
+        _ => "TarArchive",
+    };
+    let mut result = fields! { handler: handler, dest: params.dest, src: src };
+    if params.list_files {
+        result.extend(fields! { files: plan.names() });
+    }
+    if let Some(summary) = plan.summary().filter(|_| packing == Packing::Zip) {
+        result.extend(fields! { diff: fields! { prepared: summary } });
+    }
+    if target.changed() && !target.check_mode() {
+        result.extend(fields! { extract_results: fields! { rc: 0, out: "", err: "" } });
+    }
+    Ok(result)
+}
+
+/// The archive's path on the host.
+fn obtain(params: &Params, target: &Target) -> Result<String> {
+    let src = &*params.src;
+    let path = if !params.is_on_host() {
+        target.scratch_file("source", 0o600, |file| target.receive(0, file))?
+    } else if target.exists(src) {
+        target.absolute(src)
+    } else if src.contains("://") {
+        let http: HttpOptions = crate::params::parse("unarchive", fields! { validate_certs: params.validate_certs })?;
+        let failed = |reason: &str| failure!("Failure downloading {src}, {reason}").parameter("src");
+        let mut response = Request::get(&http, 10, None).send(target, src).map_err(|cause| failed(cause.message()))?;
+        if !response.is_success() {
+            return Err(failed(&response.message()));
+        }
+        target.scratch_file("source", 0o600, |file| response.read_with(target, |chunk| file.write_all(chunk)))?
+    } else {
+        return Err(failure!("Source '{src}' does not exist").parameter("src"));
+    };
+    if target.stat(&path)?.is_some_and(|stat| stat.size == 0) {
+        return Err(failure!("Invalid archive '{src}', the file is 0 bytes").parameter("src"));
+    }
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::Host;
+
+    /// Members as name, link target and content. Names are written raw, since a careful writer refuses bad ones.
+    fn tar(members: &[(&str, &str, &str)]) -> Vec<u8> {
+        let mut builder = tar::Builder::new(Vec::new());
+        for (name, link, content) in members {
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_link_name_literal(link).unwrap();
+            header.set_entry_type(if link.is_empty() { tar::EntryType::Regular } else { tar::EntryType::Symlink });
+            header.set_size(content.len() as u64);
+            header.set_mode(0o640);
+            header.set_cksum();
+            builder.append(&header, content.as_bytes()).unwrap();
+        }
+        builder.into_inner().unwrap()
+    }
+
+    #[test]
+    fn drift_in_content_is_seen_even_with_the_same_size_and_time() {
+        let host = Host::new();
+        let args = json!({"src": "a.tar", "dest": ".", "remote_src": true, "extra_opts": ["--strip-components=1"]});
+        for (content, changed) in [("one", true), ("one", false), ("two", true)] {
+            let result = host
+                .write("a.tar", tar(&[("top/f", "", "superseded"), ("top/f", "", content)]))
+                .run("unarchive", args.clone());
+            assert_eq!((&result["changed"], host.read("f").as_str()), (&json!(changed), content), "{result}");
+        }
+    }
+
+    #[test]
+    fn a_hostile_or_broken_archive_writes_nothing() {
+        let host = Host::new();
+        std::os::unix::fs::symlink("..", host.write("d/keep", "").path("d/left")).unwrap();
+        let good = ("good", "", "content");
+        for archive in [
+            tar(&[good, ("../escaped", "", "x")]),
+            tar(&[good, ("up", "..", ""), ("up/escaped", "", "x")]),
+            tar(&[good, ("left/escaped", "", "x")]),
+            tar(&[good, good])[..1540].into(),
+        ] {
+            host.write("a.tar", archive).refuses("unarchive", json!({"src": "a.tar", "dest": "d", "remote_src": true}));
+        }
+    }
+}

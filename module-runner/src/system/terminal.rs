@@ -1,0 +1,84 @@
+//! A program on a terminal of its own, for those that ask their questions nowhere else.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+
+use rustix::pty::OpenptFlags;
+use rustix::termios::{LocalModes, OptionalActions, Winsize};
+
+use super::Process;
+use super::process::{end_group, exit_code, prepare, wait_for_pipes};
+
+pub enum Heard {
+    Output(Vec<u8>),
+    /// Nothing for a moment.
+    Silence,
+    Exit(i32),
+}
+
+/// Dropping it ends the program, if that still runs.
+pub struct Terminal {
+    master: [Option<File>; 1],
+    child: Child,
+}
+
+impl Terminal {
+    pub fn spawn(process: &Process, echo: bool) -> io::Result<Self> {
+        let master = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+        rustix::pty::grantpt(&master).and_then(|()| rustix::pty::unlockpt(&master))?;
+        let name = rustix::pty::ptsname(&master, Vec::new())?;
+        let device = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NOCTTY)
+            .open(std::ffi::OsStr::from_bytes(name.as_bytes()))?;
+        let mut settings = rustix::termios::tcgetattr(&device)?;
+        settings.local_modes.set(LocalModes::ECHO, echo);
+        rustix::termios::tcsetattr(&device, OptionalActions::Now, &settings)?;
+        rustix::termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 })?;
+        rustix::io::ioctl_fionbio(&master, true)?;
+
+        let mut command = prepare(process)?;
+        command.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
+        // SAFETY: both calls are async-signal-safe and touch no memory.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+            })
+        };
+        Ok(Self { master: [Some(master.into())], child: command.spawn()? })
+    }
+
+    pub fn listen(&mut self) -> io::Result<Heard> {
+        let status = self.child.try_wait()?;
+        wait_for_pipes(&self.master, None)?;
+        let mut buffer = [0; 4096];
+        // Once the other side is closed, reading fails instead of ending.
+        match (self.master.iter().flatten().find_map(|mut master| master.read(&mut buffer).ok()), status) {
+            (Some(length @ 1..), _) => Ok(Heard::Output(buffer[..length].into())),
+            (_, Some(status)) => Ok(Heard::Exit(exit_code(status))),
+            (_, None) => {
+                std::thread::sleep(std::time::Duration::from_millis(2));
+                Ok(Heard::Silence)
+            }
+        }
+    }
+
+    pub fn answer(&mut self, line: &[u8]) -> io::Result<()> {
+        self.master.iter().flatten().try_for_each(|mut master| master.write_all(line))
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) {
+            end_group(&mut self.child);
+        }
+    }
+}
