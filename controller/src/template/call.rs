@@ -69,7 +69,16 @@ impl<'a> Call<'a> {
         Arg { name, passed: index.map(|index| self.named.remove(index).1) }
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &Value> {
+    /// The first of the parameters that are left, for a function whose others need more than `bind`.
+    pub fn next_or_keyword(&mut self, name: &'static str) -> Arg {
+        if self.positional.is_empty() {
+            self.keyword(name)
+        } else {
+            Arg { name, passed: Some(self.positional.remove(0)) }
+        }
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Value> {
         self.positional.iter().chain(self.named.iter().map(|(_, value)| value))
     }
 
@@ -88,10 +97,6 @@ impl<'a> Call<'a> {
 }
 
 impl Arg {
-    pub fn new(name: &'static str, passed: Option<Value>) -> Self {
-        Self { name, passed }
-    }
-
     /// What was passed, even if that is `none`.
     pub fn passed(&self) -> Option<&Value> {
         self.passed.as_ref()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::python::{datetime, os};
 use super::syntax::{Role, Syntax};
 use super::tracking::{self, Reads};
-use super::{Templar, data};
+use super::{Templar, data, eval};
 use crate::config::paths;
 use crate::config::settings::template::DEFAULT_MANAGED_STR;
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -75,8 +75,12 @@ impl Templar {
     /// The text that the `template` module writes.
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<Text> {
         self.outermost(|| {
+            let mut bases = self.search_path()?;
+            bases.extend(path.parent().map(Path::to_owned));
+            let extra = Map::new().with("ansible_search_path", bases.iter().map(PathBuf::as_path).collect::<Value>());
             let before = Reads::now();
-            let text = match data::finish::finish(&self.evaluate_file(path, options, &Map::new())?)? {
+            let result = self.evaluate_file(path, options, &extra, &with_templates(bases).collect::<Vec<_>>())?;
+            let text = match data::finish::finish(&result)? {
                 Value::None | Value::Omit => "".into(),
                 other => data::text(&other)?,
             };
@@ -85,20 +89,23 @@ impl Templar {
         })
     }
 
+    /// What the `template` lookup gives. Unlike the module, it looks for includes beside the file first.
+    pub(super) fn look_up_file(&self, path: &Path, options: &FileOptions, extra: &Map) -> Result<Value> {
+        let folders: Vec<_> =
+            path.parent().map(Path::to_owned).into_iter().chain(with_templates(self.search_path()?)).collect();
+        self.evaluate_file(path, options, extra, &folders)
+    }
+
     /// A file's result with its native type. `extra` overrides all other variables.
-    pub(super) fn evaluate_file(&self, path: &Path, options: &FileOptions, extra: &Map) -> Result<Value> {
+    fn evaluate_file(&self, path: &Path, options: &FileOptions, extra: &Map, folders: &[PathBuf]) -> Result<Value> {
         let _level = tracking::descend()?;
         let template = self.environment().compile_file(path, Role::Main, &options.syntax()?)?;
         let mut variables = file_variables(path, options)?;
         if self.variables().get("ansible_managed")?.is_none() {
             variables.insert("ansible_managed", self.managed_notice(&variables)?);
         }
-        let mut folders = self.search_path()?;
-        folders.extend(path.parent().map(Path::to_owned));
-        variables.insert("ansible_search_path", folders.iter().map(PathBuf::as_path).collect::<Value>());
         variables.update(extra);
-        let folders: Vec<_> = folders.into_iter().flat_map(|folder| [folder.join("templates"), folder]).collect();
-        self.with_vars(variables).run_template(&template, &folders).and_then(data::into_defined)
+        eval::run(&self.with_vars(variables), &template, folders).and_then(data::into_defined)
     }
 
     fn managed_notice(&self, file: &Map) -> Result<Value> {
@@ -167,6 +174,10 @@ impl Templar {
             "Could not find or access '{name}'\nSearched in:{tried} on the Ansible Controller."
         )))
     }
+}
+
+fn with_templates(bases: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {
+    bases.into_iter().flat_map(|base| [base.join("templates"), base])
 }
 
 fn is_role_tasks(folder: &Path) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::data::finish::{self, Problems};
 use super::data::{self, lazy::Lazy};
-use super::syntax::{Form, tree::Template};
+use super::syntax::Form;
 use super::tracking::{self, Reads};
 use super::{Environment, Variables, eval, lookups};
 use crate::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
@@ -201,7 +201,7 @@ impl Templar {
     fn run(&self, name: Option<&Arc<str>>, text: &Text, form: Form) -> Result<Value> {
         let _rendering = tracking::begin(name, text, &self.variables)?;
         let before = Reads::now();
-        let result = self.environment.compile(text, form).and_then(|template| self.run_template(&template, &[]));
+        let result = self.environment.compile(text, form).and_then(|template| eval::run(self, &template, &[]));
         let result = result.and_then(data::into_defined).map_err(|error| {
             // A variable that failed because of what was being rendered at the time may well succeed later.
             if error.kind() != Kind::Undefined {
@@ -210,10 +210,6 @@ impl Templar {
             trace_definition(error, name, text)
         })?;
         Ok(if text.is_vaulted() || before.secret_since() { data::mark_secret(&result) } else { result })
-    }
-
-    pub(super) fn run_template(&self, template: &Arc<Template>, folders: &[std::path::PathBuf]) -> Result<Value> {
-        eval::run(self, template, folders)
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Mutable {
     content: Mutex<Value>,
     /// Written as `[...]` or `{...}`. Ansible copies such a container whenever it crosses a call, and no other.
     is_literal: bool,
+    /// The lazy container that this is a copy of, until it is changed.
+    original: Mutex<Option<Value>>,
 }
 
 /// A part of a lazy container that has not been read yet.
@@ -40,6 +42,7 @@ impl Object for Unread {
 
 /// A mutable copy of a list or mapping. Anything else, and a container that is mutable already, stays as it is.
 pub fn thaw(value: Value) -> Value {
+    let original = downcast::<Lazy>(&value).map(|_| value.clone());
     let content = match downcast::<Lazy>(&value) {
         Some(lazy) if !matches!(lazy.stored(), Value::Tuple(_)) => {
             lazy.map_parts(|slot, _| object(Unread { container: value.clone(), slot: slot.clone() }))
@@ -47,12 +50,12 @@ pub fn thaw(value: Value) -> Value {
         _ if matches!(value, Value::List(_) | Value::Map(_)) => value,
         _ => return value,
     };
-    object(Mutable { content: Mutex::new(content), is_literal: false })
+    object(Mutable { content: Mutex::new(content), is_literal: false, original: Mutex::new(original) })
 }
 
 /// A new list or mapping that the template spells out.
 pub fn literal(content: Value) -> Value {
-    object(Mutable { content: Mutex::new(content), is_literal: true })
+    object(Mutable { content: Mutex::new(content), is_literal: true, original: Mutex::new(None) })
 }
 
 pub fn is_literal(value: &Value) -> bool {
@@ -110,6 +113,11 @@ impl Mutable {
         if is_copied { Some(passed(part.clone())) } else { awaken(part) }
     }
 
+    /// The stored list that this still equals, whose index can answer `in`.
+    pub fn unchanged_list(&self) -> Option<Value> {
+        self.original.lock().clone().filter(super::is_list)
+    }
+
     /// For what needs the shape only: the parts may be unread.
     pub fn inspect<T>(&self, look: impl FnOnce(&Value) -> T) -> T {
         look(&self.content.lock())
@@ -117,6 +125,7 @@ impl Mutable {
 
     /// `change` must not read any container, since that could be this one.
     pub fn change_list<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> Option<T> {
+        *self.original.lock() = None;
         if let Value::List(items) = &mut *self.content.lock() { Some(change(Arc::make_mut(items))) } else { None }
     }
 

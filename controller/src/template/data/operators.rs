@@ -179,7 +179,9 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
         return Ok(text.contains(as_text(defined(wanted)?).ok_or_else(refuse)?.as_str()));
     }
     if is_sequence(container) {
-        let indexed = downcast::<Lazy>(container).filter(|_| matches!(wanted, Value::Str(_) | Value::Int(_)));
+        let original = downcast::<Mutable>(container).and_then(Mutable::unchanged_list);
+        let indexed = downcast::<Lazy>(original.as_ref().unwrap_or(container))
+            .filter(|_| matches!(wanted, Value::Str(_) | Value::Int(_)));
         if let Some(found) = indexed.and_then(|lazy| lazy.indexed_contains(wanted)) {
             return Ok(found);
         }

@@ -19,9 +19,13 @@ pub const FILTERS: &[Function] = &[
 
 fn default(input: Value, call: &mut Call) -> Result<Value> {
     let [default, when_false] = call.bind(["default_value?", "boolean?"])?;
+    if let Some(other) = when_false.passed().filter(|flag| !matches!(flag, Value::Bool(_))) {
+        let kind = data::defined(other)?.type_name();
+        return Err(Diagnostic::new(format!("The 'boolean' argument must be of type 'bool', not '{kind}'.")));
+    }
     let applies = match &input {
         Value::Undefined(_) => data::is_undefined(&input),
-        _ => data::truthy(&when_false.or(false))? && !data::truthy(&input)?,
+        _ => when_false.flag() && !data::truthy(&input)?,
     };
     Ok(if applies { default.or("") } else { input })
 }

@@ -1,7 +1,7 @@
 //! To and from JSON and YAML.
 
 use super::digests::to_bytes;
-use crate::diagnostic::{Diagnostic, Result, deprecate};
+use crate::diagnostic::{Diagnostic, Result, deprecate, warn};
 use crate::template::call::{Arg, Call};
 use crate::template::data::{self, objects::Markup};
 use crate::template::plugins::{Function, on_data};
@@ -24,8 +24,7 @@ pub const FILTERS: &[Function] = &[
         to_yaml(&input, call, EmitOptions { indent, flow: None, ..EmitOptions::default() })
     }),
     on_data("to_nice_yaml", |input, call| {
-        let indent =
-            call.positional.pop().map_or_else(|| call.keyword("indent"), |indent| Arg::new("indent", Some(indent)));
+        let indent = call.next_or_keyword("indent");
         to_yaml(&input, call, EmitOptions { indent: indent.size_or(4)?, flow: Some(false), ..EmitOptions::default() })
     }),
     on_data("from_yaml", |input, _| input.as_str().map_or_else(|| Ok(not_text("from_yaml", &input)), yaml::parse_data)),
@@ -146,13 +145,11 @@ fn to_json(input: &Value, call: &mut Call, indent: Option<String>, sort_keys: bo
 }
 
 fn to_nice_json(input: Value, call: &mut Call) -> Result<Value> {
-    let mut positional = call.take_positional().into_iter();
-    let [indent, sorts] = ["indent", "sort_keys"]
-        .map(|name| positional.next().map_or_else(|| call.keyword(name), |value| Arg::new(name, Some(value))));
+    let [indent, sorts] = ["indent", "sort_keys"].map(|name| call.next_or_keyword(name));
     // Ansible always uses its own separators here.
     call.named.retain(|(name, _)| &**name != "separators");
     call.named.push(("separators".into(), Value::from_iter([",", ": "])));
-    call.positional.extend(positional);
+
     to_json(&input, call, indentation(&indent, Some(4))?, sorts.flag_or(true))
 }
 
@@ -199,8 +196,12 @@ fn conceal(value: &Value, behavior: &str, call: &Call) -> Result<Value> {
 }
 
 fn to_yaml(input: &Value, call: &mut Call, mut options: EmitOptions) -> Result<Value> {
-    if !call.positional.is_empty() {
-        return Err(Diagnostic::new("takes its options by name"));
+    // Ansible passes over these in silence, so roles in use have them.
+    if !call.take_positional().is_empty() {
+        warn(
+            Diagnostic::new("An unnamed argument of a YAML filter has no effect.")
+                .hint("Name it, as in to_yaml(indent=4)."),
+        );
     }
     let names = [
         "default_flow_style?",

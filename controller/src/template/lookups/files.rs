@@ -98,7 +98,7 @@ pub fn template(call: &mut Call) -> Result<Vec<Value>> {
             )
         };
         let path = templar.try_find_file("templates", name)?.ok_or_else(refuse)?;
-        templar.evaluate_file(&path, settings, &variables)
+        templar.look_up_file(&path, settings, &variables)
     };
     let mut results = Vec::new();
     for name in text_terms(call)? {

@@ -3,6 +3,7 @@
 use module_runner::python::path;
 
 use super::options::Options;
+use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::{data, limits};
@@ -66,7 +67,7 @@ pub fn search(call: &mut Call, folder: &str) -> Result<Vec<Value>> {
     add_candidates(&data::settle(&terms)?, &mut options, &mut candidates)?;
     for name in &candidates {
         if let Some(found) = call.templar.try_find_file(folder, name)? {
-            return Ok(vec![found.as_path().into()]);
+            return Ok(vec![paths::absolute(&found).as_path().into()]);
         }
     }
     if options.flag_or("skip", false)? {

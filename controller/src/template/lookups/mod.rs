@@ -152,6 +152,10 @@ pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Valu
     call.positional = call.positional.iter().map(|term| call.templar.open_embedded(term)).collect();
     let mut found = match run(&name, call) {
         Ok(found) => found,
+        // `errors` does not hide what goes wrong inside a template that was found.
+        Err(error) if error.origin().is_some() && find(&name).is_some_and(|lookup| lookup.name == "template") => {
+            return Err(error);
+        }
         Err(error) if error.kind() == Kind::Undefined || !matches!(&*errors, "warn" | "ignore") => {
             return Err(plugins::failed(error, PluginKind::Lookup, &name));
         }

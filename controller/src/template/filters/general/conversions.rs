@@ -25,7 +25,7 @@ pub const FILTERS: &[Function] = &[
     on_data("from_ini", from_ini),
     on_data("to_ini", to_ini),
     on_data("to_time_unit", |input, call| {
-        let unit = if call.positional.is_empty() { call.keyword("unit").or("ms") } else { call.positional.remove(0) };
+        let unit = call.next_or_keyword("unit").or("ms");
         to_time_unit(&input, call, string_input(&unit)?)
     }),
     on_data("to_milliseconds", |input, call| to_time_unit(&input, call, "ms")),
