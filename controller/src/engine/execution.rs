@@ -73,7 +73,7 @@ impl Job<'_> {
         let delegate = target.as_ref().ok().filter(|target| target.is_delegate());
         let scope =
             self.with_connection_vars(scope.clone(), delegate.map_or(self.host(), |target| &target.name), delegate);
-        let templar = scope.templar();
+        let templar = scope.templar().for_module(&self.info.module);
         let no_log = self.hides_output(&templar);
         let outcome = match &target {
             Ok(target) => self.execute_on(target, &scope, &templar, item, no_log),

@@ -64,8 +64,9 @@ impl Job<'_> {
     /// `None` if the run was interrupted. `scope` gains what the items learn.
     pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<Outcome> {
         let templar = self.with_connection_vars(scope.clone(), self.host(), None).into_templar();
-        let prepared = items(repetition, &self.info.module, &templar)
-            .and_then(|items| Ok((items, Control::read(&repetition.control, &templar)?)));
+        let templar = templar.for_module(&self.info.module);
+        let prepared =
+            items(repetition, &templar).and_then(|items| Ok((items, Control::read(&repetition.control, &templar)?)));
         let (all, control) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => return Some(self.without_items(error, &templar)),
@@ -163,10 +164,10 @@ impl Job<'_> {
     }
 }
 
-fn items(repetition: &Loop, module: &str, templar: &Templar) -> Result<Value> {
+fn items(repetition: &Loop, templar: &Templar) -> Result<Value> {
     let place = |error: Diagnostic| if error.origin().is_some() { error } else { error.at(repetition.origin) };
     if let Some(lookup) = &repetition.lookup {
-        return Ok(templar.lookup_for_module(lookup, &repetition.terms, module).map_err(place)?.into());
+        return Ok(templar.lookup(lookup, &repetition.terms).map_err(place)?.into());
     }
     let value = templar.render(&repetition.terms).map_err(place)?;
     if let Some(items) = value.as_list() {

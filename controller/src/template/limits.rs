@@ -12,7 +12,7 @@ pub const TOKENS_PER_TAG: usize = 100_000;
 pub const ELIF_TAGS: usize = 20_000;
 pub const TEXT_BYTES: usize = 256 << 20;
 pub const ITEMS: usize = 4_000_000;
-/// Turns of loops, calls and containers walked, in one render.
+/// Turns of loops, calls, and the work on large values, in one render.
 pub const STEPS: usize = 20_000_000;
 
 /// Call this before building a string of that size.

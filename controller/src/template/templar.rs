@@ -16,6 +16,8 @@ use crate::value::{Map, Text, Value};
 pub struct Templar {
     environment: Arc<Environment>,
     variables: Arc<dyn Variables>,
+    /// Where `first_found` looks.
+    pub(super) task_folder: &'static str,
 }
 
 struct Overlay {
@@ -42,11 +44,17 @@ impl Variables for Overlay {
 
 impl Templar {
     pub fn new(environment: Arc<Environment>, variables: Arc<dyn Variables>) -> Self {
-        Self { environment, variables }
+        Self { environment, variables, task_folder: "files" }
     }
 
     pub fn with_vars(&self, overlay: Map) -> Self {
-        Self::new(self.environment.clone(), Arc::new(Overlay { top: overlay, below: self.variables.clone() }))
+        Self { variables: Arc::new(Overlay { top: overlay, below: self.variables.clone() }), ..self.clone() }
+    }
+
+    /// As in Ansible, words in the name of the task's module tell `first_found` which folder to search.
+    pub fn for_module(self, module: &str) -> Self {
+        let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
+        Self { task_folder: folder.map_or("files", |(_, folder)| folder), ..self }
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
@@ -125,13 +133,8 @@ impl Templar {
 
     /// `with_NAME: terms`. The terms are not rendered yet.
     pub fn lookup(&self, name: &str, terms: &Value) -> Result<Vec<Value>> {
-        self.lookup_for_module(name, terms, "")
-    }
-
-    /// Like [`Templar::lookup`]. The name of the task's module tells `with_first_found` which folder to search.
-    pub fn lookup_for_module(&self, name: &str, terms: &Value, module: &str) -> Result<Vec<Value>> {
         self.outermost(|| {
-            let found = lookups::run_for_loop(self, name, &self.open(None, terms), module)?;
+            let found = lookups::run_for_loop(self, name, &self.open(None, terms))?;
             Ok(finish::finish(&found.into())?.as_list().unwrap_or_default().to_vec())
         })
     }

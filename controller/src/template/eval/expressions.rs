@@ -11,7 +11,7 @@ use crate::template::call::Call;
 use crate::template::data::{self, access, mutable, objects::Markup, operators};
 use crate::template::python::methods;
 use crate::template::syntax::tree::{Application, Argument, Comparison, Expr, Node, Place};
-use crate::template::{globals, limits, plugins};
+use crate::template::{globals, limits, plugins, tracking};
 use crate::value::{Map, Value};
 
 /// Gives a failure, or a new undefined value, its place in a file.
@@ -32,6 +32,13 @@ fn placed(result: Result<Value>, place: Place) -> Result<Value> {
 impl<'a> Renderer<'a> {
     pub fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
         let value = placed(self.node(&expr.node), expr.place)?;
+        // A large result counts as many steps, so that a loop that keeps building them meets the limit too.
+        match (&expr.node, &value) {
+            (Node::Variable(_) | Node::Attribute(..) | Node::Item(_) | Node::Constant(_), _) => {}
+            (_, Value::List(items)) => tracking::spend(items.len() / 32)?,
+            (_, Value::Str(text)) => tracking::spend(text.len() / 4096)?,
+            _ => {}
+        }
         Ok(match (&expr.node, value) {
             (Node::Variable(_), Value::Undefined(error)) if expr.place.is_some() && error.origin() != expr.place => {
                 data::deferred_error(Arc::unwrap_or_clone(error).note("Needed by", expr.place))

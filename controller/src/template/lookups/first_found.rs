@@ -57,7 +57,7 @@ fn add_candidates(term: &Value, options: &mut Options, candidates: &mut Vec<Stri
     Ok(())
 }
 
-pub fn search(call: &mut Call, folder: &str) -> Result<Vec<Value>> {
+pub fn search(call: &mut Call) -> Result<Vec<Value>> {
     let (mut options, mut candidates) = (Options::take(call, &["files", "paths", "skip"])?, Vec::new());
     let terms = if call.positional.is_empty() {
         options.list("files").into_iter().collect()
@@ -66,7 +66,7 @@ pub fn search(call: &mut Call, folder: &str) -> Result<Vec<Value>> {
     };
     add_candidates(&data::settle(&terms)?, &mut options, &mut candidates)?;
     for name in &candidates {
-        if let Some(found) = call.templar.try_find_file(folder, name)? {
+        if let Some(found) = call.templar.try_find_file(call.templar.task_folder, name)? {
             return Ok(vec![paths::absolute(&found).as_path().into()]);
         }
     }

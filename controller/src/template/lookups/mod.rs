@@ -44,7 +44,7 @@ const BUILT_IN: &[Lookup] = &[
     pure("env", variables::env),
     impure("file", files::file),
     impure("fileglob", files::fileglob),
-    impure("first_found", |call| first_found::search(call, "files")),
+    impure("first_found", first_found::search),
     pure("indexed_items", lists::indexed_items),
     impure("ini", tables::ini),
     pure("inventory_hostnames", variables::inventory_hostnames),
@@ -125,13 +125,12 @@ fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
 }
 
 /// `with_NAME: terms`
-pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: &Value, module: &str) -> Result<Vec<Value>> {
+pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: &Value) -> Result<Vec<Value>> {
     check_exists(templar, name)?;
     let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
     let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
-        let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
         let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
-        first_found::search(&mut Call::new(templar, terms), folder.map_or("files", |(_, folder)| folder))
+        first_found::search(&mut Call::new(templar, terms))
     } else {
         run(name, &mut Call::new(templar, as_list(data::finish::finish(terms)?)))
     };
