@@ -7,12 +7,15 @@ mod async_status;
 mod blockinfile;
 mod command;
 pub mod copy;
+mod cron;
 mod expect;
 pub mod fetch;
 mod file;
 mod find;
 mod get_url;
+mod getent;
 mod git;
+mod group;
 mod ini_file;
 mod known_hosts;
 mod lineinfile;
@@ -31,6 +34,7 @@ mod tempfile;
 pub mod template;
 pub mod unarchive;
 pub mod uri;
+mod user;
 mod wait_for;
 pub mod wait_for_connection;
 
@@ -44,12 +48,15 @@ static ALL: &[&Module] = &[
     &blockinfile::MODULE,
     &command::MODULE,
     &copy::MODULE,
+    &cron::MODULE,
     &expect::MODULE,
     &fetch::MODULE,
     &file::MODULE,
     &find::MODULE,
     &get_url::MODULE,
+    &getent::MODULE,
     &git::MODULE,
+    &group::MODULE,
     &ini_file::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
@@ -67,6 +74,7 @@ static ALL: &[&Module] = &[
     &template::MODULE,
     &unarchive::MODULE,
     &uri::MODULE,
+    &user::MODULE,
     &wait_for::MODULE,
     &wait_for_connection::MODULE,
 ];

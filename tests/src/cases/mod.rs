@@ -60,6 +60,11 @@ impl Case {
         self.path.parent().and_then(Path::file_name).and_then(|name| name.to_str()).unwrap_or_default()
     }
 
+    /// These change users, packages or /etc.
+    pub fn needs_sandbox(&self) -> bool {
+        self.topic() == "system"
+    }
+
     pub fn record(&self, transcript: &Transcript) -> io::Result<()> {
         std::fs::write(&self.path, format!("{}{EXPECTED_MARKER}{}\n", self.inputs, transcript.lines.join("\n")))
     }
@@ -94,7 +99,14 @@ impl Case {
         let [root, home, errors] =
             ["case", "home", "stderr"].map(|name| scratch.path().canonicalize().unwrap_or_default().join(name));
         [root.join("out"), home.clone()].iter().try_for_each(std::fs::create_dir_all)?;
-        let mut shell = Command::new("bash");
+        let mut shell = Command::new(if self.needs_sandbox() {
+            crate::workspace_root().join("tests/sandbox")
+        } else {
+            "bash".into()
+        });
+        if self.needs_sandbox() {
+            shell.arg(scratch.path()).arg(&programs.folder).arg("bash");
+        }
         shell.args(["-c", &self.unpack(&root)?]).current_dir(&root).env_clear();
         shell
             .env("PATH", format!("{}:/usr/sbin:/usr/bin:/sbin:/bin", programs.folder.display()))

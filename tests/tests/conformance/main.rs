@@ -1,6 +1,7 @@
 //! Runs every case in tests/cases against errand.
 
 use errand_tests::cases::{Case, Programs};
+use errand_tests::hosts::has_prerequisites;
 use errand_tests::{errand_links, workspace_root};
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -25,6 +26,9 @@ fn main() -> std::process::ExitCode {
 }
 
 fn check(case: &Case, programs: &Programs) -> Result<(), Failed> {
+    if case.needs_sandbox() && !has_prerequisites(&["ip"]) {
+        return Ok(());
+    }
     let transcript = case.run(programs)?;
     if transcript.lines == case.expected {
         return Ok(());

@@ -1,0 +1,87 @@
+//! The user's line in the shadow file: the hash, its lock, and when things expire.
+
+use super::{Params, UpdatePassword, change, option};
+use crate::prelude::*;
+
+const SECONDS_A_DAY: f64 = 86_400.0;
+
+pub fn check(params: &Params, target: &Target) -> Result<()> {
+    let Some(password) = params.password.as_deref() else { return Ok(()) };
+    if password.contains([':', '\n']) {
+        return Err(failure!("A password's hash cannot hold a colon or a line break.")
+            .hint("Give the hash, as in \"{{ password | password_hash('sha512') }}\".")
+            .parameter("password"));
+    }
+    let is_classic = password.len() == 13 && !password.contains(['$', '*', '!']);
+    let hash = password.trim_start_matches(['!', '*']);
+    if !(hash.is_empty() || hash.starts_with('$') || is_classic) {
+        target.warn("The input password appears not to have been hashed. Use the password_hash filter.");
+    }
+    Ok(())
+}
+
+/// The hash that the shadow file is to hold. A lock is a `!` before it.
+fn wanted_hash(present: &str, new: Option<&str>, lock: Option<bool>) -> String {
+    let hash = new.filter(|new| new.trim_start_matches('!') != present.trim_start_matches('!')).unwrap_or(present);
+    match (lock, hash.strip_prefix('!')) {
+        (Some(true), None) => format!("!{hash}"),
+        // Unlocking an account that has no hash would let anyone in.
+        (Some(false), Some(unlocked)) if !unlocked.is_empty() && hash == present => unlocked.into(),
+        _ => hash.into(),
+    }
+}
+
+pub fn apply(params: &Params, is_new: bool, target: &mut Target) -> Result<()> {
+    let new = params.password.as_deref().filter(|_| is_new || params.update_password == UpdatePassword::Always);
+    let expiry = params.expires.map(|seconds| (seconds / SECONDS_A_DAY).floor().max(-1.0) as i64);
+    let periods = [
+        ("-m", 3, params.password_expire_min),
+        ("-M", 4, params.password_expire_max),
+        ("-W", 5, params.password_expire_warn),
+        ("-I", 6, params.password_expire_account_disable),
+        ("-E", 7, expiry),
+    ];
+    if new.is_none() && params.password_lock.is_none() && periods.iter().all(|(.., wanted)| wanted.is_none()) {
+        return Ok(());
+    }
+    let shadow = String::from_utf8_lossy(&target.read("/etc/shadow")?).into_owned();
+    let line = shadow.lines().find(|line| line.split(':').next() == Some(&params.name));
+    let fields: Vec<&str> =
+        line.ok_or_else(|| failure!("{} has no line in /etc/shadow.", params.name))?.split(':').collect();
+    let present = fields.get(1).copied().unwrap_or_default();
+    let hash = match new {
+        Some(new) if is_new => wanted_hash(new, None, params.password_lock.filter(|lock| *lock)),
+        _ => wanted_hash(present, new, params.password_lock),
+    };
+    if hash != present && hash.trim_start_matches('!') == present.trim_start_matches('!') && !is_new {
+        // This leaves the date of the last change alone.
+        let flag = if hash.len() > present.len() { "-L" } else { "-U" };
+        change(target, Command::new([&target.require_program("usermod")?, flag]), &params.name)?;
+    } else if hash != present {
+        let chpasswd = Command::new([&target.require_program("chpasswd")?, "-e"]);
+        target.apply(&chpasswd.stdin(format!("{}:{hash}\n", params.name)))?.checked()?;
+    }
+    let days = |column: usize| fields.get(column).and_then(|field| field.parse().ok()).unwrap_or(-1);
+    let flags: Vec<String> = periods
+        .iter()
+        .flat_map(|(flag, column, wanted)| option(flag, wanted.filter(|wanted| *wanted != days(*column))))
+        .collect();
+    if !flags.is_empty() {
+        change(target, Command::new([target.require_program("chage")?]).args(flags), &params.name)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wanted_hash;
+
+    #[test]
+    fn a_lock_outlasts_the_same_password_and_never_opens_an_empty_one() {
+        assert_eq!(wanted_hash("!$a", Some("$a"), None), "!$a");
+        assert_eq!(wanted_hash("!$a", Some("$b"), None), "$b");
+        assert_eq!(wanted_hash("$a", Some("$b"), Some(true)), "!$b");
+        assert_eq!(wanted_hash("!$a", None, Some(false)), "$a");
+        assert_eq!(wanted_hash("!", None, Some(false)), "!");
+    }
+}
