@@ -13,7 +13,7 @@ pub const ELIF_TAGS: usize = 20_000;
 pub const TEXT_BYTES: usize = 256 << 20;
 pub const ITEMS: usize = 4_000_000;
 /// Turns of loops, calls, and the work on large values, in one render.
-pub const STEPS: usize = 20_000_000;
+pub const STEPS: usize = 5_000_000;
 
 /// Call this before building a string of that size.
 pub fn check_text(bytes: usize) -> Result<()> {
