@@ -1,11 +1,11 @@
-//! Warns at load time of arguments that will fail their task, before anything has changed.
+//! Warns at load time, before anything has changed, of what will fail a task or do nothing.
 
 use protocol::JsonMap;
 
 use super::{Inherited, ModuleCall};
 use crate::diagnostic::{Diagnostic, warn};
-use crate::value::Value;
 use crate::value::key_value::RAW_PARAMS;
+use crate::value::{Map, Value};
 
 /// Any key is an argument for these.
 const TAKE_ANY_KEY: [&str; 3] = ["set_fact", "add_host", "gather_facts"];
@@ -31,6 +31,16 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
             let warning = Diagnostic::new(problem.message).at(place.or(call.written.origin()));
             warn(problem.hint.into_iter().fold(warning, Diagnostic::hint));
         }
+    }
+}
+
+/// An import or a `meta` task has no result, so Ansible passes over the keywords that need one.
+pub fn warn_of_idle_keywords(entry: &Map, call: &ModuleCall) {
+    const NEED_A_RESULT: [&str; 9] =
+        ["async", "changed_when", "delay", "failed_when", "loop", "poll", "register", "retries", "until"];
+    for (keyword, _) in entry.named().filter(|(name, _)| NEED_A_RESULT.contains(name) || name.starts_with("with_")) {
+        let warning = Diagnostic::new(format!("'{keyword}' has no effect on {}.", call.written));
+        warn(warning.at(entry.key_origin(keyword)).hint("Remove it, or put it on the tasks that need it."));
     }
 }
 

@@ -179,6 +179,9 @@ impl Loader {
         let refuse = |message: String, hint| Err(Diagnostic::parse(message).at(call.written.origin()).hint(hint));
         let is_looped =
             entry.named().any(|(key, value)| key.starts_with("with_") || (key == "loop" && !value.is_none()));
+        if matches!(call.module.as_deref(), Some("import_tasks" | "import_role" | "meta")) {
+            literal_check::warn_of_idle_keywords(&entry, &call);
+        }
         let action = match call.module.as_deref().unwrap_or_default() {
             name @ ("import_tasks" | "import_role") if is_looped => {
                 return refuse(

@@ -128,3 +128,11 @@ fn a_setting_that_errand_lacks_is_named() {
     project.write("ansible.cfg", "[defaults]\nforks = many\n");
     project.ping().run().exits(5).says("ansible.cfg:2:1").says("must be a whole number");
 }
+
+#[test]
+fn a_keyword_that_can_do_nothing_is_named() {
+    let project = project();
+    project.write("empty.yml", "");
+    let report = project.tasks("- import_tasks: empty.yml\n  changed_when: false").run().succeeds();
+    report.says("'changed_when' has no effect on import_tasks");
+}

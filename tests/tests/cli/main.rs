@@ -3,6 +3,7 @@
 mod architecture;
 mod diagnostics;
 mod explain;
+mod fact_cache;
 mod programs;
 mod terminal;
 
