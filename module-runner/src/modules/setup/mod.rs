@@ -65,6 +65,7 @@ pub struct Probe<'p, 'a> {
     fact_path: &'p str,
     timeout: Duration,
     uname: OnceCell<platform::Uname>,
+    python: OnceCell<Option<platform::Python>>,
     distribution: OnceCell<distribution::Distribution>,
 }
 
@@ -99,6 +100,10 @@ impl Probe<'_, '_> {
         self.uname.get_or_init(|| platform::Uname::of(self))
     }
 
+    fn python(&self) -> Option<&platform::Python> {
+        self.python.get_or_init(|| platform::Python::find(self)).as_ref()
+    }
+
     fn distribution(&self) -> &distribution::Distribution {
         self.distribution.get_or_init(|| distribution::identify(&|path| self.target.peek(path), self.uname()))
     }
@@ -125,6 +130,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400),
         ),
         uname: OnceCell::new(),
+        python: OnceCell::new(),
         distribution: OnceCell::new(),
     };
     let mut facts = JsonMap::new();

@@ -61,7 +61,7 @@ pub fn platform(probe: &Probe) -> JsonMap {
     if let Some(id) = probe.value("/var/lib/dbus/machine-id").or_else(|| probe.value("/etc/machine-id")) {
         facts.extend(fields! { machine_id: id.lines().next() });
     }
-    if let Some(python) = Python::find(probe) {
+    if let Some(python) = probe.python() {
         facts.extend(fields! { python_version: python.version.map(|part| part.to_string()).join(".") });
     }
     facts
@@ -121,13 +121,13 @@ fn reverse_lookup(node: &str) -> Option<String> {
     Some(CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?.to_string_lossy().into_owned())
 }
 
-struct Python {
+pub struct Python {
     executable: String,
     version: [u32; 3],
 }
 
 impl Python {
-    fn find(probe: &Probe) -> Option<Self> {
+    pub fn find(probe: &Probe) -> Option<Self> {
         let system = Some("/usr/bin/python3".to_owned()).filter(|path| probe.target.is_file(path));
         let executable = system.or_else(|| probe.target.find_program("python3"))?;
         // `-V` answers before the interpreter starts up.
@@ -139,7 +139,7 @@ impl Python {
 }
 
 pub fn python(probe: &Probe) -> JsonMap {
-    let Some(Python { executable, version: [major, minor, micro] }) = Python::find(probe) else {
+    let Some(Python { executable, version: [major, minor, micro] }) = probe.python() else {
         return JsonMap::new();
     };
     fields! {
