@@ -126,3 +126,36 @@ fn run(params: Params, target: &mut Target) -> Result {
     let after = info(target, &["--", dest])?;
     Ok(fields! { changed: changed || before.as_ref() != Some(&after), before: before, after: after })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use serde_json::json;
+
+    use crate::testing::Host;
+
+    #[test]
+    fn a_working_copy_converges_and_local_changes_are_kept_unless_forced() {
+        let host = Host::new();
+        if Command::new("svnadmin").arg("create").arg(host.path("repo")).status().is_err() {
+            assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "subversion is not installed");
+            return eprintln!("skipped: subversion is not installed");
+        }
+        let url = format!("file://{}", host.path("repo").display());
+        let import = Command::new("svn")
+            .args(["import", "-qm", "one"])
+            .arg(host.write("new/f", "one").path("new"))
+            .arg(&url)
+            .status();
+        assert!(import.unwrap().success());
+        let changes = |host: &Host, force| {
+            host.run("subversion", json!({"repo": url, "dest": "copy", "force": force}))["changed"] == true
+        };
+
+        assert!(changes(&host.checking(), false) && !host.path("copy").exists());
+        assert!(changes(&host, false) && !changes(&host, false));
+        assert!(!changes(host.write("copy/f", "edited"), false) && host.read("copy/f") == "edited");
+        assert!(changes(&host, true) && host.read("copy/f") == "one");
+    }
+}

@@ -51,7 +51,7 @@ enum Comparison {
     /// It exists and `force` is off.
     Kept,
     Same(String),
-    Differs(Wanted),
+    Differs(Box<Wanted>),
 }
 
 pub fn copy(manifest: &Manifest, params: &Params, target: &mut Target) -> Result {
@@ -85,7 +85,7 @@ pub fn copy(manifest: &Manifest, params: &Params, target: &mut Target) -> Result
                 } else {
                     writer.result.extend(fields! { checksum: checksum });
                     order.push(attachment);
-                    writer.wanted.insert(attachment, wanted);
+                    writer.wanted.insert(attachment, *wanted);
                 }
             }
         }
@@ -128,7 +128,7 @@ fn compare(
     let path = if placement.follow && present.is_some() { target.through_link(&shown) } else { shown.clone() };
     let (attributes, body) = (placement.file_attributes(mode), target.attachment(attachment)?);
     if !holds(target, &path, present, body.size, &body.sha1) {
-        return Ok(Comparison::Differs(Wanted { shown, path, attributes }));
+        return Ok(Comparison::Differs(Box::new(Wanted { shown, path, attributes })));
     }
     target.apply(step::Attributes(&path, &attributes))?;
     Ok(Comparison::Same(path))

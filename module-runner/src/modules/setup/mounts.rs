@@ -37,7 +37,7 @@ pub fn collect(probe: &Probe, links: &Links) -> Vec<JsonMap> {
         }
         let is_bind = bound.contains(&point) && !options.split(',').any(|option| option == "bind");
         let (device, point) = (unescape(device), unescape(point));
-        let kernel_name = device.starts_with("/dev/").then(|| probe.target.real_path(&device)).unwrap_or_default();
+        let kernel_name = if device.starts_with("/dev/") { probe.target.real_path(&device) } else { String::new() };
         let facts = fields! {
             mount: point,
             device: device,

@@ -25,15 +25,15 @@ const MEDIA_TYPES: [(&str, &str); 12] = [
     (".gif", "image/gif"),
 ];
 
+fn as_pair(pair: &Json) -> Option<(String, &Json)> {
+    if let [key, value] = pair.as_array()?.as_slice() { Some((to_str(key), value)) } else { None }
+}
+
 /// From a mapping, or a list of pairs. A list as a value repeats its key, and a null is left out.
 pub fn form(body: &Json) -> Result<String> {
-    let pair = |pair| match pair {
-        &Json::Array(ref pair) if pair.len() == 2 => Some((to_str(&pair[0]), &pair[1])),
-        _ => None,
-    };
     let pairs: Option<Vec<_>> = match body {
         Json::Object(map) => Some(map.iter().map(|(key, value)| (key.clone(), value)).collect()),
-        Json::Array(pairs) => pairs.iter().map(pair).collect(),
+        Json::Array(pairs) => pairs.iter().map(as_pair).collect(),
         _ => None,
     };
     let pairs = pairs.ok_or_else(|| {
