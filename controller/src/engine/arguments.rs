@@ -29,25 +29,31 @@ fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, temp
     let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
     let defaults = defaults.into_iter().flatten().filter_map(|name| inherited.module_defaults.get(name));
     let mut args = Map::new();
-    for group in defaults.chain(&call.splats) {
-        match group {
-            Value::Map(written) => add_rendered(&mut args, written, &call.args, module, templar)?,
-            _ => match templar.render(group)? {
-                Value::Map(rendered) => args.update(&rendered),
-                Value::None | Value::Omit => {}
-                // Only the author's own text is split: in a computed string, data could add arguments.
-                Value::Str(text) if text.is_trusted() => args.update(&key_value::parse(&text, false)?),
-                other => {
-                    let message = format!("Arguments must be a mapping, but this gives a {}.", other.type_name());
-                    return Err(Diagnostic::new(message)
-                        .at(group.origin())
-                        .hint("Write each argument under its name."));
-                }
-            },
-        }
+    for group in defaults {
+        add_group(&mut args, group, call, module, templar)?;
     }
+    // An argument that the task names has no default, even if it turns out to be `omit`.
+    args.retain(|key, _| call.args.get_by_value(key).is_none());
+    call.splats.iter().try_for_each(|group| add_group(&mut args, group, call, module, templar))?;
     add_rendered(&mut args, &call.args, &Map::new(), module, templar)?;
     Ok(args)
+}
+
+fn add_group(args: &mut Map, group: &Value, call: &ModuleCall, module: &str, templar: &Templar) -> Result<()> {
+    if let Value::Map(written) = group {
+        return add_rendered(args, written, &call.args, module, templar);
+    }
+    match templar.render(group)? {
+        Value::Map(rendered) => args.update(&rendered),
+        Value::None | Value::Omit => {}
+        // Only the author's own text is split: in a computed string, data could add arguments.
+        Value::Str(text) if text.is_trusted() => args.update(&key_value::parse(&text, false)?),
+        other => {
+            let message = format!("Arguments must be a mapping, but this gives a {}.", other.type_name());
+            return Err(Diagnostic::new(message).at(group.origin()).hint("Write each argument under its name."));
+        }
+    }
+    Ok(())
 }
 
 /// A default that fails to render does no harm where the task has its own value, among `overridden`.

@@ -43,8 +43,11 @@ impl Job<'_> {
                         .context("Task failed")
                 });
                 outcome.result.insert("attempts", retries);
-                outcome.result.insert("failed", true);
-                outcome.error = Some(error);
+                // A `failed_when` that does not hold has the last word.
+                if outcome.result.get("failed_when_result") != Some(&false.into()) {
+                    outcome.result.insert("failed", true);
+                    outcome.error = Some(error);
+                }
                 return Ok(outcome);
             }
             outcome.result.insert("retries", retries + 1);

@@ -66,13 +66,29 @@ pub struct Prepared<'a> {
     pub timeout: i64,
 }
 
+impl Prepared<'_> {
+    fn deadline(&self) -> Option<Instant> {
+        (self.timeout > 0).then(|| Instant::now() + seconds(self.timeout as f64))
+    }
+
+    fn timed_out(&self) -> Stop {
+        let error = Diagnostic::new(format!("Timed out after {} second(s).", self.timeout));
+        let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
+        outcome
+            .result
+            .insert("timedout", Map::new().with("frame", "(traceback unavailable)").with("period", self.timeout));
+        Stop::With(outcome.into())
+    }
+}
+
 impl Job<'_> {
     /// `None` if the run was interrupted. `item` holds the loop's variables, which `scope` has already.
     pub fn execute(&self, scope: &Scope, item: &Map) -> Option<Outcome> {
         let target = Target::new(self.batch, self.task, self.host(), scope, item);
-        let delegate = target.as_ref().ok().filter(|target| target.is_delegate());
-        let scope =
-            self.with_connection_vars(scope.clone(), delegate.map_or(self.host(), |target| &target.name), delegate);
+        let scope = match &target {
+            Ok(target) => target.with_connection_vars(scope.clone(), self.batch, self.task),
+            Err(_) => scope.clone(),
+        };
         let templar = scope.templar().for_module(&self.info.module);
         let no_log = self.hides_output(&templar);
         let outcome = match &target {
@@ -195,10 +211,12 @@ impl Job<'_> {
             inherited: &self.task.inherited,
             store: &self.batch.run.store,
             console: self.batch.run,
+            deadline: prepared.deadline(),
         };
         action(&task).map(Outcome::from).map_err(|halt| match halt {
             Halt::Refused(error) => Stop::With(Outcome::from(Done::failure(error)).into()),
             Halt::Failed(error) => error.into(),
+            Halt::TimedOut => prepared.timed_out(),
             Halt::Interrupted => Stop::Interrupted,
         })
     }
@@ -235,7 +253,7 @@ impl Job<'_> {
             sessions: self.batch.run.sessions,
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
-            deadline: (prepared.timeout > 0).then(|| Instant::now() + seconds(prepared.timeout as f64)),
+            deadline: prepared.deadline(),
             internal,
         };
         match action::run(&task) {
@@ -243,12 +261,7 @@ impl Job<'_> {
             Err(SessionError::Failed(error)) => Err(error.into()),
             Err(SessionError::Unreachable(error)) => Err(Stop::With(Outcome::unreachable(error).into())),
             Err(SessionError::Interrupted) => Err(Stop::Interrupted),
-            Err(SessionError::TimedOut) => {
-                let error = Diagnostic::new(format!("Timed out after {} second(s).", prepared.timeout));
-                let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
-                outcome.result.insert("timedout", Map::new().with("period", prepared.timeout));
-                Err(Stop::With(outcome.into()))
-            }
+            Err(SessionError::TimedOut) => Err(prepared.timed_out()),
         }
     }
 }

@@ -99,6 +99,7 @@ impl Batch<'_> {
             return self.run_meta(meta, task, &info, hosts, place);
         }
         let run_once = self.runs_once(task, &templar)?;
+        let is_shared = run_once && task.inherited.keyword("run_once", &templar)? == Some(true);
         let throttle = task.inherited.keyword::<i64>("throttle", &templar)?.filter(|limit| *limit > 0);
         // Still held, it would force a copy of the variables that the task changes.
         drop(templar);
@@ -107,7 +108,7 @@ impl Batch<'_> {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
         let work = |member: &&Member| {
-            let job = Job { batch: self, task, info: &info, member, place, run_once };
+            let job = Job { batch: self, task, info: &info, member, place, run_once: is_shared };
             self.within_throttle(task, throttle, || job.run())
         };
         let hosts = if run_once { &hosts[..1] } else { hosts };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::batch::Batch;
 use super::flow::Place;
 use super::member::{Member, those};
+use super::strategy::Strategy;
 use crate::config::settings::base::ERROR_ON_MISSING_HANDLER;
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::playbook::{Task, keywords};
@@ -26,6 +27,11 @@ pub struct Handlers {
 }
 
 impl Handlers {
+    fn has_twin_of(&self, task: &Task) -> bool {
+        let identity = |task: &Task| (task.origin, task.inherited.role().map(|role| role.identity.clone()));
+        self.all.iter().any(|handler| identity(&handler.task) == identity(task))
+    }
+
     /// The one handler of that name, and all that listen to it. A later group hides an earlier one's names.
     fn matching(&self, notification: &str) -> Vec<usize> {
         let by_precedence = || self.all.chunk_by(|left, right| left.group == right.group).rev().flatten();
@@ -41,6 +47,12 @@ impl Handlers {
 impl Batch<'_> {
     pub fn add_handlers(&self, groups: &[Vec<Arc<Task>>]) -> Result<()> {
         for tasks in groups {
+            // Hosts that run freely include a role one by one, and must not each bring its handlers again.
+            if self.strategy != Strategy::Linear
+                && tasks.first().is_some_and(|task| self.handlers.read().has_twin_of(task))
+            {
+                continue;
+            }
             let names = tasks.iter().map(|task| self.handler_names(task)).collect::<Result<Vec<_>>>()?;
             let mut handlers = self.handlers.write();
             handlers.groups += 1;

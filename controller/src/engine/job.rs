@@ -4,7 +4,7 @@ use super::batch::Batch;
 use super::flow::Place;
 use super::includes::Inclusion;
 use super::member::{Cursor, Member};
-use super::results::Outcome;
+use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status, TaskInfo};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::{Layer, Level, Name};
@@ -18,6 +18,7 @@ pub struct Job<'a> {
     pub info: &'a TaskInfo,
     pub member: &'a Member,
     pub place: Place,
+    /// Whether every host learns what this one does.
     pub run_once: bool,
 }
 
@@ -46,8 +47,18 @@ impl Job<'_> {
             None => self.execute(&scope, &Map::new()),
         };
         let Some(mut outcome) = outcome else { return Ok(Finished::default()) };
+        let is_secret = self.batch.run.store.inputs.explaining && (outcome.no_log || self.may_use_secret(&scope));
         let registered = self.register(&mut outcome, scope);
+        let mut registered = (!registered.is_empty()).then_some(Lesson::Set(registered));
+        if is_secret {
+            outcome.lessons.iter_mut().map(|(_, lesson)| lesson).chain(&mut registered).for_each(Lesson::conceal);
+        }
         self.record(outcome, registered)
+    }
+
+    fn may_use_secret(&self, scope: &Scope) -> bool {
+        let environment = self.task.inherited.environment.clone().into();
+        [self.task.entry.clone().into(), environment].iter().any(|written| scope.may_use_secret(written))
     }
 
     fn explain(&self, scope: &Scope) {
@@ -105,7 +116,7 @@ impl Job<'_> {
         registered
     }
 
-    fn record(&self, mut outcome: Outcome, registered: Map) -> Result<Finished> {
+    fn record(&self, mut outcome: Outcome, registered: Option<Lesson>) -> Result<Finished> {
         let (batch, run, status) = (self.batch, self.batch.run, outcome.status());
         let everyone = || batch.members.iter().filter(|member| !member.state().unreachable).map(|member| &member.name);
         let learners: Vec<&Name> = if self.run_once { everyone().collect() } else { vec![self.host()] };
@@ -123,8 +134,7 @@ impl Job<'_> {
             let hosts = if stats.per_host { &learners[..] } else { &learners[..1] };
             hosts.iter().for_each(|host| run.stats.lock().add_custom(host, stats));
         }
-        if !registered.is_empty() {
-            let lesson = Lesson::Set(registered);
+        if let Some(lesson) = registered {
             learners.iter().for_each(|host| run.store.learn(host, &lesson));
         }
         if let Some(role) =
@@ -134,11 +144,14 @@ impl Job<'_> {
         }
         // An include that goes ahead is counted and shown once for each file that it loads.
         if succeeded && matches!(self.task.action, Action::IncludeTasks(_) | Action::IncludeRole(_)) {
+            if outcome.no_log && !outcome.is_summary {
+                outcome.inclusions.iter_mut().for_each(|inclusion| inclusion.label = Some(CENSORED_LABEL.into()));
+            }
             return Ok(Finished { inclusions: outcome.inclusions });
         }
         self.count(&outcome);
         self.emit(Event::Result(&outcome.report(self.info, self.host())));
-        Ok(Finished::default())
+        Ok(Finished { inclusions: if outcome.ignored { outcome.inclusions } else { Vec::new() } })
     }
 
     fn count(&self, outcome: &Outcome) {

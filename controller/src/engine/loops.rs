@@ -63,7 +63,7 @@ impl Control {
 impl Job<'_> {
     /// `None` if the run was interrupted. `scope` gains what the items learn.
     pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<Outcome> {
-        let templar = self.with_connection_vars(scope.clone(), self.host(), None).into_templar();
+        let templar = scope.templar();
         let templar = templar.for_module(&self.info.module);
         let prepared =
             items(repetition, &templar).and_then(|items| Ok((items, Control::read(&repetition.control, &templar)?)));
@@ -210,7 +210,6 @@ struct Summary {
     failed: bool,
     unreachable: bool,
     any_ran: bool,
-    any_counts: bool,
 }
 
 impl Summary {
@@ -220,9 +219,11 @@ impl Summary {
         self.failed |= status == Status::Failed;
         self.unreachable |= status == Status::Unreachable;
         self.any_ran |= status != Status::Skipped;
-        self.any_counts |= matches!(status, Status::Failed | Status::Unreachable) && !item.ignored;
+
         let outcome = &mut self.outcome;
-        (outcome.is_summary, outcome.ignored) = (true, (self.failed || self.unreachable) && !self.any_counts);
+        outcome.is_summary = true;
+        // As in Ansible, one item whose failure is ignored is enough.
+        outcome.ignored |= item.ignored;
         outcome.no_log |= item.no_log;
         outcome.lessons.extend(item.lessons);
         outcome.stats.extend(item.stats);

@@ -57,7 +57,13 @@ impl Run<'_> {
     }
 
     fn plan(&self, play: &Play, templar: &Templar) -> Result<Plan> {
-        let patterns = keywords::items(&read(play, "hosts", templar)?.unwrap_or_default());
+        let rendered: Value = read(play, "hosts", templar)?.unwrap_or_default();
+        if rendered.is_none() || rendered.as_str() == Some("") {
+            let error = Diagnostic::parse("Keyword 'hosts' is required, and cannot have empty values.");
+            return Err(error.at(play.entry.key_origin("hosts")).hint("Give its variable a value."));
+        }
+        let is_one_template = play.entry.get("hosts").is_some_and(|hosts| hosts.as_str().is_some());
+        let patterns = keywords::items(&rendered);
         let patterns: Vec<String> =
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
@@ -74,7 +80,7 @@ impl Run<'_> {
         Ok(Plan {
             name: read(play, "name", templar)?
                 .filter(|name: &String| !name.is_empty())
-                .unwrap_or_else(|| patterns.join(",")),
+                .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }),
             hosts,
             strategy: Strategy::parse(strategy).map_err(place("strategy")),
             gather_facts: read(play, "gather_facts", templar)?,

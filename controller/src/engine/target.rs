@@ -1,16 +1,13 @@
 //! The host that a task runs on: its own, or the one that it is delegated to.
 
 use super::batch::Batch;
-use super::job::Job;
-use crate::config::settings::connection::{
-    ASYNC_DIR, DEFAULT_EXECUTABLE, DEFAULT_REMOTE_USER, DEFAULT_TIMEOUT, DEFAULT_TRANSPORT,
-};
+use crate::config::settings::connection::*;
 use crate::diagnostic::Result;
 use crate::inventory::{Layer, Level, Name, name_value};
 use crate::playbook::Task;
 use crate::session::{Endpoint, Keywords};
 use crate::template::Templar;
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Value};
 use crate::vars::Scope;
 
 pub struct Target {
@@ -68,26 +65,31 @@ impl Target {
         let label = || address.map_or_else(|| self.name.to_string(), |address| format!("{}({address})", self.name));
         (self.is_delegate() && self.name != *host).then(label)
     }
-}
 
-impl Job<'_> {
-    /// Gives the connection's variables a value where nothing else does. The connection itself never reads these.
-    pub fn with_connection_vars(&self, mut scope: Scope, target: &Name, delegate: Option<&Target>) -> Scope {
-        let (config, inherited) = (self.batch.run.config(), &self.task.inherited);
-        let setting = |keyword, setting| inherited.written(keyword).unwrap_or(config.value(setting)).clone();
-        let address = delegate.and_then(|target| target.reached.resolve("ansible_host").ok().flatten());
+    /// `scope` with a value under each spelling of a connection variable that has none. The connection never reads these.
+    pub fn with_connection_vars(&self, mut scope: Scope, batch: &Batch, task: &Task) -> Scope {
+        let config = batch.run.config();
+        let setting = |keyword, setting| {
+            let written = task.inherited.keyword::<Value>(keyword, &self.own).ok().flatten();
+            written.unwrap_or_else(|| config.value(setting).clone())
+        };
         let mut vars = Map::new()
-            .with("ansible_host", address.unwrap_or_else(|| name_value(target.clone())))
-            .with("ansible_ssh_host", Text::authored("{{ ansible_host }}", None))
             .with("ansible_connection", setting("connection", &DEFAULT_TRANSPORT))
             .with("ansible_timeout", config.value(&DEFAULT_TIMEOUT).clone())
-            .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone());
-        // A keyword that is a template may well be made from the variable.
-        let user = Some(setting("remote_user", &DEFAULT_REMOTE_USER))
-            .filter(|user| user.as_text().is_some_and(|user| !user.contains("ansible_user")));
-        user.map(|user| vars.insert("ansible_user", user));
-        if let Some(delegated) = delegate.and_then(|target| target.delegated_vars.clone()) {
-            vars.insert("ansible_delegated_vars", Map::new().with(name_value(target.clone()), delegated));
+            .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone())
+            .with("ansible_pipelining", config.flag(&ANSIBLE_PIPELINING))
+            .with("environment", task.inherited.environment.clone());
+        for (spellings, otherwise) in [
+            (["ansible_ssh_host", "ansible_host"], name_value(self.name.clone())),
+            (["ansible_ssh_user", "ansible_user"], setting("remote_user", &DEFAULT_REMOTE_USER)),
+            (["ansible_ssh_port", "ansible_port"], setting("port", &DEFAULT_REMOTE_PORT)),
+        ] {
+            let value =
+                spellings.iter().find_map(|name| self.reached.resolve(name).ok().flatten()).unwrap_or(otherwise);
+            spellings.iter().filter(|_| !value.is_none()).for_each(|name| _ = vars.insert(*name, value.clone()));
+        }
+        if let Some(delegated) = &self.delegated_vars {
+            vars.insert("ansible_delegated_vars", Map::new().with(name_value(self.name.clone()), delegated.clone()));
         }
         scope.underlay(Layer::new(Level::Connection, vars));
         scope

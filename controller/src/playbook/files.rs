@@ -28,7 +28,10 @@ impl Files {
 
     pub fn load(&self, path: &Path) -> Result<Value> {
         let metadata = path.metadata().map_err(|error| {
-            let message = format!("Could not find or access '{}' on the Ansible Controller", path.display());
+            let message = format!(
+                "Unable to retrieve file contents. Could not find or access '{}' on the Ansible Controller",
+                path.display()
+            );
             not_found(format!("{message}: {}", Diagnostic::from(error)), path)
         })?;
         let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());

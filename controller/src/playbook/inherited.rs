@@ -54,7 +54,7 @@ impl Inherited {
         if entry.get("debugger").is_some_and(|mode| !mode.is_none() && mode.as_str() != Some("never")) {
             return Err(Diagnostic::parse("The 'debugger' keyword is not supported.")
                 .at(entry.key_origin("debugger"))
-                .hint("Remove it. --start-at-task, --step and --explain help to find a fault."));
+                .hint("Remove it. --start-at-task and --explain help to find a fault."));
         }
         keywords::list(entry, "module_defaults").iter().try_for_each(|defaults| {
             self.absorb_module_defaults(defaults).map_err(|error| error.at(entry.key_origin("module_defaults")))

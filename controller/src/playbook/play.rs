@@ -91,12 +91,9 @@ impl Play {
 fn checked(entry: &Map) -> Result<Map> {
     keywords::refuse_unknown(entry, &[COMMON, PLAY], "Play")?;
     let mut entry = entry.clone();
-    if let Some(user) = entry.remove("user") {
-        if entry.insert("remote_user", user).is_some() {
-            return Err(Diagnostic::parse("both 'user' and 'remote_user' are set for this play.")
-                .at(entry.key_origin("remote_user"))
-                .hint("Remove 'user'."));
-        }
+    if entry.remove("user").and_then(|user| entry.insert("remote_user", user)).is_some() {
+        let error = Diagnostic::parse("both 'user' and 'remote_user' are set for this play.");
+        return Err(error.at(entry.key_origin("remote_user")).hint("Remove 'user'."));
     }
     let refuse = |message: &str| {
         let place = entry.key_origin("hosts").or_else(|| entry.keys().find_map(Value::origin));

@@ -137,7 +137,7 @@ impl Loader {
         let dependencies = listed.iter().map(dependency).collect::<Result<_>>()?;
         let by_meta = meta.get("allow_duplicates").and_then(Value::to_bool).unwrap_or(false);
         Ok(Arc::new(Role {
-            identity: identity(&path, &usage).into(),
+            identity: identity(&path, &Usage { name: name.clone(), ..usage.clone() }).into(),
             allows_duplicates: usage.allow_duplicates.unwrap_or(by_meta),
             defaults: self.role_vars(&path, "defaults", &usage)?,
             vars: self.role_vars(&path, "vars", &usage)?,
@@ -193,7 +193,7 @@ impl Loader {
             return Ok((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), None, path));
         }
         let searched: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
-        Err(Diagnostic::new(format!("the role '{name}' was not found in {}", searched.join(":")))
+        Err(Diagnostic::new(format!("The role '{name}' was not found in: {}", searched.join(":")))
             .at(usage.origin)
             .suggest(name, folders.iter().flat_map(|folder| names_in(folder)))
             .hint("Install the role, or add its folder to roles_path."))
@@ -217,5 +217,11 @@ fn identity(path: &Path, usage: &Usage) -> String {
         keyword("tags"),
         keyword("vars"),
     ];
-    format!("{} {} {}", path.display(), Value::from_iter(parts).json_text(&style), usage.allow_duplicates.is_some())
+    format!(
+        "{} {} {} {}",
+        usage.name,
+        path.display(),
+        Value::from_iter(parts).json_text(&style),
+        usage.allow_duplicates.is_some()
+    )
 }

@@ -40,9 +40,9 @@ impl Step {
     }
 
     /// The tasks of `steps` in order, without those under `rescue` and `always`.
-    pub fn main_tasks(steps: &[Self]) -> Vec<&Arc<Task>> {
-        let within = |step| match step {
-            &Self::Task(ref task) => vec![task],
+    pub fn main_tasks<'a>(steps: &'a [Self]) -> Vec<&'a Arc<Task>> {
+        let within = |step: &'a Self| match step {
+            Self::Task(task) => vec![task],
             Self::Block(Block { body, .. }) | Self::Role(_, body) => Self::main_tasks(body),
         };
         steps.iter().flat_map(within).collect()
@@ -160,9 +160,16 @@ impl Loader {
         let inherited = Arc::new(self.descend(outer, entry, Level::BlockVars)?);
         let body = self.section(entry, "block", &inherited)?;
         let (rescue, always) = (self.section(entry, "rescue", &inherited)?, self.section(entry, "always", &inherited)?);
-        if !entry.get("block").is_some_and(Value::is_truthy) && !(rescue.is_empty() && always.is_empty()) {
+        let is_guarded = !rescue.is_empty() || !always.is_empty();
+        if is_guarded && !entry.get("block").is_some_and(Value::is_truthy) {
             return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
                 .hint("Indent them like 'block'."));
+        }
+        if is_guarded && outer.in_handler {
+            let warning =
+                Diagnostic::new("'rescue' and 'always' never run in a handler, or in a file that one includes.");
+            warn(warning.at(entry.key_origin("block")).hint("Put the block around 'meta: flush_handlers' instead."));
+            return Ok(Step::Block(Block { body, ..Block::default() }));
         }
         Ok(Step::Block(Block { body, rescue, always }))
     }
@@ -238,7 +245,7 @@ impl Loader {
     fn import_tasks(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
         check_tasks_options(&call.args, "import_tasks")?;
         let args = call.args.iter().map(|(key, value)| Ok((key.clone(), self.render_now(value, &inherited)?)));
-        let request = TasksRequest::new(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
+        let request = TasksRequest::find(&args.collect::<Result<_>>()?, &inherited, &self.play.dir, None)?;
         if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&request.path) {
             return Err(Diagnostic::parse(format!("{} imports itself.", request.path.display()))
                 .hint("Use include_tasks with a condition."));
@@ -286,18 +293,7 @@ impl Loader {
     }
 
     pub(super) fn add_handlers(&mut self, steps: &[Step]) {
-        let has_more_than_a_body =
-            |step: &Step| matches!(step, Step::Block(block) if !block.rescue.is_empty() || !block.always.is_empty());
-        let handlers: Vec<_> = Step::main_tasks(steps).into_iter().cloned().collect();
-        if steps.iter().any(has_more_than_a_body) {
-            let warning = Diagnostic::new("'rescue' and 'always' never run in a list of handlers.");
-            warn(
-                warning
-                    .at(handlers.first().and_then(|first| first.origin))
-                    .hint("Put the block in a file, and include_tasks it."),
-            );
-        }
-        self.loaded.handlers.push(handlers);
+        self.loaded.handlers.push(Step::main_tasks(steps).into_iter().cloned().collect());
     }
 }
 
@@ -328,6 +324,12 @@ pub(super) fn refuse_other_options(args: &Map, valid: Names, action: &str) -> Re
 impl TasksRequest {
     /// `args` are rendered, except for `apply`.
     pub fn new(args: &Map, inherited: &Inherited, playbook_dir: &Path) -> Result<Self> {
+        // Unlike an import, an include looks at the top of its role before it looks beside itself.
+        let section = if inherited.in_handler { "handlers" } else { "tasks" };
+        Self::find(args, inherited, playbook_dir, inherited.role().map(|role| role.path.join(section)))
+    }
+
+    fn find(args: &Map, inherited: &Inherited, playbook_dir: &Path, first: Option<PathBuf>) -> Result<Self> {
         let name = args.get(RAW_PARAMS).or(args.get("file")).filter(|name| name.is_truthy());
         let name = name.ok_or_else(|| Diagnostic::new("No file specified for the include."))?.to_string();
         let name = paths::expand_home(name.trim());
@@ -335,7 +337,7 @@ impl TasksRequest {
         let role_dirs =
             inherited.role().map(|role| [role.path.join(section), role.path.join("tasks"), role.path.clone()]);
         let own_dir = inherited.file.as_deref().and_then(Path::parent).map(PathBuf::from);
-        let folders = (inherited.include_dir.clone().into_iter())
+        let folders = (first.into_iter().chain(inherited.include_dir.clone()))
             .chain(role_dirs.into_iter().flatten())
             .chain([playbook_dir.into(), playbook_dir.join("tasks")])
             .chain(own_dir.clone());

@@ -171,8 +171,11 @@ impl Printer<'_> {
         let job = format!("on {}: jid={}", report.host, field("ansible_job_id"));
         let line = match progress {
             Progress::Retrying { left } => {
-                let result =
-                    if verbosity() > 2 { format!("Result was: {}", dump(report, false)) } else { String::new() };
+                let result = if verbosity() > 2 || report.always_shown {
+                    format!("Result was: {}", dump(report, false))
+                } else {
+                    String::new()
+                };
                 format!(
                     "FAILED - RETRYING: [{}]: {} ({left} retries left).{result}",
                     host_label(report),

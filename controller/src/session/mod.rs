@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use binaries::Binaries;
-pub use call::{Body, Call, RawCommand, RawOutput};
+pub use call::{Body, Call, DataSink, RawCommand, RawOutput};
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, is_connection_variable};
 use launch::Launcher;

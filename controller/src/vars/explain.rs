@@ -6,9 +6,11 @@ use std::fmt;
 use super::Scope;
 use crate::diagnostic::Origin;
 use crate::inventory::Level;
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Text, Value};
 
 const HIDDEN: &str = "<vaulted>";
+/// What a template reads through these cannot be told from its text.
+const OPAQUE: [&str; 3] = ["hostvars", "vars", "unvault"];
 
 #[derive(Clone, Debug)]
 struct Definition {
@@ -36,7 +38,7 @@ impl Scope {
         };
         let definitions: Vec<Definition> = self.layers.iter().rev().filter_map(define).collect();
         let written = definitions.first().map(|winner| winner.value.as_str()).unwrap_or_default();
-        let outcome = match self.is_safe_to_render(name, 0).then(|| self.templar().resolve(name)) {
+        let outcome = match self.is_safe_to_render(name).then(|| self.templar().resolve(name)) {
             None => format!("= {written}"),
             Some(Ok(Some(value))) => format!("= {}", shown(&value)),
             Some(Ok(None)) => "is undefined".into(),
@@ -55,19 +57,26 @@ impl Scope {
         names
     }
 
-    /// A lookup could run a command, and a number computed from a secret carries no mark.
-    fn is_safe_to_render(&self, name: &str, depth: usize) -> bool {
-        const MAX_DEPTH: usize = 8;
-        let is_opaque = ["lookup", "query", "q", "hostvars", "vars", "unvault"].contains(&name);
-        let is_safe = |value: Value| {
-            depth < MAX_DEPTH
-                && !value.holds_secret()
-                && !self.layers.iter().any(|layer| is_from_encrypted_file(&layer.vars, name))
-                && template_words(&value)
-                    .into_iter()
-                    .all(|word| word == name || self.is_safe_to_render(word, depth + 1))
+    /// Whether rendering `written` could draw on the vault. A number computed from a secret carries no mark.
+    pub fn may_use_secret(&self, written: &Value) -> bool {
+        self.reaches(written, &OPAQUE, &mut BTreeSet::new())
+    }
+
+    /// Whether `value` holds a secret or leads to one, or to one of `words`.
+    fn reaches(&self, value: &Value, words: &[&str], seen: &mut BTreeSet<String>) -> bool {
+        let mut leads_there = |word: &str| {
+            words.contains(&word)
+                || self.layers.iter().any(|layer| is_from_encrypted_file(&layer.vars, word))
+                || (seen.insert(word.into())
+                    && self.stored(word).is_some_and(|inner| self.reaches(&inner, words, seen)))
         };
-        !is_opaque && self.stored(name).is_none_or(is_safe)
+        value.holds_secret() || template_words(value).into_iter().any(&mut leads_there)
+    }
+
+    /// A lookup could run a command.
+    fn is_safe_to_render(&self, name: &str) -> bool {
+        let reference = Text::authored(&format!("{{{{ {name} }}}}"), None).into();
+        !self.reaches(&reference, &[&OPAQUE[..], &["lookup", "query", "q"]].concat(), &mut BTreeSet::new())
     }
 }
 

@@ -14,6 +14,15 @@ pub enum Lesson {
     Set(Map),
 }
 
+impl Lesson {
+    /// Marks its names as those of an encrypted file are, so that no explanation shows their values.
+    pub fn conceal(&mut self) {
+        let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
+        let mark = |name: &Value| name.map_text(&|text| text.clone().with_vault_mark(true));
+        *vars = vars.iter().map(|(name, value)| (mark(name), value.clone())).collect();
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Memory {
     pub facts: Map,

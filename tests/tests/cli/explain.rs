@@ -53,3 +53,19 @@ fn nothing_from_the_vault_is_shown() {
     let report = project.errand(&arguments).run().succeeds().says("pin = <vaulted>").says("token = <vaulted>");
     report.never_says("CANARY").never_says("48213").never_says("ANSIBLE_VAULT");
 }
+
+#[test]
+fn what_a_task_learns_from_a_secret_stays_hidden() {
+    let project = project();
+    project.tasks("- copy: {content: \"{{ '{pin: 48213}' | vault('jam') }}\", dest: ./sealed.yml}").run().succeeds();
+    project.write("pass", "jam");
+    let tasks = "\
+- set_fact: {number: '{{ pin }}'}
+- {command: 'echo {{ number }}', register: said}
+- {set_fact: {quiet: \"{{ 'CAN' ~ 'ARY' }}\"}, no_log: true}
+- ping:";
+    let secrets = ["-e", "@sealed.yml", "--vault-password-file", "pass"];
+    let names = ["--explain", "number", "--explain", "said", "--explain", "quiet"];
+    let report = project.tasks(tasks).args(&secrets).args(&names).run().succeeds().says_times(3, "= <vaulted>");
+    report.never_says("48213").never_says("CANARY");
+}

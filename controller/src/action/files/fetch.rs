@@ -16,6 +16,7 @@ use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::diagnostic::{Context, Result};
 use crate::session::Call;
+use crate::session::DataSink;
 use crate::value::{Map, Value};
 
 pub fn run(task: &Task) -> Outcome {
@@ -64,7 +65,7 @@ pub fn run(task: &Task) -> Outcome {
     Ok(result.with("changed", true))
 }
 
-fn ask<'a>(task: &Task, want: Want, on_data: Option<&'a mut (dyn FnMut(&[u8]) -> io::Result<()> + 'a)>) -> Outcome {
+fn ask<'a>(task: &Task, want: Want, on_data: Option<DataSink<'a>>) -> Outcome {
     let mut call = Call { on_data, ..Call::new(task.request("fetch", task.args.to_json()?)) };
     call.request.internal.insert(WANT_KEY.into(), module_runner::to_json(&want));
     task.send(call)

@@ -7,7 +7,7 @@ mod messages;
 mod pause;
 mod set_values;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use set_values::CustomStats;
 
@@ -34,6 +34,8 @@ pub struct LocalTask<'a> {
     pub inherited: &'a Inherited,
     pub store: &'a Store,
     pub console: &'a dyn Console,
+    /// From the `timeout` keyword.
+    pub deadline: Option<Instant>,
 }
 
 /// A result, with what the engine is to do about it.
@@ -65,6 +67,7 @@ pub enum Halt {
     /// The arguments make no sense. The message stands as it is.
     Refused(Diagnostic),
     Failed(Diagnostic),
+    TimedOut,
     Interrupted,
 }
 

@@ -26,9 +26,7 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
         if let Some(prompt) = prompt.as_deref().filter(|_| std::io::stdin().is_terminal()) {
             task.console.say(&question(prompt));
         }
-        if !task.console.sleep(Duration::from_secs(wait)) {
-            return Err(Halt::Interrupted);
-        }
+        sleep(task, Duration::from_secs(wait))?;
     } else if std::io::stdin().is_terminal() {
         task.console.say(&question(prompt.as_deref().unwrap_or("Press enter to continue, Ctrl+C to interrupt")));
         result.insert("user_input", read_answer(task, echo)?);
@@ -41,6 +39,15 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
     Ok(result.with("start", start).with("stop", now()).with("delta", elapsed as i64).with("stdout", summary).into())
 }
 
+fn sleep(task: &LocalTask, duration: Duration) -> Result<(), Halt> {
+    let left = task.deadline.map_or(duration, |deadline| deadline.saturating_duration_since(Instant::now()));
+    match task.console.sleep(duration.min(left)) {
+        false => Err(Halt::Interrupted),
+        true if left < duration => Err(Halt::TimedOut),
+        true => Ok(()),
+    }
+}
+
 /// Reads on a thread of its own, since a blocked read would not notice Ctrl-C.
 fn read_answer(task: &LocalTask, echo: bool) -> Result<String, Halt> {
     let reader = std::thread::spawn(move || match echo {
@@ -48,9 +55,7 @@ fn read_answer(task: &LocalTask, echo: bool) -> Result<String, Halt> {
         false => rpassword::read_password(),
     });
     while !reader.is_finished() {
-        if !task.console.sleep(Duration::from_millis(20)) {
-            return Err(Halt::Interrupted);
-        }
+        sleep(task, Duration::from_millis(20))?;
     }
     let answer = reader.join().map_err(|_| Diagnostic::new("The terminal could not be read."))?;
     Ok(answer.context(|| "Unable to read the answer")?)
