@@ -116,12 +116,15 @@ impl Job<'_> {
             scope.push(Layer::new(Level::Loop, vars.clone()));
             scope.into_templar()
         };
-        let label = repetition.control.get("label").filter(|label| !label.is_none()).and_then(|label| {
-            let complain = |error: Diagnostic| {
-                (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
-            };
-            templar().render(label).map_err(complain).ok()
-        });
+        let label =
+            repetition.control.get("label").filter(|label| !label.is_none() && label.as_str() != Some("")).and_then(
+                |label| {
+                    let complain = |error: Diagnostic| {
+                        (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
+                    };
+                    templar().render(label).map_err(complain).ok()
+                },
+            );
         let conditions = keywords::list(&repetition.control, "break_when");
         let verdict =
             (!conditions.is_empty()).then(|| judge_conditions(&conditions, &templar()).map(|unmet| unmet.is_none()));
@@ -137,6 +140,7 @@ impl Job<'_> {
                 breaks
             }
             Some(Err(error)) => {
+                item.ignored = self.ignores("ignore_errors", &templar());
                 item.overrule(error.context("A 'break_when' expression failed"));
                 true
             }

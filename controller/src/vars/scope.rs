@@ -80,13 +80,13 @@ impl Scope {
         self.layers.insert(0, layer);
     }
 
-    /// Lets the rest of a task see what its earlier items or attempts learned.
+    /// Lets the rest of a task see what its earlier items or attempts learned. As in Ansible, that beats even `-e`.
     pub fn preview(&mut self, lesson: &Lesson) {
         let vars = match lesson {
             Lesson::Facts(facts) => self.injected(facts.clone()),
             Lesson::Included(vars) | Lesson::Set(vars) => vars.clone(),
         };
-        let is_weaker = |layer: &Layer| !matches!(layer.level, Level::ExtraVars | Level::Magic | Level::Loop);
+        let is_weaker = |layer: &Layer| !matches!(layer.level, Level::Magic | Level::Loop);
         match self.layers.iter().rposition(is_weaker) {
             Some(top) if self.layers[top].level == Level::SetFact => self.layers[top].vars.update(&vars),
             top => self.layers.insert(top.map_or(0, |top| top + 1), Layer::new(Level::SetFact, vars)),
