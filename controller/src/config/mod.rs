@@ -101,10 +101,6 @@ impl Config {
         self.values.get(setting.name).map_or(&Provenance::Default, |(_, provenance)| provenance)
     }
 
-    pub fn is_set(&self, setting: &Setting) -> bool {
-        *self.provenance(setting) != Provenance::Default
-    }
-
     pub fn text(&self, setting: &Setting) -> Option<&str> {
         self.value(setting).as_str()
     }

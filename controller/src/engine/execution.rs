@@ -9,7 +9,7 @@ use super::arguments::{render_call, render_environment};
 use super::includes::{Inclusion, Request};
 use super::interrupt::seconds;
 use super::job::Job;
-use super::results::{Outcome, from_host};
+use super::results::{NO_TRACEBACK, Outcome, from_host};
 use super::target::Target;
 use crate::action::local::{self, Done, Halt, LocalTask};
 use crate::action::{self};
@@ -34,7 +34,7 @@ pub fn judge_conditions<'a>(conditions: &'a [Value], templar: &Templar) -> Resul
 impl Outcome {
     pub fn skipped(condition: &Value) -> Self {
         let result = Map::new().with("skipped", true).with("skip_reason", "Conditional result was False");
-        Done::from(result.with("false_condition", condition.map_text(&|text| text.clone().with_trust(false)))).into()
+        Done::from(result.with("false_condition", condition.inert())).into()
     }
 }
 
@@ -74,9 +74,7 @@ impl Prepared<'_> {
     fn timed_out(&self) -> Stop {
         let error = Diagnostic::new(format!("Timed out after {} second(s).", self.timeout));
         let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
-        outcome
-            .result
-            .insert("timedout", Map::new().with("frame", "(traceback unavailable)").with("period", self.timeout));
+        outcome.result.insert("timedout", Map::new().with("frame", NO_TRACEBACK).with("period", self.timeout));
         Stop::With(outcome.into())
     }
 }

@@ -32,21 +32,20 @@ impl Batch<'_> {
     /// The task's keywords. What cannot be rendered stays as it is written, as inert text.
     fn failed_task(&self, host: &Member, task: &Task) -> Map {
         let templar = self.scope(&task.inherited, Some(&host.name)).map(|scope| scope.into_templar());
-        let inert = |value: &Value| value.map_text(&|text| text.clone().with_trust(false));
         let render = |value: &Value| {
-            templar.as_ref().ok().and_then(|templar| templar.render(value).ok()).unwrap_or_else(|| inert(value))
+            templar.as_ref().ok().and_then(|templar| templar.render(value).ok()).unwrap_or_else(|| value.inert())
         };
         let mut keywords = Map::new()
             .with("name", task.name.clone().map_or_else(|| "".into(), |name| render(&name.into())))
             .with("action", task.written_action.as_str())
             .with("args", render(&task.call().map(|call| call.args.clone()).unwrap_or_default().into()))
             .with("tags", task.inherited.tags.iter().collect::<Value>())
-            .with("when", inert(&task.inherited.when.clone().into()));
+            .with("when", Value::from(task.inherited.when.clone()).inert());
         for name in ["changed_when", "failed_when", "until"] {
-            keywords.insert(name, inert(&crate::playbook::keywords::list(&task.entry, name).into()));
+            keywords.insert(name, Value::from(crate::playbook::keywords::list(&task.entry, name)).inert());
         }
         for name in ["register", "retries", "loop"] {
-            keywords.insert(name, task.entry.get(name).map(inert));
+            keywords.insert(name, task.entry.get(name).map(Value::inert));
         }
         for name in ["delegate_to", "become_user", "remote_user", "notify", "run_once", "port"] {
             keywords.insert(name, task.inherited.written(name).map(render));
@@ -59,7 +58,7 @@ impl Batch<'_> {
                 task.inherited.written(name).map(render).and_then(|flag| flag.to_bool()).unwrap_or(false),
             );
         }
-        keywords.with("vars", task.entry.get("vars").map_or_else(|| Map::new().into(), inert))
+        keywords.with("vars", task.entry.get("vars").map_or_else(|| Map::new().into(), Value::inert))
     }
 
     /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.

@@ -8,12 +8,13 @@ use crate::action::local::{CustomStats, Done};
 use crate::diagnostic::{Diagnostic, warn};
 use crate::inventory::Name;
 use crate::session::is_connection_variable;
+use crate::template::splitlines;
 use crate::value::{Map, Value};
 use crate::vars::Lesson;
 
 const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 pub const CENSORED_LABEL: &str = "(censored due to no_log)";
-const NO_TRACEBACK: &str = "(traceback unavailable)";
+pub const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 /// What came of a task for one host, or of one of its loop items.
 #[derive(Default)]
@@ -59,14 +60,8 @@ impl From<Done> for Outcome {
     }
 }
 
-/// Python's `splitlines`.
 fn split_lines(text: &str) -> Value {
-    const ENDS: [char; 9] = ['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
-    let whole_lines = text.split_inclusive('\n').flat_map(|line| match line.strip_suffix('\n') {
-        Some(line) => line.strip_suffix('\r').unwrap_or(line).split(ENDS).collect::<Vec<_>>(),
-        None => line.split_terminator(ENDS).collect(),
-    });
-    whole_lines.collect()
+    splitlines(text, false).into_iter().collect()
 }
 
 /// Takes a host's answer. `args` lets the report point at the parameter that the module blames.

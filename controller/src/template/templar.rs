@@ -189,7 +189,7 @@ impl Templar {
         if self.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
             return self.open(None, literal);
         }
-        literal.map_text(&|text| text.clone().with_trust(false))
+        literal.inert()
     }
 
     pub(super) fn evaluate(&self, text: &Text, form: Form) -> Result<Value> {

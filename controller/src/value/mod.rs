@@ -190,6 +190,11 @@ impl Value {
         }
     }
 
+    /// A copy in which no string is ever rendered.
+    pub fn inert(&self) -> Self {
+        self.map_text(&|text| text.clone().with_trust(false))
+    }
+
     /// Whether any part of this came out of the vault.
     pub fn holds_secret(&self) -> bool {
         match self {

@@ -41,10 +41,6 @@ impl Vault {
         Self(Arc::new(Keyring { passwords, match_ids, opened: Mutex::default() }))
     }
 
-    pub fn passwords(&self) -> &[Password] {
-        &self.0.passwords
-    }
-
     pub fn is_encrypted(content: &[u8]) -> bool {
         content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content).starts_with(envelope::MAGIC.as_bytes())
     }

@@ -116,7 +116,7 @@ impl<'a> Composer<'a> {
         }
         self.reach(place.depth - 1 + height, origin)?;
         let loses_trust = self.reading.trusted && !place.trusted;
-        Ok(if loses_trust { value.map_text(&|text| text.clone().with_trust(false)) } else { value })
+        Ok(if loses_trust { value.inert() } else { value })
     }
 
     fn scalar(&self, text: &str, tag: Option<&str>, plain: bool, origin: Origin, place: Place) -> Result<Value> {

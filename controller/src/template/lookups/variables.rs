@@ -109,7 +109,7 @@ pub fn config(call: &mut Call) -> Result<Vec<Value>> {
                 } else {
                     config.value(setting).clone()
                 };
-                (value.map_text(&|text| text.clone().with_trust(false)), origin)
+                (value.inert(), origin)
             }
         };
         found.push(if options.flag_or("show_origin", false)? { data::tuple([value, origin]) } else { value });
