@@ -79,6 +79,13 @@ static ALL: &[&Module] = &[
     &wait_for_connection::MODULE,
 ];
 
+/// Other names for modules, each with the module's own.
+#[rustfmt::skip]
+static ALIASES: &[(&str, &str)] = &[
+    ("systemd", "systemd_service"),
+    ("yum", "dnf"),
+];
+
 pub fn all() -> impl Iterator<Item = &'static Module> {
     ALL.iter().copied()
 }
@@ -86,6 +93,7 @@ pub fn all() -> impl Iterator<Item = &'static Module> {
 /// Takes a short name, a full one, or one under `ansible.legacy`.
 pub fn find(name: &str) -> Option<&'static Module> {
     let (collection, short) = name.rsplit_once('.').unwrap_or(("ansible.legacy", name));
+    let short = ALIASES.iter().find(|(alias, _)| *alias == short).map_or(short, |(_, own)| own);
     // Ansible routes `ansible.builtin.NAME` to the collections that modules have moved to.
     let is_routed = matches!(collection, "ansible.builtin" | "ansible.legacy");
     all().find(|module| module.name == short && (is_routed || module.collection == collection))
