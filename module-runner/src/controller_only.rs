@@ -16,6 +16,7 @@ pub static ALL: &[&Module] = &[
     &include_tasks::MODULE,
     &include_vars::MODULE,
     &meta::MODULE,
+    &package::MODULE,
     &pause::MODULE,
     &set_fact::MODULE,
     &set_stats::MODULE,
@@ -220,6 +221,23 @@ page! {
         /// `flush_handlers`, `end_play`, `end_batch`, `end_host`, `end_role`, `clear_facts`, `clear_host_errors`,
         /// `refresh_inventory`, `reset_connection` or `noop`.
         _raw_params: String,
+    }
+}
+
+page! {
+    /// Install or remove packages with the host's own package manager
+    ///
+    /// It runs the module that `use` names, or the variable `ansible_package_use`, or the fact `pkg_mgr`, which is
+    /// gathered if it is missing. That module gets every other option, over its own `module_defaults`.
+    "package" in package,
+    "\n- package: {name: [rsync, tmux], state: present}\n",
+    {
+        /// The packages, as the host's package manager spells them.
+        name: protocol::Json,
+        /// `present`, `absent`, or any other state that the module knows.
+        state: String,
+        /// The module to run, such as `apt`.
+        r#use: String = "auto",
     }
 }
 

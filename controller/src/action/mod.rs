@@ -1,7 +1,9 @@
 //! The controller's half of a task.
 
+mod back_end;
 mod files;
 pub mod local;
+mod package;
 mod raw;
 mod reboot;
 mod task;
@@ -23,6 +25,7 @@ static ACTIONS: &[(&str, Action)] = &[
     ("assemble", files::assemble::run),
     ("copy", files::copy::run),
     ("fetch", files::fetch::run),
+    ("package", package::run),
     ("raw", raw::run),
     ("script", files::script::run),
     ("template", files::template::run),

@@ -25,6 +25,10 @@ pub struct Task<'a> {
     pub diff: bool,
     pub no_log: bool,
     pub templar: &'a Templar,
+    /// Over the variables of the host that the task runs on, which is the delegate if there is one.
+    pub target_templar: &'a Templar,
+    /// Renders the `module_defaults` that this task has for the module of that short name.
+    pub defaults_of: &'a dyn Fn(&str) -> Result<Map>,
     pub endpoint: &'a Endpoint,
     pub sessions: &'a Sessions,
     pub environment: Vec<(String, String)>,

@@ -25,13 +25,19 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
     Ok((module, args))
 }
 
-fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
+/// The `module_defaults` of `module`, which need not be the one that `call` names.
+pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
     let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
     let defaults = defaults.into_iter().flatten().filter_map(|name| inherited.module_defaults.get(name));
     let mut args = Map::new();
     for group in defaults {
         add_group(&mut args, group, call, module, templar)?;
     }
+    Ok(args)
+}
+
+fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
+    let mut args = render_defaults(module, call, inherited, templar)?;
     // An argument that the task names has no default, even if it turns out to be `omit`.
     args.retain(|key, _| call.args.get_by_value(key).is_none());
     call.splats.iter().try_for_each(|group| add_group(&mut args, group, call, module, templar))?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use protocol::JsonMap;
 
 use super::Status;
-use super::arguments::{render_call, render_environment};
+use super::arguments::{render_call, render_defaults, render_environment};
 use super::includes::{Inclusion, Request};
 use super::interrupt::seconds;
 use super::job::Job;
@@ -247,6 +247,8 @@ impl Job<'_> {
             diff: prepared.diff,
             no_log: prepared.no_log,
             templar: prepared.templar,
+            target_templar: prepared.target.templar(),
+            defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
             endpoint,
             sessions: self.batch.run.sessions,
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,

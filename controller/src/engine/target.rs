@@ -38,6 +38,10 @@ impl Target {
         self.delegated_vars.is_some()
     }
 
+    pub fn templar(&self) -> &Templar {
+        &self.reached
+    }
+
     pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
         let text = |name| task.inherited.keyword::<String>(name, &self.own);
         let keywords = Keywords {

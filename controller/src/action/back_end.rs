@@ -1,0 +1,47 @@
+//! For tasks such as `package`, which stand for whichever module suits the host.
+
+use protocol::Request;
+
+use super::{Outcome, Task};
+use crate::session::{Call, SessionError};
+use crate::value::{Map, Value};
+
+/// The task's arguments without `use`, and the back end which that names, unless it is `auto`.
+pub fn split_use(task: &Task) -> (Map, Option<String>) {
+    let mut args = task.args.clone();
+    let chosen = args.remove("use").filter(|name| !name.is_none()).map(|name| name.to_string());
+    (args, chosen.filter(|name| name != "auto"))
+}
+
+/// The fact `name`, such as `pkg_mgr`, of the host that the task runs on, which is the delegate if there is one.
+/// A missing fact is gathered, and as in Ansible not kept. `name` must also be the name of its subset.
+pub fn fact(task: &Task, name: &str) -> Result<Option<String>, SessionError> {
+    let facts = task.target_templar.resolve("ansible_facts")?;
+    if let Some(known) = facts.as_ref().and_then(|facts| facts.as_map()?.get(name)).filter(|fact| fact.is_truthy()) {
+        return Ok(Some(known.to_string()));
+    }
+    let key = format!("ansible_{name}");
+    let subsets: Value = ["!all", "!min", name].into_iter().collect();
+    let args = Map::new().with("gather_subset", subsets).with("filter", key.as_str());
+    // Only the back end may become a background job.
+    let request = Request { internal: Default::default(), ..task.request("setup", args.to_json()?) };
+    let result = task.send(Call::new(request))?;
+    if result.get("failed").is_some_and(Value::is_truthy) {
+        let why = result.get("msg").map(Value::to_string).unwrap_or_default();
+        let error = task.refuse("use", format!("Failed to fetch {key} to determine the back end: {why}"));
+        return Err(error.hint("Name the back end with 'use'.").into());
+    }
+    Ok(result.get("ansible_facts").and_then(|facts| facts.as_map()?.get(&key)).map(Value::to_string))
+}
+
+/// The `module_defaults` of the module `back_end`, overridden by `args`.
+pub fn with_defaults(task: &Task, back_end: &str, args: &Map) -> Result<Map, SessionError> {
+    let mut all = (task.defaults_of)(module_runner::find(back_end).map_or(back_end, |module| module.name))?;
+    all.update(args);
+    Ok(all)
+}
+
+/// Runs the module `back_end` with its own `module_defaults` under `args`.
+pub fn call(task: &Task, back_end: &str, args: &Map) -> Outcome {
+    task.call(back_end, &with_defaults(task, back_end, args)?)
+}
