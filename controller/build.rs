@@ -34,8 +34,8 @@ fn main() -> Result<()> {
         let executable = fs::read(path)?;
         let mut packer = GzEncoder::new(Vec::new(), if is_release { Compression::best() } else { Compression::fast() });
         packer.write_all(&executable)?;
-        let packed = out.join(format!("{architecture}.gz"));
-        fs::write(&packed, packer.finish()?)?;
+        let packed = format!("{architecture}.gz");
+        fs::write(out.join(&packed), packer.finish()?)?;
         write!(list, "({architecture:?}, {}, include_bytes!({packed:?})),", executable.len())?;
     }
     Ok(fs::write(out.join("runners.rs"), list + "]")?)

@@ -8,6 +8,12 @@ pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace")
 }
 
+/// Where the scripts in tests/ install what Debian does not have.
+pub fn cache_folder() -> PathBuf {
+    let home = || std::env::home_dir().expect("there is a home folder").join(".cache");
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("errand")
+}
+
 /// `ERRAND_BINARY`, or else a build of this tree. Cargo does not build another package's binary for a test.
 pub fn errand_binary() -> PathBuf {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();

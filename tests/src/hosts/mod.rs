@@ -4,6 +4,7 @@
 mod busybox;
 mod container;
 mod controller;
+mod debian;
 mod machine;
 mod proxy;
 
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use busybox::build_root;
 pub use container::Container;
 pub use controller::{Controller, Invocation, Report, Running, client_key};
+pub use debian::Debian;
 pub use machine::{Machine, PASSWORD};
 pub use proxy::Proxy;
 

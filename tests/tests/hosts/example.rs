@@ -1,9 +1,7 @@
 //! examples/site.yml, as the README runs it.
 
-use std::path::PathBuf;
-
 use errand_tests::hosts::{Container, Controller, Host, Machine, skip};
-use errand_tests::{require, workspace_root};
+use errand_tests::{cache_folder, require, workspace_root};
 
 fn arguments() -> [String; 5] {
     let playbook = workspace_root().join("examples/site.yml");
@@ -41,9 +39,7 @@ fn over_docker_exec() {
 #[test]
 fn files_and_recap_equal_those_of_ansible_and_whichever_runs_second_changes_nothing() {
     require!("python3");
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cache")));
-    let program = cache.unwrap().join("errand/ansible/bin/ansible-playbook");
+    let program = cache_folder().join("ansible/bin/ansible-playbook");
     if !program.exists() {
         skip("ansible-core is not installed; run tests/install-ansible");
         return;

@@ -3,6 +3,7 @@
 mod bootstrap;
 mod containers;
 mod core_modules;
+mod debian;
 mod escalation;
 mod example;
 mod faults;

@@ -1,0 +1,110 @@
+//! A Debian container with systemd as its first process, and no network. tests/debian/image builds its images.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use super::{Controller, Host, Report, eventually, output_of};
+use crate::{cache_folder, workspace_root};
+
+/// What a task may change. Left out: logs, caches and the running system, which change by themselves.
+const STATE: &str = "find /etc /home /opt /root /srv /usr/local /var/spool /var/www /var/lib/dpkg /var/cache/debconf \
+    -path /srv/mirror -prune -o -path '/root/.ansible*' -prune -o -name 'lock*' -o -name Lock -o \
+    -type d -printf '%p %m %U:%G\\n' -o -printf '%p %m %U:%G %s %T@ %l\\n' 2>/dev/null | sort";
+
+pub struct Debian {
+    host: Host,
+    pub name: String,
+    pub controller: Controller,
+    /// The container lives for as long as this holds its stdin.
+    client: Child,
+}
+
+impl Debian {
+    /// Without Python.
+    pub fn base() -> Self {
+        Self::start("base", &[])
+    }
+
+    /// With the programs in tests/debian/tools.txt, and with ansible-core for [`Self::ansible`].
+    pub fn tools() -> Self {
+        Self::start("tools", &[format!("--volume={0}:{0}:ro", cache_folder().display())])
+    }
+
+    fn start(image: &str, flags: &[String]) -> Self {
+        let image = output_of(Command::new(workspace_root().join("tests/debian/image")).arg(image));
+        let name = format!("errand-test-{:x}", fastrand::u64(..));
+        let mut run = Command::new("docker");
+        run.args(["run", "--interactive", "--rm", "--network=none", "--cgroupns=private", "--hostname=debian"]);
+        run.args(["--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN", "--security-opt=apparmor=unconfined"]);
+        run.args(["--tmpfs=/run:exec,mode=755", "--tmpfs=/run/lock", "--tmpfs=/tmp:exec,mode=1777"]);
+        let client = run.args(flags).args(["--name", &name, &image]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut init = 0;
+        assert!(eventually(|| {
+            let state =
+                Command::new("docker").args(["container", "inspect", "--format={{.State.Pid}}", &name]).output();
+            init = String::from_utf8_lossy(&state.unwrap().stdout).trim().parse().unwrap_or(0);
+            init != 0
+        }));
+        let variables = format!("ansible_connection=docker ansible_host={name}");
+        let host = Host::new(init, "", variables, String::new());
+        let mut debian = Self { controller: Controller::of(&host), host, name, client };
+        assert!(eventually(|| debian.path("/run/systemd/private").exists()), "systemd did not start");
+        debian.run("systemctl is-system-running --wait || systemctl --failed");
+        debian.host.accept_running_processes();
+        debian
+    }
+
+    /// Runs a script there as root, in all of the container's namespaces.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        output_of(Command::new("docker").args(["exec", &self.name, "sh", "-ec", script]))
+    }
+
+    /// Runs these tasks, a YAML list, with errand. The host is `web`.
+    pub fn errand(&self, tasks: &str) -> Report {
+        self.controller.tasks(tasks).run()
+    }
+
+    /// Runs them with the real ansible-core, inside the container.
+    pub fn ansible(&self, tasks: &str) -> Report {
+        let play = format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    "));
+        self.write("/run/site.yml", play);
+        let cache = cache_folder().display().to_string();
+        let command = format!(
+            "LANG=C.UTF-8 ANSIBLE_PIPELINING=1 ANSIBLE_COLLECTIONS_PATH={cache}/collections \
+             ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3 {cache}/ansible/bin/ansible-playbook -i web, -c local /run/site.yml"
+        );
+        self.controller.program(Path::new("docker")).args(&["exec", &self.name, "sh", "-c", &command]).run()
+    }
+
+    /// Asserts that check mode predicts the changes and writes nothing, that a run makes them, and that a repeat
+    /// makes none. Returns the report of the run that made them.
+    #[track_caller]
+    pub fn converges(&self, tasks: &str) -> Report {
+        let before = self.run(STATE);
+        let predicted = self.controller.tasks(tasks).args(&["--check", "--diff"]).run().succeeds();
+        let after = self.run(STATE);
+        let written = similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(0).to_string();
+        assert!(written.is_empty(), "check mode wrote:\n{written}");
+        let changed = self.errand(tasks).succeeds().says("changed: [web]");
+        assert_eq!(predicted.recap("web"), changed.recap("web"), "{}{}", predicted.output, changed.output);
+        self.errand(tasks).succeeds().counts("web", "changed=0");
+        changed
+    }
+}
+
+impl Deref for Debian {
+    type Target = Host;
+
+    fn deref(&self) -> &Host {
+        &self.host
+    }
+}
+
+impl Drop for Debian {
+    fn drop(&mut self) {
+        _ = Command::new("docker").args(["rm", "--force", &self.name]).output();
+        _ = self.client.wait();
+    }
+}
