@@ -6,6 +6,7 @@ pub mod local;
 mod package;
 mod raw;
 mod reboot;
+mod service;
 mod task;
 mod wait_for_connection;
 
@@ -32,6 +33,7 @@ static ACTIONS: &[(&str, Action)] = &[
     ("unarchive", files::unarchive::run),
     ("uri", files::uri::run),
     ("reboot", reboot::run),
+    ("service", service::run),
     ("wait_for_connection", wait_for_connection::run),
 ];
 

@@ -7,8 +7,8 @@ use crate::diagnostic::{Diagnostic, warn};
 use crate::value::key_value::RAW_PARAMS;
 use crate::value::{Map, Value};
 
-/// Any key is an argument for these.
-const TAKE_ANY_KEY: [&str; 3] = ["set_fact", "add_host", "gather_facts"];
+/// Any key is an argument for these, or for the module that they hand the task to.
+const TAKE_ANY_KEY: [&str; 4] = ["set_fact", "add_host", "gather_facts", "service"];
 
 pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
     let Some(name) = call.module.as_deref().filter(|name| !TAKE_ANY_KEY.contains(name)) else { return };

@@ -24,12 +24,16 @@ pub mod raw;
 pub mod reboot;
 mod replace;
 pub mod script;
+pub mod service;
+mod service_facts;
 mod setup;
 mod shared;
 mod shell;
 mod slurp;
 mod stat;
 mod subversion;
+mod systemd_service;
+mod sysvinit;
 mod tempfile;
 pub mod template;
 pub mod unarchive;
@@ -65,11 +69,15 @@ static ALL: &[&Module] = &[
     &reboot::MODULE,
     &replace::MODULE,
     &script::MODULE,
+    &service::MODULE,
+    &service_facts::MODULE,
     &setup::MODULE,
     &shell::MODULE,
     &slurp::MODULE,
     &stat::MODULE,
     &subversion::MODULE,
+    &systemd_service::MODULE,
+    &sysvinit::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
     &unarchive::MODULE,

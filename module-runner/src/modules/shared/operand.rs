@@ -1,0 +1,21 @@
+//! Checks on values that become a program's arguments, or a line of a system file.
+
+use crate::prelude::*;
+
+/// Refuses a value that a program would take for one of its options, and an empty one.
+pub fn not_an_option(parameter: &str, value: &str) -> Result<()> {
+    if value.is_empty() || value.starts_with('-') {
+        return Err(failure!("{parameter} cannot be empty or start with a dash: '{value}'").parameter(parameter));
+    }
+    one_line(parameter, value)
+}
+
+/// Refuses a value that would add a line to the file that it is written to.
+pub fn one_line(parameter: &str, value: &str) -> Result<()> {
+    if value.contains(['\n', '\r', '\0']) {
+        return Err(failure!("{parameter} cannot have a line break in it.")
+            .hint("If it comes from a file or a block of YAML, add `| trim`.")
+            .parameter(parameter));
+    }
+    Ok(())
+}
