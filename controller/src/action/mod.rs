@@ -29,6 +29,7 @@ static ACTIONS: &[(&str, Action)] = &[
     ("package", package::run),
     ("raw", raw::run),
     ("script", files::script::run),
+    ("synchronize", files::synchronize::run),
     ("template", files::template::run),
     ("unarchive", files::unarchive::run),
     ("uri", files::uri::run),

@@ -4,6 +4,7 @@ mod account;
 mod exec;
 mod process;
 mod route;
+pub mod rsync;
 mod settings;
 mod ssh;
 mod stream;

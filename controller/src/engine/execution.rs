@@ -1,5 +1,6 @@
 //! One run of a task's action: its condition, its arguments, and the way to its host.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use protocol::JsonMap;
@@ -234,6 +235,11 @@ impl Job<'_> {
         if module == "async_status" {
             internal.insert("async_dir".into(), prepared.target.async_dir(self.batch)?.into());
         }
+        let mut endpoint = Cow::Borrowed(endpoint);
+        if module == "synchronize" {
+            endpoint.to_mut().delegator =
+                prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
+        }
         let task = action::Task {
             module,
             invoked_as: if module == prepared.module && prepared.call.module.is_some() {
@@ -249,7 +255,7 @@ impl Job<'_> {
             templar: prepared.templar,
             target_templar: prepared.target.templar(),
             defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
-            endpoint,
+            endpoint: &endpoint,
             sessions: self.batch.run.sessions,
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),

@@ -43,6 +43,15 @@ impl Target {
     }
 
     pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
+        self.endpoint_of(&self.name, &self.reached, batch, task)
+    }
+
+    /// The way to the task's own host, if it is delegated.
+    pub fn delegator(&self, host: &Name, batch: &Batch, task: &Task) -> Result<Option<Endpoint>> {
+        self.is_delegate().then(|| self.endpoint_of(host, &self.own, batch, task)).transpose()
+    }
+
+    fn endpoint_of(&self, host: &Name, variables: &Templar, batch: &Batch, task: &Task) -> Result<Endpoint> {
         let text = |name| task.inherited.keyword::<String>(name, &self.own);
         let keywords = Keywords {
             connection: text("connection")?,
@@ -54,8 +63,8 @@ impl Target {
             become_flags: text("become_flags")?,
             become_exe: text("become_exe")?,
         };
-        let variable = |name: &str| Ok(self.reached.resolve(name)?.filter(|value| *value != Value::Omit));
-        Endpoint::resolve(&self.name, &keywords, &variable, batch.run.config())
+        let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
+        Endpoint::resolve(host, &keywords, &variable, batch.run.config())
     }
 
     pub fn async_dir(&self, batch: &Batch) -> Result<String> {

@@ -48,6 +48,8 @@ pub struct Endpoint {
     connection_name: Arc<str>,
     pub(super) route: Arc<Route>,
     pub(super) startup: Arc<Startup>,
+    /// The task's own host, where this is a delegate and the task has to reach both.
+    pub delegator: Option<Arc<Self>>,
 }
 
 impl Endpoint {
@@ -81,6 +83,7 @@ impl Endpoint {
             connection_name: connection_name.into(),
             route: route.into(),
             startup: startup.into(),
+            delegator: None,
         })
     }
 
@@ -92,6 +95,25 @@ impl Endpoint {
             Route::Exec(route) => route.timeout = timeout,
         }
         Self { route: route.into(), ..self.clone() }
+    }
+
+    /// The controller itself, as the user who runs errand.
+    pub fn controller(config: &Config) -> Result<Self> {
+        let keywords = Keywords { connection: Some("local".into()), escalate: Some(false), ..Keywords::default() };
+        Self::resolve("localhost", &keywords, &|_| Ok(None), config)
+    }
+
+    pub fn without_become(&self) -> Self {
+        Self { startup: Startup { escalation: None, ..Startup::clone(&self.startup) }.into(), ..self.clone() }
+    }
+
+    /// The become method and its user.
+    pub fn becomes(&self) -> Option<(&'static str, &str)> {
+        self.startup.escalation.as_ref().map(|escalation| (escalation.name(), escalation.user.as_str()))
+    }
+
+    pub fn route(&self) -> &Route {
+        &self.route
     }
 
     pub fn connection_name(&self) -> &str {

@@ -1,9 +1,11 @@
+use super::shared::account_tools::{Tools, set_fields};
 use crate::prelude::*;
 
 module! {
     /// Add, renumber or remove a group
     ///
-    /// It uses groupadd and its siblings, or BusyBox's addgroup and delgroup, which cannot renumber.
+    /// It uses groupadd and its siblings. Where BusyBox has only addgroup and delgroup, it renumbers by editing
+    /// /etc/group and /etc/passwd; the tests have only stand-ins for those two.
     name: "group",
     params: Params,
     run: run,
@@ -46,44 +48,57 @@ params! {
         system: bool = false,
         /// Remove it even if it is some user's primary group.
         force: bool = false,
+        /// Go by the local files alone, and use libuser's lgroupadd and its siblings.
+        local: bool = false,
     }
-    refuse { local: bool = false => "errand does not drive libuser's tools." }
     rules [Rule::RequiredIf("non_unique", "True", &["gid"])]
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let present = target.group_by_name(&params.name);
-    let is_busybox = target.find_program("groupadd").is_none() && target.find_program("addgroup").is_some();
-    let number =
-        |flag: &str| params.gid.into_iter().flat_map(|gid| [flag.to_owned(), gid.to_string()]).collect::<Vec<_>>();
-    let tool = |name| target.require_program(name).map(|program| Command::new([program]));
-    let command = match (params.state, &present) {
-        (State::Absent, Some(_)) if is_busybox => Some(tool("delgroup")?),
-        (State::Absent, Some(_)) => Some(tool("groupdel")?.arg_if(params.force, "-f")),
-        (State::Present, None) if is_busybox => {
-            if params.non_unique || params.gid_min.or(params.gid_max).is_some() {
-                bail!("BusyBox's addgroup has no non_unique, gid_min or gid_max. Install the shadow package.");
-            }
-            Some(tool("addgroup")?.args(number("-g")).arg_if(params.system, "-S"))
+    let tools = Tools::choose(params.local, "groupadd", "addgroup", target)?;
+    let shadow_only =
+        [("gid_min", params.gid_min.is_some()), ("gid_max", params.gid_max.is_some()), ("force", params.force)];
+    tools.refuse_for(Tools::BusyBox, &shadow_only)?;
+    tools.refuse_for(Tools::Libuser, &shadow_only)?;
+    if tools != Tools::Shadow && (params.name.starts_with('-') || params.name.contains([':', '\n'])) {
+        return Err(failure!("'{}' is not a valid group name", params.name).parameter("name"));
+    }
+    let is_visible = tools.can_see("/etc/group", &params.name, target)?;
+    let present = target.group_by_name(&params.name).filter(|_| is_visible);
+    let new_gid = params.gid.filter(|gid| present.as_ref().is_none_or(|group| *gid != i64::from(group.gid)));
+    if let Some(gid) = new_gid.filter(|_| tools != Tools::Shadow && params.state == State::Present) {
+        let gid = u32::try_from(gid).map_err(|_| failure!("invalid group ID '{gid}'").parameter("gid"))?;
+        if let Some(other) = target.group_by_id(gid).filter(|other| other.name != params.name) {
+            return Err(failure!("GID '{gid}' already exists with group '{}'", other.name)
+                .hint("Only the shadow package's tools allow `non_unique`.")
+                .parameter("gid"));
         }
-        (State::Present, None) => {
+    }
+    let number = new_gid.into_iter().flat_map(|gid| ["-g".to_owned(), gid.to_string()]);
+    let non_unique = params.non_unique && tools == Tools::Shadow;
+    let command = match (params.state, &present, new_gid) {
+        (State::Absent, Some(_), _) => Some(tools.command("groupdel", target)?.arg_if(params.force, "-f")),
+        (State::Present, None, _) => {
             let bounds = [("GID_MIN", params.gid_min), ("GID_MAX", params.gid_max)].into_iter();
             let bounds = bounds.filter_map(|(name, bound)| Some(["-K".into(), format!("{name}={}", bound?)]));
             Some(
-                tool("groupadd")?
-                    .args(number("-g"))
-                    .arg_if(params.non_unique, "-o")
-                    .arg_if(params.system, "-r")
+                (tools.command("groupadd", target)?.args(number).arg_if(non_unique, "-o"))
+                    .arg_if(params.system, if tools == Tools::BusyBox { "-S" } else { "-r" })
                     .args(bounds.flatten()),
             )
         }
-        (State::Present, Some(group)) if params.gid.is_some_and(|gid| gid != i64::from(group.gid)) => {
-            Some(tool("groupmod")?.args(number("-g")).arg_if(params.non_unique, "-o"))
+        (State::Present, Some(group), Some(gid)) if tools == Tools::BusyBox => {
+            set_fields("/etc/group", (0, &group.name), &[(2, gid.to_string())], target)?;
+            set_fields("/etc/passwd", (3, &group.gid.to_string()), &[(3, gid.to_string())], target)?;
+            None
+        }
+        (State::Present, Some(_), Some(_)) => {
+            Some(tools.command("groupmod", target)?.args(number).arg_if(non_unique, "-o"))
         }
         _ => None,
     };
     if let Some(command) = command {
-        let output = target.apply(&command.args(["--", &params.name]))?;
+        let output = target.apply(&command.arg_if(tools != Tools::BusyBox, "--").args([&params.name]))?;
         if !output.succeeded() {
             return Err(Failure::new(output.stderr).with(fields! { name: params.name }));
         }

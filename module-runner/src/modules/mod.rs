@@ -1,17 +1,22 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+mod apk;
 mod archive;
 pub mod assemble;
 mod async_status;
+mod authorized_key;
 mod blockinfile;
 mod command;
 pub mod copy;
 mod cron;
+pub mod dnf;
+pub mod dnf5;
 mod expect;
 pub mod fetch;
 mod file;
 mod find;
+mod firewalld;
 mod get_url;
 mod getent;
 mod git;
@@ -19,6 +24,8 @@ mod group;
 mod ini_file;
 mod known_hosts;
 mod lineinfile;
+mod openssh_keypair;
+mod pacman;
 mod ping;
 pub mod raw;
 pub mod reboot;
@@ -32,6 +39,7 @@ mod shell;
 mod slurp;
 mod stat;
 mod subversion;
+pub mod synchronize;
 mod systemd_service;
 mod sysvinit;
 mod tempfile;
@@ -41,22 +49,29 @@ pub mod uri;
 mod user;
 mod wait_for;
 pub mod wait_for_connection;
+pub mod yum_repository;
+mod zypper;
 
 use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &apk::MODULE,
     &archive::MODULE,
     &assemble::MODULE,
     &async_status::MODULE,
+    &authorized_key::MODULE,
     &blockinfile::MODULE,
     &command::MODULE,
     &copy::MODULE,
     &cron::MODULE,
+    &dnf::MODULE,
+    &dnf5::MODULE,
     &expect::MODULE,
     &fetch::MODULE,
     &file::MODULE,
     &find::MODULE,
+    &firewalld::MODULE,
     &get_url::MODULE,
     &getent::MODULE,
     &git::MODULE,
@@ -64,6 +79,8 @@ static ALL: &[&Module] = &[
     &ini_file::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
+    &openssh_keypair::MODULE,
+    &pacman::MODULE,
     &ping::MODULE,
     &raw::MODULE,
     &reboot::MODULE,
@@ -78,6 +95,7 @@ static ALL: &[&Module] = &[
     &subversion::MODULE,
     &systemd_service::MODULE,
     &sysvinit::MODULE,
+    &synchronize::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
     &unarchive::MODULE,
@@ -85,6 +103,8 @@ static ALL: &[&Module] = &[
     &user::MODULE,
     &wait_for::MODULE,
     &wait_for_connection::MODULE,
+    &yum_repository::MODULE,
+    &zypper::MODULE,
 ];
 
 /// Other names for modules, each with the module's own.

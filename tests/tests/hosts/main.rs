@@ -1,5 +1,6 @@
 //! errand against real SSH servers and containers.
 
+mod accounts;
 mod bootstrap;
 mod containers;
 mod core_modules;
@@ -7,11 +8,14 @@ mod debian;
 mod escalation;
 mod example;
 mod faults;
+mod firewalld;
 mod host_keys;
 mod hostile;
+mod other_packages;
 mod reconnecting;
 mod running;
 mod ssh;
+mod synchronize;
 
 const MODES: [&str; 3] = ["resident", "oneshot", "shell"];
 const CLIENTS: [&str; 2] = ["ssh2", "openssh"];

@@ -4,6 +4,7 @@ pub mod assemble;
 pub mod copy;
 pub mod fetch;
 pub mod script;
+pub mod synchronize;
 pub mod template;
 mod tree;
 pub mod unarchive;

@@ -14,6 +14,7 @@ use super::askpass::Prompter;
 use super::authentication::wrong_password;
 use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
+use super::route::refuse_shell_syntax;
 use super::{Dial, Refusal, SshRoute, failure};
 use crate::config::paths;
 use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring, local_user};
@@ -79,14 +80,7 @@ impl OpenSsh {
             )
             .hint("Load the key into ssh-agent, or use ansible_ssh_private_key_file."));
         }
-        // ssh pastes both names into a ProxyCommand, unquoted.
-        let is_syntax = |character: char| character.is_control() || "'`\";&<>|(){}".contains(character);
-        if route.address.contains(|c| is_syntax(c) || " $\\".contains(c)) || options.user.contains(is_syntax) {
-            return Err(Diagnostic::new(
-                "The host's address or user holds a character that ssh would pass to a shell.",
-            )
-            .hint("Check ansible_host and ansible_user."));
-        }
+        refuse_shell_syntax(&route.address, &options.user)?;
         let (folder, temporary_folder) = socket_folder(route)?;
         let mut arguments = route.arguments();
         let mut add = |name: &str, value: &str| arguments.extend(["-o".into(), format!("{name}={value}")]);

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use module_runner::modules::synchronize;
+
 use crate::config::settings::connection::*;
+use crate::connection::rsync::{RemoteShell, plain_ssh};
 use crate::connection::{HostSettings, Login, Secret};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Client {
@@ -71,6 +74,27 @@ impl SshRoute {
 }
 
 impl SshRoute {
+    pub(in crate::connection) fn remote_shell(
+        &self,
+        params: &synchronize::Params,
+        on_controller: bool,
+    ) -> Result<RemoteShell> {
+        if on_controller && self.key.is_some() && self.key_file.is_none() && params.private_key.is_none() {
+            return Err(Diagnostic::new("synchronize cannot use ansible_private_key, since rsync starts OpenSSH.")
+                .hint("Name a key file in the task's `private_key`."));
+        }
+        let user = self.user.as_deref().filter(|_| params.set_remote_user);
+        refuse_shell_syntax(&self.address, user.unwrap_or_default())?;
+        let (program, key) = if on_controller { (&*self.executable, self.key_file.as_deref()) } else { ("ssh", None) };
+        let mut words = plain_ssh(program, key, self.port.map(i64::from), params);
+        if params.use_ssh_args {
+            words.extend(self.leading_arguments.iter().chain(&self.trailing_arguments).cloned());
+        }
+        let address = if self.address.contains(':') { format!("[{}]", self.address) } else { self.address.clone() };
+        let host = user.map_or(address.clone(), |user| format!("{user}@{address}"));
+        Ok(RemoteShell { words, host, password: self.password.clone().filter(|_| on_controller), has_become: false })
+    }
+
     /// These settings as options of ssh, in which the first value given wins. Both clients read them.
     pub(super) fn arguments(&self) -> Vec<String> {
         let quoted = |text: &String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
@@ -89,4 +113,14 @@ impl SshRoute {
         let leading = self.leading_arguments.iter().cloned();
         leading.chain(options.flatten()).chain(self.trailing_arguments.iter().cloned()).collect()
     }
+}
+
+/// ssh pastes both names into a ProxyCommand, unquoted.
+pub(super) fn refuse_shell_syntax(address: &str, user: &str) -> Result<()> {
+    let is_syntax = |character: char| character.is_control() || "'`\";&<>|(){}".contains(character);
+    if address.contains(|c| is_syntax(c) || " $\\".contains(c)) || user.contains(is_syntax) {
+        return Err(Diagnostic::new("The host's address or user holds a character that ssh would pass to a shell.")
+            .hint("Check ansible_host and ansible_user."));
+    }
+    Ok(())
 }

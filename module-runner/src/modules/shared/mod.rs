@@ -1,8 +1,12 @@
 //! What several modules have in common, above the framework.
 
+pub mod account_tools;
 pub mod archives;
+pub mod askpass;
+pub mod download;
 pub mod file_facts;
 pub mod http;
 pub mod init;
 pub mod operand;
+pub mod package_names;
 pub mod text_file;

@@ -6,12 +6,12 @@ use super::{Params, change, option};
 use crate::prelude::*;
 use crate::target::{Group, User};
 
-fn find_group(name: &str, target: &Target) -> Result<Group> {
+pub fn find_group(name: &str, target: &Target) -> Result<Group> {
     let found = name.parse().ok().and_then(|gid| target.group_by_id(gid)).or_else(|| target.group_by_name(name));
     found.ok_or_else(|| failure!("Group {name} does not exist").hint("Make it first, with the group module."))
 }
 
-fn wanted_groups(params: &Params, target: &Target) -> Result<Option<BTreeSet<String>>> {
+pub fn wanted_groups(params: &Params, target: &Target) -> Result<Option<BTreeSet<String>>> {
     let Some(listed) = &params.groups else { return Ok(None) };
     let names = listed.iter().flat_map(|names| names.split(',')).map(str::trim).filter(|name| !name.is_empty());
     names.map(|name| Ok(find_group(name, target)?.name)).collect::<Result<_>>().map(Some)
@@ -22,10 +22,6 @@ fn joined(names: &BTreeSet<String>) -> String {
 }
 
 pub fn create(params: &Params, target: &mut Target) -> Result {
-    // An earlier task may be about to make the groups, so a preview does not insist on them.
-    if target.check_mode() {
-        return change(target, Command::new(["useradd"]), &params.name);
-    }
     let primary = params.group.as_deref().map(|group| find_group(group, target)).transpose()?;
     let groups = wanted_groups(params, target)?.filter(|groups| !groups.is_empty());
     let defaults = [

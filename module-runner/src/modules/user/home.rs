@@ -9,12 +9,22 @@ pub fn owned_by(user: &User, mode: u32) -> FileAttributes {
     FileAttributes { owner, group, mode: Some(mode.into()), ..FileAttributes::default() }
 }
 
+fn octal(text: &str) -> Option<u32> {
+    u32::from_str_radix(text.trim(), 8).ok()
+}
+
+fn under(umask: u32) -> u32 {
+    0o777 & !umask
+}
+
+pub fn mode_under_umask(params: &Params) -> Option<u32> {
+    params.umask.as_deref().and_then(octal).map(under)
+}
+
 fn home_mode(params: &Params, login_defs: &str) -> u32 {
-    let octal = |text: &str| u32::from_str_radix(text.trim(), 8).ok();
     let defined = |name: &str| login_defs.lines().rev().find_map(|line| octal(line.strip_prefix(name)?));
-    let under = |umask: u32| 0o777 & !umask;
     let by_default = || defined("HOME_MODE").or(defined("UMASK").map(under));
-    params.umask.as_deref().and_then(octal).map(under).or_else(by_default).unwrap_or(0o755)
+    mode_under_umask(params).or_else(by_default).unwrap_or(0o755)
 }
 
 pub fn create(params: &Params, user: &User, target: &mut Target) -> Result<()> {

@@ -1,15 +1,18 @@
 mod account;
 mod home;
+mod other_tools;
 mod password;
 mod ssh_key;
 
+use super::shared::account_tools::Tools;
 use crate::prelude::*;
 
 module! {
     /// Add, change or remove a user
     ///
-    /// It needs useradd and its siblings, which on Alpine are in the shadow package. A password or passphrase never
-    /// appears on a command line.
+    /// It uses useradd and its siblings. Where BusyBox has only adduser and deluser, it edits /etc/passwd and
+    /// /etc/shadow for the rest, and a new `uid` leaves the user's files with the old one; the tests have only
+    /// stand-ins for those two. A password or passphrase never appears on a command line.
     name: "user",
     params: Params,
     run: run,
@@ -55,6 +58,8 @@ params! {
         name["user"]: String,
         /// Whether the user is to exist.
         state: State = "present",
+        /// Go by the local files alone, and use libuser's luseradd and its siblings.
+        local: bool = false,
         /// The user's number.
         uid: Option<i64>,
         /// The highest number to pick for a new user.
@@ -121,7 +126,6 @@ params! {
         ssh_key_type: String = "rsa",
     }
     refuse {
-        local: bool = false => "errand does not drive libuser's tools.",
         authorization: String => "It is for Solaris.",
         profile: String => "It is for Solaris.",
         role: String => "It is for Solaris.",
@@ -132,11 +136,14 @@ params! {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let mut result = fields! { name: params.name, state: params.state.to_string() };
-    let present = target.user_by_name(&params.name);
+    let tools = choose_tools(&params, target)?;
+    let is_visible = tools.can_see("/etc/passwd", &params.name, target)?;
+    let present = target.user_by_name(&params.name).filter(|_| is_visible);
     if params.state == State::Absent {
         if present.is_some() {
-            let userdel = Command::new([target.require_program("userdel")?]).arg_if(params.force, "-f");
-            result.extend(change(target, userdel.arg_if(params.remove, "-r"), &params.name)?);
+            let userdel = tools.command("userdel", target)?.arg_if(params.force && tools == Tools::Shadow, "-f");
+            let with_home = if tools == Tools::BusyBox { "--remove-home" } else { "-r" };
+            result.extend(change(target, userdel.arg_if(params.remove, with_home), &params.name)?);
             result.extend(fields! { force: params.force, remove: params.remove });
         }
         return Ok(result);
@@ -146,20 +153,31 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     password::check(&params, target)?;
     if let Some(user) = &present {
-        result.extend(account::modify(&params, user, target)?);
+        result.extend(match tools {
+            Tools::Shadow => account::modify(&params, user, target)?,
+            _ => other_tools::modify(&params, user, tools, target)?,
+        });
         result.extend(fields! { append: params.append, move_home: params.move_home });
     } else {
-        result.extend(account::create(&params, target)?);
+        result.extend(match tools {
+            // An earlier task may be about to make the groups, so a preview does not insist on them.
+            _ if target.check_mode() => change(target, Command::default(), &params.name)?,
+            Tools::Shadow => account::create(&params, target)?,
+            _ => other_tools::create(&params, tools, target)?,
+        });
         result.extend(fields! { system: params.system, create_home: params.create_home });
     }
     if params.password.is_some() {
         result.extend(fields! { password: "NOT_LOGGING_PASSWORD" });
     }
     // In check mode, a new user is still not there.
-    let Some(user) = target.user_by_name(&params.name) else { return Ok(result) };
-    password::apply(&params, present.is_none(), target)?;
+    let user = target.user_by_name(&params.name).filter(|_| present.is_some() || !target.check_mode());
+    let Some(user) = user else { return Ok(result) };
+    password::apply(&params, present.is_none(), tools, target)?;
     result.extend(fields! { uid: user.uid, group: user.gid, comment: user.gecos, home: user.home, shell: user.shell });
-    result.extend(fields! { groups: account::memberships(&user, target)?.join(",") });
+    let mut groups = account::memberships(&user, target)?;
+    groups.retain(|name| tools != Tools::BusyBox || target.group_by_name(name).is_none_or(|it| it.gid != user.gid));
+    result.extend(fields! { groups: groups.join(",") });
     if params.create_home && !target.exists(&user.home) {
         home::create(&params, &user, target)?;
     }
@@ -169,9 +187,30 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-/// Runs one of the account tools on the user, and gives what it said.
+fn choose_tools(params: &Params, target: &Target) -> Result<Tools> {
+    let tools = Tools::choose(params.local, "useradd", "adduser", target)?;
+    let shadow_only = [
+        ("uid_min", params.uid_min.is_some()),
+        ("uid_max", params.uid_max.is_some()),
+        ("non_unique", params.non_unique),
+        ("seuser", params.seuser.is_some()),
+    ];
+    tools.refuse_for(Tools::BusyBox, &shadow_only)?;
+    tools.refuse_for(Tools::Libuser, &shadow_only)?;
+    tools.refuse_for(Tools::Libuser, &[("umask", params.umask.is_some())])?;
+    // Unlike useradd, these would write such a value into /etc/passwd.
+    let fields = [Some(&*params.name), params.comment.as_deref(), params.home.as_deref(), params.shell.as_deref()];
+    if tools != Tools::Shadow
+        && (params.name.starts_with('-') || fields.iter().flatten().any(|it| it.contains([':', '\n'])))
+    {
+        bail!("A name cannot start with a dash, and no name, comment, home or shell can hold a colon or a line break.");
+    }
+    Ok(tools)
+}
+
+/// Runs one of the account tools on the user, and gives what it said. Not all of BusyBox's know `--`.
 fn change(target: &mut Target, command: Command, name: &str) -> Result {
-    let output = target.apply(&command.args(["--", name]))?;
+    let output = target.apply(&command.arg_if(name.starts_with('-'), "--").args([name]))?;
     if !output.succeeded() {
         return Err(Failure::new(output.stderr).with(fields! { name: name, rc: output.rc }));
     }

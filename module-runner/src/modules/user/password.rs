@@ -1,8 +1,10 @@
 //! The user's line in the shadow file: the hash, its lock, and when things expire.
 
 use super::{Params, UpdatePassword, change, option};
+use crate::modules::shared::account_tools::{Tools, entry, set_fields};
 use crate::prelude::*;
 
+const SHADOW: &str = "/etc/shadow";
 const SECONDS_A_DAY: f64 = 86_400.0;
 
 pub fn check(params: &Params, target: &Target) -> Result<()> {
@@ -31,8 +33,11 @@ fn wanted_hash(present: &str, new: Option<&str>, lock: Option<bool>) -> String {
     }
 }
 
-pub fn apply(params: &Params, is_new: bool, target: &mut Target) -> Result<()> {
+pub fn apply(params: &Params, is_new: bool, tools: Tools, target: &mut Target) -> Result<()> {
     let new = params.password.as_deref().filter(|_| is_new || params.update_password == UpdatePassword::Always);
+    // adduser locks an account that has no password, and sshd would then refuse its keys too.
+    let is_busybox = tools == Tools::BusyBox;
+    let new = new.or((is_new && is_busybox).then_some("*"));
     let expiry = params.expires.map(|seconds| (seconds / SECONDS_A_DAY).floor().max(-1.0) as i64);
     let periods = [
         ("-m", 3, params.password_expire_min),
@@ -44,16 +49,32 @@ pub fn apply(params: &Params, is_new: bool, target: &mut Target) -> Result<()> {
     if new.is_none() && params.password_lock.is_none() && periods.iter().all(|(.., wanted)| wanted.is_none()) {
         return Ok(());
     }
-    let shadow = String::from_utf8_lossy(&target.read("/etc/shadow")?).into_owned();
-    let line = shadow.lines().find(|line| line.split(':').next() == Some(&params.name));
-    let fields: Vec<&str> =
-        line.ok_or_else(|| failure!("{} has no line in /etc/shadow.", params.name))?.split(':').collect();
-    let present = fields.get(1).copied().unwrap_or_default();
+    let file = if is_busybox && !target.exists(SHADOW) { "/etc/passwd" } else { SHADOW };
+    if file != SHADOW && periods.iter().any(|(.., wanted)| wanted.is_some()) {
+        bail!("Nothing can expire on this host, since it has no {SHADOW}.");
+    }
+    let fields =
+        entry(file, &params.name, target)?.ok_or_else(|| failure!("{} has no line in {file}.", params.name))?;
+    let present = fields.get(1).map_or("", String::as_str);
     let hash = match new {
         Some(new) if is_new => wanted_hash(new, None, params.password_lock.filter(|lock| *lock)),
         _ => wanted_hash(present, new, params.password_lock),
     };
-    if hash != present && hash.trim_start_matches('!') == present.trim_start_matches('!') && !is_new {
+    let only_locks = hash.trim_start_matches('!') == present.trim_start_matches('!') && !is_new;
+    let days = |column: usize| fields.get(column).and_then(|field| field.parse().ok()).unwrap_or(-1);
+    let differing = periods.iter().filter_map(|(flag, column, wanted)| {
+        wanted.filter(|wanted| *wanted != days(*column)).map(|wanted| (*flag, *column, wanted))
+    });
+    if is_busybox {
+        let shown = |days: i64| if days < 0 { String::new() } else { days.to_string() };
+        let mut changes: Vec<_> = differing.map(|(_, column, days)| (column, shown(days))).collect();
+        if hash != present && !only_locks && file == SHADOW {
+            changes.push((2, (crate::system::Time::now().seconds / SECONDS_A_DAY as i64).to_string()));
+        }
+        changes.push((1, hash));
+        return set_fields(file, (0, &params.name), &changes, target);
+    }
+    if hash != present && only_locks {
         // This leaves the date of the last change alone.
         let flag = if hash.len() > present.len() { "-L" } else { "-U" };
         change(target, Command::new([&target.require_program("usermod")?, flag]), &params.name)?;
@@ -61,11 +82,7 @@ pub fn apply(params: &Params, is_new: bool, target: &mut Target) -> Result<()> {
         let chpasswd = Command::new([&target.require_program("chpasswd")?, "-e"]);
         target.apply(&chpasswd.stdin(format!("{}:{hash}\n", params.name)))?.checked()?;
     }
-    let days = |column: usize| fields.get(column).and_then(|field| field.parse().ok()).unwrap_or(-1);
-    let flags: Vec<String> = periods
-        .iter()
-        .flat_map(|(flag, column, wanted)| option(flag, wanted.filter(|wanted| *wanted != days(*column))))
-        .collect();
+    let flags: Vec<String> = differing.flat_map(|(flag, _, days)| option(flag, Some(days))).collect();
     if !flags.is_empty() {
         change(target, Command::new([target.require_program("chage")?]).args(flags), &params.name)?;
     }

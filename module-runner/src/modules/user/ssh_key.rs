@@ -2,6 +2,7 @@
 
 use super::home::owned_by;
 use super::{Params, option};
+use crate::modules::shared::askpass;
 use crate::prelude::*;
 use crate::target::User;
 
@@ -46,12 +47,5 @@ fn keygen(params: &Params, path: &str, target: &Target) -> Result<Command> {
     let Some(passphrase) = params.ssh_key_passphrase.as_deref().filter(|passphrase| !passphrase.is_empty()) else {
         return Ok(command.args(["-N", ""]));
     };
-    let asker = target.scratch_file("askpass", 0o700, |script| {
-        script
-            .write_all(b"#!/bin/sh\nprintf '%s\\n' \"$ERRAND_PASSPHRASE\"\n")
-            .context("Could not write the askpass script")
-    })?;
-    // OpenSSH before 8.4 asks only where it believes that there is a display.
-    let command = command.env("SSH_ASKPASS", &asker).env("SSH_ASKPASS_REQUIRE", "force").env("DISPLAY", ":0");
-    Ok(command.env("ERRAND_PASSPHRASE", passphrase))
+    askpass::answering(command, passphrase, target)
 }

@@ -1,0 +1,70 @@
+//! How rsync, which makes its own connection, follows a route.
+
+use module_runner::modules::synchronize::Params;
+use module_runner::python::shlex;
+
+use super::exec::ExecRoute;
+use super::{Route, Secret};
+use crate::diagnostic::Result;
+
+#[derive(Default)]
+pub struct RemoteShell {
+    /// The command that rsync adds the host and a command line to.
+    pub words: Vec<String>,
+    /// What goes before the colon of a path on the host.
+    pub host: String,
+    pub password: Option<Secret>,
+    /// Whether the command enters as the become user already.
+    pub has_become: bool,
+}
+
+impl Route {
+    /// `None` for the controller itself. Its keys and passwords are used only `on_controller`.
+    pub fn remote_shell(
+        &self,
+        params: &Params,
+        become_user: Option<&str>,
+        on_controller: bool,
+    ) -> Result<Option<RemoteShell>> {
+        Ok(match self {
+            Self::Local => None,
+            Self::Ssh(route) => Some(route.remote_shell(params, on_controller)?),
+            Self::Exec(route) => Some(enter(route, become_user)),
+        })
+    }
+}
+
+/// Behaves as ssh does: drops the host's name, and gives the rest to a shell on the host.
+fn enter(route: &ExecRoute, become_user: Option<&str>) -> RemoteShell {
+    let mut words: Vec<String> = route.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    words.push(route.program.clone());
+    words.extend(route.arguments.iter().cloned());
+    let is_container = !route.passes_terminal && words.last() == Some(&route.target);
+    let user = become_user.filter(|_| is_container);
+    if let Some(user) = user {
+        words.insert(words.len() - 1, format!("--user={user}"));
+    }
+    let script = format!("shift; exec env {} /bin/sh -c \"$*\"", shlex::join(words));
+    let words = ["/bin/sh", "-c", &script, "sh"].map(String::from).into();
+    RemoteShell { words, host: "host".into(), password: None, has_become: user.is_some() }
+}
+
+/// ssh as Ansible starts it for rsync, with none of a host's settings yet.
+pub fn plain_ssh(program: &str, key: Option<&str>, port: Option<i64>, params: &Params) -> Vec<String> {
+    let mut words = vec![program.to_owned()];
+    let mut add = |flag: &str, value: &str| words.extend([flag.into(), value.into()]);
+    if !params.ssh_connection_multiplexing {
+        add("-S", "none");
+    }
+    if let Some(key) = params.private_key.as_deref().or(key) {
+        add("-i", key);
+    }
+    if let Some(port) = params.dest_port.or(port) {
+        add("-o", &format!("Port={port}"));
+    }
+    if !params.verify_host {
+        add("-o", "StrictHostKeyChecking=no");
+        add("-o", "UserKnownHostsFile=/dev/null");
+    }
+    words
+}

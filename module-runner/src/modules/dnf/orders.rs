@@ -1,0 +1,133 @@
+//! Decides what to ask of dnf, from what is installed.
+
+use super::client::{Client, Order};
+use super::rpm::{Database, Package};
+use super::{Options, State};
+use crate::modules::shared::download;
+use crate::prelude::*;
+use crate::python::fnmatch;
+
+pub struct Decision<'d> {
+    options: &'d Options,
+    client: &'d Client<'d>,
+    database: &'d Database,
+    install: Vec<String>,
+    upgrade: Vec<String>,
+    /// Remarks for the task's `results`.
+    pub notes: Vec<String>,
+}
+
+fn is_file(spec: &str) -> bool {
+    spec.contains("://") || spec.ends_with(".rpm")
+}
+
+/// Groups go by themselves, since dnf fails for one that is not installed.
+fn orders(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = Order> {
+    let (groups, packages): (Vec<_>, _) =
+        specs.into_iter().partition(|spec| verb != "install" && spec.starts_with('@'));
+    let lists = [packages].into_iter().chain(groups.into_iter().map(|group| vec![group]));
+    lists.filter(|specs| !specs.is_empty()).map(move |specs| Order { verb, specs })
+}
+
+impl<'d> Decision<'d> {
+    pub fn new(options: &'d Options, client: &'d Client, database: &'d Database) -> Self {
+        Self { options, client, database, install: Vec::new(), upgrade: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn orders(&mut self, specs: &[&str], state: State, target: &Target) -> Result<Vec<Order>> {
+        if matches!(state, State::Absent | State::Removed) {
+            return self.removals(specs, target);
+        }
+        let wants_latest = state == State::Latest;
+        if wants_latest && specs == ["*"] {
+            return Ok(vec![Order { verb: "upgrade", specs: Vec::new() }]);
+        }
+        for (index, spec) in specs.iter().enumerate() {
+            if let Some(group) = spec.strip_prefix('@') {
+                self.notes.push(format!("Group {group} {}.", if wants_latest { "upgraded" } else { "installed" }));
+                self.install.extend((!wants_latest || !self.options.update_only).then(|| (*spec).into()));
+                self.upgrade.extend(wants_latest.then(|| (*spec).into()));
+            } else if is_file(spec) {
+                self.consider_file(spec, index, target)?;
+            } else {
+                self.consider_package(spec, wants_latest, target)?;
+            }
+        }
+        let (install, upgrade) = (std::mem::take(&mut self.install), std::mem::take(&mut self.upgrade));
+        Ok(orders("install", install).chain(orders("upgrade", upgrade)).collect())
+    }
+
+    /// A name means the package of that name if there is one: curl-minimal provides `curl`, but is not it.
+    fn is_installed(&self, spec: &str, target: &Target) -> Result<bool> {
+        if self.database.installed.iter().any(|package| package.is_named_by(spec)) {
+            return Ok(true);
+        }
+        let could_be_a_name = !spec.contains(['/', '(', '<', '=', '>']);
+        Ok(self.database.provides(spec, target)?
+            && (!could_be_a_name || self.client.search(&[spec], target)?.is_empty()))
+    }
+
+    fn removals(&mut self, specs: &[&str], target: &Target) -> Result<Vec<Order>> {
+        let mut present = Vec::new();
+        for spec in specs {
+            if is_file(spec) {
+                return Err(failure!("Cannot remove paths -- please specify package name.").parameter("name"));
+            }
+            // Only dnf knows of groups, and can match a pattern against files and capabilities.
+            let is_for_dnf =
+                spec.starts_with(['@', '(']) || (spec.contains(['/', '(']) && fnmatch::has_wildcards(spec));
+            if is_for_dnf || self.is_installed(spec, target)? {
+                present.push((*spec).to_owned());
+            } else {
+                self.notes.push(format!("No match for argument: {spec}"));
+            }
+        }
+        let autoremove = self.options.autoremove.then(|| Order { verb: "autoremove", specs: Vec::new() });
+        Ok(orders("remove", present).chain(autoremove).collect())
+    }
+
+    fn consider_package(&mut self, spec: &str, wants_latest: bool, target: &Target) -> Result<()> {
+        let installed = &self.database.installed;
+        let has_name = |package: &Package| installed.iter().any(|it| it.name == package.name);
+        let offered = || Ok::<_, Failure>(self.client.search(&[spec], target)?.into_iter().map(|(package, _)| package));
+        let only_updates = self.options.update_only && (wants_latest || self.client.is_dnf5);
+        if self.is_installed(spec, target)? {
+            if fnmatch::has_wildcards(spec) && !only_updates && !offered()?.all(|package| has_name(&package)) {
+                self.install.push(spec.into());
+            }
+            self.upgrade.extend(wants_latest.then(|| spec.into()));
+            return Ok(());
+        }
+        // `python3-3to2` only looks like a version of python3, and the repositories can tell.
+        let newer = installed.iter().find(|package| package.seems_newer_than(spec) && !fnmatch::has_wildcards(spec));
+        match newer {
+            Some(newer) if !self.options.allow_downgrade && offered()?.all(|package| package.name == newer.name) => {}
+            _ if only_updates && !offered()?.any(|package| has_name(&package)) => {
+                self.notes.push(format!("Packages providing {spec} not installed due to update_only specified"));
+            }
+            None if only_updates => self.upgrade.push(spec.into()),
+            _ => self.install.push(spec.into()),
+        }
+        Ok(())
+    }
+
+    fn consider_file(&mut self, spec: &str, index: usize, target: &Target) -> Result<()> {
+        let path = match spec.contains("://") {
+            true => target.scratch_file(&format!("{index}.rpm"), 0o644, |file| {
+                let fetched = download::open(target, spec, self.options.validate_certs)
+                    .and_then(|mut response| response.read_with(target, |chunk| file.write_all(chunk)));
+                fetched.map_err(|why| failure!("Failure downloading {spec}, {}", why.message()).parameter("name"))
+            })?,
+            false => target.absolute(spec),
+        };
+        let package = Database::describe_file(&path, target)?;
+        let rivals = self.database.installed.iter().filter(|it| it.shares_place_with(&package));
+        let orders: Vec<_> = rivals.map(|rival| rival.version.compare(&package.version)).collect();
+        let is_settled = orders.iter().any(|order| order.is_eq() || (order.is_gt() && !self.options.allow_downgrade));
+        self.notes.push(format!("Installed {spec}"));
+        if !(is_settled || (orders.is_empty() && self.options.update_only)) {
+            self.install.push(path);
+        }
+        Ok(())
+    }
+}

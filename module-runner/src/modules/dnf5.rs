@@ -1,0 +1,35 @@
+use super::dnf::{Options, manage};
+use crate::prelude::*;
+
+module! {
+    /// Install, upgrade or remove packages with dnf5
+    ///
+    /// It is the `dnf` module, held to the dnf5 program. The tests have no dnf5 to run: they cover the decisions that
+    /// it shares with dnf, and the reading of its documented output.
+    name: "dnf5",
+    params: Params,
+    run: |params: Params, target: &mut Target| manage(&target.require_program("dnf5")?, &params.options, target),
+    features: [Check, Diff, OverShell],
+    returns: {
+        /// A line for each package that was installed or removed. With `list`, what was found.
+        results: list,
+        /// The names that could not be installed, and why.
+        failures: list,
+        /// `Nothing to do`, if so.
+        msg: str,
+        /// 0, or 1 for a failure.
+        rc: int,
+    },
+    examples: "
+- name: Install the web server
+  dnf5: {name: nginx}
+",
+}
+
+params! {
+    Params {
+        /// Whether Python's bindings may be installed. errand needs none, so either value installs nothing.
+        auto_install_module_deps: bool = true,
+    }
+    include { options: Options }
+}

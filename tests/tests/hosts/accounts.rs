@@ -1,0 +1,68 @@
+//! user and group with other tools than the shadow package's, which the recorded cases cover.
+
+use errand_tests::hosts::{Container, Controller, Debian};
+use errand_tests::require;
+
+#[test]
+fn local_accounts_are_made_with_libuser() {
+    require!("docker");
+    let host = Debian::tools();
+    host.run("rm /usr/sbin/useradd /usr/sbin/userdel /usr/sbin/groupadd /usr/sbin/groupmod /usr/sbin/groupdel /usr/sbin/adduser /usr/sbin/addgroup");
+    host.converges(
+        "\
+- group: {name: crew, gid: 4100, local: true}
+- user: {name: pilot, local: true, uid: 4000, group: crew, groups: [adm, tty], password: $6$a$b, expires: 2000000000}",
+    );
+    assert_eq!(host.run("id pilot"), "uid=4000(pilot) gid=4100(crew) groups=4100(crew),4(adm),5(tty)");
+    let change = "\
+- user: {name: pilot, local: true, groups: [adm, disk], comment: -a b, home: /srv/pilot, move_home: true, password_lock: true}
+- group: {name: spare, gid: 4200, local: true}";
+    host.converges(change);
+    host.ansible(change).succeeds().counts("web", "changed=0");
+    let state = host
+        .run("id -Gn pilot; grep -h ^pilot /etc/passwd /etc/shadow | cut -d: -f2,5,8; ls /home /srv/pilot/.profile");
+    assert_eq!(state, "crew adm disk\nx:-a b\n!$6$a$b:99999:23148\n/srv/pilot/.profile\n\n/home:");
+    host.errand("- group: {name: other, gid: 4200, local: true}").fails().says("already exists with group 'spare'");
+    host.errand("- user: {name: other, umask: '077', local: true}").fails().says("can not be used with 'local'");
+    host.converges("- user: {name: pilot, state: absent, remove: true, local: true}\n- group: {name: spare, state: absent, local: true}");
+    assert_eq!(host.run("getent passwd pilot || getent group spare || ls /srv"), "mirror");
+}
+
+#[test]
+fn what_busybox_cannot_change_is_changed_in_the_files() {
+    require!("docker");
+    let host = Container::docker();
+    host.write("/etc/shadow", "root:*:1::::::\n");
+    for applet in ["adduser", "deluser", "addgroup", "delgroup"] {
+        host.write_script(&format!("/bin/{applet}"), include_str!("busybox_accounts.sh"));
+    }
+    let controller = Controller::of(&host);
+    let converge = |tasks: &str| {
+        let (before, changes) = (host.snapshot("/etc"), format!("changed={}", tasks.lines().count()));
+        controller.tasks(tasks).args(&["--check"]).run().succeeds().counts("web", &changes);
+        assert_eq!(host.snapshot("/etc"), before);
+        controller.tasks(tasks).run().succeeds().counts("web", &changes);
+        controller.tasks(tasks).run().succeeds().counts("web", "changed=0");
+        host.run("grep -h 'pilot\\|crew' /etc/passwd /etc/group || true; grep pilot /etc/shadow | cut -d: -f2,5,8")
+    };
+    assert_eq!(
+        converge("- group: {name: crew, gid: 4100}\n- user: {name: pilot, uid: 4000, group: crew, groups: root}"),
+        "pilot:x:4000:4100:Linux User,,,:/home/pilot:/bin/sh\nroot:x:0:pilot\ncrew:x:4100:pilot\n*:99999:"
+    );
+    host.write("/home/pilot/note", "mine");
+    assert_eq!(
+        converge(
+            "- group: {name: crew, gid: 4200}
+- user: {name: pilot, groups: clerk, comment: P, home: /srv/p, move_home: true, password: $6$a$b, password_lock: true, \
+password_expire_max: 5, expires: 2000000000}"
+        ),
+        "pilot:x:4000:4200:P:/srv/p:/bin/sh\nclerk:x:5401:pilot\ncrew:x:4200:pilot\n!$6$a$b:5:23148"
+    );
+    assert_eq!(host.read("/srv/p/note"), "mine");
+    let before = host.snapshot("/etc");
+    for task in ["user: {name: pilot, uid: 0}", "user: {name: pilot, comment: 'a:0'}", "group: {name: crew, gid: 0}"] {
+        controller.tasks(&format!("- {task}")).run().fails();
+    }
+    assert_eq!(host.snapshot("/etc"), before);
+    assert_eq!(converge("- user: {name: pilot, state: absent}\n- group: {name: crew, state: absent}"), "");
+}

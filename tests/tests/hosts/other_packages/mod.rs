@@ -1,0 +1,106 @@
+//! dnf, rpm, zypper and pacman, with repositories that the tests build.
+
+use errand_tests::hosts::Debian;
+use errand_tests::require;
+
+fn host_with(repository: &str) -> Debian {
+    let host = Debian::tools();
+    host.run(repository);
+    host
+}
+
+/// Each package puts its version in a file of its name.
+fn installed(host: &Debian) -> String {
+    host.run("cd /opt; grep -s . /dev/null * | xargs")
+}
+
+#[test]
+fn dnf_installs_upgrades_and_removes() {
+    require!("docker");
+    let host = host_with(include_str!("rpms.sh"));
+    let install = "- dnf: {name: 'tea, kettle-1.0, @kitchen', install_weak_deps: false, use_backend: dnf4}";
+    host.converges(install);
+    assert_eq!(installed(&host), "kettle:1.0 mug:2.0 tea:1.0 water:1.0");
+    host.ansible(install).succeeds().counts("web", "changed=0");
+
+    let settled = "\
+- yum: {name: [liquid, /opt/tea, 'kettle >= 1.0', 'kett*', kettle.noarch, mug-1.0], best: true}
+- dnf: {name: [milk, tea], state: latest, update_only: true, enablerepo: elsewhere}
+- dnf: {name: [nothing, broken], skip_broken: true}
+- dnf: {name: [milk, coffee], state: absent}
+- {dnf: {list: updates}, register: found, failed_when: \"found.results | map(attribute='envra') != ['0:kettle-2.0-1.noarch']\"}";
+    host.errand(settled).succeeds().counts("web", "changed=0");
+
+    let refused = "\
+- dnf: '{{ item }}'
+  ignore_errors: true
+  loop:
+    - {name: [milk, nothing]}
+    - {name: broken}
+    - {name: [milk, '@nothing']}
+    - {name: milk, exclude: 'm*'}
+    - {name: [milk, --nogpgcheck]}
+    - {name: /srv/loose/spoon-1.0.rpm}";
+    let report = host.errand(refused).succeeds().says_times(6, "failed: [web]").says("No package nothing available.");
+    report.says("nothing provides unobtainium").says("No group nothing available.").says("Failed to validate GPG");
+    assert_eq!(installed(&host), "kettle:1.0 mug:2.0 tea:1.0 water:1.0");
+
+    host.converges(
+        "\
+- dnf: {name: '*', state: latest, security: true}
+  register: upgrade
+  failed_when: \"upgrade.results != ['Installed: kettle-2.0-1.noarch', 'Removed: kettle-1.0-1.noarch'] and upgrade.changed\"
+- dnf: {name: [mug-1.0, 'file:///srv/loose/spoon-2.0.rpm'], allow_downgrade: true, disable_gpg_check: true}
+- package: {name: tea, state: absent, autoremove: true, use: dnf}",
+    );
+    assert_eq!(installed(&host), "kettle:2.0 mug:1.0 spoon:2.0");
+}
+
+#[test]
+fn zypper_installs_upgrades_and_removes() {
+    require!("docker");
+    let host = host_with(include_str!("rpms.sh"));
+    let install = "- community.general.zypper: {name: [tea, kettle=1.0, mug=1.0], update_cache: true}";
+    host.converges(install);
+    assert_eq!(installed(&host), "kettle:1.0 mug:1.0 tea:1.0 water:1.0");
+    host.ansible(install).succeeds().counts("web", "changed=0");
+    host.errand("- zypper: {name: [kettle, liquid]}").succeeds().counts("web", "changed=0");
+    let preview = host.controller.tasks("- zypper: {name: [kettle, -mug], state: latest}").args(&["-CD"]).run();
+    preview.says("removed: mug\nupgraded: kettle (1.0-1 => 2.0-1)\n");
+    host.errand("- zypper: {name: [milk, nothing]}").fails().says("No provider of '+nothing' found.");
+    host.errand("- zypper: {name: [milk, --force]}").fails().says("looks like an option");
+    host.converges(
+        "\
+- zypper: {name: [/srv/loose/spoon-1.0.rpm, ~mug], disable_gpg_check: true}
+- zypper: {name: '*', state: latest}
+- zypper: {name: [tea, nothing], state: absent, clean_deps: true}",
+    );
+    assert_eq!(installed(&host), "kettle:2.0 spoon:1.0");
+}
+
+#[test]
+fn pacman_installs_upgrades_and_removes() {
+    require!("docker");
+    let host = host_with(include_str!("pacman.sh"));
+    host.errand("- pacman: {update_cache: true}\n- pacman: {update_cache: true}").succeeds().counts("web", "changed=1");
+    let install = "\
+- community.general.pacman: {name: [shop/tea, /srv/loose/kettle-1.0-1-any.pkg.tar.gz]}
+- community.general.pacman: {name: kitchen, reason: dependency}";
+    host.converges(install);
+    assert_eq!(installed(&host), "kettle:1.0-1 mug:1.0-1 plate:1.0-1 tea:1.0-1 water:1.0-1");
+    host.ansible(install).succeeds().counts("web", "changed=0");
+    host.errand("- pacman: {name: [kettle, liquid]}").succeeds().counts("web", "changed=0");
+    let preview = host.controller.tasks("- pacman: {name: kettle, state: latest}").args(&["-CD"]).run();
+    preview.says("-kettle-1.0-1-explicit\n+kettle-2.0-1-explicit\n");
+    host.errand("- pacman: {name: nothing}").fails().says("Failed to list package nothing");
+    host.errand("- pacman: {name: water, state: absent}").fails();
+    host.errand("- pacman: {name: [-dd, water], state: absent}").fails().says("looks like an option");
+    host.converges(
+        "\
+- pacman: {upgrade: true}
+- pacman: {name: mug, reason: explicit, reason_for: all}
+- pacman: {name: [tea, plate, nothing], state: absent, extra_args: --recursive, remove_nosave: true}",
+    );
+    assert_eq!(installed(&host), "kettle:2.0-1 mug:1.0-1");
+    assert_eq!(host.run("pacman --query --explicit --quiet | xargs"), "kettle mug");
+}
