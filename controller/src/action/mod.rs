@@ -4,6 +4,7 @@ mod back_end;
 mod files;
 pub mod local;
 mod package;
+mod pip;
 mod raw;
 mod reboot;
 mod service;
@@ -27,6 +28,7 @@ static ACTIONS: &[(&str, Action)] = &[
     ("copy", files::copy::run),
     ("fetch", files::fetch::run),
     ("package", package::run),
+    ("pip", pip::run),
     ("raw", raw::run),
     ("script", files::script::run),
     ("synchronize", files::synchronize::run),

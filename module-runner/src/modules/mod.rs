@@ -2,6 +2,9 @@
 
 // Those with a controller half are public, so that it can use their parameters.
 mod apk;
+mod apt;
+mod apt_key;
+mod apt_repository;
 mod archive;
 pub mod assemble;
 mod async_status;
@@ -12,6 +15,9 @@ pub mod copy;
 mod cron;
 pub mod dnf;
 pub mod dnf5;
+mod deb822_repository;
+mod debconf;
+mod dpkg_selections;
 mod expect;
 pub mod fetch;
 mod file;
@@ -26,7 +32,9 @@ mod known_hosts;
 mod lineinfile;
 mod openssh_keypair;
 mod pacman;
+mod package_facts;
 mod ping;
+mod pip;
 pub mod raw;
 pub mod reboot;
 mod replace;
@@ -57,6 +65,9 @@ use crate::Module;
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
     &apk::MODULE,
+    &apt::MODULE,
+    &apt_key::MODULE,
+    &apt_repository::MODULE,
     &archive::MODULE,
     &assemble::MODULE,
     &async_status::MODULE,
@@ -67,6 +78,9 @@ static ALL: &[&Module] = &[
     &cron::MODULE,
     &dnf::MODULE,
     &dnf5::MODULE,
+    &deb822_repository::MODULE,
+    &debconf::MODULE,
+    &dpkg_selections::MODULE,
     &expect::MODULE,
     &fetch::MODULE,
     &file::MODULE,
@@ -81,7 +95,9 @@ static ALL: &[&Module] = &[
     &lineinfile::MODULE,
     &openssh_keypair::MODULE,
     &pacman::MODULE,
+    &package_facts::MODULE,
     &ping::MODULE,
+    &pip::MODULE,
     &raw::MODULE,
     &reboot::MODULE,
     &replace::MODULE,

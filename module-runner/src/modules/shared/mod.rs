@@ -4,6 +4,7 @@ pub mod account_tools;
 pub mod archives;
 pub mod askpass;
 pub mod download;
+pub mod debian;
 pub mod file_facts;
 pub mod http;
 pub mod init;
