@@ -1,6 +1,6 @@
-//! examples/site.yml, as the README runs it.
+//! The playbooks in examples/, as the README runs them.
 
-use errand_tests::hosts::{Container, Controller, Host, Machine, skip};
+use errand_tests::hosts::{Container, Controller, Debian, Host, Machine, skip};
 use errand_tests::{cache_folder, require, workspace_root};
 
 fn arguments() -> [String; 5] {
@@ -64,4 +64,23 @@ fn files_and_recap_equal_those_of_ansible_and_whichever_runs_second_changes_noth
     machine.run("rm -r /srv/greeter");
     assert_eq!((errand().recap("web"), machine.snapshot("/srv")), (recap, files));
     assert_eq!(ansible().recap("web"), converged);
+}
+
+#[test]
+fn the_nginx_role_serves_its_page_on_a_host_without_python() {
+    require!("docker", "debootstrap");
+    let host = Debian::base();
+    let playbook = workspace_root().join("examples/nginx/site.yml");
+    let play = || host.controller.errand(&["playbook", "-i", "hosts.ini", &playbook.to_string_lossy()]);
+    // A reload returns before nginx has opened the port.
+    let page = |port| host.run(&format!("curl -sSf --retry 5 --retry-connrefused http://127.0.0.1:{port}/"));
+
+    play().run().succeeds().says("RUNNING HANDLER [website : Reload nginx]");
+    assert!(page(8080).contains("Served by debian, which runs Debian."));
+    assert!(host.run("crontab -l -u publisher").contains("*/5 * * * * cat /proc/uptime > /var/www/example/uptime.txt"));
+    play().run().succeeds().counts("web", "changed=0").never_says("RUNNING HANDLER");
+
+    play().var("website_port", "8081").run().succeeds().counts("web", "changed=2");
+    assert!(page(8081).contains("Served by debian"));
+    assert_eq!(host.run("ls /usr/bin | grep python || true"), "");
 }

@@ -1,6 +1,7 @@
 //! errand against real SSH servers and containers.
 
 mod accounts;
+mod apt;
 mod bootstrap;
 mod containers;
 mod core_modules;
