@@ -167,7 +167,6 @@ fn from_portage(line: &str) -> JsonMap {
 fn from_rpm(line: &str) -> JsonMap {
     let mut values = line.split('\t').map(|value| Some(value).filter(|value| *value != "(none)"));
     let [name, version, release, epoch, architecture] = [(); 5].map(|()| values.next().flatten());
-    let epoch = epoch.and_then(|epoch| epoch.parse::<i64>().ok());
     fields! { name: name, version: version, release: release, epoch: epoch, arch: architecture }
 }
 
