@@ -3,8 +3,8 @@
 pub mod account_tools;
 pub mod archives;
 pub mod askpass;
-pub mod download;
 pub mod debian;
+pub mod download;
 pub mod file_facts;
 pub mod http;
 pub mod init;
