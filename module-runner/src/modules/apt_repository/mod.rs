@@ -143,13 +143,12 @@ fn commit(edits: &[Edit], params: &Params, target: &mut Target) -> Result<()> {
         }
         if params.update_cache { update_lists(target, &params.retries, LOCK_PATIENCE) } else { Ok(()) }
     };
-    attempt().map_err(|failure| {
+    attempt().inspect_err(|_| {
         for (edit, original) in &done {
             if let Err(stuck) = put(target, &edit.path, edit.before.as_deref(), original) {
                 target.warn(format!("{} could not be put back: {}", edit.path, stuck.message()));
             }
         }
-        failure
     })
 }
 

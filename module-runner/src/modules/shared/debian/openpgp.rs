@@ -183,7 +183,7 @@ fn dearmor(text: &str) -> Option<Vec<u8>> {
     for block in text.split_once(ARMOR_START)?.1.split(ARMOR_START) {
         let lines = block.split_once(ARMOR_END)?.0.lines().map(str::trim);
         let digits: String =
-            lines.filter(|line| !line.contains(':') && !(line.starts_with('=') && line.len() == 5)).collect();
+            lines.filter(|line| !(line.contains(':') || line.starts_with('=') && line.len() == 5)).collect();
         binary.extend(STANDARD.decode(digits).ok()?);
     }
     Some(binary)
