@@ -1,6 +1,7 @@
 //! The native modules, one file or folder each.
 
 // Those with a controller half are public, so that it can use their parameters.
+mod alternatives;
 mod apk;
 mod apt;
 mod apt_key;
@@ -27,9 +28,15 @@ mod get_url;
 mod getent;
 mod git;
 mod group;
+mod hostname;
 mod ini_file;
+mod iptables;
 mod known_hosts;
 mod lineinfile;
+mod locale_gen;
+mod modprobe;
+mod mount;
+mod mount_facts;
 mod openssh_keypair;
 mod package_facts;
 mod pacman;
@@ -48,10 +55,13 @@ mod slurp;
 mod stat;
 mod subversion;
 pub mod synchronize;
+mod sysctl;
 mod systemd_service;
 mod sysvinit;
 mod tempfile;
 pub mod template;
+mod timezone;
+mod ufw;
 pub mod unarchive;
 pub mod uri;
 mod user;
@@ -68,6 +78,7 @@ static ALL: &[&Module] = &[
     &apt::MODULE,
     &apt_key::MODULE,
     &apt_repository::MODULE,
+    &alternatives::MODULE,
     &archive::MODULE,
     &assemble::MODULE,
     &async_status::MODULE,
@@ -90,12 +101,18 @@ static ALL: &[&Module] = &[
     &getent::MODULE,
     &git::MODULE,
     &group::MODULE,
+    &hostname::MODULE,
     &ini_file::MODULE,
+    &iptables::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
     &openssh_keypair::MODULE,
     &pacman::MODULE,
     &package_facts::MODULE,
+    &locale_gen::MODULE,
+    &modprobe::MODULE,
+    &mount::MODULE,
+    &mount_facts::MODULE,
     &ping::MODULE,
     &pip::MODULE,
     &raw::MODULE,
@@ -109,11 +126,14 @@ static ALL: &[&Module] = &[
     &slurp::MODULE,
     &stat::MODULE,
     &subversion::MODULE,
+    &sysctl::MODULE,
     &systemd_service::MODULE,
     &sysvinit::MODULE,
     &synchronize::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
+    &timezone::MODULE,
+    &ufw::MODULE,
     &unarchive::MODULE,
     &uri::MODULE,
     &user::MODULE,

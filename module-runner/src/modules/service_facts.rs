@@ -107,7 +107,7 @@ fn from_systemd(target: &Target, services: &mut JsonMap) -> Result<()> {
     let list = |verb| target.query(&systemctl.clone().args([verb, "--type=service", "--all"]))?.checked();
     for line in list("list-units")?.stdout.lines() {
         if let [name, load, active, detail, ..] = words(line)[..] {
-            let status = TROUBLES.into_iter().find(|it| [load, active].contains(it)).unwrap_or("unknown");
+            let status = TROUBLES.into_iter().find(|it| [load, active].contains(it)).unwrap_or(active);
             add(services, name, running_if(detail == "running"), "systemd", fields! { status: status });
         }
     }
@@ -115,7 +115,7 @@ fn from_systemd(target: &Target, services: &mut JsonMap) -> Result<()> {
     for line in files.lines() {
         let [name, status, ..] = words(line)[..] else { continue };
         match services.get_mut(name).and_then(|service| service.get_mut("status")) {
-            Some(known) if *known == "unknown" => *known = status.into(),
+            Some(known) if !TROUBLES.iter().any(|trouble| known == trouble) => *known = status.into(),
             Some(_) => {}
             None => {
                 add(services, name, "unknown", "systemd", fields! { status: status });

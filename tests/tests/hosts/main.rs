@@ -15,6 +15,7 @@ mod hostile;
 mod other_packages;
 mod reconnecting;
 mod running;
+mod services;
 mod ssh;
 mod synchronize;
 

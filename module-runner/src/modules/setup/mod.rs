@@ -69,7 +69,18 @@ pub struct Probe<'p, 'a> {
     distribution: OnceCell<distribution::Distribution>,
 }
 
-impl Probe<'_, '_> {
+impl<'p, 'a> Probe<'p, 'a> {
+    fn new(target: &'p Target<'a>, fact_path: &'p str, timeout: Duration) -> Self {
+        Self {
+            target,
+            fact_path,
+            timeout,
+            uname: OnceCell::new(),
+            python: OnceCell::new(),
+            distribution: OnceCell::new(),
+        }
+    }
+
     /// A small file's text without the space around it, unless that leaves nothing.
     fn value(&self, path: &str) -> Option<String> {
         Some(self.target.peek(path)?.trim().to_owned()).filter(|text| !text.is_empty())
@@ -110,7 +121,7 @@ impl Probe<'_, '_> {
 }
 
 /// Starts a call that may never return, such as one on a dead NFS mount. Its thread is then left behind.
-fn in_background<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+pub fn in_background<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
     let (sender, receiver) = mpsc::channel();
     _ = std::thread::Builder::new().stack_size(512 << 10).spawn(move || sender.send(call()));
     receiver
@@ -122,17 +133,15 @@ fn assignment<'t>(text: &'t str, key: &str) -> Option<&'t str> {
     text.lines().find_map(value).map(|value| value.trim().trim_matches(['"', '\'']))
 }
 
+/// The `fqdn` fact alone.
+pub fn own_fqdn(target: &Target) -> String {
+    let probe = Probe::new(target, "", Duration::from_secs(10));
+    platform::fqdn(&probe, &probe.uname().node)
+}
+
 fn run(params: Params, target: &mut Target) -> Result {
-    let probe = Probe {
-        target,
-        fact_path: &params.fact_path,
-        timeout: Duration::from_secs(
-            u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400),
-        ),
-        uname: OnceCell::new(),
-        python: OnceCell::new(),
-        distribution: OnceCell::new(),
-    };
+    let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
+    let probe = Probe::new(target, &params.fact_path, Duration::from_secs(seconds));
     let mut facts = JsonMap::new();
     for collector in subsets::select(&params.gather_subset)? {
         target.keep_going()?;

@@ -4,15 +4,8 @@ use std::time::Instant;
 
 use super::devices::Links;
 use super::{Probe, in_background};
+use crate::modules::shared::mounts::{Usage, describe, measure, unescape};
 use crate::prelude::*;
-
-/// Fragment size, then total and available blocks, then total and available inodes.
-type Usage = [u64; 5];
-
-/// The kernel writes a space in a path as `\040`.
-fn unescape(field: &str) -> String {
-    field.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
-}
 
 /// The mount points that show only a part of their file system.
 fn bind_mounts(mountinfo: &str) -> Vec<&str> {
@@ -48,12 +41,7 @@ pub fn collect(probe: &Probe, links: &Links) -> Vec<JsonMap> {
             uuid: links.uuid(basename(&kernel_name)).unwrap_or("N/A"),
         };
         let path = probe.target.system_path(&point);
-        let answer = probe.target.is_native().then(|| {
-            in_background(move || {
-                let usage = rustix::fs::statvfs(path).ok()?;
-                Some([usage.f_frsize, usage.f_blocks, usage.f_bavail, usage.f_files, usage.f_favail])
-            })
-        });
+        let answer = probe.target.is_native().then(|| in_background(move || measure(path)));
         pending.push((point, facts, answer));
     }
 
@@ -74,20 +62,6 @@ pub fn collect(probe: &Probe, links: &Links) -> Vec<JsonMap> {
 fn ask_stat(probe: &Probe, point: &str) -> Option<Usage> {
     let answer = probe.output("stat", &["-f", "-c", "%S %b %a %c %d", point])?;
     answer.split_whitespace().map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
-}
-
-fn describe([size, blocks, free_blocks, inodes, free_inodes]: Usage) -> JsonMap {
-    fields! {
-        size_total: size.saturating_mul(blocks),
-        size_available: size.saturating_mul(free_blocks),
-        block_size: size,
-        block_total: blocks,
-        block_available: free_blocks,
-        block_used: blocks.saturating_sub(free_blocks),
-        inode_total: inodes,
-        inode_available: free_inodes,
-        inode_used: inodes.saturating_sub(free_inodes),
-    }
 }
 
 #[cfg(test)]

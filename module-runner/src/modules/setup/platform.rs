@@ -83,7 +83,7 @@ fn userspace_bits(probe: &Probe) -> &'static str {
 }
 
 /// As Python's `getfqdn`: the names of the host's address, of which the first with a dot wins.
-fn fqdn(probe: &Probe, node: &str) -> String {
+pub fn fqdn(probe: &Probe, node: &str) -> String {
     let (hosts, name) = (probe.text("/etc/hosts"), node.to_owned());
     let names = names_in_hosts_file(&hosts, node).or_else(|| {
         let lookup = probe.target.is_native().then(|| in_background(move || reverse_lookup(&name)))?;

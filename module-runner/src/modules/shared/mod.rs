@@ -8,6 +8,8 @@ pub mod download;
 pub mod file_facts;
 pub mod http;
 pub mod init;
+pub mod mounts;
 pub mod operand;
 pub mod package_names;
+pub mod system_file;
 pub mod text_file;

@@ -19,3 +19,11 @@ pub fn one_line(parameter: &str, value: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// Refuses anything but one word that can also serve as a file's name.
+pub fn plain_name(parameter: &str, value: &str) -> Result<()> {
+    if value.contains(|character: char| character == '/' || character.is_whitespace()) || matches!(value, "." | "..") {
+        return Err(failure!("{parameter} must be one word without a slash: '{value}'").parameter(parameter));
+    }
+    not_an_option(parameter, value)
+}
