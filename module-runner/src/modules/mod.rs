@@ -45,6 +45,7 @@ mod pip;
 pub mod raw;
 pub mod reboot;
 mod replace;
+mod rpm_key;
 pub mod script;
 pub mod service;
 mod service_facts;
@@ -118,6 +119,7 @@ static ALL: &[&Module] = &[
     &raw::MODULE,
     &reboot::MODULE,
     &replace::MODULE,
+    &rpm_key::MODULE,
     &script::MODULE,
     &service::MODULE,
     &service_facts::MODULE,

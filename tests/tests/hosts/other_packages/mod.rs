@@ -57,6 +57,37 @@ fn dnf_installs_upgrades_and_removes() {
 }
 
 #[test]
+fn a_repository_and_its_key_let_dnf_install_a_signed_package() {
+    require!("docker");
+    let host = host_with(
+        "export GNUPGHOME=/run/gnupg; mkdir -m 700 $GNUPGHOME
+        for name in maker other; do gpg -q --batch --passphrase '' --quick-gen-key $name rsa2048; done
+        gpg --armor --export >/srv/keys.asc; gpg --export other >/srv/other.gpg",
+    );
+    host.run(include_str!("rpms.sh"));
+    let fingerprint = host.run(
+        "export GNUPGHOME=/run/gnupg; rm /etc/yum.repos.d/*
+        rpmsign --addsign --define '_gpg_name maker' --define '__gpg /usr/bin/gpg' /srv/loose/*.rpm >/dev/null
+        createrepo_c --quiet /srv/loose; gpg --with-colons --list-keys maker | grep -m1 ^fpr | cut -d: -f10",
+    );
+    let repository =
+        "- yum_repository: {name: loose, description: Loose, baseurl: 'file:///srv/loose', gpgcheck: true}";
+    host.converges(repository);
+    host.errand("- dnf: {name: spoon}").fails();
+    host.errand(&format!("- rpm_key: {{key: /srv/other.gpg, fingerprint: '{fingerprint}'}}"))
+        .fails()
+        .says("does not match");
+
+    let trust = format!("{repository}\n- rpm_key: {{key: 'file:///srv/keys.asc', fingerprint: '{fingerprint}'}}");
+    host.converges(&trust);
+    host.ansible(&trust.replace("file:///srv/keys", "/srv/keys")).succeeds().counts("web", "changed=0");
+    host.errand("- dnf: {name: spoon}\n- rpm_key: {key: /srv/other.gpg}").succeeds().counts("web", "changed=1");
+    assert_eq!(installed(&host), "spoon:2.0");
+    host.converges(&format!("- rpm_key: {{key: '0x{}', state: absent}}", fingerprint[24..].to_lowercase()));
+    assert_eq!(host.run("rpm -q gpg-pubkey --queryformat '%{SUMMARY}'"), "other public key");
+}
+
+#[test]
 fn zypper_installs_upgrades_and_removes() {
     require!("docker");
     let host = host_with(include_str!("rpms.sh"));
