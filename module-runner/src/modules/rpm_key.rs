@@ -52,7 +52,7 @@ fn trusted(rpm: &Command, target: &Target) -> Result<Vec<(String, Identity)>> {
 
 fn read_keys(params: &Params, target: &Target) -> Result<Vec<Key>> {
     let content = if params.key.contains("://") {
-        let fetched = download::open(target, &params.key, params.validate_certs).and_then(|mut it| it.read_all(target));
+        let fetched = download::read(target, &params.key, params.validate_certs);
         fetched.map_err(|why| failure!("failed to fetch key at {} , error was: {}", params.key, why.message()))?
     } else if target.is_file(&params.key) {
         target.read(&params.key)?

@@ -130,7 +130,7 @@ fn key_text(params: &Params, target: &Target) -> Result<String> {
     let content = if let Some(path) = params.key.strip_prefix("file://") {
         target.read_if_exists(path)?.ok_or_else(|| failure!("Path to a key file not found: {path}").parameter("key"))?
     } else if params.key.starts_with("http://") || params.key.starts_with("https://") {
-        let fetched = download::open(target, &params.key, params.validate_certs).and_then(|mut it| it.read_all(target));
+        let fetched = download::read(target, &params.key, params.validate_certs);
         fetched
             .map_err(|why| failure!("Error getting key from: {}", params.key).hint(why.message()).parameter("key"))?
     } else {

@@ -11,3 +11,7 @@ pub fn open(target: &Target, url: &str, validate_certs: bool) -> Result<Response
     let response = Request::get(&options, TIMEOUT_SECONDS, None).send(target, url)?;
     if matches!(response.status, 0 | 200) { Ok(response) } else { Err(Failure::new(response.message())) }
 }
+
+pub fn read(target: &Target, url: &str, validate_certs: bool) -> Result<Vec<u8>> {
+    open(target, url, validate_certs)?.read_all(target)
+}
