@@ -6,7 +6,7 @@ use super::shared::{operand, system_file};
 use crate::prelude::*;
 
 module! {
-    /// Manage the ufw firewall: its rules, default policies and logging, and whether it is on
+    /// Turn the ufw firewall on or off, and set its rules, default policies and logging
     ///
     /// A task that has several of `state`, `default`, `rule` and `logging` applies them in that order.
     name: "ufw",
