@@ -2,12 +2,14 @@
 
 pub mod action;
 pub mod cli;
+pub mod collections;
 pub mod config;
 pub mod connection;
 pub mod diagnostic;
 pub mod engine;
 pub mod inventory;
 pub mod playbook;
+pub mod python;
 pub mod report;
 pub mod session;
 pub mod template;

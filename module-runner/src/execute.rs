@@ -4,12 +4,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use protocol::{Json, JsonMap, Request};
 
-use crate::{Failure, Feature, Module, Peer, Result, System, Target, failure, fields, modules, params, spelling};
+use crate::{
+    Failure, Feature, Module, Peer, Result, System, Target, failure, fields, foreign, modules, params, spelling,
+};
 
 const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {
+    if request.internal.contains_key(foreign::KEY) {
+        let run = |target| foreign::run(&request.module, request.args.clone(), &target);
+        return Target::new(request, system, peer).and_then(run).unwrap_or_else(Failure::into_result);
+    }
     let Some(module) = modules::find(&request.module) else {
         let failure = failure!("The module {} is not built into errand.", request.module);
         return match spelling::nearest(&request.module, modules::all().map(|module| module.name)) {

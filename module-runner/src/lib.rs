@@ -3,6 +3,7 @@
 pub mod controller_only;
 mod execute;
 mod failure;
+pub mod foreign;
 mod module;
 pub mod modules;
 pub mod params;

@@ -3,6 +3,7 @@
 use protocol::Request;
 
 use super::{Outcome, Task};
+use crate::playbook::{self, Inherited};
 use crate::session::{Call, SessionError};
 use crate::value::{Map, Value};
 
@@ -43,5 +44,10 @@ pub fn with_defaults(task: &Task, back_end: &str, args: &Map) -> Result<Map, Ses
 
 /// Runs the module `back_end` with its own `module_defaults` under `args`.
 pub fn call(task: &Task, back_end: &str, args: &Map) -> Outcome {
-    task.call(back_end, &with_defaults(task, back_end, args)?)
+    super::run_module(task, &resolve(task, back_end)?, &with_defaults(task, back_end, args)?)
+}
+
+/// A back end may also be a module of the user's own, or of a collection.
+pub fn resolve(task: &Task, back_end: &str) -> crate::diagnostic::Result<String> {
+    playbook::resolve(&back_end.into(), &Inherited::new(&task.templar.environment().catalog))
 }

@@ -2,6 +2,7 @@
 
 mod back_end;
 mod files;
+pub mod foreign;
 pub mod local;
 mod package;
 mod pip;
@@ -44,7 +45,18 @@ static ACTIONS: &[(&str, Action)] = &[
 pub fn run(task: &Task) -> Outcome {
     match ACTIONS.iter().find(|(name, _)| *name == task.module) {
         Some((_, action)) => action(task),
-        None => task.call(task.module, &task.args),
+        None => run_module(task, task.module, &task.args),
+    }
+}
+
+/// Runs a module without its controller half. `module` is a native one's short name, or another's full name.
+fn run_module(task: &Task, module: &str, args: &Map) -> Outcome {
+    if module.contains('.') {
+        return foreign::run(task, module, args);
+    }
+    match foreign::twin_for(task, module, args) {
+        Some(twin) => foreign::run(task, &twin, args),
+        None => task.call(module, args),
     }
 }
 
@@ -52,8 +64,4 @@ impl From<Diagnostic> for SessionError {
     fn from(error: Diagnostic) -> Self {
         Self::Failed(error)
     }
-}
-
-pub fn is_available(module: &str) -> bool {
-    module_runner::find(module).is_some() || ACTIONS.iter().any(|(name, _)| *name == module)
 }

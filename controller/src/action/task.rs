@@ -6,6 +6,7 @@ use std::time::Instant;
 use protocol::{JsonMap, Request};
 
 use super::Outcome;
+use crate::collections::Catalog;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::session::{Call, Endpoint, RawCommand, RawOutput, SessionError, Sessions};
 use crate::template::Templar;
@@ -13,7 +14,7 @@ use crate::value::{Map, Value};
 
 /// One task for one host and loop item, with everything rendered.
 pub struct Task<'a> {
-    /// The module's short name.
+    /// A native module's short name, or another's full name.
     pub module: &'a str,
     /// The module's name as the author wrote it.
     pub invoked_as: &'a str,
@@ -79,6 +80,10 @@ impl Task<'_> {
     /// Looks for `name` in the role's and the playbook's `folder`, such as `files`.
     pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
         self.templar.find_file(folder, name)
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.templar.environment().catalog
     }
 
     pub fn variable(&self, name: &str) -> Result<Option<Value>> {

@@ -7,9 +7,11 @@ use clap::Args;
 
 use super::{Verbosity, bad_options};
 use crate::config::settings::base::*;
+use crate::config::settings::plugins::DEFAULT_MODULE_PATH;
 use crate::config::{Config, lines, paths, read_text};
 use crate::diagnostic::{Context, Diagnostic, Result, Source, verbosity, warn};
 use crate::inventory::{ALL, LOCALHOST_NAMES, Name, load_vars_file, split_pattern};
+use crate::python::Plugins;
 use crate::template::Environment;
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Text, Value};
@@ -35,6 +37,25 @@ pub struct ContentFlags {
     vault: VaultFlags,
     #[command(flatten)]
     pub verbosity: Verbosity,
+}
+
+#[derive(Args)]
+pub struct ModulePath {
+    /// Folders with modules of your own, separated by colons
+    #[arg(short = 'M', long, value_name = "PATH")]
+    module_path: Vec<String>,
+}
+
+impl ModulePath {
+    pub fn apply(&self, config: &mut Config) {
+        let given = self.module_path.iter().rev().flat_map(|path| path.split(':')).filter(|folder| !folder.is_empty());
+        let mut folders: Vec<Value> =
+            given.map(|folder| paths::resolve(folder, Path::new("")).as_path().into()).collect();
+        if !folders.is_empty() {
+            folders.extend(config.list(&DEFAULT_MODULE_PATH).map(Value::from));
+            config.set(&DEFAULT_MODULE_PATH, folders);
+        }
+    }
 }
 
 #[derive(Args)]
@@ -88,10 +109,16 @@ impl ContentFlags {
         };
         run_vars.insert("ansible_verbosity", i32::from(verbosity()));
         self.limit.as_ref().map(|limit| run_vars.insert("ansible_limit", limit));
+        let environment = Environment::new(config, vault);
+        environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
         let store = Store::open(Inputs {
-            extra_vars: self.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<_>>()?,
+            extra_vars: self
+                .extra_vars
+                .iter()
+                .map(|text| extra_vars(text, &environment.vault))
+                .collect::<Result<_>>()?,
             limit: self.limit.as_deref().filter(|limit| !limit.is_empty()).map(limit_terms).transpose()?,
-            environment: Environment::new(config, vault),
+            environment,
             sources,
             run_vars,
             explaining,

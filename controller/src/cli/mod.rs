@@ -6,6 +6,7 @@ mod doc;
 mod inventory;
 mod links;
 mod listing;
+mod module_list;
 mod playbook;
 mod running;
 mod version;
@@ -110,7 +111,7 @@ fn run() -> Status {
         Command::Playbook(flags) => playbook::run(&flags, setup),
         Command::Adhoc(flags) => adhoc::run(&flags, setup),
         Command::Inventory(flags) => inventory::run(&flags, setup),
-        Command::Doc(flags) => doc::run(&flags, &setup),
+        Command::Doc(flags) => doc::run(&flags, setup),
         Command::Links(flags) => links::run(&flags, &setup),
     };
     outcome.unwrap_or_else(|error| fail(&screen, &error))

@@ -46,6 +46,9 @@ pub struct Flags {
     /// List the tags in use, and run nothing
     #[arg(long)]
     list_tags: bool,
+    /// Say which of the modules and plugins in use are native, need Python or are missing, and run nothing
+    #[arg(long)]
+    list_modules: bool,
     #[command(flatten)]
     content: ContentFlags,
     #[command(flatten)]
@@ -76,7 +79,7 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let Setup { mut config, screen } = setup;
     let listing = Listing { hosts: flags.run.list_hosts, tasks: flags.list_tasks, tags: flags.list_tags };
     let only_looks = flags.syntax_check || listing.hosts || listing.tasks || listing.tags;
-    if !only_looks {
+    if !only_looks && !flags.list_modules {
         flags.run.read_passwords(&mut config)?;
     }
     let options = Options {
@@ -90,6 +93,12 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let first =
         flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
     first.first().and_then(|path| path.parent()).inspect(|dir| store.set_playbook_dir(dir));
+    if flags.list_modules {
+        screen.say(Tone::Plain, &super::module_list::render(&flags.playbooks, &store)?);
+        if !only_looks {
+            return Ok(0);
+        }
+    }
     select_or_refuse(&store, ALL)?;
     if only_looks {
         let playbooks = flags.playbooks.iter().map(|name| Playbook::load(name, &files)).collect::<Result<Vec<_>>>()?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::content::ModulePath;
 use super::{Setup, Status};
 use crate::config::settings::base::DEFAULT_FORKS;
 use crate::config::settings::connection::*;
@@ -36,6 +37,8 @@ pub struct RunFlags {
     /// List the hosts that match, and run nothing
     #[arg(long)]
     pub list_hosts: bool,
+    #[command(flatten)]
+    modules: ModulePath,
     #[command(flatten)]
     connection: ConnectionFlags,
     #[command(flatten)]
@@ -96,6 +99,7 @@ struct BecomeFlags {
 
 impl RunFlags {
     pub fn apply(&self, config: &mut Config) {
+        self.modules.apply(config);
         let (connection, escalation) = (&self.connection, &self.escalation);
         let key = connection.private_key.as_ref().map(|key| paths::resolve(key, Path::new("")));
         let overrides: [(&Setting, Value); 14] = [

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, warn};
 const WITHOUT_EFFECT: &[&str] = &[
     "action_warnings", "agnostic_become_prompt", "allow_world_readable_tmpfiles", "collections_on_ansible_version_mismatch",
     "command_warnings", "cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "editor", "hostfile",
-    "internal_poll_interval", "interpreter_python", "jinja2_native", "local_tmp", "module_compression", "module_lang",
+    "internal_poll_interval", "jinja2_native", "local_tmp", "module_compression", "module_lang",
     "module_set_locale", "no_target_syslog", "nocows", "pager", "password_mechanism", "scp_executable", "scp_extra_args",
     "scp_if_ssh", "sftp_batch_mode", "sftp_executable", "sftp_extra_args", "ssh_transfer_method", "system_warnings",
     "transfer_method",
@@ -28,12 +28,11 @@ const AS_IT_IS: [(&str, &[&str]); 4] = [
 /// Scripts name variables of their own `ANSIBLE_*` too, so only these can be told to be settings.
 #[rustfmt::skip]
 const IN_ENVIRONMENT: &[&str] = &[
-    "ACTION_PLUGINS", "BECOME_PLUGINS", "CACHE_PLUGINS", "CALLBACKS_ENABLED", "CALLBACK_PLUGINS", "CALLBACK_RESULT_FORMAT",
+    "BECOME_PLUGINS", "CACHE_PLUGINS", "CALLBACKS_ENABLED", "CALLBACK_RESULT_FORMAT",
     "CALLBACK_RESULT_INDENTATION", "CONNECTION_PLUGINS", "DISPLAY_ARGS_TO_STDOUT", "ENABLE_TASK_DEBUGGER",
-    "ERROR_ON_UNDEFINED_VARS", "FACTS_MODULES", "FILTER_PLUGINS", "HOME", "INJECT_INVOCATION",
-    "INVALID_TASK_ATTRIBUTE_FAILED", "INVENTORY_PLUGINS", "KEEP_REMOTE_FILES", "LIBRARY", "LOAD_CALLBACK_PLUGINS",
-    "LOOKUP_PLUGINS", "MODULE_UTILS", "NULL_REPRESENTATION", "SHOW_PER_HOST_START", "STDOUT_CALLBACK", "STRATEGY_PLUGINS",
-    "TEST_PLUGINS", "VARS_ENABLED", "VARS_PLUGINS",
+    "ERROR_ON_UNDEFINED_VARS", "FACTS_MODULES", "HOME", "INJECT_INVOCATION",
+    "INVALID_TASK_ATTRIBUTE_FAILED", "INVENTORY_PLUGINS", "KEEP_REMOTE_FILES", "LOAD_CALLBACK_PLUGINS",
+    "NULL_REPRESENTATION", "SHOW_PER_HOST_START", "STDOUT_CALLBACK", "STRATEGY_PLUGINS",
 ];
 
 fn changes_a_run(key: &str, value: &str) -> bool {

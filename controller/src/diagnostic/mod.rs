@@ -92,6 +92,11 @@ impl Diagnostic {
         }
     }
 
+    /// What to do about it.
+    pub fn advice(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
     pub fn kind(&self) -> Kind {
         self.0.kind
     }

@@ -2,7 +2,7 @@
 
 use crate::action::local::is_left_unrendered;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
-use crate::playbook::{Inherited, ModuleCall};
+use crate::playbook::{Inherited, ModuleCall, resolve};
 use crate::template::Templar;
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Value};
@@ -11,7 +11,7 @@ use crate::value::{Map, Value};
 pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
     let module = match &call.module {
         Some(module) => module.clone(),
-        None => ModuleCall::resolve_rendered(&templar.render(&call.written.clone().into())?, inherited)?,
+        None => resolve(&templar.render(&call.written.clone().into())?, inherited)?,
     };
     let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
         let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
@@ -28,9 +28,8 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
 /// The `module_defaults` of `module`, which need not be the one that `call` names.
 pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
     let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
-    let defaults = defaults.into_iter().flatten().filter_map(|name| inherited.module_defaults.get(name));
     let mut args = Map::new();
-    for group in defaults {
+    for group in defaults.into_iter().flatten().flat_map(|name| inherited.defaults_for(name)) {
         add_group(&mut args, group, call, module, templar)?;
     }
     Ok(args)

@@ -16,7 +16,7 @@ use crate::action::local::{self, Done, Halt, LocalTask};
 use crate::action::{self};
 use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
+use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords, local_module};
 use crate::session::{Endpoint, SessionError};
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -195,11 +195,11 @@ impl Job<'_> {
             let mut args = prepared.args.clone();
             let module = if prepared.module == "gather_facts" {
                 args.remove("parallel");
-                "setup"
+                local_module(&self.task.inherited.catalog, "setup").unwrap_or_else(|| "setup".into())
             } else {
-                &prepared.module
+                prepared.module.clone()
             };
-            return self.attempt_on_host(prepared, module, args, JsonMap::new());
+            return self.attempt_on_host(prepared, &module, args, JsonMap::new());
         };
         let task = LocalTask {
             invoked_as: &prepared.call.written,
@@ -229,9 +229,6 @@ impl Job<'_> {
     ) -> Result<Outcome, Stop> {
         let endpoint =
             prepared.endpoint.as_ref().ok_or_else(|| Diagnostic::new("async is not supported for this task."))?;
-        if !action::is_available(module) {
-            return Err(unavailable(module).at(prepared.call.written.origin()).into());
-        }
         if module == "async_status" {
             internal.insert("async_dir".into(), prepared.target.async_dir(self.batch)?.into());
         }
@@ -270,12 +267,4 @@ impl Job<'_> {
             Err(SessionError::TimedOut) => Err(prepared.timed_out()),
         }
     }
-}
-
-fn unavailable(module: &str) -> Diagnostic {
-    let message = format!("The module '{module}' is not available in errand.");
-    let native = module_runner::all().map(|module| module.full_name());
-    Diagnostic::new(message)
-        .suggest(module, native)
-        .hint("Use command or shell instead, or skip the task with 'when' or a tag.")
 }

@@ -184,5 +184,11 @@ impl Job<'_> {
         for warning in crate::playbook::keywords::list(&outcome.result, "warnings").iter().filter(|_| !outcome.no_log) {
             crate::diagnostic::warn(Diagnostic::new(warning.to_string()).at(self.task.origin));
         }
+        for notice in
+            crate::playbook::keywords::list(&outcome.result, "deprecations").iter().filter(|_| !outcome.no_log)
+        {
+            let message = notice.get("msg").unwrap_or(notice).to_string();
+            crate::diagnostic::deprecate(Diagnostic::new(message).at(self.task.origin));
+        }
     }
 }

@@ -29,6 +29,7 @@ impl Run<'_> {
     /// Breaks when no later play is to run.
     pub(super) fn play(&self, play: &Play) -> Result<ControlFlow<()>> {
         self.store.set_playbook_dir(&play.vars.dir);
+        play.inherited.catalog.refuse_unasked_plugins()?;
         let mut vars = play.vars.clone();
         vars.add_answers(prompts::ask(play, &vars.scope(None, None)?.into_templar(), &self.store.inputs.extra_vars)?);
         let templar = vars.scope(None, None)?.into_templar();

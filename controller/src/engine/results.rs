@@ -69,7 +69,8 @@ pub fn from_host(mut result: Map, args: &Map) -> Done {
     let (hint, parameter) = (result.remove(HINT_KEY), result.remove(PARAMETER_KEY));
     result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
     let error = (hint.is_some() || parameter.is_some()).then(|| {
-        let error = Diagnostic::new(result.get("msg").map(Value::to_string).unwrap_or_default());
+        let message = result.get("msg").map(Value::to_string).unwrap_or_default();
+        let error = Diagnostic::new(message.strip_prefix("Task failed: ").unwrap_or(&message));
         let error = error.at(parameter.and_then(|name| args.key_origin(name.as_str()?))).context("Task failed");
         hint.iter().map(Value::to_string).fold(error, Diagnostic::hint)
     });

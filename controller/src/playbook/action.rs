@@ -2,21 +2,11 @@
 
 use super::Inherited;
 use super::keywords::{self, Names};
+use super::resolve::{built_in, resolve, short_name};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Text, Value};
 
-#[rustfmt::skip]
-const BUILTIN: Names = &[
-    "add_host", "apt", "apt_key", "apt_repository", "assemble", "assert", "async_status", "blockinfile", "command",
-    "copy", "cron", "deb822_repository", "debconf", "debug", "dnf", "dnf5", "dpkg_selections", "expect", "fail", "fetch",
-    "file", "find", "gather_facts", "get_url", "getent", "git", "group", "group_by", "hostname", "import_playbook",
-    "import_role", "import_tasks", "include_role", "include_tasks", "include_vars", "iptables", "known_hosts",
-    "lineinfile", "meta", "mount_facts", "package", "package_facts", "pause", "ping", "pip", "raw", "reboot", "replace",
-    "rpm_key", "script", "service", "service_facts", "set_fact", "set_stats", "setup", "shell", "slurp", "stat",
-    "subversion", "systemd", "systemd_service", "sysvinit", "tempfile", "template", "unarchive", "uri", "user",
-    "validate_argument_spec", "wait_for", "wait_for_connection", "yum", "yum_repository",
-];
 const TAKE_A_COMMAND_LINE: Names = &["command", "shell", "raw", "script"];
 /// These take one bare value, such as a file name.
 const TAKE_A_BARE_VALUE: Names = &["include_vars", "include_tasks", "import_tasks", "meta"];
@@ -84,41 +74,6 @@ pub struct ModuleCall {
     pub splats: Vec<Value>,
 }
 
-pub fn short_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
-}
-
-pub(super) fn is_known(name: &str) -> bool {
-    BUILTIN.contains(&short_name(name)) || module_runner::find(name).is_some()
-}
-
-/// A module of a collection is accepted here, so that a branch for another system does not stop a play.
-pub(super) fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
-    let name = written.to_string();
-    let short = short_name(&name);
-    let collection = inherited
-        .collections
-        .iter()
-        .find(|collection| !collection.starts_with("ansible.builtin") && *collection != "ansible.legacy");
-    match module_runner::find(&name) {
-        Some(module) => Ok(module.name.into()),
-        None if BUILTIN.contains(&short) => Ok(short.into()),
-        None if short == name && name.split('.').count() >= 3 => Ok(name),
-        None if short == "include" => Err(Diagnostic::new("The 'include' action has been removed.")
-            .at(written.origin())
-            .hint("Use include_tasks or import_tasks.")),
-        None => collection.filter(|_| !name.contains('.')).map(|collection| format!("{collection}.{name}")).ok_or_else(
-            || {
-                let native = module_runner::all().map(|module| module.name);
-                Diagnostic::parse(format!("couldn't resolve module/action '{name}'."))
-                    .at(written.origin())
-                    .suggest(short, BUILTIN.iter().copied().chain(native))
-                    .hint("Check its spelling, and give a collection's module its full name.")
-            },
-        ),
-    }
-}
-
 impl ModuleCall {
     /// Finds the action in a task. `valid` are the keywords that may stand beside it.
     pub(super) fn parse(entry: &Map, valid: &[Names], inherited: &Inherited) -> Result<Self> {
@@ -182,16 +137,11 @@ impl ModuleCall {
     }
 
     fn is_among(&self, modules: Names) -> bool {
-        self.module.as_deref().is_some_and(|module| modules.contains(&module))
+        self.module.as_deref().is_some_and(|module| modules.contains(&short_name(module)))
     }
 
     pub fn takes_raw_params(&self) -> bool {
         self.is_among(TAKE_A_COMMAND_LINE) || self.is_among(TAKE_A_BARE_VALUE) || self.module.is_none()
-    }
-
-    /// The module that a templated name turned out to mean.
-    pub fn resolve_rendered(name: &Value, inherited: &Inherited) -> Result<String> {
-        resolve(name, inherited)
     }
 }
 
@@ -210,8 +160,9 @@ fn split_action(value: &Value) -> Result<(Text, Vec<Value>)> {
 
 /// Several keys that are no keywords: two modules, or one and a slip.
 fn conflict(keys: &[&Value], valid: &[Names]) -> Diagnostic {
-    let is_module =
-        |key: &Value| key.as_str().is_some_and(|name| is_known(name) || name.contains('.') || name.ends_with("action"));
+    let is_module = |key: &Value| {
+        key.as_str().is_some_and(|name| built_in(name).is_some() || name.contains('.') || name.ends_with("action"))
+    };
     match (keys.iter().find(|key| is_module(key)), keys.iter().find(|key| !is_module(key))) {
         (Some(module), Some(stray)) => {
             let options =

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::config::settings::base::COLLECTIONS_PATHS;
+use crate::collections::Catalog;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::value::{Map, Value};
 use crate::vars::Store;
@@ -18,12 +18,18 @@ type Stamp = (u64, u64, i64, i64);
 
 pub struct Files {
     pub store: Arc<Store>,
+    /// Whether content is loaded only to see what it uses, so that an unknown module or lookup is no error.
+    pub(super) is_survey: bool,
     loaded: Mutex<HashMap<PathBuf, (Stamp, Value)>>,
 }
 
 impl Files {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, loaded: Mutex::default() })
+        Arc::new(Self { store, is_survey: false, loaded: Mutex::default() })
+    }
+
+    pub fn for_survey(store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { store, is_survey: true, loaded: Mutex::default() })
     }
 
     pub fn load(&self, path: &Path) -> Result<Value> {
@@ -57,16 +63,8 @@ impl Files {
         }
     }
 
-    /// The folder of the installed collection that `namespace.collection.name` is in, and `name`.
-    pub(super) fn collection_of<'a>(&self, full_name: &'a str, playbook_dir: &Path) -> Option<(PathBuf, &'a str)> {
-        let [namespace, collection, name] = full_name.splitn(3, '.').collect::<Vec<_>>()[..] else { return None };
-        let beside = playbook_dir.join("collections");
-        let roots = std::iter::once(beside.as_path()).chain(self.store.config().paths(&COLLECTIONS_PATHS));
-        let below = |root: &Path| {
-            if root.ends_with("ansible_collections") { root.into() } else { root.join("ansible_collections") }
-        };
-        let folder = roots.map(|root| below(root).join(namespace).join(collection)).find(|folder| folder.is_dir());
-        Some((crate::config::paths::absolute(&folder.filter(|_| !full_name.contains('/'))?), name))
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.store.inputs.environment.catalog
     }
 }
 

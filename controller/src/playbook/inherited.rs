@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::keywords::{self, Keyword};
-use super::{Role, action};
+use super::{Role, resolve};
+use crate::collections::Catalog;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::{Layer, Level};
 use crate::template::Templar;
@@ -17,8 +18,12 @@ pub struct Inherited {
     pub when: Vec<Value>,
     pub tags: Vec<String>,
     pub environment: Vec<Value>,
-    /// The arguments of each module, under its short name. An inner entry replaces an outer one whole.
-    pub module_defaults: Map,
+    /// The arguments of each module and action group. An inner entry replaces an outer one whole.
+    module_defaults: Map,
+    /// The modules of each action group among those.
+    group_members: Map,
+    pub catalog: Arc<Catalog>,
+    pub(super) is_survey: bool,
     pub collections: Vec<String>,
     pub(super) vars: Vec<Layer>,
     pub(super) include_params: Vec<Layer>,
@@ -43,6 +48,20 @@ pub(super) struct RoleLayers {
 }
 
 impl Inherited {
+    pub fn new(catalog: &Arc<Catalog>) -> Self {
+        Self { catalog: catalog.clone(), ..Self::default() }
+    }
+
+    pub(super) fn for_handlers(&self) -> Self {
+        Self { in_handler: true, ..self.clone() }
+    }
+
+    /// The `module_defaults` of the groups that a module is in, and then its own.
+    pub fn defaults_for<'a>(&'a self, module: &'a str) -> impl Iterator<Item = &'a Value> {
+        let groups = self.group_members.named().filter(|(_, members)| members.get(module).is_some());
+        groups.map(|(group, _)| group).chain([module]).filter_map(|name| self.module_defaults.get(name))
+    }
+
     /// Takes in the keywords of `entry`, except for `vars` and `tags`.
     pub(super) fn absorb(&mut self, entry: &Map) -> Result<()> {
         let is_inherited = |key: &Value| key.as_str().is_some_and(|key| keywords::INHERITED.contains(&key));
@@ -65,9 +84,14 @@ impl Inherited {
         let refusal = || Diagnostic::parse("module_defaults must be a mapping of module names to their arguments.");
         for (name, arguments) in defaults.as_map().ok_or_else(refusal)? {
             let text = name.as_str().ok_or_else(refusal)?;
-            // A group is defined by a collection, for modules of its own.
-            let module = if text.starts_with("group/") { text.into() } else { action::resolve(name, self)? };
-            self.module_defaults.insert(module, arguments.clone());
+            let Some(group) = text.strip_prefix("group/") else {
+                self.module_defaults.insert(resolve(name, self)?, arguments.clone());
+                continue;
+            };
+            let members = self.catalog.group_members(group).map_err(|error| error.at(name.origin()))?;
+            let own_name = |member: String| (resolve::built_in(&member).map_or(member, String::from), true);
+            self.group_members.insert(text, members.into_iter().map(own_name).collect::<Map>());
+            self.module_defaults.insert(text, arguments.clone());
         }
         Ok(())
     }

@@ -143,7 +143,7 @@ pub(super) fn unknown(key: &Value, valid: &[Names], holder: &str) -> Diagnostic 
     ];
     match home.into_iter().find(|(set, _)| set.contains(&name.as_str())) {
         Some((_, home)) => error.hint(format!("It belongs on {home}. Check its indentation.")),
-        None if holder == "Play" && super::action::is_known(&name) => {
+        None if holder == "Play" && super::resolve::built_in(&name).is_some() => {
             error.hint("Tasks go into a play, under 'tasks:'.")
         }
         None => error.suggest(&name, valid.iter().copied().flatten()).hint("Remove it, or check its indentation."),

@@ -3,6 +3,7 @@
 use protocol::JsonMap;
 
 use super::{Inherited, ModuleCall};
+use crate::collections::Kind;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::value::key_value::RAW_PARAMS;
 use crate::value::{Map, Value};
@@ -11,9 +12,11 @@ use crate::value::{Map, Value};
 const TAKE_ANY_KEY: [&str; 4] = ["set_fact", "add_host", "gather_facts", "service"];
 
 pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
-    let Some(name) = call.module.as_deref().filter(|name| !TAKE_ANY_KEY.contains(name)) else { return };
+    let Some(name) = call.module.as_deref().filter(|name| !TAKE_ANY_KEY.contains(name) && !name.contains('.')) else {
+        return;
+    };
     let Some(module) = module_runner::find(name) else { return };
-    let defaults = inherited.module_defaults.get(name);
+    let defaults = inherited.defaults_for(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
     for (key, value) in &call.args {
@@ -26,6 +29,13 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
         }
     }
     for problem in module.check_literal(&literal, &unknown) {
+        // The installed module takes over then.
+        if problem.is_refusal
+            && module.run.is_some()
+            && inherited.catalog.file(Kind::Module, &module.full_name()).is_some()
+        {
+            return;
+        }
         let place = problem.parameter.as_deref().and_then(|parameter| call.args.key_origin(parameter));
         if place.is_some() || is_complete {
             let warning = Diagnostic::new(problem.message).at(place.or(call.written.origin()));

@@ -6,9 +6,11 @@ mod inherited;
 pub mod keywords;
 mod literal_check;
 mod play;
+mod resolve;
 mod role;
 mod role_steps;
 mod steps;
+mod survey;
 mod tags;
 mod task;
 mod variables;
@@ -16,17 +18,20 @@ mod variables;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use action::{Action, Meta, ModuleCall, short_name};
+pub use action::{Action, Meta, ModuleCall};
 pub use files::Files;
 pub use inherited::Inherited;
 pub use play::Play;
+pub use resolve::{local_module, resolve, short_name};
 pub use role::Role;
 pub use role_steps::RoleRequest;
 pub use steps::{Block, Loaded, Loader, Step, TasksRequest};
+pub use survey::Survey;
 pub use tags::TagFilter;
 pub use task::{Loop, Task};
 pub use variables::PlayVars;
 
+use crate::collections::split_name;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::inventory::{Layer, Level};
@@ -64,7 +69,9 @@ impl Playbook {
     pub fn locate(name: &str, base: &Path, files: &Files) -> Result<PathBuf> {
         let path = paths::absolute(&base.join(paths::expand_home(name)));
         let in_collection = || {
-            let (collection, short) = files.collection_of(name, base)?;
+            let (collection, short) = split_name(name).filter(|_| !path.exists())?;
+            files.catalog().add_collections_beside(base);
+            let collection = &files.catalog().collection(collection)?.path;
             ["yml", "yaml"]
                 .into_iter()
                 .map(|ending| collection.join(format!("playbooks/{short}.{ending}")))
@@ -123,6 +130,7 @@ fn import_playbook(
     imports.chain.push(from.into());
     let folder = from.parent().unwrap_or(from);
     files.store.set_playbook_dir(folder);
+    files.catalog().add_playbook_folder(folder);
     let mut scope = Scope::new(&files.store);
     scope.push(Layer::new(Level::PlayVars, imports.vars.clone()));
     scope.push_command_line();

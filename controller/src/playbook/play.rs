@@ -38,9 +38,15 @@ impl Play {
         files.store.set_playbook_dir(dir);
         let own_vars = [keywords::vars(&entry)?, imports.vars.clone()].map(|vars| Layer::new(Level::PlayVars, vars));
         let mut loader = Loader::new(PlayVars::new(files, dir, own_vars.into(), keywords::list(&entry, "vars_files")));
-        let mut inherited = Inherited::default();
+        let mut inherited = Inherited::new(files.catalog());
+        inherited.is_survey = files.is_survey;
+        inherited.catalog.add_playbook_folder(dir);
+        inherited.collections.extend(inherited.catalog.collection_with_playbook(file));
         inherited.enter_file(file, dir);
-        inherited.absorb(&entry)?;
+        // The defaults may be for a module that one of the roles brings.
+        let mut early = entry.clone();
+        let module_defaults = Map::new().with("module_defaults", early.remove("module_defaults"));
+        inherited.absorb(&early)?;
 
         if entry.get("roles").is_some_and(|roles| roles.is_truthy() && roles.as_list().is_none()) {
             return Err(Diagnostic::parse("'roles' must be a list.")
@@ -51,10 +57,11 @@ impl Play {
         for item in entry.get("roles").and_then(Value::as_list).unwrap_or_default() {
             roles.push(loader.role(loader.usage(item, &inherited)?, &inherited, &[])?);
         }
+        inherited.absorb(&module_defaults).map_err(|error| error.at(entry.key_origin("module_defaults")))?;
         let public = !files.store.config().flag(&DEFAULT_PRIVATE_ROLE_VARS);
         roles.iter().for_each(|role| loader.play.add_role(role, public));
         imports.tags.iter().chain(entry.get("tags")).try_for_each(|tags| loader.add_tags(&mut inherited, tags))?;
-        let for_handlers = Arc::new(Inherited { in_handler: true, ..inherited.clone() });
+        let for_handlers = Arc::new(inherited.for_handlers());
         inherited.when.clone_from(&imports.when);
         let inherited = Arc::new(inherited);
 

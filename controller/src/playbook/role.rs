@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::files::{names_in, not_found};
 use super::keywords::{self, BELOW_PLAY, COMMON};
 use super::{Inherited, Loader};
+use crate::collections::{Collection, split_name};
 use crate::config::paths;
 use crate::config::settings::base::DEFAULT_ROLES_PATH;
 use crate::diagnostic::{Diagnostic, Origin, Result};
@@ -120,6 +121,9 @@ impl Loader {
                 .at(usage.origin)
                 .hint(format!("Role '{name}' depends on itself. Remove one of the dependencies.")));
         }
+        if collection.is_none() {
+            inherited.catalog.add_role_folder(&path);
+        }
         let meta_file = entry_point(&path, "meta", &Usage::default())?;
         let mut meta = meta_file.map(|file| self.play.files.load_mapping(&file)).transpose()?.unwrap_or_default();
         keywords::refuse_unknown(&meta, &[META_KEYS, &["name", "vars"]], "RoleMetadata")?;
@@ -168,13 +172,16 @@ impl Loader {
         let collections = dependent.map_or(&inherited.collections[..], |(_, collections)| collections);
         let full_names =
             std::iter::once(name.clone()).chain(collections.iter().map(|collection| format!("{collection}.{name}")));
-        for full_name in full_names {
-            let Some((folder, short)) = self.play.files.collection_of(&full_name, dir) else { continue };
-            let path = folder.join("roles").join(short.replace('.', "/"));
-            if path.is_dir() {
-                let collection = full_name[..full_name.len() - short.len() - 1].to_owned();
-                return Ok((full_name, Some(collection), path));
-            }
+        let catalog = &inherited.catalog;
+        let in_collection = |find: &dyn Fn(&str) -> Option<Arc<Collection>>| {
+            full_names.clone().find_map(|full_name| {
+                let (collection, short) = split_name(&full_name)?;
+                let path = find(collection)?.path.join("roles").join(short.replace('.', "/"));
+                path.is_dir().then(|| (full_name.clone(), Some(collection.to_owned()), path))
+            })
+        };
+        if let Some(found) = in_collection(&|name| catalog.configured_collection(name)) {
+            return Ok(found);
         }
         let sibling = dependent.and_then(|(path, _)| path.parent());
         let beside = dir.join("roles");
@@ -191,6 +198,9 @@ impl Loader {
         }
         if let Some(path) = Some(paths::resolve(name, Path::new(""))).filter(is_role) {
             return Ok((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), None, path));
+        }
+        if let Some(found) = in_collection(&|name| catalog.collection(name)) {
+            return Ok(found);
         }
         let searched: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
         Err(Diagnostic::new(format!("The role '{name}' was not found in: {}", searched.join(":")))

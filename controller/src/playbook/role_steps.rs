@@ -89,6 +89,9 @@ impl Loader {
         let mut inherited = self.below_include(include, &request.apply, item)?;
         inherited.collections.clone_from(&include.inherited.collections);
         self.loaded.steps = self.requested_role(request, request.public == Some(true), inherited)?;
+        if !include.inherited.is_survey {
+            include.inherited.catalog.refuse_unasked_plugins()?;
+        }
         Ok(self.loaded)
     }
 
@@ -116,7 +119,7 @@ impl Loader {
             steps.extend(self.role_steps(dependency, &inherited)?);
         }
         if let Some(file) = role.entry_point("handlers")? {
-            let handlers = self.file(&file, Inherited { in_handler: true, ..inherited.clone() })?;
+            let handlers = self.file(&file, inherited.for_handlers())?;
             self.add_handlers(&handlers);
         }
         let mut own = self.role_validation(role, &inherited)?;

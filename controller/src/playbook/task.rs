@@ -51,7 +51,7 @@ impl Task {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             name: name.map(|name| name.as_text().cloned().unwrap_or_else(|| name.to_string().into())),
             origin: entry.keys().find_map(Value::origin),
-            repetition: Loop::parse(&entry)?,
+            repetition: Loop::parse(&entry, &inherited)?,
             register: parse_register(&entry)
                 .map_err(|error| error.with_kind(Kind::Parse).at(entry.key_origin("register")))?,
             written_action: call.written.clone(),
@@ -105,7 +105,7 @@ impl Task {
 }
 
 impl Loop {
-    fn parse(entry: &Map) -> Result<Option<Self>> {
+    fn parse(entry: &Map, inherited: &Inherited) -> Result<Option<Self>> {
         let is_loop = |(key, value): &(&str, &Value)| key.starts_with("with_") || (*key == "loop" && !value.is_none());
         let mut loops = entry.named().filter(is_loop);
         let control = match entry.get("loop_control") {
@@ -124,7 +124,8 @@ impl Loop {
             let error = Diagnostic::new(format!("duplicate loop in task: {second}")).at(entry.key_origin(second));
             return Err(error.hint("Keep one. The product filter combines two lists."));
         }
-        if lookup.is_some_and(|name| !has_lookup(name) && !name.contains('.')) {
+        let may_exist = |name: &str| has_lookup(name) || name.contains('.') || inherited.catalog.may_have_lookup(name);
+        if lookup.is_some_and(|name| !may_exist(name)) && !inherited.is_survey {
             let known = crate::template::lookup_names().into_iter().map(|name| format!("with_{name}"));
             let error = Diagnostic::parse(format!("'{key}' is not a valid attribute for a Task")).at(origin);
             return Err(error.suggest(key, known).hint("What follows 'with_' must name a lookup."));

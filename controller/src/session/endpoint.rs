@@ -120,6 +120,11 @@ impl Endpoint {
         &self.connection_name
     }
 
+    /// Its name in the inventory.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
     pub fn is_local(&self) -> bool {
         *self.route == Route::Local
     }

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::ExternalPlugins;
 use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
+use super::{ExternalPlugins, PluginKind};
+use crate::collections::Catalog;
 use crate::config::Config;
 use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -17,6 +18,7 @@ use crate::vault::Vault;
 pub struct Environment {
     pub config: Config,
     pub vault: Vault,
+    pub catalog: Arc<Catalog>,
     external: OnceLock<Arc<dyn ExternalPlugins>>,
     /// One table for each `Form`.
     inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
@@ -31,6 +33,7 @@ struct CompiledFile {
 impl Environment {
     pub fn new(config: Config, vault: Vault) -> Arc<Self> {
         Arc::new(Self {
+            catalog: Catalog::new(&config).into(),
             config,
             vault,
             external: OnceLock::new(),
@@ -62,6 +65,15 @@ impl Environment {
         Ok(template)
     }
 
+    /// The plugins that a template or a bare expression names. One that does not compile names none.
+    pub fn plugins_in_text(&self, text: &Text, is_expression: bool) -> Vec<(PluginKind, String)> {
+        named_plugins(self.compile(text, if is_expression { Form::Expression } else { Form::Template }))
+    }
+
+    pub fn plugins_in_file(&self, path: &Path) -> Vec<(PluginKind, String)> {
+        named_plugins(self.compile_file(path, Role::Main, &Syntax::default()))
+    }
+
     /// The file is read each time, since a task may have changed it, and compiled only if it differs.
     pub(super) fn compile_file(&self, path: &Path, role: Role, syntax: &Syntax) -> Result<Arc<Template>> {
         let (content, encrypted) = self.vault.read_file(path)?;
@@ -80,4 +92,8 @@ impl Environment {
         self.files.write().insert(key, CompiledFile { content, template: template.clone() });
         Ok(template)
     }
+}
+
+fn named_plugins(template: Result<Arc<Template>>) -> Vec<(PluginKind, String)> {
+    template.iter().flat_map(|template| &template.uses).map(|(kind, name)| (*kind, name.to_string())).collect()
 }

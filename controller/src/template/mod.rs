@@ -24,7 +24,7 @@ mod tracking;
 pub use environment::Environment;
 pub use file::FileOptions;
 pub use lookups::{has_lookup, lookup_names};
-pub use plugins::{ExternalPlugins, PluginKind, filter_names, test_names};
+pub use plugins::{ExternalPlugins, PluginKind, filter_names, native_name, test_names};
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
 pub use templar::Templar;

@@ -11,16 +11,26 @@ use crate::value::{Map, Value};
 
 pub const BUILTIN: &str = "ansible.builtin";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PluginKind {
     Filter,
     Test,
     Lookup,
 }
 
-/// Supplies the filters, tests and lookups that are not built in. It is asked only about names that errand lacks.
+/// Supplies the filters, tests and lookups that are not built in.
 pub trait ExternalPlugins: Send + Sync {
     fn provides(&self, kind: PluginKind, name: &str) -> bool;
+
+    /// Why it does not provide this one, if that is more than that nobody has it.
+    fn obstacle(&self, _kind: PluginKind, _name: &str) -> Option<Diagnostic> {
+        None
+    }
+
+    /// Whether it has one that takes the place of errand's own.
+    fn overrides(&self, _kind: PluginKind, _name: &str) -> bool {
+        false
+    }
 
     /// The arguments are plain data, with a filter's or test's input first. A lookup returns a list.
     fn call(&self, kind: PluginKind, name: &str, positional: &[Value], named: &Map, templar: &Templar)
@@ -109,6 +119,14 @@ pub fn find(kind: PluginKind, name: &str) -> Option<Plugin> {
     registry(kind).get(short)?.iter().find(|(family, _)| matches(family)).map(|(_, plugin)| *plugin)
 }
 
+/// The full name of the plugin that errand has under this name.
+pub fn native_name(kind: PluginKind, name: &str) -> Option<String> {
+    match kind {
+        PluginKind::Lookup => super::lookups::full_name(name),
+        _ => find(kind, name).map(|plugin| plugin.full_name()),
+    }
+}
+
 fn full_names(kind: PluginKind) -> Vec<String> {
     let mut names: Vec<_> = registry(kind).values().flatten().map(|(_, plugin)| plugin.full_name()).collect();
     names.sort();
@@ -139,7 +157,18 @@ pub fn external<'a>(templar: &'a Templar, kind: PluginKind, name: &str) -> Optio
     templar.environment().external_plugins().filter(|plugins| plugins.provides(kind, name))
 }
 
-pub fn unknown(kind: PluginKind, name: &str) -> Diagnostic {
+pub fn is_overridden(templar: &Templar, kind: PluginKind, name: &str) -> bool {
+    templar.environment().external_plugins().is_some_and(|plugins| plugins.overrides(kind, name))
+}
+
+pub fn obstacle(templar: &Templar, kind: PluginKind, name: &str) -> Option<Diagnostic> {
+    templar.environment().external_plugins()?.obstacle(kind, name)
+}
+
+pub fn unknown(templar: &Templar, kind: PluginKind, name: &str) -> Diagnostic {
+    if let Some(obstacle) = obstacle(templar, kind, name) {
+        return obstacle.context(format!("No {} named '{name}'", kind.noun()));
+    }
     let error = Diagnostic::new(format!("No {} named '{name}'.", kind.noun()));
     let short = name.rsplit('.').next().unwrap_or(name);
     match registry(kind).get(short).and_then(|found| found.first()) {
@@ -150,10 +179,10 @@ pub fn unknown(kind: PluginKind, name: &str) -> Diagnostic {
 
 /// Calls a filter or test that is named at run time, or is not built in.
 pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) -> Result<Value> {
-    if let Some(plugin) = find(kind, name) {
+    if let Some(plugin) = find(kind, name).filter(|_| !is_overridden(call.templar, kind, name)) {
         return plugin.call(kind, input, call);
     }
-    let plugins = external(call.templar, kind, name).ok_or_else(|| unknown(kind, name))?;
+    let plugins = external(call.templar, kind, name).ok_or_else(|| unknown(call.templar, kind, name))?;
     tracking::note_impure();
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {

@@ -14,6 +14,8 @@ pub struct Problem {
     pub parameter: Option<String>,
     pub message: String,
     pub hint: Option<String>,
+    /// The option is Ansible's, and errand does not support it.
+    pub is_refusal: bool,
 }
 
 impl From<Problem> for Failure {
@@ -143,7 +145,12 @@ impl Validator<'_> {
             message += &format!(" found in {}", level.parents.join(" -> "));
         }
         let parameter = level.parents.first().copied().or(name.map(|name| level.spelling(name)));
-        self.findings.problems.push(Problem { parameter: parameter.map(str::to_owned), message, hint });
+        self.findings.problems.push(Problem {
+            parameter: parameter.map(str::to_owned),
+            message,
+            hint,
+            is_refusal: false,
+        });
     }
 
     fn resolve_aliases(&mut self, options: &[&'static Opt], level: &mut Level) {
@@ -187,6 +194,7 @@ impl Validator<'_> {
                 names.join(", ")
             ),
             hint: (!hints.is_empty()).then(|| hints.join(" ")),
+            is_refusal: false,
         });
     }
 
@@ -238,6 +246,7 @@ impl Validator<'_> {
         {
             let message = format!("errand does not support the option '{name}' of {}: {reason}", self.module);
             self.report(level, Some(name), message, Some(format!("Remove `{name}` from the task.")));
+            self.findings.problems.last_mut().into_iter().for_each(|problem| problem.is_refusal = true);
         }
         if let Kind::Mode = option.kind {
             self.findings.warnings.extend(mode::decimal_warning(name, value));

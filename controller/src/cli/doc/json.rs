@@ -6,8 +6,11 @@ use protocol::{Json, JsonMap};
 
 use super::{paragraphs, summary};
 
+/// What the description of a refused option starts with.
+pub const REFUSAL: &str = "Not supported: ";
+
 /// The options that an author can use, by name. The free text is called `free_form`, as in Ansible.
-pub fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
+fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
     let named = |option: &'static Opt| (if option.name == "_raw_params" { "free_form" } else { option.name }, option);
     let mut options: Vec<_> =
         spec.options().into_iter().map(named).filter(|(name, _)| !name.starts_with('_')).collect();
@@ -15,12 +18,12 @@ pub fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
     options
 }
 
-pub fn option_text(option: &Opt) -> Vec<String> {
-    option.refusal.map_or_else(|| paragraphs(option.doc), |reason| vec![format!("Not supported: {reason}")])
+fn option_text(option: &Opt) -> Vec<String> {
+    option.refusal.map_or_else(|| paragraphs(option.doc), |reason| vec![format!("{REFUSAL}{reason}")])
 }
 
 /// How far check mode and diff mode are supported.
-pub fn support(module: &Module) -> [(&'static str, &'static str); 2] {
+fn support(module: &Module) -> [(&'static str, &'static str); 2] {
     let level = |full, partial| match (module.has(full), partial) {
         (true, _) => "full",
         (_, true) => "partial",

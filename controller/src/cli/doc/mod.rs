@@ -3,11 +3,17 @@
 mod json;
 mod page;
 
+use std::path::PathBuf;
+
 use clap::Args;
 use module_runner::{Module, controller_only};
 
+use super::content::ModulePath;
 use super::{Setup, Status, bad_options};
+use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::playbook::short_name;
+use crate::python::documentation;
 use crate::report::Tone;
 use crate::value::{JsonStyle, Map, Value};
 
@@ -27,23 +33,53 @@ pub struct Flags {
     /// The kind of plugin
     #[arg(short = 't', long = "type", value_parser = ["module"], default_value = "module")]
     kind: String,
+    /// Also look in this folder's library and collections
+    #[arg(long, value_name = "DIR")]
+    playbook_dir: Option<PathBuf>,
+    #[command(flatten)]
+    modules: ModulePath,
 }
 
-pub fn run(flags: &Flags, setup: &Setup) -> Result<Status> {
-    let modules = if flags.list { listed(&flags.names) } else { named(&flags.names, &flags.kind)? };
+struct Page {
+    /// What a task calls the module.
+    name: String,
+    /// With its collection, if it has one.
+    full_name: String,
+    content: Value,
+}
+
+impl Page {
+    fn native(module: &Module) -> Self {
+        Self { name: module.name.into(), full_name: module.full_name(), content: json::describe(module).into() }
+    }
+
+    fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
+        let name = full_name.strip_prefix("ansible.legacy.").unwrap_or(full_name).to_owned();
+        let content = documentation(catalog, &catalog.file(Kind::Module, full_name)?);
+        Some(content.map(|content| Self { full_name: name.clone(), name, content: content.into() }))
+    }
+}
+
+pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+    flags.modules.apply(&mut setup.config);
+    let catalog = Catalog::new(&setup.config);
+    super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &setup.config)
+        .inspect(|it| catalog.add_playbook_folder(it));
+    let pages =
+        if flags.list { listed_pages(&catalog, &flags.names) } else { named(&catalog, &flags.names, &flags.kind)? };
     let text = if flags.json {
         let describe =
-            |module: &Module| if flags.list { summary(module).into() } else { json::describe(module).into() };
-        let pages: Map =
-            modules.iter().map(|module| -> (String, Value) { (module.full_name(), describe(module)) }).collect();
+            |page: &Page| if flags.list { page::summary(&page.content).into() } else { page.content.clone() };
+        let pages: Map = pages.iter().map(|page| (&page.full_name, describe(page))).collect();
         Value::from(pages).json_text(&JsonStyle::BLOCK)
-    } else if flags.list {
-        let width = modules.iter().map(|module| module.full_name().len()).max().unwrap_or(0);
-        let lines = modules.iter().map(|module| format!("{:width$} {}", module.full_name(), summary(module)));
-        lines.collect::<Vec<_>>().join("\n")
     } else {
-        let render = if flags.snippet { page::snippet } else { page::page };
-        modules.into_iter().map(render).collect::<Vec<_>>().join("\n")
+        let width = pages.iter().map(|page| page.full_name.len()).max().unwrap_or(0);
+        let render = |page: &Page| match () {
+            () if flags.list => format!("{:width$} {}", page.full_name, page::summary(&page.content)),
+            () if flags.snippet => page::snippet(&page.name, &page.content),
+            () => page::page(&page.full_name, &page.content),
+        };
+        pages.iter().map(render).collect::<Vec<_>>().join("\n")
     };
     setup.screen.say(Tone::Plain, text.trim_end());
     Ok(0)
@@ -61,15 +97,48 @@ fn listed(collections: &[String]) -> Vec<&'static Module> {
     modules
 }
 
-fn named(names: &[String], kind: &str) -> Result<Vec<&'static Module>> {
+/// The native modules and the user's own. An installed collection's others are listed only when it is named.
+fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
+    let mut pages: Vec<Page> = listed(collections).into_iter().map(Page::native).collect();
+    let mut foreign = Vec::new();
+    if collections.is_empty() || collections.iter().any(|name| name == LEGACY) {
+        foreign.extend(catalog.local_plugins(Kind::Module).keys().map(|name| format!("{LEGACY}.{name}")));
+    }
+    for collection in collections.iter().filter(|name| *name != BUILTIN).filter_map(|name| catalog.collection(name)) {
+        let full_names = collection.plugins(Kind::Module).into_keys().map(|name| format!("{}.{name}", collection.name));
+        foreign.extend(full_names.filter(|name| module_runner::find(name).is_none() && !name.contains("._")));
+    }
+    let undocumented = |name: &String| {
+        let content = Map::new().with("doc", Map::new().with("short_description", "UNDOCUMENTED")).into();
+        Page { name: name.clone(), full_name: short_name(name).into(), content }
+    };
+    pages.extend(
+        foreign
+            .iter()
+            .map(|name| Page::foreign(catalog, name).and_then(Result::ok).unwrap_or_else(|| undocumented(name))),
+    );
+    pages.sort_by(|left, right| left.full_name.cmp(&right.full_name));
+    pages
+}
+
+fn named(catalog: &Catalog, names: &[String], kind: &str) -> Result<Vec<Page>> {
     if names.is_empty() {
         return Err(bad_options(format!("Name a {kind} to describe.")).hint("`errand doc --list` shows them all."));
     }
     let find = |name: &String| {
-        let short = name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
-        let found = module_runner::find(name).or_else(|| all().find(|module| module.name == short));
-        found.ok_or_else(|| {
-            Diagnostic::new(format!("errand has no {kind} '{name}'.")).suggest(short, all().map(|module| module.name))
+        let short = short_name(name);
+        let native =
+            |name: &str| module_runner::find(name).or_else(|| all().find(|module| module.name == short_name(name)));
+        if let Some(page) = Page::foreign(catalog, &format!("{LEGACY}.{}", name.trim_start_matches("ansible.legacy.")))
+        {
+            return page;
+        }
+        let full_name = if split_name(short).is_some() { short.into() } else { format!("{BUILTIN}.{short}") };
+        let full_name = catalog.follow(Kind::Module, &full_name, |name| native(name).is_some())?;
+        let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(catalog, &full_name));
+        found.unwrap_or_else(|| {
+            Err(Diagnostic::new(format!("errand has no {kind} '{name}'."))
+                .suggest(short, all().map(|module| module.name)))
         })
     };
     names.iter().map(find).collect()
@@ -92,11 +161,16 @@ mod tests {
     #[test]
     fn every_page_is_complete_and_its_examples_are_yaml() {
         for module in all() {
-            assert!(!summary(module).is_empty() && page::page(module).contains("EXAMPLES"), "{}", module.name);
+            let content = Page::native(module).content;
+            assert!(
+                !summary(module).is_empty() && page::page(module.name, &content).contains("EXAMPLES"),
+                "{}",
+                module.name
+            );
             let examples =
                 crate::yaml::parse_data(module.examples).unwrap_or_else(|error| panic!("{}: {error}", module.name));
             assert!(examples.as_list().is_some_and(|tasks| !tasks.is_empty()), "{}", module.name);
-            assert!(crate::yaml::parse_data(&page::snippet(module)).is_ok(), "{}", module.name);
+            assert!(crate::yaml::parse_data(&page::snippet(module.name, &content)).is_ok(), "{}", module.name);
         }
     }
 

@@ -4,12 +4,13 @@ pub mod base;
 pub mod connection;
 pub mod module;
 pub mod output;
+pub mod plugins;
 pub mod template;
 
 use super::Setting;
 
 pub fn all() -> impl Iterator<Item = &'static &'static Setting> {
-    [base::ALL, connection::ALL, module::ALL, output::ALL, template::ALL].into_iter().flatten()
+    [base::ALL, connection::ALL, module::ALL, output::ALL, plugins::ALL, template::ALL].into_iter().flatten()
 }
 
 #[cfg(test)]

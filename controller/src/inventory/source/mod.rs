@@ -21,6 +21,8 @@ use crate::template::Environment;
 use crate::value::{Map, Value};
 use crate::yaml;
 
+const INSTEAD_OF_A_PLUGIN: &str =
+    "Use an inventory script, such as one that runs 'ansible-inventory --list' on this file.";
 const MAX_FOLDER_DEPTH: usize = 32;
 
 /// What to read, and what `constructed` may see besides.
@@ -76,10 +78,15 @@ fn safe_group_name(name: &str) -> String {
 /// A source that cannot be read is left out with a warning, unless the settings make that an error.
 pub fn load(sources: &Sources) -> Result<Inventory> {
     let mut inventory = Inventory::default();
-    let mut any_read = false;
+    let (mut any_read, mut left_out) = (false, Vec::new());
     for name in sources.names {
-        any_read |= read_source(&mut inventory, name, sources, 0)?;
+        any_read |= read_source(&mut inventory, name, sources, &mut left_out, 0)?;
     }
+    // A run that has no hosts without a Python plugin must not pass for one that had nothing to do.
+    if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
+        return Err(error.clone());
+    }
+    left_out.into_iter().for_each(warn);
     inventory.current_source = None;
     inventory.reconcile()?;
     let nothing = |message: &str| Diagnostic::new(message).hint("Name an inventory with -i.");
@@ -91,13 +98,19 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     Ok(inventory)
 }
 
-fn read_source(inventory: &mut Inventory, name: &str, sources: &Sources, depth: usize) -> Result<bool> {
+fn read_source(
+    inventory: &mut Inventory,
+    name: &str,
+    sources: &Sources,
+    left_out: &mut Vec<Diagnostic>,
+    depth: usize,
+) -> Result<bool> {
     let path = Path::new(name);
     if path.is_dir() && depth < MAX_FOLDER_DEPTH {
         let mut any_read = false;
         for entry in list(path)? {
             if !is_ignored(&entry.file_name().unwrap_or_default().to_string_lossy(), sources.config())? {
-                any_read |= read_source(inventory, &entry.to_string_lossy(), sources, depth + 1)?;
+                any_read |= read_source(inventory, &entry.to_string_lossy(), sources, left_out, depth + 1)?;
             }
         }
         return Ok(any_read);
@@ -119,7 +132,7 @@ fn read_source(inventory: &mut Inventory, name: &str, sources: &Sources, depth: 
             return Err(error.with_kind(crate::diagnostic::Kind::General));
         }
         Err(error) => {
-            warn(error);
+            left_out.push(error);
             return Ok(false);
         }
     }
@@ -217,7 +230,7 @@ fn read_plugin_file(inventory: &mut Inventory, data: &Map, sources: &Sources) ->
         "constructed" => Err(disabled("constructed")),
         other => Err(Diagnostic::new(format!("the inventory plugin '{other}' is not supported"))
             .at(data.key_origin("plugin"))
-            .hint("Use an inventory script, such as one that runs 'ansible-inventory --list' on this file.")),
+            .hint(INSTEAD_OF_A_PLUGIN)),
     }
 }
 

@@ -107,7 +107,7 @@ impl Renderer<'_> {
         }
         match template.needs.iter().find(|(kind, name, _)| plugins::external(self.templar, *kind, name).is_none()) {
             Some((kind, name, place)) => {
-                Err(plugins::unknown(*kind, name).at(*place).context("Syntax error in template"))
+                Err(plugins::unknown(self.templar, *kind, name).at(*place).context("Syntax error in template"))
             }
             None => Ok(()),
         }

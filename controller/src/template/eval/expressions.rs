@@ -136,7 +136,8 @@ impl<'a> Renderer<'a> {
 
     fn apply(&mut self, application: &Application) -> Result<Value> {
         let (input, call) = (self.evaluate(&application.input)?, self.arguments(&application.args)?);
-        match &application.plugin {
+        match application.plugin.filter(|_| !plugins::is_overridden(self.templar, application.kind, &application.name))
+        {
             Some(plugin) => plugin.call(application.kind, input, call),
             None => plugins::call_by_name(application.kind, &application.name, input, call),
         }

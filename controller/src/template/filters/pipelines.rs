@@ -69,7 +69,7 @@ fn named_function<'a>(kind: PluginKind, call: &mut Call<'a>) -> Result<impl Fn(&
     let name = data::text(&call.positional.remove(0))?;
     let rest =
         Call { positional: call.take_positional(), named: std::mem::take(&mut call.named), templar: call.templar };
-    let plugin = plugins::find(kind, &name);
+    let plugin = plugins::find(kind, &name).filter(|_| !plugins::is_overridden(call.templar, kind, &name));
     Ok(move |item: &Value| match &plugin {
         Some(plugin) => plugin.call(kind, item.clone(), rest.clone()),
         None => plugins::call_by_name(kind, &name, item.clone(), rest.clone()),

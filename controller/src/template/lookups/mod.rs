@@ -72,10 +72,20 @@ const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[
 ];
 
 fn find(name: &str) -> Option<&'static Lookup> {
+    find_with_collection(name).map(|(_, lookup)| lookup)
+}
+
+pub(super) fn full_name(name: &str) -> Option<String> {
+    find_with_collection(name).map(|(collection, lookup)| format!("{collection}.{}", lookup.name))
+}
+
+fn find_with_collection(name: &str) -> Option<(&'static str, &'static Lookup)> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
     let families =
         FAMILIES.iter().filter(|(collection, aliases, _)| *collection == prefix || aliases.contains(&prefix));
-    families.flat_map(|(.., lookups)| *lookups).find(|lookup| lookup.name == short)
+    families
+        .into_iter()
+        .find_map(|(collection, _, lookups)| Some((*collection, lookups.iter().find(|it| it.name == short)?)))
 }
 
 /// Whether this lookup is built in.
@@ -95,28 +105,33 @@ fn check_exists(templar: &Templar, name: &str) -> Result<()> {
     if has_lookup(name) || plugins::external(templar, PluginKind::Lookup, name).is_some() {
         return Ok(());
     }
+    if let Some(obstacle) = plugins::obstacle(templar, PluginKind::Lookup, name) {
+        return Err(obstacle.context(format!("The lookup plugin '{name}' was not found")));
+    }
     let known = FAMILIES.iter().flat_map(|(.., lookups)| *lookups).map(|lookup| lookup.name);
     Err(Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known))
 }
 
 fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
-    let lookup = find(name);
+    let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
     if !lookup.is_some_and(|lookup| lookup.is_pure) {
         tracking::note_impure();
     }
     // `default=undef()` is how a missing value is made an error.
     let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
     call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
-    let found = match (lookup, plugins::external(call.templar, PluginKind::Lookup, name)) {
-        (Some(lookup), _) => (lookup.run)(call)?,
-        (None, Some(plugins)) => {
-            call.settle()?;
-            let named = call.take_named();
-            data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?.to_vec()
-        }
-        (None, None) => Vec::new(),
-    };
+    let found =
+        match (lookup, lookup.is_none().then(|| plugins::external(call.templar, PluginKind::Lookup, name)).flatten()) {
+            (Some(lookup), _) => (lookup.run)(call)?,
+            (None, Some(plugins)) => {
+                call.settle()?;
+                let named = call.take_named();
+                data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?
+                    .to_vec()
+            }
+            (None, None) => Vec::new(),
+        };
     // Ansible passes over these in silence, so roles in use have them.
     for (option, _) in &call.named {
         warn(Diagnostic::new(format!("The lookup '{name}' has no option '{option}'. It has no effect.")));

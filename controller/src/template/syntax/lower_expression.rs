@@ -169,13 +169,28 @@ impl Lowering<'_> {
         if plugin.is_none() && !self.is_optional {
             self.template.needs.push((kind, name.as_str().into(), place));
         }
+        self.template.uses.push((kind, name.as_str().into()));
+        match name.rsplit('.').next() {
+            Some("map") => self.note_named(PluginKind::Filter, args.first()),
+            Some("select" | "reject") => self.note_named(PluginKind::Test, args.first()),
+            Some("selectattr" | "rejectattr") => self.note_named(PluginKind::Test, args.get(1)),
+            _ => {}
+        }
         let input = input.map_or(Ok(Expr { node: Node::Captured, place }), |input| self.expression(input))?;
         Ok(Node::Apply(Box::new(Application { kind, name: name.into(), plugin, input, args: self.arguments(args)? })))
+    }
+
+    /// Notes the plugin that a literal argument names.
+    fn note_named(&mut self, kind: PluginKind, argument: Option<&ast::CallArg>) {
+        if let Some(ast::CallArg::Pos(ast::Expr::Const(constant))) = argument {
+            self.template.uses.extend(constant.value.as_str().map(|name| (kind, name.into())));
+        }
     }
 
     pub fn call(&mut self, call: &ast::Call) -> Result<Node> {
         let callee = self.boxed(&call.expr)?;
         let is_lookup = matches!(&callee.node, Node::Variable(name) if matches!(&**name, "lookup" | "query" | "q"));
+        self.note_named(PluginKind::Lookup, call.args.first().filter(|_| is_lookup));
         let terms = call.args.iter().take_while(|arg| is_lookup && matches!(arg, ast::CallArg::Pos(_))).count();
         let outer = std::mem::replace(&mut self.trusts_literals, true);
         let args = self.arguments(&call.args[..terms]);

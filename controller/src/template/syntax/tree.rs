@@ -24,6 +24,8 @@ pub struct Template {
     pub may_mutate: bool,
     /// Filters and tests that are not built in, and must exist even if they are never reached.
     pub needs: Vec<(PluginKind, Name, Place)>,
+    /// Every filter, test and lookup that it names.
+    pub uses: Vec<(PluginKind, Name)>,
     pub is_secret: bool,
 }
 

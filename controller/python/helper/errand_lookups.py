@@ -1,0 +1,173 @@
+"""What a plugin sees of the run: variables, templates and files. The controller has them, and is asked for each."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+from errand_channel import ask
+
+_REMOVED = object()
+
+
+class HostVars(Mapping):  # type: ignore[type-arg]
+    """All hosts' variables, or those of one. Each is rendered when it is read."""
+
+    def __init__(self, host: str | None = None) -> None:
+        self._scope = {"errand_host": host}
+        self._path = "hostvars" if host is None else "hostvars[errand_host]"
+
+    def __contains__(self, key: object) -> bool:
+        return bool(ask("expression", f"errand_key in {self._path}", {**self._scope, "errand_key": key}))
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        if self._scope["errand_host"] is None:
+            return HostVars(key)
+        return ask("expression", f"{self._path}[errand_key]", {**self._scope, "errand_key": key})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(ask("expression", f"{self._path} | list", self._scope))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Variables(MutableMapping):  # type: ignore[type-arg]
+    """A task's variables, rendered. What a plugin sets stays in this object."""
+
+    def __init__(self, own: Mapping[str, Any] | None = None) -> None:
+        self.own = dict(own or {})
+
+    def __contains__(self, name: object) -> bool:
+        return self.own[str(name)] is not _REMOVED if name in self.own else bool(ask("has_variable", str(name)))
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        if name in self.own:
+            return self.own[name]
+        if name == "vars":
+            return Variables()
+        return HostVars() if name == "hostvars" else ask("variable", name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.own[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        self.own[name] = _REMOVED
+
+    def __iter__(self) -> Iterator[str]:
+        names = dict.fromkeys([*ask("variable_names"), *self.own])
+        return (name for name in names if self.own.get(name) is not _REMOVED)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def copy(self) -> Variables:
+        return Variables(self.own)
+
+    def __deepcopy__(self, memo: object) -> Variables:
+        return self.copy()
+
+    def resolve(self, name: str) -> Any:
+        """As on Jinja's context, which this stands in for."""
+        return self.get(name)
+
+    def get_all(self) -> Variables:
+        return self
+
+
+def _is_trusted(text: str) -> bool:
+    """Only text that a plugin vouches for is rendered: anything else may have come from a host."""
+    check = getattr(importlib.import_module("ansible.template"), "is_trusted_as_template", None)
+    return bool(check and check(text))
+
+
+class Templar:
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.available_variables = variables
+
+    @property
+    def _available_variables(self) -> Mapping[str, Any]:
+        return self.available_variables
+
+    def _own(self) -> dict[str, Any]:
+        variables = self.available_variables
+        own = variables.own if isinstance(variables, Variables) else variables
+        return {name: value for name, value in own.items() if value is not _REMOVED}
+
+    def template(self, variable: Any, **_: Any) -> Any:
+        if isinstance(variable, str):
+            return ask("template", variable, self._own()) if _is_trusted(variable) else variable
+        if isinstance(variable, dict):
+            return {key: self.template(item) for key, item in variable.items()}
+        return [self.template(item) for item in variable] if isinstance(variable, list) else variable
+
+    def evaluate_expression(self, expression: str, **_: Any) -> Any:
+        if not _is_trusted(expression):
+            raise ValueError("Encountered untrusted template or expression.")
+        return ask("expression", expression, self._own())
+
+    def is_template(self, data: Any) -> bool:
+        return isinstance(data, str) and _is_trusted(data) and any(mark in data for mark in ("{{", "{%", "{#"))
+
+    def copy_with_new_env(self, available_variables: Mapping[str, Any] | None = None, **_: Any) -> Templar:
+        return Templar(self.available_variables if available_variables is None else available_variables)
+
+    @contextlib.contextmanager
+    def set_temporary_context(self, available_variables: Mapping[str, Any] | None = None, **_: Any) -> Iterator[None]:
+        before = self.available_variables
+        self.available_variables = before if available_variables is None else available_variables
+        try:
+            yield
+        finally:
+            self.available_variables = before
+
+
+class Loader:
+    """Reads files through the controller, which has the vault's passwords."""
+
+    def get_basedir(self) -> str:
+        return str(Variables().get("playbook_dir") or os.getcwd())
+
+    def path_dwim(self, given: str) -> str:
+        return os.path.abspath(os.path.join(self.get_basedir(), os.path.expanduser(given)))
+
+    def path_dwim_relative(self, path: str, dirname: str, source: str, is_role: bool = False) -> str:
+        source = os.path.expanduser(source)
+        folders = [os.path.join(path, dirname), path, self.path_dwim(dirname), self.get_basedir()]
+        candidates = [os.path.abspath(os.path.join(folder, source)) for folder in folders]
+        return next(filter(os.path.exists, candidates), candidates[-1])
+
+    def path_dwim_relative_stack(self, paths: object, dirname: str, source: str, is_role: bool = False) -> str:
+        found = ask("find_file", source, dirname)
+        if found is None:
+            errors = importlib.import_module("ansible.errors")
+            raise errors.AnsibleFileNotFound(f"Could not find or access '{source}'")
+        return str(found)
+
+    def path_exists(self, path: str) -> bool:
+        return os.path.exists(self.path_dwim(path))
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(self.path_dwim(path))
+
+    def is_directory(self, path: str) -> bool:
+        return os.path.isdir(self.path_dwim(path))
+
+    def _get_file_contents(self, file_name: str) -> tuple[bytes, bool]:
+        return ask("read_file", self.path_dwim(file_name)), False
+
+    def get_text_file_contents(self, file_name: str, encoding: str | None = None) -> str:
+        return self._get_file_contents(file_name)[0].decode(encoding or "utf-8", "surrogateescape")
+
+    def load(self, data: str, **_: Any) -> Any:
+        return ask("yaml", data)
+
+    def load_from_file(self, file_name: str, **_: Any) -> Any:
+        return self.load(self.get_text_file_contents(file_name))

@@ -1,0 +1,70 @@
+//! One installed collection: its files and its `meta/runtime.yml`.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::{BUILTIN, Kind, Listing, listing};
+use crate::diagnostic::Result;
+use crate::value::Value;
+use crate::vault::Vault;
+use crate::yaml;
+
+pub struct Collection {
+    pub name: String,
+    pub path: PathBuf,
+    runtime: OnceLock<Result<Value>>,
+}
+
+impl Collection {
+    pub(super) fn find(name: &str, roots: &[PathBuf]) -> Option<Self> {
+        let (namespace, collection) = name.split_once('.').filter(|_| !name.contains('/'))?;
+        let path = roots.iter().map(|root| root.join(namespace).join(collection)).find(|path| path.is_dir())?;
+        Some(Self { name: name.into(), path, runtime: OnceLock::new() })
+    }
+
+    /// `package` is the `ansible` folder of an ansible-core installation.
+    pub(super) fn core(package: &Path) -> Self {
+        Self { name: BUILTIN.into(), path: package.into(), runtime: OnceLock::new() }
+    }
+
+    pub fn folder(&self, kind: Kind) -> PathBuf {
+        let is_at_top = self.name == BUILTIN && matches!(kind, Kind::Module | Kind::ModuleUtils);
+        self.path.join(if is_at_top { "" } else { "plugins" }).join(kind.folder_in_collection())
+    }
+
+    /// Dots in `name` stand for folders.
+    pub fn file(&self, kind: Kind, name: &str) -> Option<PathBuf> {
+        let path = self.folder(kind).join(name.replace('.', "/"));
+        Some(path.with_extension("py")).filter(|python| python.is_file()).or_else(|| {
+            let mut beside = Listing::new();
+            listing::add(&mut beside, kind, path.parent()?, 0);
+            beside.swap_remove(path.file_name()?.to_str()?)
+        })
+    }
+
+    /// The plugins at the top of a kind's folder.
+    pub fn plugins(&self, kind: Kind) -> Listing {
+        let mut found = Listing::new();
+        listing::add(&mut found, kind, &self.folder(kind), 0);
+        found
+    }
+
+    pub(super) fn runtime(&self) -> Result<&Value> {
+        let read = || {
+            let name = if self.name == BUILTIN { "config/ansible_builtin_runtime.yml" } else { "meta/runtime.yml" };
+            let path = self.path.join(name);
+            if path.is_file() { yaml::load_file(&path, &Vault::default()) } else { Ok(Value::None) }
+        };
+        self.runtime.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// What the routing table says about a plugin.
+    pub fn route(&self, kind: Kind, name: &str) -> Result<Option<&Value>> {
+        Ok(self.runtime()?.get("plugin_routing").and_then(|kinds| kinds.get(kind.folder_in_collection())?.get(name)))
+    }
+
+    /// Whether it has the plugin, or knows where that went.
+    pub fn knows(&self, kind: Kind, name: &str) -> Result<bool> {
+        Ok(self.file(kind, name).is_some() || self.route(kind, name)?.is_some())
+    }
+}

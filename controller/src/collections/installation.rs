@@ -1,0 +1,68 @@
+//! Finds the controller's Python, and the ansible-core that is installed in it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::config::settings::plugins::ANSIBLE_CORE_PYTHON;
+use crate::config::{Config, paths};
+use crate::diagnostic::{Diagnostic, warn};
+
+/// The working folder is left out: projects often have an `ansible` folder of their own.
+const PRINT_IMPORT_PATH: &str = "import sys; print('\\n'.join(path for path in sys.path if path))";
+
+pub struct Installation {
+    pub python: PathBuf,
+    /// The folder of the `ansible` package.
+    pub core: Option<PathBuf>,
+    pub import_path: Vec<PathBuf>,
+}
+
+impl Installation {
+    /// The first Python that has ansible-core, or else the first that runs.
+    pub(super) fn find(config: &Config) -> Option<Self> {
+        let on_path = || ["python3", "python"].into_iter().flat_map(programs_named).take(1);
+        match config.text(&ANSIBLE_CORE_PYTHON).filter(|setting| !setting.is_empty()) {
+            Some("none") => on_path().find_map(Self::probe).map(|found| Self { core: None, ..found }),
+            Some(python) => {
+                let found = Self::probe(paths::expand(python));
+                if found.as_ref().is_none_or(|found| found.core.is_none()) {
+                    let warning = Diagnostic::new(format!("{python} is no Python that has ansible-core."));
+                    warn(warning.hint("Correct ERRAND_ANSIBLE_CORE_PYTHON, or ansible_core_python in [errand]."));
+                }
+                found
+            }
+            None => {
+                // errand's links may have taken the place of ansible-playbook, but never of ansible-console.
+                let scripts = ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named);
+                let behind_scripts = scripts.filter_map(|script| python_behind(&script)).filter_map(Self::probe);
+                behind_scripts.filter(|found| found.core.is_some()).chain(on_path().filter_map(Self::probe)).next()
+            }
+        }
+    }
+
+    fn probe(python: PathBuf) -> Option<Self> {
+        let output = Command::new(&python).args(["-c", PRINT_IMPORT_PATH]).stdin(Stdio::null()).output().ok();
+        let output = output.filter(|output| output.status.success())?;
+        let import_path: Vec<PathBuf> = String::from_utf8_lossy(&output.stdout).lines().map(PathBuf::from).collect();
+        let mut packages = import_path.iter().map(|folder| folder.join("ansible"));
+        let core = packages.find(|package| package.join("module_utils/basic.py").is_file());
+        Some(Self { python, core, import_path })
+    }
+}
+
+fn programs_named(name: &str) -> Vec<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let candidates = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    candidates.filter(|path| path.is_absolute() && path.is_file()).collect()
+}
+
+/// The interpreter on a script's first line, or the one beside a script that starts through the shell.
+fn python_behind(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    std::fs::File::open(script).ok()?.take(512).read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let program = start.strip_prefix("#!")?.split_whitespace().next()?;
+    let is_python = program.rsplit('/').next().is_some_and(|name| name.starts_with("python"));
+    Some(if is_python { program.into() } else { script.canonicalize().ok()?.with_file_name("python3") })
+}

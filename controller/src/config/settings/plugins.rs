@@ -1,0 +1,32 @@
+//! Where users' own modules and plugins are, and what runs them.
+
+crate::config::setting::settings! {
+    /// A Python that has ansible-core installed, or `none` to use no installation.
+    ANSIBLE_CORE_PYTHON: Text, env ["ERRAND_ANSIBLE_CORE_PYTHON"], ini ["errand.ansible_core_python"];
+    COLLECTIONS_SCAN_SYS_PATH: Flag, env ["ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"],
+        ini ["defaults.collections_scan_sys_path"], default "true";
+    DEFAULT_ACTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_ACTION_PLUGINS"], ini ["defaults.action_plugins"],
+        default "~/.ansible/plugins/action:/usr/share/ansible/plugins/action";
+    DEFAULT_CALLBACK_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CALLBACK_PLUGINS"], ini ["defaults.callback_plugins"],
+        default "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback";
+    DEFAULT_FILTER_PLUGIN_PATH: PathSpec, env ["ANSIBLE_FILTER_PLUGINS"], ini ["defaults.filter_plugins"],
+        default "~/.ansible/plugins/filter:/usr/share/ansible/plugins/filter";
+    DEFAULT_LOOKUP_PLUGIN_PATH: PathSpec, env ["ANSIBLE_LOOKUP_PLUGINS"], ini ["defaults.lookup_plugins"],
+        default "~/.ansible/plugins/lookup:/usr/share/ansible/plugins/lookup";
+    DEFAULT_MODULE_PATH: PathSpec, env ["ANSIBLE_LIBRARY"], ini ["defaults.library"],
+        default "~/.ansible/plugins/modules:/usr/share/ansible/plugins/modules";
+    DEFAULT_MODULE_UTILS_PATH: PathSpec, env ["ANSIBLE_MODULE_UTILS"], ini ["defaults.module_utils"],
+        default "~/.ansible/plugins/module_utils:/usr/share/ansible/plugins/module_utils";
+    DEFAULT_TEST_PLUGIN_PATH: PathSpec, env ["ANSIBLE_TEST_PLUGINS"], ini ["defaults.test_plugins"],
+        default "~/.ansible/plugins/test:/usr/share/ansible/plugins/test";
+    DEFAULT_VARS_PLUGIN_PATH: PathSpec, env ["ANSIBLE_VARS_PLUGINS"], ini ["defaults.vars_plugins"],
+        default "~/.ansible/plugins/vars:/usr/share/ansible/plugins/vars";
+    DOC_FRAGMENT_PLUGIN_PATH: PathSpec, env ["ANSIBLE_DOC_FRAGMENT_PLUGINS"], ini ["defaults.doc_fragment_plugins"],
+        default "~/.ansible/plugins/doc_fragments:/usr/share/ansible/plugins/doc_fragments";
+    INTERPRETER_PYTHON: Text, env ["ANSIBLE_PYTHON_INTERPRETER"], ini ["defaults.interpreter_python"],
+        vars ["ansible_python_interpreter"], default "auto";
+    INTERPRETER_PYTHON_FALLBACK: List, env [], ini [], vars ["ansible_interpreter_python_fallback"],
+        default "python3.14, python3.13, python3.12, python3.11, python3.10, python3.9, /usr/bin/python3, python3";
+    VARIABLE_PLUGINS_ENABLED: List, env ["ANSIBLE_VARS_ENABLED"], ini ["defaults.vars_plugins_enabled"],
+        default "host_group_vars";
+}

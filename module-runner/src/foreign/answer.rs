@@ -1,0 +1,89 @@
+//! Finds the result in what a module printed.
+
+use crate::prelude::*;
+use crate::target::Output;
+
+/// A module's exit code counts only if it gives no result.
+pub fn read(output: &Output) -> JsonMap {
+    parse(&output.stdout).unwrap_or_else(|reason| {
+        let excerpt = |text: &str| text.trim().chars().take(2000).collect::<String>();
+        let (stdout, stderr) = (excerpt(&output.stdout), excerpt(&output.stderr));
+        failure!("Module result deserialization failed: {reason}")
+            .with(fields! { rc: output.rc, module_stdout: output.stdout, module_stderr: output.stderr })
+            .hint(format!(
+                "A module must print one JSON object. rc: {}, stdout: {stdout:?}, stderr: {stderr:?}",
+                output.rc
+            ))
+            .into_result()
+    })
+}
+
+/// The result reaches from the first line that starts with a brace to the last that ends with one.
+fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
+    let lines: Vec<&str> = stdout.lines().collect();
+    let start =
+        lines.iter().position(|line| line.trim_start().starts_with('{')).ok_or("No start of json char found")?;
+    let end = lines.iter().rposition(|line| line.trim_end().ends_with('}')).filter(|end| *end >= start);
+    let end = end.ok_or("No end of json char found")? + 1;
+    let mut result: JsonMap = serde_json::from_str(&lines[start..end].join("\n")).map_err(|error| error.to_string())?;
+    // Ansible drops what stands before the result, so the warning about that stays out of the result.
+    let [before, after] = [&lines[..start], &lines[end..]].map(|junk| junk.join("\n").trim().to_owned());
+    if !before.is_empty() {
+        result.insert(super::NOISE_KEY.into(), before.into());
+    }
+    let junk = (!after.is_empty()).then(|| format!("Module invocation had junk after the JSON data: {after}").into());
+    let warnings: Vec<Json> = junk.into_iter().chain(take_list(&mut result, "warnings").iter().map(message)).collect();
+    let deprecations: Vec<Json> = take_list(&mut result, "deprecations").iter().map(deprecation).collect();
+    for (name, list) in [("warnings", warnings), ("deprecations", deprecations)] {
+        if !list.is_empty() {
+            result.insert(name.into(), list.into());
+        }
+    }
+    Ok(result)
+}
+
+fn take_list(result: &mut JsonMap, name: &str) -> Vec<Json> {
+    match result.shift_remove(name) {
+        Some(Json::Array(items)) => items,
+        None | Some(Json::Null) => Vec::new(),
+        Some(one) => vec![one],
+    }
+}
+
+/// ansible-core's module_utils wrap a message in an event.
+fn message(notice: &Json) -> Json {
+    [&notice["event"]["msg"], &notice["msg"], &notice[0]]
+        .into_iter()
+        .find(|text| text.is_string())
+        .unwrap_or(notice)
+        .clone()
+}
+
+fn deprecation(notice: &Json) -> Json {
+    let mut plain = fields! { msg: message(notice), collection_name: notice["collection_name"] };
+    let when = ["version", "date"].into_iter().filter(|name| !notice[name].is_null());
+    plain.extend(when.map(|name| (name.to_owned(), notice[name].clone())));
+    plain.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_result_is_found_between_other_text() {
+        let result =
+            parse("Welcome\r\n{\"a\":\r\n 1, \"warnings\": [{\"event\": {\"msg\": \"w\"}}]}\r\nBye\r\n").unwrap();
+        assert_eq!(result["a"], 1);
+        assert_eq!(result["warnings"], json!(["Module invocation had junk after the JSON data: Bye", "w"]));
+    }
+
+    #[test]
+    fn anything_but_one_object_is_no_result() {
+        for output in ["", "[1]", "}\n{", "{}\n{}", "{half\n{}"] {
+            assert!(parse(output).is_err(), "{output}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Runs a module that is a program of its own, by Ansible's calling conventions.
+
+mod answer;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+
+use crate::prelude::*;
+use crate::python::{json, shlex};
+
+/// The request's `internal` has a [`Program`] under this key.
+pub const KEY: &str = "foreign";
+pub const INLINE_MARK: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
+/// Result key with the Python that was discovered.
+pub const DISCOVERED_KEY: &str = "_ansible_discovered_python";
+/// Result key with what the module printed before its result.
+pub const NOISE_KEY: &str = "_ansible_noise";
+const KEPT_BYTES: usize = 64 << 20;
+
+/// How a program gets its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Convention {
+    JsonFile,
+    PairsFile,
+    /// In place of [`INLINE_MARK`] in its text.
+    Inline,
+    /// It is a zip file, whose launcher takes the module of this name, and the arguments on standard input.
+    Python(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Program {
+    pub convention: Convention,
+    /// The words before the program's path. A binary has none.
+    pub interpreter: Vec<String>,
+    /// If there are any, the first that the host has goes before those words.
+    pub pythons: Vec<String>,
+    /// In base64, for a background job. Otherwise the body is the request's one attachment.
+    pub body: Option<String>,
+}
+
+/// Programs by their checksum, newest last, so that each is sent once. In memory, they leave nothing to clean up.
+static KEPT: Mutex<Vec<(String, Arc<[u8]>)>> = Mutex::new(Vec::new());
+
+fn attached_body(target: &Target) -> Result<Arc<[u8]>> {
+    let (checksum, kept) = (&target.attachment(0)?.sha1, || KEPT.lock().unwrap_or_else(PoisonError::into_inner));
+    if let Some((_, body)) = kept().iter().find(|(known, _)| known == checksum) {
+        return Ok(body.clone());
+    }
+    let mut body = Vec::new();
+    target.receive(0, &mut body)?;
+    let (body, mut kept) = (Arc::<[u8]>::from(body), kept());
+    kept.push((checksum.clone(), body.clone()));
+    while kept.iter().map(|(_, body)| body.len()).sum::<usize>() > KEPT_BYTES {
+        kept.remove(0);
+    }
+    Ok(body)
+}
+
+pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
+    let Some(mut program) = target.internal::<Program>(KEY)? else { bail!("The module was not sent.") };
+    let discovered = discover(name, &program.pythons, target)?;
+    program.interpreter.splice(..0, discovered.clone());
+    let mut body = match &program.body {
+        Some(text) => BASE64_STANDARD.decode(text).context("The request is malformed")?.into(),
+        None => attached_body(target)?,
+    };
+    args.insert("_ansible_tmpdir".into(), format!("{}/", target.scratch()?).into());
+    let store = |name: &str, mode, bytes: &[u8]| {
+        target.scratch_file(name, mode, |file| file.write_all(bytes).context("Could not store the module"))
+    };
+    let (argument, input) = match program.convention {
+        Convention::JsonFile => (Some(store("args", 0o600, json::dumps(&args.into()).as_bytes())?), None),
+        Convention::PairsFile => (Some(store("args", 0o600, pairs(&args)?.as_bytes())?), None),
+        Convention::Inline => {
+            body = String::from_utf8_lossy(&body).replace(INLINE_MARK, &json::dumps(&args.into())).as_bytes().into();
+            (None, None)
+        }
+        Convention::Python(entry) => (Some(entry), Some(Json::from(fields! { ANSIBLE_MODULE_ARGS: args }).to_string())),
+    };
+    let path = store(&format!("module_{name}"), 0o700, &body)?;
+    let command = Command::new(&program.interpreter).args([path]).args(argument).stdin(input.unwrap_or_default());
+    let mut result = match (target.query(&command), program.interpreter.first()) {
+        (Err(_), Some(interpreter)) if !target.exists(interpreter) && target.find_program(interpreter).is_none() => {
+            let variable = basename(interpreter).replace(['.', '-'], "_");
+            let variable = if variable.contains("python") { "python" } else { &variable };
+            return Err(failure!("The module interpreter '{interpreter}' was not found.")
+                .with(fields! { rc: 127, module_stdout: "", module_stderr: "" })
+                .hint(format!("Install it on the host, or name another in ansible_{variable}_interpreter.")));
+        }
+        (output, _) => answer::read(&output?),
+    };
+    if let Some(python) = discovered {
+        result.insert(DISCOVERED_KEY.into(), python.into());
+    }
+    Ok(result)
+}
+
+fn discover(name: &str, pythons: &[String], target: &Target) -> Result<Option<String>> {
+    match pythons.iter().find_map(|python| target.find_program(python)) {
+        None if !pythons.is_empty() => {
+            Err(failure!("The module {name} is written in Python, and this host has no Python.")
+                .with(fields! { rc: 127 })
+                .hint("Install python3 there, which `package` can do, or name one in ansible_python_interpreter."))
+        }
+        found => Ok(found),
+    }
+}
+
+/// Modules read this file with the shell's `.`, so a name must not be able to be anything else.
+fn pairs(args: &JsonMap) -> Result<String> {
+    let pair = |(name, value): (&String, &Json)| {
+        if name.is_empty() || !name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter)) {
+            return Err(failure!("'{name}' cannot be the name of a key=value argument.").parameter(name));
+        }
+        Ok(format!("{name}={} ", shlex::quote(&json::to_str(value))))
+    };
+    args.iter().map(pair).collect()
+}
