@@ -14,6 +14,13 @@ pub fn cache_folder() -> PathBuf {
     std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("errand")
 }
 
+/// The Python that has the reference ansible-core. Without it a test is skipped, or fails in CI.
+pub fn ansible_python() -> Option<PathBuf> {
+    let python = cache_folder().join("ansible/bin/python");
+    (python.exists() || crate::hosts::skip("ansible-core is not installed; run tests/install-ansible"))
+        .then_some(python)
+}
+
 /// `ERRAND_BINARY`, or else a build of this tree. Cargo does not build another package's binary for a test.
 pub fn errand_binary() -> PathBuf {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();

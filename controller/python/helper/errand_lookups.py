@@ -31,7 +31,7 @@ class HostVars(Mapping):  # type: ignore[type-arg]
         return ask("expression", f"{self._path}[errand_key]", {**self._scope, "errand_key": key})
 
     def __iter__(self) -> Iterator[str]:
-        return iter(ask("expression", f"{self._path} | list", self._scope))
+        yield from ask("expression", f"{self._path} | list", self._scope)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -34,6 +34,7 @@ def serve(setup: dict[str, Any]) -> None:
     display.warning = lambda _, msg, *rest, **more: channel.tell("warning", str(msg))
     display.deprecated = lambda _, msg, *rest, **more: channel.tell("deprecation", str(msg))
     channel.request_handlers.append(handle)
+    channel.tell("ready")
     channel.await_answer()
 
 
@@ -94,7 +95,9 @@ def jinja_argument(function: Callable[..., Any]) -> list[Any]:
     if wanted == "context":
         return [Variables()]
     environment = importlib.import_module("jinja2").Environment()
-    return [environment if wanted == "environment" else importlib.import_module("jinja2.nodes").EvalContext(environment)]
+    return [
+        environment if wanted == "environment" else importlib.import_module("jinja2.nodes").EvalContext(environment)
+    ]
 
 
 def lookup(name: str, file: str, templar: Templar) -> Any:

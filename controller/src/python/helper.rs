@@ -49,7 +49,8 @@ impl Helper {
             "collection_roots": catalog.collection_roots(),
             "verbosity": diagnostic::verbosity(),
         }))?;
-        Ok(helper)
+        // It reads the first line through a buffer that it then drops, so nothing may follow until it is ready.
+        helper.receive().map(|_| helper)
     }
 
     fn send(&self, message: &Json) -> Result<()> {

@@ -4,6 +4,7 @@ mod architecture;
 mod diagnostics;
 mod explain;
 mod fact_cache;
+mod own_content;
 mod programs;
 mod terminal;
 

@@ -2,11 +2,14 @@
 
 use errand_tests::cases::{Case, Programs};
 use errand_tests::hosts::has_prerequisites;
-use errand_tests::{errand_links, workspace_root};
+use errand_tests::{ansible_python, errand_links, workspace_root};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// These run again in the other execution modes, which must give the same transcript.
 const IN_EVERY_MODE: &str = "core-modules";
+/// These run on errand's own `module_utils`, and again on those of ansible-core.
+const WITH_AND_WITHOUT_CORE: &str = "custom-modules";
+const CORE_SETTING: &str = "ERRAND_ANSIBLE_CORE_PYTHON";
 
 fn main() -> std::process::ExitCode {
     let links = tempfile::tempdir().expect("there is a temp folder");
@@ -14,15 +17,27 @@ fn main() -> std::process::ExitCode {
     let mut trials = Vec::new();
     for case in Case::find(&workspace_root().join("tests/cases")).expect("the cases can be read") {
         let name = format!("{}/{}", case.topic(), case.path.file_stem().unwrap_or_default().display());
-        let other_modes = ["oneshot", "shell"].into_iter().filter(|_| case.topic() == IN_EVERY_MODE);
-        for mode in [None].into_iter().chain(other_modes.map(Some)) {
-            let environment = mode.map(|mode| ("ERRAND_EXEC_MODE", mode.into())).into_iter().collect();
+        for (label, setting) in variants(case.topic()) {
+            let environment = [(CORE_SETTING, "none".into())].into_iter().chain(setting).collect();
             let (path, programs) = (case.path.clone(), Programs { folder: links.path().into(), environment });
-            let name = mode.map_or(name.clone(), |mode| format!("{name} ({mode})"));
+            let name = label.map_or(name.clone(), |label| format!("{name} ({label})"));
             trials.push(Trial::test(name, move || check(&Case::read(&path)?, &programs)));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+type Variant = (Option<&'static str>, Option<(&'static str, String)>);
+
+/// The ways in which a topic's cases run, each with its label and its environment variable.
+fn variants(topic: &str) -> Vec<Variant> {
+    let mut variants = vec![(None, None)];
+    if topic == IN_EVERY_MODE {
+        variants.extend(["oneshot", "shell"].map(|mode| (Some(mode), Some(("ERRAND_EXEC_MODE", mode.into())))));
+    } else if let Some(python) = (topic == WITH_AND_WITHOUT_CORE).then(ansible_python).flatten() {
+        variants.push((Some("ansible-core"), Some((CORE_SETTING, python.display().to_string()))));
+    }
+    variants
 }
 
 fn check(case: &Case, programs: &Programs) -> Result<(), Failed> {

@@ -3,6 +3,7 @@
 mod accounts;
 mod apt;
 mod bootstrap;
+mod collections;
 mod containers;
 mod core_modules;
 mod debian;

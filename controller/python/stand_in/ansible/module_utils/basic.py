@@ -42,7 +42,11 @@ def env_fallback(*names: str, **_: object) -> str:
 
 def missing_required_lib(library: str, reason: str | None = None, url: str | None = None) -> str:
     message = f"Failed to import the required Python library ({library}) on {socket.gethostname()}'s Python"
-    return f"{message} {sys.executable}." + (f" This is required {reason}." if reason else "") + (f" See {url}." if url else "")
+    return (
+        f"{message} {sys.executable}."
+        + (f" This is required {reason}." if reason else "")
+        + (f" See {url}." if url else "")
+    )
 
 
 def _load_params() -> dict[str, Any]:
@@ -177,7 +181,8 @@ class AnsibleModule(Files):
 
     def _finish(self, result: dict[str, Any], exit_code: int) -> NoReturn:
         self.add_path_info(result)
-        for name, own in [("warnings", self._warnings), ("deprecations", self._deprecations)]:
+        notices: dict[str, list[Any]] = {"warnings": self._warnings, "deprecations": self._deprecations}
+        for name, own in notices.items():
             passed = result.pop(name, None) or []
             every = [*own, *(passed if isinstance(passed, list) else [passed])]
             result.update({name: every} if every else {})

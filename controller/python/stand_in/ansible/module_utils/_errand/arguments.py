@@ -70,7 +70,7 @@ class Validation:
         """Takes an option's value from its fallback or its aliases."""
         if name not in params and option.get("fallback", [None])[0]:
             function, *extras = option["fallback"]
-            positional = next((extra for extra in extras if not isinstance(extra, dict)), [])
+            positional: Any = next((extra for extra in extras if not isinstance(extra, dict)), [])
             try:
                 params[name] = function(*positional, **next((it for it in extras if isinstance(it, dict)), {}))
             except AnsibleFallbackNotFound:
@@ -125,9 +125,8 @@ def _convert(name: str, option: dict[str, Any], params: dict[str, Any]) -> Itera
                 converted.append((wanted if callable(wanted) else CONVERTERS[wanted])(value))
             params[name] = converted
     except (TypeError, ValueError) as error:
-        yield (
-            f"{subject} is of type {type(value).__name__} and we were unable to convert to {_type_name(wanted)}: {error}"
-        )
+        given = type(value).__name__
+        yield f"{subject} is of type {given} and we were unable to convert to {_type_name(wanted)}: {error}"
 
 
 def _choose(name: str, option: dict[str, Any], params: dict[str, Any]) -> Iterator[str]:

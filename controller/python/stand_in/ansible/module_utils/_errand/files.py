@@ -98,7 +98,9 @@ class Files(Commands):
         if present == number:
             return False
         _record(diff, kind, present, number)
-        return self._change(path, program, lambda: os.lchown(path, *((number, -1) if kind == "owner" else (-1, number))))
+        return self._change(
+            path, program, lambda: os.lchown(path, *((number, -1) if kind == "owner" else (-1, number)))
+        )
 
     def set_owner_if_different(
         self, path: str, owner: str | None, changed: bool, diff: Diff = None, expand: bool = True

@@ -1,0 +1,162 @@
+//! Users' own modules and plugins, where errand says more than Ansible or does less.
+
+use errand_tests::hosts::{Controller, Invocation};
+
+use crate::project;
+
+const BASIC: &str = "from ansible.module_utils.basic import AnsibleModule\n";
+
+fn without_core(invocation: Invocation) -> Invocation {
+    invocation.env("ERRAND_ANSIBLE_CORE_PYTHON", "none").env("ANSIBLE_PYTHON_INTERPRETER", "/usr/bin/python3")
+}
+
+fn with_module(name: &str, source: &str) -> Controller {
+    let project = project();
+    project.write(&format!("library/{name}"), source);
+    project
+}
+
+#[test]
+fn an_import_that_the_stand_in_lacks_is_named_with_its_remedy() {
+    for (line, named) in [
+        ("from ansible.module_utils.urls import fetch_url", "ansible.module_utils.urls"),
+        ("from ansible.module_utils.basic import heuristic_log_sanitize", "heuristic_log_sanitize"),
+        ("AnsibleModule({}).is_special_selinux_path('/')", "is_special_selinux_path"),
+    ] {
+        let project = with_module("needy.py", &format!("{BASIC}{line}\n"));
+        without_core(project.tasks("- needy:"))
+            .run()
+            .fails()
+            .says(named)
+            .says("install ansible-core on the controller");
+    }
+}
+
+#[test]
+fn an_optional_import_may_be_missing() {
+    let source = format!(
+        "{BASIC}try:\n import ansible.module_utils.urls\nexcept ImportError:\n AnsibleModule({{}}).exit_json()\n"
+    );
+    without_core(with_module("easy.py", &source).tasks("- easy:")).run().succeeds();
+}
+
+#[test]
+fn stray_output_is_a_warning_and_no_result_an_error_that_shows_everything() {
+    let project = with_module("noisy", "#!/bin/sh\necho before; echo '{}'; echo after\n");
+    project.write("library/mute", "#!/bin/sh\necho said; echo sighed >&2; exit 7\n");
+    project.tasks("- noisy:").run().succeeds().says("before its result: before").says("after the JSON data: after");
+    project.tasks("- noisy:\n  no_log: true").run().succeeds().never_says("before").never_says("after");
+    project.tasks("- mute:").run().fails().says(r#"rc: 7, stdout: "said", stderr: "sighed""#);
+}
+
+#[test]
+fn a_module_runs_in_the_background_and_under_the_interpreter_that_a_variable_names() {
+    let project = with_module("slow.xsh", "#!/nowhere/xsh\n. $1; echo \"{\\\"word\\\": \\\"$word\\\"}\"\n");
+    let tasks = "- {slow: {word: late}, async: 60, poll: 1, register: job}\n- assert: {that: job.word == 'late'}";
+    project.tasks(tasks).var("ansible_xsh_interpreter", "/bin/sh").run().succeeds();
+    project.tasks("- slow:").run().fails().says("'/nowhere/xsh' was not found").says("ansible_xsh_interpreter");
+}
+
+#[test]
+fn the_name_of_an_argument_cannot_become_shell_code() {
+    let project = with_module("pairs", "#!/bin/sh\n. $1; echo '{}'\n");
+    project.tasks("- pairs: {'$(touch made)': 1}").run().fails().says("cannot be the name");
+    assert!(!project.path("made").exists());
+}
+
+#[test]
+fn a_module_of_an_absent_collection_fails_only_if_it_runs() {
+    let project = project();
+    for (module, collection) in [("acme.tools.saw", "acme.tools"), ("postgresql_user", "community.postgresql")] {
+        without_core(project.tasks(&format!("- {module}:\n  when: false"))).run().succeeds();
+        without_core(project.tasks(&format!("- {module}:")))
+            .run()
+            .fails()
+            .says(&format!("collection install {collection}"));
+    }
+    without_core(project.tasks("- saw:\n  when: false")).run().exits(4).says("couldn't resolve module/action 'saw'");
+    without_core(project.tasks("- debug: msg={{ 1 | acme.tools.plane }}"))
+        .run()
+        .fails()
+        .says("collection install acme.tools");
+}
+
+#[test]
+fn plugins_that_cannot_run_are_named() {
+    let project = project();
+    project.write("action_plugins/deploy.py", "class ActionModule: pass\n");
+    project.write("callback_plugins/chat.py", "class CallbackModule: pass\n");
+    project.write("callback_plugins/shy.py", "class CallbackModule:\n    CALLBACK_NEEDS_ENABLED = True\n");
+    project.ping().run().succeeds().says("callback plugin 'chat'").never_says("shy").never_says("deploy");
+    project.tasks("- deploy:").run().fails().says("action plugin 'ansible.legacy.deploy' is not supported");
+    project
+        .ping()
+        .var("ansible_connection", "acme.tools.tunnel")
+        .run()
+        .fails()
+        .says("'acme.tools.tunnel'")
+        .says("not supported");
+
+    project.write("cloud.yml", "plugin: acme.tools.cloud\n");
+    let listing = |sources: &[&str]| project.errand(&["inventory", "--graph"]).args(sources).run();
+    listing(&["-i", "cloud.yml"]).exits(1).says("inventory plugin 'acme.tools.cloud' is not supported");
+    listing(&["-i", "cloud.yml", "-i", "hosts.ini"])
+        .succeeds()
+        .says("'acme.tools.cloud' is not supported")
+        .says("here");
+
+    project.write("vars_plugins/cmdb.py", "class VarsModule: pass\n");
+    project.ping().run().exits(1).says("vars plugin 'cmdb'").never_says("TASK");
+}
+
+#[test]
+fn python_starts_only_for_a_plugin_that_is_used_and_only_once() {
+    let project = project();
+    let source = "open('loads', 'a').write('x')\nprint('chatter')\n\
+                  class FilterModule:\n def filters(self): return {'twice': lambda n: n * 2, 'quit': lambda n: __import__('os')._exit(1)}\n";
+    project.write("filter_plugins/sums.py", source);
+    without_core(project.tasks("- debug: msg={{ 1 | int }}")).run().succeeds();
+    assert!(!project.path("loads").exists());
+    without_core(project.tasks("- debug: msg={{ item | twice }}\n  loop: [21, 4]")).run().succeeds().says("42");
+    assert_eq!(project.shell("cat loads"), "x");
+    without_core(project.tasks("- debug: msg={{ 1 | quit }}")).run().fails().says("has ended");
+}
+
+#[test]
+fn the_list_of_modules_says_what_each_needs() {
+    let project = with_module("mine.py", BASIC);
+    project.write("library/plain", "#!/bin/sh\n");
+    project.write("filter_plugins/own.py", "class FilterModule:\n def filters(self): return {'own': str}\n");
+    project.write("action_plugins/deploy.py", "");
+    project.write("roles/web/tasks/main.yml", "- include_tasks: '{{ ansible_os_family }}.yml'\n");
+    project.write("roles/web/tasks/Debian.yml", "- mine:\n  when: x is acme.tools.odd\n- acme.tools.saw:\n");
+    project.write("roles/web/templates/site.j2", "{{ names | map('own') | join }} {{ lookup('env', 'A') }}");
+    let tasks = "- include_role: {name: web}\n- block: [{ping: {}}]\n  rescue: [{plain: {}}, {pnig: {}}, {deploy: {}}]";
+    let report = without_core(project.tasks(tasks)).args(&["--list-modules"]).run().succeeds();
+    let text = report.output.replace(project.path("").to_str().unwrap(), "");
+    let expected = "
+native (4):
+  module   ansible.builtin.ping
+  filter   ansible.builtin.join
+  filter   ansible.builtin.map
+  lookup   ansible.builtin.env
+
+programs that run on the host, without Python (1):
+  module   plain  library/plain
+
+need Python on the host (1):
+  module   mine  library/mine.py
+
+need Python on the controller (1):
+  filter   own  filter_plugins/own.py
+
+not supported (1):
+  action   deploy
+
+missing (3):
+  module   acme.tools.saw  Install it: ansible-galaxy collection install acme.tools
+  module   pnig            No module has this name.
+  test     acme.tools.odd  Install it: ansible-galaxy collection install acme.tools
+";
+    assert_eq!(text.trim(), expected.trim());
+}
