@@ -36,6 +36,20 @@ fn main() {
         let cost = cost_per_task(&controller, task);
         println!("{:<28}{cost:>8.3}{:>24.1}", format!("errand, {module}"), peer / cost);
     }
+    let cost = cost_of_facts();
+    println!("{:<28}{cost:>8.3}{:>24.1}", "errand, all facts", peer / cost);
+}
+
+/// On a host with this machine's programs, since gathering runs some of them.
+fn cost_of_facts() -> f64 {
+    const REPEATS: usize = 20;
+    let machine = Machine::full();
+    let controller = Controller::of(&machine);
+    let gather = |count: usize| {
+        let invocation = controller.tasks(&"- setup:\n".repeat(count));
+        milliseconds(|| _ = invocation.run().succeeds())
+    };
+    median(|| (gather(REPEATS + 1) - gather(1)) / REPEATS as f64)
 }
 
 fn milliseconds(work: impl FnOnce()) -> f64 {

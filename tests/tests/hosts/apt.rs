@@ -42,7 +42,8 @@ fn a_host_without_python_or_gpg_converges() {
     assert_eq!(host.run("apt-mark showauto 'tea*'"), "teacup\ntealeaf");
     host.converges("- apt: {upgrade: safe, policy_rc_d: 101}\n- dpkg_selections: {name: teacup, selection: hold}");
     assert_eq!(host.run("cat /run/teapot.policy; apt-mark showhold; find /usr/sbin -name 'policy-rc*'"), "101\nteacup");
-    host.converges("- apt: {autoremove: true, autoclean: true, purge: true}");
+    host.errand("- apt: {autoremove: true, autoclean: true}").succeeds().says("autoremove has no effect");
+    host.converges("- apt: {autoremove: true, purge: true}");
     host.run("dpkg -i /srv/files/teaurn_1_all.deb 2>/dev/null || true");
     host.converges("- apt: {state: fixed}");
     assert_eq!(

@@ -140,7 +140,10 @@ fn run(params: Params, target: &mut Target) -> Result {
         let refreshed = result.get("cache_updated").is_some_and(|updated| updated == true);
         result.extend(fields! { changed: refreshed });
         run::append(&mut result, cleaned.unwrap_or_default());
-        if params.autoremove {
+        if params.autoremove && (wants_fresh_lists(&params) || params.clean || params.autoclean) {
+            // Ansible passes over it, and a playbook that never removed anything must not start to.
+            apt.target.warn("autoremove has no effect beside update_cache, cache_valid_time, clean or autoclean, unless the task names a package or an upgrade. Give it a task of its own.");
+        } else if params.autoremove {
             run::append(&mut result, apt.autoremove()?);
         }
         result

@@ -178,9 +178,29 @@ pub fn collect(probe: &Probe) -> JsonMap {
     facts
 }
 
+/// Debian's newer lsb_release is a script that takes a dozen processes to reword os-release, which is done here instead.
+fn lsb_release(probe: &Probe) -> Option<String> {
+    let program = probe.text(&probe.target.find_program("lsb_release")?);
+    let is_rewording = program.starts_with("#!/bin/sh") && program.contains("LSB_OS_RELEASE");
+    let os_release = probe.text("/etc/os-release");
+    let is_plain = !os_release.is_empty() && !os_release.contains(['$', '`', '\\']);
+    if !is_rewording || !is_plain || probe.target.env("LSB_OS_RELEASE").is_some() {
+        return probe.output("lsb_release", &["-a"]);
+    }
+    let field = |key| assignment(&os_release, key).filter(|value| !value.is_empty());
+    let id = field("ID").map(|id| match field("NAME") {
+        Some(name) if name.eq_ignore_ascii_case(id) => name.to_owned(),
+        _ => id.chars().take(1).flat_map(char::to_uppercase).chain(id.chars().skip(1)).collect(),
+    });
+    let [id, description, release, codename] =
+        [id.as_deref(), field("PRETTY_NAME"), field("VERSION_ID"), field("VERSION_CODENAME")]
+            .map(|it| it.unwrap_or("n/a"));
+    Some(format!("Distributor ID:\t{id}\nDescription:\t{description}\nRelease:\t{release}\nCodename:\t{codename}\n"))
+}
+
 pub fn lsb(probe: &Probe) -> JsonMap {
     let mut facts = JsonMap::new();
-    let (answer, file) = (probe.output("lsb_release", &["-a"]).unwrap_or_default(), probe.text("/etc/lsb-release"));
+    let (answer, file) = (lsb_release(probe).unwrap_or_default(), probe.text("/etc/lsb-release"));
     for (name, label) in
         [("id", "Distributor ID:"), ("release", "Release:"), ("description", "Description:"), ("codename", "Codename:")]
     {
