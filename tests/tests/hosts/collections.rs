@@ -60,7 +60,7 @@ fn real_general_and_crypto_content_works() {
       - (certificate.content | b64decode | community.crypto.x509_certificate_info).public_key_type == 'ECC'
       - ('e\u{301}' | community.general.unicode_normalize) == '\u{e9}'
       - lookup('community.general.collection_version', 'community.crypto') is version('2', '>')
-      - query('community.general.dependent', {'a': [1, 2]}, {'b': 'range(item.a) | list'}) | length == 3
+      - query('community.general.dependent', dict(a=[1, 2]), dict(b='range(item.a) | list')) | length == 3
       - ansible_facts.discovered_interpreter_python is search('python3')";
     equipped(controller.tasks(tasks)).run().succeeds().counts("web", "changed=3");
     equipped(controller.tasks(tasks)).run().succeeds().counts("web", "changed=0");
