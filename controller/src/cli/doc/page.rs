@@ -63,7 +63,7 @@ fn described(mapping: &Value, nested: &str, indent: &str) -> String {
             text.extend((!words.is_empty()).then(|| format!("{name}: [{}]", words.join(", "))));
         }
         text.extend(entry.get("default").map(|default| format!("default: {}", default.json_text(&JsonStyle::LINE))));
-        text.extend(entry.get("returned").map(|when| format!("returned: {when}")));
+        text.extend(paragraphs(entry, "returned").iter().map(|when| format!("returned: {when}")));
         let elements = entry.get("elements").map(|kind| format!(" of {kind}")).unwrap_or_default();
         text.extend(entry.get("type").map(|kind| format!("type: {kind}{elements}")));
         let required = if field(entry, "required").is_truthy() { " (required)" } else { "" };
