@@ -12,6 +12,9 @@ const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {
+    if !request.convoy.is_empty() {
+        return crate::convoy::run(&request.convoy, system, peer);
+    }
     if request.internal.contains_key(foreign::KEY) {
         let run = |target| foreign::run(&request.module, request.args.clone(), &target);
         return Target::new(request, system, peer).and_then(run).unwrap_or_else(Failure::into_result);

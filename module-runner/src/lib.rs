@@ -1,6 +1,7 @@
 //! errand's module framework, its modules, and the loop that serves them on a host.
 
 pub mod controller_only;
+mod convoy;
 mod execute;
 mod failure;
 pub mod foreign;

@@ -10,11 +10,13 @@ pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
 pub use request::{Attachment, Request};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;
 
+/// The result of a convoy is a list under this key.
+pub const CONVOY_KEY: &str = "_errand_convoy";
 /// Result key with advice for the diagnostic. It is removed before a playbook sees the result.
 pub const HINT_KEY: &str = "_errand_hint";
 /// Result key that names the parameter at fault, so that the diagnostic can point at its line.

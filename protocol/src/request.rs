@@ -30,6 +30,18 @@ pub struct Request {
     pub live_output: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
+    /// Requests to answer in this one's place, in order. Its attachments are theirs, one after another.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub convoy: Vec<Request>,
+    /// Within a convoy: it is answered only if it changes nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observe_only: bool,
+}
+
+impl Request {
+    pub fn may_have_written(&self, result: &JsonMap) -> bool {
+        !self.check && (result.contains_key("failed") || result.get("changed").is_none_or(|changed| *changed != false))
+    }
 }
 
 /// A file body that the controller offers with a request.

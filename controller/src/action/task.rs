@@ -32,6 +32,10 @@ pub struct Task<'a> {
     pub defaults_of: &'a dyn Fn(&str) -> Result<Map>,
     pub endpoint: &'a Endpoint,
     pub sessions: &'a Sessions,
+    /// Takes a call to the endpoint, or knows its result already.
+    pub courier: &'a dyn Fn(Call) -> Result<JsonMap, SessionError>,
+    /// The task is only being rendered ahead of time, which must be cheap.
+    pub is_rehearsal: bool,
     pub environment: Vec<(String, String)>,
     /// The playbook's folder for a local endpoint.
     pub cwd: Option<String>,
@@ -60,7 +64,7 @@ impl Task<'_> {
     /// One round trip.
     pub fn send(&self, mut call: Call) -> Outcome {
         call.deadline = call.deadline.into_iter().chain(self.deadline).min();
-        Ok(self.sessions.call(self.endpoint, call)?.into_iter().collect())
+        Ok((self.courier)(call)?.into_iter().collect())
     }
 
     /// Runs a module that needs no file from the controller.

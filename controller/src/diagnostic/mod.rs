@@ -6,7 +6,7 @@ mod source;
 
 use std::fmt;
 
-pub use notices::{Notice, deprecate, set_notice_handler, set_verbosity, trace, verbosity, warn};
+pub use notices::{Notice, deprecate, set_notice_handler, set_verbosity, silently, trace, verbosity, warn};
 pub use source::{Origin, Source};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;

@@ -11,6 +11,7 @@ use super::flow::Place;
 use super::handlers::Handlers;
 use super::member::{Cursor, Member, those};
 use super::play::Plan;
+use super::rehearsal::Sequences;
 use super::strategy::{Strategy, Turns, Workers};
 use crate::config::settings::base::{DEFAULT_FORKS, DEFAULT_GATHERING};
 use crate::diagnostic::{Diagnostic, Result, warn};
@@ -27,6 +28,7 @@ pub struct Batch<'a> {
     pub members: Vec<Member>,
     pub vars: RwLock<PlayVars>,
     pub handlers: RwLock<Handlers>,
+    pub sequences: Sequences,
     pub workers: Workers,
     pub turns: Turns,
     /// How many hosts are in each throttled task, when hosts run freely.
@@ -60,6 +62,7 @@ impl<'a> Batch<'a> {
             turns: Turns::new(forks),
             vars: RwLock::new(vars),
             handlers: RwLock::default(),
+            sequences: Sequences::default(),
             throttled: Mutex::default(),
             ending: Mutex::default(),
             hosts_changed: AtomicBool::new(true),

@@ -10,6 +10,7 @@ use super::arguments::{render_call, render_defaults, render_environment};
 use super::includes::{Inclusion, Request};
 use super::interrupt::seconds;
 use super::job::Job;
+use super::rehearsal::is_foreseeable;
 use super::results::{NO_TRACEBACK, Outcome, from_host};
 use super::target::Target;
 use crate::action::local::{self, Done, Halt, LocalTask};
@@ -17,7 +18,7 @@ use crate::action::{self};
 use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords, local_module};
-use crate::session::{Endpoint, SessionError};
+use crate::session::{Call, Endpoint, SessionError};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 use crate::vars::Scope;
@@ -212,7 +213,12 @@ impl Job<'_> {
             console: self.batch.run,
             deadline: prepared.deadline(),
         };
-        action(&task).map(Outcome::from).map_err(|halt| match halt {
+        let done = action(&task);
+        // Somebody may be changing a host by hand meanwhile.
+        if prepared.module == "pause" {
+            self.batch.run.epoch.advance();
+        }
+        done.map(Outcome::from).map_err(|halt| match halt {
             Halt::Refused(error) => Stop::With(Outcome::from(Done::failure(error)).into()),
             Halt::Failed(error) => error.into(),
             Halt::TimedOut => prepared.timed_out(),
@@ -237,6 +243,15 @@ impl Job<'_> {
             endpoint.to_mut().delegator =
                 prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
         }
+        let (run, is_foreseeable) = (self.batch.run, is_foreseeable(self.task) && prepared.timeout <= 0);
+        let courier = |call: Call| match self.stage {
+            Some(stage) => {
+                *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone().into_owned(), call.detach()));
+                Err(SessionError::Interrupted)
+            }
+            None if is_foreseeable => self.send_or_recall(&endpoint, call),
+            None => run.sessions.call(&endpoint, call),
+        };
         let task = action::Task {
             module,
             invoked_as: if module == prepared.module && prepared.call.module.is_some() {
@@ -253,13 +268,19 @@ impl Job<'_> {
             target_templar: prepared.target.templar(),
             defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
             endpoint: &endpoint,
-            sessions: self.batch.run.sessions,
+            sessions: run.sessions,
+            courier: &courier,
+            is_rehearsal: self.stage.is_some(),
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
             deadline: prepared.deadline(),
             internal,
         };
-        match action::run(&task) {
+        let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
+        void_early_answers();
+        let outcome = action::run(&task);
+        void_early_answers();
+        match outcome {
             Ok(result) => Ok(from_host(result, &task.args).into()),
             Err(SessionError::Failed(error)) => Err(error.into()),
             Err(SessionError::Unreachable(error)) => Err(Stop::With(Outcome::unreachable(error).into())),

@@ -23,6 +23,16 @@ pub struct Place {
 
 impl Batch<'_> {
     pub fn run_steps(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
+        let is_new = self.sequences.add(steps);
+        let outcome = self.run_each(steps, hosts, place);
+        // Hosts that run freely may still be in these steps.
+        if is_new && self.strategy == Strategy::Linear {
+            self.sequences.remove(steps);
+        }
+        outcome
+    }
+
+    fn run_each(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
         let mut hosts = hosts.to_vec();
         for step in steps {
             hosts.retain(|host| host.is_active());
@@ -96,6 +106,7 @@ impl Batch<'_> {
         let info = self.describe(task, &templar);
         if let Action::Meta(meta) = &task.action {
             let meta = meta.clone().inspect_err(|_| self.run.emit(Event::TaskStarted(&info)))?;
+            self.run.epoch.advance();
             return self.run_meta(meta, task, &info, hosts, place);
         }
         let run_once = self.runs_once(task, &templar)?;
@@ -108,7 +119,7 @@ impl Batch<'_> {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
         let work = |member: &&Member| {
-            let job = Job { batch: self, task, info: &info, member, place, run_once: is_shared };
+            let job = Job { batch: self, task, info: &info, member, place, run_once: is_shared, position: None, stage: None };
             self.within_throttle(task, throttle, || job.run())
         };
         let hosts = if run_once { &hosts[..1] } else { hosts };

@@ -3,7 +3,9 @@
 use super::batch::Batch;
 use super::flow::Place;
 use super::includes::Inclusion;
+use super::loops::Position;
 use super::member::{Cursor, Member};
+use super::rehearsal::Stage;
 use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status, TaskInfo};
 use crate::diagnostic::{Diagnostic, Result};
@@ -12,6 +14,7 @@ use crate::playbook::{Action, Task};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Lesson, Scope};
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub batch: &'a Batch<'a>,
     pub task: &'a Task,
@@ -20,6 +23,10 @@ pub struct Job<'a> {
     pub place: Place,
     /// Whether every host learns what this one does.
     pub run_once: bool,
+    /// Within a loop, the item that it is at.
+    pub position: Option<&'a Position<'a>>,
+    /// Set while it is only rehearsed.
+    pub stage: Option<&'a Stage>,
 }
 
 #[derive(Default)]

@@ -21,6 +21,34 @@ struct Control {
     all_items: bool,
 }
 
+/// A loop's rendered items.
+pub struct Items {
+    all: Value,
+    control: Control,
+}
+
+/// Where a loop stands.
+pub struct Position<'a> {
+    pub items: &'a Items,
+    pub index: usize,
+    /// Without the item's variables.
+    pub scope: &'a Scope,
+}
+
+impl Items {
+    pub fn read(repetition: &Loop, templar: &Templar) -> Result<Self> {
+        Ok(Self { all: items(repetition, templar)?, control: Control::read(&repetition.control, templar)? })
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.as_list().map_or(0, <[Value]>::len)
+    }
+
+    pub fn vars(&self, index: usize) -> Map {
+        self.control.item_vars(&self.all, index)
+    }
+}
+
 impl Control {
     fn read(control: &Map, templar: &Templar) -> Result<Self> {
         let name = |key| -> Result<Option<String>> {
@@ -65,12 +93,12 @@ impl Job<'_> {
     pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<Outcome> {
         let templar = scope.templar();
         let templar = templar.for_module(&self.info.module);
-        let prepared =
-            items(repetition, &templar).and_then(|items| Ok((items, Control::read(&repetition.control, &templar)?)));
-        let (all, control) = match prepared {
-            Ok(prepared) => prepared,
+        let items = match Items::read(repetition, &templar) {
+            Ok(items) => items,
             Err(error) => return Some(self.without_items(error, &templar)),
         };
+        let control = &items.control;
+        self.member.foresight.lock().begin_loop();
         if scope.stored(&control.variable).is_some() {
             let warning = Diagnostic::new(format!("The variable '{}' is already in use.", control.variable));
             warn(warning.at(repetition.origin).hint("Give this loop another 'loop_var' under 'loop_control'."));
@@ -78,24 +106,24 @@ impl Job<'_> {
         let mut summary = Summary::default();
         summary.outcome.no_log = self.hides_output(&templar);
         drop(templar);
-        for index in 0..all.as_list().map_or(0, <[Value]>::len) {
+        for index in 0..items.len() {
             if !self.batch.run.interrupt.sleep(seconds(if index > 0 { control.pause } else { 0.0 })) {
                 return None;
             }
-            let vars = control.item_vars(&all, index);
+            let vars = items.vars(index);
             let mut item_scope = match summary.results.last().and_then(Value::as_map) {
                 Some(previous) => self.with_result(scope, previous, self.projects().then(|| summary.result())),
                 None => scope.clone(),
             };
             item_scope.push(Layer::new(Level::Loop, vars.clone()));
-            let mut item = self.execute(&item_scope, &vars)?;
+            let mut item = Job { position: Some(&Position { items: &items, index, scope }), ..*self }.execute(&item_scope, &vars)?;
             item.result.update(&vars);
             drop(item_scope);
             item.lessons
                 .iter()
                 .filter(|(delegate, _)| delegate.is_none())
                 .for_each(|(_, lesson)| scope.preview(lesson));
-            let breaks = self.finish_item(&mut item, repetition, scope, &vars, &control);
+            let breaks = self.finish_item(&mut item, repetition, scope, &vars, control);
             summary.add(item);
             if breaks {
                 break;

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::look_ahead::Foresight;
 use crate::diagnostic::Origin;
 use crate::inventory::Name;
 use crate::playbook::Loaded;
 
 pub struct Member {
     pub name: Name,
+    pub foresight: Mutex<Foresight>,
     state: Mutex<State>,
 }
 
@@ -52,7 +54,7 @@ pub struct State {
 
 impl Member {
     pub fn new(name: Name) -> Self {
-        Self { name, state: Mutex::default() }
+        Self { name, foresight: Mutex::default(), state: Mutex::default() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

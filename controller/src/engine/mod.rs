@@ -12,11 +12,13 @@ mod handlers;
 mod includes;
 mod interrupt;
 mod job;
+mod look_ahead;
 mod loops;
 mod member;
 mod meta;
 mod play;
 mod prompts;
+mod rehearsal;
 mod results;
 mod stats;
 mod strategy;
@@ -67,6 +69,7 @@ pub struct Run<'a> {
     options: Options,
     tags: TagFilter,
     stats: Mutex<Stats>,
+    epoch: look_ahead::Epoch,
     failed: Mutex<HashSet<Name>>,
     unreachable: Mutex<HashSet<Name>>,
     /// Whether the task of `--start-at-task` has been found.
@@ -85,6 +88,7 @@ impl<'a> Run<'a> {
             tags: TagFilter::new(store.config()),
             started: AtomicBool::new(options.start_at_task.is_none()),
             stats: Mutex::default(),
+            epoch: look_ahead::Epoch::default(),
             failed: Mutex::default(),
             unreachable: Mutex::default(),
             store,

@@ -35,6 +35,8 @@ pub struct Call<'a> {
     pub request: Request,
     /// One for each of the request's attachments.
     pub bodies: Vec<Body>,
+    /// The names of the controller's files that the bodies were made from.
+    pub sources: Vec<String>,
     /// Receives the file that the module sends back.
     pub on_data: Option<DataSink<'a>>,
     pub on_output: Option<OutputSink<'a>>,
@@ -44,7 +46,12 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn new(request: Request) -> Self {
-        Self { request, bodies: Vec::new(), on_data: None, on_output: None, deadline: None }
+        Self { request, bodies: Vec::new(), sources: Vec::new(), on_data: None, on_output: None, deadline: None }
+    }
+
+    /// The request and its bodies alone, which can outlive the task that made them.
+    pub fn detach<'any>(self) -> Call<'any> {
+        Call { bodies: self.bodies, sources: self.sources, ..Call::new(self.request) }
     }
 
     /// Offers a body to the module, and returns its index among the attachments.

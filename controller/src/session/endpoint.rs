@@ -42,6 +42,13 @@ pub(super) struct Startup {
     pub silence_timeout: Duration,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LookAhead {
+    Never,
+    OnSlowLinks,
+    Always,
+}
+
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     pub(super) host: Arc<str>,
@@ -50,6 +57,7 @@ pub struct Endpoint {
     pub(super) startup: Arc<Startup>,
     /// The task's own host, where this is a delegate and the task has to reach both.
     pub delegator: Option<Arc<Self>>,
+    pub look_ahead: LookAhead,
 }
 
 impl Endpoint {
@@ -84,7 +92,16 @@ impl Endpoint {
             route: route.into(),
             startup: startup.into(),
             delegator: None,
+            look_ahead: match settings.get(&LOOK_AHEAD)? {
+                found if found.as_str() == "always" => LookAhead::Always,
+                found if found.flag()? => LookAhead::OnSlowLinks,
+                _ => LookAhead::Never,
+            },
         })
+    }
+
+    pub fn shares_runner_with(&self, other: &Self) -> bool {
+        (&self.host, &self.route, &self.startup) == (&other.host, &other.route, &other.startup)
     }
 
     pub fn with_connect_timeout(&self, timeout: Duration) -> Self {

@@ -3,6 +3,7 @@
 mod binaries;
 mod bootstrap;
 mod call;
+mod convoy;
 mod endpoint;
 mod escalation;
 mod exchange;
@@ -22,7 +23,7 @@ use std::time::{Duration, Instant};
 use binaries::Binaries;
 pub use call::{Body, Call, DataSink, RawCommand, RawOutput};
 use endpoint::Startup;
-pub use endpoint::{Endpoint, Keywords, is_connection_variable};
+pub use endpoint::{Endpoint, Keywords, LookAhead, is_connection_variable};
 use launch::Launcher;
 use parking_lot::Mutex;
 use protocol::JsonMap;
@@ -81,6 +82,13 @@ impl Sessions {
             let seat = link.seats.lock().entry(endpoint.startup.clone()).or_default().clone();
             seat.call(self, &endpoint.host, launcher, &mut call)
         })
+    }
+
+    /// The quickest answer so far of the runner that is resident for `endpoint`. This opens nothing.
+    pub fn round_trip(&self, endpoint: &Endpoint) -> Option<Duration> {
+        let link = self.links.lock().get(&key(endpoint))?.clone();
+        let seat = link.seats.lock().get(&endpoint.startup)?.clone();
+        seat.round_trip()
     }
 
     pub fn raw(&self, endpoint: &Endpoint, command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {

@@ -21,7 +21,10 @@ use crate::diagnostic::trace;
 pub const STALE_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Seat(Mutex<State>);
+pub struct Seat {
+    state: Mutex<State>,
+    round_trip: Mutex<Option<Duration>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -39,10 +42,15 @@ impl Seat {
             let shell = idle.map_or_else(|| Shell::start(launcher), Ok)?;
             trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
             let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
-            self.0.lock().idle_shells.extend(shell);
+            self.state.lock().idle_shells.extend(shell);
             return outcome;
         };
+        let asked = Instant::now();
         let outcome = Exchange::new(&runner, host, call, sessions.fetch_limit).run(&launcher.stop);
+        if launcher.startup.mode == Mode::Resident && outcome.is_ok() {
+            let mut quickest = self.round_trip.lock();
+            *quickest = quickest.iter().copied().chain([asked.elapsed()]).min();
+        }
         if launcher.startup.mode == Mode::Oneshot
             && let Some(mut pipe) = Arc::into_inner(runner).and_then(Runner::dismiss)
         {
@@ -50,6 +58,10 @@ impl Seat {
             pipe.await_exit(&Stop::after(FAREWELL));
         }
         outcome.map_err(|loss| explain(loss, launcher))
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        *self.round_trip.lock()
     }
 
     /// `None` if the host is driven through its shell.
@@ -85,7 +97,7 @@ impl Seat {
 
     fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, State>> {
         loop {
-            if let Some(state) = self.0.try_lock_for(TICK) {
+            if let Some(state) = self.state.try_lock_for(TICK) {
                 return Ok(state);
             }
             stop.check()?;
@@ -94,7 +106,7 @@ impl Seat {
 
     /// Tells all that is idle to exit. What is in use ends with its last call.
     pub fn dismiss(&self) -> Vec<Pipe> {
-        let state = std::mem::take(&mut *self.0.lock());
+        let state = std::mem::take(&mut *self.state.lock());
         let runners = state.runners.into_iter().filter_map(Arc::into_inner).filter_map(Runner::dismiss);
         runners.chain(state.idle_shells.into_iter().map(Shell::dismiss)).collect()
     }

@@ -15,6 +15,7 @@ mod network;
 mod plugins;
 mod predicates;
 mod python;
+mod rehearsal;
 mod syntax;
 mod templar;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use lookups::{has_lookup, lookup_names};
 pub use plugins::{ExternalPlugins, PluginKind, filter_names, native_name, test_names};
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
+pub use rehearsal::{effects, rehearse};
 pub use templar::Templar;
 
 use crate::diagnostic::Result;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::call::Call;
-use super::{Templar, data, filters, limits, predicates, tracking};
+use super::{Templar, data, filters, limits, predicates, rehearsal};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::value::{Map, Value};
 
@@ -183,11 +183,10 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
         return plugin.call(kind, input, call);
     }
     let plugins = external(call.templar, kind, name).ok_or_else(|| unknown(call.templar, kind, name))?;
-    tracking::note_impure();
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {
         let named = call.take_named();
-        plugins.call(kind, name, &call.positional, &named, call.templar)
+        rehearsal::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))
     });
     data::catch_undefined(result).map_err(|error| failed(error, kind, name))
 }

@@ -4,8 +4,8 @@ use crate::prelude::*;
 module! {
     /// Gather the state of every service
     ///
-    /// It asks systemd, OpenRC and SysV's `service` or chkconfig, whichever the host has. OpenRC and chkconfig are
-    /// tested against stand-ins for their programs.
+    /// It asks systemd, OpenRC and SysV's `service` or chkconfig, whichever the host has. OpenRC is tested
+    /// against stand-ins for its programs, and chkconfig is untested.
     name: "service_facts",
     params: Params,
     run: run,

@@ -91,7 +91,10 @@ impl Target<'_> {
             return Ok(false);
         }
         let signed = if change.starts_with(['+', '-', '=']) { change.to_owned() } else { format!("={change}") };
-        if !self.is_native() {
+        if self.request.observe_only {
+            // This call does not pass through the system, which refuses all other changes then.
+            return Err(Failure::new("The flags differ."));
+        } else if !self.is_native() {
             self.apply(&Command::new([self.require_program("chattr")?, signed.clone(), self.absolute(path)]))?
                 .checked()?;
         } else if !self.check_mode() {

@@ -60,6 +60,10 @@ impl Case {
         self.path.parent().and_then(Path::file_name).and_then(|name| name.to_str()).unwrap_or_default()
     }
 
+    pub fn mentions(&self, text: &str) -> bool {
+        self.inputs.contains(text)
+    }
+
     /// These change users, packages or /etc.
     pub fn needs_sandbox(&self) -> bool {
         self.topic() == "system"

@@ -1,12 +1,12 @@
-//! A TCP proxy that can cut, stall and count what passes.
+//! A TCP proxy that can cut, stall, delay and count what passes.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub struct Proxy {
     pub address: SocketAddr,
@@ -24,6 +24,8 @@ struct State {
     /// How often the server has spoken after the client.
     round_trips: AtomicU64,
     client_spoke_last: AtomicBool,
+    /// Of a round trip, in microseconds.
+    delay: AtomicU64,
     is_stalled: AtomicBool,
     is_closed: AtomicBool,
 }
@@ -65,6 +67,11 @@ impl Proxy {
         self.state.cut_at.store(bytes.map_or(0, |bytes| self.bytes_sent() + bytes), SeqCst);
     }
 
+    /// Adds this much to every round trip, half in each direction. It limits no bandwidth, and has no slow start.
+    pub fn delay(&self, round_trip: Duration) {
+        self.state.delay.store(round_trip.as_micros() as u64, SeqCst);
+    }
+
     /// Passes nothing on, and closes nothing.
     pub fn stall(&self) {
         self.state.is_stalled.store(true, SeqCst);
@@ -96,10 +103,10 @@ impl State {
         self.is_stalled.store(false, SeqCst);
     }
 
-    fn relay(&self, mut from: TcpStream, mut to: TcpStream, is_client: bool) {
-        let mut buffer = vec![0; 64 << 10];
-        loop {
-            let length = from.read(&mut buffer).unwrap_or(0);
+    fn relay(&self, from: TcpStream, mut to: TcpStream, is_client: bool) {
+        for (arrived, buffer) in chunks_of(from) {
+            let (length, delay) = (buffer.len(), Duration::from_micros(self.delay.load(SeqCst) / 2));
+            thread::sleep(delay.saturating_sub(arrived.elapsed()));
             while self.is_stalled.load(SeqCst) {
                 thread::sleep(Duration::from_millis(10));
             }
@@ -119,6 +126,21 @@ impl State {
             }
         }
     }
+}
+
+/// Each with the time at which it came. The last is empty.
+fn chunks_of(mut stream: TcpStream) -> mpsc::Receiver<(Instant, Vec<u8>)> {
+    let (sender, receiver) = mpsc::sync_channel(256);
+    thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let length = stream.read(&mut buffer).unwrap_or(0);
+            if sender.send((Instant::now(), buffer[..length].to_vec())).is_err() || length == 0 {
+                return;
+            }
+        }
+    });
+    receiver
 }
 
 impl Drop for Proxy {

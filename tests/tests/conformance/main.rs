@@ -9,6 +9,8 @@ use libtest_mimic::{Arguments, Failed, Trial};
 const IN_EVERY_MODE: &str = "core-modules";
 /// These run on errand's own `module_utils`, and again on those of ansible-core.
 const WITH_AND_WITHOUT_CORE: &str = "custom-modules";
+/// Cases with these modules run again with look-ahead, which a local connection is too fast to turn on.
+const LOOKING_AHEAD: [&str; 5] = ["file:", "copy:", "template:", "replace:", "stat:"];
 const CORE_SETTING: &str = "ERRAND_ANSIBLE_CORE_PYTHON";
 
 fn main() -> std::process::ExitCode {
@@ -17,7 +19,7 @@ fn main() -> std::process::ExitCode {
     let mut trials = Vec::new();
     for case in Case::find(&workspace_root().join("tests/cases")).expect("the cases can be read") {
         let name = format!("{}/{}", case.topic(), case.path.file_stem().unwrap_or_default().display());
-        for (label, setting) in variants(case.topic()) {
+        for (label, setting) in variants(&case) {
             let environment = [(CORE_SETTING, "none".into())].into_iter().chain(setting).collect();
             let (path, programs) = (case.path.clone(), Programs { folder: links.path().into(), environment });
             let name = label.map_or(name.clone(), |label| format!("{name} ({label})"));
@@ -30,8 +32,12 @@ fn main() -> std::process::ExitCode {
 type Variant = (Option<&'static str>, Option<(&'static str, String)>);
 
 /// The ways in which a topic's cases run, each with its label and its environment variable.
-fn variants(topic: &str) -> Vec<Variant> {
+fn variants(case: &Case) -> Vec<Variant> {
+    let topic = case.topic();
     let mut variants = vec![(None, None)];
+    if LOOKING_AHEAD.iter().any(|module| case.mentions(module)) && !case.needs_sandbox() {
+        variants.push((Some("look-ahead"), Some(("ERRAND_LOOK_AHEAD", "always".into()))));
+    }
     if topic == IN_EVERY_MODE {
         variants.extend(["oneshot", "shell"].map(|mode| (Some(mode), Some(("ERRAND_EXEC_MODE", mode.into())))));
     } else if let Some(python) = (topic == WITH_AND_WITHOUT_CORE).then(ansible_python).flatten() {

@@ -14,6 +14,7 @@ mod firewalld;
 mod host_keys;
 mod hostile;
 mod other_packages;
+mod look_ahead;
 mod reconnecting;
 mod running;
 mod services;

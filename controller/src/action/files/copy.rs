@@ -47,7 +47,7 @@ pub fn run(task: &Task) -> Outcome {
         (Some(src), None, Some(dest)) => {
             let found = locate(task, "files", "src", &src)?;
             let origin = path_text(paths::absolute(&found)).trim_end_matches('/').to_owned();
-            if found.is_dir() {
+            if found.is_dir() && !task.is_rehearsal {
                 return send_tree(task, &found, &if src.ends_with('/') { origin + "/" } else { origin }, &dest);
             }
             let source = Source::open(task, &found)?;
@@ -92,6 +92,7 @@ fn send(task: &Task, mut call: Call, is_tree: bool, entries: Vec<Entry>) -> Outc
 /// `args` are those of `copy`.
 pub(super) fn send_file(task: &Task, args: &Map, offer: Offer) -> Outcome {
     let mut call = Call::new(task.request("copy", args.to_json()?));
+    call.sources.push(offer.name.clone());
     let entry = Entry::File {
         name: offer.name.clone(),
         attachment: offer.source.attach_to(&mut call)?,

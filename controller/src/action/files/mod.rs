@@ -24,6 +24,8 @@ use crate::session::{Body, Call};
 use crate::value::{Map, Value};
 use crate::vault::Vault;
 
+const MAX_REHEARSED_SIZE: u64 = 256 << 10;
+
 /// The task's arguments, validated against the module's declaration. Where the module has a host half, an action may
 /// pass bad arguments on for that to complain about, as it does for every other module.
 pub(super) fn parse<P: Params>(task: &Task) -> Result<P> {
@@ -75,6 +77,9 @@ impl Source {
         let metadata = path.metadata().context(unreadable)?;
         if !metadata.is_file() {
             return Err(Diagnostic::new(format!("'{}' is not a regular file.", path.display())));
+        }
+        if task.is_rehearsal && metadata.len() > MAX_REHEARSED_SIZE {
+            return Err(Diagnostic::new("It is too large to be read twice."));
         }
         let mut start = Vec::new();
         File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).context(unreadable)?;

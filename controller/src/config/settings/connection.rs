@@ -28,6 +28,8 @@ crate::config::setting::settings! {
 
     EXEC_MODE: Choice(&["resident", "oneshot", "shell"]), env ["ERRAND_EXEC_MODE"], ini ["errand.exec_mode"],
         vars ["errand_exec_mode"], default "resident";
+    /// A boolean, or `always` for fast links too.
+    LOOK_AHEAD: Text, env ["ERRAND_LOOK_AHEAD"], ini ["errand.look_ahead"], vars ["errand_look_ahead"], default "true";
     /// Prebuilt runners, named `errand-runner-ARCH`. They beat the embedded ones.
     RUNNERS_DIR: Path, env ["ERRAND_RUNNERS_DIR"], ini ["errand.runners_dir"];
     /// Seconds without a sign of life after which a host counts as frozen.

@@ -15,7 +15,7 @@ mod variables;
 use super::call::Call;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
-use super::{Templar, data, tracking};
+use super::{Templar, data, rehearsal, tracking};
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::value::Value;
 
@@ -115,9 +115,13 @@ fn check_exists(templar: &Templar, name: &str) -> Result<()> {
 fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
     let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
-    if !lookup.is_some_and(|lookup| lookup.is_pure) {
-        tracking::note_impure();
+    match lookup.is_some_and(|lookup| lookup.is_pure) {
+        true => run_found(lookup, name, call),
+        false => rehearsal::with_effects(|| run_found(lookup, name, call)),
     }
+}
+
+fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec<Value>> {
     // `default=undef()` is how a missing value is made an error.
     let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
     call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;

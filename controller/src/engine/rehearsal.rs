@@ -1,0 +1,145 @@
+//! Renders later tasks and loop items early, to learn which requests they would send.
+//!
+//! Nothing that a rehearsal does can be seen: it prints nothing, learns nothing, and gives up at what has an effect.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use module_runner::python::path::basename;
+use parking_lot::RwLock;
+
+use super::job::Job;
+use super::loops::{Items, Position};
+use super::{Status, TaskInfo};
+use crate::action::local;
+use crate::inventory::{Layer, Level};
+use crate::playbook::{Step, Task, keywords};
+use crate::session::{Call, Endpoint};
+use crate::template;
+use crate::value::{Map, Text};
+use crate::vars::Scope;
+
+/// Their results depend on nothing but files, and a run that changes nothing has no effect.
+const FORESEEABLE: [&str; 7] = ["blockinfile", "copy", "file", "lineinfile", "replace", "stat", "template"];
+/// How many tasks or items may be passed over for each request that is wanted.
+const PATIENCE: usize = 4;
+const LOOP_BYTES: u64 = 4 << 20;
+
+/// Where a rehearsed task leaves its request, in place of sending it.
+pub type Stage = RefCell<Option<(Endpoint, Call<'static>)>>;
+
+pub fn is_foreseeable(task: &Task) -> bool {
+    let has = |entry: &Map, names: &[&str]| names.iter().any(|name| !keywords::list(entry, name).is_empty());
+    task.module().is_some_and(|module| FORESEEABLE.contains(&module))
+        && !has(&task.entry, &["async", "until", "retries"])
+        && !task.repetition.as_ref().is_some_and(|it| has(&it.control, &["pause", "break_when"]))
+}
+
+/// For each task, the list that it is in and its place there.
+#[derive(Default)]
+pub struct Sequences(RwLock<HashMap<usize, (Arc<[Arc<Task>]>, usize)>>);
+
+impl Sequences {
+    /// Says whether these steps are new, and not part of a longer list.
+    pub fn add(&self, steps: &[Step]) -> bool {
+        if Step::find(steps, &|_| true).is_none_or(|first| self.0.read().contains_key(&first.id)) {
+            return false;
+        }
+        let tasks: Arc<[Arc<Task>]> = Step::main_tasks(steps).into_iter().cloned().collect();
+        self.0.write().extend(tasks.iter().enumerate().map(|(index, task)| (task.id, (tasks.clone(), index))));
+        true
+    }
+
+    pub fn remove(&self, steps: &[Step]) {
+        let mut known = self.0.write();
+        Step::main_tasks(steps).iter().for_each(|task| _ = known.remove(&task.id));
+    }
+}
+
+enum Rehearsed {
+    Sends(Box<Call<'static>>),
+    Skips,
+    Unknown,
+}
+
+impl Job<'_> {
+    fn rehearse(&self, scope: &Scope, item: &Map, endpoint: &Endpoint) -> Rehearsed {
+        let stage = Stage::default();
+        let outcome = template::rehearse(|| Job { stage: Some(&stage), ..*self }.execute(scope, item));
+        match (outcome, stage.into_inner()) {
+            (Some(None), Some((other, call))) if other.shares_runner_with(endpoint) => Rehearsed::Sends(call.into()),
+            (Some(Some(outcome)), None) if outcome.status() == Status::Skipped => Rehearsed::Skips,
+            _ => Rehearsed::Unknown,
+        }
+    }
+
+    /// The task's own result is not known yet. It stands there as the time of day, which a rehearsal gives up at.
+    fn rehearse_item(&self, scope: &Scope, items: &Items, index: usize, endpoint: &Endpoint) -> Rehearsed {
+        let names = self.task.register.iter().map(|(name, _)| name.clone()).chain(["_task".into()]);
+        let unknown: Map = names.map(|name| (name, Text::authored("{{ now() }}", None))).collect();
+        let (mut scope, vars) = (scope.clone(), items.vars(index));
+        scope.push(Layer::new(Level::Loop, unknown));
+        scope.push(Layer::new(Level::Loop, vars.clone()));
+        self.rehearse(&scope, &vars, endpoint)
+    }
+
+    /// The requests of the items after this one, each with its index, and whether they reach to the loop's end.
+    pub fn later_items(&self, at: &Position, lead: &Call, endpoint: &Endpoint, limit: usize) -> (Vec<(usize, Call<'static>)>, bool) {
+        let name = |call: &Call, key: &str| Some(basename(call.request.args.get(key)?.as_str()?).to_owned());
+        let written_by = |call: &Call| ["dest", "path"].map(|key| name(call, key)).into_iter().flatten();
+        let (mut calls, mut bytes, mut written) = (Vec::new(), 0, Vec::from_iter(written_by(lead)));
+        for index in at.index + 1..at.items.len() {
+            if calls.len() >= limit || bytes > LOOP_BYTES || index - at.index > PATIENCE * limit {
+                return (calls, false);
+            }
+            match self.rehearse_item(at.scope, at.items, index, endpoint) {
+                // The host may be the controller, where an earlier item could be writing this one's source.
+                Rehearsed::Sends(call) if call.sources.iter().any(|source| written.contains(source)) => return (calls, false),
+                Rehearsed::Sends(call) => {
+                    bytes += call.request.attachments.iter().map(|attachment| attachment.size).sum::<u64>();
+                    written.extend(written_by(&call));
+                    calls.push((index, *call));
+                }
+                Rehearsed::Skips => {}
+                Rehearsed::Unknown => return (calls, false),
+            }
+        }
+        (calls, true)
+    }
+
+    /// The requests that the next tasks seem about to send, each with its task's id. A wrong guess only goes unused.
+    pub fn later_tasks(&self, endpoint: &Endpoint, limit: usize) -> Vec<(usize, Call<'static>)> {
+        let Some((tasks, index)) = self.batch.sequences.0.read().get(&self.task.id).cloned() else { return Vec::new() };
+        let mut calls = Vec::new();
+        for task in tasks[index + 1..].iter().filter(|task| self.batch.admits(task)).take(PATIENCE * limit) {
+            let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
+            let info = TaskInfo { id: task.id, module: module.into(), title: String::new(), ..*self.info };
+            let job = Job { task, info: &info, position: None, ..*self };
+            let Some(Ok(scope)) = template::rehearse(|| self.batch.scope(&task.inherited, Some(self.host()))) else { break };
+            if is_foreseeable(task) {
+                let sent = job.rehearse_task(&scope, endpoint, limit - calls.len());
+                calls.extend(sent.into_iter().map(|call| (task.id, call)));
+            } else if (module == "pause" || local::find(module).is_none()) && !job.seems_skipped(&scope) {
+                break;
+            }
+        }
+        calls
+    }
+
+    fn rehearse_task(&self, scope: &Scope, endpoint: &Endpoint, limit: usize) -> Vec<Call<'static>> {
+        let sent = |rehearsed| if let Rehearsed::Sends(call) = rehearsed { Some(*call) } else { None };
+        let Some(repetition) = &self.task.repetition else {
+            return Vec::from_iter(sent(self.rehearse(scope, &Map::new(), endpoint)));
+        };
+        let templar = scope.templar().for_module(&self.info.module);
+        let Some(Ok(items)) = template::rehearse(|| Items::read(repetition, &templar)) else { return Vec::new() };
+        let indexes = 0..items.len().min(PATIENCE * limit);
+        indexes.filter_map(|index| sent(self.rehearse_item(scope, &items, index, endpoint))).take(limit).collect()
+    }
+
+    fn seems_skipped(&self, scope: &Scope) -> bool {
+        let judge = || super::execution::judge_conditions(&self.task.inherited.when, &scope.templar());
+        matches!(template::rehearse(judge), Some(Ok(Some(_))))
+    }
+}

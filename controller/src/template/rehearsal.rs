@@ -1,0 +1,37 @@
+//! Rendering ahead of time, which must have no effect.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::tracking::{self, Reads};
+use crate::diagnostic::{self, Diagnostic, Result};
+
+thread_local! {
+    static IS_REHEARSING: Cell<bool> = const { Cell::new(false) };
+}
+static EFFECTS: AtomicU64 = AtomicU64::new(0);
+
+/// Runs `work` without its warnings. `None` if it rendered something that could turn out otherwise next time.
+pub fn rehearse<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let (before, was_rehearsing) = (Reads::now(), IS_REHEARSING.replace(true));
+    let result = diagnostic::silently(work);
+    IS_REHEARSING.set(was_rehearsing);
+    (!before.impure_since()).then_some(result)
+}
+
+/// How often a template has called something that could change the world, such as a lookup that runs a command.
+pub fn effects() -> u64 {
+    EFFECTS.load(Ordering::SeqCst)
+}
+
+/// Makes such a call, except in a rehearsal.
+pub(super) fn with_effects<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    tracking::note_impure();
+    if IS_REHEARSING.get() {
+        return Err(Diagnostic::new("This cannot be done ahead of time."));
+    }
+    EFFECTS.fetch_add(1, Ordering::SeqCst);
+    let result = call();
+    EFFECTS.fetch_add(1, Ordering::SeqCst);
+    result
+}
