@@ -139,7 +139,11 @@ impl System for Observer<'_> {
 
     fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
         let program = process.argv.first().and_then(|program| Path::new(program).file_name()?.to_str());
-        if program.is_some_and(|name| ONLY_LOOK.contains(&name)) { self.system.run(process, peer) } else { self.refuse() }
+        if program.is_some_and(|name| ONLY_LOOK.contains(&name)) {
+            self.system.run(process, peer)
+        } else {
+            self.refuse()
+        }
     }
 
     fn extended_attributes(&self, path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {

@@ -119,7 +119,8 @@ impl Batch<'_> {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
         let work = |member: &&Member| {
-            let job = Job { batch: self, task, info: &info, member, place, run_once: is_shared, position: None, stage: None };
+            let job =
+                Job { batch: self, task, info: &info, member, place, run_once: is_shared, position: None, stage: None };
             self.within_throttle(task, throttle, || job.run())
         };
         let hosts = if run_once { &hosts[..1] } else { hosts };

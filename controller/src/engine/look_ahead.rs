@@ -113,6 +113,10 @@ impl Job<'_> {
         }
         let round_trip = || self.batch.run.sessions.round_trip(endpoint);
         match endpoint.look_ahead {
+            // Later items have been carried out already, and must not go a second time.
+            _ if self.position.is_some() && !self.member.foresight.lock().applied.is_empty() => {
+                self.send_alone(endpoint, call)
+            }
             LookAhead::Always if round_trip().is_some() => self.send_with_later(endpoint, call),
             LookAhead::OnSlowLinks if round_trip() >= Some(SLOW_LINK) => self.send_with_later(endpoint, call),
             _ => self.send_alone(endpoint, call),
@@ -140,7 +144,9 @@ impl Job<'_> {
         if items.is_empty() && tasks.is_empty() {
             return self.send_alone(endpoint, lead);
         }
-        let requests = |calls: &[(usize, Call)]| -> Vec<_> { calls.iter().map(|(key, call)| (*key, call.request.clone())).collect() };
+        let requests = |calls: &[(usize, Call)]| -> Vec<_> {
+            calls.iter().map(|(key, call)| (*key, call.request.clone())).collect()
+        };
         let (lead_request, item_requests, task_requests) = (lead.request.clone(), requests(&items), requests(&tasks));
         let mut members = vec![lead];
         members.extend(items.into_iter().map(|(_, call)| call.detach()));
@@ -158,7 +164,8 @@ impl Job<'_> {
             // Any of the items may have started, so none is sent again.
             Err(error) => {
                 run.epoch.advance();
-                foresight.applied = item_requests.into_iter().map(|(index, it)| (index, (it, Err(error.clone())))).collect();
+                foresight.applied =
+                    item_requests.into_iter().map(|(index, it)| (index, (it, Err(error.clone())))).collect();
                 return Err(error);
             }
         };

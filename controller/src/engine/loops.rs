@@ -116,7 +116,8 @@ impl Job<'_> {
                 None => scope.clone(),
             };
             item_scope.push(Layer::new(Level::Loop, vars.clone()));
-            let mut item = Job { position: Some(&Position { items: &items, index, scope }), ..*self }.execute(&item_scope, &vars)?;
+            let mut item = Job { position: Some(&Position { items: &items, index, scope }), ..*self }
+                .execute(&item_scope, &vars)?;
             item.result.update(&vars);
             drop(item_scope);
             item.lessons

@@ -36,9 +36,11 @@ pub fn is_foreseeable(task: &Task) -> bool {
         && !task.repetition.as_ref().is_some_and(|it| has(&it.control, &["pause", "break_when"]))
 }
 
+type Sequence = Arc<[Arc<Task>]>;
+
 /// For each task, the list that it is in and its place there.
 #[derive(Default)]
-pub struct Sequences(RwLock<HashMap<usize, (Arc<[Arc<Task>]>, usize)>>);
+pub struct Sequences(RwLock<HashMap<usize, (Sequence, usize)>>);
 
 impl Sequences {
     /// Says whether these steps are new, and not part of a longer list.
@@ -46,7 +48,7 @@ impl Sequences {
         if Step::find(steps, &|_| true).is_none_or(|first| self.0.read().contains_key(&first.id)) {
             return false;
         }
-        let tasks: Arc<[Arc<Task>]> = Step::main_tasks(steps).into_iter().cloned().collect();
+        let tasks: Sequence = Step::main_tasks(steps).into_iter().cloned().collect();
         self.0.write().extend(tasks.iter().enumerate().map(|(index, task)| (task.id, (tasks.clone(), index))));
         true
     }
@@ -85,7 +87,13 @@ impl Job<'_> {
     }
 
     /// The requests of the items after this one, each with its index, and whether they reach to the loop's end.
-    pub fn later_items(&self, at: &Position, lead: &Call, endpoint: &Endpoint, limit: usize) -> (Vec<(usize, Call<'static>)>, bool) {
+    pub fn later_items(
+        &self,
+        at: &Position,
+        lead: &Call,
+        endpoint: &Endpoint,
+        limit: usize,
+    ) -> (Vec<(usize, Call<'static>)>, bool) {
         let name = |call: &Call, key: &str| Some(basename(call.request.args.get(key)?.as_str()?).to_owned());
         let written_by = |call: &Call| ["dest", "path"].map(|key| name(call, key)).into_iter().flatten();
         let (mut calls, mut bytes, mut written) = (Vec::new(), 0, Vec::from_iter(written_by(lead)));
@@ -95,7 +103,9 @@ impl Job<'_> {
             }
             match self.rehearse_item(at.scope, at.items, index, endpoint) {
                 // The host may be the controller, where an earlier item could be writing this one's source.
-                Rehearsed::Sends(call) if call.sources.iter().any(|source| written.contains(source)) => return (calls, false),
+                Rehearsed::Sends(call) if call.sources.iter().any(|source| written.contains(source)) => {
+                    return (calls, false);
+                }
                 Rehearsed::Sends(call) => {
                     bytes += call.request.attachments.iter().map(|attachment| attachment.size).sum::<u64>();
                     written.extend(written_by(&call));
@@ -116,7 +126,9 @@ impl Job<'_> {
             let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
             let info = TaskInfo { id: task.id, module: module.into(), title: String::new(), ..*self.info };
             let job = Job { task, info: &info, position: None, ..*self };
-            let Some(Ok(scope)) = template::rehearse(|| self.batch.scope(&task.inherited, Some(self.host()))) else { break };
+            let Some(Ok(scope)) = template::rehearse(|| self.batch.scope(&task.inherited, Some(self.host()))) else {
+                break;
+            };
             if is_foreseeable(task) {
                 let sent = job.rehearse_task(&scope, endpoint, limit - calls.len());
                 calls.extend(sent.into_iter().map(|call| (task.id, call)));

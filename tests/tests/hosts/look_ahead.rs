@@ -41,7 +41,7 @@ fn converged_tasks_and_loop_items_share_round_trips() {
     let tasks: String = (0..10).map(four).collect();
     assert_eq!(link.requests(&tasks), 40);
     assert!(link.requests(&tasks) <= 10);
-    let looped = "- template: {src: note.j2, dest: '/srv/item{{ item }}'}\n  loop: '{{ range(300) }}'";
+    let looped = "- template: {src: note.j2, dest: '/srv/item{{ item }}'}\n  loop: '{{ range(300) | list }}'";
     assert!(link.requests(looped) <= 6);
     assert_eq!(link.machine.run("cat /srv/item299; ls /srv/item* | wc -l"), "a 299\n300");
     let before = link.proxy.round_trips();
@@ -64,7 +64,8 @@ fn a_lookup_with_an_effect_runs_once_and_at_its_turn() {
 }
 
 fn random_task(random: &mut fastrand::Rng) -> String {
-    let (is_looped, word) = (random.u8(..4) == 0, random.choice(["a", "a", "{{ word }}", "{{ inventory_hostname }}"]).unwrap());
+    let (is_looped, word) =
+        (random.u8(..4) == 0, random.choice(["a", "a", "{{ word }}", "{{ inventory_hostname }}"]).unwrap());
     let path = if is_looped { "/srv/f{{ item }}".into() } else { format!("/srv/f{}", random.u8(..3)) };
     let action = match random.u8(..16) {
         0 => format!("file: {{path: '{path}', state: absent}}"),
