@@ -18,6 +18,7 @@ test-tools:
 	tests/install-packages
 	tests/install-cross-toolchain
 	tests/install-ansible
+	tests/install-oci-sdk
 
 lint:
 	cargo fmt --all --check

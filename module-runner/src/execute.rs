@@ -63,7 +63,7 @@ fn run(module: &Module, request: &Request, target: &mut Target) -> Result {
     run(validated.args, target)
 }
 
-fn censor(value: &mut Json, secrets: &[String]) {
+pub(crate) fn censor(value: &mut Json, secrets: &[String]) {
     match value {
         _ if secrets.is_empty() => {}
         Json::String(text) if secrets.contains(text) => *text = CENSORED_VALUE.into(),

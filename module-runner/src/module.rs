@@ -18,6 +18,8 @@ pub enum Feature {
     FreeForm,
     /// Needs nothing but [`crate::System`], so it also works where no runner can execute.
     OverShell,
+    /// Runs only while its collection is not installed.
+    StandIn,
 }
 
 #[derive(Debug)]

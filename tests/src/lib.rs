@@ -1,5 +1,6 @@
 //! What the end-to-end tests and the benchmarks share.
 
+pub mod api;
 mod binary;
 pub mod cases;
 pub mod hosts;

@@ -1,6 +1,7 @@
 //! Redirects, removals and action groups.
 
 use indexmap::IndexSet;
+use module_runner::Feature;
 
 use super::{BUILTIN, Catalog, Kind, moved, split_name};
 use crate::diagnostic::{Diagnostic, Result, deprecate};
@@ -72,7 +73,14 @@ impl Catalog {
             next += 1;
             let hint = "Write it as group/NAMESPACE.COLLECTION.GROUP.";
             let (collection_name, name) = split_name(&current).ok_or_else(|| unknown().hint(hint))?;
-            let Some(collection) = self.collection(collection_name) else { continue };
+            let Some(collection) = self.collection(collection_name) else {
+                // A collection's main group bears its name. A stand-in must not lose the account that is set there.
+                if collection_name.ends_with(&format!(".{name}")) {
+                    let stand_ins = module_runner::all().filter(|module| module.has(Feature::StandIn));
+                    members.extend(stand_ins.filter(|it| it.collection == collection_name).map(|it| it.full_name()));
+                }
+                continue;
+            };
             let entries = collection.runtime()?.get("action_groups").and_then(|groups| groups.get(name)?.as_list());
             if entries.is_none() && current == group {
                 return Err(unknown().hint(format!("meta/runtime.yml of {collection_name} has no such action group.")));

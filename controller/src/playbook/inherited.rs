@@ -89,8 +89,13 @@ impl Inherited {
                 continue;
             };
             let members = self.catalog.group_members(group).map_err(|error| error.at(name.origin()))?;
-            let own_name = |member: String| (resolve::built_in(&member).map_or(member, String::from), true);
-            self.group_members.insert(text, members.into_iter().map(own_name).collect::<Map>());
+            let own_name = |member: String| {
+                let native = resolve::built_in(&member);
+                let native = native.filter(|name| resolve::installed_original(&self.catalog, name).is_none());
+                (native.map_or(member, String::from), true)
+            };
+            let members: Map = members.into_iter().map(own_name).collect();
+            self.group_members.insert(text, members);
             self.module_defaults.insert(text, arguments.clone());
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Which module a name means.
 
+use module_runner::Feature;
+
 use super::Inherited;
 use super::keywords::Names;
 use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
@@ -63,8 +65,15 @@ pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
     };
     match search(&name, inherited).and_then(|found| found.ok_or_else(unknown)) {
         Err(_) if inherited.is_survey => Ok(format!("{LEGACY}.{name}")),
-        found => found.map_err(|error| error.at(written.origin())),
+        Err(error) => Err(error.at(written.origin())),
+        Ok(found) => Ok(installed_original(&inherited.catalog, &found).unwrap_or(found)),
     }
+}
+
+/// The full name of the collection's module, if it is installed and the native one only stands in for it.
+pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String> {
+    let stand_in = module_runner::all().find(|module| module.name == name && module.has(Feature::StandIn))?;
+    Some(stand_in.full_name()).filter(|full_name| catalog.file(Kind::Module, full_name).is_some())
 }
 
 fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {

@@ -37,6 +37,7 @@ mod locale_gen;
 mod modprobe;
 mod mount;
 mod mount_facts;
+mod oci_compute_instance;
 mod openssh_keypair;
 mod package_facts;
 mod pacman;
@@ -45,6 +46,7 @@ mod pip;
 pub mod raw;
 pub mod reboot;
 mod replace;
+mod rest_resource;
 mod rpm_key;
 pub mod script;
 pub mod service;
@@ -107,6 +109,7 @@ static ALL: &[&Module] = &[
     &iptables::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
+    &oci_compute_instance::MODULE,
     &openssh_keypair::MODULE,
     &pacman::MODULE,
     &package_facts::MODULE,
@@ -119,6 +122,7 @@ static ALL: &[&Module] = &[
     &raw::MODULE,
     &reboot::MODULE,
     &replace::MODULE,
+    &rest_resource::MODULE,
     &rpm_key::MODULE,
     &script::MODULE,
     &service::MODULE,

@@ -4,8 +4,10 @@ mod architecture;
 mod diagnostics;
 mod explain;
 mod fact_cache;
+mod oci;
 mod own_content;
 mod programs;
+mod rest;
 mod terminal;
 
 use errand_tests::hosts::Controller;

@@ -11,5 +11,6 @@ pub mod init;
 pub mod mounts;
 pub mod operand;
 pub mod package_names;
+pub mod rest;
 pub mod system_file;
 pub mod text_file;

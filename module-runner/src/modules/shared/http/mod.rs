@@ -9,8 +9,8 @@ use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-pub use identity::header_parameter;
 use identity::{Cookies, Credentials};
+pub use identity::{basic, header_parameter};
 pub use url::{Url, unquote};
 use wire::{Head, Headers, Stream};
 
