@@ -73,7 +73,15 @@ fn build(out: &Path, is_release: bool) -> Result<(String, PathBuf)> {
     let profile = if is_release { "runner" } else { "runner-dev" };
     // The outer build holds the lock on its own folder. OUT_DIR is PROFILE/build/PACKAGE-HASH/out, and the hash varies.
     let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
-    let status = Command::new(env::var("CARGO")?)
+    let mut cargo = Command::new(env::var("CARGO")?);
+    // ring's build script watches these. Inherited, they would rebuild it for anyone else who uses the folder.
+    for (name, _) in env::vars_os() {
+        let prefixes = ["CARGO_CFG_", "CARGO_MANIFEST_", "CARGO_PKG_", "OUT_DIR"];
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    let status = cargo
         .args(["build", "--locked", "--package", "errand-module-runner", "--bin", "errand-runner"])
         .args(["--manifest-path", "../Cargo.toml", "--profile", profile, "--target", &target, "--target-dir"])
         .arg(&target_dir)

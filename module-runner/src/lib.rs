@@ -11,10 +11,10 @@ pub mod params;
 pub mod python;
 pub mod serve;
 pub mod spelling;
+pub mod standalone;
 pub mod system;
 pub mod target;
-#[cfg(test)]
-mod testing;
+pub mod testing;
 
 pub use execute::{execute, execute_module};
 pub use failure::{Context, Failure, Result, to_json, to_map};

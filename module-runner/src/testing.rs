@@ -1,8 +1,6 @@
 //! A scratch folder in which unit tests run modules for real.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -12,15 +10,38 @@ use protocol::{Json, Request};
 use crate::system::{Native, NoPeer};
 use crate::{Module, execute_module, find};
 
+/// Made without the tempfile crate, which every module's program would then have to build.
+struct Folder(PathBuf);
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.0);
+    }
+}
+
 #[derive(Clone)]
 pub struct Host {
-    folder: Rc<tempfile::TempDir>,
+    folder: Rc<Folder>,
     check: bool,
+    own_module: Option<&'static Module>,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Host {
     pub fn new() -> Self {
-        Self { folder: Rc::new(tempfile::tempdir().unwrap()), check: false }
+        let folder = std::env::temp_dir().join(format!(".errand-test-{:016x}", fastrand::u64(..)));
+        fs::create_dir(&folder).unwrap();
+        Self { folder: Rc::new(Folder(folder)), check: false, own_module: None }
+    }
+
+    /// One that knows this module by its name, as well as the built-in ones.
+    pub fn with(module: &'static Module) -> Self {
+        Self { own_module: Some(module), ..Self::new() }
     }
 
     /// The same folder, in check mode.
@@ -29,7 +50,7 @@ impl Host {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.folder.0.join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -61,12 +82,13 @@ impl Host {
     }
 
     pub fn request(&self, module: &str, args: Json) -> Request {
-        let (args, cwd) = (args.as_object().unwrap().clone(), self.folder.path().to_str().map(str::to_owned));
+        let (args, cwd) = (args.as_object().unwrap().clone(), self.folder.0.to_str().map(str::to_owned));
         Request { module: module.into(), args, cwd, check: self.check, diff: true, ..Request::default() }
     }
 
     pub fn run(&self, module: &str, args: Json) -> Json {
-        self.run_module(find(module).unwrap(), args)
+        let own = self.own_module.filter(|own| own.name == module);
+        self.run_module(own.or_else(|| find(module)).unwrap(), args)
     }
 
     pub fn run_module(&self, module: &Module, args: Json) -> Json {
@@ -103,8 +125,11 @@ impl Host {
 
 /// Starts a web server on loopback and returns its URL. `answer` gets a request's head, and gives all that follows
 /// the protocol's name in the reply.
-pub fn serve(answer: impl Fn(&str) -> String + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+#[cfg(test)]
+pub(crate) fn serve(answer: impl Fn(&str) -> String + Send + 'static) -> String {
+    use std::io::{BufRead, BufReader, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

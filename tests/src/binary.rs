@@ -28,19 +28,44 @@ pub fn errand_binary() -> PathBuf {
 }
 
 fn build() -> PathBuf {
+    executables(cargo_build().args(["--workspace", "--bin", "errand"])).pop().expect("cargo names the binary")
+}
+
+/// The programs of examples/modules, built in the folder and with the flags of the embedded runner, whose
+/// libraries they then share.
+pub fn static_example_modules(debug_folder: &Path) -> Vec<PathBuf> {
+    let folder = debug_folder.join("embedded");
+    let [musl, gnu] = ["musl", "gnu"].map(|library| format!("{}-unknown-linux-{library}", std::env::consts::ARCH));
+    let target = if folder.join(&musl).is_dir() { musl } else { gnu };
+    let mut cargo = cargo_build();
+    cargo.args(["--package", "errand-example-modules", "--profile", "runner-dev", "--target", &target]);
+    cargo.arg("--target-dir").arg(folder).env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    // Cargo sets this for the build script that built the runner, and a dependency watches it.
+    let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
+    if rustc.exists() && std::env::var_os("RUSTC").is_none() {
+        cargo.env("RUSTC", rustc);
+    }
+    executables(&mut cargo)
+}
+
+fn cargo_build() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--bin", "errand", "--message-format", "json-render-diagnostics"]);
+    cargo.args(["build", "--quiet", "--message-format", "json-render-diagnostics"]);
     // What cargo sets for a test would look like a changed environment to build scripts, and rebuild their crates.
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         cargo.env_remove(name);
     }
+    cargo
+}
+
+fn executables(cargo: &mut Command) -> Vec<PathBuf> {
     let output = cargo.current_dir(workspace_root()).stderr(Stdio::inherit()).output().expect("cargo runs");
-    assert!(output.status.success(), "errand does not build");
+    assert!(output.status.success(), "the build failed");
     let executable =
         |line: &str| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
-    String::from_utf8_lossy(&output.stdout).lines().filter_map(executable).next_back().expect("cargo names the binary")
+    String::from_utf8_lossy(&output.stdout).lines().filter_map(executable).collect()
 }
 
 /// Fills `folder` with `errand` under its own name and under Ansible's.

@@ -17,6 +17,7 @@ mod look_ahead;
 mod other_packages;
 mod reconnecting;
 mod running;
+mod rust_modules;
 mod services;
 mod ssh;
 mod synchronize;
