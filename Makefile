@@ -25,10 +25,13 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	bin=$$(tests/install-python-linters) && $$bin/ruff format --check && $$bin/ruff check && $$bin/mypy
 
+# SECTIONS chooses parts of it.
 bench:
 	tests/install-packages
+	tests/install-ansible
+	tests/install-mitogen
 	cargo build --locked --release --workspace --bin errand
-	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark
+	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)
 
 soak:
 	tests/install-packages

@@ -216,6 +216,15 @@ impl Running {
     #[track_caller]
     pub fn finish(mut self) -> Report {
         assert!(eventually(|| self.has_ended()), "errand hangs:\n{}", self.output());
+        self.wait()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Waits without a limit, and returns at the very end, as a benchmark needs.
+    pub fn wait(mut self) -> Report {
         self.reader.take().unwrap().join().unwrap();
         Report { code: self.child.wait().unwrap().code(), output: self.output() }
     }

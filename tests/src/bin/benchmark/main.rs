@@ -1,0 +1,43 @@
+//! errand beside ansible-core, Mitogen, OpenSSH and rsync, on the same hosts in one run. It prints Markdown.
+//!
+//! Arguments choose sections. `--tasks=N` shortens the plays of `links`.
+
+mod files;
+mod links;
+mod overhead;
+mod scale;
+mod stage;
+
+use std::process::ExitCode;
+
+use errand_tests::hosts::has_prerequisites;
+
+const SECTIONS: [(&str, fn()); 10] = [
+    ("overhead", overhead::per_task),
+    ("start", overhead::start_up),
+    ("loopback", links::loopback),
+    ("delayed", links::delayed),
+    ("docker", links::docker),
+    ("trips", links::round_trips),
+    ("tree", files::tree),
+    ("large", files::large_file),
+    ("hosts", scale::many_hosts),
+    ("inventory", scale::large_inventory),
+];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--tasks=")).collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("There is no section '{unknown}'. Choose among: {}", names.join(" "));
+        return ExitCode::FAILURE;
+    }
+    if !has_prerequisites(&["docker", "python3", "rsync"]) {
+        return ExitCode::FAILURE;
+    }
+    for (name, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        println!("\n## {name}\n");
+        section();
+    }
+    ExitCode::SUCCESS
+}
