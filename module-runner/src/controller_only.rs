@@ -111,7 +111,10 @@ page! {
     /// It takes the options of `setup`.
     "gather_facts" in gather_facts,
     "\n- gather_facts: {gather_subset: min}\n",
-    {}
+    {
+        /// Ansible's choice of running several fact modules at once. errand runs them one after another.
+        parallel: Option<bool>,
+    }
 }
 
 page! {
@@ -144,7 +147,10 @@ page! {
     /// The task's keywords apply to each of them.
     "import_role" in import_role,
     "\n- import_role: {name: web}\n",
-    {} include { role: super::RoleOptions }
+    {
+        /// Whether the whole play sees the role's variables and defaults.
+        public: bool = true,
+    } include { role: super::RoleOptions }
 }
 
 page! {
@@ -168,6 +174,8 @@ page! {
     {
         /// Whether later tasks see the role's variables and defaults.
         public: bool = false,
+        /// Whether a role that cannot be loaded fails its hosts, and not the run.
+        rescuable: bool = true,
         /// Keywords for each of the included tasks.
         apply: Option<protocol::JsonMap>,
     } include { role: super::RoleOptions }

@@ -81,6 +81,51 @@ class Variables(MutableMapping):  # type: ignore[type-arg]
     def get_all(self) -> Variables:
         return self
 
+    @property
+    def environment(self) -> Any:
+        return environment()
+
+
+class Functions(dict):  # type: ignore[type-arg]
+    """Jinja's own filters or tests, and behind them all that the controller has."""
+
+    def __init__(self, own: Mapping[str, Any], kind: str) -> None:
+        super().__init__(own)
+        self._kind = kind
+
+    def __contains__(self, name: object) -> bool:
+        is_name = all(part.isidentifier() for part in str(name).split("."))
+        return super().__contains__(name) or (is_name and ask("expression", f"'{name}' is {self._kind}"))
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        expression = f"errand_input {'|' if self._kind == 'filter' else 'is'} {name}(*errand_rest, **errand_named)"
+        return lambda value, *rest, **named: ask(
+            "expression", expression, {"errand_input": value, "errand_rest": list(rest), "errand_named": named}
+        )
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default
+
+
+def environment() -> Any:
+    jinja = importlib.import_module("jinja2.nativetypes").NativeEnvironment()
+    jinja.filters, jinja.tests = Functions(jinja.filters, "filter"), Functions(jinja.tests, "test")
+    return jinja
+
+
+class BuiltInLookup:
+    """For a plugin that calls one of Ansible's own lookups, which would need Ansible's templar."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        call = {"errand_name": self._name, "errand_terms": terms, "errand_options": options}
+        scope = {**Templar(variables if variables is not None else {}).own_variables(), **call}
+        return ask("expression", "query(errand_name, *errand_terms, **errand_options)", scope)
+
 
 def _is_trusted(text: str) -> bool:
     """Only text that a plugin vouches for is rendered: anything else may have come from a host."""
@@ -96,14 +141,21 @@ class Templar:
     def _available_variables(self) -> Mapping[str, Any]:
         return self.available_variables
 
-    def _own(self) -> dict[str, Any]:
+    @property
+    def environment(self) -> Any:
+        return environment()
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the templar's '{name}' is not supported by errand")
+
+    def own_variables(self) -> dict[str, Any]:
         variables = self.available_variables
         own = variables.own if isinstance(variables, Variables) else variables
         return {name: value for name, value in own.items() if value is not _REMOVED}
 
     def template(self, variable: Any, **_: Any) -> Any:
         if isinstance(variable, str):
-            return ask("template", variable, self._own()) if _is_trusted(variable) else variable
+            return ask("template", variable, self.own_variables()) if _is_trusted(variable) else variable
         if isinstance(variable, dict):
             return {key: self.template(item) for key, item in variable.items()}
         return [self.template(item) for item in variable] if isinstance(variable, list) else variable
@@ -111,7 +163,7 @@ class Templar:
     def evaluate_expression(self, expression: str, **_: Any) -> Any:
         if not _is_trusted(expression):
             raise ValueError("Encountered untrusted template or expression.")
-        return ask("expression", expression, self._own())
+        return ask("expression", expression, self.own_variables())
 
     def is_template(self, data: Any) -> bool:
         return isinstance(data, str) and _is_trusted(data) and any(mark in data for mark in ("{{", "{%", "{#"))

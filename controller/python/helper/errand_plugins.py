@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import errand_channel as channel
-from errand_lookups import Loader, Templar, Variables
+from errand_lookups import BuiltInLookup, Loader, Templar, Variables, environment
 
 LEGACY = "ansible.legacy."
 has_core = False
@@ -26,6 +26,7 @@ def serve(setup: dict[str, Any]) -> None:
     if has_core:
         loaders = importlib.import_module("ansible.plugins.loader")
         getattr(loaders, "init_plugin_loader", lambda _: None)([os.path.dirname(root) for root in roots])
+        hand_built_in_lookups_back(loaders.lookup_loader)
     else:
         sys.modules["ansible_collections"] = ModuleType("ansible_collections")
         sys.modules["ansible_collections"].__path__ = roots
@@ -94,10 +95,19 @@ def jinja_argument(function: Callable[..., Any]) -> list[Any]:
         return []
     if wanted == "context":
         return [Variables()]
-    environment = importlib.import_module("jinja2").Environment()
-    return [
-        environment if wanted == "environment" else importlib.import_module("jinja2.nodes").EvalContext(environment)
-    ]
+    jinja = environment()
+    return [jinja if wanted == "environment" else importlib.import_module("jinja2.nodes").EvalContext(jinja)]
+
+
+def hand_built_in_lookups_back(loader: Any) -> None:
+    get, core = loader.get, os.path.dirname(str(importlib.import_module("ansible.plugins.lookup").__file__))
+
+    def get_or_stand_in(name: str, *rest: Any, **named: Any) -> Any:
+        plugin = get(name, *rest, **named)
+        is_built_in = os.path.dirname(getattr(plugin, "_original_path", "")) == core
+        return BuiltInLookup("ansible.builtin." + name.rpartition(".")[2]) if is_built_in else plugin
+
+    loader.get = get_or_stand_in
 
 
 def lookup(name: str, file: str, templar: Templar) -> Any:

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use module_runner::foreign::{self, Convention, Program};
+use module_runner::python::path::basename;
 use module_runner::python::shlex;
 use module_runner::{fields, to_json};
 use parking_lot::Mutex;
@@ -125,7 +126,8 @@ pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
         call.request.attachments.push(packed.attachment.clone());
         call.bodies.push(Body::Bytes(packed.body.clone()));
     }
-    let program = Program { convention: packed.convention.clone(), interpreter, pythons, body };
+    let variable = format!("ansible_{}_interpreter", packed.first_line.first().map_or("", |program| basename(program)));
+    let program = Program { convention: packed.convention.clone(), variable, interpreter, pythons, body };
     call.request.internal.insert(foreign::KEY.into(), to_json(&program));
 
     let mut result = task.send(call)?;
@@ -165,7 +167,7 @@ fn host_setting(task: &Task, config: &Config, setting: &Setting) -> Result<Value
 /// The words that start the module, and the Pythons to look for. `ansible_NAME_interpreter` replaces the program NAME.
 fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
     let Some((program, options)) = first_line.split_first() else { return Ok(Default::default()) };
-    let (name, config) = (program.rsplit('/').next().unwrap_or(program), &task.templar.environment().config);
+    let (name, config) = (basename(program), &task.templar.environment().config);
     let chosen = match name {
         "python" => Some(host_setting(task, config, &INTERPRETER_PYTHON)?),
         _ => task.target_templar.resolve(&format!("ansible_{name}_interpreter"))?,

@@ -8,6 +8,9 @@ const ONLY_FOR_SCRIPTS: [&str; 5] = ["pattern", "runlevel", "sleep", "arguments"
 
 pub fn run(task: &Task) -> Outcome {
     let (mut args, chosen) = back_end::split_use(task);
+    if let Some(own) = chosen.as_deref().filter(|name| back_end::resolve(task, name).is_ok_and(|it| it.contains('.'))) {
+        return back_end::call(task, own, &args);
+    }
     let manager = match chosen.map(|name| name.to_lowercase()).filter(|name| name != "auto") {
         Some(name) => name,
         None => back_end::fact(task, "service_mgr")?.unwrap_or_default(),

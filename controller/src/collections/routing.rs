@@ -42,7 +42,10 @@ impl Catalog {
             return Err(Diagnostic::new(message));
         }
         if let Some(notice) = route.get("deprecation") {
-            deprecate(Diagnostic::new(format!("{full_name} has been deprecated.{}", advice(notice))));
+            let end = notice.get("removal_version").or(notice.get("removal_date"));
+            let end =
+                end.map(|end| format!(" It will be removed from {collection_name} in {end}.")).unwrap_or_default();
+            deprecate(Diagnostic::new(format!("{full_name} has been deprecated.{}{end}", advice(notice))));
         }
         Ok(route.get("redirect").map(Value::to_string))
     }

@@ -2,7 +2,7 @@
 
 use crate::action::local::is_left_unrendered;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
-use crate::playbook::{Inherited, ModuleCall, resolve};
+use crate::playbook::{Inherited, ModuleCall, local_module, resolve};
 use crate::template::Templar;
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Value};
@@ -22,7 +22,9 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
             .at(args.key_origin(RAW_PARAMS))
             .hint("Write each argument as key=value, with quotes around a value that has spaces."));
     }
-    Ok((module, args))
+    // A role that was loaded after this task may have brought a module of its name.
+    let replacement = (!module.contains('.')).then(|| local_module(&inherited.catalog, &call.written)).flatten();
+    Ok((replacement.unwrap_or(module), args))
 }
 
 /// The `module_defaults` of `module`, which need not be the one that `call` names.

@@ -17,7 +17,7 @@ use crate::action::local::{self, Done, Halt, LocalTask};
 use crate::action::{self};
 use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords, local_module};
+use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
 use crate::session::{Call, Endpoint, SessionError};
 use crate::template::Templar;
 use crate::value::{Map, Value};
@@ -193,14 +193,10 @@ impl Job<'_> {
             return self.attempt_in_background(prepared, limit);
         }
         let Some(action) = local::find(&prepared.module) else {
-            let mut args = prepared.args.clone();
-            let module = if prepared.module == "gather_facts" {
-                args.remove("parallel");
-                local_module(&self.task.inherited.catalog, "setup").unwrap_or_else(|| "setup".into())
-            } else {
-                prepared.module.clone()
-            };
-            return self.attempt_on_host(prepared, &module, args, JsonMap::new());
+            if prepared.module == "gather_facts" {
+                return self.gather_facts(prepared);
+            }
+            return self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), JsonMap::new());
         };
         let task = LocalTask {
             invoked_as: &prepared.call.written,
@@ -243,7 +239,8 @@ impl Job<'_> {
             endpoint.to_mut().delegator =
                 prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
         }
-        let (run, is_foreseeable) = (self.batch.run, is_foreseeable(self.task) && prepared.timeout <= 0);
+        let run = self.batch.run;
+        let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
         let courier = |call: Call| match self.stage {
             Some(stage) => {
                 *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone().into_owned(), call.detach()));

@@ -194,7 +194,10 @@ impl Job<'_> {
         for notice in
             crate::playbook::keywords::list(&outcome.result, "deprecations").iter().filter(|_| !outcome.no_log)
         {
-            let message = notice.get("msg").unwrap_or(notice).to_string();
+            let mut message = notice.get("msg").unwrap_or(notice).to_string();
+            if let Some(end) = notice.get("version").or(notice.get("date")) {
+                message = format!("{}. It will be removed in {end}.", message.trim_end_matches('.'));
+            }
             crate::diagnostic::deprecate(Diagnostic::new(message).at(self.task.origin));
         }
     }

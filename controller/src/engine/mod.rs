@@ -8,6 +8,7 @@ mod event;
 mod execution;
 mod failures;
 mod flow;
+mod gathering;
 mod handlers;
 mod includes;
 mod interrupt;

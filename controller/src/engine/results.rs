@@ -98,7 +98,8 @@ fn steers_the_run(name: &str) -> bool {
         "inventory_hostname",
         "inventory_hostname_short",
     ];
-    MAGIC.contains(&name) || is_connection_variable(name)
+    let chooses_a_program = ["ansible_facts_modules", "ansible_interpreter_python_fallback"].contains(&name);
+    MAGIC.contains(&name) || chooses_a_program || is_connection_variable(name)
 }
 
 impl Outcome {
@@ -132,7 +133,9 @@ impl Outcome {
         self.result.insert("failed", true);
         self.result.insert("exception", NO_TRACEBACK);
         let from_message = || Some(Diagnostic::new(self.result.get("msg")?.to_string()).context("Task failed"));
-        self.error = error.or_else(from_message);
+        let from_code =
+            || Some(Diagnostic::new(format!("Task failed with rc {}, and no message.", self.result.get("rc")?)));
+        self.error = error.or_else(from_message).or_else(from_code);
     }
 
     /// Fails a task that has a result, because of one of its keywords.

@@ -121,7 +121,7 @@ impl Plugins {
 
 fn mentions(file: &Path, name: &str) -> bool {
     let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
-    source::has_literal(&text, name) || text.contains(&format!("def {name}("))
+    source::may_define(&text, name)
 }
 
 fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {

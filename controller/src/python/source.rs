@@ -96,9 +96,19 @@ pub fn constant(source: &str, name: &str) -> Option<String> {
     })
 }
 
-/// Whether some string literal is exactly `text`.
-pub fn has_literal(source: &str, text: &str) -> bool {
-    ['"', '\''].iter().any(|quote| source.contains(&format!("{quote}{text}{quote}")))
+/// Whether a file of filters or tests may have one of this name: it is a string there, a function, or a word in a
+/// statement that builds a mapping, as in `dict(name=...)`.
+pub fn may_define(source: &str, name: &str) -> bool {
+    let is_table = |tokens: &[Token]| ["dict", "update"].iter().any(|word| tokens.contains(&Token::Word(word)));
+    let is_import = |tokens: &[Token]| tokens.contains(&Token::Word("import"));
+    statements(source).iter().any(|tokens| {
+        let is_quoted = tokens.iter().any(|token| matches!(token, Token::Text { body, .. } if *body == name));
+        let is_keyword = tokens.windows(2).any(|pair| pair == [Token::Word(name), Token::Sign('=')]);
+        is_quoted
+            || tokens.starts_with(&[Token::Word("def"), Token::Word(name)])
+            || (is_keyword && is_table(tokens))
+            || (is_import(tokens) && tokens.contains(&Token::Word(name)))
+    })
 }
 
 fn unescape(body: &str) -> String {
@@ -126,6 +136,16 @@ mod tests {
                       x = \"it's\"; from . \\\n import *\r\ndef f():\r\n    from i import j\r\n";
         let found: Vec<_> = imports(source).iter().map(|it| ".".repeat(it.level) + &it.path.join(".")).collect();
         assert_eq!(found, ["a.b", "d", "..e.f", "..e.g", ".", "i.j"]);
+    }
+
+    #[test]
+    fn a_name_counts_where_it_could_be_defined() {
+        for source in
+            ["return {'upper': f}", "return dict(\n a=f, upper=g)", "def upper(x): pass", "from m import upper"]
+        {
+            assert!(may_define(source, "upper"), "{source}");
+        }
+        assert!(!may_define("def f(x, upper=True): return x.upper() # 'upper'", "upper"));
     }
 
     #[test]

@@ -186,6 +186,11 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {
         let named = call.take_named();
+        for range in
+            call.positional.iter_mut().filter(|value| matches!(value, Value::Object(_)) && data::is_sequence(value))
+        {
+            *range = data::elements(range)?.to_vec().into();
+        }
         rehearsal::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))
     });
     data::catch_undefined(result).map_err(|error| failed(error, kind, name))

@@ -25,7 +25,16 @@ fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
         lines.iter().position(|line| line.trim_start().starts_with('{')).ok_or("No start of json char found")?;
     let end = lines.iter().rposition(|line| line.trim_end().ends_with('}')).filter(|end| *end >= start);
     let end = end.ok_or("No end of json char found")? + 1;
-    let mut result: JsonMap = serde_json::from_str(&lines[start..end].join("\n")).map_err(|error| error.to_string())?;
+    let text = lines[start..end].join("\n");
+    let parsed = serde_json::from_str(&text).or_else(|_| serde_json::from_str(&quote_non_numbers(&text)));
+    let mut result: JsonMap = parsed.map_err(|error| error.to_string())?;
+    // Shell scripts tend to quote everything.
+    if let Some(Json::String(word)) = result.get("changed") {
+        result["changed"] = (!word.is_empty()).into();
+    }
+    if let Some(code) = result.get("rc").and_then(|code| code.as_str()?.trim().parse::<i64>().ok()) {
+        result["rc"] = code.into();
+    }
     // Ansible drops what stands before the result, so the warning about that stays out of the result.
     let [before, after] = [&lines[..start], &lines[end..]].map(|junk| junk.join("\n").trim().to_owned());
     if !before.is_empty() {
@@ -40,6 +49,19 @@ fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
         }
     }
     Ok(result)
+}
+
+/// Python writes NaN and Infinity, which JSON lacks. They become text.
+fn quote_non_numbers(json: &str) -> String {
+    let (mut quoted, mut rest, mut in_string) = (String::new(), json, false);
+    while let Some(next) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
+        let escaped = rest.strip_prefix('\\').and_then(|after| after.chars().next()).map_or(0, char::len_utf8);
+        let (piece, after) = rest.split_at(word.map_or(next.len_utf8() + escaped, str::len));
+        quoted.extend(if word.is_some() { ["\"", piece, "\""] } else { ["", piece, ""] });
+        (rest, in_string) = (after, in_string ^ (next == '"'));
+    }
+    quoted
 }
 
 fn take_list(result: &mut JsonMap, name: &str) -> Vec<Json> {
@@ -78,6 +100,12 @@ mod tests {
             parse("Welcome\r\n{\"a\":\r\n 1, \"warnings\": [{\"event\": {\"msg\": \"w\"}}]}\r\nBye\r\n").unwrap();
         assert_eq!(result["a"], 1);
         assert_eq!(result["warnings"], json!(["Module invocation had junk after the JSON data: Bye", "w"]));
+    }
+
+    #[test]
+    fn what_python_and_scripts_write_loosely_is_taken() {
+        let result = parse(r#"{"a": [NaN, -Infinity], "b": "NaN \" NaN", "rc": "0", "changed": "yes"}"#).unwrap();
+        assert_eq!(Json::from(result), json!({"a": ["NaN", "-Infinity"], "b": "NaN \" NaN", "rc": 0, "changed": true}));
     }
 
     #[test]

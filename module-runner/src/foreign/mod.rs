@@ -36,6 +36,8 @@ pub struct Program {
     pub convention: Convention,
     /// The words before the program's path. A binary has none.
     pub interpreter: Vec<String>,
+    /// The variable that replaces the interpreter.
+    pub variable: String,
     /// If there are any, the first that the host has goes before those words.
     pub pythons: Vec<String>,
     /// In base64, for a background job. Otherwise the body is the request's one attachment.
@@ -85,11 +87,13 @@ pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
     let command = Command::new(&program.interpreter).args([path]).args(argument).stdin(input.unwrap_or_default());
     let mut result = match (target.query(&command), program.interpreter.first()) {
         (Err(_), Some(interpreter)) if !target.exists(interpreter) && target.find_program(interpreter).is_none() => {
-            let variable = basename(interpreter).replace(['.', '-'], "_");
-            let variable = if variable.contains("python") { "python" } else { &variable };
             return Err(failure!("The module interpreter '{interpreter}' was not found.")
                 .with(fields! { rc: 127, module_stdout: "", module_stderr: "" })
-                .hint(format!("Install it on the host, or name another in ansible_{variable}_interpreter.")));
+                .hint(format!("Install it on the host, or name another in {}.", program.variable)));
+        }
+        (Ok(output), None) if output.stdout.is_empty() && is_for_another_machine(&body, target) => {
+            return Err(failure!("The module {name} is a binary for another kind of processor than this host's.")
+                .hint("Build it for the architecture in the host's facts."));
         }
         (output, _) => answer::read(&output?),
     };
@@ -97,6 +101,13 @@ pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
         result.insert(DISCOVERED_KEY.into(), python.into());
     }
     Ok(result)
+}
+
+fn is_for_another_machine(binary: &[u8], target: &Target) -> bool {
+    let machine =
+        |binary: &[u8]| binary.starts_with(b"\x7fELF").then(|| binary.get(18..20).map(<[u8]>::to_vec)).flatten();
+    let shell = target.try_read("/bin/sh").unwrap_or_default();
+    machine(binary).zip(machine(&shell)).is_some_and(|(module, shell)| module != shell)
 }
 
 fn discover(name: &str, pythons: &[String], target: &Target) -> Result<Option<String>> {

@@ -37,7 +37,7 @@ params! {
         /// What users who are logged in are told.
         msg: String = "Reboot initiated by Ansible",
         /// The only folders in which the command is looked for.
-        search_paths: Vec<String> = "/sbin,/bin,/usr/sbin,/usr/bin,/usr/local/sbin",
+        search_paths: Vec<String> = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin"],
         /// A command whose output changes with each start of the host, and only then.
         boot_time_command: String = "cat /proc/sys/kernel/random/boot_id",
         /// The command that restarts the host, with its arguments. It replaces `msg` and `pre_reboot_delay`.

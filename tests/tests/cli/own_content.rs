@@ -160,3 +160,17 @@ missing (3):
 ";
     assert_eq!(text.trim(), expected.trim());
 }
+
+#[test]
+fn a_plugin_reaches_the_filters_and_lookups_of_the_run() {
+    let (Some(python), project) = (errand_tests::ansible_python(), project()) else { return };
+    let filters = "from jinja2 import pass_environment\nclass FilterModule:\n def filters(self): return dict(\
+        via=pass_environment(lambda jinja, it: jinja.from_string('{{ it | basename | int }}').render(it=it)), upper=list)\n";
+    let lookup = "from ansible.plugins.loader import lookup_loader\nfrom ansible.plugins.lookup import LookupBase\n\
+        class LookupModule(LookupBase):\n def run(self, terms, variables):\n  \
+        return lookup_loader.get('vars', loader=self._loader, templar=self._templar).run(terms, variables)\n";
+    project.write("filter_plugins/via.py", filters);
+    project.write("lookup_plugins/relay.py", lookup);
+    let tasks = "- assert:\n    that: [\"'a/7' | via == 7\", \"range(2) | upper == [0, 1]\", \"lookup('relay', 'inventory_hostname') == 'here'\"]";
+    project.tasks(tasks).env("ERRAND_ANSIBLE_CORE_PYTHON", python).run().succeeds();
+}

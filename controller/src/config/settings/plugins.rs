@@ -23,6 +23,8 @@ crate::config::setting::settings! {
         default "~/.ansible/plugins/vars:/usr/share/ansible/plugins/vars";
     DOC_FRAGMENT_PLUGIN_PATH: PathSpec, env ["ANSIBLE_DOC_FRAGMENT_PLUGINS"], ini ["defaults.doc_fragment_plugins"],
         default "~/.ansible/plugins/doc_fragments:/usr/share/ansible/plugins/doc_fragments";
+    FACTS_MODULES: List, env ["ANSIBLE_FACTS_MODULES"], ini ["defaults.facts_modules"], vars ["ansible_facts_modules"],
+        default "smart";
     INTERPRETER_PYTHON: Text, env ["ANSIBLE_PYTHON_INTERPRETER"], ini ["defaults.interpreter_python"],
         vars ["ansible_python_interpreter"], default "auto";
     INTERPRETER_PYTHON_FALLBACK: List, env [], ini [], vars ["ansible_interpreter_python_fallback"],

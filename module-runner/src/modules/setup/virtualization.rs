@@ -45,7 +45,6 @@ fn containers(probe: &Probe) -> Vec<String> {
         (groups.contains("/docker/") || groups.contains("/docker-"), "docker"),
         (groups.contains("/lxc/") || groups.contains("/machine.slice/machine-lxc"), "lxc"),
         (groups.contains("/system.slice/containerd.service"), "containerd"),
-        (probe.target.exists("/.dockerenv") || probe.target.exists("/.dockerinit"), "docker"),
         (declared == Some("lxc"), "lxc"),
         (declared == Some("podman"), "podman"),
         (declared.is_some_and(|name| !name.is_empty()), "container"),
@@ -55,7 +54,8 @@ fn containers(probe: &Probe) -> Vec<String> {
         ),
     ];
     let found = signs.into_iter().filter(|(present, _)| *present).map(|(_, name)| name.to_owned());
-    found.chain(probe.value("/run/systemd/container")).collect()
+    let is_docker = probe.target.exists("/.dockerenv") || probe.target.exists("/.dockerinit");
+    found.chain(probe.value("/run/systemd/container")).chain(is_docker.then(|| "docker".into())).collect()
 }
 
 pub fn collect(probe: &Probe) -> JsonMap {

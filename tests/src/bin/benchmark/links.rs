@@ -60,7 +60,9 @@ pub fn round_trips() {
     let proxy = Proxy::to(machine.address);
     let controller = stage::controller(&machine, &one_host(), &proxy.variables());
     let looped = |items: usize| {
-        format!("- file: {{path: '/srv/web/{{{{ item }}}}', state: directory}}\n  loop: '{{{{ range({items}) | list }}}}'")
+        format!(
+            "- file: {{path: '/srv/web/{{{{ item }}}}', state: directory}}\n  loop: '{{{{ range({items}) | list }}}}'"
+        )
     };
     stage::table(&["Round trips of errand, in all", "First run", "Converged"]);
     for (label, tasks) in [
