@@ -102,6 +102,7 @@ fn roots(options: &Options) -> Result<RootCerts> {
 
 fn agent(options: &Options) -> Result<ureq::Agent> {
     let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
         .root_certs(roots(options)?)
         .disable_verification(!options.flag_or("validate_certs", true)?);
     let timeout = options
