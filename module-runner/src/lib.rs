@@ -5,6 +5,7 @@ mod convoy;
 mod execute;
 mod failure;
 pub mod foreign;
+mod kept;
 mod module;
 pub mod modules;
 pub mod params;

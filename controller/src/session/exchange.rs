@@ -75,6 +75,9 @@ impl<'a, 'call> Exchange<'a, 'call> {
     /// The request and its inline bodies leave in one write.
     fn send_request(&mut self) -> Result<()> {
         let unsendable = |error| Error::Failed(Diagnostic::from(error).context("Could not send the task"));
+        for attachment in self.call.request.attachments.iter_mut().filter(|attachment| attachment.inline) {
+            attachment.inline = self.runner.is_new(&attachment.sha1);
+        }
         let json = serde_json::to_vec(&self.call.request).map_err(|error| unsendable(error.into()))?;
         let mut frames = Vec::new();
         Frame::encode(&mut frames, Kind::Request, self.id, &json).map_err(unsendable)?;

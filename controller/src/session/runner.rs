@@ -3,7 +3,7 @@
 //! There is no thread per host. Whichever caller needs a frame works the pipe for all of them, and a lone caller
 //! never hands anything over.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -44,6 +44,8 @@ struct State {
     /// The pipe's backlog when it was last put back.
     unsent: usize,
     inboxes: HashMap<u32, VecDeque<Frame>>,
+    /// The checksums of the bodies that went along with a request.
+    sent_inline: HashSet<String>,
     next_id: u32,
     loss: Option<Loss>,
     patience: Patience,
@@ -74,6 +76,7 @@ impl Runner {
             queued: Vec::new(),
             unsent: 0,
             inboxes: HashMap::new(),
+            sent_inline: HashSet::new(),
             next_id: 0,
             loss: None,
             patience: Patience::new(silence_timeout),
@@ -101,6 +104,11 @@ impl Runner {
         let id = state.next_id;
         state.inboxes.insert(id, VecDeque::new());
         id
+    }
+
+    /// Notes that a body is about to go unasked, and says whether that is the first time.
+    pub fn is_new(&self, checksum: &str) -> bool {
+        self.state.lock().sent_inline.insert(checksum.into())
     }
 
     pub fn unregister(&self, id: u32) {

@@ -2,12 +2,13 @@
 
 mod answer;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
+use crate::kept::Kept;
 use crate::prelude::*;
 use crate::python::{json, shlex};
 
@@ -18,7 +19,6 @@ pub const INLINE_MARK: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
 pub const DISCOVERED_KEY: &str = "_ansible_discovered_python";
 /// Result key with what the module printed before its result.
 pub const NOISE_KEY: &str = "_ansible_noise";
-const KEPT_BYTES: usize = 64 << 20;
 
 /// How a program gets its arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,21 +44,17 @@ pub struct Program {
     pub body: Option<String>,
 }
 
-/// Programs by their checksum, newest last, so that each is sent once. In memory, they leave nothing to clean up.
-static KEPT: Mutex<Vec<(String, Arc<[u8]>)>> = Mutex::new(Vec::new());
+static PROGRAMS: Kept = Kept::up_to(64 << 20);
 
 fn attached_body(target: &Target) -> Result<Arc<[u8]>> {
-    let (checksum, kept) = (&target.attachment(0)?.sha1, || KEPT.lock().unwrap_or_else(PoisonError::into_inner));
-    if let Some((_, body)) = kept().iter().find(|(known, _)| known == checksum) {
-        return Ok(body.clone());
+    let checksum = &target.attachment(0)?.sha1;
+    if let Some(body) = PROGRAMS.get(checksum) {
+        return Ok(body);
     }
     let mut body = Vec::new();
     target.receive(0, &mut body)?;
-    let (body, mut kept) = (Arc::<[u8]>::from(body), kept());
-    kept.push((checksum.clone(), body.clone()));
-    while kept.iter().map(|(_, body)| body.len()).sum::<usize>() > KEPT_BYTES {
-        kept.remove(0);
-    }
+    let body = body.into();
+    PROGRAMS.add(checksum, &body);
     Ok(body)
 }
 

@@ -12,14 +12,19 @@ use protocol::{CHUNK_SIZE, Frame, Kind, Request};
 use super::lock;
 use super::wire::Output;
 use crate::Peer;
+use crate::kept::Kept;
+use crate::target::digest::Algorithm;
 
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;
 
+/// The controller sends a body unasked only once. One that has been dropped since is asked for.
+static SENT_INLINE: Kept = Kept::up_to(16 << 20);
+
 pub struct Task<'a> {
     pub id: u32,
     pub request: serde_json::Result<Request>,
-    inline_bodies: HashMap<usize, Vec<u8>>,
+    inline_bodies: HashMap<usize, Arc<[u8]>>,
     /// `None` once a transfer was given up, since what is still on its way would pass for the next.
     chunks: Mutex<Option<Receiver<Vec<u8>>>>,
     is_cancelled: Arc<AtomicBool>,
@@ -49,12 +54,21 @@ impl<'a> Task<'a> {
         let request: serde_json::Result<Request> = serde_json::from_slice(&frame.payload);
         let attachments = request.iter().flat_map(|request| &request.attachments).enumerate();
         let mut inline_bodies = HashMap::new();
-        for (index, attachment) in attachments.filter(|(_, attachment)| attachment.inline) {
-            let body: &mut Vec<u8> = inline_bodies.entry(index).or_default();
+        for (index, attachment) in attachments {
+            if !attachment.inline {
+                inline_bodies.extend(SENT_INLINE.get(&attachment.sha1).map(|body| (index, body)));
+                continue;
+            }
+            let mut body = Vec::new();
             while (body.len() as u64) < attachment.size {
                 let data = Frame::read(input)?.filter(|data| data.kind == Kind::Data && data.id == frame.id);
                 body.extend(data.ok_or(ErrorKind::UnexpectedEof)?.payload);
             }
+            let body = Arc::<[u8]>::from(body);
+            if Algorithm::Sha1.of(&body) == attachment.sha1 {
+                SENT_INLINE.add(&attachment.sha1, &body);
+            }
+            inline_bodies.insert(index, body);
         }
         let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
         let is_cancelled = Arc::<AtomicBool>::default();

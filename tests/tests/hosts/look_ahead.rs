@@ -118,3 +118,19 @@ fn generated_plays_give_the_same_output_and_files_with_it_and_without() {
     }
     assert!(answered_early > 40, "only {answered_early} round trips were saved");
 }
+
+#[test]
+fn a_small_file_is_sent_once_and_costs_no_round_trip_of_its_own() {
+    require!();
+    let link = SlowLink::new(&["web"]);
+    link.controller.write("page", "x".repeat(50_000));
+    let sent_for = |count: usize| {
+        let (before, tasks) =
+            (link.proxy.bytes_sent(), format!("- copy: {{src: page, dest: '/srv/{count}-{{{{ item }}}}'}}"));
+        let invocation = link.controller.tasks(&format!("{tasks}\n  with_sequence: count={count}"));
+        invocation.args(&["-vvv"]).run().succeeds().never_says("SEND ");
+        link.proxy.bytes_sent() - before
+    };
+    assert!(sent_for(10) < sent_for(1) + 50_000);
+    assert_eq!(link.machine.read("/srv/10-10").len(), 50_000);
+}
