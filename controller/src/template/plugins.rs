@@ -186,9 +186,7 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {
         let named = call.take_named();
-        for range in
-            call.positional.iter_mut().filter(|value| matches!(value, Value::Object(_)) && data::is_sequence(value))
-        {
+        for range in call.positional.iter_mut().filter(|value| value.type_name() == "range") {
             *range = data::elements(range)?.to_vec().into();
         }
         rehearsal::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))

@@ -101,8 +101,10 @@ fn roots(options: &Options) -> Result<RootCerts> {
 }
 
 fn agent(options: &Options) -> Result<ureq::Agent> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the runner needs it anyway")]
+    let provider = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+        .unversioned_rustls_crypto_provider(provider.into())
         .root_certs(roots(options)?)
         .disable_verification(!options.flag_or("validate_certs", true)?);
     let timeout = options
