@@ -8,6 +8,7 @@ pub mod connection;
 pub mod diagnostic;
 pub mod engine;
 pub mod inventory;
+pub mod open_files;
 pub mod playbook;
 pub mod python;
 pub mod report;

@@ -19,5 +19,7 @@ pub type JsonMap = serde_json::Map<String, Json>;
 pub const CONVOY_KEY: &str = "_errand_convoy";
 /// Result key with advice for the diagnostic. It is removed before a playbook sees the result.
 pub const HINT_KEY: &str = "_errand_hint";
+/// Result key with the microseconds that the runner worked on the request. It is removed on arrival.
+pub const MICROS_KEY: &str = "_errand_us";
 /// Result key that names the parameter at fault, so that the diagnostic can point at its line.
 pub const PARAMETER_KEY: &str = "_errand_parameter";

@@ -56,7 +56,7 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     announce_config(&setup);
     let Setup { mut config, screen } = setup;
     if !flags.run.list_hosts {
-        flags.run.read_passwords(&mut config)?;
+        flags.run.access.read_passwords(&mut config)?;
     }
     let dir = playbook_dir(flags.playbook_dir.as_ref(), &config).map_or_else(working_folder, Ok)?;
     let (options, run_vars) = (flags.run.options(&config), flags.run.run_vars(&config));
@@ -76,7 +76,7 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let play = Map::new().with("name", "Ansible Ad-Hoc").with("hosts", &flags.pattern).with("gather_facts", false);
     let play =
         Play::ad_hoc(&play.with("tasks", Value::from_iter([task(flags, &store)?])), &dir, &Files::new(store.clone()))?;
-    drive(&store, &screen, &MinimalReport::new(screen.clone(), store.config()), options, |run| run.plays(&[play]))
+    drive(&store, &screen, &[&MinimalReport::new(screen.clone(), store.config())], options, |run| run.plays(&[play]))
 }
 
 fn task(flags: &Flags, store: &Store) -> Result<Map> {

@@ -1,6 +1,8 @@
 //! The command line: one file for each subcommand.
 
+mod access;
 mod adhoc;
+mod bench;
 mod content;
 mod doc;
 mod inventory;
@@ -52,6 +54,8 @@ enum Command {
     Inventory(inventory::Flags),
     /// Describe modules, as ansible-doc does
     Doc(doc::Flags),
+    /// Measure what connecting and a task cost on your hosts
+    Bench(bench::Flags),
     /// Make links that let errand answer to Ansible's program names
     Links(links::Flags),
 }
@@ -112,6 +116,7 @@ fn run() -> Status {
         Command::Adhoc(flags) => adhoc::run(&flags, setup),
         Command::Inventory(flags) => inventory::run(&flags, setup),
         Command::Doc(flags) => doc::run(&flags, setup),
+        Command::Bench(flags) => bench::run(&flags, setup),
         Command::Links(flags) => links::run(&flags, &setup),
     };
     outcome.unwrap_or_else(|error| fail(&screen, &error))

@@ -1,20 +1,20 @@
 //! `errand playbook`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::content::{ContentFlags, select_or_refuse};
 use super::listing::Listing;
 use super::running::{RunFlags, announce_config, drive};
-use super::{Setup, Status};
+use super::{Setup, Status, bad_options};
 use crate::config::Config;
 use crate::config::settings::base::*;
 use crate::diagnostic::{Diagnostic, Result, verbosity, warn};
-use crate::engine::{Options, Run, Verdict};
+use crate::engine::{Observer, Options, Run, Verdict};
 use crate::inventory::ALL;
 use crate::playbook::{Files, Playbook};
-use crate::report::{DefaultReport, Screen, Tone};
+use crate::report::{DefaultReport, Screen, Timings, Tone, Trace};
 use crate::value::Value;
 
 #[derive(Args)]
@@ -37,6 +37,12 @@ pub struct Flags {
     /// Show where a variable comes from, at each task where that changes
     #[arg(long, value_name = "NAME")]
     explain: Vec<String>,
+    /// End with the slowest tasks, each split into templating, transport and module time
+    #[arg(long)]
+    timings: bool,
+    /// Write a timeline of each host, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Load everything that can be loaded, and run nothing
     #[arg(long)]
     syntax_check: bool,
@@ -79,12 +85,18 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let Setup { mut config, screen } = setup;
     let listing = Listing { hosts: flags.run.list_hosts, tasks: flags.list_tasks, tags: flags.list_tags };
     let only_looks = flags.syntax_check || listing.hosts || listing.tasks || listing.tags;
+    let timed = flags.timings || flags.trace.is_some();
     if !only_looks && !flags.list_modules {
-        flags.run.read_passwords(&mut config)?;
+        flags.run.access.read_passwords(&mut config)?;
+    } else if timed {
+        return Err(bad_options(
+            "--timings and --trace measure a run, and with --syntax-check or a listing there is none.",
+        ));
     }
     let options = Options {
         start_at_task: flags.start_at_task.clone(),
         explain: flags.explain.clone(),
+        timed,
         ..flags.run.options(&config)
     };
     let run_vars = flags.run.run_vars(&config);
@@ -106,7 +118,12 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         return Ok(0);
     }
     let report = DefaultReport::new(screen.clone(), store.config(), options.check);
-    drive(&store, &screen, &report, options, |run| {
+    let (timings, trace) =
+        (flags.timings.then(Timings::default), flags.trace.as_deref().map(Trace::create).transpose()?);
+    let mut reports: Vec<&dyn Observer> = vec![&report];
+    reports.extend(timings.iter().map(|timings| timings as &dyn Observer));
+    reports.extend(trace.iter().map(|trace| trace as &dyn Observer));
+    let status = drive(&store, &screen, &reports, options, |run| {
         for name in &flags.playbooks {
             // An earlier playbook may write what this one loads.
             let playbook = Playbook::load(name, &files)?;
@@ -125,7 +142,13 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
             );
         }
         Ok(Verdict::Ok)
-    })
+    });
+    timings.inspect(|timings| timings.print(&screen));
+    // The exit code speaks of the hosts.
+    if let Some(Err(error)) = trace.map(Trace::finish) {
+        warn(error);
+    }
+    status
 }
 
 fn announce_playbook(playbook: &Playbook, screen: &Screen) {

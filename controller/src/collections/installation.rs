@@ -2,11 +2,12 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::config::settings::plugins::ANSIBLE_CORE_PYTHON;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, warn};
+use crate::open_files;
 
 /// The working folder is left out: projects often have an `ansible` folder of their own.
 const PRINT_IMPORT_PATH: &str = "import sys; print('\\n'.join(path for path in sys.path if path))";
@@ -42,7 +43,7 @@ impl Installation {
     }
 
     fn probe(python: PathBuf) -> Option<Self> {
-        let output = Command::new(&python).args(["-c", PRINT_IMPORT_PATH]).stdin(Stdio::null()).output().ok();
+        let output = open_files::command(&python).args(["-c", PRINT_IMPORT_PATH]).stdin(Stdio::null()).output().ok();
         let output = output.filter(|output| output.status.success())?;
         let import_path: Vec<PathBuf> = String::from_utf8_lossy(&output.stdout).lines().map(PathBuf::from).collect();
         let mut packages = import_path.iter().map(|folder| folder.join("ansible"));

@@ -2,6 +2,7 @@
 
 mod account;
 mod exec;
+pub mod meter;
 mod process;
 mod route;
 pub mod rsync;
@@ -10,7 +11,6 @@ mod ssh;
 mod stream;
 mod wait;
 
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ pub use stream::{Error, Received, Result, Stream, Wiring};
 pub use wait::{Patience, Stop, TICK, Waker};
 
 use crate::diagnostic::trace;
+use crate::open_files;
 
 /// The way to one host. It connects when first used, and again if the link has gone since.
 pub struct Connection {
@@ -52,16 +53,21 @@ impl Connection {
     pub fn open(&self, shell: &str, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
         let mut command = match &*self.route {
             Route::Ssh(route) => return self.ssh.open(route, line, wiring, stop),
-            Route::Local => Command::new(shell),
+            Route::Local => open_files::command(shell),
             Route::Exec(route) => {
                 trace(&self.host, || format!("EXEC {}", route.describe()));
-                let mut command = Command::new(&route.program);
+                let mut command = open_files::command(&route.program);
                 command.args(&route.arguments).arg(shell).envs(route.environment.iter().cloned());
                 command
             }
         };
         command.args(["-c", line]);
         Ok(Box::new(ProcessStream::spawn(command, wiring)?))
+    }
+
+    /// About how many descriptors it holds, with this many commands running.
+    pub fn descriptors(&self, commands: usize) -> usize {
+        if self.ssh.is_one_socket() { 1 } else { 4 * commands.max(1) }
     }
 
     /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.

@@ -1,5 +1,6 @@
 //! Waiting on descriptors, in short spells, so that Ctrl-C and deadlines are noticed.
 
+use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -70,7 +71,7 @@ impl Patience {
 /// Ends one thread's wait from another.
 pub struct Waker(Option<(UnixStream, UnixStream)>);
 
-thread_local!(static WAKER: Arc<Waker> = Arc::new(Waker::new()));
+thread_local!(static WAKER: RefCell<Option<Arc<Waker>>> = const { RefCell::new(None) });
 
 impl Waker {
     /// Without descriptors to spare it does nothing, and the wait ends with its tick.
@@ -80,7 +81,12 @@ impl Waker {
     }
 
     pub fn of_this_thread() -> Arc<Self> {
-        WAKER.with(Arc::clone)
+        WAKER.with_borrow_mut(|waker| waker.get_or_insert_with(|| Self::new().into()).clone())
+    }
+
+    /// Frees this thread's descriptors until it next waits for a host.
+    pub fn release() {
+        WAKER.take();
     }
 
     pub fn wake(&self) {

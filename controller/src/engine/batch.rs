@@ -12,8 +12,8 @@ use super::handlers::Handlers;
 use super::member::{Cursor, Member, those};
 use super::play::Plan;
 use super::rehearsal::Sequences;
-use super::strategy::{Strategy, Turns, Workers};
-use crate::config::settings::base::{DEFAULT_FORKS, DEFAULT_GATHERING};
+use super::strategy::{Forks, Strategy, Turns, Workers};
+use crate::config::settings::base::DEFAULT_GATHERING;
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::inventory::{Name, name_value};
 use crate::playbook::{Inherited, Play, PlayVars, Step, Task};
@@ -56,10 +56,12 @@ impl<'a> Batch<'a> {
             state.ended = run.failed.lock().contains(&member.name);
             state.removed = state.unreachable || state.ended;
         }
-        let forks = run.config().integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize;
+        let forks = Forks::new(run.config());
+        let workers =
+            |forks: usize| Workers::new(if strategy == Strategy::Free { 1 } else { forks.min(members.len()) });
         let batch = Self {
-            workers: Workers::new(if strategy == Strategy::Free { 1 } else { forks.min(members.len()) })?,
-            turns: Turns::new(forks),
+            workers: workers(forks.wanted).or_else(|_| workers(forks.configured))?,
+            turns: Turns::new(forks.wanted),
             vars: RwLock::new(vars),
             handlers: RwLock::default(),
             sequences: Sequences::default(),

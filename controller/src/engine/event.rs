@@ -1,6 +1,6 @@
 //! What the engine tells its observer.
 
-use super::Stats;
+use super::{Stats, Timing};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::inventory::Name;
 use crate::value::Map;
@@ -34,6 +34,12 @@ pub enum Event<'a> {
         task: &'a TaskInfo,
         host: &'a str,
         explanation: &'a Explanation,
+    },
+    /// Follows a task's result, if the run is timed.
+    Timed {
+        task: &'a TaskInfo,
+        host: &'a str,
+        timing: &'a Timing,
     },
     /// A line from `pause`.
     Message(&'a str),

@@ -121,7 +121,7 @@ impl Batch<'_> {
         let work = |member: &&Member| {
             let job =
                 Job { batch: self, task, info: &info, member, place, run_once: is_shared, position: None, stage: None };
-            self.within_throttle(task, throttle, || job.run())
+            self.within_throttle(task, throttle, || job.run_timed())
         };
         let hosts = if run_once { &hosts[..1] } else { hosts };
         let finished: Vec<Finished> =

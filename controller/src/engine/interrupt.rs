@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::connection::meter::{self, Phase};
+
 #[derive(Default)]
 pub struct Interrupt {
     raised: Mutex<bool>,
@@ -23,7 +25,9 @@ impl Interrupt {
     /// False if the run was interrupted first.
     pub fn sleep(&self, duration: Duration) -> bool {
         let mut raised = self.raised.lock();
-        self.changed.wait_while_for(&mut raised, |raised| !*raised, duration);
+        if !duration.is_zero() {
+            meter::span(Phase::Wait, || self.changed.wait_while_for(&mut raised, |raised| !*raised, duration));
+        }
         !*raised
     }
 }

@@ -24,6 +24,7 @@ mod results;
 mod stats;
 mod strategy;
 mod target;
+mod timing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub use event::{Event, HostResult, Observer, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 use parking_lot::Mutex;
 pub use stats::{Counts, Stats};
+pub use timing::{Phase, Split, Timing};
 
 use crate::action::local::Console;
 use crate::config::Config;
@@ -50,6 +52,8 @@ pub struct Options {
     pub start_at_task: Option<String>,
     /// The variables whose origin is reported as it changes.
     pub explain: Vec<String>,
+    /// Whether each task is followed by [`Event::Timed`].
+    pub timed: bool,
 }
 
 /// How a run stands after a play.

@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use parking_lot::{Condvar, Mutex};
 
 use super::STACK_SIZE;
+use crate::config::settings::base::DEFAULT_FORKS;
+use crate::config::{Config, Provenance};
+use crate::connection::Waker;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::short_name;
 
@@ -27,6 +30,26 @@ impl Strategy {
             _ => Err(Diagnostic::new(format!("Invalid play strategy specified: {name}"))
                 .hint("Use linear, free or host_pinned.")),
         }
+    }
+}
+
+/// How many hosts are worked on at once.
+pub struct Forks {
+    pub wanted: usize,
+    /// What the setting says, which must do where the system has no more threads to give.
+    pub configured: usize,
+}
+
+impl Forks {
+    const WHEN_UNSET: usize = 64;
+    /// Connections get half of these. A task needs the rest while it closes one of them and starts a program.
+    const OPEN_FILES_EACH: usize = 32;
+
+    pub fn new(config: &Config) -> Self {
+        let configured = config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize;
+        let affordable = (crate::open_files::limit() / Self::OPEN_FILES_EACH).clamp(1, Self::WHEN_UNSET);
+        let is_unset = *config.provenance(&DEFAULT_FORKS) == Provenance::Default;
+        Self { wanted: if is_unset { affordable } else { configured }, configured }
     }
 }
 
@@ -125,6 +148,11 @@ impl Turns {
     }
 
     fn wait_for(&self, ticket: usize) {
-        self.moved.wait_while(&mut self.tickets.lock(), |(_, first_waiting)| ticket >= *first_waiting);
+        let mut tickets = self.tickets.lock();
+        if ticket >= tickets.1 {
+            // There is a thread for every host, and there may not be descriptors for all.
+            Waker::release();
+        }
+        self.moved.wait_while(&mut tickets, |(_, first_waiting)| ticket >= *first_waiting);
     }
 }

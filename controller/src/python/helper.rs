@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use protocol::{Json, JsonMap};
 use serde_json::json;
@@ -14,6 +14,7 @@ use super::encoding::{decode, encode};
 use super::own;
 use crate::collections::{Catalog, Kind};
 use crate::diagnostic::{self, Context, Diagnostic, Result, deprecate, warn};
+use crate::open_files;
 use crate::template::Templar;
 use crate::value::{Map, Text, Value};
 use crate::yaml;
@@ -34,7 +35,7 @@ impl Helper {
             Diagnostic::new("This plugin is written in Python, and the controller has none.")
                 .hint("Install python3, or name one in ERRAND_ANSIBLE_CORE_PYTHON.")
         })?;
-        let mut command = Command::new(&installation.python);
+        let mut command = open_files::command(&installation.python);
         // In a group of its own, Ctrl-C reaches errand alone, which then closes its input.
         command.args(["-B", "-c", START]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
         let mut process = command.spawn().context(|| format!("Could not start {}", installation.python.display()))?;

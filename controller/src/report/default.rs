@@ -93,6 +93,7 @@ impl Printer<'_> {
                 self.banner(task);
                 self.screen.say(Tone::Verbose, &format!("explain: [{host}] {explanation}"));
             }
+            Event::Timed { .. } => {}
             Event::Message(text) => self.screen.say(Tone::Plain, text),
             Event::Recap(stats) => {
                 print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS));

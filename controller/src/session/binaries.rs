@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Context, Result};
 
@@ -20,6 +21,7 @@ pub struct Binary {
     size: usize,
     plain: OnceLock<Vec<u8>>,
     packed: OnceLock<Cow<'static, [u8]>>,
+    hash: OnceLock<String>,
 }
 
 impl Binary {
@@ -29,6 +31,10 @@ impl Binary {
 
     pub fn plain(&self) -> &[u8] {
         self.plain.get_or_init(|| read_all(GzDecoder::new(self.packed())))
+    }
+
+    pub fn sha256(&self) -> &str {
+        self.hash.get_or_init(|| hex::encode(Sha256::digest(self.plain())))
     }
 
     pub fn packed(&self) -> &[u8] {
@@ -71,7 +77,12 @@ impl Binaries {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 read => {
                     let bytes = read.context(|| format!("Could not read the runner {}", path.display()))?;
-                    return Ok(Some(Binary { size: bytes.len(), plain: bytes.into(), packed: OnceLock::new() }));
+                    return Ok(Some(Binary {
+                        size: bytes.len(),
+                        plain: bytes.into(),
+                        packed: OnceLock::new(),
+                        hash: OnceLock::new(),
+                    }));
                 }
             }
         }
@@ -80,6 +91,7 @@ impl Binaries {
             size: *size,
             plain: OnceLock::new(),
             packed: Cow::Borrowed(*packed).into(),
+            hash: OnceLock::new(),
         }))
     }
 }

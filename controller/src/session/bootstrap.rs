@@ -1,13 +1,13 @@
 //! Puts the runner on a host and starts it.
 
-use std::process::Command;
-
 use super::binaries::Binaries;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
 use super::script::{expanding, new_marker, without_comments};
+use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, ProcessStream, Result, Route, Stop, Wiring};
-use crate::diagnostic::{Diagnostic, trace};
+use crate::diagnostic::{Diagnostic, trace, warn};
+use crate::open_files;
 
 /// Makes the controller act as the runner.
 pub const RUNNER_FLAG: &str = "--serve-as-runner";
@@ -40,15 +40,24 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
             let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
             return impossible(&format!("there is no runner for {system} {machine}"), hint);
         };
+        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
+            return Ok(Outcome::Started(upload.pipe));
+        }
         // Unpacking takes longer than a pipe on this machine does.
         let is_far = !matches!(launcher.connection.route(), Route::Local)
             && !matches!(launcher.connection.route(), Route::Exec(route) if route.program != "kubectl");
         let (format, bytes) =
             if unpacker == "gzip" && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
         upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));
-        let answer = upload.send(&format!("{format} {} {}\n", bytes.len(), binary.size()), bytes)?;
+        let announcement = format!("{format} {} {}\n", bytes.len(), binary.size());
+        let answer = meter::span(Phase::Upload, || upload.send(&announcement, bytes))?;
         match answer.split_once(' ').unwrap_or((&answer, "")) {
-            ("started", _) => return Ok(Outcome::Started(upload.pipe)),
+            ("started", why_not_kept) => {
+                if !why_not_kept.is_empty() {
+                    upload.warn_of_no_cache(why_not_kept);
+                }
+                return Ok(Outcome::Started(upload.pipe));
+            }
             ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
             ("unrunnable", why) => {
                 upload.abandon();
@@ -67,7 +76,7 @@ fn start_own_executable(launcher: &Launcher) -> Result<Pipe> {
     let running = Some("/proc/self/exe".into()).filter(|path: &std::path::PathBuf| path.exists());
     let path = running.map_or_else(std::env::current_exe, Ok).map_err(|error| Error::Failed(error.into()))?;
     trace(launcher.connection.host(), || "START a local runner".into());
-    let mut command = Command::new(path);
+    let mut command = open_files::command(path);
     std::os::unix::process::CommandExt::arg0(&mut command, "errand-runner").arg(RUNNER_FLAG);
     Ok(Pipe::new(Box::new(ProcessStream::spawn(command, Wiring::Pipes)?), false))
 }
@@ -85,10 +94,13 @@ impl<'a> Upload<'a> {
         let remote_tmp = launcher.startup.remote_tmp.as_deref().map(expanding).unwrap_or_default();
         let system: Vec<_> = launcher.startup.system_tmpdirs.iter().map(|folder| expanding(folder)).collect();
         let mut script = format!(
-            "_name={name} _skip={folders_to_skip} _remote_tmp={remote_tmp}\n\
+            "_name={name} _skip={folders_to_skip} _caches= _remote_tmp={remote_tmp}\n\
              set -- \"$_remote_tmp\" \"$TMPDIR\" {} /dev/shm \"$HOME\"\n",
             system.join(" ")
         );
+        if launcher.startup.caches_runner {
+            script += &format!("_caches=yes\n{}", without_comments(include_str!("cache.sh")));
+        }
         script += &without_comments(include_str!("bootstrap.sh"));
         Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name })
     }
@@ -109,6 +121,23 @@ impl<'a> Upload<'a> {
             }
         }
         Err(misbehaved("endless output in place of an answer to the bootstrap"))
+    }
+
+    fn starts_from_cache(&mut self, hash: &str) -> Result<bool> {
+        self.pipe.queue(format!("{hash}\n").as_bytes());
+        let answer = self.answer()?;
+        match answer.split_once(' ').unwrap_or((&answer, "")) {
+            ("started", _) => self.trace(format!("CACHED runner-{hash} is intact")),
+            ("absent", _) => self.trace("CACHE: it has no intact copy of this runner".into()),
+            ("refused", why) => self.warn_of_no_cache(why),
+            _ => return Err(misbehaved("an answer about its cache that makes no sense")),
+        }
+        Ok(answer == "started")
+    }
+
+    fn warn_of_no_cache(&self, why: &str) {
+        let context = format!("Not caching the runner on {}", self.launcher.connection.host());
+        warn(Diagnostic::new(why).context(context).hint("Mend that, or turn errand_runner_cache off for this host."));
     }
 
     /// Nothing may follow the bytes until the answer is here, since busybox's `head` reads ahead.

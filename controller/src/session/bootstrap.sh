@@ -1,8 +1,9 @@
 # Receives the runner into a private folder and becomes it. The arguments are the folders to try.
-# The controller sets _name, _skip and _remote_tmp. Every line of the answer starts with $_name.
+# The controller sets _name, _skip, _remote_tmp and _caches, with which it sends cache.sh too.
+# Every line of the answer starts with $_name.
 set -f
-_dir=
-trap '[ -z "$_dir" ] || rm -rf "$_dir"' EXIT
+_dir= _part=
+trap '[ -z "$_dir" ] || rm -rf "$_dir" ${_part:+"$_part"}' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 [ -z "$_remote_tmp" ] || _out=$(umask 077; mkdir -p "$_remote_tmp" 2>&1)
 _tried=0
@@ -21,6 +22,7 @@ done
 _unpack=cat
 _out=$(command -v gzip) && _unpack=gzip
 echo "$_name ready $_tried $_unpack $(uname -sm) $_dir"
+[ -z "$_caches" ] || _try_cache
 read -r _unpack _length _size || exit
 [ "$_size" ] || exit
 if [ "$_unpack" = gzip ]; then
@@ -30,5 +32,6 @@ else
 fi && [ $(wc -c <"$_runner") -eq "$_size" ] || { echo "$_name unwritten" $_out; exit; }
 # A failed exec would skip the trap.
 _out=$("$_runner" --version 2>&1) || { echo "$_name unrunnable" $_out; exit; }
-echo "$_name started"
+[ -z "$_caches" ] || _keep && _why=
+echo "$_name started" $_why
 exec "$_runner" --serve-uploaded

@@ -39,6 +39,7 @@ pub(super) struct Startup {
     pub shell: String,
     pub remote_tmp: Option<String>,
     pub system_tmpdirs: Vec<String>,
+    pub caches_runner: bool,
     pub silence_timeout: Duration,
 }
 
@@ -83,6 +84,7 @@ impl Endpoint {
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
             remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
             system_tmpdirs: settings.get(&SYSTEM_TMPDIRS)?.list()?,
+            caches_runner: settings.get(&RUNNER_CACHE)?.flag()?,
             // Twice the interval of SSH keepalives.
             silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(4)),
         };

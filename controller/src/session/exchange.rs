@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, MAX_PAYLOAD};
+use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, MAX_PAYLOAD, MICROS_KEY};
 
 use super::call::{Body, Call};
 use super::pipe::misbehaved;
 use super::runner::{Loss, Runner};
+use crate::connection::meter::{self, Phase, Span};
 use crate::connection::{Error, Result, Stop};
 use crate::diagnostic::{Diagnostic, trace};
 
@@ -55,8 +56,9 @@ impl<'a, 'call> Exchange<'a, 'call> {
     }
 
     pub fn run(mut self, stop: &Stop) -> Result<JsonMap, Loss> {
+        let asked = Instant::now();
         let outcome = self.send_request().map_err(Loss::from).and_then(|()| match self.converse(stop) {
-            Ok(result) => Ok(result),
+            Ok(result) => Ok(without_module_time(result, asked)),
             Err(Trouble::Ours(error)) => {
                 self.cancel();
                 Err(error.into())
@@ -186,6 +188,17 @@ impl<'a, 'call> Exchange<'a, 'call> {
     }
 }
 
+/// The host's clock is not ours, so the module's time is put in the middle of the exchange, and held within it.
+fn without_module_time(mut result: JsonMap, asked: Instant) -> JsonMap {
+    let micros = result.shift_remove(MICROS_KEY).and_then(|micros| micros.as_u64()).unwrap_or(0);
+    meter::note(|reading| {
+        let whole = asked.elapsed();
+        let length = Duration::from_micros(micros).min(whole);
+        reading.spans.push(Span { phase: Phase::Module, start: asked + (whole - length) / 2, length });
+    });
+    result
+}
+
 fn violation(what: impl std::fmt::Display) -> Trouble {
     Trouble::Theirs(misbehaved(what).into())
 }
@@ -228,6 +241,13 @@ mod tests {
         for bad in ["[]", "{", "\u{1b}[2J", &crowded, &deep] {
             assert!(parse_result(bad.as_bytes()).is_err());
         }
+    }
+
+    #[test]
+    fn a_host_cannot_claim_more_time_than_has_passed() {
+        let (asked, claim) = (Instant::now(), JsonMap::from_iter([(MICROS_KEY.into(), u64::MAX.into())]));
+        let (result, reading) = meter::measure(|| without_module_time(claim, asked));
+        assert!(result.is_empty() && reading.time_in(Phase::Module) <= asked.elapsed());
     }
 
     #[test]

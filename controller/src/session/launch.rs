@@ -9,6 +9,7 @@ use super::endpoint::Startup;
 use super::escalation::Escalation;
 use super::pipe::{Pipe, find, tail};
 use super::script::{new_marker, one_line, quote};
+use crate::connection::meter::{self, Phase};
 use crate::connection::{Connection, Error, Patience, Result, Route, Stop, TICK, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
@@ -35,6 +36,11 @@ enum Attempt {
 impl Launcher<'_> {
     /// `script` is told whether it will run on a terminal. Its output starts at the beginning of the pipe's.
     pub fn launch(&self, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
+        meter::span(Phase::Launch, || self.launch_as_needed(script))
+    }
+
+    /// Tries again on a terminal if the become method asks for one.
+    fn launch_as_needed(&self, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
         let escalation = self.startup.escalation.as_ref();
         let offers_terminal = self.connection.offers_terminal();
         let mut terminal = offers_terminal && escalation.is_some_and(Escalation::wants_terminal);

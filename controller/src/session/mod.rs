@@ -4,6 +4,7 @@ mod binaries;
 mod bootstrap;
 mod call;
 mod convoy;
+mod crowding;
 mod endpoint;
 mod escalation;
 mod exchange;
@@ -32,6 +33,7 @@ use seat::Seat;
 use crate::config::Config;
 use crate::config::settings::connection::{FETCH_LIMIT, RUNNERS_DIR};
 pub use crate::connection::Error as SessionError;
+use crate::connection::meter::{self, Phase};
 use crate::connection::{self, Connection, Result, Route, Stop};
 use crate::diagnostic::{Diagnostic, trace, warn};
 
@@ -50,6 +52,7 @@ pub fn run_as_runner_if_asked() {
 struct Link {
     seats: Mutex<HashMap<Arc<Startup>, Arc<Seat>>>,
     connection: Connection,
+    last_used: Mutex<Instant>,
 }
 
 /// Inventory names for one server get a link each, so that a fault stays with its host. Local hosts share one.
@@ -79,7 +82,11 @@ impl Sessions {
     /// Runs a module. A request that may have started is never sent again.
     pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<JsonMap> {
         self.with_link(endpoint, call.deadline, |link, launcher| {
+            let is_new = !link.seats.lock().contains_key(&endpoint.startup);
             let seat = link.seats.lock().entry(endpoint.startup.clone()).or_default().clone();
+            if is_new {
+                self.make_room();
+            }
             seat.call(self, &endpoint.host, launcher, &mut call)
         })
     }
@@ -92,7 +99,12 @@ impl Sessions {
     }
 
     pub fn raw(&self, endpoint: &Endpoint, command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
-        self.with_link(endpoint, deadline, |_, launcher| raw::raw(launcher, command))
+        self.with_link(endpoint, deadline, |link, launcher| {
+            if link.seats.lock().is_empty() {
+                self.make_room();
+            }
+            raw::raw(launcher, command)
+        })
     }
 
     fn with_link<T>(
@@ -106,10 +118,12 @@ impl Sessions {
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
             let connection = Connection::new(host, route, endpoint.startup.silence_timeout);
-            Arc::new(Link { connection, seats: Mutex::default() })
+            Arc::new(Link { connection, seats: Mutex::default(), last_used: Instant::now().into() })
         };
         let link = self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone();
-        let outcome = work(&link, &Launcher { connection: &link.connection, startup: &endpoint.startup, stop });
+        let launcher = Launcher { connection: &link.connection, startup: &endpoint.startup, stop };
+        let outcome = meter::span(Phase::Call, || work(&link, &launcher));
+        *link.last_used.lock() = Instant::now();
         if matches!(outcome, Err(SessionError::Unreachable(_))) {
             let mut links = self.links.lock();
             if links.get(&key(endpoint)).is_some_and(|current| Arc::ptr_eq(current, &link)) {
@@ -121,7 +135,7 @@ impl Sessions {
 
     /// Sleeps, unless Ctrl-C or `deadline` comes first.
     pub fn sleep(&self, duration: Duration, deadline: Option<Instant>) -> Result<()> {
-        Stop { interrupted: &self.interrupted, deadline }.sleep(duration)
+        meter::span(Phase::Wait, || Stop { interrupted: &self.interrupted, deadline }.sleep(duration))
     }
 
     /// Ends the host's runners and connections, for every user, so that the next task logs in afresh.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK};
+use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, meter};
 use crate::diagnostic::Diagnostic;
 
 /// The most that a host may print where it has nothing to say: before a marker, or on the runner's stderr.
@@ -13,13 +13,15 @@ pub struct Pipe {
     pub received: Received,
     outgoing: Vec<u8>,
     sent: usize,
+    /// Whether the last bytes to move went to the host. Its next ones then complete a round trip.
+    is_asking: bool,
     /// A terminal mixes stderr into stdout, and cannot pass on the end of the input.
     pub is_terminal: bool,
 }
 
 impl Pipe {
     pub fn new(stream: Box<dyn Stream>, is_terminal: bool) -> Self {
-        Self { stream, received: Received::default(), outgoing: Vec::new(), sent: 0, is_terminal }
+        Self { stream, received: Received::default(), outgoing: Vec::new(), sent: 0, is_asking: false, is_terminal }
     }
 
     pub fn queue(&mut self, bytes: &[u8]) {
@@ -37,6 +39,14 @@ impl Pipe {
         let before = self.received.progress();
         let sent = self.stream.transfer(&self.outgoing[self.sent..], &mut self.received, wait)?;
         self.sent += sent;
+        let arrived = self.received.progress().saturating_sub(before);
+        self.is_asking |= sent > 0;
+        let is_answered = arrived > 0 && std::mem::take(&mut self.is_asking);
+        meter::note(|reading| {
+            reading.sent += sent as u64;
+            reading.received += arrived as u64;
+            reading.round_trips += u64::from(is_answered);
+        });
         if sent > 0 && self.backlog() == 0 {
             // Freed, or each of a thousand hosts would keep room for a whole runner.
             (self.outgoing, self.sent) = (Vec::new(), 0);

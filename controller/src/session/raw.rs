@@ -6,6 +6,7 @@ use super::call::{RawCommand, RawOutput};
 use super::launch::Launcher;
 use super::pipe::{Pipe, find, misbehaved};
 use super::script::{escaped, new_marker, quote, without_comments};
+use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
@@ -45,10 +46,11 @@ pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
 fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
     let mut pipe =
         Pipe::new(launcher.connection.open(&launcher.startup.shell, line, Wiring::Screen, &launcher.stop)?, true);
-    launcher.pump_patiently(&mut pipe, |pipe| {
+    let pass_on = |pipe: &mut Pipe| {
         sink(false, &std::mem::take(&mut pipe.received.stdout))?;
         sink(true, &std::mem::take(&mut pipe.received.stderr)).map(|()| None::<()>)
-    })?;
+    };
+    meter::span(Phase::Module, || launcher.pump_patiently(&mut pipe, pass_on))?;
     Ok(pipe.received.exit.unwrap_or(255))
 }
 
@@ -73,7 +75,7 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
         };
         [head.as_bytes(), setup, format!("\n{tether})\n{run}").as_bytes()].concat()
     })?;
-    let outcome = relay(&mut pipe, launcher, &marker, sink);
+    let outcome = meter::span(Phase::Module, || relay(&mut pipe, launcher, &marker, sink));
     if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {
         pipe.queue(b"\n");
         pipe.await_exit(&Stop::after(super::FAREWELL));

@@ -14,7 +14,7 @@ use super::pipe::Pipe;
 use super::runner::{Loss, Runner};
 use super::shell::Shell;
 use super::{Call, FAREWELL, Sessions};
-use crate::connection::{Error, Result, Route, Stop, TICK};
+use crate::connection::{Error, Result, Route, Stop, TICK, meter};
 use crate::diagnostic::trace;
 
 /// A link that was idle for this long is tried before it gets a request, which could not be sent a second time.
@@ -51,6 +51,7 @@ impl Seat {
             let mut quickest = self.round_trip.lock();
             *quickest = quickest.iter().copied().chain([asked.elapsed()]).min();
         }
+        meter::note(|it| it.mode = Some(if launcher.startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
         if launcher.startup.mode == Mode::Oneshot
             && let Some(mut pipe) = Arc::into_inner(runner).and_then(Runner::dismiss)
         {
@@ -117,7 +118,8 @@ fn start(sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Op
         Outcome::Started(pipe) => {
             let runner = Runner::greet(pipe, launcher.startup.silence_timeout, &launcher.stop);
             let runner = runner.map_err(|loss| explain(loss, launcher))?;
-            trace(host, || "READY: the runner is up, and no file of it is on the host".into());
+            let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
+            trace(host, || format!("READY: the runner is up{aside}"));
             Ok(Some(runner.into()))
         }
         Outcome::Impossible(reason) => {

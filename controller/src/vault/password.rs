@@ -3,10 +3,11 @@
 use std::fmt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::config::{decode_text, paths};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::open_files;
 
 #[derive(Clone)]
 pub struct Password {
@@ -66,7 +67,8 @@ pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str])
         return if is_utf16 { decode_text(bytes, path).map(String::into_bytes) } else { Ok(bytes) };
     }
     let script = format!("{purpose} password script {}", path.display());
-    let run = Command::new(path).args(script_arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let run =
+        open_files::command(path).args(script_arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
     let output = run
         .context(|| format!("Problem running {script}"))
         .map_err(|error| error.hint("If it is not a script, remove its executable bit."))?;

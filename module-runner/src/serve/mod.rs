@@ -81,12 +81,16 @@ impl Server {
             drop(input);
             let successor =
                 if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
-            let result = match (&task.request, successor) {
+            let started = Instant::now();
+            let mut result = match (&task.request, successor) {
                 (_, Err(error)) => failure!("The runner could not start a thread: {error}").into_result(),
                 (Err(error), _) => failure!("The runner could not read the request: {error}").into_result(),
                 (Ok(request), _) if request.internal.contains_key("async") => job::start(request),
                 (Ok(request), _) => execute(request, &Native, &task),
             };
+            let micros =
+                (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
+            result.insert(protocol::MICROS_KEY.into(), micros.into());
             let id = task.id;
             drop(task);
             self.idle_threads.fetch_add(1, Ordering::SeqCst);

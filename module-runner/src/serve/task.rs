@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use protocol::{CHUNK_SIZE, Frame, Kind, Request};
 
@@ -29,6 +29,8 @@ pub struct Task<'a> {
     chunks: Mutex<Option<Receiver<Vec<u8>>>>,
     is_cancelled: Arc<AtomicBool>,
     output: &'a Output,
+    /// How long it has waited for file bodies to come or go.
+    pub link_micros: AtomicU64,
 }
 
 /// The reading thread's hold on a task.
@@ -74,7 +76,15 @@ impl<'a> Task<'a> {
         let is_cancelled = Arc::<AtomicBool>::default();
         let remote = Remote { chunks: sender, is_cancelled: is_cancelled.clone() };
         Ok((
-            Self { id: frame.id, request, inline_bodies, chunks: Mutex::new(Some(receiver)), is_cancelled, output },
+            Self {
+                id: frame.id,
+                request,
+                inline_bodies,
+                chunks: Mutex::new(Some(receiver)),
+                is_cancelled,
+                output,
+                link_micros: 0.into(),
+            },
             remote,
         ))
     }
@@ -82,6 +92,12 @@ impl<'a> Task<'a> {
     fn size(&self, index: usize) -> io::Result<u64> {
         let attachment = self.request.as_ref().ok().and_then(|request| request.attachments.get(index));
         Ok(attachment.ok_or(ErrorKind::InvalidInput)?.size)
+    }
+
+    fn on_link<T>(&self, transfer: impl FnOnce() -> T) -> T {
+        let (started, outcome) = (Instant::now(), transfer());
+        self.link_micros.fetch_add(started.elapsed().as_micros() as u64, Ordering::Relaxed);
+        outcome
     }
 
     fn next_chunk(&self, chunks: &Receiver<Vec<u8>>) -> io::Result<Vec<u8>> {
@@ -116,7 +132,7 @@ impl Peer for Task<'_> {
             }
             let mut left = self.size(index)?;
             while left > 0 {
-                let chunk = self.next_chunk(&chunks)?;
+                let chunk = self.on_link(|| self.next_chunk(&chunks))?;
                 left = left.checked_sub(chunk.len() as u64).ok_or(ErrorKind::InvalidData)?;
                 sink(index, &chunk)?;
             }
@@ -129,7 +145,7 @@ impl Peer for Task<'_> {
         if self.cancelled() {
             return Err(cancelled());
         }
-        bytes.chunks(CHUNK_SIZE).try_for_each(|chunk| self.output.send(Kind::Data, self.id, chunk))
+        self.on_link(|| bytes.chunks(CHUNK_SIZE).try_for_each(|chunk| self.output.send(Kind::Data, self.id, chunk)))
     }
 
     fn output(&self, stderr: bool, chunk: &[u8]) {

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use super::{Done, Halt, LocalTask};
+use crate::connection::meter::{self, Phase};
 use crate::diagnostic::{Context, Diagnostic};
 use crate::value::{Map, Value};
 
@@ -29,7 +30,7 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
         sleep(task, Duration::from_secs(wait))?;
     } else if std::io::stdin().is_terminal() {
         task.console.say(&question(prompt.as_deref().unwrap_or("Press enter to continue, Ctrl+C to interrupt")));
-        result.insert("user_input", read_answer(task, echo)?);
+        result.insert("user_input", meter::span(Phase::Wait, || read_answer(task, echo))?);
     } else {
         result.insert("warnings", Value::from_iter(["Not waiting for response to prompt as stdin is not interactive"]));
     }

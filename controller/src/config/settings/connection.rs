@@ -32,6 +32,9 @@ crate::config::setting::settings! {
     LOOK_AHEAD: Text, env ["ERRAND_LOOK_AHEAD"], ini ["errand.look_ahead"], vars ["errand_look_ahead"], default "true";
     /// Prebuilt runners, named `errand-runner-ARCH`. They beat the embedded ones.
     RUNNERS_DIR: Path, env ["ERRAND_RUNNERS_DIR"], ini ["errand.runners_dir"];
+    /// Whether the runner stays on the host for later runs.
+    RUNNER_CACHE: Flag, env ["ERRAND_RUNNER_CACHE"], ini ["errand.runner_cache"],
+        vars ["errand_runner_cache"], default "false";
     /// Seconds without a sign of life after which a host counts as frozen.
     SILENCE_TIMEOUT: Integer, env ["ERRAND_SILENCE_TIMEOUT"], ini ["errand.silence_timeout"],
         vars ["errand_silence_timeout"], default "25";

@@ -10,6 +10,7 @@ use rustix::event::PollFlags;
 use ssh2::Channel;
 
 use super::link::{Health, Link};
+use crate::connection::meter;
 use crate::connection::stream::read_once;
 use crate::connection::{Error, Received, Result, Stop, Stream};
 
@@ -28,6 +29,8 @@ impl ChannelStream {
     pub fn open(link: Arc<Link>, terminal: bool, stop: &Stop) -> Result<Self> {
         let _company = Company::join(&link);
         let channel = link.drive(&mut *link.lock_if_alive()?, stop, || link.session.channel_session())?;
+        // One to open the channel, one for each request on it, and one to start its command.
+        meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
         let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", &error))?);
         let mut stream = Self { channel, link: link.clone(), takes_input: true };
         let mut health = link.lock_if_alive()?;

@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use route::Client;
 pub use route::SshRoute;
 
+use super::meter::{self, Phase};
 use super::{Error, Result, Stop, Stream, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
@@ -92,7 +93,7 @@ impl Dialer {
                 let mut slot = self.transport.lock();
                 match &*slot {
                     Some(transport) => (transport.clone(), false),
-                    None => (slot.insert(self.connect(route, stop)?).clone(), true),
+                    None => (slot.insert(meter::span(Phase::Login, || self.connect(route, stop))?).clone(), true),
                 }
             };
             let link = match transport {
@@ -109,6 +110,11 @@ impl Dialer {
                 }
             }
         }
+    }
+
+    /// In doubt, it is not.
+    pub fn is_one_socket(&self) -> bool {
+        matches!(self.transport.try_lock().as_deref(), Some(Some(Transport::Library(_))))
     }
 
     fn disconnect(&self) {

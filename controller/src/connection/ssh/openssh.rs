@@ -19,6 +19,7 @@ use super::{Dial, Refusal, SshRoute, failure};
 use crate::config::paths;
 use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring, local_user};
 use crate::diagnostic::{Diagnostic, trace};
+use crate::open_files;
 
 /// What ssh says when it is the link that ended, and not the command.
 const LINK_ERRORS: &[&str] =
@@ -162,7 +163,7 @@ impl OpenSsh {
     }
 
     fn command(&self, flags: &[&str]) -> Command {
-        let mut command = Command::new(&self.route.executable);
+        let mut command = open_files::command(&self.route.executable);
         command.args(&self.arguments).args(flags).arg("--").arg(&self.route.address);
         command
     }

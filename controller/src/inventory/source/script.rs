@@ -2,11 +2,12 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::Sources;
 use crate::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use crate::inventory::Inventory;
+use crate::open_files;
 use crate::value::{Map, Value};
 use crate::yaml;
 use protocol::Json;
@@ -18,7 +19,7 @@ pub fn looks_like_a_program(path: &Path) -> bool {
 }
 
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Json> {
-    let output = Command::new(path).args(arguments).stdin(Stdio::inherit()).output();
+    let output = open_files::command(path).args(arguments).stdin(Stdio::inherit()).output();
     let output = output.context(|| "the inventory script could not be started")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {

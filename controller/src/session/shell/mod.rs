@@ -21,6 +21,7 @@ use super::Call;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
 use super::seat::STALE_AFTER;
+use crate::connection::meter::{self, Meter, Phase};
 use crate::connection::{Error, Result, Stop};
 use crate::diagnostic::Diagnostic;
 
@@ -70,8 +71,11 @@ impl Shell {
             trouble: Mutex::default(),
             read_limit: if call.on_data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
         };
-        let result =
-            DirectPeer::serve(call, launcher.stop, |request, peer| module_runner::execute(request, &system, peer));
+        let meter = Meter::of_this_thread();
+        let result = DirectPeer::serve(call, launcher.stop, |request, peer| {
+            meter.run(|| meter::span(Phase::Module, || module_runner::execute(request, &system, peer)))
+        });
+        meter::note(|reading| reading.mode = Some("shell"));
         let (console, trouble) = (system.console.into_inner(), system.trouble.into_inner());
         if let Some(error) = trouble {
             // Its exit trap removes the temporary files that the module no longer could.

@@ -1,19 +1,20 @@
 //! Lookups that run a shell command on the controller, in the playbook's folder.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use module_runner::python::bytes;
 
 use super::options::text_terms;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::open_files;
 use crate::template::call::Call;
 use crate::template::python::strings::{self, Side};
 use crate::template::{data, limits};
 use crate::value::Value;
 
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
-    let mut shell = Command::new("/bin/sh");
+    let mut shell = open_files::command("/bin/sh");
     shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
     let mut child = shell.spawn().context(|| "Unable to start /bin/sh")?;
     let mut printed = Vec::new();

@@ -1,0 +1,123 @@
+//! The flags for reaching hosts, and for becoming another user there.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::config::settings::connection::*;
+use crate::config::{Config, Setting, paths};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::Value;
+use crate::vault;
+
+#[derive(Args)]
+pub struct AccessFlags {
+    #[command(flatten)]
+    connection: ConnectionFlags,
+    #[command(flatten)]
+    escalation: BecomeFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+struct ConnectionFlags {
+    /// ssh, local, docker, podman, kubectl or chroot [default: ssh]
+    #[arg(short, long)]
+    connection: Option<String>,
+    /// The user to log in as
+    #[arg(short, long)]
+    user: Option<String>,
+    /// Seconds to wait for a connection [default: 10]
+    #[arg(short = 'T', long, value_name = "SECONDS")]
+    timeout: Option<i64>,
+    /// The key to log in with
+    #[arg(long, visible_alias = "key-file", value_name = "FILE")]
+    private_key: Option<String>,
+    /// Ask for the login password
+    #[arg(short = 'k', long, conflicts_with = "connection_password_file")]
+    ask_pass: bool,
+    /// A file or script that gives the login password
+    #[arg(long, visible_alias = "conn-pass-file", value_name = "FILE")]
+    connection_password_file: Option<PathBuf>,
+    /// More options for ssh, such as a ProxyJump
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    ssh_common_args: Option<String>,
+    /// Further options for ssh
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    ssh_extra_args: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Becoming another user")]
+struct BecomeFlags {
+    /// Run tasks as another user
+    #[arg(short = 'b', long = "become")]
+    escalate: bool,
+    /// sudo, su or doas [default: sudo]
+    #[arg(long, value_name = "METHOD")]
+    become_method: Option<String>,
+    /// The user to become [default: root]
+    #[arg(long, value_name = "USER")]
+    become_user: Option<String>,
+    /// Ask for the password that this takes
+    #[arg(short = 'K', long, conflicts_with = "become_password_file")]
+    ask_become_pass: bool,
+    /// A file or script that gives that password
+    #[arg(long, visible_alias = "become-pass-file", value_name = "FILE")]
+    become_password_file: Option<PathBuf>,
+}
+
+impl AccessFlags {
+    pub fn apply(&self, config: &mut Config) {
+        let (connection, escalation) = (&self.connection, &self.escalation);
+        let key = connection.private_key.as_ref().map(|key| paths::resolve(key, Path::new("")));
+        let overrides: [(&Setting, Value); 11] = [
+            (&DEFAULT_TRANSPORT, connection.connection.as_ref().into()),
+            (&DEFAULT_REMOTE_USER, connection.user.as_ref().into()),
+            (&DEFAULT_TIMEOUT, connection.timeout.into()),
+            (&DEFAULT_PRIVATE_KEY_FILE, key.as_deref().into()),
+            (&CONNECTION_PASSWORD_FILE, connection.connection_password_file.as_deref().into()),
+            (&SSH_COMMON_ARGS, connection.ssh_common_args.as_ref().into()),
+            (&SSH_EXTRA_ARGS, connection.ssh_extra_args.as_ref().into()),
+            (&DEFAULT_BECOME, escalation.escalate.then_some(true).into()),
+            (&DEFAULT_BECOME_METHOD, escalation.become_method.as_ref().into()),
+            (&DEFAULT_BECOME_USER, escalation.become_user.as_ref().into()),
+            (&BECOME_PASSWORD_FILE, escalation.become_password_file.as_deref().into()),
+        ];
+        overrides
+            .into_iter()
+            .filter(|(_, value)| !value.is_none())
+            .for_each(|(setting, value)| config.set(setting, value));
+    }
+
+    pub fn read_passwords(&self, config: &mut Config) -> Result<()> {
+        let asks_login = self.connection.ask_pass || config.flag(&DEFAULT_ASK_PASS);
+        let login = match asks_login {
+            true => Some(vault::ask("SSH password: ")?),
+            false => password_from(config.text(&CONNECTION_PASSWORD_FILE), "connection")?,
+        };
+        let escalation = match self.escalation.ask_become_pass || config.flag(&DEFAULT_BECOME_ASK_PASS) {
+            true if asks_login => Some(vault::ask("BECOME password[defaults to SSH password]: ")?)
+                .filter(|typed| !typed.is_empty())
+                .or(login.clone()),
+            true => Some(vault::ask("BECOME password: ")?),
+            false => password_from(config.text(&BECOME_PASSWORD_FILE), "become")?,
+        };
+        for (setting, password) in [(&CONNECTION_PASSWORD, login), (&BECOME_PASSWORD, escalation)] {
+            password.inspect(|password| config.set(setting, password));
+        }
+        Ok(())
+    }
+}
+
+fn password_from(file: Option<&str>, purpose: &str) -> Result<Option<String>> {
+    let Some(file) = file else { return Ok(None) };
+    let content = match file {
+        "-" => std::io::read_to_string(std::io::stdin())?,
+        _ => crate::config::decode_text(vault::read_password_file(Path::new(file), purpose, &[])?, Path::new(file))?,
+    };
+    match content.trim_matches(['\r', '\n']) {
+        "" => Err(Diagnostic::new(format!("Empty password was provided from file ({file})"))),
+        password => Ok(Some(password.into())),
+    }
+}
