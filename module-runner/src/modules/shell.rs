@@ -11,7 +11,7 @@ module! {
     run: |params: Params, target| run_in_shell(params.common, params.executable.as_deref(), target),
     features: [PartialCheck, FreeForm, OverShell],
     returns: {
-        /// The command line. The other values are those of `command`.
+        /// The command line.
         cmd: str,
         /// Its exit code.
         rc: int,
@@ -19,6 +19,16 @@ module! {
         stdout: str,
         /// Its standard error.
         stderr: str,
+        /// Its standard output, line by line.
+        stdout_lines: list,
+        /// Its standard error, line by line.
+        stderr_lines: list,
+        /// When it started.
+        start: str,
+        /// When it ended.
+        end: str,
+        /// How long it took.
+        delta: str,
     },
     examples: "
 - name: Count the failed logins

@@ -56,13 +56,27 @@ fn describe_options(spec: &Spec) -> JsonMap {
     options(spec).into_iter().map(|(name, option)| (name.into(), describe(option).into())).collect()
 }
 
+/// What the framework adds to a result that names an existing `dest`.
+const OF_A_FILE: [(&str, &str, &str); 7] = [
+    ("uid", "int", "The id of the owner of `dest`."),
+    ("gid", "int", "The id of its group."),
+    ("owner", "str", "The name of its owner."),
+    ("group", "str", "The name of its group."),
+    ("mode", "str", "Its permissions, in octal."),
+    ("size", "int", "Its size in bytes."),
+    ("state", "str", "What kind of file it is."),
+];
+
+fn returned(module: &Module) -> JsonMap {
+    let own = module.returns.iter().map(|value| (value.name, value.kind, value.doc));
+    let has_dest = module.returns.iter().any(|value| value.name == "dest") && module.name != "fetch";
+    let all = OF_A_FILE.into_iter().filter(|_| has_dest).chain(own);
+    all.map(|(name, kind, doc)| (name.into(), fields! { description: paragraphs(doc), r#type: kind }.into())).collect()
+}
+
 pub fn describe(module: &Module) -> Json {
     let attributes: JsonMap =
         support(module).iter().map(|(mode, level)| ((*mode).into(), fields! { support: level }.into())).collect();
-    let returned = module
-        .returns
-        .iter()
-        .map(|value| (value.name.into(), fields! { description: paragraphs(value.doc), r#type: value.kind }.into()));
     let description = paragraphs(module.doc);
     let doc = fields! {
         module: module.name,
@@ -73,5 +87,5 @@ pub fn describe(module: &Module) -> Json {
         options: describe_options(module.spec),
         attributes: attributes,
     };
-    fields! { doc: doc, examples: module.examples, metadata: (), r#return: returned.collect::<JsonMap>() }.into()
+    fields! { doc: doc, examples: module.examples, metadata: (), r#return: returned(module) }.into()
 }
