@@ -39,7 +39,7 @@ pub(crate) fn run(members: &[Request], system: &dyn System, peer: &dyn Peer) -> 
         first_attachment += request.attachments.len();
         results.push(Json::from(result));
         bytes += results.last().map_or(0, |result| result.to_string().len());
-        if peer.cancelled() || bytes > RESULT_BYTES || started.elapsed() > LOOP_TIME {
+        if peer.cancelled() || !peer.can_receive() || bytes > RESULT_BYTES || started.elapsed() > LOOP_TIME {
             break;
         }
     }

@@ -8,7 +8,7 @@ use crate::{
     Failure, Feature, Module, Peer, Result, System, Target, failure, fields, foreign, modules, params, spelling,
 };
 
-const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
+pub(crate) const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {

@@ -97,8 +97,15 @@ impl Job<'_> {
         let applied = self.position.and_then(|at| self.member.foresight.lock().applied.remove(&at.index));
         match applied {
             Some((request, answer)) if request == call.request || answer.is_err() => return answer,
-            // A template with the time in it renders anew. What the first request changed must still be reported.
+            // Somebody has changed a source meanwhile. This item and the later ones go again, in order, and what the
+            // first requests changed is still reported.
             Some((_, first)) => {
+                self.member
+                    .foresight
+                    .lock()
+                    .applied
+                    .values_mut()
+                    .for_each(|(request, _)| *request = Request::default());
                 let has_changed = first.is_ok_and(|result| result.get("changed") == Some(&Json::Bool(true)));
                 let mut result = self.send_alone(endpoint, call)?;
                 result.extend(has_changed.then(|| ("changed".to_owned(), true.into())));

@@ -4,20 +4,21 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use module_runner::python::path::basename;
 use parking_lot::RwLock;
 
 use super::job::Job;
 use super::loops::{Items, Position};
 use super::{Status, TaskInfo};
 use crate::action::local;
+use crate::config::paths;
 use crate::inventory::{Layer, Level};
 use crate::playbook::{Step, Task, keywords};
 use crate::session::{Call, Endpoint};
 use crate::template;
-use crate::value::{Map, Text};
+use crate::value::{Map, Value};
 use crate::vars::Scope;
 
 /// Their results depend on nothing but files, and a run that changes nothing has no effect.
@@ -59,6 +60,19 @@ impl Sequences {
     }
 }
 
+/// Where a request writes, if its host is the controller.
+fn written_by(call: &Call) -> Option<PathBuf> {
+    let path = paths::expand(["dest", "path"].iter().find_map(|key| call.request.args.get(*key)?.as_str())?);
+    let start = call.request.cwd.as_ref().map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+    Some(real_path(&start.join(path)))
+}
+
+/// With links resolved, as far as it exists.
+fn real_path(path: &Path) -> PathBuf {
+    let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.into())
+}
+
 enum Rehearsed {
     Sends(Box<Call<'static>>),
     Skips,
@@ -76,14 +90,25 @@ impl Job<'_> {
         }
     }
 
-    /// The task's own result is not known yet. It stands there as the time of day, which a rehearsal gives up at.
     fn rehearse_item(&self, scope: &Scope, items: &Items, index: usize, endpoint: &Endpoint) -> Rehearsed {
         let names = self.task.register.iter().map(|(name, _)| name.clone()).chain(["_task".into()]);
-        let unknown: Map = names.map(|name| (name, Text::authored("{{ now() }}", None))).collect();
+        let unknown: Map = names.map(|name| (name, template::unknown_yet())).collect();
         let (mut scope, vars) = (scope.clone(), items.vars(index));
         scope.push(Layer::new(Level::Loop, unknown));
         scope.push(Layer::new(Level::Loop, vars.clone()));
+        // The label is rendered after the item, by when later ones may have been carried out.
+        let label = self.task.repetition.as_ref().and_then(|repetition| repetition.control.get("label"));
+        if label.is_some_and(|label| template::rehearse(|| scope.templar().render(label)).is_none()) {
+            return Rehearsed::Unknown;
+        }
         self.rehearse(&scope, &vars, endpoint)
+    }
+
+    /// A condition on an item's result may look at the world, which must then be as that item left it.
+    fn judges_items(&self) -> bool {
+        let mut conditions =
+            ["changed_when", "failed_when"].iter().flat_map(|name| keywords::list(&self.task.entry, name));
+        conditions.any(|condition| !matches!(condition, Value::Bool(_)))
     }
 
     /// The requests of the items after this one, each with its index, and whether they reach to the loop's end.
@@ -94,18 +119,25 @@ impl Job<'_> {
         endpoint: &Endpoint,
         limit: usize,
     ) -> (Vec<(usize, Call<'static>)>, bool) {
-        let name = |call: &Call, key: &str| Some(basename(call.request.args.get(key)?.as_str()?).to_owned());
-        let written_by = |call: &Call| ["dest", "path"].map(|key| name(call, key)).into_iter().flatten();
+        if self.judges_items() {
+            return (Vec::new(), at.index + 1 == at.items.len());
+        }
+        let search_path = keywords::items(&at.scope.stored("ansible_search_path").unwrap_or_default());
+        let content: Vec<PathBuf> = search_path.iter().map(|folder| real_path(folder.to_string().as_ref())).collect();
         let (mut calls, mut bytes, mut written) = (Vec::new(), 0, Vec::from_iter(written_by(lead)));
+        // The host may be the controller, where an earlier item could be writing a source, or what a template includes.
+        let may_be_stale = |call: &Call, written: &[PathBuf]| {
+            call.sources.iter().map(|source| real_path(source)).any(|source| {
+                let mut folders = content.iter().map(PathBuf::as_path).chain(source.parent());
+                folders.any(|folder| written.iter().any(|path| path.starts_with(folder)))
+            })
+        };
         for index in at.index + 1..at.items.len() {
             if calls.len() >= limit || bytes > LOOP_BYTES || index - at.index > PATIENCE * limit {
                 return (calls, false);
             }
             match self.rehearse_item(at.scope, at.items, index, endpoint) {
-                // The host may be the controller, where an earlier item could be writing this one's source.
-                Rehearsed::Sends(call) if call.sources.iter().any(|source| written.contains(source)) => {
-                    return (calls, false);
-                }
+                Rehearsed::Sends(call) if may_be_stale(&call, &written) => return (calls, false),
                 Rehearsed::Sends(call) => {
                     bytes += call.request.attachments.iter().map(|attachment| attachment.size).sum::<u64>();
                     written.extend(written_by(&call));

@@ -35,8 +35,8 @@ pub struct Call<'a> {
     pub request: Request,
     /// One for each of the request's attachments.
     pub bodies: Vec<Body>,
-    /// The names of the controller's files that the bodies were made from.
-    pub sources: Vec<String>,
+    /// The controller's files that the bodies were made from.
+    pub sources: Vec<PathBuf>,
     /// Receives the file that the module sends back.
     pub on_data: Option<DataSink<'a>>,
     pub on_output: Option<OutputSink<'a>>,

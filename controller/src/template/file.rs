@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::python::{datetime, os};
+use super::rehearsal::{is_rehearsing, unknown_yet};
 use super::syntax::{Role, Syntax};
 use super::tracking::{self, Reads};
 use super::{Templar, data, eval};
@@ -194,7 +195,7 @@ fn file_variables(path: &Path, options: &FileOptions) -> Result<Map> {
         .with("template_path", options.name.as_ref().map_or_else(|| Value::from(path), Value::from))
         .with("template_mtime", Value::DateTime(modified))
         .with("template_uid", os::user_name(status.uid()).map_or_else(|| u64::from(status.uid()).into(), Value::from))
-        .with("template_run_date", Value::DateTime(datetime::now(false)))
+        .with("template_run_date", if is_rehearsing() { unknown_yet() } else { Value::DateTime(datetime::now(false)) })
         .with("template_destpath", options.dest.as_ref())
         .with("template_fullpath", paths::absolute(path).as_path()))
 }

@@ -28,7 +28,7 @@ pub use lookups::{has_lookup, lookup_names};
 pub use plugins::{ExternalPlugins, PluginKind, filter_names, native_name, test_names};
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
-pub use rehearsal::{effects, rehearse};
+pub use rehearsal::{effects, rehearse, unknown_yet};
 pub use templar::Templar;
 
 use crate::diagnostic::Result;

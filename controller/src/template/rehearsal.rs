@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::tracking::{self, Reads};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::value::{Text, Value};
 
 thread_local! {
     static IS_REHEARSING: Cell<bool> = const { Cell::new(false) };
@@ -17,6 +18,15 @@ pub fn rehearse<T>(work: impl FnOnce() -> T) -> Option<T> {
     let result = diagnostic::silently(work);
     IS_REHEARSING.set(was_rehearsing);
     (!before.impure_since()).then_some(result)
+}
+
+/// Stands for a value that is not known ahead of time. A rehearsal that reads it gives up, as it does at the clock.
+pub fn unknown_yet() -> Value {
+    Text::authored("{{ now() }}", None).into()
+}
+
+pub(super) fn is_rehearsing() -> bool {
+    IS_REHEARSING.get()
 }
 
 /// How often a template has called something that could change the world, such as a lookup that runs a command.

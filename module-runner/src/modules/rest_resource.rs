@@ -4,7 +4,7 @@ use super::shared::rest::compare::{Lists, differences, merged};
 use super::shared::rest::{
     Answer, Call, Client, Connection, Creation, Paging, below, diff, field, pick, segment, with_query,
 };
-use crate::execute::censor;
+use crate::execute::{CENSORED_VALUE, censor};
 use crate::prelude::*;
 use crate::python::json::to_str;
 
@@ -18,7 +18,7 @@ module! {
     /// An update or a deletion sends the resource's `ETag` as `If-Match`.
     ///
     /// Only what the task names is compared, at any depth. Types count, so "1" is not 1. Lists must have the same
-    /// length. `null`, `[]` and `{}` are matched by an attribute that is missing.
+    /// length, and an update sends a list whole, as the task has it. `null`, `[]` and `{}` are matched by an attribute that is missing.
     ///
     /// A 429, a 5xx or a broken connection is retried. Without `idempotency_header` a creation never is, and an action
     /// only after a 429. A next page or a redirect on another scheme, host or port gets no credentials and no `headers`.
@@ -130,12 +130,24 @@ fn run(params: Params, target: &mut Target) -> Result {
     let secrets = secrets(&params, &url, &credentials);
     let hide = |mut result: JsonMap| {
         result.values_mut().for_each(|value| censor(value, &secrets));
+        result.values_mut().for_each(|value| mask(value, &params.secret_attributes));
         result
     };
     outcome.map(hide).map_err(|failure| {
         let result = hide(failure.into_result());
         Failure::new(result.get("msg").map(to_str).unwrap_or_default()).with(result)
     })
+}
+
+/// Hides what stands under the name of a secret attribute, at any depth.
+fn mask(value: &mut Json, secret: &JsonMap) {
+    for (name, inner) in value.as_object_mut().into_iter().flatten() {
+        match secret.get(name) {
+            Some(Json::Object(nested)) => mask(inner, nested),
+            Some(_) => *inner = CENSORED_VALUE.into(),
+            None => mask(inner, secret),
+        }
+    }
 }
 
 fn credentials(params: &Params, url: &Url) -> Headers {
@@ -167,7 +179,8 @@ fn secrets(params: &Params, url: &Url, headers: &Headers) -> Vec<String> {
             _ => {}
         }
     }
-    secrets.retain(|secret| !secret.is_empty());
+    // Masking every `1` would spoil ids and names. Attributes are also masked by their name, however short they are.
+    secrets.retain(|secret| secret.len() >= 6);
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets
 }
@@ -180,6 +193,10 @@ struct Api<'p> {
 impl Api<'_> {
     fn converge(&self, target: &mut Target) -> Result {
         let params = self.params;
+        params.creation.check()?;
+        if params.id.as_ref().is_some_and(|id| id.contains("********") || id == CENSORED_VALUE) {
+            return Err(failure!("The id has been masked, since it holds the text of a secret.").parameter("id"));
+        }
         if params.idempotency_header.as_ref().is_some_and(|name| name.trim().is_empty()) {
             return Err(failure!("idempotency_header is empty.").parameter("idempotency_header"));
         }
@@ -226,7 +243,10 @@ impl Api<'_> {
             }
         }
         let call = Call::create(self.client.home, &merged(&params.attributes, &params.secret_attributes));
-        let answer = self.change(target, &call.with_token(params.idempotency_header.as_deref()))?;
+        let answer = self.attempt(target, &call.with_token(params.idempotency_header.as_deref()))?;
+        // 303 says where the new resource is.
+        let answer =
+            answer.map(|answer| if answer.status == 303 { Ok(answer) } else { answer.succeeded() }).transpose()?;
         let created = answer.and_then(|answer| self.created(target, &answer));
         if let (Some(key), Some(created)) = (&key, &created)
             && let names @ [_, ..] = differences(key, created, lists).as_slice()
@@ -241,7 +261,7 @@ impl Api<'_> {
 
     /// The creation has happened, so not learning its outcome is no failure.
     fn created(&self, target: &Target, answer: &Answer) -> Option<JsonMap> {
-        let created = self.resource_in(answer).ok().or_else(|| {
+        let created = self.resource_in(answer).ok().filter(|_| answer.status != 303).or_else(|| {
             let url = answer.url.join(answer.headers.get("location")?)?;
             self.resource_in(&self.client.get(target, &url).ok()?.succeeded().ok()?).ok()
         });

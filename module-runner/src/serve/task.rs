@@ -119,12 +119,13 @@ fn cancelled() -> io::Error {
 
 impl Peer for Task<'_> {
     fn receive(&self, attachments: &[usize], sink: &mut dyn FnMut(usize, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        let wanted: Vec<_> = attachments.iter().filter(|index| !self.inline_bodies.contains_key(index)).collect();
+        if wanted.is_empty() {
+            return attachments.iter().try_for_each(|index| sink(*index, &self.inline_bodies[index]));
+        }
         let mut slot = lock(&self.chunks);
         let chunks = slot.take().ok_or_else(|| io::Error::other("an earlier transfer failed"))?;
-        let wanted: Vec<_> = attachments.iter().filter(|index| !self.inline_bodies.contains_key(index)).collect();
-        if !wanted.is_empty() {
-            self.output.send(Kind::Want, self.id, &serde_json::to_vec(&wanted)?)?;
-        }
+        self.output.send(Kind::Want, self.id, &serde_json::to_vec(&wanted)?)?;
         for &index in attachments {
             if let Some(body) = self.inline_bodies.get(&index) {
                 sink(index, body)?;
@@ -139,6 +140,10 @@ impl Peer for Task<'_> {
         }
         *slot = Some(chunks);
         Ok(())
+    }
+
+    fn can_receive(&self) -> bool {
+        lock(&self.chunks).is_some()
     }
 
     fn send_data(&self, bytes: &[u8]) -> io::Result<()> {

@@ -27,6 +27,11 @@ pub trait Peer: Send + Sync {
     fn output(&self, stderr: bool, chunk: &[u8]);
     /// Also true once the stream has closed.
     fn cancelled(&self) -> bool;
+
+    /// False once a transfer was given up halfway.
+    fn can_receive(&self) -> bool {
+        true
+    }
 }
 
 /// The peer of a module that runs with no controller listening.

@@ -134,3 +134,36 @@ fn a_small_file_is_sent_once_and_costs_no_round_trip_of_its_own() {
     assert!(sent_for(10) < sent_for(1) + 50_000);
     assert_eq!(link.machine.read("/srv/10-10").len(), 50_000);
 }
+
+#[test]
+fn items_that_fail_or_depend_on_earlier_ones_give_the_same_with_it_and_without() {
+    let tasks = "
+- ping:
+- copy: {content: '{{ item ~ \"x\" * size }}', dest: 'out/{{ item }}', validate: 'grep -qv 2 %s'}
+  vars: {size: '{{ 70000 if item > 10 else 1 }}'}
+  loop: [1, 2, 3, 12, 13]
+  failed_when: false
+- template: {src: '{{ item.0 }}', dest: '../{{ item.1 }}'}
+  loop: [[plain.j2, first], [dated.j2, conf], [plain.j2, conf]]
+- copy: {src: '{{ item.0 }}', dest: '{{ item.1 }}', force: '{{ item.2 }}'}
+  loop: [[plain.j2, out/, true], [out/plain.j2, ../kept, false]]
+- copy: {content: '{{ item }}', dest: out/same}
+  loop: [x, y]
+  failed_when: lookup('file', 'out/same') != item
+- copy: {content: '{{ item }}', dest: out/same}
+  loop: [x, y]
+  loop_control: {label: \"{{ lookup('file', 'out/same') }}\"}";
+    let [with, without] = ["always", "false"].map(|look_ahead| {
+        let project = Controller::default();
+        project.write("site/plain.j2", "plain");
+        project.write("site/dated.j2", "{{ template_run_date }}");
+        project.write("site/out/plain.j2", "old");
+        project.tasks(tasks);
+        project.shell("mv site.yml site");
+        let play = project.errand(&["playbook", "-i", "web,", "-c", "local", "site/site.yml"]);
+        let output = play.var("errand_look_ahead", look_ahead).run().succeeds().output;
+        (output, project.shell("cat conf kept; ls site/out"))
+    });
+    assert_eq!(with, without);
+    assert_eq!(with.1, "plainplain1\n13\n3\nplain.j2\nsame");
+}

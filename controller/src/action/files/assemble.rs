@@ -30,7 +30,7 @@ pub fn run(task: &Task) -> Outcome {
             fragments.push(source.read()?);
         }
     }
-    let source = Source { body: Body::Bytes(params.join(&fragments).into()), mode: 0o600, secret };
+    let source = Source { body: Body::Bytes(params.join(&fragments).into()), path: None, mode: 0o600, secret };
     let mut args = task.args.clone();
     args.retain(|key, _| !matches!(key.as_str(), Some("delimiter" | "regexp" | "ignore_hidden")));
     send_file(

@@ -36,6 +36,7 @@ pub fn run(task: &Task) -> Outcome {
         (None, Some(content), Some(dest)) => {
             let source = Source {
                 body: Body::Bytes(content_bytes(content)?.into()),
+                path: None,
                 mode: 0o600,
                 secret: content.holds_secret(),
             };
@@ -92,7 +93,7 @@ fn send(task: &Task, mut call: Call, is_tree: bool, entries: Vec<Entry>) -> Outc
 /// `args` are those of `copy`.
 pub(super) fn send_file(task: &Task, args: &Map, offer: Offer) -> Outcome {
     let mut call = Call::new(task.request("copy", args.to_json()?));
-    call.sources.push(offer.name.clone());
+    call.sources.extend(offer.source.path.clone());
     let entry = Entry::File {
         name: offer.name.clone(),
         attachment: offer.source.attach_to(&mut call)?,

@@ -13,7 +13,7 @@ pub mod uri;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use module_runner::params::{self, Params};
 use protocol::{HINT_KEY, Json, PARAMETER_KEY};
@@ -58,13 +58,15 @@ fn has_failed(result: &Map) -> bool {
     result.get("failed").is_some_and(Value::is_truthy)
 }
 
-fn locate(task: &Task, folder: &str, option: &str, name: &str) -> Result<std::path::PathBuf> {
+fn locate(task: &Task, folder: &str, option: &str, name: &str) -> Result<PathBuf> {
     task.find_file(folder, name).map_err(|error| error.at(task.args.key_origin(option)))
 }
 
 /// A file on the controller, ready to be offered to a host.
 struct Source {
     body: Body,
+    /// The file that it was made from.
+    path: Option<PathBuf>,
     mode: u32,
     /// Whether it came out of the vault.
     secret: bool,
@@ -88,7 +90,7 @@ impl Source {
             true => Body::Bytes(task.templar.environment().vault.read_file(path)?.0.into()),
             false => Body::File(path.into()),
         };
-        Ok(Self { body, mode: metadata.mode() & 0o7777, secret })
+        Ok(Self { body, path: Some(path.into()), mode: metadata.mode() & 0o7777, secret })
     }
 
     fn read(&self) -> Result<Vec<u8>> {

@@ -50,7 +50,7 @@ pub fn run(task: &Task) -> Outcome {
 
     let mode = path.metadata().map_err(Diagnostic::from)?.mode() & 0o7777;
     let name = basename(&path_text(&path)).to_owned();
-    let source = Source { body: Body::Bytes(content.into()), mode, secret: text.is_vaulted() };
+    let source = Source { body: Body::Bytes(content.into()), path: Some(path), mode, secret: text.is_vaulted() };
     let mut args = task.args.clone();
     args.retain(|key, _| Params::SPEC.own_options.iter().all(|option| key.as_str() != Some(option.name)));
     send_file(task, &args, Offer { source, origin: made_here(&name), header: made_here(&name), name })

@@ -11,7 +11,7 @@ use model::{Attributes, CHANGEABLE, comparable, text};
 use super::shared::http::Url;
 use super::shared::http::wire::Headers;
 use super::shared::rest::compare::{Lists, differences, merged};
-use super::shared::rest::{Answer, Call, Client, Connection, Creation, diff, pick};
+use super::shared::rest::{Answer, Call, Client, Connection, Creation, diff, pick, refuse_blank};
 use crate::prelude::*;
 
 module! {
@@ -88,6 +88,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
+    params.creation.check()?;
     let account = Account::of(target, &params.login)?;
     let connection = Connection {
         timeout: 60,
@@ -162,6 +163,7 @@ impl Task<'_> {
         self.required("availability_domain")?;
         if let Some(key) = self.params.creation.key(target, self.wanted)? {
             for instance in self.compute.living(target, compartment, text(&key, "display_name"))? {
+                refuse_blank(&comparable(&key, &instance))?;
                 if self.matches(target, &key, &instance)? {
                     return self.finish(target, instance, AT_REST, JsonMap::new());
                 }
@@ -240,7 +242,10 @@ impl Task<'_> {
         // The service replaces these maps whole, and they hold entries that it has added or will not let go.
         let kept = pick(&before, &["defined_tags", "extended_metadata", "metadata", "security_attributes"]);
         let mut changes = merged(&kept, &pick(self.wanted, &names));
-        let (expected, shown) = (merged(&instance, &changes), diff(target, &before, &changes));
+        let expected = merged(&instance, &changes);
+        let mut after = pick(&expected, &names);
+        after.extend(pick(&changes, &["freeform_tags"]));
+        let shown = diff(target, &before, &after);
         if let Some(constraint) = self.params.update_operation_constraint {
             changes.extend(fields! { update_operation_constraint: constraint.to_string() });
         }

@@ -142,6 +142,13 @@ impl Client<'_> {
                      `idempotency_header`.",
                 ));
             }
+            if let Ok(answer @ Answer { status: 412, .. }) = &outcome
+                && left < self.connection.retries
+            {
+                return Err(answer
+                    .failure()
+                    .hint("An earlier attempt may have taken effect. Run the task again to see."));
+            }
             if !may_pass || left <= 0 || asked > LONGEST_RETRY_AFTER_SECONDS {
                 return outcome;
             }

@@ -17,12 +17,12 @@ params! {
         /// Create a resource without looking for one that exists. For creation only.
         force_create: bool = false,
     }
-    rules [Rule::MutuallyExclusive(&["key_by", "force_create"])]
 }
 
 impl Creation {
     /// The attributes that an existing resource must have to stand for the wanted one. `None` if none may.
     pub fn key(&self, target: &Target, attributes: &JsonMap) -> Result<Option<JsonMap>> {
+        self.check()?;
         if self.force_create {
             return Ok(None);
         }
@@ -40,7 +40,15 @@ impl Creation {
             return Err(failure!("The task gives no attribute by which to recognise the resource.")
                 .hint("Give its attributes, or its id."));
         }
-        Ok(Some(if key.is_empty() { attributes.clone() } else { key }))
+        let key = if key.is_empty() { attributes.clone() } else { key };
+        refuse_blank(&key).map(|()| Some(key))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.force_create && self.key_by.is_some() {
+            return Err(failure!("parameters are mutually exclusive: key_by|force_create").parameter("key_by"));
+        }
+        Ok(())
     }
 
     /// For a task that creates nothing.
@@ -50,6 +58,18 @@ impl Creation {
             target.warn(format!("{name} applies only to creation, so it has no effect on this task."));
         }
     }
+}
+
+/// A key without a value would match resources that have nothing to do with the task.
+pub fn refuse_blank(key: &JsonMap) -> Result<()> {
+    fn is_blank(value: &Json) -> bool {
+        value.is_null() || value.as_object().is_some_and(|map| map.values().all(is_blank))
+    }
+    if key.values().all(is_blank) {
+        return Err(failure!("The attributes that are to tell whether the resource exists have no value to compare.")
+            .hint("Name others in key_by, such as the resource's name."));
+    }
+    Ok(())
 }
 
 fn mentions(value: &Json, name: &str) -> bool {

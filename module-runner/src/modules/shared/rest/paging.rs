@@ -7,11 +7,15 @@ use crate::modules::shared::http::{Url, header_parameter};
 use crate::prelude::*;
 use crate::python::json::to_str;
 
+const HOW_TO_PAGE: &str = "Say how to get there, with `next_field`, `next_header` or `page_parameter`.";
 const PAGE_LIMIT: usize = 10_000;
 
 /// Names by which APIs say that there is more, in lower case and without punctuation.
 const SIGNS_OF_MORE: &str = "next nextpage nextpagetoken nextpageurl nexttoken nextcursor nextlink nexturl nextmarker \
-                             nextoffset continuationtoken hasmore istruncated";
+                             nextoffset continuationtoken hasmore istruncated continue remainingitemcount";
+/// Names for the number of all resources, and of all pages.
+const TOTALS: &str = "total totalcount totalitems totalresults totalsize totalelements count";
+const PAGE_TOTALS: &str = "totalpages pagecount lastpage";
 
 params! {
     #[derive(Default)]
@@ -69,7 +73,15 @@ impl Paging {
             let is_short = total.is_some_and(|total| seen.len() < total);
 
             let next = match (&self.page_parameter, &self.offset_parameter) {
-                (None, None) => self.pointer(first, &answer, &page)?,
+                (None, None) => match self.pointer(first, &answer, &page)? {
+                    None if number == 1 => match self.count_of_more(&page, items.len()) {
+                        Some(name) => {
+                            return Err(incomplete(&format!("'{name}' says that there is more")).hint(HOW_TO_PAGE));
+                        }
+                        None => None,
+                    },
+                    next => next,
+                },
                 _ if items.is_empty() || (self.total_field.is_some() && !is_short) => None,
                 // The first request names no page, so the second may get the same one. No later one may.
                 _ if number > 2 && resources[..known].ends_with(&resources[known..]) => {
@@ -90,6 +102,19 @@ impl Paging {
             }
         }
         Err(incomplete(&format!("it has more than {PAGE_LIMIT} pages")))
+    }
+
+    /// What shows that the only page is not all: a count, or a field that `next_field` misspells.
+    fn count_of_more<'p>(&self, page: &'p Json, listed: usize) -> Option<&'p str> {
+        let wanted = self.next_field.as_deref().and_then(|path| path.rsplit('.').next());
+        page.as_object()?.iter().find_map(|(name, value)| {
+            let is_over =
+                |names: &str, limit| names.split(' ').any(|it| it == plain(name)) && value.as_u64() > Some(limit);
+            let is_near = |wanted| wanted != name && crate::spelling::nearest(wanted, [name.as_str()]).is_some();
+            let is_meant = wanted.is_some_and(is_near) && value.as_str().is_some_and(|text| !text.is_empty());
+            let is_counted = self.total_field.is_none() && (is_over(TOTALS, listed as u64) || is_over(PAGE_TOTALS, 1));
+            if is_counted || is_meant { Some(name.as_str()) } else { self.count_of_more(value, listed) }
+        })
     }
 
     fn items<'p>(&self, page: &'p Json, url: &Url) -> Result<&'p [Json]> {
@@ -127,7 +152,7 @@ impl Paging {
                 .hint("Name the query parameter that takes it in `token_parameter`.")),
             (None, _) => match sign_of_more(answer, page) {
                 Some(name) => Err(failure!("The listing of {first} is incomplete: '{name}' says that there is more.")
-                    .hint("Say how to get there, with `next_field`, `next_header` or `page_parameter`.")),
+                    .hint(HOW_TO_PAGE)),
                 None => Ok(None),
             },
         }
@@ -155,13 +180,17 @@ fn sign_of_more<'p>(answer: &'p Answer, page: &'p Json) -> Option<&'p str> {
 fn field_meaning_more(value: &Json) -> Option<&str> {
     value.as_object()?.iter().find_map(|(name, inner)| {
         let is_set = !inner.is_null() && *inner != false && *inner != "" && *inner != 0;
-        if is_set && means_more(name) { Some(name.as_str()) } else { field_meaning_more(inner) }
+        let links_on = inner.as_array().is_some_and(|links| links.iter().any(|link| link["rel"] == "next"));
+        if links_on || (is_set && means_more(name)) { Some(name.as_str()) } else { field_meaning_more(inner) }
     })
 }
 
 fn means_more(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-    SIGNS_OF_MORE.split(' ').any(|sign| name.ends_with(sign))
+    SIGNS_OF_MORE.split(' ').any(|sign| plain(name).ends_with(sign))
+}
+
+fn plain(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['-', '_'], "")
 }
 
 #[cfg(test)]
@@ -173,6 +202,17 @@ mod tests {
         assert_eq!(next_in(r#"</a?x=1,2>; rel="prev", </b?x=3,4>; title="t"; rel="last NEXT""#), Some("/b?x=3,4"));
         assert_eq!(next_in("</b>;rel=next, </c>;rel=last"), Some("/b"));
         assert_eq!(next_in(r#"</next>; rel="prev""#), None);
+    }
+
+    #[test]
+    fn counts_links_and_misspelt_fields_show_that_there_is_more() {
+        use serde_json::json;
+        let paging = Paging { next_field: Some("meta.cursr".into()), ..Paging::default() };
+        for page in [json!({"total": 5}), json!({"meta": {"total_pages": 3}}), json!({"meta": {"cursor": "2"}})] {
+            assert!(paging.count_of_more(&page, 2).is_some(), "{page}");
+        }
+        assert_eq!(paging.count_of_more(&json!({"total": 2, "total_pages": 1, "items": [{"count": 9}]}), 2), None);
+        assert_eq!(field_meaning_more(&json!({"links": [{"rel": "next"}]})), Some("links"));
     }
 
     #[test]
