@@ -51,12 +51,9 @@ impl Route {
             "chroot" | "community.general.chroot" => Self::Exec(ExecRoute::chroot(login, settings)?.into()),
             other => {
                 let names = ["ssh", "local", "docker", "podman", "kubectl", "chroot"];
-                let error = found
-                    .error(format!(
-                        "the connection plugin '{name}' was not found: Python connection plugins are not supported"
-                    ))
-                    .suggest(other, names);
-                return Err(error.hint(format!("errand has these connections: {}.", names.join(", "))));
+                let error = found.error(format!("the connection plugin '{name}' was not found")).suggest(other, names);
+                return Err(error
+                    .hint(format!("Python connection plugins are not supported. errand has {}.", names.join(", "))));
             }
         };
         Ok((name, route))

@@ -127,7 +127,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let outcome = Api { params: &params, client }.converge(target);
 
     // A server may echo what it was sent.
-    let secrets = secrets(&params, &url, &credentials);
+    let mut secrets = secrets(&params, &url, &credentials);
+    // Masking every `1` would spoil the ids and names that later tasks use. Attributes are also masked by their name.
+    secrets.retain(|secret| outcome.is_err() || secret.len() >= if secret.parse::<u64>().is_ok() { 6 } else { 3 });
     let hide = |mut result: JsonMap| {
         result.values_mut().for_each(|value| censor(value, &secrets));
         result.values_mut().for_each(|value| mask(value, &params.secret_attributes));
@@ -179,8 +181,7 @@ fn secrets(params: &Params, url: &Url, headers: &Headers) -> Vec<String> {
             _ => {}
         }
     }
-    // Masking every `1` would spoil ids and names. Attributes are also masked by their name, however short they are.
-    secrets.retain(|secret| secret.len() >= 6);
+    secrets.retain(|secret| !secret.is_empty());
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets
 }

@@ -58,12 +58,25 @@ fn a_resource_is_created_only_if_none_matches() {
     for (args, message) in [
         (json!({"attributes": larger, "force_create": true, "key_by": ["name"]}), "mutually exclusive"),
         (json!({"attributes": larger, "key_by": ["nmae"]}), "key_by names 'nmae'"),
+        (json!({"attributes": {"name": "new", "ext": null}, "key_by": ["ext"]}), "have no value to compare"),
+        (json!({"id": "a********", "state": "absent"}), "has been masked"),
         (json!({}), "no attribute by which to recognise"),
         (json!({"id": "", "state": "absent"}), "cannot be used in id"),
     ] {
         run(&api, args).fails().says(message);
     }
     assert!(api.lines().is_empty());
+}
+
+#[test]
+fn a_creation_may_answer_with_a_redirect_and_a_short_secret_spoils_no_id() {
+    let api = Api::scripted(vec![
+        ok(json!([])),
+        reply(303, &["Location: /things/15"], json!({})),
+        ok(json!({"id": 15, "name": "web", "pin": 5})),
+    ]);
+    let args = json!({"attributes": {"name": "web"}, "secret_attributes": {"pin": 5}});
+    run_with(&api, args, &["-v"]).counts("here", "changed=1").says(r#""id": 15"#).says(r#""pin": "VALUE_SPECIFIED"#);
 }
 
 #[test]
