@@ -1,8 +1,10 @@
 # Greets with the login's particulars, then evaluates one line after another. The controller sets _marker.
 # "$@" holds the temporary paths that must not outlive this shell.
 set --
-trap '[ $# = 0 ] || rm -rf -- "$@"' EXIT
-trap 'exit 1' HUP INT TERM PIPE
+# A lost terminal brings several signals, and a later one must not cut the removal short.
+_leave='trap "" HUP INT TERM PIPE; [ $# = 0 ] || rm -rf -- "$@"'
+trap "$_leave" EXIT
+trap "$_leave; exit 1" HUP INT TERM PIPE
 [ -e /sys/fs/selinux/enforce ]
 _selinux=$?
 printf '%s\0' "$(id -u)" "$(id -g)" "$(umask)" $$ $_selinux "$PWD"
