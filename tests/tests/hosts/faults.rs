@@ -273,6 +273,7 @@ fn a_command_under_become_is_stopped_too() {
     for defaults in ["!requiretty", "requiretty, use_pty"] {
         machine.write("/etc/sudoers.test", format!("Defaults {defaults}\nadmin ALL=(ALL) NOPASSWD: ALL\n"));
         for mode in ["resident", "shell"] {
+            println!("{mode} with {defaults}");
             arm(&machine);
             let running = controller.tasks(VALIDATION).mode(mode).start();
             machine.await_file("/srv/hanging");
