@@ -18,6 +18,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
 
 pub use accounts::{Group, User};
@@ -95,6 +96,26 @@ impl<'a> Target<'a> {
     /// Makes a change, or in check mode only notes that it would.
     pub fn apply<S: Step>(&mut self, step: S) -> Result<S::Done> {
         step.apply_to(self)
+    }
+
+    /// Looks at the host once for each item, on a thread each where that is possible. The results keep their order.
+    pub fn look_at_once<I: Sync, T: Send>(&self, items: &[I], look: impl Fn(&Target, &I) -> T + Sync) -> Vec<T> {
+        let (request, system, peer, cwd, look) = (self.request, self.system, self.peer, &self.cwd, &look);
+        let apart = move |item| {
+            let target = Target { cwd: cwd.clone(), ..Target::new(request, system, peer).ok()? };
+            Some((look(&target, item), target.warnings.take()))
+        };
+        std::thread::scope(|scope| {
+            let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || apart(item)).ok();
+            let threads: Vec<_> = items.iter().map(|item| self.is_native().then(|| start(item)).flatten()).collect();
+            let finish = |(thread, item): (Option<ScopedJoinHandle<_>>, _)| {
+                let seen: Option<(T, Vec<String>)> = thread.and_then(|thread| thread.join().ok()?);
+                let (result, warnings) = seen.unwrap_or_else(|| (look(self, item), Vec::new()));
+                warnings.into_iter().for_each(|warning| self.warn(warning));
+                result
+            };
+            threads.into_iter().zip(items).map(finish).collect()
+        })
     }
 
     /// Whether any step so far has changed something, or would have.

@@ -141,14 +141,20 @@ pub fn own_fqdn(target: &Target) -> String {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
-    let probe = Probe::new(target, &params.fact_path, Duration::from_secs(seconds));
-    let mut facts = JsonMap::new();
-    for collector in subsets::select(&params.gather_subset)? {
-        target.keep_going()?;
-        let prefix = if matches!(collector.name, "facter" | "ohai") { collector.name } else { "ansible" };
-        let named = |(name, value): (String, Json)| (format!("{prefix}_{}", name.replace('-', "_")), value);
-        facts.extend((collector.collect)(&probe).into_iter().map(named));
-    }
+    let collectors = subsets::select(&params.gather_subset)?;
+    // Each lane waits for a program or two, which is most of the time that gathering takes.
+    let lanes: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
+    let gathered = target.look_at_once(&lanes, |target, lane| {
+        let (probe, mut facts) = (Probe::new(target, &params.fact_path, Duration::from_secs(seconds)), JsonMap::new());
+        for collector in lane.iter().take_while(|_| target.keep_going().is_ok()) {
+            let prefix = if matches!(collector.name, "facter" | "ohai") { collector.name } else { "ansible" };
+            let named = |(name, value): (String, Json)| (format!("{prefix}_{}", name.replace('-', "_")), value);
+            facts.extend((collector.collect)(&probe).into_iter().map(named));
+        }
+        facts
+    });
+    target.keep_going()?;
+    let mut facts: JsonMap = gathered.into_iter().flatten().collect();
     facts.extend(fields! { gather_subset: params.gather_subset, module_setup: true });
 
     let is_wanted = |name: &str, pattern: &String| {
