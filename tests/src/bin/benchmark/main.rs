@@ -12,8 +12,9 @@ use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("overhead", overhead::per_task),
+    ("facts", overhead::facts),
     ("start", overhead::start_up),
     ("loopback", links::loopback),
     ("delayed", links::delayed),

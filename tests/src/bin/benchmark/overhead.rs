@@ -21,11 +21,17 @@ pub fn per_task() {
     }
     row("Ansible with Mitogen, the even mix", mitogen);
     row("`ssh host true` on a shared connection", openssh_command(&controller, &machine));
+}
 
-    let facts = [("setup", "setup:")];
-    let [ours, theirs] =
-        [(Tool::Errand, 24), (Tool::Mitogen, 14)].map(|(tool, many)| cost_per_task(tool, &controller, &facts, many));
-    println!("| errand, gathering all facts | {:.1} ms | {:.0} |", ours * 1000.0, theirs / ours);
+/// On a host with this machine's programs, since gathering runs some of them.
+pub fn facts() {
+    let machine = Machine::full();
+    let controller = stage::controller(&machine, &one_host(), "");
+    stage::table(&["Gathering all facts once more", "Time"]);
+    for (tool, many) in [(Tool::Errand, 104), (Tool::Mitogen, 14)] {
+        let cost = cost_per_task(tool, &controller, &[("setup", "setup:")], many);
+        println!("| {} | {:.0} ms |", tool.label(), cost * 1000.0);
+    }
 }
 
 /// The difference between a long play and one of four tasks, which leaves out connecting and the upload.
