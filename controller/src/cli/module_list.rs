@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::action::foreign::{self, Packed};
-use crate::collections::{Catalog, Kind};
+use crate::collections::{Catalog, Kind, without_legacy};
 use crate::diagnostic::Result;
 use crate::playbook::{Files, Playbook, Survey, short_name};
 use crate::python::Plugins;
@@ -77,7 +77,7 @@ fn module_row(catalog: &Catalog, name: &str) -> Row {
             module_runner::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |it| it.full_name());
         return (Standing::Native, Kind::Module, full_name, String::new());
     }
-    let shown = name.strip_prefix("ansible.legacy.").unwrap_or(name).to_owned();
+    let shown = without_legacy(name).to_owned();
     let (standing, note) = match foreign::locate(catalog, name) {
         Err(_) if catalog.action_plugin_of(name).is_some() => {
             return (Standing::Unsupported, Kind::Action, shown, String::new());

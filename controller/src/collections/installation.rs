@@ -22,9 +22,9 @@ pub struct Installation {
 impl Installation {
     /// The first Python that has ansible-core, or else the first that runs.
     pub(super) fn find(config: &Config) -> Option<Self> {
-        let on_path = || ["python3", "python"].into_iter().flat_map(programs_named).take(1);
+        let on_path = || python_on_path().and_then(Self::probe);
         match config.text(&ANSIBLE_CORE_PYTHON).filter(|setting| !setting.is_empty()) {
-            Some("none") => on_path().find_map(Self::probe).map(|found| Self { core: None, ..found }),
+            Some("none") => on_path().map(|found| Self { core: None, ..found }),
             Some(python) => {
                 let found = Self::probe(paths::expand(python));
                 if found.as_ref().is_none_or(|found| found.core.is_none()) {
@@ -36,8 +36,8 @@ impl Installation {
             None => {
                 // errand's links may have taken the place of ansible-playbook, but never of ansible-console.
                 let scripts = ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named);
-                let behind_scripts = scripts.filter_map(|script| python_behind(&script)).filter_map(Self::probe);
-                behind_scripts.filter(|found| found.core.is_some()).chain(on_path().filter_map(Self::probe)).next()
+                let mut behind_scripts = scripts.filter_map(|script| python_behind(&script)).filter_map(Self::probe);
+                behind_scripts.find(|found| found.core.is_some()).or_else(on_path)
             }
         }
     }
@@ -50,6 +50,10 @@ impl Installation {
         let core = packages.find(|package| package.join("module_utils/basic.py").is_file());
         Some(Self { python, core, import_path })
     }
+}
+
+pub fn python_on_path() -> Option<PathBuf> {
+    ["python3", "python"].into_iter().flat_map(programs_named).next()
 }
 
 fn programs_named(name: &str) -> Vec<PathBuf> {

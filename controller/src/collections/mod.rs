@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use collection::Collection;
 use indexmap::IndexSet;
-pub use installation::Installation;
+pub use installation::{Installation, python_on_path};
 pub use kind::Kind;
 pub use listing::Listing;
 use parking_lot::RwLock;
@@ -48,6 +48,11 @@ pub fn split_name(full_name: &str) -> Option<(&str, &str)> {
     let (index, _) = full_name.match_indices('.').nth(1)?;
     let is_plain = !full_name.contains('/') && !full_name.split('.').any(str::is_empty);
     is_plain.then(|| (&full_name[..index], &full_name[index + 1..]))
+}
+
+/// A name without `ansible.legacy`, which says no more than the short name does.
+pub fn without_legacy(name: &str) -> &str {
+    name.strip_prefix("ansible.legacy.").unwrap_or(name)
 }
 
 impl Catalog {

@@ -4,7 +4,7 @@ use module_runner::Feature;
 
 use super::Inherited;
 use super::keywords::Names;
-use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
+use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name, without_legacy};
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::value::Value;
 
@@ -31,7 +31,7 @@ pub(super) fn built_in(name: &str) -> Option<&'static str> {
 
 /// The full name of the user's own module or action plugin that this name means.
 pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
-    let short = Some(name.strip_prefix("ansible.legacy.").unwrap_or(name)).filter(|short| !short.contains('.'))?;
+    let short = Some(without_legacy(name)).filter(|short| !short.contains('.'))?;
     let full_name = || Some(format!("{LEGACY}.{short}"));
     if catalog.local_plugins(Kind::Action).contains_key(short) {
         return full_name();

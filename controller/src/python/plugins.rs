@@ -12,7 +12,7 @@ use serde_json::json;
 use super::encoding::encode;
 use super::helper::Helper;
 use super::source;
-use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name};
+use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::{ExternalPlugins, PluginKind, Templar};
 use crate::value::{Map, Value};
@@ -74,7 +74,7 @@ impl Plugins {
 
     fn home(&self, kind: Kind, name: &str) -> Result<Option<Home>> {
         self.remembered(&self.homes, kind, name, || {
-            let short = name.strip_prefix("ansible.legacy.").unwrap_or(name);
+            let short = without_legacy(name);
             if !short.contains('.')
                 && let Some(home) = self.search(kind, LEGACY, short, &self.catalog.local_plugins(kind))?
             {
@@ -143,7 +143,7 @@ impl ExternalPlugins for Plugins {
 
     /// Python is started only if a local file has the name in it.
     fn overrides(&self, kind: PluginKind, name: &str) -> bool {
-        let (kind, short) = (Kind::from(kind), name.strip_prefix("ansible.legacy.").unwrap_or(name));
+        let (kind, short) = (Kind::from(kind), without_legacy(name));
         let local = self.catalog.local_plugins(kind);
         if local.is_empty() || short.contains('.') {
             return false;

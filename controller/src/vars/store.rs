@@ -10,6 +10,7 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use super::ANSIBLE_VERSION;
 use super::fact_cache::FactCache;
 use super::memory::{Lesson, Memory};
+use crate::collections::python_on_path;
 use crate::config::Config;
 use crate::config::settings::base::HOST_PATTERN_MISMATCH;
 use crate::diagnostic::{Diagnostic, Result, warn};
@@ -56,7 +57,7 @@ struct View {
 impl Store {
     pub fn open(mut inputs: Inputs) -> Result<Arc<Self>> {
         let fact_cache = FactCache::open(&inputs.environment)?;
-        let python = find_python();
+        let python = python_on_path();
         let [major, minor, revision] = ANSIBLE_VERSION;
         let full = format!("{major}.{minor}.{revision}");
         let version = Map::new().with("string", &full).with("full", &full).with("major", major).with("minor", minor);
@@ -243,10 +244,4 @@ fn read_view(inputs: &Inputs, fact_cache: Option<&FactCache>) -> Result<View> {
         groups: OnceLock::new(),
         layers: Mutex::default(),
     })
-}
-
-fn find_python() -> Option<PathBuf> {
-    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
-    let candidates = ["python3", "python"].into_iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name)));
-    candidates.into_iter().find(|path| path.is_absolute() && path.is_file())
 }

@@ -10,7 +10,7 @@ use module_runner::{Module, controller_only};
 
 use super::content::ModulePath;
 use super::{Setup, Status, bad_options};
-use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
+use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name, without_legacy};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::short_name;
 use crate::python::documentation;
@@ -54,7 +54,7 @@ impl Page {
     }
 
     fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
-        let name = full_name.strip_prefix("ansible.legacy.").unwrap_or(full_name).to_owned();
+        let name = without_legacy(full_name).to_owned();
         let content = documentation(catalog, &catalog.file(Kind::Module, full_name)?);
         Some(content.map(|content| Self { full_name: name.clone(), name, content: content.into() }))
     }
