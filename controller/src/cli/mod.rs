@@ -3,14 +3,21 @@
 mod access;
 mod adhoc;
 mod bench;
+mod config;
 mod content;
 mod doc;
+mod galaxy;
+mod generate;
 mod inventory;
 mod links;
+mod lint;
 mod listing;
 mod module_list;
 mod playbook;
+mod pull;
 mod running;
+mod test;
+mod vault;
 mod version;
 
 use std::ffi::OsString;
@@ -31,9 +38,13 @@ use crate::yaml::{self, DuplicateKeys};
 /// The programs that errand stands in for, and the subcommand that each is.
 const PROGRAMS: &[(&str, &str)] = &[
     ("ansible", "adhoc"),
+    ("ansible-config", "config"),
     ("ansible-doc", "doc"),
+    ("ansible-galaxy", "galaxy"),
     ("ansible-inventory", "inventory"),
     ("ansible-playbook", "playbook"),
+    ("ansible-pull", "pull"),
+    ("ansible-vault", "vault"),
 ];
 
 /// Runs Ansible playbooks on hosts that have no Python.
@@ -54,10 +65,24 @@ enum Command {
     Inventory(inventory::Flags),
     /// Describe modules, as ansible-doc does
     Doc(doc::Flags),
+    /// Encrypt and decrypt files and values, as ansible-vault does
+    Vault(vault::Flags),
+    /// Show settings, as ansible-config does
+    Config(config::Flags),
+    /// Install and list roles and collections, as ansible-galaxy does
+    Galaxy(galaxy::Flags),
+    /// Check out a repository and run its playbook here, as ansible-pull does
+    Pull(pull::Flags),
+    /// Find mistakes in playbooks and roles, by ansible-lint's rules
+    Lint(lint::Flags),
+    /// Run a role or playbook twice in a container, and fail if the second run changes anything
+    Test(test::Flags),
     /// Measure what connecting and a task cost on your hosts
     Bench(bench::Flags),
     /// Make links that let errand answer to Ansible's program names
     Links(links::Flags),
+    /// Write man pages and shell completions
+    Generate(generate::Flags),
 }
 
 #[derive(Args)]
@@ -116,6 +141,13 @@ fn run() -> Status {
         Command::Adhoc(flags) => adhoc::run(&flags, setup),
         Command::Inventory(flags) => inventory::run(&flags, setup),
         Command::Doc(flags) => doc::run(&flags, setup),
+        Command::Vault(flags) => vault::run(&flags, setup),
+        Command::Config(flags) => config::run(&flags, setup),
+        Command::Galaxy(flags) => galaxy::run(&flags, setup),
+        Command::Pull(flags) => pull::run(&flags, setup),
+        Command::Lint(flags) => lint::run(&flags, setup),
+        Command::Test(flags) => test::run(&flags, setup),
+        Command::Generate(flags) => generate::run(&flags, setup),
         Command::Bench(flags) => bench::run(&flags, setup),
         Command::Links(flags) => links::run(&flags, &setup),
     };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 const ROWS: [&[&str]; 9] = [
     &["cli"],
-    &["report", "lint"],
+    &["report", "lint", "galaxy"],
     &["engine"],
     &["action"],
     &["playbook", "vars", "session"],

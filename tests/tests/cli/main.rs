@@ -1,14 +1,23 @@
 //! What errand does beyond Ansible, or words in its own way, and so cannot be recorded as a case.
 
 mod architecture;
+mod callbacks;
+mod config;
 mod diagnostics;
 mod explain;
 mod fact_cache;
+mod galaxy;
+mod job_events;
+mod lint;
 mod oci;
 mod own_content;
 mod programs;
+mod pull;
 mod rest;
+mod secrets;
+mod steering;
 mod terminal;
+mod vault;
 
 use errand_tests::hosts::Controller;
 

@@ -1,0 +1,1 @@
+//! Fetches roles and collections, and installs them.

@@ -1,0 +1,1 @@
+//! `errand config`, and where settings come from.

@@ -1,0 +1,1 @@
+//! `no_log` and `--mask-secrets`.

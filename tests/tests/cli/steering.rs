@@ -1,0 +1,1 @@
+//! `--step`, `--slice` and `--fail-on-change`.

@@ -1,0 +1,1 @@
+//! `--live` and the status line.
