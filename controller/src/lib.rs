@@ -14,6 +14,7 @@ pub mod open_files;
 pub mod playbook;
 pub mod python;
 pub mod report;
+pub mod scratch;
 pub mod session;
 pub mod template;
 pub mod value;

@@ -16,7 +16,7 @@ use crate::template::Environment;
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Inputs, Store, check_name};
-use crate::vault::{Password, Vault};
+use crate::vault::{ASK, Vault};
 use crate::yaml;
 
 #[derive(Args)]
@@ -63,35 +63,27 @@ impl ModulePath {
 pub struct VaultFlags {
     /// A vault password: [LABEL@]FILE, [LABEL@]SCRIPT or [LABEL@]prompt
     #[arg(long, value_name = "ID")]
-    vault_id: Vec<String>,
+    pub vault_id: Vec<String>,
     /// A file or script that gives a vault password
     #[arg(long, visible_alias = "vault-pass-file", value_name = "FILE")]
-    vault_password_file: Vec<String>,
+    pub vault_password_file: Vec<String>,
     /// Ask for the vault password
     #[arg(short = 'J', long, visible_alias = "ask-vault-pass", conflicts_with = "vault_password_file")]
-    ask_vault_password: bool,
+    pub ask_vault_password: bool,
 }
 
 impl VaultFlags {
-    /// One source that fails is only a warning while another gives a password.
-    pub fn open(&self, config: &Config) -> Result<Vault> {
-        let default_id = config.text(&DEFAULT_VAULT_IDENTITY).unwrap_or_default();
+    /// Each `[LABEL@]SOURCE` of the flags and the settings.
+    pub fn identities(&self, config: &Config) -> Vec<String> {
         let files =
             self.vault_password_file.iter().map(String::as_str).chain(config.text(&DEFAULT_VAULT_PASSWORD_FILE));
-        let asked =
-            (self.ask_vault_password || config.flag(&DEFAULT_ASK_VAULT_PASS)).then_some("prompt_ask_vault_pass");
+        let asked = (self.ask_vault_password || config.flag(&DEFAULT_ASK_VAULT_PASS)).then_some(ASK);
         let named = config.list(&DEFAULT_VAULT_IDENTITY_LIST).map(String::from).chain(self.vault_id.iter().cloned());
-        let identities = named.chain(files.chain(asked).map(|source| format!("{default_id}@{source}")));
-        let (mut passwords, mut errors) = (Vec::new(), Vec::new());
-        for identity in identities {
-            match Password::load(&identity, default_id) {
-                Ok(password) => passwords.push(password),
-                Err(error) => errors.push(error),
-            }
-        }
-        let fatal = passwords.is_empty().then(|| errors.pop()).flatten();
-        errors.into_iter().for_each(warn);
-        fatal.map_or_else(|| Ok(Vault::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH))), Err)
+        named.chain(files.chain(asked).map(|source| format!("@{source}"))).collect()
+    }
+
+    pub fn open(&self, config: &Config) -> Result<Vault> {
+        Vault::load(&self.identities(config), config)
     }
 }
 
@@ -169,7 +161,7 @@ fn limit_terms(limit: &str) -> Result<Vec<String>> {
     Ok(terms)
 }
 
-fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
+pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
     const NAME: &str = "<CLI option '-e'>";
     let vars = match text.chars().next() {
         None => Map::new(),

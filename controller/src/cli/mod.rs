@@ -13,6 +13,7 @@ mod links;
 mod lint;
 mod listing;
 mod module_list;
+mod pager;
 mod playbook;
 mod pull;
 mod running;
@@ -88,7 +89,7 @@ enum Command {
 #[derive(Args)]
 struct Verbosity {
     /// Say more: -v shows results, -vv task paths, -vvv each step on the wire
-    #[arg(short, long, action = ArgAction::Count)]
+    #[arg(short, long, action = ArgAction::Count, global = true)]
     verbose: u8,
     /// Show the version and the ansible.cfg in use
     #[arg(long)]

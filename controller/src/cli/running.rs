@@ -20,7 +20,7 @@ use crate::session::Sessions;
 use crate::value::{Map, Value};
 use crate::vars::Store;
 
-const INTERRUPTED: Status = 99;
+pub const INTERRUPTED: Status = 99;
 
 #[derive(Args)]
 pub struct RunFlags {

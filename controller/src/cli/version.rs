@@ -1,6 +1,8 @@
 //! `--version`.
 
 use super::Setup;
+use crate::config::settings::base::COLLECTIONS_PATHS;
+use crate::config::settings::plugins::DEFAULT_MODULE_PATH;
 use crate::report::Tone;
 use crate::vars::ANSIBLE_VERSION;
 
@@ -11,6 +13,14 @@ pub fn print(program: &str, setup: &Setup) {
     let title = if program.starts_with("ansible") { program.into() } else { format!("errand {own}") };
     let shown = |path: Option<&std::path::Path>| path.map_or("None".into(), |path| path.display().to_string());
     let (config, executable) = (shown(setup.config.file()), shown(std::env::current_exe().ok().as_deref()));
-    let details = format!("  config file = {config}\n  executable location = {executable}\n  errand version = {own}");
+    let collections = setup.config.list(&COLLECTIONS_PATHS).collect::<Vec<_>>().join(":");
+    let details = [
+        ("config file", config),
+        ("configured module search path", setup.config.value(&DEFAULT_MODULE_PATH).to_string()),
+        ("ansible collection location", collections),
+        ("executable location", executable),
+        ("errand version", own.into()),
+    ];
+    let details = details.map(|(name, value)| format!("  {name} = {value}")).join("\n");
     setup.screen.say(Tone::Plain, &format!("{title} [core {core}]\n{details}"));
 }

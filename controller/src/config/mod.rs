@@ -12,10 +12,25 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use setting::{Kind, Setting};
+use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
 pub use text_file::{decode_text, lines, read_text};
 
 use crate::diagnostic::{self, Diagnostic, Result, warn};
 use crate::value::Value;
+
+/// The keys of a section `[galaxy_server.NAME]`.
+pub const SERVER_OPTIONS: [&str; 10] = [
+    "url",
+    "username",
+    "password",
+    "token",
+    "auth_url",
+    "api_version",
+    "validate_certs",
+    "client_id",
+    "client_secret",
+    "timeout",
+];
 
 /// Every setting is checked when this is loaded, so reading one cannot fail.
 #[derive(Clone, Debug)]
@@ -47,29 +62,57 @@ impl Default for Config {
 
 impl Config {
     pub fn load() -> Result<Self> {
-        let mut config = Self { file: find_file(), ..Self::default() };
+        Self::load_from(find_file())
+    }
+
+    pub fn load_from(file: Option<PathBuf>) -> Result<Self> {
+        let mut config = Self { file, entries: Vec::new(), values: HashMap::default() };
         if let Some(path) = &config.file {
             config.entries = ini::parse(&read_text(path)?, path)?;
         }
-        for setting in settings::all() {
-            if let Some(found) = config.read(setting)? {
-                config.values.insert(setting.name, found);
-            }
+        // The defaults of other settings depend on the first.
+        for setting in [&ANSIBLE_HOME].into_iter().chain(settings::all().copied()) {
+            let found = config.read(setting, |_| true)?;
+            config.keep(setting, found);
         }
-        unsupported::warn_of_unsupported(&config);
+        for setting in settings::unused() {
+            config.keep(setting, config.read_leniently(setting, |_| true));
+        }
+        config.warn_of_unsupported();
         Ok(config)
     }
 
-    fn read(&self, setting: &Setting) -> Result<Option<(Value, Provenance)>> {
+    fn keep(&mut self, setting: &Setting, found: Option<(Value, Provenance)>) {
+        let found = found.unwrap_or_else(|| (self.default_of(setting), Provenance::Default));
+        self.values.insert(setting.name, found);
+    }
+
+    pub fn default_of(&self, setting: &Setting) -> Value {
+        let Some(text) = setting.default else { return Value::None };
+        let moved = match (setting.kind, text.strip_prefix("~/.ansible/"), self.text(&ANSIBLE_HOME)) {
+            (Kind::Path | Kind::PathSpec, Some(rest), Some(home)) => Some(format!("{home}/{rest}")),
+            _ => None,
+        };
+        setting.kind.convert(moved.as_deref().unwrap_or(text), Path::new("")).unwrap_or_default()
+    }
+
+    /// A value of the wrong type is taken as text.
+    pub fn read_leniently(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Option<(Value, Provenance)> {
+        self.read(setting, &counts).or_else(|_| self.read(&Setting { kind: Kind::Text, ..*setting }, &counts)).ok()?
+    }
+
+    /// What is set under those of its names that count.
+    fn read(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Result<Option<(Value, Provenance)>> {
+        let best_first = |names: &'static [&'static str]| names.iter().rev().filter(|name| counts(name));
         let refuse = |name: &str, text: &str, expected: String| {
             Diagnostic::new(format!("The setting {name} is '{text}', but must be {expected}."))
                 .with_kind(diagnostic::Kind::Options)
         };
-        if let Some((name, text)) = setting.env.iter().rev().find_map(|name| Some((*name, std::env::var(name).ok()?))) {
+        if let Some((name, text)) = best_first(setting.env).find_map(|name| Some((*name, std::env::var(name).ok()?))) {
             let value = setting.kind.convert(&text, Path::new("")).map_err(|expected| refuse(name, &text, expected))?;
             return Ok(Some((value, Provenance::Environment(name))));
         }
-        let Some(entry) = setting.ini.iter().rev().find_map(|name| self.entry(name)) else { return Ok(None) };
+        let Some(entry) = best_first(setting.ini).find_map(|name| self.entry(name)) else { return Ok(None) };
         let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         match setting.kind.convert(&entry.value, folder) {
             Ok(value) => Ok(Some((value, Provenance::File))),
@@ -79,6 +122,18 @@ impl Config {
 
     fn entry(&self, name: &str) -> Option<&ini::Entry> {
         self.entries.iter().find(|entry| entry.name == name)
+    }
+
+    /// An option of a Galaxy server, and the variable that gave it unless the file did.
+    pub fn server_option(&self, server: &str, option: &str) -> Option<(String, Option<String>)> {
+        let variable = server_variable(server, option);
+        let in_file = || Some((self.entry(&format!("galaxy_server.{server}.{option}"))?.value.clone(), None));
+        let (text, variable) = std::env::var(&variable).ok().map(|text| (text, Some(variable))).or_else(in_file)?;
+        Some((setting::unquote(&text).into(), variable))
+    }
+
+    pub fn server_variables(&self) -> impl Iterator<Item = String> {
+        self.list(&GALAXY_SERVER_LIST).flat_map(|server| SERVER_OPTIONS.map(|option| server_variable(server, option)))
     }
 
     /// The ansible.cfg in use.
@@ -120,6 +175,10 @@ impl Config {
     pub fn paths(&self, setting: &Setting) -> impl Iterator<Item = &Path> {
         self.list(setting).map(Path::new)
     }
+}
+
+fn server_variable(server: &str, option: &str) -> String {
+    format!("ANSIBLE_GALAXY_SERVER_{server}_{option}").to_uppercase()
 }
 
 /// The first of four places. Files are never merged.

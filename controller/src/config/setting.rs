@@ -10,6 +10,8 @@ pub enum Kind {
     Text,
     /// Text that may hold a template, and is trusted as the author's.
     Template,
+    /// A command line, whose quotes stay.
+    Command,
     Choice(&'static [&'static str]),
     Flag,
     Integer,
@@ -28,6 +30,8 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Setting {
     pub name: &'static str,
+    /// Its doc comment.
+    pub about: &'static str,
     pub kind: Kind,
     pub env: &'static [&'static str],
     /// `section.key`
@@ -40,10 +44,11 @@ pub struct Setting {
 /// Declares settings, and `ALL` with every one of them:
 /// `NAME: Kind, env [..], ini [..] [, vars [..]] [, default ".."];`
 macro_rules! settings {
-    ($($(#[$doc:meta])* $name:ident: $kind:expr, env $env:expr, ini $ini:expr
+    ($($(#[doc = $doc:literal])* $name:ident: $kind:expr, env $env:expr, ini $ini:expr
         $(, vars $vars:expr)? $(, default $default:literal)?;)*) => {
-        $($(#[$doc])* pub static $name: $crate::config::Setting = $crate::config::Setting {
+        $($(#[doc = $doc])* pub static $name: $crate::config::Setting = $crate::config::Setting {
             name: stringify!($name),
+            about: concat!($($doc),*),
             kind: { use $crate::config::Kind::*; $kind },
             env: &$env,
             ini: &$ini,
@@ -63,6 +68,7 @@ impl Kind {
         let value = Value::from(unquote(text));
         match self {
             Self::Text => Ok(value),
+            Self::Command => Ok(text.into()),
             Self::Template => Ok(Text::authored(unquote(text), None).into()),
             Self::Choice(choices) if choices.contains(&unquote(text)) => Ok(value),
             Self::Choice(choices) => Err(format!("one of {}", choices.join(", "))),
@@ -79,6 +85,6 @@ impl Kind {
     }
 }
 
-fn unquote(text: &str) -> &str {
+pub fn unquote(text: &str) -> &str {
     ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }

@@ -1,64 +1,89 @@
 //! Warns of settings that errand lacks, so that none is passed over in silence.
 
-use super::{Config, settings};
+use super::{Config, Provenance, ini, settings};
 use crate::diagnostic::{Diagnostic, warn};
 
-/// These tune Python, worker processes, file transfer or cows. No run of errand could differ by them.
-#[rustfmt::skip]
-const WITHOUT_EFFECT: &[&str] = &[
-    "action_warnings", "agnostic_become_prompt", "allow_world_readable_tmpfiles", "collections_on_ansible_version_mismatch",
-    "command_warnings", "cow_selection", "cowpath", "cowsay_enabled_stencils", "devel_warning", "editor", "hostfile",
-    "internal_poll_interval", "jinja2_native", "local_tmp", "module_compression", "module_lang",
-    "module_set_locale", "no_target_syslog", "nocows", "pager", "password_mechanism", "scp_executable", "scp_extra_args",
-    "scp_if_ssh", "sftp_batch_mode", "sftp_executable", "sftp_extra_args", "ssh_transfer_method", "system_warnings",
-    "transfer_method",
+/// Keys that older versions of Ansible read, and that tuned only what errand does not have.
+const RETIRED: [&str; 7] = [
+    "command_warnings",
+    "cow_whitelist",
+    "hostfile",
+    "module_lang",
+    "module_set_locale",
+    "scp_if_ssh",
+    "ssh_transfer_method",
 ];
 
-/// These belong to other programs, or to network devices.
+/// No run reads these.
 const FOREIGN_SECTIONS: [&str; 4] = ["galaxy", "netconf_connection", "paramiko_connection", "persistent_connection"];
 
-/// Values that ask for what errand does anyway.
-const AS_IT_IS: [(&str, &[&str]); 4] = [
-    ("stdout_callback", &["default", "ansible.builtin.default"]),
-    ("callback_result_format", &["json"]),
-    ("error_on_undefined_vars", &["true", "yes", "1"]),
-    ("invalid_task_attribute_failed", &["true", "yes", "1"]),
-];
-
-/// Scripts name variables of their own `ANSIBLE_*` too, so only these can be told to be settings.
-#[rustfmt::skip]
-const IN_ENVIRONMENT: &[&str] = &[
-    "BECOME_PLUGINS", "CACHE_PLUGINS", "CALLBACKS_ENABLED", "CALLBACK_RESULT_FORMAT",
-    "CALLBACK_RESULT_INDENTATION", "CONNECTION_PLUGINS", "DISPLAY_ARGS_TO_STDOUT", "ENABLE_TASK_DEBUGGER",
-    "ERROR_ON_UNDEFINED_VARS", "HOME", "INJECT_INVOCATION",
-    "INVALID_TASK_ATTRIBUTE_FAILED", "INVENTORY_PLUGINS", "KEEP_REMOTE_FILES", "LOAD_CALLBACK_PLUGINS",
-    "NULL_REPRESENTATION", "SHOW_PER_HOST_START", "STDOUT_CALLBACK", "STRATEGY_PLUGINS",
-];
-
-fn changes_a_run(key: &str, value: &str) -> bool {
-    let is_as_it_is =
-        AS_IT_IS.iter().any(|(name, values)| *name == key && values.contains(&value.to_lowercase().as_str()));
-    !value.is_empty() && !is_as_it_is && !WITHOUT_EFFECT.contains(&key)
+fn lacking(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("errand does not have the setting {name}, and runs without it."))
 }
 
-pub fn warn_of_unsupported(config: &Config) {
-    let known = || settings::all().flat_map(|setting| setting.ini.iter().copied());
-    let lacking =
-        |name: &str| Diagnostic::new(format!("errand does not have the setting {name}, and runs without it."));
-    for entry in config.entries.iter().filter(|entry| !known().any(|name| name == entry.name)) {
-        let (section, key) = entry.name.rsplit_once('.').unwrap_or_default();
-        // Other sections belong to plugins, or are read by the playbook itself.
-        let is_ours =
-            known().any(|name| name.starts_with(&format!("{section}."))) && !FOREIGN_SECTIONS.contains(&section);
-        if is_ours && changes_a_run(key, &entry.value) {
-            let neighbours = known().filter_map(|name| name.strip_prefix(section)?.strip_prefix('.'));
-            warn(lacking(&format!("'{key}' in [{section}]")).at(entry.origin).suggest(key, neighbours));
-        }
+fn ini_names() -> impl Iterator<Item = &'static str> {
+    settings::known().flat_map(|setting| setting.ini.iter().copied())
+}
+
+impl ini::Entry {
+    fn section_and_key(&self) -> (&str, &str) {
+        self.name.rsplit_once('.').unwrap_or_default()
     }
-    for name in IN_ENVIRONMENT {
-        let variable = format!("ANSIBLE_{name}");
-        if std::env::var(&variable).is_ok_and(|value| changes_a_run(&name.to_lowercase(), &value)) {
-            warn(lacking(&variable));
+
+    fn title(&self) -> String {
+        let (section, key) = self.section_and_key();
+        format!("'{key}' in [{section}]")
+    }
+
+    fn with_nearest_key(&self, error: Diagnostic) -> Diagnostic {
+        let (section, key) = self.section_and_key();
+        error.at(self.origin).suggest(key, ini_names().filter_map(|name| name.strip_prefix(section)?.strip_prefix('.')))
+    }
+}
+
+impl Config {
+    fn unknown_entries(&self) -> impl Iterator<Item = &ini::Entry> {
+        self.entries.iter().filter(|entry| !ini_names().any(|name| name == entry.name))
+    }
+
+    /// An error for each key of the file that neither Ansible nor errand reads.
+    pub fn unknown_keys(&self) -> Vec<Diagnostic> {
+        let is_for_server = |entry: &&ini::Entry| {
+            let (section, key) = entry.section_and_key();
+            section.starts_with("galaxy_server.") && super::SERVER_OPTIONS.contains(&key)
+        };
+        let unknown = self.unknown_entries().filter(|entry| !is_for_server(entry));
+        unknown
+            .map(|entry| entry.with_nearest_key(Diagnostic::new(format!("Found unknown key {}.", entry.title()))))
+            .collect()
+    }
+
+    pub(super) fn warn_of_unsupported(&self) {
+        for entry in self.unknown_entries().filter(|entry| !entry.value.is_empty()) {
+            let (section, key) = entry.section_and_key();
+            // Other sections belong to plugins, or are read by the playbook itself.
+            let is_ours = ini_names().any(|name| name.strip_prefix(section).is_some_and(|rest| rest.starts_with('.')));
+            let is_inert = || {
+                settings::inert::ALL
+                    .iter()
+                    .flat_map(|setting| setting.ini)
+                    .any(|name| name.ends_with(&format!(".{key}")))
+            };
+            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !RETIRED.contains(&key) && !is_inert() {
+                warn(entry.with_nearest_key(lacking(&entry.title())));
+            }
+        }
+        for setting in settings::lacking().filter(|setting| *self.provenance(setting) != Provenance::Default) {
+            let value = self.value(setting);
+            let is_blank =
+                value.is_none() || value.as_str() == Some("") || value.as_list().is_some_and(<[_]>::is_empty);
+            let is_default = *value == self.default_of(setting) || value.as_str() == Some("ansible.builtin.default");
+            match (self.provenance(setting), setting.ini.iter().rev().find_map(|name| self.entry(name))) {
+                _ if is_blank || is_default => {}
+                (Provenance::Environment(variable), _) => warn(lacking(variable)),
+                (_, Some(entry)) => warn(lacking(&entry.title()).at(entry.origin)),
+                _ => {}
+            }
         }
     }
 }

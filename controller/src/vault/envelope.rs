@@ -73,6 +73,10 @@ impl Envelope {
 
 /// With an `id` other than `default` the format is 1.2. The salt is random unless given.
 pub fn encrypt(plain: &[u8], password: &[u8], id: Option<&str>, salt: Option<&[u8]>) -> Result<String> {
+    if let Some(id) = id.filter(|id| !id.is_ascii() || id.contains(|c: char| c == ';' || c.is_control())) {
+        return Err(Diagnostic::new(format!("A vault's header cannot hold the label {id:?}."))
+            .hint("Choose a label of ASCII characters, without ';'."));
+    }
     let mut random = [0; 32];
     getrandom::fill(&mut random).map_err(|error| Diagnostic::new(format!("No random salt is to be had: {error}")))?;
     let salt = salt.unwrap_or(&random);
@@ -90,6 +94,10 @@ pub fn encrypt(plain: &[u8], password: &[u8], id: Option<&str>, salt: Option<&[u
         text.extend(line.iter().copied().map(char::from).chain(['\n']));
     }
     Ok(text)
+}
+
+pub fn label_of(envelope: &[u8]) -> Option<String> {
+    Envelope::parse(envelope).ok()?.id
 }
 
 pub fn decrypt_with(envelope: &[u8], password: &[u8]) -> Result<Vec<u8>> {

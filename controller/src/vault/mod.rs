@@ -1,16 +1,24 @@
 //! Encrypted files and values.
 
+mod editor;
 mod envelope;
+mod inline_text;
 mod password;
+mod rewrite;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-pub use envelope::{decrypt_with, encrypt};
+pub use editor::Editor;
+pub use envelope::{decrypt_with, encrypt, label_of};
+pub use inline_text::as_yaml;
 use parking_lot::Mutex;
-pub use password::{Password, ask, read_password_file};
+pub use password::{ASK, Password, Purpose, ask, read_password_file};
+pub use rewrite::{Mode, Rewrite};
 
+use crate::config::Config;
+use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
 use crate::diagnostic::{Context, Diagnostic, Origin, Result};
 use crate::value::{Secret, Text, Value};
 use envelope::Envelope;
@@ -39,6 +47,12 @@ impl Vault {
     /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
     pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
         Self(Arc::new(Keyring { passwords, match_ids, opened: Mutex::default() }))
+    }
+
+    /// With the password of each `[LABEL@]SOURCE`.
+    pub fn load(identities: &[String], config: &Config) -> Result<Self> {
+        let passwords = Password::load_all(identities, config.text(&DEFAULT_VAULT_IDENTITY).unwrap_or_default())?;
+        Ok(Self::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH)))
     }
 
     pub fn is_encrypted(content: &[u8]) -> bool {

@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
 
+use super::{Vault, decrypt_with};
 use crate::config::{decode_text, paths};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::open_files;
 
 #[derive(Clone)]
@@ -21,26 +22,95 @@ impl fmt::Debug for Password {
     }
 }
 
+/// The source that `--ask-vault-pass` stands for.
+pub const ASK: &str = "prompt_ask_vault_pass";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Decrypt,
+    /// A typed password is asked for twice.
+    Encrypt,
+}
+
 impl Password {
+    /// The label and the source of `[ID@]SOURCE`.
+    pub fn split<'a>(identity: &'a str, default_id: &'a str) -> (&'a str, &'a str) {
+        let (id, source) = identity.split_once('@').unwrap_or(("", identity));
+        (if id.is_empty() { default_id } else { id }, source)
+    }
+
     /// From `[ID@]SOURCE`, where the source is a file, a script or `prompt`.
-    pub fn load(identity: &str, default_id: &str) -> Result<Self> {
-        let (id, source) = identity.split_once('@').map_or((None, identity), |(id, source)| (Some(id), source));
-        let id = id.filter(|id| !id.is_empty());
-        let bytes = match source {
-            "prompt" => ask(&format!("Vault password ({}): ", id.unwrap_or(default_id)))?.trim().into(),
-            "prompt_ask_vault_pass" => ask("Vault password: ")?.trim().into(),
+    pub fn load(identity: &str, default_id: &str, purpose: Purpose) -> Result<Self> {
+        let (id, source) = Self::split(identity, default_id);
+        let bytes = match (source, purpose) {
+            ("prompt", Purpose::Decrypt) => ask(&format!("Vault password ({id}): "))?.trim().into(),
+            (ASK, Purpose::Decrypt) => ask("Vault password: ")?.trim().into(),
+            ("prompt", _) => {
+                ask_twice(&format!("New vault password ({id}): "), &format!("Confirm new vault password ({id}): "))?
+            }
+            (ASK, _) => ask_twice("New Vault password: ", "Confirm New Vault password: ")?,
             _ => {
                 let path = paths::resolve(source, Path::new(""));
                 let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
-                let arguments = ["--vault-id", id.unwrap_or(default_id)];
-                read_password_file(&path, "vault", if is_client { &arguments } else { &[] })?.trim_ascii().to_vec()
+                let arguments = ["--vault-id", id];
+                let bytes = read_password_file(&path, "vault", if is_client { &arguments } else { &[] })?;
+                // Spaces around what a script prints belong to the password.
+                let exact = str::from_utf8(&bytes).ok().filter(|_| is_script(&path));
+                exact.map_or(bytes.trim_ascii(), |text| text.trim_matches(['\r', '\n']).as_bytes()).to_vec()
             }
         };
         if bytes.is_empty() {
+            let source = if source == ASK { "prompt" } else { source };
             return Err(Diagnostic::new(format!("The vault password from {source} is empty.")));
         }
-        Ok(Self { id: id.unwrap_or(default_id).into(), bytes })
+        Ok(Self { id: id.into(), bytes })
     }
+
+    /// One source that fails is only a warning while another gives a password.
+    pub fn load_all(identities: &[String], default_id: &str) -> Result<Vec<Self>> {
+        let (mut passwords, mut errors) = (Vec::new(), Vec::new());
+        for identity in identities {
+            match Self::load(identity, default_id, Purpose::Decrypt).and_then(|found| found.decrypted_by(&passwords)) {
+                Ok(password) => passwords.push(password),
+                Err(error) => errors.push(error),
+            }
+        }
+        let fatal = passwords.is_empty().then(|| errors.pop()).flatten();
+        errors.into_iter().for_each(warn);
+        fatal.map_or(Ok(passwords), Err)
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        Vault::is_encrypted(&self.bytes)
+    }
+
+    /// A password file may itself be a vault, which an earlier password opens.
+    pub fn decrypted_by(self, earlier: &[Self]) -> Result<Self> {
+        if !self.is_encrypted() {
+            return Ok(self);
+        }
+        let plain = earlier.iter().find_map(|password| decrypt_with(&self.bytes, &password.bytes).ok());
+        let bytes =
+            plain.map(|plain| plain.trim_ascii().to_vec()).filter(|bytes| !bytes.is_empty()).ok_or_else(|| {
+                Diagnostic::new(format!(
+                    "The password file of '{}' is a vault that no earlier password opens.",
+                    self.id
+                ))
+            })?;
+        Ok(Self { bytes, ..self })
+    }
+}
+
+fn ask_twice(prompt: &str, again: &str) -> Result<Vec<u8>> {
+    let typed = ask(prompt)?;
+    if !typed.trim().is_empty() && typed.trim() != ask(again)?.trim() {
+        return Err(Diagnostic::new("Passwords do not match"));
+    }
+    Ok(typed.trim().into())
+}
+
+fn is_script(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 /// Asks on the terminal without an echo. Without a terminal, it takes a line of standard input.
@@ -56,10 +126,10 @@ pub fn ask(prompt: &str) -> Result<String> {
 
 /// The content of a file, or the output of an executable one. `purpose` names the password in errors.
 pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str]) -> Result<Vec<u8>> {
-    let metadata = path.metadata().map_err(|_| {
+    path.metadata().map_err(|_| {
         Diagnostic::new(format!("The {purpose} password file {} was not found", path.display())).hint("Check the path.")
     })?;
-    if !metadata.is_file() || metadata.permissions().mode() & 0o111 == 0 {
+    if !is_script(path) {
         let bytes =
             std::fs::read(path).context(|| format!("Could not read {purpose} password file {}", path.display()))?;
         // Ansible takes a byte order mark as part of the password, so only UTF-16, which it cannot use, is decoded.

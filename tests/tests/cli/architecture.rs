@@ -12,7 +12,7 @@ const ROWS: [&[&str]; 9] = [
     &["inventory", "python"],
     &["template", "connection"],
     &["yaml", "vault", "config", "collections"],
-    &["value", "diagnostic", "open_files"],
+    &["value", "diagnostic", "open_files", "scratch"],
 ];
 
 fn row(folder: &str) -> usize {

@@ -3,32 +3,46 @@
 crate::config::setting::settings! {
     /// A Python that has ansible-core installed, or `none` to use no installation.
     ANSIBLE_CORE_PYTHON: Text, env ["ERRAND_ANSIBLE_CORE_PYTHON"], ini ["errand.ansible_core_python"];
+    /// Look for collections among Python's packages too.
     COLLECTIONS_SCAN_SYS_PATH: Flag, env ["ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"],
         ini ["defaults.collections_scan_sys_path"], default "true";
+    /// Folders with action plugins. errand runs none, and says so when a task needs one.
     DEFAULT_ACTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_ACTION_PLUGINS"], ini ["defaults.action_plugins"],
         default "~/.ansible/plugins/action:/usr/share/ansible/plugins/action";
+    /// Folders with callback plugins. errand runs none of them.
     DEFAULT_CALLBACK_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CALLBACK_PLUGINS"], ini ["defaults.callback_plugins"],
         default "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback";
+    /// Folders with your own filters.
     DEFAULT_FILTER_PLUGIN_PATH: PathSpec, env ["ANSIBLE_FILTER_PLUGINS"], ini ["defaults.filter_plugins"],
         default "~/.ansible/plugins/filter:/usr/share/ansible/plugins/filter";
+    /// Folders with your own lookups.
     DEFAULT_LOOKUP_PLUGIN_PATH: PathSpec, env ["ANSIBLE_LOOKUP_PLUGINS"], ini ["defaults.lookup_plugins"],
         default "~/.ansible/plugins/lookup:/usr/share/ansible/plugins/lookup";
+    /// Folders with your own modules.
     DEFAULT_MODULE_PATH: PathSpec, env ["ANSIBLE_LIBRARY"], ini ["defaults.library"],
         default "~/.ansible/plugins/modules:/usr/share/ansible/plugins/modules";
+    /// Folders with the Python that your modules share.
     DEFAULT_MODULE_UTILS_PATH: PathSpec, env ["ANSIBLE_MODULE_UTILS"], ini ["defaults.module_utils"],
         default "~/.ansible/plugins/module_utils:/usr/share/ansible/plugins/module_utils";
+    /// Folders with your own Jinja tests.
     DEFAULT_TEST_PLUGIN_PATH: PathSpec, env ["ANSIBLE_TEST_PLUGINS"], ini ["defaults.test_plugins"],
         default "~/.ansible/plugins/test:/usr/share/ansible/plugins/test";
+    /// Folders with vars plugins. errand runs none of them.
     DEFAULT_VARS_PLUGIN_PATH: PathSpec, env ["ANSIBLE_VARS_PLUGINS"], ini ["defaults.vars_plugins"],
         default "~/.ansible/plugins/vars:/usr/share/ansible/plugins/vars";
+    /// Folders with the documentation that your modules share.
     DOC_FRAGMENT_PLUGIN_PATH: PathSpec, env ["ANSIBLE_DOC_FRAGMENT_PLUGINS"], ini ["defaults.doc_fragment_plugins"],
         default "~/.ansible/plugins/doc_fragments:/usr/share/ansible/plugins/doc_fragments";
+    /// The modules that gather facts.
     FACTS_MODULES: List, env ["ANSIBLE_FACTS_MODULES"], ini ["defaults.facts_modules"], vars ["ansible_facts_modules"],
         default "smart";
+    /// The Python on a host, for modules that are not native.
     INTERPRETER_PYTHON: Text, env ["ANSIBLE_PYTHON_INTERPRETER"], ini ["defaults.interpreter_python"],
         vars ["ansible_python_interpreter"], default "auto";
+    /// The Pythons to look for on a host, best first.
     INTERPRETER_PYTHON_FALLBACK: List, env [], ini [], vars ["ansible_interpreter_python_fallback"],
         default "python3.14, python3.13, python3.12, python3.11, python3.10, python3.9, /usr/bin/python3, python3";
+    /// The vars plugins to use. errand has only host_group_vars.
     VARIABLE_PLUGINS_ENABLED: List, env ["ANSIBLE_VARS_ENABLED"], ini ["defaults.vars_plugins_enabled"],
         default "host_group_vars";
 }

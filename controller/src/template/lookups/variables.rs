@@ -82,7 +82,7 @@ pub fn config(call: &mut Call) -> Result<Vec<Value>> {
     for name in text_terms(call)? {
         let setting = match &plugin {
             Some(plugin) => plugin_setting(plugin.rsplit('.').next().unwrap_or(plugin), &name),
-            None => settings::all().copied().find(|setting| setting.name == &*name),
+            None => settings::known().find(|setting| setting.name == &*name),
         };
         let (value, origin) = match setting
             .filter(|setting| settings::connection::SECRETS.iter().all(|secret| secret.name != setting.name))

@@ -1,0 +1,147 @@
+//! The flags of `errand pull` that are meant for the playbook.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::config::paths;
+use crate::diagnostic::{Diagnostic, warn};
+use crate::vault::Vault;
+
+#[derive(Args)]
+#[command(next_help_heading = "For the playbook")]
+pub struct PassedOn {
+    /// An inventory in the checkout or here, or a list of hosts with commas
+    #[arg(short, long, visible_alias = "inventory-file")]
+    inventory: Vec<String>,
+    /// Only the hosts that match this pattern [default: this machine's names]
+    #[arg(short, long, value_name = "PATTERN")]
+    limit: Option<String>,
+    /// Variables that override all others: key=value, JSON, YAML or @FILE
+    #[arg(short, long, value_name = "VARS")]
+    extra_vars: Vec<String>,
+    /// Run only the tasks with one of these tags
+    #[arg(short, long)]
+    tags: Vec<String>,
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS")]
+    skip_tags: Vec<String>,
+    /// Update the checkout, but only report what the playbook would change
+    #[arg(long)]
+    check: bool,
+    /// Show how files and settings differ
+    #[arg(long)]
+    diff: bool,
+    /// Forget every host's cached facts first
+    #[arg(long)]
+    flush_cache: bool,
+    /// List the hosts that match, and run nothing
+    #[arg(long)]
+    list_hosts: bool,
+    /// Folders with modules of your own, separated by colons
+    #[arg(short = 'M', long, value_name = "PATH")]
+    module_path: Vec<String>,
+    /// Ask for the become password
+    #[arg(short = 'K', long)]
+    ask_become_pass: bool,
+    /// A file or script that gives the become password
+    #[arg(long, visible_alias = "become-pass-file", value_name = "FILE")]
+    become_password_file: Option<String>,
+    /// Always local: any other gets a warning
+    #[arg(short, long)]
+    connection: Option<String>,
+    /// The SSH key for the repository, and for plays that reach other hosts
+    #[arg(long, visible_alias = "key-file", value_name = "FILE")]
+    private_key: Option<String>,
+    /// The user that such plays log in as
+    #[arg(short, long)]
+    user: Option<String>,
+    /// Seconds that they wait for a connection
+    #[arg(short = 'T', long, value_name = "SECONDS")]
+    timeout: Option<String>,
+    /// Ask for their login password
+    #[arg(short = 'k', long)]
+    ask_pass: bool,
+    /// A file or script that gives their login password
+    #[arg(long, visible_alias = "conn-pass-file", value_name = "FILE")]
+    connection_password_file: Option<String>,
+    /// More options for their ssh
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    ssh_common_args: Option<String>,
+    /// Further options for their ssh
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    ssh_extra_args: Option<String>,
+}
+
+fn from_here(path: &str) -> PathBuf {
+    if path == "-" { path.into() } else { paths::resolve(path, Path::new("")) }
+}
+
+impl PassedOn {
+    pub fn git_key(&self) -> Option<PathBuf> {
+        self.private_key.as_deref().map(from_here)
+    }
+
+    /// For the checkout, which has no vault password and none of the repository's files.
+    pub fn for_checkout(&self) -> Vec<String> {
+        let is_there = |source: &&String| source.contains(',') || from_here(source).exists();
+        let mut arguments: Vec<_> =
+            self.inventory.iter().filter(is_there).map(|source| format!("--inventory={source}")).collect();
+        if arguments.is_empty() {
+            arguments.push("--inventory=localhost,".into());
+        }
+        let is_readable = |file: &str| std::fs::read(from_here(file)).is_ok_and(|text| !Vault::is_encrypted(&text));
+        let vars = self.extra_vars.iter().filter(|vars| vars.strip_prefix('@').is_none_or(is_readable));
+        arguments.extend(vars.map(|vars| format!("--extra-vars={vars}")));
+        arguments
+    }
+
+    /// For a process that starts in `checkout`.
+    pub fn for_playbook(&self, checkout: &Path, this_host: &str) -> Vec<OsString> {
+        if let Some(connection) = self.connection.as_ref().filter(|connection| *connection != "local") {
+            warn(Diagnostic::new(format!(
+                "A pull runs its playbook with the local connection, not with {connection}."
+            )));
+        }
+        let mut arguments: Vec<OsString> = Vec::new();
+        let mut pass = |flag: &str, value: OsString| arguments.push([flag.into(), value].join("=".as_ref()));
+        for source in &self.inventory {
+            match [paths::resolve(source, checkout), from_here(source)].into_iter().find(|path| path.exists()) {
+                Some(path) => pass("--inventory", path.into()),
+                None if source.contains(',') => pass("--inventory", source.into()),
+                None => warn(Diagnostic::new(format!("The inventory {source} is neither in the checkout nor here."))),
+            }
+        }
+        pass("--limit", self.limit.as_deref().unwrap_or(this_host).into());
+        for (flag, values) in [
+            ("--extra-vars", &self.extra_vars[..]),
+            ("--tags", &self.tags),
+            ("--skip-tags", &self.skip_tags),
+            ("--module-path", &self.module_path),
+            ("--user", self.user.as_slice()),
+            ("--timeout", self.timeout.as_slice()),
+            ("--ssh-common-args", self.ssh_common_args.as_slice()),
+            ("--ssh-extra-args", self.ssh_extra_args.as_slice()),
+        ] {
+            values.iter().for_each(|value| pass(flag, value.into()));
+        }
+        for (flag, file) in [
+            ("--private-key", &self.private_key),
+            ("--become-password-file", &self.become_password_file),
+            ("--connection-password-file", &self.connection_password_file),
+        ] {
+            file.iter().for_each(|file| pass(flag, from_here(file).into()));
+        }
+        let switches = [
+            ("--check", self.check),
+            ("--diff", self.diff),
+            ("--flush-cache", self.flush_cache),
+            ("--list-hosts", self.list_hosts),
+            ("--ask-become-pass", self.ask_become_pass),
+            ("--ask-pass", self.ask_pass),
+        ];
+        arguments.extend(switches.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag.into()));
+        arguments
+    }
+}

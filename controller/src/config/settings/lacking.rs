@@ -1,0 +1,55 @@
+//! Ansible's settings that could change a run, and that errand lacks. Any value but the default gets a warning.
+
+crate::config::setting::settings! {
+    BECOME_PLUGIN_PATH: PathSpec, env ["ANSIBLE_BECOME_PLUGINS"], ini ["defaults.become_plugins"],
+        default "~/.ansible/plugins/become:/usr/share/ansible/plugins/become";
+    CALLBACKS_ENABLED: List, env ["ANSIBLE_CALLBACKS_ENABLED"], ini ["defaults.callbacks_enabled"], default "";
+    DEFAULT_CACHE_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CACHE_PLUGINS"], ini ["defaults.cache_plugins"],
+        default "~/.ansible/plugins/cache:/usr/share/ansible/plugins/cache";
+    DEFAULT_CONNECTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CONNECTION_PLUGINS"], ini ["defaults.connection_plugins"],
+        default "~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection";
+    DEFAULT_DEBUG: Flag, env ["ANSIBLE_DEBUG"], ini ["defaults.debug"], default "false";
+    DEFAULT_INVENTORY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_INVENTORY_PLUGINS"], ini ["defaults.inventory_plugins"],
+        default "~/.ansible/plugins/inventory:/usr/share/ansible/plugins/inventory";
+    DEFAULT_KEEP_REMOTE_FILES: Flag, env ["ANSIBLE_KEEP_REMOTE_FILES"], ini ["defaults.keep_remote_files"],
+        default "false";
+    DEFAULT_LOAD_CALLBACK_PLUGINS: Flag, env ["ANSIBLE_LOAD_CALLBACK_PLUGINS"], ini ["defaults.bin_ansible_callbacks"],
+        default "false";
+    DEFAULT_NULL_REPRESENTATION: Text, env ["ANSIBLE_NULL_REPRESENTATION"], ini ["defaults.null_representation"];
+    DEFAULT_SELINUX_SPECIAL_FS: List, env ["ANSIBLE_SELINUX_SPECIAL_FS"], ini ["selinux.special_context_filesystems"],
+        default "fuse, nfs, vboxsf, ramfs, 9p, vfat";
+    DEFAULT_STDOUT_CALLBACK: Text, env ["ANSIBLE_STDOUT_CALLBACK"], ini ["defaults.stdout_callback"], default "default";
+    DEFAULT_STRATEGY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_STRATEGY_PLUGINS"], ini ["defaults.strategy_plugins"],
+        default "~/.ansible/plugins/strategy:/usr/share/ansible/plugins/strategy";
+    DEFAULT_SU: Flag, env ["ANSIBLE_SU"], ini ["defaults.su"], default "false";
+    DEFAULT_SYSLOG_FACILITY: Text, env ["ANSIBLE_SYSLOG_FACILITY"], ini ["defaults.syslog_facility"],
+        default "LOG_USER";
+    DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
+        ini ["defaults.error_on_undefined_vars"], default "true";
+    DISPLAY_ARGS_TO_STDOUT: Flag, env ["ANSIBLE_DISPLAY_ARGS_TO_STDOUT"], ini ["defaults.display_args_to_stdout"],
+        default "false";
+    ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"],
+        default "false";
+    HOST_GROUP_VARS_STAGE: Text, env ["ANSIBLE_VARS_PLUGIN_STAGE"], ini ["vars_host_group_vars.stage"];
+    INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"], default "false";
+    INVALID_TASK_ATTRIBUTE_FAILED: Flag, env ["ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED"],
+        ini ["defaults.invalid_task_attribute_failed"], default "true";
+    LOG_VERBOSITY: Integer, env ["ANSIBLE_LOG_VERBOSITY"], ini ["defaults.log_verbosity"];
+    MODULE_IGNORE_EXTS: List, env ["ANSIBLE_MODULE_IGNORE_EXTS"], ini ["defaults.module_ignore_exts"],
+        default ".pyc, .pyo, .swp, .bak, ~, .rpm, .md, .txt, .rst, .yaml, .yml, .ini";
+    MODULE_STRICT_UTF8_RESPONSE: Flag, env ["ANSIBLE_MODULE_STRICT_UTF8_RESPONSE"],
+        ini ["defaults.module_strict_utf8_response"], default "true";
+    PLUGIN_FILTERS_CFG: Path, env [], ini ["defaults.plugin_filters_cfg"];
+    RUN_VARS_PLUGINS: Text, env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"], default "demand";
+    SCRIPT_ALWAYS_SHOW_STDERR: Flag, env ["ANSIBLE_INVENTORY_PLUGIN_SCRIPT_STDERR"],
+        ini ["inventory_plugin_script.always_show_stderr"], default "true";
+    SH_COMMON_REMOTE_GROUP: Text, env ["ANSIBLE_COMMON_REMOTE_GROUP"], ini ["defaults.common_remote_group"];
+    SSH_AGENT: Text, env ["ANSIBLE_SSH_AGENT"], ini ["connection.ssh_agent"], default "none";
+    SSH_SSHPASS_PROMPT: Text, env ["ANSIBLE_SSHPASS_PROMPT"], ini ["ssh_connection.sshpass_prompt"];
+    SSH_VERBOSITY: Integer, env ["ANSIBLE_SSH_VERBOSITY"], ini ["ssh_connection.verbosity"], default "0";
+    TARGET_LOG_INFO: Text, env ["ANSIBLE_TARGET_LOG_INFO"], ini ["defaults.target_log_info"];
+    GENERATOR_USE_EXTRA_VARS: Flag, env ["ANSIBLE_GENERATOR_USE_EXTRA_VARS"],
+        ini ["inventory_plugin_generator.use_extra_vars"], default "false";
+    YAML_INVENTORY_EXTENSIONS: List, env ["ANSIBLE_INVENTORY_PLUGIN_EXTS"],
+        ini ["inventory_plugin_yaml.yaml_valid_extensions"], default ".yaml, .yml, .json";
+}

@@ -1,0 +1,94 @@
+//! Folders that go however the process is told to end, and work that no signal may cut in two.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ExitStatus};
+use std::sync::Once;
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use parking_lot::{Condvar, Mutex};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+const INTERRUPTED: i32 = 99;
+const GRACE: Duration = Duration::from_secs(5);
+
+static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static UNINTERRUPTED: Mutex<()> = Mutex::new(());
+static FOREGROUND: Mutex<Option<Pid>> = Mutex::new(None);
+static FOREGROUND_ENDED: Condvar = Condvar::new();
+
+/// A folder that only its owner can enter. From the first one on, a signal removes them all and ends the process.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn within(parent: &Path) -> io::Result<Self> {
+        watch_signals();
+        let mut folders = FOLDERS.lock();
+        let private = fs::Permissions::from_mode(0o700);
+        let path = tempfile::Builder::new().prefix(".errand-").permissions(private).tempdir_in(parent)?.keep();
+        folders.push(path.clone());
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let mut folders = FOLDERS.lock();
+        _ = fs::remove_dir_all(&self.0);
+        folders.retain(|folder| *folder != self.0);
+    }
+}
+
+/// A signal takes effect before `work` or after it.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    watch_signals();
+    let _held = UNINTERRUPTED.lock();
+    work()
+}
+
+/// Runs a program that has the terminal. Ctrl-C is then the program's to answer, and other signals end both.
+pub fn in_foreground(start: impl FnOnce() -> io::Result<Child>) -> io::Result<ExitStatus> {
+    watch_signals();
+    let mut foreground = FOREGROUND.lock();
+    let mut child = start()?;
+    *foreground = Some(Pid::from_child(&child));
+    drop(foreground);
+    let status = child.wait();
+    *FOREGROUND.lock() = None;
+    FOREGROUND_ENDED.notify_all();
+    // If a signal is ending the process, this waits for that.
+    uninterrupted(|| status)
+}
+
+fn watch_signals() {
+    static WATCH: Once = Once::new();
+    WATCH.call_once(|| {
+        if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP]) {
+            thread::spawn(move || signals.forever().for_each(answer));
+        }
+    });
+}
+
+fn answer(signal: i32) {
+    let _held = UNINTERRUPTED.lock();
+    let mut foreground = FOREGROUND.lock();
+    if let Some(child) = *foreground {
+        if matches!(signal, SIGINT | SIGQUIT) {
+            return;
+        }
+        _ = kill_process(child, Signal::TERM);
+        FOREGROUND_ENDED.wait_while_for(&mut foreground, |child| child.is_some(), GRACE);
+    }
+    let folders = FOLDERS.lock();
+    for folder in folders.iter() {
+        // The main thread may still be filling it.
+        _ = (0..100).any(|_| fs::remove_dir_all(folder).is_ok());
+    }
+    std::process::exit(INTERRUPTED);
+}
