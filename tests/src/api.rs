@@ -52,7 +52,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn start(mut answer: impl FnMut(&Request) -> String + Send + 'static) -> Self {
+    pub fn start<T: AsRef<[u8]>>(mut answer: impl FnMut(&Request) -> T + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let api = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let requests = api.requests.clone();
@@ -61,7 +61,7 @@ impl Api {
                 let Some(request) = Request::read(&stream) else { continue };
                 let text = answer(&request);
                 requests.lock().unwrap().push(request);
-                _ = stream.write_all(text.as_bytes());
+                _ = stream.write_all(text.as_ref());
             }
         });
         api

@@ -5,6 +5,7 @@ pub mod paths;
 mod setting;
 pub mod settings;
 mod text_file;
+mod tls;
 mod unsupported;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub use setting::{Kind, Setting};
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
 pub use text_file::{decode_text, lines, read_text};
+pub use tls::tls;
 
 use crate::diagnostic::{self, Diagnostic, Result, warn};
 use crate::value::Value;

@@ -26,8 +26,10 @@ pub use environment::Environment;
 pub use file::FileOptions;
 pub use lookups::{has_lookup, lookup_names};
 pub use plugins::{ExternalPlugins, PluginKind, filter_names, native_name, test_names};
+pub use predicates::version::loose as loose_version;
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
+pub use python::url;
 pub use rehearsal::{effects, rehearse, unknown_yet};
 pub use templar::Templar;
 

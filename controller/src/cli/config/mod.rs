@@ -109,7 +109,7 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
 
 fn serialize(data: &Value, format: &str) -> Result<String> {
     match format {
-        "json" => Ok(data.json_text(&JsonStyle { sort_keys: true, ..JsonStyle::BLOCK })),
+        "json" => Ok(data.json_text(&JsonStyle::BLOCK)),
         _ => yaml::emit(data, &EmitOptions::default()),
     }
 }

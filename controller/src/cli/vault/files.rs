@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{IsTerminal, Read};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::Streams;
@@ -95,7 +96,8 @@ pub fn create(file: &Path, sealer: &Sealer, config: &Config) -> Result<()> {
     }
     if let Some(folder) = file.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.exists()) {
         warn(Diagnostic::new(format!("{} does not exist, creating...", folder.display())));
-        fs::create_dir_all(folder).context(|| format!("Unable to create '{}'", folder.display()))?;
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        made.context(|| format!("Unable to create '{}'", folder.display()))?;
     }
     let editor = Editor::new(config)?;
     let plain = editor.edit(file.file_name().unwrap_or("vault".as_ref()), b"")?;

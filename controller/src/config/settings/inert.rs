@@ -11,8 +11,6 @@ crate::config::setting::settings! {
     ANSIBLE_COW_PATH: Text, env ["ANSIBLE_COW_PATH"], ini ["defaults.cowpath"];
     ANSIBLE_COW_SELECTION: Text, env ["ANSIBLE_COW_SELECTION"], ini ["defaults.cow_selection"], default "default";
     ANSIBLE_NOCOWS: Flag, env ["ANSIBLE_NOCOWS"], ini ["defaults.nocows"], default "false";
-    COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH: Text, env ["ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH"],
-        ini ["defaults.collections_on_ansible_version_mismatch"], default "warning";
     COLOR_CONSOLE_PROMPT: Text, env ["ANSIBLE_COLOR_CONSOLE_PROMPT"], ini ["colors.console_prompt"], default "white";
     COLOR_DOC_CONSTANT: Text, env ["ANSIBLE_COLOR_DOC_CONSTANT"], ini ["colors.doc_constant"], default "dark gray";
     COLOR_DOC_DEPRECATED: Text, env ["ANSIBLE_COLOR_DOC_DEPRECATED"], ini ["colors.doc_deprecated"], default "magenta";

@@ -4,6 +4,13 @@ crate::config::setting::settings! {
     BECOME_PLUGIN_PATH: PathSpec, env ["ANSIBLE_BECOME_PLUGINS"], ini ["defaults.become_plugins"],
         default "~/.ansible/plugins/become:/usr/share/ansible/plugins/become";
     CALLBACKS_ENABLED: List, env ["ANSIBLE_CALLBACKS_ENABLED"], ini ["defaults.callbacks_enabled"], default "";
+    CALLBACK_FORMAT_PRETTY: Flag, env ["ANSIBLE_CALLBACK_FORMAT_PRETTY"], ini ["defaults.callback_format_pretty"];
+    CALLBACK_RESULT_FORMAT: Text, env ["ANSIBLE_CALLBACK_RESULT_FORMAT"], ini ["defaults.callback_result_format"],
+        default "json";
+    CALLBACK_RESULT_INDENTATION: Integer, env ["ANSIBLE_CALLBACK_RESULT_INDENTATION"],
+        ini ["defaults.callback_result_indentation"], default "4";
+    CALLBACK_YAML_LINE_WIDTH: Text, env ["ANSIBLE_CALLBACK_YAML_LINE_WIDTH"],
+        ini ["defaults.callback_result_yaml_line_width"], default "default";
     DEFAULT_CACHE_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CACHE_PLUGINS"], ini ["defaults.cache_plugins"],
         default "~/.ansible/plugins/cache:/usr/share/ansible/plugins/cache";
     DEFAULT_CONNECTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CONNECTION_PLUGINS"], ini ["defaults.connection_plugins"],
@@ -43,6 +50,8 @@ crate::config::setting::settings! {
     RUN_VARS_PLUGINS: Text, env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"], default "demand";
     SCRIPT_ALWAYS_SHOW_STDERR: Flag, env ["ANSIBLE_INVENTORY_PLUGIN_SCRIPT_STDERR"],
         ini ["inventory_plugin_script.always_show_stderr"], default "true";
+    SHOW_PER_HOST_START: Flag, env ["ANSIBLE_SHOW_PER_HOST_START"], ini ["defaults.show_per_host_start"],
+        default "false";
     SH_COMMON_REMOTE_GROUP: Text, env ["ANSIBLE_COMMON_REMOTE_GROUP"], ini ["defaults.common_remote_group"];
     SSH_AGENT: Text, env ["ANSIBLE_SSH_AGENT"], ini ["connection.ssh_agent"], default "none";
     SSH_SSHPASS_PROMPT: Text, env ["ANSIBLE_SSHPASS_PROMPT"], ini ["ssh_connection.sshpass_prompt"];

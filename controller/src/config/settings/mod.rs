@@ -24,10 +24,12 @@ pub fn is_honoured(setting: &Setting) -> bool {
     all().any(|other| other.name == setting.name)
 }
 
-/// A setting stops lacking as soon as it is declared among the honoured ones.
+/// A setting stops lacking as soon as an honoured one has its name or its key.
 pub fn lacking() -> impl Iterator<Item = &'static Setting> {
-    static LACKING: LazyLock<Vec<&Setting>> =
-        LazyLock::new(|| lacking::ALL.iter().copied().filter(|setting| !is_honoured(setting)).collect());
+    static LACKING: LazyLock<Vec<&Setting>> = LazyLock::new(|| {
+        let has_key_of = |setting: &Setting| all().any(|other| other.ini.iter().any(|key| setting.ini.contains(key)));
+        lacking::ALL.iter().copied().filter(|setting| !is_honoured(setting) && !has_key_of(setting)).collect()
+    });
     LACKING.iter().copied()
 }
 

@@ -9,12 +9,15 @@ crate::config::setting::settings! {
     DEFAULT_VAULT_ENCRYPT_IDENTITY: Text, env ["ANSIBLE_VAULT_ENCRYPT_IDENTITY"],
         ini ["defaults.vault_encrypt_identity"];
     /// The command that edits a vault.
-    EDITOR: Command, env ["EDITOR", "ANSIBLE_EDITOR"], ini ["defaults.editor"], default "vi";
+    EDITOR: Command, env ["ANSIBLE_EDITOR", "EDITOR"], ini ["defaults.editor"], default "vi";
     /// The command that shows long text on a terminal.
-    PAGER: Command, env ["PAGER", "ANSIBLE_PAGER"], ini ["defaults.pager"], default "less";
+    PAGER: Command, env ["ANSIBLE_PAGER", "PAGER"], ini ["defaults.pager"], default "less";
     /// A fixed salt, so that the same text always encrypts alike. It weakens the encryption.
     VAULT_ENCRYPT_SALT: Text, env ["ANSIBLE_VAULT_ENCRYPT_SALT"], ini ["defaults.vault_encrypt_salt"];
 
+    /// With ignore, collections are installed whichever ansible-core they ask for.
+    COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH: Text, env ["ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH"],
+        ini ["defaults.collections_on_ansible_version_mismatch"], default "warning";
     /// Warn when collections are installed where no run would look for them.
     GALAXY_COLLECTIONS_PATH_WARNING: Flag, env ["ANSIBLE_GALAXY_COLLECTIONS_PATH_WARNING"],
         ini ["galaxy.collections_path_warning"], default "true";

@@ -1,17 +1,15 @@
 //! The `url` lookup.
 
-use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
 use module_runner::python::bytes;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
 use super::options::{Options, text_terms};
 use super::variables::setting_for_host;
 use crate::config::settings::template as settings;
-use crate::config::{Setting, paths};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::config::{Setting, paths, tls};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::limits;
 use crate::template::python::os;
@@ -19,12 +17,6 @@ use crate::template::python::url::{Url, unquote};
 use crate::value::Value;
 
 const REDIRECTS: usize = 10;
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 static DEFAULTS: [(&str, &Setting); 11] = [
     ("ca_path", &settings::URL_LOOKUP_CA_PATH),
@@ -89,31 +81,15 @@ pub fn url(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-/// The certificates of `ca_path`, or else of the system. The bundled ones serve where there are none.
-fn roots(options: &Options) -> Result<RootCerts> {
-    let system = || SYSTEM_BUNDLES.into_iter().find(|path| Path::new(path).exists()).map(String::from);
-    let Some(path) = options.text("ca_path").or_else(|| os::variable("SSL_CERT_FILE")).or_else(system) else {
-        return Ok(RootCerts::WebPki);
-    };
-    let pem = std::fs::read(&path).context(|| format!("Unable to read the certificates in '{path}'"))?;
-    let certificate = |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
-    Ok(RootCerts::new_with_certs(&ureq::tls::parse_pem(&pem).filter_map(certificate).collect::<Vec<Certificate>>()))
-}
-
 fn agent(options: &Options) -> Result<ureq::Agent> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the runner needs it anyway")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(provider.into())
-        .root_certs(roots(options)?)
-        .disable_verification(!options.flag_or("validate_certs", true)?);
+    let ca_path = options.text("ca_path").or_else(|| os::variable("SSL_CERT_FILE"));
     let timeout = options
         .get("timeout")
         .and_then(Value::to_float)
         .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e6)).ok());
     let timeout = Some(timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?);
     let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
+        .tls_config(tls(ca_path, options.flag_or("validate_certs", true)?)?)
         .proxy(if options.flag_or("use_proxy", true)? { ureq::Proxy::try_from_env() } else { None })
         .user_agent(options.text_or("http_agent", ""))
         .timeout_connect(timeout)
@@ -135,17 +111,6 @@ fn netrc_login(host: &str) -> Option<String> {
         entry.chunks_exact(2).take_while(|pair| !matches!(pair[0], "machine" | "default")).find(|pair| pair[0] == name)
     };
     Some(format!("{}:{}", field("login")?[1], field("password")?[1]))
-}
-
-/// Where a `Location` header leads from `base`.
-fn resolve(base: &Url, location: &str) -> Result<String> {
-    let (scheme, netloc) = (&base.scheme, base.netloc);
-    Ok(match location {
-        _ if !Url::split(location)?.scheme.is_empty() => location.into(),
-        _ if location.starts_with("//") => format!("{scheme}:{location}"),
-        _ if location.starts_with('/') => format!("{scheme}://{netloc}{location}"),
-        _ => format!("{scheme}://{netloc}{}/{location}", base.path.rsplit_once('/').map_or("", |(folder, _)| folder)),
-    })
 }
 
 fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>> {
@@ -189,7 +154,7 @@ fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>>
             (301..=303 | 307 | 308, Some(location)) if follows => {
                 let private = options.list("unredirected_headers");
                 headers.retain(|name, _| !private.iter().any(|other| other.eq_ignore_ascii_case(&name.to_string())));
-                address = resolve(&url, location)?;
+                address = url.join(location)?;
             }
             (code, _) => {
                 return Err(Diagnostic::new(format!(

@@ -32,6 +32,18 @@ impl<'a> Url<'a> {
         Ok(Self { scheme: scheme.to_lowercase(), netloc, path, query, fragment })
     }
 
+    /// Where a link or a `Location` header leads from here.
+    pub fn join(&self, location: &str) -> Result<String> {
+        let Self { scheme, netloc, path, .. } = self;
+        Ok(match location {
+            _ if !Url::split(location)?.scheme.is_empty() => location.into(),
+            _ if location.starts_with("//") => format!("{scheme}:{location}"),
+            _ if location.starts_with('/') => format!("{scheme}://{netloc}{location}"),
+            _ if location.starts_with('?') => format!("{scheme}://{netloc}{path}{location}"),
+            _ => format!("{scheme}://{netloc}{}/{location}", path.rsplit_once('/').map_or("", |(folder, _)| folder)),
+        })
+    }
+
     /// The user's name and password.
     pub fn credentials(&self) -> (Option<&'a str>, Option<&'a str>) {
         let Some((both, _)) = self.netloc.rsplit_once('@') else { return (None, None) };

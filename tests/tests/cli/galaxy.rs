@@ -1,1 +1,0 @@
-//! `errand galaxy`.
