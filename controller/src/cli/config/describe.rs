@@ -35,7 +35,11 @@ fn default_text(setting: &Setting) -> Option<&'static str> {
     setting.default.or(matches!(setting.kind, Kind::Flag).then_some("false"))
 }
 
-fn entry(setting: &Setting) -> Map {
+/// Of several settings that are one option to Ansible, the first beats the others.
+fn entry(alike: &[(String, &Setting)]) -> Map {
+    let setting = alike[0].1;
+    let names =
+        |of: fn(&Setting) -> &'static [&'static str]| alike.iter().rev().flat_map(move |(_, setting)| of(setting));
     let default = default_text(setting).map(|text| match setting.kind {
         Kind::Path | Kind::PathSpec | Kind::PathList => text.into(),
         kind => kind.convert(text, "".as_ref()).unwrap_or_default(),
@@ -44,13 +48,17 @@ fn entry(setting: &Setting) -> Map {
         .with("default", default)
         .with("description", description(setting))
         .with("type", type_name(setting.kind));
-    let named = |names: &[&str]| names.iter().map(|name| Map::new().with("name", *name)).collect::<Value>();
-    let ini = setting.ini.iter().filter_map(|name| name.rsplit_once('.'));
+    let named = |of| names(of).map(|name| Map::new().with("name", *name)).collect::<Value>();
+    let ini = names(|setting| setting.ini).filter_map(|name| name.rsplit_once('.'));
     let ini = ini.map(|(section, key)| Map::new().with("key", key).with("section", section)).collect();
     let choices = if let Kind::Choice(choices) = setting.kind { choices } else { &[] };
     let choices = choices.iter().copied().collect();
-    for (key, list) in [("env", named(setting.env)), ("ini", ini), ("vars", named(setting.vars)), ("choices", choices)]
-    {
+    for (key, list) in [
+        ("env", named(|setting| setting.env)),
+        ("ini", ini),
+        ("vars", named(|setting| setting.vars)),
+        ("choices", choices),
+    ] {
         if list.is_truthy() {
             entry.insert(key, list);
         }
@@ -61,7 +69,8 @@ fn entry(setting: &Setting) -> Map {
 pub fn list(groups: &[Group]) -> Value {
     let (mut all, mut types) = (Map::new(), BTreeMap::<String, Map>::new());
     for group in groups {
-        let entries: Map = group.settings.iter().map(|(name, setting)| (name, entry(setting))).collect();
+        let options = group.settings.chunk_by(|left, right| left.0 == right.0);
+        let entries: Map = options.map(|alike| (&alike[0].0, entry(alike))).collect();
         match group.plugin {
             Some((kind, name)) => _ = types.entry(kind.to_uppercase()).or_default().insert(name, entries),
             None => all.update(&entries),

@@ -68,7 +68,7 @@ impl Row {
 impl<'a> Dump<'a> {
     pub fn new(config: &'a Config, groups: &[Group], only_changed: bool) -> Self {
         let shown = |mut rows: Vec<Row>| {
-            rows.sort_by_key(|row| (row.name.clone(), row.origin == DEFAULT));
+            rows.sort_by_key(|row| (row.name.clone(), row.origin == DEFAULT, row.value.is_none()));
             rows.dedup_by(|later, first| later.name == first.name);
             rows.retain(|row| !only_changed || row.origin != DEFAULT);
             rows
