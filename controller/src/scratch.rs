@@ -69,10 +69,20 @@ pub fn in_foreground(start: impl FnOnce() -> io::Result<Child>) -> io::Result<Ex
 fn watch_signals() {
     static WATCH: Once = Once::new();
     WATCH.call_once(|| {
-        if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP]) {
+        let watched = [SIGINT, SIGQUIT, SIGTERM].into_iter().chain((!ignores_hangups()).then_some(SIGHUP));
+        if let Ok(mut signals) = signal_hook::iterator::Signals::new(watched) {
             thread::spawn(move || signals.forever().for_each(answer));
         }
     });
+}
+
+/// As under `nohup`.
+pub fn ignores_hangups() -> bool {
+    // SAFETY: sigaction is plain data, and without a new action the call only fills it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 fn answer(signal: i32) {

@@ -104,8 +104,8 @@ pub fn drive(
 ) -> Result<Status> {
     crate::open_files::raise_limit();
     let (sessions, interrupt) = (Sessions::new(store.config()), Interrupt::default());
-    let mut signals =
-        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).context(|| "Unable to watch for Ctrl-C")?;
+    let watched = [SIGINT, SIGTERM].into_iter().chain((!crate::scratch::ignores_hangups()).then_some(SIGHUP));
+    let mut signals = signal_hook::iterator::Signals::new(watched).context(|| "Unable to watch for Ctrl-C")?;
     let watch = CloseOnDrop(signals.handle());
     let observer = Watchful { reports, screen, interrupt: &interrupt };
     let verdict = std::thread::scope(|scope| {

@@ -99,8 +99,9 @@ impl Server {
         let refuse = |key: &str, expected: &str| {
             Diagnostic::new(format!("'{key}' in [galaxy_server.{name}] must be {expected}.")).with_kind(Kind::Options)
         };
-        let url =
-            option("url").filter(|url| is_web_address(url)).ok_or_else(|| refuse("url", "an http or https URL"))?;
+        let url = option("url").filter(|url| is_web_address(url)).ok_or_else(|| {
+            refuse("url", "an http or https URL").hint("Each name in server_list needs such a section.")
+        })?;
         let validates = option("validate_certs").map(|text| Value::from(text).to_bool());
         let validates =
             validates.map(|flag| flag.ok_or_else(|| refuse("validate_certs", "true or false"))).transpose()?;

@@ -43,7 +43,12 @@ pub struct Client {
 }
 
 fn describe(error: ureq::Error) -> Diagnostic {
-    Diagnostic::new(error.to_string())
+    match error.to_string() {
+        text if text.contains("certificate") => {
+            Diagnostic::new(text).hint("SSL_CERT_FILE can name the certificates to trust.")
+        }
+        text => Diagnostic::new(text),
+    }
 }
 
 impl Client {

@@ -48,6 +48,25 @@ fn purge_spares_a_folder_that_is_no_checkout() {
 }
 
 #[test]
+fn a_signal_ends_the_playbook_too_but_nohup_holds() {
+    let project = project(&["local"]);
+    let waits = "shell: touch ~/started; while ! test -e ~/go; do sleep 0.05; done";
+    project.write("repo/local.yml", format!("- hosts: localhost\n  gather_facts: no\n  tasks:\n  - {waits}\n"));
+    project.shell(&format!("{GIT} commit -qam second"));
+    for (signal, code) in [("TERM", 99), ("HUP", 0)] {
+        let errand = errand_tests::errand_binary();
+        let run = project.program("nohup".as_ref()).args(&[errand]).args(&["pull", "-U", "./repo", "--full"]).start();
+        assert!(errand_tests::hosts::eventually(|| project.path("started").exists()));
+        let group = if signal == "HUP" { "-" } else { "" };
+        project.shell(&format!("rm started; kill -{signal} {group}{}", run.pid()));
+        if code == 0 {
+            project.write("go", "");
+        }
+        run.finish().exits(code);
+    }
+}
+
+#[test]
 fn submodules_can_follow_their_branch() {
     let project = project(&["local"]);
     project.write(".gitconfig", "[protocol \"file\"]\nallow = always\n[user]\nname = Ops\nemail = ops@example.org\n");

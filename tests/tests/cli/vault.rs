@@ -124,6 +124,14 @@ fn owners_and_links_stay_and_a_full_disk_loses_nothing() {
 }
 
 #[test]
+fn plain_text_behind_another_hard_link_gets_a_warning() {
+    let project = project();
+    project.shell("echo plain > one; ln one two");
+    vault(&project, "encrypt --vault-id old one one").run().succeeds().says("other hard links");
+    vault(&project, "view --vault-id old one").run().succeeds().says("plain");
+}
+
+#[test]
 fn view_shows_inline_values_and_keeps_them_out_of_the_log() {
     let project = project();
     let seal = |words: &str| vault(&project, &format!("encrypt_string {words}")).run().succeeds().output;

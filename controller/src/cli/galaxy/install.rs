@@ -122,7 +122,7 @@ impl RoleFlags {
             None if self.roles.is_empty() => {
                 return Err(bad_options("- you must specify a user/role name or a roles file"));
             }
-            Some(file) if !file.ends_with(".yml") && !file.ends_with(".yaml") => {
+            Some(file) if ![".yml", ".yaml"].iter().any(|ending| file.to_lowercase().ends_with(ending)) => {
                 return Err(Diagnostic::new(
                     "Invalid role requirements file, it must end with a .yml or .yaml extension",
                 ));

@@ -21,7 +21,7 @@ use crate::vars::ANSIBLE_VERSION;
 const MANIFEST: &str = "MANIFEST.json";
 const FILES: &str = "FILES.json";
 const SOURCE: &str = "galaxy.yml";
-const NEVER_BUILT: [&str; 6] = [FILES, SOURCE, "galaxy.yaml", "*.pyc", "*.retry", "tests/output"];
+const NEVER_BUILT: [&str; 7] = [MANIFEST, FILES, SOURCE, "galaxy.yaml", "*.pyc", "*.retry", "tests/output"];
 const TOOLS_FOLDERS: [&str; 7] = [".bzr", ".git", ".hg", ".svn", ".tox", "CVS", "__pycache__"];
 
 #[derive(Clone)]
@@ -53,6 +53,14 @@ fn load(path: &Path) -> Result<Json> {
     load_yaml(path)?.to_json()
 }
 
+fn information(folder: &Path) -> Result<Json> {
+    match folder.join(MANIFEST) {
+        built if built.is_file() => Ok(load(&built)?["collection_info"].clone()),
+        _ if is_collection(folder) => load(&folder.join(SOURCE)),
+        _ => Err(Diagnostic::new(format!("'{}' has no {MANIFEST} and no {SOURCE}.", folder.display()))),
+    }
+}
+
 fn text(value: &Json) -> Option<String> {
     Some(value).filter(|value| !value.is_null()).map(|value| Value::from(value.clone()).to_string())
 }
@@ -66,11 +74,7 @@ impl Manifest {
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let info = match folder.join(MANIFEST) {
-            built if built.is_file() => load(&built)?["collection_info"].clone(),
-            _ if is_collection(folder) => load(&folder.join(SOURCE))?,
-            _ => return Err(Diagnostic::new(format!("'{}' has no {MANIFEST} and no {SOURCE}.", folder.display()))),
-        };
+        let info = information(folder)?;
         let name = ["namespace", "name"].map(|key| text(&info[key]).unwrap_or_default()).join(".");
         let version = text(&info["version"]).filter(|version| !version.is_empty()).unwrap_or(ANY.into());
         let runtime = load(&folder.join("meta/runtime.yml")).unwrap_or_default();
@@ -133,15 +137,12 @@ pub fn verify(folder: &Path) -> Result<Manifest> {
 
 /// A built copy of a collection's folder. Only the user's own may have links that lead elsewhere.
 pub fn build(source: &Path, is_own: bool, bench: &Workbench) -> Result<PathBuf> {
-    if source.join(MANIFEST).is_file() {
-        return tree::copy(source, bench, is_own, &|path| path != ".git");
-    }
     let (info, unusable) =
-        (load(&source.join(SOURCE))?, || format!("Unable to use '{}'", source.join(SOURCE).display()));
+        (information(source)?, || format!("Unable to build the collection in '{}'", source.display()));
     if let Some(key) =
         ["namespace", "name", "version", "readme", "authors"].into_iter().find(|key| info.get(key).is_none())
     {
-        return Err(Diagnostic::new(format!("It lacks '{key}'."))).context(unusable);
+        return Err(Diagnostic::new(format!("Its {SOURCE} lacks '{key}'."))).context(unusable);
     } else if info.get("manifest").is_some() {
         let error = Diagnostic::new("errand does not support 'manifest'.");
         return Err(error.hint("Use 'build_ignore', or install a built archive.")).context(unusable);

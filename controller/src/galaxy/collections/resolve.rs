@@ -134,7 +134,7 @@ impl<'a> Resolver<'a> {
             return Ok(None);
         };
         let own = all_for(name);
-        let hint = "Check the name and the ranges. Pre-releases count only with --pre, or by their exact version.";
+        let hint = "No version that is to be had fits. Pre-releases count only with --pre, or by their exact version.";
         let (mut conflict, mut has_cause) = (Conflict::among(&own, hint.into()), false);
         for candidate in self.candidates(name, &own) {
             let candidate = candidate?;

@@ -84,5 +84,7 @@ fn a_collection_s_files_must_be_the_listed_ones() {
     install("rm plugins/modules/probe").exits(1).says("is not there");
     install("sed -i 's,\"acme\",\"../up\",' MANIFEST.json").exits(1).says("not the name");
     install("touch stowaway").succeeds();
+    project.shell("rm copy/plugins/modules/probe");
+    galaxy(&project, "collection install --force -p trimmed ./copy").run().succeeds();
     assert_eq!(project.shell("ls found/*/acme/net").trim(), "FILES.json\nMANIFEST.json\nplugins");
 }
