@@ -112,6 +112,7 @@ fn what_init_prints_changes_no_setting() {
     assert_eq!(Vec::from_iter(values().into_iter().filter(|line| !before.contains(line))), [""; 0]);
     project.errand(&["config", "validate"]).run().succeeds();
     project.errand(&["config", "list"]).run().succeeds().says("description: The port to connect to.");
+    project.errand(&["config", "dump", "-t", "errand"]).run().says("\nexec_mode(").never_says("FORKS");
     project.errand(&["config", "init", "-f", "env", "--disabled"]).run().says("\n#ANSIBLE_FORKS=5\n");
     project.errand(&["config", "init", "-f", "vars", "-t", "become", "su"]).run().says("\nansible_su_exe: \"su\"\n");
 }

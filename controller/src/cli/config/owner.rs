@@ -6,7 +6,7 @@ use crate::cli::bad_options;
 use crate::config::{Setting, settings};
 use crate::diagnostic::Result;
 
-const TYPES: [&str; 13] = [
+const TYPES: [&str; 14] = [
     "all",
     "base",
     "become",
@@ -14,6 +14,7 @@ const TYPES: [&str; 13] = [
     "callback",
     "cliconf",
     "connection",
+    "errand",
     "httpapi",
     "inventory",
     "lookup",
@@ -23,7 +24,7 @@ const TYPES: [&str; 13] = [
 ];
 
 /// A type, a plugin, and what the names of its settings start with. The rest of a name is the option's.
-const PLUGINS: [(&str, &str, &str); 20] = [
+const PLUGINS: [(&str, &str, &str); 21] = [
     ("become", "doas", "DOAS_"),
     ("become", "su", "SU_"),
     ("become", "sudo", "SUDO_"),
@@ -37,6 +38,7 @@ const PLUGINS: [(&str, &str, &str); 20] = [
     ("connection", "kubectl", "KUBECTL_"),
     ("connection", "podman", "PODMAN_"),
     ("connection", "ssh", "SSH_"),
+    ("errand", "errand", "ERRAND_"),
     ("inventory", "constructed", "CONSTRUCTED_"),
     ("inventory", "generator", "GENERATOR_"),
     ("inventory", "script", "SCRIPT_"),
@@ -86,7 +88,7 @@ const SHARED: &[(&str, &str, &str)] = &[
 
 #[derive(Args)]
 pub struct Selection {
-    /// The base settings, the options of one type of plugin, or all
+    /// The base settings, the options of one type of plugin, errand's own, or all
     #[arg(short = 't', long = "type", default_value = "base", value_parser = TYPES)]
     kind: String,
     /// Only these plugins of that type
@@ -102,6 +104,10 @@ pub struct Group {
 
 /// The plugin and the option, unless it is a base setting.
 fn owner(setting: &Setting) -> Option<(&'static str, String)> {
+    // Apart, so that the base settings are those that scripts know.
+    if let Some(key) = setting.ini.iter().find_map(|name| name.strip_prefix("errand.")) {
+        return Some(("errand", key.into()));
+    }
     let renamed = RENAMED.iter().find(|(name, ..)| *name == setting.name);
     let by_prefix = || {
         let option =
