@@ -128,6 +128,8 @@ fn each_server_gets_its_own_credentials_and_no_other_s() {
 
     project.write("requirements.yml", format!("collections: [{{name: acme.app, source: '{}'}}]", open.url));
     galaxy(&project, &format!("install -r requirements.yml -s {private_url} --token CANARY")).run().succeeds();
+    project.write(".ansible/galaxy_token", "token: CANARY");
+    galaxy(&project, &format!("collection install --force acme.net -s {private_url}")).run().succeeds();
     let elsewhere = format!("Location: {}/dl/db/1.0.0.tar.gz", open.url);
     let moved = Api::scripted(vec![reply(429, &["Retry-After: 0"], json!({})), reply(302, &[&elsewhere], json!({}))]);
     let address = moved.url.replace("//", "//ops:CANARY@");
@@ -135,6 +137,27 @@ fn each_server_gets_its_own_credentials_and_no_other_s() {
     galaxy(&project, &format!("role install {address}/gone.tar.gz")).run().exits(1).never_says("CANARY");
     assert!(open.requests().iter().all(|request| !request.headers.contains_key("authorization")));
     assert_eq!(installed(&project), "app 2.0.0, db 1.0.0, net 2.0.0");
+}
+
+#[test]
+fn a_repository_gives_a_role_with_its_history_or_several_collections() {
+    let project = crate::project();
+    configure(&project, "server = http://127.0.0.1:1");
+    project.write("repo/meta/main.yml", "");
+    project.write(
+        "own/galaxy.yml.j2",
+        "{namespace: acme, name: {{ collection_name }}, version: 1.0.0, readme: x, authors: []}",
+    );
+    galaxy(&project, "collection init acme.one --init-path repo").run().succeeds();
+    galaxy(&project, "collection init acme.two --init-path repo --collection-skeleton own").run().succeeds();
+    let commit = project.shell(
+        "cd repo; git init -q; git add .; git -c user.name=Ops -c user.email=ops@example.org commit -qm first; git rev-parse HEAD",
+    );
+    galaxy(&project, &format!("role install --keep-scm-meta git+./repo,{},site", commit.trim())).run().succeeds();
+    assert_eq!(project.shell("git -C roles/site rev-parse HEAD"), commit);
+    galaxy(&project, "collection install git+./repo#/acme,absent").run().exits(1).says("Unable to check out 'absent'");
+    galaxy(&project, "collection install git+./repo#/acme").run().succeeds();
+    assert_eq!(installed(&project), "one 1.0.0, two 1.0.0");
 }
 
 #[test]
