@@ -18,6 +18,7 @@ test-tools:
 	tests/install-packages
 	tests/install-cross-toolchain
 	tests/install-ansible
+	tests/install-ansible-runner
 	tests/install-oci-sdk
 
 lint:
@@ -29,6 +30,7 @@ lint:
 bench:
 	tests/install-packages
 	tests/install-ansible
+	tests/install-ansible-runner
 	tests/install-mitogen
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)

@@ -61,8 +61,11 @@ pub fn run(task: &Task) -> Outcome {
     ];
     for (name, command, must_be_new) in stages {
         let last_failure = vigil.keep(task, |endpoint, deadline| {
-            let output =
-                task.sessions.raw(endpoint, RawCommand { line: command, executable: None, cwd: None }, deadline)?;
+            let output = task.sessions.raw(
+                endpoint,
+                RawCommand { line: command, executable: None, cwd: None, on_output: None },
+                deadline,
+            )?;
             require(output.rc == 0, &format!("the command failed: {}", complaint(&output)))?;
             require(!must_be_new || is_new(&output), "the boot time has not changed")
         })?;

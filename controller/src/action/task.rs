@@ -8,7 +8,7 @@ use protocol::{JsonMap, Request};
 use super::Outcome;
 use crate::collections::Catalog;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::session::{Call, Endpoint, RawCommand, RawOutput, SessionError, Sessions};
+use crate::session::{Call, Endpoint, OutputSink, RawCommand, RawOutput, SessionError, Sessions};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 
@@ -34,6 +34,8 @@ pub struct Task<'a> {
     pub sessions: &'a Sessions,
     /// Takes a call to the endpoint, or knows its result already.
     pub courier: &'a dyn Fn(Call) -> Result<JsonMap, SessionError>,
+    /// Takes what `raw` prints, as it comes.
+    pub on_output: Option<OutputSink<'a>>,
     /// The task is only being rendered ahead of time, which must be cheap.
     pub is_rehearsal: bool,
     pub environment: Vec<(String, String)>,
@@ -76,7 +78,7 @@ impl Task<'_> {
     pub fn raw(&self, command: &str, executable: Option<&str>) -> Result<RawOutput, SessionError> {
         self.sessions.raw(
             self.endpoint,
-            RawCommand { line: command, executable, cwd: self.cwd.as_deref() },
+            RawCommand { line: command, executable, cwd: self.cwd.as_deref(), on_output: self.on_output },
             self.deadline,
         )
     }

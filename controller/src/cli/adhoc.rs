@@ -1,18 +1,20 @@
 //! `errand adhoc`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::content::{ContentFlags, select_or_refuse};
-use super::running::{RunFlags, announce_config, drive};
+use super::reporting::{ReportFlags, Reporting};
+use super::running::{RunFlags, announce_config};
 use super::{Setup, Status, bad_options, working_folder};
 use crate::config::Config;
 use crate::config::paths;
 use crate::config::settings::base::{DEFAULT_MODULE_ARGS, DEFAULT_MODULE_NAME, PLAYBOOK_DIR};
 use crate::diagnostic::{Diagnostic, Result, Source, warn};
+use crate::engine::Event;
 use crate::playbook::{Files, Play, short_name};
-use crate::report::{MinimalReport, Tone};
+use crate::report::{Choice, Tone};
 use crate::value::{Map, Text, Value};
 use crate::vars::Store;
 use crate::yaml;
@@ -33,6 +35,12 @@ pub struct Flags {
     /// How often to ask after a background job; 0 leaves it running [default: 15]
     #[arg(short = 'P', long, value_name = "SECONDS")]
     poll: Option<i64>,
+    /// Put each host's result on one line
+    #[arg(short, long, conflicts_with = "json")]
+    one_line: bool,
+    /// Also write each host's result to a file of its name in this folder
+    #[arg(short, long, value_name = "DIR")]
+    tree: Option<PathBuf>,
     /// Fail the task after this long
     #[arg(long, value_name = "SECONDS")]
     task_timeout: Option<i64>,
@@ -43,6 +51,8 @@ pub struct Flags {
     content: ContentFlags,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 /// The folder that a command without a playbook is given in its place.
@@ -50,7 +60,11 @@ pub fn playbook_dir(flag: Option<&PathBuf>, config: &Config) -> Option<PathBuf> 
     flag.map(|dir| paths::absolute(dir)).or_else(|| config.text(&PLAYBOOK_DIR).map(PathBuf::from))
 }
 
-pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+}
+
+fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
     flags.content.verbosity.apply(&setup.config);
     flags.run.apply(&mut setup.config);
     announce_config(&setup);
@@ -69,6 +83,8 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         }
     })?;
     if flags.run.list_hosts {
+        reporting.refuse_without_run()?;
+        let hosts = options.slice.of(hosts, &store.inventory());
         let names: String = hosts.iter().map(|host| format!("\n    {host}")).collect();
         screen.say(Tone::Plain, &format!("  hosts ({}):{names}", hosts.len()));
         return Ok(0);
@@ -76,7 +92,12 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let play = Map::new().with("name", "Ansible Ad-Hoc").with("hosts", &flags.pattern).with("gather_facts", false);
     let play =
         Play::ad_hoc(&play.with("tasks", Value::from_iter([task(flags, &store)?])), &dir, &Files::new(store.clone()))?;
-    drive(&store, &screen, &[&MinimalReport::new(screen.clone(), store.config())], options, |run| run.plays(&[play]))
+    let choice = Choice { is_ad_hoc: true, one_line: flags.one_line, tree: flags.tree.clone(), ..Choice::default() };
+    reporting.run(&store, choice, &[], options, |run| {
+        const NAME: &str = "__adhoc_playbook__";
+        run.emit(Event::PlaybookStarted { name: NAME, path: Path::new(NAME), plays: 1 });
+        run.plays(&[play])
+    })
 }
 
 fn task(flags: &Flags, store: &Store) -> Result<Map> {

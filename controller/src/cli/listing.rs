@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::diagnostic::{Kind, Result};
-use crate::inventory::split_pattern;
+use crate::inventory::{Slice, split_pattern};
 use crate::playbook::{Play, Playbook, Step, TagFilter, keywords};
 use crate::report::{Screen, Tone};
 use crate::value::Value;
@@ -13,6 +13,7 @@ pub struct Listing {
     pub hosts: bool,
     pub tasks: bool,
     pub tags: bool,
+    pub slice: Slice,
 }
 
 fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>, separator: &str) -> String {
@@ -48,6 +49,7 @@ impl Listing {
             if self.hosts {
                 let selected =
                     store.select(&hosts.iter().flat_map(|pattern| split_pattern(pattern)).collect::<Vec<_>>())?;
+                let selected = self.slice.of(selected, &store.inventory());
                 text += &format!("    pattern: {}\n    hosts ({}):\n", Value::from_iter(&hosts), selected.len());
                 text.extend(selected.iter().map(|host| format!("      {host}\n")));
             }

@@ -16,6 +16,7 @@ mod module_list;
 mod pager;
 mod playbook;
 mod pull;
+mod reporting;
 mod running;
 mod test;
 mod vault;
@@ -157,6 +158,10 @@ fn run() -> Status {
 
 fn fail(screen: &Screen, error: &Diagnostic) -> Status {
     screen.error(error, true);
+    exit_status(error)
+}
+
+fn exit_status(error: &Diagnostic) -> Status {
     match error.kind() {
         Kind::General | Kind::Undefined => 1,
         Kind::Parse => 4,

@@ -6,15 +6,16 @@ use clap::Args;
 
 use super::content::{ContentFlags, select_or_refuse};
 use super::listing::Listing;
-use super::running::{RunFlags, announce_config, drive};
+use super::reporting::{ReportFlags, Reporting};
+use super::running::{RunFlags, announce_config};
 use super::{Setup, Status, bad_options};
 use crate::config::Config;
 use crate::config::settings::base::*;
-use crate::diagnostic::{Diagnostic, Result, verbosity, warn};
-use crate::engine::{Observer, Options, Run, Verdict};
+use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::engine::{Event, Observer, Options, Run, Verdict};
 use crate::inventory::ALL;
 use crate::playbook::{Files, Playbook};
-use crate::report::{DefaultReport, Screen, Timings, Tone, Trace};
+use crate::report::{Choice, Screen, Timings, Tone, Trace};
 use crate::value::Value;
 
 #[derive(Args)]
@@ -31,6 +32,9 @@ pub struct Flags {
     /// Leave out everything before the first task whose name matches
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
+    /// Ask before each task
+    #[arg(long)]
+    step: bool,
     /// Run notified handlers on hosts that have failed, too
     #[arg(long)]
     force_handlers: bool,
@@ -59,6 +63,8 @@ pub struct Flags {
     content: ContentFlags,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 impl Flags {
@@ -79,11 +85,20 @@ impl Flags {
     }
 }
 
-pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+}
+
+fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
     flags.apply(&mut setup.config);
     announce_config(&setup);
     let Setup { mut config, screen } = setup;
-    let listing = Listing { hosts: flags.run.list_hosts, tasks: flags.list_tasks, tags: flags.list_tags };
+    let listing = Listing {
+        hosts: flags.run.list_hosts,
+        tasks: flags.list_tasks,
+        tags: flags.list_tags,
+        slice: flags.run.slice(),
+    };
     let only_looks = flags.syntax_check || listing.hosts || listing.tasks || listing.tags;
     let timed = flags.timings || flags.trace.is_some();
     if !only_looks && !flags.list_modules {
@@ -92,10 +107,13 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         return Err(bad_options(
             "--timings and --trace measure a run, and with --syntax-check or a listing there is none.",
         ));
+    } else {
+        reporting.refuse_without_run()?;
     }
     let options = Options {
         start_at_task: flags.start_at_task.clone(),
         explain: flags.explain.clone(),
+        step: flags.step,
         timed,
         ..flags.run.options(&config)
     };
@@ -117,17 +135,20 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         playbooks.iter().try_for_each(|playbook| listing.print(playbook, &store, &screen))?;
         return Ok(0);
     }
-    let report = DefaultReport::new(screen.clone(), store.config(), options.check);
     let (timings, trace) =
         (flags.timings.then(Timings::default), flags.trace.as_deref().map(Trace::create).transpose()?);
-    let mut reports: Vec<&dyn Observer> = vec![&report];
+    let mut reports: Vec<&dyn Observer> = Vec::new();
     reports.extend(timings.iter().map(|timings| timings as &dyn Observer));
     reports.extend(trace.iter().map(|trace| trace as &dyn Observer));
-    let status = drive(&store, &screen, &reports, options, |run| {
+    let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
         for name in &flags.playbooks {
             // An earlier playbook may write what this one loads.
             let playbook = Playbook::load(name, &files)?;
-            announce_playbook(&playbook, &screen);
+            run.emit(Event::PlaybookStarted {
+                name: &playbook.name,
+                path: &playbook.path,
+                plays: playbook.plays.len(),
+            });
             let verdict = run.plays(&playbook.plays)?;
             if verdict != Verdict::Ok {
                 write_retry_file(&playbook, run, store.config(), &screen);
@@ -149,13 +170,6 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         warn(error);
     }
     status
-}
-
-fn announce_playbook(playbook: &Playbook, screen: &Screen) {
-    if verbosity() >= 2 {
-        screen.banner(&format!("PLAYBOOK: {}", playbook.path.file_name().unwrap_or_default().to_string_lossy()));
-        screen.verbose(&format!("{} plays in {}", playbook.plays.len(), playbook.name));
-    }
 }
 
 fn write_retry_file(playbook: &Playbook, run: &Run, config: &Config, screen: &Screen) {

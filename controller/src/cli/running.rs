@@ -14,6 +14,7 @@ use crate::config::settings::connection::EXEC_MODE;
 use crate::config::settings::output::DIFF_ALWAYS;
 use crate::diagnostic::{Context, Diagnostic, Result, verbosity};
 use crate::engine::{Event, Interrupt, Observer, Options, Run, Verdict};
+use crate::inventory::Slice;
 use crate::playbook::TagFilter;
 use crate::report::Screen;
 use crate::session::Sessions;
@@ -33,6 +34,9 @@ pub struct RunFlags {
     /// How many hosts to work on at once [default: up to 64]
     #[arg(short, long, value_parser = clap::value_parser!(i64).range(1..))]
     forks: Option<i64>,
+    /// Only the Kth of N stable shares of the hosts
+    #[arg(long, value_name = "K/N")]
+    slice: Option<Slice>,
     /// List the hosts that match, and run nothing
     #[arg(long)]
     pub list_hosts: bool,
@@ -56,8 +60,12 @@ impl RunFlags {
         }
     }
 
+    pub fn slice(&self) -> Slice {
+        self.slice.unwrap_or_default()
+    }
+
     pub fn options(&self, config: &Config) -> Options {
-        Options { check: self.check, diff: config.flag(&DIFF_ALWAYS), ..Options::default() }
+        Options { check: self.check, slice: self.slice(), diff: config.flag(&DIFF_ALWAYS), ..Options::default() }
     }
 
     pub fn run_vars(&self, config: &Config) -> Map {
@@ -114,6 +122,7 @@ pub fn drive(
             for _ in signals.forever() {
                 // A second Ctrl-C waits for nothing. The runners clean up when their streams close.
                 if interrupt.is_raised() {
+                    observer.observe(&Event::Abandoned { exit_code: INTERRUPTED });
                     std::process::exit(INTERRUPTED.into());
                 }
                 interrupt.raise();

@@ -2,7 +2,9 @@
 
 mod notices;
 mod render;
+pub mod secrets;
 mod source;
+pub mod status_line;
 
 use std::fmt;
 

@@ -84,7 +84,11 @@ impl<'a> Batch<'a> {
         if !self.run.has_started() && !self.find_start() {
             return Ok(Ending::default());
         }
-        let alone = |member: &&Member| self.run_whole_play(&[member]).inspect_err(|_| self.end_for_all());
+        let alone = |member: &&Member| {
+            let outcome = self.run_whole_play(&[member]).inspect_err(|_| self.end_for_all());
+            self.run.emit(super::Event::HostFinished);
+            outcome
+        };
         match self.strategy {
             Strategy::Linear => self.run_whole_play(&everyone)?,
             Strategy::Free => self.turns.run_all(&everyone, alone)?,

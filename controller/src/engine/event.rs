@@ -1,8 +1,12 @@
 //! What the engine tells its observer.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use super::{Stats, Timing};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::inventory::Name;
+use crate::playbook::Task;
 use crate::value::Map;
 use crate::vars::Explanation;
 
@@ -12,17 +16,48 @@ pub trait Observer: Sync {
 }
 
 pub enum Event<'a> {
+    PlaybookStarted {
+        /// As the command line gave it.
+        name: &'a str,
+        path: &'a Path,
+        plays: usize,
+    },
     PlayStarted {
         name: &'a str,
+        pattern: &'a str,
+        origin: Option<Origin>,
         check: bool,
     },
     NoHostsMatched,
     NoHostsRemaining,
     TaskStarted(&'a TaskInfo),
+    /// So many hosts are to run a task in lockstep, or else a whole play.
+    HostsDue {
+        count: usize,
+    },
+    HostStarted {
+        task: &'a TaskInfo,
+        host: &'a str,
+    },
+    /// A host that runs freely has come to the end of the play.
+    HostFinished,
+    /// A line from a running command. Never under `no_log`.
+    Output {
+        task: &'a TaskInfo,
+        host: &'a str,
+        is_stderr: bool,
+        line: &'a str,
+    },
     /// One loop item is done.
     Item(&'a HostResult<'a>),
     /// A task is done for one host.
     Result(&'a HostResult<'a>),
+    /// In place of the result of an include that goes ahead.
+    Including(&'a HostResult<'a>),
+    Notified {
+        handler: &'a str,
+        host: &'a str,
+    },
     Progress(&'a HostResult<'a>, Progress),
     Included {
         task: &'a TaskInfo,
@@ -43,7 +78,14 @@ pub enum Event<'a> {
     },
     /// A line from `pause`.
     Message(&'a str),
+    /// From `--step`.
+    Question(&'a str),
+    Answered(&'a str),
     Recap(&'a Stats),
+    /// The process is about to exit without waiting for its tasks.
+    Abandoned {
+        exit_code: u8,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +95,10 @@ pub enum Progress {
     JobEnded,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TaskInfo {
+    /// As it was written, whatever `no_log` says.
+    pub source: Arc<Task>,
     pub id: usize,
     pub title: String,
     /// The short name of its module.
@@ -64,6 +108,12 @@ pub struct TaskInfo {
     pub check: bool,
     /// Whether all hosts run it at the same point. Otherwise results of different tasks come mixed.
     pub in_lockstep: bool,
+}
+
+impl TaskInfo {
+    pub fn kind(&self) -> &'static str {
+        if self.is_handler { "HANDLER" } else { "TASK" }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

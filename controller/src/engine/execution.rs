@@ -10,6 +10,7 @@ use super::arguments::{render_call, render_defaults, render_environment};
 use super::includes::{Inclusion, Request};
 use super::interrupt::seconds;
 use super::job::Job;
+use super::live::LiveLines;
 use super::rehearsal::is_foreseeable;
 use super::results::{NO_TRACEBACK, Outcome, from_host};
 use super::target::Target;
@@ -18,7 +19,7 @@ use crate::action::{self};
 use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
-use crate::session::{Call, Endpoint, SessionError};
+use crate::session::{Call, Endpoint, OutputSink, SessionError};
 use crate::template::Templar;
 use crate::value::{Map, Value};
 use crate::vars::Scope;
@@ -241,12 +242,20 @@ impl Job<'_> {
         }
         let run = self.batch.run;
         let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
+        let lines = LiveLines::new(self);
+        let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
+        let on_output = (run.options.live && !prepared.no_log).then_some(&take as OutputSink);
         let courier = |call: Call| match self.stage {
             Some(stage) => {
                 *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone().into_owned(), call.detach()));
                 Err(SessionError::Interrupted)
             }
             None if is_foreseeable => self.send_or_recall(&endpoint, call),
+            None if on_output.is_some() && call.on_data.is_none() => {
+                let mut call = Call { on_output, deadline: call.deadline, ..call.detach() };
+                call.request.live_output = true;
+                run.sessions.call(&endpoint, call)
+            }
             None => run.sessions.call(&endpoint, call),
         };
         let task = action::Task {
@@ -267,6 +276,7 @@ impl Job<'_> {
             endpoint: &endpoint,
             sessions: run.sessions,
             courier: &courier,
+            on_output,
             is_rehearsal: self.stage.is_some(),
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
@@ -276,6 +286,7 @@ impl Job<'_> {
         let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
         void_early_answers();
         let outcome = action::run(&task);
+        lines.finish();
         void_early_answers();
         match outcome {
             Ok(result) => Ok(from_host(result, &task.args).into()),

@@ -9,7 +9,7 @@ use super::member::{Cursor, Member, those};
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
 use crate::action::local;
-use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::diagnostic::{Diagnostic, Result, secrets, warn};
 use crate::playbook::{Action, Block, Role, Step, Task, short_name};
 use crate::template::Templar;
 use crate::value::{Text, Value};
@@ -114,7 +114,13 @@ impl Batch<'_> {
         let throttle = task.inherited.keyword::<i64>("throttle", &templar)?.filter(|limit| *limit > 0);
         // Still held, it would force a copy of the variables that the task changes.
         drop(templar);
+        if self.run.options.step && !self.run.takes_step(&info, &first.name)? {
+            return Ok(());
+        }
         self.run.emit(Event::TaskStarted(&info));
+        if info.in_lockstep {
+            self.run.emit(Event::HostsDue { count: if run_once { 1 } else { hosts.len() } });
+        }
         if run_once {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
@@ -136,7 +142,7 @@ impl Batch<'_> {
         self.run_included(task, included, place)
     }
 
-    fn describe(&self, task: &Task, templar: &Templar) -> TaskInfo {
+    fn describe(&self, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
         let render =
             |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
         let name =
@@ -144,7 +150,8 @@ impl Batch<'_> {
         let chosen_module = || short_name(&render(&task.written_action).unwrap_or_default().to_string()).into();
         TaskInfo {
             id: task.id,
-            title: task.title(name.as_deref()),
+            source: task.clone(),
+            title: task.title(name.as_deref().map(secrets::mask).as_deref()),
             module: task.module().map_or_else(chosen_module, String::from),
             origin: task.origin,
             is_handler: task.inherited.in_handler,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Event;
 use super::batch::Batch;
 use super::flow::Place;
 use super::member::{Member, those};
@@ -110,9 +111,19 @@ impl Batch<'_> {
         Ok(())
     }
 
+    fn announce_notifications(&self, host: &Member) {
+        let handlers = self.handlers.read_recursive();
+        let due: Vec<usize> = host.state().notifications.iter().flat_map(|name| handlers.matching(name)).collect();
+        for handler in handlers.all.iter().filter(|handler| due.contains(&handler.task.id)) {
+            let title = handler.task.title(handler.names.first().map(String::as_str));
+            self.run.emit(Event::Notified { handler: &title, host: &host.name });
+        }
+    }
+
     /// One pass in the order of definition. A handler that notifies an earlier one leaves it for the next flush.
     pub fn flush_handlers(&self, hosts: &[&Member], place: Place) -> Result<()> {
         let hosts = those(hosts, |state| !state.notifications.is_empty() || !state.handlers_due.is_empty());
+        hosts.iter().for_each(|host| self.announce_notifications(host));
         for position in 0.. {
             let handlers = self.handlers.read_recursive();
             let Some(task) = handlers.all.get(position).map(|handler| handler.task.clone()) else { break };

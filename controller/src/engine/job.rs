@@ -47,6 +47,7 @@ impl Job<'_> {
         if self.batch.run.interrupt.is_raised() {
             return Ok(Finished::default());
         }
+        self.emit(Event::HostStarted { task: self.info, host: self.host() });
         let mut scope = self.batch.scope(&self.task.inherited, Some(self.host()))?;
         self.explain(&scope);
         let outcome = match &self.task.repetition {
@@ -154,6 +155,7 @@ impl Job<'_> {
             if outcome.no_log && !outcome.is_summary {
                 outcome.inclusions.iter_mut().for_each(|inclusion| inclusion.label = Some(CENSORED_LABEL.into()));
             }
+            self.emit(Event::Including(&outcome.report(self.info, self.host())));
             return Ok(Finished { inclusions: outcome.inclusions });
         }
         self.count(&outcome);

@@ -13,6 +13,7 @@ mod handlers;
 mod includes;
 mod interrupt;
 mod job;
+mod live;
 mod look_ahead;
 mod loops;
 mod member;
@@ -22,6 +23,7 @@ mod prompts;
 mod rehearsal;
 mod results;
 mod stats;
+mod stepping;
 mod strategy;
 mod target;
 mod timing;
@@ -40,7 +42,7 @@ pub use timing::{Phase, Split, Timing};
 use crate::action::local::Console;
 use crate::config::Config;
 use crate::diagnostic::Result;
-use crate::inventory::Name;
+use crate::inventory::{Name, Slice};
 use crate::playbook::{Play, TagFilter};
 use crate::session::Sessions;
 use crate::vars::Store;
@@ -54,6 +56,11 @@ pub struct Options {
     pub explain: Vec<String>,
     /// Whether each task is followed by [`Event::Timed`].
     pub timed: bool,
+    /// Whether commands give [`Event::Output`].
+    pub live: bool,
+    /// Whether each task waits for a yes.
+    pub step: bool,
+    pub slice: Slice,
 }
 
 /// How a run stands after a play.
@@ -79,6 +86,7 @@ pub struct Run<'a> {
     unreachable: Mutex<HashSet<Name>>,
     /// Whether the task of `--start-at-task` has been found.
     started: AtomicBool,
+    stepping: Mutex<bool>,
 }
 
 impl<'a> Run<'a> {
@@ -92,6 +100,7 @@ impl<'a> Run<'a> {
         Self {
             tags: TagFilter::new(store.config()),
             started: AtomicBool::new(options.start_at_task.is_none()),
+            stepping: options.step.into(),
             stats: Mutex::default(),
             epoch: look_ahead::Epoch::default(),
             failed: Mutex::default(),
@@ -135,7 +144,7 @@ impl<'a> Run<'a> {
         self.store.config()
     }
 
-    fn emit(&self, event: Event) {
+    pub fn emit(&self, event: Event) {
         self.observer.observe(&event);
     }
 }

@@ -16,6 +16,7 @@ use crate::value::Value;
 /// A play's own keywords, rendered.
 pub struct Plan {
     pub name: String,
+    pattern: String,
     pub hosts: Vec<Name>,
     /// An unknown one is an error once the play has hosts to run on.
     pub strategy: Result<Strategy>,
@@ -36,13 +37,15 @@ impl Run<'_> {
         let plan = self.plan(play, &templar)?;
         vars.magic.insert("ansible_play_name", &plan.name);
         let check = play.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.options.check);
-        let started = || self.emit(Event::PlayStarted { name: &plan.name, check });
+        let origin = play.origin;
+        let started = || self.emit(Event::PlayStarted { name: &plan.name, pattern: &plan.pattern, origin, check });
         if plan.hosts.is_empty() {
             started();
             self.emit(Event::NoHostsMatched);
         }
         for hosts in batches(&plan).map_err(|error| error.at(play.entry.key_origin("serial")))? {
             started();
+            self.emit(Event::HostsDue { count: hosts.len() });
             // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
             let losses = || self.failed.lock().len() + self.unreachable.lock().len();
             let lost_before = losses();
@@ -82,7 +85,8 @@ impl Run<'_> {
             name: read(play, "name", templar)?
                 .filter(|name: &String| !name.is_empty())
                 .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }),
-            hosts,
+            pattern: patterns.join(","),
+            hosts: self.options.slice.of(hosts, &self.store.inventory()),
             strategy: Strategy::parse(strategy).map_err(place("strategy")),
             gather_facts: read(play, "gather_facts", templar)?,
             force_handlers: read(play, "force_handlers", templar)?

@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::diagnostic::{Diagnostic, Result, secrets, warn};
 use crate::playbook::{Play, keywords};
 use crate::template::Templar;
 use crate::value::{Map, Text, Value};
@@ -20,7 +20,8 @@ pub fn ask(play: &Play, templar: &Templar, extra_vars: &[Map]) -> Result<Map> {
         }
         let default = text("default")?;
         let typed = if std::io::stdin().is_terminal() {
-            let shown = default.as_ref().map(|default| format!(" [{default}]")).unwrap_or_default();
+            let shown =
+                default.as_ref().map(|default| format!(" [{}]", secrets::mask_value(default))).unwrap_or_default();
             let question = format!("{}{shown}: ", text("prompt")?.unwrap_or_else(|| name.clone()));
             Some(read_confirmed(&question, flag("private")? != Some(false), flag("confirm")? == Some(true))?)
         } else {
@@ -45,12 +46,17 @@ fn hash(password: &str, scheme: String, prompt: &Map, templar: &Templar) -> Resu
     templar.expression(&Text::authored("password | password_hash(scheme, salt=salt, salt_size=size)", None))
 }
 
+/// A question that went into a pipe would be seen by nobody, and would spoil a JSON document.
+fn prompt_stream() -> Box<dyn Write> {
+    if std::io::stdout().is_terminal() { Box::new(std::io::stdout()) } else { Box::new(std::io::stderr()) }
+}
+
 fn read_confirmed(question: &str, private: bool, confirm: bool) -> Result<String> {
     let read = |question: &str| {
         if private {
             return vault::ask(question);
         }
-        write!(std::io::stdout(), "{question}")?;
+        write!(prompt_stream(), "{question}")?;
         std::io::stdout().flush()?;
         std::io::stdin().lines().next().transpose()?.ok_or_else(|| Diagnostic::new("No answer was entered."))
     };
@@ -59,6 +65,6 @@ fn read_confirmed(question: &str, private: bool, confirm: bool) -> Result<String
         if !confirm || read(&format!("confirm {question}"))? == answer {
             return Ok(answer);
         }
-        writeln!(std::io::stdout(), "***** VALUES ENTERED DO NOT MATCH ****")?;
+        writeln!(prompt_stream(), "***** VALUES ENTERED DO NOT MATCH ****")?;
     }
 }

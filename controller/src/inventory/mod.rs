@@ -3,6 +3,7 @@
 mod address;
 mod layers;
 mod pattern;
+mod slice;
 mod source;
 mod vars_folders;
 
@@ -14,6 +15,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 pub use layers::{Layer, Level, combine, flatten};
 pub use pattern::split_pattern;
+pub use slice::Slice;
 pub use source::{Sources, group_name, load};
 pub use vars_folders::{VarsFolders, load_vars_file, vars_files_at};
 

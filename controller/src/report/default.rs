@@ -5,9 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
-use super::dump::{dump, shown_part};
+use super::dump::{Layout, shown_part};
 use super::recap::print_recap;
-use super::{Screen, Tone};
+use super::{Screen, Tone, shown_arguments};
 use crate::config::Config;
 use crate::config::settings::output::*;
 use crate::diagnostic::verbosity;
@@ -17,6 +17,7 @@ use crate::value::Value;
 pub struct DefaultReport {
     screen: Arc<Screen>,
     config: Config,
+    layout: Layout,
     check: bool,
     /// The task whose banner was printed last. Holding the lock keeps one event's lines together.
     last_banner: Mutex<Option<usize>>,
@@ -27,6 +28,7 @@ impl Observer for DefaultReport {
         Printer {
             screen: &self.screen,
             config: &self.config,
+            layout: &self.layout,
             check: self.check,
             last_banner: &mut self.last_banner.lock(),
         }
@@ -36,17 +38,18 @@ impl Observer for DefaultReport {
 
 impl DefaultReport {
     /// `check` is whether the whole run is in check mode.
-    pub fn new(screen: Arc<Screen>, config: &Config, check: bool) -> Self {
+    pub fn new(screen: Arc<Screen>, config: &Config, layout: Layout, check: bool) -> Self {
         if check && config.flag(&CHECK_MODE_MARKERS) {
             screen.banner("DRY RUN");
         }
-        Self { screen, config: config.clone(), check, last_banner: Mutex::default() }
+        Self { screen, config: config.clone(), layout, check, last_banner: Mutex::default() }
     }
 }
 
 struct Printer<'a> {
     screen: &'a Screen,
     config: &'a Config,
+    layout: &'a Layout,
     check: bool,
     last_banner: &'a mut Option<usize>,
 }
@@ -55,20 +58,24 @@ fn host_label(report: &HostResult) -> String {
     report.delegate.map_or_else(|| report.host.into(), |delegate| format!("{} -> {delegate}", report.host))
 }
 
-/// ` => ` and the result, where it is wanted. Facts are too long for that.
-fn details(report: &HostResult) -> String {
-    let is_facts = matches!(report.task.module.as_str(), "setup" | "gather_facts") && report.status == Status::Ok;
-    if (report.always_shown || verbosity() > 0) && !is_facts {
-        format!(" => {}", dump(report, false))
-    } else {
-        String::new()
-    }
-}
-
 impl Printer<'_> {
+    /// ` => ` and the result, where it is wanted. Facts are too long for that.
+    fn details(&self, report: &HostResult) -> String {
+        let is_facts = matches!(report.task.module.as_str(), "setup" | "gather_facts") && report.status == Status::Ok;
+        if (report.always_shown || verbosity() > 0) && !is_facts {
+            format!(" => {}", self.layout.dump(report, false))
+        } else {
+            String::new()
+        }
+    }
+
     fn print(&mut self, event: &Event) {
         match *event {
-            Event::PlayStarted { name, check } => {
+            Event::PlaybookStarted { name, path, plays } if verbosity() >= 2 => {
+                self.screen.banner(&format!("PLAYBOOK: {}", path.file_name().unwrap_or_default().to_string_lossy()));
+                self.screen.verbose(&format!("{plays} plays in {name}"));
+            }
+            Event::PlayStarted { name, check, .. } => {
                 *self.last_banner = None;
                 self.screen.banner(&format!("PLAY [{}]{}", name.trim(), self.check_marker(check)));
             }
@@ -80,7 +87,13 @@ impl Printer<'_> {
                     self.banner(task);
                 }
             }
-            Event::TaskStarted(_) => {}
+            Event::HostStarted { task, host } if self.config.flag(&SHOW_PER_HOST_START) => {
+                self.screen.say(Tone::Ok, &format!(" [started {}: {} on {host}]", task.kind(), task.title));
+            }
+            Event::Notified { handler, host } if verbosity() >= 2 => {
+                self.screen.say(Tone::Verbose, &format!("NOTIFIED HANDLER {handler} for {host}"));
+            }
+            Event::Output { task, .. } => self.banner(task),
             Event::Item(report) | Event::Result(report) => self.result(report),
             Event::Progress(report, progress) => self.progress(report, progress),
             Event::Included { task, what, hosts, label } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
@@ -88,19 +101,17 @@ impl Printer<'_> {
                 let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.screen.say(Tone::Included, &format!("included: {what} for {}{item}", hosts.join(", ")));
             }
-            Event::Included { .. } => {}
             Event::Explained { task, host, explanation } => {
                 self.banner(task);
                 self.screen.say(Tone::Verbose, &format!("explain: [{host}] {explanation}"));
             }
-            Event::Timed { .. } => {}
-            Event::Message(text) => self.screen.say(Tone::Plain, text),
             Event::Recap(stats) => {
                 print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS));
                 if !self.check_marker(self.check).is_empty() {
                     self.screen.banner("DRY RUN");
                 }
             }
+            _ => {}
         }
     }
 
@@ -112,7 +123,9 @@ impl Printer<'_> {
     fn banner(&mut self, task: &TaskInfo) {
         if self.last_banner.replace(task.id) != Some(task.id) {
             let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
-            self.screen.banner(&format!("{kind} [{}]{}", task.title.trim(), self.check_marker(task.check)));
+            let arguments = self.config.flag(&DISPLAY_ARGS_TO_STDOUT).then(|| shown_arguments(task, self.config));
+            let arguments = arguments.flatten().map(|arguments| format!(" {arguments}")).unwrap_or_default();
+            self.screen.banner(&format!("{kind} [{}{arguments}]{}", task.title.trim(), self.check_marker(task.check)));
             if verbosity() >= 2 {
                 self.task_path(task);
             }
@@ -130,7 +143,7 @@ impl Printer<'_> {
             Status::Skipped if self.config.flag(&DISPLAY_SKIPPED_HOSTS) => {
                 self.banner(report.task);
                 let space = if item.is_empty() { "" } else { " " };
-                let details = details(report);
+                let details = self.details(report);
                 return self.screen.say(Tone::Skip, &format!("skipping: [{}]{item}{space}{details}", report.host));
             }
             Status::Skipped => return,
@@ -142,7 +155,7 @@ impl Printer<'_> {
             if has_diff(report) {
                 print_diff(self.screen, report, self.config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize);
             }
-            self.screen.say(tone, &format!("{word}: [{}]{item}{}", host_label(report), details(report)));
+            self.screen.say(tone, &format!("{word}: [{}]{item}{}", host_label(report), self.details(report)));
         }
     }
 
@@ -160,7 +173,7 @@ impl Printer<'_> {
             if verbosity() < 2 && self.config.flag(&SHOW_TASK_PATH_ON_FAILURE) {
                 self.task_path(report.task);
             }
-            self.screen.write(to_stderr, &[(tone, &format!("{line} => {}", dump(report, false)))]);
+            self.screen.write(to_stderr, &[(tone, &format!("{line} => {}", self.layout.dump(report, false)))]);
         }
         if report.ignored && report.label.is_none() {
             self.screen.say(Tone::Skip, "...ignoring");
@@ -173,7 +186,7 @@ impl Printer<'_> {
         let line = match progress {
             Progress::Retrying { left } => {
                 let result = if verbosity() > 2 || report.always_shown {
-                    format!("Result was: {}", dump(report, false))
+                    format!("Result was: {}", self.layout.dump(report, false))
                 } else {
                     String::new()
                 };

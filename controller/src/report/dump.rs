@@ -1,13 +1,67 @@
-//! The part of a result that is shown.
+//! The part of a result that is shown, and its layout.
 
-use crate::diagnostic::verbosity;
+use crate::config::Config;
+use crate::config::settings::output::*;
+use crate::diagnostic::{secrets, verbosity};
 use crate::engine::{HostResult, Status};
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Text, Value};
+use crate::yaml::{self, EmitOptions};
 
 /// The line around the result says these already, or they are shown apart.
 const NEVER_SHOWN: [&str; 5] = ["failed", "skipped", "exception", "warnings", "deprecations"];
 const HIDDEN_BY_DEBUG: [&str; 6] =
     ["changed", "skip_reason", "invocation", "ansible_loop_var", "ansible_index_var", "ansible_loop"];
+
+/// Secrets go before a value is written out, since quoting and folding would disguise them.
+pub fn masked(value: &Value) -> Value {
+    match value {
+        _ if !secrets::is_masking() => value.clone(),
+        Value::None | Value::Bool(_) => value.clone(),
+        Value::Str(text) => secrets::mask_value(text).as_ref().into(),
+        Value::List(items) | Value::Tuple(items) => items.iter().map(masked).collect(),
+        Value::Map(map) => masked_map(map).into(),
+        _ => match secrets::mask(&value.to_string()) {
+            std::borrow::Cow::Owned(text) => text.into(),
+            std::borrow::Cow::Borrowed(_) => value.clone(),
+        },
+    }
+}
+
+pub fn masked_map(map: &Map) -> Map {
+    match secrets::is_masking() {
+        true => map.iter().map(|(key, value)| (masked(key), masked(value))).collect(),
+        false => map.clone(),
+    }
+}
+
+/// What a report for programs gets: all but the status, which it states in its own way.
+pub fn whole(report: &HostResult) -> Map {
+    let without_status = |result: &Map| {
+        let mut result = result.clone();
+        result.retain(|key, _| !matches!(key.as_str(), Some("failed" | "skipped")));
+        result
+    };
+    let mut result = without_status(&report.result);
+    if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
+        result.insert("results", items.iter().filter_map(Value::as_map).map(without_status).collect::<Value>());
+    }
+    masked_map(&result)
+}
+
+/// [`whole`], without what is shown apart.
+pub fn abridged(report: &HostResult) -> Value {
+    let mut result = whole(report);
+    result.retain(|key, _| {
+        key.as_str().is_none_or(|key| !NEVER_SHOWN.contains(&key) && (key != "diff" || verbosity() >= 3))
+    });
+    result.into()
+}
+
+/// A key or an item on each line, and indented only where the result is meant to be read.
+pub fn in_lines(report: &HostResult) -> String {
+    let indent = if report.always_shown || verbosity() >= 3 { "    " } else { "" };
+    abridged(report).json_text(&JsonStyle { indent: Some(indent), ..JsonStyle::BLOCK })
+}
 
 pub fn shown_part(report: &HostResult) -> Map {
     let is_debug = report.task.module == "debug";
@@ -19,10 +73,73 @@ pub fn shown_part(report: &HostResult) -> Map {
         "diff" => is_debug || verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),
     });
-    shown
+    masked_map(&shown)
 }
 
-pub fn dump(report: &HostResult, indented: bool) -> String {
-    let indented = indented || report.always_shown || verbosity() >= 3;
-    Value::Map(shown_part(report)).json_text(if indented { &JsonStyle::BLOCK } else { &JsonStyle::LINE })
+pub struct Layout {
+    is_yaml: bool,
+    is_pretty: bool,
+    indent: String,
+    width: Option<i32>,
+}
+
+impl Layout {
+    pub fn new(config: &Config, wants_yaml: bool, terminal_width: usize) -> Self {
+        let is_yaml = wants_yaml || config.text(&CALLBACK_RESULT_FORMAT) == Some("yaml");
+        Self {
+            is_yaml,
+            is_pretty: config.value(&CALLBACK_FORMAT_PRETTY).to_bool().unwrap_or(is_yaml),
+            indent: " ".repeat(config.integer(&CALLBACK_RESULT_INDENTATION).unwrap_or(4).clamp(0, 64) as usize),
+            width: match config.text(&CALLBACK_YAML_LINE_WIDTH) {
+                Some("no-break") => Some(-1),
+                Some("terminal-width") => Some(terminal_width as i32),
+                _ => None,
+            },
+        }
+    }
+
+    pub fn dump(&self, report: &HostResult, indented: bool) -> String {
+        let shown = shown_part(report);
+        self.is_yaml.then(|| self.yaml(shown.clone())).flatten().unwrap_or_else(|| {
+            let indented = indented || self.is_pretty || report.always_shown || verbosity() >= 3;
+            let block = JsonStyle { indent: Some(&self.indent), ..JsonStyle::BLOCK };
+            Value::Map(shown).json_text(if indented { &block } else { &JsonStyle::LINE })
+        })
+    }
+
+    /// `None` if the result holds what YAML cannot.
+    fn yaml(&self, mut shown: Map) -> Option<String> {
+        if shown.is_empty() {
+            return Some(String::new());
+        }
+        for (stream, lines) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+            if self.is_pretty && shown.contains(stream) && shown.contains(lines) {
+                shown.insert(lines, "<omitted>");
+            }
+        }
+        let shown = if self.is_pretty { Value::Map(shown).map_text(&fit_for_block) } else { shown.into() };
+        let (indent, width, literal_lines) = (self.indent.len(), self.width, self.is_pretty);
+        let text = yaml::emit(&shown, &EmitOptions { indent, width, literal_lines, ..EmitOptions::default() }).ok()?;
+        let margin = |line: &str| if line.trim().is_empty() { "" } else { self.indent.as_str() };
+        Some(text.split_inclusive('\n').fold("\n".to_owned(), |all, line| all + margin(line) + line))
+    }
+}
+
+/// YAML quotes a text of several lines unless it loses its tabs, its control characters and the spaces that end lines.
+fn fit_for_block(text: &Text) -> Text {
+    if !text.contains(['\n', '\r']) {
+        return text.clone();
+    }
+    let fit = |line: &str| {
+        let mut fitted = String::new();
+        for character in line.chars() {
+            match character {
+                '\t' => fitted.push_str(&" ".repeat(8 - fitted.chars().count() % 8)),
+                _ if character.is_control() => {}
+                _ => fitted.push(character),
+            }
+        }
+        fitted.trim_end_matches(' ').to_owned()
+    };
+    text.trim_end().split('\n').map(fit).collect::<Vec<_>>().join("\n").into()
 }

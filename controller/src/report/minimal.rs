@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
-use super::dump::dump;
+use super::dump::{Layout, masked};
 use super::{Screen, Tone};
 use crate::config::Config;
 use crate::config::settings::output::DIFF_CONTEXT;
@@ -16,11 +16,16 @@ pub struct MinimalReport {
     /// Holding the lock keeps one host's lines together.
     screen: Mutex<Arc<Screen>>,
     diff_context: usize,
+    layout: Layout,
 }
 
 impl MinimalReport {
-    pub fn new(screen: Arc<Screen>, config: &Config) -> Self {
-        Self { screen: Mutex::new(screen), diff_context: config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize }
+    pub fn new(screen: Arc<Screen>, config: &Config, layout: Layout) -> Self {
+        Self {
+            screen: Mutex::new(screen),
+            layout,
+            diff_context: config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize,
+        }
     }
 }
 
@@ -28,33 +33,37 @@ impl Observer for MinimalReport {
     fn observe(&self, event: &Event) {
         let screen = self.screen.lock();
         match event {
-            Event::Result(report) => {
+            Event::Result(report) | Event::Including(report) => {
                 report.error.as_ref().inspect(|error| screen.error(error, false));
                 if has_diff(report) {
                     print_diff(&screen, report, self.diff_context);
                 }
-                let (tone, text) = describe(report);
+                let (tone, text) = describe(report, &self.layout);
                 screen.say(tone, &format!("{} | {text}", report.host));
             }
-            Event::Message(text) => screen.say(Tone::Plain, text),
+            Event::Item(report) if has_diff(report) => print_diff(&screen, report, self.diff_context),
             _ => {}
         }
     }
 }
 
-fn describe(report: &HostResult) -> (Tone, String) {
+fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
     let (tone, word, mark) = match report.status {
         Status::Skipped => return (Tone::Skip, "SKIPPED".into()),
-        Status::Unreachable => return (Tone::Unreachable, format!("UNREACHABLE! => {}", dump(report, true))),
+        Status::Unreachable => return (Tone::Unreachable, format!("UNREACHABLE! => {}", layout.dump(report, true))),
         Status::Failed => (Tone::Error, "FAILED", "!"),
-        Status::Changed => (Tone::Changed, "CHANGED", ""),
-        Status::Ok => (Tone::Ok, "SUCCESS", ""),
+        // Ansible has taken `changed` out of a debug result by now.
+        Status::Changed if report.task.module != "debug" => (Tone::Changed, "CHANGED", ""),
+        Status::Ok | Status::Changed => (Tone::Ok, "SUCCESS", ""),
     };
     let is_command = matches!(report.task.module.as_str(), "command" | "shell" | "raw");
     if !is_command || (report.status != Status::Failed && report.result.contains("ansible_job_id")) {
-        return (tone, format!("{word}{mark} => {}", dump(report, true)));
+        return (tone, format!("{word}{mark} => {}", layout.dump(report, true)));
     }
-    let output: String =
-        ["stdout", "stderr", "msg"].iter().filter_map(|name| report.result.get(name)).map(Value::to_string).collect();
+    let output: String = ["stdout", "stderr", "msg"]
+        .iter()
+        .filter_map(|name| report.result.get(name))
+        .map(|text| masked(text).to_string())
+        .collect();
     (tone, format!("{word} | rc={} >>\n{output}\n", report.result.get("rc").unwrap_or(&Value::Int(-1))))
 }

@@ -15,7 +15,7 @@ pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool) {
         let print = |name: &str, data: &Map| {
             screen.say(
                 Tone::Plain,
-                &format!("\t{name}: {}", Value::Map(data.clone()).json_text(&style).replace('\n', "")),
+                &format!("\t{name}: {}", Value::Map(super::dump::masked_map(data)).json_text(&style).replace('\n', "")),
             )
         };
         screen.banner("CUSTOM STATS:");

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::color;
 use crate::config::settings::output::*;
 use crate::config::{Config, Setting};
-use crate::diagnostic::{self, Diagnostic, Kind, Notice, Result};
+use crate::diagnostic::{self, Diagnostic, Kind, Notice, Result, secrets, status_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -61,6 +61,10 @@ pub struct Screen {
     verbose_to_stderr: bool,
     said: Mutex<HashSet<String>>,
     closed: AtomicBool,
+    /// Standard output is for a document, and all else goes to standard error.
+    is_reserved: AtomicBool,
+    /// Escape sequences carry job events, so no text may bring its own.
+    has_marks: AtomicBool,
 }
 
 /// One line or more, in one tone.
@@ -147,21 +151,50 @@ impl Screen {
         }
     }
 
-    pub fn banner(&self, title: &str) {
+    /// Whether a person is watching, on a terminal that can rewrite a line.
+    pub fn is_interactive(&self) -> bool {
+        self.terminals == [true; 2] && std::env::var("TERM").is_ok_and(|term| term != "dumb")
+    }
+
+    pub fn reserve_stdout(&self) {
+        self.is_reserved.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn guard_marks(&self) {
+        self.has_marks.store(true, Ordering::Relaxed);
+    }
+
+    /// Its maker has masked it, since a mask in the wrong place would break its syntax.
+    pub(super) fn document(&self, text: &str) {
+        self.put(false, &format!("{text}\n"));
+        self.log(&[(Tone::Plain, text)]);
+    }
+
+    /// Leaves the line open for the answer.
+    pub(super) fn ask(&self, question: &str) {
+        self.put(self.is_reserved.load(Ordering::Relaxed), &defuse(&secrets::mask(question)));
+    }
+
+    pub(super) fn width(&self) -> usize {
         const NARROWEST: usize = 79;
         let size = self.terminals[0].then(|| rustix::termios::tcgetwinsize(std::io::stdout()).ok()).flatten();
-        let width = size.map_or(0, |size| usize::from(size.ws_col).saturating_sub(1)).max(NARROWEST);
-        let title = title.trim();
+        size.map_or(0, |size| usize::from(size.ws_col).saturating_sub(1)).max(NARROWEST)
+    }
+
+    pub fn banner(&self, title: &str) {
+        let (width, title) = (self.width(), secrets::mask(title.trim()));
         self.say(Tone::Plain, &format!("\n{title} {}", "*".repeat(width.saturating_sub(title.chars().count()).max(3))));
     }
 
     /// Writes `spans` and ends the line, in one piece.
     pub fn write(&self, to_stderr: bool, spans: &[Span]) {
+        let to_stderr = to_stderr || self.is_reserved.load(Ordering::Relaxed);
+        let is_steerable = self.terminals[usize::from(to_stderr)] || self.has_marks.load(Ordering::Relaxed);
         let mut text = String::new();
         for (tone, span) in spans {
             // A byte that is not UTF-8 travels as one of the last code points.
-            let span = &span.replace(|character| character >= '\u{10ff80}', "?");
-            let span = if self.terminals[usize::from(to_stderr)] { defuse(span) } else { Cow::Borrowed(&**span) };
+            let span = &secrets::mask(span).replace(|character| character >= '\u{10ff80}', "?");
+            let span = if is_steerable { defuse(span) } else { Cow::Borrowed(&**span) };
             match self.codes.get(*tone as usize) {
                 Some(code) => text.push_str(
                     &span.split('\n').map(|line| format!("\x1b[{code}m{line}\x1b[0m")).collect::<Vec<_>>().join("\n"),
@@ -172,15 +205,22 @@ impl Screen {
         if !text.ends_with('\n') {
             text.push('\n');
         }
+        self.put(to_stderr, &text);
+        self.log(spans);
+    }
+
+    /// Writes `text` just as it is.
+    pub(super) fn put(&self, to_stderr: bool, text: &str) {
+        let _hold = self.terminals[1].then(status_line::hold);
         let written = if to_stderr {
             std::io::stderr().write_all(text.as_bytes())
         } else {
-            std::io::stdout().write_all(text.as_bytes())
+            let mut stdout = std::io::stdout().lock();
+            stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
         };
         if !to_stderr && written.is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             self.closed.store(true, Ordering::Relaxed);
         }
-        self.log(spans);
     }
 
     fn log(&self, spans: &[Span]) {
@@ -192,7 +232,7 @@ impl Screen {
         };
         let (time, user) =
             (chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f"), std::env::var("USER").unwrap_or_default());
-        let text: String = spans.iter().map(|(_, span)| *span).collect();
+        let text: String = spans.iter().map(|(_, span)| secrets::mask(span)).collect();
         let line =
             format!("{time} p={} u={user} n=ansible {level}| {}\n", std::process::id(), text.trim_start_matches('\n'));
         // A full disk under the log must not stop a run halfway.

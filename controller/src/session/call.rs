@@ -76,6 +76,7 @@ pub struct RawCommand<'a> {
     pub executable: Option<&'a str>,
     /// Where it starts, if not in the login's folder.
     pub cwd: Option<&'a str>,
+    pub on_output: Option<OutputSink<'a>>,
 }
 
 #[derive(Clone, Debug, Default)]

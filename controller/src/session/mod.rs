@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use binaries::Binaries;
-pub use call::{Body, Call, DataSink, RawCommand, RawOutput};
+pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, LookAhead, is_connection_variable};
 use launch::Launcher;

@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, trace};
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
 
 pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
-    let RawCommand { line: command, executable, cwd } = command;
+    let RawCommand { line: command, executable, cwd, on_output } = command;
     trace(launcher.connection.host(), || format!("RAW a command of {} bytes", command.len()));
     if command.contains('\0') {
         return Err(Error::Failed(Diagnostic::new("The command holds a NUL character.")));
@@ -22,6 +22,7 @@ pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
     let in_shell = |shell| format!("{} -c {}", quote(shell), quote(command));
     let mut output = RawOutput::default();
     let mut collect = |is_stderr: bool, chunk: &[u8]| {
+        on_output.inspect(|sink| sink(is_stderr, chunk));
         if is_stderr { &mut output.stderr } else { &mut output.stdout }.extend_from_slice(chunk);
         if output.stdout.len() + output.stderr.len() > MAX_PAYLOAD {
             return Err(misbehaved(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));

@@ -18,7 +18,7 @@ pub use json::JsonStyle;
 pub use map::Map;
 pub use text::Text;
 
-use crate::diagnostic::{Diagnostic, Origin, Result};
+use crate::diagnostic::{Diagnostic, Origin, Result, secrets};
 
 /// `Display` is Python's `str()`, and [`Value::repr`] its `repr()`.
 #[derive(Clone, Debug, Default)]
@@ -187,6 +187,18 @@ impl Value {
             Self::Tuple(items) => Self::Tuple(Arc::new(items.iter().map(|item| item.map_text(change)).collect())),
             Self::Map(map) => Self::Map(map.iter().map(|(k, v)| (k.map_text(change), v.map_text(change))).collect()),
             other => other.clone(),
+        }
+    }
+
+    /// Has `--mask-secrets` hide each value in it. Keys are names, and no secrets.
+    pub fn remember_as_secret(&self) {
+        match self {
+            _ if !secrets::is_masking() => {}
+            Self::None | Self::Bool(_) | Self::Vaulted(_) => {}
+            Self::List(items) | Self::Tuple(items) => items.iter().for_each(Self::remember_as_secret),
+            Self::Map(map) => map.values().for_each(Self::remember_as_secret),
+            Self::Bytes(bytes) => secrets::remember(bytes),
+            _ => secrets::remember(self.to_string().as_bytes()),
         }
     }
 

@@ -19,7 +19,7 @@ pub use rewrite::{Mode, Rewrite};
 
 use crate::config::Config;
 use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
-use crate::diagnostic::{Context, Diagnostic, Origin, Result};
+use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
 use crate::value::{Secret, Text, Value};
 use envelope::Envelope;
 
@@ -64,6 +64,7 @@ impl Vault {
             return Ok(plain.clone());
         }
         let (plain, _) = self.open(text)?;
+        secrets::remember(&plain);
         if text.len() <= REMEMBERED_SIZE {
             self.0.opened.lock().insert(text.to_vec(), plain.clone());
         }
@@ -94,12 +95,12 @@ impl Vault {
 
     /// A `!vault` value.
     pub fn inline(&self, ciphertext: &str, origin: Option<Origin>) -> Value {
-        Value::Vaulted(Arc::new(Inline {
-            vault: self.clone(),
-            ciphertext: ciphertext.into(),
-            origin,
-            plain: OnceLock::new(),
-        }))
+        let inline = Inline { vault: self.clone(), ciphertext: ciphertext.into(), origin, plain: OnceLock::new() };
+        // A host may say it before any task has used it.
+        if secrets::is_masking() {
+            _ = inline.reveal();
+        }
+        Value::Vaulted(Arc::new(inline))
     }
 }
 
@@ -129,6 +130,7 @@ impl Secret for Inline {
                     .at(self.origin)
                     .context("Attempt to use undecryptable variable")
             })?;
+            secrets::remember(&plain);
             let text = String::from_utf8(plain).map_err(|_| {
                 let hint = "Keep binary secrets in an encrypted file, or encode them in base64.";
                 Diagnostic::new("The vaulted value is not UTF-8 text.").at(self.origin).hint(hint)

@@ -21,6 +21,8 @@ pub struct EmitOptions {
     pub width: Option<i32>,
     /// One of `'`, `"`, `|` and `>`, for every scalar.
     pub style: Option<char>,
+    /// Whether a string of several lines is written as a `|` block.
+    pub literal_lines: bool,
     pub canonical: bool,
     pub explicit_start: bool,
     pub explicit_end: bool,
@@ -37,6 +39,7 @@ impl Default for EmitOptions {
             sort_keys: true,
             width: None,
             style: None,
+            literal_lines: false,
             canonical: false,
             explicit_start: false,
             explicit_end: false,
@@ -93,7 +96,11 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
                 tag,
                 plain_needs_no_tag: !is_block && (!is_string || reads_back_as_string(&text)),
                 quoted_needs_no_tag: is_string,
-                style: if is_block { Some('|') } else { options.style },
+                style: if is_block || (options.literal_lines && text.contains('\n')) {
+                    Some('|')
+                } else {
+                    options.style
+                },
                 text: &text,
             })
         }

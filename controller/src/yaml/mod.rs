@@ -51,7 +51,8 @@ pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
     let (bytes, vaulted) = vault.read_file(path)?;
     let text = decode_text(bytes, path)?;
     let source = Source::file(path, (!vaulted).then(|| text.as_str().into()));
-    load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) })
+    let loaded = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) });
+    loaded.inspect(|value| _ = vaulted.then(|| value.remember_as_secret()))
 }
 
 /// Text that the author wrote somewhere else than in a file. `name` says where.

@@ -1,1 +1,95 @@
 //! The formats of a run's output.
+
+use errand_tests::hosts::Controller;
+use serde_json::{Value, json};
+
+use crate::project;
+
+const MIXED: &str = "\
+- {name: say, command: echo hi}
+- {name: leave, ping: , when: false}
+- {name: '<b>&\"', fail: {msg: \"]]></error><x>\\e\\0\"}}";
+
+/// Runs errand with `arguments`, and parses all of its standard output.
+fn document(project: &Controller, arguments: &str) -> Value {
+    project.shell(&format!("{} {arguments} >document 2>errors || true", errand_tests::errand_binary().display()));
+    serde_json::from_str(&project.shell("cat document")).unwrap()
+}
+
+#[test]
+fn the_json_callback_has_each_result_and_the_stats() {
+    let project = project();
+    project.tasks(MIXED);
+    for name in ["json", "ansible.posix.json"] {
+        project.write("ansible.cfg", format!("[defaults]\nstdout_callback = {name}\n"));
+        let document = document(&project, "playbook -i hosts.ini site.yml");
+        let result = |index: usize| &document["plays"][0]["tasks"][index]["hosts"]["here"];
+        assert_eq!((&result(0)["stdout"], &result(0)["action"]), (&json!("hi"), &json!("command")));
+        assert_eq!((&result(1)["skipped"], &result(2)["failed"]), (&json!(true), &json!(true)));
+        assert_eq!(document["stats"]["here"]["failures"], 1);
+    }
+}
+
+#[test]
+fn json_is_one_document_however_the_run_ends() {
+    let project = project();
+    project.tasks("- pause: {seconds: 0}\n- command: echo hi");
+    project.write("ansible.cfg", "[defaults]\ncallbacks_enabled = timer\n");
+    let twice = document(&project, "playbook -i hosts.ini site.yml site.yml --json --live -vvv");
+    assert_eq!((twice["plays"].as_array().unwrap().len(), &twice["exit_code"]), (2, &json!(0)));
+    let missing = document(&project, "playbook -i hosts.ini absent.yml --json");
+    assert!(missing["exit_code"] == 1 && missing["error"].as_str().unwrap().contains("absent.yml"));
+    assert_eq!(document(&project, "adhoc -i hosts.ini all -m fail --json")["exit_code"], 2);
+    project.ping().args(&["--json", "--list-tasks"]).run().exits(5).says("--json reports a run");
+
+    let run = project.tasks("- ping:\n- shell: echo begun; sleep 60").args(&["--json", "--live"]).start();
+    run.await_output("begun");
+    run.signal(libc::SIGINT);
+    run.finish().exits(99).says("\"exit_code\": 99").says("\"ping\": \"pong\"");
+}
+
+#[test]
+fn junit_keeps_text_from_becoming_markup() {
+    let project = project();
+    let run = project.tasks(MIXED).env("ANSIBLE_CALLBACKS_ENABLED", "ansible.builtin.junit");
+    run.env("JUNIT_OUTPUT_DIR", "out")
+        .env("JUNIT_FAIL_ON_CHANGE", "true")
+        .env("JUNIT_HIDE_TASK_ARGUMENTS", "1")
+        .run()
+        .fails();
+    let read = "import sys, xml.etree.ElementTree as x; s = x.parse(sys.argv[1]).getroot()[0]\n\
+                print(*map(s.get, ['name', 'tests', 'errors', 'failures', 'skipped']))\n\
+                for c in s: print(c.get('name'), c[0].tag, c[0].get('message'))";
+    project.write("read.py", read);
+    let expected =
+        "site 3 1 1 1\n[here] all: say failure rc=0\n[here] all: leave skipped None\n[here] all: <b>&\" error ";
+    let found = project.shell("python3 read.py out/site-*.xml");
+    assert!(found.starts_with(expected) && found.contains("]]></error><x>\\x1b\\x00"), "{found}");
+}
+
+#[test]
+fn tasks_are_profiled_and_unknown_callbacks_named() {
+    let project = project();
+    let run = || project.tasks("- {name: one, ping: }\n- {name: two, ping: }");
+    let enabled = || run().env("ANSIBLE_CALLBACKS_ENABLED", "ansible.posix.profile_tasks,timer,slack");
+    let report = enabled().run().succeeds().says_times(3, " (0:00:").says("TASKS RECAP").says("\ntwo ------");
+    report.says("Playbook run took 0 days").says("Skipping callback plugin 'slack'");
+    let first = enabled().env("PROFILE_TASKS_SORT_ORDER", "none").env("PROFILE_TASKS_TASK_OUTPUT_LIMIT", "1");
+    first.run().says("\none ------").never_says("\ntwo ------");
+    enabled().env("PROFILE_TASKS_DATETIME_FORMAT", "%Q").run().exits(5).says("no strftime format");
+    run()
+        .env("ANSIBLE_STDOUT_CALLBACK", "dense")
+        .run()
+        .succeeds()
+        .says("no stdout callback 'dense'")
+        .says("ok: [here]");
+    run().env("ANSIBLE_STDOUT_CALLBACK", "community.general.yaml").args(&["-v"]).run().says("\n    ping: pong\n");
+}
+
+#[test]
+fn the_log_has_the_output_without_colours() {
+    let project = project();
+    project.ping().env("ANSIBLE_LOG_PATH", "run.log").env("ANSIBLE_FORCE_COLOR", "1").run().succeeds();
+    let log = project.shell("cat run.log");
+    assert!(log.contains(" n=ansible INFO| ok: [here]\n") && !log.contains('\x1b'), "{log}");
+}

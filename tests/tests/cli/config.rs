@@ -90,9 +90,7 @@ fn every_setting_of_ansible_is_accounted_for() {
     }
     let mut missing = names(&theirs);
     assert!(missing.len() > 400);
-    missing.retain(|name| {
-        !ours.contains(name) && !name.starts_with("\"_") && !name.starts_with("\"JUNIT_") && name != "\"NO_COLOR\""
-    });
+    missing.retain(|name| !ours.contains(name) && !name.starts_with("\"_") && name != "\"NO_COLOR\"");
     assert_eq!(missing, [""; 0]);
 }
 

@@ -123,8 +123,8 @@ fn an_empty_limit_file_selects_no_host() {
 fn a_setting_that_errand_lacks_is_named() {
     let project = project();
     project.write("ansible.cfg", "[defaults]\nnocows = 1\nfroks = 9\nstdout_callback = default\n");
-    let report = project.ping().env("ANSIBLE_CALLBACKS_ENABLED", "timer").run().succeeds().says_times(2, "[WARNING]");
-    report.says("ansible.cfg:3:1").says("Did you mean 'forks'?").says("ANSIBLE_CALLBACKS_ENABLED");
+    let report = project.ping().env("ANSIBLE_KEEP_REMOTE_FILES", "1").run().succeeds().says_times(2, "[WARNING]");
+    report.says("ansible.cfg:3:1").says("Did you mean 'forks'?").says("ANSIBLE_KEEP_REMOTE_FILES");
     project.write("ansible.cfg", "[defaults]\nforks = many\n");
     project.ping().run().exits(5).says("ansible.cfg:2:1").says("must be a whole number");
 }

@@ -30,3 +30,20 @@ fn prompts_and_pauses_take_their_answers() {
     run.answer("How deep:", "2 cm", false);
     run.finish().succeeds().says("kale at 2 cm with ['6', 'pepper']").never_says("CANARY");
 }
+
+#[test]
+fn the_status_line_names_the_host_that_is_awaited() {
+    let project = project();
+    project.append("hosts.ini", "slow ansible_connection=local\n");
+    let tasks =
+        "- shell: while [ {{ inventory_hostname }} = slow -a ! -e go ]; do sleep 0.05; done\n- pause: {prompt: Go on}";
+    let mut run = project.tasks(tasks).start_on_terminal();
+    run.await_output("1/2 done, waiting for slow 1s");
+    project.write("go", "");
+    run.answer("Go on:", "", false);
+    let output = run.finish().succeeds().says("\r\x1b[J\x1b[0;33mchanged: [slow]").output;
+    assert!(!output.split_once("Go on:").unwrap().1.contains("waiting for"));
+    let nap = || project.tasks("- command: sleep 0.6");
+    nap().args(&["--no-status-line"]).start_on_terminal().finish().succeeds().never_says("waiting for");
+    nap().run().succeeds().never_says("waiting for");
+}

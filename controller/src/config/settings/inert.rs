@@ -82,7 +82,6 @@ crate::config::setting::settings! {
     SYSTEM_WARNINGS: Flag, env ["ANSIBLE_SYSTEM_WARNINGS"], ini ["defaults.system_warnings"], default "true";
     TASK_DEBUGGER_IGNORE_ERRORS: Flag, env ["ANSIBLE_TASK_DEBUGGER_IGNORE_ERRORS"],
         ini ["defaults.task_debugger_ignore_errors"], default "true";
-    TREE_DIRECTORY: Path, env ["ANSIBLE_CALLBACK_TREE_DIR"], ini ["callback_tree.directory"], default "~/.ansible/tree";
     USE_PERSISTENT_CONNECTIONS: Flag, env ["ANSIBLE_USE_PERSISTENT_CONNECTIONS"],
         ini ["defaults.use_persistent_connections"], default "false";
     VALIDATE_ACTION_GROUP_METADATA: Flag, env ["ANSIBLE_VALIDATE_ACTION_GROUP_METADATA"],

@@ -3,14 +3,6 @@
 crate::config::setting::settings! {
     BECOME_PLUGIN_PATH: PathSpec, env ["ANSIBLE_BECOME_PLUGINS"], ini ["defaults.become_plugins"],
         default "~/.ansible/plugins/become:/usr/share/ansible/plugins/become";
-    CALLBACKS_ENABLED: List, env ["ANSIBLE_CALLBACKS_ENABLED"], ini ["defaults.callbacks_enabled"], default "";
-    CALLBACK_FORMAT_PRETTY: Flag, env ["ANSIBLE_CALLBACK_FORMAT_PRETTY"], ini ["defaults.callback_format_pretty"];
-    CALLBACK_RESULT_FORMAT: Text, env ["ANSIBLE_CALLBACK_RESULT_FORMAT"], ini ["defaults.callback_result_format"],
-        default "json";
-    CALLBACK_RESULT_INDENTATION: Integer, env ["ANSIBLE_CALLBACK_RESULT_INDENTATION"],
-        ini ["defaults.callback_result_indentation"], default "4";
-    CALLBACK_YAML_LINE_WIDTH: Text, env ["ANSIBLE_CALLBACK_YAML_LINE_WIDTH"],
-        ini ["defaults.callback_result_yaml_line_width"], default "default";
     DEFAULT_CACHE_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CACHE_PLUGINS"], ini ["defaults.cache_plugins"],
         default "~/.ansible/plugins/cache:/usr/share/ansible/plugins/cache";
     DEFAULT_CONNECTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CONNECTION_PLUGINS"], ini ["defaults.connection_plugins"],
@@ -20,12 +12,9 @@ crate::config::setting::settings! {
         default "~/.ansible/plugins/inventory:/usr/share/ansible/plugins/inventory";
     DEFAULT_KEEP_REMOTE_FILES: Flag, env ["ANSIBLE_KEEP_REMOTE_FILES"], ini ["defaults.keep_remote_files"],
         default "false";
-    DEFAULT_LOAD_CALLBACK_PLUGINS: Flag, env ["ANSIBLE_LOAD_CALLBACK_PLUGINS"], ini ["defaults.bin_ansible_callbacks"],
-        default "false";
     DEFAULT_NULL_REPRESENTATION: Text, env ["ANSIBLE_NULL_REPRESENTATION"], ini ["defaults.null_representation"];
     DEFAULT_SELINUX_SPECIAL_FS: List, env ["ANSIBLE_SELINUX_SPECIAL_FS"], ini ["selinux.special_context_filesystems"],
         default "fuse, nfs, vboxsf, ramfs, 9p, vfat";
-    DEFAULT_STDOUT_CALLBACK: Text, env ["ANSIBLE_STDOUT_CALLBACK"], ini ["defaults.stdout_callback"], default "default";
     DEFAULT_STRATEGY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_STRATEGY_PLUGINS"], ini ["defaults.strategy_plugins"],
         default "~/.ansible/plugins/strategy:/usr/share/ansible/plugins/strategy";
     DEFAULT_SU: Flag, env ["ANSIBLE_SU"], ini ["defaults.su"], default "false";
@@ -33,8 +22,6 @@ crate::config::setting::settings! {
         default "LOG_USER";
     DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
         ini ["defaults.error_on_undefined_vars"], default "true";
-    DISPLAY_ARGS_TO_STDOUT: Flag, env ["ANSIBLE_DISPLAY_ARGS_TO_STDOUT"], ini ["defaults.display_args_to_stdout"],
-        default "false";
     ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"],
         default "false";
     HOST_GROUP_VARS_STAGE: Text, env ["ANSIBLE_VARS_PLUGIN_STAGE"], ini ["vars_host_group_vars.stage"];
@@ -50,8 +37,6 @@ crate::config::setting::settings! {
     RUN_VARS_PLUGINS: Text, env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"], default "demand";
     SCRIPT_ALWAYS_SHOW_STDERR: Flag, env ["ANSIBLE_INVENTORY_PLUGIN_SCRIPT_STDERR"],
         ini ["inventory_plugin_script.always_show_stderr"], default "true";
-    SHOW_PER_HOST_START: Flag, env ["ANSIBLE_SHOW_PER_HOST_START"], ini ["defaults.show_per_host_start"],
-        default "false";
     SH_COMMON_REMOTE_GROUP: Text, env ["ANSIBLE_COMMON_REMOTE_GROUP"], ini ["defaults.common_remote_group"];
     SSH_AGENT: Text, env ["ANSIBLE_SSH_AGENT"], ini ["connection.ssh_agent"], default "none";
     SSH_SSHPASS_PROMPT: Text, env ["ANSIBLE_SSHPASS_PROMPT"], ini ["ssh_connection.sshpass_prompt"];

@@ -37,6 +37,7 @@ fn once(question: &str, reuse: bool, stop: &Stop, ask: impl FnOnce(File) -> Resu
     if let Some((_, answer)) = answers.iter().rfind(|(asked, _)| reuse && asked == question) {
         return Ok(Some(answer.clone()));
     }
+    let _hold = crate::diagnostic::status_line::hold();
     let answer = Secret::from(ask(terminal)?);
     answers.push((question.into(), answer.clone()));
     Ok(Some(answer))

@@ -140,6 +140,9 @@ impl Reader<'_> {
     fn variable(&self, key: &str, written: &str, origin: Origin) -> (Value, Value) {
         let authored = |text: &str| Text::authored(text, Some(origin));
         let value = literal_eval(written).map_or_else(|| written.into(), without_tuples);
+        if self.vaulted {
+            value.remember_as_secret();
+        }
         (authored(key).into(), value.map_text(&|text| authored(text).with_vault_mark(self.vaulted)))
     }
 }

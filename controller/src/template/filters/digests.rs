@@ -140,5 +140,6 @@ fn decrypt(input: Value, call: &mut Call) -> Result<Value> {
     }
     tracking::note_secret();
     let plain = vault::decrypt_with(&envelope, &password).map_err(|error| error.context("Unable to decrypt"))?;
+    crate::diagnostic::secrets::remember(&plain);
     Ok(bytes::decode(&plain).as_ref().into())
 }

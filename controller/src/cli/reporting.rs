@@ -1,0 +1,113 @@
+//! The flags that say how a run is reported, and a run with the reports that they choose.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::Args;
+
+use super::running::drive;
+use super::{Setup, Status, bad_options, exit_status};
+use crate::config::settings::output::{MASK_SECRETS, STATUS_LINE};
+use crate::diagnostic::{Result, secrets};
+use crate::engine::{self, Event, Observer, Options, Run, Verdict};
+use crate::report::{Callbacks, Choice, JsonReport, Screen};
+use crate::value::Value;
+use crate::vars::Store;
+
+const CHANGED: Status = 6;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct ReportFlags {
+    /// Show each line of a command's output as it comes
+    #[arg(long)]
+    live: bool,
+    /// Print the run as one JSON document, and all else on standard error
+    #[arg(long)]
+    json: bool,
+    /// Exit with 6 if nothing failed and something changed, or would change
+    #[arg(long)]
+    fail_on_change: bool,
+    /// Hide what came from the vault in all output
+    #[arg(long)]
+    mask_secrets: bool,
+    /// Show no status line on a terminal
+    #[arg(long)]
+    no_status_line: bool,
+}
+
+pub struct Reporting<'a> {
+    flags: &'a ReportFlags,
+    screen: Arc<Screen>,
+    document: Option<JsonReport>,
+}
+
+impl ReportFlags {
+    /// Surrounds a whole command, so that `--json` has its document however that ends.
+    pub fn around(
+        &self,
+        mut setup: Setup,
+        command: impl FnOnce(Setup, &Reporting) -> Result<Status>,
+    ) -> Result<Status> {
+        if self.mask_secrets || setup.config.flag(&MASK_SECRETS) {
+            secrets::start_masking();
+        }
+        if self.no_status_line {
+            setup.config.set(&STATUS_LINE, false);
+        }
+        let screen = setup.screen.clone();
+        if self.json {
+            screen.reserve_stdout();
+        }
+        let document = self.json.then(|| JsonReport::new(screen.clone(), &setup.config, true));
+        let reporting = Reporting { flags: self, screen, document };
+        let outcome = command(setup, &reporting);
+        if let Some(document) = &reporting.document {
+            document.finish(outcome.as_ref().map_or_else(exit_status, |status| *status), outcome.as_ref().err());
+        }
+        outcome
+    }
+}
+
+impl Reporting<'_> {
+    /// For a command that only lists or checks.
+    pub fn refuse_without_run(&self) -> Result<()> {
+        match self.flags.json {
+            true => Err(bad_options("--json reports a run, and with --syntax-check or a listing there is none.")),
+            false => Ok(()),
+        }
+    }
+
+    pub fn run(
+        &self,
+        store: &Arc<Store>,
+        choice: Choice,
+        others: &[&dyn Observer],
+        options: Options,
+        work: impl FnOnce(&Run) -> Result<Verdict>,
+    ) -> Result<Status> {
+        let choice = Choice { check: options.check, is_document: self.flags.json, ..choice };
+        let (callbacks, changes) = (Callbacks::choose(&self.screen, store.config(), &choice)?, Changes::default());
+        let mut reports: Vec<&dyn Observer> = vec![&callbacks];
+        reports.extend(others);
+        reports.extend(self.document.iter().map(|document| document as &dyn Observer));
+        reports.extend(self.flags.fail_on_change.then_some(&changes as &dyn Observer));
+        let status = drive(store, &self.screen, &reports, Options { live: self.flags.live, ..options }, work)?;
+        Ok(if status == 0 && changes.0.into_inner() { CHANGED } else { status })
+    }
+}
+
+/// Unlike the recap, it also notices a task that changed something, failed and was rescued.
+#[derive(Default)]
+struct Changes(AtomicBool);
+
+impl Observer for Changes {
+    fn observe(&self, event: &Event) {
+        if let Event::Result(report) = event
+            && report.status != engine::Status::Skipped
+            && report.result.get("changed").is_some_and(Value::is_truthy)
+        {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+}
