@@ -1,0 +1,96 @@
+---
+- name: Modes
+  hosts: all
+  tasks:
+    - ansible.builtin.file: {path: /x, mode: 644}
+    - ansible.builtin.file: {path: /x, mode: 0644}
+    - ansible.builtin.file: {path: /x, mode: '644'}
+    - ansible.builtin.file: {path: /x, mode: 755}
+    - ansible.builtin.file: {path: /x, mode: 777}
+    - ansible.builtin.file: {path: /x, mode: 600}
+    - ansible.builtin.file: {path: /x, mode: 400}
+    - ansible.builtin.file: {path: /x, mode: 1777}
+    - ansible.builtin.file: {path: /x, mode: 2755}
+    - ansible.builtin.file: {path: /x, mode: 420}
+    - ansible.builtin.file: {path: /x, mode: 493}
+    - ansible.builtin.file: {path: /x, mode: 0777}
+    - ansible.builtin.file: {path: /x, mode: 0o644}
+    - ansible.builtin.file: {path: /x, mode: u=rw}
+    - ansible.builtin.file: {path: /x, mode: 0}
+    - ansible.builtin.file: {path: /x, mode: 0200}
+    - ansible.builtin.file: {path: /x, mode: 0020}
+    - ansible.builtin.file: {path: /x, mode: 0064}
+    - ansible.builtin.file: {path: /x, mode: 0711}
+    - ansible.builtin.file: {path: /x, mode: 0611}
+    - ansible.builtin.file: {path: /x, mode: 0111}
+    - ansible.builtin.file: {path: /x, mode: 0466}
+    - ansible.builtin.file: {path: /x, mode: 02775}
+    - ansible.builtin.file: {path: /x, mode: 511}
+    - ansible.builtin.file: {path: /x, mode: 440}
+    - ansible.builtin.file: {path: /x, mode: 660}
+    - ansible.builtin.file: {path: /x, mode: 750}
+    - ansible.builtin.file: {path: /x, mode: 700}
+    - ansible.builtin.file: {path: /x, mode: 444}
+    - ansible.builtin.file: {path: /x, mode: 666}
+    - ansible.builtin.file: {path: /x, mode: 664}
+    - ansible.builtin.file: {path: /x, mode: 775}
+    - ansible.builtin.file: {path: /x, mode: 640}
+    - ansible.builtin.file: {path: /x, mode: 0622}
+    - ansible.builtin.file: {path: /x, mode: 0733}
+    - ansible.builtin.file: {path: /x, mode: 0701}
+    - ansible.builtin.file: {path: /x, mode: 0710}
+    - ansible.builtin.file: {path: /x, mode: 0100}
+    - ansible.builtin.file: {path: /x, mode: 0300}
+    - ansible.builtin.file: path=/x mode=644
+    - ansible.builtin.assemble: {dest: /x, mode: 644}
+    - ansible.builtin.assemble: {dest: /x}
+    - ansible.builtin.assemble: {dest: /x, mode: preserve}
+    - ansible.builtin.copy: {dest: /x, mode: 644}
+    - ansible.builtin.copy: {dest: /x}
+    - ansible.builtin.copy: {dest: /x, mode: preserve}
+    - ansible.builtin.lineinfile: {dest: /x, mode: 644}
+    - ansible.builtin.lineinfile: {dest: /x}
+    - ansible.builtin.lineinfile: {dest: /x, mode: preserve}
+    - ansible.builtin.replace: {dest: /x, mode: 644}
+    - ansible.builtin.replace: {dest: /x}
+    - ansible.builtin.replace: {dest: /x, mode: preserve}
+    - ansible.builtin.template: {dest: /x, mode: 644}
+    - ansible.builtin.template: {dest: /x}
+    - ansible.builtin.template: {dest: /x, mode: preserve}
+    - ansible.builtin.unarchive: {dest: /x, mode: 644}
+    - ansible.builtin.unarchive: {dest: /x}
+    - ansible.builtin.unarchive: {dest: /x, mode: preserve}
+    - ansible.builtin.get_url: {dest: /x, mode: 644}
+    - ansible.builtin.get_url: {dest: /x}
+    - ansible.builtin.get_url: {dest: /x, mode: preserve}
+    - ansible.builtin.blockinfile: {dest: /x, mode: 644}
+    - ansible.builtin.blockinfile: {dest: /x}
+    - ansible.builtin.blockinfile: {dest: /x, mode: preserve}
+    - ansible.builtin.file: {path: /x, state: directory}
+    - ansible.builtin.file: {path: /x, state: touch}
+    - ansible.builtin.file: {path: /x, state: absent}
+    - ansible.builtin.file: {path: /x, state: link}
+    - ansible.builtin.file: {path: /x, state: hard}
+    - ansible.builtin.file: {path: /x, state: file}
+    - ansible.builtin.file: {path: /x, owner: a}
+    - ansible.builtin.file: {path: /x, state: directory, recurse: true}
+    - ansible.builtin.file: {path: /x, state: '{{ s }}'}
+    - ansible.builtin.file: {path: /x, state: directory, mode: preserve}
+    - ansible.builtin.file: {path: /x, state: directory, mode: null}
+    - ansible.builtin.lineinfile: {path: /x, create: true}
+    - ansible.builtin.lineinfile: path=/x create=no
+    - ansible.builtin.lineinfile: path=/x create=yes
+    - ansible.builtin.blockinfile: {path: /x, create: true}
+    - ansible.builtin.blockinfile: {path: /x, create: false}
+    - ansible.builtin.copy: '{{ options }}'
+    - ansible.builtin.copy: {dest: /x}
+      args: '{{ options }}'
+    - ansible.builtin.copy: {dest: /x}
+      args: {mode: '0644'}
+    - community.general.ini_file: {path: /x}
+    - community.general.ini_file: {path: /x, create: false}
+    - community.general.ini_file: {path: /x, mode: 644}
+    - community.general.archive: {path: /x}
+    - community.general.htpasswd: {path: /x}
+    - ansible.posix.synchronize: {dest: /x, mode: pull}
+    - ansible.legacy.copy: {dest: /x}

@@ -1,0 +1,22 @@
+---
+- name: Packages
+  hosts: all
+  tasks:
+    - ansible.builtin.apt: {name: a, state: latest}
+    - ansible.builtin.dnf: {name: a, state: latest}
+    - ansible.builtin.dnf5: {name: a, state: latest}
+    - ansible.builtin.package: {name: a, state: latest}
+    - ansible.builtin.pip: {name: a, state: latest}
+    - ansible.builtin.yum: {name: a, state: latest}
+    - community.general.apk: {name: a, state: latest}
+    - community.general.pacman: {name: a, state: latest}
+    - community.general.npm: {name: a, state: latest}
+    - community.general.gem: {name: a, state: latest}
+    - community.general.zypper: {name: a, state: latest}
+    - community.general.homebrew: {name: a, state: latest}
+    - ansible.builtin.apt: name=a state=latest
+    - ansible.builtin.apt: {name: a, state: latest, only_upgrade: true}
+    - ansible.builtin.apt: {name: a, state: latest, only_upgrade: false}
+    - ansible.builtin.dnf: {name: a, state: latest, update_only: true}
+    - ansible.builtin.pip: {name: a, state: latest, version: '1'}
+    - ansible.builtin.apt: {name: a, state: present}

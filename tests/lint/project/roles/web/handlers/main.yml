@@ -1,0 +1,4 @@
+---
+- name: Restart
+  ansible.builtin.command: service web restart
+  when: r.changed
