@@ -23,12 +23,8 @@ pub struct Flags {
     /// The playbooks to run, in order
     #[arg(required = true)]
     playbooks: Vec<String>,
-    /// Run only the tasks with one of these tags
-    #[arg(short, long)]
-    tags: Vec<String>,
-    /// Leave out the tasks with one of these tags
-    #[arg(long, value_name = "TAGS")]
-    skip_tags: Vec<String>,
+    #[command(flatten)]
+    tags: TagFlags,
     /// Leave out everything before the first task whose name matches
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
@@ -67,15 +63,31 @@ pub struct Flags {
     report: ReportFlags,
 }
 
-impl Flags {
-    fn apply(&self, config: &mut Config) {
-        self.content.verbosity.apply(config);
-        self.run.apply(config);
+#[derive(Args)]
+pub struct TagFlags {
+    /// Run only the tasks with one of these tags
+    #[arg(short, long)]
+    tags: Vec<String>,
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS")]
+    skip_tags: Vec<String>,
+}
+
+impl TagFlags {
+    pub fn apply(&self, config: &mut Config) {
         for (setting, given) in [(&TAGS_RUN, &self.tags), (&TAGS_SKIP, &self.skip_tags)] {
             let all = config.list(setting).chain(given.iter().flat_map(|tags| tags.split(',')).map(str::trim));
             let all: Value = all.collect::<indexmap::IndexSet<_>>().into_iter().collect();
             config.set(setting, all);
         }
+    }
+}
+
+impl Flags {
+    fn apply(&self, config: &mut Config) {
+        self.content.verbosity.apply(config);
+        self.run.apply(config);
+        self.tags.apply(config);
         if self.list_tags && config.list(&TAGS_RUN).next().is_none() {
             config.set(&TAGS_RUN, Value::from_iter(["all", "never"]));
         }

@@ -4,6 +4,7 @@ mod arguments;
 mod attempts;
 mod background;
 mod batch;
+mod confinement;
 mod event;
 mod execution;
 mod failures;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub use confinement::Confinement;
 pub use event::{Event, HostResult, Observer, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 use parking_lot::Mutex;
@@ -49,6 +51,7 @@ use crate::vars::Store;
 
 #[derive(Default)]
 pub struct Options {
+    pub confinement: Option<Confinement>,
     pub check: bool,
     pub diff: bool,
     pub start_at_task: Option<String>,

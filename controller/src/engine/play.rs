@@ -72,8 +72,11 @@ impl Run<'_> {
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
         let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
-        let mut hosts =
-            if terms.is_empty() { Vec::new() } else { self.store.select(&terms).map_err(place("hosts"))? };
+        let mut hosts = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(&terms)) {
+            Some(host) => vec![host],
+            None if terms.is_empty() => Vec::new(),
+            None => self.store.select(&terms).map_err(place("hosts"))?,
+        };
         arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
         let strategy = read::<String>(play, "strategy", templar)?;
         let strategy = strategy.as_deref().or(self.config().text(&DEFAULT_STRATEGY)).unwrap_or_default();

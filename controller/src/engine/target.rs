@@ -64,7 +64,10 @@ impl Target {
             become_exe: text("become_exe")?,
         };
         let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
-        Endpoint::resolve(host, &keywords, &variable, batch.run.config())
+        match &batch.run.options.confinement {
+            Some(confinement) => confinement.endpoint(host, &keywords, &variable, batch.run.config()),
+            None => Endpoint::resolve(host, &keywords, &variable, batch.run.config()),
+        }
     }
 
     pub fn async_dir(&self, batch: &Batch) -> Result<String> {

@@ -1,8 +1,11 @@
 //! What a task does: its module's name and arguments, in all the ways that they can be written.
 
+use std::sync::Arc;
+
 use super::Inherited;
 use super::keywords::{self, Names};
 use super::resolve::{built_in, resolve, short_name};
+use crate::collections::Catalog;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::key_value::{self, RAW_PARAMS};
 use crate::value::{Map, Text, Value};
@@ -75,6 +78,13 @@ pub struct ModuleCall {
 }
 
 impl ModuleCall {
+    /// The action of a task or handler outside any play. Its module need not be there.
+    pub fn read(entry: &Map, catalog: &Arc<Catalog>) -> Result<Self> {
+        let mut inherited = Inherited::new(catalog);
+        inherited.is_survey = true;
+        Self::parse(entry, &[keywords::COMMON, keywords::BELOW_PLAY, keywords::TASK, keywords::HANDLER], &inherited)
+    }
+
     /// Finds the action in a task. `valid` are the keywords that may stand beside it.
     pub(super) fn parse(entry: &Map, valid: &[Names], inherited: &Inherited) -> Result<Self> {
         let is_keyword = |name: &str| keywords::is_among(name, valid) || name.starts_with("with_");

@@ -22,7 +22,7 @@ pub use action::{Action, Meta, ModuleCall};
 pub use files::Files;
 pub use inherited::Inherited;
 pub use play::Play;
-pub use resolve::{local_module, resolve, short_name};
+pub use resolve::{built_in_module, local_module, resolve, short_name};
 pub use role::Role;
 pub use role_steps::RoleRequest;
 pub use steps::{Block, Loaded, Loader, Step, TasksRequest};

@@ -32,6 +32,11 @@ impl Play {
         Self::load(entry, &dir.join("adhoc"), &Imports::default(), files)
     }
 
+    /// Refuses an entry whose own keywords make no play.
+    pub fn check(entry: &Map) -> Result<()> {
+        checked(entry).map(drop)
+    }
+
     pub(super) fn load(entry: &Map, file: &Path, imports: &Imports, files: &Arc<Files>) -> Result<Self> {
         let (entry, origin) = (checked(entry)?, entry.keys().find_map(Value::origin));
         let dir = file.parent().unwrap_or(file);

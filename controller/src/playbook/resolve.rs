@@ -25,8 +25,12 @@ fn built_in_names() -> impl Iterator<Item = &'static str> {
 
 /// The short name of the module that errand has under this name.
 pub(super) fn built_in(name: &str) -> Option<&'static str> {
+    built_in_module(name).map(|module| module.name)
+}
+
+pub fn built_in_module(name: &str) -> Option<&'static module_runner::Module> {
     let on_controller = || module_runner::controller_only::ALL.iter().copied().find(|it| it.name == short_name(name));
-    module_runner::find(name).or_else(on_controller).map(|module| module.name)
+    module_runner::find(name).or_else(on_controller)
 }
 
 /// The full name of the user's own module or action plugin that this name means.

@@ -37,6 +37,9 @@ pub fn run(task: &Task) -> Outcome {
     let far_option = if params.mode == Direction::Push { "dest" } else { "src" };
     let mut needs_shell = false;
     for (option, path) in [("src", &*params.src), ("dest", &*params.dest)] {
+        if names_a_host(path) && origin.is_local() && task.variable("errand_test_container")?.is_some() {
+            return refuse(option, format!("{option} names another host, and a test reaches only its container."));
+        }
         let placed = match &shell {
             _ if names_a_host(path) => path.to_owned(),
             Some(shell) if option == far_option => {
