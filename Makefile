@@ -39,8 +39,9 @@ soak:
 	tests/install-packages
 	cargo test --locked --workspace --test soak
 
-# A release binary with a runner for every architecture that has a toolchain here.
+# A release binary with a runner for every architecture that has a toolchain here, as a tarball and a .deb.
 dist:
 	scripts/build-runners target/dist/runners
 	ERRAND_RUNNERS_DIR="$(CURDIR)/target/dist/runners" cargo build --locked --release --workspace --bin errand
 	cp target/release/errand target/dist/errand
+	scripts/pack target/dist/errand target/dist

@@ -161,7 +161,7 @@ fn limit_terms(limit: &str) -> Result<Vec<String>> {
     Ok(terms)
 }
 
-pub pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
+pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
     const NAME: &str = "<CLI option '-e'>";
     let vars = match text.chars().next() {
         None => Map::new(),

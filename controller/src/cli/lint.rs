@@ -193,6 +193,8 @@ fn add_to_ignore_file(file: &Path, findings: &[Finding], root: &Path, here: &Pat
     let entries: BTreeSet<String> = findings.iter().filter(can_be_ignored).map(entry).collect();
     let lacks_line_end = std::fs::read(file).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
     let text: String = lacks_line_end.then(|| "\n".to_owned()).into_iter().chain(entries).collect();
-    let append = || std::io::Write::write_all(&mut std::fs::File::options().append(true).create(true).open(file)?, text.as_bytes());
+    let append = || {
+        std::io::Write::write_all(&mut std::fs::File::options().append(true).create(true).open(file)?, text.as_bytes())
+    };
     append().context(|| format!("Unable to write {}", file.display()))
 }

@@ -79,7 +79,8 @@ pub fn by_place(path: &Path) -> Option<Content> {
 /// What a file holds that nothing has led to.
 pub fn guess(path: &Path, document: &Value) -> Content {
     let entries = || document.as_list().unwrap_or_default().iter().filter_map(Value::as_map);
-    let starts_a_play = |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
+    let starts_a_play =
+        |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
     let lacks_its_dash = |play: &Map| play.contains("hosts") && (play.contains("tasks") || play.contains("roles"));
     let names_an_action = |key: &str| {
         is_listed(key, "block action local_action") || built_in_module(key).is_some() || split_name(key).is_some()

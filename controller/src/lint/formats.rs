@@ -81,8 +81,7 @@ pub fn sarif(findings: &[Finding], here: &Path) -> Json {
     let mut rules = indexmap::IndexMap::new();
     let result = |finding: &Finding| {
         let (id, rule) = (finding.problem.id(), finding.problem.rule);
-        let description =
-            json!({"id": id, "name": id, "shortDescription": {"text": rule.summary}, "properties": {"tags": rule.tags}});
+        let description = json!({"id": id, "name": id, "shortDescription": {"text": rule.summary}, "properties": {"tags": rule.tags}});
         let (index, _) = rules.insert_full(id.clone(), description);
         let mut region = json!({"startLine": finding.line()});
         finding.column().inspect(|column| region["startColumn"] = json!(column));

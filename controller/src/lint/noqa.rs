@@ -44,7 +44,8 @@ impl<'a> Passage<'a> {
     /// The rules that comments in or just above a task name.
     pub fn skipped_in(&self, task: &Map) -> Vec<&'a str> {
         let is_own = |line: &&str| !is_comment(line) || indent_of(line) >= self.indent;
-        let comments: Vec<&str> = self.lines[self.range.clone()].iter().copied().filter(is_own).filter_map(noqa).collect();
+        let comments: Vec<&str> =
+            self.lines[self.range.clone()].iter().copied().filter(is_own).filter_map(noqa).collect();
         // What looks like a comment may be a line of a script.
         let is_real = |comment: &&str| {
             let in_values: usize = task.values().map(|value| occurrences(value, comment)).sum();

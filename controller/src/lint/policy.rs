@@ -119,7 +119,8 @@ impl Policy {
 
     /// A selection without any rule would let everything pass.
     pub fn refuse_unknown_tags(&self) -> Result<()> {
-        let is_known = |tag: &&String| rules::ALL.iter().any(|rule| rule.answers_to(tag.split('[').next().unwrap_or(tag)));
+        let is_known =
+            |tag: &&String| rules::ALL.iter().any(|rule| rule.answers_to(tag.split('[').next().unwrap_or(tag)));
         self.tags.iter().find(|tag| !is_known(tag)).map_or(Ok(()), |tag| {
             Err(Diagnostic::new(format!("errand lint has no rule or tag '{tag}'."))
                 .suggest(tag, rules::ALL.iter().map(|rule| rule.name))

@@ -148,7 +148,8 @@ impl<'a> Walk<'a> {
         let items = list.as_list().unwrap_or_default();
         let whole = (list.as_list().is_none() && !list.is_none()).then_some(list);
         for stray in whole.into_iter().chain(items.iter().filter(|item| item.as_map().is_none())) {
-            let error = Diagnostic::new(format!("A list of {noun}s belongs here, but there is a {}.", stray.type_name()));
+            let error =
+                Diagnostic::new(format!("A list of {noun}s belongs here, but there is a {}.", stray.type_name()));
             let error = error.hint(format!("Start each {noun} with a dash, followed by its keys."));
             self.malformed(file, &error, stray.origin().or(origin));
         }
@@ -158,7 +159,8 @@ impl<'a> Walk<'a> {
     fn play(&mut self, file: &File, play: &Map) {
         let passage = Passage::of(play, file.lines);
         if let Some((_, name)) = play.named().find(|(key, _)| short_name(key) == "import_playbook") {
-            let is_in_collection = name.as_str().is_some_and(|name| split_name(name).is_some() && !name.ends_with("ml"));
+            let is_in_collection =
+                name.as_str().is_some_and(|name| split_name(name).is_some() && !name.ends_with("ml"));
             if !is_in_collection {
                 self.follow(file, name, Content::Plays, &passage.skipped_in(play));
             }
@@ -201,7 +203,9 @@ impl<'a> Walk<'a> {
                     Ok(call) => {
                         problems.extend(names::check(&call.written, &self.catalog));
                         problems.extend(Task { entry, call: &call, surroundings: around }.problems());
-                        if let Err(error) = self.include(file, &call, Surroundings { is_conditional: false, ..around }, &skipped) {
+                        if let Err(error) =
+                            self.include(file, &call, Surroundings { is_conditional: false, ..around }, &skipped)
+                        {
                             problems.push(Problem::from_error(LOAD_FAILURE, &error));
                         }
                     }
@@ -218,7 +222,9 @@ impl<'a> Walk<'a> {
     fn include(&mut self, file: &File, call: &ModuleCall, around: Surroundings, skipped: &[&str]) -> Result<()> {
         let argument = |names: [&str; 2]| names.iter().find_map(|name| call.args.get(name));
         match (short_name(&call.written), argument(["file", RAW_PARAMS]), argument(["name", "role"])) {
-            ("include_tasks" | "import_tasks", Some(name), _) => self.follow(file, name, Content::Tasks(around), skipped),
+            ("include_tasks" | "import_tasks", Some(name), _) => {
+                self.follow(file, name, Content::Tasks(around), skipped)
+            }
             ("include_role" | "import_role", _, Some(name)) => self.role(file, name)?,
             _ => {}
         }
@@ -262,12 +268,17 @@ impl<'a> Walk<'a> {
             return Ok(());
         };
         self.catalog.add_role_folder(&role);
-        let is_installed = role.components().any(|part| part.as_os_str() == ".ansible") && !file.path.starts_with(&role);
+        let is_installed =
+            role.components().any(|part| part.as_os_str() == ".ansible") && !file.path.starts_with(&role);
         if !is_installed && self.roles.insert(role.clone()) {
             let parts = ["tasks", "handlers", "meta", "defaults", "vars"].map(|part| role.join(part));
             for folder in parts.iter().filter(|folder| folder.is_dir()) {
                 for path in discovery::files_below(folder, self.policy)? {
-                    self.pending.push_back(Visit { path, content: None, playbook_dir: file.playbook_dir.map(Into::into) });
+                    self.pending.push_back(Visit {
+                        path,
+                        content: None,
+                        playbook_dir: file.playbook_dir.map(Into::into),
+                    });
                 }
             }
         }
@@ -281,7 +292,8 @@ fn has_skip_tag(entry: &Map) -> bool {
 
 /// `None` if only a run can tell. The role's and the playbook's folder are searched anyway.
 fn literal_path(name: &str) -> Option<PathBuf> {
-    let below = |variable| name.strip_prefix("{{")?.trim_start().strip_prefix(variable)?.trim_start().strip_prefix("}}/");
+    let below =
+        |variable| name.strip_prefix("{{")?.trim_start().strip_prefix(variable)?.trim_start().strip_prefix("}}/");
     let name = below("role_path").or(below("playbook_dir")).unwrap_or(name);
     (!name.contains("{{") && !name.contains("{%")).then(|| paths::expand_home(name))
 }

@@ -1,1 +1,95 @@
-//! `errand test`.
+//! `errand test`, on an image with nothing but busybox.
+
+use std::process::Command;
+
+use errand_tests::hosts::{Controller, Invocation, build_root, eventually, output_of};
+use errand_tests::require;
+
+struct Project {
+    files: Controller,
+    image: String,
+}
+
+impl Project {
+    fn new() -> Self {
+        let (files, image) = (Controller::default(), format!("errand-test-{:x}", fastrand::u64(..)));
+        build_root(&files.path("root"));
+        files.shell(&format!("tar -C root -c . | docker import - {image}"));
+        Self { files, image }
+    }
+
+    fn test(&self, arguments: &[&str]) -> Invocation {
+        self.files.errand(&["test", "--image", &self.image, "--run-arg=--network=none"]).args(arguments)
+    }
+
+    fn containers(&self) -> String {
+        output_of(Command::new("docker").args(["ps", "-aq", &format!("--filter=ancestor={}", self.image)]))
+    }
+}
+
+impl Drop for Project {
+    fn drop(&mut self) {
+        _ = Command::new("docker").args(["rm", "--force"]).args(self.containers().lines()).output();
+        _ = Command::new("docker").args(["rmi", "--force", &self.image]).output();
+    }
+}
+
+#[test]
+fn a_role_passes_only_if_it_settles_and_is_verified() {
+    require!("docker");
+    let project = Project::new();
+    let tasks = "- copy: {content: '{{ word }}', dest: /srv/word}\n  become: true\n\
+                 - {name: Restless, shell: date >> /srv/log, tags: restless}\n";
+    project.files.write("roles/web/tasks/main.yml", tasks);
+    project.files.write("verify.yml", "- hosts: all\n  tasks:\n    - command: grep hello /srv/word\n");
+    let restless = project.test(&["roles/web", "-e", "word=a"]).run().exits(6);
+    restless.says("1 task(s) changed in the second run:\n  - web : Restless (").says("main.yml:3)");
+    let calm = |word| project.test(&["web", "--skip-tags=restless", "--verify=verify.yml", "-e", word]).run();
+    calm("word=hello").succeeds().says("Passed");
+    calm("word=other").fails().says("ended at 'verify'");
+    project.test(&["web", "-t", "none"]).run().exits(1).says("nothing was tested");
+    project.test(&["web", "--command=/missing"]).run().exits(1).says("could not start");
+    assert_eq!(project.containers(), "");
+    project.test(&["web", "-t", "restless", "--keep", "--ready=true"]).run().exits(6).says("It is kept");
+    assert_ne!(project.containers(), "");
+}
+
+#[test]
+fn every_play_and_delegate_stays_in_the_container() {
+    require!("docker");
+    let project = Project::new();
+    project.files.write("group_vars/web.yml", "ansible_connection: local\nword: hello\n");
+    let play = |hosts: &str, name: &str, more: &str| {
+        let path = project.files.path(name);
+        format!(
+            "- hosts: {hosts}\n  tasks:\n    - file: {{path: {}, state: directory}}\n      {more}\n",
+            path.display()
+        )
+    };
+    let plays = [
+        play("web:&eu", "own", "failed_when: word != 'hello'"),
+        play("db*", "delegated", "delegate_to: localhost"),
+        play("localhost", "local", "connection: local"),
+    ];
+    project.files.write("site.yml", plays.concat());
+    let made = || ["own", "delegated", "local"].map(|name| project.files.path(name).exists());
+    project.test(&["site.yml"]).run().succeeds().says("changed=3");
+    assert_eq!(made(), [false; 3]);
+    project.test(&["site.yml", "--allow-localhost"]).run().succeeds();
+    assert_eq!(made(), [false, true, true]);
+}
+
+#[test]
+fn the_container_goes_after_any_signal() {
+    require!("docker");
+    let project = Project::new();
+    project.files.write("roles/slow/tasks/main.yml", "- {name: Slow, command: sleep 600}\n");
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
+        let running = project.test(&["slow"]).start();
+        running.await_output("Slow");
+        assert_ne!(project.containers(), "");
+        running.signal(signal);
+        assert_eq!(running.finish().code, (signal != libc::SIGKILL).then_some(99));
+        assert!(eventually(|| project.containers().is_empty()));
+    }
+}

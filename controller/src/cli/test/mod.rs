@@ -96,7 +96,10 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
     container.start()?;
     if flags.container.keep {
         let (engine, name) = (container.engine, &container.name);
-        screen.say(Tone::Plain, &format!("It is kept. Enter it: {engine} exec -it {name} sh\nRemove it: {engine} rm -f {name}"));
+        screen.say(
+            Tone::Plain,
+            &format!("It is kept. Enter it: {engine} exec -it {name} sh\nRemove it: {engine} rm -f {name}"),
+        );
     }
     // `drive` answers signals during a run. This notes those that come between two.
     let interrupted = Arc::new(AtomicBool::new(false));
@@ -163,7 +166,8 @@ fn perform(
 ) -> Result<Status> {
     let config = stage.store.config();
     let (report, tally) = (DefaultReport::new(screen.clone(), config, false), Tally::default());
-    let options = Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
+    let options =
+        Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
     let status = drive(&stage.store, screen, &[&report, &tally], options, |run| {
         if interrupted.load(Ordering::Relaxed) {
             return Ok(Verdict::Interrupted);

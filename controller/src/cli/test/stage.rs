@@ -61,7 +61,8 @@ impl Stage {
 
     /// The groups that its plays are for, as far as can be told before they run.
     pub fn groups(&self) -> Vec<String> {
-        let render = |play: &Play| play.vars.scope(None, None).ok()?.into_templar().render(play.entry.get("hosts")?).ok();
+        let render =
+            |play: &Play| play.vars.scope(None, None).ok()?.into_templar().render(play.entry.get("hosts")?).ok();
         let patterns = self.plays.iter().filter_map(render).flat_map(|hosts| keywords::items(&hosts));
         let terms = patterns.flat_map(|pattern| split_pattern(&pattern.to_string()));
         let name = |term: String| term.trim_start_matches('&').split('[').next().unwrap_or_default().to_owned();
