@@ -18,7 +18,7 @@ use crate::config::settings::connection::DEFAULT_TRANSPORT;
 use crate::config::settings::output::DIFF_ALWAYS;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::engine::{Confinement, Options, Verdict};
-use crate::report::{DefaultReport, Screen, Tone};
+use crate::report::{Callbacks, Choice, Screen, Tone};
 use crate::value::{Map, Value};
 use container::{Container, ContainerFlags};
 use stage::{Shared, Stage, Tally};
@@ -165,7 +165,7 @@ fn perform(
     screen: &Arc<Screen>,
 ) -> Result<Status> {
     let config = stage.store.config();
-    let (report, tally) = (DefaultReport::new(screen.clone(), config, false), Tally::default());
+    let (report, tally) = (Callbacks::choose(screen, config, &Choice::default())?, Tally::default());
     let options =
         Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
     let status = drive(&stage.store, screen, &[&report, &tally], options, |run| {
@@ -175,6 +175,7 @@ fn perform(
         screen.banner(&format!("TEST [{}]", step.title()));
         run.plays(&stage.plays)
     })?;
+    drop(report);
     let changed = tally.changed.into_inner();
     if status != 0 {
         screen.say(Tone::Error, &format!("Failed: the test ended at '{}'.", step.title()));
