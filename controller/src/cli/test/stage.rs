@@ -13,7 +13,7 @@ use crate::config::settings::base::DEFAULT_ROLES_PATH;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Result, verbosity};
 use crate::engine::{Event, Observer, Status};
-use crate::inventory::{ALL, LOCALHOST_NAMES, UNGROUPED, split_pattern};
+use crate::inventory::{ALL, LOCALHOST_NAMES, Name, UNGROUPED, split_pattern};
 use crate::playbook::{Files, Play, Playbook, TagFilter, keywords};
 use crate::python::Plugins;
 use crate::template::Environment;
@@ -73,7 +73,8 @@ impl Stage {
     }
 
     pub fn join(&self, groups: &[String]) -> Result<()> {
-        for group in groups.iter().filter(|group| ![HOST, UNGROUPED].contains(&group.as_str())).cloned() {
+        for group in groups.iter().filter(|group| ![HOST, UNGROUPED].contains(&group.as_str())) {
+            let group = Name::from(group.as_str());
             self.store.change_host(HOST, move |inventory| Ok(inventory.add_host(HOST, &group)))?;
         }
         Ok(())
