@@ -72,10 +72,11 @@ impl ReportFlags {
 impl Reporting<'_> {
     /// For a command that only lists or checks.
     pub fn refuse_without_run(&self) -> Result<()> {
-        match self.flags.json {
-            true => Err(bad_options("--json reports a run, and with --syntax-check or a listing there is none.")),
-            false => Ok(()),
-        }
+        let ReportFlags { json, live, fail_on_change, .. } = *self.flags;
+        let flags = [(json, "--json"), (live, "--live"), (fail_on_change, "--fail-on-change")];
+        flags.iter().find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
+            Err(bad_options(format!("{flag} reports a run, and with --syntax-check or a listing there is none.")))
+        })
     }
 
     pub fn run(

@@ -52,6 +52,10 @@ pub enum Event<'a> {
     Item(&'a HostResult<'a>),
     /// A task is done for one host.
     Result(&'a HostResult<'a>),
+    /// In place of [`Event::Item`] for an include that goes ahead.
+    ItemIncluding(&'a HostResult<'a>),
+    /// For a report that shows a result's diff as a step of its own. The engine leaves it in the result.
+    Diff(&'a HostResult<'a>),
     /// In place of the result of an include that goes ahead.
     Including(&'a HostResult<'a>),
     Notified {
@@ -126,6 +130,7 @@ pub enum Status {
 }
 
 /// Under `no_log`, everything in it is censored already.
+#[derive(Clone)]
 pub struct HostResult<'a> {
     pub task: &'a TaskInfo,
     pub host: &'a str,

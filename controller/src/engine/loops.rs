@@ -176,9 +176,8 @@ impl Job<'_> {
         };
         let label = item.shown_label();
         item.inclusions.iter_mut().for_each(|inclusion| inclusion.label.clone_from(&label));
-        if item.inclusions.is_empty() {
-            self.emit(Event::Item(&item.report(self.info, self.host())));
-        }
+        let report = item.report(self.info, self.host());
+        self.emit(if item.inclusions.is_empty() { Event::Item(&report) } else { Event::ItemIncluding(&report) });
         breaks
     }
 

@@ -89,7 +89,7 @@ impl Callbacks {
     }
 }
 
-fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) -> Box<dyn Observer> {
+fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) -> Box<dyn Observer + Send> {
     let (short, screen) = (short_name(name), screen.clone());
     if !FOR_STDOUT.contains(&short) {
         let warning = Diagnostic::new(format!("errand has no stdout callback '{name}', and uses the default one."));

@@ -95,6 +95,7 @@ impl Printer<'_> {
             }
             Event::Output { task, .. } => self.banner(task),
             Event::Item(report) | Event::Result(report) => self.result(report),
+            Event::Diff(report) => self.diff(report),
             Event::Progress(report, progress) => self.progress(report, progress),
             Event::Included { task, what, hosts, label } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
                 self.banner(task);
@@ -153,10 +154,15 @@ impl Printer<'_> {
         if is_shown && !report.is_summary {
             self.banner(report.task);
             if has_diff(report) {
-                print_diff(self.screen, report, self.config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize);
+                self.diff(report);
             }
             self.screen.say(tone, &format!("{word}: [{}]{item}{}", host_label(report), self.details(report)));
         }
+    }
+
+    fn diff(&mut self, report: &HostResult) {
+        self.banner(report.task);
+        print_diff(self.screen, report, self.config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize);
     }
 
     fn failure(&mut self, report: &HostResult) {

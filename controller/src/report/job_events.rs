@@ -10,6 +10,7 @@ use base64::Engine;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
+use super::diff::has_diff;
 use super::dump::{masked, masked_map, whole};
 use super::{Screen, files, new_uuid, shown_arguments};
 use crate::config::Config;
@@ -22,7 +23,7 @@ pub struct JobEvents {
     screen: Arc<Screen>,
     config: Config,
     /// Prints each event's text.
-    printer: Box<dyn Observer>,
+    printer: Box<dyn Observer + Send>,
     folder: PathBuf,
     /// What AWX knows the job by.
     job: Map,
@@ -60,10 +61,9 @@ fn joined(mut data: Map, more: &Map) -> Map {
 }
 
 impl JobEvents {
-    pub fn new(screen: Arc<Screen>, config: &Config, folder: PathBuf, printer: Box<dyn Observer>) -> Self {
+    pub fn new(screen: Arc<Screen>, config: &Config, folder: PathBuf, printer: Box<dyn Observer + Send>) -> Arc<Self> {
         let id = |name: &str| Some((name.to_lowercase(), variable(name).to_int().filter(|id| *id != 0)?));
-        screen.guard_marks();
-        Self {
+        let events = Arc::new(Self {
             job: ["JOB_ID", "AD_HOC_COMMAND_ID", "PROJECT_UPDATE_ID"].into_iter().filter_map(id).collect(),
             omits_data: variable("RUNNER_OMIT_EVENTS").to_bool() == Some(true),
             only_failures_have_data: variable("RUNNER_ONLY_FAILED_EVENTS").to_bool() == Some(true),
@@ -73,6 +73,28 @@ impl JobEvents {
             state: Mutex::default(),
             screen,
             printer,
+        });
+        let weak = Arc::downgrade(&events);
+        events.screen.frame_warnings(Box::new(move |name, print| match weak.upgrade() {
+            Some(events) => events.warning(name, print),
+            None => print(),
+        }));
+        events
+    }
+
+    /// One that comes during another event is part of that event's text.
+    fn warning(&self, name: &str, print: &dyn Fn()) {
+        match self.state.try_lock() {
+            Some(state) => self.send(name, &new_uuid(), state.playbook.clone().with(name, true), print),
+            None => print(),
+        }
+    }
+
+    fn pass_on(&self, state: &mut State, event: &Event) {
+        let uuid = new_uuid();
+        match self.translate(state, event, &uuid) {
+            Some((name, data)) => self.send(name, &uuid, data, || self.printer.observe(event)),
+            None => self.printer.observe(event),
         }
     }
 
@@ -104,7 +126,7 @@ impl JobEvents {
                 ("runner_on_start", state.of(task).with("host", text(host)))
             }
             Event::Result(report) | Event::Including(report) => self.result(state, report),
-            Event::Item(report) => {
+            Event::Item(report) | Event::ItemIncluding(report) => {
                 let name = match report.status {
                     Status::Ok | Status::Changed => "runner_item_on_ok",
                     Status::Skipped => "runner_item_on_skipped",
@@ -135,9 +157,10 @@ impl JobEvents {
 
     fn describe(&self, task: &TaskInfo, play: &Map, uuid: &str) -> Map {
         let written = task.source.written_action.as_str();
-        let resolved = match [task.module.as_str(), written].into_iter().find(|name| name.contains('.')) {
+        let plain = written.strip_prefix("ansible.legacy.").unwrap_or(written);
+        let resolved = match [task.module.as_str(), plain].into_iter().find(|name| name.contains('.')) {
             Some(full) => full.into(),
-            None => format!("ansible.builtin.{written}"),
+            None => format!("ansible.builtin.{plain}"),
         };
         let arguments = shown_arguments(task, &self.config).filter(|_| self.config.flag(&DISPLAY_ARGS_TO_STDOUT));
         let role = task.source.inherited.role();
@@ -212,21 +235,21 @@ impl State {
     }
 }
 
-impl Observer for JobEvents {
+impl Observer for Arc<JobEvents> {
     fn observe(&self, event: &Event) {
         let mut state = self.state.lock();
-        if let Event::Result(report) | Event::Item(report) = event
-            && super::diff::has_diff(report)
-            && !report.is_summary
-        {
-            let data = state.of(report.task).with("host", text(report.host));
-            let diff = report.result.get("diff").map(masked);
-            self.send("runner_on_file_diff", &new_uuid(), data.with("diff", diff), || {});
-        }
-        let uuid = new_uuid();
-        match self.translate(&mut state, event, &uuid) {
-            Some((name, data)) => self.send(name, &uuid, data, || self.printer.observe(event)),
-            None => self.printer.observe(event),
+        match *event {
+            Event::Result(report) | Event::Item(report) if has_diff(report) && !report.is_summary => {
+                let data = state.of(report.task).with("host", text(report.host));
+                let data = data.with("diff", report.result.get("diff").map(masked));
+                self.send("runner_on_file_diff", &new_uuid(), data, || self.printer.observe(&Event::Diff(report)));
+                let rest = &HostResult { diff: false, ..report.clone() };
+                self.pass_on(
+                    &mut state,
+                    &if let Event::Item(_) = event { Event::Item(rest) } else { Event::Result(rest) },
+                );
+            }
+            _ => self.pass_on(&mut state, event),
         }
     }
 }

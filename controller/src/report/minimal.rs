@@ -41,7 +41,9 @@ impl Observer for MinimalReport {
                 let (tone, text) = describe(report, &self.layout);
                 screen.say(tone, &format!("{} | {text}", report.host));
             }
-            Event::Item(report) if has_diff(report) => print_diff(&screen, report, self.diff_context),
+            Event::Item(report) | Event::Diff(report) if has_diff(report) => {
+                print_diff(&screen, report, self.diff_context)
+            }
             _ => {}
         }
     }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -63,9 +63,12 @@ pub struct Screen {
     closed: AtomicBool,
     /// Standard output is for a document, and all else goes to standard error.
     is_reserved: AtomicBool,
-    /// Escape sequences carry job events, so no text may bring its own.
-    has_marks: AtomicBool,
+    /// Set while escape sequences carry job events. Then no text may bring its own.
+    warning_frame: OnceLock<WarningFrame>,
 }
+
+/// Takes the name of a warning's job event, and what prints the warning.
+type WarningFrame = Box<dyn Fn(&str, &dyn Fn()) + Send + Sync>;
 
 /// One line or more, in one tone.
 pub type Span<'a> = (Tone, &'a str);
@@ -146,8 +149,14 @@ impl Screen {
 
     /// Many hosts often have the same thing to report.
     fn once(&self, to_stderr: bool, tone: Tone, text: String) {
-        if self.said.lock().insert(text.clone()) {
-            self.write(to_stderr, &[(tone, &text)]);
+        if !self.said.lock().insert(text.clone()) {
+            return;
+        }
+        let print = || self.write(to_stderr, &[(tone, &text)]);
+        match (self.warning_frame.get(), tone) {
+            (Some(frame), Tone::Warning) => frame("warning", &print),
+            (Some(frame), Tone::Deprecation) => frame("deprecated", &print),
+            _ => print(),
         }
     }
 
@@ -160,8 +169,8 @@ impl Screen {
         self.is_reserved.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn guard_marks(&self) {
-        self.has_marks.store(true, Ordering::Relaxed);
+    pub(super) fn frame_warnings(&self, frame: WarningFrame) {
+        _ = self.warning_frame.set(frame);
     }
 
     /// Its maker has masked it, since a mask in the wrong place would break its syntax.
@@ -189,7 +198,7 @@ impl Screen {
     /// Writes `spans` and ends the line, in one piece.
     pub fn write(&self, to_stderr: bool, spans: &[Span]) {
         let to_stderr = to_stderr || self.is_reserved.load(Ordering::Relaxed);
-        let is_steerable = self.terminals[usize::from(to_stderr)] || self.has_marks.load(Ordering::Relaxed);
+        let is_steerable = self.terminals[usize::from(to_stderr)] || self.warning_frame.get().is_some();
         let mut text = String::new();
         for (tone, span) in spans {
             // A byte that is not UTF-8 travels as one of the last code points.

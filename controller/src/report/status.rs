@@ -95,7 +95,7 @@ impl Progress {
                 seconds @ ..60 => format!(" {} {seconds}s", mask(host)),
                 seconds => format!(" {} {}m{:02}s", mask(host), seconds / 60, seconds % 60),
             };
-            let rest = format!(" and {} more", self.waiting.len() - index);
+            let rest = format!(" +{}", self.waiting.len() - index);
             let reserved = if index + 1 == self.waiting.len() { 0 } else { rest.len() };
             if index > 0 && text.len() + 1 + entry.len() + reserved > width {
                 text += &rest;

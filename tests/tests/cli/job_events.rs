@@ -7,6 +7,7 @@ use errand_tests::{ansible_python, cache_folder, errand_links};
 use serde_json::{Value, json};
 
 const PLAYBOOK: &str = "\
+- hosts: nobody
 - name: All kinds
   hosts: all
   gather_facts: false
@@ -16,7 +17,9 @@ const PLAYBOOK: &str = "\
     - {debug: {msg: '{{ item }}'}, loop: [1, 2], when: item == 1}
     - {ping: , when: false}
     - {ansible.builtin.fail: , ignore_errors: true}
-    - include_tasks: more.yml
+    - {include_tasks: more.yml, loop: [1]}
+    - {ansible.legacy.debug: , until: false, retries: 1, delay: 0, ignore_errors: true}
+    - {copy: {content: x, dest: ./never}, check_mode: true, diff: true, vars: {ansible_python_interpreter: /usr/bin/python3}}
     - meta: flush_handlers
     - fail: {msg: over}
   handlers:
@@ -65,7 +68,8 @@ fn events_are_those_of_ansible() {
     let (Some((project, runner)), Some(python)) = (prepare(), ansible_python()) else { return };
     let run =
         |name| project.program(&runner).args(&["run", "job", "-p", "site.yml", "-i", name]).env("LANG", "C.UTF-8");
-    run("ours").run().exits(2).says("PLAY RECAP").never_says("[WARNING]");
+    run("ours").run().exits(2).says("PLAY RECAP").says_times(1, "[WARNING]");
+    project.shell("grep -q '\"event\": \"warning\"' job/artifacts/ours/job_events/*");
     run("theirs").env("PATH", format!("{}:/usr/bin:/bin", python.parent().unwrap().display())).run().exits(2);
     let (ours, theirs) = (events(&project, "job/artifacts/ours"), events(&project, "job/artifacts/theirs"));
     ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
