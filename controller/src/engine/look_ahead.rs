@@ -11,11 +11,9 @@ use protocol::{Json, JsonMap, Request};
 use super::job::Job;
 use super::strategy::Strategy;
 use crate::diagnostic::trace;
-use crate::session::{Call, Endpoint, LookAhead, SessionError};
+use crate::session::{Call, Endpoint, SessionError};
 use crate::template;
 
-/// On a faster link, rendering a task twice costs more than the round trip.
-const SLOW_LINK: Duration = Duration::from_micros(1500);
 /// What others do to a host goes unnoticed for no longer than this.
 const MAX_AGE: Duration = Duration::from_secs(2);
 const FIRST_WINDOW: usize = 16;
@@ -118,15 +116,12 @@ impl Job<'_> {
             trace(endpoint.host(), || format!("KNOWN {} changes nothing, as was observed", call.request.module));
             return Ok(result);
         }
-        let round_trip = || self.batch.run.sessions.round_trip(endpoint);
-        match endpoint.look_ahead {
-            // Later items have been carried out already, and must not go a second time.
-            _ if self.position.is_some() && !self.member.foresight.lock().applied.is_empty() => {
-                self.send_alone(endpoint, call)
-            }
-            LookAhead::Always if round_trip().is_some() => self.send_with_later(endpoint, call),
-            LookAhead::OnSlowLinks if round_trip() >= Some(SLOW_LINK) => self.send_with_later(endpoint, call),
-            _ => self.send_alone(endpoint, call),
+        // Later items that have been carried out already must not go a second time.
+        let is_catching_up = self.position.is_some() && !self.member.foresight.lock().applied.is_empty();
+        if endpoint.looks_ahead && !is_catching_up && self.batch.run.sessions.has_resident_runner(endpoint) {
+            self.send_with_later(endpoint, call)
+        } else {
+            self.send_alone(endpoint, call)
         }
     }
 

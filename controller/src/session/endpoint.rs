@@ -43,13 +43,6 @@ pub(super) struct Startup {
     pub silence_timeout: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LookAhead {
-    Never,
-    OnSlowLinks,
-    Always,
-}
-
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     pub(super) host: Arc<str>,
@@ -58,7 +51,7 @@ pub struct Endpoint {
     pub(super) startup: Arc<Startup>,
     /// The task's own host, where this is a delegate and the task has to reach both.
     pub delegator: Option<Arc<Self>>,
-    pub look_ahead: LookAhead,
+    pub looks_ahead: bool,
 }
 
 impl Endpoint {
@@ -88,17 +81,16 @@ impl Endpoint {
             // Twice the interval of SSH keepalives.
             silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(4)),
         };
+        // Through a local pipe, a round trip costs no more than rendering a task twice.
+        let wish = settings.get(&LOOK_AHEAD)?;
+        let looks_ahead = wish.as_str() == "always" || (wish.flag()? && route != Route::Local);
         Ok(Self {
             host: host.into(),
             connection_name: connection_name.into(),
             route: route.into(),
             startup: startup.into(),
             delegator: None,
-            look_ahead: match settings.get(&LOOK_AHEAD)? {
-                found if found.as_str() == "always" => LookAhead::Always,
-                found if found.flag()? => LookAhead::OnSlowLinks,
-                _ => LookAhead::Never,
-            },
+            looks_ahead,
         })
     }
 

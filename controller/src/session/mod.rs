@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use binaries::Binaries;
 pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
 use endpoint::Startup;
-pub use endpoint::{Endpoint, Keywords, LookAhead, is_connection_variable};
+pub use endpoint::{Endpoint, Keywords, is_connection_variable};
 use launch::Launcher;
 use parking_lot::Mutex;
 use protocol::JsonMap;
@@ -91,11 +91,10 @@ impl Sessions {
         })
     }
 
-    /// The quickest answer so far of the runner that is resident for `endpoint`. This opens nothing.
-    pub fn round_trip(&self, endpoint: &Endpoint) -> Option<Duration> {
-        let link = self.links.lock().get(&key(endpoint))?.clone();
-        let seat = link.seats.lock().get(&endpoint.startup)?.clone();
-        seat.round_trip()
+    /// This opens nothing.
+    pub fn has_resident_runner(&self, endpoint: &Endpoint) -> bool {
+        let link = self.links.lock().get(&key(endpoint)).cloned();
+        link.is_some_and(|link| link.seats.lock().get(&endpoint.startup).is_some_and(|seat| seat.has_resident()))
     }
 
     pub fn raw(&self, endpoint: &Endpoint, command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {

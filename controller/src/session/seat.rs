@@ -1,6 +1,7 @@
 //! What serves the requests of one user on one host: runners or shells, started when they are needed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -23,7 +24,7 @@ pub const STALE_AFTER: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Seat {
     state: Mutex<State>,
-    round_trip: Mutex<Option<Duration>>,
+    has_resident: AtomicBool,
 }
 
 #[derive(Default)]
@@ -45,12 +46,8 @@ impl Seat {
             self.state.lock().idle_shells.extend(shell);
             return outcome;
         };
-        let asked = Instant::now();
         let outcome = Exchange::new(&runner, host, call, sessions.fetch_limit).run(&launcher.stop);
-        if launcher.startup.mode == Mode::Resident && outcome.is_ok() {
-            let mut quickest = self.round_trip.lock();
-            *quickest = quickest.iter().copied().chain([asked.elapsed()]).min();
-        }
+        self.has_resident.store(launcher.startup.mode == Mode::Resident && outcome.is_ok(), Ordering::Relaxed);
         meter::note(|it| it.mode = Some(if launcher.startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
         if launcher.startup.mode == Mode::Oneshot
             && let Some(mut pipe) = Arc::into_inner(runner).and_then(Runner::dismiss)
@@ -61,8 +58,9 @@ impl Seat {
         outcome.map_err(|loss| explain(loss, launcher))
     }
 
-    pub fn round_trip(&self) -> Option<Duration> {
-        *self.round_trip.lock()
+    /// Whether a resident runner answered the last request.
+    pub fn has_resident(&self) -> bool {
+        self.has_resident.load(Ordering::Relaxed)
     }
 
     /// `None` if the host is driven through its shell.

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use protocol::{CHUNK_SIZE, Frame, Kind, Request};
+use protocol::{Attachment, CHUNK_SIZE, Frame, Kind, Request};
 
 use super::lock;
 use super::wire::Output;
@@ -19,7 +19,8 @@ use crate::target::digest::Algorithm;
 const QUEUED_CHUNKS: usize = 8;
 
 /// The controller sends a body unasked only once. One that has been dropped since is asked for.
-static SENT_INLINE: Kept = Kept::up_to(16 << 20);
+static SENT: Kept = Kept::up_to(16 << 20);
+const LARGEST_KEPT: u64 = 4 << 20;
 
 pub struct Task<'a> {
     pub id: u32,
@@ -58,7 +59,7 @@ impl<'a> Task<'a> {
         let mut inline_bodies = HashMap::new();
         for (index, attachment) in attachments {
             if !attachment.inline {
-                inline_bodies.extend(SENT_INLINE.get(&attachment.sha1).map(|body| (index, body)));
+                inline_bodies.extend(SENT.get(&attachment.sha1).map(|body| (index, body)));
                 continue;
             }
             let mut body = Vec::new();
@@ -66,11 +67,7 @@ impl<'a> Task<'a> {
                 let data = Frame::read(input)?.filter(|data| data.kind == Kind::Data && data.id == frame.id);
                 body.extend(data.ok_or(ErrorKind::UnexpectedEof)?.payload);
             }
-            let body = Arc::<[u8]>::from(body);
-            if Algorithm::Sha1.of(&body) == attachment.sha1 {
-                SENT_INLINE.add(&attachment.sha1, &body);
-            }
-            inline_bodies.insert(index, body);
+            inline_bodies.insert(index, keep(attachment, body));
         }
         let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
         let is_cancelled = Arc::<AtomicBool>::default();
@@ -89,9 +86,9 @@ impl<'a> Task<'a> {
         ))
     }
 
-    fn size(&self, index: usize) -> io::Result<u64> {
+    fn attachment(&self, index: usize) -> io::Result<&Attachment> {
         let attachment = self.request.as_ref().ok().and_then(|request| request.attachments.get(index));
-        Ok(attachment.ok_or(ErrorKind::InvalidInput)?.size)
+        Ok(attachment.ok_or(ErrorKind::InvalidInput)?)
     }
 
     fn on_link<T>(&self, transfer: impl FnOnce() -> T) -> T {
@@ -110,6 +107,15 @@ impl<'a> Task<'a> {
         }
         Err(cancelled())
     }
+}
+
+/// Remembers a body, unless it is not what was announced: its source may have changed while it was read.
+fn keep(attachment: &Attachment, body: Vec<u8>) -> Arc<[u8]> {
+    let body = Arc::<[u8]>::from(body);
+    if Algorithm::Sha1.of(&body) == attachment.sha1 {
+        SENT.add(&attachment.sha1, &body);
+    }
+    body
 }
 
 /// Not `Interrupted`, which `write_all` would retry for ever.
@@ -131,12 +137,15 @@ impl Peer for Task<'_> {
                 sink(index, body)?;
                 continue;
             }
-            let mut left = self.size(index)?;
+            let attachment = self.attachment(index)?;
+            let (mut left, mut whole) = (attachment.size, (attachment.size <= LARGEST_KEPT).then(Vec::new));
             while left > 0 {
                 let chunk = self.on_link(|| self.next_chunk(&chunks))?;
                 left = left.checked_sub(chunk.len() as u64).ok_or(ErrorKind::InvalidData)?;
                 sink(index, &chunk)?;
+                whole.iter_mut().for_each(|whole| whole.extend_from_slice(&chunk));
             }
+            whole.map(|whole| keep(attachment, whole));
         }
         *slot = Some(chunks);
         Ok(())

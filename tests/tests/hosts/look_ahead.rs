@@ -136,6 +136,17 @@ fn a_small_file_is_sent_once_and_costs_no_round_trip_of_its_own() {
 }
 
 #[test]
+fn a_larger_file_is_asked_for_once() {
+    require!();
+    let link = SlowLink::new(&["web"]);
+    link.controller.write("page", "x".repeat(900_000));
+    let tasks: String = (0..3).map(|n| format!("- copy: {{src: page, dest: /srv/copy{n}}}\n")).collect();
+    let report = link.controller.tasks(&tasks).args(&["-vvv"]).run().succeeds();
+    assert_eq!(report.output.matches("SEND ").count(), 1);
+    assert_eq!(link.machine.read("/srv/copy2").len(), 900_000);
+}
+
+#[test]
 fn items_that_fail_or_depend_on_earlier_ones_give_the_same_with_it_and_without() {
     let tasks = "
 - ping:

@@ -125,6 +125,10 @@ fn choose_algorithms(session: &Session, options: &Options, known: &KnownHosts) -
                 chosen.retain(|algorithm| !algorithm.contains("-cert-"));
                 chosen.sort_by_key(|algorithm| (!known.has_key_for(algorithm), *algorithm != "ssh-ed25519"));
             }
+            if name == "Ciphers" && options.value(name).is_none_or(|list| list.starts_with(['+', '-'])) {
+                // libssh2's own ChaCha20 is plain C, while OpenSSL has the processor do AES.
+                chosen.sort_by_key(|cipher| !cipher.contains("-gcm@"));
+            }
             if chosen.is_empty() || session.method_pref(*method, &chosen.join(",")).is_err() {
                 let reason = format!("ssh2 has none of the {name} that are allowed");
                 return Err(Refusal::Unsupported(reason.clone(), failure(reason)));

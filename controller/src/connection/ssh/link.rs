@@ -91,6 +91,13 @@ impl Link {
         poll(&[PollFd::new(&self.socket, events)], wait).iter().any(|events| !events.is_empty())
     }
 
+    /// Until a command runs, sshd holds back each small packet until the one before is acknowledged, which Linux
+    /// would put off for 40 ms. The option wears off, so it is set before each wait.
+    fn acknowledge_at_once(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_quickack(&self.socket, true);
+    }
+
     fn is_mid_packet(&self) -> bool {
         matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both)
     }
@@ -116,6 +123,7 @@ impl Link {
                 return Err(self.lose(health, format!("no answer in {} seconds", patience.limit.as_secs())));
             }
             let events = if self.is_mid_packet() { PollFlags::OUT } else { PollFlags::IN };
+            self.acknowledge_at_once();
             self.wait(events, self.fair(TICK));
         }
     }
