@@ -7,28 +7,27 @@ use errand_tests::hosts::{Debian, Host, Machine, Proxy};
 use crate::stage::{self, TASKS, Tool, median, one_host, timed};
 
 const DELAY: Duration = Duration::from_millis(50);
-
-fn task_count() -> usize {
-    std::env::args().find_map(|word| word.strip_prefix("--tasks=")?.parse().ok()).unwrap_or(100)
-}
+/// Ansible takes seconds for each task on the slower links.
+const FEWER_TASKS: usize = 40;
 
 pub fn loopback() {
-    compare(&Machine::full(), "");
+    compare(&Machine::full(), "", 100);
 }
 
 pub fn delayed() {
     let machine = Machine::full();
     let proxy = Proxy::to(machine.address);
     proxy.delay(DELAY);
-    compare(&machine, &proxy.variables());
+    compare(&machine, &proxy.variables(), FEWER_TASKS);
 }
 
 pub fn docker() {
-    compare(&Debian::tools(), "");
+    compare(&Debian::tools(), "", FEWER_TASKS);
 }
 
-fn compare(host: &Host, variables: &str) {
-    let (controller, count) = (stage::controller(host, &one_host(), variables), task_count());
+fn compare(host: &Host, variables: &str, usual_count: usize) {
+    let count = std::env::args().find_map(|word| word.strip_prefix("--tasks=")?.parse().ok()).unwrap_or(usual_count);
+    let controller = stage::controller(host, &one_host(), variables);
     let (tasks, mut first_files, mut fastest) = (stage::tasks(&TASKS, count), None, None);
     stage::table(&[&format!("{count} tasks"), "First run", "Converged", "Times errand", "Converged, on a log scale"]);
     for tool in [Tool::Errand, Tool::Mitogen, Tool::Pipelining, Tool::Ansible] {

@@ -1,6 +1,6 @@
 //! errand beside ansible-core, Mitogen, OpenSSH and rsync, on the same hosts in one run. It prints Markdown.
 //!
-//! Arguments choose sections. `--tasks=N` shortens the plays of `links`.
+//! Arguments choose sections. `--tasks=N` sets the length of the plays of `links`.
 
 mod files;
 mod links;
