@@ -14,7 +14,7 @@ for _base do
   _dir=$_base/$_name
   _runner=$_dir/errand-runner
   # Only running something shows whether the mount allows it.
-  _out=$({ mkdir -m 700 "$_dir" && echo 'exit 0' >"$_runner" && chmod 700 "$_runner" && "$_runner"; } 2>&1) && break
+  _out=$({ mkdir -m 700 "$_dir" && true >"$_runner" && chmod 700 "$_runner" && "$_runner"; } 2>&1) && break
   _out=$(rm -rf "$_dir" 2>&1)
   _dir=
 done
@@ -25,10 +25,11 @@ echo "$_name ready $_tried $_unpack $(uname -sm) $_dir"
 [ -z "$_caches" ] || _try_cache
 read -r _unpack _length _size || exit
 [ "$_size" ] || exit
+# Appended, since ext4 writes a truncated file to the disk as soon as it is closed.
 if [ "$_unpack" = gzip ]; then
-  _out=$({ head -c "$_length" | gzip -dc >"$_runner"; } 2>&1)
+  _out=$({ head -c "$_length" | gzip -dc >>"$_runner"; } 2>&1)
 else
-  _out=$({ head -c "$_length" >"$_runner"; } 2>&1)
+  _out=$({ head -c "$_length" >>"$_runner"; } 2>&1)
 fi && [ $(wc -c <"$_runner") -eq "$_size" ] || { echo "$_name unwritten" $_out; exit; }
 # A failed exec would skip the trap.
 _out=$("$_runner" --version 2>&1) || { echo "$_name unrunnable" $_out; exit; }
