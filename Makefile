@@ -1,6 +1,6 @@
 ERRAND = target/debug/errand
 
-.PHONY: build demo test test-tools lint bench soak dist
+.PHONY: build demo test test-tools lint bench compare soak dist
 
 build:
 	cargo build --locked --workspace --bin errand
@@ -30,10 +30,16 @@ lint:
 bench:
 	tests/install-packages
 	tests/install-ansible
-	tests/install-ansible-runner
 	tests/install-mitogen
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)
+
+# errand beside ansible-core on other people's content. SECTIONS chooses parts of it.
+compare:
+	tests/install-ansible
+	tests/install-real-content
+	cargo build --locked --release --workspace --bin errand
+	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin compare -- $(SECTIONS)
 
 soak:
 	tests/install-packages
