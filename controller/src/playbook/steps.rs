@@ -200,10 +200,9 @@ impl Loader {
                 return refuse(format!("Using '{name}' as a handler is not supported."), "Use include_tasks.");
             }
             "import_playbook" => {
-                return refuse(
-                    "import_playbook is not a task.".into(),
-                    "Put it beside the plays, or use import_tasks.",
-                );
+                let warning = Diagnostic::new("import_playbook is not a task, and will fail.").at(call.written.origin());
+                warn(warning.hint("Put it beside the plays, or use import_tasks."));
+                Action::Module(call.clone())
             }
             "import_tasks" => return self.import_tasks(&call, inherited),
             "import_role" => return self.import_role(&entry, &call, inherited),
