@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use crate::diagnostic::{Diagnostic, Result};
 
-const MAX_EXPANSION: usize = 1_000_000;
+pub(super) const MAX_HOSTS: usize = 1_000_000;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// `host:22` and `[::1]:22`. Anything else is a name as it stands.
@@ -55,7 +55,7 @@ pub(super) fn expand(pattern: &str) -> Result<Vec<String>> {
     let mut names = vec![String::new()];
     let mut rest = pattern;
     while let Some((head, range, tail)) = first_range(rest) {
-        let values = range_values(range, MAX_EXPANSION / names.len().max(1)).map_err(|why| refuse(&why))?;
+        let values = range_values(range, MAX_HOSTS / names.len().max(1)).map_err(|why| refuse(&why))?;
         names = names.iter().flat_map(|name| values.iter().map(move |value| format!("{name}{head}{value}"))).collect();
         rest = tail;
     }
@@ -85,7 +85,7 @@ fn range_values(range: &str, most: usize) -> Result<Vec<String>, String> {
         return Err("must have a begin and an end of equal length".into());
     }
     if last.saturating_sub(first) / step >= most {
-        return Err(format!("gives more than {MAX_EXPANSION} hosts"));
+        return Err(format!("gives more than {MAX_HOSTS} hosts"));
     }
     let spell = |index: usize| if lettered { LETTERS[index..=index].into() } else { format!("{index:0width$}") };
     Ok((first..=last).step_by(step).map(spell).collect())

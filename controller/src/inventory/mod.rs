@@ -26,6 +26,8 @@ use crate::value::{Map, Value};
 pub type Name = Arc<str>;
 pub type Names = IndexSet<Name, RandomState>;
 
+const MAX_GROUP_DEPTH: usize = 1000;
+
 pub const ALL: &str = "all";
 pub const UNGROUPED: &str = "ungrouped";
 pub const LOCALHOST_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
@@ -140,7 +142,11 @@ impl Inventory {
         let mut deepened = vec![(Name::from(child), self.groups[parent].depth + 1)];
         while let Some((name, depth)) = deepened.pop() {
             let group = &mut self.groups[&name];
-            if depth > group.depth {
+            if depth > MAX_GROUP_DEPTH {
+                return Err(Diagnostic::new(format!(
+                    "Groups are nested more than {MAX_GROUP_DEPTH} deep at '{name}'."
+                )));
+            } else if depth > group.depth {
                 group.depth = depth;
                 deepened.extend(group.children.iter().map(|child| (child.clone(), depth + 1)));
             }

@@ -13,6 +13,9 @@ use crate::template::Templar;
 use crate::value::key_value::RAW_PARAMS;
 use crate::value::{Map, Value};
 
+/// Files that each import the next one twice get here long before they are nested too deep.
+const MAX_TASKS: usize = 100_000;
+
 pub enum Step {
     Task(Arc<Task>),
     Block(Block),
@@ -69,11 +72,12 @@ pub struct TasksRequest {
 pub struct Loader {
     pub(super) play: PlayVars,
     pub(super) loaded: Loaded,
+    entries_read: usize,
 }
 
 impl Loader {
     pub fn new(play: PlayVars) -> Self {
-        Self { play, loaded: Loaded::default() }
+        Self { play, loaded: Loaded::default(), entries_read: 0 }
     }
 
     /// What is known before any host is: enough for the names of imports and roles, and for tags.
@@ -146,6 +150,11 @@ impl Loader {
             let placed = |error: Diagnostic| {
                 if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(place)) }
             };
+            self.entries_read += 1;
+            if self.entries_read > MAX_TASKS {
+                let error = Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks."));
+                return Err(placed(error.hint("Look for files or roles that are imported many times over.")));
+            }
             if ["block", "rescue", "always"].iter().any(|section| entry.contains(section)) {
                 steps.push(self.block(entry, inherited).map_err(placed)?);
             } else {
@@ -200,7 +209,8 @@ impl Loader {
                 return refuse(format!("Using '{name}' as a handler is not supported."), "Use include_tasks.");
             }
             "import_playbook" => {
-                let warning = Diagnostic::new("import_playbook is not a task, and will fail.").at(call.written.origin());
+                let warning =
+                    Diagnostic::new("import_playbook is not a task, and will fail.").at(call.written.origin());
                 warn(warning.hint("Put it beside the plays, or use import_tasks."));
                 Action::Module(call.clone())
             }

@@ -11,6 +11,8 @@ pub const NESTING: usize = 1000;
 pub const TOKENS_PER_TAG: usize = 100_000;
 pub const ELIF_TAGS: usize = 20_000;
 pub const TEXT_BYTES: usize = 256 << 20;
+/// In all the strings of one list or mapping.
+const HELD_TEXT_BYTES: usize = 1 << 30;
 pub const ITEMS: usize = 4_000_000;
 /// Turns of loops, calls, and the work on large values, in one render.
 pub const STEPS: usize = 5_000_000;
@@ -21,6 +23,13 @@ pub fn check_text(bytes: usize) -> Result<()> {
         return Ok(());
     }
     Err(Diagnostic::new(format!("The template builds text beyond the limit of {} MiB.", TEXT_BYTES >> 20)))
+}
+
+pub fn check_held_text(bytes: usize) -> Result<()> {
+    if bytes <= HELD_TEXT_BYTES {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("A list or mapping holds text beyond the limit of {} GiB.", HELD_TEXT_BYTES >> 30)))
 }
 
 /// Call this before building a list of that size.

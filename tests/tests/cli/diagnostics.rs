@@ -95,16 +95,6 @@ fn no_log_holds_on_every_way_that_a_task_can_end() {
 }
 
 #[test]
-fn content_that_includes_itself_is_stopped() {
-    let project = project();
-    project.write("a.yml", "- import_tasks: b.yml");
-    project.write("b.yml", "- import_tasks: a.yml");
-    project.tasks("- import_tasks: a.yml").run().exits(4).says("nested more than");
-    project.write("again.yml", "- include_tasks: again.yml");
-    project.tasks("- include_tasks: again.yml").run().exits(4).says("nested more than");
-}
-
-#[test]
 fn a_broken_inventory_is_left_out_whole() {
     let project = project();
     project.write("half.ini", "[web]\none\ntwo words\n");

@@ -8,6 +8,7 @@ mod explain;
 mod fact_cache;
 mod galaxy;
 mod job_events;
+mod limits;
 mod lint;
 mod oci;
 mod own_content;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use module_runner::python::regex;
 
-use super::address::{expand, split_port};
+use super::address::{MAX_HOSTS, expand, split_port};
 use super::vars_folders::list;
 use super::{Inventory, UNGROUPED, VarsFolders};
 use crate::config::settings::base::*;
@@ -243,6 +243,10 @@ fn add_hosts(inventory: &mut Inventory, pattern: &str, group: &str, vars: &Map) 
     let (pattern, port) = split_port(pattern);
     for name in expand(pattern)? {
         let is_new = inventory.host(&name).is_none();
+        if is_new && inventory.hosts.len() >= MAX_HOSTS {
+            let error = Diagnostic::new(format!("With '{pattern}' the inventory has more than {MAX_HOSTS} hosts."));
+            return Err(error.hint("Check the bounds of its ranges."));
+        }
         inventory.add_host(&name, group);
         inventory.set_host_vars(&name, &port_vars(port.filter(|_| is_new)));
         inventory.set_host_vars(&name, vars);

@@ -43,23 +43,25 @@ enum Goal {
 struct Walk<'a> {
     goal: Goal,
     problems: Option<&'a mut Problems>,
+    /// A list holds a long string a million times at no cost, until somebody writes it out.
+    text_bytes: usize,
 }
 
 /// Plain containers all the way down. An undefined part is an error.
 pub fn settle(value: &Value) -> Result<Value> {
-    Walk { goal: Goal::Inspect, problems: None }.run(value)
+    Walk { goal: Goal::Inspect, problems: None, text_bytes: 0 }.run(value)
 }
 
 pub fn finish_for_print(value: &Value) -> Result<Value> {
-    Walk { goal: Goal::Print, problems: None }.run(value)
+    Walk { goal: Goal::Print, problems: None, text_bytes: 0 }.run(value)
 }
 
 pub fn finish(value: &Value) -> Result<Value> {
-    Walk { goal: Goal::Store, problems: None }.run(value)
+    Walk { goal: Goal::Store, problems: None, text_bytes: 0 }.run(value)
 }
 
 pub fn finish_for_display(value: &Value, problems: &mut Problems) -> Result<Value> {
-    Walk { goal: Goal::Store, problems: Some(problems) }.run(value)
+    Walk { goal: Goal::Store, problems: Some(problems), text_bytes: 0 }.run(value)
 }
 
 impl Walk<'_> {
@@ -84,6 +86,10 @@ impl Walk<'_> {
             Value::Tuple(items) => Some(Value::List(self.items(items, depth)?.map_or_else(|| items.clone(), Arc::new))),
             Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
             Value::Object(_) => self.object(value, depth)?,
+            Value::Str(text) => {
+                self.text_bytes += text.len();
+                limits::check_held_text(self.text_bytes).map(|()| None)?
+            }
             _ => None,
         })
     }
