@@ -63,7 +63,7 @@ pub struct Flags {
     #[arg(long)]
     generate_ignore: bool,
     /// List the rules, and check nothing
-    #[arg(short = 'L', long)]
+    #[arg(short = 'L', long, conflicts_with_all = ["format", "sarif_file"])]
     list_rules: bool,
     /// Fetch nothing, which is always so
     #[arg(long)]
@@ -145,8 +145,7 @@ pub fn run(flags: &Flags, Setup { mut config, mut screen }: Setup) -> Result<Sta
     let findings = &outcome.findings;
     show(findings, if flags.parseable { Format::Pep8 } else { flags.format }, &here, &screen);
     if let Some(file) = &flags.sarif_file {
-        let document = formats::sarif(findings, &here).to_string();
-        std::fs::write(file, document).context(|| format!("Unable to write {}", file.display()))?;
+        save_sarif(file, &formats::sarif(findings, &here).to_string())?;
     }
     if flags.generate_ignore {
         add_to_ignore_file(&flags.ignore_file(&policy), findings, &policy.root, &here)?;
@@ -157,6 +156,17 @@ pub fn run(flags: &Flags, Setup { mut config, mut screen }: Setup) -> Result<Sta
         sum_up(&outcome, failures, &screen);
     }
     Ok(if failures > 0 { FOUND } else { 0 })
+}
+
+/// With its name forgotten, the flag would take the first playbook for it.
+fn save_sarif(file: &Path, document: &str) -> Result<()> {
+    let old = if file.is_file() { std::fs::read(file)? } else { Vec::new() };
+    let is_sarif = || serde_json::from_slice::<serde_json::Value>(&old).is_ok_and(|old| old["runs"].is_array());
+    if file == Path::new("-") || !(old.is_empty() || is_sarif()) {
+        let error = Diagnostic::new(format!("{} is not a SARIF file, and was not replaced.", file.display()));
+        return Err(error.hint("Name another file after --sarif-file, or print it with -f sarif."));
+    }
+    std::fs::write(file, document).context(|| format!("Unable to write {}", file.display()))
 }
 
 fn show(findings: &[Finding], format: Format, here: &Path, screen: &Screen) {

@@ -153,7 +153,8 @@ fn run() -> Status {
         Command::Bench(flags) => bench::run(&flags, setup),
         Command::Links(flags) => links::run(&flags, &setup),
     };
-    outcome.unwrap_or_else(|error| fail(&screen, &error))
+    let status = outcome.unwrap_or_else(|error| fail(&screen, &error));
+    screen.write_fault().map_or(status, |fault| status.max(fail(&screen, fault)))
 }
 
 fn fail(screen: &Screen, error: &Diagnostic) -> Status {

@@ -9,9 +9,8 @@ use super::running::drive;
 use super::{Setup, Status, bad_options, exit_status};
 use crate::config::settings::output::{MASK_SECRETS, STATUS_LINE};
 use crate::diagnostic::{Result, secrets};
-use crate::engine::{self, Event, Observer, Options, Run, Verdict};
+use crate::engine::{Event, Observer, Options, Run, Verdict};
 use crate::report::{Callbacks, Choice, JsonReport, Screen};
-use crate::value::Value;
 use crate::vars::Store;
 
 const CHANGED: Status = 6;
@@ -98,15 +97,13 @@ impl Reporting<'_> {
     }
 }
 
-/// Unlike the recap, it also notices a task that changed something, failed and was rescued.
 #[derive(Default)]
 struct Changes(AtomicBool);
 
 impl Observer for Changes {
     fn observe(&self, event: &Event) {
         if let Event::Result(report) = event
-            && report.status != engine::Status::Skipped
-            && report.result.get("changed").is_some_and(Value::is_truthy)
+            && report.has_changed()
         {
             self.0.store(true, Ordering::Relaxed);
         }

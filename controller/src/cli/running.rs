@@ -116,12 +116,14 @@ pub fn drive(
     let mut signals = signal_hook::iterator::Signals::new(watched).context(|| "Unable to watch for Ctrl-C")?;
     let watch = CloseOnDrop(signals.handle());
     let observer = Watchful { reports, screen, interrupt: &interrupt };
+    let run = Run::new(store.clone(), &sessions, &observer, &interrupt, options);
     let verdict = std::thread::scope(|scope| {
         let _watch = watch;
         scope.spawn(|| {
             for _ in signals.forever() {
                 // A second Ctrl-C waits for nothing. The runners clean up when their streams close.
                 if interrupt.is_raised() {
+                    run.report_cut_short();
                     observer.observe(&Event::Abandoned { exit_code: INTERRUPTED });
                     std::process::exit(INTERRUPTED.into());
                 }
@@ -129,7 +131,7 @@ pub fn drive(
                 sessions.interrupt();
             }
         });
-        let verdict = work(&Run::new(store.clone(), &sessions, &observer, &interrupt, options));
+        let verdict = work(&run).inspect_err(|_| run.report_cut_short());
         sessions.close_all();
         verdict
     });

@@ -8,7 +8,7 @@ pub mod status_line;
 
 use std::fmt;
 
-pub use notices::{Notice, deprecate, set_notice_handler, set_verbosity, silently, trace, verbosity, warn};
+pub use notices::{Notice, deprecate, is_silent, set_notice_handler, set_verbosity, silently, trace, verbosity, warn};
 pub use source::{Origin, Source};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;

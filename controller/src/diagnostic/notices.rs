@@ -48,6 +48,10 @@ pub fn silently<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+pub fn is_silent() -> bool {
+    IS_SILENT.get()
+}
+
 pub fn warn(warning: Diagnostic) {
     if IS_SILENT.get() {
         return;

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 pub const MASK: &str = "********";
@@ -16,9 +17,13 @@ const SHORTEST_PART: usize = 4;
 /// Larger files are searched for line by line, and not at all if they are not text.
 const LARGEST_WHOLE: usize = 64 << 10;
 
+/// A phrase up to this long is also known by each two of its words, since it may be folded or split anywhere.
+const LONGEST_PHRASE: usize = 1024;
+
 #[derive(Default)]
 struct Known {
     texts: HashSet<String>,
+    masked_names: IndexSet<String>,
     /// Built when it is first needed after a change.
     finder: Option<Arc<AhoCorasick>>,
 }
@@ -45,8 +50,12 @@ pub fn remember(plain: &[u8]) {
         |part: &&str| part.len() >= SHORTEST_PART && part.contains(char::is_alphanumeric) && !part.ends_with(':');
     let lines = text.lines().flat_map(|line| literal_parts(line).chain([line])).map(str::trim).filter(says_something);
     let encoded = is_small.then(|| base64::engine::general_purpose::STANDARD.encode(plain));
+    let is_phrase = plain.len() <= LONGEST_PHRASE && !text.trim().contains('\n');
+    let words: Vec<&str> = text.split_whitespace().take_while(|_| is_phrase).collect();
+    let pairs: Vec<String> = words.windows(2).map(|pair| pair.join(" ")).collect();
     let forms = lines
         .chain(is_small.then(|| text.trim()))
+        .chain(pairs.iter().map(String::as_str).filter(says_something))
         .flat_map(written_forms)
         .chain(encoded)
         .filter(|form| !form.is_empty());
@@ -85,6 +94,21 @@ pub fn mask_value(text: &str) -> Cow<'_, str> {
         true => MASK.into(),
         false => mask(text),
     }
+}
+
+/// For a key or a host's name. Those that are masked get a number, so that none takes another's place.
+pub fn mask_name(name: &str) -> Cow<'_, str> {
+    match (mask_value(name), KNOWN.get()) {
+        (Cow::Borrowed(same), _) if same == name => name.into(),
+        (masked, Some(known)) => format!("{masked}{}", known.lock().masked_names.insert_full(name.into()).0 + 1).into(),
+        (masked, None) => masked,
+    }
+}
+
+/// Whether a secret runs from one word into the next, as in a command line that was split.
+pub fn joins(left: &str, right: &str) -> bool {
+    let is_word = |text: &str| text.len() <= LONGEST_PHRASE && !text.contains(char::is_whitespace);
+    is_word(left) && is_word(right) && !mask(&format!("{left} {right}")).contains(' ')
 }
 
 pub fn mask(text: &str) -> Cow<'_, str> {

@@ -7,7 +7,7 @@ use super::{Stats, Timing};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::inventory::Name;
 use crate::playbook::Task;
-use crate::value::Map;
+use crate::value::{Map, Value};
 use crate::vars::Explanation;
 
 /// Events come from several threads.
@@ -86,6 +86,8 @@ pub enum Event<'a> {
     Question(&'a str),
     Answered(&'a str),
     Recap(&'a Stats),
+    /// The counts so far of a run that ends without its recap.
+    CutShort(&'a Stats),
     /// The process is about to exit without waiting for its tasks.
     Abandoned {
         exit_code: u8,
@@ -147,4 +149,11 @@ pub struct HostResult<'a> {
     pub ignored: bool,
     pub always_shown: bool,
     pub diff: bool,
+}
+
+impl HostResult<'_> {
+    /// Unlike the recap, it also counts a task that changed something, failed and was rescued.
+    pub fn has_changed(&self) -> bool {
+        self.status != Status::Skipped && self.result.get("changed").is_some_and(Value::is_truthy)
+    }
 }

@@ -17,7 +17,7 @@ use super::target::Target;
 use crate::action::local::{self, Done, Halt, LocalTask};
 use crate::action::{self};
 use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, silently};
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
 use crate::session::{Call, Endpoint, OutputSink, SessionError};
 use crate::template::Templar;
@@ -144,7 +144,9 @@ impl Job<'_> {
             inherited.keyword::<bool>(keyword, templar)?;
         }
         let call = self.task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
-        let (module, args) = render_call(call, inherited, templar)?;
+        let render = || render_call(call, inherited, templar);
+        // A lookup's warnings quote its terms.
+        let (module, args) = if no_log { silently(render) } else { render() }?;
         let request = match self.task.action {
             Action::IncludeTasks(_) => {
                 Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
@@ -154,7 +156,7 @@ impl Job<'_> {
         };
         if let Some(request) = request {
             return Ok(Outcome {
-                inclusions: vec![Inclusion { request, item: item.clone(), label: None }],
+                inclusions: vec![Inclusion { request, item: item.clone(), label: None, no_log }],
                 ..Done::default().into()
             });
         }

@@ -28,6 +28,7 @@ pub struct Inclusion {
     /// The loop's variables.
     pub item: Map,
     pub label: Option<String>,
+    pub no_log: bool,
 }
 
 pub type Included<'a> = Vec<(Arc<Loaded>, Vec<&'a Member>)>;
@@ -90,7 +91,7 @@ impl Batch<'_> {
                 }
                 Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error.with_kind(Kind::Parse)),
                 Err(error) => {
-                    let outcome = Outcome::from(Done::failure(error.at(task.origin)));
+                    let outcome = Outcome { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
                     for host in hosts {
                         self.fail(host, task, &outcome.result, place);
                         // Ansible counts this as a failure even where a rescue follows.

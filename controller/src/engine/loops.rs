@@ -3,7 +3,7 @@
 use super::execution::judge_conditions;
 use super::interrupt::seconds;
 use super::job::Job;
-use super::results::{NO_TRACEBACK, Outcome};
+use super::results::Outcome;
 use super::{Event, Status};
 use crate::action::local::Done;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
@@ -275,7 +275,7 @@ impl Summary {
                 .with("skipped", true)
                 .with("skip_reason", "No items in the list")
                 .with("skipped_reason", "No items in the list"),
-            () if self.failed => result.with("msg", "One or more items failed").with("exception", NO_TRACEBACK),
+            () if self.failed => result.with("msg", "One or more items failed"),
             () if self.unreachable => result.with("msg", "All items completed").with("unreachable", true),
             () if self.any_ran => result.with("msg", "All items completed"),
             () => result.with("skipped", true).with("msg", "All items skipped"),

@@ -132,6 +132,13 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// It waits only briefly for a host that is being counted, since a second Ctrl-C leads here.
+    pub fn report_cut_short(&self) {
+        if let Some(stats) = self.stats.try_lock_for(Duration::from_millis(100)) {
+            self.emit(Event::CutShort(&stats));
+        }
+    }
+
     /// The hosts that have failed or could not be reached, by name.
     pub fn lost_hosts(&self) -> Vec<Name> {
         let mut hosts: Vec<Name> = self.failed.lock().union(&self.unreachable.lock()).cloned().collect();

@@ -67,7 +67,8 @@ fn ignored_by_git(folder: &Path) -> HashSet<PathBuf> {
 
 /// What a file holds by its place in a role or project.
 pub fn by_place(path: &Path) -> Option<Content> {
-    path.ancestors().skip(1).take(3).find_map(|folder| match name_of(folder) {
+    let is_project = |folder: &Path| [".git", "ansible.cfg", ".ansible-lint"].iter().any(|it| folder.join(it).exists());
+    path.ancestors().skip(1).take(3).take_while(|folder| !is_project(folder)).find_map(|folder| match name_of(folder) {
         "tasks" => Some(Content::Tasks(Surroundings::default())),
         "handlers" => Some(Content::Tasks(Surroundings { is_handler: true, is_conditional: false })),
         "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(Content::RoleMetadata),

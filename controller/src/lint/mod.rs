@@ -60,7 +60,12 @@ impl Problem {
 
     /// What was not understood has not been checked, so no list lets it pass.
     pub fn can_be_skipped(&self) -> bool {
-        self.rule.profile != rules::Profile::Min || self.detail == Some("missing-file")
+        self.rule.profile != rules::Profile::Min || self.detail == Some("missing-file") || self.is_only_a_warning()
+    }
+
+    /// The file or role may well be right, but it cannot be looked at here.
+    fn is_only_a_warning(&self) -> bool {
+        matches!(self.detail, Some("encrypted" | "missing-role"))
     }
 
     /// Whether an entry of a list of rules means this.

@@ -1,7 +1,7 @@
 //! The `fqcn` rule: whether a module is called by the name that it has in its collection.
 
 use super::Problem;
-use super::rules::FQCN;
+use super::rules::{FQCN, SYNTAX_CHECK};
 use crate::collections::{BUILTIN, Catalog, Kind, LEGACY};
 use crate::diagnostic::silently;
 use crate::playbook::{built_in_module, local_module};
@@ -27,6 +27,10 @@ pub fn check(written: &Text, catalog: &Catalog) -> Option<Problem> {
         Some(full_name) => {
             let detail = if full_name.starts_with(BUILTIN) { "action-core" } else { "canonical" };
             (detail, format!("'{written}' only redirects to another module."), full_name)
+        }
+        None if written.starts_with(BUILTIN) => {
+            let problem = Problem::new(SYNTAX_CHECK, format!("There is no module '{written}'."), "Check its spelling.");
+            return Some(problem.detail("unknown-module").at(written.origin()));
         }
         None => return None,
     };

@@ -119,8 +119,10 @@ impl Policy {
 
     /// A selection without any rule would let everything pass.
     pub fn refuse_unknown_tags(&self) -> Result<()> {
-        let is_known =
-            |tag: &&String| rules::ALL.iter().any(|rule| rule.answers_to(tag.split('[').next().unwrap_or(tag)));
+        let is_known = |tag: &&String| match tag.strip_prefix("fqcn[").and_then(|rest| rest.strip_suffix(']')) {
+            Some(detail) => ["action-core", "action", "canonical", "keyword"].contains(&detail),
+            None => rules::ALL.iter().any(|rule| rule.answers_to(tag.split('[').next().unwrap_or(tag))),
+        };
         self.tags.iter().find(|tag| !is_known(tag)).map_or(Ok(()), |tag| {
             Err(Diagnostic::new(format!("errand lint has no rule or tag '{tag}'."))
                 .suggest(tag, rules::ALL.iter().map(|rule| rule.name))
@@ -190,7 +192,7 @@ impl Policy {
         match self.ignored.iter().find(|entry| entry.path == path && problem.is_named(&entry.rule)) {
             _ if is_skipped || !(is_selected || is_in(&self.enable_list)) => None,
             Some(entry) => (!entry.is_hidden).then_some(Level::Ignored),
-            None if is_in(&self.warn_list) => Some(Level::Warning),
+            None if is_in(&self.warn_list) || problem.is_only_a_warning() => Some(Level::Warning),
             None => Some(Level::Error),
         }
     }

@@ -13,7 +13,7 @@ use super::{Finding, Outcome, Problem, names};
 use crate::collections::{Catalog, split_name};
 use crate::config::settings::base::DEFAULT_ROLES_PATH;
 use crate::config::{Config, decode_text, paths};
-use crate::diagnostic::{Diagnostic, Origin, Result, warn};
+use crate::diagnostic::{Diagnostic, Origin, Result};
 use crate::playbook::{ModuleCall, Play, keywords, short_name};
 use crate::value::key_value::RAW_PARAMS;
 use crate::value::{Map, Value};
@@ -104,7 +104,7 @@ impl<'a> Walk<'a> {
     }
 
     fn read(&mut self, visit: &Visit) -> Result<()> {
-        let (path, name) = (&visit.path, self.shown(&visit.path).to_string_lossy());
+        let (path, name) = (&visit.path, self.shown(&visit.path).display().to_string());
         let real = path.canonicalize().unwrap_or(path.clone());
         if visit.content.is_some_and(|content| self.seen.contains(&(real.clone(), content))) {
             return Ok(());
@@ -113,7 +113,9 @@ impl<'a> Walk<'a> {
         let (bytes, expected) = (std::fs::read(path)?, visit.content.or(discovery::by_place(path)));
         if Vault::is_encrypted(&bytes) {
             if expected != Some(Content::Data) {
-                warn(Diagnostic::new(format!("{name} is encrypted, and was not checked.")));
+                let hint = "Keep secrets in a file of variables, or list this one under exclude_paths.";
+                let problem = Problem::new(LOAD_FAILURE, format!("{name} is encrypted, and was not checked."), hint);
+                self.report(path, problem.detail("encrypted"), &[]);
             }
             return Ok(());
         }
@@ -262,8 +264,9 @@ impl<'a> Walk<'a> {
         let Some(role) = found.filter(|_| !written.as_os_str().is_empty()) else {
             let name_text = name.to_string();
             if split_name(&name_text).is_none() && !self.policy.mock_roles.contains(&name_text) {
-                let warning = Diagnostic::new(format!("The role '{name}' was not found, and so was not checked."));
-                warn(warning.at(name.origin()).hint("Install it, or list it under mock_roles."));
+                let message = format!("The role '{name}' was not found, and so was not checked.");
+                let problem = Problem::new(SYNTAX_CHECK, message, "Install it, or list it under mock_roles.");
+                self.report(file.path, problem.detail("missing-role").at(name.origin()), &[]);
             }
             return Ok(());
         };

@@ -4,7 +4,7 @@ use crate::config::Config;
 use crate::config::settings::output::*;
 use crate::diagnostic::{secrets, verbosity};
 use crate::engine::{HostResult, Status};
-use crate::value::{JsonStyle, Map, Text, Value};
+use crate::value::{JsonStyle, Map, Value};
 use crate::yaml::{self, EmitOptions};
 
 /// The line around the result says these already, or they are shown apart.
@@ -18,7 +18,7 @@ pub fn masked(value: &Value) -> Value {
         _ if !secrets::is_masking() => value.clone(),
         Value::None | Value::Bool(_) => value.clone(),
         Value::Str(text) => secrets::mask_value(text).as_ref().into(),
-        Value::List(items) | Value::Tuple(items) => items.iter().map(masked).collect(),
+        Value::List(items) | Value::Tuple(items) => masked_items(items).into(),
         Value::Map(map) => masked_map(map).into(),
         _ => match secrets::mask(&value.to_string()) {
             std::borrow::Cow::Owned(text) => text.into(),
@@ -27,15 +27,34 @@ pub fn masked(value: &Value) -> Value {
     }
 }
 
+fn masked_items(items: &[Value]) -> Vec<Value> {
+    let mut shown: Vec<Value> = items.iter().map(masked).collect();
+    for (index, pair) in items.windows(2).enumerate() {
+        if pair[0].as_str().zip(pair[1].as_str()).is_some_and(|(left, right)| secrets::joins(left, right)) {
+            shown[index..index + 2].fill(secrets::MASK.into());
+        }
+    }
+    shown
+}
+
+pub fn masked_name(name: &str) -> Value {
+    secrets::mask_name(name).as_ref().into()
+}
+
 pub fn masked_map(map: &Map) -> Map {
+    let masked_key = |key: &Value| key.as_str().map_or_else(|| masked(key), masked_name);
     match secrets::is_masking() {
-        true => map.iter().map(|(key, value)| (masked(key), masked(value))).collect(),
+        true => map.iter().map(|(key, value)| (masked_key(key), masked(value))).collect(),
         false => map.clone(),
     }
 }
 
 /// What a report for programs gets: all but the status, which it states in its own way.
 pub fn whole(report: &HostResult) -> Map {
+    masked_map(&without_status(report))
+}
+
+fn without_status(report: &HostResult) -> Map {
     let without_status = |result: &Map| {
         let mut result = result.clone();
         result.retain(|key, _| !matches!(key.as_str(), Some("failed" | "skipped")));
@@ -45,28 +64,28 @@ pub fn whole(report: &HostResult) -> Map {
     if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
         result.insert("results", items.iter().filter_map(Value::as_map).map(without_status).collect::<Value>());
     }
-    masked_map(&result)
+    result
 }
 
 /// [`whole`], without what is shown apart.
-pub fn abridged(report: &HostResult) -> Value {
+pub fn abridged(report: &HostResult) -> Map {
     let mut result = whole(report);
     result.retain(|key, _| {
         key.as_str().is_none_or(|key| !NEVER_SHOWN.contains(&key) && (key != "diff" || verbosity() >= 3))
     });
-    result.into()
+    result
 }
 
 /// A key or an item on each line, and indented only where the result is meant to be read.
 pub fn in_lines(report: &HostResult) -> String {
     let indent = if report.always_shown || verbosity() >= 3 { "    " } else { "" };
-    abridged(report).json_text(&JsonStyle { indent: Some(indent), ..JsonStyle::BLOCK })
+    Value::Map(abridged(report)).json_text(&JsonStyle { indent: Some(indent), ..JsonStyle::BLOCK })
 }
 
 pub fn shown_part(report: &HostResult) -> Map {
     let is_debug = report.task.module == "debug";
     let only_message = is_debug && report.result.contains("msg");
-    let mut shown = report.result.clone();
+    let mut shown = without_status(report);
     shown.retain(|key, value| match key.as_str().unwrap_or_default() {
         key if only_message => key == "msg" && !value.is_none(),
         "results" if report.status == Status::Skipped => false,
@@ -99,9 +118,12 @@ impl Layout {
     }
 
     pub fn dump(&self, report: &HostResult, indented: bool) -> String {
-        let shown = shown_part(report);
+        self.lay_out(shown_part(report), indented || report.always_shown)
+    }
+
+    pub fn lay_out(&self, shown: Map, indented: bool) -> String {
         self.is_yaml.then(|| self.yaml(shown.clone())).flatten().unwrap_or_else(|| {
-            let indented = indented || self.is_pretty || report.always_shown || verbosity() >= 3;
+            let indented = indented || self.is_pretty || verbosity() >= 3;
             let block = JsonStyle { indent: Some(&self.indent), ..JsonStyle::BLOCK };
             Value::Map(shown).json_text(if indented { &block } else { &JsonStyle::LINE })
         })
@@ -117,19 +139,17 @@ impl Layout {
                 shown.insert(lines, "<omitted>");
             }
         }
-        let shown = if self.is_pretty { Value::Map(shown).map_text(&fit_for_block) } else { shown.into() };
-        let (indent, width, literal_lines) = (self.indent.len(), self.width, self.is_pretty);
-        let text = yaml::emit(&shown, &EmitOptions { indent, width, literal_lines, ..EmitOptions::default() }).ok()?;
+        let (indent, block_text): (_, fn(&str) -> String) =
+            if self.is_pretty { (self.indent.len(), fit_for_block) } else { (2, str::to_owned) };
+        let options = EmitOptions { indent, width: self.width, block_text: Some(block_text), ..EmitOptions::default() };
+        let text = yaml::emit(&shown.into(), &options).ok()?;
         let margin = |line: &str| if line.trim().is_empty() { "" } else { self.indent.as_str() };
         Some(text.split_inclusive('\n').fold("\n".to_owned(), |all, line| all + margin(line) + line))
     }
 }
 
 /// YAML quotes a text of several lines unless it loses its tabs, its control characters and the spaces that end lines.
-fn fit_for_block(text: &Text) -> Text {
-    if !text.contains(['\n', '\r']) {
-        return text.clone();
-    }
+fn fit_for_block(text: &str) -> String {
     let fit = |line: &str| {
         let mut fitted = String::new();
         for character in line.chars() {
@@ -141,5 +161,5 @@ fn fit_for_block(text: &Text) -> Text {
         }
         fitted.trim_end_matches(' ').to_owned()
     };
-    text.trim_end().split('\n').map(fit).collect::<Vec<_>>().join("\n").into()
+    text.trim_end().split('\n').map(fit).collect::<Vec<_>>().join("\n")
 }

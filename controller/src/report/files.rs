@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::dump::abridged;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::engine::{Event, Observer, Status};
-use crate::value::JsonStyle;
+use crate::value::{JsonStyle, Value};
 
 /// The file appears whole or not at all, and for its owner alone. A failure does not stop the run.
 pub fn save(folder: &Path, name: &str, content: &str) {
@@ -31,7 +31,7 @@ impl Observer for Tree {
             && report.status != Status::Skipped
         {
             let style = if report.always_shown { JsonStyle::BLOCK } else { JsonStyle::LINE };
-            save(&self.0, report.host, &abridged(report).json_text(&style));
+            save(&self.0, report.host, &Value::Map(abridged(report)).json_text(&style));
         }
     }
 }

@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
 use super::diff::has_diff;
-use super::dump::{masked, masked_map, whole};
+use super::dump::{masked, masked_map, masked_name, whole};
 use super::{Screen, files, new_uuid, shown_arguments};
 use crate::config::Config;
 use crate::config::settings::output::DISPLAY_ARGS_TO_STDOUT;
@@ -123,7 +123,7 @@ impl JobEvents {
             }
             Event::HostStarted { task, host } => {
                 state.starts.insert(host.into(), Utc::now());
-                ("runner_on_start", state.of(task).with("host", text(host)))
+                ("runner_on_start", state.of(task).with("host", masked_name(host)))
             }
             Event::Result(report) | Event::Including(report) => self.result(state, report),
             Event::Item(report) | Event::ItemIncluding(report) => {
@@ -148,7 +148,7 @@ impl JobEvents {
             }
             Event::Notified { handler, host } => {
                 let data = joined(state.last_task.clone(), &state.play);
-                ("playbook_on_notify", data.with("host", text(host)).with("handler", text(handler)))
+                ("playbook_on_notify", data.with("host", masked_name(host)).with("handler", text(handler)))
             }
             Event::Recap(stats) => ("playbook_on_stats", joined(state.playbook.clone(), &totals(stats))),
             _ => return None,
@@ -179,7 +179,7 @@ impl JobEvents {
         }
         report.label.as_ref().map(|label| result.insert("_ansible_item_label", text(label)));
         let fits = Value::Map(result.clone()).json_text(&JsonStyle::LINE).len() <= self.largest_result;
-        state.of(report.task).with("host", text(report.host)).with("res", if fits { result } else { Map::new() })
+        state.of(report.task).with("host", masked_name(report.host)).with("res", if fits { result } else { Map::new() })
     }
 
     fn result(&self, state: &State, report: &HostResult) -> (&'static str, Map) {
@@ -187,7 +187,7 @@ impl JobEvents {
         let start = state.starts.get(report.host).copied().unwrap_or(end);
         let mut data = self
             .with_result(state, report)
-            .with("remote_addr", text(report.host))
+            .with("remote_addr", masked_name(report.host))
             .with("start", timestamp(start))
             .with("end", timestamp(end))
             .with("duration", (end - start).as_seconds_f64())
@@ -240,7 +240,7 @@ impl Observer for Arc<JobEvents> {
         let mut state = self.state.lock();
         match *event {
             Event::Result(report) | Event::Item(report) if has_diff(report) && !report.is_summary => {
-                let data = state.of(report.task).with("host", text(report.host));
+                let data = state.of(report.task).with("host", masked_name(report.host));
                 let data = data.with("diff", report.result.get("diff").map(masked));
                 self.send("runner_on_file_diff", &new_uuid(), data, || self.printer.observe(&Event::Diff(report)));
                 let rest = &HostResult { diff: false, ..report.clone() };
@@ -256,7 +256,7 @@ impl Observer for Arc<JobEvents> {
 
 fn totals(stats: &Stats) -> Map {
     let column = |count: fn(&Counts) -> usize| -> Map {
-        let counts = stats.hosts.iter().map(|(host, counts)| (text(host), count(counts) as i64));
+        let counts = stats.hosts.iter().map(|(host, counts)| (masked_name(host), count(counts) as i64));
         counts.filter(|(_, count)| *count > 0).collect()
     };
     Map::new()

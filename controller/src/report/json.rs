@@ -5,11 +5,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Screen;
-use super::dump::{masked, masked_map, whole};
+use super::dump::{masked, masked_map, masked_name, whole};
 use crate::config::Config;
 use crate::config::settings::output::{JSON_INDENT, SHOW_CUSTOM_STATS};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::engine::{Counts, Event, HostResult, Observer, Stats, Status};
+use crate::engine::{Counts, Event, HostResult, Observer, Stats, Status, TaskInfo};
 use crate::value::{JsonStyle, Map, Value};
 
 pub struct JsonReport {
@@ -30,6 +30,8 @@ struct State {
 
 struct TaskEntry {
     id: usize,
+    /// Where hosts run freely, each has an entry of its own.
+    only_host: Option<String>,
     heading: Heading,
     hosts: Map,
 }
@@ -60,14 +62,8 @@ impl Observer for JsonReport {
         let mut state = self.state.lock();
         match *event {
             Event::PlayStarted { name, origin, .. } => state.plays.push((Heading::new(name, origin), Vec::new())),
-            Event::TaskStarted(task) => {
-                if let Some((_, tasks)) = state.plays.last_mut()
-                    && (task.in_lockstep || tasks.iter().all(|known| known.id != task.id))
-                {
-                    let heading = Heading::new(&task.title, task.origin);
-                    tasks.push(TaskEntry { id: task.id, heading, hosts: Map::new() });
-                }
-            }
+            Event::TaskStarted(task) if task.in_lockstep => _ = state.begin(task, None),
+            Event::HostStarted { task, host } if !task.in_lockstep => _ = state.begin(task, Some(host)),
             Event::Result(report) | Event::Including(report) => _ = state.record(report),
             Event::Recap(stats) => {
                 state.totals = self.totals(stats);
@@ -75,6 +71,7 @@ impl Observer for JsonReport {
                     self.print(&state, &Map::new());
                 }
             }
+            Event::CutShort(stats) => state.totals = self.totals(stats),
             Event::Abandoned { exit_code } if self.waits => {
                 drop(state);
                 self.finish(exit_code, None);
@@ -85,9 +82,21 @@ impl Observer for JsonReport {
 }
 
 impl State {
+    fn begin(&mut self, task: &TaskInfo, only_host: Option<&str>) -> Option<()> {
+        let (heading, only_host) = (Heading::new(&task.title, task.origin), only_host.map(String::from));
+        self.plays.last_mut()?.1.push(TaskEntry { id: task.id, only_host, heading, hosts: Map::new() });
+        Some(())
+    }
+
     fn record(&mut self, report: &HostResult) -> Option<()> {
+        let fits = |task: &TaskEntry| {
+            task.id == report.task.id && task.only_host.as_ref().is_none_or(|host| host == report.host)
+        };
+        if !self.plays.last()?.1.iter().rev().any(fits) {
+            self.begin(report.task, Some(report.host));
+        }
         let (play, tasks) = self.plays.last_mut()?;
-        let task = tasks.iter_mut().rfind(|task| task.id == report.task.id)?;
+        let task = tasks.iter_mut().rfind(|task| fits(task))?;
         let mut result = whole(report).with("action", report.task.source.written_action.as_str());
         let marks = [
             ("failed", report.status == Status::Failed),
@@ -97,7 +106,7 @@ impl State {
             ("_ansible_no_log", report.result.contains("censored")),
         ];
         marks.into_iter().filter(|(_, holds)| *holds).for_each(|(name, _)| _ = result.insert(name, true));
-        task.hosts.insert(masked(&report.host.into()), result);
+        task.hosts.insert(masked_name(report.host), result);
         for heading in [play, &mut task.heading] {
             heading.duration.insert("end", now());
         }
@@ -128,8 +137,7 @@ impl JsonReport {
             let numbers = [ok, changed, unreachable, failed, skipped, rescued, ignored].map(|count| count as i64);
             names.into_iter().zip(numbers).collect::<Map>()
         };
-        let hosts: Map =
-            stats.hosts.iter().map(|(host, counts)| (masked(&(&**host).into()), summary(counts))).collect();
+        let hosts: Map = stats.hosts.iter().map(|(host, counts)| (masked_name(host), summary(counts))).collect();
         let totals = Map::new().with("stats", hosts);
         if !self.with_custom_stats {
             return totals;

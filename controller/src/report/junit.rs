@@ -85,7 +85,7 @@ impl Junit {
                 report.error.as_ref().map(ToString::to_string).or(field("msg")).filter(|text| !text.is_empty());
             let message = message.unwrap_or_else(|| format!("rc={}", field("rc").unwrap_or("0".into())));
             Verdict {
-                element: if is_error { "error" } else { "failure" },
+                element: if is_error && !report.is_summary { "error" } else { "failure" },
                 message: Some(message),
                 text: in_lines(report),
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
-use super::dump::{Layout, masked};
+use super::dump::{Layout, abridged, masked, shown_part};
 use super::{Screen, Tone};
 use crate::config::Config;
 use crate::config::settings::output::DIFF_CONTEXT;
@@ -60,7 +60,8 @@ fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
     };
     let is_command = matches!(report.task.module.as_str(), "command" | "shell" | "raw");
     if !is_command || (report.status != Status::Failed && report.result.contains("ansible_job_id")) {
-        return (tone, format!("{word}{mark} => {}", layout.dump(report, true)));
+        let shown = if report.status == Status::Failed { abridged(report) } else { shown_part(report) };
+        return (tone, format!("{word}{mark} => {}", layout.lay_out(shown, true)));
     }
     let output: String = ["stdout", "stderr", "msg"]
         .iter()

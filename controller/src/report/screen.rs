@@ -61,6 +61,8 @@ pub struct Screen {
     verbose_to_stderr: bool,
     said: Mutex<HashSet<String>>,
     closed: AtomicBool,
+    /// Why some output was lost, as on a full disk. That does not stop a run halfway.
+    write_fault: OnceLock<Diagnostic>,
     /// Standard output is for a document, and all else goes to standard error.
     is_reserved: AtomicBool,
     /// Set while escape sequences carry job events. Then no text may bring its own.
@@ -129,6 +131,10 @@ impl Screen {
     /// Whether whoever read standard output has gone.
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    pub fn write_fault(&self) -> Option<&Diagnostic> {
+        self.write_fault.get()
     }
 
     pub fn say(&self, tone: Tone, text: &str) {
@@ -227,8 +233,14 @@ impl Screen {
             let mut stdout = std::io::stdout().lock();
             stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
         };
-        if !to_stderr && written.is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-            self.closed.store(true, Ordering::Relaxed);
+        match written {
+            Err(error) if !to_stderr && error.kind() == ErrorKind::BrokenPipe => {
+                self.closed.store(true, Ordering::Relaxed)
+            }
+            Err(error) if !to_stderr => {
+                _ = self.write_fault.set(Diagnostic::from(error).context("Unable to write to standard output"))
+            }
+            _ => {}
         }
     }
 
@@ -239,8 +251,9 @@ impl Screen {
             Some(Tone::Warning | Tone::Deprecation) => "WARNING",
             _ => "INFO",
         };
-        let (time, user) =
-            (chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f"), std::env::var("USER").unwrap_or_default());
+        let time = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
+        let user = ["LOGNAME", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
+        let user = user.or_else(|| Some(crate::connection::local_user()?.name.clone())).unwrap_or_default();
         let text: String = spans.iter().map(|(_, span)| secrets::mask(span)).collect();
         let line =
             format!("{time} p={} u={user} n=ansible {level}| {}\n", std::process::id(), text.trim_start_matches('\n'));

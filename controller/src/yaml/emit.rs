@@ -21,8 +21,8 @@ pub struct EmitOptions {
     pub width: Option<i32>,
     /// One of `'`, `"`, `|` and `>`, for every scalar.
     pub style: Option<char>,
-    /// Whether a string of several lines is written as a `|` block.
-    pub literal_lines: bool,
+    /// With this, a string of several lines is written as a `|` block, with the text that it gives.
+    pub block_text: Option<fn(&str) -> String>,
     pub canonical: bool,
     pub explicit_start: bool,
     pub explicit_end: bool,
@@ -39,7 +39,7 @@ impl Default for EmitOptions {
             sort_keys: true,
             width: None,
             style: None,
-            literal_lines: false,
+            block_text: None,
             canonical: false,
             explicit_start: false,
             explicit_end: false,
@@ -89,18 +89,15 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
         }
         _ => {
             let (tag, text) = scalar(value)?;
-            let text = emitter.disguise(&text);
+            let block = options.block_text.filter(|_| text.contains(['\n', '\r'])).map(|fit| fit(&text));
+            let text = emitter.disguise(block.as_deref().unwrap_or(&text));
             let is_block = matches!(value, Value::Bytes(_) | Value::Vaulted(_));
             let is_string = matches!(value, Value::Str(_));
             emitter.emit(Event::Scalar {
                 tag,
                 plain_needs_no_tag: !is_block && (!is_string || reads_back_as_string(&text)),
                 quoted_needs_no_tag: is_string,
-                style: if is_block || (options.literal_lines && text.contains('\n')) {
-                    Some('|')
-                } else {
-                    options.style
-                },
+                style: if is_block || block.is_some() { Some('|') } else { options.style },
                 text: &text,
             })
         }

@@ -93,3 +93,26 @@ fn the_log_has_the_output_without_colours() {
     let log = project.shell("cat run.log");
     assert!(log.contains(" n=ansible INFO| ok: [here]\n") && !log.contains('\x1b'), "{log}");
 }
+
+#[test]
+fn json_keeps_the_counts_of_an_aborted_run_and_every_result_of_free_hosts() {
+    let project = project();
+    let play = "- hosts: all\n  gather_facts: false\n  strategy: free\n  handlers: [{name: again, ping: }]\n  tasks: \
+                [{command: id, notify: again}, meta: flush_handlers, {command: id, notify: again}]\n\
+                - {hosts: all, gather_facts: false, tasks: [{command: id, notify: nobody}]}";
+    project.write("aborts.yml", play);
+    let run = document(&project, "playbook -i hosts.ini aborts.yml --json");
+    let tasks = run["plays"][0]["tasks"].as_array().unwrap();
+    assert_eq!(tasks.iter().filter(|task| task["hosts"]["here"]["ping"] == "pong").count(), 2);
+    assert_eq!((&run["stats"]["here"]["changed"], &run["exit_code"]), (&json!(2), &json!(1)));
+}
+
+#[test]
+fn output_that_is_lost_fails_the_command() {
+    let project = project();
+    project.ping();
+    let errand = errand_tests::errand_binary();
+    let said =
+        project.shell(&format!("{} playbook -i hosts.ini site.yml 2>&1 >/dev/full || echo $?", errand.display()));
+    assert!(said.contains("Unable to write to standard output") && said.ends_with('1'), "{said}");
+}

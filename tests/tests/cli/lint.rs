@@ -69,6 +69,7 @@ fn what_cannot_be_read_never_passes() {
     for (tasks, rule) in [
         ("- a: [", "load-failure"),
         ("- name: Nothing\n", "syntax-check[malformed]"),
+        ("- ansible.builtin.debgu:\n", "syntax-check[unknown-module]"),
         ("ping:\n", "syntax-check[malformed]"),
     ] {
         with_tasks(tasks).errand(&["lint", "-x", rule]).run().fails().says(rule);
@@ -77,4 +78,19 @@ fn what_cannot_be_read_never_passes() {
     project.errand(&["lint"]).run().fails().says("syntax-check[missing-file]").says("1 failure(s)");
     project.errand(&["lint", "gone.yml"]).run().fails().says("load-failure[not-found]");
     Controller::default().errand(&["lint"]).run().exits(1).says("no YAML file");
+}
+
+#[test]
+fn a_missing_role_warns_and_only_the_project_is_judged_and_no_playbook_replaced() {
+    let (project, play) = (Controller::default(), "- {hosts: all, roles: [absent]}\n");
+    project.write("tasks/site/ansible.cfg", "");
+    project.write("tasks/site/compose.yml", "services: {}\n");
+    project.write("tasks/site/site.yml", play);
+    let lint = |flags: &[&str]| project.errand(&["lint", "tasks/site"]).args(flags).run();
+    lint(&[]).succeeds().says("syntax-check[missing-role]").says("0 failure(s), 1 warning(s)");
+    lint(&["--strict"]).fails();
+    lint(&["-t", "fqcn[nope]"]).exits(3);
+    lint(&["--sarif-file", "tasks/site/site.yml"]).exits(1).says("was not replaced");
+    assert_eq!(project.shell("cat tasks/site/site.yml"), play.trim_end());
+    (0..2).for_each(|_| _ = lint(&["--sarif-file", "found.sarif"]).succeeds());
 }

@@ -57,6 +57,8 @@ fn no_log_holds_on_every_path() {
     - file: {path: ./written, state: '{{ word }}'}
     - debug: {msg: '{{ {}[word] }}'}
     - {include_tasks: included.yml, loop: ['{{ word }}']}
+    - debug: {msg: \"{{ lookup('file', word, errors='warn') }} {{ lookup('pipe', 'echo >&2 ' ~ word) }}\"}
+    - {block: [include_tasks: '{{ word }}.yml'], rescue: [ping: ]}
     - {command: 'echo {{ item }}', loop: [CANARY], vars: {ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: 1}}";
     assert_hidden(&every_output(&project, || project.tasks(tasks)), "censored");
 }
@@ -89,6 +91,8 @@ fn what_came_from_the_vault_is_masked_everywhere() {
 - copy: {content: '{{ lines }} {{ word }}', dest: ./written}
 - copy: {src: key, dest: ./written-key}
 - template: {src: page.j2, dest: ./written-page}
+- copy: {content: '{{ {1: long} | to_nice_yaml }}', dest: ./written-folded}
+- command: echo {{ long }} {{ lookup('pipe', 'echo >&2 ' ~ token) }}
 - command: cat written written-key written-page
 - slurp: {src: ./written-key}
 - {fail: {msg: '{{ word }}'}, ignore_errors: true}
@@ -97,4 +101,16 @@ fn what_came_from_the_vault_is_masked_everywhere() {
     run().run().succeeds().says("CANARY");
     assert_hidden(&every_output(&project, || run().args(&["--mask-secrets"])), "use ********");
     assert!(project.shell("cat written").contains("CANARY 2"));
+}
+
+#[test]
+fn masked_hosts_stay_apart() {
+    let project = project();
+    project.write("hosts.ini", "web[1:2] ansible_connection=local");
+    project.write("vars.yml", "{primary: web1, replica: web2}");
+    project.write("password", "jam");
+    project.errand(&["vault", "encrypt", "--vault-id", "password", "vars.yml"]).run().succeeds();
+    let play = project.tasks("- assert: {that: inventory_hostname != primary}");
+    let report = play.args(&["-e", "@vars.yml", "--vault-id", "password", "--mask-secrets", "--json"]).run().fails();
+    report.says("\"failures\": 1").says("\"failures\": 0").never_says("web1");
 }

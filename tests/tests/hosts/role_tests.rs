@@ -49,6 +49,11 @@ fn a_role_passes_only_if_it_settles_and_is_verified() {
     calm("word=other").fails().says("ended at 'verify'");
     project.test(&["web", "-t", "none"]).run().exits(1).says("nothing was tested");
     project.test(&["web", "--command=/missing"]).run().exits(1).says("could not start");
+    project.test(&["web", "--command=/bin/true", "--ready=false"]).run().exits(1).says("has stopped");
+    project
+        .files
+        .write("rescued.yml", "- {hosts: all, tasks: [{block: [shell: 'date >> /log; false'], rescue: [ping: ]}]}");
+    project.test(&["rescued.yml"]).run().exits(6).says("- shell (");
     assert_eq!(project.containers(), "");
     project.test(&["web", "-t", "restless", "--keep", "--ready=true"]).run().exits(6).says("It is kept");
     assert_ne!(project.containers(), "");

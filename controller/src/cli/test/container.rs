@@ -1,6 +1,6 @@
 //! The container of a test, which goes however errand ends.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,7 +53,7 @@ pub struct ContainerFlags {
     #[arg(long, value_name = "COMMAND")]
     ready: Option<String>,
     /// How long to wait for that
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, requires = "ready")]
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, requires = "ready", value_parser = clap::value_parser!(u32).range(1..))]
     ready_timeout: u32,
     /// The user that tasks start as
     #[arg(short, long, default_value = "root")]
@@ -138,24 +138,39 @@ impl<'a> Container<'a> {
         let deadline = Instant::now() + Duration::from_secs(self.flags.ready_timeout.into());
         let mut command = open_files::command(self.engine);
         command.args(["exec", &format!("--user={}", self.flags.user), &self.name, "/bin/sh", "-c", probe]);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut said = tempfile::tempfile()?;
+        command.stdin(Stdio::null()).stdout(said.try_clone()?).stderr(said.try_clone()?);
         let mut attempt = command.spawn()?;
-        while !interrupted.load(Ordering::Relaxed) && Instant::now() < deadline {
+        let (why, hint) = loop {
             std::thread::sleep(Duration::from_millis(100));
             match attempt.try_wait()? {
                 Some(status) if status.success() => return Ok(()),
+                Some(_) if !self.is_running() => {
+                    break ("has stopped".into(), "Check its first process, or --command.");
+                }
+                _ if interrupted.load(Ordering::Relaxed) || Instant::now() >= deadline => {
+                    let why = format!("was not ready after {} s", self.flags.ready_timeout);
+                    break (why, "Raise --ready-timeout, or look inside with --keep.");
+                }
                 Some(_) => attempt = command.spawn()?,
                 None => {}
             }
-        }
+        };
         _ = attempt.kill();
         attempt.wait()?;
         if interrupted.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let seconds = self.flags.ready_timeout;
-        Err(Diagnostic::new(format!("The container was not ready after {seconds} s: '{probe}' did not succeed."))
-            .hint("Raise --ready-timeout, or look inside with --keep."))
+        said.rewind()?;
+        let last_line = BufReader::new(said).lines().map_while(Result::ok).last().unwrap_or_default();
+        Err(Diagnostic::new(format!("The container {why}: '{probe}' did not succeed. {last_line}").trim_end())
+            .hint(hint))
+    }
+
+    fn is_running(&self) -> bool {
+        let mut inspect = open_files::command(self.engine);
+        inspect.args(["container", "inspect", "--format={{.State.Running}}", &self.name]).stdin(Stdio::null());
+        inspect.output().is_ok_and(|answer| answer.stdout.starts_with(b"true"))
     }
 }
 

@@ -107,9 +107,7 @@ impl Observer for Tally {
         let task = result.task;
         let only_prepares = ["gather_facts", "setup", "meta", "validate_argument_spec"].contains(&task.module.as_str());
         self.ran_a_task.fetch_or(result.status != Status::Skipped && !only_prepares, Ordering::Relaxed);
-        // A failure that is ignored counts in the recap as a change, if it says that it was one.
-        let failed_but_changed = result.ignored && result.result.get("changed").is_some_and(Value::is_truthy);
-        if result.status == Status::Changed || failed_but_changed {
+        if result.has_changed() {
             let place = task.origin.map(|origin| format!(" ({})", origin.file_and_line())).unwrap_or_default();
             self.changed.lock().insert(format!("{}{place}", task.title));
         }

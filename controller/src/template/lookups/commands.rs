@@ -1,12 +1,13 @@
 //! Lookups that run a shell command on the controller, in the playbook's folder.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::process::Stdio;
 
 use module_runner::python::bytes;
 
 use super::options::text_terms;
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result, is_silent, secrets};
 use crate::open_files;
 use crate::template::call::Call;
 use crate::template::python::strings::{self, Side};
@@ -16,6 +17,10 @@ use crate::value::Value;
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
     shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
+    let errors = (is_silent() || secrets::is_masking()).then(tempfile::tempfile).transpose()?;
+    if let Some(file) = &errors {
+        shell.stderr(file.try_clone()?);
+    }
     let mut child = shell.spawn().context(|| "Unable to start /bin/sh")?;
     let mut printed = Vec::new();
     let read = child.stdout.take().map(|pipe| pipe.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut printed));
@@ -24,6 +29,7 @@ fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
         _ = child.kill();
     }
     let status = child.wait()?;
+    errors.filter(|_| !is_silent()).map(pass_on_masked).transpose()?;
     fits?;
     read.transpose()?;
     match status.code() {
@@ -31,6 +37,13 @@ fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
         Some(code) => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) returned {code}"))),
         None => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) was ended by {status}"))),
     }
+}
+
+fn pass_on_masked(mut errors: File) -> io::Result<()> {
+    let mut said = Vec::new();
+    errors.rewind()?;
+    errors.take(limits::TEXT_BYTES as u64).read_to_end(&mut said)?;
+    io::stderr().write_all(secrets::mask(&String::from_utf8_lossy(&said)).as_bytes())
 }
 
 pub fn pipe(call: &mut Call) -> Result<Vec<Value>> {
