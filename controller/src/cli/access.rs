@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::config::settings::connection::*;
 use crate::config::{Config, Setting, paths};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::value::Value;
 use crate::vault;
 
@@ -45,6 +45,29 @@ struct ConnectionFlags {
     /// Further options for ssh
     #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
     ssh_extra_args: Option<String>,
+    #[command(flatten)]
+    transfer: TransferFlags,
+}
+
+#[derive(Args)]
+pub struct TransferFlags {
+    /// Without effect: errand does not use scp
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    scp_extra_args: Option<String>,
+    /// Without effect: errand does not use sftp
+    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
+    sftp_extra_args: Option<String>,
+}
+
+impl TransferFlags {
+    pub fn warn_if_given(&self) {
+        for (flag, value) in [("--scp-extra-args", &self.scp_extra_args), ("--sftp-extra-args", &self.sftp_extra_args)]
+        {
+            if value.is_some() {
+                warn(Diagnostic::new(format!("{flag} has no effect: errand uses neither scp nor sftp.")));
+            }
+        }
+    }
 }
 
 #[derive(Args)]
@@ -70,6 +93,7 @@ struct BecomeFlags {
 impl AccessFlags {
     pub fn apply(&self, config: &mut Config) {
         let (connection, escalation) = (&self.connection, &self.escalation);
+        connection.transfer.warn_if_given();
         let key = connection.private_key.as_ref().map(|key| paths::resolve(key, Path::new("")));
         let overrides: [(&Setting, Value); 11] = [
             (&DEFAULT_TRANSPORT, connection.connection.as_ref().into()),
@@ -112,11 +136,14 @@ impl AccessFlags {
 
 fn password_from(file: Option<&str>, purpose: &str) -> Result<Option<String>> {
     let Some(file) = file else { return Ok(None) };
+    let path = paths::expand(file);
     let content = match file {
         "-" => std::io::read_to_string(std::io::stdin())?,
-        _ => crate::config::decode_text(vault::read_password_file(Path::new(file), purpose, &[])?, Path::new(file))?,
+        _ => crate::config::decode_text(vault::read_password_file(&path, purpose, &[])?, &path)?,
     };
-    match content.trim_matches(['\r', '\n']) {
+    // Spaces around what a program gives belong to the password.
+    let is_exact = file == "-" || vault::is_script(&path);
+    match if is_exact { content.trim_matches(['\r', '\n']) } else { content.trim_ascii() } {
         "" => Err(Diagnostic::new(format!("Empty password was provided from file ({file})"))),
         password => Ok(Some(password.into())),
     }

@@ -14,6 +14,7 @@ mod lint;
 mod listing;
 mod module_list;
 mod pager;
+mod parsing;
 mod playbook;
 mod pull;
 mod reporting;
@@ -138,7 +139,7 @@ fn run() -> Status {
         Some("ignore") => DuplicateKeys::Ignore,
         _ => DuplicateKeys::Warn,
     });
-    let outcome = match Cli::parse_from(arguments).command {
+    let outcome = match parsing::parse(arguments).command {
         Command::Playbook(flags) => playbook::run(&flags, setup),
         Command::Adhoc(flags) => adhoc::run(&flags, setup),
         Command::Inventory(flags) => inventory::run(&flags, setup),

@@ -1,5 +1,6 @@
 //! Settings from ansible.cfg and the environment.
 
+pub mod accounts;
 mod ini;
 pub mod paths;
 mod setting;
@@ -12,12 +13,13 @@ use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use ini::read as read_settings_file;
 pub use setting::{Kind, Setting};
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
-pub use text_file::{decode_text, lines, read_text};
+pub use text_file::{decode_commented, decode_text, lines, read_text};
 pub use tls::tls;
 
-use crate::diagnostic::{self, Diagnostic, Result, warn};
+use crate::diagnostic::{self, Diagnostic, Origin, Result, warn};
 use crate::value::Value;
 
 /// The keys of a section `[galaxy_server.NAME]`.
@@ -70,11 +72,11 @@ impl Config {
     pub fn load_from(file: Option<PathBuf>) -> Result<Self> {
         let mut config = Self { file, entries: Vec::new(), values: HashMap::default() };
         if let Some(path) = &config.file {
-            config.entries = ini::parse(&read_text(path)?, path)?;
+            config.entries = ini::parse(&ini::read(path)?, path)?;
         }
         // The defaults of other settings depend on the first.
         for setting in [&ANSIBLE_HOME].into_iter().chain(settings::all().copied()) {
-            let found = config.read(setting, |_| true)?;
+            let found = config.read(setting, |_| true, warn)?;
             config.keep(setting, found);
         }
         for setting in settings::unused() {
@@ -100,26 +102,44 @@ impl Config {
 
     /// A value of the wrong type is taken as text.
     pub fn read_leniently(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Option<(Value, Provenance)> {
-        self.read(setting, &counts).or_else(|_| self.read(&Setting { kind: Kind::Text, ..*setting }, &counts)).ok()?
+        let read = |setting: &Setting| self.read(setting, &counts, drop);
+        read(setting).or_else(|_| read(&Setting { kind: Kind::Text, ..*setting })).ok()?
     }
 
     /// What is set under those of its names that count.
-    fn read(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Result<Option<(Value, Provenance)>> {
+    fn read(
+        &self,
+        setting: &Setting,
+        counts: impl Fn(&str) -> bool,
+        doubt: fn(Diagnostic),
+    ) -> Result<Option<(Value, Provenance)>> {
         let best_first = |names: &'static [&'static str]| names.iter().rev().filter(|name| counts(name));
-        let refuse = |name: &str, text: &str, expected: String| {
-            Diagnostic::new(format!("The setting {name} is '{text}', but must be {expected}."))
-                .with_kind(diagnostic::Kind::Options)
+        let convert = |name: &str, text: &str, base: &Path, origin: Option<Origin>| {
+            let expected = match setting.kind.convert(text, base) {
+                Ok(value) => return Ok(value),
+                Err(expected) => expected,
+            };
+            let is_ansible_s = !name.starts_with("errand.") && !name.starts_with("ERRAND_");
+            let is_false = matches!(setting.kind, Kind::Flag) && is_ansible_s;
+            let fate = if is_false { "which counts as false".into() } else { format!("but must be {expected}") };
+            let mut error = Diagnostic::new(format!("The setting {name} is '{text}', {fate}.")).at(origin);
+            if origin.is_some() && text.contains('#') {
+                error = error.hint("'#' starts a comment only on a line of its own. After a value, use ' ;'.");
+            } else if is_false {
+                error = error.hint("Write true or false.");
+            }
+            if !is_false {
+                return Err(error.with_kind(diagnostic::Kind::Options));
+            }
+            doubt(error);
+            Ok(false.into())
         };
         if let Some((name, text)) = best_first(setting.env).find_map(|name| Some((*name, std::env::var(name).ok()?))) {
-            let value = setting.kind.convert(&text, Path::new("")).map_err(|expected| refuse(name, &text, expected))?;
-            return Ok(Some((value, Provenance::Environment(name))));
+            return Ok(Some((convert(name, &text, Path::new(""), None)?, Provenance::Environment(name))));
         }
         let Some(entry) = best_first(setting.ini).find_map(|name| self.entry(name)) else { return Ok(None) };
         let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        match setting.kind.convert(&entry.value, folder) {
-            Ok(value) => Ok(Some((value, Provenance::File))),
-            Err(expected) => Err(refuse(&entry.name, &entry.value, expected).at(entry.origin)),
-        }
+        Ok(Some((convert(&entry.name, &entry.value, folder, Some(entry.origin))?, Provenance::File)))
     }
 
     fn entry(&self, name: &str) -> Option<&ini::Entry> {

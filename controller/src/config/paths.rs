@@ -2,30 +2,17 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// `~` and `$NAME` expanded. A variable that is not set stays as it is written.
+use module_runner::python::path::{expand_user, expand_vars};
+
+use super::accounts::home_of;
+
+/// `~`, `~user` and `$NAME` expanded. A user or a variable that does not exist stays as it is written.
 pub fn expand(text: &str) -> PathBuf {
-    let mut expanded = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once('$') {
-        expanded.push_str(before);
-        let (name, tail) = match after.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
-            Some(parts) => parts,
-            None => after.split_at(after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len())),
-        };
-        let value = Some(name).filter(|name| !name.is_empty()).and_then(|name| std::env::var(name).ok());
-        expanded.push_str(value.as_deref().unwrap_or(&rest[before.len()..rest.len() - tail.len()]));
-        rest = tail;
-    }
-    expanded.push_str(rest);
-    expand_home(&expanded)
+    expand_home(&expand_vars(text, |name| std::env::var(name).ok()))
 }
 
 pub fn expand_home(text: &str) -> PathBuf {
-    match (Path::new(text).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(below), Some(home)) if below.as_os_str().is_empty() => home,
-        (Ok(below), Some(home)) => home.join(below),
-        _ => text.into(),
-    }
+    expand_user(text, home_of).into()
 }
 
 /// Expanded, made absolute from `base`, and normalised.

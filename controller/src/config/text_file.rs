@@ -8,19 +8,36 @@ pub fn read_text(path: &Path) -> Result<String> {
     decode_text(std::fs::read(path).context(|| format!("Unable to read '{}'", path.display()))?, path)
 }
 
-/// A line ends at LF, CRLF or a lone CR.
+/// A line ends at LF, CRLF or a lone CR. Joining files leaves byte order marks at the start of lines.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(|line| line.split('\r'))
+    text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}'))
+}
+
+fn refusal(path: &Path, reason: &str, line: usize) -> Diagnostic {
+    Diagnostic::parse(format!("'{}' {reason}.", path.display()))
+        .at(Source::file(path, None).at(line, 0))
+        .hint("Save the file as UTF-8.")
+}
+
+/// Like `decode_text`, but a comment may be in any encoding.
+pub fn decode_commented(bytes: Vec<u8>, path: &Path, without_comment: fn(&str) -> &str) -> Result<String> {
+    if bytes.contains(&0) {
+        return decode_text(bytes, path);
+    }
+    decode_text(bytes.clone(), path).or_else(|_| {
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let damaged = lines(&text).position(|line| without_comment(line).contains(char::REPLACEMENT_CHARACTER));
+        damaged.map_or(Ok(text), |index| Err(refusal(path, "is not valid UTF-8", index + 1)))
+    })
 }
 
 /// UTF-8, or UTF-16 behind a byte order mark. The mark is dropped.
 pub fn decode_text(mut bytes: Vec<u8>, path: &Path) -> Result<String> {
-    let refuse = |reason: &str, line| {
-        Diagnostic::parse(format!("'{}' {reason}.", path.display()))
-            .at(Source::file(path, None).at(line, 0))
-            .hint("Save the file as UTF-8.")
-    };
+    let refuse = |reason, line| refusal(path, reason, line);
     let unit = match bytes[..] {
+        [0xff, 0xfe, 0, 0, ..] | [0, _, ..] | [_, 0, ..] => {
+            return Err(refuse("seems to be UTF-32, or UTF-16 without a byte order mark", 1));
+        }
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ => {

@@ -26,8 +26,10 @@ fn ini_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl ini::Entry {
-    fn section_and_key(&self) -> (&str, &str) {
-        self.name.rsplit_once('.').unwrap_or_default()
+    fn is_known(&self) -> bool {
+        let (section, key) = self.section_and_key();
+        ini_names().any(|name| name == self.name)
+            || (section.starts_with("galaxy_server.") && super::SERVER_OPTIONS.contains(&key))
     }
 
     fn title(&self) -> String {
@@ -43,23 +45,25 @@ impl ini::Entry {
 
 impl Config {
     fn unknown_entries(&self) -> impl Iterator<Item = &ini::Entry> {
-        self.entries.iter().filter(|entry| !ini_names().any(|name| name == entry.name))
+        self.entries.iter().filter(|entry| !entry.is_known() && entry.section_and_key().0 != ini::SHARED_SECTION)
     }
 
     /// An error for each key of the file that neither Ansible nor errand reads.
     pub fn unknown_keys(&self) -> Vec<Diagnostic> {
-        let is_for_server = |entry: &&ini::Entry| {
-            let (section, key) = entry.section_and_key();
-            section.starts_with("galaxy_server.") && super::SERVER_OPTIONS.contains(&key)
-        };
-        let unknown = self.unknown_entries().filter(|entry| !is_for_server(entry));
-        unknown
+        self.unknown_entries()
             .map(|entry| entry.with_nearest_key(Diagnostic::new(format!("Found unknown key {}.", entry.title()))))
             .collect()
     }
 
     pub(super) fn warn_of_unsupported(&self) {
-        for entry in self.unknown_entries().filter(|entry| !entry.value.is_empty()) {
+        for entry in self.entries.iter().filter(|entry| entry.section_and_key().0 == ini::SHARED_SECTION) {
+            let key = entry.section_and_key().1;
+            if !self.entries.iter().any(|other| other.section_and_key().1 == key && other.is_known()) {
+                let message = format!("{} is a setting of no section that this file has.", entry.title());
+                warn(Diagnostic::new(message).at(entry.origin).hint("Move it to its own section, such as [defaults]."));
+            }
+        }
+        for entry in self.unknown_entries().filter(|entry| !entry.value.is_empty() && !entry.is_inherited) {
             let (section, key) = entry.section_and_key();
             // Other sections belong to plugins, or are read by the playbook itself.
             let is_ours = ini_names().any(|name| name.strip_prefix(section).is_some_and(|rest| rest.starts_with('.')));

@@ -39,9 +39,9 @@ pub enum Source {
         server: Option<String>,
     },
     /// A file or a URL.
-    Archive(String),
+    Archive(String, Range),
     /// A collection, or a folder of them.
-    Folder(PathBuf),
+    Folder(PathBuf, Range),
     Git {
         url: String,
         folder: String,
@@ -202,16 +202,15 @@ impl Source {
             _ if path.is_dir() && (!is_collection_name(name) || super::collections::is_collection(&path)) => "dir",
             _ => "galaxy",
         });
+        let range = || Range::parse(version.unwrap_or(ANY));
         Ok(match kind {
-            "galaxy" if is_collection_name(name) => {
-                Self::Galaxy { name: name.into(), range: Range::parse(version.unwrap_or(ANY))?, server }
-            }
+            "galaxy" if is_collection_name(name) => Self::Galaxy { name: name.into(), range: range()?, server },
             "galaxy" => {
                 let error = format!("'{}' is no collection's name, and no file or folder.", shown(name));
                 return Err(Diagnostic::new(error).hint("A name is NAMESPACE.NAME, and a repository is git+URL."));
             }
-            "file" | "url" => Self::Archive(name.into()),
-            "dir" | "subdirs" => Self::Folder(path),
+            "file" | "url" => Self::Archive(name.into(), range()?),
+            "dir" | "subdirs" => Self::Folder(path, range()?),
             "git" => {
                 let address = name.strip_prefix("git+").unwrap_or(name);
                 let (address, written) =

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use module_runner::python::bytes;
+
 use super::requirements::{is_collection_name, is_plain_name};
 use super::{Workbench, tree};
 use crate::config::Config;
@@ -75,7 +77,13 @@ impl Skeleton<'_> {
             vars.insert(key, "");
         }
         let own = self.own.or(self.config.text(&GALAXY_ROLE_SKELETON).map(Path::new));
-        self.create(name, own.ok_or(ROLE), &GALAXY_ROLE_SKELETON_IGNORE, vars.with("dependencies", Vec::new()))
+        self.create(
+            name,
+            own.ok_or(ROLE),
+            &GALAXY_ROLE_SKELETON_IGNORE,
+            |path| path == "templates",
+            vars.with("dependencies", Vec::new()),
+        )
     }
 
     pub fn create_collection(&self, name: &str) -> Result<()> {
@@ -96,6 +104,10 @@ impl Skeleton<'_> {
             &folder,
             own.ok_or(COLLECTION),
             &GALAXY_COLLECTION_SKELETON_IGNORE,
+            |path| {
+                path == "playbooks/templates"
+                    || (path.ends_with("templates") && path.ancestors().nth(2) == Some("roles".as_ref()))
+            },
             vars.with("readme", "README.md"),
         )
     }
@@ -105,6 +117,7 @@ impl Skeleton<'_> {
         name: &str,
         source: Result<&Path, Files>,
         ignored: &crate::config::Setting,
+        holds_templates: fn(&Path) -> bool,
         vars: Map,
     ) -> Result<()> {
         let target = crate::config::paths::absolute(&self.parent.join(name));
@@ -138,19 +151,19 @@ impl Skeleton<'_> {
                 folder
             }
         };
-        self.render(&folder, vars.with("description", ""))?;
+        self.render(&folder, holds_templates, vars.with("description", ""))?;
         tree::place(&folder, &target, &bench)
     }
 
-    /// The templates in a `templates` folder are for the role to render.
-    fn render(&self, folder: &Path, mut vars: Map) -> Result<()> {
+    /// What is in a folder that `holds_templates` is for a play to render.
+    fn render(&self, folder: &Path, holds_templates: fn(&Path) -> bool, mut vars: Map) -> Result<()> {
         vars.update(&self.extra_vars);
         let templar = Templar::new(Environment::new(self.config.clone(), Vault::default()), Arc::new(vars));
-        for (name, metadata) in tree::walk(folder, &|path| !path.ends_with("templates"))? {
+        for (name, metadata) in tree::walk(folder, &|path| !holds_templates(path))? {
             let path = folder.join(&name);
             if metadata.is_file() && path.extension().is_some_and(|ending| ending == "j2") {
                 let text = templar.render_file(&path, &FileOptions::default());
-                fs::write(&path, text.context(|| format!("Unable to render {}", name.display()))?.as_str())?;
+                fs::write(&path, bytes::encode(&text.context(|| format!("Unable to render {}", name.display()))?))?;
                 fs::rename(&path, path.with_extension(""))?;
             }
         }

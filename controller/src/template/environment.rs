@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use module_runner::python::bytes;
 use parking_lot::RwLock;
 
 use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
@@ -11,7 +12,7 @@ use super::{ExternalPlugins, PluginKind};
 use crate::collections::Catalog;
 use crate::config::Config;
 use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source, warn};
 use crate::value::Text;
 use crate::vault::Vault;
 
@@ -81,10 +82,12 @@ impl Environment {
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
             return Ok(file.template.clone());
         }
-        let text = str::from_utf8(&content).map_err(|error| {
-            let line = content[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            Diagnostic::new("Template source files must be utf-8 encoded").at(Source::file(path, None).at(line, 0))
-        })?;
+        // As in Ansible, bytes that are not UTF-8 pass through.
+        let text = &*bytes::decode(&content);
+        if ["{\0{\0", "{\0%\0"].iter().any(|tag| text.contains(tag)) {
+            let warning = Diagnostic::new("This template is saved as UTF-16, so its tags are copied and not rendered.");
+            warn(warning.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
+        }
         let source = Source::file(path, (!encrypted).then(|| text.into()));
         let mut template = syntax::compile_file(text, source, role, syntax, self.extensions()?)?;
         template.is_secret = encrypted;

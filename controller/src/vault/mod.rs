@@ -14,7 +14,7 @@ pub use editor::Editor;
 pub use envelope::{decrypt_with, encrypt, label_of};
 pub use inline_text::as_yaml;
 use parking_lot::Mutex;
-pub use password::{ASK, Password, Purpose, ask, read_password_file};
+pub use password::{ASK, Password, Purpose, ask, is_script, read_password_file};
 pub use rewrite::{Mode, Rewrite};
 
 use crate::config::Config;
@@ -56,7 +56,12 @@ impl Vault {
     }
 
     pub fn is_encrypted(content: &[u8]) -> bool {
-        content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content).starts_with(envelope::MAGIC.as_bytes())
+        let magic = envelope::MAGIC.as_bytes();
+        match content {
+            // PowerShell's `>` writes UTF-16.
+            [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, _, rest @ ..] => rest.iter().step_by(2).take(magic.len()).eq(magic),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.starts_with(magic),
+        }
     }
 
     pub fn decrypt(&self, text: &[u8]) -> Result<Vec<u8>> {
@@ -81,7 +86,10 @@ impl Vault {
         let id = envelope.id.as_deref().unwrap_or("default");
         let (labelled, others): (Vec<_>, Vec<_>) = self.0.passwords.iter().partition(|password| password.id == id);
         let mut candidates = labelled.into_iter().chain(others.into_iter().filter(|_| !self.0.match_ids));
-        candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(no_password_fits)
+        candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
+            let oddities = self.0.passwords.iter().filter_map(Password::oddity);
+            oddities.fold(no_password_fits(), |error, oddity| error.note(oddity, None))
+        })
     }
 
     /// A file's plain content, and whether it was encrypted.

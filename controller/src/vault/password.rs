@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use super::{Vault, decrypt_with};
 use crate::config::{decode_text, paths};
-use crate::diagnostic::{Context, Diagnostic, Result, warn};
+use crate::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use crate::open_files;
 
 #[derive(Clone)]
@@ -54,6 +54,11 @@ impl Password {
                 let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
                 let arguments = ["--vault-id", id];
                 let bytes = read_password_file(&path, "vault", if is_client { &arguments } else { &[] })?;
+                if bytes.starts_with("\u{feff}".as_bytes()) {
+                    let message = "The password file starts with a byte order mark, which is part of the password.";
+                    let hint = "Unless your vaults were encrypted with this very file, save it without the mark.";
+                    warn(Diagnostic::new(message).at(Source::file(&path, None).at(1, 0)).hint(hint));
+                }
                 // Spaces around what a script prints belong to the password.
                 let exact = str::from_utf8(&bytes).ok().filter(|_| is_script(&path));
                 exact.map_or(bytes.trim_ascii(), |text| text.trim_matches(['\r', '\n']).as_bytes()).to_vec()
@@ -78,6 +83,16 @@ impl Password {
         let fatal = passwords.is_empty().then(|| errors.pop()).flatten();
         errors.into_iter().for_each(warn);
         fatal.map_or(Ok(passwords), Err)
+    }
+
+    /// What the way its file was saved may have done to it.
+    pub fn oddity(&self) -> Option<String> {
+        let oddity = match str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0')) {
+            None => "is not UTF-8 text",
+            Some(text) if text.contains(['\n', '\r']) => "has several lines, and all of them count",
+            Some(_) => return None,
+        };
+        Some(format!("The password '{}' {oddity}.", self.id))
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -109,7 +124,7 @@ fn ask_twice(prompt: &str, again: &str) -> Result<Vec<u8>> {
     Ok(typed.trim().into())
 }
 
-fn is_script(path: &Path) -> bool {
+pub fn is_script(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 

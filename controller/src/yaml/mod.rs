@@ -14,7 +14,7 @@ pub use emit::{EmitOptions, emit};
 pub use scalar::resolve_plain;
 
 use crate::config::decode_text;
-use crate::diagnostic::{Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::value::{Text, Value};
 use crate::vault::Vault;
 use compose::Composer;
@@ -51,6 +51,10 @@ pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
     let (bytes, vaulted) = vault.read_file(path)?;
     let text = decode_text(bytes, path)?;
     let source = Source::file(path, (!vaulted).then(|| text.as_str().into()));
+    if !vaulted && Vault::is_encrypted(text.trim_start().as_bytes()) {
+        let error = Diagnostic::parse("This file is a vault, but does not start with its header.");
+        return Err(error.at(source.at(1, 1)).hint("Remove the blank space before $ANSIBLE_VAULT."));
+    }
     let loaded = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) });
     loaded.inspect(|value| _ = vaulted.then(|| value.remember_as_secret()))
 }

@@ -123,3 +123,36 @@ fn a_dump_shows_no_password() {
         project.errand(&["config", "dump", "-t", "all", "--only-changed"]).env("ANSIBLE_BECOME_PASS", "CANARY").run();
     dump.succeeds().says_times(2, "<hidden>").never_says("CANARY");
 }
+
+#[test]
+fn the_file_is_read_by_ansible_s_rules() {
+    let project = project();
+    let text = b"[DEFAULT]\r\nforks = 9\ntimeout = 3\nbecome_user = bob\n# caf\xe9\n[defaults]\ntimeout = 4 ; \xe9\n\
+        host_key_checking = True # lab\nroles_path = ~root/roles\n";
+    project.write("ansible.cfg", text);
+    let dump = project.errand(&["config", "dump"]).run().succeeds().says_times(2, "[WARNING]");
+    let dump = dump.says("'True # lab', which counts as false").says("'become_user' in [DEFAULT] is a setting of no");
+    let value = |name: &str| dump.output.lines().find(|line| line.starts_with(name))?.split_once(") = ");
+    for (name, expected) in [
+        ("DEFAULT_FORKS(", "9"),
+        ("DEFAULT_TIMEOUT(", "4"),
+        ("DEFAULT_BECOME_USER(", "root"),
+        ("HOST_KEY_CHECKING(", "False"),
+        ("DEFAULT_ROLES_PATH(", &project.shell("printf \"['%s']\" $(echo ~root/roles)")),
+        ("CACHE_PLUGIN_PREFIX(", "ansible_facts"),
+        ("DEFAULT_BECOME_FLAGS(", ""),
+        ("DEFAULT_MANAGED_STR(", "Ansible managed"),
+    ] {
+        assert_eq!(value(name).unwrap().1, expected, "{name}");
+    }
+    project.write("ansible.cfg", "[DEFAULT]\r\nforks = 9\r\n[defaults]\r\n");
+    project.errand(&["config", "validate"]).run().succeeds().never_says("WARNING");
+    project.shell(&format!("{} config view > shown", errand_tests::errand_binary().display()));
+    assert_eq!(project.shell("tr '\\r' R < shown | head -n 2"), "[DEFAULT]\nforks = 9");
+}
+
+#[test]
+fn flags_for_scp_and_sftp_get_a_warning() {
+    let report = project().ping().args(&["--scp-extra-args", "-l 100", "--sftp-extra-args=-q"]).run();
+    report.succeeds().says_times(2, "errand uses neither scp nor sftp");
+}

@@ -15,6 +15,7 @@ mod own_content;
 mod programs;
 mod pull;
 mod rest;
+mod saved_files;
 mod secrets;
 mod steering;
 mod terminal;

@@ -87,3 +87,17 @@ fn subversion_serves_too() {
     project.errand(&["pull", "-m", "subversion", "-U", &url]).run().succeeds().says("ran-local");
     project.errand(&["pull", "-m", "subversion", "-U", &url, "--verify-commit"]).run().exits(5).says("only with git");
 }
+
+#[test]
+fn a_file_of_variables_is_the_working_folder_s() {
+    let project = project(&["local"]);
+    project.write("repo/local.yml", "- {hosts: localhost, gather_facts: no, tasks: [debug: 'msg=ran-{{ who }}']}");
+    project.shell(&format!("echo 'who: theirs' > repo/v.yml; {GIT} add .; {GIT} commit -qm second"));
+    pull(&project, &["-e", "@v.yml"]).run().succeeds().says("ran-theirs");
+    project.write("v.yml", "who: mine");
+    pull(&project, &["-e", "@v.yml", "--scp-extra-args=-q"])
+        .run()
+        .succeeds()
+        .says("ran-mine")
+        .says_times(1, "nor sftp");
+}

@@ -179,3 +179,19 @@ fn a_terminal_gets_prompts_and_a_pager() {
     run.finish().succeeds().says("Encryption successful").never_says("1234");
     vault(&project, "view --vault-id old typed.yml").run().says("pin: \"1234\"");
 }
+
+#[test]
+fn a_value_may_start_with_a_dash_and_no_usage_error_shows_it() {
+    let project = project();
+    let encrypt = || vault(&project, "encrypt_string --vault-password-file old --output=~/values.yml");
+    let values = ["-n", "key", "-----BEGIN KEY-----\nabc", "-n", "plain", "text", "-1.5", "--name", "number"];
+    encrypt().args(&values).run().succeeds();
+    let shown = project.tasks("- debug: msg={{ [key, plain, number, b] | join('+') }}");
+    let shown = shown.args(&["-e", "@values.yml", "--vault-password-file", "old", "-e", "-a b=1"]).run();
+    shown.succeeds().says(r"-----BEGIN KEY-----\nabc+text+-1.5+1");
+    for value in ["--CANARY", "-CANARY", "--prompt=CANARY", "-p CANARY"] {
+        encrypt().args(&[value]).run().exits(2).says("put '--' before").never_says("CANARY").never_says("-C");
+    }
+    vault(&project, "decrypt --vault-password-file old --output=~/plain a.yml").run().succeeds();
+    assert_eq!(project.shell("cat plain"), "a: CANARY");
+}

@@ -10,6 +10,13 @@ use crate::value::{Map, Value};
 
 const DEFAULT: &str = "default";
 
+/// Ansible shows these defaults for base settings that its plugins take as unset.
+const NOMINAL_DEFAULTS: [(&str, &str); 3] = [
+    ("CACHE_PLUGIN_PREFIX", "ansible_facts"),
+    ("DEFAULT_BECOME_FLAGS", ""),
+    ("DEFAULT_MANAGED_STR", "Ansible managed"),
+];
+
 struct Row {
     name: String,
     origin: String,
@@ -39,10 +46,12 @@ impl Row {
         // ssh has names of its own for some base settings.
         let is_for_ssh = |name: &str| name.starts_with("ssh_connection.") || name.starts_with("ANSIBLE_SSH_");
         let counts = |name: &str| !is_base || setting.name.starts_with("SSH_") || !is_for_ssh(name);
-        let unset = || match (config.default_of(setting), setting.kind) {
-            (Value::None, Kind::Flag) => (false.into(), Provenance::Default),
-            (default, _) => (default, Provenance::Default),
-        };
+        let nominal = NOMINAL_DEFAULTS.iter().find(|(base_name, _)| *base_name == name);
+        let unset =
+            || match (nominal.map_or_else(|| config.default_of(setting), |(_, text)| (*text).into()), setting.kind) {
+                (Value::None, Kind::Flag) => (false.into(), Provenance::Default),
+                (default, _) => (default, Provenance::Default),
+            };
         let is_secret = SECRETS.iter().any(|secret| secret.name == setting.name);
         Self::new(name, config.read_leniently(setting, counts).unwrap_or_else(unset), is_secret, config)
     }

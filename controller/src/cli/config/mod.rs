@@ -10,7 +10,7 @@ use clap::{Args, Subcommand};
 
 use super::running::announce_config;
 use super::{Setup, Status, Verbosity, bad_options, pager};
-use crate::config::{Config, paths, read_text, settings};
+use crate::config::{Config, paths, read_settings_file, settings};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::report::Tone;
 use crate::value::{JsonStyle, Value};
@@ -90,9 +90,10 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
             let dump = dump::Dump::new(config, &selection.groups()?, *only_changed);
             if format == "display" { dump.text() } else { serialize(&dump.data(), format)? }
         }
-        Action::View => read_text(config.file().ok_or_else(|| {
+        Action::View => read_settings_file(config.file().ok_or_else(|| {
             Diagnostic::new("Invalid or no config file was supplied").hint("Name one with -c or in ANSIBLE_CONFIG.")
-        })?)?,
+        })?)?
+        .replace("\r\n", "\n"),
         Action::Init { disabled, format, selection } => describe::starter(&selection.groups()?, format, *disabled),
         Action::Validate { format, .. } => {
             let errors = if format == "ini" { config.unknown_keys() } else { unknown_variables(config) };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use crate::cli::access::TransferFlags;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::vault::Vault;
@@ -72,6 +73,8 @@ pub struct PassedOn {
     /// Further options for their ssh
     #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
     ssh_extra_args: Option<String>,
+    #[command(flatten)]
+    transfer: TransferFlags,
 }
 
 fn from_here(path: &str) -> PathBuf {
@@ -104,6 +107,7 @@ impl PassedOn {
                 "A pull runs its playbook with the local connection, not with {connection}."
             )));
         }
+        self.transfer.warn_if_given();
         let mut arguments: Vec<OsString> = Vec::new();
         let mut pass = |flag: &str, value: OsString| arguments.push([flag.into(), value].join("=".as_ref()));
         for source in &self.inventory {
@@ -114,9 +118,16 @@ impl PassedOn {
             }
         }
         pass("--limit", self.limit.as_deref().unwrap_or(this_host).into());
+        for vars in &self.extra_vars {
+            // A file that is not here may be in the checkout.
+            let file = vars.strip_prefix('@').map(from_here).filter(|file| file.exists());
+            pass(
+                "--extra-vars",
+                file.map_or_else(|| vars.into(), |file| [OsString::new(), file.into()].join("@".as_ref())),
+            );
+        }
         for (flag, values) in [
-            ("--extra-vars", &self.extra_vars[..]),
-            ("--tags", &self.tags),
+            ("--tags", &self.tags[..]),
             ("--skip-tags", &self.skip_tags),
             ("--module-path", &self.module_path),
             ("--user", self.user.as_slice()),

@@ -7,11 +7,13 @@ mod strings;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Subcommand};
 
 use super::content::VaultFlags;
 use super::running::announce_config;
 use super::{Setup, Status, Verbosity, bad_options};
+use crate::config::paths;
 use crate::diagnostic::Result;
 use keys::{EncryptFlags, NewPasswordFlags};
 
@@ -82,8 +84,13 @@ struct Streams {
     /// The files to change: all of them, or after an error none [default: standard input, as for -]
     files: Vec<PathBuf>,
     /// Write here, and leave the input as it is; - is standard output
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = expanded_path())]
     output: Option<PathBuf>,
+}
+
+/// No shell expands the `~` of `--output=~/file`.
+fn expanded_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| path.to_str().map(paths::expand).unwrap_or(path))
 }
 
 pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {

@@ -30,7 +30,7 @@ pub struct StringFlags {
     #[arg(long)]
     show_input: bool,
     /// Write to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::expanded_path())]
     output: Option<PathBuf>,
     #[command(flatten)]
     keys: EncryptFlags,

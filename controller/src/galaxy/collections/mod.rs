@@ -113,11 +113,11 @@ impl CollectionInstaller<'_> {
         };
         let (folder, is_own) = match source {
             Source::Galaxy { .. } => return Ok(Vec::new()),
-            Source::Archive(source) => {
+            Source::Archive(source, _) => {
                 let candidate = self.with.unpack(source, bench).and_then(|folder| ready(folder, None));
                 return Ok(vec![candidate.context(|| format!("Unable to install {}", shown(source)))?]);
             }
-            Source::Folder(folder) => (folder.clone(), true),
+            Source::Folder(folder, _) => (folder.clone(), true),
             Source::Git { url, folder, version } => {
                 let checkout = git::check_out(url, version.as_deref(), self.with.servers.verify_certificates(), bench)?;
                 let within = checkout.join(folder).canonicalize().ok();

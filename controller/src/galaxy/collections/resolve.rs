@@ -104,6 +104,13 @@ impl<'a> Resolver<'a> {
             }
             for candidate in self.fetched.get(format!("{source:?}"), || self.installer.fetch(source, self.bench))? {
                 let (name, range) = (candidate.manifest.name.clone(), Range::parse(&candidate.manifest.version)?);
+                if let Source::Archive(_, wanted) | Source::Folder(_, wanted) = source
+                    && !wanted.accepts(&candidate.manifest.version)
+                {
+                    let hint = format!("Its source holds {}. Change or remove 'version'.", candidate.manifest);
+                    let need = Need { name, range: wanted.clone(), server: None, fixed: None, parent };
+                    return Err(Conflict::among(&[&need], hint).error);
+                }
                 needs.push(Need { name, range, server: None, fixed: Some(candidate), parent: parent.clone() });
             }
         }
@@ -134,7 +141,7 @@ impl<'a> Resolver<'a> {
             return Ok(None);
         };
         let own = all_for(name);
-        let hint = "No version that is to be had fits. Pre-releases count only with --pre, or by their exact version.";
+        let hint = "No version that is to be had fits. Beside a stable release, pre-releases need --pre or their exact version.";
         let (mut conflict, mut has_cause) = (Conflict::among(&own, hint.into()), false);
         for candidate in self.candidates(name, &own) {
             let candidate = candidate?;
@@ -198,17 +205,20 @@ impl<'a> Resolver<'a> {
     fn offers(&self, name: &str, needs: &[&Need], installed: Option<Offer>) -> Result<Vec<Offer>> {
         let named = needs.iter().find_map(|need| need.server.as_ref()).map(std::slice::from_ref);
         let takes_prereleases = self.installer.takes_prereleases || needs.iter().any(|need| need.range.is_exact());
-        let is_wanted = |version: &String| {
-            versions::parse(version).is_some_and(|parsed| takes_prereleases || parsed.pre.is_empty())
-                && needs.iter().all(|need| need.range.accepts(version))
-        };
-        let mut offers = Vec::from_iter(installed);
+        let mut published = Vec::new();
         for server in named.unwrap_or(&self.installer.with.servers.chosen).iter().filter(|_| !self.installer.is_offline)
         {
             let all =
                 self.versions.get(format!("{name} {}", server.client.url), || server.collection_versions(name))?;
-            offers.extend(all.into_iter().filter(is_wanted).map(|version| (version, Some(server.clone()))));
+            published.extend(all.into_iter().map(|version| (version, Some(server.clone()))));
         }
+        published.retain(|(version, _)| versions::parse(version).is_some());
+        let is_stable = |(version, _): &Offer| versions::parse(version).is_some_and(|parsed| parsed.pre.is_empty());
+        if !takes_prereleases && published.iter().any(is_stable) {
+            published.retain(is_stable);
+        }
+        published.retain(|(version, _)| needs.iter().all(|need| need.range.accepts(version)));
+        let mut offers = Vec::from_iter(installed.into_iter().chain(published));
         offers.sort_by_cached_key(|(version, _)| Reverse(versions::parse(version)));
         offers.dedup_by(|later, first| later.0 == first.0);
         Ok(offers)

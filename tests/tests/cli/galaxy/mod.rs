@@ -178,3 +178,42 @@ fn what_errand_lacks_is_refused_by_name() {
     galaxy(&project, "collection publish x").run().exits(2).says("'publish'");
     galaxy(&project, "search x").run().exits(2).says("'search'");
 }
+
+#[test]
+fn ansible_galaxy_too_takes_a_pre_release_only_where_no_release_is_stable() {
+    let (project, _server) = stocked();
+    publish(&project, "young", "0.1.0-beta.1", json!({}));
+    let ours = format!("{} galaxy", errand_tests::errand_binary().display());
+    let theirs = errand_tests::ansible_python().map(|python| python.with_file_name("ansible-galaxy"));
+    for program in theirs.map(|path| format!("LANG=C.UTF-8 {}", path.display())).into_iter().chain([ours]) {
+        project.shell(&format!(
+            "rm -rf found; {program} collection install acme.young; {program} collection install 'acme.net:>2.0.0' || :"
+        ));
+        assert_eq!(installed(&project), "young 0.1.0-beta.1", "{program}");
+    }
+}
+
+#[test]
+fn a_file_a_url_or_a_folder_must_hold_the_version_that_is_asked() {
+    let (project, server) = stocked();
+    for source in ["dl/db/1.0.0.tar.gz".into(), format!("{}/dl/db/1.0.0.tar.gz", server.url), "./source".into()] {
+        let install = |version: &str| {
+            project.write("wanted.yml", json!({"collections": [{"name": source, "version": version}]}).to_string());
+            galaxy(&project, "collection install --force --no-deps -r wanted.yml").run()
+        };
+        install(">=2.0.0").exits(1).says("* acme.db:>=2.0.0").says("holds acme.db:1.0.0");
+        install("<2.0.0").succeeds().says("acme.db:1.0.0 was installed");
+    }
+}
+
+#[test]
+fn a_skeleton_keeps_only_the_templates_that_plays_render() {
+    let project = crate::project();
+    for folder in ["templates", "files/templates", "playbooks/templates", "roles/x/templates"] {
+        project.write(&format!("skeleton/{folder}/a.j2"), "{{ 1 }}");
+    }
+    galaxy(&project, "role init --role-skeleton skeleton r").run().succeeds();
+    galaxy(&project, "collection init --collection-skeleton skeleton n.c").run().succeeds();
+    let kept = "n/c/playbooks/templates/a.j2\nn/c/roles/x/templates/a.j2\nr/templates/a.j2";
+    assert_eq!(project.shell("find n r -name '*.j2' | sort"), kept);
+}

@@ -1,0 +1,102 @@
+//! Where Ansible's reading of a command line differs from clap's.
+
+use std::ffi::{OsStr, OsString};
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, Command, CommandFactory, Parser};
+
+use super::Cli;
+
+/// Ends the process after `--help` or a usage error.
+pub fn parse(mut arguments: Vec<OsString>) -> Cli {
+    let holds_secrets = ["vault", "encrypt_string"].iter().all(|word| arguments.iter().any(|given| given == word));
+    if arguments.iter().any(|word| may_be_dashed_value(&word.to_string_lossy())) {
+        let mut command = Cli::command();
+        command.build();
+        arguments = with_values_marked(&command, arguments);
+    }
+    Cli::try_parse_from(arguments)
+        .unwrap_or_else(|error| if holds_secrets { without_values(error) } else { error }.exit())
+}
+
+fn without_values(error: clap::Error) -> clap::Error {
+    let lacks_value = error.get(ContextKind::InvalidValue).is_some_and(|value| value.to_string().is_empty());
+    if !error.use_stderr() || lacks_value || error.kind() == ErrorKind::ArgumentConflict {
+        return error;
+    }
+    let message = format!(
+        "{}. It is not shown, since it may be a secret.\n\n  tip: put '--' before a value that starts with '-'\n\n\
+         For more information, try '--help'.\n",
+        error.kind()
+    );
+    clap::Error::raw(error.kind(), message)
+}
+
+/// A negative number, or text with a space.
+fn may_be_dashed_value(word: &str) -> bool {
+    let is_number = |rest: &str| {
+        let digits = rest.replacen('.', "", 1);
+        rest.ends_with(|last: char| last.is_ascii_digit()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    word.strip_prefix('-').is_some_and(|rest| rest.contains(' ') || is_number(rest))
+}
+
+fn short(command: &Command, letter: char) -> Option<&Arg> {
+    command.get_arguments().find(|flag| flag.get_short() == Some(letter))
+}
+
+/// The flag with this name, or else one whose name starts so.
+fn long<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
+    let find = |fits: &dyn Fn(&str) -> bool| {
+        let names = |flag: &'a Arg| flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default());
+        command.get_arguments().find(|flag| names(flag).any(fits))
+    };
+    find(&|known| known == name).or_else(|| find(&|known| known.starts_with(name)))
+}
+
+fn is_value(command: &Command, word: &OsStr) -> bool {
+    let word = word.to_string_lossy();
+    let flag = match word.strip_prefix("--") {
+        Some(rest) => long(command, rest.split_once('=').map_or(rest, |(name, _)| name)),
+        None => word.chars().nth(1).and_then(|letter| short(command, letter)),
+    };
+    !word.starts_with('-') || word == "-" || (flag.is_none() && may_be_dashed_value(&word))
+}
+
+/// The flag in `word` that takes the next word as its value.
+fn awaiting<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
+    let takes_value = |flag: &&Arg| flag.get_action().takes_values();
+    if let Some(name) = word.strip_prefix("--") {
+        return long(command, name).filter(takes_value);
+    }
+    let mut letters = word.chars().skip(1);
+    letters.find_map(|letter| short(command, letter).filter(takes_value)).filter(|_| letters.next().is_none())
+}
+
+/// Joins each flag to its value with `=`, and moves the other values behind `--`.
+fn with_values_marked(mut command: &Command, arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut words = arguments.into_iter().peekable();
+    let (mut marked, mut values) = (Vec::from_iter(words.next()), Vec::new());
+    while let Some(word) = words.next() {
+        if word == "--" {
+            values.extend(words.by_ref());
+        } else if let Some(subcommand) = command.find_subcommand(&word).filter(|_| values.is_empty()) {
+            command = subcommand;
+            marked.push(word);
+        } else if is_value(command, &word) {
+            values.push(word);
+        } else {
+            let flag = awaiting(command, &word.to_string_lossy());
+            if flag.and_then(Arg::get_num_args).is_some_and(|count| count.max_values() > 1) {
+                marked.push(word);
+                marked.extend(std::iter::from_fn(|| words.next_if(|next| is_value(command, next))));
+                continue;
+            }
+            let value = flag
+                .and_then(|flag| words.next_if(|next| flag.is_allow_hyphen_values_set() || is_value(command, next)));
+            marked.push(Vec::from_iter([word].into_iter().chain(value)).join(OsStr::new("=")));
+        }
+    }
+    marked.extend((!values.is_empty()).then(|| "--".into()));
+    [marked, values].concat()
+}

@@ -1,0 +1,120 @@
+//! Files as people save them give the clean file's result, or a message that names the cause.
+
+use errand_tests::hosts::{Controller, Invocation};
+
+type Form = fn(&str) -> Vec<u8>;
+
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
+const MARKED: Form = |text| format!("\u{feff}{text}").into();
+const WIDE: Form = |text| utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes);
+const WIDE_UNMARKED: Form = |text| utf16(text, u16::to_le_bytes);
+const LATIN_1: Form = |text| text.chars().map(|character| character as u8).collect();
+
+const INVENTORY: &str = "my site/old hosts.ini";
+const PASSWORD: &str = "my site/password";
+const VAULT: &str = "my site/group_vars/all.yml";
+const PLAYBOOK: &str = "- hosts: all\n  gather_facts: no\n  tasks:\n  - debug:\n      \
+    msg: é {{ [a, b, c, d, e, ansible_forks, lookup('config', 'CONFIG_FILE') | basename] | join(' ') }}\n";
+
+/// Every kind of file, each with a part in what the playbook says.
+fn clean_files(project: &Controller) -> Vec<(&'static str, String)> {
+    project.write(PASSWORD, "sésame\n");
+    project.write("plain.yml", "d: dé\n");
+    let vault = |words: &[&str]| {
+        let run = project.errand(&["vault"]).args(words).args(&["--vault-id", PASSWORD, "--output", "-"]).run();
+        run.succeeds().output
+    };
+    vec![
+        ("ansible.cfg", "[defaults]\n# é\nforks\t=\t7\n".into()),
+        (INVENTORY, "[near]\n; note\nhere\tansible_connection=local a=aé # note\n".into()),
+        ("my site/hosts.yml", "near:\n  vars:\n    b: bé # note\n".into()),
+        ("my site/host_vars/here.yml", format!("c:\tcé\n{}", vault(&["encrypt_string", "-n", "e", "eé"]))),
+        (VAULT, vault(&["encrypt", "plain.yml"])),
+        (PASSWORD, "sésame\n".into()),
+        ("my site/site.yml", PLAYBOOK.into()),
+    ]
+}
+
+fn play(project: &Controller) -> Invocation {
+    project.errand(&[
+        "playbook",
+        "-i",
+        INVENTORY,
+        "-i",
+        "my site/hosts.yml",
+        "--vault-id",
+        PASSWORD,
+        "my site/site.yml",
+    ])
+}
+
+#[test]
+fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
+    let project = crate::project();
+    let files = clean_files(&project);
+    let harmless: [Form; 7] = [
+        |text| text.replace('\n', "\r\n").into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| text.replace('\n', " \t\n").into(),
+        |text| text.trim_end().into(),
+        |text| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+        |text| if text == "sésame\n" { text.into() } else { MARKED(text) },
+        WIDE,
+    ];
+    for form in harmless {
+        files.iter().for_each(|(name, text)| project.write(name, form(text)));
+        play(&project).run().succeeds().says("é aé bé cé dé eé 7 ansible.cfg").never_says("WARNING");
+    }
+    let one_at_a_time: [(&str, Form, &[&str]); 10] = [
+        ("ansible.cfg", LATIN_1, &["eé 7"]),
+        ("ansible.cfg", WIDE_UNMARKED, &["without a byte order mark", "ansible.cfg:1"]),
+        (INVENTORY, |text| [b"# caf\xe9\n", text.as_bytes()].concat(), &["é aé"]),
+        (INVENTORY, |text| text.replace("here", "\u{feff}here").into(), &["ok: [here]"]),
+        (INVENTORY, LATIN_1, &["not valid UTF-8", "hosts.ini:3"]),
+        ("my site/site.yml", LATIN_1, &["not valid UTF-8", "site.yml:5"]),
+        (VAULT, |text| format!("\n{text}").into(), &["blank space before", "all.yml:1"]),
+        (PASSWORD, MARKED, &["byte order mark", "password:1"]),
+        (PASSWORD, LATIN_1, &["is not UTF-8 text"]),
+        (PASSWORD, |text| format!("# note\n{text}").into(), &["has several lines"]),
+    ];
+    for (changed, form, expected) in one_at_a_time {
+        for (name, text) in &files {
+            project.write(name, if *name == changed { form(text) } else { text.clone().into() });
+        }
+        expected.iter().fold(play(&project).run(), |report, text| report.says(text));
+    }
+}
+
+#[test]
+fn a_template_gives_ansible_s_bytes() {
+    let (project, text) = (crate::project(), "é {{ 1 }}\n");
+    let forms: [(Form, Vec<u8>); 4] = [
+        (|text| text.replace('\n', "\r\n").into(), "é 1\n".into()),
+        (MARKED, MARKED("é 1\n")),
+        (LATIN_1, LATIN_1("é 1\n")),
+        (WIDE, WIDE(text)),
+    ];
+    for (form, expected) in forms {
+        project.write("a b.j2", form(text));
+        let report = project.tasks("- template: {src: a b.j2, dest: '{{ playbook_dir }}/out'}").run().succeeds();
+        report.says_times(usize::from(expected == WIDE(text)), "saved as UTF-16");
+        assert_eq!(std::fs::read(project.path("out")).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_become_password_comes_without_what_an_editor_put_around_it() {
+    let project = crate::project();
+    let asks =
+        r#"while [ "$1" != -p ]; do shift; done; printf %s "$2" >&2; IFS= read -r typed; echo "[$typed]" > ~/typed"#;
+    project.write_script("sudo", asks);
+    for form in [MARKED, WIDE] {
+        project.write("password", form(" sésame \t\n"));
+        let run = project.ping().var("ansible_become_exe", &project.path("sudo").to_string_lossy());
+        run.args(&["-b", "--become-user=nobody", "--become-password-file=~/password"]).run().fails();
+        assert_eq!(project.shell("cat typed; rm typed"), "[sésame]");
+    }
+}
