@@ -6,12 +6,29 @@ use crate::diagnostic::{Diagnostic, Source};
 
 pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as in key: \"{{ name }}\".";
 
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+pub const REPLACE_NO_BREAK_SPACES: &str = "Replace the no-break spaces (U+00A0) here with ordinary ones.";
+
+/// Joining files leaves one at the start of a line, where YAML counts it as indentation.
+pub fn stray_byte_order_mark(text: &str, source: Source) -> Option<Diagnostic> {
+    let line = text[..text.find("\n\u{feff}")?].split('\n').count() + 1;
+    let warning = Diagnostic::new("This line starts with a byte order mark, which indents it.");
+    Some(warning.at(source.at(line, 1)).hint("Remove the invisible character."))
+}
+
 pub fn explain(error: &SyntaxError, text: &str, source: Source) -> Diagnostic {
     let (line_number, column) = error.position;
     let line = text.lines().nth(line_number - 1).unwrap_or_default();
     let value = line.split_once(": ").map_or(line.trim_start_matches([' ', '-']), |(_, value)| value).trim();
     let hint = if line.chars().take(column).any(|c| c == '\t') {
         "Indent with spaces: YAML does not allow tabs there."
+    } else if text
+        .lines()
+        .take(line_number)
+        .skip(line_number.saturating_sub(2))
+        .any(|line| line.contains(NO_BREAK_SPACE))
+    {
+        REPLACE_NO_BREAK_SPACES
     } else if value.starts_with("{{") || value.starts_with("{%") {
         QUOTE_TEMPLATES
     } else if error.problem.contains("control characters") {

@@ -14,7 +14,7 @@ pub use emit::{EmitOptions, emit};
 pub use scalar::resolve_plain;
 
 use crate::config::decode_text;
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source, warn};
 use crate::value::{Text, Value};
 use crate::vault::Vault;
 use compose::Composer;
@@ -55,6 +55,7 @@ pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
         let error = Diagnostic::parse("This file is a vault, but does not start with its header.");
         return Err(error.at(source.at(1, 1)).hint("Remove the blank space before $ANSIBLE_VAULT."));
     }
+    advice::stray_byte_order_mark(&text, source).into_iter().for_each(warn);
     let loaded = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) });
     loaded.inspect(|value| _ = vaulted.then(|| value.remember_as_secret()))
 }

@@ -68,13 +68,17 @@ fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
         files.iter().for_each(|(name, text)| project.write(name, form(text)));
         play(&project).run().succeeds().says("é aé bé cé dé eé 7 ansible.cfg").never_says("WARNING");
     }
-    let one_at_a_time: [(&str, Form, &[&str]); 10] = [
+    let one_at_a_time: [(&str, Form, &[&str]); 14] = [
         ("ansible.cfg", LATIN_1, &["eé 7"]),
         ("ansible.cfg", WIDE_UNMARKED, &["without a byte order mark", "ansible.cfg:1"]),
         (INVENTORY, |text| [b"# caf\xe9\n", text.as_bytes()].concat(), &["é aé"]),
         (INVENTORY, |text| text.replace("here", "\u{feff}here").into(), &["ok: [here]"]),
         (INVENTORY, LATIN_1, &["not valid UTF-8", "hosts.ini:3"]),
         ("my site/site.yml", LATIN_1, &["not valid UTF-8", "site.yml:5"]),
+        ("my site/hosts.yml", |text| text.replace("  ", "\t").into(), &["not allow tabs", "hosts.yml:2"]),
+        ("my site/hosts.yml", |text| text.replace("  ", "\u{a0}").into(), &["no-break space", "hosts.yml:2"]),
+        ("my site/site.yml", |text| text.replace(": all", ":\u{a0}all").into(), &["no-break space", "site.yml:2"]),
+        ("my site/site.yml", |text| format!("---\n\u{feff}{text}").into(), &["byte order mark", "site.yml:2"]),
         (VAULT, |text| format!("\n{text}").into(), &["blank space before", "all.yml:1"]),
         (PASSWORD, MARKED, &["byte order mark", "password:1"]),
         (PASSWORD, LATIN_1, &["is not UTF-8 text"]),
