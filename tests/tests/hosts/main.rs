@@ -2,6 +2,7 @@
 
 mod accounts;
 mod apt;
+mod awkward_text;
 mod bootstrap;
 mod collections;
 mod containers;

@@ -118,7 +118,10 @@ impl SshRoute {
 /// ssh pastes both names into a ProxyCommand, unquoted.
 pub(super) fn refuse_shell_syntax(address: &str, user: &str) -> Result<()> {
     let is_syntax = |character: char| character.is_control() || "'`\";&<>|(){}".contains(character);
-    if address.contains(|c| is_syntax(c) || " $\\".contains(c)) || user.contains(is_syntax) {
+    // Names from a Windows domain hold a backslash or spaces, and those of machines end in `$`.
+    let expands = user.strip_suffix('$').unwrap_or(user).contains(['$', '*', '?', '[']) || user.ends_with('\\');
+    let holds_option = user.split(' ').any(|word| word.trim_start_matches('\\').starts_with('-'));
+    if address.contains(|c| is_syntax(c) || " $\\".contains(c)) || user.contains(is_syntax) || expands || holds_option {
         return Err(Diagnostic::new("The host's address or user holds a character that ssh would pass to a shell.")
             .hint("Check ansible_host and ansible_user."));
     }
