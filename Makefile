@@ -1,6 +1,6 @@
 ERRAND = target/debug/errand
 
-.PHONY: build demo test test-tools lint bench compare soak dist
+.PHONY: build demo test test-tools lint bench compare soak fuzz dist
 
 build:
 	cargo build --locked --workspace --bin errand
@@ -44,6 +44,11 @@ compare:
 soak:
 	tests/install-packages
 	cargo test --locked --workspace --test soak
+
+# SECONDS is the time for each target, and TARGETS chooses among the folders of fuzz/seeds.
+SECONDS = 60
+fuzz:
+	fuzz/run $(SECONDS) $(TARGETS)
 
 # A release binary with a runner for every architecture that has a toolchain here, as a tarball and a .deb.
 dist:

@@ -18,7 +18,7 @@ pub use account::local_user;
 pub use process::ProcessStream;
 pub use route::{Login, Route};
 pub use settings::{Found, HostSettings, Secret};
-pub use ssh::answer_prompt_if_asked;
+pub use ssh::{answer_prompt_if_asked, known_hosts};
 pub use stream::{Error, Received, Result, Stream, Wiring};
 pub use wait::{Patience, Stop, TICK, Waker};
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
@@ -65,34 +65,44 @@ pub enum Verdict {
 pub struct KnownHosts {
     /// As the files spell it: `host`, or `[host]:port`.
     pub name: String,
+    bare: String,
     /// Where new keys go.
     pub own_file: Option<PathBuf>,
     records: Vec<Record>,
 }
 
 impl KnownHosts {
-    pub fn read(options: &Options) -> Self {
-        let alias = options.value("HostKeyAlias");
-        let bare = alias.unwrap_or(&options.host_name).to_lowercase();
-        let name =
-            if alias.is_some() || options.port == 22 { bare.clone() } else { format!("[{bare}]:{}", options.port) };
+    /// Nothing is on record yet.
+    pub fn of(host: &str, port: u16) -> Self {
+        let bare = host.to_lowercase();
+        let name = if port == 22 { bare.clone() } else { format!("[{bare}]:{port}") };
+        Self { name, bare, own_file: None, records: Vec::new() }
+    }
+
+    pub(super) fn read(options: &Options) -> Self {
+        let mut known = match options.value("HostKeyAlias") {
+            Some(alias) => Self::of(alias, 22),
+            None => Self::of(&options.host_name, options.port),
+        };
         let mut files = options.paths("UserKnownHostsFile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]);
-        let own_file = files.first().cloned();
+        known.own_file = files.first().cloned();
         files.extend(options.paths("GlobalKnownHostsFile", &["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]));
-        let mut records = Vec::new();
         for file in files {
-            let content = std::fs::read(&file).unwrap_or_default();
-            for (index, line) in String::from_utf8_lossy(&content).lines().enumerate() {
-                let Some((marker, hosts, key)) = split_line(line) else { continue };
-                let is_exact = names(hosts, &name);
-                if let Some(key) =
-                    (is_exact || (name != bare && names(hosts, &bare))).then(|| Key::parse(key)).flatten()
-                {
-                    records.push(Record { marker, key, is_exact, file: file.clone(), line: index + 1 });
-                }
+            known.take_in(&file, &std::fs::read(&file).unwrap_or_default());
+        }
+        known
+    }
+
+    /// Keeps the lines of a file that are about the host.
+    pub fn take_in(&mut self, file: &Path, content: &[u8]) {
+        for (index, line) in String::from_utf8_lossy(content).lines().enumerate() {
+            let Some((marker, hosts, key)) = split_line(line) else { continue };
+            let is_exact = names(hosts, &self.name);
+            let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));
+            if let Some(key) = is_about_host.then(|| Key::parse(key)).flatten() {
+                self.records.push(Record { marker, key, is_exact, file: file.into(), line: index + 1 });
             }
         }
-        Self { name, own_file, records }
     }
 
     /// Keys for the bare name count only when there is none for this port.

@@ -7,7 +7,7 @@ mod config_file;
 mod gate;
 mod handshake;
 mod host_key;
-mod known_hosts;
+pub mod known_hosts;
 mod link;
 mod openssh;
 mod options;

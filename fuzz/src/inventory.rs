@@ -1,0 +1,54 @@
+//! INI inventories and host patterns.
+
+use std::sync::{Arc, LazyLock};
+
+use errand::config::Config;
+use errand::diagnostic::silently;
+use errand::inventory::{ALL, Inventory, Sources, load, split_pattern};
+use errand::template::Environment;
+use errand::value::Map;
+use errand::vault::Vault;
+
+use crate::multiplies;
+
+fn read_ini(content: &[u8]) -> Option<Inventory> {
+    static ENVIRONMENT: LazyLock<Arc<Environment>> =
+        LazyLock::new(|| Environment::new(Config::default(), Vault::default()));
+    let file = tempfile::Builder::new().suffix(".ini").tempfile().unwrap();
+    std::fs::write(&file, content).unwrap();
+    let names = &[file.path().to_string_lossy().into_owned()];
+    let sources = Sources { names, environment: &ENVIRONMENT, extra_vars: &Map::new(), cached_facts: &|_| Map::new() };
+    silently(|| load(&sources)).ok()
+}
+
+/// Hosts and groups agree on who belongs where.
+pub fn ini(input: &[u8]) {
+    if multiplies(&String::from_utf8_lossy(input), '[', ']') {
+        return;
+    }
+    let Some(inventory) = read_ini(input) else { return };
+    assert_eq!(inventory.members(ALL).len(), inventory.host_names().count(), "every host is in 'all', once");
+    for group in inventory.group_names().filter(|group| &***group != ALL) {
+        for host in inventory.members(group) {
+            assert!(inventory.groups_of(&host).contains(group), "{host:?} does not know of its group {group:?}");
+        }
+    }
+}
+
+/// A pattern selects hosts that exist, and a term that is also excluded selects none.
+pub fn pattern(input: &[u8]) {
+    static INVENTORY: LazyLock<Inventory> = LazyLock::new(|| {
+        read_ini(b"::2\n[web]\nweb[1:3]\n[db]\ndb.lan\nweb1\n[none]\n[site:children]\nweb\ndb\n").unwrap()
+    });
+    let pattern = String::from_utf8_lossy(input);
+    if multiplies(&pattern, '{', '}') {
+        return;
+    }
+    let terms = split_pattern(&pattern);
+    assert!(terms.iter().all(|term| !term.is_empty() && pattern.contains(term)), "{terms:?}");
+    let Ok(selection) = INVENTORY.select(&terms) else { return };
+    assert!(selection.hosts.iter().all(|host| INVENTORY.resolve_host(host).is_some()));
+    if let Some(term) = terms.first().filter(|term| !term.starts_with(['&', '!'])) {
+        assert!(INVENTORY.select(&[term.clone(), format!("!{term}")]).unwrap().hosts.is_empty(), "{term:?}");
+    }
+}
