@@ -7,7 +7,7 @@ mod wire;
 pub type Target = fn(&[u8]);
 
 /// By the name of their folder in `seeds`.
-const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, Target); 7] = [
     ("frames", wire::frames),
     ("ini", inventory::ini),
     ("key_value", text::key_value),
@@ -16,10 +16,6 @@ const TARGETS: [(&str, Target); 7] = [
     ("regex", text::regex),
     ("vault", wire::vault),
 ];
-
-pub fn target(name: &str) -> Option<Target> {
-    TARGETS.into_iter().find_map(|(known, target)| (known == name).then_some(target))
-}
 
 /// Whether a range or a repetition between `open` and `close` may multiply out to thousands. That is allowed up to
 /// limits that have tests of their own, and here it would only use up the time.
@@ -31,23 +27,4 @@ fn multiplies(text: &str, open: char, close: char) -> bool {
         largest.max(if inside.contains(char::is_alphabetic) && inside.contains(':') { 26 } else { 2 })
     };
     text.lines().any(|line| line.split(open).skip(1).map(size).fold(1, u64::saturating_mul) > 200)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::path::Path;
-
-    #[test]
-    fn every_fuzz_target_has_seeds_and_passes_them() {
-        let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds");
-        assert_eq!(fs::read_dir(&seeds).unwrap().count(), super::TARGETS.len());
-        for (name, target) in super::TARGETS {
-            for seed in fs::read_dir(seeds.join(name)).unwrap() {
-                let seed = seed.unwrap().path();
-                println!("{}", seed.display());
-                target(&fs::read(seed).unwrap());
-            }
-        }
-    }
 }

@@ -4,10 +4,11 @@
 
 use std::sync::LazyLock;
 
-use errand_fuzz::{Target, target};
+use errand_fuzz::{TARGETS, Target};
 
 static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
-    target(&std::env::var("FUZZ_TARGET").unwrap_or_default()).expect("FUZZ_TARGET names a folder of fuzz/seeds")
+    let chosen = std::env::var("FUZZ_TARGET").unwrap_or_default();
+    TARGETS.into_iter().find(|(name, _)| *name == chosen).expect("FUZZ_TARGET names a folder of fuzz/seeds").1
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| CHOSEN(input));

@@ -24,11 +24,14 @@ pub fn ansible_python() -> Option<PathBuf> {
 /// `ERRAND_BINARY`, or else a build of this tree. Cargo does not build another package's binary for a test.
 pub fn errand_binary() -> PathBuf {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();
-    BINARY.get_or_init(|| std::env::var_os("ERRAND_BINARY").map_or_else(build, PathBuf::from)).clone()
+    BINARY
+        .get_or_init(|| std::env::var_os("ERRAND_BINARY").map_or_else(|| build_binary("errand"), PathBuf::from))
+        .clone()
 }
 
-fn build() -> PathBuf {
-    executables(cargo_build().args(["--workspace", "--bin", "errand"])).pop().expect("cargo names the binary")
+/// Builds one of the workspace's programs. They all share their libraries.
+pub fn build_binary(name: &str) -> PathBuf {
+    executables(cargo_build().args(["--workspace", "--bin", name])).pop().expect("cargo names the binary")
 }
 
 /// The programs of examples/modules, built in the folder and with the flags of the embedded runner, whose

@@ -5,4 +5,6 @@ mod binary;
 pub mod cases;
 pub mod hosts;
 
-pub use binary::{ansible_python, cache_folder, errand_binary, errand_links, static_example_modules, workspace_root};
+pub use binary::{
+    ansible_python, build_binary, cache_folder, errand_binary, errand_links, static_example_modules, workspace_root,
+};

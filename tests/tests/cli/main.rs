@@ -6,6 +6,7 @@ mod config;
 mod diagnostics;
 mod explain;
 mod fact_cache;
+mod fuzz_seeds;
 mod galaxy;
 mod job_events;
 mod limits;
