@@ -89,7 +89,7 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
         }
         _ => {
             let (tag, text) = scalar(value)?;
-            let block = options.block_text.filter(|_| text.contains(['\n', '\r'])).map(|fit| fit(&text));
+            let block = options.block_text.filter(|_| text.contains('\n')).map(|fit| fit(&text));
             let text = emitter.disguise(block.as_deref().unwrap_or(&text));
             let is_block = matches!(value, Value::Bytes(_) | Value::Vaulted(_));
             let is_string = matches!(value, Value::Str(_));
