@@ -138,8 +138,10 @@ impl Catalog {
 
     /// The collection that a playbook is part of. Its short names are looked for there first.
     pub fn collection_with_playbook(&self, playbook: &Path) -> Option<String> {
-        let known = self.known.read();
-        known.collections.values().find(|it| playbook.starts_with(it.path.join("playbooks"))).map(|it| it.name.clone())
+        let parts: Vec<_> = playbook.iter().filter_map(|part| part.to_str()).collect();
+        let named = parts.windows(3).rfind(|parts| parts[0] == "ansible_collections")?;
+        let collection = self.collection(&named[1..].join("."))?;
+        playbook.starts_with(&collection.path).then(|| collection.name.clone())
     }
 
     /// The file of the plugin with this full name. Redirects are not followed.

@@ -63,6 +63,16 @@ impl Files {
         }
     }
 
+    /// As `vars_files` reads it: a mapping, or a list of them.
+    pub fn load_mappings(&self, path: &Path) -> Result<Map> {
+        match self.load(path)? {
+            Value::List(parts) if parts.iter().all(|part| part.as_map().is_some()) => {
+                Ok(crate::inventory::flatten(parts.iter().filter_map(Value::as_map), self.store.config()))
+            }
+            _ => self.load_mapping(path),
+        }
+    }
+
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.store.inputs.environment.catalog
     }

@@ -177,7 +177,9 @@ impl Loader {
             full_names.clone().find_map(|full_name| {
                 let (collection, short) = split_name(&full_name)?;
                 let path = find(collection)?.path.join("roles").join(short.replace('.', "/"));
-                path.is_dir().then(|| (full_name.clone(), Some(collection.to_owned()), path))
+                // A role in a subfolder goes by its last name alone.
+                let name = format!("{collection}.{}", short.rsplit('.').next()?);
+                path.is_dir().then(|| (name, Some(collection.to_owned()), path))
             })
         };
         if let Some(found) = in_collection(&|name| catalog.configured_collection(name)) {

@@ -165,7 +165,7 @@ impl PlayVars {
             }
             let folders = [self.dir.join("vars"), self.dir.to_path_buf()];
             if let Some(path) = folders.iter().map(|folder| paths::resolve(name, folder)).find(|path| path.is_file()) {
-                let vars = self.files.load_mapping(&path)?;
+                let vars = self.files.load_mappings(&path)?;
                 self.read_files.lock().insert(name.into(), vars.clone());
                 return Ok(vars);
             }
