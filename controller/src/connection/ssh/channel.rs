@@ -4,7 +4,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use ssh2::Channel;
@@ -14,11 +14,22 @@ use crate::connection::meter;
 use crate::connection::stream::read_once;
 use crate::connection::{Error, Received, Result, Stop, Stream};
 
+/// sshd copies its whole buffer each time that grows, which for a reader slower than the link costs more than the
+/// transfer. So no more is sent ahead than keeps a link of this speed busy.
+const BYTES_PER_SECOND: f64 = 200e6;
+/// Well above the 96 KiB after which sshd reopens its window.
+const LEAST_AHEAD: u32 = 256 << 10;
+/// A server that has not reopened it by then may be waiting for more.
+const LONGEST_HOLD: Duration = Duration::from_millis(200);
+
 pub struct ChannelStream {
     /// Dropped by hand, under the link's lock.
     channel: ManuallyDrop<Channel>,
     link: Arc<Link>,
     takes_input: bool,
+    /// The part of the server's window that is left unused.
+    spared_window: u32,
+    last_sent: Instant,
 }
 
 fn refused(what: &str, error: &ssh2::Error) -> Error {
@@ -32,7 +43,8 @@ impl ChannelStream {
         // One to open the channel, one for each request on it, and one to start its command.
         meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
         let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", &error))?);
-        let mut stream = Self { channel, link: link.clone(), takes_input: true };
+        let mut stream =
+            Self { channel, link: link.clone(), takes_input: true, spared_window: 0, last_sent: Instant::now() };
         let mut health = link.lock_if_alive()?;
         for (name, value) in &link.environment {
             // Servers refuse the names that they do not accept, and ssh goes on too.
@@ -48,16 +60,28 @@ impl ChannelStream {
 
     pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
         let _company = Company::join(&self.link);
-        let started = self.link.drive(&mut *self.link.lock_if_alive()?, stop, || self.channel.exec(line))?;
+        let (mut health, asked) = (self.link.lock_if_alive()?, Instant::now());
+        let started = self.link.drive(&mut health, stop, || self.channel.exec(line))?;
+        if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
+            let ahead = LEAST_AHEAD.max((asked.elapsed().as_secs_f64() * BYTES_PER_SECOND) as u32);
+            self.spared_window = self.channel.write_window().remaining.saturating_sub(ahead);
+        }
         started.map_err(|error| refused("run a command", &error))
     }
 
+    fn has_room(&self) -> bool {
+        self.channel.write_window().remaining > self.spared_window
+    }
+
     fn send(&mut self, health: &mut Health, outgoing: &[u8]) -> Result<usize> {
+        if !self.has_room() && self.last_sent.elapsed() > LONGEST_HOLD {
+            self.spared_window = 0;
+        }
         let mut sent = 0;
-        while self.takes_input && sent < outgoing.len() {
+        while self.takes_input && sent < outgoing.len() && self.has_room() {
             match self.link.attempt(health, || self.channel.write(&outgoing[sent..]))? {
                 None | Some(Ok(0)) => break,
-                Some(Ok(count)) => sent += count,
+                Some(Ok(count)) => (sent, self.last_sent) = (sent + count, Instant::now()),
                 // The next read tells a closed channel from a broken link.
                 Some(Err(_)) => self.takes_input = false,
             }
@@ -99,8 +123,7 @@ impl ChannelStream {
 
     /// Whether one call took something off the socket that only another call will act on.
     fn has_work(&self, unsent: bool) -> bool {
-        self.channel.read_window().available > 0
-            || (unsent && self.takes_input && self.channel.write_window().remaining > 0)
+        self.channel.read_window().available > 0 || (unsent && self.takes_input && self.has_room())
     }
 }
 
