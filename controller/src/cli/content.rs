@@ -154,11 +154,17 @@ fn limit_terms(limit: &str) -> Result<Vec<String>> {
         };
         let text = read_text(Path::new(file)).context(|| "Unable to find limit file")?;
         let listed: Vec<String> =
-            lines(&text).map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect();
+            lines(&text).map(without_comment).filter(|line| !line.is_empty()).map(String::from).collect();
         // No terms at all would select every host.
         terms.extend(if listed.is_empty() { vec![term] } else { listed });
     }
     Ok(terms)
+}
+
+/// Were a comment part of the pattern, `!db1 # not today` would exclude nothing.
+fn without_comment(line: &str) -> &str {
+    let start = line.match_indices('#').find(|(index, _)| *index == 0 || line[..*index].ends_with([' ', '\t']));
+    line[..start.map_or(line.len(), |(index, _)| index)].trim()
 }
 
 pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {

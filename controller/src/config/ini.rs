@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{decode_commented, lines};
+use super::{decode_commented, lines, without_comment_line};
 use crate::diagnostic::{Context, Diagnostic, Kind, Origin, Result, Source};
 
 #[derive(Clone, Debug)]
@@ -80,9 +80,7 @@ impl Entry {
 
 /// `#` and `;` start a comment line. After a value only a `;` behind a space does.
 fn without_comment(line: &str) -> &str {
-    if line.trim_start().starts_with(['#', ';']) {
-        return "";
-    }
+    let line = without_comment_line(line);
     let start = line.match_indices(';').find(|(index, _)| line[..*index].ends_with(char::is_whitespace));
     &line[..start.map_or(line.len(), |(index, _)| index)]
 }

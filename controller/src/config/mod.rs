@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod ini;
+pub mod mishaps;
 pub mod paths;
 mod setting;
 pub mod settings;
@@ -15,8 +16,9 @@ use std::path::{Path, PathBuf};
 
 pub use ini::read as read_settings_file;
 pub use setting::{Kind, Setting};
+use settings::template::DEFAULT_MANAGED_STR;
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
-pub use text_file::{decode_commented, decode_text, lines, read_text};
+pub use text_file::{decode_commented, decode_text, lines, read_text, without_comment_line};
 pub use tls::tls;
 
 use crate::diagnostic::{self, Diagnostic, Origin, Result, warn};
@@ -35,6 +37,8 @@ pub const SERVER_OPTIONS: [&str; 10] = [
     "client_secret",
     "timeout",
 ];
+
+const COMMENT_HINT: &str = "'#' starts a comment only on a line of its own. After a value, use ' ;'.";
 
 /// Every setting is checked when this is loaded, so reading one cannot fail.
 #[derive(Clone, Debug)]
@@ -116,15 +120,30 @@ impl Config {
         let best_first = |names: &'static [&'static str]| names.iter().rev().filter(|name| counts(name));
         let convert = |name: &str, text: &str, base: &Path, origin: Option<Origin>| {
             let expected = match setting.kind.convert(text, base) {
-                Ok(value) => return Ok(value),
+                Ok(value) => {
+                    let is_quoted = setting::unquote(text) != text;
+                    let may_hold_anything = is_quoted || setting.name == DEFAULT_MANAGED_STR.name;
+                    let origin = origin.filter(|_| !may_hold_anything);
+                    origin.and_then(|origin| mishaps::comment_in_value(name, text, origin)).into_iter().for_each(doubt);
+                    return Ok(value);
+                }
                 Err(expected) => expected,
             };
             let is_ansible_s = !name.starts_with("errand.") && !name.starts_with("ERRAND_");
+            // Ansible takes `true # why` for false, which would turn a check off that its author turned on.
+            if let Some(value) = origin.and(setting.kind.switch_before_comment(text)) {
+                if value && is_ansible_s {
+                    let message =
+                        format!("The setting {name} is '{text}', which errand reads as true and Ansible as false.");
+                    doubt(Diagnostic::new(message).at(origin).hint(COMMENT_HINT));
+                }
+                return Ok(value.into());
+            }
             let is_false = matches!(setting.kind, Kind::Flag) && is_ansible_s;
             let fate = if is_false { "which counts as false".into() } else { format!("but must be {expected}") };
             let mut error = Diagnostic::new(format!("The setting {name} is '{text}', {fate}.")).at(origin);
             if origin.is_some() && text.contains('#') {
-                error = error.hint("'#' starts a comment only on a line of its own. After a value, use ' ;'.");
+                error = error.hint(COMMENT_HINT);
             } else if is_false {
                 error = error.hint("Write true or false.");
             }

@@ -64,7 +64,9 @@ impl Kind {
     /// The typed value, or what was expected instead. Paths start at `base`.
     pub fn convert(self, text: &str, base: &Path) -> Result<Value, String> {
         let path = |text: &str| Value::from(paths::resolve(text, base).as_path());
-        let parts = |separator| text.split(separator).map(|part| unquote(part.trim())).filter(|part| !part.is_empty());
+        // Quotes may stand around the whole list, or around each of its parts.
+        let list = Some(unquote(text)).filter(|inner| !inner.contains(['"', '\''])).unwrap_or(text);
+        let parts = |separator| list.split(separator).map(|part| unquote(part.trim())).filter(|part| !part.is_empty());
         let value = Value::from(unquote(text));
         match self {
             Self::Text => Ok(value),
@@ -82,6 +84,12 @@ impl Kind {
             Self::PathSpec => Ok(parts(':').map(path).collect()),
             Self::PathList => Ok(parts(',').map(path).collect()),
         }
+    }
+
+    /// The value of a switch whose word is followed by a comment.
+    pub fn switch_before_comment(self, text: &str) -> Option<bool> {
+        let (word, _) = text.split_once(['#', ';']).filter(|_| matches!(self, Self::Flag))?;
+        Value::from(unquote(word.trim_end())).to_bool()
     }
 }
 

@@ -13,6 +13,11 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}'))
 }
 
+/// Nothing is left of a line that starts with `#` or `;`.
+pub fn without_comment_line(line: &str) -> &str {
+    if line.trim_start().starts_with(['#', ';']) { "" } else { line }
+}
+
 fn refusal(path: &Path, reason: &str, line: usize) -> Diagnostic {
     Diagnostic::parse(format!("'{}' {reason}.", path.display()))
         .at(Source::file(path, None).at(line, 0))

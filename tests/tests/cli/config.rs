@@ -131,13 +131,14 @@ fn the_file_is_read_by_ansible_s_rules() {
         host_key_checking = True # lab\nroles_path = ~root/roles\n";
     project.write("ansible.cfg", text);
     let dump = project.errand(&["config", "dump"]).run().succeeds().says_times(2, "[WARNING]");
-    let dump = dump.says("'True # lab', which counts as false").says("'become_user' in [DEFAULT] is a setting of no");
+    let dump =
+        dump.says("errand reads as true and Ansible as false").says("'become_user' in [DEFAULT] is a setting of no");
     let value = |name: &str| dump.output.lines().find(|line| line.starts_with(name))?.split_once(") = ");
     for (name, expected) in [
         ("DEFAULT_FORKS(", "9"),
         ("DEFAULT_TIMEOUT(", "4"),
         ("DEFAULT_BECOME_USER(", "root"),
-        ("HOST_KEY_CHECKING(", "False"),
+        ("HOST_KEY_CHECKING(", "True"),
         ("DEFAULT_ROLES_PATH(", &project.shell("printf \"['%s']\" $(echo ~root/roles)")),
         ("CACHE_PLUGIN_PREFIX(", "ansible_facts"),
         ("DEFAULT_BECOME_FLAGS(", ""),

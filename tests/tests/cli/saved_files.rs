@@ -122,3 +122,74 @@ fn a_become_password_comes_without_what_an_editor_put_around_it() {
         assert_eq!(project.shell("cat typed; rm typed"), "[sésame]");
     }
 }
+
+#[test]
+fn a_comment_after_a_value_is_understood_or_pointed_out() {
+    let project = crate::project();
+    let dump = |lines: &str| {
+        project.write("ansible.cfg", format!("[defaults]\n{lines}\n"));
+        project.errand(&["config", "dump", "--only-changed"]).run()
+    };
+    for line in ["host_key_checking = True # lab", "host_key_checking=yes#lab", "host_key_checking = 'on';lab"] {
+        dump(line).succeeds().says(") = True").says("Ansible as false").says("ansible.cfg:2");
+    }
+    dump("host_key_checking = False # lab").succeeds().says(") = False").never_says("WARNING");
+    dump("host_key_checking = maybe # lab").succeeds().says(") = False").says("which counts as false");
+    dump("forks = 7 # lab").exits(5).says("ansible.cfg:2");
+    dump("remote_user = bob # lab").says(") = bob # lab").says("ansible.cfg:2 starts no comment");
+    dump("remote_user = 'a #b'\nansible_managed = a # b\nroles_path = \"/a:/b\"")
+        .says("['/a', '/b']")
+        .never_says("WARN");
+
+    project.append("hosts.ini", "there\n[near:vars]\nn=5 # five\nquoted='a # b'\ncolor=#fff\nword=s3cret # note\n");
+    let listed = |limit: &str| {
+        project.write("a list", limit);
+        project.errand(&["adhoc", "all", "-i", "hosts.ini", "--limit", "@a list", "--list-hosts"]).run()
+    };
+    let report = listed("# the fleet\r\nall\r\n!here # not today\r\n").says("hosts (1):\n    there");
+    report.says_times(1, "WARNING").says("hosts.ini:8 starts no comment").never_says("s3cret");
+    listed("# here\n").exits(1).says("no hosts to target");
+}
+
+#[test]
+fn a_script_that_cannot_start_as_it_is_saved_says_why() {
+    let project = crate::project();
+    let crlf: Form = |text| text.replace('\n', "\r\n").into();
+    for (form, cause) in [(crlf, "Windows line ends"), (MARKED, "byte order mark"), (WIDE, "saved as UTF-16")] {
+        project.write("library/probe", form("#!/bin/sh\necho '{}'\n"));
+        project.shell("chmod +x library/probe");
+        for run in [
+            project.errand(&["inventory", "--list", "-i", "library/probe"]).run(),
+            project.errand(&["vault", "encrypt_string", "--vault-id", "library/probe", "text"]).run().exits(1),
+            project.tasks("- script: library/probe").run(),
+            project.tasks("- probe:").run(),
+        ] {
+            run.says(cause).says("library/probe:1");
+        }
+    }
+}
+
+#[test]
+fn lookups_read_tables_however_they_are_saved() {
+    let project = crate::project();
+    let show = |expression: &str| project.tasks(&format!("- debug: {{msg: \"<{{{{ {expression} }}}}>\"}}")).run();
+    let all = "[lookup('ini', 'k', section='s', file='a b.ini'), lookup('ini', 'k', type='properties', file='p'), \
+        lookup('csvfile', 'k', file='t.csv', delimiter=',')] | join";
+    let forms: [Form; 4] = [MARKED, WIDE, |text| text.replace('\n', "\r").into(), |text| text.trim_end().into()];
+    for form in forms {
+        for (name, text) in [("a b.ini", "[s]\nk = é\nm = 1\n"), ("p", "k=è\nm=1\n"), ("t.csv", "k,ê\nm,1\n")] {
+            project.write(name, form(text));
+        }
+        show(all).succeeds().says("<éèê>").never_says("WARNING");
+    }
+    show("lookup('csvfile', 'm', file='t.csv', default='none')").says("<none>").says("passes over t.csv:2");
+    project.write("p", LATIN_1("# é\nk=e\n"));
+    project.write("t.csv", LATIN_1("m,1\nk,ê\n"));
+    show(all).fails().says("not valid UTF-8").says("t.csv:2");
+    show("lookup('csvfile', 'k', file='t.csv', delimiter=',', encoding='latin-1')").says("<ê>");
+
+    project.write("token", MARKED("abc\n"));
+    for lookup in ["file", "password"] {
+        show(&format!("lookup('{lookup}', 'token') | length")).says("<4>").says("token' starts with a byte order mark");
+    }
+}

@@ -40,6 +40,28 @@ fn unknown_changed_and_revoked_keys_are_refused_with_fingerprint_and_remedy() {
 }
 
 #[test]
+fn ssh_s_files_give_the_clean_result_or_name_the_cause_however_they_are_saved() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    let key = machine.public_key("ed25519");
+    let wide = |text: String| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    controller.write(".ssh/known_hosts", format!("\u{feff}@revoked * {key}* {key}"));
+    controller.ping().run().is_unreachable().says("is revoked").says("byte order mark");
+    controller.write(".ssh/known_hosts", wide(format!("\u{feff}* {key}")));
+    controller.ping().run().succeeds().says("UTF-16");
+
+    controller.write(".ssh/known_hosts", format!("# é\n* {key}").replace('\n', "\r\n"));
+    controller.write(".ssh/config", "Host *\r\n\tIdentityFile \"~/my key\" \r\n\tIdentitiesOnly yes");
+    controller.write("my key", client_key().0.trim_end().replace('\n', "\r\n"));
+    controller.ping().run().succeeds().never_says("WARNING");
+    controller.write("my key", format!("\u{feff}{}", client_key().0));
+    controller.ping().run().is_unreachable().says("my key' starts with a byte order mark");
+    controller.write(".ssh/config", "\u{feff}Host other\n  User nobody\n");
+    controller.ping().run().says("config' starts with a byte order mark").counts("web", "ok=0");
+}
+
+#[test]
 fn on_a_terminal_an_unknown_key_is_asked_about_once() {
     require!();
     let machine = Machine::busybox();

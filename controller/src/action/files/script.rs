@@ -5,6 +5,8 @@ use module_runner::python::shlex;
 
 use super::{Source, locate, parse};
 use crate::action::{Outcome, Task};
+use crate::config::mishaps::{file_start, script_mishap};
+use crate::diagnostic::warn;
 use crate::session::Call;
 
 pub fn run(task: &Task) -> Outcome {
@@ -16,6 +18,8 @@ pub fn run(task: &Task) -> Outcome {
     let mut call = Call::new(task.request("script", task.args.to_json()?));
     match locate(task, "files", option, &name).and_then(|path| Source::open(task, &path)) {
         Ok(source) => {
+            let started_by_itself = source.path.as_deref().filter(|_| !task.args.contains("executable"));
+            started_by_itself.and_then(|path| script_mishap(&file_start(path), path)).into_iter().for_each(warn);
             source.attach_to(&mut call)?;
             let script = Script { name, arguments: arguments.into() };
             call.request.internal.insert(SCRIPT_KEY.into(), module_runner::to_json(&script));

@@ -8,8 +8,9 @@ use super::host_key::Trust;
 use super::known_hosts::Key;
 use super::link::Link;
 use super::{Dial, Refusal, failure};
+use crate::config::mishaps::{byte_order_mark, file_start};
 use crate::connection::Secret;
-use crate::diagnostic::{Diagnostic, trace};
+use crate::diagnostic::{Diagnostic, trace, warn};
 
 /// libssh2's codes for the server saying no, as opposed to a failure on the way.
 const DENIALS: [ErrorCode; 3] = [ErrorCode::Session(-15), ErrorCode::Session(-18), ErrorCode::Session(-19)];
@@ -170,6 +171,7 @@ impl Login<'_> {
         let step = || self.link.session.userauth_pubkey_file(self.user, None, file, Some(passphrase));
         let is_fido = public_key(file).is_some_and(|key| key.kind().starts_with("sk-"));
         if file.exists() && (is_fido || !self.attempt(&file.to_string_lossy(), step)?) {
+            byte_order_mark(&file_start(file), file, "which no SSH client accepts").into_iter().for_each(warn);
             self.doubt
                 .get_or_insert_with(|| format!("ssh2 cannot use {}, which may need a passphrase", file.display()));
         }

@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::options::{Options, split_keyword, split_words};
+use crate::config::mishaps::byte_order_mark;
 use crate::connection::local_user;
+use crate::diagnostic::Result;
 
 const MAX_INCLUDE_DEPTH: u8 = 16;
 
 /// Adds the entries of `path` that apply to the host. Relative includes start at `base`.
-pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) {
-    let Ok(bytes) = std::fs::read(path) else { return };
+pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Result<()> {
+    let Ok(bytes) = std::fs::read(path) else { return Ok(()) };
+    byte_order_mark(&bytes, path, "which ssh does not accept").map_or(Ok(()), Err)?;
     let mut applies = true;
     for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
         let (name, rest) = split_keyword(line);
@@ -28,13 +31,13 @@ pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) {
             _ if !applies => {}
             "include" if depth >= MAX_INCLUDE_DEPTH => {
                 options.unreadable.get_or_insert_with(|| format!("the Include in {} goes in circles", source()));
-                return;
+                return Ok(());
             }
             "include" => {
                 for pattern in words() {
                     for file in expand_wildcards(&base.join(options.expand_home(&pattern))) {
                         if options.unreadable.is_none() || depth == 0 {
-                            apply(options, &file, base, depth + 1);
+                            apply(options, &file, base, depth + 1)?;
                         }
                     }
                 }
@@ -42,6 +45,7 @@ pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) {
             _ => options.add_line(line, &source()),
         }
     }
+    Ok(())
 }
 
 /// `None` if that depends on a criterion that only ssh knows, such as `exec` or `final`.

@@ -11,6 +11,9 @@ use sha2::{Digest, Sha256};
 
 use super::config_file::matches_list;
 use super::options::Options;
+use crate::config::decode_text;
+use crate::config::mishaps::{byte_order_mark, is_utf16};
+use crate::diagnostic::warn;
 
 /// A public key in SSH's wire form.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +91,10 @@ impl KnownHosts {
         known.own_file = files.first().cloned();
         files.extend(options.paths("GlobalKnownHostsFile", &["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]));
         for file in files {
-            known.take_in(&file, &std::fs::read(&file).unwrap_or_default());
+            let content = std::fs::read(&file).unwrap_or_default();
+            byte_order_mark(&content, &file, "so that OpenSSH misses keys in it").into_iter().for_each(warn);
+            let decoded = is_utf16(&content).then(|| decode_text(content.clone(), &file).ok()).flatten();
+            known.take_in(&file, decoded.as_ref().map_or(&content, String::as_bytes));
         }
         known
     }
@@ -96,7 +102,7 @@ impl KnownHosts {
     /// Keeps the lines of a file that are about the host.
     pub fn take_in(&mut self, file: &Path, content: &[u8]) {
         for (index, line) in String::from_utf8_lossy(content).lines().enumerate() {
-            let Some((marker, hosts, key)) = split_line(line) else { continue };
+            let Some((marker, hosts, key)) = split_line(line.trim_start_matches('\u{feff}')) else { continue };
             let is_exact = names(hosts, &self.name);
             let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));
             if let Some(key) = is_about_host.then(|| Key::parse(key)).flatten() {
@@ -148,8 +154,11 @@ impl KnownHosts {
             getrandom::fill(&mut salt).map_err(|error| io::Error::other(error.to_string()))?;
             name = format!("|1|{}|{}", STANDARD.encode(salt), hash(&salt, &name));
         }
-        let is_unterminated =
-            std::fs::read(path).is_ok_and(|content| content.last().is_some_and(|last| *last != b'\n'));
+        let content = std::fs::read(path).unwrap_or_default();
+        if is_utf16(&content) {
+            return Err(io::Error::other("it is saved as UTF-16"));
+        }
+        let is_unterminated = content.last().is_some_and(|last| *last != b'\n');
         let line =
             format!("{}{name} {} {}\n", if is_unterminated { "\n" } else { "" }, key.kind(), STANDARD.encode(&key.0));
         std::fs::File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())

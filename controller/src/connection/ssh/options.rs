@@ -58,7 +58,7 @@ impl Options {
             }
         };
         for (file, base) in files {
-            config_file::apply(&mut options, &file, &base, 0);
+            config_file::apply(&mut options, &file, &base, 0)?;
         }
         (options.host_name, options.user) = (options.current_host_name(), options.current_user());
         options.port = match options.value("Port").map(str::parse) {

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use module_runner::python::shlex;
 
 use super::{Sources, add_hosts};
-use crate::config::lines;
-use crate::diagnostic::{Diagnostic, Origin, Result, Source};
+use crate::config::{lines, mishaps};
+use crate::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use crate::inventory::{Inventory, UNGROUPED, split_port};
 use crate::template::literal_eval;
 use crate::value::{Map, Text, Value};
@@ -72,7 +72,10 @@ impl Reader<'_> {
             Section::Vars => {
                 let refusal = || Diagnostic::new(format!("Expected key=value, got: {line}"));
                 let (key, value) = line.split_once('=').ok_or_else(refusal)?;
-                let vars = Map::from_iter([self.variable(key.trim(), value.trim(), origin)]);
+                let (key, value) = (key.trim(), value.trim());
+                let doubt = mishaps::comment_in_value(key, value, origin);
+                doubt.filter(|_| literal_eval(value).is_none()).into_iter().for_each(warn);
+                let vars = Map::from_iter([self.variable(key, value, origin)]);
                 self.inventory.set_group_vars(&self.group, &vars)
             }
         }

@@ -15,7 +15,7 @@ use super::address::{MAX_HOSTS, expand, split_port};
 use super::vars_folders::list;
 use super::{Inventory, UNGROUPED, VarsFolders};
 use crate::config::settings::base::*;
-use crate::config::{Config, decode_commented};
+use crate::config::{Config, decode_commented, without_comment_line};
 use crate::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use crate::template::Environment;
 use crate::value::{Map, Value};
@@ -214,7 +214,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
         return Err(yaml_error.unwrap_or_else(|| disabled("ini")));
     }
     let (bytes, vaulted) = vault.read_file(path)?;
-    let text = decode_commented(bytes, path, |line| if line.trim_start().starts_with(['#', ';']) { "" } else { line })?;
+    let text = decode_commented(bytes, path, without_comment_line)?;
     if text.starts_with("#!") && !sources.is_enabled("script") {
         return Err(disabled("script"));
     }

@@ -1,10 +1,10 @@
 //! Executable inventories, which print JSON.
 
-use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 
 use super::Sources;
+use crate::config::mishaps::{file_start, script_mishap};
 use crate::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use crate::inventory::Inventory;
 use crate::open_files;
@@ -13,12 +13,20 @@ use crate::yaml;
 use protocol::Json;
 
 pub fn looks_like_a_program(path: &Path) -> bool {
-    let mut start = [0; 4];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && (start.starts_with(b"#!") || &start == b"\x7fELF")
+    let start = file_start(path);
+    let marked: [&[u8]; 3] = [b"\xef\xbb\xbf#!", b"\xff\xfe#\0!\0", b"\xfe\xff\0#\0!"];
+    start.starts_with(b"#!") || start.starts_with(b"\x7fELF") || marked.iter().any(|form| start.starts_with(form))
 }
 
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Json> {
+    let mishap = || script_mishap(&file_start(path), path).filter(|_| looks_like_a_program(path));
+    answer(path, arguments).map_err(|error| match mishap() {
+        Some(mishap) => mishap.note(error.to_string(), None),
+        None => error,
+    })
+}
+
+fn answer(path: &Path, arguments: &[&str]) -> Result<Json> {
     let output = open_files::command(path).args(arguments).stdin(Stdio::inherit()).output();
     let output = output.context(|| "the inventory script could not be started")?;
     let complaint = String::from_utf8_lossy(&output.stderr);

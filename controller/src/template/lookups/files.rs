@@ -1,10 +1,11 @@
 //! Lookups that read the controller's files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use module_runner::python::{bytes, path};
 
 use super::options::{Options, text_terms};
+use crate::config::mishaps;
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::call::Call;
 use crate::template::python::os;
@@ -40,7 +41,14 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     let strip = |text: &str| {
         sides.iter().filter(|side| side.1).fold(text, |text, side| strings::strip(text, None, side.0)).into()
     };
-    text_terms(call)?.iter().map(|name| Ok(strip(&bytes::decode(&read(call.templar, name)?)))).collect()
+    let mut texts = Vec::new();
+    for name in text_terms(call)? {
+        let content = read(call.templar, &name)?;
+        let mark = mishaps::byte_order_mark(&content, Path::new(&*name), "and the lookup returns all of its bytes");
+        mark.into_iter().for_each(warn);
+        texts.push(strip(&bytes::decode(&content)));
+    }
+    Ok(texts)
 }
 
 pub fn unvault(call: &mut Call) -> Result<Vec<Value>> {

@@ -6,8 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use super::options::{Options, text_terms};
-use crate::config::paths;
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::config::{mishaps, paths};
+use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::template::call::Call;
 use crate::template::filters::password::Scheme;
 use crate::template::python::random::Random;
@@ -104,6 +104,8 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         other => Some(other.context(failure)?),
     };
+    let mark = |content| mishaps::byte_order_mark(content, &path, "and all of its bytes count as the password");
+    stored.as_deref().and_then(mark).into_iter().for_each(warn);
     let stored = stored.map(|content| Record::parse(&module_runner::python::bytes::decode(&content)));
     let record = complete(stored.clone())?;
     if stored.as_ref() != Some(&record) {

@@ -1,10 +1,13 @@
 //! Lookups that find a value in a CSV or INI file.
 
+use std::path::Path;
+
 use module_runner::python::regex::Flags;
 
 use super::files;
 use super::options::{Options, text_terms};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::config::{decode_commented, decode_text, without_comment_line};
+use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::template::call::Call;
 use crate::template::filters::regex::{compile, describe};
 use crate::template::python::codecs;
@@ -24,8 +27,13 @@ const INI_OPTIONS: &[&str] = &[
     "interpolation",
 ];
 
-fn read(call: &Call, options: &Options, name: &str) -> Result<String> {
-    codecs::decode(&files::read(call.templar, name)?, &options.text_or("encoding", "utf-8"), "strict")
+/// `decode` serves unless the task names another encoding than UTF-8.
+fn read(call: &Call, options: &Options, name: &str, decode: fn(Vec<u8>, &Path) -> Result<String>) -> Result<String> {
+    let content = files::read(call.templar, name)?;
+    match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
+        Some(encoding) => codecs::decode(&content, &encoding, "strict"),
+        None => decode(content, Path::new(name)).map_err(|error| error.with_kind(Kind::General)),
+    }
 }
 
 pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
@@ -36,8 +44,9 @@ pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
         if key.is_empty() {
             return Err(Diagnostic::new("Search key is required but was not found"));
         }
-        let text = read(call, &options, &options.text_or("file", "ansible.csv"))?;
-        match find_cell(&text, &key, &options)?.or_else(|| options.get("default").cloned()) {
+        let file = options.text_or("file", "ansible.csv");
+        let text = read(call, &options, &file, decode_text)?;
+        match find_cell(&file, &text, &key, &options)?.or_else(|| options.get("default").cloned()) {
             Some(Value::List(several)) => found.extend_from_slice(&several),
             other => found.extend(other),
         }
@@ -45,7 +54,7 @@ pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn find_cell(text: &str, key: &str, options: &Options) -> Result<Option<Value>> {
+fn find_cell(file: &str, text: &str, key: &str, options: &Options) -> Result<Option<Value>> {
     let delimiter = match options.text_or("delimiter", "TAB").as_bytes() {
         b"TAB" => b'\t',
         [byte] => *byte,
@@ -54,6 +63,7 @@ fn find_cell(text: &str, key: &str, options: &Options) -> Result<Option<Value>> 
     let (key_column, column) = (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let mut near_miss = None;
     for row in reader.records() {
         let row = row.map_err(|error| Diagnostic::new(error.to_string()))?;
         let cell = |column: i64| {
@@ -65,6 +75,15 @@ fn find_cell(text: &str, key: &str, options: &Options) -> Result<Option<Value>> 
         if cell(key_column)? == key {
             return Ok(Some(cell(column)?.into()));
         }
+        let first_field = cell(key_column)?.split([',', ';', '\t']).next().filter(|_| row.len() == 1);
+        if first_field.unwrap_or(cell(key_column)?).trim() == key {
+            near_miss = near_miss.or(row.position().map(csv::Position::line));
+        }
+    }
+    if let Some(line) = near_miss {
+        let message =
+            format!("csvfile passes over {file}:{line}, whose key has spaces or another delimiter beside it.");
+        warn(Diagnostic::new(message).hint("Remove the spaces, or set 'delimiter', which is a tab by default."));
     }
     Ok(None)
 }
@@ -101,7 +120,7 @@ pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;
         let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));
-        let mut text = read(call, &options, &file)?;
+        let mut text = read(call, &options, &file, |bytes, path| decode_commented(bytes, path, without_comment_line))?;
         if options.choice("type", &["ini", "properties"])? == "properties" {
             name = "java_properties".into();
             text.insert_str(0, "[java_properties]\n");

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use crate::config::lines;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::limits;
 
@@ -26,7 +27,7 @@ impl Dialect {
     pub fn parse(self, text: &str) -> Result<IndexMap<String, Section>> {
         let mut sections = IndexMap::from([(DEFAULT_SECTION.to_owned(), Section::new())]);
         let (mut current, mut open_indent) = (None, None);
-        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
+        for (index, line) in lines(text).enumerate().filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
             let refuse = |problem: &str| {
                 Diagnostic::new(format!("Source contains parsing errors: line {}: {problem}", index + 1))
             };
