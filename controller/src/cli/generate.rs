@@ -27,6 +27,8 @@ enum Product {
         /// The shell that is to read it
         shell: Shell,
     },
+    /// Print the manual's page of the native modules, in Markdown
+    Modules,
 }
 
 pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
@@ -44,6 +46,7 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
             clap_complete::generate(*shell, &mut errand, "errand", &mut script);
             setup.screen.say(Tone::Plain, &String::from_utf8_lossy(&script));
         }
+        Product::Modules => setup.screen.say(Tone::Plain, super::doc::overview().trim_end()),
     }
     Ok(0)
 }

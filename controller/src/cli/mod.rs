@@ -84,7 +84,7 @@ enum Command {
     Bench(bench::Flags),
     /// Make links that let errand answer to Ansible's program names
     Links(links::Flags),
-    /// Write man pages and shell completions
+    /// Write man pages, shell completions and the list of modules
     Generate(generate::Flags),
 }
 

@@ -151,7 +151,7 @@ static ALL: &[&Module] = &[
 
 /// Other names for modules, each with the module's own.
 #[rustfmt::skip]
-static ALIASES: &[(&str, &str)] = &[
+pub static ALIASES: &[(&str, &str)] = &[
     ("systemd", "systemd_service"),
     ("yum", "dnf"),
 ];

@@ -22,6 +22,8 @@ module! {
     ///
     /// A 429, a 5xx or a broken connection is retried. Without `idempotency_header` a creation never is, and an action
     /// only after a 429. A next page or a redirect on another scheme, host or port gets no credentials and no `headers`.
+    ///
+    /// Hosts that run the same creation at once can each find nothing and each create, so give such a task `run_once`.
     name: "rest_resource",
     collection: "errand.builtin",
     params: Params,

@@ -11,6 +11,7 @@ mod galaxy;
 mod job_events;
 mod limits;
 mod lint;
+mod manual;
 mod oci;
 mod own_content;
 mod programs;

@@ -1,6 +1,7 @@
-//! The playbooks in examples/, as the README runs them.
+//! The playbooks in examples/, as the README runs them, and the manual's first run over SSH.
 
 use errand_tests::hosts::{Container, Controller, Debian, Host, Machine, skip};
+use errand_tests::manual::{follow, getting_started};
 use errand_tests::{cache_folder, require, workspace_root};
 
 fn arguments() -> [String; 5] {
@@ -28,6 +29,19 @@ fn converges_and_shows_drift(host: &Host) {
 fn over_ssh() {
     require!();
     converges_and_shows_drift(&Machine::busybox());
+}
+
+#[test]
+fn getting_started_reaches_a_host() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    follow(&(getting_started("An inventory") + &getting_started("A playbook")), &controller);
+    let section = getting_started("A host over SSH");
+    let (before, after) = section.split_once("ansible_host=web1.example.com").unwrap();
+    let address = format!("ansible_host={} ansible_port={}", machine.address.ip(), machine.address.port());
+    assert_eq!(follow(&format!("{before}{address}{after}"), &controller), 2);
+    assert_eq!(machine.run("cat /home/admin/hello/greeting"), "Hello from web1");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::{paragraphs, summary};
 pub const REFUSAL: &str = "Not supported: ";
 
 /// The options that an author can use, by name. The free text is called `free_form`, as in Ansible.
-fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
+pub fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
     let named = |option: &'static Opt| (if option.name == "_raw_params" { "free_form" } else { option.name }, option);
     let mut options: Vec<_> =
         spec.options().into_iter().map(named).filter(|(name, _)| !name.starts_with('_')).collect();

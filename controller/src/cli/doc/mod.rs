@@ -1,12 +1,14 @@
 //! `errand doc`: each module's page, from its own declaration.
 
 mod json;
+mod overview;
 mod page;
 
 use std::path::PathBuf;
 
 use clap::Args;
 use module_runner::{Module, controller_only};
+pub use overview::overview;
 
 use super::content::ModulePath;
 use super::{Setup, Status, bad_options};
@@ -172,19 +174,5 @@ mod tests {
             assert!(examples.as_list().is_some_and(|tasks| !tasks.is_empty()), "{}", module.name);
             assert!(crate::yaml::parse_data(&page::snippet(module.name, &content)).is_ok(), "{}", module.name);
         }
-    }
-
-    #[test]
-    fn the_compatibility_page_lists_the_refused_options() {
-        let mut table = "| Module | Option | Why it is refused |\n|---|---|---|\n".to_owned();
-        for module in listed(&[]) {
-            for option in module.spec.options() {
-                table.extend(
-                    option.refusal.map(|reason| format!("| `{}` | `{}` | {reason} |\n", module.name, option.name)),
-                );
-            }
-        }
-        let page = include_str!("../../../../docs/compatibility.md");
-        assert!(page.contains(&format!("{table}\n")), "docs/compatibility.md should have this table:\n{table}");
     }
 }
