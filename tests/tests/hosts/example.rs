@@ -34,7 +34,7 @@ fn over_ssh() {
 #[test]
 fn getting_started_reaches_a_host() {
     require!();
-    let machine = Machine::busybox();
+    let machine = Machine::full();
     let controller = Controller::of(&machine);
     follow(&(getting_started("An inventory") + &getting_started("A playbook")), &controller);
     let section = getting_started("A host over SSH");
