@@ -114,7 +114,10 @@ impl Observer for Callbacks {
             Event::Answered(question) => self.screen.banner(question),
             Event::Output { host, is_stderr, line, .. } => {
                 let lead = format!("[{host}] {} ", if is_stderr { '!' } else { '|' });
-                self.screen.write(false, &[(Tone::Debug, &lead), (Tone::Plain, line)]);
+                self.screen.write_extra(&[(Tone::Debug, &lead), (Tone::Plain, line)]);
+            }
+            Event::Explained { host, explanation, .. } => {
+                self.screen.write_extra(&[(Tone::Verbose, &format!("explain: [{host}] {explanation}"))]);
             }
             _ => {}
         }

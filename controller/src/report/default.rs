@@ -93,7 +93,7 @@ impl Printer<'_> {
             Event::Notified { handler, host } if verbosity() >= 2 => {
                 self.screen.say(Tone::Verbose, &format!("NOTIFIED HANDLER {handler} for {host}"));
             }
-            Event::Output { task, .. } => self.banner(task),
+            Event::Output { task, .. } | Event::Explained { task, .. } => self.banner(task),
             Event::Item(report) | Event::Result(report) => self.result(report),
             Event::Diff(report) => self.diff(report),
             Event::Progress(report, progress) => self.progress(report, progress),
@@ -102,10 +102,7 @@ impl Printer<'_> {
                 let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.screen.say(Tone::Included, &format!("included: {what} for {}{item}", hosts.join(", ")));
             }
-            Event::Explained { task, host, explanation } => {
-                self.banner(task);
-                self.screen.say(Tone::Verbose, &format!("explain: [{host}] {explanation}"));
-            }
+
             Event::Recap(stats) => {
                 print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS));
                 if !self.check_marker(self.check).is_empty() {

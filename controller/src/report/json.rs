@@ -116,6 +116,7 @@ impl State {
 
 impl JsonReport {
     pub fn new(screen: Arc<Screen>, config: &Config, waits: bool) -> Self {
+        screen.expect_document();
         let indent = " ".repeat(config.integer(&JSON_INDENT).unwrap_or(4).clamp(0, 64) as usize);
         let with_custom_stats = waits || config.flag(&SHOW_CUSTOM_STATS);
         Self { screen, indent, with_custom_stats, waits, state: Mutex::default() }

@@ -1,7 +1,7 @@
 //! The `junit` callback: a file for each playbook, with a test case for each task and host.
 
 use std::collections::HashMap;
-use std::fmt::Write;
+
 use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
@@ -25,10 +25,16 @@ struct Suite {
     name: String,
     play: String,
     starts: HashMap<usize, Instant>,
-    cases: String,
-    /// The element inside each case.
-    verdicts: Vec<&'static str>,
+    cases: Vec<Case>,
+    /// By task id, the one case for all that the task has included.
+    inclusions: HashMap<usize, usize>,
+}
+
+struct Case {
+    class: String,
+    name: String,
     seconds: f64,
+    verdict: Verdict,
 }
 
 struct Verdict {
@@ -40,6 +46,21 @@ struct Verdict {
 impl Verdict {
     fn passed(text: String) -> Self {
         Self { element: "system-out", message: None, text }
+    }
+}
+
+impl Case {
+    fn xml(&self) -> String {
+        let Verdict { element, message, text } = &self.verdict;
+        let message = message.as_ref().map(|message| format!(" message=\"{}\" type=\"{element}\"", attribute(message)));
+        format!(
+            "\t\t<testcase classname=\"{}\" name=\"{}\" time=\"{:.6}\">\n\t\t\t<{element}{}>{}</{element}>\n\t\t</testcase>\n",
+            attribute(&self.class),
+            attribute(self.name.trim_end()),
+            self.seconds,
+            message.unwrap_or_default(),
+            escape(text)
+        )
     }
 }
 
@@ -57,7 +78,7 @@ impl Observer for Junit {
                 self.add(&mut suite, report.task, report.host, self.judge(report))
             }
             Event::Included { task, what, hosts, .. } => {
-                self.add(&mut suite, task, "include", Verdict::passed(format!("{what}: [{}]", hosts.join(", "))))
+                self.add_inclusion(&mut suite, task, format!("{what}: [{}]", hosts.join(", ")))
             }
             Event::Recap(_) => self.save(&suite),
             _ => {}
@@ -102,18 +123,17 @@ impl Junit {
         let arguments = shown_arguments(task, &self.config).filter(|_| !self.config.flag(&JUNIT_HIDE_TASK_ARGUMENTS));
         let name = format!("[{host}] {}: {} {}", suite.play, task.title, arguments.unwrap_or_default());
         let seconds = suite.starts.get(&task.id).map_or(0.0, |start| start.elapsed().as_secs_f64());
-        let Verdict { element, message, text } = verdict;
-        let message = message.map(|message| format!(" message=\"{}\" type=\"{element}\"", attribute(&message)));
-        _ = writeln!(
-            suite.cases,
-            "\t\t<testcase classname=\"{}\" name=\"{}\" time=\"{seconds:.6}\">\n\t\t\t<{element}{}>{}</{element}>\n\t\t</testcase>",
-            attribute(&self.class_of(task)),
-            attribute(name.trim_end()),
-            message.unwrap_or_default(),
-            escape(&text)
-        );
-        suite.verdicts.push(element);
-        suite.seconds += seconds;
+        suite.cases.push(Case { class: self.class_of(task), name, seconds, verdict });
+    }
+
+    fn add_inclusion(&self, suite: &mut Suite, task: &TaskInfo, line: String) {
+        let count = suite.cases.len();
+        if let Some(&index) = suite.inclusions.get(&task.id) {
+            suite.cases[index].verdict.text.extend(["\n", &line]);
+        } else {
+            self.add(suite, task, "include", Verdict::passed(line));
+            suite.inclusions.extend((suite.cases.len() > count).then_some((task.id, count)));
+        }
     }
 
     fn class_of(&self, task: &TaskInfo) -> String {
@@ -130,10 +150,12 @@ impl Junit {
     }
 
     fn save(&self, suite: &Suite) {
-        let count = |element| suite.verdicts.iter().filter(|verdict| **verdict == element).count();
+        let count = |element| suite.cases.iter().filter(|case| case.verdict.element == element).count();
+        let seconds = suite.cases.iter().fold(0.0, |sum, case| sum + case.seconds);
         let faults = format!("disabled=\"0\" errors=\"{}\" failures=\"{}\"", count("error"), count("failure"));
-        let size = format!("tests=\"{}\" time=\"{:.6}\"", suite.verdicts.len(), suite.seconds);
-        let (name, skipped, cases) = (attribute(&suite.name), count("skipped"), &suite.cases);
+        let size = format!("tests=\"{}\" time=\"{:.6}\"", suite.cases.len(), seconds);
+        let (name, skipped) = (attribute(&suite.name), count("skipped"));
+        let cases: String = suite.cases.iter().map(Case::xml).collect();
         let document = format!(
             "<?xml version=\"1.0\" ?>\n<testsuites {faults} {size}>\n\
              \t<testsuite {faults} name=\"{name}\" skipped=\"{skipped}\" {size}>\n{cases}\t</testsuite>\n</testsuites>\n"

@@ -65,6 +65,8 @@ pub struct Screen {
     write_fault: OnceLock<Diagnostic>,
     /// Standard output is for a document, and all else goes to standard error.
     is_reserved: AtomicBool,
+    /// The `json` callback shares standard output with what Ansible prints there, and with nothing more.
+    carries_document: AtomicBool,
     /// Set while escape sequences carry job events. Then no text may bring its own.
     warning_frame: OnceLock<WarningFrame>,
 }
@@ -124,10 +126,6 @@ impl Screen {
         }
     }
 
-    pub fn has_colors(&self) -> bool {
-        !self.codes.is_empty()
-    }
-
     /// Whether whoever read standard output has gone.
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
@@ -175,6 +173,15 @@ impl Screen {
         self.is_reserved.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn expect_document(&self) {
+        self.carries_document.store(true, Ordering::Relaxed);
+    }
+
+    /// For what only errand has to say, which must not spoil a document.
+    pub(super) fn write_extra(&self, spans: &[Span]) {
+        self.write(self.carries_document.load(Ordering::Relaxed), spans);
+    }
+
     pub(super) fn frame_warnings(&self, frame: WarningFrame) {
         _ = self.warning_frame.set(frame);
     }
@@ -197,8 +204,12 @@ impl Screen {
     }
 
     pub fn banner(&self, title: &str) {
+        self.say(Tone::Plain, &self.banner_text(title));
+    }
+
+    pub(super) fn banner_text(&self, title: &str) -> String {
         let (width, title) = (self.width(), secrets::mask(title.trim()));
-        self.say(Tone::Plain, &format!("\n{title} {}", "*".repeat(width.saturating_sub(title.chars().count()).max(3))));
+        format!("\n{title} {}", "*".repeat(width.saturating_sub(title.chars().count()).max(3)))
     }
 
     /// Writes `spans` and ends the line, in one piece.

@@ -45,12 +45,12 @@ impl Timings {
         slowest.sort_by_key(|(split, _)| Reverse(split.total()));
         let print = |total: &str, parts: [String; 4], label: &str| {
             let parts = parts.map(|part| format!("{part:>12}")).concat();
-            screen.say(Tone::Plain, &format!("{total:>10}{parts}  {label}"));
+            screen.write_extra(&[(Tone::Plain, &format!("{total:>10}{parts}  {label}"))]);
         };
         let print_split = |split: &Split, label: &str| {
             print(&duration(split.total()), split.parts().map(|(_, part)| duration(part)), label);
         };
-        screen.banner("SLOWEST TASKS");
+        screen.write_extra(&[(Tone::Plain, &screen.banner_text("SLOWEST TASKS"))]);
         print("total", tally.sum.parts().map(|(name, _)| name.into()), "task [its slowest host]");
         slowest.iter().take(SHOWN).for_each(|(split, label)| print_split(split, label));
         print_split(&tally.sum, &format!("sum over all tasks and hosts ({})", tally.runs));

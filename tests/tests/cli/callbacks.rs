@@ -116,3 +116,29 @@ fn output_that_is_lost_fails_the_command() {
         project.shell(&format!("{} playbook -i hosts.ini site.yml 2>&1 >/dev/full || echo $?", errand.display()));
     assert!(said.contains("Unable to write to standard output") && said.ends_with('1'), "{said}");
 }
+
+#[test]
+fn timings_live_output_and_explanations_stand_beside_a_json_document() {
+    let project = project();
+    project.tasks("- command: echo hi");
+    project.write("ansible.cfg", "[defaults]\nstdout_callback = json\n");
+    for flag in ["", "--json"] {
+        let arguments = format!("playbook -i hosts.ini site.yml --timings --live -e crop=kale --explain crop {flag}");
+        assert_eq!(document(&project, &arguments)["stats"]["here"]["changed"], 1);
+        let errors = project.shell("cat errors");
+        for text in ["SLOWEST TASKS", "[here] | hi", "explain: [here] crop = \"kale\""] {
+            assert!(errors.contains(text), "{errors}");
+        }
+    }
+}
+
+#[test]
+fn junit_has_one_case_for_all_that_a_task_includes() {
+    let project = project();
+    project.write("more.yml", "- {name: inner, ping: }");
+    let run = project.tasks("- {name: outer, include_tasks: more.yml, loop: [1, 2]}");
+    run.env("ANSIBLE_CALLBACKS_ENABLED", "junit").env("JUNIT_OUTPUT_DIR", "out").run().succeeds();
+    let file = project.shell("cat out/site-*.xml");
+    let counts = ["tests=\"4\"", "[include] all: outer", "more.yml: [here]"].map(|text| file.matches(text).count());
+    assert_eq!(counts, [2, 1, 2], "{file}");
+}
