@@ -48,6 +48,10 @@ fn a_role_passes_only_if_it_settles_and_is_verified() {
     calm("word=hello").succeeds().says("Passed");
     calm("word=other").fails().says("ended at 'verify'");
     project.test(&["web", "-t", "none"]).run().exits(1).says("nothing was tested");
+    project.files.write("prepare.yml", "- {hosts: db, gather_facts: false, tasks: [{ping: , when: false}]}");
+    let prepared = |group| project.test(&["web", "-t", "restless", "--prepare=prepare.yml", "-g", group]).run();
+    prepared("web").exits(1).says("nothing was prepared");
+    prepared("db").exits(6);
     project.test(&["web", "--command=/missing"]).run().exits(1).says("could not start");
     project.test(&["web", "--command=/bin/true", "--ready=false"]).run().exits(1).says("has stopped");
     project

@@ -183,6 +183,9 @@ fn perform(
         let tasks: String = changed.iter().map(|task| format!("\n  - {task}")).collect();
         screen.say(Tone::Error, &format!("Failed: {} task(s) changed in the second run:{tasks}", changed.len()));
         return Ok(NOT_IDEMPOTENT);
+    } else if step == Step::Prepare && !tally.had_a_host.into_inner() {
+        return Err(Diagnostic::new("No play of --prepare is for the container, so nothing was prepared.")
+            .hint("Check --group, and the 'hosts' of its plays."));
     } else if matches!(step, Step::Converge | Step::Verify) && !tally.ran_a_task.into_inner() {
         return Err(Diagnostic::new(format!("No task ran at '{}', so nothing was tested.", step.title()))
             .hint("Check --tags and --group, the tasks' conditions, and that a role has tasks/main.yml."));

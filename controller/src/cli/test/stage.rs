@@ -98,11 +98,13 @@ fn open(config: Config, shared: &Shared) -> Result<Arc<Store>> {
 pub struct Tally {
     /// Each task that changed something, with its place.
     pub changed: Mutex<IndexSet<String>>,
+    pub had_a_host: AtomicBool,
     pub ran_a_task: AtomicBool,
 }
 
 impl Observer for Tally {
     fn observe(&self, event: &Event) {
+        self.had_a_host.fetch_or(matches!(event, Event::HostsDue { .. }), Ordering::Relaxed);
         let Event::Result(result) = event else { return };
         let task = result.task;
         let only_prepares = ["gather_facts", "setup", "meta", "validate_argument_spec"].contains(&task.module.as_str());
