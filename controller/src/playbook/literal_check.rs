@@ -19,11 +19,13 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
     let defaults = inherited.defaults_for(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
+    let is_option = |key: &str| module.spec.options().iter().any(|option| option.names().any(|name| name == key));
     for (key, value) in &call.args {
         match (key.as_text(), Some(value).filter(|value| is_literal(value)).and_then(|value| value.to_json().ok())) {
             (Some(key), _) if key.is_template() => is_complete = false,
             (Some(key), _) if key.as_str() == RAW_PARAMS && !module.takes_free_form => is_complete = false,
             (Some(key), Some(json)) => _ = literal.insert(key.to_string(), json),
+            (Some(key), None) if may_be_omitted(value) && !is_option(key) => {}
             (Some(key), None) => unknown.push(key.as_str()),
             (None, _) => {}
         }
@@ -63,4 +65,10 @@ fn is_literal(value: &Value) -> bool {
         Value::Vaulted(_) => false,
         _ => true,
     }
+}
+
+/// Roles pass a parameter that only some versions of a module have in this way.
+fn may_be_omitted(value: &Value) -> bool {
+    let is_separator = |character: char| !character.is_alphanumeric() && character != '_';
+    value.as_text().is_some_and(|text| text.is_template() && text.split(is_separator).any(|word| word == "omit"))
 }

@@ -126,3 +126,18 @@ fn a_keyword_that_can_do_nothing_is_named() {
     let report = project.tasks("- import_tasks: empty.yml\n  changed_when: false").run().succeeds();
     report.says("'changed_when' has no effect on import_tasks");
 }
+
+#[test]
+fn an_unknown_parameter_that_may_be_omitted_gets_no_warning() {
+    let project = project();
+    project.tasks("- ping: {later: '{{ crop | default(omit) }}'}").run().succeeds().never_says("WARNING");
+    project.tasks("- {ping: {later: '{{ omitted }}'}, when: false}").run().says("[WARNING]: Unsupported parameters");
+}
+
+#[test]
+fn undefined_tags_get_a_warning_and_stop_only_their_own_play() {
+    let project = project();
+    let run = || project.tasks("- ping:\n- {ping: , tags: '{{ crop }}'}");
+    run().args(&["--syntax-check"]).run().succeeds().says("[WARNING]").says("'crop' is undefined");
+    run().run().exits(1).says("cannot use inventory variables").never_says("ok: [here]");
+}
