@@ -9,6 +9,7 @@ mod pip;
 mod raw;
 mod reboot;
 mod service;
+mod shell;
 mod task;
 mod wait_for_connection;
 
@@ -31,13 +32,14 @@ static ACTIONS: &[(&str, Action)] = &[
     ("package", package::run),
     ("pip", pip::run),
     ("raw", raw::run),
+    ("reboot", reboot::run),
     ("script", files::script::run),
+    ("service", service::run),
+    ("shell", shell::run),
     ("synchronize", files::synchronize::run),
     ("template", files::template::run),
     ("unarchive", files::unarchive::run),
     ("uri", files::uri::run),
-    ("reboot", reboot::run),
-    ("service", service::run),
     ("wait_for_connection", wait_for_connection::run),
 ];
 

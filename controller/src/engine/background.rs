@@ -15,11 +15,12 @@ use crate::playbook::keywords;
 use crate::value::{Map, Value};
 
 /// These need the controller while they run.
-const NEVER_IN_BACKGROUND: [&str; 10] = [
+const NEVER_IN_BACKGROUND: [&str; 11] = [
     "assemble",
     "async_status",
     "copy",
     "fetch",
+    "gather_facts",
     "raw",
     "reboot",
     "script",
@@ -40,9 +41,13 @@ impl Job<'_> {
         let by_default = self.batch.run.config().integer(&DEFAULT_POLL_INTERVAL);
         let poll = keywords::read([&self.task.entry], "poll", prepared.templar)?.or(by_default).unwrap_or(0);
         let job = json!({"timeout": limit, "dir": prepared.target.async_dir(self.batch)?});
-        let module = if prepared.module == "gather_facts" { "setup" } else { &prepared.module };
-        let started =
-            self.attempt_on_host(prepared, module, prepared.args.clone(), JsonMap::from_iter([("async".into(), job)]))?;
+
+        let started = self.attempt_on_host(
+            prepared,
+            &prepared.module,
+            prepared.args.clone(),
+            JsonMap::from_iter([("async".into(), job)]),
+        )?;
         match started.result.get("ansible_job_id").filter(|_| poll > 0 && !started.flag("failed")) {
             Some(id) => self.poll(prepared, id, poll, limit),
             None => Ok(started),

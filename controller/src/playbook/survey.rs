@@ -120,6 +120,9 @@ impl Survey {
                 Diagnostic::new("The list leaves out this module, whose name is a template.").at(call.written.origin()),
             ),
         }
+        if call.module.as_deref() == Some("shell") {
+            self.modules.extend(super::local_module(self.files.catalog(), "command"));
+        }
         if let Some(source) = call.args.get("src").filter(|_| call.module.as_deref() == Some("template")) {
             self.add_template(&play.vars.dir.join(source.to_string()));
         }
