@@ -53,6 +53,9 @@ impl Listing {
                 text += &format!("    pattern: {}\n    hosts ({}):\n", Value::from_iter(&hosts), selected.len());
                 text.extend(selected.iter().map(|host| format!("      {host}\n")));
             }
+            if self.tasks || self.tags {
+                play.require_tags().inspect_err(|_| screen.say(Tone::Plain, &text))?;
+            }
             text += &self.tasks_and_tags(play, &TagFilter::new(store.config()));
         }
         screen.say(Tone::Plain, &text);

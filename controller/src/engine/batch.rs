@@ -49,6 +49,7 @@ pub struct Ending {
 impl<'a> Batch<'a> {
     pub fn new(run: &'a Run<'a>, play: &'a Play, plan: &'a Plan, vars: PlayVars, hosts: &[Name]) -> Result<Self> {
         let strategy = plan.strategy.clone()?;
+        play.require_tags()?;
         let members: Vec<Member> = hosts.iter().cloned().map(Member::new).collect();
         for member in &members {
             let mut state = member.state();

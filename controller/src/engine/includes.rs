@@ -13,6 +13,7 @@ use super::{Event, TaskInfo};
 use crate::action::local::Done;
 use crate::diagnostic::{Kind, Result};
 use crate::inventory::Name;
+use crate::playbook::Step;
 use crate::playbook::{Loaded, Loader, RoleRequest, Task, TasksRequest};
 use crate::value::{Map, Value};
 
@@ -75,7 +76,7 @@ impl Batch<'_> {
                     (request.name().into(), loader.include_role(task, request, &inclusion.item), request.rescuable)
                 }
             };
-            match loaded {
+            match loaded.and_then(|loaded| Step::require_tags(&loaded.steps).map(|()| loaded)) {
                 Ok(loaded) => {
                     let names: Vec<Name> = hosts.iter().map(|host| host.name.clone()).collect();
                     names.iter().for_each(|name| self.run.stats.lock().of(name).ok += 1);

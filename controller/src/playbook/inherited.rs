@@ -17,6 +17,8 @@ pub struct Inherited {
     pub(super) keywords: Vec<Map>,
     pub when: Vec<Value>,
     pub tags: Vec<String>,
+    /// Why some tags are missing. As in Ansible, that is an error only once tasks are selected by them.
+    pub(super) undefined_tags: Option<Diagnostic>,
     pub environment: Vec<Value>,
     /// The arguments of each module and action group. An inner entry replaces an outer one whole.
     module_defaults: Map,

@@ -37,6 +37,10 @@ impl Play {
         checked(entry).map(drop)
     }
 
+    pub fn require_tags(&self) -> Result<()> {
+        [&self.fact_gathering].into_iter().chain(&self.sections).try_for_each(|steps| Step::require_tags(steps))
+    }
+
     pub(super) fn load(entry: &Map, file: &Path, imports: &Imports, files: &Arc<Files>) -> Result<Self> {
         let (entry, origin) = (checked(entry)?, entry.keys().find_map(Value::origin));
         let dir = file.parent().unwrap_or(file);
@@ -92,11 +96,6 @@ impl Play {
             sections: [before, main, after],
             handlers,
         })
-    }
-
-    /// The patterns under `hosts`, before they are rendered.
-    pub fn written_hosts(&self) -> Vec<String> {
-        keywords::list(&self.entry, "hosts").iter().map(Value::to_string).collect()
     }
 }
 

@@ -42,6 +42,12 @@ impl Step {
         })
     }
 
+    /// Fails if it cannot be told which of `steps` the tags select.
+    pub fn require_tags(steps: &[Self]) -> Result<()> {
+        let task = Self::find(steps, &|task| task.inherited.undefined_tags.is_some() && !task.inherited.in_handler);
+        task.and_then(|task| task.inherited.undefined_tags.clone()).map_or(Ok(()), Err)
+    }
+
     /// The tasks of `steps` in order, without those under `rescue` and `always`.
     pub fn main_tasks<'a>(steps: &'a [Self]) -> Vec<&'a Arc<Task>> {
         let within = |step: &'a Self| match step {
@@ -86,15 +92,24 @@ impl Loader {
     }
 
     pub(super) fn render_now(&self, value: &Value, inherited: &Inherited) -> Result<Value> {
+        self.try_render_now(value, inherited).map_err(|error| match error.kind() {
+            Kind::Undefined => {
+                error.with_kind(Kind::Parse).hint("Use include_tasks or include_role, which are read when they run.")
+            }
+            _ => error,
+        })
+    }
+
+    /// An undefined variable is not yet an error of the whole playbook here.
+    fn try_render_now(&self, value: &Value, inherited: &Inherited) -> Result<Value> {
         let is_plain = |value: &Value| value.as_text().is_some_and(|text| !text.is_template());
         if is_plain(value) || value.as_list().is_some_and(|items| items.iter().all(is_plain)) {
             return Ok(value.clone());
         }
         self.static_templar(inherited)?.render(value).map_err(|error| match error.kind() {
-            Kind::Undefined => error
-                .with_kind(Kind::Parse)
-                .note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
-                .hint("Use include_tasks or include_role, which are read when they run."),
+            Kind::Undefined => {
+                error.note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
+            }
             _ => error,
         })
     }
@@ -113,7 +128,17 @@ impl Loader {
             Some(text) if !text.is_template() => text.split(',').map(|tag| Value::from(tag.trim())).collect(),
             _ => tags.clone(),
         };
-        let rendered = self.render_now(&written, inherited).map_err(|error| error.at(tags.origin()))?;
+        let rendered = match self.try_render_now(&written, inherited).map_err(|error| error.at(tags.origin())) {
+            Err(error) if error.kind() == Kind::Undefined => {
+                let error = error.hint("Define it in the play's vars, or with -e.");
+                if !inherited.in_handler {
+                    warn(error.clone().context("These tags will stop their play or fail their include"));
+                }
+                inherited.undefined_tags.get_or_insert(error);
+                return Ok(());
+            }
+            other => other?,
+        };
         for tag in keywords::items(&rendered).iter().flat_map(keywords::items) {
             if !matches!(tag, Value::Str(_) | Value::Int(_)) {
                 return Err(Diagnostic::parse(format!("A tag must be text, not {}.", tag.repr())).at(tags.origin()));
