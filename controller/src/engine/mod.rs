@@ -89,6 +89,7 @@ pub struct Run<'a> {
     unreachable: Mutex<HashSet<Name>>,
     /// Whether the task of `--start-at-task` has been found.
     started: AtomicBool,
+    /// Whether `--step` still asks. It is held while it does.
     stepping: Mutex<bool>,
 }
 
@@ -155,6 +156,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn emit(&self, event: Event) {
+        // The results of hosts that run freely wait while a question is open, or they would bury it.
+        let _no_question = self.options.step.then(|| self.stepping.lock());
         self.observer.observe(&event);
     }
 }

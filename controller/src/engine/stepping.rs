@@ -18,7 +18,7 @@ impl Run<'_> {
         let place = if task.in_lockstep { String::new() } else { format!(" on {host}") };
         let title = task.source.written_title();
         let question = format!("Perform task: {}: {title}{place} (N)o/(y)es/(c)ontinue: ", task.kind());
-        self.emit(Event::Question(&question));
+        self.observer.observe(&Event::Question(&question));
         // A blocked read would not notice Ctrl-C.
         let reader = std::thread::spawn(|| std::io::stdin().lines().next().transpose());
         while !reader.is_finished() {
@@ -30,10 +30,13 @@ impl Run<'_> {
             Diagnostic::new("--step got no answer, because the input has ended.")
                 .hint("Run it on a terminal, or give it a line with y, n or c for each task.")
         })?;
-        self.emit(Event::Answered(&question));
+        self.observer.observe(&Event::Answered(&question));
         self.epoch.advance();
         let answer = answer.trim().to_lowercase();
         *stepping = !matches!(answer.as_str(), "c" | "continue");
-        Ok(!*stepping || matches!(answer.as_str(), "y" | "yes"))
+        let is_taken = !*stepping || matches!(answer.as_str(), "y" | "yes");
+        // Results that have waited go before this host's next question.
+        parking_lot::MutexGuard::unlock_fair(stepping);
+        Ok(is_taken)
     }
 }

@@ -24,6 +24,21 @@ fn step_asks_until_told_to_continue() {
 }
 
 #[test]
+fn no_result_buries_a_question_to_hosts_that_run_freely() {
+    let project = fleet(0..4);
+    project.write("free.yml", "- {hosts: all, gather_facts: false, strategy: free, tasks: [debug: , ping: , debug: ]}");
+    // Each answer takes long enough for the other hosts to finish a task meanwhile.
+    let run = format!("{} playbook -i hosts.ini free.yml --step", errand_binary().display());
+    let output = project.shell(&format!("for n in $(seq 12); do sleep 0.1; echo y; done | {run}"));
+    // The banner that repeats a question follows its answer.
+    assert_eq!(
+        (output.matches("(c)ontinue: \nPerform task").count(), hosts_that_ran(&output).len()),
+        (12, 12),
+        "{output}"
+    );
+}
+
+#[test]
 fn a_change_without_a_failure_exits_with_6() {
     let project = project();
     let run = |tasks| project.tasks(tasks).args(&["--fail-on-change"]);
