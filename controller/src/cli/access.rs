@@ -94,7 +94,7 @@ impl AccessFlags {
     pub fn apply(&self, config: &mut Config) {
         let (connection, escalation) = (&self.connection, &self.escalation);
         connection.transfer.warn_if_given();
-        let key = connection.private_key.as_ref().map(|key| paths::resolve(key, Path::new("")));
+        let key = connection.private_key.as_ref().map(|key| paths::from_here(key));
         let overrides: [(&Setting, Value); 11] = [
             (&DEFAULT_TRANSPORT, connection.connection.as_ref().into()),
             (&DEFAULT_REMOTE_USER, connection.user.as_ref().into()),

@@ -49,8 +49,7 @@ pub struct ModulePath {
 impl ModulePath {
     pub fn apply(&self, config: &mut Config) {
         let given = self.module_path.iter().rev().flat_map(|path| path.split(':')).filter(|folder| !folder.is_empty());
-        let mut folders: Vec<Value> =
-            given.map(|folder| paths::resolve(folder, Path::new("")).as_path().into()).collect();
+        let mut folders: Vec<Value> = given.map(|folder| paths::from_here(folder).as_path().into()).collect();
         if !folders.is_empty() {
             folders.extend(config.list(&DEFAULT_MODULE_PATH).map(Value::from));
             config.set(&DEFAULT_MODULE_PATH, folders);
@@ -93,7 +92,7 @@ impl ContentFlags {
         let vault = self.vault.open(&config)?;
         let absolute = |source: &String| match source.contains(',') && !Path::new(source).exists() {
             true => source.clone(),
-            false => paths::resolve(source, Path::new("")).to_string_lossy().into_owned(),
+            false => paths::from_here(source).to_string_lossy().into_owned(),
         };
         let sources = match &self.inventory[..] {
             [] => config.list(&DEFAULT_HOST_LIST).map(String::from).collect(),
@@ -171,7 +170,7 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
     const NAME: &str = "<CLI option '-e'>";
     let vars = match text.chars().next() {
         None => Map::new(),
-        Some('@') => load_vars_file(&paths::resolve(&text[1..], Path::new("")), vault)?,
+        Some('@') => load_vars_file(&paths::from_here(&text[1..]), vault)?,
         Some('/' | '.') => return Err(bad_options(format!("Please prepend extra_vars filename '{text}' with '@'"))),
         Some('{' | '[') => match yaml::load_text(text, NAME, vault)? {
             Value::Map(vars) => vars,

@@ -56,10 +56,9 @@ pub fn python_on_path() -> Option<PathBuf> {
     ["python3", "python"].into_iter().flat_map(programs_named).next()
 }
 
-fn programs_named(name: &str) -> Vec<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let candidates = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    candidates.filter(|path| path.is_absolute() && path.is_file()).collect()
+/// A relative folder on the PATH would let a project supply the Python.
+fn programs_named(name: &str) -> impl Iterator<Item = PathBuf> {
+    paths::programs_named(name).into_iter().filter(|path| path.is_absolute())
 }
 
 /// The interpreter on a script's first line, or the one beside a script that starts through the shell.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::config::paths::children;
 use indexmap::IndexMap;
 
 use super::Kind;
@@ -22,9 +23,8 @@ pub fn of(kind: Kind, folders: &[PathBuf]) -> Listing {
 }
 
 pub(super) fn add(listing: &mut Listing, kind: Kind, folder: &Path, depth: usize) {
-    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths
-        .sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py"), path.clone()));
+    let mut paths = children(folder);
+    paths.sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py")));
     for path in paths {
         let Some(file_name) = path.file_name().and_then(|name| name.to_str()) else { continue };
         let (name, ending) = file_name.rsplit_once('.').unwrap_or((file_name, ""));

@@ -1,6 +1,13 @@
 //! The controller's users and groups.
 
 use std::ffi::{CStr, CString};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub struct Account {
+    pub name: String,
+    pub home: PathBuf,
+}
 
 type Search<'a> = &'a dyn Fn(*mut libc::passwd, &mut [libc::c_char], *mut *mut libc::passwd) -> libc::c_int;
 
@@ -17,12 +24,22 @@ fn user(search: Search) -> Option<[String; 2]> {
     }
 }
 
-pub fn user_name(uid: u32) -> Option<String> {
+fn account(uid: u32) -> Option<Account> {
     // SAFETY: the pointers and the length come from `user`, and are valid during the call.
-    let [name, _] = user(&|entry, buffer, found| unsafe {
+    let [name, home] = user(&|entry, buffer, found| unsafe {
         libc::getpwuid_r(uid, entry, buffer.as_mut_ptr(), buffer.len(), found)
     })?;
-    Some(name)
+    Some(Account { name, home: home.into() })
+}
+
+/// The user who runs errand. `None` without a passwd entry, as in some containers.
+pub fn local_user() -> Option<&'static Account> {
+    static ACCOUNT: OnceLock<Option<Account>> = OnceLock::new();
+    ACCOUNT.get_or_init(|| account(rustix::process::geteuid().as_raw())).as_ref()
+}
+
+pub fn user_name(uid: u32) -> Option<String> {
+    Some(account(uid)?.name)
 }
 
 pub fn group_name(gid: u32) -> Option<String> {

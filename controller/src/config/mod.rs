@@ -224,7 +224,7 @@ fn server_variable(server: &str, option: &str) -> String {
 
 /// The first of four places. Files are never merged.
 fn find_file() -> Option<PathBuf> {
-    let named = std::env::var("ANSIBLE_CONFIG").ok().map(|text| paths::resolve(&text, Path::new("")));
+    let named = std::env::var("ANSIBLE_CONFIG").ok().map(|text| paths::from_here(&text));
     let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
     let others = || [paths::expand_home("~/.ansible.cfg"), "/etc/ansible/ansible.cfg".into()];
     named

@@ -1,7 +1,8 @@
-//! Paths as people write them on the controller.
+//! Paths on the controller: as people write them, in folders, and on the PATH.
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::diagnostic::{Context, Result};
 use module_runner::python::path::{expand_user, expand_vars};
 
 use super::accounts::home_of;
@@ -20,6 +21,11 @@ pub fn resolve(text: &str, base: &Path) -> PathBuf {
     absolute(&base.join(expand(text)))
 }
 
+/// [`resolve`], from the working folder.
+pub fn from_here(text: &str) -> PathBuf {
+    absolute(&expand(text))
+}
+
 /// Absolute and without `.` or `..`. Links are not followed.
 pub fn absolute(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
@@ -31,6 +37,29 @@ pub fn absolute(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// The entries of a folder, in the order of their names.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.context(|| format!("Unable to list '{}'", folder.display()))?;
+    entries.sort();
+    Ok(entries)
+}
+
+/// [`list`], for a folder that need not be there.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    list(folder).unwrap_or_default()
+}
+
+/// The files of this name on the PATH, in its order.
+pub fn programs_named(name: &str) -> Vec<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).filter(|path| path.is_file()).collect()
+}
+
+pub fn is_installed(program: &str) -> bool {
+    !programs_named(program).is_empty()
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! A byte stream to a command on a host. Nothing here knows of tasks.
 
-mod account;
 mod exec;
 pub mod meter;
 mod process;
@@ -14,7 +13,6 @@ mod wait;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use account::local_user;
 pub use process::ProcessStream;
 pub use route::{Login, Route};
 pub use settings::{Found, HostSettings, Secret};

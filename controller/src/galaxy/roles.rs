@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::requirements::{Role, is_plain_name, list_of};
 use super::{Installer, Workbench, archive, git, is_web_address, load_yaml, local_path, shown, tree};
+use crate::config::paths::children;
 use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::value::{Map, Value};
 use crate::yaml::{self, EmitOptions};
@@ -21,7 +22,7 @@ pub fn is_role(folder: &Path) -> bool {
 }
 
 pub fn roles_in(folder: &Path) -> Vec<PathBuf> {
-    tree::children(folder).into_iter().filter(|path| is_role(path)).collect()
+    children(folder).into_iter().filter(|path| is_role(path)).collect()
 }
 
 /// `None` unless it was installed, and empty if that was without a version.

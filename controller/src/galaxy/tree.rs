@@ -13,13 +13,6 @@ use crate::scratch::uninterrupted;
 
 const MOST_LINKS_IN_A_PATH: usize = 40;
 
-/// The entries of a folder, in the order of their names. A folder that is not there has none.
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
 /// What `keep` accepts below `root`, by its path from there, each folder before its content. Links are not followed.
 pub fn walk(root: &Path, keep: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, Metadata)>> {
     let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Layer, Level, Name};
+use crate::config::paths::list;
 use crate::diagnostic::{Context, Diagnostic, Result, Source};
 use crate::value::{Map, Value};
 use crate::vault::Vault;
@@ -68,14 +69,6 @@ impl VarsFolders {
         }
         Ok(())
     }
-}
-
-/// The entries of a folder, by name.
-pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.context(|| format!("Unable to list '{}'", folder.display()))?;
-    entries.sort();
-    Ok(entries)
 }
 
 /// `path` itself, or the files below it that have no extension or one of `extensions`.

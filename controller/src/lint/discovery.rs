@@ -9,6 +9,7 @@ use std::process::Stdio;
 use super::checks::{Surroundings, is_listed};
 use super::policy::Policy;
 use crate::collections::split_name;
+use crate::config::paths::list;
 use crate::diagnostic::{Context, Result};
 use crate::open_files;
 use crate::playbook::{built_in_module, short_name};
@@ -32,12 +33,11 @@ pub fn files_below(folder: &Path, policy: &Policy) -> Result<Vec<PathBuf>> {
     let ignored = ignored_by_git(folder);
     let (mut files, mut folders, mut seen) = (Vec::new(), vec![folder.to_owned()], HashSet::new());
     while let Some(folder) = folders.pop() {
-        let list = || folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
         // Links may lead in a circle.
         if !seen.insert(folder.canonicalize().unwrap_or(folder.clone())) {
             continue;
         }
-        for path in list().context(|| format!("Unable to read {}", folder.display()))? {
+        for path in list(&folder)? {
             if name_of(&path).starts_with('.') || ignored.contains(&path) || policy.excludes(&path) {
                 continue;
             } else if path.is_dir() {

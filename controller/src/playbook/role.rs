@@ -198,7 +198,7 @@ impl Loader {
         {
             return Ok((name.clone(), None, path));
         }
-        if let Some(path) = Some(paths::resolve(name, Path::new(""))).filter(is_role) {
+        if let Some(path) = Some(paths::from_here(name)).filter(is_role) {
             return Ok((path.file_name().unwrap_or_default().to_string_lossy().into_owned(), None, path));
         }
         if let Some(found) = in_collection(&|name| catalog.collection(name)) {

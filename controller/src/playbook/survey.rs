@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Action, Files, Loader, ModuleCall, Play, RoleRequest, Step, Task, TasksRequest, keywords};
+use crate::config::paths::children;
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::PluginKind;
 use crate::value::{Map, Value};
@@ -169,7 +170,6 @@ impl Survey {
 }
 
 fn files_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let within = |path: PathBuf| if path.is_dir() && depth > 0 { files_below(&path, depth - 1) } else { vec![path] };
-    paths.flat_map(within).filter(|path| path.is_file()).collect()
+    children(folder).into_iter().flat_map(within).filter(|path| path.is_file()).collect()
 }

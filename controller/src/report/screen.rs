@@ -264,7 +264,7 @@ impl Screen {
         };
         let time = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
         let user = ["LOGNAME", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
-        let user = user.or_else(|| Some(crate::connection::local_user()?.name.clone())).unwrap_or_default();
+        let user = user.or_else(|| Some(crate::config::accounts::local_user()?.name.clone())).unwrap_or_default();
         let text: String = spans.iter().map(|(_, span)| secrets::mask(span)).collect();
         let line =
             format!("{time} p={} u={user} n=ansible {level}| {}\n", std::process::id(), text.trim_start_matches('\n'));

@@ -3,8 +3,9 @@
 use module_runner::python::shlex::quote;
 
 use super::Keywords;
+use crate::config::accounts::local_user;
 use crate::config::settings::connection::*;
-use crate::connection::{HostSettings, Route, Secret, local_user};
+use crate::connection::{HostSettings, Route, Secret};
 use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

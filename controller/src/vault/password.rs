@@ -53,7 +53,7 @@ impl Password {
             }
             (ASK, _) => ask_twice("New Vault password: ", "Confirm New Vault password: ")?,
             _ => {
-                let path = paths::resolve(source, Path::new(""));
+                let path = paths::from_here(source);
                 let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
                 let arguments = ["--vault-id", id];
                 let bytes = read_password_file(&path, "vault", if is_client { &arguments } else { &[] })?;

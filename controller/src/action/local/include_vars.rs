@@ -119,10 +119,7 @@ impl Selection {
         }
         let (mut files, mut folders) = (Vec::new(), vec![(top.to_owned(), 1)]);
         while let Some((folder, depth)) = folders.pop() {
-            let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-            let mut entries: Vec<PathBuf> = entries.context(|| format!("Unable to list '{}'", folder.display()))?;
-            entries.sort();
-            let (below, here): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_dir());
+            let (below, here): (Vec<_>, Vec<_>) = paths::list(&folder)?.into_iter().partition(|entry| entry.is_dir());
             for file in here {
                 files.extend(self.admits(&file)?.then_some(file));
             }

@@ -74,7 +74,7 @@ enum Action {
 }
 
 pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
-    if let Some(path) = flags.config.as_ref().map(|file| paths::resolve(file, Path::new(""))) {
+    if let Some(path) = flags.config.as_ref().map(|file| paths::from_here(file)) {
         if !path.is_file() {
             let path = path.display();
             return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));

@@ -100,7 +100,7 @@ impl CommonFlags {
         if self.requirements.is_some() && !names.is_empty() {
             return Err(Diagnostic::new("Give either names or a requirements file, not both."));
         }
-        self.requirements.as_ref().map(|file| Requirements::load(&paths::resolve(file, Path::new("")))).transpose()
+        self.requirements.as_ref().map(|file| Requirements::load(&paths::from_here(file))).transpose()
     }
 }
 
@@ -184,7 +184,7 @@ impl ChoiceFlags {
             .hint("--disable-gpg-verify installs without that check."));
         }
         let root_of = |folder: &Path| if folder.ends_with(ROOT) { folder.to_owned() } else { folder.join(ROOT) };
-        let given = self.collections_path.as_ref().map(|folder| paths::resolve(folder, Path::new("")));
+        let given = self.collections_path.as_ref().map(|folder| paths::from_here(folder));
         let folder = given.as_deref().or(config.paths(&COLLECTIONS_PATHS).next());
         let root =
             root_of(folder.ok_or_else(|| bad_options("collections_path is empty.").hint("Name a folder with -p."))?);

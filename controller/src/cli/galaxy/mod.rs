@@ -138,7 +138,7 @@ struct InitFlags {
 /// The folders that flags give, the last first, and then those of a setting.
 fn search_path(given: &[String], setting: &Setting, config: &Config) -> Vec<PathBuf> {
     let given = given.iter().rev().flat_map(|path| path.split(':')).filter(|folder| !folder.is_empty());
-    let all = given.map(|folder| paths::resolve(folder, Path::new(""))).chain(config.paths(setting).map(PathBuf::from));
+    let all = given.map(|folder| paths::from_here(folder)).chain(config.paths(setting).map(PathBuf::from));
     all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 

@@ -82,7 +82,7 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
     let pause = flags.sleep.as_ref().map(pause).transpose()?.map_or(0, |longest| fastrand::u32(0..=longest));
     let (fqdn, node) = own_names();
     let in_home = || Path::new(setup.config.text(&ANSIBLE_HOME).unwrap_or_default()).join("pull").join(&fqdn);
-    let folder = flags.directory.as_ref().map_or_else(in_home, |folder| paths::resolve(folder, Path::new("")));
+    let folder = flags.directory.as_ref().map_or_else(in_home, |folder| paths::from_here(folder));
     let module_arguments = flags.module_arguments(&folder)?;
     if folder.exists() && !folder.is_dir() {
         return Err(bad_options(format!("{} is not a valid or accessible directory.", folder.display())));
@@ -178,7 +178,7 @@ impl Flags {
     }
 
     fn vault_arguments(&self) -> Vec<OsString> {
-        let file = |file: &String| ["--vault-password-file".into(), paths::resolve(file, Path::new("")).into()];
+        let file = |file: &String| ["--vault-password-file".into(), paths::from_here(file).into()];
         let ids = self.vault.vault_id.iter().map(|id| format!("--vault-id={id}").into());
         let ask = self.vault.ask_vault_password.then(|| "--ask-vault-pass".into());
         self.vault.vault_password_file.iter().flat_map(file).chain(ids).chain(ask).collect()

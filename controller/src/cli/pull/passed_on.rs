@@ -78,7 +78,7 @@ pub struct PassedOn {
 }
 
 fn from_here(path: &str) -> PathBuf {
-    if path == "-" { path.into() } else { paths::resolve(path, Path::new("")) }
+    if path == "-" { path.into() } else { paths::from_here(path) }
 }
 
 impl PassedOn {

@@ -11,6 +11,7 @@ use module_runner::python::shlex;
 
 use crate::cli::bad_options;
 use crate::config::Setting;
+use crate::config::paths::is_installed;
 use crate::config::settings::connection::*;
 use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::open_files;
@@ -68,10 +69,6 @@ pub struct Container<'a> {
     pub engine: &'a str,
     pub name: String,
     keeper: Option<(Child, BufReader<ChildStdout>)>,
-}
-
-fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
 
 impl<'a> Container<'a> {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::options::{Options, split_keyword, split_words};
 use crate::config::mishaps::byte_order_mark;
-use crate::connection::local_user;
 use crate::diagnostic::Result;
+use crate::config::accounts::local_user;
 
 const MAX_INCLUDE_DEPTH: u8 = 16;
 

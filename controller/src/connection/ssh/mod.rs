@@ -28,6 +28,7 @@ pub use route::SshRoute;
 
 use super::meter::{self, Phase};
 use super::{Error, Result, Stop, Stream, Wiring};
+use crate::config::paths::is_installed;
 use crate::diagnostic::{Diagnostic, trace};
 
 /// How often to come back to a server that hangs up before its greeting, as sshd does beyond `MaxStartups`.
@@ -160,7 +161,7 @@ impl Dialer {
             match attempt {
                 Ok(transport) => return Ok(transport),
                 Err(Refusal::Unsupported(reason, _))
-                    if route.client == Client::Auto && openssh::is_installed(route) =>
+                    if route.client == Client::Auto && is_installed(&route.executable) =>
                 {
                     reason_for_openssh = Some(reason);
                 }

@@ -16,8 +16,9 @@ use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
 use super::route::refuse_shell_syntax;
 use super::{Dial, Refusal, SshRoute, failure};
+use crate::config::accounts::local_user;
 use crate::config::paths;
-use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring, local_user};
+use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 use crate::open_files;
 
@@ -37,11 +38,6 @@ pub struct OpenSsh {
     /// The socket of the master connection, if that is ours to end.
     own_master: Option<PathBuf>,
     interrupted: Arc<AtomicBool>,
-}
-
-pub fn is_installed(route: &SshRoute) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(&route.executable).is_file())
 }
 
 impl OpenSsh {
@@ -205,7 +201,7 @@ fn random_name() -> String {
 }
 
 fn socket_folder(route: &SshRoute) -> std::io::Result<(PathBuf, Option<TempDir>)> {
-    let folder = paths::resolve(&route.control_path_dir, Path::new(""));
+    let folder = paths::from_here(&route.control_path_dir);
     let is_private = || folder.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0);
     if folder.as_os_str().len() <= MAX_FOLDER_LENGTH
         && std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).is_ok()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use module_runner::python::shlex;
 
 use super::{SshRoute, config_file};
-use crate::connection::local_user;
+use crate::config::accounts::local_user;
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The flags of ssh that take a value.

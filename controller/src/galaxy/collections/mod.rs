@@ -12,6 +12,7 @@ use protocol::Json;
 use super::api::Server;
 use super::requirements::{Collection, Source, is_collection_name, is_plain_name};
 use super::{Installer, Workbench, archive, git, shown, tree};
+use crate::config::paths::children;
 use crate::config::settings::tools::COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH;
 use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::value::{Map, Value};
@@ -26,7 +27,7 @@ pub fn collections_in(root: &Path) -> Vec<Manifest> {
         let manifest = Manifest::read(&folder).map_err(warn).unwrap_or_default();
         Some(Manifest { name, ..manifest })
     };
-    tree::children(root).iter().flat_map(|namespace| tree::children(namespace)).filter_map(read).collect()
+    children(root).iter().flat_map(|namespace| children(namespace)).filter_map(read).collect()
 }
 
 /// One version of a collection, and where it is to be had.
@@ -126,7 +127,7 @@ impl CollectionInstaller<'_> {
                 (within.filter(|_| folder.is_empty() || is_plain_name(folder)).ok_or_else(missing)?, false)
             }
         };
-        let mut folders = if is_collection(&folder) { vec![folder.clone()] } else { tree::children(&folder) };
+        let mut folders = if is_collection(&folder) { vec![folder.clone()] } else { children(&folder) };
         folders.retain(|folder| is_collection(folder) && (is_own || !folder.is_symlink()));
         if folders.is_empty() {
             let place = if let Source::Git { url, .. } = source { shown(url) } else { folder.display().to_string() };
@@ -167,7 +168,7 @@ impl CollectionInstaller<'_> {
         let (say, target) = (self.with.say, self.target(manifest));
         say(&format!("Installing '{manifest}' to '{}'", target.display()));
         tree::place(folder, &target, bench)?;
-        for stale in tree::children(&self.root) {
+        for stale in children(&self.root) {
             let name = stale.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with(&format!("{}-", manifest.name)) && name.ends_with(".info") {
                 std::fs::remove_dir_all(&stale).context(|| format!("Unable to remove '{}'", stale.display()))?;

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use module_runner::python::regex;
 
 use super::address::{MAX_HOSTS, expand, split_port};
-use super::vars_folders::list;
 use super::{Inventory, UNGROUPED, VarsFolders};
+use crate::config::paths::list;
 use crate::config::settings::base::*;
 use crate::config::{Config, decode_commented, without_comment_line};
 use crate::diagnostic::{Diagnostic, Origin, Result, Source, warn};
