@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::cli::access::TransferFlags;
+use crate::cli::access::{BecomePasswordFlags, SshFlags, assignment};
 use crate::config::paths;
+use crate::config::paths::from_here;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::vault::Vault;
 
 #[derive(Args)]
 #[command(next_help_heading = "For the playbook")]
+#[command(mut_arg("private_key", |key| key.help("The SSH key for the repository, and for plays that reach other hosts")))]
 pub struct PassedOn {
     /// An inventory in the checkout or here, or a list of hosts with commas
     #[arg(short, long, visible_alias = "inventory-file")]
@@ -43,47 +45,18 @@ pub struct PassedOn {
     /// Folders with modules of your own, separated by colons
     #[arg(short = 'M', long, value_name = "PATH")]
     module_path: Vec<String>,
-    /// Ask for the become password
-    #[arg(short = 'K', long)]
-    ask_become_pass: bool,
-    /// A file or script that gives the become password
-    #[arg(long, visible_alias = "become-pass-file", value_name = "FILE")]
-    become_password_file: Option<String>,
+    #[command(flatten)]
+    become_password: BecomePasswordFlags,
     /// Always local: any other gets a warning
     #[arg(short, long)]
     connection: Option<String>,
-    /// The SSH key for the repository, and for plays that reach other hosts
-    #[arg(long, visible_alias = "key-file", value_name = "FILE")]
-    private_key: Option<String>,
-    /// The user that such plays log in as
-    #[arg(short, long)]
-    user: Option<String>,
-    /// Seconds that they wait for a connection
-    #[arg(short = 'T', long, value_name = "SECONDS")]
-    timeout: Option<String>,
-    /// Ask for their login password
-    #[arg(short = 'k', long)]
-    ask_pass: bool,
-    /// A file or script that gives their login password
-    #[arg(long, visible_alias = "conn-pass-file", value_name = "FILE")]
-    connection_password_file: Option<String>,
-    /// More options for their ssh
-    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
-    ssh_common_args: Option<String>,
-    /// Further options for their ssh
-    #[arg(long, allow_hyphen_values = true, value_name = "ARGS")]
-    ssh_extra_args: Option<String>,
     #[command(flatten)]
-    transfer: TransferFlags,
-}
-
-fn from_here(path: &str) -> PathBuf {
-    if path == "-" { path.into() } else { paths::from_here(path) }
+    ssh: SshFlags,
 }
 
 impl PassedOn {
     pub fn git_key(&self) -> Option<PathBuf> {
-        self.private_key.as_deref().map(from_here)
+        self.ssh.private_key.as_deref().map(from_here)
     }
 
     /// For the checkout, which has no vault password and none of the repository's files.
@@ -107,9 +80,8 @@ impl PassedOn {
                 "A pull runs its playbook with the local connection, not with {connection}."
             )));
         }
-        self.transfer.warn_if_given();
-        let mut arguments: Vec<OsString> = Vec::new();
-        let mut pass = |flag: &str, value: OsString| arguments.push([flag.into(), value].join("=".as_ref()));
+        let mut arguments = [self.ssh.arguments(), self.become_password.arguments()].concat();
+        let mut pass = |flag: &str, value: OsString| arguments.push(assignment(flag, value));
         for source in &self.inventory {
             match [paths::resolve(source, checkout), from_here(source)].into_iter().find(|path| path.exists()) {
                 Some(path) => pass("--inventory", path.into()),
@@ -126,31 +98,17 @@ impl PassedOn {
                 file.map_or_else(|| vars.into(), |file| [OsString::new(), file.into()].join("@".as_ref())),
             );
         }
-        for (flag, values) in [
-            ("--tags", &self.tags[..]),
-            ("--skip-tags", &self.skip_tags),
-            ("--module-path", &self.module_path),
-            ("--user", self.user.as_slice()),
-            ("--timeout", self.timeout.as_slice()),
-            ("--ssh-common-args", self.ssh_common_args.as_slice()),
-            ("--ssh-extra-args", self.ssh_extra_args.as_slice()),
-        ] {
+        for (flag, values) in
+            [("--tags", &self.tags[..]), ("--skip-tags", &self.skip_tags), ("--module-path", &self.module_path)]
+        {
             values.iter().for_each(|value| pass(flag, value.into()));
         }
-        for (flag, file) in [
-            ("--private-key", &self.private_key),
-            ("--become-password-file", &self.become_password_file),
-            ("--connection-password-file", &self.connection_password_file),
-        ] {
-            file.iter().for_each(|file| pass(flag, from_here(file).into()));
-        }
+
         let switches = [
             ("--check", self.check),
             ("--diff", self.diff),
             ("--flush-cache", self.flush_cache),
             ("--list-hosts", self.list_hosts),
-            ("--ask-become-pass", self.ask_become_pass),
-            ("--ask-pass", self.ask_pass),
         ];
         arguments.extend(switches.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag.into()));
         arguments
