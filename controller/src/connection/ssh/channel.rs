@@ -10,26 +10,17 @@ use rustix::event::PollFlags;
 use ssh2::Channel;
 
 use super::link::{Health, Link};
+use super::pacing::Pacing;
 use crate::connection::meter;
 use crate::connection::stream::read_once;
 use crate::connection::{Error, Received, Result, Stop, Stream};
-
-/// sshd copies its whole buffer each time that grows, which for a reader slower than the link costs more than the
-/// transfer. So no more is sent ahead than keeps a link of this speed busy.
-const BYTES_PER_SECOND: f64 = 200e6;
-/// Well above the 96 KiB after which sshd reopens its window.
-const LEAST_AHEAD: u32 = 256 << 10;
-/// A server that has not reopened it by then may be waiting for more.
-const LONGEST_HOLD: Duration = Duration::from_millis(200);
 
 pub struct ChannelStream {
     /// Dropped by hand, under the link's lock.
     channel: ManuallyDrop<Channel>,
     link: Arc<Link>,
     takes_input: bool,
-    /// The part of the server's window that is left unused.
-    spared_window: u32,
-    last_sent: Instant,
+    pacing: Pacing,
 }
 
 fn refused(what: &str, error: &ssh2::Error) -> Error {
@@ -43,8 +34,7 @@ impl ChannelStream {
         // One to open the channel, one for each request on it, and one to start its command.
         meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
         let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", &error))?);
-        let mut stream =
-            Self { channel, link: link.clone(), takes_input: true, spared_window: 0, last_sent: Instant::now() };
+        let mut stream = Self { channel, link: link.clone(), takes_input: true, pacing: Pacing::none() };
         let mut health = link.lock_if_alive()?;
         for (name, value) in &link.environment {
             // Servers refuse the names that they do not accept, and ssh goes on too.
@@ -63,25 +53,29 @@ impl ChannelStream {
         let (mut health, asked) = (self.link.lock_if_alive()?, Instant::now());
         let started = self.link.drive(&mut health, stop, || self.channel.exec(line))?;
         if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
-            let ahead = LEAST_AHEAD.max((asked.elapsed().as_secs_f64() * BYTES_PER_SECOND) as u32);
-            self.spared_window = self.channel.write_window().remaining.saturating_sub(ahead);
+            self.pacing = Pacing::new(self.window(), asked.elapsed());
         }
         started.map_err(|error| refused("run a command", &error))
     }
 
+    fn window(&self) -> u32 {
+        self.channel.write_window().remaining
+    }
+
     fn has_room(&self) -> bool {
-        self.channel.write_window().remaining > self.spared_window
+        self.pacing.has_room(self.window())
     }
 
     fn send(&mut self, health: &mut Health, outgoing: &[u8]) -> Result<usize> {
-        if !self.has_room() && self.last_sent.elapsed() > LONGEST_HOLD {
-            self.spared_window = 0;
-        }
+        self.pacing.end_if_stalled(self.window(), Instant::now());
         let mut sent = 0;
         while self.takes_input && sent < outgoing.len() && self.has_room() {
             match self.link.attempt(health, || self.channel.write(&outgoing[sent..]))? {
                 None | Some(Ok(0)) => break,
-                Some(Ok(count)) => (sent, self.last_sent) = (sent + count, Instant::now()),
+                Some(Ok(count)) => {
+                    sent += count;
+                    self.pacing.note_sent(Instant::now());
+                }
                 // The next read tells a closed channel from a broken link.
                 Some(Err(_)) => self.takes_input = false,
             }

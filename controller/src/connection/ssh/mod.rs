@@ -11,6 +11,7 @@ pub mod known_hosts;
 mod link;
 mod openssh;
 mod options;
+mod pacing;
 mod route;
 mod support;
 mod terminal;
