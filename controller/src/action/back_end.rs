@@ -27,7 +27,7 @@ pub fn fact(task: &Task, name: &str) -> Result<Option<String>, SessionError> {
     // Only the back end may become a background job.
     let request = Request { internal: Default::default(), ..task.request("setup", args.to_json()?) };
     let result = task.send(Call::new(request))?;
-    if result.get("failed").is_some_and(Value::is_truthy) {
+    if result.flag("failed") {
         let why = result.get("msg").map(Value::to_string).unwrap_or_default();
         let error = task.refuse("use", format!("Failed to fetch {key} to determine the back end: {why}"));
         return Err(error.hint("Name the back end with 'use'.").into());
@@ -35,16 +35,11 @@ pub fn fact(task: &Task, name: &str) -> Result<Option<String>, SessionError> {
     Ok(result.get("ansible_facts").and_then(|facts| facts.as_map()?.get(&key)).map(Value::to_string))
 }
 
-/// The `module_defaults` of the module `back_end`, overridden by `args`.
-pub fn with_defaults(task: &Task, back_end: &str, args: &Map) -> Result<Map, SessionError> {
-    let mut all = (task.defaults_of)(module_runner::find(back_end).map_or(back_end, |module| module.name))?;
+/// Runs the resolved `module` with its own `module_defaults` under `args`.
+pub fn call(task: &Task, module: &str, args: &Map) -> Outcome {
+    let mut all = (task.defaults_of)(module)?;
     all.update(args);
-    Ok(all)
-}
-
-/// Runs the module `back_end` with its own `module_defaults` under `args`.
-pub fn call(task: &Task, back_end: &str, args: &Map) -> Outcome {
-    super::run_module(task, &resolve(task, back_end)?, &with_defaults(task, back_end, args)?)
+    super::run_module(task, module, &all)
 }
 
 /// A back end may also be a module of the user's own, or of a collection.

@@ -22,7 +22,7 @@ use crate::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
 use crate::python;
 use crate::session::{Body, Call};
 use crate::value::{Map, Value};
-use crate::vars::ANSIBLE_VERSION;
+use crate::vars::ansible_version;
 
 const DISCOVERED_FACT: &str = "discovered_interpreter_python";
 
@@ -132,7 +132,7 @@ pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
         call.request.attachments.push(packed.attachment.clone());
         call.bodies.push(Body::Bytes(packed.body.clone()));
     }
-    let variable = format!("ansible_{}_interpreter", packed.first_line.first().map_or("", |program| basename(program)));
+    let variable = interpreter_variable(packed.first_line.first().map_or("", String::as_str));
     let program = Program { convention: packed.convention.clone(), variable, interpreter, pythons, body };
     call.request.internal.insert(foreign::KEY.into(), to_json(&program));
 
@@ -154,7 +154,7 @@ fn conventional_arguments(task: &Task, name: &str) -> JsonMap {
         _ansible_debug: false,
         _ansible_diff: task.diff,
         _ansible_verbosity: verbosity(),
-        _ansible_version: ANSIBLE_VERSION.map(|number| number.to_string()).join("."),
+        _ansible_version: ansible_version(),
         _ansible_module_name: name,
         _ansible_syslog_facility: "LOG_USER",
         _ansible_selinux_special_fs: ["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"],
@@ -170,13 +170,17 @@ fn host_setting(task: &Task, config: &Config, setting: &Setting) -> Result<Value
     Ok(variable.unwrap_or_else(|| config.value(setting).clone()))
 }
 
+fn interpreter_variable(program: &str) -> String {
+    format!("ansible_{}_interpreter", basename(program))
+}
+
 /// The words that start the module, and the Pythons to look for. `ansible_NAME_interpreter` replaces the program NAME.
 fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
     let Some((program, options)) = first_line.split_first() else { return Ok(Default::default()) };
     let (name, config) = (basename(program), &task.templar.environment().config);
     let chosen = match name {
         "python" => Some(host_setting(task, config, &INTERPRETER_PYTHON)?),
-        _ => task.target_templar.resolve(&format!("ansible_{name}_interpreter"))?,
+        _ => task.target_templar.resolve(&interpreter_variable(program))?,
     };
     let chosen = chosen.filter(|value| value.is_truthy() && *value != Value::Omit).map(|value| value.to_string());
     match chosen.as_deref() {
@@ -187,8 +191,9 @@ fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<S
         }
         None => Ok((first_line.into(), Vec::new())),
         Some(line) => {
-            let refusal =
-                |reason| Diagnostic::new(format!("ansible_{name}_interpreter cannot be split into words: {reason}"));
+            let refusal = |reason| {
+                Diagnostic::new(format!("{} cannot be split into words: {reason}", interpreter_variable(program)))
+            };
             Ok(([&shlex::split(line).map_err(refusal)?, options].concat(), Vec::new()))
         }
     }

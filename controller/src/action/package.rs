@@ -20,7 +20,9 @@ pub fn run(task: &Task) -> Outcome {
         None | Some("auto") => failure(
             "Could not detect which package manager to use. Try gathering facts or setting the \"use\" option.".into(),
         ),
-        Some(name) if back_end::resolve(task, name).is_ok() => back_end::call(task, name, &args),
-        Some(name) => failure(format!("Could not find a matching action for the \"{name}\" package manager.")),
+        Some(name) => match back_end::resolve(task, name) {
+            Ok(module) => back_end::call(task, &module, &args),
+            Err(_) => failure(format!("Could not find a matching action for the \"{name}\" package manager.")),
+        },
     }
 }

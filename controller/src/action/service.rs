@@ -8,8 +8,9 @@ const ONLY_FOR_SCRIPTS: [&str; 5] = ["pattern", "runlevel", "sleep", "arguments"
 
 pub fn run(task: &Task) -> Outcome {
     let (mut args, chosen) = back_end::split_use(task);
-    if let Some(own) = chosen.as_deref().filter(|name| back_end::resolve(task, name).is_ok_and(|it| it.contains('.'))) {
-        return back_end::call(task, own, &args);
+    let resolved = chosen.as_deref().and_then(|name| back_end::resolve(task, name).ok());
+    if let Some(own) = resolved.filter(|module| module.contains('.')) {
+        return back_end::call(task, &own, &args);
     }
     let manager = match chosen.map(|name| name.to_lowercase()).filter(|name| name != "auto") {
         Some(name) => name,
@@ -31,5 +32,5 @@ pub fn run(task: &Task) -> Outcome {
             warn(Diagnostic::new(message).at(task.args.key_origin(name)));
         }
     }
-    back_end::call(task, module, &args)
+    back_end::call(task, &back_end::resolve(task, module)?, &args)
 }

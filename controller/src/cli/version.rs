@@ -4,11 +4,11 @@ use super::Setup;
 use crate::config::settings::base::COLLECTIONS_PATHS;
 use crate::config::settings::plugins::DEFAULT_MODULE_PATH;
 use crate::report::Tone;
-use crate::vars::ANSIBLE_VERSION;
+use crate::vars::ansible_version;
 
 /// Scripts read Ansible's version from the first line, so under its names errand keeps that shape.
 pub fn print(program: &str, setup: &Setup) {
-    let core = ANSIBLE_VERSION.map(|part| part.to_string()).join(".");
+    let core = ansible_version();
     let own = env!("CARGO_PKG_VERSION");
     let title = if program.starts_with("ansible") { program.into() } else { format!("errand {own}") };
     let shown = |path: Option<&std::path::Path>| path.map_or("None".into(), |path| path.display().to_string());

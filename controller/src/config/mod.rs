@@ -129,17 +129,17 @@ impl Config {
                 }
                 Err(expected) => expected,
             };
-            let is_ansible_s = !name.starts_with("errand.") && !name.starts_with("ERRAND_");
+            let is_ansibles_own = !name.starts_with("errand.") && !name.starts_with("ERRAND_");
             // Ansible takes `true # why` for false, which would turn a check off that its author turned on.
             if let Some(value) = origin.and(setting.kind.switch_before_comment(text)) {
-                if value && is_ansible_s {
+                if value && is_ansibles_own {
                     let message =
                         format!("The setting {name} is '{text}', which errand reads as true and Ansible as false.");
                     doubt(Diagnostic::new(message).at(origin).hint(COMMENT_HINT));
                 }
                 return Ok(value.into());
             }
-            let is_false = matches!(setting.kind, Kind::Flag) && is_ansible_s;
+            let is_false = matches!(setting.kind, Kind::Flag) && is_ansibles_own;
             let fate = if is_false { "which counts as false".into() } else { format!("but must be {expected}") };
             let mut error = Diagnostic::new(format!("The setting {name} is '{text}', {fate}.")).at(origin);
             if origin.is_some() && text.contains('#') {

@@ -7,7 +7,7 @@ use super::{Stats, Timing};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::inventory::Name;
 use crate::playbook::Task;
-use crate::value::{Map, Value};
+use crate::value::Map;
 use crate::vars::Explanation;
 
 /// Events come from several threads.
@@ -105,20 +105,30 @@ pub enum Progress {
 pub struct TaskInfo {
     /// As it was written, whatever `no_log` says.
     pub source: Arc<Task>,
-    pub id: usize,
+
     pub title: String,
     /// The short name of its module.
     pub module: String,
-    pub origin: Option<Origin>,
-    pub is_handler: bool,
     pub check: bool,
     /// Whether all hosts run it at the same point. Otherwise results of different tasks come mixed.
     pub in_lockstep: bool,
 }
 
 impl TaskInfo {
+    pub fn id(&self) -> usize {
+        self.source.id
+    }
+
+    pub fn origin(&self) -> Option<Origin> {
+        self.source.origin
+    }
+
+    pub fn is_handler(&self) -> bool {
+        self.source.inherited.in_handler
+    }
+
     pub fn kind(&self) -> &'static str {
-        if self.is_handler { "HANDLER" } else { "TASK" }
+        if self.is_handler() { "HANDLER" } else { "TASK" }
     }
 }
 
@@ -154,6 +164,6 @@ pub struct HostResult<'a> {
 impl HostResult<'_> {
     /// Unlike the recap, it also counts a task that changed something, failed and was rescued.
     pub fn has_changed(&self) -> bool {
-        self.status != Status::Skipped && self.result.get("changed").is_some_and(Value::is_truthy)
+        self.status != Status::Skipped && self.result.flag("changed")
     }
 }

@@ -149,12 +149,10 @@ impl Batch<'_> {
             task.name.as_ref().map(|name| render(name).map_or_else(|| name.to_string(), |name| name.to_string()));
         let chosen_module = || short_name(&render(&task.written_action).unwrap_or_default().to_string()).into();
         TaskInfo {
-            id: task.id,
             source: task.clone(),
             title: task.title(name.as_deref().map(secrets::mask).as_deref()),
             module: task.module().map_or_else(chosen_module, String::from),
-            origin: task.origin,
-            is_handler: task.inherited.in_handler,
+
             check: task.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.run.options.check),
             in_lockstep: self.strategy == Strategy::Linear,
         }

@@ -156,13 +156,7 @@ impl Job<'_> {
         let mut calls = Vec::new();
         for task in tasks[index + 1..].iter().filter(|task| self.batch.admits(task)).take(PATIENCE * limit) {
             let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
-            let info = TaskInfo {
-                id: task.id,
-                source: task.clone(),
-                module: module.into(),
-                title: String::new(),
-                ..*self.info
-            };
+            let info = TaskInfo { source: task.clone(), module: module.into(), title: String::new(), ..*self.info };
             let job = Job { task, info: &info, position: None, ..*self };
             let Some(Ok(scope)) = template::rehearse(|| self.batch.scope(&task.inherited, Some(self.host()))) else {
                 break;

@@ -116,7 +116,7 @@ impl Outcome {
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.result.get(name).is_some_and(Value::is_truthy)
+        self.result.flag(name)
     }
 
     pub fn status(&self) -> Status {
@@ -158,10 +158,10 @@ impl Outcome {
     /// The one place where `no_log` is applied: no observer sees more than this.
     pub fn report<'a>(&'a self, task: &'a TaskInfo, host: &'a str) -> HostResult<'a> {
         let error = match self.no_log {
-            true => task.origin.filter(|_| self.error.is_some()).map(|origin| {
+            true => task.origin().filter(|_| self.error.is_some()).map(|origin| {
                 Diagnostic::new(format!("Task failed at {}. no_log hides the reason.", origin.file_and_line()))
             }),
-            false => self.error.clone().map(|error| error.at(task.origin)),
+            false => self.error.clone().map(|error| error.at(task.origin())),
         };
         HostResult {
             task,
@@ -184,8 +184,7 @@ impl Outcome {
 }
 
 fn censor(result: &Map, is_summary: bool) -> Map {
-    let mut censored =
-        Map::new().with("censored", CENSORED).with("changed", result.get("changed").is_some_and(Value::is_truthy));
+    let mut censored = Map::new().with("censored", CENSORED).with("changed", result.flag("changed"));
     result.get("attempts").and_then(Value::to_int).map(|attempts| censored.insert("attempts", attempts));
     if let Some(items) = result.get("results").and_then(Value::as_list).filter(|_| is_summary) {
         censored.insert(

@@ -188,7 +188,7 @@ impl Collection {
         }
         let name = name.ok_or_else(|| Diagnostic::new("A collection needs 'name' or 'source'."))?;
         let source = Source::new(&name, text(keys, "version").as_deref(), kind.as_deref(), server)?;
-        Ok(Self { source, has_signatures: keys.get("signatures").is_some_and(Value::is_truthy) })
+        Ok(Self { source, has_signatures: keys.flag("signatures") })
     }
 }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Layer, Level, Name};
 use crate::config::paths::list;
-use crate::diagnostic::{Context, Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::value::{Map, Value};
 use crate::vault::Vault;
 use crate::yaml;

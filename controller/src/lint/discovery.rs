@@ -10,7 +10,7 @@ use super::checks::{Surroundings, is_listed};
 use super::policy::Policy;
 use crate::collections::split_name;
 use crate::config::paths::list;
-use crate::diagnostic::{Context, Result};
+use crate::diagnostic::Result;
 use crate::open_files;
 use crate::playbook::{built_in_module, short_name};
 use crate::value::{Map, Value};

@@ -195,7 +195,7 @@ impl Loader {
         let body = self.section(entry, "block", &inherited)?;
         let (rescue, always) = (self.section(entry, "rescue", &inherited)?, self.section(entry, "always", &inherited)?);
         let is_guarded = !rescue.is_empty() || !always.is_empty();
-        if is_guarded && !entry.get("block").is_some_and(Value::is_truthy) {
+        if is_guarded && !entry.flag("block") {
             return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
                 .hint("Indent them like 'block'."));
         }

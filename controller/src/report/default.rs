@@ -119,8 +119,8 @@ impl Printer<'_> {
 
     /// Prints the task's banner, unless it is the last one printed.
     fn banner(&mut self, task: &TaskInfo) {
-        if self.last_banner.replace(task.id) != Some(task.id) {
-            let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
+        if self.last_banner.replace(task.id()) != Some(task.id()) {
+            let kind = if task.is_handler() { "RUNNING HANDLER" } else { "TASK" };
             let arguments = self.config.flag(&DISPLAY_ARGS_TO_STDOUT).then(|| shown_arguments(task, self.config));
             let arguments = arguments.flatten().map(|arguments| format!(" {arguments}")).unwrap_or_default();
             self.screen.banner(&format!("{kind} [{}{arguments}]{}", task.title.trim(), self.check_marker(task.check)));
@@ -131,7 +131,7 @@ impl Printer<'_> {
     }
 
     fn task_path(&self, task: &TaskInfo) {
-        task.origin.inspect(|origin| self.screen.say(Tone::Debug, &format!("task path: {}", origin.file_and_line())));
+        task.origin().inspect(|origin| self.screen.say(Tone::Debug, &format!("task path: {}", origin.file_and_line())));
     }
 
     fn result(&mut self, report: &HostResult) {
@@ -159,7 +159,7 @@ impl Printer<'_> {
 
     fn diff(&mut self, report: &HostResult) {
         self.banner(report.task);
-        print_diff(self.screen, report, self.config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize);
+        print_diff(self.screen, report, self.config);
     }
 
     fn failure(&mut self, report: &HostResult) {

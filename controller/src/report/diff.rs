@@ -6,15 +6,18 @@ use std::ops::Range;
 use similar::{DiffOp, DiffTag};
 
 use super::{Screen, Tone};
+use crate::config::Config;
+use crate::config::settings::output::DIFF_CONTEXT;
 use crate::engine::{HostResult, Status};
 use crate::playbook::keywords;
 use crate::value::{JsonStyle, Value};
 
 pub fn has_diff(report: &HostResult) -> bool {
-    report.diff && report.status == Status::Changed && report.result.get("diff").is_some_and(Value::is_truthy)
+    report.diff && report.status == Status::Changed && report.result.flag("diff")
 }
 
-pub fn print_diff(screen: &Screen, report: &HostResult, context: usize) {
+pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
+    let context = config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize;
     let lines: Vec<_> =
         keywords::list(&report.result, "diff").iter().flat_map(|diff| lines_of(diff, context)).collect();
     // A colour ends before its line does.

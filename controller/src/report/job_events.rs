@@ -114,12 +114,12 @@ impl JobEvents {
             Event::NoHostsMatched => ("playbook_on_no_hosts_matched", state.play.clone()),
             Event::NoHostsRemaining => ("playbook_on_no_hosts_remaining", state.play.clone()),
             Event::TaskStarted(task) => {
-                if task.in_lockstep || !state.tasks.contains_key(&task.id) {
-                    state.tasks.insert(task.id, self.describe(task, &state.play, uuid));
+                if task.in_lockstep || !state.tasks.contains_key(&task.id()) {
+                    state.tasks.insert(task.id(), self.describe(task, &state.play, uuid));
                 }
                 state.last_task = state.of(task);
                 let data = state.of(task).with("name", text(&task.title));
-                ("playbook_on_task_start", data.with("is_conditional", task.is_handler))
+                ("playbook_on_task_start", data.with("is_conditional", task.is_handler()))
             }
             Event::HostStarted { task, host } => {
                 state.starts.insert(host.into(), Utc::now());
@@ -169,7 +169,7 @@ impl JobEvents {
         role.map(|role| data.insert("role", role.short_name()));
         data.with("resolved_action", resolved)
             .with("task_args", text(&arguments.unwrap_or_default()))
-            .with("task_path", task.origin.map(Origin::file_and_line))
+            .with("task_path", task.origin().map(Origin::file_and_line))
     }
 
     fn with_result(&self, state: &State, report: &HostResult) -> Map {
@@ -231,7 +231,7 @@ impl JobEvents {
 
 impl State {
     fn of(&self, task: &TaskInfo) -> Map {
-        self.tasks.get(&task.id).unwrap_or(&self.play).clone()
+        self.tasks.get(&task.id()).unwrap_or(&self.play).clone()
     }
 }
 

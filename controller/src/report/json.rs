@@ -83,14 +83,14 @@ impl Observer for JsonReport {
 
 impl State {
     fn begin(&mut self, task: &TaskInfo, only_host: Option<&str>) -> Option<()> {
-        let (heading, only_host) = (Heading::new(&task.title, task.origin), only_host.map(String::from));
-        self.plays.last_mut()?.1.push(TaskEntry { id: task.id, only_host, heading, hosts: Map::new() });
+        let (heading, only_host) = (Heading::new(&task.title, task.origin()), only_host.map(String::from));
+        self.plays.last_mut()?.1.push(TaskEntry { id: task.id(), only_host, heading, hosts: Map::new() });
         Some(())
     }
 
     fn record(&mut self, report: &HostResult) -> Option<()> {
         let fits = |task: &TaskEntry| {
-            task.id == report.task.id && task.only_host.as_ref().is_none_or(|host| host == report.host)
+            task.id == report.task.id() && task.only_host.as_ref().is_none_or(|host| host == report.host)
         };
         if !self.plays.last()?.1.iter().rev().any(fits) {
             self.begin(report.task, Some(report.host));

@@ -73,7 +73,7 @@ impl Observer for Junit {
                     Suite { name: path.file_stem().unwrap_or_default().to_string_lossy().into(), ..Suite::default() }
             }
             Event::PlayStarted { name, .. } => suite.play = name.into(),
-            Event::TaskStarted(task) => _ = suite.starts.insert(task.id, Instant::now()),
+            Event::TaskStarted(task) => _ = suite.starts.insert(task.id(), Instant::now()),
             Event::Result(report) | Event::Including(report) => {
                 self.add(&mut suite, report.task, report.host, self.judge(report))
             }
@@ -122,22 +122,22 @@ impl Junit {
         }
         let arguments = shown_arguments(task, &self.config).filter(|_| !self.config.flag(&JUNIT_HIDE_TASK_ARGUMENTS));
         let name = format!("[{host}] {}: {} {}", suite.play, task.title, arguments.unwrap_or_default());
-        let seconds = suite.starts.get(&task.id).map_or(0.0, |start| start.elapsed().as_secs_f64());
+        let seconds = suite.starts.get(&task.id()).map_or(0.0, |start| start.elapsed().as_secs_f64());
         suite.cases.push(Case { class: self.class_of(task), name, seconds, verdict });
     }
 
     fn add_inclusion(&self, suite: &mut Suite, task: &TaskInfo, line: String) {
         let count = suite.cases.len();
-        if let Some(&index) = suite.inclusions.get(&task.id) {
+        if let Some(&index) = suite.inclusions.get(&task.id()) {
             suite.cases[index].verdict.text.extend(["\n", &line]);
         } else {
             self.add(suite, task, "include", Verdict::passed(line));
-            suite.inclusions.extend((suite.cases.len() > count).then_some((task.id, count)));
+            suite.inclusions.extend((suite.cases.len() > count).then_some((task.id(), count)));
         }
     }
 
     fn class_of(&self, task: &TaskInfo) -> String {
-        let mut class = task.origin.map(|origin| origin.file_and_line()).unwrap_or_default();
+        let mut class = task.origin().map(|origin| origin.file_and_line()).unwrap_or_default();
         if let Some(base) = self.config.text(&JUNIT_TASK_RELATIVE_PATH) {
             let path = relative(Path::new(&class), &paths::absolute(Path::new(base)));
             class = match self.config.text(&JUNIT_REPLACE_OUT_OF_TREE_PATH).filter(|_| path.starts_with("..")) {

@@ -8,24 +8,19 @@ use super::diff::{has_diff, print_diff};
 use super::dump::{Layout, abridged, masked, shown_part};
 use super::{Screen, Tone};
 use crate::config::Config;
-use crate::config::settings::output::DIFF_CONTEXT;
 use crate::engine::{Event, HostResult, Observer, Status};
 use crate::value::Value;
 
 pub struct MinimalReport {
     /// Holding the lock keeps one host's lines together.
     screen: Mutex<Arc<Screen>>,
-    diff_context: usize,
+    config: Config,
     layout: Layout,
 }
 
 impl MinimalReport {
     pub fn new(screen: Arc<Screen>, config: &Config, layout: Layout) -> Self {
-        Self {
-            screen: Mutex::new(screen),
-            layout,
-            diff_context: config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize,
-        }
+        Self { screen: Mutex::new(screen), layout, config: config.clone() }
     }
 }
 
@@ -36,14 +31,12 @@ impl Observer for MinimalReport {
             Event::Result(report) | Event::Including(report) => {
                 report.error.as_ref().inspect(|error| screen.error(error, false));
                 if has_diff(report) {
-                    print_diff(&screen, report, self.diff_context);
+                    print_diff(&screen, report, &self.config);
                 }
                 let (tone, text) = describe(report, &self.layout);
                 screen.say(tone, &format!("{} | {text}", report.host));
             }
-            Event::Item(report) | Event::Diff(report) if has_diff(report) => {
-                print_diff(&screen, report, self.diff_context)
-            }
+            Event::Item(report) | Event::Diff(report) if has_diff(report) => print_diff(&screen, report, &self.config),
             _ => {}
         }
     }

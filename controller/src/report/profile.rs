@@ -74,7 +74,7 @@ impl ProfileTasks {
         for (task, length) in tasks.into_iter().take(self.limit) {
             let (title, time) = (format!("{} ", task.title), format!(" {:.2}s", length.as_secs_f64()));
             self.screen.say(Tone::Plain, &format!("{title:-<0$}{time:->9}", width - 9));
-            if let Some(origin) = task.origin.filter(|_| verbosity() >= 2) {
+            if let Some(origin) = task.origin().filter(|_| verbosity() >= 2) {
                 self.screen.say(Tone::Plain, &format!("{:-<width$}", origin.file_and_line() + " "));
             }
         }
@@ -95,8 +95,8 @@ impl Observer for ProfileTasks {
                 if !self.config.flag(&PROFILE_TASKS_SUMMARY_ONLY) {
                     self.screen.say(Tone::Plain, &line);
                 }
-                state.current = Some(task.id);
-                state.tasks.entry(task.id).or_insert_with(|| (task.clone(), Duration::ZERO));
+                state.current = Some(task.id());
+                state.tasks.entry(task.id()).or_insert_with(|| (task.clone(), Duration::ZERO));
             }
             Event::Recap(_) => self.summarize(&mut self.state.lock()),
             _ => {}

@@ -28,9 +28,11 @@ impl Observer for Timings {
         let (split, mut tally) = (timing.split(), self.0.lock());
         tally.sum.add(split);
         tally.runs += 1;
-        if tally.slowest.get(&task.id).is_none_or(|(known, _)| known.total() < split.total()) {
-            let place = task.origin.map(|origin| format!(" {}", origin.file_and_line())).unwrap_or_default();
-            tally.slowest.insert(task.id, (split, format!("{} [{host}]{place}", task.title.trim().replace('\n', " "))));
+        if tally.slowest.get(&task.id()).is_none_or(|(known, _)| known.total() < split.total()) {
+            let place = task.origin().map(|origin| format!(" {}", origin.file_and_line())).unwrap_or_default();
+            tally
+                .slowest
+                .insert(task.id(), (split, format!("{} [{host}]{place}", task.title.trim().replace('\n', " "))));
         }
     }
 }

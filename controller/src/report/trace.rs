@@ -63,7 +63,7 @@ impl Trace {
         let reading = &timing.reading;
         let mut whole = self.slice(track, &timing.written_title, "task", timing.start, timing.length);
         whole["args"] = json!({
-            "path": task.origin.map(|origin| origin.file_and_line()),
+            "path": task.origin().map(|origin| origin.file_and_line()),
             "mode": reading.mode,
             "bytes_sent": reading.sent,
             "bytes_received": reading.received,

@@ -56,6 +56,11 @@ impl Map {
         self.get(name).is_some()
     }
 
+    /// Whether the entry is there and true, as Python sees it.
+    pub fn flag(&self, name: &str) -> bool {
+        self.get(name).is_some_and(Value::is_truthy)
+    }
+
     /// Where the author wrote the key `name`.
     pub fn key_origin(&self, name: &str) -> Option<Origin> {
         self.0.get_key_value(&Name(name))?.0.origin()

@@ -15,7 +15,11 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Value;
 
 /// The release of ansible-core whose behaviour errand has.
-pub const ANSIBLE_VERSION: [i64; 3] = [2, 21, 5];
+const ANSIBLE_VERSION: [i64; 3] = [2, 21, 5];
+
+pub fn ansible_version() -> String {
+    ANSIBLE_VERSION.map(|part| part.to_string()).join(".")
+}
 
 /// Refuses a name that a template could not refer to.
 pub fn check_name(name: &Value) -> Result<&str> {

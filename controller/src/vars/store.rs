@@ -59,7 +59,7 @@ impl Store {
         let fact_cache = FactCache::open(&inputs.environment)?;
         let python = python_on_path();
         let [major, minor, revision] = ANSIBLE_VERSION;
-        let full = format!("{major}.{minor}.{revision}");
+        let full = super::ansible_version();
         let version = Map::new().with("string", &full).with("full", &full).with("major", major).with("minor", minor);
         inputs.run_vars.insert("ansible_version", version.with("revision", revision));
         inputs.run_vars.insert("ansible_config_file", inputs.environment.config.file());
@@ -211,7 +211,7 @@ impl Store {
     }
 
     pub fn has_fact(&self, host: &Name, name: &str) -> bool {
-        self.facts(host).get(name).is_some_and(Value::is_truthy)
+        self.facts(host).flag(name)
     }
 
     pub fn forget_facts(&self, host: &Name) {

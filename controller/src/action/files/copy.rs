@@ -6,7 +6,7 @@ use module_runner::modules::copy::{Entry, MANIFEST_KEY, Manifest};
 use module_runner::python::{bytes, json, path};
 use module_runner::target::path_text;
 
-use super::{Source, flag, has_failed, locate, refuse, text_of, tree};
+use super::{Source, flag, locate, refuse, text_of, tree};
 use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::config::settings::module::MAX_FILE_SIZE_FOR_DIFF;
@@ -124,7 +124,7 @@ fn send_tree(task: &Task, root: &Path, origin: &str, dest: &str) -> Outcome {
     match offers.as_slice() {
         // A folder with one file gives that file's result.
         [only] => complete(task, &mut result, only, dest.into())?,
-        _ if has_failed(&result) => {}
+        _ if result.flag("failed") => {}
         _ => result = result.with("dest", dest).with("src", origin),
     }
     Ok(result)
@@ -132,7 +132,7 @@ fn send_tree(task: &Task, root: &Path, origin: &str, dest: &str) -> Outcome {
 
 /// Adds what only the controller knows to the host's result.
 fn complete(task: &Task, result: &mut Map, offer: &Offer, dest: Value) -> Result<()> {
-    if has_failed(result) {
+    if result.flag("failed") {
         return Ok(());
     }
     let was_kept = !result.contains("diff");

@@ -11,7 +11,7 @@ use module_runner::target::digest::{Algorithm, Hasher};
 use module_runner::target::{os_path, path_text};
 use tempfile::NamedTempFile;
 
-use super::{has_failed, parse, refuse, text_of};
+use super::{parse, refuse, text_of};
 use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::diagnostic::{Context, Result};
@@ -43,7 +43,7 @@ pub fn run(task: &Task) -> Outcome {
         None => staged.insert(stage(&path)?).write_all(chunk),
     };
     let answer = ask(task, Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
-    let Some(remote) = answer.get("checksum").and_then(Value::as_str).filter(|_| !has_failed(&answer)) else {
+    let Some(remote) = answer.get("checksum").and_then(Value::as_str).filter(|_| !answer.flag("failed")) else {
         return Ok(answer);
     };
     let result = Map::new().with("dest", dest.as_str()).with("file", source);

@@ -21,7 +21,7 @@ use protocol::{HINT_KEY, Json, PARAMETER_KEY};
 use super::{Outcome, Task};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::session::{Body, Call};
-use crate::value::{Map, Value};
+use crate::value::Value;
 use crate::vault::Vault;
 
 const MAX_REHEARSED_SIZE: u64 = 256 << 10;
@@ -54,12 +54,13 @@ fn flag(task: &Task, name: &str) -> Option<bool> {
     task.args.get(name).and_then(Value::to_bool)
 }
 
-fn has_failed(result: &Map) -> bool {
-    result.get("failed").is_some_and(Value::is_truthy)
-}
-
 fn locate(task: &Task, folder: &str, option: &str, name: &str) -> Result<PathBuf> {
     task.find_file(folder, name).map_err(|error| error.at(task.args.key_origin(option)))
+}
+
+/// Sends a call without the source that could not be found. That does not matter if `creates` or `removes` skips the task.
+fn unless_skipped(task: &Task, call: Call, missing: Diagnostic) -> Outcome {
+    Some(task.send(call)?).filter(|result| result.contains("skipped")).ok_or_else(|| missing.into())
 }
 
 /// A file on the controller, ready to be offered to a host.

@@ -25,10 +25,8 @@ pub fn run(task: &Task) -> Outcome {
             call.request.internal.insert(SCRIPT_KEY.into(), module_runner::to_json(&script));
             task.send(call)
         }
-        // A script that is missing does not matter if a guard keeps it from running.
-        Err(error) if params.creates.is_some() || params.removes.is_some() => {
-            Some(task.send(call)?).filter(|result| result.contains("skipped")).ok_or_else(|| error.into())
-        }
+
+        Err(error) if params.creates.is_some() || params.removes.is_some() => super::unless_skipped(task, call, error),
         Err(error) => Err(error.into()),
     }
 }

@@ -20,10 +20,8 @@ pub fn run(task: &Task) -> Outcome {
             source.attach_to(&mut call)?;
             task.send(call)
         }
-        // An archive that is missing does not matter once `creates` exists.
-        Err(error) if params.creates.is_some() => {
-            Some(task.send(call)?).filter(|result| result.contains("skipped")).ok_or_else(|| error.into())
-        }
+
+        Err(error) if params.creates.is_some() => super::unless_skipped(task, call, error),
         Err(error) => Err(error.into()),
     }
 }

@@ -6,7 +6,7 @@ use module_runner::python::regex;
 
 use super::{Done, Halt, LocalTask};
 use crate::config::paths;
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::load_vars_file;
 use crate::playbook::keywords;
 use crate::value::key_value::RAW_PARAMS;

@@ -4,8 +4,6 @@ mod describe;
 mod dump;
 mod owner;
 
-use std::path::Path;
-
 use clap::{Args, Subcommand};
 
 use super::running::announce_config;

@@ -3,7 +3,7 @@
 mod install;
 mod list;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
@@ -138,7 +138,7 @@ struct InitFlags {
 /// The folders that flags give, the last first, and then those of a setting.
 fn search_path(given: &[String], setting: &Setting, config: &Config) -> Vec<PathBuf> {
     let given = given.iter().rev().flat_map(|path| path.split(':')).filter(|folder| !folder.is_empty());
-    let all = given.map(|folder| paths::from_here(folder)).chain(config.paths(setting).map(PathBuf::from));
+    let all = given.map(paths::from_here).chain(config.paths(setting).map(PathBuf::from));
     all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 

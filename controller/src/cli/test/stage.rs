@@ -110,7 +110,7 @@ impl Observer for Tally {
         let only_prepares = ["gather_facts", "setup", "meta", "validate_argument_spec"].contains(&task.module.as_str());
         self.ran_a_task.fetch_or(result.status != Status::Skipped && !only_prepares, Ordering::Relaxed);
         if result.has_changed() {
-            let place = task.origin.map(|origin| format!(" ({})", origin.file_and_line())).unwrap_or_default();
+            let place = task.origin().map(|origin| format!(" ({})", origin.file_and_line())).unwrap_or_default();
             self.changed.lock().insert(format!("{}{place}", task.title));
         }
     }

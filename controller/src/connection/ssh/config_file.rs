@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::options::{Options, split_keyword, split_words};
+use crate::config::accounts::local_user;
 use crate::config::mishaps::byte_order_mark;
 use crate::diagnostic::Result;
-use crate::config::accounts::local_user;
 
 const MAX_INCLUDE_DEPTH: u8 = 16;
 

@@ -16,7 +16,7 @@ use crate::galaxy::requirements::is_collection_name;
 use crate::galaxy::versions::{self, ANY, Range};
 use crate::galaxy::{Workbench, load_yaml, tree};
 use crate::value::{JsonStyle, Value};
-use crate::vars::ANSIBLE_VERSION;
+use crate::vars::ansible_version;
 
 const MANIFEST: &str = "MANIFEST.json";
 const FILES: &str = "FILES.json";
@@ -83,7 +83,7 @@ impl Manifest {
 
     /// A demand that errand cannot read counts as met.
     pub fn suits_core(&self) -> bool {
-        let core = ANSIBLE_VERSION.map(|part| part.to_string()).join(".");
+        let core = ansible_version();
         self.requires_ansible
             .as_deref()
             .and_then(|range| Range::parse(range).ok())
