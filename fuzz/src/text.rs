@@ -36,7 +36,7 @@ pub fn regex(input: &[u8]) {
     assert_eq!(literal.match_start(pattern).unwrap().map(|found| found.as_str()), Some(pattern));
 
     let Ok(regex) = compile(pattern, Flags::default()) else { return };
-    let Ok(matches) = regex.find_all(subject) else { return };
+    let Ok(matches) = regex.find_all(subject).collect::<Result<Vec<_>, _>>() else { return };
     assert_eq!(regex.is_found(subject), Ok(!matches.is_empty()));
     assert!(matches.windows(2).all(|pair| pair[0].range().end <= pair[1].range().start));
     assert_eq!(regex.sub(r"\g<0>", subject, 0).as_ref(), Ok(subject));

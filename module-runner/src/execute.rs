@@ -31,6 +31,7 @@ pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonM
 
 pub fn execute_module(module: &Module, request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {
     let secrets = params::secrets(module.spec, &request.args);
+    crate::python::regex::renew_time_limit();
     let attempt = catch_unwind(AssertUnwindSafe(|| {
         let mut target = Target::new(request, system, peer)?;
         let outcome = run(module, request, &mut target);

@@ -57,9 +57,10 @@ impl Params {
         let pattern = self.regexp.as_deref().unwrap_or_default();
         let regex = regex::compile(pattern, regex::Flags::default())
             .map_err(|error| failure!("Invalid Regexp ({error}) in \"{pattern}\"").parameter("regexp"))?;
-        names.retain(|name| !(self.ignore_hidden && name.starts_with('.')) && regex.is_found(name) == Ok(true));
+        names.retain(|name| !(self.ignore_hidden && name.starts_with('.')));
         names.sort_unstable();
-        Ok(names)
+        let chosen = |name: String| regex.is_found(&name).map(|is_found| is_found.then_some(name)).transpose();
+        names.into_iter().filter_map(chosen).map(|name| Ok(name?)).collect()
     }
 
     pub fn join(&self, fragments: &[Vec<u8>]) -> Vec<u8> {

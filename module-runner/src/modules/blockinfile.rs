@@ -1,4 +1,4 @@
-use super::shared::text_file::{EditOptions, TextFile, join_lines, lines_of};
+use super::shared::text_file::{EditOptions, TextFile, join_lines, placed_lines};
 use crate::prelude::*;
 use crate::python::regex::{self, Flags};
 
@@ -67,7 +67,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     if !file.exists() && params.state == State::Absent {
         return Ok(fields! { msg: format!("File {} not present", params.path) });
     }
-    let saved = file.save(target, &edit(&file.text, &params)?, true)?;
+    let saved = file.save(target, &edit(file.text(), &params)?, true)?;
     let message = match params.state {
         _ if !file.exists() => "File created",
         State::Present if !params.block.is_empty() => "Block inserted",
@@ -81,51 +81,51 @@ fn run(params: Params, target: &mut Target) -> Result {
 fn edit(text: &str, params: &Params) -> Result<String> {
     let [begin, end] =
         [&params.marker_begin, &params.marker_end].map(|mark| params.marker.replace("{mark}", mark) + "\n");
-    let mut lines = lines_of(text);
     let find = |marker: &str| {
-        lines.iter().rposition(|line| line.trim_end_matches(['\r', '\n']) == marker.trim_end_matches(['\r', '\n']))
+        let marker = marker.trim_end_matches(['\r', '\n']);
+        placed_lines(text).rfind(|(_, line)| line.trim_end_matches(['\r', '\n']) == marker)
     };
-    let position = match (find(&begin), find(&end)) {
-        (Some(first), Some(last)) => {
-            lines.drain(first.min(last)..=first.max(last));
-            first.min(last)
-        }
-        _ => new_position(text, &lines, params)?.min(lines.len()),
+    let (before, after) = match (find(&begin), find(&end)) {
+        (Some((first, _)), Some((last, _))) => (&text[..first.start.min(last.start)], &text[first.end.max(last.end)..]),
+        _ => text.split_at(new_position(text, params)?),
     };
 
     // Even with nothing to insert, the line before the block's place ends up terminated, as in Ansible.
-    let mut inserted = vec![""];
+    let mut parts = vec![before];
     if params.state == State::Present {
-        let is_text = |line: Option<&&str>| line.is_some_and(|line| *line != "\n");
-        inserted.extend((params.prepend_newline && is_text(lines[..position].last())).then_some("\n"));
+        let is_text = |line: Option<&str>| line.is_some_and(|line| line != "\n");
+        parts.extend((params.prepend_newline && is_text(before.split_inclusive('\n').next_back())).then_some("\n"));
         if !params.block.is_empty() {
-            inserted.extend([&begin, &params.block, &end].map(String::as_str));
+            parts.extend([&begin, &params.block, &end].map(String::as_str));
         }
-        inserted.extend((params.append_newline && is_text(lines.get(position))).then_some("\n"));
+        parts.extend((params.append_newline && is_text(after.split_inclusive('\n').next())).then_some("\n"));
     }
-    lines.splice(position..position, inserted);
-    Ok(join_lines(&lines))
+    parts.push(after);
+    Ok(join_lines(&parts))
 }
 
-fn new_position(text: &str, lines: &[&str], params: &Params) -> Result<usize> {
+fn new_position(text: &str, params: &Params) -> Result<usize> {
     let (pattern, option, after) = match (params.insertafter.as_deref(), params.insertbefore.as_deref()) {
-        (Some("EOF"), _) | (None, None) => return Ok(lines.len()),
+        (Some("EOF"), _) | (None, None) => return Ok(text.len()),
         (_, Some("BOF")) => return Ok(0),
         (Some(pattern), _) => (pattern, "insertafter", true),
         (_, Some(pattern)) => (pattern, "insertbefore", false),
     };
     let anchor = regex::compile(pattern, Flags::default()).map_err(|error| Failure::from(error).parameter(option))?;
     let inline_flags = pattern.strip_prefix("(?").and_then(|rest| rest.split_once(')')).map_or("", |(flags, _)| flags);
-    let mut line = None;
     if inline_flags.contains('m') && inline_flags.bytes().all(|flag| flag.is_ascii_lowercase()) {
-        let offset = anchor.search(text)?.map(|found| if after { found.range().end } else { found.range().start });
-        line = offset.map(|offset| text[..offset].matches('\n').count());
-    } else {
-        for (index, candidate) in lines.iter().enumerate() {
-            line = anchor.is_found(candidate)?.then_some(index).or(line);
+        return Ok(match anchor.search(text)?.map(|found| found.range()) {
+            Some(found) if after => text[found.end..].find('\n').map_or(text.len(), |index| found.end + index + 1),
+            Some(found) => text[..found.start].rfind('\n').map_or(0, |index| index + 1),
+            None => text.len(),
+        });
+    }
+    for (place, line) in placed_lines(text).rev() {
+        if anchor.is_found(line)? {
+            return Ok(if after { place.end } else { place.start });
         }
     }
-    Ok(line.map_or(lines.len(), |line| line + usize::from(after)))
+    Ok(text.len())
 }
 
 #[cfg(test)]

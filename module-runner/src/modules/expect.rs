@@ -145,10 +145,12 @@ fn converse(
         }
         loop {
             let unanswered = bytes::decode(&output[answered..]);
-            let appearance =
-                |prompt: &Prompt| Some(prompt.regex.search(&unanswered).ok()??.range()).filter(|range| range.end > 0);
-            let found = prompts.iter_mut().filter_map(|prompt| Some((appearance(prompt)?, prompt)));
-            let Some((range, prompt)) = found.min_by_key(|(range, _)| range.start) else { break };
+            let mut found = Vec::new();
+            for prompt in prompts.iter_mut() {
+                let range = prompt.regex.search(&unanswered)?.map(|appearance| appearance.range());
+                found.extend(range.filter(|range| range.end > 0).map(|range| (range, prompt)));
+            }
+            let Some((range, prompt)) = found.into_iter().min_by_key(|(range, _)| range.start) else { break };
             let answer = if prompt.repeats { prompt.answers.front().cloned() } else { prompt.answers.pop_front() };
             let answer = answer.ok_or_else(|| {
                 failure!("No remaining responses for '{}', output was '{unanswered}'", prompt.pattern)

@@ -122,14 +122,18 @@ impl<'p> Patterns<'p> {
         Ok(if use_regex { Self::Expressions(compile()?) } else { Self::Wildcards(patterns) })
     }
 
-    fn match_name(&self, name: &str) -> bool {
+    fn match_name(&self, name: &str) -> Result<bool> {
         match self {
-            Self::Wildcards(patterns) => patterns.iter().any(|pattern| fnmatch::matches(name, pattern)),
-            Self::Expressions(patterns) => {
-                patterns.iter().any(|pattern| matches!(pattern.match_start(name), Ok(Some(_))))
-            }
+            Self::Wildcards(patterns) => Ok(patterns.iter().any(|pattern| fnmatch::matches(name, pattern))),
+            Self::Expressions(patterns) => any_match(patterns.iter().map(|pattern| pattern.match_start(name))),
         }
     }
+}
+
+fn any_match<'t>(
+    mut attempts: impl Iterator<Item = std::result::Result<Option<regex::Match<'t>>, regex::Error>>,
+) -> Result<bool> {
+    Ok(attempts.find_map(|attempt| attempt.transpose()).transpose()?.is_some())
 }
 
 struct Search<'p> {
@@ -242,7 +246,7 @@ impl<'p> Search<'p> {
             entries.partition(|(stat, path)| stat.is_dir() || (stat.is_link() && target.is_dir(path)));
         for (stat, path) in files.iter().chain(&folders) {
             if !self.is_full()
-                && let Err(failure) = self.consider(target, &path::normpath(path), stat)
+                && let Err(failure) = self.consider(target, &path::normpath(path), stat)?
             {
                 self.skip(target, path, failure.message());
             }
@@ -257,7 +261,8 @@ impl<'p> Search<'p> {
         Ok(())
     }
 
-    fn consider(&mut self, target: &Target, path: &str, stat: &Stat) -> Result<()> {
+    /// The inner failure is that of a file that cannot be read. The outer one is a pattern's, and ends the task.
+    fn consider(&mut self, target: &Target, path: &str, stat: &Stat) -> Result<Result<()>> {
         let (params, name) = (self.params, basename(path));
         let stamp = match params.age_stamp {
             Stamp::Accessed => stat.accessed,
@@ -274,34 +279,46 @@ impl<'p> Search<'p> {
             |mode| if params.exact_mode { stat.permissions() == mode } else { stat.permissions() & mode != 0 };
         let matches = is_kind
             && (params.hidden || !name.starts_with('.'))
-            && (params.patterns.is_empty() || self.patterns.match_name(name))
-            && !self.excludes.match_name(name)
+            && (params.patterns.is_empty() || self.patterns.match_name(name)?)
+            && !self.excludes.match_name(name)?
             && is_within(self.now - stamp.as_float(), self.age)
             && (!stat.is_file() || is_within(stat.size as f64, self.size))
-            && self.mode.is_none_or(has_mode)
-            && (params.file_type != FileType::File || self.has_content(target, path)?);
-        if matches {
-            let mut facts = file_facts::describe(target, path, stat);
-            for name in ["pw_name", "gr_name"] {
-                facts.entry(name).or_insert("".into());
-            }
-            if params.get_checksum && stat.is_file() {
-                facts.extend(fields! { checksum: target.digest(path, params.checksum_algorithm)? });
-            }
-            self.files.push(facts);
+            && self.mode.is_none_or(has_mode);
+        if !matches {
+            return Ok(Ok(()));
         }
+        if let (Some((regex, codec)), FileType::File) = (&self.contains, params.file_type) {
+            match read_text(target, path, *codec) {
+                Ok(text) if self.is_in(regex, &text)? => {}
+                other => return Ok(other.map(drop)),
+            }
+        }
+        Ok(self.add(target, path, stat))
+    }
+
+    fn add(&mut self, target: &Target, path: &str, stat: &Stat) -> Result<()> {
+        let mut facts = file_facts::describe(target, path, stat);
+        for name in ["pw_name", "gr_name"] {
+            facts.entry(name).or_insert("".into());
+        }
+        if self.params.get_checksum && stat.is_file() {
+            facts.extend(fields! { checksum: target.digest(path, self.params.checksum_algorithm)? });
+        }
+        self.files.push(facts);
         Ok(())
     }
 
-    fn has_content(&self, target: &Target, path: &str) -> Result<bool> {
-        let Some((regex, codec)) = &self.contains else { return Ok(true) };
-        let text = codec.decode(&target.read(path)?).ok_or_else(|| failure!("it is not in the given encoding"))?;
-        let text = text.replace("\r\n", "\n");
+    fn is_in(&self, regex: &Regex, text: &str) -> Result<bool> {
         if self.params.read_whole_file {
-            return Ok(regex.is_found(&text)?);
+            return Ok(regex.is_found(text)?);
         }
-        Ok(text.split_inclusive('\n').any(|line| matches!(regex.match_start(line), Ok(Some(_)))))
+        any_match(text.split_inclusive('\n').map(|line| regex.match_start(line)))
     }
+}
+
+fn read_text(target: &Target, path: &str, codec: Codec) -> Result<String> {
+    let text = codec.decode_owned(target.read(path)?).ok_or_else(|| failure!("it is not in the given encoding"))?;
+    Ok(if text.contains("\r\n") { text.replace("\r\n", "\n") } else { text })
 }
 
 #[cfg(test)]

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::shared::text_file::{EditOptions, TextFile};
@@ -96,15 +97,15 @@ fn run(params: Params, target: &mut Target) -> Result {
             .with(fields! { rc: 257 })
             .parameter("path"));
     }
-    let text = file.text.trim_start_matches('\u{feff}');
-    let mut document = Document { lines: text.lines().map(str::to_owned).collect(), params: &params, message: "OK" };
+    let text = file.text().trim_start_matches('\u{feff}');
+    let mut document = Document { lines: text.lines().map(Cow::from).collect(), params: &params, message: "OK" };
     if text.is_empty() {
-        document.lines.push(String::new());
+        document.lines.push("".into());
     }
     document.edit();
-    let mark = &file.text[..file.text.len() - text.len()];
+    let mark = &file.text()[..file.text().len() - text.len()];
     let edited = match document.message {
-        "OK" if text.is_empty() => file.text.clone(),
+        "OK" if text.is_empty() => file.text().to_owned(),
         _ => document.lines.iter().fold(mark.to_owned(), |text, line| text + line + "\n"),
     };
     let saved = file.save(target, &edited, false)?;
@@ -122,7 +123,7 @@ fn active_value<'l>(line: &'l str, option: &str) -> Option<&'l str> {
 }
 
 struct Document<'p> {
-    lines: Vec<String>,
+    lines: Vec<Cow<'p, str>>,
     params: &'p Params,
     message: &'static str,
 }
@@ -171,9 +172,11 @@ impl Document<'_> {
         format!("{option}{}{value}", if self.params.no_extra_spaces { "=" } else { " = " })
     }
 
+    /// The indices must be in order.
     fn remove(&mut self, indices: Vec<usize>, message: &'static str) {
-        for index in indices.into_iter().rev() {
-            self.lines.remove(index);
+        if !indices.is_empty() {
+            let mut numbers = 0..;
+            self.lines.retain(|_| numbers.next().is_some_and(|number| indices.binary_search(&number).is_err()));
             self.message = message;
         }
     }
@@ -183,7 +186,7 @@ impl Document<'_> {
         let only_spacing_differs =
             self.params.ignore_spaces && active_value(present, option) == active_value(&line, option);
         if *present != line && !only_spacing_differs {
-            (self.lines[index], self.message) = (line, "option changed");
+            (self.lines[index], self.message) = (line.into(), "option changed");
         }
     }
 
@@ -227,7 +230,7 @@ impl Document<'_> {
             let is_content =
                 |index: &usize| self.lines[*index].trim_start().starts_with(|first| !matches!(first, '#' | ';'));
             let position = (body.start..end).rfind(is_content).map_or(body.start, |index| index + 1);
-            self.lines.splice(position..position, additions);
+            self.lines.splice(position..position, additions.into_iter().map(Cow::Owned));
             self.message = "option added";
         }
     }
@@ -237,7 +240,7 @@ impl Document<'_> {
         Self: 'v,
     {
         let params = self.params;
-        self.lines.push(format!("[{}]", params.section.as_deref().unwrap_or_default()));
+        self.lines.push(format!("[{}]", params.section.as_deref().unwrap_or_default()).into());
         for condition in params.section_has_values.iter().flatten() {
             let wanted = distinct(&condition.value, &condition.values);
             if Some(condition.option.as_str()) != option {
@@ -253,7 +256,11 @@ impl Document<'_> {
     fn append(&mut self, option: &str, values: &[&str]) {
         let lines: Vec<_> = values.iter().map(|value| self.assignment(option, value)).collect();
         self.lines.extend(
-            (lines.is_empty() && self.params.allow_no_value).then(|| option.to_owned()).into_iter().chain(lines),
+            (lines.is_empty() && self.params.allow_no_value)
+                .then(|| option.to_owned())
+                .into_iter()
+                .chain(lines)
+                .map(Cow::Owned),
         );
     }
 }

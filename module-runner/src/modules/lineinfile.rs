@@ -1,4 +1,7 @@
-use super::shared::text_file::{EditOptions, TextFile, join_lines, lines_of};
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::shared::text_file::{EditOptions, TextFile, join_lines, placed_lines};
 use crate::prelude::*;
 use crate::python::regex::{self, Flags};
 
@@ -76,7 +79,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             if !params.create {
                 file.require("Destination").map_err(|failure| failure.hint("`create: true` makes the file."))?;
             }
-            let (edited, message) = ensure(&file.text, line, &params)?;
+            let (edited, message) = ensure(file.text(), line, &params)?;
             (edited, message.to_owned(), JsonMap::new())
         }
         (State::Absent, None) if params.regexp.is_none() && params.search_string.is_none() => {
@@ -84,8 +87,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         }
         (State::Absent, _) if !file.exists() => return Ok(fields! { msg: "file not present" }),
         (State::Absent, _) => {
-            let (edited, found) = remove(&file.text, &params)?;
-            (edited, format!("{found} line(s) removed"), fields! { found: found })
+            let (edited, found) = remove(file.text(), &params)?;
+            (edited.into(), format!("{found} line(s) removed"), fields! { found: found })
         }
     };
     let saved = file.save(target, &edited, false)?;
@@ -111,90 +114,84 @@ fn compile(pattern: &str, option: &str) -> Result<std::sync::Arc<regex::Regex>> 
     regex::compile(pattern, Flags::default()).map_err(|error| Failure::from(error).parameter(option))
 }
 
-/// The lines that `regexp` or `search_string` finds, or `None` if the task has neither.
-fn search(lines: &[&str], params: &Params) -> Result<Option<Vec<usize>>> {
+/// Tells whether `regexp` or `search_string` finds a line. `None` if the task has neither.
+fn searcher(params: &Params) -> Result<Option<impl Fn(&str) -> Result<bool>>> {
     let regex = params.regexp.as_deref().map(|pattern| compile(pattern, "regexp")).transpose()?;
-    let mut found = Vec::new();
-    for (index, line) in lines.iter().enumerate() {
-        let matches = match (&regex, &params.search_string) {
-            (Some(regex), _) => regex.is_found(line)?,
-            (None, Some(text)) => line.contains(text),
-            (None, None) => return Ok(None),
-        };
-        found.extend(matches.then_some(index));
-    }
-    Ok(Some(found))
+    Ok((regex.is_some() || params.search_string.is_some()).then_some(move |line: &str| match &regex {
+        Some(regex) => regex.is_found(line).map_err(|error| Failure::from(error).parameter("regexp")),
+        None => Ok(params.search_string.as_ref().is_some_and(|text| line.contains(text))),
+    }))
+}
+
+/// The line that the search settles on.
+fn search(text: &str, params: &Params) -> Result<Option<Range<usize>>> {
+    let Some(finds) = searcher(params)? else { return Ok(None) };
+    let mut found =
+        placed_lines(text).filter_map(|(place, line)| finds(line).map(|finds| finds.then_some(place)).transpose());
+    if params.firstmatch { found.next() } else { found.next_back() }.transpose()
 }
 
 fn is_line(candidate: &str, line: &str) -> bool {
     candidate.trim_end_matches(['\r', '\n']) == line
 }
 
-enum Place {
-    Replace(usize),
-    Insert(usize),
-}
-
-/// Where the line belongs when no search found it: over itself, or by its anchor.
-fn locate(lines: &[&str], line: &str, params: &Params) -> Result<Place> {
-    let (anchor, offset) = match (params.insertafter.as_deref(), params.insertbefore.as_deref()) {
-        (Some("BOF" | "EOF" | ""), _) | (_, Some("BOF" | "")) | (None, None) => (None, 0),
-        (Some(pattern), _) => (Some(compile(pattern, "insertafter")?), 1),
-        (_, Some(pattern)) => (Some(compile(pattern, "insertbefore")?), 0),
+/// Where the line belongs when no search found it: over itself, or in the empty range by its anchor.
+fn locate(text: &str, line: &str, params: &Params) -> Result<Range<usize>> {
+    let (anchor, goes_after) = match (params.insertafter.as_deref(), params.insertbefore.as_deref()) {
+        (Some("BOF" | "EOF" | ""), _) | (_, Some("BOF" | "")) | (None, None) => (None, false),
+        (Some(pattern), _) => (Some(compile(pattern, "insertafter")?), true),
+        (_, Some(pattern)) => (Some(compile(pattern, "insertbefore")?), false),
     };
     let at_top = [&params.insertafter, &params.insertbefore].iter().any(|place| place.as_deref() == Some("BOF"));
-    let (mut present, mut position) = (None, if at_top { 0 } else { lines.len() });
-    for (index, candidate) in lines.iter().enumerate() {
+    let (mut present, mut position) = (None, if at_top { 0 } else { text.len() });
+    for (place, candidate) in placed_lines(text) {
         if is_line(candidate, line) {
-            present = Some(index);
+            present = Some(place);
         } else if anchor.as_ref().map_or(Ok(false), |anchor| anchor.is_found(candidate))? {
-            position = index + offset;
+            position = if goes_after { place.end } else { place.start };
             // As in Ansible, the search ends here, so only a copy right below the anchor counts as present.
             if params.firstmatch {
-                present = present.or(lines.get(position).filter(|next| is_line(next, line)).map(|_| position));
+                let next = text[position..].split_inclusive('\n').next().filter(|next| is_line(next, line));
+                present = present.or(next.map(|next| position..position + next.len()));
                 break;
             }
         }
     }
-    Ok(present.map_or(Place::Insert(position), Place::Replace))
+    Ok(present.unwrap_or(position..position))
 }
 
-fn ensure(text: &str, line: &str, params: &Params) -> Result<(String, &'static str)> {
-    let mut lines = lines_of(text);
-    let found = search(&lines, params)?.unwrap_or_default();
-    let found = if params.firstmatch { found.first() } else { found.last() };
+fn ensure<'t>(text: &'t str, line: &str, params: &Params) -> Result<(Cow<'t, str>, &'static str)> {
+    let found = search(text, params)?;
     let mut wanted = line.to_owned();
-    if let (Some(&index), Some(pattern), true) = (found, &params.regexp, params.backrefs) {
+    if let (Some(place), Some(pattern), true) = (found.clone(), &params.regexp, params.backrefs) {
         let regex = compile(pattern, "regexp")?;
-        if let Some(groups) = regex.search(lines[index])? {
+        if let Some(groups) = regex.search(&text[place])? {
             wanted = regex.expand(&groups, line).map_err(|error| Failure::from(error).parameter("line"))?;
         }
     }
-    let place = found.map_or_else(|| locate(&lines, line, params), |index| Ok(Place::Replace(*index)))?;
-    if !wanted.ends_with('\n') || matches!(place, Place::Insert(_)) {
+    let place = found.map_or_else(|| locate(text, line, params), Ok)?;
+    if !wanted.ends_with('\n') || place.is_empty() {
         wanted.push('\n');
     }
-    let message = match place {
-        Place::Replace(index) => {
-            lines[index] = &wanted;
-            "line replaced"
-        }
-        Place::Insert(_) if params.backrefs => "",
-        Place::Insert(index) => {
-            lines.insert(index, &wanted);
-            "line added"
-        }
-    };
-    Ok((join_lines(&lines), message))
+    if text[place.clone()] == wanted || (place.is_empty() && params.backrefs) {
+        return Ok((text.into(), ""));
+    }
+    let edited = join_lines(&[&text[..place.start], &wanted, &text[place.end..]]);
+    Ok((edited.into(), if place.is_empty() { "line added" } else { "line replaced" }))
 }
 
 fn remove(text: &str, params: &Params) -> Result<(String, usize)> {
-    let mut lines = lines_of(text);
-    let equal =
-        || (0..lines.len()).filter(|index| params.line.as_ref().is_some_and(|line| is_line(lines[*index], line)));
-    let found = search(&lines, params)?.unwrap_or_else(|| equal().collect());
-    found.iter().for_each(|index| lines[*index] = "");
-    Ok((lines.concat(), found.len()))
+    let finds = searcher(params)?;
+    let (mut kept, mut found) = (String::with_capacity(text.len()), 0);
+    for line in text.split_inclusive('\n') {
+        let is_equal = || params.line.as_ref().is_some_and(|wanted| is_line(line, wanted));
+        if finds.as_ref().map_or_else(|| Ok(is_equal()), |finds| finds(line))? {
+            found += 1;
+        } else {
+            kept.push_str(line);
+        }
+    }
+    Ok((kept, found))
 }
 
 #[cfg(test)]

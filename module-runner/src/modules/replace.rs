@@ -49,10 +49,10 @@ fn run(params: Params, target: &mut Target) -> Result {
         file = file.verbatim();
     }
     file.require("Path")?;
-    let mut edited = file.text.clone();
-    let mut range = 0..edited.len();
+    let text = file.text();
+    let mut range = 0..text.len();
     if let Some(pattern) = section_pattern(&params) {
-        let Some(section) = find_section(&pattern, &edited)? else {
+        let Some(section) = find_section(&pattern, text)? else {
             let msg = format!("Pattern for before/after params did not match the given file: {pattern}");
             return Ok(fields! { rc: 0, msg: msg });
         };
@@ -60,10 +60,11 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let regex = regex::compile(&params.regexp, Flags { multiline: true, ..Flags::default() })
         .map_err(|error| Failure::from(error).parameter("regexp"))?;
-    let (replaced, count) = regex
-        .subn(&params.replace, &edited[range.clone()], 0)
+    let (mut edited, count) = regex
+        .subn(&params.replace, &text[range.clone()], 0)
         .map_err(|error| failure!("Unable to process replace due to error: {error}").parameter("replace"))?;
-    edited.replace_range(range, &replaced);
+    edited.insert_str(0, &text[..range.start]);
+    edited.push_str(&text[range.end..]);
 
     let saved = file.save(target, &edited, false)?;
     let mut result = fields! { rc: 0, msg: saved.message(&format!("{count} replacements made")) };
@@ -84,7 +85,9 @@ fn section_pattern(params: &Params) -> Option<String> {
 
 fn find_section(pattern: &str, text: &str) -> Result<Option<Range<usize>>> {
     let regex = regex::compile(pattern, Flags { dot_all: true, ..Flags::default() })?;
-    Ok(regex.search(text)?.and_then(|found| found.group_range(regex.group_index("subsection")?)))
+    // What starts with `.*` matches at the start or nowhere, and a search would try every other place too.
+    let found = if pattern.starts_with("(?P<subsection>") { regex.match_start(text) } else { regex.search(text) };
+    Ok(found?.and_then(|found| found.group_range(regex.group_index("subsection")?)))
 }
 
 #[cfg(test)]

@@ -36,6 +36,15 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
+/// Text that is UTF-8 stays where it is.
+pub fn decode_owned(bytes: Vec<u8>) -> String {
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.as_bytes().contains(&ESCAPE_LEAD) => text,
+        Ok(text) => decode(text.as_bytes()).into_owned(),
+        Err(error) => decode(error.as_bytes()).into_owned(),
+    }
+}
+
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
     if !text.as_bytes().contains(&ESCAPE_LEAD) {
         return text.as_bytes().into();

@@ -1,5 +1,7 @@
 //! Text encodings, by Python's names for them.
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 
 use super::bytes;
@@ -69,6 +71,16 @@ impl Codec {
                 Some(text.strip_prefix(BYTE_ORDER_MARK).filter(|_| big_endian.is_none()).unwrap_or(&text).into())
             }
         }
+    }
+
+    /// Spares the copy of a whole file, where the encoding allows it.
+    pub fn decode_owned(self, content: Vec<u8>) -> Option<String> {
+        if self == Self::Utf8 { Some(bytes::decode_owned(content)) } else { self.decode(&content) }
+    }
+
+    /// Likewise.
+    pub fn encode_borrowed(self, text: &str) -> Result<Cow<'_, [u8]>, char> {
+        if self == Self::Utf8 { Ok(bytes::encode(text)) } else { self.encode(text).map(Cow::Owned) }
     }
 
     /// The error is the first character that the encoding lacks.

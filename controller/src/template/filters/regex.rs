@@ -61,7 +61,12 @@ fn find_all(input: Value, call: &mut Call) -> Result<Value> {
         1 => found.group(1).unwrap_or_default().into(),
         count => data::tuple((1..=count).map(|group| found.group(group).unwrap_or_default().into())),
     };
-    Ok(regex.find_all(&text).map_err(describe)?.iter().map(item).collect())
+    let mut items: Vec<Value> = Vec::new();
+    for found in regex.find_all(&text) {
+        items.push(item(&found.map_err(describe)?));
+        limits::check_items(items.len())?;
+    }
+    Ok(items.into())
 }
 
 fn replace(input: Value, call: &mut Call) -> Result<Value> {
@@ -69,9 +74,6 @@ fn replace(input: Value, call: &mut Call) -> Result<Value> {
         call.bind(["pattern?", "replacement?", "ignorecase?", "multiline?", "count?", "mandatory_count?"])?;
     let (regex, text) = (compile_arguments(&pattern, &ignore_case, &multiline)?, data::text(&input)?);
     let replacement = if replacement.passed().is_some() { replacement.str()? } else { "" };
-    if text.len().saturating_mul(replacement.len()) > limits::TEXT_BYTES {
-        limits::check_text(regex.find_all(&text).map_err(describe)?.len().saturating_mul(replacement.len()))?;
-    }
     let (result, replaced) = match usize::try_from(count.int_or(0)?) {
         Ok(count) => regex.subn(replacement, &text, count).map_err(describe)?,
         Err(_) => (text.to_string(), 0),

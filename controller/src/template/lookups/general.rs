@@ -56,7 +56,11 @@ fn filetree(call: &mut Call) -> Result<Vec<Value>> {
 fn walk(root: &Path, folder: &Path, excluded: Option<&Regex>, entries: &mut Vec<Value>) -> std::io::Result<()> {
     let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    paths.retain(|path| excluded.is_none_or(|pattern| matches!(pattern.match_start(&name(path)), Ok(None))));
+    if let Some(pattern) = excluded {
+        let is_kept = |path: &Path| pattern.match_start(&name(path)).map(|found| found.is_none());
+        let kept = paths.into_iter().filter_map(|path| is_kept(&path).map(|keep| keep.then_some(path)).transpose());
+        paths = kept.collect::<std::result::Result<_, _>>().map_err(std::io::Error::other)?;
+    }
     paths.sort_by_cached_key(|path| !path.is_dir());
     for path in &paths {
         let status = path.symlink_metadata()?;

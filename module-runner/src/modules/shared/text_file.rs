@@ -1,6 +1,8 @@
 //! A file that is edited as text. Edits see only `\n`; the lines that they leave alone keep their bytes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 
 use crate::prelude::*;
 use crate::python::bytes::displayable;
@@ -30,9 +32,9 @@ pub struct TextFile<'p> {
     codec: Codec,
     /// As it is on disk, if it exists.
     original: Option<String>,
-    verbatim: bool,
+    /// With `\n` for each `\r\n`, if it has any and the edit is not to see them.
+    normalized: Option<String>,
     follow: bool,
-    pub text: String,
 }
 
 pub struct Saved {
@@ -51,17 +53,21 @@ impl<'p> TextFile<'p> {
         }
         let decode = |content: Vec<u8>| {
             codec
-                .decode(&content)
+                .decode_owned(content)
                 .ok_or_else(|| failure!("{path} is not valid {}.", options.encoding).parameter("encoding"))
         };
         let original = target.read_if_exists(path)?.map(decode).transpose()?;
-        let text = original.as_deref().unwrap_or_default().replace("\r\n", "\n");
-        Ok(Self { path, options, codec, original, verbatim: false, follow: true, text })
+        let normalized = original.as_ref().filter(|text| text.contains("\r\n")).map(|text| text.replace("\r\n", "\n"));
+        Ok(Self { path, options, codec, original, normalized, follow: true })
+    }
+
+    pub fn text(&self) -> &str {
+        self.normalized.as_deref().or(self.original.as_deref()).unwrap_or_default()
     }
 
     /// For an edit that is to see carriage returns, and to decide line endings itself.
     pub fn verbatim(self) -> Self {
-        Self { text: self.original.clone().unwrap_or_default(), verbatim: true, ..self }
+        Self { normalized: None, ..self }
     }
 
     /// Whether a link is written through, as it is unless told otherwise, or replaced.
@@ -85,12 +91,15 @@ impl<'p> TextFile<'p> {
     pub fn save(&self, target: &mut Target, edited: &str, create: bool) -> Result<Saved> {
         let (options, real_path) =
             (self.options, if self.follow { target.through_link(self.path) } else { self.path.into() });
-        let restored =
-            restore_line_endings(self.original.as_deref().filter(|_| !self.verbatim).unwrap_or_default(), edited);
+        let restored: Cow<str> = match (&self.original, &self.normalized) {
+            (Some(original), Some(normalized)) if normalized == edited => original.into(),
+            (Some(original), Some(_)) => restore_line_endings(original, edited).into(),
+            _ => edited.into(),
+        };
         let content_changed =
             self.original.as_ref().map_or(create || !edited.is_empty(), |original| *original != restored);
         let written = if content_changed {
-            let content = self.codec.encode(&restored).map_err(|character| {
+            let content = self.codec.encode_borrowed(&restored).map_err(|character| {
                 failure!("'{character}' cannot be written in {}.", options.encoding).parameter("encoding")
             })?;
             if !self.exists() {
@@ -105,7 +114,7 @@ impl<'p> TextFile<'p> {
         };
 
         let shown = |text| if target.diff_mode() { displayable(text) } else { String::new() };
-        let content_diff = fields! { before: shown(&self.text), after: shown(edited) };
+        let content_diff = fields! { before: shown(self.text()), after: shown(edited) };
         let properties = target.take_properties();
         let attributes_diff = match properties.before.is_empty() {
             _ if target.check_mode() && !self.exists() => None,
@@ -147,24 +156,48 @@ fn with_header(mut diff: JsonMap, header: &str) -> JsonMap {
 
 /// Each line that was there before gets its own ending back, and a new line the ending that most lines have.
 fn restore_line_endings(original: &str, edited: &str) -> String {
-    let crlf_count = original.matches("\r\n").count();
-    if crlf_count == 0 {
-        return edited.into();
-    }
-    let usual = if crlf_count * 2 > original.matches('\n').count() { "\r\n" } else { "\n" };
+    let (crlf_count, line_count) = (original.matches("\r\n").count(), original.matches('\n').count());
+    let usual = if crlf_count * 2 > line_count { "\r\n" } else { "\n" };
+    // Only the lines from the first change to the last need a table, which takes far more memory than they do.
+    let (old_head, new_head) = same_lines(original.split_inclusive('\n'), edited.split_inclusive('\n'));
+    let (old, new) = (&original[old_head..], &edited[new_head..]);
+    let (old_tail, new_tail) = same_lines(old.split_inclusive('\n').rev(), new.split_inclusive('\n').rev());
+    let ((old, tail), new) = (old.split_at(old.len() - old_tail), &new[..new.len() - new_tail]);
+
     let mut endings: HashMap<&str, VecDeque<&str>> = HashMap::new();
-    for line in original.split_inclusive('\n') {
-        if let Some(body) = line.strip_suffix("\r\n").or(line.strip_suffix('\n')) {
+    for line in old.split_inclusive('\n') {
+        if let Some(body) = body_of(line).filter(|body| crlf_count < line_count || body.ends_with('\r')) {
             endings.entry(body).or_default().push_back(&line[body.len()..]);
         }
     }
     let mut restored = String::with_capacity(edited.len() + crlf_count);
-    for line in edited.split_inclusive('\n') {
+    restored.push_str(&original[..old_head]);
+    for line in new.split_inclusive('\n') {
         let Some(body) = line.strip_suffix('\n') else { return restored + line };
         let known = endings.get_mut(body).and_then(VecDeque::pop_front);
         restored.extend([body, known.unwrap_or(if body.ends_with('\r') { "\n" } else { usual })]);
     }
-    restored
+    restored + tail
+}
+
+/// `None` for a line without an ending.
+fn body_of(line: &str) -> Option<&str> {
+    line.strip_suffix("\r\n").or(line.strip_suffix('\n'))
+}
+
+/// How many bytes of each side agree but for their line endings.
+fn same_lines<'t>(old: impl Iterator<Item = &'t str>, new: impl Iterator<Item = &'t str>) -> (usize, usize) {
+    let agree =
+        |(old, new): &(&str, &str)| body_of(old).map_or(old == new, |body| new.strip_suffix('\n') == Some(body));
+    old.zip(new).take_while(agree).fold((0, 0), |sum, (old, new)| (sum.0 + old.len(), sum.1 + new.len()))
+}
+
+/// Each line with its newline, and where it is.
+pub fn placed_lines(text: &str) -> impl DoubleEndedIterator<Item = (Range<usize>, &str)> {
+    text.split_inclusive('\n').map(|line| {
+        let start = line.as_ptr().addr() - text.as_ptr().addr();
+        (start..start + line.len(), line)
+    })
 }
 
 /// The lines of a text, each with its newline.
@@ -174,7 +207,7 @@ pub fn lines_of(text: &str) -> Vec<&str> {
 
 /// Joins lines, giving a newline to each but the last that lacks one, so that none is glued to the next.
 pub fn join_lines<S: AsRef<str>>(lines: &[S]) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(lines.iter().map(|line| line.as_ref().len() + 1).sum());
     for line in lines {
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
@@ -191,6 +224,8 @@ mod tests {
     #[test]
     fn untouched_lines_keep_their_endings() {
         assert_eq!(restore_line_endings("a\r\nb\nc\r\n", "new\na\nb\nend"), "new\r\na\r\nb\nend");
+        assert_eq!(restore_line_endings("a\r\nb\r\nc\nd\r\na\n", "a\nx\nc\ny\na\n"), "a\r\nx\r\nc\ny\r\na\n");
+        assert_eq!(restore_line_endings("a\r\nb\r\r\nc\r\n", "x\nb\r\ny\n"), "x\r\nb\r\r\ny\r\n");
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..2000 {
             let original: String =

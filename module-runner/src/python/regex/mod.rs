@@ -1,6 +1,7 @@
 //! Python's `re` on top of fancy-regex.
 
 mod dialect;
+mod subject;
 mod template;
 
 use std::collections::HashMap;
@@ -8,12 +9,17 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-use fancy_regex::{RegexBuilder, RegexInput};
+use fancy_regex::RegexBuilder;
+use subject::Subject;
+pub use subject::renew_time_limit;
 pub use template::Template;
 
 const CACHE_LIMIT: usize = 512;
-/// fancy-regex counts every position it tries, so its default is too low for a search through a large file.
-const BACKTRACK_LIMIT: usize = 1 << 30;
+/// For a pattern that backtracks without a look at the text, which the limit on time does not see.
+const BACKTRACK_LIMIT: usize = 1 << 28;
+const COMPILED_BYTES: usize = 128 << 20;
+/// What replacements may add to a text.
+const GROWTH_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags {
@@ -79,7 +85,7 @@ pub fn compile(pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
 
 fn builder(pattern: &str) -> RegexBuilder {
     let mut builder = RegexBuilder::new(pattern);
-    builder.backtrack_limit(BACKTRACK_LIMIT).delegate_size_limit(256 << 20);
+    builder.backtrack_limit(BACKTRACK_LIMIT).delegate_size_limit(COMPILED_BYTES);
     builder
 }
 
@@ -144,54 +150,52 @@ impl Regex {
 
     /// Whether `search` would find something.
     pub fn is_found(&self, text: &str) -> Result<bool> {
-        Ok(self.plain.is_match(text)?)
+        Subject::new(text).contains(&self.plain)
     }
 
     pub fn search<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
-        find(&self.plain, RegexInput::new(text))
+        Subject::new(text).search(&self.plain, 0)
     }
 
     /// `re.match`.
     pub fn match_start<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
-        find(&self.plain, RegexInput::new(text).anchored(true))
+        match_start(&self.plain, text)
     }
 
     pub fn fullmatch<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
         let whole = self.whole.get_or_init(|| Ok(builder(&format!(r"\A(?:{})\z", self.translated)).build()?));
-        find(whole.as_ref().map_err(Error::clone)?, RegexInput::new(text))
+        match_start(whole.as_ref().map_err(Error::clone)?, text)
     }
 
-    /// `re.finditer`.
-    pub fn find_all<'t>(&self, text: &'t str) -> Result<Vec<Match<'t>>> {
-        self.find_up_to(text, 0)
-    }
-
+    /// `re.finditer`. An error is the last item.
+    ///
     /// Unlike Rust, Python allows an empty match right after another match, and a longer one at the place of an empty one.
-    fn find_up_to<'t>(&self, text: &'t str, count: usize) -> Result<Vec<Match<'t>>> {
-        let mut matches = Vec::new();
-        let mut next = self.search(text)?;
-        while let Some(found) = next {
-            let range = found.range();
-            matches.push(found);
-            next = match range.is_empty() {
-                _ if matches.len() == count => None,
-                false => find(&self.plain, RegexInput::new(text).from_pos(range.end))?,
-                true => self.find_after_empty(text, range.end)?,
+    pub fn find_all<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Match<'t>>> {
+        let (subject, mut resume) = (Subject::new(text), Some((0, false)));
+        std::iter::from_fn(move || {
+            let next = match resume.take()? {
+                (position, false) => subject.search(&self.plain, position),
+                (position, true) => self.find_after_empty(&subject, position),
             };
-        }
-        Ok(matches)
+            Some(next.transpose()?.inspect(|found| resume = Some((found.whole.end, found.whole.is_empty()))))
+        })
     }
 
-    fn find_after_empty<'t>(&self, text: &'t str, position: usize) -> Result<Option<Match<'t>>> {
-        let Some(character) = text[position..].chars().next() else { return Ok(None) };
+    fn find_up_to<'t>(&self, text: &'t str, count: usize) -> impl Iterator<Item = Result<Match<'t>>> {
+        self.find_all(text).take(if count == 0 { usize::MAX } else { count })
+    }
+
+    fn find_after_empty<'t>(&self, subject: &Subject<'t>, position: usize) -> Result<Option<Match<'t>>> {
+        let Some(character) = subject.text[position..].chars().next() else { return Ok(None) };
         // This variant does not compile when the pattern can match nothing but the empty string.
         let non_empty = self.non_empty.get_or_init(|| Ok(builder(&self.translated).find_not_empty(true).build()?));
         if let Ok(regex) = non_empty
-            && let Some(found) = find(regex, RegexInput::new(text).from_pos(position).anchored(true))?
+            && let Some(found) = subject.match_at(regex, position)?
         {
             return Ok(Some(found));
         }
-        find(&self.plain, RegexInput::new(text).from_pos(position + character.len_utf8()))
+        subject.pass(1);
+        subject.search(&self.plain, position + character.len_utf8())
     }
 
     /// `re.sub`. A `count` of 0 replaces every match.
@@ -201,27 +205,28 @@ impl Regex {
 
     pub fn subn(&self, replacement: &str, text: &str, count: usize) -> Result<(String, usize)> {
         let template = Template::parse(replacement, self)?;
-        let matches = self.find_up_to(text, count)?;
-        let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
-        for found in &matches {
+        let (mut replaced, mut copied, mut matches) = (String::with_capacity(text.len()), 0, 0);
+        for found in self.find_up_to(text, count) {
+            let found = found?;
             replaced.push_str(&text[copied..found.whole.start]);
-            template.expand(found, &mut replaced);
-            copied = found.whole.end;
+            template.expand(&found, &mut replaced, found.whole.end + GROWTH_BYTES)?;
+            (copied, matches) = (found.whole.end, matches + 1);
         }
-        Ok((replaced + &text[copied..], matches.len()))
+        Ok((replaced + &text[copied..], matches))
     }
 
     /// `Match.expand`.
     pub fn expand(&self, found: &Match, replacement: &str) -> Result<String> {
         let mut expanded = String::new();
-        Template::parse(replacement, self)?.expand(found, &mut expanded);
+        Template::parse(replacement, self)?.expand(found, &mut expanded, found.text.len() + GROWTH_BYTES)?;
         Ok(expanded)
     }
 
     /// `re.split`: the pieces, with each match's groups between them. A `count` of 0 splits at every match.
     pub fn split<'t>(&self, text: &'t str, count: usize) -> Result<Vec<Option<&'t str>>> {
         let (mut pieces, mut copied) = (Vec::new(), 0);
-        for found in self.find_up_to(text, count)? {
+        for found in self.find_up_to(text, count) {
+            let found = found?;
             pieces.push(Some(&text[copied..found.whole.start]));
             pieces.extend(found.groups());
             copied = found.whole.end;
@@ -231,12 +236,9 @@ impl Regex {
     }
 }
 
-fn find<'t>(regex: &fancy_regex::Regex, input: RegexInput<'t, str>) -> Result<Option<Match<'t>>> {
-    let text = input.haystack();
-    Ok(regex.captures_input(input)?.and_then(|captures| {
-        let groups = captures.iter().map(|group| group.map(|group| group.range())).collect();
-        Some(Match { text, whole: captures.get(0)?.range(), groups })
-    }))
+fn match_start<'t>(regex: &fancy_regex::Regex, text: &'t str) -> Result<Option<Match<'t>>> {
+    let subject = Subject::new(text);
+    subject.match_at(regex, 0).inspect(|_| subject.pass(text.len()))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Python's replacement strings: `\1`, `\g<name>` and string escapes.
 
 use super::dialect::{Scanner, control_escape, error_at};
-use super::{Error, Match, Regex, Result};
+use super::{Error, GROWTH_BYTES, Match, Regex, Result};
 
 #[derive(Debug)]
 pub struct Template(Vec<Piece>);
@@ -34,13 +34,22 @@ impl Template {
         Ok(Self(pieces))
     }
 
-    pub fn expand(&self, found: &Match, output: &mut String) {
+    /// Fails rather than let `output` grow past `most` bytes.
+    pub fn expand(&self, found: &Match, output: &mut String, most: usize) -> Result<()> {
         for piece in &self.0 {
-            output.push_str(match piece {
+            let text = match piece {
                 Piece::Text(text) => text,
                 Piece::Group(index) => found.group(*index).unwrap_or_default(),
-            });
+            };
+            if output.len() + text.len() > most {
+                return Err(Error(format!(
+                    "The replacements add text beyond the limit of {} MiB.",
+                    GROWTH_BYTES >> 20
+                )));
+            }
+            output.push_str(text);
         }
+        Ok(())
     }
 }
 
