@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use chrono::{Datelike, Timelike};
 
-use super::shared::archives::{Kind, Packing, sha1_of};
+use super::shared::archives::{Bounds, Guard, Kind, Packing, sha1_of};
 use crate::prelude::*;
 use crate::python::fnmatch;
 use crate::target::os_path;
@@ -199,12 +199,15 @@ fn is_current(target: &Target, dest: &str, format: Format, inputs: &[Input], onl
         return Ok(false);
     }
     if let (true, [only]) = (only_compresses, inputs) {
-        return Ok(packing.decompress(&archive).and_then(|mut content| sha1_of(&mut content)).context(dest)?
+        return Ok(packing
+            .decompress(&archive, u64::MAX)
+            .and_then(|mut content| sha1_of(&mut content))
+            .context(dest)?
             == target.sha1(&only.path)?);
     }
     let mut unseen: std::collections::HashMap<_, _> = inputs.iter().map(|input| (input.name.as_str(), input)).collect();
     let mut same = true;
-    packing.read(&archive, &mut |member, content| {
+    packing.read(&archive, &Guard::new(Bounds::NONE), &mut |member, content| {
         let Some(Input { path, stat, .. }) = unseen.remove(member.name.trim_end_matches('/')).filter(|_| same) else {
             same = false;
             return Ok(());

@@ -53,6 +53,8 @@ pub mod service;
 mod service_facts;
 mod setup;
 mod shared;
+
+pub use shared::archives;
 mod shell;
 mod slurp;
 mod stat;

@@ -1,9 +1,11 @@
 //! `unarchive`: offers the controller's archive, which the host asks for only if its guards let the task run.
 
-use module_runner::modules::unarchive::Params;
+use module_runner::modules::unarchive::{Params, SIZE_LIMIT_KEY};
 
 use super::{Source, locate, parse, refuse, text_of};
 use crate::action::{Outcome, Task};
+use crate::config::settings::module::UNARCHIVE_SIZE_LIMIT;
+use crate::connection::HostSettings;
 use crate::session::Call;
 
 pub fn run(task: &Task) -> Outcome {
@@ -12,6 +14,8 @@ pub fn run(task: &Task) -> Outcome {
     }
     let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
     let mut call = Call::new(task.request("unarchive", task.args.to_json()?));
+    let settings = HostSettings { variable: &|name| task.variable(name), config: &task.templar.environment().config };
+    call.request.internal.insert(SIZE_LIMIT_KEY.into(), settings.get(&UNARCHIVE_SIZE_LIMIT)?.count()?.into());
     if params.is_on_host() {
         return task.send(call);
     }

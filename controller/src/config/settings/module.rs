@@ -3,4 +3,7 @@
 crate::config::setting::settings! {
     /// The largest file that gets a diff, in bytes.
     MAX_FILE_SIZE_FOR_DIFF: Integer, env ["ANSIBLE_MAX_DIFF_SIZE"], ini ["defaults.max_diff_size"], default "104448";
+    /// What `unarchive` unpacks from an archive of any size, in MiB. A large archive may unpack to 200 times its size.
+    UNARCHIVE_SIZE_LIMIT: Integer, env ["ERRAND_UNARCHIVE_SIZE_LIMIT"], ini ["errand.unarchive_size_limit"],
+        vars ["errand_unarchive_size_limit"], default "512";
 }

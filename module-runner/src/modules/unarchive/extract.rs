@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 
 use super::Params;
 use super::options::Options;
-use crate::modules::shared::archives::{Kind, Member, Packing, sha1_of};
+use crate::modules::shared::archives::{Bounds, Guard, Kind, Member, Packing, sha1_of};
 use crate::prelude::*;
 use crate::python::path::normpath;
 use crate::system::Time;
@@ -27,6 +27,7 @@ struct Item {
 pub struct Plan<'p> {
     src: &'p str,
     packing: Packing,
+    bounds: Bounds,
     params: &'p Params,
     options: &'p Options,
     items: Vec<Item>,
@@ -44,12 +45,13 @@ impl<'p> Plan<'p> {
         target: &Target,
         src: &'p str,
         packing: Packing,
+        guard: &Guard,
         params: &'p Params,
         options: &'p Options,
     ) -> Result<Self> {
         let (dest, mut items, mut count) = (target.real_path(&params.dest), Vec::new(), 0);
         let mut unmatched: Vec<_> = options.includes.iter().collect();
-        packing.read(&target.system_path(src), &mut |mut member, content| {
+        packing.read(&target.system_path(src), guard, &mut |mut member, content| {
             target.keep_going()?;
             count += 1;
             unmatched.retain(|pattern| !options.includes_member(pattern, &member.name));
@@ -86,7 +88,7 @@ impl<'p> Plan<'p> {
         for item in items.iter_mut().filter(|item| !item.kept) {
             item.differs |= matches!(&item.member.kind, Kind::HardLink(original) if replaced.contains(original));
         }
-        let plan = Self { src, packing, params, options, items };
+        let plan = Self { src, packing, bounds: guard.bounds, params, options, items };
         plan.check_containment(target, &dest).map(|()| plan)
     }
 
@@ -186,7 +188,7 @@ impl<'p> Plan<'p> {
             self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
         let mut index = 0;
         if !pending.is_empty() {
-            self.packing.read(&target.system_path(self.src), &mut |_, content| {
+            self.packing.read(&target.system_path(self.src), &Guard::new(self.bounds), &mut |_, content| {
                 index += 1;
                 pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
             })?;
@@ -280,7 +282,7 @@ fn is_in_place(
         .then(|| sha1_of(&mut counted))
         .transpose()
         .context(format!("The member {} is damaged", member.name))?;
-    if sha1.is_some() && (counted.limit() > 0 || counted.into_inner().read(&mut [0]).is_err()) {
+    if sha1.is_some() && (counted.limit() > 0 || !matches!(counted.into_inner().read(&mut [0]), Ok(0))) {
         bail!("The member {} is cut short or damaged.", member.name);
     }
     let Some(stat) = present else { return Ok(false) };

@@ -2,9 +2,16 @@ mod extract;
 mod options;
 
 use self::options::Options;
-use super::shared::archives::Packing;
+use super::shared::archives::{Bounds, Excess, Guard, MEMBER_BYTES, Packing};
 use super::shared::http::{HttpOptions, Request};
 use crate::prelude::*;
+
+/// The controller's `unarchive_size_limit`, in MiB.
+pub const SIZE_LIMIT_KEY: &str = "size_limit";
+const DEFAULT_SIZE_LIMIT: u64 = 512;
+/// Software packs to about a fifth of its size, and logs to a fiftieth.
+const RATIO_LIMIT: u64 = 200;
+const MEMBER_LIMIT: u64 = 1_000_000;
 
 module! {
     /// Unpack a tar or zip archive on a host
@@ -12,6 +19,9 @@ module! {
     /// It reads zip, and tar that is plain or compressed with gzip, bzip2, xz or zstd; the host needs none of those
     /// programs. The whole archive is checked first, and then only the members that differ are written. No member can
     /// land outside `dest`. Check mode skips a tar archive.
+    ///
+    /// An archive may unpack to 512 MiB, or to 200 times its own size if that is more. The variable
+    /// `errand_unarchive_size_limit` raises the first figure.
     name: "unarchive",
     params: Params,
     run: run,
@@ -99,7 +109,15 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Ok(fields! { skipped: true, msg: msg });
     }
 
-    let plan = extract::Plan::new(target, &src, packing, &params, &options).map_err(|failure| {
+    let guard = Guard::new(bounds(target, &src)?);
+    let plan = extract::Plan::new(target, &src, packing, &guard, &params, &options).map_err(|failure| {
+        if let Some(excess) = guard.excess() {
+            let refusal = failure!("The archive \"{}\" is beyond a limit. {}", params.src, guard.describe(excess));
+            return refusal.parameter("src").hint(match excess {
+                Excess::Header => "Nothing was written. The archive is probably damaged.",
+                _ => "Nothing was written. If the archive is sound, raise errand_unarchive_size_limit, in MiB.",
+            });
+        }
         let message = format!("Failed to find handler for \"{}\". {}", params.src, failure.message());
         failure.reworded(message).parameter("src")
     })?;
@@ -120,6 +138,16 @@ fn run(params: Params, target: &mut Target) -> Result {
         result.extend(fields! { extract_results: fields! { rc: 0, out: "", err: "" } });
     }
     Ok(result)
+}
+
+fn bounds(target: &Target, src: &str) -> Result<Bounds> {
+    let bytes = target.internal(SIZE_LIMIT_KEY)?.unwrap_or(DEFAULT_SIZE_LIMIT).saturating_mul(1 << 20);
+    let packed = target.stat(src)?.map_or(0, |stat| stat.size);
+    Ok(Bounds {
+        bytes: bytes.max(packed.saturating_mul(RATIO_LIMIT)),
+        members: MEMBER_LIMIT.max(bytes / MEMBER_BYTES),
+        decoder_bytes: bytes.max(DEFAULT_SIZE_LIMIT << 20) / 2,
+    })
 }
 
 /// The archive's path on the host.

@@ -1,11 +1,18 @@
 //! Reads tar and zip files, and the compression around them, as one kind of member.
 
+mod guard;
+
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use chrono::{Local, NaiveDate};
+use ruzstd::decoding::errors::FrameDecoderError;
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+pub use self::guard::{Bounds, Excess, Guard, MEMBER_BYTES};
+use self::guard::{Guarded, Part};
 use crate::prelude::*;
 use crate::python::bytes;
 use crate::target::digest::{Algorithm, Hasher};
@@ -42,6 +49,8 @@ pub struct Member {
     pub owners: Option<[(String, u64); 2]>,
 }
 
+type Visit<'v> = &'v mut dyn FnMut(Member, &mut dyn Read) -> Result<()>;
+
 impl Packing {
     /// Goes by the content: names of downloads say little.
     pub fn of(path: &Path) -> io::Result<Self> {
@@ -59,22 +68,25 @@ impl Packing {
         })
     }
 
-    pub fn decompress(self, path: &Path) -> io::Result<Box<dyn Read>> {
+    /// A decoder that would need more than `decoder_bytes` fails with `OutOfMemory`.
+    pub fn decompress(self, path: &Path, decoder_bytes: u64) -> io::Result<Box<dyn Read>> {
         let file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        // A window of just the limit fits, with the decoder's own tables.
+        let kibibytes = u32::try_from((decoder_bytes >> 10) + 1024).unwrap_or(u32::MAX);
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(file, true)),
-            Self::Zstd => Box::new(ZstdFrames { frame: None, rest: Some(file) }),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, kibibytes)),
+            Self::Zstd => Box::new(ZstdFrames { frame: None, rest: Some(file), window_bytes: decoder_bytes }),
             Self::Zip | Self::Plain => Box::new(file),
         })
     }
 
     /// Shows `visit` each member with its content.
-    pub fn read(self, path: &Path, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>) -> Result<()> {
+    pub fn read(self, path: &Path, guard: &Guard, visit: Visit) -> Result<()> {
         let outcome = match self {
-            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), visit)),
-            _ => self.decompress(path).and_then(|stream| read_tar(stream, visit)),
+            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), guard, visit)),
+            _ => self.decompress(path, guard.bounds.decoder_bytes).and_then(|stream| read_tar(stream, guard, visit)),
         };
         outcome.context("It is not a whole tar or zip archive")?
     }
@@ -82,8 +94,9 @@ impl Packing {
 
 /// The decoder stops after one frame, and a file may have many.
 struct ZstdFrames {
-    frame: Option<ruzstd::decoding::StreamingDecoder<BufReader<File>, ruzstd::decoding::FrameDecoder>>,
+    frame: Option<StreamingDecoder<BufReader<File>, FrameDecoder>>,
     rest: Option<BufReader<File>>,
+    window_bytes: u64,
 }
 
 impl Read for ZstdFrames {
@@ -92,7 +105,11 @@ impl Read for ZstdFrames {
             if let Some(mut rest) = self.rest.take()
                 && !rest.fill_buf()?.is_empty()
             {
-                self.frame = Some(ruzstd::decoding::StreamingDecoder::new(rest).map_err(io::Error::other)?);
+                let frame = StreamingDecoder::new_with_max_window_size(rest, self.window_bytes);
+                self.frame = Some(frame.map_err(|error| match error {
+                    FrameDecoderError::WindowSizeTooBig { .. } => io::ErrorKind::OutOfMemory.into(),
+                    other => io::Error::other(other),
+                })?);
             }
             match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
                 Some(0) if !buffer.is_empty() => self.rest = self.frame.take().map(|frame| frame.into_inner()),
@@ -107,17 +124,16 @@ pub fn sha1_of(content: &mut dyn Read) -> io::Result<String> {
     io::copy(content, &mut hasher).map(|_| hasher.finish())
 }
 
-fn read_tar(
-    stream: Box<dyn Read>,
-    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
-) -> io::Result<Result<()>> {
+fn read_tar(stream: Box<dyn Read>, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
     use tar::EntryType;
     let text = |raw: &[u8]| bytes::decode(raw).into_owned();
-    let mut archive = tar::Archive::new(stream);
+    let part = Cell::new(Part::Header(0));
+    let mut archive = tar::Archive::new(Guarded { stream, guard, part: &part });
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (header, name, link) =
             (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
+        guard.admit(entry.size(), name.len() + link.len())?;
         let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
         let special = |kind| Kind::Special(kind, number(header.device_major()), number(header.device_minor()));
         let kind = match header.entry_type() {
@@ -135,19 +151,27 @@ fn read_tar(
         let owners =
             Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
         let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
+        part.set(Part::Content);
         if let failed @ Err(_) = visit(Member { name, kind, mode, modified, size: entry.size(), owners }, &mut entry) {
             return Ok(failed);
         }
+        io::copy(&mut entry, &mut io::sink())?;
+        part.set(Part::Header(0));
     }
     // The compression's own checksum comes after the last member.
+    part.set(Part::Trailer);
     io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
 }
 
-fn read_zip(
-    file: impl Read + Seek,
-    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
-) -> io::Result<Result<()>> {
+fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
     let mut archive = zip::ZipArchive::new(file)?;
+    if archive.len() as u64 > guard.bounds.members {
+        return Err(guard.refuse(Excess::Members));
+    }
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        guard.admit(entry.size(), entry.name_raw().len())?;
+    }
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
         let name = str::from_utf8(entry.name_raw())
