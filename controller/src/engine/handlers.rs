@@ -1,5 +1,6 @@
 //! Finds the handlers that a notification means, and runs them.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Event;
@@ -14,7 +15,6 @@ use crate::value::Value;
 
 struct Handler {
     task: Arc<Task>,
-    group: usize,
     /// Its own name first, then that behind its role's.
     names: Vec<String>,
     topics: Vec<String>,
@@ -25,6 +25,31 @@ struct Handler {
 pub struct Handlers {
     all: Vec<Handler>,
     groups: usize,
+    by_name: HashMap<String, Claim>,
+    by_topic: HashMap<String, HashMap<Listener, Claim>>,
+}
+
+/// Of the listeners with one name, only one counts.
+#[derive(PartialEq, Eq, Hash)]
+enum Listener {
+    Named(String),
+    Nameless(usize),
+}
+
+#[derive(Clone, Copy)]
+struct Claim {
+    group: usize,
+    task_id: usize,
+}
+
+impl Claim {
+    /// Within a group the first handler has a name, and a later group takes it over.
+    fn stake<K: Eq + std::hash::Hash>(self, claims: &mut HashMap<K, Self>, key: K) {
+        let held = claims.entry(key).or_insert(self);
+        if held.group < self.group {
+            *held = self;
+        }
+    }
 }
 
 impl Handlers {
@@ -33,15 +58,21 @@ impl Handlers {
         self.all.iter().any(|handler| identity(&handler.task) == identity(task))
     }
 
-    /// The one handler of that name, and all that listen to it. A later group hides an earlier one's names.
-    fn matching(&self, notification: &str) -> Vec<usize> {
-        let by_precedence = || self.all.chunk_by(|left, right| left.group == right.group).rev().flatten();
-        let named = by_precedence().find(|handler| handler.names.iter().any(|name| name == notification));
-        let mut seen = std::collections::HashSet::new();
-        let listening = by_precedence()
-            .filter(|handler| handler.topics.iter().any(|topic| topic == notification))
-            .filter(|handler| handler.names.first().is_none_or(|name| seen.insert(name)));
-        named.into_iter().chain(listening).map(|handler| handler.task.id).collect()
+    /// To the latest group.
+    fn add(&mut self, handler: Handler) {
+        let claim = Claim { group: self.groups, task_id: handler.task.id };
+        handler.names.iter().for_each(|name| claim.stake(&mut self.by_name, name.clone()));
+        for topic in &handler.topics {
+            let listener = handler.names.first().cloned().map_or(Listener::Nameless(claim.task_id), Listener::Named);
+            claim.stake(self.by_topic.entry(topic.clone()).or_default(), listener);
+        }
+        self.all.push(handler);
+    }
+
+    /// The one handler of that name, and all that listen to it, in no order.
+    fn matching(&self, notification: &str) -> impl Iterator<Item = usize> {
+        let listening = self.by_topic.get(notification).into_iter().flat_map(HashMap::values);
+        self.by_name.get(notification).into_iter().chain(listening).map(|claim| claim.task_id)
     }
 }
 
@@ -57,10 +88,9 @@ impl Batch<'_> {
             let names = tasks.iter().map(|task| self.handler_names(task)).collect::<Result<Vec<_>>>()?;
             let mut handlers = self.handlers.write();
             handlers.groups += 1;
-            let group = handlers.groups;
             for (task, names) in tasks.iter().zip(names) {
                 let topics = keywords::list(&task.entry, "listen").iter().map(Value::to_string).collect();
-                handlers.all.push(Handler { task: task.clone(), group, names, topics });
+                handlers.add(Handler { task: task.clone(), names, topics });
             }
         }
         Ok(())
@@ -92,7 +122,7 @@ impl Batch<'_> {
 
     pub fn notify(&self, host: &Member, notification: &Value) -> Result<()> {
         let (name, handlers) = (notification.to_string(), self.handlers.read_recursive());
-        if !handlers.matching(&name).is_empty() {
+        if handlers.matching(&name).next().is_some() {
             host.state().notifications.push(name);
             return Ok(());
         }
@@ -113,7 +143,7 @@ impl Batch<'_> {
 
     fn announce_notifications(&self, host: &Member) {
         let handlers = self.handlers.read_recursive();
-        let due: Vec<usize> = host.state().notifications.iter().flat_map(|name| handlers.matching(name)).collect();
+        let due: HashSet<usize> = host.state().notifications.iter().flat_map(|name| handlers.matching(name)).collect();
         for handler in handlers.all.iter().filter(|handler| due.contains(&handler.task.id)) {
             let title = handler.task.title(handler.names.first().map(String::as_str));
             self.run.emit(Event::Notified { handler: &title, host: &host.name });
@@ -128,7 +158,9 @@ impl Batch<'_> {
             let handlers = self.handlers.read_recursive();
             let Some(task) = handlers.all.get(position).map(|handler| handler.task.clone()) else { break };
             let due = those(&hosts, |state| {
-                state.handlers_due.extend(state.notifications.drain(..).flat_map(|name| handlers.matching(&name)));
+                for name in state.notifications.drain(..) {
+                    state.handlers_due.extend(handlers.matching(&name));
+                }
                 !state.failing && state.is_present() && state.handlers_due.remove(&task.id)
             });
             drop(handlers);
