@@ -1,5 +1,6 @@
 //! Bounds, far above real use, that turn a runaway template into an error.
 
+use super::tracking;
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Variables, macros, includes and lookups inside each other.
@@ -10,9 +11,11 @@ pub const STACK_BYTES: usize = 128 << 20;
 pub const NESTING: usize = 1000;
 pub const TOKENS_PER_TAG: usize = 100_000;
 pub const ELIF_TAGS: usize = 20_000;
-pub const TEXT_BYTES: usize = 256 << 20;
-/// In all the strings of one list or mapping.
-const HELD_TEXT_BYTES: usize = 1 << 30;
+pub const TEXT_BYTES: usize = 128 << 20;
+/// One list or mapping, written out.
+const HELD_TEXT_BYTES: usize = 256 << 20;
+/// All that one render holds at a time.
+pub const MEMORY_BYTES: usize = 512 << 20;
 pub const ITEMS: usize = 4_000_000;
 /// Turns of loops, calls, and the work on large values, in one render.
 pub const STEPS: usize = 5_000_000;
@@ -20,7 +23,7 @@ pub const STEPS: usize = 5_000_000;
 /// Call this before building a string of that size.
 pub fn check_text(bytes: usize) -> Result<()> {
     if bytes <= TEXT_BYTES {
-        return Ok(());
+        return tracking::check_memory();
     }
     Err(Diagnostic::new(format!("The template builds text beyond the limit of {} MiB.", TEXT_BYTES >> 20)))
 }
@@ -29,13 +32,16 @@ pub fn check_held_text(bytes: usize) -> Result<()> {
     if bytes <= HELD_TEXT_BYTES {
         return Ok(());
     }
-    Err(Diagnostic::new(format!("A list or mapping holds text beyond the limit of {} GiB.", HELD_TEXT_BYTES >> 30)))
+    Err(Diagnostic::new(format!(
+        "A list or mapping is larger as text than the limit of {} MiB.",
+        HELD_TEXT_BYTES >> 20
+    )))
 }
 
 /// Call this before building a list of that size.
 pub fn check_items(count: usize) -> Result<()> {
     if count <= ITEMS {
-        return Ok(());
+        return tracking::check_memory();
     }
     Err(Diagnostic::new(format!("The template builds a list beyond the limit of {ITEMS} items.")))
 }

@@ -11,6 +11,7 @@ mod globals;
 mod jmespath;
 mod limits;
 mod lookups;
+mod memory;
 mod network;
 mod plugins;
 mod predicates;

@@ -6,8 +6,9 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use module_runner::python::regex;
 
-use super::{Variables, limits};
+use super::{Variables, limits, memory};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::{Text, Value};
 
@@ -17,6 +18,7 @@ const CACHED_VARIABLES: usize = 50_000;
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     static STACK_BASE: Cell<usize> = const { Cell::new(0) };
+    static MEMORY_BASE: Cell<isize> = const { Cell::new(0) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static READS: Cell<Reads> = const { Cell::new(Reads { impure: 0, secret: 0 }) };
     static STATE: RefCell<State> = RefCell::default();
@@ -56,6 +58,8 @@ pub fn descend() -> Result<Level> {
     let position = (&raw const depth).addr();
     if depth == 0 {
         STACK_BASE.set(position);
+        MEMORY_BASE.set(memory::held());
+        regex::renew_time_limit();
     } else if depth > limits::RECURSION || STACK_BASE.get().abs_diff(position) > limits::STACK_BYTES {
         return Err(exhaust(too_deep()));
     }
@@ -80,10 +84,18 @@ impl Drop for Level {
 pub fn spend(steps: usize) -> Result<()> {
     STEPS.set(STEPS.get().saturating_add(steps));
     if STEPS.get() <= limits::STEPS {
-        return Ok(());
+        return check_memory();
     }
     let message = format!("The template takes more than the limit of {} steps.", limits::STEPS);
     Err(exhaust(Diagnostic::new(message).hint("Look for loops inside loops over large lists.")))
+}
+
+pub fn check_memory() -> Result<()> {
+    if memory::held().wrapping_sub(MEMORY_BASE.get()) <= limits::MEMORY_BYTES as isize || DEPTH.get() == 0 {
+        return Ok(());
+    }
+    let message = format!("The template takes more than the limit of {} MiB of memory.", limits::MEMORY_BYTES >> 20);
+    Err(exhaust(Diagnostic::new(message).hint("Look for variables or loops that multiply a large value.")))
 }
 
 fn exhaust(error: Diagnostic) -> Diagnostic {

@@ -76,12 +76,20 @@ pub struct JsonStyle<'a> {
     pub key_separator: &'a str,
     pub sort_keys: bool,
     pub ensure_ascii: bool,
+    /// Past this size the text is cut short, for a caller that will refuse it.
+    pub most_bytes: usize,
 }
 
 impl JsonStyle<'_> {
     /// One line with sorted keys, as after `fatal:`.
-    pub const LINE: Self =
-        Self { indent: None, item_separator: ", ", key_separator: ": ", sort_keys: true, ensure_ascii: false };
+    pub const LINE: Self = Self {
+        indent: None,
+        item_separator: ", ",
+        key_separator: ": ",
+        sort_keys: true,
+        ensure_ascii: false,
+        most_bytes: usize::MAX,
+    };
     /// Indented with sorted keys, as `debug` prints.
     pub const BLOCK: Self = Self { indent: Some("    "), item_separator: ",", ..Self::LINE };
 
@@ -128,6 +136,9 @@ impl JsonStyle<'_> {
     ) {
         out.push(open);
         for (index, item) in items.iter().enumerate() {
+            if out.len() > self.most_bytes {
+                return;
+            }
             if index > 0 {
                 out.push_str(self.item_separator);
             }
@@ -141,7 +152,7 @@ impl JsonStyle<'_> {
     }
 
     fn start_line(&self, out: &mut String, depth: usize) {
-        if let Some(indent) = self.indent {
+        if let Some(indent) = self.indent.filter(|_| out.len() <= self.most_bytes) {
             out.push('\n');
             out.extend(std::iter::repeat_n(indent, depth));
         }
@@ -151,6 +162,7 @@ impl JsonStyle<'_> {
         out.push('"');
         for character in text.chars() {
             match character {
+                _ if out.len() > self.most_bytes => break,
                 '"' => out.push_str("\\\""),
                 '\\' => out.push_str("\\\\"),
                 '\n' => out.push_str("\\n"),

@@ -13,6 +13,8 @@ use crate::value::{Map, Text, Value};
 const MAX_DEPTH: usize = 250;
 /// Aliases share their data, but whoever walks the result visits every copy.
 const MAX_ALIASED_NODES: usize = 5_000_000;
+/// A long text counts as one more value for each of these.
+const BYTES_PER_NODE: usize = 64;
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 struct Anchored {
@@ -74,6 +76,7 @@ impl<'a> Composer<'a> {
         let (value, anchor) = match event {
             Event::Alias(name) => (self.alias(&name, origin, place)?, None),
             Event::Scalar { properties: Properties { anchor, tag }, text, plain } => {
+                self.nodes += text.len() / BYTES_PER_NODE;
                 (self.scalar(&text, tag.as_deref(), plain, origin, place)?, anchor)
             }
             Event::SequenceStart(Properties { anchor, tag }) => {

@@ -86,10 +86,7 @@ impl Walk<'_> {
             Value::Tuple(items) => Some(Value::List(self.items(items, depth)?.map_or_else(|| items.clone(), Arc::new))),
             Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
             Value::Object(_) => self.object(value, depth)?,
-            Value::Str(text) => {
-                self.text_bytes += text.len();
-                limits::check_held_text(self.text_bytes).map(|()| None)?
-            }
+            Value::Str(text) => self.count(text.len()).map(|()| None)?,
             _ => None,
         })
     }
@@ -99,6 +96,9 @@ impl Walk<'_> {
             return Ok(Some(markup.0.clone().into()));
         }
         if let Some(stored) = downcast::<Lazy>(value).map(Lazy::stored).filter(|stored| super::is_plain(stored)) {
+            if depth > 0 {
+                self.weigh(stored, depth)?;
+            }
             if stored.holds_secret() {
                 tracking::note_secret();
             }
@@ -111,9 +111,36 @@ impl Walk<'_> {
         }
     }
 
-    fn enter(&self, size: usize, depth: usize) -> Result<()> {
-        limits::check_nesting(depth)?;
+    fn enter(&mut self, size: usize, depth: usize) -> Result<()> {
+        self.count_container(size, depth)?;
         tracking::spend(1 + size / 4)
+    }
+
+    fn count(&mut self, bytes: usize) -> Result<()> {
+        self.text_bytes += bytes;
+        limits::check_held_text(self.text_bytes)
+    }
+
+    /// Written out, each item has a separator, and may be indented.
+    fn count_container(&mut self, size: usize, depth: usize) -> Result<()> {
+        limits::check_nesting(depth)?;
+        self.count(size * (4 + 2 * depth))
+    }
+
+    /// Plain data needs no change, but a container can hold it many times over.
+    fn weigh(&mut self, plain: &Value, depth: usize) -> Result<()> {
+        match plain {
+            Value::Str(text) => self.count(text.len()),
+            Value::List(items) => {
+                self.count_container(items.len(), depth)?;
+                items.iter().try_for_each(|item| self.weigh(item, depth + 1))
+            }
+            Value::Map(map) => {
+                self.count_container(map.len(), depth)?;
+                map.iter().try_for_each(|(key, item)| self.weigh(key, depth).and_then(|()| self.weigh(item, depth + 1)))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn drops(&self, value: &Value) -> bool {
@@ -138,6 +165,7 @@ impl Walk<'_> {
         self.enter(map.len(), depth)?;
         let mut copy: Option<Map> = None;
         for (key, item) in map {
+            self.weigh(key, depth)?;
             if let Some(changed) = self.changed(item, depth + 1)? {
                 copy.get_or_insert_with(|| map.clone()).insert(key.clone(), changed);
             }

@@ -7,7 +7,7 @@ use crate::template::data::{self, objects::Markup};
 use crate::template::plugins::{Function, on_data};
 use crate::template::python::strings::{self, Side};
 use crate::template::python::{codecs, json};
-use crate::template::tracking;
+use crate::template::{limits, tracking};
 use crate::value::{JsonStyle, Map, Text, Value};
 use crate::yaml::{self, EmitOptions};
 
@@ -140,6 +140,7 @@ fn to_json(input: &Value, call: &mut Call, indent: Option<String>, sort_keys: bo
         key_separator,
         sort_keys,
         ensure_ascii: ascii.flag_or(true),
+        most_bytes: limits::TEXT_BYTES,
     };
     Ok(rules.convert(input)?.json_text(&style).into())
 }
@@ -159,8 +160,10 @@ fn tojson(input: Value, call: &mut Call) -> Result<Value> {
     let text = JsonRules::default().convert(&input)?.json_text(&JsonStyle {
         indent: indent.as_deref(),
         ensure_ascii: true,
+        most_bytes: limits::TEXT_BYTES,
         ..base
     });
+    limits::check_text(text.len() + 5 * text.bytes().filter(|byte| b"<>&'".contains(byte)).count())?;
     Ok(Markup::value(
         text.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").replace('\'', "\\u0027"),
     ))

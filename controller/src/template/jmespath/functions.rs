@@ -84,6 +84,7 @@ fn apply(name: &str, values: &[Value]) -> Result<Option<Value>> {
                 key_separator: ":",
                 sort_keys: false,
                 ensure_ascii: true,
+                most_bytes: crate::template::limits::TEXT_BYTES,
                 indent: None,
             };
             data::settle(value)?.json_text(&style).into()

@@ -2,7 +2,7 @@
 
 use super::numbers;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::template::limits;
+use crate::template::{limits, tracking};
 use crate::value::{Map, Value};
 
 pub fn loads(text: &str) -> Result<Value> {
@@ -35,6 +35,7 @@ impl Reader<'_> {
 
     fn value(&mut self, depth: usize) -> Result<Value> {
         limits::check_nesting(depth)?;
+        tracking::check_memory()?;
         if self.eat("[") {
             let mut items = Vec::new();
             self.members("]", |this| this.value(depth + 1).map(|item| items.push(item)))?;
