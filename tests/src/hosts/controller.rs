@@ -137,6 +137,13 @@ impl Invocation {
         Running::new(self.0, reader, None)
     }
 
+    /// Nobody reads its stdout. The report has its stderr.
+    pub fn run_with_closed_output(mut self) -> Report {
+        let ((reader, writer), (_, unread)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        self.0.stdin(Stdio::null()).stdout(unread).stderr(writer).process_group(0);
+        Running::new(self.0, reader, None).finish()
+    }
+
     pub fn start_on_terminal(mut self) -> Running {
         let open = |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap();
         let near = open("/dev/ptmx");

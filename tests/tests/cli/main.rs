@@ -2,6 +2,7 @@
 
 mod architecture;
 mod callbacks;
+mod closed_output;
 mod config;
 mod diagnostics;
 mod explain;

@@ -15,19 +15,6 @@ fn links_are_made_again_but_never_over_another_program() {
 }
 
 #[test]
-fn a_closed_output_ends_the_run_quietly() {
-    let project = project();
-    let waits_for_the_reader = "- shell: while ! test -e gone; do sleep 0.05; done\n- ping:\n- command: touch late";
-    project.tasks(waits_for_the_reader).args(&["--syntax-check"]).run().succeeds();
-    let errand = errand_tests::errand_binary();
-    project.shell(&format!(
-        "{} playbook -i hosts.ini site.yml 2>errors | (head -n 1; exec <&-; touch gone)",
-        errand.display()
-    ));
-    assert_eq!(project.shell("cat errors; test ! -e late"), "");
-}
-
-#[test]
 fn hosts_run_side_by_side() {
     let project = project();
     project.append("hosts.ini", "there ansible_connection=local\n");

@@ -10,6 +10,9 @@ use crate::MODES;
 const TEXTS: [&str; 4] =
     ["it's \"a\" $(touch planted) `touch planted`; * \\n %s é", "two\ntouch planted #\n", "--help", "-"];
 
+/// It has no spaces, at which some modules would split a name.
+const SYNTAX: &str = "a$(>/planted)`>/planted`;>/planted;'$(>/planted)'\"$(>/planted)\"";
+
 /// Each text as a relative path, a link's target, a working folder, an argument, a variable and input.
 const WORK: &str = r#"
 - {file: {path: '{{ item }}', state: directory, mode: '0750'}, loop: '{{ texts }}'}
@@ -96,26 +99,37 @@ fn a_host_or_user_that_would_be_an_option_or_syntax_is_refused() {
     assert!(!machine.path("/root/planted").exists());
 }
 
-/// Taken for an option, `--version` would make each of these programs succeed, and do nothing.
+/// Taken for an option, `--help` would make each of these programs succeed, and do nothing.
 #[test]
-fn a_name_with_a_dash_is_no_option_of_a_package_manager_or_an_account_tool() {
+fn a_name_is_no_option_or_syntax_to_a_package_manager_or_an_account_tool() {
     require!("docker", "debootstrap");
     let host = Debian::tools();
+    // Each with what it says of an option, and whether it needs the runner.
     let table = [
-        ("apt: {name: --version}", "No package matching"),
-        ("apt: {deb: --version}", "No such file"),
-        ("dpkg_selections: {name: --version, selection: hold}", "Failed to find package"),
-        ("debconf: {name: --version}", "not a valid name"),
-        ("dnf: {name: --version}", "looks like an option"),
-        ("zypper: {name: --version}", "looks like an option"),
-        ("pacman: {name: --version}", "looks like an option"),
-        ("pip: {name: --version}", "is an option"),
-        ("user: {name: --help}", "invalid user name"),
-        ("group: {name: --help}", "not a valid group name"),
-        ("service: {name: --version, state: started}", "Could not find the requested service"),
+        ("apt: {name: NAME}", "No package matching", true),
+        ("apt: {deb: NAME}", "No such file", true),
+        ("dpkg_selections: {name: NAME, selection: hold}", "Failed to find package", false),
+        ("debconf: {name: NAME}", "not a valid name", false),
+        ("dnf: {name: NAME}", "looks like an option", false),
+        ("zypper: {name: NAME}", "looks like an option", false),
+        ("pacman: {name: NAME}", "looks like an option", false),
+        ("pip: {name: NAME}", "is an option", true),
+        ("user: {name: NAME}", "invalid user name", false),
+        ("group: {name: NAME}", "not a valid group name", false),
+        ("service: {name: NAME, state: started}", "Could not find the requested service", false),
     ];
-    let tasks = table.map(|(task, reason)| {
-        format!("- {{{task}, register: it, failed_when: \"it is not failed or '{reason}' not in it.msg\"}}")
-    });
-    host.errand(&tasks.join("\n")).succeeds().counts("web", "changed=0");
+    host.controller.write("group_vars/all.json", json!({ "syntax": SYNTAX }).to_string());
+    for mode in MODES {
+        let tasks = table.map(|(task, reason, needs_runner)| {
+            let reason = if needs_runner && mode == "shell" { "driven through its shell" } else { reason };
+            let option = task.replace("NAME", "--help");
+            format!(
+                "- {{{option}, register: it, failed_when: \"it is not failed or '{reason}' not in it.msg\"}}\n\
+                 - {{{}, ignore_errors: true}}",
+                task.replace("NAME", "'{{ syntax }}'")
+            )
+        });
+        host.controller.tasks(&tasks.join("\n")).mode(mode).run().succeeds().counts("web", "changed=0");
+        assert!(!host.path("/planted").exists(), "{mode}");
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! Arguments choose sections. `--tasks=N` sets the length of the plays of `links`.
 
+mod bounds;
 mod files;
 mod links;
 mod overhead;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 13] = [
     ("overhead", overhead::per_task),
     ("facts", overhead::facts),
     ("start", overhead::start_up),
@@ -24,6 +25,8 @@ const SECTIONS: [(&str, fn()); 11] = [
     ("large", files::large_file),
     ("hosts", scale::many_hosts),
     ("inventory", scale::large_inventory),
+    ("linear", bounds::linear),
+    ("refusals", bounds::refusals),
 ];
 
 fn main() -> ExitCode {
@@ -33,7 +36,7 @@ fn main() -> ExitCode {
         eprintln!("There is no section '{unknown}'. Choose among: {}", names.join(" "));
         return ExitCode::FAILURE;
     }
-    if !has_prerequisites(&["docker", "python3", "rsync"]) {
+    if !has_prerequisites(&["docker", "python3", "rsync", "time"]) {
         return ExitCode::FAILURE;
     }
     for (name, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {

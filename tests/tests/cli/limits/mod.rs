@@ -1,0 +1,77 @@
+//! Runaway content ends in an error that names the limit.
+
+mod archives;
+mod patterns;
+
+use crate::project;
+
+#[test]
+fn content_that_includes_itself_is_stopped() {
+    let project = project();
+    project.write("a.yml", "- import_tasks: b.yml");
+    project.write("b.yml", "- import_tasks: a.yml");
+    project.tasks("- import_tasks: a.yml").run().exits(4).says("nested more than");
+    project.write("again.yml", "- include_tasks: again.yml");
+    project.tasks("- include_tasks: again.yml").run().exits(4).says("nested more than");
+}
+
+#[test]
+fn imports_that_multiply_are_stopped() {
+    let project = project();
+    project.write("leaves.yml", "- block: []\n".repeat(1000));
+    project.write("twigs.yml", "- import_tasks: leaves.yml\n".repeat(1000));
+    project.tasks("- import_tasks: twigs.yml").run().exits(4).says("more than 100000 tasks");
+}
+
+#[test]
+fn groups_cannot_be_nested_without_end() {
+    let project = project();
+    project
+        .write("deep.ini", (0..1100).map(|n| format!("[g{n}:children]\ng{}\n", n + 1)).collect::<String>() + "[g1100]");
+    project.errand(&["inventory", "-i", "deep.ini", "--list"]).run().says("nested more than 1000 deep");
+}
+
+#[test]
+fn a_template_cannot_take_all_memory() {
+    let project = project();
+    for (expression, limit) in [
+        ("['b' * 1000000] * 2000", "256 MiB"),
+        ("(['b' * 1000000] * 2000) | to_json", "256 MiB"),
+        ("'x' * 10 ** 12", "128 MiB"),
+        ("range(1000) | list | to_nice_json(indent=10 ** 7)", "128 MiB"),
+        ("('a' * 10 ** 4) | regex_replace('a', 'b' * 10 ** 5)", "128 MiB"),
+        ("(['b' * 10 ** 7] * 100) | map('replace', 'a', 'c') | list", "512 MiB of memory"),
+        ("range(10 ** 12) | list", "4000000 items"),
+        ("('[' * 5000) | from_json", "1000 levels"),
+    ] {
+        project.tasks(&format!("- debug: {{msg: \"{{{{ {expression} }}}}\"}}")).run().fails().says(limit);
+    }
+}
+
+#[test]
+fn values_that_double_each_other_are_stopped() {
+    let project = project();
+    let level = |n: usize| format!("v{}: '{{{{ v{n} }}}}{{{{ v{n} }}}}'\n", n + 1);
+    project.write("group_vars/all.yml", "v0: text\n".to_owned() + &(0..60).map(level).collect::<String>());
+    project.tasks("- debug: {var: v60}").run().fails().says("128 MiB");
+    let doubling = "- set_fact: {v0: \"{{ [v0, v0, 'x' * 10 ** 6] }}\"}\n".repeat(60);
+    project.tasks(&doubling).run().fails().says("256 MiB");
+}
+
+#[test]
+fn aliases_cannot_multiply_a_long_text() {
+    let project = project();
+    let (long, row, table) = ("x".repeat(100_000), "*long,".repeat(100), "*row,".repeat(100));
+    project.write("laughs.yml", format!("{{long: &long {long}, row: &row [{row}], table: [{table}]}}"));
+    project.tasks("- include_vars: laughs.yml").run().fails().says("aliases expand to more than");
+}
+
+#[test]
+fn host_ranges_cannot_add_up_to_more_than_a_million() {
+    let project = project();
+    for ranges in ["a[1:1000001]", "a[0:100][1:100][1:100]", "a[1:9]\nb[1:999999]"] {
+        project.write("ranges.ini", ranges);
+        let report = project.errand(&["inventory", "-i", "ranges.ini", "--graph"]).run();
+        report.says("more than 1000000 hosts").never_says("|--a");
+    }
+}
