@@ -53,6 +53,7 @@ const PROGRAMS: &[(&str, &str)] = &[
 /// Runs Ansible playbooks on hosts that have no Python.
 #[derive(Parser)]
 #[command(name = "errand", args_override_self = true, infer_long_args = true, arg_required_else_help = true)]
+#[command(after_help = "Each command has --help, and --version, which also names the ansible.cfg in use.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -82,6 +82,7 @@ impl Environment {
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
             return Ok(file.template.clone());
         }
+        Vault::warn_if_header_is_displaced(&content, path);
         // As in Ansible, bytes that are not UTF-8 pass through.
         let text = &*bytes::decode(&content);
         if ["{\0{\0", "{\0%\0"].iter().any(|tag| text.contains(tag)) {

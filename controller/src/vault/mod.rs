@@ -19,7 +19,7 @@ pub use rewrite::{Mode, Rewrite};
 
 use crate::config::Config;
 use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
-use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
+use crate::diagnostic::{Context, Diagnostic, Origin, Result, Source, secrets, warn};
 use crate::value::{Secret, Text, Value};
 use envelope::Envelope;
 
@@ -61,6 +61,14 @@ impl Vault {
             // PowerShell's `>` writes UTF-16.
             [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, _, rest @ ..] => rest.iter().step_by(2).take(magic.len()).eq(magic),
             [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.starts_with(magic),
+        }
+    }
+
+    /// As in Ansible, such a file counts as plain, and its encrypted text would reach the host.
+    pub fn warn_if_header_is_displaced(start: &[u8], path: &Path) {
+        if !Self::is_encrypted(start) && Self::is_encrypted(start.trim_ascii_start()) {
+            let warning = Diagnostic::new("This vault is not decrypted, since it does not start with its header.");
+            warn(warning.at(Source::file(path, None).at(1, 0)).hint("Remove the blank space before $ANSIBLE_VAULT."));
         }
     }
 

@@ -193,3 +193,16 @@ fn lookups_read_tables_however_they_are_saved() {
         show(&format!("lookup('{lookup}', 'token') | length")).says("<4>").says("token' starts with a byte order mark");
     }
 }
+
+#[test]
+fn a_vault_below_a_blank_line_does_not_reach_a_host_unremarked() {
+    let project = crate::project();
+    let (_, vault) = clean_files(&project).into_iter().find(|(name, _)| *name == VAULT).unwrap();
+    project.write("pasted", format!("\n{vault}"));
+    for task in
+        ["copy: src=pasted dest=~/out", "template: src=pasted dest=~/out", "debug: msg={{lookup('file','pasted')}}"]
+    {
+        project.tasks(&format!("- {task}")).run().succeeds().says("is not decrypted").says("pasted:1");
+    }
+    project.tasks("- copy: src=pasted dest=~/out decrypt=no").run().succeeds().never_says("WARNING");
+}

@@ -12,6 +12,7 @@ use crate::template::python::os;
 use crate::template::python::strings::{self, Side};
 use crate::template::{FileOptions, Templar, data, limits, tracking};
 use crate::value::Value;
+use crate::vault::Vault;
 
 /// The content of a file on the search path, decrypted if it is in the vault.
 pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
@@ -20,7 +21,8 @@ pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
             .try_find_file("files", name)?
             .ok_or_else(|| not_found(templar, "files", name, "File not found."))?;
         limits::check_text(path.metadata()?.len() as usize)?;
-        templar.environment().vault.read_file(&path)
+        let read = templar.environment().vault.read_file(&path);
+        read.inspect(|(content, _)| Vault::warn_if_header_is_displaced(content, &path))
     };
     let (content, was_encrypted) =
         read().map_err(|error| error.context(format!("Unable to access the file '{name}'")))?;
