@@ -2,16 +2,10 @@
 
 use std::path::Path;
 
+use module_runner::python::ssl::SYSTEM_BUNDLES;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
 use crate::diagnostic::{Context, Result};
-
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 /// With the certificates of `ca_path`, or else of the system. The bundled ones serve where there are none.
 pub fn tls(ca_path: Option<String>, verifies: bool) -> Result<TlsConfig> {

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::path::Path;
 use std::rc::Rc;
 
+use module_runner::python::url::quote;
 use protocol::Json;
 
 use super::http::{Access, Client};
@@ -13,7 +14,7 @@ use crate::config::Config;
 use crate::config::settings::tools::*;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::template::loose_version;
-use crate::template::url::{Url, quote};
+use crate::template::url::Url;
 use crate::value::Value;
 
 const MOST_PAGES: usize = 1000;

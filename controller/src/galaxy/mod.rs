@@ -68,7 +68,7 @@ fn is_web_address(source: &str) -> bool {
 
 fn local_path(source: &str) -> Option<PathBuf> {
     match source.strip_prefix("file://") {
-        Some(path) => Some(crate::template::url::unquote(path).into()),
+        Some(path) => Some(module_runner::python::url::unquote(path).into()),
         None => (!source.contains("://")).then(|| crate::config::paths::expand(source)),
     }
 }

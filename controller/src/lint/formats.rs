@@ -112,5 +112,5 @@ pub fn sarif(findings: &[Finding], here: &Path) -> Json {
 }
 
 fn uri(path: &Path) -> String {
-    crate::template::url::quote(&path.to_string_lossy(), b"/")
+    module_runner::python::url::quote(&path.to_string_lossy(), b"/")
 }

@@ -1,9 +1,10 @@
 use std::io::Write;
 use std::time::Instant;
 
-use super::shared::http::{HttpOptions, Request, Response, Url, unquote};
+use super::shared::http::{HttpOptions, Request, Response, Url};
 use crate::params::Param;
 use crate::prelude::*;
+use crate::python::url::unquote;
 use crate::target::digest::{Algorithm, Hasher};
 
 module! {

@@ -2,6 +2,7 @@
 
 use module_runner::python::shlex;
 use module_runner::python::text::string_repr;
+use module_runner::python::url::{quote, quote_plus, unquote};
 
 use super::string_input;
 use crate::diagnostic::{Diagnostic, Result};
@@ -46,7 +47,7 @@ pub const FILTERS: &[Function] = &[
     }),
     on_data("pprint", pprint),
     on_data("urlencode", urlencode),
-    on_data("urldecode", |input, _| Ok(url::unquote(&string_input(&input)?.replace('+', " ")).into())),
+    on_data("urldecode", |input, _| Ok(unquote(&string_input(&input)?.replace('+', " ")).into())),
     on_data("urlsplit", urlsplit),
 ];
 
@@ -146,11 +147,11 @@ fn urlencode(input: Value, _: &mut Call) -> Result<Value> {
     let pairs: Vec<Value> = match &input {
         Value::Map(map) => map.iter().map(|(key, value)| data::tuple([key.clone(), value.clone()])).collect(),
         Value::List(pairs) | Value::Tuple(pairs) => pairs.to_vec(),
-        _ => return Ok(url::quote(&data::text(&input)?, b"/").into()),
+        _ => return Ok(quote(&data::text(&input)?, b"/").into()),
     };
-    let quote = |part: &Value| data::text(part).map(|text| url::quote(&text, b" ").replace(' ', "+"));
+    let encode = |part: &Value| data::text(part).map(|text| quote_plus(&text));
     let field = |pair: &Value| match &data::elements(pair)?[..] {
-        [key, value] => Ok(format!("{}={}", quote(key)?, quote(value)?)),
+        [key, value] => Ok(format!("{}={}", encode(key)?, encode(value)?)),
         _ => Err(Diagnostic::new(format!("expected pairs of a name and a value, not {}", pair.repr()))),
     };
     Ok(pairs.iter().map(field).collect::<Result<Vec<_>>>()?.join("&").into())

@@ -6,13 +6,14 @@ use module_runner::python::regex::Flags;
 
 use super::files;
 use super::options::{Options, text_terms};
+use crate::config::lines;
 use crate::config::{decode_commented, decode_text, without_comment_line};
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::template::call::Call;
 use crate::template::filters::regex::{compile, describe};
 use crate::template::python::codecs;
-use crate::template::python::config_parser::Dialect;
 use crate::value::Value;
+use module_runner::python::config_parser::Dialect;
 
 const INI_OPTIONS: &[&str] = &[
     "type",
@@ -127,9 +128,11 @@ pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
         }
         let allows_bare_keys = options.flag_or("allow_no_value", options.flag_or("allow_none", false)?)?;
         let dialect = Dialect { keeps_case: options.flag_or("case_sensitive", false)?, allows_bare_keys };
-        let sections = dialect.parse(&text).map_err(|error| error.context(format!("Unable to read '{file}'")))?;
+        let sections = dialect
+            .parse(lines(&text))
+            .map_err(|error| Diagnostic::new(format!("Unable to read '{file}': {error}")))?;
         let section =
-            sections.get(&name).ok_or_else(|| Diagnostic::new(format!("No section '{name}' in '{file}'.")))?;
+            &sections.complete(&name).ok_or_else(|| Diagnostic::new(format!("No section '{name}' in '{file}'.")))?;
         let mut values = Vec::new();
         if options.flag_or("re", false)? {
             let pattern = compile(&key, Flags::default())?;
@@ -144,7 +147,7 @@ pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
         for value in values.into_iter().flatten() {
             found.push(
                 if options.flag_or("interpolation", true)? {
-                    dialect.interpolate(value, section, 0)?
+                    dialect.interpolate(value, section).map_err(Diagnostic::new)?
                 } else {
                     value.clone()
                 }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use module_runner::python::bytes;
+use module_runner::python::netrc;
+use module_runner::python::url::unquote;
 
 use super::options::{Options, text_terms};
 use super::variables::setting_for_host;
@@ -13,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::limits;
 use crate::template::python::os;
-use crate::template::python::url::{Url, unquote};
+use crate::template::python::url::Url;
 use crate::value::Value;
 
 const REDIRECTS: usize = 10;
@@ -104,13 +106,7 @@ fn netrc_login(host: &str) -> Option<String> {
     let text =
         std::fs::read_to_string(os::variable("NETRC").map_or_else(|| paths::expand_home("~/.netrc"), Into::into))
             .ok()?;
-    let words: Vec<&str> = text.split_whitespace().collect();
-    let start = words.windows(2).position(|pair| pair == ["machine", host]).map(|index| index + 2);
-    let entry = &words[start.or_else(|| Some(words.iter().position(|word| *word == "default")? + 1))?..];
-    let field = |name| {
-        entry.chunks_exact(2).take_while(|pair| !matches!(pair[0], "machine" | "default")).find(|pair| pair[0] == name)
-    };
-    Some(format!("{}:{}", field("login")?[1], field("password")?[1]))
+    netrc::login(&text, host).map(|(user, password)| format!("{user}:{password}"))
 }
 
 fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! The parts of Python that show through in templates.
 
 pub mod codecs;
-pub mod config_parser;
+
 pub mod containers;
 pub mod datetime;
 mod datetime_methods;

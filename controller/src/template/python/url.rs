@@ -1,6 +1,4 @@
-//! Python's `urllib.parse`.
-
-use std::fmt::Write;
+//! URLs in their parts, as Python's `urllib.parse` sees them.
 
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -71,27 +69,4 @@ impl<'a> Url<'a> {
             port => Err(Diagnostic::new(format!("Port could not be cast to integer value as '{port}'"))),
         }
     }
-}
-
-pub fn quote(text: &str, safe: &[u8]) -> String {
-    let mut quoted = String::new();
-    for byte in text.bytes() {
-        match byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) || safe.contains(&byte) {
-            true => quoted.push(byte.into()),
-            false => _ = write!(quoted, "%{byte:02X}"),
-        }
-    }
-    quoted
-}
-
-pub fn unquote(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(digits, rest)| Some((hex::decode(digits).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
 }

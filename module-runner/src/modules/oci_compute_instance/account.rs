@@ -12,6 +12,7 @@ use crate::modules::shared::http::Url;
 use crate::modules::shared::http::wire::Headers;
 use crate::modules::shared::rest::below;
 use crate::prelude::*;
+use crate::python::config_parser::Dialect;
 use crate::system::Time;
 
 const API_VERSION: &str = "20160918";
@@ -142,24 +143,14 @@ fn profile(target: &Target, login: &Login) -> Result<JsonMap> {
         return Ok(JsonMap::new());
     }
     let name = name.as_deref().unwrap_or("DEFAULT");
-    section(&String::from_utf8_lossy(&target.read(&path)?), name)
-        .ok_or_else(|| failure!("{path} has no profile '{name}'.").parameter("config_profile_name"))
+    profile_in(&String::from_utf8_lossy(&target.read(&path)?), name, &path)
 }
 
-/// A section's settings, over those of DEFAULT.
-fn section(text: &str, name: &str) -> Option<JsonMap> {
-    let (mut settings, mut current, mut is_found) = (JsonMap::new(), "", name == "DEFAULT");
-    for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
-        if let Some((header, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (current, is_found) = (header, is_found || header == name);
-        } else if let Some((key, value)) = line.split_once(['=', ':']) {
-            let key = key.trim().to_ascii_lowercase();
-            if current == name || (current == "DEFAULT" && !settings.contains_key(&key)) {
-                settings.insert(key, value.trim().into());
-            }
-        }
-    }
-    is_found.then_some(settings)
+fn profile_in(text: &str, name: &str, path: &str) -> Result<JsonMap> {
+    let sections = Dialect::default().parse(text.lines());
+    let sections = sections.map_err(|error| failure!("Line {} of {path} {}.", error.line, error.problem))?;
+    let missing = || failure!("{path} has no profile '{name}'.").parameter("config_profile_name");
+    Ok(sections.complete(name).ok_or_else(missing)?.into_iter().map(|(key, value)| (key, value.into())).collect())
 }
 
 fn endpoint_in(region: &str) -> Result<String> {
@@ -186,8 +177,8 @@ mod tests {
     #[test]
     fn a_profile_inherits_from_the_default_one() {
         let text = "[work]\nUser = b\n# region=x\n[DEFAULT]\nuser=a\nfingerprint=1:2\n[other]\nregion=y\n";
-        assert_eq!(section(text, "work"), Some(fields! { user: "b", fingerprint: "1:2" }));
-        assert_eq!(section(text, "play"), None);
+        assert_eq!(profile_in(text, "work", "config").unwrap(), fields! { user: "b", fingerprint: "1:2" });
+        assert_eq!(profile_in(text, "play", "config").unwrap_err().message(), "config has no profile 'play'.");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use super::Probe;
 use crate::prelude::*;
+use crate::python::config_parser::Dialect;
 
 pub fn collect(probe: &Probe) -> JsonMap {
     let mut facts = JsonMap::new();
@@ -31,32 +32,26 @@ fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
         }
         output.stdout
     };
-    let parsed = serde_json::from_str(&text).ok().or_else(|| parse_ini(&text).map(Json::Object));
-    parsed.ok_or_else(|| format!("error loading facts as JSON or ini - please check content: {path}"))
+    serde_json::from_str(&text).or_else(|_| from_ini(&text, path))
 }
 
-/// As Python's configparser: keys in lower case, indented lines continue a value, and `DEFAULT` fills every section.
-fn parse_ini(text: &str) -> Option<JsonMap> {
-    let mut sections: Vec<(&str, JsonMap)> = Vec::new();
-    let mut key_indent = usize::MAX;
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
-        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
-        if indent > key_indent {
-            let value = sections.last_mut()?.1.values_mut().next_back()?;
-            *value = format!("{}\n{line}", value.as_str()?).into();
-        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
-            sections.push((name, JsonMap::new()));
-            key_indent = usize::MAX;
-        } else {
-            let (key, value) = line.split_once(['=', ':'])?;
-            sections.last_mut()?.1.insert(key.trim().to_lowercase(), value.trim().replace("%%", "%").into());
-            key_indent = indent;
+fn from_ini(text: &str, path: &str) -> std::result::Result<Json, String> {
+    let dialect = Dialect::default();
+    let sections = dialect.parse(text.lines());
+    let sections =
+        sections.map_err(|_| format!("error loading facts as JSON or ini - please check content: {path}"))?;
+    let mut fact = JsonMap::new();
+    for (name, section) in sections.ordinary() {
+        let mut values = JsonMap::new();
+        for (key, value) in &section {
+            let value = dialect.interpolate(value.as_deref().unwrap_or_default(), &section);
+            let value =
+                value.map_err(|why| format!("error loading facts as ini - please check content: {path} ({why})"))?;
+            values.insert(key.clone(), value.into());
         }
+        fact.insert(name.into(), values.into());
     }
-    let (defaults, sections): (Vec<_>, Vec<_>) = sections.into_iter().partition(|(name, _)| *name == "DEFAULT");
-    let complete =
-        |own: JsonMap| defaults.iter().flat_map(|(_, values)| values.clone()).chain(own).collect::<JsonMap>();
-    Some(sections.into_iter().map(|(name, values)| (name.to_owned(), complete(values).into())).collect())
+    Ok(fact.into())
 }
 
 pub fn facter(probe: &Probe) -> JsonMap {
@@ -77,8 +72,8 @@ mod tests {
 
     #[test]
     fn ini_facts_read_as_in_python() {
-        let parsed = parse_ini("[DEFAULT]\nsite = north\n[rack]\n# note\nUnit: 17\nnotes = one\n  two\n").unwrap();
-        assert_eq!(Json::from(parsed), json!({"rack": {"site": "north", "unit": "17", "notes": "one\ntwo"}}));
-        assert_eq!(parse_ini("no section = 1"), None);
+        let parsed = from_ini("[DEFAULT]\nsite = north\n[rack]\n# note\nUnit: 17\nnotes = one\n  two\n", "a.fact");
+        assert_eq!(parsed.unwrap(), json!({"rack": {"site": "north", "unit": "17", "notes": "one\ntwo"}}));
+        assert!(from_ini("no section = 1", "a.fact").is_err());
     }
 }

@@ -1,13 +1,12 @@
 //! Request bodies in the formats of `body_format`.
 
 use base64::Engine;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::prelude::*;
 use crate::python::bytes;
 use crate::python::json::{to_str, type_name};
+use crate::python::url::quote_plus;
 
-const ESCAPED_IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
 const BASE64_BYTES_PER_LINE: usize = 57;
 
 const MEDIA_TYPES: [(&str, &str); 12] = [
@@ -39,12 +38,12 @@ pub fn form(body: &Json) -> Result<String> {
     let pairs = pairs.ok_or_else(|| {
         Failure::new("failed to parse body as form_urlencoded: it is neither a mapping nor a list of pairs")
     })?;
-    let quote = |text: &str| utf8_percent_encode(text, ESCAPED_IN_FORMS).to_string().replace("%20", "+");
+
     let mut fields = Vec::new();
     for (key, value) in pairs {
         let values =
             value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter(|value| !value.is_null());
-        fields.extend(values.map(|value| format!("{}={}", quote(&key), quote(&to_str(value)))));
+        fields.extend(values.map(|value| format!("{}={}", quote_plus(&key), quote_plus(&to_str(value)))));
     }
     Ok(fields.join("&"))
 }

@@ -5,6 +5,7 @@ use repo_file::RepoFile;
 use crate::params::Spec;
 use crate::prelude::*;
 use crate::python::bytes;
+use crate::python::config_parser::SyntaxError;
 
 module! {
     /// Add or remove a repository of dnf or yum
@@ -189,7 +190,7 @@ fn run(Arguments(params, settings): Arguments, target: &mut Target) -> Result {
     }
     let path = join(&params.reposdir, &format!("{}.repo", params.file.as_ref().unwrap_or(&params.name)));
     let parse = |text: &str| {
-        RepoFile::parse(text).map_err(|(line, problem)| {
+        RepoFile::parse(text).map_err(|SyntaxError { line, problem }| {
             failure!("Line {line} of {path} {problem}.").hint("Mend the file. It was left as it is.")
         })
     };

@@ -2,16 +2,17 @@
 
 use num_bigint::BigInt;
 
+use crate::config::lines;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::filters::digests::to_bytes;
 use crate::template::filters::string_input;
 use crate::template::plugins::{Function, on_data, on_lazy};
-use crate::template::python::config_parser::{DEFAULT_SECTION, Dialect};
 use crate::template::python::numbers;
 use crate::template::python::random::Random;
 use crate::template::{data, jmespath};
 use crate::value::{Map, Value};
+use module_runner::python::config_parser::{DEFAULT_SECTION, Dialect};
 
 /// These were part of Ansible once, and keep their short names.
 pub const OLD_FILTERS: &[Function] = &[
@@ -99,8 +100,10 @@ fn from_csv(input: Value, call: &mut Call) -> Result<Value> {
 }
 
 fn from_ini(input: Value, _: &mut Call) -> Result<Value> {
-    let sections = Dialect { keeps_case: true, allows_bare_keys: false }.parse(string_input(&input)?)?;
-    let present = sections.into_iter().filter(|(name, entries)| name != DEFAULT_SECTION || !entries.is_empty());
+    let dialect = Dialect { keeps_case: true, allows_bare_keys: false };
+    let sections = dialect.parse(lines(string_input(&input)?)).map_err(|error| Diagnostic::new(error.to_string()))?;
+    let defaults = sections.complete(DEFAULT_SECTION).filter(|entries| !entries.is_empty());
+    let present = defaults.map(|entries| (DEFAULT_SECTION, entries)).into_iter().chain(sections.ordinary());
     Ok(Value::Map(present.map(|(name, entries)| (name, entries.into_iter().collect::<Map>())).collect()))
 }
 

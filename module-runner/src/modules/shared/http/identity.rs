@@ -53,15 +53,6 @@ fn digest(challenge: &str, (user, password): &Credentials, method: &str, uri: &s
     ))
 }
 
-pub fn from_netrc(netrc: &str, host: &str) -> Option<Credentials> {
-    let words = crate::python::shlex::split_with_comments(netrc).ok()?;
-    let start = words.windows(2).position(|pair| pair == ["machine", host]).map(|index| index + 2);
-    let start = start.or_else(|| Some(words.iter().position(|word| word == "default")? + 1))?;
-    let entry = || words[start..].chunks_exact(2).take_while(|pair| pair[0] != "machine" && pair[0] != "default");
-    let field = |name| Some(entry().find(|pair| pair[0] == name)?[1].clone());
-    Some((field("login")?, field("password")?))
-}
-
 /// The cookies that one task's redirects have set.
 #[derive(Default)]
 pub struct Cookies(Vec<Cookie>);
@@ -119,13 +110,5 @@ mod tests {
             ["response", "nonce", "opaque"].map(|name| header_parameter(&header, name).unwrap()),
             [&expected, "n1", "o"]
         );
-    }
-
-    #[test]
-    fn netrc_gives_the_hosts_own_entry_or_the_default() {
-        let netrc = "machine a login ann password 'p 1'\nmachine b login bo\ndefault login any password p2\n";
-        assert_eq!(from_netrc(netrc, "a"), Some(("ann".into(), "p 1".into())));
-        assert_eq!(from_netrc(netrc, "b"), None);
-        assert_eq!(from_netrc(netrc, "c").unwrap().0, "any");
     }
 }

@@ -11,11 +11,12 @@ use std::time::Duration;
 
 use identity::{Cookies, Credentials};
 pub use identity::{basic, header_parameter};
-pub use url::{Url, unquote};
+pub use url::Url;
 use wire::{Head, Headers, Stream};
 
 use crate::prelude::*;
-use crate::python::json;
+use crate::python::url::unquote;
+use crate::python::{json, netrc};
 use crate::system::Time;
 
 const REDIRECT_LIMIT: usize = 10;
@@ -123,15 +124,11 @@ impl<'r> Request<'r> {
         }
         let (home, mut cookies) = (url.authority.clone(), Cookies::default());
         let credentials = self.credentials.take().or(url.credentials.take());
-        let netrc = || {
-            identity::from_netrc(
-                &target.peek(&target.expand_user(target.env("NETRC").unwrap_or("~/.netrc")))?,
-                url.host(),
-            )
-        };
+        let from_netrc =
+            || netrc::login(&target.peek(&target.expand_user(target.env("NETRC").unwrap_or("~/.netrc")))?, url.host());
         let mut authorization = match &credentials {
             Some(credentials) => self.options.force_basic_auth.then(|| identity::basic(credentials)),
-            None => self.options.use_netrc.then(netrc).flatten().as_ref().map(identity::basic),
+            None => self.options.use_netrc.then(from_netrc).flatten().as_ref().map(identity::basic),
         };
         let (mut redirects, mut challenged) = (0, false);
         loop {

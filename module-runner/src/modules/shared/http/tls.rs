@@ -11,13 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 
 use super::HttpOptions;
 use crate::prelude::*;
-
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
+use crate::python::ssl::SYSTEM_BUNDLES;
 
 pub fn configure(target: &Target, options: &HttpOptions, ca_path: Option<&str>) -> Result<Arc<ClientConfig>> {
     let provider = Arc::new(provider(options.ciphers.as_deref().unwrap_or_default())?);

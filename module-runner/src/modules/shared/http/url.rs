@@ -1,6 +1,8 @@
 //! URLs, taken apart without being normalised: the path goes out as the author wrote it.
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+use crate::python::url::unquote;
 
 use crate::python::path::normpath;
 
@@ -14,10 +16,6 @@ pub struct Url {
     pub authority: String,
     /// The path and the query.
     pub resource: String,
-}
-
-pub fn unquote(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl Url {

@@ -3,15 +3,13 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use crate::modules::shared::http::wire::Headers;
-use crate::modules::shared::http::{Body, HttpOptions, Redirects, Request, Url, unquote};
+use crate::modules::shared::http::{Body, HttpOptions, Redirects, Request, Url};
 use crate::prelude::*;
 use crate::python::json::dumps;
+use crate::python::url::{quote, quote_plus, unquote};
 use crate::system::Time;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const REDIRECT_LIMIT: usize = 5;
 const LONGEST_BACKOFF_SECONDS: f64 = 30.0;
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 300.0;
@@ -243,7 +241,7 @@ pub fn segment(text: &str, parameter: &str) -> Result<String> {
             .hint("A variable in it is probably empty.")
             .parameter(parameter));
     }
-    Ok(utf8_percent_encode(text, RESERVED).to_string())
+    Ok(quote(text, b""))
 }
 
 /// The URL with more steps in its path. It keeps its query, and a trailing slash.
@@ -255,14 +253,13 @@ pub fn below(url: &Url, steps: &str) -> Url {
 
 /// The URL with this parameter in its query, in place of any of that name.
 pub fn with_query(url: &Url, name: &str, value: &str) -> Url {
-    let encode = |text| utf8_percent_encode(text, RESERVED).to_string().replace("%20", "+");
     let mut resource = format!("{}?", url.path());
     for pair in url.resource.get(resource.len()..).unwrap_or_default().split('&') {
         if !pair.is_empty() && unquote(pair.split('=').next().unwrap_or_default()) != name {
             resource.extend([pair, "&"]);
         }
     }
-    Url { resource: format!("{resource}{}={}", encode(name), encode(value)), ..url.clone() }
+    Url { resource: format!("{resource}{}={}", quote_plus(name), quote_plus(value)), ..url.clone() }
 }
 
 #[cfg(test)]
