@@ -1,6 +1,6 @@
-use super::shared::debian::download;
 use super::shared::debian::keyrings::{self, Keyring};
 use super::shared::debian::openpgp::{self, Key};
+use super::shared::download;
 use crate::prelude::*;
 
 module! {
@@ -104,7 +104,7 @@ fn read_keys(params: &Params, id: &str, target: &Target) -> Result<Option<Vec<Ke
         return keyrings::receive(target, server, id, params.validate_certs).map(Some);
     } else if let Some(url) = &params.url {
         let failed = |why: Failure| failure!("Failed to download key at {url}: {}", why.message()).parameter("url");
-        (url.as_str(), download(target, url, params.validate_certs).map_err(failed)?)
+        (url.as_str(), download::read(target, url, params.validate_certs).map_err(failed)?)
     } else if let Some(file) = &params.file {
         (&**file, target.read(file)?)
     } else if let Some(data) = &params.data {

@@ -1,5 +1,5 @@
 use super::shared::debian::openpgp::ARMOR_START;
-use super::shared::debian::{download, with_mode};
+use super::shared::download;
 use super::shared::http::Url;
 use crate::prelude::*;
 use crate::target::mode::Mode;
@@ -113,13 +113,13 @@ fn run(params: Params, target: &mut Target) -> Result {
     let mut key_file = params.signed_by.clone().filter(|path| target.is_file(path));
     if let Some(url) = params.signed_by.as_deref().filter(|key| !key.contains('\n') && Url::parse(key).is_some()) {
         let failed = |why: Failure| failure!("Could not fetch signed_by key: {}", why.message()).parameter("signed_by");
-        let key = download(target, url, true).map_err(failed)?;
+        let key = download::read(target, url, true).map_err(failed)?;
         let path = if String::from_utf8_lossy(&key).contains(ARMOR_START) { armored } else { binary };
-        put(target, &path, &key, &with_mode(0o644))?;
+        put(target, &path, &key, &FileAttributes::of_mode(0o644))?;
         key_file = Some(path);
     }
     let repo = paragraph(&params, key_file.as_ref().or(params.signed_by.as_ref()));
-    put(target, &dest, repo.as_bytes(), &FileAttributes::default().with_mode(Some(params.mode)))?;
+    put(target, &dest, repo.as_bytes(), &FileAttributes::of_mode(params.mode))?;
     Ok(fields! { repo: repo, dest: dest, key_filename: key_file })
 }
 
@@ -142,7 +142,7 @@ fn put(target: &mut Target, path: &str, content: &[u8], attributes: &FileAttribu
     if target.read_if_exists(path)?.as_deref() == Some(content) {
         return target.apply(step::Attributes(&target.through_link(path), attributes)).map(drop);
     }
-    target.apply(step::Directories(parent(path), &with_mode(0o755)))?;
+    target.apply(step::Directories(parent(path), &FileAttributes::of_mode(0o755)))?;
     target.apply(step::Write::bytes(path, content, attributes).without_diff()).map(drop)
 }
 

@@ -16,8 +16,8 @@ pub mod copy;
 mod cron;
 mod deb822_repository;
 mod debconf;
-pub mod dnf;
-pub mod dnf5;
+mod dnf;
+mod dnf5;
 mod dpkg_selections;
 mod expect;
 pub mod fetch;
@@ -49,7 +49,7 @@ mod replace;
 mod rest_resource;
 mod rpm_key;
 pub mod script;
-pub mod service;
+mod service;
 mod service_facts;
 mod setup;
 mod shared;
@@ -72,18 +72,18 @@ pub mod uri;
 mod user;
 mod wait_for;
 pub mod wait_for_connection;
-pub mod yum_repository;
+mod yum_repository;
 mod zypper;
 
 use crate::Module;
 
 #[rustfmt::skip]
 static ALL: &[&Module] = &[
+    &alternatives::MODULE,
     &apk::MODULE,
     &apt::MODULE,
     &apt_key::MODULE,
     &apt_repository::MODULE,
-    &alternatives::MODULE,
     &archive::MODULE,
     &assemble::MODULE,
     &async_status::MODULE,
@@ -92,10 +92,10 @@ static ALL: &[&Module] = &[
     &command::MODULE,
     &copy::MODULE,
     &cron::MODULE,
-    &dnf::MODULE,
-    &dnf5::MODULE,
     &deb822_repository::MODULE,
     &debconf::MODULE,
+    &dnf::MODULE,
+    &dnf5::MODULE,
     &dpkg_selections::MODULE,
     &expect::MODULE,
     &fetch::MODULE,
@@ -111,14 +111,14 @@ static ALL: &[&Module] = &[
     &iptables::MODULE,
     &known_hosts::MODULE,
     &lineinfile::MODULE,
-    &oci_compute_instance::MODULE,
-    &openssh_keypair::MODULE,
-    &pacman::MODULE,
-    &package_facts::MODULE,
     &locale_gen::MODULE,
     &modprobe::MODULE,
     &mount::MODULE,
     &mount_facts::MODULE,
+    &oci_compute_instance::MODULE,
+    &openssh_keypair::MODULE,
+    &package_facts::MODULE,
+    &pacman::MODULE,
     &ping::MODULE,
     &pip::MODULE,
     &raw::MODULE,
@@ -134,10 +134,10 @@ static ALL: &[&Module] = &[
     &slurp::MODULE,
     &stat::MODULE,
     &subversion::MODULE,
+    &synchronize::MODULE,
     &sysctl::MODULE,
     &systemd_service::MODULE,
     &sysvinit::MODULE,
-    &synchronize::MODULE,
     &tempfile::MODULE,
     &template::MODULE,
     &timezone::MODULE,

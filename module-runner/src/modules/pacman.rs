@@ -1,4 +1,5 @@
-use super::shared::package_names::{extra_words, refuse_options};
+use super::shared::operand;
+use super::shared::package_names::refuse_options;
 use crate::prelude::*;
 use crate::target::Output;
 
@@ -111,7 +112,7 @@ impl Pacman<'_> {
             .clone()
             .args(["--noconfirm", "--noprogressbar"])
             .args(flags)
-            .args(extra_words(Some(extra), option)?))
+            .args(operand::words(option, Some(extra))?))
     }
 
     fn preview(command: &Command, targets: &[&str], target: &Target) -> Result<Output> {

@@ -58,7 +58,7 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     let name = params.name.as_str();
     operand::not_an_option("name", name)?;
-    let arguments = init::split_arguments(&params.arguments)?;
+    let arguments = operand::words("arguments", Some(&params.arguments))?;
     if systemd::is_running(target) {
         manage_unit(&params, target)?;
     } else if let Some(tool) = target.find_program("rc-service") {

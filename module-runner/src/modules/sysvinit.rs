@@ -52,7 +52,7 @@ params! {
 
 fn run(params: Params, target: &mut Target) -> Result {
     operand::not_an_option("name", &params.name)?;
-    let arguments = init::split_arguments(params.arguments.as_deref().unwrap_or_default())?;
+    let arguments = operand::words("arguments", params.arguments.as_deref())?;
     let script = Script::find(target, &params.name).ok_or_else(|| init::not_found(&params.name, ""))?;
     let verbs: &[&str] = match params.state {
         None => &[],

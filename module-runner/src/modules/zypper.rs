@@ -1,4 +1,5 @@
-use super::shared::package_names::{extra_words, refuse_options};
+use super::shared::operand;
+use super::shared::package_names::refuse_options;
 use crate::prelude::*;
 use crate::python::fnmatch;
 use crate::target::Output;
@@ -173,7 +174,7 @@ fn command_line(params: &Params, verb: &str, old_package: bool, target: &Target)
         line.extend(flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| (*flag).into()));
     };
     add(&mut line, &[(params.quiet, "--quiet")]);
-    line.extend(extra_words(params.extra_args_precommand.as_deref(), "extra_args_precommand")?);
+    line.extend(operand::words("extra_args_precommand", params.extra_args_precommand.as_deref())?);
     let (has_type, kind) = (!matches!(verb, "patch" | "dist-upgrade" | "refresh"), params.r#type.to_string());
     let recommends = params.install_recommends.or(params.disable_recommends.then_some(false)).filter(|_| adds);
     add(
@@ -198,7 +199,7 @@ fn command_line(params: &Params, verb: &str, old_package: bool, target: &Target)
         ],
     );
     if adds || verb == "remove" {
-        line.extend(extra_words(params.extra_args.as_deref(), "extra_args")?);
+        line.extend(operand::words("extra_args", params.extra_args.as_deref())?);
     }
     Ok(line)
 }

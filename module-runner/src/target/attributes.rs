@@ -32,6 +32,11 @@ params! {
 }
 
 impl FileAttributes {
+    /// Nothing but a mode.
+    pub fn of_mode(mode: impl Into<Mode>) -> Self {
+        Self { mode: Some(mode.into()), ..Self::default() }
+    }
+
     pub fn with_mode(&self, mode: Option<Mode>) -> Self {
         Self { mode, ..self.clone() }
     }

@@ -5,7 +5,8 @@ use super::run::{Apt, append};
 use super::selection::foreign_architectures;
 use crate::modules::shared::debian::apt_tool::unattended;
 use crate::modules::shared::debian::status::{Stanza, Status};
-use crate::modules::shared::debian::{fetch, policy, version};
+use crate::modules::shared::debian::{policy, version};
+use crate::modules::shared::download;
 use crate::prelude::*;
 
 /// One alternative in a field such as Depends.
@@ -74,7 +75,7 @@ impl<'t> World<'t> {
 pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
     let params = apt.params;
     let paths = match source.contains("://") {
-        true => vec![download(apt.target, source)?],
+        true => vec![download::save(apt.target, source, true, None).map_err(|why| why.parameter("deb"))?],
         false => source.split(',').map(|path| apt.target.absolute(path)).collect(),
     };
     let controls = paths.iter().map(|path| control_of(apt.target, path)).collect::<Result<Vec<_>>>()?;
@@ -117,13 +118,6 @@ pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
     }
     append(&mut result, apt.report(&output, &command.line(), true)?);
     Ok(result)
-}
-
-fn download(target: &Target, url: &str) -> Result<String> {
-    let failed = |why: Failure| failure!("Failure downloading {url}, {}", why.message()).parameter("deb");
-    let mut response = fetch(target, url, true).map_err(failed)?;
-    let name = response.file_name();
-    target.scratch_file(&name, 0o644, |file| response.read_with(target, |chunk| file.write_all(chunk)).map_err(failed))
 }
 
 fn control_of(target: &Target, path: &str) -> Result<String> {

@@ -1,6 +1,5 @@
 //! `policy_rc_d`: a stand-in for the script that tells packages whether to start their services.
 
-use crate::modules::shared::debian::with_mode;
 use crate::prelude::*;
 
 const SCRIPT: &str = "/usr/sbin/policy-rc.d";
@@ -20,7 +19,9 @@ pub fn impose(target: &mut Target, exit_code: i64) -> Result<()> {
         }
     }
     let script = format!("{HEADER}exit {exit_code}\n");
-    target.apply(step::Write::bytes(SCRIPT, script.as_bytes(), &with_mode(0o755)).without_diff()).map(drop)
+    target
+        .apply(step::Write::bytes(SCRIPT, script.as_bytes(), &FileAttributes::of_mode(0o755)).without_diff())
+        .map(drop)
 }
 
 pub fn restore(target: &mut Target) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Ubuntu's personal package archives.
 
-use crate::modules::shared::debian::download;
 use crate::modules::shared::debian::keyrings::{self, Keyring};
 use crate::modules::shared::debian::openpgp::Key;
+use crate::modules::shared::{download, system_file};
 use crate::prelude::*;
 
 pub struct Services<'s> {
@@ -25,8 +25,7 @@ impl<'r> Archive<'r> {
         let Some(path) = repo.trim().strip_prefix("ppa:") else { return Ok(None) };
         let (owner, name) = path.split_once('/').unwrap_or((path, "ppa"));
         let release = target.peek("/etc/os-release").unwrap_or_default();
-        let own = || release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME="));
-        let codename = codename.or_else(own).unwrap_or_default().trim_matches('"');
+        let codename = codename.or(system_file::variable(&release, "VERSION_CODENAME")).unwrap_or_default();
         let is_word =
             |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
         if ![owner, name, codename].into_iter().all(is_word) {
@@ -58,7 +57,7 @@ impl<'r> Archive<'r> {
     ) -> Result<Vec<Key>> {
         let failed = |why: &str| failure!("failed to fetch PPA information, error was: {why}").parameter("repo");
         let url = format!("{}/~{}/+archive/{}", services.api, self.owner, self.name);
-        let answer = download(target, &url, validate_certs).map_err(|why| failed(why.message()))?;
+        let answer = download::read(target, &url, validate_certs).map_err(|why| failed(why.message()))?;
         let archive: Json = serde_json::from_slice(&answer).unwrap_or_default();
         let fingerprint = archive["signing_key_fingerprint"].as_str().unwrap_or_default().to_uppercase();
         // The key comes over plain HTTP, so nothing less than a whole fingerprint can vouch for it.

@@ -95,7 +95,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         target.apply(step::Directories(parent(&path), &FileAttributes::default()))?;
         // A user who is not root may keep a file that it cannot give away.
         let may_give = target.login().uid == 0;
-        let attributes = if may_give { owned(0o600) } else { FileAttributes::default().with_mode(owned(0o600).mode) };
+        let attributes = if may_give { owned(0o600) } else { FileAttributes::of_mode(0o600) };
         target.apply(step::Write::bytes(&path, &bytes::encode(&text), &attributes))?;
     }
     Ok(fields! {

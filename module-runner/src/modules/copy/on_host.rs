@@ -96,8 +96,7 @@ fn copy_entry(src: &str, dest: &str, ancestors: &mut Vec<Stat>, params: &Params,
         }
         FileKind::Directory => {
             // Private while it fills: its own permissions may not allow writing.
-            let made =
-                target.apply(step::Directories(dest, &FileAttributes::default().with_mode(Some(0o700.into()))))?;
+            let made = target.apply(step::Directories(dest, &FileAttributes::of_mode(0o700)))?;
             ancestors.push(source);
             for name in target.list(src)? {
                 copy_entry(&join(src, &name), &join(dest, &name), ancestors, params, target)?;

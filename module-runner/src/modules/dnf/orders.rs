@@ -113,11 +113,8 @@ impl<'d> Decision<'d> {
 
     fn consider_file(&mut self, spec: &str, index: usize, target: &Target) -> Result<()> {
         let path = match spec.contains("://") {
-            true => target.scratch_file(&format!("{index}.rpm"), 0o644, |file| {
-                let fetched = download::open(target, spec, self.options.validate_certs)
-                    .and_then(|mut response| response.read_with(target, |chunk| file.write_all(chunk)));
-                fetched.map_err(|why| failure!("Failure downloading {spec}, {}", why.message()).parameter("name"))
-            })?,
+            true => download::save(target, spec, self.options.validate_certs, Some(&format!("{index}.rpm")))
+                .map_err(|why| why.parameter("name"))?,
             false => target.absolute(spec),
         };
         let package = Database::describe_file(&path, target)?;

@@ -4,6 +4,7 @@ mod point;
 use point::Point;
 
 use super::shared::{operand, system_file};
+use crate::execute::CENSORED_VALUE;
 use crate::prelude::*;
 
 module! {
@@ -120,7 +121,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     })?;
     let mut result = fields! {
         name: params.path,
-        opts: if secret.is_some() { "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER" } else { &options },
+        opts: if secret.is_some() { CENSORED_VALUE } else { &options },
         dump: params.dump,
         passno: params.passno,
         fstab: params.table(),

@@ -8,6 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::sign::Signer;
 use sha2::{Digest, Sha256};
 
+use crate::modules::shared::http::DATE_FORMAT;
 use crate::modules::shared::http::Url;
 use crate::modules::shared::http::wire::Headers;
 use crate::modules::shared::rest::below;
@@ -91,7 +92,7 @@ impl Account {
     pub fn sign(&self, headers: &mut Headers, method: &str, url: &Url, body: Option<&[u8]>) -> Result<()> {
         let now = chrono::DateTime::from_timestamp(Time::now().seconds, 0).unwrap_or_default();
         let mut signed = vec![
-            ("date", now.format("%a, %d %b %Y %H:%M:%S GMT").to_string()),
+            ("date", now.format(DATE_FORMAT).to_string()),
             ("(request-target)", format!("{} {}", method.to_ascii_lowercase(), url.resource)),
             ("host", url.authority.clone()),
         ];

@@ -4,6 +4,7 @@ mod requirement;
 use environment::Pip;
 use requirement::Requirement;
 
+use crate::modules::shared::operand;
 use crate::prelude::*;
 use crate::python::shlex;
 
@@ -83,8 +84,7 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     let packages = packages(&params)?;
     let requirements = params.requirements.as_deref().filter(|path| !path.is_empty());
-    let extra = shlex::split(params.extra_args.as_deref().unwrap_or_default())
-        .map_err(|why| failure!("extra_args cannot be split: {why}").parameter("extra_args"))?;
+    let extra = operand::words("extra_args", params.extra_args.as_deref())?;
     if params.editable && requirements.is_some() {
         return Err(failure!("parameters are mutually exclusive: editable|requirements").parameter("editable"));
     }

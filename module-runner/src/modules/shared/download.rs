@@ -1,4 +1,4 @@
-//! Fetching something small that a module is given by URL, such as a key.
+//! Fetching something that a module is given by URL, such as a key or a package.
 
 use super::http::{HttpOptions, Request, Response};
 use crate::prelude::*;
@@ -6,7 +6,7 @@ use crate::prelude::*;
 const TIMEOUT_SECONDS: i64 = 10;
 
 /// The answer, if it is a success.
-pub fn open(target: &Target, url: &str, validate_certs: bool) -> Result<Response> {
+fn open(target: &Target, url: &str, validate_certs: bool) -> Result<Response> {
     let options: HttpOptions = crate::params::parse("get_url", fields! { validate_certs: validate_certs })?;
     let response = Request::get(&options, TIMEOUT_SECONDS, None).send(target, url)?;
     if matches!(response.status, 0 | 200) { Ok(response) } else { Err(Failure::new(response.message())) }
@@ -14,4 +14,12 @@ pub fn open(target: &Target, url: &str, validate_certs: bool) -> Result<Response
 
 pub fn read(target: &Target, url: &str, validate_certs: bool) -> Result<Vec<u8>> {
     open(target, url, validate_certs)?.read_all(target)
+}
+
+/// Gives the path of a copy in the scratch folder. Without a `name` it gets the one that the server offers.
+pub fn save(target: &Target, url: &str, validate_certs: bool, name: Option<&str>) -> Result<String> {
+    let failed = |why: Failure| failure!("Failure downloading {url}, {}", why.message());
+    let mut response = open(target, url, validate_certs).map_err(failed)?;
+    let name = name.map_or_else(|| response.file_name(), String::from);
+    target.scratch_file(&name, 0o644, |file| response.read_with(target, |chunk| file.write_all(chunk)).map_err(failed))
 }

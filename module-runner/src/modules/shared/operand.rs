@@ -1,6 +1,7 @@
-//! Checks on values that become a program's arguments, or a line of a system file.
+//! Values that become a program's arguments, or a line of a system file.
 
 use crate::prelude::*;
+use crate::python::shlex;
 
 /// Refuses a value that a program would take for one of its options, and an empty one.
 pub fn not_an_option(parameter: &str, value: &str) -> Result<()> {
@@ -26,4 +27,9 @@ pub fn plain_name(parameter: &str, value: &str) -> Result<()> {
         return Err(failure!("{parameter} must be one word without a slash: '{value}'").parameter(parameter));
     }
     not_an_option(parameter, value)
+}
+
+/// The words of an option such as `extra_args`, split as a shell would.
+pub fn words(parameter: &str, line: Option<&str>) -> Result<Vec<String>> {
+    shlex::split(line.unwrap_or_default()).map_err(|reason| failure!("{reason} in {parameter}.").parameter(parameter))
 }

@@ -14,9 +14,3 @@ pub fn refuse_options(names: &[&str], parameter: &str) -> Result<()> {
         None => Ok(()),
     }
 }
-
-/// The words of an option such as `extra_args`.
-pub fn extra_words(line: Option<&str>, parameter: &str) -> Result<Vec<String>> {
-    crate::python::shlex::split(line.unwrap_or_default())
-        .map_err(|reason| failure!("{reason} in {parameter}.").parameter(parameter))
-}

@@ -32,7 +32,7 @@ pub fn create(params: &Params, user: &User, target: &mut Target) -> Result<()> {
     let skeleton = params.skeleton.as_deref().unwrap_or("/etc/skel");
     target.apply(step::Directories(parent(&user.home), &FileAttributes::default()))?;
     // The folder becomes the user's last, so that the user cannot plant a link while it is filled.
-    target.apply(step::Directories(&user.home, &FileAttributes::default().with_mode(Some(0o700.into()))))?;
+    target.apply(step::Directories(&user.home, &FileAttributes::of_mode(0o700)))?;
     if target.check_mode() {
         return Ok(());
     }

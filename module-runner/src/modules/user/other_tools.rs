@@ -28,7 +28,7 @@ pub fn create(params: &Params, tools: Tools, target: &mut Target) -> Result {
     let said = change(target, command, &params.name)?;
     if let Some(user) = target.user_by_name(&params.name) {
         if let Some(mode) = super::home::mode_under_umask(params).filter(|_| params.create_home) {
-            target.apply(step::Attributes(&user.home, &FileAttributes::default().with_mode(Some(mode.into()))))?;
+            target.apply(step::Attributes(&user.home, &FileAttributes::of_mode(mode)))?;
         }
         set_groups(params, &user, user.gid, tools, target)?;
     }

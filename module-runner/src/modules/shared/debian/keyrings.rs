@@ -1,6 +1,7 @@
 //! The keyrings that apt trusts, and keyservers.
 
 use super::openpgp::{self, Identity, Key};
+use crate::modules::shared::download;
 use crate::prelude::*;
 use crate::system::Time;
 
@@ -56,7 +57,8 @@ impl Keyring {
             return target.apply(step::Remove(&self.path)).map(drop);
         }
         // apt reads keys as a user of its own.
-        let attributes = if target.exists(&self.path) { FileAttributes::default() } else { super::with_mode(0o644) };
+        let attributes =
+            if target.exists(&self.path) { FileAttributes::default() } else { FileAttributes::of_mode(0o644) };
         let (path, content) =
             (target.through_link(&self.path), openpgp::serialize(&self.keys, self.path.ends_with(".asc")));
         target.apply(step::Write::bytes(&path, &content, &attributes).without_diff()).map(drop)
@@ -78,7 +80,7 @@ pub fn usable(keyrings: &[Keyring]) -> Vec<Identity> {
 pub fn receive(target: &Target, server: &str, id: &str, validate_certs: bool) -> Result<Vec<Key>> {
     let failed = |why: &str| failure!("Error fetching key {id} from keyserver {server}: {why}");
     let answer =
-        super::download(target, &lookup_url(server, id), validate_certs).map_err(|why| failed(why.message()))?;
+        download::read(target, &lookup_url(server, id), validate_certs).map_err(|why| failed(why.message()))?;
     let mut keys = openpgp::parse(&answer).unwrap_or_default();
     keys.retain(|key| key.identities().iter().any(|identity| identity.is_named(id)));
     if keys.is_empty() { Err(failed("its answer does not hold that key")) } else { Ok(keys) }

@@ -35,10 +35,6 @@ pub fn not_found(name: &str, place: &str) -> Failure {
         .parameter("name")
 }
 
-pub fn split_arguments(arguments: &str) -> Result<Vec<String>> {
-    shlex::split(arguments).map_err(|reason| failure!("Could not split arguments: {reason}").parameter("arguments"))
-}
-
 /// The wait between the stop and the start of a restart.
 pub fn pause(target: &Target, seconds: i64) -> Result<()> {
     target.sleep(Duration::from_secs(if target.check_mode() { 0 } else { seconds.max(0).unsigned_abs() }))
