@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::inherited::RoleLayers;
 use super::keywords::{self, Names};
+use super::loader::refuse_other_options;
 use super::role::Usage;
-use super::steps::refuse_other_options;
 use super::{Inherited, Loaded, Loader, ModuleCall, Role, Step, Task};
 use crate::config::settings::base::DEFAULT_PRIVATE_ROLE_VARS;
 use crate::diagnostic::{Diagnostic, Origin, Result};
