@@ -11,7 +11,8 @@ use parking_lot::{Condvar, Mutex};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-const INTERRUPTED: i32 = 99;
+/// The exit code after a signal.
+pub const INTERRUPTED: u8 = 99;
 const GRACE: Duration = Duration::from_secs(5);
 
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -100,5 +101,5 @@ fn answer(signal: i32) {
         // The main thread may still be filling it.
         _ = (0..100).any(|_| fs::remove_dir_all(folder).is_ok());
     }
-    std::process::exit(INTERRUPTED);
+    std::process::exit(INTERRUPTED.into());
 }

@@ -17,11 +17,10 @@ use crate::engine::{Event, Interrupt, Observer, Options, Run, Verdict};
 use crate::inventory::Slice;
 use crate::playbook::TagFilter;
 use crate::report::Screen;
+use crate::scratch::INTERRUPTED;
 use crate::session::Sessions;
 use crate::value::{Map, Value};
 use crate::vars::Store;
-
-pub const INTERRUPTED: Status = 99;
 
 #[derive(Args)]
 pub struct RunFlags {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::keywords::{self, BELOW_PLAY, BLOCK, COMMON, HANDLER, INCLUDE, Names, TASK};
 use super::{
-    Action, Block, Inherited, Loaded, MAX_INCLUDE_DEPTH, Meta, ModuleCall, PlayVars, Role, Step, Task, literal_check,
+    Action, Block, Inherited, Loaded, MAX_INCLUDE_DEPTH, Meta, ModuleCall, PlayVars, Step, Task, literal_check,
     role_steps, task_files,
 };
 

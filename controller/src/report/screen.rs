@@ -8,6 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use module_runner::python::bytes::escaped_byte;
 use parking_lot::Mutex;
 
 use super::color;
@@ -218,8 +219,7 @@ impl Screen {
         let is_steerable = self.terminals[usize::from(to_stderr)] || self.warning_frame.get().is_some();
         let mut text = String::new();
         for (tone, span) in spans {
-            // A byte that is not UTF-8 travels as one of the last code points.
-            let span = &secrets::mask(span).replace(|character| character >= '\u{10ff80}', "?");
+            let span = &secrets::mask(span).replace(|character| escaped_byte(character).is_some(), "?");
             let span = if is_steerable { defuse(span) } else { Cow::Borrowed(&**span) };
             match self.codes.get(*tone as usize) {
                 Some(code) => text.push_str(

@@ -1,4 +1,4 @@
-//! The errand binary in a home of its own, and what a run of it printed.
+//! The errand binary in a home of its own.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 
 use tempfile::TempDir;
 
-use super::{Host, eventually, output_of, write_file};
+use super::{Host, Report, eventually, output_of, write_file};
 
 /// The private and the public half of the key that every machine accepts.
 pub fn client_key() -> &'static (String, String) {
@@ -23,6 +23,11 @@ pub fn client_key() -> &'static (String, String) {
         output_of(Command::new("ssh-keygen").args(["-q", "-N", "", "-t", "ed25519", "-f", "key"]).current_dir(&folder));
         ["key", "key.pub"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap()).into()
     })
+}
+
+/// A play of these tasks, a YAML list, for all hosts and without facts.
+pub(super) fn play_of(tasks: &str) -> String {
+    format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    "))
 }
 
 pub struct Controller {
@@ -87,12 +92,9 @@ impl Controller {
         Invocation(command)
     }
 
-    /// A play of these tasks, a YAML list, for all hosts and without facts.
+    /// Runs [`play_of`] them.
     pub fn tasks(&self, tasks: &str) -> Invocation {
-        self.write(
-            "site.yml",
-            format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    ")),
-        );
+        self.write("site.yml", play_of(tasks));
         self.errand(&["playbook", "-i", "hosts.ini", "site.yml"])
     }
 
@@ -241,71 +243,5 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
-    }
-}
-
-pub struct Report {
-    pub code: Option<i32>,
-    /// stdout and stderr, as they came.
-    pub output: String,
-}
-
-impl Report {
-    #[track_caller]
-    fn holds(self, condition: bool, expectation: &str) -> Self {
-        assert!(condition, "expected {expectation}, but errand exited with {:?} after:\n{}", self.code, self.output);
-        self
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        let holds = self.code == Some(code);
-        self.holds(holds, &format!("exit code {code}"))
-    }
-
-    #[track_caller]
-    pub fn succeeds(self) -> Self {
-        self.exits(0)
-    }
-
-    #[track_caller]
-    pub fn fails(self) -> Self {
-        self.exits(2)
-    }
-
-    #[track_caller]
-    pub fn is_unreachable(self) -> Self {
-        self.exits(4).says("UNREACHABLE!")
-    }
-
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        let holds = self.output.contains(text);
-        self.holds(holds, &format!("{text:?}"))
-    }
-
-    #[track_caller]
-    pub fn says_times(self, count: usize, text: &str) -> Self {
-        let holds = self.output.matches(text).count() == count;
-        self.holds(holds, &format!("{text:?} {count} times"))
-    }
-
-    #[track_caller]
-    pub fn never_says(self, text: &str) -> Self {
-        self.says_times(0, text)
-    }
-
-    /// The host's line of the recap, with single spaces.
-    pub fn recap(&self, host: &str) -> String {
-        let line = self.output.lines().rfind(|line| line.starts_with(&format!("{host} ")) && line.contains(": ok="));
-        line.unwrap_or_default().split_whitespace().skip(2).collect::<Vec<_>>().join(" ")
-    }
-
-    /// `counts` is such as `changed=0 failed=0`.
-    #[track_caller]
-    pub fn counts(self, host: &str, counts: &str) -> Self {
-        let recap = self.recap(host);
-        let holds = counts.split(' ').all(|count| recap.split(' ').any(|other| other == count));
-        self.holds(holds, &format!("{counts} for {host}"))
     }
 }

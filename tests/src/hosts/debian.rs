@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use super::controller::play_of;
 use super::{Controller, Host, Report, eventually, output_of};
 use crate::{cache_folder, workspace_root};
 
@@ -68,8 +69,7 @@ impl Debian {
 
     /// Runs them with the real ansible-core, inside the container.
     pub fn ansible(&self, tasks: &str) -> Report {
-        let play = format!("- hosts: all\n  gather_facts: false\n  tasks:\n    {}\n", tasks.replace('\n', "\n    "));
-        self.write("/run/site.yml", play);
+        self.write("/run/site.yml", play_of(tasks));
         let cache = cache_folder().display().to_string();
         let command = format!(
             "LANG=C.UTF-8 ANSIBLE_PIPELINING=1 ANSIBLE_COLLECTIONS_PATH={cache}/collections \

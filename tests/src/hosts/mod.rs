@@ -7,6 +7,7 @@ mod controller;
 mod debian;
 mod machine;
 mod proxy;
+mod report;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,10 +16,11 @@ use std::time::{Duration, Instant};
 
 pub use busybox::build_root;
 pub use container::Container;
-pub use controller::{Controller, Invocation, Report, Running, client_key};
+pub use controller::{Controller, Invocation, Running, client_key};
 pub use debian::Debian;
 pub use machine::{Machine, PASSWORD};
 pub use proxy::Proxy;
+pub use report::Report;
 
 /// Long enough for a loaded machine. Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -15,13 +15,14 @@ use protocol::Request;
 use serde_json::json;
 
 use super::content::VaultFlags;
-use super::running::{INTERRUPTED, announce_config};
+use super::running::announce_config;
 use super::{Setup, Status, Verbosity, bad_options, pager};
 use crate::config::paths;
 use crate::config::settings::tools::ANSIBLE_HOME;
 use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::open_files;
 use crate::report::Tone;
+use crate::scratch::INTERRUPTED;
 use crate::scratch::in_foreground;
 use crate::value::Value;
 
