@@ -1,6 +1,7 @@
 //! The native modules, one file or folder each.
 
-// Those with a controller half are public, so that it can use their parameters.
+// Those with a controller half are public, so that it can use their parameters. So are dnf5, service and
+// yum_repository, which declare options that they never read as fields.
 mod alternatives;
 mod apk;
 mod apt;
@@ -17,7 +18,7 @@ mod cron;
 mod deb822_repository;
 mod debconf;
 mod dnf;
-mod dnf5;
+pub mod dnf5;
 mod dpkg_selections;
 mod expect;
 pub mod fetch;
@@ -49,7 +50,7 @@ mod replace;
 mod rest_resource;
 mod rpm_key;
 pub mod script;
-mod service;
+pub mod service;
 mod service_facts;
 mod setup;
 mod shared;
@@ -72,7 +73,7 @@ pub mod uri;
 mod user;
 mod wait_for;
 pub mod wait_for_connection;
-mod yum_repository;
+pub mod yum_repository;
 mod zypper;
 
 use crate::Module;

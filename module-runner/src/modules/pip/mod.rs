@@ -6,7 +6,6 @@ use requirement::Requirement;
 
 use crate::modules::shared::operand;
 use crate::prelude::*;
-use crate::python::shlex;
 
 module! {
     /// Install or remove Python packages with pip

@@ -7,7 +7,6 @@ pub mod systemd;
 use std::time::Duration;
 
 use crate::prelude::*;
-use crate::python::shlex;
 
 choices! { State { Reloaded = "reloaded", Restarted = "restarted", Started = "started", Stopped = "stopped" } }
 
