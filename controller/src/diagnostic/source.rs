@@ -1,11 +1,12 @@
 //! The texts that errors can point into.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 struct Entry {
     name: Arc<str>,
@@ -14,6 +15,8 @@ struct Entry {
 
 /// Append-only, so that every string can carry its origin in twelve bytes.
 static SOURCES: RwLock<Vec<Entry>> = RwLock::new(Vec::new());
+/// The latest entry under each name. `include_vars` reads one file again for every host, and each would keep a copy.
+static LATEST: Mutex<BTreeMap<Arc<str>, Source>> = Mutex::new(BTreeMap::new());
 
 /// A file, or a named piece of input such as `<CLI option '-e'>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,10 +25,15 @@ pub struct Source(NonZeroU32);
 impl Source {
     /// Pass no `text` for what came out of the vault: it must not appear in an excerpt.
     pub fn register(name: &str, text: Option<Arc<str>>) -> Self {
-        let mut sources = SOURCES.write();
-        let number = NonZeroU32::MIN.saturating_add(sources.len() as u32);
-        sources.push(Entry { name: name.into(), text });
-        Self(number)
+        let mut latest = LATEST.lock();
+        if let Some(known) = latest.get(name).filter(|known| known.text() == text) {
+            return *known;
+        }
+        let (mut sources, name) = (SOURCES.write(), Arc::<str>::from(name));
+        let source = Self(NonZeroU32::MIN.saturating_add(sources.len() as u32));
+        latest.insert(name.clone(), source);
+        sources.push(Entry { name, text });
+        source
     }
 
     pub fn file(path: &Path, text: Option<Arc<str>>) -> Self {
@@ -64,5 +72,17 @@ impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.source.name())?;
         [self.line, self.column].into_iter().take_while(|n| *n > 0).try_for_each(|n| write!(formatter, ":{n}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Source;
+
+    #[test]
+    fn a_file_that_is_read_again_is_kept_once_unless_it_has_changed() {
+        let [first, again, changed] = ["a", "a", "b"].map(|text| Source::register("reread.yml", Some(text.into())));
+        assert_eq!(first, again);
+        assert_eq!([first, changed].map(|source| source.text().unwrap()), ["a".into(), "b".into()]);
     }
 }

@@ -7,11 +7,11 @@ use super::results::Outcome;
 use super::{Event, Status};
 use crate::action::local::Done;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
-use crate::inventory::{Layer, Level};
+use crate::inventory::{Layer, Level, Name};
 use crate::playbook::{Loop, keywords};
 use crate::template::{Templar, literal_eval};
 use crate::value::{Map, Value};
-use crate::vars::{Scope, check_name};
+use crate::vars::{Lesson, Scope, check_name};
 
 struct Control {
     variable: String,
@@ -125,6 +125,9 @@ impl Job<'_> {
                 .filter(|(delegate, _)| delegate.is_none())
                 .for_each(|(_, lesson)| scope.preview(lesson));
             let breaks = self.finish_item(&mut item, repetition, scope, &vars, control);
+            if index >= ITEMS_KEPT_WHOLE && self.task.register.is_empty() {
+                summary.shed_large_facts();
+            }
             summary.add(item);
             if breaks {
                 break;
@@ -234,6 +237,22 @@ fn items(repetition: &Loop, templar: &Templar) -> Result<Value> {
         .hint(hint))
 }
 
+/// A loop that appends to a fact has another copy of it in each result, which adds up to the square of its length.
+const ITEMS_KEPT_WHOLE: usize = 1000;
+
+/// What a later item sets again is let go at once.
+fn add_lesson(lessons: &mut Vec<(Option<Name>, Lesson)>, (learner, lesson): (Option<Name>, Lesson)) {
+    // A cacheable `set_fact` gives two lessons for each item.
+    for (_, earlier) in lessons.iter_mut().rev().take(2).take_while(|(other, _)| *other == learner) {
+        if let (Lesson::Facts(vars), Lesson::Facts(later)) | (Lesson::Set(vars), Lesson::Set(later)) =
+            (earlier, &lesson)
+        {
+            return vars.update(later);
+        }
+    }
+    lessons.push((learner, lesson));
+}
+
 #[derive(Default)]
 struct Summary {
     outcome: Outcome,
@@ -257,7 +276,7 @@ impl Summary {
         // As in Ansible, one item whose failure is ignored is enough.
         outcome.ignored |= item.ignored;
         outcome.no_log |= item.no_log;
-        outcome.lessons.extend(item.lessons);
+        item.lessons.into_iter().for_each(|lesson| add_lesson(&mut outcome.lessons, lesson));
         outcome.stats.extend(item.stats);
         outcome.inclusions.extend(item.inclusions);
         for notification in item.notifications {
@@ -266,6 +285,20 @@ impl Summary {
             }
         }
         self.results.push(item.result.into());
+    }
+
+    /// From the latest item, whose facts have been reported and learned by now.
+    fn shed_large_facts(&mut self) {
+        let Some(Value::Map(result)) = self.results.last_mut() else { return };
+        let Some(Value::Map(facts)) = result.get_mut("ansible_facts") else { return };
+        let is_large = |fact: &Value| match fact {
+            Value::List(items) => items.len() > 100,
+            Value::Map(map) => map.len() > 100,
+            other => other.as_str().is_some_and(|text| text.len() > 4096),
+        };
+        let shown =
+            |fact: &Value| if is_large(fact) { "(left out of a long loop's summary)".into() } else { fact.clone() };
+        *facts = facts.iter().map(|(name, fact)| (name.clone(), shown(fact))).collect();
     }
 
     fn result(&self) -> Map {

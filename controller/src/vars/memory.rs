@@ -47,7 +47,16 @@ impl Memory {
         match lesson {
             Lesson::Facts(facts) => {
                 self.facts.update(facts);
-                self.namespace = namespace(&self.facts);
+                // Between `ansible_x` and `x`, the order of all the facts decides.
+                let has_twin = |name: &str| match name.strip_prefix("ansible_") {
+                    Some(short) if self.facts.contains(short) => true,
+                    _ => self.facts.contains(&format!("ansible_{name}")),
+                };
+                let has_twins = facts.named().any(|(name, _)| has_twin(name));
+                match self.namespace.get_mut("ansible_facts") {
+                    Some(Value::Map(known)) if !has_twins => known.update(&without_prefixes(facts)),
+                    _ => self.namespace = namespace(&self.facts),
+                }
             }
             Lesson::Included(vars) => combine(&mut self.included, vars, config),
             Lesson::Set(vars) => self.set.update(vars),
@@ -61,9 +70,13 @@ impl Memory {
 }
 
 fn namespace(facts: &Map) -> Map {
+    Map::new().with("ansible_facts", without_prefixes(facts))
+}
+
+fn without_prefixes(facts: &Map) -> Map {
     let short = |name: &Value| match name.as_str().and_then(|name| name.strip_prefix("ansible_")) {
         Some(short) if short != "local" => short.into(),
         _ => name.clone(),
     };
-    Map::new().with("ansible_facts", facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect::<Map>())
+    facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect()
 }
