@@ -4,6 +4,8 @@ mod inventory;
 mod text;
 mod wire;
 
+use std::sync::LazyLock;
+
 pub type Target = fn(&[u8]);
 
 /// By the name of their folder in `seeds`.
@@ -16,6 +18,15 @@ pub const TARGETS: [(&str, Target); 7] = [
     ("regex", text::regex),
     ("vault", wire::vault),
 ];
+
+/// Runs the target that `FUZZ_TARGET` names.
+pub fn run_chosen(input: &[u8]) {
+    static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
+        let chosen = std::env::var("FUZZ_TARGET").unwrap_or_default();
+        TARGETS.into_iter().find(|(name, _)| *name == chosen).expect("FUZZ_TARGET names a folder of fuzz/seeds").1
+    });
+    CHOSEN(input)
+}
 
 /// Whether a range or a repetition between `open` and `close` may multiply out to thousands. That is allowed up to
 /// limits that have tests of their own, and here it would only use up the time.

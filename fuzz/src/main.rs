@@ -1,14 +1,5 @@
-//! libFuzzer on the target that `FUZZ_TARGET` names.
+//! libFuzzer's entry. Clippy does not see this file, since its feature rebuilds OpenSSL, so it holds nothing else.
 
 #![no_main]
 
-use std::sync::LazyLock;
-
-use errand_fuzz::{TARGETS, Target};
-
-static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
-    let chosen = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    TARGETS.into_iter().find(|(name, _)| *name == chosen).expect("FUZZ_TARGET names a folder of fuzz/seeds").1
-});
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| CHOSEN(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| errand_fuzz::run_chosen(input));
