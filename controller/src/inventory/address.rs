@@ -5,6 +5,8 @@ use std::net::Ipv6Addr;
 use crate::diagnostic::{Diagnostic, Result};
 
 pub(super) const MAX_HOSTS: usize = 1_000_000;
+/// As in DNS.
+const MAX_NAME_BYTES: usize = 255;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// `host:22` and `[::1]:22`. Anything else is a name as it stands.
@@ -52,6 +54,9 @@ pub(super) fn expand(pattern: &str) -> Result<Vec<String>> {
         Diagnostic::new(format!("The host range in '{pattern}' {why}."))
             .hint("Write a range as [01:20], [a:f] or [0:10:2].")
     };
+    if pattern.len() > MAX_NAME_BYTES && first_range(pattern).is_some() {
+        return Err(Diagnostic::new(format!("A host name with a range is longer than {MAX_NAME_BYTES} bytes.")));
+    }
     let mut names = vec![String::new()];
     let mut rest = pattern;
     while let Some((head, range, tail)) = first_range(rest) {

@@ -61,6 +61,8 @@ pub struct Inventory {
     groups: IndexMap<Name, Group, RandomState>,
     /// The source being read, which new hosts remember.
     current_source: Option<Arc<str>>,
+    /// The names that ranges have given, with their repeats.
+    names_from_ranges: usize,
 }
 
 impl Default for Inventory {
@@ -68,7 +70,7 @@ impl Default for Inventory {
         let all = Group { children: Names::from_iter([UNGROUPED.into()]), ..Group::default() };
         let ungrouped = Group { parents: vec![ALL.into()], depth: 1, ..Group::default() };
         let groups = IndexMap::from_iter([(ALL.into(), all), (UNGROUPED.into(), ungrouped)]);
-        Self { hosts: IndexMap::default(), groups, current_source: None }
+        Self { hosts: IndexMap::default(), groups, current_source: None, names_from_ranges: 0 }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads lists of tasks and blocks into steps.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,12 +23,13 @@ const MAX_TASKS: usize = 100_000;
 pub struct Loader {
     pub(super) play: PlayVars,
     pub(super) loaded: Loaded,
-    entries_read: usize,
+    pub(super) entries_read: usize,
+    pub(super) dependencies_read: Cell<usize>,
 }
 
 impl Loader {
     pub fn new(play: PlayVars) -> Self {
-        Self { play, loaded: Loaded::default(), entries_read: 0 }
+        Self { play, loaded: Loaded::default(), entries_read: 0, dependencies_read: Cell::new(0) }
     }
 
     /// What is known before any host is: enough for the names of imports and roles, and for tags.

@@ -61,12 +61,33 @@ struct Imports {
     chain: Vec<PathBuf>,
 }
 
+#[derive(Default)]
+struct Plays {
+    all: Vec<Play>,
+    tasks: usize,
+}
+
+impl Plays {
+    const MAX_PLAYS: usize = 20_000;
+    const MAX_TASKS: usize = 250_000;
+
+    fn add(&mut self, play: Play) -> Result<()> {
+        self.tasks += play.size;
+        self.all.push(play);
+        if self.all.len() <= Self::MAX_PLAYS && self.tasks <= Self::MAX_TASKS {
+            return Ok(());
+        }
+        let message = format!("The playbook has more than {} plays or {} tasks.", Self::MAX_PLAYS, Self::MAX_TASKS);
+        Err(Diagnostic::parse(message).hint("Look for playbooks that are imported many times over."))
+    }
+}
+
 impl Playbook {
     pub fn load(name: &str, files: &Arc<Files>) -> Result<Self> {
         let path = Self::locate(name, Path::new(""), files)?;
-        let mut plays = Vec::new();
+        let mut plays = Plays::default();
         load_plays(&path, &Imports::default(), files, &mut plays)?;
-        Ok(Self { name: name.into(), path, plays })
+        Ok(Self { name: name.into(), path, plays: plays.all })
     }
 
     /// A file, or a collection's playbook by its full name.
@@ -90,7 +111,7 @@ impl Playbook {
     }
 }
 
-fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Vec<Play>) -> Result<()> {
+fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Plays) -> Result<()> {
     let document = files.load(path)?;
     let start = || document.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0));
     let refuse =
@@ -109,7 +130,7 @@ fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Ve
         })?;
         match entry.named().find(|(key, _)| short_name(key) == "import_playbook") {
             Some((key, _)) => import_playbook(entry, key, path, imports, files, plays)?,
-            None => plays.push(Play::load(entry, path, imports, files)?),
+            None => plays.add(Play::load(entry, path, imports, files)?).map_err(|error| error.at(start()))?,
         }
     }
     Ok(())
@@ -121,7 +142,7 @@ fn import_playbook(
     from: &Path,
     outer: &Imports,
     files: &Arc<Files>,
-    plays: &mut Vec<Play>,
+    plays: &mut Plays,
 ) -> Result<()> {
     let (mut entry, origin) = (entry.clone(), entry.key_origin(key));
     let target = entry.remove(key).unwrap_or_default();

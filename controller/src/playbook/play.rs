@@ -24,6 +24,8 @@ pub struct Play {
     /// Before, during and after the roles and tasks. Handlers run at the end of each.
     pub sections: [Vec<Step>; 3],
     pub handlers: Vec<Vec<Arc<Task>>>,
+    /// Its tasks, blocks and roles' dependencies, with all that it imports.
+    pub(super) size: usize,
 }
 
 impl Play {
@@ -95,6 +97,7 @@ impl Play {
             fact_gathering,
             sections: [before, main, after],
             handlers,
+            size: loader.entries_read + loader.dependencies_read.get(),
         })
     }
 }

@@ -14,6 +14,9 @@ use crate::inventory::{self, Layer, Level, Name};
 use crate::value::{Map, Value};
 
 const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
+/// In one play or include. Roles that each list the next one twice get here with fifteen of them.
+const MAX_DEPENDENCIES: usize = 20_000;
+const MAX_DEPENDENCY_DEPTH: usize = 100;
 const META_KEYS: keywords::Names =
     &["allow_duplicates", "argument_specs", "collections", "dependencies", "galaxy_info"];
 
@@ -120,6 +123,13 @@ impl Loader {
             return Err(Diagnostic::new("A recursion loop was detected with the roles specified.")
                 .at(usage.origin)
                 .hint(format!("Role '{name}' depends on itself. Remove one of the dependencies.")));
+        }
+        self.dependencies_read.update(|count| count + usize::from(!dependents.is_empty()));
+        if self.dependencies_read.get() > MAX_DEPENDENCIES || dependents.len() > MAX_DEPENDENCY_DEPTH {
+            let message = format!(
+                "Roles have more than {MAX_DEPENDENCIES} dependencies, or more than {MAX_DEPENDENCY_DEPTH} levels of them."
+            );
+            return Err(Diagnostic::parse(message).at(usage.origin).hint("A role counts each time that it is listed."));
         }
         if collection.is_none() {
             inherited.catalog.add_role_folder(&path);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::call::Call;
-use super::{Templar, data, filters, limits, predicates, rehearsal};
+use super::{Templar, data, filters, limits, predicates, rehearsal, tracking};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::value::{Map, Value};
 
@@ -223,6 +223,7 @@ impl Plugin {
             input = data::settle(&input)?;
             call.settle()?;
         }
+        tracking::spend(input.as_str().map_or(0, str::len) / 2048)?;
         let result = (self.function.run)(input, call)?;
         // A function that takes no arguments need not say so.
         if !call.positional.is_empty() || !call.named.is_empty() {

@@ -7,6 +7,7 @@ mod password;
 mod rewrite;
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -102,7 +103,7 @@ impl Vault {
 
     /// A file's plain content, and whether it was encrypted.
     pub fn read_file(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
-        let content = std::fs::read(path).context(|| format!("Unable to read '{}'", path.display()))?;
+        let content = read_to_its_end(path).context(|| format!("Unable to read '{}'", path.display()))?;
         if !Self::is_encrypted(&content) {
             return Ok((content, false));
         }
@@ -155,4 +156,16 @@ impl Secret for Inline {
         };
         self.plain.get_or_init(decrypt).clone()
     }
+}
+
+/// A device or a pipe may have none.
+fn read_to_its_end(path: &Path) -> std::io::Result<Vec<u8>> {
+    const STREAM_BYTES: u64 = 128 << 20;
+    let (mut file, mut content) = (std::fs::File::open(path)?, Vec::new());
+    if file.metadata()?.is_file() {
+        file.read_to_end(&mut content)?;
+    } else if file.take(STREAM_BYTES + 1).read_to_end(&mut content)? as u64 > STREAM_BYTES {
+        return Err(std::io::Error::other(format!("it goes on beyond the limit of {} MiB", STREAM_BYTES >> 20)));
+    }
+    Ok(content)
 }

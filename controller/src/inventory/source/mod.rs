@@ -241,7 +241,14 @@ fn port_vars(port: Option<i64>) -> Map {
 /// Adds the hosts that `pattern` stands for, with its port and `vars`.
 fn add_hosts(inventory: &mut Inventory, pattern: &str, group: &str, vars: &Map) -> Result<()> {
     let (pattern, port) = split_port(pattern);
-    for name in expand(pattern)? {
+    let names = expand(pattern)?;
+    inventory.names_from_ranges += if names.len() > 1 { names.len() } else { 0 };
+    if inventory.names_from_ranges > MAX_HOSTS {
+        let error =
+            Diagnostic::new(format!("With '{pattern}' the inventory's ranges give more than {MAX_HOSTS} hosts."));
+        return Err(error.hint("Check their bounds. A host counts for each range that has it."));
+    }
+    for name in names {
         let is_new = inventory.host(&name).is_none();
         if is_new && inventory.hosts.len() >= MAX_HOSTS {
             let error = Diagnostic::new(format!("With '{pattern}' the inventory has more than {MAX_HOSTS} hosts."));

@@ -7,10 +7,10 @@ use super::mutable::Mutable;
 use super::objects::{Blank, Markup, Range};
 use super::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, shallow};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::template::limits;
 use crate::template::python::datetime::{self, TimeDelta};
 use crate::template::python::{numbers, percent};
 use crate::template::syntax::tree::{Comparison, Operator};
+use crate::template::{limits, tracking};
 use crate::value::Value;
 
 fn symbol(operator: Operator) -> &'static str {
@@ -67,7 +67,12 @@ fn join(left: &Value, right: &Value) -> Result<Option<Value>> {
     let both = |first: &[Value], second: &[Value]| {
         limits::check_items(first.len() + second.len()).map(|()| [first, second].concat())
     };
-    Ok(match (shallow(left)?, shallow(right)?) {
+    // A loop that appends to a long list of mappings would wrap each of them anew for every item.
+    let open = |value: &Value| match downcast::<Lazy>(value).map(Lazy::stored) {
+        Some(stored) if super::is_plain(stored) && !stored.holds_secret() => Ok(stored.clone()),
+        _ => shallow(value),
+    };
+    Ok(match (open(left)?, open(right)?) {
         (Value::List(first), Value::List(second)) => Some(both(&first, &second)?.into()),
         (Value::Tuple(first), Value::Tuple(second)) => Some(super::tuple(both(&first, &second)?)),
         (Value::Bytes(first), Value::Bytes(second)) => {
@@ -185,7 +190,9 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
         if let Some(found) = indexed.and_then(|lazy| lazy.indexed_contains(wanted)) {
             return Ok(found);
         }
-        for item in elements(container)?.iter() {
+        let items = elements(container)?;
+        tracking::spend(items.len() / 256)?;
+        for item in items.iter() {
             if equal(item, wanted)? {
                 return Ok(true);
             }

@@ -77,7 +77,7 @@ fn indent(input: Value, call: &mut Call) -> Result<Value> {
         Err(_) => strings::pad("", width.size_or(4)?, ' ', Side::Left)?,
     };
     let (source, mut text) = (format!("{}\n", string_input(&input)?), String::new());
-    for (index, line) in strings::splitlines(&source, false).into_iter().enumerate() {
+    for (index, line) in strings::checked_lines(&source, false)?.into_iter().enumerate() {
         let is_indented = if index == 0 { first.flag() } else { blank.flag() || !line.is_empty() };
         text.extend([if index > 0 { "\n" } else { "" }, if is_indented { &margin } else { "" }, line]);
         limits::check_text(text.len())?;
@@ -112,7 +112,7 @@ fn wordwrap(input: Value, call: &mut Call) -> Result<Value> {
         return Err(Diagnostic::new(format!("invalid width {} (must be > 0)", width.value())));
     }
     let newline = newline.str_or("\n")?;
-    let lines = strings::splitlines(string_input(&input)?, false)
+    let lines = strings::checked_lines(string_input(&input)?, false)?
         .into_iter()
         .map(|line| strings::join(&wrapping.wrap(line), newline));
     strings::join(&lines.collect::<Result<Vec<_>>>()?, newline).map(Value::from)

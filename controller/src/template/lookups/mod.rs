@@ -114,6 +114,7 @@ fn check_exists(templar: &Templar, name: &str) -> Result<()> {
 
 fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
+    tracking::spend(10)?;
     let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
     match lookup.is_some_and(|lookup| lookup.is_pure) {
         true => run_found(lookup, name, call),

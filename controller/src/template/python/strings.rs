@@ -52,6 +52,11 @@ pub fn splitlines(text: &str, keep_ends: bool) -> Vec<&str> {
     lines
 }
 
+/// Counts first, since a short line takes far more memory in a list than in its text.
+pub fn checked_lines(text: &str, keep_ends: bool) -> Result<Vec<&str>> {
+    limits::check_items(text.bytes().filter(|byte| *byte == b'\n').count()).map(|()| splitlines(text, keep_ends))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Left,
@@ -282,7 +287,7 @@ pub fn method(name: &str) -> Option<Method> {
         "split" => split,
         "rsplit" => |text, call| split_from(text, call, Side::Right),
         "splitlines" => {
-            |text, call| Ok(splitlines(own(text), call.bind(["keepends?"])?[0].flag()).into_iter().collect())
+            |text, call| Ok(checked_lines(own(text), call.bind(["keepends?"])?[0].flag())?.into_iter().collect())
         }
         "partition" => |text, call| partition(text, call, Side::Left),
         "rpartition" => |text, call| partition(text, call, Side::Right),

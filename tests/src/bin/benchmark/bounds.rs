@@ -18,7 +18,7 @@ const GROWING: [(&str, Project); 13] = [
         stage::tasks(&stage::TASKS, 1000 * scale).replace("/srv/", "")
     }),
     ("10,000 `set_fact`", |_, scale| numbered("- set_fact: {fact_N: '{{ N }}'}\n", 1000 * scale)),
-    ("10,000 `register`", |_, scale| numbered("- {stat: {path: /}, register: result_N}\n", 1000 * scale)),
+    ("10,000 `register`", |_, scale| numbered("- {ping: , register: result_N}\n", 1000 * scale)),
     ("10,000 handlers", |project, scale| {
         project.write("roles/web/handlers/main.yml", numbered("- {name: handler N, debug: }\n", 1000 * scale));
         numbered("- {debug: , changed_when: true, notify: handler N}\n", 1000 * scale) + "- import_role: {name: web}"

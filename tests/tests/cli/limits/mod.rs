@@ -69,9 +69,38 @@ fn aliases_cannot_multiply_a_long_text() {
 #[test]
 fn host_ranges_cannot_add_up_to_more_than_a_million() {
     let project = project();
-    for ranges in ["a[1:1000001]", "a[0:100][1:100][1:100]", "a[1:9]\nb[1:999999]"] {
+    for ranges in ["a[1:1000001]", "a[0:100][1:100][1:100]", "a[1:9]\nb[1:999999]", "a\nb[1:1000000]"] {
         project.write("ranges.ini", ranges);
         let report = project.errand(&["inventory", "-i", "ranges.ini", "--graph"]).run();
         report.says("more than 1000000 hosts").never_says("|--a");
     }
+}
+
+#[test]
+fn roles_and_playbooks_that_multiply_are_stopped() {
+    let project = project();
+    project.write("roles/leaf/meta/main.yml", "");
+    project.write("roles/twig/meta/main.yml", format!("dependencies: [{}]", "leaf,".repeat(200)));
+    project.write("roles/tree/meta/main.yml", format!("dependencies: [{}]", "twig,".repeat(200)));
+    project.tasks("- import_role: {name: tree}").run().exits(4).says("more than 20000 dependencies");
+    project.write("leaves.yml", format!("- {{hosts: all, tasks: [{}]}}", "block: [],".repeat(1000)));
+    project.write("twigs.yml", "- import_playbook: leaves.yml\n".repeat(1000));
+    project.errand(&["playbook", "-i", "hosts.ini", "twigs.yml"]).run().exits(4).says("250000 tasks");
+}
+
+#[test]
+fn a_file_without_end_is_not_read_for_ever() {
+    project().tasks("- debug: {msg: \"{{ lookup('file', '/dev/zero') }}\"}").run().fails().says("128 MiB");
+}
+
+#[test]
+fn a_long_loop_keeps_what_a_playbook_can_see() {
+    let append = "- set_fact: {all: '{{ all + [item | int] }}', cacheable: true}\n  with_sequence: count=1003";
+    let tasks = format!(
+        "- set_fact: {{all: []}}\n{append}\n\
+         - assert: {{that: ['all == range(1, 1004) | list', 'ansible_facts.all == all']}}\n\
+         {append}\n  register: loop\n\
+         - assert: {{that: 'loop.results[1001].ansible_facts.all | length == 2005'}}"
+    );
+    project().tasks(&tasks).run().succeeds();
 }
