@@ -8,6 +8,7 @@ pub mod glob;
 pub mod json;
 pub mod netrc;
 pub mod path;
+pub mod pep440;
 pub mod regex;
 pub mod shlex;
 pub mod ssl;

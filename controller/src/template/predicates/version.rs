@@ -1,5 +1,8 @@
-//! The `version` test. Each scheme turns a version into a key that Python's ordering sorts.
+//! The `version` test, in its four schemes.
 
+use std::cmp::Ordering;
+
+use module_runner::python::pep440::Version;
 use module_runner::python::regex::Flags;
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -8,7 +11,6 @@ use crate::template::data::{self, operators};
 use crate::template::filters::regex::{compile, describe};
 use crate::template::plugins::{Function, on_data};
 use crate::template::python::numbers::parse_int;
-use crate::template::syntax::tree::Comparison;
 use crate::value::Value;
 
 pub const TESTS: &[Function] = &[on_data("version version_compare", version)];
@@ -23,37 +25,46 @@ fn version(input: Value, call: &mut Call) -> Result<Value> {
             return Err(Diagnostic::new(format!("{role} cannot be empty")));
         }
     }
-    let key = match scheme.str_or(if strict.flag() { "strict" } else { "loose" })? {
-        "loose" => |text: &str| Ok(loose(text)),
-        "strict" => strict_key,
-        "semver" | "semantic" => semantic,
-        "pep440" => pep440,
-        other => {
-            return Err(Diagnostic::new(format!(
-                "Invalid version type ({other}). Must be one of 'loose', 'strict', 'semver', 'semantic', 'pep440'"
-            )));
-        }
-    };
-    let comparison = match operator.str_or("eq")? {
-        "==" | "=" | "eq" => Comparison::Equal,
-        "!=" | "<>" | "ne" => Comparison::NotEqual,
-        "<" | "lt" => Comparison::Less,
-        "<=" | "le" => Comparison::LessOrEqual,
-        ">" | "gt" => Comparison::Greater,
-        ">=" | "ge" => Comparison::GreaterOrEqual,
+    let order: fn([&str; 2]) -> Result<Ordering> =
+        match scheme.str_or(if strict.flag() { "strict" } else { "loose" })? {
+            "loose" => |texts| by_key(texts, |text| Ok(loose(text))),
+            "strict" => |texts| by_key(texts, strict_key),
+            "semver" | "semantic" => |texts| by_key(texts, semantic),
+            "pep440" => |[left, right]| Ok(pep440(left)?.cmp(&pep440(right)?)),
+            other => {
+                return Err(Diagnostic::new(format!(
+                    "Invalid version type ({other}). Must be one of 'loose', 'strict', 'semver', 'semantic', 'pep440'"
+                )));
+            }
+        };
+    let accepts = match operator.str_or("eq")? {
+        "==" | "=" | "eq" => Ordering::is_eq,
+        "!=" | "<>" | "ne" => Ordering::is_ne,
+        "<" | "lt" => Ordering::is_lt,
+        "<=" | "le" => Ordering::is_le,
+        ">" | "gt" => Ordering::is_gt,
+        ">=" | "ge" => Ordering::is_ge,
         other => {
             return Err(Diagnostic::new(format!(
                 "Invalid operator type ({other}). Must be one of '==', '=', 'eq', '<', 'lt', '<=', 'le', '>', 'gt', '>=', 'ge', '!=', '<>', 'ne'"
             )));
         }
     };
-    let compare = || {
-        let (left, right) = (key(&data::text(&input)?)?, key(&other.text_or("")?)?);
-        // Versions whose parts have no order are an error even when only asked for equality.
-        operators::order(&left, &right, "<")?;
-        operators::compare(comparison, &left, &right)
-    };
-    compare().map(Value::Bool).map_err(|error| error.context("Version comparison failed"))
+    let order = order([&data::text(&input)?, &other.text_or("")?]);
+    order.map(accepts).map(Value::Bool).map_err(|error| error.context("Version comparison failed"))
+}
+
+/// Each key is a value that Python's ordering sorts. Keys without an order are an error even for `==`.
+fn by_key([left, right]: [&str; 2], key: fn(&str) -> Result<Value>) -> Result<Ordering> {
+    Ok(operators::order(&key(left)?, &key(right)?, "<")?.unwrap_or(Ordering::Equal))
+}
+
+fn invalid(text: &str) -> Diagnostic {
+    Diagnostic::new(format!("invalid version number '{text}'"))
+}
+
+fn pep440(text: &str) -> Result<Version> {
+    Version::parse(text).ok_or_else(|| invalid(text))
 }
 
 fn number_or_text(part: &str) -> Value {
@@ -77,10 +88,7 @@ pub fn loose(text: &str) -> Value {
 
 fn groups(pattern: &str, text: &str) -> Result<Vec<Option<String>>> {
     let regex = compile(pattern, Flags { ascii: true, ..Flags::default() })?;
-    let found = regex
-        .fullmatch(text)
-        .map_err(describe)?
-        .ok_or_else(|| Diagnostic::new(format!("invalid version number '{text}'")))?;
+    let found = regex.fullmatch(text).map_err(describe)?.ok_or_else(|| invalid(text))?;
     Ok((1..=regex.groups()).map(|group| found.group(group).map(String::from)).collect())
 }
 
@@ -94,49 +102,12 @@ fn strict_key(text: &str) -> Result<Value> {
         .collect())
 }
 
-/// Identifiers, of which numbers sort before words, or after them.
-fn identifiers<'a>(parts: impl Iterator<Item = &'a str>, numbers_first: bool) -> Value {
-    let ranked = |part: Value| Value::from_iter([(part.as_str().is_some() == numbers_first).into(), part]);
-    parts.filter(|part| !part.is_empty()).map(number_or_text).map(ranked).collect()
-}
-
 fn semantic(text: &str) -> Result<Value> {
     let version =
         semver::Version::parse(text).map_err(|_| Diagnostic::new(format!("invalid semantic version '{text}'")))?;
     let core = [version.major, version.minor, version.patch].map(Value::from);
-    Ok(core.into_iter().chain([version.pre.is_empty().into(), identifiers(version.pre.split('.'), true)]).collect())
-}
-
-fn pep440(text: &str) -> Result<Value> {
-    let pattern = concat!(
-        r"v?(?:(\d+)!)?(\d+(?:\.\d+)*)",
-        r"(?:[-_.]?(alpha|a|beta|b|preview|pre|c|rc)[-_.]?(\d*))?",
-        r"(?:-(\d+)|[-_.]?(?:post|rev|r)[-_.]?(\d*))?",
-        r"(?:[-_.]?dev[-_.]?(\d*))?",
-        r"(?:\+([a-z0-9]+(?:[-_.][a-z0-9]+)*))?",
-    );
-    let parts = groups(pattern, &text.trim().to_lowercase())?;
-    let part = |index: usize| parts.get(index).and_then(Option::as_deref);
-    let number = |digits: Option<&str>| number_or_text(digits.filter(|digits| !digits.is_empty()).unwrap_or("0"));
-    let mut release: Vec<Value> = part(1).unwrap_or_default().split('.').map(number_or_text).collect();
-    while release.pop_if(|last| *last == Value::Int(0)).is_some() {}
-    let (post, development) = (part(4).or(part(5)), part(6));
-    let stage = match part(2) {
-        None if post.is_none() && development.is_some() => 0,
-        Some("alpha" | "a") => 1,
-        Some("beta" | "b") => 2,
-        Some(_) => 3,
-        None => 4,
-    };
-    Ok(Value::from_iter([
-        number(part(0)),
-        release.into(),
-        stage.into(),
-        number(part(3)),
-        post.is_some().into(),
-        number(post),
-        development.is_none().into(),
-        number(development),
-        identifiers(part(7).unwrap_or_default().split(['-', '_', '.']), false),
-    ]))
+    // Numbers sort before words.
+    let ranked = |part: Value| Value::from_iter([part.as_str().is_some().into(), part]);
+    let identifiers = version.pre.split_terminator('.').map(number_or_text).map(ranked).collect();
+    Ok(core.into_iter().chain([version.pre.is_empty().into(), identifiers]).collect())
 }

@@ -1,6 +1,6 @@
 //! The entries of `name`, and whether an installed version satisfies one (PEP 440 and PEP 508).
 
-use std::cmp::Ordering;
+use crate::python::pep440::{Stage, Version};
 
 const OPERATOR_SIGNS: [char; 5] = ['<', '>', '=', '!', '~'];
 
@@ -68,73 +68,29 @@ impl<'t> Requirement<'t> {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Version {
-    /// The epoch, then the release without zeros at its end.
-    release: Vec<u64>,
-    /// A development release, alpha, beta, candidate or final release, and its number.
-    stage: (u8, u64),
-    post: Option<u64>,
-    /// The highest number if it is no development release.
-    development: u64,
-}
-
-const FINAL: (u8, u64) = (4, 0);
-
-impl Version {
-    /// Also gives how many numbers it was written with, the epoch included.
-    fn parse(text: &str) -> Option<(Self, usize)> {
-        let text = text.split('+').next()?.to_lowercase();
-        let (epoch, rest) = text.trim_start_matches('v').split_once('!').unwrap_or(("0", text.trim_start_matches('v')));
-        let (numbers, mut rest) =
-            rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
-        let release = [epoch].into_iter().chain(numbers.split_terminator('.')).map(|number| number.parse().ok());
-        let mut version =
-            Self { release: release.collect::<Option<_>>()?, stage: FINAL, post: None, development: u64::MAX };
-        let written = version.release.len();
-        while version.release.pop_if(|number| *number == 0).is_some() {}
-        while !rest.is_empty() {
-            let (word, tail) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
-            let (digits, tail) = tail.split_at(tail.find(|c: char| !c.is_ascii_digit()).unwrap_or(tail.len()));
-            let number = digits.parse().unwrap_or(0);
-            match word.trim_matches(['.', '-', '_']) {
-                "a" | "alpha" => version.stage = (1, number),
-                "b" | "beta" => version.stage = (2, number),
-                "c" | "rc" | "pre" | "preview" => version.stage = (3, number),
-                "" | "post" | "rev" | "r" => version.post = Some(number),
-                "dev" if version.stage == FINAL && version.post.is_none() => version.stage = (0, number),
-                "dev" => version.development = number,
-                _ => return None,
-            }
-            rest = tail;
-        }
-        Some((version, written))
-    }
-
-    fn shares(&self, other: &Self, numbers: usize) -> bool {
-        (0..numbers).all(|index| self.release.get(index).unwrap_or(&0) == other.release.get(index).unwrap_or(&0))
-    }
-}
-
 fn satisfies(installed: &str, clause: &str) -> Option<bool> {
     let bound = clause.trim_start_matches(OPERATOR_SIGNS);
     let operator = &clause[..clause.len() - bound.len()];
     if operator == "===" {
         return Some(installed.eq_ignore_ascii_case(bound));
     }
-    let ((version, _), (limit, written)) = (Version::parse(installed)?, Version::parse(bound.trim_end_matches(".*"))?);
-    let order = version.cmp(&limit);
-    let has_local_part = bound.split_once('+').is_none_or(|(_, local)| installed.ends_with(&format!("+{local}")));
-    let is_equal =
-        if bound.ends_with(".*") { version.shares(&limit, written) } else { order.is_eq() && has_local_part };
+    let (exact, limit) = (Version::parse(installed)?, Version::parse(bound.trim_end_matches(".*"))?);
+    let version = exact.public();
+    let order = version.cmp(&limit.public());
+    let numbers = bound.trim_start_matches('v').split(|c: char| !c.is_ascii_digit() && !".!".contains(c)).next()?;
+    // The epoch counts as one, whether or not it is written.
+    let written = 1 + numbers.split_terminator('.').count();
+    let shares =
+        |numbers| (0..numbers).all(|at| version.release.get(at).unwrap_or(&0) == limit.release.get(at).unwrap_or(&0));
+    let is_equal = if bound.ends_with(".*") { shares(written) } else { exact == limit || version == limit };
     let is_same_release = version.release == limit.release;
     Some(match operator {
         "==" => is_equal,
         "!=" => !is_equal,
         "<=" => order.is_le(),
         ">=" => order.is_ge(),
-        "~=" => order.is_ge() && version.shares(&limit, written - 1),
-        "<" => order == Ordering::Less && !(is_same_release && version.stage != FINAL && limit.stage == FINAL),
+        "~=" => order.is_ge() && shares(written - 1),
+        "<" => order.is_lt() && !(is_same_release && version.stage != Stage::Final && limit.stage == Stage::Final),
         ">" => {
             order.is_gt()
                 && !(is_same_release && version.stage == limit.stage && limit.post.is_none() && version.post.is_some())
