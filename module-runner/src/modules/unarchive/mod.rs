@@ -3,7 +3,7 @@ mod options;
 
 use self::options::Options;
 use super::shared::archives::{Bounds, Excess, Guard, MEMBER_BYTES, Packing};
-use super::shared::http::{HttpOptions, Request};
+use super::shared::download;
 use crate::prelude::*;
 
 /// The controller's `unarchive_size_limit`, in MiB.
@@ -158,13 +158,7 @@ fn obtain(params: &Params, target: &Target) -> Result<String> {
     } else if target.exists(src) {
         target.absolute(src)
     } else if src.contains("://") {
-        let http: HttpOptions = crate::params::parse("unarchive", fields! { validate_certs: params.validate_certs })?;
-        let failed = |reason: &str| failure!("Failure downloading {src}, {reason}").parameter("src");
-        let mut response = Request::get(&http, 10, None).send(target, src).map_err(|cause| failed(cause.message()))?;
-        if !response.is_success() {
-            return Err(failed(&response.message()));
-        }
-        target.scratch_file("source", 0o600, |file| response.read_with(target, |chunk| file.write_all(chunk)))?
+        download::save(target, src, params.validate_certs, Some("source")).map_err(|why| why.parameter("src"))?
     } else {
         return Err(failure!("Source '{src}' does not exist").parameter("src"));
     };
