@@ -8,7 +8,7 @@ use module_runner::python::bytes;
 use parking_lot::RwLock;
 
 use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
-use super::{ExternalPlugins, PluginKind};
+use super::{ExternalPlugins, PluginKind, tracking};
 use crate::collections::Catalog;
 use crate::config::Config;
 use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
@@ -61,9 +61,11 @@ impl Environment {
         if let Some(template) = table.read().get(text.as_str()) {
             return Ok(template.clone());
         }
-        let template = Arc::new(syntax::compile_inline(text, form, self.extensions()?)?);
-        table.write().insert(text.shared(), template.clone());
-        Ok(template)
+        tracking::outside_memory_limit(|| {
+            let template = Arc::new(syntax::compile_inline(text, form, self.extensions()?)?);
+            table.write().insert(text.shared(), template.clone());
+            Ok(template)
+        })
     }
 
     /// The plugins that a template or a bare expression names. One that does not compile names none.

@@ -90,6 +90,14 @@ pub fn spend(steps: usize) -> Result<()> {
     Err(exhaust(Diagnostic::new(message).hint("Look for loops inside loops over large lists.")))
 }
 
+/// For what is kept for the whole run, and grows only with the author's text.
+pub fn outside_memory_limit<T>(work: impl FnOnce() -> T) -> T {
+    let before = memory::held();
+    let result = work();
+    MEMORY_BASE.set(MEMORY_BASE.get().wrapping_add(memory::held().wrapping_sub(before)));
+    result
+}
+
 pub fn check_memory() -> Result<()> {
     if memory::held().wrapping_sub(MEMORY_BASE.get()) <= limits::MEMORY_BYTES as isize || DEPTH.get() == 0 {
         return Ok(());

@@ -13,6 +13,7 @@ use crate::value::{Map, Text, Value};
 const MAX_DEPTH: usize = 250;
 /// Aliases share their data, but whoever walks the result visits every copy.
 const MAX_ALIASED_NODES: usize = 5_000_000;
+const MAX_DATA_NODES: usize = 6_000_000;
 /// A long text counts as one more value for each of these.
 const BYTES_PER_NODE: usize = 64;
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
@@ -65,6 +66,10 @@ impl<'a> Composer<'a> {
     fn node(&mut self, event: Event, origin: Origin, mut place: Place) -> Result<Value> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::replace(&mut self.deepest, 0));
         self.nodes += 1;
+        // Text that is data may have been built by a template, and takes many times its size as values.
+        if self.nodes > MAX_DATA_NODES && !self.reading.trusted {
+            return Err(refuse(&format!("there are more than {MAX_DATA_NODES} values"), origin));
+        }
         self.reach(place.depth, origin)?;
         let start_depth = place.depth;
         place.depth += 1;

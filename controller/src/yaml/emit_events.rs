@@ -34,10 +34,14 @@ pub struct Emitter {
 /// and takes as many bytes and columns as such a character, so the layout comes out the same.
 const STAND_IN: &str = "\u{feff}\u{1}";
 const ESCAPED_STAND_IN: &str = r"\uFEFF\x01";
+const MAX_OUTPUT_BYTES: usize = 128 << 20;
 
 unsafe fn collect(output: *mut c_void, bytes: *mut u8, size: u64) -> c_int {
     // SAFETY: `output` is the emitter's own vector, and libyaml passes `size` valid bytes.
-    unsafe { (*output.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(bytes, size as usize)) };
+    let (output, bytes) = unsafe { (&mut *output.cast::<Vec<u8>>(), std::slice::from_raw_parts(bytes, size as usize)) };
+    if output.len() <= MAX_OUTPUT_BYTES {
+        output.extend_from_slice(bytes);
+    }
     1
 }
 
@@ -94,6 +98,10 @@ impl Emitter {
             fill(raw_event.as_mut_ptr(), event)
                 && libyaml::yaml_emitter_emit(self.raw.cast(), raw_event.as_mut_ptr()).ok
         };
+        // SAFETY: the vector lives until `self` is dropped, and libyaml is not running.
+        if unsafe { &*self.output }.len() > MAX_OUTPUT_BYTES {
+            return Err(Diagnostic::new(format!("the YAML goes beyond the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)));
+        }
         if succeeded { Ok(()) } else { Err(Diagnostic::new("the value cannot be written as YAML")) }
     }
 

@@ -46,7 +46,11 @@ impl Markup {
     pub fn escape(value: &Value) -> Result<Text> {
         match super::downcast::<Self>(value) {
             Some(markup) => Ok(markup.0.clone()),
-            None => Ok(Self::escape_str(&super::text(value)?).into()),
+            None => {
+                let text = super::text(value)?;
+                limits::check_text(text.len() + 4 * text.bytes().filter(|byte| b"&<>\"'".contains(byte)).count())?;
+                Ok(Self::escape_str(&text).into())
+            }
         }
     }
 }

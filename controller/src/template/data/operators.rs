@@ -191,7 +191,7 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
             return Ok(found);
         }
         let items = elements(container)?;
-        tracking::spend(items.len() / 256)?;
+        tracking::spend(items.len() / 100)?;
         for item in items.iter() {
             if equal(item, wanted)? {
                 return Ok(true);

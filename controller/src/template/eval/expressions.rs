@@ -36,7 +36,7 @@ impl<'a> Renderer<'a> {
         match (&expr.node, &value) {
             (Node::Variable(_) | Node::Attribute(..) | Node::Item(_) | Node::Constant(_), _) => {}
             (_, Value::List(items)) => tracking::spend(items.len() / 32)?,
-            (_, Value::Str(text)) => tracking::spend(text.len() / 4096)?,
+            (_, Value::Str(text)) => tracking::spend(text.len() / 1024)?,
             _ => {}
         }
         Ok(match (&expr.node, value) {

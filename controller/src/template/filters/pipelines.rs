@@ -50,6 +50,7 @@ impl Path {
 
     /// Plain, for comparing.
     fn key(&self, item: &Value, case_sensitive: &Arg) -> Result<Value> {
+        tracking::check_memory()?;
         Ok(fold_case(data::settle(&self.follow(item)?)?, case_sensitive))
     }
 }

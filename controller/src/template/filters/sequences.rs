@@ -55,7 +55,7 @@ fn batch(input: Value, call: &mut Call) -> Result<Value> {
     let size = positive(&size)?;
     let row =
         |items: &[Value]| items.iter().chain(filler.given().into_iter().cycle()).take(size).cloned().collect::<Value>();
-    Ok(data::items(&input)?.chunks(size).map(row).collect())
+    data::items(&input)?.chunks(size).map(|items| tracking::check_memory().map(|()| row(items))).collect()
 }
 
 fn slice(input: Value, call: &mut Call) -> Result<Value> {

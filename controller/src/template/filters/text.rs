@@ -112,6 +112,8 @@ fn wordwrap(input: Value, call: &mut Call) -> Result<Value> {
         return Err(Diagnostic::new(format!("invalid width {} (must be > 0)", width.value())));
     }
     let newline = newline.str_or("\n")?;
+    // A line is taken apart into its words.
+    string_input(&input)?.lines().try_for_each(|line| limits::check_items(line.len()))?;
     let lines = strings::checked_lines(string_input(&input)?, false)?
         .into_iter()
         .map(|line| strings::join(&wrapping.wrap(line), newline));

@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::data::objects::Range;
 use crate::template::filters::regex::{compile, describe};
+use crate::template::limits;
 use crate::template::python::percent;
 use crate::value::{Text, Value};
 
@@ -22,7 +23,9 @@ pub fn sequence(call: &mut Call) -> Result<Vec<Value>> {
         let format = options.text_or("format", "%d");
         for number in numbers(&options)? {
             let refuse = |_| Diagnostic::new(format!("bad formatting string: {format}"));
-            items.push(percent::format(&format, &number).map_err(refuse)?.into());
+            let item = percent::format(&format, &number);
+            limits::check_items(items.len() + 1)?;
+            items.push(item.map_err(refuse)?.into());
         }
     }
     Ok(items)

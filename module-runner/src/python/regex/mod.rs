@@ -16,7 +16,7 @@ pub use template::Template;
 
 const CACHE_LIMIT: usize = 512;
 /// For a pattern that backtracks without a look at the text, which the limit on time does not see.
-const BACKTRACK_LIMIT: usize = 1 << 28;
+const BACKTRACK_LIMIT: usize = 1 << 27;
 const COMPILED_BYTES: usize = 128 << 20;
 /// What replacements may add to a text.
 const GROWTH_BYTES: usize = 128 << 20;

@@ -84,7 +84,7 @@ impl<'t> Subject<'t> {
         if self.is_stepping.get() {
             return self.step_through(regex, from);
         }
-        match self.find(regex, RegexInput::new(self).from_pos(from)) {
+        match self.find(regex, from, false) {
             Ok(found) => {
                 self.pass(found.as_ref().map_or(self.text.len(), |found| found.whole.end) - from);
                 Ok(found)
@@ -94,7 +94,7 @@ impl<'t> Subject<'t> {
     }
 
     pub fn match_at(&self, regex: &Regex, position: usize) -> Result<Option<Match<'t>>> {
-        let found = self.find(regex, RegexInput::new(self).from_pos(position).anchored(true))?;
+        let found = self.find(regex, position, true)?;
         self.pass(found.as_ref().map_or(1, |found| found.whole.len()));
         Ok(found)
     }
@@ -117,12 +117,15 @@ impl<'t> Subject<'t> {
         positions.map(|position| self.match_at(regex, position)).find_map(Result::transpose).transpose()
     }
 
-    fn find(&self, regex: &Regex, input: RegexInput<Self>) -> std::result::Result<Option<Match<'t>>, Stop> {
-        Ok(self.attempt(|| regex.captures_input(input))?.and_then(|captures| {
-            Some(Match { text: self.text, whole: captures.get(0)?, groups: captures.iter().collect() })
-        }))
+    fn find(&self, regex: &Regex, from: usize, anchored: bool) -> std::result::Result<Option<Match<'t>>, Stop> {
+        self.attempt(|| {
+            Ok(regex.captures_input(RegexInput::new(self).from_pos(from).anchored(anchored))?.and_then(|captures| {
+                Some(Match { text: self.text, whole: captures.get(0)?, groups: captures.iter().collect() })
+            }))
+        })
     }
 
+    /// fancy-regex may be given `self` only in here, since any of its functions may look at the text.
     fn attempt<T>(&self, search: impl FnOnce() -> fancy_regex::Result<T>) -> std::result::Result<T, Stop> {
         use fancy_regex::Error::RuntimeError as Runtime;
         match catch_unwind(AssertUnwindSafe(search)) {
@@ -231,6 +234,18 @@ mod tests {
         let refusal = (0..100_000).find_map(|_| regex.is_found(&line).err()).unwrap();
         assert!(refusal.0.contains("backtracks beyond the limit"), "{refusal}");
         assert_eq!(regex.is_found("aab"), Ok(true));
+    }
+
+    #[test]
+    fn time_may_run_out_at_any_look() {
+        let regex = Regex::new("(a)b?").unwrap();
+        let outcomes = [0, 1, 2, 3, 4, 5, 6, 2000].map(|looks| {
+            let subject = Subject::new("a");
+            subject.looks_left.set(looks);
+            leave(0);
+            subject.search(&regex, 0).map(|found| found.unwrap().range())
+        });
+        assert!(outcomes[0].is_err() && outcomes[7] == Ok(0..1), "{outcomes:?}");
     }
 
     #[test]

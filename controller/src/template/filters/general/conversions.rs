@@ -10,6 +10,7 @@ use crate::template::filters::string_input;
 use crate::template::plugins::{Function, on_data, on_lazy};
 use crate::template::python::numbers;
 use crate::template::python::random::Random;
+use crate::template::tracking;
 use crate::template::{data, jmespath};
 use crate::value::{Map, Value};
 use module_runner::python::config_parser::{DEFAULT_SECTION, Dialect};
@@ -84,6 +85,7 @@ fn from_csv(input: Value, call: &mut Call) -> Result<Value> {
     let reader =
         csv::ReaderBuilder::new().delimiter(*delimiter).has_headers(false).flexible(true).from_reader(&text[..]);
     let cells = |row: csv::Result<csv::StringRecord>| {
+        tracking::check_memory()?;
         Ok(row.map_err(|error| Diagnostic::new(error.to_string()))?.iter().map(Value::from).collect())
     };
     let mut rows = reader.into_records().map(cells).collect::<Result<Vec<Vec<Value>>>>()?.into_iter();
@@ -96,7 +98,7 @@ fn from_csv(input: Value, call: &mut Call) -> Result<Value> {
             row.get(names.len()..).filter(|extra| !extra.is_empty()).map(|extra| (Value::None, extra.to_vec().into()));
         names.iter().cloned().zip(row.into_iter().chain(std::iter::repeat(Value::None))).chain(extra).collect::<Map>()
     };
-    Ok(rows.map(record).collect())
+    rows.map(|row| tracking::check_memory().map(|()| record(row))).collect()
 }
 
 fn from_ini(input: Value, _: &mut Call) -> Result<Value> {
