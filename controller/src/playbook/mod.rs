@@ -96,11 +96,8 @@ impl Playbook {
         let in_collection = || {
             let (collection, short) = split_name(name).filter(|_| !path.exists())?;
             files.catalog().add_collections_beside(base);
-            let collection = &files.catalog().collection(collection)?.path;
-            ["yml", "yaml"]
-                .into_iter()
-                .map(|ending| collection.join(format!("playbooks/{short}.{ending}")))
-                .find(|path| path.is_file())
+            let folder = files.catalog().collection(collection)?.path.join("playbooks");
+            playbook_files(short).map(|file| folder.join(file)).find(|path| path.is_file())
         };
         match in_collection() {
             Some(path) => Ok(path),
@@ -109,6 +106,17 @@ impl Playbook {
             None => Err(files::not_found(format!("the playbook: {name} could not be found"), &path)),
         }
     }
+}
+
+/// What a playbook's name within its collection can mean. Its dots stand for folders, or for themselves.
+fn playbook_files(name: &str) -> impl Iterator<Item = String> {
+    let (stem, endings) = match name.rsplit_once('.') {
+        Some((stem, "yml")) => (stem, &[".yml"][..]),
+        Some((stem, "yaml")) => (stem, &[".yaml"][..]),
+        _ => (name, &[".yml", ".yaml", ""][..]),
+    };
+    let stems = [stem.replace('.', "/"), stem.into()];
+    stems.into_iter().flat_map(move |stem| endings.iter().map(move |ending| format!("{stem}{ending}")))
 }
 
 fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Plays) -> Result<()> {
