@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import base64
 import datetime
 import json
@@ -84,6 +85,8 @@ def await_answer() -> Any:
         if "refusal" in message:
             raise Refused(message["refusal"], message["is_undefined"])
         request_handlers[0](message)
+    # A plugin could catch SystemExit, or have threads that never end.
+    atexit._run_exitfuncs()
     os._exit(0)
 
 

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
 
 use protocol::{Json, JsonMap};
 use serde_json::json;
@@ -23,9 +24,13 @@ use crate::yaml;
 const START: &str = "import sys; sys.path[:] = filter(None, sys.path); import json; \
     setup = json.loads(sys.stdin.buffer.readline()); exec(setup['files']['errand_start.py'], {'setup': setup})";
 
+/// ansible-core makes a temporary folder when it is imported, and removes it at exit.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
+
 pub struct Helper {
     process: Child,
-    input: RefCell<ChildStdin>,
+    /// Closing it ends the process.
+    input: RefCell<Option<ChildStdin>>,
     output: RefCell<BufReader<ChildStdout>>,
 }
 
@@ -40,7 +45,7 @@ impl Helper {
         command.args(["-B", "-c", START]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
         let mut process = command.spawn().context(|| format!("Could not start {}", installation.python.display()))?;
         let (Some(input), Some(output)) = (process.stdin.take(), process.stdout.take()) else { return Err(ended()) };
-        let helper = Self { process, input: input.into(), output: BufReader::new(output).into() };
+        let helper = Self { process, input: Some(input).into(), output: BufReader::new(output).into() };
         let stand_in = if installation.core.is_some() { &[] } else { own::STAND_IN };
         let files: JsonMap =
             own::HELPER.iter().chain(stand_in).map(|(name, text)| ((*name).into(), (*text).into())).collect();
@@ -55,7 +60,8 @@ impl Helper {
     }
 
     fn send(&self, message: &Json) -> Result<()> {
-        self.input.borrow_mut().write_all(format!("{message}\n").as_bytes()).map_err(|_| ended())
+        let mut input = self.input.borrow_mut();
+        input.as_mut().ok_or_else(ended)?.write_all(format!("{message}\n").as_bytes()).map_err(|_| ended())
     }
 
     fn receive(&self) -> Result<JsonMap> {
@@ -119,6 +125,11 @@ fn ended() -> Diagnostic {
 
 impl Drop for Helper {
     fn drop(&mut self) {
+        *self.input.get_mut() = None;
+        let start = Instant::now();
+        while start.elapsed() < TIME_TO_CLEAN_UP && matches!(self.process.try_wait(), Ok(None)) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         _ = self.process.kill();
         _ = self.process.wait();
     }

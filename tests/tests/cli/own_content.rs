@@ -173,4 +173,5 @@ fn a_plugin_reaches_the_filters_and_lookups_of_the_run() {
     project.write("lookup_plugins/relay.py", lookup);
     let tasks = "- assert:\n    that: [\"'a/7' | via == 7\", \"range(2) | upper == [0, 1]\", \"lookup('relay', 'inventory_hostname') == 'here'\"]";
     project.tasks(tasks).env("ERRAND_ANSIBLE_CORE_PYTHON", python).run().succeeds();
+    assert_eq!(project.shell("find . -name 'ansible-local-*'"), "", "ansible-core's temporary folder stays");
 }
