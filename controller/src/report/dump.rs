@@ -86,8 +86,8 @@ pub fn shown_part(report: &HostResult) -> Map {
     let is_debug = report.task.module == "debug";
     let only_message = is_debug && report.result.contains("msg");
     let mut shown = without_status(report);
-    shown.retain(|key, value| match key.as_str().unwrap_or_default() {
-        key if only_message => key == "msg" && !value.is_none(),
+    shown.retain(|key, _| match key.as_str().unwrap_or_default() {
+        key if only_message => key == "msg",
         "results" if report.status == Status::Skipped => false,
         "diff" => is_debug || verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),

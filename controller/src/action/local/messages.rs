@@ -22,7 +22,7 @@ pub fn debug(task: &LocalTask) -> Result<Done, Halt> {
                 format!("argument 'var' is of type {}, but must be the name of a variable", other.type_name());
             return Err(Halt::Refused(Diagnostic::new(message).hint("Leave out the braces, or use 'msg'.")));
         }
-
+        (None, Some(Value::None)) => Map::new(),
         (None, message) => Map::new().with("msg", message.cloned().unwrap_or_else(|| "Hello world!".into())),
     };
     Ok(Done { always_shown: true, ..result.into() })

@@ -90,6 +90,18 @@ fn nothing<T>(_: T) -> Value {
     Value::None
 }
 
+/// How many values `extend` and `update` take, and what they return. As in Ansible, an undefined one ends the call.
+fn until_undefined<'v>(values: impl Iterator<Item = &'v Value>) -> (usize, Value) {
+    let mut count = 0;
+    for value in values {
+        if data::is_undefined(value) {
+            return (count, value.clone());
+        }
+        count += 1;
+    }
+    (count, Value::None)
+}
+
 fn find(sequence: &Value, wanted: &Value, bounds: [Option<i64>; 3]) -> Result<Option<usize>> {
     let items = data::elements(sequence)?;
     for index in access::slice_positions(items.len(), bounds)? {
@@ -128,7 +140,8 @@ pub fn list_method(name: &str) -> Option<Method> {
         "extend" => |list, call| {
             let [more] = call.bind(["iterable"])?;
             let more = data::elements(&more.value())?;
-            change_list(list, |items| items.extend_from_slice(&more)).map(nothing)
+            let (count, outcome) = until_undefined(more.iter());
+            change_list(list, |items| items.extend_from_slice(&more[..count])).map(|()| outcome)
         },
         "insert" => |list, call| {
             let [index, item] = call.bind(["index", "object"])?;
@@ -165,17 +178,19 @@ fn open_entries(map: &Value) -> Result<Map> {
     Ok(data::shallow(map)?.as_map().cloned().unwrap_or_default())
 }
 
+/// A mapping that the template spells out hands on its undefined values, where a variable's fails on them.
+fn viewed_entries(map: &Value) -> Result<Map> {
+    let is_spelled_out = matches!(map, Value::Map(_)) || mutable::is_literal(map);
+    if is_spelled_out { open_entries(map) } else { Ok(data::entries(map)?.unwrap_or_default()) }
+}
+
 /// The methods of every mapping, `hostvars` included.
 pub fn mapping_method(name: &str) -> Option<Method> {
     Some(match name {
         "keys" => |map, _| Ok(data::keys(map).unwrap_or_default().into()),
-        "values" => |map, _| Ok(data::entries(map)?.unwrap_or_default().values().cloned().collect()),
+        "values" => |map, _| Ok(viewed_entries(map)?.values().cloned().collect()),
         "items" => |map, _| {
-            Ok(data::entries(map)?
-                .unwrap_or_default()
-                .iter()
-                .map(|(key, value)| data::tuple([key.clone(), value.clone()]))
-                .collect())
+            Ok(viewed_entries(map)?.iter().map(|(key, value)| data::tuple([key.clone(), value.clone()])).collect())
         },
         "get" => |map, call| {
             let [key, default] = call.bind(["key", "default?"])?;
@@ -198,7 +213,9 @@ pub fn dict_method(name: &str) -> Option<Method> {
         },
         "update" => |map, call| {
             let more = dict(call)?;
-            change_map(map, |entries| entries.update(&more)).map(nothing)
+            let (count, outcome) = until_undefined(more.values());
+            let more = more.iter().take(count).map(|(key, value)| (key.clone(), value.clone())).collect();
+            change_map(map, |entries| entries.update(&more)).map(|()| outcome)
         },
         "setdefault" => |map, call| {
             let [key, default] = call.bind(["key", "default?"])?;
