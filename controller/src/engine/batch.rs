@@ -198,8 +198,11 @@ impl<'a> Batch<'a> {
         let in_batch = || self.members.iter().map(|member| &member.name);
         let batch = list(&mut in_batch().filter(|host| !gone.contains(*host)));
         let magic = &mut self.vars.write().magic;
-        magic.insert("ansible_play_hosts_all", list(&mut self.plan.hosts.iter()));
-        magic.insert("ansible_play_hosts", list(&mut self.plan.hosts.iter().filter(|host| !gone.contains(*host))));
+        magic.insert("ansible_play_hosts_all", list(&mut self.plan.listed_hosts.iter()));
+        magic.insert(
+            "ansible_play_hosts",
+            list(&mut self.plan.listed_hosts.iter().filter(|host| !gone.contains(*host))),
+        );
         magic.insert("ansible_failed_hosts", list(&mut in_batch().filter(|host| gone.contains(*host))));
         for name in ["ansible_play_batch", "play_hosts", "ansible_current_hosts"] {
             magic.insert(name, batch.clone());

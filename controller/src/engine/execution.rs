@@ -121,6 +121,11 @@ impl Job<'_> {
         self.task.inherited.keyword("no_log", templar).unwrap_or(Some(true)).unwrap_or(by_default)
     }
 
+    /// Ansible takes any text for true where it has not read the keyword: for a skipped task, and for an include.
+    pub fn has_text_for_no_log(&self) -> bool {
+        self.task.inherited.written("no_log").is_some_and(|written| written.as_str().is_some())
+    }
+
     /// In doubt, it does not.
     pub fn ignores(&self, keyword: &str, templar: &Templar) -> bool {
         self.task.inherited.keyword(keyword, templar).is_ok_and(|flag| flag == Some(true))
@@ -138,7 +143,7 @@ impl Job<'_> {
         let unmet =
             judge_conditions(&inherited.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
         if let Some(condition) = unmet {
-            return Ok(Outcome::skipped(condition));
+            return Ok(Outcome { has_unread_no_log: self.has_text_for_no_log(), ..Outcome::skipped(condition) });
         }
         for keyword in ["no_log", "ignore_errors", "ignore_unreachable"] {
             inherited.keyword::<bool>(keyword, templar)?;

@@ -3,7 +3,7 @@
 use super::execution::judge_conditions;
 use super::interrupt::seconds;
 use super::job::Job;
-use super::results::Outcome;
+use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status};
 use crate::action::local::Done;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
@@ -177,7 +177,8 @@ impl Job<'_> {
                 true
             }
         };
-        let label = item.shown_label();
+        let label =
+            item.shown_label().map(|label| if self.has_text_for_no_log() { CENSORED_LABEL.into() } else { label });
         item.inclusions.iter_mut().for_each(|inclusion| inclusion.label.clone_from(&label));
         let report = item.report(self.info, self.host());
         self.emit(if item.inclusions.is_empty() { Event::Item(&report) } else { Event::ItemIncluding(&report) });

@@ -17,7 +17,10 @@ use crate::value::Value;
 pub struct Plan {
     pub name: String,
     pattern: String,
+    /// In the order in which they run.
     pub hosts: Vec<Name>,
+    /// The same, as the pattern gives them.
+    pub listed_hosts: Vec<Name>,
     /// An unknown one is an error once the play has hosts to run on.
     pub strategy: Result<Strategy>,
     pub gather_facts: Option<bool>,
@@ -72,11 +75,13 @@ impl Run<'_> {
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
         let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
-        let mut hosts = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(&terms)) {
+        let listed = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(&terms)) {
             Some(host) => vec![host],
             None if terms.is_empty() => Vec::new(),
             None => self.store.select(&terms).map_err(place("hosts"))?,
         };
+        let listed_hosts = self.options.slice.of(listed, &self.store.inventory());
+        let mut hosts = listed_hosts.clone();
         arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
         let strategy = read::<String>(play, "strategy", templar)?;
         let strategy = strategy.as_deref().or(self.config().text(&DEFAULT_STRATEGY)).unwrap_or_default();
@@ -89,7 +94,8 @@ impl Run<'_> {
                 .filter(|name: &String| !name.is_empty())
                 .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }),
             pattern: patterns.join(","),
-            hosts: self.options.slice.of(hosts, &self.store.inventory()),
+            hosts,
+            listed_hosts,
             strategy: Strategy::parse(strategy).map_err(place("strategy")),
             gather_facts: read(play, "gather_facts", templar)?,
             force_handlers: read(play, "force_handlers", templar)?

@@ -31,6 +31,8 @@ pub struct Outcome {
     pub is_summary: bool,
     pub ignored: bool,
     pub no_log: bool,
+    /// Hides the result of a skipped task, and leaves its item without a label.
+    pub has_unread_no_log: bool,
     pub always_shown: bool,
     pub diff: bool,
 }
@@ -168,7 +170,11 @@ impl Outcome {
             host,
             delegate: self.delegate.as_deref(),
             status: self.status(),
-            result: if self.no_log { censor(&self.result, self.is_summary) } else { self.result.clone() },
+            result: if self.no_log || self.has_unread_no_log {
+                censor(&self.result, self.is_summary)
+            } else {
+                self.result.clone()
+            },
             error,
             label: self.shown_label(),
             is_summary: self.is_summary,
@@ -179,7 +185,11 @@ impl Outcome {
     }
 
     pub fn shown_label(&self) -> Option<String> {
-        self.label.as_ref().map(|label| if self.no_log { CENSORED_LABEL.into() } else { label.clone() })
+        self.label.as_ref().map(|label| match (self.no_log, self.has_unread_no_log) {
+            (true, _) => CENSORED_LABEL.into(),
+            (false, true) => "None".into(),
+            (false, false) => label.clone(),
+        })
     }
 }
 

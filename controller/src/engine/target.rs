@@ -2,7 +2,7 @@
 
 use super::batch::Batch;
 use crate::config::settings::connection::*;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::{Layer, Level, Name, name_value};
 use crate::playbook::Task;
 use crate::session::{Endpoint, Keywords};
@@ -25,6 +25,7 @@ impl Target {
         let own = scope.templar();
         let Some(written) = task.inherited.keyword::<String>("delegate_to", &own)?.filter(|name| !name.is_empty())
         else {
+            refuse_lost_delegate(task, &own)?;
             return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
@@ -110,4 +111,16 @@ impl Target {
         scope.underlay(Layer::new(Level::Connection, vars));
         scope
     }
+}
+
+/// A template that comes to nothing must not bring a task that is meant for another host to its own.
+fn refuse_lost_delegate(task: &Task, templar: &Templar) -> Result<()> {
+    let template = task.inherited.written("delegate_to").filter(|it| it.as_text().is_some_and(|it| it.is_template()));
+    let Some(template) = template else { return Ok(()) };
+    if matches!(templar.render(template)?, Value::Omit) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("Empty hostname produced from delegate_to: '{template}'"))
+        .at(template.origin())
+        .hint("Give its variable a value, or use 'omit' to run the task on its own host."))
 }

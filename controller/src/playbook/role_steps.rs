@@ -48,7 +48,6 @@ pub(super) fn check_options(args: &Map, action: &str) -> Result<()> {
 }
 
 impl RoleRequest {
-    /// `args` are rendered, except for `apply`.
     pub fn new(args: &Map, entry: &Map) -> Result<Self> {
         let flag = |name| {
             let refusal = || Diagnostic::parse(format!("'{name}' must be true or false.")).at(args.key_origin(name));
@@ -88,7 +87,14 @@ impl Loader {
     pub fn include_role(mut self, include: &Task, request: &RoleRequest, item: &Map) -> Result<Loaded> {
         let mut inherited = self.below_include(include, &request.apply, item)?;
         inherited.collections.clone_from(&include.inherited.collections);
-        self.loaded.steps = self.requested_role(request, request.public == Some(true), inherited)?;
+        let mut request = request.clone();
+        // Each item of a loop is a use of its own.
+        if request.usage.allow_duplicates == Some(false) {
+            let mut vars = keywords::vars(&request.usage.entry)?;
+            vars.update(item);
+            request.usage.entry.insert("vars", vars);
+        }
+        self.loaded.steps = self.requested_role(&request, request.public == Some(true), inherited)?;
         if !include.inherited.is_survey {
             include.inherited.catalog.refuse_unasked_plugins()?;
         }
@@ -106,9 +112,11 @@ impl Loader {
             }
         }
         let role = self.role(request.usage.clone(), &inherited, &[])?;
+        // It joins the play after the roles that it imports, so its variables beat theirs.
+        let steps = self.role_steps(&role, &inherited)?;
         self.play.add_role(&role, public);
-        self.loaded.roles.push((role.clone(), public));
-        self.role_steps(&role, &inherited)
+        self.loaded.roles.push((role, public));
+        Ok(steps)
     }
 
     /// The role's dependencies, then the role. Their handlers join the play's.

@@ -18,7 +18,6 @@ pub struct TasksRequest {
 }
 
 impl TasksRequest {
-    /// `args` are rendered, except for `apply`.
     pub fn new(args: &Map, inherited: &Inherited, playbook_dir: &Path) -> Result<Self> {
         // Unlike an import, an include looks at the top of its role before it looks beside itself.
         let section = if inherited.in_handler { "handlers" } else { "tasks" };

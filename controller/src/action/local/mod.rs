@@ -102,7 +102,7 @@ pub fn runs_once(module: &str) -> bool {
 
 /// Whether an argument reaches its action as written, because it is no ordinary value.
 pub fn is_left_unrendered(module: &str, argument: &str) -> bool {
-    matches!((module, argument), ("assert", "that") | ("include_tasks" | "include_role", "apply"))
+    (module, argument) == ("assert", "that")
 }
 
 impl LocalTask<'_> {
