@@ -49,7 +49,8 @@ pub fn run(task: &Task) -> Outcome {
             let found = locate(task, "files", "src", &src)?;
             let origin = path_text(paths::absolute(&found)).trim_end_matches('/').to_owned();
             if found.is_dir() && !task.is_rehearsal {
-                return send_tree(task, &found, &if src.ends_with('/') { origin + "/" } else { origin }, &dest);
+                let names_contents = matches!(src.rsplit('/').next(), Some("" | "."));
+                return send_tree(task, &found, &if names_contents { origin + "/" } else { origin }, &dest);
             }
             let source = Source::open(task, &found)?;
             let name = path::basename(&origin).to_owned();
