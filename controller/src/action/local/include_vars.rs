@@ -38,7 +38,7 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
         (None, Some(file)) => task.templar.find_file("vars", file.trim_end_matches('\n')).map(|path| vec![path]),
         (None, None) => return Err(task.refuse("", "include_vars needs a 'file' or a 'dir'")),
     };
-    let (files, mut vars) = match files.and_then(|files| Ok((files.clone(), load(task, &files, merges)?))) {
+    let (files, mut vars) = match files.and_then(|files| Ok((files.clone(), load(task, &files)?))) {
         Ok(loaded) => loaded,
         Err(error) => {
             let mut done = Done::failure(error);
@@ -66,11 +66,10 @@ fn outcome(files: &[PathBuf], vars: Map) -> Map {
     Map::new().with("ansible_included_var_files", files).with("ansible_facts", vars)
 }
 
-fn load(task: &LocalTask, files: &[PathBuf], merges: bool) -> Result<Map> {
+fn load(task: &LocalTask, files: &[PathBuf]) -> Result<Map> {
     let mut vars = Map::new();
     for file in files {
-        let more = load_vars_file(file, &task.templar.environment().vault)?;
-        if merges { vars.merge(&more) } else { vars.update(&more) }
+        vars.update(&load_vars_file(file, &task.templar.environment().vault)?);
     }
     Ok(vars)
 }
