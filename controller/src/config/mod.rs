@@ -130,8 +130,9 @@ impl Config {
                 Err(expected) => expected,
             };
             let is_ansibles_own = !name.starts_with("errand.") && !name.starts_with("ERRAND_");
-            // Ansible takes `true # why` for false, which would turn a check off that its author turned on.
-            if let Some(value) = origin.and(setting.kind.switch_before_comment(text)) {
+            // Ansible takes `true # why` for false. So does errand, unless that would turn the check of host keys off.
+            let may_differ = !is_ansibles_own || name.ends_with("host_key_checking");
+            if let Some(value) = origin.and(setting.kind.switch_before_comment(text)).filter(|on| !on || may_differ) {
                 if value && is_ansibles_own {
                     let message =
                         format!("The setting {name} is '{text}', which errand reads as true and Ansible as false.");

@@ -135,6 +135,7 @@ fn a_comment_after_a_value_is_understood_or_pointed_out() {
     }
     dump("host_key_checking = False # lab").succeeds().says(") = False").never_says("WARNING");
     dump("host_key_checking = maybe # lab").succeeds().says(") = False").says("which counts as false");
+    dump("force_handlers = true # lab").succeeds().says("which counts as false");
     dump("forks = 7 # lab").exits(5).says("ansible.cfg:2");
     dump("remote_user = bob # lab").says(") = bob # lab").says("ansible.cfg:2 starts no comment");
     dump("remote_user = 'a #b'\nansible_managed = a # b\nroles_path = \"/a:/b\"")
