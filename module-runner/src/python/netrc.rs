@@ -4,7 +4,8 @@
 pub fn login(netrc: &str, host: &str) -> Option<(String, String)> {
     // Each with its machine's name, its user and its password.
     let mut entries: Vec<(Option<String>, String, String)> = Vec::new();
-    let mut rest = netrc;
+    let netrc = netrc.replace("\r\n", "\n");
+    let mut rest = netrc.as_str();
     while !rest.trim_start().is_empty() {
         if let Some(comment) = rest.trim_start().strip_prefix('#') {
             rest = comment.split_once('\n').map_or("", |(_, after)| after);
@@ -54,5 +55,11 @@ default login any password p2
             ["a", "b", "c", "d", "e"].map(|host| login(netrc, host).map(|(user, word)| format!("{user}:{word}")));
         let expected = [Some("ann:p 1"), None, Some("any:p2"), Some("di:it's# me"), Some("default:#1")];
         assert_eq!(found.each_ref().map(Option::as_deref), expected);
+    }
+
+    #[test]
+    fn a_macro_ends_at_an_empty_line_of_either_kind() {
+        let netrc = "macdef init\r\ncd /pub\r\n\r\nmachine a login ann password p\r\n";
+        assert_eq!(login(netrc, "a"), Some(("ann".into(), "p".into())));
     }
 }
