@@ -223,7 +223,7 @@ impl Plugin {
             input = data::settle(&input)?;
             call.settle()?;
         }
-        tracking::spend(input.as_str().map_or(0, str::len) / 1024)?;
+        tracking::spend(input.as_str().map_or(0, str::len) / 16384)?;
         let result = (self.function.run)(input, call)?;
         // A function that takes no arguments need not say so.
         if !call.positional.is_empty() || !call.named.is_empty() {

@@ -140,7 +140,11 @@ impl Variables for Scope {
     }
 
     fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
-        let selection = self.store.inventory().select(&split_pattern(pattern)).unwrap_or_default();
+        // A wrong subscript selects nothing, as in Ansible. A regular expression that fails must not.
+        let selection = match self.store.inventory().select(&split_pattern(pattern)) {
+            Err(error) if pattern.contains('~') => return Err(error),
+            other => other.unwrap_or_default(),
+        };
         Ok(selection.hosts.iter().map(Name::to_string).collect())
     }
 }

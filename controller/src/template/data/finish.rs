@@ -137,7 +137,8 @@ impl Walk<'_> {
             }
             Value::Map(map) => {
                 self.count_container(map.len(), depth)?;
-                map.iter().try_for_each(|(key, item)| self.weigh(key, depth).and_then(|()| self.weigh(item, depth + 1)))
+                let mut entries = map.iter().filter(|(key, _)| !is_shared_by_hosts(map, key));
+                entries.try_for_each(|(key, item)| self.weigh(key, depth).and_then(|()| self.weigh(item, depth + 1)))
             }
             _ => Ok(()),
         }
@@ -166,8 +167,12 @@ impl Walk<'_> {
         let mut copy: Option<Map> = None;
         for (key, item) in map {
             self.weigh(key, depth)?;
+            let counted = self.text_bytes;
             if let Some(changed) = self.changed(item, depth + 1)? {
                 copy.get_or_insert_with(|| map.clone()).insert(key.clone(), changed);
+            }
+            if is_shared_by_hosts(map, key) {
+                self.text_bytes = counted;
             }
         }
         if map.values().any(|item| self.drops(item)) {
@@ -175,6 +180,11 @@ impl Walk<'_> {
         }
         Ok(copy)
     }
+}
+
+/// All hosts have the same `groups`. Counted for each, a list of their variables would grow with their number squared.
+fn is_shared_by_hosts(map: &Map, key: &Value) -> bool {
+    key.as_str() == Some("groups") && map.contains("inventory_hostname")
 }
 
 fn unstorable(value: &Value) -> Diagnostic {

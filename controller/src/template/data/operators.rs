@@ -191,13 +191,12 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
             return Ok(found);
         }
         let items = elements(container)?;
-        tracking::spend(items.len() / 100)?;
-        for item in items.iter() {
+        for (index, item) in items.iter().enumerate() {
             if equal(item, wanted)? {
-                return Ok(true);
+                return tracking::spend(index / 100).map(|()| true);
             }
         }
-        return Ok(false);
+        return tracking::spend(items.len() / 100).map(|()| false);
     }
     if let Some(range) = downcast::<Range>(container) {
         return Ok(defined(wanted)?.to_int().is_some_and(|number| wanted.as_str().is_none() && range.contains(number)));

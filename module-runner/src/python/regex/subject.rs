@@ -1,7 +1,7 @@
 //! Searches in one text, under the limit on backtracking.
 //!
 //! The limit is on CPU time, which a thread spends from a reserve and earns back by getting through text. So it holds
-//! for many slow lines as for one, and the size of a file alone never reaches it. fancy-regex's own count could not do
+//! for many slow lines as for one, and no number of sound lines ever reaches it. fancy-regex's own count could not do
 //! that: it starts afresh with each search, and leaves out the work of a lookahead.
 
 use std::cell::Cell;
@@ -15,8 +15,8 @@ use rustix::time::{ClockId, clock_gettime};
 use super::{Error, Match, Result};
 
 const RESERVE: Duration = Duration::from_secs(2);
-/// About a hundred times what a sound pattern needs.
-const NANOSECONDS_PER_BYTE: u64 = 5000;
+/// Enough for a leading `.*` before a lookaround, which costs the square of a line's length, on lines of some KB.
+const NANOSECONDS_PER_BYTE: u64 = 50_000;
 /// From here on, a search may use up the reserve just by the length of the text.
 const LONG_TEXT: usize = 64 << 10;
 
@@ -228,7 +228,7 @@ mod tests {
 
     #[test]
     fn searches_that_are_each_within_the_limit_add_up() {
-        let (regex, line) = (compile(EXPLOSIVE, Flags::default()).unwrap(), "a".repeat(18));
+        let (regex, line) = (compile(EXPLOSIVE, Flags::default()).unwrap(), "a".repeat(22));
         assert_eq!(regex.is_found(&line), Ok(false));
         leave(50);
         let refusal = (0..100_000).find_map(|_| regex.is_found(&line).err()).unwrap();

@@ -105,3 +105,12 @@ fn a_long_loop_keeps_what_a_playbook_can_see() {
     );
     project().tasks(&tasks).run().succeeds();
 }
+
+#[test]
+fn the_variables_of_many_hosts_do_not_count_their_groups_each() {
+    let project = project();
+    project.append("hosts.ini", &format!("[web]\n{}[001:800]\n[eu:children]\nweb\n", "w".repeat(200)));
+    let tasks = "- set_fact: {all: \"{{ groups.web | map('extract', hostvars) | list }}\"}\n\
+        - assert: {that: all | length == 800}";
+    project.tasks(tasks).args(&["--limit", "here"]).run().succeeds();
+}

@@ -45,4 +45,6 @@ fn a_host_pattern_fails() {
     let project = project();
     project.append("hosts.ini", &"a".repeat(60));
     project.ping().args(&["--limit", &format!("all,!~{EXPLOSIVE}")]).run().exits(1).says(REFUSAL);
+    let lookup = project.tasks("- debug: {msg: \"{{ query('inventory_hostnames', it) }}\"}\n  run_once: true");
+    lookup.var("it", &format!("~{EXPLOSIVE}")).run().fails().says(REFUSAL);
 }
