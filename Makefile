@@ -34,8 +34,9 @@ bench:
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)
 
-# errand beside ansible-core on other people's content. SECTIONS chooses parts of it.
+# errand beside ansible-core on other people's content. SECTIONS and ROLES choose parts of it.
 compare:
+	tests/install-packages
 	tests/install-ansible
 	tests/install-real-content
 	cargo build --locked --release --workspace --bin errand

@@ -29,17 +29,24 @@ impl Debian {
 
     /// With the programs in tests/debian/tools.txt, and with ansible-core for [`Self::ansible`].
     pub fn tools() -> Self {
-        Self::start("tools", &[format!("--volume={0}:{0}:ro", cache_folder().display())])
+        Self::start("tools", &[&cache_folder()])
     }
 
-    fn start(image: &str, flags: &[String]) -> Self {
+    /// With Python, and with the packages in tests/debian/roles.txt in its mirror.
+    pub fn roles(shared: &[&Path]) -> Self {
+        Self::start("roles", shared)
+    }
+
+    /// It can read the `shared` paths of this machine.
+    fn start(image: &str, shared: &[&Path]) -> Self {
         let image = output_of(Command::new(workspace_root().join("tests/debian/image")).arg(image));
         let name = format!("errand-test-{:x}", fastrand::u64(..));
         let mut run = Command::new("docker");
         run.args(["run", "--interactive", "--rm", "--network=none", "--cgroupns=private", "--hostname=debian"]);
         run.args(["--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN", "--security-opt=apparmor=unconfined"]);
         run.args(["--tmpfs=/run:exec,mode=755", "--tmpfs=/run/lock", "--tmpfs=/tmp:exec,mode=1777"]);
-        let client = run.args(flags).args(["--name", &name, &image]).stdin(Stdio::piped()).spawn().unwrap();
+        run.args(shared.iter().map(|path| format!("--volume={0}:{0}:ro", path.display())));
+        let client = run.args(["--name", &name, &image]).stdin(Stdio::piped()).spawn().unwrap();
         let mut init = 0;
         assert!(eventually(|| {
             let state =
@@ -67,7 +74,7 @@ impl Debian {
         self.controller.tasks(tasks).run()
     }
 
-    /// Runs them with the real ansible-core, inside the container.
+    /// Runs them with the real ansible-core, inside the container. It is slow, so it gets all the time it needs.
     pub fn ansible(&self, tasks: &str) -> Report {
         self.write("/run/site.yml", play_of(tasks));
         let cache = cache_folder().display().to_string();
@@ -75,7 +82,7 @@ impl Debian {
             "LANG=C.UTF-8 ANSIBLE_PIPELINING=1 ANSIBLE_COLLECTIONS_PATH={cache}/collections \
              ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3 {cache}/ansible/bin/ansible-playbook -i web, -c local /run/site.yml"
         );
-        self.controller.program(Path::new("docker")).args(&["exec", &self.name, "sh", "-c", &command]).run()
+        self.controller.program(Path::new("docker")).args(&["exec", &self.name, "sh", "-c", &command]).start().wait()
     }
 
     /// Asserts that check mode predicts the changes and writes nothing, that a run makes them, and that a repeat

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::{Captures, Regex};
 
-use crate::tools::{Tool, Tools, gist};
+use crate::tools::{Tool, Tools, changed_lines, entries, gist};
 
 /// Ansible takes longer to start than to load most playbooks, so it is given many at once.
 const BATCH: usize = 32;
@@ -14,7 +14,8 @@ struct Tally {
     same: usize,
     tasks: usize,
     refused_by_both: usize,
-    refused_by_ansible: usize,
+    /// The files, each with Ansible's reason.
+    refused_by_ansible: Vec<String>,
     differences: Vec<String>,
 }
 
@@ -32,17 +33,20 @@ pub fn compare(tools: &Tools) -> Vec<String> {
     println!(
         "| | Same listing | Tasks listed | Both refuse | Only Ansible refuses | Differ |\n|---|---|---|---|---|---|"
     );
-    let mut differences = Vec::new();
+    let (mut differences, mut notes) = (Vec::new(), Vec::new());
     for (kind, files) in kinds {
         let mut tally = Tally::default();
         files.chunks(BATCH).for_each(|batch| tally.add(batch, tools));
         let Tally { same, tasks, refused_by_both, refused_by_ansible, .. } = tally;
         println!(
-            "| {kind} | {same} | {tasks} | {refused_by_both} | {refused_by_ansible} | {} |",
+            "| {kind} | {same} | {tasks} | {refused_by_both} | {} | {} |",
+            refused_by_ansible.len(),
             tally.differences.len()
         );
         differences.extend(tally.differences);
+        notes.extend(refused_by_ansible);
     }
+    notes.iter().for_each(|note| println!("\n{note}"));
     differences
 }
 
@@ -74,9 +78,12 @@ impl Tally {
                 self.tasks += ours.lines().filter(|line| line.starts_with("      ")).count();
             }
             _ if loaded.len() > 1 => loaded.chunks(loaded.len().div_ceil(2)).for_each(|half| self.confirm(half, tools)),
-            Err(_) => self.refused_by_ansible += 1,
+            Err(errors) => {
+                let reason = gist(&errors).lines().next().unwrap_or_default();
+                self.refused_by_ansible.push(format!("Only Ansible refuses {}: {reason}", files[0].display()));
+            }
             Ok(theirs) => {
-                let diff = similar::TextDiff::from_lines(&theirs, &ours).unified_diff().context_radius(0).to_string();
+                let diff = changed_lines(&theirs, &ours);
                 self.differences.push(format!("The listings of {} differ:\n{diff}", files[0].display()));
             }
         }
@@ -105,12 +112,6 @@ fn playbook_for(role: &Path, tools: &Tools) -> PathBuf {
 fn holds_plays(file: &Path) -> bool {
     let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
     text.contains("hosts:") || text.contains("import_playbook:")
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 fn yaml_files(path: &Path) -> Vec<PathBuf> {

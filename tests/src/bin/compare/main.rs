@@ -4,6 +4,7 @@
 
 mod examples;
 mod loading;
+mod roles;
 mod tools;
 
 use std::process::ExitCode;
@@ -11,7 +12,8 @@ use std::process::ExitCode;
 /// Each returns its differences.
 type Section = fn(&tools::Tools) -> Vec<String>;
 
-const SECTIONS: [(&str, Section); 2] = [("examples", examples::compare), ("loading", loading::compare)];
+const SECTIONS: [(&str, Section); 3] =
+    [("examples", examples::compare), ("loading", loading::compare), ("roles", roles::compare)];
 
 fn main() -> ExitCode {
     let (wanted, names): (Vec<String>, _) = (std::env::args().skip(1).collect(), SECTIONS.map(|(name, _)| name));

@@ -1,5 +1,6 @@
 //! The two tools, with the same settings and the same content.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -25,6 +26,10 @@ impl Tools {
         Self { scratch, collection_paths: [content.join("debops/_data/ansible/collections"), content] }
     }
 
+    pub fn collections_setting(&self) -> OsString {
+        std::env::join_paths(&self.collection_paths).expect("no colons")
+    }
+
     pub fn write(&self, name: &str, content: &str) -> PathBuf {
         let path = self.scratch.path().join(name);
         std::fs::write(&path, content).expect("the temp folder is writable");
@@ -40,7 +45,7 @@ impl Tools {
         let mut command = Command::new(folder.join(program));
         command.args(flags).args(files).current_dir(self.scratch.path()).stdin(Stdio::null()).env_clear();
         command.envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8")]).env("HOME", self.scratch.path());
-        command.env("ANSIBLE_COLLECTIONS_PATH", std::env::join_paths(&self.collection_paths).expect("no colons"));
+        command.env("ANSIBLE_COLLECTIONS_PATH", self.collections_setting());
         let output = command.output().expect("the tool is installed");
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
@@ -50,4 +55,14 @@ impl Tools {
 /// From the first error on, without the warnings before it.
 pub fn gist(errors: &str) -> &str {
     errors[errors.find("[ERROR]").unwrap_or(0)..].trim()
+}
+
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn changed_lines(theirs: &str, ours: &str) -> String {
+    similar::TextDiff::from_lines(theirs, ours).unified_diff().context_radius(0).header("Ansible", "errand").to_string()
 }

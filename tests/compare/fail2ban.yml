@@ -1,0 +1,1 @@
+- import_playbook: debops.debops.service.fail2ban
