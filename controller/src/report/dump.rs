@@ -86,8 +86,11 @@ pub fn shown_part(report: &HostResult) -> Map {
     let is_debug = report.task.module == "debug";
     let only_message = is_debug && report.result.contains("msg");
     let mut shown = without_status(report);
-    shown.retain(|key, _| match key.as_str().unwrap_or_default() {
+    let asked_for = report.task.source.call().and_then(|call| call.args.get("var"));
+    let is_bare_item = |key: &Value| report.result.get("ansible_loop_var") == Some(key) && asked_for != Some(key);
+    shown.retain(|key, value| match key.as_str().unwrap_or_default() {
         key if only_message => key == "msg",
+        _ if is_debug && value.is_none() && is_bare_item(key) => false,
         "results" if report.status == Status::Skipped => false,
         "diff" => is_debug || verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),
