@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::Encoding;
+use encoding_rs::{DecoderResult, Encoding};
 
 use super::bytes;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -36,7 +37,7 @@ impl Codec {
             "utf8" | "u8" | "utf" => Some(Self::Utf8),
             "utf8sig" => Some(Self::Utf8WithMark),
             "ascii" | "usascii" => Some(Self::Ascii),
-            "latin1" | "latin" | "l1" | "iso88591" => Some(Self::Latin1),
+            "latin1" | "latin" | "l1" | "iso88591" | "8859" => Some(Self::Latin1),
             "latin9" => label("iso-8859-15"),
             "cp932" => label("shift_jis"),
             "cp936" => label("gbk"),
@@ -53,23 +54,89 @@ impl Codec {
     pub fn decode(self, content: &[u8]) -> Option<String> {
         match self {
             Self::Utf8 | Self::Ascii => Some(bytes::decode(content).into_owned()),
-            Self::Utf8WithMark => Self::Utf8.decode(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content)),
-            Self::Latin1 => Some(content.iter().copied().map(char::from).collect()),
+            Self::Utf8WithMark => Self::Utf8.decode(content.strip_prefix(UTF8_MARK).unwrap_or(content)),
+            // A file may hold the bytes that a Windows code page leaves out, and they must survive an edit.
             Self::Legacy(encoding) => {
                 Some(encoding.decode_without_bom_handling_and_without_replacement(content)?.into())
+            }
+            _ => self.decode_with(content, &|_| None).ok(),
+        }
+    }
+
+    /// `substitute` gives the text for invalid bytes. Where it gives none, the first of them is the error.
+    pub fn decode_with(self, content: &[u8], substitute: &dyn Fn(&[u8]) -> Option<String>) -> Result<String, u8> {
+        let mut text = String::with_capacity(content.len());
+        let invalid = |bad: &[u8]| bad.first().map_or(Ok(String::new()), |first| substitute(bad).ok_or(*first));
+        match self {
+            Self::Utf8WithMark => {
+                return Self::Utf8.decode_with(content.strip_prefix(UTF8_MARK).unwrap_or(content), substitute);
+            }
+            Self::Utf8 => {
+                for chunk in content.utf8_chunks() {
+                    text.extend([chunk.valid(), &invalid(chunk.invalid())?]);
+                }
+            }
+            Self::Legacy(encoding) if !encoding.is_single_byte() => {
+                let (mut decoder, mut done) = (encoding.new_decoder_without_bom_handling(), 0);
+                loop {
+                    text.reserve(4096);
+                    let (outcome, read) =
+                        decoder.decode_to_string_without_replacement(&content[done..], &mut text, true);
+                    done += read;
+                    match outcome {
+                        DecoderResult::InputEmpty => break,
+                        DecoderResult::OutputFull => {}
+                        DecoderResult::Malformed(length, after) => {
+                            let end = done.saturating_sub(after.into());
+                            text += &invalid(&content[end.saturating_sub(length.into())..end])?;
+                        }
+                    }
+                }
+            }
+            Self::Ascii | Self::Latin1 | Self::Legacy(_) => {
+                for byte in content {
+                    match self.character(*byte) {
+                        Some(character) => text.push(character),
+                        None => text += &invalid(&[*byte])?,
+                    }
+                }
             }
             Self::Wide { width, big_endian } => {
                 let is_big = big_endian.unwrap_or(content.get(width - 2..width) == Some(b"\xfe\xff"));
                 let shift = |unit, byte: &u8| unit << 8 | u32::from(*byte);
                 let unit =
                     |bytes: &[u8]| if is_big { bytes.iter().fold(0, shift) } else { bytes.iter().rev().fold(0, shift) };
-                let units = content.len().is_multiple_of(width).then(|| content.chunks(width).map(unit))?;
-                let text: String = match width {
-                    2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect::<Option<_>>()?,
-                    _ => units.map(char::from_u32).collect::<Option<_>>()?,
-                };
-                Some(text.strip_prefix(BYTE_ORDER_MARK).filter(|_| big_endian.is_none()).unwrap_or(&text).into())
+                let mut units = content.chunks_exact(width).peekable();
+                units.next_if(|first| big_endian.is_none() && unit(first) == u32::from(BYTE_ORDER_MARK));
+                while let Some(first) = units.next() {
+                    let mut code = unit(first);
+                    if width == 2
+                        && (0xd800..0xdc00).contains(&code)
+                        && let Some(second) = units.next_if(|next| (0xdc00..0xe000).contains(&unit(next)))
+                    {
+                        code = 0x10000 + ((code - 0xd800) << 10) + (unit(second) - 0xdc00);
+                    }
+                    match char::from_u32(code) {
+                        Some(character) => text.push(character),
+                        None => text += &invalid(first)?,
+                    }
+                }
+                text += &invalid(content.chunks_exact(width).remainder())?;
             }
+        }
+        Ok(text)
+    }
+
+    /// In an encoding with a byte for each character.
+    fn character(self, byte: u8) -> Option<char> {
+        match self {
+            Self::Legacy(encoding) if !byte.is_ascii() => {
+                let character =
+                    encoding.decode_without_bom_handling_and_without_replacement(&[byte])?.chars().next()?;
+                // Browsers fill the gaps of Windows' code pages with control characters. Python does not.
+                (!character.is_control() || !encoding.name().starts_with("windows")).then_some(character)
+            }
+            _ => (byte.is_ascii() || self == Self::Latin1).then_some(byte.into()),
         }
     }
 
@@ -140,5 +207,20 @@ mod tests {
         assert_eq!(Codec::Latin1.encode("a€"), Err('€'));
         assert_eq!(Codec::named("utf-16").unwrap().decode(b"\xfe\xff\0a").unwrap(), "a");
         assert!(Codec::named("klingon").is_err());
+    }
+
+    #[test]
+    fn invalid_bytes_are_handed_over_in_every_kind_of_encoding() {
+        for (name, content, expected) in [
+            ("utf-8", &b"a\xffb"[..], "a[ff]b"),
+            ("ascii", b"a\xe9", "a[e9]"),
+            ("cp1252", b"\x80\x81", "€[81]"),
+            ("shift_jis", b"\x82\xa0\xffa\x82", "あ[ff]a[82]"),
+            ("utf-16-be", b"\xd8\x3d\xde\x00\xd8\x3d\x00ab", "😀[d8, 3d]a[62]"),
+        ] {
+            let codec = Codec::named(name).unwrap();
+            assert_eq!(codec.decode_with(content, &|bad| Some(format!("{bad:02x?}"))).unwrap(), expected, "{name}");
+            assert!(codec.decode_with(content, &|_| None).is_err(), "{name}");
+        }
     }
 }
