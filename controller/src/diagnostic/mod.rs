@@ -39,6 +39,7 @@ struct Inner {
     chain: Vec<Note>,
     notes: Vec<Note>,
     hint: Option<String>,
+    is_past_limit: bool,
 }
 
 /// `Display` gives the one line that goes into a result's `msg`; [`Diagnostic::render`] gives the full report.
@@ -48,7 +49,7 @@ pub struct Diagnostic(Box<Inner>);
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         let chain = vec![Note { message: message.into(), origin: None }];
-        Self(Box::new(Inner { kind: Kind::General, chain, notes: Vec::new(), hint: None }))
+        Self(Box::new(Inner { kind: Kind::General, chain, notes: Vec::new(), hint: None, is_past_limit: false }))
     }
 
     pub fn parse(message: impl Into<String>) -> Self {
@@ -58,6 +59,16 @@ impl Diagnostic {
     pub fn with_kind(mut self, kind: Kind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Says that the content is too large, not malformed, so that no caller tries it as something else or goes on without it.
+    pub fn past_limit(mut self) -> Self {
+        self.0.is_past_limit = true;
+        self
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        self.0.is_past_limit
     }
 
     /// Gives the outermost message a place, unless it has one.

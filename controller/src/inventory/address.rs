@@ -55,12 +55,17 @@ pub(super) fn expand(pattern: &str) -> Result<Vec<String>> {
             .hint("Write a range as [01:20], [a:f] or [0:10:2].")
     };
     if pattern.len() > MAX_NAME_BYTES && first_range(pattern).is_some() {
-        return Err(Diagnostic::new(format!("A host name with a range is longer than {MAX_NAME_BYTES} bytes.")));
+        let error = Diagnostic::new(format!("A host name with a range is longer than {MAX_NAME_BYTES} bytes."));
+        return Err(error.past_limit());
     }
     let mut names = vec![String::new()];
     let mut rest = pattern;
     while let Some((head, range, tail)) = first_range(rest) {
-        let values = range_values(range, MAX_HOSTS / names.len().max(1)).map_err(|why| refuse(&why))?;
+        let most = MAX_HOSTS / names.len().max(1);
+        let Some(values) = range_values(range, most).map_err(refuse)? else {
+            let error = Diagnostic::new(format!("The host range in '{pattern}' gives more than {MAX_HOSTS} hosts."));
+            return Err(error.past_limit().hint("Check its bounds."));
+        };
         names = names.iter().flat_map(|name| values.iter().map(move |value| format!("{name}{head}{value}"))).collect();
         rest = tail;
     }
@@ -70,30 +75,31 @@ pub(super) fn expand(pattern: &str) -> Result<Vec<String>> {
     Ok(names.into_iter().map(|name| name + rest).collect())
 }
 
-fn range_values(range: &str, most: usize) -> Result<Vec<String>, String> {
+/// `None` if there are more than `most`.
+fn range_values(range: &str, most: usize) -> Result<Option<Vec<String>>, &'static str> {
     let (begin, end, step) = match range.split(':').collect::<Vec<_>>()[..] {
         [begin, end] => (begin, end, "1"),
         [begin, end, step] => (begin, end, step),
-        _ => return Err("must be begin:end or begin:end:step".into()),
+        _ => return Err("must be begin:end or begin:end:step"),
     };
     let begin = if begin.is_empty() { "0" } else { begin };
     let step: usize = step.parse().ok().filter(|step| *step > 0).ok_or("needs a step above zero")?;
     let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
     let (first, last, lettered) = match (letter(begin), letter(end), begin.parse(), end.parse()) {
-        (Some(first), Some(last), ..) if first > last => return Err("must have begin <= end".into()),
+        (Some(first), Some(last), ..) if first > last => return Err("must have begin <= end"),
         (Some(first), Some(last), ..) => (first, last, true),
         (.., Ok(first), Ok(last)) => (first, last, false),
-        _ => return Err("needs two numbers or two letters".into()),
+        _ => return Err("needs two numbers or two letters"),
     };
     let width = if begin.starts_with('0') { begin.len() } else { 0 };
     if width > 1 && width != end.len() {
-        return Err("must have a begin and an end of equal length".into());
+        return Err("must have a begin and an end of equal length");
     }
     if last.saturating_sub(first) / step >= most {
-        return Err(format!("gives more than {MAX_HOSTS} hosts"));
+        return Ok(None);
     }
     let spell = |index: usize| if lettered { LETTERS[index..=index].into() } else { format!("{index:0width$}") };
-    Ok((first..=last).step_by(step).map(spell).collect())
+    Ok(Some((first..=last).step_by(step).map(spell).collect()))
 }
 
 #[cfg(test)]

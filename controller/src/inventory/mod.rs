@@ -145,9 +145,8 @@ impl Inventory {
         while let Some((name, depth)) = deepened.pop() {
             let group = &mut self.groups[&name];
             if depth > MAX_GROUP_DEPTH {
-                return Err(Diagnostic::new(format!(
-                    "Groups are nested more than {MAX_GROUP_DEPTH} deep at '{name}'."
-                )));
+                let error = Diagnostic::new(format!("Groups are nested more than {MAX_GROUP_DEPTH} deep at '{name}'."));
+                return Err(error.past_limit());
             } else if depth > group.depth {
                 group.depth = depth;
                 deepened.extend(group.children.iter().map(|child| (child.clone(), depth + 1)));

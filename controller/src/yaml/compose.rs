@@ -68,7 +68,7 @@ impl<'a> Composer<'a> {
         self.nodes += 1;
         // Text that is data may have been built by a template, and takes many times its size as values.
         if self.nodes > MAX_DATA_NODES && !self.reading.trusted {
-            return Err(refuse(&format!("there are more than {MAX_DATA_NODES} values"), origin));
+            return Err(refuse(&format!("there are more than {MAX_DATA_NODES} values"), origin).past_limit());
         }
         self.reach(place.depth, origin)?;
         let start_depth = place.depth;
@@ -103,9 +103,8 @@ impl<'a> Composer<'a> {
     fn reach(&mut self, depth: usize, origin: Origin) -> Result<()> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(
-                refuse(&format!("values are nested more than {MAX_DEPTH} deep"), origin).hint("Flatten the data.")
-            );
+            let error = refuse(&format!("values are nested more than {MAX_DEPTH} deep"), origin);
+            return Err(error.past_limit().hint("Flatten the data."));
         }
         Ok(())
     }
@@ -120,7 +119,7 @@ impl<'a> Composer<'a> {
         self.aliased_nodes += nodes;
         if self.aliased_nodes > MAX_ALIASED_NODES {
             let message = format!("aliases expand to more than {MAX_ALIASED_NODES} values");
-            return Err(refuse(&message, origin).hint("Refer to shared data through a variable instead."));
+            return Err(refuse(&message, origin).past_limit().hint("Refer to shared data through a variable instead."));
         }
         self.reach(place.depth - 1 + height, origin)?;
         let loses_trust = self.reading.trusted && !place.trusted;

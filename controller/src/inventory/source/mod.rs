@@ -75,7 +75,8 @@ fn safe_group_name(name: &str) -> String {
     name.char_indices().map(|(index, c)| if is_safe(index, c) { c } else { '_' }).collect()
 }
 
-/// A source that cannot be read is left out with a warning, unless the settings make that an error.
+/// A source that cannot be read is left out with a warning, unless the settings make that an error. One that is past a
+/// limit always is.
 pub fn load(sources: &Sources) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     let (mut any_read, mut left_out) = (false, Vec::new());
@@ -128,7 +129,7 @@ fn read_source(
     };
     match outcome.map_err(|error| error.context(format!("Unable to parse {name} as an inventory source"))) {
         Ok(()) => *inventory = draft,
-        Err(error) if sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
+        Err(error) if error.is_past_limit() || sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
             return Err(error.with_kind(crate::diagnostic::Kind::General));
         }
         Err(error) => {
@@ -206,6 +207,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
             Ok(Value::List(items)) if is_yaml && items.len() != 1 => {
                 return Err(Diagnostic::new("it holds a list").hint("A YAML inventory is a mapping of groups."));
             }
+            Err(error) if error.is_past_limit() => return Err(error),
             Err(error) if is_yaml => yaml_error = Some(error),
             _ => {}
         }
@@ -246,13 +248,13 @@ fn add_hosts(inventory: &mut Inventory, pattern: &str, group: &str, vars: &Map) 
     if inventory.names_from_ranges > MAX_HOSTS {
         let error =
             Diagnostic::new(format!("With '{pattern}' the inventory's ranges give more than {MAX_HOSTS} hosts."));
-        return Err(error.hint("Check their bounds. A host counts for each range that has it."));
+        return Err(error.past_limit().hint("Check their bounds. A host counts for each range that has it."));
     }
     for name in names {
         let is_new = inventory.host(&name).is_none();
         if is_new && inventory.hosts.len() >= MAX_HOSTS {
             let error = Diagnostic::new(format!("With '{pattern}' the inventory has more than {MAX_HOSTS} hosts."));
-            return Err(error.hint("Check the bounds of its ranges."));
+            return Err(error.past_limit().hint("Check the bounds of its ranges."));
         }
         inventory.add_host(&name, group);
         inventory.set_host_vars(&name, &port_vars(port.filter(|_| is_new)));
