@@ -20,7 +20,7 @@ use crate::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use crate::diagnostic::{Diagnostic, Result, silently};
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
 use crate::session::{Call, Endpoint, OutputSink, SessionError};
-use crate::template::Templar;
+use crate::template::{Templar, unless_late};
 use crate::value::{Map, Value};
 use crate::vars::Scope;
 
@@ -217,7 +217,7 @@ impl Job<'_> {
             console: self.batch.run,
             deadline: prepared.deadline(),
         };
-        let done = action(&task);
+        let done = unless_late(task.deadline, || action(&task)).unwrap_or(Err(Halt::TimedOut));
         // Somebody may be changing a host by hand meanwhile.
         if prepared.module == "pause" {
             self.batch.run.epoch.advance();
@@ -292,7 +292,7 @@ impl Job<'_> {
         };
         let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
         void_early_answers();
-        let outcome = action::run(&task);
+        let outcome = unless_late(task.deadline, || action::run(&task)).unwrap_or(Err(SessionError::TimedOut));
         lines.finish();
         void_early_answers();
         match outcome {

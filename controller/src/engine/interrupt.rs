@@ -1,5 +1,7 @@
 //! The request to stop a run, which also ends every wait.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -8,27 +10,35 @@ use crate::connection::meter::{self, Phase};
 
 #[derive(Default)]
 pub struct Interrupt {
-    raised: Mutex<bool>,
+    raised: Arc<AtomicBool>,
+    /// Held around a change of `raised`, so that no sleeper misses it.
+    sleepers: Mutex<()>,
     changed: Condvar,
 }
 
 impl Interrupt {
     pub fn raise(&self) {
-        *self.raised.lock() = true;
+        let _sleepers = self.sleepers.lock();
+        self.raised.store(true, Ordering::SeqCst);
         self.changed.notify_all();
     }
 
     pub fn is_raised(&self) -> bool {
-        *self.raised.lock()
+        self.raised.load(Ordering::SeqCst)
+    }
+
+    /// `None` if the run was interrupted in a long render.
+    pub fn guard_renders<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        crate::template::unless_interrupted(&self.raised, work)
     }
 
     /// False if the run was interrupted first.
     pub fn sleep(&self, duration: Duration) -> bool {
-        let mut raised = self.raised.lock();
         if !duration.is_zero() {
-            meter::span(Phase::Wait, || self.changed.wait_while_for(&mut raised, |raised| !*raised, duration));
+            let mut sleepers = self.sleepers.lock();
+            meter::span(Phase::Wait, || self.changed.wait_while_for(&mut sleepers, |()| !self.is_raised(), duration));
         }
-        !*raised
+        !self.is_raised()
     }
 }
 

@@ -50,11 +50,11 @@ impl Job<'_> {
         self.emit(Event::HostStarted { task: self.info, host: self.host() });
         let mut scope = self.batch.scope(&self.task.inherited, Some(self.host()))?;
         self.explain(&scope);
-        let outcome = match &self.task.repetition {
+        let outcome = self.batch.run.interrupt.guard_renders(|| match &self.task.repetition {
             Some(repetition) => self.run_loop(repetition, &mut scope),
             None => self.execute(&scope, &Map::new()),
-        };
-        let Some(mut outcome) = outcome else { return Ok(Finished::default()) };
+        });
+        let Some(mut outcome) = outcome.flatten() else { return Ok(Finished::default()) };
         let is_secret = self.batch.run.store.inputs.explaining && (outcome.no_log || self.may_use_secret(&scope));
         let registered = self.register(&mut outcome, scope);
         let mut registered = (!registered.is_empty()).then_some(Lesson::Set(registered));

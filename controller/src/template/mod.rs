@@ -2,6 +2,7 @@
 
 mod call;
 mod conditional;
+mod cutoff;
 mod data;
 mod environment;
 mod eval;
@@ -23,6 +24,7 @@ mod templar;
 mod tests;
 mod tracking;
 
+pub use cutoff::{unless_interrupted, unless_late};
 pub use environment::Environment;
 pub use file::FileOptions;
 pub use lookups::{has_lookup, lookup_names};

@@ -142,7 +142,9 @@ impl Templar {
     /// Runs one whole render, and adds the help that is too costly to prepare for errors that may be caught.
     pub(super) fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let _level = tracking::descend()?;
-        work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })
+        let result =
+            work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
+        tracking::check_complete().map(|()| result)
     }
 
     fn suggest_name(&self, error: Diagnostic) -> Diagnostic {

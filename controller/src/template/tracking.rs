@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use module_runner::python::regex;
 
-use super::{Variables, limits, memory};
+use super::{Variables, cutoff, limits, memory};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::{Text, Value};
 
@@ -60,6 +60,7 @@ pub fn descend() -> Result<Level> {
         STACK_BASE.set(position);
         MEMORY_BASE.set(memory::held());
         regex::renew_time_limit();
+        cutoff::begin_render();
     } else if depth > limits::RECURSION || STACK_BASE.get().abs_diff(position) > limits::STACK_BYTES {
         return Err(exhaust(too_deep()));
     }
@@ -82,12 +83,20 @@ impl Drop for Level {
 }
 
 pub fn spend(steps: usize) -> Result<()> {
+    if cutoff::is_due() {
+        return Err(Diagnostic::new("The render was cut short."));
+    }
     STEPS.set(STEPS.get().saturating_add(steps));
     if STEPS.get() <= limits::STEPS {
         return check_memory();
     }
     let message = format!("The template takes more than the limit of {} steps.", limits::STEPS);
     Err(exhaust(Diagnostic::new(message).hint("Look for loops inside loops over large lists.")))
+}
+
+/// A lookup with `errors='ignore'` swallows any error, which must not leave a partial result that passes for whole.
+pub fn check_complete() -> Result<()> {
+    spend(0)
 }
 
 /// For what is kept for the whole run, and grows only with the author's text.

@@ -28,7 +28,7 @@ fn groups_cannot_be_nested_without_end() {
     let project = project();
     project
         .write("deep.ini", (0..1100).map(|n| format!("[g{n}:children]\ng{}\n", n + 1)).collect::<String>() + "[g1100]");
-    project.errand(&["inventory", "-i", "deep.ini", "--list"]).run().says("nested more than 1000 deep");
+    project.errand(&["inventory", "-i", "deep.ini", "--list"]).run().exits(1).says("nested more than 1000 deep");
 }
 
 #[test]
@@ -73,8 +73,47 @@ fn host_ranges_cannot_add_up_to_more_than_a_million() {
     for ranges in ["a[1:1000001]", "a[0:100][1:100][1:100]", "a[1:9]\nb[1:999999]", "a\nb[1:1000000]"] {
         project.write("ranges.ini", ranges);
         let report = project.errand(&["inventory", "-i", "ranges.ini", "--graph"]).run();
-        report.says("more than 1000000 hosts").never_says("|--a");
+        report.exits(1).says("more than 1000000 hosts").never_says("|--a");
     }
+}
+
+#[test]
+fn no_play_runs_without_an_inventory_source_that_is_past_a_limit() {
+    let project = project();
+    let nested = format!("all: {{vars: {{deep: {}{}}}}}", "[".repeat(300), "]".repeat(300));
+    for (name, content) in [("wide.yml", "all: {hosts: {'a[0:9999999]': }}"), ("deep.yml", &nested), ("deep", &nested)]
+    {
+        project.write(name, content);
+        project.ping().args(&["-i", name]).run().exits(1).says("more than").never_says("ok: [here]");
+    }
+}
+
+/// Far below the limit on steps, and hours long.
+const SLOW_LOOP: &str =
+    "{% for n in range(99999) %}{{ n | string | password_hash('sha512', rounds=9999) }}{% endfor %}";
+
+#[test]
+fn a_slow_render_ends_at_the_timeout_and_writes_nothing() {
+    let project = project();
+    project.write("slow.j2", SLOW_LOOP);
+    project.write("lenient.j2", "{{ lookup('template', 'slow.j2', errors='ignore') }}");
+    for source in ["slow.j2", "lenient.j2"] {
+        let tasks = format!("- {{template: {{src: {source}, dest: ./out}}, timeout: 1, ignore_errors: true}}\n- ping:");
+        project.tasks(&tasks).run().succeeds().says("Timed out after 1 second").says("ok: [here]");
+        assert!(!project.path("out").exists());
+    }
+}
+
+#[test]
+fn a_slow_render_ends_at_an_interrupt_and_writes_nothing() {
+    let project = project();
+    project.write("slow.j2", format!("{{{{ lookup('pipe', 'echo begun >&2') }}}}{SLOW_LOOP}"));
+    let tasks = "- copy: {content: \"x{{ lookup('template', 'slow.j2', errors='ignore') }}\", dest: ./out}";
+    let run = project.tasks(tasks).start();
+    run.await_output("begun");
+    run.signal(libc::SIGTERM);
+    run.finish().exits(99).says("PLAY RECAP").never_says("fatal");
+    assert!(!project.path("out").exists());
 }
 
 #[test]
