@@ -1,10 +1,11 @@
 //! The files that a new role or collection starts with.
 
+use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use module_runner::python::bytes;
+use module_runner::python::{bytes, regex};
 
 use super::requirements::{is_collection_name, is_plain_name};
 use super::{Workbench, tree};
@@ -129,15 +130,8 @@ impl Skeleton<'_> {
         let folder = match source {
             Ok(own) => {
                 tree::refuse_own_source(own, &target)?;
-                let compile = |pattern| {
-                    let compiled = fancy_regex::Regex::new(&format!("^(?:{pattern})"));
-                    compiled.map_err(|error| Diagnostic::new(format!("{} has '{pattern}': {error}", ignored.name)))
-                };
-                let patterns = self.config.list(ignored).map(compile).collect::<Result<Vec<_>>>()?;
-                let matches = |path: &Path| {
-                    patterns.iter().any(|pattern| pattern.is_match(&*path.to_string_lossy()).unwrap_or(false))
-                };
-                tree::copy(own, &bench, false, &|path| !matches(path))?
+                let left_out = self.matching_paths(own, ignored)?;
+                tree::copy(own, &bench, false, &|path| !left_out.contains(path))?
             }
             Err(files) => {
                 let folder = bench.fresh_folder()?;
@@ -153,6 +147,21 @@ impl Skeleton<'_> {
         };
         self.render(&folder, holds_templates, vars.with("description", ""))?;
         tree::place(&folder, &target, &bench)
+    }
+
+    /// The paths below `root` that start with a match of one of the setting's patterns.
+    fn matching_paths(&self, root: &Path, patterns: &crate::config::Setting) -> Result<HashSet<PathBuf>> {
+        let (entries, mut matching) = (tree::walk(root, &|_| true)?, HashSet::new());
+        for pattern in self.config.list(patterns) {
+            let refuse = |error| Diagnostic::new(format!("{} has '{pattern}': {error}", patterns.name));
+            let expression = regex::compile(pattern, regex::Flags::default()).map_err(refuse)?;
+            for (path, _) in &entries {
+                if expression.match_start(&path.to_string_lossy()).map_err(refuse)?.is_some() {
+                    matching.insert(path.clone());
+                }
+            }
+        }
+        Ok(matching)
     }
 
     /// What is in a folder that `holds_templates` is for a play to render.
