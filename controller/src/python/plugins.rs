@@ -13,6 +13,7 @@ use super::encoding::encode;
 use super::helper::Helper;
 use super::source;
 use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
+use crate::config::{decode_text, mishaps};
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::{ExternalPlugins, PluginKind, Templar};
 use crate::value::{Map, Value};
@@ -108,7 +109,12 @@ impl Plugins {
                     return Ok(Some(home(file)));
                 }
                 Ok(_) => {}
-                Err(error) if is_likely => return Err(error.context(format!("Could not load {}", file.display()))),
+                Err(error) if is_likely => {
+                    let start = mishaps::file_start(file);
+                    let mishap = mishaps::byte_order_mark(&start, file, "which Python cannot read");
+                    let error = mishap.filter(|_| mishaps::is_utf16(&start)).unwrap_or(error);
+                    return Err(error.context(format!("Could not load {}", file.display())));
+                }
                 Err(error) if collection == LEGACY => {
                     warn(error.context(format!("Skipping the plugin {}", file.display())))
                 }
@@ -120,8 +126,9 @@ impl Plugins {
 }
 
 fn mentions(file: &Path, name: &str) -> bool {
-    let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
-    source::may_define(&text, name)
+    let content = std::fs::read(file).unwrap_or_default();
+    let lossy = String::from_utf8_lossy(&content).into_owned();
+    source::may_define(&decode_text(content, file).unwrap_or(lossy), name)
 }
 
 fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {

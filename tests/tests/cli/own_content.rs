@@ -123,6 +123,14 @@ fn python_starts_only_for_a_plugin_that_is_used_and_only_once() {
 }
 
 #[test]
+fn a_plugin_that_is_saved_as_utf16_is_named() {
+    let project = project();
+    let source = "\u{feff}class FilterModule:\n def filters(self): return {'own': str}\n";
+    project.write("filter_plugins/own.py", source.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    without_core(project.tasks("- debug: msg={{ 1 | own }}")).run().fails().says("own.py' is saved as UTF-16");
+}
+
+#[test]
 fn the_list_of_modules_says_what_each_needs() {
     let project = with_module("mine.py", BASIC);
     project.write("library/plain", "#!/bin/sh\n");

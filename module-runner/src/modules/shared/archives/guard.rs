@@ -51,7 +51,11 @@ impl Guard {
     pub fn describe(&self, excess: Excess) -> String {
         let Bounds { bytes, members, decoder_bytes } = self.bounds;
         match excess {
-            Excess::Bytes => format!("It unpacks to more than {} MiB.", bytes >> 20),
+            Excess::Bytes => format!(
+                "It unpacks to more than {} MiB, counting {} KiB more for each member.",
+                bytes >> 20,
+                MEMBER_BYTES >> 10
+            ),
             Excess::Members => format!("It has more than {members} members."),
             Excess::Decoder => format!("Its compression needs more than {} MiB of memory.", decoder_bytes >> 20),
             Excess::Header => format!("A member's name and attributes take more than {} MiB.", HEADER_BYTES >> 20),
