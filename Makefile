@@ -23,7 +23,7 @@ test-tools:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --features errand-fuzz/entry -- --deny warnings
 	bin=$$(tests/install-python-linters) && $$bin/ruff format --check && $$bin/ruff check && $$bin/mypy
 
 # SECTIONS chooses parts of it.

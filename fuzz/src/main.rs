@@ -1,4 +1,4 @@
-//! libFuzzer's entry. Clippy does not see this file, since its feature rebuilds OpenSSL, so it holds nothing else.
+//! libFuzzer's entry.
 
 #![no_main]
 
