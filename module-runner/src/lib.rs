@@ -5,6 +5,7 @@ mod convoy;
 mod execute;
 mod failure;
 pub mod foreign;
+pub mod hashed_host;
 mod kept;
 mod module;
 pub mod modules;

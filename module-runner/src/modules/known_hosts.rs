@@ -1,8 +1,5 @@
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use hmac::{Hmac, Mac};
-
 use super::shared::text_file::{join_lines, lines_of};
+use crate::hashed_host;
 use crate::prelude::*;
 use crate::python::{bytes, fnmatch};
 
@@ -54,11 +51,6 @@ struct Entry<'l> {
     key: &'l str,
 }
 
-fn hash_name(name: &str, salt: &[u8]) -> Option<String> {
-    let digest = Hmac::<sha1::Sha1>::new_from_slice(salt).ok()?.chain_update(name).finalize().into_bytes();
-    Some(format!("|1|{}|{}", BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(digest)))
-}
-
 impl<'l> Entry<'l> {
     fn parse(line: &'l str) -> Option<Self> {
         let mut words = line.split_whitespace().peekable();
@@ -77,8 +69,7 @@ impl<'l> Entry<'l> {
 
     fn is_for(&self, name: &str) -> bool {
         if self.is_hashed() {
-            let salt = self.hosts.split('|').nth(2).and_then(|salt| BASE64_STANDARD.decode(salt).ok());
-            return salt.and_then(|salt| hash_name(name, &salt)).is_some_and(|hashed| hashed == self.hosts);
+            return hashed_host::stands_for(self.hosts, name);
         }
         // Brackets enclose a name here; they are no set.
         let matches = |pattern: &str| fnmatch::matches(name, &pattern.to_lowercase().replace('[', "[[]"));
@@ -153,8 +144,8 @@ fn with_key(text: &str, name: &str, key: &str, params: &Params) -> Result<String
     if let Some((index, _)) = same.or(rivals.first().filter(|_| new.marker != Some("@revoked"))) {
         lines.remove(*index);
     }
-    let salt: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(20).collect();
-    let hashed = hash_name(name, &salt).filter(|_| params.hash_host);
+    let salt = [(); hashed_host::SALT_BYTES].map(|()| fastrand::u8(..));
+    let hashed = params.hash_host.then(|| hashed_host::hash(name, &salt));
     let line =
         format!("{}\n", key.trim_end_matches('\n').replacen(new.hosts, hashed.as_deref().unwrap_or(new.hosts), 1));
     lines.extend((params.state == State::Present).then_some(line.as_str()));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use hmac::{Hmac, Mac};
+use module_runner::hashed_host;
 use sha2::{Digest, Sha256};
 
 use super::config_file::matches_list;
@@ -150,9 +150,9 @@ impl KnownHosts {
         }
         let mut name = self.name.clone();
         if hashed {
-            let mut salt = [0; 20];
+            let mut salt = [0; hashed_host::SALT_BYTES];
             getrandom::fill(&mut salt).map_err(|error| io::Error::other(error.to_string()))?;
-            name = format!("|1|{}|{}", STANDARD.encode(salt), hash(&salt, &name));
+            name = hashed_host::hash(&name, &salt);
         }
         let content = std::fs::read(path).unwrap_or_default();
         if is_utf16(&content) {
@@ -178,15 +178,10 @@ fn split_line(line: &str) -> Option<(Marker, &str, &str)> {
 }
 
 fn names(hosts: &str, name: &str) -> bool {
-    match hosts.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
-        Some((salt, digest)) => STANDARD.decode(salt).is_ok_and(|salt| hash(&salt, name) == digest),
-        None => matches_list(hosts.to_lowercase().split(','), name),
+    if hosts.starts_with("|1|") {
+        return hashed_host::stands_for(hosts, name);
     }
-}
-
-fn hash(salt: &[u8], name: &str) -> String {
-    let digest = Hmac::<sha1::Sha1>::new_from_slice(salt).map(|mac| mac.chain_update(name).finalize().into_bytes());
-    digest.map(|digest| STANDARD.encode(digest)).unwrap_or_default()
+    matches_list(hosts.to_lowercase().split(','), name)
 }
 
 #[cfg(test)]
