@@ -1,6 +1,7 @@
 //! Python's `re` on top of fancy-regex.
 
 mod dialect;
+mod line_starts;
 mod subject;
 mod template;
 
@@ -16,7 +17,7 @@ pub use template::Template;
 
 const CACHE_LIMIT: usize = 512;
 /// For a pattern that backtracks without a look at the text, which the limit on time does not see.
-const BACKTRACK_LIMIT: usize = 1 << 27;
+const BACKTRACK_LIMIT: usize = 1 << 25;
 const COMPILED_BYTES: usize = 128 << 20;
 /// What replacements may add to a text.
 const GROWTH_BYTES: usize = 128 << 20;
@@ -72,7 +73,8 @@ pub fn compile(pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
     if let Some(regex) = cache().get(&key) {
         return Ok(regex.clone());
     }
-    let dialect::Translation { pattern: translated, names, groups } = dialect::translate(pattern, flags)?;
+    let dialect::Translation { pattern, names, groups } = dialect::translate(pattern, flags)?;
+    let translated = line_starts::restrict(pattern);
     let plain = builder(&translated).build()?;
     let regex = Arc::new(Regex { translated, names, groups, plain, whole: Variant::new(), non_empty: Variant::new() });
     let mut cache = cache();

@@ -15,7 +15,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::{Error, Match, Result};
 
 const RESERVE: Duration = Duration::from_secs(2);
-/// Enough for a leading `.*` before a lookaround, which costs the square of a line's length, on lines of some KB.
+/// Enough for a pattern that costs the square of a line's length, such as `\S*(?<!#)x`, on lines of some KB.
 const NANOSECONDS_PER_BYTE: u64 = 50_000;
 /// From here on, a search may use up the reserve just by the length of the text.
 const LONG_TEXT: usize = 64 << 10;

@@ -55,7 +55,7 @@ const GROWING: [(&str, Project); 13] = [
 const EXPLOSIVE: &str = r"'^(a|aa)+\1b'";
 
 /// With a part of the refusal.
-const RUNAWAY: [(&str, &str, Project); 10] = [
+const RUNAWAY: [(&str, &str, Project); 11] = [
     ("YAML aliases that multiply", "aliases expand", |project, _| {
         let levels: String =
             (0..12).map(|n| format!("a{0}: &a{0} [{1}]\n", n + 1, format!("*a{n},").repeat(9))).collect();
@@ -89,6 +89,10 @@ const RUNAWAY: [(&str, &str, Project); 10] = [
     ("The same in `replace`", "backtracks", |project, _| {
         project.write("lines", format!("{}\n", "a".repeat(27)).repeat(100_000));
         format!("- replace: {{path: lines, regexp: {EXPLOSIVE}}}")
+    }),
+    ("A pattern that backtracks without reading the text", "backtracks", |project, _| {
+        project.write("lines", "one\n");
+        "- replace: {path: lines, regexp: '(?:(?=)|(?=)){50}(?!)'}".into()
     }),
     ("A .tar.bz2 of 10,000 files of zeros", "unpacks to", |project, _| {
         bomb(project, "truncate -s 10M one; tar cf - one | head -c $((512 + (10 << 20))) | bzip2", 10_000)
