@@ -20,6 +20,7 @@ test-tools:
 	tests/install-ansible
 	tests/install-ansible-runner
 	tests/install-oci-sdk
+	tests/install-openssh
 
 lint:
 	cargo fmt --all --check

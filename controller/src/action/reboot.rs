@@ -34,7 +34,8 @@ pub fn run(task: &Task) -> Outcome {
     }
     let command = reboot_command(task, &params)?;
     let started = Instant::now();
-    match task.raw(&command, None) {
+    let order = RawCommand { line: &command, executable: None, cwd: None, on_output: None };
+    match task.sessions.raw(&task.endpoint.for_restart(), order, task.deadline) {
         Ok(output) if (1..128).contains(&output.rc) => {
             return failure(
                 false,

@@ -60,8 +60,8 @@ impl Vigil {
         attempt: impl Fn(&Endpoint, Option<Instant>) -> Result<(), SessionError>,
     ) -> Result<Option<Diagnostic>, SessionError> {
         let endpoint = match self.connect_timeout.filter(|count| *count > 0) {
-            Some(count) => task.endpoint.with_connect_timeout(seconds(count)),
-            None => task.endpoint.clone(),
+            Some(count) => task.endpoint.for_restart().with_connect_timeout(seconds(count)),
+            None => task.endpoint.for_restart(),
         };
         let end = Instant::now() + self.limit;
         let deadline = task.deadline.into_iter().chain([end]).min();
@@ -70,10 +70,8 @@ impl Vigil {
             task.sessions.reset(&endpoint);
             let paused = match attempt(&endpoint, deadline) {
                 Ok(()) => {
-                    // A connection with a timeout of its own would serve no later task.
-                    if self.connect_timeout.is_some() {
-                        task.sessions.reset(&endpoint);
-                    }
+                    // A connection with timeouts of its own would serve no later task.
+                    task.sessions.reset(&endpoint);
                     return Ok(None);
                 }
                 Err(SessionError::Unreachable(why) | SessionError::Failed(why)) => {

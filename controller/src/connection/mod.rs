@@ -6,6 +6,7 @@ mod process;
 mod route;
 pub mod rsync;
 mod settings;
+pub mod silence;
 mod ssh;
 mod stream;
 mod wait;
@@ -16,7 +17,7 @@ use std::time::Duration;
 pub use process::ProcessStream;
 pub use route::{Login, Route};
 pub use settings::{Found, HostSettings, Secret};
-pub use ssh::{answer_prompt_if_asked, known_hosts};
+pub use ssh::{STALE_AFTER, answer_prompt_if_asked, known_hosts};
 pub use stream::{Error, Received, Result, Stream, Wiring};
 pub use wait::{Patience, Stop, TICK, Waker};
 
@@ -31,8 +32,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(host: Arc<str>, route: Arc<Route>, silence_timeout: Duration) -> Self {
-        Self { ssh: ssh::Dialer::new(host.clone(), silence_timeout), host, route }
+    pub fn new(host: Arc<str>, route: Arc<Route>) -> Self {
+        Self { ssh: ssh::Dialer::new(host.clone()), host, route }
     }
 
     pub fn host(&self) -> &str {
@@ -45,6 +46,27 @@ impl Connection {
 
     pub fn offers_terminal(&self) -> bool {
         !matches!(&*self.route, Route::Exec(route) if !route.passes_terminal)
+    }
+
+    /// How long the host may give no sign of life. An SSH host's own options count from the first login on.
+    pub fn silence_limit(&self) -> Duration {
+        self.ssh.silence_limit()
+    }
+
+    /// Waits for the answer to a harmless question on a link that has been idle. `poll` waits for a moment at most.
+    ///
+    /// After a few seconds of silence a new login tells a link that a gateway forgot from a host that stalls.
+    /// If it succeeds the result is `None`, and later commands use the new link. A stalled host is waited for.
+    pub fn await_answer<T>(&self, stop: &Stop, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+        if let Route::Ssh(route) = &*self.route {
+            return self.ssh.await_answer(route, stop, poll);
+        }
+        loop {
+            if let Some(answer) = poll()? {
+                return Ok(Some(answer));
+            }
+            stop.check()?;
+        }
     }
 
     /// Starts the command line `line`. SSH hands it to the login shell, and the others to `shell`.

@@ -61,6 +61,12 @@ impl Patience {
         *self = Self::new(self.limit);
     }
 
+    /// Adds time that was spent waiting for the host in another way.
+    pub fn count(&mut self, time: Duration) {
+        self.waited += time;
+        self.last_look = Instant::now();
+    }
+
     pub fn has_run_out(&mut self) -> bool {
         let now = Instant::now();
         self.waited += (now - std::mem::replace(&mut self.last_look, now)).min(5 * TICK);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::escalation::Escalation;
 use crate::config::Config;
 use crate::config::settings::connection::*;
-use crate::connection::{HostSettings, Login, Route};
+use crate::connection::{HostSettings, Login, Route, silence};
 use crate::diagnostic::Result;
 use crate::value::Value;
 
@@ -40,7 +40,8 @@ pub(super) struct Startup {
     pub remote_tmp: Option<String>,
     pub system_tmpdirs: Vec<String>,
     pub caches_runner: bool,
-    pub silence_timeout: Duration,
+    /// Only if the user set it. `Launcher::silence_limit` has the limit in force.
+    pub silence_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,8 +79,7 @@ impl Endpoint {
             remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
             system_tmpdirs: settings.get(&SYSTEM_TMPDIRS)?.list()?,
             caches_runner: settings.get(&RUNNER_CACHE)?.flag()?,
-            // Twice the interval of SSH keepalives.
-            silence_timeout: settings.get(&SILENCE_TIMEOUT)?.seconds()?.max(Duration::from_secs(4)),
+            silence_timeout: silence::chosen_limit(&settings)?,
         };
         // Through a local pipe, a round trip costs no more than rendering a task twice.
         let wish = settings.get(&LOOK_AHEAD)?;
@@ -106,6 +106,17 @@ impl Endpoint {
             Route::Exec(route) => route.timeout = timeout,
         }
         Self { route: route.into(), ..self.clone() }
+    }
+
+    /// For a host that is expected to vanish, whose silence is not worth minutes of waiting.
+    pub fn for_restart(&self) -> Self {
+        let silence_timeout = self.startup.silence_timeout.or(Some(Duration::from_secs(25)));
+        let mut route = Route::clone(&self.route);
+        if let Route::Ssh(route) = &mut route {
+            route.silence_timeout = silence_timeout;
+        }
+        let startup = Startup { silence_timeout, ..Startup::clone(&self.startup) };
+        Self { route: route.into(), startup: startup.into(), ..self.clone() }
     }
 
     /// The controller itself, as the user who runs errand.

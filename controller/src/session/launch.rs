@@ -16,6 +16,9 @@ use crate::diagnostic::{Diagnostic, trace};
 /// How long a line that looks like a prompt must stay unfinished to count as one.
 const PROMPT_PAUSE: Duration = Duration::from_millis(50);
 
+/// A become program that has not let us in by then is waiting at a prompt that we do not know.
+const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
+
 /// One host, one user, and the reasons to give up.
 #[derive(Clone, Copy)]
 pub struct Launcher<'a> {
@@ -60,9 +63,14 @@ impl Launcher<'_> {
         }
     }
 
+    /// How long the host may give no sign of life.
+    pub fn silence_limit(&self) -> Duration {
+        self.startup.silence_timeout.unwrap_or_else(|| self.connection.silence_limit())
+    }
+
     /// How long one step of starting up may take. There are no heartbeats yet.
     pub fn step_timeout(&self) -> Duration {
-        self.connection.route().timeout().max(self.startup.silence_timeout)
+        self.connection.route().timeout().max(self.silence_limit())
     }
 
     /// Something ended that should not have. That fails the task, unless the host itself is gone.
@@ -91,7 +99,7 @@ impl Launcher<'_> {
             return pipe.pump_until(Duration::MAX, &self.stop, find);
         }
         loop {
-            match pipe.pump_until(self.startup.silence_timeout / 2, &self.stop, &mut find) {
+            match pipe.pump_until(self.silence_limit() / 2, &self.stop, &mut find) {
                 Err(Error::Unreachable(_)) => self.probe()?,
                 other => return other,
             }
@@ -123,6 +131,9 @@ impl Launcher<'_> {
 
         let greeting = format!("\n{marker}\n");
         let mut patience = Patience::new(self.step_timeout());
+        if escalation.is_some() && self.startup.silence_timeout.is_none() {
+            patience.limit = self.connection.route().timeout().max(BECOME_TIMEOUT);
+        }
         let mut password_sent = false;
         loop {
             if let Some(start) = find(&pipe.received.stdout, &greeting) {

@@ -116,7 +116,7 @@ impl Sessions {
         stop.check()?;
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
-            let connection = Connection::new(host, route, endpoint.startup.silence_timeout);
+            let connection = Connection::new(host, route);
             Arc::new(Link { connection, seats: Mutex::default(), last_used: Instant::now().into() })
         };
         let link = self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, meter};
+use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, meter, silence};
 use crate::diagnostic::Diagnostic;
 
 /// The most that a host may print where it has nothing to say: before a marker, or on the runner's stderr.
@@ -71,7 +71,7 @@ impl Pipe {
             if self.pump(TICK)? {
                 patience.renew();
             } else if patience.has_run_out() {
-                return Err(frozen(silence_timeout));
+                return Err(silence::exceeded(silence_timeout));
             }
         }
     }
@@ -122,11 +122,6 @@ pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
     // SAFETY: both pointers come with the lengths of their slices.
     let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
     (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
-}
-
-pub fn frozen(silence_timeout: Duration) -> Error {
-    let message = format!("The host has given no sign of life for {} seconds.", silence_timeout.as_secs());
-    Error::Unreachable(Diagnostic::new(message).hint("If it is only slow, raise errand_silence_timeout."))
 }
 
 pub fn misbehaved(what: impl std::fmt::Display) -> Error {

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, Kind};
 
-use super::pipe::{NOISE_LIMIT, Pipe, frozen, misbehaved, tail};
-use crate::connection::{Error, Patience, Result, Stop, TICK, Waker};
+use super::pipe::{NOISE_LIMIT, Pipe, misbehaved, tail};
+use crate::connection::{Error, Patience, Result, Stop, TICK, Waker, silence};
 use crate::diagnostic::Diagnostic;
 
 /// Reading pauses while this much waits for slow callers.
@@ -217,7 +217,7 @@ impl State {
         if pipe.received.stderr.len() > NOISE_LIMIT {
             return Err(misbehaved(format!("over {} MiB on the runner's stderr", NOISE_LIMIT >> 20)).into());
         }
-        if self.patience.has_run_out() { Err(frozen(self.patience.limit).into()) } else { Ok(()) }
+        if self.patience.has_run_out() { Err(silence::exceeded(self.patience.limit).into()) } else { Ok(()) }
     }
 }
 

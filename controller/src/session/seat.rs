@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
-use protocol::{JsonMap, Request};
+use protocol::{Frame, JsonMap, Kind, Request};
 
 use super::bootstrap::{self, Outcome};
 use super::endpoint::Mode;
@@ -15,11 +15,8 @@ use super::pipe::Pipe;
 use super::runner::{Loss, Runner};
 use super::shell::Shell;
 use super::{Call, FAREWELL, Sessions};
-use crate::connection::{Error, Result, Route, Stop, TICK, meter};
+use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK, meter};
 use crate::diagnostic::trace;
-
-/// A link that was idle for this long is tried before it gets a request, which could not be sent a second time.
-pub const STALE_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Seat {
@@ -39,7 +36,8 @@ struct State {
 impl Seat {
     pub fn call(&self, sessions: &Sessions, host: &Arc<str>, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
         let Some(runner) = self.runner(sessions, host, launcher)? else {
-            let idle = self.lock(&launcher.stop)?.idle_shells.pop().and_then(|shell| shell.if_alive(launcher));
+            let idle = self.lock(&launcher.stop)?.idle_shells.pop();
+            let idle = idle.map(|shell| shell.if_alive(launcher)).transpose()?.flatten();
             let shell = idle.map_or_else(|| Shell::start(launcher), Ok)?;
             trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
             let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
@@ -73,7 +71,7 @@ impl Seat {
         // A local runner costs little, and one for each task in flight keeps a fault to its own host.
         let is_shared = *launcher.connection.route() != Route::Local;
         while let Some(index) = state.runners.iter().position(|runner| is_shared || Arc::strong_count(runner) == 1) {
-            if is_alive(&state.runners[index], host, launcher)? {
+            if is_alive(&state.runners[index], launcher)? {
                 return Ok(Some(state.runners[index].clone()));
             }
             trace(host, || "LOST the idle runner".into());
@@ -114,7 +112,7 @@ impl Seat {
 fn start(sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
     match bootstrap::start(launcher, &sessions.binaries)? {
         Outcome::Started(pipe) => {
-            let runner = Runner::greet(pipe, launcher.startup.silence_timeout, &launcher.stop);
+            let runner = Runner::greet(pipe, launcher.silence_limit(), &launcher.stop);
             let runner = runner.map_err(|loss| explain(loss, launcher))?;
             let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
             trace(host, || format!("READY: the runner is up{aside}"));
@@ -127,19 +125,29 @@ fn start(sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Op
     }
 }
 
-fn is_alive(runner: &Runner, host: &str, launcher: &Launcher) -> Result<bool> {
+fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     match runner.idle_time() {
         Some(idle) if idle >= STALE_AFTER => {}
         idle => return Ok(idle.is_some()),
     }
-    let mut ping = Call::new(Request { module: "ping".into(), ..Request::default() });
-    let asked = Instant::now();
-    match Exchange::new(runner, host, &mut ping, 0).run(&launcher.stop) {
-        Ok(_) => Ok(true),
+    let request = Request { module: "ping".into(), ..Request::default() };
+    let (id, mut frame, asked) = (runner.register(), Vec::new(), Instant::now());
+    let encoded = serde_json::to_vec(&request).map_err(Into::into);
+    encoded
+        .and_then(|json| Frame::encode(&mut frame, Kind::Request, id, &json))
+        .map_err(|it| Error::Failed(it.into()))?;
+    runner.send(&frame);
+    let answer = launcher.connection.await_answer(&launcher.stop, || match runner.receive(id) {
+        Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
         // A frozen host has had its time, and would only be waited for again.
-        Err(Loss::Other(error)) if asked.elapsed() >= launcher.startup.silence_timeout / 2 => Err(error),
-        Err(_) => launcher.stop.check().map(|()| false),
+        Err(Loss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
+        Err(_) => Ok(Some(false)),
+    })?;
+    // Otherwise the inbox stays, since the answer may yet come while another call is reading.
+    if answer == Some(true) {
+        runner.unregister(id);
     }
+    Ok(answer == Some(true))
 }
 
 fn explain(loss: Loss, launcher: &Launcher) -> Error {

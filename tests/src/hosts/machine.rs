@@ -58,6 +58,23 @@ impl Machine {
         Self::start(root, address, SSHD.into())
     }
 
+    /// Like [`Self::full_with`], with the server from tests/install-openssh. `None` skips the test.
+    pub fn recent_openssh(config: &str) -> Option<Self> {
+        let installed = crate::cache_folder().join("openssh");
+        if !installed.join("bin/sshd").exists() {
+            super::skip("OpenSSH 10 is not installed");
+            return None;
+        }
+        let helpers = "SshdSessionPath /opt/libexec/sshd-session\nSshdAuthPath /opt/libexec/sshd-auth";
+        let (root, address) = prepare(&format!("{helpers}\nLogLevel VERBOSE\n{config}"));
+        let copy = r#"umask 022; mkdir "$1/opt" "$1/var/empty"; cp -a --parents bin/sshd libexec lib/*.so* "$1/opt""#;
+        output_of(Command::new("sh").args(["-ec", copy, "sh"]).arg(root.path()).current_dir(installed));
+        let machine = Self::start(root, address, "/opt/bin/sshd -f /etc/ssh/sshd_config -E /var/log/sshd.log".into());
+        // Tests count connections, and the one that found the server listening must not come late.
+        assert!(eventually(|| machine.read("/var/log/sshd.log").contains("Connection from")));
+        Some(machine)
+    }
+
     pub fn dropbear() -> Self {
         let (root, address) = prepare("");
         let (ours, theirs) = (root.path().join("etc/ssh/host_ed25519"), root.path().join("etc/dropbear_key"));

@@ -27,6 +27,8 @@ struct State {
     /// Of a round trip, in microseconds.
     delay: AtomicU64,
     is_stalled: AtomicBool,
+    /// This many of the first connections pass nothing any more.
+    forgotten: AtomicU64,
     is_closed: AtomicBool,
 }
 
@@ -40,12 +42,13 @@ impl Proxy {
                 if state.connections.fetch_add(1, SeqCst) < state.to_refuse.load(SeqCst) {
                     continue;
                 }
+                let number = state.connections.load(SeqCst);
                 let Ok(upstream) = TcpStream::connect(server) else { continue };
                 for (from, to, is_client) in [(&client, &upstream, true), (&upstream, &client, false)] {
                     from.set_nodelay(true).unwrap();
                     state.sockets.lock().unwrap().push(from.try_clone().unwrap());
                     let (state, from, to) = (state.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
-                    thread::spawn(move || state.relay(from, to, is_client));
+                    thread::spawn(move || state.relay(number, from, to, is_client));
                 }
             }
         });
@@ -77,6 +80,16 @@ impl Proxy {
         self.state.is_stalled.store(true, SeqCst);
     }
 
+    /// Ends a stall, and passes on what was held up.
+    pub fn resume(&self) {
+        self.state.is_stalled.store(false, SeqCst);
+    }
+
+    /// Drops all that comes on the open connections, as a gateway that has forgotten them. New ones work.
+    pub fn forget(&self) {
+        self.state.forgotten.store(self.connections(), SeqCst);
+    }
+
     /// Hangs up on the next connections before the server's greeting.
     pub fn refuse_next(&self, count: u64) {
         self.state.to_refuse.store(self.connections() + count, SeqCst);
@@ -103,12 +116,15 @@ impl State {
         self.is_stalled.store(false, SeqCst);
     }
 
-    fn relay(&self, from: TcpStream, mut to: TcpStream, is_client: bool) {
+    fn relay(&self, number: u64, from: TcpStream, mut to: TcpStream, is_client: bool) {
         for (arrived, buffer) in chunks_of(from) {
             let (length, delay) = (buffer.len(), Duration::from_micros(self.delay.load(SeqCst) / 2));
             thread::sleep(delay.saturating_sub(arrived.elapsed()));
             while self.is_stalled.load(SeqCst) {
                 thread::sleep(Duration::from_millis(10));
+            }
+            if number <= self.forgotten.load(SeqCst) {
+                continue;
             }
             if self.client_spoke_last.swap(is_client, SeqCst) && !is_client {
                 self.round_trips.fetch_add(1, SeqCst);

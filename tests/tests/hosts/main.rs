@@ -27,6 +27,7 @@ mod running;
 mod rust_modules;
 mod services;
 mod ssh;
+mod ssh_penalties;
 mod synchronize;
 
 const MODES: [&str; 3] = ["resident", "oneshot", "shell"];

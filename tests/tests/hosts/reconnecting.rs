@@ -1,6 +1,9 @@
 //! Connecting afresh: reset_connection, reboot, wait_for_connection, and jobs that outlive the connection.
 
-use errand_tests::hosts::{Controller, Machine, Proxy, eventually};
+use std::thread::sleep;
+use std::time::Duration;
+
+use errand_tests::hosts::{Controller, Machine, Proxy, Running, eventually};
 use errand_tests::require;
 
 use crate::CLIENTS;
@@ -41,6 +44,115 @@ fn a_connection_that_broke_between_tasks_is_made_again() {
         running.finish().succeeds();
         assert_eq!(machine.run("cat /srv/log; rm /srv/log"), "one\ntwo");
     }
+}
+
+/// Both clients, with each way in which a task begins on a link.
+const WAYS: [(&str, &str); 5] =
+    [("ssh2", "resident"), ("openssh", "resident"), ("ssh2", "oneshot"), ("openssh", "oneshot"), ("ssh2", "shell")];
+
+/// Starts a play on a host for each way, and returns once it waits between two tasks for the file `go`.
+fn idle_between_tasks(controller: &Controller, machine: &Machine, proxy: &Proxy, arguments: &[&str]) -> Running {
+    for (client, mode) in WAYS {
+        let variables = format!("{} errand_ssh_client={client} errand_exec_mode={mode}", proxy.variables());
+        controller.add(&format!("{client}-{mode}"), machine, &variables);
+    }
+    let tasks = "- shell: echo one >>/srv/log\n\
+                 - shell: touch waiting; until [ -e go ]; do sleep 0.05; done\n  delegate_to: localhost\n  run_once: true\n\
+                 - shell: echo two >>/srv/log";
+    let running = controller.tasks(tasks).args(&["-f", "5"]).args(arguments).start();
+    assert!(eventually(|| controller.path("waiting").exists()));
+    running
+}
+
+/// Longer than a link may be idle and still be trusted.
+const A_WHILE: Duration = Duration::from_secs(6);
+
+#[test]
+fn an_idle_link_that_a_gateway_forgot_is_made_again() {
+    require!();
+    let machine = Machine::busybox();
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    let running = idle_between_tasks(&controller, &machine, &proxy, &[]);
+    proxy.forget();
+    sleep(A_WHILE);
+    controller.write("go", "");
+    running.finish().succeeds();
+    assert_eq!(machine.read("/srv/log"), "one\n".repeat(WAYS.len()) + &"two\n".repeat(WAYS.len()));
+}
+
+#[test]
+fn a_host_that_stalls_between_tasks_is_waited_for_beyond_the_connect_timeout() {
+    require!();
+    let machine = Machine::busybox();
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    let running = idle_between_tasks(&controller, &machine, &proxy, &["-T", "3"]);
+    proxy.stall();
+    sleep(A_WHILE);
+    controller.write("go", "");
+    // The second new login for each host shows that the first timed out.
+    assert!(eventually(|| proxy.connections() >= 3 * WAYS.len() as u64));
+    proxy.resume();
+    running.finish().succeeds();
+    assert_eq!(machine.read("/srv/log").matches("two").count(), WAYS.len());
+}
+
+#[test]
+fn idle_links_get_keep_alives() {
+    require!();
+    // This server drops a client from which it hears nothing for 8 seconds.
+    let machine = Machine::busybox_with("ClientAliveInterval 4\nClientAliveCountMax 1");
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    let running = idle_between_tasks(&controller, &machine, &proxy, &["--ssh-extra-args=-oServerAliveInterval=2"]);
+    sleep(2 * A_WHILE);
+    controller.write("go", "");
+    running.finish().succeeds();
+    assert_eq!(proxy.connections(), WAYS.len() as u64);
+}
+
+#[test]
+fn the_server_alive_options_say_how_long_silence_is_borne() {
+    require!();
+    let machine = Machine::busybox();
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    let hosts = [
+        ("ssh2", "errand_ssh_client=ssh2"),
+        ("openssh", "errand_ssh_client=openssh"),
+        ("matched", "ansible_ssh_extra_args='-F matching'"),
+        ("patient-ssh2", "errand_ssh_client=ssh2 errand_silence_timeout=200"),
+        ("patient-openssh", "errand_ssh_client=openssh errand_silence_timeout=200"),
+    ];
+    for (name, variables) in hosts {
+        controller.add(name, &machine, &format!("{} {variables}", proxy.variables()));
+    }
+    controller.write(".ssh/config", "ServerAliveInterval 3\nServerAliveCountMax 1\n");
+    controller.write("matching", "Match exec true\n ServerAliveInterval 3s\n ServerAliveCountMax 1\n");
+    let task = "- shell: touch /srv/{{ inventory_hostname }}; until [ -e /srv/go ]; do sleep 0.1; done";
+    let running = controller.tasks(task).args(&["-f", "5"]).start();
+    hosts.iter().for_each(|(name, _)| machine.await_file(&format!("/srv/{name}")));
+    proxy.stall();
+    hosts[..3].iter().for_each(|(name, _)| running.await_output(&format!("[{name}]: UNREACHABLE")));
+    sleep(A_WHILE);
+    proxy.resume();
+    machine.write("/srv/go", "");
+    running.finish().counts("patient-ssh2", "changed=1").counts("patient-openssh", "changed=1");
+}
+
+#[test]
+fn a_stall_of_half_a_minute_loses_no_task() {
+    require!();
+    let machine = Machine::busybox();
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    for client in CLIENTS {
+        controller.add(client, &machine, &format!("{} errand_ssh_client={client}", proxy.variables()));
+    }
+    let task = "- shell: touch /srv/{{ inventory_hostname }}; until [ -e /srv/go ]; do sleep 0.1; done";
+    let running = controller.tasks(task).start();
+    CLIENTS.iter().for_each(|name| machine.await_file(&format!("/srv/{name}")));
+    proxy.stall();
+    sleep(Duration::from_secs(35));
+    proxy.resume();
+    machine.write("/srv/go", "");
+    running.finish().succeeds().says_times(2, "changed=1");
 }
 
 /// The machine's `shutdown` only notes its arguments, and the test does the restarting.

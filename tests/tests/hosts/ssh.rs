@@ -84,6 +84,18 @@ fn a_server_may_want_both_a_key_and_a_password() {
 }
 
 #[test]
+fn a_server_may_want_the_password_before_the_key() {
+    require!();
+    let machine = Machine::busybox_with("AuthenticationMethods password,publickey");
+    let controller = Controller::of(&machine);
+    let ping = |password| controller.ping().client("ssh2").var("ansible_password", password).run();
+    ping(PASSWORD).succeeds();
+    ping("guess").is_unreachable().says("incorrect password");
+    controller.shell("rm .ssh/id_ed25519");
+    ping(PASSWORD).is_unreachable().says("Permission denied (publickey)").never_says("incorrect password");
+}
+
+#[test]
 fn the_password_can_be_typed() {
     require!();
     let machine = Machine::busybox_with("PubkeyAuthentication no");

@@ -48,9 +48,10 @@ crate::config::setting::settings! {
     /// Whether the runner stays on the host for later runs.
     RUNNER_CACHE: Flag, env ["ERRAND_RUNNER_CACHE"], ini ["errand.runner_cache"],
         vars ["errand_runner_cache"], default "false";
-    /// Seconds without a sign of life after which a host counts as frozen.
+    /// Seconds without a sign of life after which a host counts as frozen. Unset, it is what `ServerAliveInterval`
+    /// and `ServerAliveCountMax` come to, or else 300.
     SILENCE_TIMEOUT: Integer, env ["ERRAND_SILENCE_TIMEOUT"], ini ["errand.silence_timeout"],
-        vars ["errand_silence_timeout"], default "25";
+        vars ["errand_silence_timeout"];
     /// The most that one task may fetch from a host, in MiB.
     FETCH_LIMIT: Integer, env ["ERRAND_FETCH_LIMIT"], ini ["errand.fetch_limit"], default "16384";
 

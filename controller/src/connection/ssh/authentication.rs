@@ -1,10 +1,11 @@
 //! Logging in with ssh2: keys, the agent, then the password.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
 
 use super::host_key::Trust;
+use super::keys::{self, KeyFile, is_plain};
 use super::known_hosts::Key;
 use super::link::Link;
 use super::{Dial, Refusal, failure};
@@ -21,41 +22,39 @@ struct Login<'a> {
     user: &'a str,
     /// Why OpenSSH might get in where we did not.
     doubt: Option<String>,
+    /// A key whose passphrase is missing or wrong.
+    locked: Option<PathBuf>,
 }
 
 pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
     let (options, session) = (dial.options, &link.session);
-    let mut login = Login { link, dial, user: &options.user, doubt: None };
+    let mut login = Login { link, dial, user: &options.user, doubt: None, locked: None };
     let mut offered = login.methods()?;
     let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
     let password = dial.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
-    let mut password_was_tried = false;
+    let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
 
-    let order = options.value("PreferredAuthentications").unwrap_or("publickey,password,keyboard-interactive");
-    for method in order.split(',') {
-        if session.authenticated() || !is_among(&offered, method) {
-            continue;
-        }
+    // A server that wants several methods offers each only after the one before.
+    while let Some(method) = options.login_methods().find(|it| is_among(&offered, it) && !tried.contains(it)) {
+        tried.push(method);
         // A wrong password is tried only once, so that it does not lock the account.
         match (method, password.filter(|_| !password_was_tried)) {
-            ("publickey", _) if !options.is_off("PubkeyAuthentication") => {
-                login.try_keys()?;
-                // A server that wants both a key and a password offers the second only after the first.
-                offered = login.methods().unwrap_or(offered);
-            }
+            ("publickey", _) if !options.is_off("PubkeyAuthentication") => login.try_keys()?,
             ("password", Some(password)) if !options.is_off("PasswordAuthentication") => {
-                password_was_tried = true;
                 login.attempt("the password", || session.userauth_password(&options.user, password))?;
             }
             ("keyboard-interactive", Some(password))
                 if !options.is_off("KbdInteractiveAuthentication")
                     && !options.is_off("ChallengeResponseAuthentication") =>
             {
-                password_was_tried = true;
                 let mut typist = Typist(Some(password));
                 login.attempt("the password", || session.userauth_keyboard_interactive(&options.user, &mut typist))?;
             }
-            _ => {}
+            _ => continue,
+        }
+        offered = login.methods().unwrap_or(offered);
+        if method != "publickey" {
+            (password_was_tried, password_was_wrong) = (true, is_among(&offered, method));
         }
     }
     if session.authenticated() {
@@ -64,14 +63,12 @@ pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
 
     let denied = format!("{}@{}: Permission denied ({offered}).", options.user, options.host_name);
     dial.stop.check()?;
-    if password_was_tried {
+    if password_was_wrong {
         return Err(Refusal::lasting(wrong_password(&denied)));
     }
-    if is_among(&offered, "gssapi-with-mic") && options.is_on("GSSAPIAuthentication") {
-        login.doubt.get_or_insert_with(|| "the server offers GSSAPI".into());
-    }
-    if options.is_on("ControlPath") {
-        login.doubt.get_or_insert_with(|| "a master connection may be open at the ControlPath".into());
+    if let Some(file) = login.locked {
+        let hint = format!("Add {} to ssh-agent, or give its ansible_private_key_passphrase.", file.display());
+        return Err(Refusal::lasting(failure(denied).hint(hint)));
     }
     Err(match (login.doubt, options.identity_files().into_iter().find(|file| !file.exists())) {
         (Some(doubt), _) => Refusal::Unsupported(doubt, failure(denied)),
@@ -125,11 +122,12 @@ impl Login<'_> {
                 return Err(Refusal::lasting(report.hint("Check it, and ansible_private_key_passphrase.")));
             }
         }
-        let (agent, mut in_agent) = self.agent().map_or((None, Vec::new()), |(agent, keys)| (Some(agent), keys));
-        let mut files = options.identity_files();
+        let (agent, mut in_agent) =
+            keys::agent(session, options).map_or((None, Vec::new()), |(agent, keys)| (Some(agent), keys));
+        let mut files: Vec<_> = options.identity_files().iter().map(|path| KeyFile::read(path)).collect();
         if options.value("IdentityFile").is_some() || options.is_on("IdentitiesOnly") {
             for file in std::mem::take(&mut files) {
-                let held = public_key(&file).and_then(|key| in_agent.iter().position(|held| held.blob() == key.0));
+                let held = file.public.as_ref().and_then(|key| in_agent.iter().position(|held| held.blob() == key.0));
                 match held.zip(agent.as_ref()) {
                     Some((index, agent)) => self.try_agent_key(agent, &in_agent.remove(index))?,
                     None => self.try_file(&file)?,
@@ -139,50 +137,35 @@ impl Login<'_> {
         if let Some(agent) = agent.as_ref().filter(|_| !options.is_on("IdentitiesOnly")) {
             in_agent.iter().try_for_each(|key| self.try_agent_key(agent, key))?;
         }
-        files.retain(|file| !public_key(file).is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0)));
+        files.retain(|file| !file.public.as_ref().is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0)));
         files.iter().try_for_each(|file| self.try_file(file))
     }
 
-    fn agent(&self) -> Option<(Agent, Vec<PublicKey>)> {
-        let options = self.dial.options;
-        let socket: PathBuf = match options.value("IdentityAgent").unwrap_or("SSH_AUTH_SOCK") {
-            "none" => return None,
-            "SSH_AUTH_SOCK" => std::env::var_os("SSH_AUTH_SOCK")?.into(),
-            name if name.starts_with('$') && !name.starts_with("${") => std::env::var_os(&name[1..])?.into(),
-            path => options.expand_path(path)?,
-        };
-        let mut agent = self.link.session.agent().ok()?;
-        agent.set_identity_path(&socket).and_then(|()| agent.connect()).and_then(|()| agent.list_identities()).ok()?;
-        let keys = agent.identities().ok()?;
-        Some((agent, keys))
-    }
-
     fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), Refusal> {
-        let kind = Key(key.blob().into()).kind().to_owned();
-        let is_plain = !kind.contains("-cert-") && !kind.starts_with("sk-");
-        if !is_plain || !self.attempt(&format!("the agent's {kind} key"), || agent.userauth(self.user, key))? {
+        let public = Key(key.blob().into());
+        let kind = public.kind();
+        if !is_plain(&public) || !self.attempt(&format!("the agent's {kind} key"), || agent.userauth(self.user, key))? {
             self.doubt.get_or_insert_with(|| format!("ssh2 cannot use the agent's {kind} key"));
         }
         Ok(())
     }
 
-    fn try_file(&mut self, file: &Path) -> Result<(), Refusal> {
-        let passphrase = self.dial.route.passphrase.as_ref().map_or("", Secret::reveal);
-        let step = || self.link.session.userauth_pubkey_file(self.user, None, file, Some(passphrase));
-        let is_fido = public_key(file).is_some_and(|key| key.kind().starts_with("sk-"));
-        if file.exists() && (is_fido || !self.attempt(&file.to_string_lossy(), step)?) {
-            byte_order_mark(&file_start(file), file, "which no SSH client accepts").into_iter().for_each(warn);
-            self.doubt
-                .get_or_insert_with(|| format!("ssh2 cannot use {}, which may need a passphrase", file.display()));
+    fn try_file(&mut self, file: &KeyFile) -> Result<(), Refusal> {
+        let (path, passphrase) = (&file.path, self.dial.route.passphrase.as_ref().map_or("", Secret::reveal));
+        let step = || self.link.session.userauth_pubkey_file(self.user, None, path, Some(passphrase));
+        if !path.exists()
+            || (file.public.as_ref().is_none_or(is_plain) && self.attempt(&path.to_string_lossy(), step)?)
+        {
+            return Ok(());
+        }
+        if file.cipher.is_some() {
+            self.locked.get_or_insert_with(|| path.clone());
+        } else {
+            byte_order_mark(&file_start(path), path, "which no SSH client accepts").into_iter().for_each(warn);
+            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use {}", path.display()));
         }
         Ok(())
     }
-}
-
-/// `IdentityFile` may name either half of a pair.
-fn public_key(file: &Path) -> Option<Key> {
-    let read = |path: &Path| Key::parse(&std::fs::read_to_string(path).ok()?);
-    read(format!("{}.pub", file.display()).as_ref()).or_else(|| read(file))
 }
 
 /// Types the password at the first hidden prompt, and nothing at any other.

@@ -13,7 +13,7 @@ use super::link::{Health, Link};
 use super::pacing::Pacing;
 use crate::connection::meter;
 use crate::connection::stream::read_once;
-use crate::connection::{Error, Received, Result, Stop, Stream};
+use crate::connection::{Error, Received, Result, Stop, Stream, TICK};
 
 pub struct ChannelStream {
     /// Dropped by hand, under the link's lock.
@@ -23,29 +23,42 @@ pub struct ChannelStream {
     pacing: Pacing,
 }
 
-fn refused(what: &str, error: &ssh2::Error) -> Error {
-    Error::Unreachable(super::failure(format!("the server did not {what} ({})", error.message())))
+fn refused(what: &str, error: impl std::fmt::Display) -> Error {
+    Error::Unreachable(super::failure(format!("the server did not {what} ({error})")))
 }
 
 impl ChannelStream {
-    pub fn open(link: Arc<Link>, terminal: bool, stop: &Stop) -> Result<Self> {
-        let _company = Company::join(&link);
-        let channel = link.drive(&mut *link.lock_if_alive()?, stop, || link.session.channel_session())?;
+    /// Asks for a channel and waits a moment for it. A later call takes up the same request.
+    pub fn try_open(link: &Arc<Link>) -> Result<Option<Self>> {
+        let _company = Company::join(link);
+        let mut health = link.lock_if_alive()?;
+        let Some(channel) = link.attempt(&mut health, || Ok(link.session.channel_session()?))? else {
+            drop(health);
+            link.acknowledge_at_once();
+            link.wait(PollFlags::IN, link.fair(TICK));
+            return Ok(None);
+        };
+        let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", error))?);
+        health.heard();
+        Ok(Some(Self { channel, link: link.clone(), takes_input: true, pacing: Pacing::none() }))
+    }
+
+    pub fn prepare(&mut self, terminal: bool, stop: &Stop) -> Result<()> {
+        let link = &self.link;
+        let _company = Company::join(link);
         // One to open the channel, one for each request on it, and one to start its command.
         meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
-        let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", &error))?);
-        let mut stream = Self { channel, link: link.clone(), takes_input: true, pacing: Pacing::none() };
         let mut health = link.lock_if_alive()?;
         for (name, value) in &link.environment {
             // Servers refuse the names that they do not accept, and ssh goes on too.
-            _ = link.drive(&mut health, stop, || stream.channel.setenv(name, value))?;
+            _ = link.drive(&mut health, stop, || self.channel.setenv(name, value))?;
         }
         if terminal {
             let kind = std::env::var("TERM").unwrap_or_else(|_| "dumb".into());
             // Under `PermitTTY no` the command runs without one, and says so if it minds.
-            _ = link.drive(&mut health, stop, || stream.channel.request_pty(&kind, None, None))?;
+            _ = link.drive(&mut health, stop, || self.channel.request_pty(&kind, None, None))?;
         }
-        Ok(stream)
+        Ok(())
     }
 
     pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
@@ -55,7 +68,7 @@ impl ChannelStream {
         if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
             self.pacing = Pacing::new(self.window(), asked.elapsed());
         }
-        started.map_err(|error| refused("run a command", &error))
+        started.map_err(|error| refused("run a command", error.message()))
     }
 
     fn window(&self) -> u32 {

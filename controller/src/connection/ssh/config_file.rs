@@ -35,6 +35,12 @@ pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Resu
             }
             "include" => {
                 for pattern in words() {
+                    // Whether these are expanded depends on the version of ssh.
+                    if pattern.contains('%') || pattern.contains("${") {
+                        options
+                            .unreadable
+                            .get_or_insert_with(|| format!("only ssh can follow the Include in {}", source()));
+                    }
                     for file in expand_wildcards(&base.join(options.expand_home(&pattern))) {
                         if options.unreadable.is_none() || depth == 0 {
                             apply(options, &file, base, depth + 1)?;
@@ -52,7 +58,8 @@ pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Resu
 fn matches_criteria(options: &Options, words: &[String]) -> Option<bool> {
     let mut words = words.iter();
     while let Some(word) = words.next() {
-        let subject = match word.trim_start_matches('!').to_ascii_lowercase().as_str() {
+        let criterion = word.trim_start_matches('!').to_ascii_lowercase();
+        let subject = match criterion.as_str() {
             "all" => return Some(!word.starts_with('!')),
             "host" => options.current_host_name().to_lowercase(),
             "originalhost" => options.address.to_lowercase(),
@@ -60,7 +67,10 @@ fn matches_criteria(options: &Options, words: &[String]) -> Option<bool> {
             "localuser" => local_user()?.name.clone(),
             _ => return None,
         };
-        if matches_list(words.next()?.split(','), &subject) == word.starts_with('!') {
+        let patterns = words.next()?;
+        // Capitals count in the names of users, but not in those of hosts.
+        let patterns = if criterion.ends_with("host") { patterns.to_lowercase() } else { patterns.clone() };
+        if matches_list(patterns.split(','), &subject) == word.starts_with('!') {
             return Some(false);
         }
     }

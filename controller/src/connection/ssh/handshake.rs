@@ -15,7 +15,7 @@ use super::config_file::{matches, matches_list};
 use super::known_hosts::{Key, KnownHosts};
 use super::link::Link;
 use super::options::Options;
-use super::{Dial, Refusal, authentication, failure, host_key};
+use super::{Dial, Refusal, authentication, failure, host_key, keeper};
 use crate::connection::wait::poll;
 use crate::connection::{Error, Patience, TICK};
 
@@ -24,13 +24,12 @@ const KEY_EXCHANGE_ERRORS: [ErrorCode; 2] = [ErrorCode::Session(-5), ErrorCode::
 
 pub fn connect(dial: &Dial) -> Result<Arc<Link>, Refusal> {
     let options = dial.options;
-    let timeout = options.value("ConnectTimeout").and_then(|text| text.parse().ok()).filter(|seconds| *seconds > 0);
-    let timeout = timeout.map_or(dial.route.timeout, Duration::from_secs);
+    let timeout = options.duration("ConnectTimeout").filter(|time| !time.is_zero()).unwrap_or(dial.route.timeout);
     let known = KnownHosts::read(options);
     let session = Session::new().map_err(|error| Refusal::lasting(failure(error.message())))?;
     choose_algorithms(&session, options, &known)?;
 
-    let mut link = Link::new(session, open_socket(dial, timeout)?, timeout, dial.silence_timeout, dial.stop);
+    let mut link = Link::new(session, open_socket(dial, timeout)?, timeout, dial.keep_alive, dial.stop);
     let mut session = link.session.clone();
     let server = format!("{} port {}", options.host_name, options.port);
     let exchanged = link.drive(&mut link.lock(), dial.stop, || session.handshake());
@@ -41,19 +40,28 @@ pub fn connect(dial: &Dial) -> Result<Arc<Link>, Refusal> {
             return Err(Refusal::Passing(report.hint("Check that it is an SSH server, or raise the timeout.")));
         }
         Err(error) => return Err(error.into()),
-        Ok(Err(error)) if KEY_EXCHANGE_ERRORS.contains(&error.code()) => {
+        // A server that finds no common algorithm may hang up before we have seen that too. A busy one does not greet.
+        Ok(Err(error))
+            if KEY_EXCHANGE_ERRORS.contains(&error.code())
+                || session.banner().is_some_and(|it| it.starts_with("SSH-")) =>
+        {
             let report = failure(format!("Unable to negotiate with {server}: {}", error.message()));
             return Err(Refusal::Unsupported("ssh2 could not agree on algorithms with the server".into(), report));
         }
-        Ok(Err(_)) => return Err(Refusal::Busy(failure(format!("Connection closed by {server}")))),
+        Ok(Err(_)) => {
+            let hint = "sshd does that when it is busy, and for some minutes after failed logins from this address.";
+            return Err(Refusal::Busy(failure(format!("Connection closed by {server}")).hint(hint)));
+        }
     }
     let key = Key(session.host_key().map(|(bytes, _)| bytes.to_vec()).unwrap_or_default());
     let trust = host_key::verify(dial, &known, &key)?;
     // From here on the server may wait for DNS or PAM.
-    link.step_timeout = timeout.max(dial.silence_timeout);
+    link.step_timeout = timeout.max(dial.keep_alive.limit);
     link.environment = environment(options);
     authentication::log_in(&link, dial, trust)?;
-    Ok(Arc::new(link))
+    let link = Arc::new(link);
+    keeper::adopt(&link);
+    Ok(link)
 }
 
 fn open_socket(dial: &Dial, timeout: Duration) -> Result<TcpStream, Refusal> {

@@ -9,6 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags};
 use ssh2::{BlockDirections, ErrorCode, Session};
 
+use crate::connection::silence::KeepAlive;
 use crate::connection::wait::poll;
 use crate::connection::{Error, Patience, Result, Stop, TICK};
 use crate::diagnostic::Diagnostic;
@@ -31,13 +32,14 @@ pub struct Link {
 
 pub struct Health {
     silence: Patience,
+    keep_alive_interval: Duration,
     last_heard: Instant,
     loss: Option<Error>,
 }
 
 impl Health {
     fn is_quiet(&self) -> bool {
-        self.last_heard.elapsed() > self.silence.limit / 5
+        self.last_heard.elapsed() > self.keep_alive_interval
     }
 
     pub fn heard(&mut self) {
@@ -51,17 +53,23 @@ impl Link {
         mut session: Session,
         socket: TcpStream,
         step_timeout: Duration,
-        silence: Duration,
+        keep_alive: KeepAlive,
         stop: &Stop,
     ) -> Self {
         let socket = Arc::new(socket);
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);
-        session.set_keepalive(true, 2);
+        session.set_keepalive(true, keep_alive.interval.as_secs().try_into().unwrap_or(u32::MAX));
+        let health = Health {
+            silence: Patience::new(keep_alive.limit),
+            keep_alive_interval: keep_alive.interval,
+            last_heard: Instant::now(),
+            loss: None,
+        };
         Self {
             session,
             socket,
-            health: Mutex::new(Health { silence: Patience::new(silence), last_heard: Instant::now(), loss: None }),
+            health: Mutex::new(health),
             waiters: AtomicUsize::new(0),
             step_timeout,
             environment: Vec::new(),
@@ -93,7 +101,7 @@ impl Link {
 
     /// Until a command runs, sshd holds back each small packet until the one before is acknowledged, which Linux
     /// would put off for 40 ms. The option wears off, so it is set before each wait.
-    fn acknowledge_at_once(&self) {
+    pub fn acknowledge_at_once(&self) {
         #[cfg(target_os = "linux")]
         let _ = rustix::net::sockopt::set_tcp_quickack(&self.socket, true);
     }
@@ -171,7 +179,20 @@ impl Link {
             let seconds = health.silence.limit.as_secs();
             return Err(self.lose(health, format!("it has given no sign of life for {seconds} seconds")));
         }
-        // libssh2 cannot resume a keepalive that it only partly sent.
+        self.ask_if_quiet(health)
+    }
+
+    /// For a link that may be idle. It never waits, and the next task reads the answers.
+    pub fn keep_alive(&self) {
+        if let Some(mut health) = self.health.try_lock().filter(|health| health.loss.is_none()) {
+            // The link itself holds on to a loss.
+            _ = self.ask_if_quiet(&mut health);
+        }
+    }
+
+    /// libssh2 sends no more than one keepalive in each interval.
+    fn ask_if_quiet(&self, health: &mut Health) -> Result<()> {
+        // It cannot resume one that it only partly sent.
         if health.is_quiet() && !self.is_mid_packet() && self.wait(PollFlags::OUT, Duration::ZERO) {
             self.session.keepalive_send().map_err(|error| self.lose(health, error.message()))?;
         }

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use module_runner::python::shlex;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::askpass::Prompter;
 use super::authentication::wrong_password;
 use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
+use super::options::Options;
 use super::route::refuse_shell_syntax;
-use super::{Dial, Refusal, SshRoute, failure};
+use super::{Dial, Refusal, STALE_AFTER, SshRoute, failure};
 use crate::config::accounts::local_user;
 use crate::config::paths;
 use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring};
@@ -37,6 +39,8 @@ pub struct OpenSsh {
     _temporary_folder: Option<TempDir>,
     /// The socket of the master connection, if that is ours to end.
     own_master: Option<PathBuf>,
+    shares_master: bool,
+    last_heard: Mutex<Instant>,
     interrupted: Arc<AtomicBool>,
 }
 
@@ -45,7 +49,7 @@ impl OpenSsh {
         let client = Arc::new(Self::configure(dial).map_err(|report| Refusal::Final(Error::Failed(report)))?);
         trace(dial.host, || format!("EXEC {} {}", dial.route.executable, shlex::join(&client.arguments)));
         let mut stream = client.clone().start(&["-T"], "exit 0", Wiring::Pipes).map_err(Refusal::Final)?;
-        let limit = dial.route.timeout.saturating_mul(2).saturating_add(dial.silence_timeout);
+        let limit = dial.route.timeout.saturating_mul(2).saturating_add(dial.keep_alive.limit);
         let (code, said) = stream.finish(limit, dial.stop)?;
         if code != 255 {
             return Ok(client);
@@ -79,39 +83,45 @@ impl OpenSsh {
         }
         refuse_shell_syntax(&route.address, &options.user)?;
         let (folder, temporary_folder) = socket_folder(route)?;
-        let mut arguments = route.arguments();
-        let mut add = |name: &str, value: &str| arguments.extend(["-o".into(), format!("{name}={value}")]);
+        let option = |name: &str, value: &str| ["-o".to_owned(), format!("{name}={value}")];
         let quoted = |path: &Path| format!("\"{}\"", path.display()).replace('%', "%%");
+        // The first value of an option wins, and these have already taken the user's into account.
+        let mut arguments = Vec::new();
+        arguments.extend(option("ServerAliveInterval", &dial.keep_alive.interval.as_secs().to_string()));
+        arguments.extend(option("ServerAliveCountMax", &dial.keep_alive.count_max().to_string()));
+        let shared_path = options.shared_control_path().filter(|_| dial.may_share_master);
+        let named_path = route.control_path.as_ref().filter(|_| dial.may_share_master && shared_path.is_none());
         let mut own_master = None;
-        if let Some(path) = route.control_path.as_ref().filter(|_| !options.is_on("ControlPath")) {
+        if let Some(path) = named_path {
             let path = path.replace("%(directory)s", &folder.to_string_lossy()).replace("%%", "%");
-            add("ControlPath", &format!("\"{path}\""));
-        } else if options.value("ControlPath").is_none() && !options.is_off("ControlMaster") {
-            add("ControlPath", &quoted(own_master.insert(folder.join(random_name()))));
+            arguments.extend(option("ControlPath", &format!("\"{path}\"")));
+        } else if shared_path.is_none() {
+            let wants_master = !options.is_off("ControlPath") && !options.is_off("ControlMaster");
+            own_master = wants_master.then(|| folder.join(random_name()));
+            arguments.extend(option("ControlPath", &own_master.as_deref().map_or("none".into(), quoted)));
+        }
+        arguments.extend(route.arguments());
+        let mut add = |name: &str, value: &str| arguments.extend(option(name, value));
+        if own_master.is_some() {
             add("ControlMaster", "auto");
             add("ControlPersist", "60s");
         }
-        // ssh gives up after four of these intervals.
-        add("ServerAliveInterval", &(dial.silence_timeout.as_secs() / 4).clamp(1, 3600).to_string());
         add("NumberOfPasswordPrompts", if route.password.is_some() { "1" } else { "3" });
         if options.is_on("RemoteCommand") {
             add("RemoteCommand", "none");
         }
         // ssh ignores HOME, so it is pointed at the files that the ssh2 client would read.
         if local_user().is_some_and(|user| user.home != options.home) {
-            let own = |name| options.home.join(".ssh").join(name);
             if options.value("UserKnownHostsFile").is_none() {
-                add("UserKnownHostsFile", &quoted(&own("known_hosts")));
+                add("UserKnownHostsFile", &quoted(&options.home.join(".ssh/known_hosts")));
             }
             options
                 .identity_files()
                 .iter()
                 .filter(|file| file.exists())
                 .for_each(|file| add("IdentityFile", &quoted(file)));
-            if options.config_file.is_none() && own("config").exists() {
-                arguments.extend(["-F".into(), own("config").to_string_lossy().into()]);
-            }
         }
+        arguments.extend(config_in_other_home(options));
         let interrupted = dial.stop.interrupted.clone();
         Ok(Self {
             route: route.clone(),
@@ -119,6 +129,8 @@ impl OpenSsh {
             folder,
             _temporary_folder: temporary_folder,
             own_master,
+            shares_master: shared_path.is_some() || named_path.is_some(),
+            last_heard: Instant::now().into(),
             interrupted,
         })
     }
@@ -134,7 +146,7 @@ impl OpenSsh {
                 .clone()
                 .start(&["-T", "-v"], "exit 0", Wiring::Pipes)
                 .ok()?
-                .finish(dial.silence_timeout, dial.stop)
+                .finish(dial.keep_alive.limit, dial.stop)
                 .ok()?;
             find_fingerprint(log.lines().rfind(|line| line.contains("Server host key"))?)
         };
@@ -158,18 +170,18 @@ impl OpenSsh {
         ))
     }
 
-    fn command(&self, flags: &[&str]) -> Command {
-        let mut command = open_files::command(&self.route.executable);
-        command.args(&self.arguments).args(flags).arg("--").arg(&self.route.address);
-        command
-    }
-
     pub fn open(self: Arc<Self>, line: &str, wiring: Wiring) -> Result<OpenSshStream> {
         self.start(if wiring == Wiring::Pipes { &["-T"] } else { &["-tt", "-e", "none"] }, line, wiring)
     }
 
+    /// Whether the next command would go through a master connection that has been idle, and may be dead.
+    pub fn is_in_doubt(&self) -> bool {
+        let has_master = self.shares_master || self.own_master.as_ref().is_some_and(|socket| socket.exists());
+        has_master && self.last_heard.lock().elapsed() >= STALE_AFTER
+    }
+
     fn start(self: Arc<Self>, flags: &[&str], line: &str, wiring: Wiring) -> Result<OpenSshStream> {
-        let mut command = self.command(flags);
+        let mut command = command(&self.route, &self.arguments, flags);
         command.arg(line);
         let prompter = Prompter::attach(&mut command, &self.folder.join(random_name())).map_err(|error| {
             Error::Failed(Diagnostic::from(error).context("Could not listen for the prompts of ssh"))
@@ -181,11 +193,49 @@ impl OpenSsh {
 
     /// Sends a request to the master connection, and says whether there was one to take it.
     pub fn control(&self, request: &str) -> bool {
-        let Ok(mut process) = ProcessStream::spawn(self.command(&["-O", request]), Wiring::Pipes) else { return false };
-        let (mut received, stop) = (Received::default(), Stop::after(Duration::from_secs(5)));
-        while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK).is_ok() {}
-        received.exit == Some(0)
+        consult(&self.route, &self.arguments, &["-O", request]).is_some()
     }
+}
+
+fn command(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Command {
+    let mut command = open_files::command(&route.executable);
+    command.args(arguments).args(flags).arg("--").arg(&route.address);
+    command
+}
+
+/// Runs ssh for something that needs no connection, and returns its output if it succeeds.
+fn consult(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Option<String> {
+    let mut process = ProcessStream::spawn(command(route, arguments, flags), Wiring::Pipes).ok()?;
+    let (mut received, stop) = (Received::default(), Stop::after(Duration::from_secs(5)));
+    while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK).is_ok() {}
+    (received.exit == Some(0)).then(|| String::from_utf8_lossy(&received.stdout).into())
+}
+
+/// Runs ssh on the user's options alone, for a login whose names are safe to give it.
+fn consult_about(route: &SshRoute, options: &Options, flags: &[&str]) -> Option<String> {
+    refuse_shell_syntax(&route.address, &options.user).ok()?;
+    consult(route, &[route.arguments(), config_in_other_home(options)].concat(), flags)
+}
+
+pub(super) fn has_open_master(route: &SshRoute, options: &Options) -> bool {
+    let may_exist = |path| options.expand_path(path).is_none_or(|socket| socket.exists());
+    options.shared_control_path().is_some_and(may_exist) && consult_about(route, options, &["-O", "check"]).is_some()
+}
+
+/// The options as ssh itself reads them, for a configuration that we cannot follow.
+pub(super) fn effective_options(route: &SshRoute, options: &Options) -> Option<Options> {
+    let mut effective = Options::default();
+    consult_about(route, options, &["-G"])?.lines().for_each(|line| effective.add_line(line, "ssh -G"));
+    Some(effective)
+}
+
+/// ssh ignores HOME, so it is pointed at the file that the ssh2 client would read.
+fn config_in_other_home(options: &Options) -> Vec<String> {
+    let file = options.home.join(".ssh/config");
+    if local_user().is_some_and(|user| user.home != options.home) && options.config_file.is_none() && file.exists() {
+        return vec!["-F".into(), file.to_string_lossy().into()];
+    }
+    Vec::new()
 }
 
 impl Drop for OpenSsh {
@@ -227,8 +277,12 @@ impl OpenSshStream {
             prompter.attend(&self.client.route, &Stop { interrupted: &self.client.interrupted, deadline: None })?;
             wait = wait.min(Duration::from_millis(10));
         }
+        let before = received.stdout.len();
         let sent = self.process.transfer(outgoing, received, wait)?;
         self.prompter.take_if(|_| !received.stdout.is_empty());
+        if received.stdout.len() > before {
+            *self.client.last_heard.lock() = Instant::now();
+        }
         Ok(sent)
     }
 

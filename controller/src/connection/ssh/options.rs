@@ -1,15 +1,20 @@
 //! The options in force for one host, gathered as ssh gathers them: its arguments, then its configuration files.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use module_runner::python::shlex;
 
 use super::{SshRoute, config_file};
-use crate::config::accounts::local_user;
+use crate::config::accounts::{home_of, local_user};
+use crate::connection::silence::KeepAlive;
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The flags of ssh that take a value.
 const FLAGS_WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
+
+/// The source of the entries that are not from a file.
+const ARGUMENTS: &str = "the ssh arguments";
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -61,6 +66,10 @@ impl Options {
             config_file::apply(&mut options, &file, &base, 0)?;
         }
         (options.host_name, options.user) = (options.current_host_name(), options.current_user());
+        // The zone of an IPv6 address keeps its capitals.
+        if !options.host_name.contains([':', '%']) {
+            options.host_name.make_ascii_lowercase();
+        }
         options.port = match options.value("Port").map(str::parse) {
             Some(Ok(port)) => port,
             Some(Err(_)) => {
@@ -69,6 +78,11 @@ impl Options {
             }
             None => 22,
         };
+        for name in ["ConnectTimeout", "ServerAliveInterval", "ServerAliveCountMax"] {
+            if options.is_on(name) && options.duration(name).is_none() {
+                options.unreadable.get_or_insert_with(|| format!("the {name} is not a number"));
+            }
+        }
         Ok(options)
     }
 
@@ -95,7 +109,7 @@ impl Options {
 
     fn add_flag(&mut self, letter: char, value: &str) {
         let (name, value) = match letter {
-            'o' => return self.add_line(value, "the ssh arguments"),
+            'o' => return self.add_line(value, ARGUMENTS),
             'F' => return self.config_file = Some(value.into()),
             // These change only what ssh prints, or turn off what errand never turns on.
             'q' | 'v' | 'a' | 'x' | 'k' | 'T' | '2' => return,
@@ -147,6 +161,44 @@ impl Options {
         self.value(name).is_some() && !self.is_off(name)
     }
 
+    /// A time as ssh writes it, such as `90` or `1m30s`.
+    pub fn duration(&self, name: &str) -> Option<Duration> {
+        const UNITS: [(char, u64); 5] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+        let mut seconds = 0;
+        for part in self.value(name)?.to_lowercase().split_inclusive(char::is_alphabetic) {
+            let with_unit = UNITS.iter().find_map(|(unit, factor)| Some((part.strip_suffix(*unit)?, *factor)));
+            let (digits, factor) = with_unit.unwrap_or((part, 1));
+            seconds = (u64::from(digits.parse::<u32>().ok()?) * factor + seconds).min(i32::MAX as u64);
+        }
+        Some(Duration::from_secs(seconds))
+    }
+
+    pub fn keep_alive(&self, route: &SshRoute) -> KeepAlive {
+        let count_max = self.value("ServerAliveCountMax").and_then(|text| text.parse().ok());
+        KeepAlive::new(route.silence_timeout, self.duration("ServerAliveInterval"), count_max)
+    }
+
+    /// The ways to log in, in the order in which they are tried.
+    pub fn login_methods(&self) -> impl Iterator<Item = &str> {
+        let usual = "gssapi-with-mic,publickey,password,keyboard-interactive";
+        self.value("PreferredAuthentications").unwrap_or(usual).split(',')
+    }
+
+    pub fn may_use(&self, method: &str) -> bool {
+        self.login_methods().any(|other| other == method)
+    }
+
+    /// The user's own `ControlPath`, if a master connection there is to be shared.
+    ///
+    /// As in Ansible, one from ssh_config counts only once `ControlPersist` is out of the ssh arguments. It must
+    /// also tell logins apart, or the tasks would run as whoever opened the master.
+    pub fn shared_control_path(&self) -> Option<&str> {
+        let is_argument = |name| self.all(name).any(|entry| entry.source == ARGUMENTS);
+        let path = self.value("ControlPath").filter(|_| self.is_on("ControlPath"))?;
+        let names_login = path.contains("%C") || ["%r", "%h", "%p"].iter().all(|token| path.contains(token));
+        (is_argument("ControlPath") || (names_login && !is_argument("ControlPersist"))).then_some(path)
+    }
+
     pub(super) fn current_host_name(&self) -> String {
         self.value("HostName")
             .unwrap_or("%h")
@@ -175,7 +227,10 @@ impl Options {
     }
 
     pub(super) fn expand_home(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/").map_or_else(|| path.into(), |below| self.home.join(below))
+        let Some(rest) = path.strip_prefix('~') else { return path.into() };
+        let (user, below) = rest.split_once('/').unwrap_or((rest, ""));
+        let home = if user.is_empty() { Some(self.home.clone()) } else { home_of(user).map(PathBuf::from) };
+        home.map_or_else(|| path.into(), |home| home.join(below.trim_start_matches('/')))
     }
 
     /// With `~`, `${NAME}` and the common `%` tokens expanded. `None` if it needs any other.
@@ -222,7 +277,7 @@ impl Options {
 }
 
 fn argument(name: &str, value: &str) -> Entry {
-    Entry { name: name.into(), words: vec![value.into()], source: "the ssh arguments".into() }
+    Entry { name: name.into(), words: vec![value.into()], source: ARGUMENTS.into() }
 }
 
 /// `Name value` or `Name=value`.
@@ -281,6 +336,10 @@ Match host *.example.org user root,DOMAIN*
     Port=2200
 Match originalhost web9 !user nobody
     HostName ::1
+Match host MAIL* originalhost Mail?,x
+    Port 25
+Match user OTHER
+    Port 26
 Host *
     User other
     Port 23
@@ -294,6 +353,9 @@ Host *
             ("web9", ""),
             ("me@web2", ""),
             ("db", ""),
+            ("MAIL1", ""),
+            ("mail2", ""),
+            ("else", "-l other"),
             ("else", "-Cp2 -oPort=3"),
             ("web1", "-o 'User root' -l second -4"),
         ] {
@@ -321,6 +383,23 @@ Host *
     #[test]
     fn a_relative_include_starts_in_the_ssh_folder() {
         assert_eq!(options("db", "", CONFIG).0.user, "dba");
+    }
+
+    #[test]
+    fn times_are_read_with_their_units() {
+        let read = |text| options("web", &format!("-o ServerAliveInterval={text}"), "").0;
+        let seconds = |text| read(text).duration("ServerAliveInterval").map(|time| time.as_secs());
+        assert_eq!(["90", "1m30S", "1h5", "soon"].map(seconds), [Some(90), Some(90), Some(3605), None]);
+        assert!(read("soon").unreadable.is_some());
+    }
+
+    #[test]
+    fn a_control_path_is_shared_only_if_it_is_meant_for_this_login() {
+        let is_shared = |arguments, config| options("web", arguments, config).0.shared_control_path().is_some();
+        assert!(is_shared("-o ControlPersist=60 -o ControlPath=/mine", "ControlPath /other"));
+        assert!(is_shared("", "ControlPath /%r@%h:%p") && is_shared("", "ControlPath /%C"));
+        assert!(!is_shared("", "ControlPath /%r@%h") && !is_shared("-S none", "ControlPath /%C"));
+        assert!(!is_shared("-o ControlPersist=60", "ControlPath /%C"));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use module_runner::modules::synchronize;
 
 use crate::config::settings::connection::*;
 use crate::connection::rsync::{RemoteShell, plain_ssh};
-use crate::connection::{HostSettings, Login, Secret};
+use crate::connection::{HostSettings, Login, Secret, silence};
 use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,8 @@ pub struct SshRoute {
     pub port: Option<u16>,
     pub user: Option<String>,
     pub timeout: Duration,
+    /// `errand_silence_timeout`, if it is set.
+    pub silence_timeout: Option<Duration>,
     /// Further attempts to connect after the first has failed.
     pub retries: u32,
     /// Whether `raw` gets a terminal.
@@ -51,6 +53,7 @@ impl SshRoute {
             port: settings.first(&[&DEFAULT_REMOTE_PORT], login.port)?.port()?,
             user: settings.first(&[&SSH_USER, &DEFAULT_REMOTE_USER], login.user)?.operand()?,
             timeout: settings.first(&[&SSH_TIMEOUT, &DEFAULT_TIMEOUT], None::<i64>)?.seconds()?,
+            silence_timeout: silence::chosen_limit(settings)?,
             retries: settings.get(&SSH_RETRIES)?.count()?,
             use_tty: settings.get(&SSH_USE_TTY)?.flag()?,
             client: match settings.get(&SSH_CLIENT)?.as_str() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::options::{Entry, Options};
-use super::{SshRoute, known_hosts};
+use super::{SshRoute, fallback, keys, known_hosts, openssh};
 
 /// Carried out by the ssh2 client.
 const HONOURED: &[&str] = &[
@@ -26,6 +26,8 @@ const HONOURED: &[&str] = &[
     "PreferredAuthentications",
     "PubkeyAuthentication",
     "SendEnv",
+    "ServerAliveCountMax",
+    "ServerAliveInterval",
     "SetEnv",
     "StrictHostKeyChecking",
     "User",
@@ -49,8 +51,6 @@ const WITHOUT_CONSEQUENCE: &[&str] = &[
     "NumberOfPasswordPrompts",
     "Protocol",
     "RequestTTY",
-    "ServerAliveCountMax",
-    "ServerAliveInterval",
     "TCPKeepAlive",
     "UpdateHostKeys",
     "UseKeychain",
@@ -65,13 +65,21 @@ pub fn obstacle(route: &SshRoute, options: &Options) -> Option<String> {
     unsupported_option(options).or_else(|| unsupported_key(options))
 }
 
+/// Why OpenSSH is the safer choice, though ssh2 could try.
+pub fn doubt(route: &SshRoute, options: &Options) -> Option<String> {
+    if openssh::has_open_master(route, options) {
+        return Some("a master connection is open at the ControlPath".into());
+    }
+    keys::only_for_openssh(route, options).or_else(|| fallback::recall(options))
+}
+
 fn unsupported_option(options: &Options) -> Option<String> {
     let is_supported = |entry: &&Entry| {
         let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&entry.name));
         if is_among(PATHS) {
             return entry.words.iter().all(|word| options.expand_path(word).is_some());
         }
-        // Debian turns GSSAPI on for everybody. It is tried when the server offers it and no key is accepted.
+        // Debian turns GSSAPI on for everybody. It matters only to those who hold a ticket.
         let is_distribution_default = is_among(&["GSSAPIAuthentication"]) && entry.source.starts_with("/etc/ssh/");
         is_among(HONOURED) || is_among(WITHOUT_CONSEQUENCE) || is_distribution_default || options.is_off(&entry.name)
     };

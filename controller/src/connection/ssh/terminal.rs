@@ -11,6 +11,11 @@ use crate::connection::{Result, Secret, Stop, TICK};
 
 static ANSWERS: Mutex<Vec<(String, Secret)>> = Mutex::new(Vec::new());
 
+/// Whether there may be somebody to ask.
+pub fn is_attended() -> bool {
+    std::io::stdin().is_terminal()
+}
+
 /// False where there is nobody to ask.
 pub fn confirm(question: &str, stop: &Stop) -> Result<bool> {
     let answer = once(question, true, stop, |mut terminal| {
@@ -31,7 +36,7 @@ pub fn ask_secret(question: &str, reuse: bool, stop: &Stop) -> Result<Option<Sec
 }
 
 fn once(question: &str, reuse: bool, stop: &Stop, ask: impl FnOnce(File) -> Result<String>) -> Result<Option<Secret>> {
-    let terminal = std::io::stdin().is_terminal().then(|| File::options().read(true).write(true).open("/dev/tty"));
+    let terminal = is_attended().then(|| File::options().read(true).write(true).open("/dev/tty"));
     let Some(Ok(terminal)) = terminal else { return Ok(None) };
     let mut answers = take_turn(stop)?;
     if let Some((_, answer)) = answers.iter().rfind(|(asked, _)| reuse && asked == question) {

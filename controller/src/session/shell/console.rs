@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use protocol::CHUNK_SIZE;
 
-use crate::connection::{Error, Result, Stop};
+use crate::connection::{Error, Patience, Result, Stop, TICK};
 use crate::diagnostic::Diagnostic;
 use crate::session::FAREWELL;
 use crate::session::launch::Launcher;
@@ -52,11 +52,23 @@ impl Console {
         Ok((console, greeting))
     }
 
-    pub fn is_alive(&mut self, launcher: &Launcher, should_ask: bool) -> bool {
-        let order = Order { script: b":", input: &mut std::io::empty(), temporary: &[], is_slow: false };
-        self.pipe.pump(Duration::ZERO).is_ok()
-            && self.pipe.received.exit.is_none()
-            && (!should_ask || self.run(launcher, order, &mut |_| Ok(())).is_ok())
+    pub fn is_alive(&mut self, launcher: &Launcher, should_ask: bool) -> Result<bool> {
+        if self.pipe.pump(Duration::ZERO).is_err() || self.pipe.received.exit.is_some() {
+            return Ok(false);
+        }
+        if !should_ask {
+            return Ok(true);
+        }
+        let mut patience = Patience::new(launcher.silence_limit());
+        let marker = new_marker();
+        self.pipe.queue(format!("{} {}", self.key, one_line(format!("set --\nprintf {marker}").as_bytes())).as_bytes());
+        let answer = launcher.connection.await_answer(&launcher.stop, || {
+            if self.pipe.pump(TICK).is_err() || self.pipe.received.exit.is_some() || patience.has_run_out() {
+                return Ok(Some(false));
+            }
+            Ok(drain_to(&mut self.pipe.received.stdout, &marker, &mut |_| Ok(()))?.then_some(true))
+        })?;
+        Ok(answer == Some(true))
     }
 
     pub fn run(
@@ -94,7 +106,7 @@ impl Console {
             self.pipe.queue(&chunk);
             let is_sent = |pipe: &mut Pipe| pipe.limit_noise().map(|()| (pipe.backlog() == 0).then_some(()));
             self.pipe
-                .pump_until(launcher.startup.silence_timeout, &launcher.stop, is_sent)?
+                .pump_until(launcher.silence_limit(), &launcher.stop, is_sent)?
                 .ok_or_else(|| self.ended(launcher))?;
         }
     }
@@ -113,7 +125,7 @@ impl Console {
         let reached = if is_slow {
             launcher.pump_patiently(&mut self.pipe, find)
         } else {
-            self.pipe.pump_until(launcher.startup.silence_timeout, &launcher.stop, find)
+            self.pipe.pump_until(launcher.silence_limit(), &launcher.stop, find)
         };
         reached?.ok_or_else(|| self.ended(launcher))
     }

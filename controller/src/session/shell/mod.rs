@@ -20,9 +20,8 @@ use protocol::JsonMap;
 use super::Call;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
-use super::seat::STALE_AFTER;
 use crate::connection::meter::{self, Meter, Phase};
-use crate::connection::{Error, Result, Stop};
+use crate::connection::{Error, Result, STALE_AFTER, Stop};
 use crate::diagnostic::Diagnostic;
 
 /// A shell that waits for the next task.
@@ -52,8 +51,8 @@ impl Shell {
         Ok(Self { console, login, last_used: Instant::now() })
     }
 
-    pub fn if_alive(mut self, launcher: &Launcher) -> Option<Self> {
-        self.console.is_alive(launcher, self.last_used.elapsed() >= STALE_AFTER).then_some(self)
+    pub fn if_alive(mut self, launcher: &Launcher) -> Result<Option<Self>> {
+        Ok(self.console.is_alive(launcher, self.last_used.elapsed() >= STALE_AFTER)?.then_some(self))
     }
 
     /// The shell comes back unless it is of no more use.
