@@ -52,7 +52,7 @@ pub fn decode(json: Json) -> Result<Value> {
         ("datetime", Json::String(text)) => {
             let zoned = chrono::DateTime::parse_from_rfc3339(&text).ok();
             let local = zoned.map(|time| time.naive_local()).or_else(|| text.parse().ok());
-            local.map(|local| Value::DateTime(DateTime { local, offset: zoned.map(|time| *time.offset()) }))
+            local.map(|local| Value::DateTime(DateTime::new(local, zoned.map(|time| *time.offset()))))
         }
         ("omit", _) => Some(Value::Omit),
         _ => None,

@@ -142,18 +142,27 @@ impl Templar {
         Ok(paths::absolute(Path::new(folder.as_ref().and_then(Value::as_str).unwrap_or("."))))
     }
 
-    /// Every place where the file `name` may be, best first.
+    /// Every place where a lookup may find the file `name`, best first.
     pub(super) fn candidates(&self, folder: &str, name: &str) -> Result<Vec<PathBuf>> {
+        self.places(folder, name, self.variables().get("role_path")?.is_some())
+    }
+
+    /// With `looks_above`, a folder right below a role's tasks folder stands for that too, as it does for lookups.
+    fn places(&self, folder: &str, name: &str, looks_above: bool) -> Result<Vec<PathBuf>> {
         if name.starts_with(['/', '~']) {
             return Ok(vec![paths::resolve(name, Path::new("/"))]);
         }
+        let repeats_folder = name.split('/').next() == Some(folder);
+        let with_folder = |parent: &Path| (!repeats_folder).then(|| parent.join(folder).join(name));
         let mut places = Vec::new();
         for base in self.search_path()? {
+            let mut nearby = base.ancestors().take(if looks_above { 2 } else { 1 });
             // A role's tasks folder stands for the role too.
-            let role = base.parent().filter(|_| base.ends_with("tasks") && is_role_tasks(&base));
-            let repeats_folder = name.split('/').next() == Some(folder);
-            let below = role.into_iter().chain([base.as_path()]).filter(|_| !repeats_folder);
-            places.extend(below.map(|parent| parent.join(folder).join(name)));
+            if let Some(tasks) = nearby.find(|it| it.ends_with("tasks") && is_role_tasks(it)) {
+                places.extend(tasks.parent().and_then(with_folder));
+                places.extend((tasks != base).then(|| tasks.join(name)));
+            }
+            places.extend(with_folder(&base));
             places.push(base.join(name));
         }
         Ok(places)
@@ -164,13 +173,13 @@ impl Templar {
         Ok(found.filter(|_| !name.is_empty()))
     }
 
-    /// Looks for `name` along the search path, with and without `folder`: `files`, `templates` or `vars`.
+    /// Looks for a task's file along the search path, with and without `folder`: `files`, `templates` or `vars`.
     pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
-        if let Some(path) = self.try_find_file(folder, name)? {
-            return Ok(path);
+        let places = self.places(folder, name, false)?;
+        if let Some(path) = places.iter().find(|path| path.exists() && !name.is_empty()) {
+            return Ok(path.clone());
         }
-        let tried: String =
-            self.candidates(folder, name)?.iter().map(|path| format!("\n\t{}", path.display())).collect();
+        let tried: String = places.iter().map(|path| format!("\n\t{}", path.display())).collect();
         Err(Diagnostic::new(format!(
             "Could not find or access '{name}'\nSearched in:{tried} on the Ansible Controller."
         )))

@@ -51,6 +51,14 @@ pub enum Value {
 pub struct DateTime {
     pub local: NaiveDateTime,
     pub offset: Option<FixedOffset>,
+    /// Whether the local clock shows it for the second time, having been put back. Python calls this `fold`.
+    pub is_repeated: bool,
+}
+
+impl DateTime {
+    pub fn new(local: NaiveDateTime, offset: Option<FixedOffset>) -> Self {
+        Self { local, offset, is_repeated: false }
+    }
 }
 
 pub trait Secret: Debug + Send + Sync {

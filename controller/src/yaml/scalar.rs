@@ -116,7 +116,7 @@ pub(super) fn timestamp(text: &str) -> Option<Value> {
         }
     };
     let local = date.and_time(NaiveTime::from_hms_micro_opt(hour, minute, second, microsecond)?);
-    Some(Value::DateTime(DateTime { local, offset }))
+    Some(Value::DateTime(DateTime::new(local, offset)))
 }
 
 #[cfg(test)]

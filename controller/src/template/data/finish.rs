@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lazy::Lazy;
-use super::objects::{Blank, Markup};
+use super::objects::{Blank, Markup, Module};
 use super::{downcast, shallow};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::template::{limits, tracking};
@@ -94,6 +94,9 @@ impl Walk<'_> {
     fn object(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
         if let Some(markup) = downcast::<Markup>(value) {
             return Ok(Some(markup.0.clone().into()));
+        }
+        if let Some(text) = downcast::<Module>(value).and_then(|module| module.text.clone()) {
+            return Ok(Some(text?.into()));
         }
         if let Some(stored) = downcast::<Lazy>(value).map(Lazy::stored).filter(|stored| super::is_plain(stored)) {
             if depth > 0 {

@@ -25,6 +25,24 @@ impl Object for Blank {
     }
 }
 
+/// What `import` and `self` give: names that are reached with a dot.
+#[derive(Debug)]
+pub struct Module {
+    pub names: Map,
+    /// What an imported template printed. An error in that counts only where the text is used.
+    pub text: Option<Result<Text>>,
+}
+
+impl Object for Module {
+    fn type_name(&self) -> &'static str {
+        "TemplateModule"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        Ok(self.names.get_by_value(key).cloned())
+    }
+}
+
 /// A string that needs no more HTML escaping.
 #[derive(Debug)]
 pub struct Markup(pub Text);

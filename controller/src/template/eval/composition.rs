@@ -7,6 +7,7 @@ use super::output::Output;
 use super::{Closure, Frame, FrameId, Renderer, rendering_error};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::data::mutable;
+use crate::template::data::objects::Module;
 use crate::template::syntax::Role;
 use crate::template::syntax::tree::{Bindings, Block, Expr, Name, Template};
 use crate::template::{data, limits, plugins, tracking};
@@ -38,20 +39,6 @@ impl Object for BlockReference {
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let above = || data::object(Self { name: self.name.clone(), level: self.level + 1, closure: self.closure });
         Ok((key.as_str() == Some("super")).then(above))
-    }
-}
-
-/// What `import` and `self` give: names that are reached with a dot.
-#[derive(Debug)]
-struct Module(Map);
-
-impl Object for Module {
-    fn type_name(&self) -> &'static str {
-        "TemplateModule"
-    }
-
-    fn get(&self, key: &Value) -> Result<Option<Value>> {
-        Ok(self.0.get_by_value(key).cloned())
     }
 }
 
@@ -172,14 +159,18 @@ impl Renderer<'_> {
 
     pub fn import(&mut self, name: &Expr, with_context: bool, bindings: &Bindings) -> Result<()> {
         let template = self.load(name)??;
-        let names = self.run_other(&template, with_context, &mut Output::default())?;
+        let mut out = Output::default();
+        let names = self.run_other(&template, with_context, &mut out)?;
         let exported: Map = names
             .into_iter()
             .filter(|(name, _)| !name.starts_with('_'))
             .map(|(name, value)| (Text::from(name), value))
             .collect();
         match bindings {
-            Bindings::Module(alias) => self.set(alias, data::object(Module(exported))),
+            Bindings::Module(alias) => {
+                let text = out.join().and_then(|body| if body.is_none() { Ok("".into()) } else { data::text(&body) });
+                self.set(alias, data::object(Module { names: exported, text: Some(text) }));
+            }
             Bindings::Names(names) => {
                 for (name, alias) in names {
                     let missing =
@@ -245,6 +236,6 @@ impl Renderer<'_> {
                 data::object(BlockReference { name: block.name.clone(), level: 0, closure }),
             )
         };
-        data::object(Module(self.unit().blocks.iter().map(reference).collect()))
+        data::object(Module { names: self.unit().blocks.iter().map(reference).collect(), text: None })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Result;
 use crate::template::data::finish::{self, Problems};
+use crate::template::data::objects::Module;
 use crate::template::{data, limits};
 use crate::value::Value;
 
@@ -45,7 +46,7 @@ impl Output {
 
     /// If a part is undefined, so is the whole.
     pub fn join(mut self) -> Result<Value> {
-        if self.parts.len() <= 1 {
+        if self.parts.len() <= 1 && self.parts.first().and_then(data::downcast::<Module>).is_none() {
             return Ok(self.parts.pop().unwrap_or_default());
         }
         data::catch_undefined(concatenate(&self.parts).map(Value::from))

@@ -1,8 +1,10 @@
 //! The `url` lookup.
 
+use std::io::Read;
 use std::time::Duration;
 
 use base64::Engine;
+use flate2::read::MultiGzDecoder;
 use module_runner::python::bytes;
 use module_runner::python::netrc;
 use module_runner::python::url::unquote;
@@ -135,17 +137,10 @@ fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>>
             request = request
                 .header("Authorization", format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(login)));
         }
-        let mut response = request.call().map_err(describe)?;
+        let response = request.call().map_err(describe)?;
         let location = response.headers().get("location").and_then(|value| value.to_str().ok());
         match (response.status().as_u16(), location) {
-            (200..=299, _) => {
-                return response
-                    .body_mut()
-                    .with_config()
-                    .limit(limits::TEXT_BYTES as u64)
-                    .read_to_vec()
-                    .map_err(describe);
-            }
+            (200..=299, _) => return read_body(response),
             (401, _) if !sends_login => sends_login = true,
             (301..=303 | 307 | 308, Some(location)) if follows => {
                 let private = options.list("unredirected_headers");
@@ -161,6 +156,18 @@ fn download(address: &str, original: &Url, options: &Options) -> Result<Vec<u8>>
         }
     }
     Err(Diagnostic::new(format!("more than {REDIRECTS} redirects")))
+}
+
+/// Some servers gzip a body without being asked to.
+fn read_body(response: ureq::http::Response<ureq::Body>) -> Result<Vec<u8>> {
+    let encoding = response.headers().get("content-encoding").and_then(|value| value.to_str().ok());
+    let is_gzipped = encoding.is_some_and(|name| name.eq_ignore_ascii_case("gzip")) && response.status() != 204;
+    let reader = response.into_body().into_reader();
+    let reader: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(reader)) } else { Box::new(reader) };
+    let mut body = Vec::new();
+    reader.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut body)?;
+    limits::check_text(body.len())?;
+    Ok(body)
 }
 
 #[cfg(test)]

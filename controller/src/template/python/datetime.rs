@@ -1,11 +1,11 @@
 //! Python's dates, times and time spans: their arithmetic and their text.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use chrono::{Datelike, Local, NaiveTime, TimeZone, Utc};
+use chrono::{Datelike, FixedOffset, Local, NaiveDateTime, NaiveTime, TimeZone, Utc};
 
-use super::format::take_one_of;
 use super::numbers;
+pub use super::strftime::strftime;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::data;
 use crate::template::syntax::tree::Operator;
@@ -71,14 +71,14 @@ pub fn out_of_range() -> Diagnostic {
 /// A date counts as its midnight.
 pub fn as_datetime(value: &Value) -> Option<DateTime> {
     match value {
-        Value::Date(date) => Some(DateTime { local: date.and_time(NaiveTime::MIN), offset: None }),
+        Value::Date(date) => Some(DateTime::new(date.and_time(NaiveTime::MIN), None)),
         Value::DateTime(time) => Some(*time),
         _ => None,
     }
 }
 
 pub fn now(utc: bool) -> DateTime {
-    DateTime { local: if utc { Utc::now().naive_utc() } else { Local::now().naive_local() }, offset: None }
+    if utc { DateTime::new(Utc::now().naive_utc(), None) } else { on_local_clock(Utc::now().naive_utc()) }
 }
 
 /// In UTC, or else on the local clock and without a zone.
@@ -86,67 +86,29 @@ pub fn from_timestamp(seconds: f64, utc: bool) -> Result<DateTime> {
     let time = chrono::DateTime::from_timestamp_micros((seconds * 1e6).round_ties_even() as i64);
     let time = time.filter(|time| (1..=9999).contains(&time.year()) && !seconds.is_nan()).ok_or_else(out_of_range)?;
     Ok(match utc {
-        true => DateTime { local: time.naive_utc(), offset: Some(*time.fixed_offset().offset()) },
-        false => DateTime { local: time.with_timezone(&Local).naive_local(), offset: None },
+        true => DateTime::new(time.naive_utc(), Some(*time.fixed_offset().offset())),
+        false => on_local_clock(time.naive_utc()),
     })
 }
 
-/// A time without a zone is local time.
+fn on_local_clock(instant: NaiveDateTime) -> DateTime {
+    let first = DateTime::new(Local.from_utc_datetime(&instant).naive_local(), None);
+    DateTime { is_repeated: with_zone(&first).instant() != instant, ..first }
+}
+
+/// A time without a zone is local time. One that the clocks skip or show twice goes by the offset before the change.
 pub fn with_zone(time: &DateTime) -> DateTime {
     let local_offset = || {
-        Local
-            .offset_from_local_datetime(&time.local)
-            .earliest()
-            .unwrap_or_else(|| Local.offset_from_utc_datetime(&time.local))
+        let day = chrono::TimeDelta::days(1);
+        let [before, after] = [time.local - day, time.local + day].map(|at| Local.offset_from_utc_datetime(&at));
+        let fits = |offset: FixedOffset| Local.offset_from_utc_datetime(&(time.local - offset)) == offset;
+        if fits(after) && (time.is_repeated || !fits(before)) { after } else { before }
     };
     DateTime { offset: Some(time.offset.unwrap_or_else(local_offset)), ..*time }
 }
 
 pub fn timestamp(time: &DateTime) -> f64 {
     with_zone(time).instant().and_utc().timestamp_micros() as f64 / 1e6
-}
-
-/// A directive that the C library does not know stays as it is written.
-pub fn strftime(format: &str, time: &DateTime) -> String {
-    let (mut text, mut rest) = (String::new(), format);
-    while let Some(start) = rest.find('%') {
-        text.push_str(&rest[..start]);
-        let directive = &rest[start..];
-        rest = &directive[1..];
-        let flag = take_one_of(&mut rest, "-_0^:");
-        take_one_of(&mut rest, "EO");
-        let letter = rest.chars().next();
-        rest = &rest[letter.map_or(0, char::len_utf8)..];
-        let field = letter.and_then(|letter| time_field(flag, letter, time));
-        text.push_str(field.as_deref().unwrap_or(&directive[..directive.len() - rest.len()]));
-    }
-    text + rest
-}
-
-fn time_field(flag: Option<char>, letter: char, time: &DateTime) -> Option<String> {
-    let offset = time.offset.map(|offset| offset.to_string()).unwrap_or_default();
-    let field = match letter {
-        'f' => format!("{:06}", time.microsecond()),
-        's' => (timestamp(time).floor() as i64).to_string(),
-        'z' if flag == Some(':') => offset,
-        'z' => offset.replace(':', ""),
-        'Z' if time.offset.is_none() => String::new(),
-        'Z' => format!("UTC{}", offset.trim_end_matches("+00:00")),
-        'Y' if flag.is_none() => time.local.year().to_string(),
-        _ if "aAbBcCdDeFgGhHIjklmMnpPrRStTuUVwWxXyY%".contains(letter) && flag != Some(':') => {
-            let padding = flag.filter(|flag| *flag != '^' && "CdegGHIjklmMSuUVwWyY".contains(letter));
-            let mut field = String::new();
-            write!(
-                field,
-                "{}",
-                time.local.format(&['%'].into_iter().chain(padding).chain([letter]).collect::<String>())
-            )
-            .ok()?;
-            field
-        }
-        _ => return None,
-    };
-    Some(if flag == Some('^') { field.to_uppercase() } else { field })
 }
 
 fn shift(moment: &Value, microseconds: i128) -> Result<Value> {
@@ -160,7 +122,7 @@ fn shift(moment: &Value, microseconds: i128) -> Result<Value> {
     Ok(if let Value::Date(_) = moment {
         Value::Date(local.date())
     } else {
-        Value::DateTime(DateTime { local, ..time })
+        Value::DateTime(DateTime::new(local, time.offset))
     })
 }
 

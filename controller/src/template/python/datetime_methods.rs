@@ -38,7 +38,7 @@ pub fn assemble(
     let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| (1..=9999).contains(&year));
     let date = date.ok_or_else(|| Diagnostic::new("day is out of range for month"))?;
     let local = date.and_hms_micro_opt(hour, minute, second, microsecond).filter(|_| microsecond < 1_000_000);
-    Ok(DateTime { local: local.ok_or_else(|| Diagnostic::new("the time of day is out of range"))?, offset })
+    Ok(DateTime::new(local.ok_or_else(|| Diagnostic::new("the time of day is out of range"))?, offset))
 }
 
 pub fn attribute(receiver: &Value, name: &str) -> Option<Value> {
@@ -66,7 +66,7 @@ fn replace(receiver: &Value, call: &mut Call) -> Result<Value> {
     for (number, arg) in numbers.iter_mut().zip(args) {
         *number = u32::try_from(arg.int_or((*number).into())?).map_err(|_| out_of_range())?;
     }
-    let changed = assemble(numbers, offset)?;
+    let changed = DateTime { is_repeated: time.is_repeated, ..assemble(numbers, offset)? };
     Ok(if let Value::Date(_) = receiver { Value::Date(changed.local.date()) } else { Value::DateTime(changed) })
 }
 
@@ -93,7 +93,7 @@ fn as_time_zone(receiver: &Value, call: &mut Call) -> Result<Value> {
         return Ok(Value::DateTime(datetime::with_zone(&datetime::from_timestamp(datetime::timestamp(&time), false)?)));
     };
     let local = time.instant().checked_add_offset(offset).ok_or_else(out_of_range)?;
-    Ok(Value::DateTime(DateTime { local, offset: Some(offset) }))
+    Ok(Value::DateTime(DateTime::new(local, Some(offset))))
 }
 
 fn from_timestamp(call: &mut Call, utc: bool) -> Result<Value> {

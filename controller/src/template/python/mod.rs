@@ -14,6 +14,7 @@ pub mod os;
 pub mod percent;
 pub mod random;
 pub mod set_order;
+mod strftime;
 pub mod strings;
 pub mod strptime;
 pub mod textwrap;
