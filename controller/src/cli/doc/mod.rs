@@ -3,6 +3,7 @@
 mod json;
 mod overview;
 mod page;
+mod plugins;
 
 use std::path::PathBuf;
 
@@ -32,8 +33,8 @@ pub struct Flags {
     /// Print JSON, in the shape that ansible-doc gives
     #[arg(short, long)]
     json: bool,
-    /// The kind of plugin
-    #[arg(short = 't', long = "type", value_parser = ["module"], default_value = "module")]
+    /// The kind of plugin. Only modules have pages; the others can be listed
+    #[arg(short = 't', long = "type", value_parser = plugins::KINDS, default_value = "module")]
     kind: String,
     /// Also look in this folder's library and collections
     #[arg(long, value_name = "DIR")]
@@ -55,6 +56,12 @@ impl Page {
         Self { name: module.name.into(), full_name: module.full_name(), content: json::describe(module).into() }
     }
 
+    /// Enough for a list.
+    fn summary(full_name: &str, summary: &str) -> Self {
+        let content = Map::new().with("doc", Map::new().with("short_description", summary)).into();
+        Self { name: full_name.into(), full_name: full_name.into(), content }
+    }
+
     fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
         let name = without_legacy(full_name).to_owned();
         let content = documentation(catalog, &catalog.file(Kind::Module, full_name)?);
@@ -67,8 +74,18 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     let catalog = Catalog::new(&setup.config);
     super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &setup.config)
         .inspect(|it| catalog.add_playbook_folder(it));
-    let pages =
-        if flags.list { listed_pages(&catalog, &flags.names) } else { named(&catalog, &flags.names, &flags.kind)? };
+    let pages = match (flags.kind.as_str(), flags.list) {
+        ("module", true) => listed_pages(&catalog, &flags.names),
+        ("module", false) => named(&catalog, &flags.names)?,
+        (kind, true) => {
+            let listed = plugins::listed(kind).into_iter().filter(|(name, _)| is_in(&flags.names, name));
+            listed.map(|(name, summary)| Page::summary(&name, &summary)).collect()
+        }
+        (kind, false) => {
+            let error = bad_options(format!("errand has no pages for {kind} plugins."));
+            return Err(error.hint(format!("`errand doc --list --type {kind}` names them.")));
+        }
+    };
     let text = if flags.json {
         let describe =
             |page: &Page| if flags.list { page::summary(&page.content).into() } else { page.content.clone() };
@@ -91,10 +108,13 @@ fn all() -> impl Iterator<Item = &'static Module> {
     module_runner::all().chain(controller_only::ALL.iter().copied())
 }
 
+/// No collections stand for all.
+fn is_in(collections: &[String], full_name: &str) -> bool {
+    collections.is_empty() || collections.iter().any(|name| full_name.starts_with(&format!("{name}.")))
+}
+
 fn listed(collections: &[String]) -> Vec<&'static Module> {
-    let is_wanted =
-        |module: &&Module| collections.iter().any(|name| module.full_name().starts_with(&format!("{name}.")));
-    let mut modules: Vec<_> = all().filter(|module| collections.is_empty() || is_wanted(module)).collect();
+    let mut modules: Vec<_> = all().filter(|module| is_in(collections, &module.full_name())).collect();
     modules.sort_by_key(|module| module.full_name());
     modules
 }
@@ -110,10 +130,7 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
         let full_names = collection.plugins(Kind::Module).into_keys().map(|name| format!("{}.{name}", collection.name));
         foreign.extend(full_names.filter(|name| module_runner::find(name).is_none() && !name.contains("._")));
     }
-    let undocumented = |name: &String| {
-        let content = Map::new().with("doc", Map::new().with("short_description", "UNDOCUMENTED")).into();
-        Page { name: name.clone(), full_name: short_name(name).into(), content }
-    };
+    let undocumented = |name: &String| Page::summary(short_name(name), "UNDOCUMENTED");
     pages.extend(
         foreign
             .iter()
@@ -123,9 +140,9 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
     pages
 }
 
-fn named(catalog: &Catalog, names: &[String], kind: &str) -> Result<Vec<Page>> {
+fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
     if names.is_empty() {
-        return Err(bad_options(format!("Name a {kind} to describe.")).hint("`errand doc --list` shows them all."));
+        return Err(bad_options("Name a module to describe.").hint("`errand doc --list` shows them all."));
     }
     let find = |name: &String| {
         let short = short_name(name);
@@ -139,7 +156,7 @@ fn named(catalog: &Catalog, names: &[String], kind: &str) -> Result<Vec<Page>> {
         let full_name = catalog.follow(Kind::Module, &full_name, |name| native(name).is_some())?;
         let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(catalog, &full_name));
         found.unwrap_or_else(|| {
-            Err(Diagnostic::new(format!("errand has no {kind} '{name}'."))
+            Err(Diagnostic::new(format!("errand has no module '{name}'."))
                 .suggest(short, all().map(|module| module.name)))
         })
     };
