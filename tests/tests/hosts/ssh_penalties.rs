@@ -90,3 +90,17 @@ fn an_ordinary_key_stays_with_ssh2() {
     let controller = Controller::of(&machine);
     controller.ping().args(&["-vvv"]).run().succeeds().says("with ssh2").never_says("with OpenSSH");
 }
+
+/// There is no Kerberos server here, so only the choice is tested, with a stand-in for klist.
+#[test]
+fn a_kerberos_ticket_leads_to_openssh() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    let ping = || controller.ping().args(&["-vvv"]).run().succeeds();
+    controller.write_script("bin/klist", "exit 1");
+    ping().never_says("with OpenSSH");
+    controller.write_script("bin/klist", "exit 0");
+    // Debian's /etc/ssh/ssh_config turns GSSAPI on.
+    ping().says("with OpenSSH: ssh2 lacks GSSAPI").never_says("with ssh2");
+}
