@@ -6,6 +6,7 @@ mod bench;
 mod config;
 mod content;
 mod doc;
+mod drift;
 mod galaxy;
 mod generate;
 mod inventory;

@@ -1,19 +1,17 @@
 //! The flags that say how a run is reported, and a run with the reports that they choose.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Args;
 
+use super::drift::Drift;
 use super::running::drive;
 use super::{Setup, Status, bad_options, exit_status};
 use crate::config::settings::output::{MASK_SECRETS, STATUS_LINE};
 use crate::diagnostic::{Result, secrets};
-use crate::engine::{Event, Observer, Options, Run, Verdict};
+use crate::engine::{Observer, Options, Run, Verdict};
 use crate::report::{Callbacks, Choice, JsonReport, Screen};
 use crate::vars::Store;
-
-const CHANGED: Status = 6;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -24,7 +22,7 @@ pub struct ReportFlags {
     /// Print the run as one JSON document, and all else on standard error
     #[arg(long)]
     json: bool,
-    /// Exit with 6 if nothing failed and something changed, or would change
+    /// Exit with 6 if nothing failed and something changed, or would change, and with 5 if no host or task matched
     #[arg(long)]
     fail_on_change: bool,
     /// Hide what came from the vault in all output
@@ -87,25 +85,12 @@ impl Reporting<'_> {
         work: impl FnOnce(&Run) -> Result<Verdict>,
     ) -> Result<Status> {
         let choice = Choice { check: options.check, is_document: self.flags.json, ..choice };
-        let (callbacks, changes) = (Callbacks::choose(&self.screen, store.config(), &choice)?, Changes::default());
+        let (callbacks, drift) = (Callbacks::choose(&self.screen, store.config(), &choice)?, Drift::default());
         let mut reports: Vec<&dyn Observer> = vec![&callbacks];
         reports.extend(others);
         reports.extend(self.document.iter().map(|document| document as &dyn Observer));
-        reports.extend(self.flags.fail_on_change.then_some(&changes as &dyn Observer));
+        reports.extend(self.flags.fail_on_change.then_some(&drift as &dyn Observer));
         let status = drive(store, &self.screen, &reports, Options { live: self.flags.live, ..options }, work)?;
-        Ok(if status == 0 && changes.0.into_inner() { CHANGED } else { status })
-    }
-}
-
-#[derive(Default)]
-struct Changes(AtomicBool);
-
-impl Observer for Changes {
-    fn observe(&self, event: &Event) {
-        if let Event::Result(report) = event
-            && report.has_changed()
-        {
-            self.0.store(true, Ordering::Relaxed);
-        }
+        if self.flags.fail_on_change { drift.conclude(status, store) } else { Ok(status) }
     }
 }

@@ -83,7 +83,11 @@ fn add_rendered(args: &mut Map, written: &Map, overridden: &Map, module: &str, t
 pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar) -> Result<Vec<(String, String)>> {
     let mut environment = Map::new();
     for written in &inherited.environment {
-        match templar.render(written) {
+        let rendered = match written {
+            Value::Map(entries) if matches!(module, "gather_facts" | "setup") => render_before_facts(entries, templar),
+            _ => templar.render(written),
+        };
+        match rendered {
             Ok(Value::Map(rendered)) => environment.update(&rendered),
             Ok(Value::List(parts)) if parts.iter().all(|part| part.as_map().is_some()) => {
                 parts.iter().filter_map(Value::as_map).for_each(|part| environment.update(part));
@@ -94,10 +98,26 @@ pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar
                     .at(written.origin())
                     .hint("It must be a mapping."),
             ),
-            // A play's environment may build on the facts that this very task gathers.
-            Err(error) if error.kind() == Kind::Undefined && matches!(module, "gather_facts" | "setup") => {}
             Err(error) => return Err(error.context("Error processing keyword 'environment'")),
         }
     }
     Ok(environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+}
+
+/// A play's environment may build on the facts that this very task gathers. Such entries are left out.
+fn render_before_facts(entries: &Map, templar: &Templar) -> Result<Value> {
+    let mut rendered = Map::new();
+    for (name, value) in entries {
+        let needs_facts = |error: &Diagnostic| {
+            let is_about_facts = error.cause().starts_with("'ansible_") || value.to_string().contains("ansible_facts");
+            error.kind() == Kind::Undefined && is_about_facts
+        };
+        match templar.render(value) {
+            Ok(Value::Omit) => {}
+            Ok(value) => _ = rendered.insert(templar.render(name)?, value),
+            Err(error) if needs_facts(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(rendered.into())
 }

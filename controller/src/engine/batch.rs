@@ -31,8 +31,9 @@ pub struct Batch<'a> {
     pub sequences: Sequences,
     pub workers: Workers,
     pub turns: Turns,
-    /// How many hosts are in each throttled task, when hosts run freely.
-    pub throttled: Mutex<HashMap<usize, i64>>,
+    /// How many hosts are in each throttled task, when hosts run freely. Tasks go by their place in the files, since
+    /// each host then loads an include for itself.
+    pub throttled: Mutex<HashMap<String, i64>>,
     pub ending: Mutex<Ending>,
     /// Whether `ansible_play_hosts` and its kin are out of date.
     hosts_changed: AtomicBool,
@@ -75,6 +76,7 @@ impl<'a> Batch<'a> {
             strategy,
             members,
         };
+        batch.drop_unlisted_hosts();
         batch.refresh_host_lists();
         batch.add_handlers(&play.handlers)?;
         Ok(batch)
@@ -106,6 +108,19 @@ impl<'a> Batch<'a> {
 
     pub fn end_for_all(&self) {
         self.members.iter().for_each(|member| member.state().ended = true);
+    }
+
+    /// A host that `refresh_inventory` took out of the play runs no more tasks, least of all without its variables.
+    pub fn drop_unlisted_hosts(&self) {
+        if !self.plan.is_refreshed.load(Ordering::Relaxed) {
+            return;
+        }
+        let listed: HashSet<Name> = self.plan.listed_hosts.read().iter().cloned().collect();
+        for member in self.members.iter().filter(|member| !listed.contains(&member.name)) {
+            let mut state = member.state();
+            (state.ended, state.removed) = (true, true);
+        }
+        self.note_hosts_changed();
     }
 
     /// Sets every host to start at the task of `--start-at-task`, if this play has it.
@@ -153,7 +168,7 @@ impl<'a> Batch<'a> {
             self.run_steps(steps, &entered, Place { has_always: forced, ..Place::default() })?;
             let flush =
                 || self.flush_handlers(&those(&entered, |state| flushes && state.cursor.is_none()), Place::default());
-            if forced { self.despite_failure(&entered, flush)? } else { flush()? }
+            if forced { self.run_always(&entered, Place::default(), flush)? } else { flush()? }
         }
         Ok(())
     }
@@ -197,12 +212,10 @@ impl<'a> Batch<'a> {
         let list = |hosts: &mut dyn Iterator<Item = &Name>| hosts.cloned().map(name_value).collect::<Value>();
         let in_batch = || self.members.iter().map(|member| &member.name);
         let batch = list(&mut in_batch().filter(|host| !gone.contains(*host)));
+        let listed = self.plan.listed_hosts.read();
         let magic = &mut self.vars.write().magic;
-        magic.insert("ansible_play_hosts_all", list(&mut self.plan.listed_hosts.iter()));
-        magic.insert(
-            "ansible_play_hosts",
-            list(&mut self.plan.listed_hosts.iter().filter(|host| !gone.contains(*host))),
-        );
+        magic.insert("ansible_play_hosts_all", list(&mut listed.iter()));
+        magic.insert("ansible_play_hosts", list(&mut listed.iter().filter(|host| !gone.contains(*host))));
         magic.insert("ansible_failed_hosts", list(&mut in_batch().filter(|host| gone.contains(*host))));
         for name in ["ansible_play_batch", "play_hosts", "ansible_current_hosts"] {
             magic.insert(name, batch.clone());

@@ -188,6 +188,10 @@ impl Job<'_> {
             let endpoint = prepared.endpoint.clone().or_else(|| target.endpoint(self.batch, self.task).ok());
             outcome.delegate = target.label(self.host(), endpoint.as_ref());
         }
+        if prepared.check && prepared.endpoint.is_some() && self.stage.is_none() && outcome.status() == Status::Skipped
+        {
+            run.stats.lock().coverage.note_skip(self.info, self.host(), &prepared.args, &outcome.result);
+        }
         (outcome.diff, outcome.notifications) = (prepared.diff, notifications);
         outcome.lessons.iter_mut().for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
         Ok(outcome)

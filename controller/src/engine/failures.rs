@@ -11,21 +11,24 @@ use crate::playbook::Task;
 use crate::value::{Map, Value};
 use crate::vars::Lesson;
 
+const FAILED_TASK: &str = "ansible_failed_task";
+const FAILED_RESULT: &str = "ansible_failed_result";
+
 impl Batch<'_> {
     /// Sends a host that failed `task` on to the nearest `rescue` or `always`.
     pub fn fail(&self, host: &Member, task: &Task, result: &Map, place: Place) {
         self.mark_failing(host, place);
         if place.has_rescue {
-            let vars = Map::new().with("ansible_failed_task", self.failed_task(host, task));
-            self.run.store.learn(&host.name, &Lesson::Set(vars.with("ansible_failed_result", result.clone())));
+            let vars = Map::new().with(FAILED_TASK, self.failed_task(host, task)).with(FAILED_RESULT, result.clone());
+            self.run.store.learn(&host.name, &Lesson::Set(vars));
         }
     }
 
     fn mark_failing(&self, host: &Member, place: Place) {
         let mut state = host.state();
-        state.failing = true;
+        (state.failing, state.forgiven) = (true, false);
         state.removed |= !place.has_rescue;
-        state.finished_failing = !place.has_rescue && !place.has_always;
+        state.finished_failing = place.is_final();
         self.note_hosts_changed();
     }
 
@@ -74,27 +77,40 @@ impl Batch<'_> {
             } else if fatal || run_once {
                 let others = self.active();
                 others.iter().chain(failed).for_each(|host| self.mark_failing(host, place));
-                for host in others.iter().filter(|_| run_once && first.state().is_present()) {
-                    let mut state = host.state();
-                    (state.failed_by_proxy, state.removed) = (true, true);
+                if run_once && place.has_rescue && first.state().is_present() {
+                    self.share_failure(task, first, &others)?;
                 }
             }
         }
+        self.apply_max_fail_percentage();
+        Ok(())
+    }
+
+    /// A `run_once` task has failed for the other hosts too, so a `rescue` sees the same failure on each.
+    fn share_failure(&self, task: &Task, first: &Member, others: &[&Member]) -> Result<()> {
+        let scope = self.scope(&task.inherited, Some(&first.name))?;
+        let vars = [FAILED_TASK, FAILED_RESULT].into_iter().filter_map(|name| Some((name, scope.stored(name)?)));
+        let lesson = Lesson::Set(vars.collect());
+        others.iter().for_each(|host| self.run.store.learn(&host.name, &lesson));
+        Ok(())
+    }
+
+    /// A host counts once it has no `rescue` or `always` left to run, so those are never cut short by its failure.
+    pub fn apply_max_fail_percentage(&self) {
         let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.strategy == Strategy::Linear) else {
-            return Ok(());
+            return;
         };
         let lost = those(&self.everyone(), |state| state.finished_failing).len();
-        if lost as f64 / self.members.len() as f64 > percentage / 100.0 {
+        if lost as f64 / self.members.len() as f64 > percentage / 100.0 && !self.ending.lock().stops_run {
             for host in those(&self.everyone(), |state| !state.unreachable) {
                 let mut state = host.state();
-                (state.failing, state.ended) = (true, true);
+                (state.failing, state.ended, state.forgiven) = (true, true, false);
             }
             self.ending.lock().stops_run = true;
             // Ansible says it twice.
             self.run.emit(Event::NoHostsRemaining);
             self.run.emit(Event::NoHostsRemaining);
         }
-        Ok(())
     }
 
     fn active(&self) -> Vec<&Member> {

@@ -21,6 +21,13 @@ pub struct Place {
     pub has_always: bool,
 }
 
+impl Place {
+    /// Whether a host that fails here has nothing left to run.
+    pub fn is_final(self) -> bool {
+        !self.has_rescue && !self.has_always
+    }
+}
+
 impl Batch<'_> {
     pub fn run_steps(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
         let is_new = self.sequences.add(steps);
@@ -59,11 +66,8 @@ impl Batch<'_> {
         self.run_steps(&block.body, hosts, Place { has_rescue: outer.has_rescue || rescues, ..after_body })?;
         if rescues {
             let starts_inside = |cursor| matches!(cursor, Cursor::After(id) | Cursor::At(id) if Step::find(&block.rescue, &|task| task.id == id).is_some());
-            let caught = those(hosts, |state| {
-                !std::mem::take(&mut state.failed_by_proxy)
-                    && state.is_present()
-                    && (state.failing || state.cursor.is_some_and(starts_inside))
-            });
+            let caught =
+                those(hosts, |state| state.is_present() && (state.failing || state.cursor.is_some_and(starts_inside)));
             for host in &caught {
                 let mut state = host.state();
                 (state.failing, state.removed, state.finished_failing) = (false, false, false);
@@ -72,17 +76,23 @@ impl Batch<'_> {
             self.run_steps(&block.rescue, &caught, after_body)?;
         }
         if has_always {
-            let hosts = those(hosts, |state| !std::mem::take(&mut state.failed_by_proxy));
-            self.despite_failure(&hosts, || self.run_steps(&block.always, &hosts, outer))?;
+            self.run_always(hosts, outer, || self.run_steps(&block.always, hosts, outer))?;
         }
         Ok(())
     }
 
-    /// Lets failed hosts take part in `work`. They stay failed.
-    pub fn despite_failure(&self, hosts: &[&Member], work: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Lets failed hosts take part in `work`. They stay failed, unless `clear_host_errors` has run.
+    pub fn run_always(&self, hosts: &[&Member], outer: Place, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let failed = those(hosts, |state| std::mem::take(&mut state.failing));
         let outcome = work();
-        failed.iter().for_each(|host| host.state().failing = true);
+        let failed = those(&failed, |state| !state.forgiven);
+        for host in &failed {
+            let mut state = host.state();
+            (state.failing, state.finished_failing) = (true, outer.is_final());
+        }
+        if !failed.is_empty() && outcome.is_ok() {
+            self.apply_max_fail_percentage();
+        }
         outcome
     }
 
@@ -117,6 +127,7 @@ impl Batch<'_> {
         if self.run.options.step && !self.run.takes_step(&info, &first.name)? {
             return Ok(());
         }
+        self.note_selected(task);
         self.run.emit(Event::TaskStarted(&info));
         if info.in_lockstep {
             self.run.emit(Event::HostsDue { count: if run_once { 1 } else { hosts.len() } });
@@ -140,6 +151,13 @@ impl Batch<'_> {
             hosts.iter().copied().filter(|host| !host.is_active() && !host.state().ended).collect();
         self.weigh_failures(task, &failed, run_once, place)?;
         self.run_included(task, included, place)
+    }
+
+    fn note_selected(&self, task: &Task) {
+        let is_implicit = || Step::find(&self.play.fact_gathering, &|other| other.id == task.id).is_some();
+        if matches!(task.action, Action::Module(_)) && self.run.tags.asks_for(&task.inherited.tags) && !is_implicit() {
+            self.run.stats.lock().coverage.has_selected_task = true;
+        }
     }
 
     fn describe(&self, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
@@ -182,9 +200,10 @@ impl Batch<'_> {
     /// In lockstep the workers keep to the limit. Otherwise hosts arrive one by one, and wait here.
     fn within_throttle<T>(&self, task: &Task, throttle: Option<i64>, work: impl FnOnce() -> T) -> T {
         let Some(limit) = throttle.filter(|_| self.strategy != Strategy::Linear) else { return work() };
+        let place = task.origin.map_or_else(|| task.id.to_string(), |origin| origin.to_string());
         let change = |step: i64| {
             let mut throttled = self.throttled.lock();
-            let inside = throttled.entry(task.id).or_default();
+            let inside = throttled.entry(place.clone()).or_default();
             (*inside + step <= limit).then(|| *inside += step).is_some()
         };
         while !change(1) {

@@ -78,6 +78,7 @@ impl Batch<'_> {
             };
             match loaded.and_then(|loaded| Step::require_tags(&loaded.steps).map(|()| loaded)) {
                 Ok(loaded) => {
+                    self.run.note_tags(&loaded.steps);
                     let names: Vec<Name> = hosts.iter().map(|host| host.name.clone()).collect();
                     names.iter().for_each(|name| self.run.stats.lock().of(name).ok += 1);
                     self.run.emit(Event::Included {

@@ -31,8 +31,8 @@ pub struct State {
     pub removed: bool,
     /// It has failed with no `rescue` or `always` left to run. Only such hosts count for `max_fail_percentage`.
     pub finished_failing: bool,
-    /// A `run_once` task failed on another host. As in Ansible, this one then misses the nearest `rescue` or `always`.
-    pub failed_by_proxy: bool,
+    /// `clear_host_errors` has run since it last failed.
+    pub forgiven: bool,
     pub unreachable: bool,
     pub ended: bool,
     /// The role that `end_role` was called in.

@@ -28,8 +28,15 @@ impl Batch<'_> {
             }
             match meta {
                 Noop => {}
+                FlushHandlers if task.inherited.in_handler => {
+                    let error = Diagnostic::new("flush_handlers cannot be used as a handler");
+                    return Err(error.at(task.origin).hint("Move it to the tasks."));
+                }
                 FlushHandlers => flushing.push(*host),
-                RefreshInventory => self.run.store.reread_inventory()?,
+                RefreshInventory => {
+                    self.run.refresh_inventory(self.plan)?;
+                    self.drop_unlisted_hosts();
+                }
                 ClearFacts => self.members.iter().for_each(|member| self.run.store.forget_facts(&member.name)),
                 ClearHostErrors => self.members.iter().for_each(|member| self.clear_errors(member)),
                 EndRole => host.state().leaving_role = task.inherited.role().map(|role| role.identity.clone()),
@@ -51,13 +58,14 @@ impl Batch<'_> {
         self.flush_handlers(&flushing, place)
     }
 
-    /// A failed host is out for the rest of this play all the same.
+    /// A failed host goes on after the `always` that it is in or waits for. Without one it is out for this play.
     fn clear_errors(&self, host: &Member) {
         self.run.failed.lock().remove(&host.name);
         let was_unreachable = self.run.unreachable.lock().remove(&host.name);
         let mut state = host.state();
         state.resumes |= was_unreachable;
-        if state.failing && state.removed {
+        state.forgiven = true;
+        if state.failing && state.finished_failing {
             (state.failing, state.finished_failing, state.ended) = (false, false, true);
         }
     }

@@ -5,6 +5,7 @@ mod attempts;
 mod background;
 mod batch;
 mod confinement;
+mod coverage;
 mod event;
 mod execution;
 mod failures;
@@ -35,6 +36,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use confinement::Confinement;
+pub use coverage::Coverage;
 pub use event::{Event, HostResult, Observer, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 use parking_lot::Mutex;

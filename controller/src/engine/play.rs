@@ -1,6 +1,9 @@
 //! Starts a play: its keywords, its hosts, and the batches that they run in.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::RwLock;
 
 use super::batch::Batch;
 use super::strategy::Strategy;
@@ -17,10 +20,12 @@ use crate::value::Value;
 pub struct Plan {
     pub name: String,
     pattern: String,
+    terms: Vec<String>,
     /// In the order in which they run.
     pub hosts: Vec<Name>,
-    /// The same, as the pattern gives them.
-    pub listed_hosts: Vec<Name>,
+    /// The same, as the pattern gives them. `refresh_inventory` renews it.
+    pub listed_hosts: RwLock<Vec<Name>>,
+    pub is_refreshed: AtomicBool,
     /// An unknown one is an error once the play has hosts to run on.
     pub strategy: Result<Strategy>,
     pub gather_facts: Option<bool>,
@@ -42,9 +47,13 @@ impl Run<'_> {
         let check = play.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.options.check);
         let origin = play.origin;
         let started = || self.emit(Event::PlayStarted { name: &plan.name, pattern: &plan.pattern, origin, check });
+        play.sections.iter().for_each(|steps| self.note_tags(steps));
         if plan.hosts.is_empty() {
+            self.stats.lock().coverage.has_play_without_hosts = true;
             started();
             self.emit(Event::NoHostsMatched);
+        } else {
+            self.stats.lock().coverage.has_play_with_hosts = true;
         }
         for hosts in batches(&plan).map_err(|error| error.at(play.entry.key_origin("serial")))? {
             started();
@@ -63,6 +72,23 @@ impl Run<'_> {
         Ok(ControlFlow::Continue(()))
     }
 
+    fn list_hosts(&self, terms: &[String]) -> Result<Vec<Name>> {
+        let listed = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(terms)) {
+            Some(host) => vec![host],
+            None if terms.is_empty() => Vec::new(),
+            None => self.store.select(terms)?,
+        };
+        Ok(self.options.slice.of(listed, &self.store.inventory()))
+    }
+
+    /// Reads the inventory again, and with it the hosts of the play. Those that are new run nothing in it.
+    pub(super) fn refresh_inventory(&self, plan: &Plan) -> Result<()> {
+        self.store.reread_inventory()?;
+        *plan.listed_hosts.write() = self.list_hosts(&plan.terms)?;
+        plan.is_refreshed.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
     fn plan(&self, play: &Play, templar: &Templar) -> Result<Plan> {
         let rendered: Value = read(play, "hosts", templar)?.unwrap_or_default();
         if rendered.is_none() || rendered.as_str() == Some("") {
@@ -75,12 +101,7 @@ impl Run<'_> {
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
         let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
-        let listed = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(&terms)) {
-            Some(host) => vec![host],
-            None if terms.is_empty() => Vec::new(),
-            None => self.store.select(&terms).map_err(place("hosts"))?,
-        };
-        let listed_hosts = self.options.slice.of(listed, &self.store.inventory());
+        let listed_hosts = self.list_hosts(&terms).map_err(place("hosts"))?;
         let mut hosts = listed_hosts.clone();
         arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
         let strategy = read::<String>(play, "strategy", templar)?;
@@ -94,8 +115,10 @@ impl Run<'_> {
                 .filter(|name: &String| !name.is_empty())
                 .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }),
             pattern: patterns.join(","),
+            terms,
             hosts,
-            listed_hosts,
+            listed_hosts: listed_hosts.into(),
+            is_refreshed: false.into(),
             strategy: Strategy::parse(strategy).map_err(place("strategy")),
             gather_facts: read(play, "gather_facts", templar)?,
             force_handlers: read(play, "force_handlers", templar)?

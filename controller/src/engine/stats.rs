@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Coverage;
 use crate::action::local::CustomStats;
 use crate::inventory::Name;
 use crate::value::{Map, Value};
@@ -22,6 +23,7 @@ pub struct Stats {
     pub hosts: BTreeMap<Name, Counts>,
     pub custom_by_host: BTreeMap<Name, Map>,
     pub custom: Map,
+    pub coverage: Coverage,
 }
 
 impl Stats {

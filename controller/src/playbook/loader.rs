@@ -140,13 +140,7 @@ impl Loader {
             return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
                 .hint("Indent them like 'block'."));
         }
-        if is_guarded && outer.in_handler {
-            let warning =
-                Diagnostic::new("'rescue' and 'always' never run in a handler, or in a file that one includes.");
-            warn(warning.at(entry.key_origin("block")).hint("Put the block around 'meta: flush_handlers' instead."));
-            return Ok(Step::Block(Block { body, ..Block::default() }));
-        }
-        Ok(Step::Block(Block { body, rescue, always }))
+        Ok(Step::Block(Block { body, rescue, always, origin: entry.key_origin("block") }))
     }
 
     /// One step, or for an import all that it brings in.
@@ -193,8 +187,8 @@ impl Loader {
                 Action::IncludeRole(call.clone())
             }
             "meta" => match Meta::parse(&call).inspect_err(|error| warn(error.clone())) {
-                Ok(meta @ (Meta::FlushHandlers | Meta::EndRole)) if outer.in_handler => {
-                    return refuse(format!("{} cannot be used as a handler", meta.name()), "Move it to the tasks.");
+                Ok(Meta::EndRole) if outer.in_handler => {
+                    return refuse("end_role cannot be used as a handler".into(), "Move it to the tasks.");
                 }
                 Ok(Meta::EndRole) if outer.role().is_none() => {
                     return refuse(
@@ -245,7 +239,20 @@ impl Loader {
     }
 
     pub(super) fn add_handlers(&mut self, steps: &[Step]) {
+        warn_of_guarded_handlers(steps);
         self.loaded.handlers.push(Step::main_tasks(steps).into_iter().cloned().collect());
+    }
+}
+
+/// Each task of a block among the handlers is a handler of its own, so the block never runs as a whole.
+fn warn_of_guarded_handlers(steps: &[Step]) {
+    for step in steps {
+        let Step::Block(block) = step else { continue };
+        if !block.rescue.is_empty() || !block.always.is_empty() {
+            let warning = Diagnostic::new("'rescue' and 'always' never run in a block of handlers.").at(block.origin);
+            warn(warning.hint("Put the block in a file, and let a handler run that with include_tasks."));
+        }
+        warn_of_guarded_handlers(&block.body);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Role, Task};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Origin, Result};
 
 pub enum Step {
     Task(Arc<Task>),
@@ -17,6 +17,7 @@ pub struct Block {
     pub body: Vec<Step>,
     pub rescue: Vec<Step>,
     pub always: Vec<Step>,
+    pub origin: Option<Origin>,
 }
 
 impl Step {
@@ -29,6 +30,19 @@ impl Step {
             }
             Self::Role(_, steps) => Self::find(steps, is_wanted),
         })
+    }
+
+    /// Calls `visit` with every task of `steps`, in any section of a block.
+    pub fn for_each_task(steps: &[Self], visit: &mut impl FnMut(&Task)) {
+        for step in steps {
+            match step {
+                Self::Task(task) => visit(task),
+                Self::Block(block) => [&block.body, &block.rescue, &block.always]
+                    .iter()
+                    .for_each(|steps| Self::for_each_task(steps, visit)),
+                Self::Role(_, steps) => Self::for_each_task(steps, visit),
+            }
+        }
     }
 
     /// Fails if it cannot be told which of `steps` the tags select.

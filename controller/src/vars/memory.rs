@@ -73,7 +73,7 @@ fn namespace(facts: &Map) -> Map {
     Map::new().with("ansible_facts", without_prefixes(facts))
 }
 
-fn without_prefixes(facts: &Map) -> Map {
+pub(super) fn without_prefixes(facts: &Map) -> Map {
     let short = |name: &Value| match name.as_str().and_then(|name| name.strip_prefix("ansible_")) {
         Some(short) if short != "local" => short.into(),
         _ => name.clone(),

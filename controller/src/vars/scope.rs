@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::memory::without_prefixes;
 use super::{Lesson, Store};
 use crate::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS};
 use crate::diagnostic::Result;
@@ -83,7 +84,11 @@ impl Scope {
     /// Lets the rest of a task see what its earlier items or attempts learned. As in Ansible, that beats even `-e`.
     pub fn preview(&mut self, lesson: &Lesson) {
         let vars = match lesson {
-            Lesson::Facts(facts) => self.injected(facts.clone()),
+            Lesson::Facts(facts) => {
+                let mut all = self.stored("ansible_facts").and_then(|all| all.as_map().cloned()).unwrap_or_default();
+                all.update(&without_prefixes(facts));
+                self.injected(facts.clone()).with("ansible_facts", all)
+            }
             Lesson::Included(vars) | Lesson::Set(vars) => vars.clone(),
         };
         let is_weaker = |layer: &Layer| !matches!(layer.level, Level::Magic | Level::Loop);

@@ -52,8 +52,11 @@ pub fn assert(task: &LocalTask) -> Result<Done, Halt> {
     let always_shown = task.option("quiet")? != Some(true);
     // A template may stand for the whole list. Otherwise it is one condition, which is judged as written.
     let listed = that.as_text().filter(|text| text.is_template()).and_then(|_| task.templar.render(that).ok());
-    for condition in keywords::items(listed.as_ref().filter(|listed| listed.as_list().is_some()).unwrap_or(that)) {
-        if !task.templar.condition(&condition)? {
+    for condition in listed.as_ref().and_then(Value::as_list).or(that.as_list()).unwrap_or(std::slice::from_ref(that)) {
+        if condition.is_none() {
+            return Err(task.refuse("that", "a condition in 'that' is empty, so there is nothing to check"));
+        }
+        if !task.templar.condition(condition)? {
             let message = on_failure.unwrap_or_else(|| "Assertion failed".into());
             let error = Diagnostic::new(message.to_string()).at(condition.origin()).context("Task failed");
             let assertion = condition.inert();
