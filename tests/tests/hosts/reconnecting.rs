@@ -89,8 +89,10 @@ fn a_host_that_stalls_between_tasks_is_waited_for_beyond_the_connect_timeout() {
     proxy.stall();
     sleep(A_WHILE);
     controller.write("go", "");
+    // Longer than the minute after which libssh2 would give up by itself.
+    sleep(Duration::from_secs(75));
     // The second new login for each host shows that the first timed out.
-    assert!(eventually(|| proxy.connections() >= 3 * WAYS.len() as u64));
+    assert!(proxy.connections() >= 3 * WAYS.len() as u64);
     proxy.resume();
     running.finish().succeeds();
     assert_eq!(machine.read("/srv/log").matches("two").count(), WAYS.len());

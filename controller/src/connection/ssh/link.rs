@@ -1,5 +1,6 @@
 //! One ssh2 session on a non-blocking socket, shared by its channels.
 
+use std::ffi::{c_long, c_void};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,6 +16,11 @@ use crate::connection::{Error, Patience, Result, Stop, TICK};
 use crate::diagnostic::Diagnostic;
 
 const WOULD_BLOCK: ErrorCode = ErrorCode::Session(-37);
+
+// The ssh2 crate has no binding for this.
+unsafe extern "C" {
+    fn libssh2_session_set_read_timeout(session: *mut c_void, seconds: c_long);
+}
 
 pub struct Link {
     pub session: Session,
@@ -59,6 +65,9 @@ impl Link {
         let socket = Arc::new(socket);
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);
+        // By itself libssh2 gives up on any answer after a minute. The limit is ours to watch.
+        // SAFETY: the session is valid and locked during the call.
+        unsafe { libssh2_session_set_read_timeout((&raw mut *session.raw()).cast(), i32::MAX.into()) };
         session.set_keepalive(true, keep_alive.interval.as_secs().try_into().unwrap_or(u32::MAX));
         let health = Health {
             silence: Patience::new(keep_alive.limit),
