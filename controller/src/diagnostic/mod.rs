@@ -1,6 +1,7 @@
 //! Errors and warnings: what went wrong, where, why, and what to do.
 
 mod notices;
+mod quotations;
 mod render;
 pub mod secrets;
 mod source;
@@ -9,6 +10,7 @@ pub mod status_line;
 use std::fmt;
 
 pub use notices::{Notice, deprecate, is_silent, set_notice_handler, set_verbosity, silently, trace, verbosity, warn};
+pub use quotations::quoted_parts;
 pub use source::{Origin, Source};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -123,14 +125,20 @@ impl Diagnostic {
     pub fn cause(&self) -> &str {
         &self.0.chain[0].message
     }
+
+    /// One of its messages, without the text of any encrypted file that it is about.
+    fn quotable<'a>(&self, message: &'a str, own_place: Option<Origin>) -> std::borrow::Cow<'a, str> {
+        let places = self.0.chain.iter().filter_map(|link| link.origin).chain(own_place);
+        quotations::without_encrypted_text(message, places)
+    }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         for context in self.0.chain[1..].iter().rev() {
-            write!(formatter, "{}: ", context.message.trim_end_matches('.'))?;
+            write!(formatter, "{}: ", self.quotable(&context.message, None).trim_end_matches('.'))?;
         }
-        formatter.write_str(self.cause())
+        formatter.write_str(&self.quotable(self.cause(), None))
     }
 }
 

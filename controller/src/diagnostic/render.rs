@@ -2,15 +2,16 @@
 
 use std::fmt::Write;
 
-use super::{Diagnostic, Origin};
+use super::{Diagnostic, Origin, secrets};
 
 const LINES_BEFORE: usize = 2;
 const EXCERPT_WIDTH: usize = 120;
 
 impl Diagnostic {
-    /// The message, each place with its excerpt, the notes and the hint.
+    /// The message, each place with its excerpt, the notes and the hint. It holds no secret.
     pub fn render(&self) -> String {
-        let mut report = self.to_string();
+        let mut report = secrets::hide(&self.to_string()).into_owned();
+        let hidden = |message, place| secrets::hide(&self.quotable(message, place)).into_owned();
         let mut shown: Vec<Origin> = Vec::new();
         for origin in self.0.chain.iter().filter_map(|link| link.origin) {
             if !shown.iter().any(|earlier| (earlier.source, earlier.line) == (origin.source, origin.line)) {
@@ -20,13 +21,14 @@ impl Diagnostic {
             }
         }
         for note in &self.0.notes {
+            let message = hidden(&note.message, note.origin);
             match note.origin {
-                Some(origin) => write_place(&mut report, &note.message, origin, 0),
-                None => _ = write!(report, "\n{}", note.message),
+                Some(origin) => write_place(&mut report, &message, origin, 0),
+                None => _ = write!(report, "\n{message}"),
             }
         }
         if let Some(hint) = &self.0.hint {
-            _ = write!(report, "\nHint: {hint}");
+            _ = write!(report, "\nHint: {}", hidden(hint, None));
         }
         report
     }

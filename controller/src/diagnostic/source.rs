@@ -11,6 +11,7 @@ use parking_lot::{Mutex, RwLock};
 struct Entry {
     name: Arc<str>,
     text: Option<Arc<str>>,
+    is_encrypted: bool,
 }
 
 /// Append-only, so that every string can carry its origin in twelve bytes.
@@ -23,16 +24,25 @@ static LATEST: Mutex<BTreeMap<Arc<str>, Source>> = Mutex::new(BTreeMap::new());
 pub struct Source(NonZeroU32);
 
 impl Source {
-    /// Pass no `text` for what came out of the vault: it must not appear in an excerpt.
+    /// Without `text`, errors show no excerpt.
     pub fn register(name: &str, text: Option<Arc<str>>) -> Self {
+        Self::add(name, text, false)
+    }
+
+    /// The text of a file that was encrypted is kept only to take it out of messages.
+    pub fn of_file(path: &Path, text: &str, is_encrypted: bool) -> Self {
+        Self::add(&path.to_string_lossy(), Some(text.into()), is_encrypted)
+    }
+
+    fn add(name: &str, text: Option<Arc<str>>, is_encrypted: bool) -> Self {
         let mut latest = LATEST.lock();
-        if let Some(known) = latest.get(name).filter(|known| known.text() == text) {
+        if let Some(known) = latest.get(name).filter(|known| known.text_if(is_encrypted) == text && known.text_if(!is_encrypted).is_none()) {
             return *known;
         }
         let (mut sources, name) = (SOURCES.write(), Arc::<str>::from(name));
         let source = Self(NonZeroU32::MIN.saturating_add(sources.len() as u32));
         latest.insert(name.clone(), source);
-        sources.push(Entry { name, text });
+        sources.push(Entry { name, text, is_encrypted });
         source
     }
 
@@ -45,7 +55,16 @@ impl Source {
     }
 
     pub fn text(self) -> Option<Arc<str>> {
-        SOURCES.read()[self.0.get() as usize - 1].text.clone()
+        self.text_if(false)
+    }
+
+    pub(super) fn encrypted_text(self) -> Option<Arc<str>> {
+        self.text_if(true)
+    }
+
+    fn text_if(self, is_encrypted: bool) -> Option<Arc<str>> {
+        let entry = &SOURCES.read()[self.0.get() as usize - 1];
+        entry.text.clone().filter(|_| entry.is_encrypted == is_encrypted)
     }
 
     /// Lines and columns count from 1, in characters. 0 means unknown.

@@ -141,7 +141,7 @@ pub enum Status {
     Unreachable,
 }
 
-/// Under `no_log`, everything in it is censored already.
+/// Under `no_log`, everything in it is censored already. `result` still holds what came from the vault.
 #[derive(Clone)]
 pub struct HostResult<'a> {
     pub task: &'a TaskInfo,

@@ -101,7 +101,7 @@ impl Job<'_> {
             Err(Stop::With(outcome)) => *outcome,
             Err(Stop::Interrupted) => return None,
         };
-        outcome.no_log = no_log;
+        outcome.no_log |= no_log;
         outcome.delegate = match &target {
             Ok(target) => outcome.delegate.take().or_else(|| target.label(self.host(), None)),
             Err(_) => self.task.inherited.written("delegate_to").map(Value::to_string),

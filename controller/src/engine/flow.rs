@@ -164,7 +164,10 @@ impl Batch<'_> {
         let render =
             |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
         let name =
-            task.name.as_ref().map(|name| render(name).map_or_else(|| name.to_string(), |name| name.to_string()));
+            task.name.as_ref().map(|name| match render(name).filter(|_| name.is_template()) {
+            Some(rendered) => rendered.hidden_name(),
+            None => name.to_string(),
+        });
         let chosen_module = || short_name(&render(&task.written_action).unwrap_or_default().to_string()).into();
         TaskInfo {
             source: task.clone(),

@@ -83,7 +83,7 @@ impl Batch<'_> {
                     names.iter().for_each(|name| self.run.stats.lock().of(name).ok += 1);
                     self.run.emit(Event::Included {
                         task: info,
-                        what: &what,
+                        what: &crate::diagnostic::secrets::hide_distinct(&what),
                         hosts: &names,
                         label: inclusion.label.as_deref(),
                     });

@@ -164,7 +164,7 @@ impl Job<'_> {
         let rendered = |item: &Value| {
             repetition.lookup.as_ref().and_then(|_| templar().render(item).ok()).unwrap_or_else(|| item.clone())
         };
-        item.label = label.or_else(|| vars.get(&control.variable).map(rendered)).as_ref().map(Value::to_string);
+        item.label = label.or_else(|| vars.get(&control.variable).map(rendered)).map(|label| label.hidden().to_string());
         let breaks = match verdict {
             None => false,
             Some(Ok(breaks)) => {
@@ -224,8 +224,6 @@ fn items(repetition: &Loop, templar: &Templar) -> Result<Value> {
         );
         return Ok(list.map_text(&|item| item.clone().with_vault_mark(text.is_vaulted())));
     }
-    let shown: String =
-        if value.holds_secret() { "<vaulted>".into() } else { value.repr().chars().take(200).collect() };
     let hint = match value {
         Value::Map(_) => {
             "Turn a mapping into a list with '| dict2items'. From a lookup, query() or wantlist=True gives a list."
@@ -234,7 +232,6 @@ fn items(repetition: &Loop, templar: &Templar) -> Result<Value> {
     };
     Err(Diagnostic::new(format!("The `loop` value must resolve to a 'list', not '{}'.", value.type_name()))
         .at(repetition.origin)
-        .note(format!("The value is {shown}"), None)
         .hint(hint))
 }
 

@@ -18,7 +18,7 @@ use crate::value::Value;
 
 /// A play's own keywords, rendered.
 pub struct Plan {
-    pub name: String,
+    pub name: Value,
     pattern: String,
     terms: Vec<String>,
     /// In the order in which they run.
@@ -43,11 +43,13 @@ impl Run<'_> {
         vars.add_answers(prompts::ask(play, &vars.scope(None, None)?.into_templar(), &self.store.inputs.extra_vars)?);
         let templar = vars.scope(None, None)?.into_templar();
         let plan = self.plan(play, &templar)?;
-        vars.magic.insert("ansible_play_name", &plan.name);
+        vars.magic.insert("ansible_play_name", plan.name.to_string());
         let check = play.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.options.check);
         let origin = play.origin;
-        let started = || self.emit(Event::PlayStarted { name: &plan.name, pattern: &plan.pattern, origin, check });
         play.sections.iter().for_each(|steps| self.note_tags(steps));
+        let is_computed = play.entry.get("name").and_then(Value::as_text).is_some_and(|name| name.is_template());
+        let title = if is_computed { plan.name.hidden_name() } else { plan.name.to_string() };
+        let started = || self.emit(Event::PlayStarted { name: &title, pattern: &plan.pattern, origin, check });
         if plan.hosts.is_empty() {
             self.stats.lock().coverage.has_play_without_hosts = true;
             started();
@@ -112,8 +114,8 @@ impl Run<'_> {
         };
         Ok(Plan {
             name: read(play, "name", templar)?
-                .filter(|name: &String| !name.is_empty())
-                .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }),
+                .filter(|name: &Value| !name.is_none() && name.as_str() != Some(""))
+                .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }.into()),
             pattern: patterns.join(","),
             terms,
             hosts,

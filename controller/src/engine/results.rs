@@ -5,7 +5,7 @@ use protocol::{HINT_KEY, PARAMETER_KEY};
 use super::includes::Inclusion;
 use super::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
-use crate::diagnostic::{Diagnostic, warn};
+use crate::diagnostic::{Diagnostic, Kind, Origin, warn};
 use crate::inventory::Name;
 use crate::session::is_connection_variable;
 use crate::template::splitlines;
@@ -53,6 +53,7 @@ impl From<Done> for Outcome {
             lessons,
             stats: done.stats.into_iter().collect(),
             always_shown: done.always_shown,
+            no_log: done.no_log,
             ..Self::default()
         };
         if done.result.get("failed").map_or(has_bad_code, Value::is_truthy) {
@@ -160,9 +161,7 @@ impl Outcome {
     /// The one place where `no_log` is applied: no observer sees more than this.
     pub fn report<'a>(&'a self, task: &'a TaskInfo, host: &'a str) -> HostResult<'a> {
         let error = match self.no_log {
-            true => task.origin().filter(|_| self.error.is_some()).map(|origin| {
-                Diagnostic::new(format!("Task failed at {}. no_log hides the reason.", origin.file_and_line()))
-            }),
+            true => task.origin().zip(self.error.as_ref()).map(|(origin, error)| censor_error(error, origin)),
             false => self.error.clone().map(|error| error.at(task.origin())),
         };
         HostResult {
@@ -191,6 +190,26 @@ impl Outcome {
             (false, false) => label.clone(),
         })
     }
+}
+
+/// The name of an undefined variable is no secret, and without it the author could not find a typing error.
+fn censor_error(error: &Diagnostic, task: Origin) -> Diagnostic {
+    let place = task.file_and_line();
+    Diagnostic::new(match undefined_name(error) {
+        Some(name) => format!("Task failed at {place}: '{name}' is undefined. no_log hides the rest."),
+        None => format!("Task failed at {place}. no_log hides the reason."),
+    })
+}
+
+/// Only a name that the author wrote in a plain file: a key that is missing may be computed from a secret.
+fn undefined_name(error: &Diagnostic) -> Option<&str> {
+    let source = error.origin().filter(|_| error.kind() == Kind::Undefined)?.source.text()?;
+    if let Some(variable) = error.cause().strip_prefix('\'').and_then(|rest| rest.strip_suffix("' is undefined")) {
+        return source.contains(variable).then_some(variable);
+    }
+    let key = error.cause().split_once(" has no attribute '")?.1.strip_suffix('\'')?;
+    let spellings = [format!(".{key}"), format!("['{key}']"), format!("[\"{key}\"]")];
+    spellings.iter().any(|written| source.contains(written)).then_some(key)
 }
 
 fn censor(result: &Map, is_summary: bool) -> Map {

@@ -113,7 +113,11 @@ fn answer(question: &str, subject: &str, content: &Value, templar: Option<&Templ
         "template" => with_content()?.render(&Text::authored(subject, None).into()),
         "expression" => with_content()?.expression(&Text::authored(subject, None)),
         "find_file" => Ok(templar()?.find_file(&content.to_string(), subject).ok().as_deref().into()),
-        "read_file" => Ok(Value::Bytes(templar()?.environment().vault.read_file(subject.as_ref())?.0.into())),
+        "read_file" => {
+            let (content, was_encrypted) = templar()?.environment().vault.read_file(subject.as_ref())?;
+            was_encrypted.then(crate::template::note_secret);
+            Ok(Value::Bytes(content.into()))
+        }
         "yaml" => yaml::parse_data(subject),
         _ => Err(ended()),
     }

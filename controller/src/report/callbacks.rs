@@ -16,7 +16,7 @@ use super::status::StatusReport;
 use super::{JsonReport, Screen, Tone};
 use crate::config::Config;
 use crate::config::settings::output::*;
-use crate::diagnostic::{Diagnostic, Result, warn};
+use crate::diagnostic::{Diagnostic, secrets, Result, warn};
 use crate::engine::{Event, Observer};
 
 const FOR_STDOUT: [&str; 5] = ["default", "minimal", "oneline", "json", "yaml"];
@@ -114,7 +114,7 @@ impl Observer for Callbacks {
             Event::Answered(question) => self.screen.banner(question),
             Event::Output { host, is_stderr, line, .. } => {
                 let lead = format!("[{host}] {} ", if is_stderr { '!' } else { '|' });
-                self.screen.write_extra(&[(Tone::Debug, &lead), (Tone::Plain, line)]);
+                self.screen.write_extra(&[(Tone::Debug, &lead), (Tone::Plain, &secrets::hide(line))]);
             }
             Event::Explained { host, explanation, .. } => {
                 self.screen.write_extra(&[(Tone::Verbose, &format!("explain: [{host}] {explanation}"))]);

@@ -10,7 +10,7 @@ use super::recap::print_recap;
 use super::{Screen, Tone, shown_arguments};
 use crate::config::Config;
 use crate::config::settings::output::*;
-use crate::diagnostic::verbosity;
+use crate::diagnostic::{secrets, verbosity};
 use crate::engine::{Event, HostResult, Observer, Progress, Status, TaskInfo};
 use crate::value::Value;
 
@@ -55,7 +55,11 @@ struct Printer<'a> {
 }
 
 fn host_label(report: &HostResult) -> String {
-    report.delegate.map_or_else(|| report.host.into(), |delegate| format!("{} -> {delegate}", report.host))
+    match report.delegate.map(|delegate| delegate.split_once('(').ok_or(delegate)) {
+        None => report.host.into(),
+        Some(Ok((name, address))) => format!("{} -> {name}({}", report.host, secrets::hide(address)),
+        Some(Err(name)) => format!("{} -> {name}", report.host),
+    }
 }
 
 impl Printer<'_> {

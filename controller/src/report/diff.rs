@@ -19,7 +19,7 @@ pub fn has_diff(report: &HostResult) -> bool {
 pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
     let context = config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize;
     let lines: Vec<_> =
-        keywords::list(&report.result, "diff").iter().flat_map(|diff| lines_of(diff, context)).collect();
+        keywords::list(&report.result, "diff").iter().flat_map(|diff| lines_of(&diff.hidden(), context)).collect();
     // A colour ends before its line does.
     let spans =
         lines.iter().flat_map(|(tone, line)| [(*tone, line.strip_suffix('\n').unwrap_or(line)), (Tone::Plain, "\n")]);

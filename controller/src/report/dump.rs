@@ -12,13 +12,13 @@ const NEVER_SHOWN: [&str; 5] = ["failed", "skipped", "exception", "warnings", "d
 const HIDDEN_BY_DEBUG: [&str; 6] =
     ["changed", "skip_reason", "invocation", "ansible_loop_var", "ansible_index_var", "ansible_loop"];
 
-/// Secrets go before a value is written out, since quoting and folding would disguise them.
+/// For `--mask-secrets`. Secrets go before a value is written out, since quoting and folding would disguise them.
 pub fn masked(value: &Value) -> Value {
     match value {
         _ if !secrets::is_masking() => value.clone(),
         Value::None | Value::Bool(_) => value.clone(),
         Value::Str(text) => secrets::mask_value(text).as_ref().into(),
-        Value::List(items) | Value::Tuple(items) => masked_items(items).into(),
+        Value::List(items) | Value::Tuple(items) => items.iter().map(masked).collect(),
         Value::Map(map) => masked_map(map).into(),
         _ => match secrets::mask(&value.to_string()) {
             std::borrow::Cow::Owned(text) => text.into(),
@@ -27,14 +27,36 @@ pub fn masked(value: &Value) -> Value {
     }
 }
 
-fn masked_items(items: &[Value]) -> Vec<Value> {
-    let mut shown: Vec<Value> = items.iter().map(masked).collect();
-    for (index, pair) in items.windows(2).enumerate() {
-        if pair[0].as_str().zip(pair[1].as_str()).is_some_and(|(left, right)| secrets::joins(left, right)) {
-            shown[index..index + 2].fill(secrets::MASK.into());
-        }
+/// The result as every report shows it: without secrets, except in what the task is there to print.
+pub fn safe_result(report: &HostResult) -> Map {
+    if !secrets::in_use() {
+        return report.result.clone();
     }
-    shown
+    let mut safe = hidden_unless_asked(report, &report.result);
+    if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
+        let items = items.iter().filter_map(Value::as_map).map(|item| hidden_unless_asked(report, item));
+        safe.insert("results", items.collect::<Value>());
+    }
+    masked_map(&safe)
+}
+
+fn hidden_unless_asked(report: &HostResult, result: &Map) -> Map {
+    let is_printing = match report.task.module.as_str() {
+        "debug" => report.always_shown || (report.is_summary && !result.flag("failed")),
+        "assert" => !result.flag("failed"),
+        _ => false,
+    };
+    // A loop adds its variables to the result, and nobody asked for those.
+    let asked_for = report.task.source.call().and_then(|call| call.args.get("var"));
+    let is_of_loop = |key: &Value| result.get("ansible_loop_var") == Some(key) || key.as_str() == Some("ansible_loop");
+    let (mut asked, mut rest) = (result.clone(), result.clone());
+    asked.retain(|key, _| is_printing && (!is_of_loop(key) || asked_for == Some(key)));
+    if asked.is_empty() {
+        return result.hidden();
+    }
+    rest.retain(|key, _| asked.get_by_value(key).is_none());
+    asked.update(&rest.hidden());
+    asked
 }
 
 pub fn masked_name(name: &str) -> Value {
@@ -51,17 +73,14 @@ pub fn masked_map(map: &Map) -> Map {
 
 /// What a report for programs gets: all but the status, which it states in its own way.
 pub fn whole(report: &HostResult) -> Map {
-    masked_map(&without_status(report))
-}
-
-fn without_status(report: &HostResult) -> Map {
+    let safe = safe_result(report);
     let without_status = |result: &Map| {
         let mut result = result.clone();
         result.retain(|key, _| !matches!(key.as_str(), Some("failed" | "skipped")));
         result
     };
-    let mut result = without_status(&report.result);
-    if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
+    let mut result = without_status(&safe);
+    if let Some(items) = safe.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
         result.insert("results", items.iter().filter_map(Value::as_map).map(without_status).collect::<Value>());
     }
     result
@@ -85,7 +104,7 @@ pub fn in_lines(report: &HostResult) -> String {
 pub fn shown_part(report: &HostResult) -> Map {
     let is_debug = report.task.module == "debug";
     let only_message = is_debug && report.result.contains("msg");
-    let mut shown = without_status(report);
+    let mut shown = whole(report);
     let asked_for = report.task.source.call().and_then(|call| call.args.get("var"));
     let is_bare_item = |key: &Value| report.result.get("ansible_loop_var") == Some(key) && asked_for != Some(key);
     shown.retain(|key, value| match key.as_str().unwrap_or_default() {
@@ -95,7 +114,7 @@ pub fn shown_part(report: &HostResult) -> Map {
         "diff" => is_debug || verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),
     });
-    masked_map(&shown)
+    shown
 }
 
 pub struct Layout {

@@ -55,6 +55,18 @@ fn text(text: &str) -> Value {
     masked(&text.into())
 }
 
+/// A host's environment often holds keys, and events are stored for many people to read.
+fn without_environment(mut result: Map) -> Map {
+    if let Some(Value::Map(facts)) = result.get_mut("ansible_facts") {
+        facts.remove("ansible_env");
+    }
+    if let Some(items) = result.get("results").and_then(Value::as_list) {
+        let without = |item: &Value| item.as_map().map_or_else(|| item.clone(), |item| without_environment(item.clone()).into());
+        result.insert("results", items.iter().map(without).collect::<Value>());
+    }
+    result
+}
+
 fn joined(mut data: Map, more: &Map) -> Map {
     data.update(more);
     data
@@ -173,7 +185,7 @@ impl JobEvents {
     }
 
     fn with_result(&self, state: &State, report: &HostResult) -> Map {
-        let mut result = whole(report);
+        let mut result = without_environment(whole(report));
         if report.always_shown && !report.is_summary {
             result.insert("_ansible_verbose_always", true);
         }
@@ -241,7 +253,7 @@ impl Observer for Arc<JobEvents> {
         match *event {
             Event::Result(report) | Event::Item(report) if has_diff(report) && !report.is_summary => {
                 let data = state.of(report.task).with("host", masked_name(report.host));
-                let data = data.with("diff", report.result.get("diff").map(masked));
+                let data = data.with("diff", report.result.get("diff").map(|diff| masked(&diff.hidden())));
                 self.send("runner_on_file_diff", &new_uuid(), data, || self.printer.observe(&Event::Diff(report)));
                 let rest = &HostResult { diff: false, ..report.clone() };
                 self.pass_on(

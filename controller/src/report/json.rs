@@ -126,7 +126,7 @@ impl JsonReport {
     pub fn finish(&self, exit_code: u8, error: Option<&Diagnostic>) {
         let mut state = self.state.lock();
         if !std::mem::replace(&mut state.is_finished, true) {
-            let error = masked(&error.map(Diagnostic::to_string).into());
+            let error = masked(&Value::from(error.map(Diagnostic::to_string)).hidden());
             self.print(&state, &Map::new().with("exit_code", i64::from(exit_code)).with("error", error));
         }
     }

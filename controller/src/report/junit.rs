@@ -11,9 +11,8 @@ use super::dump::in_lines;
 use super::{files, shown_arguments};
 use crate::config::settings::output::*;
 use crate::config::{Config, paths};
-use crate::diagnostic::secrets::mask;
+use crate::diagnostic::secrets::{hide, mask};
 use crate::engine::{Event, HostResult, Observer, Status, TaskInfo};
-use crate::value::Value;
 
 pub struct Junit {
     config: Config,
@@ -92,7 +91,7 @@ impl Junit {
     }
 
     fn judge(&self, report: &HostResult) -> Verdict {
-        let field = |name| report.result.get(name).map(Value::to_string);
+        let field = |name| report.result.get(name).map(|value| value.hidden().to_string());
         let is_error = matches!(report.status, Status::Failed | Status::Unreachable)
             && (!report.ignored || self.config.flag(&JUNIT_FAIL_ON_IGNORE));
         let fails = is_error || (report.status == Status::Changed && self.config.flag(&JUNIT_FAIL_ON_CHANGE));
@@ -103,7 +102,7 @@ impl Junit {
             Verdict::passed(in_lines(report))
         } else {
             let message =
-                report.error.as_ref().map(ToString::to_string).or(field("msg")).filter(|text| !text.is_empty());
+                report.error.as_ref().map(|error| hide(&error.to_string()).into()).or(field("msg")).filter(|text| !text.is_empty());
             let message = message.unwrap_or_else(|| format!("rc={}", field("rc").unwrap_or("0".into())));
             Verdict {
                 element: if is_error && !report.is_summary { "error" } else { "failure" },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
-use super::dump::{Layout, abridged, masked, shown_part};
+use super::dump::{Layout, abridged, safe_result, shown_part};
 use super::{Screen, Tone};
 use crate::config::Config;
 use crate::engine::{Event, HostResult, Observer, Status};
@@ -56,10 +56,11 @@ fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
         let shown = if report.status == Status::Failed { abridged(report) } else { shown_part(report) };
         return (tone, format!("{word}{mark} => {}", layout.lay_out(shown, true)));
     }
+    let result = safe_result(report);
     let output: String = ["stdout", "stderr", "msg"]
         .iter()
-        .filter_map(|name| report.result.get(name))
-        .map(|text| masked(text).to_string())
+        .filter_map(|name| result.get(name))
+        .map(Value::to_string)
         .collect();
     (tone, format!("{word} | rc={} >>\n{output}\n", report.result.get("rc").unwrap_or(&Value::Int(-1))))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::dump::{in_lines, masked_map};
+use super::dump::{in_lines, safe_result};
 use super::{Screen, Tone};
 use crate::engine::{Event, HostResult, Observer, Status};
 use crate::value::Value;
@@ -19,7 +19,7 @@ impl Observer for OnelineReport {
 }
 
 fn describe(report: &HostResult) -> (Tone, String) {
-    let (host, result) = (report.host, masked_map(&report.result));
+    let (host, result) = (report.host, safe_result(report));
     let field =
         |name| result.get(name).map(Value::to_string).unwrap_or_default().replace('\n', "\\n").replace('\r', "\\r");
     let as_json = |word| format!("{host} | {word} => {}", in_lines(report).replace('\n', ""));

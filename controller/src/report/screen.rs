@@ -123,7 +123,7 @@ impl Screen {
             Notice::Deprecation(warning) => {
                 self.once(true, Tone::Deprecation, format!("[DEPRECATION WARNING]: {}", warning.render()))
             }
-            Notice::Trace { host, message } => self.verbose(&format!("<{host}> {message}")),
+            Notice::Trace { host, message } => self.verbose(&format!("<{host}> {}", secrets::hide(message))),
         }
     }
 

@@ -91,7 +91,7 @@ impl Environment {
             let warning = Diagnostic::new("This template is saved as UTF-16, so its tags are copied and not rendered.");
             warn(warning.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
         }
-        let source = Source::file(path, (!encrypted).then(|| text.into()));
+        let source = Source::of_file(path, text, encrypted);
         let mut template = syntax::compile_file(text, source, role, syntax, self.extensions()?)?;
         template.is_secret = encrypted;
         let template = Arc::new(template);

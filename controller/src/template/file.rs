@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use super::python::{datetime, os};
 use super::rehearsal::{is_rehearsing, unknown_yet};
 use super::syntax::{Role, Syntax};
-use super::tracking::{self, Reads};
-use super::{Templar, data, eval};
+use super::{Templar, data, eval, secrecy, tracking};
 use crate::config::paths;
 use crate::config::settings::template::DEFAULT_MANAGED_STR;
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -79,14 +78,12 @@ impl Templar {
             let mut bases = self.search_path()?;
             bases.extend(path.parent().map(Path::to_owned));
             let extra = Map::new().with("ansible_search_path", bases.iter().map(PathBuf::as_path).collect::<Value>());
-            let before = Reads::now();
             let result = self.evaluate_file(path, options, &extra, &with_templates(bases).collect::<Vec<_>>())?;
             let text = match data::finish::finish(&result)? {
                 Value::None | Value::Omit => "".into(),
                 other => data::text(&other)?,
             };
-            let is_secret = text.is_vaulted() || before.secret_since();
-            Ok(text.with_trust(false).with_vault_mark(is_secret))
+            Ok(text.with_trust(false))
         })
     }
 
@@ -106,7 +103,8 @@ impl Templar {
             variables.insert("ansible_managed", self.managed_notice(&variables)?);
         }
         variables.update(extra);
-        eval::run(&self.with_vars(variables), &template, folders).and_then(data::into_defined)
+        let result = eval::run(&self.with_vars(variables), &template, folders).and_then(data::into_defined)?;
+        Ok(if template.is_secret { secrecy::wholly_secret(&result.map_text(&|text| text.clone().with_origin(None))) } else { result })
     }
 
     fn managed_notice(&self, file: &Map) -> Result<Value> {

@@ -18,6 +18,7 @@ mod plugins;
 mod predicates;
 mod python;
 mod rehearsal;
+mod secrecy;
 mod syntax;
 mod templar;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use python::strings::splitlines;
 pub use python::url;
 pub use rehearsal::{effects, rehearse, unknown_yet};
 pub use templar::Templar;
+pub use tracking::note_secret;
 
 use crate::diagnostic::Result;
 use crate::value::{Map, Value};

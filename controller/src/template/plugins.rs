@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::call::Call;
+use super::secrecy::Watch;
 use super::{Templar, data, filters, limits, predicates, rehearsal, tracking};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::value::{Map, Value};
@@ -183,6 +184,7 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
         return plugin.call(kind, input, call);
     }
     let plugins = external(call.templar, kind, name).ok_or_else(|| unknown(call.templar, kind, name))?;
+    let watch = Watch::over_call(&input, &call);
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {
         let named = call.take_named();
@@ -191,7 +193,7 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
         }
         rehearsal::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))
     });
-    data::catch_undefined(result).map_err(|error| failed(error, kind, name))
+    watch.follow(data::catch_undefined(result)).map_err(|error| failed(error, kind, name))
 }
 
 pub fn failed(error: Diagnostic, kind: PluginKind, name: &str) -> Diagnostic {
@@ -215,7 +217,8 @@ impl Plugin {
                 return Ok(undefined);
             }
         }
-        data::catch_undefined(self.run(input, &mut call)).map_err(|error| failed(error, kind, &self.full_name()))
+        let watch = Watch::over_call(&input, &call);
+        watch.follow(data::catch_undefined(self.run(input, &mut call))).map_err(|error| failed(error, kind, &self.full_name()))
     }
 
     fn run(&self, mut input: Value, call: &mut Call) -> Result<Value> {

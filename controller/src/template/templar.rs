@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::data::finish::{self, Problems};
 use super::data::{self, lazy::Lazy};
 use super::syntax::Form;
-use super::tracking::{self, Reads};
-use super::{Environment, Variables, eval, lookups};
+use super::{Environment, Variables, eval, lookups, secrecy, tracking};
 use crate::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::value::{Map, Text, Value};
@@ -205,7 +204,6 @@ impl Templar {
 
     fn run(&self, name: Option<&Arc<str>>, text: &Text, form: Form) -> Result<Value> {
         let _rendering = tracking::begin(name, text, &self.variables)?;
-        let before = Reads::now();
         let result = self.environment.compile(text, form).and_then(|template| eval::run(self, &template, &[]));
         let result = result.and_then(data::into_defined).map_err(|error| {
             // A variable that failed because of what was being rendered at the time may well succeed later.
@@ -214,7 +212,7 @@ impl Templar {
             }
             trace_definition(error, name, text)
         })?;
-        Ok(if text.is_vaulted() || before.secret_since() { data::mark_secret(&result) } else { result })
+        Ok(if text.is_vaulted() { secrecy::wholly_secret(&result) } else { result })
     }
 }
 

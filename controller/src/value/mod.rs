@@ -1,6 +1,8 @@
 //! The controller's one value type: cheap to clone, with Python's comparison and text forms.
 
 mod compare;
+mod hidden;
+mod hidden_diff;
 mod json;
 pub mod key_value;
 mod map;
@@ -198,10 +200,9 @@ impl Value {
         }
     }
 
-    /// Has `--mask-secrets` hide each value in it. Keys are names, and no secrets.
+    /// Has each value in it hidden in output. Keys are names, and no secrets.
     pub fn remember_as_secret(&self) {
         match self {
-            _ if !secrets::is_masking() => {}
             Self::None | Self::Bool(_) | Self::Vaulted(_) => {}
             Self::List(items) | Self::Tuple(items) => items.iter().for_each(Self::remember_as_secret),
             Self::Map(map) => map.values().for_each(Self::remember_as_secret),

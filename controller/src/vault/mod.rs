@@ -6,7 +6,7 @@ mod inline_text;
 mod password;
 mod rewrite;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -36,6 +36,8 @@ struct Keyring {
     passwords: Vec<Password>,
     match_ids: bool,
     opened: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+    /// The `!vault` values that were met. A file may be read again for each host.
+    inline: Mutex<HashSet<String>>,
 }
 
 impl std::fmt::Debug for Keyring {
@@ -47,7 +49,7 @@ impl std::fmt::Debug for Keyring {
 impl Vault {
     /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
     pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
-        Self(Arc::new(Keyring { passwords, match_ids, opened: Mutex::default() }))
+        Self(Arc::new(Keyring { passwords, match_ids, ..Keyring::default() }))
     }
 
     /// With the password of each `[LABEL@]SOURCE`.
@@ -73,12 +75,16 @@ impl Vault {
         }
     }
 
+    /// The plain text, which is hidden in output from now on.
     pub fn decrypt(&self, text: &[u8]) -> Result<Vec<u8>> {
+        self.open_once(text).inspect(|plain| secrets::remember(plain))
+    }
+
+    fn open_once(&self, text: &[u8]) -> Result<Vec<u8>> {
         if let Some(plain) = self.0.opened.lock().get(text) {
             return Ok(plain.clone());
         }
         let (plain, _) = self.open(text)?;
-        secrets::remember(&plain);
         if text.len() <= REMEMBERED_SIZE {
             self.0.opened.lock().insert(text.to_vec(), plain.clone());
         }
@@ -103,19 +109,24 @@ impl Vault {
 
     /// A file's plain content, and whether it was encrypted.
     pub fn read_file(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
+        self.read_variables(path).inspect(|(plain, was_encrypted)| _ = was_encrypted.then(|| secrets::remember(plain)))
+    }
+
+    /// Like [`Self::read_file`], for a file whose values are the secrets, and not lines such as `enabled: true`.
+    pub fn read_variables(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
         let content = read_to_its_end(path).context(|| format!("Unable to read '{}'", path.display()))?;
         if !Self::is_encrypted(&content) {
             return Ok((content, false));
         }
-        Ok((self.decrypt(&content).context(|| format!("Unable to decrypt '{}'", path.display()))?, true))
+        Ok((self.open_once(&content).context(|| format!("Unable to decrypt '{}'", path.display()))?, true))
     }
 
     /// A `!vault` value.
     pub fn inline(&self, ciphertext: &str, origin: Option<Origin>) -> Value {
         let inline = Inline { vault: self.clone(), ciphertext: ciphertext.into(), origin, plain: OnceLock::new() };
-        // A host may say it before any task has used it.
-        if secrets::is_masking() {
-            _ = inline.reveal();
+        if !self.0.passwords.is_empty() && self.0.inline.lock().insert(ciphertext.into()) {
+            let (vault, ciphertext) = (self.clone(), ciphertext.to_owned());
+            secrets::expect(move || _ = vault.decrypt(ciphertext.as_bytes()));
         }
         Value::Vaulted(Arc::new(inline))
     }
@@ -141,13 +152,12 @@ impl Secret for Inline {
 
     fn reveal(&self) -> Result<Text> {
         let decrypt = || {
-            let (plain, _) = self.vault.open(self.ciphertext.as_bytes()).map_err(|error| {
+            let plain = self.vault.decrypt(self.ciphertext.as_bytes()).map_err(|error| {
                 error
                     .with_kind(crate::diagnostic::Kind::General)
                     .at(self.origin)
                     .context("Attempt to use undecryptable variable")
             })?;
-            secrets::remember(&plain);
             let text = String::from_utf8(plain).map_err(|_| {
                 let hint = "Keep binary secrets in an encrypted file, or encode them in base64.";
                 Diagnostic::new("The vaulted value is not UTF-8 text.").at(self.origin).hint(hint)

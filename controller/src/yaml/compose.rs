@@ -111,7 +111,7 @@ impl<'a> Composer<'a> {
 
     fn alias(&mut self, name: &str, origin: Origin, place: Place) -> Result<Value> {
         let Some(Anchored { value, nodes, height }) = self.anchors.get(name) else {
-            let hint = format!("Define &{name} above and outside this place, or quote a value that starts with '*'.");
+            let hint = "Define its anchor above and outside this place, or quote a value that starts with '*'.";
             return Err(refuse("found undefined alias", origin).suggest(name, self.anchors.keys()).hint(hint));
         };
         let (value, height) = (value.clone(), *height);

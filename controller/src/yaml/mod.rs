@@ -48,9 +48,9 @@ struct Reading<'a> {
 
 /// A file that the author wrote, encrypted or not. An empty one gives `Value::None`.
 pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
-    let (bytes, vaulted) = vault.read_file(path)?;
+    let (bytes, vaulted) = vault.read_variables(path)?;
     let text = decode_text(bytes, path)?;
-    let source = Source::file(path, (!vaulted).then(|| text.as_str().into()));
+    let source = Source::of_file(path, &text, vaulted);
     if !vaulted && Vault::is_encrypted(text.trim_start().as_bytes()) {
         let error = Diagnostic::parse("This file is a vault, but does not start with its header.");
         return Err(error.at(source.at(1, 1)).hint("Remove the blank space before $ANSIBLE_VAULT."));

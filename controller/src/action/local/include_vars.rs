@@ -47,6 +47,8 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
             return Ok(done);
         }
     };
+    // Only an encrypted file gives its keys the mark.
+    let no_log = vars.keys().any(Value::holds_secret);
     if let Some(name) = task.option::<Value>("name")?.filter(Value::is_truthy) {
         vars = Map::new().with(name, vars);
     }
@@ -58,7 +60,7 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
         merged.merge(&vars);
         vars = merged;
     }
-    Ok(Done { lessons: vec![Lesson::Included(vars.clone())], ..outcome(&files, vars).into() })
+    Ok(Done { lessons: vec![Lesson::Included(vars.clone())], no_log, ..outcome(&files, vars).into() })
 }
 
 fn outcome(files: &[PathBuf], vars: Map) -> Map {
@@ -110,21 +112,24 @@ impl Selection {
         })
     }
 
-    /// A folder's files by name, then those of its folders.
+    /// Folders go by their whole paths as text, so `a-b` comes before `a/b`. Within one, files go by name.
     fn files(&self, top: &Path) -> Result<Vec<PathBuf>> {
         if !top.is_dir() {
             let problem = if top.exists() { "is not a directory" } else { "directory does not exist" };
             return Err(Diagnostic::new(format!("{} {problem}", top.display())).hint("Check 'dir'."));
         }
-        let (mut files, mut folders) = (Vec::new(), vec![(top.to_owned(), 1)]);
+        let (mut listed, mut folders) = (Vec::new(), vec![(top.to_owned(), 1)]);
         while let Some((folder, depth)) = folders.pop() {
             let (below, here): (Vec<_>, Vec<_>) = paths::list(&folder)?.into_iter().partition(|entry| entry.is_dir());
-            for file in here {
-                files.extend(self.admits(&file)?.then_some(file));
-            }
+            listed.push((folder.into_os_string(), here));
             if self.depth <= 0 || depth < self.depth {
-                folders.extend(below.into_iter().rev().map(|folder| (folder, depth + 1)));
+                folders.extend(below.into_iter().map(|folder| (folder, depth + 1)));
             }
+        }
+        listed.sort();
+        let mut files = Vec::new();
+        for file in listed.into_iter().flat_map(|(_, files)| files) {
+            files.extend(self.admits(&file)?.then_some(file));
         }
         Ok(files)
     }

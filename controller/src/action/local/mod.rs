@@ -48,6 +48,8 @@ pub struct Done {
     pub stats: Option<CustomStats>,
     /// Whether the result is printed without `-v`.
     pub always_shown: bool,
+    /// Whether the result is censored, as if the task had `no_log`.
+    pub no_log: bool,
 }
 
 impl From<Map> for Done {

@@ -70,7 +70,7 @@ impl Reader<'_> {
             Section::Hosts => self.host_line(line, origin),
             Section::Children => self.child_line(line, origin),
             Section::Vars => {
-                let refusal = || Diagnostic::new(format!("Expected key=value, got: {line}"));
+                let refusal = || Diagnostic::new(format!("Expected key=value, got: {}", self.quotable(line)));
                 let (key, value) = line.split_once('=').ok_or_else(refusal)?;
                 let (key, value) = (key.trim(), value.trim());
                 let doubt = mishaps::comment_in_value(key, value, origin);
@@ -79,6 +79,10 @@ impl Reader<'_> {
                 self.inventory.set_group_vars(&self.group, &vars)
             }
         }
+    }
+
+    fn quotable<'a>(&self, text: &'a str) -> &'a str {
+        if self.vaulted { "..." } else { text }
     }
 
     fn start_section(&mut self, header: &str, origin: Origin) -> Result<()> {
@@ -108,7 +112,7 @@ impl Reader<'_> {
 
     fn child_line(&mut self, line: &str, origin: Origin) -> Result<()> {
         let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let refusal = || Diagnostic::new(format!("Expected group name, got: {line}")).hint("Write one group a line.");
+        let refusal = || Diagnostic::new(format!("Expected group name, got: {}", self.quotable(line))).hint("Write one group a line.");
         let name = before_comment(name, rest).filter(|name| is_group_name(name)).ok_or_else(refusal)?;
         let name = self.sources.group_name(name, None);
         if self.inventory.group(&name).is_some() {
@@ -129,7 +133,7 @@ impl Reader<'_> {
         }
         let variable = |word: &String| {
             let refusal = || {
-                let shown = if self.vaulted { "..." } else { word };
+                let shown = self.quotable(word);
                 Diagnostic::new(format!("Expected key=value host variable assignment, got: {shown}"))
                     .hint("Quote a value that has spaces in it.")
             };

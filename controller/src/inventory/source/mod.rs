@@ -215,12 +215,12 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     if !sources.is_enabled("ini") {
         return Err(yaml_error.unwrap_or_else(|| disabled("ini")));
     }
-    let (bytes, vaulted) = vault.read_file(path)?;
+    let (bytes, vaulted) = vault.read_variables(path)?;
     let text = decode_commented(bytes, path, without_comment_line)?;
     if text.starts_with("#!") && !sources.is_enabled("script") {
         return Err(disabled("script"));
     }
-    let source = Source::file(path, (!vaulted).then(|| text.as_str().into()));
+    let source = Source::of_file(path, &text, vaulted);
     ini::read(inventory, &text, source, vaulted, sources).map_err(|error| yaml_error.unwrap_or(error))
 }
 

@@ -86,13 +86,17 @@ impl Walk<'_> {
             Value::Tuple(items) => Some(Value::List(self.items(items, depth)?.map_or_else(|| items.clone(), Arc::new))),
             Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
             Value::Object(_) => self.object(value, depth)?,
-            Value::Str(text) => self.count(text.len()).map(|()| None)?,
+            Value::Str(text) => {
+                text.is_vaulted().then(tracking::note_secret);
+                self.count(text.len()).map(|()| None)?
+            }
             _ => None,
         })
     }
 
     fn object(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
         if let Some(markup) = downcast::<Markup>(value) {
+            markup.0.is_vaulted().then(tracking::note_secret);
             return Ok(Some(markup.0.clone().into()));
         }
         if let Some(text) = downcast::<Module>(value).and_then(|module| module.text.clone()) {

@@ -50,6 +50,11 @@ impl Lazy {
         &self.stored
     }
 
+    /// What is stored, and what has been rendered of it.
+    pub fn parts_so_far(&self) -> Vec<Value> {
+        self.memos.lock().values().map(Memo::value).chain([self.stored.clone()]).collect()
+    }
+
     fn remembered(&self, slot: Option<Value>, compute: impl FnOnce() -> Value) -> Value {
         // The lock is not held while computing: a part may read its siblings.
         let known = self.memos.lock().get(&slot).cloned();

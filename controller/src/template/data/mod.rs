@@ -15,8 +15,8 @@ use self::lazy::Lazy;
 use self::mutable::Mutable;
 use self::objects::{Blank, Group, Markup, Range};
 use super::python::datetime::TimeDelta;
-use super::tracking;
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use super::{secrecy, tracking};
+use crate::diagnostic::{Diagnostic, Kind, Result, secrets};
 use crate::value::{Map, Object, Text, Value};
 
 pub type Items = Arc<Vec<Value>>;
@@ -76,15 +76,6 @@ pub fn is_plain(value: &Value) -> bool {
     }
 }
 
-/// Gives the vault mark to the strings that were computed, since a secret may have gone into them.
-pub fn mark_secret(value: &Value) -> Value {
-    let mark = |text: &Text| text.clone().with_vault_mark(text.is_vaulted() || !text.is_trusted());
-    match downcast::<Markup>(value) {
-        Some(markup) => Markup::value(mark(&markup.0)),
-        None => value.map_text(&mark),
-    }
-}
-
 /// A string, or the string inside safe markup.
 pub fn as_text(value: &Value) -> Option<&Text> {
     value.as_text().or_else(|| downcast::<Markup>(value).map(|markup| &markup.0))
@@ -93,6 +84,7 @@ pub fn as_text(value: &Value) -> Option<&Text> {
 /// Python's `str()`.
 pub fn text(value: &Value) -> Result<Text> {
     if let Some(text) = as_text(value) {
+        text.is_vaulted().then(tracking::note_secret);
         return Ok(text.clone());
     }
     Ok(if downcast::<Blank>(value).is_some() {
@@ -102,7 +94,8 @@ pub fn text(value: &Value) -> Result<Text> {
     } else if let Some(span) = downcast::<TimeDelta>(value) {
         span.to_string().into()
     } else {
-        settle(value)?.to_string().into()
+        let plain = settle(value)?;
+        Text::from(plain.to_string()).with_vault_mark(secrets::in_use() && secrecy::remember_written(&plain))
     })
 }
 
@@ -219,7 +212,8 @@ pub fn elements(value: &Value) -> Result<Items> {
     }
     if let Some(text) = as_text(value) {
         super::limits::check_items(text.len())?;
-        return Ok(Arc::new(text.chars().map(|character| (&*character.encode_utf8(&mut [0; 4])).into()).collect()));
+        let letter = |character: char| Text::from(&*character.encode_utf8(&mut [0; 4])).with_vault_mark(text.is_vaulted()).into();
+        return Ok(Arc::new(text.chars().map(letter).collect()));
     }
     if let Some(range) = downcast::<Range>(value) {
         return range.items().map(Arc::new);

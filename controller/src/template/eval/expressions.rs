@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
 use crate::template::data::{self, access, mutable, objects::Markup, operators};
 use crate::template::python::methods;
+use crate::template::secrecy::{Joined, Watch};
 use crate::template::syntax::tree::{Application, Argument, Comparison, Expr, Node, Place};
 use crate::template::{globals, limits, plugins, tracking};
 use crate::value::{Map, Value};
@@ -68,12 +69,18 @@ impl<'a> Renderer<'a> {
             Node::Tuple(items) => self.all(items).map(data::tuple),
             Node::Map(entries) => self.map(entries),
             Node::Attribute(value, name) => access::attribute(&self.evaluate(value)?, name),
-            Node::Item(parts) => access::item(&self.evaluate(&parts[0])?, &self.evaluate(&parts[1])?),
+            Node::Item(parts) => {
+                let (container, key) = (self.evaluate(&parts[0])?, self.evaluate(&parts[1])?);
+                match container.as_text() {
+                    Some(_) => Watch::over([&container]).follow(access::item(&container, &key)),
+                    None => access::item(&container, &key),
+                }
+            }
             Node::Slice(parts) => {
                 let [sequence, start, stop, step] = &**parts;
                 let sequence = self.evaluate(sequence)?;
                 let bounds = [self.evaluate(start)?, self.evaluate(stop)?, self.evaluate(step)?];
-                access::slice(&sequence, &bounds).map_err(rendering_error)
+                Watch::over([&sequence]).follow(access::slice(&sequence, &bounds)).map_err(rendering_error)
             }
             Node::Not(operand) => self.holds(operand).map(|holds| Value::Bool(!holds)),
             Node::Negate(operand) => operators::negate(&self.evaluate(operand)?).map_err(rendering_error),
@@ -83,7 +90,8 @@ impl<'a> Renderer<'a> {
             }
             Node::Arithmetic(operator, operands) => {
                 let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
-                let result = operators::arithmetic(*operator, &left, &right).map_err(rendering_error)?;
+                let watch = Watch::over([&left, &right]);
+                let result = watch.follow(operators::arithmetic(*operator, &left, &right)).map_err(rendering_error)?;
                 let stays_literal =
                     mutable::is_literal(&left) && (mutable::is_literal(&right) || !data::is_list(&right));
                 Ok(if stays_literal { mutable::literal(result) } else { result })
@@ -111,15 +119,15 @@ impl<'a> Renderer<'a> {
     }
 
     fn concat(&mut self, parts: &[Expr]) -> Result<Value> {
-        let (parts, mut joined) = (self.all(parts)?, String::new());
+        let (parts, mut joined) = (self.all(parts)?, Joined::default());
         // Ansible prints native values, so this is the only place where `autoescape` shows.
         let escapes = self.autoescape && parts.iter().any(|part| data::downcast::<Markup>(part).is_some());
         for part in &parts {
-            let text = if escapes { Markup::escape(part)? } else { data::text(part)? };
+            let text = if escapes { Watch::over([part]).follow(Markup::escape(part).map(Value::from)).and_then(|text| data::text(&text))? } else { data::text(part)? };
             limits::check_text(joined.len() + text.len())?;
-            joined.push_str(&text);
+            joined.push(part, &text);
         }
-        Ok(if escapes { Markup::value(joined) } else { joined.into() })
+        Ok(if escapes { Markup::value(joined.finish()) } else { joined.finish().into() })
     }
 
     fn compare(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) -> Result<Value> {

@@ -3,8 +3,9 @@
 use crate::diagnostic::Result;
 use crate::template::data::finish::{self, Problems};
 use crate::template::data::objects::Module;
+use crate::template::secrecy::Joined;
 use crate::template::{data, limits};
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 /// Text is gathered in pieces of about this many parts, so that a long loop does not keep every part.
 const LOOSE_PARTS: usize = 1024;
@@ -53,15 +54,15 @@ impl Output {
     }
 }
 
-fn concatenate(parts: &[Value]) -> Result<String> {
-    let mut text = String::new();
+fn concatenate(parts: &[Value]) -> Result<Text> {
+    let mut text = Joined::default();
     for part in parts {
         match part {
-            Value::Str(part) => text.push_str(part),
+            Value::Str(written) => text.push(part, written),
             Value::Omit => {}
-            _ => text.push_str(&data::text(&finish::finish_for_print(part)?)?),
+            _ => text.push(part, &data::text(&finish::finish_for_print(part)?)?),
         }
         limits::check_text(text.len())?;
     }
-    Ok(text)
+    Ok(text.finish())
 }

@@ -17,7 +17,7 @@ use crate::value::Value;
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
     shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
-    let errors = (is_silent() || secrets::is_masking()).then(tempfile::tempfile).transpose()?;
+    let errors = (is_silent() || secrets::in_use()).then(tempfile::tempfile).transpose()?;
     if let Some(file) = &errors {
         shell.stderr(file.try_clone()?);
     }
@@ -43,7 +43,7 @@ fn pass_on_masked(mut errors: File) -> io::Result<()> {
     let mut said = Vec::new();
     errors.rewind()?;
     errors.take(limits::TEXT_BYTES as u64).read_to_end(&mut said)?;
-    io::stderr().write_all(secrets::mask(&String::from_utf8_lossy(&said)).as_bytes())
+    io::stderr().write_all(secrets::mask(&secrets::hide(&String::from_utf8_lossy(&said))).as_bytes())
 }
 
 pub fn pipe(call: &mut Call) -> Result<Vec<Value>> {

@@ -13,10 +13,11 @@ mod url;
 mod variables;
 
 use super::call::Call;
+use super::secrecy::Watch;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
 use super::{Templar, data, rehearsal, tracking};
-use crate::diagnostic::{Diagnostic, Kind, Result, warn};
+use crate::diagnostic::{Diagnostic, Kind, Result, secrets, warn};
 use crate::value::Value;
 
 /// The terms are the call's positional arguments, and the options its named ones.
@@ -116,10 +117,16 @@ fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
     tracking::spend(10)?;
     let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
-    match lookup.is_some_and(|lookup| lookup.is_pure) {
+    let watch = Watch::over_call(&Value::None, call);
+    let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
         true => run_found(lookup, name, call),
         false => rehearsal::with_effects(|| run_found(lookup, name, call)),
+    };
+    // These two only render, which has set the marks already.
+    if !secrets::in_use() || lookup.is_some_and(|lookup| matches!(lookup.name, "template" | "vars")) {
+        return found;
     }
+    Ok(watch.follow(found.map(Value::from))?.as_list().unwrap_or_default().to_vec())
 }
 
 fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec<Value>> {
@@ -192,5 +199,8 @@ pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Valu
         return Ok(found.remove(0));
     }
     let texts: Option<Vec<&str>> = found.iter().map(Value::as_str).collect();
-    Ok(texts.map(|texts| texts.join(",")).map_or_else(|| found.into(), Value::from))
+    match texts.map(|texts| texts.join(",")) {
+        Some(joined) => Watch::over(&found).follow(Ok(joined.into())),
+        None => Ok(found.into()),
+    }
 }

@@ -8,6 +8,7 @@ use super::datetime::TimeDelta;
 use super::{codecs, containers, datetime_methods, numbers, strings};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::call::Call;
+use crate::template::secrecy::Watch;
 use crate::template::{data, limits};
 use crate::value::{Object, Value};
 
@@ -61,7 +62,7 @@ pub fn attribute(value: &Value, name: &str) -> Option<Value> {
     }?;
     let receiver = value.clone();
     Some(Callable::value(move |mut call| {
-        let result = method(&receiver, &mut call)?;
+        let result = Watch::over_call(&receiver, &call).follow(method(&receiver, &mut call))?;
         call.no_arguments()?;
         limits::check_text(result.as_str().map_or(0, str::len))?;
         Ok(result)
