@@ -61,7 +61,7 @@ impl Packed {
         let first_line = text.trim_start_matches('\u{feff}').lines().next().and_then(|line| line.strip_prefix("#!"));
         let mut first_line = first_line.and_then(|line| shlex::split(line).ok()).unwrap_or_default();
         // errand reads the first line itself. Of the interpreters, only shells take a CR or a mark for text.
-        mishap.filter(|_| first_line.iter().any(|word| word.ends_with("sh"))).into_iter().for_each(warn);
+        mishap.filter(|_| first_line.iter().any(|word| word.ends_with("sh"))).map_or(Ok(()), Err)?;
         let convention = if python::uses_module_utils(&text) {
             let bundle = python::bundle(catalog, full_name, &body)?;
             first_line.extend(first_line.is_empty().then(|| "python".into()));

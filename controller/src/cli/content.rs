@@ -78,7 +78,8 @@ impl VaultFlags {
             self.vault_password_file.iter().map(String::as_str).chain(config.text(&DEFAULT_VAULT_PASSWORD_FILE));
         let asked = (self.ask_vault_password || config.flag(&DEFAULT_ASK_VAULT_PASS)).then_some(ASK);
         let named = config.list(&DEFAULT_VAULT_IDENTITY_LIST).map(String::from).chain(self.vault_id.iter().cloned());
-        named.chain(files.chain(asked).map(|source| format!("@{source}"))).collect()
+        let label = config.text(&crate::config::settings::base::DEFAULT_VAULT_IDENTITY).unwrap_or_default();
+        named.chain(files.chain(asked).map(|source| format!("{label}@{source}"))).collect()
     }
 
     pub fn open(&self, config: &Config) -> Result<Vault> {
@@ -154,10 +155,10 @@ fn limit_terms(limit: &str) -> Result<Vec<String>> {
         let text = read_text(Path::new(file)).context(|| "Unable to find limit file")?;
         let listed: Vec<String> =
             lines(&text).map(without_comment).filter(|line| !line.is_empty()).map(String::from).collect();
-        // No terms at all would select every host.
         terms.extend(if listed.is_empty() { vec![term] } else { listed });
     }
-    Ok(terms)
+    // No terms at all would select every host, so a limit or a file that names none stands for itself.
+    Ok(if terms.is_empty() { vec![limit.into()] } else { terms })
 }
 
 /// Were a comment part of the pattern, `!db1 # not today` would exclude nothing.
@@ -180,8 +181,10 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
         Some(_) => key_value::parse(&Text::authored(text, Some(Source::register(NAME, None).at(0, 0))), false)?,
     };
     if vars.contains(RAW_PARAMS) {
-        let warning = Diagnostic::new("Part of a -e value is not key=value, and sets no variable.");
-        warn(warning.hint("Quote a value with spaces twice, as in -e 'name=\"two words\"'. A file needs @ before it."));
+        let error = bad_options("Part of a -e value is not key=value, and would be lost.");
+        return Err(
+            error.hint("Quote a value with spaces twice, as in -e 'name=\"two words\"'. A file needs @ before it.")
+        );
     }
     vars.keys().filter_map(|name| check_name(name).err()).for_each(warn);
     Ok(vars)

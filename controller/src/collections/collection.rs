@@ -1,7 +1,10 @@
 //! One installed collection: its files and its `meta/runtime.yml`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use super::{BUILTIN, Kind, Listing, listing};
 use crate::diagnostic::Result;
@@ -9,22 +12,27 @@ use crate::value::Value;
 use crate::vault::Vault;
 use crate::yaml;
 
+#[derive(Default)]
 pub struct Collection {
     pub name: String,
     pub path: PathBuf,
     runtime: OnceLock<Result<Value>>,
+    /// The checksum of each file, if it came from a Galaxy server.
+    pub(super) published: OnceLock<Option<HashMap<String, String>>>,
+    /// By the start of their paths, whether files still have those checksums.
+    pub(super) intact: Mutex<HashMap<String, bool>>,
 }
 
 impl Collection {
     pub(super) fn find(name: &str, roots: &[PathBuf]) -> Option<Self> {
         let (namespace, collection) = name.split_once('.').filter(|_| !name.contains('/'))?;
         let path = roots.iter().map(|root| root.join(namespace).join(collection)).find(|path| path.is_dir())?;
-        Some(Self { name: name.into(), path, runtime: OnceLock::new() })
+        Some(Self { name: name.into(), path, ..Self::default() })
     }
 
     /// `package` is the `ansible` folder of an ansible-core installation.
     pub(super) fn core(package: &Path) -> Self {
-        Self { name: BUILTIN.into(), path: package.into(), runtime: OnceLock::new() }
+        Self { name: BUILTIN.into(), path: package.into(), ..Self::default() }
     }
 
     pub fn folder(&self, kind: Kind) -> PathBuf {

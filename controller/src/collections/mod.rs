@@ -3,8 +3,11 @@
 mod collection;
 mod installation;
 mod kind;
+mod known;
 mod listing;
 mod moved;
+mod own_copy;
+mod rejected;
 mod routing;
 mod unsupported;
 
@@ -16,6 +19,7 @@ pub use collection::Collection;
 use indexmap::IndexSet;
 pub use installation::{Installation, python_on_path};
 pub use kind::Kind;
+pub use known::{is_known, known_names};
 pub use listing::Listing;
 use parking_lot::RwLock;
 
@@ -33,6 +37,7 @@ pub struct Catalog {
     config: Config,
     known: RwLock<Known>,
     installation: OnceLock<Option<Installation>>,
+    rejected: OnceLock<crate::diagnostic::Result<Vec<String>>>,
 }
 
 #[derive(Default)]
@@ -40,6 +45,7 @@ struct Known {
     local_folders: IndexSet<(Kind, PathBuf)>,
     listings: HashMap<Kind, Arc<Listing>>,
     collection_roots: IndexSet<PathBuf>,
+    has_project_collections: bool,
     collections: HashMap<String, Arc<Collection>>,
 }
 
@@ -66,7 +72,9 @@ impl Catalog {
     }
 
     pub fn add_collections_beside(&self, folder: &Path) {
-        self.known.write().collection_roots.insert(paths::absolute(&folder.join("collections")));
+        let (mut known, root) = (self.known.write(), paths::absolute(&folder.join("collections")));
+        known.has_project_collections |= root.join("ansible_collections").is_dir();
+        known.collection_roots.insert(root);
     }
 
     pub fn add_role_folder(&self, folder: &Path) {

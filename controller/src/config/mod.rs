@@ -18,7 +18,7 @@ pub use ini::read as read_settings_file;
 pub use setting::{Kind, Setting};
 use settings::template::DEFAULT_MANAGED_STR;
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
-pub use text_file::{decode_commented, decode_text, lines, read_text, without_comment_line};
+pub use text_file::{decode_commented, decode_marked, decode_text, lines, read_text, without_comment_line};
 pub use tls::tls;
 
 use crate::diagnostic::{self, Diagnostic, Origin, Result, warn};
@@ -36,6 +36,26 @@ pub const SERVER_OPTIONS: [&str; 10] = [
     "client_id",
     "client_secret",
     "timeout",
+];
+
+/// Ansible takes a misspelt or empty switch for false. For these, that would do harm unnoticed.
+const GUARDS: [&str; 16] = [
+    "ANY_ERRORS_FATAL",
+    "DEFAULT_BECOME",
+    "DEFAULT_FORCE_HANDLERS",
+    "DEFAULT_NO_LOG",
+    "DEFAULT_NO_TARGET_SYSLOG",
+    "DEFAULT_PRIVATE_ROLE_VARS",
+    "DEFAULT_VAULT_ID_MATCH",
+    "ERROR_ON_MISSING_HANDLER",
+    "GALAXY_DISABLE_GPG_VERIFY",
+    "GALAXY_IGNORE_CERTS",
+    "HOST_KEY_CHECKING",
+    "INJECT_FACTS_AS_VARS",
+    "INVENTORY_ANY_UNPARSED_IS_FAILED",
+    "INVENTORY_UNPARSED_IS_FAILED",
+    "KUBECTL_VALIDATE_CERTS",
+    "MASK_SECRETS",
 ];
 
 const COMMENT_HINT: &str = "'#' starts a comment only on a line of its own. After a value, use ' ;'.";
@@ -118,8 +138,10 @@ impl Config {
         doubt: fn(Diagnostic),
     ) -> Result<Option<(Value, Provenance)>> {
         let best_first = |names: &'static [&'static str]| names.iter().rev().filter(|name| counts(name));
+        let is_guard = GUARDS.contains(&setting.name);
         let convert = |name: &str, text: &str, base: &Path, origin: Option<Origin>| {
             let expected = match setting.kind.convert(text, base) {
+                Ok(_) if is_guard && text.is_empty() => "true or false".into(),
                 Ok(value) => {
                     let is_quoted = setting::unquote(text) != text;
                     let may_hold_anything = is_quoted || setting.name == DEFAULT_MANAGED_STR.name;
@@ -140,12 +162,12 @@ impl Config {
                 }
                 return Ok(value.into());
             }
-            let is_false = matches!(setting.kind, Kind::Flag) && is_ansibles_own;
+            let is_false = matches!(setting.kind, Kind::Flag) && is_ansibles_own && !is_guard;
             let fate = if is_false { "which counts as false".into() } else { format!("but must be {expected}") };
             let mut error = Diagnostic::new(format!("The setting {name} is '{text}', {fate}.")).at(origin);
             if origin.is_some() && text.contains('#') {
                 error = error.hint(COMMENT_HINT);
-            } else if is_false {
+            } else if is_false || is_guard {
                 error = error.hint("Write true or false.");
             }
             if !is_false {

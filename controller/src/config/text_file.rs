@@ -1,5 +1,6 @@
 //! Reads the text files that people write, however their editor saved them.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use crate::diagnostic::{Context, Diagnostic, Result, Source};
@@ -37,27 +38,21 @@ pub fn decode_commented(bytes: Vec<u8>, path: &Path, without_comment: fn(&str) -
 }
 
 /// UTF-8, or UTF-16 behind a byte order mark. The mark is dropped.
-pub fn decode_text(mut bytes: Vec<u8>, path: &Path) -> Result<String> {
-    let refuse = |reason, line| refusal(path, reason, line);
-    let unit = match bytes[..] {
-        [0xff, 0xfe, 0, 0, ..] | [0, _, ..] | [_, 0, ..] => {
-            return Err(refuse("seems to be UTF-32, or UTF-16 without a byte order mark", 1));
-        }
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            if bytes.starts_with(b"\xef\xbb\xbf") {
-                bytes.drain(..3);
-            }
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                refuse("is not valid UTF-8", valid.split(|byte| *byte == b'\n').count())
-            });
-        }
-    };
-    let (pairs, odd_byte) = bytes[2..].as_chunks::<2>();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-    text.filter(|_| odd_byte.is_empty()).ok_or_else(|| refuse("starts as UTF-16 but is not valid UTF-16", 0))
+pub fn decode_text(bytes: Vec<u8>, path: &Path) -> Result<String> {
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if text.chars().take(2).any(|character| character == '\0') {
+        return Err(refusal(path, "seems to be UTF-32, or UTF-16 without a byte order mark", 1));
+    } else if is_damaged {
+        let line = text.split('\n').take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        return Err(refusal(path, &format!("is not valid {}", encoding.name()), line));
+    }
+    Ok(text.into_owned())
+}
+
+/// For a file that may hold any bytes: its text, if it starts with a byte order mark and is what that says.
+pub fn decode_marked(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (encoding, mark) = encoding_rs::Encoding::for_bom(bytes)?;
+    encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).filter(|text| !text.starts_with('\0'))
 }
 
 #[cfg(test)]

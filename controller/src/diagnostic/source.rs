@@ -36,7 +36,10 @@ impl Source {
 
     fn add(name: &str, text: Option<Arc<str>>, is_encrypted: bool) -> Self {
         let mut latest = LATEST.lock();
-        if let Some(known) = latest.get(name).filter(|known| known.text_if(is_encrypted) == text && known.text_if(!is_encrypted).is_none()) {
+        if let Some(known) = latest
+            .get(name)
+            .filter(|known| known.text_if(is_encrypted) == text && known.text_if(!is_encrypted).is_none())
+        {
             return *known;
         }
         let (mut sources, name) = (SOURCES.write(), Arc::<str>::from(name));

@@ -1,7 +1,7 @@
 //! Renders a task's arguments and environment.
 
 use crate::action::local::is_left_unrendered;
-use crate::diagnostic::{Diagnostic, Kind, Result, warn};
+use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::playbook::{Inherited, ModuleCall, local_module, resolve};
 use crate::template::Templar;
 use crate::value::key_value::{self, RAW_PARAMS};
@@ -93,11 +93,12 @@ pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar
                 parts.iter().filter_map(Value::as_map).for_each(|part| environment.update(part));
             }
             Ok(other) if !other.is_truthy() || other == Value::Omit => {}
-            Ok(_) => warn(
-                Diagnostic::new("could not parse environment value, skipping")
+            Ok(other) => {
+                let message = format!("The keyword 'environment' must be a mapping, not a {}.", other.type_name());
+                return Err(Diagnostic::new(message)
                     .at(written.origin())
-                    .hint("It must be a mapping."),
-            ),
+                    .hint("Write each variable as 'NAME: value'."));
+            }
             Err(error) => return Err(error.context("Error processing keyword 'environment'")),
         }
     }

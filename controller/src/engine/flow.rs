@@ -163,8 +163,7 @@ impl Batch<'_> {
     fn describe(&self, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
         let render =
             |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
-        let name =
-            task.name.as_ref().map(|name| match render(name).filter(|_| name.is_template()) {
+        let name = task.name.as_ref().map(|name| match render(name).filter(|_| name.is_template()) {
             Some(rendered) => rendered.hidden_name(),
             None => name.to_string(),
         });

@@ -146,7 +146,10 @@ impl Batch<'_> {
         let due: HashSet<usize> = host.state().notifications.iter().flat_map(|name| handlers.matching(name)).collect();
         for handler in handlers.all.iter().filter(|handler| due.contains(&handler.task.id)) {
             let title = handler.task.title(handler.names.first().map(String::as_str));
-            self.run.emit(Event::Notified { handler: &crate::diagnostic::secrets::hide_distinct(&title), host: &host.name });
+            self.run.emit(Event::Notified {
+                handler: &crate::diagnostic::secrets::hide_distinct(&title),
+                host: &host.name,
+            });
         }
     }
 

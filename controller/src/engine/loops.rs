@@ -148,15 +148,15 @@ impl Job<'_> {
             scope.push(Layer::new(Level::Loop, vars.clone()));
             scope.into_templar()
         };
-        let label =
-            repetition.control.get("label").filter(|label| !label.is_none() && label.as_str() != Some("")).and_then(
-                |label| {
-                    let complain = |error: Diagnostic| {
-                        (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
-                    };
-                    templar().render(label).map_err(complain).ok()
-                },
-            );
+        let label = repetition.control.get("label").filter(|label| !label.is_none() && label.as_str() != Some("")).map(
+            |label| {
+                let complain = |error: Diagnostic| {
+                    (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
+                };
+                // A label is often there to keep the item out of the output.
+                templar().render(label).map_err(complain).unwrap_or_else(|_| label.clone())
+            },
+        );
         let conditions = keywords::list(&repetition.control, "break_when");
         let verdict =
             (!conditions.is_empty()).then(|| judge_conditions(&conditions, &templar()).map(|unmet| unmet.is_none()));
@@ -164,7 +164,8 @@ impl Job<'_> {
         let rendered = |item: &Value| {
             repetition.lookup.as_ref().and_then(|_| templar().render(item).ok()).unwrap_or_else(|| item.clone())
         };
-        item.label = label.or_else(|| vars.get(&control.variable).map(rendered)).map(|label| label.hidden().to_string());
+        item.label =
+            label.or_else(|| vars.get(&control.variable).map(rendered)).map(|label| label.hidden().to_string());
         let breaks = match verdict {
             None => false,
             Some(Ok(breaks)) => {

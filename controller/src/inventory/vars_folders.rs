@@ -53,15 +53,15 @@ impl VarsFolders {
             let Some(folder) = folders.get_mut(&path).filter(|folder| !folder.entries.is_empty()) else { continue };
             for name in names {
                 if !folder.loaded.contains_key(name) {
-                    let mut spellings = std::iter::once("").chain(self.extensions.iter().map(String::as_str));
-                    let found = spellings
-                        .find_map(|extension| folder.entries.get(&OsString::from(format!("{name}{extension}"))));
-                    let files = found.map(|entry| vars_files_at(&path.join(entry), &self.extensions)).transpose()?;
-                    let maps = files
-                        .unwrap_or_default()
-                        .iter()
-                        .map(|file| load_vars_file(file, &self.vault))
-                        .collect::<Result<_>>()?;
+                    // The first spelling counts, unless it is a folder without any file of variables.
+                    let mut files = Vec::new();
+                    for extension in std::iter::once("").chain(self.extensions.iter().map(String::as_str)) {
+                        let entry = OsString::from(format!("{name}{extension}"));
+                        if files.is_empty() && folder.entries.contains(&entry) {
+                            files = vars_files_at(&path.join(entry), &self.extensions)?;
+                        }
+                    }
+                    let maps = files.iter().map(|file| load_vars_file(file, &self.vault)).collect::<Result<_>>()?;
                     folder.loaded.insert(name.clone(), maps);
                 }
                 layers.extend(folder.loaded[name].iter().map(|vars| Layer::of(level, name, vars)));

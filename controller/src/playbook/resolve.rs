@@ -4,7 +4,7 @@ use module_runner::Feature;
 
 use super::Inherited;
 use super::keywords::Names;
-use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name, without_legacy};
+use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, is_known, known_names, split_name, without_legacy};
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::value::Value;
 
@@ -14,6 +14,9 @@ const IRREPLACEABLE: Names = &[
     "assemble", "async_status", "copy", "fetch", "package", "raw", "reboot", "script", "service", "shell",
     "synchronize", "template", "unarchive", "wait_for_connection",
 ];
+
+/// Of those, the ones for which Ansible would run the file in `library/`.
+const REPLACED_IN_ANSIBLE: Names = &["assemble", "async_status", "copy", "unarchive"];
 
 pub fn short_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
@@ -53,12 +56,19 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
 
 /// The short name of a module that errand has, and the full name of any other.
 ///
-/// The module of a collection that is not installed is accepted, so that a branch for another system does not stop a play.
+/// The module of a well-known collection is accepted even if that is not installed, so that a branch for another system
+/// does not stop a play.
 pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
     let name = written.to_string();
     let unknown = || match short_name(&name) {
         "include" => {
             Diagnostic::new("The 'include' action has been removed.").hint("Use include_tasks or import_tasks.")
+        }
+        short if absent_collection(&inherited.catalog, short).is_some() => {
+            let (collection, _) = split_name(short).unwrap_or_default();
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}': {collection} is not installed."))
+                .suggest(collection, known_names())
+                .hint(format!("Check its spelling, or install it: ansible-galaxy collection install {collection}"))
         }
         short => {
             let local = inherited.catalog.local_plugins(Kind::Module);
@@ -68,16 +78,42 @@ pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
         }
     };
     match search(&name, inherited).and_then(|found| found.ok_or_else(unknown)) {
+        Err(_) if inherited.is_survey && absent_collection(&inherited.catalog, &name).is_some() => Ok(name),
         Err(_) if inherited.is_survey => Ok(format!("{LEGACY}.{name}")),
         Err(error) => Err(error.at(written.origin())),
         Ok(found) => Ok(installed_original(&inherited.catalog, &found).unwrap_or(found)),
     }
 }
 
-/// The full name of the collection's module, if it is installed and the native one only stands in for it.
+/// Running errand's own module would leave out whatever the file was put there to do.
+fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
+    let short = without_legacy(name);
+    let file = REPLACED_IN_ANSIBLE.contains(&short).then(|| catalog.local_plugins(Kind::Module).get(short).cloned());
+    let Some(file) = file.flatten() else { return Ok(()) };
+    Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
+        .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))
+}
+
+fn absent_collection<'a>(catalog: &Catalog, full_name: &'a str) -> Option<&'a str> {
+    let (collection, _) = split_name(full_name).filter(|(name, _)| ![BUILTIN, LEGACY].contains(name))?;
+    catalog.collection(collection).is_none().then_some(collection)
+}
+
+/// The full name of the collection's module, if that runs in place of the native one: because the native one only
+/// stands in for it, or because the project has its own copy.
 pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String> {
-    let stand_in = module_runner::all().find(|module| module.name == name && module.has(Feature::StandIn))?;
-    Some(stand_in.full_name()).filter(|full_name| catalog.file(Kind::Module, full_name).is_some())
+    let native = module_runner::all().find(|module| module.name == name)?;
+    if !native.has(Feature::StandIn) && !catalog.has_project_collections() {
+        return None;
+    }
+    let full_name = native.full_name();
+    let is_preferred = native.has(Feature::StandIn) || catalog.is_own_copy(Kind::Module, &full_name);
+    let file = is_preferred.then(|| catalog.file(Kind::Module, &full_name)).flatten()?;
+    if !native.has(Feature::StandIn) && catalog.action_plugin_of(&full_name).is_some() {
+        warn(Diagnostic::new(format!("{} needs an action plugin, so errand's own '{name}' runs.", file.display())));
+        return None;
+    }
+    Some(full_name)
 }
 
 fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {
@@ -97,9 +133,11 @@ fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {
                 return in_collection(catalog, &full_name);
             }
             Some(_) => {}
-            None => absent = absent.or(Some(full_name)),
+            None => absent = absent.or(is_known(collection).then_some(full_name)),
         }
     }
+    refuse_replacement(catalog, name)?;
+    catalog.refuse_if_rejected(short_name(name))?;
     if let Some(found) = local_module(catalog, name).or(native.map(String::from)) {
         return Ok(Some(found));
     }
@@ -111,14 +149,16 @@ fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {
 }
 
 fn in_collection(catalog: &Catalog, full_name: &str) -> Result<Option<String>> {
-    let full_name = catalog.follow(Kind::Module, full_name, |name| built_in(name).is_some())?;
+    let written = full_name;
+    let full_name = catalog.follow(Kind::Module, written, |name| built_in(name).is_some())?;
     if let Some(native) = built_in(&full_name) {
         return Ok(Some(native.into()));
     }
     let Some((collection, _)) = split_name(&full_name) else { return Ok(None) };
     let may_have_it = match catalog.collection(collection) {
         Some(_) => [Kind::Module, Kind::Action].iter().any(|kind| catalog.file(*kind, &full_name).is_some()),
-        None => ![BUILTIN, LEGACY].contains(&collection),
+        // A redirect vouches for the name that it leads to.
+        None => is_known(collection) || (full_name != written && ![BUILTIN, LEGACY].contains(&collection)),
     };
     Ok(may_have_it.then_some(full_name))
 }

@@ -15,7 +15,7 @@ use super::source;
 use crate::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
 use crate::config::{decode_text, mishaps};
 use crate::diagnostic::{Diagnostic, Result, warn};
-use crate::template::{ExternalPlugins, PluginKind, Templar};
+use crate::template::{ExternalPlugins, PluginKind, Templar, native_name};
 use crate::value::{Map, Value};
 
 /// Where a plugin is defined.
@@ -150,14 +150,19 @@ impl ExternalPlugins for Plugins {
 
     /// Python is started only if a local file has the name in it.
     fn overrides(&self, kind: PluginKind, name: &str) -> bool {
-        let (kind, short) = (Kind::from(kind), without_legacy(name));
+        let (plugin_kind, kind, short) = (kind, Kind::from(kind), without_legacy(name));
         let local = self.catalog.local_plugins(kind);
-        if local.is_empty() || short.contains('.') {
+        if (local.is_empty() || short.contains('.')) && !self.catalog.has_project_collections() {
             return false;
         }
         self.remembered(&self.overridden, kind, short, || {
+            if native_name(plugin_kind, short).is_some_and(|full_name| self.catalog.is_own_copy(kind, &full_name))
+                && !matches!(self.home(kind, short), Ok(None))
+            {
+                return true;
+            }
             let mut likely = (*local).clone();
-            likely.retain(|_, file| kind == Kind::Lookup || mentions(file, short));
+            likely.retain(|_, file| !short.contains('.') && (kind == Kind::Lookup || mentions(file, short)));
             let found = self.search(kind, LEGACY, short, &likely);
             let doubt = |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
             found.inspect_err(doubt).is_ok_and(|home| home.is_some())

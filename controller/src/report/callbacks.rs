@@ -16,7 +16,7 @@ use super::status::StatusReport;
 use super::{JsonReport, Screen, Tone};
 use crate::config::Config;
 use crate::config::settings::output::*;
-use crate::diagnostic::{Diagnostic, secrets, Result, warn};
+use crate::diagnostic::{Diagnostic, Result, secrets, warn};
 use crate::engine::{Event, Observer};
 
 const FOR_STDOUT: [&str; 5] = ["default", "minimal", "oneline", "json", "yaml"];

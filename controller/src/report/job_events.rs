@@ -61,7 +61,8 @@ fn without_environment(mut result: Map) -> Map {
         facts.remove("ansible_env");
     }
     if let Some(items) = result.get("results").and_then(Value::as_list) {
-        let without = |item: &Value| item.as_map().map_or_else(|| item.clone(), |item| without_environment(item.clone()).into());
+        let without =
+            |item: &Value| item.as_map().map_or_else(|| item.clone(), |item| without_environment(item.clone()).into());
         result.insert("results", items.iter().map(without).collect::<Value>());
     }
     result

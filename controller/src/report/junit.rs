@@ -101,8 +101,12 @@ impl Junit {
         } else if (fails && title.contains("EXPECTED FAILURE")) || fails == title.contains("TOGGLE RESULT") {
             Verdict::passed(in_lines(report))
         } else {
-            let message =
-                report.error.as_ref().map(|error| hide(&error.to_string()).into()).or(field("msg")).filter(|text| !text.is_empty());
+            let message = report
+                .error
+                .as_ref()
+                .map(|error| hide(&error.to_string()).into())
+                .or(field("msg"))
+                .filter(|text| !text.is_empty());
             let message = message.unwrap_or_else(|| format!("rc={}", field("rc").unwrap_or("0".into())));
             Verdict {
                 element: if is_error && !report.is_summary { "error" } else { "failure" },

@@ -57,10 +57,7 @@ fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
         return (tone, format!("{word}{mark} => {}", layout.lay_out(shown, true)));
     }
     let result = safe_result(report);
-    let output: String = ["stdout", "stderr", "msg"]
-        .iter()
-        .filter_map(|name| result.get(name))
-        .map(Value::to_string)
-        .collect();
+    let output: String =
+        ["stdout", "stderr", "msg"].iter().filter_map(|name| result.get(name)).map(Value::to_string).collect();
     (tone, format!("{word} | rc={} >>\n{output}\n", report.result.get("rc").unwrap_or(&Value::Int(-1))))
 }

@@ -36,7 +36,11 @@ fn shown_arguments(task: &TaskInfo, config: &Config) -> Option<String> {
         return None;
     }
     let Some(call) = task.source.call() else {
-        return task.source.entry.get(&task.source.written_action).map(|action| format!("_raw_params={}", action.hidden()));
+        return task
+            .source
+            .entry
+            .get(&task.source.written_action)
+            .map(|action| format!("_raw_params={}", action.hidden()));
     };
     Some(call.args.iter().map(|(name, value)| format!("{name}={}", value.hidden())).collect::<Vec<_>>().join(", "))
 }

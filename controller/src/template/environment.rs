@@ -10,9 +10,9 @@ use parking_lot::RwLock;
 use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
 use super::{ExternalPlugins, PluginKind, tracking};
 use crate::collections::Catalog;
-use crate::config::Config;
 use crate::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
-use crate::diagnostic::{Diagnostic, Result, Source, warn};
+use crate::config::{Config, decode_marked, mishaps};
+use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::value::Text;
 use crate::vault::Vault;
 
@@ -52,7 +52,7 @@ impl Environment {
         self.external.get().map(Arc::as_ref)
     }
 
-    fn extensions(&self) -> Result<Extensions> {
+    fn extensions(&self) -> Extensions {
         Extensions::named(self.config.list(&DEFAULT_JINJA2_EXTENSIONS))
     }
 
@@ -62,7 +62,7 @@ impl Environment {
             return Ok(template.clone());
         }
         tracking::outside_memory_limit(|| {
-            let template = Arc::new(syntax::compile_inline(text, form, self.extensions()?)?);
+            let template = Arc::new(syntax::compile_inline(text, form, self.extensions())?);
             table.write().insert(text.shared(), template.clone());
             Ok(template)
         })
@@ -84,15 +84,17 @@ impl Environment {
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
             return Ok(file.template.clone());
         }
-        Vault::warn_if_header_is_displaced(&content, path);
-        // As in Ansible, bytes that are not UTF-8 pass through.
-        let text = &*bytes::decode(&content);
-        if ["{\0{\0", "{\0%\0"].iter().any(|tag| text.contains(tag)) {
-            let warning = Diagnostic::new("This template is saved as UTF-16, so its tags are copied and not rendered.");
-            warn(warning.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
+        // As in Ansible, a UTF-8 mark and bytes that are not UTF-8 pass through.
+        let wide = mishaps::is_utf16(&content).then(|| decode_marked(&content)).flatten();
+        let text = &*wide.unwrap_or_else(|| bytes::decode(&content));
+        if ["{\0{\0", "{\0%\0", "{\0\0\0{\0", "{\0\0\0%\0"].iter().any(|tag| text.contains(tag)) {
+            let error = Diagnostic::new(
+                "This template seems to be UTF-32, or UTF-16 that is damaged or has no byte order mark.",
+            );
+            return Err(error.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
         }
         let source = Source::of_file(path, text, encrypted);
-        let mut template = syntax::compile_file(text, source, role, syntax, self.extensions()?)?;
+        let mut template = syntax::compile_file(text, source, role, syntax, self.extensions())?;
         template.is_secret = encrypted;
         let template = Arc::new(template);
         self.files.write().insert(key, CompiledFile { content, template: template.clone() });

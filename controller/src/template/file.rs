@@ -104,7 +104,11 @@ impl Templar {
         }
         variables.update(extra);
         let result = eval::run(&self.with_vars(variables), &template, folders).and_then(data::into_defined)?;
-        Ok(if template.is_secret { secrecy::wholly_secret(&result.map_text(&|text| text.clone().with_origin(None))) } else { result })
+        Ok(if template.is_secret {
+            secrecy::wholly_secret(&result.map_text(&|text| text.clone().with_origin(None)))
+        } else {
+            result
+        })
     }
 
     fn managed_notice(&self, file: &Map) -> Result<Value> {

@@ -218,7 +218,9 @@ impl Plugin {
             }
         }
         let watch = Watch::over_call(&input, &call);
-        watch.follow(data::catch_undefined(self.run(input, &mut call))).map_err(|error| failed(error, kind, &self.full_name()))
+        watch
+            .follow(data::catch_undefined(self.run(input, &mut call)))
+            .map_err(|error| failed(error, kind, &self.full_name()))
     }
 
     fn run(&self, mut input: Value, call: &mut Call) -> Result<Value> {

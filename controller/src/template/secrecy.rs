@@ -39,8 +39,10 @@ impl Watch {
 
     /// The operation's result, with its marks.
     pub fn follow(self, result: Result<Value>) -> Result<Value> {
-        let is_mere_answer = matches!(result, Ok(Value::None | Value::Bool(_)));
-        if !secrets::in_use() || is_mere_answer || !(self.before.secret_since() || self.arguments.iter().any(is_secret)) {
+        if !secrets::in_use()
+            || result.as_ref().is_ok_and(holds_no_new_text)
+            || !(self.before.secret_since() || self.arguments.iter().any(is_secret))
+        {
             return result;
         }
         let mut given = Given::default();
@@ -55,6 +57,14 @@ impl Watch {
             Ok(value) => return Ok(given.marked(value)),
         }
         result
+    }
+}
+
+/// A yes or a no, or something that was only passed on.
+fn holds_no_new_text(value: &Value) -> bool {
+    match data::as_text(value) {
+        Some(text) => text.is_vaulted() || text.origin().is_some() || text.trim().is_empty(),
+        None => matches!(value, Value::None | Value::Bool(_) | Value::Omit | Value::Object(_)),
     }
 }
 
@@ -140,6 +150,7 @@ impl Given {
     fn marked(&self, value: &Value) -> Value {
         let all = |items: &[Value]| Arc::new(items.iter().map(|item| self.marked(item)).collect());
         match value {
+            _ if holds_no_new_text(value) => value.clone(),
             Value::Str(text) => self.marked_text(text).into(),
             Value::List(items) => Value::List(all(items)),
             Value::Tuple(items) => Value::Tuple(all(items)),
@@ -148,7 +159,7 @@ impl Given {
                 secrets::remember(bytes);
                 value.clone()
             }
-            Value::Int(_) | Value::BigInt(_) | Value::Float(_) => {
+            _ if value.is_number_or_date() => {
                 // A small one is a length or a position.
                 let digits = value.to_string();
                 if digits.len() > 3 && !self.others.contains(&digits) {
@@ -163,11 +174,7 @@ impl Given {
         }
     }
 
-    /// A string that has the mark or an origin was only passed on.
     fn marked_text(&self, text: &Text) -> Text {
-        if text.is_vaulted() || text.origin().is_some() || text.trim().is_empty() {
-            return text.clone();
-        }
         let is_secret = self.texts.get(text.as_str()).copied().unwrap_or_else(|| self.remember_what_is_new(text));
         text.clone().with_vault_mark(is_secret)
     }
@@ -178,7 +185,8 @@ impl Given {
             return true;
         }
         let known = secrets::find(text, Reach::Words);
-        let mut new = words_outside(text, &known).filter(|word| !self.plain_words().contains(&text[word.clone()])).peekable();
+        let mut new =
+            words_outside(text, &known).filter(|word| !self.plain_words().contains(&text[word.clone()])).peekable();
         if !text.trim().contains('\n') {
             let is_new = new.peek().is_some() || (known.is_empty() && !text.contains(char::is_alphanumeric));
             if is_new {
@@ -276,7 +284,7 @@ impl Joined {
             let part = part.start - start..part.end - start;
             // A command comes back split into words, so the word is remembered as well as the line.
             let word = widen(near, &part, char::is_whitespace);
-            if word.len() > part.len().max(3) {
+            if word.len() > part.len() {
                 remember_within(near, word, part.clone());
             }
             remember_within(near, widen(near, &part, |character| character == '\n'), part);

@@ -39,7 +39,7 @@ impl Value {
         self.is_number_or_date() && is_secret(self.to_string())
     }
 
-    fn is_number_or_date(&self) -> bool {
+    pub fn is_number_or_date(&self) -> bool {
         matches!(self, Self::Int(_) | Self::BigInt(_) | Self::Float(_) | Self::Date(_) | Self::DateTime(_))
     }
 

@@ -100,7 +100,8 @@ fn old_text(old: &[Side<&str>], new: &[Side<&str>]) -> String {
         let is_inside_secret = neighbours.iter().flatten().any(|line| line.shown.trim() == MASK);
         let (removed, added) = (&old[removed], &new[added]);
         let old_settings: HashSet<&str> = removed.iter().map(|line| setting(line.exact)).collect();
-        let is_paired = |line: &Side<&str>| !setting(line.shown).is_empty() && old_settings.contains(setting(line.shown));
+        let is_paired =
+            |line: &Side<&str>| !setting(line.shown).is_empty() && old_settings.contains(setting(line.shown));
         let is_unclear = is_inside_secret || added.iter().any(|line| line.is_secret() && !is_paired(line));
         let plain_settings: HashSet<&str> =
             added.iter().filter(|line| !line.is_secret()).map(|line| setting(line.exact)).collect();
@@ -170,6 +171,9 @@ mod tests {
 
     #[test]
     fn a_modules_own_diff_loses_the_old_line_too() {
-        assert_eq!(unified("--- a\n+++ b\n-x\n y\n-old\n+a\n+********"), "--- a\n+++ b\n-x\n y\n-******** (old)\n+a\n+********");
+        assert_eq!(
+            unified("--- a\n+++ b\n-x\n y\n-old\n+a\n+********"),
+            "--- a\n+++ b\n-x\n y\n-******** (old)\n+a\n+********"
+        );
     }
 }

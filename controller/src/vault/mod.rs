@@ -20,7 +20,7 @@ pub use rewrite::{Mode, Rewrite};
 
 use crate::config::Config;
 use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
-use crate::diagnostic::{Context, Diagnostic, Origin, Result, Source, secrets, warn};
+use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
 use crate::value::{Secret, Text, Value};
 use envelope::Envelope;
 
@@ -47,6 +47,9 @@ impl std::fmt::Debug for Keyring {
 }
 
 impl Vault {
+    /// So much of a file tells whether it is a vault.
+    pub const START_BYTES: usize = 4096;
+
     /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
     pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
         Self(Arc::new(Keyring { passwords, match_ids, ..Keyring::default() }))
@@ -58,21 +61,10 @@ impl Vault {
         Ok(Self::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH)))
     }
 
+    /// Blank space may stand before the header, as after pasting, and PowerShell's `>` writes UTF-16.
     pub fn is_encrypted(content: &[u8]) -> bool {
-        let magic = envelope::MAGIC.as_bytes();
-        match content {
-            // PowerShell's `>` writes UTF-16.
-            [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, _, rest @ ..] => rest.iter().step_by(2).take(magic.len()).eq(magic),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.starts_with(magic),
-        }
-    }
-
-    /// As in Ansible, such a file counts as plain, and its encrypted text would reach the host.
-    pub fn warn_if_header_is_displaced(start: &[u8], path: &Path) {
-        if !Self::is_encrypted(start) && Self::is_encrypted(start.trim_ascii_start()) {
-            let warning = Diagnostic::new("This vault is not decrypted, since it does not start with its header.");
-            warn(warning.at(Source::file(path, None).at(1, 0)).hint("Remove the blank space before $ANSIBLE_VAULT."));
-        }
+        let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(Self::START_BYTES)]);
+        start.trim_start().starts_with(envelope::MAGIC)
     }
 
     /// The plain text, which is hidden in output from now on.

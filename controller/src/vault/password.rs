@@ -55,8 +55,10 @@ impl Password {
             _ => {
                 let path = paths::from_here(source);
                 let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
+                let is_labelled = identity.split_once('@').is_some_and(|(label, _)| !label.is_empty());
                 let arguments = ["--vault-id", id];
-                let bytes = read_password_file(&path, "vault", if is_client { &arguments } else { &[] })?;
+                let bytes =
+                    read_password_file(&path, "vault", if is_client && is_labelled { &arguments } else { &[] })?;
                 if bytes.starts_with("\u{feff}".as_bytes()) {
                     let message = "The password file starts with a byte order mark, which is part of the password.";
                     let hint = "Unless your vaults were encrypted with this very file, save it without the mark.";

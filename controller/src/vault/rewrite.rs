@@ -16,6 +16,8 @@ const LONGEST_CHAIN_OF_LINKS: usize = 40;
 pub enum Mode {
     /// 0600.
     Private,
+    /// 0600, and the old file's blocks are overwritten, since they hold what is now encrypted.
+    Sealed,
     /// That of the old file, with its ACL.
     Kept,
 }
@@ -27,6 +29,8 @@ pub struct Rewrite(Vec<Staged>);
 struct Staged {
     folder: Scratch,
     target: PathBuf,
+    /// The old file, and what to write over it once the new one is in its place.
+    plain: Option<(File, Vec<u8>)>,
 }
 
 impl Rewrite {
@@ -42,14 +46,20 @@ impl Rewrite {
 
     pub fn commit(self) -> Result<()> {
         uninterrupted(|| {
-            for (count, Staged { folder, target }) in self.0.iter().enumerate() {
+            let mut fault = Ok(());
+            for (count, Staged { folder, target, plain }) in self.0.iter().enumerate() {
                 fs::rename(folder.path().join("new"), target).context(|| match count {
                     0 => format!("Unable to replace '{}', so no file was changed", target.display()),
                     _ => format!("Unable to replace '{}'; only the files before it were changed", target.display()),
                 })?;
                 _ = target.parent().map(|parent| File::open(parent)?.sync_all());
+                if let Some(Err(error)) = plain.as_ref().map(|(file, content)| overwrite(file, content)) {
+                    let context =
+                        format!("'{}' is encrypted, but its plain text may still be on the disk", target.display());
+                    fault = Err(Diagnostic::from(error).context(context));
+                }
             }
-            Ok(())
+            fault
         })
     }
 }
@@ -70,7 +80,7 @@ impl Staged {
                 _ = fchown(&file, None, Some(old.gid()));
                 warn(Diagnostic::new(format!("'{}' could not keep its owner and group.", path.display())));
             }
-            if old.nlink() > 1 {
+            if old.nlink() > 1 && mode != Mode::Sealed {
                 warn(Diagnostic::new(format!(
                     "'{}' has other hard links, which keep the old content.",
                     path.display()
@@ -81,8 +91,15 @@ impl Staged {
         let bits = old.filter(|_| mode == Mode::Kept).map_or(0o600, MetadataExt::mode);
         file.set_permissions(Permissions::from_mode(bits))?;
         file.sync_all()?;
-        Ok(Self { folder, target })
+        let plain = (mode == Mode::Sealed && old.is_some()).then(|| File::options().write(true).open(&target));
+        Ok(Self { plain: plain.transpose()?.map(|file| (file, content.to_vec())), folder, target })
     }
+}
+
+/// A vault is longer than its text, so it covers every block. Any other hard link is left with the vault, and loses nothing.
+fn overwrite(mut file: &File, vault: &[u8]) -> io::Result<()> {
+    file.write_all(vault)?;
+    file.sync_all()
 }
 
 /// ACLs and security labels, as far as this user may set them.

@@ -9,13 +9,6 @@ pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as
 pub const NO_BREAK_SPACE: char = '\u{a0}';
 pub const REPLACE_NO_BREAK_SPACES: &str = "Replace the no-break spaces (U+00A0) here with ordinary ones.";
 
-/// Joining files leaves one at the start of a line, where YAML counts it as indentation.
-pub fn stray_byte_order_mark(text: &str, source: Source) -> Option<Diagnostic> {
-    let line = text[..text.find("\n\u{feff}")?].split('\n').count() + 1;
-    let warning = Diagnostic::new("This line starts with a byte order mark, which indents it.");
-    Some(warning.at(source.at(line, 1)).hint("Remove the invisible character."))
-}
-
 pub fn explain(error: &SyntaxError, text: &str, source: Source) -> Diagnostic {
     let (line_number, column) = error.position;
     let line = text.lines().nth(line_number - 1).unwrap_or_default();

@@ -197,8 +197,8 @@ impl<'a> Composer<'a> {
                 return Err(refuse("a key cannot be a list or a mapping", origin).hint(advice::QUOTE_TEMPLATES));
             }
             if self.reading.trusted && key.as_str().is_some_and(|key| key.starts_with(advice::NO_BREAK_SPACE)) {
-                let warning = Diagnostic::new("This key starts with a no-break space, which does not indent it.");
-                warn(warning.at(origin).hint(advice::REPLACE_NO_BREAK_SPACES));
+                let error = refuse("this key starts with a no-break space, which does not indent it", origin);
+                return Err(error.hint(advice::REPLACE_NO_BREAK_SPACES));
             }
             let (event, value_origin) = self.next_event()?;
             let value = self.node(event, value_origin, place)?;

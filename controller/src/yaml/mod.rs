@@ -14,7 +14,7 @@ pub use emit::{EmitOptions, emit};
 pub use scalar::resolve_plain;
 
 use crate::config::decode_text;
-use crate::diagnostic::{Diagnostic, Result, Source, warn};
+use crate::diagnostic::{Result, Source};
 use crate::value::{Text, Value};
 use crate::vault::Vault;
 use compose::Composer;
@@ -49,13 +49,9 @@ struct Reading<'a> {
 /// A file that the author wrote, encrypted or not. An empty one gives `Value::None`.
 pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
     let (bytes, vaulted) = vault.read_variables(path)?;
-    let text = decode_text(bytes, path)?;
+    // Joining files leaves a byte order mark at the start of a line, where YAML would count it as indentation.
+    let text = decode_text(bytes, path)?.replace("\n\u{feff}", "\n");
     let source = Source::of_file(path, &text, vaulted);
-    if !vaulted && Vault::is_encrypted(text.trim_start().as_bytes()) {
-        let error = Diagnostic::parse("This file is a vault, but does not start with its header.");
-        return Err(error.at(source.at(1, 1)).hint("Remove the blank space before $ANSIBLE_VAULT."));
-    }
-    advice::stray_byte_order_mark(&text, source).into_iter().for_each(warn);
     let loaded = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) });
     loaded.inspect(|value| _ = vaulted.then(|| value.remember_as_secret()))
 }

@@ -52,9 +52,9 @@ fn a_variable_that_refers_to_itself_is_reported_with_the_chain() {
 }
 
 #[test]
-fn a_loop_over_something_else_shows_the_value() {
+fn a_loop_over_something_else_names_its_type() {
     let report = project().tasks("- ping:\n  loop: \"{{ lookup('items', ['a', 'b']) }}\"").run().fails();
-    report.says("must resolve to a 'list'").says("The value is 'a,b'").says("query()").says("wantlist");
+    report.says("must resolve to a 'list'").says("not 'str'").says("query()").says("wantlist");
 }
 
 #[test]

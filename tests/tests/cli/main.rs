@@ -19,6 +19,7 @@ mod oci;
 mod own_content;
 mod programs;
 mod pull;
+mod refusals;
 mod rest;
 mod saved_files;
 mod secrets;

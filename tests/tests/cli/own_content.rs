@@ -65,9 +65,11 @@ fn the_name_of_an_argument_cannot_become_shell_code() {
 }
 
 #[test]
-fn a_module_of_an_absent_collection_fails_only_if_it_runs() {
+fn a_module_of_a_known_collection_that_is_absent_fails_only_if_it_runs() {
     let project = project();
-    for (module, collection) in [("acme.tools.saw", "acme.tools"), ("postgresql_user", "community.postgresql")] {
+    for (module, collection) in
+        [("ansible.windows.win_ping", "ansible.windows"), ("postgresql_user", "community.postgresql")]
+    {
         without_core(project.tasks(&format!("- {module}:\n  when: false"))).run().succeeds();
         without_core(project.tasks(&format!("- {module}:")))
             .run()
@@ -75,10 +77,50 @@ fn a_module_of_an_absent_collection_fails_only_if_it_runs() {
             .says(&format!("collection install {collection}"));
     }
     without_core(project.tasks("- saw:\n  when: false")).run().exits(4).says("couldn't resolve module/action 'saw'");
+    for (task, advice) in [
+        ("acme.tools.saw:", "collection install acme.tools"),
+        ("comunity.docker.docker_image:", "Did you mean 'community.docker'?"),
+        ("{saw: , collections: [acme.tools]}", "couldn't resolve module/action 'saw'"),
+    ] {
+        without_core(project.tasks(&format!("- ping:\n- {task}"))).run().exits(4).says(advice).never_says("TASK");
+    }
     without_core(project.tasks("- debug: msg={{ 1 | acme.tools.plane }}"))
         .run()
         .fails()
         .says("collection install acme.tools");
+}
+
+#[test]
+fn a_public_collection_beside_the_playbook_runs_unless_it_is_as_galaxy_delivered_it() {
+    let project = project();
+    let (root, module) = ("collections/ansible_collections", "plugins/modules/ini_file.sh");
+    let write = |name: &str, text: &str| project.write(&format!("{root}/community/general/{name}"), text);
+    let script = "#!/bin/sh\necho '{\"msg\": \"their module\"}'\n";
+    write(module, script);
+    write("MANIFEST.json", r#"{"collection_info": {"version": "1.0.0"}}"#);
+    let sum = project.shell(&format!("sha256sum {root}/community/general/{module}"));
+    write("FILES.json", &format!(r#"{{"files": [{{"name": "{module}", "chksum_sha256": "{}"}}]}}"#, &sum[..64]));
+    let run =
+        || without_core(project.tasks("- ini_file: path=./a.ini option=o value=v")).args(&["-v"]).run().succeeds();
+    run().says("their module");
+    project.write(&format!("{root}/community.general-1.0.0.info/GALAXY.yml"), "");
+    run().never_says("their module").says("option added");
+    write(module, &format!("{script}# patched\n"));
+    run().says("their module");
+
+    project.shell(&format!("rm -r {root}/*.info"));
+    write(
+        "plugins/filter/own.py",
+        "class FilterModule:\n def filters(self): return {'crc32': lambda _: 'their filter'}",
+    );
+    without_core(project.tasks("- debug: msg={{ 'a' | community.general.crc32 }}")).run().says("their filter");
+}
+
+#[test]
+fn a_copy_module_in_the_library_stops_the_playbook() {
+    let project = with_module("copy", "#!/bin/sh\necho '{}'\n");
+    project.tasks("- ping:\n- copy: content=a dest=./a").run().exits(4).says("cannot replace").never_says("TASK");
+    project.tasks("- ansible.builtin.copy: content=a dest=./a").run().succeeds();
 }
 
 #[test]
@@ -100,10 +142,7 @@ fn plugins_that_cannot_run_are_named() {
     project.write("cloud.yml", "plugin: acme.tools.cloud\n");
     let listing = |sources: &[&str]| project.errand(&["inventory", "--graph"]).args(sources).run();
     listing(&["-i", "cloud.yml"]).exits(1).says("inventory plugin 'acme.tools.cloud' is not supported");
-    listing(&["-i", "cloud.yml", "-i", "hosts.ini"])
-        .succeeds()
-        .says("'acme.tools.cloud' is not supported")
-        .says("here");
+    listing(&["-i", "cloud.yml", "-i", "hosts.ini"]).exits(1).says("'acme.tools.cloud' is not supported");
 
     project.write("vars_plugins/cmdb.py", "class VarsModule: pass\n");
     project.ping().run().exits(1).says("vars plugin 'cmdb'").never_says("TASK");

@@ -78,8 +78,8 @@ fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
         ("my site/hosts.yml", |text| text.replace("  ", "\t").into(), &["not allow tabs", "hosts.yml:2"]),
         ("my site/hosts.yml", |text| text.replace("  ", "\u{a0}").into(), &["no-break space", "hosts.yml:2"]),
         ("my site/site.yml", |text| text.replace(": all", ":\u{a0}all").into(), &["no-break space", "site.yml:2"]),
-        ("my site/site.yml", |text| format!("---\n\u{feff}{text}").into(), &["byte order mark", "site.yml:2"]),
-        (VAULT, |text| format!("\n{text}").into(), &["blank space before", "all.yml:1"]),
+        ("my site/site.yml", |text| format!("---\n\u{feff}{text}").into(), &["é aé bé"]),
+        (VAULT, |text| format!("\n{text}").into(), &["dé eé"]),
         (PASSWORD, MARKED, &["byte order mark", "password:1"]),
         (PASSWORD, LATIN_1, &["is not UTF-8 text"]),
         (PASSWORD, |text| format!("# note\n{text}").into(), &["has several lines"]),
@@ -93,20 +93,22 @@ fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
 }
 
 #[test]
-fn a_template_gives_ansible_s_bytes() {
+fn a_template_is_rendered_however_it_is_saved() {
     let (project, text) = (crate::project(), "é {{ 1 }}\n");
     let forms: [(Form, Vec<u8>); 4] = [
         (|text| text.replace('\n', "\r\n").into(), "é 1\n".into()),
         (MARKED, MARKED("é 1\n")),
         (LATIN_1, LATIN_1("é 1\n")),
-        (WIDE, WIDE(text)),
+        (WIDE, "é 1\n".into()),
     ];
+    let render = || project.tasks("- template: {src: a b.j2, dest: '{{ playbook_dir }}/out'}").run();
     for (form, expected) in forms {
         project.write("a b.j2", form(text));
-        let report = project.tasks("- template: {src: a b.j2, dest: '{{ playbook_dir }}/out'}").run().succeeds();
-        report.says_times(usize::from(expected == WIDE(text)), "saved as UTF-16");
+        render().succeeds().never_says("WARNING");
         assert_eq!(std::fs::read(project.path("out")).unwrap(), expected);
     }
+    project.write("a b.j2", WIDE_UNMARKED(text));
+    render().fails().says("no byte order mark").says("a b.j2:1");
 }
 
 #[test]
@@ -134,8 +136,8 @@ fn a_comment_after_a_value_is_understood_or_pointed_out() {
         dump(line).succeeds().says(") = True").says("Ansible as false").says("ansible.cfg:2");
     }
     dump("host_key_checking = False # lab").succeeds().says(") = False").never_says("WARNING");
-    dump("host_key_checking = maybe # lab").succeeds().says(") = False").says("which counts as false");
-    dump("force_handlers = true # lab").succeeds().says("which counts as false");
+    dump("host_key_checking = maybe # lab").exits(5).says("ansible.cfg:2");
+    dump("retry_files_enabled = true # lab").succeeds().says("which counts as false");
     dump("forks = 7 # lab").exits(5).says("ansible.cfg:2");
     dump("remote_user = bob # lab").says(") = bob # lab").says("ansible.cfg:2 starts no comment");
     dump("remote_user = 'a #b'\nansible_managed = a # b\nroles_path = \"/a:/b\"")
@@ -190,20 +192,29 @@ fn lookups_read_tables_however_they_are_saved() {
     show("lookup('csvfile', 'k', file='t.csv', delimiter=',', encoding='latin-1')").says("<ê>");
 
     project.write("token", MARKED("abc\n"));
-    for lookup in ["file", "password"] {
-        show(&format!("lookup('{lookup}', 'token') | length")).says("<4>").says("token' starts with a byte order mark");
+    show("lookup('password', 'token') | length").says("<4>").says("token' starts with a byte order mark");
+    for form in [MARKED, WIDE] {
+        project.write("token", form("abé\n"));
+        show("lookup('file', 'token')").says("<abé>").never_says("WARNING");
     }
 }
 
 #[test]
-fn a_vault_below_a_blank_line_does_not_reach_a_host_unremarked() {
+fn a_vault_below_blank_space_is_decrypted() {
     let project = crate::project();
     let (_, vault) = clean_files(&project).into_iter().find(|(name, _)| *name == VAULT).unwrap();
-    project.write("pasted", format!("\n{vault}"));
-    for task in
-        ["copy: src=pasted dest=~/out", "template: src=pasted dest=~/out", "debug: msg={{lookup('file','pasted')}}"]
-    {
-        project.tasks(&format!("- {task}")).run().succeeds().says("is not decrypted").says("pasted:1");
+    let indented = format!("{}{}", " \n".repeat(50), vault.replace('\n', "\n    "));
+    for pasted in [format!("\n{vault}").into(), indented.into(), WIDE(&format!("\n{vault}"))] {
+        project.write("pasted", &pasted);
+        let written = |task: &str| {
+            project.tasks(&format!("- {task} dest=~/out")).args(&["--vault-id", PASSWORD]).run().succeeds();
+            let content = std::fs::read(project.path("out")).unwrap();
+            project.shell("rm out");
+            content
+        };
+        for task in ["copy: src=pasted", "template: src=pasted", "copy: content={{lookup('unvault','pasted')}}"] {
+            assert_eq!(written(task), "d: dé\n".as_bytes());
+        }
+        assert_eq!(written("copy: src=pasted decrypt=no"), pasted);
     }
-    project.tasks("- copy: src=pasted dest=~/out decrypt=no").run().succeeds().never_says("WARNING");
 }

@@ -124,11 +124,19 @@ fn owners_and_links_stay_and_a_full_disk_loses_nothing() {
 }
 
 #[test]
-fn plain_text_behind_another_hard_link_gets_a_warning() {
+fn encrypt_overwrites_the_plain_file_and_loses_nothing() {
     let project = project();
     project.shell("echo plain > one; ln one two");
-    vault(&project, "encrypt --vault-id old one one").run().succeeds().says("other hard links");
-    vault(&project, "view --vault-id old one").run().succeeds().says("plain");
+    vault(&project, "encrypt --vault-id old one one").run().succeeds();
+    vault(&project, "view --vault-id old one two").run().succeeds().says_times(2, "plain");
+    assert!(!project.shell("cat one two").contains("plain"));
+
+    project.shell("echo plain > source; ln source twin");
+    vault(&project, "encrypt --vault-id old source --output sealed").run().succeeds();
+    vault(&project, "encrypt --vault-id old source a.yml").run().exits(1);
+    assert_eq!(project.shell("cat source twin").trim(), "plain\nplain");
+    vault(&project, "encrypt --vault-id old source --output ./source").run().succeeds();
+    assert!(project.shell("cat twin").starts_with("$ANSIBLE_VAULT"));
 }
 
 #[test]
@@ -187,7 +195,7 @@ fn a_value_may_start_with_a_dash_and_no_usage_error_shows_it() {
     let values = ["-n", "key", "-----BEGIN KEY-----\nabc", "-n", "plain", "text", "-1.5", "--name", "number"];
     encrypt().args(&values).run().succeeds();
     let shown = project.tasks("- debug: msg={{ [key, plain, number, b] | join('+') }}");
-    let shown = shown.args(&["-e", "@values.yml", "--vault-password-file", "old", "-e", "-a b=1"]).run();
+    let shown = shown.args(&["-e", "@values.yml", "--vault-password-file", "old", "-e", "-a=0 b=1"]).run();
     shown.succeeds().says(r"-----BEGIN KEY-----\nabc+text+-1.5+1");
     for value in ["--CANARY", "-CANARY", "--prompt=CANARY", "-p CANARY"] {
         encrypt().args(&[value]).run().exits(2).says("put '--' before").never_says("CANARY").never_says("-C");

@@ -25,6 +25,7 @@ mod role_tests;
 mod runner_cache;
 mod running;
 mod rust_modules;
+mod secrets;
 mod services;
 mod ssh;
 mod ssh_penalties;

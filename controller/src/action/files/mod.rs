@@ -85,12 +85,10 @@ impl Source {
             return Err(Diagnostic::new("It is too large to be read twice."));
         }
         let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).context(unreadable)?;
-        let decrypts = flag(task, "decrypt") != Some(false);
-        if decrypts {
-            Vault::warn_if_header_is_displaced(&start, path);
-        }
-        let secret = decrypts && Vault::is_encrypted(&start);
+        File::open(path)
+            .and_then(|file| file.take(Vault::START_BYTES as u64).read_to_end(&mut start))
+            .context(unreadable)?;
+        let secret = flag(task, "decrypt") != Some(false) && Vault::is_encrypted(&start);
         let body = match secret {
             true => Body::Bytes(task.templar.environment().vault.read_file(path)?.0.into()),
             false => Body::File(path.into()),

@@ -85,8 +85,8 @@ impl PassedOn {
         for source in &self.inventory {
             match [paths::resolve(source, checkout), from_here(source)].into_iter().find(|path| path.exists()) {
                 Some(path) => pass("--inventory", path.into()),
-                None if source.contains(',') => pass("--inventory", source.into()),
-                None => warn(Diagnostic::new(format!("The inventory {source} is neither in the checkout nor here."))),
+                // Leaving a missing one out would let another inventory take its place.
+                None => pass("--inventory", source.into()),
             }
         }
         pass("--limit", self.limit.as_deref().unwrap_or(this_host).into());

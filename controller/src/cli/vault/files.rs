@@ -47,28 +47,30 @@ fn convert(
         let changed = change(&read(file)?).context(|| format!("Failed to {verb} '{}'", file.display()));
         let changed =
             changed.map_err(|error| if files.len() > 1 { error.note("No file was changed.", None) } else { error })?;
+        let is_in_place = output.is_none_or(|output| output.canonicalize().ok() == file.canonicalize().ok());
+        let mode = if mode == Mode::Sealed && !is_in_place { Mode::Private } else { mode };
         write(&mut rewrite, output.unwrap_or(file), &changed, mode)?;
     }
     rewrite.commit()
 }
 
 impl Streams {
-    fn convert(&self, verb: &str, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+    fn convert(&self, verb: &str, mode: Mode, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
         let standard = [STANDARD_STREAM.into()];
         let files = if self.files.is_empty() { &standard } else { &self.files[..] };
-        convert(files, self.output.as_deref(), (verb, Mode::Private), change)
+        convert(files, self.output.as_deref(), (verb, mode), change)
     }
 }
 
 pub fn encrypt(streams: &Streams, sealer: &Sealer) -> Result<()> {
-    streams.convert("encrypt", |plain| match Vault::is_encrypted(plain) {
+    streams.convert("encrypt", Mode::Sealed, |plain| match Vault::is_encrypted(plain) {
         true => Err(Diagnostic::new("input is already encrypted").hint("'rekey' changes its password.")),
         false => Ok(sealer.seal(plain)?.into()),
     })
 }
 
 pub fn decrypt(streams: &Streams, vault: &Vault) -> Result<()> {
-    streams.convert("decrypt", |envelope| Ok(vault.open(envelope)?.0))
+    streams.convert("decrypt", Mode::Private, |envelope| Ok(vault.open(envelope)?.0))
 }
 
 pub fn rekey(files: &[PathBuf], vault: &Vault, sealer: &Sealer) -> Result<()> {

@@ -84,7 +84,7 @@ impl EncryptFlags {
 
 impl NewPasswordFlags {
     pub fn sealer(&self, flags: &EncryptFlags, config: &Config) -> Result<Sealer> {
-        let file = self.new_vault_password_file.as_ref().map(|file| format!("@{file}"));
+        let file = self.new_vault_password_file.as_ref().map(|file| format!("{}@{file}", default_label(config)));
         if let Some(given) = self.new_vault_id.clone().or(file) {
             return Sealer::choose(vec![given], flags.encrypt_vault_id.as_deref(), config);
         }

@@ -64,7 +64,7 @@ crate::config::setting::settings! {
         ini ["inventory.host_pattern_mismatch"], default "warning";
     /// Make each fact a variable of its own, besides its place in ansible_facts.
     INJECT_FACTS_AS_VARS: Flag, env ["ANSIBLE_INJECT_FACT_VARS"], ini ["defaults.inject_facts_as_vars"], default "true";
-    /// Stop when any one inventory cannot be read.
+    /// Stop when any one inventory cannot be read. Unless this is set, errand stops if others can be.
     INVENTORY_ANY_UNPARSED_IS_FAILED: Flag, env ["ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED"],
         ini ["inventory.any_unparsed_is_failed"];
     /// The inventory formats to try, in order.

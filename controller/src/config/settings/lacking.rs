@@ -33,7 +33,6 @@ crate::config::setting::settings! {
         default ".pyc, .pyo, .swp, .bak, ~, .rpm, .md, .txt, .rst, .yaml, .yml, .ini";
     MODULE_STRICT_UTF8_RESPONSE: Flag, env ["ANSIBLE_MODULE_STRICT_UTF8_RESPONSE"],
         ini ["defaults.module_strict_utf8_response"], default "true";
-    PLUGIN_FILTERS_CFG: Path, env [], ini ["defaults.plugin_filters_cfg"];
     RUN_VARS_PLUGINS: Text, env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"], default "demand";
     SCRIPT_ALWAYS_SHOW_STDERR: Flag, env ["ANSIBLE_INVENTORY_PLUGIN_SCRIPT_STDERR"],
         ini ["inventory_plugin_script.always_show_stderr"], default "true";

@@ -6,6 +6,8 @@ crate::config::setting::settings! {
     /// Look for collections among Python's packages too.
     COLLECTIONS_SCAN_SYS_PATH: Flag, env ["ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"],
         ini ["defaults.collections_scan_sys_path"], default "true";
+    /// A YAML file whose `module_rejectlist` names modules that must not be used. By default, /etc/ansible/plugin_filters.yml.
+    PLUGIN_FILTERS_CFG: Path, env [], ini ["defaults.plugin_filters_cfg"];
     /// Folders with action plugins. errand runs none, and says so when a task needs one.
     DEFAULT_ACTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_ACTION_PLUGINS"], ini ["defaults.action_plugins"],
         default "~/.ansible/plugins/action:/usr/share/ansible/plugins/action";

@@ -43,6 +43,8 @@ fn quoted(text: &str) -> Vec<String> {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut forms = vec![python.replace('\'', "\\'"), python, in_json(&json), ascii, json, text.into()];
     forms.extend([words.replace(['\'', '"', '\\'], ""), words].into_iter().filter(|form| form.len() >= SHORTEST));
+    // A diff shows a file in another encoding in this way.
+    forms.push(text.replace(|character: char| !character.is_ascii(), "\u{fffd}"));
     forms.extend(["''", "'\"'\"'", "'\\''"].map(|quote| text.replace('\'', quote)));
     forms
 }

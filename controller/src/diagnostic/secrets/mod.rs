@@ -14,14 +14,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexSet;
 use parking_lot::Mutex;
-pub use search::Reach;
 use search::Known;
+pub use search::Reach;
 
 pub const MASK: &str = "********";
 /// A larger text is not searched for, except under `--mask-secrets`. Its mark still hides it.
 pub const LARGEST: usize = 256 << 10;
 
-type Opener = Box<dyn FnOnce() + Send>;
+type Opener = Box<dyn Fn() + Send + Sync>;
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static IS_MASKING: AtomicBool = AtomicBool::new(false);
@@ -62,7 +62,7 @@ pub fn remember_within(context: &str, part: Range<usize>) {
 }
 
 /// Announces a secret that is slow to decrypt and may never be needed. `open` runs before the first text is hidden.
-pub fn expect(open: impl FnOnce() + Send + 'static) {
+pub fn expect(open: impl Fn() + Send + Sync + 'static) {
     IS_IN_USE.store(true, Ordering::Relaxed);
     UNOPENED.lock().push(Box::new(open));
 }
@@ -70,7 +70,18 @@ pub fn expect(open: impl FnOnce() + Send + 'static) {
 /// A host may say a secret that no task has used.
 pub fn open_expected() {
     // The lock is held throughout, so that no other thread prints meanwhile.
-    UNOPENED.lock().drain(..).for_each(|open| open());
+    let mut unopened = UNOPENED.lock();
+    if unopened.is_empty() {
+        return;
+    }
+    let share = unopened.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+    std::thread::scope(|scope| {
+        for openers in unopened.chunks(share) {
+            let open_all = move || openers.iter().for_each(|open| open());
+            std::thread::Builder::new().spawn_scoped(scope, open_all).map_or_else(|_| open_all(), drop);
+        }
+    });
+    unopened.clear();
 }
 
 /// Whether this very text was remembered.
@@ -121,7 +132,7 @@ pub fn hide(text: &str) -> Cow<'_, str> {
 
 /// For a name or a path, in which an ordinary word stays even if the vault holds it too.
 pub fn hide_distinct(text: &str) -> Cow<'_, str> {
-    without(text, Reach::Distinct)
+    cover(text, &find(text, Reach::Distinct))
 }
 
 /// Changes nothing without `--mask-secrets`.
@@ -153,7 +164,10 @@ pub fn split_secrets(words: &[&str]) -> Vec<bool> {
     let is_part = |word: &&str| {
         let word = start..start + word.len();
         start = word.end + 1;
-        while found.next_if(|part| part.end <= word.start || (word.start <= part.start && part.end <= word.end)).is_some() {}
+        while found
+            .next_if(|part| part.end <= word.start || (word.start <= part.start && part.end <= word.end))
+            .is_some()
+        {}
         found.peek().is_some_and(|part| part.start < word.end)
     };
     words.iter().map(is_part).collect()

@@ -59,7 +59,8 @@ impl Known {
     }
 
     pub fn add(&mut self, part: Range<usize>, text: String) {
-        if text.len() >= SHORTEST {
+        let has_context = part.len() < text.len();
+        if text.len() + usize::from(has_context) >= SHORTEST {
             self.patterns.insert((text, part));
         } else if !text.is_empty() && !self.searcher.short.contains(&text) {
             Arc::make_mut(&mut self.searcher.short).insert(text);

@@ -112,7 +112,10 @@ impl Reader<'_> {
 
     fn child_line(&mut self, line: &str, origin: Origin) -> Result<()> {
         let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let refusal = || Diagnostic::new(format!("Expected group name, got: {}", self.quotable(line))).hint("Write one group a line.");
+        let refusal = || {
+            Diagnostic::new(format!("Expected group name, got: {}", self.quotable(line)))
+                .hint("Write one group a line.")
+        };
         let name = before_comment(name, rest).filter(|name| is_group_name(name)).ok_or_else(refusal)?;
         let name = self.sources.group_name(name, None);
         if self.inventory.group(&name).is_some() {

@@ -15,7 +15,7 @@ use super::address::{MAX_HOSTS, expand, split_port};
 use super::{Inventory, UNGROUPED, VarsFolders};
 use crate::config::paths::list;
 use crate::config::settings::base::*;
-use crate::config::{Config, decode_commented, without_comment_line};
+use crate::config::{Config, Provenance, decode_commented, without_comment_line};
 use crate::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use crate::template::Environment;
 use crate::value::{Map, Value};
@@ -44,6 +44,12 @@ impl Sources<'_> {
         let folders = self.names.iter().map(Path::new).filter(|path| path.exists()).filter_map(folder).collect();
         let extensions = self.config().list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
         VarsFolders::new(folders, extensions, self.environment.vault.clone())
+    }
+
+    /// Only the user's own `false` counts, not the default.
+    fn may_leave_out(&self) -> bool {
+        let setting = &INVENTORY_ANY_UNPARSED_IS_FAILED;
+        *self.config().provenance(setting) != Provenance::Default && !self.config().flag(setting)
     }
 
     fn is_enabled(&self, plugin: &str) -> bool {
@@ -75,8 +81,8 @@ fn safe_group_name(name: &str) -> String {
     name.char_indices().map(|(index, c)| if is_safe(index, c) { c } else { '_' }).collect()
 }
 
-/// A source that cannot be read is left out with a warning, unless the settings make that an error. One that is past a
-/// limit always is.
+/// Part of an inventory must not pass for the whole, so a source that cannot be read is an error beside others that can.
+/// If none can, there are no hosts to act on, and as in Ansible that is only a warning.
 pub fn load(sources: &Sources) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     let (mut any_read, mut left_out) = (false, Vec::new());
@@ -86,6 +92,12 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     // A run that has no hosts without a Python plugin must not pass for one that had nothing to do.
     if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
         return Err(error.clone());
+    }
+    if let Some(error) = left_out.iter().find(|error| any_read || error.advice() == Some(tree::ONLY_SECTIONS))
+        && !sources.may_leave_out()
+    {
+        let note = "To go on without it, set any_unparsed_is_failed = false in [inventory].";
+        return Err(error.clone().with_kind(crate::diagnostic::Kind::General).note(note, None));
     }
     left_out.into_iter().for_each(warn);
     inventory.current_source = None;
@@ -113,6 +125,11 @@ fn read_source(
             if !is_ignored(&entry.file_name().unwrap_or_default().to_string_lossy(), sources.config())? {
                 any_read |= read_source(inventory, &entry.to_string_lossy(), sources, left_out, depth + 1)?;
             }
+        }
+        if depth == 0 && !any_read && sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) {
+            return Err(Diagnostic::new(format!(
+                "Unable to parse {name} as an inventory source: the folder holds none"
+            )));
         }
         return Ok(any_read);
     }

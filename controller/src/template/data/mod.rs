@@ -212,7 +212,9 @@ pub fn elements(value: &Value) -> Result<Items> {
     }
     if let Some(text) = as_text(value) {
         super::limits::check_items(text.len())?;
-        let letter = |character: char| Text::from(&*character.encode_utf8(&mut [0; 4])).with_vault_mark(text.is_vaulted()).into();
+        let letter = |character: char| {
+            Text::from(&*character.encode_utf8(&mut [0; 4])).with_vault_mark(text.is_vaulted()).into()
+        };
         return Ok(Arc::new(text.chars().map(letter).collect()));
     }
     if let Some(range) = downcast::<Range>(value) {

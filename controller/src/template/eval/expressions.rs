@@ -123,7 +123,11 @@ impl<'a> Renderer<'a> {
         // Ansible prints native values, so this is the only place where `autoescape` shows.
         let escapes = self.autoescape && parts.iter().any(|part| data::downcast::<Markup>(part).is_some());
         for part in &parts {
-            let text = if escapes { Watch::over([part]).follow(Markup::escape(part).map(Value::from)).and_then(|text| data::text(&text))? } else { data::text(part)? };
+            let text = if escapes {
+                Watch::over([part]).follow(Markup::escape(part).map(Value::from)).and_then(|text| data::text(&text))?
+            } else {
+                data::text(part)?
+            };
             limits::check_text(joined.len() + text.len())?;
             joined.push(part, &text);
         }

@@ -1,18 +1,17 @@
 //! Lookups that read the controller's files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use module_runner::python::{bytes, path};
 
 use super::options::{Options, text_terms};
-use crate::config::mishaps;
+use crate::config::decode_marked;
 use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::call::Call;
 use crate::template::python::os;
 use crate::template::python::strings::{self, Side};
 use crate::template::{FileOptions, Templar, data, limits, tracking};
 use crate::value::Value;
-use crate::vault::Vault;
 
 /// The content of a file on the search path, decrypted if it is in the vault.
 pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
@@ -21,8 +20,7 @@ pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
             .try_find_file("files", name)?
             .ok_or_else(|| not_found(templar, "files", name, "File not found."))?;
         limits::check_text(path.metadata()?.len() as usize)?;
-        let read = templar.environment().vault.read_file(&path);
-        read.inspect(|(content, _)| Vault::warn_if_header_is_displaced(content, &path))
+        templar.environment().vault.read_file(&path)
     };
     let (content, was_encrypted) =
         read().map_err(|error| error.context(format!("Unable to access the file '{name}'")))?;
@@ -46,9 +44,7 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     let mut texts = Vec::new();
     for name in text_terms(call)? {
         let content = read(call.templar, &name)?;
-        let mark = mishaps::byte_order_mark(&content, Path::new(&*name), "and the lookup returns all of its bytes");
-        mark.into_iter().for_each(warn);
-        texts.push(strip(&bytes::decode(&content)));
+        texts.push(strip(&decode_marked(&content).unwrap_or_else(|| bytes::decode(&content))));
     }
     Ok(texts)
 }

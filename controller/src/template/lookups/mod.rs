@@ -13,9 +13,9 @@ mod url;
 mod variables;
 
 use super::call::Call;
-use super::secrecy::Watch;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
+use super::secrecy::Watch;
 use super::{Templar, data, rehearsal, tracking};
 use crate::diagnostic::{Diagnostic, Kind, Result, secrets, warn};
 use crate::value::Value;
@@ -142,7 +142,7 @@ fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec
                 data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?
                     .to_vec()
             }
-            (None, None) => Vec::new(),
+            (None, None) => return Err(plugins::unknown(call.templar, PluginKind::Lookup, name)),
         };
     // Ansible passes over these in silence, so roles in use have them.
     for (option, _) in &call.named {

@@ -50,7 +50,7 @@ fn same_file(input: Value, call: &mut Call) -> Result<Value> {
 
 fn is_vaulted(input: Value, _: &mut Call) -> Result<Value> {
     let mut start = Vec::new();
-    let read = File::open(path(&input)?).and_then(|file| file.take(64).read_to_end(&mut start));
+    let read = File::open(path(&input)?).and_then(|file| file.take(Vault::START_BYTES as u64).read_to_end(&mut start));
     read.context(|| format!("Cannot test if the file '{input}' is a vault."))?;
     Ok(Vault::is_encrypted(&start).into())
 }

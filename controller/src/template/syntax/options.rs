@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use minijinja::syntax::SyntaxConfig;
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::template::literal_eval;
 use crate::value::Value;
 
@@ -121,18 +121,21 @@ pub struct Extensions {
 }
 
 impl Extensions {
-    pub fn named<'a>(names: impl Iterator<Item = &'a str>) -> Result<Self> {
+    /// A template that uses a tag or a function of any other extension fails, and names it.
+    pub fn named<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         let mut extensions = Self::default();
         for name in names {
             match name {
                 "jinja2.ext.do" | "jinja2.ext.ExprStmtExtension" => extensions.do_tag = true,
                 "jinja2.ext.loopcontrols" | "jinja2.ext.LoopControlExtension" => extensions.loop_controls = true,
-                _ => {
-                    return Err(Diagnostic::new(format!("The Jinja extension '{name}' is not supported."))
-                        .hint("jinja2_extensions may name jinja2.ext.do and jinja2.ext.loopcontrols."));
-                }
+                _ => warn(
+                    Diagnostic::new(format!(
+                        "errand lacks the Jinja extension '{name}', so a template that uses it fails."
+                    ))
+                    .hint("Remove it from jinja2_extensions."),
+                ),
             }
         }
-        Ok(extensions)
+        extensions
     }
 }

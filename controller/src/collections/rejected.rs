@@ -1,0 +1,35 @@
+//! The modules that `plugin_filters_cfg` forbids.
+
+use std::path::Path;
+
+use super::Catalog;
+use crate::config::settings::plugins::PLUGIN_FILTERS_CFG;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::value::Value;
+use crate::vault::Vault;
+use crate::yaml;
+
+const DEFAULT_FILE: &str = "/etc/ansible/plugin_filters.yml";
+
+impl Catalog {
+    pub fn refuse_if_rejected(&self, module: &str) -> Result<()> {
+        let rejected = self.rejected.get_or_init(|| self.read_rejected()).as_ref().map_err(Clone::clone)?;
+        if !rejected.iter().any(|name| name == module) {
+            return Ok(());
+        }
+        Err(Diagnostic::parse(format!("The module '{module}' is on the reject list of plugin_filters_cfg."))
+            .hint("Use another module."))
+    }
+
+    fn read_rejected(&self) -> Result<Vec<String>> {
+        let by_default = || Path::new(DEFAULT_FILE).exists().then_some(DEFAULT_FILE);
+        let Some(file) = self.config.text(&PLUGIN_FILTERS_CFG).or_else(by_default) else { return Ok(Vec::new()) };
+        let filters =
+            yaml::load_file(file.as_ref(), &Vault::default()).context(|| "Unable to read plugin_filters_cfg")?;
+        match filters.get("module_rejectlist").or(filters.get("module_blacklist")) {
+            Some(Value::None) => Ok(Vec::new()),
+            Some(Value::List(names)) => Ok(names.iter().map(Value::to_string).collect()),
+            _ => Err(Diagnostic::parse(format!("{file} has no list under 'module_rejectlist'."))),
+        }
+    }
+}
