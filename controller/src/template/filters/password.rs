@@ -27,7 +27,7 @@ fn password_hash(input: Value, call: &mut Call) -> Result<Value> {
         call.bind(["hashtype?", "salt?", "salt_size?", "rounds?", "ident?"])?;
     let scheme = Scheme::named(scheme.str_or("sha512")?)?;
     let salt = match salt.optional_str()?.filter(|salt| !salt.is_empty()) {
-        Some(salt) => salt.into(),
+        Some(salt) => scheme.derive_salt(salt)?,
         None => scheme.random_salt(salt_size.size_or(scheme.salt_size())?)?,
     };
     if !matches!(input, Value::Str(_) | Value::Bytes(_)) {
@@ -62,8 +62,24 @@ impl Scheme {
         Random::new(None)?.text(DIGITS, size.min(self.salt_size() + 1))
     }
 
-    /// The salt appears in the result as it is given.
-    pub fn hash(self, password: &[u8], salt: &str, rounds: Option<i64>, ident: Option<&str>) -> Result<String> {
+    /// The salt that a hash gets when `given` is asked for. Ansible hands that to libxcrypt as random bytes, and the
+    /// same hash must come out here, or each of the two tools would set a password that the other has just set.
+    pub fn derive_salt(self, given: &str) -> Result<String> {
+        self.check_salt(given)?;
+        let bytes = given.as_bytes();
+        if self == Self::Bcrypt {
+            return Ok(lenient(&base64::alphabet::BCRYPT).encode(&bytes[..16]).trim_end_matches('=').into());
+        }
+        if bytes.len() < 3 {
+            return Err(Diagnostic::new(format!("the salt is too short, with {} characters", bytes.len()))
+                .hint(format!("Give it {}.", self.salt_size())));
+        }
+        // Each three bytes give four digits, if another byte follows them.
+        let groups = ((bytes.len() - 1) / 3).min(self.salt_size() / 4);
+        Ok(encode(bytes, (0..groups).map(|group| [3 * group + 2, 3 * group + 1, 3 * group])))
+    }
+
+    fn check_salt(self, salt: &str) -> Result<()> {
         if !salt.chars().all(|character| DIGITS.contains(character)) {
             return Err(Diagnostic::new("invalid characters in salt").hint("Use only letters, digits, '.' and '/'."));
         }
@@ -72,6 +88,12 @@ impl Scheme {
             let bound = if self == Self::Bcrypt { "exactly" } else { "at most" };
             return Err(Diagnostic::new(format!("invalid salt size supplied ({size}), expected {bound} {limit}")));
         }
+        Ok(())
+    }
+
+    /// The salt appears in the result as it is given.
+    pub fn hash(self, password: &[u8], salt: &str, rounds: Option<i64>, ident: Option<&str>) -> Result<String> {
+        self.check_salt(salt)?;
         let rounds = rounds.filter(|rounds| *rounds != 0);
         match self {
             Self::Md5 => Ok(format!("$1${salt}${}", md5_crypt(password, salt.as_bytes()))),

@@ -134,6 +134,7 @@ pub fn password(call: &mut Call) -> Result<Vec<Value>> {
         let record = if path == Path::new("/dev/null") { complete(None)? } else { load_or_create(&path, complete)? };
         found.push(match scheme.zip(record.salt) {
             Some((scheme, salt)) => {
+                let salt = scheme.derive_salt(&salt)?;
                 scheme.hash(record.password.as_bytes(), &salt, None, record.ident.as_deref())?.into()
             }
             None => record.password.into(),
