@@ -4,8 +4,8 @@ use crate::prelude::*;
 module! {
     /// Install, upgrade or remove packages with dnf5
     ///
-    /// It is the `dnf` module, held to the dnf5 program. The tests have no dnf5 to run: they cover the decisions that
-    /// it shares with dnf, and the reading of its documented output.
+    /// It is the `dnf` module, held to the dnf5 program. `absent` fails for a package that others need, unless
+    /// `allowerasing` is set.
     name: "dnf5",
     params: Params,
     run: |params: Params, target: &mut Target| manage(&target.require_program("dnf5")?, &params.options, target),

@@ -228,19 +228,20 @@ fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) 
         return Ok(wishes);
     }
     let mut line = command_line(params, "search", false, target)?;
-    line.extend(["--match-exact", "--details", "--installed-only", "--"].iter().chain(&names).map(|it| (*it).into()));
+    // An exact search would take a wildcard for a letter.
+    line.extend((!names.iter().any(|name| fnmatch::has_wildcards(name))).then(|| "--match-exact".into()));
+    line.extend(["--details", "--installed-only", "--"].iter().chain(&names).map(|it| (*it).into()));
     let output = target.query(&Command::new(&line).untranslated())?;
     let xml = if output.rc == NOT_FOUND { String::new() } else { checked(output, &line, params)?.stdout };
     let installed: Vec<_> = solvables(&xml).iter().filter_map(|(_, tag)| attribute(tag, "name")).collect();
-    wishes.retain(|wish| {
-        if !wish.install
-            && fnmatch::has_wildcards(wish.spec)
-            && installed.iter().any(|it| fnmatch::matches(it, wish.spec))
-        {
-            target.warn(format!("The zypper module removes no packages by pattern, so those of {} stay.", wish.spec));
-        }
-        !is_plain(wish) || wish.install != installed.iter().any(|name| name == wish.spec)
-    });
+    let is_pattern = |wish: &&Wish| !wish.install && fnmatch::has_wildcards(wish.spec);
+    let matches = |wish: &&Wish| installed.iter().any(|name| fnmatch::matches(name, wish.spec));
+    if let Some(wish) = wishes.iter().filter(is_pattern).find(matches) {
+        return Err(failure!("The zypper module removes no packages by pattern, and {} matches some.", wish.spec)
+            .hint("List their names.")
+            .parameter("name"));
+    }
+    wishes.retain(|wish| !is_plain(wish) || wish.install != installed.iter().any(|name| name == wish.spec));
     Ok(wishes)
 }
 

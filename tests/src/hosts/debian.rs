@@ -32,6 +32,11 @@ impl Debian {
         Self::start("tools", &[&cache_folder()])
     }
 
+    /// Debian unstable, with the programs in tests/debian/sid.txt, and with ansible-core for [`Self::ansible`].
+    pub fn sid() -> Self {
+        Self::start("sid", &[&cache_folder()])
+    }
+
     /// With Python, and with the packages in tests/debian/roles.txt in its mirror.
     pub fn roles(shared: &[&Path]) -> Self {
         Self::start("roles", shared)

@@ -1,11 +1,12 @@
 //! The dnf or dnf5 program, with a task's settings.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Options;
 use super::rpm::Package;
 use super::transaction::Transaction;
-use crate::modules::shared::package_names::split;
+use crate::modules::shared::package_names::{refuse_options, split};
 use crate::prelude::*;
 use crate::python::fnmatch;
 use crate::target::Output;
@@ -22,6 +23,8 @@ pub struct Client<'o> {
 pub struct Order {
     pub verb: &'static str,
     pub specs: Vec<String>,
+    /// Whether `security` and `bugfix` apply to it.
+    pub is_filtered: bool,
 }
 
 impl<'o> Client<'o> {
@@ -48,6 +51,8 @@ impl<'o> Client<'o> {
             ("best", options.best.or(options.nobest.map(|nobest| !nobest))),
             ("install_weak_deps", Some(options.install_weak_deps)),
             ("clean_requirements_on_remove", Some(options.autoremove)),
+            // As in Ansible, only a repository's own `gpgcheck=0` turns the check off. dnf's default is not to check.
+            ("gpgcheck", Some(!options.disable_gpg_check)),
             ("localpkg_gpgcheck", Some(!options.disable_gpg_check)),
             ("sslverify", only(!options.sslverify, false)),
             ("*.sslverify", only(!options.sslverify, false)),
@@ -115,6 +120,21 @@ impl<'o> Client<'o> {
         Ok(rows.filter_map(|row| Some((Package::parse(row)?, row.rsplit(' ').next()?.to_owned()))).collect())
     }
 
+    /// What dnf5 is to be given for `@GROUP`. Unlike dnf, it takes only ids, and not the names that it displays.
+    pub fn group_ids(&self, spec: &str, target: &Target) -> Result<Vec<String>> {
+        let name = spec.trim_start_matches(['@', '^']);
+        refuse_options(&[name], "name")?;
+        for question in [&["group", "info", "--hidden", name][..], &["environment", "info", name]] {
+            let described = if self.is_dnf5 { self.ask(question, target)? } else { break };
+            let rows = described.lines().filter_map(|line| line.split_once(':'));
+            let ids: BTreeSet<_> = rows.filter(|(key, _)| key.trim_end() == "Id").map(|(_, id)| id.trim()).collect();
+            if !ids.is_empty() {
+                return Ok(ids.iter().map(|id| format!("@{id}")).collect());
+            }
+        }
+        Ok(vec![spec.into()])
+    }
+
     fn command_for(&self, order: &Order, answer: &str) -> Command {
         let (options, adds) = (self.options, matches!(order.verb, "install" | "upgrade"));
         let folder = options.download_dir.as_ref().filter(|_| adds && options.download_only);
@@ -122,15 +142,16 @@ impl<'o> Client<'o> {
         (self.command.clone().args(folder).args([answer, order.verb]))
             .arg_if(adds && options.allowerasing, "--allowerasing")
             .arg_if(adds && options.download_only, "--downloadonly")
-            .arg_if(order.verb == "upgrade" && options.security, "--security")
-            .arg_if(order.verb == "upgrade" && options.bugfix, "--bugfix")
+            .arg_if(adds && order.is_filtered && options.security, "--security")
+            .arg_if(adds && order.is_filtered && options.bugfix, "--bugfix")
             .args(&order.specs)
     }
 
-    /// What the order would do. Also notes in `results` what dnf passed over.
+    /// What the order would do. Also notes in `results` what dnf passed over, and takes out of the order what dnf5's
+    /// filters leave nothing of.
     pub fn plan(
         &self,
-        order: &Order,
+        order: &mut Order,
         installed: &[Package],
         results: &mut Vec<String>,
         target: &Target,
@@ -138,6 +159,17 @@ impl<'o> Client<'o> {
         let command = self.command_for(order, "--assumeno");
         let output = self.patiently(&mut || target.query(&command))?;
         let said = format!("{}\n{}", output.stdout, output.stderr);
+        let is_filtered_out = |spec: &String| said.contains(&format!("argument '{spec}' in selected advisories"));
+        if order.specs.iter().any(is_filtered_out) {
+            for spec in order.specs.extract_if(.., |spec| is_filtered_out(spec)).filter(|_| order.verb == "install") {
+                target.warn(format!("{spec} is not installed, since `security` or `bugfix` leaves no version of it."));
+            }
+            return if order.specs.is_empty() {
+                Ok(Transaction::default())
+            } else {
+                self.plan(order, installed, results, target)
+            };
+        }
         let missing_group =
             |line: &str| Some(line.strip_prefix("Module or Group '")?.strip_suffix("' is not available.")?.to_owned());
         if let Some(group) = said.lines().find_map(missing_group).filter(|_| order.verb == "install") {
@@ -153,6 +185,13 @@ impl<'o> Client<'o> {
         }
         if !(output.succeeded() || was_declined || (only_groups && order.verb != "install" && lacks_group)) {
             return Err(explain(&output));
+        }
+        // The dnf5 program removes them unasked, where Ansible's dnf5 module stops.
+        if self.is_dnf5 && !self.options.allowerasing && !transaction.dependents.is_empty() {
+            let names: Vec<_> = transaction.dependents.iter().map(Package::to_string).collect();
+            return Err(failure!("Depsolve Error occurred: other packages need what is to go: {}", names.join(", "))
+                .hint("Name them too, or set `allowerasing`.")
+                .with(fields! { failures: names, rc: 1, results: [""; 0] }));
         }
         results.extend(unavailable(&said).filter(|_| order.verb == "install"));
         Ok(transaction)
@@ -176,7 +215,11 @@ fn unavailable(said: &str) -> impl Iterator<Item = String> {
 fn explain(output: &Output) -> Failure {
     let failures: Vec<_> = unavailable(&format!("{}\n{}", output.stdout, output.stderr)).collect();
     let error = output.stderr.split_once("Error: ").map_or(&*output.stderr, |(_, error)| error).trim_end();
-    let unsigned = output.stdout.lines().chain(output.stderr.lines()).find(|line| line.ends_with("is not signed"));
+    let unsigned = output
+        .stdout
+        .lines()
+        .chain(output.stderr.lines())
+        .find(|line| line.ends_with("is not signed") || line.contains("PGP check for package"));
     let failure = match error {
         _ if !failures.is_empty() => Failure::new("Failed to install some of the specified packages")
             .hint(failures.join(" "))
@@ -184,7 +227,7 @@ fn explain(output: &Output) -> Failure {
         _ if error.contains("Problem") && error.contains("\n  - ") => {
             failure!("Depsolve Error occurred: {}", error.split("\n(try to add").next().unwrap_or_default())
         }
-        _ if unsigned.is_some() || error.contains("GPG check FAILED") => {
+        _ if unsigned.is_some() || ["GPG check FAILED", "via GPG keys"].iter().any(|words| error.contains(words)) => {
             failure!("Failed to validate GPG signature: {}", unsigned.unwrap_or(output.stderr.trim()))
                 .hint("Import the key with rpm_key, or set `disable_gpg_check`.")
         }

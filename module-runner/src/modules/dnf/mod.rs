@@ -63,7 +63,7 @@ params! {
         list: Option<String>,
         /// Replace an installed package by the older version that `name` asks for.
         allow_downgrade: bool = false,
-        /// Remove packages that are in the way.
+        /// Remove packages that are in the way. With dnf5, also those that need a package that is to be absent.
         allowerasing: bool = false,
         /// Remove the packages that came as dependencies and are no longer needed.
         autoremove: bool = false,
@@ -71,9 +71,9 @@ params! {
         best: Option<bool>,
         /// The opposite of `best`.
         nobest: Option<bool>,
-        /// Take only the upgrades that are marked as bug fixes.
+        /// Install or upgrade only to versions that are marked as bug fixes.
         bugfix: bool = false,
-        /// Take only the upgrades that are marked as security fixes.
+        /// Install or upgrade only to versions that are marked as security fixes.
         security: bool = false,
         /// Download no metadata.
         cacheonly: bool = false,
@@ -87,7 +87,7 @@ params! {
         disable_excludes: Option<String>,
         /// Patterns of the packages to leave out.
         exclude: Vec<String> = [],
-        /// Accept packages without a trusted signature.
+        /// Accept packages without a trusted signature. Otherwise only a repository's own `gpgcheck=0` lets them in.
         disable_gpg_check: bool = false,
         /// The plugins to turn off for this task.
         disable_plugin: Vec<String> = [],
@@ -165,8 +165,8 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
     let orders = decision.orders(&specs, state, target)?;
     let (mut results, mut due) = (decision.notes, Vec::new());
     // All are planned before any is carried out, so that one bad name stops the whole task.
-    for order in orders {
-        let transaction = client.plan(&order, &database.installed, &mut results, target)?;
+    for mut order in orders {
+        let transaction = client.plan(&mut order, &database.installed, &mut results, target)?;
         let verb = if options.download_only { "Downloaded" } else { "Installed" };
         let added = transaction.added.iter().map(|package| format!("{verb}: {package}"));
         for line in added.chain(transaction.removed.iter().map(|package| format!("Removed: {package}"))) {

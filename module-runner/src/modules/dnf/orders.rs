@@ -21,12 +21,16 @@ fn is_file(spec: &str) -> bool {
     spec.contains("://") || spec.ends_with(".rpm")
 }
 
+/// Only dnf can match a pattern against files and capabilities.
+fn needs_dnf(spec: &str) -> bool {
+    spec.starts_with('(') || (spec.contains(['/', '(']) && fnmatch::has_wildcards(spec))
+}
+
 /// Groups go by themselves, since dnf fails for one that is not installed.
 fn orders(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = Order> {
-    let (groups, packages): (Vec<_>, _) =
-        specs.into_iter().partition(|spec| verb != "install" && spec.starts_with('@'));
+    let (groups, packages): (Vec<_>, _) = specs.into_iter().partition(|spec| spec.starts_with('@'));
     let lists = [packages].into_iter().chain(groups.into_iter().map(|group| vec![group]));
-    lists.filter(|specs| !specs.is_empty()).map(move |specs| Order { verb, specs })
+    lists.filter(|specs| !specs.is_empty()).map(move |specs| Order { verb, specs, is_filtered: true })
 }
 
 impl<'d> Decision<'d> {
@@ -40,13 +44,15 @@ impl<'d> Decision<'d> {
         }
         let wants_latest = state == State::Latest;
         if wants_latest && specs == ["*"] {
-            return Ok(vec![Order { verb: "upgrade", specs: Vec::new() }]);
+            return Ok(vec![Order { verb: "upgrade", specs: Vec::new(), is_filtered: true }]);
         }
         for (index, spec) in specs.iter().enumerate() {
             if let Some(group) = spec.strip_prefix('@') {
                 self.notes.push(format!("Group {group} {}.", if wants_latest { "upgraded" } else { "installed" }));
-                self.install.extend((!wants_latest || !self.options.update_only).then(|| (*spec).into()));
-                self.upgrade.extend(wants_latest.then(|| (*spec).into()));
+                for id in self.client.group_ids(spec, target)? {
+                    self.install.extend((!wants_latest || !self.options.update_only).then(|| id.clone()));
+                    self.upgrade.extend(wants_latest.then_some(id));
+                }
             } else if is_file(spec) {
                 self.consider_file(spec, index, target)?;
             } else {
@@ -54,7 +60,25 @@ impl<'d> Decision<'d> {
             }
         }
         let (install, upgrade) = (std::mem::take(&mut self.install), std::mem::take(&mut self.upgrade));
-        Ok(orders("install", install).chain(orders("upgrade", upgrade)).collect())
+        // As in Ansible, the filters leave groups and files alone.
+        let has_filter = self.options.security || self.options.bugfix;
+        let is_filtered = |spec: &String| has_filter && !spec.starts_with('@') && !is_file(spec);
+        let (filtered, plain): (Vec<_>, _) = install.into_iter().partition(is_filtered);
+        let installs = [(filtered, true), (plain, false)].into_iter().filter(|(specs, _)| !specs.is_empty());
+        let installs = installs.map(|(specs, is_filtered)| Order { verb: "install", specs, is_filtered });
+        Ok(installs.chain(orders("upgrade", upgrade)).collect())
+    }
+
+    /// The installed packages that provide `spec`, where dnf5 would go by names alone and find nothing to do.
+    fn providers_for_dnf5(&self, spec: &str, target: &Target) -> Result<Option<Vec<Package>>> {
+        if !self.client.is_dnf5 || self.database.installed.iter().any(|package| package.is_named_by(spec)) {
+            return Ok(None);
+        }
+        if !needs_dnf(spec) && !self.database.provides(spec, target)? {
+            return Ok(Some(Vec::new()));
+        }
+        let found = self.client.search(&["--installed", &format!("--whatprovides={spec}")], target)?;
+        Ok(Some(found.into_iter().map(|(package, _)| package).collect()))
     }
 
     /// A name means the package of that name if there is one: curl-minimal provides `curl`, but is not it.
@@ -73,16 +97,18 @@ impl<'d> Decision<'d> {
             if is_file(spec) {
                 return Err(failure!("Cannot remove paths -- please specify package name.").parameter("name"));
             }
-            // Only dnf knows of groups, and can match a pattern against files and capabilities.
-            let is_for_dnf =
-                spec.starts_with(['@', '(']) || (spec.contains(['/', '(']) && fnmatch::has_wildcards(spec));
-            if is_for_dnf || self.is_installed(spec, target)? {
-                present.push((*spec).to_owned());
+            let found = if spec.starts_with('@') {
+                self.client.group_ids(spec, target)?
+            } else if let Some(providers) = self.providers_for_dnf5(spec, target)? {
+                providers.iter().map(Package::to_string).collect()
             } else {
-                self.notes.push(format!("No match for argument: {spec}"));
-            }
+                Vec::from_iter((needs_dnf(spec) || self.is_installed(spec, target)?).then(|| (*spec).to_owned()))
+            };
+            self.notes.extend(found.is_empty().then(|| format!("No match for argument: {spec}")));
+            present.extend(found);
         }
-        let autoremove = self.options.autoremove.then(|| Order { verb: "autoremove", specs: Vec::new() });
+        let autoremove =
+            self.options.autoremove.then(|| Order { verb: "autoremove", specs: Vec::new(), is_filtered: false });
         Ok(orders("remove", present).chain(autoremove).collect())
     }
 
@@ -95,7 +121,11 @@ impl<'d> Decision<'d> {
             if fnmatch::has_wildcards(spec) && !only_updates && !offered()?.all(|package| has_name(&package)) {
                 self.install.push(spec.into());
             }
-            self.upgrade.extend(wants_latest.then(|| spec.into()));
+            if wants_latest {
+                let names = |found: Vec<Package>| found.into_iter().map(|package| package.name).collect();
+                self.upgrade
+                    .extend(self.providers_for_dnf5(spec, target)?.map_or_else(|| vec![spec.to_owned()], names));
+            }
             return Ok(());
         }
         // `python3-3to2` only looks like a version of python3, and the repositories can tell.

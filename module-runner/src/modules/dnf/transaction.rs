@@ -6,6 +6,8 @@ use super::rpm::Package;
 pub struct Transaction {
     pub added: Vec<Package>,
     pub removed: Vec<Package>,
+    /// Those that are removed only because they need another that is.
+    pub dependents: Vec<Package>,
     /// Whether it enables, disables or installs a module stream.
     pub touches_modules: bool,
     /// Whether the table has a heading that this reader knows. Groups alone change no package.
@@ -40,6 +42,7 @@ impl Transaction {
                 ["replacing", name, arch, version, ..] => transaction.remove(Package::new(name, version, arch)),
                 [name, arch, version, ..] => {
                     let package = Package::new(name, version, arch);
+                    transaction.dependents.extend((heading == "Removing dependent packages").then(|| package.clone()));
                     match verb {
                         "Removing" => transaction.remove(package),
                         "Installing" | "Reinstalling" => transaction.added.push(package),

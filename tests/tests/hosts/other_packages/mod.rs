@@ -56,6 +56,50 @@ fn dnf_installs_upgrades_and_removes() {
     assert_eq!(installed(&host), "kettle:2.0 mug:1.0 spoon:2.0");
 }
 
+/// With dnf 4 and dnf5.
+fn sid_host() -> Debian {
+    let host = Debian::sid();
+    // This plugin would offer every package that was ever installed again, from a repository that checks nothing.
+    host.run("rm -f /etc/dnf/libdnf5-plugins/local.conf");
+    host.run(include_str!("rpms.sh"));
+    host
+}
+
+#[test]
+fn both_dnfs_check_signatures_and_filter_installs() {
+    require!("docker");
+    let host = sid_host();
+    for module in ["dnf", "dnf5"] {
+        host.run("sed -i /gpgcheck/d /etc/yum.repos.d/shop.repo /etc/dnf/dnf.conf");
+        host.errand(&format!("- {module}: {{name: milk}}")).fails().says("Failed to validate GPG");
+        host.run("echo gpgcheck=0 >>/etc/yum.repos.d/shop.repo");
+        let filtered = host.errand(&format!("- {module}: {{name: milk, security: true}}"));
+        _ = if module == "dnf" { filtered.fails() } else { filtered.succeeds().says("milk is not installed") };
+        assert_eq!(installed(&host), "");
+        host.converges(&format!("- {module}: {{name: [kettle, '@Kitchen Things'], security: true}}"));
+        assert_eq!(installed(&host), "kettle:2.0 mug:2.0");
+        host.converges(&format!("- {module}: {{name: [kettle, '@Kitchen Things'], state: absent}}"));
+        assert_eq!(installed(&host), "");
+    }
+}
+
+#[test]
+fn dnf5_removes_what_is_named_and_nothing_else() {
+    require!("docker");
+    let host = sid_host();
+    host.converges("- dnf5: {name: [tea, kettle-1.0], install_weak_deps: false}");
+    let needed = "- dnf5: {name: liquid, state: absent}";
+    host.ansible(needed).fails().says("Depsolve Error occurred");
+    host.errand(needed).fails().says("Depsolve Error occurred").says("tea-1.0-1.noarch");
+    assert_eq!(installed(&host), "kettle:1.0 tea:1.0 water:1.0");
+    host.converges("- dnf5: {name: liquid, state: absent, allowerasing: true}");
+    assert_eq!(installed(&host), "kettle:1.0");
+    host.errand("- dnf5: {name: /opt/kettle, state: latest}").succeeds().counts("web", "changed=1");
+    assert_eq!(installed(&host), "kettle:2.0");
+    host.converges("- dnf5: {name: 'kettle >= 2', state: absent}");
+    assert_eq!(installed(&host), "");
+}
+
 #[test]
 fn a_repository_and_its_key_let_dnf_install_a_signed_package() {
     require!("docker");
@@ -99,6 +143,7 @@ fn zypper_installs_upgrades_and_removes() {
     let preview = host.controller.tasks("- zypper: {name: [kettle, -mug], state: latest}").args(&["-CD"]).run();
     preview.says("removed: mug\nupgraded: kettle (1.0-1 => 2.0-1)\n");
     host.errand("- zypper: {name: [milk, nothing]}").fails().says("No provider of '+nothing' found.");
+    host.errand("- zypper: {name: 'kett*', state: absent}").fails().says("no packages by pattern");
     host.errand("- zypper: {name: [milk, --force]}").fails().says("looks like an option");
     host.converges(
         "\
