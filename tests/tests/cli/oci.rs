@@ -31,7 +31,9 @@ fn compute() -> Api {
                 };
             }
             ("GET", "vnicAttachments", _) => json!([{"lifecycleState": "ATTACHED", "vnicId": "v"}]),
-            ("GET", "vnics", _) => json!({"id": "v", "isPrimary": true, "subnetId": "net", "publicIp": null}),
+            ("GET", "vnics", _) => {
+                json!({"id": "v", "isPrimary": true, "subnetId": "net", "publicIp": "192.0.2.1", "privateIp": "10.0.0.2"})
+            }
             ("POST", "instances", _) => {
                 let mut instance = request.json();
                 instance.as_object_mut().unwrap().remove("createVnicDetails");
@@ -103,7 +105,12 @@ fn an_instance_lives_through_its_states() {
     run(launch()).counts("here", "changed=1").says(r#""lifecycle_state": "RUNNING""#).says("memory_in_gbs");
     run(launch()).counts("here", "ok=1 changed=0").says(id);
     run(launch_with(json!({"shape": "other", "key_by": ["display_name"]}))).counts("here", "ok=1 changed=0");
-    let elsewhere = launch_with(json!({"create_vnic_details": {"subnet_id": "other"}}));
+    let vnic =
+        json!({"subnet_id": "other", "hostname_label": "other", "assign_public_ip": false, "private_ip": "10.0.0.2"});
+    run(launch_with(json!({"create_vnic_details": vnic, "subnet_id": "other", "hostname_label": "other"})))
+        .counts("here", "ok=1 changed=0");
+    run(launch_with(json!({"subnet_id": "net", "key_by": ["subnet_id"]}))).fails().says("no value to compare");
+    let elsewhere = launch_with(json!({"create_vnic_details": {"private_ip": "10.0.0.3"}}));
     task(&project, &api, elsewhere).args(&["--check"]).run().counts("here", "changed=1");
 
     let untag = json!({"id": id, "freeform_tags": {"cost_Centre": 7}});

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use account::{Account, Login, variable};
 use compute::{AT_REST, Compute, TERMINATED, is_ending, resource_in};
-use model::{Attributes, CHANGEABLE, comparable, text};
+use model::{Attributes, CHANGEABLE, comparable, lasting, text};
 
 use super::shared::http::Url;
 use super::shared::http::wire::Headers;
@@ -21,7 +21,8 @@ module! {
     /// with those of Oracle's SDK. If the oracle.oci collection is installed, that one's module runs instead.
     ///
     /// Without `instance_id`, it launches an instance unless one in the compartment has the task's attributes. Those that
-    /// are TERMINATING or TERMINATED do not count. `create_vnic_details` is compared with the primary interface. The boot
+    /// are TERMINATING or TERMINATED do not count. `create_vnic_details` is compared with the primary interface, but for
+    /// `assign_public_ip`, `subnet_id` and `hostname_label`, which take no part, at the top level either. The boot
     /// volume's size, performance and key, `nvmes`, `assign_ipv6_ip` and `assign_private_dns_record` are compared only
     /// where the service reports them.
     ///
@@ -161,7 +162,8 @@ impl Task<'_> {
     fn launch(&self, target: &mut Target) -> Result {
         let compartment = self.required("compartment_id")?;
         self.required("availability_domain")?;
-        if let Some(key) = self.params.creation.key(target, self.wanted)? {
+        if let Some(key) = self.params.creation.key(target, self.wanted)?.as_ref().map(lasting) {
+            refuse_blank(&key)?;
             for instance in self.compute.living(target, compartment, text(&key, "display_name"))? {
                 refuse_blank(&comparable(&key, &instance))?;
                 if self.matches(target, &key, &instance)? {
@@ -177,17 +179,14 @@ impl Task<'_> {
     fn matches(&self, target: &Target, key: &JsonMap, instance: &JsonMap) -> Result<bool> {
         // The interface costs two more requests, so it is looked at last.
         let mut own = key.clone();
-        own.retain(|name, _| !OF_THE_VNIC.contains(&name.as_str()));
+        own.shift_remove(VNIC);
         Ok(self.differing(target, &own, instance)?.is_empty() && self.differing(target, key, instance)?.is_empty())
     }
 
     fn differing(&self, target: &Target, wanted: &JsonMap, instance: &JsonMap) -> Result<Vec<String>> {
         let mut actual = instance.clone();
-        if OF_THE_VNIC.iter().any(|name| wanted.contains_key(*name)) {
-            let mut vnic = self.vnic(target, instance)?;
-            vnic.extend(fields! { assign_public_ip: !text(&vnic, "public_ip").is_empty() });
-            actual.extend(pick(&vnic, &OF_THE_VNIC));
-            actual.extend(fields! { create_vnic_details: vnic });
+        if wanted.contains_key(VNIC) {
+            actual.extend(fields! { create_vnic_details: self.vnic(target, instance)? });
         }
         if let Some(Json::Object(options)) = instance.get("launch_options") {
             actual.extend(pick(options, &["is_pv_encryption_in_transit_enabled"]));
@@ -219,7 +218,7 @@ impl Task<'_> {
         if is_ending(&instance) {
             bail!("The instance {id} is {}.", text(&instance, "lifecycle_state"));
         }
-        let differing = self.differing(target, self.wanted, &instance)?;
+        let differing = self.differing(target, &lasting(self.wanted), &instance)?;
         let mut names: Vec<&str> = differing.iter().map(String::as_str).collect();
         let is_fixed = |name: &&&str| CHANGEABLE.own_options.iter().all(|option| option.name != **name);
         if let Some(name) = names.iter().find(is_fixed) {
@@ -284,5 +283,4 @@ impl Task<'_> {
     }
 }
 
-/// The attributes that an instance's primary network interface has for it.
-const OF_THE_VNIC: [&str; 3] = ["create_vnic_details", "subnet_id", "hostname_label"];
+const VNIC: &str = "create_vnic_details";

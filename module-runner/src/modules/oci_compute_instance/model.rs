@@ -240,6 +240,22 @@ fn snake_case(name: &str) -> String {
     result
 }
 
+/// Leaves out of `wanted` what takes no part in the matching of Oracle's module. An instance may gain an address or
+/// another label after its launch, and is still the same one.
+pub fn lasting(wanted: &JsonMap) -> JsonMap {
+    let is_lasting =
+        |name: &String, _: &mut Json| !["assign_public_ip", "subnet_id", "hostname_label"].contains(&&**name);
+    let mut wanted = wanted.clone();
+    wanted.retain(is_lasting);
+    if let Some(Json::Object(vnic)) = wanted.get_mut("create_vnic_details") {
+        vnic.retain(is_lasting);
+        if vnic.is_empty() {
+            wanted.shift_remove("create_vnic_details");
+        }
+    }
+    wanted
+}
+
 /// Leaves out of `wanted` what the service takes at a launch, but has not told about this instance.
 pub fn comparable(wanted: &JsonMap, instance: &JsonMap) -> JsonMap {
     let mut wanted = wanted.clone();
