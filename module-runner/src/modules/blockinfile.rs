@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use super::shared::text_file::{EditOptions, TextFile, join_lines, placed_lines};
 use crate::prelude::*;
 use crate::python::regex::{self, Flags};
@@ -6,6 +8,7 @@ module! {
     /// Keep a block of lines between two marker lines in a file
     ///
     /// The markers are how the block is found again, so each block in a file needs markers of its own.
+    /// A marker may have several lines. With a blank one, only the very same block is found again.
     name: "blockinfile",
     params: Params,
     run: run,
@@ -78,16 +81,49 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
+/// The places where the whole lines of `wanted` stand in `text`, whatever their line endings.
+fn places_of(wanted: &str, text: &str) -> Vec<Range<usize>> {
+    let bare = |line| str::trim_end_matches(line, ['\r', '\n']);
+    let wanted: Vec<_> = wanted.split_inclusive('\n').map(bare).collect();
+    let lines: Vec<_> = placed_lines(text).collect();
+    let windows = lines.windows(wanted.len().max(1));
+    let found = windows.filter(|window| window.iter().map(|(_, line)| bare(line)).eq(wanted.iter().copied()));
+    found.map(|window| window[0].0.start..window[window.len() - 1].0.end).collect()
+}
+
+/// The place of the block that an earlier run left, with its markers.
+fn find_block(text: &str, [begin, end]: &[String; 2], block: &str) -> Result<Option<Range<usize>>> {
+    let unchanged = || places_of(&join_lines(&[begin, block, end]), text).pop();
+    // Blank lines are everywhere, so they tell nothing about where a block starts or ends.
+    if begin.trim().is_empty() || end.trim().is_empty() {
+        let bare_block = || places_of(block, text).pop();
+        return Ok(if block.trim().is_empty() { None } else { unchanged().or_else(bare_block) });
+    }
+    if [begin, end].iter().any(|marker| !places_of(marker, block).is_empty()) {
+        return Err(failure!("The block holds one of its own markers, so it could never be found again.")
+            .hint("Give the task another `marker`.")
+            .parameter("block"));
+    }
+    let (begins, ends) = (places_of(begin, text), places_of(end, text));
+    if begin == end && !matches!(begins.len(), 0 | 2) {
+        let unclear = || {
+            failure!("The marker is in the file {} times, and does not tell where the block is.", begins.len())
+                .hint("Put `{mark}` in `marker`, so that the opening and the closing line differ.")
+                .parameter("marker")
+        };
+        return unchanged().map(Some).ok_or_else(unclear);
+    }
+    // A marker without its partner encloses nothing: the lines around it are the user's.
+    Ok(begins.iter().rev().find_map(|begin| Some(begin.start..ends.iter().find(|end| end.start >= begin.end)?.end)))
+}
+
 fn edit(text: &str, params: &Params) -> Result<String> {
-    let [begin, end] =
-        [&params.marker_begin, &params.marker_end].map(|mark| params.marker.replace("{mark}", mark) + "\n");
-    let find = |marker: &str| {
-        let marker = marker.trim_end_matches(['\r', '\n']);
-        placed_lines(text).rfind(|(_, line)| line.trim_end_matches(['\r', '\n']) == marker)
-    };
-    let (before, after) = match (find(&begin), find(&end)) {
-        (Some((first, _)), Some((last, _))) => (&text[..first.start.min(last.start)], &text[first.end.max(last.end)..]),
-        _ => text.split_at(new_position(text, params)?),
+    let markers = [&params.marker_begin, &params.marker_end]
+        .map(|mark| format!("{}\n", params.marker.replace("{mark}", mark).trim_end_matches('\n')));
+    let [begin, end] = &markers;
+    let (before, after) = match find_block(text, &markers, &params.block)? {
+        Some(place) => (&text[..place.start], &text[place.end..]),
+        None => text.split_at(new_position(text, params)?),
     };
 
     // Even with nothing to insert, the line before the block's place ends up terminated, as in Ansible.
@@ -96,7 +132,7 @@ fn edit(text: &str, params: &Params) -> Result<String> {
         let is_text = |line: Option<&str>| line.is_some_and(|line| line != "\n");
         parts.extend((params.prepend_newline && is_text(before.split_inclusive('\n').next_back())).then_some("\n"));
         if !params.block.is_empty() {
-            parts.extend([&begin, &params.block, &end].map(String::as_str));
+            parts.extend([begin, &params.block, end].map(String::as_str));
         }
         parts.extend((params.append_newline && is_text(after.split_inclusive('\n').next())).then_some("\n"));
     }
@@ -145,5 +181,36 @@ mod tests {
         assert_eq!(host.read("f"), "a\n# BEGIN\nz\n# END\n\nb");
         assert_eq!(host.converge("blockinfile", args(""))["msg"], "Block removed");
         assert_eq!(host.read("f"), "a\n\nb");
+    }
+
+    #[test]
+    fn a_block_is_found_again_under_any_marker() {
+        for (marker, expected) in [
+            ("# {mark}\n", "a\n# BEGIN\ny\n# END\n"),
+            ("#\n# {mark}", "a\n#\n# BEGIN\ny\n#\n# END\n"),
+            ("# ours", "a\n# ours\ny\n# ours\n"),
+        ] {
+            let host = Host::new();
+            host.write("f", "a\n").converge("blockinfile", json!({"path": "f", "block": "x", "marker": marker}));
+            host.converge("blockinfile", json!({"path": "f", "block": "y", "marker": marker}));
+            assert_eq!(host.read("f"), expected);
+            host.converge("blockinfile", json!({"path": "f", "state": "absent", "marker": marker}));
+            assert_eq!(host.read("f"), "a\n");
+        }
+        let host = Host::new();
+        host.write("f", "\na\n\n").converge("blockinfile", json!({"path": "f", "block": "x", "marker": ""}));
+        assert_eq!(host.read("f"), "\na\n\n\nx\n\n");
+    }
+
+    #[test]
+    fn a_stray_marker_costs_no_line() {
+        let (host, block) = (Host::new(), "# BEGIN\nx\n# END\n");
+        for text in ["# END\nmine\n# BEGIN\n", "# BEGIN\nmine\n", "mine\n# END\n"] {
+            let args = json!({"path": "f", "block": "x", "marker": "# {mark}", "insertbefore": "BOF"});
+            host.write("f", text).converge("blockinfile", args);
+            assert_eq!(host.read("f"), format!("{block}{text}"));
+        }
+        host.refuses("blockinfile", json!({"path": "f", "block": "x", "marker": "mine"}));
+        host.refuses("blockinfile", json!({"path": "f", "block": block, "marker": "# {mark}"}));
     }
 }

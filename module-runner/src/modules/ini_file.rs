@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::shared::text_file::{EditOptions, TextFile};
@@ -192,25 +193,29 @@ impl Document<'_> {
 
     fn set(&mut self, body: Range<usize>, option: &str, mut values: Vec<&str>) {
         let params = self.params;
+        let is_bare = values.is_empty();
         let value_of = |line: &str| {
             let uncommented =
                 line.trim_start_matches([' ', '\t']).strip_prefix(['#', ';']).filter(|_| params.modify_inactive_option);
+            // A comment that only names the option is prose, unless the option is one without a value.
+            let uncommented = uncommented.filter(|line| is_bare || line.contains('='));
             active_value(uncommented.unwrap_or(line), option).map(str::to_owned)
         };
-        let candidates: Vec<_> =
+        let mut candidates: VecDeque<_> =
             body.clone().filter_map(|index| Some((index, value_of(&self.lines[index])?))).collect();
         let mut additions = Vec::new();
         let mut spare = Vec::new();
-        if values.is_empty() {
-            match candidates.first() {
-                Some((index, _)) => self.rewrite(*index, option, option.into()),
+        if is_bare {
+            match candidates.pop_front() {
+                Some((index, _)) => self.rewrite(index, option, option.into()),
                 None => additions.push(option.into()),
             }
         }
         // Lines that have a wanted value keep it. Then the other lines take the values that are left.
         for (index, value) in candidates {
             let Some(position) = values.iter().position(|wanted| *wanted == value) else {
-                spare.extend((params.exclusive && !params.allow_no_value).then_some(index));
+                let is_active = active_value(&self.lines[index], option).is_some();
+                spare.extend((params.exclusive && (is_active || !params.allow_no_value)).then_some(index));
                 continue;
             };
             values.remove(position);
@@ -290,6 +295,16 @@ mod tests {
             let host = Host::new();
             args["path"] = "f".into();
             host.write("f", "[a]\nk=1\n#k=2\n; end\n[a]\nid=2\n").converge("ini_file", args);
+            assert_eq!(host.read("f"), expected);
+        }
+    }
+
+    #[test]
+    fn allow_no_value_leaves_no_old_value_in_effect() {
+        for (value, expected) in [(json!(3), "[a]\nk = 3\n#k=5\n"), (json!(null), "[a]\nk\n#k=5\n")] {
+            let host = Host::new();
+            let args = json!({"path": "f", "section": "a", "option": "k", "value": value, "allow_no_value": true});
+            host.write("f", "[a]\nk=1\n#k=5\nk=2\n").converge("ini_file", args);
             assert_eq!(host.read("f"), expected);
         }
     }

@@ -6,7 +6,8 @@ use crate::python::{bytes, fnmatch};
 module! {
     /// Add or remove a host's key in a known_hosts file
     ///
-    /// A host has one key of each type: a new one replaces the line that has the old. The host needs no ssh-keygen.
+    /// A host has one key of each type: a new one replaces the line that has the old. `@cert-authority` and
+    /// `@revoked` lines replace none. The host needs no ssh-keygen.
     name: "known_hosts",
     params: Params,
     run: run,
@@ -140,8 +141,8 @@ fn with_key(text: &str, name: &str, key: &str, params: &Params) -> Result<String
     if same.is_some() && params.state == State::Present {
         return Ok(text.into());
     }
-    // A host may have any number of revoked keys.
-    if let Some((index, _)) = same.or(rivals.first().filter(|_| new.marker != Some("@revoked"))) {
+    // A host may have any number of authorities and of revoked keys.
+    if let Some((index, _)) = same.or(rivals.first().filter(|_| new.marker.is_none())) {
         lines.remove(*index);
     }
     let salt = [(); hashed_host::SALT_BYTES].map(|()| fastrand::u8(..));

@@ -68,7 +68,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    warn_about_empty_search(&params, target);
+    refuse_empty_search(&params)?;
     let file = TextFile::open(target, &params.path, &params.edit)?;
     let (edited, message, mut result) = match (params.state, &params.line) {
         (State::Present, _) if params.backrefs && params.regexp.is_none() => {
@@ -97,17 +97,14 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-fn warn_about_empty_search(params: &Params, target: &Target) {
-    let consequence = "is an empty string, which will match every line in the file. This may have unintended \
-                       consequences, such as replacing the last line in the file rather than appending.";
-    if params.regexp.as_deref() == Some("") {
-        target.warn(format!(
-            "The regular expression {consequence} If this is desired, use '^' to match every line in the file and \
-             avoid this warning."
-        ));
-    } else if params.search_string.as_deref() == Some("") {
-        target.warn(format!("The search string {consequence}"));
-    }
+/// It is usually an empty variable, and would cost the file its last line, or with `absent` every line.
+fn refuse_empty_search(params: &Params) -> Result<()> {
+    let searches = [("regexp", &params.regexp), ("search_string", &params.search_string)];
+    searches.into_iter().find(|(_, search)| search.as_deref() == Some("")).map_or(Ok(()), |(name, _)| {
+        Err(failure!("{name} is an empty string, which will match every line in the file.")
+            .hint("Leave it out, as `default(omit)` does. To match every line, use `regexp: '^'`.")
+            .parameter(name))
+    })
 }
 
 fn compile(pattern: &str, option: &str) -> Result<std::sync::Arc<regex::Regex>> {
@@ -246,5 +243,12 @@ mod tests {
         let backups =
             ["a", "b", "c"].map(|line| host.run("lineinfile", json!({"path": "f", "line": line, "backup": true})));
         assert_eq!(backups.map(|result| host.read(result["backup"].as_str().unwrap())), ["", "a\n", "a\nb\n"]);
+    }
+
+    #[test]
+    fn an_empty_search_costs_no_line() {
+        let host = Host::new();
+        host.write("f", "a\n").refuses("lineinfile", json!({"path": "f", "regexp": "", "line": "b"}));
+        host.refuses("lineinfile", json!({"path": "f", "search_string": "", "state": "absent"}));
     }
 }

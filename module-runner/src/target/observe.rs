@@ -10,7 +10,7 @@ use crate::system::Stat;
 use crate::{Failure, Result};
 
 /// As many links as the kernel follows in one path.
-const LINK_LIMIT: usize = 40;
+pub const LINK_LIMIT: usize = 40;
 
 /// Ansible's word for what a path is.
 pub fn state_name(stat: &Stat) -> &'static str {

@@ -43,6 +43,7 @@ pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
     if source.is_dir() {
         let root = if into_folder { dest.clone() } else { join(&dest, basename(src)) };
         copy_tree(src, &root, params, target)?;
+        let attributes = if placement.directory_mode.is_some() { placement.folder_attributes() } else { attributes };
         target.apply(step::Attributes(&dest, &attributes))?;
     } else if let Some(checksum) = checksum {
         if holds(target, &dest, target.lstat(&dest)?, source.size, &checksum) {

@@ -130,7 +130,10 @@ impl Params {
                 let line = job.map(|job| {
                     format!("{}{times} {}{job}", if self.disabled { "#" } else { "" }, user.unwrap_or_default())
                 });
-                table.set_job(&self.name, line.as_deref());
+                table.set_job(&self.name, line.as_deref()).map_err(|job| {
+                    failure!("A blank line follows '#Ansible: {}', so its job may or may not be: {job}", self.name)
+                        .hint("Edit the table: remove the blank line if it is, and the line with the name if not.")
+                })?;
             }
         }
         Ok(())

@@ -2,8 +2,26 @@
 
 use super::{Job, at, changes, current_state, with_diff};
 use crate::prelude::*;
+use crate::python::path::normpath;
+use crate::target::LINK_LIMIT;
 
 const FORCE_HINT: &str = "`force: true` replaces it.";
+
+/// Refuses to replace `path` by a link to `src` if that is, or leads to, `path` itself.
+fn refuse_loop(target: &Target, path: &str, src: &str) -> Result<()> {
+    let place_of = |path: &str| {
+        let path = path.trim_end_matches('/');
+        normpath(&join(&target.real_path(dirname(path)), basename(path)))
+    };
+    let follow = |place: &String| Some(place_of(&join(dirname(place), &target.read_link(place).ok()?)));
+    let own = place_of(path);
+    if std::iter::successors(Some(place_of(src)), follow).take(LINK_LIMIT).any(|place| place == own) {
+        return Err(at(path, format!("refusing to replace {path} by a link that leads to itself"))
+            .hint("`src` is what the link points to, and `path` or `dest` is the link.")
+            .parameter("src"));
+    }
+    Ok(())
+}
 
 impl Job<'_> {
     pub(super) fn symbolic_link(&self, target: &mut Target) -> Result {
@@ -25,6 +43,9 @@ impl Job<'_> {
         }
 
         let differs = old_src.as_deref() != Some(src);
+        if differs && before != "absent" {
+            refuse_loop(target, path, &join(dirname(path), src))?;
+        }
         if differs {
             target.apply(step::Link { path, to: src, hard: false })?;
         }
@@ -59,6 +80,7 @@ impl Job<'_> {
                 _ => return Err(refuse(&format!("Cannot link, {before} exists at destination")).hint(FORCE_HINT)),
             }
             if differs {
+                refuse_loop(target, path, src)?;
                 target.apply(step::Link { path, to: src, hard: true })?;
             }
         } else if before != "hard" {
@@ -69,5 +91,22 @@ impl Job<'_> {
         }
         let changes = changes(target, before, "hard");
         with_diff(result, target, path, changes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::Host;
+
+    #[test]
+    fn a_file_is_never_replaced_by_a_link_to_itself() {
+        let host = Host::new();
+        host.write("a", "precious").converge("file", json!({"src": "a", "path": "b", "state": "link"}));
+        for (src, state) in [("a", "link"), ("./a", "link"), ("b", "link"), ("b", "hard")] {
+            let message = host.refuses("file", json!({"src": src, "path": "a", "state": state, "force": true}));
+            assert!(message.contains("leads to itself"), "{message}");
+        }
     }
 }

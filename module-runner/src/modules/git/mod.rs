@@ -1,3 +1,4 @@
+mod local_work;
 mod repository;
 
 use self::repository::Repository;
@@ -6,7 +7,8 @@ use crate::prelude::*;
 module! {
     /// Clone a git repository, and keep it at a branch, a tag or a commit
     ///
-    /// The host needs git. Changes to tracked files stop the task, unless `force` discards them.
+    /// The host needs git. Changes to tracked files stop the task, and so do commits that only the clone has and
+    /// that the checkout would drop, unless `force` discards them.
     name: "git",
     params: Params,
     run: run,
@@ -46,7 +48,7 @@ params! {
         refspec: Option<String>,
         /// A local repository to borrow objects from when cloning.
         reference: Option<String>,
-        /// Discard changes to tracked files.
+        /// Discard changes to tracked files, and local commits.
         force: bool = false,
         /// Fetch only this many commits of history.
         depth: Option<i64>,
@@ -125,13 +127,24 @@ fn run(params: Params, target: &mut Target) -> Result {
     let predicts = target.check_mode() || (before.is_none() && !params.clone);
     let after = match &before {
         Some(before) if !updates => before.clone(),
-        _ if predicts => repository.remote_head(target, before.as_deref())?,
+        _ if predicts => {
+            let after = repository.remote_head(target, before.as_deref())?;
+            if before.is_some() {
+                let local = repository.local_work(target, &repository.look_up(target)?)?;
+                repository.refuse_to_drop(target, &local, &after).map_err(|failure| failure.with(result.clone()))?;
+            }
+            after
+        }
         _ => {
             let reference = repository.look_up(target)?;
             if before.is_none() {
-                repository.clone(target, &reference)?
+                repository.clone(target, &reference)?;
             } else {
-                repository.fetch(target, &reference)?
+                // Asked before the fetch, after which what the remote has rewritten would look like local work.
+                let local = repository.local_work(target, &reference)?;
+                repository.fetch(target, &reference)?;
+                let goal = repository.goal(target, &reference)?;
+                repository.refuse_to_drop(target, &local, &goal).map_err(|failure| failure.with(result.clone()))?;
             }
             repository.check_out(target, &reference)?;
             if repository.update_submodules(target)? {

@@ -5,7 +5,7 @@ use crate::prelude::*;
 use crate::python::shlex;
 
 pub struct Repository<'p> {
-    params: &'p Params,
+    pub params: &'p Params,
     /// The program, with its environment and umask.
     base: Command,
     url: String,
@@ -68,7 +68,7 @@ impl<'p> Repository<'p> {
         self.base.clone().args(arguments).cwd(&self.dest)
     }
 
-    fn ask<S: AsRef<str>>(&self, target: &Target, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+    pub fn ask<S: AsRef<str>>(&self, target: &Target, arguments: impl IntoIterator<Item = S>) -> Result<String> {
         Ok(target.query(&self.git(arguments))?.checked()?.stdout.trim_end().into())
     }
 
@@ -189,7 +189,7 @@ impl<'p> Repository<'p> {
         let names_branch =
             matches!(reference, Reference::Branch(_) | Reference::Tag(_)) && (depth.is_some() || params.single_branch);
         let layout = if params.bare { vec!["--bare"] } else { vec!["--origin", &params.remote] };
-        let command = (self.base.clone().args(["clone"]).args(layout).args(&depth))
+        let command = (self.base.clone().args(["clone", "--quiet"]).args(layout).args(&depth))
             .arg_if(params.single_branch, "--single-branch")
             .arg_if(names_branch, &format!("--branch={}", params.version))
             .args(params.reference.iter().map(|reference| format!("--reference={reference}")))
@@ -237,24 +237,30 @@ impl<'p> Repository<'p> {
         output.succeeded().then_some(()).ok_or_else(failed)
     }
 
-    pub fn check_out(&self, target: &mut Target, reference: &Reference) -> Result<()> {
-        let Params { remote, version, .. } = self.params;
-        let branch = match reference {
+    /// The local branch that a checkout moves, if it moves one.
+    pub fn branch(&self, target: &Target, reference: &Reference) -> Result<Option<String>> {
+        Ok(match reference {
             Reference::Head => Some(self.head_branch(target)?),
-            Reference::Branch(_) => Some(version.clone()),
+            Reference::Branch(_) => Some(self.params.version.clone()),
             _ => None,
-        };
+        })
+    }
+
+    /// The revision that a checkout ends on.
+    pub fn goal(&self, target: &Target, reference: &Reference) -> Result<String> {
+        let Params { remote, version, bare, .. } = self.params;
+        let branch = self.branch(target, reference)?.filter(|_| !bare);
+        Ok(branch.map_or(version.clone(), |branch| format!("refs/remotes/{remote}/{branch}")))
+    }
+
+    pub fn check_out(&self, target: &mut Target, reference: &Reference) -> Result<()> {
+        let version = &self.params.version;
+        let (branch, goal) = (self.branch(target, reference)?, self.goal(target, reference)?);
         // What fails the check must never reach the working tree of a clone that is in use.
-        self.verify(
-            target,
-            &branch
-                .as_ref()
-                .filter(|_| !self.params.bare)
-                .map_or(version.clone(), |branch| format!("{remote}/{branch}")),
-        )?;
+        self.verify(target, &goal)?;
         let command = match &branch {
             _ if self.params.bare => return Ok(()),
-            Some(branch) => self.git(["checkout", "--force", "-B", branch, &format!("refs/remotes/{remote}/{branch}")]),
+            Some(branch) => self.git(["checkout", "--force", "-B", branch, &goal]),
             None => self.git(["checkout", "--force", version]),
         };
         let output = target.apply(&command)?;

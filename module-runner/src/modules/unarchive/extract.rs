@@ -31,6 +31,12 @@ pub struct Plan<'p> {
     params: &'p Params,
     options: &'p Options,
     items: Vec<Item>,
+    /// The links on the host that folders of the archive replace.
+    old_links: BTreeSet<String>,
+}
+
+fn is_below(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
 }
 
 fn below(dest: &str, name: &str) -> Result<String> {
@@ -65,9 +71,9 @@ impl<'p> Plan<'p> {
                 _ => {}
             }
             let path = below(&dest, &member.name)?;
-            let present = if member.kind == Kind::Directory { target.stat(&path)? } else { None }
-                .filter(Stat::is_dir)
-                .or(target.lstat(&path)?);
+            let follows = member.kind == Kind::Directory && options.keep_folder_links;
+            let present =
+                if follows { target.stat(&path)? } else { None }.filter(Stat::is_dir).or(target.lstat(&path)?);
             let is_newer = |stat: Stat| options.keep_newer && stat.modified.seconds > member.modified;
             let kept = member.name.is_empty()
                 || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
@@ -81,6 +87,18 @@ impl<'p> Plan<'p> {
             bail!("Empty archive files are not supported.");
         }
 
+        // What was seen through a link that gives way to a folder is not there afterwards.
+        let gives_way = |item: &&Item| {
+            item.member.kind == Kind::Directory && item.differs && item.present.is_some_and(|stat| stat.is_link())
+        };
+        let mut old_links: BTreeSet<_> = items.iter().filter(gives_way).map(|item| item.path.clone()).collect();
+        for link in old_links.clone() {
+            old_links.retain(|other| !is_below(other, &link));
+        }
+        for item in items.iter_mut().filter(|item| old_links.iter().any(|link| is_below(&item.path, link))) {
+            (item.present, item.differs, item.kept) = (None, true, false);
+        }
+
         // Of members with one name the last counts, and a hard link must follow its original to a new file.
         let last: HashMap<_, _> = items.iter().map(|item| (item.path.clone(), item.index)).collect();
         items.retain(|item| item.kept || last.get(&item.path) == Some(&item.index));
@@ -88,7 +106,7 @@ impl<'p> Plan<'p> {
         for item in items.iter_mut().filter(|item| !item.kept) {
             item.differs |= matches!(&item.member.kind, Kind::HardLink(original) if replaced.contains(original));
         }
-        let plan = Self { src, packing, bounds: guard.bounds, params, options, items };
+        let plan = Self { src, packing, bounds: guard.bounds, params, options, items, old_links };
         plan.check_containment(target, &dest).map(|()| plan)
     }
 
@@ -115,7 +133,8 @@ impl<'p> Plan<'p> {
             let is_made_link = |level: &str| {
                 links.contains(level) || real_links.contains(&join(&target.real_path(dirname(level)), basename(level)))
             };
-            if !join(&target.real_path(folder), "").starts_with(&join(dest, ""))
+            let old_link = self.old_links.iter().find(|link| folder == *link || is_below(folder, link));
+            if !join(&target.real_path(old_link.map_or(folder, |link| dirname(link))), "").starts_with(&join(dest, ""))
                 || (!links.is_empty() && levels.any(is_made_link))
             {
                 bail!("Members would be written through a link at {folder}, which could lead outside dest.");
@@ -184,6 +203,7 @@ impl<'p> Plan<'p> {
         if !target.check_mode() {
             target.check_attributes(&self.params.attributes)?;
         }
+        self.old_links.iter().try_for_each(|link| target.apply(step::Remove(link)).map(drop))?;
         let mut pending: HashMap<_, _> =
             self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
         let mut index = 0;
@@ -219,7 +239,10 @@ impl<'p> Plan<'p> {
         target.apply(step::Directories(parent(path), &plain))?;
         match item.member.kind {
             Kind::Directory => {
-                target.apply(step::Remove(path))?;
+                // A member that came earlier may have made the folder already.
+                if !target.lstat(path)?.is_some_and(|stat| stat.is_dir()) {
+                    target.apply(step::Remove(path))?;
+                }
                 target.apply(step::Directories(path, &plain)).map(drop)
             }
             Kind::Symlink(ref to) => target.apply(step::Link { path, to, hard: false }),

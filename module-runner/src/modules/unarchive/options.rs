@@ -23,6 +23,8 @@ pub struct Options {
     pub keep_newer: bool,
     pub keep_existing: bool,
     pub leave_times: bool,
+    /// Whether a link to a folder stays where the archive has a folder, as it does with unzip.
+    pub keep_folder_links: bool,
 }
 
 impl Options {
@@ -34,6 +36,7 @@ impl Options {
             same_owner: is_root,
             same_permissions: is_root || is_zip,
             keep_newer: params.keep_newer,
+            keep_folder_links: is_zip,
             ..Self::default()
         };
         let mut words = params.extra_opts.iter().map(|word| word.trim()).filter(|word| !word.is_empty());
@@ -67,12 +70,10 @@ impl Options {
             (false, "--no-same-permissions") => self.same_permissions = false,
             (false, "--same-permissions" | "--preserve-permissions" | "-p") => self.same_permissions = true,
             (false, "--touch" | "-m") => self.leave_times = true,
+            (false, "--keep-directory-symlink") => self.keep_folder_links = true,
             // These ask for what happens anyway.
             (true, "-o" | "-q" | "-qq") => {}
-            (
-                false,
-                "--overwrite" | "--show-stored-names" | "--show-transformed-names" | "--keep-directory-symlink",
-            ) => {}
+            (false, "--overwrite" | "--show-stored-names" | "--show-transformed-names") => {}
             (false, "-z" | "-j" | "-J" | "--gzip" | "--bzip2" | "--xz" | "--zstd") => {}
             _ if !name.starts_with('-') => self.includes.push(name.into()),
             _ => {

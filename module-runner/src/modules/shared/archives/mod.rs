@@ -174,8 +174,12 @@ fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<R
     }
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
-        let name = str::from_utf8(entry.name_raw())
+        let mut name = str::from_utf8(entry.name_raw())
             .map_or_else(|_| entry.name().map(Into::into), |name| Ok(name.to_owned()))?;
+        let is_from_unix = zip::HasZipMetadata::get_metadata(&entry).system == zip::System::Unix;
+        if !is_from_unix {
+            name = name.replace('\\', "/");
+        }
         let kind = match entry.is_symlink() {
             true => Kind::Symlink(io::read_to_string(entry.by_ref().take(4096))?),
             false if name.ends_with('/') => Kind::Directory,
@@ -190,7 +194,6 @@ fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<R
             let moment = date.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
             Some(moment.and_local_timezone(Local).earliest()?.timestamp())
         });
-        let is_from_unix = zip::HasZipMetadata::get_metadata(&entry).system == zip::System::Unix;
         // Like unzip, this does not restore setuid and its kin.
         let mode = entry.unix_mode().map(|mode| mode & 0o777).filter(|mode| is_from_unix && *mode != 0);
         let member =
