@@ -5,7 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use protocol::{Json, JsonMap, Request};
 
 use crate::{
-    Failure, Feature, Module, Peer, Result, System, Target, failure, fields, foreign, modules, params, spelling,
+    Failure, Feature, Module, Peer, Result, System, Target, failure, fields, foreign, modules, params, passwords,
+    spelling, syslog,
 };
 
 pub(crate) const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
@@ -17,7 +18,12 @@ pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonM
     }
     if request.internal.contains_key(foreign::KEY) {
         let run = |target| foreign::run(&request.module, request.args.clone(), &target);
-        return Target::new(request, system, peer).and_then(run).unwrap_or_else(Failure::into_result);
+        let mut result = Target::new(request, system, peer).and_then(run).unwrap_or_else(Failure::into_result);
+        // Nothing tells which of its other fields are data.
+        let has_failed = result.get("failed") == Some(&Json::Bool(true));
+        let none = JsonMap::new();
+        passwords::mask_result(&mut result, if has_failed { &request.args } else { &none });
+        return result;
     }
     let Some(module) = modules::find(&request.module) else {
         let failure = failure!("The module {} is not built into errand.", request.module);
@@ -44,6 +50,7 @@ pub fn execute_module(module: &Module, request: &Request, system: &dyn System, p
     });
     let mut result = outcome.unwrap_or_else(Failure::into_result);
     result.values_mut().for_each(|value| censor(value, &secrets));
+    passwords::mask_result(&mut result, &request.args);
     result
 }
 
@@ -51,6 +58,12 @@ fn run(module: &Module, request: &Request, target: &mut Target) -> Result {
     let name = request.invoked_as.as_deref().unwrap_or(module.name);
     let validated = params::validate(module.spec, name, request.args.clone(), &|path| target.expand(path))?;
     validated.warnings.into_iter().for_each(|warning| target.warn(warning));
+    // A task that is only observed may never get its turn. If it does, the controller sends its line then.
+    if !request.observe_only
+        && let Some(line) = syslog::line_for(module, request)
+    {
+        syslog::record(&line, target);
+    }
     let run = module.run.ok_or_else(|| failure!("The {name} module runs on the controller, not on a host."))?;
     if request.check && !module.has(Feature::Check) && !module.has(Feature::PartialCheck) {
         return Ok(fields! { skipped: true, msg: format!("remote module ({name}) does not support check mode") });

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use protocol::{Json, JsonMap, Request};
+use protocol::{Json, JsonMap, Request, Syslog};
 
 use crate::system::{Native, NoPeer};
-use crate::{Module, Peer, System, describe_io_error, execute_module, prepare_process};
+use crate::{Module, Peer, System, describe_io_error, execute_module, prepare_process, syslog};
 
 type Execute<'e> = &'e dyn Fn(&Request, &dyn System, &dyn Peer) -> JsonMap;
 
@@ -51,7 +51,10 @@ fn read_request(module: &str, path: &Path) -> Result<Request, String> {
         *flag = value.ok_or_else(|| format!("{name} in {file} must be true or false."))?;
     }
     request.invoked_as = request.args.get("_ansible_module_name").and_then(Json::as_str).map(str::to_owned);
-    // The others describe the controller, or concern Python's logging and temporary files.
+    let facility = request.args.get("_ansible_syslog_facility").and_then(Json::as_str).and_then(syslog::facility);
+    let may_log = request.args.get("_ansible_no_log") == Some(&Json::Bool(false));
+    request.syslog = facility.filter(|_| may_log).map(|facility| Syslog { facility, hidden: Vec::new() });
+    // The others describe the controller, or concern Python's temporary files.
     request.args.retain(|name, _| !name.starts_with("_ansible_"));
     Ok(request)
 }

@@ -7,7 +7,7 @@ mod frame;
 mod request;
 
 pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
-pub use request::{Attachment, Request};
+pub use request::{Attachment, Request, Syslog, SyslogLine};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
 pub const VERSION: u32 = 2;

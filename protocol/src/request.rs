@@ -30,6 +30,9 @@ pub struct Request {
     pub live_output: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
+    /// Without it, the task leaves no line in the host's syslog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub syslog: Option<Syslog>,
     /// Requests to answer in this one's place, in order. Its attachments are theirs, one after another.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub convoy: Vec<Request>,
@@ -42,6 +45,21 @@ impl Request {
     pub fn may_have_written(&self, result: &JsonMap) -> bool {
         !self.check && (result.contains_key("failed") || result.get("changed").is_none_or(|changed| *changed != false))
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Syslog {
+    pub facility: u8,
+    /// The arguments whose values stay out of the line, since they came from the vault.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SyslogLine {
+    pub facility: u8,
+    pub tag: String,
+    pub text: String,
 }
 
 /// A file body that the controller offers with a request.

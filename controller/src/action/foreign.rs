@@ -124,6 +124,8 @@ pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
     arguments.extend(conventional_arguments(
         task,
         if full_name == task.module { task.invoked_as } else { short(full_name) },
+        // Such a module writes the line itself, and cannot be told which arguments came from the vault.
+        task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.holds_secret())),
     ));
     let mut call = Call::new(task.request(short(full_name), arguments));
     let (interpreter, pythons) = interpreter(task, &packed.first_line)?;
@@ -147,16 +149,16 @@ pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
 }
 
 /// What Ansible tells every module. Only those that all its recent versions know are passed.
-fn conventional_arguments(task: &Task, name: &str) -> JsonMap {
+fn conventional_arguments(task: &Task, name: &str, syslog_facility: Option<String>) -> JsonMap {
     fields! {
         _ansible_check_mode: task.check,
-        _ansible_no_log: task.no_log,
+        _ansible_no_log: syslog_facility.is_none(),
         _ansible_debug: false,
         _ansible_diff: task.diff,
         _ansible_verbosity: verbosity(),
         _ansible_version: ansible_version(),
         _ansible_module_name: name,
-        _ansible_syslog_facility: "LOG_USER",
+        _ansible_syslog_facility: syslog_facility.as_deref().unwrap_or("LOG_USER"),
         _ansible_selinux_special_fs: ["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"],
         _ansible_socket: (),
         _ansible_shell_executable: "/bin/sh",

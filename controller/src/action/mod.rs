@@ -10,6 +10,7 @@ mod raw;
 mod reboot;
 mod service;
 mod shell;
+mod syslog;
 mod task;
 mod wait_for_connection;
 

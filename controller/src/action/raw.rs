@@ -1,14 +1,16 @@
 //! `raw`: a command line over the connection, with no runner.
 
 use module_runner::modules::raw::Params;
+use module_runner::python::bytes;
 
-use super::files::parse;
+use super::files::{diagnose, known_arguments};
 use super::{Outcome, Task};
 use crate::diagnostic::{Diagnostic, warn};
 use crate::value::Map;
 
 pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+    let params: Params = module_runner::params::parse(task.invoked_as, known_arguments::<Params>(task)?)
+        .map_err(|failure| diagnose(task, failure))?;
     if !task.environment.is_empty() {
         warn(Diagnostic::new("raw module does not support the environment keyword"));
     }
@@ -19,7 +21,7 @@ pub fn run(task: &Task) -> Outcome {
     let result = Map::new()
         .with("changed", true)
         .with("rc", i64::from(output.rc))
-        .with("stdout", String::from_utf8_lossy(&output.stdout).as_ref())
-        .with("stderr", String::from_utf8_lossy(&output.stderr).as_ref());
+        .with("stdout", bytes::decode(&output.stdout).as_ref())
+        .with("stderr", bytes::decode(&output.stderr).as_ref());
     Ok(if output.rc == 0 { result } else { result.with("failed", true).with("msg", "non-zero return code") })
 }

@@ -64,14 +64,19 @@ impl Task<'_> {
     }
 
     /// One round trip.
-    pub fn send(&self, mut call: Call) -> Outcome {
+    pub fn send(&self, call: Call) -> Outcome {
+        self.send_made_of(&self.args, call)
+    }
+
+    fn send_made_of(&self, args: &Map, mut call: Call) -> Outcome {
+        call.request.syslog = self.syslog(args)?;
         call.deadline = call.deadline.into_iter().chain(self.deadline).min();
         Ok((self.courier)(call)?.into_iter().collect())
     }
 
     /// Runs a module that needs no file from the controller.
     pub fn call(&self, module: &str, args: &Map) -> Outcome {
-        self.send(Call::new(self.request(module, args.to_json()?)))
+        self.send_made_of(args, Call::new(self.request(module, args.to_json()?)))
     }
 
     /// Runs a command line through the connection alone.

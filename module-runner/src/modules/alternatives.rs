@@ -167,14 +167,18 @@ fn run(params: Params, target: &mut Target) -> Result {
 
     let (mut after, mut messages) = (JsonMap::new(), Vec::new());
     let was_selected = group.has_selected(&params);
-    if params.state != State::Absent && params.path.is_some() && !group.find(choice).is_some_and(|it| it.suits(&params))
-    {
+    let place = |link: &str| join(&target.real_path(dirname(link)), basename(link));
+    let moves_link =
+        params.link.as_deref().zip(group.link.as_deref()).is_some_and(|(new, old)| place(new) != place(old));
+    if params.state != State::Absent && moves_link && params.path.is_none() {
+        return Err(failure!("Moving the link of '{name}' needs `path`.").parameter("link"));
+    }
+    let is_registered = !moves_link && group.find(choice).is_some_and(|it| it.suits(&params));
+    if params.state != State::Absent && params.path.is_some() && !is_registered {
         after = install(&params, target, &tool, &group, choice)?;
         messages.push(format!("Install alternative '{choice}' for '{name}'."));
         // A lower priority can hand the choice to another.
         group = Group::read(target, &tool, name)?.unwrap_or_default();
-    } else if let Some((wanted, link)) = params.link.as_deref().zip(group.link.as_deref()).filter(|(a, b)| a != b) {
-        target.warn(format!("The link of '{name}' is {link}, not {wanted}. It is left as it is."));
     }
     let last_step = match params.state {
         State::Selected if !was_selected || !group.has_selected(&params) => {

@@ -221,4 +221,11 @@ mod tests {
         assert_eq!((&result["rc"], &result["cmd"]), (&json!(2), &json!("no-such-program 'a b'")));
         assert_eq!(result.get("changed"), None);
     }
+
+    #[test]
+    fn output_that_is_not_utf8_still_names_its_file() {
+        let host = Host::new();
+        let name = host.run("shell", json!({"cmd": r#"touch "$(printf 'caf\351')"; ls"#}))["stdout"].take();
+        host.converge("file", json!({"path": name, "state": "absent"}));
+    }
 }

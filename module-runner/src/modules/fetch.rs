@@ -3,12 +3,13 @@ use std::io::ErrorKind;
 use serde::{Deserialize, Serialize};
 
 use crate::prelude::*;
+use crate::target::mode::Mode;
 
 module! {
     /// Copy a file from a host to the controller
     ///
     /// The file lands in `dest`, under the host's name and its own full path. It is sent only if it differs from what
-    /// is there. Check mode skips the task.
+    /// is there. The copy of a file that not everybody may read is private. Check mode skips the task.
     name: "fetch",
     params: Params,
     run: run,
@@ -42,6 +43,8 @@ params! {
         fail_on_missing: bool = true,
         /// Whether the task fails if the file changes while it is fetched.
         validate_checksum: bool = true,
+        /// The copy's permissions, or `preserve` for those of the file on the host.
+        mode: Option<Mode>,
     }
 }
 
@@ -77,5 +80,6 @@ fn run(params: Params, target: &mut Target) -> Result {
     if matches!(target.internal(WANT_KEY)?, Some(Want::Unless(present)) if present.as_ref() != Some(&checksum)) {
         target.send_file(&source)?;
     }
-    Ok(fields! { source: source, checksum: checksum })
+    let permissions = target.stat(&source)?.map_or(0o600, |stat| stat.permissions());
+    Ok(fields! { source: source, checksum: checksum, permissions: permissions })
 }

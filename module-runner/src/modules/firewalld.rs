@@ -256,13 +256,9 @@ fn run(params: Params, target: &mut Target) -> Result {
             };
             let expires = params.timeout != 0 && setting.wanted && !is_stored;
             if expires && !setting.can_expire() {
-                target.warn(format!("firewalld has no timeout for a zone's {}, so this one stays.", setting.kind));
+                return Err(failure!("firewalld has no timeout for a zone's {}.", setting.kind).parameter("timeout"));
             }
-            due.push(
-                in_zone
-                    .args([flag])
-                    .args((expires && setting.can_expire()).then(|| format!("--timeout={}", params.timeout))),
-            );
+            due.push(in_zone.args([flag]).args(expires.then(|| format!("--timeout={}", params.timeout))));
         }
         due.iter().try_for_each(|command| checked(target.apply(command)?).map(drop))?;
         report.extend(target.changed().then(|| setting.report(&params, &zone)));

@@ -59,21 +59,22 @@ fn run(params: Params, target: &mut Target) -> Result {
     let name = params.name.as_str();
     operand::not_an_option("name", name)?;
     let arguments = operand::words("arguments", Some(&params.arguments))?;
+    let mut result = fields! { name: name };
     if systemd::is_running(target) {
-        manage_unit(&params, target)?;
+        result.extend(fields! { changed: manage_unit(&params, target)? });
     } else if let Some(tool) = target.find_program("rc-service") {
         manage_with_openrc(&params, target, &tool, &arguments)?;
     } else {
         let script = Script::find(target, name).ok_or_else(|| init::not_found(name, "host"))?;
         manage_script(&params, target, &script, &arguments)?;
     }
-    let mut result = fields! { name: name };
     result.extend(params.enabled.map(|enabled| fields! { enabled: enabled }).unwrap_or_default());
     result.extend(params.state.map(|state| fields! { state: state.outcome() }).unwrap_or_default());
     Ok(result)
 }
 
-fn manage_unit(params: &Params, target: &mut Target) -> Result<()> {
+/// Gives whether the unit had to change.
+fn manage_unit(params: &Params, target: &mut Target) -> Result<bool> {
     if params.sleep.is_some() || params.pattern.is_some() || !params.arguments.is_empty() {
         target.warn("Ignoring sleep, pattern and arguments, as they are not used with systemd.");
     }
@@ -81,8 +82,9 @@ fn manage_unit(params: &Params, target: &mut Target) -> Result<()> {
         return Err(init::not_found(&params.name, "host"));
     }
     let unit = Unit::look_up(target, systemd::systemctl(target)?, &params.name, true)?;
-    params.enabled.map(|enabled| unit.set_enabled(target, enabled)).transpose()?;
-    params.state.map(|state| unit.set_state(target, state)).transpose().map(drop)
+    let at_boot = params.enabled.map(|enabled| unit.set_enabled(target, enabled)).transpose()?;
+    let now = params.state.map(|state| unit.set_state(target, state)).transpose()?;
+    Ok(at_boot == Some(true) || now == Some(true))
 }
 
 fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, arguments: &[String]) -> Result<()> {

@@ -59,6 +59,9 @@ mod tests {
         let result =
             Host::new().run("shell", json!({"cmd": "tr a b; printf 'e\\377\\n' >&2; kill -9 $$", "stdin": "a"}));
         assert_eq!([&result["failed"], &result["changed"]], [true, true]);
-        assert_eq!(json!([result["rc"], result["stdout"], result["stderr"]]), json!([-9, "b", "e\u{fffd}"]));
+        assert_eq!(
+            json!([result["rc"], result["stdout"], result["stderr"]]),
+            json!([-9, "b", crate::python::bytes::decode(b"e\xff")])
+        );
     }
 }

@@ -40,7 +40,7 @@ params! {
         /// `started` and `stopped` act only if they must. `restarted` and `reloaded` always do, and start a unit
         /// that is down.
         state: Option<State>,
-        /// Whether it starts at boot.
+        /// Whether it starts at boot. The task fails if systemd leaves it as it was.
         enabled: Option<bool>,
         /// Whether it is barred from starting at all.
         masked: Option<bool>,

@@ -1,5 +1,5 @@
 use std::io::{ErrorKind, Read};
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use super::shared::http::wire::connect;
@@ -121,6 +121,7 @@ fn wait(params: &Params, target: &Target, deadline: Instant) -> Result {
     };
     let once = |met: bool| Ok(met.then(JsonMap::new));
     let patience = seconds(params.connect_timeout).min(seconds(params.timeout)).max(Duration::from_secs(1));
+    let reach = |port| connect(&target.addresses(host, port)?, patience);
     match (path, port, state) {
         (None, None, _) => target.sleep(seconds(params.timeout)).map(|()| JsonMap::new()),
         (Some(path), _, State::Absent) => poll(format!("{path} to be absent."), &|| once(target.stat(path)?.is_none())),
@@ -129,18 +130,17 @@ fn wait(params: &Params, target: &Target, deadline: Instant) -> Result {
             None => once(target.stat(path)?.is_some()),
         }),
         (_, Some(port), State::Absent | State::Stopped) => {
-            poll(format!("{host}:{port} to stop."), &|| once(connect(host, port, patience).is_err()))
+            poll(format!("{host}:{port} to stop."), &|| once(reach(port).is_err()))
         }
         (_, Some(port), State::Drained) => {
             poll(format!("{host}:{port} to drain"), &|| once(!has_connections(params, port, target)?))
         }
-        (_, Some(port), _) => poll(format!("{}{host}:{port}", searched.unwrap_or_default()), &|| match (
-            connect(host, port, patience),
-            &regex,
-        ) {
-            (Ok(stream), Some(regex)) => listen(stream, regex, deadline, target),
-            (connected, _) => once(connected.is_ok()),
-        }),
+        (_, Some(port), _) => {
+            poll(format!("{}{host}:{port}", searched.unwrap_or_default()), &|| match (reach(port), &regex) {
+                (Ok(stream), Some(regex)) => listen(stream, regex, deadline, target),
+                (connected, _) => once(connected.is_ok()),
+            })
+        }
     }
 }
 
@@ -187,8 +187,7 @@ fn parse_endpoint(text: &str) -> Option<(IpAddr, u16)> {
 
 fn has_connections(params: &Params, port: u16, target: &Target) -> Result<bool> {
     let resolve = |hosts: &[String]| -> Result<Vec<IpAddr>> {
-        let addresses =
-            |host: &String| (host.as_str(), 0).to_socket_addrs().context(format!("Could not resolve {host}"));
+        let addresses = |host: &String| target.addresses(host, 0).context(format!("Could not resolve {host}"));
         Ok(hosts
             .iter()
             .map(addresses)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Step, Target, os_path};
 use crate::python::path::join;
-use crate::python::shlex;
+use crate::python::{bytes, shlex};
 use crate::system::{Exit, Process, Terminal};
 use crate::{Failure, Result, failure, fields};
 
@@ -67,7 +67,7 @@ impl Command {
     }
 }
 
-/// Bytes that are not UTF-8 read as U+FFFD here; [`Target::query_bytes`] keeps them.
+/// Bytes that are not UTF-8 are escaped, and come back when the text is used as a path or as content.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub rc: i32,
@@ -78,9 +78,7 @@ pub struct Output {
 
 impl Output {
     fn new(command: &Command, exit: Exit) -> Self {
-        let text = |bytes| {
-            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-        };
+        let text = bytes::decode_owned;
         Self { rc: exit.code, stdout: text(exit.stdout), stderr: text(exit.stderr), command_line: command.line() }
     }
 

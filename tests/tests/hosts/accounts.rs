@@ -1,7 +1,24 @@
-//! user and group with other tools than the shadow package's, which the recorded cases cover.
+//! user and group, where the recorded cases do not reach: other tools than the shadow package's, and failures.
 
 use errand_tests::hosts::{Container, Controller, Debian};
 use errand_tests::require;
+
+#[test]
+fn a_home_moves_with_its_files_or_not_at_all() {
+    require!("docker");
+    for host in [Debian::base(), Debian::sid()] {
+        host.run("useradd -m pilot; echo mine >/home/pilot/note; mkdir /srv/taken /srv/full; mount -t tmpfs -o ro tmpfs /srv/full");
+        let move_to = |home: &str| format!("- user: {{name: pilot, home: {home}, move_home: true}}");
+        for home in ["/srv/taken", "/srv/taken", "/srv/full/pilot", "/srv/full/pilot"] {
+            host.errand(&move_to(home)).fails();
+            assert_eq!(host.run("cat ~pilot/note"), "mine");
+        }
+        host.converges(&move_to("/srv/new/pilot"));
+        assert_eq!(host.run("echo ~pilot; cat ~pilot/note; ls /home"), "/srv/new/pilot\nmine");
+        host.errand("- user: {name: pilot, password: plum4711}").fails().says("not to have been hashed");
+        assert!(!host.read("/etc/shadow").contains("plum4711"));
+    }
+}
 
 #[test]
 fn local_accounts_are_made_with_libuser() {
@@ -59,6 +76,9 @@ password_expire_max: 5, expires: 2000000000}"
         "pilot:x:4000:4200:P:/srv/p:/bin/sh\nclerk:x:5401:pilot\ncrew:x:4200:pilot\n!$6$a$b:5:23148"
     );
     assert_eq!(host.read("/srv/p/note"), "mine");
+    host.run("chown -R 4000 /srv/p");
+    converge("- user: {name: pilot, uid: 4001}");
+    assert_eq!(host.run("stat -c %u /srv/p /srv/p/note"), "4001\n4001");
     let before = host.snapshot("/etc");
     for task in ["user: {name: pilot, uid: 0}", "user: {name: pilot, comment: 'a:0'}", "group: {name: crew, gid: 0}"] {
         controller.tasks(&format!("- {task}")).run().fails();

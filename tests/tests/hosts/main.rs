@@ -13,6 +13,7 @@ mod example;
 mod faults;
 mod firewalld;
 mod host_keys;
+mod host_names;
 mod hostile;
 mod live;
 mod look_ahead;
@@ -30,6 +31,7 @@ mod services;
 mod ssh;
 mod ssh_penalties;
 mod synchronize;
+mod syslog;
 
 const MODES: [&str; 3] = ["resident", "oneshot", "shell"];
 const CLIENTS: [&str; 2] = ["ssh2", "openssh"];

@@ -45,6 +45,48 @@ fn units_follow_their_tasks_without_python() {
 }
 
 #[test]
+fn enabling_a_unit_is_a_change_only_if_it_works() {
+    require!("docker", "debootstrap");
+    for host in [Debian::base(), Debian::sid()] {
+        let unit = |name: &str, install: &str| {
+            host.write(&format!("/lib/systemd/system/{name}"), format!("[Service]\nExecStart=/bin/true\n{install}\n"));
+        };
+        for name in ["left.service", "right.service", "many@.service"] {
+            unit(name, "[Install]\nWantedBy=multi-user.target");
+        }
+        unit("both.service", "[Install]\nAlso=left.service right.service");
+        unit("plain.service", "");
+        unit("lone.service", "[Install]\nAlso=plain.service");
+        host.converges("- systemd: {name: both, enabled: true}");
+        host.run("systemctl disable right");
+        let enable = "- service: {name: both, enabled: true, use: service}";
+        host.errand(&format!("{enable}\n{enable}")).succeeds().counts("web", "ok=2 changed=1");
+        assert_eq!(host.run("systemctl is-enabled left right"), "enabled\nenabled");
+        host.converges("- systemd: {name: both, enabled: false}");
+        assert_eq!(host.run("systemctl is-enabled left right || true"), "disabled\ndisabled");
+
+        host.errand("- systemd: {name: lone, enabled: true}").fails().says("it is still indirect");
+        host.errand("- systemd: {name: many@, enabled: true}").fails().says("Unable to enable");
+        host.converges("- systemd: {name: many@one, enabled: true}");
+        host.errand("- systemd: {name: plain, enabled: false}").succeeds().counts("web", "changed=0").says("static");
+    }
+}
+
+#[test]
+fn a_new_source_or_link_takes_effect() {
+    require!("docker", "debootstrap");
+    let host = Debian::base();
+    host.run("for name in old new; do mkdir /srv/$name; touch /srv/$name/$name; done");
+    for name in ["old", "new"] {
+        host.converges(&format!(
+            "- mount: {{path: /mnt/data, src: /srv/{name}, fstype: none, opts: bind, state: mounted}}\n\
+             - alternatives: {{name: peek, link: /usr/local/bin/{name}, path: /bin/ls}}"
+        ));
+        assert_eq!(host.run("ls /mnt/data; ls /usr/local/bin"), format!("{name}\n{name}"));
+    }
+}
+
+#[test]
 fn a_failure_or_a_leftover_is_never_ok() {
     require!("docker", "debootstrap");
     let host = Debian::base();

@@ -4,6 +4,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use module_runner::modules::fetch::{Params, WANT_KEY, Want};
 use module_runner::python::path::{basename, join, normpath};
@@ -11,13 +12,21 @@ use module_runner::target::digest::{Algorithm, Hasher};
 use module_runner::target::{os_path, path_text};
 use tempfile::NamedTempFile;
 
-use super::{parse, refuse, text_of};
+use super::{diagnose, known_arguments, refuse, text_of};
 use crate::action::{Outcome, Task};
 use crate::config::paths;
 use crate::diagnostic::{Context, Result};
 use crate::session::Call;
 use crate::session::DataSink;
 use crate::value::{Map, Value};
+
+const PRIVATE: u32 = 0o600;
+
+/// Read off a new file. To ask for it means to set it for a moment, which other threads would notice.
+static UMASK: LazyLock<u32> = LazyLock::new(|| {
+    let probe = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile();
+    probe.and_then(|probe| probe.as_file().metadata()).map_or(0o077, |probe| !probe.permissions().mode() & 0o777)
+});
 
 pub fn run(task: &Task) -> Outcome {
     if task.check {
@@ -26,10 +35,18 @@ pub fn run(task: &Task) -> Outcome {
     if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
         return refuse("src", "src and dest are required");
     }
-    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
+    let args = known_arguments::<Params>(task)?;
+    let ask = |want: Want, on_data: Option<DataSink>| {
+        let mut call = Call { on_data, ..Call::new(task.request("fetch", args.clone())) };
+        call.request.internal.insert(WANT_KEY.into(), module_runner::to_json(&want));
+        task.send(call)
+    };
+    let Ok(params) = module_runner::params::parse::<Params>(task.invoked_as, args.clone()) else {
+        return ask(Want::Nothing, None);
+    };
     let mut source = params.src.clone();
     if source.starts_with('~') {
-        let answer = ask(task, Want::Nothing, None)?;
+        let answer = ask(Want::Nothing, None)?;
         let Some(expanded) = answer.get("source").and_then(Value::as_str) else { return Ok(answer) };
         source = expanded.into();
     }
@@ -42,13 +59,20 @@ pub fn run(task: &Task) -> Outcome {
         Some(file) => NamedTempFile::write_all(file, chunk),
         None => staged.insert(stage(&path)?).write_all(chunk),
     };
-    let answer = ask(task, Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
+    let answer = ask(Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
     let Some(remote) = answer.get("checksum").and_then(Value::as_str).filter(|_| !answer.flag("failed")) else {
         return Ok(answer);
     };
+    let before = path.metadata().ok().map(|metadata| metadata.permissions().mode() & 0o7777);
+    let original = answer.get("permissions").and_then(Value::to_int).map_or(PRIVATE, |bits| bits as u32);
+    let mode = mode_of_copy(&params, original, before).map_err(|failure| diagnose(task, failure))?;
     let result = Map::new().with("dest", dest.as_str()).with("file", source);
     if let Some([sha1, md5]) = present.filter(|[sha1, _]| sha1 == remote) {
-        return Ok(result.with("changed", false).with("md5sum", md5).with("checksum", sha1));
+        let changes_mode = params.mode.is_some() && before != Some(mode);
+        if changes_mode {
+            fs::set_permissions(&path, Permissions::from_mode(mode)).context(failed)?;
+        }
+        return Ok(result.with("changed", changes_mode).with("md5sum", md5).with("checksum", sha1));
     }
 
     let staged = staged.map_or_else(|| stage(&path), Ok).context(failed)?;
@@ -61,14 +85,25 @@ pub fn run(task: &Task) -> Outcome {
     if params.validate_checksum && sha1 != remote {
         return Ok(result.with("failed", true).with("msg", "checksum mismatch"));
     }
+    staged.as_file().set_permissions(Permissions::from_mode(mode)).context(failed)?;
     staged.persist(path.canonicalize().unwrap_or(path)).map_err(|error| error.error).context(failed)?;
     Ok(result.with("changed", true))
 }
 
-fn ask<'a>(task: &Task, want: Want, on_data: Option<DataSink<'a>>) -> Outcome {
-    let mut call = Call { on_data, ..Call::new(task.request("fetch", task.args.to_json()?)) };
-    call.request.internal.insert(WANT_KEY.into(), module_runner::to_json(&want));
-    task.send(call)
+/// `original` are the permissions on the host, and `before` those of an earlier copy.
+fn mode_of_copy(params: &Params, original: u32, before: Option<u32>) -> module_runner::Result<u32> {
+    let umask = *UMASK;
+    let usual = before.unwrap_or(0o666 & !umask);
+    // The host's groups mean nothing here, so what only a group may read is private too.
+    let is_public = |mode: u32| mode & 0o004 != 0;
+    let is_exposed = !is_public(original) && before.is_none_or(is_public);
+    let default = if is_exposed { usual & PRIVATE } else { usual };
+    match &params.mode {
+        None => Ok(default),
+        // A host must not be able to leave a setuid program here.
+        Some(mode) if mode.is_preserve() => Ok(original & 0o777),
+        Some(mode) => mode.resolve(default, false, umask),
+    }
 }
 
 fn destination(task: &Task, params: &Params, source: &str) -> Result<String> {
@@ -102,14 +137,8 @@ fn stage(path: &Path) -> io::Result<NamedTempFile> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(Path::new("/"));
     fs::create_dir_all(folder)?;
-    let staged = tempfile::Builder::new()
-        .prefix(".errand_tmp")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    if let Ok(present) = path.metadata() {
-        staged.as_file().set_permissions(present.permissions())?;
-    }
-    Ok(staged)
+    // It is private until it is complete.
+    tempfile::Builder::new().prefix(".errand_tmp").tempfile_in(folder)
 }
 
 /// SHA-1, then MD5.

@@ -16,10 +16,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use module_runner::params::{self, Params};
-use protocol::{HINT_KEY, Json, PARAMETER_KEY};
+use protocol::{HINT_KEY, Json, JsonMap, PARAMETER_KEY};
 
 use super::{Outcome, Task};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result, warn};
 use crate::session::{Body, Call};
 use crate::value::Value;
 use crate::vault::Vault;
@@ -32,12 +32,25 @@ pub(super) fn parse<P: Params>(task: &Task) -> Result<P> {
     params::parse(task.invoked_as, task.args.to_json()?).map_err(|failure| diagnose(task, failure))
 }
 
+/// The task's arguments without those that are no options. Ansible passes over them where it runs no module.
+pub(super) fn known_arguments<P: Params>(task: &Task) -> Result<JsonMap> {
+    let (mut args, options) = (task.args.to_json()?, P::SPEC.options());
+    args.retain(|name, _| {
+        let is_known = options.iter().any(|option| option.names().any(|known| known == name));
+        if !is_known {
+            warn(task.refuse(name, format!("'{name}' has no effect on {}.", task.module)));
+        }
+        is_known
+    });
+    Ok(args)
+}
+
 /// Fails as a module would, so that `msg` is the message alone.
 fn refuse(option: &str, message: impl Into<String>) -> Outcome {
     Ok(module_runner::Failure::new(message).parameter(option).into_result().into_iter().collect())
 }
 
-fn diagnose(task: &Task, failure: module_runner::Failure) -> Diagnostic {
+pub(super) fn diagnose(task: &Task, failure: module_runner::Failure) -> Diagnostic {
     let result = failure.into_result();
     let text = |key| result.get(key).and_then(Json::as_str);
     let error = task.refuse(text(PARAMETER_KEY).unwrap_or_default(), text("msg").unwrap_or_default());

@@ -3,7 +3,7 @@
 use module_runner::modules::synchronize::{
     Direction, PASSWORD_KEY, PROGRAM_KEY, PROTECT_KEY, Params, REMOTE_SHELL_KEY,
 };
-use module_runner::python::path::join;
+use module_runner::python::path::{basename, join, normpath};
 use module_runner::python::shlex;
 
 use super::{parse, refuse};
@@ -74,6 +74,7 @@ pub fn run(task: &Task) -> Outcome {
             None => {}
         }
     }
+    request.syslog = task.syslog(&task.args)?;
     let mut call = Call::new(request);
     call.deadline = task.deadline;
     Ok(task.sessions.call(&origin, call)?.into_iter().collect())
@@ -101,6 +102,18 @@ fn on_controller(task: &Task, path: &str, playbook_dir: &str) -> String {
         return path.into();
     }
     let found = task.find_file("files", path).map_or_else(|_| join(playbook_dir, path), |it| it.display().to_string());
-    let found = module_runner::python::path::normpath(&found);
+    let mut found = normpath(&found);
+    // To rsync, a last `.` means the folder's content, and one in the middle is where `--relative` starts.
+    // Ansible keeps them, except in a path that starts at the playbook.
+    if found != normpath(&join(playbook_dir, path)) {
+        if matches!(basename(path), "." | "..") {
+            return join(&found, ".");
+        }
+        if let Some((_, tail)) = path.split_once("/./")
+            && let Some(head) = found.strip_suffix(&format!("/{}", normpath(tail)))
+        {
+            found = format!("{head}/./{}", normpath(tail));
+        }
+    }
     if path.ends_with('/') { join(&found, "") } else { found }
 }

@@ -32,8 +32,6 @@ crate::config::setting::settings! {
     DEFAULT_MODULE_COMPRESSION: Text, env [], ini ["defaults.module_compression"], default "ZIP_DEFLATED";
     DEFAULT_NETCONF_PLUGIN_PATH: PathSpec, env ["ANSIBLE_NETCONF_PLUGINS"], ini ["defaults.netconf_plugins"],
         default "~/.ansible/plugins/netconf:/usr/share/ansible/plugins/netconf";
-    DEFAULT_NO_TARGET_SYSLOG: Flag, env ["ANSIBLE_NO_TARGET_SYSLOG"], ini ["defaults.no_target_syslog"],
-        default "false";
     DEFAULT_TERMINAL_PLUGIN_PATH: PathSpec, env ["ANSIBLE_TERMINAL_PLUGINS"], ini ["defaults.terminal_plugins"],
         default "~/.ansible/plugins/terminal:/usr/share/ansible/plugins/terminal";
     DEVEL_WARNING: Flag, env ["ANSIBLE_DEVEL_WARNING"], ini ["defaults.devel_warning"], default "true";

@@ -18,8 +18,6 @@ crate::config::setting::settings! {
     DEFAULT_STRATEGY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_STRATEGY_PLUGINS"], ini ["defaults.strategy_plugins"],
         default "~/.ansible/plugins/strategy:/usr/share/ansible/plugins/strategy";
     DEFAULT_SU: Flag, env ["ANSIBLE_SU"], ini ["defaults.su"], default "false";
-    DEFAULT_SYSLOG_FACILITY: Text, env ["ANSIBLE_SYSLOG_FACILITY"], ini ["defaults.syslog_facility"],
-        default "LOG_USER";
     DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
         ini ["defaults.error_on_undefined_vars"], default "true";
     ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"],

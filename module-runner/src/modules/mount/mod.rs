@@ -197,12 +197,14 @@ fn add(params: &Params, target: &mut Target, options: &str) -> Result<Option<Str
     let outcome = match point.mounted {
         None => point.mount(target, &arguments),
         Some(_) if after == before => Ok(()),
-        Some(_) => {
-            if fstab::source_of(&before, &params.path).as_deref() != Some(entry[0]) && !point.shows(target, entry[0]) {
-                target.warn(format!("A remount keeps the source of {}. Unmount it to use the new one.", params.path));
-            }
-            refresh(target, &point, None, &arguments)
+        // A remount would keep the old source.
+        Some(_)
+            if fstab::source_of(&before, &params.path).as_deref() != Some(entry[0])
+                && point.shows_other(target, entry[0]) =>
+        {
+            point.unmount(target).and_then(|()| point.mount(target, &arguments))
         }
+        Some(_) => refresh(target, &point, None, &arguments),
     };
     if outcome.is_err() && after != before {
         if existed {

@@ -32,19 +32,26 @@ impl<'p> Point<'p> {
 
     pub fn shows(&self, target: &Target, wanted: &str) -> bool {
         let Some(Mounted { source, .. }) = &self.mounted else { return false };
-        let device = match wanted.split_once('=') {
-            Some((tag, value)) if !wanted.starts_with('/') => format!("/dev/disk/by-{}/{value}", tag.to_lowercase()),
-            _ => wanted.into(),
-        };
+        let device = tagged_device(wanted).unwrap_or_else(|| wanted.into());
+        // The kernel's table may call it /dev/root.
+        let stats = target.try_stat(&device, true).ok().filter(|stat| stat.kind() == FileKind::BlockDevice);
+        let holds_it = |disk: Stat| target.try_stat(&self.path, true).is_ok_and(|stat| stat.device == disk.device_type);
         let image = target.peek(&format!("/sys/block/{}/loop/backing_file", basename(source)));
         let is_device = |other: &str| {
             let stats = target.try_stat(&device, true).ok().zip(target.try_stat(other, true).ok());
             stats.is_some_and(|(one, other)| one.is_same_file(&other))
         };
         source.trim_end_matches('/') == wanted.trim_end_matches('/')
+            || stats.is_some_and(holds_it)
             || is_device(source)
             || is_device(&self.path)
             || image.is_some_and(|image| is_device(image.trim_end()))
+    }
+
+    /// Whether it surely shows something else. A label cannot be told without udev, and a tmpfs's source means nothing.
+    pub fn shows_other(&self, target: &Target, wanted: &str) -> bool {
+        let is_known = tagged_device(wanted).is_none_or(|device| target.exists(&device));
+        is_known && !self.is_in_memory() && !self.shows(target, wanted)
     }
 
     /// `arguments` go before the mount point. Folders made for it go again if it fails.
@@ -89,6 +96,12 @@ impl<'p> Point<'p> {
         }
         Ok(())
     }
+}
+
+/// Where udev puts the device for a source such as `UUID=...`.
+fn tagged_device(source: &str) -> Option<String> {
+    let (tag, value) = source.split_once('=').filter(|_| !source.starts_with('/'))?;
+    Some(format!("/dev/disk/by-{}/{value}", tag.to_lowercase()))
 }
 
 fn remove_folder(target: &mut Target, path: &str) -> Result<()> {

@@ -53,7 +53,7 @@ pub fn create(params: &Params, target: &mut Target) -> Result {
     change(target, command, &params.name)
 }
 
-pub fn modify(params: &Params, user: &User, target: &mut Target) -> Result {
+pub fn modify(params: &Params, user: &User, new_home: Option<&str>, target: &mut Target) -> Result {
     let differing = |wanted: Option<&str>, present: &str| wanted.filter(|wanted| *wanted != present).map(String::from);
     let primary = params.group.as_deref().map(|group| find_group(group, target)).transpose()?;
     let (uid, home) =
@@ -64,7 +64,7 @@ pub fn modify(params: &Params, user: &User, target: &mut Target) -> Result {
         option("-g", primary.map(|group| group.gid).filter(|gid| *gid != user.gid)),
         membership_flags(params, user, target)?,
         option("-c", differing(params.comment.as_deref(), &user.gecos)),
-        home.iter().filter(|_| params.move_home).map(|_| "-m".into()).collect(),
+        new_home.iter().map(|_| "-m".into()).collect(),
         option("-d", home),
         option("-s", differing(params.shell.as_deref(), &user.shell)),
     ]

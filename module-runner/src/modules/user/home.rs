@@ -1,6 +1,7 @@
-//! A home folder for a user who exists without one.
+//! The home folder of a user who exists: making one that is missing, and moving one.
 
-use super::Params;
+use super::{Params, change};
+use crate::modules::shared::account_tools::{Tools, set_fields};
 use crate::prelude::*;
 use crate::target::User;
 
@@ -49,4 +50,53 @@ pub fn create(params: &Params, user: &User, target: &mut Target) -> Result<()> {
         }
     }
     target.apply(step::Attributes(&user.home, &owned_by(user, mode))).map(drop)
+}
+
+/// Gives the place that the user's files are to move to, if they are.
+///
+/// The tools record the new home before they move the files. After a failure, a repeat would find nothing to do.
+pub fn prepare_move<'p>(params: &'p Params, user: &User, target: &mut Target) -> Result<Option<&'p str>> {
+    let is_elsewhere = |home: &&str| target.real_path(home) != target.real_path(&user.home);
+    let wanted = params.home.as_deref().filter(|_| params.move_home && target.exists(&user.home));
+    let Some(home) = wanted.filter(is_elsewhere) else { return Ok(None) };
+    if target.lstat(home)?.is_some() {
+        return Err(failure!("Could not move the home folder {}: {home} exists", user.home)
+            .hint("Remove it first. Or move the files yourself, and leave out `move_home`.")
+            .parameter("home"));
+    }
+    target.apply(step::Directories(parent(home.trim_end_matches('/')), &FileAttributes::default()))?;
+    Ok(Some(home))
+}
+
+/// After a move that failed, makes the account name the folder that still has the files.
+pub fn point_back(user: &User, tools: Tools, target: &mut Target) -> Result<()> {
+    if target.check_mode() || !target.exists(&user.home) {
+        return Ok(());
+    }
+    if tools == Tools::BusyBox {
+        set_fields("/etc/passwd", (0, &user.name), &[(5, user.home.clone())], target)?;
+    } else if target.user_by_name(&user.name).is_some_and(|now| now.home != user.home) {
+        change(target, tools.command("usermod", target)?.args(["-d", &user.home]), &user.name)?;
+    }
+    Ok(())
+}
+
+/// Gives the user's files at home to the user's new number, as usermod does.
+pub fn hand_over(user: &User, uid: i64, target: &mut Target) -> Result<()> {
+    // A shared folder, such as / or /var, is not searched.
+    let Some(stat) = target.lstat(&user.home)?.filter(|stat| stat.is_dir() && stat.uid == user.uid) else {
+        return Ok(());
+    };
+    // A process of the user could put a link in the place of a folder meanwhile, and so gain others' files.
+    let is_own = |pid: &String| target.try_stat(&join("/proc", pid), false).is_ok_and(|stat| stat.uid == user.uid);
+    if let Some(pid) = target.try_list("/proc").unwrap_or_default().into_iter().find(is_own) {
+        return Err(failure!("user {} is currently used by process {pid}", user.name).parameter("uid"));
+    }
+    let owner = FileAttributes { owner: Some(uid.to_string()), ..FileAttributes::default() };
+    for (path, stat) in target.walk(&user.home)?.into_iter().chain([(user.home.clone(), stat)]) {
+        if stat.uid == user.uid {
+            target.apply(step::Attributes(&path, &owner))?;
+        }
+    }
+    Ok(())
 }

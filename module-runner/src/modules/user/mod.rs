@@ -11,8 +11,8 @@ module! {
     /// Add, change or remove a user
     ///
     /// It uses useradd and its siblings. Where BusyBox has only adduser and deluser, it edits /etc/passwd and
-    /// /etc/shadow for the rest, and a new `uid` leaves the user's files with the old one; the tests have only
-    /// stand-ins for those two. A password or passphrase never appears on a command line.
+    /// /etc/shadow for the rest; the tests have only stand-ins for those two.
+    /// A password or passphrase never appears on a command line.
     name: "user",
     params: Params,
     run: run,
@@ -86,7 +86,7 @@ params! {
         home: Option<Path>,
         /// Make the home folder if it is missing.
         create_home["createhome"]: bool = true,
-        /// Take the files along when `home` changes.
+        /// Take the files along when `home` changes. The new folder must not exist yet.
         move_home: bool = false,
         /// The folder whose files a new home starts with.
         skeleton: Option<String>,
@@ -151,12 +151,17 @@ fn run(params: Params, target: &mut Target) -> Result {
     if params.append && params.groups.is_none() {
         bail!("append is True but all of the following are missing: groups");
     }
-    password::check(&params, target)?;
+    password::check(&params)?;
     if let Some(user) = &present {
-        result.extend(match tools {
-            Tools::Shadow => account::modify(&params, user, target)?,
-            _ => other_tools::modify(&params, user, tools, target)?,
-        });
+        let new_home = home::prepare_move(&params, user, target)?;
+        let modified = match tools {
+            Tools::Shadow => account::modify(&params, user, new_home, target),
+            _ => other_tools::modify(&params, user, new_home, tools, target),
+        };
+        if modified.is_err() && new_home.is_some() {
+            home::point_back(user, tools, target)?;
+        }
+        result.extend(modified?);
         result.extend(fields! { append: params.append, move_home: params.move_home });
     } else {
         result.extend(match tools {

@@ -35,7 +35,7 @@ pub fn create(params: &Params, tools: Tools, target: &mut Target) -> Result {
     Ok(said)
 }
 
-pub fn modify(params: &Params, user: &User, tools: Tools, target: &mut Target) -> Result {
+pub fn modify(params: &Params, user: &User, new_home: Option<&str>, tools: Tools, target: &mut Target) -> Result {
     let gid = params.group.as_deref().map(|group| find_group(group, target)).transpose()?.map(|group| group.gid);
     wanted_groups(params, target)?;
     let fields = [
@@ -49,8 +49,6 @@ pub fn modify(params: &Params, user: &User, tools: Tools, target: &mut Target) -
         wanted.filter(|wanted| *wanted != present).map(|wanted| (flag, (column, wanted)))
     });
     let (flags, changes): (Vec<_>, Vec<_>) = differing.unzip();
-    let new_home =
-        params.home.as_deref().filter(|home| params.move_home && *home != user.home && target.is_dir(&user.home));
     let mut said = JsonMap::new();
     if tools == Tools::BusyBox {
         if let Some(uid) = params.uid.filter(|_| flags.contains(&"-u"))
@@ -58,12 +56,11 @@ pub fn modify(params: &Params, user: &User, tools: Tools, target: &mut Target) -
         {
             return Err(failure!("UID '{uid}' is not valid, or already exists").parameter("uid"));
         }
-        if let Some(home) = new_home.filter(|home| target.exists(home)) {
-            return Err(failure!("Could not move the home folder: {home} exists").parameter("home"));
+        if let Some(uid) = params.uid.filter(|_| flags.contains(&"-u")) {
+            super::home::hand_over(user, uid, target)?;
         }
         set_fields("/etc/passwd", (0, &user.name), &changes, target)?;
         if let Some(home) = new_home {
-            target.apply(step::Directories(parent(home), &FileAttributes::default()))?;
             target.apply(&Command::new(["mv", "--", &user.home, home]))?.checked()?;
         }
     } else if !changes.is_empty() {

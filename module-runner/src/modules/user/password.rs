@@ -7,7 +7,7 @@ use crate::prelude::*;
 const SHADOW: &str = "/etc/shadow";
 const SECONDS_A_DAY: f64 = 86_400.0;
 
-pub fn check(params: &Params, target: &Target) -> Result<()> {
+pub fn check(params: &Params) -> Result<()> {
     let Some(password) = params.password.as_deref() else { return Ok(()) };
     if password.contains([':', '\n']) {
         return Err(failure!("A password's hash cannot hold a colon or a line break.")
@@ -15,9 +15,12 @@ pub fn check(params: &Params, target: &Target) -> Result<()> {
             .parameter("password"));
     }
     let is_classic = password.len() == 13 && !password.contains(['$', '*', '!']);
-    let hash = password.trim_start_matches(['!', '*']);
-    if !(hash.is_empty() || hash.starts_with('$') || is_classic) {
-        target.warn("The input password appears not to have been hashed. Use the password_hash filter.");
+    let is_lock = password.starts_with(['!', '*']) || ["", "x", "NP"].contains(&password);
+    // It would lie in the shadow file as plain text, and nobody could log in with it.
+    if !(is_lock || password.starts_with('$') || is_classic) {
+        return Err(failure!("The input password appears not to have been hashed.")
+            .hint("Give \"{{ password | password_hash('sha512') }}\", or '!' for an account without a password.")
+            .parameter("password"));
     }
     Ok(())
 }

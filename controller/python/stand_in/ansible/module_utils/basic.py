@@ -9,7 +9,7 @@ import json
 import os
 
 # Old modules take these along with `from ansible.module_utils.basic import *`.
-import re  # noqa: F401
+import re
 import shlex  # noqa: F401
 import shutil  # noqa: F401
 import socket
@@ -99,6 +99,7 @@ class AnsibleModule(Files):
         self._diff = given["_ansible_diff"]
         self._debug = given["_ansible_debug"]
         self._verbosity = given["_ansible_verbosity"]
+        self._syslog_facility = given["_ansible_syslog_facility"]
         self._socket_path = None
         self.run_command_environ_update = {}
 
@@ -118,11 +119,16 @@ class AnsibleModule(Files):
             self.fail_json(msg=error)
         if self.check_mode and not supports_check_mode:
             self.exit_json(skipped=True, msg=f"remote module ({self._name}) does not support check mode")
+        logged = []
         for name, value in self.params.items():
             words = set(name.lower().replace("-", "_").split("_"))
             is_unmarked = self.argument_spec.get(self.aliases.get(name, name), {}).get("no_log") is None
-            if is_unmarked and value is not None and words & {"pass", "password", "passwd", "passphrase"}:
+            is_password = is_unmarked and value is not None and words & {"pass", "password", "passwd", "passphrase"}
+            if is_password:
                 self.warn(f"Module did not set no_log for {name}")
+            shown = "NOT_LOGGING_PASSWORD" if is_password else str(remove_values(value, self.no_log_values))
+            logged.append(f"{name}={shown}")
+        self.log("Invoked with " + re.sub(r"(://[^/:\s]*:)\S*@", r"\1********@", " ".join(logged)))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"errand's own AnsibleModule has no '{name}'; install ansible-core on the controller.")
@@ -138,8 +144,10 @@ class AnsibleModule(Files):
 
     def log(self, msg: str, log_args: object = None) -> None:
         if not self.no_log:
-            syslog.openlog(f"ansible-{self._name}")
-            syslog.syslog(syslog.LOG_INFO, remove_values(to_text(msg), self.no_log_values))
+            syslog.openlog(f"ansible-{self._name}", 0, getattr(syslog, self._syslog_facility, syslog.LOG_USER))
+            syslog.syslog(
+                syslog.LOG_INFO, remove_values(to_text(msg), self.no_log_values).encode("unicode_escape").decode()
+            )
 
     def debug(self, msg: str) -> None:
         if self._debug:

@@ -87,15 +87,15 @@ impl Request<'_> {
         proxy: Option<&Url>,
         tls: Option<std::sync::Arc<rustls::ClientConfig>>,
     ) -> io::Result<Box<dyn Stream>> {
-        let port =
-            |url: &Url| url.port().ok_or_else(|| io::Error::other(format!("nonnumeric port in '{}'", url.authority)));
+        // What stands there may be the start of a password that has a slash, so it is not quoted.
+        let port = |url: &Url| url.port().ok_or_else(|| io::Error::other("nonnumeric port"));
         let mut stream: Box<dyn Stream> = match (self.unix_socket, proxy.unwrap_or(url)) {
             (Some(path), _) => {
                 let stream = UnixStream::connect(target.system_path(path))?;
                 stream.set_read_timeout(Some(self.timeout)).and(stream.set_write_timeout(Some(self.timeout)))?;
                 Box::new(stream)
             }
-            (None, next) => Box::new(wire::connect(next.host(), port(next)?, self.timeout)?),
+            (None, next) => Box::new(wire::connect(&target.addresses(next.host(), port(next)?)?, self.timeout)?),
         };
         let Some(tls) = tls else { return Ok(stream) };
         if let Some(proxy) = proxy {

@@ -4,7 +4,7 @@
 //! which the ready-made clients allow.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 const HEAD_LIMIT: u64 = 1 << 20;
@@ -47,10 +47,10 @@ pub struct Head {
     pub headers: Headers,
 }
 
-pub fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
+pub fn connect(addresses: &[SocketAddr], timeout: Duration) -> io::Result<TcpStream> {
     let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
-    for address in (host, port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+    for address in addresses {
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(address, timeout));
     }
     let stream = outcome?;
     stream.set_read_timeout(Some(timeout))?;

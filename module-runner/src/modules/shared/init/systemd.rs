@@ -1,5 +1,7 @@
 //! systemd's units, through systemctl.
 
+use std::collections::BTreeSet;
+
 use super::script::Script;
 use super::{State, not_found};
 use crate::prelude::*;
@@ -23,6 +25,15 @@ pub fn systemctl(target: &Target) -> Result<Command> {
         Some(_) => command,
         None => command.env("XDG_RUNTIME_DIR", &format!("/run/user/{}", target.login().uid)),
     })
+}
+
+/// What `systemctl is-enabled` says of a unit.
+#[derive(PartialEq)]
+struct Enablement {
+    state: String,
+    /// Those that disabling it would remove.
+    links: BTreeSet<String>,
+    is_enabled: bool,
 }
 
 pub struct Unit<'n> {
@@ -94,24 +105,54 @@ impl<'n> Unit<'n> {
 
     pub fn set_enabled(&self, target: &mut Target, enabled: bool) -> Result<bool> {
         self.require()?;
-        let (mut name, mut state) = (self.name, self.file_state(target)?);
+        let (mut name, mut before) = (self.name, self.enablement(target, self.name)?);
         // An alias says nothing of whether its unit starts at boot.
-        if let ("alias", Some(own)) = (state.stdout.trim(), self.property("Id")) {
-            (name, state) = (own, target.query(&self.systemctl.clone().args(["is-enabled", "--", own]))?);
+        if let ("alias", Some(own)) = (before.state.as_str(), self.property("Id")) {
+            (name, before) = (own, self.enablement(target, own)?);
         }
-        let is_enabled = match state.stdout.trim() {
-            "enabled-runtime" | "indirect" | "alias" | "disabled" => false,
-            _ => state.succeeded() || self.script.as_ref().is_some_and(|script| script.is_enabled(target)),
-        };
-        if is_enabled == enabled {
+        let state = before.state.as_str();
+        if !enabled && matches!(state, "static" | "generated" | "transient") {
+            target.warn(format!(
+                "{name} is a {state} unit, which cannot be disabled. `masked: true` keeps it from starting."
+            ));
             return Ok(false);
         }
         let verb = if enabled { "enable" } else { "disable" };
-        let output = target.apply(&self.systemctl.clone().args([verb, "--", name]))?;
+        let command = self.systemctl.clone().args([verb]);
+        if before.is_enabled == enabled {
+            // Of the units in its `Also=`, only some may be enabled. Only trying tells, so a preview cannot.
+            if enabled && state == "indirect" && !name.contains('@') && !target.check_mode() {
+                target.apply(&command.args(["--no-reload", "--", name]))?;
+                return Ok(self.enablement(target, name)? != before);
+            }
+            return Ok(false);
+        }
+        let output = target.apply(&command.args(["--", name]))?;
         if !output.succeeded() {
             bail!("Unable to {verb} service {}: {}{}", self.name, output.stdout, output.stderr);
         }
+        if !target.check_mode() && state != "alias" {
+            let after = self.enablement(target, name)?;
+            if after.is_enabled != enabled {
+                return Err(failure!("Unable to {verb} service {}: it is still {}.", self.name, after.state)
+                    .hint("Check its [Install] section. A template needs an instance, as in NAME@INSTANCE.")
+                    .with(fields! { stderr: output.stderr }));
+            }
+        }
         Ok(true)
+    }
+
+    fn enablement(&self, target: &Target, name: &str) -> Result<Enablement> {
+        let output = target.query(&self.systemctl.clone().args(["is-enabled", "--full", "--", name]))?;
+        let mut lines = output.stdout.lines().map(|line| line.trim().to_owned());
+        let (state, links) = (lines.next().unwrap_or_default(), lines.collect::<BTreeSet<_>>());
+        let is_enabled = match state.as_str() {
+            "enabled-runtime" | "alias" | "disabled" => false,
+            // It is enabled through other units, if there are links to them that outlast a reboot.
+            "indirect" => links.iter().any(|link| !link.starts_with("/run/")),
+            _ => output.succeeded() || self.script.as_ref().is_some_and(|script| script.is_enabled(target)),
+        };
+        Ok(Enablement { state, links, is_enabled })
     }
 
     pub fn set_state(&self, target: &mut Target, state: State) -> Result<bool> {
