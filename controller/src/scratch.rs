@@ -53,7 +53,7 @@ pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Runs a program that has the terminal. Ctrl-C is then the program's to answer, and other signals end both.
+/// Runs a program that has the terminal. Ctrl-C is then the program's to answer, and other signals are passed on to it.
 pub fn in_foreground(start: impl FnOnce() -> io::Result<Child>) -> io::Result<ExitStatus> {
     watch_signals();
     let mut foreground = FOREGROUND.lock();
@@ -94,6 +94,10 @@ fn answer(signal: i32) {
             return;
         }
         _ = kill_process(child, Signal::TERM);
+        // With nothing to clean up, the program takes its time, as a playbook must to finish its running task.
+        if FOLDERS.lock().is_empty() {
+            return;
+        }
         FOREGROUND_ENDED.wait_while_for(&mut foreground, |child| child.is_some(), GRACE);
     }
     let folders = FOLDERS.lock();

@@ -11,7 +11,7 @@ use protocol::{CONVOY_KEY, Json, JsonMap, Request};
 use crate::system::{Change, Exit, FileWriter, Login, NoPeer, Open, Process, Stat};
 use crate::{Peer, System, execute};
 
-/// After this much the results so far go back, and the controller sends the rest again.
+/// After this much it stops, and the controller renders and sends the rest again.
 const LOOP_TIME: Duration = Duration::from_secs(2);
 const RESULT_BYTES: usize = 8 << 20;
 /// Observing delays the result that the controller is waiting for.
@@ -22,28 +22,38 @@ const VOLATILE: [&str; 3] = ["/proc", "/sys", "/dev"];
 const ONLY_LOOK: [&str; 3] = ["file", "getent", "matchpathcon"];
 
 /// Answers the members in order. Those that get no result have done nothing.
-pub(crate) fn run(members: &[Request], system: &dyn System, peer: &dyn Peer) -> JsonMap {
-    let (mut results, mut bytes, mut first_attachment) = (Vec::new(), 0, 0);
+///
+/// `report` gets the result of each that is carried out as soon as it ends, and says whether to go on. The answers to
+/// those that are observed come together, in the convoy's own result.
+pub(crate) fn run(
+    members: &[Request],
+    system: &dyn System,
+    peer: &dyn Peer,
+    report: &mut dyn FnMut(JsonMap) -> bool,
+) -> JsonMap {
+    let (mut observed, mut bytes, mut first_attachment) = (Vec::new(), 0, 0);
     let (started, mut applied_until, mut has_written) = (Instant::now(), Instant::now(), false);
     for request in members {
-        let result = if request.observe_only {
+        if request.observe_only {
             let may_observe = !has_written && applied_until.elapsed() < OBSERVING_TIME;
             let Some(result) = may_observe.then(|| observe(request, system)).flatten() else { break };
-            result
+            let result = Json::from(result);
+            bytes += result.to_string().len();
+            observed.push(result);
         } else {
             let result = execute(request, system, &Shifted { peer, first_attachment });
             has_written |= request.may_have_written(&result);
+            if !report(result) {
+                break;
+            }
             applied_until = Instant::now();
-            result
-        };
+        }
         first_attachment += request.attachments.len();
-        results.push(Json::from(result));
-        bytes += results.last().map_or(0, |result| result.to_string().len());
         if peer.cancelled() || !peer.can_receive() || bytes > RESULT_BYTES || started.elapsed() > LOOP_TIME {
             break;
         }
     }
-    JsonMap::from_iter([(CONVOY_KEY.into(), results.into())])
+    JsonMap::from_iter([(CONVOY_KEY.into(), observed.into())])
 }
 
 /// The request runs as it would for real, so its result is the real one. There is none if it tries to change anything.
@@ -165,8 +175,12 @@ mod tests {
             observe_only: *observe_only,
             ..host.request(module, args.clone())
         };
-        let results = run(&members.iter().map(request).collect::<Vec<_>>(), &Native, &NoPeer);
-        results[CONVOY_KEY].as_array().unwrap().iter().map(|result| result["changed"] == true).collect()
+        let mut results = Vec::new();
+        let last = run(&members.iter().map(request).collect::<Vec<_>>(), &Native, &NoPeer, &mut |result| {
+            results.push(Json::from(result));
+            true
+        });
+        results.iter().chain(last[CONVOY_KEY].as_array().unwrap()).map(|result| result["changed"] == true).collect()
     }
 
     #[test]

@@ -13,9 +13,6 @@ pub(crate) const CENSORED_VALUE: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {
-    if !request.convoy.is_empty() {
-        return crate::convoy::run(&request.convoy, system, peer);
-    }
     if request.internal.contains_key(foreign::KEY) {
         let run = |target| foreign::run(&request.module, request.args.clone(), &target);
         let mut result = Target::new(request, system, peer).and_then(run).unwrap_or_else(Failure::into_result);
@@ -33,6 +30,18 @@ pub fn execute(request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonM
         };
     };
     execute_module(module, request, system, peer)
+}
+
+/// Whether the request is certain to change nothing. Of a module that is not native, nothing is certain.
+pub fn only_reads(request: &Request) -> bool {
+    if !request.convoy.is_empty() {
+        return request.convoy.iter().all(only_reads);
+    }
+    if request.internal.contains_key(foreign::KEY) || request.internal.contains_key("async") {
+        return false;
+    }
+    let is_reader = || modules::find(&request.module).is_some_and(|module| module.has(Feature::OnlyReads));
+    request.check || request.observe_only || is_reader()
 }
 
 pub fn execute_module(module: &Module, request: &Request, system: &dyn System, peer: &dyn Peer) -> JsonMap {

@@ -7,6 +7,7 @@ mod failure;
 pub mod foreign;
 pub mod hashed_host;
 mod kept;
+pub mod launch;
 mod module;
 pub mod modules;
 pub mod params;
@@ -20,7 +21,7 @@ pub mod system;
 pub mod target;
 pub mod testing;
 
-pub use execute::{execute, execute_module};
+pub use execute::{execute, execute_module, only_reads};
 pub use failure::{Context, Failure, Result, to_json, to_map};
 pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text, takes_free_form};
 pub use modules::{all, find};

@@ -14,26 +14,14 @@ Usage: errand-runner MODULE ARGS.json   Run one module, and print its result as 
 ARGS.json holds an object of the module's parameters. `_ansible_check_mode` and `_ansible_diff` may be among them.";
 
 fn main() -> ExitCode {
+    serve::serve_if_asked();
     let arguments: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
     match arguments.iter().skip(1).map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--serve"] => serve::serve(),
-        ["--serve-uploaded"] => {
-            remove_own_upload();
-            serve::serve()
-        }
         ["--version"] => {
             print(&format!("errand-runner {} (protocol {})", env!("CARGO_PKG_VERSION"), protocol::VERSION))
         }
         ["--help" | "-h"] => print(USAGE),
         [module, file] if !module.starts_with('-') => run_once(module, Path::new(file), &execute),
         _ => refuse(USAGE),
-    }
-}
-
-/// The bootstrap gives the executable a folder of its own.
-fn remove_own_upload() {
-    if let Some(path) = std::env::args_os().next() {
-        _ = std::fs::remove_file(&path);
-        _ = Path::new(&path).parent().map(std::fs::remove_dir);
     }
 }

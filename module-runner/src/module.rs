@@ -20,6 +20,8 @@ pub enum Feature {
     OverShell,
     /// Runs only while its collection is not installed.
     StandIn,
+    /// Changes nothing on its host, so it needs no fork, and can be cut off at any point.
+    OnlyReads,
 }
 
 #[derive(Debug)]

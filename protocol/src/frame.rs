@@ -29,14 +29,20 @@ pub enum Kind {
     Heartbeat = 7,
     /// Controller: end this request's commands and answer.
     Cancel = 8,
-    /// Controller: exit, as at the end of the stream, which a terminal cannot pass on.
+    /// Controller: finish what has started and exit, as at the end of the stream, which a terminal cannot pass on.
     Quit = 9,
+    /// Runner: the result of the next member of a convoy that was carried out, as a JSON object.
+    Part = 10,
+    /// Controller: start no further member of this convoy.
+    WindDown = 11,
+    /// Runner: a [`crate::Unserved`] as JSON. It ends the request, in place of a result.
+    Unserved = 12,
 }
 
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit]
+        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved]
             .into_iter()
             .find(|kind| *kind as u8 == byte)
     }

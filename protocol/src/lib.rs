@@ -3,19 +3,21 @@
 //! Both sides are built from one tree and the runner is uploaded on every run, so nothing here is versioned
 //! beyond [`VERSION`], which catches a stale prebuilt runner.
 
+mod escalation;
 mod frame;
 mod request;
 
+pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
 pub use request::{Attachment, Request, Syslog, SyslogLine};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;
 
-/// The result of a convoy is a list under this key.
+/// The result of a convoy lists, under this key, the answers to the members that were only observed.
 pub const CONVOY_KEY: &str = "_errand_convoy";
 /// Result key with advice for the diagnostic. It is removed before a playbook sees the result.
 pub const HINT_KEY: &str = "_errand_hint";

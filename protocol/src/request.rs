@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::JsonMap;
+use crate::{JsonMap, Relay};
 
 /// One task for one host. The runner keeps nothing between requests, so all context travels here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,9 @@ pub struct Request {
     /// Within a convoy: it is answered only if it changes nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub observe_only: bool,
+    /// Set under `become`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relay: Option<Box<Relay>>,
 }
 
 impl Request {

@@ -47,7 +47,7 @@ pub fn run(task: &Task) -> Outcome {
         Ok(_) | Err(SessionError::Unreachable(_) | SessionError::Failed(_)) => {}
         Err(other) => return Err(other),
     }
-    task.sessions.sleep(seconds(params.post_reboot_delay), task.deadline)?;
+    task.sessions.sleep(task.endpoint, seconds(params.post_reboot_delay), task.deadline)?;
 
     let vigil = Vigil {
         limit: seconds(params.reboot_timeout),

@@ -17,7 +17,7 @@ pub fn run(task: &Task) -> Outcome {
         return Ok(Map::new().with("skipped", true));
     }
     let started = Instant::now();
-    task.sessions.sleep(seconds(params.delay), task.deadline)?;
+    task.sessions.sleep(task.endpoint, seconds(params.delay), task.deadline)?;
     let ping = |endpoint: &Endpoint, deadline| {
         let result =
             task.sessions.call(endpoint, Call { deadline, ..Call::new(task.request("ping", JsonMap::new())) })?;
@@ -76,7 +76,7 @@ impl Vigil {
                 }
                 Err(SessionError::Unreachable(why) | SessionError::Failed(why)) => {
                     last_failure = why;
-                    task.sessions.sleep(self.pause.max(Duration::from_millis(50)), deadline)
+                    task.sessions.sleep(task.endpoint, self.pause.max(Duration::from_millis(50)), deadline)
                 }
                 Err(other) => Err(other),
             };

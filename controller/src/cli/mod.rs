@@ -20,6 +20,7 @@ mod playbook;
 mod pull;
 mod reporting;
 mod running;
+mod stopping;
 mod test;
 mod vault;
 mod version;

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use clap::Args;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::access::AccessFlags;
 use super::content::ModulePath;
+use super::stopping::Watch;
 use super::{Setup, Status};
 use crate::config::Config;
 use crate::config::settings::base::DEFAULT_FORKS;
 use crate::config::settings::connection::EXEC_MODE;
 use crate::config::settings::output::DIFF_ALWAYS;
-use crate::diagnostic::{Context, Diagnostic, Result, verbosity};
-use crate::engine::{Event, Interrupt, Observer, Options, Run, Verdict};
+use crate::diagnostic::{Diagnostic, Result, verbosity};
+use crate::engine::{Interrupt, Observer, Options, Run, Verdict};
 use crate::inventory::Slice;
 use crate::playbook::TagFilter;
 use crate::report::Screen;
@@ -30,7 +30,7 @@ pub struct RunFlags {
     /// Show how files and settings differ
     #[arg(short = 'D', long)]
     diff: bool,
-    /// How many hosts to work on at once [default: up to 64]
+    /// How many hosts to change at once [default: 5]
     #[arg(short, long, value_parser = clap::value_parser!(i64).range(1..))]
     forks: Option<i64>,
     /// Only the Kth of N stable shares of the hosts
@@ -85,22 +85,6 @@ pub fn announce_config(setup: &Setup) {
     }
 }
 
-/// Stops the run once nobody reads its output.
-struct Watchful<'a> {
-    reports: &'a [&'a dyn Observer],
-    screen: &'a Screen,
-    interrupt: &'a Interrupt,
-}
-
-impl Observer for Watchful<'_> {
-    fn observe(&self, event: &Event) {
-        self.reports.iter().for_each(|report| report.observe(event));
-        if self.screen.is_closed() {
-            self.interrupt.raise();
-        }
-    }
-}
-
 /// Gives `work` a run, ends it on Ctrl-C, and closes every connection afterwards.
 pub fn drive(
     store: &Arc<Store>,
@@ -110,46 +94,30 @@ pub fn drive(
     work: impl FnOnce(&Run) -> Result<Verdict>,
 ) -> Result<Status> {
     crate::open_files::raise_limit();
-    let (sessions, interrupt) = (Sessions::new(store.config()), Interrupt::default());
-    let watched = [SIGINT, SIGTERM].into_iter().chain((!crate::scratch::ignores_hangups()).then_some(SIGHUP));
-    let mut signals = signal_hook::iterator::Signals::new(watched).context(|| "Unable to watch for Ctrl-C")?;
-    let watch = CloseOnDrop(signals.handle());
-    let observer = Watchful { reports, screen, interrupt: &interrupt };
-    let run = Run::new(store.clone(), &sessions, &observer, &interrupt, options);
-    let verdict = std::thread::scope(|scope| {
-        let _watch = watch;
-        scope.spawn(|| {
-            for _ in signals.forever() {
-                // A second Ctrl-C waits for nothing. The runners clean up when their streams close.
-                if interrupt.is_raised() {
-                    run.report_cut_short();
-                    observer.observe(&Event::Abandoned { exit_code: INTERRUPTED });
-                    std::process::exit(INTERRUPTED.into());
-                }
-                interrupt.raise();
-                sessions.interrupt();
-            }
-        });
+    let interrupt = Interrupt::default();
+    let sessions = Sessions::new(store.config(), interrupt.flag());
+    let watch = Watch::new(reports, screen, &interrupt);
+    let run = Run::new(store.clone(), &sessions, &watch, &interrupt, options);
+    let verdict = watch.during(&run, || {
         let verdict = work(&run).inspect_err(|_| run.report_cut_short());
         sessions.close_all();
         verdict
-    });
+    })?;
     Ok(match verdict? {
         Verdict::Ok => 0,
         Verdict::Failed => 2,
         Verdict::Unreachable => 4,
-        Verdict::Interrupted if screen.is_closed() => 128 + libc::SIGPIPE as Status,
+        Verdict::Interrupted if screen.is_closed() => {
+            let report = Diagnostic::new("The run was stopped, because its standard output was closed.");
+            screen.error(
+                &report.hint("No further task was started. To cut the output short, write it to a file first."),
+                true,
+            );
+            128 + libc::SIGPIPE as Status
+        }
         Verdict::Interrupted => {
             screen.error(&Diagnostic::new("User interrupted execution"), true);
             INTERRUPTED
         }
     })
-}
-
-struct CloseOnDrop(signal_hook::iterator::Handle);
-
-impl Drop for CloseOnDrop {
-    fn drop(&mut self) {
-        self.0.close();
-    }
 }

@@ -17,6 +17,8 @@ pub enum Phase {
     Login,
     Upload,
     Module,
+    /// Waiting for a fork, while other hosts have them all.
+    Queue,
     /// A pause that the author asked for.
     Wait,
 }

@@ -2,16 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use module_runner::describe_io_error;
+use module_runner::system::{open_terminal, start_session};
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
-use rustix::pty;
 
 use super::stream::read_once;
 use super::wait::poll;
@@ -50,21 +49,12 @@ impl ProcessStream {
         command.stdout(output()?).stderr(output()?);
         // ssh copies the settings of the terminal on its stdin to the one on the host.
         command.stdin(far.map_or_else(Stdio::piped, Into::into));
-        // SAFETY: the closure makes only system calls, and descriptor 0 is open when it runs.
-        unsafe {
-            command.pre_exec(move || {
-                rustix::process::setsid()?;
-                if has_terminal {
-                    rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?;
-                }
-                Ok(())
-            });
-        }
+        start_session(&mut command, has_terminal);
         let mut child = command.spawn()?;
-        let echo = near.as_ref().filter(|_| has_terminal).map(OwnedFd::try_clone).transpose()?;
+        let echo = near.as_ref().filter(|_| has_terminal).map(File::try_clone).transpose()?;
         let ends = [
-            near.or(child.stdin.take().map(Into::into)),
-            echo.or(child.stdout.take().map(Into::into)),
+            near.map(OwnedFd::from).or(child.stdin.take().map(Into::into)),
+            echo.map(OwnedFd::from).or(child.stdout.take().map(Into::into)),
             child.stderr.take().map(Into::into),
         ];
         for end in ends.iter().flatten() {
@@ -158,14 +148,4 @@ impl Drop for ProcessStream {
 
 fn is_temporary(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
-}
-
-/// Our end of a new terminal, and the program's.
-fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let near = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
-    pty::grantpt(&near)?;
-    pty::unlockpt(&near)?;
-    let far = rustix::fs::open(pty::ptsname(&near, Vec::new())?, flags, Mode::empty())?;
-    Ok((near, far))
 }

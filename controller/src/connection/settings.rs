@@ -1,35 +1,14 @@
 //! One host's view of the settings: variable, then keyword, then flag, environment, ansible.cfg and default.
 
-use std::fmt;
 use std::time::Duration;
 
 use module_runner::python::shlex;
 
+pub use protocol::Secret;
+
 use crate::config::{Config, Kind, Provenance, Setting};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Value;
-
-/// A password or key. It shows in no `Debug` output.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("<secret>")
-    }
-}
 
 pub struct HostSettings<'a> {
     pub variable: &'a dyn Fn(&str) -> Result<Option<Value>>,
@@ -117,7 +96,7 @@ impl Found {
     }
 
     pub fn secret(&self) -> Result<Option<Secret>> {
-        Ok(self.text()?.map(Secret))
+        Ok(self.text()?.map(Secret::from))
     }
 
     /// A name that goes on another program's command line, and so must not look like an option.

@@ -14,6 +14,7 @@ pub enum Error {
     Failed(Diagnostic),
     /// The call's deadline passed. Its commands were stopped.
     TimedOut,
+    /// The run was interrupted before the call could change anything.
     Interrupted,
 }
 

@@ -19,17 +19,23 @@ pub const TICK: Duration = Duration::from_millis(100);
 pub struct Stop<'a> {
     pub interrupted: &'a Arc<AtomicBool>,
     pub deadline: Option<Instant>,
+    /// Work that has begun to change a host goes on after an interrupt.
+    pub must_finish: bool,
 }
 
 impl Stop<'_> {
     /// For cleaning up, which goes on after an interrupt.
     pub fn after(limit: Duration) -> Self {
         static NEVER: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-        Self { interrupted: &NEVER, deadline: Instant::now().checked_add(limit) }
+        Self { interrupted: &NEVER, deadline: Instant::now().checked_add(limit), must_finish: true }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.interrupted.load(Ordering::Relaxed) {
+        if self.is_interrupted() && !self.must_finish {
             return Err(Error::Interrupted);
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) { Err(Error::TimedOut) } else { Ok(()) }

@@ -5,6 +5,7 @@ use super::interrupt::seconds;
 use super::job::Job;
 use super::results::Outcome;
 use super::{Event, Progress};
+use crate::action::local::Console;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::keywords;
 
@@ -52,8 +53,9 @@ impl Job<'_> {
             }
             outcome.result.insert("retries", retries + 1);
             self.report_progress(prepared, &mut outcome, Progress::Retrying { left: retries - attempt });
-            if !self.batch.run.interrupt.sleep(seconds(if delay < 0.0 { 1.0 } else { delay })) {
-                return Err(Stop::Interrupted);
+            if !self.batch.run.sleep(seconds(if delay < 0.0 { 1.0 } else { delay })) {
+                outcome.overrule(Diagnostic::new("The run was stopped before the task's next attempt."));
+                return Ok(outcome);
             }
         }
     }

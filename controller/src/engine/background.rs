@@ -12,6 +12,7 @@ use crate::action::local::Done;
 use crate::config::settings::base::DEFAULT_POLL_INTERVAL;
 use crate::diagnostic::Diagnostic;
 use crate::playbook::keywords;
+use crate::session::Endpoint;
 use crate::value::{Map, Value};
 
 /// These need the controller while they run.
@@ -33,9 +34,11 @@ impl Job<'_> {
     pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<Outcome, Stop> {
         let refuse =
             |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.entry.key_origin("async"))).into());
-        if prepared.endpoint.is_none() || NEVER_IN_BACKGROUND.contains(&prepared.module.as_str()) {
+        let endpoint = prepared.endpoint.as_ref().filter(|_| !NEVER_IN_BACKGROUND.contains(&prepared.module.as_str()));
+        let Some(endpoint) = endpoint else {
             return refuse(&format!("This action ({}) does not support async.", prepared.call.written));
-        } else if prepared.check {
+        };
+        if prepared.check {
             return refuse("Check mode and async cannot be used on same task.");
         }
         let by_default = self.batch.run.config().integer(&DEFAULT_POLL_INTERVAL);
@@ -49,12 +52,19 @@ impl Job<'_> {
             JsonMap::from_iter([("async".into(), job)]),
         )?;
         match started.result.get("ansible_job_id").filter(|_| poll > 0 && !started.flag("failed")) {
-            Some(id) => self.poll(prepared, id, poll, limit),
+            Some(id) => self.poll(prepared, endpoint, id, poll, limit),
             None => Ok(started),
         }
     }
 
-    fn poll(&self, prepared: &Prepared, id: &Value, poll: i64, limit: i64) -> Result<Outcome, Stop> {
+    fn poll(
+        &self,
+        prepared: &Prepared,
+        endpoint: &Endpoint,
+        id: &Value,
+        poll: i64,
+        limit: i64,
+    ) -> Result<Outcome, Stop> {
         let ask = |mode: &str| {
             self.attempt_on_host(
                 prepared,
@@ -65,9 +75,8 @@ impl Job<'_> {
         };
         let mut left = limit;
         let mut outcome = loop {
-            if !self.batch.run.interrupt.sleep(seconds(poll as f64)) {
-                return Err(Stop::Interrupted);
-            }
+            // The job has begun, so it is awaited after an interrupt too.
+            _ = self.batch.run.sessions.sleep(endpoint, seconds(poll as f64), None);
             left -= poll;
             let mut outcome = match ask("status") {
                 // The job may be restarting the very service that the connection needs.

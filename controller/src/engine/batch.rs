@@ -59,8 +59,11 @@ impl<'a> Batch<'a> {
             state.removed = state.unreachable || state.ended;
         }
         let forks = Forks::new(run.config());
-        let workers =
-            |forks: usize| Workers::new(if strategy == Strategy::Free { 1 } else { forks.min(members.len()) });
+        let workers = |count: usize| match strategy {
+            Strategy::Linear => Workers::new(count.min(members.len())),
+            Strategy::Free => Workers::new(1),
+            Strategy::HostPinned => Workers::new(forks.configured.min(members.len())),
+        };
         let batch = Self {
             workers: workers(forks.wanted).or_else(|_| workers(forks.configured))?,
             turns: Turns::new(forks.wanted),

@@ -165,8 +165,13 @@ impl Job<'_> {
                 ..Done::default().into()
             });
         }
+        let mut endpoint =
+            local::find(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?;
+        if let Some(endpoint) = &mut endpoint {
+            endpoint.claim = Some(self.claim.clone());
+        }
         let prepared = Prepared {
-            endpoint: local::find(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?,
+            endpoint,
             check: inherited.keyword("check_mode", templar)?.unwrap_or(run.options.check),
             diff: inherited.keyword("diff", templar)?.unwrap_or(run.options.diff),
             timeout: inherited.keyword("timeout", templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
@@ -252,6 +257,9 @@ impl Job<'_> {
                 prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
         }
         let run = self.batch.run;
+        if prepared.timeout > 0 && self.stage.is_none() {
+            run.sessions.take_fork_early(&endpoint).map_err(|_| Stop::Interrupted)?;
+        }
         let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
         let lines = LiveLines::new(self);
         let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);

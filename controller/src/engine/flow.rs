@@ -136,9 +136,11 @@ impl Batch<'_> {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
         let work = |member: &&Member| {
-            let job =
-                Job { batch: self, task, info: &info, member, place, run_once: is_shared, position: None, stage: None };
-            self.within_throttle(task, throttle, || job.run_timed())
+            let (info, run_once) = (&info, is_shared);
+            let run = |claim: &_| {
+                Job { batch: self, task, info, member, place, claim, run_once, position: None, stage: None }.run_timed()
+            };
+            self.within_throttle(task, throttle, || self.run.forks.with_claim(&info.title, run))
         };
         let hosts = if run_once { &hosts[..1] } else { hosts };
         let finished: Vec<Finished> =

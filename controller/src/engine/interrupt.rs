@@ -27,6 +27,10 @@ impl Interrupt {
         self.raised.load(Ordering::SeqCst)
     }
 
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        self.raised.clone()
+    }
+
     /// `None` if the run was interrupted in a long render.
     pub fn guard_renders<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         crate::template::unless_interrupted(&self.raised, work)

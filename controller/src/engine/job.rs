@@ -1,5 +1,7 @@
 //! One task for one host: runs it, and records what came of it.
 
+use std::sync::Arc;
+
 use super::batch::Batch;
 use super::flow::Place;
 use super::includes::Inclusion;
@@ -11,6 +13,7 @@ use super::{Event, Status, TaskInfo};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::{Action, Task};
+use crate::session::Claim;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Lesson, Scope};
 
@@ -21,6 +24,7 @@ pub struct Job<'a> {
     pub info: &'a TaskInfo,
     pub member: &'a Member,
     pub place: Place,
+    pub claim: &'a Arc<Claim>,
     /// Whether every host learns what this one does.
     pub run_once: bool,
     /// Within a loop, the item that it is at.
@@ -168,7 +172,11 @@ impl Job<'_> {
 
         let mut stats = run.stats.lock();
         let counts = stats.of(self.host());
-        if status == Status::Skipped {
+        if outcome.is_cut_short {
+            counts.changed += usize::from(outcome.flag("changed"));
+            counts.failed += usize::from(status == Status::Failed && !outcome.ignored);
+            counts.unreachable += usize::from(status == Status::Unreachable && !outcome.ignored);
+        } else if status == Status::Skipped {
             counts.skipped += 1;
         } else if status == Status::Failed && !outcome.ignored {
             *(if self.place.has_rescue { &mut counts.rescued } else { &mut counts.failed }) += 1;

@@ -1,47 +1,35 @@
 //! Saves round trips: a request takes along those of later loop items, and those of later tasks to be observed.
 //!
-//! An observed answer is used once, for the very same request, and only if nothing can have changed since.
+//! An observed answer is used once, for the very same request, and only while [`super::freshness`] allows.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use protocol::{Json, JsonMap, Request};
 
+use super::freshness::{MAX_AGE, Pace};
 use super::job::Job;
 use super::strategy::Strategy;
-use crate::diagnostic::trace;
-use crate::session::{Call, Endpoint, SessionError};
-use crate::template;
+use crate::diagnostic::{Diagnostic, trace};
+use crate::session::{Call, Convoy, ConvoyAnswer, Endpoint, SessionError};
 
-/// What others do to a host goes unnoticed for no longer than this.
-const MAX_AGE: Duration = Duration::from_secs(2);
 const FIRST_WINDOW: usize = 16;
 const MAX_WINDOW: usize = 256;
 const MAX_REST: usize = 16;
 
 type Answered = Result<JsonMap, SessionError>;
-
-/// Counts all that may have changed any host. Two names may be one machine, or share a disk.
-#[derive(Default)]
-pub struct Epoch(AtomicU64);
-
-impl Epoch {
-    pub fn advance(&self) {
-        self.0.fetch_add(1, Ordering::SeqCst);
-    }
-
-    fn now(&self) -> u64 {
-        self.0.load(Ordering::SeqCst) + template::effects()
-    }
-}
+/// Each call with its item's index, or with its task's id.
+type Calls = Vec<(usize, Call<'static>)>;
 
 /// What one host has answered early.
 #[derive(Default)]
 pub struct Foresight {
     observed: Option<Observed>,
-    /// The items of the current loop that have been carried out, by index.
+    /// The items of the current loop that have been carried out and not yet reported, by index.
     applied: HashMap<usize, (Request, Answered)>,
+    under_way: Option<(Convoy, Expected)>,
+    /// Stands in for the run's own where hosts run freely.
+    pace: Pace,
     /// How many requests were last sent to be observed, and how many of those answers were used.
     sent: usize,
     used: usize,
@@ -50,18 +38,34 @@ pub struct Foresight {
     rest: usize,
 }
 
-struct Observed {
+/// What a convoy has yet to answer.
+struct Expected {
+    /// Each with its item's index.
+    applied: VecDeque<(usize, Request)>,
+    /// Each with its task's id.
+    observed: Vec<(usize, Request)>,
+    stamp: Stamp,
+}
+
+/// Where and when answers were asked for.
+struct Stamp {
     endpoint: Endpoint,
     epoch: u64,
     asked: Instant,
+    /// When the convoy's first answer came.
+    arrived: Option<Instant>,
+}
+
+struct Observed {
+    stamp: Stamp,
     /// Each with its task's id.
     answers: VecDeque<(usize, Request, JsonMap)>,
 }
 
 impl Foresight {
-    fn take_observed(&mut self, task: usize, endpoint: &Endpoint, request: &Request, epoch: u64) -> Option<JsonMap> {
-        self.observed.take_if(|observed| observed.epoch != epoch || observed.asked.elapsed() > MAX_AGE);
-        let observed = self.observed.as_mut().filter(|observed| observed.endpoint.shares_runner_with(endpoint))?;
+    fn take_observed(&mut self, task: usize, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+        let observed =
+            self.observed.as_mut().filter(|observed| observed.stamp.endpoint.shares_runner_with(endpoint))?;
         let index = observed.answers.iter().position(|(id, early, _)| *id == task && early == request)?;
         self.used += 1;
         observed.answers.drain(..=index).next_back().map(|(.., result)| result)
@@ -82,47 +86,65 @@ impl Foresight {
         }
         (4 * used).clamp(FIRST_WINDOW, MAX_WINDOW)
     }
-
-    pub fn begin_loop(&mut self) {
-        self.applied.clear();
-    }
 }
 
 impl Job<'_> {
     /// Sends a request of a foreseeable task, unless it has been answered already.
     pub fn send_or_recall(&self, endpoint: &Endpoint, call: Call) -> Answered {
-        let epoch = &self.batch.run.epoch;
-        let applied = self.position.and_then(|at| self.member.foresight.lock().applied.remove(&at.index));
+        let applied = self.position.and_then(|at| self.take_applied(at.index));
         match applied {
             Some((request, answer)) if request == call.request || answer.is_err() => return answer,
             // Somebody has changed a source meanwhile. This item and the later ones go again, in order, and what the
             // first requests changed is still reported.
             Some((_, first)) => {
-                self.member
-                    .foresight
-                    .lock()
-                    .applied
-                    .values_mut()
-                    .for_each(|(request, _)| *request = Request::default());
+                self.stop_convoy();
+                let mut foresight = self.member.foresight.lock();
+                foresight.applied.values_mut().for_each(|(request, _)| *request = Request::default());
+                drop(foresight);
                 let has_changed = first.is_ok_and(|result| result.get("changed") == Some(&Json::Bool(true)));
                 let mut result = self.send_alone(endpoint, call)?;
                 result.extend(has_changed.then(|| ("changed".to_owned(), true.into())));
                 return Ok(result);
             }
-            None => {}
+            None => self.stop_convoy(),
         }
-        let observed = self.member.foresight.lock().take_observed(self.task.id, endpoint, &call.request, epoch.now());
-        if let Some(result) = observed {
+        if let Some(result) = self.recall(endpoint, &call.request) {
             trace(endpoint.host(), || format!("KNOWN {} changes nothing, as was observed", call.request.module));
             return Ok(result);
         }
         // Later items that have been carried out already must not go a second time.
-        let is_catching_up = self.position.is_some() && !self.member.foresight.lock().applied.is_empty();
+        let is_catching_up = !self.member.foresight.lock().applied.is_empty();
         if endpoint.looks_ahead && !is_catching_up && self.batch.run.sessions.has_resident_runner(endpoint) {
             self.send_with_later(endpoint, call)
         } else {
             self.send_alone(endpoint, call)
         }
+    }
+
+    /// Stops the loop's items on the host, and says whether any that were carried out are still to be reported.
+    pub fn has_carried_out_more(&self) -> bool {
+        self.stop_convoy();
+        !self.member.foresight.lock().applied.is_empty()
+    }
+
+    pub fn end_loop(&self) {
+        self.stop_convoy();
+        self.member.foresight.lock().applied.clear();
+    }
+
+    fn recall(&self, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+        let mut foresight = self.member.foresight.lock();
+        foresight.observed.as_ref()?;
+        let (last_gap, epoch) = (self.pace(&foresight).note_answer(), self.batch.run.epoch.now());
+        foresight.observed.take_if(|Observed { stamp, .. }| {
+            stamp.epoch != epoch || stamp.asked.elapsed() > MAX_AGE || stamp.arrived < Some(last_gap)
+        });
+        foresight.take_observed(self.task.id, endpoint, request)
+    }
+
+    /// In lockstep, the time that other hosts take over the same tasks is no wait.
+    fn pace<'a>(&'a self, foresight: &'a Foresight) -> &'a Pace {
+        if self.batch.strategy == Strategy::Linear { &self.batch.run.pace } else { &foresight.pace }
     }
 
     fn send_alone(&self, endpoint: &Endpoint, call: Call) -> Answered {
@@ -143,47 +165,99 @@ impl Job<'_> {
         };
         let window = if reaches_next_task { self.member.foresight.lock().next_window() } else { 0 };
         let tasks = if window > 0 { self.later_tasks(endpoint, window) } else { Vec::new() };
+        if self.claim.would_wait() && !module_runner::only_reads(&lead.request) {
+            // Finding out that there is nothing to change needs no fork.
+            let mut all = vec![(self.task.id, lead.duplicate())];
+            all.extend(items.iter().map(|(_, call)| (self.task.id, call.duplicate())));
+            all.extend(tasks.iter().map(|(id, call)| (*id, call.duplicate())));
+            self.send_convoy(endpoint, Vec::new(), all)?;
+            if let Some(result) = self.member.foresight.lock().take_observed(self.task.id, endpoint, &lead.request) {
+                return Ok(result);
+            }
+        }
         if items.is_empty() && tasks.is_empty() {
             return self.send_alone(endpoint, lead);
         }
-        let requests = |calls: &[(usize, Call)]| -> Vec<_> {
-            calls.iter().map(|(key, call)| (*key, call.request.clone())).collect()
-        };
-        let (lead_request, item_requests, task_requests) = (lead.request.clone(), requests(&items), requests(&tasks));
-        let mut members = vec![lead];
-        members.extend(items.into_iter().map(|(_, call)| call.detach()));
-        for (_, mut call) in tasks {
-            call.request.observe_only = true;
-            members.push(call.detach());
+        let index = self.position.map_or(0, |at| at.index);
+        let applied = [(index, lead.duplicate())].into_iter().chain(items).collect();
+        if !self.send_convoy(endpoint, applied, tasks)? {
+            return self.send_alone(endpoint, lead);
         }
+        self.take_applied(index).map_or_else(|| Err(Diagnostic::new("The host sent no result.").into()), |(_, it)| it)
+    }
 
+    /// Returns with the first answer. False if the host has lost its runner for good, and nothing was sent.
+    fn send_convoy(&self, endpoint: &Endpoint, applied: Calls, observed: Calls) -> Result<bool, SessionError> {
+        let requests = |calls: &Calls| calls.iter().map(|(key, call)| (*key, call.request.clone())).collect::<Vec<_>>();
         let run = self.batch.run;
-        let (epoch, asked) = (run.epoch.now(), Instant::now());
-        let answer = run.sessions.call_in_convoy(endpoint, members);
-        let mut foresight = self.member.foresight.lock();
-        let mut results = match answer {
-            Ok(results) => results.into_iter(),
-            // Any of the items may have started, so none is sent again.
-            Err(error) => {
-                run.epoch.advance();
-                foresight.applied =
-                    item_requests.into_iter().map(|(index, it)| (index, (it, Err(error.clone())))).collect();
-                return Err(error);
+        let stamp = Stamp { endpoint: endpoint.clone(), epoch: run.epoch.now(), asked: Instant::now(), arrived: None };
+        let expected = Expected { applied: requests(&applied).into(), observed: requests(&observed), stamp };
+        let mut members: Vec<Call> = applied.into_iter().map(|(_, call)| call).collect();
+        for (_, mut call) in observed {
+            call.request.observe_only = true;
+            members.push(call);
+        }
+        self.member.foresight.lock().observed = None;
+        match run.sessions.start_convoy(endpoint, members).transpose() {
+            None => return Ok(false),
+            Some(Err(error)) if expected.applied.is_empty() => return Err(error),
+            Some(answer) => self.note_answer(answer, expected),
+        }
+        Ok(true)
+    }
+
+    /// Waits for the item if it is under way. After the last one it waits for the observed answers too.
+    fn take_applied(&self, index: usize) -> Option<(Request, Answered)> {
+        self.follow_convoy(|expected| expected.applied.front().is_none_or(|(next, _)| *next <= index));
+        self.member.foresight.lock().applied.remove(&index)
+    }
+
+    /// Has the host start no further item, and takes the results of those that it has started.
+    fn stop_convoy(&self) {
+        if let Some((convoy, _)) = &mut self.member.foresight.lock().under_way {
+            convoy.wind_down();
+        }
+        self.follow_convoy(|_| true);
+    }
+
+    fn follow_convoy(&self, goes_on: impl Fn(&Expected) -> bool) {
+        let take = || self.member.foresight.lock().under_way.take_if(|(_, expected)| goes_on(expected));
+        while let Some((convoy, expected)) = take() {
+            self.note_answer(self.batch.run.sessions.follow_convoy(convoy), expected);
+        }
+    }
+
+    fn note_answer(&self, answer: Result<ConvoyAnswer, SessionError>, mut expected: Expected) {
+        let (epoch, mut foresight) = (&self.batch.run.epoch, self.member.foresight.lock());
+        self.pace(&foresight).note_answer();
+        expected.stamp.arrived.get_or_insert_with(Instant::now);
+        match answer {
+            Ok(ConvoyAnswer::Applied(result, convoy)) => {
+                if let Some((index, request)) = expected.applied.pop_front() {
+                    if request.may_have_written(&result) {
+                        epoch.advance();
+                    }
+                    foresight.applied.insert(index, (request, Ok(result)));
+                }
+                foresight.under_way = Some((convoy, expected));
             }
-        };
-        let first = results.next().unwrap_or_default();
-        let mut has_written = lead_request.may_have_written(&first);
-        for ((index, request), result) in item_requests.into_iter().zip(results.by_ref()) {
-            has_written |= request.may_have_written(&result);
-            foresight.applied.insert(index, (request, Ok(result)));
+            Ok(ConvoyAnswer::Ended(results)) => {
+                foresight.sent = expected.observed.len();
+                let answers = expected.observed.into_iter().zip(results).map(|((id, it), result)| (id, it, result));
+                foresight.observed = Some(Observed { stamp: expected.stamp, answers: answers.collect() });
+            }
+            Err(error) => {
+                epoch.advance();
+                // A runner that died was at the next item. Behind a lost link any may have started, so none goes again.
+                let lost = match error {
+                    SessionError::Failed(_) => 1,
+                    _ => expected.applied.len(),
+                };
+                let failed =
+                    expected.applied.into_iter().take(lost).map(|(index, it)| (index, (it, Err(error.clone()))));
+                foresight.applied.extend(failed);
+            }
         }
-        if has_written {
-            run.epoch.advance();
-        }
-        foresight.sent = task_requests.len();
-        let answers = task_requests.into_iter().zip(results).map(|((id, request), result)| (id, request, result));
-        foresight.observed = Some(Observed { endpoint: endpoint.clone(), epoch, asked, answers: answers.collect() });
-        Ok(first)
     }
 }
 

@@ -5,7 +5,7 @@ use super::interrupt::seconds;
 use super::job::Job;
 use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status};
-use crate::action::local::Done;
+use crate::action::local::{Console, Done};
 use crate::diagnostic::{Diagnostic, Kind, Result, warn};
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::{Loop, keywords};
@@ -89,7 +89,7 @@ impl Control {
 }
 
 impl Job<'_> {
-    /// `None` if the run was interrupted. `scope` gains what the items learn.
+    /// `None` if the run was interrupted before any item ended. `scope` gains what the items learn.
     pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<Outcome> {
         let templar = scope.templar();
         let templar = templar.for_module(&self.info.module);
@@ -98,7 +98,6 @@ impl Job<'_> {
             Err(error) => return Some(self.without_items(error, &templar)),
         };
         let control = &items.control;
-        self.member.foresight.lock().begin_loop();
         if scope.stored(&control.variable).is_some() {
             let warning = Diagnostic::new(format!("The variable '{}' is already in use.", control.variable));
             warn(warning.at(repetition.origin).hint("Give this loop another 'loop_var' under 'loop_control'."));
@@ -107,8 +106,10 @@ impl Job<'_> {
         summary.outcome.no_log = self.hides_output(&templar);
         drop(templar);
         for index in 0..items.len() {
-            if !self.batch.run.interrupt.sleep(seconds(if index > 0 { control.pause } else { 0.0 })) {
-                return None;
+            let goes_on = self.batch.run.sleep(seconds(if index > 0 { control.pause } else { 0.0 }));
+            if !goes_on && !self.has_carried_out_more() {
+                summary.outcome.is_cut_short = true;
+                break;
             }
             let vars = items.vars(index);
             let mut item_scope = match summary.results.last().and_then(Value::as_map) {
@@ -116,8 +117,11 @@ impl Job<'_> {
                 None => scope.clone(),
             };
             item_scope.push(Layer::new(Level::Loop, vars.clone()));
-            let mut item = Job { position: Some(&Position { items: &items, index, scope }), ..*self }
-                .execute(&item_scope, &vars)?;
+            let position = Position { items: &items, index, scope };
+            let Some(mut item) = Job { position: Some(&position), ..*self }.execute(&item_scope, &vars) else {
+                summary.outcome.is_cut_short = true;
+                break;
+            };
             item.result.update(&vars);
             drop(item_scope);
             item.lessons
@@ -133,7 +137,14 @@ impl Job<'_> {
                 break;
             }
         }
+        self.end_loop();
         summary.outcome.result = summary.result();
+        if summary.outcome.is_cut_short {
+            let done = Some(summary.results.len()).filter(|done| *done > 0)?;
+            let message = format!("The loop was stopped after {done} of {} items", items.len());
+            warn(Diagnostic::new(format!("{message} on {}.", self.host())).at(repetition.origin));
+            summary.outcome.result.insert("msg", message);
+        }
         Some(summary.outcome)
     }
 

@@ -10,6 +10,7 @@ mod event;
 mod execution;
 mod failures;
 mod flow;
+mod freshness;
 mod gathering;
 mod handlers;
 mod includes;
@@ -48,7 +49,7 @@ use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::inventory::{Name, Slice};
 use crate::playbook::{Play, TagFilter};
-use crate::session::Sessions;
+use crate::session::{ForkPool, Sessions};
 use crate::vars::Store;
 
 #[derive(Default)]
@@ -86,7 +87,9 @@ pub struct Run<'a> {
     options: Options,
     tags: TagFilter,
     stats: Mutex<Stats>,
-    epoch: look_ahead::Epoch,
+    forks: Arc<ForkPool>,
+    epoch: freshness::Epoch,
+    pace: freshness::Pace,
     failed: Mutex<HashSet<Name>>,
     unreachable: Mutex<HashSet<Name>>,
     /// Whether the task of `--start-at-task` has been found.
@@ -108,7 +111,9 @@ impl<'a> Run<'a> {
             started: AtomicBool::new(options.start_at_task.is_none()),
             stepping: options.step.into(),
             stats: Mutex::default(),
-            epoch: look_ahead::Epoch::default(),
+            forks: ForkPool::new(strategy::Forks::new(store.config()).configured),
+            epoch: freshness::Epoch::default(),
+            pace: freshness::Pace::default(),
             failed: Mutex::default(),
             unreachable: Mutex::default(),
             store,
@@ -142,6 +147,11 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The title and the host of each task that has begun to change something, and has not ended.
+    pub fn running_tasks(&self) -> Vec<(String, Name)> {
+        self.forks.running()
+    }
+
     /// The hosts that have failed or could not be reached, by name.
     pub fn lost_hosts(&self) -> Vec<Name> {
         let mut hosts: Vec<Name> = self.failed.lock().union(&self.unreachable.lock()).cloned().collect();
@@ -170,6 +180,10 @@ impl Console for Run<'_> {
     }
 
     fn sleep(&self, duration: Duration) -> bool {
+        // Whoever waits, waits for something to change.
+        if !duration.is_zero() {
+            self.epoch.advance();
+        }
         self.interrupt.sleep(duration)
     }
 }

@@ -29,6 +29,8 @@ pub struct Outcome {
     pub delegate: Option<String>,
     pub label: Option<String>,
     pub is_summary: bool,
+    /// An interrupt ended its loop early. What the items changed counts, but the task is not `ok`.
+    pub is_cut_short: bool,
     pub ignored: bool,
     pub no_log: bool,
     /// Hides the result of a skipped task, and leaves its item without a label.

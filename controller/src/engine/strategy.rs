@@ -35,8 +35,9 @@ impl Strategy {
 
 /// How many hosts are worked on at once.
 pub struct Forks {
+    /// With the setting unset, more hosts than it says may log in and be read.
     pub wanted: usize,
-    /// What the setting says, which must do where the system has no more threads to give.
+    /// What the setting says. No more hosts than this are changed at once.
     pub configured: usize,
 }
 

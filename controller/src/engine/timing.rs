@@ -28,12 +28,13 @@ pub struct Split {
 
 impl Timing {
     pub fn split(&self) -> Split {
-        let [call, module, waiting] = [Phase::Call, Phase::Module, Phase::Wait].map(|it| self.reading.time_in(it));
+        let phases = [Phase::Call, Phase::Module, Phase::Queue, Phase::Wait];
+        let [call, module, queue, waiting] = phases.map(|it| self.reading.time_in(it));
         Split {
             templating: self.length.saturating_sub(call + waiting),
-            transport: call.saturating_sub(module),
+            transport: call.saturating_sub(module + queue),
             module,
-            waiting,
+            waiting: waiting + queue,
         }
     }
 }

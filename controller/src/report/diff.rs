@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use similar::{DiffOp, DiffTag};
 
@@ -12,14 +13,21 @@ use crate::engine::{HostResult, Status};
 use crate::playbook::keywords;
 use crate::value::{JsonStyle, Value};
 
+/// Once the run is interrupted, a diff gets this long. What is unmatched by then is shown as replaced whole.
+const HURRIED_TIME: Duration = Duration::from_millis(500);
+
 pub fn has_diff(report: &HostResult) -> bool {
     report.diff && report.status == Status::Changed && report.result.flag("diff")
 }
 
 pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
     let context = config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize;
-    let lines: Vec<_> =
-        keywords::list(&report.result, "diff").iter().flat_map(|diff| lines_of(&diff.hidden(), context)).collect();
+    let started = Instant::now();
+    let is_late = || screen.is_hurried() && started.elapsed() > HURRIED_TIME;
+    let lines: Vec<_> = keywords::list(&report.result, "diff")
+        .iter()
+        .flat_map(|diff| lines_of(&diff.hidden(), context, &is_late))
+        .collect();
     // A colour ends before its line does.
     let spans =
         lines.iter().flat_map(|(tone, line)| [(*tone, line.strip_suffix('\n').unwrap_or(line)), (Tone::Plain, "\n")]);
@@ -28,7 +36,7 @@ pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
     }
 }
 
-fn lines_of(diff: &Value, context: usize) -> Vec<(Tone, String)> {
+fn lines_of(diff: &Value, context: usize, is_late: &dyn Fn() -> bool) -> Vec<(Tone, String)> {
     let mut lines = Vec::new();
     for (side, key) in [("destination", "dst"), ("source", "src")] {
         if diff.get(&format!("{key}_binary")).is_some() {
@@ -41,7 +49,7 @@ fn lines_of(diff: &Value, context: usize) -> Vec<(Tone, String)> {
         );
     }
     if let (Some(before), Some(after)) = (diff.get("before"), diff.get("after")) {
-        let hunks = hunks(&split(before), &split(after), context);
+        let hunks = hunks(&split(before), &split(after), context, is_late);
         let header = |side: &str| {
             diff.get(&format!("{side}_header")).map_or_else(|| side.into(), |name| format!("{side}: {name}"))
         };
@@ -68,14 +76,14 @@ fn split(side: &Value) -> Vec<String> {
     text.split_inclusive('\n').map(ended).collect()
 }
 
-fn hunks(before: &[String], after: &[String], context: usize) -> Vec<(Tone, String)> {
+fn hunks(before: &[String], after: &[String], context: usize, is_late: &dyn Fn() -> bool) -> Vec<(Tone, String)> {
     let span = |range: Range<usize>| match range.len() {
         0 => format!("{},0", range.start),
         1 => format!("{}", range.start + 1),
         length => format!("{},{length}", range.start + 1),
     };
     let mut lines = Vec::new();
-    for group in similar::group_diff_ops(operations(before, after), context) {
+    for group in similar::group_diff_ops(operations(before, after, is_late), context) {
         let (Some(first), Some(last)) = (group.first(), group.last()) else { continue };
         let (old, new) = (first.old_range().start..last.old_range().end, first.new_range().start..last.new_range().end);
         lines.push((Tone::DiffLines, format!("@@ -{} +{} @@", span(old), span(new))));
@@ -96,7 +104,7 @@ fn hunks(before: &[String], after: &[String], context: usize) -> Vec<(Tone, Stri
 
 /// Ratcliff and Obershelp's matching: the longest common run, then the same on each side of it.
 /// Ansible's diffs are made this way, and a shortest edit would group the same change differently.
-fn operations(before: &[String], after: &[String]) -> Vec<DiffOp> {
+fn operations(before: &[String], after: &[String], is_late: &dyn Fn() -> bool) -> Vec<DiffOp> {
     const LONG_FILE: usize = 200;
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     after.iter().enumerate().for_each(|(index, line)| places.entry(line).or_default().push(index));
@@ -104,7 +112,7 @@ fn operations(before: &[String], after: &[String]) -> Vec<DiffOp> {
     places.retain(|_, indexes| after.len() < LONG_FILE || indexes.len() <= after.len() / 100 + 1);
     let (mut operations, mut pending) = (Vec::new(), vec![(0..before.len(), 0..after.len())]);
     while let Some((old, new)) = pending.pop() {
-        let (old_index, new_index, len) = longest_run(before, after, &places, &old, &new);
+        let (old_index, new_index, len) = longest_run(before, after, &places, &old, &new, is_late);
         if len > 0 {
             operations.push(DiffOp::Equal { old_index, new_index, len });
             pending.extend([
@@ -131,10 +139,11 @@ fn longest_run(
     places: &HashMap<&str, Vec<usize>>,
     old: &Range<usize>,
     new: &Range<usize>,
+    is_late: &dyn Fn() -> bool,
 ) -> (usize, usize, usize) {
     let (mut old_start, mut new_start, mut length) = (old.start, new.start, 0);
     let mut runs_ending_before: HashMap<usize, usize> = HashMap::new();
-    for old_index in old.clone() {
+    for old_index in old.clone().take_while(|_| !is_late()) {
         let mut extended = HashMap::new();
         for &new_index in
             places.get(before[old_index].as_str()).into_iter().flatten().filter(|index| new.contains(index))
@@ -161,7 +170,7 @@ mod tests {
     #[test]
     fn a_missing_final_newline_is_a_difference() {
         let diff = Map::new().with("before", "a\nb").with("after", "a\nb\n").with("before_header", "f");
-        let lines: Vec<String> = lines_of(&diff.into(), 3).into_iter().map(|(_, line)| line).collect();
+        let lines: Vec<String> = lines_of(&diff.into(), 3, &|| false).into_iter().map(|(_, line)| line).collect();
         assert_eq!(
             lines,
             ["--- before: f", "+++ after", "@@ -1,2 +1,2 @@", " a\n", "-b\n\\ No newline at end of file\n", "+b\n", ""]

@@ -62,6 +62,7 @@ pub struct Screen {
     verbose_to_stderr: bool,
     said: Mutex<HashSet<String>>,
     closed: AtomicBool,
+    is_hurried: AtomicBool,
     /// Why some output was lost, as on a full disk. That does not stop a run halfway.
     write_fault: OnceLock<Diagnostic>,
     /// Standard output is for a document, and all else goes to standard error.
@@ -130,6 +131,15 @@ impl Screen {
     /// Whether whoever read standard output has gone.
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Says that the run is ending, so that no report should compute for long.
+    pub fn hurry(&self) {
+        self.is_hurried.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_hurried(&self) -> bool {
+        self.is_hurried.load(Ordering::Relaxed)
     }
 
     pub fn write_fault(&self) -> Option<&Diagnostic> {

@@ -87,6 +87,7 @@ fn name_of(phase: Phase) -> &'static str {
         Phase::Login => "log in",
         Phase::Upload => "upload",
         Phase::Module => "module",
+        Phase::Queue => "queue",
         Phase::Wait => "wait",
     }
 }

@@ -1,16 +1,15 @@
 //! Puts the runner on a host and starts it.
 
+use module_runner::launch::Bootstrap;
+use module_runner::launch::script::new_marker;
+
 use super::binaries::Binaries;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
-use super::script::{expanding, new_marker, without_comments};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, ProcessStream, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace, warn};
 use crate::open_files;
-
-/// Makes the controller act as the runner.
-pub const RUNNER_FLAG: &str = "--serve-as-runner";
 
 pub enum Outcome {
     /// The runner's first frame is next on this pipe.
@@ -77,7 +76,7 @@ fn start_own_executable(launcher: &Launcher) -> Result<Pipe> {
     let path = running.map_or_else(std::env::current_exe, Ok).map_err(|error| Error::Failed(error.into()))?;
     trace(launcher.connection.host(), || "START a local runner".into());
     let mut command = open_files::command(path);
-    std::os::unix::process::CommandExt::arg0(&mut command, "errand-runner").arg(RUNNER_FLAG);
+    std::os::unix::process::CommandExt::arg0(&mut command, module_runner::serve::PROGRAM).arg("--serve");
     Ok(Pipe::new(Box::new(ProcessStream::spawn(command, Wiring::Pipes)?), false))
 }
 
@@ -91,17 +90,8 @@ struct Upload<'a> {
 impl<'a> Upload<'a> {
     fn begin(launcher: &'a Launcher<'a>, folders_to_skip: u32) -> Result<Self> {
         let name = new_marker();
-        let remote_tmp = launcher.startup.remote_tmp.as_deref().map(expanding).unwrap_or_default();
-        let system: Vec<_> = launcher.startup.system_tmpdirs.iter().map(|folder| expanding(folder)).collect();
-        let mut script = format!(
-            "_name={name} _skip={folders_to_skip} _caches= _remote_tmp={remote_tmp}\n\
-             set -- \"$_remote_tmp\" \"$TMPDIR\" {} /dev/shm \"$HOME\"\n",
-            system.join(" ")
-        );
-        if launcher.startup.caches_runner {
-            script += &format!("_caches=yes\n{}", without_comments(include_str!("cache.sh")));
-        }
-        script += &without_comments(include_str!("bootstrap.sh"));
+        let (folders, uses_cache) = (&launcher.startup.temp_folders, launcher.startup.caches_runner);
+        let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache, is_relayed: false }.script();
         Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name })
     }
 

@@ -54,6 +54,11 @@ impl Call<'_> {
         Call { bodies: self.bodies, sources: self.sources, ..Call::new(self.request) }
     }
 
+    /// A second call with the same request and bodies.
+    pub fn duplicate<'any>(&self) -> Call<'any> {
+        Call { bodies: self.bodies.clone(), sources: self.sources.clone(), ..Call::new(self.request.clone()) }
+    }
+
     /// Offers a body to the module, and returns its index among the attachments.
     pub fn attach(&mut self, body: Body) -> io::Result<usize> {
         let mut hasher = Sha1::new();

@@ -1,9 +1,12 @@
 //! Everything needed to reach one host as one user.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::escalation::Escalation;
+use protocol::{Escalation, TempFolders};
+
+use super::{Claim, escalation};
 use crate::config::Config;
 use crate::config::settings::connection::*;
 use crate::connection::{HostSettings, Login, Route, silence};
@@ -37,11 +40,17 @@ pub(super) struct Startup {
     pub mode: Mode,
     pub escalation: Option<Escalation>,
     pub shell: String,
-    pub remote_tmp: Option<String>,
-    pub system_tmpdirs: Vec<String>,
+    pub temp_folders: TempFolders,
     pub caches_runner: bool,
     /// Only if the user set it. `Launcher::silence_limit` has the limit in force.
     pub silence_timeout: Option<Duration>,
+}
+
+impl Startup {
+    /// A runner that the controller starts under become serves one request, as the next must go through sudo afresh.
+    pub fn keeps_runner(&self) -> bool {
+        self.mode == Mode::Resident && self.escalation.is_none()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +62,8 @@ pub struct Endpoint {
     /// The task's own host, where this is a delegate and the task has to reach both.
     pub delegator: Option<Arc<Self>>,
     pub looks_ahead: bool,
+    /// The fork that its task needs before it changes anything.
+    pub claim: Option<Arc<Claim>>,
 }
 
 impl Endpoint {
@@ -74,10 +85,12 @@ impl Endpoint {
                 "shell" => Mode::Shell,
                 _ => Mode::Resident,
             },
-            escalation: Escalation::resolve(keywords, &route, &settings)?,
+            escalation: escalation::resolve(keywords, &route, &settings)?,
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
-            remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
-            system_tmpdirs: settings.get(&SYSTEM_TMPDIRS)?.list()?,
+            temp_folders: TempFolders {
+                remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
+                system: settings.get(&SYSTEM_TMPDIRS)?.list()?,
+            },
             caches_runner: settings.get(&RUNNER_CACHE)?.flag()?,
             silence_timeout: silence::chosen_limit(&settings)?,
         };
@@ -91,6 +104,7 @@ impl Endpoint {
             startup: startup.into(),
             delegator: None,
             looks_ahead,
+            claim: None,
         })
     }
 
@@ -129,9 +143,20 @@ impl Endpoint {
         Self { startup: Startup { escalation: None, ..Startup::clone(&self.startup) }.into(), ..self.clone() }
     }
 
+    /// Under become, the task's folder is entered before the become program runs, which may then go elsewhere.
+    /// This takes that folder over.
+    pub(super) fn starting_in(&self, folder: &mut Option<impl AsRef<str>>) -> Cow<'_, Self> {
+        let Some(folder) = folder.take_if(|_| self.startup.escalation.is_some()) else { return Cow::Borrowed(self) };
+        let mut startup = Startup::clone(&self.startup);
+        if let Some(escalation) = &mut startup.escalation {
+            escalation.folders.insert(0, folder.as_ref().into());
+        }
+        Cow::Owned(Self { startup: startup.into(), ..self.clone() })
+    }
+
     /// The become method and its user.
     pub fn becomes(&self) -> Option<(&'static str, &str)> {
-        self.startup.escalation.as_ref().map(|escalation| (escalation.name(), escalation.user.as_str()))
+        self.startup.escalation.as_ref().map(|escalation| (escalation.method.name(), escalation.user.as_str()))
     }
 
     pub fn route(&self) -> &Route {

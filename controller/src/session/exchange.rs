@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, MAX_PAYLOAD, MICROS_KEY};
+use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, MAX_PAYLOAD, MICROS_KEY, Unserved};
 
 use super::call::{Body, Call};
 use super::pipe::misbehaved;
@@ -19,18 +20,30 @@ const CANCEL_GRACE: Duration = Duration::from_secs(5);
 /// The most values and lines in one result. Each costs the controller far more memory than it does bytes.
 const MAX_VALUES: usize = 8_000_000;
 
-pub struct Exchange<'a, 'call> {
-    runner: &'a Runner,
-    host: &'a str,
-    call: &'a mut Call<'call>,
+pub struct Exchange {
+    runner: Arc<Runner>,
+    host: Arc<str>,
     id: u32,
+    /// Each with the size that was announced.
+    bodies: Vec<(Body, u64)>,
     wanted: VecDeque<usize>,
     /// The body being sent, and how much of it is left.
     sending: Option<(usize, Box<dyn Read + Send>, u64)>,
     /// What the host may still ask for or send.
     wants_left: usize,
+    parts_left: usize,
     data_left: u64,
     output_left: u64,
+    /// How long its answers have been waited for.
+    waited: Duration,
+    is_winding_down: bool,
+}
+
+pub enum Answer {
+    /// The result of a convoy's member. More answers follow.
+    Part(JsonMap),
+    Result(JsonMap),
+    Unserved(Unserved),
 }
 
 /// Why a request is given up.
@@ -40,25 +53,42 @@ enum Trouble {
     Theirs(Loss),
 }
 
-impl<'a, 'call> Exchange<'a, 'call> {
-    pub fn new(runner: &'a Runner, host: &'a str, call: &'a mut Call<'call>, fetch_limit: u64) -> Self {
-        Self {
-            runner,
-            host,
+impl Exchange {
+    /// Queues the request and its inline bodies, which leave in one write.
+    pub fn begin(runner: Arc<Runner>, host: Arc<str>, call: &mut Call, fetch_limit: u64) -> Result<Self> {
+        let sizes = call.request.attachments.iter().map(|attachment| attachment.size);
+        let mut exchange = Self {
             id: runner.register(),
+            bodies: call.bodies.iter().cloned().zip(sizes).collect(),
             wanted: VecDeque::new(),
             sending: None,
             wants_left: 4 * call.bodies.len(),
+            parts_left: call.request.convoy.iter().filter(|member| !member.observe_only).count(),
             data_left: fetch_limit,
             output_left: MAX_PAYLOAD as u64,
-            call,
-        }
+            waited: Duration::ZERO,
+            is_winding_down: false,
+            runner,
+            host,
+        };
+        exchange.send_request(call).inspect_err(|_| exchange.runner.unregister(exchange.id))?;
+        Ok(exchange)
     }
 
-    pub fn run(mut self, stop: &Stop) -> Result<JsonMap, Loss> {
+    /// Waits for the next answer. `call` takes the file content and output that come before it.
+    pub fn next(&mut self, call: &mut Call, stop: &Stop) -> Result<Answer, Loss> {
         let asked = Instant::now();
-        let outcome = self.send_request().map_err(Loss::from).and_then(|()| match self.converse(stop) {
-            Ok(result) => Ok(without_module_time(result, asked)),
+        let outcome = self.converse(call, stop);
+        self.waited += asked.elapsed();
+        let outcome = match outcome {
+            Ok(part @ Answer::Part(_)) => return Ok(part),
+            Ok(Answer::Result(result)) => Ok(Answer::Result(without_module_time(result, self.waited))),
+            Ok(unserved) => Ok(unserved),
+            // It changes nothing and the run is ending, so its answer is not worth a wait.
+            Err(Trouble::Ours(Error::Interrupted)) => {
+                self.order(Kind::Cancel);
+                return Err(Error::Interrupted.into());
+            }
             Err(Trouble::Ours(error)) => {
                 self.cancel();
                 Err(error.into())
@@ -69,30 +99,49 @@ impl<'a, 'call> Exchange<'a, 'call> {
                 }
                 Err(loss)
             }
-        });
+        };
         self.runner.unregister(self.id);
         outcome
     }
 
-    /// The request and its inline bodies leave in one write.
-    fn send_request(&mut self) -> Result<()> {
+    /// Has the runner start no further member of the convoy.
+    pub fn wind_down(&mut self) {
+        if self.parts_left > 1 && !std::mem::replace(&mut self.is_winding_down, true) {
+            self.order(Kind::WindDown);
+        }
+    }
+
+    pub fn into_runner(self) -> Arc<Runner> {
+        self.runner
+    }
+
+    fn order(&self, kind: Kind) {
+        let mut frame = Vec::new();
+        _ = Frame::encode(&mut frame, kind, self.id, &[]);
+        self.runner.send(&frame);
+    }
+
+    fn send_request(&mut self, call: &mut Call) -> Result<()> {
         let unsendable = |error| Error::Failed(Diagnostic::from(error).context("Could not send the task"));
-        for attachment in self.call.request.attachments.iter_mut().filter(|attachment| attachment.inline) {
+        for attachment in call.request.attachments.iter_mut().filter(|attachment| attachment.inline) {
             attachment.inline = self.runner.is_new(&attachment.sha1);
         }
-        let json = serde_json::to_vec(&self.call.request).map_err(|error| unsendable(error.into()))?;
+        let json = serde_json::to_vec(&call.request).map_err(|error| unsendable(error.into()))?;
         let mut frames = Vec::new();
         Frame::encode(&mut frames, Kind::Request, self.id, &json).map_err(unsendable)?;
-        let attachments = self.call.request.attachments.iter().enumerate();
+        let attachments = call.request.attachments.iter().enumerate();
         self.wanted.extend(attachments.filter(|(_, attachment)| attachment.inline).map(|(index, _)| index));
         while self.encode_chunk(&mut frames)? {}
-        trace(self.host, || format!("REQUEST {} {} ({} bytes)", self.id, self.call.request.module, frames.len()));
+        trace(&self.host, || format!("REQUEST {} {} ({} bytes)", self.id, call.request.module, frames.len()));
         self.runner.send(&frames);
         Ok(())
     }
 
-    fn converse(&mut self, stop: &Stop) -> Result<JsonMap, Trouble> {
+    fn converse(&mut self, call: &mut Call, stop: &Stop) -> Result<Answer, Trouble> {
         loop {
+            if stop.is_interrupted() {
+                self.wind_down();
+            }
             if (self.sending.is_some() || !self.wanted.is_empty()) && self.runner.backlog() < CHUNK_SIZE {
                 let mut frames = Vec::new();
                 while frames.len() < CHUNK_SIZE && self.encode_chunk(&mut frames).map_err(Trouble::Ours)? {}
@@ -100,26 +149,35 @@ impl<'a, 'call> Exchange<'a, 'call> {
             }
             match self.runner.receive(self.id).map_err(Trouble::Theirs)? {
                 Some(Frame { kind: Kind::Result, payload, .. }) => {
-                    trace(self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
-                    return parse_result(&payload).map_err(violation);
+                    trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
+                    return parse_result(&payload).map(Answer::Result).map_err(violation);
                 }
-                Some(frame) => self.accept(&frame)?,
+                Some(Frame { kind: Kind::Part, payload, .. }) if self.parts_left > 0 => {
+                    self.parts_left -= 1;
+                    return parse_result(&payload).map(Answer::Part).map_err(violation);
+                }
+                Some(Frame { kind: Kind::Unserved, payload, .. }) => {
+                    let reason =
+                        serde_json::from_slice(&payload).map_err(|_| violation("a refusal that makes no sense"));
+                    return reason.map(Answer::Unserved);
+                }
+                Some(frame) => self.accept(&frame, call)?,
                 None => {}
             }
             stop.check().map_err(Trouble::Ours)?;
         }
     }
 
-    fn accept(&mut self, frame: &Frame) -> Result<(), Trouble> {
+    fn accept(&mut self, frame: &Frame, call: &mut Call) -> Result<(), Trouble> {
         // An empty frame costs something too, or they could come for ever.
         let cost = frame.payload.len().max(if frame.kind == Kind::Data { 4096 } else { 64 }) as u64;
-        match (frame.kind, &mut self.call.on_data, frame.payload.split_first()) {
+        match (frame.kind, &mut call.on_data, frame.payload.split_first()) {
             (Kind::Want, ..) => {
                 let indexes: Vec<usize> = serde_json::from_slice(&frame.payload).unwrap_or_default();
-                let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.call.bodies.len());
+                let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
                 let left = self.wants_left.checked_sub(indexes.len()).filter(|_| is_offered);
                 self.wants_left = left.ok_or_else(|| violation("a request for files that were not offered"))?;
-                trace(self.host, || format!("SEND {} file(s) for request {}", indexes.len(), self.id));
+                trace(&self.host, || format!("SEND {} file(s) for request {}", indexes.len(), self.id));
                 self.wanted.extend(indexes);
             }
             (Kind::Data, Some(sink), _) => {
@@ -127,11 +185,11 @@ impl<'a, 'call> Exchange<'a, 'call> {
                     self.data_left.checked_sub(cost).ok_or_else(|| Trouble::Theirs(over_fetch_limit().into()))?;
                 sink(&frame.payload).map_err(|error| Trouble::Ours(Error::Failed(error.into())))?;
             }
-            (Kind::Output, _, Some((descriptor, chunk))) if self.call.request.live_output => {
+            (Kind::Output, _, Some((descriptor, chunk))) if call.request.live_output => {
                 let left = self.output_left.checked_sub(cost);
                 self.output_left =
                     left.ok_or_else(|| violation(format!("over {} MiB of output", MAX_PAYLOAD >> 20)))?;
-                if let Some(sink) = self.call.on_output {
+                if let Some(sink) = call.on_output {
                     sink(*descriptor == 2, chunk);
                 }
             }
@@ -144,11 +202,8 @@ impl<'a, 'call> Exchange<'a, 'call> {
     fn encode_chunk(&mut self, frames: &mut Vec<u8>) -> Result<bool> {
         if self.sending.is_none() {
             let Some(index) = self.wanted.pop_front() else { return Ok(false) };
-            let (Some(body), Some(offer)) = (self.call.bodies.get(index), self.call.request.attachments.get(index))
-            else {
-                return Err(Error::Failed(Diagnostic::new("An attachment has no body.")));
-            };
-            self.sending = Some((index, body.open().map_err(|error| self.unreadable(index, error))?, offer.size));
+            let (body, size) = self.bodies.get(index).ok_or_else(|| Diagnostic::new("An attachment has no body."))?;
+            self.sending = Some((index, body.open().map_err(|error| self.unreadable(index, error))?, *size));
         }
         if let Some((index, mut reader, left)) = self.sending.take().filter(|(.., left)| *left > 0) {
             let mut chunk = vec![0; left.min(CHUNK_SIZE as u64) as usize];
@@ -161,8 +216,8 @@ impl<'a, 'call> Exchange<'a, 'call> {
     }
 
     fn unreadable(&self, index: usize, error: io::Error) -> Error {
-        let name = match self.call.bodies.get(index) {
-            Some(Body::File(path)) => path.display().to_string(),
+        let name = match self.bodies.get(index) {
+            Some((Body::File(path), _)) => path.display().to_string(),
             _ => "the content".into(),
         };
         let cause = match error.kind() {
@@ -174,13 +229,14 @@ impl<'a, 'call> Exchange<'a, 'call> {
 
     /// Returns once the request's commands have stopped. A runner that does not say so is dropped, which stops them.
     fn cancel(&self) {
-        trace(self.host, || format!("CANCEL {}", self.id));
-        let mut frame = Vec::new();
-        _ = Frame::encode(&mut frame, Kind::Cancel, self.id, &[]);
-        self.runner.send(&frame);
+        trace(&self.host, || format!("CANCEL {}", self.id));
+        self.order(Kind::Cancel);
         let stop = Stop::after(CANCEL_GRACE);
         while stop.check().is_ok() {
-            if matches!(self.runner.receive(self.id), Err(_) | Ok(Some(Frame { kind: Kind::Result, .. }))) {
+            if matches!(
+                self.runner.receive(self.id),
+                Err(_) | Ok(Some(Frame { kind: Kind::Result | Kind::Unserved, .. }))
+            ) {
                 return;
             }
         }
@@ -189,10 +245,10 @@ impl<'a, 'call> Exchange<'a, 'call> {
 }
 
 /// The host's clock is not ours, so the module's time is put in the middle of the exchange, and held within it.
-fn without_module_time(mut result: JsonMap, asked: Instant) -> JsonMap {
+fn without_module_time(mut result: JsonMap, whole: Duration) -> JsonMap {
     let micros = result.shift_remove(MICROS_KEY).and_then(|micros| micros.as_u64()).unwrap_or(0);
     meter::note(|reading| {
-        let whole = asked.elapsed();
+        let asked = Instant::now() - whole;
         let length = Duration::from_micros(micros).min(whole);
         reading.spans.push(Span { phase: Phase::Module, start: asked + (whole - length) / 2, length });
     });
@@ -245,9 +301,9 @@ mod tests {
 
     #[test]
     fn a_host_cannot_claim_more_time_than_has_passed() {
-        let (asked, claim) = (Instant::now(), JsonMap::from_iter([(MICROS_KEY.into(), u64::MAX.into())]));
-        let (result, reading) = meter::measure(|| without_module_time(claim, asked));
-        assert!(result.is_empty() && reading.time_in(Phase::Module) <= asked.elapsed());
+        let (waited, claim) = (Duration::from_millis(1), JsonMap::from_iter([(MICROS_KEY.into(), u64::MAX.into())]));
+        let (result, reading) = meter::measure(|| without_module_time(claim, waited));
+        assert!(result.is_empty() && reading.time_in(Phase::Module) <= waited);
     }
 
     #[test]

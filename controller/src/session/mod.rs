@@ -5,29 +5,33 @@ mod bootstrap;
 mod call;
 mod convoy;
 mod crowding;
+mod dispatch;
 mod endpoint;
 mod escalation;
 mod exchange;
+mod forks;
 mod launch;
 mod pipe;
 mod raw;
 mod runner;
-mod script;
 mod seat;
 mod shell;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use binaries::Binaries;
 pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
+pub use convoy::{Convoy, ConvoyAnswer};
+use dispatch::Dispatched;
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, is_connection_variable};
+pub use forks::{Claim, ForkPool};
 use launch::Launcher;
 use parking_lot::Mutex;
-use protocol::JsonMap;
+use protocol::{JsonMap, Request};
 use seat::Seat;
 
 use crate::config::Config;
@@ -42,15 +46,17 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Does not return if this process was started as a local runner, or by ssh to answer a prompt.
 pub fn run_as_runner_if_asked() {
-    if std::env::args_os().nth(1).is_some_and(|word| word == bootstrap::RUNNER_FLAG) {
-        module_runner::serve::serve();
-    }
+    module_runner::serve::serve_if_asked();
     connection::answer_prompt_if_asked();
 }
 
 /// One host's connection, and what runs over it for each user.
 struct Link {
     seats: Mutex<HashMap<Arc<Startup>, Arc<Seat>>>,
+    /// The become users to whom the login user's runner cannot pass requests on. The controller starts theirs.
+    unrelayed_users: Mutex<HashSet<String>>,
+    /// Whether a command on a terminal can be kept from being hung up on.
+    takes_traps: OnceLock<bool>,
     connection: Connection,
     last_used: Mutex<Instant>,
 }
@@ -65,76 +71,137 @@ pub struct Sessions {
     /// In bytes.
     fetch_limit: u64,
     interrupted: Arc<AtomicBool>,
-    warned_hosts: Mutex<HashSet<Arc<str>>>,
+    /// Counts all that may have changed a login on any host. Two names may be one machine.
+    changes: AtomicU64,
+    warned_hosts: Mutex<HashSet<String>>,
 }
 
 impl Sessions {
-    pub fn new(config: &Config) -> Self {
+    /// Once `interrupted` is set, no task begins to change a host. Those that have begun go on to their end.
+    pub fn new(config: &Config, interrupted: Arc<AtomicBool>) -> Self {
         Self {
             links: Mutex::default(),
             binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
-            interrupted: Arc::default(),
+            interrupted,
+            changes: AtomicU64::default(),
             warned_hosts: Mutex::default(),
         }
     }
 
     /// Runs a module. A request that may have started is never sent again.
     pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<JsonMap> {
-        self.with_link(endpoint, call.deadline, |link, launcher| {
-            let is_new = !link.seats.lock().contains_key(&endpoint.startup);
-            let seat = link.seats.lock().entry(endpoint.startup.clone()).or_default().clone();
-            if is_new {
-                self.make_room();
+        let endpoint = &*endpoint.starting_in(&mut call.request.cwd);
+        let link = self.link(endpoint);
+        let outcome = self.with_link(&link, endpoint, call.deadline, |launcher| {
+            match self.dispatch(&link, endpoint, launcher, &mut call)? {
+                Dispatched::ToRunner(served, first) => served.finish(first, launcher),
+                Dispatched::ToShell(seat) => {
+                    let launcher = self.begin_unless_reading(endpoint, launcher, &call.request)?;
+                    seat.call_shell(self, &launcher, &mut call)
+                }
             }
-            seat.call(self, &endpoint.host, launcher, &mut call)
-        })
+        });
+        let is_foreign = call.request.internal.contains_key(module_runner::foreign::KEY);
+        if is_foreign || outcome.as_ref().ok().is_none_or(|result| call.request.may_have_written(result)) {
+            self.note_change();
+        }
+        outcome
     }
 
-    /// This opens nothing.
+    /// Whether the endpoint's requests go to a runner that is up. This opens nothing.
     pub fn has_resident_runner(&self, endpoint: &Endpoint) -> bool {
-        let link = self.links.lock().get(&key(endpoint)).cloned();
-        link.is_some_and(|link| link.seats.lock().get(&endpoint.startup).is_some_and(|seat| seat.has_resident()))
+        let Some(link) = self.links.lock().get(&key(endpoint)).cloned() else { return false };
+        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
+        link.seats.lock().get(&startup).is_some_and(|seat| seat.has_resident())
     }
 
-    pub fn raw(&self, endpoint: &Endpoint, command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
-        self.with_link(endpoint, deadline, |link, launcher| {
+    pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
+        let endpoint = &*endpoint.starting_in(&mut command.cwd);
+        let link = self.link(endpoint);
+        let outcome = self.with_link(&link, endpoint, deadline, |launcher| {
             if link.seats.lock().is_empty() {
                 self.make_room();
             }
-            raw::raw(launcher, command)
-        })
+            raw::raw(launcher, command, &link.takes_traps, &|| self.begin(endpoint, launcher))
+        });
+        self.note_change();
+        outcome
+    }
+
+    /// The next task under become then goes through sudo afresh.
+    fn note_change(&self) {
+        self.changes.fetch_add(1, Ordering::SeqCst);
+    }
+
+    fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
+        let connect = || {
+            let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
+            Arc::new(Link {
+                connection: Connection::new(host, route),
+                seats: Mutex::default(),
+                unrelayed_users: Mutex::default(),
+                takes_traps: OnceLock::new(),
+                last_used: Instant::now().into(),
+            })
+        };
+        self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone()
     }
 
     fn with_link<T>(
         &self,
+        link: &Arc<Link>,
         endpoint: &Endpoint,
         deadline: Option<Instant>,
-        work: impl FnOnce(&Link, &Launcher) -> Result<T>,
+        work: impl FnOnce(&Launcher) -> Result<T>,
     ) -> Result<T> {
-        let stop = Stop { interrupted: &self.interrupted, deadline };
-        stop.check()?;
-        let connect = || {
-            let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
-            let connection = Connection::new(host, route);
-            Arc::new(Link { connection, seats: Mutex::default(), last_used: Instant::now().into() })
-        };
-        let link = self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone();
-        let launcher = Launcher { connection: &link.connection, startup: &endpoint.startup, stop };
-        let outcome = meter::span(Phase::Call, || work(&link, &launcher));
+        let launcher =
+            Launcher { connection: &link.connection, startup: &endpoint.startup, stop: self.stop(endpoint, deadline) };
+        let outcome = meter::span(Phase::Call, || work(&launcher));
         *link.last_used.lock() = Instant::now();
         if matches!(outcome, Err(SessionError::Unreachable(_))) {
             let mut links = self.links.lock();
-            if links.get(&key(endpoint)).is_some_and(|current| Arc::ptr_eq(current, &link)) {
+            if links.get(&key(endpoint)).is_some_and(|current| Arc::ptr_eq(current, link)) {
                 links.remove(&key(endpoint));
             }
         }
         outcome
     }
 
-    /// Sleeps, unless Ctrl-C or `deadline` comes first.
-    pub fn sleep(&self, duration: Duration, deadline: Option<Instant>) -> Result<()> {
-        meter::span(Phase::Wait, || Stop { interrupted: &self.interrupted, deadline }.sleep(duration))
+    fn stop(&self, endpoint: &Endpoint, deadline: Option<Instant>) -> Stop<'_> {
+        let must_finish = endpoint.claim.as_ref().is_some_and(|claim| claim.has_fork());
+        Stop { interrupted: &self.interrupted, deadline, must_finish }
+    }
+
+    /// For a task with a time limit, which must not count the wait for a fork.
+    pub fn take_fork_early(&self, endpoint: &Endpoint) -> Result<()> {
+        meter::span(Phase::Call, || self.take_fork(endpoint))
+    }
+
+    /// Waits for a fork, unless the task has one. From then on an interrupt does not stop it.
+    fn take_fork(&self, endpoint: &Endpoint) -> Result<()> {
+        let stop = self.stop(endpoint, None);
+        endpoint.claim.as_ref().map_or_else(|| stop.check(), |claim| claim.take_fork(&endpoint.host, &stop))
+    }
+
+    /// The launcher for a task that is about to change its host.
+    fn begin<'a>(&self, endpoint: &Endpoint, launcher: &Launcher<'a>) -> Result<Launcher<'a>> {
+        self.take_fork(endpoint)?;
+        Ok(Launcher { stop: Stop { must_finish: true, ..launcher.stop }, ..*launcher })
+    }
+
+    fn begin_unless_reading<'a>(
+        &self,
+        endpoint: &Endpoint,
+        launcher: &Launcher<'a>,
+        request: &Request,
+    ) -> Result<Launcher<'a>> {
+        if module_runner::only_reads(request) { Ok(*launcher) } else { self.begin(endpoint, launcher) }
+    }
+
+    /// Sleeps until `deadline` at the latest. Ctrl-C ends it too, unless the task has begun to change its host.
+    pub fn sleep(&self, endpoint: &Endpoint, duration: Duration, deadline: Option<Instant>) -> Result<()> {
+        meter::span(Phase::Wait, || self.stop(endpoint, deadline).sleep(duration))
     }
 
     /// Ends the host's runners and connections, for every user, so that the next task logs in afresh.
@@ -152,13 +219,8 @@ impl Sessions {
         dismiss(&links);
     }
 
-    /// Makes every call, now or later, stop its commands and return `Interrupted`.
-    pub fn interrupt(&self) {
-        self.interrupted.store(true, Ordering::Relaxed);
-    }
-
-    fn warn_of_shell_mode(&self, host: &Arc<str>, reason: Diagnostic) {
-        if self.warned_hosts.lock().insert(host.clone()) {
+    fn warn_of_shell_mode(&self, host: &str, reason: Diagnostic) {
+        if self.warned_hosts.lock().insert(host.into()) {
             warn(reason.context(format!("Using --exec-mode shell for {host}, which is slower and has fewer modules")));
         }
     }

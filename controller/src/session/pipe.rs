@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use module_runner::launch::last_words;
+
 use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, meter, silence};
 use crate::diagnostic::Diagnostic;
 
@@ -96,8 +98,7 @@ impl Pipe {
 
     /// The end of what the command said and nobody read, for an error message.
     pub fn last_words(&self) -> String {
-        let words = [&self.received.stdout, &self.received.stderr].map(|bytes| tail(bytes));
-        words.join("\n").trim().into()
+        last_words(&self.received.stdout, &self.received.stderr)
     }
 
     pub fn close_input(&mut self) {
@@ -111,17 +112,6 @@ impl Pipe {
             self.received.stderr.clear();
         }
     }
-}
-
-pub fn tail(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(2000)..]).replace('\r', "").trim().into()
-}
-
-/// Every byte of a file that the shell mode reads passes through this.
-pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
-    // SAFETY: both pointers come with the lengths of their slices.
-    let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
-    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }
 
 pub fn misbehaved(what: impl std::fmt::Display) -> Error {

@@ -1,19 +1,34 @@
 //! Commands that need no runner.
 
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use module_runner::launch::find;
+use module_runner::launch::script::{escaped, new_marker, without_comments};
+use module_runner::python::shlex::quote;
 use protocol::MAX_PAYLOAD;
 
 use super::call::{RawCommand, RawOutput};
 use super::launch::Launcher;
-use super::pipe::{Pipe, find, misbehaved};
-use super::script::{escaped, new_marker, quote, without_comments};
+use super::pipe::{Pipe, misbehaved};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
+/// Passes output on, and drops it once the link is gone. Written to the link itself, it would kill the command.
+/// It has a session of its own, since sudo may kill its command's process group when it loses its terminal.
+const CARRY: &str = r#"trap : HUP; _carry() { $_detach "$_shell" -c 'trap "" HUP; cat 2>&- || wc -c >&- 2>&-'; }"#;
+
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
 
-pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
+/// `begin` gives the launcher for the command itself, once that may start.
+pub fn raw<'a>(
+    launcher: &Launcher,
+    command: RawCommand,
+    takes_traps: &OnceLock<bool>,
+    begin: &dyn Fn() -> Result<Launcher<'a>>,
+) -> Result<RawOutput> {
     let RawCommand { line: command, executable, cwd, on_output } = command;
     trace(launcher.connection.host(), || format!("RAW a command of {} bytes", command.len()));
     if command.contains('\0') {
@@ -30,18 +45,40 @@ pub fn raw(launcher: &Launcher, command: RawCommand) -> Result<RawOutput> {
         Ok(())
     };
     let rc = match launcher.connection.route() {
-        // Straight to the login shell, which need not be a POSIX one. Losing its terminal hangs it up.
+        // Straight to the login shell, which need not be a POSIX one.
         Route::Ssh(route) if route.use_tty && launcher.startup.escalation.is_none() && cwd.is_none() => {
-            run_on_terminal(launcher, &executable.map_or_else(|| command.into(), in_shell), &mut collect)?
+            let mut line = executable.map_or_else(|| command.into(), in_shell);
+            // A lost terminal hangs up on the shell alone, and on its commands only once the shell has gone.
+            if login_shell_takes_traps(launcher, takes_traps)? {
+                line.insert_str(0, "trap : HUP; ");
+            }
+            run_on_terminal(&begin()?, &line, &mut collect)?
         }
         _ => {
             let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
-            // The become user may not be allowed in, and then starts where sudo left it.
             let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
-            run_tethered(launcher, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
+            run_tethered(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
         }
     };
     Ok(RawOutput { rc, ..output })
+}
+
+/// Asks once for each connection. A device without a shell refuses the question, and gets its commands bare.
+fn login_shell_takes_traps(launcher: &Launcher, known: &OnceLock<bool>) -> Result<bool> {
+    if let Some(answer) = known.get() {
+        return Ok(*answer);
+    }
+    let question = "(trap : HUP) && echo traps-$((1+1))";
+    let stream = launcher.connection.open(&launcher.startup.shell, question, Wiring::Pipes, &launcher.stop)?;
+    let (mut pipe, end) = (Pipe::new(stream, false), Instant::now() + launcher.connection.route().timeout());
+    pipe.close_input();
+    let has_answered = |pipe: &mut Pipe| {
+        pipe.limit_noise()?;
+        let is_yes = find(&pipe.received.stdout, "traps-2").is_some();
+        Ok((is_yes || Instant::now() > end).then_some(is_yes))
+    };
+    let answer = pipe.pump_until(Duration::MAX, &launcher.stop, has_answered)? == Some(true);
+    Ok(*known.get_or_init(|| answer))
 }
 
 fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
@@ -51,28 +88,38 @@ fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
         sink(false, &std::mem::take(&mut pipe.received.stdout))?;
         sink(true, &std::mem::take(&mut pipe.received.stderr)).map(|()| None::<()>)
     };
-    meter::span(Phase::Module, || launcher.pump_patiently(&mut pipe, pass_on))?;
+    let outcome = meter::span(Phase::Module, || launcher.pump_patiently(&mut pipe, pass_on));
+    // Ctrl-C, and Ctrl-\ for a command that shrugs that off.
+    for key in [b"\x03", b"\x1c"] {
+        if matches!(outcome, Err(Error::TimedOut | Error::Failed(_))) && pipe.received.exit.is_none() {
+            pipe.queue(key);
+            pipe.await_exit(&Stop::after(Duration::from_secs(1)));
+        }
+    }
+    outcome?;
     Ok(pipe.received.exit.unwrap_or(255))
 }
 
-/// Runs the command that the script `setup` leaves in `$@`. It is stopped if the call is, or if the link breaks.
+/// Runs the command that the script `setup` leaves in `$@`. It is stopped if the call is, and goes on to its end if
+/// the link breaks.
 pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
     let marker = new_marker();
     let mut pipe = launcher.launch(&|is_terminal| {
         let tether = without_comments(include_str!("tether.sh"));
         let head = format!(
-            "_shell={} _detach=$(command -v setsid) _input={}\n_run() (\n",
+            "_shell={} _detach=$(command -v setsid) _input={}\n{CARRY}\n_run() (\n",
             quote(&launcher.startup.shell),
             escaped(input)
         );
         // Markers delimit the output, since a daemon may keep the stream open. A terminal has only one stream.
+        let with_errors_apart = format!(
+            "{{ {}_run; printf '%s%d\\n' {marker} $?; printf {marker} >&2; }} 2>&1 >&6 6>&- | _carry 6>&-",
+            if is_terminal { String::new() } else { format!("printf {marker} >&2; ") }
+        );
         let run = if is_terminal {
-            format!(
-                "exec 6>&1; _errors=$(_run 2>&1 >&6 6>&-; _status=$?; printf {marker}; exit $_status)\n\
-                 printf '%s%d\\n%s' {marker} $? \"$_errors\""
-            )
+            format!("{{ _errors=$({with_errors_apart}); printf %s \"$_errors\"; }} 6>&1 | _carry")
         } else {
-            format!("printf {marker} >&2; _run; printf '%s%d\\n' {marker} $?; printf {marker} >&2")
+            format!("{{ {with_errors_apart} >&2; }} 6>&1 | _carry")
         };
         [head.as_bytes(), setup, format!("\n{tether})\n{run}").as_bytes()].concat()
     })?;
@@ -80,6 +127,9 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
     if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {
         pipe.queue(b"\n");
         pipe.await_exit(&Stop::after(super::FAREWELL));
+    } else if outcome.is_ok() && launcher.startup.escalation.is_some() {
+        // The next task may remove the user. Only a daemon that holds the output keeps the shell for longer.
+        pipe.await_exit(&Stop::after(Duration::from_secs(1)));
     }
     outcome?.ok_or_else(|| launcher.blame(Diagnostic::new("The shell on the host ended before the command did.")))
 }

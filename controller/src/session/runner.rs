@@ -7,10 +7,11 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use module_runner::launch::tail;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, Kind};
 
-use super::pipe::{NOISE_LIMIT, Pipe, misbehaved, tail};
+use super::pipe::{NOISE_LIMIT, Pipe, misbehaved};
 use crate::connection::{Error, Patience, Result, Stop, TICK, Waker, silence};
 use crate::diagnostic::Diagnostic;
 
@@ -133,6 +134,10 @@ impl Runner {
     pub fn receive(&self, id: u32) -> Result<Option<Frame>, Loss> {
         let mut state = self.state.lock();
         let take = |state: &mut State| state.inboxes.get_mut(&id)?.pop_front();
+        // An order must not wait until all earlier answers have been taken.
+        if !state.queued.is_empty() && state.inboxes.get(&id).is_some_and(|inbox| !inbox.is_empty()) {
+            self.work(&mut state, Duration::ZERO);
+        }
         if let Some(frame) = take(&mut state) {
             self.changed.notify_all();
             return Ok(Some(frame));
@@ -222,11 +227,10 @@ impl State {
 }
 
 fn exited(pipe: &Pipe) -> Loss {
-    let status = pipe.received.exit.unwrap_or_default();
-    let message =
-        format!("The runner on the host ended unexpectedly, with status {status}. {}", tail(&pipe.received.stderr));
-    Loss::Exited(
-        Diagnostic::new(message.trim_end())
-            .hint("The task may have been partly done, and was not repeated. Look for what killed the runner."),
-    )
+    Loss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
+}
+
+pub fn ended_unexpectedly(status: i32, last_words: &str) -> Diagnostic {
+    Diagnostic::new(format!("The runner on the host ended unexpectedly, with status {status}. {last_words}").trim_end())
+        .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
 }

@@ -9,14 +9,13 @@ use protocol::{Frame, JsonMap, Kind, Request};
 
 use super::bootstrap::{self, Outcome};
 use super::endpoint::Mode;
-use super::exchange::Exchange;
 use super::launch::Launcher;
 use super::pipe::Pipe;
 use super::runner::{Loss, Runner};
 use super::shell::Shell;
 use super::{Call, FAREWELL, Sessions};
-use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK, meter};
-use crate::diagnostic::trace;
+use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK};
+use crate::diagnostic::{Diagnostic, trace};
 
 #[derive(Default)]
 pub struct Seat {
@@ -28,44 +27,47 @@ pub struct Seat {
 struct State {
     runners: Vec<Arc<Runner>>,
     idle_shells: Vec<Shell>,
-    can_run_no_runner: bool,
+    /// Set once it is known that no runner can execute.
+    obstacle: Option<Diagnostic>,
     /// The calls that queued behind a failed start share its error, and do not each wait for their own.
     failed_start: Option<(Instant, Error)>,
 }
 
 impl Seat {
-    pub fn call(&self, sessions: &Sessions, host: &Arc<str>, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
-        let Some(runner) = self.runner(sessions, host, launcher)? else {
-            let idle = self.lock(&launcher.stop)?.idle_shells.pop();
-            let idle = idle.map(|shell| shell.if_alive(launcher)).transpose()?.flatten();
-            let shell = idle.map_or_else(|| Shell::start(launcher), Ok)?;
-            trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
-            let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
-            self.state.lock().idle_shells.extend(shell);
-            return outcome;
-        };
-        let outcome = Exchange::new(&runner, host, call, sessions.fetch_limit).run(&launcher.stop);
-        self.has_resident.store(launcher.startup.mode == Mode::Resident && outcome.is_ok(), Ordering::Relaxed);
-        meter::note(|it| it.mode = Some(if launcher.startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
-        if launcher.startup.mode == Mode::Oneshot
-            && let Some(mut pipe) = Arc::into_inner(runner).and_then(Runner::dismiss)
-        {
-            trace(host, || "END the runner".into());
-            pipe.await_exit(&Stop::after(FAREWELL));
+    /// For a host that has no runner.
+    pub fn call_shell(&self, sessions: &Sessions, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
+        let host = launcher.connection.host();
+        let mut state = self.lock(&launcher.stop)?;
+        let (idle, obstacle) = (state.idle_shells.pop(), state.obstacle.clone());
+        drop(state);
+        if let Some(reason) = obstacle {
+            sessions.warn_of_shell_mode(host, reason);
         }
-        outcome.map_err(|loss| explain(loss, launcher))
+        let shell = idle
+            .map(|shell| shell.if_alive(launcher))
+            .transpose()?
+            .flatten()
+            .map_or_else(|| Shell::start(launcher), Ok)?;
+        trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
+        let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
+        match shell {
+            // Each task becomes its user afresh.
+            Some(shell) if launcher.startup.escalation.is_some() => shell.dismiss().await_exit(&Stop::after(FAREWELL)),
+            shell => self.state.lock().idle_shells.extend(shell),
+        }
+        outcome
     }
 
-    /// Whether a resident runner answered the last request.
+    /// Whether a runner has been started that stays for later requests.
     pub fn has_resident(&self) -> bool {
         self.has_resident.load(Ordering::Relaxed)
     }
 
     /// `None` if the host is driven through its shell.
-    fn runner(&self, sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
-        let arrived = Instant::now();
+    pub fn runner(&self, sessions: &Sessions, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+        let (arrived, host) = (Instant::now(), launcher.connection.host());
         let mut state = self.lock(&launcher.stop)?;
-        if launcher.startup.mode == Mode::Shell || state.can_run_no_runner {
+        if launcher.startup.mode == Mode::Shell || state.obstacle.is_some() {
             return Ok(None);
         }
         // A local runner costs little, and one for each task in flight keeps a fault to its own host.
@@ -80,16 +82,31 @@ impl Seat {
         if let Some((_, error)) = state.failed_start.as_ref().filter(|(time, _)| *time > arrived && is_shared) {
             return Err(error.clone());
         }
-        let started = start(sessions, host, launcher);
-        match &started {
-            Ok(None) => state.can_run_no_runner = true,
-            Ok(Some(runner)) if launcher.startup.mode == Mode::Resident => state.runners.push(runner.clone()),
-            Err(error @ (Error::Unreachable(_) | Error::Failed(_))) => {
-                state.failed_start = Some((Instant::now(), error.clone()));
+        self.has_resident.store(false, Ordering::Relaxed);
+        match start(sessions, launcher) {
+            Ok(Ok(runner)) => {
+                if launcher.startup.keeps_runner() {
+                    state.runners.push(runner.clone());
+                    self.has_resident.store(true, Ordering::Relaxed);
+                }
+                Ok(Some(runner))
             }
-            _ => {}
+            Ok(Err(obstacle)) => {
+                state.obstacle = Some(obstacle);
+                Ok(None)
+            }
+            Err(error) => {
+                if matches!(error, Error::Unreachable(_) | Error::Failed(_)) {
+                    state.failed_start = Some((Instant::now(), error.clone()));
+                }
+                Err(error)
+            }
         }
-        started
+    }
+
+    /// Gives it no further request. It ends with the last call that holds it.
+    pub fn retire(&self, runner: &Arc<Runner>) {
+        self.state.lock().runners.retain(|other| !Arc::ptr_eq(other, runner));
     }
 
     fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, State>> {
@@ -109,23 +126,21 @@ impl Seat {
     }
 }
 
-fn start(sessions: &Sessions, host: &Arc<str>, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+/// The inner error says why no runner can execute there.
+fn start(sessions: &Sessions, launcher: &Launcher) -> Result<Result<Arc<Runner>, Diagnostic>> {
     match bootstrap::start(launcher, &sessions.binaries)? {
         Outcome::Started(pipe) => {
             let runner = Runner::greet(pipe, launcher.silence_limit(), &launcher.stop);
             let runner = runner.map_err(|loss| explain(loss, launcher))?;
             let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
-            trace(host, || format!("READY: the runner is up{aside}"));
-            Ok(Some(runner.into()))
+            trace(launcher.connection.host(), || format!("READY: the runner is up{aside}"));
+            Ok(Ok(runner.into()))
         }
-        Outcome::Impossible(reason) => {
-            sessions.warn_of_shell_mode(host, reason);
-            Ok(None)
-        }
+        Outcome::Impossible(reason) => Ok(Err(reason)),
     }
 }
 
-fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
+pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     match runner.idle_time() {
         Some(idle) if idle >= STALE_AFTER => {}
         idle => return Ok(idle.is_some()),
@@ -150,7 +165,7 @@ fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     Ok(answer == Some(true))
 }
 
-fn explain(loss: Loss, launcher: &Launcher) -> Error {
+pub fn explain(loss: Loss, launcher: &Launcher) -> Error {
     match loss {
         Loss::Exited(report) => launcher.blame(report),
         Loss::Other(error) => error,

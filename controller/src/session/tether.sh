@@ -1,13 +1,16 @@
-# Runs "$@" in a process group of its own, and ends that group if stdin closes or gets a line.
+# Runs "$@" in a process group of its own, and ends that group if stdin gets a line. A lost link ends nothing.
 # The controller sets _shell, _detach and _input. The command is not run with &, which would make it deaf to SIGINT.
 exec 3<&0 4>&1 5>&2 2>&-
+trap : HUP
 {
+  trap : HUP
   printf %b "$_input" | "$_shell" -c 'echo $$; exec "$@" >&4 2>&5 3<&- 4>&- 5>&-' sh $_detach "$@"
   echo $?
 } | {
+  trap '' HUP
   read -r _pid
   _signal() { kill -s $1 -- -$_pid || kill -$1 -$_pid || kill -$1 $_pid; }
-  { trap '' HUP; read -r _line <&3; trap '' TERM; _signal TERM && sleep 1 && _signal KILL; } >&- 4>&- 5>&- &
+  { read -r _line <&3 || exit; trap '' TERM; _signal TERM && sleep 1 && _signal KILL; } >&- 4>&- 5>&- &
   read -r _status
   kill $!
   wait

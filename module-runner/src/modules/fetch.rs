@@ -13,7 +13,7 @@ module! {
     name: "fetch",
     params: Params,
     run: run,
-    features: [OverShell],
+    features: [OverShell, OnlyReads],
     returns: {
         /// Where the file is on the controller.
         dest: str,

@@ -17,7 +17,7 @@ module! {
     name: "find",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, OnlyReads],
     returns: {
         /// The files, each with its `path` and most of what `stat` tells.
         files: list,

@@ -8,7 +8,7 @@ module! {
     name: "getent",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, OnlyReads],
     returns: {
         /// Holds `getent_DATABASE`.
         ansible_facts: dict,

@@ -86,6 +86,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             "Comma separated list of names is not supported. Please pass a single name to lookup in the known_hosts file."
         );
     }
+    target.lock_for_editing(&params.path)?;
     let original = target.read_if_exists(&params.path)?;
     let before = bytes::decode(original.as_deref().unwrap_or_default());
     let key = params.key.as_deref().filter(|key| !key.is_empty());

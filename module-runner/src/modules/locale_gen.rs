@@ -52,6 +52,7 @@ fn converge(params: &Params, target: &mut Target) -> Result<()> {
     if !target.exists(SELECTION) {
         return Err(failure!("{SELECTION} is missing. Is the package \"locales\" installed?"));
     }
+    target.lock_for_editing(SELECTION)?;
     let (before, is_wanted) = (system_file::read(target, SELECTION)?, params.state == State::Present);
     let mut catalogue = before.clone();
     for path in CATALOGUES {

@@ -62,6 +62,7 @@ fn converge(params: &Params, target: &mut Target) -> Result<bool> {
 
     let mut changed = set_loaded(params, target, &settings)?;
     if params.persistent != Persistence::Disabled {
+        target.lock_for_editing(OPTIONS)?;
         let is_kept = params.persistent == Persistence::Present;
         let (names, settings) = if is_kept { (vec![name.to_owned()], settings) } else { Default::default() };
         changed |= persist(target, AT_BOOT, name, &names)?;

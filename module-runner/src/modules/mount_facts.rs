@@ -13,7 +13,7 @@ module! {
     name: "mount_facts",
     params: Params,
     run: run,
-    features: [Check],
+    features: [Check, OnlyReads],
     returns: {
         /// `mount_points`, with the first entry for each mount point, and `aggregate_mounts`, with every entry if that
         /// was asked for. An entry has `device`, `mount`, `fstype`, `options`, `uuid`, the sizes as in the `mounts`

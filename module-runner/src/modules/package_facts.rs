@@ -10,7 +10,7 @@ module! {
     name: "package_facts",
     params: Params,
     run: run,
-    features: [Check],
+    features: [Check, OnlyReads],
     returns: {
         /// `packages`: under each name, a list with `name`, `version` and `source` for each installed version, and
         /// what else its manager tells, such as `arch` and `release`.

@@ -7,7 +7,7 @@ module! {
     name: "ping",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, OnlyReads],
     returns: {
         /// The value of `data`.
         ping: str,

@@ -9,7 +9,7 @@ module! {
     name: "slurp",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, OnlyReads],
     returns: {
         /// The file's content.
         content: str,

@@ -56,6 +56,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     operand::one_line("value", wanted.unwrap_or_default())?;
 
+    target.lock_for_editing(&params.sysctl_file)?;
     let text = system_file::read(target, &params.sysctl_file)?;
     let in_file = text.lines().rev().filter_map(setting).find(|(key, _)| *key == name).map(|(_, value)| value);
     let is_edit = in_file != wanted;

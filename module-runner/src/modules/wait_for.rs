@@ -14,7 +14,7 @@ module! {
     name: "wait_for",
     params: Params,
     run: run,
-    features: [],
+    features: [OnlyReads],
     returns: {
         /// The seconds that it waited.
         elapsed: int,

@@ -134,8 +134,8 @@ pub(super) fn run(job: &Job) -> ! {
     })
 }
 
-/// Lets go of the connection, which would otherwise stay open for as long as the job runs.
-fn detach() {
+/// Lets go of the connection, which would otherwise stay open for as long as this process runs.
+pub(super) fn detach() {
     _ = rustix::process::setsid();
     if let Ok(nothing) = File::open("/dev/null").or_else(|_| File::open("/")) {
         _ = rustix::stdio::dup2_stdin(&nothing);

@@ -1,9 +1,12 @@
-//! The runner's life: it answers requests on stdin and stdout until the stream closes.
+//! The runner's life: it answers requests on stdin and stdout until the stream closes, finishes those that it has
+//! started, and exits.
 //!
 //! The thread that reads a request also runs it, and leaves the reading to an idle thread meanwhile.
 
 pub mod janitor;
 pub mod job;
+mod login;
+mod relay;
 mod task;
 mod wire;
 
@@ -14,15 +17,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind};
+use login::StartupFiles;
+use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, Request, Unserved};
+use relay::Relays;
 use task::{Remote, Task};
 use wire::{Output, Standard};
 
 use crate::system::Native;
-use crate::{execute, failure, prepare_process};
+use crate::{convoy, execute, failure, prepare_process};
+
+/// The name of the runner's executable.
+pub const PROGRAM: &str = "errand-runner";
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How long the requests in flight get to stop by themselves once the stream has closed.
+/// How long the cancelled requests get to stop by themselves once the stream has closed.
 const GRACE: Duration = Duration::from_secs(3);
 const STACK_SIZE: usize = 8 << 20;
 
@@ -32,11 +40,30 @@ struct Server {
     in_flight: Mutex<HashMap<u32, Remote>>,
     idle_threads: AtomicUsize,
     is_closing: AtomicBool,
+    relays: Relays,
+    startup_files: StartupFiles,
 }
 
+/// Does not return if the command line is one by which a controller or another runner starts a runner.
 /// Call it before the process has threads.
-pub fn serve() -> ! {
+pub fn serve_if_asked() {
+    let arguments: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let [flag, relay @ ..] = &arguments[..] else { return };
+    if !["--serve", "--serve-uploaded"].contains(&flag.as_str()) {
+        return;
+    }
+    let relays = Relays::new(flag == "--serve-uploaded");
+    match relay.first().map(|name| relay::join(name)) {
+        None => serve(relays, StartupFiles::of_login()),
+        Some(Ok(())) => serve(relays, StartupFiles::default()),
+        Some(Err(error)) => eprintln!("Could not reach the login user's runner: {error}"),
+    }
+    exit(1)
+}
+
+fn serve(relays: Relays, startup_files: StartupFiles) -> ! {
     prepare_process();
+    outlive_hangups();
     // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
     std::panic::set_hook(Box::new(|_| {}));
     janitor::start();
@@ -46,6 +73,8 @@ pub fn serve() -> ! {
         in_flight: Mutex::default(),
         idle_threads: AtomicUsize::new(0),
         is_closing: AtomicBool::new(false),
+        relays,
+        startup_files,
     }));
     if let Err(error) = server.add_thread() {
         eprintln!("Could not start a thread: {error}");
@@ -54,12 +83,29 @@ pub fn serve() -> ! {
     let mut sent = server.output.send(Kind::Ready, protocol::VERSION, &[]);
     while sent.is_ok() {
         std::thread::sleep(HEARTBEAT);
+        server.relays.end_old_runners();
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
             sent = server.output.send(Kind::Heartbeat, 0, &[]);
         }
     }
     server.close()
+}
+
+/// A runner on a terminal gets SIGHUP when the link is lost. An ignored signal would be ignored by its commands too.
+fn outlive_hangups() {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGHUP, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+}
+
+fn encode(result: &JsonMap) -> Vec<u8> {
+    let json = serde_json::to_vec(result).unwrap_or_default();
+    if json.len() <= protocol::MAX_PAYLOAD {
+        return json;
+    }
+    let failure = failure!("The task's result is over the limit of {} MiB.", protocol::MAX_PAYLOAD >> 20);
+    encode(&failure.hint("Send large output to a file, and use fetch.").into_result())
 }
 
 /// Modules run under `catch_unwind`, and none of these locks guards anything that a panic could leave half-made.
@@ -81,31 +127,45 @@ impl Server {
             drop(input);
             let successor =
                 if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
-            let started = Instant::now();
-            let mut result = match (&task.request, successor) {
-                (_, Err(error)) => failure!("The runner could not start a thread: {error}").into_result(),
-                (Err(error), _) => failure!("The runner could not read the request: {error}").into_result(),
-                (Ok(request), _) if request.internal.contains_key("async") => job::start(request),
-                (Ok(request), _) => execute(request, &Native, &task),
+            let answer = match (&task.request, successor) {
+                (_, Err(error)) => Ok(encode(&failure!("The runner could not start a thread: {error}").into_result())),
+                (Err(error), _) => {
+                    Ok(encode(&failure!("The runner could not read the request: {error}").into_result()))
+                }
+                (Ok(request), _) => self.answer(request, &task),
             };
-            let micros =
-                (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
-            result.insert(protocol::MICROS_KEY.into(), micros.into());
             let id = task.id;
             drop(task);
             self.idle_threads.fetch_add(1, Ordering::SeqCst);
-            _ = self.answer(id, &result);
+            _ = match answer {
+                Ok(result) => self.output.send(Kind::Result, id, &result),
+                Err(reason) => self.output.send(Kind::Unserved, id, &serde_json::to_vec(&reason).unwrap_or_default()),
+            };
             lock(&self.in_flight).remove(&id);
         }
     }
 
-    fn answer(&self, id: u32, result: &JsonMap) -> io::Result<()> {
-        let mut json = serde_json::to_vec(result)?;
-        if json.len() > protocol::MAX_PAYLOAD {
-            let failure = failure!("The task's result is over the limit of {} MiB.", protocol::MAX_PAYLOAD >> 20);
-            json = serde_json::to_vec(&failure.hint("Send large output to a file, and use fetch.").into_result())?;
+    /// The result as JSON.
+    fn answer(&self, request: &Request, task: &Task) -> Result<Vec<u8>, Unserved> {
+        if self.startup_files.have_changed() {
+            return Err(Unserved::StaleLogin);
         }
-        self.output.send(Kind::Result, id, &json)
+        if let Some(relay) = &request.relay {
+            return self.relays.forward(relay, request, task);
+        }
+        let started = Instant::now();
+        let mut result = if !request.convoy.is_empty() {
+            convoy::run(&request.convoy, &Native, task, &mut |result| {
+                task.send(Kind::Part, &encode(&result)).is_ok() && !task.orders.wind_down.load(Ordering::Relaxed)
+            })
+        } else if request.internal.contains_key("async") {
+            job::start(request)
+        } else {
+            execute(request, &Native, task)
+        };
+        let micros = (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
+        result.insert(protocol::MICROS_KEY.into(), micros.into());
+        Ok(encode(&result))
     }
 
     /// Reads up to the next request, and passes on the frames for those in flight. `None` means that it is over.
@@ -120,13 +180,11 @@ impl Server {
                         task
                     }));
                 }
-                Kind::Data | Kind::Cancel => {
+                Kind::Data | Kind::Cancel | Kind::WindDown => {
+                    // There is none if it was answered while this frame was on its way.
                     let remote = lock(&self.in_flight).get(&frame.id).cloned();
-                    match remote {
-                        Some(remote) if frame.kind == Kind::Data => remote.feed(frame.payload),
-                        Some(remote) => remote.cancel(),
-                        // It was answered while this frame was on its way.
-                        None => {}
+                    if let Some(remote) = remote {
+                        remote.accept(frame);
                     }
                 }
                 _ => break,
@@ -141,11 +199,13 @@ impl Server {
                 std::thread::park();
             }
         }
-        lock(&self.in_flight).values().for_each(Remote::cancel);
+        lock(&self.in_flight).values().for_each(Remote::lose_controller);
         let start = Instant::now();
-        while !lock(&self.in_flight).is_empty() && start.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(1));
+        let is_awaited = |remote: &Remote| !remote.orders.cancel.load(Ordering::Relaxed) || start.elapsed() < GRACE;
+        while lock(&self.in_flight).values().any(is_awaited) {
+            std::thread::sleep(start.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(50)));
         }
+        self.relays.end_all_runners();
         janitor::finish();
         exit(0)
     }

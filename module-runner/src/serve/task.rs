@@ -11,9 +11,9 @@ use protocol::{Attachment, CHUNK_SIZE, Frame, Kind, Request};
 
 use super::lock;
 use super::wire::Output;
-use crate::Peer;
 use crate::kept::Kept;
 use crate::target::digest::Algorithm;
+use crate::{Peer, only_reads};
 
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;
@@ -28,26 +28,45 @@ pub struct Task<'a> {
     inline_bodies: HashMap<usize, Arc<[u8]>>,
     /// `None` once a transfer was given up, since what is still on its way would pass for the next.
     chunks: Mutex<Option<Receiver<Vec<u8>>>>,
-    is_cancelled: Arc<AtomicBool>,
+    pub orders: Arc<Orders>,
     output: &'a Output,
     /// How long it has waited for file bodies to come or go.
     pub link_micros: AtomicU64,
+}
+
+/// What a task has been told since it began.
+#[derive(Default)]
+pub struct Orders {
+    /// Stop at once.
+    pub cancel: AtomicBool,
+    /// Start no further member of a convoy.
+    pub wind_down: AtomicBool,
+    /// The controller is gone, so no more file content will come.
+    pub is_orphan: AtomicBool,
 }
 
 /// The reading thread's hold on a task.
 #[derive(Clone)]
 pub struct Remote {
     chunks: SyncSender<Vec<u8>>,
-    is_cancelled: Arc<AtomicBool>,
+    pub orders: Arc<Orders>,
+    only_reads: bool,
 }
 
 impl Remote {
-    pub fn feed(&self, chunk: Vec<u8>) {
-        _ = self.chunks.send(chunk);
+    pub fn accept(&self, frame: Frame) {
+        match frame.kind {
+            Kind::Data => _ = self.chunks.send(frame.payload),
+            Kind::WindDown => self.orders.wind_down.store(true, Ordering::Relaxed),
+            _ => self.orders.cancel.store(true, Ordering::Relaxed),
+        }
     }
 
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
+    /// What changes the host goes on to its end: half an upgrade is worse than a whole one or none.
+    pub fn lose_controller(&self) {
+        self.orders.is_orphan.store(true, Ordering::Relaxed);
+        self.orders.wind_down.store(true, Ordering::Relaxed);
+        self.orders.cancel.fetch_or(self.only_reads, Ordering::Relaxed);
     }
 }
 
@@ -70,20 +89,25 @@ impl<'a> Task<'a> {
             inline_bodies.insert(index, keep(attachment, body));
         }
         let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
-        let is_cancelled = Arc::<AtomicBool>::default();
-        let remote = Remote { chunks: sender, is_cancelled: is_cancelled.clone() };
+        let orders = Arc::<Orders>::default();
+        let remote =
+            Remote { chunks: sender, orders: orders.clone(), only_reads: request.as_ref().is_ok_and(only_reads) };
         Ok((
             Self {
                 id: frame.id,
                 request,
                 inline_bodies,
                 chunks: Mutex::new(Some(receiver)),
-                is_cancelled,
+                orders,
                 output,
                 link_micros: 0.into(),
             },
             remote,
         ))
+    }
+
+    pub fn send(&self, kind: Kind, payload: &[u8]) -> io::Result<()> {
+        self.output.send(kind, self.id, payload)
     }
 
     fn attachment(&self, index: usize) -> io::Result<&Attachment> {
@@ -101,8 +125,8 @@ impl<'a> Task<'a> {
         while !self.cancelled() {
             match chunks.recv_timeout(Duration::from_millis(20)) {
                 Ok(chunk) => return Ok(chunk),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) if !self.orders.is_orphan.load(Ordering::Relaxed) => {}
+                Err(_) => break,
             }
         }
         Err(cancelled())
@@ -169,6 +193,6 @@ impl Peer for Task<'_> {
     }
 
     fn cancelled(&self) -> bool {
-        self.is_cancelled.load(Ordering::Relaxed)
+        self.orders.cancel.load(Ordering::Relaxed)
     }
 }

@@ -12,8 +12,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use native::abstract_address;
 pub use native::{Native, prepare_process};
-pub use terminal::{Heard, Terminal};
+pub(crate) use process::exit_code;
+pub use terminal::{Heard, Terminal, open_terminal, start_session};
 
 use crate::target::digest::{Algorithm, Hasher};
 
@@ -25,7 +27,7 @@ pub trait Peer: Send + Sync {
     fn send_data(&self, chunk: &[u8]) -> io::Result<()>;
     /// Shows a running command's output.
     fn output(&self, stderr: bool, chunk: &[u8]);
-    /// Also true once the stream has closed.
+    /// Whether the task is to stop at once, as when its time is up. Losing the controller is no such reason.
     fn cancelled(&self) -> bool;
 
     /// False once a transfer was given up halfway.
@@ -58,6 +60,11 @@ pub trait System: Send + Sync {
     /// Whether this process runs on the host, so that a module may also use sockets and system calls.
     fn is_native(&self) -> bool {
         false
+    }
+
+    /// Tells this host from others whose modules run on the same machine. `None` if nothing can be written to it.
+    fn machine(&self) -> Option<&str> {
+        None
     }
 
     fn login(&self) -> io::Result<&Login>;

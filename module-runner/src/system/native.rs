@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -52,7 +53,19 @@ pub fn prepare_process() {
     }
 }
 
+/// A socket's name that needs no file, and is free again once its last user has gone. Only Linux has them.
+pub fn abstract_address(name: &str) -> io::Result<SocketAddr> {
+    #[cfg(target_os = "linux")]
+    return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
+    #[cfg(not(target_os = "linux"))]
+    return Err(io::Error::new(io::ErrorKind::Unsupported, name));
+}
+
 impl System for Native {
+    fn machine(&self) -> Option<&str> {
+        Some("")
+    }
+
     fn is_native(&self) -> bool {
         true
     }

@@ -37,7 +37,7 @@ pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let _watch = crate::serve::janitor::watch_group(child.id());
+    let _watch = crate::serve::janitor::watch_group(&child);
     supervise(&mut child, process, peer).inspect_err(|_| end_group(&mut child))
 }
 

@@ -2,16 +2,39 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::process::Child;
+use std::process::{Child, Command};
 
-use rustix::pty::OpenptFlags;
+use rustix::fs::{Mode, OFlags};
+use rustix::pty;
 use rustix::termios::{LocalModes, OptionalActions, Winsize};
 
 use super::Process;
 use super::process::{end_group, exit_code, prepare, wait_for_pipes};
+
+/// Our end of a new terminal, and the program's.
+pub fn open_terminal() -> io::Result<(File, File)> {
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let near = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
+    pty::grantpt(&near)?;
+    pty::unlockpt(&near)?;
+    let far = rustix::fs::open(pty::ptsname(&near, Vec::new())?, flags, Mode::empty())?;
+    Ok((near.into(), far.into()))
+}
+
+/// Gives the program a session of its own. With `has_terminal`, its stdin becomes that session's terminal.
+pub fn start_session(command: &mut Command, has_terminal: bool) {
+    // SAFETY: both calls are async-signal-safe and touch no memory.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::setsid()?;
+            if has_terminal {
+                rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+            }
+            Ok(())
+        })
+    };
+}
 
 pub enum Heard {
     Output(Vec<u8>),
@@ -28,15 +51,7 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn spawn(process: &Process, echo: bool) -> io::Result<Self> {
-        let master = rustix::pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-        rustix::pty::grantpt(&master).and_then(|()| rustix::pty::unlockpt(&master))?;
-        let name = rustix::pty::ptsname(&master, Vec::new())?;
-        let device = File::options()
-            .read(true)
-            .write(true)
-            .custom_flags(libc::O_NOCTTY)
-            .open(std::ffi::OsStr::from_bytes(name.as_bytes()))?;
+        let (master, device) = open_terminal()?;
         let mut settings = rustix::termios::tcgetattr(&device)?;
         settings.local_modes.set(LocalModes::ECHO, echo);
         rustix::termios::tcsetattr(&device, OptionalActions::Now, &settings)?;
@@ -45,14 +60,8 @@ impl Terminal {
 
         let mut command = prepare(process)?;
         command.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
-        // SAFETY: both calls are async-signal-safe and touch no memory.
-        unsafe {
-            command.pre_exec(|| {
-                rustix::process::setsid()?;
-                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-            })
-        };
-        Ok(Self { master: [Some(master.into())], child: command.spawn()? })
+        start_session(&mut command, true);
+        Ok(Self { master: [Some(master)], child: command.spawn()? })
     }
 
     pub fn listen(&mut self) -> io::Result<Heard> {

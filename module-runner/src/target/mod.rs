@@ -4,6 +4,7 @@ mod accounts;
 mod attributes;
 mod command;
 pub mod digest;
+mod edit_lock;
 pub mod flags;
 mod host_names;
 pub mod mode;
@@ -18,6 +19,7 @@ use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
@@ -28,6 +30,7 @@ pub use command::{Command, Output};
 pub use observe::{LINK_LIMIT, state_name};
 use protocol::{Json, JsonMap, Request};
 pub use temporary::Staged;
+pub(crate) use temporary::random_name;
 pub use transfer::Receiver;
 
 use crate::python::{bytes, path};
@@ -74,6 +77,7 @@ pub struct Target<'a> {
     warnings: RefCell<Vec<String>>,
     accounts: accounts::Cache,
     scratch: OnceCell<temporary::Temporary<'a>>,
+    edit_lock: OnceCell<UnixListener>,
 }
 
 impl<'a> Target<'a> {
@@ -91,6 +95,7 @@ impl<'a> Target<'a> {
             warnings: RefCell::default(),
             accounts: accounts::Cache::default(),
             scratch: OnceCell::new(),
+            edit_lock: OnceCell::new(),
         })
     }
 

@@ -60,7 +60,7 @@ impl Write for Staged<'_> {
     }
 }
 
-pub(super) fn random_name(length: usize) -> String {
+pub(crate) fn random_name(length: usize) -> String {
     use std::hash::{BuildHasher, RandomState};
     // Seeded by the system, unlike fastrand's default: others must not be able to guess the name.
     let mut random = fastrand::Rng::with_seed(RandomState::new().hash_one(0));

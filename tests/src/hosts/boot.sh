@@ -32,5 +32,8 @@ mkdir dev/pts
 mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
 ln -s pts/ptmx dev/ptmx
 
+# Logins inherit this, as on a hardened host.
+umask 077
+
 # A shell that waits for a command also reaps the orphans.
 exec chroot . /bin/sh -c "$2 </dev/null >/dev/null && echo up && cat >/dev/null; exit"

@@ -41,10 +41,10 @@ impl Default for Controller {
 }
 
 impl Controller {
-    /// With `host` in its inventory as `web`.
+    /// With `host` in its inventory as `web`. Where there is sudo, it logs in as a plain user, as people do.
     pub fn of(host: &Host) -> Self {
         let controller = Self::default();
-        controller.add("web", host, "");
+        controller.add("web", host, if host.has_sudo_user { "ansible_user=deploy ansible_become=true" } else { "" });
         controller
     }
 
@@ -194,7 +194,12 @@ impl Running {
 
     #[track_caller]
     pub fn await_output(&self, text: &str) {
-        assert!(eventually(|| self.output().contains(text)), "no {text:?} in:\n{}", self.output());
+        self.await_output_times(1, text);
+    }
+
+    #[track_caller]
+    pub fn await_output_times(&self, count: usize, text: &str) {
+        assert!(eventually(|| self.output().matches(text).count() >= count), "no {text:?} in:\n{}", self.output());
     }
 
     /// Types once the prompt shows. A secret waits until the echo is off, since turning it off drops what was typed.

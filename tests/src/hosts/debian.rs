@@ -13,6 +13,10 @@ const STATE: &str = "find /etc /home /opt /root /srv /usr/local /var/spool /var/
     -path /srv/mirror -prune -o -path '/root/.ansible*' -prune -o -name 'lock*' -o -name Lock -o \
     -type d -printf '%p %m %U:%G\\n' -o -printf '%p %m %U:%G %s %T@ %l\\n' 2>/dev/null | sort";
 
+/// Its home is private, and what it runs through sudo gets a strict umask.
+const SUDO_USER: &str = "useradd --system --uid 900 --create-home --home-dir /var/lib/deploy -K HOME_MODE=0700 deploy
+    printf 'Defaults:deploy umask=0077\\ndeploy ALL=(ALL:ALL) NOPASSWD: ALL\\n' >/etc/sudoers.d/deploy";
+
 pub struct Debian {
     host: Host,
     pub name: String,
@@ -60,10 +64,11 @@ impl Debian {
             init != 0
         }));
         let variables = format!("ansible_connection=docker ansible_host={name}");
-        let host = Host::new(init, "", variables, String::new());
+        let host = Host { has_sudo_user: true, ..Host::new(init, "", variables, String::new()) };
         let mut debian = Self { controller: Controller::of(&host), host, name, client };
         assert!(eventually(|| debian.path("/run/systemd/private").exists()), "systemd did not start");
         debian.run("systemctl is-system-running --wait || systemctl --failed");
+        debian.run(SUDO_USER);
         debian.host.accept_running_processes();
         debian
     }
@@ -84,7 +89,7 @@ impl Debian {
         self.write("/run/site.yml", play_of(tasks));
         let cache = cache_folder().display().to_string();
         let command = format!(
-            "LANG=C.UTF-8 ANSIBLE_PIPELINING=1 ANSIBLE_COLLECTIONS_PATH={cache}/collections \
+            "umask 077; LANG=C.UTF-8 ANSIBLE_PIPELINING=1 ANSIBLE_COLLECTIONS_PATH={cache}/collections \
              ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3 {cache}/ansible/bin/ansible-playbook -i web, -c local /run/site.yml"
         );
         self.controller.program(Path::new("docker")).args(&["exec", &self.name, "sh", "-c", &command]).start().wait()

@@ -15,7 +15,7 @@ use super::{Host, build_root, client_key, eventually, output_of, write_file};
 /// Every user has it.
 pub const PASSWORD: &str = "it's $ecret";
 
-/// Name, id and login shell. They have a home each, and accept the controller's key.
+/// Name, id and login shell. They have a private home each, and accept the controller's key.
 const USERS: &[(&str, u32, &str)] = &[
     ("root", 0, "/bin/sh"),
     ("admin", 5400, "/bin/sh"),
@@ -23,6 +23,7 @@ const USERS: &[(&str, u32, &str)] = &[
     ("zed", 5402, "/bin/zsh"),
     ("seashell", 5403, "/bin/tcsh"),
     ("angler", 5404, "/bin/fish"),
+    ("deploy", 5405, "/bin/bash"),
 ];
 
 const SSHD: &str = "/usr/sbin/sshd -E /var/log/sshd.log";
@@ -153,7 +154,8 @@ fn prepare(config: &str) -> (TempDir, SocketAddr) {
         group += &format!("{name}:x:{id}:\n");
         shadow += &format!("{name}:{hash}:19000:0:99999:7:::\n");
         write(&format!("{home}/.ssh/authorized_keys"), &client_key().1, 0o644);
-        chown(root.join(home), Some(*id), Some(*id)).unwrap();
+        chown(root.join(&home), Some(*id), Some(*id)).unwrap();
+        fs::set_permissions(root.join(home), fs::Permissions::from_mode(0o700)).unwrap();
     }
     write("etc/passwd", &passwd, 0o644);
     write("etc/group", &group, 0o644);
@@ -165,7 +167,8 @@ fn prepare(config: &str) -> (TempDir, SocketAddr) {
     write("etc/pam.d/su", &format!("auth sufficient pam_rootok.so\n{pam}"), 0o644);
     write(
         "etc/sudoers",
-        "Defaults !lecture, !fqdn, logfile=/var/log/sudo.log\nroot ALL=(ALL:ALL) ALL\n@include /etc/sudoers.test\n",
+        "Defaults !lecture, !fqdn, logfile=/var/log/sudo.log\nroot ALL=(ALL:ALL) ALL\n\
+         deploy ALL=(ALL:ALL) NOPASSWD: ALL\n@include /etc/sudoers.test\n",
         0o440,
     );
     write("etc/sudoers.test", "", 0o644);
@@ -195,6 +198,7 @@ fn boot(root: &Path, address: SocketAddr, server: &str) -> (Child, Host) {
     let key = fs::read_to_string(root.join("etc/ssh/host_ed25519.pub")).unwrap();
     let jail = if root.join("jail").exists() { "/jail" } else { "" };
     let mut host = Host::new(init.trim().parse().unwrap(), jail, variables, format!("* {key}"));
+    host.has_sudo_user = jail.is_empty();
     assert!(eventually(|| TcpStream::connect(address).is_ok()), "the server does not listen");
     // The shell, its cat and the server, once that has dealt with the connection above.
     host.residents.clear();

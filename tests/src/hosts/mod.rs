@@ -104,6 +104,8 @@ pub struct Host {
     jail: &'static str,
     /// The inventory variables that reach it.
     pub variables: String,
+    /// Whether it has sudo, and a user `deploy` who may use it.
+    has_sudo_user: bool,
     /// A line for known_hosts, or nothing.
     pub known_host: String,
     /// The processes that were there from the start.
@@ -112,7 +114,7 @@ pub struct Host {
 
 impl Host {
     fn new(init: u32, jail: &'static str, variables: String, known_host: String) -> Self {
-        let mut host = Self { init, jail, variables, known_host, residents: Vec::new() };
+        let mut host = Self { init, jail, variables, has_sudo_user: false, known_host, residents: Vec::new() };
         host.accept_running_processes();
         host
     }

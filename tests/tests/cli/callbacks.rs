@@ -42,10 +42,19 @@ fn json_is_one_document_however_the_run_ends() {
     assert_eq!(document(&project, "adhoc -i hosts.ini all -m fail --json")["exit_code"], 2);
     project.ping().args(&["--json", "--list-tasks"]).run().exits(5).says("--json reports a run");
 
-    let run = project.tasks("- ping:\n- shell: echo begun; sleep 60").args(&["--json", "--live"]).start();
-    run.await_output("begun");
-    run.signal(libc::SIGINT);
-    run.finish().exits(99).says("\"exit_code\": 99").says("\"ping\": \"pong\"");
+    for is_left_running in [false, true] {
+        let tasks = "- ping:\n- shell: touch stay; echo begun; while [ -e stay ]; do sleep 0.05; done";
+        let run = project.tasks(tasks).args(&["--json", "--live"]).start();
+        run.await_output("begun");
+        run.signal(libc::SIGINT);
+        run.await_output("Press Ctrl-C again");
+        if is_left_running {
+            run.signal(libc::SIGINT);
+        } else {
+            project.shell("rm stay");
+        }
+        run.finish().exits(99).says("\"exit_code\": 99").says("\"ping\": \"pong\"");
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! `errand ... | head -1`: when the reader has gone, errand ends without a word.
+//! `errand ... | head -1`: when the reader has gone, a play stops and says so, and a listing ends without a word.
 
 use crate::project;
+
+const STOPPED: &str = "The run was stopped, because its standard output was closed.";
 
 #[test]
 fn a_play_stops_before_its_next_task() {
@@ -12,7 +14,7 @@ fn a_play_stops_before_its_next_task() {
         "{} playbook -i hosts.ini site.yml 2>errors | (head -n 1; exec <&-; touch gone)",
         errand.display()
     ));
-    assert_eq!(project.shell("cat errors; test ! -e late"), "");
+    assert!(project.shell("cat errors; test ! -e late").contains(STOPPED));
 }
 
 /// `errand test` needs Docker, and has its check among the role tests.
@@ -54,7 +56,9 @@ fn every_subcommand_ends_quietly() {
         let (heard, unheard) = (project.errand(&arguments), project.errand(&arguments));
         let report = unheard.run_with_closed_output();
         assert_eq!(report.code, Some(status), "{line}: {}", report.output);
-        if !report.output.is_empty() {
+        if status == 141 {
+            report.says(STOPPED);
+        } else if !report.output.is_empty() {
             let usual = heard.run().output;
             assert!(report.output.lines().all(|said| usual.contains(said)), "{line}: {}", report.output);
         }

@@ -59,10 +59,12 @@ fn a_signal_ends_the_playbook_too_but_nohup_holds() {
         assert!(errand_tests::hosts::eventually(|| project.path("started").exists()));
         let group = if signal == "HUP" { "-" } else { "" };
         project.shell(&format!("rm started; kill -{signal} {group}{}", run.pid()));
-        if code == 0 {
-            project.write("go", "");
+        if code == 99 {
+            run.await_output("Waiting for these tasks");
         }
-        run.finish().exits(code);
+        project.write("go", "");
+        run.finish().exits(code).says("changed=1");
+        project.shell("rm go");
     }
 }
 

@@ -73,8 +73,9 @@ fn chroot_needs_neither_proc_nor_dev() {
         "hosts.ini",
         format!("web ansible_connection=community.general.chroot ansible_host='{}'\n", root.display()),
     );
-    controller.tasks(&format!("{WORK}\n- command: /bin/true")).run().succeeds();
+    controller.tasks(&format!("{WORK}\n- command: /bin/true\n- setup:")).run().succeeds().never_says("WARNING");
     assert_eq!(controller.shell("cd 'a root'; cat tmp/note; ls -A dev; ls -A tmp"), "insidenote");
+    controller.ping().args(&["-vvv"]).run().succeeds().says("READY: the runner is up");
     controller.ping().var("ansible_host", "/no/such/root").run().is_unreachable();
 }
 

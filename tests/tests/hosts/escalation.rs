@@ -113,7 +113,7 @@ fn become_flags_reach_the_program() {
     let run =
         |flags| controller.tasks(tasks).args(&["-b", "--become-user", "clerk"]).var("ansible_become_flags", flags);
     run("-i").run().succeeds().says("\"hello clerk /home/clerk\"");
-    run("-H -g admin").run().succeeds().says("\"admin /home/admin\"");
+    run("-H -g admin").run().succeeds().says("\"admin /home/clerk\"");
     let through_su = run("-l").var("ansible_become_method", "su").var("ansible_become_password", PASSWORD);
     through_su.run().succeeds().says("\"hello clerk /home/clerk\"");
 }

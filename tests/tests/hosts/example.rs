@@ -14,7 +14,7 @@ fn converges_and_shows_drift(host: &Host) {
     for mode in ["resident", "oneshot"] {
         host.run("rm -rf /srv/greeter");
         let play = || controller.errand(&["playbook"]).args(&arguments()).mode(mode);
-        play().run().succeeds().counts("web", "changed=5");
+        play().args(&["-vvv"]).run().succeeds().counts("web", "changed=5").says("READY: the runner is up");
         play().run().succeeds().counts("web", "changed=0");
         host.write("/srv/greeter/etc/environment", "PORT=1\n");
         let edited = host.snapshot("/srv");

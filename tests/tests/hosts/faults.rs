@@ -1,4 +1,4 @@
-//! Things break. A managed file stays whole, no command runs twice, nothing stays, and the other host finishes.
+//! Things break. A managed file stays whole, a command runs once and to its end, nothing stays, and the other host finishes.
 
 use errand_tests::hosts::{Container, Controller, Host, Invocation, Machine, Proxy, Report, Running, eventually};
 use errand_tests::require;
@@ -8,12 +8,15 @@ use crate::MODES;
 /// The ways to run, as client and mode.
 const WAYS: [(&str, &str); 4] = [("ssh2", "resident"), ("openssh", "resident"), ("ssh2", "oneshot"), ("ssh2", "shell")];
 
-/// On the host with /srv/trap it notes that it ran, starts a child that shrugs off SIGTERM, and never ends.
-const HANG: &str =
-    "[ ! -e /srv/trap ] || { echo ran >>/srv/runs; (trap '' TERM; touch /srv/hanging; sleep 600) & wait; }";
+/// On the host with /srv/trap it notes that it ran, and waits for the trap to go. Then it prints more than any pipe
+/// holds, which kills a command whose output nobody reads, and notes its end.
+const HANG: &str = "[ -e /srv/trap ] || exit 0; echo ran >>/srv/runs; touch /srv/hanging
+while [ -e /srv/trap ]; do sleep 0.05; done; [ -t 1 ] || { seq 100000 && seq 100000 >&2; } || exit; echo ended >>/srv/runs";
+const ENDED: &str = "ran\nended";
 
 /// A command in flight.
 const COMMAND: &str = "- command: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
+const RAW: &str = "- raw: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
 /// A command in flight, and a temporary file that awaits its verdict.
 const VALIDATION: &str = "- copy: {dest: /srv/managed, content: new, validate: /srv/hang %s}";
 
@@ -31,10 +34,13 @@ fn arm(host: &Host) {
     host.run("rm -f /srv/runs /srv/hanging; touch /srv/trap");
 }
 
+/// Lets the command end. A module that has lost its controller may then still put the new file in place.
 #[track_caller]
 fn assert_unharmed(host: &Host, runs: &str) {
+    host.run("rm -f /srv/trap");
     host.assert_nothing_stays();
-    assert_eq!(host.read("/srv/managed"), "old");
+    let managed = host.read("/srv/managed");
+    assert!(managed == "old" || (managed == "new" && runs == ENDED), "{managed}");
     assert_eq!(host.run("cat /srv/runs 2>&-; :"), runs);
 }
 
@@ -95,13 +101,12 @@ fn the_link_is_cut_during_a_file_transfer() {
 fn the_link_is_cut_during_a_command() {
     require!();
     let fleet = Fleet::new();
-    let raw = "- raw: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
     for (tasks, way) in
-        [(COMMAND, WAYS[0]), (raw, WAYS[0]), (raw, WAYS[1])].into_iter().chain(WAYS.map(|way| (VALIDATION, way)))
+        [(COMMAND, WAYS[0]), (RAW, WAYS[0]), (RAW, WAYS[1])].into_iter().chain(WAYS.map(|way| (VALIDATION, way)))
     {
         let running = fleet.hang(fleet.play(tasks, way));
         fleet.proxy.cut();
-        fleet.assert_contained(running.finish(), "unreachable=1", "ran");
+        fleet.assert_contained(running.finish(), "unreachable=1", ENDED);
     }
 }
 
@@ -113,7 +118,9 @@ fn the_runner_is_killed() {
         let running = fleet.hang(fleet.play(VALIDATION, *way));
         let (command, _) = fleet.victim.processes().into_iter().find(|(_, line)| line.contains("/srv/hang")).unwrap();
         fleet.victim.run(&format!("kill -9 $(cut -d' ' -f4 /proc/{command}/stat)"));
-        fleet.assert_contained(running.finish(), "failed=1", "ran").says("ended unexpectedly");
+        let report = running.finish().says("ended unexpectedly");
+        assert!(fleet.victim.processes().iter().any(|(pid, _)| *pid == command), "the command was killed");
+        fleet.assert_contained(report, "failed=1", ENDED);
     }
 }
 
@@ -131,27 +138,15 @@ fn a_killed_runner_is_replaced_for_the_next_task_and_takes_no_other_local_host_a
 }
 
 #[test]
-fn a_frozen_host_is_noticed_within_thirty_seconds_by_default() {
+fn a_frozen_host_is_noticed_with_a_runner_and_without() {
     require!();
     let fleet = Fleet::new();
-    let running = fleet.hang(fleet.play(VALIDATION, WAYS[0]));
-    fleet.proxy.stall();
-    let report = running.finish().says("no sign of life for 25 seconds");
-    fleet.proxy.cut();
-    fleet.assert_contained(report, "unreachable=1", "ran");
-}
-
-#[test]
-fn a_frozen_host_is_noticed_without_a_runner_too() {
-    require!();
-    let fleet = Fleet::new();
-    let raw = "- raw: /srv/hang\n- copy: {dest: /srv/managed, content: new}";
-    for (tasks, way) in [(raw, WAYS[0]), (raw, WAYS[1]), (VALIDATION, WAYS[3])] {
+    for (tasks, way) in [(RAW, WAYS[0]), (RAW, WAYS[1]), (VALIDATION, WAYS[0]), (VALIDATION, WAYS[3])] {
         let running = fleet.hang(fleet.play(tasks, way).env("ERRAND_SILENCE_TIMEOUT", "5"));
         fleet.proxy.stall();
         let report = running.finish();
         fleet.proxy.cut();
-        fleet.assert_contained(report, "unreachable=1", "ran");
+        fleet.assert_contained(report, "unreachable=1", ENDED);
     }
 }
 
@@ -165,7 +160,7 @@ fn a_frozen_runner_is_noticed_though_its_server_answers() {
     fleet.victim.run(&format!("kill -STOP {runner}"));
     let report = running.finish().says("no sign of life");
     fleet.victim.run(&format!("kill -CONT {runner}"));
-    fleet.assert_contained(report, "unreachable=1", "ran");
+    fleet.assert_contained(report, "unreachable=1", ENDED);
 }
 
 #[test]
@@ -196,14 +191,44 @@ fn the_disk_is_full() {
 }
 
 #[test]
-fn ctrl_c_stops_the_commands_and_prints_the_recap() {
+fn ctrl_c_waits_for_the_running_task_and_starts_no_other() {
     require!();
     let fleet = Fleet::new();
-    for (tasks, way) in WAYS.map(|way| (VALIDATION, way)).into_iter().chain([("- raw: /srv/hang", WAYS[0])]) {
-        let running = fleet.hang(fleet.play(tasks, way));
+    for (tasks, way) in WAYS.map(|way| (COMMAND, way)).into_iter().chain([(RAW, WAYS[0]), (RAW, WAYS[1])]) {
+        let mut running = fleet.hang(fleet.play(tasks, way).args(&["-l", "victim"]));
         running.signal(libc::SIGINT);
-        running.finish().exits(99).says("PLAY RECAP").never_says("UNREACHABLE");
-        assert_unharmed(&fleet.victim, "ran");
+        running.await_output("] on victim");
+        assert!(!running.has_ended());
+        fleet.victim.run("rm /srv/trap");
+        running.finish().exits(99).counts("victim", "ok=1 changed=1 unreachable=0").never_says("TASK [copy]");
+        assert_unharmed(&fleet.victim, ENDED);
+        assert_eq!(fleet.victim.read("/srv/managed"), "old");
+    }
+}
+
+#[test]
+fn a_second_ctrl_c_leaves_the_task_running_and_says_where() {
+    require!();
+    let fleet = Fleet::new();
+    for (tasks, way) in WAYS.map(|way| (COMMAND, way)).into_iter().chain([(RAW, WAYS[0])]) {
+        let running = fleet.hang(fleet.play(tasks, way).var("ansible_ssh_args", "-o ControlPersist=1s"));
+        running.signal(libc::SIGINT);
+        running.await_output("Press Ctrl-C again");
+        running.signal(libc::SIGINT);
+        running.finish().exits(99).says("These tasks go on").says_times(2, "] on victim");
+        assert_unharmed(&fleet.victim, ENDED);
+    }
+}
+
+#[test]
+fn a_task_whose_time_is_up_is_stopped() {
+    require!();
+    let fleet = Fleet::new();
+    for (tasks, way) in WAYS.map(|way| (COMMAND, way)).into_iter().chain([(RAW, WAYS[0]), (RAW, WAYS[1])]) {
+        let tasks = format!("- ping:\n{}", tasks.replacen('\n', "\n  timeout: 3\n", 1));
+        let report = fleet.play(&tasks, way).args(&["-l", "victim"]).run().fails();
+        fleet.victim.assert_nothing_stays();
+        assert_eq!(fleet.victim.read("/srv/runs"), "ran\n", "{}", report.output);
     }
 }
 
@@ -227,7 +252,7 @@ fn the_controller_is_killed() {
         let running = fleet.hang(fleet.play(VALIDATION, way).var("ansible_ssh_args", "-o ControlPersist=1s"));
         running.signal(libc::SIGKILL);
         assert_eq!(running.finish().code, None);
-        assert_unharmed(&fleet.victim, "ran");
+        assert_unharmed(&fleet.victim, ENDED);
     }
 }
 
@@ -242,8 +267,12 @@ fn a_container_is_left_clean_when_the_controller_stops() {
             let running = controller.tasks(tasks).mode(mode).start();
             container.await_file("/srv/hanging");
             running.signal(signal);
+            if signal == libc::SIGINT {
+                running.await_output("Press Ctrl-C again");
+                running.signal(signal);
+            }
             running.finish();
-            assert_unharmed(&container, "ran");
+            assert_unharmed(&container, ENDED);
         }
     }
 }
@@ -260,26 +289,26 @@ fn a_paused_container_is_noticed() {
         container.order("pause");
         running.finish().is_unreachable();
         container.order("unpause");
-        assert_unharmed(&container, "ran");
+        assert_unharmed(&container, ENDED);
     }
 }
 
 #[test]
-fn a_command_under_become_is_stopped_too() {
+fn a_command_under_become_goes_on_too() {
     require!("sudo");
     let machine = Machine::full();
     let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
     controller.add("web", &machine, &format!("{} ansible_user=admin ansible_become=true", proxy.variables()));
     for defaults in ["!requiretty", "requiretty, use_pty"] {
         machine.write("/etc/sudoers.test", format!("Defaults {defaults}\nadmin ALL=(ALL) NOPASSWD: ALL\n"));
-        for mode in ["resident", "shell"] {
+        for mode in MODES {
             println!("{mode} with {defaults}");
             arm(&machine);
             let running = controller.tasks(VALIDATION).mode(mode).start();
             machine.await_file("/srv/hanging");
             proxy.cut();
             running.finish().is_unreachable();
-            assert_unharmed(&machine, "ran");
+            assert_unharmed(&machine, ENDED);
         }
     }
 }

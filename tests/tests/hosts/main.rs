@@ -2,7 +2,9 @@
 
 mod accounts;
 mod apt;
+mod at_once;
 mod awkward_text;
+mod become_afresh;
 mod bootstrap;
 mod collections;
 mod containers;
@@ -30,6 +32,7 @@ mod secrets;
 mod services;
 mod ssh;
 mod ssh_penalties;
+mod stopping;
 mod synchronize;
 mod syslog;
 

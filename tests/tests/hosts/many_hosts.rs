@@ -1,4 +1,4 @@
-//! The default number of forks, and the limit on open files.
+//! The limit on open files.
 
 use std::path::Path;
 
@@ -9,17 +9,6 @@ use errand_tests::require;
 fn under(controller: &Controller, limits: &str) -> Invocation {
     let script = format!("{limits}; exec \"$0\" playbook -i hosts.ini site.yml \"$@\"");
     controller.program(Path::new("sh")).args(&["-ec", &script]).args(&[errand_tests::errand_binary()])
-}
-
-#[test]
-fn more_than_five_hosts_work_at_once_unless_forks_is_set() {
-    let controller = Controller::default();
-    controller.write("hosts.ini", "host[1:8] ansible_connection=local\n");
-    let meet = "- shell: touch at-{{ inventory_hostname }}; until [ $(ls at-* | wc -l) = 8 ]; do sleep 0.1; done\n\
-                - assert: {that: ansible_forks == 5}";
-    controller.tasks(meet).run().succeeds();
-    let count = "- shell: touch in-$$; sleep 0.3; set -- in-*; rm in-$$; [ $# -le 5 ]";
-    controller.tasks(count).env("ANSIBLE_FORKS", "5").run().succeeds();
 }
 
 #[test]

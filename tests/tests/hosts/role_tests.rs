@@ -93,12 +93,17 @@ fn every_play_and_delegate_stays_in_the_container() {
 fn the_container_goes_after_any_signal() {
     require!("docker");
     let project = Project::new();
-    project.files.write("roles/slow/tasks/main.yml", "- {name: Slow, command: sleep 600}\n");
+    project.files.write("roles/slow/tasks/main.yml", "- {name: Slow, shell: touch /tmp/begun; sleep 600}\n");
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
         let running = project.test(&["slow"]).start();
         running.await_output("Slow");
-        assert_ne!(project.containers(), "");
+        let has_begun = ["exec", &project.containers(), "test", "-e", "/tmp/begun"].map(str::to_owned);
+        assert!(eventually(|| Command::new("docker").args(&has_begun).status().unwrap().success()));
         running.signal(signal);
+        if signal != libc::SIGKILL {
+            running.await_output("Press Ctrl-C again");
+            running.signal(signal);
+        }
         assert_eq!(running.finish().code, (signal != libc::SIGKILL).then_some(99));
         assert!(eventually(|| project.containers().is_empty()));
     }

@@ -20,11 +20,12 @@ pub fn run(task: &Task) -> Outcome {
         (task.endpoint.delegator.as_deref().unwrap_or(task.endpoint), task.endpoint.delegator.is_some());
     // Then both paths are on one machine, and the task runs there as any other would.
     let stays = host.is_local() && task.endpoint.is_local() || is_delegated && host.route() == task.endpoint.route();
-    let origin = match (stays, is_delegated) {
+    let mut origin = match (stays, is_delegated) {
         (true, _) => task.endpoint.clone(),
         (false, true) => task.endpoint.without_become(),
         (false, false) => Endpoint::controller(&task.templar.environment().config)?,
     };
+    origin.claim.clone_from(&task.endpoint.claim);
     let become_user = host.becomes().map(|(_, user)| user);
     let shell = if stays { None } else { host.route().remote_shell(&params, become_user, origin.is_local())? };
     if shell.is_none() && !stays {

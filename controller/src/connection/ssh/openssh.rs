@@ -274,7 +274,10 @@ pub struct OpenSshStream {
 impl OpenSshStream {
     fn pump(&mut self, outgoing: &[u8], received: &mut Received, mut wait: Duration) -> Result<usize> {
         if let Some(prompter) = &mut self.prompter {
-            prompter.attend(&self.client.route, &Stop { interrupted: &self.client.interrupted, deadline: None })?;
+            prompter.attend(
+                &self.client.route,
+                &Stop { interrupted: &self.client.interrupted, deadline: None, must_finish: false },
+            )?;
             wait = wait.min(Duration::from_millis(10));
         }
         let before = received.stdout.len();

@@ -5,15 +5,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use module_runner::launch::script::{new_marker, one_line, without_comments};
+use module_runner::launch::tail;
 use protocol::CHUNK_SIZE;
 
 use crate::connection::{Error, Patience, Result, Stop, TICK};
 use crate::diagnostic::Diagnostic;
 use crate::session::FAREWELL;
 use crate::session::launch::Launcher;
-use crate::session::pipe::{NOISE_LIMIT, Pipe, misbehaved, tail};
+use crate::session::pipe::{NOISE_LIMIT, Pipe, misbehaved};
 use crate::session::raw::drain_to;
-use crate::session::script::{new_marker, one_line, without_comments};
 
 pub struct Console {
     pipe: Pipe,

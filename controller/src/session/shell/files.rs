@@ -91,6 +91,10 @@ impl RemoteSystem<'_> {
 }
 
 impl System for RemoteSystem<'_> {
+    fn machine(&self) -> Option<&str> {
+        Some(self.launcher.connection.route().address().unwrap_or_default())
+    }
+
     fn login(&self) -> io::Result<&Login> {
         Ok(self.login)
     }

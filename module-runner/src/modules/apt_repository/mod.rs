@@ -82,6 +82,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let archive = ppa::Archive::parse(&params.repo, params.codename.as_deref(), target)?;
     let source = archive.as_ref().map_or_else(|| lines::source_of(&params.repo), |archive| Ok(archive.source()))?;
 
+    target.lock_for_editing(MAIN)?;
     let (mut edits, mut is_known) = (Vec::new(), false);
     for path in [MAIN.to_owned()].into_iter().chain(target.glob(&format!("{FOLDER}/*.list"))) {
         let Some(before) = read(target, &path)? else { continue };

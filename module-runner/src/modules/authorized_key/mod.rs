@@ -76,6 +76,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         [parent(&named), &named].into_iter().try_for_each(|path| refuse_planted_link(path, user, target))?;
     }
     let path = if params.follow { target.real_path(&named) } else { named.clone() };
+    target.lock_for_editing(&path)?;
     let content = target.read_if_exists(&path)?.unwrap_or_default();
     if let Some(text) = edit(&bytes::decode(&content), &wanted, params.state, params.exclusive) {
         let owned = |mode: u32| FileAttributes {

@@ -149,6 +149,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     {
         target.warn("cron reads only files whose names are letters, digits, underscores and hyphens.");
     }
+    target.lock_for_editing(file.as_deref().unwrap_or("/var/spool/cron"))?;
     let stored = match &file {
         Some(file) => target.read_if_exists(file)?.unwrap_or_default(),
         None => read_table(&params, target)?,

@@ -110,6 +110,7 @@ impl Params {
 
 fn run(params: Params, target: &mut Target) -> Result {
     operand::not_an_option("path", &params.path)?;
+    target.lock_for_editing(params.table())?;
     let mut options = params.own_options().unwrap_or("defaults").to_owned();
     if !params.boot {
         options += ",noauto";

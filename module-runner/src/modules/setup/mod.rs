@@ -29,7 +29,7 @@ module! {
     name: "setup",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, OnlyReads],
     returns: {
         /// The facts.
         ansible_facts: dict,

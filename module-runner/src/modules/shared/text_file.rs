@@ -48,6 +48,7 @@ impl<'p> TextFile<'p> {
     /// A file that is not there reads as empty.
     pub fn open(target: &Target, path: &'p str, options: &'p EditOptions) -> Result<Self> {
         let codec = Codec::named(&options.encoding).map_err(|message| Failure::new(message).parameter("encoding"))?;
+        target.lock_for_editing(path)?;
         if target.is_dir(path) {
             return Err(failure!("Path {path} is a directory !").with(fields! { rc: 256 }));
         }

@@ -136,6 +136,7 @@ params! {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let mut result = fields! { name: params.name, state: params.state.to_string() };
+    target.lock_for_editing("/etc/passwd")?;
     let tools = choose_tools(&params, target)?;
     let is_visible = tools.can_see("/etc/passwd", &params.name, target)?;
     let present = target.user_by_name(&params.name).filter(|_| is_visible);

@@ -194,6 +194,7 @@ fn run(Arguments(params, settings): Arguments, target: &mut Target) -> Result {
             failure!("Line {line} of {path} {problem}.").hint("Mend the file. It was left as it is.")
         })
     };
+    target.lock_for_editing(&path)?;
     let mut file = parse(&bytes::decode(&target.read_if_exists(&path)?.unwrap_or_default()))?;
     let before = file.meaning();
     file.remove(&params.name);

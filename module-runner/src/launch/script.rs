@@ -2,12 +2,11 @@
 
 use std::fmt::Write;
 
-pub use module_runner::python::shlex::quote;
+use crate::target::random_name;
 
 /// A word that no output holds by chance.
 pub fn new_marker() -> String {
-    let random = || getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
-    format!("errand-{:016x}", random())
+    format!("errand-{}", random_name(16))
 }
 
 /// A quoted argument from which `printf %b` prints `bytes`. It is printable ASCII on one line.
@@ -36,7 +35,7 @@ pub fn without_comments(script: &str) -> String {
 }
 
 /// A word in which the shell expands a leading `~` or `~user`, and `$NAME`, and nothing else.
-pub fn expanding(path: &str) -> String {
+pub(super) fn expanding(path: &str) -> String {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let (first, _) = path.split_once('/').unwrap_or((path, ""));
     let is_home = first.strip_prefix('~').is_some_and(|user| user.chars().all(|c| is_name(c) || c == '-' || c == '.'));
@@ -63,8 +62,6 @@ pub fn expanding(path: &str) -> String {
 mod tests {
     use std::process::Command;
 
-    use proptest::prelude::*;
-
     use super::*;
 
     fn run(script: &str) -> Vec<u8> {
@@ -84,14 +81,14 @@ mod tests {
         }
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 40, ..crate::value::seeded() })]
-
-        #[test]
-        fn any_bytes_survive_a_script(bytes: Vec<u8>) {
+    #[test]
+    fn any_bytes_survive_a_script() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in (0..200).step_by(5) {
+            let bytes: Vec<u8> = (0..length).map(|_| random.u8(..)).collect();
             let line = one_line(format!("true\nprintf %b {}", escaped(&bytes)).as_bytes());
-            prop_assert_eq!(line.lines().count(), 1);
-            prop_assert_eq!(run(&line), bytes);
+            assert_eq!(line.lines().count(), 1);
+            assert_eq!(run(&line), bytes);
         }
     }
 }

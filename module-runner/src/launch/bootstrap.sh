@@ -1,5 +1,5 @@
 # Receives the runner into a private folder and becomes it. The arguments are the folders to try.
-# The controller sets _name, _skip, _remote_tmp and _caches, with which it sends cache.sh too.
+# The sender sets _name, _skip, _remote_tmp, _relay and _caches, with which it sends cache.sh too.
 # Every line of the answer starts with $_name.
 set -f
 _dir= _part=
@@ -13,8 +13,9 @@ for _base do
   case $_base in /*) ;; *) _base=$PWD/$_base ;; esac
   _dir=$_base/$_name
   _runner=$_dir/errand-runner
-  # Only running something shows whether the mount allows it.
-  _out=$({ mkdir -m 700 "$_dir" && true >"$_runner" && chmod 700 "$_runner" && "$_runner"; } 2>&1) && break
+  # Only running something shows whether the mount allows it. A refusal is 126; without /proc, busybox says 127.
+  _out=$({ mkdir -m 700 "$_dir" && true >"$_runner" && chmod 700 "$_runner" && { "$_runner"; [ $? != 126 ]; }; } 2>&1) &&
+    break
   _out=$(rm -rf "$_dir" 2>&1)
   _dir=
 done
@@ -35,4 +36,4 @@ fi && [ $(wc -c <"$_runner") -eq "$_size" ] || { echo "$_name unwritten" $_out; 
 _out=$("$_runner" --version 2>&1) || { echo "$_name unrunnable" $_out; exit; }
 [ -z "$_caches" ] || _keep && _why=
 echo "$_name started" $_why
-exec "$_runner" --serve-uploaded
+exec "$_runner" --serve-uploaded $_relay

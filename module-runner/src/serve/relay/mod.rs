@@ -1,0 +1,70 @@
+//! `become`: the login user's runner starts a runner as the other user, and passes the request on to it.
+//!
+//! Ansible goes through sudo afresh for each task, and plays rely on that: new groups, profiles and sudoers count at
+//! once, and no process of the user stands in the way of `usermod`. Starting a runner from here costs neither a round
+//! trip nor an upload, so errand can do the same. Only root's runner serves a further request, and only while
+//! nothing can have changed a login.
+
+mod channel;
+mod executable;
+mod runner;
+mod start;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+pub use channel::join;
+use executable::Executable;
+use protocol::{Relay, Request, Unserved};
+use runner::BecomeRunner;
+
+use super::lock;
+use super::task::Task;
+
+/// What others do to a host, such as editing sudoers by hand, goes unnoticed for no longer than this.
+const MAX_AGE: Duration = Duration::from_millis(500);
+
+pub struct Relays {
+    executable: Executable,
+    /// Root's runners that wait for a request, each with the order that it was started for.
+    idle: Mutex<Vec<(Relay, BecomeRunner)>>,
+}
+
+impl Relays {
+    pub fn new(is_uploaded: bool) -> Self {
+        Self { executable: Executable::claim(is_uploaded), idle: Mutex::default() }
+    }
+
+    /// The result as JSON.
+    pub fn forward(&self, relay: &Relay, request: &Request, task: &Task) -> Result<Vec<u8>, Unserved> {
+        self.end_runners(|order, runner| order.changes != relay.changes || runner.age() > MAX_AGE || runner.has_left());
+        let kept = lock(&self.idle).extract_if(.., |(order, _)| order == relay).next();
+        let mut runner = match kept {
+            Some((_, runner)) => runner,
+            None => start::start(relay, &self.executable, task)?,
+        };
+        let result = runner.serve(request, task, relay.silence_limit);
+        if runner.is_root && result.is_ok() {
+            lock(&self.idle).push((relay.clone(), runner));
+        } else {
+            // Before the answer, since the next task may remove the user.
+            runner.end();
+        }
+        result
+    }
+
+    pub fn end_old_runners(&self) {
+        self.end_runners(|_, runner| runner.age() > MAX_AGE);
+    }
+
+    pub fn end_all_runners(&self) {
+        std::mem::take(&mut *lock(&self.idle)).into_iter().for_each(|(_, runner)| runner.end());
+    }
+
+    /// Nothing depends on root's runners being gone, so nobody waits for them.
+    fn end_runners(&self, is_due: impl Fn(&Relay, &BecomeRunner) -> bool) {
+        for (_, runner) in lock(&self.idle).extract_if(.., |(order, runner)| is_due(order, runner)) {
+            _ = std::thread::Builder::new().spawn(|| runner.end());
+        }
+    }
+}

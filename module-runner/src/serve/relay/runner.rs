@@ -1,0 +1,104 @@
+//! A become user's runner, as the login user's runner sees it. The frames are those that a controller would send.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use protocol::{Frame, Kind, Request, Unserved};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::start::Program;
+use crate::Peer;
+use crate::serve::task::Task;
+
+/// How soon an order from the controller is passed on.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct BecomeRunner {
+    pub(super) program: Program,
+    pub(super) frames_in: File,
+    pub(super) frames_out: File,
+    pub is_root: bool,
+    pub(super) started: Instant,
+}
+
+impl BecomeRunner {
+    pub fn age(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// An idle runner says nothing, so whatever can be read is its end.
+    pub fn has_left(&self) -> bool {
+        is_readable([&self.frames_in], Duration::ZERO)
+    }
+
+    /// The result as JSON.
+    pub fn serve(&mut self, request: &Request, task: &Task, timeout: Duration) -> Result<Vec<u8>, Unserved> {
+        self.converse(request, task, timeout).map_err(|_| Unserved::BecomeRunnerLost {
+            status: self.program.await_exit(),
+            output: self.program.last_words(),
+        })
+    }
+
+    fn converse(&mut self, request: &Request, task: &Task, timeout: Duration) -> io::Result<Vec<u8>> {
+        let mut request = Request { relay: None, ..request.clone() };
+        // The bodies are here or with the controller, and go on only if they are wanted.
+        request.attachments.iter_mut().for_each(|attachment| attachment.inline = false);
+        self.send(Kind::Request, task.id, &serde_json::to_vec(&request)?)?;
+        let orders = &task.orders;
+        let mut unsent: Vec<(&AtomicBool, Kind)> =
+            vec![(&orders.wind_down, Kind::WindDown), (&orders.cancel, Kind::Cancel), (&orders.is_orphan, Kind::Quit)];
+        let mut last_heard = Instant::now();
+        loop {
+            for (_, kind) in unsent.extract_if(.., |(is_given, _)| is_given.load(Ordering::Relaxed)) {
+                self.send(kind, task.id, &[])?;
+            }
+            if !is_readable([&self.frames_in], TICK) {
+                if last_heard.elapsed() > timeout {
+                    return Err(io::ErrorKind::TimedOut.into());
+                }
+                continue;
+            }
+            let frame = Frame::read(&mut self.frames_in)?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            let passed_on = match frame.kind {
+                Kind::Result => return Ok(frame.payload),
+                Kind::Ready | Kind::Heartbeat => Ok(()),
+                Kind::Want => {
+                    let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
+                    let mut send = |_, body: &[u8]| {
+                        body.chunks(protocol::CHUNK_SIZE).try_for_each(|chunk| self.send(Kind::Data, task.id, chunk))
+                    };
+                    task.receive(&wanted, &mut send)
+                }
+                kind => task.send(kind, &frame.payload),
+            };
+            // The controller is gone, or has given the transfer up. The module must not wait for it.
+            if passed_on.is_err() && !task.cancelled() {
+                orders.is_orphan.store(true, Ordering::Relaxed);
+            }
+            last_heard = Instant::now();
+        }
+    }
+
+    fn send(&mut self, kind: Kind, id: u32, payload: &[u8]) -> io::Result<()> {
+        let mut frame = Vec::with_capacity(payload.len() + 16);
+        Frame::encode(&mut frame, kind, id, payload)?;
+        self.frames_out.write_all(&frame)
+    }
+
+    /// Returns once its processes are gone, unless they hang.
+    pub fn end(mut self) {
+        if self.send(Kind::Quit, 0, &[]).is_ok() {
+            self.program.await_exit();
+        }
+        drop((self.frames_in, self.frames_out));
+        self.program.end();
+    }
+}
+
+/// Waits for at most `wait`. A file that has ended counts too.
+pub fn is_readable<'a>(files: impl IntoIterator<Item = &'a File>, wait: Duration) -> bool {
+    let mut watched: Vec<_> = files.into_iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
+    rustix::event::poll(&mut watched, Timespec::try_from(wait).ok().as_ref()).is_ok_and(|count| count > 0)
+}

@@ -1,0 +1,105 @@
+//! `become`: how to reach another user, and why that can fail.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Method {
+    Sudo,
+    Su,
+    Doas,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sudo => "sudo",
+            Self::Su => "su",
+            Self::Doas => "doas",
+        }
+    }
+}
+
+/// Text that debug output does not show.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("<secret>")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Escalation {
+    pub method: Method,
+    pub user: String,
+    /// The program, then its flags.
+    pub words: Vec<String>,
+    pub password: Option<Secret>,
+    /// Password prompts, for programs that do not let us choose one.
+    pub prompts: Vec<String>,
+    /// The folders to enter, one after another, before the program starts.
+    pub folders: Vec<String>,
+}
+
+/// Asks the login user's runner to have a request served by a runner of another user.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relay {
+    pub escalation: Escalation,
+    pub shell: String,
+    pub temp_folders: TempFolders,
+    /// Counts what may have changed a login in this run. A runner that started at another count is out of date.
+    pub changes: u64,
+    /// How long the become program may take to let us in.
+    pub become_timeout: Duration,
+    /// How long the runner behind it may give no sign of life.
+    pub silence_limit: Duration,
+}
+
+/// The settings that say where a runner may be written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TempFolders {
+    pub remote_tmp: Option<String>,
+    pub system: Vec<String>,
+}
+
+/// Why a script did not start.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refusal {
+    MissingPassword,
+    WrongPassword,
+    /// It neither started nor asked for anything in time.
+    Stalled,
+    Ended {
+        output: String,
+        password_sent: bool,
+    },
+}
+
+/// Why a request has no result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unserved {
+    /// The login shell's startup files have changed since the runner started. Nothing was done.
+    StaleLogin,
+    /// Nothing was done.
+    BecomeRefused(Refusal),
+    /// The become user could not be given a runner, for this reason. Nothing was done.
+    NoBecomeRunner(String),
+    /// The become user's runner ended, or fell silent, while it had the request.
+    BecomeRunnerLost { status: Option<i32>, output: String },
+}
