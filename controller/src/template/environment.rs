@@ -84,9 +84,10 @@ impl Environment {
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
             return Ok(file.template.clone());
         }
-        // As in Ansible, a UTF-8 mark and bytes that are not UTF-8 pass through.
-        let wide = mishaps::is_utf16(&content).then(|| decode_marked(&content)).flatten();
-        let text = &*wide.unwrap_or_else(|| bytes::decode(&content));
+        // As in Ansible, bytes that are not UTF-8 pass through, and so does a UTF-8 mark unless it would hide the header.
+        let drops_mark = mishaps::is_utf16(&content) || content.starts_with("\u{feff}#jinja2:".as_bytes());
+        let unmarked = drops_mark.then(|| decode_marked(&content)).flatten();
+        let text = &*unmarked.unwrap_or_else(|| bytes::decode(&content));
         if ["{\0{\0", "{\0%\0", "{\0\0\0{\0", "{\0\0\0%\0"].iter().any(|tag| text.contains(tag)) {
             let error = Diagnostic::new(
                 "This template seems to be UTF-32, or UTF-16 that is damaged or has no byte order mark.",

@@ -8,14 +8,11 @@ fn part_of_an_inventory_does_not_pass_for_the_whole() {
     project.write("more/good.ini", "there ansible_connection=local");
     project.write("more/bad.ini", "[db\n[db:children]\nabsent");
     project.write_script("cloud", "exit 1");
-    project.write("typo.yml", "db:\n  host:\n    db1:\n");
-    project.write("loose.yml", "near:\n  hosts: here\n  ansible_user: bob\n");
-    for source in ["absent.ini", "more", "cloud", "typo.yml", "loose.yml"] {
+    for source in ["absent.ini", "more", "cloud"] {
         let run = || project.ping().args(&["-i", source]);
         run().run().exits(1).says("any_unparsed_is_failed = false").never_says("TASK");
         run().env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "false").run().says("WARNING").says("ok: [here]");
     }
-    project.errand(&["inventory", "--graph", "-i", "typo.yml"]).run().exits(1).says("did you mean 'hosts'?");
 }
 
 #[test]

@@ -95,9 +95,10 @@ fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
 #[test]
 fn a_template_is_rendered_however_it_is_saved() {
     let (project, text) = (crate::project(), "é {{ 1 }}\n");
-    let forms: [(Form, Vec<u8>); 4] = [
+    let forms: [(Form, Vec<u8>); 5] = [
         (|text| text.replace('\n', "\r\n").into(), "é 1\n".into()),
         (MARKED, MARKED("é 1\n")),
+        (|text| MARKED(&format!("#jinja2: trim_blocks: False\n{text}")), "é 1\n".into()),
         (LATIN_1, LATIN_1("é 1\n")),
         (WIDE, "é 1\n".into()),
     ];

@@ -93,9 +93,7 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
         return Err(error.clone());
     }
-    if let Some(error) = left_out.iter().find(|error| any_read || error.advice() == Some(tree::ONLY_SECTIONS))
-        && !sources.may_leave_out()
-    {
+    if let Some(error) = left_out.first().filter(|_| any_read && !sources.may_leave_out()) {
         let note = "To go on without it, set any_unparsed_is_failed = false in [inventory].";
         return Err(error.clone().with_kind(crate::diagnostic::Kind::General).note(note, None));
     }

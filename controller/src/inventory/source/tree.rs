@@ -6,7 +6,6 @@ use crate::inventory::Inventory;
 use crate::value::{Map, Value};
 
 const SECTIONS: [&str; 3] = ["hosts", "vars", "children"];
-pub const ONLY_SECTIONS: &str = "Only hosts, vars and children are valid here.";
 
 /// Tells a file without an extension from an INI file that happens to read as a mapping.
 pub fn looks_like_groups(data: &Map) -> bool {
@@ -28,7 +27,9 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
     inventory.add_group(&name);
     for (section, content) in group.as_map().into_iter().flatten() {
         let Some(title) = section.as_str().filter(|title| SECTIONS.contains(title)) else {
-            skip_key(section, group, &name, sources)?;
+            let message = format!("Skipping unexpected key ({section}) in group ({name})");
+            let warning = Diagnostic::new(message).at(section.origin()).suggest(&section.to_string(), SECTIONS);
+            warn(warning.hint("Only hosts, vars and children are valid here."));
             continue;
         };
         let entries = match content {
@@ -55,23 +56,6 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
         }
     }
     Ok(Some(name))
-}
-
-/// A key may be a note, or hold an anchor. One that looks like a section or a variable means hosts or values are missing.
-fn skip_key(key: &Value, group: &Value, name: &str, sources: &Sources) -> Result<()> {
-    let (written, has_sections) = (key.to_string(), SECTIONS.iter().any(|section| group.get(section).is_some()));
-    let meant = module_runner::spelling::nearest(&written, SECTIONS)
-        .filter(|_| matches!(group.get(&written), Some(Value::Map(_) | Value::List(_))));
-    let problem = |message: String| Diagnostic::new(message).at(key.origin()).hint(ONLY_SECTIONS);
-    let mistake = match meant {
-        Some(section) => Some(format!("did you mean '{section}'?")),
-        None => (has_sections && written.starts_with("ansible_")).then(|| "a variable goes under 'vars'.".into()),
-    };
-    match mistake.filter(|_| !sources.may_leave_out()) {
-        Some(mistake) => return Err(problem(format!("Unexpected key ({key}) in group ({name}): {mistake}"))),
-        None => warn(problem(format!("Skipping unexpected key ({key}) in group ({name})"))),
-    }
-    Ok(())
 }
 
 fn read_host(inventory: &mut Inventory, key: &Value, vars: &Value, group: &str) -> Result<()> {
