@@ -37,12 +37,14 @@ pub enum Kind {
     WindDown = 11,
     /// Runner: a [`crate::Unserved`] as JSON. It ends the request, in place of a result.
     Unserved = 12,
+    /// Controller: a [`crate::SyslogLine`] as JSON, for a task that was answered early. It gets no answer.
+    Syslog = 13,
 }
 
 impl Kind {
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved]
+        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved, Syslog]
             .into_iter()
             .find(|kind| *kind as u8 == byte)
     }

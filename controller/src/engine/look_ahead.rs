@@ -139,7 +139,15 @@ impl Job<'_> {
         foresight.observed.take_if(|Observed { stamp, .. }| {
             stamp.epoch != epoch || stamp.asked.elapsed() > MAX_AGE || stamp.arrived < Some(last_gap)
         });
-        foresight.take_observed(self.task.id, endpoint, request)
+        drop(foresight);
+        self.use_observed(endpoint, request)
+    }
+
+    /// With this the task has run, so only now does it leave its line in the host's syslog.
+    fn use_observed(&self, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+        let result = self.member.foresight.lock().take_observed(self.task.id, endpoint, request)?;
+        self.batch.run.sessions.log_early_answer(endpoint, request);
+        Some(result)
     }
 
     /// In lockstep, the time that other hosts take over the same tasks is no wait.
@@ -171,7 +179,7 @@ impl Job<'_> {
             all.extend(items.iter().map(|(_, call)| (self.task.id, call.duplicate())));
             all.extend(tasks.iter().map(|(id, call)| (*id, call.duplicate())));
             self.send_convoy(endpoint, Vec::new(), all)?;
-            if let Some(result) = self.member.foresight.lock().take_observed(self.task.id, endpoint, &lead.request) {
+            if let Some(result) = self.use_observed(endpoint, &lead.request) {
                 return Ok(result);
             }
         }

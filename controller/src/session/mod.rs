@@ -16,6 +16,7 @@ mod raw;
 mod runner;
 mod seat;
 mod shell;
+mod syslog;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

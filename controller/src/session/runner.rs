@@ -193,10 +193,10 @@ impl Runner {
 
     /// Tells it to exit, and returns the pipe on which to await that.
     pub fn dismiss(self) -> Option<Pipe> {
-        let mut pipe = self.state.into_inner().pipe?;
-        let mut frame = Vec::new();
-        Frame::encode(&mut frame, Kind::Quit, 0, &[]).ok()?;
-        pipe.queue(&frame);
+        let State { pipe, mut queued, .. } = self.state.into_inner();
+        let mut pipe = pipe?;
+        Frame::encode(&mut queued, Kind::Quit, 0, &[]).ok()?;
+        pipe.queue(&queued);
         pipe.pump(Duration::ZERO).ok().map(|_| pipe)
     }
 }

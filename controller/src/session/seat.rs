@@ -104,6 +104,11 @@ impl Seat {
         }
     }
 
+    /// Hands a frame that gets no answer to a runner that is up, if there is one.
+    pub fn queue(&self, frame: &[u8]) {
+        self.state.lock().runners.iter().take(1).for_each(|runner| runner.send(frame));
+    }
+
     /// Gives it no further request. It ends with the last call that holds it.
     pub fn retire(&self, runner: &Arc<Runner>) {
         self.state.lock().runners.retain(|other| !Arc::ptr_eq(other, runner));

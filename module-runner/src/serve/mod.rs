@@ -187,6 +187,7 @@ impl Server {
                         remote.accept(frame);
                     }
                 }
+                Kind::Syslog => crate::syslog::send(&serde_json::from_slice(&frame.payload)?),
                 _ => break,
             }
         }

@@ -47,3 +47,19 @@ fn a_task_leaves_its_line_in_every_mode() {
     host.controller.tasks("- ping:").env("ANSIBLE_NO_TARGET_SYSLOG", "true").run().succeeds();
     assert_eq!(take_lines(&host), [""; 0]);
 }
+
+#[test]
+fn a_task_that_is_answered_early_leaves_one_line_and_only_if_it_runs() {
+    require!("docker", "debootstrap");
+    let host = Debian::base();
+    let stats = |names: &[String]| names.iter().map(|name| format!("- stat: {{path: /{name}}}\n")).collect::<String>();
+    let names: Vec<_> = (0..150).map(|number| format!("seen{number}")).collect();
+    let stop = "- {stat: {path: /last}, register: last, failed_when: not last.stat.exists}\n";
+    let tasks = stats(&names) + stop + &stats(&["never".into()]);
+    for flags in [&["-vvv"][..], &["-vvv", "--become", "--become-user=nobody"]] {
+        host.controller.tasks(&tasks).args(flags).run().fails().says("KNOWN stat");
+        let lines = take_lines(&host);
+        let paths: Vec<_> = lines.iter().filter_map(|line| line.split("path=/").nth(1)?.split(' ').next()).collect();
+        assert_eq!(paths, [&names[..], &["last".into()]].concat());
+    }
+}

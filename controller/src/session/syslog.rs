@@ -1,0 +1,24 @@
+//! The syslog lines of tasks that were answered early.
+//!
+//! An observed task leaves no line, since it may never get its turn. Once its answer is used, the line is queued for the
+//! host, and travels with the next request or with the farewell.
+
+use protocol::{Frame, Kind, Request};
+
+use super::{Endpoint, Sessions, key};
+
+impl Sessions {
+    /// This opens nothing, and waits for nothing.
+    pub fn log_early_answer(&self, endpoint: &Endpoint, request: &Request) {
+        let module = module_runner::find(&request.module);
+        let Some(line) = module.and_then(|module| module_runner::syslog::line_for(module, request)) else { return };
+        let Some(link) = self.links.lock().get(&key(endpoint)).cloned() else { return };
+        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
+        let (seat, mut frame) = (link.seats.lock().get(&startup).cloned(), Vec::new());
+        if let Some(seat) = seat
+            && serde_json::to_vec(&line).is_ok_and(|json| Frame::encode(&mut frame, Kind::Syslog, 0, &json).is_ok())
+        {
+            seat.queue(&frame);
+        }
+    }
+}
