@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexSet;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use search::Known;
 pub use search::Reach;
 
@@ -25,7 +25,7 @@ type Opener = Box<dyn Fn() + Send + Sync>;
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static IS_MASKING: AtomicBool = AtomicBool::new(false);
-static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(RwLock::default);
 static UNOPENED: Mutex<Vec<Opener>> = Mutex::new(Vec::new());
 static MASKED_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
 
@@ -44,7 +44,7 @@ pub fn is_masking() -> bool {
 
 fn learn(work: impl FnOnce(&mut Known)) {
     IS_IN_USE.store(true, Ordering::Relaxed);
-    work(&mut KNOWN.lock());
+    work(&mut KNOWN.write());
 }
 
 /// Remembers a value or a file's content: whole, and line by line, as diffs and `stdout_lines` show it.
@@ -86,7 +86,7 @@ pub fn open_expected() {
 
 /// Whether this very text was remembered.
 pub fn is_secret(text: &str) -> bool {
-    in_use() && KNOWN.lock().has_whole(text.as_bytes())
+    in_use() && KNOWN.read().has_whole(text.as_bytes())
 }
 
 /// Where `text` holds secrets, in order and without overlaps.
@@ -94,8 +94,7 @@ pub fn find(text: &str, reach: Reach) -> Vec<Range<usize>> {
     if !in_use() {
         return Vec::new();
     }
-    let searcher = KNOWN.lock().searcher();
-    searcher.find(text, reach)
+    KNOWN.read().find(text, reach)
 }
 
 /// `text` with a mask in place of each of `parts`. Line breaks and indentation stay, so that a diff keeps its shape.

@@ -1,12 +1,12 @@
 //! Finds many secrets in a text at once, while more keep being added.
+//!
+//! A template may compute a new secret for each host, and searches in between. An Aho-Corasick automaton would have to be
+//! built again each time, so secrets are kept in hash tables: their first bytes say which lengths are worth looking up.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use indexmap::IndexSet;
+use foldhash::{HashMap, HashSet};
 
 /// A shorter secret counts only where it is a whole line or a line's value, or it would be found in every other word.
 pub const SHORTEST: usize = 4;
@@ -22,96 +22,53 @@ pub enum Reach {
     Anywhere,
 }
 
-/// A text to search for, and the part of it that is secret.
-type Pattern = (String, Range<usize>);
+/// No text that is searched for is shorter.
+type Start = [u8; SHORTEST - 1];
 
 #[derive(Default)]
 pub struct Known {
-    hasher: RandomState,
     /// Hashes, since a whole file may be large.
     wholes: HashSet<u64>,
-    patterns: IndexSet<Pattern>,
-    searcher: Searcher,
-}
-
-#[derive(Clone, Default)]
-pub struct Searcher {
-    /// Each is at least twice as large as the next, so that a secret for each host does not rebuild them all.
-    finders: Arc<Vec<Arc<Finder>>>,
-    short: Arc<HashSet<String>>,
-}
-
-struct Finder {
-    /// `None` if there is more than can be searched for.
-    automaton: Option<AhoCorasick>,
-    /// For each pattern, its secret part and whether it is an ordinary word.
-    parts: Vec<(Range<usize>, bool)>,
+    /// Each text to search for, with the parts of it that are secret.
+    texts: HashMap<Box<str>, Vec<Range<usize>>>,
+    lengths: HashMap<Start, Vec<usize>>,
+    short: HashSet<String>,
 }
 
 impl Known {
     /// Whether it is new.
     pub fn add_whole(&mut self, plain: &[u8]) -> bool {
-        self.wholes.insert(self.hasher.hash_one(plain))
+        self.wholes.insert(self.wholes.hasher().hash_one(plain))
     }
 
     pub fn has_whole(&self, plain: &[u8]) -> bool {
-        self.wholes.contains(&self.hasher.hash_one(plain))
+        self.wholes.contains(&self.wholes.hasher().hash_one(plain))
     }
 
     pub fn add(&mut self, part: Range<usize>, text: String) {
         let has_context = part.len() < text.len();
-        if text.len() + usize::from(has_context) >= SHORTEST {
-            self.patterns.insert((text, part));
-        } else if !text.is_empty() && !self.searcher.short.contains(&text) {
-            Arc::make_mut(&mut self.searcher.short).insert(text);
-        }
-    }
-
-    pub fn searcher(&mut self) -> Searcher {
-        let mut start: usize = self.searcher.finders.iter().map(|finder| finder.parts.len()).sum();
-        if start < self.patterns.len() {
-            let finders = Arc::make_mut(&mut self.searcher.finders);
-            while let Some(small) = finders.pop_if(|finder| finder.parts.len() < 2 * (self.patterns.len() - start)) {
-                start -= small.parts.len();
+        match text.as_bytes().first_chunk().filter(|_| has_context || text.len() >= SHORTEST) {
+            Some(start) => {
+                add_once(self.lengths.entry(*start).or_default(), text.len());
+                add_once(self.texts.entry(text.into()).or_default(), part);
             }
-            let patterns = &self.patterns[start..];
-            // The kind that is quickest to build.
-            let mut builder = AhoCorasick::builder();
-            builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
-            finders.push(Arc::new(Finder {
-                automaton: builder.build(patterns.iter().map(|(text, _)| text)).ok(),
-                parts: patterns.iter().map(|(text, part)| (part.clone(), is_ordinary_word(text, part))).collect(),
-            }));
+            None if text.is_empty() => {}
+            None => _ = self.short.insert(text),
         }
-        self.searcher.clone()
     }
-}
 
-fn is_ordinary_word(text: &str, part: &Range<usize>) -> bool {
-    let is_short = text.len() < 8 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    let is_letters = text.len() <= 12 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
-    part.len() == text.len() && (is_short || is_letters) && !text.chars().skip(1).any(char::is_uppercase)
-}
-
-fn stands_alone(text: &str, part: &Range<usize>) -> bool {
-    let (before, after) = (&text[..part.start], &text[part.end..]);
-    let follows_escape = ["\\n", "\\t"].iter().any(|escape| before.ends_with(escape));
-    (follows_escape || !before.ends_with(char::is_alphanumeric)) && !after.starts_with(char::is_alphanumeric)
-}
-
-impl Searcher {
     pub fn find(&self, text: &str, reach: Reach) -> Vec<Range<usize>> {
         let mut found = if reach == Reach::Distinct { Vec::new() } else { self.find_short(text) };
-        for finder in self.finders.iter() {
-            let Some(automaton) = &finder.automaton else {
-                found.push(0..text.len());
-                break;
-            };
-            for hit in automaton.find_overlapping_iter(text) {
-                let (part, is_ordinary) = &finder.parts[hit.pattern().as_usize()];
-                let part = hit.start() + part.start..hit.start() + part.end;
-                if !is_ordinary || reach == Reach::Anywhere || (reach == Reach::Words && stands_alone(text, &part)) {
-                    found.push(part);
+        for (at, start) in text.as_bytes().windows(size_of::<Start>()).enumerate() {
+            let Some(lengths) = self.lengths.get(start) else { continue };
+            for candidate in lengths.iter().filter_map(|length| text.get(at..at + length)) {
+                for part in self.texts.get(candidate).into_iter().flatten() {
+                    let is_ordinary = is_ordinary_word(candidate, part);
+                    let part = at + part.start..at + part.end;
+                    if !is_ordinary || reach == Reach::Anywhere || (reach == Reach::Words && stands_alone(text, &part))
+                    {
+                        found.push(part);
+                    }
                 }
             }
         }
@@ -137,4 +94,22 @@ impl Searcher {
         };
         if self.short.is_empty() { Vec::new() } else { text.lines().filter_map(in_line).collect() }
     }
+}
+
+fn add_once<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    if !items.contains(&item) {
+        items.push(item);
+    }
+}
+
+fn is_ordinary_word(text: &str, part: &Range<usize>) -> bool {
+    let is_short = text.len() < 8 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_letters = text.len() <= 12 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
+    part.len() == text.len() && (is_short || is_letters) && !text.chars().skip(1).any(char::is_uppercase)
+}
+
+fn stands_alone(text: &str, part: &Range<usize>) -> bool {
+    let (before, after) = (&text[..part.start], &text[part.end..]);
+    let follows_escape = ["\\n", "\\t"].iter().any(|escape| before.ends_with(escape));
+    (follows_escape || !before.ends_with(char::is_alphanumeric)) && !after.starts_with(char::is_alphanumeric)
 }
