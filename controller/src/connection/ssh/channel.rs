@@ -23,6 +23,11 @@ pub struct ChannelStream {
     pacing: Pacing,
 }
 
+/// Giving up halfway through a request would end the whole link, on which other tasks may be running.
+fn despite_interrupt<'a>(stop: &Stop<'a>) -> Stop<'a> {
+    Stop { must_finish: true, ..*stop }
+}
+
 fn refused(what: &str, error: impl std::fmt::Display) -> Error {
     Error::Unreachable(super::failure(format!("the server did not {what} ({error})")))
 }
@@ -44,7 +49,7 @@ impl ChannelStream {
     }
 
     pub fn prepare(&mut self, terminal: bool, stop: &Stop) -> Result<()> {
-        let link = &self.link;
+        let (link, stop) = (&self.link, &despite_interrupt(stop));
         let _company = Company::join(link);
         // One to open the channel, one for each request on it, and one to start its command.
         meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
@@ -64,7 +69,7 @@ impl ChannelStream {
     pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
         let _company = Company::join(&self.link);
         let (mut health, asked) = (self.link.lock_if_alive()?, Instant::now());
-        let started = self.link.drive(&mut health, stop, || self.channel.exec(line))?;
+        let started = self.link.drive(&mut health, &despite_interrupt(stop), || self.channel.exec(line))?;
         if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
             self.pacing = Pacing::new(self.window(), asked.elapsed());
         }
