@@ -15,10 +15,6 @@ use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, Result, Route, Stop, Wiring};
 use crate::diagnostic::{Diagnostic, trace};
 
-/// Passes output on, and drops it once the link is gone. Written to the link itself, it would kill the command.
-/// It has a session of its own, since sudo may kill its command's process group when it loses its terminal.
-const CARRY: &str = r#"trap : HUP; _carry() { $_detach "$_shell" -c 'trap "" HUP; cat 2>&- || wc -c >&- 2>&-'; }"#;
-
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
 
@@ -105,23 +101,14 @@ fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
 pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
     let marker = new_marker();
     let mut pipe = launcher.launch(&|is_terminal| {
-        let tether = without_comments(include_str!("tether.sh"));
+        let [tether, carry] = [include_str!("tether.sh"), include_str!("carry.sh")].map(without_comments);
         let head = format!(
-            "_shell={} _detach=$(command -v setsid) _input={}\n{CARRY}\n_run() (\n",
+            "_shell={} _detach=$(command -v setsid) _marker={marker} _terminal={} _input={}\n_run() (\n",
             quote(&launcher.startup.shell),
+            if is_terminal { "yes" } else { "" },
             escaped(input)
         );
-        // Markers delimit the output, since a daemon may keep the stream open. A terminal has only one stream.
-        let with_errors_apart = format!(
-            "{{ {}_run; printf '%s%d\\n' {marker} $?; printf {marker} >&2; }} 2>&1 >&6 6>&- | _carry 6>&-",
-            if is_terminal { String::new() } else { format!("printf {marker} >&2; ") }
-        );
-        let run = if is_terminal {
-            format!("{{ _errors=$({with_errors_apart}); printf %s \"$_errors\"; }} 6>&1 | _carry")
-        } else {
-            format!("{{ {with_errors_apart} >&2; }} 6>&1 | _carry")
-        };
-        [head.as_bytes(), setup, format!("\n{tether})\n{run}").as_bytes()].concat()
+        [head.as_bytes(), setup, format!("\n{tether})\n{carry}").as_bytes()].concat()
     })?;
     let outcome = meter::span(Phase::Module, || relay(&mut pipe, launcher, &marker, sink));
     if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {

@@ -1,5 +1,6 @@
 # Runs "$@" in a process group of its own, and ends that group if stdin gets a line. A lost link ends nothing.
-# The controller sets _shell, _detach and _input. The command is not run with &, which would make it deaf to SIGINT.
+# It is the end of the function that carry.sh runs. The controller sets _input too.
+# The command is not run with &, which would make it deaf to SIGINT.
 exec 3<&0 4>&1 5>&2 2>&-
 trap : HUP
 {
@@ -9,8 +10,7 @@ trap : HUP
 } | {
   trap '' HUP
   read -r _pid
-  _signal() { kill -s $1 -- -$_pid || kill -$1 -$_pid || kill -$1 $_pid; }
-  { read -r _line <&3 || exit; trap '' TERM; _signal TERM && sleep 1 && _signal KILL; } >&- 4>&- 5>&- &
+  { read -r _line <&3 || exit; trap '' TERM; _signal TERM $_pid && sleep 1 && _signal KILL $_pid; } >&- 4>&- 5>&- &
   read -r _status
   kill $!
   wait
