@@ -93,7 +93,7 @@ fn places_of(wanted: &str, text: &str) -> Vec<Range<usize>> {
 
 /// The place of the block that an earlier run left, with its markers.
 fn find_block(text: &str, [begin, end]: &[String; 2], block: &str) -> Result<Option<Range<usize>>> {
-    let unchanged = || places_of(&join_lines(&[begin, block, end]), text).pop();
+    let unchanged = || places_of(&join_lines(&[begin.as_str(), block, end.as_str()]), text).pop();
     // Blank lines are everywhere, so they tell nothing about where a block starts or ends.
     if begin.trim().is_empty() || end.trim().is_empty() {
         let bare_block = || places_of(block, text).pop();

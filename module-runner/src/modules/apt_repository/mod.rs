@@ -44,7 +44,7 @@ params! {
         state: State = "present",
         /// The file for a new line, without `.list`. By default it is named after the source's address.
         filename: Option<String>,
-        /// The permissions of the file that gets a new line. A new file has 0644 otherwise.
+        /// The permissions of the file that gets a new line. A new file follows the umask otherwise.
         mode: Option<Mode>,
         /// Refresh the package lists after a change.
         update_cache["update-cache"]: bool = true,
@@ -101,8 +101,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         let text = before.as_deref().unwrap_or_default();
         let after = lines::edit(text, &source, true).unwrap_or_else(|| lines::append(text, &source));
         if after != text {
-            let mode = params.mode.clone().or(before.is_none().then(|| 0o644.into()));
-            edits.push(Edit { path, before, after, mode });
+            edits.push(Edit { path, before, after, mode: params.mode.clone() });
         }
     }
 
