@@ -48,6 +48,13 @@ impl Controller {
         controller
     }
 
+    /// The same, logging in as this user, and without become.
+    pub fn logging_in(user: &str, host: &Host) -> Self {
+        let controller = Self::default();
+        controller.add("web", host, &format!("ansible_user={user}"));
+        controller
+    }
+
     /// `variables` beat the host's own.
     pub fn add(&self, name: &str, host: &Host, variables: &str) {
         self.append("hosts.ini", &format!("{name} {} {variables}\n", host.variables));

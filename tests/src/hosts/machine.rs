@@ -23,7 +23,7 @@ const USERS: &[(&str, u32, &str)] = &[
     ("zed", 5402, "/bin/zsh"),
     ("seashell", 5403, "/bin/tcsh"),
     ("angler", 5404, "/bin/fish"),
-    ("deploy", 5405, "/bin/bash"),
+    ("deploy", 5405, "/bin/sh"),
 ];
 
 const SSHD: &str = "/usr/sbin/sshd -E /var/log/sshd.log";

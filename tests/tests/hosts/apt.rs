@@ -168,6 +168,6 @@ fn pip_converges_in_a_virtual_environment() {
     host.errand(&tasks).succeeds().counts("web", "changed=2");
     host.errand(&tasks).succeeds().counts("web", "changed=0");
     host.converges(&pip("name: teacup, state: absent"));
-    assert_eq!(installed(), "Tea_leaf-2.0.dist-info 755");
+    assert_eq!(installed(), "Tea_leaf-2.0.dist-info 700");
     host.errand(&pip("name: --upgrade")).fails().says("is an option, not a package");
 }

@@ -61,8 +61,8 @@ fn a_login_script_that_reads_stdin_is_given_up_on() {
     require!();
     let machine = Machine::full();
     machine.write("/home/clerk/.bashrc", "cat >/dev/null\n");
-    let controller = Controller::of(&machine);
-    let ping = controller.ping().var("ansible_user", "clerk").var("errand_silence_timeout", "6").args(&["-T", "6"]);
+    let controller = Controller::logging_in("clerk", &machine);
+    let ping = controller.ping().var("errand_silence_timeout", "6").args(&["-T", "6"]);
     ping.run().is_unreachable().says("did not start a shell");
     machine.assert_nothing_stays();
 }
@@ -96,8 +96,7 @@ fn a_host_without_gzip_gets_the_plain_runner() {
     machine
         .run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
     machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
-    let controller = Controller::of(&machine);
-    controller.ping().var("ansible_user", "clerk").args(&["-vvv"]).run().succeeds().says("bytes, plain)");
+    Controller::logging_in("clerk", &machine).ping().args(&["-vvv"]).run().succeeds().says("bytes, plain)");
 }
 
 /// A static glibc crashes when it loads a name service.

@@ -5,7 +5,8 @@ use errand_tests::require;
 
 use crate::MODES;
 
-fn converge_in_every_mode(host: &Host) {
+/// `modes` are those of a folder and two files, which follow the host's umask.
+fn converge_in_every_mode(host: &Host, modes: &str) {
     let controller = Controller::of(host);
     controller.write("site.yml", include_str!("core_modules.yml"));
     controller.write("blob", (0..=255).cycle().take(600_000).collect::<Vec<u8>>());
@@ -25,7 +26,7 @@ fn converge_in_every_mode(host: &Host) {
             std::fs::read(host.path("/srv/app/blob.copy")).unwrap() == std::fs::read(controller.path("blob")).unwrap()
         );
         // The default mode follows the umask, not the private temporary file.
-        assert_eq!(host.run("cd /srv/app; stat -c %a conf blob conf/page"), "2750\n744\n644");
+        assert_eq!(host.run("cd /srv/app; stat -c %a conf blob conf/page"), modes);
 
         // An upload per task is slow, and the example's tests take that mode through these steps.
         if mode != "oneshot" {
@@ -46,13 +47,13 @@ fn converge_in_every_mode(host: &Host) {
 #[test]
 fn over_ssh() {
     require!();
-    converge_in_every_mode(&Machine::busybox());
+    converge_in_every_mode(&Machine::busybox(), "2750\n700\n600");
 }
 
 #[test]
 fn over_docker_exec() {
     require!("docker");
-    converge_in_every_mode(&Container::docker());
+    converge_in_every_mode(&Container::docker(), "2750\n744\n644");
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn a_missing_tool_fails_the_task_in_the_shell_mode_and_is_not_taken_for_a_missin
     let machine = Machine::full();
     machine.run("mkdir /srv/bin; for tool in id env rm; do ln -s $(command -v $tool) /srv/bin; done; touch /tmp/there");
     machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
-    let controller = Controller::of(&machine);
-    let removal = controller.tasks("- file: {path: /tmp/there, state: absent}").var("ansible_user", "clerk");
+    let controller = Controller::logging_in("clerk", &machine);
+    let removal = controller.tasks("- file: {path: /tmp/there, state: absent}");
     removal.mode("shell").run().fails().says("lacks a tool").says("stat");
 }

@@ -58,7 +58,7 @@ fn a_role_passes_only_if_it_settles_and_is_verified() {
         .files
         .write("rescued.yml", "- {hosts: all, tasks: [{block: [shell: 'date >> /log; false'], rescue: [ping: ]}]}");
     project.test(&["rescued.yml"]).run().exits(6).says("- shell (");
-    assert_eq!(project.test(&["web"]).run_with_closed_output().exits(141).output, "");
+    project.test(&["web"]).run_with_closed_output().exits(141).says("standard output was closed");
     assert_eq!(project.containers(), "");
     project.test(&["web", "-t", "restless", "--keep", "--ready=true"]).run().exits(6).says("It is kept");
     assert_ne!(project.containers(), "");

@@ -58,12 +58,14 @@ fn what_others_own_or_can_write_is_neither_run_nor_touched() {
 }
 
 #[test]
-fn each_become_user_has_a_cache_of_its_own() {
+fn the_cache_of_the_user_who_logs_in_serves_become_too() {
     require!("sudo");
     let machine = Machine::full();
-    let controller = Controller::default();
-    controller.add("web", &machine, "ansible_become=true ansible_become_user=clerk");
+    let controller = Controller::of(&machine);
     ping(&controller).says("PUT the").never_says(REFUSED);
-    ping(&controller).says("CACHED");
-    assert_eq!(machine.run("stat -c '%U %a' /home/clerk/.cache/errand/*; ls -A /root"), "clerk 700\n.ssh");
+    for user in ["root", "clerk"] {
+        let report = controller.ping().args(&["-vvv", "--become-user", user]).env("ERRAND_RUNNER_CACHE", "true").run();
+        report.succeeds().says("CACHED").never_says("PUT the");
+    }
+    assert_eq!(machine.run("stat -c '%U %a' /home/*/.cache/errand/*; ls -A /root"), "deploy 700\n.ssh");
 }

@@ -44,7 +44,7 @@ fn a_certificate_in_the_agent_goes_straight_to_openssh() {
     assert!(eventually(|| socket.exists()));
     controller.shell(
         "for key in authority user; do ssh-keygen -q -N '' -t ed25519 -f $key; done
-         ssh-keygen -q -s authority -I test -n root user.pub; SSH_AUTH_SOCK=agent ssh-add -q user",
+         ssh-keygen -q -s authority -I test -n deploy user.pub; SSH_AUTH_SOCK=agent ssh-add -q user",
     );
     std::fs::copy(controller.path("authority.pub"), machine.server_file("/etc/authority.pub")).unwrap();
     let before = connections(&machine);

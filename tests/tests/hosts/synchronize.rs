@@ -23,7 +23,7 @@ fn round_trip(controller: &Controller, folder: &str, flags: &[&str]) {
 fn a_tree_travels_over_ssh_as_the_login_or_the_become_user() {
     require!("rsync", "sudo");
     let machine = Machine::full();
-    let controller = Controller::of(&machine);
+    let controller = Controller::logging_in("deploy", &machine);
     // ssh looks for keys in the account's home, and not in HOME.
     let key = format!("ansible_ssh_private_key_file={}", controller.path(".ssh/id_ed25519").display());
     round_trip(&controller, "~", &["-e", &key, "-e", "ansible_user=clerk"]);
