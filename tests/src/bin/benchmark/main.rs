@@ -13,8 +13,9 @@ use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 13] = [
+const SECTIONS: [(&str, fn()); 14] = [
     ("overhead", overhead::per_task),
+    ("become", overhead::under_become),
     ("facts", overhead::facts),
     ("start", overhead::start_up),
     ("loopback", links::loopback),

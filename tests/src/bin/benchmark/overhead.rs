@@ -23,6 +23,26 @@ pub fn per_task() {
     row("`ssh host true` on a shared connection", openssh_command(&controller, &machine));
 }
 
+/// errand goes through sudo again after each command, as Ansible does. Mitogen keeps one login for the run.
+pub fn under_become() {
+    let machine = Machine::full();
+    let command = [("command", "{command: /bin/true, changed_when: false}")];
+    stage::table(&["One more task under become", "errand", "Mitogen", "Times errand"]);
+    for (label, user, kinds) in [
+        ("The converged mix as root", "root", &TASKS[..]),
+        ("The converged mix as another user", "clerk", &TASKS[..]),
+        ("`command` as root", "root", &command[..]),
+        ("`command` as another user", "clerk", &command[..]),
+    ] {
+        let login = format!("ansible_user=deploy ansible_become=true ansible_become_user={user}");
+        let controller = stage::controller(&machine, &one_host(), &login);
+        machine.run(&format!("chown {user} /srv/web"));
+        let [errand, mitogen] = [(Tool::Errand, 204), (Tool::Mitogen, 44)]
+            .map(|(tool, many)| cost_per_task(tool, &controller, kinds, many));
+        println!("| {label} | {:.2} ms | {:.0} ms | {:.0} |", errand * 1000.0, mitogen * 1000.0, mitogen / errand);
+    }
+}
+
 /// On a host with this machine's programs, since gathering runs some of them.
 pub fn facts() {
     let machine = Machine::full();
