@@ -100,6 +100,10 @@ pub enum Unserved {
     BecomeRefused(Refusal),
     /// The become user could not be given a runner, for this reason. Nothing was done.
     NoBecomeRunner(String),
-    /// The become user's runner ended, or fell silent, while it had the request.
-    BecomeRunnerLost { status: Option<i32>, output: String },
+    /// The become user's runner ended while it had the request.
+    BecomeRunnerEnded {
+        status: i32,
+        output: String,
+    },
+    BecomeRunnerSilent,
 }

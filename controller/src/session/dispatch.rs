@@ -43,10 +43,10 @@ impl Served {
             Answer::Unserved(Unserved::BecomeRefused(refusal)) => {
                 Err(launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false))
             }
-            Answer::Unserved(Unserved::BecomeRunnerLost { status: Some(status), output }) => {
+            Answer::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
                 Err(ended_unexpectedly(status, &output).into())
             }
-            Answer::Unserved(Unserved::BecomeRunnerLost { .. }) => Err(silence::exceeded(launcher.silence_limit())),
+            Answer::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
             _ => Err(misbehaved("an answer that does not fit the request")),
         }
     }
@@ -63,7 +63,7 @@ impl Served {
 
 impl Link {
     /// How the runner starts that passes this endpoint's requests on, if one does.
-    pub(super) fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
+    fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
         let user = &endpoint.startup.escalation.as_ref()?.user;
         let is_relayed = endpoint.startup.mode != Mode::Shell && !self.unrelayed_users.lock().contains(user);
         is_relayed.then(|| endpoint.without_become().startup)
@@ -89,7 +89,6 @@ impl Sessions {
             trace(host, || format!("BECOME needs an upload for each task: {reason}"));
             link.unrelayed_users.lock().extend(endpoint.becomes().map(|(_, user)| user.to_owned()));
         };
-        let mut has_logged_in_again = false;
         for _ in 0..MAX_ATTEMPTS {
             let login = link.login_to_relay(endpoint);
             let startup = login.as_ref().unwrap_or(&endpoint.startup);
@@ -105,6 +104,7 @@ impl Sessions {
             let may_wait = endpoint.claim.as_ref().is_some_and(|claim| claim.would_wait());
             let launcher = self.begin_unless_reading(endpoint, &launcher, &call.request)?;
             if may_wait && !is_alive(&runner, &launcher)? {
+                seat.retire(&runner);
                 continue;
             }
             call.request.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
@@ -113,12 +113,10 @@ impl Sessions {
             let answer = exchange.next(call, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
-                // Files that change all the time are no reason to log in for ever.
-                Answer::Unserved(Unserved::StaleLogin) if has_logged_in_again => {}
                 Answer::Unserved(Unserved::StaleLogin) => {
                     trace(host, || "RESTART the runner, as the login shell's startup files have changed".into());
                     seat.retire(&runner);
-                    (served.keeps_runner, has_logged_in_again) = (false, true);
+                    served.keeps_runner = false;
                 }
                 Answer::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
                 answer => return Ok(Dispatched::ToRunner(served.into(), answer)),
@@ -127,6 +125,13 @@ impl Sessions {
             served.end(&launcher);
         }
         Err(Error::Failed(crate::diagnostic::Diagnostic::new("The host kept turning the request down.")))
+    }
+
+    /// What serves the endpoint's requests, if anything has yet. This opens nothing.
+    pub(super) fn existing_seat(&self, endpoint: &Endpoint) -> Option<Arc<Seat>> {
+        let link = self.links.lock().get(&super::key(endpoint)).cloned()?;
+        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
+        link.seats.lock().get(&startup).cloned()
     }
 
     fn seat(&self, link: &Link, startup: &Arc<Startup>) -> Arc<Seat> {

@@ -112,9 +112,7 @@ impl Sessions {
 
     /// Whether the endpoint's requests go to a runner that is up. This opens nothing.
     pub fn has_resident_runner(&self, endpoint: &Endpoint) -> bool {
-        let Some(link) = self.links.lock().get(&key(endpoint)).cloned() else { return false };
-        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
-        link.seats.lock().get(&startup).is_some_and(|seat| seat.has_resident())
+        self.existing_seat(endpoint).is_some_and(|seat| seat.has_resident())
     }
 
     pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {

@@ -5,17 +5,15 @@
 
 use protocol::{Frame, Kind, Request};
 
-use super::{Endpoint, Sessions, key};
+use super::{Endpoint, Sessions};
 
 impl Sessions {
-    /// This opens nothing, and waits for nothing.
+    /// This costs no round trip.
     pub fn log_early_answer(&self, endpoint: &Endpoint, request: &Request) {
         let module = module_runner::find(&request.module);
         let Some(line) = module.and_then(|module| module_runner::syslog::line_for(module, request)) else { return };
-        let Some(link) = self.links.lock().get(&key(endpoint)).cloned() else { return };
-        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
-        let (seat, mut frame) = (link.seats.lock().get(&startup).cloned(), Vec::new());
-        if let Some(seat) = seat
+        let mut frame = Vec::new();
+        if let Some(seat) = self.existing_seat(endpoint)
             && serde_json::to_vec(&line).is_ok_and(|json| Frame::encode(&mut frame, Kind::Syslog, 0, &json).is_ok())
         {
             seat.queue(&frame);

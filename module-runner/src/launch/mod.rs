@@ -150,7 +150,5 @@ pub fn tail(bytes: &[u8]) -> String {
 
 /// Every byte of a file that the shell mode reads passes through this.
 pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
-    // SAFETY: both pointers come with the lengths of their slices.
-    let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
-    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
+    memchr::memmem::find(bytes, needle.as_bytes())
 }

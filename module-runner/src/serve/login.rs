@@ -4,10 +4,8 @@
 //! startup files have changed has the controller replace it.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::sync::Mutex;
-
-use super::lock;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What each shell reads before it runs a command for sshd. Relative paths start at home.
 const READ_BY: [(&[&str], &[&str]); 4] = [
@@ -21,7 +19,10 @@ const READ_BY: [(&[&str], &[&str]); 4] = [
 type Stamp = Option<(u64, u64, i64, i64)>;
 
 #[derive(Default)]
-pub struct StartupFiles(Mutex<Vec<(PathBuf, Stamp)>>);
+pub struct StartupFiles {
+    stamps: Vec<(PathBuf, Stamp)>,
+    has_been_asked: AtomicBool,
+}
 
 impl StartupFiles {
     pub fn of_login() -> Self {
@@ -31,20 +32,15 @@ impl StartupFiles {
         let (home, shell) = (PathBuf::from(home), PathBuf::from(shell));
         let of_shell = READ_BY.iter().filter(|(names, _)| names.iter().any(|name| shell.ends_with(name)));
         let paths = of_shell.flat_map(|(_, files)| *files).chain(&[".ssh/environment"]).map(|file| home.join(file));
-        Self(Mutex::new(paths.map(|path| (path.clone(), stamp(&path))).collect()))
+        Self { stamps: paths.map(|path| (path.clone(), stamp(&path))).collect(), ..Self::default() }
     }
 
-    /// Since the last time that this was asked.
+    /// Never for the first request, or files that change all the time would have the controller log in for ever.
     pub fn have_changed(&self) -> bool {
-        let mut has_changed = false;
-        for (path, known) in lock(&self.0).iter_mut() {
-            let now = stamp(path);
-            has_changed |= std::mem::replace(known, now) != now;
-        }
-        has_changed
+        self.has_been_asked.swap(true, Ordering::Relaxed) && self.stamps.iter().any(|(path, old)| stamp(path) != *old)
     }
 }
 
-fn stamp(path: &PathBuf) -> Stamp {
+fn stamp(path: &Path) -> Stamp {
     std::fs::metadata(path).ok().map(|it| (it.ino(), it.size(), it.mtime(), it.mtime_nsec()))
 }

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::Target;
 use super::digest::Algorithm;
-use crate::Result;
 use crate::system::abstract_address;
+use crate::{Result, failure};
 
-/// Anybody on the host can take a name, so a stranger is waited for only this long.
-const PATIENCE_WITH_STRANGERS: Duration = Duration::from_secs(10);
+/// Anybody on the host can take a name. That must neither hang a run for ever nor let an edit go without the lock.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 impl Target<'_> {
     /// Waits until no other task is editing `path`, and keeps the others waiting until this one ends.
@@ -38,31 +38,11 @@ impl Target<'_> {
                     return Ok(());
                 }
             }
-            if asked.elapsed() > PATIENCE_WITH_STRANGERS && is_held_by_stranger(&name) {
-                return Ok(());
+            if asked.elapsed() > PATIENCE {
+                return Err(failure!("Another task has kept {path} locked for {} minutes.", PATIENCE.as_secs() / 60)
+                    .hint(format!("The file was left as it is. `ss -xap | grep {name}` shows who has the lock.")));
             }
             self.sleep((asked.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(200)))?;
         }
     }
-}
-
-#[cfg(target_os = "linux")]
-fn is_held_by_stranger(name: &str) -> bool {
-    use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
-    let holder = || {
-        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
-        rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
-        rustix::net::sockopt::socket_peercred(&socket).map(|holder| holder.uid)
-    };
-    match holder() {
-        Ok(user) => !user.is_root() && user != rustix::process::geteuid(),
-        // Either it has just been let go, or it is held by something that is no lock.
-        Err(_) => abstract_address(name).and_then(|address| UnixListener::bind_addr(&address)).is_err(),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_held_by_stranger(_: &str) -> bool {
-    true
 }

@@ -50,7 +50,7 @@ fn hosts_log_in_and_are_read_while_others_have_the_forks() {
 }
 
 #[test]
-fn edits_of_one_file_all_arrive_across_runners_and_users() {
+fn edits_of_one_file_all_arrive_across_runners() {
     require!("sudo");
     let machine = Machine::full_with("MaxStartups 100");
     machine.write("/etc/sudoers.test", "admin ALL=(ALL) NOPASSWD: ALL\n");
@@ -74,4 +74,21 @@ fn edits_of_one_file_all_arrive_across_runners_and_users() {
         let counts = machine.run("cd /srv; grep -ch web new/lines blocks ini known keys | xargs");
         assert_eq!(counts, "10 10 10 10 10", "{mode}");
     }
+}
+
+#[test]
+fn root_waits_for_the_slow_edit_of_a_plain_user() {
+    require!();
+    let machine = Machine::full();
+    machine.run("install -d -o clerk /srv/desk; install -o clerk /dev/null /srv/desk/list");
+    machine.write_script("/srv/hold", "touch /tmp/held; until [ -e /tmp/go ]; do sleep 0.05; done");
+    let [clerk, root] = ["clerk", "root"].map(|user| Controller::logging_in(user, &machine));
+    let first = clerk.tasks("- lineinfile: {path: /srv/desk/list, line: first, validate: /srv/hold %s}").start();
+    machine.await_file("/tmp/held");
+    root.tasks("- {lineinfile: {path: /srv/desk/list, line: early}, timeout: 2}").run().fails().says("Timed out");
+    let second = root.tasks("- lineinfile: {path: /srv/desk/list, line: second}").start();
+    machine.write("/tmp/go", "");
+    first.finish().succeeds();
+    second.finish().succeeds();
+    assert_eq!(machine.read("/srv/desk/list"), "first\nsecond\n");
 }

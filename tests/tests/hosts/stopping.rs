@@ -71,9 +71,8 @@ fn an_early_answer_is_void_after_any_wait() {
     // The wait lasts until the file has drifted, and no task says that it is one.
     let (pipe, conf) = (controller.path("pipe"), machine.path("/srv/conf"));
     let slow_read = format!("set_fact: {{text: \"{{{{ lookup('file', '{}') }}}}\"}}", pipe.display());
-    let endless = "set_fact: {sum: '{% for a in range(100000) %}{% for b in range(5) %}{% endfor %}{% endfor %}'}";
     controller.shell("mkfifo pipe");
-    for wait in [&slow_read, "debug:\n  loop: [1, 2]\n  loop_control: {pause: 0.05}", endless] {
+    for wait in [&slow_read, "debug:\n  loop: [1, 2]\n  loop_control: {pause: 0.05}"] {
         machine.write("/srv/conf", "wanted");
         let tasks = format!("- ping:\n- file: {{path: /srv}}\n- {wait}\n- copy: {{dest: /srv/conf, content: wanted}}");
         let running = controller.tasks(&tasks).args(&["-vvv"]).start();

@@ -7,6 +7,7 @@
 
 mod channel;
 mod executable;
+mod program;
 mod runner;
 mod start;
 

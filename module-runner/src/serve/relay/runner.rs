@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use protocol::{Frame, Kind, Request, Unserved};
-use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::start::Program;
+use super::program::{Program, is_readable};
 use crate::Peer;
 use crate::serve::task::Task;
 
@@ -35,9 +34,12 @@ impl BecomeRunner {
 
     /// The result as JSON.
     pub fn serve(&mut self, request: &Request, task: &Task, timeout: Duration) -> Result<Vec<u8>, Unserved> {
-        self.converse(request, task, timeout).map_err(|_| Unserved::BecomeRunnerLost {
-            status: self.program.await_exit(),
-            output: self.program.last_words(),
+        self.converse(request, task, timeout).map_err(|error| match error.kind() {
+            io::ErrorKind::TimedOut => Unserved::BecomeRunnerSilent,
+            _ => Unserved::BecomeRunnerEnded {
+                status: self.program.await_exit().unwrap_or(255),
+                output: self.program.last_words(),
+            },
         })
     }
 
@@ -95,10 +97,4 @@ impl BecomeRunner {
         drop((self.frames_in, self.frames_out));
         self.program.end();
     }
-}
-
-/// Waits for at most `wait`. A file that has ended counts too.
-pub fn is_readable<'a>(files: impl IntoIterator<Item = &'a File>, wait: Duration) -> bool {
-    let mut watched: Vec<_> = files.into_iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
-    rustix::event::poll(&mut watched, Timespec::try_from(wait).ok().as_ref()).is_ok_and(|count| count > 0)
 }
