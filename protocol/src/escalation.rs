@@ -84,7 +84,9 @@ pub enum Refusal {
     MissingPassword,
     WrongPassword,
     /// It neither started nor asked for anything in time.
-    Stalled,
+    Stalled {
+        output: String,
+    },
     Ended {
         output: String,
         password_sent: bool,
@@ -94,7 +96,7 @@ pub enum Refusal {
 /// Why a request has no result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unserved {
-    /// The login shell's startup files have changed since the runner started. Nothing was done.
+    /// The user's groups or startup files have changed since the runner started. Nothing was done.
     StaleLogin,
     /// Nothing was done.
     BecomeRefused(Refusal),

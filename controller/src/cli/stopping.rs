@@ -114,9 +114,9 @@ impl<'a> Watch<'a> {
 
 /// `None` if no task is changing a host.
 fn describe_running(run: &Run, heading: &str) -> Option<Diagnostic> {
-    let mut hosts_by_task: IndexMap<String, Vec<String>> = IndexMap::new();
-    for (title, host) in run.running_tasks() {
-        hosts_by_task.entry(title).or_default().push(host.to_string());
+    let mut hosts_by_task: IndexMap<_, Vec<String>> = IndexMap::new();
+    for task in run.running_tasks() {
+        hosts_by_task.entry(task.title).or_default().push(task.host.to_string());
     }
     let lines: String =
         hosts_by_task.iter().map(|(title, hosts)| format!("\n  [{title}] on {}", hosts.join(", "))).collect();

@@ -17,15 +17,14 @@ pub struct ExecRoute {
     pub target: String,
     pub user: Option<String>,
     pub timeout: Duration,
-    /// Whether a terminal on this side reaches the command unfiltered. Container clients watch it for detach keys.
-    pub(super) passes_terminal: bool,
+    pub(super) is_chroot: bool,
 }
 
 impl ExecRoute {
     fn new(program: String, target: String, timeout: &[&'static Setting], settings: &HostSettings) -> Result<Self> {
         let timeout = settings.first(timeout, None::<i64>)?.seconds()?;
         let (arguments, environment) = Default::default();
-        Ok(Self { program, arguments, environment, target, user: None, timeout, passes_terminal: false })
+        Ok(Self { program, arguments, environment, target, user: None, timeout, is_chroot: false })
     }
 
     pub(super) fn docker(login: Login, settings: &HostSettings) -> Result<Self> {
@@ -99,7 +98,7 @@ impl ExecRoute {
         let program = settings.get(&CHROOT_EXE)?.text()?.unwrap_or_else(|| "chroot".into());
         let target = login.address(settings.get(&CHROOT_DIRECTORY)?)?;
         let route = Self::new(program, target.clone(), &[&DEFAULT_TIMEOUT], settings)?;
-        Ok(Self { arguments: vec![target], user: Some("root".into()), passes_terminal: true, ..route })
+        Ok(Self { arguments: vec![target], user: Some("root".into()), is_chroot: true, ..route })
     }
 
     /// The command line, without the values of environment variables.

@@ -44,8 +44,9 @@ impl Connection {
         &self.route
     }
 
+    /// Container clients have none to offer, since they watch a terminal for their detach keys.
     pub fn offers_terminal(&self) -> bool {
-        !matches!(&*self.route, Route::Exec(route) if !route.passes_terminal)
+        !matches!(&*self.route, Route::Exec(route) if !route.is_chroot)
     }
 
     /// How long the host may give no sign of life. An SSH host's own options count from the first login on.
@@ -88,6 +89,13 @@ impl Connection {
     /// About how many descriptors it holds, with this many commands running.
     pub fn descriptors(&self, commands: usize) -> usize {
         if self.ssh.is_one_socket() { 1 } else { 4 * commands.max(1) }
+    }
+
+    /// For a user whose groups have changed. Over a lasting master connection they count only after [`Self::reset`].
+    pub fn renew_login(&self) {
+        if self.route.logs_in_afresh() {
+            self.reset();
+        }
     }
 
     /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.

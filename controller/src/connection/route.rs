@@ -75,6 +75,19 @@ impl Route {
         }
     }
 
+    /// Whether Ansible would log in for each task, so that new groups count at once.
+    pub fn logs_in_afresh(&self) -> bool {
+        match self {
+            Self::Local => false,
+            Self::Ssh(route) => !route.asks_for_lasting_master(),
+            Self::Exec(_) => true,
+        }
+    }
+
+    pub fn is_chroot(&self) -> bool {
+        matches!(self, Self::Exec(route) if route.is_chroot)
+    }
+
     /// How long connecting may take.
     pub fn timeout(&self) -> Duration {
         match self {

@@ -39,7 +39,7 @@ fn enter(route: &ExecRoute, become_user: Option<&str>) -> RemoteShell {
     let mut words: Vec<String> = route.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
     words.push(route.program.clone());
     words.extend(route.arguments.iter().cloned());
-    let is_container = !route.passes_terminal && words.last() == Some(&route.target);
+    let is_container = !route.is_chroot && words.last() == Some(&route.target);
     let user = become_user.filter(|_| is_container);
     if let Some(user) = user {
         words.insert(words.len() - 1, format!("--user={user}"));

@@ -101,6 +101,9 @@ impl<'a> Batch<'a> {
             Strategy::HostPinned => _ = self.workers.map(&everyone, usize::MAX, alone)?,
         }
         self.resume_cleared_hosts()?;
+        if self.run.interrupt.is_raised() {
+            self.warn_of_pending_handlers();
+        }
         self.run.failed.lock().extend(those(&everyone, |state| state.failing).iter().map(|host| host.name.clone()));
         Ok(*self.ending.lock())
     }

@@ -11,6 +11,7 @@ use super::{Event, TaskInfo};
 use crate::action::local;
 use crate::diagnostic::{Diagnostic, Result, secrets, warn};
 use crate::playbook::{Action, Block, Role, Step, Task, short_name};
+use crate::session::Claim;
 use crate::template::Templar;
 use crate::value::{Text, Value};
 
@@ -135,16 +136,24 @@ impl Batch<'_> {
         if run_once {
             self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
         }
-        let work = |member: &&Member| {
-            let (info, run_once) = (&info, is_shared);
-            let run = |claim: &_| {
-                Job { batch: self, task, info, member, place, claim, run_once, position: None, stage: None }.run_timed()
-            };
-            self.within_throttle(task, throttle, || self.run.forks.with_claim(&info.title, run))
-        };
         let hosts = if run_once { &hosts[..1] } else { hosts };
-        let finished: Vec<Finished> =
-            self.workers.map(hosts, throttle.map_or(usize::MAX, |limit| limit as usize), work)?;
+        // In lockstep all queue at once, which keeps them in order. A host that waits for a throttle must not hold a place.
+        let title = info.title.as_str().into();
+        let claim = || self.run.forks.claim(&title);
+        let queued: Vec<_> = hosts.iter().map(|member| (*member, info.in_lockstep.then(claim))).collect();
+        let work = |(member, early_claim): &(&Member, Option<Arc<Claim>>)| {
+            self.within_throttle(task, throttle, || {
+                let (info, run_once, claim) = (&info, is_shared, &early_claim.clone().unwrap_or_else(claim));
+                let job = Job { batch: self, task, info, member, place, claim, run_once, position: None, stage: None };
+                let finished = job.run_timed();
+                claim.release();
+                finished
+            })
+        };
+        let finished = self.workers.map(&queued, throttle.map_or(usize::MAX, |limit| limit as usize), work);
+        // After an error, some have not been started.
+        queued.iter().flat_map(|(_, claim)| claim).for_each(|claim| claim.release());
+        let finished: Vec<Finished> = finished?;
         if self.strategy == Strategy::Free && !matches!(task.action, Action::IncludeTasks(_) | Action::IncludeRole(_)) {
             self.turns.pass();
         }

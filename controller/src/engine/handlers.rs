@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::Event;
 use super::batch::Batch;
 use super::flow::Place;
@@ -141,15 +143,33 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn announce_notifications(&self, host: &Member) {
+    /// The titles of the handlers that the host has notified, or that are among `due`, in their order.
+    fn notified_titles(&self, host: &Member, mut due: HashSet<usize>) -> Vec<String> {
         let handlers = self.handlers.read_recursive();
-        let due: HashSet<usize> = host.state().notifications.iter().flat_map(|name| handlers.matching(name)).collect();
-        for handler in handlers.all.iter().filter(|handler| due.contains(&handler.task.id)) {
-            let title = handler.task.title(handler.names.first().map(String::as_str));
-            self.run.emit(Event::Notified {
-                handler: &crate::diagnostic::secrets::hide_distinct(&title),
-                host: &host.name,
-            });
+        due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)));
+        let title = |handler: &Handler| handler.task.title(handler.names.first().map(String::as_str));
+        let notified = handlers.all.iter().filter(|handler| due.contains(&handler.task.id));
+        notified.map(|handler| crate::diagnostic::secrets::hide_distinct(&title(handler)).into()).collect()
+    }
+
+    fn announce_notifications(&self, host: &Member) {
+        for handler in &self.notified_titles(host, HashSet::new()) {
+            self.run.emit(Event::Notified { handler, host: &host.name });
+        }
+    }
+
+    /// After an interrupt. The next run will find nothing to change, and so notify nobody.
+    pub fn warn_of_pending_handlers(&self) {
+        let mut hosts_by_handler: IndexMap<String, Vec<&str>> = IndexMap::new();
+        for host in &self.members {
+            let due = host.state().handlers_due.clone();
+            for title in self.notified_titles(host, due) {
+                hosts_by_handler.entry(title).or_default().push(&host.name);
+            }
+        }
+        for (title, hosts) in hosts_by_handler {
+            let message = format!("The handler [{title}] was notified on {}, and may not have run.", hosts.join(", "));
+            warn(Diagnostic::new(message).hint("Do its work by hand: the next run will not notify it again."));
         }
     }
 
@@ -169,6 +189,10 @@ impl Batch<'_> {
             drop(handlers);
             if !self.run.interrupt.is_raised() {
                 self.run_task(&task, &due, place)?;
+            }
+            if self.run.interrupt.is_raised() {
+                due.iter().for_each(|host| _ = host.state().handlers_due.insert(task.id));
+                break;
             }
         }
         Ok(())

@@ -172,11 +172,13 @@ impl Job<'_> {
 
         let mut stats = run.stats.lock();
         let counts = stats.of(self.host());
-        if outcome.is_cut_short {
+        if outcome.is_cut_short && !outcome.ignored {
             counts.changed += usize::from(outcome.flag("changed"));
-            counts.failed += usize::from(status == Status::Failed && !outcome.ignored);
-            counts.unreachable += usize::from(status == Status::Unreachable && !outcome.ignored);
-        } else if status == Status::Skipped {
+            if !matches!(status, Status::Failed | Status::Unreachable) {
+                return;
+            }
+        }
+        if status == Status::Skipped {
             counts.skipped += 1;
         } else if status == Status::Failed && !outcome.ignored {
             *(if self.place.has_rescue { &mut counts.rescued } else { &mut counts.failed }) += 1;

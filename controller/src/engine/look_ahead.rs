@@ -28,6 +28,7 @@ pub struct Foresight {
     /// The items of the current loop that have been carried out and not yet reported, by index.
     applied: HashMap<usize, (Request, Answered)>,
     under_way: Option<(Convoy, Expected)>,
+    has_items_in_doubt: bool,
     /// Stands in for the run's own where hosts run freely.
     pace: Pace,
     /// How many requests were last sent to be observed, and how many of those answers were used.
@@ -127,9 +128,17 @@ impl Job<'_> {
         !self.member.foresight.lock().applied.is_empty()
     }
 
+    /// Whether later items were sent over a link that was then lost. They can neither be sent again nor left out.
+    pub fn has_items_in_doubt(&self) -> bool {
+        let foresight = self.member.foresight.lock();
+        foresight.has_items_in_doubt && foresight.applied.is_empty()
+    }
+
     pub fn end_loop(&self) {
         self.stop_convoy();
-        self.member.foresight.lock().applied.clear();
+        let mut foresight = self.member.foresight.lock();
+        foresight.applied.clear();
+        foresight.has_items_in_doubt = false;
     }
 
     fn recall(&self, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
@@ -256,14 +265,18 @@ impl Job<'_> {
             }
             Err(error) => {
                 epoch.advance();
-                // A runner that died was at the next item. Behind a lost link any may have started, so none goes again.
-                let lost = match error {
-                    SessionError::Failed(_) => 1,
-                    _ => expected.applied.len(),
+                let Some((index, request)) = expected.applied.pop_front() else { return };
+                // A runner that died was at this item. Behind a lost link it may have been at any of the later ones.
+                let error = match error {
+                    SessionError::Unreachable(report) if !expected.applied.is_empty() => {
+                        foresight.has_items_in_doubt = true;
+                        let count = expected.applied.len();
+                        let doubt = format!("This item, and up to {count} after it, may have been carried out");
+                        SessionError::Unreachable(report.context(doubt))
+                    }
+                    other => other,
                 };
-                let failed =
-                    expected.applied.into_iter().take(lost).map(|(index, it)| (index, (it, Err(error.clone()))));
-                foresight.applied.extend(failed);
+                foresight.applied.insert(index, (request, Err(error)));
             }
         }
     }

@@ -107,7 +107,7 @@ impl Job<'_> {
         drop(templar);
         for index in 0..items.len() {
             let goes_on = self.batch.run.sleep(seconds(if index > 0 { control.pause } else { 0.0 }));
-            if !goes_on && !self.has_carried_out_more() {
+            if self.has_items_in_doubt() || (!goes_on && !self.has_carried_out_more()) {
                 summary.outcome.is_cut_short = true;
                 break;
             }

@@ -49,7 +49,7 @@ use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::inventory::{Name, Slice};
 use crate::playbook::{Play, TagFilter};
-use crate::session::{ForkPool, Sessions};
+use crate::session::{ForkPool, RunningTask, Sessions};
 use crate::vars::Store;
 
 #[derive(Default)]
@@ -147,8 +147,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The title and the host of each task that has begun to change something, and has not ended.
-    pub fn running_tasks(&self) -> Vec<(String, Name)> {
+    pub fn running_tasks(&self) -> Vec<RunningTask> {
         self.forks.running()
     }
 

@@ -29,7 +29,7 @@ pub struct Outcome {
     pub delegate: Option<String>,
     pub label: Option<String>,
     pub is_summary: bool,
-    /// An interrupt ended its loop early. What the items changed counts, but the task is not `ok`.
+    /// An interrupt or a lost link ended its loop early. What the items changed counts, but the task is not `ok`.
     pub is_cut_short: bool,
     pub ignored: bool,
     pub no_log: bool,

@@ -114,9 +114,10 @@ impl Sessions {
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
                 Answer::Unserved(Unserved::StaleLogin) => {
-                    trace(host, || "RESTART the runner, as the login shell's startup files have changed".into());
+                    trace(host, || "RESTART the runner, as its user's groups or startup files have changed".into());
                     seat.retire(&runner);
                     served.keeps_runner = false;
+                    link.connection.renew_login();
                 }
                 Answer::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
                 answer => return Ok(Dispatched::ToRunner(served.into(), answer)),

@@ -73,27 +73,10 @@ pub fn refusal(escalation: &Escalation, output: &str, password_sent: bool, lacks
     {
         return missing_password(escalation);
     }
-    let output = match &escalation.password {
-        Some(password) if password_sent => output.replace(password.reveal(), "********"),
-        _ => output.into(),
-    };
     let name = escalation.method.name();
     let report = Diagnostic::new(format!("Could not become '{}' with {name}: {output}", escalation.user));
     if lacks_terminal {
         return report.hint("This connection has no terminal. Set ansible_user to that user instead.");
     }
     report.hint(format!("Check that the user exists, and that {name} is installed and allows this."))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_echoed_password_is_not_repeated() {
-        let (words, prompts, folders) = Default::default();
-        let password = Some("secret".to_owned().into());
-        let su = Escalation { method: Method::Su, user: "root".into(), words, password, prompts, folders };
-        assert!(!refusal(&su, "secret\nno shell", true, false).to_string().contains("secret"));
-    }
 }

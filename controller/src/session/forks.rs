@@ -1,8 +1,9 @@
 //! Keeps to `forks` for the tasks that change hosts, and knows which those are.
 //!
-//! More hosts than that may log in, receive their runner and be read. A task takes a fork just before its first
-//! request that could change something, and keeps it to its end, through all of its loop items and retries.
+//! Tasks queue in the order in which Ansible would start them, and leave the queue when they end. One may change its host
+//! once fewer than `forks` are ahead of it. Until then it may log in, receive its runner and read.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,37 +15,49 @@ use crate::connection::{Result, Stop, TICK};
 #[derive(Debug)]
 pub struct ForkPool {
     size: usize,
-    /// The claims that have a fork, each with the host that it took it for.
-    taken: Mutex<Vec<(Arc<Claim>, Arc<str>)>>,
-    freed: Condvar,
+    queue: Mutex<Queue>,
+    moved: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    next_number: u64,
+    /// By their numbers. `None` until the task has a fork.
+    tasks: BTreeMap<u64, Option<RunningTask>>,
+}
+
+/// A task that has begun to change something, and has not ended.
+#[derive(Clone, Debug)]
+pub struct RunningTask {
+    pub title: Arc<str>,
+    pub host: Arc<str>,
 }
 
 impl ForkPool {
     pub fn new(size: usize) -> Arc<Self> {
-        Arc::new(Self { size, taken: Mutex::default(), freed: Condvar::new() })
+        Arc::new(Self { size, queue: Mutex::default(), moved: Condvar::new() })
     }
 
-    /// Gives `work` a claim for the task of this title, and frees its fork afterwards.
-    pub fn with_claim<T>(self: &Arc<Self>, title: &str, work: impl FnOnce(&Arc<Claim>) -> T) -> T {
-        let claim = Arc::new(Claim { pool: self.clone(), title: title.into(), has_fork: AtomicBool::new(false) });
-        let outcome = work(&claim);
-        if claim.has_fork() {
-            self.taken.lock().retain(|(other, _)| !Arc::ptr_eq(other, &claim));
-            self.freed.notify_one();
-        }
-        outcome
+    /// Queues a task for one host. It must be released, or the tasks behind it wait for ever.
+    pub fn claim(self: &Arc<Self>, title: &Arc<str>) -> Arc<Claim> {
+        let mut queue = self.queue.lock();
+        let number = queue.next_number;
+        queue.next_number += 1;
+        queue.tasks.insert(number, None);
+        Arc::new(Claim { pool: self.clone(), number, title: title.clone(), has_fork: AtomicBool::new(false) })
     }
 
-    /// The title and the host of each task that has begun to change something, and has not ended.
-    pub fn running(&self) -> Vec<(String, Arc<str>)> {
-        self.taken.lock().iter().map(|(claim, host)| (claim.title.clone(), host.clone())).collect()
+    pub fn running(&self) -> Vec<RunningTask> {
+        self.queue.lock().tasks.values().flatten().cloned().collect()
     }
 }
 
-/// One task's right to a fork, for one host.
+/// One task's place in the queue, for one host.
+#[derive(Debug)]
 pub struct Claim {
     pool: Arc<ForkPool>,
-    title: String,
+    number: u64,
+    title: Arc<str>,
     has_fork: AtomicBool,
 }
 
@@ -54,30 +67,31 @@ impl Claim {
     }
 
     pub fn would_wait(&self) -> bool {
-        !self.has_fork() && self.pool.taken.lock().len() >= self.pool.size
+        !self.has_fork() && self.is_too_far_back(&self.pool.queue.lock())
     }
 
-    pub(super) fn take_fork(self: &Arc<Self>, host: &Arc<str>, stop: &Stop) -> Result<()> {
+    pub fn release(&self) {
+        if self.pool.queue.lock().tasks.remove(&self.number).is_some() {
+            self.pool.moved.notify_all();
+        }
+    }
+
+    fn is_too_far_back(&self, queue: &Queue) -> bool {
+        queue.tasks.len() > self.pool.size && queue.tasks.range(..self.number).nth(self.pool.size - 1).is_some()
+    }
+
+    pub(super) fn take_fork(&self, host: &Arc<str>, stop: &Stop) -> Result<()> {
         if self.has_fork() {
             return Ok(());
         }
-        let mut taken = self.pool.taken.lock();
-        loop {
+        let mut queue = self.pool.queue.lock();
+        stop.check()?;
+        while self.is_too_far_back(&queue) {
+            meter::span(Phase::Queue, || self.pool.moved.wait_for(&mut queue, TICK));
             stop.check()?;
-            if taken.len() < self.pool.size {
-                break;
-            }
-            meter::span(Phase::Queue, || self.pool.freed.wait_for(&mut taken, TICK));
         }
-        taken.push((self.clone(), host.clone()));
+        queue.tasks.insert(self.number, Some(RunningTask { title: self.title.clone(), host: host.clone() }));
         self.has_fork.store(true, Ordering::Relaxed);
         Ok(())
-    }
-}
-
-/// Without its pool, which leads back to it.
-impl std::fmt::Debug for Claim {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_tuple("Claim").field(&self.title).finish()
     }
 }

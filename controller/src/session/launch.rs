@@ -59,8 +59,8 @@ impl Launcher<'_> {
                 refusal(escalation, output, *password_sent, lacks_terminal).into()
             }
             (None, Refusal::Ended { output, .. }) => self.unreachable(output),
-            (Some(_), _) => stalled(escalation, self.become_timeout()),
-            (None, _) => stalled(None, self.step_timeout()),
+            (Some(_), Refusal::Stalled { output }) => stalled(escalation, self.become_timeout(), output),
+            (None, _) => stalled(None, self.step_timeout(), ""),
         }
     }
 
@@ -152,19 +152,21 @@ impl Launcher<'_> {
             self.stop.check()?;
             pipe.limit_noise()?;
             if patience.has_run_out() {
-                return Ok(Err(Refusal::Stalled));
+                return Ok(Err(launch.stalled(&pipe.received.stdout, &pipe.received.stderr)));
             }
             is_quiet = !pipe.pump(PROMPT_PAUSE)?;
         }
     }
 }
 
-fn stalled(escalation: Option<&Escalation>, limit: Duration) -> Error {
+fn stalled(escalation: Option<&Escalation>, limit: Duration, output: &str) -> Error {
     let seconds = limit.as_secs();
     match escalation {
         Some(escalation) => Error::Unreachable(
-            Diagnostic::new(format!("Timeout ({seconds}s) waiting for privilege escalation prompt."))
-                .hint(format!("Run {} on the host to see what it waits for.", escalation.method.name())),
+            Diagnostic::new(
+                format!("Timeout ({seconds}s) waiting for privilege escalation prompt. {output}").trim_end(),
+            )
+            .hint(format!("Run {} on the host to see what it waits for.", escalation.method.name())),
         ),
         None => Error::Unreachable(
             Diagnostic::new(format!("The host did not start a shell within {seconds} seconds."))

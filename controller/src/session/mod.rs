@@ -10,6 +10,7 @@ mod endpoint;
 mod escalation;
 mod exchange;
 mod forks;
+mod fresh_logins;
 mod launch;
 mod pipe;
 mod raw;
@@ -29,7 +30,7 @@ pub use convoy::{Convoy, ConvoyAnswer};
 use dispatch::Dispatched;
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, is_connection_variable};
-pub use forks::{Claim, ForkPool};
+pub use forks::{Claim, ForkPool, RunningTask};
 use launch::Launcher;
 use parking_lot::Mutex;
 use protocol::{JsonMap, Request};
@@ -68,6 +69,8 @@ type LinkKey = (Option<Arc<str>>, Arc<Route>);
 /// The connections of one run. Calls may overlap, also to one host.
 pub struct Sessions {
     links: Mutex<HashMap<LinkKey, Arc<Link>>>,
+    /// The way by which each host was last reached, if Ansible would not have kept it open.
+    fresh_logins: Mutex<HashMap<Arc<str>, Arc<Route>>>,
     binaries: Binaries,
     /// In bytes.
     fetch_limit: u64,
@@ -82,6 +85,7 @@ impl Sessions {
     pub fn new(config: &Config, interrupted: Arc<AtomicBool>) -> Self {
         Self {
             links: Mutex::default(),
+            fresh_logins: Mutex::default(),
             binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
             interrupted,
@@ -134,6 +138,7 @@ impl Sessions {
     }
 
     fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
+        self.clear_the_way(endpoint);
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
             Arc::new(Link {

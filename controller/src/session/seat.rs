@@ -158,6 +158,10 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
         .map_err(|it| Error::Failed(it.into()))?;
     runner.send(&frame);
     let answer = launcher.connection.await_answer(&launcher.stop, || match runner.receive(id) {
+        Ok(Some(Frame { kind: Kind::Unserved, .. })) => {
+            launcher.connection.renew_login();
+            Ok(Some(false))
+        }
         Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
         // A frozen host has had its time, and would only be waited for again.
         Err(Loss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),

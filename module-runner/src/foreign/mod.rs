@@ -58,6 +58,11 @@ fn attached_body(target: &Target) -> Result<Arc<[u8]>> {
     Ok(body)
 }
 
+fn has_own_folder(path: &str, target: &Target) -> bool {
+    let folder = crate::python::path::dirname(path);
+    folder.len() > 1 && target.is_dir(folder)
+}
+
 pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
     let Some(mut program) = target.internal::<Program>(KEY)? else { bail!("The module was not sent.") };
     let discovered = discover(name, &program.pythons, target)?;
@@ -66,6 +71,13 @@ pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
         Some(text) => BASE64_STANDARD.decode(text).context("The request is malformed")?.into(),
         None => attached_body(target)?,
     };
+    // Modules that edit a file name it in one of these. For others, such as a web API's, it is no file's path.
+    let named = ["path", "dest"].iter().find_map(|name| args.get(*name)?.as_str());
+    if let Some(path) =
+        named.filter(|path| target.is_file(path) || (!target.exists(path) && has_own_folder(path, target)))
+    {
+        target.lock_for_editing(path)?;
+    }
     args.insert("_ansible_tmpdir".into(), format!("{}/", target.scratch()?).into());
     let store = |name: &str, mode, bytes: &[u8]| {
         target.scratch_file(name, mode, |file| file.write_all(bytes).context("Could not store the module"))

@@ -96,7 +96,21 @@ impl<'a> Launch<'a> {
 
     /// For a command that has ended, with this output unread.
     pub fn ended(&self, stdout: &[u8], stderr: &[u8]) -> Refusal {
-        Refusal::Ended { output: last_words(stdout, stderr), password_sent: self.password_sent }
+        Refusal::Ended { output: self.quote(stdout, stderr), password_sent: self.password_sent }
+    }
+
+    /// For a command that has been waited for long enough.
+    pub fn stalled(&self, stdout: &[u8], stderr: &[u8]) -> Refusal {
+        Refusal::Stalled { output: self.quote(stdout, stderr) }
+    }
+
+    /// A terminal may have echoed the password.
+    fn quote(&self, stdout: &[u8], stderr: &[u8]) -> String {
+        let output = last_words(stdout, stderr);
+        match self.escalation.and_then(|escalation| escalation.password.as_ref()) {
+            Some(password) if self.password_sent => output.replace(password.reveal(), "********"),
+            _ => output,
+        }
     }
 }
 
@@ -151,4 +165,20 @@ pub fn tail(bytes: &[u8]) -> String {
 /// Every byte of a file that the shell mode reads passes through this.
 pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
     memchr::memmem::find(bytes, needle.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_echoed_password_is_not_repeated() {
+        let (words, prompts, folders) = Default::default();
+        let password = Some("secret".to_owned().into());
+        let su = Escalation { method: Method::Su, user: "root".into(), words, password, prompts, folders };
+        let mut launch = Launch::new(Some(&su));
+        assert!(matches!(launch.advance(&mut b"Password: ".into(), &mut Vec::new(), true), Ok(Next::TypePassword(_))));
+        let output = "********\nno shell".into();
+        assert_eq!(launch.ended(b"secret\nno shell", b""), Refusal::Ended { output, password_sent: true });
+    }
 }

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use login::StartupFiles;
+use login::LoginState;
 use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, Request, Unserved};
 use relay::Relays;
 use task::{Remote, Task};
@@ -32,6 +32,8 @@ pub const PROGRAM: &str = "errand-runner";
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long the cancelled requests get to stop by themselves once the stream has closed.
 const GRACE: Duration = Duration::from_secs(3);
+/// A link can die without the host's noticing. The controller starts another runner if it comes back after all.
+const LONGEST_IDLE: Duration = Duration::from_secs(600);
 const STACK_SIZE: usize = 8 << 20;
 
 struct Server {
@@ -39,9 +41,10 @@ struct Server {
     output: Output,
     in_flight: Mutex<HashMap<u32, Remote>>,
     idle_threads: AtomicUsize,
+    last_busy: Mutex<Instant>,
     is_closing: AtomicBool,
     relays: Relays,
-    startup_files: StartupFiles,
+    login: LoginState,
 }
 
 /// Does not return if the command line is one by which a controller or another runner starts a runner.
@@ -54,14 +57,14 @@ pub fn serve_if_asked() {
     }
     let relays = Relays::new(flag == "--serve-uploaded");
     match relay.first().map(|name| relay::join(name)) {
-        None => serve(relays, StartupFiles::of_login()),
-        Some(Ok(())) => serve(relays, StartupFiles::default()),
+        None => serve(relays, LoginState::now()),
+        Some(Ok(())) => serve(relays, LoginState::default()),
         Some(Err(error)) => eprintln!("Could not reach the login user's runner: {error}"),
     }
     exit(1)
 }
 
-fn serve(relays: Relays, startup_files: StartupFiles) -> ! {
+fn serve(relays: Relays, login: LoginState) -> ! {
     prepare_process();
     outlive_hangups();
     // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
@@ -72,9 +75,10 @@ fn serve(relays: Relays, startup_files: StartupFiles) -> ! {
         output: Output::default(),
         in_flight: Mutex::default(),
         idle_threads: AtomicUsize::new(0),
+        last_busy: Mutex::new(Instant::now()),
         is_closing: AtomicBool::new(false),
         relays,
-        startup_files,
+        login,
     }));
     if let Err(error) = server.add_thread() {
         eprintln!("Could not start a thread: {error}");
@@ -83,10 +87,12 @@ fn serve(relays: Relays, startup_files: StartupFiles) -> ! {
     let mut sent = server.output.send(Kind::Ready, protocol::VERSION, &[]);
     while sent.is_ok() {
         std::thread::sleep(HEARTBEAT);
-        server.relays.end_old_runners();
+        server.relays.tidy();
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
             sent = server.output.send(Kind::Heartbeat, 0, &[]);
+        } else if lock(&server.last_busy).elapsed() > LONGEST_IDLE {
+            break;
         }
     }
     server.close()
@@ -141,13 +147,14 @@ impl Server {
                 Ok(result) => self.output.send(Kind::Result, id, &result),
                 Err(reason) => self.output.send(Kind::Unserved, id, &serde_json::to_vec(&reason).unwrap_or_default()),
             };
+            *lock(&self.last_busy) = Instant::now();
             lock(&self.in_flight).remove(&id);
         }
     }
 
     /// The result as JSON.
     fn answer(&self, request: &Request, task: &Task) -> Result<Vec<u8>, Unserved> {
-        if self.startup_files.have_changed() {
+        if self.login.has_changed() {
             return Err(Unserved::StaleLogin);
         }
         if let Some(relay) = &request.relay {

@@ -3,7 +3,7 @@
 use errand_tests::hosts::{Controller, Invocation, Machine};
 use errand_tests::require;
 
-use crate::MODES;
+use crate::{CLIENTS, MODES};
 
 fn prepare(defaults: &str) -> (Machine, Controller) {
     let (machine, controller) = (Machine::full(), Controller::default());
@@ -147,4 +147,27 @@ fn what_a_task_adds_to_the_login_shells_files_holds_for_the_next() {
 - {command: printenv TOOL, register: seen}\n- debug: {var: seen.stdout}";
     controller.tasks(tasks).run().succeeds().says("\"saw\"");
     machine.assert_nothing_stays();
+}
+
+#[test]
+fn where_ansible_logs_in_for_each_task_new_groups_count_and_no_runner_is_in_the_way() {
+    require!("sudo", "usermod");
+    let tasks = "- ping:
+- {user: {name: admin, groups: zed, append: true}, become: true}
+- {command: id -Gn, register: seen, failed_when: seen.stdout != 'admin zed'}
+- shell: for try in $(seq 100); do pgrep -u admin || exec usermod -u 5500 admin; sleep 0.1; done; false
+  vars: {ansible_user: root}";
+    for client in CLIENTS {
+        let (_machine, controller) = prepare("");
+        controller.tasks(tasks).client(client).env("ANSIBLE_SSH_ARGS", "-o ControlMaster=no").run().succeeds();
+    }
+}
+
+#[test]
+fn a_prompt_that_nobody_answers_is_quoted() {
+    require!("sudo");
+    let (machine, controller) = prepare("");
+    machine.write_script("/srv/stuck", "echo Your password has expired >&2; cat >/dev/null");
+    let ping = under_become(&controller, "- ping:").var("ansible_become_exe", "/srv/stuck");
+    ping.var("errand_silence_timeout", "4").args(&["-T", "4"]).run().is_unreachable().says("Your password has expired");
 }

@@ -79,6 +79,18 @@ fn chroot_needs_neither_proc_nor_dev() {
     controller.ping().var("ansible_host", "/no/such/root").run().is_unreachable();
 }
 
+#[test]
+fn a_chroot_can_be_unmounted_after_its_tasks() {
+    require!("chroot");
+    let controller = Controller::default();
+    build_root(&controller.path("image"));
+    controller.write("hosts.ini", "web ansible_connection=chroot ansible_host=mounted\n");
+    controller.tasks("- ping:\n- {command: umount mounted, delegate_to: localhost}");
+    let script = "mkdir mounted; mount --bind image mounted; exec \"$0\" playbook -i hosts.ini site.yml";
+    let unshare = controller.program("unshare".as_ref()).args(&["--mount", "sh", "-ec", script]);
+    unshare.args(&[errand_tests::errand_binary()]).run().succeeds();
+}
+
 /// There is no cluster here, so a script stands in for kubectl and records how it was called.
 #[test]
 fn kubectl_gets_the_right_command_line() {

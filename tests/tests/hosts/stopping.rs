@@ -1,6 +1,6 @@
 //! A run that is stopped halfway reports what it did, and an early answer does not outlast a wait.
 
-use errand_tests::hosts::{Controller, Machine, Running, eventually};
+use errand_tests::hosts::{Controller, Machine, Proxy, Running, eventually};
 use errand_tests::require;
 
 /// The fifth item waits for /srv/go, and kills its runner if /srv/kill is there.
@@ -124,4 +124,36 @@ fn ctrl_c_cuts_a_long_diff_short_and_keeps_the_recap() {
     running.await_output("RESULT ");
     running.signal(libc::SIGINT);
     running.finish().exits(99).counts("web", "changed=1");
+}
+
+#[test]
+fn a_loop_whose_link_is_cut_ends_there_and_says_what_is_in_doubt() {
+    require!();
+    let machine = Machine::busybox();
+    let (proxy, controller) = (Proxy::to(machine.address), Controller::default());
+    controller.add("web", &machine, &proxy.variables());
+    machine.write_script("/srv/gate", GATE);
+    machine.run("mkdir /srv/out");
+    let running = controller.tasks(&LOOP.replace("20", "300")).start();
+    running.await_output("changed: [web] => (item=3)");
+    machine.await_file("/srv/waiting");
+    proxy.cut();
+    let report = running.finish().exits(4).says("up to 252 after it, may have been carried out");
+    report.says("after 5 of 300 items").counts("web", "changed=1 unreachable=1");
+    assert_eq!(machine.run("ls /srv/out | xargs; touch /srv/go"), "0 1 2 3");
+    machine.assert_nothing_stays();
+}
+
+#[test]
+fn an_interrupt_names_the_handlers_that_it_leaves_undone() {
+    let project = Controller::default();
+    project.write("hosts.ini", "web ansible_connection=local");
+    let play = "- hosts: all\n  gather_facts: false\n  handlers: [{name: Restart, command: touch restarted}]
+  tasks: [{command: 'true', notify: Restart}, {wait_for: {path: never}}]";
+    project.write("site.yml", play);
+    let running = project.errand(&["playbook", "-i", "hosts.ini", "site.yml"]).start();
+    running.await_output("TASK [wait_for]");
+    running.signal(libc::SIGINT);
+    running.finish().exits(99).says("The handler [Restart] was notified on web");
+    assert!(!project.path("restarted").exists());
 }

@@ -45,6 +45,13 @@ pub struct SshRoute {
 }
 
 impl SshRoute {
+    pub(in crate::connection) fn asks_for_lasting_master(&self) -> bool {
+        let arguments = self.leading_arguments.iter().chain(&self.trailing_arguments);
+        let options: Vec<_> = arguments.map(|word| word.to_lowercase().replace(' ', "=")).collect();
+        let has = |option: &str| options.iter().any(|word| word.contains(option));
+        has("controlpersist") && !["controlmaster=no", "controlpersist=no", "controlpath=none"].into_iter().any(has)
+    }
+
     pub(in crate::connection) fn resolve(login: Login, settings: &HostSettings) -> Result<Self> {
         let mut trailing_arguments = settings.get(&SSH_COMMON_ARGS)?.words()?;
         trailing_arguments.extend(settings.get(&SSH_EXTRA_ARGS)?.words()?);

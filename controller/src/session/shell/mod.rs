@@ -19,7 +19,7 @@ use protocol::JsonMap;
 
 use super::Call;
 use super::launch::Launcher;
-use super::pipe::{Pipe, misbehaved};
+use super::pipe::Pipe;
 use crate::connection::meter::{self, Meter, Phase};
 use crate::connection::{Error, Result, STALE_AFTER, Stop};
 use crate::diagnostic::Diagnostic;
@@ -47,7 +47,10 @@ struct RemoteSystem<'a> {
 impl Shell {
     pub fn start(launcher: &Launcher) -> Result<Self> {
         let (console, greeting) = Console::start(launcher)?;
-        let login = parse_login(&greeting).ok_or_else(|| misbehaved("an account of its user that makes no sense"))?;
+        let login = parse_login(&greeting).ok_or_else(|| {
+            Diagnostic::new("The host's shell could not say who is logged in.")
+                .hint("It must be able to run `id` and `env`. Under become, sudo's `noexec` forbids that.")
+        })?;
         Ok(Self { console, login, last_used: Instant::now() })
     }
 

@@ -5,8 +5,10 @@ use std::io::{self, Read, Seek, Write};
 use std::process::Stdio;
 
 use module_runner::python::bytes;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::options::text_terms;
+use crate::config::settings::base::DEFAULT_FORKS;
 use crate::diagnostic::{Context, Diagnostic, Result, is_silent, secrets};
 use crate::open_files;
 use crate::template::call::Call;
@@ -14,7 +16,21 @@ use crate::template::python::strings::{self, Side};
 use crate::template::{data, limits};
 use crate::value::Value;
 
+/// Such a command may change something, so no more than `forks` run at once, though more hosts may be rendering.
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
+    static RUNNING: Mutex<i64> = Mutex::new(0);
+    static ENDED: Condvar = Condvar::new();
+    let forks = call.templar.environment().config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1);
+    let mut running = RUNNING.lock();
+    ENDED.wait_while(&mut running, |running| *running >= forks);
+    *running += 1;
+    let output = MutexGuard::unlocked(&mut running, || run(call, lookup, command));
+    *running -= 1;
+    ENDED.notify_one();
+    output
+}
+
+fn run(call: &Call, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
     shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
     let errors = (is_silent() || secrets::in_use()).then(tempfile::tempfile).transpose()?;

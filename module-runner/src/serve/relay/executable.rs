@@ -4,7 +4,8 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use protocol::{CHUNK_SIZE, TempFolders};
 use rustix::fs::Access;
@@ -16,8 +17,25 @@ pub struct Executable {
     /// Stays open, since an uploaded runner deletes its file.
     file: Option<File>,
     path: PathBuf,
-    /// A copy that everybody may run. Held open, its inode cannot pass to another file.
-    copy: Mutex<Option<(PathBuf, File)>>,
+    /// With the time when it was last used.
+    copy: Mutex<Option<(Arc<SharedCopy>, Instant)>>,
+}
+
+/// A copy that everybody may run. It is removed when this is dropped.
+pub struct SharedCopy {
+    pub path: PathBuf,
+    /// Held open, its inode cannot pass to another file.
+    file: File,
+}
+
+impl Drop for SharedCopy {
+    fn drop(&mut self) {
+        let Some(folder) = self.path.parent() else { return };
+        if is_at(&self.file, &self.path) {
+            _ = fs::remove_dir_all(folder);
+        }
+        janitor::settle_path(folder);
+    }
 }
 
 impl Executable {
@@ -38,18 +56,23 @@ impl Executable {
         is_at(self.file.as_ref()?, &self.path).then(|| self.path.clone())
     }
 
-    /// The copy lasts as long as this runner. It is made again if it has gone, as somebody else could take its name.
-    pub fn shared_copy(&self, folders: &TempFolders) -> Option<PathBuf> {
-        let mut copy = lock(&self.copy);
-        if !copy.as_ref().is_some_and(|(path, file)| is_at(file, path)) {
-            let own_folder = self.path.ancestors().nth(2);
-            let mut bases = folders.system.iter().map(Path::new).chain([Path::new("/dev/shm")]).chain(own_folder);
-            *copy = bases.find_map(|base| self.copy_into(base).ok());
-        }
-        copy.as_ref().map(|(path, _)| path.clone())
+    /// It is made again if it has gone, as somebody else could take its name.
+    pub fn shared_copy(&self, folders: &TempFolders) -> Option<Arc<SharedCopy>> {
+        let mut slot = lock(&self.copy);
+        let intact = slot.take().map(|(copy, _)| copy).filter(|copy| is_at(&copy.file, &copy.path));
+        let own_folder = self.path.ancestors().nth(2);
+        let mut bases = folders.system.iter().map(Path::new).chain([Path::new("/dev/shm")]).chain(own_folder);
+        let copy = intact.or_else(|| bases.find_map(|base| self.copy_into(base).ok()).map(Arc::new))?;
+        *slot = Some((copy.clone(), Instant::now()));
+        Some(copy)
     }
 
-    fn copy_into(&self, base: &Path) -> io::Result<(PathBuf, File)> {
+    /// A host that loses power or is killed whole would be left with it.
+    pub fn remove_copy_unused_for(&self, time: Duration) {
+        lock(&self.copy).take_if(|(_, last_used)| last_used.elapsed() > time);
+    }
+
+    fn copy_into(&self, base: &Path) -> io::Result<SharedCopy> {
         let mode = fs::metadata(base)?.mode();
         let lets_others_replace = mode & 0o022 != 0 && mode & 0o1000 == 0;
         if lets_others_replace || !base.is_absolute() {
@@ -72,7 +95,7 @@ impl Executable {
             _ = fs::remove_dir_all(&folder);
             janitor::settle_path(&folder);
         })?;
-        Ok((path, file))
+        Ok(SharedCopy { path, file })
     }
 
     pub fn size(&self) -> io::Result<u64> {

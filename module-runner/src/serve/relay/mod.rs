@@ -54,7 +54,9 @@ impl Relays {
         result
     }
 
-    pub fn end_old_runners(&self) {
+    /// Ends the runners, and removes the copy, that have not been needed of late.
+    pub fn tidy(&self) {
+        self.executable.remove_copy_unused_for(MAX_AGE);
         self.end_runners(|_, runner| runner.age() > MAX_AGE);
     }
 

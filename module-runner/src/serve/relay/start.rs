@@ -1,12 +1,13 @@
 //! Runs the become program, answers its prompt, and has the shell behind it start this runner's executable.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use protocol::{Refusal, Relay, Unserved};
+use protocol::{Relay, Unserved};
 
 use super::channel;
 use super::executable::Executable;
@@ -66,7 +67,7 @@ fn reach_shell(relay: &Relay, terminal: bool, gives_up: &dyn Fn() -> bool) -> Re
         if (is_quiet && program.status().is_some()) || program.is_noisy() {
             break launch.ended(&program.said[0], &program.said[1]);
         } else if gives_up() {
-            break Refusal::Stalled;
+            break launch.stalled(&program.said[0], &program.said[1]);
         }
     };
     // It may be asking again, and would count the end of its input as another wrong password.
@@ -84,9 +85,12 @@ fn start_runner(
 ) -> io::Result<(File, File, bool)> {
     let name = new_marker();
     let listener = channel::listen(&name);
-    let paths = executable.lasting_path().into_iter();
+    // The copy must stay in place until the new runner has started from it.
+    let copy = OnceCell::new();
+    let copy_path =
+        || copy.get_or_init(|| executable.shared_copy(&relay.temp_folders)).as_ref().map(|it| it.path.clone());
     let mut answer = None;
-    for path in paths.chain(std::iter::once_with(|| executable.shared_copy(&relay.temp_folders)).flatten()) {
+    for path in executable.lasting_path().into_iter().chain(std::iter::once_with(copy_path).flatten()) {
         let path = path.to_string_lossy();
         let script = format!("[ -x {0} ] && exec {0} --serve {name}; echo {name} closed", quote(&path));
         program.input.write_all(one_line(script.as_bytes()).as_bytes())?;
