@@ -1,5 +1,6 @@
 use super::shared::operand;
 use super::shared::package_names::refuse_options;
+use super::shared::repository_secrets;
 use crate::prelude::*;
 use crate::python::fnmatch;
 use crate::target::Output;
@@ -205,6 +206,7 @@ fn command_line(params: &Params, verb: &str, old_package: bool, target: &Target)
 }
 
 fn checked(output: Output, line: &[String], params: &Params) -> Result<Output> {
+    let output = repository_secrets::hide(output);
     if matches!(output.rc, 0 | REBOOT_NEEDED | RESTART_NEEDED | REPOSITORY_SKIPPED)
         || (output.rc == SCRIPT_FAILED && params.skip_post_errors)
     {
@@ -299,7 +301,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     let output = loop {
         let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
         let versioned_removal = matches!(params.state, State::Absent | State::Removed) && output.rc == NOT_FOUND;
-        let output = if versioned_removal { output } else { checked(output, &line, &params)? };
+        let output =
+            if versioned_removal { repository_secrets::hide(output) } else { checked(output, &line, &params)? };
         said += &output.stdout;
         // zypper has upgraded itself, and must start again for the rest.
         if output.rc != RESTART_NEEDED || target.check_mode() || solvables(&output.stdout).is_empty() {

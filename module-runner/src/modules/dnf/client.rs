@@ -7,6 +7,7 @@ use super::Options;
 use super::rpm::Package;
 use super::transaction::Transaction;
 use crate::modules::shared::package_names::{refuse_options, split};
+use crate::modules::shared::repository_secrets::{self, PROBLEM_REPOSITORY};
 use crate::prelude::*;
 use crate::python::fnmatch;
 use crate::target::Output;
@@ -51,8 +52,6 @@ impl<'o> Client<'o> {
             ("best", options.best.or(options.nobest.map(|nobest| !nobest))),
             ("install_weak_deps", Some(options.install_weak_deps)),
             ("clean_requirements_on_remove", Some(options.autoremove)),
-            // As in Ansible, only a repository's own `gpgcheck=0` turns the check off. dnf's default is not to check.
-            ("gpgcheck", Some(!options.disable_gpg_check)),
             ("localpkg_gpgcheck", Some(!options.disable_gpg_check)),
             ("sslverify", only(!options.sslverify, false)),
             ("*.sslverify", only(!options.sslverify, false)),
@@ -84,7 +83,7 @@ impl<'o> Client<'o> {
     fn patiently(&self, attempt: &mut dyn FnMut() -> Result<Output>) -> Result<Output> {
         let (started, limit) = (Instant::now(), Duration::from_secs(self.options.lock_timeout.max(0).unsigned_abs()));
         loop {
-            let output = attempt()?;
+            let output = repository_secrets::hide(attempt()?);
             if output.rc != LOCK_IS_HELD && !output.stderr.contains("Failed to obtain rpm transaction lock") {
                 return Ok(output);
             }
@@ -135,11 +134,15 @@ impl<'o> Client<'o> {
         Ok(vec![spec.into()])
     }
 
-    fn command_for(&self, order: &Order, answer: &str) -> Command {
+    fn command_for(&self, order: &Order, is_real: bool) -> Command {
+        let answer = if is_real { "--assumeyes" } else { "--assumeno" };
+        // As in Ansible, only a repository's own `gpgcheck=0` turns the check off. dnf's default is not to check.
+        // A plan has no package to check, and dnf would refuse to make one on a host without keys.
+        let check = format!("--setopt=gpgcheck={}", u8::from(is_real && !self.options.disable_gpg_check));
         let (options, adds) = (self.options, matches!(order.verb, "install" | "upgrade"));
         let folder = options.download_dir.as_ref().filter(|_| adds && options.download_only);
         let folder = folder.map(|folder| format!("--{}destdir={folder}", if self.is_dnf5 { "setopt=" } else { "" }));
-        (self.command.clone().args(folder).args([answer, order.verb]))
+        (self.command.clone().args(folder).args([&check, answer, order.verb]))
             .arg_if(adds && options.allowerasing, "--allowerasing")
             .arg_if(adds && options.download_only, "--downloadonly")
             .arg_if(adds && order.is_filtered && options.security, "--security")
@@ -156,7 +159,7 @@ impl<'o> Client<'o> {
         results: &mut Vec<String>,
         target: &Target,
     ) -> Result<Transaction> {
-        let command = self.command_for(order, "--assumeno");
+        let command = self.command_for(order, false);
         let output = self.patiently(&mut || target.query(&command))?;
         let said = format!("{}\n{}", output.stdout, output.stderr);
         let is_filtered_out = |spec: &String| said.contains(&format!("argument '{spec}' in selected advisories"));
@@ -198,9 +201,19 @@ impl<'o> Client<'o> {
     }
 
     pub fn carry_out(&self, order: &Order, target: &mut Target) -> Result<()> {
-        let command = self.command_for(order, "--assumeyes");
-        let output = self.patiently(&mut || target.apply(&command))?;
-        if output.succeeded() { Ok(()) } else { Err(explain(&output)) }
+        let (mut command, mut keyless) = (self.command_for(order, true), BTreeSet::new());
+        loop {
+            let output = self.patiently(&mut || target.apply(&command))?;
+            // On a host without keys, dnf does not start while any repository names none, even one that it has no use
+            // for. An empty key file gets it as far as the packages, which it then checks one by one.
+            match output.stderr.split_once(PROBLEM_REPOSITORY).and_then(|(_, rest)| rest.split_once(']')) {
+                _ if output.succeeded() => return Ok(()),
+                Some((id, _)) if keyless.insert(id.to_owned()) => {
+                    command = command.args([format!("--setopt={id}.gpgkey=file:///dev/null")]);
+                }
+                _ => return Err(explain(&output)),
+            }
+        }
     }
 }
 
@@ -215,11 +228,10 @@ fn unavailable(said: &str) -> impl Iterator<Item = String> {
 fn explain(output: &Output) -> Failure {
     let failures: Vec<_> = unavailable(&format!("{}\n{}", output.stdout, output.stderr)).collect();
     let error = output.stderr.split_once("Error: ").map_or(&*output.stderr, |(_, error)| error).trim_end();
-    let unsigned = output
-        .stdout
-        .lines()
-        .chain(output.stderr.lines())
-        .find(|line| line.ends_with("is not signed") || line.contains("PGP check for package"));
+    let is_verdict = |line: &&str| {
+        line.ends_with("is not signed") || line.starts_with("Public key for ") || line.contains("PGP check for package")
+    };
+    let unsigned = output.stdout.lines().chain(output.stderr.lines()).find(is_verdict);
     let failure = match error {
         _ if !failures.is_empty() => Failure::new("Failed to install some of the specified packages")
             .hint(failures.join(" "))

@@ -11,6 +11,7 @@ pub mod init;
 pub mod mounts;
 pub mod operand;
 pub mod package_names;
+pub mod repository_secrets;
 pub mod rest;
 pub mod system_file;
 pub mod text_file;

@@ -84,6 +84,42 @@ fn both_dnfs_check_signatures_and_filter_installs() {
 }
 
 #[test]
+fn a_host_without_keys_fails_only_for_a_package_that_needs_one() {
+    require!("docker");
+    let host = sid_host();
+    host.run(
+        "sed -i /gpgcheck/d /etc/yum.repos.d/shop.repo /etc/dnf/dnf.conf; rpm -i /srv/rpms/mug-2.0.rpm
+        printf 'username=bob\\npassword=hush1\\nproxy_password=hush2\\n' >>/etc/yum.repos.d/shop.repo
+        createrepo_c --quiet /srv/loose
+        printf '[loose]\\nbaseurl=file:///srv/loose\\ngpgcheck=0\\n' >/etc/yum.repos.d/loose.repo",
+    );
+    for (module, more) in [("dnf", "use_backend: dnf4"), ("dnf5", "")] {
+        let task = |arguments: &str| format!("- {module}: {{{arguments}, {more}}}\n");
+        let settled = ["name: mug", "name: mug, state: latest", "name: '*', state: latest"].map(task).concat();
+        host.errand(&settled).succeeds().counts("web", "changed=0");
+        let refused = host.errand(&task("name: milk")).fails().says("Failed to validate GPG").says("is not signed");
+        refused.never_says("hush").never_says("bob");
+        host.errand(&task("name: spoon")).succeeds();
+        assert_eq!(installed(&host), "mug:2.0 spoon:2.0");
+        host.run("rpm -e spoon");
+    }
+}
+
+#[test]
+fn a_repository_that_is_down_keeps_its_credentials() {
+    require!("docker");
+    for (host, module) in [(sid_host(), "dnf"), (sid_host(), "dnf5"), (host_with(include_str!("rpms.sh")), "zypper")] {
+        host.run(
+            "printf '[down]\\nbaseurl=http://bob:hush1@127.0.0.1:1/x?hush2\\ngpgcheck=0\\nskip_if_unavailable=0\\n' |
+            tee /etc/yum.repos.d/down.repo >/etc/zypp/repos.d/down.repo",
+        );
+        let tasks = format!("- {{{module}: {{name: milk}}, register: it, ignore_errors: true}}\n- debug: {{var: it}}");
+        let complaint = if module == "dnf" { "metadata for repo 'down'" } else { "127.0.0.1:1/x" };
+        host.errand(&tasks).succeeds().says(complaint).never_says("hush");
+    }
+}
+
+#[test]
 fn dnf5_removes_what_is_named_and_nothing_else() {
     require!("docker");
     let host = sid_host();
