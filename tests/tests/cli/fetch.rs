@@ -10,6 +10,9 @@ fn a_copy_is_no_more_public_than_its_source_unless_mode_says_so() {
     };
     project.shell("echo old >copy; echo one >source; chmod 644 copy; chmod 640 source");
     assert_eq!(fetch("", "changed=1"), "600");
+    project.shell("chmod 644 copy");
+    assert_eq!(fetch("", "changed=1"), "600");
+    assert_eq!(fetch("", "changed=0"), "600");
     assert_eq!(fetch("mode: g+r", "changed=1"), "640");
     assert_eq!(fetch("mode: '0640'", "changed=0"), "640");
     project.shell("echo two >source");

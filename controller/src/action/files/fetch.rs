@@ -68,7 +68,7 @@ pub fn run(task: &Task) -> Outcome {
     let mode = mode_of_copy(&params, original, before).map_err(|failure| diagnose(task, failure))?;
     let result = Map::new().with("dest", dest.as_str()).with("file", source);
     if let Some([sha1, md5]) = present.filter(|[sha1, _]| sha1 == remote) {
-        let changes_mode = params.mode.is_some() && before != Some(mode);
+        let changes_mode = before != Some(mode);
         if changes_mode {
             fs::set_permissions(&path, Permissions::from_mode(mode)).context(failed)?;
         }
