@@ -63,7 +63,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let file = TextFile::open(target, &params.path, &params.edit)?.verbatim();
+    let file = TextFile::open(target, &params.path, &params.edit)?.verbatim().past_mark();
     if !params.create {
         file.require("Path").map_err(|failure| failure.hint("`create: true` makes the file."))?;
     }
@@ -121,20 +121,28 @@ fn edit(text: &str, params: &Params) -> Result<String> {
     let markers = [&params.marker_begin, &params.marker_end]
         .map(|mark| format!("{}\n", params.marker.replace("{mark}", mark).trim_end_matches('\n')));
     let [begin, end] = &markers;
-    let (before, after) = match find_block(text, &markers, &params.block)? {
-        Some(place) => (&text[..place.start], &text[place.end..]),
-        None => text.split_at(new_position(text, params)?),
+    let place = match find_block(text, &markers, &params.block)? {
+        Some(place) => place,
+        None => new_position(text, params).map(|position| position..position)?,
     };
+    let (before, after) = (&text[..place.start], &text[place.end..]);
+    // A block that was saved with CRLF stays so. A new one is written as it is given, as in Ansible.
+    let has_crlf = |text: &str| text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
+    let ending = if has_crlf(&text[place]) && !has_crlf(begin) { "\r\n" } else { "\n" };
+    let mut block = join_lines(&[begin, &params.block, end]);
+    if ending != "\n" {
+        block = block.lines().flat_map(|line| [line, ending]).collect();
+    }
 
     // Even with nothing to insert, the line before the block's place ends up terminated, as in Ansible.
     let mut parts = vec![before];
     if params.state == State::Present {
-        let is_text = |line: Option<&str>| line.is_some_and(|line| line != "\n");
-        parts.extend((params.prepend_newline && is_text(before.split_inclusive('\n').next_back())).then_some("\n"));
+        let is_text = |line: Option<&str>| line.is_some_and(|line| !matches!(line, "\n" | "\r\n"));
+        parts.extend((params.prepend_newline && is_text(before.split_inclusive('\n').next_back())).then_some(ending));
         if !params.block.is_empty() {
-            parts.extend([begin, &params.block, end].map(String::as_str));
+            parts.push(&block);
         }
-        parts.extend((params.append_newline && is_text(after.split_inclusive('\n').next())).then_some("\n"));
+        parts.extend((params.append_newline && is_text(after.split_inclusive('\n').next())).then_some(ending));
     }
     parts.push(after);
     Ok(join_lines(&parts))
@@ -200,6 +208,21 @@ mod tests {
         let host = Host::new();
         host.write("f", "\na\n\n").converge("blockinfile", json!({"path": "f", "block": "x", "marker": ""}));
         assert_eq!(host.read("f"), "\na\n\n\nx\n\n");
+    }
+
+    #[test]
+    fn a_block_is_found_and_kept_as_an_editor_saved_it() {
+        for (mark, ending) in [("\u{feff}", "\n"), ("", "\r\n"), ("\u{feff}", "\r\n")] {
+            let host = Host::new();
+            let saved = |block: &str| format!("{mark}# BEGIN\n{block}\n# END\n\nb\n").replace('\n', ending);
+            let args = |block| json!({"path": "f", "block": block, "marker": "# {mark}", "append_newline": true});
+            host.write("f", &saved("x\ny")).converge("blockinfile", args("z"));
+            assert_eq!(host.read("f"), saved("z"));
+            host.converge("blockinfile", args("x\ny"));
+            assert_eq!(host.read("f"), saved("x\ny"));
+            host.converge("blockinfile", args(""));
+            assert_eq!(host.read("f"), format!("{mark}{ending}b{ending}"));
+        }
     }
 
     #[test]

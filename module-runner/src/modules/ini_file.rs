@@ -92,22 +92,21 @@ fn run(params: Params, target: &mut Target) -> Result {
         bail!("Parameter 'value(s)' must be defined if state=present and allow_no_value=False.");
     }
     let options = EditOptions::plain(params.backup, params.attributes.clone());
-    let file = TextFile::open(target, &params.path, &options)?.follow(params.follow);
+    let file = TextFile::open(target, &params.path, &options)?.follow(params.follow).past_mark();
     if !params.create && !file.exists() {
         return Err(failure!("Destination {} does not exist!", params.path)
             .with(fields! { rc: 257 })
             .parameter("path"));
     }
-    let text = file.text().trim_start_matches('\u{feff}');
+    let text = file.text();
     let mut document = Document { lines: text.lines().map(Cow::from).collect(), params: &params, message: "OK" };
     if text.is_empty() {
         document.lines.push("".into());
     }
     document.edit();
-    let mark = &file.text()[..file.text().len() - text.len()];
     let edited = match document.message {
-        "OK" if text.is_empty() => file.text().to_owned(),
-        _ => document.lines.iter().fold(mark.to_owned(), |text, line| text + line + "\n"),
+        "OK" if text.is_empty() => String::new(),
+        _ => document.lines.iter().fold(String::new(), |text, line| text + line + "\n"),
     };
     let saved = file.save(target, &edited, false)?;
     let diff = saved.content_diff(&format!("{} (content)", params.path));

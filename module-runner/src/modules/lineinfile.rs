@@ -3,6 +3,7 @@ use std::ops::Range;
 
 use super::shared::text_file::{EditOptions, TextFile, join_lines, placed_lines};
 use crate::prelude::*;
+use crate::python::codec::BYTE_ORDER_MARK;
 use crate::python::regex::{self, Flags};
 
 module! {
@@ -70,6 +71,10 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     refuse_empty_search(&params)?;
     let file = TextFile::open(target, &params.path, &params.edit)?;
+    // A task that spells out the byte order mark is about it, and has to see it.
+    let mut texts = [&params.line, &params.regexp, &params.search_string].into_iter().flatten();
+    let names_mark = texts.any(|text| text.contains(BYTE_ORDER_MARK) || text.to_lowercase().contains("\\ufeff"));
+    let file = if names_mark { file } else { file.past_mark() };
     let (edited, message, mut result) = match (params.state, &params.line) {
         (State::Present, _) if params.backrefs && params.regexp.is_none() => {
             bail!("regexp is required with backrefs=true")
@@ -196,6 +201,16 @@ mod tests {
     use serde_json::json;
 
     use crate::testing::Host;
+
+    #[test]
+    fn a_byte_order_mark_is_no_part_of_the_first_line() {
+        let host = Host::new();
+        host.write("f", "\u{feff}a=1\r\n").converge("lineinfile", json!({"path": "f", "regexp": "^a=", "line": "a=2"}));
+        host.converge("lineinfile", json!({"path": "f", "line": "top", "insertbefore": "BOF"}));
+        assert_eq!(host.read("f"), "\u{feff}top\r\na=2\r\n");
+        host.converge("lineinfile", json!({"path": "f", "regexp": "^\u{feff}top", "line": "top"}));
+        assert_eq!(host.read("f"), "top\r\na=2\r\n");
+    }
 
     #[test]
     fn each_edit_converges() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::prelude::*;
 use crate::python::bytes::displayable;
-use crate::python::codec::Codec;
+use crate::python::codec::{BYTE_ORDER_MARK, Codec};
 
 params! {
     EditOptions {
@@ -30,6 +30,8 @@ pub struct TextFile<'p> {
     path: &'p str,
     options: &'p EditOptions,
     codec: Codec,
+    /// Whether a byte order mark was taken off the text, to be put back when it is saved.
+    has_mark: bool,
     /// As it is on disk, if it exists.
     original: Option<String>,
     /// With `\n` for each `\r\n`, if it has any and the edit is not to see them.
@@ -59,7 +61,7 @@ impl<'p> TextFile<'p> {
         };
         let original = target.read_if_exists(path)?.map(decode).transpose()?;
         let normalized = original.as_ref().filter(|text| text.contains("\r\n")).map(|text| text.replace("\r\n", "\n"));
-        Ok(Self { path, options, codec, original, normalized, follow: true })
+        Ok(Self { path, options, codec, has_mark: false, original, normalized, follow: true })
     }
 
     pub fn text(&self) -> &str {
@@ -69,6 +71,17 @@ impl<'p> TextFile<'p> {
     /// For an edit that is to see carriage returns, and to decide line endings itself.
     pub fn verbatim(self) -> Self {
         Self { normalized: None, ..self }
+    }
+
+    /// For an edit of lines: a byte order mark is no part of the first, and stays at the start of the file.
+    pub fn past_mark(mut self) -> Self {
+        for text in [&mut self.original, &mut self.normalized].into_iter().flatten() {
+            if text.starts_with(BYTE_ORDER_MARK) {
+                text.remove(0);
+                self.has_mark = true;
+            }
+        }
+        self
     }
 
     /// Whether a link is written through, as it is unless told otherwise, or replaced.
@@ -100,6 +113,7 @@ impl<'p> TextFile<'p> {
         let content_changed =
             self.original.as_ref().map_or(create || !edited.is_empty(), |original| *original != restored);
         let written = if content_changed {
+            let restored = if self.has_mark { format!("{BYTE_ORDER_MARK}{restored}").into() } else { restored };
             let content = self.codec.encode_borrowed(&restored).map_err(|character| {
                 failure!("'{character}' cannot be written in {}.", options.encoding).parameter("encoding")
             })?;
