@@ -19,6 +19,7 @@ mod lint;
 mod manual;
 mod oci;
 mod own_content;
+mod password_hash;
 mod passwords;
 mod programs;
 mod pull;

@@ -30,9 +30,10 @@ fn password_hash(input: Value, call: &mut Call) -> Result<Value> {
         Some(salt) => scheme.derive_salt(salt)?,
         None => scheme.random_salt(salt_size.size_or(scheme.salt_size())?)?,
     };
-    if !matches!(input, Value::Str(_) | Value::Bytes(_)) {
+    // YAML makes a number or a date of many a password. But the hash of "None" would be a password that anybody knows.
+    if matches!(input, Value::None | Value::List(_) | Value::Tuple(_) | Value::Map(_)) {
         return Err(Diagnostic::new(format!("the password must be a string, not {}", input.type_name()))
-            .hint("Add '| string' before it."));
+            .hint("Check the variable that holds it."));
     }
     scheme.hash(&to_bytes(&input)?, &salt, rounds.optional_int()?, ident.optional_str()?).map(Value::from)
 }
