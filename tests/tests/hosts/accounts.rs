@@ -15,6 +15,10 @@ fn a_home_moves_with_its_files_or_not_at_all() {
         }
         host.converges(&move_to("/srv/new/pilot"));
         assert_eq!(host.run("echo ~pilot; cat ~pilot/note; ls /home"), "/srv/new/pilot\nmine");
+        host.errand(&move_to("/srv/new/pilot/")).succeeds().counts("web", "changed=0");
+        host.converges(&move_to("/srv/newer/pilot/"));
+        host.converges("- user: {name: clerk, home: /srv/desks/clerk/}");
+        assert_eq!(host.run("cat ~pilot/note; stat -c %U /srv/desks/clerk"), "mine\nclerk");
         host.errand("- user: {name: pilot, password: plum4711}").fails().says("not to have been hashed");
         assert!(!host.read("/etc/shadow").contains("plum4711"));
     }

@@ -48,7 +48,7 @@ pub fn create(params: &Params, target: &mut Target) -> Result {
                 .flat_map(|(name, value)| option("-K", value.as_ref().map(|value| format!("{name}={value}")))),
         );
     if let Some(home) = params.home.as_ref().filter(|_| params.create_home) {
-        target.apply(step::Directories(parent(home), &FileAttributes::default()))?;
+        super::home::make_parent(home, target)?;
     }
     change(target, command, &params.name)
 }
@@ -56,8 +56,7 @@ pub fn create(params: &Params, target: &mut Target) -> Result {
 pub fn modify(params: &Params, user: &User, new_home: Option<&str>, target: &mut Target) -> Result {
     let differing = |wanted: Option<&str>, present: &str| wanted.filter(|wanted| *wanted != present).map(String::from);
     let primary = params.group.as_deref().map(|group| find_group(group, target)).transpose()?;
-    let (uid, home) =
-        (params.uid.filter(|uid| *uid != i64::from(user.uid)), differing(params.home.as_deref(), &user.home));
+    let (uid, home) = (params.uid.filter(|uid| *uid != i64::from(user.uid)), super::home::differing(params, user));
     let flags = [
         option("-u", uid),
         uid.filter(|_| params.non_unique).iter().map(|_| "-o".into()).collect(),

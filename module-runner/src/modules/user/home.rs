@@ -28,10 +28,20 @@ fn home_mode(params: &Params, login_defs: &str) -> u32 {
     mode_under_umask(params).or_else(by_default).unwrap_or(0o755)
 }
 
+/// The wanted home, unless it is the user's in another spelling. usermod drops a trailing slash.
+pub fn differing<'p>(params: &'p Params, user: &User) -> Option<&'p str> {
+    params.home.as_deref().filter(|home| std::path::Path::new(home) != std::path::Path::new(&user.home))
+}
+
+pub fn make_parent(home: &str, target: &mut Target) -> Result<()> {
+    let folder = std::path::Path::new(home).parent().and_then(|folder| folder.to_str()).unwrap_or("/");
+    target.apply(step::Directories(folder, &FileAttributes::default())).map(drop)
+}
+
 pub fn create(params: &Params, user: &User, target: &mut Target) -> Result<()> {
     let mode = home_mode(params, &target.peek("/etc/login.defs").unwrap_or_default());
     let skeleton = params.skeleton.as_deref().unwrap_or("/etc/skel");
-    target.apply(step::Directories(parent(&user.home), &FileAttributes::default()))?;
+    make_parent(&user.home, target)?;
     // The folder becomes the user's last, so that the user cannot plant a link while it is filled.
     target.apply(step::Directories(&user.home, &FileAttributes::of_mode(0o700)))?;
     if target.check_mode() {
@@ -64,7 +74,7 @@ pub fn prepare_move<'p>(params: &'p Params, user: &User, target: &mut Target) ->
             .hint("Remove it first. Or move the files yourself, and leave out `move_home`.")
             .parameter("home"));
     }
-    target.apply(step::Directories(parent(home.trim_end_matches('/')), &FileAttributes::default()))?;
+    make_parent(home, target)?;
     Ok(Some(home))
 }
 

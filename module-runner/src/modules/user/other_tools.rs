@@ -23,7 +23,7 @@ pub fn create(params: &Params, tools: Tools, target: &mut Target) -> Result {
         .args(option("-k", params.skeleton.as_ref().filter(|_| params.create_home)))
         .arg_if(params.system, system);
     if let Some(home) = params.home.as_ref().filter(|_| params.create_home) {
-        target.apply(step::Directories(parent(home), &FileAttributes::default()))?;
+        super::home::make_parent(home, target)?;
     }
     let said = change(target, command, &params.name)?;
     if let Some(user) = target.user_by_name(&params.name) {
@@ -42,7 +42,7 @@ pub fn modify(params: &Params, user: &User, new_home: Option<&str>, tools: Tools
         ("-u", params.uid.map(|uid| uid.to_string()), user.uid.to_string()),
         ("-g", gid.map(|gid| gid.to_string()), user.gid.to_string()),
         ("-c", params.comment.clone(), user.gecos.clone()),
-        ("-d", params.home.as_deref().map(String::from), user.home.clone()),
+        ("-d", super::home::differing(params, user).map(String::from), user.home.clone()),
         ("-s", params.shell.as_deref().map(String::from), user.shell.clone()),
     ];
     let differing = (2..).zip(fields).filter_map(|(column, (flag, wanted, present))| {
