@@ -52,13 +52,15 @@ fn unmatched(what: impl std::fmt::Display) -> Diagnostic {
 
 fn require_hosts(coverage: &Coverage, store: &Store) -> Result<()> {
     let inventory = store.inventory();
-    let mut limit = store.inputs.limit.clone().unwrap_or_default();
-    limit.retain(|term| !term.starts_with('!'));
-    if let Some(term) = inventory.select(&limit)?.unmatched.first() {
-        let error = unmatched(format!("no host matched '{term}' in --limit"));
-        return Err(error.suggest(term, inventory.group_names().chain(inventory.host_names())));
+    let limit = store.inputs.limit.clone().unwrap_or_default();
+    for (mut terms, place) in [(limit, "--limit"), (Vec::from_iter(coverage.host_terms.clone()), "a play's 'hosts'")] {
+        terms.retain(|term| !term.starts_with('!'));
+        if let Some(term) = inventory.select(&terms)?.unmatched.first() {
+            let error = unmatched(format!("no host matched '{term}' in {place}"));
+            return Err(error.suggest(term, inventory.group_names().chain(inventory.host_names())));
+        }
     }
-    // A play for localhost runs without an inventory, and says nothing of the hosts that the others were meant for.
+    // A play for localhost runs without an inventory, and says nothing of the hosts that `all` was meant for.
     let lacks_inventory = coverage.has_play_without_hosts && inventory.host_names().next().is_none();
     if lacks_inventory || !coverage.has_play_with_hosts {
         return Err(unmatched("no host matched").hint("Check the inventory, the plays' 'hosts' and --limit."));

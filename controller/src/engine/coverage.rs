@@ -14,6 +14,8 @@ use crate::value::Map;
 pub struct Coverage {
     pub has_play_with_hosts: bool,
     pub has_play_without_hosts: bool,
+    /// The terms of all plays' `hosts`.
+    pub host_terms: BTreeSet<String>,
     /// Whether a host came to a task that was selected for more than its `always` tag.
     pub has_selected_task: bool,
     /// The tags of all tasks that were loaded, if `--tags` names any.

@@ -104,6 +104,7 @@ impl Run<'_> {
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
         let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
         let listed_hosts = self.list_hosts(&terms).map_err(place("hosts"))?;
+        self.stats.lock().coverage.host_terms.extend(terms.iter().cloned());
         let mut hosts = listed_hosts.clone();
         arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
         let strategy = read::<String>(play, "strategy", templar)?;

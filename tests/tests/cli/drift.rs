@@ -43,6 +43,21 @@ fn a_run_that_matches_no_host_fails() {
 }
 
 #[test]
+fn a_play_must_name_hosts_or_groups_that_exist() {
+    let project = project();
+    let with_play_for = |hosts: &str| {
+        project.write("other.yml", &format!("- {{hosts: '{hosts}', gather_facts: false, tasks: [ping: ]}}"));
+        check(&project, "-i hosts.ini site.yml other.yml -l web")
+    };
+    for hosts in ["wbe", "web,wbe", "all:&wbe"] {
+        with_play_for(hosts).exits(5).says("no host matched 'wbe' in a play's 'hosts'");
+    }
+    for hosts in ["spare", "db", "web:!gone", "localhost"] {
+        with_play_for(hosts).succeeds();
+    }
+}
+
+#[test]
 fn a_run_that_matches_no_task_fails_though_some_always_run() {
     let project = project();
     for arguments in ["-t wbe", "-t web,dbb", "-t db -l web", "--skip-tags all,always", "--start-at-task nowhere"] {
