@@ -146,7 +146,7 @@ fn run(params: Params, target: &mut Target) -> Result {
                 let goal = repository.goal(target, &reference)?;
                 repository.refuse_to_drop(target, &local, &goal).map_err(|failure| failure.with(result.clone()))?;
             }
-            repository.check_out(target, &reference)?;
+            repository.check_out(target, &reference, params.force || before.is_none())?;
             if repository.update_submodules(target)? {
                 result.extend(fields! { submodules_changed: true });
                 changed = true;

@@ -253,17 +253,24 @@ impl<'p> Repository<'p> {
         Ok(branch.map_or(version.clone(), |branch| format!("refs/remotes/{remote}/{branch}")))
     }
 
-    pub fn check_out(&self, target: &mut Target, reference: &Reference) -> Result<()> {
+    /// Unless it `overwrites`, it fails where an untracked file, ignored or not, is in the way of a tracked one.
+    pub fn check_out(&self, target: &mut Target, reference: &Reference, overwrites: bool) -> Result<()> {
+        let manner = if overwrites { "--force" } else { "--no-overwrite-ignore" };
         let version = &self.params.version;
         let (branch, goal) = (self.branch(target, reference)?, self.goal(target, reference)?);
         // What fails the check must never reach the working tree of a clone that is in use.
         self.verify(target, &goal)?;
         let command = match &branch {
             _ if self.params.bare => return Ok(()),
-            Some(branch) => self.git(["checkout", "--force", "-B", branch, &goal]),
-            None => self.git(["checkout", "--force", version]),
+            Some(branch) => self.git(["checkout", manner, "-B", branch, &goal]),
+            None => self.git(["checkout", manner, version]),
         };
         let output = target.apply(&command)?;
+        if !output.succeeded() && output.stderr.contains("untracked") {
+            return Err(output
+                .failure(format!("Untracked files would be overwritten in the destination: {} (force=no).", self.dest))
+                .hint("Move them away, or discard them with `force: true`."));
+        }
         let failed = || {
             output.failure(format!(
                 "Failed to checkout {}",
