@@ -216,7 +216,7 @@ mod tests {
             let host = Host::new();
             let saved = |block: &str| format!("{mark}# BEGIN\n{block}\n# END\n\nb\n").replace('\n', ending);
             let args = |block| json!({"path": "f", "block": block, "marker": "# {mark}", "append_newline": true});
-            host.write("f", &saved("x\ny")).converge("blockinfile", args("z"));
+            host.write("f", saved("x\ny")).converge("blockinfile", args("z"));
             assert_eq!(host.read("f"), saved("z"));
             host.converge("blockinfile", args("x\ny"));
             assert_eq!(host.read("f"), saved("x\ny"));

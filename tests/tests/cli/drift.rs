@@ -46,7 +46,7 @@ fn a_run_that_matches_no_host_fails() {
 fn a_play_must_name_hosts_or_groups_that_exist() {
     let project = project();
     let with_play_for = |hosts: &str| {
-        project.write("other.yml", &format!("- {{hosts: '{hosts}', gather_facts: false, tasks: [ping: ]}}"));
+        project.write("other.yml", format!("- {{hosts: '{hosts}', gather_facts: false, tasks: [ping: ]}}"));
         check(&project, "-i hosts.ini site.yml other.yml -l web")
     };
     for hosts in ["wbe", "web,wbe", "all:&wbe"] {
