@@ -11,7 +11,7 @@ pub mod launch;
 mod module;
 pub mod modules;
 pub mod params;
-mod passwords;
+pub mod passwords;
 pub mod python;
 pub mod serve;
 pub mod spelling;

@@ -1,7 +1,7 @@
 //! Masks the passwords that no parameter declares: those in URLs, and in options such as `--password=`.
 //!
 //! A result holds reports, such as `msg`, and data that a later task may need, such as a file's content or what a command
-//! printed. Only the reports are masked.
+//! printed. Only the reports are masked in the result. The controller masks the rest when it prints.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use protocol::{HINT_KEY, Json, JsonMap};
 
 const STARS: &str = "********";
 const REPORTS: [&str; 5] = ["msg", "cmd", "warnings", "module_stderr", HINT_KEY];
-const DATA: [&str; 10] = [
+const DATA: [&str; 13] = [
     "ansible_facts",
     "content",
     "diff",
@@ -20,6 +20,9 @@ const DATA: [&str; 10] = [
     "ping",
     "resource",
     "stderr",
+    "stderr_lines",
+    "stdout",
+    "stdout_lines",
 ];
 
 /// Says whether a password that was found is to be masked.
@@ -28,18 +31,25 @@ type Filter<'f> = &'f dyn Fn(&str) -> bool;
 /// Masks every password in a result's reports. The passwords that are in `args` are also masked wherever the module
 /// repeats them, as in `url` or `repo`.
 pub(crate) fn mask_result(result: &mut JsonMap, args: &JsonMap) {
-    let has_failed = result.get("failed") == Some(&Json::Bool(true));
     let is_given = |password: &str| args.values().any(|value| mentions(value, password));
     for (key, value) in result {
         match key.as_str() {
             "cmd" => mask_command(value),
-            "stderr" if has_failed => mask(value, false, &|_| true),
-            "stdout" if !has_failed => {}
             key if REPORTS.contains(&key) => mask(value, false, &|_| true),
             key if DATA.contains(&key) => {}
             _ => mask(value, false, &is_given),
         }
     }
+}
+
+/// `text` without its passwords, if it has any.
+pub fn masked(text: &str) -> Option<String> {
+    if !text.contains("://") && !text.contains("pass") {
+        return None;
+    }
+    let mut masked = text.to_owned();
+    mask_text(&mut masked, false, &|password| !password.ends_with("****"));
+    (masked != text).then_some(masked)
 }
 
 /// Masks a command line, or the list of its words.
@@ -68,14 +78,17 @@ fn mentions(value: &Json, password: &str) -> bool {
 
 fn mask(value: &mut Json, is_command: bool, filter: Filter) {
     match value {
-        Json::String(text) => {
-            replace(text, filter, |text| in_urls(text, is_command));
-            replace(text, filter, |text| in_options(text, is_command));
-        }
+        Json::String(text) => mask_text(text, is_command, filter),
         Json::Array(items) => items.iter_mut().for_each(|item| mask(item, is_command, filter)),
         Json::Object(map) => map.values_mut().for_each(|item| mask(item, is_command, filter)),
         _ => {}
     }
+}
+
+fn mask_text(text: &mut String, is_command: bool, filter: Filter) {
+    replace(text, filter, |text| in_urls(text, is_command));
+    replace(text, filter, in_queries);
+    replace(text, filter, |text| in_options(text, is_command));
 }
 
 /// A password's place, and what stands for it.
@@ -122,10 +135,33 @@ fn in_urls(text: &str, is_command: bool) -> Vec<Found> {
     text.match_indices("://").filter_map(find).collect()
 }
 
-/// Such as `--password`, `-pass` or `--db-passwd`, but not `--password-file`.
+/// Such as `?user=a&password=b`.
+fn in_queries(text: &str) -> Vec<Found> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    let ends_url = |letter: char| letter.is_whitespace() || matches!(letter, '\'' | '"');
+    let mut is_in_url = false;
+    for piece in text.split_inclusive(|letter| ends_url(letter) || matches!(letter, '?' | '&' | ';')) {
+        let field = piece.trim_end_matches(|letter| ends_url(letter) || matches!(letter, '&' | ';'));
+        if let Some((name, value)) = field.split_once('=')
+            && is_in_url
+            && names_password(name)
+            && !value.is_empty()
+        {
+            found.push((start + name.len() + 1..start + field.len(), STARS));
+        }
+        is_in_url = (is_in_url || piece.contains("://")) && !piece.ends_with(ends_url);
+        start += piece.len();
+    }
+    found
+}
+
+fn names_password(name: &str) -> bool {
+    matches!(name.rsplit(['-', '_', '.']).next(), Some("pass" | "passwd" | "password" | "passphrase"))
+}
+
+/// Such as `--password`, `-pass` or `--db-passwd`, but not `--password-file` or `--no-password`.
 fn is_password_option(word: &str) -> bool {
-    word.starts_with('-')
-        && matches!(word.rsplit(['-', '_', '.']).next(), Some("pass" | "passwd" | "password" | "passphrase"))
+    word.starts_with('-') && !word.starts_with("--no-") && names_password(word)
 }
 
 /// Only in a command can the next word be taken for the option's value.

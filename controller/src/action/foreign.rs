@@ -125,7 +125,7 @@ pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
         task,
         if full_name == task.module { task.invoked_as } else { short(full_name) },
         // Such a module writes the line itself, and cannot be told which arguments came from the vault.
-        task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.holds_secret())),
+        task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.reveals_secret())),
     ));
     let mut call = Call::new(task.request(short(full_name), arguments));
     let (interpreter, pythons) = interpreter(task, &packed.first_line)?;

@@ -28,7 +28,7 @@ impl Task<'_> {
     /// For a request with these arguments.
     pub(super) fn syslog(&self, args: &Map) -> Result<Option<Syslog>> {
         let Some(name) = self.syslog_facility()? else { return Ok(None) };
-        let vaulted = args.named().filter(|(_, value)| value.holds_secret());
+        let vaulted = args.named().filter(|(_, value)| value.reveals_secret());
         let hidden = vaulted.map(|(name, _)| name.to_owned()).collect();
         Ok(Some(Syslog { facility: module_runner::syslog::facility(&name).unwrap_or(USER), hidden }))
     }

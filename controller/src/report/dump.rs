@@ -29,9 +29,6 @@ pub fn masked(value: &Value) -> Value {
 
 /// The result as every report shows it: without secrets, except in what the task is there to print.
 pub fn safe_result(report: &HostResult) -> Map {
-    if !secrets::in_use() {
-        return report.result.clone();
-    }
     let mut safe = hidden_unless_asked(report, &report.result);
     if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
         let items = items.iter().filter_map(Value::as_map).map(|item| hidden_unless_asked(report, item));
@@ -52,10 +49,10 @@ fn hidden_unless_asked(report: &HostResult, result: &Map) -> Map {
     let (mut asked, mut rest) = (result.clone(), result.clone());
     asked.retain(|key, _| is_printing && (!is_of_loop(key) || asked_for == Some(key)));
     if asked.is_empty() {
-        return result.hidden();
+        return result.hidden().without_passwords();
     }
     rest.retain(|key, _| asked.get_by_value(key).is_none());
-    asked.update(&rest.hidden());
+    asked.update(&rest.hidden().without_passwords());
     asked
 }
 

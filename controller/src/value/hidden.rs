@@ -39,6 +39,22 @@ impl Value {
         self.is_number_or_date() && is_secret(self.to_string())
     }
 
+    /// Whether a report would hide any of it as vaulted, by its mark or by its text.
+    pub fn reveals_secret(&self) -> bool {
+        secrets::in_use() && (self.holds_secret() || self.hidden() != *self)
+    }
+
+    /// Without the passwords in URLs and in options such as `--password=`.
+    pub fn without_passwords(&self) -> Self {
+        match self {
+            Self::Str(text) => module_runner::passwords::masked(text).map_or_else(|| self.clone(), Self::from),
+            Self::List(items) => items.iter().map(Self::without_passwords).collect(),
+            Self::Tuple(items) => Self::Tuple(items.iter().map(Self::without_passwords).collect::<Vec<_>>().into()),
+            Self::Map(map) => map.without_passwords().into(),
+            _ => self.clone(),
+        }
+    }
+
     pub fn is_number_or_date(&self) -> bool {
         matches!(self, Self::Int(_) | Self::BigInt(_) | Self::Float(_) | Self::Date(_) | Self::DateTime(_))
     }
@@ -66,6 +82,10 @@ impl Value {
 }
 
 impl Map {
+    pub fn without_passwords(&self) -> Self {
+        self.iter().map(|(key, value)| (key.clone(), value.without_passwords())).collect()
+    }
+
     pub fn hidden(&self) -> Self {
         if !secrets::in_use() {
             return self.clone();

@@ -11,3 +11,14 @@ fn no_result_reports_a_password() {
     let report = crate::project().tasks(&tasks).var("word", "plum4711").args(&["-v"]).run().succeeds();
     report.counts("here", "ignored=3").says("--password=********").never_says("plum4711");
 }
+
+#[test]
+fn what_a_failed_program_printed_is_registered_whole_and_shown_masked() {
+    let tasks = "\
+- shell: 'echo db://me:{{ word }}@db/?password={{ word }} | tee /dev/stderr; false --no-password shop'
+  register: ran
+  ignore_errors: true
+- assert: {that: ['ran.stdout.count(word) == 2', 'ran.stderr == ran.stdout']}";
+    let report = crate::project().tasks(tasks).var("word", "plum4711").args(&["-v"]).run().succeeds();
+    report.says("?password=********").says("--no-password shop").never_says("plum4711");
+}
