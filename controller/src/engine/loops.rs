@@ -175,8 +175,9 @@ impl Job<'_> {
         let rendered = |item: &Value| {
             repetition.lookup.as_ref().and_then(|_| templar().render(item).ok()).unwrap_or_else(|| item.clone())
         };
-        item.label =
-            label.or_else(|| vars.get(&control.variable).map(rendered)).map(|label| label.hidden().to_string());
+        item.label = label
+            .or_else(|| vars.get(&control.variable).map(rendered))
+            .map(|label| label.hidden().without_passwords().to_string());
         let breaks = match verdict {
             None => false,
             Some(Ok(breaks)) => {

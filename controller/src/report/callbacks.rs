@@ -114,7 +114,9 @@ impl Observer for Callbacks {
             Event::Answered(question) => self.screen.banner(question),
             Event::Output { host, is_stderr, line, .. } => {
                 let lead = format!("[{host}] {} ", if is_stderr { '!' } else { '|' });
-                self.screen.write_extra(&[(Tone::Debug, &lead), (Tone::Plain, &secrets::hide(line))]);
+                let line = secrets::hide(line);
+                let masked = module_runner::passwords::masked(&line);
+                self.screen.write_extra(&[(Tone::Debug, &lead), (Tone::Plain, masked.as_deref().unwrap_or(&line))]);
             }
             Event::Explained { host, explanation, .. } => {
                 self.screen.write_extra(&[(Tone::Verbose, &format!("explain: [{host}] {explanation}"))]);

@@ -22,3 +22,27 @@ fn what_a_failed_program_printed_is_registered_whole_and_shown_masked() {
     let report = crate::project().tasks(tasks).var("word", "plum4711").args(&["-v"]).run().succeeds();
     report.says("?password=********").says("--no-password shop").never_says("plum4711");
 }
+
+#[test]
+fn labels_diffs_and_live_output_show_no_password() {
+    let tasks = "\
+- copy: {dest: conf, content: \"url = db://me:{{ word }}{{ item }}@db\\n\"}
+  loop: [1, 2]
+- {raw: 'echo {{ item }}', loop: ['db://me:{{ word }}@db', '--password={{ word }}']}";
+    let report = crate::project().tasks(tasks).var("word", "plum4711").args(&["--diff", "--live", "-v"]).run();
+    report.succeeds().says("\n-url = db://****:****@db\n+url = db://****:****@db\n").never_says("plum4711");
+}
+
+#[test]
+fn a_diff_with_a_vaulted_value_hides_the_files_other_passwords() {
+    let project = crate::project();
+    project.write("key", "jam");
+    project.write("vault.yml", "new: Zx9-hunter\n");
+    project.errand(&["vault", "encrypt", "--vault-password-file=key", "vault.yml"]).run().succeeds();
+    project.write("conf", "db_pw=plum4711\nport=80\napi_token = plum4712\npassword_encryption = on\n");
+    let tasks =
+        "- lineinfile: {path: conf, regexp: '^{{ item }}', line: '{{ item }}={{ new }}'}\n  loop: [db_pw, api_token]";
+    let report = project.tasks(tasks).args(&["--diff", "--vault-password-file=key", "-e", "@vault.yml"]).run();
+    report.succeeds().says("\n port=80\n api_token = ********\n password_encryption = on\n").never_says("plum471");
+    assert!(project.shell("cat conf").contains("api_token=Zx9-hunter"));
+}

@@ -29,6 +29,8 @@ fn a_task_leaves_its_line_in_every_mode() {
 - {command: echo hush, vars: {ansible_no_target_syslog: true}}
 - {command: 'echo http://me:hush@shop --password=hush', vars: {ansible_syslog_facility: LOG_LOCAL3}}
 - lineinfile: {path: /srv/conf, line: 'key = {{ word }}', create: true}
+- {command: cat /srv/conf, register: read, no_log: true}
+- ping: {data: '{{ read.stdout }}'}
 - user: {name: root, password: $6$hush, update_password: on_create}";
     for mode in crate::MODES {
         let flags = ["--exec-mode", mode, "--vault-password-file", "password", "-e", "@vault.yml"];
@@ -38,6 +40,7 @@ fn a_task_leaves_its_line_in_every_mode() {
             "1 ansible-file: Invoked with path=/srv/ledger state=directory ",
             "19 ansible-ansible.legacy.command: Invoked with _raw_params=echo http://me:********@shop --password=******** ",
             "1 ansible-lineinfile: Invoked with path=/srv/conf line=NOT_LOGGING_PARAMETER ",
+            "1 ansible-ping: Invoked with data=NOT_LOGGING_PARAMETER",
             "1 ansible-user: Invoked with name=root password=NOT_LOGGING_PARAMETER ",
         ];
         assert_eq!(lines.len(), starts.len(), "{mode}: {lines:#?}");
