@@ -28,7 +28,8 @@ fn prompts_and_pauses_take_their_answers() {
     run.answer("Which crop [kale]: ", "", false);
     run.answer("The word: ", "CANARY", true);
     run.answer("How deep:", "2 cm", false);
-    run.finish().succeeds().says("kale at 2 cm with ['6', 'pepper']").never_says("CANARY");
+    // Ansible derives this salt from `pepper`.
+    run.finish().succeeds().says("kale at 2 cm with ['6', 'kJ4Q']").never_says("CANARY");
 }
 
 #[test]
