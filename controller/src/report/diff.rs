@@ -27,8 +27,6 @@ pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
     let lines: Vec<_> = keywords::list(&report.result, "diff")
         .iter()
         .flat_map(|diff| lines_of(&diff.hidden(), context, &is_late))
-        // After the lines are matched, so that one still shows as changed if only its password has.
-        .map(|(tone, line)| (tone, module_runner::passwords::masked(&line).unwrap_or(line)))
         .collect();
     // A colour ends before its line does.
     let spans =

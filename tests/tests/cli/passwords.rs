@@ -24,13 +24,10 @@ fn what_a_failed_program_printed_is_registered_whole_and_shown_masked() {
 }
 
 #[test]
-fn labels_diffs_and_live_output_show_no_password() {
-    let tasks = "\
-- copy: {dest: conf, content: \"url = db://me:{{ word }}{{ item }}@db\\n\"}
-  loop: [1, 2]
-- {raw: 'echo {{ item }}', loop: ['db://me:{{ word }}@db', '--password={{ word }}']}";
-    let report = crate::project().tasks(tasks).var("word", "plum4711").args(&["--diff", "--live", "-v"]).run();
-    report.succeeds().says("\n-url = db://****:****@db\n+url = db://****:****@db\n").never_says("plum4711");
+fn labels_and_live_output_show_no_password() {
+    let tasks = "- {raw: 'echo {{ item }}', loop: ['db://me:{{ word }}@db', '--password={{ word }}']}";
+    let report = crate::project().tasks(tasks).var("word", "plum4711").args(&["--live", "-v"]).run().succeeds();
+    report.says("| db://****:****@db\n").says("(item=--password=********)").never_says("plum4711");
 }
 
 #[test]
