@@ -1,9 +1,21 @@
 ERRAND = target/debug/errand
+ARCH := $(shell uname -m | sed s/arm64/aarch64/)
+RUNNER = target/debug/errand-runner-$(ARCH)
+TEST_PROGRAMS = target/debug/test-programs
 
-.PHONY: build demo test test-tools lint bench compare soak fuzz dist
+.PHONY: build runner demo quick test test-tools test-programs lint bench compare soak fuzz dist
 
-build:
+build: runner
 	cargo build --locked --workspace --bin errand
+
+# A debug errand uploads the runner that lies beside it. The tests read the .d file to see that it is current.
+runner:
+	@mkdir -p target/debug
+	@built=$$(scripts/build-static $(ARCH) runner-dev errand-module-runner) || { [ $$? = 3 ]; exit; }; \
+	if [ ! $(RUNNER).gz -nt "$$built/errand-runner" ]; then \
+	    gzip -1 <"$$built/errand-runner" >$(RUNNER).new && mv $(RUNNER).new $(RUNNER).gz && \
+	    cp "$$built/errand-runner.d" $(RUNNER).d; \
+	fi
 
 # The first run makes changes, and the second finds nothing to do.
 demo: build
@@ -11,11 +23,23 @@ demo: build
 	    $(ERRAND) playbook -i localhost, -c local -e "root=$$scratch" examples/site.yml || exit; \
 	done
 
-test: test-tools
-	cargo test --locked --workspace
+# The unit tests and the recorded cases. They need nothing installed, and no Docker.
+quick:
+	cargo test --locked --workspace --lib --bins --test program --test conformance
+
+test: test-tools test-programs
+	tests/run
+
+# What the tests with real hosts send to them.
+test-programs: runner
+	@mkdir -p $(TEST_PROGRAMS)
+	built=$$(scripts/build-static $(ARCH) runner-dev errand-example-modules) && \
+	    for name in filehash kvfile portcheck; do cp "$$built/$$name" "$$built/$$name.d" $(TEST_PROGRAMS); done
+	PROFILE=runner-dev scripts/build-runners $(TEST_PROGRAMS) aarch64
 
 test-tools:
 	tests/install-packages
+	tests/install-nextest
 	tests/install-cross-toolchain
 	tests/install-ansible
 	tests/install-ansible-runner
@@ -43,7 +67,7 @@ compare:
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin compare -- $(SECTIONS)
 
-soak:
+soak: build
 	tests/install-packages
 	cargo test --locked --workspace --test soak
 

@@ -1,4 +1,5 @@
-//! Builds the static runner, or takes prebuilt ones from `ERRAND_RUNNERS_DIR`, and lists them for embedding.
+//! Lists the runners to embed: the prebuilt ones in `ERRAND_RUNNERS_DIR`, or else, for a release, a static one that it
+//! builds. A debug build embeds none, and reads its runner from disk.
 
 use std::error::Error;
 use std::fmt::Write as _;
@@ -18,12 +19,10 @@ fn main() -> Result<()> {
     let is_release = env::var("PROFILE")? == "release";
     let runners = if let Some(folder) = env::var_os("ERRAND_RUNNERS_DIR").filter(|folder| !folder.is_empty()) {
         prebuilt(Path::new(&folder))?
-    } else if is_only_checking() {
-        // A missing file counts as changed, so the next real build comes back here.
-        println!("cargo::rerun-if-changed={}", out.join("no-runner-was-built").display());
+    } else if !is_release {
         Vec::new()
     } else if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
-        vec![build(&out, is_release)?]
+        vec![build(&out)?]
     } else {
         println!("cargo::warning=No runner is embedded. Set ERRAND_RUNNERS_DIR to a folder of Linux runners.");
         Vec::new()
@@ -32,19 +31,13 @@ fn main() -> Result<()> {
     let mut list = String::from("&[");
     for (architecture, path) in runners {
         let executable = fs::read(path)?;
-        let mut packer = GzEncoder::new(Vec::new(), if is_release { Compression::best() } else { Compression::fast() });
+        let mut packer = GzEncoder::new(Vec::new(), Compression::best());
         packer.write_all(&executable)?;
         let packed = format!("{architecture}.gz");
         fs::write(out.join(&packed), packer.finish()?)?;
-        write!(list, "({architecture:?}, {}, include_bytes!({packed:?})),", executable.len())?;
+        write!(list, "({architecture:?}, include_bytes!({packed:?})),")?;
     }
     Ok(fs::write(out.join("runners.rs"), list + "]")?)
-}
-
-/// Cargo does not tell build scripts, so this reads its command line. In doubt, the runner is built.
-fn is_only_checking() -> bool {
-    let command_line = fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())).unwrap_or_default();
-    matches!(command_line.split(|byte| *byte == 0).nth(1), Some(b"check" | b"c" | b"doc"))
 }
 
 /// The files named `errand-runner-ARCH`. A relative folder starts at the workspace.
@@ -65,12 +58,11 @@ fn prebuilt(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     Ok(runners)
 }
 
-fn build(out: &Path, is_release: bool) -> Result<(String, PathBuf)> {
+fn build(out: &Path) -> Result<(String, PathBuf)> {
     for input in ["module-runner", "protocol", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
     let target = static_target()?;
-    let profile = if is_release { "runner" } else { "runner-dev" };
     // The outer build holds the lock on its own folder. OUT_DIR is PROFILE/build/PACKAGE-HASH/out, and the hash varies.
     let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
     let mut cargo = Command::new(env::var("CARGO")?);
@@ -83,7 +75,7 @@ fn build(out: &Path, is_release: bool) -> Result<(String, PathBuf)> {
     }
     let status = cargo
         .args(["build", "--locked", "--package", "errand-module-runner", "--bin", "errand-runner"])
-        .args(["--manifest-path", "../Cargo.toml", "--profile", profile, "--target", &target, "--target-dir"])
+        .args(["--manifest-path", "../Cargo.toml", "--profile", "runner", "--target", &target, "--target-dir"])
         .arg(&target_dir)
         // This replaces the outer build's flags. RUSTFLAGS would be ignored, and the runner come out dynamic.
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
@@ -95,7 +87,7 @@ fn build(out: &Path, is_release: bool) -> Result<(String, PathBuf)> {
         return Err("the static runner did not build; it needs a static C library (libc6-dev, glibc-static)".into());
     }
     let architecture = target.split('-').next().unwrap_or_default().to_owned();
-    Ok((architecture, target_dir.join(target).join(profile).join("errand-runner")))
+    Ok((architecture, target_dir.join(target).join("runner").join("errand-runner")))
 }
 
 /// The musl twin of the controller's target where that is installed, and the target itself otherwise.

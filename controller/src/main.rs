@@ -1,3 +1,13 @@
+//! The `errand` program: it hands the modules and the runners to the controller's libraries, which link neither.
+
+use transport::session::Embedded;
+
+/// Written by build.rs.
+static RUNNERS: Embedded = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
+
 fn main() -> std::process::ExitCode {
-    errand::cli::main()
+    sdk::registry::install(modules::all());
+    module_runner::serve::serve_if_asked();
+    transport::session::embed_runners(RUNNERS);
+    cli::main()
 }

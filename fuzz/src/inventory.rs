@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use errand::config::Config;
-use errand::diagnostic::silently;
-use errand::inventory::{ALL, Inventory, Sources, load, split_pattern};
-use errand::template::Environment;
-use errand::value::Map;
-use errand::vault::Vault;
+use base::config::Config;
+use base::diagnostic::silently;
+use base::value::Map;
+use base::vault::Vault;
+use engine::inventory::{ALL, Inventory, Sources, load, split_pattern};
+use jinja::Environment;
 
 use crate::multiplies;
 

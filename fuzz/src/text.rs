@@ -1,8 +1,8 @@
 //! `key=value` arguments and Python's regular expressions.
 
-use errand::value::key_value::{parse, split_args};
-use errand::value::{Map, Value};
-use module_runner::python::regex::{Flags, compile, escape};
+use base::value::key_value::{parse, split_args};
+use base::value::{Map, Value};
+use pycompat::regex::{Flags, compile, escape};
 
 use crate::multiplies;
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use errand::connection::known_hosts::{Key, KnownHosts, Verdict};
-use errand::vault::{decrypt_with, label_of};
+use base::vault::{decrypt_with, label_of};
 use protocol::{Frame, Request};
+use transport::connection::known_hosts::{Key, KnownHosts, Verdict};
 
 /// Both readers see the same frames however the bytes arrive, and the frames encode to those bytes.
 pub fn frames(input: &[u8]) {

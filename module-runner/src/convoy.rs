@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use protocol::{CONVOY_KEY, Json, JsonMap, Request};
-
-use crate::system::{Change, Exit, FileWriter, Login, NoPeer, Open, Process, Stat};
-use crate::{Peer, System, execute};
+use sdk::system::{Change, Exit, FileWriter, Login, NoPeer, Open, Process, Stat};
+use sdk::{Peer, System, execute};
 
 /// After this much it stops, and the controller renders and sends the rest again.
 const LOOP_TIME: Duration = Duration::from_secs(2);
@@ -163,11 +162,16 @@ impl System for Observer<'_> {
 
 #[cfg(test)]
 mod tests {
+    use sdk::system::Native;
+    use sdk::testing::Host;
     use serde_json::json;
 
     use super::*;
-    use crate::system::Native;
-    use crate::testing::Host;
+
+    fn host() -> Host {
+        sdk::registry::install(modules::all());
+        Host::new()
+    }
 
     /// Each member is a module, its arguments, and whether it is only observed.
     fn changes(host: &Host, members: &[(&str, Json, bool)]) -> Vec<bool> {
@@ -185,7 +189,7 @@ mod tests {
 
     #[test]
     fn observing_ends_before_the_first_request_that_would_change_something() {
-        let host = Host::new();
+        let host = host();
         let before = host.write("a", "line\n").snapshot();
         let same = || ("lineinfile", json!({"path": "a", "line": "line"}), true);
         for (module, args) in [
@@ -204,7 +208,7 @@ mod tests {
 
     #[test]
     fn items_are_applied_in_order_and_nothing_is_observed_after_a_write() {
-        let host = Host::new();
+        let host = host();
         let folder = |observe_only| ("file", json!({"path": "d", "state": "directory"}), observe_only);
         assert_eq!(changes(&host, &[folder(false), folder(false), folder(true)]), [true, false]);
         assert_eq!(changes(&host, &[folder(false), folder(true)]), [false, false]);

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use module_runner::standalone::{print, refuse, run_once};
-use module_runner::{execute, serve};
+use module_runner::serve;
+use sdk::execute;
+use sdk::standalone::{print, refuse, run_once};
 
 const USAGE: &str = "\
 Usage: errand-runner MODULE ARGS.json   Run one module, and print its result as JSON
@@ -14,6 +15,7 @@ Usage: errand-runner MODULE ARGS.json   Run one module, and print its result as 
 ARGS.json holds an object of the module's parameters. `_ansible_check_mode` and `_ansible_diff` may be among them.";
 
 fn main() -> ExitCode {
+    sdk::registry::install(modules::all());
     serve::serve_if_asked();
     let arguments: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
     match arguments.iter().skip(1).map(String::as_str).collect::<Vec<_>>()[..] {

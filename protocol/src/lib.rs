@@ -5,6 +5,7 @@
 
 mod escalation;
 mod frame;
+pub mod passwords;
 mod request;
 
 pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};

@@ -1,4 +1,4 @@
-//! The `errand` under test.
+//! The programs under test. The tests build nothing: `make` does, and they refuse a program that is out of date.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -21,54 +21,42 @@ pub fn ansible_python() -> Option<PathBuf> {
         .then_some(python)
 }
 
-/// `ERRAND_BINARY`, or else a build of this tree. Cargo does not build another package's binary for a test.
+/// `ERRAND_BINARY`, or else the one that was built along with this test.
 pub fn errand_binary() -> PathBuf {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();
-    BINARY
-        .get_or_init(|| std::env::var_os("ERRAND_BINARY").map_or_else(|| build_binary("errand"), PathBuf::from))
-        .clone()
+    let find = || std::env::var_os("ERRAND_BINARY").map_or_else(|| built("errand", "make build"), PathBuf::from);
+    BINARY.get_or_init(find).clone()
 }
 
-/// Builds one of the workspace's programs. They all share their libraries.
-pub fn build_binary(name: &str) -> PathBuf {
-    executables(cargo_build().args(["--workspace", "--bin", name])).pop().expect("cargo names the binary")
-}
-
-/// The programs of examples/modules, built in the folder and with the flags of the embedded runner, whose
-/// libraries they then share.
-pub fn static_example_modules(debug_folder: &Path) -> Vec<PathBuf> {
-    let folder = debug_folder.join("embedded");
-    let [musl, gnu] = ["musl", "gnu"].map(|library| format!("{}-unknown-linux-{library}", std::env::consts::ARCH));
-    let target = if folder.join(&musl).is_dir() { musl } else { gnu };
-    let mut cargo = cargo_build();
-    cargo.args(["--package", "errand-example-modules", "--profile", "runner-dev", "--target", &target]);
-    cargo.arg("--target-dir").arg(folder).env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
-    // Cargo sets this for the build script that built the runner, and a dependency watches it.
-    let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
-    if rustc.exists() && std::env::var_os("RUSTC").is_none() {
-        cargo.env("RUSTC", rustc);
+/// A debug `errand` uploads the runner that lies beside it.
+pub(crate) fn assert_runner_is_current() {
+    if std::env::var_os("ERRAND_BINARY").is_none() {
+        built(&format!("errand-runner-{}.gz", std::env::consts::ARCH), "make build");
     }
-    executables(&mut cargo)
 }
 
-fn cargo_build() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--message-format", "json-render-diagnostics"]);
-    // What cargo sets for a test would look like a changed environment to build scripts, and rebuild their crates.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
+/// One of the static programs that only tests need: an example module, or the runner of another architecture.
+pub fn test_program(name: &str) -> PathBuf {
+    built(&format!("test-programs/{name}"), "make test-programs")
+}
+
+/// The folder of this build, such as target/debug.
+pub fn build_folder() -> PathBuf {
+    let own = std::env::current_exe().expect("the test knows its own file");
+    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).expect("it is in a folder").into()
+}
+
+/// Cargo lists a program's sources in a `.d` file beside it.
+fn built(name: &str, command: &str) -> PathBuf {
+    let path = build_folder().join(name);
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let made = modified(&path).unwrap_or_else(|| panic!("{} is missing: run `{command}`", path.display()));
+    let rule = std::fs::read_to_string(path.with_extension("d")).unwrap_or_default();
+    let mut sources = rule.split_whitespace().filter(|source| source.ends_with(".rs"));
+    if let Some(newer) = sources.find(|source| modified(Path::new(source)) > Some(made)) {
+        panic!("{} is older than {newer}: run `{command}`", path.display());
     }
-    cargo
-}
-
-fn executables(cargo: &mut Command) -> Vec<PathBuf> {
-    let output = cargo.current_dir(workspace_root()).stderr(Stdio::inherit()).output().expect("cargo runs");
-    assert!(output.status.success(), "the build failed");
-    let executable =
-        |line: &str| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
-    String::from_utf8_lossy(&output.stdout).lines().filter_map(executable).collect()
+    path
 }
 
 /// Fills `folder` with `errand` under its own name and under Ansible's.

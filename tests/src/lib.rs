@@ -7,5 +7,5 @@ pub mod hosts;
 pub mod manual;
 
 pub use binary::{
-    ansible_python, build_binary, cache_folder, errand_binary, errand_links, static_example_modules, workspace_root,
+    ansible_python, build_folder, cache_folder, errand_binary, errand_links, test_program, workspace_root,
 };

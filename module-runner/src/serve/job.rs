@@ -7,13 +7,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use protocol::{JsonMap, Request};
+use sdk::system::janitor::{self, Job as _};
+use sdk::system::{Native, NoPeer};
+use sdk::target::os_path;
+use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields};
 use serde::{Deserialize, Serialize};
-
-use super::janitor;
-use crate::python::path::join;
-use crate::system::{Native, NoPeer};
-use crate::target::os_path;
-use crate::{Context, Failure, Peer, Result, Target, bail, execute, fields};
 
 /// How long a module gets to notice that its time is up.
 const GRACE: Duration = Duration::from_secs(3);
@@ -31,11 +29,6 @@ pub(super) struct Job {
     status_file: String,
 }
 
-/// The file that holds a job's state.
-pub fn status_file(target: &Target, folder: &str, id: &str) -> String {
-    target.absolute(&join(&target.expand(folder), id))
-}
-
 /// Answers at once with the job's id.
 pub(super) fn start(request: &Request) -> JsonMap {
     try_start(request).unwrap_or_else(Failure::into_result)
@@ -49,7 +42,7 @@ fn try_start(request: &Request) -> Result {
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
     let mut job =
-        Job { request: request.clone(), timeout: order.timeout, status_file: status_file(&target, &order.dir, &id) };
+        Job { request: request.clone(), timeout: order.timeout, status_file: target.job_file(&order.dir, &id) };
     job.request.internal.remove("async");
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
@@ -58,7 +51,7 @@ fn try_start(request: &Request) -> Result {
     })?;
     state.extend(fields! { results_file: job.status_file, changed: true });
     let path = job.path();
-    janitor::launch(job).inspect_err(|_| _ = fs::remove_file(path)).context("Could not start the job")?;
+    janitor::launch(&job).inspect_err(|_| _ = fs::remove_file(path)).context("Could not start the job")?;
     Ok(state)
 }
 
@@ -86,8 +79,14 @@ impl Job {
     }
 }
 
-pub(super) fn report_unstarted(job: &Job, error: &io::Error) {
-    job.conclude(&crate::failure!("Could not start the job: {}", crate::describe_io_error(error)).into_result());
+impl janitor::Job for Job {
+    fn run(&self) -> ! {
+        run(self)
+    }
+
+    fn report_unstarted(&self, error: &io::Error) {
+        self.conclude(&sdk::failure!("Could not start the job: {}", sdk::describe_io_error(error)).into_result());
+    }
 }
 
 /// Cancels the module at the time limit.
@@ -112,10 +111,9 @@ impl Peer for Timer {
     }
 }
 
-/// The body of a freshly forked process.
-pub(super) fn run(job: &Job) -> ! {
-    detach();
-    janitor::start();
+fn run(job: &Job) -> ! {
+    janitor::detach();
+    janitor::start::<Job>();
     let timer = Timer { started: Instant::now(), limit: Duration::from_secs(job.timeout) };
     let (sender, receiver) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
@@ -128,18 +126,8 @@ pub(super) fn run(job: &Job) -> ! {
                 janitor::finish();
                 job.conclude(&result.unwrap_or_else(timed_out));
             }
-            Err(error) => report_unstarted(job, &error),
+            Err(error) => job.report_unstarted(&error),
         }
         std::process::exit(0)
     })
-}
-
-/// Lets go of the connection, which would otherwise stay open for as long as this process runs.
-pub(super) fn detach() {
-    _ = rustix::process::setsid();
-    if let Ok(nothing) = File::open("/dev/null").or_else(|_| File::open("/")) {
-        _ = rustix::stdio::dup2_stdin(&nothing);
-        _ = rustix::stdio::dup2_stdout(&nothing);
-        _ = rustix::stdio::dup2_stderr(&nothing);
-    }
 }

@@ -3,8 +3,7 @@
 //!
 //! The thread that reads a request also runs it, and leaves the reading to an idle thread meanwhile.
 
-pub mod janitor;
-pub mod job;
+mod job;
 mod login;
 mod relay;
 mod task;
@@ -20,14 +19,12 @@ use std::time::{Duration, Instant};
 use login::LoginState;
 use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, Request, Unserved};
 use relay::Relays;
+use sdk::system::{Native, janitor};
+use sdk::{execute, failure, prepare_process};
 use task::{Remote, Task};
 use wire::{Output, Standard};
 
-use crate::system::Native;
-use crate::{convoy, execute, failure, prepare_process};
-
-/// The name of the runner's executable.
-pub const PROGRAM: &str = "errand-runner";
+use crate::convoy;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long the cancelled requests get to stop by themselves once the stream has closed.
@@ -69,7 +66,7 @@ fn serve(relays: Relays, login: LoginState) -> ! {
     outlive_hangups();
     // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
     std::panic::set_hook(Box::new(|_| {}));
-    janitor::start();
+    janitor::start::<job::Job>();
     let server: &Server = Box::leak(Box::new(Server {
         input: Mutex::new(BufReader::with_capacity(CHUNK_SIZE, Standard)),
         output: Output::default(),
@@ -194,7 +191,7 @@ impl Server {
                         remote.accept(frame);
                     }
                 }
-                Kind::Syslog => crate::syslog::send(&serde_json::from_slice(&frame.payload)?),
+                Kind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
                 _ => break,
             }
         }

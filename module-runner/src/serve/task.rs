@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use protocol::{Attachment, CHUNK_SIZE, Frame, Kind, Request};
+use sdk::kept::Kept;
+use sdk::target::digest::Algorithm;
+use sdk::{Peer, only_reads};
 
 use super::lock;
 use super::wire::Output;
-use crate::kept::Kept;
-use crate::target::digest::Algorithm;
-use crate::{Peer, only_reads};
 
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;

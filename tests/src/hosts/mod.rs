@@ -114,6 +114,7 @@ pub struct Host {
 
 impl Host {
     fn new(init: u32, jail: &'static str, variables: String, known_host: String) -> Self {
+        crate::binary::assert_runner_is_current();
         let mut host = Self { init, jail, variables, has_sudo_user: false, known_host, residents: Vec::new() };
         host.accept_running_processes();
         host

@@ -1,6 +1,5 @@
 //! What errand does beyond Ansible, or words in its own way, and so cannot be recorded as a case.
 
-mod architecture;
 mod callbacks;
 mod closed_output;
 mod config;
@@ -10,7 +9,6 @@ mod explain;
 mod fact_cache;
 mod failures;
 mod fetch;
-mod fuzz_seeds;
 mod galaxy;
 mod git;
 mod job_events;

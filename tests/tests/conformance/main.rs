@@ -16,8 +16,8 @@ const CORE_SETTING: &str = "ERRAND_ANSIBLE_CORE_PYTHON";
 fn main() -> std::process::ExitCode {
     let links = tempfile::tempdir().expect("there is a temp folder");
     errand_links(links.path());
-    let mut trials = Vec::new();
-    for case in Case::find(&workspace_root().join("tests/cases")).expect("the cases can be read") {
+    let (arguments, mut trials) = (Arguments::from_args(), Vec::new());
+    for case in cases(&arguments).expect("the cases can be read") {
         let name = format!("{}/{}", case.topic(), case.path.file_stem().unwrap_or_default().display());
         for (label, setting) in variants(&case) {
             let environment = [(CORE_SETTING, "none".into())].into_iter().chain(setting).collect();
@@ -26,7 +26,17 @@ fn main() -> std::process::ExitCode {
             trials.push(Trial::test(name, move || check(&Case::read(&path)?, &programs)));
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+/// nextest starts this program once for each case, by its exact name, and then there is no need to read them all.
+fn cases(arguments: &Arguments) -> std::io::Result<Vec<Case>> {
+    let folder = workspace_root().join("tests/cases");
+    let name = arguments.filter.as_deref().filter(|_| arguments.exact).and_then(|name| name.split(' ').next());
+    match name.map(|name| folder.join(format!("{name}.case"))).filter(|path| path.exists()) {
+        Some(path) => Ok(vec![Case::read(&path)?]),
+        None => Case::find(&folder),
+    }
 }
 
 type Variant = (Option<&'static str>, Option<(&'static str, String)>);

@@ -7,7 +7,7 @@ const FINGERPRINT: &str = "A71C6E3199C1998488A2F011F21FD039DAAC29B6";
 
 /// Puts a key at /srv/key.asc, and packages in /srv/debs and /srv/files. apt knows of none of them yet.
 fn stock(host: &Debian) {
-    let key = workspace_root().join("module-runner/src/modules/shared/debian/samples/lasting.asc");
+    let key = workspace_root().join("module-runner/modules/src/shared/debian/samples/lasting.asc");
     host.write("/srv/key.asc", std::fs::read(key).unwrap());
     host.write_script("/run/make-debs", include_str!("make-debs.sh"));
     host.run(

@@ -1,10 +1,9 @@
 //! Getting a runner to start on awkward hosts, and doing without one.
 
 use std::path::Path;
-use std::process::Command;
 
-use errand_tests::hosts::{Controller, Machine, output_of, skip};
-use errand_tests::require;
+use errand_tests::hosts::{Controller, Machine, skip};
+use errand_tests::{build_folder, require, test_program};
 
 const FALLBACK: &str = "Using --exec-mode shell for web";
 
@@ -162,12 +161,11 @@ fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
     require!("qemu-aarch64-static", "aarch64-linux-gnu-gcc");
     let machine = Machine::full();
     let controller = Controller::of(&machine);
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/build-runners");
-    output_of(Command::new(script).arg(controller.path("built")).arg("aarch64").env("PROFILE", "runner-dev"));
-    let Ok(runner) = std::fs::read(controller.path("built/errand-runner-aarch64")) else {
-        skip("there is no aarch64 toolchain; run tests/install-cross-toolchain");
+    if !build_folder().join("test-programs/errand-runner-aarch64").exists() {
+        skip("there is no aarch64 runner; run `make test-tools test-programs`");
         return;
-    };
+    }
+    let runner = std::fs::read(test_program("errand-runner-aarch64")).unwrap();
     machine.write("/usr/local/bin/arm", runner);
     machine.run("chmod +x /usr/local/bin/arm");
     claim_architecture(&machine, "aarch64");

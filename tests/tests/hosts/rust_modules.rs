@@ -1,16 +1,15 @@
 //! The modules of examples/modules, linked statically, in plays.
 
 use std::net::TcpListener;
-use std::path::Path;
 
 use errand_tests::hosts::{Controller, Machine};
-use errand_tests::{require, static_example_modules};
+use errand_tests::{require, test_program};
 
 fn fill_library(controller: &Controller) {
-    for program in static_example_modules(&Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")) {
-        let content = std::fs::read(&program).unwrap();
+    for name in ["filehash", "kvfile", "portcheck"] {
+        let content = std::fs::read(test_program(name)).unwrap();
         assert!(!String::from_utf8_lossy(&content).contains("opc-next-page"), "built-in modules were linked in");
-        controller.write(&format!("library/{}", program.file_name().unwrap().display()), content);
+        controller.write(&format!("library/{name}"), content);
     }
 }
 

@@ -6,8 +6,8 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use crate::launch::script::new_marker;
-use crate::system::abstract_address;
+use launch::script::new_marker;
+use sdk::system::abstract_address;
 
 pub fn listen(name: &str) -> io::Result<UnixListener> {
     let listener = UnixListener::bind_addr(&abstract_address(name)?)?;

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use launch::PROGRAM;
+use launch::script::new_marker;
 use protocol::{CHUNK_SIZE, TempFolders};
 use rustix::fs::Access;
+use sdk::system::janitor;
 
-use crate::launch::script::new_marker;
-use crate::serve::{PROGRAM, janitor, lock};
+use crate::serve::lock;
 
 pub struct Executable {
     /// Stays open, since an uploaded runner deletes its file.

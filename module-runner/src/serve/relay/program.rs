@@ -7,11 +7,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use launch::{self, PROMPT_PAUSE};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
-
-use crate::launch::{self, PROMPT_PAUSE};
-use crate::system::{exit_code, open_terminal, start_session};
+use sdk::system::{exit_code, open_terminal, start_session};
 
 /// The most that login scripts may print.
 const NOISE_LIMIT: usize = 1 << 20;

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use protocol::{Frame, Kind, Request, Unserved};
+use sdk::Peer;
 
 use super::program::{Program, is_readable};
-use crate::Peer;
 use crate::serve::task::Task;
 
 /// How soon an order from the controller is passed on.

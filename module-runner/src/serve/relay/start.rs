@@ -7,17 +7,17 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use launch::script::{new_marker, one_line};
+use launch::{self, Bootstrap, Launch, Next, PROMPT_PAUSE};
 use protocol::{Relay, Unserved};
+use pycompat::shlex::quote;
+use sdk::{Peer, describe_io_error};
 
 use super::channel;
 use super::executable::Executable;
 use super::program::Program;
 use super::runner::BecomeRunner;
-use crate::launch::script::{new_marker, one_line};
-use crate::launch::{self, Bootstrap, Launch, Next, PROMPT_PAUSE};
-use crate::python::shlex::quote;
 use crate::serve::task::Task;
-use crate::{Peer, describe_io_error};
 
 pub fn start(relay: &Relay, executable: &Executable, task: &Task) -> Result<BecomeRunner, Unserved> {
     let started = Instant::now();

@@ -1,0 +1,41 @@
+//! The plugins in a list of folders.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::Kind;
+use crate::config::paths::children;
+
+/// Files by the name of their plugin.
+pub type Listing = IndexMap<String, PathBuf>;
+
+/// Documentation, leftovers, and modules for Windows.
+const NO_MODULES: [&str; 13] =
+    ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yaml", "yml", "ini", "ps1", "orig"];
+const DEPTH: usize = 2;
+
+/// Where a name repeats, the earlier folder wins.
+pub fn of(kind: Kind, folders: &[PathBuf]) -> Listing {
+    let mut listing = Listing::new();
+    folders.iter().for_each(|folder| add(&mut listing, kind, folder, DEPTH));
+    listing
+}
+
+pub(super) fn add(listing: &mut Listing, kind: Kind, folder: &Path, depth: usize) {
+    let mut paths = children(folder);
+    paths.sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py")));
+    for path in paths {
+        let Some(file_name) = path.file_name().and_then(|name| name.to_str()) else { continue };
+        let (name, ending) = file_name.rsplit_once('.').unwrap_or((file_name, ""));
+        if file_name.starts_with('.') || file_name.starts_with("__") || file_name.ends_with('~') {
+            continue;
+        } else if path.is_dir() && depth > 0 {
+            add(listing, kind, &path, depth - 1);
+        } else if path.is_file() && (ending == "py" || (kind == Kind::Module && !NO_MODULES.contains(&ending))) {
+            // An underscore marks a module as deprecated, and is not part of its name.
+            let name = name.strip_prefix('_').filter(|_| kind == Kind::Module && depth == DEPTH).unwrap_or(name);
+            listing.entry(name.into()).or_insert(path);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Redirects, removals and action groups.
+
+use indexmap::IndexSet;
+
+use super::{BUILTIN, Catalog, Kind, moved, split_name};
+use crate::diagnostic::{Diagnostic, Result, deprecate};
+use crate::value::Value;
+
+impl Catalog {
+    /// The full name that `full_name` leads to. The way ends early at a name that `is_native`.
+    pub fn follow(&self, kind: Kind, full_name: &str, is_native: impl Fn(&str) -> bool) -> Result<String> {
+        let mut way = IndexSet::from([full_name.to_owned()]);
+        loop {
+            let current = way.last().cloned().unwrap_or_default();
+            let next = if is_native(&current) { None } else { self.redirect(kind, &current)? };
+            let Some(next) = next else { return Ok(current) };
+            if !way.insert(next) {
+                let error =
+                    Diagnostic::parse(format!("The redirects of the {} '{full_name}' form a loop.", kind.noun()));
+                return Err(error.hint(format!("Correct meta/runtime.yml for '{current}'.")));
+            }
+        }
+    }
+
+    fn redirect(&self, kind: Kind, full_name: &str) -> Result<Option<String>> {
+        let Some((collection_name, name)) = split_name(full_name) else { return Ok(None) };
+        let Some(collection) = self.collection(collection_name) else {
+            let home = (collection_name == BUILTIN).then(|| moved::home_of(self, kind, name)).flatten();
+            return Ok(home.map(|home| format!("{home}.{name}")));
+        };
+        // A module may be redirected together with its action plugin, under that kind alone.
+        let by_action = || if kind == Kind::Module { collection.route(Kind::Action, name) } else { Ok(None) };
+        let route = match collection.route(kind, name)? {
+            None if collection.file(kind, name).is_none() => by_action()?,
+            route => route,
+        };
+        let Some(route) = route else { return Ok(None) };
+        let advice = |notice: &Value| notice.get("warning_text").map(|text| format!(" {text}")).unwrap_or_default();
+        if let Some(notice) = route.get("tombstone") {
+            let message = format!("The '{full_name}' {} has been removed.{}", kind.noun(), advice(notice));
+            return Err(Diagnostic::new(message));
+        }
+        if let Some(notice) = route.get("deprecation") {
+            let end = notice.get("removal_version").or(notice.get("removal_date"));
+            let end =
+                end.map(|end| format!(" It will be removed from {collection_name} in {end}.")).unwrap_or_default();
+            deprecate(Diagnostic::new(format!("{full_name} has been deprecated.{}{end}", advice(notice))));
+        }
+        Ok(route.get("redirect").map(Value::to_string))
+    }
+
+    /// Whether a lookup of this short name is the user's own, or has moved to a collection.
+    pub fn may_have_lookup(&self, name: &str) -> bool {
+        let has_moved = || !matches!(self.redirect(Kind::Lookup, &format!("{BUILTIN}.{name}")), Ok(None));
+        self.local_plugins(Kind::Lookup).contains_key(name) || has_moved()
+    }
+
+    /// The action plugin that a collection's module needs on the controller, by its full name.
+    pub fn action_plugin_of(&self, module: &str) -> Option<String> {
+        let (collection_name, name) = split_name(module)?;
+        let routed = || {
+            let collection = self.collection(collection_name)?;
+            let route = |kind, key| Some(collection.route(kind, name).ok()??.get(key)?.to_string());
+            route(Kind::Module, "action_plugin").or_else(|| route(Kind::Action, "redirect"))
+        };
+        self.file(Kind::Action, module).map(|_| module.to_owned()).or_else(routed)
+    }
+
+    /// The full names of the modules in an action group. A collection that is not installed adds none.
+    pub fn group_members(&self, group: &str, stand_ins_of: impl Fn(&str) -> Vec<String>) -> Result<Vec<String>> {
+        let first = moved::groups(group).unwrap_or_else(|| vec![group.into()]);
+        let (mut groups, mut members, mut next) = (IndexSet::<String>::from_iter(first), Vec::new(), 0);
+        let unknown = || Diagnostic::parse(format!("could not resolve the module_defaults group {group}"));
+        while let Some(current) = groups.get_index(next).cloned() {
+            next += 1;
+            let hint = "Write it as group/NAMESPACE.COLLECTION.GROUP.";
+            let (collection_name, name) = split_name(&current).ok_or_else(|| unknown().hint(hint))?;
+            let Some(collection) = self.collection(collection_name) else {
+                // A collection's main group bears its name. A stand-in must not lose the account that is set there.
+                if collection_name.ends_with(&format!(".{name}")) {
+                    members.extend(stand_ins_of(collection_name));
+                }
+                continue;
+            };
+            let entries = collection.runtime()?.get("action_groups").and_then(|groups| groups.get(name)?.as_list());
+            if entries.is_none() && current == group {
+                return Err(unknown().hint(format!("meta/runtime.yml of {collection_name} has no such action group.")));
+            }
+            let in_full = |name: &Value| match name.to_string() {
+                name if split_name(&name).is_some() => name,
+                name => format!("{collection_name}.{name}"),
+            };
+            for entry in entries.unwrap_or_default() {
+                match entry.get("metadata").and_then(|metadata| metadata.get("extend_group")) {
+                    Some(Value::List(extended)) => groups.extend(extended.iter().map(in_full)),
+                    Some(extended) => _ = groups.insert(in_full(extended)),
+                    None => members.extend(entry.as_str().map(|_| in_full(entry))),
+                }
+            }
+        }
+        Ok(members)
+    }
+}

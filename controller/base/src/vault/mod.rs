@@ -1,0 +1,173 @@
+//! Encrypted files and values.
+
+mod editor;
+mod envelope;
+mod inline_text;
+mod password;
+mod rewrite;
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub use editor::Editor;
+use envelope::Envelope;
+pub use envelope::{decrypt_with, encrypt, label_of};
+pub use inline_text::as_yaml;
+use parking_lot::Mutex;
+pub use password::{ASK, Password, Purpose, ask, is_script, read_password_file};
+pub use rewrite::{Mode, Rewrite};
+
+use crate::config::Config;
+use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
+use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
+use crate::value::{Secret, Text, Value};
+
+/// Envelopes up to this size are decrypted once: deriving their keys takes milliseconds.
+const REMEMBERED_SIZE: usize = 1 << 20;
+
+/// The passwords of this run.
+#[derive(Clone, Debug, Default)]
+pub struct Vault(Arc<Keyring>);
+
+#[derive(Default)]
+struct Keyring {
+    passwords: Vec<Password>,
+    match_ids: bool,
+    opened: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+    /// The `!vault` values that were met. A file may be read again for each host.
+    inline: Mutex<HashSet<String>>,
+}
+
+impl std::fmt::Debug for Keyring {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.passwords.fmt(formatter)
+    }
+}
+
+impl Vault {
+    /// So much of a file tells whether it is a vault.
+    pub const START_BYTES: usize = 4096;
+
+    /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
+    pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
+        Self(Arc::new(Keyring { passwords, match_ids, ..Keyring::default() }))
+    }
+
+    /// With the password of each `[LABEL@]SOURCE`.
+    pub fn load(identities: &[String], config: &Config) -> Result<Self> {
+        let passwords = Password::load_all(identities, config.text(&DEFAULT_VAULT_IDENTITY).unwrap_or_default())?;
+        Ok(Self::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH)))
+    }
+
+    /// Blank space may stand before the header, as after pasting, and PowerShell's `>` writes UTF-16.
+    pub fn is_encrypted(content: &[u8]) -> bool {
+        let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(Self::START_BYTES)]);
+        start.trim_start().starts_with(envelope::MAGIC)
+    }
+
+    /// The plain text, which is hidden in output from now on.
+    pub fn decrypt(&self, text: &[u8]) -> Result<Vec<u8>> {
+        self.open_once(text).inspect(|plain| secrets::remember(plain))
+    }
+
+    fn open_once(&self, text: &[u8]) -> Result<Vec<u8>> {
+        if let Some(plain) = self.0.opened.lock().get(text) {
+            return Ok(plain.clone());
+        }
+        let (plain, _) = self.open(text)?;
+        if text.len() <= REMEMBERED_SIZE {
+            self.0.opened.lock().insert(text.to_vec(), plain.clone());
+        }
+        Ok(plain)
+    }
+
+    /// The plain text, and the password that fits.
+    pub fn open(&self, text: &[u8]) -> Result<(Vec<u8>, &Password)> {
+        let envelope = Envelope::parse(text)?;
+        if self.0.passwords.is_empty() {
+            return Err(Diagnostic::parse("Attempting to decrypt but no vault secrets found.")
+                .hint("Give the password with --vault-password-file, --vault-id or --ask-vault-pass."));
+        }
+        let id = envelope.id.as_deref().unwrap_or("default");
+        let (labelled, others): (Vec<_>, Vec<_>) = self.0.passwords.iter().partition(|password| password.id == id);
+        let mut candidates = labelled.into_iter().chain(others.into_iter().filter(|_| !self.0.match_ids));
+        candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
+            let oddities = self.0.passwords.iter().filter_map(Password::oddity);
+            oddities.fold(no_password_fits(), |error, oddity| error.note(oddity, None))
+        })
+    }
+
+    /// A file's plain content, and whether it was encrypted.
+    pub fn read_file(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
+        self.read_variables(path).inspect(|(plain, was_encrypted)| _ = was_encrypted.then(|| secrets::remember(plain)))
+    }
+
+    /// Like [`Self::read_file`], for a file whose values are the secrets, and not lines such as `enabled: true`.
+    pub fn read_variables(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
+        let content = read_to_its_end(path).context(|| format!("Unable to read '{}'", path.display()))?;
+        if !Self::is_encrypted(&content) {
+            return Ok((content, false));
+        }
+        Ok((self.open_once(&content).context(|| format!("Unable to decrypt '{}'", path.display()))?, true))
+    }
+
+    /// A `!vault` value.
+    pub fn inline(&self, ciphertext: &str, origin: Option<Origin>) -> Value {
+        let inline = Inline { vault: self.clone(), ciphertext: ciphertext.into(), origin, plain: OnceLock::new() };
+        if !self.0.passwords.is_empty() && self.0.inline.lock().insert(ciphertext.into()) {
+            let (vault, ciphertext) = (self.clone(), ciphertext.to_owned());
+            secrets::expect(move || _ = vault.decrypt(ciphertext.as_bytes()));
+        }
+        Value::Vaulted(Arc::new(inline))
+    }
+}
+
+fn no_password_fits() -> Diagnostic {
+    Diagnostic::new("Decryption failed (no vault secrets were found that could decrypt).")
+        .hint("Check the password, and its id if vault_id_match is on.")
+}
+
+#[derive(Debug)]
+struct Inline {
+    vault: Vault,
+    ciphertext: String,
+    origin: Option<Origin>,
+    plain: OnceLock<Result<Text>>,
+}
+
+impl Secret for Inline {
+    fn ciphertext(&self) -> &str {
+        &self.ciphertext
+    }
+
+    fn reveal(&self) -> Result<Text> {
+        let decrypt = || {
+            let plain = self.vault.decrypt(self.ciphertext.as_bytes()).map_err(|error| {
+                error
+                    .with_kind(crate::diagnostic::Kind::General)
+                    .at(self.origin)
+                    .context("Attempt to use undecryptable variable")
+            })?;
+            let text = String::from_utf8(plain).map_err(|_| {
+                let hint = "Keep binary secrets in an encrypted file, or encode them in base64.";
+                Diagnostic::new("The vaulted value is not UTF-8 text.").at(self.origin).hint(hint)
+            })?;
+            Ok(Text::from(text).with_origin(self.origin).with_vault_mark(true))
+        };
+        self.plain.get_or_init(decrypt).clone()
+    }
+}
+
+/// A device or a pipe may have none.
+fn read_to_its_end(path: &Path) -> std::io::Result<Vec<u8>> {
+    const STREAM_BYTES: u64 = 128 << 20;
+    let (mut file, mut content) = (std::fs::File::open(path)?, Vec::new());
+    if file.metadata()?.is_file() {
+        file.read_to_end(&mut content)?;
+    } else if file.take(STREAM_BYTES + 1).read_to_end(&mut content)? as u64 > STREAM_BYTES {
+        return Err(std::io::Error::other(format!("it goes on beyond the limit of {} MiB", STREAM_BYTES >> 20)));
+    }
+    Ok(content)
+}

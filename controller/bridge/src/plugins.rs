@@ -1,0 +1,179 @@
+//! Filters, tests and lookups that are written in Python.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
+use base::config::{decode_text, mishaps};
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::{Map, Value};
+use jinja::{ExternalPlugins, PluginKind, Templar, native_name};
+use parking_lot::{Mutex, ReentrantMutex};
+use protocol::Json;
+use serde_json::json;
+
+use super::encoding::encode;
+use super::helper::Helper;
+use super::source;
+
+/// Where a plugin is defined.
+#[derive(Clone)]
+struct Home {
+    file: PathBuf,
+    /// In full.
+    name: String,
+}
+
+/// An answer holds for as long as the local plugins are the same.
+type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<Listing>, T)>>;
+
+pub struct Plugins {
+    catalog: Arc<Catalog>,
+    /// Started on first need. A plugin may read a variable that calls another, on the same thread.
+    helper: ReentrantMutex<OnceCell<Result<Helper>>>,
+    homes: Answers<Result<Option<Home>>>,
+    overridden: Answers<bool>,
+}
+
+impl Plugins {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        Self { catalog, helper: ReentrantMutex::default(), homes: Mutex::default(), overridden: Mutex::default() }
+    }
+
+    /// The file that defines a plugin.
+    pub fn file(&self, kind: PluginKind, name: &str) -> Result<Option<PathBuf>> {
+        Ok(self.home(kind.into(), name)?.map(|home| home.file))
+    }
+
+    fn request(&self, request: Json, templar: Option<&Templar>) -> Result<Value> {
+        let helper = self.helper.lock();
+        let helper = helper.get_or_init(|| Helper::start(&self.catalog)).as_ref().map_err(Clone::clone)?;
+        helper.request(request, &self.catalog, templar)
+    }
+
+    fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: Kind, name: &str, find: impl FnOnce() -> T) -> T {
+        let (key, listing) = ((kind, name.to_owned()), self.catalog.local_plugins(kind));
+        if let Some((_, answer)) = answers.lock().get(&key).filter(|(then, _)| Arc::ptr_eq(then, &listing)) {
+            return answer.clone();
+        }
+        let answer = find();
+        answers.lock().insert(key, (listing, answer.clone()));
+        answer
+    }
+
+    fn home(&self, kind: Kind, name: &str) -> Result<Option<Home>> {
+        self.remembered(&self.homes, kind, name, || {
+            let short = without_legacy(name);
+            if !short.contains('.')
+                && let Some(home) = self.search(kind, LEGACY, short, &self.catalog.local_plugins(kind))?
+            {
+                return Ok(Some(home));
+            }
+            let full_name = if short.contains('.') { short.into() } else { format!("{BUILTIN}.{short}") };
+            let full_name = self.catalog.follow(kind, &full_name, |_| false)?;
+            let Some((collection, short)) = split_name(&full_name).filter(|(it, _)| *it != BUILTIN) else {
+                return Ok(None);
+            };
+            let Some(found) = self.catalog.collection(collection) else {
+                return Err(not_installed(kind, &full_name, collection));
+            };
+            let mut files = found.plugins(kind);
+            files.extend(found.file(kind, short).map(|file| (short.to_owned(), file)));
+            self.search(kind, collection, short, &files)
+        })
+    }
+
+    /// A lookup is named after its file. A file of filters or tests has to be run to tell what it defines.
+    fn search(&self, kind: Kind, collection: &str, short: &str, files: &Listing) -> Result<Option<Home>> {
+        let home = |file: &Path| Home { file: file.into(), name: format!("{collection}.{short}") };
+        if kind == Kind::Lookup {
+            return Ok(files.get(short).map(|file| home(file)));
+        }
+        let own_name = short.rsplit('.').next().unwrap_or(short);
+        let (likely, others): (Vec<_>, Vec<_>) = files.values().partition(|file| mentions(file, own_name));
+        for (file, is_likely) in likely.iter().map(|file| (file, true)).chain(others.iter().map(|file| (file, false))) {
+            match self.request(json!({"kind": kind.noun(), "list": home(file).name, "file": file}), None) {
+                Ok(names) if names.as_list().is_some_and(|names| names.contains(&own_name.into())) => {
+                    return Ok(Some(home(file)));
+                }
+                Ok(_) => {}
+                Err(error) if is_likely => {
+                    let start = mishaps::file_start(file);
+                    let mishap = mishaps::byte_order_mark(&start, file, "which Python cannot read");
+                    let error = mishap.filter(|_| mishaps::is_utf16(&start)).unwrap_or(error);
+                    return Err(error.context(format!("Could not load {}", file.display())));
+                }
+                Err(error) if collection == LEGACY => {
+                    warn(error.context(format!("Skipping the plugin {}", file.display())))
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn mentions(file: &Path, name: &str) -> bool {
+    let content = std::fs::read(file).unwrap_or_default();
+    let lossy = String::from_utf8_lossy(&content).into_owned();
+    source::may_define(&decode_text(content, file).unwrap_or(lossy), name)
+}
+
+fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {
+    Diagnostic::new(format!(
+        "The {} '{name}' is not built into errand, and {collection} is not installed.",
+        kind.noun()
+    ))
+    .hint(format!("Install it: ansible-galaxy collection install {collection}"))
+}
+
+impl ExternalPlugins for Plugins {
+    fn provides(&self, kind: PluginKind, name: &str) -> bool {
+        matches!(self.home(kind.into(), name), Ok(Some(_)))
+    }
+
+    fn obstacle(&self, kind: PluginKind, name: &str) -> Option<Diagnostic> {
+        self.home(kind.into(), name).err()
+    }
+
+    /// Python is started only if a local file has the name in it.
+    fn overrides(&self, kind: PluginKind, name: &str) -> bool {
+        let (plugin_kind, kind, short) = (kind, Kind::from(kind), without_legacy(name));
+        let local = self.catalog.local_plugins(kind);
+        if (local.is_empty() || short.contains('.')) && !self.catalog.has_project_collections() {
+            return false;
+        }
+        self.remembered(&self.overridden, kind, short, || {
+            if native_name(plugin_kind, short).is_some_and(|full_name| self.catalog.is_own_copy(kind, &full_name))
+                && !matches!(self.home(kind, short), Ok(None))
+            {
+                return true;
+            }
+            let mut likely = (*local).clone();
+            likely.retain(|_, file| !short.contains('.') && (kind == Kind::Lookup || mentions(file, short)));
+            let found = self.search(kind, LEGACY, short, &likely);
+            let doubt = |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
+            found.inspect_err(doubt).is_ok_and(|home| home.is_some())
+        })
+    }
+
+    fn call(
+        &self,
+        kind: PluginKind,
+        name: &str,
+        positional: &[Value],
+        named: &Map,
+        templar: &Templar,
+    ) -> Result<Value> {
+        let kind = Kind::from(kind);
+        let home =
+            self.home(kind, name)?.ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
+        let arguments = [encode(&positional.to_vec().into())?, encode(&named.clone().into())?];
+        self.request(
+            json!({"kind": kind.noun(), "call": home.name, "file": home.file, "arguments": arguments}),
+            Some(templar),
+        )
+    }
+}

@@ -1,0 +1,128 @@
+//! `errand adhoc`.
+
+use std::path::{Path, PathBuf};
+
+use base::config::Config;
+use base::config::paths;
+use base::config::settings::base::{DEFAULT_MODULE_ARGS, DEFAULT_MODULE_NAME, PLAYBOOK_DIR};
+use base::diagnostic::{Diagnostic, Result, Source, warn};
+use base::value::{Map, Text, Value};
+use base::yaml;
+use clap::Args;
+use engine::executor::Event;
+use engine::playbook::{Files, Play, short_name};
+use engine::vars::Store;
+
+use super::content::{ContentFlags, select_or_refuse};
+use super::reporting::{ReportFlags, Reporting};
+use super::running::{RunFlags, announce_config};
+use super::{Setup, Status, bad_options, working_folder};
+use crate::report::{Choice, Tone};
+
+#[derive(Args)]
+pub struct Flags {
+    /// The hosts to run on
+    pattern: String,
+    /// The module to run [default: command]
+    #[arg(short, long, value_name = "MODULE")]
+    module_name: Option<String>,
+    /// Its arguments: key=value pairs, JSON, or a command line
+    #[arg(short, long, allow_hyphen_values = true)]
+    args: Option<String>,
+    /// Run in the background, for at most this long
+    #[arg(short = 'B', long, value_name = "SECONDS")]
+    background: Option<i64>,
+    /// How often to ask after a background job; 0 leaves it running [default: 15]
+    #[arg(short = 'P', long, value_name = "SECONDS")]
+    poll: Option<i64>,
+    /// Put each host's result on one line
+    #[arg(short, long, conflicts_with = "json")]
+    one_line: bool,
+    /// Also write each host's result to a file of its name in this folder
+    #[arg(short, long, value_name = "DIR")]
+    tree: Option<PathBuf>,
+    /// Fail the task after this long
+    #[arg(long, value_name = "SECONDS")]
+    task_timeout: Option<i64>,
+    /// Where group_vars, roles and relative paths are found [default: the working folder]
+    #[arg(long, value_name = "DIR")]
+    playbook_dir: Option<PathBuf>,
+    #[command(flatten)]
+    content: ContentFlags,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+/// The folder that a command without a playbook is given in its place.
+pub fn playbook_dir(flag: Option<&PathBuf>, config: &Config) -> Option<PathBuf> {
+    flag.map(|dir| paths::absolute(dir)).or_else(|| config.text(&PLAYBOOK_DIR).map(PathBuf::from))
+}
+
+pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+}
+
+fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
+    flags.content.verbosity.apply(&setup.config);
+    flags.run.apply(&mut setup.config);
+    announce_config(&setup);
+    let Setup { mut config, screen } = setup;
+    if !flags.run.list_hosts {
+        flags.run.access.read_passwords(&mut config)?;
+    }
+    let dir = playbook_dir(flags.playbook_dir.as_ref(), &config).map_or_else(working_folder, Ok)?;
+    let (options, run_vars) = (flags.run.options(&config), flags.run.run_vars(&config));
+    let store = flags.content.open(config, run_vars, false)?;
+    let hosts = select_or_refuse(&store, &flags.pattern).or_else(|error| match flags.content.limit {
+        Some(_) => Err(error),
+        None => {
+            warn(Diagnostic::new("No hosts matched, nothing to do"));
+            Ok(Vec::new())
+        }
+    })?;
+    if flags.run.list_hosts {
+        reporting.refuse_without_run()?;
+        let hosts = options.slice.of(hosts, &store.inventory());
+        let names: String = hosts.iter().map(|host| format!("\n    {host}")).collect();
+        screen.say(Tone::Plain, &format!("  hosts ({}):{names}", hosts.len()));
+        return Ok(0);
+    }
+    let play = Map::new().with("name", "Ansible Ad-Hoc").with("hosts", &flags.pattern).with("gather_facts", false);
+    let play =
+        Play::ad_hoc(&play.with("tasks", Value::from_iter([task(flags, &store)?])), &dir, &Files::new(store.clone()))?;
+    let choice = Choice { is_ad_hoc: true, one_line: flags.one_line, tree: flags.tree.clone(), ..Choice::default() };
+    reporting.run(&store, choice, &[], options, |run| {
+        const NAME: &str = "__adhoc_playbook__";
+        run.emit(Event::PlaybookStarted { name: NAME, path: Path::new(NAME), plays: 1 });
+        run.plays(&[play])
+    })
+}
+
+fn task(flags: &Flags, store: &Store) -> Result<Map> {
+    const NAME: &str = "<CLI option '-a'>";
+    let config = store.config();
+    let module = flags.module_name.as_deref().or(config.text(&DEFAULT_MODULE_NAME)).unwrap_or_default();
+    let args = flags.args.as_deref().or(config.text(&DEFAULT_MODULE_ARGS)).unwrap_or_default();
+    if args.is_empty() && matches!(short_name(module), "command" | "shell" | "raw" | "script") {
+        let is_playbook = flags.pattern.ends_with(".yml") || flags.pattern.ends_with(".yaml");
+        let hint = if is_playbook {
+            "A playbook is run by 'errand playbook'."
+        } else {
+            "Give it a command with -a, or name another module with -m."
+        };
+        return Err(bad_options(format!("No argument passed to {module} module")).hint(hint));
+    }
+    let args = match serde_json::from_str(args) {
+        Ok(json @ protocol::Json::Object(_)) => {
+            yaml::adopt_json(json, Source::register(NAME, None), &store.inputs.environment.vault)
+        }
+        _ => Text::authored(args, Some(Source::register(NAME, None).at(0, 0))).into(),
+    };
+    let mut task = Map::new().with(module, args);
+    for (keyword, value) in [("async", flags.background), ("poll", flags.poll), ("timeout", flags.task_timeout)] {
+        value.map(|seconds| task.insert(keyword, seconds));
+    }
+    Ok(task)
+}

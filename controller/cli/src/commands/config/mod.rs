@@ -1,0 +1,127 @@
+//! `errand config`.
+
+mod describe;
+mod dump;
+mod owner;
+
+use base::config::{Config, paths, read_settings_file, settings};
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{JsonStyle, Value};
+use base::yaml::{self, EmitOptions};
+use clap::{Args, Subcommand};
+use owner::Selection;
+
+use super::running::announce_config;
+use super::{Setup, Status, Verbosity, bad_options, pager};
+use crate::report::Tone;
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(subcommand)]
+    action: Action,
+    /// Read this file in place of the ansible.cfg in use
+    #[arg(short, long, global = true, value_name = "FILE")]
+    config: Option<String>,
+    #[command(flatten)]
+    verbosity: Verbosity,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Describe each setting
+    List {
+        /// How to write them
+        #[arg(short, long, default_value = "yaml", value_parser = ["yaml", "json"])]
+        format: String,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Show each setting's value, and where it comes from
+    Dump {
+        /// Leave out the settings that nothing sets
+        #[arg(long, visible_alias = "changed-only")]
+        only_changed: bool,
+        /// How to write them
+        #[arg(short, long, default_value = "display", value_parser = ["display", "yaml", "json"])]
+        format: String,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Show the ansible.cfg in use
+    View,
+    /// Print a file with errand's settings and their defaults, to start from
+    Init {
+        /// Comment every setting out
+        #[arg(long)]
+        disabled: bool,
+        /// As ansible.cfg, as shell variables or as host variables
+        #[arg(short, long, default_value = "ini", value_parser = ["ini", "env", "vars"])]
+        format: String,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Fail if ansible.cfg, or the environment, has a setting that nothing reads
+    Validate {
+        /// Which of the two to check
+        #[arg(short, long, default_value = "ini", value_parser = ["ini", "env"])]
+        format: String,
+        /// The options of plugins count as known with either
+        #[arg(short = 't', long = "type", value_parser = ["base", "all"])]
+        kind: Option<String>,
+    },
+}
+
+pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+    if let Some(path) = flags.config.as_ref().map(|file| paths::from_here(file)) {
+        if !path.is_file() {
+            let path = path.display();
+            return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));
+        }
+        setup.config = Config::load_from(Some(path))?;
+    }
+    let config = &setup.config;
+    flags.verbosity.apply(config);
+    announce_config(&setup);
+    let text = match &flags.action {
+        Action::List { format, selection } => serialize(&describe::list(&selection.groups()?), format)?,
+        Action::Dump { only_changed, format, selection } => {
+            let dump = dump::Dump::new(config, &selection.groups()?, *only_changed);
+            if format == "display" { dump.text() } else { serialize(&dump.data(), format)? }
+        }
+        Action::View => read_settings_file(config.file().ok_or_else(|| {
+            Diagnostic::new("Invalid or no config file was supplied").hint("Name one with -c or in ANSIBLE_CONFIG.")
+        })?)?
+        .replace("\r\n", "\n"),
+        Action::Init { disabled, format, selection } => describe::starter(&selection.groups()?, format, *disabled),
+        Action::Validate { format, .. } => {
+            let errors = if format == "ini" { config.unknown_keys() } else { unknown_variables(config) };
+            errors.iter().for_each(|error| setup.screen.error(error, true));
+            if errors.is_empty() {
+                setup.screen.say(Tone::Plain, "All configurations seem valid!");
+            }
+            return Ok(Status::from(!errors.is_empty()));
+        }
+    };
+    pager::page(text.as_bytes(), config)?;
+    Ok(0)
+}
+
+fn serialize(data: &Value, format: &str) -> Result<String> {
+    match format {
+        "json" => Ok(data.json_text(&JsonStyle::BLOCK)),
+        _ => yaml::emit(data, &EmitOptions::default()),
+    }
+}
+
+fn unknown_variables(config: &Config) -> Vec<Diagnostic> {
+    let known: Vec<String> = settings::known()
+        .flat_map(|setting| setting.env.iter().map(|name| (*name).to_owned()))
+        .chain(config.server_variables())
+        .chain(["ANSIBLE_CONFIG".into()])
+        .collect();
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let unknown = names.filter(|name| name.starts_with("ANSIBLE_") && !known.contains(name));
+    let refuse =
+        |name: String| Diagnostic::new(format!("Found unknown environment variable '{name}'.")).suggest(&name, &known);
+    unknown.map(refuse).collect()
+}

@@ -1,0 +1,147 @@
+//! Ansible shows many settings as the options of a plugin. This says whose each one is.
+
+use base::config::{Setting, settings};
+use base::diagnostic::Result;
+use clap::Args;
+
+use crate::commands::bad_options;
+
+const TYPES: [&str; 14] = [
+    "all",
+    "base",
+    "become",
+    "cache",
+    "callback",
+    "cliconf",
+    "connection",
+    "errand",
+    "httpapi",
+    "inventory",
+    "lookup",
+    "netconf",
+    "shell",
+    "vars",
+];
+
+/// A type, a plugin, and what the names of its settings start with. The rest of a name is the option's.
+const PLUGINS: [(&str, &str, &str); 21] = [
+    ("become", "doas", "DOAS_"),
+    ("become", "su", "SU_"),
+    ("become", "sudo", "SUDO_"),
+    ("cache", "jsonfile", "JSONFILE_"),
+    ("callback", "default", "CALLBACK_"),
+    ("callback", "junit", "JUNIT_"),
+    ("callback", "profile_tasks", "PROFILE_TASKS_"),
+    ("callback", "tree", "TREE_"),
+    ("connection", "chroot", "CHROOT_"),
+    ("connection", "docker", "DOCKER_"),
+    ("connection", "kubectl", "KUBECTL_"),
+    ("connection", "podman", "PODMAN_"),
+    ("connection", "ssh", "SSH_"),
+    ("errand", "errand", "ERRAND_"),
+    ("inventory", "constructed", "CONSTRUCTED_"),
+    ("inventory", "generator", "GENERATOR_"),
+    ("inventory", "script", "SCRIPT_"),
+    ("inventory", "yaml", "YAML_INVENTORY_"),
+    ("lookup", "url", "URL_LOOKUP_"),
+    ("shell", "sh", "SH_"),
+    ("vars", "host_group_vars", "HOST_GROUP_VARS_"),
+];
+
+/// The options that the start of a name does not give: the setting, the plugin and the option.
+const RENAMED: &[(&str, &str, &str)] = &[
+    ("ASYNC_DIR", "sh", "async_dir"),
+    ("BECOME_PASSWORD", "sudo", "become_pass"),
+    ("CHECK_MODE_MARKERS", "default", "check_mode_markers"),
+    ("CONNECTION_PASSWORD", "ssh", "password"),
+    ("DISPLAY_FAILED_STDERR", "default", "display_failed_stderr"),
+    ("DISPLAY_INCLUDED_HOSTS", "default", "display_included_hosts"),
+    ("DISPLAY_OK_HOSTS", "default", "display_ok_hosts"),
+    ("INVENTORY_USE_EXTRA_VARS", "constructed", "use_extra_vars"),
+    ("REMOTE_TMP", "sh", "remote_tmp"),
+    ("SHELL_TYPE", "sh", "type"),
+    ("SHOW_PER_HOST_START", "default", "show_per_host_start"),
+    ("SHOW_TASK_PATH_ON_FAILURE", "default", "show_task_path_on_failure"),
+    ("SSH_ARGS", "ssh", "ssh_args"),
+    ("SSH_COMMON_ARGS", "ssh", "ssh_common_args"),
+    ("SSH_EXECUTABLE", "ssh", "ssh_executable"),
+    ("SSH_EXTRA_ARGS", "ssh", "ssh_extra_args"),
+    ("SSH_RETRIES", "ssh", "reconnection_retries"),
+    ("SSH_TRANSFER_METHOD", "ssh", "ssh_transfer_method"),
+    ("SYSTEM_TMPDIRS", "sh", "system_tmpdirs"),
+];
+
+/// Base settings that a plugin reads too, where none of its own is set.
+const SHARED: &[(&str, &str, &str)] = &[
+    ("ANSIBLE_PIPELINING", "ssh", "pipelining"),
+    ("CACHE_PLUGIN_CONNECTION", "jsonfile", "_uri"),
+    ("CACHE_PLUGIN_PREFIX", "jsonfile", "_prefix"),
+    ("CACHE_PLUGIN_TIMEOUT", "jsonfile", "_timeout"),
+    ("DEFAULT_PRIVATE_KEY_FILE", "ssh", "private_key_file"),
+    ("DEFAULT_REMOTE_PORT", "ssh", "port"),
+    ("DEFAULT_REMOTE_USER", "ssh", "remote_user"),
+    ("DEFAULT_TIMEOUT", "ssh", "timeout"),
+    ("DISPLAY_SKIPPED_HOSTS", "default", "display_skipped_hosts"),
+    ("HOST_KEY_CHECKING", "ssh", "host_key_checking"),
+    ("SHOW_CUSTOM_STATS", "default", "show_custom_stats"),
+];
+
+#[derive(Args)]
+pub struct Selection {
+    /// The base settings, the options of one type of plugin, errand's own, or all
+    #[arg(short = 't', long = "type", default_value = "base", value_parser = TYPES)]
+    kind: String,
+    /// Only these plugins of that type
+    plugins: Vec<String>,
+}
+
+pub struct Group {
+    /// The type and the name. The base settings have none.
+    pub plugin: Option<(&'static str, &'static str)>,
+    /// In the order of their names. Where two have one name, the first that is set counts.
+    pub settings: Vec<(String, &'static Setting)>,
+}
+
+/// The plugin and the option, unless it is a base setting.
+fn owner(setting: &Setting) -> Option<(&'static str, String)> {
+    // Apart, so that the base settings are those that scripts know.
+    if let Some(key) = setting.ini.iter().find_map(|name| name.strip_prefix("errand.")) {
+        return Some(("errand", key.into()));
+    }
+    let renamed = RENAMED.iter().find(|(name, ..)| *name == setting.name);
+    let by_prefix = || {
+        let option =
+            |(_, plugin, prefix): &(_, _, &str)| Some((*plugin, setting.name.strip_prefix(prefix)?.to_lowercase()));
+        PLUGINS.iter().find_map(option).filter(|_| !setting.name.starts_with("SSH_AGENT"))
+    };
+    renamed.map(|(_, plugin, option)| (*plugin, (*option).into())).or_else(by_prefix)
+}
+
+fn group(plugin: Option<(&'static str, &'static str)>) -> Group {
+    let wanted = plugin.map(|(_, name)| name);
+    let own = settings::known().filter_map(|setting| match owner(setting) {
+        Some((plugin, option)) => (Some(plugin) == wanted).then_some((option, setting)),
+        None => wanted.is_none().then(|| (setting.name.into(), setting)),
+    });
+    let shared = SHARED.iter().filter(|(_, plugin, _)| Some(*plugin) == wanted).filter_map(|(name, _, option)| {
+        Some(((*option).into(), settings::known().find(|setting| setting.name == *name)?))
+    });
+    let mut settings: Vec<(String, _)> = own.chain(shared).collect();
+    settings.sort_by(|left, right| left.0.cmp(&right.0));
+    Group { plugin, settings }
+}
+
+impl Selection {
+    pub fn groups(&self) -> Result<Vec<Group>> {
+        let of_type = PLUGINS.iter().filter(|(kind, ..)| *kind == self.kind || self.kind == "all");
+        let mut plugins: Vec<_> = of_type.map(|(kind, name, _)| (*kind, *name)).collect();
+        let named: Vec<&str> = self.plugins.iter().map(|name| name.rsplit('.').next().unwrap_or(name)).collect();
+        if let Some(name) = named.iter().find(|name| plugins.iter().all(|(_, known)| known != *name)) {
+            let error = bad_options(format!("errand has no settings for a plugin '{name}' of the type {}.", self.kind));
+            return Err(error.suggest(name, plugins.iter().map(|(_, name)| name)).hint("Give its type with -t."));
+        }
+        plugins.retain(|(_, name)| named.is_empty() || named.contains(name));
+        let base = matches!(self.kind.as_str(), "base" | "all").then_some(None);
+        Ok(base.into_iter().chain(plugins.into_iter().map(Some)).map(group).collect())
+    }
+}

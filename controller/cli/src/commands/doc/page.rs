@@ -1,0 +1,116 @@
+//! A page, and its snippet, as text. Both start from the page's JSON shape.
+
+use std::sync::LazyLock;
+
+use base::value::{JsonStyle, Value};
+use engine::playbook::keywords::items;
+use fancy_regex::Regex;
+
+use super::json::REFUSAL;
+
+const WIDTH: usize = 100;
+
+/// `first` starts the first line and `rest` the others.
+fn wrap(text: &str, first: &str, rest: &str) -> String {
+    let (mut wrapped, mut line, mut is_bare) = (String::new(), first.to_owned(), true);
+    for word in text.split_whitespace() {
+        if !is_bare && line.len() + word.len() >= WIDTH {
+            wrapped += &(std::mem::replace(&mut line, rest.into()) + "\n");
+        } else if !is_bare {
+            line.push(' ');
+        }
+        line += word;
+        is_bare = false;
+    }
+    wrapped + &line + "\n"
+}
+
+fn field<'a>(holder: &'a Value, name: &str) -> &'a Value {
+    holder.get(name).unwrap_or(&Value::None)
+}
+
+fn entries(mapping: &Value) -> Vec<(&str, &Value)> {
+    let mut entries: Vec<_> = mapping.as_map().iter().flat_map(|map| map.named()).collect();
+    entries.sort_by_key(|(name, _)| *name);
+    entries
+}
+
+/// The paragraphs under `name`, with Ansible's markup, such as `C(code)`, as plain text.
+fn paragraphs(holder: &Value, name: &str) -> Vec<String> {
+    static MARKUP: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+        let rules = [(r"\b(?:C|O|V|E|M|P|RV)\(([^)]*)\)", "`$1`"), (r"\b[BIULR]\(([^)]*)\)", "$1")];
+        rules.map(|(pattern, plain)| (Regex::new(pattern).expect("the pattern is valid"), plain))
+    });
+    let plain = |text: &Value| {
+        MARKUP.iter().fold(text.to_string(), |text, (rule, plain)| rule.replace_all(&text, *plain).into())
+    };
+    items(field(holder, name)).iter().map(plain).collect()
+}
+
+fn indented(paragraphs: &[String], indent: &str) -> String {
+    paragraphs.iter().map(|paragraph| wrap(paragraph, indent, indent)).collect()
+}
+
+/// Options or return values. Those inside one are under `nested`.
+fn described(mapping: &Value, nested: &str, indent: &str) -> String {
+    let describe = |(name, entry): (&str, &Value)| {
+        let mut text = paragraphs(entry, "description");
+        for name in ["aliases", "choices"] {
+            let listed = field(entry, name)
+                .as_map()
+                .map_or_else(|| items(field(entry, name)), |map| map.keys().cloned().collect());
+            let words: Vec<String> = listed.iter().map(Value::to_string).collect();
+            text.extend((!words.is_empty()).then(|| format!("{name}: [{}]", words.join(", "))));
+        }
+        text.extend(entry.get("default").map(|default| format!("default: {}", default.json_text(&JsonStyle::LINE))));
+        text.extend(paragraphs(entry, "returned").iter().map(|when| format!("returned: {when}")));
+        let elements = entry.get("elements").map(|kind| format!(" of {kind}")).unwrap_or_default();
+        text.extend(entry.get("type").map(|kind| format!("type: {kind}{elements}")));
+        let required = if field(entry, "required").is_truthy() { " (required)" } else { "" };
+        let inner = format!("{indent}    ");
+        format!(
+            "\n{indent}{name}{required}\n{}{}",
+            indented(&text, &inner),
+            described(field(entry, nested), nested, &inner)
+        )
+    };
+    entries(mapping).into_iter().map(describe).collect()
+}
+
+pub fn page(full_name: &str, page: &Value) -> String {
+    let doc = field(page, "doc");
+    let spaced = |paragraphs: Vec<String>| -> String {
+        paragraphs.iter().map(|text| format!("\n{}", wrap(text, "  ", "  "))).collect()
+    };
+    let mut introduction = [paragraphs(doc, "short_description"), paragraphs(doc, "description")].concat();
+    introduction.dedup();
+    let attributes = entries(field(doc, "attributes"));
+    let modes: String = attributes.iter().map(|(mode, it)| format!("\n  {mode}: {}", field(it, "support"))).collect();
+    let sections: [(_, String); 6] = [
+        ("OPTIONS", described(field(doc, "options"), "suboptions", "  ")),
+        ("ATTRIBUTES", if modes.is_empty() { modes } else { modes + "\n" }),
+        ("REQUIREMENTS", spaced(paragraphs(doc, "requirements"))),
+        ("NOTES", spaced(paragraphs(doc, "notes"))),
+        ("EXAMPLES", field(page, "examples").as_str().unwrap_or_default().into()),
+        ("RETURN VALUES", described(field(page, "return"), "contains", "  ")),
+    ];
+    let sections =
+        sections.iter().filter(|(_, body)| !body.is_empty()).map(|(title, body)| format!("\n{title}:\n{body}"));
+    format!("> MODULE {full_name}\n{}{}", spaced(introduction), sections.collect::<String>())
+}
+
+pub fn summary(page: &Value) -> String {
+    paragraphs(field(page, "doc"), "short_description").join(" ")
+}
+
+pub fn snippet(name: &str, page: &Value) -> String {
+    let mut snippet = format!("- name: {}\n  {name}:\n", summary(page));
+    for (name, option) in entries(field(field(page, "doc"), "options")) {
+        let text = paragraphs(option, "description").join(" ");
+        if !text.starts_with(REFUSAL) {
+            let text = if field(option, "required").is_truthy() { format!("(required) {text}") } else { text };
+            snippet += &wrap(&text, &format!("      {:22} # ", format!("{name}:")), &format!("{:28} # ", ""));
+        }
+    }
+    snippet
+}

@@ -1,0 +1,63 @@
+//! `errand doc --list` for the other kinds of plugin than modules. Linters check names against these lists.
+
+use jinja::{filter_names, lookup_names, test_names};
+
+/// The kind, the full name and the summary.
+const BUILT_IN: &[(&str, &str, &str)] = &[
+    ("become", "ansible.builtin.su", "Becomes another user through su"),
+    ("become", "ansible.builtin.sudo", "Becomes another user through sudo"),
+    ("become", "community.general.doas", "Becomes another user through doas"),
+    ("cache", "ansible.builtin.jsonfile", "Keeps facts in a JSON file for each host"),
+    ("cache", "ansible.builtin.memory", "Keeps facts for one run"),
+    ("connection", "ansible.builtin.local", "Reaches the controller itself"),
+    ("connection", "ansible.builtin.ssh", "Reaches an SSH server"),
+    ("connection", "community.docker.docker", "Reaches a container through docker exec"),
+    ("connection", "community.general.chroot", "Reaches a folder as its root"),
+    ("connection", "containers.podman.podman", "Reaches a container through podman exec"),
+    ("connection", "kubernetes.core.kubectl", "Reaches a pod through kubectl exec"),
+    ("shell", "ansible.builtin.sh", "A POSIX login shell"),
+    ("shell", "ansible.posix.csh", "A login shell of the csh family"),
+    ("shell", "ansible.posix.fish", "The fish login shell"),
+    ("strategy", "ansible.builtin.free", "Each host goes through the play at its own pace"),
+    ("strategy", "ansible.builtin.host_pinned", "A host keeps its turn until the end of the play"),
+    ("strategy", "ansible.builtin.linear", "Every host finishes a task before any starts the next"),
+    ("vars", "ansible.builtin.host_group_vars", "Reads group_vars and host_vars"),
+];
+
+pub const KINDS: [&str; 10] =
+    ["module", "become", "cache", "connection", "filter", "lookup", "shell", "strategy", "test", "vars"];
+
+/// The full names and summaries of errand's own plugins of this kind, in order.
+pub fn listed(kind: &str) -> Vec<(String, String)> {
+    let mut names = match kind {
+        "filter" => filter_names(),
+        "lookup" => lookup_names(),
+        "test" => test_names(),
+        _ => {
+            let of_kind = BUILT_IN.iter().filter(|(other, ..)| *other == kind);
+            return of_kind.map(|(_, name, summary)| (name.to_string(), summary.to_string())).collect();
+        }
+    };
+    names.sort();
+    names.into_iter().map(|name| (name, format!("A {kind} that is built into errand"))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use base::config::Config;
+    use transport::session::{Endpoint, Keywords};
+
+    use super::*;
+
+    #[test]
+    fn the_listed_connections_and_become_methods_are_accepted() {
+        let accepts = |keywords| Endpoint::resolve("web", &keywords, &|_| Ok(None), &Config::default()).map(drop);
+        for (name, _) in listed("become") {
+            accepts(Keywords { escalate: Some(true), become_method: Some(name), ..Keywords::default() }).unwrap();
+        }
+        for (name, _) in listed("connection") {
+            let refusal = accepts(Keywords { connection: Some(name), ..Keywords::default() }).err();
+            assert!(!refusal.is_some_and(|error| error.to_string().contains("plugin")));
+        }
+    }
+}

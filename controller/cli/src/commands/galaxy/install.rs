@@ -1,0 +1,201 @@
+//! `errand galaxy install`, for roles and for collections.
+
+use std::path::{Path, PathBuf};
+
+use base::config::settings::base::COLLECTIONS_PATHS;
+use base::config::settings::tools::*;
+use base::config::{Config, paths};
+use base::diagnostic::{Diagnostic, Result, warn};
+use clap::Args;
+
+use super::{RolesPath, collection_roots};
+use crate::commands::bad_options;
+use crate::galaxy::collections::CollectionInstaller;
+use crate::galaxy::requirements::{Collection, Requirements, Role};
+use crate::galaxy::roles::RoleInstaller;
+use crate::galaxy::{Installer, Servers};
+
+const NOTHING: &str = "Skipping install, no requirements found";
+const ROOT: &str = "ansible_collections";
+
+#[derive(Args)]
+struct CommonFlags {
+    /// A requirements.yml that says what to install
+    #[arg(short, long = "requirements-file", visible_alias = "role-file", value_name = "FILE")]
+    requirements: Option<String>,
+    /// Install again what is asked for, although it is there
+    #[arg(short, long)]
+    force: bool,
+    /// The same, and for its dependencies too
+    #[arg(long)]
+    force_with_deps: bool,
+    /// Leave out dependencies
+    #[arg(short, long, conflicts_with = "force_with_deps")]
+    no_deps: bool,
+    /// Go on after one fails
+    #[arg(short, long)]
+    ignore_errors: bool,
+}
+
+#[derive(Args)]
+pub struct RoleFlags {
+    /// Each SOURCE[,VERSION[,NAME]], where the source is OWNER.NAME, git+URL, an archive or a folder
+    roles: Vec<String>,
+    #[command(flatten)]
+    common: CommonFlags,
+    #[command(flatten)]
+    folders: RolesPath,
+    /// Keep the .git of a role from a repository
+    #[arg(short = 'g', long)]
+    keep_scm_meta: bool,
+}
+
+#[derive(Args)]
+pub struct CollectionFlags {
+    /// Each NAMESPACE.NAME[:RANGE], git+URL[#FOLDER][,VERSION], an archive or a folder
+    collections: Vec<String>,
+    #[command(flatten)]
+    common: CommonFlags,
+    #[command(flatten)]
+    choice: ChoiceFlags,
+}
+
+#[derive(Args, Default)]
+struct ChoiceFlags {
+    /// The folder to install in [default: the first of collections_path]
+    #[arg(short = 'p', long, value_name = "DIR")]
+    collections_path: Option<String>,
+    /// Take the newest versions that fit, also of what is installed
+    #[arg(short = 'U', long)]
+    upgrade: bool,
+    /// Take pre-releases too
+    #[arg(long)]
+    pre: bool,
+    /// Ask no Galaxy server
+    #[arg(long)]
+    offline: bool,
+    /// Install although a keyring or signatures are given
+    #[arg(long)]
+    disable_gpg_verify: bool,
+    /// Use no stored answers of servers, as is always so
+    #[arg(long, visible_alias = "clear-response-cache")]
+    no_cache: bool,
+}
+
+impl CommonFlags {
+    fn installer<'a>(&self, config: &'a Config, servers: &'a Servers, say: &'a dyn Fn(&str)) -> Installer<'a> {
+        let &Self { force, force_with_deps: force_dependencies, no_deps: no_dependencies, ignore_errors, .. } = self;
+        Installer {
+            config,
+            servers,
+            say,
+            force: force || force_dependencies,
+            force_dependencies,
+            no_dependencies,
+            ignore_errors,
+        }
+    }
+
+    fn file(&self, names: &[String]) -> Result<Option<Requirements>> {
+        if self.requirements.is_some() && !names.is_empty() {
+            return Err(Diagnostic::new("Give either names or a requirements file, not both."));
+        }
+        self.requirements.as_ref().map(|file| Requirements::load(&paths::from_here(file))).transpose()
+    }
+}
+
+/// The first that is given, or else the first configured one that can be written.
+pub fn roles_folder(folders: &RolesPath, config: &Config) -> Result<PathBuf> {
+    let can_write = |folder: &&PathBuf| {
+        let nearest = folder.ancestors().find(|folder| folder.exists());
+        nearest.is_some_and(|folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok())
+    };
+    let all = folders.all(config);
+    let found = all.iter().find(can_write).filter(|_| folders.roles_path.is_empty()).or(all.first());
+    found.cloned().ok_or_else(|| bad_options("roles_path is empty.").hint("Name a folder with --roles-path."))
+}
+
+impl RoleFlags {
+    /// With `takes_both`, the command did not say `role`.
+    pub fn run(&self, takes_both: bool, config: &Config, servers: &Servers, say: &dyn Fn(&str)) -> Result<()> {
+        match &self.common.requirements {
+            None if self.roles.is_empty() => {
+                return Err(bad_options("- you must specify a user/role name or a roles file"));
+            }
+            Some(file) if ![".yml", ".yaml"].iter().any(|ending| file.to_lowercase().ends_with(ending)) => {
+                return Err(Diagnostic::new(
+                    "Invalid role requirements file, it must end with a .yml or .yaml extension",
+                ));
+            }
+            _ => {}
+        }
+        let Requirements { mut roles, mut collections, .. } = self.common.file(&self.roles)?.unwrap_or_default();
+        roles.extend(self.roles.iter().map(|line| Role::parse(line)).collect::<Result<Vec<_>>>()?);
+        if takes_both && !collections.is_empty() && !self.folders.roles_path.is_empty() {
+            let warning = Diagnostic::new("With -p, the collections in the requirements file are not installed.");
+            warn(warning.hint("'errand galaxy collection install -r' installs them."));
+        }
+        collections.retain(|_| takes_both && self.folders.roles_path.is_empty());
+        let with = &self.common.installer(config, servers, say);
+        if !roles.is_empty() {
+            let folder = roles_folder(&self.folders, config)?;
+            RoleInstaller { with, folder, keeps_repository: self.keep_scm_meta }.install(&roles)?;
+        }
+        match (roles.is_empty(), collections.is_empty()) {
+            (true, true) => say(NOTHING),
+            (_, false) => ChoiceFlags::default().install(&collections, with)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl CollectionFlags {
+    pub fn run(&self, config: &Config, servers: &Servers, say: &dyn Fn(&str)) -> Result<()> {
+        let wanted = match self.common.file(&self.collections)? {
+            None if self.collections.is_empty() => {
+                return Err(Diagnostic::new("You must specify a collection name or a requirements file."));
+            }
+            None => self.collections.iter().map(|argument| Collection::parse(argument)).collect::<Result<_>>()?,
+            Some(file) if file.is_list => {
+                let error = Diagnostic::new("A requirements file that is a list holds only roles.");
+                return Err(error.hint("List collections under 'collections:'."));
+            }
+            Some(file) => file.collections,
+        };
+        if wanted.is_empty() {
+            say(NOTHING);
+            return Ok(());
+        }
+        self.choice.install(&wanted, &self.common.installer(config, servers, say))
+    }
+}
+
+impl ChoiceFlags {
+    fn install(&self, wanted: &[Collection], with: &Installer) -> Result<()> {
+        let config = with.config;
+        let expects_signatures = wanted.iter().any(|collection| collection.has_signatures)
+            || config.text(&GALAXY_GPG_KEYRING).is_some()
+            || config.text(&GALAXY_REQUIRED_VALID_SIGNATURE_COUNT).is_some_and(|count| count.starts_with('+'));
+        if expects_signatures && !self.disable_gpg_verify && !config.flag(&GALAXY_DISABLE_GPG_VERIFY) {
+            return Err(Diagnostic::new(
+                "errand cannot check signatures, as 'signatures', gpg_keyring or a required count ask.",
+            )
+            .hint("--disable-gpg-verify installs without that check."));
+        }
+        let root_of = |folder: &Path| if folder.ends_with(ROOT) { folder.to_owned() } else { folder.join(ROOT) };
+        let given = self.collections_path.as_ref().map(|folder| paths::from_here(folder));
+        let folder = given.as_deref().or(config.paths(&COLLECTIONS_PATHS).next());
+        let root =
+            root_of(folder.ok_or_else(|| bad_options("collections_path is empty.").hint("Name a folder with -p."))?);
+        if config.flag(&GALAXY_COLLECTIONS_PATH_WARNING)
+            && config.paths(&COLLECTIONS_PATHS).all(|other| root_of(other) != root)
+        {
+            let warning = Diagnostic::new(format!("{} is not in collections_path.", root.display()));
+            warn(warning.hint("A run finds it only in a 'collections' folder beside the playbook."));
+        }
+        let search_roots = collection_roots(self.collections_path.as_slice(), config);
+        let (upgrades, takes_prereleases, is_offline) = (self.upgrade, self.pre, self.offline);
+        CollectionInstaller { with, root, search_roots, upgrades, takes_prereleases, is_offline }.install(wanted)
+    }
+}

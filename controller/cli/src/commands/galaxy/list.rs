@@ -1,0 +1,67 @@
+//! `errand galaxy role list` and `collection list`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::{JsonStyle, Map, Value};
+use base::yaml::{self, EmitOptions};
+
+use crate::galaxy::collections::collections_in;
+use crate::galaxy::requirements::is_collection_name;
+use crate::galaxy::roles::{installed_version, is_role, roles_in};
+
+fn warn_of_no_folder(flag: &str) {
+    warn(Diagnostic::new("None of the provided paths were usable.").hint(format!("Name a folder with {flag}.")));
+}
+
+pub fn roles(only: Option<&str>, folders: &[PathBuf], say: &dyn Fn(&str)) {
+    let show = |folder: &Path, roles: &[PathBuf]| {
+        say(&format!("# {}", folder.display()));
+        for role in roles {
+            let version = installed_version(role).filter(|version| !version.is_empty());
+            let name = role.strip_prefix(folder).unwrap_or(role).display();
+            say(&format!("- {name}, {}", version.as_deref().unwrap_or("(unknown version)")));
+        }
+    };
+    let folders: Vec<_> = folders.iter().filter(|folder| folder.is_dir()).collect();
+    match only.map(|name| (name, folders.iter().find(|folder| is_role(&folder.join(name))))) {
+        Some((name, Some(folder))) => show(folder, &[folder.join(name)]),
+        Some((name, None)) => warn(Diagnostic::new(format!("- the role {name} was not found"))),
+        None if folders.is_empty() => warn_of_no_folder("--roles-path"),
+        None => folders.iter().for_each(|folder| show(folder, &roles_in(folder))),
+    }
+}
+
+pub fn collections(only: Option<&str>, roots: &[PathBuf], format: &str, say: &dyn Fn(&str)) -> Result<()> {
+    if let Some(name) = only.filter(|name| !is_collection_name(name)) {
+        return Err(Diagnostic::new(format!("Invalid collection name '{name}'.")).hint("Write NAMESPACE.NAME."));
+    } else if roots.is_empty() {
+        warn_of_no_folder("--collections-path");
+    }
+    let mut found = BTreeMap::<String, Vec<(String, String)>>::new();
+    for root in roots {
+        for manifest in collections_in(root).into_iter().filter(|found| only.is_none_or(|name| name == found.name)) {
+            found.entry(root.display().to_string()).or_default().push((manifest.name, manifest.version));
+        }
+    }
+    let entry = |(name, version): &(String, String)| (name.clone(), Map::new().with("version", version));
+    let data = Value::Map(found.iter().map(|(root, rows)| (root, rows.iter().map(entry).collect::<Map>())).collect());
+    match format {
+        "json" => say(&data.json_text(&JsonStyle::LINE)),
+        "yaml" => say(&yaml::emit(&data, &EmitOptions::default())?),
+        _ => {
+            let rows = || found.values().flatten();
+            let left = rows().map(|(name, _)| name.len()).fold("Collection".len(), usize::max);
+            let right = rows().map(|(_, version)| version.len()).fold("Version".len(), usize::max);
+            for (root, rows) in &found {
+                say(&format!(
+                    "\n# {root}\n{:left$} {:right$}\n{:-<left$} {:-<right$}",
+                    "Collection", "Version", "", ""
+                ));
+                rows.iter().for_each(|(name, version)| say(&format!("{name:left$} {version:right$}")));
+            }
+        }
+    }
+    Ok(())
+}

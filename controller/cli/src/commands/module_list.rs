@@ -1,0 +1,106 @@
+//! `--list-modules`: what content uses, and what each of those needs.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use base::collections::{Catalog, Kind, without_legacy};
+use base::diagnostic::Result;
+use bridge::Plugins;
+use engine::action::foreign::{self, Packed};
+use engine::playbook::{Files, Playbook, Survey, short_name};
+use engine::vars::Store;
+use jinja::{PluginKind, native_name};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Native,
+    Program,
+    PythonOnHost,
+    PythonOnController,
+    Unsupported,
+    Missing,
+}
+
+impl Standing {
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Program => "programs that run on the host, without Python",
+            Self::PythonOnHost => "need Python on the host",
+            Self::PythonOnController => "need Python on the controller",
+            Self::Unsupported => "not supported",
+            Self::Missing => "missing",
+        }
+    }
+}
+
+/// The standing, the kind, the name, and where it is or what to do.
+type Row = (Standing, Kind, String, String);
+
+pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
+    let files = Files::for_survey(store.clone());
+    let (catalog, mut survey) = (files.catalog(), Survey::new(files.clone()));
+    for name in names {
+        Playbook::load(name, &files)?.plays.iter().for_each(|play| survey.add_play(play));
+    }
+    for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
+        survey.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
+    }
+    let python = Plugins::new(catalog.clone());
+    let mut rows: BTreeSet<Row> = survey.modules.iter().map(|name| module_row(catalog, name)).collect();
+    rows.extend(survey.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
+    rows.extend(
+        catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Standing::Unsupported, kind, name, place)),
+    );
+
+    let rows = Vec::from_iter(rows);
+    let mut text = String::new();
+    for section in rows.chunk_by(|left, right| left.0 == right.0) {
+        text += &format!("\n{} ({}):\n", section[0].0.heading(), section.len());
+        let width = section.iter().map(|(_, _, name, _)| name.len()).max().unwrap_or(0);
+        for (_, kind, name, note) in section {
+            text += format!("  {:8} {name:width$}  {note}", kind.noun()).trim_end();
+            text.push('\n');
+        }
+    }
+    Ok(text)
+}
+
+fn advice(error: &base::diagnostic::Diagnostic) -> String {
+    error.advice().map_or_else(|| error.to_string(), String::from)
+}
+
+fn module_row(catalog: &Catalog, name: &str) -> Row {
+    if !name.contains('.') {
+        let full_name = sdk::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |it| it.full_name());
+        return (Standing::Native, Kind::Module, full_name, String::new());
+    }
+    let shown = without_legacy(name).to_owned();
+    let (standing, note) = match foreign::locate(catalog, name) {
+        Err(_) if catalog.action_plugin_of(name).is_some() => {
+            return (Standing::Unsupported, Kind::Action, shown, String::new());
+        }
+        Err(_) if short_name(name) != name => (Standing::Missing, "No module has this name.".into()),
+        Err(error) => (Standing::Missing, advice(&error)),
+        Ok(file) => match Packed::of(catalog, name, &file) {
+            Ok(packed) if packed.needs_python() => (Standing::PythonOnHost, file.display().to_string()),
+            Ok(_) => (Standing::Program, file.display().to_string()),
+            Err(error) => (Standing::Unsupported, error.to_string()),
+        },
+    };
+    (standing, Kind::Module, shown, note)
+}
+
+fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> Row {
+    use jinja::ExternalPlugins;
+    if let Some(full_name) = native_name(kind, name).filter(|_| !python.overrides(kind, name)) {
+        return (Standing::Native, kind.into(), full_name, String::new());
+    }
+    let (standing, note) = match python.file(kind, name) {
+        Ok(Some(file)) => (Standing::PythonOnController, file.display().to_string()),
+        Ok(None) => (Standing::Missing, format!("No {} has this name.", Kind::from(kind).noun())),
+        Err(error) => (Standing::Missing, advice(&error)),
+    };
+    (standing, kind.into(), name.into(), note)
+}

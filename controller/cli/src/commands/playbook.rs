@@ -1,0 +1,202 @@
+//! `errand playbook`.
+
+use std::path::{Path, PathBuf};
+
+use base::config::Config;
+use base::config::settings::base::*;
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::Value;
+use clap::Args;
+use engine::executor::{Event, Observer, Options, Run, Verdict};
+use engine::inventory::ALL;
+use engine::playbook::{Files, Playbook};
+
+use super::content::{ContentFlags, select_or_refuse};
+use super::listing::Listing;
+use super::reporting::{ReportFlags, Reporting};
+use super::running::{RunFlags, announce_config};
+use super::{Setup, Status, bad_options};
+use crate::report::{Choice, Screen, Timings, Tone, Trace};
+
+#[derive(Args)]
+pub struct Flags {
+    /// The playbooks to run, in order
+    #[arg(required = true)]
+    playbooks: Vec<String>,
+    #[command(flatten)]
+    tags: TagFlags,
+    /// Leave out everything before the first task whose name matches
+    #[arg(long, value_name = "NAME")]
+    start_at_task: Option<String>,
+    /// Ask before each task
+    #[arg(long)]
+    step: bool,
+    /// Run notified handlers on hosts that have failed, too
+    #[arg(long)]
+    force_handlers: bool,
+    /// Show where a variable comes from, at each task where that changes
+    #[arg(long, value_name = "NAME")]
+    explain: Vec<String>,
+    /// End with the slowest tasks, each split into templating, transport and module time
+    #[arg(long)]
+    timings: bool,
+    /// Write a timeline of each host, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Load everything that can be loaded, and run nothing
+    #[arg(long)]
+    syntax_check: bool,
+    /// List the tasks that would run, and run nothing
+    #[arg(long)]
+    list_tasks: bool,
+    /// List the tags in use, and run nothing
+    #[arg(long)]
+    list_tags: bool,
+    /// Say which of the modules and plugins in use are native, need Python or are missing, and run nothing
+    #[arg(long)]
+    list_modules: bool,
+    #[command(flatten)]
+    content: ContentFlags,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+#[derive(Args)]
+pub struct TagFlags {
+    /// Run only the tasks with one of these tags
+    #[arg(short, long)]
+    tags: Vec<String>,
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS")]
+    skip_tags: Vec<String>,
+}
+
+impl TagFlags {
+    pub fn apply(&self, config: &mut Config) {
+        for (setting, given) in [(&TAGS_RUN, &self.tags), (&TAGS_SKIP, &self.skip_tags)] {
+            let all = config.list(setting).chain(given.iter().flat_map(|tags| tags.split(',')).map(str::trim));
+            let all: Value = all.collect::<indexmap::IndexSet<_>>().into_iter().collect();
+            config.set(setting, all);
+        }
+    }
+}
+
+impl Flags {
+    fn apply(&self, config: &mut Config) {
+        self.content.verbosity.apply(config);
+        self.run.apply(config);
+        self.tags.apply(config);
+        if self.list_tags && config.list(&TAGS_RUN).next().is_none() {
+            config.set(&TAGS_RUN, Value::from_iter(["all", "never"]));
+        }
+        if self.force_handlers {
+            config.set(&DEFAULT_FORCE_HANDLERS, true);
+        }
+    }
+}
+
+pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+}
+
+fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
+    flags.apply(&mut setup.config);
+    announce_config(&setup);
+    let Setup { mut config, screen } = setup;
+    let listing = Listing {
+        hosts: flags.run.list_hosts,
+        tasks: flags.list_tasks,
+        tags: flags.list_tags,
+        slice: flags.run.slice(),
+    };
+    let only_looks = flags.syntax_check || listing.hosts || listing.tasks || listing.tags;
+    let timed = flags.timings || flags.trace.is_some();
+    if !only_looks && !flags.list_modules {
+        flags.run.access.read_passwords(&mut config)?;
+    } else if timed {
+        return Err(bad_options(
+            "--timings and --trace measure a run, and with --syntax-check or a listing there is none.",
+        ));
+    } else {
+        reporting.refuse_without_run()?;
+    }
+    let options = Options {
+        start_at_task: flags.start_at_task.clone(),
+        explain: flags.explain.clone(),
+        step: flags.step,
+        timed,
+        ..flags.run.options(&config)
+    };
+    let run_vars = flags.run.run_vars(&config);
+    let store = flags.content.open(config, run_vars, !flags.explain.is_empty())?;
+    let files = Files::new(store.clone());
+    let first =
+        flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
+    first.first().and_then(|path| path.parent()).inspect(|dir| store.set_playbook_dir(dir));
+    if flags.list_modules {
+        screen.say(Tone::Plain, &super::module_list::render(&flags.playbooks, &store)?);
+        if !only_looks {
+            return Ok(0);
+        }
+    }
+    select_or_refuse(&store, ALL)?;
+    if only_looks {
+        let playbooks = flags.playbooks.iter().map(|name| Playbook::load(name, &files)).collect::<Result<Vec<_>>>()?;
+        playbooks.iter().try_for_each(|playbook| listing.print(playbook, &store, &screen))?;
+        return Ok(0);
+    }
+    let (timings, trace) =
+        (flags.timings.then(Timings::default), flags.trace.as_deref().map(Trace::create).transpose()?);
+    let mut reports: Vec<&dyn Observer> = Vec::new();
+    reports.extend(timings.iter().map(|timings| timings as &dyn Observer));
+    reports.extend(trace.iter().map(|trace| trace as &dyn Observer));
+    let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
+        for name in &flags.playbooks {
+            // An earlier playbook may write what this one loads.
+            let playbook = Playbook::load(name, &files)?;
+            run.emit(Event::PlaybookStarted {
+                name: &playbook.name,
+                path: &playbook.path,
+                plays: playbook.plays.len(),
+            });
+            let verdict = run.plays(&playbook.plays)?;
+            if verdict != Verdict::Ok {
+                write_retry_file(&playbook, run, store.config(), &screen);
+                return Ok(verdict);
+            }
+        }
+        if let Some(name) = flags.start_at_task.as_ref().filter(|_| !run.has_started()) {
+            let error = Diagnostic::new(format!("No matching task \"{name}\" found."));
+            screen.error(
+                &error.hint("--start-at-task sees the tasks of --list-tasks, and none inside an include."),
+                true,
+            );
+        }
+        Ok(Verdict::Ok)
+    });
+    timings.inspect(|timings| timings.print(&screen));
+    // The exit code speaks of the hosts.
+    if let Some(Err(error)) = trace.map(Trace::finish) {
+        warn(error);
+    }
+    status
+}
+
+fn write_retry_file(playbook: &Playbook, run: &Run, config: &Config, screen: &Screen) {
+    let hosts: String = run.lost_hosts().iter().map(|host| format!("{host}\n")).collect();
+    if !config.flag(&RETRY_FILES_ENABLED) || hosts.is_empty() {
+        return;
+    }
+    let beside = playbook.path.with_extension("retry");
+    let path = config
+        .text(&RETRY_FILES_SAVE_PATH)
+        .map_or(beside.clone(), |dir| Path::new(dir).join(beside.file_name().unwrap_or_default()));
+    match path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, hosts)) {
+        Ok(()) => screen.say(Tone::Plain, &format!("\tto retry, use: --limit @{}\n", path.display())),
+        Err(error) => {
+            warn(Diagnostic::from(error).context(format!("Could not create retry file '{}'", path.display())))
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! `errand test`.
+
+mod container;
+mod stage;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base::config::settings::base::{CACHE_PLUGIN, DEFAULT_FORKS, INVENTORY_ENABLED};
+use base::config::settings::connection::DEFAULT_TRANSPORT;
+use base::config::settings::output::DIFF_ALWAYS;
+use base::diagnostic::{Context, Diagnostic, Result};
+use base::value::{Map, Value};
+use clap::Args;
+use container::{Container, ContainerFlags};
+use engine::executor::{Confinement, Options, Verdict};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use stage::{Shared, Stage, Tally};
+
+use super::content::{ModulePath, VaultFlags, extra_vars};
+use super::playbook::TagFlags;
+use super::running::{announce_config, drive};
+use super::{Setup, Status, Verbosity};
+use crate::report::{Callbacks, Choice, Screen, Tone};
+
+/// The container's name in the inventory.
+const HOST: &str = "instance";
+const NOT_IDEMPOTENT: Status = 6;
+
+#[derive(Args)]
+pub struct Flags {
+    /// A playbook, or a role's folder or name
+    #[arg(value_name = "ROLE_OR_PLAYBOOK")]
+    subject: String,
+    /// A playbook to run first, once
+    #[arg(long, value_name = "PLAYBOOK")]
+    prepare: Option<String>,
+    /// A playbook to run last, which checks the outcome
+    #[arg(long, value_name = "PLAYBOOK")]
+    verify: Option<String>,
+    /// Put the container in these groups only [default: it takes every play]
+    #[arg(short, long, value_name = "GROUPS", value_delimiter = ',')]
+    group: Vec<String>,
+    /// Run the tasks for localhost on this machine, and not in the container
+    #[arg(long)]
+    allow_localhost: bool,
+    /// Variables that override all others: key=value, JSON, YAML or @FILE
+    #[arg(short, long, value_name = "VARS")]
+    extra_vars: Vec<String>,
+    /// Show how files and settings differ
+    #[arg(short = 'D', long)]
+    diff: bool,
+    #[command(flatten)]
+    tags: TagFlags,
+    #[command(flatten)]
+    modules: ModulePath,
+    #[command(flatten)]
+    verbosity: Verbosity,
+    #[command(flatten)]
+    container: ContainerFlags,
+    #[command(flatten)]
+    vault: VaultFlags,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Prepare,
+    Converge,
+    Repeat,
+    Verify,
+}
+
+impl Step {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Converge => "converge",
+            Self::Repeat => "converge again",
+            Self::Verify => "verify",
+        }
+    }
+}
+
+pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+    let screen = setup.screen.clone();
+    let mut container = Container::new(&flags.container)?;
+    // Before the container, so that a slip in any file shows at once.
+    let stages = load(flags, setup, &container)?;
+    let confinement = Confinement {
+        host: HOST.into(),
+        route: container.route(),
+        takes_every_play: flags.group.is_empty(),
+        allows_localhost: flags.allow_localhost,
+    };
+    screen.say(Tone::Plain, &format!("Starting {} from {}", container.name, flags.container.image));
+    container.start()?;
+    if flags.container.keep {
+        let (engine, name) = (container.engine, &container.name);
+        screen.say(
+            Tone::Plain,
+            &format!("It is kept. Enter it: {engine} exec -it {name} sh\nRemove it: {engine} rm -f {name}"),
+        );
+    }
+    // `drive` answers signals during a run. This notes those that come between two.
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, interrupted.clone()).context(|| "Unable to watch for Ctrl-C")?;
+    }
+    container.await_readiness(&interrupted)?;
+    for (step, stage) in &stages {
+        let status = perform(*step, stage, &confinement, &interrupted, &screen)?;
+        if status != 0 {
+            return Ok(status);
+        }
+    }
+    let verified = if flags.verify.is_some() { ", and the verification succeeded" } else { "" };
+    screen.say(Tone::Ok, &format!("Passed: the second run changed nothing{verified}."));
+    Ok(0)
+}
+
+fn load(flags: &Flags, mut setup: Setup, container: &Container) -> Result<Vec<(Step, Stage)>> {
+    flags.verbosity.apply(&setup.config);
+    announce_config(&setup);
+    let config = &mut setup.config;
+    flags.modules.apply(config);
+    config.set(&DEFAULT_TRANSPORT, container.engine);
+    config.set(&INVENTORY_ENABLED, Value::from_iter(["host_list"]));
+    // The facts of one test must not reach the next, nor the cache of real hosts.
+    config.set(&CACHE_PLUGIN, "memory");
+    config.set(&DIFF_ALWAYS, flags.diff || config.flag(&DIFF_ALWAYS));
+    let vault = flags.vault.open(config)?;
+    let shared = Shared {
+        extra_vars: flags.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<_>>()?,
+        run_vars: Map::new()
+            .with("ansible_check_mode", false)
+            .with("ansible_diff_mode", config.flag(&DIFF_ALWAYS))
+            .with("ansible_forks", config.value(&DEFAULT_FORKS).clone())
+            .with("errand_test_container", &container.name),
+        vault,
+    };
+    let mut tagged = config.clone();
+    flags.tags.apply(&mut tagged);
+    let subject = || Stage::of_subject(&flags.subject, tagged.clone(), &shared);
+    let playbook = |name: &Option<String>| name.as_ref().map(|name| Stage::of_playbook(name, config.clone(), &shared));
+    let stages = [
+        (Step::Prepare, playbook(&flags.prepare).transpose()?),
+        (Step::Converge, Some(subject()?)),
+        (Step::Repeat, Some(subject()?)),
+        (Step::Verify, playbook(&flags.verify).transpose()?),
+    ];
+    let stages: Vec<_> = stages.into_iter().filter_map(|(step, stage)| Some((step, stage?))).collect();
+    let groups = match &flags.group[..] {
+        [] => stages.iter().flat_map(|(_, stage)| stage.groups()).collect(),
+        named => named.to_vec(),
+    };
+    stages.iter().try_for_each(|(_, stage)| stage.join(&groups))?;
+    Ok(stages)
+}
+
+fn perform(
+    step: Step,
+    stage: &Stage,
+    confinement: &Confinement,
+    interrupted: &AtomicBool,
+    screen: &Arc<Screen>,
+) -> Result<Status> {
+    let config = stage.store.config();
+    let (report, tally) = (Callbacks::choose(screen, config, &Choice::default())?, Tally::default());
+    let options =
+        Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
+    let status = drive(&stage.store, screen, &[&report, &tally], options, |run| {
+        if interrupted.load(Ordering::Relaxed) {
+            return Ok(Verdict::Interrupted);
+        }
+        screen.banner(&format!("TEST [{}]", step.title()));
+        run.plays(&stage.plays)
+    })?;
+    drop(report);
+    let changed = tally.changed.into_inner();
+    if status != 0 {
+        screen.say(Tone::Error, &format!("Failed: the test ended at '{}'.", step.title()));
+    } else if step == Step::Repeat && !changed.is_empty() {
+        let tasks: String = changed.iter().map(|task| format!("\n  - {task}")).collect();
+        screen.say(Tone::Error, &format!("Failed: {} task(s) changed in the second run:{tasks}", changed.len()));
+        return Ok(NOT_IDEMPOTENT);
+    } else if step == Step::Prepare && !tally.had_a_host.into_inner() {
+        return Err(Diagnostic::new("No play of --prepare is for the container, so nothing was prepared.")
+            .hint("Check --group, and the 'hosts' of its plays."));
+    } else if matches!(step, Step::Converge | Step::Verify) && !tally.ran_a_task.into_inner() {
+        return Err(Diagnostic::new(format!("No task ran at '{}', so nothing was tested.", step.title()))
+            .hint("Check --tags and --group, the tasks' conditions, and that a role has tasks/main.yml."));
+    }
+    Ok(status)
+}

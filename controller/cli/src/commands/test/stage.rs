@@ -1,0 +1,117 @@
+//! One run of a test. Each starts without the facts and variables of the one before, as a new command would.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base::config::settings::base::DEFAULT_ROLES_PATH;
+use base::config::{Config, paths};
+use base::diagnostic::{Result, verbosity};
+use base::value::{Map, Value};
+use base::vault::Vault;
+use bridge::Plugins;
+use engine::executor::{Event, Observer, Status};
+use engine::inventory::{ALL, LOCALHOST_NAMES, Name, UNGROUPED, split_pattern};
+use engine::playbook::{Files, Play, Playbook, TagFilter, keywords};
+use engine::vars::{Inputs, Store};
+use indexmap::IndexSet;
+use jinja::Environment;
+use parking_lot::Mutex;
+
+use super::HOST;
+use crate::commands::working_folder;
+
+/// What all stages have from the command line.
+pub struct Shared {
+    pub vault: Vault,
+    pub extra_vars: Vec<Map>,
+    pub run_vars: Map,
+}
+
+pub struct Stage {
+    pub store: Arc<Store>,
+    pub plays: Vec<Play>,
+}
+
+impl Stage {
+    pub fn of_playbook(name: &str, config: Config, shared: &Shared) -> Result<Self> {
+        let store = open(config, shared)?;
+        Ok(Self { plays: Playbook::load(name, &Files::new(store.clone()))?.plays, store })
+    }
+
+    /// A role by its folder or its name, or else a playbook.
+    pub fn of_subject(name: &str, mut config: Config, shared: &Shared) -> Result<Self> {
+        let (path, here) = (paths::absolute(Path::new(name)), working_folder()?);
+        let has_ending = path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml");
+        if !path.is_dir() && (path.exists() || has_ending) {
+            return Self::of_playbook(name, config, shared);
+        }
+        let mut role = Value::from(name);
+        if let Some((parent, short)) = path.parent().zip(path.file_name()).filter(|_| path.is_dir()) {
+            // By its short name, unless that means another role here.
+            let namesake = here.join("roles").join(short);
+            role = if namesake.exists() && namesake != path { path.as_path() } else { Path::new(short) }.into();
+            let folders: Value = [parent].into_iter().chain(config.paths(&DEFAULT_ROLES_PATH)).collect();
+            config.set(&DEFAULT_ROLES_PATH, folders);
+        }
+        let store = open(config, shared)?;
+        let entry = Map::new().with("name", name).with("hosts", ALL).with("roles", vec![role]);
+        Ok(Self { plays: vec![Play::ad_hoc(&entry, &here, &Files::new(store.clone()))?], store })
+    }
+
+    /// The groups that its plays are for, as far as can be told before they run.
+    pub fn groups(&self) -> Vec<String> {
+        let render =
+            |play: &Play| play.vars.scope(None, None).ok()?.into_templar().render(play.entry.get("hosts")?).ok();
+        let patterns = self.plays.iter().filter_map(render).flat_map(|hosts| keywords::items(&hosts));
+        let terms = patterns.flat_map(|pattern| split_pattern(&pattern.to_string()));
+        let name = |term: String| term.trim_start_matches('&').split('[').next().unwrap_or_default().to_owned();
+        let is_group = |name: &String| {
+            !name.is_empty() && !name.contains(['!', '~', '*', '?']) && !LOCALHOST_NAMES.contains(&name.as_str())
+        };
+        terms.map(name).filter(is_group).collect()
+    }
+
+    pub fn join(&self, groups: &[String]) -> Result<()> {
+        for group in groups.iter().filter(|group| ![HOST, UNGROUPED].contains(&group.as_str())) {
+            let group = Name::from(group.as_str());
+            self.store.change_host(HOST, move |inventory| Ok(inventory.add_host(HOST, &group)))?;
+        }
+        Ok(())
+    }
+}
+
+fn open(config: Config, shared: &Shared) -> Result<Arc<Store>> {
+    let tags = TagFilter::new(&config);
+    let run_vars = (shared.run_vars.clone())
+        .with("ansible_verbosity", i32::from(verbosity()))
+        .with("ansible_run_tags", Value::from_iter(tags.run))
+        .with("ansible_skip_tags", Value::from_iter(tags.skip));
+    let environment = Environment::new(config, shared.vault.clone());
+    environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
+    let (sources, extra_vars) = (vec![format!("{HOST},")], shared.extra_vars.clone());
+    Store::open(Inputs { environment, sources, limit: None, extra_vars, run_vars, explaining: false })
+}
+
+/// Notes what a run did.
+#[derive(Default)]
+pub struct Tally {
+    /// Each task that changed something, with its place.
+    pub changed: Mutex<IndexSet<String>>,
+    pub had_a_host: AtomicBool,
+    pub ran_a_task: AtomicBool,
+}
+
+impl Observer for Tally {
+    fn observe(&self, event: &Event) {
+        self.had_a_host.fetch_or(matches!(event, Event::HostsDue { .. }), Ordering::Relaxed);
+        let Event::Result(result) = event else { return };
+        let task = result.task;
+        let only_prepares = ["gather_facts", "setup", "meta", "validate_argument_spec"].contains(&task.module.as_str());
+        self.ran_a_task.fetch_or(result.status != Status::Skipped && !only_prepares, Ordering::Relaxed);
+        if result.has_changed() {
+            let place = task.origin().map(|origin| format!(" ({})", origin.file_and_line())).unwrap_or_default();
+            self.changed.lock().insert(format!("{}{place}", task.title));
+        }
+    }
+}

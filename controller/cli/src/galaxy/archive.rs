@@ -1,0 +1,110 @@
+//! Unpacks tar archives that nobody has vouched for.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use archives::{Bounds, Excess, Guard, Kind, Member, Packing};
+use base::diagnostic::{Context, Diagnostic, Result};
+use sdk::Failure;
+use sdk::target::os_path;
+
+use super::Workbench;
+
+const MOST_MEMBERS: u64 = 200_000;
+const DECODER_BYTES: u64 = 256 << 20;
+
+pub fn too_large(limit: u64) -> Diagnostic {
+    Diagnostic::new(format!("It takes more than {} MiB.", limit >> 20))
+        .hint("If that is right, raise ERRAND_GALAXY_SIZE_LIMIT, or galaxy_size_limit in [errand].")
+}
+
+/// Into a new folder. Where its links lead is for the caller to check, who knows which part of it is wanted.
+pub fn unpack(archive: &Path, bench: &Workbench, limit: u64) -> Result<PathBuf> {
+    let (unreadable, mut start) = (|| format!("Unable to read '{}'", archive.display()), Vec::new());
+    File::open(archive).and_then(|file| file.take(262).read_to_end(&mut start)).context(unreadable)?;
+    let packing = Packing::of(archive).context(unreadable)?;
+    if packing == Packing::Zip || (packing == Packing::Plain && !start.ends_with(b"ustar")) {
+        return Err(Diagnostic::new("It is not a tar archive, plain or packed by gzip, bzip2, xz or zstd."));
+    }
+    let mut unpacked = Unpacked { folder: bench.fresh_folder()?, links: Vec::new(), size: 0, limit };
+    // The first reading writes nothing, which makes the refusal of a huge archive quick.
+    read(archive, packing, limit, &mut |_, _| Ok(()))
+        .and_then(|()| read(archive, packing, limit, &mut |member, content| unpacked.add(&member, content)))
+        .and_then(|()| unpacked.finish())
+        .context(|| "Unable to unpack the archive")
+}
+
+fn read(
+    archive: &Path,
+    packing: Packing,
+    limit: u64,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let guard = Guard::new(Bounds { bytes: limit, members: MOST_MEMBERS, decoder_bytes: DECODER_BYTES });
+    let mut own = None;
+    let outcome = packing.read(archive, &guard, &mut |member, content| {
+        visit(member, content).map_err(|error| Failure::new(own.insert(error).to_string()))
+    });
+    outcome.map_err(|failure| match guard.excess() {
+        Some(Excess::Bytes) => too_large(limit),
+        Some(excess) => Diagnostic::new(guard.describe(excess)),
+        None => own.unwrap_or_else(|| Diagnostic::new(failure.message())),
+    })
+}
+
+struct Unpacked {
+    folder: PathBuf,
+    links: Vec<(PathBuf, PathBuf)>,
+    /// With the copies that hard links become.
+    size: u64,
+    limit: u64,
+}
+
+impl Unpacked {
+    fn add(&mut self, member: &Member, content: &mut dyn Read) -> Result<()> {
+        let (folder, name) = (&self.folder, os_path(&member.name));
+        let path = below(folder, &name)?;
+        fs::create_dir_all(if member.kind == Kind::Directory { &path } else { path.parent().unwrap_or(folder) })?;
+        let (length, mut content): (u64, Box<dyn Read>) = match &member.kind {
+            Kind::Directory => return Ok(()),
+            Kind::Symlink(link) => {
+                self.links.push((os_path(link), path));
+                return Ok(());
+            }
+            Kind::HardLink(link) if below(folder, &os_path(link))? == path => return Ok(()),
+            Kind::HardLink(link) => {
+                let file = File::open(below(folder, &os_path(link))?).context(|| format!("'{link}'"))?;
+                (file.metadata()?.len(), Box::new(file))
+            }
+            Kind::File => (member.size, Box::new(content)),
+            Kind::Special(..) => return Err(Diagnostic::new(format!("'{}' is a device or a pipe.", name.display()))),
+        };
+        self.size = self.size.saturating_add(length);
+        if self.size > self.limit {
+            return Err(too_large(self.limit));
+        }
+        let mut file = File::create(&path).context(|| format!("'{}'", name.display()))?;
+        if io::copy(&mut content, &mut file)? != length {
+            return Err(Diagnostic::new(format!("'{}' is cut short.", name.display())));
+        }
+        Ok(file.set_permissions(Permissions::from_mode(member.mode.unwrap_or(0) & 0o755 | 0o600))?)
+    }
+
+    /// Links come last, when every folder is there, so nothing is ever written through one.
+    fn finish(self) -> Result<PathBuf> {
+        for (target, path) in &self.links {
+            let name = path.strip_prefix(&self.folder).unwrap_or(path);
+            symlink(target, path).context(|| format!("The link '{}'", name.display()))?;
+        }
+        Ok(self.folder)
+    }
+}
+
+fn below(folder: &Path, name: &Path) -> Result<PathBuf> {
+    match name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        true => Ok(folder.join(name)),
+        false => Err(Diagnostic::new(format!("'{}' is outside the archive's folder.", name.display()))),
+    }
+}

@@ -1,0 +1,192 @@
+//! What a collection says of itself: galaxy.yml in its source, and MANIFEST.json and FILES.json once it is built.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use base::diagnostic::{Context, Diagnostic, Result};
+use base::value::{JsonStyle, Value};
+use engine::vars::ansible_version;
+use protocol::Json;
+use pycompat::fnmatch;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::galaxy::requirements::is_collection_name;
+use crate::galaxy::versions::{self, ANY, Range};
+use crate::galaxy::{Workbench, load_yaml, tree};
+
+const MANIFEST: &str = "MANIFEST.json";
+const FILES: &str = "FILES.json";
+const SOURCE: &str = "galaxy.yml";
+const NEVER_BUILT: [&str; 7] = [MANIFEST, FILES, SOURCE, "galaxy.yaml", "*.pyc", "*.retry", "tests/output"];
+const TOOLS_FOLDERS: [&str; 7] = [".bzr", ".git", ".hg", ".svn", ".tox", "CVS", "__pycache__"];
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    /// Each a name or an address, and a range.
+    pub dependencies: Vec<(String, String)>,
+    pub requires_ansible: Option<String>,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { name: String::new(), version: ANY.into(), dependencies: Vec::new(), requires_ansible: None }
+    }
+}
+
+impl fmt::Display for Manifest {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.name, self.version)
+    }
+}
+
+pub fn is_collection(folder: &Path) -> bool {
+    folder.join(MANIFEST).is_file() || folder.join(SOURCE).is_file()
+}
+
+fn load(path: &Path) -> Result<Json> {
+    load_yaml(path)?.to_json()
+}
+
+fn information(folder: &Path) -> Result<Json> {
+    match folder.join(MANIFEST) {
+        built if built.is_file() => Ok(load(&built)?["collection_info"].clone()),
+        _ if is_collection(folder) => load(&folder.join(SOURCE)),
+        _ => Err(Diagnostic::new(format!("'{}' has no {MANIFEST} and no {SOURCE}.", folder.display()))),
+    }
+}
+
+fn text(value: &Json) -> Option<String> {
+    Some(value).filter(|value| !value.is_null()).map(|value| Value::from(value.clone()).to_string())
+}
+
+impl Manifest {
+    /// `info` has the dependencies.
+    pub fn new(name: String, version: String, info: &Json, requires_ansible: &Json) -> Self {
+        let pairs = info["dependencies"].as_object().into_iter().flatten();
+        let dependencies = pairs.map(|(name, range)| (name.clone(), text(range).unwrap_or(ANY.into()))).collect();
+        Self { name, version, dependencies, requires_ansible: text(requires_ansible) }
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let info = information(folder)?;
+        let name = ["namespace", "name"].map(|key| text(&info[key]).unwrap_or_default()).join(".");
+        let version = text(&info["version"]).filter(|version| !version.is_empty()).unwrap_or(ANY.into());
+        let runtime = load(&folder.join("meta/runtime.yml")).unwrap_or_default();
+        Ok(Self::new(name, version, &info, &runtime["requires_ansible"]))
+    }
+
+    /// A demand that errand cannot read counts as met.
+    pub fn suits_core(&self) -> bool {
+        let core = ansible_version();
+        self.requires_ansible
+            .as_deref()
+            .and_then(|range| Range::parse(range).ok())
+            .is_none_or(|range| range.accepts(&core))
+    }
+}
+
+pub fn checksum(path: &Path) -> Result<String> {
+    let mut hash = Sha256::new();
+    std::io::copy(&mut File::open(path)?, &mut hash)?;
+    Ok(hex::encode(hash.finalize()))
+}
+
+/// Checks a built collection against its list of files, and removes what is not on the list.
+pub fn verify(folder: &Path) -> Result<Manifest> {
+    tree::refuse_links_that_leave(folder)?;
+    if let Some(name) = [MANIFEST, FILES].into_iter().find(|name| !folder.join(name).is_file()) {
+        return Err(Diagnostic::new(format!("It has no {name}, so it is not a built collection."))
+            .hint("Install the source of a collection from its folder or its repository."));
+    }
+    let manifest = Manifest::read(folder)?;
+    if !is_collection_name(&manifest.name) || (manifest.version != ANY && versions::parse(&manifest.version).is_none())
+    {
+        let error = Diagnostic::new(format!("'{manifest}' is not the name and version of a collection."));
+        return Err(error.hint("They must be like acme.tools and 1.0.0."));
+    }
+    let (top, list) = (load(&folder.join(MANIFEST))?, load(&folder.join(FILES))?);
+    let entries = list["files"].as_array().into_iter().flatten().chain([&top["file_manifest_file"]]);
+    let mut listed: HashMap<&Path, &Json> =
+        entries.filter_map(|entry| Some((entry["name"].as_str()?.as_ref(), entry))).collect();
+    listed.remove(Path::new("."));
+    for (path, metadata) in tree::walk(folder, &|_| true)? {
+        let (whole, entry) = (folder.join(&path), listed.remove(path.as_path()));
+        match entry.map(|entry| entry["chksum_sha256"].as_str()) {
+            None if !metadata.is_dir() && *path != *MANIFEST && *path != *FILES => fs::remove_file(whole)?,
+            Some(Some(sum)) if !metadata.is_symlink() && checksum(&whole).ok().as_deref() != Some(sum) => {
+                return Err(Diagnostic::new(format!(
+                    "'{}' does not have the checksum that is listed.",
+                    path.display()
+                )));
+            }
+            _ if metadata.is_file() => fs::set_permissions(whole, tree::plain_mode(metadata.permissions().mode()))?,
+            _ => {}
+        }
+    }
+    match listed.into_iter().filter(|(_, entry)| entry["ftype"] == "file").map(|(path, _)| path).min() {
+        Some(path) => Err(Diagnostic::new(format!("'{}' is listed in {FILES}, but is not there.", path.display()))),
+        None => Ok(manifest),
+    }
+}
+
+/// A built copy of a collection's folder. Only the user's own may have links that lead elsewhere.
+pub fn build(source: &Path, is_own: bool, bench: &Workbench) -> Result<PathBuf> {
+    let (info, unusable) =
+        (information(source)?, || format!("Unable to build the collection in '{}'", source.display()));
+    if let Some(key) =
+        ["namespace", "name", "version", "readme", "authors"].into_iter().find(|key| info.get(key).is_none())
+    {
+        return Err(Diagnostic::new(format!("Its {SOURCE} lacks '{key}'."))).context(unusable);
+    } else if info.get("manifest").is_some() {
+        let error = Diagnostic::new("errand does not support 'manifest'.");
+        return Err(error.hint("Use 'build_ignore', or install a built archive.")).context(unusable);
+    }
+    let list = |key: &str| match &info[key] {
+        Json::Null => Vec::new(),
+        value => value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]),
+    };
+    let manifest = Manifest::read(source)?;
+    let mut patterns: Vec<String> = list("build_ignore").iter().filter_map(text).collect();
+    patterns.extend(
+        NEVER_BUILT.map(String::from).into_iter().chain([format!("{}-*.tar.gz", manifest.name.replace('.', "-"))]),
+    );
+    let folder = tree::copy(source, bench, is_own, &|path| {
+        !TOOLS_FOLDERS.iter().any(|name| path.ends_with(name))
+            && !patterns.iter().any(|pattern| fnmatch::matches(&path.to_string_lossy(), pattern))
+    })?;
+    tree::refuse_links_that_leave(&folder)?;
+
+    let entry = |name: &Path| -> Result<Json> {
+        let sum = folder.join(name).is_file().then(|| checksum(&folder.join(name))).transpose()?;
+        let (kind, method) = if sum.is_some() { ("file", Some("sha256")) } else { ("dir", None) };
+        Ok(
+            json!({"name": name.to_string_lossy(), "ftype": kind, "chksum_type": method, "chksum_sha256": sum, "format": 1}),
+        )
+    };
+    let write = |name: &str, content: Json| {
+        fs::write(
+            folder.join(name),
+            Value::from(content).json_text(&JsonStyle { indent: Some(" "), sort_keys: false, ..JsonStyle::BLOCK }),
+        )
+    };
+    let mut paths: Vec<PathBuf> = tree::walk(&folder, &|_| true)?.into_iter().map(|(path, _)| path).collect();
+    paths.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
+    paths.insert(0, ".".into());
+    write(FILES, json!({"files": paths.iter().map(|path| entry(path)).collect::<Result<Vec<_>>>()?, "format": 1}))?;
+    let about = json!({
+        "namespace": info["namespace"], "name": info["name"], "version": manifest.version, "authors": list("authors"),
+        "readme": info["readme"], "tags": list("tags"), "description": info["description"], "license": list("license"),
+        "license_file": text(&info["license_file"]).filter(|name| !name.is_empty()),
+        "dependencies": info["dependencies"].as_object().cloned().unwrap_or_default(),
+        "repository": info["repository"], "documentation": info["documentation"], "homepage": info["homepage"],
+        "issues": info["issues"],
+    });
+    write(MANIFEST, json!({"collection_info": about, "file_manifest_file": entry(FILES.as_ref())?, "format": 1}))?;
+    Ok(folder)
+}

@@ -1,0 +1,110 @@
+//! Installs roles and collections from git, archives, folders and Galaxy servers.
+
+mod api;
+mod archive;
+pub mod collections;
+mod git;
+mod http;
+pub mod requirements;
+pub mod roles;
+pub mod skeleton;
+mod tree;
+mod versions;
+
+use std::cell::{Cell, OnceCell};
+use std::path::{Path, PathBuf};
+
+pub use api::Servers;
+use base::config::Config;
+use base::config::settings::tools::GALAXY_SIZE_LIMIT;
+use base::diagnostic::{Context, Kind, Result};
+use base::scratch::Scratch;
+use base::value::Value;
+use base::vault::Vault;
+pub use http::Access;
+
+/// What installing roles and collections have in common.
+pub struct Installer<'a> {
+    pub config: &'a Config,
+    pub servers: &'a Servers,
+    pub force: bool,
+    pub force_dependencies: bool,
+    pub no_dependencies: bool,
+    pub ignore_errors: bool,
+    /// Prints a line of progress.
+    pub say: &'a dyn Fn(&str),
+}
+
+impl Installer<'_> {
+    /// In bytes.
+    fn size_limit(&self) -> u64 {
+        self.config.integer(&GALAXY_SIZE_LIMIT).unwrap_or(0).clamp(0, 1 << 30).unsigned_abs() << 20
+    }
+
+    /// Unpacks a file or what a URL gives.
+    fn unpack(&self, source: &str, bench: &Workbench) -> Result<PathBuf> {
+        if let Some(path) = local_path(source) {
+            return archive::unpack(&path, bench, self.size_limit());
+        }
+        let file = bench.fresh()?;
+        self.servers.download(source, &file, self.size_limit())?;
+        archive::unpack(&file, bench, self.size_limit())
+    }
+}
+
+fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
+}
+
+/// YAML that is wrong is no fault of a playbook here, and so has the general exit code.
+fn load_yaml(path: &Path) -> Result<Value> {
+    base::yaml::load_file(path, &Vault::default()).map_err(|error| error.with_kind(Kind::General))
+}
+
+fn is_web_address(source: &str) -> bool {
+    source.starts_with("http://") || source.starts_with("https://")
+}
+
+fn local_path(source: &str) -> Option<PathBuf> {
+    match source.strip_prefix("file://") {
+        Some(path) => Some(pycompat::url::unquote(path).into()),
+        None => (!source.contains("://")).then(|| base::config::paths::expand(source)),
+    }
+}
+
+/// An address without the password or token in it.
+fn shown(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://").filter(|(scheme, _)| scheme.contains("http")) else {
+        return address.into();
+    };
+    let credentials = rest.split('/').next().and_then(|authority| authority.rfind('@'));
+    credentials.map_or_else(|| address.into(), |end| format!("{scheme}://********{}", &rest[end..]))
+}
+
+/// Room to prepare things in, on the file system that they are bound for. It is made when first needed.
+struct Workbench {
+    parent: PathBuf,
+    folder: OnceCell<Scratch>,
+    count: Cell<usize>,
+}
+
+impl Workbench {
+    fn within(parent: &Path) -> Self {
+        Self { parent: parent.into(), folder: OnceCell::new(), count: Cell::new(0) }
+    }
+
+    /// A path at which there is nothing yet.
+    fn fresh(&self) -> Result<PathBuf> {
+        let folder = once(&self.folder, || {
+            let made = std::fs::create_dir_all(&self.parent).and_then(|()| Scratch::within(&self.parent));
+            made.context(|| format!("Unable to write in '{}'", self.parent.display()))
+        })?;
+        Ok(folder.path().join(self.count.replace(self.count.get() + 1).to_string()))
+    }
+
+    fn fresh_folder(&self) -> Result<PathBuf> {
+        let path = self.fresh()?;
+        std::fs::create_dir(&path)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,100 @@
+//! Which files there are to check, and what each of them holds.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use base::collections::split_name;
+use base::config::paths::list;
+use base::diagnostic::Result;
+use base::open_files;
+use base::value::{Map, Value};
+use engine::playbook::{built_in_module, short_name};
+
+use super::checks::{Surroundings, is_listed};
+use super::policy::Policy;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Content {
+    Plays,
+    Tasks(Surroundings),
+    RoleMetadata,
+    /// It only has to parse.
+    Data,
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// The YAML files below `folder`, in order.
+pub fn files_below(folder: &Path, policy: &Policy) -> Result<Vec<PathBuf>> {
+    let ignored = ignored_by_git(folder);
+    let (mut files, mut folders, mut seen) = (Vec::new(), vec![folder.to_owned()], HashSet::new());
+    while let Some(folder) = folders.pop() {
+        // Links may lead in a circle.
+        if !seen.insert(folder.canonicalize().unwrap_or(folder.clone())) {
+            continue;
+        }
+        for path in list(&folder)? {
+            if name_of(&path).starts_with('.') || ignored.contains(&path) || policy.excludes(&path) {
+                continue;
+            } else if path.is_dir() {
+                folders.extend((!holds_other_things(&path)).then_some(path));
+            } else if path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml") {
+                files.push(path);
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn holds_other_things(folder: &Path) -> bool {
+    let is_payload = is_listed(name_of(folder), "files templates node_modules") && !folder.join("tasks").is_dir();
+    is_payload || folder.join("pyvenv.cfg").exists()
+}
+
+/// Empty outside a repository, without git, and where the folder itself is ignored.
+fn ignored_by_git(folder: &Path) -> HashSet<PathBuf> {
+    let mut git = open_files::command("git");
+    git.args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
+    let listed = git.arg("--directory").current_dir(folder).stdin(Stdio::null()).output();
+    let listed = listed.map(|output| output.stdout).unwrap_or_default();
+    listed.split(|byte| *byte == 0).map(|name| folder.join(OsStr::from_bytes(name))).collect()
+}
+
+/// What a file holds by its place in a role or project.
+pub fn by_place(path: &Path) -> Option<Content> {
+    let is_project = |folder: &Path| [".git", "ansible.cfg", ".ansible-lint"].iter().any(|it| folder.join(it).exists());
+    path.ancestors().skip(1).take(3).take_while(|folder| !is_project(folder)).find_map(|folder| match name_of(folder) {
+        "tasks" => Some(Content::Tasks(Surroundings::default())),
+        "handlers" => Some(Content::Tasks(Surroundings { is_handler: true, is_conditional: false })),
+        "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(Content::RoleMetadata),
+        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(Content::Data),
+        _ => None,
+    })
+}
+
+/// What a file holds that nothing has led to.
+pub fn guess(path: &Path, document: &Value) -> Content {
+    let entries = || document.as_list().unwrap_or_default().iter().filter_map(Value::as_map);
+    let starts_a_play =
+        |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
+    let lacks_its_dash = |play: &Map| play.contains("hosts") && (play.contains("tasks") || play.contains("roles"));
+    let names_an_action = |key: &str| {
+        is_listed(key, "block action local_action") || built_in_module(key).is_some() || split_name(key).is_some()
+    };
+    match by_place(path) {
+        _ if entries().any(|entry| entry.contains("hosts")) => Content::Plays,
+        Some(content) => content,
+        None if entries().flat_map(Map::named).any(|(key, _)| starts_a_play(key)) => Content::Plays,
+        None if document.as_map().is_some_and(lacks_its_dash) => Content::Plays,
+        None if entries().flat_map(Map::named).any(|(key, _)| names_an_action(key)) => {
+            Content::Tasks(Surroundings::default())
+        }
+        None => Content::Data,
+    }
+}

@@ -1,0 +1,53 @@
+//! `PLAY RECAP` and the custom statistics after it.
+
+use base::value::{JsonStyle, Map, Value};
+use engine::executor::{Counts, Stats};
+
+use super::{Screen, Tone};
+
+pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool) {
+    screen.banner("PLAY RECAP");
+    for (host, counts) in &stats.hosts {
+        print_host(screen, host, counts);
+    }
+    screen.say(Tone::Plain, "");
+    if with_custom && !(stats.custom.is_empty() && stats.custom_by_host.is_empty()) {
+        let style = JsonStyle { indent: Some(" "), ..JsonStyle::BLOCK };
+        let print = |name: &str, data: &Map| {
+            screen.say(
+                Tone::Plain,
+                &format!("\t{name}: {}", Value::Map(super::dump::masked_map(data)).json_text(&style).replace('\n', "")),
+            )
+        };
+        screen.banner("CUSTOM STATS:");
+        stats.custom_by_host.iter().for_each(|(host, data)| print(host, data));
+        if !stats.custom.is_empty() {
+            screen.say(Tone::Plain, "");
+            print("RUN", &stats.custom);
+        }
+        screen.say(Tone::Plain, "");
+    }
+}
+
+fn print_host(screen: &Screen, host: &str, counts: &Counts) {
+    let host_tone = match counts {
+        Counts { failed: 1.., .. } | Counts { unreachable: 1.., .. } => Tone::Error,
+        Counts { changed: 1.., .. } => Tone::Changed,
+        _ => Tone::Ok,
+    };
+    let columns = [
+        ("ok", counts.ok, Tone::Ok),
+        ("changed", counts.changed, Tone::Changed),
+        ("unreachable", counts.unreachable, Tone::Unreachable),
+        ("failed", counts.failed, Tone::Error),
+        ("skipped", counts.skipped, Tone::Skip),
+        ("rescued", counts.rescued, Tone::Ok),
+        ("ignored", counts.ignored, Tone::Warning),
+    ];
+    let columns =
+        columns.map(|(name, count, tone)| (if count > 0 { tone } else { Tone::Plain }, format!("{name}={count:<4}")));
+    let padding = format!("{} :", " ".repeat(26usize.saturating_sub(host.chars().count())));
+    let mut spans = vec![(host_tone, host), (Tone::Plain, &padding)];
+    spans.extend(columns.iter().flat_map(|(tone, text)| [(Tone::Plain, " "), (*tone, text.as_str())]));
+    screen.write(false, &spans);
+}

@@ -1,0 +1,126 @@
+//! `synchronize`: decides where rsync starts, and how it gets from there to the task's host.
+
+use action_params::synchronize::{Direction, PASSWORD_KEY, PROGRAM_KEY, PROTECT_KEY, Params, REMOTE_SHELL_KEY};
+use pycompat::path::{basename, join, normpath};
+use pycompat::shlex;
+use transport::connection::rsync::{self, plain_ssh};
+use transport::session::{Call, Endpoint};
+
+use super::{parse, refuse};
+use crate::action::{Outcome, Task};
+
+pub fn run(task: &Task) -> Outcome {
+    let params: Params = parse(task)?;
+    if let Some(option) = [("src", &params.src), ("dest", &params.dest)].iter().find(|(_, path)| path.is_empty()) {
+        return refuse(option.0, format!("{} is empty.", option.0));
+    }
+    let (host, is_delegated) =
+        (task.endpoint.delegator.as_deref().unwrap_or(task.endpoint), task.endpoint.delegator.is_some());
+    // Then both paths are on one machine, and the task runs there as any other would.
+    let stays = host.is_local() && task.endpoint.is_local() || is_delegated && host.route() == task.endpoint.route();
+    let mut origin = match (stays, is_delegated) {
+        (true, _) => task.endpoint.clone(),
+        (false, true) => task.endpoint.without_become(),
+        (false, false) => Endpoint::controller(&task.templar.environment().config)?,
+    };
+    origin.claim.clone_from(&task.endpoint.claim);
+    let become_user = host.becomes().map(|(_, user)| user);
+    let ssh = rsync::Options {
+        private_key: params.private_key.as_deref(),
+        port: params.dest_port,
+        multiplexes: params.ssh_connection_multiplexing,
+        verifies_host: params.verify_host,
+        passes_user: params.set_remote_user,
+        passes_ssh_args: params.use_ssh_args,
+    };
+    let shell = if stays { None } else { host.route().remote_shell(&ssh, become_user, origin.is_local())? };
+    if shell.is_none() && !stays {
+        return refuse("dest", "A delegate cannot reach a host whose connection is local.");
+    }
+
+    let mut request = task.request("synchronize", task.args.to_json()?);
+    let playbook_dir = task.variable("playbook_dir")?.map(|folder| folder.to_string());
+    request.cwd = playbook_dir.clone().filter(|_| origin.is_local());
+    let far_option = if params.mode == Direction::Push { "dest" } else { "src" };
+    let mut needs_shell = false;
+    for (option, path) in [("src", &*params.src), ("dest", &*params.dest)] {
+        if names_a_host(path) && origin.is_local() && task.variable("errand_test_container")?.is_some() {
+            return refuse(option, format!("{option} names another host, and a test reaches only its container."));
+        }
+        let placed = match &shell {
+            _ if names_a_host(path) => path.to_owned(),
+            Some(shell) if option == far_option => {
+                let (path, needs_protection) = on_host(path);
+                request.internal.extend(needs_protection.then(|| (PROTECT_KEY.into(), true.into())));
+                format!("{}:{path}", shell.host)
+            }
+            _ if origin.is_local() => on_controller(task, path, playbook_dir.as_deref().unwrap_or(".")),
+            _ => path.to_owned(),
+        };
+        needs_shell |= names_a_host(&placed) && !placed.starts_with("rsync://");
+        request.args.insert(option.into(), placed.into());
+    }
+    if let Some(program) = task.variable("ansible_rsync_path")? {
+        request.internal.insert(PROGRAM_KEY.into(), program.to_string().into());
+    }
+    if needs_shell {
+        let words = shell.as_ref().map_or_else(|| plain_ssh("ssh", None, None, &ssh), |shell| shell.words.clone());
+        request.internal.insert(REMOTE_SHELL_KEY.into(), words.into());
+    }
+    if let Some(shell) = shell.filter(|_| needs_shell) {
+        // The password is for the task's host, and not for one that a path names.
+        let password = shell.password.filter(|_| !names_a_host(&params.src) && !names_a_host(&params.dest));
+        request.internal.extend(password.map(|password| (PASSWORD_KEY.into(), password.reveal().into())));
+        match host.becomes().filter(|_| params.rsync_path.is_none() && !shell.has_become) {
+            Some(("su", _)) => {
+                return refuse("dest", "synchronize cannot become with su. Use sudo, doas or rsync_path.");
+            }
+            Some((method, user)) => {
+                request.args.insert("rsync_path".into(), shlex::join([method, "-u", user, "rsync"]).into());
+            }
+            None => {}
+        }
+    }
+    request.syslog = task.syslog(&task.args)?;
+    let mut call = Call::new(request);
+    call.deadline = task.deadline;
+    Ok(task.sessions.call(&origin, call)?.into_iter().collect())
+}
+
+/// rsync's rule: a colon before any slash.
+fn names_a_host(path: &str) -> bool {
+    path.split('/').next().is_some_and(|start| start.contains(':'))
+}
+
+/// Also whether the path must be kept from the host's shell, which rsync before 3.2.4 does only when told to.
+fn on_host(path: &str) -> (String, bool) {
+    let needs_protection =
+        path.contains(|character: char| !character.is_alphanumeric() && !"/._-+,=@%:~*?".contains(character));
+    // Without a shell nothing expands the tilde, but a login starts at home.
+    match path.strip_prefix("~/").filter(|_| needs_protection).or(path.starts_with('-').then_some(path)) {
+        Some(relative) => (format!("./{relative}"), needs_protection),
+        None => (path.into(), needs_protection),
+    }
+}
+
+/// A relative path is looked for as `copy` looks for its source, and otherwise starts at the playbook.
+fn on_controller(task: &Task, path: &str, playbook_dir: &str) -> String {
+    if path.starts_with(['/', '~', '$']) {
+        return path.into();
+    }
+    let found = task.find_file("files", path).map_or_else(|_| join(playbook_dir, path), |it| it.display().to_string());
+    let mut found = normpath(&found);
+    // To rsync, a last `.` means the folder's content, and one in the middle is where `--relative` starts.
+    // Ansible keeps them, except in a path that starts at the playbook.
+    if found != normpath(&join(playbook_dir, path)) {
+        if matches!(basename(path), "." | "..") {
+            return join(&found, ".");
+        }
+        if let Some((_, tail)) = path.split_once("/./")
+            && let Some(head) = found.strip_suffix(&format!("/{}", normpath(tail)))
+        {
+            found = format!("{head}/./{}", normpath(tail));
+        }
+    }
+    if path.ends_with('/') { join(&found, "") } else { found }
+}

@@ -1,0 +1,211 @@
+//! Modules that are not native: users' own, and those of collections.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
+
+use base::collections::{Catalog, Kind, split_name};
+use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FALLBACK};
+use base::config::{Config, Setting, mishaps};
+use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
+use base::value::{Map, Value};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use parking_lot::Mutex;
+use protocol::{Attachment, JsonMap, Request};
+use pycompat::path::basename;
+use pycompat::shlex;
+use sdk::foreign::{self, Convention, Program};
+use sdk::{fields, to_json};
+use transport::session::{Body, Call};
+
+use super::{Outcome, Task};
+use crate::vars::ansible_version;
+
+const DISCOVERED_FACT: &str = "discovered_interpreter_python";
+
+/// A module's file, ready to be sent.
+pub struct Packed {
+    convention: Convention,
+    /// The words of its `#!` line.
+    pub first_line: Vec<String>,
+    body: Arc<[u8]>,
+    attachment: Attachment,
+}
+
+impl Packed {
+    /// Each is packed once, unless a task changes its file.
+    pub fn of(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Arc<Self>> {
+        type Key = (PathBuf, Option<SystemTime>, usize);
+        static PACKED: LazyLock<Mutex<HashMap<Key, Arc<Packed>>>> = LazyLock::new(Mutex::default);
+        let changed = file.metadata().and_then(|metadata| metadata.modified()).ok();
+        let (key, mut packed) = ((file.into(), changed, catalog.local_folders(Kind::ModuleUtils).len()), PACKED.lock());
+        if let Some(known) = packed.get(&key) {
+            return Ok(known.clone());
+        }
+        let fresh = Arc::new(Self::read(catalog, full_name, file)?);
+        Ok(packed.entry(key).or_insert(fresh).clone())
+    }
+
+    fn read(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Self> {
+        let mut body = std::fs::read(file).context(|| format!("Could not read {}", file.display()))?;
+        let mishap = mishaps::script_mishap(&body, file);
+        if let Some(mishap) = mishap.clone().filter(|_| mishaps::is_utf16(&body)) {
+            return Err(mishap);
+        }
+        let is_binary =
+            body.iter().take(1024).any(|byte| byte.is_ascii_control() && !b"\x07\x08\t\n\x0c\r\x1b".contains(byte));
+        let text = if is_binary { String::new() } else { String::from_utf8_lossy(&body).into_owned() };
+        let first_line = text.trim_start_matches('\u{feff}').lines().next().and_then(|line| line.strip_prefix("#!"));
+        let mut first_line = first_line.and_then(|line| shlex::split(line).ok()).unwrap_or_default();
+        // errand reads the first line itself. Of the interpreters, only shells take a CR or a mark for text.
+        mishap.filter(|_| first_line.iter().any(|word| word.ends_with("sh"))).map_or(Ok(()), Err)?;
+        let convention = if bridge::uses_module_utils(&text) {
+            let bundle = bridge::bundle(catalog, full_name, &body)?;
+            first_line.extend(first_line.is_empty().then(|| "python".into()));
+            body = bundle.archive;
+            Convention::Python(bundle.entry_point)
+        } else if text.contains(foreign::INLINE_MARK) {
+            Convention::Inline
+        } else if is_binary || text.contains("WANT_JSON") {
+            Convention::JsonFile
+        } else {
+            Convention::PairsFile
+        };
+        if first_line.is_empty() && !is_binary {
+            return Err(Diagnostic::new(format!("module ({}) is missing interpreter line", short(full_name)))
+                .hint(format!("Start {} with a line such as #!/bin/sh.", file.display())));
+        }
+        let (body, mut call) = (Arc::<[u8]>::from(body), Call::new(Request::default()));
+        call.attach(Body::Bytes(body.clone()))?;
+        // The host asks for it only if it does not have it yet.
+        let attachment = Attachment { inline: false, ..call.request.attachments.remove(0) };
+        Ok(Self { convention, first_line, body, attachment })
+    }
+
+    pub fn needs_python(&self) -> bool {
+        self.first_line.iter().any(|word| word.contains("python"))
+    }
+}
+
+fn short(full_name: &str) -> &str {
+    split_name(full_name).map_or(full_name, |(_, name)| name)
+}
+
+/// The module's file, or why this module cannot run.
+pub fn locate(catalog: &Catalog, full_name: &str) -> Result<PathBuf> {
+    if let Some(plugin) = catalog.action_plugin_of(full_name) {
+        return Err(Diagnostic::new(format!("The action plugin '{plugin}' is not supported."))
+            .hint("errand runs modules, but not their halves in Python on the controller. Use other tasks for this."));
+    }
+    catalog.file(Kind::Module, full_name).ok_or_else(|| {
+        let collection = split_name(full_name).map_or(full_name, |(collection, _)| collection);
+        Diagnostic::new(format!("The module '{full_name}' is not available in errand: {collection} is not installed."))
+            .suggest(full_name, sdk::all().map(|module| module.full_name()))
+            .hint(format!("Install it: ansible-galaxy collection install {collection}"))
+    })
+}
+
+/// The installed twin of a native module, if the task uses an option that the native one refuses.
+pub fn twin_for(task: &Task, module: &str, args: &Map) -> Option<String> {
+    let native = sdk::find(module)?;
+    let is_given = |option: &&sdk::params::Opt| option.names().any(|name| args.contains(name));
+    native.spec.options().into_iter().filter(|option| option.refusal.is_some()).find(is_given)?;
+    let problems = native.check_literal(&args.to_json().ok()?, &[]);
+    problems.iter().find(|problem| problem.is_refusal)?;
+    Some(native.full_name()).filter(|full_name| locate(task.catalog(), full_name).is_ok())
+}
+
+pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
+    let packed = Packed::of(task.catalog(), full_name, &locate(task.catalog(), full_name)?)?;
+    let mut arguments = args.to_json()?;
+    arguments.extend(conventional_arguments(
+        task,
+        if full_name == task.module { task.invoked_as } else { short(full_name) },
+        // Such a module writes the line itself, and cannot be told which arguments came from the vault.
+        task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.reveals_secret())),
+    ));
+    let mut call = Call::new(task.request(short(full_name), arguments));
+    let (interpreter, pythons) = interpreter(task, &packed.first_line)?;
+    let body = task.internal.contains_key("async").then(|| BASE64_STANDARD.encode(&packed.body));
+    if body.is_none() {
+        call.request.attachments.push(packed.attachment.clone());
+        call.bodies.push(Body::Bytes(packed.body.clone()));
+    }
+    let variable = interpreter_variable(packed.first_line.first().map_or("", String::as_str));
+    let program = Program { convention: packed.convention.clone(), variable, interpreter, pythons, body };
+    call.request.internal.insert(foreign::KEY.into(), to_json(&program));
+
+    let mut result = task.send(call)?;
+    if let Some(noise) = result.remove(foreign::NOISE_KEY).filter(|_| !task.no_log) {
+        warn(Diagnostic::new(format!("The module {} printed this before its result: {noise}", task.invoked_as)));
+    }
+    if let Some(python) = result.remove(foreign::DISCOVERED_KEY) {
+        note_discovery(task, python, &mut result)?;
+    }
+    Ok(result)
+}
+
+/// What Ansible tells every module. Only those that all its recent versions know are passed.
+fn conventional_arguments(task: &Task, name: &str, syslog_facility: Option<String>) -> JsonMap {
+    fields! {
+        _ansible_check_mode: task.check,
+        _ansible_no_log: syslog_facility.is_none(),
+        _ansible_debug: false,
+        _ansible_diff: task.diff,
+        _ansible_verbosity: verbosity(),
+        _ansible_version: ansible_version(),
+        _ansible_module_name: name,
+        _ansible_syslog_facility: syslog_facility.as_deref().unwrap_or("LOG_USER"),
+        _ansible_selinux_special_fs: ["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"],
+        _ansible_socket: (),
+        _ansible_shell_executable: "/bin/sh",
+        _ansible_keep_remote_files: false,
+        _ansible_remote_tmp: "~/.ansible/tmp",
+    }
+}
+
+fn host_setting(task: &Task, config: &Config, setting: &Setting) -> Result<Value> {
+    let variable = task.target_templar.resolve(setting.vars[0])?.filter(|value| *value != Value::Omit);
+    Ok(variable.unwrap_or_else(|| config.value(setting).clone()))
+}
+
+fn interpreter_variable(program: &str) -> String {
+    format!("ansible_{}_interpreter", basename(program))
+}
+
+/// The words that start the module, and the Pythons to look for. `ansible_NAME_interpreter` replaces the program NAME.
+fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+    let Some((program, options)) = first_line.split_first() else { return Ok(Default::default()) };
+    let (name, config) = (basename(program), &task.templar.environment().config);
+    let chosen = match name {
+        "python" => Some(host_setting(task, config, &INTERPRETER_PYTHON)?),
+        _ => task.target_templar.resolve(&interpreter_variable(program))?,
+    };
+    let chosen = chosen.filter(|value| value.is_truthy() && *value != Value::Omit).map(|value| value.to_string());
+    match chosen.as_deref() {
+        None | Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") if name == "python" => {
+            let candidates =
+                crate::playbook::keywords::items(&host_setting(task, config, &INTERPRETER_PYTHON_FALLBACK)?);
+            Ok((options.into(), candidates.iter().map(Value::to_string).collect()))
+        }
+        None => Ok((first_line.into(), Vec::new())),
+        Some(line) => {
+            let refusal = |reason| {
+                Diagnostic::new(format!("{} cannot be split into words: {reason}", interpreter_variable(program)))
+            };
+            Ok(([&shlex::split(line).map_err(refusal)?, options].concat(), Vec::new()))
+        }
+    }
+}
+
+/// The fact is for playbooks to read. errand looks again for each task, which costs no round trip.
+fn note_discovery(task: &Task, python: Value, result: &mut Map) -> Result<()> {
+    let is_known = task.variable("ansible_facts")?.is_some_and(|facts| facts.get(DISCOVERED_FACT).is_some());
+    if !is_known && task.endpoint.host() == task.host {
+        let facts = result.get("ansible_facts").and_then(Value::as_map).cloned().unwrap_or_default();
+        result.insert("ansible_facts", facts.with(DISCOVERED_FACT, python));
+    }
+    Ok(())
+}

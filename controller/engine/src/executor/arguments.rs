@@ -1,0 +1,125 @@
+//! Renders a task's arguments and environment.
+
+use base::diagnostic::{Diagnostic, Kind, Result};
+use base::value::key_value::{self, RAW_PARAMS};
+use base::value::{Map, Value};
+use jinja::Templar;
+
+use crate::action::local::is_left_unrendered;
+use crate::playbook::{Inherited, ModuleCall, local_module, resolve};
+
+/// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
+pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
+    let module = match &call.module {
+        Some(module) => module.clone(),
+        None => resolve(&templar.render(&call.written.clone().into())?, inherited)?,
+    };
+    let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
+        let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
+        error.context(format!("Finalization of task args for '{prefix}{module}' failed"))
+    })?;
+    if args.contains(RAW_PARAMS) && !call.takes_raw_params() {
+        return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", call.written))
+            .at(args.key_origin(RAW_PARAMS))
+            .hint("Write each argument as key=value, with quotes around a value that has spaces."));
+    }
+    // A role that was loaded after this task may have brought a module of its name.
+    let replacement = (!module.contains('.')).then(|| local_module(&inherited.catalog, &call.written)).flatten();
+    Ok((replacement.unwrap_or(module), args))
+}
+
+/// The `module_defaults` of `module`, which need not be the one that `call` names.
+pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
+    let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
+    let mut args = Map::new();
+    for group in defaults.into_iter().flatten().flat_map(|name| inherited.defaults_for(name)) {
+        add_group(&mut args, group, call, module, templar)?;
+    }
+    Ok(args)
+}
+
+fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
+    let mut args = render_defaults(module, call, inherited, templar)?;
+    // An argument that the task names has no default, even if it turns out to be `omit`.
+    args.retain(|key, _| call.args.get_by_value(key).is_none());
+    call.splats.iter().try_for_each(|group| add_group(&mut args, group, call, module, templar))?;
+    add_rendered(&mut args, &call.args, &Map::new(), module, templar)?;
+    Ok(args)
+}
+
+fn add_group(args: &mut Map, group: &Value, call: &ModuleCall, module: &str, templar: &Templar) -> Result<()> {
+    if let Value::Map(written) = group {
+        return add_rendered(args, written, &call.args, module, templar);
+    }
+    match templar.render(group)? {
+        Value::Map(rendered) => args.update(&rendered),
+        Value::None | Value::Omit => {}
+        // Only the author's own text is split: in a computed string, data could add arguments.
+        Value::Str(text) if text.is_trusted() => args.update(&key_value::parse(&text, false)?),
+        other => {
+            let message = format!("Arguments must be a mapping, but this gives a {}.", other.type_name());
+            return Err(Diagnostic::new(message).at(group.origin()).hint("Write each argument under its name."));
+        }
+    }
+    Ok(())
+}
+
+/// A default that fails to render does no harm where the task has its own value, among `overridden`.
+fn add_rendered(args: &mut Map, written: &Map, overridden: &Map, module: &str, templar: &Templar) -> Result<()> {
+    for (key, value) in written {
+        let rendered = match key.as_str().is_some_and(|name| is_left_unrendered(module, name)) {
+            true => Ok(value.clone()),
+            false => templar.render(value),
+        };
+        match rendered {
+            Ok(Value::Omit) => {}
+            Ok(value) => _ = args.insert(templar.render(key)?, value),
+            Err(_) if overridden.get_by_value(key).is_some() => {}
+            Err(error) => return Err(error.context(format!("Error while resolving value for '{key}'"))),
+        }
+    }
+    Ok(())
+}
+
+pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar) -> Result<Vec<(String, String)>> {
+    let mut environment = Map::new();
+    for written in &inherited.environment {
+        let rendered = match written {
+            Value::Map(entries) if matches!(module, "gather_facts" | "setup") => render_before_facts(entries, templar),
+            _ => templar.render(written),
+        };
+        match rendered {
+            Ok(Value::Map(rendered)) => environment.update(&rendered),
+            Ok(Value::List(parts)) if parts.iter().all(|part| part.as_map().is_some()) => {
+                parts.iter().filter_map(Value::as_map).for_each(|part| environment.update(part));
+            }
+            Ok(other) if !other.is_truthy() || other == Value::Omit => {}
+            Ok(other) => {
+                let message = format!("The keyword 'environment' must be a mapping, not a {}.", other.type_name());
+                return Err(Diagnostic::new(message)
+                    .at(written.origin())
+                    .hint("Write each variable as 'NAME: value'."));
+            }
+            Err(error) => return Err(error.context("Error processing keyword 'environment'")),
+        }
+    }
+    Ok(environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+}
+
+/// A play's environment may build on the facts that this very task gathers. Such entries are left out.
+fn render_before_facts(entries: &Map, templar: &Templar) -> Result<Value> {
+    let mut rendered = Map::new();
+    for (name, value) in entries {
+        let needs_facts = |error: &Diagnostic| {
+            let is_about_facts = error.cause().starts_with("'ansible_") || value.to_string().contains("ansible_facts");
+            error.kind() == Kind::Undefined && is_about_facts
+        };
+        match templar.render(value) {
+            Ok(Value::Omit) => {}
+            Ok(value) => _ = rendered.insert(templar.render(name)?, value),
+            Err(error) if needs_facts(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(rendered.into())
+}

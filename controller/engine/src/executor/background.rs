@@ -1,0 +1,104 @@
+//! `async` and `poll`.
+
+use base::config::settings::base::DEFAULT_POLL_INTERVAL;
+use base::diagnostic::Diagnostic;
+use base::value::{Map, Value};
+use protocol::JsonMap;
+use serde_json::json;
+use transport::session::Endpoint;
+
+use super::execution::{Prepared, Stop};
+use super::interrupt::seconds;
+use super::job::Job;
+use super::results::Outcome;
+use super::{Progress, Status};
+use crate::action::local::Done;
+use crate::playbook::keywords;
+
+/// These need the controller while they run.
+const NEVER_IN_BACKGROUND: [&str; 11] = [
+    "assemble",
+    "async_status",
+    "copy",
+    "fetch",
+    "gather_facts",
+    "raw",
+    "reboot",
+    "script",
+    "template",
+    "unarchive",
+    "wait_for_connection",
+];
+
+impl Job<'_> {
+    pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<Outcome, Stop> {
+        let refuse =
+            |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.entry.key_origin("async"))).into());
+        let endpoint = prepared.endpoint.as_ref().filter(|_| !NEVER_IN_BACKGROUND.contains(&prepared.module.as_str()));
+        let Some(endpoint) = endpoint else {
+            return refuse(&format!("This action ({}) does not support async.", prepared.call.written));
+        };
+        if prepared.check {
+            return refuse("Check mode and async cannot be used on same task.");
+        }
+        let by_default = self.batch.run.config().integer(&DEFAULT_POLL_INTERVAL);
+        let poll = keywords::read([&self.task.entry], "poll", prepared.templar)?.or(by_default).unwrap_or(0);
+        let job = json!({"timeout": limit, "dir": prepared.target.async_dir(self.batch)?});
+
+        let started = self.attempt_on_host(
+            prepared,
+            &prepared.module,
+            prepared.args.clone(),
+            JsonMap::from_iter([("async".into(), job)]),
+        )?;
+        match started.result.get("ansible_job_id").filter(|_| poll > 0 && !started.flag("failed")) {
+            Some(id) => self.poll(prepared, endpoint, id, poll, limit),
+            None => Ok(started),
+        }
+    }
+
+    fn poll(
+        &self,
+        prepared: &Prepared,
+        endpoint: &Endpoint,
+        id: &Value,
+        poll: i64,
+        limit: i64,
+    ) -> Result<Outcome, Stop> {
+        let ask = |mode: &str| {
+            self.attempt_on_host(
+                prepared,
+                "async_status",
+                Map::new().with("jid", id.clone()).with("mode", mode),
+                JsonMap::new(),
+            )
+        };
+        let mut left = limit;
+        let mut outcome = loop {
+            // The job has begun, so it is awaited after an interrupt too.
+            _ = self.batch.run.sessions.sleep(endpoint, seconds(poll as f64), None);
+            left -= poll;
+            let mut outcome = match ask("status") {
+                // The job may be restarting the very service that the connection needs.
+                Err(Stop::With(lost)) if lost.status() == Status::Unreachable && left > 0 => continue,
+                other => other?,
+            };
+            if outcome.flag("finished") || outcome.flag("failed") {
+                // The job's result stands, whether or not its file could be removed.
+                _ = ask("cleanup");
+                break outcome;
+            }
+            self.report_progress(prepared, &mut outcome, Progress::JobRunning);
+            if left <= 0 {
+                let error =
+                    Diagnostic::new(format!("async task did not complete within the requested time - {limit}s"));
+                let mut late = Outcome::from(Done::failure(error.hint("Raise the task's 'async'.")));
+                late.result.insert("ansible_job_id", id.clone());
+                late.result.insert("async_result", outcome.result);
+                break late;
+            }
+        };
+        self.report_progress(prepared, &mut outcome, Progress::JobEnded);
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,56 @@
+//! Keeps a run inside one container, whatever hosts and connections its content names.
+
+use base::config::{Config, Setting};
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::Value;
+use transport::session::{Endpoint, Keywords};
+
+use crate::inventory::{LOCALHOST_NAMES, Name};
+
+#[derive(Clone)]
+pub struct Confinement {
+    /// The container's name in the inventory.
+    pub host: Name,
+    /// The settings that lead there. No variable or keyword changes them.
+    pub route: Vec<(&'static Setting, Value)>,
+    /// Whether it is the host of a play whatever the pattern says.
+    pub takes_every_play: bool,
+    /// Whether what is meant for localhost runs on the controller.
+    pub allows_localhost: bool,
+}
+
+impl Confinement {
+    fn lets_out(&self, host: &str) -> bool {
+        self.allows_localhost && LOCALHOST_NAMES.contains(&host)
+    }
+
+    pub(super) fn host_of_play(&self, terms: &[String]) -> Option<Name> {
+        (self.takes_every_play && !terms.iter().all(|term| self.lets_out(term))).then(|| self.host.clone())
+    }
+
+    pub(super) fn endpoint(
+        &self,
+        host: &str,
+        keywords: &Keywords,
+        variable: &dyn Fn(&str) -> Result<Option<Value>>,
+        config: &Config,
+    ) -> Result<Endpoint> {
+        if self.lets_out(host)
+            && let Some(local) = Some(Endpoint::resolve(host, keywords, variable, config)?).filter(Endpoint::is_local)
+        {
+            return Ok(local);
+        }
+        if host != &*self.host {
+            let warning = Diagnostic::new(format!("The tasks for {host} run in the container."));
+            warn(match LOCALHOST_NAMES.contains(&host) {
+                true => warning.hint("With --allow-localhost they run on this machine."),
+                false => warning,
+            });
+        }
+        let pinned = |name: &str| match self.route.iter().find(|(setting, _)| setting.vars.contains(&name)) {
+            Some((_, value)) => Ok(Some(value.clone())),
+            None => variable(name),
+        };
+        Endpoint::resolve(host, keywords, &pinned, config)
+    }
+}

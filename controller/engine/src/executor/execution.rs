@@ -1,0 +1,318 @@
+//! One run of a task's action: its condition, its arguments, and the way to its host.
+
+use std::borrow::Cow;
+use std::time::Instant;
+
+use base::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
+use base::diagnostic::{Diagnostic, Result, silently};
+use base::value::{Map, Value};
+use jinja::{Templar, unless_late};
+use protocol::JsonMap;
+use transport::session::{Call, Endpoint, OutputSink, SessionError};
+
+use super::Status;
+use super::arguments::{render_call, render_defaults, render_environment};
+use super::includes::{Inclusion, Request};
+use super::interrupt::seconds;
+use super::job::Job;
+use super::live::LiveLines;
+use super::rehearsal::is_foreseeable;
+use super::results::{NO_TRACEBACK, Outcome, from_host};
+use super::target::Target;
+use crate::action::local::{self, Done, Halt, LocalTask};
+use crate::action::{self};
+use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
+use crate::vars::Scope;
+
+/// The first of `conditions` that does not hold.
+pub fn judge_conditions<'a>(conditions: &'a [Value], templar: &Templar) -> Result<Option<&'a Value>> {
+    for condition in conditions {
+        if !templar.condition(condition)? {
+            return Ok(Some(condition));
+        }
+    }
+    Ok(None)
+}
+
+impl Outcome {
+    pub fn skipped(condition: &Value) -> Self {
+        let result = Map::new().with("skipped", true).with("skip_reason", "Conditional result was False");
+        Done::from(result.with("false_condition", condition.inert())).into()
+    }
+}
+
+/// Why an action gave no result to judge.
+pub enum Stop {
+    With(Box<Outcome>),
+    Interrupted,
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Self {
+        Self::With(Outcome::aborted(error).into())
+    }
+}
+
+/// A task that is ready to run, perhaps several times.
+pub struct Prepared<'a> {
+    pub call: &'a ModuleCall,
+    pub module: String,
+    pub args: Map,
+    pub scope: &'a Scope,
+    pub templar: &'a Templar,
+    pub target: &'a Target,
+    /// `None` for a task that stays on the controller.
+    pub endpoint: Option<Endpoint>,
+    pub check: bool,
+    pub diff: bool,
+    pub no_log: bool,
+    pub timeout: i64,
+}
+
+impl Prepared<'_> {
+    fn deadline(&self) -> Option<Instant> {
+        (self.timeout > 0).then(|| Instant::now() + seconds(self.timeout as f64))
+    }
+
+    fn timed_out(&self) -> Stop {
+        let error = Diagnostic::new(format!("Timed out after {} second(s).", self.timeout));
+        let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
+        outcome.result.insert("timedout", Map::new().with("frame", NO_TRACEBACK).with("period", self.timeout));
+        Stop::With(outcome.into())
+    }
+}
+
+impl Job<'_> {
+    /// `None` if the run was interrupted. `item` holds the loop's variables, which `scope` has already.
+    pub fn execute(&self, scope: &Scope, item: &Map) -> Option<Outcome> {
+        let target = Target::new(self.batch, self.task, self.host(), scope, item);
+        let scope = match &target {
+            Ok(target) => target.with_connection_vars(scope.clone(), self.batch, self.task),
+            Err(_) => scope.clone(),
+        };
+        let templar = scope.templar().for_module(&self.info.module);
+        let no_log = self.hides_output(&templar);
+        let outcome = match &target {
+            Ok(target) => self.execute_on(target, &scope, &templar, item, no_log),
+            Err(error) => Err(error.clone().into()),
+        };
+        let mut outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(Stop::With(outcome)) => *outcome,
+            Err(Stop::Interrupted) => return None,
+        };
+        outcome.no_log |= no_log;
+        outcome.delegate = match &target {
+            Ok(target) => outcome.delegate.take().or_else(|| target.label(self.host(), None)),
+            Err(_) => self.task.inherited.written("delegate_to").map(Value::to_string),
+        };
+        outcome.ignored = match outcome.status() {
+            Status::Failed => self.ignores("ignore_errors", &templar),
+            Status::Unreachable => self.ignores("ignore_unreachable", &templar),
+            _ => false,
+        };
+        self.pass_on_warnings(&outcome);
+        Some(outcome)
+    }
+
+    /// In doubt, it does.
+    pub fn hides_output(&self, templar: &Templar) -> bool {
+        let by_default = self.batch.run.config().flag(&DEFAULT_NO_LOG);
+        self.task.inherited.keyword("no_log", templar).unwrap_or(Some(true)).unwrap_or(by_default)
+    }
+
+    /// Ansible takes any text for true where it has not read the keyword: for a skipped task, and for an include.
+    pub fn has_text_for_no_log(&self) -> bool {
+        self.task.inherited.written("no_log").is_some_and(|written| written.as_str().is_some())
+    }
+
+    /// In doubt, it does not.
+    pub fn ignores(&self, keyword: &str, templar: &Templar) -> bool {
+        self.task.inherited.keyword(keyword, templar).is_ok_and(|flag| flag == Some(true))
+    }
+
+    fn execute_on(
+        &self,
+        target: &Target,
+        scope: &Scope,
+        templar: &Templar,
+        item: &Map,
+        no_log: bool,
+    ) -> Result<Outcome, Stop> {
+        let (inherited, run) = (&self.task.inherited, self.batch.run);
+        let unmet =
+            judge_conditions(&inherited.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
+        if let Some(condition) = unmet {
+            return Ok(Outcome { has_unread_no_log: self.has_text_for_no_log(), ..Outcome::skipped(condition) });
+        }
+        for keyword in ["no_log", "ignore_errors", "ignore_unreachable"] {
+            inherited.keyword::<bool>(keyword, templar)?;
+        }
+        let call = self.task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
+        let render = || render_call(call, inherited, templar);
+        // A lookup's warnings quote its terms.
+        let (module, args) = if no_log { silently(render) } else { render() }?;
+        let request = match self.task.action {
+            Action::IncludeTasks(_) => {
+                Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
+            }
+            Action::IncludeRole(_) => Some(Request::Role(RoleRequest::new(&args, &self.task.entry)?)),
+            _ => None,
+        };
+        if let Some(request) = request {
+            return Ok(Outcome {
+                inclusions: vec![Inclusion { request, item: item.clone(), label: None, no_log }],
+                ..Done::default().into()
+            });
+        }
+        let mut endpoint =
+            local::find(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?;
+        if let Some(endpoint) = &mut endpoint {
+            endpoint.claim = Some(self.claim.clone());
+        }
+        let prepared = Prepared {
+            endpoint,
+            check: inherited.keyword("check_mode", templar)?.unwrap_or(run.options.check),
+            diff: inherited.keyword("diff", templar)?.unwrap_or(run.options.diff),
+            timeout: inherited.keyword("timeout", templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
+            call,
+            module,
+            args,
+            scope,
+            templar,
+            target,
+            no_log,
+        };
+        let notifications = keywords::items(&inherited.keyword("notify", templar)?.unwrap_or_default());
+        let learns_for_delegate = target.is_delegate() && inherited.keyword("delegate_facts", templar)? == Some(true);
+        let mut outcome = match self.attempt_until_done(&prepared) {
+            Err(Stop::With(outcome)) => *outcome,
+            other => other?,
+        };
+        if target.is_delegate() && outcome.status() != Status::Unreachable {
+            let endpoint = prepared.endpoint.clone().or_else(|| target.endpoint(self.batch, self.task).ok());
+            outcome.delegate = target.label(self.host(), endpoint.as_ref());
+        }
+        if prepared.check && prepared.endpoint.is_some() && self.stage.is_none() && outcome.status() == Status::Skipped
+        {
+            run.stats.lock().coverage.note_skip(self.info, self.host(), &prepared.args, &outcome.result);
+        }
+        (outcome.diff, outcome.notifications) = (prepared.diff, notifications);
+        outcome.lessons.iter_mut().for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
+        Ok(outcome)
+    }
+
+    /// Runs the action once.
+    pub fn attempt(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
+        let background =
+            keywords::read::<i64>([&self.task.entry], "async", prepared.templar)?.filter(|limit| *limit > 0);
+        if let Some(limit) = background {
+            return self.attempt_in_background(prepared, limit);
+        }
+        let Some(action) = local::find(&prepared.module) else {
+            if prepared.module == "gather_facts" {
+                return self.gather_facts(prepared);
+            }
+            return self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), JsonMap::new());
+        };
+        let task = LocalTask {
+            invoked_as: &prepared.call.written,
+            title: &self.info.title,
+            args: prepared.args.clone(),
+            host: self.host(),
+            templar: prepared.templar,
+            inherited: &self.task.inherited,
+            store: &self.batch.run.store,
+            console: self.batch.run,
+            deadline: prepared.deadline(),
+        };
+        let done = unless_late(task.deadline, || action(&task)).unwrap_or(Err(Halt::TimedOut));
+        // Somebody may be changing a host by hand meanwhile.
+        if prepared.module == "pause" {
+            self.batch.run.epoch.advance();
+        }
+        done.map(Outcome::from).map_err(|halt| match halt {
+            Halt::Refused(error) => Stop::With(Outcome::from(Done::failure(error)).into()),
+            Halt::Failed(error) => error.into(),
+            Halt::TimedOut => prepared.timed_out(),
+            Halt::Interrupted => Stop::Interrupted,
+        })
+    }
+
+    pub fn attempt_on_host(
+        &self,
+        prepared: &Prepared,
+        module: &str,
+        args: Map,
+        mut internal: JsonMap,
+    ) -> Result<Outcome, Stop> {
+        let endpoint =
+            prepared.endpoint.as_ref().ok_or_else(|| Diagnostic::new("async is not supported for this task."))?;
+        if module == "async_status" {
+            internal.insert("async_dir".into(), prepared.target.async_dir(self.batch)?.into());
+        }
+        let mut endpoint = Cow::Borrowed(endpoint);
+        if module == "synchronize" {
+            endpoint.to_mut().delegator =
+                prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
+        }
+        let run = self.batch.run;
+        if prepared.timeout > 0 && self.stage.is_none() {
+            run.sessions.take_fork_early(&endpoint).map_err(|_| Stop::Interrupted)?;
+        }
+        let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
+        let lines = LiveLines::new(self);
+        let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
+        let on_output = (run.options.live && !prepared.no_log).then_some(&take as OutputSink);
+        let courier = |call: Call| match self.stage {
+            Some(stage) => {
+                *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone().into_owned(), call.detach()));
+                Err(SessionError::Interrupted)
+            }
+            None if is_foreseeable => self.send_or_recall(&endpoint, call),
+            None if on_output.is_some() && call.on_data.is_none() => {
+                let mut call = Call { on_output, deadline: call.deadline, ..call.detach() };
+                call.request.live_output = true;
+                run.sessions.call(&endpoint, call)
+            }
+            None => run.sessions.call(&endpoint, call),
+        };
+        let task = action::Task {
+            module,
+            invoked_as: if module == prepared.module && prepared.call.module.is_some() {
+                &prepared.call.written
+            } else {
+                module
+            },
+            args,
+            host: self.host(),
+            check: prepared.check,
+            diff: prepared.diff,
+            no_log: prepared.no_log,
+            templar: prepared.templar,
+            target_templar: prepared.target.templar(),
+            defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
+            endpoint: &endpoint,
+            sessions: run.sessions,
+            courier: &courier,
+            on_output,
+            is_rehearsal: self.stage.is_some(),
+            environment: render_environment(&self.task.inherited, module, prepared.templar)?,
+            cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
+            deadline: prepared.deadline(),
+            internal,
+        };
+        let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
+        void_early_answers();
+        let outcome = unless_late(task.deadline, || action::run(&task)).unwrap_or(Err(SessionError::TimedOut));
+        lines.finish();
+        void_early_answers();
+        match outcome {
+            Ok(result) => Ok(from_host(result, &task.args).into()),
+            Err(SessionError::Failed(error)) => Err(error.into()),
+            Err(SessionError::Unreachable(error)) => Err(Stop::With(Outcome::unreachable(error).into())),
+            Err(SessionError::Interrupted) => Err(Stop::Interrupted),
+            Err(SessionError::TimedOut) => Err(prepared.timed_out()),
+        }
+    }
+}

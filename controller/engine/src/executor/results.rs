@@ -1,0 +1,245 @@
+//! A result on its way from an action to the playbook and the report.
+
+use base::diagnostic::{Diagnostic, Kind, Origin, warn};
+use base::value::{Map, Value};
+use jinja::splitlines;
+use protocol::{HINT_KEY, PARAMETER_KEY};
+use transport::session::is_connection_variable;
+
+use super::includes::Inclusion;
+use super::{HostResult, Status, TaskInfo};
+use crate::action::local::{CustomStats, Done};
+use crate::inventory::Name;
+use crate::vars::Lesson;
+
+const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+pub const CENSORED_LABEL: &str = "(censored due to no_log)";
+pub const NO_TRACEBACK: &str = "(traceback unavailable)";
+
+/// What came of a task for one host, or of one of its loop items.
+#[derive(Default)]
+pub struct Outcome {
+    pub result: Map,
+    pub error: Option<Diagnostic>,
+    /// Each with the host that learns it, where `delegate_facts` names one.
+    pub lessons: Vec<(Option<Name>, Lesson)>,
+    pub stats: Vec<CustomStats>,
+    pub notifications: Vec<Value>,
+    pub inclusions: Vec<Inclusion>,
+    pub delegate: Option<String>,
+    pub label: Option<String>,
+    pub is_summary: bool,
+    /// An interrupt or a lost link ended its loop early. What the items changed counts, but the task is not `ok`.
+    pub is_cut_short: bool,
+    pub ignored: bool,
+    pub no_log: bool,
+    /// Hides the result of a skipped task, and leaves its item without a label.
+    pub has_unread_no_log: bool,
+    pub always_shown: bool,
+    pub diff: bool,
+}
+
+impl From<Done> for Outcome {
+    fn from(done: Done) -> Self {
+        let mut result = Map::new().with("changed", false).with("failed", false);
+        result.update(&done.result);
+        for (stream, lines) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+            if let Some(text) = result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(lines)) {
+                result.insert(lines, split_lines(text));
+            }
+        }
+        let has_bad_code = done.result.get("rc").is_some_and(|code| code.is_truthy() && code.as_str() != Some("0"));
+        let lessons = done.lessons.into_iter().map(|lesson| (None, lesson)).collect();
+        let mut outcome = Self {
+            result,
+            lessons,
+            stats: done.stats.into_iter().collect(),
+            always_shown: done.always_shown,
+            no_log: done.no_log,
+            ..Self::default()
+        };
+        if done.result.get("failed").map_or(has_bad_code, Value::is_truthy) {
+            outcome.set_failed(done.error);
+        }
+        outcome
+    }
+}
+
+fn split_lines(text: &str) -> Value {
+    splitlines(text, false).into_iter().collect()
+}
+
+/// Takes a host's answer. `args` lets the report point at the parameter that the module blames.
+pub fn from_host(mut result: Map, args: &Map) -> Done {
+    let (hint, parameter) = (result.remove(HINT_KEY), result.remove(PARAMETER_KEY));
+    result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
+    let error = (hint.is_some() || parameter.is_some()).then(|| {
+        let message = result.get("msg").map(Value::to_string).unwrap_or_default();
+        let error = Diagnostic::new(message.strip_prefix("Task failed: ").unwrap_or(&message));
+        let error = error.at(parameter.and_then(|name| args.key_origin(name.as_str()?))).context("Task failed");
+        hint.iter().map(Value::to_string).fold(error, Diagnostic::hint)
+    });
+    if let Some(Value::Map(facts)) = result.get_mut("ansible_facts") {
+        facts.retain(|name, _| {
+            let steers = name.as_str().is_none_or(steers_the_run);
+            if steers {
+                warn(Diagnostic::new(format!("Removed restricted key from module data: {name}")));
+            }
+            !steers
+        });
+    }
+    let facts = result.get("ansible_facts").and_then(Value::as_map).filter(|facts| !facts.is_empty());
+    Done { lessons: facts.cloned().map(Lesson::Facts).into_iter().collect(), error, result, ..Done::default() }
+}
+
+/// Facts outrank inventory variables, so a host could otherwise redirect its own connection or pose as another.
+fn steers_the_run(name: &str) -> bool {
+    const MAGIC: [&str; 7] = [
+        "ansible_facts",
+        "ansible_async_dir",
+        "group_names",
+        "inventory_dir",
+        "inventory_file",
+        "inventory_hostname",
+        "inventory_hostname_short",
+    ];
+    let chooses_a_program = ["ansible_facts_modules", "ansible_interpreter_python_fallback"].contains(&name);
+    MAGIC.contains(&name) || chooses_a_program || is_connection_variable(name)
+}
+
+impl Outcome {
+    /// A task that could not run, or not finish.
+    pub fn aborted(error: Diagnostic) -> Self {
+        Done::failure(error.context("Task failed")).into()
+    }
+
+    pub fn unreachable(error: Diagnostic) -> Self {
+        let mut outcome = Self::aborted(error);
+        outcome.result.insert("failed", false);
+        outcome.result.insert("unreachable", true);
+        outcome
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.result.flag(name)
+    }
+
+    pub fn status(&self) -> Status {
+        let flags = [
+            ("failed", Status::Failed),
+            ("unreachable", Status::Unreachable),
+            ("skipped", Status::Skipped),
+            ("changed", Status::Changed),
+        ];
+        flags.into_iter().find(|(name, _)| self.flag(name)).map_or(Status::Ok, |(_, status)| status)
+    }
+
+    pub fn set_failed(&mut self, error: Option<Diagnostic>) {
+        self.result.insert("failed", true);
+        self.result.insert("exception", NO_TRACEBACK);
+        let from_message = || Some(Diagnostic::new(self.result.get("msg")?.to_string()).context("Task failed"));
+        let from_code =
+            || Some(Diagnostic::new(format!("Task failed with rc {}, and no message.", self.result.get("rc")?)));
+        self.error = error.or_else(from_message).or_else(from_code);
+    }
+
+    /// Fails a task that has a result, because of one of its keywords.
+    pub fn overrule(&mut self, error: Diagnostic) {
+        let error = error.context("Task failed");
+        if !self.flag("msg") {
+            self.result.insert("msg", error.to_string());
+        }
+        self.set_failed(Some(error));
+    }
+
+    pub fn forgive(&mut self) {
+        self.result.insert("failed", false);
+        self.error = None;
+        self.result
+            .remove("exception")
+            .map(|exception| self.result.insert("failed_when_suppressed_exception", exception));
+    }
+
+    /// The one place where `no_log` is applied: no observer sees more than this.
+    pub fn report<'a>(&'a self, task: &'a TaskInfo, host: &'a str) -> HostResult<'a> {
+        let error = match self.no_log {
+            true => task.origin().zip(self.error.as_ref()).map(|(origin, error)| censor_error(error, origin)),
+            false => self.error.clone().map(|error| error.at(task.origin())),
+        };
+        HostResult {
+            task,
+            host,
+            delegate: self.delegate.as_deref(),
+            status: self.status(),
+            result: if self.no_log || self.has_unread_no_log {
+                censor(&self.result, self.is_summary)
+            } else {
+                self.result.clone()
+            },
+            error,
+            label: self.shown_label(),
+            is_summary: self.is_summary,
+            ignored: self.ignored,
+            always_shown: self.always_shown && !self.no_log,
+            diff: self.diff,
+        }
+    }
+
+    pub fn shown_label(&self) -> Option<String> {
+        self.label.as_ref().map(|label| match (self.no_log, self.has_unread_no_log) {
+            (true, _) => CENSORED_LABEL.into(),
+            (false, true) => "None".into(),
+            (false, false) => label.clone(),
+        })
+    }
+}
+
+/// The name of an undefined variable is no secret, and without it the author could not find a typing error.
+fn censor_error(error: &Diagnostic, task: Origin) -> Diagnostic {
+    let place = task.file_and_line();
+    Diagnostic::new(match undefined_name(error) {
+        Some(name) => format!("Task failed at {place}: '{name}' is undefined. no_log hides the rest."),
+        None => format!("Task failed at {place}. no_log hides the reason."),
+    })
+}
+
+/// Only a name that the author wrote in a plain file: a key that is missing may be computed from a secret.
+fn undefined_name(error: &Diagnostic) -> Option<&str> {
+    let source = error.origin().filter(|_| error.kind() == Kind::Undefined)?.source.text()?;
+    if let Some(variable) = error.cause().strip_prefix('\'').and_then(|rest| rest.strip_suffix("' is undefined")) {
+        return source.contains(variable).then_some(variable);
+    }
+    let key = error.cause().split_once(" has no attribute '")?.1.strip_suffix('\'')?;
+    let spellings = [format!(".{key}"), format!("['{key}']"), format!("[\"{key}\"]")];
+    spellings.iter().any(|written| source.contains(written)).then_some(key)
+}
+
+fn censor(result: &Map, is_summary: bool) -> Map {
+    let mut censored = Map::new().with("censored", CENSORED).with("changed", result.flag("changed"));
+    result.get("attempts").and_then(Value::to_int).map(|attempts| censored.insert("attempts", attempts));
+    if let Some(items) = result.get("results").and_then(Value::as_list).filter(|_| is_summary) {
+        censored.insert(
+            "results",
+            items.iter().filter_map(Value::as_map).map(|item| censor(item, false)).collect::<Value>(),
+        );
+    }
+    censored
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_end_where_python_ends_them() {
+        assert_eq!(split_lines("a\r\n\nb\rc\x0c\nd\r").repr(), "['a', '', 'b', 'c', '', 'd']");
+    }
+
+    #[test]
+    fn a_host_cannot_set_its_connection_or_its_name() {
+        let facts =
+            Map::new().with("ansible_host", "evil").with("inventory_hostname", "db").with("ansible_system", "Linux");
+        let done = from_host(Map::new().with("ansible_facts", facts), &Map::new());
+        assert_eq!(done.result.get("ansible_facts").unwrap().repr(), "{'ansible_system': 'Linux'}");
+    }
+}

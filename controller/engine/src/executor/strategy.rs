@@ -1,0 +1,159 @@
+//! How hosts share the `forks` that may work at once.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use base::config::settings::base::DEFAULT_FORKS;
+use base::config::{Config, Provenance};
+use base::diagnostic::{Diagnostic, Result};
+use parking_lot::{Condvar, Mutex};
+use transport::connection::Waker;
+
+use super::STACK_SIZE;
+use crate::playbook::short_name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Every host finishes a task before any starts the next.
+    Linear,
+    /// Hosts take turns, a task at a time.
+    Free,
+    /// A host keeps its turn until the end of the play.
+    HostPinned,
+}
+
+impl Strategy {
+    pub fn parse(name: &str) -> Result<Self> {
+        match short_name(name) {
+            "linear" => Ok(Self::Linear),
+            "free" => Ok(Self::Free),
+            "host_pinned" => Ok(Self::HostPinned),
+            _ => Err(Diagnostic::new(format!("Invalid play strategy specified: {name}"))
+                .hint("Use linear, free or host_pinned.")),
+        }
+    }
+}
+
+/// How many hosts are worked on at once.
+pub struct Forks {
+    /// With the setting unset, more hosts than it says may log in and be read.
+    pub wanted: usize,
+    /// What the setting says. No more hosts than this are changed at once.
+    pub configured: usize,
+}
+
+impl Forks {
+    const WHEN_UNSET: usize = 64;
+    /// Connections get half of these. A task needs the rest while it closes one of them and starts a program.
+    const OPEN_FILES_EACH: usize = 32;
+
+    pub fn new(config: &Config) -> Self {
+        let configured = config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize;
+        let affordable = (base::open_files::limit() / Self::OPEN_FILES_EACH).clamp(1, Self::WHEN_UNSET);
+        let is_unset = *config.provenance(&DEFAULT_FORKS) == Provenance::Default;
+        Self { wanted: if is_unset { affordable } else { configured }, configured }
+    }
+}
+
+/// Threads that outlive a task, since starting them would cost more than a converged task does.
+pub struct Workers {
+    pool: Option<rayon_core::ThreadPool>,
+}
+
+fn no_thread(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("Unable to start a thread: {error}")).hint("Lower --forks.")
+}
+
+impl Workers {
+    pub fn new(count: usize) -> Result<Self> {
+        let build = || rayon_core::ThreadPoolBuilder::new().num_threads(count - 1).stack_size(STACK_SIZE).build();
+        Ok(Self { pool: (count > 1).then(build).transpose().map_err(no_thread)? })
+    }
+
+    /// Starts `work` on the items in their order, at most `limit` at once. After an error no more are started.
+    pub fn map<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        limit: usize,
+        work: impl Fn(&T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let Some(pool) = self.pool.as_ref().filter(|_| items.len().min(limit) > 1) else {
+            return items.iter().map(work).collect();
+        };
+        let (next, stopped, results) = (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
+        let serve = || {
+            while !stopped.load(Ordering::Relaxed) {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(result) = items.get(index).map(&work) else { break };
+                stopped.fetch_or(result.is_err(), Ordering::Relaxed);
+                results.lock().push((index, result));
+            }
+        };
+        pool.in_place_scope(|scope| {
+            (1..items.len().min(limit).min(pool.current_num_threads() + 1)).for_each(|_| scope.spawn(|_| serve()));
+            serve();
+        });
+        let mut results = results.into_inner();
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+/// Lets a number of threads work at once, in the order in which they asked.
+pub struct Turns {
+    /// The next ticket to hand out, and the first that may not go yet.
+    tickets: Mutex<(usize, usize)>,
+    moved: Condvar,
+}
+
+impl Turns {
+    pub fn new(at_once: usize) -> Self {
+        Self { tickets: Mutex::new((0, at_once)), moved: Condvar::new() }
+    }
+
+    /// Gives each item a thread, which starts when it has a turn.
+    pub fn run_all<T: Sync>(&self, items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+        self.tickets.lock().0 = items.len();
+        std::thread::scope(|scope| {
+            let start = |(ticket, item)| {
+                let work = &work;
+                let serve = move || {
+                    self.wait_for(ticket);
+                    let outcome = work(item);
+                    self.release();
+                    outcome
+                };
+                let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, serve);
+                thread.inspect_err(|_| self.release()).map_err(no_thread)
+            };
+            let threads: Vec<_> = items.iter().enumerate().map(start).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    /// Goes to the back of the queue.
+    pub fn pass(&self) {
+        let ticket = {
+            let mut tickets = self.tickets.lock();
+            tickets.0 += 1;
+            tickets.0 - 1
+        };
+        self.release();
+        self.wait_for(ticket);
+    }
+
+    fn release(&self) {
+        self.tickets.lock().1 += 1;
+        self.moved.notify_all();
+    }
+
+    fn wait_for(&self, ticket: usize) {
+        let mut tickets = self.tickets.lock();
+        if ticket >= tickets.1 {
+            // There is a thread for every host, and there may not be descriptors for all.
+            Waker::release();
+        }
+        self.moved.wait_while(&mut tickets, |(_, first_waiting)| ticket >= *first_waiting);
+    }
+}

@@ -1,0 +1,127 @@
+//! The host that a task runs on: its own, or the one that it is delegated to.
+
+use base::config::settings::connection::*;
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{Map, Value};
+use jinja::Templar;
+use transport::session::{Endpoint, Keywords};
+
+use super::batch::Batch;
+use crate::inventory::{Layer, Level, Name, name_value};
+use crate::playbook::Task;
+use crate::vars::Scope;
+
+pub struct Target {
+    pub name: Name,
+    delegated_vars: Option<Value>,
+    /// Over the variables of the task's own host, for its keywords.
+    own: Templar,
+    /// Over those of the target, for its connection.
+    reached: Templar,
+}
+
+impl Target {
+    /// `item` holds the loop's variables, which `scope` has already.
+    pub fn new(batch: &Batch, task: &Task, host: &Name, scope: &Scope, item: &Map) -> Result<Self> {
+        let own = scope.templar();
+        let Some(written) = task.inherited.keyword::<String>("delegate_to", &own)?.filter(|name| !name.is_empty())
+        else {
+            refuse_lost_delegate(task, &own)?;
+            return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
+        };
+        let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
+        let mut reached = batch.scope(&task.inherited, Some(&name))?;
+        // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
+        reached.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
+        Ok(Self { name, delegated_vars: Some(reached.as_value()), own, reached: reached.into_templar() })
+    }
+
+    pub fn is_delegate(&self) -> bool {
+        self.delegated_vars.is_some()
+    }
+
+    pub fn templar(&self) -> &Templar {
+        &self.reached
+    }
+
+    pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
+        self.endpoint_of(&self.name, &self.reached, batch, task)
+    }
+
+    /// The way to the task's own host, if it is delegated.
+    pub fn delegator(&self, host: &Name, batch: &Batch, task: &Task) -> Result<Option<Endpoint>> {
+        self.is_delegate().then(|| self.endpoint_of(host, &self.own, batch, task)).transpose()
+    }
+
+    fn endpoint_of(&self, host: &Name, variables: &Templar, batch: &Batch, task: &Task) -> Result<Endpoint> {
+        let text = |name| task.inherited.keyword::<String>(name, &self.own);
+        let keywords = Keywords {
+            connection: text("connection")?,
+            remote_user: text("remote_user")?,
+            port: task.inherited.keyword("port", &self.own)?,
+            escalate: task.inherited.keyword("become", &self.own)?,
+            become_user: text("become_user")?,
+            become_method: text("become_method")?,
+            become_flags: text("become_flags")?,
+            become_exe: text("become_exe")?,
+        };
+        let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
+        match &batch.run.options.confinement {
+            Some(confinement) => confinement.endpoint(host, &keywords, &variable, batch.run.config()),
+            None => Endpoint::resolve(host, &keywords, &variable, batch.run.config()),
+        }
+    }
+
+    pub fn async_dir(&self, batch: &Batch) -> Result<String> {
+        let configured = batch.run.config().value(&ASYNC_DIR);
+        Ok(self.reached.resolve("ansible_async_dir")?.as_ref().unwrap_or(configured).to_string())
+    }
+
+    /// How the report names a delegate.
+    pub fn label(&self, host: &Name, endpoint: Option<&Endpoint>) -> Option<String> {
+        let address = endpoint.map(Endpoint::address).filter(|address| *address != &*self.name);
+        let label = || address.map_or_else(|| self.name.to_string(), |address| format!("{}({address})", self.name));
+        (self.is_delegate() && self.name != *host).then(label)
+    }
+
+    /// `scope` with a value under each spelling of a connection variable that has none. The connection never reads these.
+    pub fn with_connection_vars(&self, mut scope: Scope, batch: &Batch, task: &Task) -> Scope {
+        let config = batch.run.config();
+        let setting = |keyword, setting| {
+            let written = task.inherited.keyword::<Value>(keyword, &self.own).ok().flatten();
+            written.unwrap_or_else(|| config.value(setting).clone())
+        };
+        let mut vars = Map::new()
+            .with("ansible_connection", setting("connection", &DEFAULT_TRANSPORT))
+            .with("ansible_timeout", config.value(&DEFAULT_TIMEOUT).clone())
+            .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone())
+            .with("ansible_pipelining", config.flag(&ANSIBLE_PIPELINING))
+            .with("environment", task.inherited.environment.clone());
+        for (spellings, otherwise) in [
+            (["ansible_ssh_host", "ansible_host"], name_value(self.name.clone())),
+            (["ansible_ssh_user", "ansible_user"], setting("remote_user", &DEFAULT_REMOTE_USER)),
+            (["ansible_ssh_port", "ansible_port"], setting("port", &DEFAULT_REMOTE_PORT)),
+        ] {
+            let value =
+                spellings.iter().find_map(|name| self.reached.resolve(name).ok().flatten()).unwrap_or(otherwise);
+            spellings.iter().filter(|_| !value.is_none()).for_each(|name| _ = vars.insert(*name, value.clone()));
+        }
+        if let Some(delegated) = &self.delegated_vars {
+            vars.insert("ansible_delegated_vars", Map::new().with(name_value(self.name.clone()), delegated.clone()));
+        }
+        scope.underlay(Layer::new(Level::Connection, vars));
+        scope
+    }
+}
+
+/// A template that comes to nothing must not bring a task that is meant for another host to its own.
+fn refuse_lost_delegate(task: &Task, templar: &Templar) -> Result<()> {
+    let template = task.inherited.written("delegate_to").filter(|it| it.as_text().is_some_and(|it| it.is_template()));
+    let Some(template) = template else { return Ok(()) };
+    if matches!(templar.render(template)?, Value::Omit) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("Empty hostname produced from delegate_to: '{template}'"))
+        .at(template.origin())
+        .hint("Give its variable a value, or use 'omit' to run the task on its own host."))
+}

@@ -1,0 +1,279 @@
+//! Reads inventory sources: files, folders, scripts and host lists.
+
+mod constructed;
+mod ini;
+mod script;
+mod tree;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base::config::paths::list;
+use base::config::settings::base::*;
+use base::config::{Config, Provenance, decode_commented, without_comment_line};
+use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
+use base::value::{Map, Value};
+use base::yaml;
+use jinja::Environment;
+use pycompat::regex;
+
+use super::address::{MAX_HOSTS, expand, split_port};
+use super::{Inventory, UNGROUPED, VarsFolders};
+
+const INSTEAD_OF_A_PLUGIN: &str =
+    "Use an inventory script, such as one that runs 'ansible-inventory --list' on this file.";
+const MAX_FOLDER_DEPTH: usize = 32;
+
+/// What to read, and what `constructed` may see besides.
+pub struct Sources<'a> {
+    /// Absolute paths and host lists.
+    pub names: &'a [String],
+    pub environment: &'a Arc<Environment>,
+    pub extra_vars: &'a Map,
+    pub cached_facts: &'a dyn Fn(&str) -> Map,
+}
+
+impl Sources<'_> {
+    fn config(&self) -> &Config {
+        &self.environment.config
+    }
+
+    pub fn vars_folders(&self) -> VarsFolders {
+        let folder = |path: &Path| if path.is_dir() { Some(path.to_owned()) } else { path.parent().map(PathBuf::from) };
+        let folders = self.names.iter().map(Path::new).filter(|path| path.exists()).filter_map(folder).collect();
+        let extensions = self.config().list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
+        VarsFolders::new(folders, extensions, self.environment.vault.clone())
+    }
+
+    /// Only the user's own `false` counts, not the default.
+    fn may_leave_out(&self) -> bool {
+        let setting = &INVENTORY_ANY_UNPARSED_IS_FAILED;
+        *self.config().provenance(setting) != Provenance::Default && !self.config().flag(setting)
+    }
+
+    fn is_enabled(&self, plugin: &str) -> bool {
+        self.config().list(&INVENTORY_ENABLED).any(|name| name.trim_start_matches("ansible.builtin.") == plugin)
+    }
+
+    fn group_name(&self, written: &str, origin: Option<Origin>) -> String {
+        group_name(written, origin, self.config())
+    }
+}
+
+/// The name that a group gets under `force_valid_group_names`.
+pub fn group_name(written: &str, origin: Option<Origin>, config: &Config) -> String {
+    let (policy, safe) = (config.text(&TRANSFORM_INVALID_GROUP_CHARS), safe_group_name(written));
+    if safe != written && matches!(policy, Some("never" | "always")) {
+        let fate = if policy == Some("always") { "and automatically replaced" } else { "but not replaced" };
+        let hint = "Use letters, digits and underscores, or set force_valid_group_names = ignore.";
+        warn(
+            Diagnostic::new(format!("Invalid characters were found in group names {fate}: {written}"))
+                .at(origin)
+                .hint(hint),
+        );
+    }
+    if matches!(policy, Some("always" | "silently")) { safe } else { written.into() }
+}
+
+fn safe_group_name(name: &str) -> String {
+    let is_safe = |index, c: char| c == '_' || (c.is_alphanumeric() && !(index == 0 && c.is_ascii_digit()));
+    name.char_indices().map(|(index, c)| if is_safe(index, c) { c } else { '_' }).collect()
+}
+
+/// Part of an inventory must not pass for the whole, so a source that cannot be read is an error beside others that can.
+/// If none can, there are no hosts to act on, and as in Ansible that is only a warning.
+pub fn load(sources: &Sources) -> Result<Inventory> {
+    let mut inventory = Inventory::default();
+    let (mut any_read, mut left_out) = (false, Vec::new());
+    for name in sources.names {
+        any_read |= read_source(&mut inventory, name, sources, &mut left_out, 0)?;
+    }
+    // A run that has no hosts without a Python plugin must not pass for one that had nothing to do.
+    if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
+        return Err(error.clone());
+    }
+    if let Some(error) = left_out.first().filter(|_| any_read && !sources.may_leave_out()) {
+        let note = "To go on without it, set any_unparsed_is_failed = false in [inventory].";
+        return Err(error.clone().with_kind(base::diagnostic::Kind::General).note(note, None));
+    }
+    left_out.into_iter().for_each(warn);
+    inventory.current_source = None;
+    inventory.reconcile()?;
+    let nothing = |message: &str| Diagnostic::new(message).hint("Name an inventory with -i.");
+    if !any_read && sources.config().flag(&INVENTORY_UNPARSED_IS_FAILED) {
+        return Err(nothing("No inventory was parsed, please check your configuration and options."));
+    } else if !any_read && sources.config().flag(&INVENTORY_UNPARSED_WARNING) {
+        warn(nothing("No inventory was parsed, only implicit localhost is available"));
+    }
+    Ok(inventory)
+}
+
+fn read_source(
+    inventory: &mut Inventory,
+    name: &str,
+    sources: &Sources,
+    left_out: &mut Vec<Diagnostic>,
+    depth: usize,
+) -> Result<bool> {
+    let path = Path::new(name);
+    if path.is_dir() && depth < MAX_FOLDER_DEPTH {
+        let mut any_read = false;
+        for entry in list(path)? {
+            if !is_ignored(&entry.file_name().unwrap_or_default().to_string_lossy(), sources.config())? {
+                any_read |= read_source(inventory, &entry.to_string_lossy(), sources, left_out, depth + 1)?;
+            }
+        }
+        if depth == 0 && !any_read && sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) {
+            return Err(Diagnostic::new(format!(
+                "Unable to parse {name} as an inventory source: the folder holds none"
+            )));
+        }
+        return Ok(any_read);
+    }
+    // A source counts whole or not at all: half of one could aim a play at the wrong hosts.
+    let mut draft = Inventory { current_source: Some(name.into()), ..inventory.clone() };
+    let outcome = if path.exists() {
+        read_file(&mut draft, path, sources)
+    } else if name.contains(',') {
+        read_host_list(&mut draft, name, sources)
+    } else if name == "/etc/ansible/hosts" {
+        return Ok(false);
+    } else {
+        Err(Diagnostic::new("there is no such file").hint("Check the path. A list of hosts needs a comma: -i host,"))
+    };
+    match outcome.map_err(|error| error.context(format!("Unable to parse {name} as an inventory source"))) {
+        Ok(()) => *inventory = draft,
+        Err(error) if error.is_past_limit() || sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
+            return Err(error.with_kind(base::diagnostic::Kind::General));
+        }
+        Err(error) => {
+            left_out.push(error);
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn is_ignored(name: &str, config: &Config) -> Result<bool> {
+    for pattern in config.list(&INVENTORY_IGNORE_PATTERNS) {
+        let found = regex::compile(pattern, regex::Flags::default()).and_then(|expression| expression.is_found(name));
+        if found.map_err(|error| Diagnostic::new(format!("Invalid inventory ignore pattern '{pattern}': {error}")))? {
+            return Ok(true);
+        }
+    }
+    Ok(name.starts_with('.')
+        || ["group_vars", "host_vars", "vars_plugins"].contains(&name)
+        || config.list(&INVENTORY_IGNORE_EXTS).any(|ending| name.ends_with(ending)))
+}
+
+fn disabled(plugin: &str) -> Diagnostic {
+    Diagnostic::new(format!("the inventory plugin '{plugin}' is not enabled"))
+        .hint("Add it to enable_plugins in [inventory].")
+}
+
+fn read_host_list(inventory: &mut Inventory, list: &str, sources: &Sources) -> Result<()> {
+    let with_ranges = list.contains('[') && sources.is_enabled("advanced_host_list");
+    if !sources.is_enabled("host_list") && !sources.is_enabled("advanced_host_list") {
+        return Err(disabled("host_list"));
+    }
+    for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        let (name, port) = split_port(entry);
+        if with_ranges {
+            add_hosts(inventory, entry, UNGROUPED, &Map::new())?;
+        } else if inventory.host(name).is_none() {
+            inventory.add_host(name, UNGROUPED);
+            inventory.set_host_vars(name, &port_vars(port));
+        }
+    }
+    Ok(())
+}
+
+fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result<()> {
+    let is_executable = path.metadata()?.permissions().mode() & 0o111 != 0;
+    let script_error = match (is_executable && sources.is_enabled("script")).then(|| script::run(path, &["--list"])) {
+        Some(Ok(listing)) => return script::read(inventory, path, listing, sources),
+        // A script that fails must not be taken for an INI file. A data file with a stray executable bit is one.
+        Some(Err(error)) if script::looks_like_a_program(path) => return Err(error),
+        Some(Err(error)) => Some(error),
+        None => None,
+    };
+    read_data_file(inventory, path, sources).map_err(|error| match script_error {
+        Some(script_error) => error.note(format!("It is executable, but: {script_error}"), None),
+        None => error,
+    })
+}
+
+fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result<()> {
+    let vault = &sources.environment.vault;
+    let extension = path.extension().map(|extension| format!(".{}", extension.to_string_lossy())).unwrap_or_default();
+    let is_yaml = sources.config().list(&YAML_FILENAME_EXTENSIONS).any(|valid| valid == extension);
+    if extension == ".toml" {
+        return Err(Diagnostic::new("TOML inventories are not supported")
+            .hint("Convert it with 'ansible-inventory --list -y'."));
+    }
+    let mut yaml_error = None;
+    if is_yaml || extension.is_empty() || extension == ".config" {
+        match yaml::load_file(path, vault) {
+            Ok(Value::Map(data)) if data.contains("plugin") => return read_plugin_file(inventory, &data, sources),
+            Ok(Value::Map(data)) if sources.is_enabled("yaml") && (is_yaml || tree::looks_like_groups(&data)) => {
+                return tree::read(inventory, &data, sources);
+            }
+            Ok(Value::List(items)) if is_yaml && items.len() != 1 => {
+                return Err(Diagnostic::new("it holds a list").hint("A YAML inventory is a mapping of groups."));
+            }
+            Err(error) if error.is_past_limit() => return Err(error),
+            Err(error) if is_yaml => yaml_error = Some(error),
+            _ => {}
+        }
+    }
+    if !sources.is_enabled("ini") {
+        return Err(yaml_error.unwrap_or_else(|| disabled("ini")));
+    }
+    let (bytes, vaulted) = vault.read_variables(path)?;
+    let text = decode_commented(bytes, path, without_comment_line)?;
+    if text.starts_with("#!") && !sources.is_enabled("script") {
+        return Err(disabled("script"));
+    }
+    let source = Source::of_file(path, &text, vaulted);
+    ini::read(inventory, &text, source, vaulted, sources).map_err(|error| yaml_error.unwrap_or(error))
+}
+
+fn read_plugin_file(inventory: &mut Inventory, data: &Map, sources: &Sources) -> Result<()> {
+    match data.get("plugin").and_then(Value::as_str).unwrap_or_default().trim_start_matches("ansible.builtin.") {
+        "constructed" if sources.is_enabled("auto") || sources.is_enabled("constructed") => {
+            constructed::read(inventory, data, sources)
+        }
+        "constructed" => Err(disabled("constructed")),
+        other => Err(Diagnostic::new(format!("the inventory plugin '{other}' is not supported"))
+            .at(data.key_origin("plugin"))
+            .hint(INSTEAD_OF_A_PLUGIN)),
+    }
+}
+
+fn port_vars(port: Option<i64>) -> Map {
+    port.map(|port| ("ansible_port", port)).into_iter().collect()
+}
+
+/// Adds the hosts that `pattern` stands for, with its port and `vars`.
+fn add_hosts(inventory: &mut Inventory, pattern: &str, group: &str, vars: &Map) -> Result<()> {
+    let (pattern, port) = split_port(pattern);
+    let names = expand(pattern)?;
+    inventory.names_from_ranges += if names.len() > 1 { names.len() } else { 0 };
+    if inventory.names_from_ranges > MAX_HOSTS {
+        let error =
+            Diagnostic::new(format!("With '{pattern}' the inventory's ranges give more than {MAX_HOSTS} hosts."));
+        return Err(error.past_limit().hint("Check their bounds. A host counts for each range that has it."));
+    }
+    for name in names {
+        let is_new = inventory.host(&name).is_none();
+        if is_new && inventory.hosts.len() >= MAX_HOSTS {
+            let error = Diagnostic::new(format!("With '{pattern}' the inventory has more than {MAX_HOSTS} hosts."));
+            return Err(error.past_limit().hint("Check the bounds of its ranges."));
+        }
+        inventory.add_host(&name, group);
+        inventory.set_host_vars(&name, &port_vars(port.filter(|_| is_new)));
+        inventory.set_host_vars(&name, vars);
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! Plays, and how they run. [`playbook`] loads them, [`inventory`] and [`vars`] say what each host knows, [`executor`]
+//! takes the hosts through the tasks, and [`action`] is the controller's half of a task. It prints nothing, and knows
+//! modules only by their declarations.
+
+pub mod action;
+pub mod executor;
+pub mod inventory;
+pub mod playbook;
+pub mod vars;

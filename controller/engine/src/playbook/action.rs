@@ -1,0 +1,196 @@
+//! What a task does: its module's name and arguments, in all the ways that they can be written.
+
+use std::sync::Arc;
+
+use base::collections::Catalog;
+use base::diagnostic::{Diagnostic, Result};
+use base::value::key_value::{self, RAW_PARAMS};
+use base::value::{Map, Text, Value};
+
+use super::Inherited;
+use super::keywords::{self, Names};
+use super::resolve::{built_in, resolve, short_name};
+
+const TAKE_A_COMMAND_LINE: Names = &["command", "shell", "raw", "script"];
+/// These take one bare value, such as a file name.
+const TAKE_A_BARE_VALUE: Names = &["include_vars", "include_tasks", "import_tasks", "meta"];
+
+pub enum Action {
+    Module(ModuleCall),
+    /// An unknown one is an error when a host reaches it.
+    Meta(Result<Meta>),
+    IncludeTasks(ModuleCall),
+    IncludeRole(ModuleCall),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meta {
+    ClearFacts,
+    ClearHostErrors,
+    EndBatch,
+    EndHost,
+    EndPlay,
+    EndRole,
+    FlushHandlers,
+    Noop,
+    RefreshInventory,
+    ResetConnection,
+}
+
+const METAS: [(&str, Meta); 10] = [
+    ("clear_facts", Meta::ClearFacts),
+    ("clear_host_errors", Meta::ClearHostErrors),
+    ("end_batch", Meta::EndBatch),
+    ("end_host", Meta::EndHost),
+    ("end_play", Meta::EndPlay),
+    ("end_role", Meta::EndRole),
+    ("flush_handlers", Meta::FlushHandlers),
+    ("noop", Meta::Noop),
+    ("refresh_inventory", Meta::RefreshInventory),
+    ("reset_connection", Meta::ResetConnection),
+];
+
+impl Meta {
+    pub(super) fn parse(call: &ModuleCall) -> Result<Self> {
+        let name = call.args.get(RAW_PARAMS).map(Value::to_string).unwrap_or_default();
+        let names = METAS.map(|(name, _)| name);
+        let found = METAS.into_iter().find(|(known, _)| *known == name.trim() && call.args.len() == 1);
+        found.map(|(_, meta)| meta).ok_or_else(|| {
+            let error = Diagnostic::new(format!("invalid meta action requested: {name}")).at(call.written.origin());
+            error.suggest(&name, names).hint(format!("Use one of {}.", names.join(", ")))
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        METAS.into_iter().find(|(_, meta)| *meta == self).map_or("", |(name, _)| name)
+    }
+}
+
+/// Nothing in it is rendered yet.
+#[derive(Clone)]
+pub struct ModuleCall {
+    /// The module's name as the author wrote it.
+    pub written: Text,
+    /// The short name of a builtin or native module, and the full name of any other. `None` if it is a template.
+    pub module: Option<String>,
+    pub args: Map,
+    /// Templates that give whole mappings of arguments, which `args` overrides.
+    pub splats: Vec<Value>,
+}
+
+impl ModuleCall {
+    /// The action of a task or handler outside any play. Its module need not be there.
+    pub fn read(entry: &Map, catalog: &Arc<Catalog>) -> Result<Self> {
+        let mut inherited = Inherited::new(catalog);
+        inherited.is_survey = true;
+        Self::parse(entry, &[keywords::COMMON, keywords::BELOW_PLAY, keywords::TASK, keywords::HANDLER], &inherited)
+    }
+
+    /// Finds the action in a task. `valid` are the keywords that may stand beside it.
+    pub(super) fn parse(entry: &Map, valid: &[Names], inherited: &Inherited) -> Result<Self> {
+        let is_keyword = |name: &str| keywords::is_among(name, valid) || name.starts_with("with_");
+        let names_an_action =
+            |key: &Value| key.as_str().is_none_or(|name| !is_keyword(name) || name.ends_with("action"));
+        let (key, value) = match entry.iter().filter(|(key, _)| names_an_action(key)).collect::<Vec<_>>()[..] {
+            [action] => action,
+            [] => {
+                return Err(Diagnostic::parse("no module/action detected in task.")
+                    .at(entry.keys().find_map(Value::origin))
+                    .hint("Name a module, and check that it is indented like the task's other keys."));
+            }
+            ref several => return Err(conflict(&several.iter().map(|(key, _)| *key).collect::<Vec<_>>(), valid)),
+        };
+        let (written, given) = match key.as_text() {
+            Some(name) if matches!(name.as_str(), "action" | "local_action") => {
+                split_action(value).map_err(|error| error.at(key.origin()))?
+            }
+            Some(name) => (name.clone(), vec![value.clone()]),
+            None => return Err(keywords::unknown(key, valid, "Task")),
+        };
+        let module = (!written.is_template()).then(|| resolve(&written.clone().into(), inherited)).transpose()?;
+        let mut call = Self { written, module, args: Map::new(), splats: Vec::new() };
+        match entry.get("args") {
+            Some(Value::Str(text)) if text.is_template() => call.splats.push(text.clone().into()),
+            Some(Value::Map(args)) => call.args = args.clone(),
+            None | Some(Value::None) => {}
+            Some(_) => {
+                return Err(Diagnostic::parse("'args' must be a mapping, or a template that gives one.")
+                    .at(entry.key_origin("args")));
+            }
+        }
+        given.iter().try_for_each(|arguments| call.add(arguments)).map_err(|error| error.at(key.origin()))?;
+        Ok(call)
+    }
+
+    fn add(&mut self, arguments: &Value) -> Result<()> {
+        let mut args = match arguments {
+            Value::Map(args) => args.clone(),
+            Value::Str(text) => key_value::parse(text, self.is_among(TAKE_A_COMMAND_LINE))?,
+            Value::None => Map::new(),
+            other => {
+                return Err(Diagnostic::parse(format!("unexpected parameter type in action: {}", other.type_name()))
+                    .hint("Give the arguments as a mapping, or as text in quotes."));
+            }
+        };
+        if let Some((name, _)) = args.named().find(|(name, _)| name.starts_with("_ansible_")) {
+            return Err(Diagnostic::parse(format!(
+                "invalid parameter specified for action '{}': '{name}'",
+                self.written
+            )));
+        }
+        let is_splat = |raw: &Value| raw.as_text().is_some_and(|text| text.is_template() && text.starts_with('{'));
+        if !self.takes_raw_params() && args.get(RAW_PARAMS).is_some_and(is_splat) {
+            let trimmed = |raw: Value| raw.map_text(&|text| text.derive(text.trim_end()));
+            self.splats.extend(args.remove(RAW_PARAMS).map(trimmed));
+        }
+        self.args.update(&args);
+        Ok(())
+    }
+
+    fn is_among(&self, modules: Names) -> bool {
+        self.module.as_deref().is_some_and(|module| modules.contains(&short_name(module)))
+    }
+
+    pub fn takes_raw_params(&self) -> bool {
+        self.is_among(TAKE_A_COMMAND_LINE) || self.is_among(TAKE_A_BARE_VALUE) || self.module.is_none()
+    }
+}
+
+/// `action: copy src=a` and `action: {module: copy, src: a}`, as a name and groups of arguments.
+fn split_action(value: &Value) -> Result<(Text, Vec<Value>)> {
+    let mut more = value.as_map().cloned().unwrap_or_default();
+    let (line, nested) = (more.remove("module").unwrap_or_else(|| value.clone()), more.remove("args"));
+    let refusal =
+        || Diagnostic::parse("'action' needs the name of a module.").hint("Write 'action: MODULE key=value'.");
+    let line = line.as_text().ok_or_else(refusal)?;
+    let words = key_value::split_args(line.trim_start())?;
+    let name = words.first().ok_or_else(refusal)?.trim_end();
+    let rest = line.trim_start().strip_prefix(name).unwrap_or_default().trim_start();
+    Ok((line.derive(name), [more.into(), line.derive(rest).into()].into_iter().chain(nested).collect()))
+}
+
+/// Several keys that are no keywords: two modules, or one and a slip.
+fn conflict(keys: &[&Value], valid: &[Names]) -> Diagnostic {
+    let is_module = |key: &Value| {
+        key.as_str().is_some_and(|name| built_in(name).is_some() || name.contains('.') || name.ends_with("action"))
+    };
+    match (keys.iter().find(|key| is_module(key)), keys.iter().find(|key| !is_module(key))) {
+        (Some(module), Some(stray)) => {
+            let options = sdk::find(&module.to_string()).map(|module| module.spec.options()).unwrap_or_default();
+            let is_option = options.iter().any(|option| option.names().any(|name| stray.as_str() == Some(name)));
+            let message = format!("conflicting action statements: {module}, {stray}");
+            match is_option {
+                true => {
+                    Diagnostic::parse(message).at(stray.origin()).hint(format!("Indent '{stray}' under '{module}'."))
+                }
+                false => keywords::unknown(stray, valid, "Task").context(message),
+            }
+        }
+        _ => {
+            let names: Vec<String> = keys.iter().map(|key| key.to_string()).collect();
+            Diagnostic::parse(format!("conflicting action statements: {}", names.join(", ")))
+                .at(keys.last().and_then(|key| key.origin()))
+                .hint("A task runs one module. Start the next task with a dash.")
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Reads the YAML files of a run, each once for as long as it stays the same.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base::collections::Catalog;
+use base::diagnostic::{Diagnostic, Result, Source};
+use base::value::{Map, Value};
+use base::yaml;
+use parking_lot::Mutex;
+
+use crate::vars::Store;
+
+/// Inode, size and the time of the last change. A task may write a file that a later one includes.
+type Stamp = (u64, u64, i64, i64);
+
+pub struct Files {
+    pub store: Arc<Store>,
+    /// Whether content is loaded only to see what it uses, so that an unknown module or lookup is no error.
+    pub(super) is_survey: bool,
+    loaded: Mutex<HashMap<PathBuf, (Stamp, Value)>>,
+}
+
+impl Files {
+    pub fn new(store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { store, is_survey: false, loaded: Mutex::default() })
+    }
+
+    pub fn for_survey(store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { store, is_survey: true, loaded: Mutex::default() })
+    }
+
+    pub fn load(&self, path: &Path) -> Result<Value> {
+        let metadata = path.metadata().map_err(|error| {
+            let message = format!(
+                "Unable to retrieve file contents. Could not find or access '{}' on the Ansible Controller",
+                path.display()
+            );
+            not_found(format!("{message}: {}", Diagnostic::from(error)), path)
+        })?;
+        let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
+        if let Some((_, value)) = self.loaded.lock().get(path).filter(|(known, _)| *known == stamp) {
+            return Ok(value.clone());
+        }
+        let value = yaml::load_file(path, &self.store.inputs.environment.vault)?;
+        self.loaded.lock().insert(path.into(), (stamp, value.clone()));
+        Ok(value)
+    }
+
+    pub fn load_mapping(&self, path: &Path) -> Result<Map> {
+        match self.load(path)? {
+            Value::Map(map) => Ok(map),
+            other if !other.is_truthy() => Ok(Map::new()),
+            other => Err(Diagnostic::parse(format!(
+                "{} must contain a dictionary, not a {}.",
+                path.display(),
+                other.type_name()
+            ))
+            .at(other.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0)))
+            .hint("Write each entry as 'name: value'.")),
+        }
+    }
+
+    /// As `vars_files` reads it: a mapping, or a list of them.
+    pub fn load_mappings(&self, path: &Path) -> Result<Map> {
+        match self.load(path)? {
+            Value::List(parts) if parts.iter().all(|part| part.as_map().is_some()) => {
+                Ok(crate::inventory::flatten(parts.iter().filter_map(Value::as_map), self.store.config()))
+            }
+            _ => self.load_mapping(path),
+        }
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.store.inputs.environment.catalog
+    }
+}
+
+/// An error about a missing file, with the nearest name in its folder.
+pub(super) fn not_found(message: String, path: &Path) -> Diagnostic {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Diagnostic::new(message).suggest(&name, names_in(path.parent().unwrap_or(path))).hint("Check the path.")
+}
+
+pub(super) fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned())
+}

@@ -1,0 +1,78 @@
+//! Warns at load time, before anything has changed, of what will fail a task or do nothing.
+
+use base::collections::Kind;
+use base::diagnostic::{Diagnostic, warn};
+use base::value::key_value::RAW_PARAMS;
+use base::value::{Map, Value};
+use protocol::JsonMap;
+
+use super::{Inherited, ModuleCall};
+
+/// Any key is an argument for these, or for the module that they hand the task to.
+const TAKE_ANY_KEY: [&str; 4] = ["set_fact", "add_host", "gather_facts", "service"];
+
+/// These pass over a key that is no option, with a warning of their own.
+const IGNORE_OTHER_KEYS: [&str; 2] = ["fetch", "raw"];
+
+pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
+    let Some(name) = call.module.as_deref().filter(|name| !TAKE_ANY_KEY.contains(name) && !name.contains('.')) else {
+        return;
+    };
+    let Some(module) = sdk::find(name) else { return };
+    let defaults = inherited.defaults_for(name).next();
+    let mut is_complete = call.splats.is_empty() && defaults.is_none();
+    let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
+    let is_option = |key: &str| module.spec.options().iter().any(|option| option.names().any(|name| name == key));
+    for (key, value) in &call.args {
+        match (key.as_text(), Some(value).filter(|value| is_literal(value)).and_then(|value| value.to_json().ok())) {
+            (Some(key), _) if key.is_template() => is_complete = false,
+            (Some(key), _) if key.as_str() == RAW_PARAMS && !module.takes_free_form => is_complete = false,
+            (Some(key), _) if IGNORE_OTHER_KEYS.contains(&name) && !is_option(key) => {}
+            (Some(key), Some(json)) => _ = literal.insert(key.to_string(), json),
+            (Some(key), None) if may_be_omitted(value) && !is_option(key) => {}
+            (Some(key), None) => unknown.push(key.as_str()),
+            (None, _) => {}
+        }
+    }
+    for problem in module.check_literal(&literal, &unknown) {
+        // The installed module takes over then.
+        if problem.is_refusal
+            && module.run.is_some()
+            && inherited.catalog.file(Kind::Module, &module.full_name()).is_some()
+        {
+            return;
+        }
+        let place = problem.parameter.as_deref().and_then(|parameter| call.args.key_origin(parameter));
+        if place.is_some() || is_complete {
+            let warning = Diagnostic::new(problem.message).at(place.or(call.written.origin()));
+            warn(problem.hint.into_iter().fold(warning, Diagnostic::hint));
+        }
+    }
+}
+
+/// An import or a `meta` task has no result, so Ansible passes over the keywords that need one.
+pub fn warn_of_idle_keywords(entry: &Map, call: &ModuleCall) {
+    const NEED_A_RESULT: [&str; 9] =
+        ["async", "changed_when", "delay", "failed_when", "loop", "poll", "register", "retries", "until"];
+    for (keyword, _) in entry.named().filter(|(name, _)| NEED_A_RESULT.contains(name) || name.starts_with("with_")) {
+        let warning = Diagnostic::new(format!("'{keyword}' has no effect on {}.", call.written));
+        warn(warning.at(entry.key_origin(keyword)).hint("Remove it, or put it on the tasks that need it."));
+    }
+}
+
+/// A secret counts as unknown, so that no warning can show it.
+fn is_literal(value: &Value) -> bool {
+    match value {
+        Value::Str(text) => !text.is_template() && !text.is_vaulted(),
+        Value::List(items) => items.iter().all(is_literal),
+        Value::Map(map) => map.iter().all(|(key, item)| is_literal(key) && is_literal(item)),
+        Value::Vaulted(_) => false,
+        _ => true,
+    }
+}
+
+/// Roles pass a parameter that only some versions of a module have in this way.
+fn may_be_omitted(value: &Value) -> bool {
+    let is_separator = |character: char| !character.is_alphanumeric() && character != '_';
+    value.as_text().is_some_and(|text| text.is_template() && text.split(is_separator).any(|word| word == "omit"))
+}

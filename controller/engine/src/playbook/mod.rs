@@ -1,0 +1,181 @@
+//! Playbooks, roles and task files as typed trees.
+
+mod action;
+pub mod controller_only;
+mod files;
+mod inherited;
+pub mod keywords;
+mod literal_check;
+mod loader;
+mod play;
+mod resolve;
+mod role;
+mod role_steps;
+mod steps;
+mod survey;
+mod tags;
+mod task;
+mod task_files;
+mod variables;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use action::{Action, Meta, ModuleCall};
+use base::collections::split_name;
+use base::config::paths;
+use base::diagnostic::{Diagnostic, Result, Source};
+use base::value::{Map, Value};
+pub use files::Files;
+pub use inherited::Inherited;
+pub use loader::Loader;
+pub use play::Play;
+pub use resolve::{built_in_module, local_module, resolve, short_name};
+pub use role::Role;
+pub use role_steps::RoleRequest;
+pub use steps::{Block, Loaded, Step};
+pub use survey::Survey;
+pub use tags::TagFilter;
+pub use task::{Loop, Task};
+pub use task_files::TasksRequest;
+pub use variables::PlayVars;
+
+use crate::inventory::{Layer, Level};
+use crate::vars::Scope;
+
+/// Far more than real content has. It ends a file that includes itself.
+pub const MAX_INCLUDE_DEPTH: usize = 1000;
+
+pub struct Playbook {
+    /// As it was named on the command line.
+    pub name: String,
+    pub path: PathBuf,
+    pub plays: Vec<Play>,
+}
+
+/// What the `import_playbook` entries above a play hand down to it.
+#[derive(Clone, Default)]
+struct Imports {
+    vars: Map,
+    when: Vec<Value>,
+    tags: Vec<Value>,
+    chain: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct Plays {
+    all: Vec<Play>,
+    tasks: usize,
+}
+
+impl Plays {
+    const MAX_PLAYS: usize = 20_000;
+    const MAX_TASKS: usize = 250_000;
+
+    fn add(&mut self, play: Play) -> Result<()> {
+        self.tasks += play.size;
+        self.all.push(play);
+        if self.all.len() <= Self::MAX_PLAYS && self.tasks <= Self::MAX_TASKS {
+            return Ok(());
+        }
+        let message = format!("The playbook has more than {} plays or {} tasks.", Self::MAX_PLAYS, Self::MAX_TASKS);
+        Err(Diagnostic::parse(message).hint("Look for playbooks that are imported many times over."))
+    }
+}
+
+impl Playbook {
+    pub fn load(name: &str, files: &Arc<Files>) -> Result<Self> {
+        let path = Self::locate(name, Path::new(""), files)?;
+        let mut plays = Plays::default();
+        load_plays(&path, &Imports::default(), files, &mut plays)?;
+        Ok(Self { name: name.into(), path, plays: plays.all })
+    }
+
+    /// A file, or a collection's playbook by its full name.
+    pub fn locate(name: &str, base: &Path, files: &Files) -> Result<PathBuf> {
+        let path = paths::absolute(&base.join(paths::expand_home(name)));
+        let in_collection = || {
+            let (collection, short) = split_name(name).filter(|_| !path.exists())?;
+            files.catalog().add_collections_beside(base);
+            let folder = files.catalog().collection(collection)?.path.join("playbooks");
+            playbook_files(short).map(|file| folder.join(file)).find(|path| path.is_file())
+        };
+        match in_collection() {
+            Some(path) => Ok(path),
+            None if path.is_dir() => Err(Diagnostic::new(format!("the playbook: {name} does not appear to be a file"))),
+            None if path.exists() => Ok(path),
+            None => Err(files::not_found(format!("the playbook: {name} could not be found"), &path)),
+        }
+    }
+}
+
+/// What a playbook's name within its collection can mean. Its dots stand for folders, or for themselves.
+fn playbook_files(name: &str) -> impl Iterator<Item = String> {
+    let (stem, endings) = match name.rsplit_once('.') {
+        Some((stem, "yml")) => (stem, &[".yml"][..]),
+        Some((stem, "yaml")) => (stem, &[".yaml"][..]),
+        _ => (name, &[".yml", ".yaml", ""][..]),
+    };
+    let stems = [stem.replace('.', "/"), stem.into()];
+    stems.into_iter().flat_map(move |stem| endings.iter().map(move |ending| format!("{stem}{ending}")))
+}
+
+fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Plays) -> Result<()> {
+    let document = files.load(path)?;
+    let start = || document.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0));
+    let refuse =
+        |message: String| Diagnostic::parse(message).at(start()).hint("Start each play with '- hosts: PATTERN'.");
+    let entries = match &document {
+        Value::List(entries) if !entries.is_empty() => entries,
+        Value::List(_) => return Err(refuse("A playbook must contain at least one play.".into())),
+        Value::None => return Err(refuse("Empty playbook, nothing to do.".into())),
+        other => {
+            return Err(refuse(format!("A playbook must be a list of plays, got a {} instead.", other.type_name())));
+        }
+    };
+    for entry in entries.iter() {
+        let entry = entry.as_map().ok_or_else(|| {
+            refuse("playbook entries must be either valid plays or 'import_playbook' statements".into())
+        })?;
+        match entry.named().find(|(key, _)| short_name(key) == "import_playbook") {
+            Some((key, _)) => import_playbook(entry, key, path, imports, files, plays)?,
+            None => plays.add(Play::load(entry, path, imports, files)?).map_err(|error| error.at(start()))?,
+        }
+    }
+    Ok(())
+}
+
+fn import_playbook(
+    entry: &Map,
+    key: &str,
+    from: &Path,
+    outer: &Imports,
+    files: &Arc<Files>,
+    plays: &mut Plays,
+) -> Result<()> {
+    let (mut entry, origin) = (entry.clone(), entry.key_origin(key));
+    let target = entry.remove(key).unwrap_or_default();
+    keywords::refuse_unknown(&entry, &[keywords::PLAYBOOK_IMPORT], "PlaybookInclude")?;
+    let mut imports = outer.clone();
+    imports.vars = keywords::vars(&entry)?;
+    imports.vars.update(&outer.vars);
+    imports.when.extend(keywords::list(&entry, "when"));
+    imports.tags.extend(entry.get("tags").cloned());
+    imports.chain.push(from.into());
+    let folder = from.parent().unwrap_or(from);
+    files.store.set_playbook_dir(folder);
+    files.catalog().add_playbook_folder(folder);
+    let mut scope = Scope::new(&files.store);
+    scope.push(Layer::new(Level::PlayVars, imports.vars.clone()));
+    scope.push_command_line();
+    let name = scope.into_templar().render(&target).map_err(|error| error.with_kind(base::diagnostic::Kind::Parse))?;
+    let name =
+        name.as_str().ok_or_else(|| Diagnostic::parse("import_playbook needs the name of a playbook.").at(origin))?;
+    let path = Playbook::locate(name.trim(), folder, files).map_err(|error| error.at(origin))?;
+    if imports.chain.contains(&path) {
+        return Err(Diagnostic::parse(format!("{} imports itself.", path.display()))
+            .at(origin)
+            .hint("Remove this import."));
+    }
+    load_plays(&path, &imports, files, plays)
+}

@@ -1,0 +1,170 @@
+//! Which module a name means.
+
+use base::collections::{BUILTIN, Catalog, Kind, LEGACY, is_known, known_names, split_name, without_legacy};
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::Value;
+use sdk::Feature;
+
+use super::Inherited;
+use super::keywords::Names;
+
+/// Most of their work is on the controller, so a file in `library/` cannot take their place.
+#[rustfmt::skip]
+const IRREPLACEABLE: Names = &[
+    "assemble", "async_status", "copy", "fetch", "package", "raw", "reboot", "script", "service", "shell",
+    "synchronize", "template", "unarchive", "wait_for_connection",
+];
+
+/// Of those, the ones for which Ansible would run the file in `library/`.
+const REPLACED_IN_ANSIBLE: Names = &["assemble", "async_status", "copy", "unarchive"];
+
+pub fn short_name(name: &str) -> &str {
+    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+}
+
+fn built_in_names() -> impl Iterator<Item = &'static str> {
+    sdk::all().chain(crate::playbook::controller_only::ALL.iter().copied()).map(|module| module.name)
+}
+
+/// The short name of the module that errand has under this name.
+pub(super) fn built_in(name: &str) -> Option<&'static str> {
+    built_in_module(name).map(|module| module.name)
+}
+
+pub fn built_in_module(name: &str) -> Option<&'static sdk::Module> {
+    let on_controller = || crate::playbook::controller_only::ALL.iter().copied().find(|it| it.name == short_name(name));
+    sdk::find(name).or_else(on_controller)
+}
+
+/// The full name of the user's own module or action plugin that this name means.
+pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
+    let short = Some(without_legacy(name)).filter(|short| !short.contains('.'))?;
+    let full_name = || Some(format!("{LEGACY}.{short}"));
+    if catalog.local_plugins(Kind::Action).contains_key(short) {
+        return full_name();
+    }
+    let file = catalog.local_plugins(Kind::Module).get(short)?.clone();
+    if IRREPLACEABLE.contains(&short) || (built_in(short).is_some() && sdk::find(short).is_none()) {
+        warn(
+            Diagnostic::new(format!("{} is not used: errand's own '{short}' cannot be replaced.", file.display()))
+                .hint("Give the module another name."),
+        );
+        return None;
+    }
+    full_name()
+}
+
+/// The short name of a module that errand has, and the full name of any other.
+///
+/// The module of a well-known collection is accepted even if that is not installed, so that a branch for another system
+/// does not stop a play.
+pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
+    let name = written.to_string();
+    let unknown = || match short_name(&name) {
+        "include" => {
+            Diagnostic::new("The 'include' action has been removed.").hint("Use include_tasks or import_tasks.")
+        }
+        short if absent_collection(&inherited.catalog, short).is_some() => {
+            let (collection, _) = split_name(short).unwrap_or_default();
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}': {collection} is not installed."))
+                .suggest(collection, known_names())
+                .hint(format!("Check its spelling, or install it: ansible-galaxy collection install {collection}"))
+        }
+        short => {
+            let local = inherited.catalog.local_plugins(Kind::Module);
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}'."))
+                .suggest(short, built_in_names().map(String::from).chain(local.keys().cloned()))
+                .hint("Check its spelling, and give a collection's module its full name. Your own go in library/.")
+        }
+    };
+    match search(&name, inherited).and_then(|found| found.ok_or_else(unknown)) {
+        Err(_) if inherited.is_survey && absent_collection(&inherited.catalog, &name).is_some() => Ok(name),
+        Err(_) if inherited.is_survey => Ok(format!("{LEGACY}.{name}")),
+        Err(error) => Err(error.at(written.origin())),
+        Ok(found) => Ok(installed_original(&inherited.catalog, &found).unwrap_or(found)),
+    }
+}
+
+/// Running errand's own module would leave out whatever the file was put there to do.
+fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
+    let short = without_legacy(name);
+    let file = REPLACED_IN_ANSIBLE.contains(&short).then(|| catalog.local_plugins(Kind::Module).get(short).cloned());
+    let Some(file) = file.flatten() else { return Ok(()) };
+    Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
+        .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))
+}
+
+fn absent_collection<'a>(catalog: &Catalog, full_name: &'a str) -> Option<&'a str> {
+    let (collection, _) = split_name(full_name).filter(|(name, _)| ![BUILTIN, LEGACY].contains(name))?;
+    catalog.collection(collection).is_none().then_some(collection)
+}
+
+/// The full name of the collection's module, if that runs in place of the native one: because the native one only
+/// stands in for it, or because the project has its own copy.
+pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String> {
+    let native = sdk::all().find(|module| module.name == name)?;
+    if !native.has(Feature::StandIn) && !catalog.has_project_collections() {
+        return None;
+    }
+    let full_name = native.full_name();
+    let is_preferred = native.has(Feature::StandIn) || catalog.is_own_copy(Kind::Module, &full_name);
+    let file = is_preferred.then(|| catalog.file(Kind::Module, &full_name)).flatten()?;
+    if !native.has(Feature::StandIn) && catalog.action_plugin_of(&full_name).is_some() {
+        warn(Diagnostic::new(format!("{} needs an action plugin, so errand's own '{name}' runs.", file.display())));
+        return None;
+    }
+    Some(full_name)
+}
+
+/// The full names of the native modules that stand in for those of a collection.
+pub(super) fn stand_ins_of(collection: &str) -> Vec<String> {
+    let stand_ins = sdk::all().filter(|module| module.has(Feature::StandIn) && module.collection == collection);
+    stand_ins.map(|module| module.full_name()).collect()
+}
+
+fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {
+    let (catalog, native) = (&*inherited.catalog, built_in(name));
+    let is_ordinary = |collection: &&String| ![BUILTIN, LEGACY].contains(&collection.as_str());
+    let mut absent = None;
+    for collection in inherited.collections.iter().filter(is_ordinary).filter(|_| !name.contains('.')) {
+        let full_name = format!("{collection}.{name}");
+        if built_in(&full_name).is_some() {
+            break;
+        }
+        // A name that errand has is not worth starting Python for, to ask where its packages are.
+        let found =
+            if native.is_some() { catalog.configured_collection(collection) } else { catalog.collection(collection) };
+        match found {
+            Some(found) if found.knows(Kind::Module, name)? || found.knows(Kind::Action, name)? => {
+                return in_collection(catalog, &full_name);
+            }
+            Some(_) => {}
+            None => absent = absent.or(is_known(collection).then_some(full_name)),
+        }
+    }
+    refuse_replacement(catalog, name)?;
+    catalog.refuse_if_rejected(short_name(name))?;
+    if let Some(found) = local_module(catalog, name).or(native.map(String::from)) {
+        return Ok(Some(found));
+    }
+    match short_name(name) {
+        "include" => Ok(None),
+        short if short.contains('.') => in_collection(catalog, name),
+        short => Ok(in_collection(catalog, &format!("{BUILTIN}.{short}"))?.or(absent)),
+    }
+}
+
+fn in_collection(catalog: &Catalog, full_name: &str) -> Result<Option<String>> {
+    let written = full_name;
+    let full_name = catalog.follow(Kind::Module, written, |name| built_in(name).is_some())?;
+    if let Some(native) = built_in(&full_name) {
+        return Ok(Some(native.into()));
+    }
+    let Some((collection, _)) = split_name(&full_name) else { return Ok(None) };
+    let may_have_it = match catalog.collection(collection) {
+        Some(_) => [Kind::Module, Kind::Action].iter().any(|kind| catalog.file(*kind, &full_name).is_some()),
+        // A redirect vouches for the name that it leads to.
+        None => is_known(collection) || (full_name != written && ![BUILTIN, LEGACY].contains(&collection)),
+    };
+    Ok(may_have_it.then_some(full_name))
+}

@@ -1,0 +1,73 @@
+//! The tree of tasks, blocks and roles that a play runs.
+
+use std::sync::Arc;
+
+use base::diagnostic::{Origin, Result};
+
+use super::{Role, Task};
+
+pub enum Step {
+    Task(Arc<Task>),
+    Block(Block),
+    /// A role's own tasks. Its dependencies are the steps before it.
+    Role(Arc<Role>, Vec<Step>),
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub body: Vec<Step>,
+    pub rescue: Vec<Step>,
+    pub always: Vec<Step>,
+    pub origin: Option<Origin>,
+}
+
+impl Step {
+    /// The first task of `steps`, in any section of a block, that `is_wanted`.
+    pub fn find<'a>(steps: &'a [Self], is_wanted: &impl Fn(&Task) -> bool) -> Option<&'a Arc<Task>> {
+        steps.iter().find_map(|step| match step {
+            Self::Task(task) => is_wanted(task).then_some(task),
+            Self::Block(block) => {
+                [&block.body, &block.rescue, &block.always].into_iter().find_map(|steps| Self::find(steps, is_wanted))
+            }
+            Self::Role(_, steps) => Self::find(steps, is_wanted),
+        })
+    }
+
+    /// Calls `visit` with every task of `steps`, in any section of a block.
+    pub fn for_each_task(steps: &[Self], visit: &mut impl FnMut(&Task)) {
+        for step in steps {
+            match step {
+                Self::Task(task) => visit(task),
+                Self::Block(block) => [&block.body, &block.rescue, &block.always]
+                    .iter()
+                    .for_each(|steps| Self::for_each_task(steps, visit)),
+                Self::Role(_, steps) => Self::for_each_task(steps, visit),
+            }
+        }
+    }
+
+    /// Fails if it cannot be told which of `steps` the tags select.
+    pub fn require_tags(steps: &[Self]) -> Result<()> {
+        let task = Self::find(steps, &|task| task.inherited.undefined_tags.is_some() && !task.inherited.in_handler);
+        task.and_then(|task| task.inherited.undefined_tags.clone()).map_or(Ok(()), Err)
+    }
+
+    /// The tasks of `steps` in order, without those under `rescue` and `always`.
+    pub fn main_tasks<'a>(steps: &'a [Self]) -> Vec<&'a Arc<Task>> {
+        let within = |step: &'a Self| match step {
+            Self::Task(task) => vec![task],
+            Self::Block(Block { body, .. }) | Self::Role(_, body) => Self::main_tasks(body),
+        };
+        steps.iter().flat_map(within).collect()
+    }
+}
+
+/// Steps, and what loading them adds to their play.
+#[derive(Default)]
+pub struct Loaded {
+    pub steps: Vec<Step>,
+    /// One group for each file or section. Where names repeat, a later group wins.
+    pub handlers: Vec<Vec<Arc<Task>>>,
+    /// Each with whether the whole play now sees its variables.
+    pub roles: Vec<(Arc<Role>, bool)>,
+}

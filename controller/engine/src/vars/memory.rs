@@ -1,0 +1,83 @@
+//! What tasks have taught one host.
+
+use base::config::Config;
+use base::value::{Map, Value};
+
+use crate::inventory::combine;
+
+#[derive(Clone, Debug)]
+pub enum Lesson {
+    /// From a module or a cacheable `set_fact`. They are weak, and go into the fact cache.
+    Facts(Map),
+    /// From `include_vars`.
+    Included(Map),
+    /// From `set_fact` and `register`.
+    Set(Map),
+}
+
+impl Lesson {
+    /// Marks its names as those of an encrypted file are, so that no explanation shows their values.
+    pub fn conceal(&mut self) {
+        let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
+        let mark = |name: &Value| name.map_text(&|text| text.clone().with_vault_mark(true));
+        *vars = vars.iter().map(|(name, value)| (mark(name), value.clone())).collect();
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub facts: Map,
+    /// `ansible_facts`, which has the same facts without their prefix.
+    pub namespace: Map,
+    pub included: Map,
+    pub set: Map,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::with_facts(Map::new())
+    }
+}
+
+impl Memory {
+    pub fn with_facts(facts: Map) -> Self {
+        Self { namespace: namespace(&facts), facts, included: Map::new(), set: Map::new() }
+    }
+
+    pub fn learn(&mut self, lesson: &Lesson, config: &Config) {
+        match lesson {
+            Lesson::Facts(facts) => {
+                self.facts.update(facts);
+                // Between `ansible_x` and `x`, the order of all the facts decides.
+                let has_twin = |name: &str| match name.strip_prefix("ansible_") {
+                    Some(short) if self.facts.contains(short) => true,
+                    _ => self.facts.contains(&format!("ansible_{name}")),
+                };
+                let has_twins = facts.named().any(|(name, _)| has_twin(name));
+                match self.namespace.get_mut("ansible_facts") {
+                    Some(Value::Map(known)) if !has_twins => known.update(&without_prefixes(facts)),
+                    _ => self.namespace = namespace(&self.facts),
+                }
+            }
+            Lesson::Included(vars) => combine(&mut self.included, vars, config),
+            Lesson::Set(vars) => self.set.update(vars),
+        }
+    }
+
+    pub fn forget_facts(&mut self) {
+        self.facts = Map::new();
+        self.namespace = namespace(&self.facts);
+    }
+}
+
+fn namespace(facts: &Map) -> Map {
+    Map::new().with("ansible_facts", without_prefixes(facts))
+}
+
+pub(super) fn without_prefixes(facts: &Map) -> Map {
+    let short = |name: &Value| match name.as_str().and_then(|name| name.strip_prefix("ansible_")) {
+        Some(short) if short != "local" => short.into(),
+        _ => name.clone(),
+    };
+    facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect()
+}

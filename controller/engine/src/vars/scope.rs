@@ -1,0 +1,213 @@
+//! The variables in force at one place: a stack of shared layers.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use base::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS};
+use base::diagnostic::Result;
+use base::value::{Map, Object, Value};
+use indexmap::IndexSet;
+use jinja::{Templar, Variables};
+
+use super::memory::without_prefixes;
+use super::{Lesson, Store};
+use crate::inventory::{Layer, Level, Name, name_value, split_pattern};
+
+/// Built from the weakest layer to the strongest.
+#[derive(Clone)]
+pub struct Scope {
+    store: Arc<Store>,
+    pub(super) layers: Vec<Layer>,
+    merges_maps: bool,
+}
+
+impl Scope {
+    pub fn new(store: &Arc<Store>) -> Self {
+        let merges_maps = store.config().text(&DEFAULT_HASH_BEHAVIOUR) == Some("merge");
+        Self { store: store.clone(), layers: Vec::with_capacity(16), merges_maps }
+    }
+
+    /// What `hostvars[host]` holds.
+    pub fn of_host(store: &Arc<Store>, host: &Name) -> Result<Self> {
+        let mut scope = Self::new(store);
+        scope.push_host(host, None)?;
+        scope.push_learned(host);
+        scope.push_command_line();
+        Ok(scope)
+    }
+
+    pub fn push(&mut self, layer: Layer) {
+        if !layer.vars.is_empty() {
+            self.layers.push(layer);
+        }
+    }
+
+    pub fn extend(&mut self, layers: &[Layer]) {
+        layers.iter().for_each(|layer| self.push(layer.clone()));
+    }
+
+    /// Inventory variables and facts.
+    pub fn push_host(&mut self, host: &Name, playbook_dirs: Option<&[&Path]>) -> Result<()> {
+        self.extend(&self.store.inventory_layers(host, playbook_dirs)?);
+        let memory = self.store.memory(host);
+        self.push(Layer::new(Level::Facts, memory.namespace));
+        self.push(Layer::new(Level::Facts, self.injected(memory.facts)));
+        Ok(())
+    }
+
+    fn injected(&self, facts: Map) -> Map {
+        match self.store.config().flag(&INJECT_FACTS_AS_VARS) {
+            true => facts,
+            false => facts.get("ansible_local").map(|local| ("ansible_local", local.clone())).into_iter().collect(),
+        }
+    }
+
+    /// What `include_vars`, `set_fact` and `register` gave the host.
+    pub fn push_learned(&mut self, host: &Name) {
+        let memory = self.store.memory(host);
+        self.push(Layer::new(Level::IncludeVars, memory.included));
+        self.push(Layer::new(Level::SetFact, memory.set));
+    }
+
+    /// Extra vars, and the magic variables that describe the run.
+    pub fn push_command_line(&mut self) {
+        self.layers.extend(self.store.inputs.extra_vars.iter().map(|vars| Layer::new(Level::ExtraVars, vars.clone())));
+        self.layers.push(Layer::new(Level::Magic, self.store.run_vars()));
+    }
+
+    /// Puts a layer below all others.
+    pub fn underlay(&mut self, layer: Layer) {
+        self.layers.insert(0, layer);
+    }
+
+    /// Lets the rest of a task see what its earlier items or attempts learned. As in Ansible, that beats even `-e`.
+    pub fn preview(&mut self, lesson: &Lesson) {
+        let vars = match lesson {
+            Lesson::Facts(facts) => {
+                let mut all = self.stored("ansible_facts").and_then(|all| all.as_map().cloned()).unwrap_or_default();
+                all.update(&without_prefixes(facts));
+                self.injected(facts.clone()).with("ansible_facts", all)
+            }
+            Lesson::Included(vars) | Lesson::Set(vars) => vars.clone(),
+        };
+        let is_weaker = |layer: &Layer| !matches!(layer.level, Level::Magic | Level::Loop);
+        match self.layers.iter().rposition(is_weaker) {
+            Some(top) if self.layers[top].level == Level::SetFact => self.layers[top].vars.update(&vars),
+            top => self.layers.insert(top.map_or(0, |top| top + 1), Layer::new(Level::SetFact, vars)),
+        }
+    }
+
+    /// A mapping of its variables, each rendered when it is read.
+    pub fn as_value(&self) -> Value {
+        View::of(self.clone(), "dict")
+    }
+
+    pub fn templar(&self) -> Templar {
+        self.clone().into_templar()
+    }
+
+    pub fn into_templar(self) -> Templar {
+        Templar::new(self.store.inputs.environment.clone(), Arc::new(self))
+    }
+
+    /// The value as it is stored.
+    pub fn stored(&self, name: &str) -> Option<Value> {
+        let mut definitions = self.layers.iter().rev().filter_map(|layer| Some((layer.level, layer.vars.get(name)?)));
+        let (level, strongest) = definitions.next()?;
+        let Some(mut merged) = strongest.as_map().filter(|_| self.merges_maps && level != Level::Loop).cloned() else {
+            return Some(strongest.clone());
+        };
+        for weaker in definitions.map_while(|(_, value)| value.as_map()) {
+            let stronger = std::mem::replace(&mut merged, weaker.clone());
+            merged.merge(&stronger);
+        }
+        Some(merged.into())
+    }
+
+    fn stored_names(&self) -> IndexSet<&str> {
+        self.layers.iter().flat_map(|layer| layer.vars.named()).map(|(name, _)| name).chain(["groups"]).collect()
+    }
+}
+
+impl Variables for Scope {
+    fn get(&self, name: &str) -> Result<Option<Value>> {
+        Ok(match name {
+            "groups" => Some(self.store.groups()),
+            "hostvars" => Some(Value::Object(Arc::new(HostVars(self.store.clone())))),
+            "vars" => Some(self.as_value()),
+            _ => self.stored(name),
+        })
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.stored_names().into_iter().chain(["hostvars"]).map(String::from).collect()
+    }
+
+    fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
+        // A wrong subscript selects nothing, as in Ansible. A regular expression that fails must not.
+        let selection = match self.store.inventory().select(&split_pattern(pattern)) {
+            Err(error) if pattern.contains('~') => return Err(error),
+            other => other.unwrap_or_default(),
+        };
+        Ok(selection.hosts.iter().map(Name::to_string).collect())
+    }
+}
+
+struct HostVars(Arc<Store>);
+
+impl Object for HostVars {
+    fn type_name(&self) -> &'static str {
+        "HostVars"
+    }
+
+    fn keys(&self) -> Option<Vec<Value>> {
+        Some(self.0.inventory().host_names().cloned().map(name_value).collect())
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        let host = key.as_str().and_then(|name| self.0.inventory().resolve_host(name));
+        host.map(|host| Scope::of_host(&self.0, &host).map(|scope| View::of(scope, "HostVarsVars"))).transpose()
+    }
+}
+
+/// A scope as a mapping, whose values are rendered in that scope.
+struct View {
+    type_name: &'static str,
+    scope: Arc<Scope>,
+    templar: Templar,
+}
+
+impl View {
+    fn of(scope: Scope, type_name: &'static str) -> Value {
+        let scope = Arc::new(scope);
+        let templar = Templar::new(scope.store.inputs.environment.clone(), scope.clone());
+        Value::Object(Arc::new(Self { type_name, scope, templar }))
+    }
+}
+
+impl Object for View {
+    fn type_name(&self) -> &'static str {
+        self.type_name
+    }
+
+    fn keys(&self) -> Option<Vec<Value>> {
+        Some(self.scope.stored_names().into_iter().map(Value::from).collect())
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        key.as_str().filter(|name| *name != "vars").map_or(Ok(None), |name| self.templar.lazy(name))
+    }
+}
+
+impl fmt::Debug for HostVars {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.type_name())
+    }
+}
+
+impl fmt::Debug for View {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.type_name())
+    }
+}

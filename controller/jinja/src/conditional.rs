@@ -1,0 +1,72 @@
+//! `when`, `until`, `that` and the other keywords that need a yes or a no.
+
+use base::config::settings::template::ALLOW_BROKEN_CONDITIONALS;
+use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::value::{Text, Value};
+
+use super::syntax::Form;
+use super::{Templar, data};
+
+impl Templar {
+    /// One entry of a conditional.
+    pub fn condition(&self, value: &Value) -> Result<bool> {
+        let text = match value {
+            Value::Bool(flag) => return Ok(*flag),
+            Value::None => return Ok(true),
+            Value::Str(text) if text.trim().is_empty() => {
+                return self.broken(Diagnostic::new("Empty conditional expressions are not allowed."), value, true);
+            }
+            Value::Str(text) => text.clone(),
+            Value::Vaulted(secret) => secret.reveal()?,
+            _ => {
+                let error = Diagnostic::new("Conditional expressions must be strings.")
+                    .hint("Quote the whole expression: YAML reads 'a: b' as a mapping.");
+                return self.broken(error, value, value.is_truthy());
+            }
+        };
+        let result = self.outermost(|| self.evaluate_condition(&text)).map_err(|error| match error.kind() {
+            Kind::Undefined => error.context("Error while evaluating conditional"),
+            _ => error,
+        })?;
+        match result {
+            Value::Bool(flag) => Ok(flag),
+            Value::Omit => Err(Diagnostic::new("A template was resolved to an Omit scalar.").at(text.origin())),
+            _ => {
+                let place = result.origin().map_or_else(|| "<unknown>".into(), |origin| origin.to_string());
+                let (truth, kind) = (Value::Bool(result.is_truthy()), result.type_name());
+                let error = Diagnostic::new(format!(
+                    "Conditional result ({truth}) was derived from value of type '{kind}' at '{place}'. \
+                     Conditionals must have a boolean result."
+                ));
+                let hint = "Compare the value, or convert it with '| bool', 'is truthy' or '| length > 0'.";
+                self.broken(error.hint(hint), value, result.is_truthy())
+            }
+        }
+    }
+
+    fn evaluate_condition(&self, text: &Text) -> Result<Value> {
+        let trimmed = text.trim();
+        let is_wrapped = ["{{", "{%", "{#"].iter().any(|open| trimmed.starts_with(open))
+            && ["}}", "%}", "#}"].iter().any(|close| trimmed.ends_with(close));
+        let result = if !is_wrapped {
+            self.evaluate(text, Form::Condition)?
+        } else {
+            let text = if trimmed.len() < text.len() { text.derive(trimmed) } else { text.clone() };
+            match self.evaluate(&text, Form::Template)? {
+                Value::Str(expression) => self.evaluate(&expression, Form::Condition)?,
+                other => other,
+            }
+        };
+        data::finish::finish(&result)
+    }
+
+    /// What older Ansible made of a conditional that is now an error, if the setting allows that.
+    fn broken(&self, error: Diagnostic, conditional: &Value, fallback: bool) -> Result<bool> {
+        let error = error.at(conditional.origin());
+        if !self.environment().config.flag(&ALLOW_BROKEN_CONDITIONALS) {
+            return Err(error.note("The setting ALLOW_BROKEN_CONDITIONALS turns this error into a warning.", None));
+        }
+        warn(error);
+        Ok(fallback)
+    }
+}

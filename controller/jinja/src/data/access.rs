@@ -1,0 +1,130 @@
+//! `value.name`, `value[key]` and slices.
+
+use std::sync::Arc;
+
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{Object, Value};
+
+use super::lazy::Lazy;
+use super::objects::Blank;
+use super::{as_text, deferred_error, defined, downcast, hashable, index, shallow, undefined, undefined_error};
+use crate::python::methods;
+use crate::tracking;
+
+/// A place in a sequence of that length. Negative keys count from the end.
+pub fn position(key: &Value, length: usize) -> Option<usize> {
+    let key = match key {
+        Value::Int(number) => *number,
+        Value::Bool(flag) => i128::from(*flag),
+        _ => return None,
+    };
+    usize::try_from(if key < 0 { key + length as i128 } else { key }).ok().filter(|index| *index < length)
+}
+
+pub(super) fn foreign_item(object: &Arc<dyn Object>, key: &Value) -> Option<Value> {
+    object.get(key).unwrap_or_else(|error| Some(deferred_error(error)))
+}
+
+/// Python's `container[key]`, or `None` where that raises. `key` is plain.
+pub fn lookup(container: &Value, key: &Value) -> Option<Value> {
+    if let Some(text) = as_text(container) {
+        return text.chars().nth(position(key, text.chars().count())?).map(|character| character.to_string().into());
+    }
+    match container {
+        Value::Map(map) => map.get_by_value(key).cloned(),
+        Value::List(items) | Value::Tuple(items) => position(key, items.len()).map(|index| items[index].clone()),
+        Value::Bytes(bytes) => position(key, bytes.len()).map(|index| i32::from(bytes[index]).into()),
+        Value::Object(object) => foreign_item(object, key),
+        _ => None,
+    }
+}
+
+/// `value.name`: a method comes before an item.
+pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
+    if matches!(value, Value::Undefined(_)) {
+        return Ok(value.clone());
+    }
+    let found = name.as_text().and_then(|name| methods::attribute(value, name)).or_else(|| lookup(value, name));
+    found.map_or_else(|| missing(value, name), Ok)
+}
+
+/// `value[key]`: an item comes before a method.
+pub fn item(value: &Value, key: &Value) -> Result<Value> {
+    if matches!(value, Value::Undefined(_)) {
+        return Ok(value.clone());
+    }
+    let key = match defined(key)? {
+        Value::Object(_) | Value::Tuple(_) => &hashable(key).or_else(|_| super::settle(key))?,
+        plain => plain,
+    };
+    let found = lookup(value, key).or_else(|| methods::attribute(value, key.as_text()?));
+    found.map_or_else(|| missing(value, key), Ok)
+}
+
+fn missing(container: &Value, key: &Value) -> Result<Value> {
+    if downcast::<Blank>(container).is_some() {
+        return Err(undefined_error("the inline if-expression evaluated to false and no else section was defined."));
+    }
+    let (kind, shown) = (container.type_name(), key.repr());
+    if key.as_str().is_some_and(|name| name.starts_with("__") && name.ends_with("__")) {
+        return Ok(undefined(format!("access to attribute {shown} of '{kind}' object is unsafe.")));
+    }
+    let error = Arc::new(match kind {
+        "HostVars" => undefined_error(format!("hostvars[{shown}]")).note("The inventory has no such host.", None),
+        _ => undefined_error(format!("object of type '{kind}' has no attribute {shown}")),
+    });
+    tracking::remember_missing_key(&error, container, key);
+    Ok(Value::Undefined(error))
+}
+
+/// The positions that `[start:stop:step]` picks from a sequence of that length.
+pub fn slice_positions(length: usize, [start, stop, step]: [Option<i64>; 3]) -> Result<impl Iterator<Item = usize>> {
+    let (length, step) = (length as i128, i128::from(step.unwrap_or(1)));
+    if step == 0 {
+        return Err(Diagnostic::new("slice step cannot be zero"));
+    }
+    let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
+    let place = |bound: i64| (i128::from(bound) + if bound < 0 { length } else { 0 }).clamp(low, high);
+    let start = start.map_or(if step > 0 { low } else { high }, place);
+    let stop = stop.map_or(if step > 0 { high } else { low }, place);
+    let count = ((stop - start + step - step.signum()) / step).max(0);
+    Ok((0..count).map(move |turn| (start + turn * step) as usize))
+}
+
+pub fn slice(value: &Value, bounds: &[Value; 3]) -> Result<Value> {
+    if matches!(value, Value::Undefined(_)) {
+        return Ok(value.clone());
+    }
+    let mut numbers = [None; 3];
+    for (number, bound) in numbers.iter_mut().zip(bounds) {
+        if !defined(bound)?.is_none() {
+            *number = Some(index(bound).map_err(|_| Diagnostic::new("slice indices must be integers or None"))?);
+        }
+    }
+    if let Some(text) = as_text(value) {
+        let characters: Vec<char> = text.chars().collect();
+        return Ok(slice_positions(characters.len(), numbers)?
+            .map(|index| characters[index])
+            .collect::<String>()
+            .into());
+    }
+    if let Some(lazy) = downcast::<Lazy>(value)
+        && let Value::List(items) = lazy.stored()
+    {
+        return Ok(slice_positions(items.len(), numbers)?
+            .map(|index| lazy.part(&index.into(), &items[index]))
+            .collect());
+    }
+    let pick = |items: &[Value]| -> Result<Vec<Value>> {
+        Ok(slice_positions(items.len(), numbers)?.map(|index| items[index].clone()).collect())
+    };
+    match shallow(value)? {
+        Value::List(items) => pick(&items).map(Value::from),
+        Value::Tuple(items) => pick(&items).map(super::tuple),
+        Value::Bytes(bytes) => {
+            Ok(Value::Bytes(slice_positions(bytes.len(), numbers)?.map(|index| bytes[index]).collect()))
+        }
+        range if range.type_name() == "range" => pick(&super::elements(&range)?).map(Value::from),
+        other => Err(Diagnostic::new(format!("'{}' object is not subscriptable", other.type_name()))),
+    }
+}

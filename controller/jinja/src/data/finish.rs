@@ -1,0 +1,208 @@
+//! Turns what a template works with into plain data.
+
+use std::sync::Arc;
+
+use base::diagnostic::{Diagnostic, Kind, Result};
+use base::value::{Map, Value};
+
+use super::lazy::Lazy;
+use super::objects::{Blank, Markup, Module};
+use super::{downcast, shallow};
+use crate::{limits, tracking};
+
+/// The undefined values that were shown as text.
+#[derive(Default)]
+pub struct Problems(Vec<Diagnostic>);
+
+impl Problems {
+    pub fn describe(&mut self, error: &Diagnostic) -> Value {
+        self.0.push(error.clone());
+        format!("<< error {} - {error} >>", self.0.len()).into()
+    }
+
+    pub fn warning(self) -> Option<Diagnostic> {
+        let count = self.0.len();
+        let heading =
+            Diagnostic::new(format!("Encountered {count} template error{}.", if count == 1 { "" } else { "s" }));
+        let add = |warning: Diagnostic, (index, error): (usize, &Diagnostic)| {
+            warning.note(format!("error {} - {error}", index + 1), error.origin())
+        };
+        (count > 0).then(|| self.0.iter().enumerate().fold(heading, add))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    /// For use inside the template: tuples, `omit` and objects stay.
+    Inspect,
+    /// For joining into text: tuples become lists and `omit` goes.
+    Print,
+    /// For leaving the template: as for printing, and objects are refused.
+    Store,
+}
+
+struct Walk<'a> {
+    goal: Goal,
+    problems: Option<&'a mut Problems>,
+    /// A list holds a long string a million times at no cost, until somebody writes it out.
+    text_bytes: usize,
+}
+
+/// Plain containers all the way down. An undefined part is an error.
+pub fn settle(value: &Value) -> Result<Value> {
+    Walk { goal: Goal::Inspect, problems: None, text_bytes: 0 }.run(value)
+}
+
+pub fn finish_for_print(value: &Value) -> Result<Value> {
+    Walk { goal: Goal::Print, problems: None, text_bytes: 0 }.run(value)
+}
+
+pub fn finish(value: &Value) -> Result<Value> {
+    Walk { goal: Goal::Store, problems: None, text_bytes: 0 }.run(value)
+}
+
+pub fn finish_for_display(value: &Value, problems: &mut Problems) -> Result<Value> {
+    Walk { goal: Goal::Store, problems: Some(problems), text_bytes: 0 }.run(value)
+}
+
+impl Walk<'_> {
+    fn run(mut self, value: &Value) -> Result<Value> {
+        Ok(self.changed(value, 0)?.unwrap_or_else(|| value.clone()))
+    }
+
+    /// `None` if the value is right as it is, so that plain data is shared and not copied.
+    fn changed(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
+        Ok(match value {
+            Value::Undefined(error) => match &mut self.problems {
+                Some(problems) if error.kind() == Kind::Undefined => Some(problems.describe(error)),
+                _ => return Err((**error).clone()),
+            },
+            Value::Vaulted(secret) => {
+                tracking::note_secret();
+                Some(secret.reveal()?.with_trust(false).into())
+            }
+            Value::Bytes(bytes) if self.goal != Goal::Inspect => str::from_utf8(bytes).ok().map(Value::from),
+            Value::List(items) => self.items(items, depth)?.map(Value::from),
+            Value::Tuple(items) if self.goal == Goal::Inspect => self.items(items, depth)?.map(super::tuple),
+            Value::Tuple(items) => Some(Value::List(self.items(items, depth)?.map_or_else(|| items.clone(), Arc::new))),
+            Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
+            Value::Object(_) => self.object(value, depth)?,
+            Value::Str(text) => {
+                text.is_vaulted().then(tracking::note_secret);
+                self.count(text.len()).map(|()| None)?
+            }
+            _ => None,
+        })
+    }
+
+    fn object(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
+        if let Some(markup) = downcast::<Markup>(value) {
+            markup.0.is_vaulted().then(tracking::note_secret);
+            return Ok(Some(markup.0.clone().into()));
+        }
+        if let Some(text) = downcast::<Module>(value).and_then(|module| module.text.clone()) {
+            return Ok(Some(text?.into()));
+        }
+        if let Some(stored) = downcast::<Lazy>(value).map(Lazy::stored).filter(|stored| super::is_plain(stored)) {
+            if depth > 0 {
+                self.weigh(stored, depth)?;
+            }
+            if stored.holds_secret() {
+                tracking::note_secret();
+            }
+            return Ok(Some(stored.clone()));
+        }
+        match shallow(value)? {
+            Value::Object(_) if self.goal == Goal::Store => Err(unstorable(value)),
+            Value::Object(_) => Ok(None),
+            container => Ok(Some(self.changed(&container, depth)?.unwrap_or(container))),
+        }
+    }
+
+    fn enter(&mut self, size: usize, depth: usize) -> Result<()> {
+        self.count_container(size, depth)?;
+        tracking::spend(1 + size / 4)
+    }
+
+    fn count(&mut self, bytes: usize) -> Result<()> {
+        self.text_bytes += bytes;
+        limits::check_held_text(self.text_bytes)
+    }
+
+    /// Written out, each item has a separator, and may be indented.
+    fn count_container(&mut self, size: usize, depth: usize) -> Result<()> {
+        limits::check_nesting(depth)?;
+        self.count(size * (4 + 2 * depth))
+    }
+
+    /// Plain data needs no change, but a container can hold it many times over.
+    fn weigh(&mut self, plain: &Value, depth: usize) -> Result<()> {
+        match plain {
+            Value::Str(text) => self.count(text.len()),
+            Value::List(items) => {
+                self.count_container(items.len(), depth)?;
+                items.iter().try_for_each(|item| self.weigh(item, depth + 1))
+            }
+            Value::Map(map) => {
+                self.count_container(map.len(), depth)?;
+                let mut entries = map.iter().filter(|(key, _)| !is_shared_by_hosts(map, key));
+                entries.try_for_each(|(key, item)| self.weigh(key, depth).and_then(|()| self.weigh(item, depth + 1)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn drops(&self, value: &Value) -> bool {
+        self.goal != Goal::Inspect && matches!(value, Value::Omit)
+    }
+
+    fn items(&mut self, items: &[Value], depth: usize) -> Result<Option<Vec<Value>>> {
+        self.enter(items.len(), depth)?;
+        let mut copy: Option<Vec<Value>> = None;
+        for (index, item) in items.iter().enumerate() {
+            let changed = self.changed(item, depth + 1)?;
+            if copy.is_none() && changed.is_none() && !self.drops(item) {
+                continue;
+            }
+            let copy = copy.get_or_insert_with(|| items[..index].to_vec());
+            copy.extend(Some(changed.unwrap_or_else(|| item.clone())).filter(|item| !self.drops(item)));
+        }
+        Ok(copy)
+    }
+
+    fn entries(&mut self, map: &Map, depth: usize) -> Result<Option<Map>> {
+        self.enter(map.len(), depth)?;
+        let mut copy: Option<Map> = None;
+        for (key, item) in map {
+            self.weigh(key, depth)?;
+            let counted = self.text_bytes;
+            if let Some(changed) = self.changed(item, depth + 1)? {
+                copy.get_or_insert_with(|| map.clone()).insert(key.clone(), changed);
+            }
+            if is_shared_by_hosts(map, key) {
+                self.text_bytes = counted;
+            }
+        }
+        if map.values().any(|item| self.drops(item)) {
+            copy.get_or_insert_with(|| map.clone()).retain(|_, item| !self.drops(item));
+        }
+        Ok(copy)
+    }
+}
+
+/// All hosts have the same `groups`. Counted for each, a list of their variables would grow with their number squared.
+fn is_shared_by_hosts(map: &Map, key: &Value) -> bool {
+    key.as_str() == Some("groups") && map.contains("inventory_hostname")
+}
+
+fn unstorable(value: &Value) -> Diagnostic {
+    let hint = match value.type_name() {
+        _ if downcast::<Blank>(value).is_some() => "Give the inline 'if' an 'else'.",
+        "range" => "Add '| list'.",
+        "builtin_function_or_method" => "Call it with (). For a key that is named like a method, write ['name'].",
+        _ => "Convert it, for instance with '| string'.",
+    };
+    Diagnostic::new(format!("Type '{}' is unsupported for variable storage.", value.type_name()))
+        .context("Error rendering template")
+        .hint(hint)
+}

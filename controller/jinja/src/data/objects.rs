@@ -1,0 +1,159 @@
+//! Jinja's and Python's own small types.
+
+use std::fmt;
+
+use base::diagnostic::Result;
+use base::value::{Map, Object, Text, Value};
+use parking_lot::Mutex;
+
+use super::object;
+use crate::limits;
+
+/// What an inline `if` without `else` gives: empty and false, and not an error to use.
+#[derive(Debug)]
+pub struct Blank;
+
+impl Blank {
+    pub fn value() -> Value {
+        object(Self)
+    }
+}
+
+impl Object for Blank {
+    fn type_name(&self) -> &'static str {
+        "Undefined"
+    }
+}
+
+/// What `import` and `self` give: names that are reached with a dot.
+#[derive(Debug)]
+pub struct Module {
+    pub names: Map,
+    /// What an imported template printed. An error in that counts only where the text is used.
+    pub text: Option<Result<Text>>,
+}
+
+impl Object for Module {
+    fn type_name(&self) -> &'static str {
+        "TemplateModule"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        Ok(self.names.get_by_value(key).cloned())
+    }
+}
+
+/// A string that needs no more HTML escaping.
+#[derive(Debug)]
+pub struct Markup(pub Text);
+
+impl Markup {
+    pub fn value(text: impl Into<Text>) -> Value {
+        object(Self(text.into()))
+    }
+
+    pub fn escape_str(text: &str) -> String {
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&#34;")
+            .replace('\'', "&#39;")
+    }
+
+    /// The value's text, escaped unless it is markup already.
+    pub fn escape(value: &Value) -> Result<Text> {
+        match super::downcast::<Self>(value) {
+            Some(markup) => Ok(markup.0.clone()),
+            None => {
+                let text = super::text(value)?;
+                limits::check_text(text.len() + 4 * text.bytes().filter(|byte| b"&<>\"'".contains(byte)).count())?;
+                Ok(Self::escape_str(&text).into())
+            }
+        }
+    }
+}
+
+impl Object for Markup {
+    fn type_name(&self) -> &'static str {
+        "Markup"
+    }
+}
+
+/// `step` is not 0.
+#[derive(Debug)]
+pub struct Range {
+    pub start: i64,
+    pub stop: i64,
+    pub step: i64,
+}
+
+impl Range {
+    pub fn len(&self) -> usize {
+        let (span, step) = (i128::from(self.stop) - i128::from(self.start), i128::from(self.step));
+        usize::try_from((span + step - step.signum()) / step).unwrap_or(0)
+    }
+
+    pub fn nth(&self, index: usize) -> Value {
+        Value::Int(i128::from(self.start) + i128::from(self.step) * index as i128)
+    }
+
+    pub fn items(&self) -> Result<Vec<Value>> {
+        limits::check_items(self.len())?;
+        Ok((0..self.len()).map(|index| self.nth(index)).collect())
+    }
+
+    pub fn contains(&self, number: i64) -> bool {
+        let (distance, step) = (i128::from(number) - i128::from(self.start), i128::from(self.step));
+        distance % step == 0 && (0..self.len() as i128).contains(&(distance / step))
+    }
+}
+
+impl fmt::Display for Range {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let step = if self.step == 1 { String::new() } else { format!(", {}", self.step) };
+        write!(formatter, "range({}, {}{step})", self.start, self.stop)
+    }
+}
+
+impl Object for Range {
+    fn type_name(&self) -> &'static str {
+        "range"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        Ok(match key.as_str() {
+            Some("start") => Some(self.start.into()),
+            Some("stop") => Some(self.stop.into()),
+            Some("step") => Some(self.step.into()),
+            _ => super::access::position(key, self.len()).map(|index| self.nth(index)),
+        })
+    }
+}
+
+/// A result of `groupby`: a pair whose halves are also called `grouper` and `list`.
+#[derive(Debug)]
+pub struct Group(pub [Value; 2]);
+
+impl Object for Group {
+    fn type_name(&self) -> &'static str {
+        "tuple"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        let by_name = ["grouper", "list"].iter().position(|name| key.as_str() == Some(name));
+        Ok(by_name.or_else(|| super::access::position(key, 2)).map(|index| self.0[index].clone()))
+    }
+}
+
+#[derive(Debug)]
+pub struct Namespace(pub Mutex<Map>);
+
+impl Object for Namespace {
+    fn type_name(&self) -> &'static str {
+        "Namespace"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        Ok(self.0.lock().get_by_value(key).cloned())
+    }
+}

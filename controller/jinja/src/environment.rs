@@ -1,0 +1,108 @@
+//! What all templates of a run share: settings, the vault, and compiled templates.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use base::collections::Catalog;
+use base::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
+use base::config::{Config, decode_marked, mishaps};
+use base::diagnostic::{Diagnostic, Result, Source};
+use base::value::Text;
+use base::vault::Vault;
+use foldhash::HashMap;
+use parking_lot::RwLock;
+use pycompat::bytes;
+
+use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
+use super::{ExternalPlugins, PluginKind, tracking};
+
+pub struct Environment {
+    pub config: Config,
+    pub vault: Vault,
+    pub catalog: Arc<Catalog>,
+    external: OnceLock<Arc<dyn ExternalPlugins>>,
+    /// One table for each `Form`.
+    inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
+    files: RwLock<HashMap<(PathBuf, Role, Syntax), CompiledFile>>,
+}
+
+struct CompiledFile {
+    content: Vec<u8>,
+    template: Arc<Template>,
+}
+
+impl Environment {
+    pub fn new(config: Config, vault: Vault) -> Arc<Self> {
+        Arc::new(Self {
+            catalog: Catalog::new(&config).into(),
+            config,
+            vault,
+            external: OnceLock::new(),
+            inline: Default::default(),
+            files: RwLock::default(),
+        })
+    }
+
+    /// Names the source of the filters, tests and lookups that are not built in. The first one stays.
+    pub fn set_external_plugins(&self, plugins: Arc<dyn ExternalPlugins>) {
+        _ = self.external.set(plugins);
+    }
+
+    pub(super) fn external_plugins(&self) -> Option<&dyn ExternalPlugins> {
+        self.external.get().map(Arc::as_ref)
+    }
+
+    fn extensions(&self) -> Extensions {
+        Extensions::named(self.config.list(&DEFAULT_JINJA2_EXTENSIONS))
+    }
+
+    pub(super) fn compile(&self, text: &Text, form: Form) -> Result<Arc<Template>> {
+        let table = &self.inline[form as usize];
+        if let Some(template) = table.read().get(text.as_str()) {
+            return Ok(template.clone());
+        }
+        tracking::outside_memory_limit(|| {
+            let template = Arc::new(syntax::compile_inline(text, form, self.extensions())?);
+            table.write().insert(text.shared(), template.clone());
+            Ok(template)
+        })
+    }
+
+    /// The plugins that a template or a bare expression names. One that does not compile names none.
+    pub fn plugins_in_text(&self, text: &Text, is_expression: bool) -> Vec<(PluginKind, String)> {
+        named_plugins(self.compile(text, if is_expression { Form::Expression } else { Form::Template }))
+    }
+
+    pub fn plugins_in_file(&self, path: &Path) -> Vec<(PluginKind, String)> {
+        named_plugins(self.compile_file(path, Role::Main, &Syntax::default()))
+    }
+
+    /// The file is read each time, since a task may have changed it, and compiled only if it differs.
+    pub(super) fn compile_file(&self, path: &Path, role: Role, syntax: &Syntax) -> Result<Arc<Template>> {
+        let (content, encrypted) = self.vault.read_file(path)?;
+        let key = (path.to_owned(), role, syntax.clone());
+        if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {
+            return Ok(file.template.clone());
+        }
+        // As in Ansible, bytes that are not UTF-8 pass through, and so does a UTF-8 mark unless it would hide the header.
+        let drops_mark = mishaps::is_utf16(&content) || content.starts_with("\u{feff}#jinja2:".as_bytes());
+        let unmarked = drops_mark.then(|| decode_marked(&content)).flatten();
+        let text = &*unmarked.unwrap_or_else(|| bytes::decode(&content));
+        if ["{\0{\0", "{\0%\0", "{\0\0\0{\0", "{\0\0\0%\0"].iter().any(|tag| text.contains(tag)) {
+            let error = Diagnostic::new(
+                "This template seems to be UTF-32, or UTF-16 that is damaged or has no byte order mark.",
+            );
+            return Err(error.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
+        }
+        let source = Source::of_file(path, text, encrypted);
+        let mut template = syntax::compile_file(text, source, role, syntax, self.extensions())?;
+        template.is_secret = encrypted;
+        let template = Arc::new(template);
+        self.files.write().insert(key, CompiledFile { content, template: template.clone() });
+        Ok(template)
+    }
+}
+
+fn named_plugins(template: Result<Arc<Template>>) -> Vec<(PluginKind, String)> {
+    template.iter().flat_map(|template| &template.uses).map(|(kind, name)| (*kind, name.to_string())).collect()
+}

@@ -1,0 +1,55 @@
+//! Every built-in filter, by collection.
+
+mod comment;
+mod digests;
+pub mod general;
+mod html;
+mod logic;
+mod mappings;
+mod math;
+pub mod password;
+mod paths;
+mod pipelines;
+pub mod regex;
+pub mod sequences;
+mod serialization;
+mod sets;
+mod text;
+mod times;
+
+use base::diagnostic::{Diagnostic, Result};
+use base::value::Value;
+
+use super::network;
+use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
+
+pub const FAMILIES: &[Family] =
+    &[BUILT_IN, general::OLD_FILTERS, general::FILTERS, network::OLD_FILTERS, network::FILTERS];
+
+const BUILT_IN: Family = Family {
+    collection: BUILTIN,
+    aliases: BUILTIN_ALIASES,
+    tables: &[
+        comment::FILTERS,
+        digests::FILTERS,
+        html::FILTERS,
+        logic::FILTERS,
+        mappings::FILTERS,
+        math::FILTERS,
+        password::FILTERS,
+        paths::FILTERS,
+        pipelines::FILTERS,
+        regex::FILTERS,
+        sequences::FILTERS,
+        serialization::FILTERS,
+        sets::FILTERS,
+        text::FILTERS,
+        times::FILTERS,
+    ],
+};
+
+/// The input of a filter that takes only strings.
+fn string_input(input: &Value) -> Result<&str> {
+    let refuse = || Diagnostic::new(format!("expected a string, not {}", input.type_name()));
+    input.as_str().ok_or_else(refuse)
+}

@@ -1,0 +1,31 @@
+//! Filters between times and text.
+
+use base::diagnostic::{Diagnostic, Result};
+use base::value::Value;
+
+use super::{math, string_input};
+use crate::call::Call;
+use crate::plugins::{Function, on_data};
+use crate::python::{datetime, strptime};
+use crate::tracking;
+
+pub const FILTERS: &[Function] = &[on_data("strftime", strftime), on_data("to_datetime", to_datetime)];
+
+fn strftime(format: Value, call: &mut Call) -> Result<Value> {
+    let [second, utc] = call.bind(["second?", "utc?"])?;
+    let seconds = match second.given() {
+        Some(second) => {
+            math::float(second).ok_or_else(|| Diagnostic::new(format!("Invalid value for epoch value ({second})")))?
+        }
+        None => {
+            tracking::note_impure();
+            chrono::Utc::now().timestamp_micros() as f64 / 1e6
+        }
+    };
+    Ok(datetime::strftime(string_input(&format)?, &datetime::from_timestamp(seconds, utc.flag())?).into())
+}
+
+fn to_datetime(input: Value, call: &mut Call) -> Result<Value> {
+    let [format] = call.bind(["format?"])?;
+    strptime::parse(string_input(&input)?, format.str_or("%Y-%m-%d %H:%M:%S")?).map(Value::DateTime)
+}

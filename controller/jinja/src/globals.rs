@@ -1,0 +1,133 @@
+//! The names that every template has.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use base::diagnostic::{Diagnostic, Kind, Result};
+use base::value::{Object, Value};
+use parking_lot::Mutex;
+
+use super::call::Call;
+use super::data::objects::{Namespace, Range};
+use super::python::methods::Callable;
+use super::python::{containers, datetime};
+use super::{data, lookups, tracking};
+
+#[derive(Debug)]
+pub struct Function {
+    name: &'static str,
+    run: fn(&mut Call) -> Result<Value>,
+}
+
+impl Object for Function {
+    fn type_name(&self) -> &'static str {
+        "function"
+    }
+}
+
+const FUNCTIONS: &[Function] = &[
+    Function { name: "lookup", run: |call| lookups::run_for_template(call, false) },
+    Function { name: "query", run: |call| lookups::run_for_template(call, true) },
+    Function { name: "q", run: |call| lookups::run_for_template(call, true) },
+    Function { name: "range", run: range },
+    Function { name: "dict", run: |call| containers::dict(call).map(Value::Map) },
+    Function { name: "namespace", run: |call| Ok(data::object(Namespace(Mutex::new(containers::dict(call)?)))) },
+    Function { name: "now", run: now },
+    Function { name: "undef", run: undef },
+    Function { name: "cycler", run: cycler },
+    Function { name: "joiner", run: joiner },
+];
+
+pub fn find(name: &str) -> Option<Value> {
+    if name == "omit" {
+        return Some(Value::Omit);
+    }
+    FUNCTIONS.iter().find(|function| function.name == name).map(|function| data::object(Function { ..*function }))
+}
+
+impl Function {
+    pub fn call(&self, mut call: Call) -> Result<Value> {
+        let is_lookup = matches!(self.name, "lookup" | "query" | "q");
+        match call.undefined_argument() {
+            _ if is_lookup => (self.run)(&mut call),
+            Some(undefined) => Ok(undefined),
+            _ => (self.run)(&mut call).map_err(|error| match error.kind() {
+                Kind::Undefined => error,
+                _ => error.context(format!("Error rendering template: {}()", self.name)),
+            }),
+        }
+    }
+}
+
+fn range(call: &mut Call) -> Result<Value> {
+    let numbers = call.take_positional().iter().map(data::index).collect::<Result<Vec<_>>>()?;
+    call.no_arguments()?;
+    let (start, stop, step) = match numbers[..] {
+        [_, _, 0] => return Err(Diagnostic::new("arg 3 must not be zero")),
+        [stop] => (0, stop, 1),
+        [start, stop] => (start, stop, 1),
+        [start, stop, step] => (start, stop, step),
+        _ => return Err(Diagnostic::new(format!("expected 1 to 3 arguments, got {}", numbers.len()))),
+    };
+    Ok(data::object(Range { start, stop, step }))
+}
+
+fn now(call: &mut Call) -> Result<Value> {
+    let [utc, format] = call.bind(["utc?", "fmt?"])?;
+    tracking::note_impure();
+    let now = datetime::now(utc.flag());
+    Ok(if format.flag() { datetime::strftime(format.str()?, &now).into() } else { Value::DateTime(now) })
+}
+
+fn undef(call: &mut Call) -> Result<Value> {
+    let [hint] = call.bind(["hint?"])?;
+    Ok(data::undefined(
+        hint.optional_str()?.filter(|hint| !hint.is_empty()).unwrap_or("Mandatory variable has not been overridden"),
+    ))
+}
+
+#[derive(Debug)]
+struct Cycler(Arc<(Vec<Value>, AtomicUsize)>);
+
+impl Object for Cycler {
+    fn type_name(&self) -> &'static str {
+        "Cycler"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        let state = self.0.clone();
+        let position = state.1.load(Ordering::Relaxed) % state.0.len();
+        Ok(Some(match key.as_str().unwrap_or_default() {
+            "current" => state.0[position].clone(),
+            "pos" => position.into(),
+            "items" => data::tuple(state.0.iter().cloned()),
+            "next" => Callable::value(move |mut call| {
+                call.no_arguments()?;
+                Ok(state.0[state.1.fetch_add(1, Ordering::Relaxed) % state.0.len()].clone())
+            }),
+            "reset" => Callable::value(move |mut call| {
+                state.1.store(0, Ordering::Relaxed);
+                call.no_arguments().map(|()| Value::None)
+            }),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+fn cycler(call: &mut Call) -> Result<Value> {
+    let items = call.take_positional();
+    call.no_arguments()?;
+    if items.is_empty() {
+        return Err(Diagnostic::new("at least one item has to be provided"));
+    }
+    Ok(data::object(Cycler(Arc::new((items, AtomicUsize::new(0))))))
+}
+
+fn joiner(call: &mut Call) -> Result<Value> {
+    let [separator] = call.bind(["sep?"])?;
+    let (separator, used) = (separator.or(", "), AtomicBool::new(false));
+    Ok(Callable::value(move |mut call| {
+        call.no_arguments()?;
+        Ok(if used.swap(true, Ordering::Relaxed) { separator.clone() } else { "".into() })
+    }))
+}

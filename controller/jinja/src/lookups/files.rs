@@ -1,0 +1,115 @@
+//! Lookups that read the controller's files.
+
+use std::path::PathBuf;
+
+use base::config::decode_marked;
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::Value;
+use pycompat::{bytes, path};
+
+use super::options::{Options, text_terms};
+use crate::call::Call;
+use crate::python::os;
+use crate::python::strings::{self, Side};
+use crate::{FileOptions, Templar, data, limits, tracking};
+
+/// The content of a file on the search path, decrypted if it is in the vault.
+pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
+    let read = || {
+        let path = templar
+            .try_find_file("files", name)?
+            .ok_or_else(|| not_found(templar, "files", name, "File not found."))?;
+        limits::check_text(path.metadata()?.len() as usize)?;
+        templar.environment().vault.read_file(&path)
+    };
+    let (content, was_encrypted) =
+        read().map_err(|error| error.context(format!("Unable to access the file '{name}'")))?;
+    if was_encrypted {
+        tracking::note_secret();
+    }
+    Ok(content)
+}
+
+fn not_found(templar: &Templar, folder: &str, name: &str, message: &str) -> Diagnostic {
+    let places = templar.candidates(folder, name).unwrap_or_default();
+    places.iter().fold(Diagnostic::new(message), |error, place| error.note(format!("Tried {}", place.display()), None))
+}
+
+pub fn file(call: &mut Call) -> Result<Vec<Value>> {
+    let options = Options::take(call, &["lstrip", "rstrip"])?;
+    let sides = [(Side::Left, options.flag_or("lstrip", false)?), (Side::Right, options.flag_or("rstrip", true)?)];
+    let strip = |text: &str| {
+        sides.iter().filter(|side| side.1).fold(text, |text, side| strings::strip(text, None, side.0)).into()
+    };
+    let mut texts = Vec::new();
+    for name in text_terms(call)? {
+        let content = read(call.templar, &name)?;
+        texts.push(strip(&decode_marked(&content).unwrap_or_else(|| bytes::decode(&content))));
+    }
+    Ok(texts)
+}
+
+pub fn unvault(call: &mut Call) -> Result<Vec<Value>> {
+    text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.templar, name)?).as_ref().into())).collect()
+}
+
+pub fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
+    let mut found = Vec::new();
+    for term in text_terms(call)? {
+        let (folder, pattern) = (path::dirname(&term), path::basename(&term));
+        let folders: Vec<PathBuf> = match folder {
+            "" => call.templar.search_path()?.into_iter().flat_map(|base| [base.join("files"), base]).collect(),
+            _ => call.templar.try_find_file("files", folder)?.into_iter().collect(),
+        };
+        if folders.is_empty() {
+            warn(not_found(call.templar, "files", folder, &format!("Unable to find '{folder}' in expected paths.")));
+        }
+        let mut matches = folders.iter().map(|folder| os::glob_files(&folder.join(pattern).to_string_lossy()));
+        found.extend(matches.find(|files| !files.is_empty()).into_iter().flatten().map(Value::from));
+    }
+    Ok(found)
+}
+
+pub fn template(call: &mut Call) -> Result<Vec<Value>> {
+    let variables = call.keyword("template_vars");
+    let refuse = || variables.wrong_type("a mapping");
+    let variables =
+        variables.given().map(|given| data::entries(given)?.ok_or_else(refuse)).transpose()?.unwrap_or_default();
+    // The first two no longer do anything in Ansible: results are always native, and never parsed.
+    let names = &[
+        "convert_data",
+        "jinja2_native",
+        "variable_start_string",
+        "variable_end_string",
+        "comment_start_string",
+        "comment_end_string",
+        "trim_blocks",
+    ];
+    let options = Options::take(call, names)?;
+    let mut settings = FileOptions {
+        variable_start_string: options.text("variable_start_string"),
+        variable_end_string: options.text("variable_end_string"),
+        comment_start_string: options.text("comment_start_string"),
+        comment_end_string: options.text("comment_end_string"),
+        trim_blocks: options.flag_or("trim_blocks", true)?,
+        ..FileOptions::default()
+    };
+    let render = |name: &str, settings: &FileOptions, templar: &Templar| {
+        let refuse = || {
+            not_found(
+                templar,
+                "templates",
+                name,
+                &format!("the template file {name} could not be found for the lookup"),
+            )
+        };
+        let path = templar.try_find_file("templates", name)?.ok_or_else(refuse)?;
+        templar.look_up_file(&path, settings, &variables)
+    };
+    let mut results = Vec::new();
+    for name in text_terms(call)? {
+        settings.name = Some(name.to_string());
+        results.push(render(&name, &settings, call.templar)?);
+    }
+    Ok(results)
+}

@@ -1,0 +1,207 @@
+//! Lookups: `lookup()`, `query()` and `with_*`.
+
+mod commands;
+mod files;
+mod first_found;
+mod general;
+mod lists;
+mod options;
+mod password;
+mod sequence;
+mod tables;
+mod url;
+mod variables;
+
+use base::diagnostic::{Diagnostic, Kind, Result, secrets, warn};
+use base::value::Value;
+
+use super::call::Call;
+use super::filters::general::COLLECTION as GENERAL;
+use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
+use super::secrecy::Watch;
+use super::{Templar, data, rehearsal, tracking};
+
+/// The terms are the call's positional arguments, and the options its named ones.
+type Run = fn(&mut Call) -> Result<Vec<Value>>;
+
+struct Lookup {
+    name: &'static str,
+    /// Whether the result depends on nothing but the arguments and variables.
+    is_pure: bool,
+    run: Run,
+}
+
+const fn pure(name: &'static str, run: Run) -> Lookup {
+    Lookup { name, is_pure: true, run }
+}
+
+const fn impure(name: &'static str, run: Run) -> Lookup {
+    Lookup { name, is_pure: false, run }
+}
+
+const BUILT_IN: &[Lookup] = &[
+    pure("config", variables::config),
+    impure("csvfile", tables::csvfile),
+    pure("dict", lists::dict),
+    pure("env", variables::env),
+    impure("file", files::file),
+    impure("fileglob", files::fileglob),
+    impure("first_found", first_found::search),
+    pure("indexed_items", lists::indexed_items),
+    impure("ini", tables::ini),
+    pure("inventory_hostnames", variables::inventory_hostnames),
+    pure("items", lists::items),
+    impure("lines", commands::lines),
+    pure("list", |call| Ok(call.take_positional())),
+    pure("nested", lists::nested),
+    impure("password", password::password),
+    impure("pipe", commands::pipe),
+    impure("random_choice", lists::random_choice),
+    pure("sequence", sequence::sequence),
+    pure("subelements", lists::subelements),
+    impure("template", files::template),
+    pure("together", lists::together),
+    impure("unvault", files::unvault),
+    impure("url", url::url),
+    pure("varnames", variables::varnames),
+    pure("vars", variables::vars),
+];
+
+const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[
+    (BUILTIN, BUILTIN_ALIASES, BUILT_IN),
+    (GENERAL, REDIRECTED_ALIASES, general::OLD_LOOKUPS),
+    (GENERAL, &[], general::LOOKUPS),
+];
+
+fn find(name: &str) -> Option<&'static Lookup> {
+    find_with_collection(name).map(|(_, lookup)| lookup)
+}
+
+pub(super) fn full_name(name: &str) -> Option<String> {
+    find_with_collection(name).map(|(collection, lookup)| format!("{collection}.{}", lookup.name))
+}
+
+fn find_with_collection(name: &str) -> Option<(&'static str, &'static Lookup)> {
+    let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
+    let families =
+        FAMILIES.iter().filter(|(collection, aliases, _)| *collection == prefix || aliases.contains(&prefix));
+    families
+        .into_iter()
+        .find_map(|(collection, _, lookups)| Some((*collection, lookups.iter().find(|it| it.name == short)?)))
+}
+
+/// Whether this lookup is built in.
+pub fn has_lookup(name: &str) -> bool {
+    find(name).is_some()
+}
+
+/// Fully qualified.
+pub fn lookup_names() -> Vec<String> {
+    let names = |(collection, _, lookups): &(&'static str, _, &'static [Lookup])| {
+        lookups.iter().map(|lookup| format!("{collection}.{}", lookup.name)).collect::<Vec<_>>()
+    };
+    FAMILIES.iter().flat_map(names).collect()
+}
+
+fn check_exists(templar: &Templar, name: &str) -> Result<()> {
+    if has_lookup(name) || plugins::external(templar, PluginKind::Lookup, name).is_some() {
+        return Ok(());
+    }
+    if let Some(obstacle) = plugins::obstacle(templar, PluginKind::Lookup, name) {
+        return Err(obstacle.context(format!("The lookup plugin '{name}' was not found")));
+    }
+    let known = FAMILIES.iter().flat_map(|(.., lookups)| *lookups).map(|lookup| lookup.name);
+    Err(Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known))
+}
+
+fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
+    let _level = tracking::descend()?;
+    tracking::spend(10)?;
+    let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
+    let watch = Watch::over_call(&Value::None, call);
+    let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
+        true => run_found(lookup, name, call),
+        false => rehearsal::with_effects(|| run_found(lookup, name, call)),
+    };
+    // These two only render, which has set the marks already.
+    if !secrets::in_use() || lookup.is_some_and(|lookup| matches!(lookup.name, "template" | "vars")) {
+        return found;
+    }
+    Ok(watch.follow(found.map(Value::from))?.as_list().unwrap_or_default().to_vec())
+}
+
+fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec<Value>> {
+    // `default=undef()` is how a missing value is made an error.
+    let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
+    call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
+    let found =
+        match (lookup, lookup.is_none().then(|| plugins::external(call.templar, PluginKind::Lookup, name)).flatten()) {
+            (Some(lookup), _) => (lookup.run)(call)?,
+            (None, Some(plugins)) => {
+                call.settle()?;
+                let named = call.take_named();
+                data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?
+                    .to_vec()
+            }
+            (None, None) => return Err(plugins::unknown(call.templar, PluginKind::Lookup, name)),
+        };
+    // Ansible passes over these in silence, so roles in use have them.
+    for (option, _) in &call.named {
+        warn(Diagnostic::new(format!("The lookup '{name}' has no option '{option}'. It has no effect.")));
+    }
+    Ok(found)
+}
+
+/// `with_NAME: terms`
+pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: &Value) -> Result<Vec<Value>> {
+    check_exists(templar, name)?;
+    let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
+    let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
+        let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
+        first_found::search(&mut Call::new(templar, terms))
+    } else {
+        run(name, &mut Call::new(templar, as_list(data::finish::finish(terms)?)))
+    };
+    found.map_err(|error| plugins::failed(error, PluginKind::Lookup, name))
+}
+
+/// `lookup(name, ...)`, or `query(name, ...)` with `wants_list`.
+pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Value> {
+    if call.positional.is_empty() {
+        return Err(Diagnostic::new("A lookup needs the name of its plugin as the first argument."));
+    }
+    let name = data::text(&call.positional.remove(0))?;
+    check_exists(call.templar, &name)?;
+    let wants_list = call.keyword("wantlist").flag() || wants_list;
+    let errors = call.keyword("errors").text_or("strict")?;
+    // Ansible takes this and no longer acts on it: a lookup's result is never rendered.
+    call.keyword("allow_unsafe");
+    call.positional = call.positional.iter().map(|term| call.templar.open_embedded(term)).collect();
+    let mut found = match run(&name, call) {
+        Ok(found) => found,
+        // `errors` does not hide what goes wrong inside a template that was found.
+        Err(error) if error.origin().is_some() && find(&name).is_some_and(|lookup| lookup.name == "template") => {
+            return Err(error);
+        }
+        Err(error) if error.kind() == Kind::Undefined || !matches!(&*errors, "warn" | "ignore") => {
+            return Err(plugins::failed(error, PluginKind::Lookup, &name));
+        }
+        Err(error) => {
+            if &*errors == "warn" {
+                warn(error.context(format!("An error occurred while running the lookup plugin '{name}'")));
+            }
+            return Ok(if wants_list { Vec::new().into() } else { Value::None });
+        }
+    };
+    if wants_list || found.is_empty() {
+        return Ok(found.into());
+    }
+    if found.len() == 1 {
+        return Ok(found.remove(0));
+    }
+    let texts: Option<Vec<&str>> = found.iter().map(Value::as_str).collect();
+    match texts.map(|texts| texts.join(",")) {
+        Some(joined) => Watch::over(&found).follow(Ok(joined.into())),
+        None => Ok(found.into()),
+    }
+}

@@ -1,0 +1,67 @@
+//! The `sequence` lookup.
+
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{Text, Value};
+use pycompat::regex::Flags;
+
+use super::options::{Options, text_terms};
+use crate::call::Call;
+use crate::data::objects::Range;
+use crate::filters::regex::{compile, describe};
+use crate::limits;
+use crate::python::percent;
+
+pub fn sequence(call: &mut Call) -> Result<Vec<Value>> {
+    let shared = Options::take(call, &["start", "end", "count", "stride", "format"])?;
+    let mut terms = text_terms(call)?;
+    if terms.is_empty() {
+        terms.push("".into());
+    }
+    let mut items = Vec::new();
+    for term in terms {
+        let options = read_term(&shared, &term)?;
+        let format = options.text_or("format", "%d");
+        for number in numbers(&options)? {
+            let refuse = |_| Diagnostic::new(format!("bad formatting string: {format}"));
+            let item = percent::format(&format, &number);
+            limits::check_items(items.len() + 1)?;
+            items.push(item.map_err(refuse)?.into());
+        }
+    }
+    Ok(items)
+}
+
+/// `name=value` pairs, or `[start-]end[/stride][:format]`.
+fn read_term(shared: &Options, term: &Text) -> Result<Options> {
+    let shorthand = compile(r"(?:(\w+)-)?(\d\w*)(?:/(\w+))?(?::(.+))?", Flags::default())?;
+    let Some(found) = shorthand.fullmatch(term).map_err(describe)? else {
+        let (words, options) = shared.with_term(term)?;
+        return if words.is_empty() {
+            Ok(options)
+        } else {
+            Err(Diagnostic::new(format!("unrecognized arguments to with_sequence: {words}")))
+        };
+    };
+    let mut options = shared.clone();
+    for (index, name) in ["start", "end", "stride", "format"].into_iter().enumerate() {
+        found.group(index + 1).map_or(Ok(()), |text| options.set(name, text.into()))?;
+    }
+    Ok(options)
+}
+
+fn numbers(options: &Options) -> Result<Vec<Value>> {
+    let (start, step) = (options.integer("start")?.unwrap_or(1), options.integer("stride")?.unwrap_or(1));
+    let end = match (options.integer("end")?, options.integer("count")?) {
+        (None, None) => return Err(Diagnostic::new("must specify count or end in with_sequence")),
+        (Some(_), Some(_)) => return Err(Diagnostic::new("can't specify both count and end in with_sequence")),
+        (None, Some(0)) => return Ok(Vec::new()),
+        (None, Some(count)) => start.saturating_add(count.saturating_mul(step)).saturating_sub(1),
+        (Some(end), None) => end,
+    };
+    match step {
+        0 => Ok(Vec::new()),
+        1.. if end < start => Err(Diagnostic::new("to count backwards make stride negative")),
+        ..0 if end > start => Err(Diagnostic::new("to count forward don't make stride negative")),
+        _ => Range { start, stop: end.saturating_add(step.signum()), step }.items(),
+    }
+}

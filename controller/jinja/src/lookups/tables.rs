@@ -1,0 +1,159 @@
+//! Lookups that find a value in a CSV or INI file.
+
+use std::path::Path;
+
+use base::config::lines;
+use base::config::{decode_commented, decode_text, without_comment_line};
+use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::value::Value;
+use pycompat::config_parser::Dialect;
+use pycompat::regex::Flags;
+
+use super::files;
+use super::options::{Options, text_terms};
+use crate::call::Call;
+use crate::filters::regex::{compile, describe};
+use crate::python::codecs;
+
+const INI_OPTIONS: &[&str] = &[
+    "type",
+    "file",
+    "section",
+    "re",
+    "encoding",
+    "default",
+    "case_sensitive",
+    "allow_no_value",
+    "allow_none",
+    "interpolation",
+];
+
+/// `decode` serves unless the task names another encoding than UTF-8.
+fn read(call: &Call, options: &Options, name: &str, decode: fn(Vec<u8>, &Path) -> Result<String>) -> Result<String> {
+    let content = files::read(call.templar, name)?;
+    match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
+        Some(encoding) => codecs::decode(&content, &encoding, "strict"),
+        None => decode(content, Path::new(name)).map_err(|error| error.with_kind(Kind::General)),
+    }
+}
+
+pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
+    let shared = Options::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
+    let mut found = Vec::new();
+    for term in text_terms(call)? {
+        let (key, options) = shared.with_term(&term)?;
+        if key.is_empty() {
+            return Err(Diagnostic::new("Search key is required but was not found"));
+        }
+        let file = options.text_or("file", "ansible.csv");
+        let text = read(call, &options, &file, decode_text)?;
+        match find_cell(&file, &text, &key, &options)?.or_else(|| options.get("default").cloned()) {
+            Some(Value::List(several)) => found.extend_from_slice(&several),
+            other => found.extend(other),
+        }
+    }
+    Ok(found)
+}
+
+fn find_cell(file: &str, text: &str, key: &str, options: &Options) -> Result<Option<Value>> {
+    let delimiter = match options.text_or("delimiter", "TAB").as_bytes() {
+        b"TAB" => b'\t',
+        [byte] => *byte,
+        _ => return Err(Diagnostic::new("the delimiter must be one ASCII character, or TAB")),
+    };
+    let (key_column, column) = (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let mut near_miss = None;
+    for row in reader.records() {
+        let row = row.map_err(|error| Diagnostic::new(error.to_string()))?;
+        let cell = |column: i64| {
+            let index = usize::try_from(if column < 0 { column + row.len() as i64 } else { column }).ok();
+            index
+                .and_then(|index| row.get(index))
+                .ok_or_else(|| Diagnostic::new(format!("list index out of range: a row has no column {column}")))
+        };
+        if cell(key_column)? == key {
+            return Ok(Some(cell(column)?.into()));
+        }
+        let first_field = cell(key_column)?.split([',', ';', '\t']).next().filter(|_| row.len() == 1);
+        if first_field.unwrap_or(cell(key_column)?).trim() == key {
+            near_miss = near_miss.or(row.position().map(csv::Position::line));
+        }
+    }
+    if let Some(line) = near_miss {
+        let message =
+            format!("csvfile passes over {file}:{line}, whose key has spaces or another delimiter beside it.");
+        warn(Diagnostic::new(message).hint("Remove the spaces, or set 'delimiter', which is a tab by default."));
+    }
+    Ok(None)
+}
+
+/// Reads `key name=value ...`, where the key and the values may hold spaces.
+fn read_ini_term(shared: &Options, term: &str) -> Result<(String, Options)> {
+    let mut phrases: Vec<(Option<&str>, String)> = Vec::new();
+    for word in term.split_whitespace() {
+        match (word.split_once('=').filter(|(name, _)| INI_OPTIONS.contains(name)), phrases.last_mut()) {
+            (Some((name, value)), _) => phrases.push((Some(name), value.into())),
+            (None, Some((_, phrase))) => phrase.extend([" ", word]),
+            (None, None) => phrases.push((None, word.into())),
+        }
+    }
+    let (mut key, mut options) = (None, shared.clone());
+    for (name, phrase) in phrases {
+        match name.or_else(|| Some(phrase.split_once('=')?.0)) {
+            Some(name) => options.set(name, phrase.as_str().into())?,
+            None => key = Some(phrase),
+        }
+    }
+    Ok((
+        key.ok_or_else(|| {
+            Diagnostic::new(format!(
+                "No key to lookup was provided as first term with in string inline options: {term}"
+            ))
+        })?,
+        options,
+    ))
+}
+
+pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
+    let (shared, mut found) = (Options::take(call, INI_OPTIONS)?, Vec::new());
+    for term in text_terms(call)? {
+        let (key, options) = read_ini_term(&shared, &term)?;
+        let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));
+        let mut text = read(call, &options, &file, |bytes, path| decode_commented(bytes, path, without_comment_line))?;
+        if options.choice("type", &["ini", "properties"])? == "properties" {
+            name = "java_properties".into();
+            text.insert_str(0, "[java_properties]\n");
+        }
+        let allows_bare_keys = options.flag_or("allow_no_value", options.flag_or("allow_none", false)?)?;
+        let dialect = Dialect { keeps_case: options.flag_or("case_sensitive", false)?, allows_bare_keys };
+        let sections = dialect
+            .parse(lines(&text))
+            .map_err(|error| Diagnostic::new(format!("Unable to read '{file}': {error}")))?;
+        let section =
+            &sections.complete(&name).ok_or_else(|| Diagnostic::new(format!("No section '{name}' in '{file}'.")))?;
+        let mut values = Vec::new();
+        if options.flag_or("re", false)? {
+            let pattern = compile(&key, Flags::default())?;
+            for (name, value) in section {
+                values.extend(pattern.match_start(name).map_err(describe)?.map(|_| value));
+            }
+        } else if let Some(value) = section.get(&dialect.key(&key)) {
+            values.push(value);
+        } else {
+            found.push(options.get("default").cloned().unwrap_or_else(|| "".into()));
+        }
+        for value in values.into_iter().flatten() {
+            found.push(
+                if options.flag_or("interpolation", true)? {
+                    dialect.interpolate(value, section).map_err(Diagnostic::new)?
+                } else {
+                    value.clone()
+                }
+                .into(),
+            );
+        }
+    }
+    Ok(found)
+}

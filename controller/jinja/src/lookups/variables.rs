@@ -1,0 +1,118 @@
+//! Lookups into variables, settings and the environment.
+
+use base::config::{Provenance, Setting, settings};
+use base::diagnostic::{Diagnostic, Result, warn};
+use base::value::{Text, Value};
+use pycompat::regex::Flags;
+
+use super::options::{Options, text_terms};
+use crate::call::Call;
+use crate::filters::regex::{compile, describe};
+use crate::python::os;
+use crate::{Templar, data};
+
+pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
+    let (default, names) = (call.keyword("default"), text_terms(call)?);
+    let value = |name: &Text| match (call.templar.variable(&name.shared())?, default.given()) {
+        (Some(value), _) => Ok(value),
+        (None, Some(default)) => Ok(default.clone()),
+        (None, None) => Ok(data::undefined(format!("No variable named '{name}' was found."))),
+    };
+    names.iter().map(value).collect()
+}
+
+pub fn varnames(call: &mut Call) -> Result<Vec<Value>> {
+    let (names, mut found) = (call.templar.variables().names(), Vec::new());
+    for term in text_terms(call)? {
+        let pattern = compile(&term, Flags::default());
+        let pattern =
+            pattern.map_err(|error| error.context(format!("Unable to use \"{term}\" as a search parameter")))?;
+        for name in &names {
+            found.extend(pattern.is_found(name).map_err(describe)?.then(|| name.into()));
+        }
+    }
+    Ok(found)
+}
+
+pub fn env(call: &mut Call) -> Result<Vec<Value>> {
+    let default = call.keyword("default");
+    let value = |name: &str| match (os::variable(name), default.given()) {
+        (Some(value), _) => value.into(),
+        (None, Some(default)) if data::is_undefined(default) => {
+            data::undefined(format!("The environment variable '{name}' is not set."))
+        }
+        (None, default) => default.cloned().unwrap_or_else(|| "".into()),
+    };
+    Ok(text_terms(call)?.iter().map(|term| value(term.split_whitespace().next().unwrap_or_default())).collect())
+}
+
+pub fn inventory_hostnames(call: &mut Call) -> Result<Vec<Value>> {
+    let patterns =
+        super::lists::items(call)?.iter().map(|term| Ok(data::text(term)?.to_string())).collect::<Result<Vec<_>>>()?;
+    Ok(call.templar.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
+}
+
+/// A setting's value, with the host's variables over it.
+pub fn setting_for_host(templar: &Templar, setting: &Setting) -> Result<Value> {
+    for name in setting.vars.iter().rev() {
+        if let Some(value) = templar.resolve(name)? {
+            return Ok(value);
+        }
+    }
+    Ok(templar.environment().config.value(setting).clone())
+}
+
+/// errand has one table of settings, in which a plugin's option is known by its variable or its key.
+fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
+    let variables = [format!("ansible_{plugin}_{option}"), format!("ansible_{option}")];
+    let by_variable =
+        variables.iter().find_map(|name| settings::all().find(|setting| setting.vars.contains(&name.as_str())));
+    let has_key =
+        |setting: &&&Setting| setting.ini.iter().any(|name| name.split_once('.').is_some_and(|(_, key)| key == option));
+    by_variable.or_else(|| settings::all().find(has_key)).copied()
+}
+
+pub fn config(call: &mut Call) -> Result<Vec<Value>> {
+    let options = Options::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
+    let (on_missing, plugin) = (options.choice("on_missing", &["error", "skip", "warn"])?, options.text("plugin_name"));
+    if plugin.is_some() != options.get("plugin_type").is_some() {
+        return Err(Diagnostic::new("Both plugin_type and plugin_name are required, cannot use one without the other"));
+    }
+    let (config, mut found) = (&call.templar.environment().config, Vec::new());
+    for name in text_terms(call)? {
+        let setting = match &plugin {
+            Some(plugin) => plugin_setting(plugin.rsplit('.').next().unwrap_or(plugin), &name),
+            None => settings::known().find(|setting| setting.name == &*name),
+        };
+        let (value, origin) = match setting
+            .filter(|setting| settings::connection::SECRETS.iter().all(|secret| secret.name != setting.name))
+        {
+            None if &*name == "CONFIG_FILE" => (config.file().into(), "default".into()),
+            None => {
+                let error = Diagnostic::new(format!("No config definition exists for '{name}'."));
+                match on_missing {
+                    "error" => return Err(error.suggest(&name, settings::all().map(|setting| setting.name))),
+                    "warn" => warn(error.context(format!("Skipping {name}"))),
+                    _ => {}
+                }
+                continue;
+            }
+            Some(setting) => {
+                let origin: Value = match config.provenance(setting) {
+                    Provenance::Default => "default".into(),
+                    Provenance::File => config.file().into(),
+                    Provenance::Environment(variable) => format!("env: {variable}").into(),
+                    Provenance::CommandLine => "cli".into(),
+                };
+                let value = if plugin.is_some() {
+                    setting_for_host(call.templar, setting)?
+                } else {
+                    config.value(setting).clone()
+                };
+                (value.inert(), origin)
+            }
+        };
+        found.push(if options.flag_or("show_origin", false)? { data::tuple([value, origin]) } else { value });
+    }
+    Ok(found)
+}

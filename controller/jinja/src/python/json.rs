@@ -1,0 +1,123 @@
+//! Python's `json.loads`. Unlike serde_json it keeps integers of any size and takes `NaN` and `Infinity`.
+
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{Map, Value};
+
+use super::numbers;
+use crate::{limits, tracking};
+
+pub fn loads(text: &str) -> Result<Value> {
+    let mut reader = Reader { text, rest: text };
+    let value = reader.value(0)?;
+    reader.skip_blanks();
+    if reader.rest.is_empty() { Ok(value) } else { Err(reader.fail("Extra data")) }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl Reader<'_> {
+    fn fail(&self, message: &str) -> Diagnostic {
+        let before = &self.text[..self.text.len() - self.rest.len()];
+        let (line, column) = (before.split('\n').count(), before.chars().rev().take_while(|c| *c != '\n').count() + 1);
+        Diagnostic::new(format!("{message}: line {line} column {column} (char {})", before.chars().count()))
+    }
+
+    fn skip_blanks(&mut self) {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        self.skip_blanks();
+        self.rest.strip_prefix(token).map(|after| self.rest = after).is_some()
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Value> {
+        limits::check_nesting(depth)?;
+        tracking::check_memory()?;
+        if self.eat("[") {
+            let mut items = Vec::new();
+            self.members("]", |this| this.value(depth + 1).map(|item| items.push(item)))?;
+            return Ok(items.into());
+        }
+        if self.eat("{") {
+            let mut map = Map::new();
+            self.members("}", |this| {
+                this.skip_blanks();
+                let key =
+                    this.string()?.ok_or_else(|| this.fail("Expecting property name enclosed in double quotes"))?;
+                if !this.eat(":") {
+                    return Err(this.fail("Expecting ':' delimiter"));
+                }
+                this.value(depth + 1).map(|item| _ = map.insert(key, item))
+            })?;
+            return Ok(map.into());
+        }
+        if let Some(value) = self.string()?.map(Value::from).or_else(|| self.number()) {
+            return Ok(value);
+        }
+        let words = [
+            ("null", Value::None),
+            ("true", true.into()),
+            ("false", false.into()),
+            ("NaN", f64::NAN.into()),
+            ("Infinity", f64::INFINITY.into()),
+            ("-Infinity", f64::NEG_INFINITY.into()),
+        ];
+        words
+            .into_iter()
+            .find(|(word, _)| self.eat(word))
+            .map(|(_, value)| value)
+            .ok_or_else(|| self.fail("Expecting value"))
+    }
+
+    fn members(&mut self, close: &str, mut member: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.eat(close) {
+            return Ok(());
+        }
+        loop {
+            member(self)?;
+            if self.eat(close) {
+                return Ok(());
+            }
+            if !self.eat(",") {
+                return Err(self.fail("Expecting ',' delimiter"));
+            }
+        }
+    }
+
+    fn string(&mut self) -> Result<Option<String>> {
+        if !self.rest.starts_with('"') {
+            return Ok(None);
+        }
+        let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+        match strings.next().transpose() {
+            Ok(text) => {
+                self.rest = &self.rest[strings.byte_offset()..];
+                Ok(text)
+            }
+            Err(error) if error.is_eof() => Err(self.fail("Unterminated string starting at")),
+            Err(_) => Err(self.fail("Invalid control character or \\escape in the string starting at")),
+        }
+    }
+
+    fn number(&mut self) -> Option<Value> {
+        fn digits(text: &str) -> Option<&str> {
+            Some(text.trim_start_matches(|c: char| c.is_ascii_digit())).filter(|after| after.len() < text.len())
+        }
+        let unsigned = self.rest.strip_prefix('-').unwrap_or(self.rest);
+        let after_whole = unsigned.strip_prefix('0').or_else(|| digits(unsigned))?;
+        let after_fraction = after_whole.strip_prefix('.').and_then(digits).unwrap_or(after_whole);
+        let exponent =
+            after_fraction.strip_prefix(['e', 'E']).map(|signed| signed.strip_prefix(['+', '-']).unwrap_or(signed));
+        let after = exponent.and_then(digits).unwrap_or(after_fraction);
+        let literal = &self.rest[..self.rest.len() - after.len()];
+        let number = match after.len() == after_whole.len() {
+            true => literal.parse().ok().map(Value::Int).or_else(|| numbers::parse_int(literal, 10)),
+            false => literal.parse().ok().map(Value::Float),
+        };
+        number.inspect(|_| self.rest = after)
+    }
+}

@@ -1,0 +1,230 @@
+//! Renders values against one set of variables.
+
+use std::sync::Arc;
+
+use base::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
+use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::value::{Map, Text, Value};
+
+use super::data::finish::{self, Problems};
+use super::data::{self, lazy::Lazy};
+use super::syntax::Form;
+use super::{Environment, Variables, eval, lookups, secrecy, tracking};
+
+/// Nearly free to make and to clone.
+#[derive(Clone)]
+pub struct Templar {
+    environment: Arc<Environment>,
+    variables: Arc<dyn Variables>,
+    /// Where `first_found` looks.
+    pub(super) task_folder: &'static str,
+}
+
+struct Overlay {
+    top: Map,
+    below: Arc<dyn Variables>,
+}
+
+impl Variables for Overlay {
+    fn get(&self, name: &str) -> Result<Option<Value>> {
+        self.top.get(name).map_or_else(|| self.below.get(name), |value| Ok(Some(value.clone())))
+    }
+
+    fn names(&self) -> Vec<String> {
+        let mut names = self.below.names();
+        names.retain(|name| !self.top.contains(name));
+        names.extend(self.top.names());
+        names
+    }
+
+    fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
+        self.below.inventory_hostnames(pattern)
+    }
+}
+
+impl Templar {
+    pub fn new(environment: Arc<Environment>, variables: Arc<dyn Variables>) -> Self {
+        Self { environment, variables, task_folder: "files" }
+    }
+
+    pub fn with_vars(&self, overlay: Map) -> Self {
+        Self { variables: Arc::new(Overlay { top: overlay, below: self.variables.clone() }), ..self.clone() }
+    }
+
+    /// As in Ansible, words in the name of the task's module tell `first_found` which folder to search.
+    pub fn for_module(self, module: &str) -> Self {
+        let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
+        Self { task_folder: folder.map_or("files", |(_, folder)| folder), ..self }
+    }
+
+    pub fn environment(&self) -> &Arc<Environment> {
+        &self.environment
+    }
+
+    pub fn variables(&self) -> &Arc<dyn Variables> {
+        &self.variables
+    }
+
+    /// Deep and final: nothing undefined, lazy or encrypted is left. `omit` is dropped from containers.
+    pub fn render(&self, value: &Value) -> Result<Value> {
+        if data::is_plain(value) {
+            return Ok(value.clone());
+        }
+        self.outermost(|| finish::finish(&self.open(None, value)))
+    }
+
+    /// One variable, rendered like [`Templar::render`].
+    pub fn resolve(&self, name: &str) -> Result<Option<Value>> {
+        match self.variables.get(name)? {
+            Some(stored) if !data::is_plain(&stored) => {
+                self.outermost(|| finish::finish(&self.open(Some(&name.into()), &stored))).map(Some)
+            }
+            other => Ok(other),
+        }
+    }
+
+    /// One variable as a template sees it: a container is rendered as it is read, and an error waits until it is used.
+    pub fn lazy(&self, name: &str) -> Result<Option<Value>> {
+        self.variable(&name.into())
+    }
+
+    /// A bare expression, final.
+    pub fn expression(&self, text: &Text) -> Result<Value> {
+        self.outermost(|| finish::finish(&self.evaluate(text, Form::Expression)?))
+    }
+
+    /// Like [`Templar::expression`], but each undefined part is shown as text, with a warning.
+    pub fn expression_for_display(&self, text: &Text) -> Result<Value> {
+        let value = self.for_display(|| self.evaluate(text, Form::Expression))?;
+        if !matches!(value, Value::Omit) {
+            return Ok(value);
+        }
+        warn(
+            Diagnostic::new("The result of the expression could not be omitted; a placeholder was used instead.")
+                .at(text.origin()),
+        );
+        Ok(value.to_string().into())
+    }
+
+    /// Like [`Templar::render`], but each undefined part is shown as text, with a warning. For names and labels.
+    pub fn render_for_display(&self, value: &Value) -> Result<Value> {
+        if data::is_plain(value) {
+            return Ok(value.clone());
+        }
+        self.for_display(|| match value {
+            Value::Str(text) if text.is_template() => {
+                let template = self.environment.compile(text, Form::Template)?;
+                eval::run_for_display(self, &template)
+            }
+            _ => Ok(self.open(None, value)),
+        })
+    }
+
+    fn for_display(&self, evaluate: impl FnOnce() -> Result<Value>) -> Result<Value> {
+        self.outermost(|| {
+            let mut problems = Problems::default();
+            let value = finish::finish_for_display(&data::catch_undefined(evaluate())?, &mut problems)?;
+            if let Some(warning) = problems.warning() {
+                warn(warning);
+            }
+            Ok(value)
+        })
+    }
+
+    /// `with_NAME: terms`. The terms are not rendered yet.
+    pub fn lookup(&self, name: &str, terms: &Value) -> Result<Vec<Value>> {
+        self.outermost(|| {
+            let found = lookups::run_for_loop(self, name, &self.open(None, terms))?;
+            Ok(finish::finish(&found.into())?.as_list().unwrap_or_default().to_vec())
+        })
+    }
+
+    /// Runs one whole render, and adds the help that is too costly to prepare for errors that may be caught.
+    pub(super) fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _level = tracking::descend()?;
+        let result =
+            work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
+        tracking::check_complete().map(|()| result)
+    }
+
+    fn suggest_name(&self, error: Diagnostic) -> Diagnostic {
+        if let Some(name) = error.cause().strip_prefix('\'').and_then(|rest| rest.strip_suffix("' is undefined")) {
+            let name = name.to_owned();
+            return error.suggest(&name, self.variables.names().into_iter().filter(|other| *other != name));
+        }
+        let Some((container, Value::Str(key))) = tracking::missing_key(&error) else { return error };
+        error.suggest(&key, data::keys(&container).unwrap_or_default().iter().filter_map(Value::as_str))
+    }
+
+    pub(super) fn variable(&self, name: &Arc<str>) -> Result<Option<Value>> {
+        let Some(stored) = self.variables.get(name)? else { return Ok(None) };
+        if !Lazy::defers(&stored) {
+            return Ok(Some(self.open(Some(name), &stored)));
+        }
+        Ok(Some(tracking::cached(&self.variables, name, || self.open(Some(name), &stored))))
+    }
+
+    /// A stored value as a template sees it. A failure becomes a value that raises it when used.
+    pub(super) fn open(&self, name: Option<&Arc<str>>, stored: &Value) -> Value {
+        let opened = match stored {
+            Value::Str(text) => {
+                if text.is_vaulted() {
+                    tracking::note_secret();
+                }
+                if text.is_template() { self.run(name, text, Form::Template) } else { Ok(stored.clone()) }
+            }
+            Value::Vaulted(secret) => {
+                tracking::note_secret();
+                secret.reveal().map(|text| {
+                    tracking::remember_ciphertext(&text, secret.ciphertext());
+                    self.open(name, &text.with_vault_mark(true).into())
+                })
+            }
+            Value::List(_) | Value::Tuple(_) | Value::Map(_) => Ok(Lazy::wrap(self, name, stored)),
+            _ => Ok(stored.clone()),
+        };
+        opened.unwrap_or_else(data::deferred_error)
+    }
+
+    /// Renders the templates inside string literals, which Ansible still allows in a few places.
+    pub(super) fn open_embedded(&self, literal: &Value) -> Value {
+        if self.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
+            return self.open(None, literal);
+        }
+        literal.inert()
+    }
+
+    pub(super) fn evaluate(&self, text: &Text, form: Form) -> Result<Value> {
+        if !text.is_trusted() {
+            return Err(Diagnostic::new("Encountered untrusted template or expression.")
+                .at(text.origin())
+                .hint("Only text written in a playbook, role or inventory is evaluated, never a computed string."));
+        }
+        self.run(None, text, form)
+    }
+
+    fn run(&self, name: Option<&Arc<str>>, text: &Text, form: Form) -> Result<Value> {
+        let _rendering = tracking::begin(name, text, &self.variables)?;
+        let result = self.environment.compile(text, form).and_then(|template| eval::run(self, &template, &[]));
+        let result = result.and_then(data::into_defined).map_err(|error| {
+            // A variable that failed because of what was being rendered at the time may well succeed later.
+            if error.kind() != Kind::Undefined {
+                tracking::note_impure();
+            }
+            trace_definition(error, name, text)
+        })?;
+        Ok(if text.is_vaulted() { secrecy::wholly_secret(&result) } else { result })
+    }
+}
+
+/// Adds one link to the chain of definitions that led to an error.
+fn trace_definition(error: Diagnostic, name: Option<&Arc<str>>, text: &Text) -> Diagnostic {
+    match (error.origin(), name) {
+        (None, None) => error.at(text.origin()),
+        (None, Some(name)) => error.at(text.origin()).note(format!("That is the definition of '{name}'."), None),
+        (Some(origin), _) if Some(origin) == text.origin() => error,
+        (Some(_), Some(name)) => error.note(format!("Needed by '{name}'"), text.origin()),
+        (Some(_), None) if text.origin().is_some() => error.note("Needed by", text.origin()),
+        (Some(_), None) => error,
+    }
+}

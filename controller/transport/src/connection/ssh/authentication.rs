@@ -1,0 +1,178 @@
+//! Logging in with ssh2: keys, the agent, then the password.
+
+use std::path::PathBuf;
+
+use base::config::mishaps::{byte_order_mark, file_start};
+use base::diagnostic::{Diagnostic, trace, warn};
+use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
+
+use super::host_key::Trust;
+use super::keys::{self, KeyFile, is_plain};
+use super::known_hosts::Key;
+use super::link::Link;
+use super::{Dial, Refusal, failure};
+use crate::connection::Secret;
+
+/// libssh2's codes for the server saying no, as opposed to a failure on the way.
+const DENIALS: [ErrorCode; 3] = [ErrorCode::Session(-15), ErrorCode::Session(-18), ErrorCode::Session(-19)];
+
+struct Login<'a> {
+    link: &'a Link,
+    dial: &'a Dial<'a>,
+    user: &'a str,
+    /// Why OpenSSH might get in where we did not.
+    doubt: Option<String>,
+    /// A key whose passphrase is missing or wrong.
+    locked: Option<PathBuf>,
+}
+
+pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
+    let (options, session) = (dial.options, &link.session);
+    let mut login = Login { link, dial, user: &options.user, doubt: None, locked: None };
+    let mut offered = login.methods()?;
+    let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
+    let password = dial.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
+    let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
+
+    // A server that wants several methods offers each only after the one before.
+    while let Some(method) = options.login_methods().find(|it| is_among(&offered, it) && !tried.contains(it)) {
+        tried.push(method);
+        // A wrong password is tried only once, so that it does not lock the account.
+        match (method, password.filter(|_| !password_was_tried)) {
+            ("publickey", _) if !options.is_off("PubkeyAuthentication") => login.try_keys()?,
+            ("password", Some(password)) if !options.is_off("PasswordAuthentication") => {
+                login.attempt("the password", || session.userauth_password(&options.user, password))?;
+            }
+            ("keyboard-interactive", Some(password))
+                if !options.is_off("KbdInteractiveAuthentication")
+                    && !options.is_off("ChallengeResponseAuthentication") =>
+            {
+                let mut typist = Typist(Some(password));
+                login.attempt("the password", || session.userauth_keyboard_interactive(&options.user, &mut typist))?;
+            }
+            _ => continue,
+        }
+        offered = login.methods().unwrap_or(offered);
+        if method != "publickey" {
+            (password_was_tried, password_was_wrong) = (true, is_among(&offered, method));
+        }
+    }
+    if session.authenticated() {
+        return Ok(());
+    }
+
+    let denied = format!("{}@{}: Permission denied ({offered}).", options.user, options.host_name);
+    dial.stop.check()?;
+    if password_was_wrong {
+        return Err(Refusal::lasting(wrong_password(&denied)));
+    }
+    if let Some(file) = login.locked {
+        let hint = format!("Add {} to ssh-agent, or give its ansible_private_key_passphrase.", file.display());
+        return Err(Refusal::lasting(failure(denied).hint(hint)));
+    }
+    Err(match (login.doubt, options.identity_files().into_iter().find(|file| !file.exists())) {
+        (Some(doubt), _) => Refusal::Unsupported(doubt, failure(denied)),
+        (_, Some(missing)) => Refusal::lasting(failure(format!("no such identity: {}. {denied}", missing.display()))),
+        _ => Refusal::lasting(failure(denied).hint("Check ansible_user and the key, or pass -k to use a password.")),
+    })
+}
+
+pub fn wrong_password(detail: &str) -> Diagnostic {
+    Diagnostic::new(format!("Invalid/incorrect password: {detail}"))
+        .hint("Check ansible_user, and -k or ansible_password.")
+}
+
+impl Login<'_> {
+    /// The ways to log in that the server offers now, separated by commas.
+    fn methods(&self) -> Result<String, Refusal> {
+        let session = &self.link.session;
+        if session.authenticated() {
+            return Ok(String::new());
+        }
+        let listed =
+            self.link.drive(&mut self.link.lock(), self.dial.stop, || match session.auth_methods(self.user) {
+                // A server may let the user in for the asking.
+                Err(_) if session.authenticated() => Ok(""),
+                listed => listed,
+            })?;
+        Ok(listed.map_err(|error| Refusal::Passing(failure(error.message())))?.into())
+    }
+
+    /// Does nothing once logged in. Returns whether the server got to judge it.
+    fn attempt(&self, what: &str, step: impl FnMut() -> Result<(), ssh2::Error>) -> Result<bool, Refusal> {
+        if self.link.session.authenticated() {
+            return Ok(true);
+        }
+        let outcome = self.link.drive(&mut self.link.lock(), self.dial.stop, step)?;
+        trace(self.dial.host, || {
+            format!("LOGIN with {what}: {}", outcome.as_ref().map_or_else(|e| e.message(), |()| "accepted"))
+        });
+        Ok(outcome.is_ok()
+            || outcome.is_err_and(|error| DENIALS.contains(&error.code()) && !error.message().contains("Callback")))
+    }
+
+    /// Keys that were named go first, since servers allow only a few attempts.
+    fn try_keys(&mut self) -> Result<(), Refusal> {
+        let (route, options, session, user) = (self.dial.route, self.dial.options, &self.link.session, self.user);
+        if let Some(key) = &route.key {
+            let passphrase = route.passphrase.as_ref().map(Secret::reveal);
+            let step = || session.userauth_pubkey_memory(user, None, key.reveal(), passphrase);
+            if !self.attempt("ansible_private_key", step)? {
+                let report = failure("ansible_private_key could not be read as a private key.");
+                return Err(Refusal::lasting(report.hint("Check it, and ansible_private_key_passphrase.")));
+            }
+        }
+        let (agent, mut in_agent) =
+            keys::agent(session, options).map_or((None, Vec::new()), |(agent, keys)| (Some(agent), keys));
+        let mut files: Vec<_> = options.identity_files().iter().map(|path| KeyFile::read(path)).collect();
+        if options.value("IdentityFile").is_some() || options.is_on("IdentitiesOnly") {
+            for file in std::mem::take(&mut files) {
+                let held = file.public.as_ref().and_then(|key| in_agent.iter().position(|held| held.blob() == key.0));
+                match held.zip(agent.as_ref()) {
+                    Some((index, agent)) => self.try_agent_key(agent, &in_agent.remove(index))?,
+                    None => self.try_file(&file)?,
+                }
+            }
+        }
+        if let Some(agent) = agent.as_ref().filter(|_| !options.is_on("IdentitiesOnly")) {
+            in_agent.iter().try_for_each(|key| self.try_agent_key(agent, key))?;
+        }
+        files.retain(|file| !file.public.as_ref().is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0)));
+        files.iter().try_for_each(|file| self.try_file(file))
+    }
+
+    fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), Refusal> {
+        let public = Key(key.blob().into());
+        let kind = public.kind();
+        if !is_plain(&public) || !self.attempt(&format!("the agent's {kind} key"), || agent.userauth(self.user, key))? {
+            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use the agent's {kind} key"));
+        }
+        Ok(())
+    }
+
+    fn try_file(&mut self, file: &KeyFile) -> Result<(), Refusal> {
+        let (path, passphrase) = (&file.path, self.dial.route.passphrase.as_ref().map_or("", Secret::reveal));
+        let step = || self.link.session.userauth_pubkey_file(self.user, None, path, Some(passphrase));
+        if !path.exists()
+            || (file.public.as_ref().is_none_or(is_plain) && self.attempt(&path.to_string_lossy(), step)?)
+        {
+            return Ok(());
+        }
+        if file.cipher.is_some() {
+            self.locked.get_or_insert_with(|| path.clone());
+        } else {
+            byte_order_mark(&file_start(path), path, "which no SSH client accepts").into_iter().for_each(warn);
+            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use {}", path.display()));
+        }
+        Ok(())
+    }
+}
+
+/// Types the password at the first hidden prompt, and nothing at any other.
+struct Typist<'a>(Option<&'a str>);
+
+impl KeyboardInteractivePrompt for Typist<'_> {
+    fn prompt(&mut self, _user: &str, _instructions: &str, prompts: &[Prompt]) -> Vec<String> {
+        prompts.iter().map(|prompt| self.0.take_if(|_| !prompt.echo).unwrap_or_default().into()).collect()
+    }
+}

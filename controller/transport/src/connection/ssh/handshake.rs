@@ -1,0 +1,200 @@
+//! Connecting with ssh2: the socket, the algorithms, the host key, then the login.
+
+use std::io;
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pycompat::describe_io_error;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::{Errno, FdFlags};
+use rustix::net::{AddressFamily, SocketType, sockopt};
+use ssh2::{ErrorCode, MethodType, Session};
+
+use super::config_file::{matches, matches_list};
+use super::known_hosts::{Key, KnownHosts};
+use super::link::Link;
+use super::options::Options;
+use super::{Dial, Refusal, authentication, failure, host_key, keeper};
+use crate::connection::wait::poll;
+use crate::connection::{Error, Patience, TICK};
+
+/// libssh2's codes for a failure to agree on algorithms, and for one to use them.
+const KEY_EXCHANGE_ERRORS: [ErrorCode; 2] = [ErrorCode::Session(-5), ErrorCode::Session(-8)];
+
+pub fn connect(dial: &Dial) -> Result<Arc<Link>, Refusal> {
+    let options = dial.options;
+    let timeout = options.duration("ConnectTimeout").filter(|time| !time.is_zero()).unwrap_or(dial.route.timeout);
+    let known = KnownHosts::read(options);
+    let session = Session::new().map_err(|error| Refusal::lasting(failure(error.message())))?;
+    choose_algorithms(&session, options, &known)?;
+
+    let mut link = Link::new(session, open_socket(dial, timeout)?, timeout, dial.keep_alive, dial.stop);
+    let mut session = link.session.clone();
+    let server = format!("{} port {}", options.host_name, options.port);
+    let exchanged = link.drive(&mut link.lock(), dial.stop, || session.handshake());
+    match exchanged {
+        Ok(Ok(())) => {}
+        Err(Error::Unreachable(_)) => {
+            let report = failure(format!("Connection to {server} timed out during the handshake"));
+            return Err(Refusal::Passing(report.hint("Check that it is an SSH server, or raise the timeout.")));
+        }
+        Err(error) => return Err(error.into()),
+        // A server that finds no common algorithm may hang up before we have seen that too. A busy one does not greet.
+        Ok(Err(error))
+            if KEY_EXCHANGE_ERRORS.contains(&error.code())
+                || session.banner().is_some_and(|it| it.starts_with("SSH-")) =>
+        {
+            let report = failure(format!("Unable to negotiate with {server}: {}", error.message()));
+            return Err(Refusal::Unsupported("ssh2 could not agree on algorithms with the server".into(), report));
+        }
+        Ok(Err(_)) => {
+            let hint = "sshd does that when it is busy, and for some minutes after failed logins from this address.";
+            return Err(Refusal::Busy(failure(format!("Connection closed by {server}")).hint(hint)));
+        }
+    }
+    let key = Key(session.host_key().map(|(bytes, _)| bytes.to_vec()).unwrap_or_default());
+    let trust = host_key::verify(dial, &known, &key)?;
+    // From here on the server may wait for DNS or PAM.
+    link.step_timeout = timeout.max(dial.keep_alive.limit);
+    link.environment = environment(options);
+    authentication::log_in(&link, dial, trust)?;
+    let link = Arc::new(link);
+    keeper::adopt(&link);
+    Ok(link)
+}
+
+fn open_socket(dial: &Dial, timeout: Duration) -> Result<TcpStream, Refusal> {
+    let (host, port) = (dial.options.host_name.as_str(), dial.options.port);
+    let unresolved = |why: &str| {
+        let report = failure(format!("ssh: Could not resolve hostname {host}: {why}"));
+        Refusal::Passing(report.hint("Check the name, or set ansible_host to the address."))
+    };
+    let addresses = (host, port)
+        .to_socket_addrs()
+        .map_err(|error| unresolved(error.to_string().trim_start_matches("failed to lookup address information: ")))?;
+    let family = dial.options.value("AddressFamily");
+    let mut refusal = unresolved("No address of the right family");
+    for address in addresses.filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" })) {
+        let mut patience = Patience::new(timeout);
+        let mut attempt = begin_connecting(address);
+        while let Ok(socket) = &attempt {
+            dial.stop.check()?;
+            if poll(&[PollFd::new(socket, PollFlags::OUT)], TICK).iter().any(|events| !events.is_empty()) {
+                attempt = attempt.and_then(|socket| socket.take_error()?.map_or(Ok(socket), Err));
+                break;
+            }
+            if patience.has_run_out() {
+                attempt = Err(Errno::TIMEDOUT.into());
+            }
+        }
+        match attempt {
+            Ok(socket) => return Ok(socket),
+            Err(error) => {
+                let report = failure(format!("ssh: connect to host {host} port {port}: {}", describe_io_error(&error)));
+                refusal =
+                    Refusal::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
+            }
+        }
+    }
+    Err(refusal)
+}
+
+fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    #[cfg(target_os = "linux")]
+    let socket = rustix::net::socket_with(family, SocketType::STREAM, rustix::net::SocketFlags::CLOEXEC, None)?;
+    #[cfg(not(target_os = "linux"))]
+    let socket = rustix::net::socket(family, SocketType::STREAM, None)?;
+    rustix::io::fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+    rustix::io::ioctl_fionbio(&socket, true)?;
+    // Without this, a request that leaves in two packets stalls for 40 ms.
+    sockopt::set_tcp_nodelay(&socket, true)?;
+    sockopt::set_socket_keepalive(&socket, true)?;
+    match rustix::net::connect(&socket, &address) {
+        Ok(()) | Err(Errno::INPROGRESS) => Ok(socket.into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn choose_algorithms(session: &Session, options: &Options, known: &KnownHosts) -> Result<(), Refusal> {
+    use MethodType::*;
+    let lists: [(&str, &[MethodType]); 4] = [
+        ("KexAlgorithms", &[Kex]),
+        ("HostKeyAlgorithms", &[HostKey]),
+        ("Ciphers", &[CryptCs, CryptSc]),
+        ("MACs", &[MacCs, MacSc]),
+    ];
+    for (name, methods) in lists {
+        for method in methods {
+            let mut chosen = select(session.supported_algs(*method).unwrap_or_default(), options.value(name));
+            if name == "HostKeyAlgorithms" {
+                // A server shows only one of its keys, and it has to be one that is on record.
+                chosen.retain(|algorithm| !algorithm.contains("-cert-"));
+                chosen.sort_by_key(|algorithm| (!known.has_key_for(algorithm), *algorithm != "ssh-ed25519"));
+            }
+            if name == "Ciphers" && options.value(name).is_none_or(|list| list.starts_with(['+', '-'])) {
+                // libssh2's own ChaCha20 is plain C, while OpenSSL has the processor do AES.
+                chosen.sort_by_key(|cipher| !cipher.contains("-gcm@"));
+            }
+            if chosen.is_empty() || session.method_pref(*method, &chosen.join(",")).is_err() {
+                let reason = format!("ssh2 has none of the {name} that are allowed");
+                return Err(Refusal::Unsupported(reason.clone(), failure(reason)));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Applies one of ssh's algorithm lists: `a,b`, `+a`, `-a` or `^a`.
+fn select(mut supported: Vec<&'static str>, list: Option<&str>) -> Vec<&'static str> {
+    // libssh2 lists its extensions as key exchanges, and adds them by itself.
+    supported.retain(|name| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-"));
+    let list = list.unwrap_or("+");
+    let patterns = || list.trim_start_matches(['+', '-', '^']).split(',');
+    let rank = |name: &str| patterns().position(|pattern| matches(pattern, name));
+    // Those that OpenSSH no longer offers unless it is told to.
+    let is_weak = |name: &str| {
+        matches_list(["*-cbc*", "arcfour*", "*md5*", "*ripemd*", "*-96", "diffie-*-sha1", "ssh-rsa", "ssh-dss"], name)
+    };
+    match list.chars().next() {
+        Some('-') => supported.retain(|name| rank(name).is_none() && !is_weak(name)),
+        Some('+' | '^') => supported.retain(|name| rank(name).is_some() || !is_weak(name)),
+        _ => supported.retain(|name| rank(name).is_some()),
+    }
+    if !list.starts_with(['+', '-']) {
+        supported.sort_by_key(|name| rank(name).unwrap_or(usize::MAX));
+    }
+    supported
+}
+
+fn environment(options: &Options) -> Vec<(String, String)> {
+    let mut patterns: Vec<&str> = Vec::new();
+    for word in options.all("SendEnv").flat_map(|entry| &entry.words) {
+        match word.strip_prefix('-') {
+            Some(removed) => patterns.retain(|pattern| !matches(removed, pattern)),
+            None => patterns.push(word),
+        }
+    }
+    let own =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let set = options.all("SetEnv").take(1).flat_map(|entry| &entry.words).filter_map(|word| word.split_once('='));
+    own.filter(|(name, _)| matches_list(patterns.iter().copied(), name))
+        .chain(set.map(|(name, value)| (name.into(), value.into())))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::select;
+
+    #[test]
+    fn algorithm_lists_replace_add_remove_and_reorder() {
+        let apply = |list| select(vec!["a-ctr", "b-ctr", "a-cbc", "ext-info-c"], list).join(",");
+        assert_eq!(apply(None), "a-ctr,b-ctr");
+        assert_eq!(apply(Some("b-ctr,unknown,a-cbc")), "b-ctr,a-cbc");
+        assert_eq!(apply(Some("+a-cbc")), "a-ctr,b-ctr,a-cbc");
+        assert_eq!(apply(Some("-a-*")), "b-ctr");
+        assert_eq!(apply(Some("^b-*")), "b-ctr,a-ctr");
+    }
+}

@@ -1,0 +1,155 @@
+//! Puts the runner on a host and starts it.
+
+use base::diagnostic::{Diagnostic, trace, warn};
+use base::open_files;
+use launch::Bootstrap;
+use launch::script::new_marker;
+
+use super::binaries::Binaries;
+use super::launch::Launcher;
+use super::pipe::{Pipe, misbehaved};
+use crate::connection::meter::{self, Phase};
+use crate::connection::{Error, ProcessStream, Result, Route, Stop, Wiring};
+
+pub enum Outcome {
+    /// The runner's first frame is next on this pipe.
+    Started(Pipe),
+    /// No runner can execute on this host, for this reason.
+    Impossible(Diagnostic),
+}
+
+pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
+    if *launcher.connection.route() == Route::Local && launcher.startup.escalation.is_none() {
+        return start_own_executable(launcher).map(Outcome::Started);
+    }
+    let mut obstacle = "no temporary folder allows writing and executing a file".to_owned();
+    let mut folders_tried = 0;
+    let impossible = |reason: &str, hint: &str| Ok(Outcome::Impossible(Diagnostic::new(reason).hint(hint)));
+    loop {
+        let mut upload = Upload::begin(launcher, folders_tried)?;
+        let answer = upload.answer()?;
+        let (tried, unpacker, system, machine, folder) = match answer.splitn(6, ' ').collect::<Vec<_>>()[..] {
+            ["nowhere"] => return impossible(&obstacle, "Set remote_tmp to a folder with room that is not noexec."),
+            ["ready", tried, unpacker, system, machine, folder] => (tried, unpacker, system, machine, folder),
+            _ => return Err(misbehaved("an answer to the bootstrap that makes no sense")),
+        };
+        folders_tried = tried.parse().ok().filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
+        let Some(binary) = binaries.find(system, machine).map_err(Error::Failed)? else {
+            upload.abandon();
+            let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
+            return impossible(&format!("there is no runner for {system} {machine}"), hint);
+        };
+        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
+            return Ok(Outcome::Started(upload.pipe));
+        }
+        // Unpacking takes longer than a pipe on this machine does.
+        let is_far = !matches!(launcher.connection.route(), Route::Local)
+            && !matches!(launcher.connection.route(), Route::Exec(route) if route.program != "kubectl");
+        let (format, bytes) =
+            if unpacker == "gzip" && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
+        upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));
+        let announcement = format!("{format} {} {}\n", bytes.len(), binary.size());
+        let answer = meter::span(Phase::Upload, || upload.send(&announcement, bytes))?;
+        match answer.split_once(' ').unwrap_or((&answer, "")) {
+            ("started", why_not_kept) => {
+                if !why_not_kept.is_empty() {
+                    upload.warn_of_no_cache(why_not_kept);
+                }
+                return Ok(Outcome::Started(upload.pipe));
+            }
+            ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
+            ("unrunnable", why) => {
+                upload.abandon();
+                let hint = "Check what forbids it: the kernel's age, SELinux, AppArmor or fapolicyd.";
+                return impossible(&format!("the {machine} runner does not start: {why}"), hint);
+            }
+            _ => return Err(misbehaved("an answer to the upload that makes no sense")),
+        }
+        upload.trace(obstacle.clone());
+        upload.abandon();
+    }
+}
+
+fn start_own_executable(launcher: &Launcher) -> Result<Pipe> {
+    // This name stays valid when an upgrade replaces the file during a run.
+    let running = Some("/proc/self/exe".into()).filter(|path: &std::path::PathBuf| path.exists());
+    let path = running.map_or_else(std::env::current_exe, Ok).map_err(|error| Error::Failed(error.into()))?;
+    trace(launcher.connection.host(), || "START a local runner".into());
+    let mut command = open_files::command(path);
+    std::os::unix::process::CommandExt::arg0(&mut command, launch::PROGRAM).arg("--serve");
+    Ok(Pipe::new(Box::new(ProcessStream::spawn(command, Wiring::Pipes)?), false))
+}
+
+/// The controller's side of bootstrap.sh.
+struct Upload<'a> {
+    launcher: &'a Launcher<'a>,
+    pipe: Pipe,
+    name: String,
+}
+
+impl<'a> Upload<'a> {
+    fn begin(launcher: &'a Launcher<'a>, folders_to_skip: u32) -> Result<Self> {
+        let name = new_marker();
+        let (folders, uses_cache) = (&launcher.startup.temp_folders, launcher.startup.caches_runner);
+        let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache, is_relayed: false }.script();
+        Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name })
+    }
+
+    fn trace(&self, message: String) {
+        trace(self.launcher.connection.host(), || message);
+    }
+
+    /// The script's next line. On a terminal, stray errors come between them.
+    fn answer(&mut self) -> Result<String> {
+        for _ in 0..100 {
+            let Some(line) = self.pipe.read_line(self.launcher.step_timeout(), &self.launcher.stop)? else {
+                let message = format!("The upload of the runner was cut short. {}", self.pipe.last_words());
+                return Err(self.launcher.blame(Diagnostic::new(message.trim_end())));
+            };
+            if let Some(answer) = line.strip_prefix(&self.name) {
+                return Ok(answer.trim_start().into());
+            }
+        }
+        Err(misbehaved("endless output in place of an answer to the bootstrap"))
+    }
+
+    fn starts_from_cache(&mut self, hash: &str) -> Result<bool> {
+        self.pipe.queue(format!("{hash}\n").as_bytes());
+        let answer = self.answer()?;
+        match answer.split_once(' ').unwrap_or((&answer, "")) {
+            ("started", _) => self.trace(format!("CACHED runner-{hash} is intact")),
+            ("absent", _) => self.trace("CACHE: it has no intact copy of this runner".into()),
+            ("refused", why) => self.warn_of_no_cache(why),
+            _ => return Err(misbehaved("an answer about its cache that makes no sense")),
+        }
+        Ok(answer == "started")
+    }
+
+    fn warn_of_no_cache(&self, why: &str) {
+        let context = format!("Not caching the runner on {}", self.launcher.connection.host());
+        warn(Diagnostic::new(why).context(context).hint("Mend that, or turn errand_runner_cache off for this host."));
+    }
+
+    /// Nothing may follow the bytes until the answer is here, since busybox's `head` reads ahead.
+    fn send(&mut self, announcement: &str, bytes: &[u8]) -> Result<String> {
+        self.pipe.queue(announcement.as_bytes());
+        for chunk in bytes.chunks(protocol::CHUNK_SIZE) {
+            self.pipe.queue(chunk);
+            let has_answered = self.pipe.pump_until(self.launcher.step_timeout(), &self.launcher.stop, |pipe| {
+                pipe.limit_noise()?;
+                let has_answered = pipe.received.stdout.contains(&b'\n');
+                Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
+            })?;
+            if has_answered != Some(false) {
+                break;
+            }
+        }
+        self.answer()
+    }
+
+    /// Lets the script remove its folder.
+    fn abandon(&mut self) {
+        self.pipe.queue(b"\n");
+        self.pipe.await_exit(&Stop::after(super::FAREWELL));
+    }
+}

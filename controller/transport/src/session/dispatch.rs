@@ -1,0 +1,159 @@
+//! Finds what serves a request, and takes the request there.
+//!
+//! Under become that is the login user's runner, which starts the become user's on the host. Where it cannot, the
+//! controller starts one for each request. A host without any runner is driven through its shell.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use base::diagnostic::trace;
+use protocol::{JsonMap, Relay, Unserved};
+
+use super::endpoint::{Mode, Startup};
+use super::exchange::{Answer, Exchange};
+use super::launch::Launcher;
+use super::pipe::misbehaved;
+use super::runner::{Runner, ended_unexpectedly};
+use super::seat::{Seat, explain, is_alive};
+use super::{Call, Endpoint, FAREWELL, Link, Sessions};
+use crate::connection::{Error, Result, Stop, meter, silence};
+
+/// Each of the reasons to try again holds about once. Only a host that makes them up reaches this.
+const MAX_ATTEMPTS: usize = 8;
+
+pub enum Dispatched {
+    /// With its first answer.
+    ToRunner(Box<Served>, Answer),
+    /// Nothing has been sent.
+    ToShell(Arc<Seat>),
+}
+
+/// A request that a runner has taken on.
+pub struct Served {
+    pub exchange: Exchange,
+    keeps_runner: bool,
+}
+
+impl Served {
+    /// Takes the answer that ends the request.
+    pub fn finish(self, answer: Answer, launcher: &Launcher) -> Result<JsonMap> {
+        self.end(launcher);
+        match answer {
+            Answer::Result(result) => Ok(result),
+            Answer::Unserved(Unserved::BecomeRefused(refusal)) => {
+                Err(launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false))
+            }
+            Answer::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
+                Err(ended_unexpectedly(status, &output).into())
+            }
+            Answer::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
+            _ => Err(misbehaved("an answer that does not fit the request")),
+        }
+    }
+
+    fn end(self, launcher: &Launcher) {
+        if !self.keeps_runner
+            && let Some(mut pipe) = Arc::into_inner(self.exchange.into_runner()).and_then(Runner::dismiss)
+        {
+            trace(launcher.connection.host(), || "END the runner".into());
+            pipe.await_exit(&Stop::after(FAREWELL));
+        }
+    }
+}
+
+impl Link {
+    /// How the runner starts that passes this endpoint's requests on, if one does.
+    fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
+        let user = &endpoint.startup.escalation.as_ref()?.user;
+        let is_relayed = endpoint.startup.mode != Mode::Shell && !self.unrelayed_users.lock().contains(user);
+        is_relayed.then(|| endpoint.without_become().startup)
+    }
+}
+
+impl Sessions {
+    /// A request is sent again only if the host has said that it did nothing.
+    pub(super) fn dispatch(
+        &self,
+        link: &Link,
+        endpoint: &Endpoint,
+        launcher: &Launcher,
+        call: &mut Call,
+    ) -> Result<Dispatched> {
+        launcher.stop.check()?;
+        // There is no login to do meanwhile, and each waiting task would hold a runner of its own.
+        if endpoint.is_local() {
+            self.begin_unless_reading(endpoint, launcher, &call.request)?;
+        }
+        let host = endpoint.host();
+        let stop_relaying = |reason: &str| {
+            trace(host, || format!("BECOME needs an upload for each task: {reason}"));
+            link.unrelayed_users.lock().extend(endpoint.becomes().map(|(_, user)| user.to_owned()));
+        };
+        for _ in 0..MAX_ATTEMPTS {
+            let login = link.login_to_relay(endpoint);
+            let startup = login.as_ref().unwrap_or(&endpoint.startup);
+            let (seat, launcher) = (self.seat(link, startup), Launcher { startup, ..*launcher });
+            let runner = match seat.runner(self, &launcher)? {
+                Some(runner) => runner,
+                None if login.is_none() => return Ok(Dispatched::ToShell(seat)),
+                None => {
+                    stop_relaying("the user who logs in has no runner");
+                    continue;
+                }
+            };
+            let may_wait = endpoint.claim.as_ref().is_some_and(|claim| claim.would_wait());
+            let launcher = self.begin_unless_reading(endpoint, &launcher, &call.request)?;
+            if may_wait && !is_alive(&runner, &launcher)? {
+                seat.retire(&runner);
+                continue;
+            }
+            call.request.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
+            let mut exchange = Exchange::begin(runner.clone(), endpoint.host.clone(), call, self.fetch_limit)?;
+            meter::note(|it| it.mode = Some(if startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
+            let answer = exchange.next(call, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
+            let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
+            match answer {
+                Answer::Unserved(Unserved::StaleLogin) => {
+                    trace(host, || "RESTART the runner, as its user's groups or startup files have changed".into());
+                    seat.retire(&runner);
+                    served.keeps_runner = false;
+                    link.connection.renew_login();
+                }
+                Answer::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
+                answer => return Ok(Dispatched::ToRunner(served.into(), answer)),
+            }
+            drop(runner);
+            served.end(&launcher);
+        }
+        Err(Error::Failed(base::diagnostic::Diagnostic::new("The host kept turning the request down.")))
+    }
+
+    /// What serves the endpoint's requests, if anything has yet. This opens nothing.
+    pub(super) fn existing_seat(&self, endpoint: &Endpoint) -> Option<Arc<Seat>> {
+        let link = self.links.lock().get(&super::key(endpoint)).cloned()?;
+        let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
+        link.seats.lock().get(&startup).cloned()
+    }
+
+    fn seat(&self, link: &Link, startup: &Arc<Startup>) -> Arc<Seat> {
+        let is_new = !link.seats.lock().contains_key(startup);
+        let seat = link.seats.lock().entry(startup.clone()).or_default().clone();
+        if is_new {
+            self.make_room();
+        }
+        seat
+    }
+
+    fn relay(&self, endpoint: &Endpoint, launcher: &Launcher) -> Option<Box<Relay>> {
+        let escalation = endpoint.startup.escalation.clone()?;
+        trace(endpoint.host(), || format!("BECOME {} with {}", escalation.user, escalation.words.join(" ")));
+        Some(Box::new(Relay {
+            escalation,
+            shell: endpoint.startup.shell.clone(),
+            temp_folders: endpoint.startup.temp_folders.clone(),
+            changes: self.changes.load(Ordering::SeqCst) + base::effects::count(),
+            become_timeout: launcher.become_timeout(),
+            silence_limit: launcher.silence_limit(),
+        }))
+    }
+}

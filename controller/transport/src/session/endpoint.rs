@@ -1,0 +1,267 @@
+//! Everything needed to reach one host as one user.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base::config::Config;
+use base::config::settings::connection::*;
+use base::diagnostic::Result;
+use base::value::Value;
+use protocol::{Escalation, TempFolders};
+
+use super::{Claim, escalation};
+use crate::connection::{HostSettings, Login, Route, silence};
+
+/// The rendered keywords of a play or task.
+#[derive(Clone, Debug, Default)]
+pub struct Keywords {
+    pub connection: Option<String>,
+    pub remote_user: Option<String>,
+    pub port: Option<i64>,
+    /// The `become` keyword.
+    pub escalate: Option<bool>,
+    pub become_user: Option<String>,
+    pub become_method: Option<String>,
+    pub become_flags: Option<String>,
+    pub become_exe: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Mode {
+    Resident,
+    Oneshot,
+    Shell,
+}
+
+/// How commands are started once a host is reached. Tasks that agree on this share a runner.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Startup {
+    pub mode: Mode,
+    pub escalation: Option<Escalation>,
+    pub shell: String,
+    pub temp_folders: TempFolders,
+    pub caches_runner: bool,
+    /// Only if the user set it. `Launcher::silence_limit` has the limit in force.
+    pub silence_timeout: Option<Duration>,
+}
+
+impl Startup {
+    /// A runner that the controller starts under become serves one request, as the next must go through sudo afresh.
+    pub fn keeps_runner(&self) -> bool {
+        self.mode == Mode::Resident && self.escalation.is_none()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub(super) host: Arc<str>,
+    connection_name: Arc<str>,
+    pub(super) route: Arc<Route>,
+    pub(super) startup: Arc<Startup>,
+    /// The task's own host, where this is a delegate and the task has to reach both.
+    pub delegator: Option<Arc<Self>>,
+    pub looks_ahead: bool,
+    /// The fork that its task needs before it changes anything.
+    pub claim: Option<Arc<Claim>>,
+}
+
+impl Endpoint {
+    /// A variable beats a keyword, which beats what `config` holds.
+    pub fn resolve(
+        host: &str,
+        keywords: &Keywords,
+        variable: &dyn Fn(&str) -> Result<Option<Value>>,
+        config: &Config,
+    ) -> Result<Self> {
+        let settings = HostSettings { variable, config };
+        let login = Login { host, user: keywords.remote_user.as_deref(), port: keywords.port };
+        let (connection_name, route) = Route::resolve(keywords.connection.as_deref(), login, &settings)?;
+        // Read only to refuse the Windows shells: one command line serves all the others.
+        settings.get(&SHELL_TYPE)?;
+        let startup = Startup {
+            mode: match settings.get(&EXEC_MODE)?.as_str() {
+                "oneshot" => Mode::Oneshot,
+                "shell" => Mode::Shell,
+                _ => Mode::Resident,
+            },
+            escalation: escalation::resolve(keywords, &route, &settings)?,
+            shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
+            temp_folders: TempFolders {
+                remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
+                system: settings.get(&SYSTEM_TMPDIRS)?.list()?,
+            },
+            caches_runner: settings.get(&RUNNER_CACHE)?.flag()?,
+            silence_timeout: silence::chosen_limit(&settings)?,
+        };
+        // Through a local pipe, a round trip costs no more than rendering a task twice.
+        let wish = settings.get(&LOOK_AHEAD)?;
+        let looks_ahead = wish.as_str() == "always" || (wish.flag()? && route != Route::Local);
+        Ok(Self {
+            host: host.into(),
+            connection_name: connection_name.into(),
+            route: route.into(),
+            startup: startup.into(),
+            delegator: None,
+            looks_ahead,
+            claim: None,
+        })
+    }
+
+    pub fn shares_runner_with(&self, other: &Self) -> bool {
+        (&self.host, &self.route, &self.startup) == (&other.host, &other.route, &other.startup)
+    }
+
+    pub fn with_connect_timeout(&self, timeout: Duration) -> Self {
+        let mut route = Route::clone(&self.route);
+        match &mut route {
+            Route::Local => {}
+            Route::Ssh(route) => route.timeout = timeout,
+            Route::Exec(route) => route.timeout = timeout,
+        }
+        Self { route: route.into(), ..self.clone() }
+    }
+
+    /// For a host that is expected to vanish, whose silence is not worth minutes of waiting.
+    pub fn for_restart(&self) -> Self {
+        let silence_timeout = self.startup.silence_timeout.or(Some(Duration::from_secs(25)));
+        let mut route = Route::clone(&self.route);
+        if let Route::Ssh(route) = &mut route {
+            route.silence_timeout = silence_timeout;
+        }
+        let startup = Startup { silence_timeout, ..Startup::clone(&self.startup) };
+        Self { route: route.into(), startup: startup.into(), ..self.clone() }
+    }
+
+    /// The controller itself, as the user who runs errand.
+    pub fn controller(config: &Config) -> Result<Self> {
+        let keywords = Keywords { connection: Some("local".into()), escalate: Some(false), ..Keywords::default() };
+        Self::resolve("localhost", &keywords, &|_| Ok(None), config)
+    }
+
+    pub fn without_become(&self) -> Self {
+        Self { startup: Startup { escalation: None, ..Startup::clone(&self.startup) }.into(), ..self.clone() }
+    }
+
+    /// Under become, the task's folder is entered before the become program runs, which may then go elsewhere.
+    /// This takes that folder over.
+    pub(super) fn starting_in(&self, folder: &mut Option<impl AsRef<str>>) -> Cow<'_, Self> {
+        let Some(folder) = folder.take_if(|_| self.startup.escalation.is_some()) else { return Cow::Borrowed(self) };
+        let mut startup = Startup::clone(&self.startup);
+        if let Some(escalation) = &mut startup.escalation {
+            escalation.folders.insert(0, folder.as_ref().into());
+        }
+        Cow::Owned(Self { startup: startup.into(), ..self.clone() })
+    }
+
+    /// The become method and its user.
+    pub fn becomes(&self) -> Option<(&'static str, &str)> {
+        self.startup.escalation.as_ref().map(|escalation| (escalation.method.name(), escalation.user.as_str()))
+    }
+
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    pub fn connection_name(&self) -> &str {
+        &self.connection_name
+    }
+
+    /// Its name in the inventory.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub fn is_local(&self) -> bool {
+        *self.route == Route::Local
+    }
+
+    pub fn address(&self) -> &str {
+        self.route.address().unwrap_or(&self.host)
+    }
+
+    /// The user who logs in, if one is named.
+    pub fn user(&self) -> Option<&str> {
+        self.route.user()
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        if let Route::Ssh(route) = &*self.route { route.port } else { None }
+    }
+}
+
+/// Whether a variable steers a connection, and so may never come from a host.
+pub fn is_connection_variable(name: &str) -> bool {
+    const FAMILIES: &[&str] =
+        &["become", "ssh", "sudo", "su", "doas", "local", "docker", "podman", "kubectl", "chroot", "shell", "winrm"];
+    let is_in_family = |rest: &str| rest.split_once('_').is_some_and(|(family, _)| FAMILIES.contains(&family));
+    // The host's public keys are ordinary facts.
+    let is_host_key = name.starts_with("ansible_ssh_host_key_") && name.contains("_public");
+    let is_interpreter = name.starts_with("ansible_") && name.ends_with("_interpreter");
+    name.starts_with("errand_")
+        || is_interpreter
+        || ALL.iter().any(|setting| setting.vars.contains(&name))
+        || (name.strip_prefix("ansible_").is_some_and(is_in_family) && !is_host_key)
+}
+
+#[cfg(test)]
+mod tests {
+    use base::value::Map;
+
+    use super::*;
+
+    fn resolve(keywords: &Keywords, variables: &Map, config: &Config) -> Result<Endpoint> {
+        Endpoint::resolve("web", keywords, &|name| Ok(variables.get(name).cloned()), config)
+    }
+
+    #[test]
+    fn a_variable_beats_a_keyword_which_beats_a_flag() {
+        let mut config = Config::default();
+        config.set(&DEFAULT_REMOTE_USER, "flag");
+        let keywords = Keywords { remote_user: Some("keyword".into()), ..Keywords::default() };
+        let user = |keywords, variables| resolve(keywords, &variables, &config).unwrap().user().map(str::to_owned);
+        let none = Keywords::default();
+        assert_eq!(user(&none, Map::new()).unwrap(), "flag");
+        assert_eq!(user(&keywords, Map::new()).unwrap(), "keyword");
+        assert_eq!(user(&keywords, Map::new().with("ansible_user", "new")).unwrap(), "new");
+        let both = Map::new().with("ansible_user", "new").with("ansible_ssh_user", "old");
+        assert_eq!(user(&keywords, both).unwrap(), "old");
+    }
+
+    #[test]
+    fn bad_values_are_refused_by_name() {
+        for (name, value) in [
+            ("ansible_port", "ssh"),
+            ("ansible_port", "70000"),
+            ("ansible_host", "-oProxyCommand=x"),
+            ("ansible_user", "-x"),
+            ("ansible_ssh_common_args", "-o 'open"),
+            ("ansible_become", "perhaps"),
+            ("ansible_shell_type", "powershell"),
+            ("errand_exec_mode", "fast"),
+        ] {
+            let error = resolve(&Keywords::default(), &Map::new().with(name, value), &Config::default()).unwrap_err();
+            assert!(error.to_string().starts_with(&format!("{name} is ")), "{error}");
+        }
+    }
+
+    #[test]
+    fn passwords_do_not_show_in_debug_output() {
+        let variables = Map::new()
+            .with("ansible_password", "hunter2")
+            .with("ansible_become", true)
+            .with("ansible_become_pass", "hunter2");
+        let endpoint = resolve(&Keywords::default(), &variables, &Config::default()).unwrap();
+        assert!(!format!("{endpoint:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn facts_cannot_steer_a_connection() {
+        for name in ["ansible_host", "ansible_ssh_host_key_checking", "ansible_become_x", "errand_ssh_client"] {
+            assert!(is_connection_variable(name), "{name}");
+        }
+        for name in ["ansible_hostname", "ansible_local", "ansible_user_id", "ansible_ssh_host_key_rsa_public"] {
+            assert!(!is_connection_variable(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Runs requests on hosts: connecting, become, the runner's bootstrap and its frames.
+
+mod binaries;
+mod bootstrap;
+mod call;
+mod convoy;
+mod crowding;
+mod dispatch;
+mod endpoint;
+mod escalation;
+mod exchange;
+mod forks;
+mod fresh_logins;
+mod launch;
+mod pipe;
+mod raw;
+mod runner;
+mod seat;
+mod shell;
+mod syslog;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use base::config::Config;
+use base::config::settings::connection::{FETCH_LIMIT, RUNNERS_DIR};
+use base::diagnostic::{Diagnostic, trace, warn};
+use binaries::Binaries;
+pub use binaries::{Embedded, embed_runners};
+pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
+pub use convoy::{Convoy, ConvoyAnswer};
+use dispatch::Dispatched;
+use endpoint::Startup;
+pub use endpoint::{Endpoint, Keywords, is_connection_variable};
+pub use forks::{Claim, ForkPool, RunningTask};
+use launch::Launcher;
+use parking_lot::Mutex;
+use protocol::{JsonMap, Request};
+use seat::Seat;
+
+pub use crate::connection::Error as SessionError;
+use crate::connection::meter::{self, Phase};
+use crate::connection::{Connection, Result, Route, Stop};
+
+/// How long a runner or a script that was told to end is waited for.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+/// One host's connection, and what runs over it for each user.
+struct Link {
+    seats: Mutex<HashMap<Arc<Startup>, Arc<Seat>>>,
+    /// The become users to whom the login user's runner cannot pass requests on. The controller starts theirs.
+    unrelayed_users: Mutex<HashSet<String>>,
+    /// Whether a command on a terminal can be kept from being hung up on.
+    takes_traps: OnceLock<bool>,
+    connection: Connection,
+    last_used: Mutex<Instant>,
+}
+
+/// Inventory names for one server get a link each, so that a fault stays with its host. Local hosts share one.
+type LinkKey = (Option<Arc<str>>, Arc<Route>);
+
+/// The connections of one run. Calls may overlap, also to one host.
+pub struct Sessions {
+    links: Mutex<HashMap<LinkKey, Arc<Link>>>,
+    /// The way by which each host was last reached, if Ansible would not have kept it open.
+    fresh_logins: Mutex<HashMap<Arc<str>, Arc<Route>>>,
+    binaries: Binaries,
+    /// In bytes.
+    fetch_limit: u64,
+    interrupted: Arc<AtomicBool>,
+    /// Counts all that may have changed a login on any host. Two names may be one machine.
+    changes: AtomicU64,
+    warned_hosts: Mutex<HashSet<String>>,
+}
+
+impl Sessions {
+    /// Once `interrupted` is set, no task begins to change a host. Those that have begun go on to their end.
+    pub fn new(config: &Config, interrupted: Arc<AtomicBool>) -> Self {
+        Self {
+            links: Mutex::default(),
+            fresh_logins: Mutex::default(),
+            binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
+            fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
+            interrupted,
+            changes: AtomicU64::default(),
+            warned_hosts: Mutex::default(),
+        }
+    }
+
+    /// Runs a module. A request that may have started is never sent again.
+    pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<JsonMap> {
+        let endpoint = &*endpoint.starting_in(&mut call.request.cwd);
+        let link = self.link(endpoint);
+        let outcome = self.with_link(&link, endpoint, call.deadline, |launcher| {
+            match self.dispatch(&link, endpoint, launcher, &mut call)? {
+                Dispatched::ToRunner(served, first) => served.finish(first, launcher),
+                Dispatched::ToShell(seat) => {
+                    let launcher = self.begin_unless_reading(endpoint, launcher, &call.request)?;
+                    seat.call_shell(self, &launcher, &mut call)
+                }
+            }
+        });
+        let is_foreign = call.request.internal.contains_key(sdk::foreign::KEY);
+        if is_foreign || outcome.as_ref().ok().is_none_or(|result| call.request.may_have_written(result)) {
+            self.note_change();
+        }
+        outcome
+    }
+
+    /// Whether the endpoint's requests go to a runner that is up. This opens nothing.
+    pub fn has_resident_runner(&self, endpoint: &Endpoint) -> bool {
+        self.existing_seat(endpoint).is_some_and(|seat| seat.has_resident())
+    }
+
+    pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
+        let endpoint = &*endpoint.starting_in(&mut command.cwd);
+        let link = self.link(endpoint);
+        let outcome = self.with_link(&link, endpoint, deadline, |launcher| {
+            if link.seats.lock().is_empty() {
+                self.make_room();
+            }
+            raw::raw(launcher, command, &link.takes_traps, &|| self.begin(endpoint, launcher))
+        });
+        self.note_change();
+        outcome
+    }
+
+    /// The next task under become then goes through sudo afresh.
+    fn note_change(&self) {
+        self.changes.fetch_add(1, Ordering::SeqCst);
+    }
+
+    fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
+        self.clear_the_way(endpoint);
+        let connect = || {
+            let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
+            Arc::new(Link {
+                connection: Connection::new(host, route),
+                seats: Mutex::default(),
+                unrelayed_users: Mutex::default(),
+                takes_traps: OnceLock::new(),
+                last_used: Instant::now().into(),
+            })
+        };
+        self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone()
+    }
+
+    fn with_link<T>(
+        &self,
+        link: &Arc<Link>,
+        endpoint: &Endpoint,
+        deadline: Option<Instant>,
+        work: impl FnOnce(&Launcher) -> Result<T>,
+    ) -> Result<T> {
+        let launcher =
+            Launcher { connection: &link.connection, startup: &endpoint.startup, stop: self.stop(endpoint, deadline) };
+        let outcome = meter::span(Phase::Call, || work(&launcher));
+        *link.last_used.lock() = Instant::now();
+        if matches!(outcome, Err(SessionError::Unreachable(_))) {
+            let mut links = self.links.lock();
+            if links.get(&key(endpoint)).is_some_and(|current| Arc::ptr_eq(current, link)) {
+                links.remove(&key(endpoint));
+            }
+        }
+        outcome
+    }
+
+    fn stop(&self, endpoint: &Endpoint, deadline: Option<Instant>) -> Stop<'_> {
+        let must_finish = endpoint.claim.as_ref().is_some_and(|claim| claim.has_fork());
+        Stop { interrupted: &self.interrupted, deadline, must_finish }
+    }
+
+    /// For a task with a time limit, which must not count the wait for a fork.
+    pub fn take_fork_early(&self, endpoint: &Endpoint) -> Result<()> {
+        meter::span(Phase::Call, || self.take_fork(endpoint))
+    }
+
+    /// Waits for a fork, unless the task has one. From then on an interrupt does not stop it.
+    fn take_fork(&self, endpoint: &Endpoint) -> Result<()> {
+        let stop = self.stop(endpoint, None);
+        endpoint.claim.as_ref().map_or_else(|| stop.check(), |claim| claim.take_fork(&endpoint.host, &stop))
+    }
+
+    /// The launcher for a task that is about to change its host.
+    fn begin<'a>(&self, endpoint: &Endpoint, launcher: &Launcher<'a>) -> Result<Launcher<'a>> {
+        self.take_fork(endpoint)?;
+        Ok(Launcher { stop: Stop { must_finish: true, ..launcher.stop }, ..*launcher })
+    }
+
+    fn begin_unless_reading<'a>(
+        &self,
+        endpoint: &Endpoint,
+        launcher: &Launcher<'a>,
+        request: &Request,
+    ) -> Result<Launcher<'a>> {
+        if sdk::only_reads(request) { Ok(*launcher) } else { self.begin(endpoint, launcher) }
+    }
+
+    /// Sleeps until `deadline` at the latest. Ctrl-C ends it too, unless the task has begun to change its host.
+    pub fn sleep(&self, endpoint: &Endpoint, duration: Duration, deadline: Option<Instant>) -> Result<()> {
+        meter::span(Phase::Wait, || self.stop(endpoint, deadline).sleep(duration))
+    }
+
+    /// Ends the host's runners and connections, for every user, so that the next task logs in afresh.
+    pub fn reset(&self, endpoint: &Endpoint) {
+        trace(&endpoint.host, || "RESET the connection".into());
+        let (host, _) = key(endpoint);
+        let links: Vec<_> =
+            self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
+        dismiss(&links);
+        links.iter().for_each(|link| link.connection.reset());
+    }
+
+    pub fn close_all(&self) {
+        let links: Vec<_> = self.links.lock().drain().map(|(_, link)| link).collect();
+        dismiss(&links);
+    }
+
+    fn warn_of_shell_mode(&self, host: &str, reason: Diagnostic) {
+        if self.warned_hosts.lock().insert(host.into()) {
+            warn(reason.context(format!("Using --exec-mode shell for {host}, which is slower and has fewer modules")));
+        }
+    }
+}
+
+impl Drop for Sessions {
+    fn drop(&mut self) {
+        self.close_all();
+    }
+}
+
+fn key(endpoint: &Endpoint) -> LinkKey {
+    ((!endpoint.is_local()).then(|| endpoint.host.clone()), endpoint.route.clone())
+}
+
+/// All are told before any is waited for, so that it takes one round trip.
+fn dismiss(links: &[Arc<Link>]) {
+    let seats = links.iter().flat_map(|link| std::mem::take(&mut *link.seats.lock()).into_values());
+    let mut pipes: Vec<_> = seats.flat_map(|seat| seat.dismiss()).collect();
+    let stop = Stop::after(FAREWELL);
+    pipes.iter_mut().for_each(|pipe| pipe.await_exit(&stop));
+}

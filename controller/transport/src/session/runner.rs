@@ -1,0 +1,236 @@
+//! The frames of one running runner, shared by the calls in flight on it.
+//!
+//! There is no thread per host. Whichever caller needs a frame works the pipe for all of them, and a lone caller
+//! never hands anything over.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base::diagnostic::Diagnostic;
+use launch::tail;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use protocol::{Frame, Kind};
+
+use super::pipe::{NOISE_LIMIT, Pipe, misbehaved};
+use crate::connection::{Error, Patience, Result, Stop, TICK, Waker, silence};
+
+/// Reading pauses while this much waits for slow callers.
+const UNREAD_LIMIT: usize = 16 << 20;
+
+/// Why a runner is of no more use.
+#[derive(Clone)]
+pub enum Loss {
+    /// Its process ended. Whether the host went with it is still to be found out.
+    Exited(Diagnostic),
+    Other(Error),
+}
+
+impl From<Error> for Loss {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+pub struct Runner {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    /// Taken by the caller who is working it, and gone for good after a loss.
+    pipe: Option<Pipe>,
+    worker: Option<Arc<Waker>>,
+    queued: Vec<u8>,
+    /// The pipe's backlog when it was last put back.
+    unsent: usize,
+    inboxes: HashMap<u32, VecDeque<Frame>>,
+    /// The checksums of the bodies that went along with a request.
+    sent_inline: HashSet<String>,
+    next_id: u32,
+    loss: Option<Loss>,
+    patience: Patience,
+    last_heard: Instant,
+    started: Instant,
+    heartbeats: u64,
+}
+
+impl Runner {
+    /// Waits for the runner's first frame.
+    pub fn greet(mut pipe: Pipe, silence_timeout: Duration, stop: &Stop) -> Result<Self, Loss> {
+        let first = pipe.pump_until(silence_timeout, stop, |pipe| {
+            pipe.limit_noise()?;
+            Frame::take(&mut pipe.received.stdout).map_err(misbehaved)
+        })?;
+        match first {
+            None => return Err(exited(&pipe)),
+            Some(Frame { kind: Kind::Ready, id: protocol::VERSION, .. }) => {}
+            Some(_) => {
+                let report = Diagnostic::new("The runner belongs to another version of errand.");
+                return Err(Error::Failed(report.hint("Rebuild the runners in ERRAND_RUNNERS_DIR.")).into());
+            }
+        }
+        pipe.received.stderr.clear();
+        let state = State {
+            pipe: Some(pipe),
+            worker: None,
+            queued: Vec::new(),
+            unsent: 0,
+            inboxes: HashMap::new(),
+            sent_inline: HashSet::new(),
+            next_id: 0,
+            loss: None,
+            patience: Patience::new(silence_timeout),
+            last_heard: Instant::now(),
+            started: Instant::now(),
+            heartbeats: 0,
+        };
+        Ok(Self { state: Mutex::new(state), changed: Condvar::new() })
+    }
+
+    /// How long it has been silent, or `None` if it has gone. Nothing is sent.
+    pub fn idle_time(&self) -> Option<Duration> {
+        let mut state = self.state.lock();
+        if state.inboxes.is_empty() {
+            state.patience.renew();
+            self.work(&mut state, Duration::ZERO);
+        }
+        state.loss.is_none().then(|| state.last_heard.elapsed())
+    }
+
+    /// A new request id, with an inbox.
+    pub fn register(&self) -> u32 {
+        let mut state = self.state.lock();
+        state.next_id = state.next_id.wrapping_add(1);
+        let id = state.next_id;
+        state.inboxes.insert(id, VecDeque::new());
+        id
+    }
+
+    /// Notes that a body is about to go unasked, and says whether that is the first time.
+    pub fn is_new(&self, checksum: &str) -> bool {
+        self.state.lock().sent_inline.insert(checksum.into())
+    }
+
+    pub fn unregister(&self, id: u32) {
+        self.state.lock().inboxes.remove(&id);
+    }
+
+    /// Queues whole frames. They leave while somebody calls [`Self::receive`].
+    pub fn send(&self, frames: &[u8]) {
+        let mut state = self.state.lock();
+        state.queued.extend_from_slice(frames);
+        if let Some(worker) = &state.worker {
+            worker.wake();
+        }
+    }
+
+    pub fn backlog(&self) -> usize {
+        let state = self.state.lock();
+        state.queued.len() + state.unsent
+    }
+
+    /// The next frame for `id`, or `None` after one spell of work or waiting.
+    pub fn receive(&self, id: u32) -> Result<Option<Frame>, Loss> {
+        let mut state = self.state.lock();
+        let take = |state: &mut State| state.inboxes.get_mut(&id)?.pop_front();
+        // An order must not wait until all earlier answers have been taken.
+        if !state.queued.is_empty() && state.inboxes.get(&id).is_some_and(|inbox| !inbox.is_empty()) {
+            self.work(&mut state, Duration::ZERO);
+        }
+        if let Some(frame) = take(&mut state) {
+            self.changed.notify_all();
+            return Ok(Some(frame));
+        }
+        if let Some(loss) = &state.loss {
+            return Err(loss.clone());
+        }
+        let unread: usize = state.inboxes.values().flatten().map(|frame| frame.payload.len()).sum();
+        if state.pipe.is_some() && unread < UNREAD_LIMIT {
+            self.work(&mut state, TICK);
+        } else {
+            self.changed.wait_for(&mut state, TICK);
+        }
+        Ok(take(&mut state))
+    }
+
+    fn work(&self, state: &mut MutexGuard<State>, wait: Duration) {
+        let Some(mut pipe) = state.pipe.take() else { return };
+        if !state.queued.is_empty() {
+            pipe.queue(&std::mem::take(&mut state.queued));
+        }
+        state.unsent = pipe.backlog();
+        state.worker = Some(Waker::of_this_thread());
+        let before = pipe.received.stdout.len();
+        let pumped = MutexGuard::unlocked(state, || pipe.pump(wait));
+        state.worker = None;
+        state.unsent = pipe.backlog();
+        if pipe.received.stdout.len() > before {
+            state.patience.renew();
+            state.last_heard = Instant::now();
+        }
+        // Results that arrived whole still count when the link broke right after them.
+        let outcome = state.deliver(&mut pipe).and(pumped.map_err(Loss::from));
+        match outcome {
+            Ok(_) if state.loss.is_none() => state.pipe = Some(pipe),
+            outcome => {
+                state.loss = state.loss.take().or(outcome.err());
+                MutexGuard::unlocked(state, || drop(pipe));
+            }
+        }
+        self.changed.notify_all();
+    }
+
+    /// Gives up on it, and on every call in flight.
+    pub fn abandon(&self, reason: Error) {
+        let mut state = self.state.lock();
+        state.loss.get_or_insert(reason.into());
+        let pipe = state.pipe.take();
+        drop(state);
+        drop(pipe);
+        self.changed.notify_all();
+    }
+
+    /// Tells it to exit, and returns the pipe on which to await that.
+    pub fn dismiss(self) -> Option<Pipe> {
+        let State { pipe, mut queued, .. } = self.state.into_inner();
+        let mut pipe = pipe?;
+        Frame::encode(&mut queued, Kind::Quit, 0, &[]).ok()?;
+        pipe.queue(&queued);
+        pipe.pump(Duration::ZERO).ok().map(|_| pipe)
+    }
+}
+
+impl State {
+    fn deliver(&mut self, pipe: &mut Pipe) -> Result<(), Loss> {
+        while let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(misbehaved)? {
+            if frame.kind == Kind::Heartbeat {
+                self.heartbeats += 1;
+                if self.heartbeats > 100 + 10 * self.started.elapsed().as_secs() || !frame.payload.is_empty() {
+                    return Err(misbehaved("a flood of heartbeats").into());
+                }
+                continue;
+            }
+            self.inboxes.get_mut(&frame.id).ok_or_else(|| misbehaved("an answer to no request"))?.push_back(frame);
+        }
+        if pipe.received.stdout.is_empty() {
+            pipe.received.stdout.shrink_to(4 << 10);
+        }
+        if pipe.received.exit.is_some() {
+            return Err(exited(pipe));
+        }
+        if pipe.received.stderr.len() > NOISE_LIMIT {
+            return Err(misbehaved(format!("over {} MiB on the runner's stderr", NOISE_LIMIT >> 20)).into());
+        }
+        if self.patience.has_run_out() { Err(silence::exceeded(self.patience.limit).into()) } else { Ok(()) }
+    }
+}
+
+fn exited(pipe: &Pipe) -> Loss {
+    Loss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
+}
+
+pub fn ended_unexpectedly(status: i32, last_words: &str) -> Diagnostic {
+    Diagnostic::new(format!("The runner on the host ended unexpectedly, with status {status}. {last_words}").trim_end())
+        .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
+}

@@ -1,0 +1,182 @@
+//! What serves the requests of one user on one host: runners or shells, started when they are needed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use base::diagnostic::{Diagnostic, trace};
+use parking_lot::{Mutex, MutexGuard};
+use protocol::{Frame, JsonMap, Kind, Request};
+
+use super::bootstrap::{self, Outcome};
+use super::endpoint::Mode;
+use super::launch::Launcher;
+use super::pipe::Pipe;
+use super::runner::{Loss, Runner};
+use super::shell::Shell;
+use super::{Call, FAREWELL, Sessions};
+use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK};
+
+#[derive(Default)]
+pub struct Seat {
+    state: Mutex<State>,
+    has_resident: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    runners: Vec<Arc<Runner>>,
+    idle_shells: Vec<Shell>,
+    /// Set once it is known that no runner can execute.
+    obstacle: Option<Diagnostic>,
+    /// The calls that queued behind a failed start share its error, and do not each wait for their own.
+    failed_start: Option<(Instant, Error)>,
+}
+
+impl Seat {
+    /// For a host that has no runner.
+    pub fn call_shell(&self, sessions: &Sessions, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
+        let host = launcher.connection.host();
+        let mut state = self.lock(&launcher.stop)?;
+        let (idle, obstacle) = (state.idle_shells.pop(), state.obstacle.clone());
+        drop(state);
+        if let Some(reason) = obstacle {
+            sessions.warn_of_shell_mode(host, reason);
+        }
+        let shell = idle
+            .map(|shell| shell.if_alive(launcher))
+            .transpose()?
+            .flatten()
+            .map_or_else(|| Shell::start(launcher), Ok)?;
+        trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
+        let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
+        match shell {
+            // Each task becomes its user afresh.
+            Some(shell) if launcher.startup.escalation.is_some() => shell.dismiss().await_exit(&Stop::after(FAREWELL)),
+            shell => self.state.lock().idle_shells.extend(shell),
+        }
+        outcome
+    }
+
+    /// Whether a runner has been started that stays for later requests.
+    pub fn has_resident(&self) -> bool {
+        self.has_resident.load(Ordering::Relaxed)
+    }
+
+    /// `None` if the host is driven through its shell.
+    pub fn runner(&self, sessions: &Sessions, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+        let (arrived, host) = (Instant::now(), launcher.connection.host());
+        let mut state = self.lock(&launcher.stop)?;
+        if launcher.startup.mode == Mode::Shell || state.obstacle.is_some() {
+            return Ok(None);
+        }
+        // A local runner costs little, and one for each task in flight keeps a fault to its own host.
+        let is_shared = *launcher.connection.route() != Route::Local;
+        while let Some(index) = state.runners.iter().position(|runner| is_shared || Arc::strong_count(runner) == 1) {
+            if is_alive(&state.runners[index], launcher)? {
+                return Ok(Some(state.runners[index].clone()));
+            }
+            trace(host, || "LOST the idle runner".into());
+            state.runners.swap_remove(index);
+        }
+        if let Some((_, error)) = state.failed_start.as_ref().filter(|(time, _)| *time > arrived && is_shared) {
+            return Err(error.clone());
+        }
+        self.has_resident.store(false, Ordering::Relaxed);
+        match start(sessions, launcher) {
+            Ok(Ok(runner)) => {
+                if launcher.startup.keeps_runner() {
+                    state.runners.push(runner.clone());
+                    self.has_resident.store(true, Ordering::Relaxed);
+                }
+                Ok(Some(runner))
+            }
+            Ok(Err(obstacle)) => {
+                state.obstacle = Some(obstacle);
+                Ok(None)
+            }
+            Err(error) => {
+                if matches!(error, Error::Unreachable(_) | Error::Failed(_)) {
+                    state.failed_start = Some((Instant::now(), error.clone()));
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// Hands a frame that gets no answer to a runner that is up, if there is one.
+    pub fn queue(&self, frame: &[u8]) {
+        self.state.lock().runners.iter().take(1).for_each(|runner| runner.send(frame));
+    }
+
+    /// Gives it no further request. It ends with the last call that holds it.
+    pub fn retire(&self, runner: &Arc<Runner>) {
+        self.state.lock().runners.retain(|other| !Arc::ptr_eq(other, runner));
+    }
+
+    fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, State>> {
+        loop {
+            if let Some(state) = self.state.try_lock_for(TICK) {
+                return Ok(state);
+            }
+            stop.check()?;
+        }
+    }
+
+    /// Tells all that is idle to exit. What is in use ends with its last call.
+    pub fn dismiss(&self) -> Vec<Pipe> {
+        let state = std::mem::take(&mut *self.state.lock());
+        let runners = state.runners.into_iter().filter_map(Arc::into_inner).filter_map(Runner::dismiss);
+        runners.chain(state.idle_shells.into_iter().map(Shell::dismiss)).collect()
+    }
+}
+
+/// The inner error says why no runner can execute there.
+fn start(sessions: &Sessions, launcher: &Launcher) -> Result<Result<Arc<Runner>, Diagnostic>> {
+    match bootstrap::start(launcher, &sessions.binaries)? {
+        Outcome::Started(pipe) => {
+            let runner = Runner::greet(pipe, launcher.silence_limit(), &launcher.stop);
+            let runner = runner.map_err(|loss| explain(loss, launcher))?;
+            let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
+            trace(launcher.connection.host(), || format!("READY: the runner is up{aside}"));
+            Ok(Ok(runner.into()))
+        }
+        Outcome::Impossible(reason) => Ok(Err(reason)),
+    }
+}
+
+pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
+    match runner.idle_time() {
+        Some(idle) if idle >= STALE_AFTER => {}
+        idle => return Ok(idle.is_some()),
+    }
+    let request = Request { module: "ping".into(), ..Request::default() };
+    let (id, mut frame, asked) = (runner.register(), Vec::new(), Instant::now());
+    let encoded = serde_json::to_vec(&request).map_err(Into::into);
+    encoded
+        .and_then(|json| Frame::encode(&mut frame, Kind::Request, id, &json))
+        .map_err(|it| Error::Failed(it.into()))?;
+    runner.send(&frame);
+    let answer = launcher.connection.await_answer(&launcher.stop, || match runner.receive(id) {
+        Ok(Some(Frame { kind: Kind::Unserved, .. })) => {
+            launcher.connection.renew_login();
+            Ok(Some(false))
+        }
+        Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
+        // A frozen host has had its time, and would only be waited for again.
+        Err(Loss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
+        Err(_) => Ok(Some(false)),
+    })?;
+    // Otherwise the inbox stays, since the answer may yet come while another call is reading.
+    if answer == Some(true) {
+        runner.unregister(id);
+    }
+    Ok(answer == Some(true))
+}
+
+pub fn explain(loss: Loss, launcher: &Launcher) -> Error {
+    match loss {
+        Loss::Exited(report) => launcher.blame(report),
+        Loss::Other(error) => error,
+    }
+}

@@ -1,0 +1,123 @@
+//! `--exec-mode shell`: a module runs on the controller, and its file and process calls go to a shell on the host.
+
+mod console;
+mod errors;
+mod files;
+mod peer;
+mod process;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use base::diagnostic::Diagnostic;
+use console::Console;
+use parking_lot::Mutex;
+use peer::DirectPeer;
+use protocol::JsonMap;
+use pycompat::bytes::decode;
+use sdk::system::Login;
+
+use super::Call;
+use super::launch::Launcher;
+use super::pipe::Pipe;
+use crate::connection::meter::{self, Meter, Phase};
+use crate::connection::{Error, Result, STALE_AFTER, Stop};
+
+/// A shell that waits for the next task.
+pub struct Shell {
+    console: Console,
+    login: Login,
+    last_used: Instant,
+}
+
+/// A shell during one task: the module's `System`.
+struct RemoteSystem<'a> {
+    launcher: &'a Launcher<'a>,
+    login: &'a Login,
+    console: Mutex<Console>,
+    /// What the shell removes if it is cut off.
+    temporary: Mutex<Vec<PathBuf>>,
+    /// Modules take some errors for "not there", so one that means more also fails all later calls, and the task.
+    trouble: Mutex<Option<Error>>,
+    /// The most that may be read of one file, in bytes.
+    read_limit: u64,
+}
+
+impl Shell {
+    pub fn start(launcher: &Launcher) -> Result<Self> {
+        let (console, greeting) = Console::start(launcher)?;
+        let login = parse_login(&greeting).ok_or_else(|| {
+            Diagnostic::new("The host's shell could not say who is logged in.")
+                .hint("It must be able to run `id` and `env`. Under become, sudo's `noexec` forbids that.")
+        })?;
+        Ok(Self { console, login, last_used: Instant::now() })
+    }
+
+    pub fn if_alive(mut self, launcher: &Launcher) -> Result<Option<Self>> {
+        Ok(self.console.is_alive(launcher, self.last_used.elapsed() >= STALE_AFTER)?.then_some(self))
+    }
+
+    /// The shell comes back unless it is of no more use.
+    pub fn execute(self, launcher: &Launcher, call: &mut Call, fetch_limit: u64) -> (Result<JsonMap>, Option<Self>) {
+        if call.request.internal.contains_key("async") {
+            let report = Diagnostic::new("async needs errand's runner, and this host is driven through its shell.");
+            return (Err(Error::Failed(report.hint("Remove async, or use --exec-mode resident."))), Some(self));
+        }
+        let Self { console, login, .. } = self;
+        let system = RemoteSystem {
+            launcher,
+            login: &login,
+            console: Mutex::new(console),
+            temporary: Mutex::default(),
+            trouble: Mutex::default(),
+            read_limit: if call.on_data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
+        };
+        let meter = Meter::of_this_thread();
+        let result = DirectPeer::serve(call, launcher.stop, |request, peer| {
+            meter.run(|| meter::span(Phase::Module, || sdk::execute(request, &system, peer)))
+        });
+        meter::note(|reading| reading.mode = Some("shell"));
+        let (console, trouble) = (system.console.into_inner(), system.trouble.into_inner());
+        if let Some(error) = trouble {
+            // Its exit trap removes the temporary files that the module no longer could.
+            if !matches!(error, Error::Unreachable(_)) {
+                console.dismiss().await_exit(&Stop::after(super::FAREWELL));
+            }
+            return (Err(error), None);
+        }
+        let was_stopped = launcher.stop.check().err().filter(|_| result.contains_key("failed"));
+        (was_stopped.map_or(Ok(result), Err), Some(Self { console, login, last_used: Instant::now() }))
+    }
+
+    pub fn dismiss(self) -> Pipe {
+        self.console.dismiss()
+    }
+}
+
+impl RemoteSystem<'_> {
+    /// Remembers a failure of the connection, and passes it to the module as an error of no particular kind.
+    fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> io::Result<T> {
+        let broken = || io::Error::other("the shell on the host is gone");
+        if self.trouble.lock().is_some() {
+            return Err(broken());
+        }
+        work().map_err(|error| {
+            self.trouble.lock().get_or_insert(error);
+            broken()
+        })
+    }
+}
+
+/// The fields that console.sh greets with, each ended by a NUL.
+fn parse_login(greeting: &[u8]) -> Option<Login> {
+    let text = decode(greeting);
+    let mut fields = text.splitn(7, '\0');
+    let mut number = |radix| u32::from_str_radix(fields.next()?, radix).ok();
+    let (uid, gid, umask, pid, selinux) = (number(10)?, number(10)?, number(8)?, number(10)?, number(10)? == 0);
+    let (cwd, variables) = (fields.next()?.into(), fields.next()?);
+    let entries = variables.split(if variables.contains('\0') { '\0' } else { '\n' });
+    let environment =
+        entries.filter_map(|entry| entry.split_once('=')).map(|(name, value)| (name.into(), value.into()));
+    Some(Login { uid, gid, umask, pid, selinux, cwd, environment: environment.collect() })
+}

@@ -1,0 +1,206 @@
+//! Reads tar and zip files, and the compression around them, as one kind of member.
+
+mod guard;
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
+
+use chrono::{Local, NaiveDate};
+use pycompat::bytes;
+use ruzstd::decoding::errors::FrameDecoderError;
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+use sdk::prelude::*;
+use sdk::target::digest::{Algorithm, Hasher};
+
+pub use self::guard::{Bounds, Excess, Guard, MEMBER_BYTES};
+use self::guard::{Guarded, Part};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    Zip,
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+    Plain,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Directory,
+    Symlink(String),
+    HardLink(String),
+    /// A device or a pipe: its `st_mode` type, and its major and minor number.
+    Special(u32, u32, u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: String,
+    pub kind: Kind,
+    /// A zip file made on another system has none.
+    pub mode: Option<u32>,
+    pub modified: i64,
+    pub size: u64,
+    /// Name and number of the user, then of the group. Only tar has them.
+    pub owners: Option<[(String, u64); 2]>,
+}
+
+type Visit<'v> = &'v mut dyn FnMut(Member, &mut dyn Read) -> Result<()>;
+
+impl Packing {
+    /// Goes by the content: names of downloads say little.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let mut start = Vec::new();
+        File::open(path)?.take(512).read_to_end(&mut start)?;
+        Ok(match start[..] {
+            _ if start.get(257..262) == Some(b"ustar") => Self::Plain,
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            [b'B', b'Z', b'h', ..] => Self::Bzip2,
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Self::Xz,
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
+            // A zip file is read from its end, and may start with a launcher.
+            _ if start.starts_with(b"PK") || zip::ZipArchive::new(File::open(path)?).is_ok() => Self::Zip,
+            _ => Self::Plain,
+        })
+    }
+
+    /// A decoder that would need more than `decoder_bytes` fails with `OutOfMemory`.
+    pub fn decompress(self, path: &Path, decoder_bytes: u64) -> io::Result<Box<dyn Read>> {
+        let file = BufReader::with_capacity(64 << 10, File::open(path)?);
+        // A window of just the limit fits, with the decoder's own tables.
+        let kibibytes = u32::try_from((decoder_bytes >> 10) + 1024).unwrap_or(u32::MAX);
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, kibibytes)),
+            Self::Zstd => Box::new(ZstdFrames { frame: None, rest: Some(file), window_bytes: decoder_bytes }),
+            Self::Zip | Self::Plain => Box::new(file),
+        })
+    }
+
+    /// Shows `visit` each member with its content.
+    pub fn read(self, path: &Path, guard: &Guard, visit: Visit) -> Result<()> {
+        let outcome = match self {
+            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), guard, visit)),
+            _ => self.decompress(path, guard.bounds.decoder_bytes).and_then(|stream| read_tar(stream, guard, visit)),
+        };
+        outcome.context("It is not a whole tar or zip archive")?
+    }
+}
+
+/// The decoder stops after one frame, and a file may have many.
+struct ZstdFrames {
+    frame: Option<StreamingDecoder<BufReader<File>, FrameDecoder>>,
+    rest: Option<BufReader<File>>,
+    window_bytes: u64,
+}
+
+impl Read for ZstdFrames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            if let Some(mut rest) = self.rest.take()
+                && !rest.fill_buf()?.is_empty()
+            {
+                let frame = StreamingDecoder::new_with_max_window_size(rest, self.window_bytes);
+                self.frame = Some(frame.map_err(|error| match error {
+                    FrameDecoderError::WindowSizeTooBig { .. } => io::ErrorKind::OutOfMemory.into(),
+                    other => io::Error::other(other),
+                })?);
+            }
+            match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
+                Some(0) if !buffer.is_empty() => self.rest = self.frame.take().map(|frame| frame.into_inner()),
+                length => return Ok(length.unwrap_or(0)),
+            }
+        }
+    }
+}
+
+pub fn sha1_of(content: &mut dyn Read) -> io::Result<String> {
+    let mut hasher = Hasher::new(Algorithm::Sha1);
+    io::copy(content, &mut hasher).map(|_| hasher.finish())
+}
+
+fn read_tar(stream: Box<dyn Read>, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
+    use tar::EntryType;
+    let text = |raw: &[u8]| bytes::decode(raw).into_owned();
+    let part = Cell::new(Part::Header(0));
+    let mut archive = tar::Archive::new(Guarded { stream, guard, part: &part });
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let (header, name, link) =
+            (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
+        guard.admit(entry.size(), name.len() + link.len())?;
+        let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
+        let special = |kind| Kind::Special(kind, number(header.device_major()), number(header.device_minor()));
+        let kind = match header.entry_type() {
+            EntryType::XGlobalHeader => continue,
+            EntryType::Directory => Kind::Directory,
+            EntryType::Symlink => Kind::Symlink(link),
+            EntryType::Link => Kind::HardLink(link),
+            EntryType::Char => special(0o020000),
+            EntryType::Block => special(0o060000),
+            EntryType::Fifo => special(0o010000),
+            _ if name.ends_with('/') => Kind::Directory,
+            _ => Kind::File,
+        };
+        let owner = |name: Option<&[u8]>, id: io::Result<u64>| (text(name.unwrap_or_default()), id.unwrap_or(0));
+        let owners =
+            Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
+        let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
+        part.set(Part::Content);
+        if let failed @ Err(_) = visit(Member { name, kind, mode, modified, size: entry.size(), owners }, &mut entry) {
+            return Ok(failed);
+        }
+        io::copy(&mut entry, &mut io::sink())?;
+        part.set(Part::Header(0));
+    }
+    // The compression's own checksum comes after the last member.
+    part.set(Part::Trailer);
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
+}
+
+fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
+    let mut archive = zip::ZipArchive::new(file)?;
+    if archive.len() as u64 > guard.bounds.members {
+        return Err(guard.refuse(Excess::Members));
+    }
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        guard.admit(entry.size(), entry.name_raw().len())?;
+    }
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let mut name = str::from_utf8(entry.name_raw())
+            .map_or_else(|_| entry.name().map(Into::into), |name| Ok(name.to_owned()))?;
+        let is_from_unix = zip::HasZipMetadata::get_metadata(&entry).system == zip::System::Unix;
+        if !is_from_unix {
+            name = name.replace('\\', "/");
+        }
+        let kind = match entry.is_symlink() {
+            true => Kind::Symlink(io::read_to_string(entry.by_ref().take(4096))?),
+            false if name.ends_with('/') => Kind::Directory,
+            false => Kind::File,
+        };
+        let exact = entry.extra_data_fields().find_map(|field| match field {
+            zip::ExtraField::ExtendedTimestamp(stamp) => stamp.mod_time().map(i64::from),
+            _ => None,
+        });
+        let local = entry.last_modified().and_then(|time| {
+            let date = NaiveDate::from_ymd_opt(time.year().into(), time.month().into(), time.day().into())?;
+            let moment = date.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
+            Some(moment.and_local_timezone(Local).earliest()?.timestamp())
+        });
+        // Like unzip, this does not restore setuid and its kin.
+        let mode = entry.unix_mode().map(|mode| mode & 0o777).filter(|mode| is_from_unix && *mode != 0);
+        let member =
+            Member { name, kind, mode, modified: exact.or(local).unwrap_or(0), size: entry.size(), owners: None };
+        if let failed @ Err(_) = visit(member, &mut entry) {
+            return Ok(failed);
+        }
+    }
+    Ok(Ok(()))
+}

@@ -1,0 +1,186 @@
+//! Starting a script on a host, as the become user if there is one. The controller does this over its connection,
+//! and the login user's runner does it on the host. Each moves the bytes itself, and asks [`Launch`] what they mean.
+//!
+//! The command line is the same short loader every time, and the script follows on stdin. So no login shell has to
+//! quote it, and neither sudo's log of commands nor a process list shows it.
+
+mod escalation;
+pub mod script;
+
+use std::time::Duration;
+
+use protocol::{Escalation, Method, Refusal, TempFolders};
+use pycompat::shlex::quote;
+use script::{expanding, new_marker, one_line, without_comments};
+
+/// The name of the runner's executable.
+pub const PROGRAM: &str = "errand-runner";
+
+/// How long a line that looks like a prompt must stay unfinished to count as one.
+pub const PROMPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// A become user is often not allowed into the folder of the user who logged in, and no program could start there.
+const LEAVE_CLOSED_FOLDER: &[u8] = b"[ -r \"$PWD/.\" ] || cd \"${HOME:-/}\" 2>&- || cd /\n";
+
+/// One attempt to reach the loader.
+pub struct Launch<'a> {
+    escalation: Option<&'a Escalation>,
+    marker: String,
+    prompt: String,
+    password_sent: bool,
+}
+
+pub enum Next {
+    /// The loader waits for [`Launch::input`].
+    Started,
+    Wait,
+    TypePassword(String),
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(escalation: Option<&'a Escalation>) -> Self {
+        Self { escalation, marker: new_marker(), prompt: format!("[{}] password:", new_marker()), password_sent: false }
+    }
+
+    /// It has no newline, `!` or backslash, which csh and fish would trip on, and no bare `$name`, which `sudo -i`
+    /// would expand. The loader skips input up to the marker, so a password that nobody read is never evaluated.
+    pub fn command_line(&self, shell: &str, terminal: bool) -> String {
+        let in_shell = |script: &str| format!("{} -c {}", quote(shell), quote(script));
+        let marker = &self.marker;
+        let mut line = in_shell(&format!(
+            "echo; echo {marker}; until [ \"${{_e}}\" = {marker} ]; do read -r _e || exit; done; \
+             read -r _e && eval \"${{_e}}\""
+        ));
+        let mut before = String::from(if terminal { "stty raw -echo -iexten && " } else { "" });
+        if let Some(escalation) = self.escalation {
+            line = escalation::wrap(escalation, &line, &self.prompt);
+            before.extend(escalation.folders.iter().map(|folder| format!("cd -- {} && ", quote(folder))));
+        }
+        if !before.is_empty() {
+            line = in_shell(&format!("{before}exec {line}"));
+        }
+        format!("exec {line}")
+    }
+
+    /// What makes the loader run `script`. Without become it can be sent at once.
+    pub fn input(&self, script: &[u8]) -> String {
+        let preface = if self.escalation.is_some() { LEAVE_CLOSED_FOLDER } else { b"" };
+        format!("{}\n{}", self.marker, one_line(&[preface, script].concat()))
+    }
+
+    /// Takes from the command's output what it has dealt with. `is_quiet` says that none came for [`PROMPT_PAUSE`].
+    pub fn advance(&mut self, stdout: &mut Vec<u8>, stderr: &mut Vec<u8>, is_quiet: bool) -> Result<Next, Refusal> {
+        let greeting = format!("\n{}\n", self.marker);
+        if let Some(start) = find(stdout, &greeting) {
+            stdout.drain(..start + greeting.len());
+            if self.escalation.is_some() {
+                stderr.clear();
+            }
+            return Ok(Next::Started);
+        }
+        let Some(escalation) = self.escalation else { return Ok(Next::Wait) };
+        let asks = |output: &[u8]| {
+            let text = tail(output);
+            !output.ends_with(b"\n")
+                && (text.contains(&self.prompt) || (is_quiet && escalation::seems_to_ask(escalation, &text)))
+        };
+        if !asks(stdout) && !asks(stderr) {
+            return Ok(Next::Wait);
+        }
+        let password = escalation.password.as_ref().ok_or(Refusal::MissingPassword)?;
+        if std::mem::replace(&mut self.password_sent, true) {
+            return Err(Refusal::WrongPassword);
+        }
+        stdout.clear();
+        stderr.clear();
+        Ok(Next::TypePassword(format!("{}\n", password.reveal())))
+    }
+
+    /// For a command that has ended, with this output unread.
+    pub fn ended(&self, stdout: &[u8], stderr: &[u8]) -> Refusal {
+        Refusal::Ended { output: self.quote(stdout, stderr), password_sent: self.password_sent }
+    }
+
+    /// For a command that has been waited for long enough.
+    pub fn stalled(&self, stdout: &[u8], stderr: &[u8]) -> Refusal {
+        Refusal::Stalled { output: self.quote(stdout, stderr) }
+    }
+
+    /// A terminal may have echoed the password.
+    fn quote(&self, stdout: &[u8], stderr: &[u8]) -> String {
+        let output = last_words(stdout, stderr);
+        match self.escalation.and_then(|escalation| escalation.password.as_ref()) {
+            Some(password) if self.password_sent => output.replace(password.reveal(), "********"),
+            _ => output,
+        }
+    }
+}
+
+/// Whether the password can only be typed at a terminal.
+pub fn starts_on_terminal(escalation: &Escalation) -> bool {
+    escalation.method != Method::Sudo && escalation.password.is_some()
+}
+
+/// Whether another attempt, on a terminal, might get further.
+pub fn asks_for_terminal(refusal: &Refusal) -> bool {
+    matches!(refusal, Refusal::Ended { output, password_sent: false } if output.contains("tty") || output.contains("terminal"))
+}
+
+/// The script that receives a runner and becomes it. bootstrap.sh says what it answers.
+pub struct Bootstrap<'a> {
+    /// Starts each line of its answers, and names its folder.
+    pub name: &'a str,
+    pub folders: &'a TempFolders,
+    pub folders_to_skip: u32,
+    pub uses_cache: bool,
+    /// Whether the runner is to serve the login user's runner, and not the controller.
+    pub is_relayed: bool,
+}
+
+impl Bootstrap<'_> {
+    pub fn script(&self) -> String {
+        let Self { name, folders_to_skip, .. } = *self;
+        let remote_tmp = self.folders.remote_tmp.as_deref().map(expanding).unwrap_or_default();
+        let system: Vec<_> = self.folders.system.iter().map(|folder| expanding(folder)).collect();
+        let mut script = format!(
+            "_name={name} _skip={folders_to_skip} _caches= _relay={} _remote_tmp={remote_tmp}\n\
+             set -- \"$_remote_tmp\" \"$TMPDIR\" {} /dev/shm \"$HOME\"\n",
+            if self.is_relayed { name } else { "" },
+            system.join(" ")
+        );
+        if self.uses_cache {
+            script += &format!("_caches=yes\n{}", without_comments(include_str!("cache.sh")));
+        }
+        script + &without_comments(include_str!("bootstrap.sh"))
+    }
+}
+
+/// The end of what a command said and nobody read, for an error message.
+pub fn last_words(stdout: &[u8], stderr: &[u8]) -> String {
+    [tail(stdout), tail(stderr)].join("\n").trim().into()
+}
+
+pub fn tail(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(2000)..]).replace('\r', "").trim().into()
+}
+
+/// Every byte of a file that the shell mode reads passes through this.
+pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
+    memchr::memmem::find(bytes, needle.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_echoed_password_is_not_repeated() {
+        let (words, prompts, folders) = Default::default();
+        let password = Some("secret".to_owned().into());
+        let su = Escalation { method: Method::Su, user: "root".into(), words, password, prompts, folders };
+        let mut launch = Launch::new(Some(&su));
+        assert!(matches!(launch.advance(&mut b"Password: ".into(), &mut Vec::new(), true), Ok(Next::TypePassword(_))));
+        let output = "********\nno shell".into();
+        assert_eq!(launch.ended(b"secret\nno shell", b""), Refusal::Ended { output, password_sent: true });
+    }
+}

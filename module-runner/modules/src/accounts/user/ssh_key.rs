@@ -1,0 +1,52 @@
+//! `generate_ssh_key`.
+
+use sdk::prelude::*;
+use sdk::target::User;
+
+use super::home::owned_by;
+use super::{Params, option};
+use crate::shared::askpass;
+
+pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
+    let by_default = format!(".ssh/id_{}", params.ssh_key_type);
+    let private = join(&user.home, params.ssh_key_file.as_deref().unwrap_or(&by_default));
+    let public = format!("{private}.pub");
+    if params.force || !(target.exists(&private) || target.exists(&public)) {
+        if !private.starts_with('/')
+            || !(target.check_mode() || target.exists(&user.home) || target.exists(parent(&private)))
+        {
+            bail!("User {} home directory does not exist", user.name);
+        }
+        // Made aside, so that a failure leaves the former key in place.
+        let fresh = join(target.scratch()?, "key");
+        target.apply(&keygen(params, &fresh, target)?)?.checked()?;
+        if target.check_mode() {
+            return Ok(fields! { ssh_key_file: private });
+        }
+        target.apply(step::Directories(parent(&private), &owned_by(user, 0o700)))?;
+        for (source, path, mode) in [(&fresh, &private, 0o600), (&format!("{fresh}.pub"), &public, 0o644)] {
+            target.apply(step::Write::new(path, step::Content::File(source), &owned_by(user, mode)))?;
+        }
+    } else {
+        target.warn(format!("Found an existing SSH key at {private}. Without `force`, it stays."));
+    }
+    let fingerprint = target.output_of("ssh-keygen", &["-l", "-f", &private]);
+    let key = target.peek(&public);
+    Ok(fields! {
+        ssh_key_file: private,
+        ssh_fingerprint: fingerprint.as_deref().map(str::trim),
+        ssh_public_key: key.as_deref().map(str::trim),
+    })
+}
+
+fn keygen(params: &Params, path: &str, target: &Target) -> Result<Command> {
+    let host = target.peek("/proc/sys/kernel/hostname").unwrap_or_default();
+    let comment = params.ssh_key_comment.clone().unwrap_or_else(|| format!("ansible-generated on {}", host.trim()));
+    let command = Command::new([&target.require_program("ssh-keygen")?, "-q", "-t", &params.ssh_key_type])
+        .args(option("-b", params.ssh_key_bits.filter(|bits| *bits > 0)))
+        .args(["-C", &comment, "-f", path]);
+    let Some(passphrase) = params.ssh_key_passphrase.as_deref().filter(|passphrase| !passphrase.is_empty()) else {
+        return Ok(command.args(["-N", ""]));
+    };
+    askpass::answering(command, passphrase, target)
+}

@@ -1,0 +1,18 @@
+//! Programs that the playbook names.
+
+mod async_status;
+mod command;
+mod expect;
+mod raw;
+mod script;
+mod shell;
+
+#[rustfmt::skip]
+pub static MODULES: &[&sdk::Module] = &[
+    &async_status::MODULE,
+    &command::MODULE,
+    &expect::MODULE,
+    &raw::MODULE,
+    &script::MODULE,
+    &shell::MODULE,
+];

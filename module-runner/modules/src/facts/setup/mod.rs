@@ -1,0 +1,196 @@
+mod cpu;
+mod devices;
+mod distribution;
+mod hardware;
+mod interfaces;
+mod local;
+mod managers;
+mod mounts;
+mod network;
+mod platform;
+mod security;
+mod subsets;
+mod virtualization;
+
+use std::cell::OnceCell;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use pycompat::fnmatch;
+use sdk::prelude::*;
+
+module! {
+    /// Gather facts about a host
+    ///
+    /// A play runs this first unless it says `gather_facts: false`. Each fact is then in `ansible_facts`, and also a
+    /// variable with the prefix `ansible_`.
+    ///
+    /// The `python` facts are there only if the host has a Python 3.
+    name: "setup",
+    params: Params,
+    run: run,
+    features: [Check, OverShell, OnlyReads],
+    returns: {
+        /// The facts.
+        ansible_facts: dict,
+    },
+    examples: "
+- name: Gather only the network facts
+  setup:
+    gather_subset: ['!all', '!min', network]
+
+- name: Read the local facts again
+  setup:
+    filter: ansible_local
+",
+}
+
+params! {
+    Params {
+        /// What to gather: `all`, `min`, `hardware`, `network`, `virtual`, `facter`, `ohai`, or a smaller group such
+        /// as `distribution` or `env`. A leading `!` leaves a group out. `min` is gathered unless it is left out.
+        gather_subset: Vec<String> = ["all"],
+        /// How many seconds to wait for a mount or a name server before going on without its facts.
+        gather_timeout: i64 = 10,
+        /// Return only the facts that match one of these wildcard patterns.
+        filter: Vec<String> = [],
+        /// The folder of `*.fact` files that make up `ansible_local`: JSON, INI, or a program that prints either.
+        fact_path: Path = "/etc/ansible/facts.d",
+    }
+}
+
+/// What collectors read from, and what several of them need.
+pub struct Probe<'p, 'a> {
+    target: &'p Target<'a>,
+    fact_path: &'p str,
+    timeout: Duration,
+    uname: OnceCell<platform::Uname>,
+    python: OnceCell<Option<platform::Python>>,
+    distribution: OnceCell<distribution::Distribution>,
+}
+
+impl<'p, 'a> Probe<'p, 'a> {
+    fn new(target: &'p Target<'a>, fact_path: &'p str, timeout: Duration) -> Self {
+        Self {
+            target,
+            fact_path,
+            timeout,
+            uname: OnceCell::new(),
+            python: OnceCell::new(),
+            distribution: OnceCell::new(),
+        }
+    }
+
+    /// A small file's text without the space around it, unless that leaves nothing.
+    fn value(&self, path: &str) -> Option<String> {
+        Some(self.target.peek(path)?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn number(&self, path: &str) -> Option<i64> {
+        self.value(path)?.parse().ok()
+    }
+
+    fn text(&self, path: &str) -> String {
+        self.target.peek(path).unwrap_or_default()
+    }
+
+    fn names_in(&self, folder: &str) -> Vec<String> {
+        let mut names = self.target.try_list(folder).unwrap_or_default();
+        names.sort_unstable();
+        names
+    }
+
+    /// What a program prints, if it is installed and succeeds in time.
+    fn output(&self, program: &str, arguments: &[&str]) -> Option<String> {
+        let command = Command::new([self.target.find_program(program)?]).args(arguments);
+        let output = self.target.query(&command.untranslated().timeout(self.timeout)).ok()?;
+        output.succeeded().then_some(output.stdout)
+    }
+
+    fn uname(&self) -> &platform::Uname {
+        self.uname.get_or_init(|| platform::Uname::of(self))
+    }
+
+    fn python(&self) -> Option<&platform::Python> {
+        self.python.get_or_init(|| platform::Python::find(self)).as_ref()
+    }
+
+    fn distribution(&self) -> &distribution::Distribution {
+        self.distribution.get_or_init(|| distribution::identify(&|path| self.target.peek(path), self.uname()))
+    }
+}
+
+/// Starts a call that may never return, such as one on a dead NFS mount. Its thread is then left behind.
+pub fn in_background<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    _ = std::thread::Builder::new().stack_size(512 << 10).spawn(move || sender.send(call()));
+    receiver
+}
+
+/// The value of `key` in a file of `KEY=value` lines, without its quotes.
+fn assignment<'t>(text: &'t str, key: &str) -> Option<&'t str> {
+    let value = |line: &'t str| line.trim().strip_prefix(key)?.trim_start().strip_prefix('=');
+    text.lines().find_map(value).map(|value| value.trim().trim_matches(['"', '\'']))
+}
+
+/// The `fqdn` fact alone.
+pub fn own_fqdn(target: &Target) -> String {
+    let probe = Probe::new(target, "", Duration::from_secs(10));
+    platform::fqdn(&probe, &probe.uname().node)
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
+    let collectors = subsets::select(&params.gather_subset)?;
+    // Each lane waits for a program or two, which is most of the time that gathering takes.
+    let lanes: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
+    let gathered = target.look_at_once(&lanes, |target, lane| {
+        let (probe, mut facts) = (Probe::new(target, &params.fact_path, Duration::from_secs(seconds)), JsonMap::new());
+        for collector in lane.iter().take_while(|_| target.keep_going().is_ok()) {
+            let prefix = if matches!(collector.name, "facter" | "ohai") { collector.name } else { "ansible" };
+            let named = |(name, value): (String, Json)| (format!("{prefix}_{}", name.replace('-', "_")), value);
+            facts.extend((collector.collect)(&probe).into_iter().map(named));
+        }
+        facts
+    });
+    target.keep_going()?;
+    let mut facts: JsonMap = gathered.into_iter().flatten().collect();
+    facts.extend(fields! { gather_subset: params.gather_subset, module_setup: true });
+
+    let is_wanted = |name: &str, pattern: &String| {
+        pattern.is_empty() || fnmatch::matches(name, pattern) || fnmatch::matches(name, &format!("ansible_{pattern}"))
+    };
+    facts.retain(|name, _| params.filter.is_empty() || params.filter.iter().any(|pattern| is_wanted(name, pattern)));
+    Ok(fields! { ansible_facts: facts })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn the_facts_that_roles_rely_on_have_their_types() {
+        let facts = &crate::test_host().run("setup", json!({}))["ansible_facts"];
+        for name in [
+            "os_family",
+            "distribution_version",
+            "architecture",
+            "hostname",
+            "fqdn",
+            "service_mgr",
+            "virtualization_type",
+        ] {
+            assert!(facts[format!("ansible_{name}")].is_string(), "{name}");
+        }
+        assert!(facts["ansible_memtotal_mb"].as_u64() > Some(0) && facts["ansible_processor_vcpus"].as_u64() > Some(0));
+        assert!(facts["ansible_mounts"].is_array() && facts["ansible_default_ipv4"].is_object());
+        assert_eq!(facts["ansible_lo"]["ipv4"]["address"], "127.0.0.1");
+    }
+
+    #[test]
+    fn a_filter_may_leave_out_the_prefix() {
+        let result = crate::test_host().run("setup", json!({"gather_subset": "min", "filter": "user_?id"}));
+        let names: Vec<_> = result["ansible_facts"].as_object().unwrap().keys().collect();
+        assert_eq!(names, ["ansible_user_uid", "ansible_user_gid"]);
+    }
+}

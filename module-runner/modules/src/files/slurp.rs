@@ -1,0 +1,75 @@
+use base64::Engine;
+use sdk::prelude::*;
+
+module! {
+    /// Read a file on a host into a result
+    ///
+    /// The whole file is held in memory. `fetch` streams a large one to the controller's disk.
+    name: "slurp",
+    params: Params,
+    run: run,
+    features: [Check, OverShell, OnlyReads],
+    returns: {
+        /// The file's content.
+        content: str,
+        /// `base64`, or `utf-8` when `armor` is off.
+        encoding: str,
+        /// The path that was read.
+        source: str,
+    },
+    examples: "
+- name: Read the join token
+  slurp:
+    src: /var/lib/cluster/token
+  register: token
+
+- debug:
+    msg: '{{ token.content | b64decode }}'
+",
+}
+
+params! {
+    Params {
+        /// The file.
+        src["path"]: Path,
+        /// Whether the content is encoded as base64, which lets it hold any bytes.
+        armor: bool = true,
+    }
+}
+
+/// Its base64 must fit in one result.
+const SIZE_LIMIT: u64 = protocol::MAX_PAYLOAD as u64 / 2;
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let src = &*params.src;
+    if target.try_stat(src, true).is_ok_and(|stat| stat.size > SIZE_LIMIT) {
+        return Err(failure!("{src} is larger than {} MiB.", SIZE_LIMIT >> 20).hint("Use the fetch module."));
+    }
+    let content = target.try_read(src).map_err(|error| unreadable(src, &error))?;
+    Ok(match params.armor {
+        true => fields! { content: base64::prelude::BASE64_STANDARD.encode(content), source: src, encoding: "base64" },
+        false => fields! { content: pycompat::bytes::decode(&content), source: src, encoding: "utf-8" },
+    })
+}
+
+fn unreadable(src: &str, error: &std::io::Error) -> Failure {
+    let message = match error.kind() {
+        std::io::ErrorKind::NotFound => "File not found",
+        std::io::ErrorKind::PermissionDenied => "File is not readable",
+        std::io::ErrorKind::IsADirectory => "Source is a directory and must be a file",
+        _ => return Failure::io("read", src, error),
+    };
+    failure!("{message}: {src}").parameter("src")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn any_bytes_come_back_as_base64() {
+        let host = crate::test_host();
+        assert_eq!(host.write("f", b"\xff\0").run("slurp", json!({"path": "f"}))["content"], "/wA=");
+        assert_eq!(host.refuses("slurp", json!({"src": "none"})), "File not found: none");
+    }
+}

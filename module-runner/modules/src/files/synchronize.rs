@@ -1,0 +1,145 @@
+use action_params::synchronize::{PASSWORD_KEY, PROGRAM_KEY, PROTECT_KEY, Params, REMOTE_SHELL_KEY};
+use pycompat::shlex::{self, quote};
+use sdk::prelude::*;
+
+use crate::shared::askpass;
+
+module! {
+    /// Make a tree on one machine match a tree on another, with rsync
+    ///
+    /// rsync starts on the controller, or on the delegate with `delegate_to`, and makes its own connection to the
+    /// task's host. Both ends must have it. `become` applies at the host's end, and cannot be asked for a password.
+    /// `ansible_rsync_path` names the program to start.
+    name: "synchronize",
+    collection: "ansible.posix",
+    params: Params,
+    run: run,
+    features: [Check, Diff, OverShell],
+    returns: {
+        /// rsync's command line.
+        cmd: str,
+        /// What rsync said, with a line for each change.
+        msg: str,
+        /// The same, as lines.
+        stdout_lines: list,
+        /// Its exit code.
+        rc: int,
+    },
+    examples: "
+- name: Publish the site, and drop what is no longer part of it
+  ansible.posix.synchronize:
+    src: public/
+    dest: /srv/www
+    delete: true
+",
+}
+
+const MARKER: &str = "<<CHANGED>>";
+
+fn flags(params: &Params, check_mode: bool) -> Vec<String> {
+    let timeout = format!("--timeout={}", params.rsync_timeout);
+    let switches = [
+        (params.delay_updates, "--delay-updates -F"),
+        (params.compress, "--compress"),
+        (params.rsync_timeout != 0, &timeout),
+        (check_mode, "--dry-run"),
+        (params.delete, "--delete-after"),
+        (params.existing_only, "--existing"),
+        (params.checksum, "--checksum"),
+        (params.copy_links, "--copy-links"),
+        (params.archive, "--archive"),
+    ];
+    let mut flags: Vec<String> = switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()).collect();
+    let Params { recursive, links, perms, times, owner, group, .. } = *params;
+    let parts = ["recursive", "links", "perms", "times", "owner", "group"];
+    for (name, wanted) in parts.iter().zip([recursive, links, perms, times, owner, group]) {
+        if wanted == Some(!params.archive) {
+            flags.push(format!("--{}{name}", if params.archive { "no-" } else { "" }));
+        }
+    }
+    flags.extend(params.dirs.then(|| "--dirs".into()));
+    flags
+}
+
+/// rsync splits this itself. It knows no backslash, and takes a doubled quote for one.
+fn remote_shell_line(words: &[String]) -> String {
+    let quoted = |word: &String| match quote(word) == word.as_str() {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', "''")),
+    };
+    words.iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+fn command_line(params: &Params, target: &Target) -> Result<String> {
+    let locate = |name: &str| if name.contains('/') { Ok(target.expand(name)) } else { target.require_program(name) };
+    let mut line = vec![quote(&locate(target.internal(PROGRAM_KEY)?.unwrap_or("rsync"))?).into_owned()];
+    line.extend(flags(params, target.check_mode()));
+    if let Some(mut words) = target.internal::<Vec<String>>(REMOTE_SHELL_KEY)?.filter(|words| !words.is_empty()) {
+        words[0] = locate(&words[0])?;
+        line.push(format!("--rsh={}", quote(&remote_shell_line(&words))));
+    }
+    line.extend(target.internal::<bool>(PROTECT_KEY)?.map(|_| "--protect-args".into()));
+    line.extend(params.rsync_path.iter().map(|path| format!("--rsync-path={}", quote(path))));
+    for option in &params.rsync_opts {
+        shlex::split(option).map_err(|reason| failure!("{reason} in rsync_opts: {option}").parameter("rsync_opts"))?;
+        line.push(option.clone());
+    }
+    line.extend(params.partial.then(|| "--partial".into()));
+    line.extend(params.link_dest.iter().filter(|folders| !folders.is_empty()).map(|_| "-H -vv".into()));
+    for folder in params.link_dest.iter().flatten().map(|folder| target.absolute(folder)) {
+        if join(&target.absolute(dirname(&params.dest)), "").starts_with(&join(&folder, "")) {
+            bail!("Hardlinking into a subdirectory of the source would cause recursion. {} and {folder}", params.dest);
+        }
+        line.push(format!("--link-dest={}", quote(&folder)));
+    }
+    line.push(format!("--out-format='{MARKER}%i %n%L'"));
+    for (option, path) in [("src", &params.src), ("dest", &params.dest)] {
+        if path.is_empty() {
+            return Err(failure!("{option} is empty.").parameter(option));
+        }
+        line.push(quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned());
+    }
+    Ok(line.join(" "))
+}
+
+/// With `-vv`, rsync also lists what it leaves alone: a dot, the kind of file, and blanks.
+fn reports_change(output: &str) -> bool {
+    let is_untouched = |item: &str| item.starts_with('.') && item.get(2..11).is_some_and(|it| it.trim().is_empty());
+    output.split(MARKER).skip(1).any(|item| !is_untouched(item))
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    let line = command_line(&params, target)?;
+    let mut command = Command::new(shlex::split(&line).map_err(Failure::new)?);
+    if let Some(password) = target.internal(PASSWORD_KEY)? {
+        command = askpass::answering(command, password, target)?;
+    }
+    let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
+    if !output.succeeded() {
+        return Err(Failure::new(output.stderr).with(fields! { cmd: line, rc: output.rc }));
+    }
+    let said = output.stdout.replace(MARKER, "");
+    let lines: Vec<_> = said.lines().filter(|line| !line.is_empty()).collect();
+    let mut result =
+        fields! { changed: reports_change(&output.stdout), msg: said, rc: 0, cmd: line, stdout_lines: lines };
+    if target.diff_mode() {
+        result.extend(fields! { diff: fields! { prepared: said } });
+    }
+    Ok(result)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn one_new_file_among_linked_ones_is_a_change() {
+        let host = crate::test_host();
+        host.write("-src/a", "a").write("former/other", "");
+        let task = json!({"src": "-src/", "dest": "it's $(here)", "link_dest": ["former"]});
+        host.converge("synchronize", task.clone());
+        host.write("-src/b", "b");
+        host.converge("synchronize", task);
+        assert_eq!(host.read("it's $(here)/b"), "b");
+    }
+}

@@ -1,0 +1,327 @@
+//! Unpacking in two passes: the first checks the archive and compares it with the host, the second writes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io::{self, BufReader, Read};
+
+use archives::{Bounds, Guard, Kind, Member, Packing, sha1_of};
+use pycompat::path::normpath;
+use sdk::prelude::*;
+use sdk::system::Time;
+use sdk::target::step::When;
+
+use super::Params;
+use super::options::Options;
+
+struct Item {
+    /// Its place in the archive.
+    index: usize,
+    /// Under its final name.
+    member: Member,
+    path: String,
+    present: Option<Stat>,
+    /// Whether what is there, if anything, must be replaced.
+    differs: bool,
+    /// Whether what is there stays as it is, but for the task's own attributes.
+    kept: bool,
+}
+
+pub struct Plan<'p> {
+    src: &'p str,
+    packing: Packing,
+    bounds: Bounds,
+    params: &'p Params,
+    options: &'p Options,
+    items: Vec<Item>,
+    /// The links on the host that folders of the archive replace.
+    old_links: BTreeSet<String>,
+}
+
+fn is_below(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+}
+
+fn below(dest: &str, name: &str) -> Result<String> {
+    if name.split('/').any(|part| part == "..") {
+        bail!("The member {name} would land outside dest.");
+    }
+    Ok(normpath(&join(dest, name)))
+}
+
+impl<'p> Plan<'p> {
+    pub fn new(
+        target: &Target,
+        src: &'p str,
+        packing: Packing,
+        guard: &Guard,
+        params: &'p Params,
+        options: &'p Options,
+    ) -> Result<Self> {
+        let (dest, mut items, mut count) = (target.real_path(&params.dest), Vec::new(), 0);
+        let mut unmatched: Vec<_> = options.includes.iter().collect();
+        packing.read(&target.system_path(src), guard, &mut |mut member, content| {
+            target.keep_going()?;
+            count += 1;
+            unmatched.retain(|pattern| !options.includes_member(pattern, &member.name));
+            if !options.selects(&member.name) {
+                return Ok(());
+            }
+            member.name = options.rename(&member.name)?;
+            match &mut member.kind {
+                Kind::HardLink(original) => *original = below(&dest, &options.rename(original)?)?,
+                Kind::Symlink(link) => *link = options.retarget(link)?,
+                _ => {}
+            }
+            let path = below(&dest, &member.name)?;
+            let follows = member.kind == Kind::Directory && options.keep_folder_links;
+            let present =
+                if follows { target.stat(&path)? } else { None }.filter(Stat::is_dir).or(target.lstat(&path)?);
+            let is_newer = |stat: Stat| options.keep_newer && stat.modified.seconds > member.modified;
+            let kept = member.name.is_empty()
+                || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
+            let differs = !is_in_place(target, &member, &path, present, content)? && !kept;
+            items.push(Item { index: count, member, path, present, differs, kept });
+            Ok(())
+        })?;
+        if let Some(pattern) = unmatched.first() {
+            bail!("{pattern}: Not found in archive");
+        } else if count == 0 {
+            bail!("Empty archive files are not supported.");
+        }
+
+        // What was seen through a link that gives way to a folder is not there afterwards.
+        let gives_way = |item: &&Item| {
+            item.member.kind == Kind::Directory && item.differs && item.present.is_some_and(|stat| stat.is_link())
+        };
+        let mut old_links: BTreeSet<_> = items.iter().filter(gives_way).map(|item| item.path.clone()).collect();
+        for link in old_links.clone() {
+            old_links.retain(|other| !is_below(other, &link));
+        }
+        for item in items.iter_mut().filter(|item| old_links.iter().any(|link| is_below(&item.path, link))) {
+            (item.present, item.differs, item.kept) = (None, true, false);
+        }
+
+        // Of members with one name the last counts, and a hard link must follow its original to a new file.
+        let last: HashMap<_, _> = items.iter().map(|item| (item.path.clone(), item.index)).collect();
+        items.retain(|item| item.kept || last.get(&item.path) == Some(&item.index));
+        let replaced: HashSet<_> = items.iter().filter(|item| item.differs).map(|item| item.path.clone()).collect();
+        for item in items.iter_mut().filter(|item| !item.kept) {
+            item.differs |= matches!(&item.member.kind, Kind::HardLink(original) if replaced.contains(original));
+        }
+        let plan = Self { src, packing, bounds: guard.bounds, params, options, items, old_links };
+        plan.check_containment(target, &dest).map(|()| plan)
+    }
+
+    /// No path may lead through a link that the archive makes, or through one on the host that leaves `dest`.
+    fn check_containment(&self, target: &Target, dest: &str) -> Result<()> {
+        let mut links = HashSet::new();
+        let mut folders = BTreeSet::new();
+        for item in self.items.iter().filter(|item| item.path != dest) {
+            folders.insert(dirname(&item.path));
+            match &item.member.kind {
+                Kind::Directory => _ = folders.insert(&item.path),
+                Kind::Symlink(_) => _ = links.insert(item.path.as_str()),
+                // Its original may be a symbolic link.
+                Kind::HardLink(original) => (_, _) = (folders.insert(dirname(original)), links.insert(&item.path)),
+                _ => {}
+            }
+        }
+        let real_links: HashSet<_> =
+            links.iter().map(|link| join(&target.real_path(dirname(link)), basename(link))).collect();
+        for folder in folders {
+            let mut levels = std::iter::successors(Some(folder), |level| {
+                Some(dirname(level)).filter(|above| above.len() > dest.len())
+            });
+            let is_made_link = |level: &str| {
+                links.contains(level) || real_links.contains(&join(&target.real_path(dirname(level)), basename(level)))
+            };
+            let old_link = self.old_links.iter().find(|link| folder == *link || is_below(folder, link));
+            if !join(&target.real_path(old_link.map_or(folder, |link| dirname(link))), "").starts_with(&join(dest, ""))
+                || (!links.is_empty() && levels.any(is_made_link))
+            {
+                bail!("Members would be written through a link at {folder}, which could lead outside dest.");
+            }
+        }
+        Ok(())
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.items.iter().map(|item| item.member.name.as_str()).collect()
+    }
+
+    /// What differs, in the manner of `rsync --itemize-changes`.
+    pub fn summary(&self) -> Option<String> {
+        let line = |Item { member, present, differs, .. }: &Item| {
+            let letter = match member.kind {
+                Kind::Directory => 'd',
+                Kind::Symlink(_) => 'L',
+                _ => 'f',
+            };
+            let Some(stat) = present else { return Some(format!(">{letter}++++++.?? {}\n", member.name)) };
+            let other_mode =
+                self.params.attributes.mode.is_none() && member.mode.is_some_and(|mode| mode != stat.permissions());
+            let marks = [
+                (*differs, 'c'),
+                (stat.is_file() && stat.size != member.size, 's'),
+                (stat.is_file() && stat.modified.seconds != member.modified, 't'),
+                (other_mode && !stat.is_link(), 'p'),
+            ];
+            let marks: String = marks.iter().map(|(applies, mark)| if *applies { *mark } else { '.' }).collect();
+            (marks != "....").then(|| format!(".{letter}{marks}...?? {}\n", member.name))
+        };
+        Some(self.items.iter().filter(|item| !item.kept).filter_map(line).collect::<String>())
+            .filter(|summary| !summary.is_empty())
+    }
+
+    /// The task's attributes, and the archive's where the task has none.
+    fn attributes(&self, target: &Target, member: &Member) -> Result<FileAttributes> {
+        let (given, umask, is_dir) = (&self.params.attributes, target.login().umask, member.kind == Kind::Directory);
+        let mut mode = member.mode.unwrap_or(if is_dir { 0o777 } else { 0o666 } & !umask);
+        if !self.options.same_permissions {
+            mode &= 0o777 & !umask;
+        } else if !is_dir && (given.owner.is_some() || given.group.is_some()) {
+            // Setuid was meant for the archive's owner.
+            mode &= !0o6000;
+        }
+        let mode = given.mode.as_ref().map_or(Ok(mode), |wanted| wanted.resolve(mode, is_dir, umask))?;
+        let mut attributes = given.with_mode((!matches!(member.kind, Kind::Symlink(_))).then(|| mode.into()));
+        if let (Some([(user, uid), (group, gid)]), true) = (&member.owners, self.options.same_owner) {
+            let by_name = |name: &&String| !self.options.numeric_owner && !name.is_empty();
+            let uid = Some(user)
+                .filter(by_name)
+                .and_then(|name| target.user_by_name(name))
+                .map_or(*uid, |user| user.uid.into());
+            let gid = Some(group)
+                .filter(by_name)
+                .and_then(|name| target.group_by_name(name))
+                .map_or(*gid, |group| group.gid.into());
+            attributes.owner.get_or_insert(uid.to_string());
+            attributes.group.get_or_insert(gid.to_string());
+        }
+        Ok(attributes)
+    }
+
+    pub fn carry_out(&self, target: &mut Target) -> Result<()> {
+        if !target.check_mode() {
+            target.check_attributes(&self.params.attributes)?;
+        }
+        self.old_links.iter().try_for_each(|link| target.apply(step::Remove(link)).map(drop))?;
+        let mut pending: HashMap<_, _> =
+            self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
+        let mut index = 0;
+        if !pending.is_empty() {
+            self.packing.read(&target.system_path(self.src), &Guard::new(self.bounds), &mut |_, content| {
+                index += 1;
+                pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
+            })?;
+        }
+        // Folders come last and deepest first: filling one changes its time, and its mode may forbid filling it.
+        let (mut folders, files): (Vec<_>, Vec<_>) =
+            self.items.iter().partition(|item| item.member.kind == Kind::Directory);
+        folders.sort_by(|one, other| other.path.cmp(&one.path));
+        files.into_iter().chain(folders).try_for_each(|item| self.settle(target, item))?;
+
+        // A top folder that the archive only implies gets the task's attributes too.
+        let (dest, listed) =
+            (target.real_path(&self.params.dest), self.items.iter().map(|item| &item.path).collect::<HashSet<_>>());
+        let tops = self
+            .items
+            .iter()
+            .filter_map(|item| item.member.name.split_once('/'))
+            .map(|(top, _)| normpath(&join(&dest, top)));
+        for top in tops.filter(|top| *top != dest && !listed.contains(top)).collect::<BTreeSet<_>>() {
+            target.apply(step::Attributes(&top, &self.params.attributes))?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, target: &mut Target, item: &Item, content: &mut dyn Read) -> Result<()> {
+        target.keep_going()?;
+        let (path, plain) = (item.path.as_str(), FileAttributes::default());
+        target.apply(step::Directories(parent(path), &plain))?;
+        match item.member.kind {
+            Kind::Directory => {
+                // A member that came earlier may have made the folder already.
+                if !target.lstat(path)?.is_some_and(|stat| stat.is_dir()) {
+                    target.apply(step::Remove(path))?;
+                }
+                target.apply(step::Directories(path, &plain)).map(drop)
+            }
+            Kind::Symlink(ref to) => target.apply(step::Link { path, to, hard: false }),
+            Kind::HardLink(ref to) => target.apply(step::Link { path, to, hard: true }),
+            Kind::Special(kind, major, minor) => {
+                if item.present.is_some_and(|stat| !stat.is_dir()) {
+                    target.apply(step::Remove(path))?;
+                }
+                target
+                    .apply(step::Custom(|target: &Target| {
+                        make_node(&target.system_path(path), kind, major, minor)
+                            .context(format!("Could not create '{path}'"))
+                    }))
+                    .map(drop)
+            }
+            Kind::File => {
+                let attributes = self.attributes(target, &item.member)?;
+                let mut staged = target.stage(path, attributes.unsafe_writes)?;
+                let mut content =
+                    BufReader::with_capacity(self.params.io_buffer_size.clamp(512, 16 << 20) as usize, content);
+                io::copy(&mut content, &mut staged).map_err(|error| Failure::io("write", path, &error))?;
+                target.apply(step::Write::new(path, step::Content::Staged(staged), &attributes)).map(drop)
+            }
+        }
+    }
+
+    /// Sets a member's attributes and time.
+    fn settle(&self, target: &mut Target, item: &Item) -> Result<()> {
+        let (Item { member, path, .. }, given) = (item, &self.params.attributes);
+        if item.kept {
+            return target.apply(step::Attributes(path, given)).map(drop);
+        }
+        // As with `tar --diff`, a folder's owner and time alone are no reason for a change.
+        let is_at_rest = member.kind == Kind::Directory && !target.changed();
+        let attributes = self.attributes(target, member)?;
+        target
+            .apply(step::Attributes(path, &if is_at_rest { given.with_mode(attributes.mode) } else { attributes }))?;
+        let has_time = matches!(member.kind, Kind::File | Kind::Directory) && !self.options.leave_times && !is_at_rest;
+        if has_time && target.stat(path)?.is_some_and(|stat| stat.modified.seconds != member.modified) {
+            target.apply(step::Times {
+                path,
+                accessed: When::Preserve,
+                modified: When::At(Time::from_seconds(member.modified)),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Also reads the member through, so that a damaged one is found before anything is written.
+fn is_in_place(
+    target: &Target,
+    member: &Member,
+    path: &str,
+    present: Option<Stat>,
+    content: &mut dyn Read,
+) -> Result<bool> {
+    let mut counted = content.take(member.size);
+    let sha1 = (member.kind == Kind::File)
+        .then(|| sha1_of(&mut counted))
+        .transpose()
+        .context(format!("The member {} is damaged", member.name))?;
+    if sha1.is_some() && (counted.limit() > 0 || !matches!(counted.into_inner().read(&mut [0]), Ok(0))) {
+        bail!("The member {} is cut short or damaged.", member.name);
+    }
+    let Some(stat) = present else { return Ok(false) };
+    Ok(match &member.kind {
+        Kind::File => stat.is_file() && stat.size == member.size && target.sha1(path).ok() == sha1,
+        Kind::Directory => stat.is_dir(),
+        Kind::Symlink(to) => stat.is_link() && target.read_link(path)? == *to,
+        Kind::HardLink(original) => target.lstat(original)?.is_some_and(|original| original.is_same_file(&stat)),
+        Kind::Special(kind, ..) => stat.mode & 0o170000 == *kind,
+    })
+}
+
+fn make_node(path: &std::path::Path, kind: u32, major: u32, minor: u32) -> io::Result<()> {
+    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
+    // SAFETY: the path is a C string that outlives the call.
+    let status = unsafe { libc::mknod(path.as_ptr(), (kind | 0o600) as _, libc::makedev(major as _, minor as _)) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,286 @@
+mod account;
+mod compute;
+mod model;
+
+use std::time::Duration;
+
+use account::{Account, Login, variable};
+use compute::{AT_REST, Compute, TERMINATED, is_ending, resource_in};
+use http_client::Url;
+use http_client::wire::Headers;
+use model::{Attributes, CHANGEABLE, comparable, lasting, text};
+use sdk::prelude::*;
+
+use crate::shared::rest::compare::{Lists, differences, merged};
+use crate::shared::rest::{Answer, Call, Client, Connection, Creation, diff, pick, refuse_blank};
+
+module! {
+    /// Launch, update or terminate an Oracle Cloud compute instance
+    ///
+    /// This module has not met the real service. It is tested against a stand-in server, where its requests are compared
+    /// with those of Oracle's SDK. If the oracle.oci collection is installed, that one's module runs instead.
+    ///
+    /// Without `instance_id`, it launches an instance unless one in the compartment has the task's attributes. Those that
+    /// are TERMINATING or TERMINATED do not count. `create_vnic_details` is compared with the primary interface, but for
+    /// `assign_public_ip`, `subnet_id` and `hostname_label`, which take no part, at the top level either. The boot
+    /// volume's size, performance and key, `nvmes`, `assign_ipv6_ip` and `assign_private_dns_record` are compared only
+    /// where the service reports them.
+    ///
+    /// With `instance_id`, it updates the attributes that differ, and fails if one differs that only a launch can set.
+    /// An update keeps the entries of `metadata` and of namespaced tags that the task does not name.
+    /// If `OCI_USE_NAME_AS_IDENTIFIER` is set, `display_name` and `compartment_id` can stand for `instance_id`.
+    ///
+    /// Requests are signed with an API key. A 429 or a 5xx is retried, a launch under the same `opc-retry-token`.
+    name: "oci_compute_instance",
+    collection: "oracle.oci",
+    params: Params,
+    run: run,
+    features: [Check, Diff, StandIn],
+    returns: {
+        /// The instance, with names such as `id` and `lifecycle_state`. In check mode, as it is expected to become.
+        instance: dict,
+    },
+    examples: r#"
+- name: Have one instance of this name
+  oracle.oci.oci_compute_instance:
+    compartment_id: "{{ compartment }}"
+    availability_domain: Uocm:PHX-AD-1
+    display_name: web
+    shape: VM.Standard.E4.Flex
+    shape_config: {ocpus: 1, memory_in_gbs: 8}
+    source_details: {source_type: image, image_id: "{{ image }}"}
+    create_vnic_details: {subnet_id: "{{ subnet }}"}
+    key_by: [display_name]
+  register: web
+
+- name: Terminate it
+  oracle.oci.oci_compute_instance:
+    instance_id: "{{ web.instance.id }}"
+    state: absent
+"#,
+}
+
+choices! {
+    State { Absent = "absent", Present = "present" }
+}
+
+choices! {
+    Downtime { Allow = "ALLOW_DOWNTIME", Avoid = "AVOID_DOWNTIME" }
+}
+
+params! {
+    Params {
+        /// The OCID of the instance to update or terminate.
+        instance_id["id"]: Option<String>,
+        /// Whether the instance is to exist.
+        state: State = "present",
+        /// Whether to wait until the instance is RUNNING, STOPPED or, for `absent`, TERMINATED.
+        wait: bool = true,
+        /// The seconds to wait at most.
+        wait_timeout: i64 = 1200,
+        /// Whether an update may reboot the instance.
+        update_operation_constraint: Option<Downtime>,
+        /// Whether the boot volume outlives the instance.
+        preserve_boot_volume: Option<bool>,
+        /// Whether the data volumes that were made at its launch do.
+        preserve_data_volumes_created_at_launch: Option<bool>,
+    }
+    include { attributes: Attributes, creation: Creation, login: Login }
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    params.creation.check()?;
+    let account = Account::of(target, &params.login)?;
+    let connection = Connection {
+        timeout: 60,
+        retries: 7,
+        retry_delay: 1.0,
+        validate_certs: true,
+        ca_path: params.login.cert_bundle.clone().or_else(|| variable(target, "OCI_ANSIBLE_CERT_BUNDLE").map(Path)),
+        client_cert: None,
+        client_key: None,
+        use_proxy: true,
+    };
+    let sign =
+        |headers: &mut Headers, method: &str, url: &Url, body: Option<&[u8]>| account.sign(headers, method, url, body);
+    let client = Client { connection: &connection, home: &account.endpoint, authorize: &sign };
+    let compute = Compute { client, patience: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
+    let task = Task { params: &params, wanted: &params.attributes.0, compute };
+    // A wait can fail after the change was made.
+    task.converge(target).map_err(|failure| failure.with(fields! { changed: target.changed() }))
+}
+
+struct Task<'t> {
+    params: &'t Params,
+    wanted: &'t JsonMap,
+    compute: Compute<'t>,
+}
+
+impl Task<'_> {
+    fn converge(&self, target: &mut Target) -> Result {
+        let (params, by_name) = (self.params, variable(target, "OCI_USE_NAME_AS_IDENTIFIER").is_some());
+        let id = match &params.instance_id {
+            None if by_name && !(params.creation.force_create && params.state == State::Present) => {
+                self.named(target)?
+            }
+            id => id.clone(),
+        };
+        let id = match (id, params.state) {
+            (Some(id), _) => id,
+            (None, State::Present) => return self.launch(target),
+            (None, State::Absent) if by_name => return Ok(JsonMap::new()),
+            (None, State::Absent) => return Err(failure!("`state: absent` needs instance_id.").parameter("state")),
+        };
+        params.creation.warn_if_given(target);
+        let seen = self.compute.get(target, &id)?;
+        if params.state == State::Absent && seen.is_gone() {
+            target.warn(format!("The instance {id} does not exist, or this user may not see it."));
+            return Ok(JsonMap::new());
+        }
+        let instance = resource_in(&seen.succeeded()?)?;
+        match params.state {
+            State::Present => self.update(target, &id, instance),
+            State::Absent => self.terminate(target, &id, instance),
+        }
+    }
+
+    fn required(&self, name: &str) -> Result<String> {
+        let value = Some(text(self.wanted, name)).filter(|value| !value.is_empty());
+        value.ok_or_else(|| failure!("{name} is needed when there is no instance_id.").parameter(name))
+    }
+
+    fn named(&self, target: &Target) -> Result<Option<String>> {
+        let name = self.required("display_name")?;
+        let mut instances = self.compute.living(target, self.required("compartment_id")?, name.clone())?;
+        instances.retain(|instance| text(instance, "display_name") == name);
+        if instances.len() > 1 {
+            return Err(failure!("{} instances are named '{name}'.", instances.len()).hint("Give instance_id."));
+        }
+        Ok(instances.first().map(|instance| text(instance, "id")))
+    }
+
+    fn launch(&self, target: &mut Target) -> Result {
+        let compartment = self.required("compartment_id")?;
+        self.required("availability_domain")?;
+        if let Some(key) = self.params.creation.key(target, self.wanted)?.as_ref().map(lasting) {
+            refuse_blank(&key)?;
+            for instance in self.compute.living(target, compartment, text(&key, "display_name"))? {
+                refuse_blank(&comparable(&key, &instance))?;
+                if self.matches(target, &key, &instance)? {
+                    return self.finish(target, instance, AT_REST, JsonMap::new());
+                }
+            }
+        }
+        let launched = self.change(target, &self.compute.launch(self.wanted))?;
+        let instance = launched.as_ref().map_or_else(|| Ok(self.wanted.clone()), resource_in)?;
+        self.finish(target, instance, AT_REST, diff(target, &JsonMap::new(), self.wanted))
+    }
+
+    fn matches(&self, target: &Target, key: &JsonMap, instance: &JsonMap) -> Result<bool> {
+        // The interface costs two more requests, so it is looked at last.
+        let mut own = key.clone();
+        own.shift_remove(VNIC);
+        Ok(self.differing(target, &own, instance)?.is_empty() && self.differing(target, key, instance)?.is_empty())
+    }
+
+    fn differing(&self, target: &Target, wanted: &JsonMap, instance: &JsonMap) -> Result<Vec<String>> {
+        let mut actual = instance.clone();
+        if wanted.contains_key(VNIC) {
+            actual.extend(fields! { create_vnic_details: self.vnic(target, instance)? });
+        }
+        if let Some(Json::Object(options)) = instance.get("launch_options") {
+            actual.extend(pick(options, &["is_pv_encryption_in_transit_enabled"]));
+        }
+        // The service lists plugins that the task need not name.
+        if let Some(Json::Array(named)) = wanted.get("agent_config").and_then(|agent| agent.get("plugins_config"))
+            && let Some(Json::Array(all)) =
+                actual.get_mut("agent_config").and_then(|agent| agent.get_mut("plugins_config"))
+        {
+            all.retain(|plugin| named.iter().any(|other| other["name"] == plugin["name"]));
+        }
+        let wanted = comparable(wanted, &actual);
+        Ok(differences(&wanted, &actual, Lists::AnyOrder).into_iter().map(str::to_owned).collect())
+    }
+
+    /// An instance that is still being made may have none yet. To take that for a difference would launch its twin.
+    fn vnic(&self, target: &Target, instance: &JsonMap) -> Result<JsonMap> {
+        if let Some(vnic) = self.compute.primary_vnic(target, instance)? {
+            return Ok(vnic);
+        }
+        let instance = self.compute.await_state(target, instance.clone(), AT_REST)?;
+        self.compute.primary_vnic(target, &instance)?.ok_or_else(|| {
+            failure!("The instance {} shows no primary network interface to compare with.", text(&instance, "id"))
+                .hint("Let this user read VNICs, or recognise the instance by other attributes with `key_by`.")
+        })
+    }
+
+    fn update(&self, target: &mut Target, id: &str, instance: JsonMap) -> Result {
+        if is_ending(&instance) {
+            bail!("The instance {id} is {}.", text(&instance, "lifecycle_state"));
+        }
+        let differing = self.differing(target, &lasting(self.wanted), &instance)?;
+        let mut names: Vec<&str> = differing.iter().map(String::as_str).collect();
+        let is_fixed = |name: &&&str| CHANGEABLE.own_options.iter().all(|option| option.name != **name);
+        if let Some(name) = names.iter().find(is_fixed) {
+            return Err(failure!("The instance {id} differs in {name}, which this module sets only at a launch.")
+                .hint("Leave it out of this task, or launch another instance.")
+                .parameter(name));
+        }
+        let count = |of: &JsonMap| of.get("freeform_tags").and_then(Json::as_object).map(JsonMap::len);
+        if count(self.wanted).is_some_and(|wanted| count(&instance) > Some(wanted)) {
+            names.push("freeform_tags");
+        }
+        if names.is_empty() {
+            return self.finish(target, instance, AT_REST, JsonMap::new());
+        }
+        // A new shape does not inherit the old one's size.
+        if names.contains(&"shape") {
+            names.push("shape_config");
+        }
+        let before = pick(&instance, &names);
+        // The service replaces these maps whole, and they hold entries that it has added or will not let go.
+        let kept = pick(&before, &["defined_tags", "extended_metadata", "metadata", "security_attributes"]);
+        let mut changes = merged(&kept, &pick(self.wanted, &names));
+        let expected = merged(&instance, &changes);
+        let mut after = pick(&expected, &names);
+        after.extend(pick(&changes, &["freeform_tags"]));
+        let shown = diff(target, &before, &after);
+        if let Some(constraint) = self.params.update_operation_constraint {
+            changes.extend(fields! { update_operation_constraint: constraint.to_string() });
+        }
+        // The service refuses to update an instance that is between states.
+        if self.params.wait && !target.check_mode() {
+            self.compute.await_state(target, instance, AT_REST)?;
+        }
+        let updated = self.change(target, &self.compute.update(id, &changes)?)?;
+        self.finish(target, updated.as_ref().map_or(Ok(expected), resource_in)?, AT_REST, shown)
+    }
+
+    fn terminate(&self, target: &mut Target, id: &str, mut instance: JsonMap) -> Result {
+        if is_ending(&instance) {
+            return self.finish(target, instance, TERMINATED, JsonMap::new());
+        }
+        let flags = [
+            ("preserveBootVolume", self.params.preserve_boot_volume),
+            ("preserveDataVolumesCreatedAtLaunch", self.params.preserve_data_volumes_created_at_launch),
+        ];
+        self.change(target, &self.compute.terminate(id, &flags)?)?;
+        let shown = diff(target, &instance, &JsonMap::new());
+        instance.extend(fields! { lifecycle_state: "TERMINATING" });
+        self.finish(target, instance, TERMINATED, shown)
+    }
+
+    /// `None` in check mode.
+    fn change(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
+        target.apply(step::Custom(|target: &Target| self.compute.client.send(target, call)?.succeeded()))
+    }
+
+    fn finish(&self, target: &Target, mut instance: JsonMap, states: &[&str], diff: JsonMap) -> Result {
+        if self.params.wait && !target.check_mode() {
+            instance = self.compute.await_state(target, instance, states)?;
+        }
+        Ok(merged(&fields! { instance: instance }, &diff))
+    }
+}
+
+const VNIC: &str = "create_vnic_details";

@@ -1,0 +1,117 @@
+//! Request bodies in the formats of `body_format`.
+
+use base64::Engine;
+use pycompat::bytes;
+use pycompat::json::{to_str, type_name};
+use pycompat::url::quote_plus;
+use sdk::prelude::*;
+
+const BASE64_BYTES_PER_LINE: usize = 57;
+
+const MEDIA_TYPES: [(&str, &str); 12] = [
+    (".txt", "text/plain"),
+    (".html", "text/html"),
+    (".csv", "text/csv"),
+    (".xml", "application/xml"),
+    (".json", "application/json"),
+    (".pdf", "application/pdf"),
+    (".zip", "application/zip"),
+    (".tar", "application/x-tar"),
+    (".png", "image/png"),
+    (".jpg", "image/jpeg"),
+    (".jpeg", "image/jpeg"),
+    (".gif", "image/gif"),
+];
+
+fn as_pair(pair: &Json) -> Option<(String, &Json)> {
+    if let [key, value] = pair.as_array()?.as_slice() { Some((to_str(key), value)) } else { None }
+}
+
+/// From a mapping, or a list of pairs. A list as a value repeats its key, and a null is left out.
+pub fn form(body: &Json) -> Result<String> {
+    let pairs: Option<Vec<_>> = match body {
+        Json::Object(map) => Some(map.iter().map(|(key, value)| (key.clone(), value)).collect()),
+        Json::Array(pairs) => pairs.iter().map(as_pair).collect(),
+        _ => None,
+    };
+    let pairs = pairs.ok_or_else(|| {
+        Failure::new("failed to parse body as form_urlencoded: it is neither a mapping nor a list of pairs")
+    })?;
+
+    let mut fields = Vec::new();
+    for (key, value) in pairs {
+        let values =
+            value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter(|value| !value.is_null());
+        fields.extend(values.map(|value| format!("{}={}", quote_plus(&key), quote_plus(&to_str(value)))));
+    }
+    Ok(fields.join("&"))
+}
+
+pub fn multipart(body: &Json, boundary: &str, read: &dyn Fn(&str) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let malformed = |why: String| failure!("failed to parse body as form-multipart: {why}").parameter("body");
+    let fields = body
+        .as_object()
+        .ok_or_else(|| malformed(format!("Mapping is required, cannot be type {}", type_name(body))))?;
+    let mut fields: Vec<_> = fields.iter().collect();
+    fields.sort_by_key(|(name, _)| *name);
+    let quoted = |text: &str| text.replace(['\r', '\n'], " ").replace('"', "\\\"");
+    let mut encoded = Vec::new();
+    for (name, field) in fields {
+        let text = |key: &str| field[key].as_str().filter(|text| !text.is_empty());
+        let (transfer, content) =
+            match (field.as_str().or(text("content")), text("filename"), text("multipart_encoding")) {
+                (Some(content), ..) => (None, bytes::encode(content).into_owned()),
+                (None, Some(file), None | Some("base64")) => {
+                    let line = |chunk| base64::prelude::BASE64_STANDARD.encode(chunk) + "\r\n";
+                    (
+                        Some("base64"),
+                        read(file)?.chunks(BASE64_BYTES_PER_LINE).map(line).collect::<String>().into_bytes(),
+                    )
+                }
+                (None, Some(file), Some("7or8bit")) => {
+                    read(file).map(|content| (Some(if content.is_ascii() { "7bit" } else { "8bit" }), content))?
+                }
+                (None, Some(_), Some(other)) => {
+                    return Err(malformed(format!("multipart_encoding must be base64 or 7or8bit, not {other}")));
+                }
+                (None, None, _) => {
+                    return Err(malformed(format!("{name} must be a string, or a mapping with filename or content")));
+                }
+            };
+        let guessed =
+            MEDIA_TYPES.iter().find(|(extension, _)| text("filename").is_some_and(|file| file.ends_with(extension)));
+        let fallback = if field.is_string() { "text/plain" } else { "application/octet-stream" };
+        let media_type = quoted(text("mime_type").or(guessed.map(|(_, media_type)| *media_type)).unwrap_or(fallback));
+        let transfer = transfer.map(|coding| format!("Content-Transfer-Encoding: {coding}\r\n")).unwrap_or_default();
+        let file =
+            text("filename").map(|file| format!("; filename=\"{}\"", quoted(basename(file)))).unwrap_or_default();
+        let disposition = format!("form-data; name=\"{}\"{file}", quoted(name));
+        let head = format!(
+            "--{boundary}\r\n{transfer}Content-Type: {media_type}\r\nContent-Disposition: {disposition}\r\n\r\n"
+        );
+        encoded.extend([head.as_bytes(), &content, b"\r\n"].concat());
+    }
+    encoded.extend(format!("--{boundary}--\r\n").bytes());
+    Ok(encoded)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_form_repeats_lists_and_drops_nulls() {
+        assert_eq!(form(&json!([["a", ["x y", "é&"]], ["b", null], ["c", true]])).unwrap(), "a=x+y&a=%C3%A9%26&c=True");
+        assert!(form(&json!([1])).is_err());
+    }
+
+    #[test]
+    fn a_file_part_is_base64_unless_told_otherwise() {
+        let body = multipart(&json!({"f": {"filename": "d/a.txt"}}), "B", &|_| Ok(b"hi".into())).unwrap();
+        let expected = "--B\r\nContent-Transfer-Encoding: base64\r\nContent-Type: text/plain\r\n\
+                        Content-Disposition: form-data; name=\"f\"; filename=\"a.txt\"\r\n\r\naGk=\r\n\r\n--B--\r\n";
+        assert_eq!(String::from_utf8(body).unwrap(), expected);
+    }
+}

@@ -1,0 +1,186 @@
+mod deb;
+mod run;
+mod selection;
+mod service_policy;
+
+use run::Apt;
+use sdk::prelude::*;
+use sdk::system::Time;
+use selection::Wish;
+
+use crate::shared::debian::apt_tool::{self, Retries};
+use crate::shared::debian::status::{self, Status};
+
+module! {
+    /// Install, upgrade or remove Debian packages
+    ///
+    /// It drives apt-get and dpkg, and needs no python3-apt. Where dpkg's record shows that there is nothing to do, no
+    /// program is started. A package that a task names is marked as wanted for its own sake, so that `autoremove`
+    /// spares it; that alone does not count as a change.
+    name: "apt",
+    params: Params,
+    run: run,
+    features: [Check, Diff],
+    returns: {
+        /// Whether the package lists were refreshed.
+        cache_updated: bool,
+        /// When they last were, in seconds since 1970.
+        cache_update_time: int,
+        /// What apt printed, if it ran.
+        stdout: str,
+        /// Its complaints.
+        stderr: str,
+    },
+    examples: "
+- name: Install a web server, from lists that are at most an hour old
+  apt:
+    name: [nginx, ssl-cert>=1.1]
+    cache_valid_time: 3600
+",
+}
+
+choices! { State { Absent = "absent", BuildDep = "build-dep", Fixed = "fixed", Latest = "latest", Present = "present" } }
+choices! { Upgrade { Dist = "dist", Full = "full", No = "no", Safe = "safe", Yes = "yes" } }
+
+params! {
+    Params {
+        /// The packages: `NAME`, `NAME=VERSION` or `NAME>=VERSION`. A name may end in `:ARCHITECTURE`. Names and
+        /// exact versions may have wildcards.
+        package["name", "pkg"]: Option<Vec<String>>,
+        /// `latest` also upgrades, `build-dep` installs what is needed to build the packages, and `fixed` repairs
+        /// broken dependencies.
+        state: State = "present",
+        /// A package file on the host, several with commas between them, or the URL of one. What it depends on is
+        /// installed first.
+        deb: Option<Path>,
+        /// Upgrade every package. `yes` and `safe` remove none; `full` and `dist` may. All but `dist` use aptitude
+        /// if it is installed and can follow the other options.
+        upgrade: Option<Upgrade>,
+        /// Refresh the package lists first.
+        update_cache["update-cache"]: Option<bool>,
+        /// Refresh them only if they are older than this many seconds. It implies `update_cache`.
+        cache_valid_time: i64 = 0,
+        /// Remove the configuration files of the packages that `absent` or `autoremove` removes.
+        purge: bool = false,
+        /// The release to prefer, as with `apt-get -t`.
+        default_release["default-release"]: Option<String>,
+        /// Whether recommended packages are installed too. Without it, apt's configuration decides.
+        install_recommends["install-recommends"]: Option<bool>,
+        /// Override apt's and dpkg's safety checks, signatures among them. This can wreck a host.
+        force: bool = false,
+        /// Options for dpkg, without their dashes and with commas between them.
+        dpkg_options: String = "force-confdef,force-confold",
+        /// Remove the packages that nothing needs any more: alone, or along with a change to other packages.
+        autoremove: bool = false,
+        /// Delete the downloaded files of packages that are no longer on offer.
+        autoclean: bool = false,
+        /// Delete all downloaded package files first. Alone, it always counts as a change.
+        clean: bool = false,
+        /// Fail rather than remove any package.
+        fail_on_autoremove: bool = false,
+        /// The exit code of /usr/sbin/policy-rc.d for the length of the task. 101 keeps services from starting.
+        policy_rc_d: Option<i64>,
+        /// Leave out the packages that are not installed yet.
+        only_upgrade: bool = false,
+        /// Never use aptitude.
+        force_apt_get: bool = false,
+        /// Install packages whose signature cannot be checked.
+        allow_unauthenticated["allow-unauthenticated"]: bool = false,
+        /// Let a lower version replace a higher one.
+        allow_downgrade["allow-downgrade", "allow_downgrades", "allow-downgrades"]: bool = false,
+        /// Change packages even if they are on hold.
+        allow_change_held_packages: bool = false,
+        /// The seconds to wait for another package manager to finish.
+        lock_timeout: i64 = 60,
+        /// Whether what the module itself needs may be installed. It needs nothing, so either way nothing is.
+        auto_install_module_deps: bool = true,
+    }
+    include { retries: Retries }
+    rules [Rule::MutuallyExclusive(&["deb", "package", "upgrade"])]
+}
+
+const LISTS: &str = "/var/lib/apt/lists";
+
+fn run(params: Params, target: &mut Target) -> Result {
+    // No Python library is needed, so either value is honoured.
+    _ = params.auto_install_module_deps;
+    let names: Vec<_> = params.package.iter().flatten().map(|name| name.trim()).collect();
+    let deb = params.deb.as_deref().filter(|deb| !deb.is_empty());
+    let mut upgrade = params.upgrade.filter(|kind| *kind != Upgrade::No);
+    if params.state == State::Latest && names.contains(&"*") {
+        if names.iter().any(|name| *name != "*") {
+            bail!("unable to install additional packages when upgrading all installed packages");
+        }
+        upgrade = Some(Upgrade::Yes);
+    }
+    if deb.is_some() && params.state != State::Present {
+        return Err(failure!("deb only supports state=present").parameter("state"));
+    }
+    let wishes = names.iter().map(|name| Wish::parse(name)).collect::<Result<Vec<_>>>()?;
+
+    let mut apt = Apt { params: &params, target };
+    let cleaned = params.clean.then(|| apt.clean()).transpose()?;
+    let lists = refresh_lists(&params, apt.target)?;
+    let mut result = if let Some(kind) = upgrade {
+        apt.upgrade(kind)?
+    } else if deb.is_some() || !wishes.is_empty() || params.state == State::Fixed {
+        let text = status::read(apt.target)?;
+        let status = Status::parse(&text);
+        match deb {
+            Some(files) => deb::install(&mut apt, &status, files)?,
+            None if params.state == State::Absent => {
+                let names = selection::to_remove(apt.target, &status, wishes, params.purge)?;
+                apt.remove(&names)?
+            }
+            None => install(&mut apt, &status, wishes, lists)?,
+        }
+    } else {
+        let alone = params.autoremove || params.autoclean || params.clean || params.state == State::Absent;
+        let mut result = if alone && !wants_fresh_lists(&params) { JsonMap::new() } else { lists };
+        let refreshed = result.get("cache_updated").is_some_and(|updated| updated == true);
+        result.extend(fields! { changed: refreshed });
+        run::append(&mut result, cleaned.unwrap_or_default());
+        if params.autoremove && (wants_fresh_lists(&params) || params.clean || params.autoclean) {
+            // Ansible passes over it, and a playbook that never removed anything must not start to.
+            apt.target.warn("autoremove has no effect beside update_cache, cache_valid_time, clean or autoclean, unless the task names a package or an upgrade. Give it a task of its own.");
+        } else if params.autoremove {
+            run::append(&mut result, apt.autoremove()?);
+        }
+        result
+    };
+    if params.autoclean {
+        let tidied = apt.autoclean()?;
+        if tidied["changed"] == true || (names.is_empty() && deb.is_none()) {
+            run::append(&mut result, tidied);
+        }
+    }
+    Ok(result)
+}
+
+fn install(apt: &mut Apt, status: &Status, wishes: Vec<Wish>, lists: JsonMap) -> Result {
+    let plan = selection::to_install(apt.target, status, wishes, apt.params, &lists)?;
+    let mut result = apt.install(&plan.arguments).map_err(|failure| failure.with(lists.clone()))?;
+    apt.mark_manual(status, &plan.wanted)?;
+    result.extend(lists);
+    Ok(result)
+}
+
+fn wants_fresh_lists(params: &Params) -> bool {
+    params.update_cache == Some(true) || params.cache_valid_time != 0
+}
+
+/// Gives `cache_updated` and `cache_update_time`.
+fn refresh_lists(params: &Params, target: &mut Target) -> Result {
+    let last_refresh = |target: &Target| {
+        let stamps = ["/var/lib/apt/periodic/update-success-stamp", LISTS];
+        stamps.iter().find_map(|path| target.try_stat(path, true).ok()).map(|stat| stat.modified).unwrap_or_default()
+    };
+    let before = last_refresh(target);
+    let age = Time::now().as_float() - before.as_float();
+    let is_due = wants_fresh_lists(params) && (params.cache_valid_time == 0 || age > params.cache_valid_time as f64);
+    if is_due || !target.is_dir(LISTS) {
+        apt_tool::update_lists(target, &params.retries, params.lock_timeout)?;
+    }
+    let after = last_refresh(target);
+    Ok(fields! { cache_updated: is_due && (target.check_mode() || after != before), cache_update_time: after.seconds })
+}

@@ -1,0 +1,223 @@
+//! The runs of apt-get, and what their output says. In check mode they are simulated.
+
+use sdk::prelude::*;
+use sdk::target::Output;
+
+use super::{Params, State, Upgrade, service_policy};
+use crate::shared::debian::apt_tool::{run_when_unlocked, unattended};
+use crate::shared::debian::status::{Status, stanzas};
+
+pub struct Apt<'r, 't> {
+    pub params: &'r Params,
+    pub target: &'r mut Target<'t>,
+}
+
+impl Params {
+    pub(super) fn release(&self) -> Option<&str> {
+        self.default_release.as_deref().filter(|release| !release.is_empty())
+    }
+
+    pub(super) fn dpkg_flags(&self) -> impl Iterator<Item = String> {
+        self.dpkg_options.split(',').map(str::trim).filter(|name| !name.is_empty()).map(|name| format!("--{name}"))
+    }
+}
+
+impl Apt<'_, '_> {
+    /// With the options that apt-get and aptitude share.
+    fn front_end(&self, program: &str) -> Result<Command> {
+        let params = self.params;
+        let mut settings: Vec<_> = params.dpkg_flags().map(|flag| format!("Dpkg::Options::={flag}")).collect();
+        settings.push(format!("DPkg::Lock::Timeout={}", params.lock_timeout.max(0)));
+        settings.extend(params.release().map(|release| format!("APT::Default-Release={release}")));
+        settings.extend(params.install_recommends.map(|wanted| format!("APT::Install-Recommends={wanted}")));
+        if self.target.check_mode() {
+            settings
+                .extend(["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=", "Dir::Log::Planner="].map(str::to_owned));
+        }
+        let command = unattended(self.target, program)?.args(["-y"]).arg_if(self.target.check_mode(), "--simulate");
+        Ok(command.args(settings.iter().flat_map(|setting| ["-o", setting])))
+    }
+
+    fn apt_get(&self) -> Result<Command> {
+        let params = self.params;
+        Ok(self
+            .front_end("apt-get")?
+            .arg_if(params.force, "--force-yes")
+            .arg_if(params.allow_unauthenticated, "--allow-unauthenticated")
+            .arg_if(params.allow_downgrade, "--allow-downgrades")
+            .arg_if(params.allow_change_held_packages, "--allow-change-held-packages"))
+    }
+
+    /// For a run that removes packages only in passing.
+    fn apt_get_adding(&self) -> Result<Command> {
+        let autoremove = self.params.autoremove && self.params.state != State::BuildDep;
+        let command = self.apt_get()?.arg_if(self.params.fail_on_autoremove, "--no-remove");
+        Ok(command.arg_if(autoremove, "--auto-remove").arg_if(autoremove && self.params.purge, "--purge"))
+    }
+
+    /// In check mode, `command` must be a simulation.
+    pub fn run(&mut self, command: &Command) -> Result<Output> {
+        if self.target.check_mode() {
+            return self.target.query(command);
+        }
+        let Some(exit_code) = self.params.policy_rc_d else {
+            return run_when_unlocked(self.target, command, self.params.lock_timeout);
+        };
+        let output = service_policy::impose(self.target, exit_code)
+            .and_then(|()| run_when_unlocked(self.target, command, self.params.lock_timeout));
+        service_policy::restore(self.target).and(output)
+    }
+
+    /// `title` names the command if it fails.
+    pub fn report(&self, output: &Output, title: &str, changed: bool) -> Result {
+        let mut result = fields! { stdout: output.stdout, stderr: output.stderr };
+        if !output.succeeded() {
+            return Err(failure!("'{title}' failed: {}", output.stderr).with(result).with(fields! { rc: output.rc }));
+        }
+        let diff = self.target.diff_mode().then(|| fields! { prepared: announcement(&output.stdout) });
+        result.extend(fields! { changed: changed, diff: diff.unwrap_or_default() });
+        Ok(result)
+    }
+
+    fn transact(&mut self, command: &Command, title: &str) -> Result {
+        let output = self.run(command)?;
+        self.report(&output, title, !did_nothing(&output.stdout))
+    }
+
+    pub fn install(&mut self, packages: &[String]) -> Result {
+        let (state, unchanged) = (self.params.state, fields! { changed: false });
+        if packages.is_empty() && state != State::Fixed {
+            return Ok(unchanged);
+        }
+        let command = self
+            .apt_get_adding()?
+            .arg_if(self.params.only_upgrade && self.params.deb.is_none(), "--only-upgrade")
+            .arg_if(state == State::Fixed, "--fix-broken")
+            .args([if state == State::BuildDep { "build-dep" } else { "install" }, "--"])
+            .args(packages);
+        let result = self.transact(&command, &command.line())?;
+        Ok(if packages.is_empty() && result["changed"] == false { unchanged } else { result })
+    }
+
+    pub fn remove(&mut self, packages: &[String]) -> Result {
+        if packages.is_empty() {
+            return Ok(fields! { changed: false });
+        }
+        let command =
+            self.apt_get()?.arg_if(self.params.purge, "--purge").arg_if(self.params.autoremove, "--auto-remove");
+        let title = format!("apt-get remove '{}'", packages.join("' '"));
+        self.transact(&command.args(["-q", "remove", "--"]).args(packages), &title)
+    }
+
+    pub fn upgrade(&mut self, kind: Upgrade) -> Result {
+        let params = self.params;
+        let needs_apt_get = params.force_apt_get
+            || params.fail_on_autoremove
+            || params.allow_downgrade
+            || params.allow_change_held_packages
+            || (params.autoremove && params.purge);
+        let command = if kind == Upgrade::Dist || needs_apt_get || self.target.find_program("aptitude").is_none() {
+            let removes = matches!(kind, Upgrade::Dist | Upgrade::Full);
+            self.apt_get_adding()?.args(if removes { &["dist-upgrade"][..] } else { &["upgrade", "--with-new-pkgs"] })
+        } else {
+            let command =
+                self.front_end("aptitude")?.arg_if(params.force || params.allow_unauthenticated, "--allow-untrusted");
+            command.args([if kind == Upgrade::Full { "full-upgrade" } else { "safe-upgrade" }])
+        };
+        let mut result = self.transact(&command, &command.line())?;
+        result.insert("msg".into(), result["stdout"].clone());
+        if result["changed"] == false {
+            result.remove("diff");
+        }
+        Ok(result)
+    }
+
+    pub fn autoremove(&mut self) -> Result {
+        let command = self.apt_get()?.arg_if(self.params.fail_on_autoremove, "--no-remove");
+        self.transact(&command.arg_if(self.params.purge, "--purge").args(["autoremove"]), "apt-get autoremove")
+    }
+
+    pub fn autoclean(&mut self) -> Result {
+        let output = self.run(&self.front_end("apt-get")?.args(["autoclean"]))?;
+        self.report(&output, "apt-get autoclean", output.stdout.lines().any(|line| line.starts_with("Del ")))
+    }
+
+    pub fn clean(&mut self) -> Result {
+        let command = unattended(self.target, "apt-get")?.args(["clean"]);
+        let output = run_when_unlocked(self.target, &command, self.params.lock_timeout)?;
+        let mut result = self.report(&output, "apt-get clean", true)?;
+        result.extend(fields! { msg: output.stdout });
+        Ok(result)
+    }
+
+    /// apt marks a package that it installs, but not one that is there as another's dependency.
+    pub fn mark_manual(&mut self, status: &Status, wanted: &[String]) -> Result<()> {
+        let marks = self.target.peek("/var/lib/apt/extended_states").unwrap_or_default();
+        let automatic =
+            stanzas(&marks).filter(|mark| mark.get("Auto-Installed") == "1").map(|mark| status.name_of(mark));
+        self.mark("manual", &automatic.filter(|name| wanted.contains(name)).collect::<Vec<_>>())
+    }
+
+    pub fn mark(&mut self, mark: &str, names: &[String]) -> Result<()> {
+        if !names.is_empty() {
+            let command = unattended(self.target, "apt-mark")?.args([mark, "--"]).args(names);
+            let output = run_when_unlocked(self.target, &command, self.params.lock_timeout)?;
+            self.report(&output, &command.line(), false)?;
+        }
+        Ok(())
+    }
+}
+
+/// Adds the result of a later run to that of an earlier one.
+pub fn append(result: &mut JsonMap, later: JsonMap) {
+    for (key, value) in later {
+        match (result.get_mut(&key), value) {
+            (Some(Json::Bool(changed)), Json::Bool(too)) => *changed |= too,
+            (Some(Json::String(text)), Json::String(more)) if key == "prepared" => *text += &format!("\n\n{more}"),
+            (Some(Json::String(text)), Json::String(more)) => *text += &more,
+            (Some(Json::Object(diff)), Json::Object(more)) => append(diff, more),
+            (_, value) => _ = result.insert(key, value),
+        }
+    }
+}
+
+fn is_summary(line: &str) -> bool {
+    line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" upgraded, ")
+}
+
+/// Without a summary to go by, something may have changed.
+fn did_nothing(stdout: &str) -> bool {
+    let summary = stdout.lines().find(|line| is_summary(line)).unwrap_or_default().replace(" packages", "");
+    summary.starts_with("0 upgraded, 0 newly installed, 0 to remove")
+        && !stdout.contains(" not fully installed or removed")
+}
+
+/// The part of the output in which apt says what it is about to do.
+fn announcement(stdout: &str) -> String {
+    let lines: Vec<_> = stdout.lines().collect();
+    let after = |start: &str| lines.iter().position(|line| line.starts_with(start)).map(|index| index + 1);
+    let lines = &lines[after("Resolving dependencies...").or(after("Reading state information...")).unwrap_or(0)..];
+    lines[..lines.iter().position(|line| is_summary(line)).map_or(lines.len(), |index| index + 1)].join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_summary_of_zeros_means_no_change() {
+        for (stdout, idle) in [
+            ("Reading...\n0 upgraded, 0 newly installed, 0 to remove and 3 not upgraded.\n", true),
+            ("0 packages upgraded, 0 newly installed, 0 to remove and 0 not upgraded.\n", true),
+            ("10 upgraded, 0 newly installed, 0 to remove and 0 not upgraded.\n", false),
+            ("0 upgraded, 0 newly installed, 1 downgraded, 0 to remove and 0 not upgraded.\n", false),
+            (
+                "0 upgraded, 0 newly installed, 0 to remove and 0 not upgraded.\n1 not fully installed or removed.\n",
+                false,
+            ),
+            ("", false),
+        ] {
+            assert_eq!(did_nothing(stdout), idle, "{stdout}");
+        }
+    }
+}

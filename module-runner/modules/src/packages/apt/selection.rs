@@ -1,0 +1,188 @@
+//! From what a task asks for to the packages that apt must act on.
+
+use pycompat::fnmatch::{has_wildcards, matches};
+use sdk::prelude::*;
+
+use super::{Params, State};
+use crate::shared::debian::policy::{self, Policy};
+use crate::shared::debian::status::Status;
+use crate::shared::debian::version;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wish<'w> {
+    name: String,
+    /// Empty, `=` or `>=`.
+    operator: &'w str,
+    version: &'w str,
+}
+
+impl<'w> Wish<'w> {
+    pub fn parse(text: &'w str) -> Result<Self> {
+        let (name, operator, version) = match text.split_once('=') {
+            Some((_, version)) if version.contains('=') => bail!("invalid package spec: {text}"),
+            Some((name, version)) => name.strip_suffix('>').map_or((name, "=", version), |name| (name, ">=", version)),
+            None => (text, "", ""),
+        };
+        Ok(Self { name: name.into(), operator: if version.is_empty() { "" } else { operator }, version })
+    }
+
+    fn accepts(&self, version: &str) -> bool {
+        match self.operator {
+            "" => true,
+            "=" => matches(version, self.version),
+            _ => version::satisfies(version, self.operator, self.version),
+        }
+    }
+
+    /// Whether `installed` will do, whatever else is on offer.
+    fn is_settled_by(&self, installed: Option<&str>, latest: bool) -> bool {
+        let wants_newest = if self.operator == "=" { has_wildcards(self.version) } else { latest };
+        !wants_newest && installed.is_some_and(|version| self.accepts(version))
+    }
+
+    fn best_of<'p>(&self, policy: &'p Policy) -> Option<&'p String> {
+        match self.operator {
+            "=" => policy.versions.iter().find(|version| self.accepts(version)),
+            _ => policy.candidate.as_ref().filter(|version| self.accepts(version)),
+        }
+    }
+
+    fn text(&self) -> String {
+        format!("{}{}{}", self.name, self.operator, self.version)
+    }
+}
+
+/// A pattern without an architecture stands for native packages only.
+fn is_match(name: &str, pattern: &str) -> bool {
+    name.contains(':') == pattern.contains(':') && matches(name, pattern)
+}
+
+/// The packages known to apt that `pattern` stands for.
+fn expand(target: &Target, pattern: &str) -> Result<Vec<String>> {
+    let (known, mut suffixes) = (policy::apt_cache(target, None, &["pkgnames"])?, vec![String::new()]);
+    if pattern.contains(':') {
+        suffixes = foreign_architectures(target).iter().map(|architecture| format!(":{architecture}")).collect();
+    }
+    let all = known.lines().flat_map(|name| suffixes.iter().map(move |suffix| format!("{name}{suffix}")));
+    let matching: Vec<_> = all.filter(|name| is_match(name, pattern)).collect();
+    let policies = policy::of(target, None, &matching.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let real = policies.into_iter().filter(|policy| !policy.versions.is_empty() && is_match(&policy.name, pattern));
+    let mut names: Vec<_> = real.map(|policy| policy.name).collect();
+    names.sort();
+    if names.is_empty() { Err(failure!("No package(s) matching '{pattern}' available")) } else { Ok(names) }
+}
+
+pub fn foreign_architectures(target: &Target) -> Vec<String> {
+    target
+        .output_of("dpkg", &["--print-foreign-architectures"])
+        .unwrap_or_default()
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn to_remove(target: &Target, status: &Status, wishes: Vec<Wish>, purge: bool) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for wish in wishes {
+        let pattern = status.canonical(&wish.name);
+        let known: Vec<_> = status.packages.iter().filter(|(name, _)| is_match(name, pattern)).collect();
+        if known.is_empty() && has_wildcards(pattern) {
+            // A pattern that apt does not know either is a mistake.
+            expand(target, pattern)?;
+        }
+        let doomed = known.iter().filter(|(_, it)| (purge || it.is_unpacked()) && wish.accepts(it.version()));
+        names.extend(doomed.map(|(name, _)| name.clone()));
+    }
+    Ok(names)
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// For `apt-get install`.
+    pub arguments: Vec<String>,
+    /// Every package that the task asks for, installed already or not.
+    pub wanted: Vec<String>,
+}
+
+/// `context` goes into the failure for a version that is not on offer.
+pub fn to_install(
+    target: &Target,
+    status: &Status,
+    given: Vec<Wish>,
+    params: &Params,
+    context: &JsonMap,
+) -> Result<Plan> {
+    let (mut plan, mut wishes) = (Plan::default(), Vec::new());
+    for wish in given {
+        let name = status.canonical(&wish.name);
+        let names = if has_wildcards(name) { expand(target, name)? } else { vec![name.into()] };
+        wishes.extend(names.into_iter().map(|name| Wish { name, ..wish }));
+    }
+    if params.state == State::BuildDep {
+        return Ok(Plan { arguments: wishes.iter().map(Wish::text).collect(), ..plan });
+    }
+    let (latest, release) = (params.state == State::Latest, params.release());
+    let is_settled = |wish: &Wish| wish.is_settled_by(status.installed_version(&wish.name), latest);
+    let open: Vec<_> = wishes.iter().filter(|wish| !is_settled(wish)).map(|wish| wish.name.as_str()).collect();
+    let mut policies = policy::of(target, release, &open)?;
+
+    for mut wish in wishes {
+        let known = policies.iter().find(|policy| policy.name == wish.name);
+        if !is_settled(&wish) && known.is_none_or(|policy| policy.versions.is_empty()) {
+            match &known.map_or(Ok(Vec::new()), |_| policy::providers(target, &wish.name))?[..] {
+                [] => {
+                    return Err(failure!("No package matching '{}' is available", wish.name).hint(
+                        "Check its spelling. If the package lists are old or missing, set `update_cache: true`.",
+                    ));
+                }
+                [only] => {
+                    wish.name = status.canonical(only).into();
+                    policies.extend(policy::of(target, release, &[&wish.name])?);
+                }
+                // apt-get lists them in its complaint.
+                _ => {}
+            }
+        }
+        if params.only_upgrade && !status.find(&wish.name).is_some_and(|package| package.is_unpacked()) {
+            continue;
+        }
+        if !is_settled(&wish) {
+            match policies.iter().find(|policy| policy.name == wish.name).and_then(|policy| wish.best_of(policy)) {
+                Some(best) if status.installed_version(&wish.name) == Some(best) => {}
+                Some(best) => plan.arguments.push(format!("{}={best}", wish.name)),
+                None if wish.is_settled_by(status.installed_version(&wish.name), false) => {}
+                None if wish.operator.is_empty() => plan.arguments.push(wish.name.clone()),
+                None => {
+                    return Err(failure!("no available installation candidate for {}", wish.text())
+                        .hint(format!("`apt-cache policy {}` lists the versions on offer.", wish.name))
+                        .with(context.clone()));
+                }
+            }
+        }
+        plan.wanted.push(wish.name);
+    }
+    Ok(plan)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dpkg_alone_settles_all_but_a_wish_for_the_newest() {
+        for (text, latest, settled) in [
+            ("tea", false, true),
+            ("tea", true, false),
+            ("tea=1.10", true, true),
+            ("tea=1.1", false, false),
+            ("tea=1.*", false, false),
+            ("tea>=1.9", false, true),
+            ("tea>=1.9", true, false),
+            ("tea>=1:0", false, false),
+        ] {
+            let wish = Wish::parse(text).unwrap();
+            assert_eq!(wish.is_settled_by(Some("1.10"), latest), settled, "{text} {latest}");
+            assert!(!wish.is_settled_by(None, latest));
+        }
+    }
+}

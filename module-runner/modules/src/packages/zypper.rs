@@ -1,0 +1,319 @@
+use pycompat::fnmatch;
+use sdk::prelude::*;
+use sdk::target::Output;
+
+use crate::shared::operand;
+use crate::shared::package_names::refuse_options;
+use crate::shared::repository_secrets;
+
+module! {
+    /// Install, upgrade or remove packages with zypper
+    ///
+    /// Where the root is a read-only btrfs snapshot, changes go through transactional-update, which the tests do not
+    /// have.
+    name: "zypper",
+    collection: "community.general",
+    params: Params,
+    run: run,
+    features: [Check, Diff, OverShell],
+    returns: {
+        /// zypper's command line, if it had to run.
+        cmd: list,
+        /// Its exit code. 102 means that the host needs a reboot.
+        rc: int,
+        /// Its XML output, after a change.
+        stdout: str,
+    },
+    examples: "
+- name: Swap one mail server for another
+  community.general.zypper:
+    name: [postfix, -exim]
+
+- name: Apply all patches
+  community.general.zypper: {name: '*', type: patch, state: latest}
+",
+}
+
+choices! {
+    State {
+        Present = "present", Latest = "latest", Absent = "absent", DistUpgrade = "dist-upgrade",
+        Installed = "installed", Removed = "removed",
+    }
+}
+choices! {
+    Kind {
+        Package = "package", Patch = "patch", Pattern = "pattern", Product = "product", Source = "srcpackage",
+        Application = "application",
+    }
+}
+
+params! {
+    Params {
+        /// The packages: names, `NAME=VERSION`, `NAME>VERSION` and so on, or the paths or URLs of rpm files. A `-` or
+        /// `~` before a name removes it in the same transaction. `*` stands for all with `latest` and `dist-upgrade`.
+        name["pkg"]: Vec<String>,
+        /// What they are to be.
+        state: State = "present",
+        /// The kind of thing that the names stand for.
+        r#type: Kind = "package",
+        /// Let `dist-upgrade` take a package from another vendor.
+        allow_vendor_change: bool = false,
+        /// Trust a repository's new key.
+        auto_import_keys: bool = false,
+        /// Also remove the dependencies that are no longer needed.
+        clean_deps: bool = false,
+        /// Accept packages and repositories without a trusted signature.
+        disable_gpg_check: bool = false,
+        /// Leave out what the packages recommend.
+        disable_recommends: bool = true,
+        /// Take or leave what the packages recommend, in place of `disable_recommends`.
+        install_recommends: Option<bool>,
+        /// More arguments for zypper's command.
+        extra_args: Option<String>,
+        /// More arguments for zypper itself.
+        extra_args_precommand: Option<String>,
+        /// Allow an older version, another vendor or another architecture.
+        force: bool = false,
+        /// Let the solver settle a conflict, even by removing packages.
+        force_resolution: bool = false,
+        /// Allow an older version. A name with a version does that too.
+        oldpackage: bool = false,
+        /// Ask zypper for less output.
+        quiet: bool = true,
+        /// Overwrite files that belong to other packages.
+        replacefiles: bool = false,
+        /// On failure, give zypper's messages as `stdout`, in place of its XML.
+        simple_errors: bool = false,
+        /// Succeed even if a package's script fails after it is installed.
+        skip_post_errors: bool = false,
+        /// Refresh the repositories first, except in check mode.
+        update_cache["refresh"]: bool = false,
+    }
+    rules [Rule::MutuallyExclusive(&["disable_recommends", "install_recommends"])]
+}
+
+const REBOOT_NEEDED: i32 = 102;
+const RESTART_NEEDED: i32 = 103;
+const NOT_FOUND: i32 = 104;
+const REPOSITORY_SKIPPED: i32 = 106;
+const SCRIPT_FAILED: i32 = 107;
+
+struct Wish<'w> {
+    /// Without the sign.
+    spec: &'w str,
+    install: bool,
+}
+
+impl Wish<'_> {
+    fn is_file(&self) -> bool {
+        self.spec.contains("://") || self.spec.ends_with(".rpm")
+    }
+
+    fn has_version(&self) -> bool {
+        !self.is_file() && self.spec.contains(['<', '=', '>'])
+    }
+}
+
+fn unescape(text: &str) -> String {
+    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
+    entities.iter().fold(text.into(), |text, (entity, character)| text.replace(entity, character))
+}
+
+fn attribute(tag: &str, name: &str) -> Option<String> {
+    Some(unescape(tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?))
+}
+
+fn messages(xml: &str) -> Vec<String> {
+    xml.split("<message ")
+        .skip(1)
+        .filter_map(|rest| Some(unescape(rest.split_once('>')?.1.split('<').next()?)))
+        .collect()
+}
+
+/// Each solvable's tag, with the name of the list that it is in.
+fn solvables(xml: &str) -> Vec<(&str, &str)> {
+    let (mut found, mut list) = (Vec::new(), "");
+    for tag in xml.split('<') {
+        match tag.strip_prefix("to-") {
+            Some(rest) => list = rest.split('>').next().unwrap_or_default(),
+            None => found.extend(tag.starts_with("solvable ").then_some((list, tag))),
+        }
+    }
+    found
+}
+
+fn summary(xml: &str) -> String {
+    let (solvables, mut text) = (solvables(xml), String::new());
+    for (label, lists) in [("installed", &["install"][..]), ("removed", &["remove"]), ("upgraded", &[])] {
+        let belongs = |list: &&str| lists.contains(list) || (lists.is_empty() && !["install", "remove"].contains(list));
+        let describe = |tag: &str| {
+            let [name, old, new] =
+                ["name", "edition-old", "edition"].map(|name| attribute(tag, name).unwrap_or_default());
+            if lists.is_empty() { format!("{name} ({old} => {new})") } else { name }
+        };
+        let names: Vec<_> = solvables.iter().filter(|(list, _)| belongs(list)).map(|(_, tag)| describe(tag)).collect();
+        if !names.is_empty() {
+            text += &format!("{label}: {}\n", names.join(", "));
+        }
+    }
+    text
+}
+
+fn has_read_only_snapshot(target: &Target) -> bool {
+    let mounts = target.peek("/proc/mounts").unwrap_or_default();
+    let root = mounts.lines().map(|line| line.split(' ').collect::<Vec<_>>()).rfind(|mount| mount.get(1) == Some(&"/"));
+    matches!(root.as_deref(), Some([_, _, "btrfs", options, ..]) if options.split(',').any(|option| option == "ro"))
+}
+
+fn command_line(params: &Params, verb: &str, old_package: bool, target: &Target) -> Result<Vec<String>> {
+    let (adds, refreshes) = (!matches!(verb, "remove" | "search" | "refresh"), verb == "refresh");
+    let mut line = Vec::new();
+    if let Some(program) = target.find_program("transactional-update").filter(|_| has_read_only_snapshot(target)) {
+        line.extend([&program, "--continue", "--drop-if-no-change", "--quiet", "run"].map(String::from));
+    }
+    line.extend([&target.require_program("zypper")?, "--non-interactive", "--xmlout"].map(String::from));
+    let add = |line: &mut Vec<String>, flags: &[(bool, &str)]| {
+        line.extend(flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| (*flag).into()));
+    };
+    add(&mut line, &[(params.quiet, "--quiet")]);
+    line.extend(operand::words("extra_args_precommand", params.extra_args_precommand.as_deref())?);
+    let (has_type, kind) = (!matches!(verb, "patch" | "dist-upgrade" | "refresh"), params.r#type.to_string());
+    let recommends = params.install_recommends.or(params.disable_recommends.then_some(false)).filter(|_| adds);
+    add(
+        &mut line,
+        &[
+            ((adds || refreshes) && params.auto_import_keys, "--gpg-auto-import-keys"),
+            ((adds || refreshes) && params.disable_gpg_check, "--no-gpg-checks"),
+            (verb == "search", "--disable-repositories"),
+            (true, verb),
+            (has_type, "--type"),
+            (has_type, &kind),
+            (target.check_mode() && verb != "search", "--dry-run"),
+            (adds, "--auto-agree-with-licenses"),
+            (recommends == Some(true), "--recommends"),
+            (recommends == Some(false), "--no-recommends"),
+            (adds && params.force, "--force"),
+            ((adds || verb == "remove") && params.force_resolution, "--force-resolution"),
+            (verb == "install" && (params.oldpackage || old_package), "--oldpackage"),
+            (adds && params.replacefiles, "--replacefiles"),
+            (verb == "remove" && params.clean_deps, "--clean-deps"),
+            (verb == "dist-upgrade" && params.allow_vendor_change, "--allow-vendor-change"),
+        ],
+    );
+    if adds || verb == "remove" {
+        line.extend(operand::words("extra_args", params.extra_args.as_deref())?);
+    }
+    Ok(line)
+}
+
+fn checked(output: Output, line: &[String], params: &Params) -> Result<Output> {
+    let output = repository_secrets::hide(output);
+    if matches!(output.rc, 0 | REBOOT_NEEDED | RESTART_NEEDED | REPOSITORY_SKIPPED)
+        || (output.rc == SCRIPT_FAILED && params.skip_post_errors)
+    {
+        return Ok(output);
+    }
+    let messages = messages(&output.stdout);
+    let failure = match messages.last() {
+        Some(message) if output.rc == NOT_FOUND => Failure::new(message),
+        _ => failure!("Zypper run command failed with return code {}.", output.rc),
+    };
+    let stdout = if params.simple_errors && !messages.is_empty() { messages.join("\n") } else { output.stdout };
+    Err(failure.with(fields! { cmd: line, rc: output.rc, stdout: stdout, stderr: output.stderr }))
+}
+
+/// Leaves out the wishes that are true already. Only zypper's solver can tell that of a version or a file.
+fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) -> Result<Vec<Wish<'w>>> {
+    let is_plain =
+        |wish: &Wish| !wish.is_file() && !wish.has_version() && (params.state != State::Latest || !wish.install);
+    let names: Vec<_> = wishes.iter().filter(|wish| is_plain(wish)).map(|wish| wish.spec).collect();
+    if names.is_empty() || params.r#type == Kind::Patch {
+        return Ok(wishes);
+    }
+    let mut line = command_line(params, "search", false, target)?;
+    // An exact search would take a wildcard for a letter.
+    line.extend((!names.iter().any(|name| fnmatch::has_wildcards(name))).then(|| "--match-exact".into()));
+    line.extend(["--details", "--installed-only", "--"].iter().chain(&names).map(|it| (*it).into()));
+    let output = target.query(&Command::new(&line).untranslated())?;
+    let xml = if output.rc == NOT_FOUND { String::new() } else { checked(output, &line, params)?.stdout };
+    let installed: Vec<_> = solvables(&xml).iter().filter_map(|(_, tag)| attribute(tag, "name")).collect();
+    let is_pattern = |wish: &&Wish| !wish.install && fnmatch::has_wildcards(wish.spec);
+    let matches = |wish: &&Wish| installed.iter().any(|name| fnmatch::matches(name, wish.spec));
+    if let Some(wish) = wishes.iter().filter(is_pattern).find(matches) {
+        return Err(failure!("The zypper module removes no packages by pattern, and {} matches some.", wish.spec)
+            .hint("List their names.")
+            .parameter("name"));
+    }
+    wishes.retain(|wish| !is_plain(wish) || wish.install != installed.iter().any(|name| name == wish.spec));
+    Ok(wishes)
+}
+
+/// The command line that brings the state about, unless it is known to hold.
+fn order(params: &Params, target: &Target) -> Result<Option<Vec<String>>> {
+    let removes = matches!(params.state, State::Absent | State::Removed);
+    let names: Vec<_> = params.name.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+    let verb = match (params.state, names == ["*"]) {
+        (State::DistUpgrade, true) => "dist-upgrade",
+        (State::DistUpgrade, false) => {
+            return Err(failure!("Can not dist-upgrade specific packages.").parameter("name"));
+        }
+        (State::Latest, true) if params.r#type == Kind::Patch => "patch",
+        (State::Latest, true) => "update",
+        _ if removes => "remove",
+        _ => "install",
+    };
+    if !matches!(verb, "install" | "remove") {
+        return command_line(params, verb, false, target).map(Some);
+    }
+    let wish = |name| Wish {
+        spec: str::strip_prefix(name, ['+', '-', '~']).unwrap_or(name),
+        install: !removes && !name.starts_with(['-', '~']),
+    };
+    let wishes: Vec<_> = names.iter().copied().map(wish).collect();
+    refuse_options(&wishes.iter().map(|wish| wish.spec).collect::<Vec<_>>(), "name")?;
+    match removes {
+        true if names.iter().any(|name| name.starts_with('+')) => {
+            bail!("Can not combine '+' prefix with state=remove/absent.")
+        }
+        true if params.r#type == Kind::Patch => bail!("Can not remove patches."),
+        _ if wishes.iter().any(|wish| !wish.install && wish.is_file()) => bail!("Can not remove via URL."),
+        _ => {}
+    }
+    let wishes = unfulfilled(wishes, params, target)?;
+    let mut line = command_line(params, verb, wishes.iter().any(Wish::has_version), target)?;
+    line.push("--".into());
+    line.extend(wishes.iter().map(|wish| match wish.install {
+        _ if removes || wish.is_file() => wish.spec.into(),
+        true => format!("+{}", wish.spec),
+        false => format!("-{}", wish.spec),
+    }));
+    Ok((!wishes.is_empty()).then_some(line))
+}
+
+fn run(params: Params, target: &mut Target) -> Result {
+    if params.update_cache && !target.check_mode() {
+        let line = command_line(&params, "refresh", false, target)?;
+        checked(target.query(&Command::new(&line).untranslated())?, &line, &params)?;
+    }
+    let mut result =
+        fields! { name: params.name, state: params.state.to_string(), update_cache: params.update_cache, rc: 0 };
+    let Some(line) = order(&params, target)? else { return Ok(result) };
+    let (command, mut said) = (Command::new(&line).untranslated(), String::new());
+    let output = loop {
+        let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
+        let versioned_removal = matches!(params.state, State::Absent | State::Removed) && output.rc == NOT_FOUND;
+        let output =
+            if versioned_removal { repository_secrets::hide(output) } else { checked(output, &line, &params)? };
+        said += &output.stdout;
+        // zypper has upgraded itself, and must start again for the rest.
+        if output.rc != RESTART_NEEDED || target.check_mode() || solvables(&output.stdout).is_empty() {
+            break output;
+        }
+    };
+    let changed = !solvables(&said).is_empty();
+    result.extend(fields! { changed: changed, cmd: line, rc: output.rc });
+    if changed {
+        result.extend(fields! { stdout: said, stderr: output.stderr, diff: fields! { prepared: summary(&said) } });
+    }
+    Ok(result)
+}

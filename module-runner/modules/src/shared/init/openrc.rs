@@ -1,0 +1,22 @@
+//! OpenRC's runlevels.
+
+use sdk::prelude::*;
+
+/// Each service that is in a runlevel, with those that it is in.
+pub fn runlevels(target: &Target) -> Result<Vec<(String, Vec<String>)>> {
+    let listing = target.query(&Command::new([target.require_program("rc-update")?]).args(["show"]))?.checked()?;
+    let entry = |line: &str| {
+        let (name, levels) = line.split_once('|')?;
+        Some((name.trim().to_owned(), levels.split_whitespace().map(str::to_owned).collect()))
+    };
+    Ok(listing.stdout.lines().filter_map(entry).collect())
+}
+
+pub fn set_enabled(target: &mut Target, name: &str, runlevel: &str, enabled: bool) -> Result<()> {
+    let is_in = |(service, levels): &(String, Vec<String>)| service == name && levels.iter().any(|it| it == runlevel);
+    if runlevels(target)?.iter().any(is_in) != enabled {
+        let verb = if enabled { "add" } else { "delete" };
+        target.apply(&Command::new([&target.require_program("rc-update")?, verb, name, runlevel]))?.checked()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,222 @@
+//! systemd's units, through systemctl.
+
+use std::collections::BTreeSet;
+
+use sdk::prelude::*;
+use sdk::target::Output;
+
+use super::script::Script;
+use super::{State, not_found};
+
+pub fn is_running(target: &Target) -> bool {
+    target.exists("/run/systemd/system") && target.find_program("systemctl").is_some()
+}
+
+/// Whether unit files can be changed here, though there is no manager to talk to.
+pub fn is_offline(target: &Target) -> bool {
+    let roots = target.try_stat("/", true).ok().zip(target.try_stat("/proc/1/root/.", true).ok());
+    target.env("SYSTEMD_OFFLINE") == Some("1")
+        || target.env("debian_chroot").is_some_and(|name| !name.is_empty())
+        || roots.map_or(!target.exists("/proc/1"), |(own, first)| !own.is_same_file(&first))
+}
+
+pub fn systemctl(target: &Target) -> Result<Command> {
+    let command = Command::new([target.require_program("systemctl")?]);
+    Ok(match target.env("XDG_RUNTIME_DIR") {
+        Some(_) => command,
+        None => command.env("XDG_RUNTIME_DIR", &format!("/run/user/{}", target.login().uid)),
+    })
+}
+
+/// What `systemctl is-enabled` says of a unit.
+#[derive(PartialEq)]
+struct Enablement {
+    state: String,
+    /// Those that disabling it would remove.
+    links: BTreeSet<String>,
+    is_enabled: bool,
+}
+
+pub struct Unit<'n> {
+    systemctl: Command,
+    name: &'n str,
+    /// As they were before any change. Empty if no manager answers.
+    pub properties: JsonMap,
+    script: Option<Script<'n>>,
+    is_found: bool,
+}
+
+impl<'n> Unit<'n> {
+    pub fn look_up(target: &Target, systemctl: Command, name: &'n str, is_system: bool) -> Result<Self> {
+        let script = Script::find(target, name).filter(|_| is_system);
+        let mut unit = Self { systemctl, name, properties: JsonMap::new(), script, is_found: false };
+        let shown = target.query(&unit.command("show"))?;
+        unit.properties = parse_properties(if shown.succeeded() { &shown.stdout } else { "" });
+        unit.is_found = match (unit.property("LoadState"), unit.property("LoadError")) {
+            (Some("not-found"), _) => false,
+            (Some(state), Some(error)) if state != "masked" => bail!("Error loading unit file '{name}': {error}"),
+            (Some(_), _) => true,
+            // A template has no properties, and neither has any unit in a chroot.
+            (None, _) => {
+                let has_file = !matches!(unit.file_state(target)?.stdout.trim(), "" | "not-found");
+                if !has_file && !is_offline(target) {
+                    target.query(&unit.systemctl.clone().args(["list-units", "--type=target"]))?.checked()?;
+                }
+                has_file
+            }
+        };
+        if !unit.is_found && unit.script.is_some() {
+            target
+                .warn(format!("The service ({name}) is actually an init script but the system is managed by systemd"));
+            unit.is_found = true;
+        }
+        Ok(unit)
+    }
+
+    fn property(&self, name: &str) -> Option<&str> {
+        self.properties.get(name)?.as_str()
+    }
+
+    /// `-.mount` is a real unit, so a leading dash is allowed here.
+    fn command(&self, verb: &str) -> Command {
+        self.systemctl.clone().args([verb, "--", self.name])
+    }
+
+    fn file_state(&self, target: &Target) -> Result<Output> {
+        target.query(&self.command("is-enabled"))
+    }
+
+    pub fn require(&self) -> Result<()> {
+        if self.is_found { Ok(()) } else { Err(not_found(self.name, "host")) }
+    }
+
+    /// Gives whether it had to change, as do the other setters.
+    pub fn set_masked(&self, target: &mut Target, masked: bool) -> Result<bool> {
+        if (self.file_state(target)?.stdout.trim() == "masked") == masked {
+            return Ok(false);
+        }
+        let verb = if masked { "mask" } else { "unmask" };
+        let output = target.apply(&self.command(verb))?;
+        if !output.succeeded() {
+            self.require()?;
+            bail!("Failed to {verb} the service ({}): {}", self.name, output.stderr.trim());
+        }
+        Ok(true)
+    }
+
+    pub fn set_enabled(&self, target: &mut Target, enabled: bool) -> Result<bool> {
+        self.require()?;
+        let (mut name, mut before) = (self.name, self.enablement(target, self.name)?);
+        // An alias says nothing of whether its unit starts at boot.
+        if let ("alias", Some(own)) = (before.state.as_str(), self.property("Id")) {
+            (name, before) = (own, self.enablement(target, own)?);
+        }
+        let state = before.state.as_str();
+        if !enabled && matches!(state, "static" | "generated" | "transient") {
+            target.warn(format!(
+                "{name} is a {state} unit, which cannot be disabled. `masked: true` keeps it from starting."
+            ));
+            return Ok(false);
+        }
+        let verb = if enabled { "enable" } else { "disable" };
+        let command = self.systemctl.clone().args([verb]);
+        if before.is_enabled == enabled {
+            // Of the units in its `Also=`, only some may be enabled. Only trying tells, so a preview cannot.
+            if enabled && state == "indirect" && !name.contains('@') && !target.check_mode() {
+                target.apply(&command.args(["--no-reload", "--", name]))?;
+                return Ok(self.enablement(target, name)? != before);
+            }
+            return Ok(false);
+        }
+        let output = target.apply(&command.args(["--", name]))?;
+        if !output.succeeded() {
+            bail!("Unable to {verb} service {}: {}{}", self.name, output.stdout, output.stderr);
+        }
+        if !target.check_mode() && state != "alias" {
+            let after = self.enablement(target, name)?;
+            if after.is_enabled != enabled {
+                return Err(failure!("Unable to {verb} service {}: it is still {}.", self.name, after.state)
+                    .hint("Check its [Install] section. A template needs an instance, as in NAME@INSTANCE.")
+                    .with(fields! { stderr: output.stderr }));
+            }
+        }
+        Ok(true)
+    }
+
+    fn enablement(&self, target: &Target, name: &str) -> Result<Enablement> {
+        let output = target.query(&self.systemctl.clone().args(["is-enabled", "--full", "--", name]))?;
+        let mut lines = output.stdout.lines().map(|line| line.trim().to_owned());
+        let (state, links) = (lines.next().unwrap_or_default(), lines.collect::<BTreeSet<_>>());
+        let is_enabled = match state.as_str() {
+            "enabled-runtime" | "alias" | "disabled" => false,
+            // It is enabled through other units, if there are links to them that outlast a reboot.
+            "indirect" => links.iter().any(|link| !link.starts_with("/run/")),
+            _ => output.succeeded() || self.script.as_ref().is_some_and(|script| script.is_enabled(target)),
+        };
+        Ok(Enablement { state, links, is_enabled })
+    }
+
+    pub fn set_state(&self, target: &mut Target, state: State) -> Result<bool> {
+        self.require()?;
+        let Some(activity) = self.property("ActiveState") else {
+            if !is_offline(target) {
+                return Err(failure!("Service is in unknown state").with(fields! { status: self.properties }));
+            }
+            target.warn(format!("The host is a chroot or systemd is offline, so {} was not {state}.", self.name));
+            return Ok(false);
+        };
+        let Some(verb) = verb_for(state, activity) else { return Ok(false) };
+        self.order(target, verb).map(|()| true)
+    }
+
+    pub fn order(&self, target: &mut Target, verb: &str) -> Result<()> {
+        let output = target.apply(&self.command(verb))?;
+        if !output.succeeded() {
+            bail!("Unable to {verb} service {}: {}", self.name, output.stderr);
+        }
+        Ok(())
+    }
+}
+
+fn verb_for(state: State, activity: &str) -> Option<&'static str> {
+    let is_up = matches!(activity, "active" | "activating" | "reloading" | "refreshing");
+    // Stopping a unit that is on its way down waits until it is.
+    state.verb(is_up || (state == State::Stopped && activity == "deactivating"))
+}
+
+/// Reads `systemctl show`. A command, which is in braces, may go on for several lines.
+fn parse_properties(text: &str) -> JsonMap {
+    let (mut properties, mut lines) = (JsonMap::new(), text.lines());
+    while let Some(line) = lines.next() {
+        let Some((name, value)) = line.split_once('=') else { continue };
+        let mut value = value.to_owned();
+        while name.starts_with("Exec") && value.starts_with('{') && !value.trim_end().ends_with('}') {
+            let Some(more) = lines.next() else { break };
+            value.extend(["\n", more]);
+        }
+        properties.insert(name.into(), value.trim().into());
+    }
+    properties
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_may_span_lines_and_a_description_may_not() {
+        let properties = parse_properties("Description={ odd\nExecStart={ argv[]=sh -c a\nActiveState=x ; }\nId=a=b\n");
+        let expected = fields! { Description: "{ odd", ExecStart: "{ argv[]=sh -c a\nActiveState=x ; }", Id: "a=b" };
+        assert_eq!(properties, expected);
+    }
+
+    #[test]
+    fn a_unit_between_states_is_brought_to_the_wanted_one() {
+        assert_eq!(verb_for(State::Stopped, "reloading"), Some("stop"));
+        assert_eq!(verb_for(State::Stopped, "deactivating"), Some("stop"));
+        assert_eq!(verb_for(State::Stopped, "failed"), None);
+        assert_eq!(verb_for(State::Started, "deactivating"), Some("start"));
+        assert_eq!(verb_for(State::Started, "activating"), None);
+        assert_eq!(verb_for(State::Reloaded, "inactive"), Some("start"));
+    }
+}

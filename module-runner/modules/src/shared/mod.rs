@@ -1,0 +1,17 @@
+//! What several modules have in common, above the framework.
+
+pub mod account_tools;
+pub mod askpass;
+pub mod debian;
+pub mod download;
+pub mod file_facts;
+pub mod init;
+pub mod mounts;
+pub mod operand;
+pub mod package_names;
+pub mod repository_secrets;
+pub mod rest;
+pub mod system_file;
+#[cfg(test)]
+pub mod test_server;
+pub mod text_file;

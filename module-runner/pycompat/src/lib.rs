@@ -1,0 +1,27 @@
+//! The parts of Python's behaviour that playbooks depend on.
+
+pub mod bytes;
+pub mod codec;
+pub mod config_parser;
+pub mod fnmatch;
+pub mod glob;
+pub mod json;
+pub mod netrc;
+pub mod path;
+pub mod pep440;
+pub mod regex;
+pub mod shlex;
+pub mod spelling;
+pub mod ssl;
+pub mod text;
+pub mod url;
+
+/// The system's words for an error, without Rust's "(os error 2)" tail.
+pub fn describe_io_error(error: &std::io::Error) -> String {
+    without_os_error_code(&error.to_string()).to_owned()
+}
+
+/// An error's text without Rust's "(os error 2)" tail.
+pub fn without_os_error_code(text: &str) -> &str {
+    text.split_once(" (os error ").map_or(text, |(description, _)| description)
+}

@@ -1,0 +1,122 @@
+//! What a module declares about itself.
+
+use protocol::JsonMap;
+
+use crate::params::{self, Problem, Spec};
+use crate::{Result, Target};
+
+/// Whether doc text is compiled in. The runner is built without it, since every run uploads the runner.
+pub const WITH_DOCS: bool = cfg!(feature = "docs");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// Predicts its changes in check mode. A module with neither this nor `PartialCheck` is skipped there.
+    Check,
+    PartialCheck,
+    Diff,
+    /// Takes a command line, not only `key=value` pairs.
+    FreeForm,
+    /// Needs nothing but [`crate::System`], so it also works where no runner can execute.
+    OverShell,
+    /// Runs only while its collection is not installed.
+    StandIn,
+    /// Changes nothing on its host, so it needs no fork, and can be cut off at any point.
+    OnlyReads,
+}
+
+#[derive(Debug)]
+pub struct ReturnValue {
+    pub name: &'static str,
+    pub kind: &'static str,
+    pub doc: &'static str,
+}
+
+pub type Run = fn(JsonMap, &mut Target) -> Result;
+
+#[derive(Debug)]
+pub struct Module {
+    pub name: &'static str,
+    /// Other short names that it answers to.
+    pub aliases: &'static [&'static str],
+    pub collection: &'static str,
+    pub takes_free_form: bool,
+    pub features: &'static [Feature],
+    pub spec: &'static Spec,
+    /// Gets validated arguments. `None` for a module that has only a controller half.
+    pub run: Option<Run>,
+    /// A summary line, then paragraphs.
+    pub doc: &'static str,
+    pub returns: &'static [ReturnValue],
+    pub examples: &'static str,
+}
+
+impl Module {
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.collection, self.name)
+    }
+
+    /// What is wrong with a task's arguments, as far as can be told before it runs.
+    /// The keys in `unknown_values` are templated: they count as given, and their values are not judged.
+    pub fn check_literal(&self, args: &JsonMap, unknown_values: &[&str]) -> Vec<Problem> {
+        params::check_literal(self.spec, self.name, args, unknown_values)
+    }
+}
+
+#[doc(hidden)]
+pub const fn doc_text(text: &'static str) -> &'static str {
+    if WITH_DOCS { text } else { "" }
+}
+
+#[doc(hidden)]
+pub const fn takes_free_form(features: &[Feature]) -> bool {
+    match features {
+        [] => false,
+        [Feature::FreeForm, ..] => true,
+        [_, rest @ ..] => takes_free_form(rest),
+    }
+}
+
+/// Declares this file's `MODULE`. The doc comment is its page, and the first line of that its summary.
+#[macro_export]
+macro_rules! module {
+    (
+        $(#[doc = $doc:literal])+
+        name: $name:literal,
+        $(aliases: [$($alias:literal),+],)?
+        $(collection: $collection:literal,)?
+        params: $params:ty,
+        $(run: $run:expr,)?
+        features: [$($feature:ident),*],
+        returns: { $($(#[doc = $return_doc:literal])+ $return_name:ident: $return_kind:ident,)* },
+        examples: $examples:literal,
+    ) => {
+        pub static MODULE: $crate::Module = {
+            const FEATURES: &[$crate::Feature] = &[$($crate::Feature::$feature),*];
+            const RETURNS: &[$crate::ReturnValue] = &[$($crate::ReturnValue {
+                name: stringify!($return_name),
+                kind: stringify!($return_kind),
+                doc: concat!($($return_doc, "\n"),+),
+            }),*];
+            $crate::Module {
+                name: $name,
+                aliases: &[$($($alias),+)?],
+                collection: [$($collection,)? "ansible.builtin"][0],
+                takes_free_form: $crate::takes_free_form(FEATURES),
+                features: FEATURES,
+                spec: <$params as $crate::params::Params>::SPEC,
+                run: $crate::module!(@run $params $(, $run)?),
+                doc: $crate::doc_text(concat!($($doc, "\n"),+)),
+                returns: if $crate::WITH_DOCS { RETURNS } else { &[] },
+                examples: $crate::doc_text($examples),
+            }
+        };
+    };
+    (@run $params:ty) => { None };
+    (@run $params:ty, $run:expr) => {
+        Some(|args, target| $run($crate::params::from_validated::<$params>(args)?, target))
+    };
+}

@@ -1,0 +1,182 @@
+//! Running programs. [`Target::query`] is for those that only look; one that changes something is a step.
+
+use std::io;
+use std::time::Duration;
+
+use pycompat::path::join;
+use pycompat::{bytes, shlex};
+
+use super::{Step, Target, os_path};
+use crate::system::{Exit, Process, Terminal};
+use crate::{Failure, Result, failure, fields};
+
+/// Searched as well, since the `PATH` of an SSH command often lacks them.
+const SBIN_FOLDERS: [&str; 3] = ["/sbin", "/usr/sbin", "/usr/local/sbin"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    argv: Vec<String>,
+    cwd: Option<String>,
+    environment: Vec<(String, String)>,
+    stdin: Option<Vec<u8>>,
+    umask: Option<u32>,
+    timeout: Option<Duration>,
+}
+
+impl Command {
+    pub fn new<S: AsRef<str>>(argv: impl IntoIterator<Item = S>) -> Self {
+        Self::default().args(argv)
+    }
+
+    pub fn args<S: AsRef<str>>(mut self, arguments: impl IntoIterator<Item = S>) -> Self {
+        self.argv.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    pub fn arg_if(self, wanted: bool, argument: &str) -> Self {
+        self.args(wanted.then_some(argument))
+    }
+
+    pub fn cwd(self, folder: &str) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// For a program whose messages are to be parsed.
+    pub fn untranslated(self) -> Self {
+        self.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "C")
+    }
+
+    pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: Some(input.into()), ..self }
+    }
+
+    pub fn umask(self, umask: Option<u32>) -> Self {
+        Self { umask, ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    pub fn line(&self) -> String {
+        shlex::join(&self.argv)
+    }
+}
+
+/// Bytes that are not UTF-8 are escaped, and come back when the text is used as a path or as content.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    pub rc: i32,
+    pub stdout: String,
+    pub stderr: String,
+    command_line: String,
+}
+
+impl Output {
+    fn new(command: &Command, exit: Exit) -> Self {
+        let text = bytes::decode_owned;
+        Self { rc: exit.code, stdout: text(exit.stdout), stderr: text(exit.stderr), command_line: command.line() }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.rc == 0
+    }
+
+    /// A failure that carries the command line and all that the program said.
+    pub fn failure(&self, message: impl Into<String>) -> Failure {
+        Failure::new(message)
+            .with(fields! { cmd: self.command_line, rc: self.rc, stdout: self.stdout, stderr: self.stderr })
+    }
+
+    /// Fails with the program's own complaint unless it succeeded.
+    pub fn checked(self) -> Result<Self> {
+        if self.succeeded() { Ok(self) } else { Err(self.failure(self.stderr.trim_end())) }
+    }
+}
+
+impl Target<'_> {
+    /// Runs a program that changes nothing, in check mode too. Any exit code is an answer.
+    pub fn query(&self, command: &Command) -> Result<Output> {
+        Ok(Output::new(command, self.query_bytes(command)?))
+    }
+
+    pub fn query_bytes(&self, command: &Command) -> Result<Exit> {
+        self.run(command, false)
+    }
+
+    /// What a program prints, if it is installed and succeeds.
+    pub fn output_of(&self, program: &str, arguments: &[&str]) -> Option<String> {
+        let output = self.query(&Command::new([self.find_program(program)?]).args(arguments)).ok()?;
+        output.succeeded().then_some(output.stdout)
+    }
+
+    fn program_folders(&self) -> Vec<&str> {
+        let mut folders: Vec<_> = self.env("PATH").unwrap_or("/usr/bin:/bin").split(':').collect();
+        folders.retain(|folder| !folder.is_empty());
+        let missing: Vec<_> = SBIN_FOLDERS.into_iter().filter(|folder| !folders.contains(folder)).collect();
+        [folders, missing].concat()
+    }
+
+    pub fn find_program(&self, name: &str) -> Option<String> {
+        let is_program =
+            |path: &String| self.try_stat(path, true).is_ok_and(|stat| stat.is_file() && stat.mode & 0o111 != 0);
+        self.program_folders().into_iter().map(|folder| join(folder, name)).find(is_program)
+    }
+
+    pub fn require_program(&self, name: &str) -> Result<String> {
+        self.find_program(name).ok_or_else(|| {
+            failure!("Failed to find required executable \"{name}\" in paths: {}", self.program_folders().join(":"))
+                .hint(format!("Install {name} on the host, or add its folder to PATH with `environment`."))
+        })
+    }
+
+    /// For use inside a [`super::step::Custom`], on a native target.
+    pub fn spawn_on_terminal(&self, command: &Command, echo: bool) -> Result<Terminal> {
+        let program = command.argv.first().map_or("", String::as_str);
+        Terminal::spawn(&self.process(command, false), echo).map_err(|error| Failure::io("run", program, &error))
+    }
+
+    fn process<'c>(&self, command: &'c Command, live: bool) -> Process<'c> {
+        let added = self.added_environment().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        Process {
+            argv: command.argv.iter().map(|argument| os_path(argument).into()).collect(),
+            cwd: self.system_path(command.cwd.as_deref().unwrap_or(&self.cwd)),
+            environment: added.chain(command.environment.iter().cloned()).collect(),
+            stdin: command.stdin.as_deref(),
+            umask: command.umask,
+            timeout: command.timeout,
+            live,
+        }
+    }
+
+    fn run(&self, command: &Command, live: bool) -> Result<Exit> {
+        self.system.run(&self.process(command, live), self.peer).map_err(|error| {
+            let program = command.argv.first().map_or("", String::as_str);
+            let failure = match error.kind() {
+                io::ErrorKind::Interrupted => Failure::new("The task was cancelled, and its command was ended."),
+                io::ErrorKind::TimedOut => failure!("{program} did not finish in time, and was ended."),
+                _ => Failure::new("Error executing command.")
+                    .hint(format!("Could not run '{program}': {}.", crate::describe_io_error(&error))),
+            };
+            failure
+                .with(fields! { rc: error.raw_os_error().unwrap_or(257), cmd: command.line(), stdout: "", stderr: "" })
+        })
+    }
+}
+
+/// In check mode it does not run, and its output is that of a silent success.
+impl Step for &Command {
+    type Done = Output;
+
+    fn apply_to(self, target: &mut Target) -> Result<Output> {
+        let exit = if target.check_mode() { Exit::default() } else { target.run(self, target.request.live_output)? };
+        target.changed = true;
+        target.accounts = Default::default();
+        Ok(Output::new(self, exit))
+    }
+}

@@ -1,0 +1,292 @@
+//! A module's view of the host. It may look at anything; it changes things only by [`Target::apply`].
+
+mod accounts;
+mod attributes;
+mod command;
+pub mod digest;
+mod edit_lock;
+pub mod flags;
+mod host_names;
+pub mod mode;
+mod observe;
+mod selinux;
+pub mod step;
+mod temporary;
+mod transfer;
+mod write;
+
+use std::cell::{OnceCell, RefCell};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::thread::ScopedJoinHandle;
+use std::time::{Duration, Instant};
+
+pub use accounts::{Group, User};
+pub use attributes::FileAttributes;
+pub use command::{Command, Output};
+pub use observe::{LINK_LIMIT, state_name};
+use protocol::{Json, JsonMap, Request};
+use pycompat::{bytes, path};
+pub use temporary::Staged;
+pub use temporary::random_name;
+pub use transfer::Receiver;
+
+use crate::system::{Change, Login};
+use crate::{Context, Failure, Peer, Result, System, fields};
+
+/// Something that changes the host.
+pub trait Step {
+    type Done;
+
+    #[doc(hidden)]
+    fn apply_to(self, target: &mut Target) -> Result<Self::Done>;
+}
+
+/// The properties that steps have changed, for a diff.
+#[derive(Clone, Debug, Default)]
+pub struct Properties {
+    pub before: JsonMap,
+    pub after: JsonMap,
+}
+
+impl Properties {
+    pub fn record(&mut self, name: &str, before: impl Into<Json>, after: impl Into<Json>) {
+        self.before.insert(name.into(), before.into());
+        self.after.insert(name.into(), after.into());
+    }
+
+    /// The diff that Ansible shows for a path's state and attributes.
+    pub fn into_diff(mut self, path: &str) -> JsonMap {
+        self.record("path", path, path);
+        fields! { before: self.before, after: self.after }
+    }
+}
+
+pub struct Target<'a> {
+    request: &'a Request,
+    system: &'a dyn System,
+    peer: &'a dyn Peer,
+    login: &'a Login,
+    cwd: String,
+    changed: bool,
+    properties: Properties,
+    diffs: Vec<JsonMap>,
+    warnings: RefCell<Vec<String>>,
+    accounts: accounts::Cache,
+    scratch: OnceCell<temporary::Temporary<'a>>,
+    edit_lock: OnceCell<UnixListener>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(request: &'a Request, system: &'a dyn System, peer: &'a dyn Peer) -> Result<Self> {
+        let login = system.login().context("Could not find out who is logged in")?;
+        Ok(Self {
+            request,
+            system,
+            peer,
+            login,
+            cwd: request.cwd.as_ref().map_or_else(|| login.cwd.clone(), |cwd| path::join(&login.cwd, cwd)),
+            changed: false,
+            properties: Properties::default(),
+            diffs: Vec::new(),
+            warnings: RefCell::default(),
+            accounts: accounts::Cache::default(),
+            scratch: OnceCell::new(),
+            edit_lock: OnceCell::new(),
+        })
+    }
+
+    /// Makes a change, or in check mode only notes that it would.
+    pub fn apply<S: Step>(&mut self, step: S) -> Result<S::Done> {
+        step.apply_to(self)
+    }
+
+    /// Looks at the host once for each item, on a thread each where that is possible. The results keep their order.
+    pub fn look_at_once<I: Sync, T: Send>(&self, items: &[I], look: impl Fn(&Target, &I) -> T + Sync) -> Vec<T> {
+        let (request, system, peer, cwd, look) = (self.request, self.system, self.peer, &self.cwd, &look);
+        let apart = move |item| {
+            let target = Target { cwd: cwd.clone(), ..Target::new(request, system, peer).ok()? };
+            Some((look(&target, item), target.warnings.take()))
+        };
+        std::thread::scope(|scope| {
+            let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || apart(item)).ok();
+            let threads: Vec<_> = items.iter().map(|item| self.is_native().then(|| start(item)).flatten()).collect();
+            let finish = |(thread, item): (Option<ScopedJoinHandle<_>>, _)| {
+                let seen: Option<(T, Vec<String>)> = thread.and_then(|thread| thread.join().ok()?);
+                let (result, warnings) = seen.unwrap_or_else(|| (look(self, item), Vec::new()));
+                warnings.into_iter().for_each(|warning| self.warn(warning));
+                result
+            };
+            threads.into_iter().zip(items).map(finish).collect()
+        })
+    }
+
+    /// Whether any step so far has changed something, or would have.
+    pub fn changed(&self) -> bool {
+        self.changed
+    }
+
+    /// For wording a result, and for leaving out observations that depend on a step that was skipped.
+    /// The file that holds the state of an async job.
+    pub fn job_file(&self, folder: &str, id: &str) -> String {
+        self.absolute(&pycompat::path::join(&self.expand(folder), id))
+    }
+
+    pub fn check_mode(&self) -> bool {
+        self.request.check
+    }
+
+    pub fn diff_mode(&self) -> bool {
+        self.request.diff
+    }
+
+    /// For a module that lays out its own `diff`.
+    pub fn take_properties(&mut self) -> Properties {
+        std::mem::take(&mut self.properties)
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        let (warning, mut warnings) = (warning.into(), self.warnings.borrow_mut());
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// What the controller's half of the task sent under this name.
+    pub fn internal<T: serde::Deserialize<'a>>(&self, name: &str) -> Result<Option<T>> {
+        self.request.internal.get(name).map(T::deserialize).transpose().context("The request is malformed")
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.system.is_native()
+    }
+
+    pub fn login(&self) -> &'a Login {
+        self.login
+    }
+
+    /// Fails once the controller has given up on the task. Long loops call it.
+    pub fn keep_going(&self) -> Result<()> {
+        if self.peer.cancelled() { Err(Failure::new("The task was cancelled.")) } else { Ok(()) }
+    }
+
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let started = Instant::now();
+        while let Some(left) = duration.checked_sub(started.elapsed()) {
+            self.keep_going()?;
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        self.keep_going()
+    }
+
+    /// What this task adds to the login's environment.
+    fn added_environment(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        let pwd = self.request.cwd.as_deref().map(|cwd| ("PWD", cwd));
+        pwd.into_iter().chain(self.request.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+    }
+
+    /// The task's environment. Where a name repeats, the later entry holds.
+    pub fn environment(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        let login = self.login.environment.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        login.chain(self.added_environment())
+    }
+
+    pub fn env(&self, name: &str) -> Option<&str> {
+        self.environment().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
+    /// Expands `$NAME`, then `~`.
+    pub fn expand(&self, text: &str) -> String {
+        self.expand_user(&path::expand_vars(text, |name| self.env(name).map(str::to_owned)))
+    }
+
+    pub fn expand_user(&self, text: &str) -> String {
+        path::expand_user(text, |name| match (name, self.env("HOME")) {
+            ("", Some(home)) => Some(home.into()),
+            ("", None) => self.user_by_id(self.login.uid).map(|user| user.home),
+            _ => self.user_by_name(name).map(|user| user.home),
+        })
+    }
+
+    /// Makes relative paths start in `folder` for the rest of this task.
+    pub fn enter(&mut self, folder: &str) -> Result<()> {
+        let errno = match self.try_stat(folder, true) {
+            Err(error) => return Err(Failure::io("enter", folder, &error)),
+            Ok(stat) if !stat.is_dir() => libc::ENOTDIR,
+            Ok(_) if !self.access(folder)?[2] => libc::EACCES,
+            Ok(_) => {
+                self.cwd = path::join(&self.cwd, folder);
+                return Ok(());
+            }
+        };
+        Err(Failure::io("enter", folder, &io::Error::from_raw_os_error(errno)))
+    }
+
+    /// `os.path.abspath`.
+    pub fn absolute(&self, path: &str) -> String {
+        path::normpath(&path::join(&self.cwd, path))
+    }
+
+    /// The path to hand to the system. The empty path stays empty: it must not come to mean the working folder.
+    pub fn system_path(&self, path: &str) -> PathBuf {
+        if path.is_empty() { PathBuf::new() } else { os_path(&path::join(&self.cwd, path)) }
+    }
+
+    /// Every step's change passes through here, which is what makes check mode hold.
+    fn change(&mut self, path: &str, change: Change) -> io::Result<()> {
+        if !self.check_mode() {
+            self.system.change(&self.system_path(path), change)?;
+        }
+        self.changed = true;
+        Ok(())
+    }
+
+    /// Completes a module's result with what the framework knows.
+    pub(crate) fn finish(mut self, outcome: Result) -> JsonMap {
+        let mut result = match outcome {
+            Ok(mut result) => {
+                result.entry("changed").or_insert(self.changed.into());
+                if !self.diffs.is_empty() {
+                    result.entry("diff").or_insert(std::mem::take(&mut self.diffs).into());
+                }
+                result
+            }
+            Err(failure) => failure.into_result(),
+        };
+        if let Some(path) = result.get("path").or(result.get("dest")).and_then(Json::as_str) {
+            result.extend(self.describe(path).unwrap_or_default());
+        }
+        if !self.warnings.get_mut().is_empty() {
+            result.insert("warnings".into(), self.warnings.take().into());
+        }
+        result
+    }
+
+    /// Ansible adds these to any result with a `path` or `dest` that exists.
+    fn describe(&self, path: &str) -> Option<JsonMap> {
+        let stat = self.try_stat(path, false).ok().filter(|stat| !stat.is_link() || self.exists(path))?;
+        let mut described = fields! {
+            uid: stat.uid,
+            gid: stat.gid,
+            owner: self.user_by_id(stat.uid).map_or_else(|| stat.uid.to_string(), |user| user.name),
+            group: self.group_by_id(stat.gid).map_or_else(|| stat.gid.to_string(), |group| group.name),
+            mode: mode::format(stat.permissions()),
+            state: state_name(&stat),
+            size: stat.size,
+        };
+        described.extend(self.selinux_context(path).map(|context| ("secontext".to_owned(), context.join(":").into())));
+        Some(described)
+    }
+}
+
+/// Text, which may hold escaped bytes, as the system's path.
+pub fn os_path(text: &str) -> PathBuf {
+    OsStr::from_bytes(&bytes::encode(text)).into()
+}
+
+pub fn path_text(path: impl AsRef<OsStr>) -> String {
+    bytes::decode(path.as_ref().as_bytes()).into_owned()
+}
