@@ -3,11 +3,13 @@
 //! Both sides are built from one tree and the runner is uploaded on every run, so nothing here is versioned
 //! beyond [`VERSION`], which catches a stale prebuilt runner.
 
+mod effect;
 mod escalation;
 mod frame;
 pub mod passwords;
 mod request;
 
+pub use effect::{Effect, EffectLog, Status};
 pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
 pub use request::{Attachment, Request, Syslog, SyslogLine};

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::{HINT_KEY, Json, JsonMap};
 
-const STARS: &str = "********";
+pub(crate) const STARS: &str = "********";
 const REPORTS: [&str; 5] = ["msg", "cmd", "warnings", "module_stderr", HINT_KEY];
 const DATA: [&str; 13] = [
     "ansible_facts",

@@ -50,7 +50,8 @@ pub fn execute_module(module: &Module, request: &Request, system: &dyn System, p
     let attempt = catch_unwind(AssertUnwindSafe(|| {
         let mut target = Target::new(request, system, peer)?;
         let outcome = run(module, request, &mut target);
-        Ok(target.finish(outcome))
+        let (result, _effects) = target.finish(outcome, &secrets);
+        Ok(result)
     }));
     let outcome = attempt.unwrap_or_else(|panic| {
         let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

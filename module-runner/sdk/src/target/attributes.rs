@@ -1,5 +1,7 @@
 //! Owner, group, mode, SELinux context and flags: the options that every module with a file to write shares.
 
+use protocol::{Effect, Status};
+
 use super::Target;
 use super::mode::{self, Mode};
 use crate::system::{Change, Stat};
@@ -99,11 +101,11 @@ impl Target<'_> {
         let permissions = attributes.mode.as_ref().map_or(Ok(current), resolve)?;
         for (name, before, after) in [("owner", stat.uid, uid), ("group", stat.gid, gid)] {
             if before != after {
-                self.properties.record(name, before, after);
+                self.log.properties.record(name, before, after);
             }
         }
         if permissions != current {
-            self.properties.record("mode", mode::format(current), mode::format(permissions));
+            self.log.properties.record("mode", mode::format(current), mode::format(permissions));
         }
         // A link has no permissions of its own.
         Ok(Plan { uid, gid, permissions: if stat.is_link() { current } else { permissions } })
@@ -111,9 +113,13 @@ impl Target<'_> {
 
     pub(super) fn set_attributes(&mut self, path: &str, attributes: &FileAttributes) -> Result<bool> {
         let Some(stat) = self.lstat(path)? else {
-            // In check mode, an earlier step would have created it.
-            self.changed |= self.check_mode();
-            return self.check_mode().then_some(true).ok_or_else(|| failure!("{path} has disappeared."));
+            if !self.check_mode() {
+                return Err(failure!("{path} has disappeared."));
+            }
+            // An earlier step would have created it.
+            self.record(Status::Predicted, |target| Effect::SetAttributes { path: target.absolute(path) });
+            self.changed = true;
+            return Ok(true);
         };
         let at_path = |failure: Failure| failure.with(fields! { path: path });
         let plan = self.plan(&stat, attributes).map_err(at_path)?;

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use protocol::Effect;
 use pycompat::path::join;
 use pycompat::{bytes, shlex};
 
@@ -174,7 +175,8 @@ impl Step for &Command {
     type Done = Output;
 
     fn apply_to(self, target: &mut Target) -> Result<Output> {
-        let exit = if target.check_mode() { Exit::default() } else { target.run(self, target.request.live_output)? };
+        let effect = |_: &Target| Effect::Ran { argv: self.argv.clone(), reverse: None };
+        let exit = target.perform(effect, |target| target.run(self, target.request.live_output))?.unwrap_or_default();
         target.changed = true;
         target.accounts = Default::default();
         Ok(Output::new(self, exit))

@@ -97,13 +97,14 @@ impl Target<'_> {
         } else if !self.is_native() {
             self.apply(&Command::new([self.require_program("chattr")?, signed.clone(), self.absolute(path)]))?
                 .checked()?;
-        } else if !self.check_mode() {
-            native::set(&self.system_path(path), after).map_err(|error| {
+        } else {
+            let effect = |target: &Self| protocol::Effect::SetAttributes { path: target.absolute(path) };
+            self.perform(effect, |target| native::set(&target.system_path(path), after)).map_err(|error| {
                 Failure::new("chattr failed")
                     .with(crate::fields! { path: path, details: crate::describe_io_error(&error) })
             })?;
         }
-        self.properties.record("attributes", before.letters(), signed);
+        self.log.properties.record("attributes", before.letters(), signed);
         self.changed = true;
         Ok(true)
     }

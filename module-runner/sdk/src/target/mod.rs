@@ -7,6 +7,7 @@ pub mod digest;
 mod edit_lock;
 pub mod flags;
 mod host_names;
+mod log;
 pub mod mode;
 mod observe;
 mod selinux;
@@ -27,8 +28,9 @@ use std::time::{Duration, Instant};
 pub use accounts::{Group, User};
 pub use attributes::FileAttributes;
 pub use command::{Command, Output};
+pub use log::PropertyDiff;
 pub use observe::{LINK_LIMIT, state_name};
-use protocol::{Json, JsonMap, Request};
+use protocol::{Effect, EffectLog, Json, JsonMap, Request, Status};
 use pycompat::{bytes, path};
 pub use temporary::Staged;
 pub use temporary::random_name;
@@ -45,26 +47,6 @@ pub trait Step {
     fn apply_to(self, target: &mut Target) -> Result<Self::Done>;
 }
 
-/// The properties that steps have changed, for a diff.
-#[derive(Clone, Debug, Default)]
-pub struct Properties {
-    pub before: JsonMap,
-    pub after: JsonMap,
-}
-
-impl Properties {
-    pub fn record(&mut self, name: &str, before: impl Into<Json>, after: impl Into<Json>) {
-        self.before.insert(name.into(), before.into());
-        self.after.insert(name.into(), after.into());
-    }
-
-    /// The diff that Ansible shows for a path's state and attributes.
-    pub fn into_diff(mut self, path: &str) -> JsonMap {
-        self.record("path", path, path);
-        fields! { before: self.before, after: self.after }
-    }
-}
-
 pub struct Target<'a> {
     request: &'a Request,
     system: &'a dyn System,
@@ -72,8 +54,7 @@ pub struct Target<'a> {
     login: &'a Login,
     cwd: String,
     changed: bool,
-    properties: Properties,
-    diffs: Vec<JsonMap>,
+    log: log::StepLog,
     warnings: RefCell<Vec<String>>,
     accounts: accounts::Cache,
     scratch: OnceCell<temporary::Temporary<'a>>,
@@ -90,8 +71,7 @@ impl<'a> Target<'a> {
             login,
             cwd: request.cwd.as_ref().map_or_else(|| login.cwd.clone(), |cwd| path::join(&login.cwd, cwd)),
             changed: false,
-            properties: Properties::default(),
-            diffs: Vec::new(),
+            log: log::StepLog::default(),
             warnings: RefCell::default(),
             accounts: accounts::Cache::default(),
             scratch: OnceCell::new(),
@@ -126,6 +106,7 @@ impl<'a> Target<'a> {
 
     /// Whether any step so far has changed something, or would have.
     pub fn changed(&self) -> bool {
+        debug_assert_eq!(self.changed, self.log.effects.changed(), "{:?}", self.log.effects);
         self.changed
     }
 
@@ -144,8 +125,8 @@ impl<'a> Target<'a> {
     }
 
     /// For a module that lays out its own `diff`.
-    pub fn take_properties(&mut self) -> Properties {
-        std::mem::take(&mut self.properties)
+    pub fn take_properties(&mut self) -> PropertyDiff {
+        std::mem::take(&mut self.log.properties)
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
@@ -235,34 +216,53 @@ impl<'a> Target<'a> {
         if path.is_empty() { PathBuf::new() } else { os_path(&path::join(&self.cwd, path)) }
     }
 
-    /// Every step's change passes through here, which is what makes check mode hold.
-    fn change(&mut self, path: &str, change: Change) -> io::Result<()> {
-        if !self.check_mode() {
-            self.system.change(&self.system_path(path), change)?;
+    /// Carries out `action` and logs it, or in check mode only logs it and gives `None`. Steps change the host through
+    /// here, which is what makes check mode hold.
+    fn perform<T, E>(
+        &mut self,
+        effect: impl FnOnce(&Self) -> Effect,
+        action: impl FnOnce(&Self) -> std::result::Result<T, E>,
+    ) -> std::result::Result<Option<T>, E> {
+        if self.check_mode() {
+            self.record(Status::Predicted, effect);
+            return Ok(None);
         }
+        let done = action(self);
+        self.record(if done.is_ok() { Status::Changed } else { Status::Failed }, effect);
+        done.map(Some)
+    }
+
+    fn record(&mut self, status: Status, effect: impl FnOnce(&Self) -> Effect) {
+        let mut effects = std::mem::take(&mut self.log.effects);
+        effects.push(status, || effect(self));
+        self.log.effects = effects;
+    }
+
+    /// Performs one system call on a path that outlasts the task.
+    fn change(&mut self, path: &str, change: Change) -> io::Result<()> {
+        let effect = |target: &Self| effect_of(change, target.absolute(path));
+        self.perform(effect, |target| target.system.change(&target.system_path(path), change))?;
         self.changed = true;
         Ok(())
     }
 
-    /// Completes a module's result with what the framework knows.
-    pub(crate) fn finish(mut self, outcome: Result) -> JsonMap {
-        let mut result = match outcome {
-            Ok(mut result) => {
-                result.entry("changed").or_insert(self.changed.into());
-                if !self.diffs.is_empty() {
-                    result.entry("diff").or_insert(std::mem::take(&mut self.diffs).into());
-                }
-                result
-            }
-            Err(failure) => failure.into_result(),
-        };
+    /// Changes one of the task's own temporary files, which is no effect on the host.
+    fn change_temporary(&self, path: &str, change: Change) -> io::Result<()> {
+        self.system.change(&self.system_path(path), change)
+    }
+
+    /// Completes a module's result with what the framework knows, and gives its effects with `secrets` masked.
+    pub(crate) fn finish(mut self, returned: Result, secrets: &[String]) -> (JsonMap, EffectLog) {
+        self.changed();
+        let mut result = self.log.complete(returned, self.request.check);
         if let Some(path) = result.get("path").or(result.get("dest")).and_then(Json::as_str) {
             result.extend(self.describe(path).unwrap_or_default());
         }
         if !self.warnings.get_mut().is_empty() {
             result.insert("warnings".into(), self.warnings.take().into());
         }
-        result
+        self.log.effects.mask(secrets);
+        (result, self.log.effects)
     }
 
     /// Ansible adds these to any result with a `path` or `dest` that exists.
@@ -279,6 +279,20 @@ impl<'a> Target<'a> {
         };
         described.extend(self.selinux_context(path).map(|context| ("secontext".to_owned(), context.join(":").into())));
         Some(described)
+    }
+}
+
+fn effect_of(change: Change, path: String) -> Effect {
+    match change {
+        Change::MakeDirectory { .. } => Effect::MadeFolder { path },
+        Change::RemoveFile | Change::RemoveEmptyDirectory | Change::RemoveTree => Effect::Removed { path },
+        Change::Rename { to } => Effect::Renamed { from: path, to: path_text(to) },
+        Change::Symlink { to } | Change::HardLink { to } => Effect::Linked { path, to: path_text(to) },
+        Change::Mode(_)
+        | Change::Owner { .. }
+        | Change::Times { .. }
+        | Change::Touch
+        | Change::ExtendedAttribute { .. } => Effect::SetAttributes { path },
     }
 }
 

@@ -47,19 +47,19 @@ impl Target<'_> {
             return Ok(false);
         };
         let after = merge(&before, wanted, || self.default_context(final_path));
-        let changed = after != before && self.write_context(path, &after)?;
+        let changed = after != before && self.write_context(path, final_path, &after)?;
         if changed {
-            self.properties.record("secontext", before, after);
+            self.log.properties.record("secontext", before, after);
         }
         Ok(changed)
     }
 
     /// False on a file system that has one context for all its files, such as NFS or FAT.
-    pub(super) fn write_context(&mut self, path: &str, context: &[String]) -> Result<bool> {
+    pub(super) fn write_context(&mut self, path: &str, final_path: &str, context: &[String]) -> Result<bool> {
         let value = context.join(":") + "\0";
-        match self
-            .change(path, Change::ExtendedAttribute { name: OsStr::new(ATTRIBUTE), value: Some(value.as_bytes()) })
-        {
+        let change = Change::ExtendedAttribute { name: OsStr::new(ATTRIBUTE), value: Some(value.as_bytes()) };
+        let written = if path == final_path { self.change(path, change) } else { self.change_temporary(path, change) };
+        match written {
             Ok(()) => Ok(true),
             Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(false),
             Err(error) => Err(Failure::new(format!("invalid selinux context: {}", crate::describe_io_error(&error)))

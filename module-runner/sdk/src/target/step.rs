@@ -2,11 +2,12 @@
 
 use std::io;
 
+use protocol::{Effect, Status};
 use pycompat::path::{dirname, join};
 
 use super::temporary::random_name;
 pub use super::write::{Content, Write, Written};
-use super::{FileAttributes, Step, Target, os_path};
+use super::{FileAttributes, Step, Target, effect_of, os_path};
 use crate::system::{Change, Open, Time};
 use crate::{Failure, Result, failure, fields};
 
@@ -33,15 +34,24 @@ impl Step for Directories<'_> {
             missing.push(level);
             level = dirname(level.trim_end_matches('/'));
         }
-        if missing.is_empty() || target.check_mode() {
-            target.changed |= !missing.is_empty();
-            return Ok(!missing.is_empty());
+        if missing.is_empty() {
+            return Ok(false);
+        }
+        if target.check_mode() {
+            for level in missing.into_iter().rev() {
+                target.record(Status::Predicted, |target| Effect::MadeFolder { path: target.absolute(level) });
+            }
+            target.changed = true;
+            return Ok(true);
         }
         target.check_attributes(self.1)?;
         let mut made = false;
         for level in missing.into_iter().rev() {
             match target.change(level, Change::MakeDirectory { mode: 0o777 }) {
-                Ok(()) => made |= target.set_attributes(level, self.1).map(|_| true)?,
+                Ok(()) => {
+                    target.set_attributes(level, self.1)?;
+                    made = true;
+                }
                 // Another task was quicker, or the path has `..` in it.
                 Err(_) if target.is_dir(level) => {}
                 Err(error) => {
@@ -114,16 +124,18 @@ impl Step for Link<'_> {
         let Some(present) = target.lstat(self.path)? else {
             return target.change(self.path, link).map_err(|error| failed("linking", error));
         };
-        let temporary = (!target.check_mode()).then(|| target.sibling(self.path));
-        let staged = temporary.as_ref().map_or(self.path, |temporary| &temporary.path);
-        let mut replace = || {
-            target.change(staged, link)?;
+        let replace = |target: &Target| {
+            let (staged, path) = (target.sibling(self.path), target.system_path(self.path));
+            target.change_temporary(&staged.path, link)?;
             if present.is_dir() {
-                target.change(self.path, Change::RemoveEmptyDirectory)?;
+                target.system.change(&path, Change::RemoveEmptyDirectory)?;
             }
-            target.change(staged, Change::Rename { to: &target.system_path(self.path) })
+            target.change_temporary(&staged.path, Change::Rename { to: &path })
         };
-        replace().map_err(|error| failed("replacing", error))
+        let effect = |target: &Target| effect_of(link, target.absolute(self.path));
+        target.perform(effect, replace).map_err(|error| failed("replacing", error))?;
+        target.changed = true;
+        Ok(())
     }
 }
 
@@ -134,12 +146,16 @@ impl Step for Create<'_> {
     type Done = ();
 
     fn apply_to(self, target: &mut Target) -> Result<()> {
-        if !target.check_mode() {
-            let created = target.system.open(&target.system_path(self.0), Open::Overwrite);
-            created.and_then(|file| file.finish(false)).map_err(|error| Failure::io("create", self.0, &error))?;
-        }
+        target.create(self.0, Open::Overwrite).map_err(|error| Failure::io("create", self.0, &error))?;
         target.changed = true;
         Ok(())
+    }
+}
+
+impl Target<'_> {
+    fn create(&mut self, path: &str, how: Open) -> io::Result<()> {
+        let effect = |target: &Target| Effect::WroteFile { path: target.absolute(path) };
+        self.perform(effect, |target| target.system.open(&target.system_path(path), how)?.finish(false)).map(drop)
     }
 }
 
@@ -176,7 +192,7 @@ impl Step for Times<'_> {
                 When::At(time) => time,
             };
             if after != before {
-                target.properties.record(name, before.as_float(), after.as_float());
+                target.log.properties.record(name, before.as_float(), after.as_float());
             }
             after
         };
@@ -204,10 +220,10 @@ impl Step for Unique<'_> {
 
     fn apply_to(self, target: &mut Target) -> Result<String> {
         let path = target.absolute(&join(self.folder, &format!("{}{}{}", self.prefix, random_name(8), self.suffix)));
-        let made = if self.directory || target.check_mode() {
+        let made = if self.directory {
             target.change(&path, Change::MakeDirectory { mode: 0o700 })
         } else {
-            target.system.open(&target.system_path(&path), Open::Private).and_then(|file| file.finish(false))
+            target.create(&path, Open::Private)
         };
         made.map_err(|error| Failure::io("create", &path, &error))?;
         target.changed = true;
@@ -222,7 +238,8 @@ impl<T, F: FnOnce(&Target) -> Result<T>> Step for Custom<F> {
     type Done = Option<T>;
 
     fn apply_to(self, target: &mut Target) -> Result<Option<T>> {
-        let done = (!target.check_mode()).then(|| self.0(target)).transpose()?;
+        let effect = |target: &Target| Effect::Other { what: format!("a step of {}", target.request.module) };
+        let done = target.perform(effect, |target| self.0(target))?;
         target.changed = true;
         Ok(done)
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write as _};
 
+use protocol::{Effect, Status};
 use pycompat::path::{basename, parent};
 use pycompat::shlex;
 
@@ -96,9 +97,14 @@ impl Step for Write<'_, '_> {
         if let (Content::Bytes(after), true) = (&content, diff && target.diff_mode()) {
             let before = if target.is_file(path) { target.read(path)? } else { Vec::new() };
             let (before, after) = (String::from_utf8_lossy(&before), String::from_utf8_lossy(after));
-            target.diffs.push(fields! { before_header: path, before: before, after_header: path, after: after });
+            target
+                .log
+                .content_diffs
+                .push(fields! { before_header: path, before: before, after_header: path, after: after });
         }
+        let effect = |target: &Target| Effect::WroteFile { path: target.absolute(path) };
         if target.check_mode() {
+            target.record(Status::Predicted, effect);
             target.changed = true;
             let attributes_changed = replaced.is_some() && target.set_attributes(path, attributes)?;
             return Ok(Written { attributes_changed, ..Written::default() });
@@ -129,15 +135,31 @@ impl Step for Write<'_, '_> {
         if let Some(removal) = attributes.attributes.as_deref().filter(|flags| flags.starts_with('-')) {
             attributes_changed |= replaced.is_some() && target.set_flags(path, removal)?;
         }
-        let renamed = match is_device {
-            true => Err(io::ErrorKind::ResourceBusy.into()),
-            false => target.change(&temporary.path, Change::Rename { to: &target.system_path(path) }),
+        let renamed = if is_device {
+            Err(io::ErrorKind::ResourceBusy.into())
+        } else {
+            target.change_temporary(&temporary.path, Change::Rename { to: &target.system_path(path) })
         };
-        backup.iter_mut().filter(|_| renamed.is_ok() || attributes.unsafe_writes).for_each(Temporary::keep);
+        if let Some(backup) = &mut backup
+            && (renamed.is_ok() || attributes.unsafe_writes)
+        {
+            backup.keep();
+            target.record(Status::Changed, |target| Effect::WroteFile { path: target.absolute(&backup.path) });
+            target.changed = true;
+        }
+        if renamed.is_err() && !attributes.unsafe_writes {
+            // Through a shell, an error does not prove that the rename did not happen.
+            target.record(Status::Failed, effect);
+        }
         match renamed {
-            Ok(()) => temporary.keep(),
+            Ok(()) => {
+                temporary.keep();
+                target.record(Status::Changed, effect);
+                target.changed = true;
+            }
             Err(_) if attributes.unsafe_writes => {
-                target.overwrite(&temporary.path, path).map_err(failed)?;
+                target.perform(effect, |target| target.overwrite(&temporary.path, path)).map_err(failed)?;
+                target.changed = true;
                 attributes_changed = target.set_attributes(path, attributes)?;
             }
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
@@ -178,7 +200,7 @@ impl<'a> Target<'a> {
         {
             // Only root can keep the owner of a file that it replaces, and Ansible does not insist.
             if uid.or(gid).is_some()
-                && let Err(error) = self.change(staged, Change::Owner { uid, gid })
+                && let Err(error) = self.change_temporary(staged, Change::Owner { uid, gid })
                 && (asked_for || error.kind() != io::ErrorKind::PermissionDenied)
             {
                 return Err(failure!("{tool} failed: {}", crate::describe_io_error(&error)));
@@ -187,25 +209,25 @@ impl<'a> Target<'a> {
         if replaced.is_some() {
             self.copy_extended_attributes(path, staged);
         } else if let Some(context) = self.default_context(path) {
-            self.write_context(staged, &context)?;
+            self.write_context(staged, path, &context)?;
         }
-        self.change(staged, Change::Mode(plan.permissions)).or_else(|error| {
+        self.change_temporary(staged, Change::Mode(plan.permissions)).or_else(|error| {
             // FAT and some network file systems have one mode for all files.
             let optional = matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
             if optional && attributes.mode.is_none() { Ok(()) } else { Err(failed(error)) }
         })?;
         if let Some(Stat { accessed, modified, .. }) = model {
-            self.change(staged, Change::Times { accessed, modified }).map_err(failed)?;
+            self.change_temporary(staged, Change::Times { accessed, modified }).map_err(failed)?;
         }
         Ok(self.set_context(staged, path, attributes)? || plan != Plan::of(&inherited))
     }
 
     /// Carries over ACLs, the SELinux context and the like, as far as the user is allowed to.
-    fn copy_extended_attributes(&mut self, from: &str, to: &str) {
+    fn copy_extended_attributes(&self, from: &str, to: &str) {
         for (name, value) in self.system.extended_attributes(&self.system_path(from)).unwrap_or_default() {
             // These vouch for the old content.
             if name != "security.ima" && name != "security.evm" {
-                _ = self.change(to, Change::ExtendedAttribute { name: &name, value: Some(&value) });
+                _ = self.change_temporary(to, Change::ExtendedAttribute { name: &name, value: Some(&value) });
             }
         }
     }
@@ -236,28 +258,30 @@ impl<'a> Target<'a> {
     }
 
     /// Copies `path` to `PATH.PID.DATE@TIME~`. The copy goes again unless it is kept.
-    fn back_up(&mut self, path: &str) -> Result<Temporary<'a>> {
+    fn back_up(&self, path: &str) -> Result<Temporary<'a>> {
         let stamp = chrono::Local::now().format("%Y-%m-%d@%H:%M:%S");
         // One runner serves many tasks, so its pid and the second alone would let one backup replace another.
         let mut names = (self.login.pid..).map(|number| format!("{path}.{number}.{stamp}~"));
         let name = names.find(|name| self.try_stat(name, false).is_err()).unwrap_or_default();
-        let mut copy = || -> io::Result<()> {
+        let copy = || -> io::Result<()> {
             let (original, mut staged) = (self.try_stat(path, true)?, self.stage_beside(path)?);
             self.try_read_into(path, &mut staged)?;
             let staged = staged.finish(true)?;
-            _ = self.change(&staged.path, Change::Owner { uid: Some(original.uid), gid: Some(original.gid) });
+            _ = self.change_temporary(&staged.path, Change::Owner { uid: Some(original.uid), gid: Some(original.gid) });
             self.copy_extended_attributes(&self.through_link(path), &staged.path);
-            self.change(&staged.path, Change::Mode(original.permissions()))?;
-            self.change(&staged.path, Change::Times { accessed: original.accessed, modified: original.modified })?;
-            self.change(&staged.path, Change::Rename { to: &self.system_path(&name) })
+            self.change_temporary(&staged.path, Change::Mode(original.permissions()))?;
+            self.change_temporary(
+                &staged.path,
+                Change::Times { accessed: original.accessed, modified: original.modified },
+            )?;
+            self.change_temporary(&staged.path, Change::Rename { to: &self.system_path(&name) })
         };
         copy().context(format!("Could not make backup of {path} to {name}"))?;
         Ok(self.temporary(name, Change::RemoveFile))
     }
 
-    fn overwrite(&mut self, source: &str, path: &str) -> io::Result<()> {
+    fn overwrite(&self, source: &str, path: &str) -> io::Result<()> {
         let mut writer = self.system.open(&self.system_path(path), Open::Overwrite)?;
-        self.changed = true;
         self.try_read_into(source, &mut writer)?;
         writer.finish(true)
     }

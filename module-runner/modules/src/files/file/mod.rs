@@ -4,7 +4,7 @@ mod times;
 use std::collections::HashSet;
 
 use sdk::prelude::*;
-use sdk::target::{Properties, state_name};
+use sdk::target::{PropertyDiff, state_name};
 
 use self::times::Times;
 
@@ -127,7 +127,7 @@ fn implied_state(target: &Target, path: &str, recurse: bool) -> Result<State> {
 }
 
 /// What the steps have changed, and the change of state.
-fn changes(target: &mut Target, before: &str, after: &str) -> Properties {
+fn changes(target: &mut Target, before: &str, after: &str) -> PropertyDiff {
     let mut properties = target.take_properties();
     if before != after {
         properties.record("state", before, after);
@@ -135,7 +135,7 @@ fn changes(target: &mut Target, before: &str, after: &str) -> Properties {
     properties
 }
 
-fn with_diff(mut result: JsonMap, target: &Target, path: &str, properties: Properties) -> Result {
+fn with_diff(mut result: JsonMap, target: &Target, path: &str, properties: PropertyDiff) -> Result {
     if target.diff_mode() {
         result.extend(fields! { diff: properties.into_diff(path) });
     }
