@@ -24,7 +24,7 @@ demo: build
 	done
 
 # The unit tests and the recorded cases. They need nothing installed, and no Docker.
-quick:
+quick: runner
 	cargo test --locked --workspace --lib --bins --test program --test conformance
 
 test: test-tools test-programs

@@ -6,7 +6,7 @@ use transport::session::Embedded;
 static RUNNERS: Embedded = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
 
 fn main() -> std::process::ExitCode {
-    sdk::registry::install(modules::all());
+    sdk::registry::install(modules::all().chain(cli::modules()));
     module_runner::serve::serve_if_asked();
     transport::session::embed_runners(RUNNERS);
     cli::main()

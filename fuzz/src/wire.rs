@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use base::vault::{decrypt_with, label_of};
-use protocol::{Frame, Request};
+use protocol::{Envelope, Frame};
 use transport::connection::known_hosts::{Key, KnownHosts, Verdict};
 
 /// Both readers see the same frames however the bytes arrive, and the frames encode to those bytes.
@@ -21,8 +21,8 @@ pub fn frames(input: &[u8]) {
     let mut encoded = Vec::new();
     for frame in read {
         Frame::encode(&mut encoded, frame.kind, frame.id, &frame.payload).unwrap();
-        if let Ok(request) = serde_json::from_slice::<Request>(&frame.payload) {
-            serde_json::from_slice::<Request>(&serde_json::to_vec(&request).unwrap()).unwrap();
+        if let Ok(request) = serde_json::from_slice::<Envelope>(&frame.payload) {
+            serde_json::from_slice::<Envelope>(&serde_json::to_vec(&request).unwrap()).unwrap();
         }
     }
     assert!(input.starts_with(&encoded));

@@ -15,9 +15,9 @@ pub const CHUNK_SIZE: usize = 256 << 10;
 pub enum Kind {
     /// Runner, once: it has started. The id is its [`crate::VERSION`].
     Ready = 1,
-    /// Controller: a [`crate::Request`] as JSON. The bodies of its inline attachments follow as `Data`.
+    /// Controller: an [`crate::Envelope`] as JSON. The bodies of its inline attachments follow as `Data`.
     Request = 2,
-    /// Runner: the result as a JSON object. It ends the request.
+    /// Runner: a [`crate::Reply`] as JSON. It ends the request.
     Result = 3,
     /// Either side: the next bytes of a file. Bodies are sent whole and in order, so their sizes delimit them.
     Data = 4,
@@ -31,9 +31,9 @@ pub enum Kind {
     Cancel = 8,
     /// Controller: finish what has started and exit, as at the end of the stream, which a terminal cannot pass on.
     Quit = 9,
-    /// Runner: the result of the next member of a convoy that was carried out, as a JSON object.
+    /// Runner: the [`crate::Response`] to the next item of a batch, as JSON.
     Part = 10,
-    /// Controller: start no further member of this convoy.
+    /// Controller: start no further item of this batch.
     WindDown = 11,
     /// Runner: a [`crate::Unserved`] as JSON. It ends the request, in place of a result.
     Unserved = 12,

@@ -1,30 +1,40 @@
-//! All that the controller and the runner agree on: frames, requests and the reserved keys of a result.
+//! All that the controller and the runner agree on: frames, requests, responses and effects.
 //!
 //! Both sides are built from one tree and the runner is uploaded on every run, so nothing here is versioned
 //! beyond [`VERSION`], which catches a stale prebuilt runner.
 
+mod action_data;
 mod effect;
 mod escalation;
 mod frame;
 pub mod passwords;
+mod program;
 mod request;
+mod response;
 
+pub use action_data::{ActionData, Entry, Manifest, Rsync, Script, Want};
 pub use effect::{Effect, EffectLog, Status};
 pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
-pub use request::{Attachment, Request, Syslog, SyslogLine};
+pub use program::{Convention, INLINE_MARK, Program};
+pub use request::{
+    Attachment, BatchRequest, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine,
+};
+pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;
 
-/// The result of a convoy lists, under this key, the answers to the members that were only observed.
-pub const CONVOY_KEY: &str = "_errand_convoy";
-/// Result key with advice for the diagnostic. It is removed before a playbook sees the result.
+/// Result key with advice for the diagnostic. It is removed before a playbook sees the result. This and the next are
+/// keys, and not fields of a [`Response`], because a module that is a program of its own can print only a result.
 pub const HINT_KEY: &str = "_errand_hint";
-/// Result key with the microseconds that the runner worked on the request. It is removed on arrival.
-pub const MICROS_KEY: &str = "_errand_us";
 /// Result key that names the parameter at fault, so that the diagnostic can point at its line.
 pub const PARAMETER_KEY: &str = "_errand_parameter";
+
+/// Fields with their default value are left off the wire.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

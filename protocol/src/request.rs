@@ -1,20 +1,74 @@
+//! What the controller asks of a runner. The runner keeps nothing between requests, so all context travels here.
+
 use serde::{Deserialize, Serialize};
 
-use crate::{JsonMap, Relay};
+use crate::{ActionData, JsonMap, Program, Relay, is_default};
 
-/// One task for one host. The runner keeps nothing between requests, so all context travels here.
+/// The payload of a `Request` frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Envelope {
+    pub request: Request,
+    /// Set under `become`: the runner passes the request on to one of another user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub relay: Option<Box<Relay>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// Run a native module.
+    Module(ModuleRequest),
+    /// Run a module that is a program of its own, such as one in Python.
+    Program(ModuleRequest, Program),
+    /// Start either of those in the background, and answer at once.
+    Job(JobRequest),
+    Batch(BatchRequest),
+    /// Only show that the runner is still there.
+    Ping,
+}
+
+impl Request {
+    /// The modules to run, in order.
+    pub fn modules(&self) -> impl Iterator<Item = &ModuleRequest> {
+        let (first, rest): (&[_], &[_]) = match self {
+            Self::Module(module) | Self::Program(module, _) | Self::Job(JobRequest { module, .. }) => {
+                (std::slice::from_ref(module), &[])
+            }
+            Self::Batch(batch) => (&batch.items, &batch.ahead),
+            Self::Ping => (&[], &[]),
+        };
+        first.iter().chain(rest)
+    }
+
+    /// Those of its modules, one after another. A `Want` frame counts them in this order.
+    pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
+        self.modules().flat_map(|module| &module.attachments)
+    }
+
+    pub fn attachments_mut(&mut self) -> impl Iterator<Item = &mut Attachment> {
+        let (first, rest): (&mut [_], &mut [_]) = match self {
+            Self::Module(module) | Self::Program(module, _) | Self::Job(JobRequest { module, .. }) => {
+                (std::slice::from_mut(module), &mut [])
+            }
+            Self::Batch(batch) => (&mut batch.items, &mut batch.ahead),
+            Self::Ping => (&mut [], &mut []),
+        };
+        first.iter_mut().chain(rest).flat_map(|module| &mut module.attachments)
+    }
+}
+
+/// One module with its arguments, for one host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Request {
-    /// The native module's short name.
+pub struct ModuleRequest {
+    /// The module's short name.
     pub module: String,
     /// The name that the task used, where it differs. Error messages quote it.
     #[serde(skip_serializing_if = "is_default")]
     pub invoked_as: Option<String>,
     pub args: JsonMap,
-    /// What the controller's half of a task tells the module. Authors cannot set it.
     #[serde(skip_serializing_if = "is_default")]
-    pub internal: JsonMap,
+    pub action_data: ActionData,
     #[serde(skip_serializing_if = "is_default")]
     pub check: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -33,21 +87,32 @@ pub struct Request {
     /// Without it, the task leaves no line in the host's syslog.
     #[serde(skip_serializing_if = "is_default")]
     pub syslog: Option<Syslog>,
-    /// Requests to answer in this one's place, in order. Its attachments are theirs, one after another.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub convoy: Vec<Request>,
-    /// Within a convoy: it is answered only if it changes nothing.
-    #[serde(skip_serializing_if = "is_default")]
-    pub observe_only: bool,
-    /// Set under `become`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub relay: Option<Box<Relay>>,
 }
 
-impl Request {
-    pub fn may_have_written(&self, result: &JsonMap) -> bool {
-        !self.check && (result.contains_key("failed") || result.get("changed").is_none_or(|changed| *changed != false))
-    }
+/// A task with `async`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobRequest {
+    pub module: ModuleRequest,
+    /// Set if the module is not native.
+    pub program: Option<Program>,
+    pub options: JobOptions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobOptions {
+    /// In seconds.
+    pub timeout: u64,
+    /// Where the file with the job's state goes.
+    pub folder: String,
+}
+
+/// Several native modules in one round trip. The runner may stop after any of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BatchRequest {
+    /// Carried out in order, such as the items of a loop. Each is answered in a `Part` frame as soon as it ends.
+    pub items: Vec<ModuleRequest>,
+    /// Later tasks, tried after the items. They are answered together, up to the first that would change something.
+    pub ahead: Vec<ModuleRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,8 +138,4 @@ pub struct Attachment {
     pub sha1: String,
     /// Small bodies follow the request unasked, which saves a round trip. The others wait for a `Want`.
     pub inline: bool,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

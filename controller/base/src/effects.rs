@@ -1,6 +1,8 @@
-//! A count of what the controller itself has done that could change a host, such as a lookup that runs a command.
+//! A count of all that this run has done that may have changed a host: a module's effects, a bare command, a request whose
+//! fate is unknown, or a lookup that ran a program on the controller.
 //!
-//! Whatever is cached about a host holds only while the count stands still.
+//! Whatever is cached about any host holds only while the count stands still. It is one count for all hosts, since two
+//! names may be one machine, or share a disk.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,10 +12,14 @@ pub fn count() -> u64 {
     COUNT.load(Ordering::SeqCst)
 }
 
+pub fn note() {
+    COUNT.fetch_add(1, Ordering::SeqCst);
+}
+
 /// Counts before `work` and after it, so that nothing that was cached meanwhile holds either.
 pub fn during<T>(work: impl FnOnce() -> T) -> T {
-    COUNT.fetch_add(1, Ordering::SeqCst);
+    note();
     let result = work();
-    COUNT.fetch_add(1, Ordering::SeqCst);
+    note();
     result
 }

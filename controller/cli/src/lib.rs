@@ -6,3 +6,4 @@ mod lint;
 mod report;
 
 pub use commands::main;
+pub use engine::modules;

@@ -7,3 +7,8 @@ pub mod executor;
 pub mod inventory;
 pub mod playbook;
 pub mod vars;
+
+/// The modules that the runner has no part of. A program installs them in the registry along with the runner's.
+pub fn modules() -> impl Iterator<Item = &'static sdk::Module> {
+    action::modules().chain(playbook::statements::MODULES.iter().copied())
+}

@@ -2,7 +2,6 @@
 
 use sdk::prelude::*;
 use sdk::target::mode::Mode;
-use serde::{Deserialize, Serialize};
 
 params! {
     Params {
@@ -61,33 +60,4 @@ impl Placement {
     ) -> step::Write<'c, 'a> {
         step::Write::new(path, content, attributes).backup(self.backup).validate(self.validate.as_deref())
     }
-}
-
-pub const MANIFEST_KEY: &str = "manifest";
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Manifest {
-    /// Whether the source is a folder, which makes `dest` one.
-    pub is_tree: bool,
-    pub entries: Vec<Entry>,
-    /// The size from which a file is too large for a diff.
-    pub diff_limit: u64,
-}
-
-/// Names are relative to `dest`. Inline content has an empty one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Entry {
-    File {
-        name: String,
-        attachment: usize,
-        mode: u32,
-    },
-    /// A folder with no file below it. The others are made as their files need them.
-    Directory {
-        name: String,
-    },
-    Link {
-        name: String,
-        to: String,
-    },
 }

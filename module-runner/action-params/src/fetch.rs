@@ -2,7 +2,6 @@
 
 use sdk::prelude::*;
 use sdk::target::mode::Mode;
-use serde::{Deserialize, Serialize};
 
 params! {
     Params {
@@ -19,14 +18,4 @@ params! {
         /// The copy's permissions, or `preserve` for those of the file on the host.
         mode: Option<Mode>,
     }
-}
-
-pub const WANT_KEY: &str = "want";
-
-#[derive(Serialize, Deserialize)]
-pub enum Want {
-    /// Only the expanded path and the checksum.
-    Nothing,
-    /// The content too, unless it has this SHA-1.
-    Unless(Option<String>),
 }

@@ -5,11 +5,7 @@
 pub mod assemble;
 pub mod copy;
 pub mod fetch;
-pub mod raw;
-pub mod reboot;
 pub mod script;
 pub mod synchronize;
-pub mod template;
 pub mod unarchive;
 pub mod uri;
-pub mod wait_for_connection;

@@ -1,7 +1,6 @@
 //! The parameters of `script`.
 
 use sdk::prelude::*;
-use serde::{Deserialize, Serialize};
 
 params! {
     Params {
@@ -19,14 +18,4 @@ params! {
         executable: Option<String>,
     }
     rules [Rule::MutuallyExclusive(&["_raw_params", "cmd"]), Rule::RequiredOneOf(&["_raw_params", "cmd"])]
-}
-
-pub const SCRIPT_KEY: &str = "script";
-
-/// The script's body is the request's only attachment.
-#[derive(Serialize, Deserialize)]
-pub struct Script {
-    pub name: String,
-    /// As written, for the host's shell to read.
-    pub arguments: String,
 }

@@ -64,13 +64,3 @@ params! {
         verify_host: bool = false,
     }
 }
-
-/// The names in a request's `internal`: the program, the words of the command that reaches the host, its password,
-/// and whether the paths need hiding from its shell.
-pub const PROGRAM_KEY: &str = "rsync";
-
-pub const REMOTE_SHELL_KEY: &str = "remote_shell";
-
-pub const PASSWORD_KEY: &str = "password";
-
-pub const PROTECT_KEY: &str = "protect_args";

@@ -42,6 +42,3 @@ impl Params {
         self.remote_src.or(self.copy.map(|copy| !copy)).unwrap_or(false)
     }
 }
-
-/// The controller's `unarchive_size_limit`, in MiB.
-pub const SIZE_LIMIT_KEY: &str = "size_limit";

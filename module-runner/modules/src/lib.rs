@@ -35,7 +35,7 @@ fn test_host() -> sdk::testing::Host {
 
 #[cfg(test)]
 mod tests {
-    use protocol::{Request, Syslog};
+    use protocol::{ModuleRequest, Syslog};
     use sdk::find;
     use sdk::params::{Kind, Spec};
     use sdk::syslog::line_for;
@@ -85,7 +85,7 @@ mod tests {
             ("lineinfile", json!({"path": "/a", "line": "hush"}), "line=NOT_LOGGING_PARAMETER"),
         ] {
             let syslog = Some(Syslog { facility: 1, hidden: vec!["line".into()] });
-            let request = Request { syslog, ..test_host().request(module, args) };
+            let request = ModuleRequest { syslog, ..test_host().request(module, args) };
             let text = line_for(find(module).unwrap(), &request).unwrap().text;
             assert!(text.contains(expected) && !text.contains("hush"), "{text}");
         }

@@ -4,6 +4,7 @@
 //! and changes it only by applying steps. `Target` stands on [`System`], which is system calls in the runner and a remote
 //! shell in the controller. This crate holds no module: a program says which ones it has through [`registry`].
 
+mod censor;
 mod execute;
 mod failure;
 pub mod foreign;
@@ -18,9 +19,10 @@ pub mod system;
 pub mod target;
 pub mod testing;
 
-pub use execute::{CENSORED_VALUE, censor, execute, execute_module, only_reads};
+pub use censor::{CENSORED_VALUE, censor};
+pub use execute::{execute, execute_module, module_only_reads, only_reads};
 pub use failure::{Context, Failure, Result, to_json, to_map};
-pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text, takes_free_form};
+pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text};
 pub use params::Problem;
 pub use pycompat::describe_io_error;
 pub use registry::{all, find};

@@ -8,20 +8,51 @@ use crate::{Result, Target};
 /// Whether doc text is compiled in. The runner is built without it, since every run uploads the runner.
 pub const WITH_DOCS: bool = cfg!(feature = "docs");
 
+/// What a module says about itself. The rest of errand asks these, and keeps no list of modules' names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     /// Predicts its changes in check mode. A module with neither this nor `PartialCheck` is skipped there.
     Check,
     PartialCheck,
     Diff,
+
     /// Takes a command line, not only `key=value` pairs.
     FreeForm,
+    /// Takes one bare value, such as a file's name.
+    BareValue,
+    /// Any key is an argument for it, or for the module that it hands the task to.
+    AnyKey,
+    /// Passes over a key that is no option, with a warning.
+    IgnoresOtherKeys,
+
+    /// Never reaches a host.
+    Local,
     /// Needs nothing but [`crate::System`], so it also works where no runner can execute.
     OverShell,
-    /// Runs only while its collection is not installed.
-    StandIn,
     /// Changes nothing on its host, so it needs no fork, and can be cut off at any point.
     OnlyReads,
+    /// May be tried ahead of its turn: its result depends on nothing but files.
+    LookAhead,
+    /// Needs the controller while it runs, so it refuses `async`.
+    NoAsync,
+    /// Runs for the first host only, whatever `run_once` says.
+    RunsOnce,
+    /// Waits for time to pass or for a person, who may change a host meanwhile.
+    Waits,
+    /// Gathers the facts that a play's `environment` may itself build on.
+    GathersFacts,
+
+    /// Runs only while its collection is not installed.
+    StandIn,
+    /// Most of its work is on the controller, so a file in `library/` cannot take its place and is passed over.
+    Irreplaceable,
+    /// With `Irreplaceable`: Ansible would run that file, so it is an error.
+    ReplaceableInAnsible,
+
+    /// Its line in the host's syslog goes under the name of `command`.
+    LogsAsCommand,
+    /// An ad hoc run shows its `stdout` and `stderr` as text, and not its result as JSON.
+    ShowsOutput,
 }
 
 #[derive(Debug)]
@@ -39,7 +70,6 @@ pub struct Module {
     /// Other short names that it answers to.
     pub aliases: &'static [&'static str],
     pub collection: &'static str,
-    pub takes_free_form: bool,
     pub features: &'static [Feature],
     pub spec: &'static Spec,
     /// Gets validated arguments. `None` for a module that has only a controller half.
@@ -71,15 +101,6 @@ pub const fn doc_text(text: &'static str) -> &'static str {
     if WITH_DOCS { text } else { "" }
 }
 
-#[doc(hidden)]
-pub const fn takes_free_form(features: &[Feature]) -> bool {
-    match features {
-        [] => false,
-        [Feature::FreeForm, ..] => true,
-        [_, rest @ ..] => takes_free_form(rest),
-    }
-}
-
 /// Declares this file's `MODULE`. The doc comment is its page, and the first line of that its summary.
 #[macro_export]
 macro_rules! module {
@@ -95,7 +116,6 @@ macro_rules! module {
         examples: $examples:literal,
     ) => {
         pub static MODULE: $crate::Module = {
-            const FEATURES: &[$crate::Feature] = &[$($crate::Feature::$feature),*];
             const RETURNS: &[$crate::ReturnValue] = &[$($crate::ReturnValue {
                 name: stringify!($return_name),
                 kind: stringify!($return_kind),
@@ -105,8 +125,7 @@ macro_rules! module {
                 name: $name,
                 aliases: &[$($($alias),+)?],
                 collection: [$($collection,)? "ansible.builtin"][0],
-                takes_free_form: $crate::takes_free_form(FEATURES),
-                features: FEATURES,
+                features: &[$($crate::Feature::$feature),*],
                 spec: <$params as $crate::params::Params>::SPEC,
                 run: $crate::module!(@run $params $(, $run)?),
                 doc: $crate::doc_text(concat!($($doc, "\n"),+)),

@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use protocol::{Json, JsonMap, Request, Syslog};
+use protocol::{Json, ModuleRequest, Response, Syslog};
 
 use crate::system::{Native, NoPeer};
 use crate::{Module, Peer, System, describe_io_error, execute_module, prepare_process, syslog};
 
-type Execute<'e> = &'e dyn Fn(&Request, &dyn System, &dyn Peer) -> JsonMap;
+type Execute<'e> = &'e dyn Fn(&ModuleRequest, &dyn System, &dyn Peer) -> Response;
 
 /// All that a module's `main` has to call. It reaches no built-in module, so the linker leaves them out.
 ///
@@ -36,15 +36,15 @@ pub fn run_once(module: &str, file: &Path, execute: Execute) -> ExitCode {
         Err(message) => return refuse(&message),
     };
     prepare_process();
-    let result = Json::from(execute(&request, &Native, &NoPeer));
+    let result = Json::from(execute(&request, &Native, &NoPeer).result);
     let printed = print(&result.to_string());
     if result["failed"] == true { ExitCode::FAILURE } else { printed }
 }
 
-fn read_request(module: &str, path: &Path) -> Result<Request, String> {
+fn read_request(module: &str, path: &Path) -> Result<ModuleRequest, String> {
     let file = path.display();
     let json = std::fs::read(path).map_err(|error| format!("Could not read {file}: {}", describe_io_error(&error)))?;
-    let mut request = Request { module: module.into(), ..Request::default() };
+    let mut request = ModuleRequest { module: module.into(), ..ModuleRequest::default() };
     request.args = serde_json::from_slice(&json).map_err(|error| format!("{file} is not a JSON object: {error}"))?;
     for (name, flag) in [("_ansible_check_mode", &mut request.check), ("_ansible_diff", &mut request.diff)] {
         let value = request.args.get(name).map_or(Some(false), Json::as_bool);

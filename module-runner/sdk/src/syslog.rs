@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use protocol::passwords;
-use protocol::{Json, JsonMap, Request, SyslogLine};
+use protocol::{Json, JsonMap, ModuleRequest, SyslogLine};
 use pycompat::json::to_str;
 
 use crate::params::{Kind, Opt, parse_bool};
 use crate::target::Command;
-use crate::{Module, Target, execute, params};
+use crate::{Feature, Module, Target, censor, params};
 
 const SOCKET: &str = "/dev/log";
 const INFO: u8 = 6;
@@ -34,7 +34,7 @@ pub fn facility(name: &str) -> Option<u8> {
 }
 
 /// The line for a request, if it asks for one. The arguments must be valid: a misspelt secret would not be known as one.
-pub fn line_for(module: &Module, request: &Request) -> Option<SyslogLine> {
+pub fn line_for(module: &Module, request: &ModuleRequest) -> Option<SyslogLine> {
     let (order, options) = (request.syslog.as_ref()?, module.spec.options());
     let secrets = params::secrets(module.spec, &request.args);
     let mut text = String::from("Invoked with");
@@ -51,7 +51,7 @@ pub fn line_for(module: &Module, request: &Request) -> Option<SyslogLine> {
             add(name, HIDDEN);
         } else {
             let mut value = value.clone();
-            execute::censor(&mut value, &secrets);
+            censor(&mut value, &secrets);
             passwords::mask_command(&mut value);
             add(name, &to_str(&value));
         }
@@ -59,10 +59,12 @@ pub fn line_for(module: &Module, request: &Request) -> Option<SyslogLine> {
     for option in options.iter().filter(|option| !option.names().any(|name| request.args.contains_key(name))) {
         add(option.name, &to_str(&option.default_value().unwrap_or_default()));
     }
-    let tag = match module.name {
-        "command" | "shell" => "ansible-ansible.legacy.command".into(),
-        name => format!("ansible-{}", request.invoked_as.as_deref().unwrap_or(name)),
+    // In Ansible, `shell` is `command` by the time it reaches a host.
+    let name = match module.has(Feature::LogsAsCommand) {
+        true => "ansible.legacy.command",
+        false => request.invoked_as.as_deref().unwrap_or(module.name),
     };
+    let tag = format!("ansible-{name}");
     Some(SyslogLine { facility: order.facility, tag, text })
 }
 

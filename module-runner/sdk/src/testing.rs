@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use protocol::{Json, Request};
+use protocol::{Json, ModuleRequest};
 
 use crate::system::{Native, NoPeer};
 use crate::{Module, execute_module, find};
@@ -81,9 +81,9 @@ impl Host {
         entries
     }
 
-    pub fn request(&self, module: &str, args: Json) -> Request {
+    pub fn request(&self, module: &str, args: Json) -> ModuleRequest {
         let (args, cwd) = (args.as_object().unwrap().clone(), self.folder.0.to_str().map(str::to_owned));
-        Request { module: module.into(), args, cwd, check: self.check, diff: true, ..Request::default() }
+        ModuleRequest { module: module.into(), args, cwd, check: self.check, diff: true, ..ModuleRequest::default() }
     }
 
     pub fn run(&self, module: &str, args: Json) -> Json {
@@ -92,7 +92,7 @@ impl Host {
     }
 
     pub fn run_module(&self, module: &Module, args: Json) -> Json {
-        execute_module(module, &self.request(module.name, args), &Native, &NoPeer).into()
+        execute_module(module, &self.request(module.name, args), &Native, &NoPeer).result.into()
     }
 
     /// Asserts that check mode predicts a change and writes nothing, that the run then makes it, and that a repeat

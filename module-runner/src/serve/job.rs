@@ -6,44 +6,37 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use protocol::{JsonMap, Request};
+use protocol::{EffectLog, JobRequest, JsonMap, Response};
 use sdk::system::janitor::{self, Job as _};
 use sdk::system::{Native, NoPeer};
 use sdk::target::os_path;
-use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields};
+use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields, foreign};
 use serde::{Deserialize, Serialize};
 
 /// How long a module gets to notice that its time is up.
 const GRACE: Duration = Duration::from_secs(3);
 
-#[derive(Deserialize)]
-struct Order {
-    timeout: u64,
-    dir: String,
-}
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
-    request: Request,
-    timeout: u64,
+    request: JobRequest,
     status_file: String,
 }
 
 /// Answers at once with the job's id.
-pub(super) fn start(request: &Request) -> JsonMap {
-    try_start(request).unwrap_or_else(Failure::into_result)
+pub(super) fn start(request: &JobRequest) -> Response {
+    match try_start(request) {
+        Ok(state) => Response { effects: EffectLog::unknown("started a job"), ..state.into() },
+        Err(failure) => failure.into_result().into(),
+    }
 }
 
-fn try_start(request: &Request) -> Result {
-    let target = Target::new(request, &Native, &NoPeer)?;
-    let Some(order): Option<Order> = target.internal("async")? else { bail!("The request has no time limit.") };
-    if !request.attachments.is_empty() {
-        bail!("This action ({}) does not support async.", request.module);
+fn try_start(request: &JobRequest) -> Result {
+    let target = Target::new(&request.module, &Native, &NoPeer)?;
+    if !request.module.attachments.is_empty() {
+        bail!("This action ({}) does not support async.", request.module.module);
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
-    let mut job =
-        Job { request: request.clone(), timeout: order.timeout, status_file: target.job_file(&order.dir, &id) };
-    job.request.internal.remove("async");
+    let job = Job { request: request.clone(), status_file: target.job_file(&request.options.folder, &id) };
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
         Failure::io("write", &job.status_file, &error)
@@ -56,6 +49,13 @@ fn try_start(request: &Request) -> Result {
 }
 
 impl Job {
+    fn execute(&self, peer: &dyn Peer) -> JsonMap {
+        match &self.request.program {
+            Some(program) => foreign::execute(&self.request.module, program, &Native, peer).result,
+            None => execute(&self.request.module, &Native, peer).result,
+        }
+    }
+
     fn path(&self) -> PathBuf {
         os_path(&self.status_file)
     }
@@ -114,10 +114,10 @@ impl Peer for Timer {
 fn run(job: &Job) -> ! {
     janitor::detach();
     janitor::start::<Job>();
-    let timer = Timer { started: Instant::now(), limit: Duration::from_secs(job.timeout) };
+    let timer = Timer { started: Instant::now(), limit: Duration::from_secs(job.request.options.timeout) };
     let (sender, receiver) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
-        let module = || sender.send(execute(&job.request, &Native, &timer));
+        let module = || sender.send(job.execute(&timer));
         match std::thread::Builder::new().stack_size(super::STACK_SIZE).spawn_scoped(scope, module) {
             Ok(_) => {
                 let result = receiver.recv_timeout(timer.limit.saturating_add(GRACE)).ok();

@@ -3,10 +3,10 @@
 //!
 //! The thread that reads a request also runs it, and leaves the reading to an idle thread meanwhile.
 
+mod in_flight;
 mod job;
 mod login;
 mod relay;
-mod task;
 mod wire;
 
 use std::collections::HashMap;
@@ -16,15 +16,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use in_flight::{Handle, InFlight};
 use login::LoginState;
-use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, Request, Unserved};
+use protocol::{Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, JsonMap, Kind, Reply, Request, Response, Unserved};
 use relay::Relays;
 use sdk::system::{Native, janitor};
-use sdk::{execute, failure, prepare_process};
-use task::{Remote, Task};
+use sdk::{Failure, execute, failure, foreign, prepare_process};
+use serde::Serialize;
 use wire::{Output, Standard};
 
-use crate::convoy;
+use crate::batch;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long the cancelled requests get to stop by themselves once the stream has closed.
@@ -36,7 +37,7 @@ const STACK_SIZE: usize = 8 << 20;
 struct Server {
     input: Mutex<BufReader<Standard>>,
     output: Output,
-    in_flight: Mutex<HashMap<u32, Remote>>,
+    in_flight: Mutex<HashMap<u32, Handle>>,
     idle_threads: AtomicUsize,
     last_busy: Mutex<Instant>,
     is_closing: AtomicBool,
@@ -102,13 +103,28 @@ fn outlive_hangups() {
     unsafe { libc::signal(libc::SIGHUP, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
 }
 
-fn encode(result: &JsonMap) -> Vec<u8> {
-    let json = serde_json::to_vec(result).unwrap_or_default();
+/// A `Reply` or a `Response` as JSON. One that does not fit a frame becomes a failure.
+fn encode<T: Serialize>(message: &T, from_failure: impl FnOnce(JsonMap) -> T) -> Vec<u8> {
+    let json = serde_json::to_vec(message).unwrap_or_default();
     if json.len() <= protocol::MAX_PAYLOAD {
         return json;
     }
     let failure = failure!("The task's result is over the limit of {} MiB.", protocol::MAX_PAYLOAD >> 20);
-    encode(&failure.hint("Send large output to a file, and use fetch.").into_result())
+    let result = failure.hint("Send large output to a file, and use fetch.").into_result();
+    serde_json::to_vec(&from_failure(result)).unwrap_or_default()
+}
+
+/// Stands for a response that was too large to send, and whose effects went with it.
+fn in_doubt(result: JsonMap) -> Response {
+    Response { effects: EffectLog::unknown("ran a module whose result was too large"), ..result.into() }
+}
+
+fn encode_reply(answer: Answer, micros: u64) -> Vec<u8> {
+    encode(&Reply { answer, micros }, |result| Reply { answer: Answer::Response(in_doubt(result)), micros })
+}
+
+fn refusal(failure: Failure) -> Vec<u8> {
+    encode_reply(Answer::Response(failure.into_result().into()), 0)
 }
 
 /// Modules run under `catch_unwind`, and none of these locks guards anything that a panic could leave half-made.
@@ -126,16 +142,14 @@ impl Server {
     fn work(&'static self) {
         loop {
             let mut input = lock(&self.input);
-            let Ok(Some(task)) = self.next_task(&mut input) else { self.close() };
+            let Ok(Some(task)) = self.next_request(&mut input) else { self.close() };
             drop(input);
             let successor =
                 if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
-            let answer = match (&task.request, successor) {
-                (_, Err(error)) => Ok(encode(&failure!("The runner could not start a thread: {error}").into_result())),
-                (Err(error), _) => {
-                    Ok(encode(&failure!("The runner could not read the request: {error}").into_result()))
-                }
-                (Ok(request), _) => self.answer(request, &task),
+            let answer = match (&task.envelope, successor) {
+                (_, Err(error)) => Ok(refusal(failure!("The runner could not start a thread: {error}"))),
+                (Err(error), _) => Ok(refusal(failure!("The runner could not read the request: {error}"))),
+                (Ok(envelope), _) => self.answer(envelope, &task),
             };
             let id = task.id;
             drop(task);
@@ -149,46 +163,46 @@ impl Server {
         }
     }
 
-    /// The result as JSON.
-    fn answer(&self, request: &Request, task: &Task) -> Result<Vec<u8>, Unserved> {
+    /// The `Reply` as JSON.
+    fn answer(&self, envelope: &Envelope, task: &InFlight) -> Result<Vec<u8>, Unserved> {
         if self.login.has_changed() {
             return Err(Unserved::StaleLogin);
         }
-        if let Some(relay) = &request.relay {
-            return self.relays.forward(relay, request, task);
+        if let Some(relay) = &envelope.relay {
+            return self.relays.forward(relay, &envelope.request, task);
         }
         let started = Instant::now();
-        let mut result = if !request.convoy.is_empty() {
-            convoy::run(&request.convoy, &Native, task, &mut |result| {
-                task.send(Kind::Part, &encode(&result)).is_ok() && !task.orders.wind_down.load(Ordering::Relaxed)
-            })
-        } else if request.internal.contains_key("async") {
-            job::start(request)
-        } else {
-            execute(request, &Native, task)
+        let answer = match &envelope.request {
+            Request::Module(module) => Answer::Response(execute(module, &Native, task)),
+            Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
+            Request::Job(request) => Answer::Response(job::start(request)),
+            Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, task, &mut |response| {
+                let is_sent = task.send(Kind::Part, &encode(&response, in_doubt)).is_ok();
+                is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
+            })),
+            Request::Ping => Answer::Response(Response::default()),
         };
         let micros = (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
-        result.insert(protocol::MICROS_KEY.into(), micros.into());
-        Ok(encode(&result))
+        Ok(encode_reply(answer, micros))
     }
 
     /// Reads up to the next request, and passes on the frames for those in flight. `None` means that it is over.
-    fn next_task(&self, input: &mut BufReader<Standard>) -> io::Result<Option<Task<'_>>> {
+    fn next_request(&self, input: &mut BufReader<Standard>) -> io::Result<Option<InFlight<'_>>> {
         while let Some(frame) = Frame::read(input)? {
             match frame.kind {
                 Kind::Request => {
-                    let (task, remote) = Task::read(frame, input, &self.output)?;
+                    let (task, handle) = InFlight::read(frame, input, &self.output)?;
                     let mut in_flight = lock(&self.in_flight);
                     return Ok((!self.is_closing.load(Ordering::SeqCst)).then(|| {
-                        in_flight.insert(task.id, remote);
+                        in_flight.insert(task.id, handle);
                         task
                     }));
                 }
                 Kind::Data | Kind::Cancel | Kind::WindDown => {
                     // There is none if it was answered while this frame was on its way.
-                    let remote = lock(&self.in_flight).get(&frame.id).cloned();
-                    if let Some(remote) = remote {
-                        remote.accept(frame);
+                    let handle = lock(&self.in_flight).get(&frame.id).cloned();
+                    if let Some(handle) = handle {
+                        handle.accept(frame);
                     }
                 }
                 Kind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
@@ -204,9 +218,9 @@ impl Server {
                 std::thread::park();
             }
         }
-        lock(&self.in_flight).values().for_each(Remote::lose_controller);
+        lock(&self.in_flight).values().for_each(Handle::lose_controller);
         let start = Instant::now();
-        let is_awaited = |remote: &Remote| !remote.orders.cancel.load(Ordering::Relaxed) || start.elapsed() < GRACE;
+        let is_awaited = |handle: &Handle| !handle.signals.cancel.load(Ordering::Relaxed) || start.elapsed() < GRACE;
         while lock(&self.in_flight).values().any(is_awaited) {
             std::thread::sleep(start.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(50)));
         }

@@ -2,7 +2,7 @@
 
 use errand_tests::hosts::{Controller, Invocation, Machine};
 use errand_tests::require;
-use protocol::{Frame, Kind};
+use protocol::{Answer, Frame, Kind, Reply};
 
 use crate::bootstrap::claim_architecture;
 
@@ -37,7 +37,8 @@ impl Scene {
     }
 
     fn answering(&self, tasks: &str, result: serde_json::Value) -> Invocation {
-        let reply = frame(Kind::Result, 1, result.to_string().as_bytes());
+        let answer = Answer::Response(result.as_object().unwrap().clone().into());
+        let reply = frame(Kind::Result, 1, &serde_json::to_vec(&Reply { answer, micros: 0 }).unwrap());
         self.play(tasks, &reply, "cat /srv/reply; head -c 10000 >/dev/null").args(&["-l", "evil"])
     }
 }
@@ -49,13 +50,14 @@ const FOR_EVER: &str = "while cat /srv/reply; do :; done";
 fn oversized_malformed_and_endless_replies_fail_that_host_alone() {
     require!();
     let scene = Scene::new();
-    let deep = format!("{{\"a\": {}", "[".repeat(200_000));
+    let deep = format!(r#"{{"answer": {{"Response": {{"result": {{"a": {}"#, "[".repeat(200_000));
     for (reply, script, complaint) in [
         (b"\xff\xff\xff\xff\x03\0\0\0\x01".to_vec(), ONCE, "over the limit of 256 MiB"),
         (b"Segmentation fault\n".to_vec(), ONCE, "a frame of unknown kind"),
         (frame(Kind::Result, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
         (frame(Kind::Result, 1, b"[]"), ONCE, "not a JSON object"),
         (frame(Kind::Result, 1, deep.as_bytes()), ONCE, "not a JSON object"),
+        (frame(Kind::Result, 1, br#"{"answer": {"Ahead": []}, "micros": 0}"#), ONCE, "does not fit the request"),
         (frame(Kind::Result, 77, b"{}"), ONCE, "an answer to no request"),
         (frame(Kind::Want, 1, b"[0]"), ONCE, "files that were not offered"),
         (frame(Kind::Data, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),
@@ -92,14 +94,13 @@ fn fetch_stays_inside_its_destination_and_its_limit() {
     let outside = "/../../../escaped";
     let empty_sha1 = "da39a3ee5e6b4b0d3255bfef95601890afd80709";
     let lies = serde_json::json!({"source": outside, "path": outside, "src": outside, "file": outside, "dest": outside, "checksum": empty_sha1});
-    scene.answering(tasks, lies).run();
+    scene.answering(tasks, lies).run().succeeds().counts("evil", "changed=1");
     // A path from a host may also reach `src` by way of a variable.
     scene.machine.write("/escaped", "content");
-    scene.controller.tasks(&tasks.replace("/etc/hosts", outside)).args(&["-l", "evil"]).run();
-    assert_eq!(
-        scene.controller.shell("find . -name escaped -not -path './a/b/fetched/evil/*'; find a -size +1k -type f || :"),
-        ""
-    );
+    let by_variable = scene.controller.tasks(&tasks.replace("/etc/hosts", outside)).args(&["-l", "evil"]);
+    by_variable.run().fails().says("Detected directory traversal");
+    assert_eq!(scene.controller.shell("find a -type f; find . -name escaped"), "a/b/fetched/evil/etc/hosts");
+    assert_eq!(scene.controller.shell("wc -c <a/b/fetched/evil/etc/hosts"), "0");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use base::value::{Map, Text, Value};
 use base::yaml;
 use clap::Args;
 use engine::executor::Event;
-use engine::playbook::{Files, Play, short_name};
+use engine::playbook::{Files, Play};
 use engine::vars::Store;
 
 use super::content::{ContentFlags, select_or_refuse};
@@ -105,7 +105,7 @@ fn task(flags: &Flags, store: &Store) -> Result<Map> {
     let config = store.config();
     let module = flags.module_name.as_deref().or(config.text(&DEFAULT_MODULE_NAME)).unwrap_or_default();
     let args = flags.args.as_deref().or(config.text(&DEFAULT_MODULE_ARGS)).unwrap_or_default();
-    if args.is_empty() && matches!(short_name(module), "command" | "shell" | "raw" | "script") {
+    if args.is_empty() && engine::playbook::declares(module, sdk::Feature::FreeForm) {
         let is_playbook = flags.pattern.ends_with(".yml") || flags.pattern.ends_with(".yaml");
         let hint = if is_playbook {
             "A playbook is run by 'errand playbook'."

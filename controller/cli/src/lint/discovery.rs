@@ -11,7 +11,7 @@ use base::config::paths::list;
 use base::diagnostic::Result;
 use base::open_files;
 use base::value::{Map, Value};
-use engine::playbook::{built_in_module, short_name};
+use engine::playbook::short_name;
 
 use super::checks::{Surroundings, is_listed};
 use super::policy::Policy;
@@ -85,7 +85,7 @@ pub fn guess(path: &Path, document: &Value) -> Content {
         |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
     let lacks_its_dash = |play: &Map| play.contains("hosts") && (play.contains("tasks") || play.contains("roles"));
     let names_an_action = |key: &str| {
-        is_listed(key, "block action local_action") || built_in_module(key).is_some() || split_name(key).is_some()
+        is_listed(key, "block action local_action") || sdk::find(key).is_some() || split_name(key).is_some()
     };
     match by_place(path) {
         _ if entries().any(|entry| entry.contains("hosts")) => Content::Plays,

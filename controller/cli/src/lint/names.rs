@@ -3,7 +3,7 @@
 use base::collections::{BUILTIN, Catalog, Kind, LEGACY};
 use base::diagnostic::silently;
 use base::value::Text;
-use engine::playbook::{built_in_module, local_module};
+use engine::playbook::local_module;
 
 use super::Problem;
 use super::rules::{FQCN, SYNTAX_CHECK};
@@ -43,7 +43,7 @@ fn full_name(written: &str, catalog: &Catalog) -> Option<String> {
     match written.strip_prefix("ansible.builtin.").unwrap_or(written) {
         "yum" => Some(format!("{BUILTIN}.dnf")),
         name if name.contains('.') => follow(name),
-        short => match built_in_module(short) {
+        short => match sdk::find(short) {
             Some(module) => Some(format!("{}.{short}", module.collection)),
             None => follow(&format!("{BUILTIN}.{short}")).filter(|found| !found.starts_with(BUILTIN)),
         },

@@ -65,7 +65,7 @@ fn host_label(report: &HostResult) -> String {
 impl Printer<'_> {
     /// ` => ` and the result, where it is wanted. Facts are too long for that.
     fn details(&self, report: &HostResult) -> String {
-        let is_facts = matches!(report.task.module.as_str(), "setup" | "gather_facts") && report.status == Status::Ok;
+        let is_facts = report.task.declares(sdk::Feature::GathersFacts) && report.status == Status::Ok;
         if (report.always_shown || verbosity() > 0) && !is_facts {
             format!(" => {}", self.layout.dump(report, false))
         } else {

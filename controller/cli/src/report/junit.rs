@@ -116,7 +116,7 @@ impl Junit {
     }
 
     fn add(&self, suite: &mut Suite, task: &TaskInfo, host: &str, verdict: Verdict) {
-        let is_setup = matches!(task.module.as_str(), "setup" | "gather_facts");
+        let is_setup = task.declares(sdk::Feature::GathersFacts);
         let is_wanted = task.title.starts_with(self.config.text(&JUNIT_TEST_CASE_PREFIX).unwrap_or_default())
             && (!is_setup || self.config.flag(&JUNIT_INCLUDE_SETUP_TASKS_IN_REPORT));
         if !is_wanted && verdict.message.is_none() {

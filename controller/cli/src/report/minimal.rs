@@ -51,7 +51,7 @@ fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
         Status::Changed if report.task.module != "debug" => (Tone::Changed, "CHANGED", ""),
         Status::Ok | Status::Changed => (Tone::Ok, "SUCCESS", ""),
     };
-    let is_command = matches!(report.task.module.as_str(), "command" | "shell" | "raw");
+    let is_command = report.task.declares(sdk::Feature::ShowsOutput);
     if !is_command || (report.status != Status::Failed && report.result.contains("ansible_job_id")) {
         let shown = if report.status == Status::Failed { abridged(report) } else { shown_part(report) };
         return (tone, format!("{word}{mark} => {}", layout.lay_out(shown, true)));

@@ -29,7 +29,7 @@ fn describe(report: &HostResult) -> (Tone, String) {
         let code = result.get("rc").unwrap_or(&Value::Int(-1));
         format!("{host} | {word} | rc={code} | (stdout) {}{}", field("stdout"), errors.unwrap_or_default())
     };
-    let is_command = matches!(report.task.module.as_str(), "command" | "shell" | "raw");
+    let is_command = report.task.declares(sdk::Feature::ShowsOutput);
     let success =
         |word| if is_command && !result.contains("ansible_job_id") { as_command(word) } else { as_json(word) };
     match report.status {

@@ -48,7 +48,7 @@ impl Observer for StatusReport {
         match *event {
             Event::HostsDue { count } => (progress.total, progress.done) = (count, 0),
             // It speaks for itself, and may be reading from the terminal.
-            Event::HostStarted { task, .. } if task.module == "pause" => {}
+            Event::HostStarted { task, .. } if task.declares(sdk::Feature::Waits) => {}
             Event::HostStarted { host, .. } => _ = progress.waiting.insert(host.into(), Instant::now()),
             Event::Result(report) | Event::Including(report) => {
                 progress.waiting.shift_remove(report.host);

@@ -13,14 +13,13 @@ use base::value::{Map, Value};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
-use protocol::{Attachment, JsonMap, Request};
+use protocol::{Attachment, Convention, INLINE_MARK, JsonMap, ModuleRequest, Program, Response};
 use pycompat::path::basename;
 use pycompat::shlex;
-use sdk::foreign::{self, Convention, Program};
-use sdk::{fields, to_json};
+use sdk::fields;
 use transport::session::{Body, Call};
 
-use super::{Outcome, Task};
+use super::{HostTask, Prepared};
 use crate::vars::ansible_version;
 
 const DISCOVERED_FACT: &str = "discovered_interpreter_python";
@@ -66,7 +65,7 @@ impl Packed {
             first_line.extend(first_line.is_empty().then(|| "python".into()));
             body = bundle.archive;
             Convention::Python(bundle.entry_point)
-        } else if text.contains(foreign::INLINE_MARK) {
+        } else if text.contains(INLINE_MARK) {
             Convention::Inline
         } else if is_binary || text.contains("WANT_JSON") {
             Convention::JsonFile
@@ -77,7 +76,7 @@ impl Packed {
             return Err(Diagnostic::new(format!("module ({}) is missing interpreter line", short(full_name)))
                 .hint(format!("Start {} with a line such as #!/bin/sh.", file.display())));
         }
-        let (body, mut call) = (Arc::<[u8]>::from(body), Call::new(Request::default()));
+        let (body, mut call) = (Arc::<[u8]>::from(body), Call::new(ModuleRequest::default()));
         call.attach(Body::Bytes(body.clone()))?;
         // The host asks for it only if it does not have it yet.
         let attachment = Attachment { inline: false, ..call.request.attachments.remove(0) };
@@ -108,7 +107,7 @@ pub fn locate(catalog: &Catalog, full_name: &str) -> Result<PathBuf> {
 }
 
 /// The installed twin of a native module, if the task uses an option that the native one refuses.
-pub fn twin_for(task: &Task, module: &str, args: &Map) -> Option<String> {
+pub fn twin_for(task: &HostTask, module: &str, args: &Map) -> Option<String> {
     let native = sdk::find(module)?;
     let is_given = |option: &&sdk::params::Opt| option.names().any(|name| args.contains(name));
     native.spec.options().into_iter().filter(|option| option.refusal.is_some()).find(is_given)?;
@@ -117,38 +116,42 @@ pub fn twin_for(task: &Task, module: &str, args: &Map) -> Option<String> {
     Some(native.full_name()).filter(|full_name| locate(task.catalog(), full_name).is_ok())
 }
 
-pub fn run(task: &Task, full_name: &str, args: &Map) -> Outcome {
+pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared> {
     let packed = Packed::of(task.catalog(), full_name, &locate(task.catalog(), full_name)?)?;
-    let mut arguments = args.to_json()?;
-    arguments.extend(conventional_arguments(
+    let mut call = task.call(short(full_name), args)?;
+    call.request.args.extend(conventional_arguments(
         task,
         if full_name == task.module { task.invoked_as } else { short(full_name) },
         // Such a module writes the line itself, and cannot be told which arguments came from the vault.
         task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.reveals_secret())),
     ));
-    let mut call = Call::new(task.request(short(full_name), arguments));
     let (interpreter, pythons) = interpreter(task, &packed.first_line)?;
-    let body = task.internal.contains_key("async").then(|| BASE64_STANDARD.encode(&packed.body));
+    // A job outlives the connection, so it cannot ask for an attachment.
+    let body = call.job.is_some().then(|| BASE64_STANDARD.encode(&packed.body));
     if body.is_none() {
         call.request.attachments.push(packed.attachment.clone());
         call.bodies.push(Body::Bytes(packed.body.clone()));
     }
     let variable = interpreter_variable(packed.first_line.first().map_or("", String::as_str));
-    let program = Program { convention: packed.convention.clone(), variable, interpreter, pythons, body };
-    call.request.internal.insert(foreign::KEY.into(), to_json(&program));
+    call.program = Some(Program { convention: packed.convention.clone(), variable, interpreter, pythons, body });
+    Ok(Prepared::request(call, complete))
+}
 
-    let mut result = task.send(call)?;
-    if let Some(noise) = result.remove(foreign::NOISE_KEY).filter(|_| !task.no_log) {
+fn complete(task: &HostTask, response: Response) -> Result<Map> {
+    if let Some(noise) = response.noise
+        && !task.no_log
+    {
         warn(Diagnostic::new(format!("The module {} printed this before its result: {noise}", task.invoked_as)));
     }
-    if let Some(python) = result.remove(foreign::DISCOVERED_KEY) {
-        note_discovery(task, python, &mut result)?;
+    let mut result = response.result.into_iter().collect();
+    if let Some(python) = response.discovered_python {
+        note_discovery(task, python.into(), &mut result)?;
     }
     Ok(result)
 }
 
 /// What Ansible tells every module. Only those that all its recent versions know are passed.
-fn conventional_arguments(task: &Task, name: &str, syslog_facility: Option<String>) -> JsonMap {
+fn conventional_arguments(task: &HostTask, name: &str, syslog_facility: Option<String>) -> JsonMap {
     fields! {
         _ansible_check_mode: task.check,
         _ansible_no_log: syslog_facility.is_none(),
@@ -166,7 +169,7 @@ fn conventional_arguments(task: &Task, name: &str, syslog_facility: Option<Strin
     }
 }
 
-fn host_setting(task: &Task, config: &Config, setting: &Setting) -> Result<Value> {
+fn host_setting(task: &HostTask, config: &Config, setting: &Setting) -> Result<Value> {
     let variable = task.target_templar.resolve(setting.vars[0])?.filter(|value| *value != Value::Omit);
     Ok(variable.unwrap_or_else(|| config.value(setting).clone()))
 }
@@ -176,7 +179,7 @@ fn interpreter_variable(program: &str) -> String {
 }
 
 /// The words that start the module, and the Pythons to look for. `ansible_NAME_interpreter` replaces the program NAME.
-fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+fn interpreter(task: &HostTask, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
     let Some((program, options)) = first_line.split_first() else { return Ok(Default::default()) };
     let (name, config) = (basename(program), &task.templar.environment().config);
     let chosen = match name {
@@ -201,7 +204,7 @@ fn interpreter(task: &Task, first_line: &[String]) -> Result<(Vec<String>, Vec<S
 }
 
 /// The fact is for playbooks to read. errand looks again for each task, which costs no round trip.
-fn note_discovery(task: &Task, python: Value, result: &mut Map) -> Result<()> {
+fn note_discovery(task: &HostTask, python: Value, result: &mut Map) -> Result<()> {
     let is_known = task.variable("ansible_facts")?.is_some_and(|facts| facts.get(DISCOVERED_FACT).is_some());
     if !is_known && task.endpoint.host() == task.host {
         let facts = result.get("ansible_facts").and_then(Value::as_map).cloned().unwrap_or_default();

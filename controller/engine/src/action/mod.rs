@@ -1,62 +1,100 @@
 //! The controller's half of a task.
+//!
+//! Most modules have none: their arguments go to the host as they are. An action is for a module that needs something from
+//! the controller, such as `template`, or that stays there altogether, such as `debug`. Each action is one file, which also
+//! declares its module if there is no half on the host.
 
+mod async_status;
 mod back_end;
 mod files;
 pub mod foreign;
+mod gather_facts;
 pub mod local;
+mod module;
 mod package;
 mod pip;
+mod prepared;
 mod raw;
 mod reboot;
 mod service;
 mod shell;
-mod syslog;
 mod task;
 mod wait_for_connection;
 
-use base::value::Map;
-pub use task::Task;
-use transport::session::SessionError;
+use base::diagnostic::Result;
+use local::LocalAction;
+pub use prepared::{Completion, Prepared, Sender};
+use sdk::Module;
+pub use task::HostTask;
 
-/// A task's result, which may say `failed`, or why there is none.
-pub type Outcome = Result<Map, SessionError>;
+struct Action {
+    /// The short name of the module that it belongs to.
+    module: &'static str,
+    /// Set where the runner has no part of the module.
+    declaration: Option<&'static Module>,
+    kind: ActionKind,
+}
 
-type Action = fn(&Task) -> Outcome;
+enum ActionKind {
+    ForHost(fn(&HostTask) -> Result<Prepared>),
+    Local(LocalAction),
+    /// The executor runs the modules that gather facts.
+    GatherFacts,
+}
 
-/// The modules that have more to do on the controller than to pass their arguments on, by short name.
-static ACTIONS: &[(&str, Action)] = &[
-    ("assemble", files::assemble::run),
-    ("copy", files::copy::run),
-    ("fetch", files::fetch::run),
-    ("package", package::run),
-    ("pip", pip::run),
-    ("raw", raw::run),
-    ("reboot", reboot::run),
-    ("script", files::script::run),
-    ("service", service::run),
-    ("shell", shell::run),
-    ("synchronize", files::synchronize::run),
-    ("template", files::template::run),
-    ("unarchive", files::unarchive::run),
-    ("uri", files::uri::run),
-    ("wait_for_connection", wait_for_connection::run),
-];
+impl Action {
+    /// The controller's half of one of the runner's modules.
+    const fn half_of(module: &'static str, prepare: fn(&HostTask) -> Result<Prepared>) -> Self {
+        Self { module, declaration: None, kind: ActionKind::ForHost(prepare) }
+    }
 
-/// Runs a task that needs its host.
-pub fn run(task: &Task) -> Outcome {
-    match ACTIONS.iter().find(|(name, _)| *name == task.module) {
-        Some((_, action)) => action(task),
-        None => run_module(task, task.module, &task.args),
+    /// All that there is of a module.
+    const fn whole(module: &'static Module, kind: ActionKind) -> Self {
+        Self { module: module.name, declaration: Some(module), kind }
     }
 }
 
-/// Runs a module without its controller half. `module` is a native one's short name, or another's full name.
-fn run_module(task: &Task, module: &str, args: &Map) -> Outcome {
-    if module.contains('.') {
-        return foreign::run(task, module, args);
+fn actions() -> impl Iterator<Item = &'static Action> {
+    static OTHERS: &[&Action] = &[
+        &async_status::ACTION,
+        &gather_facts::ACTION,
+        &package::ACTION,
+        &pip::ACTION,
+        &raw::ACTION,
+        &reboot::ACTION,
+        &service::ACTION,
+        &shell::ACTION,
+        &wait_for_connection::ACTION,
+    ];
+    local::ACTIONS.iter().chain(files::ACTIONS).chain(OTHERS).copied()
+}
+
+fn kind_of(module: &str) -> Option<&'static ActionKind> {
+    actions().find(|action| action.module == module).map(|action| &action.kind)
+}
+
+/// The modules that exist only as actions.
+pub fn modules() -> impl Iterator<Item = &'static Module> {
+    actions().filter_map(|action| action.declaration)
+}
+
+/// The action of a module that never reaches a host.
+pub fn find_local(module: &str) -> Option<LocalAction> {
+    match kind_of(module)? {
+        ActionKind::Local(action) => Some(*action),
+        _ => None,
     }
-    match foreign::twin_for(task, module, args) {
-        Some(twin) => foreign::run(task, &twin, args),
-        None => task.call(module, args),
+}
+
+/// Whether the module stands for those that gather facts.
+pub fn is_gather_facts(module: &str) -> bool {
+    matches!(kind_of(module), Some(ActionKind::GatherFacts))
+}
+
+/// Works out what a task asks of its host. This reads files on the controller, but sends nothing and changes nothing.
+pub fn prepare(task: &HostTask) -> Result<Prepared> {
+    match kind_of(task.module) {
+        Some(ActionKind::ForHost(prepare)) => prepare(task),
+        _ => module::prepare(task, task.module, &task.args),
     }
 }

@@ -1,15 +1,18 @@
 //! `pip`: tells the module which Python the inventory names for the host.
 
-use transport::session::Call;
+use base::diagnostic::Result;
+use protocol::ActionData;
 
-use super::{Outcome, Task};
+use super::{Action, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let mut request = task.request(task.module, task.args.to_json()?);
+pub static ACTION: Action = Action::half_of("pip", prepare);
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let mut call = task.call(task.module, &task.args)?;
     let python = task.target_templar.resolve("ansible_python_interpreter")?;
     // `auto` and its kin ask for a search.
     if let Some(python) = python.as_ref().and_then(|python| python.as_str()).filter(|line| !line.starts_with("auto")) {
-        request.internal.insert("python".into(), python.into());
+        call.request.action_data = ActionData::Python(python.into());
     }
-    task.send(Call::new(request))
+    Ok(call.into())
 }

@@ -1,23 +1,61 @@
 //! `raw`: a command line over the connection, with no runner.
 
-use action_params::raw::Params;
-use base::diagnostic::{Diagnostic, warn};
+use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Map;
 use pycompat::bytes;
+use sdk::{module, params};
 
-use super::files::{diagnose, known_arguments};
-use super::{Outcome, Task};
+use super::prepared::{Answered, Sender};
+use super::{Action, ActionKind, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let params: Params = sdk::params::parse(task.invoked_as, known_arguments::<Params>(task)?)
-        .map_err(|failure| diagnose(task, failure))?;
+module! {
+    /// Run a command line over the bare connection
+    ///
+    /// No runner is sent, so this works on anything that offers a command line. It always counts as a change, and
+    /// check mode skips it.
+    name: "raw",
+    params: Params,
+    features: [FreeForm, OverShell, IgnoresOtherKeys, NoAsync, Irreplaceable, ShowsOutput],
+    returns: {
+        /// The exit code.
+        rc: int,
+        /// The standard output.
+        stdout: str,
+        /// The standard error.
+        stderr: str,
+    },
+    examples: "
+- name: Ask the appliance for its version
+  raw: show version
+",
+}
+
+params! {
+    Params {
+        /// The command line, written straight after the module's name.
+        _raw_params: String,
+        /// A shell to run it in, instead of the login shell.
+        executable: Option<String>,
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let args = task.known_arguments::<Params>().to_json()?;
+    let params: Params = params::parse(task.invoked_as, args).map_err(|failure| task.diagnose(failure))?;
     if !task.environment.is_empty() {
         warn(Diagnostic::new("raw module does not support the environment keyword"));
     }
     if task.check {
-        return Ok(Map::new().with("skipped", true));
+        return Ok(Prepared::Done(Map::new().with("skipped", true)));
     }
-    let output = task.raw(&params._raw_params, params.executable.as_deref().filter(|shell| !shell.is_empty()))?;
+    Ok(Prepared::dialogue(move |task, sender| run(&params, task, sender)))
+}
+
+fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
+    let output =
+        sender.raw(task, &params._raw_params, params.executable.as_deref().filter(|shell| !shell.is_empty()))?;
     let result = Map::new()
         .with("changed", true)
         .with("rc", i64::from(output.rc))

@@ -2,18 +2,69 @@
 
 use std::time::{Duration, Instant};
 
-use action_params::reboot::Params;
-use base::diagnostic::Diagnostic;
+use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use pycompat::shlex::quote;
+use sdk::{module, params};
 use transport::session::{RawCommand, RawOutput, SessionError};
 
-use super::files::parse;
-use super::wait_for_connection::{Vigil, require, seconds};
-use super::{Outcome, Task};
+use super::prepared::{Answered, Sender};
+use super::wait_for_connection::{Retry, require, seconds};
+use super::{Action, ActionKind, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+module! {
+    /// Restart a host, and wait until it is back
+    ///
+    /// The host counts as restarted once `boot_time_command` prints something new and `test_command` succeeds.
+    /// All its connections are made afresh. The command is `shutdown -r`, or `reboot` where there is no `shutdown`.
+    name: "reboot",
+    params: Params,
+    features: [Check, OverShell, NoAsync, Irreplaceable],
+    returns: {
+        /// Whether the command to restart was given.
+        rebooted: bool,
+        /// The seconds from that command until the host was back.
+        elapsed: int,
+    },
+    examples: "
+- name: Start the new kernel
+  reboot:
+    reboot_timeout: 900
+  become: true
+",
+}
+
+params! {
+    Params {
+        /// Seconds of warning for users. `shutdown` counts in minutes, so this is rounded down.
+        pre_reboot_delay["pre_reboot_delay_sec"]: i64 = 0,
+        /// Seconds to wait after the command before looking for the host.
+        post_reboot_delay["post_reboot_delay_sec"]: i64 = 0,
+        /// Seconds to wait for the restart, and then again for `test_command`.
+        reboot_timeout["reboot_timeout_sec"]: i64 = 600,
+        /// Seconds to allow each attempt to connect, if not the connection's own timeout.
+        connect_timeout["connect_timeout_sec"]: Option<i64>,
+        /// A command that succeeds once the host is ready for more tasks.
+        test_command: String = "whoami",
+        /// What users who are logged in are told.
+        msg: String = "Reboot initiated by Ansible",
+        /// The only folders in which the command is looked for.
+        search_paths: Vec<String> = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin"],
+        /// A command whose output changes with each start of the host, and only then.
+        boot_time_command: String = "cat /proc/sys/kernel/random/boot_id",
+        /// The command that restarts the host, with its arguments. It replaces `msg` and `pre_reboot_delay`.
+        reboot_command: Option<String>,
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let params: Params = task.params()?;
+    Ok(Prepared::dialogue(move |task, sender| run(&params, task, sender)))
+}
+
+fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
     let result = |rebooted, elapsed: Duration| {
         Map::new().with("changed", rebooted).with("elapsed", elapsed.as_secs()).with("rebooted", rebooted)
     };
@@ -27,15 +78,15 @@ pub fn run(task: &Task) -> Outcome {
         return Ok(result(true, Duration::ZERO));
     }
 
-    let before = task.raw(&params.boot_time_command, None)?;
+    let before = sender.raw(task, &params.boot_time_command, None)?;
     if before.rc != 0 {
         let message = format!("reboot: failed to get host boot time info, rc: {}, {}", before.rc, complaint(&before));
         return failure(false, Duration::ZERO, message);
     }
-    let command = reboot_command(task, &params)?;
+    let command = reboot_command(task, sender, params)?;
     let started = Instant::now();
-    let order = RawCommand { line: &command, executable: None, cwd: None, on_output: None };
-    match task.sessions.raw(&task.endpoint.for_restart(), order, task.deadline) {
+    let restart = RawCommand { line: &command, executable: None, cwd: None, on_output: None };
+    match sender.sessions.raw(&task.endpoint.for_restart(), restart, task.deadline) {
         Ok(output) if (1..128).contains(&output.rc) => {
             return failure(
                 false,
@@ -47,9 +98,9 @@ pub fn run(task: &Task) -> Outcome {
         Ok(_) | Err(SessionError::Unreachable(_) | SessionError::Failed(_)) => {}
         Err(other) => return Err(other),
     }
-    task.sessions.sleep(task.endpoint, seconds(params.post_reboot_delay), task.deadline)?;
+    sender.sessions.sleep(task.endpoint, seconds(params.post_reboot_delay), task.deadline)?;
 
-    let vigil = Vigil {
+    let retry = Retry {
         limit: seconds(params.reboot_timeout),
         pause: Duration::from_secs(1),
         connect_timeout: params.connect_timeout,
@@ -61,8 +112,8 @@ pub fn run(task: &Task) -> Outcome {
         ("post-reboot test command", &params.test_command, false),
     ];
     for (name, command, must_be_new) in stages {
-        let last_failure = vigil.keep(task, |endpoint, deadline| {
-            let output = task.sessions.raw(
+        let last_failure = retry.until_success(task, sender, |endpoint, deadline| {
+            let output = sender.sessions.raw(
                 endpoint,
                 RawCommand { line: command, executable: None, cwd: None, on_output: None },
                 deadline,
@@ -84,7 +135,7 @@ fn complaint(output: &RawOutput) -> String {
     format!("{stdout}, {stderr}")
 }
 
-fn reboot_command(task: &Task, params: &Params) -> Result<String, SessionError> {
+fn reboot_command(task: &HostTask, sender: &Sender, params: &Params) -> Result<String, SessionError> {
     let warning = format!("-r {} {}", params.pre_reboot_delay.max(0) / 60, quote(&params.msg));
     let choices = match params.reboot_command.as_deref().map(str::trim) {
         Some(line) if line.starts_with('/') => return Ok(line.into()),
@@ -95,7 +146,7 @@ fn reboot_command(task: &Task, params: &Params) -> Result<String, SessionError> 
         let paths: Vec<_> = params.search_paths.iter().map(|folder| format!("{folder}/{program}")).collect();
         // The exit code tells which, since login scripts may print anything.
         let tests = paths.iter().zip(100..250).map(|(path, code)| format!("test -f {} && exit {code}; ", quote(path)));
-        let found = task.raw(&format!("{}exit 0", tests.collect::<String>()), None)?;
+        let found = sender.raw(task, &format!("{}exit 0", tests.collect::<String>()), None)?;
         if let Some((path, _)) = paths.iter().zip(100..250).find(|(_, code)| *code == found.rc) {
             return Ok(format!("{} {arguments}", quote(path)));
         }

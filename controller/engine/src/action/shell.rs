@@ -1,11 +1,15 @@
 //! `shell`: as in Ansible, a `command` of the user's own serves it too.
 
-use super::{Outcome, Task, run_module};
+use base::diagnostic::Result;
+
+use super::{Action, HostTask, Prepared, module};
 use crate::playbook::local_module;
 
-pub fn run(task: &Task) -> Outcome {
+pub static ACTION: Action = Action::half_of("shell", prepare);
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
     match local_module(task.catalog(), "command") {
-        Some(own) => run_module(task, &own, &task.args.clone().with("_uses_shell", true)),
-        None => run_module(task, task.module, &task.args),
+        Some(own) => module::prepare(task, &own, &task.args.clone().with("_uses_shell", true)),
+        None => module::prepare(task, task.module, &task.args),
     }
 }

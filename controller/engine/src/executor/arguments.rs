@@ -6,7 +6,7 @@ use base::value::{Map, Value};
 use jinja::Templar;
 
 use crate::action::local::is_left_unrendered;
-use crate::playbook::{Inherited, ModuleCall, local_module, resolve};
+use crate::playbook::{Inherited, ModuleCall, declares, local_module, resolve};
 
 /// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
 pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
@@ -30,7 +30,7 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
 
 /// The `module_defaults` of `module`, which need not be the one that `call` names.
 pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
-    let defaults = [(module == "gather_facts").then_some("setup"), Some(module)];
+    let defaults = [(crate::action::is_gather_facts(module)).then_some("setup"), Some(module)];
     let mut args = Map::new();
     for group in defaults.into_iter().flatten().flat_map(|name| inherited.defaults_for(name)) {
         add_group(&mut args, group, call, module, templar)?;
@@ -85,7 +85,9 @@ pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar
     let mut environment = Map::new();
     for written in &inherited.environment {
         let rendered = match written {
-            Value::Map(entries) if matches!(module, "gather_facts" | "setup") => render_before_facts(entries, templar),
+            Value::Map(entries) if declares(module, sdk::Feature::GathersFacts) => {
+                render_before_facts(entries, templar)
+            }
             _ => templar.render(written),
         };
         match rendered {

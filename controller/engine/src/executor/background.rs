@@ -3,8 +3,6 @@
 use base::config::settings::base::DEFAULT_POLL_INTERVAL;
 use base::diagnostic::Diagnostic;
 use base::value::{Map, Value};
-use protocol::JsonMap;
-use serde_json::json;
 use transport::session::Endpoint;
 
 use super::execution::{Prepared, Stop};
@@ -13,28 +11,13 @@ use super::job::Job;
 use super::results::Outcome;
 use super::{Progress, Status};
 use crate::action::local::Done;
-use crate::playbook::keywords;
-
-/// These need the controller while they run.
-const NEVER_IN_BACKGROUND: [&str; 11] = [
-    "assemble",
-    "async_status",
-    "copy",
-    "fetch",
-    "gather_facts",
-    "raw",
-    "reboot",
-    "script",
-    "template",
-    "unarchive",
-    "wait_for_connection",
-];
+use crate::playbook::{declares, keywords};
 
 impl Job<'_> {
     pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<Outcome, Stop> {
         let refuse =
             |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.entry.key_origin("async"))).into());
-        let endpoint = prepared.endpoint.as_ref().filter(|_| !NEVER_IN_BACKGROUND.contains(&prepared.module.as_str()));
+        let endpoint = prepared.endpoint.as_ref().filter(|_| !declares(&prepared.module, sdk::Feature::NoAsync));
         let Some(endpoint) = endpoint else {
             return refuse(&format!("This action ({}) does not support async.", prepared.call.written));
         };
@@ -43,14 +26,8 @@ impl Job<'_> {
         }
         let by_default = self.batch.run.config().integer(&DEFAULT_POLL_INTERVAL);
         let poll = keywords::read([&self.task.entry], "poll", prepared.templar)?.or(by_default).unwrap_or(0);
-        let job = json!({"timeout": limit, "dir": prepared.target.async_dir(self.batch)?});
-
-        let started = self.attempt_on_host(
-            prepared,
-            &prepared.module,
-            prepared.args.clone(),
-            JsonMap::from_iter([("async".into(), job)]),
-        )?;
+        let started =
+            self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), Some(limit.unsigned_abs()))?;
         match started.result.get("ansible_job_id").filter(|_| poll > 0 && !started.flag("failed")) {
             Some(id) => self.poll(prepared, endpoint, id, poll, limit),
             None => Ok(started),
@@ -66,12 +43,7 @@ impl Job<'_> {
         limit: i64,
     ) -> Result<Outcome, Stop> {
         let ask = |mode: &str| {
-            self.attempt_on_host(
-                prepared,
-                "async_status",
-                Map::new().with("jid", id.clone()).with("mode", mode),
-                JsonMap::new(),
-            )
+            self.attempt_on_host(prepared, "async_status", Map::new().with("jid", id.clone()).with("mode", mode), None)
         };
         let mut left = limit;
         let mut outcome = loop {

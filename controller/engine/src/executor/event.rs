@@ -116,6 +116,10 @@ pub struct TaskInfo {
 }
 
 impl TaskInfo {
+    pub fn declares(&self, feature: sdk::Feature) -> bool {
+        crate::playbook::declares(&self.module, feature)
+    }
+
     pub fn id(&self) -> usize {
         self.source.id
     }

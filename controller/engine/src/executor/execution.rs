@@ -1,14 +1,12 @@
 //! One run of a task's action: its condition, its arguments, and the way to its host.
 
-use std::borrow::Cow;
 use std::time::Instant;
 
 use base::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
 use base::diagnostic::{Diagnostic, Result, silently};
 use base::value::{Map, Value};
 use jinja::{Templar, unless_late};
-use protocol::JsonMap;
-use transport::session::{Call, Endpoint, OutputSink, SessionError};
+use transport::session::{Endpoint, OutputSink, SessionError};
 
 use super::Status;
 use super::arguments::{render_call, render_defaults, render_environment};
@@ -19,7 +17,7 @@ use super::live::LiveLines;
 use super::rehearsal::is_foreseeable;
 use super::results::{NO_TRACEBACK, Outcome, from_host};
 use super::target::Target;
-use crate::action::local::{self, Done, Halt, LocalTask};
+use crate::action::local::{Done, Halt, LocalTask};
 use crate::action::{self};
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
 use crate::vars::Scope;
@@ -166,7 +164,7 @@ impl Job<'_> {
             });
         }
         let mut endpoint =
-            local::find(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?;
+            action::find_local(&module).is_none().then(|| target.endpoint(self.batch, self.task)).transpose()?;
         if let Some(endpoint) = &mut endpoint {
             endpoint.claim = Some(self.claim.clone());
         }
@@ -209,11 +207,11 @@ impl Job<'_> {
         if let Some(limit) = background {
             return self.attempt_in_background(prepared, limit);
         }
-        let Some(action) = local::find(&prepared.module) else {
-            if prepared.module == "gather_facts" {
+        let Some(action) = action::find_local(&prepared.module) else {
+            if action::is_gather_facts(&prepared.module) {
                 return self.gather_facts(prepared);
             }
-            return self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), JsonMap::new());
+            return self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), None);
         };
         let task = LocalTask {
             invoked_as: &prepared.call.written,
@@ -228,7 +226,7 @@ impl Job<'_> {
         };
         let done = unless_late(task.deadline, || action(&task)).unwrap_or(Err(Halt::TimedOut));
         // Somebody may be changing a host by hand meanwhile.
-        if prepared.module == "pause" {
+        if crate::playbook::declares(&prepared.module, sdk::Feature::Waits) {
             self.batch.run.epoch.advance();
         }
         done.map(Outcome::from).map_err(|halt| match halt {
@@ -244,40 +242,20 @@ impl Job<'_> {
         prepared: &Prepared,
         module: &str,
         args: Map,
-        mut internal: JsonMap,
+        async_limit: Option<u64>,
     ) -> Result<Outcome, Stop> {
         let endpoint =
             prepared.endpoint.as_ref().ok_or_else(|| Diagnostic::new("async is not supported for this task."))?;
-        if module == "async_status" {
-            internal.insert("async_dir".into(), prepared.target.async_dir(self.batch)?.into());
-        }
-        let mut endpoint = Cow::Borrowed(endpoint);
-        if module == "synchronize" {
-            endpoint.to_mut().delegator =
-                prepared.target.delegator(self.host(), self.batch, self.task)?.map(Into::into);
-        }
         let run = self.batch.run;
         if prepared.timeout > 0 && self.stage.is_none() {
-            run.sessions.take_fork_early(&endpoint).map_err(|_| Stop::Interrupted)?;
+            run.sessions.take_fork_early(endpoint).map_err(|_| Stop::Interrupted)?;
         }
         let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
         let lines = LiveLines::new(self);
         let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
         let on_output = (run.options.live && !prepared.no_log).then_some(&take as OutputSink);
-        let courier = |call: Call| match self.stage {
-            Some(stage) => {
-                *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone().into_owned(), call.detach()));
-                Err(SessionError::Interrupted)
-            }
-            None if is_foreseeable => self.send_or_recall(&endpoint, call),
-            None if on_output.is_some() && call.on_data.is_none() => {
-                let mut call = Call { on_output, deadline: call.deadline, ..call.detach() };
-                call.request.live_output = true;
-                run.sessions.call(&endpoint, call)
-            }
-            None => run.sessions.call(&endpoint, call),
-        };
-        let task = action::Task {
+        let sender = action::Sender { sessions: run.sessions, on_output };
+        let task = action::HostTask {
             module,
             invoked_as: if module == prepared.module && prepared.call.module.is_some() {
                 &prepared.call.written
@@ -292,19 +270,28 @@ impl Job<'_> {
             templar: prepared.templar,
             target_templar: prepared.target.templar(),
             defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
-            endpoint: &endpoint,
-            sessions: run.sessions,
-            courier: &courier,
-            on_output,
-            is_rehearsal: self.stage.is_some(),
+            endpoint,
+            delegator: &|| prepared.target.delegator(self.host(), self.batch, self.task),
+            is_early: self.stage.is_some(),
             environment: render_environment(&self.task.inherited, module, prepared.templar)?,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
             deadline: prepared.deadline(),
-            internal,
+            async_limit,
         };
         let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
         void_early_answers();
-        let outcome = unless_late(task.deadline, || action::run(&task)).unwrap_or(Err(SessionError::TimedOut));
+        let carry_out = || match (action::prepare(&task)?, self.stage) {
+            (action::Prepared::Request(call, _), Some(stage)) => {
+                *stage.borrow_mut() = is_foreseeable.then(|| (endpoint.clone(), *call));
+                Err(SessionError::Interrupted)
+            }
+            (action::Prepared::Dialogue(_), Some(_)) => Err(SessionError::Interrupted),
+            (action::Prepared::Request(call, completion), None) if is_foreseeable => {
+                Ok(completion.apply(&task, self.send_or_recall(endpoint, *call)?)?)
+            }
+            (other, _) => sender.carry_out(&task, other),
+        };
+        let outcome = unless_late(task.deadline, carry_out).unwrap_or(Err(SessionError::TimedOut));
         lines.finish();
         void_early_answers();
         match outcome {

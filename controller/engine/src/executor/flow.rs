@@ -13,7 +13,6 @@ use super::job::{Finished, Job};
 use super::member::{Cursor, Member, those};
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
-use crate::action::local;
 use crate::playbook::{Action, Block, Role, Step, Task, short_name};
 
 /// What would follow a failure here.
@@ -191,7 +190,7 @@ impl Batch<'_> {
     }
 
     fn runs_once(&self, task: &Task, templar: &Templar) -> Result<bool> {
-        let by_nature = task.module().is_some_and(local::runs_once);
+        let by_nature = task.module().is_some_and(|module| crate::playbook::declares(module, sdk::Feature::RunsOnce));
         let by_keyword = task.inherited.keyword("run_once", templar)? == Some(true);
         if self.strategy == Strategy::Linear {
             return Ok(by_nature || by_keyword);

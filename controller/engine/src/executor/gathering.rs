@@ -2,7 +2,6 @@
 
 use base::config::settings::plugins::FACTS_MODULES;
 use base::value::{Map, Value};
-use protocol::JsonMap;
 
 use super::Status;
 use super::execution::{Prepared, Stop};
@@ -28,7 +27,7 @@ impl Job<'_> {
             if short_name(&module) != "setup" {
                 args.retain(|key, _| !key.as_str().is_some_and(|key| ONLY_FOR_SETUP.contains(&key)));
             }
-            let outcome = self.attempt_on_host(prepared, &module, args, JsonMap::new())?;
+            let outcome = self.attempt_on_host(prepared, &module, args, None)?;
             match &mut gathered {
                 _ if outcome.status() == Status::Failed => return Ok(outcome),
                 Some(so_far) if so_far.status() != Status::Skipped => {

@@ -6,8 +6,8 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::{Json, JsonMap, Request};
-use transport::session::{Call, Convoy, ConvoyAnswer, Endpoint, SessionError};
+use protocol::{Json, JsonMap, ModuleRequest, Response};
+use transport::session::{BatchProgress, Call, Endpoint, RunningBatch, SessionError};
 
 use super::freshness::{MAX_AGE, Pace};
 use super::job::Job;
@@ -17,7 +17,7 @@ const FIRST_WINDOW: usize = 16;
 const MAX_WINDOW: usize = 256;
 const MAX_REST: usize = 16;
 
-type Answered = Result<JsonMap, SessionError>;
+type Answered = Result<Response, SessionError>;
 /// Each call with its item's index, or with its task's id.
 type Calls = Vec<(usize, Call<'static>)>;
 
@@ -26,8 +26,8 @@ type Calls = Vec<(usize, Call<'static>)>;
 pub struct Foresight {
     observed: Option<Observed>,
     /// The items of the current loop that have been carried out and not yet reported, by index.
-    applied: HashMap<usize, (Request, Answered)>,
-    under_way: Option<(Convoy, Expected)>,
+    applied: HashMap<usize, (ModuleRequest, Answered)>,
+    under_way: Option<(RunningBatch, Expected)>,
     has_items_in_doubt: bool,
     /// Stands in for the run's own where hosts run freely.
     pace: Pace,
@@ -42,9 +42,9 @@ pub struct Foresight {
 /// What a convoy has yet to answer.
 struct Expected {
     /// Each with its item's index.
-    applied: VecDeque<(usize, Request)>,
+    applied: VecDeque<(usize, ModuleRequest)>,
     /// Each with its task's id.
-    observed: Vec<(usize, Request)>,
+    observed: Vec<(usize, ModuleRequest)>,
     stamp: Stamp,
 }
 
@@ -60,11 +60,11 @@ struct Stamp {
 struct Observed {
     stamp: Stamp,
     /// Each with its task's id.
-    answers: VecDeque<(usize, Request, JsonMap)>,
+    answers: VecDeque<(usize, ModuleRequest, JsonMap)>,
 }
 
 impl Foresight {
-    fn take_observed(&mut self, task: usize, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+    fn take_observed(&mut self, task: usize, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
         let observed =
             self.observed.as_mut().filter(|observed| observed.stamp.endpoint.shares_runner_with(endpoint))?;
         let index = observed.answers.iter().position(|(id, early, _)| *id == task && early == request)?;
@@ -100,18 +100,18 @@ impl Job<'_> {
             Some((_, first)) => {
                 self.stop_convoy();
                 let mut foresight = self.member.foresight.lock();
-                foresight.applied.values_mut().for_each(|(request, _)| *request = Request::default());
+                foresight.applied.values_mut().for_each(|(request, _)| *request = ModuleRequest::default());
                 drop(foresight);
-                let has_changed = first.is_ok_and(|result| result.get("changed") == Some(&Json::Bool(true)));
+                let has_changed = first.is_ok_and(|first| first.result.get("changed") == Some(&Json::Bool(true)));
                 let mut result = self.send_alone(endpoint, call)?;
-                result.extend(has_changed.then(|| ("changed".to_owned(), true.into())));
+                result.result.extend(has_changed.then(|| ("changed".to_owned(), true.into())));
                 return Ok(result);
             }
             None => self.stop_convoy(),
         }
         if let Some(result) = self.recall(endpoint, &call.request) {
             trace(endpoint.host(), || format!("KNOWN {} changes nothing, as was observed", call.request.module));
-            return Ok(result);
+            return Ok(result.into());
         }
         // Later items that have been carried out already must not go a second time.
         let is_catching_up = !self.member.foresight.lock().applied.is_empty();
@@ -141,7 +141,7 @@ impl Job<'_> {
         foresight.has_items_in_doubt = false;
     }
 
-    fn recall(&self, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+    fn recall(&self, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
         let mut foresight = self.member.foresight.lock();
         foresight.observed.as_ref()?;
         let (last_gap, epoch) = (self.pace(&foresight).note_answer(), self.batch.run.epoch.now());
@@ -153,7 +153,7 @@ impl Job<'_> {
     }
 
     /// With this the task has run, so only now does it leave its line in the host's syslog.
-    fn use_observed(&self, endpoint: &Endpoint, request: &Request) -> Option<JsonMap> {
+    fn use_observed(&self, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
         let result = self.member.foresight.lock().take_observed(self.task.id, endpoint, request)?;
         self.batch.run.sessions.log_early_answer(endpoint, request);
         Some(result)
@@ -165,12 +165,7 @@ impl Job<'_> {
     }
 
     fn send_alone(&self, endpoint: &Endpoint, call: Call) -> Answered {
-        let mode = Request { check: call.request.check, ..Request::default() };
-        let answer = self.batch.run.sessions.call(endpoint, call);
-        if answer.as_ref().ok().is_none_or(|result| mode.may_have_written(result)) {
-            self.batch.run.epoch.advance();
-        }
-        answer
+        self.batch.run.sessions.call(endpoint, call)
     }
 
     fn send_with_later(&self, endpoint: &Endpoint, lead: Call) -> Answered {
@@ -182,14 +177,14 @@ impl Job<'_> {
         };
         let window = if reaches_next_task { self.member.foresight.lock().next_window() } else { 0 };
         let tasks = if window > 0 { self.later_tasks(endpoint, window) } else { Vec::new() };
-        if self.claim.would_wait() && !sdk::only_reads(&lead.request) {
+        if self.claim.would_wait() && !sdk::module_only_reads(&lead.request) {
             // Finding out that there is nothing to change needs no fork.
             let mut all = vec![(self.task.id, lead.duplicate())];
             all.extend(items.iter().map(|(_, call)| (self.task.id, call.duplicate())));
             all.extend(tasks.iter().map(|(id, call)| (*id, call.duplicate())));
             self.send_convoy(endpoint, Vec::new(), all)?;
             if let Some(result) = self.use_observed(endpoint, &lead.request) {
-                return Ok(result);
+                return Ok(result.into());
             }
         }
         if items.is_empty() && tasks.is_empty() {
@@ -209,13 +204,9 @@ impl Job<'_> {
         let run = self.batch.run;
         let stamp = Stamp { endpoint: endpoint.clone(), epoch: run.epoch.now(), asked: Instant::now(), arrived: None };
         let expected = Expected { applied: requests(&applied).into(), observed: requests(&observed), stamp };
-        let mut members: Vec<Call> = applied.into_iter().map(|(_, call)| call).collect();
-        for (_, mut call) in observed {
-            call.request.observe_only = true;
-            members.push(call);
-        }
+        let calls = |calls: Calls| calls.into_iter().map(|(_, call)| call).collect();
         self.member.foresight.lock().observed = None;
-        match run.sessions.start_convoy(endpoint, members).transpose() {
+        match run.sessions.start_batch(endpoint, calls(applied), calls(observed)).transpose() {
             None => return Ok(false),
             Some(Err(error)) if expected.applied.is_empty() => return Err(error),
             Some(answer) => self.note_answer(answer, expected),
@@ -224,7 +215,7 @@ impl Job<'_> {
     }
 
     /// Waits for the item if it is under way. After the last one it waits for the observed answers too.
-    fn take_applied(&self, index: usize) -> Option<(Request, Answered)> {
+    fn take_applied(&self, index: usize) -> Option<(ModuleRequest, Answered)> {
         self.follow_convoy(|expected| expected.applied.front().is_none_or(|(next, _)| *next <= index));
         self.member.foresight.lock().applied.remove(&index)
     }
@@ -240,31 +231,27 @@ impl Job<'_> {
     fn follow_convoy(&self, goes_on: impl Fn(&Expected) -> bool) {
         let take = || self.member.foresight.lock().under_way.take_if(|(_, expected)| goes_on(expected));
         while let Some((convoy, expected)) = take() {
-            self.note_answer(self.batch.run.sessions.follow_convoy(convoy), expected);
+            self.note_answer(self.batch.run.sessions.follow_batch(convoy), expected);
         }
     }
 
-    fn note_answer(&self, answer: Result<ConvoyAnswer, SessionError>, mut expected: Expected) {
-        let (epoch, mut foresight) = (&self.batch.run.epoch, self.member.foresight.lock());
+    fn note_answer(&self, answer: Result<BatchProgress, SessionError>, mut expected: Expected) {
+        let mut foresight = self.member.foresight.lock();
         self.pace(&foresight).note_answer();
         expected.stamp.arrived.get_or_insert_with(Instant::now);
         match answer {
-            Ok(ConvoyAnswer::Applied(result, convoy)) => {
+            Ok(BatchProgress::Item(result, convoy)) => {
                 if let Some((index, request)) = expected.applied.pop_front() {
-                    if request.may_have_written(&result) {
-                        epoch.advance();
-                    }
                     foresight.applied.insert(index, (request, Ok(result)));
                 }
                 foresight.under_way = Some((convoy, expected));
             }
-            Ok(ConvoyAnswer::Ended(results)) => {
+            Ok(BatchProgress::Ended(results)) => {
                 foresight.sent = expected.observed.len();
                 let answers = expected.observed.into_iter().zip(results).map(|((id, it), result)| (id, it, result));
                 foresight.observed = Some(Observed { stamp: expected.stamp, answers: answers.collect() });
             }
             Err(error) => {
-                epoch.advance();
                 let Some((index, request)) = expected.applied.pop_front() else { return };
                 // A runner that died was at this item. Behind a lost link it may have been at any of the later ones.
                 let error = match error {

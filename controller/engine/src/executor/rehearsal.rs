@@ -10,18 +10,16 @@ use std::sync::Arc;
 use base::config::paths;
 use base::value::{Map, Value};
 use parking_lot::RwLock;
+use sdk::Feature;
 use transport::session::{Call, Endpoint};
 
 use super::job::Job;
 use super::loops::{Items, Position};
 use super::{Status, TaskInfo};
-use crate::action::local;
 use crate::inventory::{Layer, Level};
-use crate::playbook::{Step, Task, keywords};
+use crate::playbook::{Step, Task, declares, keywords};
 use crate::vars::Scope;
 
-/// Their results depend on nothing but files, and a run that changes nothing has no effect.
-const FORESEEABLE: [&str; 7] = ["blockinfile", "copy", "file", "lineinfile", "replace", "stat", "template"];
 /// How many tasks or items may be passed over for each request that is wanted.
 const PATIENCE: usize = 4;
 const LOOP_BYTES: u64 = 4 << 20;
@@ -31,7 +29,7 @@ pub type Stage = RefCell<Option<(Endpoint, Call<'static>)>>;
 
 pub fn is_foreseeable(task: &Task) -> bool {
     let has = |entry: &Map, names: &[&str]| names.iter().any(|name| !keywords::list(entry, name).is_empty());
-    task.module().is_some_and(|module| FORESEEABLE.contains(&module))
+    task.module().is_some_and(|module| declares(module, Feature::LookAhead))
         && !has(&task.entry, &["async", "until", "retries"])
         && !task.repetition.as_ref().is_some_and(|it| has(&it.control, &["pause", "break_when"]))
 }
@@ -163,7 +161,9 @@ impl Job<'_> {
             if is_foreseeable(task) {
                 let sent = job.rehearse_task(&scope, endpoint, limit - calls.len());
                 calls.extend(sent.into_iter().map(|call| (task.id, call)));
-            } else if (module == "pause" || local::find(module).is_none()) && !job.seems_skipped(&scope) {
+            } else if (declares(module, Feature::Waits) || !declares(module, Feature::Local))
+                && !job.seems_skipped(&scope)
+            {
                 break;
             }
         }

@@ -72,11 +72,6 @@ impl Target {
         }
     }
 
-    pub fn async_dir(&self, batch: &Batch) -> Result<String> {
-        let configured = batch.run.config().value(&ASYNC_DIR);
-        Ok(self.reached.resolve("ansible_async_dir")?.as_ref().unwrap_or(configured).to_string())
-    }
-
     /// How the report names a delegate.
     pub fn label(&self, host: &Name, endpoint: Option<&Endpoint>) -> Option<String> {
         let address = endpoint.map(Endpoint::address).filter(|address| *address != &*self.name);

@@ -6,14 +6,11 @@ use base::collections::Catalog;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Text, Value};
+use sdk::Feature;
 
 use super::Inherited;
 use super::keywords::{self, Names};
-use super::resolve::{built_in, resolve, short_name};
-
-const TAKE_A_COMMAND_LINE: Names = &["command", "shell", "raw", "script"];
-/// These take one bare value, such as a file name.
-const TAKE_A_BARE_VALUE: Names = &["include_vars", "include_tasks", "import_tasks", "meta"];
+use super::resolve::{built_in, resolve};
 
 pub enum Action {
     Module(ModuleCall),
@@ -125,7 +122,7 @@ impl ModuleCall {
     fn add(&mut self, arguments: &Value) -> Result<()> {
         let mut args = match arguments {
             Value::Map(args) => args.clone(),
-            Value::Str(text) => key_value::parse(text, self.is_among(TAKE_A_COMMAND_LINE))?,
+            Value::Str(text) => key_value::parse(text, self.declares(Feature::FreeForm))?,
             Value::None => Map::new(),
             other => {
                 return Err(Diagnostic::parse(format!("unexpected parameter type in action: {}", other.type_name()))
@@ -147,12 +144,12 @@ impl ModuleCall {
         Ok(())
     }
 
-    fn is_among(&self, modules: Names) -> bool {
-        self.module.as_deref().is_some_and(|module| modules.contains(&short_name(module)))
+    pub fn declares(&self, feature: Feature) -> bool {
+        self.module.as_deref().is_some_and(|module| super::resolve::declares(module, feature))
     }
 
     pub fn takes_raw_params(&self) -> bool {
-        self.is_among(TAKE_A_COMMAND_LINE) || self.is_among(TAKE_A_BARE_VALUE) || self.module.is_none()
+        self.declares(Feature::FreeForm) || self.declares(Feature::BareValue) || self.module.is_none()
     }
 }
 

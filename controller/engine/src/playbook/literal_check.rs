@@ -5,20 +5,14 @@ use base::diagnostic::{Diagnostic, warn};
 use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
 use protocol::JsonMap;
+use sdk::Feature;
 
 use super::{Inherited, ModuleCall};
 
-/// Any key is an argument for these, or for the module that they hand the task to.
-const TAKE_ANY_KEY: [&str; 4] = ["set_fact", "add_host", "gather_facts", "service"];
-
-/// These pass over a key that is no option, with a warning of their own.
-const IGNORE_OTHER_KEYS: [&str; 2] = ["fetch", "raw"];
-
 pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
-    let Some(name) = call.module.as_deref().filter(|name| !TAKE_ANY_KEY.contains(name) && !name.contains('.')) else {
-        return;
-    };
-    let Some(module) = sdk::find(name) else { return };
+    let Some(name) = call.module.as_deref().filter(|name| !name.contains('.')) else { return };
+    // Those that stay on the controller have words of their own for a bad argument.
+    let Some(module) = sdk::find(name).filter(|it| !it.has(Feature::AnyKey) && !it.has(Feature::Local)) else { return };
     let defaults = inherited.defaults_for(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
@@ -26,8 +20,8 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
     for (key, value) in &call.args {
         match (key.as_text(), Some(value).filter(|value| is_literal(value)).and_then(|value| value.to_json().ok())) {
             (Some(key), _) if key.is_template() => is_complete = false,
-            (Some(key), _) if key.as_str() == RAW_PARAMS && !module.takes_free_form => is_complete = false,
-            (Some(key), _) if IGNORE_OTHER_KEYS.contains(&name) && !is_option(key) => {}
+            (Some(key), _) if key.as_str() == RAW_PARAMS && !module.has(Feature::FreeForm) => is_complete = false,
+            (Some(key), _) if module.has(Feature::IgnoresOtherKeys) && !is_option(key) => {}
             (Some(key), Some(json)) => _ = literal.insert(key.to_string(), json),
             (Some(key), None) if may_be_omitted(value) && !is_option(key) => {}
             (Some(key), None) => unknown.push(key.as_str()),

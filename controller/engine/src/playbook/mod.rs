@@ -1,7 +1,6 @@
 //! Playbooks, roles and task files as typed trees.
 
 mod action;
-pub mod controller_only;
 mod files;
 mod inherited;
 pub mod keywords;
@@ -11,6 +10,7 @@ mod play;
 mod resolve;
 mod role;
 mod role_steps;
+pub mod statements;
 mod steps;
 mod survey;
 mod tags;
@@ -30,7 +30,7 @@ pub use files::Files;
 pub use inherited::Inherited;
 pub use loader::Loader;
 pub use play::Play;
-pub use resolve::{built_in_module, local_module, resolve, short_name};
+pub use resolve::{declares, local_module, resolve, short_name};
 pub use role::Role;
 pub use role_steps::RoleRequest;
 pub use steps::{Block, Loaded, Step};

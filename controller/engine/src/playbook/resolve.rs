@@ -6,34 +6,23 @@ use base::value::Value;
 use sdk::Feature;
 
 use super::Inherited;
-use super::keywords::Names;
-
-/// Most of their work is on the controller, so a file in `library/` cannot take their place.
-#[rustfmt::skip]
-const IRREPLACEABLE: Names = &[
-    "assemble", "async_status", "copy", "fetch", "package", "raw", "reboot", "script", "service", "shell",
-    "synchronize", "template", "unarchive", "wait_for_connection",
-];
-
-/// Of those, the ones for which Ansible would run the file in `library/`.
-const REPLACED_IN_ANSIBLE: Names = &["assemble", "async_status", "copy", "unarchive"];
 
 pub fn short_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
 }
 
 fn built_in_names() -> impl Iterator<Item = &'static str> {
-    sdk::all().chain(crate::playbook::controller_only::ALL.iter().copied()).map(|module| module.name)
+    sdk::all().map(|module| module.name)
 }
 
 /// The short name of the module that errand has under this name.
 pub(super) fn built_in(name: &str) -> Option<&'static str> {
-    built_in_module(name).map(|module| module.name)
+    sdk::find(name).map(|module| module.name)
 }
 
-pub fn built_in_module(name: &str) -> Option<&'static sdk::Module> {
-    let on_controller = || crate::playbook::controller_only::ALL.iter().copied().find(|it| it.name == short_name(name));
-    sdk::find(name).or_else(on_controller)
+/// Whether errand has a module of this name that declares the feature.
+pub fn declares(module: &str, feature: Feature) -> bool {
+    sdk::find(module).is_some_and(|module| module.has(feature))
 }
 
 /// The full name of the user's own module or action plugin that this name means.
@@ -44,7 +33,7 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
         return full_name();
     }
     let file = catalog.local_plugins(Kind::Module).get(short)?.clone();
-    if IRREPLACEABLE.contains(&short) || (built_in(short).is_some() && sdk::find(short).is_none()) {
+    if declares(short, Feature::Irreplaceable) {
         warn(
             Diagnostic::new(format!("{} is not used: errand's own '{short}' cannot be replaced.", file.display()))
                 .hint("Give the module another name."),
@@ -88,7 +77,8 @@ pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
 /// Running errand's own module would leave out whatever the file was put there to do.
 fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
     let short = without_legacy(name);
-    let file = REPLACED_IN_ANSIBLE.contains(&short).then(|| catalog.local_plugins(Kind::Module).get(short).cloned());
+    let file = (!short.contains('.') && declares(short, Feature::ReplaceableInAnsible))
+        .then(|| catalog.local_plugins(Kind::Module).get(short).cloned());
     let Some(file) = file.flatten() else { return Ok(()) };
     Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
         .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))

@@ -1,4 +1,4 @@
-//! One request with its file bodies.
+//! What callers hand to a session: a module with its file bodies, or a bare command line.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use protocol::{Attachment, Request};
+use protocol::{Attachment, Envelope, JobOptions, JobRequest, ModuleRequest, Program, Request};
 use sha1::{Digest, Sha1};
 
 /// Bodies follow their request unasked while they total no more than this.
@@ -32,7 +32,11 @@ pub type DataSink<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
 pub type OutputSink<'a> = &'a dyn Fn(bool, &[u8]);
 
 pub struct Call<'a> {
-    pub request: Request,
+    pub request: ModuleRequest,
+    /// Set if the module is not native.
+    pub program: Option<Program>,
+    /// Set if it is to run in the background.
+    pub job: Option<JobOptions>,
     /// One for each of the request's attachments.
     pub bodies: Vec<Body>,
     /// The controller's files that the bodies were made from.
@@ -45,18 +49,33 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub fn new(request: Request) -> Self {
-        Self { request, bodies: Vec::new(), sources: Vec::new(), on_data: None, on_output: None, deadline: None }
+    pub fn new(request: ModuleRequest) -> Self {
+        Self {
+            request,
+            program: None,
+            job: None,
+            bodies: Vec::new(),
+            sources: Vec::new(),
+            on_data: None,
+            on_output: None,
+            deadline: None,
+        }
     }
 
-    /// The request and its bodies alone, which can outlive the task that made them.
-    pub fn detach<'any>(self) -> Call<'any> {
-        Call { bodies: self.bodies, sources: self.sources, ..Call::new(self.request) }
+    pub fn with_sinks<'b>(self, on_data: Option<DataSink<'b>>, on_output: Option<OutputSink<'b>>) -> Call<'b> {
+        let Self { request, program, job, bodies, sources, deadline, .. } = self;
+        Call { request, program, job, bodies, sources, on_data, on_output, deadline }
     }
 
-    /// A second call with the same request and bodies.
+    /// The same request and bodies, without the sinks and the deadline.
     pub fn duplicate<'any>(&self) -> Call<'any> {
-        Call { bodies: self.bodies.clone(), sources: self.sources.clone(), ..Call::new(self.request.clone()) }
+        Call {
+            program: self.program.clone(),
+            job: self.job.clone(),
+            bodies: self.bodies.clone(),
+            sources: self.sources.clone(),
+            ..Call::new(self.request.clone())
+        }
     }
 
     /// Offers a body to the module, and returns its index among the attachments.
@@ -70,6 +89,39 @@ impl Call<'_> {
         self.request.attachments.push(Attachment { size, sha1: hex::encode(hasher.finalize()), inline });
         self.bodies.push(body);
         Ok(self.bodies.len() - 1)
+    }
+}
+
+/// A request in the form that it travels in.
+pub(super) struct Outgoing<'a> {
+    pub envelope: Envelope,
+    pub bodies: Vec<Body>,
+    pub sinks: Sinks<'a>,
+}
+
+/// Take what the host sends before its answer.
+#[derive(Default)]
+pub(super) struct Sinks<'a> {
+    pub data: Option<DataSink<'a>>,
+    pub output: Option<OutputSink<'a>>,
+}
+
+impl<'a> From<Call<'a>> for Outgoing<'a> {
+    fn from(call: Call<'a>) -> Self {
+        let request = match (call.job, call.program) {
+            (Some(options), program) => Request::Job(JobRequest { module: call.request, program, options }),
+            (None, Some(program)) => Request::Program(call.request, program),
+            (None, None) => Request::Module(call.request),
+        };
+        let sinks = Sinks { data: call.on_data, output: call.on_output };
+        Self { envelope: Envelope { request, relay: None }, bodies: call.bodies, sinks }
+    }
+}
+
+impl Outgoing<'_> {
+    /// The first module's name, for a trace.
+    pub fn name(&self) -> &str {
+        self.envelope.request.modules().next().map_or("", |first| &first.module)
     }
 }
 

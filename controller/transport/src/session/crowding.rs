@@ -13,7 +13,7 @@ const OWN: usize = 16;
 
 impl Link {
     fn descriptors(&self) -> usize {
-        self.connection.descriptors(self.seats.lock().len())
+        self.connection.descriptors(self.pools.lock().len())
     }
 }
 

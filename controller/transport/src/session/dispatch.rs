@@ -4,18 +4,18 @@
 //! controller starts one for each request. A host without any runner is driven through its shell.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use base::diagnostic::trace;
-use protocol::{JsonMap, Relay, Unserved};
+use protocol::{Answer, Relay, Unserved};
 
+use super::call::Outgoing;
 use super::endpoint::{Mode, Startup};
-use super::exchange::{Answer, Exchange};
+use super::exchange::{Exchange, Received};
 use super::launch::Launcher;
 use super::pipe::misbehaved;
+use super::pool::{RunnerPool, explain, is_alive};
 use super::runner::{Runner, ended_unexpectedly};
-use super::seat::{Seat, explain, is_alive};
-use super::{Call, Endpoint, FAREWELL, Link, Sessions};
+use super::{Endpoint, FAREWELL, Link, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
 /// Each of the reasons to try again holds about once. Only a host that makes them up reaches this.
@@ -23,9 +23,9 @@ const MAX_ATTEMPTS: usize = 8;
 
 pub enum Dispatched {
     /// With its first answer.
-    ToRunner(Box<Served>, Answer),
+    ToRunner(Box<Served>, Received),
     /// Nothing has been sent.
-    ToShell(Arc<Seat>),
+    ToShell(Arc<RunnerPool>),
 }
 
 /// A request that a runner has taken on.
@@ -36,17 +36,17 @@ pub struct Served {
 
 impl Served {
     /// Takes the answer that ends the request.
-    pub fn finish(self, answer: Answer, launcher: &Launcher) -> Result<JsonMap> {
+    pub fn finish(self, answer: Received, launcher: &Launcher) -> Result<Answer> {
         self.end(launcher);
         match answer {
-            Answer::Result(result) => Ok(result),
-            Answer::Unserved(Unserved::BecomeRefused(refusal)) => {
+            Received::Last(answer) => Ok(answer),
+            Received::Unserved(Unserved::BecomeRefused(refusal)) => {
                 Err(launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false))
             }
-            Answer::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
+            Received::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
                 Err(ended_unexpectedly(status, &output).into())
             }
-            Answer::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
+            Received::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
             _ => Err(misbehaved("an answer that does not fit the request")),
         }
     }
@@ -77,12 +77,12 @@ impl Sessions {
         link: &Link,
         endpoint: &Endpoint,
         launcher: &Launcher,
-        call: &mut Call,
+        call: &mut Outgoing,
     ) -> Result<Dispatched> {
         launcher.stop.check()?;
         // There is no login to do meanwhile, and each waiting task would hold a runner of its own.
         if endpoint.is_local() {
-            self.begin_unless_reading(endpoint, launcher, &call.request)?;
+            self.begin_unless_reading(endpoint, launcher, &call.envelope.request)?;
         }
         let host = endpoint.host();
         let stop_relaying = |reason: &str| {
@@ -92,34 +92,34 @@ impl Sessions {
         for _ in 0..MAX_ATTEMPTS {
             let login = link.login_to_relay(endpoint);
             let startup = login.as_ref().unwrap_or(&endpoint.startup);
-            let (seat, launcher) = (self.seat(link, startup), Launcher { startup, ..*launcher });
-            let runner = match seat.runner(self, &launcher)? {
+            let (pool, launcher) = (self.pool(link, startup), Launcher { startup, ..*launcher });
+            let runner = match pool.runner(self, &launcher)? {
                 Some(runner) => runner,
-                None if login.is_none() => return Ok(Dispatched::ToShell(seat)),
+                None if login.is_none() => return Ok(Dispatched::ToShell(pool)),
                 None => {
                     stop_relaying("the user who logs in has no runner");
                     continue;
                 }
             };
             let may_wait = endpoint.claim.as_ref().is_some_and(|claim| claim.would_wait());
-            let launcher = self.begin_unless_reading(endpoint, &launcher, &call.request)?;
+            let launcher = self.begin_unless_reading(endpoint, &launcher, &call.envelope.request)?;
             if may_wait && !is_alive(&runner, &launcher)? {
-                seat.retire(&runner);
+                pool.retire(&runner);
                 continue;
             }
-            call.request.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
+            call.envelope.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
             let mut exchange = Exchange::begin(runner.clone(), endpoint.host.clone(), call, self.fetch_limit)?;
             meter::note(|it| it.mode = Some(if startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
-            let answer = exchange.next(call, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
+            let answer = exchange.next(&mut call.sinks, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
-                Answer::Unserved(Unserved::StaleLogin) => {
+                Received::Unserved(Unserved::StaleLogin) => {
                     trace(host, || "RESTART the runner, as its user's groups or startup files have changed".into());
-                    seat.retire(&runner);
+                    pool.retire(&runner);
                     served.keeps_runner = false;
                     link.connection.renew_login();
                 }
-                Answer::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
+                Received::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
                 answer => return Ok(Dispatched::ToRunner(served.into(), answer)),
             }
             drop(runner);
@@ -129,19 +129,19 @@ impl Sessions {
     }
 
     /// What serves the endpoint's requests, if anything has yet. This opens nothing.
-    pub(super) fn existing_seat(&self, endpoint: &Endpoint) -> Option<Arc<Seat>> {
+    pub(super) fn existing_pool(&self, endpoint: &Endpoint) -> Option<Arc<RunnerPool>> {
         let link = self.links.lock().get(&super::key(endpoint)).cloned()?;
         let startup = link.login_to_relay(endpoint).unwrap_or_else(|| endpoint.startup.clone());
-        link.seats.lock().get(&startup).cloned()
+        link.pools.lock().get(&startup).cloned()
     }
 
-    fn seat(&self, link: &Link, startup: &Arc<Startup>) -> Arc<Seat> {
-        let is_new = !link.seats.lock().contains_key(startup);
-        let seat = link.seats.lock().entry(startup.clone()).or_default().clone();
+    fn pool(&self, link: &Link, startup: &Arc<Startup>) -> Arc<RunnerPool> {
+        let is_new = !link.pools.lock().contains_key(startup);
+        let pool = link.pools.lock().entry(startup.clone()).or_default().clone();
         if is_new {
             self.make_room();
         }
-        seat
+        pool
     }
 
     fn relay(&self, endpoint: &Endpoint, launcher: &Launcher) -> Option<Box<Relay>> {
@@ -151,7 +151,7 @@ impl Sessions {
             escalation,
             shell: endpoint.startup.shell.clone(),
             temp_folders: endpoint.startup.temp_folders.clone(),
-            changes: self.changes.load(Ordering::SeqCst) + base::effects::count(),
+            changes: base::effects::count(),
             become_timeout: launcher.become_timeout(),
             silence_limit: launcher.silence_limit(),
         }))

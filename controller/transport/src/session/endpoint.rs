@@ -59,8 +59,6 @@ pub struct Endpoint {
     connection_name: Arc<str>,
     pub(super) route: Arc<Route>,
     pub(super) startup: Arc<Startup>,
-    /// The task's own host, where this is a delegate and the task has to reach both.
-    pub delegator: Option<Arc<Self>>,
     pub looks_ahead: bool,
     /// The fork that its task needs before it changes anything.
     pub claim: Option<Arc<Claim>>,
@@ -102,7 +100,6 @@ impl Endpoint {
             connection_name: connection_name.into(),
             route: route.into(),
             startup: startup.into(),
-            delegator: None,
             looks_ahead,
             claim: None,
         })

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::{CHUNK_SIZE, Frame, JsonMap, Kind, MAX_PAYLOAD, MICROS_KEY, Unserved};
+use protocol::{Answer, CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD, Reply, Request, Response, Unserved};
+use serde::de::DeserializeOwned;
 
-use super::call::{Body, Call};
+use super::call::{Body, Outgoing, Sinks};
 use super::pipe::misbehaved;
 use super::runner::{Loss, Runner};
 use crate::connection::meter::{self, Phase, Span};
@@ -32,22 +33,25 @@ pub struct Exchange {
     /// What the host may still ask for or send.
     wants_left: usize,
     parts_left: usize,
+    has_live_output: bool,
     data_left: u64,
     output_left: u64,
     /// How long its answers have been waited for.
     waited: Duration,
+    /// How long the runner says that it worked, once it has answered.
+    module_time: Option<Duration>,
     is_winding_down: bool,
 }
 
-pub enum Answer {
-    /// The result of a convoy's member. More answers follow.
-    Part(JsonMap),
-    Result(JsonMap),
+pub enum Received {
+    /// The response to an item of a batch. More answers follow.
+    Part(Response),
+    Last(Answer),
     Unserved(Unserved),
 }
 
 /// Why a request is given up.
-enum Trouble {
+enum Fault {
     /// The runner is fine, and is told to stop.
     Ours(Error),
     Theirs(Loss),
@@ -55,18 +59,21 @@ enum Trouble {
 
 impl Exchange {
     /// Queues the request and its inline bodies, which leave in one write.
-    pub fn begin(runner: Arc<Runner>, host: Arc<str>, call: &mut Call, fetch_limit: u64) -> Result<Self> {
-        let sizes = call.request.attachments.iter().map(|attachment| attachment.size);
+    pub fn begin(runner: Arc<Runner>, host: Arc<str>, call: &mut Outgoing, fetch_limit: u64) -> Result<Self> {
+        let request = &call.envelope.request;
+        let sizes = request.attachments().map(|attachment| attachment.size);
         let mut exchange = Self {
             id: runner.register(),
             bodies: call.bodies.iter().cloned().zip(sizes).collect(),
             wanted: VecDeque::new(),
             sending: None,
             wants_left: 4 * call.bodies.len(),
-            parts_left: call.request.convoy.iter().filter(|member| !member.observe_only).count(),
+            parts_left: if let Request::Batch(batch) = request { batch.items.len() } else { 0 },
+            has_live_output: request.modules().any(|module| module.live_output),
             data_left: fetch_limit,
             output_left: MAX_PAYLOAD as u64,
             waited: Duration::ZERO,
+            module_time: None,
             is_winding_down: false,
             runner,
             host,
@@ -75,25 +82,27 @@ impl Exchange {
         Ok(exchange)
     }
 
-    /// Waits for the next answer. `call` takes the file content and output that come before it.
-    pub fn next(&mut self, call: &mut Call, stop: &Stop) -> Result<Answer, Loss> {
+    /// Waits for the next answer. `sinks` take the file content and output that come before it.
+    pub fn next(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Received, Loss> {
         let asked = Instant::now();
-        let outcome = self.converse(call, stop);
+        let outcome = self.converse(sinks, stop);
         self.waited += asked.elapsed();
         let outcome = match outcome {
-            Ok(part @ Answer::Part(_)) => return Ok(part),
-            Ok(Answer::Result(result)) => Ok(Answer::Result(without_module_time(result, self.waited))),
-            Ok(unserved) => Ok(unserved),
+            Ok(part @ Received::Part(_)) => return Ok(part),
+            Ok(last) => {
+                note_module_time(self.module_time, self.waited);
+                Ok(last)
+            }
             // It changes nothing and the run is ending, so its answer is not worth a wait.
-            Err(Trouble::Ours(Error::Interrupted)) => {
+            Err(Fault::Ours(Error::Interrupted)) => {
                 self.order(Kind::Cancel);
                 return Err(Error::Interrupted.into());
             }
-            Err(Trouble::Ours(error)) => {
+            Err(Fault::Ours(error)) => {
                 self.cancel();
                 Err(error.into())
             }
-            Err(Trouble::Theirs(loss)) => {
+            Err(Fault::Theirs(loss)) => {
                 if let Loss::Other(error) = &loss {
                     self.runner.abandon(error.clone());
                 }
@@ -104,7 +113,7 @@ impl Exchange {
         outcome
     }
 
-    /// Has the runner start no further member of the convoy.
+    /// Has the runner start no further item of the batch.
     pub fn wind_down(&mut self) {
         if self.parts_left > 1 && !std::mem::replace(&mut self.is_winding_down, true) {
             self.order(Kind::WindDown);
@@ -121,57 +130,59 @@ impl Exchange {
         self.runner.send(&frame);
     }
 
-    fn send_request(&mut self, call: &mut Call) -> Result<()> {
+    fn send_request(&mut self, call: &mut Outgoing) -> Result<()> {
         let unsendable = |error| Error::Failed(Diagnostic::from(error).context("Could not send the task"));
-        for attachment in call.request.attachments.iter_mut().filter(|attachment| attachment.inline) {
+        for attachment in call.envelope.request.attachments_mut().filter(|attachment| attachment.inline) {
             attachment.inline = self.runner.is_new(&attachment.sha1);
         }
-        let json = serde_json::to_vec(&call.request).map_err(|error| unsendable(error.into()))?;
+        let json = serde_json::to_vec(&call.envelope).map_err(|error| unsendable(error.into()))?;
         let mut frames = Vec::new();
         Frame::encode(&mut frames, Kind::Request, self.id, &json).map_err(unsendable)?;
-        let attachments = call.request.attachments.iter().enumerate();
+        let attachments = call.envelope.request.attachments().enumerate();
         self.wanted.extend(attachments.filter(|(_, attachment)| attachment.inline).map(|(index, _)| index));
         while self.encode_chunk(&mut frames)? {}
-        trace(&self.host, || format!("REQUEST {} {} ({} bytes)", self.id, call.request.module, frames.len()));
+        trace(&self.host, || format!("REQUEST {} {} ({} bytes)", self.id, call.name(), frames.len()));
         self.runner.send(&frames);
         Ok(())
     }
 
-    fn converse(&mut self, call: &mut Call, stop: &Stop) -> Result<Answer, Trouble> {
+    fn converse(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Received, Fault> {
         loop {
             if stop.is_interrupted() {
                 self.wind_down();
             }
             if (self.sending.is_some() || !self.wanted.is_empty()) && self.runner.backlog() < CHUNK_SIZE {
                 let mut frames = Vec::new();
-                while frames.len() < CHUNK_SIZE && self.encode_chunk(&mut frames).map_err(Trouble::Ours)? {}
+                while frames.len() < CHUNK_SIZE && self.encode_chunk(&mut frames).map_err(Fault::Ours)? {}
                 self.runner.send(&frames);
             }
-            match self.runner.receive(self.id).map_err(Trouble::Theirs)? {
+            match self.runner.receive(self.id).map_err(Fault::Theirs)? {
                 Some(Frame { kind: Kind::Result, payload, .. }) => {
                     trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
-                    return parse_result(&payload).map(Answer::Result).map_err(violation);
+                    let reply: Reply = parse_result(&payload).map_err(violation)?;
+                    self.module_time = Some(Duration::from_micros(reply.micros));
+                    return Ok(Received::Last(reply.answer));
                 }
                 Some(Frame { kind: Kind::Part, payload, .. }) if self.parts_left > 0 => {
                     self.parts_left -= 1;
-                    return parse_result(&payload).map(Answer::Part).map_err(violation);
+                    return parse_result(&payload).map(Received::Part).map_err(violation);
                 }
                 Some(Frame { kind: Kind::Unserved, payload, .. }) => {
                     let reason =
                         serde_json::from_slice(&payload).map_err(|_| violation("a refusal that makes no sense"));
-                    return reason.map(Answer::Unserved);
+                    return reason.map(Received::Unserved);
                 }
-                Some(frame) => self.accept(&frame, call)?,
+                Some(frame) => self.accept(&frame, sinks)?,
                 None => {}
             }
-            stop.check().map_err(Trouble::Ours)?;
+            stop.check().map_err(Fault::Ours)?;
         }
     }
 
-    fn accept(&mut self, frame: &Frame, call: &mut Call) -> Result<(), Trouble> {
+    fn accept(&mut self, frame: &Frame, sinks: &mut Sinks) -> Result<(), Fault> {
         // An empty frame costs something too, or they could come for ever.
         let cost = frame.payload.len().max(if frame.kind == Kind::Data { 4096 } else { 64 }) as u64;
-        match (frame.kind, &mut call.on_data, frame.payload.split_first()) {
+        match (frame.kind, &mut sinks.data, frame.payload.split_first()) {
             (Kind::Want, ..) => {
                 let indexes: Vec<usize> = serde_json::from_slice(&frame.payload).unwrap_or_default();
                 let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
@@ -182,14 +193,14 @@ impl Exchange {
             }
             (Kind::Data, Some(sink), _) => {
                 self.data_left =
-                    self.data_left.checked_sub(cost).ok_or_else(|| Trouble::Theirs(over_fetch_limit().into()))?;
-                sink(&frame.payload).map_err(|error| Trouble::Ours(Error::Failed(error.into())))?;
+                    self.data_left.checked_sub(cost).ok_or_else(|| Fault::Theirs(over_fetch_limit().into()))?;
+                sink(&frame.payload).map_err(|error| Fault::Ours(Error::Failed(error.into())))?;
             }
-            (Kind::Output, _, Some((descriptor, chunk))) if call.request.live_output => {
+            (Kind::Output, _, Some((descriptor, chunk))) if self.has_live_output => {
                 let left = self.output_left.checked_sub(cost);
                 self.output_left =
                     left.ok_or_else(|| violation(format!("over {} MiB of output", MAX_PAYLOAD >> 20)))?;
-                if let Some(sink) = call.on_output {
+                if let Some(sink) = sinks.output {
                     sink(*descriptor == 2, chunk);
                 }
             }
@@ -245,18 +256,17 @@ impl Exchange {
 }
 
 /// The host's clock is not ours, so the module's time is put in the middle of the exchange, and held within it.
-fn without_module_time(mut result: JsonMap, whole: Duration) -> JsonMap {
-    let micros = result.shift_remove(MICROS_KEY).and_then(|micros| micros.as_u64()).unwrap_or(0);
+fn note_module_time(claimed: Option<Duration>, whole: Duration) {
+    let Some(claimed) = claimed else { return };
     meter::note(|reading| {
         let asked = Instant::now() - whole;
-        let length = Duration::from_micros(micros).min(whole);
+        let length = claimed.min(whole);
         reading.spans.push(Span { phase: Phase::Module, start: asked + (whole - length) / 2, length });
     });
-    result
 }
 
-fn violation(what: impl std::fmt::Display) -> Trouble {
-    Trouble::Theirs(misbehaved(what).into())
+fn violation(what: impl std::fmt::Display) -> Fault {
+    Fault::Theirs(misbehaved(what).into())
 }
 
 pub fn over_fetch_limit() -> Error {
@@ -264,7 +274,7 @@ pub fn over_fetch_limit() -> Error {
     Error::Failed(report.hint("If the file is that large, raise ERRAND_FETCH_LIMIT (in MiB)."))
 }
 
-fn parse_result(json: &[u8]) -> Result<JsonMap, String> {
+fn parse_result<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     if json.len() > MAX_VALUES && count_values(json) > MAX_VALUES {
         return Err(format!("a result of over {MAX_VALUES} values and lines"));
     }
@@ -291,19 +301,21 @@ mod tests {
 
     #[test]
     fn a_result_must_be_an_object_of_bounded_size_and_depth() {
-        assert!(parse_result(br#"{"changed": true}"#).is_ok());
+        let parse = |result: &str| parse_result::<Response>(format!(r#"{{"result": {result}}}"#).as_bytes());
+        assert_eq!(parse(r#"{"changed": true}"#).unwrap().result["changed"], true);
         let crowded = format!(r#"{{"a": [{}0]}}"#, "0,".repeat(MAX_VALUES));
+        assert!(parse(&crowded).unwrap_err().contains("values and lines"));
         let deep = format!(r#"{{"a": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-        for bad in ["[]", "{", "\u{1b}[2J", &crowded, &deep] {
-            assert!(parse_result(bad.as_bytes()).is_err());
+        for bad in ["[]", "{", "\u{1b}[2J", &deep] {
+            assert!(parse(bad).unwrap_err().contains("not a JSON object"));
         }
     }
 
     #[test]
     fn a_host_cannot_claim_more_time_than_has_passed() {
-        let (waited, claim) = (Duration::from_millis(1), JsonMap::from_iter([(MICROS_KEY.into(), u64::MAX.into())]));
-        let (result, reading) = meter::measure(|| without_module_time(claim, waited));
-        assert!(result.is_empty() && reading.time_in(Phase::Module) <= waited);
+        let waited = Duration::from_millis(1);
+        let ((), reading) = meter::measure(|| note_module_time(Some(Duration::MAX), waited));
+        assert_eq!(reading.time_in(Phase::Module), waited);
     }
 
     #[test]

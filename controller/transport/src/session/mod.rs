@@ -1,9 +1,9 @@
 //! Runs requests on hosts: connecting, become, the runner's bootstrap and its frames.
 
+mod batch;
 mod binaries;
 mod bootstrap;
 mod call;
-mod convoy;
 mod crowding;
 mod dispatch;
 mod endpoint;
@@ -13,32 +13,34 @@ mod forks;
 mod fresh_logins;
 mod launch;
 mod pipe;
+mod pool;
 mod raw;
 mod runner;
-mod seat;
 mod shell;
 mod syslog;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use base::config::Config;
 use base::config::settings::connection::{FETCH_LIMIT, RUNNERS_DIR};
 use base::diagnostic::{Diagnostic, trace, warn};
+use base::effects;
+pub use batch::{BatchProgress, RunningBatch};
 use binaries::Binaries;
 pub use binaries::{Embedded, embed_runners};
+use call::Outgoing;
 pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
-pub use convoy::{Convoy, ConvoyAnswer};
 use dispatch::Dispatched;
 use endpoint::Startup;
 pub use endpoint::{Endpoint, Keywords, is_connection_variable};
 pub use forks::{Claim, ForkPool, RunningTask};
 use launch::Launcher;
 use parking_lot::Mutex;
-use protocol::{JsonMap, Request};
-use seat::Seat;
+use pool::RunnerPool;
+use protocol::{Answer, Request, Response};
 
 pub use crate::connection::Error as SessionError;
 use crate::connection::meter::{self, Phase};
@@ -49,7 +51,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 /// One host's connection, and what runs over it for each user.
 struct Link {
-    seats: Mutex<HashMap<Arc<Startup>, Arc<Seat>>>,
+    pools: Mutex<HashMap<Arc<Startup>, Arc<RunnerPool>>>,
     /// The become users to whom the login user's runner cannot pass requests on. The controller starts theirs.
     unrelayed_users: Mutex<HashSet<String>>,
     /// Whether a command on a terminal can be kept from being hung up on.
@@ -70,8 +72,6 @@ pub struct Sessions {
     /// In bytes.
     fetch_limit: u64,
     interrupted: Arc<AtomicBool>,
-    /// Counts all that may have changed a login on any host. Two names may be one machine.
-    changes: AtomicU64,
     warned_hosts: Mutex<HashSet<String>>,
 }
 
@@ -84,52 +84,49 @@ impl Sessions {
             binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
             interrupted,
-            changes: AtomicU64::default(),
             warned_hosts: Mutex::default(),
         }
     }
 
     /// Runs a module. A request that may have started is never sent again.
-    pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<JsonMap> {
+    pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<Response> {
         let endpoint = &*endpoint.starting_in(&mut call.request.cwd);
-        let link = self.link(endpoint);
-        let outcome = self.with_link(&link, endpoint, call.deadline, |launcher| {
+        let (link, deadline, mut call) = (self.link(endpoint), call.deadline, Outgoing::from(call));
+        let response = self.with_link(&link, endpoint, deadline, |launcher| {
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
-                Dispatched::ToRunner(served, first) => served.finish(first, launcher),
-                Dispatched::ToShell(seat) => {
-                    let launcher = self.begin_unless_reading(endpoint, launcher, &call.request)?;
-                    seat.call_shell(self, &launcher, &mut call)
+                Dispatched::ToRunner(served, first) => match served.finish(first, launcher)? {
+                    Answer::Response(response) => Ok(response),
+                    Answer::Ahead(_) => Err(pipe::misbehaved("an answer that does not fit the request")),
+                },
+                Dispatched::ToShell(pool) => {
+                    let launcher = self.begin_unless_reading(endpoint, launcher, &call.envelope.request)?;
+                    pool.call_shell(self, &launcher, &mut call)
                 }
             }
         });
-        let is_foreign = call.request.internal.contains_key(sdk::foreign::KEY);
-        if is_foreign || outcome.as_ref().ok().is_none_or(|result| call.request.may_have_written(result)) {
-            self.note_change();
+        // Without a response, nobody knows how far the module got.
+        if response.as_ref().map_or(true, Response::has_touched_host) {
+            effects::note();
         }
-        outcome
+        response
     }
 
     /// Whether the endpoint's requests go to a runner that is up. This opens nothing.
     pub fn has_resident_runner(&self, endpoint: &Endpoint) -> bool {
-        self.existing_seat(endpoint).is_some_and(|seat| seat.has_resident())
+        self.existing_pool(endpoint).is_some_and(|pool| pool.has_resident())
     }
 
     pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
         let endpoint = &*endpoint.starting_in(&mut command.cwd);
         let link = self.link(endpoint);
         let outcome = self.with_link(&link, endpoint, deadline, |launcher| {
-            if link.seats.lock().is_empty() {
+            if link.pools.lock().is_empty() {
                 self.make_room();
             }
             raw::raw(launcher, command, &link.takes_traps, &|| self.begin(endpoint, launcher))
         });
-        self.note_change();
+        effects::note();
         outcome
-    }
-
-    /// The next task under become then goes through sudo afresh.
-    fn note_change(&self) {
-        self.changes.fetch_add(1, Ordering::SeqCst);
     }
 
     fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
@@ -138,7 +135,7 @@ impl Sessions {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
             Arc::new(Link {
                 connection: Connection::new(host, route),
-                seats: Mutex::default(),
+                pools: Mutex::default(),
                 unrelayed_users: Mutex::default(),
                 takes_traps: OnceLock::new(),
                 last_used: Instant::now().into(),
@@ -237,8 +234,8 @@ fn key(endpoint: &Endpoint) -> LinkKey {
 
 /// All are told before any is waited for, so that it takes one round trip.
 fn dismiss(links: &[Arc<Link>]) {
-    let seats = links.iter().flat_map(|link| std::mem::take(&mut *link.seats.lock()).into_values());
-    let mut pipes: Vec<_> = seats.flat_map(|seat| seat.dismiss()).collect();
+    let pools = links.iter().flat_map(|link| std::mem::take(&mut *link.pools.lock()).into_values());
+    let mut pipes: Vec<_> = pools.flat_map(|pool| pool.dismiss()).collect();
     let stop = Stop::after(FAREWELL);
     pipes.iter_mut().for_each(|pipe| pipe.await_exit(&stop));
 }

@@ -1,22 +1,22 @@
 //! The syslog lines of tasks that were answered early.
 //!
-//! An observed task leaves no line, since it may never get its turn. Once its answer is used, the line is queued for the
+//! A task that is tried ahead of its turn leaves no line, since it may never get its turn. Once its answer is used, the line is queued for the
 //! host, and travels with the next request or with the farewell.
 
-use protocol::{Frame, Kind, Request};
+use protocol::{Frame, Kind, ModuleRequest};
 
 use super::{Endpoint, Sessions};
 
 impl Sessions {
     /// This costs no round trip.
-    pub fn log_early_answer(&self, endpoint: &Endpoint, request: &Request) {
+    pub fn log_early_answer(&self, endpoint: &Endpoint, request: &ModuleRequest) {
         let module = sdk::find(&request.module);
         let Some(line) = module.and_then(|module| sdk::syslog::line_for(module, request)) else { return };
         let mut frame = Vec::new();
-        if let Some(seat) = self.existing_seat(endpoint)
+        if let Some(pool) = self.existing_pool(endpoint)
             && serde_json::to_vec(&line).is_ok_and(|json| Frame::encode(&mut frame, Kind::Syslog, 0, &json).is_ok())
         {
-            seat.queue(&frame);
+            pool.queue(&frame);
         }
     }
 }

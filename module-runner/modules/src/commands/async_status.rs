@@ -1,3 +1,4 @@
+use protocol::ActionData;
 use sdk::prelude::*;
 
 module! {
@@ -8,7 +9,7 @@ module! {
     name: "async_status",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, NoAsync, Irreplaceable, ReplaceableInAnsible],
     returns: {
         /// The job's id.
         ansible_job_id: str,
@@ -50,7 +51,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let folder = target.internal("async_dir")?.unwrap_or("~/.ansible_async");
+    let folder = if let ActionData::JobFolder(folder) = target.action_data() { folder } else { "~/.ansible_async" };
     let path = target.job_file(folder, &params.jid);
     let mut result = fields! { ansible_job_id: params.jid, stdout: "", stderr: "" };
     result.insert(if params.mode == Mode::Cleanup { "erased" } else { "results_file" }.into(), path.as_str().into());
@@ -73,7 +74,7 @@ fn run(params: Params, target: &mut Target) -> Result {
 
 #[cfg(test)]
 mod tests {
-    use protocol::Request;
+    use protocol::ModuleRequest;
     use sdk::prelude::*;
     use sdk::system::{Native, NoPeer};
     use serde_json::json;
@@ -84,13 +85,16 @@ mod tests {
         let (jobs, other) = (folder.path().join("jobs"), folder.path().join("other"));
         std::fs::create_dir(&jobs).unwrap();
         std::fs::write(&other, "{}").unwrap();
-        let request = Request {
+        let request = ModuleRequest {
             module: "async_status".into(),
             args: fields! { jid: "../other", mode: "cleanup" },
-            internal: fields! { async_dir: jobs },
-            ..Request::default()
+            action_data: protocol::ActionData::JobFolder(jobs.display().to_string()),
+            ..ModuleRequest::default()
         };
-        assert_eq!(sdk::execute_module(&super::MODULE, &request, &Native, &NoPeer)["msg"], json!("could not find job"));
+        assert_eq!(
+            sdk::execute_module(&super::MODULE, &request, &Native, &NoPeer).result["msg"],
+            json!("could not find job")
+        );
         assert!(other.exists());
     }
 }

@@ -13,7 +13,7 @@ module! {
     name: "command",
     params: Params,
     run: run,
-    features: [PartialCheck, FreeForm, OverShell],
+    features: [PartialCheck, FreeForm, OverShell, LogsAsCommand, ShowsOutput],
     returns: {
         /// The words of the command.
         cmd: list,

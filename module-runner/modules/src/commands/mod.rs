@@ -3,7 +3,6 @@
 mod async_status;
 mod command;
 mod expect;
-mod raw;
 mod script;
 mod shell;
 
@@ -12,7 +11,6 @@ pub static MODULES: &[&sdk::Module] = &[
     &async_status::MODULE,
     &command::MODULE,
     &expect::MODULE,
-    &raw::MODULE,
     &script::MODULE,
     &shell::MODULE,
 ];

@@ -1,4 +1,5 @@
-use action_params::script::{Params, SCRIPT_KEY, Script};
+use action_params::script::Params;
+use protocol::ActionData;
 use pycompat::shlex;
 use sdk::prelude::*;
 
@@ -10,7 +11,7 @@ module! {
     name: "script",
     params: Params,
     run: run,
-    features: [PartialCheck, FreeForm, OverShell],
+    features: [PartialCheck, FreeForm, OverShell, NoAsync, Irreplaceable],
     returns: {
         /// The exit code.
         rc: int,
@@ -41,7 +42,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Err(failure!("chdir {folder} must be an absolute path for a Unix-aware remote node").parameter("chdir"));
     }
     // The controller leaves the script out when it cannot find it, which matters only if the guards let it run.
-    let Some(script) = target.internal::<Script>(SCRIPT_KEY)? else { bail!("The script was not sent.") };
+    let ActionData::Script(script) = target.action_data() else { bail!("The script was not sent.") };
     if target.check_mode() {
         return Ok(match creates.or(removes) {
             Some(_) => fields! { changed: true },
@@ -57,7 +58,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let enter = folder.map(|folder| format!("cd {} &&", shlex::quote(&folder)));
     let words: Vec<_> =
-        enter.into_iter().chain(interpreter).chain([shlex::quote(&path).into(), script.arguments]).collect();
+        enter.into_iter().chain(interpreter).chain([shlex::quote(&path).into(), script.arguments.clone()]).collect();
     let output = target.apply(&Command::new(["/bin/sh", "-c", &words.join(" ")]))?;
     let result = fields! { changed: true, rc: output.rc, stdout: output.stdout, stderr: output.stderr };
     if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result)) }

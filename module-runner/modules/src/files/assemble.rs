@@ -9,7 +9,7 @@ module! {
     name: "assemble",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, NoAsync, Irreplaceable, ReplaceableInAnsible],
     returns: {
         /// The file.
         dest: str,

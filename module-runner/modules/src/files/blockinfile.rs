@@ -13,7 +13,7 @@ module! {
     name: "blockinfile",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// What was done.
         msg: str,

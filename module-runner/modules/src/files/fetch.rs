@@ -1,6 +1,7 @@
 use std::io::ErrorKind;
 
-use action_params::fetch::{Params, WANT_KEY, Want};
+use action_params::fetch::Params;
+use protocol::{ActionData, Want};
 use sdk::prelude::*;
 
 module! {
@@ -11,7 +12,7 @@ module! {
     name: "fetch",
     params: Params,
     run: run,
-    features: [OverShell, OnlyReads],
+    features: [OverShell, OnlyReads, IgnoresOtherKeys, NoAsync, Irreplaceable],
     returns: {
         /// Where the file is on the controller.
         dest: str,
@@ -48,7 +49,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         None => {}
     }
     let checksum = target.sha1(&source)?;
-    if matches!(target.internal(WANT_KEY)?, Some(Want::Unless(present)) if present.as_ref() != Some(&checksum)) {
+    if matches!(target.action_data(), ActionData::Fetch(Want::Unless(present)) if present.as_ref() != Some(&checksum)) {
         target.send_file(&source)?;
     }
     let permissions = target.stat(&source)?.map_or(0o600, |stat| stat.permissions());

@@ -16,7 +16,6 @@ mod stat;
 mod subversion;
 mod synchronize;
 mod tempfile;
-mod template;
 mod unarchive;
 
 #[rustfmt::skip]
@@ -37,6 +36,5 @@ pub static MODULES: &[&sdk::Module] = &[
     &subversion::MODULE,
     &synchronize::MODULE,
     &tempfile::MODULE,
-    &template::MODULE,
     &unarchive::MODULE,
 ];

@@ -12,7 +12,7 @@ module! {
     name: "replace",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// What was done.
         msg: str,

@@ -10,7 +10,7 @@ module! {
     name: "stat",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads],
+    features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// `exists`; the kind (`isdir`, `isreg`, `islnk`, `isblk`, `ischr`, `isfifo`, `issock`); `mode` and its bits
         /// (`rusr` to `xoth`, `isuid`, `isgid`); `uid`, `gid`, `pw_name`, `gr_name`; `size`, `blocks`, `block_size`,

@@ -1,4 +1,5 @@
-use action_params::synchronize::{PASSWORD_KEY, PROGRAM_KEY, PROTECT_KEY, Params, REMOTE_SHELL_KEY};
+use action_params::synchronize::Params;
+use protocol::{ActionData, Rsync};
 use pycompat::shlex::{self, quote};
 use sdk::prelude::*;
 
@@ -14,7 +15,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, Irreplaceable],
     returns: {
         /// rsync's command line.
         cmd: str,
@@ -70,15 +71,16 @@ fn remote_shell_line(words: &[String]) -> String {
     words.iter().map(quoted).collect::<Vec<_>>().join(" ")
 }
 
-fn command_line(params: &Params, target: &Target) -> Result<String> {
+fn command_line(params: &Params, rsync: &Rsync, target: &Target) -> Result<String> {
     let locate = |name: &str| if name.contains('/') { Ok(target.expand(name)) } else { target.require_program(name) };
-    let mut line = vec![quote(&locate(target.internal(PROGRAM_KEY)?.unwrap_or("rsync"))?).into_owned()];
+    let mut line = vec![quote(&locate(rsync.program.as_deref().unwrap_or("rsync"))?).into_owned()];
     line.extend(flags(params, target.check_mode()));
-    if let Some(mut words) = target.internal::<Vec<String>>(REMOTE_SHELL_KEY)?.filter(|words| !words.is_empty()) {
+    if !rsync.remote_shell.is_empty() {
+        let mut words = rsync.remote_shell.clone();
         words[0] = locate(&words[0])?;
         line.push(format!("--rsh={}", quote(&remote_shell_line(&words))));
     }
-    line.extend(target.internal::<bool>(PROTECT_KEY)?.map(|_| "--protect-args".into()));
+    line.extend(rsync.protects_args.then(|| "--protect-args".into()));
     line.extend(params.rsync_path.iter().map(|path| format!("--rsync-path={}", quote(path))));
     for option in &params.rsync_opts {
         shlex::split(option).map_err(|reason| failure!("{reason} in rsync_opts: {option}").parameter("rsync_opts"))?;
@@ -109,10 +111,11 @@ fn reports_change(output: &str) -> bool {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let line = command_line(&params, target)?;
+    let rsync = if let ActionData::Rsync(rsync) = target.action_data() { rsync } else { &Rsync::default() };
+    let line = command_line(&params, rsync, target)?;
     let mut command = Command::new(shlex::split(&line).map_err(Failure::new)?);
-    if let Some(password) = target.internal(PASSWORD_KEY)? {
-        command = askpass::answering(command, password, target)?;
+    if let Some(password) = &rsync.password {
+        command = askpass::answering(command, password.reveal(), target)?;
     }
     let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
     if !output.succeeded() {

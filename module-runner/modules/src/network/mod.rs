@@ -8,7 +8,6 @@ mod rest_resource;
 mod ufw;
 mod uri;
 mod wait_for;
-mod wait_for_connection;
 
 #[rustfmt::skip]
 pub static MODULES: &[&sdk::Module] = &[
@@ -20,5 +19,4 @@ pub static MODULES: &[&sdk::Module] = &[
     &ufw::MODULE,
     &uri::MODULE,
     &wait_for::MODULE,
-    &wait_for_connection::MODULE,
 ];

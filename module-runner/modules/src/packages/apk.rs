@@ -214,7 +214,7 @@ echo "OK: 9 MiB in 20 packages"
         args["world"] = "world".into();
         let mut request = host.request("apk", args);
         request.environment.push(("PATH".into(), format!("{}:/usr/bin:/bin", host.path("bin").display())));
-        sdk::execute_module(&MODULE, &request, &Native, &NoPeer).into()
+        sdk::execute_module(&MODULE, &request, &Native, &NoPeer).result.into()
     }
 
     #[test]

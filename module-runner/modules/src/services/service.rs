@@ -14,7 +14,7 @@ module! {
     name: "service",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, AnyKey, Irreplaceable],
     returns: {
         /// The service's name.
         name: str,

@@ -5,7 +5,6 @@ mod hostname;
 mod locale_gen;
 mod modprobe;
 mod mount;
-mod reboot;
 mod sysctl;
 mod timezone;
 
@@ -16,7 +15,6 @@ pub static MODULES: &[&sdk::Module] = &[
     &locale_gen::MODULE,
     &modprobe::MODULE,
     &mount::MODULE,
-    &reboot::MODULE,
     &sysctl::MODULE,
     &timezone::MODULE,
 ];

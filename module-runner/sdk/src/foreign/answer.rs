@@ -1,10 +1,12 @@
 //! Finds the result in what a module printed.
 
+use protocol::Response;
+
 use crate::prelude::*;
 use crate::target::Output;
 
 /// A module's exit code counts only if it gives no result.
-pub fn read(output: &Output) -> JsonMap {
+pub fn read(output: &Output) -> Response {
     parse(&output.stdout).unwrap_or_else(|reason| {
         let excerpt = |text: &str| text.trim().chars().take(2000).collect::<String>();
         let (stdout, stderr) = (excerpt(&output.stdout), excerpt(&output.stderr));
@@ -15,11 +17,12 @@ pub fn read(output: &Output) -> JsonMap {
                 output.rc
             ))
             .into_result()
+            .into()
     })
 }
 
 /// The result reaches from the first line that starts with a brace to the last that ends with one.
-fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
+fn parse(stdout: &str) -> std::result::Result<Response, String> {
     let lines: Vec<&str> = stdout.lines().collect();
     let start =
         lines.iter().position(|line| line.trim_start().starts_with('{')).ok_or("No start of json char found")?;
@@ -37,9 +40,6 @@ fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
     }
     // Ansible drops what stands before the result, so the warning about that stays out of the result.
     let [before, after] = [&lines[..start], &lines[end..]].map(|junk| junk.join("\n").trim().to_owned());
-    if !before.is_empty() {
-        result.insert(super::NOISE_KEY.into(), before.into());
-    }
     let junk = (!after.is_empty()).then(|| format!("Module invocation had junk after the JSON data: {after}").into());
     let warnings: Vec<Json> = junk.into_iter().chain(take_list(&mut result, "warnings").iter().map(message)).collect();
     let deprecations: Vec<Json> = take_list(&mut result, "deprecations").iter().map(deprecation).collect();
@@ -48,7 +48,7 @@ fn parse(stdout: &str) -> std::result::Result<JsonMap, String> {
             result.insert(name.into(), list.into());
         }
     }
-    Ok(result)
+    Ok(Response { noise: Some(before).filter(|text| !text.is_empty()), ..result.into() })
 }
 
 /// Python writes NaN and Infinity, which JSON lacks. They become text.
@@ -96,15 +96,17 @@ mod tests {
 
     #[test]
     fn the_result_is_found_between_other_text() {
-        let result =
-            parse("Welcome\r\n{\"a\":\r\n 1, \"warnings\": [{\"event\": {\"msg\": \"w\"}}]}\r\nBye\r\n").unwrap();
+        let result = parse("Welcome\r\n{\"a\":\r\n 1, \"warnings\": [{\"event\": {\"msg\": \"w\"}}]}\r\nBye\r\n")
+            .unwrap()
+            .result;
         assert_eq!(result["a"], 1);
         assert_eq!(result["warnings"], json!(["Module invocation had junk after the JSON data: Bye", "w"]));
     }
 
     #[test]
     fn what_python_and_scripts_write_loosely_is_taken() {
-        let result = parse(r#"{"a": [NaN, -Infinity], "b": "NaN \" NaN", "rc": "0", "changed": "yes"}"#).unwrap();
+        let result =
+            parse(r#"{"a": [NaN, -Infinity], "b": "NaN \" NaN", "rc": "0", "changed": "yes"}"#).unwrap().result;
         assert_eq!(Json::from(result), json!({"a": ["NaN", "-Infinity"], "b": "NaN \" NaN", "rc": 0, "changed": true}));
     }
 

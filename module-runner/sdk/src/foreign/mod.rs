@@ -6,43 +6,12 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use protocol::{Convention, EffectLog, INLINE_MARK, ModuleRequest, Program, Response, passwords};
 use pycompat::{json, shlex};
-use serde::{Deserialize, Serialize};
 
 use crate::kept::Kept;
 use crate::prelude::*;
-
-/// The request's `internal` has a [`Program`] under this key.
-pub const KEY: &str = "foreign";
-pub const INLINE_MARK: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
-/// Result key with the Python that was discovered.
-pub const DISCOVERED_KEY: &str = "_ansible_discovered_python";
-/// Result key with what the module printed before its result.
-pub const NOISE_KEY: &str = "_ansible_noise";
-
-/// How a program gets its arguments.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Convention {
-    JsonFile,
-    PairsFile,
-    /// In place of [`INLINE_MARK`] in its text.
-    Inline,
-    /// It is a zip file, whose launcher takes the module of this name, and the arguments on standard input.
-    Python(String),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Program {
-    pub convention: Convention,
-    /// The words before the program's path. A binary has none.
-    pub interpreter: Vec<String>,
-    /// The variable that replaces the interpreter.
-    pub variable: String,
-    /// If there are any, the first that the host has goes before those words.
-    pub pythons: Vec<String>,
-    /// In base64, for a background job. Otherwise the body is the request's one attachment.
-    pub body: Option<String>,
-}
+use crate::{Peer, System};
 
 static PROGRAMS: Kept = Kept::up_to(64 << 20);
 
@@ -63,8 +32,20 @@ fn has_own_folder(path: &str, target: &Target) -> bool {
     folder.len() > 1 && target.is_dir(folder)
 }
 
-pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
-    let Some(mut program) = target.internal::<Program>(KEY)? else { bail!("The module was not sent.") };
+/// Nothing is known of what such a program does, in check mode too, so its run always counts as an effect.
+pub fn execute(request: &ModuleRequest, program: &Program, system: &dyn System, peer: &dyn Peer) -> Response {
+    let response = Target::new(request, system, peer).and_then(|target| run(request, program.clone(), &target));
+    let mut response = response.unwrap_or_else(|failure| failure.into_result().into());
+    // Nothing tells which of its other fields are data.
+    let has_failed = response.result.get("failed") == Some(&Json::Bool(true));
+    let none = JsonMap::new();
+    passwords::mask_result(&mut response.result, if has_failed { &request.args } else { &none });
+    response.effects = EffectLog::unknown(&format!("ran the module {}", request.module));
+    response
+}
+
+fn run(request: &ModuleRequest, mut program: Program, target: &Target) -> Result<Response> {
+    let (name, mut args) = (&request.module, request.args.clone());
     let discovered = discover(name, &program.pythons, target)?;
     program.interpreter.splice(..0, discovered.clone());
     let mut body = match &program.body {
@@ -93,7 +74,7 @@ pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
     };
     let path = store(&format!("module_{name}"), 0o700, &body)?;
     let command = Command::new(&program.interpreter).args([path]).args(argument).stdin(input.unwrap_or_default());
-    let mut result = match (target.query(&command), program.interpreter.first()) {
+    let response = match (target.query(&command), program.interpreter.first()) {
         (Err(_), Some(interpreter)) if !target.exists(interpreter) && target.find_program(interpreter).is_none() => {
             return Err(failure!("The module interpreter '{interpreter}' was not found.")
                 .with(fields! { rc: 127, module_stdout: "", module_stderr: "" })
@@ -105,10 +86,7 @@ pub(crate) fn run(name: &str, mut args: JsonMap, target: &Target) -> Result {
         }
         (output, _) => answer::read(&output?),
     };
-    if let Some(python) = discovered {
-        result.insert(DISCOVERED_KEY.into(), python.into());
-    }
-    Ok(result)
+    Ok(Response { discovered_python: discovered, ..response })
 }
 
 fn is_for_another_machine(binary: &[u8], target: &Target) -> bool {

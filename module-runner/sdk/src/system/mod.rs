@@ -68,6 +68,11 @@ pub trait System: Send + Sync {
         None
     }
 
+    /// Whether it refuses every change, because a task is being tried ahead of its turn.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
     fn login(&self) -> io::Result<&Login>;
     fn stat(&self, path: &Path, follow: bool) -> io::Result<Stat>;
     /// Whether the user may read, write and execute it.

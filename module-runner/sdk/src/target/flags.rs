@@ -91,7 +91,7 @@ impl Target<'_> {
             return Ok(false);
         }
         let signed = if change.starts_with(['+', '-', '=']) { change.to_owned() } else { format!("={change}") };
-        if self.request.observe_only {
+        if self.system.is_read_only() {
             // This call does not pass through the system, which refuses all other changes then.
             return Err(Failure::new("The flags differ."));
         } else if !self.is_native() {

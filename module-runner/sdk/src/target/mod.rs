@@ -30,7 +30,7 @@ pub use attributes::FileAttributes;
 pub use command::{Command, Output};
 pub use log::PropertyDiff;
 pub use observe::{LINK_LIMIT, state_name};
-use protocol::{Effect, EffectLog, Json, JsonMap, Request, Status};
+use protocol::{Effect, EffectLog, Json, JsonMap, ModuleRequest, Status};
 use pycompat::{bytes, path};
 pub use temporary::Staged;
 pub use temporary::random_name;
@@ -48,7 +48,7 @@ pub trait Step {
 }
 
 pub struct Target<'a> {
-    request: &'a Request,
+    request: &'a ModuleRequest,
     system: &'a dyn System,
     peer: &'a dyn Peer,
     login: &'a Login,
@@ -62,7 +62,7 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn new(request: &'a Request, system: &'a dyn System, peer: &'a dyn Peer) -> Result<Self> {
+    pub fn new(request: &'a ModuleRequest, system: &'a dyn System, peer: &'a dyn Peer) -> Result<Self> {
         let login = system.login().context("Could not find out who is logged in")?;
         Ok(Self {
             request,
@@ -110,12 +110,12 @@ impl<'a> Target<'a> {
         self.changed
     }
 
-    /// For wording a result, and for leaving out observations that depend on a step that was skipped.
     /// The file that holds the state of an async job.
     pub fn job_file(&self, folder: &str, id: &str) -> String {
         self.absolute(&pycompat::path::join(&self.expand(folder), id))
     }
 
+    /// For wording a result, and for leaving out observations that depend on a step that was skipped.
     pub fn check_mode(&self) -> bool {
         self.request.check
     }
@@ -136,9 +136,9 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// What the controller's half of the task sent under this name.
-    pub fn internal<T: serde::Deserialize<'a>>(&self, name: &str) -> Result<Option<T>> {
-        self.request.internal.get(name).map(T::deserialize).transpose().context("The request is malformed")
+    /// What the controller's half of the task sent beside the arguments.
+    pub fn action_data(&self) -> &'a protocol::ActionData {
+        &self.request.action_data
     }
 
     pub fn is_native(&self) -> bool {

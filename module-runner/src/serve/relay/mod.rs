@@ -19,8 +19,8 @@ use executable::Executable;
 use protocol::{Relay, Request, Unserved};
 use runner::BecomeRunner;
 
+use super::in_flight::InFlight;
 use super::lock;
-use super::task::Task;
 
 /// What others do to a host, such as editing sudoers by hand, goes unnoticed for no longer than this.
 const MAX_AGE: Duration = Duration::from_millis(500);
@@ -37,7 +37,7 @@ impl Relays {
     }
 
     /// The result as JSON.
-    pub fn forward(&self, relay: &Relay, request: &Request, task: &Task) -> Result<Vec<u8>, Unserved> {
+    pub fn forward(&self, relay: &Relay, request: &Request, task: &InFlight) -> Result<Vec<u8>, Unserved> {
         self.end_runners(|order, runner| order.changes != relay.changes || runner.age() > MAX_AGE || runner.has_left());
         let kept = lock(&self.idle).extract_if(.., |(order, _)| order == relay).next();
         let mut runner = match kept {

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use protocol::{Frame, Kind, Request, Unserved};
+use protocol::{Envelope, Frame, Kind, Request, Unserved};
 use sdk::Peer;
 
 use super::program::{Program, is_readable};
-use crate::serve::task::Task;
+use crate::serve::in_flight::InFlight;
 
 /// How soon an order from the controller is passed on.
 const TICK: Duration = Duration::from_millis(10);
@@ -33,7 +33,7 @@ impl BecomeRunner {
     }
 
     /// The result as JSON.
-    pub fn serve(&mut self, request: &Request, task: &Task, timeout: Duration) -> Result<Vec<u8>, Unserved> {
+    pub fn serve(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> Result<Vec<u8>, Unserved> {
         self.converse(request, task, timeout).map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => Unserved::BecomeRunnerSilent,
             _ => Unserved::BecomeRunnerEnded {
@@ -43,14 +43,17 @@ impl BecomeRunner {
         })
     }
 
-    fn converse(&mut self, request: &Request, task: &Task, timeout: Duration) -> io::Result<Vec<u8>> {
-        let mut request = Request { relay: None, ..request.clone() };
+    fn converse(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
+        let mut envelope = Envelope { request: request.clone(), relay: None };
         // The bodies are here or with the controller, and go on only if they are wanted.
-        request.attachments.iter_mut().for_each(|attachment| attachment.inline = false);
-        self.send(Kind::Request, task.id, &serde_json::to_vec(&request)?)?;
-        let orders = &task.orders;
-        let mut unsent: Vec<(&AtomicBool, Kind)> =
-            vec![(&orders.wind_down, Kind::WindDown), (&orders.cancel, Kind::Cancel), (&orders.is_orphan, Kind::Quit)];
+        envelope.request.attachments_mut().for_each(|attachment| attachment.inline = false);
+        self.send(Kind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
+        let signals = &task.signals;
+        let mut unsent: Vec<(&AtomicBool, Kind)> = vec![
+            (&signals.wind_down, Kind::WindDown),
+            (&signals.cancel, Kind::Cancel),
+            (&signals.is_orphan, Kind::Quit),
+        ];
         let mut last_heard = Instant::now();
         loop {
             for (_, kind) in unsent.extract_if(.., |(is_given, _)| is_given.load(Ordering::Relaxed)) {
@@ -77,7 +80,7 @@ impl BecomeRunner {
             };
             // The controller is gone, or has given the transfer up. The module must not wait for it.
             if passed_on.is_err() && !task.cancelled() {
-                orders.is_orphan.store(true, Ordering::Relaxed);
+                signals.is_orphan.store(true, Ordering::Relaxed);
             }
             last_heard = Instant::now();
         }

@@ -17,12 +17,12 @@ use super::channel;
 use super::executable::Executable;
 use super::program::Program;
 use super::runner::BecomeRunner;
-use crate::serve::task::Task;
+use crate::serve::in_flight::InFlight;
 
-pub fn start(relay: &Relay, executable: &Executable, task: &Task) -> Result<BecomeRunner, Unserved> {
+pub fn start(relay: &Relay, executable: &Executable, task: &InFlight) -> Result<BecomeRunner, Unserved> {
     let started = Instant::now();
     let gives_up = || {
-        started.elapsed() > relay.become_timeout || task.cancelled() || task.orders.is_orphan.load(Ordering::Relaxed)
+        started.elapsed() > relay.become_timeout || task.cancelled() || task.signals.is_orphan.load(Ordering::Relaxed)
     };
     let is_on_terminal = launch::starts_on_terminal(&relay.escalation);
     let mut program = match reach_shell(relay, is_on_terminal, &gives_up) {

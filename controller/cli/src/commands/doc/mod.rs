@@ -12,7 +12,6 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Map, Value};
 use bridge::documentation;
 use clap::Args;
-use engine::playbook::controller_only;
 use engine::playbook::short_name;
 pub use overview::overview;
 use sdk::Module;
@@ -105,17 +104,13 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
     Ok(0)
 }
 
-fn all() -> impl Iterator<Item = &'static Module> {
-    sdk::all().chain(controller_only::ALL.iter().copied())
-}
-
 /// No collections stand for all.
 fn is_in(collections: &[String], full_name: &str) -> bool {
     collections.is_empty() || collections.iter().any(|name| full_name.starts_with(&format!("{name}.")))
 }
 
 fn listed(collections: &[String]) -> Vec<&'static Module> {
-    let mut modules: Vec<_> = all().filter(|module| is_in(collections, &module.full_name())).collect();
+    let mut modules: Vec<_> = sdk::all().filter(|module| is_in(collections, &module.full_name())).collect();
     modules.sort_by_key(|module| module.full_name());
     modules
 }
@@ -147,7 +142,7 @@ fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
     }
     let find = |name: &String| {
         let short = short_name(name);
-        let native = |name: &str| sdk::find(name).or_else(|| all().find(|module| module.name == short_name(name)));
+        let native = sdk::find;
         if let Some(page) = Page::foreign(catalog, &format!("{LEGACY}.{}", name.trim_start_matches("ansible.legacy.")))
         {
             return page;
@@ -157,7 +152,7 @@ fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
         let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(catalog, &full_name));
         found.unwrap_or_else(|| {
             Err(Diagnostic::new(format!("errand has no module '{name}'."))
-                .suggest(short, all().map(|module| module.name)))
+                .suggest(short, sdk::all().map(|module| module.name)))
         })
     };
     names.iter().map(find).collect()
@@ -179,7 +174,7 @@ mod tests {
 
     #[test]
     fn every_page_is_complete_and_its_examples_are_yaml() {
-        for module in all() {
+        for module in sdk::all() {
             let content = Page::native(module).content;
             assert!(
                 !summary(module).is_empty() && page::page(module.name, &content).contains("EXAMPLES"),

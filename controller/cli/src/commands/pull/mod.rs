@@ -17,7 +17,7 @@ use base::scratch::in_foreground;
 use base::value::Value;
 use clap::Args;
 use indexmap::IndexSet;
-use protocol::Request;
+use protocol::ModuleRequest;
 use sdk::system::{Native, NoPeer};
 use serde_json::json;
 
@@ -203,7 +203,9 @@ impl Flags {
 fn own_names() -> (String, String) {
     let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let args = [("gather_subset".into(), json!(["!all", "!min", "platform"]))].into_iter().collect();
-    let result = sdk::execute(&Request { module: "setup".into(), args, ..Request::default() }, &Native, &NoPeer);
+    let result =
+        sdk::execute(&ModuleRequest { module: "setup".into(), args, ..ModuleRequest::default() }, &Native, &NoPeer)
+            .result;
     let fqdn = result.get("ansible_facts").and_then(|facts| facts["ansible_fqdn"].as_str());
     (fqdn.unwrap_or(&node).into(), node)
 }

@@ -2,17 +2,24 @@
 
 use std::path::Path;
 
-use action_params::copy::{Entry, MANIFEST_KEY, Manifest};
+use action_params::copy::Params;
 use base::config::paths;
 use base::config::settings::module::MAX_FILE_SIZE_FOR_DIFF;
 use base::diagnostic::Result;
 use base::value::{Map, Text, Value};
+use protocol::{ActionData, Entry, Manifest};
 use pycompat::{bytes, json, path};
 use sdk::target::path_text;
 use transport::session::{Body, Call};
 
-use super::{Source, flag, locate, refuse, text_of, tree};
-use crate::action::{Outcome, Task};
+use super::{Source, locate, refuse, tree};
+use crate::action::prepared::result_of;
+use crate::action::{Action, HostTask, Prepared};
+
+pub static ACTION: Action = Action::half_of("copy", prepare);
+
+/// The name under which Ansible's action runs the module, and which messages quote.
+const INVOKED_AS: &str = "ansible.legacy.copy";
 
 /// One file to put on a host.
 pub(super) struct Offer {
@@ -25,39 +32,48 @@ pub(super) struct Offer {
     pub header: String,
 }
 
-pub fn run(task: &Task) -> Outcome {
-    let (src, content) = (text_of(task, "src"), task.args.get("content").filter(|content| !content.is_none()));
-    let dest = text_of(task, "dest");
-    match (src, content, dest) {
-        (None, None, _) => refuse("src", "src (or content) is required"),
-        (_, _, None) => refuse("dest", "dest is required"),
-        (Some(_), Some(_), _) => refuse("content", "src and content are mutually exclusive"),
-        (None, Some(_), Some(dest)) if dest.ends_with('/') => refuse("dest", "can not use content with a dir as dest"),
-        (None, Some(content), Some(dest)) => {
-            let source = Source {
-                body: Body::Bytes(content_bytes(content)?.into()),
-                path: None,
-                mode: 0o600,
-                secret: content.holds_secret(),
-            };
-            let mut args = task.args.clone();
-            args.remove("content");
-            send_file(task, &args, Offer { source, name: String::new(), origin: made_here("content"), header: dest })
-        }
-        (Some(_), None, _) if flag(task, "remote_src") == Some(true) => task.call("copy", &task.args),
-        (Some(src), None, Some(dest)) => {
-            let found = locate(task, "files", "src", &src)?;
-            let origin = path_text(paths::absolute(&found)).trim_end_matches('/').to_owned();
-            if found.is_dir() && !task.is_rehearsal {
-                let names_contents = matches!(src.rsplit('/').next(), Some("" | "."));
-                return send_tree(task, &found, &if names_contents { origin + "/" } else { origin }, &dest);
-            }
-            let source = Source::open(task, &found)?;
-            let name = path::basename(&origin).to_owned();
-            let header = if source.secret { made_here(&name) } else { origin.clone() };
-            send_file(task, &task.args, Offer { source, name, origin, header })
-        }
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    // `content` goes as an attachment, and never as JSON, which could hold neither bytes nor the vault mark.
+    let mut args = task.args.clone();
+    let content = args.remove("content").filter(|content| !content.is_none());
+    match (task.is_given("src"), &content) {
+        (false, None) => return refuse("src", "src (or content) is required"),
+        _ if !task.is_given("dest") => return refuse("dest", "dest is required"),
+        (true, Some(_)) => return refuse("content", "src and content are mutually exclusive"),
+        _ => {}
     }
+    let params: Params = match sdk::params::parse(INVOKED_AS, args.to_json()?) {
+        Ok(params) => params,
+        Err(failure) => return Ok(Prepared::Done(super::failed(failure))),
+    };
+    if let Some(content) = content {
+        let dest = params.placement.dest.0;
+        if dest.ends_with('/') {
+            return refuse("dest", "can not use content with a dir as dest");
+        }
+        let body = Body::Bytes(content_bytes(&content)?.into());
+        let source = Source { body, path: None, mode: 0o600, secret: content.holds_secret() };
+        return offer_file(
+            task,
+            &args,
+            Offer { source, name: String::new(), origin: made_here("content"), header: dest },
+        );
+    }
+    if params.remote_src {
+        return Ok(task.call(task.module, &task.args)?.into());
+    }
+    let src = params.src.as_deref().unwrap_or_default();
+    let found = locate(task, "files", "src", src)?;
+    let origin = path_text(paths::absolute(&found)).trim_end_matches('/').to_owned();
+    // Ahead of its turn a folder is not walked, and is refused below as a source that is no file.
+    if found.is_dir() && !task.is_early {
+        let names_contents = matches!(src.rsplit('/').next(), Some("" | "."));
+        return offer_tree(task, &params, &found, if names_contents { origin + "/" } else { origin });
+    }
+    let source = Source::open(task, &found, params.decrypt)?;
+    let name = path::basename(&origin).to_owned();
+    let header = if source.secret { made_here(&name) } else { origin.clone() };
+    offer_file(task, &task.args, Offer { source, name, origin, header })
 }
 
 fn content_bytes(content: &Value) -> Result<Vec<u8>> {
@@ -75,7 +91,7 @@ pub(super) fn made_here(name: &str) -> String {
     path_text(paths::expand_home(&format!("~/.ansible/tmp/ansible-local-{}/{name}", std::process::id())))
 }
 
-fn diff_limit(task: &Task) -> u64 {
+fn diff_limit(task: &HostTask) -> u64 {
     task.templar
         .environment()
         .config
@@ -84,34 +100,29 @@ fn diff_limit(task: &Task) -> u64 {
         .unwrap_or(0)
 }
 
-fn send(task: &Task, mut call: Call, is_tree: bool, entries: Vec<Entry>) -> Outcome {
-    let manifest = Manifest { is_tree, entries, diff_limit: diff_limit(task) };
-    call.request.internal.insert(MANIFEST_KEY.into(), sdk::to_json(&manifest));
-    call.request.invoked_as = Some("ansible.legacy.copy".into());
-    task.send(call)
+fn add_manifest(task: &HostTask, call: &mut Call, is_tree: bool, entries: Vec<Entry>) {
+    call.request.action_data = ActionData::Copy(Manifest { is_tree, entries, diff_limit: diff_limit(task) });
+    call.request.invoked_as = Some(INVOKED_AS.into());
 }
 
 /// `args` are those of `copy`.
-pub(super) fn send_file(task: &Task, args: &Map, offer: Offer) -> Outcome {
-    let mut call = Call::new(task.request("copy", args.to_json()?));
+pub(super) fn offer_file(task: &HostTask, args: &Map, offer: Offer) -> Result<Prepared> {
+    let mut call = task.call(ACTION.module, args)?;
     call.sources.extend(offer.source.path.clone());
-    let entry = Entry::File {
-        name: offer.name.clone(),
-        attachment: offer.source.attach_to(&mut call)?,
-        mode: offer.source.mode,
-    };
-    let mut result = send(task, call, false, vec![entry])?;
-    complete(task, &mut result, &offer, args.get("dest").cloned().unwrap_or_default())?;
-    Ok(result)
+    let attachment = offer.source.attach_to(&mut call)?;
+    let entry = Entry::File { name: offer.name.clone(), attachment, mode: offer.source.mode };
+    add_manifest(task, &mut call, false, vec![entry]);
+    let dest = args.get("dest").cloned().unwrap_or_default();
+    Ok(Prepared::request(call, move |task, response| complete(task, result_of(response), &offer, dest)))
 }
 
-fn send_tree(task: &Task, root: &Path, origin: &str, dest: &str) -> Outcome {
-    let mut call = Call::new(task.request("copy", task.args.to_json()?));
+fn offer_tree(task: &HostTask, params: &Params, root: &Path, origin: String) -> Result<Prepared> {
+    let mut call = task.call(ACTION.module, &task.args)?;
     let (mut entries, mut offers) = (Vec::new(), Vec::new());
-    for item in tree::walk(root, path::basename(origin), flag(task, "local_follow") != Some(false))? {
+    for item in tree::walk(root, path::basename(&origin), params.local_follow != Some(false))? {
         entries.push(match item {
             tree::Item::File { name, path } => {
-                let (source, origin) = (Source::open(task, &path)?, path_text(paths::absolute(&path)));
+                let (source, origin) = (Source::open(task, &path, params.decrypt)?, path_text(paths::absolute(&path)));
                 let entry =
                     Entry::File { name: name.clone(), attachment: source.attach_to(&mut call)?, mode: source.mode };
                 offers.push(Offer { source, name, header: origin.clone(), origin });
@@ -120,21 +131,23 @@ fn send_tree(task: &Task, root: &Path, origin: &str, dest: &str) -> Outcome {
             tree::Item::Other(entry) => entry,
         });
     }
-    let mut result = send(task, call, true, entries)?;
-    let dest = path::join(dest, "");
-    match offers.as_slice() {
-        // A folder with one file gives that file's result.
-        [only] => complete(task, &mut result, only, dest.into())?,
-        _ if result.flag("failed") => {}
-        _ => result = result.with("dest", dest).with("src", origin),
-    }
-    Ok(result)
+    add_manifest(task, &mut call, true, entries);
+    let dest = path::join(&params.placement.dest, "");
+    Ok(Prepared::request(call, move |task, response| {
+        let result = result_of(response);
+        match offers.as_slice() {
+            // A folder with one file gives that file's result.
+            [only] => complete(task, result, only, dest.into()),
+            _ if result.flag("failed") => Ok(result),
+            _ => Ok(result.with("dest", dest).with("src", origin)),
+        }
+    }))
 }
 
 /// Adds what only the controller knows to the host's result.
-fn complete(task: &Task, result: &mut Map, offer: &Offer, dest: Value) -> Result<()> {
+fn complete(task: &HostTask, mut result: Map, offer: &Offer, dest: Value) -> Result<Map> {
     if result.flag("failed") {
-        return Ok(());
+        return Ok(result);
     }
     let was_kept = !result.contains("diff");
     if was_kept {
@@ -147,10 +160,10 @@ fn complete(task: &Task, result: &mut Map, offer: &Offer, dest: Value) -> Result
         let diff = with_new_content(task, present.clone(), offer)?;
         result.insert("diff", Value::from_iter([diff]));
     }
-    Ok(())
+    Ok(result)
 }
 
-fn with_new_content(task: &Task, mut diff: Map, offer: &Offer) -> Result<Map> {
+fn with_new_content(task: &HostTask, mut diff: Map, offer: &Offer) -> Result<Map> {
     let (limit, secret) = (diff_limit(task), offer.source.secret);
     let size = match &offer.source.body {
         Body::Bytes(bytes) => bytes.len() as u64,

@@ -6,19 +6,22 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use action_params::fetch::{Params, WANT_KEY, Want};
+use action_params::fetch::Params;
 use base::config::paths;
 use base::diagnostic::{Context, Result};
 use base::value::{Map, Value};
+use protocol::{ActionData, Want};
 use pycompat::path::{basename, join, normpath};
 use sdk::target::digest::{Algorithm, Hasher};
 use sdk::target::{os_path, path_text};
 use tempfile::NamedTempFile;
-use transport::session::Call;
 use transport::session::DataSink;
 
-use super::{diagnose, known_arguments, refuse, text_of};
-use crate::action::{Outcome, Task};
+use super::refuse;
+use crate::action::prepared::{Answered, Sender, result_of};
+use crate::action::{Action, HostTask, Prepared};
+
+pub static ACTION: Action = Action::half_of("fetch", prepare);
 
 const PRIVATE: u32 = 0o600;
 
@@ -28,21 +31,26 @@ static UMASK: LazyLock<u32> = LazyLock::new(|| {
     probe.and_then(|probe| probe.as_file().metadata()).map_or(0o077, |probe| !probe.permissions().mode() & 0o777)
 });
 
-pub fn run(task: &Task) -> Outcome {
+fn prepare(task: &HostTask) -> Result<Prepared> {
     if task.check {
-        return Ok(Map::new().with("skipped", true).with("msg", "check mode not (yet) supported for this module"));
+        let skipped = Map::new().with("skipped", true).with("msg", "check mode not (yet) supported for this module");
+        return Ok(Prepared::Done(skipped));
     }
-    if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
+    if !task.is_given("src") || !task.is_given("dest") {
         return refuse("src", "src and dest are required");
     }
-    let args = known_arguments::<Params>(task)?;
-    let ask = |want: Want, on_data: Option<DataSink>| {
-        let mut call = Call { on_data, ..Call::new(task.request("fetch", args.clone())) };
-        call.request.internal.insert(WANT_KEY.into(), sdk::to_json(&want));
-        task.send(call)
-    };
-    let Ok(params) = sdk::params::parse::<Params>(task.invoked_as, args.clone()) else {
-        return ask(Want::Nothing, None);
+    let args = task.known_arguments::<Params>();
+    Ok(match sdk::params::parse::<Params>(task.invoked_as, args.to_json()?) {
+        Ok(params) => Prepared::dialogue(move |task, sender| fetch(&params, &args, task, sender)),
+        Err(failure) => Prepared::Done(super::failed(failure)),
+    })
+}
+
+fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answered {
+    let ask = |want: Want, on_data: Option<DataSink>| -> Answered {
+        let mut call = task.call(task.module, args)?.with_sinks(on_data, None);
+        call.request.action_data = ActionData::Fetch(want);
+        Ok(result_of(sender.sessions.call(task.endpoint, call)?))
     };
     let mut source = params.src.clone();
     if source.starts_with('~') {
@@ -50,7 +58,7 @@ pub fn run(task: &Task) -> Outcome {
         let Some(expanded) = answer.get("source").and_then(Value::as_str) else { return Ok(answer) };
         source = expanded.into();
     }
-    let dest = destination(task, &params, &source)?;
+    let dest = destination(task, params, &source)?;
     let (path, failed) = (os_path(&dest), || format!("Unable to write '{dest}'"));
     let present = checksums(&path).ok();
 
@@ -65,7 +73,7 @@ pub fn run(task: &Task) -> Outcome {
     };
     let before = path.metadata().ok().map(|metadata| metadata.permissions().mode() & 0o7777);
     let original = answer.get("permissions").and_then(Value::to_int).map_or(PRIVATE, |bits| bits as u32);
-    let mode = mode_of_copy(&params, original, before).map_err(|failure| diagnose(task, failure))?;
+    let mode = mode_of_copy(params, original, before).map_err(|failure| task.diagnose(failure))?;
     let result = Map::new().with("dest", dest.as_str()).with("file", source);
     if let Some([sha1, md5]) = present.filter(|[sha1, _]| sha1 == remote) {
         let changes_mode = before != Some(mode);
@@ -106,7 +114,7 @@ fn mode_of_copy(params: &Params, original: u32, before: Option<u32>) -> sdk::Res
     }
 }
 
-fn destination(task: &Task, params: &Params, source: &str) -> Result<String> {
+fn destination(task: &HostTask, params: &Params, source: &str) -> Result<String> {
     let playbook_folder = task.variable("playbook_dir")?.map_or_else(|| ".".into(), |folder| folder.to_string());
     let base = path_text(paths::absolute(&Path::new(&playbook_folder).join(paths::expand_home(&params.dest))));
     let below = match params.flat {

@@ -1,33 +1,36 @@
 //! `script`: sends the script with the request, so that guards, transfer and run are one round trip.
 
-use action_params::script::{Params, SCRIPT_KEY, Script};
+use action_params::script::Params;
 use base::config::mishaps::{file_start, script_mishap};
-use base::diagnostic::warn;
+use base::diagnostic::{Result, warn};
+use protocol::{ActionData, Script};
 use pycompat::shlex;
-use transport::session::Call;
 
-use super::{Source, locate, parse};
-use crate::action::{Outcome, Task};
+use super::{Source, locate, valid_params};
+use crate::action::{Action, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
+pub static ACTION: Action = Action::half_of("script", prepare);
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let mut call = task.call(task.module, &task.args)?;
+    let Some(params) = valid_params::<Params>(task) else { return Ok(call.into()) };
     let option = if params.cmd.is_some() { "cmd" } else { "_raw_params" };
     let line = params.cmd.or(params._raw_params).unwrap_or_default();
     let (name, arguments) = split_first_word(&line).map_err(|reason| task.refuse(option, reason))?;
 
-    let mut call = Call::new(task.request("script", task.args.to_json()?));
-    match locate(task, "files", option, &name).and_then(|path| Source::open(task, &path)) {
+    match locate(task, "files", option, &name).and_then(|path| Source::open(task, &path, true)) {
         Ok(source) => {
-            let started_by_itself = source.path.as_deref().filter(|_| !task.args.contains("executable"));
-            started_by_itself.and_then(|path| script_mishap(&file_start(path), path)).into_iter().for_each(warn);
+            if let (Some(path), None) = (&source.path, &params.executable)
+                && let Some(warning) = script_mishap(&file_start(path), path)
+            {
+                warn(warning);
+            }
             source.attach_to(&mut call)?;
-            let script = Script { name, arguments: arguments.into() };
-            call.request.internal.insert(SCRIPT_KEY.into(), sdk::to_json(&script));
-            task.send(call)
+            call.request.action_data = ActionData::Script(Script { name, arguments: arguments.into() });
+            Ok(call.into())
         }
-
-        Err(error) if params.creates.is_some() || params.removes.is_some() => super::unless_skipped(task, call, error),
-        Err(error) => Err(error.into()),
+        Err(error) if params.creates.is_some() || params.removes.is_some() => Ok(super::unless_skipped(call, error)),
+        Err(error) => Err(error),
     }
 }
 

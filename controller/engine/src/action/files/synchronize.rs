@@ -1,21 +1,26 @@
 //! `synchronize`: decides where rsync starts, and how it gets from there to the task's host.
 
-use action_params::synchronize::{Direction, PASSWORD_KEY, PROGRAM_KEY, PROTECT_KEY, Params, REMOTE_SHELL_KEY};
+use action_params::synchronize::{Direction, Params};
+use base::diagnostic::Result;
+use protocol::{ActionData, Rsync};
 use pycompat::path::{basename, join, normpath};
 use pycompat::shlex;
 use transport::connection::rsync::{self, plain_ssh};
-use transport::session::{Call, Endpoint};
+use transport::session::Endpoint;
 
-use super::{parse, refuse};
-use crate::action::{Outcome, Task};
+use super::refuse;
+use crate::action::prepared::result_of;
+use crate::action::{Action, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let params: Params = parse(task)?;
+pub static ACTION: Action = Action::half_of("synchronize", prepare);
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let params: Params = task.params()?;
     if let Some(option) = [("src", &params.src), ("dest", &params.dest)].iter().find(|(_, path)| path.is_empty()) {
         return refuse(option.0, format!("{} is empty.", option.0));
     }
-    let (host, is_delegated) =
-        (task.endpoint.delegator.as_deref().unwrap_or(task.endpoint), task.endpoint.delegator.is_some());
+    let delegator = (task.delegator)()?;
+    let (host, is_delegated) = (delegator.as_ref().unwrap_or(task.endpoint), delegator.is_some());
     // Then both paths are on one machine, and the task runs there as any other would.
     let stays = host.is_local() && task.endpoint.is_local() || is_delegated && host.route() == task.endpoint.route();
     let mut origin = match (stays, is_delegated) {
@@ -38,7 +43,8 @@ pub fn run(task: &Task) -> Outcome {
         return refuse("dest", "A delegate cannot reach a host whose connection is local.");
     }
 
-    let mut request = task.request("synchronize", task.args.to_json()?);
+    let mut call = task.call(task.module, &task.args)?;
+    let (request, mut rsync) = (&mut call.request, Rsync::default());
     let playbook_dir = task.variable("playbook_dir")?.map(|folder| folder.to_string());
     request.cwd = playbook_dir.clone().filter(|_| origin.is_local());
     let far_option = if params.mode == Direction::Push { "dest" } else { "src" };
@@ -51,7 +57,7 @@ pub fn run(task: &Task) -> Outcome {
             _ if names_a_host(path) => path.to_owned(),
             Some(shell) if option == far_option => {
                 let (path, needs_protection) = on_host(path);
-                request.internal.extend(needs_protection.then(|| (PROTECT_KEY.into(), true.into())));
+                rsync.protects_args |= needs_protection;
                 format!("{}:{path}", shell.host)
             }
             _ if origin.is_local() => on_controller(task, path, playbook_dir.as_deref().unwrap_or(".")),
@@ -60,17 +66,14 @@ pub fn run(task: &Task) -> Outcome {
         needs_shell |= names_a_host(&placed) && !placed.starts_with("rsync://");
         request.args.insert(option.into(), placed.into());
     }
-    if let Some(program) = task.variable("ansible_rsync_path")? {
-        request.internal.insert(PROGRAM_KEY.into(), program.to_string().into());
-    }
+    rsync.program = task.variable("ansible_rsync_path")?.map(|program| program.to_string());
     if needs_shell {
-        let words = shell.as_ref().map_or_else(|| plain_ssh("ssh", None, None, &ssh), |shell| shell.words.clone());
-        request.internal.insert(REMOTE_SHELL_KEY.into(), words.into());
+        rsync.remote_shell =
+            shell.as_ref().map_or_else(|| plain_ssh("ssh", None, None, &ssh), |shell| shell.words.clone());
     }
     if let Some(shell) = shell.filter(|_| needs_shell) {
         // The password is for the task's host, and not for one that a path names.
-        let password = shell.password.filter(|_| !names_a_host(&params.src) && !names_a_host(&params.dest));
-        request.internal.extend(password.map(|password| (PASSWORD_KEY.into(), password.reveal().into())));
+        rsync.password = shell.password.filter(|_| !names_a_host(&params.src) && !names_a_host(&params.dest));
         match host.becomes().filter(|_| params.rsync_path.is_none() && !shell.has_become) {
             Some(("su", _)) => {
                 return refuse("dest", "synchronize cannot become with su. Use sudo, doas or rsync_path.");
@@ -81,10 +84,9 @@ pub fn run(task: &Task) -> Outcome {
             None => {}
         }
     }
-    request.syslog = task.syslog(&task.args)?;
-    let mut call = Call::new(request);
-    call.deadline = task.deadline;
-    Ok(task.sessions.call(&origin, call)?.into_iter().collect())
+    request.action_data = ActionData::Rsync(rsync);
+    // It goes to the machine where rsync starts, which need not be the task's host.
+    Ok(Prepared::dialogue(move |_, sender| Ok(result_of(sender.sessions.call(&origin, call)?))))
 }
 
 /// rsync's rule: a colon before any slash.
@@ -104,7 +106,7 @@ fn on_host(path: &str) -> (String, bool) {
 }
 
 /// A relative path is looked for as `copy` looks for its source, and otherwise starts at the playbook.
-fn on_controller(task: &Task, path: &str, playbook_dir: &str) -> String {
+fn on_controller(task: &HostTask, path: &str, playbook_dir: &str) -> String {
     if path.starts_with(['/', '~', '$']) {
         return path.into();
     }

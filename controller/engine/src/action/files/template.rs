@@ -2,27 +2,88 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use action_params::template::Params;
-use base::diagnostic::Diagnostic;
+use action_params::copy::Placement;
+use base::diagnostic::{Diagnostic, Result};
 use jinja::FileOptions;
 use pycompat::codec::Codec;
 use pycompat::path::basename;
 use sdk::params::Params as _;
+use sdk::params::Path;
 use sdk::target::path_text;
+use sdk::{module, params};
 use transport::session::Body;
 
-use super::copy::{Offer, made_here, send_file};
-use super::{Source, locate, parse, refuse, text_of};
-use crate::action::{Outcome, Task};
+use super::copy::{Offer, made_here, offer_file};
+use super::{Source, locate, refuse};
+use crate::action::{Action, ActionKind, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
+module! {
+    /// Render a Jinja template into a file on a host
+    ///
+    /// The controller renders it, and the result is put in place as by `copy`. Besides the task's variables, a
+    /// template sees `ansible_managed`, `template_path`, `template_fullpath`, `template_destpath`, `template_host`,
+    /// `template_uid` and `template_run_date`. A first line such as `#jinja2:trim_blocks:False` overrides the options.
+    name: "template",
+    params: Params,
+    features: [Check, Diff, OverShell, LookAhead, NoAsync, Irreplaceable],
+    returns: {
+        /// The file. The other values are those of `copy`.
+        dest: str,
+        /// The SHA-1 of the rendered text.
+        checksum: str,
+    },
+    examples: "
+- name: Configure the site
+  template:
+    src: site.conf.j2
+    dest: /etc/nginx/conf.d/site.conf
+    mode: '0644'
+  notify: reload nginx
+",
+}
+
+params! {
+    Params {
+        /// The template, on the controller; a relative path is looked for in `templates`.
+        src: Path,
+        /// What ends each line: `\n`, `\r` or `\r\n`.
+        newline_sequence: String = "\n",
+        /// What opens a statement.
+        block_start_string: String = "{%",
+        /// What closes a statement.
+        block_end_string: String = "%}",
+        /// What opens an expression.
+        variable_start_string: String = "{{",
+        /// What closes an expression.
+        variable_end_string: String = "}}",
+        /// What opens a comment.
+        comment_start_string: String = "{#",
+        /// What closes a comment.
+        comment_end_string: String = "#}",
+        /// Drop the newline that follows a statement.
+        trim_blocks: bool = true,
+        /// Drop the spaces and tabs between the start of a line and a statement.
+        lstrip_blocks: bool = false,
+        /// The encoding of the file. The template itself is always UTF-8.
+        output_encoding: String = "utf-8",
+    }
+    include { placement: Placement }
+    refuse {
+        remote_src: bool = false => "a template is always read on the controller.",
+        decrypt: bool = true => "a template cannot be rendered while it is encrypted.",
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
     if task.args.contains("state") {
         return refuse("state", "'state' cannot be specified on a template");
     }
-    if text_of(task, "src").is_none() || text_of(task, "dest").is_none() {
+    if !task.is_given("src") || !task.is_given("dest") {
         return refuse("src", "src and dest are required");
     }
-    let params: Params = parse(task)?;
+    let params: Params = task.params()?;
     if !["\n", "\r", "\r\n", r"\n", r"\r", r"\r\n"].contains(&params.newline_sequence.as_str()) {
         return refuse("newline_sequence", r"newline_sequence needs to be one of: \n, \r or \r\n");
     }
@@ -53,5 +114,5 @@ pub fn run(task: &Task) -> Outcome {
     let source = Source { body: Body::Bytes(content.into()), path: Some(path), mode, secret: text.is_vaulted() };
     let mut args = task.args.clone();
     args.retain(|key, _| Params::SPEC.own_options.iter().all(|option| key.as_str() != Some(option.name)));
-    send_file(task, &args, Offer { source, origin: made_here(&name), header: made_here(&name), name })
+    offer_file(task, &args, Offer { source, origin: made_here(&name), header: made_here(&name), name })
 }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use action_params::copy::Entry;
 use base::diagnostic::{Context, Result};
+use protocol::Entry;
 use pycompat::path::join;
 use sdk::target::path_text;
 

@@ -1,17 +1,19 @@
 //! `uri`: attaches the controller's files that make up the request's body.
 
 use action_params::uri::Params;
-use transport::session::Call;
+use base::diagnostic::Result;
 
-use super::{Source, locate, parse};
-use crate::action::{Outcome, Task};
+use super::{Source, locate, valid_params};
+use crate::action::{Action, HostTask, Prepared};
 
-pub fn run(task: &Task) -> Outcome {
-    let Ok(params) = parse::<Params>(task) else { return task.call(task.module, &task.args) };
+pub static ACTION: Action = Action::half_of("uri", prepare);
+
+fn prepare(task: &HostTask) -> Result<Prepared> {
+    let mut call = task.call(task.module, &task.args)?;
+    let Some(params) = valid_params::<Params>(task) else { return Ok(call.into()) };
     let option = if params.src.is_some() { "src" } else { "body" };
-    let mut call = Call::new(task.request("uri", task.args.to_json()?));
     for name in params.controller_files() {
-        Source::open(task, &locate(task, "files", option, name)?)?.attach_to(&mut call)?;
+        Source::open(task, &locate(task, "files", option, name)?, true)?.attach_to(&mut call)?;
     }
-    task.send(call)
+    Ok(call.into())
 }

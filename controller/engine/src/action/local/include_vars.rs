@@ -4,37 +4,69 @@ use std::path::{Path, PathBuf};
 
 use base::config::paths;
 use base::diagnostic::{Diagnostic, Result};
-use base::value::key_value::RAW_PARAMS;
-use base::value::{Map, Value};
 use pycompat::regex;
+use sdk::choices;
+use sdk::params::Params as _;
 
-use super::{Done, Halt, LocalTask};
+use super::prelude::*;
 use crate::inventory::load_vars_file;
 use crate::playbook::keywords;
 use crate::vars::Lesson;
 
-const FILE_OPTIONS: [&str; 2] = ["file", RAW_PARAMS];
-const DIR_OPTIONS: [&str; 6] =
-    ["depth", "dir", "extensions", "files_matching", "ignore_files", "ignore_unknown_extensions"];
+module! {
+    /// Load variables from a file or a folder
+    name: "include_vars",
+    params: Params,
+    features: [Check, Local, BareValue, Irreplaceable],
+    returns: {},
+    examples: "\n- include_vars: '{{ ansible_facts.os_family }}.yml'\n",
+}
 
-pub fn run(task: &LocalTask) -> Result<Done, Halt> {
-    task.expect_only(&[&DIR_OPTIONS[..], &FILE_OPTIONS, &["hash_behaviour", "name"]].concat())?;
-    let given = |options: &[&'static str]| options.iter().copied().find(|option| task.args.contains(option));
-    if let (Some(option), Some(_)) = (given(&DIR_OPTIONS), given(&FILE_OPTIONS)) {
-        return Err(task.refuse(option, "You are mixing file only and dir only arguments, these are incompatible"));
+params! {
+    Params {
+        /// The file, looked for in `vars`.
+        file: Option<params::Path>,
+        /// The same, written straight after the module's name.
+        _raw_params: Option<String>,
+        /// Put all that is loaded under this one variable.
+        name: Option<Verbatim>,
+        /// `merge` or `replace`, for mappings that are defined already.
+        hash_behaviour: Option<HashBehaviour>,
     }
-    let merges = match task.option::<String>("hash_behaviour")?.as_deref() {
-        None | Some("replace") => false,
-        Some("merge") => true,
-        Some(other) => {
-            return Err(task.refuse(
-                "hash_behaviour",
-                format!("value of hash_behaviour must be one of: replace, merge, got: {other}"),
-            ));
-        }
-    };
-    let files = match (task.option::<String>("dir")?, task.option::<String>("file")?.or(task.option(RAW_PARAMS)?)) {
-        (Some(dir), _) => Selection::new(task)?.files(&locate_dir(task, &dir)),
+    include { folder: Selection }
+}
+
+choices! { HashBehaviour { Replace = "replace", Merge = "merge" } }
+
+params! {
+    /// Which files of a folder to load.
+    Selection {
+        /// A folder whose files are loaded in the order of their names.
+        dir: Option<params::Path>,
+        /// How many levels of `dir` to read; 0 is all.
+        depth: i64 = 0,
+        /// A regular expression that the files' names must match.
+        files_matching: Option<String>,
+        /// Names of files to pass over.
+        ignore_files: Option<Verbatim<Vec<String>>>,
+        /// The extensions that the files may have. By default those are `yaml`, `yml` and `json`.
+        extensions: Option<Verbatim<Vec<String>>>,
+        /// Pass over files with other extensions instead of failing.
+        ignore_unknown_extensions: bool = false,
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
+
+fn run(task: &LocalTask) -> Result<Done, Halt> {
+    let params: Params = task.params()?;
+    let file = params.file.as_deref().or(params._raw_params.as_deref());
+    let for_folders = Selection::SPEC.own_options.iter().find(|option| task.args.contains(option.name));
+    if let (Some(option), Some(_)) = (for_folders, file) {
+        return Err(task.refuse(option.name, "You are mixing file only and dir only arguments, these are incompatible"));
+    }
+    let files = match (&params.folder.dir, file) {
+        (Some(dir), _) => params.folder.files(task, &locate_dir(task, dir)),
         (None, Some(file)) => task.templar.find_file("vars", file.trim_end_matches('\n')).map(|path| vec![path]),
         (None, None) => return Err(task.refuse("", "include_vars needs a 'file' or a 'dir'")),
     };
@@ -43,27 +75,29 @@ pub fn run(task: &LocalTask) -> Result<Done, Halt> {
         Err(error) => {
             let mut done = Done::failure(error);
             done.result.insert("message", done.result.get("msg").cloned());
-            done.result.update(&outcome(&[], Map::new()));
+            done.result.update(&result(&[], Map::new()));
             return Ok(done);
         }
     };
     // Only an encrypted file gives its keys the mark.
     let no_log = vars.keys().any(Value::holds_secret);
-    if let Some(name) = task.option::<Value>("name")?.filter(Value::is_truthy) {
+    if let Some(name) = params.name.map(|given| task.value(&given).clone()).filter(Value::is_truthy) {
         vars = Map::new().with(name, vars);
     }
-    if merges {
+    if params.hash_behaviour == Some(HashBehaviour::Merge) {
         let mut merged = Map::new();
         for (name, _) in vars.named() {
-            task.templar.variables().get(name)?.map(|existing| merged.insert(name, existing));
+            if let Some(existing) = task.templar.variables().get(name)? {
+                merged.insert(name, existing);
+            }
         }
         merged.merge(&vars);
         vars = merged;
     }
-    Ok(Done { lessons: vec![Lesson::Included(vars.clone())], no_log, ..outcome(&files, vars).into() })
+    Ok(Done { lessons: vec![Lesson::Included(vars.clone())], no_log, ..result(&files, vars).into() })
 }
 
-fn outcome(files: &[PathBuf], vars: Map) -> Map {
+fn result(files: &[PathBuf], vars: Map) -> Map {
     let files: Value = files.iter().map(PathBuf::as_path).collect();
     Map::new().with("ansible_included_var_files", files).with("ansible_facts", vars)
 }
@@ -86,34 +120,17 @@ fn locate_dir(task: &LocalTask, dir: &str) -> PathBuf {
     paths::absolute(&in_role.or(beside_task).unwrap_or(dir))
 }
 
-/// Which files of a folder to load.
-struct Selection {
-    depth: i64,
-    extensions: Vec<String>,
-    matching: Option<String>,
-    ignored: Vec<String>,
-    skips_unknown: bool,
+/// A list, or text that is split at its spaces.
+fn words(value: &Value) -> Vec<String> {
+    match value {
+        Value::Str(text) => text.split_whitespace().map(String::from).collect(),
+        _ => keywords::items(value).iter().map(Value::to_string).collect(),
+    }
 }
 
 impl Selection {
-    fn new(task: &LocalTask) -> Result<Self, Halt> {
-        let words = |name| {
-            task.args.get(name).map(|value| match value {
-                Value::Str(text) => text.split_whitespace().map(String::from).collect(),
-                _ => keywords::items(value).iter().map(Value::to_string).collect(),
-            })
-        };
-        Ok(Self {
-            depth: task.option("depth")?.unwrap_or(0),
-            extensions: words("extensions").unwrap_or_else(|| ["yaml", "yml", "json"].map(String::from).into()),
-            matching: task.option("files_matching")?,
-            ignored: words("ignore_files").unwrap_or_default(),
-            skips_unknown: task.option("ignore_unknown_extensions")?.unwrap_or(false),
-        })
-    }
-
     /// Folders go by their whole paths as text, so `a-b` comes before `a/b`. Within one, files go by name.
-    fn files(&self, top: &Path) -> Result<Vec<PathBuf>> {
+    fn files(&self, task: &LocalTask, top: &Path) -> Result<Vec<PathBuf>> {
         if !top.is_dir() {
             let problem = if top.exists() { "is not a directory" } else { "directory does not exist" };
             return Err(Diagnostic::new(format!("{} {problem}", top.display())).hint("Check 'dir'."));
@@ -127,31 +144,34 @@ impl Selection {
             }
         }
         listed.sort();
-        let mut files = Vec::new();
+        let given = |option: &Option<Verbatim<_>>| option.as_ref().map(|given| words(task.value(given)));
+        let extensions = given(&self.extensions).unwrap_or_else(|| ["yaml", "yml", "json"].map(String::from).into());
+        let (ignored, mut files) = (given(&self.ignore_files).unwrap_or_default(), Vec::new());
         for file in listed.into_iter().flat_map(|(_, files)| files) {
-            files.extend(self.admits(&file)?.then_some(file));
+            if self.admits(&file, &ignored, &extensions)? {
+                files.push(file);
+            }
         }
         Ok(files)
     }
 
-    fn admits(&self, file: &Path) -> Result<bool> {
+    fn admits(&self, file: &Path, ignored: &[String], extensions: &[String]) -> Result<bool> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_found = |pattern: &str| {
             let found = regex::compile(pattern, regex::Flags::default()).and_then(|pattern| pattern.is_found(&name));
             found.map_err(|error| Diagnostic::new(format!("Invalid regular expression: '{pattern}': {error}")))
         };
-        for pattern in &self.ignored {
+        for pattern in ignored {
             if is_found(&format!("{pattern}$"))? {
                 return Ok(false);
             }
         }
-        if !self.matching.as_deref().map_or(Ok(true), is_found)? {
+        if !self.files_matching.as_deref().map_or(Ok(true), is_found)? {
             return Ok(false);
         }
-        let is_known =
-            file.extension().is_some_and(|found| self.extensions.iter().any(|known| found == known.as_str()));
-        if !is_known && !self.skips_unknown {
-            let message = format!("{} does not have a valid extension: {}", file.display(), self.extensions.join(", "));
+        let is_known = file.extension().is_some_and(|found| extensions.iter().any(|known| found == known.as_str()));
+        if !is_known && !self.ignore_unknown_extensions {
+            let message = format!("{} does not have a valid extension: {}", file.display(), extensions.join(", "));
             return Err(Diagnostic::new(message).hint("Set ignore_unknown_extensions, or list it in ignore_files."));
         }
         Ok(is_known)

@@ -4,17 +4,38 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Context, Diagnostic};
-use base::value::{Map, Value};
 use transport::connection::meter::{self, Phase};
 
-use super::{Done, Halt, LocalTask};
+use super::prelude::*;
 
-pub fn run(task: &LocalTask) -> Result<Done, Halt> {
-    task.exclude("minutes", "seconds")?;
-    task.expect_only(&["echo", "minutes", "prompt", "seconds"])?;
-    let (echo, prompt) = (task.option("echo")?.unwrap_or(true), task.option::<String>("prompt")?);
-    let minutes = task.option::<f64>("minutes")?.map(|minutes| minutes.trunc() * 60.0);
-    let seconds = task.option::<f64>("seconds")?;
+module! {
+    /// Wait for a time, or for an answer
+    name: "pause",
+    params: Params,
+    features: [Check, Local, RunsOnce, Waits, Irreplaceable],
+    returns: {},
+    examples: "\n- pause: {seconds: 5}\n",
+}
+
+params! {
+    Params {
+        /// The seconds to wait.
+        seconds: Option<f64>,
+        /// The minutes to wait.
+        minutes: Option<f64>,
+        /// A question, whose answer is returned as `user_input`.
+        prompt: Option<String>,
+        /// Whether the answer shows as it is typed.
+        echo: bool = true,
+    }
+    rules [Rule::MutuallyExclusive(&["minutes", "seconds"])]
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
+
+fn run(task: &LocalTask) -> Result<Done, Halt> {
+    let Params { seconds, minutes, prompt, echo } = task.params()?;
+    let minutes = minutes.map(|minutes| minutes.trunc() * 60.0);
     let now = || chrono::Local::now().format("%Y-%m-%d %H:%M:%S%.6f").to_string();
     let (start, started) = (now(), Instant::now());
     let hidden = if echo { "" } else { " (output is hidden)" };

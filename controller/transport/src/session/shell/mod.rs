@@ -14,11 +14,12 @@ use base::diagnostic::Diagnostic;
 use console::Console;
 use parking_lot::Mutex;
 use peer::DirectPeer;
-use protocol::JsonMap;
+use protocol::{Request, Response};
 use pycompat::bytes::decode;
+use sdk::Peer;
 use sdk::system::Login;
 
-use super::Call;
+use super::call::Outgoing;
 use super::launch::Launcher;
 use super::pipe::Pipe;
 use crate::connection::meter::{self, Meter, Phase};
@@ -59,11 +60,21 @@ impl Shell {
     }
 
     /// The shell comes back unless it is of no more use.
-    pub fn execute(self, launcher: &Launcher, call: &mut Call, fetch_limit: u64) -> (Result<JsonMap>, Option<Self>) {
-        if call.request.internal.contains_key("async") {
-            let report = Diagnostic::new("async needs errand's runner, and this host is driven through its shell.");
-            return (Err(Error::Failed(report.hint("Remove async, or use --exec-mode resident."))), Some(self));
-        }
+    pub fn execute(
+        self,
+        launcher: &Launcher,
+        call: &mut Outgoing,
+        fetch_limit: u64,
+    ) -> (Result<Response>, Option<Self>) {
+        let (request, program) = match &call.envelope.request {
+            Request::Module(request) => (request, None),
+            Request::Program(request, program) => (request, Some(program)),
+            // Of these only a job comes here, since the others are sent only to a runner that is up.
+            Request::Job(_) | Request::Batch(_) | Request::Ping => {
+                let report = Diagnostic::new("async needs errand's runner, and this host is driven through its shell.");
+                return (Err(Error::Failed(report.hint("Remove async, or use --exec-mode resident."))), Some(self));
+            }
+        };
         let Self { console, login, .. } = self;
         let system = RemoteSystem {
             launcher,
@@ -71,11 +82,15 @@ impl Shell {
             console: Mutex::new(console),
             temporary: Mutex::default(),
             trouble: Mutex::default(),
-            read_limit: if call.on_data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
+            read_limit: if call.sinks.data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
         };
         let meter = Meter::of_this_thread();
-        let result = DirectPeer::serve(call, launcher.stop, |request, peer| {
-            meter.run(|| meter::span(Phase::Module, || sdk::execute(request, &system, peer)))
+        let execute = |peer: &dyn Peer| match program {
+            Some(program) => sdk::foreign::execute(request, program, &system, peer),
+            None => sdk::execute(request, &system, peer),
+        };
+        let response = DirectPeer::serve(&call.bodies, &mut call.sinks, launcher.stop, |peer| {
+            meter.run(|| meter::span(Phase::Module, || execute(peer)))
         });
         meter::note(|reading| reading.mode = Some("shell"));
         let (console, trouble) = (system.console.into_inner(), system.trouble.into_inner());
@@ -86,8 +101,8 @@ impl Shell {
             }
             return (Err(error), None);
         }
-        let was_stopped = launcher.stop.check().err().filter(|_| result.contains_key("failed"));
-        (was_stopped.map_or(Ok(result), Err), Some(Self { console, login, last_used: Instant::now() }))
+        let was_stopped = launcher.stop.check().err().filter(|_| response.result.contains_key("failed"));
+        (was_stopped.map_or(Ok(response), Err), Some(Self { console, login, last_used: Instant::now() }))
     }
 
     pub fn dismiss(self) -> Pipe {

@@ -3,11 +3,11 @@
 use std::io::{self, Read};
 use std::sync::mpsc::{self, SyncSender};
 
-use protocol::{CHUNK_SIZE, JsonMap, Request};
+use protocol::{CHUNK_SIZE, EffectLog, Response};
 use sdk::Peer;
 
 use crate::connection::Stop;
-use crate::session::{Body, Call};
+use crate::session::call::{Body, Sinks};
 
 enum Event {
     Data(Vec<u8>),
@@ -22,13 +22,17 @@ pub struct DirectPeer<'a> {
 
 impl DirectPeer<'_> {
     /// Runs `module` on a thread of its own, since the call's sinks must stay on this one.
-    pub fn serve(call: &mut Call, stop: Stop, module: impl FnOnce(&Request, &dyn Peer) -> JsonMap + Send) -> JsonMap {
+    pub(in crate::session) fn serve(
+        bodies: &[Body],
+        sinks: &mut Sinks,
+        stop: Stop,
+        module: impl FnOnce(&dyn Peer) -> Response + Send,
+    ) -> Response {
         let (events, received) = mpsc::sync_channel(4);
-        let (request, peer) = (&call.request, DirectPeer { bodies: &call.bodies, stop, events });
-        let (on_data, on_output) = (&mut call.on_data, call.on_output);
+        let peer = DirectPeer { bodies, stop, events };
+        let (on_data, on_output) = (&mut sinks.data, sinks.output);
         std::thread::scope(|scope| {
-            let thread =
-                std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || module(request, &peer))?;
+            let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || module(&peer))?;
             let relayed = received.into_iter().try_for_each(|event| match event {
                 Event::Data(chunk) => on_data.as_mut().map_or(Ok(()), |sink| sink(&chunk)),
                 Event::Output(is_stderr, chunk) => {
@@ -39,7 +43,10 @@ impl DirectPeer<'_> {
             let result = thread.join().map_err(|_| io::Error::other("the module crashed"));
             relayed.and(result)
         })
-        .unwrap_or_else(|error| sdk::Failure::new(pycompat::describe_io_error(&error)).into_result())
+        .unwrap_or_else(|error| Response {
+            effects: EffectLog::unknown("ran a module whose response was lost"),
+            ..sdk::Failure::new(pycompat::describe_io_error(&error)).into_result().into()
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{ErrorKind, Write};
 
-use action_params::copy::{Entry, Manifest};
+use protocol::{Entry, Manifest};
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, Hasher};
 use sdk::target::{Receiver, Staged};
@@ -245,9 +245,9 @@ mod tests {
         request.attachments = announced.map(attach).into();
         let file = |(attachment, name): (usize, &str)| Entry::File { name: name.into(), attachment, mode: 0o644 };
         let entries = ["a", "sub/b", "c"].into_iter().enumerate().map(file).collect();
-        request.internal = fields! { manifest: Manifest { is_tree: true, entries, diff_limit: 0 } };
+        request.action_data = protocol::ActionData::Copy(Manifest { is_tree: true, entries, diff_limit: 0 });
         let controller = Controller { bodies: sent.into(), asked: Mutex::default() };
-        (sdk::execute(&request, &Native, &controller), controller.asked.into_inner().unwrap())
+        (sdk::execute(&request, &Native, &controller).result, controller.asked.into_inner().unwrap())
     }
 
     #[test]

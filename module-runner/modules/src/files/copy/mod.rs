@@ -1,7 +1,8 @@
 mod from_controller;
 mod on_host;
 
-use action_params::copy::{MANIFEST_KEY, Manifest, Params};
+use action_params::copy::Params;
+use protocol::ActionData;
 use sdk::prelude::*;
 
 module! {
@@ -14,7 +15,7 @@ module! {
     name: "copy",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead, NoAsync, Irreplaceable, ReplaceableInAnsible],
     returns: {
         /// The file that was written or found in order.
         dest: str,
@@ -45,10 +46,10 @@ module! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let outcome = match (target.internal::<Manifest>(MANIFEST_KEY)?, &params.src) {
-        (Some(manifest), _) => from_controller::copy(&manifest, &params, target),
-        (None, Some(src)) if params.remote_src => on_host::copy(src, &params, target),
-        (None, _) => bail!("src (or content) is required"),
+    let outcome = match (target.action_data(), &params.src) {
+        (ActionData::Copy(manifest), _) => from_controller::copy(manifest, &params, target),
+        (_, Some(src)) if params.remote_src => on_host::copy(src, &params, target),
+        _ => bail!("src (or content) is required"),
     };
     outcome.map_err(|failure| if failure.has("exit_status") { failure.reworded("failed to validate") } else { failure })
 }

@@ -1,8 +1,9 @@
 mod extract;
 mod options;
 
-use action_params::unarchive::{Params, SIZE_LIMIT_KEY};
+use action_params::unarchive::Params;
 use archives::{Bounds, Excess, Guard, MEMBER_BYTES, Packing};
+use protocol::ActionData;
 use sdk::prelude::*;
 
 use self::options::Options;
@@ -25,7 +26,7 @@ module! {
     name: "unarchive",
     params: Params,
     run: run,
-    features: [PartialCheck, Diff],
+    features: [PartialCheck, Diff, NoAsync, Irreplaceable, ReplaceableInAnsible],
     returns: {
         /// The folder.
         dest: str,
@@ -100,7 +101,8 @@ fn run(params: Params, target: &mut Target) -> Result {
 }
 
 fn bounds(target: &Target, src: &str) -> Result<Bounds> {
-    let bytes = target.internal(SIZE_LIMIT_KEY)?.unwrap_or(DEFAULT_SIZE_LIMIT).saturating_mul(1 << 20);
+    let mebibytes = if let ActionData::UnpackLimit(limit) = target.action_data() { *limit } else { DEFAULT_SIZE_LIMIT };
+    let bytes = mebibytes.saturating_mul(1 << 20);
     let packed = target.stat(src)?.map_or(0, |stat| stat.size);
     Ok(Bounds {
         bytes: bytes.max(packed.saturating_mul(RATIO_LIMIT)),

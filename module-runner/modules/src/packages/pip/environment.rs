@@ -1,5 +1,6 @@
 //! Which pip to run, and the virtual environment that it may need first.
 
+use protocol::ActionData;
 use pycompat::shlex;
 use sdk::prelude::*;
 use sdk::target::Output;
@@ -110,7 +111,7 @@ impl Pip {
 
 /// The words that start the host's Python.
 fn interpreter(target: &Target) -> Result<Option<Vec<String>>> {
-    let configured = target.internal::<String>("python")?.and_then(|line| shlex::split(&line).ok());
+    let configured = if let ActionData::Python(line) = target.action_data() { shlex::split(line).ok() } else { None };
     Ok(configured.filter(|words| !words.is_empty()).or_else(|| Some(vec![target.find_program("python3")?])))
 }
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use protocol::{Attachment, CHUNK_SIZE, Frame, Kind, Request};
+use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, Kind};
 use sdk::kept::Kept;
 use sdk::target::digest::Algorithm;
 use sdk::{Peer, only_reads};
@@ -22,13 +22,14 @@ const QUEUED_CHUNKS: usize = 8;
 static SENT: Kept = Kept::up_to(16 << 20);
 const LARGEST_KEPT: u64 = 4 << 20;
 
-pub struct Task<'a> {
+pub struct InFlight<'a> {
     pub id: u32,
-    pub request: serde_json::Result<Request>,
+    pub envelope: serde_json::Result<Envelope>,
+    attachments: Vec<Attachment>,
     inline_bodies: HashMap<usize, Arc<[u8]>>,
     /// `None` once a transfer was given up, since what is still on its way would pass for the next.
     chunks: Mutex<Option<Receiver<Vec<u8>>>>,
-    pub orders: Arc<Orders>,
+    pub signals: Arc<Signals>,
     output: &'a Output,
     /// How long it has waited for file bodies to come or go.
     pub link_micros: AtomicU64,
@@ -36,10 +37,10 @@ pub struct Task<'a> {
 
 /// What a task has been told since it began.
 #[derive(Default)]
-pub struct Orders {
+pub struct Signals {
     /// Stop at once.
     pub cancel: AtomicBool,
-    /// Start no further member of a convoy.
+    /// Start no further item of a batch.
     pub wind_down: AtomicBool,
     /// The controller is gone, so no more file content will come.
     pub is_orphan: AtomicBool,
@@ -47,36 +48,36 @@ pub struct Orders {
 
 /// The reading thread's hold on a task.
 #[derive(Clone)]
-pub struct Remote {
+pub struct Handle {
     chunks: SyncSender<Vec<u8>>,
-    pub orders: Arc<Orders>,
+    pub signals: Arc<Signals>,
     only_reads: bool,
 }
 
-impl Remote {
+impl Handle {
     pub fn accept(&self, frame: Frame) {
         match frame.kind {
             Kind::Data => _ = self.chunks.send(frame.payload),
-            Kind::WindDown => self.orders.wind_down.store(true, Ordering::Relaxed),
-            _ => self.orders.cancel.store(true, Ordering::Relaxed),
+            Kind::WindDown => self.signals.wind_down.store(true, Ordering::Relaxed),
+            _ => self.signals.cancel.store(true, Ordering::Relaxed),
         }
     }
 
     /// What changes the host goes on to its end: half an upgrade is worse than a whole one or none.
     pub fn lose_controller(&self) {
-        self.orders.is_orphan.store(true, Ordering::Relaxed);
-        self.orders.wind_down.store(true, Ordering::Relaxed);
-        self.orders.cancel.fetch_or(self.only_reads, Ordering::Relaxed);
+        self.signals.is_orphan.store(true, Ordering::Relaxed);
+        self.signals.wind_down.store(true, Ordering::Relaxed);
+        self.signals.cancel.fetch_or(self.only_reads, Ordering::Relaxed);
     }
 }
 
-impl<'a> Task<'a> {
+impl<'a> InFlight<'a> {
     /// Also reads the inline bodies, which follow the request's frame.
-    pub fn read(frame: Frame, input: &mut impl Read, output: &'a Output) -> io::Result<(Self, Remote)> {
-        let request: serde_json::Result<Request> = serde_json::from_slice(&frame.payload);
-        let attachments = request.iter().flat_map(|request| &request.attachments).enumerate();
+    pub fn read(frame: Frame, input: &mut impl Read, output: &'a Output) -> io::Result<(Self, Handle)> {
+        let envelope: serde_json::Result<Envelope> = serde_json::from_slice(&frame.payload);
+        let attachments = Vec::from_iter(envelope.iter().flat_map(|it| it.request.attachments()).cloned());
         let mut inline_bodies = HashMap::new();
-        for (index, attachment) in attachments {
+        for (index, attachment) in attachments.iter().enumerate() {
             if !attachment.inline {
                 inline_bodies.extend(SENT.get(&attachment.sha1).map(|body| (index, body)));
                 continue;
@@ -89,20 +90,24 @@ impl<'a> Task<'a> {
             inline_bodies.insert(index, keep(attachment, body));
         }
         let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
-        let orders = Arc::<Orders>::default();
-        let remote =
-            Remote { chunks: sender, orders: orders.clone(), only_reads: request.as_ref().is_ok_and(only_reads) };
+        let signals = Arc::<Signals>::default();
+        let handle = Handle {
+            chunks: sender,
+            signals: signals.clone(),
+            only_reads: envelope.as_ref().is_ok_and(|it| only_reads(&it.request)),
+        };
         Ok((
             Self {
                 id: frame.id,
-                request,
+                envelope,
+                attachments,
                 inline_bodies,
                 chunks: Mutex::new(Some(receiver)),
-                orders,
+                signals,
                 output,
                 link_micros: 0.into(),
             },
-            remote,
+            handle,
         ))
     }
 
@@ -111,8 +116,7 @@ impl<'a> Task<'a> {
     }
 
     fn attachment(&self, index: usize) -> io::Result<&Attachment> {
-        let attachment = self.request.as_ref().ok().and_then(|request| request.attachments.get(index));
-        Ok(attachment.ok_or(ErrorKind::InvalidInput)?)
+        Ok(self.attachments.get(index).ok_or(ErrorKind::InvalidInput)?)
     }
 
     fn on_link<T>(&self, transfer: impl FnOnce() -> T) -> T {
@@ -125,7 +129,7 @@ impl<'a> Task<'a> {
         while !self.cancelled() {
             match chunks.recv_timeout(Duration::from_millis(20)) {
                 Ok(chunk) => return Ok(chunk),
-                Err(RecvTimeoutError::Timeout) if !self.orders.is_orphan.load(Ordering::Relaxed) => {}
+                Err(RecvTimeoutError::Timeout) if !self.signals.is_orphan.load(Ordering::Relaxed) => {}
                 Err(_) => break,
             }
         }
@@ -147,7 +151,7 @@ fn cancelled() -> io::Error {
     io::Error::other("the task was cancelled")
 }
 
-impl Peer for Task<'_> {
+impl Peer for InFlight<'_> {
     fn receive(&self, attachments: &[usize], sink: &mut dyn FnMut(usize, &[u8]) -> io::Result<()>) -> io::Result<()> {
         let wanted: Vec<_> = attachments.iter().filter(|index| !self.inline_bodies.contains_key(index)).collect();
         if wanted.is_empty() {
@@ -167,9 +171,13 @@ impl Peer for Task<'_> {
                 let chunk = self.on_link(|| self.next_chunk(&chunks))?;
                 left = left.checked_sub(chunk.len() as u64).ok_or(ErrorKind::InvalidData)?;
                 sink(index, &chunk)?;
-                whole.iter_mut().for_each(|whole| whole.extend_from_slice(&chunk));
+                if let Some(whole) = &mut whole {
+                    whole.extend_from_slice(&chunk);
+                }
             }
-            whole.map(|whole| keep(attachment, whole));
+            if let Some(whole) = whole {
+                keep(attachment, whole);
+            }
         }
         *slot = Some(chunks);
         Ok(())
@@ -187,12 +195,12 @@ impl Peer for Task<'_> {
     }
 
     fn output(&self, stderr: bool, chunk: &[u8]) {
-        if self.request.as_ref().is_ok_and(|request| request.live_output) {
+        if self.envelope.as_ref().is_ok_and(|it| it.request.modules().any(|module| module.live_output)) {
             _ = self.output.send(Kind::Output, self.id, &[&[1 + u8::from(stderr)], chunk].concat());
         }
     }
 
     fn cancelled(&self) -> bool {
-        self.orders.cancel.load(Ordering::Relaxed)
+        self.signals.cancel.load(Ordering::Relaxed)
     }
 }

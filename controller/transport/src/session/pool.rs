@@ -6,19 +6,20 @@ use std::time::Instant;
 
 use base::diagnostic::{Diagnostic, trace};
 use parking_lot::{Mutex, MutexGuard};
-use protocol::{Frame, JsonMap, Kind, Request};
+use protocol::{Envelope, Frame, Kind, Request, Response};
 
 use super::bootstrap::{self, Outcome};
+use super::call::Outgoing;
 use super::endpoint::Mode;
 use super::launch::Launcher;
 use super::pipe::Pipe;
 use super::runner::{Loss, Runner};
 use super::shell::Shell;
-use super::{Call, FAREWELL, Sessions};
+use super::{FAREWELL, Sessions};
 use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK};
 
 #[derive(Default)]
-pub struct Seat {
+pub struct RunnerPool {
     state: Mutex<State>,
     has_resident: AtomicBool,
 }
@@ -33,9 +34,9 @@ struct State {
     failed_start: Option<(Instant, Error)>,
 }
 
-impl Seat {
+impl RunnerPool {
     /// For a host that has no runner.
-    pub fn call_shell(&self, sessions: &Sessions, launcher: &Launcher, call: &mut Call) -> Result<JsonMap> {
+    pub fn call_shell(&self, sessions: &Sessions, launcher: &Launcher, call: &mut Outgoing) -> Result<Response> {
         let host = launcher.connection.host();
         let mut state = self.lock(&launcher.stop)?;
         let (idle, obstacle) = (state.idle_shells.pop(), state.obstacle.clone());
@@ -48,7 +49,7 @@ impl Seat {
             .transpose()?
             .flatten()
             .map_or_else(|| Shell::start(launcher), Ok)?;
-        trace(host, || format!("RUN {} on the controller, through the host's shell", call.request.module));
+        trace(host, || format!("RUN {} on the controller, through the host's shell", call.name()));
         let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
         match shell {
             // Each task becomes its user afresh.
@@ -150,7 +151,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
         Some(idle) if idle >= STALE_AFTER => {}
         idle => return Ok(idle.is_some()),
     }
-    let request = Request { module: "ping".into(), ..Request::default() };
+    let request = Envelope { request: Request::Ping, relay: None };
     let (id, mut frame, asked) = (runner.register(), Vec::new(), Instant::now());
     let encoded = serde_json::to_vec(&request).map_err(Into::into);
     encoded

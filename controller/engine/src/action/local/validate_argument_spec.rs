@@ -1,34 +1,62 @@
 //! `validate_argument_spec`: checks variables against a spec that is data, and names every fault.
 
 use base::diagnostic::{Diagnostic, Result};
-use base::value::{Map, Value};
+use protocol::JsonMap;
 use sdk::params::{Kind, coerce};
 
-use super::{Done, Halt, LocalTask};
+use super::prelude::*;
 use crate::playbook::keywords;
 
-pub fn run(task: &LocalTask) -> Result<Done, Halt> {
-    task.expect_only(&["argument_spec", "provided_arguments", "validate_args_context"])?;
-    let mapping = |name: &str| match task.args.get(name) {
-        Some(Value::Map(map)) => Ok(map.clone()),
-        None if name != "argument_spec" => Ok(Map::new()),
-        None => Err(task.refuse(name, "\"argument_spec\" arg is required")),
-        Some(other) => {
-            Err(task.refuse(name, format!("Incorrect type for {name}, expected dict and got {}", other.type_name())))
-        }
-    };
-    let (spec, mut arguments) = (mapping("argument_spec")?, Map::new());
-    for (name, _) in spec.named() {
-        task.templar.resolve(name)?.filter(|value| *value != Value::Omit).map(|value| arguments.insert(name, value));
+module! {
+    /// Check variables against a specification
+    name: "validate_argument_spec",
+    params: Params,
+    features: [Check, Local, Irreplaceable],
+    returns: {},
+    examples: "\n- validate_argument_spec: {argument_spec: {port: {type: int, required: true}}}\n",
+}
+
+params! {
+    Params {
+        /// The options, written as in a role's `argument_specs`.
+        argument_spec: Verbatim<JsonMap>,
+        /// Values to check in place of the variables of those names.
+        provided_arguments: Option<Verbatim<JsonMap>>,
+        /// What is being checked, such as a role. It is returned as it is.
+        validate_args_context: Option<Verbatim<JsonMap>>,
     }
-    arguments.update(&mapping("provided_arguments")?);
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
+
+fn run(task: &LocalTask) -> Result<Done, Halt> {
+    if !task.args.contains("argument_spec") {
+        return Err(task.refuse("argument_spec", "\"argument_spec\" arg is required"));
+    }
+    let params: Params = task.params()?;
+    let mapping =
+        |option: Option<Verbatim<JsonMap>>| match option.as_ref().map(|given| (given.key(), task.value(given))) {
+            None => Ok(Map::new()),
+            Some((_, Value::Map(map))) => Ok(map.clone()),
+            Some((name, other)) => {
+                Err(task
+                    .refuse(name, format!("Incorrect type for {name}, expected dict and got {}", other.type_name())))
+            }
+        };
+    let (spec, mut arguments) = (mapping(Some(params.argument_spec))?, Map::new());
+    for (name, _) in spec.named() {
+        if let Some(value) = task.templar.resolve(name)?.filter(|value| *value != Value::Omit) {
+            arguments.insert(name, value);
+        }
+    }
+    arguments.update(&mapping(params.provided_arguments)?);
     let mut faults = Faults::default();
     faults.check(&spec, &arguments, &[], &Map::new())?;
     let Faults { mut errors, unsupported, supported } = faults;
     if !unsupported.is_empty() {
         errors.push(format!("{}. Supported parameters include: {}.", unsupported.join(", "), supported.join(", ")));
     }
-    let result = Map::new().with("validate_args_context", mapping("validate_args_context")?);
+    let result = Map::new().with("validate_args_context", mapping(params.validate_args_context)?);
     if errors.is_empty() {
         return Ok(result.with("msg", "The arg spec validation passed").into());
     }

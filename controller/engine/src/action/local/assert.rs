@@ -1,0 +1,64 @@
+//! `assert`.
+
+use base::diagnostic::Diagnostic;
+
+use super::prelude::*;
+use crate::playbook::keywords;
+
+module! {
+    /// Fail unless some conditions hold
+    name: "assert",
+    params: Params,
+    features: [Check, Local, Irreplaceable],
+    returns: {},
+    examples: "\n- assert: {that: workers > 0}\n",
+}
+
+params! {
+    Params {
+        /// The conditions, written as for `when`.
+        that: Verbatim<Vec<String>>,
+        /// The message if one does not hold.
+        fail_msg["msg"]: Option<Verbatim>,
+        /// The message if all hold.
+        success_msg: Option<Verbatim>,
+        /// Do not print the result of a success.
+        quiet: bool = false,
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
+
+/// The option that is not rendered as an argument, since each condition is an expression.
+pub const CONDITIONS: &str = "that";
+
+fn run(task: &LocalTask) -> Result<Done, Halt> {
+    let params: Params = task.params()?;
+    let message = |option: Option<Verbatim>| match option.as_ref().map(|given| (given.key(), task.value(given))) {
+        None | Some((_, Value::None)) => Ok(None),
+        Some((name, message)) if keywords::items(message).iter().any(|line| line.as_str().is_none()) => {
+            let found = message.type_name();
+            Err(task
+                .refuse(name, format!("argument '{name}' is of type {found}: a string or list of strings is required")))
+        }
+        Some((_, message)) => Ok(Some(message.clone())),
+    };
+    let (on_failure, on_success) = (message(params.fail_msg)?, message(params.success_msg)?);
+    let (that, always_shown) = (task.value(&params.that), !params.quiet);
+    // A template may stand for the whole list. Otherwise it is one condition, which is judged as written.
+    let listed = that.as_text().filter(|text| text.is_template()).and_then(|_| task.templar.render(that).ok());
+    for condition in listed.as_ref().and_then(Value::as_list).or(that.as_list()).unwrap_or(std::slice::from_ref(that)) {
+        if condition.is_none() {
+            return Err(task.refuse("that", "a condition in 'that' is empty, so there is nothing to check"));
+        }
+        if !task.templar.condition(condition)? {
+            let message = on_failure.unwrap_or_else(|| "Assertion failed".into());
+            let error = Diagnostic::new(message.to_string()).at(condition.origin()).context("Task failed");
+            let assertion = condition.inert();
+            let result = Map::new().with("failed", true).with("evaluated_to", false).with("assertion", assertion);
+            return Ok(Done { always_shown, error: Some(error), ..result.with("msg", message).into() });
+        }
+    }
+    let message = on_success.unwrap_or_else(|| "All assertions passed".into());
+    Ok(Done { always_shown, ..Map::new().with("msg", message).into() })
+}

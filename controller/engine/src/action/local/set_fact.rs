@@ -1,0 +1,36 @@
+//! `set_fact`.
+
+use super::prelude::*;
+use crate::vars::{Lesson, check_name};
+
+module! {
+    /// Set variables of the host
+    ///
+    /// Each argument but `cacheable` is a variable and its value.
+    name: "set_fact",
+    params: Params,
+    features: [Check, Local, AnyKey, Irreplaceable],
+    returns: {},
+    examples: "\n- set_fact: {workers: '{{ ansible_facts.processor_vcpus * 2 }}'}\n",
+}
+
+params! {
+    Params {
+        /// Also store them as facts.
+        cacheable: bool = false,
+    }
+}
+
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
+
+fn run(task: &LocalTask) -> Result<Done, Halt> {
+    let mut facts = task.args.clone();
+    facts.remove("cacheable");
+    if facts.is_empty() {
+        return Err(task.refuse("", "No key/value pairs provided, at least one is required for this action to succeed"));
+    }
+    facts.keys().try_for_each(|name| check_name(name).map(drop))?;
+    let cached = task.known_params::<Params>()?.cacheable.then(|| Lesson::Facts(facts.clone()));
+    let lessons = cached.into_iter().chain([Lesson::Set(facts.clone())]).collect();
+    Ok(Done { lessons, ..Map::new().with("ansible_facts", facts).into() })
+}

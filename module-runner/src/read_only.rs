@@ -1,0 +1,101 @@
+//! The view of the host on which a task is tried ahead of its turn.
+//!
+//! It refuses every change, and whatever else might not hold until that turn. It sits below the module, so a module that
+//! would change something is stopped whether or not it meant to report that.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sdk::system::{Change, Exit, FileWriter, Login, Open, Peer, Process, Stat, System};
+
+const LARGEST_FILE: u64 = 8 << 20;
+/// What is in these changes without being written to.
+const VOLATILE: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// Programs that the file modules run, and that change nothing.
+const READING_PROGRAMS: [&str; 3] = ["file", "getent", "matchpathcon"];
+
+/// It remembers a refusal, since a module may take an error for an answer.
+pub struct ReadOnly<'a> {
+    system: &'a dyn System,
+    has_refused: AtomicBool,
+}
+
+impl<'a> ReadOnly<'a> {
+    pub fn new(system: &'a dyn System) -> Self {
+        Self { system, has_refused: AtomicBool::new(false) }
+    }
+
+    pub fn has_refused(&self) -> bool {
+        self.has_refused.load(Ordering::Relaxed)
+    }
+
+    fn refuse<T>(&self) -> io::Result<T> {
+        self.has_refused.store(true, Ordering::Relaxed);
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn admit(&self, path: &Path) -> io::Result<&dyn System> {
+        let is_volatile = |path: &Path| VOLATILE.iter().any(|folder| path.starts_with(folder));
+        let real = path.ancestors().take(2).find_map(|path| path.canonicalize().ok());
+        if is_volatile(path) || real.as_deref().is_some_and(is_volatile) { self.refuse() } else { Ok(self.system) }
+    }
+}
+
+impl System for ReadOnly<'_> {
+    fn is_native(&self) -> bool {
+        self.system.is_native()
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn login(&self) -> io::Result<&Login> {
+        self.system.login()
+    }
+
+    fn stat(&self, path: &Path, follow: bool) -> io::Result<Stat> {
+        self.admit(path)?.stat(path, follow)
+    }
+
+    fn access(&self, path: &Path) -> io::Result<[bool; 3]> {
+        self.admit(path)?.access(path)
+    }
+
+    /// Reading a pipe would take its content away.
+    fn read(&self, path: &Path, sink: &mut dyn Write) -> io::Result<()> {
+        let stat = self.stat(path, true)?;
+        if stat.is_file() && stat.size <= LARGEST_FILE { self.system.read(path, sink) } else { self.refuse() }
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        self.admit(path)?.read_link(path)
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        self.admit(path)?.list(path)
+    }
+
+    fn open(&self, _: &Path, _: Open) -> io::Result<Box<dyn FileWriter + '_>> {
+        self.refuse()
+    }
+
+    fn change(&self, _: &Path, _: Change) -> io::Result<()> {
+        self.refuse()
+    }
+
+    fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
+        let program = process.argv.first().and_then(|program| Path::new(program).file_name()?.to_str());
+        if program.is_some_and(|name| READING_PROGRAMS.contains(&name)) {
+            self.system.run(process, peer)
+        } else {
+            self.refuse()
+        }
+    }
+
+    fn extended_attributes(&self, path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {
+        self.admit(path)?.extended_attributes(path)
+    }
+}

@@ -1,0 +1,51 @@
+//! What a runner answers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{EffectLog, JsonMap, is_default};
+
+/// The payload of a `Result` frame, which ends a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub answer: Answer,
+    /// How long the runner worked on the request, without its waits for the link.
+    pub micros: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    /// Also the answer to a batch that the runner could not begin.
+    Response(Response),
+    /// Ends a batch, with the results of the first so many of the tasks that were sent ahead. None changed anything.
+    Ahead(Vec<JsonMap>),
+}
+
+/// What came of one module.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Response {
+    /// What a playbook sees, and perhaps a [`HINT_KEY`](crate::HINT_KEY) and a [`PARAMETER_KEY`](crate::PARAMETER_KEY).
+    pub result: JsonMap,
+    #[serde(skip_serializing_if = "is_default")]
+    pub effects: EffectLog,
+    /// What a program printed before its result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub noise: Option<String>,
+    /// The Python that was found for a program.
+    #[serde(skip_serializing_if = "is_default")]
+    pub discovered_python: Option<String>,
+}
+
+/// A result that nothing was done for.
+impl From<JsonMap> for Response {
+    fn from(result: JsonMap) -> Self {
+        Self { result, ..Self::default() }
+    }
+}
+
+impl Response {
+    /// Whether what was known of the host before may be out of date.
+    pub fn has_touched_host(&self) -> bool {
+        self.effects.may_have_written()
+    }
+}
