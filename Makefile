@@ -27,7 +27,7 @@ demo: build
 quick: runner
 	cargo test --locked --workspace --lib --bins --test program --test conformance
 
-test: test-tools test-programs
+test: test-tools
 	tests/run
 
 # What the tests with real hosts send to them.

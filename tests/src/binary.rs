@@ -53,7 +53,10 @@ fn built(name: &str, command: &str) -> PathBuf {
     let made = modified(&path).unwrap_or_else(|| panic!("{} is missing: run `{command}`", path.display()));
     let rule = std::fs::read_to_string(path.with_extension("d")).unwrap_or_default();
     let mut sources = rule.split_whitespace().filter(|source| source.ends_with(".rs"));
-    if let Some(newer) = sources.find(|source| modified(Path::new(source)) > Some(made)) {
+    // Who names the binary has built everything, and may go on editing while the tests run.
+    if std::env::var_os("ERRAND_BINARY").is_none()
+        && let Some(newer) = sources.find(|source| modified(Path::new(source)) > Some(made))
+    {
         panic!("{} is older than {newer}: run `{command}`", path.display());
     }
     path

@@ -6,7 +6,6 @@ use base::config::settings::base::DEFAULT_FORKS;
 use base::config::{Config, Provenance};
 use base::diagnostic::{Diagnostic, Result};
 use parking_lot::{Condvar, Mutex};
-use transport::connection::Waker;
 
 use super::STACK_SIZE;
 use crate::playbook::short_name;
@@ -150,10 +149,6 @@ impl Turns {
 
     fn wait_for(&self, ticket: usize) {
         let mut tickets = self.tickets.lock();
-        if ticket >= tickets.1 {
-            // There is a thread for every host, and there may not be descriptors for all.
-            Waker::release();
-        }
         self.moved.wait_while(&mut tickets, |(_, first_waiting)| ticket >= *first_waiting);
     }
 }

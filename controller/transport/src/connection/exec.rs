@@ -1,54 +1,41 @@
-//! Hosts that a local program enters: `docker exec`, `podman exec`, `kubectl exec` and `chroot`.
+//! The route to a host that a program on the controller enters, such as `docker exec` or `chroot`.
+//!
+//! The plugins of this kind differ only in that program's command line.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base::config::Setting;
-use base::config::settings::connection::*;
-use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{Diagnostic, Result, trace};
+use base::open_files;
+use pycompat::shlex;
 
-use super::{HostSettings, Login};
+use super::rsync::{self, RemoteShell};
+use super::{Connection, Error, HostSettings, ProcessStream, Route, RouteProperties, Stop, Stream, Wiring};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ExecRoute {
     pub program: String,
     /// Everything between the program and the command.
-    pub(super) arguments: Vec<String>,
-    pub(super) environment: Vec<(String, String)>,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
     /// The container, pod or folder.
     pub target: String,
     pub user: Option<String>,
     pub timeout: Duration,
-    pub(super) is_chroot: bool,
+    pub is_chroot: bool,
+    /// Whether the program reaches the host over a network.
+    pub is_remote: bool,
 }
 
 impl ExecRoute {
-    fn new(program: String, target: String, timeout: &[&'static Setting], settings: &HostSettings) -> Result<Self> {
+    pub fn new(program: String, target: String, timeout: &[&'static Setting], settings: &HostSettings) -> Result<Self> {
         let timeout = settings.first(timeout, None::<i64>)?.seconds()?;
         let (arguments, environment) = Default::default();
-        Ok(Self { program, arguments, environment, target, user: None, timeout, is_chroot: false })
+        Ok(Self { program, arguments, environment, target, user: None, timeout, is_chroot: false, is_remote: false })
     }
 
-    pub(super) fn docker(login: Login, settings: &HostSettings) -> Result<Self> {
-        let target = login.address(settings.get(&DOCKER_HOST)?)?;
-        let mut route = Self::new("docker".into(), target, &[&DOCKER_TIMEOUT, &DEFAULT_TIMEOUT], settings)?;
-        route.user = settings.first(&[&DOCKER_USER, &DEFAULT_REMOTE_USER], login.user)?.text()?;
-        route.arguments = settings.get(&DOCKER_EXTRA_ARGS)?.words()?;
-        route.arguments.push("exec".into());
-        route.arguments.extend(settings.get(&DOCKER_PRIVILEGED)?.flag()?.then(|| "--privileged".into()));
-        route.enter_container(&DOCKER_EXTRA_ENV, &DOCKER_WORKING_DIR, settings)
-    }
-
-    pub(super) fn podman(login: Login, settings: &HostSettings) -> Result<Self> {
-        let program = settings.get(&PODMAN_EXECUTABLE)?.text()?.unwrap_or_else(|| "podman".into());
-        let target = login.address(settings.get(&PODMAN_HOST)?)?;
-        let mut route = Self::new(program, target, &[&PODMAN_TIMEOUT, &DEFAULT_TIMEOUT], settings)?;
-        route.user = settings.first(&[&DEFAULT_REMOTE_USER], login.user)?.text()?;
-        route.arguments = settings.get(&PODMAN_EXTRA_ARGS)?.words()?;
-        route.arguments.push("exec".into());
-        route.enter_container(&PODMAN_EXTRA_ENV, &PODMAN_WORKING_DIR, settings)
-    }
-
-    fn enter_container(
+    pub fn enter_container(
         mut self,
         environment: &'static Setting,
         folder: &'static Setting,
@@ -64,52 +51,82 @@ impl ExecRoute {
         Ok(self)
     }
 
-    pub(super) fn kubectl(login: Login, settings: &HostSettings) -> Result<Self> {
-        let credential = settings.get(&KUBECTL_CREDENTIAL)?;
-        if credential.text()?.is_some() {
-            let message = format!("{} is refused: kubectl would show it in the process list.", credential.name());
-            return Err(Diagnostic::new(message)
-                .hint("Put it in a kubeconfig file, and name that in ansible_kubectl_kubeconfig."));
-        }
-        let target = login.address(settings.get(&KUBECTL_POD)?)?;
-        let mut route = Self::new("kubectl".into(), target, &[&DEFAULT_TIMEOUT], settings)?;
-        route.environment = settings.get(&KUBECTL_LOCAL_ENV)?.environment()?;
-        for (name, setting) in [
-            ("kubeconfig", &KUBECTL_KUBECONFIG),
-            ("context", &KUBECTL_CONTEXT),
-            ("namespace", &KUBECTL_NAMESPACE),
-            ("server", &KUBECTL_SERVER),
-            ("username", &KUBECTL_USERNAME),
-            ("certificate-authority", &KUBECTL_CA_CERT),
-            ("client-certificate", &KUBECTL_CLIENT_CERT),
-            ("client-key", &KUBECTL_CLIENT_KEY),
-        ] {
-            route.option(name, settings.get(setting)?.text()?);
-        }
-        let trusts_any = !settings.get(&KUBECTL_VALIDATE_CERTS)?.flag()?;
-        route.option("insecure-skip-tls-verify", trusts_any.then(|| "true".into()));
-        route.arguments.extend(settings.get(&KUBECTL_EXTRA_ARGS)?.words()?);
-        route.arguments.extend(["exec".into(), "-i".into(), route.target.clone()]);
-        route.option("container", settings.get(&KUBECTL_CONTAINER)?.text()?);
-        route.arguments.push("--".into());
-        Ok(route)
-    }
-
-    pub(super) fn chroot(login: Login, settings: &HostSettings) -> Result<Self> {
-        let program = settings.get(&CHROOT_EXE)?.text()?.unwrap_or_else(|| "chroot".into());
-        let target = login.address(settings.get(&CHROOT_DIRECTORY)?)?;
-        let route = Self::new(program, target.clone(), &[&DEFAULT_TIMEOUT], settings)?;
-        Ok(Self { arguments: vec![target], user: Some("root".into()), is_chroot: true, ..route })
-    }
-
     /// The command line, without the values of environment variables.
-    pub(super) fn describe(&self) -> String {
+    fn describe(&self) -> String {
         let shown = self.arguments.iter().map(|word| if word.starts_with("--env=") { "--env=..." } else { word });
-        pycompat::shlex::join([self.program.as_str()].into_iter().chain(shown))
+        shlex::join([self.program.as_str()].into_iter().chain(shown))
     }
 
     /// Joined by `=`, so that no value can pass for an option.
-    fn option(&mut self, name: &str, value: Option<String>) {
+    pub fn option(&mut self, name: &str, value: Option<String>) {
         self.arguments.extend(value.map(|value| format!("--{name}={value}")));
+    }
+}
+
+impl Route for ExecRoute {
+    fn connection(self: Arc<Self>, host: Arc<str>) -> Box<dyn Connection> {
+        Box::new(ExecConnection { host, route: self })
+    }
+
+    fn address(&self) -> Option<&str> {
+        Some(&self.target)
+    }
+
+    fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    fn with_timeouts(&self, connect: Option<Duration>, _: Option<Duration>) -> Arc<dyn Route> {
+        Arc::new(Self { timeout: connect.unwrap_or(self.timeout), ..self.clone() })
+    }
+
+    fn properties(&self) -> RouteProperties {
+        RouteProperties {
+            logs_in_afresh: true,
+            is_remote: self.is_remote,
+            // A container's client would watch the terminal for its detach keys.
+            offers_terminal: self.is_chroot,
+            runs_raw_on_terminal: false,
+            needs_probing: true,
+            holds_local_mounts: self.is_chroot,
+        }
+    }
+
+    /// Behaves as ssh does: drops the host's name, and gives the rest to a shell on the host.
+    fn remote_shell(&self, _: &rsync::Options, become_user: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
+        let mut words: Vec<String> = self.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        words.push(self.program.clone());
+        words.extend(self.arguments.iter().cloned());
+        let is_container = !self.is_chroot && words.last() == Some(&self.target);
+        let user = become_user.filter(|_| is_container);
+        if let Some(user) = user {
+            words.insert(words.len() - 1, format!("--user={user}"));
+        }
+        let script = format!("shift; exec env {} /bin/sh -c \"$*\"", shlex::join(words));
+        let words = ["/bin/sh", "-c", &script, "sh"].map(String::from).into();
+        Ok(Some(RemoteShell { words, host: "host".into(), password: None, has_become: user.is_some() }))
+    }
+
+    fn explain_failed_start(&self, shell: &str, output: &str) -> Diagnostic {
+        Diagnostic::new(format!("Failed to connect to the host via {}: {output}", self.program))
+            .hint(format!("Check that '{}' exists, is running and has {shell}.", self.target))
+    }
+}
+
+struct ExecConnection {
+    host: Arc<str>,
+    route: Arc<ExecRoute>,
+}
+
+impl Connection for ExecConnection {
+    fn open(&self, shell: &str, line: &str, wiring: Wiring, _: &Stop) -> Result<Box<dyn Stream>, Error> {
+        trace(&self.host, || format!("EXEC {}", self.route.describe()));
+        let mut command = open_files::command(&self.route.program);
+        command.args(&self.route.arguments).args([shell, "-c", line]).envs(self.route.environment.iter().cloned());
+        Ok(Box::new(ProcessStream::spawn(command, wiring)?))
     }
 }

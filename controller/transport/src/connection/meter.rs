@@ -51,6 +51,8 @@ impl Reading {
 #[derive(Clone)]
 pub struct Meter(Option<Arc<Mutex<Reading>>>);
 
+// A thread-local, because the notes come from every layer between a task and a socket, and only `--timings` and its kin
+// ever read them.
 thread_local!(static RUNNING: RefCell<Meter> = const { RefCell::new(Meter(None)) });
 
 impl Meter {

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal};
 use sdk::system::{open_terminal, start_session};
 
 use super::stream::read_once;
-use super::wait::poll;
+use super::wait::{Wait, poll};
 use super::{Error, Received, Result, Stream, Wiring};
 
 /// How long a program gets to end by itself, and then again after each signal.
@@ -107,14 +107,14 @@ impl ProcessStream {
 }
 
 impl Stream for ProcessStream {
-    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize> {
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Wait) -> Result<usize> {
         let sent = self.send(outgoing);
         let mut watched: Vec<_> =
             [&self.stdout, &self.stderr].into_iter().flatten().map(|end| PollFd::new(end, PollFlags::IN)).collect();
         watched.extend(self.stdin.iter().filter(|_| sent < outgoing.len()).map(|end| PollFd::new(end, PollFlags::OUT)));
         // The exit follows the end of the output closely, and no descriptor announces it.
-        let wait = if self.stdout.is_none() { wait.min(Duration::from_millis(1)) } else { wait };
-        let events = poll(&watched, if sent > 0 { Duration::ZERO } else { wait });
+        let wait = if self.stdout.is_none() { wait.at_most(Duration::from_millis(1)) } else { wait };
+        let events = poll(&watched, if sent > 0 { Duration::ZERO.into() } else { wait });
         let is_ready = events.iter().any(|events| !events.is_empty());
         if (is_ready && self.receive(received)) || sent > 0 {
             return Ok(sent);

@@ -1,13 +1,33 @@
-//! The way to a host, resolved from its settings.
+//! The seam for connections: what a kind of connection has to provide.
+//!
+//! A [`Plugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task. Tasks with
+//! equal routes share one [`Connection`], which lives for the run and starts commands on the host. Everything above, from
+//! become to the runner, needs only a byte stream to such a command.
 
+use std::any::Any;
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
-use base::config::settings::connection::DEFAULT_TRANSPORT;
 use base::diagnostic::{Diagnostic, Result};
 
-use super::exec::ExecRoute;
-use super::ssh::SshRoute;
-use super::{Found, HostSettings};
+use super::error::Error;
+use super::rsync::{self, RemoteShell};
+use super::settings::{Found, HostSettings};
+use super::silence::DEFAULT_LIMIT;
+use super::stream::{Stream, Wiring};
+use super::wait::Stop;
+
+pub struct Plugin {
+    pub collection: &'static str,
+    pub name: &'static str,
+    /// Other short names that `connection` may give it.
+    pub aliases: &'static [&'static str],
+    /// For `errand doc --type connection`.
+    pub summary: &'static str,
+    pub resolve: fn(Login, &HostSettings) -> Result<Arc<dyn Route>>,
+}
 
 /// What a play or task says about the login.
 #[derive(Clone, Copy)]
@@ -31,70 +51,127 @@ impl Login<'_> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Route {
-    Local,
-    Ssh(Box<SshRoute>),
-    Exec(Box<ExecRoute>),
-}
+/// The way to a host. Derive `PartialEq` and `Hash` for it.
+pub trait Route: RouteKey + Debug + Send + Sync {
+    /// This opens nothing yet. `host` is the name in the inventory.
+    fn connection(self: Arc<Self>, host: Arc<str>) -> Box<dyn Connection>;
 
-impl Route {
-    /// Also returns the connection's name as it was written.
-    pub fn resolve(connection: Option<&str>, login: Login, settings: &HostSettings) -> Result<(String, Self)> {
-        let found = settings.first(&[&DEFAULT_TRANSPORT], connection)?;
-        let name = found.text()?.unwrap_or_else(|| "ssh".into());
-        let route = match name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
-            "local" => Self::Local,
-            "ssh" | "smart" => Self::Ssh(SshRoute::resolve(login, settings)?.into()),
-            "docker" | "community.docker.docker" => Self::Exec(ExecRoute::docker(login, settings)?.into()),
-            "podman" | "containers.podman.podman" => Self::Exec(ExecRoute::podman(login, settings)?.into()),
-            "kubectl" | "kubernetes.core.kubectl" => Self::Exec(ExecRoute::kubectl(login, settings)?.into()),
-            "chroot" | "community.general.chroot" => Self::Exec(ExecRoute::chroot(login, settings)?.into()),
-            other => {
-                let names = ["ssh", "local", "docker", "podman", "kubectl", "chroot"];
-                let error = found.error(format!("the connection plugin '{name}' was not found")).suggest(other, names);
-                return Err(error
-                    .hint(format!("Python connection plugins are not supported. errand has {}.", names.join(", "))));
-            }
-        };
-        Ok((name, route))
+    /// `None` for the controller itself.
+    fn address(&self) -> Option<&str>;
+
+    fn is_local(&self) -> bool {
+        self.address().is_none()
     }
 
-    pub fn address(&self) -> Option<&str> {
-        match self {
-            Self::Local => None,
-            Self::Ssh(route) => Some(&route.address),
-            Self::Exec(route) => Some(&route.target),
-        }
+    /// The user who logs in, if one is named.
+    fn user(&self) -> Option<&str> {
+        None
     }
 
-    pub fn user(&self) -> Option<&str> {
-        match self {
-            Self::Local => None,
-            Self::Ssh(route) => route.user.as_deref(),
-            Self::Exec(route) => route.user.as_deref(),
-        }
-    }
-
-    /// Whether Ansible would log in for each task, so that new groups count at once.
-    pub fn logs_in_afresh(&self) -> bool {
-        match self {
-            Self::Local => false,
-            Self::Ssh(route) => !route.asks_for_lasting_master(),
-            Self::Exec(_) => true,
-        }
-    }
-
-    pub fn is_chroot(&self) -> bool {
-        matches!(self, Self::Exec(route) if route.is_chroot)
+    fn port(&self) -> Option<u16> {
+        None
     }
 
     /// How long connecting may take.
-    pub fn timeout(&self) -> Duration {
-        match self {
-            Self::Local => Duration::from_secs(10),
-            Self::Ssh(route) => route.timeout,
-            Self::Exec(route) => route.timeout,
+    fn timeout(&self) -> Duration;
+
+    /// The same route with other limits on connecting and on silence, where they are given.
+    fn with_timeouts(&self, connect: Option<Duration>, silence: Option<Duration>) -> Arc<dyn Route>;
+
+    fn properties(&self) -> RouteProperties;
+
+    /// How rsync, which makes its own connection, follows this route. `None` for the controller itself. Keys and
+    /// passwords are used only `on_controller`.
+    fn remote_shell(
+        &self,
+        options: &rsync::Options,
+        become_user: Option<&str>,
+        on_controller: bool,
+    ) -> Result<Option<RemoteShell>>;
+
+    /// Why `shell` did not start there, when all that came back was `output`.
+    fn explain_failed_start(&self, shell: &str, output: &str) -> Diagnostic {
+        Diagnostic::new(format!("The host did not start {shell}: {output}"))
+            .hint("Check that the user has a login shell, and that ansible_shell_executable is a POSIX shell.")
+    }
+}
+
+/// How one kind of connection differs from another, as far as a session cares.
+#[derive(Clone, Copy, Default)]
+pub struct RouteProperties {
+    /// Ansible would log in for each task, so that new groups count at once.
+    pub logs_in_afresh: bool,
+    /// Its bytes cross a network, so the runner is worth compressing.
+    pub is_remote: bool,
+    /// A command can be given a terminal, which some become programs demand.
+    pub offers_terminal: bool,
+    /// `raw` goes straight to the login shell, on a terminal.
+    pub runs_raw_on_terminal: bool,
+    /// Nothing tells a quiet command from a host that is gone, so the session has to ask.
+    pub needs_probing: bool,
+    /// A process on the host keeps a mount on the controller busy.
+    pub holds_local_mounts: bool,
+}
+
+/// The way to one host, in use. It connects when first used, and again if the link has gone since.
+pub trait Connection: Send + Sync {
+    /// Starts the command line `line`, with the login shell if there is one and otherwise with `shell`.
+    fn open(&self, shell: &str, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>, Error>;
+
+    /// How long the host may give no sign of life.
+    fn silence_limit(&self) -> Duration {
+        DEFAULT_LIMIT
+    }
+
+    /// Waits for the answer to a harmless question on a link that has been idle. `has_answer` waits for a moment at most.
+    /// False if the link was found dead and has been replaced, so that no answer will come.
+    fn await_answer(&self, stop: &Stop, has_answer: &mut dyn FnMut() -> Result<bool, Error>) -> Result<bool, Error> {
+        while !has_answer()? {
+            stop.check()?;
         }
+        Ok(true)
+    }
+
+    /// About how many descriptors it holds, with this many commands running.
+    fn descriptors(&self, commands: usize) -> usize {
+        descriptors_of_processes(commands)
+    }
+
+    /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.
+    fn reset(&self) {}
+}
+
+/// For a connection that starts a program on the controller for each command.
+pub(super) fn descriptors_of_processes(commands: usize) -> usize {
+    4 * commands.max(1)
+}
+
+/// Lets routes of any type be compared and hashed. Every type with `PartialEq` and `Hash` has it.
+pub trait RouteKey: Any {
+    fn equals(&self, other: &dyn Any) -> bool;
+    fn hash_into(&self, hasher: &mut dyn Hasher);
+}
+
+impl<T: Route + PartialEq + Hash> RouteKey for T {
+    fn equals(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+
+    fn hash_into(&self, mut hasher: &mut dyn Hasher) {
+        self.hash(&mut hasher);
+    }
+}
+
+impl PartialEq for dyn Route {
+    fn eq(&self, other: &Self) -> bool {
+        self.equals(other)
+    }
+}
+
+impl Eq for dyn Route {}
+
+impl Hash for dyn Route {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.hash_into(hasher);
     }
 }

@@ -1,10 +1,6 @@
 //! How rsync, which makes its own connection, follows a route.
 
-use base::diagnostic::Result;
-use pycompat::shlex;
-
-use super::exec::ExecRoute;
-use super::{Route, Secret};
+use protocol::Secret;
 
 /// What the task says about rsync's ssh.
 pub struct Options<'a> {
@@ -26,37 +22,6 @@ pub struct RemoteShell {
     pub password: Option<Secret>,
     /// Whether the command enters as the become user already.
     pub has_become: bool,
-}
-
-impl Route {
-    /// `None` for the controller itself. Its keys and passwords are used only `on_controller`.
-    pub fn remote_shell(
-        &self,
-        options: &Options,
-        become_user: Option<&str>,
-        on_controller: bool,
-    ) -> Result<Option<RemoteShell>> {
-        Ok(match self {
-            Self::Local => None,
-            Self::Ssh(route) => Some(route.remote_shell(options, on_controller)?),
-            Self::Exec(route) => Some(enter(route, become_user)),
-        })
-    }
-}
-
-/// Behaves as ssh does: drops the host's name, and gives the rest to a shell on the host.
-fn enter(route: &ExecRoute, become_user: Option<&str>) -> RemoteShell {
-    let mut words: Vec<String> = route.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    words.push(route.program.clone());
-    words.extend(route.arguments.iter().cloned());
-    let is_container = !route.is_chroot && words.last() == Some(&route.target);
-    let user = become_user.filter(|_| is_container);
-    if let Some(user) = user {
-        words.insert(words.len() - 1, format!("--user={user}"));
-    }
-    let script = format!("shift; exec env {} /bin/sh -c \"$*\"", shlex::join(words));
-    let words = ["/bin/sh", "-c", &script, "sh"].map(String::from).into();
-    RemoteShell { words, host: "host".into(), password: None, has_become: user.is_some() }
 }
 
 /// ssh as Ansible starts it for rsync, with none of a host's settings yet.

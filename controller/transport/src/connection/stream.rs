@@ -1,24 +1,11 @@
-//! A running command's input and output, and the ways in which reaching it can fail.
+//! A running command's input and output.
 
-use std::cell::RefCell;
 use std::io;
-use std::time::Duration;
 
-use base::diagnostic::Diagnostic;
+use parking_lot::Mutex;
 
-#[derive(Clone, Debug)]
-pub enum Error {
-    /// The host could not be reached, or was lost.
-    Unreachable(Diagnostic),
-    /// The host is there, but the task could not run or finish.
-    Failed(Diagnostic),
-    /// The call's deadline passed. Its commands were stopped.
-    TimedOut,
-    /// The run was interrupted before the call could change anything.
-    Interrupted,
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+use super::error::Result;
+use super::wait::Wait;
 
 /// What a command's standard descriptors lead to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,24 +36,18 @@ impl Received {
 /// Dropping it ends the command's input and gives up on its output.
 pub trait Stream: Send {
     /// Sends what it can of `outgoing`, and returns how much that was. Appends a bounded amount to `received`.
-    /// If neither is possible at once, it waits for at most `wait`, or until this thread's waker is woken.
-    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize>;
+    /// If neither is possible at once, it waits.
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Wait) -> Result<usize>;
 
     fn close_input(&mut self);
 }
 
-/// Appends one read to `buffer`. The scratch space belongs to the thread, so that an idle host holds none.
+/// Appends one read to `buffer`. The space for it is borrowed from a pool, so that an idle host holds none.
 pub(super) fn read_once(source: &mut impl io::Read, buffer: &mut Vec<u8>) -> io::Result<usize> {
-    thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; 256 << 10]));
-    SCRATCH.with_borrow_mut(|scratch| {
-        let count = source.read(scratch)?;
-        buffer.extend_from_slice(&scratch[..count]);
-        Ok(count)
-    })
-}
-
-impl From<Diagnostic> for Error {
-    fn from(error: Diagnostic) -> Self {
-        Self::Failed(error)
-    }
+    static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+    let spare = SPARE.lock().pop();
+    let mut space = spare.unwrap_or_else(|| vec![0; 256 << 10]);
+    let count = source.read(&mut space).inspect(|count| buffer.extend_from_slice(&space[..*count]));
+    SPARE.lock().push(space);
+    count
 }

@@ -1,15 +1,15 @@
 //! Waiting on descriptors, in short spells, so that Ctrl-C and deadlines are noticed.
 
-use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
 /// The longest that anything sleeps without looking at its [`Stop`].
 pub const TICK: Duration = Duration::from_millis(100);
@@ -83,41 +83,65 @@ impl Patience {
 /// Ends one thread's wait from another.
 pub struct Waker(Option<(UnixStream, UnixStream)>);
 
-thread_local!(static WAKER: RefCell<Option<Arc<Waker>>> = const { RefCell::new(None) });
+/// The wakers that nobody waits with. Each costs two descriptors, so there are only as many as were ever needed at once.
+static SPARE_WAKERS: Mutex<Vec<Arc<Waker>>> = Mutex::new(Vec::new());
 
 impl Waker {
     /// Without descriptors to spare it does nothing, and the wait ends with its tick.
     fn new() -> Self {
         let is_nonblocking = |socket: &UnixStream| socket.set_nonblocking(true).is_ok();
-        Self(UnixStream::pair().ok().filter(|(bell, ear)| is_nonblocking(bell) && is_nonblocking(ear)))
+        Self(UnixStream::pair().ok().filter(|(writer, reader)| is_nonblocking(writer) && is_nonblocking(reader)))
     }
 
-    pub fn of_this_thread() -> Arc<Self> {
-        WAKER.with_borrow_mut(|waker| waker.get_or_insert_with(|| Self::new().into()).clone())
-    }
-
-    /// Frees this thread's descriptors until it next waits for a host.
-    pub fn release() {
-        WAKER.take();
+    /// Lends one to `wait`.
+    pub fn with<T>(wait: impl FnOnce(&Arc<Self>) -> T) -> T {
+        let spare = SPARE_WAKERS.lock().pop();
+        let waker = spare.unwrap_or_else(|| Self::new().into());
+        let outcome = wait(&waker);
+        if waker.0.is_some() {
+            SPARE_WAKERS.lock().push(waker);
+        }
+        outcome
     }
 
     pub fn wake(&self) {
-        if let Some((bell, _)) = &self.0 {
-            _ = (&*bell).write(&[0]);
+        if let Some((writer, _)) = &self.0 {
+            _ = (&*writer).write(&[0]);
         }
     }
 }
 
-/// Waits until one of `watched` is ready, `wait` is over or this thread is woken. Returns the events of each.
-pub(super) fn poll(watched: &[PollFd], wait: Duration) -> Vec<PollFlags> {
-    let waker = Waker::of_this_thread();
-    let ear = waker.0.as_ref().map(|(_, ear)| ear);
+/// How long to wait at most, and what may end the wait sooner.
+#[derive(Clone, Copy)]
+pub struct Wait<'a> {
+    pub limit: Duration,
+    pub waker: Option<&'a Waker>,
+}
+
+impl From<Duration> for Wait<'_> {
+    fn from(limit: Duration) -> Self {
+        Self { limit, waker: None }
+    }
+}
+
+impl Wait<'_> {
+    pub(super) fn at_most(self, limit: Duration) -> Self {
+        Self { limit: self.limit.min(limit), ..self }
+    }
+}
+
+/// Waits until one of `watched` is ready or `wait` is over. Returns the events of each.
+pub(super) fn poll<'a>(watched: &[PollFd], wait: impl Into<Wait<'a>>) -> Vec<PollFlags> {
+    let wait = wait.into();
+    let woken = wait.waker.and_then(|waker| waker.0.as_ref()).map(|(_, reader)| reader);
     let mut all = watched.to_vec();
-    all.extend(ear.map(|ear| PollFd::new(ear, PollFlags::IN)));
+    all.extend(woken.map(|reader| PollFd::new(reader, PollFlags::IN)));
     // A signal only ends the wait early.
-    _ = rustix::event::poll(&mut all, Timespec::try_from(wait).ok().as_ref());
-    if let Some(mut ear) = ear.filter(|_| all.last().is_some_and(|entry| !entry.revents().is_empty())) {
-        _ = ear.read(&mut [0; 256]);
+    _ = rustix::event::poll(&mut all, Timespec::try_from(wait.limit).ok().as_ref());
+    if let Some(mut reader) = woken
+        && all.last().is_some_and(|entry| !entry.revents().is_empty())
+    {
+        _ = reader.read(&mut [0; 256]);
     }
     all.iter().take(watched.len()).map(PollFd::revents).collect()
 }

@@ -9,7 +9,7 @@ use super::binaries::Binaries;
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, ProcessStream, Result, Route, Stop, Wiring};
+use crate::connection::{Error, ProcessStream, Result, Stop, Wiring};
 
 pub enum Outcome {
     /// The runner's first frame is next on this pipe.
@@ -19,7 +19,7 @@ pub enum Outcome {
 }
 
 pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
-    if *launcher.connection.route() == Route::Local && launcher.startup.escalation.is_none() {
+    if launcher.connection.route().is_local() && launcher.startup.escalation.is_none() {
         return start_own_executable(launcher).map(Outcome::Started);
     }
     let mut obstacle = "no temporary folder allows writing and executing a file".to_owned();
@@ -43,8 +43,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
             return Ok(Outcome::Started(upload.pipe));
         }
         // Unpacking takes longer than a pipe on this machine does.
-        let is_far = !matches!(launcher.connection.route(), Route::Local)
-            && !matches!(launcher.connection.route(), Route::Exec(route) if route.program != "kubectl");
+        let is_far = launcher.connection.route().properties().is_remote;
         let (format, bytes) =
             if unpacker == "gzip" && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
         upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));

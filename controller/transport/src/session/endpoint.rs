@@ -10,22 +10,9 @@ use base::diagnostic::Result;
 use base::value::Value;
 use protocol::{Escalation, TempFolders};
 
+use super::keywords::Keywords;
 use super::{Claim, escalation};
-use crate::connection::{HostSettings, Login, Route, silence};
-
-/// The rendered keywords of a play or task.
-#[derive(Clone, Debug, Default)]
-pub struct Keywords {
-    pub connection: Option<String>,
-    pub remote_user: Option<String>,
-    pub port: Option<i64>,
-    /// The `become` keyword.
-    pub escalate: Option<bool>,
-    pub become_user: Option<String>,
-    pub become_method: Option<String>,
-    pub become_flags: Option<String>,
-    pub become_exe: Option<String>,
-}
+use crate::connection::{self, HostSettings, Login, PLUGINS, Route, silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Mode {
@@ -57,7 +44,7 @@ impl Startup {
 pub struct Endpoint {
     pub(super) host: Arc<str>,
     connection_name: Arc<str>,
-    pub(super) route: Arc<Route>,
+    pub(super) route: Arc<dyn Route>,
     pub(super) startup: Arc<Startup>,
     pub looks_ahead: bool,
     /// The fork that its task needs before it changes anything.
@@ -74,7 +61,7 @@ impl Endpoint {
     ) -> Result<Self> {
         let settings = HostSettings { variable, config };
         let login = Login { host, user: keywords.remote_user.as_deref(), port: keywords.port };
-        let (connection_name, route) = Route::resolve(keywords.connection.as_deref(), login, &settings)?;
+        let (connection_name, route) = connection::resolve(keywords.connection.as_deref(), login, &settings)?;
         // Read only to refuse the Windows shells: one command line serves all the others.
         settings.get(&SHELL_TYPE)?;
         let startup = Startup {
@@ -83,7 +70,7 @@ impl Endpoint {
                 "shell" => Mode::Shell,
                 _ => Mode::Resident,
             },
-            escalation: escalation::resolve(keywords, &route, &settings)?,
+            escalation: escalation::resolve(keywords, &*route, &settings)?,
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
             temp_folders: TempFolders {
                 remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
@@ -94,11 +81,11 @@ impl Endpoint {
         };
         // Through a local pipe, a round trip costs no more than rendering a task twice.
         let wish = settings.get(&LOOK_AHEAD)?;
-        let looks_ahead = wish.as_str() == "always" || (wish.flag()? && route != Route::Local);
+        let looks_ahead = wish.as_str() == "always" || (wish.flag()? && !route.is_local());
         Ok(Self {
             host: host.into(),
             connection_name: connection_name.into(),
-            route: route.into(),
+            route,
             startup: startup.into(),
             looks_ahead,
             claim: None,
@@ -110,24 +97,15 @@ impl Endpoint {
     }
 
     pub fn with_connect_timeout(&self, timeout: Duration) -> Self {
-        let mut route = Route::clone(&self.route);
-        match &mut route {
-            Route::Local => {}
-            Route::Ssh(route) => route.timeout = timeout,
-            Route::Exec(route) => route.timeout = timeout,
-        }
-        Self { route: route.into(), ..self.clone() }
+        Self { route: self.route.with_timeouts(Some(timeout), None), ..self.clone() }
     }
 
     /// For a host that is expected to vanish, whose silence is not worth minutes of waiting.
     pub fn for_restart(&self) -> Self {
         let silence_timeout = self.startup.silence_timeout.or(Some(Duration::from_secs(25)));
-        let mut route = Route::clone(&self.route);
-        if let Route::Ssh(route) = &mut route {
-            route.silence_timeout = silence_timeout;
-        }
+        let route = self.route.with_timeouts(None, silence_timeout);
         let startup = Startup { silence_timeout, ..Startup::clone(&self.startup) };
-        Self { route: route.into(), startup: startup.into(), ..self.clone() }
+        Self { route, startup: startup.into(), ..self.clone() }
     }
 
     /// The controller itself, as the user who runs errand.
@@ -156,8 +134,8 @@ impl Endpoint {
         self.startup.escalation.as_ref().map(|escalation| (escalation.method.name(), escalation.user.as_str()))
     }
 
-    pub fn route(&self) -> &Route {
-        &self.route
+    pub fn route(&self) -> &dyn Route {
+        &*self.route
     }
 
     pub fn connection_name(&self) -> &str {
@@ -170,7 +148,7 @@ impl Endpoint {
     }
 
     pub fn is_local(&self) -> bool {
-        *self.route == Route::Local
+        self.route.is_local()
     }
 
     pub fn address(&self) -> &str {
@@ -183,15 +161,17 @@ impl Endpoint {
     }
 
     pub fn port(&self) -> Option<u16> {
-        if let Route::Ssh(route) = &*self.route { route.port } else { None }
+        self.route.port()
     }
 }
 
 /// Whether a variable steers a connection, and so may never come from a host.
 pub fn is_connection_variable(name: &str) -> bool {
-    const FAMILIES: &[&str] =
-        &["become", "ssh", "sudo", "su", "doas", "local", "docker", "podman", "kubectl", "chroot", "shell", "winrm"];
-    let is_in_family = |rest: &str| rest.split_once('_').is_some_and(|(family, _)| FAMILIES.contains(&family));
+    // The starts of the names that become methods, shells and connections use, such as `ssh` in `ansible_ssh_port`.
+    let is_plugin = |word: &str| {
+        ["become", "sudo", "su", "doas", "shell", "winrm"].contains(&word) || PLUGINS.iter().any(|it| it.name == word)
+    };
+    let is_in_family = |rest: &str| rest.split_once('_').is_some_and(|(word, _)| is_plugin(word));
     // The host's public keys are ordinary facts.
     let is_host_key = name.starts_with("ansible_ssh_host_key_") && name.contains("_public");
     let is_interpreter = name.starts_with("ansible_") && name.ends_with("_interpreter");

@@ -9,7 +9,7 @@ use super::Keywords;
 use crate::connection::{HostSettings, Route};
 
 /// `None` if become is off, or would lead to the user who logs in.
-pub fn resolve(keywords: &Keywords, route: &Route, settings: &HostSettings) -> Result<Option<Escalation>> {
+pub fn resolve(keywords: &Keywords, route: &dyn Route, settings: &HostSettings) -> Result<Option<Escalation>> {
     if !settings.first(&[&DEFAULT_BECOME], keywords.escalate)?.flag()? {
         return Ok(None);
     }
@@ -27,7 +27,7 @@ pub fn resolve(keywords: &Keywords, route: &Route, settings: &HostSettings) -> R
     };
     let user = settings.first(&[user, &DEFAULT_BECOME_USER], keywords.become_user.as_deref())?.operand()?;
     let user = user.unwrap_or_else(|| "root".into());
-    let login = if *route == Route::Local { local_user().map(|user| user.name.as_str()) } else { route.user() };
+    let login = if route.is_local() { local_user().map(|user| user.name.as_str()) } else { route.user() };
     if login == Some(&user) && !settings.config.flag(&BECOME_ALLOW_SAME_USER) {
         return Ok(None);
     }

@@ -13,12 +13,12 @@ impl Sessions {
     pub(super) fn clear_the_way(&self, endpoint: &Endpoint) {
         let mut logins = self.fresh_logins.lock();
         let in_the_way: Vec<_> = if endpoint.is_local() {
-            logins.extract_if(|_, route| route.is_chroot()).collect()
-        } else if logins.get(&endpoint.host).is_some_and(|route| *route == endpoint.route) {
+            logins.extract_if(|_, route| route.properties().holds_local_mounts).collect()
+        } else if logins.get(&endpoint.host).is_some_and(|route| **route == *endpoint.route) {
             return;
         } else {
             let previous = logins.remove_entry(&endpoint.host);
-            if endpoint.route.logs_in_afresh() {
+            if endpoint.route.properties().logs_in_afresh {
                 logins.insert(endpoint.host.clone(), endpoint.route.clone());
             }
             previous.into_iter().collect()

@@ -10,7 +10,7 @@ use super::endpoint::Startup;
 use super::escalation::{missing_password, refusal, wrong_password};
 use super::pipe::Pipe;
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Connection, Error, Patience, Result, Route, Stop, Wiring};
+use crate::connection::{Error, HostConnection, Patience, Result, Stop, Wiring};
 
 /// A become program that has not let us in by then is waiting at a prompt that we do not know.
 const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
@@ -18,7 +18,7 @@ const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
 /// One host, one user, and the reasons to give up.
 #[derive(Clone, Copy)]
 pub struct Launcher<'a> {
-    pub connection: &'a Connection,
+    pub connection: &'a HostConnection,
     pub startup: &'a Startup,
     pub stop: Stop<'a>,
 }
@@ -32,7 +32,7 @@ impl Launcher<'_> {
     /// Tries again on a terminal if the become method asks for one.
     fn launch_as_needed(&self, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
         let escalation = self.startup.escalation.as_ref();
-        let offers_terminal = self.connection.offers_terminal();
+        let offers_terminal = self.connection.route().properties().offers_terminal;
         let mut terminal = offers_terminal && escalation.is_some_and(launch::starts_on_terminal);
         loop {
             let refusal = match self.attempt(escalation, &script(terminal), terminal)? {
@@ -80,7 +80,7 @@ impl Launcher<'_> {
 
     /// Something ended that should not have. That fails the task, unless the host itself is gone.
     pub fn blame(&self, report: Diagnostic) -> Error {
-        if *self.connection.route() == Route::Local {
+        if self.connection.route().is_local() {
             return Error::Failed(report);
         }
         self.probe().err().unwrap_or(Error::Failed(report))
@@ -96,8 +96,7 @@ impl Launcher<'_> {
         pipe: &mut Pipe,
         mut find: impl FnMut(&mut Pipe) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        if !matches!(self.connection.route(), Route::Exec(_)) {
-            // An SSH link has keepalives of its own.
+        if !self.connection.route().properties().needs_probing {
             return pipe.pump_until(Duration::MAX, &self.stop, find);
         }
         loop {
@@ -109,15 +108,7 @@ impl Launcher<'_> {
     }
 
     fn unreachable(&self, output: &str) -> Error {
-        let shell = &self.startup.shell;
-        Error::Unreachable(match self.connection.route() {
-            Route::Exec(route) => {
-                Diagnostic::new(format!("Failed to connect to the host via {}: {output}", route.program))
-                    .hint(format!("Check that '{}' exists, is running and has {shell}.", route.target))
-            }
-            _ => Diagnostic::new(format!("The host did not start {shell}: {output}"))
-                .hint("Check that the user has a login shell, and that ansible_shell_executable is a POSIX shell."),
-        })
+        Error::Unreachable(self.connection.route().explain_failed_start(&self.startup.shell, output))
     }
 
     fn attempt(&self, escalation: Option<&Escalation>, script: &[u8], terminal: bool) -> Result<Result<Pipe, Refusal>> {

@@ -11,6 +11,7 @@ mod escalation;
 mod exchange;
 mod forks;
 mod fresh_logins;
+mod keywords;
 mod launch;
 mod pipe;
 mod pool;
@@ -35,8 +36,9 @@ use call::Outgoing;
 pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
 use dispatch::Dispatched;
 use endpoint::Startup;
-pub use endpoint::{Endpoint, Keywords, is_connection_variable};
+pub use endpoint::{Endpoint, is_connection_variable};
 pub use forks::{Claim, ForkPool, RunningTask};
+pub use keywords::Keywords;
 use launch::Launcher;
 use parking_lot::Mutex;
 use pool::RunnerPool;
@@ -44,7 +46,7 @@ use protocol::{Answer, Request, Response};
 
 pub use crate::connection::Error as SessionError;
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Connection, Result, Route, Stop};
+use crate::connection::{HostConnection, Result, Route, Stop};
 
 /// How long a runner or a script that was told to end is waited for.
 const FAREWELL: Duration = Duration::from_secs(3);
@@ -56,18 +58,18 @@ struct Link {
     unrelayed_users: Mutex<HashSet<String>>,
     /// Whether a command on a terminal can be kept from being hung up on.
     takes_traps: OnceLock<bool>,
-    connection: Connection,
+    connection: HostConnection,
     last_used: Mutex<Instant>,
 }
 
 /// Inventory names for one server get a link each, so that a fault stays with its host. Local hosts share one.
-type LinkKey = (Option<Arc<str>>, Arc<Route>);
+type LinkKey = (Option<Arc<str>>, Arc<dyn Route>);
 
 /// The connections of one run. Calls may overlap, also to one host.
 pub struct Sessions {
     links: Mutex<HashMap<LinkKey, Arc<Link>>>,
     /// The way by which each host was last reached, if Ansible would not have kept it open.
-    fresh_logins: Mutex<HashMap<Arc<str>, Arc<Route>>>,
+    fresh_logins: Mutex<HashMap<Arc<str>, Arc<dyn Route>>>,
     binaries: Binaries,
     /// In bytes.
     fetch_limit: u64,
@@ -134,7 +136,7 @@ impl Sessions {
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
             Arc::new(Link {
-                connection: Connection::new(host, route),
+                connection: HostConnection::new(host, route),
                 pools: Mutex::default(),
                 unrelayed_users: Mutex::default(),
                 takes_traps: OnceLock::new(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base::diagnostic::Diagnostic;
 use launch::last_words;
 
-use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, meter, silence};
+use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, Wait, meter, silence};
 
 /// The most that a host may print where it has nothing to say: before a marker, or on the runner's stderr.
 pub const NOISE_LIMIT: usize = 1 << 20;
@@ -37,9 +37,9 @@ impl Pipe {
     }
 
     /// Moves bytes both ways, and says whether any moved.
-    pub fn pump(&mut self, wait: Duration) -> Result<bool> {
+    pub fn pump<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<bool> {
         let before = self.received.progress();
-        let sent = self.stream.transfer(&self.outgoing[self.sent..], &mut self.received, wait)?;
+        let sent = self.stream.transfer(&self.outgoing[self.sent..], &mut self.received, wait.into())?;
         self.sent += sent;
         let arrived = self.received.progress().saturating_sub(before);
         self.is_asking |= sent > 0;

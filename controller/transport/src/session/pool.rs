@@ -16,7 +16,7 @@ use super::pipe::Pipe;
 use super::runner::{Loss, Runner};
 use super::shell::Shell;
 use super::{FAREWELL, Sessions};
-use crate::connection::{Error, Result, Route, STALE_AFTER, Stop, TICK};
+use crate::connection::{Error, Result, STALE_AFTER, Stop, TICK};
 
 #[derive(Default)]
 pub struct RunnerPool {
@@ -72,7 +72,7 @@ impl RunnerPool {
             return Ok(None);
         }
         // A local runner costs little, and one for each task in flight keeps a fault to its own host.
-        let is_shared = *launcher.connection.route() != Route::Local;
+        let is_shared = !launcher.connection.route().is_local();
         while let Some(index) = state.runners.iter().position(|runner| is_shared || Arc::strong_count(runner) == 1) {
             if is_alive(&state.runners[index], launcher)? {
                 return Ok(Some(state.runners[index].clone()));
@@ -158,7 +158,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
         .and_then(|json| Frame::encode(&mut frame, Kind::Request, id, &json))
         .map_err(|it| Error::Failed(it.into()))?;
     runner.send(&frame);
-    let answer = launcher.connection.await_answer(&launcher.stop, || match runner.receive(id) {
+    let answer = launcher.connection.await_value(&launcher.stop, || match runner.receive(id) {
         Ok(Some(Frame { kind: Kind::Unserved, .. })) => {
             launcher.connection.renew_login();
             Ok(Some(false))

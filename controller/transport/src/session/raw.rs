@@ -13,7 +13,7 @@ use super::call::{RawCommand, RawOutput};
 use super::launch::Launcher;
 use super::pipe::{Pipe, misbehaved};
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, Result, Route, Stop, Wiring};
+use crate::connection::{Error, Result, Stop, Wiring};
 
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
@@ -40,21 +40,20 @@ pub fn raw<'a>(
         }
         Ok(())
     };
-    let rc = match launcher.connection.route() {
+    let wants_terminal = launcher.connection.route().properties().runs_raw_on_terminal;
+    let rc = if wants_terminal && launcher.startup.escalation.is_none() && cwd.is_none() {
         // Straight to the login shell, which need not be a POSIX one.
-        Route::Ssh(route) if route.use_tty && launcher.startup.escalation.is_none() && cwd.is_none() => {
-            let mut line = executable.map_or_else(|| command.into(), in_shell);
-            // A lost terminal hangs up on the shell alone, and on its commands only once the shell has gone.
-            if login_shell_takes_traps(launcher, takes_traps)? {
-                line.insert_str(0, "trap : HUP; ");
-            }
-            run_on_terminal(&begin()?, &line, &mut collect)?
+
+        let mut line = executable.map_or_else(|| command.into(), in_shell);
+        // A lost terminal hangs up on the shell alone, and on its commands only once the shell has gone.
+        if login_shell_takes_traps(launcher, takes_traps)? {
+            line.insert_str(0, "trap : HUP; ");
         }
-        _ => {
-            let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
-            let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
-            run_tethered(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
-        }
+        run_on_terminal(&begin()?, &line, &mut collect)?
+    } else {
+        let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
+        let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
+        run_tethered(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
     };
     Ok(RawOutput { rc, ..output })
 }

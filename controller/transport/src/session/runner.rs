@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, Kind};
 
 use super::pipe::{NOISE_LIMIT, Pipe, misbehaved};
-use crate::connection::{Error, Patience, Result, Stop, TICK, Waker, silence};
+use crate::connection::{Error, Patience, Result, Stop, TICK, Wait, Waker, silence};
 
 /// Reading pauses while this much waits for slow callers.
 const UNREAD_LIMIT: usize = 16 << 20;
@@ -160,10 +160,13 @@ impl Runner {
             pipe.queue(&std::mem::take(&mut state.queued));
         }
         state.unsent = pipe.backlog();
-        state.worker = Some(Waker::of_this_thread());
         let before = pipe.received.stdout.len();
-        let pumped = MutexGuard::unlocked(state, || pipe.pump(wait));
-        state.worker = None;
+        let pumped = Waker::with(|waker| {
+            state.worker = Some(waker.clone());
+            let pumped = MutexGuard::unlocked(state, || pipe.pump(Wait { limit: wait, waker: Some(waker) }));
+            state.worker = None;
+            pumped
+        });
         state.unsent = pipe.backlog();
         if pipe.received.stdout.len() > before {
             state.patience.renew();

@@ -1,8 +1,11 @@
 //! Ansible shows many settings as the options of a plugin. This says whose each one is.
 
+use std::sync::LazyLock;
+
 use base::config::{Setting, settings};
 use base::diagnostic::Result;
 use clap::Args;
+use transport::connection;
 
 use crate::commands::bad_options;
 
@@ -24,7 +27,7 @@ const TYPES: [&str; 14] = [
 ];
 
 /// A type, a plugin, and what the names of its settings start with. The rest of a name is the option's.
-const PLUGINS: [(&str, &str, &str); 21] = [
+const OTHER_PLUGINS: &[(&str, &str, &str)] = &[
     ("become", "doas", "DOAS_"),
     ("become", "su", "SU_"),
     ("become", "sudo", "SUDO_"),
@@ -33,11 +36,6 @@ const PLUGINS: [(&str, &str, &str); 21] = [
     ("callback", "junit", "JUNIT_"),
     ("callback", "profile_tasks", "PROFILE_TASKS_"),
     ("callback", "tree", "TREE_"),
-    ("connection", "chroot", "CHROOT_"),
-    ("connection", "docker", "DOCKER_"),
-    ("connection", "kubectl", "KUBECTL_"),
-    ("connection", "podman", "PODMAN_"),
-    ("connection", "ssh", "SSH_"),
     ("errand", "errand", "ERRAND_"),
     ("inventory", "constructed", "CONSTRUCTED_"),
     ("inventory", "generator", "GENERATOR_"),
@@ -47,6 +45,16 @@ const PLUGINS: [(&str, &str, &str); 21] = [
     ("shell", "sh", "SH_"),
     ("vars", "host_group_vars", "HOST_GROUP_VARS_"),
 ];
+
+/// Those, and each connection that has settings under its own name.
+static PLUGINS: LazyLock<Vec<(&str, &str, String)>> = LazyLock::new(|| {
+    let connections = connection::PLUGINS.iter().map(|it| ("connection", it.name, it.name.to_uppercase() + "_"));
+    let has_settings = |prefix: &str| settings::known().any(|setting| setting.name.starts_with(prefix));
+    let mut plugins = Vec::from_iter(connections.filter(|(.., prefix)| has_settings(prefix)));
+    plugins.extend(OTHER_PLUGINS.iter().map(|(kind, name, prefix)| (*kind, *name, prefix.to_string())));
+    plugins.sort();
+    plugins
+});
 
 /// The options that the start of a name does not give: the setting, the plugin and the option.
 const RENAMED: &[(&str, &str, &str)] = &[
@@ -110,8 +118,9 @@ fn owner(setting: &Setting) -> Option<(&'static str, String)> {
     }
     let renamed = RENAMED.iter().find(|(name, ..)| *name == setting.name);
     let by_prefix = || {
-        let option =
-            |(_, plugin, prefix): &(_, _, &str)| Some((*plugin, setting.name.strip_prefix(prefix)?.to_lowercase()));
+        let option = |(_, plugin, prefix): &(_, _, String)| {
+            Some((*plugin, setting.name.strip_prefix(prefix.as_str())?.to_lowercase()))
+        };
         PLUGINS.iter().find_map(option).filter(|_| !setting.name.starts_with("SSH_AGENT"))
     };
     renamed.map(|(_, plugin, option)| (*plugin, (*option).into())).or_else(by_prefix)

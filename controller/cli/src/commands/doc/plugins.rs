@@ -1,6 +1,7 @@
 //! `errand doc --list` for the other kinds of plugin than modules. Linters check names against these lists.
 
 use jinja::{filter_names, lookup_names, test_names};
+use transport::connection::{PLUGINS, Plugin};
 
 /// The kind, the full name and the summary.
 const BUILT_IN: &[(&str, &str, &str)] = &[
@@ -9,12 +10,6 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("become", "community.general.doas", "Becomes another user through doas"),
     ("cache", "ansible.builtin.jsonfile", "Keeps facts in a JSON file for each host"),
     ("cache", "ansible.builtin.memory", "Keeps facts for one run"),
-    ("connection", "ansible.builtin.local", "Reaches the controller itself"),
-    ("connection", "ansible.builtin.ssh", "Reaches an SSH server"),
-    ("connection", "community.docker.docker", "Reaches a container through docker exec"),
-    ("connection", "community.general.chroot", "Reaches a folder as its root"),
-    ("connection", "containers.podman.podman", "Reaches a container through podman exec"),
-    ("connection", "kubernetes.core.kubectl", "Reaches a pod through kubectl exec"),
     ("shell", "ansible.builtin.sh", "A POSIX login shell"),
     ("shell", "ansible.posix.csh", "A login shell of the csh family"),
     ("shell", "ansible.posix.fish", "The fish login shell"),
@@ -33,6 +28,12 @@ pub fn listed(kind: &str) -> Vec<(String, String)> {
         "filter" => filter_names(),
         "lookup" => lookup_names(),
         "test" => test_names(),
+        "connection" => {
+            let row = |plugin: &&Plugin| (format!("{}.{}", plugin.collection, plugin.name), plugin.summary.into());
+            let mut rows: Vec<_> = PLUGINS.iter().map(row).collect();
+            rows.sort();
+            return rows;
+        }
         _ => {
             let of_kind = BUILT_IN.iter().filter(|(other, ..)| *other == kind);
             return of_kind.map(|(_, name, summary)| (name.to_string(), summary.to_string())).collect();

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use base::diagnostic::{Diagnostic, warn};
 
-use super::{SshRoute, terminal};
+use super::route::SshRoute;
+use super::terminal;
 use crate::connection::{Result, Secret, Stop};
 
 const SOCKET_VARIABLE: &str = "ERRAND_ASKPASS_SOCKET";

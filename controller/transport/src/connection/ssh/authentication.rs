@@ -6,11 +6,11 @@ use base::config::mishaps::{byte_order_mark, file_start};
 use base::diagnostic::{Diagnostic, trace, warn};
 use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
 
+use super::attempt::{Dial, Refusal, failure};
 use super::host_key::Trust;
 use super::keys::{self, KeyFile, is_plain};
 use super::known_hosts::Key;
 use super::link::Link;
-use super::{Dial, Refusal, failure};
 use crate::connection::Secret;
 
 /// libssh2's codes for the server saying no, as opposed to a failure on the way.

@@ -13,7 +13,7 @@ use super::link::{Health, Link};
 use super::pacing::Pacing;
 use crate::connection::meter;
 use crate::connection::stream::read_once;
-use crate::connection::{Error, Received, Result, Stop, Stream, TICK};
+use crate::connection::{Error, Received, Result, Stop, Stream, TICK, Wait};
 
 pub struct ChannelStream {
     /// Dropped by hand, under the link's lock.
@@ -29,13 +29,13 @@ fn despite_interrupt<'a>(stop: &Stop<'a>) -> Stop<'a> {
 }
 
 fn refused(what: &str, error: impl std::fmt::Display) -> Error {
-    Error::Unreachable(super::failure(format!("the server did not {what} ({error})")))
+    Error::Unreachable(super::attempt::failure(format!("the server did not {what} ({error})")))
 }
 
 impl ChannelStream {
     /// Asks for a channel and waits a moment for it. A later call takes up the same request.
     pub fn try_open(link: &Arc<Link>) -> Result<Option<Self>> {
-        let _company = Company::join(link);
+        let _waiter = Waiter::join(link);
         let mut health = link.lock_if_alive()?;
         let Some(channel) = link.attempt(&mut health, || Ok(link.session.channel_session()?))? else {
             drop(health);
@@ -50,7 +50,7 @@ impl ChannelStream {
 
     pub fn prepare(&mut self, terminal: bool, stop: &Stop) -> Result<()> {
         let (link, stop) = (&self.link, &despite_interrupt(stop));
-        let _company = Company::join(link);
+        let _waiter = Waiter::join(link);
         // One to open the channel, one for each request on it, and one to start its command.
         meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
         let mut health = link.lock_if_alive()?;
@@ -67,7 +67,7 @@ impl ChannelStream {
     }
 
     pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
-        let _company = Company::join(&self.link);
+        let _waiter = Waiter::join(&self.link);
         let (mut health, asked) = (self.link.lock_if_alive()?, Instant::now());
         let started = self.link.drive(&mut health, &despite_interrupt(stop), || self.channel.exec(line))?;
         if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
@@ -140,9 +140,9 @@ impl ChannelStream {
 }
 
 impl Stream for ChannelStream {
-    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize> {
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Wait) -> Result<usize> {
         let link = self.link.clone();
-        let _company = Company::join(&link);
+        let _waiter = Waiter::join(&link);
         let before = received.progress();
         let mut health = link.lock_if_alive()?;
         link.listen(&mut health);
@@ -152,14 +152,14 @@ impl Stream for ChannelStream {
             health.heard();
             return Ok(sent);
         }
-        if wait.is_zero() {
+        if wait.limit.is_zero() {
             return Ok(0);
         }
         link.watch_silence(&mut health)?;
         // Not zero, since a key exchange also holds up a write that the window allows.
-        let wait = if self.has_work(!outgoing.is_empty()) { Duration::from_micros(50) } else { link.fair(wait) };
+        let limit = if self.has_work(!outgoing.is_empty()) { Duration::from_micros(50) } else { link.fair(wait.limit) };
         drop(health);
-        if link.wait(PollFlags::IN, wait) {
+        if link.wait(PollFlags::IN, Wait { limit, ..wait }) {
             let mut health = link.lock_if_alive()?;
             health.heard();
             self.receive(&mut health, received)?;
@@ -185,16 +185,16 @@ impl Drop for ChannelStream {
 }
 
 /// Counts a thread among the link's waiters.
-struct Company(Arc<Link>);
+struct Waiter(Arc<Link>);
 
-impl Company {
+impl Waiter {
     fn join(link: &Arc<Link>) -> Self {
         link.waiters.fetch_add(1, Ordering::Relaxed);
         Self(link.clone())
     }
 }
 
-impl Drop for Company {
+impl Drop for Waiter {
     fn drop(&mut self) {
         self.0.waiters.fetch_sub(1, Ordering::Relaxed);
     }

@@ -4,14 +4,69 @@ use std::path::{Path, PathBuf};
 
 use base::config::accounts::local_user;
 use base::config::mishaps::byte_order_mark;
+use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
 
-use super::options::{Options, split_keyword, split_words};
+use super::options::{Options, argument, split_keyword, split_words};
+use super::route::SshRoute;
 
 const MAX_INCLUDE_DEPTH: u8 = 16;
 
+/// The options in force for a route: its arguments, then the user's configuration file, then the system's.
+pub fn read_options(route: &SshRoute) -> Result<Options> {
+    read_from(&route.address, &route.arguments(), home(), "/etc/ssh/ssh_config".into())
+}
+
+pub(super) fn read_from(address: &str, arguments: &[String], home: PathBuf, system_file: PathBuf) -> Result<Options> {
+    let mut options = Options { home, ..Options::default() };
+    let (user, address) = address.rsplit_once('@').map_or((None, address), |(user, host)| (Some(user), host));
+    options.address = address.into();
+    options.add_arguments(arguments);
+    options.entries.extend(user.map(|user| argument("User", user)));
+    let files = match options.config_file.as_deref() {
+        Some("none") => Vec::new(),
+        Some(named) if !options.expand_home(named).exists() => {
+            return Err(Diagnostic::new(format!("The SSH configuration file {named} was not found."))
+                .hint("Correct the -F option in the ssh arguments."));
+        }
+        Some(named) => vec![(options.expand_home(named), options.home.join(".ssh"))],
+        None => {
+            vec![(options.home.join(".ssh/config"), options.home.join(".ssh")), (system_file, "/etc/ssh".into())]
+        }
+    };
+    for (file, base) in files {
+        apply(&mut options, &file, &base, 0)?;
+    }
+    (options.host_name, options.user) = (options.current_host_name(), options.current_user());
+    // The zone of an IPv6 address keeps its capitals.
+    if !options.host_name.contains([':', '%']) {
+        options.host_name.make_ascii_lowercase();
+    }
+    options.port = match options.value("Port").map(str::parse) {
+        Some(Ok(port)) => port,
+        Some(Err(_)) => {
+            options.unreadable.get_or_insert_with(|| "the Port is not a number".into());
+            22
+        }
+        None => 22,
+    };
+    for name in ["ConnectTimeout", "ServerAliveInterval", "ServerAliveCountMax"] {
+        if options.is_on(name) && options.duration(name).is_none() {
+            options.unreadable.get_or_insert_with(|| format!("the {name} is not a number"));
+        }
+    }
+    Ok(options)
+}
+
+/// ssh goes by the passwd entry alone. A `HOME` with an .ssh folder of its own is clearly meant, though.
+fn home() -> PathBuf {
+    let from_environment = std::env::home_dir();
+    let preferred = from_environment.clone().filter(|home| home.join(".ssh").is_dir());
+    preferred.or(local_user().map(|user| user.home.clone())).or(from_environment).unwrap_or_default()
+}
+
 /// Adds the entries of `path` that apply to the host. Relative includes start at `base`.
-pub fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Result<()> {
+fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Result<()> {
     let Ok(bytes) = std::fs::read(path) else { return Ok(()) };
     byte_order_mark(&bytes, path, "which ssh does not accept").map_or(Ok(()), Err)?;
     let mut applies = true;

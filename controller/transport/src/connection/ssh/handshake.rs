@@ -11,11 +11,12 @@ use rustix::io::{Errno, FdFlags};
 use rustix::net::{AddressFamily, SocketType, sockopt};
 use ssh2::{ErrorCode, MethodType, Session};
 
+use super::attempt::{Dial, Refusal, failure};
 use super::config_file::{matches, matches_list};
 use super::known_hosts::{Key, KnownHosts};
 use super::link::Link;
 use super::options::Options;
-use super::{Dial, Refusal, authentication, failure, host_key, keeper};
+use super::{authentication, host_key, keeper};
 use crate::connection::wait::poll;
 use crate::connection::{Error, Patience, TICK};
 

@@ -4,8 +4,9 @@ use base::diagnostic::{Diagnostic, warn};
 use parking_lot::Mutex;
 use pycompat::shlex::quote;
 
+use super::attempt::{Dial, Refusal, failure};
 use super::known_hosts::{Key, KnownHosts, Verdict};
-use super::{Dial, Refusal, failure, terminal};
+use super::terminal;
 
 /// Whether it is safe to tell this server a password.
 #[derive(PartialEq)]

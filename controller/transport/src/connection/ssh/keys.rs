@@ -14,7 +14,8 @@ use ssh2::{Agent, PublicKey, Session};
 
 use super::known_hosts::Key;
 use super::options::Options;
-use super::{SshRoute, terminal};
+use super::route::SshRoute;
+use super::terminal;
 
 /// The ciphers of private keys that ssh2 can undo.
 const CIPHERS: &[&str] = &["aes128-ctr", "aes192-ctr", "aes256-ctr", "aes128-cbc", "aes192-cbc", "aes256-cbc"];

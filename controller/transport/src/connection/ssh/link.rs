@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags};
 use ssh2::{BlockDirections, ErrorCode, Session};
 
 use crate::connection::silence::KeepAlive;
-use crate::connection::wait::poll;
+use crate::connection::wait::{Wait, poll};
 use crate::connection::{Error, Patience, Result, Stop, TICK};
 
 const WOULD_BLOCK: ErrorCode = ErrorCode::Session(-37);
@@ -104,7 +104,7 @@ impl Link {
     }
 
     /// Whether the socket is ready for `events`.
-    pub fn wait(&self, events: PollFlags, wait: Duration) -> bool {
+    pub fn wait<'a>(&self, events: PollFlags, wait: impl Into<Wait<'a>>) -> bool {
         poll(&[PollFd::new(&self.socket, events)], wait).iter().any(|events| !events.is_empty())
     }
 

@@ -15,14 +15,16 @@ use parking_lot::Mutex;
 use pycompat::shlex;
 use tempfile::TempDir;
 
+use super::STALE_AFTER;
 use super::askpass::Prompter;
+use super::attempt::{Dial, Refusal, failure};
 use super::authentication::wrong_password;
 use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
 use super::options::Options;
+use super::route::SshRoute;
 use super::route::refuse_shell_syntax;
-use super::{Dial, Refusal, STALE_AFTER, SshRoute, failure};
-use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wiring};
+use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wait, Wiring};
 
 /// What ssh says when it is the link that ended, and not the command.
 const LINK_ERRORS: &[&str] =
@@ -207,7 +209,8 @@ fn command(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Command {
 fn consult(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Option<String> {
     let mut process = ProcessStream::spawn(command(route, arguments, flags), Wiring::Pipes).ok()?;
     let (mut received, stop) = (Received::default(), Stop::after(Duration::from_secs(5)));
-    while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK).is_ok() {}
+    while received.exit.is_none() && stop.check().is_ok() && process.transfer(&[], &mut received, TICK.into()).is_ok() {
+    }
     (received.exit == Some(0)).then(|| String::from_utf8_lossy(&received.stdout).into())
 }
 
@@ -272,13 +275,13 @@ pub struct OpenSshStream {
 }
 
 impl OpenSshStream {
-    fn pump(&mut self, outgoing: &[u8], received: &mut Received, mut wait: Duration) -> Result<usize> {
+    fn pump(&mut self, outgoing: &[u8], received: &mut Received, mut wait: Wait) -> Result<usize> {
         if let Some(prompter) = &mut self.prompter {
             prompter.attend(
                 &self.client.route,
                 &Stop { interrupted: &self.client.interrupted, deadline: None, must_finish: false },
             )?;
-            wait = wait.min(Duration::from_millis(10));
+            wait = wait.at_most(Duration::from_millis(10));
         }
         let before = received.stdout.len();
         let sent = self.process.transfer(outgoing, received, wait)?;
@@ -295,7 +298,7 @@ impl OpenSshStream {
         let (mut received, mut patience) = (Received::default(), Patience::new(limit));
         loop {
             stop.check()?;
-            self.pump(&[], &mut received, TICK)?;
+            self.pump(&[], &mut received, TICK.into())?;
             received.stdout.clear();
             received.stderr.drain(..received.stderr.len().saturating_sub(32 << 10));
             if let Some(code) = received.exit {
@@ -312,7 +315,7 @@ impl OpenSshStream {
 }
 
 impl Stream for OpenSshStream {
-    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Duration) -> Result<usize> {
+    fn transfer(&mut self, outgoing: &[u8], received: &mut Received, wait: Wait) -> Result<usize> {
         let sent = self.pump(outgoing, received, wait)?;
         // A command may exit with 255 too.
         if received.exit == Some(255) {

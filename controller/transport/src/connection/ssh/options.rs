@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use base::config::accounts::{home_of, local_user};
-use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::Result;
 use pycompat::shlex;
 
-use super::{SshRoute, config_file};
+use super::route::SshRoute;
 use crate::connection::silence::KeepAlive;
 
 /// The flags of ssh that take a value.
@@ -41,52 +41,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn read(route: &SshRoute) -> Result<Self> {
-        Self::read_from(&route.address, &route.arguments(), home(), "/etc/ssh/ssh_config".into())
-    }
-
-    pub(super) fn read_from(address: &str, arguments: &[String], home: PathBuf, system_file: PathBuf) -> Result<Self> {
-        let mut options = Self { home, ..Self::default() };
-        let (user, address) = address.rsplit_once('@').map_or((None, address), |(user, host)| (Some(user), host));
-        options.address = address.into();
-        options.add_arguments(arguments);
-        options.entries.extend(user.map(|user| argument("User", user)));
-        let files = match options.config_file.as_deref() {
-            Some("none") => Vec::new(),
-            Some(named) if !options.expand_home(named).exists() => {
-                return Err(Diagnostic::new(format!("The SSH configuration file {named} was not found."))
-                    .hint("Correct the -F option in the ssh arguments."));
-            }
-            Some(named) => vec![(options.expand_home(named), options.home.join(".ssh"))],
-            None => {
-                vec![(options.home.join(".ssh/config"), options.home.join(".ssh")), (system_file, "/etc/ssh".into())]
-            }
-        };
-        for (file, base) in files {
-            config_file::apply(&mut options, &file, &base, 0)?;
-        }
-        (options.host_name, options.user) = (options.current_host_name(), options.current_user());
-        // The zone of an IPv6 address keeps its capitals.
-        if !options.host_name.contains([':', '%']) {
-            options.host_name.make_ascii_lowercase();
-        }
-        options.port = match options.value("Port").map(str::parse) {
-            Some(Ok(port)) => port,
-            Some(Err(_)) => {
-                options.unreadable.get_or_insert_with(|| "the Port is not a number".into());
-                22
-            }
-            None => 22,
-        };
-        for name in ["ConnectTimeout", "ServerAliveInterval", "ServerAliveCountMax"] {
-            if options.is_on(name) && options.duration(name).is_none() {
-                options.unreadable.get_or_insert_with(|| format!("the {name} is not a number"));
-            }
-        }
-        Ok(options)
-    }
-
-    fn add_arguments(&mut self, arguments: &[String]) {
+    pub(super) fn add_arguments(&mut self, arguments: &[String]) {
         let mut arguments = arguments.iter();
         while let Some(word) = arguments.next() {
             let Some(mut letters) = word.strip_prefix('-').map(str::chars) else {
@@ -276,7 +231,7 @@ impl Options {
     }
 }
 
-fn argument(name: &str, value: &str) -> Entry {
+pub(super) fn argument(name: &str, value: &str) -> Entry {
     Entry { name: name.into(), words: vec![value.into()], source: ARGUMENTS.into() }
 }
 
@@ -305,13 +260,6 @@ pub(super) fn split_words(text: &str) -> Result<Vec<String>, &'static str> {
     shlex::split(&kept)
 }
 
-/// ssh goes by the passwd entry alone. A `HOME` with an .ssh folder of its own is clearly meant, though.
-fn home() -> PathBuf {
-    let from_environment = std::env::home_dir();
-    let preferred = from_environment.clone().filter(|home| home.join(".ssh").is_dir());
-    preferred.or(local_user().map(|user| user.home.clone())).or(from_environment).unwrap_or_default()
-}
-
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
@@ -323,7 +271,11 @@ pub(super) mod tests {
         std::fs::write(home.path().join(".ssh/config"), config).unwrap();
         std::fs::write(home.path().join(".ssh/extra.conf"), "Port 7\nHost db\n User dba\n").unwrap();
         let arguments = shlex::split(arguments).unwrap();
-        (Options::read_from(address, &arguments, home.path().into(), "/nonexistent".into()).unwrap(), home)
+        (
+            super::super::config_file::read_from(address, &arguments, home.path().into(), "/nonexistent".into())
+                .unwrap(),
+            home,
+        )
     }
 
     const CONFIG: &str = r#"

@@ -5,7 +5,6 @@ use std::time::Duration;
 use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 
-use crate::connection::rsync::{self, RemoteShell, plain_ssh};
 use crate::connection::{HostSettings, Login, Secret, silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,14 +43,14 @@ pub struct SshRoute {
 }
 
 impl SshRoute {
-    pub(in crate::connection) fn asks_for_lasting_master(&self) -> bool {
+    pub(super) fn asks_for_lasting_master(&self) -> bool {
         let arguments = self.leading_arguments.iter().chain(&self.trailing_arguments);
         let options: Vec<_> = arguments.map(|word| word.to_lowercase().replace(' ', "=")).collect();
         let has = |option: &str| options.iter().any(|word| word.contains(option));
         has("controlpersist") && !["controlmaster=no", "controlpersist=no", "controlpath=none"].into_iter().any(has)
     }
 
-    pub(in crate::connection) fn resolve(login: Login, settings: &HostSettings) -> Result<Self> {
+    pub(super) fn resolve(login: Login, settings: &HostSettings) -> Result<Self> {
         let mut trailing_arguments = settings.get(&SSH_COMMON_ARGS)?.words()?;
         trailing_arguments.extend(settings.get(&SSH_EXTRA_ARGS)?.words()?);
         Ok(Self {
@@ -79,29 +78,6 @@ impl SshRoute {
             control_path: settings.get(&SSH_CONTROL_PATH)?.text()?,
             control_path_dir: settings.get(&SSH_CONTROL_PATH_DIR)?.text()?.unwrap_or_default(),
         })
-    }
-}
-
-impl SshRoute {
-    pub(in crate::connection) fn remote_shell(
-        &self,
-        options: &rsync::Options,
-        on_controller: bool,
-    ) -> Result<RemoteShell> {
-        if on_controller && self.key.is_some() && self.key_file.is_none() && options.private_key.is_none() {
-            return Err(Diagnostic::new("synchronize cannot use ansible_private_key, since rsync starts OpenSSH.")
-                .hint("Name a key file in the task's `private_key`."));
-        }
-        let user = self.user.as_deref().filter(|_| options.passes_user);
-        refuse_shell_syntax(&self.address, user.unwrap_or_default())?;
-        let (program, key) = if on_controller { (&*self.executable, self.key_file.as_deref()) } else { ("ssh", None) };
-        let mut words = plain_ssh(program, key, self.port.map(i64::from), options);
-        if options.passes_ssh_args {
-            words.extend(self.leading_arguments.iter().chain(&self.trailing_arguments).cloned());
-        }
-        let address = if self.address.contains(':') { format!("[{}]", self.address) } else { self.address.clone() };
-        let host = user.map_or(address.clone(), |user| format!("{user}@{address}"));
-        Ok(RemoteShell { words, host, password: self.password.clone().filter(|_| on_controller), has_become: false })
     }
 
     /// These settings as options of ssh, in which the first value given wins. Both clients read them.

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::options::{Entry, Options};
-use super::{SshRoute, fallback, keys, known_hosts, openssh};
+use super::route::SshRoute;
+use super::{fallback, keys, known_hosts, openssh};
 
 /// Carried out by the ssh2 client.
 const HONOURED: &[&str] = &[

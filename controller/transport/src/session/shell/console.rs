@@ -63,7 +63,7 @@ impl Console {
         let mut patience = Patience::new(launcher.silence_limit());
         let marker = new_marker();
         self.pipe.queue(format!("{} {}", self.key, one_line(format!("set --\nprintf {marker}").as_bytes())).as_bytes());
-        let answer = launcher.connection.await_answer(&launcher.stop, || {
+        let answer = launcher.connection.await_value(&launcher.stop, || {
             if self.pipe.pump(TICK).is_err() || self.pipe.received.exit.is_some() || patience.has_run_out() {
                 return Ok(Some(false));
             }

@@ -1,0 +1,24 @@
+//! `chroot`: reaches a folder as its root.
+
+use std::sync::Arc;
+
+use base::config::settings::connection::*;
+use base::diagnostic::Result;
+
+use super::exec::ExecRoute;
+use super::{HostSettings, Login, Plugin, Route};
+
+pub static PLUGIN: Plugin = Plugin {
+    collection: "community.general",
+    name: "chroot",
+    aliases: &[],
+    summary: "Reaches a folder as its root",
+    resolve,
+};
+
+fn resolve(login: Login, settings: &HostSettings) -> Result<Arc<dyn Route>> {
+    let program = settings.get(&CHROOT_EXE)?.text()?.unwrap_or_else(|| "chroot".into());
+    let target = login.address(settings.get(&CHROOT_DIRECTORY)?)?;
+    let route = ExecRoute::new(program, target.clone(), &[&DEFAULT_TIMEOUT], settings)?;
+    Ok(Arc::new(ExecRoute { arguments: vec![target], user: Some("root".into()), is_chroot: true, ..route }))
+}

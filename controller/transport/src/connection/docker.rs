@@ -1,0 +1,27 @@
+//! `docker`: reaches a container through docker exec.
+
+use std::sync::Arc;
+
+use base::config::settings::connection::*;
+use base::diagnostic::Result;
+
+use super::exec::ExecRoute;
+use super::{HostSettings, Login, Plugin, Route};
+
+pub static PLUGIN: Plugin = Plugin {
+    collection: "community.docker",
+    name: "docker",
+    aliases: &[],
+    summary: "Reaches a container through docker exec",
+    resolve,
+};
+
+fn resolve(login: Login, settings: &HostSettings) -> Result<Arc<dyn Route>> {
+    let target = login.address(settings.get(&DOCKER_HOST)?)?;
+    let mut route = ExecRoute::new("docker".into(), target, &[&DOCKER_TIMEOUT, &DEFAULT_TIMEOUT], settings)?;
+    route.user = settings.first(&[&DOCKER_USER, &DEFAULT_REMOTE_USER], login.user)?.text()?;
+    route.arguments = settings.get(&DOCKER_EXTRA_ARGS)?.words()?;
+    route.arguments.push("exec".into());
+    route.arguments.extend(settings.get(&DOCKER_PRIVILEGED)?.flag()?.then(|| "--privileged".into()));
+    Ok(Arc::new(route.enter_container(&DOCKER_EXTRA_ENV, &DOCKER_WORKING_DIR, settings)?))
+}

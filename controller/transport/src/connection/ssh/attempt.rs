@@ -1,0 +1,61 @@
+//! One attempt to log in, with either client: what it needs, and how it can fail.
+
+use std::sync::Arc;
+
+use base::diagnostic::Diagnostic;
+
+use super::options::Options;
+use super::route::SshRoute;
+use crate::connection::silence::KeepAlive;
+use crate::connection::{Error, Stop};
+
+/// Why one attempt to connect failed, by what may help.
+pub enum Refusal {
+    /// Another attempt, if `retries` allows it.
+    Passing(Diagnostic),
+    /// Another attempt, soon.
+    Busy(Diagnostic),
+    /// OpenSSH, for this reason.
+    Unsupported(String, Diagnostic),
+    /// Nothing.
+    Final(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        if let Error::Unreachable(report) = error { Self::Passing(report) } else { Self::Final(error) }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Passing(report) | Refusal::Busy(report) => Self::Unreachable(report),
+            Refusal::Unsupported(reason, report) => {
+                Self::Unreachable(report.hint(format!("OpenSSH's ssh may succeed: {reason}.")))
+            }
+            Refusal::Final(error) => error,
+        }
+    }
+}
+
+impl Refusal {
+    pub fn lasting(report: Diagnostic) -> Self {
+        Self::Final(Error::Unreachable(report))
+    }
+}
+
+pub fn failure(message: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("Failed to connect to the host via ssh: {message}"))
+}
+
+/// What both clients need in order to connect.
+pub struct Dial<'a> {
+    pub host: &'a Arc<str>,
+    pub route: &'a SshRoute,
+    pub options: &'a Options,
+    pub keep_alive: KeepAlive,
+    /// False when the user's own master connection may be what has gone silent.
+    pub may_share_master: bool,
+    pub stop: &'a Stop<'a>,
+}
