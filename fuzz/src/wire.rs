@@ -4,7 +4,7 @@ use std::path::Path;
 
 use base::vault::{decrypt_with, label_of};
 use protocol::{Envelope, Frame};
-use transport::connection::known_hosts::{Key, KnownHosts, Verdict};
+use transport::connection::known_hosts::{Key, KeyVerdict, KnownHosts};
 
 /// Both readers see the same frames however the bytes arrive, and the frames encode to those bytes.
 pub fn frames(input: &[u8]) {
@@ -38,9 +38,9 @@ pub fn known_hosts(input: &[u8]) {
             known.take_in(Path::new("known_hosts"), &[input, b"\n", last_line.as_bytes()].concat());
             known.judge(&key)
         };
-        assert!(judge("") != Verdict::Known || String::from_utf8_lossy(input).contains(KEY));
-        assert!(matches!(judge(&format!("* ssh-ed25519 {KEY}")), Verdict::Known | Verdict::Revoked(..)));
-        assert!(matches!(judge(&format!("@revoked * ssh-ed25519 {KEY}")), Verdict::Revoked(..)));
+        assert!(judge("") != KeyVerdict::Known || String::from_utf8_lossy(input).contains(KEY));
+        assert!(matches!(judge(&format!("* ssh-ed25519 {KEY}")), KeyVerdict::Known | KeyVerdict::Revoked(..)));
+        assert!(matches!(judge(&format!("@revoked * ssh-ed25519 {KEY}")), KeyVerdict::Revoked(..)));
     }
 }
 

@@ -6,9 +6,9 @@ use base::config::settings::connection::*;
 use base::diagnostic::Result;
 
 use super::exec::ExecRoute;
-use super::{HostSettings, Login, Plugin, Route};
+use super::{ConnectionPlugin, HostSettings, LoginKeywords, Route};
 
-pub static PLUGIN: Plugin = Plugin {
+pub static PLUGIN: ConnectionPlugin = ConnectionPlugin {
     collection: "community.docker",
     name: "docker",
     aliases: &[],
@@ -16,7 +16,7 @@ pub static PLUGIN: Plugin = Plugin {
     resolve,
 };
 
-fn resolve(login: Login, settings: &HostSettings) -> Result<Arc<dyn Route>> {
+fn resolve(login: LoginKeywords, settings: &HostSettings) -> Result<Arc<dyn Route>> {
     let target = login.address(settings.get(&DOCKER_HOST)?)?;
     let mut route = ExecRoute::new("docker".into(), target, &[&DOCKER_TIMEOUT, &DEFAULT_TIMEOUT], settings)?;
     route.user = settings.first(&[&DOCKER_USER, &DEFAULT_REMOTE_USER], login.user)?.text()?;

@@ -6,9 +6,9 @@ use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 
 use super::exec::ExecRoute;
-use super::{HostSettings, Login, Plugin, Route};
+use super::{ConnectionPlugin, HostSettings, LoginKeywords, Route};
 
-pub static PLUGIN: Plugin = Plugin {
+pub static PLUGIN: ConnectionPlugin = ConnectionPlugin {
     collection: "kubernetes.core",
     name: "kubectl",
     aliases: &[],
@@ -16,7 +16,7 @@ pub static PLUGIN: Plugin = Plugin {
     resolve,
 };
 
-fn resolve(login: Login, settings: &HostSettings) -> Result<Arc<dyn Route>> {
+fn resolve(login: LoginKeywords, settings: &HostSettings) -> Result<Arc<dyn Route>> {
     let credential = settings.get(&KUBECTL_CREDENTIAL)?;
     if credential.text()?.is_some() {
         let message = format!("{} is refused: kubectl would show it in the process list.", credential.name());

@@ -7,9 +7,9 @@ use base::diagnostic::Result;
 use base::open_files;
 
 use super::rsync::{self, RemoteShell};
-use super::{Connection, Error, Plugin, ProcessStream, Route, RouteProperties, Stop, Stream, Wiring};
+use super::{Connection, ConnectionPlugin, Error, ProcessStream, Route, RouteProperties, Stop, Stream, Wiring};
 
-pub static PLUGIN: Plugin = Plugin {
+pub static PLUGIN: ConnectionPlugin = ConnectionPlugin {
     collection: "ansible.builtin",
     name: "local",
     aliases: &[],

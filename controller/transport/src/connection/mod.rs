@@ -28,25 +28,25 @@ use base::diagnostic::Diagnostic;
 pub use error::{Error, Result};
 pub use host::HostConnection;
 pub use process::ProcessStream;
-pub use route::{Connection, Login, Plugin, Route, RouteProperties};
-pub use settings::{Found, HostSettings, Secret};
+pub use route::{Connection, ConnectionPlugin, LoginKeywords, Route, RouteProperties};
+pub use settings::{HostSettings, Secret, SettingValue};
 pub use ssh::{STALE_AFTER, answer_prompt_if_asked, known_hosts};
 pub use stream::{Received, Stream, Wiring};
-pub use wait::{Patience, Stop, TICK, Wait, Waker};
+pub use wait::{Stop, TICK, Timeout, Wait, Waker};
 
-pub static PLUGINS: &[&Plugin] =
+pub static PLUGINS: &[&ConnectionPlugin] =
     &[&ssh::PLUGIN, &local::PLUGIN, &docker::PLUGIN, &podman::PLUGIN, &kubectl::PLUGIN, &chroot::PLUGIN];
 
 /// The connection's name as it was written, and the route that its plugin makes of the host's settings.
 pub fn resolve(
     keyword: Option<&str>,
-    login: Login,
+    login: LoginKeywords,
     settings: &HostSettings,
 ) -> Result<(String, Arc<dyn Route>), Diagnostic> {
     let found = settings.first(&[&DEFAULT_TRANSPORT], keyword)?;
     let name = found.text()?.unwrap_or_else(|| ssh::PLUGIN.name.into());
     let wanted = name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
-    let is_wanted = |plugin: &&&Plugin| {
+    let is_wanted = |plugin: &&&ConnectionPlugin| {
         wanted == plugin.name
             || plugin.aliases.contains(&wanted)
             || wanted.rsplit_once('.') == Some((plugin.collection, plugin.name))

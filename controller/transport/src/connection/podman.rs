@@ -6,9 +6,9 @@ use base::config::settings::connection::*;
 use base::diagnostic::Result;
 
 use super::exec::ExecRoute;
-use super::{HostSettings, Login, Plugin, Route};
+use super::{ConnectionPlugin, HostSettings, LoginKeywords, Route};
 
-pub static PLUGIN: Plugin = Plugin {
+pub static PLUGIN: ConnectionPlugin = ConnectionPlugin {
     collection: "containers.podman",
     name: "podman",
     aliases: &[],
@@ -16,7 +16,7 @@ pub static PLUGIN: Plugin = Plugin {
     resolve,
 };
 
-fn resolve(login: Login, settings: &HostSettings) -> Result<Arc<dyn Route>> {
+fn resolve(login: LoginKeywords, settings: &HostSettings) -> Result<Arc<dyn Route>> {
     let program = settings.get(&PODMAN_EXECUTABLE)?.text()?.unwrap_or_else(|| "podman".into());
     let target = login.address(settings.get(&PODMAN_HOST)?)?;
     let mut route = ExecRoute::new(program, target, &[&PODMAN_TIMEOUT, &DEFAULT_TIMEOUT], settings)?;

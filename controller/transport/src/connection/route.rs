@@ -1,6 +1,6 @@
 //! The seam for connections: what a kind of connection has to provide.
 //!
-//! A [`Plugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task. Tasks with
+//! A [`ConnectionPlugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task. Tasks with
 //! equal routes share one [`Connection`], which lives for the run and starts commands on the host. Everything above, from
 //! become to the runner, needs only a byte stream to such a command.
 
@@ -14,32 +14,32 @@ use base::diagnostic::{Diagnostic, Result};
 
 use super::error::Error;
 use super::rsync::{self, RemoteShell};
-use super::settings::{Found, HostSettings};
+use super::settings::{HostSettings, SettingValue};
 use super::silence::DEFAULT_LIMIT;
 use super::stream::{Stream, Wiring};
 use super::wait::Stop;
 
-pub struct Plugin {
+pub struct ConnectionPlugin {
     pub collection: &'static str,
     pub name: &'static str,
     /// Other short names that `connection` may give it.
     pub aliases: &'static [&'static str],
     /// For `errand doc --type connection`.
     pub summary: &'static str,
-    pub resolve: fn(Login, &HostSettings) -> Result<Arc<dyn Route>>,
+    pub resolve: fn(LoginKeywords, &HostSettings) -> Result<Arc<dyn Route>>,
 }
 
 /// What a play or task says about the login.
 #[derive(Clone, Copy)]
-pub struct Login<'a> {
+pub struct LoginKeywords<'a> {
     pub host: &'a str,
     pub user: Option<&'a str>,
     pub port: Option<i64>,
 }
 
-impl Login<'_> {
+impl LoginKeywords<'_> {
     /// The inventory name stands in where no address is set.
-    pub(super) fn address(&self, found: Found) -> Result<String> {
+    pub(super) fn address(&self, found: SettingValue) -> Result<String> {
         match found.operand()? {
             Some(address) => Ok(address),
             None if self.host.starts_with('-') => {

@@ -14,29 +14,29 @@ pub struct HostSettings<'a> {
 }
 
 /// A setting's value, under the name by which it was given.
-pub struct Found {
+pub struct SettingValue {
     name: &'static str,
     value: Value,
 }
 
 impl HostSettings<'_> {
-    pub fn get(&self, setting: &'static Setting) -> Result<Found> {
+    pub fn get(&self, setting: &'static Setting) -> Result<SettingValue> {
         self.first(&[setting], None::<Value>)
     }
 
     /// `settings` are names for one thing, the most specific first.
-    pub fn first(&self, settings: &[&'static Setting], keyword: Option<impl Into<Value>>) -> Result<Found> {
+    pub fn first(&self, settings: &[&'static Setting], keyword: Option<impl Into<Value>>) -> Result<SettingValue> {
         for setting in settings {
             for name in setting.vars.iter().rev() {
                 if let Some(value) = (self.variable)(name)?.filter(|value| !matches!(value, Value::None | Value::Omit))
                 {
-                    return Found { name, value }.among_choices(setting);
+                    return SettingValue { name, value }.among_choices(setting);
                 }
             }
         }
         let name = settings.last().map_or("", |setting| setting.vars.first().unwrap_or(&setting.name));
         if let Some(keyword) = keyword {
-            return Ok(Found { name: name.trim_start_matches("ansible_"), value: keyword.into() });
+            return Ok(SettingValue { name: name.trim_start_matches("ansible_"), value: keyword.into() });
         }
         let rank = |setting: &&&Setting| match self.config.provenance(setting) {
             Provenance::CommandLine => 0,
@@ -44,14 +44,16 @@ impl HostSettings<'_> {
             Provenance::File => 2,
             Provenance::Default => 3 + u8::from(setting.default.is_none()),
         };
-        let Some(setting) = settings.iter().min_by_key(rank) else { return Ok(Found { name, value: Value::None }) };
+        let Some(setting) = settings.iter().min_by_key(rank) else {
+            return Ok(SettingValue { name, value: Value::None });
+        };
         let name =
             if let Provenance::Environment(name) = self.config.provenance(setting) { name } else { setting.name };
-        Found { name, value: self.config.value(setting).clone() }.among_choices(setting)
+        SettingValue { name, value: self.config.value(setting).clone() }.among_choices(setting)
     }
 }
 
-impl Found {
+impl SettingValue {
     fn among_choices(self, setting: &Setting) -> Result<Self> {
         match setting.kind {
             Kind::Choice(choices) if !self.value.is_none() && !choices.contains(&self.as_str()) => {

@@ -52,13 +52,13 @@ impl Stop<'_> {
 }
 
 /// A time limit that counts only time spent watching. A suspended controller or an open prompt is no host's fault.
-pub struct Patience {
+pub struct Timeout {
     pub limit: Duration,
     waited: Duration,
     last_look: Instant,
 }
 
-impl Patience {
+impl Timeout {
     pub fn new(limit: Duration) -> Self {
         Self { limit, waited: Duration::ZERO, last_look: Instant::now() }
     }

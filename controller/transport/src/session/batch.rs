@@ -11,8 +11,8 @@ use protocol::{Answer, BatchRequest, Envelope, Json, JsonMap, Request, Response}
 
 use super::call::{Outgoing, Sinks};
 use super::dispatch::{Dispatched, Served};
-use super::exchange::Received;
-use super::pipe::misbehaved;
+use super::exchange::Incoming;
+use super::pipe::protocol_error;
 use super::pool::explain;
 use super::{Call, Endpoint, Link, Sessions};
 use crate::connection::Result;
@@ -76,8 +76,8 @@ impl Sessions {
         self.progress(batch, received.inspect_err(|_| effects::note())?)
     }
 
-    fn progress(&self, batch: RunningBatch, received: Received) -> Result<BatchProgress> {
-        if let Received::Part(response) = received {
+    fn progress(&self, batch: RunningBatch, received: Incoming) -> Result<BatchProgress> {
+        if let Incoming::Part(response) = received {
             if response.has_touched_host() {
                 effects::note();
             }
@@ -92,11 +92,11 @@ impl Sessions {
                 });
                 Ok(BatchProgress::Ended(results))
             }
-            Answer::Ahead(_) => Err(misbehaved("results that do not fit the requests")),
+            Answer::Ahead(_) => Err(protocol_error("results that do not fit the requests")),
             // The runner itself failed, before it began.
             Answer::Response(response) => match response.result.get("msg") {
                 Some(Json::String(message)) => Err(Diagnostic::new(message).into()),
-                _ => Err(misbehaved("results that do not fit the requests")),
+                _ => Err(protocol_error("results that do not fit the requests")),
             },
         }
     }

@@ -7,31 +7,31 @@ use launch::script::new_marker;
 
 use super::binaries::Binaries;
 use super::launch::Launcher;
-use super::pipe::{Pipe, misbehaved};
+use super::pipe::{Pipe, protocol_error};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, ProcessStream, Result, Stop, Wiring};
 
-pub enum Outcome {
+pub enum Bootstrapped {
     /// The runner's first frame is next on this pipe.
     Started(Pipe),
     /// No runner can execute on this host, for this reason.
     Impossible(Diagnostic),
 }
 
-pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
+pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
     if launcher.connection.route().is_local() && launcher.startup.escalation.is_none() {
-        return start_own_executable(launcher).map(Outcome::Started);
+        return start_own_executable(launcher).map(Bootstrapped::Started);
     }
     let mut obstacle = "no temporary folder allows writing and executing a file".to_owned();
     let mut folders_tried = 0;
-    let impossible = |reason: &str, hint: &str| Ok(Outcome::Impossible(Diagnostic::new(reason).hint(hint)));
+    let impossible = |reason: &str, hint: &str| Ok(Bootstrapped::Impossible(Diagnostic::new(reason).hint(hint)));
     loop {
         let mut upload = Upload::begin(launcher, folders_tried)?;
         let answer = upload.answer()?;
         let (tried, unpacker, system, machine, folder) = match answer.splitn(6, ' ').collect::<Vec<_>>()[..] {
             ["nowhere"] => return impossible(&obstacle, "Set remote_tmp to a folder with room that is not noexec."),
             ["ready", tried, unpacker, system, machine, folder] => (tried, unpacker, system, machine, folder),
-            _ => return Err(misbehaved("an answer to the bootstrap that makes no sense")),
+            _ => return Err(protocol_error("an answer to the bootstrap that makes no sense")),
         };
         folders_tried = tried.parse().ok().filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
         let Some(binary) = binaries.find(system, machine).map_err(Error::Failed)? else {
@@ -40,7 +40,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
             return impossible(&format!("there is no runner for {system} {machine}"), hint);
         };
         if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
-            return Ok(Outcome::Started(upload.pipe));
+            return Ok(Bootstrapped::Started(upload.pipe));
         }
         // Unpacking takes longer than a pipe on this machine does.
         let is_far = launcher.connection.route().properties().is_remote;
@@ -54,7 +54,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
                 if !why_not_kept.is_empty() {
                     upload.warn_of_no_cache(why_not_kept);
                 }
-                return Ok(Outcome::Started(upload.pipe));
+                return Ok(Bootstrapped::Started(upload.pipe));
             }
             ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
             ("unrunnable", why) => {
@@ -62,7 +62,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Outcome> {
                 let hint = "Check what forbids it: the kernel's age, SELinux, AppArmor or fapolicyd.";
                 return impossible(&format!("the {machine} runner does not start: {why}"), hint);
             }
-            _ => return Err(misbehaved("an answer to the upload that makes no sense")),
+            _ => return Err(protocol_error("an answer to the upload that makes no sense")),
         }
         upload.trace(obstacle.clone());
         upload.abandon();
@@ -103,13 +103,13 @@ impl<'a> Upload<'a> {
         for _ in 0..100 {
             let Some(line) = self.pipe.read_line(self.launcher.step_timeout(), &self.launcher.stop)? else {
                 let message = format!("The upload of the runner was cut short. {}", self.pipe.last_words());
-                return Err(self.launcher.blame(Diagnostic::new(message.trim_end())));
+                return Err(self.launcher.explain_exit(Diagnostic::new(message.trim_end())));
             };
             if let Some(answer) = line.strip_prefix(&self.name) {
                 return Ok(answer.trim_start().into());
             }
         }
-        Err(misbehaved("endless output in place of an answer to the bootstrap"))
+        Err(protocol_error("endless output in place of an answer to the bootstrap"))
     }
 
     fn starts_from_cache(&mut self, hash: &str) -> Result<bool> {
@@ -119,7 +119,7 @@ impl<'a> Upload<'a> {
             ("started", _) => self.trace(format!("CACHED runner-{hash} is intact")),
             ("absent", _) => self.trace("CACHE: it has no intact copy of this runner".into()),
             ("refused", why) => self.warn_of_no_cache(why),
-            _ => return Err(misbehaved("an answer about its cache that makes no sense")),
+            _ => return Err(protocol_error("an answer about its cache that makes no sense")),
         }
         Ok(answer == "started")
     }
@@ -149,6 +149,6 @@ impl<'a> Upload<'a> {
     /// Lets the script remove its folder.
     fn abandon(&mut self) {
         self.pipe.queue(b"\n");
-        self.pipe.await_exit(&Stop::after(super::FAREWELL));
+        self.pipe.await_exit(&Stop::after(super::EXIT_TIMEOUT));
     }
 }

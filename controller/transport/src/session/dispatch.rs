@@ -9,13 +9,13 @@ use base::diagnostic::trace;
 use protocol::{Answer, Relay, Unserved};
 
 use super::call::Outgoing;
-use super::endpoint::{Mode, Startup};
-use super::exchange::{Exchange, Received};
+use super::endpoint::{ExecMode, Startup};
+use super::exchange::{Exchange, Incoming};
 use super::launch::Launcher;
-use super::pipe::misbehaved;
+use super::pipe::protocol_error;
 use super::pool::{RunnerPool, explain, is_alive};
 use super::runner::{Runner, ended_unexpectedly};
-use super::{Endpoint, FAREWELL, Link, Sessions};
+use super::{EXIT_TIMEOUT, Endpoint, Link, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
 /// Each of the reasons to try again holds about once. Only a host that makes them up reaches this.
@@ -23,7 +23,7 @@ const MAX_ATTEMPTS: usize = 8;
 
 pub enum Dispatched {
     /// With its first answer.
-    ToRunner(Box<Served>, Received),
+    ToRunner(Box<Served>, Incoming),
     /// Nothing has been sent.
     ToShell(Arc<RunnerPool>),
 }
@@ -36,27 +36,27 @@ pub struct Served {
 
 impl Served {
     /// Takes the answer that ends the request.
-    pub fn finish(self, answer: Received, launcher: &Launcher) -> Result<Answer> {
+    pub fn finish(self, answer: Incoming, launcher: &Launcher) -> Result<Answer> {
         self.end(launcher);
         match answer {
-            Received::Last(answer) => Ok(answer),
-            Received::Unserved(Unserved::BecomeRefused(refusal)) => {
+            Incoming::Last(answer) => Ok(answer),
+            Incoming::Unserved(Unserved::BecomeRefused(refusal)) => {
                 Err(launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false))
             }
-            Received::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
+            Incoming::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
                 Err(ended_unexpectedly(status, &output).into())
             }
-            Received::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
-            _ => Err(misbehaved("an answer that does not fit the request")),
+            Incoming::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
+            _ => Err(protocol_error("an answer that does not fit the request")),
         }
     }
 
     fn end(self, launcher: &Launcher) {
         if !self.keeps_runner
-            && let Some(mut pipe) = Arc::into_inner(self.exchange.into_runner()).and_then(Runner::dismiss)
+            && let Some(mut pipe) = Arc::into_inner(self.exchange.into_runner()).and_then(Runner::shut_down)
         {
             trace(launcher.connection.host(), || "END the runner".into());
-            pipe.await_exit(&Stop::after(FAREWELL));
+            pipe.await_exit(&Stop::after(EXIT_TIMEOUT));
         }
     }
 }
@@ -65,7 +65,7 @@ impl Link {
     /// How the runner starts that passes this endpoint's requests on, if one does.
     fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
         let user = &endpoint.startup.escalation.as_ref()?.user;
-        let is_relayed = endpoint.startup.mode != Mode::Shell && !self.unrelayed_users.lock().contains(user);
+        let is_relayed = endpoint.startup.mode != ExecMode::Shell && !self.unrelayed_users.lock().contains(user);
         is_relayed.then(|| endpoint.without_become().startup)
     }
 }
@@ -109,17 +109,17 @@ impl Sessions {
             }
             call.envelope.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
             let mut exchange = Exchange::begin(runner.clone(), endpoint.host.clone(), call, self.fetch_limit)?;
-            meter::note(|it| it.mode = Some(if startup.mode == Mode::Oneshot { "oneshot" } else { "resident" }));
+            meter::note(|it| it.mode = Some(if startup.mode == ExecMode::Oneshot { "oneshot" } else { "resident" }));
             let answer = exchange.next(&mut call.sinks, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
-                Received::Unserved(Unserved::StaleLogin) => {
+                Incoming::Unserved(Unserved::StaleLogin) => {
                     trace(host, || "RESTART the runner, as its user's groups or startup files have changed".into());
                     pool.retire(&runner);
                     served.keeps_runner = false;
                     link.connection.renew_login();
                 }
-                Received::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
+                Incoming::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
                 answer => return Ok(Dispatched::ToRunner(served.into(), answer)),
             }
             drop(runner);

@@ -12,10 +12,10 @@ use protocol::{Escalation, TempFolders};
 
 use super::keywords::Keywords;
 use super::{Claim, escalation};
-use crate::connection::{self, HostSettings, Login, PLUGINS, Route, silence};
+use crate::connection::{self, HostSettings, LoginKeywords, PLUGINS, Route, silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Mode {
+pub(super) enum ExecMode {
     Resident,
     Oneshot,
     Shell,
@@ -24,7 +24,7 @@ pub(super) enum Mode {
 /// How commands are started once a host is reached. Tasks that agree on this share a runner.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Startup {
-    pub mode: Mode,
+    pub mode: ExecMode,
     pub escalation: Option<Escalation>,
     pub shell: String,
     pub temp_folders: TempFolders,
@@ -36,7 +36,7 @@ pub(super) struct Startup {
 impl Startup {
     /// A runner that the controller starts under become serves one request, as the next must go through sudo afresh.
     pub fn keeps_runner(&self) -> bool {
-        self.mode == Mode::Resident && self.escalation.is_none()
+        self.mode == ExecMode::Resident && self.escalation.is_none()
     }
 }
 
@@ -60,15 +60,15 @@ impl Endpoint {
         config: &Config,
     ) -> Result<Self> {
         let settings = HostSettings { variable, config };
-        let login = Login { host, user: keywords.remote_user.as_deref(), port: keywords.port };
+        let login = LoginKeywords { host, user: keywords.remote_user.as_deref(), port: keywords.port };
         let (connection_name, route) = connection::resolve(keywords.connection.as_deref(), login, &settings)?;
         // Read only to refuse the Windows shells: one command line serves all the others.
         settings.get(&SHELL_TYPE)?;
         let startup = Startup {
             mode: match settings.get(&EXEC_MODE)?.as_str() {
-                "oneshot" => Mode::Oneshot,
-                "shell" => Mode::Shell,
-                _ => Mode::Resident,
+                "oneshot" => ExecMode::Oneshot,
+                "shell" => ExecMode::Shell,
+                _ => ExecMode::Resident,
             },
             escalation: escalation::resolve(keywords, &*route, &settings)?,
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),

@@ -10,8 +10,8 @@ use protocol::{Answer, CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD, Reply, Request, Res
 use serde::de::DeserializeOwned;
 
 use super::call::{Body, Outgoing, Sinks};
-use super::pipe::misbehaved;
-use super::runner::{Loss, Runner};
+use super::pipe::protocol_error;
+use super::runner::{Runner, RunnerLoss};
 use crate::connection::meter::{self, Phase, Span};
 use crate::connection::{Error, Result, Stop};
 
@@ -43,7 +43,7 @@ pub struct Exchange {
     is_winding_down: bool,
 }
 
-pub enum Received {
+pub enum Incoming {
     /// The response to an item of a batch. More answers follow.
     Part(Response),
     Last(Answer),
@@ -54,7 +54,7 @@ pub enum Received {
 enum Fault {
     /// The runner is fine, and is told to stop.
     Ours(Error),
-    Theirs(Loss),
+    Theirs(RunnerLoss),
 }
 
 impl Exchange {
@@ -83,12 +83,12 @@ impl Exchange {
     }
 
     /// Waits for the next answer. `sinks` take the file content and output that come before it.
-    pub fn next(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Received, Loss> {
+    pub fn next(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, RunnerLoss> {
         let asked = Instant::now();
         let outcome = self.converse(sinks, stop);
         self.waited += asked.elapsed();
         let outcome = match outcome {
-            Ok(part @ Received::Part(_)) => return Ok(part),
+            Ok(part @ Incoming::Part(_)) => return Ok(part),
             Ok(last) => {
                 note_module_time(self.module_time, self.waited);
                 Ok(last)
@@ -103,7 +103,7 @@ impl Exchange {
                 Err(error.into())
             }
             Err(Fault::Theirs(loss)) => {
-                if let Loss::Other(error) = &loss {
+                if let RunnerLoss::Other(error) = &loss {
                     self.runner.abandon(error.clone());
                 }
                 Err(loss)
@@ -146,7 +146,7 @@ impl Exchange {
         Ok(())
     }
 
-    fn converse(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Received, Fault> {
+    fn converse(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, Fault> {
         loop {
             if stop.is_interrupted() {
                 self.wind_down();
@@ -161,16 +161,16 @@ impl Exchange {
                     trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
                     let reply: Reply = parse_result(&payload).map_err(violation)?;
                     self.module_time = Some(Duration::from_micros(reply.micros));
-                    return Ok(Received::Last(reply.answer));
+                    return Ok(Incoming::Last(reply.answer));
                 }
                 Some(Frame { kind: Kind::Part, payload, .. }) if self.parts_left > 0 => {
                     self.parts_left -= 1;
-                    return parse_result(&payload).map(Received::Part).map_err(violation);
+                    return parse_result(&payload).map(Incoming::Part).map_err(violation);
                 }
                 Some(Frame { kind: Kind::Unserved, payload, .. }) => {
                     let reason =
                         serde_json::from_slice(&payload).map_err(|_| violation("a refusal that makes no sense"));
-                    return reason.map(Received::Unserved);
+                    return reason.map(Incoming::Unserved);
                 }
                 Some(frame) => self.accept(&frame, sinks)?,
                 None => {}
@@ -266,7 +266,7 @@ fn note_module_time(claimed: Option<Duration>, whole: Duration) {
 }
 
 fn violation(what: impl std::fmt::Display) -> Fault {
-    Fault::Theirs(misbehaved(what).into())
+    Fault::Theirs(protocol_error(what).into())
 }
 
 pub fn over_fetch_limit() -> Error {

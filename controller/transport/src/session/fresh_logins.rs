@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use base::diagnostic::trace;
 
-use super::{Endpoint, Sessions, dismiss};
+use super::{Endpoint, Sessions, shut_down};
 
 impl Sessions {
     /// Call it before each use of the endpoint's link.
-    pub(super) fn clear_the_way(&self, endpoint: &Endpoint) {
+    pub(super) fn close_blocking_logins(&self, endpoint: &Endpoint) {
         let mut logins = self.fresh_logins.lock();
         let in_the_way: Vec<_> = if endpoint.is_local() {
             logins.extract_if(|_, route| route.properties().holds_local_mounts).collect()
@@ -30,7 +30,7 @@ impl Sessions {
             let Some(link) = is_idle.then(|| links.remove(&key)).flatten() else { continue };
             drop(links);
             trace(link.connection.host(), || "CLOSE the idle connection, which could be in another task's way".into());
-            dismiss(&[link]);
+            shut_down(&[link]);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::endpoint::Startup;
 use super::escalation::{missing_password, refusal, wrong_password};
 use super::pipe::Pipe;
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, HostConnection, Patience, Result, Stop, Wiring};
+use crate::connection::{Error, HostConnection, Result, Stop, Timeout, Wiring};
 
 /// A become program that has not let us in by then is waiting at a prompt that we do not know.
 const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
@@ -45,7 +45,7 @@ impl Launcher<'_> {
                 continue;
             }
             return Err(match (self.explain(escalation, &refusal, needs_terminal), refusal) {
-                (Error::Failed(report), Refusal::Ended { password_sent: false, .. }) => self.blame(report),
+                (Error::Failed(report), Refusal::Ended { password_sent: false, .. }) => self.explain_exit(report),
                 (error, _) => error,
             });
         }
@@ -79,7 +79,7 @@ impl Launcher<'_> {
     }
 
     /// Something ended that should not have. That fails the task, unless the host itself is gone.
-    pub fn blame(&self, report: Diagnostic) -> Error {
+    pub fn explain_exit(&self, report: Diagnostic) -> Error {
         if self.connection.route().is_local() {
             return Error::Failed(report);
         }
@@ -91,7 +91,7 @@ impl Launcher<'_> {
     }
 
     /// [`Pipe::pump_until`] for a script that may be silent for as long as the host is alive.
-    pub fn pump_patiently<T>(
+    pub fn pump_while_alive<T>(
         &self,
         pipe: &mut Pipe,
         mut find: impl FnMut(&mut Pipe) -> Result<Option<T>>,
@@ -121,7 +121,7 @@ impl Launcher<'_> {
             pipe.queue(launch.input(script).as_bytes());
         }
         let limit = if escalation.is_some() { self.become_timeout() } else { self.step_timeout() };
-        let (mut patience, mut is_quiet) = (Patience::new(limit), false);
+        let (mut timeout, mut is_quiet) = (Timeout::new(limit), false);
         loop {
             match launch.advance(&mut pipe.received.stdout, &mut pipe.received.stderr, is_quiet) {
                 Ok(Next::Started) => {
@@ -142,7 +142,7 @@ impl Launcher<'_> {
             }
             self.stop.check()?;
             pipe.limit_noise()?;
-            if patience.has_run_out() {
+            if timeout.has_run_out() {
                 return Ok(Err(launch.stalled(&pipe.received.stdout, &pipe.received.stderr)));
             }
             is_quiet = !pipe.pump(PROMPT_PAUSE)?;

@@ -4,7 +4,6 @@ mod batch;
 mod binaries;
 mod bootstrap;
 mod call;
-mod crowding;
 mod dispatch;
 mod endpoint;
 mod escalation;
@@ -13,6 +12,7 @@ mod forks;
 mod fresh_logins;
 mod keywords;
 mod launch;
+mod open_file_limit;
 mod pipe;
 mod pool;
 mod raw;
@@ -49,7 +49,7 @@ use crate::connection::meter::{self, Phase};
 use crate::connection::{HostConnection, Result, Route, Stop};
 
 /// How long a runner or a script that was told to end is waited for.
-const FAREWELL: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One host's connection, and what runs over it for each user.
 struct Link {
@@ -98,7 +98,7 @@ impl Sessions {
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
                 Dispatched::ToRunner(served, first) => match served.finish(first, launcher)? {
                     Answer::Response(response) => Ok(response),
-                    Answer::Ahead(_) => Err(pipe::misbehaved("an answer that does not fit the request")),
+                    Answer::Ahead(_) => Err(pipe::protocol_error("an answer that does not fit the request")),
                 },
                 Dispatched::ToShell(pool) => {
                     let launcher = self.begin_unless_reading(endpoint, launcher, &call.envelope.request)?;
@@ -132,7 +132,7 @@ impl Sessions {
     }
 
     fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
-        self.clear_the_way(endpoint);
+        self.close_blocking_logins(endpoint);
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
             Arc::new(Link {
@@ -208,13 +208,13 @@ impl Sessions {
         let (host, _) = key(endpoint);
         let links: Vec<_> =
             self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
-        dismiss(&links);
+        shut_down(&links);
         links.iter().for_each(|link| link.connection.reset());
     }
 
     pub fn close_all(&self) {
         let links: Vec<_> = self.links.lock().drain().map(|(_, link)| link).collect();
-        dismiss(&links);
+        shut_down(&links);
     }
 
     fn warn_of_shell_mode(&self, host: &str, reason: Diagnostic) {
@@ -235,9 +235,9 @@ fn key(endpoint: &Endpoint) -> LinkKey {
 }
 
 /// All are told before any is waited for, so that it takes one round trip.
-fn dismiss(links: &[Arc<Link>]) {
+fn shut_down(links: &[Arc<Link>]) {
     let pools = links.iter().flat_map(|link| std::mem::take(&mut *link.pools.lock()).into_values());
-    let mut pipes: Vec<_> = pools.flat_map(|pool| pool.dismiss()).collect();
-    let stop = Stop::after(FAREWELL);
+    let mut pipes: Vec<_> = pools.flat_map(|pool| pool.shut_down()).collect();
+    let stop = Stop::after(EXIT_TIMEOUT);
     pipes.iter_mut().for_each(|pipe| pipe.await_exit(&stop));
 }

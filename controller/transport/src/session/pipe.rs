@@ -5,7 +5,7 @@ use std::time::Duration;
 use base::diagnostic::Diagnostic;
 use launch::last_words;
 
-use crate::connection::{Error, Patience, Received, Result, Stop, Stream, TICK, Wait, meter, silence};
+use crate::connection::{Error, Received, Result, Stop, Stream, TICK, Timeout, Wait, meter, silence};
 
 /// The most that a host may print where it has nothing to say: before a marker, or on the runner's stderr.
 pub const NOISE_LIMIT: usize = 1 << 20;
@@ -63,7 +63,7 @@ impl Pipe {
         stop: &Stop,
         mut find: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let mut patience = Patience::new(silence_timeout);
+        let mut timeout = Timeout::new(silence_timeout);
         loop {
             let found = find(self)?;
             if found.is_some() || self.received.exit.is_some() {
@@ -71,8 +71,8 @@ impl Pipe {
             }
             stop.check()?;
             if self.pump(TICK)? {
-                patience.renew();
-            } else if patience.has_run_out() {
+                timeout.renew();
+            } else if timeout.has_run_out() {
                 return Err(silence::exceeded(silence_timeout));
             }
         }
@@ -91,7 +91,7 @@ impl Pipe {
 
     pub fn limit_noise(&self) -> Result<()> {
         if self.received.progress() > NOISE_LIMIT {
-            return Err(misbehaved(format!("over {} MiB of unexpected output", NOISE_LIMIT >> 20)));
+            return Err(protocol_error(format!("over {} MiB of unexpected output", NOISE_LIMIT >> 20)));
         }
         Ok(())
     }
@@ -114,7 +114,7 @@ impl Pipe {
     }
 }
 
-pub fn misbehaved(what: impl std::fmt::Display) -> Error {
+pub fn protocol_error(what: impl std::fmt::Display) -> Error {
     let report = Diagnostic::new(format!("The host sent {what}."));
     Error::Failed(report.hint("Check that its login scripts are quiet, and that it has not been tampered with."))
 }

@@ -8,24 +8,24 @@ use base::diagnostic::{Diagnostic, trace};
 use parking_lot::{Mutex, MutexGuard};
 use protocol::{Envelope, Frame, Kind, Request, Response};
 
-use super::bootstrap::{self, Outcome};
+use super::bootstrap::{self, Bootstrapped};
 use super::call::Outgoing;
-use super::endpoint::Mode;
+use super::endpoint::ExecMode;
 use super::launch::Launcher;
 use super::pipe::Pipe;
-use super::runner::{Loss, Runner};
+use super::runner::{Runner, RunnerLoss};
 use super::shell::Shell;
-use super::{FAREWELL, Sessions};
+use super::{EXIT_TIMEOUT, Sessions};
 use crate::connection::{Error, Result, STALE_AFTER, Stop, TICK};
 
 #[derive(Default)]
 pub struct RunnerPool {
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     has_resident: AtomicBool,
 }
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     runners: Vec<Arc<Runner>>,
     idle_shells: Vec<Shell>,
     /// Set once it is known that no runner can execute.
@@ -53,7 +53,9 @@ impl RunnerPool {
         let (outcome, shell) = shell.execute(launcher, call, sessions.fetch_limit);
         match shell {
             // Each task becomes its user afresh.
-            Some(shell) if launcher.startup.escalation.is_some() => shell.dismiss().await_exit(&Stop::after(FAREWELL)),
+            Some(shell) if launcher.startup.escalation.is_some() => {
+                shell.shut_down().await_exit(&Stop::after(EXIT_TIMEOUT))
+            }
             shell => self.state.lock().idle_shells.extend(shell),
         }
         outcome
@@ -68,7 +70,7 @@ impl RunnerPool {
     pub fn runner(&self, sessions: &Sessions, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
         let (arrived, host) = (Instant::now(), launcher.connection.host());
         let mut state = self.lock(&launcher.stop)?;
-        if launcher.startup.mode == Mode::Shell || state.obstacle.is_some() {
+        if launcher.startup.mode == ExecMode::Shell || state.obstacle.is_some() {
             return Ok(None);
         }
         // A local runner costs little, and one for each task in flight keeps a fault to its own host.
@@ -115,7 +117,7 @@ impl RunnerPool {
         self.state.lock().runners.retain(|other| !Arc::ptr_eq(other, runner));
     }
 
-    fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, State>> {
+    fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, PoolState>> {
         loop {
             if let Some(state) = self.state.try_lock_for(TICK) {
                 return Ok(state);
@@ -125,24 +127,24 @@ impl RunnerPool {
     }
 
     /// Tells all that is idle to exit. What is in use ends with its last call.
-    pub fn dismiss(&self) -> Vec<Pipe> {
+    pub fn shut_down(&self) -> Vec<Pipe> {
         let state = std::mem::take(&mut *self.state.lock());
-        let runners = state.runners.into_iter().filter_map(Arc::into_inner).filter_map(Runner::dismiss);
-        runners.chain(state.idle_shells.into_iter().map(Shell::dismiss)).collect()
+        let runners = state.runners.into_iter().filter_map(Arc::into_inner).filter_map(Runner::shut_down);
+        runners.chain(state.idle_shells.into_iter().map(Shell::shut_down)).collect()
     }
 }
 
 /// The inner error says why no runner can execute there.
 fn start(sessions: &Sessions, launcher: &Launcher) -> Result<Result<Arc<Runner>, Diagnostic>> {
     match bootstrap::start(launcher, &sessions.binaries)? {
-        Outcome::Started(pipe) => {
-            let runner = Runner::greet(pipe, launcher.silence_limit(), &launcher.stop);
+        Bootstrapped::Started(pipe) => {
+            let runner = Runner::await_ready(pipe, launcher.silence_limit(), &launcher.stop);
             let runner = runner.map_err(|loss| explain(loss, launcher))?;
             let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
             trace(launcher.connection.host(), || format!("READY: the runner is up{aside}"));
             Ok(Ok(runner.into()))
         }
-        Outcome::Impossible(reason) => Ok(Err(reason)),
+        Bootstrapped::Impossible(reason) => Ok(Err(reason)),
     }
 }
 
@@ -165,7 +167,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
         }
         Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
         // A frozen host has had its time, and would only be waited for again.
-        Err(Loss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
+        Err(RunnerLoss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
         Err(_) => Ok(Some(false)),
     })?;
     // Otherwise the inbox stays, since the answer may yet come while another call is reading.
@@ -175,9 +177,9 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     Ok(answer == Some(true))
 }
 
-pub fn explain(loss: Loss, launcher: &Launcher) -> Error {
+pub fn explain(loss: RunnerLoss, launcher: &Launcher) -> Error {
     match loss {
-        Loss::Exited(report) => launcher.blame(report),
-        Loss::Other(error) => error,
+        RunnerLoss::Exited(report) => launcher.explain_exit(report),
+        RunnerLoss::Other(error) => error,
     }
 }

@@ -11,7 +11,7 @@ use pycompat::shlex::quote;
 
 use super::call::{RawCommand, RawOutput};
 use super::launch::Launcher;
-use super::pipe::{Pipe, misbehaved};
+use super::pipe::{Pipe, protocol_error};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, Result, Stop, Wiring};
 
@@ -36,7 +36,7 @@ pub fn raw<'a>(
         on_output.inspect(|sink| sink(is_stderr, chunk));
         if is_stderr { &mut output.stderr } else { &mut output.stdout }.extend_from_slice(chunk);
         if output.stdout.len() + output.stderr.len() > MAX_PAYLOAD {
-            return Err(misbehaved(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));
+            return Err(protocol_error(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));
         }
         Ok(())
     };
@@ -83,7 +83,7 @@ fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
         sink(false, &std::mem::take(&mut pipe.received.stdout))?;
         sink(true, &std::mem::take(&mut pipe.received.stderr)).map(|()| None::<()>)
     };
-    let outcome = meter::span(Phase::Module, || launcher.pump_patiently(&mut pipe, pass_on));
+    let outcome = meter::span(Phase::Module, || launcher.pump_while_alive(&mut pipe, pass_on));
     // Ctrl-C, and Ctrl-\ for a command that shrugs that off.
     for key in [b"\x03", b"\x1c"] {
         if matches!(outcome, Err(Error::TimedOut | Error::Failed(_))) && pipe.received.exit.is_none() {
@@ -112,24 +112,25 @@ pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink)
     let outcome = meter::span(Phase::Module, || relay(&mut pipe, launcher, &marker, sink));
     if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {
         pipe.queue(b"\n");
-        pipe.await_exit(&Stop::after(super::FAREWELL));
+        pipe.await_exit(&Stop::after(super::EXIT_TIMEOUT));
     } else if outcome.is_ok() && launcher.startup.escalation.is_some() {
         // The next task may remove the user. Only a daemon that holds the output keeps the shell for longer.
         pipe.await_exit(&Stop::after(Duration::from_secs(1)));
     }
-    outcome?.ok_or_else(|| launcher.blame(Diagnostic::new("The shell on the host ended before the command did.")))
+    outcome?
+        .ok_or_else(|| launcher.explain_exit(Diagnostic::new("The shell on the host ended before the command did.")))
 }
 
 /// Passes output on up to the markers. `None` means that the stream ended before them.
 fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Result<Option<i32>> {
     let (mut stdout_ended, mut stderr_began, mut stderr_ended, mut status) = (false, pipe.is_terminal, false, None);
-    launcher.pump_patiently(pipe, |pipe| {
+    launcher.pump_while_alive(pipe, |pipe| {
         let received = &mut pipe.received;
         stdout_ended = stdout_ended || drain_to(&mut received.stdout, marker, &mut |chunk| sink(false, chunk))?;
         if let Some(end) = find(&received.stdout, "\n").filter(|_| stdout_ended && status.is_none()) {
             let line: Vec<u8> = received.stdout.drain(..=end).collect();
             let number = String::from_utf8_lossy(&line).trim().parse();
-            status = Some(number.map_err(|_| misbehaved("an exit status that is not a number"))?);
+            status = Some(number.map_err(|_| protocol_error("an exit status that is not a number"))?);
         }
         let errors = if pipe.is_terminal && status.is_some() { &mut received.stdout } else { &mut received.stderr };
         // What comes before the first marker is from login scripts.

@@ -12,32 +12,32 @@ use launch::tail;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, Kind};
 
-use super::pipe::{NOISE_LIMIT, Pipe, misbehaved};
-use crate::connection::{Error, Patience, Result, Stop, TICK, Wait, Waker, silence};
+use super::pipe::{NOISE_LIMIT, Pipe, protocol_error};
+use crate::connection::{Error, Result, Stop, TICK, Timeout, Wait, Waker, silence};
 
 /// Reading pauses while this much waits for slow callers.
 const UNREAD_LIMIT: usize = 16 << 20;
 
 /// Why a runner is of no more use.
 #[derive(Clone)]
-pub enum Loss {
+pub enum RunnerLoss {
     /// Its process ended. Whether the host went with it is still to be found out.
     Exited(Diagnostic),
     Other(Error),
 }
 
-impl From<Error> for Loss {
+impl From<Error> for RunnerLoss {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
 pub struct Runner {
-    state: Mutex<State>,
+    state: Mutex<RunnerState>,
     changed: Condvar,
 }
 
-struct State {
+struct RunnerState {
     /// Taken by the caller who is working it, and gone for good after a loss.
     pipe: Option<Pipe>,
     worker: Option<Arc<Waker>>,
@@ -48,8 +48,8 @@ struct State {
     /// The checksums of the bodies that went along with a request.
     sent_inline: HashSet<String>,
     next_id: u32,
-    loss: Option<Loss>,
-    patience: Patience,
+    loss: Option<RunnerLoss>,
+    timeout: Timeout,
     last_heard: Instant,
     started: Instant,
     heartbeats: u64,
@@ -57,10 +57,10 @@ struct State {
 
 impl Runner {
     /// Waits for the runner's first frame.
-    pub fn greet(mut pipe: Pipe, silence_timeout: Duration, stop: &Stop) -> Result<Self, Loss> {
+    pub fn await_ready(mut pipe: Pipe, silence_timeout: Duration, stop: &Stop) -> Result<Self, RunnerLoss> {
         let first = pipe.pump_until(silence_timeout, stop, |pipe| {
             pipe.limit_noise()?;
-            Frame::take(&mut pipe.received.stdout).map_err(misbehaved)
+            Frame::take(&mut pipe.received.stdout).map_err(protocol_error)
         })?;
         match first {
             None => return Err(exited(&pipe)),
@@ -71,7 +71,7 @@ impl Runner {
             }
         }
         pipe.received.stderr.clear();
-        let state = State {
+        let state = RunnerState {
             pipe: Some(pipe),
             worker: None,
             queued: Vec::new(),
@@ -80,7 +80,7 @@ impl Runner {
             sent_inline: HashSet::new(),
             next_id: 0,
             loss: None,
-            patience: Patience::new(silence_timeout),
+            timeout: Timeout::new(silence_timeout),
             last_heard: Instant::now(),
             started: Instant::now(),
             heartbeats: 0,
@@ -92,7 +92,7 @@ impl Runner {
     pub fn idle_time(&self) -> Option<Duration> {
         let mut state = self.state.lock();
         if state.inboxes.is_empty() {
-            state.patience.renew();
+            state.timeout.renew();
             self.work(&mut state, Duration::ZERO);
         }
         state.loss.is_none().then(|| state.last_heard.elapsed())
@@ -131,9 +131,9 @@ impl Runner {
     }
 
     /// The next frame for `id`, or `None` after one spell of work or waiting.
-    pub fn receive(&self, id: u32) -> Result<Option<Frame>, Loss> {
+    pub fn receive(&self, id: u32) -> Result<Option<Frame>, RunnerLoss> {
         let mut state = self.state.lock();
-        let take = |state: &mut State| state.inboxes.get_mut(&id)?.pop_front();
+        let take = |state: &mut RunnerState| state.inboxes.get_mut(&id)?.pop_front();
         // An order must not wait until all earlier answers have been taken.
         if !state.queued.is_empty() && state.inboxes.get(&id).is_some_and(|inbox| !inbox.is_empty()) {
             self.work(&mut state, Duration::ZERO);
@@ -154,7 +154,7 @@ impl Runner {
         Ok(take(&mut state))
     }
 
-    fn work(&self, state: &mut MutexGuard<State>, wait: Duration) {
+    fn work(&self, state: &mut MutexGuard<RunnerState>, wait: Duration) {
         let Some(mut pipe) = state.pipe.take() else { return };
         if !state.queued.is_empty() {
             pipe.queue(&std::mem::take(&mut state.queued));
@@ -169,11 +169,11 @@ impl Runner {
         });
         state.unsent = pipe.backlog();
         if pipe.received.stdout.len() > before {
-            state.patience.renew();
+            state.timeout.renew();
             state.last_heard = Instant::now();
         }
         // Results that arrived whole still count when the link broke right after them.
-        let outcome = state.deliver(&mut pipe).and(pumped.map_err(Loss::from));
+        let outcome = state.deliver(&mut pipe).and(pumped.map_err(RunnerLoss::from));
         match outcome {
             Ok(_) if state.loss.is_none() => state.pipe = Some(pipe),
             outcome => {
@@ -195,8 +195,8 @@ impl Runner {
     }
 
     /// Tells it to exit, and returns the pipe on which to await that.
-    pub fn dismiss(self) -> Option<Pipe> {
-        let State { pipe, mut queued, .. } = self.state.into_inner();
+    pub fn shut_down(self) -> Option<Pipe> {
+        let RunnerState { pipe, mut queued, .. } = self.state.into_inner();
         let mut pipe = pipe?;
         Frame::encode(&mut queued, Kind::Quit, 0, &[]).ok()?;
         pipe.queue(&queued);
@@ -204,17 +204,17 @@ impl Runner {
     }
 }
 
-impl State {
-    fn deliver(&mut self, pipe: &mut Pipe) -> Result<(), Loss> {
-        while let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(misbehaved)? {
+impl RunnerState {
+    fn deliver(&mut self, pipe: &mut Pipe) -> Result<(), RunnerLoss> {
+        while let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(protocol_error)? {
             if frame.kind == Kind::Heartbeat {
                 self.heartbeats += 1;
                 if self.heartbeats > 100 + 10 * self.started.elapsed().as_secs() || !frame.payload.is_empty() {
-                    return Err(misbehaved("a flood of heartbeats").into());
+                    return Err(protocol_error("a flood of heartbeats").into());
                 }
                 continue;
             }
-            self.inboxes.get_mut(&frame.id).ok_or_else(|| misbehaved("an answer to no request"))?.push_back(frame);
+            self.inboxes.get_mut(&frame.id).ok_or_else(|| protocol_error("an answer to no request"))?.push_back(frame);
         }
         if pipe.received.stdout.is_empty() {
             pipe.received.stdout.shrink_to(4 << 10);
@@ -223,14 +223,14 @@ impl State {
             return Err(exited(pipe));
         }
         if pipe.received.stderr.len() > NOISE_LIMIT {
-            return Err(misbehaved(format!("over {} MiB on the runner's stderr", NOISE_LIMIT >> 20)).into());
+            return Err(protocol_error(format!("over {} MiB on the runner's stderr", NOISE_LIMIT >> 20)).into());
         }
-        if self.patience.has_run_out() { Err(silence::exceeded(self.patience.limit).into()) } else { Ok(()) }
+        if self.timeout.has_run_out() { Err(silence::exceeded(self.timeout.limit).into()) } else { Ok(()) }
     }
 }
 
-fn exited(pipe: &Pipe) -> Loss {
-    Loss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
+fn exited(pipe: &Pipe) -> RunnerLoss {
+    RunnerLoss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
 }
 
 pub fn ended_unexpectedly(status: i32, last_words: &str) -> Diagnostic {

@@ -1,7 +1,7 @@
 //! The syslog lines of tasks that were answered early.
 //!
 //! A task that is tried ahead of its turn leaves no line, since it may never get its turn. Once its answer is used, the line is queued for the
-//! host, and travels with the next request or with the farewell.
+//! host, and travels with the next request or with the order to exit.
 
 use protocol::{Frame, Kind, ModuleRequest};
 

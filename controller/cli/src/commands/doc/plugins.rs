@@ -1,7 +1,7 @@
 //! `errand doc --list` for the other kinds of plugin than modules. Linters check names against these lists.
 
 use jinja::{filter_names, lookup_names, test_names};
-use transport::connection::{PLUGINS, Plugin};
+use transport::connection::{ConnectionPlugin, PLUGINS};
 
 /// The kind, the full name and the summary.
 const BUILT_IN: &[(&str, &str, &str)] = &[
@@ -29,7 +29,8 @@ pub fn listed(kind: &str) -> Vec<(String, String)> {
         "lookup" => lookup_names(),
         "test" => test_names(),
         "connection" => {
-            let row = |plugin: &&Plugin| (format!("{}.{}", plugin.collection, plugin.name), plugin.summary.into());
+            let row =
+                |plugin: &&ConnectionPlugin| (format!("{}.{}", plugin.collection, plugin.name), plugin.summary.into());
             let mut rows: Vec<_> = PLUGINS.iter().map(row).collect();
             rows.sort();
             return rows;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use base::diagnostic::Diagnostic;
 
-use super::options::Options;
+use super::options::SshOptions;
 use super::route::SshRoute;
 use crate::connection::silence::KeepAlive;
 use crate::connection::{Error, Stop};
 
 /// Why one attempt to connect failed, by what may help.
-pub enum Refusal {
+pub enum LoginFailure {
     /// Another attempt, if `retries` allows it.
     Passing(Diagnostic),
     /// Another attempt, soon.
@@ -21,25 +21,25 @@ pub enum Refusal {
     Final(Error),
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for LoginFailure {
     fn from(error: Error) -> Self {
         if let Error::Unreachable(report) = error { Self::Passing(report) } else { Self::Final(error) }
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<LoginFailure> for Error {
+    fn from(refusal: LoginFailure) -> Self {
         match refusal {
-            Refusal::Passing(report) | Refusal::Busy(report) => Self::Unreachable(report),
-            Refusal::Unsupported(reason, report) => {
+            LoginFailure::Passing(report) | LoginFailure::Busy(report) => Self::Unreachable(report),
+            LoginFailure::Unsupported(reason, report) => {
                 Self::Unreachable(report.hint(format!("OpenSSH's ssh may succeed: {reason}.")))
             }
-            Refusal::Final(error) => error,
+            LoginFailure::Final(error) => error,
         }
     }
 }
 
-impl Refusal {
+impl LoginFailure {
     pub fn lasting(report: Diagnostic) -> Self {
         Self::Final(Error::Unreachable(report))
     }
@@ -50,10 +50,10 @@ pub fn failure(message: impl std::fmt::Display) -> Diagnostic {
 }
 
 /// What both clients need in order to connect.
-pub struct Dial<'a> {
+pub struct Attempt<'a> {
     pub host: &'a Arc<str>,
     pub route: &'a SshRoute,
-    pub options: &'a Options,
+    pub options: &'a SshOptions,
     pub keep_alive: KeepAlive,
     /// False when the user's own master connection may be what has gone silent.
     pub may_share_master: bool,

@@ -6,19 +6,19 @@ use base::config::mishaps::{byte_order_mark, file_start};
 use base::diagnostic::{Diagnostic, trace, warn};
 use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
 
-use super::attempt::{Dial, Refusal, failure};
+use super::attempt::{Attempt, LoginFailure, failure};
 use super::host_key::Trust;
 use super::keys::{self, KeyFile, is_plain};
 use super::known_hosts::Key;
-use super::link::Link;
+use super::link::SshLink;
 use crate::connection::Secret;
 
 /// libssh2's codes for the server saying no, as opposed to a failure on the way.
 const DENIALS: [ErrorCode; 3] = [ErrorCode::Session(-15), ErrorCode::Session(-18), ErrorCode::Session(-19)];
 
-struct Login<'a> {
-    link: &'a Link,
-    dial: &'a Dial<'a>,
+struct Authentication<'a> {
+    link: &'a SshLink,
+    attempt: &'a Attempt<'a>,
     user: &'a str,
     /// Why OpenSSH might get in where we did not.
     doubt: Option<String>,
@@ -26,12 +26,12 @@ struct Login<'a> {
     locked: Option<PathBuf>,
 }
 
-pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
-    let (options, session) = (dial.options, &link.session);
-    let mut login = Login { link, dial, user: &options.user, doubt: None, locked: None };
+pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), LoginFailure> {
+    let (options, session) = (attempt.options, &link.session);
+    let mut login = Authentication { link, attempt, user: &options.user, doubt: None, locked: None };
     let mut offered = login.methods()?;
     let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
-    let password = dial.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
+    let password = attempt.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
     let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
 
     // A server that wants several methods offers each only after the one before.
@@ -62,18 +62,22 @@ pub fn log_in(link: &Link, dial: &Dial, trust: Trust) -> Result<(), Refusal> {
     }
 
     let denied = format!("{}@{}: Permission denied ({offered}).", options.user, options.host_name);
-    dial.stop.check()?;
+    attempt.stop.check()?;
     if password_was_wrong {
-        return Err(Refusal::lasting(wrong_password(&denied)));
+        return Err(LoginFailure::lasting(wrong_password(&denied)));
     }
     if let Some(file) = login.locked {
         let hint = format!("Add {} to ssh-agent, or give its ansible_private_key_passphrase.", file.display());
-        return Err(Refusal::lasting(failure(denied).hint(hint)));
+        return Err(LoginFailure::lasting(failure(denied).hint(hint)));
     }
     Err(match (login.doubt, options.identity_files().into_iter().find(|file| !file.exists())) {
-        (Some(doubt), _) => Refusal::Unsupported(doubt, failure(denied)),
-        (_, Some(missing)) => Refusal::lasting(failure(format!("no such identity: {}. {denied}", missing.display()))),
-        _ => Refusal::lasting(failure(denied).hint("Check ansible_user and the key, or pass -k to use a password.")),
+        (Some(doubt), _) => LoginFailure::Unsupported(doubt, failure(denied)),
+        (_, Some(missing)) => {
+            LoginFailure::lasting(failure(format!("no such identity: {}. {denied}", missing.display())))
+        }
+        _ => {
+            LoginFailure::lasting(failure(denied).hint("Check ansible_user and the key, or pass -k to use a password."))
+        }
     })
 }
 
@@ -82,29 +86,29 @@ pub fn wrong_password(detail: &str) -> Diagnostic {
         .hint("Check ansible_user, and -k or ansible_password.")
 }
 
-impl Login<'_> {
+impl Authentication<'_> {
     /// The ways to log in that the server offers now, separated by commas.
-    fn methods(&self) -> Result<String, Refusal> {
+    fn methods(&self) -> Result<String, LoginFailure> {
         let session = &self.link.session;
         if session.authenticated() {
             return Ok(String::new());
         }
         let listed =
-            self.link.drive(&mut self.link.lock(), self.dial.stop, || match session.auth_methods(self.user) {
+            self.link.drive(&mut self.link.lock(), self.attempt.stop, || match session.auth_methods(self.user) {
                 // A server may let the user in for the asking.
                 Err(_) if session.authenticated() => Ok(""),
                 listed => listed,
             })?;
-        Ok(listed.map_err(|error| Refusal::Passing(failure(error.message())))?.into())
+        Ok(listed.map_err(|error| LoginFailure::Passing(failure(error.message())))?.into())
     }
 
     /// Does nothing once logged in. Returns whether the server got to judge it.
-    fn attempt(&self, what: &str, step: impl FnMut() -> Result<(), ssh2::Error>) -> Result<bool, Refusal> {
+    fn attempt(&self, what: &str, step: impl FnMut() -> Result<(), ssh2::Error>) -> Result<bool, LoginFailure> {
         if self.link.session.authenticated() {
             return Ok(true);
         }
-        let outcome = self.link.drive(&mut self.link.lock(), self.dial.stop, step)?;
-        trace(self.dial.host, || {
+        let outcome = self.link.drive(&mut self.link.lock(), self.attempt.stop, step)?;
+        trace(self.attempt.host, || {
             format!("LOGIN with {what}: {}", outcome.as_ref().map_or_else(|e| e.message(), |()| "accepted"))
         });
         Ok(outcome.is_ok()
@@ -112,14 +116,14 @@ impl Login<'_> {
     }
 
     /// Keys that were named go first, since servers allow only a few attempts.
-    fn try_keys(&mut self) -> Result<(), Refusal> {
-        let (route, options, session, user) = (self.dial.route, self.dial.options, &self.link.session, self.user);
+    fn try_keys(&mut self) -> Result<(), LoginFailure> {
+        let (route, options, session, user) = (self.attempt.route, self.attempt.options, &self.link.session, self.user);
         if let Some(key) = &route.key {
             let passphrase = route.passphrase.as_ref().map(Secret::reveal);
             let step = || session.userauth_pubkey_memory(user, None, key.reveal(), passphrase);
             if !self.attempt("ansible_private_key", step)? {
                 let report = failure("ansible_private_key could not be read as a private key.");
-                return Err(Refusal::lasting(report.hint("Check it, and ansible_private_key_passphrase.")));
+                return Err(LoginFailure::lasting(report.hint("Check it, and ansible_private_key_passphrase.")));
             }
         }
         let (agent, mut in_agent) =
@@ -141,7 +145,7 @@ impl Login<'_> {
         files.iter().try_for_each(|file| self.try_file(file))
     }
 
-    fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), Refusal> {
+    fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), LoginFailure> {
         let public = Key(key.blob().into());
         let kind = public.kind();
         if !is_plain(&public) || !self.attempt(&format!("the agent's {kind} key"), || agent.userauth(self.user, key))? {
@@ -150,8 +154,8 @@ impl Login<'_> {
         Ok(())
     }
 
-    fn try_file(&mut self, file: &KeyFile) -> Result<(), Refusal> {
-        let (path, passphrase) = (&file.path, self.dial.route.passphrase.as_ref().map_or("", Secret::reveal));
+    fn try_file(&mut self, file: &KeyFile) -> Result<(), LoginFailure> {
+        let (path, passphrase) = (&file.path, self.attempt.route.passphrase.as_ref().map_or("", Secret::reveal));
         let step = || self.link.session.userauth_pubkey_file(self.user, None, path, Some(passphrase));
         if !path.exists()
             || (file.public.as_ref().is_none_or(is_plain) && self.attempt(&path.to_string_lossy(), step)?)

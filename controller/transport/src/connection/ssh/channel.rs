@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use ssh2::Channel;
 
-use super::link::{Health, Link};
+use super::link::{Health, SshLink};
 use super::pacing::Pacing;
 use crate::connection::meter;
 use crate::connection::stream::read_once;
@@ -18,7 +18,7 @@ use crate::connection::{Error, Received, Result, Stop, Stream, TICK, Wait};
 pub struct ChannelStream {
     /// Dropped by hand, under the link's lock.
     channel: ManuallyDrop<Channel>,
-    link: Arc<Link>,
+    link: Arc<SshLink>,
     takes_input: bool,
     pacing: Pacing,
 }
@@ -34,7 +34,7 @@ fn refused(what: &str, error: impl std::fmt::Display) -> Error {
 
 impl ChannelStream {
     /// Asks for a channel and waits a moment for it. A later call takes up the same request.
-    pub fn try_open(link: &Arc<Link>) -> Result<Option<Self>> {
+    pub fn try_open(link: &Arc<SshLink>) -> Result<Option<Self>> {
         let _waiter = Waiter::join(link);
         let mut health = link.lock_if_alive()?;
         let Some(channel) = link.attempt(&mut health, || Ok(link.session.channel_session()?))? else {
@@ -185,10 +185,10 @@ impl Drop for ChannelStream {
 }
 
 /// Counts a thread among the link's waiters.
-struct Waiter(Arc<Link>);
+struct Waiter(Arc<SshLink>);
 
 impl Waiter {
-    fn join(link: &Arc<Link>) -> Self {
+    fn join(link: &Arc<SshLink>) -> Self {
         link.waiters.fetch_add(1, Ordering::Relaxed);
         Self(link.clone())
     }

@@ -7,18 +7,23 @@ use base::config::mishaps::byte_order_mark;
 use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
 
-use super::options::{Options, argument, split_keyword, split_words};
+use super::options::{SshOptions, argument, split_keyword, split_words};
 use super::route::SshRoute;
 
 const MAX_INCLUDE_DEPTH: u8 = 16;
 
 /// The options in force for a route: its arguments, then the user's configuration file, then the system's.
-pub fn read_options(route: &SshRoute) -> Result<Options> {
+pub fn read_options(route: &SshRoute) -> Result<SshOptions> {
     read_from(&route.address, &route.arguments(), home(), "/etc/ssh/ssh_config".into())
 }
 
-pub(super) fn read_from(address: &str, arguments: &[String], home: PathBuf, system_file: PathBuf) -> Result<Options> {
-    let mut options = Options { home, ..Options::default() };
+pub(super) fn read_from(
+    address: &str,
+    arguments: &[String],
+    home: PathBuf,
+    system_file: PathBuf,
+) -> Result<SshOptions> {
+    let mut options = SshOptions { home, ..SshOptions::default() };
     let (user, address) = address.rsplit_once('@').map_or((None, address), |(user, host)| (Some(user), host));
     options.address = address.into();
     options.add_arguments(arguments);
@@ -66,7 +71,7 @@ fn home() -> PathBuf {
 }
 
 /// Adds the entries of `path` that apply to the host. Relative includes start at `base`.
-fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Result<()> {
+fn apply(options: &mut SshOptions, path: &Path, base: &Path, depth: u8) -> Result<()> {
     let Ok(bytes) = std::fs::read(path) else { return Ok(()) };
     byte_order_mark(&bytes, path, "which ssh does not accept").map_or(Ok(()), Err)?;
     let mut applies = true;
@@ -111,7 +116,7 @@ fn apply(options: &mut Options, path: &Path, base: &Path, depth: u8) -> Result<(
 }
 
 /// `None` if that depends on a criterion that only ssh knows, such as `exec` or `final`.
-fn matches_criteria(options: &Options, words: &[String]) -> Option<bool> {
+fn matches_criteria(options: &SshOptions, words: &[String]) -> Option<bool> {
     let mut words = words.iter();
     while let Some(word) = words.next() {
         let criterion = word.trim_start_matches('!').to_ascii_lowercase();

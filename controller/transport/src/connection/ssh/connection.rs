@@ -10,16 +10,16 @@ use base::config::paths::is_installed;
 use base::diagnostic::{Diagnostic, trace};
 use parking_lot::Mutex;
 
-use super::attempt::{Dial, Refusal};
+use super::attempt::{Attempt, LoginFailure};
 use super::channel::ChannelStream;
-use super::link::Link;
+use super::link::SshLink;
 use super::openssh::{self, OpenSsh};
-use super::route::{Client, SshRoute};
-use super::{config_file, fallback, gate, handshake, support};
+use super::route::{ClientChoice, SshRoute};
+use super::{config_file, fallback, handshake, handshake_limit, support};
 use crate::connection::meter::{self, Phase};
 use crate::connection::route::descriptors_of_processes;
 use crate::connection::silence::{self, DEFAULT_LIMIT};
-use crate::connection::{Connection, Error, Patience, Received, Result, Stop, Stream, TICK, Wiring};
+use crate::connection::{Connection, Error, Received, Result, Stop, Stream, TICK, Timeout, Wiring};
 
 /// How often to come back to a server that hangs up before its greeting, as sshd does beyond `MaxStartups`.
 const BUSY_ATTEMPTS: u32 = 8;
@@ -31,43 +31,43 @@ pub const STALE_AFTER: Duration = Duration::from_secs(5);
 const ANSWER_TIME: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
-enum Transport {
-    Library(Arc<Link>),
+enum SshClient {
+    Library(Arc<SshLink>),
     OpenSsh(Arc<OpenSsh>),
 }
 
-pub struct Dialer {
+pub struct SshConnection {
     host: Arc<str>,
     route: Arc<SshRoute>,
     silence_limit: Mutex<Duration>,
-    transport: Mutex<Option<Transport>>,
+    client: Mutex<Option<SshClient>>,
 }
 
-impl Dialer {
+impl SshConnection {
     pub fn new(host: Arc<str>, route: Arc<SshRoute>) -> Self {
-        Self { host, route, silence_limit: Mutex::new(DEFAULT_LIMIT), transport: Mutex::default() }
+        Self { host, route, silence_limit: Mutex::new(DEFAULT_LIMIT), client: Mutex::default() }
     }
 
     fn start(&self, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
         let route = &*self.route;
         let mut is_fresh = false;
         loop {
-            let transport = {
-                let mut slot = self.transport.lock();
+            let client = {
+                let mut slot = self.client.lock();
                 is_fresh |= slot.is_none();
                 match &*slot {
-                    Some(transport) => transport.clone(),
+                    Some(client) => client.clone(),
                     None => slot.insert(meter::span(Phase::Login, || self.connect(route, true, stop))?).clone(),
                 }
             };
             let started = Instant::now();
             // Until it has its command a channel has done nothing, so a stale or full link can be replaced.
-            let error = match transport {
-                Transport::OpenSsh(client) if is_fresh || !client.is_in_doubt() => {
+            let error = match client {
+                SshClient::OpenSsh(client) if is_fresh || !client.is_in_doubt() => {
                     return Ok(Box::new(client.open(line, wiring)?));
                 }
-                Transport::OpenSsh(client) => self.try_master(client, route, stop).err(),
-                Transport::Library(link) => match self.open_channel(&link, route, wiring, is_fresh, stop) {
+                SshClient::OpenSsh(client) => self.try_master(client, route, stop).err(),
+                SshClient::Library(link) => match self.open_channel(&link, route, wiring, is_fresh, stop) {
                     Ok(Some(mut stream)) => return stream.execute(line, stop).map(|()| Box::new(stream) as _),
                     Ok(None) => None,
                     Err(error) => Some(error),
@@ -88,7 +88,7 @@ impl Dialer {
     /// `None` if the link has been replaced.
     fn open_channel(
         &self,
-        link: &Arc<Link>,
+        link: &Arc<SshLink>,
         route: &SshRoute,
         wiring: Wiring,
         is_fresh: bool,
@@ -120,49 +120,50 @@ impl Dialer {
         mut poll: impl FnMut() -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let limit = self.silence_limit();
-        let (mut patience, mut next_login) = (Patience::new(limit), Patience::new(ANSWER_TIME.min(limit / 2)));
+        let (mut timeout, mut next_login) = (Timeout::new(limit), Timeout::new(ANSWER_TIME.min(limit / 2)));
         loop {
             if let Some(answer) = poll()? {
                 return Ok(Some(answer));
             }
             stop.check()?;
-            if patience.has_run_out() {
+            if timeout.has_run_out() {
                 return Err(silence::exceeded(limit));
             }
             let Some(route) = route.filter(|_| next_login.has_run_out()) else { continue };
             trace(&self.host, || "SILENT: the idle link does not answer, so a new one is tried".into());
             let started = Instant::now();
             match meter::span(Phase::Login, || self.connect(route, false, stop)) {
-                Ok(transport) => {
-                    let silent = self.transport.lock().replace(transport);
+                Ok(client) => {
+                    let silent = self.client.lock().replace(client);
                     drop(silent);
                     return Ok(None);
                 }
                 // The host may only have stalled, and then answers on the old link once it is back.
-                Err(Refusal::Passing(_) | Refusal::Busy(_)) => patience.count(started.elapsed()),
+                Err(LoginFailure::Passing(_) | LoginFailure::Busy(_)) => timeout.count(started.elapsed()),
                 Err(refusal) => return Err(refusal.into()),
             }
             // Less and less often, since sshd will hold each attempt that was given up against this address.
-            next_login = Patience::new(next_login.limit * 2);
+            next_login = Timeout::new(next_login.limit * 2);
         }
     }
 
     fn disconnect(&self) {
-        let transport = self.transport.lock().take();
-        drop(transport);
+        let client = self.client.lock().take();
+        drop(client);
     }
 
-    fn connect(&self, route: &SshRoute, may_share_master: bool, stop: &Stop) -> Result<Transport, Refusal> {
+    fn connect(&self, route: &SshRoute, may_share_master: bool, stop: &Stop) -> Result<SshClient, LoginFailure> {
         let options = config_file::read_options(route).map_err(Error::Failed)?;
         let by_ssh = options.unreadable.as_ref().and_then(|_| openssh::effective_options(route, &options));
         let keep_alive = by_ssh.as_ref().unwrap_or(&options).keep_alive(route);
         *self.silence_limit.lock() = keep_alive.limit;
-        let dial = Dial { host: &self.host, route, options: &options, keep_alive, may_share_master, stop };
+        let attempt = Attempt { host: &self.host, route, options: &options, keep_alive, may_share_master, stop };
         // Only ssh2 takes a key that is not in a file.
-        let may_switch = || route.client == Client::Auto && route.key.is_none() && is_installed(&route.executable);
+        let may_switch =
+            || route.client == ClientChoice::Auto && route.key.is_none() && is_installed(&route.executable);
         let mut reason_for_openssh = match (route.client, support::obstacle(route, &options)) {
-            (Client::OpenSsh, _) => Some("errand_ssh_client says so".into()),
-            (Client::Ssh2, Some(obstacle)) => {
+            (ClientChoice::OpenSsh, _) => Some("errand_ssh_client says so".into()),
+            (ClientChoice::Ssh2, Some(obstacle)) => {
                 let report = Diagnostic::new(format!("errand_ssh_client is ssh2, but {obstacle}."));
                 return Err(Error::Failed(report.hint("Set errand_ssh_client to auto or openssh.")).into());
             }
@@ -175,31 +176,33 @@ impl Dialer {
                 let target = format!("{}@{} port {}", options.user, options.host_name, options.port);
                 match (&reason_for_openssh, route.client) {
                     (Some(reason), _) => format!("CONNECT {target} with OpenSSH: {reason}"),
-                    (None, Client::Ssh2) => format!("CONNECT {target} with ssh2: errand_ssh_client says so"),
+                    (None, ClientChoice::Ssh2) => format!("CONNECT {target} with ssh2: errand_ssh_client says so"),
                     (None, _) => format!("CONNECT {target} with ssh2: it supports every option in use"),
                 }
             });
-            let turn = gate::enter(options.first_hop(), stop)?;
-            let attempt = match reason_for_openssh {
-                Some(_) => OpenSsh::connect(&dial).map(Transport::OpenSsh),
-                None => handshake::connect(&dial).map(Transport::Library),
+            let turn = handshake_limit::enter(options.first_hop(), stop)?;
+            let outcome = match reason_for_openssh {
+                Some(_) => OpenSsh::connect(&attempt).map(SshClient::OpenSsh),
+                None => handshake::connect(&attempt).map(SshClient::Library),
             };
             drop(turn);
-            match attempt {
-                Ok(transport) => {
+            match outcome {
+                Ok(client) => {
                     if let Some(reason) = reason_for_openssh.filter(|_| has_fallen_back) {
                         fallback::remember(&options, &reason);
                     }
-                    return Ok(transport);
+                    return Ok(client);
                 }
-                Err(Refusal::Unsupported(reason, _)) if may_switch() => {
+                Err(LoginFailure::Unsupported(reason, _)) if may_switch() => {
                     (reason_for_openssh, has_fallen_back) = (Some(reason), true);
                 }
-                Err(Refusal::Busy(_)) if busy_answers < BUSY_ATTEMPTS => {
+                Err(LoginFailure::Busy(_)) if busy_answers < BUSY_ATTEMPTS => {
                     busy_answers += 1;
                     stop.sleep(Duration::from_millis(fastrand::u64(20..200) * u64::from(busy_answers)))?;
                 }
-                Err(Refusal::Passing(report) | Refusal::Busy(report)) if failures < options.retries(route) => {
+                Err(LoginFailure::Passing(report) | LoginFailure::Busy(report))
+                    if failures < options.retries(route) =>
+                {
                     trace(&self.host, || format!("RETRY after: {report}"));
                     stop.sleep(Duration::from_secs(((1 << failures.min(5)) - 1).min(30)))?;
                     failures += 1;
@@ -210,7 +213,7 @@ impl Dialer {
     }
 }
 
-impl Connection for Dialer {
+impl Connection for SshConnection {
     fn open(&self, _: &str, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
         self.start(line, wiring, stop)
     }
@@ -228,15 +231,15 @@ impl Connection for Dialer {
 
     /// While a login holds the lock, the client is not known yet, and the larger number is assumed.
     fn descriptors(&self, commands: usize) -> usize {
-        match self.transport.try_lock().as_deref() {
-            Some(Some(Transport::Library(_))) => 1,
+        match self.client.try_lock().as_deref() {
+            Some(Some(SshClient::Library(_))) => 1,
             _ => descriptors_of_processes(commands),
         }
     }
 
     /// Also retires a master connection that the user's own `ControlPath` names, since its login is as old as ours.
     fn reset(&self) {
-        if let Some(Transport::OpenSsh(client)) = &*self.transport.lock() {
+        if let Some(SshClient::OpenSsh(client)) = &*self.client.lock() {
             client.control("stop");
         }
         self.disconnect();

@@ -8,23 +8,23 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::options::Options;
+use super::options::SshOptions;
 
 const LIFETIME: Duration = Duration::from_secs(3600);
 
-fn note(options: &Options) -> PathBuf {
+fn note(options: &SshOptions) -> PathBuf {
     let login = format!("{}@{}:{}", options.user, options.host_name, options.port);
     options.home.join(".ansible/errand/needs-openssh").join(hex::encode(&Sha256::digest(login)[..16]))
 }
 
-pub fn remember(options: &Options, reason: &str) {
+pub fn remember(options: &SshOptions, reason: &str) {
     let path = note(options);
     // Without the note, the next run merely tries ssh2 again.
     _ = std::fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| std::fs::write(&path, reason));
 }
 
 /// The reason, if OpenSSH took over lately.
-pub fn recall(options: &Options) -> Option<String> {
+pub fn recall(options: &SshOptions) -> Option<String> {
     let path = note(options);
     if path.metadata().and_then(|metadata| metadata.modified()).ok()?.elapsed().is_ok_and(|age| age < LIFETIME) {
         return Some(format!("{}, less than an hour ago", std::fs::read_to_string(path).ok()?));

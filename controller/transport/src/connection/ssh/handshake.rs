@@ -11,34 +11,34 @@ use rustix::io::{Errno, FdFlags};
 use rustix::net::{AddressFamily, SocketType, sockopt};
 use ssh2::{ErrorCode, MethodType, Session};
 
-use super::attempt::{Dial, Refusal, failure};
+use super::attempt::{Attempt, LoginFailure, failure};
 use super::config_file::{matches, matches_list};
 use super::known_hosts::{Key, KnownHosts};
-use super::link::Link;
-use super::options::Options;
-use super::{authentication, host_key, keeper};
+use super::link::SshLink;
+use super::options::SshOptions;
+use super::{authentication, host_key, keep_alive};
 use crate::connection::wait::poll;
-use crate::connection::{Error, Patience, TICK};
+use crate::connection::{Error, TICK, Timeout};
 
 /// libssh2's codes for a failure to agree on algorithms, and for one to use them.
 const KEY_EXCHANGE_ERRORS: [ErrorCode; 2] = [ErrorCode::Session(-5), ErrorCode::Session(-8)];
 
-pub fn connect(dial: &Dial) -> Result<Arc<Link>, Refusal> {
-    let options = dial.options;
-    let timeout = options.duration("ConnectTimeout").filter(|time| !time.is_zero()).unwrap_or(dial.route.timeout);
+pub fn connect(attempt: &Attempt) -> Result<Arc<SshLink>, LoginFailure> {
+    let options = attempt.options;
+    let timeout = options.duration("ConnectTimeout").filter(|time| !time.is_zero()).unwrap_or(attempt.route.timeout);
     let known = KnownHosts::read(options);
-    let session = Session::new().map_err(|error| Refusal::lasting(failure(error.message())))?;
+    let session = Session::new().map_err(|error| LoginFailure::lasting(failure(error.message())))?;
     choose_algorithms(&session, options, &known)?;
 
-    let mut link = Link::new(session, open_socket(dial, timeout)?, timeout, dial.keep_alive, dial.stop);
+    let mut link = SshLink::new(session, open_socket(attempt, timeout)?, timeout, attempt.keep_alive, attempt.stop);
     let mut session = link.session.clone();
     let server = format!("{} port {}", options.host_name, options.port);
-    let exchanged = link.drive(&mut link.lock(), dial.stop, || session.handshake());
+    let exchanged = link.drive(&mut link.lock(), attempt.stop, || session.handshake());
     match exchanged {
         Ok(Ok(())) => {}
         Err(Error::Unreachable(_)) => {
             let report = failure(format!("Connection to {server} timed out during the handshake"));
-            return Err(Refusal::Passing(report.hint("Check that it is an SSH server, or raise the timeout.")));
+            return Err(LoginFailure::Passing(report.hint("Check that it is an SSH server, or raise the timeout.")));
         }
         Err(error) => return Err(error.into()),
         // A server that finds no common algorithm may hang up before we have seen that too. A busy one does not greet.
@@ -47,54 +47,54 @@ pub fn connect(dial: &Dial) -> Result<Arc<Link>, Refusal> {
                 || session.banner().is_some_and(|it| it.starts_with("SSH-")) =>
         {
             let report = failure(format!("Unable to negotiate with {server}: {}", error.message()));
-            return Err(Refusal::Unsupported("ssh2 could not agree on algorithms with the server".into(), report));
+            return Err(LoginFailure::Unsupported("ssh2 could not agree on algorithms with the server".into(), report));
         }
         Ok(Err(_)) => {
             let hint = "sshd does that when it is busy, and for some minutes after failed logins from this address.";
-            return Err(Refusal::Busy(failure(format!("Connection closed by {server}")).hint(hint)));
+            return Err(LoginFailure::Busy(failure(format!("Connection closed by {server}")).hint(hint)));
         }
     }
     let key = Key(session.host_key().map(|(bytes, _)| bytes.to_vec()).unwrap_or_default());
-    let trust = host_key::verify(dial, &known, &key)?;
+    let trust = host_key::verify(attempt, &known, &key)?;
     // From here on the server may wait for DNS or PAM.
-    link.step_timeout = timeout.max(dial.keep_alive.limit);
+    link.step_timeout = timeout.max(attempt.keep_alive.limit);
     link.environment = environment(options);
-    authentication::log_in(&link, dial, trust)?;
+    authentication::log_in(&link, attempt, trust)?;
     let link = Arc::new(link);
-    keeper::adopt(&link);
+    keep_alive::adopt(&link);
     Ok(link)
 }
 
-fn open_socket(dial: &Dial, timeout: Duration) -> Result<TcpStream, Refusal> {
-    let (host, port) = (dial.options.host_name.as_str(), dial.options.port);
+fn open_socket(attempt: &Attempt, timeout: Duration) -> Result<TcpStream, LoginFailure> {
+    let (host, port) = (attempt.options.host_name.as_str(), attempt.options.port);
     let unresolved = |why: &str| {
         let report = failure(format!("ssh: Could not resolve hostname {host}: {why}"));
-        Refusal::Passing(report.hint("Check the name, or set ansible_host to the address."))
+        LoginFailure::Passing(report.hint("Check the name, or set ansible_host to the address."))
     };
     let addresses = (host, port)
         .to_socket_addrs()
         .map_err(|error| unresolved(error.to_string().trim_start_matches("failed to lookup address information: ")))?;
-    let family = dial.options.value("AddressFamily");
+    let family = attempt.options.value("AddressFamily");
     let mut refusal = unresolved("No address of the right family");
     for address in addresses.filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" })) {
-        let mut patience = Patience::new(timeout);
-        let mut attempt = begin_connecting(address);
-        while let Ok(socket) = &attempt {
-            dial.stop.check()?;
+        let mut timeout = Timeout::new(timeout);
+        let mut connecting = begin_connecting(address);
+        while let Ok(socket) = &connecting {
+            attempt.stop.check()?;
             if poll(&[PollFd::new(socket, PollFlags::OUT)], TICK).iter().any(|events| !events.is_empty()) {
-                attempt = attempt.and_then(|socket| socket.take_error()?.map_or(Ok(socket), Err));
+                connecting = connecting.and_then(|socket| socket.take_error()?.map_or(Ok(socket), Err));
                 break;
             }
-            if patience.has_run_out() {
-                attempt = Err(Errno::TIMEDOUT.into());
+            if timeout.has_run_out() {
+                connecting = Err(Errno::TIMEDOUT.into());
             }
         }
-        match attempt {
+        match connecting {
             Ok(socket) => return Ok(socket),
             Err(error) => {
                 let report = failure(format!("ssh: connect to host {host} port {port}: {}", describe_io_error(&error)));
                 refusal =
-                    Refusal::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
+                    LoginFailure::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
             }
         }
     }
@@ -118,7 +118,7 @@ fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
     }
 }
 
-fn choose_algorithms(session: &Session, options: &Options, known: &KnownHosts) -> Result<(), Refusal> {
+fn choose_algorithms(session: &Session, options: &SshOptions, known: &KnownHosts) -> Result<(), LoginFailure> {
     use MethodType::*;
     let lists: [(&str, &[MethodType]); 4] = [
         ("KexAlgorithms", &[Kex]),
@@ -140,7 +140,7 @@ fn choose_algorithms(session: &Session, options: &Options, known: &KnownHosts) -
             }
             if chosen.is_empty() || session.method_pref(*method, &chosen.join(",")).is_err() {
                 let reason = format!("ssh2 has none of the {name} that are allowed");
-                return Err(Refusal::Unsupported(reason.clone(), failure(reason)));
+                return Err(LoginFailure::Unsupported(reason.clone(), failure(reason)));
             }
         }
     }
@@ -169,7 +169,7 @@ fn select(mut supported: Vec<&'static str>, list: Option<&str>) -> Vec<&'static 
     supported
 }
 
-fn environment(options: &Options) -> Vec<(String, String)> {
+fn environment(options: &SshOptions) -> Vec<(String, String)> {
     let mut patterns: Vec<&str> = Vec::new();
     for word in options.all("SendEnv").flat_map(|entry| &entry.words) {
         match word.strip_prefix('-') {

@@ -13,7 +13,7 @@ use base64::engine::general_purpose::STANDARD;
 use ssh2::{Agent, PublicKey, Session};
 
 use super::known_hosts::Key;
-use super::options::Options;
+use super::options::SshOptions;
 use super::route::SshRoute;
 use super::terminal;
 
@@ -21,7 +21,7 @@ use super::terminal;
 const CIPHERS: &[&str] = &["aes128-ctr", "aes192-ctr", "aes256-ctr", "aes128-cbc", "aes192-cbc", "aes256-cbc"];
 
 /// Why OpenSSH might get in where ssh2 would not.
-pub fn only_for_openssh(route: &SshRoute, options: &Options) -> Option<String> {
+pub fn only_for_openssh(route: &SshRoute, options: &SshOptions) -> Option<String> {
     if options.is_on("GSSAPIAuthentication") && options.may_use("gssapi-with-mic") && has_kerberos_ticket() {
         return Some("ssh2 lacks GSSAPI, and there is a Kerberos ticket".into());
     }
@@ -61,7 +61,7 @@ pub fn is_plain(key: &Key) -> bool {
 }
 
 /// The agent, and the keys that it holds.
-pub fn agent(session: &Session, options: &Options) -> Option<(Agent, Vec<PublicKey>)> {
+pub fn agent(session: &Session, options: &SshOptions) -> Option<(Agent, Vec<PublicKey>)> {
     let socket: PathBuf = match options.value("IdentityAgent").unwrap_or("SSH_AUTH_SOCK") {
         "none" => return None,
         "SSH_AUTH_SOCK" => std::env::var_os("SSH_AUTH_SOCK")?.into(),

@@ -13,7 +13,7 @@ use sdk::hashed_host;
 use sha2::{Digest, Sha256};
 
 use super::config_file::matches_list;
-use super::options::Options;
+use super::options::SshOptions;
 
 /// A public key in SSH's wire form.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,14 +40,14 @@ impl Key {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Marker {
+enum KeyMarker {
     None,
     Revoked,
     Authority,
 }
 
-struct Record {
-    marker: Marker,
+struct KnownHost {
+    marker: KeyMarker,
     key: Key,
     /// False if it names the host only without its port.
     is_exact: bool,
@@ -56,7 +56,7 @@ struct Record {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum KeyVerdict {
     Known,
     Unknown,
     /// Another key is on record, in this file and line.
@@ -71,7 +71,7 @@ pub struct KnownHosts {
     bare: String,
     /// Where new keys go.
     pub own_file: Option<PathBuf>,
-    records: Vec<Record>,
+    records: Vec<KnownHost>,
 }
 
 impl KnownHosts {
@@ -82,7 +82,7 @@ impl KnownHosts {
         Self { name, bare, own_file: None, records: Vec::new() }
     }
 
-    pub(super) fn read(options: &Options) -> Self {
+    pub(super) fn read(options: &SshOptions) -> Self {
         let mut known = match options.value("HostKeyAlias") {
             Some(alias) => Self::of(alias, 22),
             None => Self::of(&options.host_name, options.port),
@@ -106,29 +106,30 @@ impl KnownHosts {
             let is_exact = names(hosts, &self.name);
             let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));
             if let Some(key) = is_about_host.then(|| Key::parse(key)).flatten() {
-                self.records.push(Record { marker, key, is_exact, file: file.into(), line: index + 1 });
+                self.records.push(KnownHost { marker, key, is_exact, file: file.into(), line: index + 1 });
             }
         }
     }
 
     /// Keys for the bare name count only when there is none for this port.
-    fn plain_records(&self) -> impl Iterator<Item = &Record> {
-        let plain = || self.records.iter().filter(|record| record.marker == Marker::None);
+    fn plain_records(&self) -> impl Iterator<Item = &KnownHost> {
+        let plain = || self.records.iter().filter(|record| record.marker == KeyMarker::None);
         let has_exact = plain().any(|record| record.is_exact);
         plain().filter(move |record| record.is_exact || !has_exact)
     }
 
-    pub fn judge(&self, key: &Key) -> Verdict {
-        if let Some(record) = self.records.iter().find(|record| record.marker == Marker::Revoked && record.key == *key)
+    pub fn judge(&self, key: &Key) -> KeyVerdict {
+        if let Some(record) =
+            self.records.iter().find(|record| record.marker == KeyMarker::Revoked && record.key == *key)
         {
-            return Verdict::Revoked(record.file.clone(), record.line);
+            return KeyVerdict::Revoked(record.file.clone(), record.line);
         }
         if self.plain_records().any(|record| record.key == *key) {
-            return Verdict::Known;
+            return KeyVerdict::Known;
         }
         let others = self.plain_records().filter(|record| record.is_exact);
         let closest = others.max_by_key(|record| record.key.kind() == key.kind());
-        closest.map_or(Verdict::Unknown, |record| Verdict::Changed(record.file.clone(), record.line))
+        closest.map_or(KeyVerdict::Unknown, |record| KeyVerdict::Changed(record.file.clone(), record.line))
     }
 
     /// Whether a key that the signature `algorithm` works with is on record.
@@ -139,7 +140,7 @@ impl KnownHosts {
 
     /// The place of a `@cert-authority` line for the host.
     pub fn authority(&self) -> Option<String> {
-        let record = self.records.iter().find(|record| record.marker == Marker::Authority)?;
+        let record = self.records.iter().find(|record| record.marker == KeyMarker::Authority)?;
         Some(format!("{}:{}", record.file.display(), record.line))
     }
 
@@ -166,13 +167,13 @@ impl KnownHosts {
 }
 
 /// The marker, the hosts and the key.
-fn split_line(line: &str) -> Option<(Marker, &str, &str)> {
+fn split_line(line: &str) -> Option<(KeyMarker, &str, &str)> {
     let (first, rest) = line.trim_start().split_once([' ', '\t'])?;
     let marker = match first {
-        "@revoked" => Marker::Revoked,
-        "@cert-authority" => Marker::Authority,
+        "@revoked" => KeyMarker::Revoked,
+        "@cert-authority" => KeyMarker::Authority,
         _ if first.starts_with(['#', '@']) => return None,
-        hosts => return Some((Marker::None, hosts, rest)),
+        hosts => return Some((KeyMarker::None, hosts, rest)),
     };
     rest.trim_start().split_once([' ', '\t']).map(|(hosts, key)| (marker, hosts, key))
 }
@@ -200,8 +201,8 @@ mod tests {
         let content = content.replace("ONE", &text(1)).replace("TWO", &text(2));
         std::fs::write(home.path().join(".ssh/known_hosts"), content).unwrap();
         match KnownHosts::read(&options).judge(&key(1)) {
-            Verdict::Changed(_, line) => format!("Changed {line}"),
-            Verdict::Revoked(_, line) => format!("Revoked {line}"),
+            KeyVerdict::Changed(_, line) => format!("Changed {line}"),
+            KeyVerdict::Revoked(_, line) => format!("Revoked {line}"),
             verdict => format!("{verdict:?}"),
         }
     }
@@ -235,7 +236,7 @@ mod tests {
             let file = home.path().join(".ssh/known_hosts");
             std::fs::write(&file, "# no line end").unwrap();
             KnownHosts::read(&options).add(&key(1), hashed).unwrap();
-            assert_eq!(KnownHosts::read(&options).judge(&key(1)), Verdict::Known);
+            assert_eq!(KnownHosts::read(&options).judge(&key(1)), KeyVerdict::Known);
             assert_eq!(std::fs::read_to_string(file).unwrap().contains("[web]:2222"), !hashed);
         }
     }

@@ -13,7 +13,7 @@ use ssh2::{BlockDirections, ErrorCode, Session};
 
 use crate::connection::silence::KeepAlive;
 use crate::connection::wait::{Wait, poll};
-use crate::connection::{Error, Patience, Result, Stop, TICK};
+use crate::connection::{Error, Result, Stop, TICK, Timeout};
 
 const WOULD_BLOCK: ErrorCode = ErrorCode::Session(-37);
 
@@ -22,7 +22,7 @@ unsafe extern "C" {
     fn libssh2_session_set_read_timeout(session: *mut c_void, seconds: c_long);
 }
 
-pub struct Link {
+pub struct SshLink {
     pub session: Session,
     socket: Arc<TcpStream>,
     /// Held around every use of the session, since libssh2 keeps half-done operations in it.
@@ -37,7 +37,7 @@ pub struct Link {
 }
 
 pub struct Health {
-    silence: Patience,
+    silence: Timeout,
     keep_alive_interval: Duration,
     last_heard: Instant,
     loss: Option<Error>,
@@ -54,7 +54,7 @@ impl Health {
     }
 }
 
-impl Link {
+impl SshLink {
     pub fn new(
         mut session: Session,
         socket: TcpStream,
@@ -70,7 +70,7 @@ impl Link {
         unsafe { libssh2_session_set_read_timeout((&raw mut *session.raw()).cast(), i32::MAX.into()) };
         session.set_keepalive(true, keep_alive.interval.as_secs().try_into().unwrap_or(u32::MAX));
         let health = Health {
-            silence: Patience::new(keep_alive.limit),
+            silence: Timeout::new(keep_alive.limit),
             keep_alive_interval: keep_alive.interval,
             last_heard: Instant::now(),
             loss: None,
@@ -126,7 +126,7 @@ impl Link {
         stop: &Stop,
         mut step: impl FnMut() -> Result<T, ssh2::Error>,
     ) -> Result<Result<T, ssh2::Error>> {
-        let mut patience = Patience::new(self.step_timeout);
+        let mut timeout = Timeout::new(self.step_timeout);
         loop {
             match step() {
                 Err(error) if error.code() == WOULD_BLOCK => {}
@@ -136,8 +136,8 @@ impl Link {
                 self.lose(health, "a task was stopped while it was connecting");
                 return Err(error);
             }
-            if patience.has_run_out() {
-                return Err(self.lose(health, format!("no answer in {} seconds", patience.limit.as_secs())));
+            if timeout.has_run_out() {
+                return Err(self.lose(health, format!("no answer in {} seconds", timeout.limit.as_secs())));
             }
             let events = if self.is_mid_packet() { PollFlags::OUT } else { PollFlags::IN };
             self.acknowledge_at_once();
@@ -209,7 +209,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for SshLink {
     fn drop(&mut self) {
         _ = self.session.disconnect(None, "errand is done", None);
         // Otherwise libssh2 would wait for the server to close each channel.

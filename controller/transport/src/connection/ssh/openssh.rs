@@ -17,14 +17,14 @@ use tempfile::TempDir;
 
 use super::STALE_AFTER;
 use super::askpass::Prompter;
-use super::attempt::{Dial, Refusal, failure};
+use super::attempt::{Attempt, LoginFailure, failure};
 use super::authentication::wrong_password;
 use super::host_key::remedy_for_unknown;
 use super::known_hosts::KnownHosts;
-use super::options::Options;
+use super::options::SshOptions;
 use super::route::SshRoute;
 use super::route::refuse_shell_syntax;
-use crate::connection::{Error, Patience, ProcessStream, Received, Result, Stop, Stream, TICK, Wait, Wiring};
+use crate::connection::{Error, ProcessStream, Received, Result, Stop, Stream, TICK, Timeout, Wait, Wiring};
 
 /// What ssh says when it is the link that ended, and not the command.
 const LINK_ERRORS: &[&str] =
@@ -47,12 +47,12 @@ pub struct OpenSsh {
 }
 
 impl OpenSsh {
-    pub(super) fn connect(dial: &Dial) -> Result<Arc<Self>, Refusal> {
-        let client = Arc::new(Self::configure(dial).map_err(|report| Refusal::Final(Error::Failed(report)))?);
-        trace(dial.host, || format!("EXEC {} {}", dial.route.executable, shlex::join(&client.arguments)));
-        let mut stream = client.clone().start(&["-T"], "exit 0", Wiring::Pipes).map_err(Refusal::Final)?;
-        let limit = dial.route.timeout.saturating_mul(2).saturating_add(dial.keep_alive.limit);
-        let (code, said) = stream.finish(limit, dial.stop)?;
+    pub(super) fn connect(attempt: &Attempt) -> Result<Arc<Self>, LoginFailure> {
+        let client = Arc::new(Self::configure(attempt).map_err(|report| LoginFailure::Final(Error::Failed(report)))?);
+        trace(attempt.host, || format!("EXEC {} {}", attempt.route.executable, shlex::join(&client.arguments)));
+        let mut stream = client.clone().start(&["-T"], "exit 0", Wiring::Pipes).map_err(LoginFailure::Final)?;
+        let limit = attempt.route.timeout.saturating_mul(2).saturating_add(attempt.keep_alive.limit);
+        let (code, said) = stream.finish(limit, attempt.stop)?;
         if code != 255 {
             return Ok(client);
         }
@@ -61,22 +61,22 @@ impl OpenSsh {
         if prompter
             .is_some_and(|it| it.password_was_wrong || (it.password_was_sent && said.contains("Permission denied")))
         {
-            return Err(Refusal::lasting(wrong_password(&said)));
+            return Err(LoginFailure::lasting(wrong_password(&said)));
         }
         let question = prompter.and_then(|prompter| prompter.refused_key.as_deref());
         if question.is_some() || said.contains("Host key verification failed") {
-            return Err(Refusal::lasting(client.explain_host_key(dial, question, &said)));
+            return Err(LoginFailure::lasting(client.explain_host_key(attempt, question, &said)));
         }
         Err(match failure(&said) {
-            report if said.contains("Permission denied") => Refusal::lasting(report),
+            report if said.contains("Permission denied") => LoginFailure::lasting(report),
             // A proxy that cannot reach the host closes just as early, but says why.
-            report if said.starts_with("kex_exchange_identification") => Refusal::Busy(report),
-            report => Refusal::Passing(report),
+            report if said.starts_with("kex_exchange_identification") => LoginFailure::Busy(report),
+            report => LoginFailure::Passing(report),
         })
     }
 
-    fn configure(dial: &Dial) -> base::diagnostic::Result<Self> {
-        let (route, options) = (dial.route, dial.options);
+    fn configure(attempt: &Attempt) -> base::diagnostic::Result<Self> {
+        let (route, options) = (attempt.route, attempt.options);
         if route.key.is_some() {
             return Err(Diagnostic::new(
                 "ansible_private_key works only with the ssh2 client, and this host needs OpenSSH.",
@@ -89,10 +89,10 @@ impl OpenSsh {
         let quoted = |path: &Path| format!("\"{}\"", path.display()).replace('%', "%%");
         // The first value of an option wins, and these have already taken the user's into account.
         let mut arguments = Vec::new();
-        arguments.extend(option("ServerAliveInterval", &dial.keep_alive.interval.as_secs().to_string()));
-        arguments.extend(option("ServerAliveCountMax", &dial.keep_alive.count_max().to_string()));
-        let shared_path = options.shared_control_path().filter(|_| dial.may_share_master);
-        let named_path = route.control_path.as_ref().filter(|_| dial.may_share_master && shared_path.is_none());
+        arguments.extend(option("ServerAliveInterval", &attempt.keep_alive.interval.as_secs().to_string()));
+        arguments.extend(option("ServerAliveCountMax", &attempt.keep_alive.count_max().to_string()));
+        let shared_path = options.shared_control_path().filter(|_| attempt.may_share_master);
+        let named_path = route.control_path.as_ref().filter(|_| attempt.may_share_master && shared_path.is_none());
         let mut own_master = None;
         if let Some(path) = named_path {
             let path = path.replace("%(directory)s", &folder.to_string_lossy()).replace("%%", "%");
@@ -124,7 +124,7 @@ impl OpenSsh {
                 .for_each(|file| add("IdentityFile", &quoted(file)));
         }
         arguments.extend(config_in_other_home(options));
-        let interrupted = dial.stop.interrupted.clone();
+        let interrupted = attempt.stop.interrupted.clone();
         Ok(Self {
             route: route.clone(),
             arguments,
@@ -138,7 +138,7 @@ impl OpenSsh {
     }
 
     /// ssh shows the fingerprint only for some refusals, and otherwise has to be asked.
-    fn explain_host_key(self: &Arc<Self>, dial: &Dial, question: Option<&str>, said: &str) -> Diagnostic {
+    fn explain_host_key(self: &Arc<Self>, attempt: &Attempt, question: Option<&str>, said: &str) -> Diagnostic {
         let find_fingerprint = |text: &str| {
             let word = text.split_whitespace().rfind(|word| word.starts_with("SHA256:"))?;
             Some(word.trim_end_matches('.').to_owned())
@@ -148,18 +148,18 @@ impl OpenSsh {
                 .clone()
                 .start(&["-T", "-v"], "exit 0", Wiring::Pipes)
                 .ok()?
-                .finish(dial.keep_alive.limit, dial.stop)
+                .finish(attempt.keep_alive.limit, attempt.stop)
                 .ok()?;
             find_fingerprint(log.lines().rfind(|line| line.contains("Server host key"))?)
         };
         let fingerprint = question.and_then(find_fingerprint).or_else(|| find_fingerprint(said)).or_else(ask_again);
-        let known = KnownHosts::read(dial.options);
+        let known = KnownHosts::read(attempt.options);
         let (state, remedy) = match said {
             _ if said.contains("REVOKED") => ("is revoked", "Give the host a new key.".into()),
             _ if said.contains("HAS CHANGED") => {
                 ("has changed", "If that is expected, remove the old one with ssh-keygen -R.".into())
             }
-            _ if dial.options.proxy().is_none() => ("is not known", remedy_for_unknown(dial, &known)),
+            _ if attempt.options.proxy().is_none() => ("is not known", remedy_for_unknown(attempt, &known)),
             _ => ("is not known", "If that is the right fingerprint, connect once with ssh and accept it.".into()),
         };
         let subject = question.and_then(|text| text.split('\'').nth(1)).unwrap_or("the server");
@@ -215,25 +215,25 @@ fn consult(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Option<Str
 }
 
 /// Runs ssh on the user's options alone, for a login whose names are safe to give it.
-fn consult_about(route: &SshRoute, options: &Options, flags: &[&str]) -> Option<String> {
+fn consult_about(route: &SshRoute, options: &SshOptions, flags: &[&str]) -> Option<String> {
     refuse_shell_syntax(&route.address, &options.user).ok()?;
     consult(route, &[route.arguments(), config_in_other_home(options)].concat(), flags)
 }
 
-pub(super) fn has_open_master(route: &SshRoute, options: &Options) -> bool {
+pub(super) fn has_open_master(route: &SshRoute, options: &SshOptions) -> bool {
     let may_exist = |path| options.expand_path(path).is_none_or(|socket| socket.exists());
     options.shared_control_path().is_some_and(may_exist) && consult_about(route, options, &["-O", "check"]).is_some()
 }
 
 /// The options as ssh itself reads them, for a configuration that we cannot follow.
-pub(super) fn effective_options(route: &SshRoute, options: &Options) -> Option<Options> {
-    let mut effective = Options::default();
+pub(super) fn effective_options(route: &SshRoute, options: &SshOptions) -> Option<SshOptions> {
+    let mut effective = SshOptions::default();
     consult_about(route, options, &["-G"])?.lines().for_each(|line| effective.add_line(line, "ssh -G"));
     Some(effective)
 }
 
 /// ssh ignores HOME, so it is pointed at the file that the ssh2 client would read.
-fn config_in_other_home(options: &Options) -> Vec<String> {
+fn config_in_other_home(options: &SshOptions) -> Vec<String> {
     let file = options.home.join(".ssh/config");
     if local_user().is_some_and(|user| user.home != options.home) && options.config_file.is_none() && file.exists() {
         return vec!["-F".into(), file.to_string_lossy().into()];
@@ -295,7 +295,7 @@ impl OpenSshStream {
     /// The exit code, and what ssh said.
     fn finish(&mut self, limit: Duration, stop: &Stop) -> Result<(i32, String)> {
         self.process.close_input();
-        let (mut received, mut patience) = (Received::default(), Patience::new(limit));
+        let (mut received, mut timeout) = (Received::default(), Timeout::new(limit));
         loop {
             stop.check()?;
             self.pump(&[], &mut received, TICK.into())?;
@@ -304,7 +304,7 @@ impl OpenSshStream {
             if let Some(code) = received.exit {
                 return Ok((code, String::from_utf8_lossy(&received.stderr).replace('\r', "").trim().into()));
             }
-            if patience.has_run_out() {
+            if timeout.has_run_out() {
                 return Err(Error::Unreachable(failure(format!(
                     "ssh did not log in within {} seconds",
                     limit.as_secs()

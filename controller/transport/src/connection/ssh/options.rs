@@ -17,7 +17,7 @@ const FLAGS_WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 const ARGUMENTS: &str = "the ssh arguments";
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct SshOption {
     /// As it was written.
     pub name: String,
     pub words: Vec<String>,
@@ -26,9 +26,9 @@ pub struct Entry {
 }
 
 #[derive(Debug, Default)]
-pub struct Options {
+pub struct SshOptions {
     /// In the order found. For most options the first entry wins.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<SshOption>,
     /// What only ssh itself can make sense of.
     pub unreadable: Option<String>,
     pub address: String,
@@ -40,7 +40,7 @@ pub struct Options {
     pub config_file: Option<String>,
 }
 
-impl Options {
+impl SshOptions {
     pub(super) fn add_arguments(&mut self, arguments: &[String]) {
         let mut arguments = arguments.iter();
         while let Some(word) = arguments.next() {
@@ -93,13 +93,13 @@ impl Options {
         let is_command = name.to_ascii_lowercase().ends_with("command");
         match if is_command { Ok(vec![rest.to_owned()]) } else { split_words(rest) } {
             Ok(words) if !words.is_empty() => {
-                self.entries.push(Entry { name: name.into(), words, source: source.into() });
+                self.entries.push(SshOption { name: name.into(), words, source: source.into() });
             }
             _ => _ = self.unreadable.get_or_insert_with(|| format!("{name} in {source} has no clear value")),
         }
     }
 
-    pub fn all(&self, name: &str) -> impl Iterator<Item = &Entry> {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &SshOption> {
         self.entries.iter().filter(move |entry| entry.name.eq_ignore_ascii_case(name))
     }
 
@@ -231,8 +231,8 @@ impl Options {
     }
 }
 
-pub(super) fn argument(name: &str, value: &str) -> Entry {
-    Entry { name: name.into(), words: vec![value.into()], source: ARGUMENTS.into() }
+pub(super) fn argument(name: &str, value: &str) -> SshOption {
+    SshOption { name: name.into(), words: vec![value.into()], source: ARGUMENTS.into() }
 }
 
 /// `Name value` or `Name=value`.
@@ -265,7 +265,7 @@ pub(super) mod tests {
     use super::*;
 
     /// The options for `address`, with `config` as ~/.ssh/config.
-    pub fn options(address: &str, arguments: &str, config: &str) -> (Options, tempfile::TempDir) {
+    pub fn options(address: &str, arguments: &str, config: &str) -> (SshOptions, tempfile::TempDir) {
         let home = tempfile::tempdir().unwrap();
         std::fs::create_dir(home.path().join(".ssh")).unwrap();
         std::fs::write(home.path().join(".ssh/config"), config).unwrap();

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use base::diagnostic::{Diagnostic, Result};
 
-use super::connection::Dialer;
+use super::connection::SshConnection;
 use super::route::{SshRoute, refuse_shell_syntax};
 use crate::connection::rsync::{self, RemoteShell, plain_ssh};
-use crate::connection::{Connection, Plugin, Route, RouteProperties};
+use crate::connection::{Connection, ConnectionPlugin, Route, RouteProperties};
 
-pub static PLUGIN: Plugin = Plugin {
+pub static PLUGIN: ConnectionPlugin = ConnectionPlugin {
     collection: "ansible.builtin",
     name: "ssh",
     aliases: &["smart"],
@@ -20,7 +20,7 @@ pub static PLUGIN: Plugin = Plugin {
 
 impl Route for SshRoute {
     fn connection(self: Arc<Self>, host: Arc<str>) -> Box<dyn Connection> {
-        Box::new(Dialer::new(host, self))
+        Box::new(SshConnection::new(host, self))
     }
 
     fn address(&self) -> Option<&str> {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 
-use crate::connection::{HostSettings, Login, Secret, silence};
+use crate::connection::{HostSettings, LoginKeywords, Secret, silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Client {
+pub enum ClientChoice {
     Auto,
     Ssh2,
     OpenSsh,
@@ -26,7 +26,7 @@ pub struct SshRoute {
     pub retries: u32,
     /// Whether `raw` gets a terminal.
     pub use_tty: bool,
-    pub(super) client: Client,
+    pub(super) client: ClientChoice,
     pub(super) password: Option<Secret>,
     pub(super) key_file: Option<String>,
     pub(super) key: Option<Secret>,
@@ -50,7 +50,7 @@ impl SshRoute {
         has("controlpersist") && !["controlmaster=no", "controlpersist=no", "controlpath=none"].into_iter().any(has)
     }
 
-    pub(super) fn resolve(login: Login, settings: &HostSettings) -> Result<Self> {
+    pub(super) fn resolve(login: LoginKeywords, settings: &HostSettings) -> Result<Self> {
         let mut trailing_arguments = settings.get(&SSH_COMMON_ARGS)?.words()?;
         trailing_arguments.extend(settings.get(&SSH_EXTRA_ARGS)?.words()?);
         Ok(Self {
@@ -62,9 +62,9 @@ impl SshRoute {
             retries: settings.get(&SSH_RETRIES)?.count()?,
             use_tty: settings.get(&SSH_USE_TTY)?.flag()?,
             client: match settings.get(&SSH_CLIENT)?.as_str() {
-                "ssh2" => Client::Ssh2,
-                "openssh" => Client::OpenSsh,
-                _ => Client::Auto,
+                "ssh2" => ClientChoice::Ssh2,
+                "openssh" => ClientChoice::OpenSsh,
+                _ => ClientChoice::Auto,
             },
             password: settings.get(&CONNECTION_PASSWORD)?.secret()?,
             key_file: settings.get(&DEFAULT_PRIVATE_KEY_FILE)?.text()?,

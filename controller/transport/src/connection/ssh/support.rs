@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::options::{Entry, Options};
+use super::options::{SshOption, SshOptions};
 use super::route::SshRoute;
 use super::{fallback, keys, known_hosts, openssh};
 
@@ -59,7 +59,7 @@ const WITHOUT_CONSEQUENCE: &[&str] = &[
 ];
 
 /// Why ssh2 will not do, if it will not.
-pub fn obstacle(route: &SshRoute, options: &Options) -> Option<String> {
+pub fn obstacle(route: &SshRoute, options: &SshOptions) -> Option<String> {
     if route.executable != "ssh" {
         return Some(format!("ssh_executable is {}", route.executable));
     }
@@ -67,15 +67,15 @@ pub fn obstacle(route: &SshRoute, options: &Options) -> Option<String> {
 }
 
 /// Why OpenSSH is the safer choice, though ssh2 could try.
-pub fn doubt(route: &SshRoute, options: &Options) -> Option<String> {
+pub fn doubt(route: &SshRoute, options: &SshOptions) -> Option<String> {
     if openssh::has_open_master(route, options) {
         return Some("a master connection is open at the ControlPath".into());
     }
     keys::only_for_openssh(route, options).or_else(|| fallback::recall(options))
 }
 
-fn unsupported_option(options: &Options) -> Option<String> {
-    let is_supported = |entry: &&Entry| {
+fn unsupported_option(options: &SshOptions) -> Option<String> {
+    let is_supported = |entry: &&SshOption| {
         let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&entry.name));
         if is_among(PATHS) {
             return entry.words.iter().all(|word| options.expand_path(word).is_some());
@@ -88,7 +88,7 @@ fn unsupported_option(options: &Options) -> Option<String> {
     entry.map(|entry| format!("ssh2 lacks {}, set in {}", entry.name, entry.source)).or(options.unreadable.clone())
 }
 
-fn unsupported_key(options: &Options) -> Option<String> {
+fn unsupported_key(options: &SshOptions) -> Option<String> {
     for file in options.identity_files() {
         let sibling = |suffix: &str| format!("{}{suffix}", file.display());
         if Path::new(&sibling("-cert.pub")).exists() {

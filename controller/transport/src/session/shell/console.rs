@@ -10,20 +10,20 @@ use launch::script::{new_marker, one_line, without_comments};
 use launch::tail;
 use protocol::CHUNK_SIZE;
 
-use crate::connection::{Error, Patience, Result, Stop, TICK};
-use crate::session::FAREWELL;
+use crate::connection::{Error, Result, Stop, TICK, Timeout};
+use crate::session::EXIT_TIMEOUT;
 use crate::session::launch::Launcher;
-use crate::session::pipe::{NOISE_LIMIT, Pipe, misbehaved};
+use crate::session::pipe::{NOISE_LIMIT, Pipe, protocol_error};
 use crate::session::raw::drain_to;
 
-pub struct Console {
+pub struct ShellProcess {
     pipe: Pipe,
     /// Starts every line that the shell is to evaluate.
     key: String,
 }
 
 /// A script, and what it works with.
-pub struct Order<'a> {
+pub struct ShellScript<'a> {
     pub script: &'a [u8],
     /// Follows the script on the stream. The script must read exactly this.
     pub input: &'a mut dyn Read,
@@ -32,7 +32,7 @@ pub struct Order<'a> {
     pub is_slow: bool,
 }
 
-pub struct Reply {
+pub struct ScriptOutput {
     pub status: i32,
     pub stderr: String,
 }
@@ -43,7 +43,7 @@ pub fn word(text: impl AsRef<Path>) -> Vec<u8> {
     [b"'", &pieces.join(&b"'\\''"[..])[..], b"'"].concat()
 }
 
-impl Console {
+impl ShellProcess {
     /// Also returns its greeting.
     pub fn start(launcher: &Launcher) -> Result<(Self, Vec<u8>)> {
         let marker = new_marker();
@@ -60,11 +60,11 @@ impl Console {
         if !should_ask {
             return Ok(true);
         }
-        let mut patience = Patience::new(launcher.silence_limit());
+        let mut timeout = Timeout::new(launcher.silence_limit());
         let marker = new_marker();
         self.pipe.queue(format!("{} {}", self.key, one_line(format!("set --\nprintf {marker}").as_bytes())).as_bytes());
         let answer = launcher.connection.await_value(&launcher.stop, || {
-            if self.pipe.pump(TICK).is_err() || self.pipe.received.exit.is_some() || patience.has_run_out() {
+            if self.pipe.pump(TICK).is_err() || self.pipe.received.exit.is_some() || timeout.has_run_out() {
                 return Ok(Some(false));
             }
             Ok(drain_to(&mut self.pipe.received.stdout, &marker, &mut |_| Ok(()))?.then_some(true))
@@ -75,11 +75,11 @@ impl Console {
     pub fn run(
         &mut self,
         launcher: &Launcher,
-        order: Order,
+        order: ShellScript,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Reply> {
+    ) -> Result<ScriptOutput> {
         // A module that was stopped still gets to remove its temporary files.
-        let stop = launcher.stop.check().map_or_else(|_| Stop::after(FAREWELL), |()| launcher.stop);
+        let stop = launcher.stop.check().map_or_else(|_| Stop::after(EXIT_TIMEOUT), |()| launcher.stop);
         let launcher = &Launcher { stop, ..*launcher };
         let marker = new_marker();
         let temporary: Vec<u8> = order.temporary.iter().flat_map(|path| [b" ".into(), word(path)].concat()).collect();
@@ -93,8 +93,8 @@ impl Console {
         let report = String::from_utf8_lossy(&self.collect(launcher, &marker)?).into_owned();
         let reply = report
             .split_once(' ')
-            .and_then(|(status, stderr)| Some(Reply { status: status.parse().ok()?, stderr: stderr.into() }));
-        reply.ok_or_else(|| misbehaved("an exit status that is not a number"))
+            .and_then(|(status, stderr)| Some(ScriptOutput { status: status.parse().ok()?, stderr: stderr.into() }));
+        reply.ok_or_else(|| protocol_error("an exit status that is not a number"))
     }
 
     fn send(&mut self, launcher: &Launcher, input: &mut dyn Read) -> Result<()> {
@@ -124,7 +124,7 @@ impl Console {
             pipe.limit_noise().map(|()| is_reached.then_some(()))
         };
         let reached = if is_slow {
-            launcher.pump_patiently(&mut self.pipe, find)
+            launcher.pump_while_alive(&mut self.pipe, find)
         } else {
             self.pipe.pump_until(launcher.silence_limit(), &launcher.stop, find)
         };
@@ -136,17 +136,17 @@ impl Console {
         let mut bytes = Vec::new();
         self.relay(launcher, false, marker, &mut |chunk| {
             bytes.extend_from_slice(chunk);
-            if bytes.len() > NOISE_LIMIT { Err(misbehaved("an endless answer")) } else { Ok(()) }
+            if bytes.len() > NOISE_LIMIT { Err(protocol_error("an endless answer")) } else { Ok(()) }
         })?;
         Ok(bytes)
     }
 
     fn ended(&self, launcher: &Launcher) -> Error {
         let stderr = tail(&self.pipe.received.stderr);
-        launcher.blame(Diagnostic::new(format!("The shell on the host ended unexpectedly. {stderr}").trim_end()))
+        launcher.explain_exit(Diagnostic::new(format!("The shell on the host ended unexpectedly. {stderr}").trim_end()))
     }
 
-    pub fn dismiss(mut self) -> Pipe {
+    pub fn shut_down(mut self) -> Pipe {
         // A terminal cannot pass on the end of the input, but a line without the key ends the shell too.
         if self.pipe.is_terminal {
             self.pipe.queue(b"\n");

@@ -12,11 +12,11 @@ use sdk::{Peer, System};
 use tempfile::SpooledTempFile;
 
 use super::RemoteSystem;
-use super::console::{Order, word};
+use super::console::{ShellScript, word};
 use super::errors::from_complaint;
 use crate::connection::Error;
 use crate::session::exchange::over_fetch_limit;
-use crate::session::pipe::misbehaved;
+use crate::session::pipe::protocol_error;
 
 /// The shell's status for a command that it cannot find.
 const NOT_INSTALLED: i32 = 127;
@@ -47,7 +47,7 @@ impl RemoteSystem<'_> {
         let (mut left, mut stored) = (self.read_limit, Ok(()));
         let reply = self.guarded(|| {
             let temporary = self.temporary.lock().clone();
-            let order = Order { script: &text, input, temporary: &temporary, is_slow };
+            let order = ShellScript { script: &text, input, temporary: &temporary, is_slow };
             let reply = self.console.lock().run(self.launcher, order, &mut |chunk| {
                 left = left.checked_sub(chunk.len() as u64).ok_or_else(|| self.over_read_limit())?;
                 // The rest is still read after a failure, to keep the stream in step.
@@ -68,7 +68,7 @@ impl RemoteSystem<'_> {
 
     fn over_read_limit(&self) -> Error {
         if self.read_limit == protocol::MAX_PAYLOAD as u64 {
-            return misbehaved(format!(
+            return protocol_error(format!(
                 "a file of over {} MiB, which is too much for --exec-mode shell",
                 self.read_limit >> 20
             ));
@@ -86,7 +86,7 @@ impl RemoteSystem<'_> {
     }
 
     fn nonsense<T>(&self, tool: &str) -> io::Result<T> {
-        self.guarded(|| Err(misbehaved(format!("an answer from {tool} that makes no sense"))))
+        self.guarded(|| Err(protocol_error(format!("an answer from {tool} that makes no sense"))))
     }
 }
 
@@ -143,7 +143,7 @@ impl System for RemoteSystem<'_> {
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn FileWriter + '_>> {
         let script = if how == Open::Private { r#"umask 077; set -C; true >"$1""# } else { r#"true >>"$1""# };
         self.ask(script, &[path])?;
-        Ok(Box::new(Writer { system: self, path: path.into(), content: tempfile::spooled_tempfile(1 << 20) }))
+        Ok(Box::new(ShellFileWriter { system: self, path: path.into(), content: tempfile::spooled_tempfile(1 << 20) }))
     }
 
     fn change(&self, path: &Path, change: Change) -> io::Result<()> {
@@ -262,13 +262,13 @@ fn parse_stat(line: &str) -> Option<Stat> {
 }
 
 /// Gathers the content on the controller, since it may be coming from a read on the same shell.
-struct Writer<'a> {
+struct ShellFileWriter<'a> {
     system: &'a RemoteSystem<'a>,
     path: PathBuf,
     content: SpooledTempFile,
 }
 
-impl Write for Writer<'_> {
+impl Write for ShellFileWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.content.write(bytes)
     }
@@ -278,7 +278,7 @@ impl Write for Writer<'_> {
     }
 }
 
-impl FileWriter for Writer<'_> {
+impl FileWriter for ShellFileWriter<'_> {
     fn finish(mut self: Box<Self>, durable: bool) -> io::Result<()> {
         let size = self.content.stream_position()?;
         self.content.rewind()?;

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use base::diagnostic::Diagnostic;
-use console::Console;
+use console::ShellProcess;
 use parking_lot::Mutex;
 use peer::DirectPeer;
 use protocol::{Request, Response};
@@ -27,7 +27,7 @@ use crate::connection::{Error, Result, STALE_AFTER, Stop};
 
 /// A shell that waits for the next task.
 pub struct Shell {
-    console: Console,
+    console: ShellProcess,
     login: Login,
     last_used: Instant,
 }
@@ -36,7 +36,7 @@ pub struct Shell {
 struct RemoteSystem<'a> {
     launcher: &'a Launcher<'a>,
     login: &'a Login,
-    console: Mutex<Console>,
+    console: Mutex<ShellProcess>,
     /// What the shell removes if it is cut off.
     temporary: Mutex<Vec<PathBuf>>,
     /// Modules take some errors for "not there", so one that means more also fails all later calls, and the task.
@@ -47,7 +47,7 @@ struct RemoteSystem<'a> {
 
 impl Shell {
     pub fn start(launcher: &Launcher) -> Result<Self> {
-        let (console, greeting) = Console::start(launcher)?;
+        let (console, greeting) = ShellProcess::start(launcher)?;
         let login = parse_login(&greeting).ok_or_else(|| {
             Diagnostic::new("The host's shell could not say who is logged in.")
                 .hint("It must be able to run `id` and `env`. Under become, sudo's `noexec` forbids that.")
@@ -97,7 +97,7 @@ impl Shell {
         if let Some(error) = trouble {
             // Its exit trap removes the temporary files that the module no longer could.
             if !matches!(error, Error::Unreachable(_)) {
-                console.dismiss().await_exit(&Stop::after(super::FAREWELL));
+                console.shut_down().await_exit(&Stop::after(super::EXIT_TIMEOUT));
             }
             return (Err(error), None);
         }
@@ -105,8 +105,8 @@ impl Shell {
         (was_stopped.map_or(Ok(response), Err), Some(Self { console, login, last_used: Instant::now() }))
     }
 
-    pub fn dismiss(self) -> Pipe {
-        self.console.dismiss()
+    pub fn shut_down(self) -> Pipe {
+        self.console.shut_down()
     }
 }
 

@@ -15,7 +15,7 @@ use super::RemoteSystem;
 use super::console::word;
 use crate::connection::{Error, Stop};
 use crate::session::launch::Launcher;
-use crate::session::pipe::misbehaved;
+use crate::session::pipe::protocol_error;
 use crate::session::raw::run_tethered;
 
 /// Fails as execve would, unless one of the arguments after the working folder is a program.
@@ -43,7 +43,7 @@ impl RemoteSystem<'_> {
             }
             if is_stderr { &mut exit.stderr } else { &mut exit.stdout }.extend_from_slice(chunk);
             if exit.stdout.len() + exit.stderr.len() > MAX_PAYLOAD / 2 {
-                return Err(misbehaved(format!("over {} MiB of output", MAX_PAYLOAD >> 21)));
+                return Err(protocol_error(format!("over {} MiB of output", MAX_PAYLOAD >> 21)));
             }
             Ok(())
         };

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::link::SshLink;
 
 const ROUND: Duration = Duration::from_millis(500);
 
-static LINKS: Mutex<Vec<Weak<Link>>> = Mutex::new(Vec::new());
+static LINKS: Mutex<Vec<Weak<SshLink>>> = Mutex::new(Vec::new());
 
 /// Keeps the link alive until it is dropped.
-pub fn adopt(link: &Arc<Link>) {
+pub fn adopt(link: &Arc<SshLink>) {
     static START: Once = Once::new();
     LINKS.lock().push(Arc::downgrade(link));
     // Without the thread a gateway may forget an idle link, which is then made again.

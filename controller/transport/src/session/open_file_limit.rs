@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::diagnostic::trace;
 
-use super::{Link, Sessions, dismiss};
+use super::{Link, Sessions, shut_down};
 
 /// More descriptors than a link is likely to hold. Below this, nothing needs counting.
 const AMPLE: usize = 64;
@@ -39,6 +39,6 @@ impl Sessions {
             closing.push(link);
         }
         drop(links);
-        dismiss(&closing);
+        shut_down(&closing);
     }
 }
