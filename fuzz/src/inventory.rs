@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use base::config::Config;
-use base::diagnostic::silently;
+use base::diagnostic::set_notice_handler;
 use base::value::Map;
 use base::vault::Vault;
 use engine::inventory::{ALL, Inventory, Sources, load, split_pattern};
@@ -18,7 +18,9 @@ fn read_ini(content: &[u8]) -> Option<Inventory> {
     std::fs::write(&file, content).unwrap();
     let names = &[file.path().to_string_lossy().into_owned()];
     let sources = Sources { names, environment: &ENVIRONMENT, extra_vars: &Map::new(), cached_facts: &|_| Map::new() };
-    silently(|| load(&sources)).ok()
+    // Without a handler, warnings would pile up until there is one.
+    set_notice_handler(|_| {});
+    load(&sources).ok()
 }
 
 /// Hosts and groups agree on who belongs where.

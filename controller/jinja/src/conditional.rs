@@ -1,7 +1,7 @@
 //! `when`, `until`, `that` and the other keywords that need a yes or a no.
 
 use base::config::settings::template::ALLOW_BROKEN_CONDITIONALS;
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Text, Value};
 
 use super::syntax::Form;
@@ -66,7 +66,7 @@ impl Templar {
         if !self.environment().config.flag(&ALLOW_BROKEN_CONDITIONALS) {
             return Err(error.note("The setting ALLOW_BROKEN_CONDITIONALS turns this error into a warning.", None));
         }
-        warn(error);
+        self.control().warn(error);
         Ok(fallback)
     }
 }

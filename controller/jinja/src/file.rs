@@ -8,8 +8,8 @@ use base::config::settings::template::DEFAULT_MANAGED_STR;
 use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::{Map, Text, Value};
 
+use super::control::unknown_yet;
 use super::python::{datetime, os};
-use super::rehearsal::{is_rehearsing, unknown_yet};
 use super::syntax::{Role, Syntax};
 use super::{Templar, data, eval, secrecy, tracking};
 
@@ -207,7 +207,10 @@ fn file_variables(path: &Path, options: &FileOptions) -> Result<Map> {
         .with("template_path", options.name.as_ref().map_or_else(|| Value::from(path), Value::from))
         .with("template_mtime", Value::DateTime(modified))
         .with("template_uid", os::user_name(status.uid()).map_or_else(|| u64::from(status.uid()).into(), Value::from))
-        .with("template_run_date", if is_rehearsing() { unknown_yet() } else { Value::DateTime(datetime::now(false)) })
+        .with(
+            "template_run_date",
+            if tracking::is_ahead() { unknown_yet() } else { Value::DateTime(datetime::now(false)) },
+        )
         .with("template_destpath", options.dest.as_ref())
         .with("template_fullpath", paths::absolute(path).as_path()))
 }

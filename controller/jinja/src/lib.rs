@@ -2,7 +2,7 @@
 
 mod call;
 mod conditional;
-mod cutoff;
+mod control;
 mod data;
 mod environment;
 mod eval;
@@ -17,17 +17,15 @@ mod network;
 mod plugins;
 mod predicates;
 mod python;
-mod rehearsal;
 mod secrecy;
 mod syntax;
 mod templar;
 #[cfg(test)]
 mod tests;
 mod tracking;
+mod variables;
 
-use base::diagnostic::Result;
-use base::value::{Map, Value};
-pub use cutoff::{unless_interrupted, unless_late};
+pub use control::{RenderControl, unknown_yet};
 pub use environment::Environment;
 pub use file::FileOptions;
 pub use lookups::{has_lookup, lookup_names};
@@ -36,29 +34,6 @@ pub use predicates::version::loose as loose_version;
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
 pub use python::url;
-pub use rehearsal::{rehearse, unknown_yet};
 pub use templar::Templar;
-pub use tracking::note_secret;
-
-/// The variables that templates see.
-pub trait Variables: Send + Sync {
-    /// The value as it is stored, not rendered. `hostvars` and `vars` come back as a `Value::Object`.
-    fn get(&self, name: &str) -> Result<Option<Value>>;
-
-    fn names(&self) -> Vec<String>;
-
-    /// The hosts that match `pattern`, for the lookup of that name.
-    fn inventory_hostnames(&self, _pattern: &str) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-}
-
-impl Variables for Map {
-    fn get(&self, name: &str) -> Result<Option<Value>> {
-        Ok(Map::get(self, name).cloned())
-    }
-
-    fn names(&self) -> Vec<String> {
-        self.named().map(|(name, _)| name.to_owned()).collect()
-    }
-}
+pub use tracking::{is_rendering_quietly, note_secret};
+pub use variables::Variables;

@@ -1,13 +1,11 @@
 //! Bounds, far above real use, that turn a runaway template into an error.
+//!
+//! These hold for one value or one template. Those for a whole render (depth, steps and memory) are in `tracking`.
 
 use base::diagnostic::{Diagnostic, Result};
 
 use super::tracking;
 
-/// Variables, macros, includes and lookups inside each other.
-pub const RECURSION: usize = 500;
-/// Half of the stack that a rendering thread has.
-pub const STACK_BYTES: usize = 128 << 20;
 /// Operators and filters applied to each other in one expression, and containers inside each other.
 pub const NESTING: usize = 1000;
 pub const TOKENS_PER_TAG: usize = 100_000;
@@ -15,11 +13,7 @@ pub const ELIF_TAGS: usize = 20_000;
 pub const TEXT_BYTES: usize = 128 << 20;
 /// One list or mapping, written out.
 const HELD_TEXT_BYTES: usize = 256 << 20;
-/// All that one render holds at a time.
-pub const MEMORY_BYTES: usize = 512 << 20;
 pub const ITEMS: usize = 4_000_000;
-/// Turns of loops, calls, and the work on large values, in one render.
-pub const STEPS: usize = 5_000_000;
 
 /// Call this before building a string of that size.
 pub fn check_text(bytes: usize) -> Result<()> {

@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local! {
+    /// An allocator is called with nothing but a size, so its count can live nowhere else.
     static HELD: Cell<isize> = const { Cell::new(0) };
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::call::Call;
 use super::secrecy::Watch;
-use super::{Templar, data, filters, limits, predicates, rehearsal, tracking};
+use super::{Templar, data, filters, limits, predicates, tracking};
 
 pub const BUILTIN: &str = "ansible.builtin";
 
@@ -191,7 +191,7 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, mut call: Call) 
         for range in call.positional.iter_mut().filter(|value| value.type_name() == "range") {
             *range = data::elements(range)?.to_vec().into();
         }
-        rehearsal::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))
+        tracking::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.templar))
     });
     watch.follow(data::catch_undefined(result)).map_err(|error| failed(error, kind, name))
 }

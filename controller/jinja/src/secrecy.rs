@@ -41,7 +41,7 @@ impl Watch {
     pub fn follow(self, result: Result<Value>) -> Result<Value> {
         if !secrets::in_use()
             || result.as_ref().is_ok_and(holds_no_new_text)
-            || !(self.before.secret_since() || self.arguments.iter().any(is_secret))
+            || !(Reads::now().has_secret_since(self.before) || self.arguments.iter().any(is_secret))
         {
             return result;
         }

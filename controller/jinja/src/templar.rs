@@ -9,42 +9,22 @@ use base::value::{Map, Text, Value};
 use super::data::finish::{self, Problems};
 use super::data::{self, lazy::Lazy};
 use super::syntax::Form;
-use super::{Environment, Variables, eval, lookups, secrecy, tracking};
+use super::variables::Overlay;
+use super::{Environment, RenderControl, Variables, eval, lookups, secrecy, tracking};
 
 /// Nearly free to make and to clone.
 #[derive(Clone)]
 pub struct Templar {
     environment: Arc<Environment>,
     variables: Arc<dyn Variables>,
+    control: RenderControl,
     /// Where `first_found` looks.
     pub(super) task_folder: &'static str,
 }
 
-struct Overlay {
-    top: Map,
-    below: Arc<dyn Variables>,
-}
-
-impl Variables for Overlay {
-    fn get(&self, name: &str) -> Result<Option<Value>> {
-        self.top.get(name).map_or_else(|| self.below.get(name), |value| Ok(Some(value.clone())))
-    }
-
-    fn names(&self) -> Vec<String> {
-        let mut names = self.below.names();
-        names.retain(|name| !self.top.contains(name));
-        names.extend(self.top.names());
-        names
-    }
-
-    fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
-        self.below.inventory_hostnames(pattern)
-    }
-}
-
 impl Templar {
     pub fn new(environment: Arc<Environment>, variables: Arc<dyn Variables>) -> Self {
-        Self { environment, variables, task_folder: "files" }
+        Self { environment, variables, control: RenderControl::default(), task_folder: "files" }
     }
 
     pub fn with_vars(&self, overlay: Map) -> Self {
@@ -55,6 +35,14 @@ impl Templar {
     pub fn for_module(self, module: &str) -> Self {
         let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
         Self { task_folder: folder.map_or("files", |(_, folder)| folder), ..self }
+    }
+
+    pub fn with_control(self, control: RenderControl) -> Self {
+        Self { control, ..self }
+    }
+
+    pub fn control(&self) -> &RenderControl {
+        &self.control
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
@@ -99,7 +87,7 @@ impl Templar {
         if !matches!(value, Value::Omit) {
             return Ok(value);
         }
-        warn(
+        self.control.warn(
             Diagnostic::new("The result of the expression could not be omitted; a placeholder was used instead.")
                 .at(text.origin()),
         );
@@ -141,7 +129,7 @@ impl Templar {
 
     /// Runs one whole render, and adds the help that is too costly to prepare for errors that may be caught.
     pub(super) fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _level = tracking::descend()?;
+        let _level = tracking::enter(&self.control)?;
         let result =
             work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
         tracking::check_complete().map(|()| result)
@@ -204,7 +192,7 @@ impl Templar {
     }
 
     fn run(&self, name: Option<&Arc<str>>, text: &Text, form: Form) -> Result<Value> {
-        let _rendering = tracking::begin(name, text, &self.variables)?;
+        let _rendering = tracking::begin(&self.control, name, text, &self.variables)?;
         let result = self.environment.compile(text, form).and_then(|template| eval::run(self, &template, &[]));
         let result = result.and_then(data::into_defined).map_err(|error| {
             // A variable that failed because of what was being rendered at the time may well succeed later.

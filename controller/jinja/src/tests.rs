@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base::config::Config;
-use base::diagnostic::{Diagnostic, Kind};
-use base::value::Text;
+use base::diagnostic::{Diagnostic, Kind, Result};
+use base::value::{Map, Text, Value};
 use base::vault::{self, Vault};
 use base::yaml;
 use proptest::prelude::*;
@@ -39,7 +39,7 @@ fn render(templar: &Templar, template: &str) -> Result<Value> {
     std::thread::scope(|scope| {
         let work = || templar.render(&Text::authored(template, None).into());
         std::thread::Builder::new()
-            .stack_size(2 * limits::STACK_BYTES)
+            .stack_size(2 * tracking::MAX_STACK_BYTES)
             .spawn_scoped(scope, work)
             .unwrap()
             .join()
@@ -160,6 +160,53 @@ fn runaway_templates_are_refused() {
         let message = failure("", &template).to_string();
         assert!(message.contains(reason), "{:.60}: {message:.200}", template);
     }
+}
+
+/// Like `hostvars`: its values are rendered by a templar of its own.
+#[derive(Debug)]
+struct OtherHost;
+
+impl base::value::Object for OtherHost {
+    fn type_name(&self) -> &'static str {
+        "dict"
+    }
+
+    fn get(&self, key: &Value) -> Result<Option<Value>> {
+        let endless = "{% for a in range(4000) %}{% for b in range(4000) %}{% endfor %}{% endfor %}";
+        let variables = format!("count: \"{{{{ lookup('tally') }}}}\"\nplain: '{{{{ 1 }}}}'\nendless: '{endless}'");
+        templar(&variables).lazy(&key.to_string())
+    }
+}
+
+fn beside_other_host(control: &RenderControl) -> Templar {
+    templar("").with_vars(Map::new().with("other", data::object(OtherHost))).with_control(control.clone())
+}
+
+#[test]
+fn ahead_of_its_turn_no_templar_runs_a_lookup_with_effects() {
+    let control = RenderControl::default();
+    let given_up = control.ahead(|ahead| {
+        let error = render(&beside_other_host(ahead), "{{ other.count }}").unwrap_err();
+        assert_eq!(error.cause(), "This cannot be done ahead of time.");
+    });
+    assert_eq!(given_up, None);
+    assert_eq!(control.ahead(|ahead| render(&beside_other_host(ahead), "{{ other.plain }}").unwrap()), Some(1.into()));
+    assert_eq!(render(&beside_other_host(&control), "{{ other.count }}").unwrap(), 1.into());
+}
+
+#[test]
+fn a_deadline_ends_what_another_templar_renders() {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_millis(50);
+    let control = RenderControl::default().with_deadline(Some(deadline));
+    let error = render(&beside_other_host(&control), "{{ other.endless }}").unwrap_err();
+    assert_eq!((error.cause(), control.timed_out()), ("The render was cut short.", true));
+}
+
+#[test]
+fn an_interrupt_lets_a_short_render_finish() {
+    let control = RenderControl::interruptible(Arc::new(true.into()));
+    assert_eq!(render(&beside_other_host(&control), "{{ other.plain }}").unwrap(), 1.into());
+    assert!(!control.was_interrupted());
 }
 
 #[test]

@@ -9,10 +9,21 @@ use crate::value::Value;
 impl Catalog {
     /// The full name that `full_name` leads to. The way ends early at a name that `is_native`.
     pub fn follow(&self, kind: Kind, full_name: &str, is_native: impl Fn(&str) -> bool) -> Result<String> {
+        self.follow_and_report(kind, full_name, is_native, deprecate)
+    }
+
+    /// Like [`Catalog::follow`], and `report` hears of each deprecated name on the way.
+    pub fn follow_and_report(
+        &self,
+        kind: Kind,
+        full_name: &str,
+        is_native: impl Fn(&str) -> bool,
+        report: fn(Diagnostic),
+    ) -> Result<String> {
         let mut way = IndexSet::from([full_name.to_owned()]);
         loop {
             let current = way.last().cloned().unwrap_or_default();
-            let next = if is_native(&current) { None } else { self.redirect(kind, &current)? };
+            let next = if is_native(&current) { None } else { self.redirect(kind, &current, report)? };
             let Some(next) = next else { return Ok(current) };
             if !way.insert(next) {
                 let error =
@@ -22,7 +33,7 @@ impl Catalog {
         }
     }
 
-    fn redirect(&self, kind: Kind, full_name: &str) -> Result<Option<String>> {
+    fn redirect(&self, kind: Kind, full_name: &str, report: fn(Diagnostic)) -> Result<Option<String>> {
         let Some((collection_name, name)) = split_name(full_name) else { return Ok(None) };
         let Some(collection) = self.collection(collection_name) else {
             let home = (collection_name == BUILTIN).then(|| moved::home_of(self, kind, name)).flatten();
@@ -44,14 +55,14 @@ impl Catalog {
             let end = notice.get("removal_version").or(notice.get("removal_date"));
             let end =
                 end.map(|end| format!(" It will be removed from {collection_name} in {end}.")).unwrap_or_default();
-            deprecate(Diagnostic::new(format!("{full_name} has been deprecated.{}{end}", advice(notice))));
+            report(Diagnostic::new(format!("{full_name} has been deprecated.{}{end}", advice(notice))));
         }
         Ok(route.get("redirect").map(Value::to_string))
     }
 
     /// Whether a lookup of this short name is the user's own, or has moved to a collection.
     pub fn may_have_lookup(&self, name: &str) -> bool {
-        let has_moved = || !matches!(self.redirect(Kind::Lookup, &format!("{BUILTIN}.{name}")), Ok(None));
+        let has_moved = || !matches!(self.redirect(Kind::Lookup, &format!("{BUILTIN}.{name}"), deprecate), Ok(None));
         self.local_plugins(Kind::Lookup).contains_key(name) || has_moved()
     }
 

@@ -9,7 +9,7 @@ pub mod status_line;
 
 use std::fmt;
 
-pub use notices::{Notice, deprecate, is_silent, set_notice_handler, set_verbosity, silently, trace, verbosity, warn};
+pub use notices::{Notice, deprecate, set_notice_handler, set_verbosity, trace, verbosity, warn};
 pub use quotations::quoted_parts;
 pub use source::{Origin, Source};
 

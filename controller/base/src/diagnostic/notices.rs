@@ -1,6 +1,5 @@
 //! Warnings and verbose lines. Any layer may raise them, and the command line decides where they go.
 
-use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -36,26 +35,7 @@ pub fn verbosity() -> u8 {
     VERBOSITY.load(Ordering::Relaxed)
 }
 
-thread_local! {
-    static IS_SILENT: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Drops the warnings of `work`.
-pub fn silently<T>(work: impl FnOnce() -> T) -> T {
-    let was_silent = IS_SILENT.replace(true);
-    let result = work();
-    IS_SILENT.set(was_silent);
-    result
-}
-
-pub fn is_silent() -> bool {
-    IS_SILENT.get()
-}
-
 pub fn warn(warning: Diagnostic) {
-    if IS_SILENT.get() {
-        return;
-    }
     match HANDLER.get() {
         Some(handler) => handler(Notice::Warning(&warning)),
         None => EARLY_WARNINGS.lock().push(warning),
@@ -64,7 +44,7 @@ pub fn warn(warning: Diagnostic) {
 
 /// A warning about something that Ansible is phasing out. `deprecation_warnings = false` silences it.
 pub fn deprecate(warning: Diagnostic) {
-    if let Some(handler) = HANDLER.get().filter(|_| !IS_SILENT.get()) {
+    if let Some(handler) = HANDLER.get() {
         handler(Notice::Deprecation(&warning));
     }
 }

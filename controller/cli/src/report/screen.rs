@@ -119,6 +119,7 @@ impl Screen {
 
     fn notice(&self, notice: &Notice) {
         match notice {
+            Notice::Warning(_) | Notice::Deprecation(_) if jinja::is_rendering_quietly() => {}
             Notice::Warning(warning) => self.warning(warning),
             Notice::Deprecation(_) if !self.shows_deprecations => {}
             Notice::Deprecation(warning) => {

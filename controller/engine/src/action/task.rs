@@ -6,7 +6,7 @@ use std::time::Instant;
 use base::collections::Catalog;
 use base::config::settings::connection::ASYNC_DIR;
 use base::config::settings::module::{DEFAULT_NO_TARGET_SYSLOG, DEFAULT_SYSLOG_FACILITY};
-use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use jinja::Templar;
 use protocol::{HINT_KEY, JobOptions, Json, JsonMap, ModuleRequest, PARAMETER_KEY, Syslog};
@@ -90,7 +90,9 @@ impl HostTask<'_> {
         }
         let facility = settings.get(&DEFAULT_SYSLOG_FACILITY)?;
         if sdk::syslog::facility(facility.as_str()).is_none() {
-            warn(facility.refuse("a facility such as LOG_LOCAL0").hint("LOG_USER is used instead, as in Ansible."));
+            self.templar.control().warn(
+                facility.refuse("a facility such as LOG_LOCAL0").hint("LOG_USER is used instead, as in Ansible."),
+            );
         }
         Ok(Some(facility.as_str().into()))
     }
@@ -120,7 +122,7 @@ impl HostTask<'_> {
             let name = key.to_string();
             let is_known = options.iter().any(|option| option.names().any(|known| known == name));
             if !is_known {
-                warn(self.refuse(&name, format!("'{name}' has no effect on {}.", self.module)));
+                self.templar.control().warn(self.refuse(&name, format!("'{name}' has no effect on {}.", self.module)));
             }
             is_known
         });

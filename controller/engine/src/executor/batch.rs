@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use base::config::settings::base::DEFAULT_GATHERING;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
+use jinja::RenderControl;
 use parking_lot::{Mutex, RwLock};
 use pycompat::fnmatch;
 
@@ -230,5 +231,9 @@ impl<'a> Batch<'a> {
 
     pub fn scope(&self, inherited: &Inherited, host: Option<&Name>) -> Result<Scope> {
         self.vars.read_recursive().scope(Some(inherited), host)
+    }
+
+    pub fn scope_under(&self, control: &RenderControl, inherited: &Inherited, host: Option<&Name>) -> Result<Scope> {
+        self.vars.read_recursive().scope_under(control, Some(inherited), host)
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps a run inside one container, whatever hosts and connections its content names.
 
 use base::config::{Config, Setting};
-use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use transport::session::{Endpoint, Keywords};
 
@@ -34,6 +34,7 @@ impl Confinement {
         keywords: &Keywords,
         variable: &dyn Fn(&str) -> Result<Option<Value>>,
         config: &Config,
+        control: &jinja::RenderControl,
     ) -> Result<Endpoint> {
         if self.lets_out(host)
             && let Some(local) = Some(Endpoint::resolve(host, keywords, variable, config)?).filter(Endpoint::is_local)
@@ -42,7 +43,7 @@ impl Confinement {
         }
         if host != &*self.host {
             let warning = Diagnostic::new(format!("The tasks for {host} run in the container."));
-            warn(match LOCALHOST_NAMES.contains(&host) {
+            control.warn(match LOCALHOST_NAMES.contains(&host) {
                 true => warning.hint("With --allow-localhost they run on this machine."),
                 false => warning,
             });

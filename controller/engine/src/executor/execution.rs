@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use base::config::settings::base::{DEFAULT_NO_LOG, TASK_TIMEOUT};
-use base::diagnostic::{Diagnostic, Result, silently};
+use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
-use jinja::{Templar, unless_late};
+use jinja::Templar;
 use transport::session::{Endpoint, OutputSink, SessionError};
 
 use super::Status;
@@ -109,7 +109,9 @@ impl Job<'_> {
             Status::Unreachable => self.ignores("ignore_unreachable", &templar),
             _ => false,
         };
-        self.pass_on_warnings(&outcome);
+        if !scope.control().is_ahead() {
+            self.pass_on_warnings(&outcome);
+        }
         Some(outcome)
     }
 
@@ -147,9 +149,9 @@ impl Job<'_> {
             inherited.keyword::<bool>(keyword, templar)?;
         }
         let call = self.task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
-        let render = || render_call(call, inherited, templar);
         // A lookup's warnings quote its terms.
-        let (module, args) = if no_log { silently(render) } else { render() }?;
+        let quiet = no_log.then(|| templar.clone().with_control(templar.control().quiet()));
+        let (module, args) = render_call(call, inherited, quiet.as_ref().unwrap_or(templar))?;
         let request = match self.task.action {
             Action::IncludeTasks(_) => {
                 Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
@@ -213,18 +215,21 @@ impl Job<'_> {
             }
             return self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), None);
         };
+        let deadline = prepared.deadline();
+        let control = prepared.templar.control().with_deadline(deadline);
         let task = LocalTask {
             invoked_as: &prepared.call.written,
             title: &self.info.title,
             args: prepared.args.clone(),
             host: self.host(),
-            templar: prepared.templar,
+            templar: &prepared.templar.clone().with_control(control.clone()),
             inherited: &self.task.inherited,
             store: &self.batch.run.store,
             console: self.batch.run,
-            deadline: prepared.deadline(),
+            deadline,
         };
-        let done = unless_late(task.deadline, || action(&task)).unwrap_or(Err(Halt::TimedOut));
+        let done = action(&task);
+        let done = if control.timed_out() { Err(Halt::TimedOut) } else { done };
         // Somebody may be changing a host by hand meanwhile.
         if crate::playbook::declares(&prepared.module, sdk::Feature::Waits) {
             self.batch.run.epoch.advance();
@@ -255,6 +260,10 @@ impl Job<'_> {
         let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
         let on_output = (run.options.live && !prepared.no_log).then_some(&take as OutputSink);
         let sender = action::Sender { sessions: run.sessions, on_output };
+        let environment = render_environment(&self.task.inherited, module, prepared.templar)?;
+        let deadline = prepared.deadline();
+        let control = prepared.templar.control().with_deadline(deadline);
+        let templar = &prepared.templar.clone().with_control(control.clone());
         let task = action::HostTask {
             module,
             invoked_as: if module == prepared.module && prepared.call.module.is_some() {
@@ -267,15 +276,15 @@ impl Job<'_> {
             check: prepared.check,
             diff: prepared.diff,
             no_log: prepared.no_log,
-            templar: prepared.templar,
-            target_templar: prepared.target.templar(),
-            defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, prepared.templar),
+            templar,
+            target_templar: &prepared.target.templar().clone().with_control(control.clone()),
+            defaults_of: &|module| render_defaults(module, prepared.call, &self.task.inherited, templar),
             endpoint,
             delegator: &|| prepared.target.delegator(self.host(), self.batch, self.task),
             is_early: self.stage.is_some(),
-            environment: render_environment(&self.task.inherited, module, prepared.templar)?,
+            environment,
             cwd: endpoint.is_local().then(|| self.batch.play.vars.dir.to_string_lossy().into_owned()),
-            deadline: prepared.deadline(),
+            deadline,
             async_limit,
         };
         let void_early_answers = || (!is_foreseeable && self.stage.is_none()).then(|| run.epoch.advance());
@@ -291,7 +300,8 @@ impl Job<'_> {
             }
             (other, _) => sender.carry_out(&task, other),
         };
-        let outcome = unless_late(task.deadline, carry_out).unwrap_or(Err(SessionError::TimedOut));
+        let outcome = carry_out();
+        let outcome = if control.timed_out() { Err(SessionError::TimedOut) } else { outcome };
         lines.finish();
         void_early_answers();
         match outcome {

@@ -144,7 +144,19 @@ impl Batch<'_> {
         let work = |(member, early_claim): &(&Member, Option<Arc<Claim>>)| {
             self.within_throttle(task, throttle, || {
                 let (info, run_once, claim) = (&info, is_shared, &early_claim.clone().unwrap_or_else(claim));
-                let job = Job { batch: self, task, info, member, place, claim, run_once, position: None, stage: None };
+                let control = &jinja::RenderControl::interruptible(self.run.interrupt.flag());
+                let job = Job {
+                    batch: self,
+                    task,
+                    info,
+                    member,
+                    place,
+                    claim,
+                    control,
+                    run_once,
+                    position: None,
+                    stage: None,
+                };
                 let finished = job.run_timed();
                 claim.release();
                 finished

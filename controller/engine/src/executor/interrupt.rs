@@ -30,11 +30,6 @@ impl Interrupt {
         self.raised.clone()
     }
 
-    /// `None` if the run was interrupted in a long render.
-    pub fn guard_renders<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        jinja::unless_interrupted(&self.raised, work)
-    }
-
     /// False if the run was interrupted first.
     pub fn sleep(&self, duration: Duration) -> bool {
         if !duration.is_zero() {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Text, Value};
+use jinja::RenderControl;
 use transport::session::Claim;
 
 use super::batch::Batch;
@@ -26,6 +27,8 @@ pub struct Job<'a> {
     pub member: &'a Member,
     pub place: Place,
     pub claim: &'a Arc<Claim>,
+    /// Ends a long render when the run is interrupted.
+    pub control: &'a RenderControl,
     /// Whether every host learns what this one does.
     pub run_once: bool,
     /// Within a loop, the item that it is at.
@@ -53,13 +56,19 @@ impl Job<'_> {
             return Ok(Finished::default());
         }
         self.emit(Event::HostStarted { task: self.info, host: self.host() });
-        let mut scope = self.batch.scope(&self.task.inherited, Some(self.host()))?;
+        let scope = self.batch.scope(&self.task.inherited, Some(self.host()))?;
         self.explain(&scope);
-        let outcome = self.batch.run.interrupt.guard_renders(|| match &self.task.repetition {
+        let mut scope = scope.with_control(self.control);
+        let outcome = match &self.task.repetition {
             Some(repetition) => self.run_loop(repetition, &mut scope),
             None => self.execute(&scope, &Map::new()),
-        });
-        let Some(mut outcome) = outcome.flatten() else { return Ok(Finished::default()) };
+        };
+        if self.control.was_interrupted() {
+            return Ok(Finished::default());
+        }
+        let Some(mut outcome) = outcome else { return Ok(Finished::default()) };
+        // A task that has run gets its verdict, even if the run is interrupted from here on.
+        let scope = scope.with_control(&RenderControl::default());
         let is_secret = self.batch.run.store.inputs.explaining && (outcome.no_log || self.may_use_secret(&scope));
         let registered = self.register(&mut outcome, scope);
         let mut registered = (!registered.is_empty()).then_some(Lesson::Set(registered));

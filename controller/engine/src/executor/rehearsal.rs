@@ -77,9 +77,15 @@ enum Rehearsed {
 }
 
 impl Job<'_> {
+    /// `None` if `work` rendered something that could turn out otherwise at the task's turn.
+    fn render_ahead<T>(&self, scope: &Scope, work: impl FnOnce(Scope) -> T) -> Option<T> {
+        self.control.ahead(|control| work(scope.clone().with_control(control)))
+    }
+
     fn rehearse(&self, scope: &Scope, item: &Map, endpoint: &Endpoint) -> Rehearsed {
         let stage = Stage::default();
-        let outcome = jinja::rehearse(|| Job { stage: Some(&stage), ..*self }.execute(scope, item));
+        let job = Job { stage: Some(&stage), ..*self };
+        let outcome = self.render_ahead(scope, |scope| job.execute(&scope, item));
         match (outcome, stage.into_inner()) {
             (Some(None), Some((other, call))) if other.shares_runner_with(endpoint) => Rehearsed::Sends(call.into()),
             (Some(Some(outcome)), None) if outcome.status() == Status::Skipped => Rehearsed::Skips,
@@ -95,7 +101,7 @@ impl Job<'_> {
         scope.push(Layer::new(Level::Loop, vars.clone()));
         // The label is rendered after the item, by when later ones may have been carried out.
         let label = self.task.repetition.as_ref().and_then(|repetition| repetition.control.get("label"));
-        if label.is_some_and(|label| jinja::rehearse(|| scope.templar().render(label)).is_none()) {
+        if label.is_some_and(|label| self.render_ahead(&scope, |scope| scope.into_templar().render(label)).is_none()) {
             return Rehearsed::Unknown;
         }
         self.rehearse(&scope, &vars, endpoint)
@@ -155,7 +161,9 @@ impl Job<'_> {
             let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
             let info = TaskInfo { source: task.clone(), module: module.into(), title: String::new(), ..*self.info };
             let job = Job { task, info: &info, position: None, ..*self };
-            let Some(Ok(scope)) = jinja::rehearse(|| self.batch.scope(&task.inherited, Some(self.host()))) else {
+            let Some(Ok(scope)) =
+                self.control.ahead(|control| self.batch.scope_under(control, &task.inherited, Some(self.host())))
+            else {
                 break;
             };
             if is_foreseeable(task) {
@@ -175,14 +183,14 @@ impl Job<'_> {
         let Some(repetition) = &self.task.repetition else {
             return Vec::from_iter(sent(self.rehearse(scope, &Map::new(), endpoint)));
         };
-        let templar = scope.templar().for_module(&self.info.module);
-        let Some(Ok(items)) = jinja::rehearse(|| Items::read(repetition, &templar)) else { return Vec::new() };
+        let read = |scope: Scope| Items::read(repetition, &scope.into_templar().for_module(&self.info.module));
+        let Some(Ok(items)) = self.render_ahead(scope, read) else { return Vec::new() };
         let indexes = 0..items.len().min(PATIENCE * limit);
         indexes.filter_map(|index| sent(self.rehearse_item(scope, &items, index, endpoint))).take(limit).collect()
     }
 
     fn seems_skipped(&self, scope: &Scope) -> bool {
-        let judge = || super::execution::judge_conditions(&self.task.inherited.when, &scope.templar());
-        matches!(jinja::rehearse(judge), Some(Ok(Some(_))))
+        let judge = |scope: Scope| super::execution::judge_conditions(&self.task.inherited.when, &scope.into_templar());
+        matches!(self.render_ahead(scope, judge), Some(Ok(Some(_))))
     }
 }

@@ -30,7 +30,7 @@ impl Target {
             return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
-        let mut reached = batch.scope(&task.inherited, Some(&name))?;
+        let mut reached = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
         // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
         reached.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
         Ok(Self { name, delegated_vars: Some(reached.as_value()), own, reached: reached.into_templar() })
@@ -67,7 +67,9 @@ impl Target {
         };
         let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
         match &batch.run.options.confinement {
-            Some(confinement) => confinement.endpoint(host, &keywords, &variable, batch.run.config()),
+            Some(confinement) => {
+                confinement.endpoint(host, &keywords, &variable, batch.run.config(), variables.control())
+            }
             None => Endpoint::resolve(host, &keywords, &variable, batch.run.config()),
         }
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use base::config::settings::base::PLAYBOOK_VARS_ROOT;
 use base::config::{Config, paths};
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Map, Value};
+use jinja::RenderControl;
 use parking_lot::Mutex;
 
 use super::{Files, Inherited, Role, keywords};
@@ -94,7 +95,12 @@ impl PlayVars {
 
     /// The variables of the play, or of one of its tasks, with a host's or without.
     pub fn scope(&self, task: Option<&Inherited>, host: Option<&Name>) -> Result<Scope> {
-        let mut scope = Scope::new(&self.files.store);
+        self.scope_under(&RenderControl::default(), task, host)
+    }
+
+    /// Like [`PlayVars::scope`]. `control` governs its renders, beginning with the names in `vars_files`.
+    pub fn scope_under(&self, control: &RenderControl, task: Option<&Inherited>, host: Option<&Name>) -> Result<Scope> {
+        let mut scope = Scope::new(&self.files.store).with_control(control);
         scope.extend(&self.role_defaults);
         scope.extend(task.map_or(&[], |task| &task.role_layers.defaults));
         if let Some(host) = host {
@@ -173,7 +179,9 @@ impl PlayVars {
         if host.is_some() {
             let warning =
                 Diagnostic::new(format!("The vars_files entry {} was not found, and is left out.", entry.repr()));
-            warn(warning.at(entry.origin()).hint("Check the path, which starts at the playbook's folder."));
+            so_far
+                .control()
+                .warn(warning.at(entry.origin()).hint("Check the path, which starts at the playbook's folder."));
         }
         Ok(Map::new())
     }

@@ -8,7 +8,7 @@ use base::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS}
 use base::diagnostic::Result;
 use base::value::{Map, Object, Value};
 use indexmap::IndexSet;
-use jinja::{Templar, Variables};
+use jinja::{RenderControl, Templar, Variables};
 
 use super::memory::without_prefixes;
 use super::{Lesson, Store};
@@ -20,12 +20,22 @@ pub struct Scope {
     store: Arc<Store>,
     pub(super) layers: Vec<Layer>,
     merges_maps: bool,
+    /// For every templar that is made from this scope or a clone of it.
+    control: RenderControl,
 }
 
 impl Scope {
     pub fn new(store: &Arc<Store>) -> Self {
         let merges_maps = store.config().text(&DEFAULT_HASH_BEHAVIOUR) == Some("merge");
-        Self { store: store.clone(), layers: Vec::with_capacity(16), merges_maps }
+        Self { store: store.clone(), layers: Vec::with_capacity(16), merges_maps, control: RenderControl::default() }
+    }
+
+    pub fn with_control(self, control: &RenderControl) -> Self {
+        Self { control: control.clone(), ..self }
+    }
+
+    pub fn control(&self) -> &RenderControl {
+        &self.control
     }
 
     /// What `hostvars[host]` holds.
@@ -108,7 +118,8 @@ impl Scope {
     }
 
     pub fn into_templar(self) -> Templar {
-        Templar::new(self.store.inputs.environment.clone(), Arc::new(self))
+        let control = self.control.clone();
+        Templar::new(self.store.inputs.environment.clone(), Arc::new(self)).with_control(control)
     }
 
     /// The value as it is stored.
@@ -181,7 +192,8 @@ struct View {
 impl View {
     fn of(scope: Scope, type_name: &'static str) -> Value {
         let scope = Arc::new(scope);
-        let templar = Templar::new(scope.store.inputs.environment.clone(), scope.clone());
+        let templar =
+            Templar::new(scope.store.inputs.environment.clone(), scope.clone()).with_control(scope.control.clone());
         Value::Object(Arc::new(Self { type_name, scope, templar }))
     }
 }

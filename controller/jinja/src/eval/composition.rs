@@ -12,7 +12,7 @@ use crate::data::mutable;
 use crate::data::objects::Module;
 use crate::syntax::Role;
 use crate::syntax::tree::{Bindings, Block, Expr, Name, Template};
-use crate::{data, limits, plugins, tracking};
+use crate::{data, plugins, tracking};
 
 /// One run of a template together with those that it extends.
 pub struct Unit {
@@ -77,7 +77,7 @@ impl Renderer<'_> {
                 this.run(&template.body, out)?;
                 next = this.unit().parent.take();
                 ancestors += 1;
-                if ancestors > limits::RECURSION {
+                if ancestors > tracking::MAX_DEPTH {
                     return Err(Diagnostic::new("Recursive loop detected in template: a template extends itself"));
                 }
             }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use std::process::Stdio;
 
 use base::config::settings::base::DEFAULT_FORKS;
-use base::diagnostic::{Context, Diagnostic, Result, is_silent, secrets};
+use base::diagnostic::{Context, Diagnostic, Result, secrets};
 use base::open_files;
 use base::value::Value;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -14,7 +14,7 @@ use pycompat::bytes;
 use super::options::text_terms;
 use crate::call::Call;
 use crate::python::strings::{self, Side};
-use crate::{data, limits};
+use crate::{data, limits, tracking};
 
 /// Such a command may change something, so no more than `forks` run at once, though more hosts may be rendering.
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
@@ -33,7 +33,8 @@ fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
 fn run(call: &Call, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
     shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
-    let errors = (is_silent() || secrets::in_use()).then(tempfile::tempfile).transpose()?;
+    let is_quiet = tracking::is_rendering_quietly();
+    let errors = (is_quiet || secrets::in_use()).then(tempfile::tempfile).transpose()?;
     if let Some(file) = &errors {
         shell.stderr(file.try_clone()?);
     }
@@ -45,7 +46,11 @@ fn run(call: &Call, lookup: &str, command: &str) -> Result<String> {
         _ = child.kill();
     }
     let status = child.wait()?;
-    errors.filter(|_| !is_silent()).map(pass_on_masked).transpose()?;
+    if let Some(errors) = errors
+        && !is_quiet
+    {
+        pass_on_masked(errors)?;
+    }
     fits?;
     read.transpose()?;
     match status.code() {

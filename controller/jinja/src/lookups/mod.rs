@@ -19,7 +19,7 @@ use super::call::Call;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
 use super::secrecy::Watch;
-use super::{Templar, data, rehearsal, tracking};
+use super::{Templar, data, tracking};
 
 /// The terms are the call's positional arguments, and the options its named ones.
 type Run = fn(&mut Call) -> Result<Vec<Value>>;
@@ -121,7 +121,7 @@ fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let watch = Watch::over_call(&Value::None, call);
     let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
         true => run_found(lookup, name, call),
-        false => rehearsal::with_effects(|| run_found(lookup, name, call)),
+        false => tracking::with_effects(|| run_found(lookup, name, call)),
     };
     // These two only render, which has set the marks already.
     if !secrets::in_use() || lookup.is_some_and(|lookup| matches!(lookup.name, "template" | "vars")) {

@@ -21,6 +21,8 @@ const NANOSECONDS_PER_BYTE: u64 = 50_000;
 const LONG_TEXT: usize = 64 << 10;
 
 thread_local! {
+    /// The reserve spans all searches of a task or a render, with any pattern. Those are made all over the modules and
+    /// filters, and it is the thread's CPU time that it counts.
     static SPARE: Cell<Duration> = const { Cell::new(RESERVE) };
 }
 

@@ -41,7 +41,10 @@ pub fn collections(only: Option<&str>, roots: &[PathBuf], format: &str, say: &dy
     }
     let mut found = BTreeMap::<String, Vec<(String, String)>>::new();
     for root in roots {
-        for manifest in collections_in(root).into_iter().filter(|found| only.is_none_or(|name| name == found.name)) {
+        for manifest in collections_in(root, base::diagnostic::warn)
+            .into_iter()
+            .filter(|found| only.is_none_or(|name| name == found.name))
+        {
             found.entry(root.display().to_string()).or_default().push((manifest.name, manifest.version));
         }
     }

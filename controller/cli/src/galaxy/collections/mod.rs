@@ -20,11 +20,12 @@ use super::requirements::{Collection, Source, is_collection_name, is_plain_name}
 use super::{Installer, Workbench, archive, git, shown, tree};
 
 /// The collections in an `ansible_collections` folder, under the names that their places give them.
-pub fn collections_in(root: &Path) -> Vec<Manifest> {
+/// `report` hears of each manifest that cannot be read.
+pub fn collections_in(root: &Path, report: fn(Diagnostic)) -> Vec<Manifest> {
     let read = |folder: PathBuf| {
         let name = folder.strip_prefix(root).ok()?.to_str()?.replace('/', ".");
         (is_collection_name(&name) && folder.is_dir() && !name.ends_with("__pycache__")).then_some(())?;
-        let manifest = Manifest::read(&folder).map_err(warn).unwrap_or_default();
+        let manifest = Manifest::read(&folder).map_err(report).unwrap_or_default();
         Some(Manifest { name, ..manifest })
     };
     children(root).iter().flat_map(|namespace| children(namespace)).filter_map(read).collect()

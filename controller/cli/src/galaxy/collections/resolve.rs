@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use base::diagnostic::{Context, Diagnostic, Result, silently};
+use base::diagnostic::{Context, Diagnostic, Result};
 use indexmap::IndexMap;
 
 use super::{Candidate, CollectionInstaller, Manifest, Place, collections_in};
@@ -86,9 +86,8 @@ impl Conflict {
 
 impl<'a> Resolver<'a> {
     pub fn new(installer: &'a CollectionInstaller, bench: &'a Workbench) -> Self {
-        let found =
-            silently(|| installer.search_roots.iter().rev().flat_map(|root| collections_in(root)).collect::<Vec<_>>());
-        let installed = found.into_iter().map(|manifest| (manifest.name.clone(), manifest)).collect();
+        let found = installer.search_roots.iter().rev().flat_map(|root| collections_in(root, drop));
+        let installed = found.map(|manifest| (manifest.name.clone(), manifest)).collect();
         let (versions, releases, fetched) = (Memory::new(), Memory::new(), Memory::new());
         Self { installer, bench, installed, versions, releases, fetched, attempts: Cell::new(0) }
     }

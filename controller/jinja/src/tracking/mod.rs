@@ -1,0 +1,127 @@
+//! The state of the render in progress.
+//!
+//! A render is all that happens between a call of a templar from outside and its return. It nests: a template reads a
+//! variable that is a template, which reads `hostvars`, which another templar renders. Each such step takes a [`Level`].
+//! The outermost level begins the render and brings its [`RenderControl`], and dropping it ends the render.
+//!
+//! Each file here keeps one part of the state.
+
+mod budget;
+mod cache;
+mod ciphertexts;
+mod cycles;
+mod missing_key;
+mod reads;
+
+use std::cell::RefCell;
+
+use base::diagnostic::{Diagnostic, Result};
+pub use budget::{check_complete, check_memory, outside_memory_limit, spend};
+pub use cache::{Memo, cached};
+pub use ciphertexts::{ciphertext, remember_ciphertext};
+pub use cycles::begin;
+pub use missing_key::{missing_key, remember_missing_key};
+use pycompat::regex;
+pub use reads::{Reads, note_impure, note_secret};
+
+use crate::control::RenderControl;
+
+/// Variables, macros, includes and lookups inside each other.
+pub const MAX_DEPTH: usize = 500;
+/// Half of the stack that a rendering thread has.
+pub const MAX_STACK_BYTES: usize = 128 << 20;
+
+thread_local! {
+    /// Nothing could carry this along: lazy values and `hostvars` render through `Object::get`, which takes only a key.
+    static RENDER: RefCell<Render> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Render {
+    /// 0 between renders.
+    depth: usize,
+    /// The address at which the outermost level stands on the stack.
+    stack_base: usize,
+    control: RenderControl,
+    budget: budget::Budget,
+    reads: Reads,
+    reads_at_start: Reads,
+    templates: cycles::OpenTemplates,
+    variables: cache::VariableCache,
+    ciphertexts: ciphertexts::Ciphertexts,
+    missing_key: Option<missing_key::MissingKey>,
+}
+
+impl Render {
+    fn start(&mut self, control: &RenderControl, stack_base: usize) {
+        (self.control, self.stack_base, self.reads_at_start) = (control.clone(), stack_base, self.reads);
+        self.budget.start();
+        regex::renew_time_limit();
+    }
+
+    fn end(&mut self) {
+        let control = std::mem::take(&mut self.control);
+        if self.reads.has_impure_since(self.reads_at_start) {
+            control.note_may_differ();
+        }
+        self.budget = budget::Budget::default();
+        self.variables.clear();
+        self.ciphertexts.clear();
+        self.missing_key = None;
+    }
+}
+
+/// One level of recursion. Leaving the outermost level ends the render.
+pub struct Level(());
+
+/// One level deeper. `control` counts only if this begins a render.
+pub fn enter(control: &RenderControl) -> Result<Level> {
+    let level = Level(());
+    let position = (&raw const control).addr();
+    RENDER.with_borrow_mut(|render| {
+        let depth = render.depth;
+        render.depth += 1;
+        if depth == 0 {
+            render.start(control, position);
+        } else if depth > MAX_DEPTH || render.stack_base.abs_diff(position) > MAX_STACK_BYTES {
+            return Err(render.budget.exhaust(render.templates.too_deep()));
+        }
+        render.spend(1)
+    })?;
+    Ok(level)
+}
+
+/// One level deeper, within a render.
+pub fn descend() -> Result<Level> {
+    enter(&RenderControl::default())
+}
+
+impl Drop for Level {
+    fn drop(&mut self) {
+        RENDER.with_borrow_mut(|render| {
+            render.depth -= 1;
+            if render.depth == 0 {
+                render.end();
+            }
+        });
+    }
+}
+
+/// Whether this thread is in a render whose warnings must not be shown. They come from many layers, such as the YAML
+/// reader and Python plugins, so whoever shows warnings asks this.
+pub fn is_rendering_quietly() -> bool {
+    RENDER.with_borrow(|render| render.control.is_quiet())
+}
+
+pub fn is_ahead() -> bool {
+    RENDER.with_borrow(|render| render.control.is_ahead())
+}
+
+/// Makes a call that could change the world, unless the render is ahead of its task's turn.
+pub fn with_effects<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    note_impure();
+    if is_ahead() {
+        return Err(Diagnostic::new("This cannot be done ahead of time."));
+    }
+    base::effects::during(call)
+}
