@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use base::diagnostic::{Kind, Result};
 use base::value::Value;
 use engine::inventory::{Slice, split_pattern};
+use engine::playbook::keywords::Keyword;
 use engine::playbook::{Play, Playbook, Step, TagFilter, keywords};
 use engine::vars::Store;
 
@@ -27,18 +28,18 @@ impl Listing {
         for (index, play) in playbook.plays.iter().enumerate() {
             store.set_playbook_dir(&play.vars.dir);
             let templar = play.vars.scope(None, None)?.into_templar();
-            let read = |name| {
-                keywords::read::<Value>([&play.entry], name, &templar).map_err(|error| error.with_kind(Kind::Parse))
+            let read = |keyword: &Keyword<Value>| match keyword.get(&templar) {
+                // Nobody is asked for a prompted variable here, so a keyword that needs one stays as written.
+                Err(_) if !play.prompts.is_empty() => Ok(keyword.written().cloned()),
+                other => other.map_err(|error| error.with_kind(Kind::Parse)),
             };
-            // Nobody is asked for a prompted variable here, so a keyword that needs one stays as written.
-            let read = |name| {
-                read(name).or_else(
-                    |error| if play.prompts.is_empty() { Err(error) } else { Ok(play.entry.get(name).cloned()) },
-                )
-            };
-            let hosts: Vec<String> =
-                keywords::items(&read("hosts")?.unwrap_or_default()).iter().map(Value::to_string).collect();
-            let name = read("name")?.filter(Value::is_truthy).map_or_else(|| hosts.join(","), |name| name.to_string());
+            let hosts: Vec<String> = keywords::items(&read(&play.keywords.hosts)?.unwrap_or_default())
+                .iter()
+                .map(Value::to_string)
+                .collect();
+            let name = read(&play.keywords.name)?
+                .filter(Value::is_truthy)
+                .map_or_else(|| hosts.join(","), |name| name.to_string());
             if self.hosts || self.tasks || self.tags {
                 text += &format!(
                     "\n  play #{} ({}): {name}\tTAGS: [{}]\n",

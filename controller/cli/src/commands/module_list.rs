@@ -42,7 +42,7 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let files = Files::for_survey(store.clone());
     let (catalog, mut survey) = (files.catalog(), Survey::new(files.clone()));
     for name in names {
-        Playbook::load(name, &files)?.plays.iter().for_each(|play| survey.add_play(play));
+        Playbook::load(name, 0, &files)?.plays.iter().for_each(|play| survey.add_play(play));
     }
     for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
         survey.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });

@@ -143,7 +143,8 @@ fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Resul
     }
     select_or_refuse(&store, ALL)?;
     if only_looks {
-        let playbooks = flags.playbooks.iter().map(|name| Playbook::load(name, &files)).collect::<Result<Vec<_>>>()?;
+        let load = |(position, name): (usize, &String)| Playbook::load(name, position, &files);
+        let playbooks = flags.playbooks.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
         playbooks.iter().try_for_each(|playbook| listing.print(playbook, &store, &screen))?;
         return Ok(0);
     }
@@ -153,9 +154,9 @@ fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Resul
     reports.extend(timings.iter().map(|timings| timings as &dyn Observer));
     reports.extend(trace.iter().map(|trace| trace as &dyn Observer));
     let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
-        for name in &flags.playbooks {
+        for (position, name) in flags.playbooks.iter().enumerate() {
             // An earlier playbook may write what this one loads.
-            let playbook = Playbook::load(name, &files)?;
+            let playbook = Playbook::load(name, position, &files)?;
             run.emit(Event::PlaybookStarted {
                 name: &playbook.name,
                 path: &playbook.path,

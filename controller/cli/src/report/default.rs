@@ -7,6 +7,7 @@ use base::config::settings::output::*;
 use base::diagnostic::{secrets, verbosity};
 use base::value::Value;
 use engine::executor::{Event, HostResult, Observer, Progress, Status, TaskInfo};
+use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
@@ -20,7 +21,7 @@ pub struct DefaultReport {
     layout: Layout,
     check: bool,
     /// The task whose banner was printed last. Holding the lock keeps one event's lines together.
-    last_banner: Mutex<Option<usize>>,
+    last_banner: Mutex<Option<TaskInstance>>,
 }
 
 impl Observer for DefaultReport {
@@ -51,7 +52,7 @@ struct Printer<'a> {
     config: &'a Config,
     layout: &'a Layout,
     check: bool,
-    last_banner: &'a mut Option<usize>,
+    last_banner: &'a mut Option<TaskInstance>,
 }
 
 fn host_label(report: &HostResult) -> String {
@@ -91,7 +92,7 @@ impl Printer<'_> {
                     self.banner(task);
                 }
             }
-            Event::HostStarted { task, host } if self.config.flag(&SHOW_PER_HOST_START) => {
+            Event::HostStarted { task, host, .. } if self.config.flag(&SHOW_PER_HOST_START) => {
                 self.screen.say(Tone::Ok, &format!(" [started {}: {} on {host}]", task.kind(), task.title));
             }
             Event::Notified { handler, host } if verbosity() >= 2 => {
@@ -123,7 +124,7 @@ impl Printer<'_> {
 
     /// Prints the task's banner, unless it is the last one printed.
     fn banner(&mut self, task: &TaskInfo) {
-        if self.last_banner.replace(task.id()) != Some(task.id()) {
+        if self.last_banner.replace(task.instance()) != Some(task.instance()) {
             let kind = if task.is_handler() { "RUNNING HANDLER" } else { "TASK" };
             let arguments = self.config.flag(&DISPLAY_ARGS_TO_STDOUT).then(|| shown_arguments(task, self.config));
             let arguments = arguments.flatten().map(|arguments| format!(" {arguments}")).unwrap_or_default();

@@ -13,6 +13,7 @@ use base::value::{JsonStyle, Map, Value};
 use base64::Engine;
 use chrono::{DateTime, Utc};
 use engine::executor::{Counts, Event, HostResult, Observer, Progress, Stats, Status, TaskInfo};
+use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
 use super::diff::has_diff;
@@ -38,7 +39,7 @@ struct State {
     /// The fields that every event repeats of its playbook, its play and its task.
     playbook: Map,
     play: Map,
-    tasks: HashMap<usize, Map>,
+    tasks: HashMap<TaskInstance, Map>,
     last_task: Map,
     starts: HashMap<String, DateTime<Utc>>,
 }
@@ -127,14 +128,14 @@ impl JobEvents {
             Event::NoHostsMatched => ("playbook_on_no_hosts_matched", state.play.clone()),
             Event::NoHostsRemaining => ("playbook_on_no_hosts_remaining", state.play.clone()),
             Event::TaskStarted(task) => {
-                if task.in_lockstep || !state.tasks.contains_key(&task.id()) {
-                    state.tasks.insert(task.id(), self.describe(task, &state.play, uuid));
+                if task.in_lockstep || !state.tasks.contains_key(&task.instance()) {
+                    state.tasks.insert(task.instance(), self.describe(task, &state.play, uuid));
                 }
                 state.last_task = state.of(task);
                 let data = state.of(task).with("name", text(&task.title));
                 ("playbook_on_task_start", data.with("is_conditional", task.is_handler()))
             }
-            Event::HostStarted { task, host } => {
+            Event::HostStarted { task, host, .. } => {
                 state.starts.insert(host.into(), Utc::now());
                 ("runner_on_start", state.of(task).with("host", masked_name(host)))
             }
@@ -244,7 +245,7 @@ impl JobEvents {
 
 impl State {
     fn of(&self, task: &TaskInfo) -> Map {
-        self.tasks.get(&task.id()).unwrap_or(&self.play).clone()
+        self.tasks.get(&task.instance()).unwrap_or(&self.play).clone()
     }
 }
 

@@ -7,6 +7,7 @@ use base::config::settings::output::{JSON_INDENT, SHOW_CUSTOM_STATS};
 use base::diagnostic::{Diagnostic, Origin};
 use base::value::{JsonStyle, Map, Value};
 use engine::executor::{Counts, Event, HostResult, Observer, Stats, Status, TaskInfo};
+use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
 use super::Screen;
@@ -29,7 +30,7 @@ struct State {
 }
 
 struct TaskEntry {
-    id: usize,
+    id: TaskInstance,
     /// Where hosts run freely, each has an entry of its own.
     only_host: Option<String>,
     heading: Heading,
@@ -63,7 +64,7 @@ impl Observer for JsonReport {
         match *event {
             Event::PlayStarted { name, origin, .. } => state.plays.push((Heading::new(name, origin), Vec::new())),
             Event::TaskStarted(task) if task.in_lockstep => _ = state.begin(task, None),
-            Event::HostStarted { task, host } if !task.in_lockstep => _ = state.begin(task, Some(host)),
+            Event::HostStarted { task, host, .. } if !task.in_lockstep => _ = state.begin(task, Some(host)),
             Event::Result(report) | Event::Including(report) => _ = state.record(report),
             Event::Recap(stats) => {
                 state.totals = self.totals(stats);
@@ -84,13 +85,13 @@ impl Observer for JsonReport {
 impl State {
     fn begin(&mut self, task: &TaskInfo, only_host: Option<&str>) -> Option<()> {
         let (heading, only_host) = (Heading::new(&task.title, task.origin()), only_host.map(String::from));
-        self.plays.last_mut()?.1.push(TaskEntry { id: task.id(), only_host, heading, hosts: Map::new() });
+        self.plays.last_mut()?.1.push(TaskEntry { id: task.instance(), only_host, heading, hosts: Map::new() });
         Some(())
     }
 
     fn record(&mut self, report: &HostResult) -> Option<()> {
         let fits = |task: &TaskEntry| {
-            task.id == report.task.id() && task.only_host.as_ref().is_none_or(|host| host == report.host)
+            task.id == report.task.instance() && task.only_host.as_ref().is_none_or(|host| host == report.host)
         };
         if !self.plays.last()?.1.iter().rev().any(fits) {
             self.begin(report.task, Some(report.host));

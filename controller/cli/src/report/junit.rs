@@ -8,6 +8,7 @@ use base::config::settings::output::*;
 use base::config::{Config, paths};
 use base::diagnostic::secrets::{hide, mask};
 use engine::executor::{Event, HostResult, Observer, Status, TaskInfo};
+use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
 use super::dump::in_lines;
@@ -22,10 +23,10 @@ pub struct Junit {
 struct Suite {
     name: String,
     play: String,
-    starts: HashMap<usize, Instant>,
+    starts: HashMap<TaskInstance, Instant>,
     cases: Vec<Case>,
     /// By task id, the one case for all that the task has included.
-    inclusions: HashMap<usize, usize>,
+    inclusions: HashMap<TaskInstance, usize>,
 }
 
 struct Case {
@@ -71,7 +72,7 @@ impl Observer for Junit {
                     Suite { name: path.file_stem().unwrap_or_default().to_string_lossy().into(), ..Suite::default() }
             }
             Event::PlayStarted { name, .. } => suite.play = name.into(),
-            Event::TaskStarted(task) => _ = suite.starts.insert(task.id(), Instant::now()),
+            Event::TaskStarted(task) => _ = suite.starts.insert(task.instance(), Instant::now()),
             Event::Result(report) | Event::Including(report) => {
                 self.add(&mut suite, report.task, report.host, self.judge(report))
             }
@@ -124,17 +125,17 @@ impl Junit {
         }
         let arguments = shown_arguments(task, &self.config).filter(|_| !self.config.flag(&JUNIT_HIDE_TASK_ARGUMENTS));
         let name = format!("[{host}] {}: {} {}", suite.play, task.title, arguments.unwrap_or_default());
-        let seconds = suite.starts.get(&task.id()).map_or(0.0, |start| start.elapsed().as_secs_f64());
+        let seconds = suite.starts.get(&task.instance()).map_or(0.0, |start| start.elapsed().as_secs_f64());
         suite.cases.push(Case { class: self.class_of(task), name, seconds, verdict });
     }
 
     fn add_inclusion(&self, suite: &mut Suite, task: &TaskInfo, line: String) {
         let count = suite.cases.len();
-        if let Some(&index) = suite.inclusions.get(&task.id()) {
+        if let Some(&index) = suite.inclusions.get(&task.instance()) {
             suite.cases[index].verdict.text.extend(["\n", &line]);
         } else {
             self.add(suite, task, "include", Verdict::passed(line));
-            suite.inclusions.extend((suite.cases.len() > count).then_some((task.id(), count)));
+            suite.inclusions.extend((suite.cases.len() > count).then_some((task.instance(), count)));
         }
     }
 

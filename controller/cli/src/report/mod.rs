@@ -30,8 +30,7 @@ pub use trace::Trace;
 
 /// A task's arguments as they were written, unless `no_log` may hold for it.
 fn shown_arguments(task: &TaskInfo, config: &Config) -> Option<String> {
-    let written = task.source.inherited.written("no_log");
-    if written.map_or(config.flag(&DEFAULT_NO_LOG), |flag| flag.to_bool() != Some(false)) {
+    if task.source.keywords.may_hide_output(config.flag(&DEFAULT_NO_LOG)) {
         return None;
     }
     let Some(call) = task.source.call() else {

@@ -8,6 +8,7 @@ use base::config::Config;
 use base::config::settings::output::*;
 use base::diagnostic::{Diagnostic, Kind, Result, verbosity};
 use engine::executor::{Event, Observer, TaskInfo};
+use engine::playbook::TaskInstance;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
@@ -24,8 +25,8 @@ pub struct ProfileTasks {
 
 struct State {
     /// A task lasts until the next one starts.
-    tasks: IndexMap<usize, (TaskInfo, Duration)>,
-    current: Option<usize>,
+    tasks: IndexMap<TaskInstance, (TaskInfo, Duration)>,
+    current: Option<TaskInstance>,
     last_mark: Instant,
 }
 
@@ -95,8 +96,8 @@ impl Observer for ProfileTasks {
                 if !self.config.flag(&PROFILE_TASKS_SUMMARY_ONLY) {
                     self.screen.say(Tone::Plain, &line);
                 }
-                state.current = Some(task.id());
-                state.tasks.entry(task.id()).or_insert_with(|| (task.clone(), Duration::ZERO));
+                state.current = Some(task.instance());
+                state.tasks.entry(task.instance()).or_insert_with(|| (task.clone(), Duration::ZERO));
             }
             Event::Recap(_) => self.summarize(&mut self.state.lock()),
             _ => {}

@@ -1,9 +1,10 @@
 //! `--timings`: the slowest tasks of a run.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use engine::executor::{Event, Observer, Split};
+use engine::playbook::TaskInstance;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 use super::figures::duration;
@@ -17,7 +18,7 @@ pub struct Timings(Mutex<Tally>);
 #[derive(Default)]
 struct Tally {
     /// By task id: its slowest run, and what to call that.
-    slowest: BTreeMap<usize, (Split, String)>,
+    slowest: IndexMap<TaskInstance, (Split, String)>,
     sum: Split,
     runs: usize,
 }
@@ -28,11 +29,11 @@ impl Observer for Timings {
         let (split, mut tally) = (timing.split(), self.0.lock());
         tally.sum.add(split);
         tally.runs += 1;
-        if tally.slowest.get(&task.id()).is_none_or(|(known, _)| known.total() < split.total()) {
+        if tally.slowest.get(&task.instance()).is_none_or(|(known, _)| known.total() < split.total()) {
             let place = task.origin().map(|origin| format!(" {}", origin.file_and_line())).unwrap_or_default();
             tally
                 .slowest
-                .insert(task.id(), (split, format!("{} [{host}]{place}", task.title.trim().replace('\n', " "))));
+                .insert(task.instance(), (split, format!("{} [{host}]{place}", task.title.trim().replace('\n', " "))));
         }
     }
 }

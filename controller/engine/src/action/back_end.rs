@@ -6,7 +6,7 @@ use transport::session::SessionError;
 
 use super::prepared::{Sender, result_of};
 use super::{HostTask, Prepared, module};
-use crate::playbook::{self, Inherited};
+use crate::playbook::ModuleSearch;
 
 sdk::params! {
     Choice {
@@ -62,5 +62,5 @@ pub fn prepare(task: &HostTask, name: &str, args: &Map) -> Result<Prepared> {
 
 /// A back end may also be a module of the user's own, or of a collection.
 pub fn resolve(task: &HostTask, back_end: &str) -> Result<String> {
-    playbook::resolve(&back_end.into(), &Inherited::new(&task.templar.environment().catalog))
+    ModuleSearch::new(&task.templar.environment().catalog).resolve(&back_end.into())
 }

@@ -6,13 +6,13 @@ use base::value::{Map, Value};
 use jinja::Templar;
 
 use crate::action::local::is_left_unrendered;
-use crate::playbook::{Inherited, ModuleCall, declares, local_module, resolve};
+use crate::playbook::{Inherited, ModuleCall, declares, local_module};
 
 /// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
 pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
     let module = match &call.module {
         Some(module) => module.clone(),
-        None => resolve(&templar.render(&call.written.clone().into())?, inherited)?,
+        None => inherited.module_search().resolve(&templar.render(&call.written.clone().into())?)?,
     };
     let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
         let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
@@ -32,7 +32,7 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
 pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
     let defaults = [(crate::action::is_gather_facts(module)).then_some("setup"), Some(module)];
     let mut args = Map::new();
-    for group in defaults.into_iter().flatten().flat_map(|name| inherited.defaults_for(name)) {
+    for group in defaults.into_iter().flatten().flat_map(|name| inherited.module_defaults.of(name)) {
         add_group(&mut args, group, call, module, templar)?;
     }
     Ok(args)
@@ -81,9 +81,9 @@ fn add_rendered(args: &mut Map, written: &Map, overridden: &Map, module: &str, t
     Ok(())
 }
 
-pub fn render_environment(inherited: &Inherited, module: &str, templar: &Templar) -> Result<Vec<(String, String)>> {
+pub fn render_environment(definitions: &[Value], module: &str, templar: &Templar) -> Result<Vec<(String, String)>> {
     let mut environment = Map::new();
-    for written in &inherited.environment {
+    for written in definitions {
         let rendered = match written {
             Value::Map(entries) if declares(module, sdk::Feature::GathersFacts) => {
                 render_before_facts(entries, templar)

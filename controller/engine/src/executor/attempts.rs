@@ -1,6 +1,7 @@
 //! Judges a result by `changed_when`, `failed_when` and `until`.
 
 use base::diagnostic::{Diagnostic, Result};
+use base::value::Value;
 
 use super::execution::{Prepared, Stop, judge_conditions};
 use super::interrupt::seconds;
@@ -8,17 +9,16 @@ use super::job::Job;
 use super::results::Outcome;
 use super::{Event, Progress};
 use crate::action::local::Console;
-use crate::playbook::keywords;
 
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: f64 = 5.0;
 
 impl Job<'_> {
     pub fn attempt_until_done(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
-        let entry = &self.task.entry;
-        let by_default = (!keywords::list(entry, "until").is_empty()).then_some(DEFAULT_RETRIES);
-        let retries = keywords::read([entry], "retries", prepared.templar)?.or(by_default).unwrap_or(0);
-        let delay = keywords::read([entry], "delay", prepared.templar)?.unwrap_or(DEFAULT_DELAY);
+        let keywords = &self.task.keywords;
+        let by_default = (!keywords.until.is_empty()).then_some(DEFAULT_RETRIES);
+        let retries = keywords.retries.get(prepared.templar)?.or(by_default).unwrap_or(0);
+        let delay = keywords.delay.get(prepared.templar)?.unwrap_or(DEFAULT_DELAY);
         let mut attempt = 0;
         loop {
             attempt += 1;
@@ -33,7 +33,7 @@ impl Job<'_> {
                 return Ok(outcome);
             }
             let verdict = self
-                .holds("until", prepared, &outcome)
+                .holds(&keywords.until, prepared, &outcome)
                 .map_err(|error| error.context("An 'until' expression failed"))?;
             if verdict.unwrap_or(!outcome.flag("failed")) {
                 return Ok(outcome);
@@ -41,7 +41,7 @@ impl Job<'_> {
             if attempt > retries {
                 let error = outcome.error.take().unwrap_or_else(|| {
                     Diagnostic::new(format!("The condition still did not hold after {retries} retries."))
-                        .at(entry.key_origin("until"))
+                        .at(keywords.until.origin())
                         .context("Task failed")
                 });
                 outcome.result.insert("attempts", retries);
@@ -68,8 +68,12 @@ impl Job<'_> {
     }
 
     fn judge(&self, prepared: &Prepared, outcome: &mut Outcome) {
-        for (keyword, key) in [("changed_when", "changed_when_result"), ("failed_when", "failed_when_result")] {
-            match self.holds(keyword, prepared, outcome) {
+        let keywords = &self.task.keywords;
+        for (keyword, key, conditions) in [
+            ("changed_when", "changed_when_result", &keywords.changed_when),
+            ("failed_when", "failed_when_result", &keywords.failed_when),
+        ] {
+            match self.holds(conditions, prepared, outcome) {
                 Ok(None) => {}
                 Ok(Some(holds)) => {
                     outcome.result.insert(key, holds);
@@ -79,7 +83,7 @@ impl Job<'_> {
                         (_, true) if outcome.flag("failed") => {}
                         (_, true) => {
                             let error = Diagnostic::new("A 'failed_when' expression evaluated to 'True'.");
-                            outcome.overrule(error.at(self.task.entry.key_origin(keyword)).context("Action failed"));
+                            outcome.overrule(error.at(conditions.origin()).context("Action failed"));
                         }
                     }
                 }
@@ -93,13 +97,12 @@ impl Job<'_> {
     }
 
     /// `None` if the task does not have the keyword.
-    fn holds(&self, keyword: &str, prepared: &Prepared, outcome: &Outcome) -> Result<Option<bool>> {
-        let conditions = keywords::list(&self.task.entry, keyword);
+    fn holds(&self, conditions: &[Value], prepared: &Prepared, outcome: &Outcome) -> Result<Option<bool>> {
         if conditions.is_empty() {
             return Ok(None);
         }
         let mut scope = self.with_result(prepared.scope, &outcome.result, None);
         outcome.lessons.iter().for_each(|(_, lesson)| scope.preview(lesson));
-        Ok(Some(judge_conditions(&conditions, &scope.into_templar())?.is_none()))
+        Ok(Some(judge_conditions(conditions, &scope.into_templar())?.is_none()))
     }
 }

@@ -11,12 +11,12 @@ use super::job::Job;
 use super::results::Outcome;
 use super::{Progress, Status};
 use crate::action::local::Done;
-use crate::playbook::{declares, keywords};
+use crate::playbook::declares;
 
 impl Job<'_> {
     pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<Outcome, Stop> {
         let refuse =
-            |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.entry.key_origin("async"))).into());
+            |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.keywords.r#async.origin())).into());
         let endpoint = prepared.endpoint.as_ref().filter(|_| !declares(&prepared.module, sdk::Feature::NoAsync));
         let Some(endpoint) = endpoint else {
             return refuse(&format!("This action ({}) does not support async.", prepared.call.written));
@@ -25,7 +25,7 @@ impl Job<'_> {
             return refuse("Check mode and async cannot be used on same task.");
         }
         let by_default = self.batch.run.config().integer(&DEFAULT_POLL_INTERVAL);
-        let poll = keywords::read([&self.task.entry], "poll", prepared.templar)?.or(by_default).unwrap_or(0);
+        let poll = self.task.keywords.poll.get(prepared.templar)?.or(by_default).unwrap_or(0);
         let started =
             self.attempt_on_host(prepared, &prepared.module, prepared.args.clone(), Some(limit.unsigned_abs()))?;
         match started.result.get("ansible_job_id").filter(|_| poll > 0 && !started.flag("failed")) {

@@ -140,7 +140,7 @@ impl<'a> Batch<'a> {
         let Some(start) = self.play.sections.iter().find_map(|steps| Step::find(steps, &is_start)) else {
             return false;
         };
-        self.members.iter().for_each(|member| member.state().cursor = Some(Cursor::At(start.id)));
+        self.members.iter().for_each(|member| member.state().cursor = Some(Cursor::At(start.path.clone())));
         self.run.started.store(true, Ordering::Relaxed);
         true
     }
@@ -152,7 +152,7 @@ impl<'a> Batch<'a> {
     fn run_whole_play(&self, hosts: &[&Member]) -> Result<()> {
         if self.strategy != Strategy::Linear && self.plan.max_fail_percentage.is_some() {
             let warning = Diagnostic::new("max_fail_percentage has no effect unless the strategy is linear.");
-            warn(warning.at(self.play.entry.key_origin("max_fail_percentage")));
+            warn(warning.at(self.play.keywords.max_fail_percentage.origin()));
         }
         let gathering = self.run.config().text(&DEFAULT_GATHERING);
         let gathers = |host: &&Member| match (gathering, self.plan.gather_facts) {
@@ -189,19 +189,17 @@ impl<'a> Batch<'a> {
                 state.unreachable = false;
                 (std::mem::take(&mut state.unfinished), state.lost_at.take())
             };
-            for (loaded, cursor) in unfinished {
+            for (loaded, iterations, cursor) in unfinished {
                 host.state().cursor = cursor;
+                host.state().iterations = iterations;
                 self.run_steps(&loaded.steps, &[host], Place::default())?;
             }
-            let is_in_play =
-                |id| self.play.sections.iter().any(|steps| Step::find(steps, &|task| task.id == id).is_some());
-            let lost_in_gathering =
-                self.play.fact_gathering.iter().any(
-                    |step| matches!((step, lost_at), (Step::Task(task), Some(Cursor::After(id))) if task.id == id),
-                );
             let mut state = host.state();
-            state.cursor = lost_at.filter(|_| !lost_in_gathering);
-            state.ended = matches!(state.cursor, Some(Cursor::After(id)) if !is_in_play(id));
+            state.iterations = Default::default();
+            state.cursor = lost_at.filter(|cursor| !Step::contains(&self.play.fact_gathering, cursor.path()));
+            let is_in_play =
+                |cursor: &Cursor| self.play.sections.iter().any(|steps| Step::contains(steps, cursor.path()));
+            state.ended = state.cursor.as_ref().is_some_and(|cursor| !is_in_play(cursor));
         }
         self.run_sections(&cleared)
     }

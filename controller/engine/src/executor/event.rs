@@ -8,7 +8,7 @@ use base::value::Map;
 
 use super::{Stats, Timing};
 use crate::inventory::Name;
-use crate::playbook::Task;
+use crate::playbook::{Task, TaskId, TaskInstance};
 use crate::vars::Explanation;
 
 /// Events come from several threads.
@@ -38,6 +38,7 @@ pub enum Event<'a> {
     },
     HostStarted {
         task: &'a TaskInfo,
+        id: &'a TaskId,
         host: &'a str,
     },
     /// A host that runs freely has come to the end of the play.
@@ -120,8 +121,8 @@ impl TaskInfo {
         crate::playbook::declares(&self.module, feature)
     }
 
-    pub fn id(&self) -> usize {
-        self.source.id
+    pub fn instance(&self) -> TaskInstance {
+        TaskInstance::of(&self.source)
     }
 
     pub fn origin(&self) -> Option<Origin> {

@@ -19,6 +19,7 @@ use super::results::{NO_TRACEBACK, Outcome, from_host};
 use super::target::Target;
 use crate::action::local::{Done, Halt, LocalTask};
 use crate::action::{self};
+use crate::playbook::keywords::Keyword;
 use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
 use crate::vars::Scope;
 
@@ -102,11 +103,11 @@ impl Job<'_> {
         outcome.no_log |= no_log;
         outcome.delegate = match &target {
             Ok(target) => outcome.delegate.take().or_else(|| target.label(self.host(), None)),
-            Err(_) => self.task.inherited.written("delegate_to").map(Value::to_string),
+            Err(_) => self.task.keywords.delegate_to.written().map(Value::to_string),
         };
         outcome.ignored = match outcome.status() {
-            Status::Failed => self.ignores("ignore_errors", &templar),
-            Status::Unreachable => self.ignores("ignore_unreachable", &templar),
+            Status::Failed => self.ignores(&self.task.keywords.ignore_errors, &templar),
+            Status::Unreachable => self.ignores(&self.task.keywords.ignore_unreachable, &templar),
             _ => false,
         };
         if !scope.control().is_ahead() {
@@ -118,17 +119,17 @@ impl Job<'_> {
     /// In doubt, it does.
     pub fn hides_output(&self, templar: &Templar) -> bool {
         let by_default = self.batch.run.config().flag(&DEFAULT_NO_LOG);
-        self.task.inherited.keyword("no_log", templar).unwrap_or(Some(true)).unwrap_or(by_default)
+        self.task.keywords.no_log.get(templar).unwrap_or(Some(true)).unwrap_or(by_default)
     }
 
     /// Ansible takes any text for true where it has not read the keyword: for a skipped task, and for an include.
     pub fn has_text_for_no_log(&self) -> bool {
-        self.task.inherited.written("no_log").is_some_and(|written| written.as_str().is_some())
+        self.task.keywords.no_log.written().is_some_and(|written| written.as_str().is_some())
     }
 
     /// In doubt, it does not.
-    pub fn ignores(&self, keyword: &str, templar: &Templar) -> bool {
-        self.task.inherited.keyword(keyword, templar).is_ok_and(|flag| flag == Some(true))
+    pub fn ignores(&self, keyword: &Keyword<bool>, templar: &Templar) -> bool {
+        keyword.get(templar).is_ok_and(|flag| flag == Some(true))
     }
 
     fn execute_on(
@@ -140,13 +141,14 @@ impl Job<'_> {
         no_log: bool,
     ) -> Result<Outcome, Stop> {
         let (inherited, run) = (&self.task.inherited, self.batch.run);
-        let unmet =
-            judge_conditions(&inherited.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
+        let unmet = judge_conditions(&self.task.keywords.when, templar)
+            .map_err(|error| error.context("A 'when' expression failed"))?;
         if let Some(condition) = unmet {
             return Ok(Outcome { has_unread_no_log: self.has_text_for_no_log(), ..Outcome::skipped(condition) });
         }
-        for keyword in ["no_log", "ignore_errors", "ignore_unreachable"] {
-            inherited.keyword::<bool>(keyword, templar)?;
+        let own = &self.task.keywords;
+        for keyword in [&own.no_log, &own.ignore_errors, &own.ignore_unreachable] {
+            keyword.get(templar)?;
         }
         let call = self.task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
         // A lookup's warnings quote its terms.
@@ -156,12 +158,12 @@ impl Job<'_> {
             Action::IncludeTasks(_) => {
                 Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
             }
-            Action::IncludeRole(_) => Some(Request::Role(RoleRequest::new(&args, &self.task.entry)?)),
+            Action::IncludeRole(_) => Some(Request::Role(RoleRequest::new(&args, &self.task.keywords)?)),
             _ => None,
         };
         if let Some(request) = request {
             return Ok(Outcome {
-                inclusions: vec![Inclusion { request, item: item.clone(), label: None, no_log }],
+                inclusions: vec![Inclusion { request, item: item.clone(), index: None, label: None, no_log }],
                 ..Done::default().into()
             });
         }
@@ -172,9 +174,9 @@ impl Job<'_> {
         }
         let prepared = Prepared {
             endpoint,
-            check: inherited.keyword("check_mode", templar)?.unwrap_or(run.options.check),
-            diff: inherited.keyword("diff", templar)?.unwrap_or(run.options.diff),
-            timeout: inherited.keyword("timeout", templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
+            check: self.task.keywords.check_mode.get(templar)?.unwrap_or(run.options.check),
+            diff: self.task.keywords.diff.get(templar)?.unwrap_or(run.options.diff),
+            timeout: self.task.keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
             call,
             module,
             args,
@@ -183,8 +185,8 @@ impl Job<'_> {
             target,
             no_log,
         };
-        let notifications = keywords::items(&inherited.keyword("notify", templar)?.unwrap_or_default());
-        let learns_for_delegate = target.is_delegate() && inherited.keyword("delegate_facts", templar)? == Some(true);
+        let notifications = keywords::items(&self.task.keywords.notify.get(templar)?.unwrap_or_default());
+        let learns_for_delegate = target.is_delegate() && self.task.keywords.delegate_facts.get(templar)? == Some(true);
         let mut outcome = match self.attempt_until_done(&prepared) {
             Err(Stop::With(outcome)) => *outcome,
             other => other?,
@@ -204,8 +206,7 @@ impl Job<'_> {
 
     /// Runs the action once.
     pub fn attempt(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
-        let background =
-            keywords::read::<i64>([&self.task.entry], "async", prepared.templar)?.filter(|limit| *limit > 0);
+        let background = self.task.keywords.r#async.get(prepared.templar)?.filter(|limit| *limit > 0);
         if let Some(limit) = background {
             return self.attempt_in_background(prepared, limit);
         }
@@ -260,7 +261,7 @@ impl Job<'_> {
         let take = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
         let on_output = (run.options.live && !prepared.no_log).then_some(&take as OutputSink);
         let sender = action::Sender { sessions: run.sessions, on_output };
-        let environment = render_environment(&self.task.inherited, module, prepared.templar)?;
+        let environment = render_environment(&self.task.keywords.environment, module, prepared.templar)?;
         let deadline = prepared.deadline();
         let control = prepared.templar.control().with_deadline(deadline);
         let templar = &prepared.templar.clone().with_control(control.clone());

@@ -44,35 +44,48 @@ impl Batch<'_> {
             .with("action", task.written_action.as_str())
             .with("args", render(&task.call().map(|call| call.args.clone()).unwrap_or_default().into()))
             .with("tags", task.inherited.tags.iter().collect::<Value>())
-            .with("when", Value::from(task.inherited.when.clone()).inert());
-        for name in ["changed_when", "failed_when", "until"] {
-            keywords.insert(name, Value::from(crate::playbook::keywords::list(&task.entry, name)).inert());
-        }
-        for name in ["register", "retries", "loop"] {
-            keywords.insert(name, task.entry.get(name).map(Value::inert));
-        }
-        for name in ["delegate_to", "become_user", "remote_user", "notify", "run_once", "port"] {
-            keywords.insert(name, task.inherited.written(name).map(render));
-        }
-        for name in
-            ["become", "no_log", "ignore_errors", "ignore_unreachable", "any_errors_fatal", "check_mode", "diff"]
+            .with("when", Value::from(task.keywords.when.to_vec()).inert());
+        let own = &task.keywords;
+        for (name, conditions) in
+            [("changed_when", &own.changed_when), ("failed_when", &own.failed_when), ("until", &own.until)]
         {
-            keywords.insert(
-                name,
-                task.inherited.written(name).map(render).and_then(|flag| flag.to_bool()).unwrap_or(false),
-            );
+            keywords.insert(name, Value::from(conditions.to_vec()).inert());
         }
-        keywords.with("vars", task.entry.get("vars").map_or_else(|| Map::new().into(), Value::inert))
+        for (name, written) in
+            [("register", own.register.written()), ("retries", own.retries.written()), ("loop", own.r#loop.written())]
+        {
+            keywords.insert(name, written.map(Value::inert));
+        }
+        for (name, written) in [
+            ("delegate_to", own.delegate_to.written()),
+            ("become_user", own.become_user.written()),
+            ("remote_user", own.remote_user.written()),
+            ("notify", own.notify.written()),
+            ("run_once", own.run_once.written()),
+            ("port", own.port.written()),
+        ] {
+            keywords.insert(name, written.map(render));
+        }
+        for (name, flag) in [
+            ("become", &own.r#become),
+            ("no_log", &own.no_log),
+            ("ignore_errors", &own.ignore_errors),
+            ("ignore_unreachable", &own.ignore_unreachable),
+            ("any_errors_fatal", &own.any_errors_fatal),
+            ("check_mode", &own.check_mode),
+            ("diff", &own.diff),
+        ] {
+            keywords.insert(name, flag.written().map(render).and_then(|flag| flag.to_bool()).unwrap_or(false));
+        }
+        keywords.with("vars", own.vars.written().map_or_else(|| Map::new().into(), Value::inert))
     }
 
     /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.
     pub fn weigh_failures(&self, task: &Task, failed: &[&Member], run_once: bool, place: Place) -> Result<()> {
         if let Some(first) = failed.first() {
             let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
-            let fatal = task
-                .inherited
-                .keyword("any_errors_fatal", &templar)?
-                .unwrap_or(self.run.config().flag(&ANY_ERRORS_FATAL));
+            let fatal =
+                task.keywords.any_errors_fatal.get(&templar)?.unwrap_or(self.run.config().flag(&ANY_ERRORS_FATAL));
             if self.strategy != Strategy::Linear && fatal {
                 warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
             } else if fatal || run_once {

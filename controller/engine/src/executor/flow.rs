@@ -13,7 +13,7 @@ use super::job::{Finished, Job};
 use super::member::{Cursor, Member, those};
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
-use crate::playbook::{Action, Block, Role, Step, Task, short_name};
+use crate::playbook::{Action, Block, Role, Step, Task, TaskId, short_name};
 
 /// What would follow a failure here.
 #[derive(Clone, Copy, Default)]
@@ -49,7 +49,7 @@ impl Batch<'_> {
             }
             match step {
                 Step::Task(task) if self.admits(task) => {
-                    self.run_task(task, &those(&hosts, |state| state.reaches(task.id)), place)?
+                    self.run_task(task, &those(&hosts, |state| state.reaches(&task.path)), place)?
                 }
                 Step::Task(_) => {}
                 Step::Block(block) => self.run_block(block, &hosts, place)?,
@@ -66,9 +66,10 @@ impl Batch<'_> {
         let after_body = Place { has_always: outer.has_always || has_always, ..outer };
         self.run_steps(&block.body, hosts, Place { has_rescue: outer.has_rescue || rescues, ..after_body })?;
         if rescues {
-            let starts_inside = |cursor| matches!(cursor, Cursor::After(id) | Cursor::At(id) if Step::find(&block.rescue, &|task| task.id == id).is_some());
-            let caught =
-                those(hosts, |state| state.is_present() && (state.failing || state.cursor.is_some_and(starts_inside)));
+            let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
+            let caught = those(hosts, |state| {
+                state.is_present() && (state.failing || state.cursor.as_ref().is_some_and(starts_inside))
+            });
             for host in &caught {
                 let mut state = host.state();
                 (state.failing, state.removed, state.finished_failing) = (false, false, false);
@@ -121,8 +122,8 @@ impl Batch<'_> {
             return self.run_meta(meta, task, &info, hosts, place);
         }
         let run_once = self.runs_once(task, &templar)?;
-        let is_shared = run_once && task.inherited.keyword("run_once", &templar)? == Some(true);
-        let throttle = task.inherited.keyword::<i64>("throttle", &templar)?.filter(|limit| *limit > 0);
+        let is_shared = run_once && task.keywords.run_once.get(&templar)? == Some(true);
+        let throttle = task.keywords.throttle.get(&templar)?.filter(|limit| *limit > 0);
         // Still held, it would force a copy of the variables that the task changes.
         drop(templar);
         if self.run.options.step && !self.run.takes_step(&info, &first.name)? {
@@ -134,7 +135,7 @@ impl Batch<'_> {
             self.run.emit(Event::HostsDue { count: if run_once { 1 } else { hosts.len() } });
         }
         if run_once {
-            self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&task.id));
+            self.members.iter().for_each(|member| _ = member.state().handlers_due.remove(&info.instance()));
         }
         let hosts = if run_once { &hosts[..1] } else { hosts };
         // In lockstep all queue at once, which keeps them in order. A host that waits for a throttle must not hold a place.
@@ -145,7 +146,9 @@ impl Batch<'_> {
             self.within_throttle(task, throttle, || {
                 let (info, run_once, claim) = (&info, is_shared, &early_claim.clone().unwrap_or_else(claim));
                 let control = &jinja::RenderControl::interruptible(self.run.interrupt.flag());
+                let id = &TaskId { path: task.path.clone(), iterations: member.state().iterations.clone() };
                 let job = Job {
+                    id,
                     batch: self,
                     task,
                     info,
@@ -177,7 +180,7 @@ impl Batch<'_> {
     }
 
     fn note_selected(&self, task: &Task) {
-        let is_implicit = || Step::find(&self.play.fact_gathering, &|other| other.id == task.id).is_some();
+        let is_implicit = || Step::contains(&self.play.fact_gathering, &task.path);
         if matches!(task.action, Action::Module(_)) && self.run.tags.asks_for(&task.inherited.tags) && !is_implicit() {
             self.run.stats.lock().coverage.has_selected_task = true;
         }
@@ -196,14 +199,14 @@ impl Batch<'_> {
             title: task.title(name.as_deref().map(secrets::mask).as_deref()),
             module: task.module().map_or_else(chosen_module, String::from),
 
-            check: task.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.run.options.check),
+            check: task.keywords.check_mode.literal().copied().unwrap_or(self.run.options.check),
             in_lockstep: self.strategy == Strategy::Linear,
         }
     }
 
     fn runs_once(&self, task: &Task, templar: &Templar) -> Result<bool> {
         let by_nature = task.module().is_some_and(|module| crate::playbook::declares(module, sdk::Feature::RunsOnce));
-        let by_keyword = task.inherited.keyword("run_once", templar)? == Some(true);
+        let by_keyword = task.keywords.run_once.get(templar)? == Some(true);
         if self.strategy == Strategy::Linear {
             return Ok(by_nature || by_keyword);
         }
@@ -225,7 +228,7 @@ impl Batch<'_> {
     /// In lockstep the workers keep to the limit. Otherwise hosts arrive one by one, and wait here.
     fn within_throttle<T>(&self, task: &Task, throttle: Option<i64>, work: impl FnOnce() -> T) -> T {
         let Some(limit) = throttle.filter(|_| self.strategy != Strategy::Linear) else { return work() };
-        let place = task.origin.map_or_else(|| task.id.to_string(), |origin| origin.to_string());
+        let place = task.origin.map_or_else(|| task.path.to_string(), |origin| origin.to_string());
         let change = |step: i64| {
             let mut throttled = self.throttled.lock();
             let inside = throttled.entry(place.clone()).or_default();

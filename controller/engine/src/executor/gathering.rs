@@ -7,7 +7,7 @@ use super::Status;
 use super::execution::{Prepared, Stop};
 use super::job::Job;
 use super::results::Outcome;
-use crate::playbook::{keywords, resolve, short_name};
+use crate::playbook::{keywords, short_name};
 
 const ONLY_FOR_SETUP: [&str; 3] = ["fact_path", "filter", "gather_subset"];
 
@@ -20,8 +20,11 @@ impl Job<'_> {
         for name in
             names.iter().flat_map(|names| Vec::from_iter(names.to_string().split(',').map(str::trim).map(Value::from)))
         {
-            let module =
-                resolve(&if name.as_str() == Some("smart") { "setup".into() } else { name }, &self.task.inherited)?;
+            let module = self.task.inherited.module_search().resolve(&if name.as_str() == Some("smart") {
+                "setup".into()
+            } else {
+                name
+            })?;
             let mut args = prepared.args.clone();
             args.remove("parallel");
             if short_name(&module) != "setup" {

@@ -13,7 +13,7 @@ use super::batch::Batch;
 use super::flow::Place;
 use super::member::{Member, those};
 use super::strategy::Strategy;
-use crate::playbook::{Task, keywords};
+use crate::playbook::{Task, TaskInstance};
 
 struct Handler {
     task: Arc<Task>,
@@ -35,21 +35,21 @@ pub struct Handlers {
 #[derive(PartialEq, Eq, Hash)]
 enum Listener {
     Named(String),
-    Nameless(usize),
+    Nameless(TaskInstance),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Claim {
     group: usize,
-    task_id: usize,
+    task: TaskInstance,
 }
 
 impl Claim {
     /// Within a group the first handler has a name, and a later group takes it over.
-    fn stake<K: Eq + std::hash::Hash>(self, claims: &mut HashMap<K, Self>, key: K) {
-        let held = claims.entry(key).or_insert(self);
+    fn stake<K: Eq + std::hash::Hash>(&self, claims: &mut HashMap<K, Self>, key: K) {
+        let held = claims.entry(key).or_insert_with(|| self.clone());
         if held.group < self.group {
-            *held = self;
+            *held = self.clone();
         }
     }
 }
@@ -62,19 +62,20 @@ impl Handlers {
 
     /// To the latest group.
     fn add(&mut self, handler: Handler) {
-        let claim = Claim { group: self.groups, task_id: handler.task.id };
+        let claim = Claim { group: self.groups, task: TaskInstance::of(&handler.task) };
         handler.names.iter().for_each(|name| claim.stake(&mut self.by_name, name.clone()));
         for topic in &handler.topics {
-            let listener = handler.names.first().cloned().map_or(Listener::Nameless(claim.task_id), Listener::Named);
+            let listener =
+                handler.names.first().cloned().map_or(Listener::Nameless(claim.task.clone()), Listener::Named);
             claim.stake(self.by_topic.entry(topic.clone()).or_default(), listener);
         }
         self.all.push(handler);
     }
 
     /// The one handler of that name, and all that listen to it, in no order.
-    fn matching(&self, notification: &str) -> impl Iterator<Item = usize> {
+    fn matching(&self, notification: &str) -> impl Iterator<Item = TaskInstance> {
         let listening = self.by_topic.get(notification).into_iter().flat_map(HashMap::values);
-        self.by_name.get(notification).into_iter().chain(listening).map(|claim| claim.task_id)
+        self.by_name.get(notification).into_iter().chain(listening).map(|claim| claim.task.clone())
     }
 }
 
@@ -91,7 +92,7 @@ impl Batch<'_> {
             let mut handlers = self.handlers.write();
             handlers.groups += 1;
             for (task, names) in tasks.iter().zip(names) {
-                let topics = keywords::list(&task.entry, "listen").iter().map(Value::to_string).collect();
+                let topics = task.keywords.listen.iter().map(Value::to_string).collect();
                 handlers.add(Handler { task: task.clone(), names, topics });
             }
         }
@@ -108,7 +109,7 @@ impl Batch<'_> {
         let name = match name {
             Ok(name) => name.to_string(),
             Err(error) => {
-                if !task.entry.contains("listen") {
+                if !task.keywords.listen.is_written() {
                     warn(
                         error
                             .context("A handler is unusable because its name cannot be rendered")
@@ -144,11 +145,11 @@ impl Batch<'_> {
     }
 
     /// The titles of the handlers that the host has notified, or that are among `due`, in their order.
-    fn notified_titles(&self, host: &Member, mut due: HashSet<usize>) -> Vec<String> {
+    fn notified_titles(&self, host: &Member, mut due: HashSet<TaskInstance>) -> Vec<String> {
         let handlers = self.handlers.read_recursive();
         due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)));
         let title = |handler: &Handler| handler.task.title(handler.names.first().map(String::as_str));
-        let notified = handlers.all.iter().filter(|handler| due.contains(&handler.task.id));
+        let notified = handlers.all.iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task)));
         notified.map(|handler| base::diagnostic::secrets::hide_distinct(&title(handler)).into()).collect()
     }
 
@@ -184,14 +185,14 @@ impl Batch<'_> {
                 for name in state.notifications.drain(..) {
                     state.handlers_due.extend(handlers.matching(&name));
                 }
-                !state.failing && state.is_present() && state.handlers_due.remove(&task.id)
+                !state.failing && state.is_present() && state.handlers_due.remove(&TaskInstance::of(&task))
             });
             drop(handlers);
             if !self.run.interrupt.is_raised() {
                 self.run_task(&task, &due, place)?;
             }
             if self.run.interrupt.is_raised() {
-                due.iter().for_each(|host| _ = host.state().handlers_due.insert(task.id));
+                due.iter().for_each(|host| _ = host.state().handlers_due.insert(TaskInstance::of(&task)));
                 break;
             }
         }

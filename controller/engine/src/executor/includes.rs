@@ -9,7 +9,7 @@ use base::value::{Map, Value};
 use super::batch::Batch;
 use super::flow::Place;
 use super::job::Finished;
-use super::member::{Cursor, Member, those};
+use super::member::{Cursor, Member};
 use super::results::Outcome;
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
@@ -29,27 +29,31 @@ pub struct Inclusion {
     pub request: Request,
     /// The loop's variables.
     pub item: Map,
+    /// Of its item, in this host's list.
+    pub index: Option<usize>,
     pub label: Option<String>,
     pub no_log: bool,
 }
 
-pub type Included<'a> = Vec<(Arc<Loaded>, Vec<&'a Member>)>;
+/// A host that asked for an include, with the index of its item.
+type Asker<'a> = (&'a Member, Option<usize>);
+pub type Included<'a> = Vec<(Arc<Loaded>, Vec<Asker<'a>>)>;
 
 /// A host that asks for the same thing twice gets it twice.
-fn group<'a, 'b>(hosts: &[&'a Member], finished: &'b [Finished]) -> Vec<(&'b Inclusion, Vec<&'a Member>)> {
-    let mut groups: Vec<(&Inclusion, Vec<&Member>)> = Vec::new();
+fn group<'a, 'b>(hosts: &[&'a Member], finished: &'b [Finished]) -> Vec<(&'b Inclusion, Vec<Asker<'a>>)> {
+    let mut groups: Vec<(&Inclusion, Vec<Asker>)> = Vec::new();
     let mut by_item: HashMap<Value, Vec<usize>> = HashMap::new();
     for (host, finished) in hosts.iter().zip(finished) {
         for inclusion in &finished.inclusions {
             let candidates = by_item.entry(inclusion.item.clone().into()).or_default();
-            let fits = |(known, members): &(&Inclusion, Vec<&Member>)| {
-                known.request == inclusion.request && !members.last().is_some_and(|last| std::ptr::eq(*last, *host))
+            let fits = |(known, members): &(&Inclusion, Vec<Asker>)| {
+                known.request == inclusion.request && !members.last().is_some_and(|last| std::ptr::eq(last.0, *host))
             };
             match candidates.iter().find(|index| fits(&groups[**index])) {
-                Some(index) => groups[*index].1.push(host),
+                Some(index) => groups[*index].1.push((host, inclusion.index)),
                 None => {
                     candidates.push(groups.len());
-                    groups.push((inclusion, vec![host]));
+                    groups.push((inclusion, vec![(host, inclusion.index)]));
                 }
             }
         }
@@ -80,7 +84,7 @@ impl Batch<'_> {
             match loaded.and_then(|loaded| Step::require_tags(&loaded.steps).map(|()| loaded)) {
                 Ok(loaded) => {
                     self.run.note_tags(&loaded.steps);
-                    let names: Vec<Name> = hosts.iter().map(|host| host.name.clone()).collect();
+                    let names: Vec<Name> = hosts.iter().map(|(host, _)| host.name.clone()).collect();
                     names.iter().for_each(|name| self.run.stats.lock().of(name).ok += 1);
                     self.run.emit(Event::Included {
                         task: info,
@@ -95,7 +99,7 @@ impl Batch<'_> {
                 Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error.with_kind(Kind::Parse)),
                 Err(error) => {
                     let outcome = Outcome { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
-                    for host in hosts {
+                    for (host, _) in hosts {
                         self.fail(host, task, &outcome.result, place);
                         // Ansible counts this as a failure even where a rescue follows.
                         self.run.stats.lock().of(&host.name).failed += 1;
@@ -111,13 +115,23 @@ impl Batch<'_> {
     }
 
     pub fn run_included(&self, task: &Task, included: Included, place: Place) -> Result<()> {
-        for (loaded, hosts) in &included {
-            self.run_steps(&loaded.steps, hosts, place)?;
-            for host in those(hosts, |state| state.unreachable) {
+        let after_include = Cursor::After(task.path.clone());
+        for (loaded, askers) in &included {
+            let hosts: Vec<&Member> = askers.iter().map(|(host, _)| *host).collect();
+            let outer: Vec<_> = hosts.iter().map(|host| host.state().iterations.clone()).collect();
+            for ((host, index), outer) in askers.iter().zip(&outer) {
+                if let Some(index) = index {
+                    host.state().iterations = outer.enter(*index);
+                }
+            }
+            self.run_steps(&loaded.steps, &hosts, place)?;
+            for (host, outer) in hosts.iter().zip(outer) {
                 let mut state = host.state();
-                let cursor =
-                    state.lost_at.replace(Cursor::After(task.id)).filter(|cursor| *cursor != Cursor::After(task.id));
-                state.unfinished.push((loaded.clone(), cursor));
+                let inner = std::mem::replace(&mut state.iterations, outer);
+                if state.unreachable {
+                    let cursor = state.lost_at.replace(after_include.clone()).filter(|cursor| *cursor != after_include);
+                    state.unfinished.push((loaded.clone(), inner, cursor));
+                }
             }
         }
         Ok(())

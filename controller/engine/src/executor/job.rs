@@ -16,13 +16,14 @@ use super::rehearsal::Stage;
 use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status, TaskInfo};
 use crate::inventory::{Layer, Level, Name};
-use crate::playbook::{Action, Task};
+use crate::playbook::{Action, Task, TaskId};
 use crate::vars::{Lesson, Scope};
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub batch: &'a Batch<'a>,
     pub task: &'a Task,
+    pub id: &'a TaskId,
     pub info: &'a TaskInfo,
     pub member: &'a Member,
     pub place: Place,
@@ -55,7 +56,7 @@ impl Job<'_> {
         if self.batch.run.interrupt.is_raised() {
             return Ok(Finished::default());
         }
-        self.emit(Event::HostStarted { task: self.info, host: self.host() });
+        self.emit(Event::HostStarted { task: self.info, id: self.id, host: self.host() });
         let scope = self.batch.scope(&self.task.inherited, Some(self.host()))?;
         self.explain(&scope);
         let mut scope = scope.with_control(self.control);
@@ -79,7 +80,7 @@ impl Job<'_> {
     }
 
     fn may_use_secret(&self, scope: &Scope) -> bool {
-        let environment = self.task.inherited.environment.clone().into();
+        let environment = self.task.keywords.environment.to_vec().into();
         [self.task.entry.clone().into(), environment].iter().any(|written| scope.may_use_secret(written))
     }
 
@@ -131,7 +132,7 @@ impl Job<'_> {
                 Err(error) => {
                     outcome.is_summary = false;
                     outcome.overrule(error.context(format!("Register projection '{name}' failed")));
-                    outcome.ignored = self.ignores("ignore_errors", &templar);
+                    outcome.ignored = self.ignores(&self.task.keywords.ignore_errors, &templar);
                 }
             }
         }
@@ -199,7 +200,8 @@ impl Job<'_> {
             drop(stats);
             run.unreachable.lock().insert(self.host().clone());
             let mut state = self.member.state();
-            (state.unreachable, state.removed, state.lost_at) = (true, true, Some(Cursor::After(self.task.id)));
+            (state.unreachable, state.removed, state.lost_at) =
+                (true, true, Some(Cursor::After(self.task.path.clone())));
             self.batch.note_hosts_changed();
         } else {
             counts.ok += 1;

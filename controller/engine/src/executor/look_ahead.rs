@@ -12,6 +12,7 @@ use transport::session::{BatchProgress, Call, Endpoint, RunningBatch, SessionErr
 use super::freshness::{MAX_AGE, Pace};
 use super::job::Job;
 use super::strategy::Strategy;
+use crate::playbook::TaskId;
 
 const FIRST_WINDOW: usize = 16;
 const MAX_WINDOW: usize = 256;
@@ -19,7 +20,7 @@ const MAX_REST: usize = 16;
 
 type Answered = Result<Response, SessionError>;
 /// Each call with its item's index, or with its task's id.
-type Calls = Vec<(usize, Call<'static>)>;
+type Calls<K> = Vec<(K, Call<'static>)>;
 
 /// What one host has answered early.
 #[derive(Default)]
@@ -44,7 +45,7 @@ struct Expected {
     /// Each with its item's index.
     applied: VecDeque<(usize, ModuleRequest)>,
     /// Each with its task's id.
-    observed: Vec<(usize, ModuleRequest)>,
+    observed: Vec<(TaskId, ModuleRequest)>,
     stamp: Stamp,
 }
 
@@ -60,14 +61,14 @@ struct Stamp {
 struct Observed {
     stamp: Stamp,
     /// Each with its task's id.
-    answers: VecDeque<(usize, ModuleRequest, JsonMap)>,
+    answers: VecDeque<(TaskId, ModuleRequest, JsonMap)>,
 }
 
 impl Foresight {
-    fn take_observed(&mut self, task: usize, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
+    fn take_observed(&mut self, task: &TaskId, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
         let observed =
             self.observed.as_mut().filter(|observed| observed.stamp.endpoint.shares_runner_with(endpoint))?;
-        let index = observed.answers.iter().position(|(id, early, _)| *id == task && early == request)?;
+        let index = observed.answers.iter().position(|(id, early, _)| id == task && early == request)?;
         self.used += 1;
         observed.answers.drain(..=index).next_back().map(|(.., result)| result)
     }
@@ -154,7 +155,7 @@ impl Job<'_> {
 
     /// With this the task has run, so only now does it leave its line in the host's syslog.
     fn use_observed(&self, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
-        let result = self.member.foresight.lock().take_observed(self.task.id, endpoint, request)?;
+        let result = self.member.foresight.lock().take_observed(self.id, endpoint, request)?;
         self.batch.run.sessions.log_early_answer(endpoint, request);
         Some(result)
     }
@@ -179,9 +180,9 @@ impl Job<'_> {
         let tasks = if window > 0 { self.later_tasks(endpoint, window) } else { Vec::new() };
         if self.claim.would_wait() && !sdk::module_only_reads(&lead.request) {
             // Finding out that there is nothing to change needs no fork.
-            let mut all = vec![(self.task.id, lead.duplicate())];
-            all.extend(items.iter().map(|(_, call)| (self.task.id, call.duplicate())));
-            all.extend(tasks.iter().map(|(id, call)| (*id, call.duplicate())));
+            let mut all = vec![(self.id.clone(), lead.duplicate())];
+            all.extend(items.iter().map(|(_, call)| (self.id.clone(), call.duplicate())));
+            all.extend(tasks.iter().map(|(id, call)| (id.clone(), call.duplicate())));
             self.send_convoy(endpoint, Vec::new(), all)?;
             if let Some(result) = self.use_observed(endpoint, &lead.request) {
                 return Ok(result.into());
@@ -199,14 +200,25 @@ impl Job<'_> {
     }
 
     /// Returns with the first answer. False if the host has lost its runner for good, and nothing was sent.
-    fn send_convoy(&self, endpoint: &Endpoint, applied: Calls, observed: Calls) -> Result<bool, SessionError> {
-        let requests = |calls: &Calls| calls.iter().map(|(key, call)| (*key, call.request.clone())).collect::<Vec<_>>();
+    fn send_convoy(
+        &self,
+        endpoint: &Endpoint,
+        applied: Calls<usize>,
+        observed: Calls<TaskId>,
+    ) -> Result<bool, SessionError> {
         let run = self.batch.run;
         let stamp = Stamp { endpoint: endpoint.clone(), epoch: run.epoch.now(), asked: Instant::now(), arrived: None };
         let expected = Expected { applied: requests(&applied).into(), observed: requests(&observed), stamp };
-        let calls = |calls: Calls| calls.into_iter().map(|(_, call)| call).collect();
         self.member.foresight.lock().observed = None;
-        match run.sessions.start_batch(endpoint, calls(applied), calls(observed)).transpose() {
+        match run
+            .sessions
+            .start_batch(
+                endpoint,
+                applied.into_iter().map(|(_, call)| call).collect(),
+                observed.into_iter().map(|(_, call)| call).collect(),
+            )
+            .transpose()
+        {
             None => return Ok(false),
             Some(Err(error)) if expected.applied.is_empty() => return Err(error),
             Some(answer) => self.note_answer(answer, expected),
@@ -267,6 +279,10 @@ impl Job<'_> {
             }
         }
     }
+}
+
+fn requests<K: Clone>(calls: &Calls<K>) -> Vec<(K, ModuleRequest)> {
+    calls.iter().map(|(key, call)| (key.clone(), call.request.clone())).collect()
 }
 
 #[cfg(test)]

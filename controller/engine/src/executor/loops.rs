@@ -11,7 +11,8 @@ use super::results::{CENSORED_LABEL, Outcome};
 use super::{Event, Status};
 use crate::action::local::{Console, Done};
 use crate::inventory::{Layer, Level, Name};
-use crate::playbook::{Loop, keywords};
+use crate::playbook::Loop;
+use crate::playbook::keywords::{Keyword, LoopControl};
 use crate::vars::{Lesson, Scope, check_name};
 
 struct Control {
@@ -51,18 +52,17 @@ impl Items {
 }
 
 impl Control {
-    fn read(control: &Map, templar: &Templar) -> Result<Self> {
-        let name = |key| -> Result<Option<String>> {
-            let name = keywords::read::<Value>([control], key, templar)?;
-            name.map(|name| check_name(&name).map(String::from).map_err(|error| error.at(control.key_origin(key))))
-                .transpose()
+    fn read(control: &LoopControl, templar: &Templar) -> Result<Self> {
+        let name = |keyword: &Keyword<Value>| -> Result<Option<String>> {
+            let Some(name) = keyword.get(templar)? else { return Ok(None) };
+            Ok(Some(check_name(&name).map_err(|error| error.at(keyword.origin()))?.into()))
         };
         Ok(Self {
-            variable: name("loop_var")?.unwrap_or_else(|| "item".into()),
-            index_variable: name("index_var")?,
-            pause: keywords::read([control], "pause", templar)?.unwrap_or(0.0),
-            extended: keywords::read([control], "extended", templar)?.unwrap_or(false),
-            all_items: keywords::read([control], "extended_allitems", templar)?.unwrap_or(true),
+            variable: name(&control.loop_var)?.unwrap_or_else(|| "item".into()),
+            index_variable: name(&control.index_var)?,
+            pause: control.pause.get(templar)?.unwrap_or(0.0),
+            extended: control.extended.get(templar)?.unwrap_or(false),
+            all_items: control.extended_allitems.get(templar)?.unwrap_or(true),
         })
     }
 
@@ -129,6 +129,7 @@ impl Job<'_> {
                 .iter()
                 .filter(|(delegate, _)| delegate.is_none())
                 .for_each(|(_, lesson)| scope.preview(lesson));
+            item.inclusions.iter_mut().for_each(|inclusion| inclusion.index = Some(index));
             let breaks = self.finish_item(&mut item, repetition, scope, &vars, control);
             if index >= ITEMS_KEPT_WHOLE && self.task.register.is_empty() {
                 summary.shed_large_facts();
@@ -160,18 +161,16 @@ impl Job<'_> {
             scope.push(Layer::new(Level::Loop, vars.clone()));
             scope.into_templar()
         };
-        let label = repetition.control.get("label").filter(|label| !label.is_none() && label.as_str() != Some("")).map(
-            |label| {
-                let complain = |error: Diagnostic| {
-                    (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
-                };
-                // A label is often there to keep the item out of the output.
-                templar().render(label).map_err(complain).unwrap_or_else(|_| label.clone())
-            },
-        );
-        let conditions = keywords::list(&repetition.control, "break_when");
+        let label = repetition.control.label.given().filter(|label| label.as_str() != Some("")).map(|label| {
+            let complain = |error: Diagnostic| {
+                (!item.no_log).then(|| warn(error.context("Failed to template loop_control label")))
+            };
+            // A label is often there to keep the item out of the output.
+            templar().render(label).map_err(complain).unwrap_or_else(|_| label.clone())
+        });
+        let conditions = &repetition.control.break_when;
         let verdict =
-            (!conditions.is_empty()).then(|| judge_conditions(&conditions, &templar()).map(|unmet| unmet.is_none()));
+            (!conditions.is_empty()).then(|| judge_conditions(conditions, &templar()).map(|unmet| unmet.is_none()));
         // A lookup may hand on the author's keys, which are rendered only when they are used.
         let rendered = |item: &Value| {
             repetition.lookup.as_ref().and_then(|_| templar().render(item).ok()).unwrap_or_else(|| item.clone())
@@ -186,7 +185,7 @@ impl Job<'_> {
                 breaks
             }
             Some(Err(error)) => {
-                item.ignored = self.ignores("ignore_errors", &templar());
+                item.ignored = self.ignores(&self.task.keywords.ignore_errors, &templar());
                 item.overrule(error.context("A 'break_when' expression failed"));
                 true
             }
@@ -201,15 +200,15 @@ impl Job<'_> {
 
     /// A list that is undefined does no harm where the task's condition is false without it.
     fn without_items(&self, error: Diagnostic, templar: &Templar) -> Outcome {
-        let unmet =
-            (error.kind() == Kind::Undefined).then(|| judge_conditions(&self.task.inherited.when, templar).ok());
+        let unmet = (error.kind() == Kind::Undefined).then(|| judge_conditions(&self.task.keywords.when, templar).ok());
         let mut outcome = match unmet.flatten().flatten() {
             Some(condition) => Outcome::skipped(condition),
             None if error.cause().starts_with("The `loop` value") => Done::failure(error).into(),
             None => Outcome::aborted(error),
         };
         outcome.no_log = self.hides_output(templar);
-        outcome.ignored = outcome.status() == Status::Failed && self.ignores("ignore_errors", templar);
+        outcome.ignored =
+            outcome.status() == Status::Failed && self.ignores(&self.task.keywords.ignore_errors, templar);
         outcome
     }
 }

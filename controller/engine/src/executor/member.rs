@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::look_ahead::Foresight;
 use crate::inventory::Name;
-use crate::playbook::Loaded;
+use crate::playbook::{Iterations, Loaded, NodePath, TaskInstance};
 
 pub struct Member {
     pub name: Name,
@@ -17,10 +17,10 @@ pub struct Member {
 }
 
 /// The task at which a host joins in. Until then it skips every task.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Cursor {
-    At(usize),
-    After(usize),
+    At(NodePath),
+    After(NodePath),
 }
 
 #[derive(Default)]
@@ -40,11 +40,11 @@ pub struct State {
     pub roles_begun: HashSet<Arc<str>>,
     pub roles_done: HashSet<Arc<str>>,
     pub notifications: Vec<String>,
-    /// By task id.
-    pub handlers_due: HashSet<usize>,
+    pub handlers_due: HashSet<TaskInstance>,
+    pub iterations: Iterations,
     pub cursor: Option<Cursor>,
     /// Where it became unreachable: the includes that it left unfinished, innermost first, and the play's own task.
-    pub unfinished: Vec<(Arc<Loaded>, Option<Cursor>)>,
+    pub unfinished: Vec<(Arc<Loaded>, Iterations, Option<Cursor>)>,
     pub lost_at: Option<Cursor>,
     /// `clear_host_errors` has made it reachable again.
     pub resumes: bool,
@@ -74,9 +74,18 @@ impl State {
     }
 
     /// Moves the cursor past `task`, and says whether the host runs it.
-    pub fn reaches(&mut self, task: usize) -> bool {
-        let reached = self.cursor.take_if(|cursor| matches!(*cursor, Cursor::At(id) | Cursor::After(id) if id == task));
-        self.cursor.is_none() && reached != Some(Cursor::After(task))
+    pub fn reaches(&mut self, task: &NodePath) -> bool {
+        match self.cursor.take_if(|cursor| cursor.path() == task) {
+            Some(reached) => matches!(reached, Cursor::At(_)),
+            None => self.cursor.is_none(),
+        }
+    }
+}
+
+impl Cursor {
+    pub fn path(&self) -> &NodePath {
+        let (Self::At(path) | Self::After(path)) = self;
+        path
     }
 }
 

@@ -16,14 +16,14 @@ impl Batch<'_> {
         use Meta::*;
         let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
         let is_unconditional = matches!(meta, Noop | RefreshInventory | ResetConnection);
-        if is_unconditional && !task.inherited.when.is_empty() {
+        if is_unconditional && !task.keywords.when.is_empty() {
             warn(Diagnostic::new(format!("{} task does not support when conditional", meta.name())).at(task.origin));
         }
         let mut flushing = Vec::new();
         for host in if is_per_host { hosts } else { &hosts[..1] } {
             self.run.emit(Event::TaskStarted(info));
             let scope = self.scope(&task.inherited, Some(&host.name))?;
-            if !is_unconditional && judge_conditions(&task.inherited.when, &scope.templar())?.is_some() {
+            if !is_unconditional && judge_conditions(&task.keywords.when, &scope.templar())?.is_some() {
                 self.report_skipped_meta(meta, info, host);
                 continue;
             }

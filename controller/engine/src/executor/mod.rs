@@ -29,6 +29,8 @@ mod stats;
 mod stepping;
 mod strategy;
 mod target;
+#[cfg(test)]
+mod tests;
 mod timing;
 
 use std::collections::HashSet;

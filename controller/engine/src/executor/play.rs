@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base::config::settings::base::{DEFAULT_FORCE_HANDLERS, DEFAULT_STRATEGY};
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, Kind, Origin, Result};
 use base::value::Value;
 use jinja::Templar;
 use parking_lot::RwLock;
@@ -14,7 +14,7 @@ use super::strategy::Strategy;
 use super::{Event, Run, prompts};
 use crate::inventory::{Name, split_pattern};
 use crate::playbook::Play;
-use crate::playbook::keywords::{self, Keyword};
+use crate::playbook::keywords::{self, Keyword, KeywordType};
 
 /// A play's own keywords, rendered.
 pub struct Plan {
@@ -44,10 +44,10 @@ impl Run<'_> {
         let templar = vars.scope(None, None)?.into_templar();
         let plan = self.plan(play, &templar)?;
         vars.magic.insert("ansible_play_name", plan.name.to_string());
-        let check = play.inherited.written("check_mode").and_then(Value::to_bool).unwrap_or(self.options.check);
+        let check = play.keywords.check_mode.literal().copied().unwrap_or(self.options.check);
         let origin = play.origin;
         play.sections.iter().for_each(|steps| self.note_tags(steps));
-        let is_computed = play.entry.get("name").and_then(Value::as_text).is_some_and(|name| name.is_template());
+        let is_computed = play.keywords.name.written().and_then(Value::as_text).is_some_and(|name| name.is_template());
         let title = if is_computed { plan.name.hidden_name() } else { plan.name.to_string() };
         let started = || self.emit(Event::PlayStarted { name: &title, pattern: &plan.pattern, origin, check });
         if plan.hosts.is_empty() {
@@ -57,7 +57,7 @@ impl Run<'_> {
         } else {
             self.stats.lock().coverage.has_play_with_hosts = true;
         }
-        for hosts in batches(&plan).map_err(|error| error.at(play.entry.key_origin("serial")))? {
+        for hosts in batches(&plan).map_err(|error| error.at(play.keywords.serial.origin()))? {
             started();
             self.emit(Event::HostsDue { count: hosts.len() });
             // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
@@ -92,29 +92,33 @@ impl Run<'_> {
     }
 
     fn plan(&self, play: &Play, templar: &Templar) -> Result<Plan> {
-        let rendered: Value = read(play, "hosts", templar)?.unwrap_or_default();
+        let rendered: Value = read(&play.keywords.hosts, templar)?.unwrap_or_default();
         if rendered.is_none() || rendered.as_str() == Some("") {
             let error = Diagnostic::parse("Keyword 'hosts' is required, and cannot have empty values.");
-            return Err(error.at(play.entry.key_origin("hosts")).hint("Give its variable a value."));
+            return Err(error.at(play.keywords.hosts.origin()).hint("Give its variable a value."));
         }
-        let is_one_template = play.entry.get("hosts").is_some_and(|hosts| hosts.as_str().is_some());
+        let is_one_template = play.keywords.hosts.written().is_some_and(|hosts| hosts.as_str().is_some());
         let patterns = keywords::items(&rendered);
         let patterns: Vec<String> =
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
-        let place = |name| move |error: Diagnostic| error.at(play.entry.key_origin(name));
-        let listed_hosts = self.list_hosts(&terms).map_err(place("hosts"))?;
+        let at = |origin: Option<Origin>| move |error: Diagnostic| error.at(origin);
+        let listed_hosts = self.list_hosts(&terms).map_err(at(play.keywords.hosts.origin()))?;
         self.stats.lock().coverage.host_terms.extend(terms.iter().cloned());
         let mut hosts = listed_hosts.clone();
-        arrange(&mut hosts, read::<String>(play, "order", templar)?.as_deref()).map_err(place("order"))?;
-        let strategy = read::<String>(play, "strategy", templar)?;
+        arrange(&mut hosts, read(&play.keywords.order, templar)?.as_deref())
+            .map_err(at(play.keywords.order.origin()))?;
+        let strategy = read(&play.keywords.strategy, templar)?;
         let strategy = strategy.as_deref().or(self.config().text(&DEFAULT_STRATEGY)).unwrap_or_default();
         let percentage = |text: String| {
             let refusal = || Diagnostic::parse(format!("max_fail_percentage must be a number, not '{text}'."));
-            text.trim_end_matches('%').trim().parse().map_err(|_| place("max_fail_percentage")(refusal()))
+            text.trim_end_matches('%')
+                .trim()
+                .parse()
+                .map_err(|_| at(play.keywords.max_fail_percentage.origin())(refusal()))
         };
         Ok(Plan {
-            name: read(play, "name", templar)?
+            name: read(&play.keywords.name, templar)?
                 .filter(|name: &Value| !name.is_none() && name.as_str() != Some(""))
                 .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }.into()),
             pattern: patterns.join(","),
@@ -122,18 +126,18 @@ impl Run<'_> {
             hosts,
             listed_hosts: listed_hosts.into(),
             is_refreshed: false.into(),
-            strategy: Strategy::parse(strategy).map_err(place("strategy")),
-            gather_facts: read(play, "gather_facts", templar)?,
-            force_handlers: read(play, "force_handlers", templar)?
+            strategy: Strategy::parse(strategy).map_err(at(play.keywords.strategy.origin())),
+            gather_facts: read(&play.keywords.gather_facts, templar)?,
+            force_handlers: read(&play.keywords.force_handlers, templar)?
                 .unwrap_or(self.config().flag(&DEFAULT_FORCE_HANDLERS)),
-            max_fail_percentage: read(play, "max_fail_percentage", templar)?.map(percentage).transpose()?,
-            serial: keywords::items(&read(play, "serial", templar)?.unwrap_or_default()),
+            max_fail_percentage: read(&play.keywords.max_fail_percentage, templar)?.map(percentage).transpose()?,
+            serial: keywords::items(&read(&play.keywords.serial, templar)?.unwrap_or_default()),
         })
     }
 }
 
-fn read<T: Keyword>(play: &Play, name: &str, templar: &Templar) -> Result<Option<T>> {
-    keywords::read([&play.entry], name, templar).map_err(|error| error.with_kind(Kind::Parse))
+fn read<T: KeywordType>(keyword: &Keyword<T>, templar: &Templar) -> Result<Option<T>> {
+    keyword.get(templar).map_err(|error| error.with_kind(Kind::Parse))
 }
 
 fn arrange(hosts: &mut [Name], order: Option<&str>) -> Result<()> {

@@ -7,43 +7,46 @@ use base::value::{Map, Text, Value};
 use base::vault;
 use jinja::Templar;
 
-use crate::playbook::{Play, keywords};
+use crate::playbook::Play;
+use crate::playbook::keywords::{Keyword, VarsPrompt};
 
 /// A variable that `-e` sets is not asked for.
 pub fn ask(play: &Play, templar: &Templar, extra_vars: &[Map]) -> Result<Map> {
     let mut answers = Map::new();
     for prompt in &play.prompts {
-        let text = |key| keywords::read::<String>([prompt], key, templar);
-        let flag = |key| keywords::read::<bool>([prompt], key, templar);
-        let name = text("name")?.unwrap_or_default();
+        let name = prompt.name.get(templar)?.unwrap_or_default();
         if extra_vars.iter().any(|vars| vars.contains(&name)) {
             continue;
         }
-        let default = text("default")?;
+        let default = prompt.default.get(templar)?;
         let typed = if std::io::stdin().is_terminal() {
             let shown =
                 default.as_ref().map(|default| format!(" [{}]", secrets::mask_value(default))).unwrap_or_default();
-            let question = format!("{}{shown}: ", text("prompt")?.unwrap_or_else(|| name.clone()));
-            Some(read_confirmed(&question, flag("private")? != Some(false), flag("confirm")? == Some(true))?)
+            let question = format!("{}{shown}: ", prompt.prompt.get(templar)?.unwrap_or_else(|| name.clone()));
+            Some(read_confirmed(
+                &question,
+                prompt.private.get(templar)? != Some(false),
+                prompt.confirm.get(templar)? == Some(true),
+            )?)
         } else {
             warn(Diagnostic::new("Not prompting as we are not in interactive mode").hint("Pass the value with -e."));
             None
         };
         let answer = typed.clone().filter(|typed| !typed.is_empty()).or(default).or(typed).unwrap_or("None".into());
-        let origin = prompt.key_origin("name");
-        let answer = match text("encrypt")? {
+        let origin = prompt.name.origin();
+        let answer = match prompt.encrypt.get(templar)? {
             Some(scheme) => hash(&answer, scheme, prompt, templar).map_err(|error| error.at(origin))?,
-            None => Text::authored(&answer, None).with_trust(flag("unsafe")? != Some(true)).into(),
+            None => Text::authored(&answer, None).with_trust(prompt.r#unsafe.get(templar)? != Some(true)).into(),
         };
         answers.insert(Text::authored(&name, origin), answer);
     }
     Ok(answers)
 }
 
-fn hash(password: &str, scheme: String, prompt: &Map, templar: &Templar) -> Result<Value> {
-    let option = |name| prompt.get(name).cloned().unwrap_or_default();
+fn hash(password: &str, scheme: String, prompt: &VarsPrompt, templar: &Templar) -> Result<Value> {
+    let option = |keyword: &Keyword<Value>| keyword.written().cloned().unwrap_or_default();
     let vars = Map::new().with("password", password).with("scheme", scheme);
-    let templar = templar.with_vars(vars.with("salt", option("salt")).with("size", option("salt_size")));
+    let templar = templar.with_vars(vars.with("salt", option(&prompt.salt)).with("size", option(&prompt.salt_size)));
     templar.expression(&Text::authored("password | password_hash(scheme, salt=salt, salt_size=size)", None))
 }
 

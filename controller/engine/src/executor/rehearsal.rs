@@ -17,7 +17,7 @@ use super::job::Job;
 use super::loops::{Items, Position};
 use super::{Status, TaskInfo};
 use crate::inventory::{Layer, Level};
-use crate::playbook::{Step, Task, declares, keywords};
+use crate::playbook::{Loop, Step, Task, TaskId, TaskInstance, declares, keywords};
 use crate::vars::Scope;
 
 /// How many tasks or items may be passed over for each request that is wanted.
@@ -28,32 +28,37 @@ const LOOP_BYTES: u64 = 4 << 20;
 pub type Stage = RefCell<Option<(Endpoint, Call<'static>)>>;
 
 pub fn is_foreseeable(task: &Task) -> bool {
-    let has = |entry: &Map, names: &[&str]| names.iter().any(|name| !keywords::list(entry, name).is_empty());
+    let keywords = &task.keywords;
+    let repeats_or_waits =
+        keywords.r#async.given().is_some() || keywords.retries.given().is_some() || !keywords.until.is_empty();
+    let steers_loop = |it: &Loop| it.control.pause.given().is_some() || !it.control.break_when.is_empty();
     task.module().is_some_and(|module| declares(module, Feature::LookAhead))
-        && !has(&task.entry, &["async", "until", "retries"])
-        && !task.repetition.as_ref().is_some_and(|it| has(&it.control, &["pause", "break_when"]))
+        && !repeats_or_waits
+        && !task.repetition.as_ref().is_some_and(steers_loop)
 }
 
 type Sequence = Arc<[Arc<Task>]>;
 
 /// For each task, the list that it is in and its place there.
 #[derive(Default)]
-pub struct Sequences(RwLock<HashMap<usize, (Sequence, usize)>>);
+pub struct Sequences(RwLock<HashMap<TaskInstance, (Sequence, usize)>>);
 
 impl Sequences {
     /// Says whether these steps are new, and not part of a longer list.
     pub fn add(&self, steps: &[Step]) -> bool {
-        if Step::find(steps, &|_| true).is_none_or(|first| self.0.read().contains_key(&first.id)) {
+        if Step::find(steps, &|_| true).is_none_or(|first| self.0.read().contains_key(&TaskInstance::of(first))) {
             return false;
         }
         let tasks: Sequence = Step::main_tasks(steps).into_iter().cloned().collect();
-        self.0.write().extend(tasks.iter().enumerate().map(|(index, task)| (task.id, (tasks.clone(), index))));
+        self.0
+            .write()
+            .extend(tasks.iter().enumerate().map(|(index, task)| (TaskInstance::of(task), (tasks.clone(), index))));
         true
     }
 
     pub fn remove(&self, steps: &[Step]) {
         let mut known = self.0.write();
-        Step::main_tasks(steps).iter().for_each(|task| _ = known.remove(&task.id));
+        Step::main_tasks(steps).iter().for_each(|task| _ = known.remove(&TaskInstance::of(task)));
     }
 }
 
@@ -100,7 +105,7 @@ impl Job<'_> {
         scope.push(Layer::new(Level::Loop, unknown));
         scope.push(Layer::new(Level::Loop, vars.clone()));
         // The label is rendered after the item, by when later ones may have been carried out.
-        let label = self.task.repetition.as_ref().and_then(|repetition| repetition.control.get("label"));
+        let label = self.task.repetition.as_ref().and_then(|repetition| repetition.control.label.written());
         if label.is_some_and(|label| self.render_ahead(&scope, |scope| scope.into_templar().render(label)).is_none()) {
             return Rehearsed::Unknown;
         }
@@ -109,8 +114,7 @@ impl Job<'_> {
 
     /// A condition on an item's result may look at the world, which must then be as that item left it.
     fn judges_items(&self) -> bool {
-        let mut conditions =
-            ["changed_when", "failed_when"].iter().flat_map(|name| keywords::list(&self.task.entry, name));
+        let mut conditions = self.task.keywords.changed_when.iter().chain(self.task.keywords.failed_when.iter());
         conditions.any(|condition| !matches!(condition, Value::Bool(_)))
     }
 
@@ -154,13 +158,16 @@ impl Job<'_> {
     }
 
     /// The requests that the next tasks seem about to send, each with its task's id. A wrong guess only goes unused.
-    pub fn later_tasks(&self, endpoint: &Endpoint, limit: usize) -> Vec<(usize, Call<'static>)> {
-        let Some((tasks, index)) = self.batch.sequences.0.read().get(&self.task.id).cloned() else { return Vec::new() };
+    pub fn later_tasks(&self, endpoint: &Endpoint, limit: usize) -> Vec<(TaskId, Call<'static>)> {
+        let Some((tasks, index)) = self.batch.sequences.0.read().get(&self.info.instance()).cloned() else {
+            return Vec::new();
+        };
         let mut calls = Vec::new();
         for task in tasks[index + 1..].iter().filter(|task| self.batch.admits(task)).take(PATIENCE * limit) {
             let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
             let info = TaskInfo { source: task.clone(), module: module.into(), title: String::new(), ..*self.info };
-            let job = Job { task, info: &info, position: None, ..*self };
+            let id = TaskId { path: task.path.clone(), ..self.id.clone() };
+            let job = Job { task, id: &id, info: &info, position: None, ..*self };
             let Some(Ok(scope)) =
                 self.control.ahead(|control| self.batch.scope_under(control, &task.inherited, Some(self.host())))
             else {
@@ -168,7 +175,7 @@ impl Job<'_> {
             };
             if is_foreseeable(task) {
                 let sent = job.rehearse_task(&scope, endpoint, limit - calls.len());
-                calls.extend(sent.into_iter().map(|call| (task.id, call)));
+                calls.extend(sent.into_iter().map(|call| (id.clone(), call)));
             } else if (declares(module, Feature::Waits) || !declares(module, Feature::Local))
                 && !job.seems_skipped(&scope)
             {
@@ -190,7 +197,7 @@ impl Job<'_> {
     }
 
     fn seems_skipped(&self, scope: &Scope) -> bool {
-        let judge = |scope: Scope| super::execution::judge_conditions(&self.task.inherited.when, &scope.into_templar());
+        let judge = |scope: Scope| super::execution::judge_conditions(&self.task.keywords.when, &scope.into_templar());
         matches!(self.render_ahead(scope, judge), Some(Ok(Some(_))))
     }
 }

@@ -24,8 +24,7 @@ impl Target {
     /// `item` holds the loop's variables, which `scope` has already.
     pub fn new(batch: &Batch, task: &Task, host: &Name, scope: &Scope, item: &Map) -> Result<Self> {
         let own = scope.templar();
-        let Some(written) = task.inherited.keyword::<String>("delegate_to", &own)?.filter(|name| !name.is_empty())
-        else {
+        let Some(written) = task.keywords.delegate_to.get(&own)?.filter(|name| !name.is_empty()) else {
             refuse_lost_delegate(task, &own)?;
             return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
         };
@@ -54,16 +53,16 @@ impl Target {
     }
 
     fn endpoint_of(&self, host: &Name, variables: &Templar, batch: &Batch, task: &Task) -> Result<Endpoint> {
-        let text = |name| task.inherited.keyword::<String>(name, &self.own);
+        let (written, templar) = (&task.keywords, &self.own);
         let keywords = Keywords {
-            connection: text("connection")?,
-            remote_user: text("remote_user")?,
-            port: task.inherited.keyword("port", &self.own)?,
-            escalate: task.inherited.keyword("become", &self.own)?,
-            become_user: text("become_user")?,
-            become_method: text("become_method")?,
-            become_flags: text("become_flags")?,
-            become_exe: text("become_exe")?,
+            connection: written.connection.get(templar)?,
+            remote_user: written.remote_user.get(templar)?,
+            port: written.port.get(templar)?,
+            escalate: written.r#become.get(templar)?,
+            become_user: written.become_user.get(templar)?,
+            become_method: written.become_method.get(templar)?,
+            become_flags: written.become_flags.get(templar)?,
+            become_exe: written.become_exe.get(templar)?,
         };
         let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
         match &batch.run.options.confinement {
@@ -84,20 +83,26 @@ impl Target {
     /// `scope` with a value under each spelling of a connection variable that has none. The connection never reads these.
     pub fn with_connection_vars(&self, mut scope: Scope, batch: &Batch, task: &Task) -> Scope {
         let config = batch.run.config();
-        let setting = |keyword, setting| {
-            let written = task.inherited.keyword::<Value>(keyword, &self.own).ok().flatten();
-            written.unwrap_or_else(|| config.value(setting).clone())
+        let (keywords, templar) = (&task.keywords, &self.own);
+        let setting = |keyword: Result<Option<Value>>, setting| {
+            keyword.ok().flatten().unwrap_or_else(|| config.value(setting).clone())
         };
         let mut vars = Map::new()
-            .with("ansible_connection", setting("connection", &DEFAULT_TRANSPORT))
+            .with("ansible_connection", setting(keywords.connection.get_unconverted(templar), &DEFAULT_TRANSPORT))
             .with("ansible_timeout", config.value(&DEFAULT_TIMEOUT).clone())
             .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone())
             .with("ansible_pipelining", config.flag(&ANSIBLE_PIPELINING))
-            .with("environment", task.inherited.environment.clone());
+            .with("environment", task.keywords.environment.to_vec());
         for (spellings, otherwise) in [
             (["ansible_ssh_host", "ansible_host"], name_value(self.name.clone())),
-            (["ansible_ssh_user", "ansible_user"], setting("remote_user", &DEFAULT_REMOTE_USER)),
-            (["ansible_ssh_port", "ansible_port"], setting("port", &DEFAULT_REMOTE_PORT)),
+            (
+                ["ansible_ssh_user", "ansible_user"],
+                setting(keywords.remote_user.get_unconverted(templar), &DEFAULT_REMOTE_USER),
+            ),
+            (
+                ["ansible_ssh_port", "ansible_port"],
+                setting(keywords.port.get_unconverted(templar), &DEFAULT_REMOTE_PORT),
+            ),
         ] {
             let value =
                 spellings.iter().find_map(|name| self.reached.resolve(name).ok().flatten()).unwrap_or(otherwise);
@@ -113,7 +118,7 @@ impl Target {
 
 /// A template that comes to nothing must not bring a task that is meant for another host to its own.
 fn refuse_lost_delegate(task: &Task, templar: &Templar) -> Result<()> {
-    let template = task.inherited.written("delegate_to").filter(|it| it.as_text().is_some_and(|it| it.is_template()));
+    let template = task.keywords.delegate_to.written().filter(|it| it.as_text().is_some_and(|it| it.is_template()));
     let Some(template) = template else { return Ok(()) };
     if matches!(templar.render(template)?, Value::Omit) {
         return Ok(());

@@ -1,6 +1,7 @@
 //! Hosts, groups, their variables, and the patterns that select them.
 
 mod address;
+mod host_layers;
 mod layers;
 mod pattern;
 mod slice;

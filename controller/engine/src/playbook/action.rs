@@ -1,16 +1,14 @@
 //! What a task does: its module's name and arguments, in all the ways that they can be written.
 
-use std::sync::Arc;
-
 use base::collections::Catalog;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Text, Value};
 use sdk::Feature;
 
-use super::Inherited;
-use super::keywords::{self, Names};
-use super::resolve::{built_in, resolve};
+use super::built_in::built_in;
+use super::keywords::{Holder, Keywords};
+use super::resolve::ModuleSearch;
 
 pub enum Action {
     Module(ModuleCall),
@@ -70,6 +68,7 @@ pub struct ModuleCall {
     pub written: Text,
     /// The short name of a builtin or native module, and the full name of any other. `None` if it is a template.
     pub module: Option<String>,
+    declaration: Option<&'static sdk::Module>,
     pub args: Map,
     /// Templates that give whole mappings of arguments, which `args` overrides.
     pub splats: Vec<Value>,
@@ -77,15 +76,14 @@ pub struct ModuleCall {
 
 impl ModuleCall {
     /// The action of a task or handler outside any play. Its module need not be there.
-    pub fn read(entry: &Map, catalog: &Arc<Catalog>) -> Result<Self> {
-        let mut inherited = Inherited::new(catalog);
-        inherited.is_survey = true;
-        Self::parse(entry, &[keywords::COMMON, keywords::BELOW_PLAY, keywords::TASK, keywords::HANDLER], &inherited)
+    pub fn read(entry: &Map, catalog: &Catalog) -> Result<Self> {
+        let keywords = Keywords::parse(entry, Holder::Handler, &Keywords::default());
+        Self::parse(entry, Holder::Handler, &keywords, ModuleSearch { is_survey: true, ..ModuleSearch::new(catalog) })
     }
 
-    /// Finds the action in a task. `valid` are the keywords that may stand beside it.
-    pub(super) fn parse(entry: &Map, valid: &[Names], inherited: &Inherited) -> Result<Self> {
-        let is_keyword = |name: &str| keywords::is_among(name, valid) || name.starts_with("with_");
+    /// Finds the action in a task: the one key that is none of its `keywords`.
+    pub(super) fn parse(entry: &Map, holder: Holder, keywords: &Keywords, search: ModuleSearch) -> Result<Self> {
+        let is_keyword = |name: &str| holder.takes(name) || name.starts_with("with_");
         let names_an_action =
             |key: &Value| key.as_str().is_none_or(|name| !is_keyword(name) || name.ends_with("action"));
         let (key, value) = match entry.iter().filter(|(key, _)| names_an_action(key)).collect::<Vec<_>>()[..] {
@@ -95,24 +93,25 @@ impl ModuleCall {
                     .at(entry.keys().find_map(Value::origin))
                     .hint("Name a module, and check that it is indented like the task's other keys."));
             }
-            ref several => return Err(conflict(&several.iter().map(|(key, _)| *key).collect::<Vec<_>>(), valid)),
+            ref several => return Err(conflict(&several.iter().map(|(key, _)| *key).collect::<Vec<_>>(), holder)),
         };
         let (written, given) = match key.as_text() {
             Some(name) if matches!(name.as_str(), "action" | "local_action") => {
                 split_action(value).map_err(|error| error.at(key.origin()))?
             }
             Some(name) => (name.clone(), vec![value.clone()]),
-            None => return Err(keywords::unknown(key, valid, "Task")),
+            None => return Err(holder.unknown(key)),
         };
-        let module = (!written.is_template()).then(|| resolve(&written.clone().into(), inherited)).transpose()?;
-        let mut call = Self { written, module, args: Map::new(), splats: Vec::new() };
-        match entry.get("args") {
+        let module = if written.is_template() { None } else { Some(search.resolve(&written.clone().into())?) };
+        let declaration = module.as_deref().and_then(sdk::find);
+        let mut call = Self { written, module, declaration, args: Map::new(), splats: Vec::new() };
+        match keywords.args.written() {
             Some(Value::Str(text)) if text.is_template() => call.splats.push(text.clone().into()),
             Some(Value::Map(args)) => call.args = args.clone(),
             None | Some(Value::None) => {}
             Some(_) => {
                 return Err(Diagnostic::parse("'args' must be a mapping, or a template that gives one.")
-                    .at(entry.key_origin("args")));
+                    .at(keywords.args.origin()));
             }
         }
         given.iter().try_for_each(|arguments| call.add(arguments)).map_err(|error| error.at(key.origin()))?;
@@ -144,8 +143,9 @@ impl ModuleCall {
         Ok(())
     }
 
+    /// False for a module that is not errand's own, or whose name is a template.
     pub fn declares(&self, feature: Feature) -> bool {
-        self.module.as_deref().is_some_and(|module| super::resolve::declares(module, feature))
+        self.declaration.is_some_and(|module| module.has(feature))
     }
 
     pub fn takes_raw_params(&self) -> bool {
@@ -167,7 +167,7 @@ fn split_action(value: &Value) -> Result<(Text, Vec<Value>)> {
 }
 
 /// Several keys that are no keywords: two modules, or one and a slip.
-fn conflict(keys: &[&Value], valid: &[Names]) -> Diagnostic {
+fn conflict(keys: &[&Value], holder: Holder) -> Diagnostic {
     let is_module = |key: &Value| {
         key.as_str().is_some_and(|name| built_in(name).is_some() || name.contains('.') || name.ends_with("action"))
     };
@@ -180,7 +180,7 @@ fn conflict(keys: &[&Value], valid: &[Names]) -> Diagnostic {
                 true => {
                     Diagnostic::parse(message).at(stray.origin()).hint(format!("Indent '{stray}' under '{module}'."))
                 }
-                false => keywords::unknown(stray, valid, "Task").context(message),
+                false => holder.unknown(stray).context(message),
             }
         }
         _ => {

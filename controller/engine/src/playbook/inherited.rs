@@ -1,4 +1,7 @@
 //! What a task takes from the play, roles, imports and blocks around it.
+//!
+//! The loader hands an [`Inherited`] down the tree, and each play, role, block and task adds its own share to a copy. A
+//! task thus holds all that applies to it, and nothing has to walk back up the tree when it runs.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,25 +9,25 @@ use std::sync::Arc;
 use base::collections::Catalog;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
-use jinja::Templar;
 
-use super::keywords::{self, Keyword};
-use super::{Role, resolve};
+use super::identity::NodePath;
+use super::keywords::{Holder, Keywords};
+use super::module_defaults::ModuleDefaults;
+use super::resolve::ModuleSearch;
+use super::role::Role;
 use crate::inventory::{Layer, Level};
 
 /// Every list is outermost first.
 #[derive(Clone, Default)]
 pub struct Inherited {
-    pub(super) keywords: Vec<Map>,
-    pub when: Vec<Value>,
+    /// The innermost node so far.
+    pub(super) path: NodePath,
+    /// Those of the innermost play, role, block or task so far.
+    pub(super) keywords: Arc<Keywords>,
     pub tags: Vec<String>,
     /// Why some tags are missing. As in Ansible, that is an error only once tasks are selected by them.
     pub(super) undefined_tags: Option<Diagnostic>,
-    pub environment: Vec<Value>,
-    /// The arguments of each module and action group. An inner entry replaces an outer one whole.
-    module_defaults: Map,
-    /// The modules of each action group among those.
-    group_members: Map,
+    pub module_defaults: ModuleDefaults,
     pub catalog: Arc<Catalog>,
     pub(super) is_survey: bool,
     pub collections: Vec<String>,
@@ -59,56 +62,39 @@ impl Inherited {
         Self { in_handler: true, ..self.clone() }
     }
 
-    /// The `module_defaults` of the groups that a module is in, and then its own.
-    pub fn defaults_for<'a>(&'a self, module: &'a str) -> impl Iterator<Item = &'a Value> {
-        let groups = self.group_members.named().filter(|(_, members)| members.get(module).is_some());
-        groups.map(|(group, _)| group).chain([module]).filter_map(|name| self.module_defaults.get(name))
+    pub fn module_search(&self) -> ModuleSearch<'_> {
+        ModuleSearch { catalog: &self.catalog, collections: &self.collections, is_survey: self.is_survey }
     }
 
-    /// Takes in the keywords of `entry`, except for `vars` and `tags`.
-    pub(super) fn absorb(&mut self, entry: &Map) -> Result<()> {
-        let is_inherited = |key: &Value| key.as_str().is_some_and(|key| keywords::INHERITED.contains(&key));
-        let own: Map = entry.iter().filter(|(key, _)| is_inherited(key)).map(|(k, v)| (k.clone(), v.clone())).collect();
-        self.keywords.extend(Some(own).filter(|own| !own.is_empty()));
-        self.when.extend(keywords::list(entry, "when"));
-        self.environment.extend(keywords::list(entry, "environment"));
-        self.collections.extend(keywords::list(entry, "collections").iter().map(Value::to_string));
-        if entry.get("debugger").is_some_and(|mode| !mode.is_none() && mode.as_str() != Some("never")) {
+    /// Makes `entry` the innermost holder of keywords. Its `module_defaults`, `vars` and `tags` are added one by one
+    /// afterwards, since plays, roles and tasks differ in when they can be.
+    pub(super) fn enter(&mut self, entry: &Map, holder: Holder) -> Result<()> {
+        self.keywords = Arc::new(Keywords::parse(entry, holder, &self.keywords));
+        self.collections.extend(self.keywords.collections.iter().map(Value::to_string));
+        if self.keywords.debugger.given().is_some_and(|mode| mode.as_str() != Some("never")) {
             return Err(Diagnostic::parse("The 'debugger' keyword is not supported.")
-                .at(entry.key_origin("debugger"))
+                .at(self.keywords.debugger.origin())
                 .hint("Remove it. --start-at-task and --explain help to find a fault."));
-        }
-        keywords::list(entry, "module_defaults").iter().try_for_each(|defaults| {
-            self.absorb_module_defaults(defaults).map_err(|error| error.at(entry.key_origin("module_defaults")))
-        })
-    }
-
-    fn absorb_module_defaults(&mut self, defaults: &Value) -> Result<()> {
-        let refusal = || Diagnostic::parse("module_defaults must be a mapping of module names to their arguments.");
-        for (name, arguments) in defaults.as_map().ok_or_else(refusal)? {
-            let text = name.as_str().ok_or_else(refusal)?;
-            let Some(group) = text.strip_prefix("group/") else {
-                self.module_defaults.insert(resolve(name, self)?, arguments.clone());
-                continue;
-            };
-            let members = self
-                .catalog
-                .group_members(group, super::resolve::stand_ins_of)
-                .map_err(|error| error.at(name.origin()))?;
-            let own_name = |member: String| {
-                let native = resolve::built_in(&member);
-                let native = native.filter(|name| resolve::installed_original(&self.catalog, name).is_none());
-                (native.map_or(member, String::from), true)
-            };
-            let members: Map = members.into_iter().map(own_name).collect();
-            self.group_members.insert(text, members);
-            self.module_defaults.insert(text, arguments.clone());
         }
         Ok(())
     }
 
-    pub(super) fn add_vars(&mut self, level: Level, vars: &Map) {
-        self.vars.extend(Some(Layer::new(level, vars.clone())).filter(|_| !vars.is_empty()));
+    pub(super) fn add_own_module_defaults(&mut self) -> Result<()> {
+        let written = &self.keywords.module_defaults;
+        for defaults in written.iter() {
+            let mut merged = self.module_defaults.clone();
+            merged.add(defaults, self.module_search()).map_err(|error| error.at(written.origin()))?;
+            self.module_defaults = merged;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_own_vars(&mut self, level: Level) -> Result<()> {
+        let vars = self.keywords.checked_vars()?;
+        if !vars.is_empty() {
+            self.vars.push(Layer::new(level, vars));
+        }
+        Ok(())
     }
 
     pub(super) fn enter_file(&mut self, file: &Path, playbook_dir: &Path) {
@@ -120,15 +106,5 @@ impl Inherited {
 
     pub fn role(&self) -> Option<&Arc<Role>> {
         self.roles.last()
-    }
-
-    /// The value of an inherited keyword, from the innermost place that gives it one.
-    pub fn keyword<T: Keyword>(&self, name: &str, templar: &Templar) -> Result<Option<T>> {
-        keywords::read(self.keywords.iter().rev(), name, templar)
-    }
-
-    /// A keyword as it is written.
-    pub fn written(&self, name: &str) -> Option<&Value> {
-        self.keywords.iter().rev().find_map(|entry| entry.get(name))
     }
 }

@@ -7,13 +7,14 @@ use base::value::{Map, Value};
 use protocol::JsonMap;
 use sdk::Feature;
 
+use super::keywords::needs_a_result;
 use super::{Inherited, ModuleCall};
 
 pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
     let Some(name) = call.module.as_deref().filter(|name| !name.contains('.')) else { return };
     // Those that stay on the controller have words of their own for a bad argument.
     let Some(module) = sdk::find(name).filter(|it| !it.has(Feature::AnyKey) && !it.has(Feature::Local)) else { return };
-    let defaults = inherited.defaults_for(name).next();
+    let defaults = inherited.module_defaults.of(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
     let is_option = |key: &str| module.spec.options().iter().any(|option| option.names().any(|name| name == key));
@@ -46,9 +47,7 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
 
 /// An import or a `meta` task has no result, so Ansible passes over the keywords that need one.
 pub fn warn_of_idle_keywords(entry: &Map, call: &ModuleCall) {
-    const NEED_A_RESULT: [&str; 9] =
-        ["async", "changed_when", "delay", "failed_when", "loop", "poll", "register", "retries", "until"];
-    for (keyword, _) in entry.named().filter(|(name, _)| NEED_A_RESULT.contains(name) || name.starts_with("with_")) {
+    for (keyword, _) in entry.named().filter(|(name, _)| needs_a_result(name) || name.starts_with("with_")) {
         let warning = Diagnostic::new(format!("'{keyword}' has no effect on {}.", call.written));
         warn(warning.at(entry.key_origin(keyword)).hint("Remove it, or put it on the tasks that need it."));
     }

@@ -1,19 +1,26 @@
-//! Reads lists of tasks and blocks into steps.
+//! Reads lists of tasks into steps, and follows their imports and roles.
+//!
+//! A play is loaded with one [`Loader`], and each include with another when it runs. The functions here call each other
+//! as the content nests: a list holds blocks and tasks, a task may import a file or a role, and those hold lists again.
 
-use std::cell::Cell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base::config::settings::base::DEFAULT_NO_LOG;
-use base::diagnostic::{Diagnostic, Kind, Origin, Result, Source, warn};
+use base::config::settings::base::{DEFAULT_NO_LOG, DEFAULT_PRIVATE_ROLE_VARS};
+use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
-use jinja::Templar;
 
-use super::keywords::{self, BELOW_PLAY, BLOCK, COMMON, HANDLER, INCLUDE, Names, TASK};
-use super::{
-    Action, Block, Inherited, Loaded, MAX_INCLUDE_DEPTH, Meta, ModuleCall, PlayVars, Step, Task, literal_check,
-    role_steps, task_files,
-};
+use super::action::{Action, Meta, ModuleCall};
+use super::identity::NodePath;
+use super::include_args::{RoleRequest, TasksRequest, check_role_options, check_tasks_options};
+use super::inherited::Inherited;
+use super::keywords::{Holder, Keyword, invalid_attribute};
+use super::role::Role;
+use super::role_reader::RoleReader;
+use super::steps::{Block, Loaded, Step};
+use super::task::{Loop, Task};
+use super::variables::PlayVars;
+use super::{MAX_INCLUDE_DEPTH, literal_check, load_time, role_scope, validation};
 use crate::inventory::{Layer, Level};
 
 /// Files that each import the next one twice get here long before they are nested too deep.
@@ -22,138 +29,132 @@ const MAX_TASKS: usize = 100_000;
 pub struct Loader {
     pub(super) play: PlayVars,
     pub(super) loaded: Loaded,
-    pub(super) entries_read: usize,
-    pub(super) dependencies_read: Cell<usize>,
+    entries_read: usize,
+    dependencies_read: usize,
 }
 
 impl Loader {
     pub fn new(play: PlayVars) -> Self {
-        Self { play, loaded: Loaded::default(), entries_read: 0, dependencies_read: Cell::new(0) }
+        Self { play, loaded: Loaded::default(), entries_read: 0, dependencies_read: 0 }
     }
 
-    /// What is known before any host is: enough for the names of imports and roles, and for tags.
-    pub(super) fn static_templar(&self, inherited: &Inherited) -> Result<Templar> {
-        Ok(self.play.scope(Some(inherited), None)?.into_templar())
+    /// The tasks that one `include_tasks` brings in. `item` holds its loop variables.
+    pub fn include_tasks(mut self, include: &Task, request: &TasksRequest, item: &Map) -> Result<Loaded> {
+        let inherited = self.below_include(include, &request.apply, item)?;
+        self.loaded.steps = self.included_file(&request.path, inherited)?;
+        Ok(self.loaded)
     }
 
-    pub(super) fn render_now(&self, value: &Value, inherited: &Inherited) -> Result<Value> {
-        self.try_render_now(value, inherited).map_err(|error| match error.kind() {
-            Kind::Undefined => {
-                error.with_kind(Kind::Parse).hint("Use include_tasks or include_role, which are read when they run.")
-            }
-            _ => error,
-        })
-    }
-
-    /// An undefined variable is not yet an error of the whole playbook here.
-    fn try_render_now(&self, value: &Value, inherited: &Inherited) -> Result<Value> {
-        let is_plain = |value: &Value| value.as_text().is_some_and(|text| !text.is_template());
-        if is_plain(value) || value.as_list().is_some_and(|items| items.iter().all(is_plain)) {
-            return Ok(value.clone());
+    /// The steps that one `include_role` brings in. `item` holds its loop variables.
+    pub fn include_role(mut self, include: &Task, request: &RoleRequest, item: &Map) -> Result<Loaded> {
+        let mut inherited = self.below_include(include, &request.apply, item)?;
+        inherited.collections.clone_from(&include.inherited.collections);
+        let mut request = request.clone();
+        // Each item of a loop is a use of its own.
+        if request.usage.allow_duplicates == Some(false) {
+            request.usage.vars.update(item);
         }
-        self.static_templar(inherited)?.render(value).map_err(|error| match error.kind() {
-            Kind::Undefined => {
-                error.note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
-            }
-            _ => error,
-        })
+        self.loaded.steps = self.requested_role(&request, request.public == Some(true), inherited)?;
+        if !include.inherited.is_survey {
+            include.inherited.catalog.refuse_unasked_plugins()?;
+        }
+        Ok(self.loaded)
     }
 
-    /// `outer` with the keywords, variables and tags of `entry`.
-    pub(super) fn descend(&self, outer: &Inherited, entry: &Map, level: Level) -> Result<Inherited> {
-        let mut inner = outer.clone();
-        inner.absorb(entry)?;
-        inner.add_vars(level, &keywords::vars(entry)?);
-        entry.get("tags").iter().try_for_each(|tags| self.add_tags(&mut inner, tags))?;
+    /// How many tasks, blocks and dependencies of roles it has read.
+    pub(super) fn size(&self) -> usize {
+        self.entries_read + self.dependencies_read
+    }
+
+    pub(super) fn role_reader<'a>(&'a mut self, inherited: &'a Inherited) -> RoleReader<'a> {
+        RoleReader { play: &self.play, inherited, dependencies_read: &mut self.dependencies_read }
+    }
+
+    /// `outer` with the keywords, variables and tags of `entry`, which is the node at `path`.
+    fn descend(&self, outer: &Inherited, entry: &Map, holder: Holder, path: NodePath) -> Result<Inherited> {
+        let is_task = matches!(holder, Holder::Task | Holder::Handler);
+        let mut inner = Inherited { path, ..outer.clone() };
+        inner.enter(entry, holder)?;
+        inner.add_own_module_defaults()?;
+        inner.add_own_vars(if is_task { Level::TaskVars } else { Level::BlockVars })?;
+        load_time::add_own_tags(&self.play, &mut inner)?;
         Ok(inner)
     }
 
-    pub(super) fn add_tags(&self, inherited: &mut Inherited, tags: &Value) -> Result<()> {
-        let written = match tags.as_text() {
-            Some(text) if !text.is_template() => text.split(',').map(|tag| Value::from(tag.trim())).collect(),
-            _ => tags.clone(),
-        };
-        let rendered = match self.try_render_now(&written, inherited).map_err(|error| error.at(tags.origin())) {
-            Err(error) if error.kind() == Kind::Undefined => {
-                let error = error.hint("Define it in the play's vars, or with -e.");
-                if !inherited.in_handler {
-                    warn(error.clone().context("These tags will stop their play or fail their include"));
-                }
-                inherited.undefined_tags.get_or_insert(error);
-                return Ok(());
-            }
-            other => other?,
-        };
-        for tag in keywords::items(&rendered).iter().flat_map(keywords::items) {
-            if !matches!(tag, Value::Str(_) | Value::Int(_)) {
-                return Err(Diagnostic::parse(format!("A tag must be text, not {}.", tag.repr())).at(tags.origin()));
-            }
-            inherited.tags.push(tag.to_string());
+    /// The tasks under a keyword of a play or a block.
+    pub(super) fn section(&mut self, section: &Keyword<Value>, inherited: &Arc<Inherited>) -> Result<Vec<Step>> {
+        match section.written().zip(section.name()) {
+            Some((list, name)) => self.steps(list, name, inherited, section.origin()),
+            None => Ok(Vec::new()),
         }
-        Ok(())
     }
 
-    /// The list under the key `section`.
-    pub(super) fn section(&mut self, entry: &Map, section: &str, inherited: &Arc<Inherited>) -> Result<Vec<Step>> {
-        self.steps(entry.get(section).unwrap_or(&Value::None), inherited, entry.key_origin(section))
-    }
-
-    fn steps(&mut self, list: &Value, inherited: &Arc<Inherited>, place: Option<Origin>) -> Result<Vec<Step>> {
+    /// `name` stands for the list in its entries' paths. An error that has no origin of its own gets `origin`.
+    fn steps(
+        &mut self,
+        list: &Value,
+        name: &'static str,
+        inherited: &Arc<Inherited>,
+        origin: Option<Origin>,
+    ) -> Result<Vec<Step>> {
         let malformed = |found: &Value, expected: &str| {
             Diagnostic::parse(format!(
                 "A malformed block was encountered: expected {expected}, found a {}.",
                 found.type_name()
             ))
-            .at(found.origin().or(place))
+            .at(found.origin().or(origin))
             .hint("Tasks are a list: start each with a dash, then 'name:' or a module.")
         };
         let entries =
             if list.is_none() { &[] } else { list.as_list().ok_or_else(|| malformed(list, "a list of tasks"))? };
         let mut steps = Vec::new();
-        for entry in entries.iter().filter(|entry| !entry.is_none()) {
+        for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !entry.is_none()) {
             let entry = entry.as_map().ok_or_else(|| malformed(entry, "a task"))?;
-            let placed = |error: Diagnostic| {
-                if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(place)) }
+            let locate = |error: Diagnostic| {
+                if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(origin)) }
             };
             self.entries_read += 1;
             if self.entries_read > MAX_TASKS {
                 let error = Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks."));
-                return Err(placed(error.hint("Look for files or roles that are imported many times over.")));
+                return Err(locate(error.hint("Look for files or roles that are imported many times over.")));
             }
+            let path = inherited.path.entry(name, index);
             if ["block", "rescue", "always"].iter().any(|section| entry.contains(section)) {
-                steps.push(self.block(entry, inherited).map_err(placed)?);
+                steps.push(self.block(entry, path, inherited).map_err(locate)?);
             } else {
-                steps.extend(self.task(entry, inherited).map_err(placed)?);
+                steps.extend(self.task(entry, path, inherited).map_err(locate)?);
             }
         }
         Ok(steps)
     }
 
-    fn block(&mut self, entry: &Map, outer: &Inherited) -> Result<Step> {
-        keywords::refuse_unknown(entry, &[COMMON, BELOW_PLAY, BLOCK], "Block")?;
-        let inherited = Arc::new(self.descend(outer, entry, Level::BlockVars)?);
-        let body = self.section(entry, "block", &inherited)?;
-        let (rescue, always) = (self.section(entry, "rescue", &inherited)?, self.section(entry, "always", &inherited)?);
+    fn block(&mut self, entry: &Map, path: NodePath, outer: &Inherited) -> Result<Step> {
+        Holder::Block.refuse_unknown(entry)?;
+        let inherited = Arc::new(self.descend(outer, entry, Holder::Block, path.clone())?);
+        let keywords = inherited.keywords.clone();
+        let body = self.section(&keywords.block, &inherited)?;
+        let rescue = self.section(&keywords.rescue, &inherited)?;
+        let always = self.section(&keywords.always, &inherited)?;
         let is_guarded = !rescue.is_empty() || !always.is_empty();
-        if is_guarded && !entry.flag("block") {
+        if is_guarded && !keywords.block.written().is_some_and(Value::is_truthy) {
             return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
                 .hint("Indent them like 'block'."));
         }
-        Ok(Step::Block(Block { body, rescue, always, origin: entry.key_origin("block") }))
+        Ok(Step::Block(Block { path, keywords, body, rescue, always }))
     }
 
     /// One step, or for an import all that it brings in.
-    pub(super) fn task(&mut self, entry: &Map, outer: &Arc<Inherited>) -> Result<Vec<Step>> {
-        let valid: &[Names] = &[COMMON, BELOW_PLAY, TASK, if outer.in_handler { HANDLER } else { &[] }];
+    pub(super) fn task(&mut self, entry: &Map, path: NodePath, outer: &Arc<Inherited>) -> Result<Vec<Step>> {
+        let holder = if outer.in_handler { Holder::Handler } else { Holder::Task };
         let mut entry = entry.clone();
+        // It is short for `action` with this `delegate_to`.
         if entry.contains("local_action") {
             entry.insert("delegate_to", "localhost");
         }
-        let inherited = self.descend(outer, &entry, Level::TaskVars)?;
-        let call = ModuleCall::parse(&entry, valid, &inherited)?;
+        let inherited = self.descend(outer, &entry, holder, path)?;
+        let call = ModuleCall::parse(&entry, holder, &inherited.keywords, inherited.module_search())?;
         let refuse = |message: String, hint| Err(Diagnostic::parse(message).at(call.written.origin()).hint(hint));
-        let is_looped =
-            entry.named().any(|(key, value)| key.starts_with("with_") || (key == "loop" && !value.is_none()));
+        let is_looped = Loop::keys(&entry).next().is_some();
         if matches!(call.module.as_deref(), Some("import_tasks" | "import_role" | "meta")) {
             literal_check::warn_of_idle_keywords(&entry, &call);
         }
@@ -174,15 +175,15 @@ impl Loader {
                 Action::Module(call.clone())
             }
             "import_tasks" => return self.import_tasks(&call, inherited),
-            "import_role" => return self.import_role(&entry, &call, inherited),
+            "import_role" => return self.import_role(&call, inherited),
             "include_tasks" => {
-                Task::refuse_beyond(&entry, &call, INCLUDE, "TaskInclude")?;
-                task_files::check_options(&call.args, "include_tasks")?;
+                refuse_on_include(&entry, &call, "TaskInclude")?;
+                check_tasks_options(&call.args, "include_tasks")?;
                 Action::IncludeTasks(call.clone())
             }
             "include_role" => {
-                Task::refuse_beyond(&entry, &call, INCLUDE, "IncludeRole")?;
-                role_steps::check_options(&call.args, "include_role")?;
+                refuse_on_include(&entry, &call, "IncludeRole")?;
+                check_role_options(&call.args, "include_role")?;
                 Action::IncludeRole(call.clone())
             }
             "meta" => match Meta::parse(&call).inspect_err(|error| warn(error.clone())) {
@@ -198,10 +199,8 @@ impl Loader {
                 meta => Action::Meta(meta),
             },
             _ => {
-                let hidden = inherited
-                    .written("no_log")
-                    .map_or(self.play.config().flag(&DEFAULT_NO_LOG), |flag| flag.to_bool() != Some(false));
-                if !hidden {
+                // A warning could quote an argument.
+                if !inherited.keywords.may_hide_output(self.play.config().flag(&DEFAULT_NO_LOG)) {
                     literal_check::warn_of_bad_arguments(&call, &inherited);
                 }
                 Action::Module(call.clone())
@@ -210,15 +209,74 @@ impl Loader {
         Ok(vec![Step::Task(Arc::new(Task::new(entry, action, &call, inherited, outer)?))])
     }
 
-    pub(super) fn below_include(&self, include: &Task, apply: &Map, item: &Map) -> Result<Inherited> {
-        keywords::refuse_unknown(apply, &[COMMON, BELOW_PLAY, &["notify"]], "Block")?;
-        let mut inherited = (*include.surroundings).clone();
-        let params = [keywords::vars(&include.entry)?, item.clone()].into_iter().filter(|vars| !vars.is_empty());
-        inherited.include_params.extend(params.map(|vars| Layer::new(Level::IncludeParams, vars)));
-        self.descend(&inherited, apply, Level::BlockVars)
+    fn import_tasks(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
+        check_tasks_options(&call.args, "import_tasks")?;
+        let args =
+            call.args.iter().map(|(key, value)| Ok((key.clone(), load_time::render(value, &self.play, &inherited)?)));
+        let request = TasksRequest::for_import(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
+        if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&request.path) {
+            return Err(Diagnostic::parse(format!("{} imports itself.", request.path.display()))
+                .hint("Use include_tasks with a condition."));
+        }
+        self.included_file(&request.path, inherited)
     }
 
-    pub(super) fn file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
+    fn import_role(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
+        check_role_options(&call.args, "import_role")?;
+        let args = load_time::render(&call.args.clone().into(), &self.play, &inherited)?;
+        let request = RoleRequest::new(args.as_map().unwrap_or(&call.args), &inherited.keywords)?;
+        let public = request.public.unwrap_or(!self.play.config().flag(&DEFAULT_PRIVATE_ROLE_VARS));
+        self.requested_role(&request, public, inherited)
+    }
+
+    fn below_include(&self, include: &Task, apply: &Map, item: &Map) -> Result<Inherited> {
+        Holder::Apply.refuse_unknown(apply)?;
+        let mut inherited = (*include.surroundings).clone();
+        let params = [include.keywords.checked_vars()?, item.clone()].into_iter().filter(|vars| !vars.is_empty());
+        inherited.include_params.extend(params.map(|vars| Layer::new(Level::IncludeParams, vars)));
+        self.descend(&inherited, apply, Holder::Apply, include.path.clone())
+    }
+
+    fn requested_role(&mut self, request: &RoleRequest, public: bool, mut inherited: Inherited) -> Result<Vec<Step>> {
+        role_scope::add_parent_vars(&mut inherited);
+        let role = self.role_reader(&inherited).read(request.usage.clone())?;
+        // It joins the play after the roles that it imports, so its variables beat theirs.
+        let steps = self.role_steps(&role, &inherited.path, &inherited)?;
+        self.play.add_role(&role, public);
+        self.loaded.roles.push((role, public));
+        Ok(steps)
+    }
+
+    /// The role's dependencies, then the role. Their handlers join the play's.
+    pub(super) fn role_steps(&mut self, role: &Arc<Role>, asked_at: &NodePath, outer: &Inherited) -> Result<Vec<Step>> {
+        let inherited = role_scope::enter(role, asked_at, &self.play, outer)?;
+        let mut steps = Vec::new();
+        for (index, dependency) in role.dependencies.iter().enumerate() {
+            steps.extend(self.role_steps(dependency, &inherited.path.entry("dependencies", index), &inherited)?);
+        }
+        if let Some(file) = role.entry_point("handlers")? {
+            let handlers = self.file(&file, inherited.for_handlers())?;
+            self.add_handlers(&handlers);
+        }
+        let mut own = Vec::new();
+        if let Some(entry) = validation::for_role(role, &self.play.files)? {
+            let mut around = inherited.clone();
+            around.enter_file(&role.path.join("tasks/main.yml"), &self.play.dir);
+            own = self.task(&entry, inherited.path.entry("validation", 0), &Arc::new(around))?;
+        }
+        if let Some(file) = role.entry_point("tasks")? {
+            own.extend(self.file(&file, inherited)?);
+        }
+        steps.push(Step::Role(role.clone(), own));
+        Ok(steps)
+    }
+
+    fn included_file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
+        inherited.include_dir = path.parent().map(PathBuf::from);
+        self.file(path, inherited)
+    }
+
+    fn file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
         inherited.include_depth += 1;
         if inherited.include_depth > MAX_INCLUDE_DEPTH {
             return Err(Diagnostic::parse(format!(
@@ -233,8 +291,10 @@ impl Loader {
             let error = Diagnostic::new("included task files must contain a list of tasks").at(list.origin());
             return Err(error.hint("Start each task with a dash."));
         }
-        let place = list.origin().is_none().then(|| Source::file(path, None).at(0, 0));
-        self.steps(&list, &Arc::new(inherited), place)
+        let home = inherited.role().map_or(&*self.play.dir, |role| &role.path);
+        inherited.path = inherited.path.file(path, home);
+        let origin = list.origin().is_none().then(|| Source::file(path, None).at(0, 0));
+        self.steps(&list, "tasks", &Arc::new(inherited), origin)
     }
 
     pub(super) fn add_handlers(&mut self, steps: &[Step]) {
@@ -248,24 +308,21 @@ fn warn_of_guarded_handlers(steps: &[Step]) {
     for step in steps {
         let Step::Block(block) = step else { continue };
         if !block.rescue.is_empty() || !block.always.is_empty() {
-            let warning = Diagnostic::new("'rescue' and 'always' never run in a block of handlers.").at(block.origin);
+            let warning = Diagnostic::new("'rescue' and 'always' never run in a block of handlers.")
+                .at(block.keywords.block.origin());
             warn(warning.hint("Put the block in a file, and let a handler run that with include_tasks."));
         }
         warn_of_guarded_handlers(&block.body);
     }
 }
 
-pub(super) fn refuse_other_options(args: &Map, valid: Names, action: &str) -> Result<()> {
-    if let Some(key) = args.keys().find(|key| !key.as_str().is_some_and(|key| valid.contains(&key))) {
-        return Err(Diagnostic::parse(format!("Invalid options for {action}: {key}"))
-            .at(key.origin())
-            .suggest(&key.to_string(), valid)
-            .hint("Pass variables under 'vars:'."));
-    }
-    match args.get("apply") {
-        None | Some(Value::Map(_)) => Ok(()),
-        Some(other) => {
-            Err(Diagnostic::parse(format!("Expected a dict for apply but got {} instead", other.type_name())))
-        }
+/// An include takes only some of a task's keywords. `called` is Ansible's word for it.
+fn refuse_on_include(entry: &Map, call: &ModuleCall, called: &str) -> Result<()> {
+    let is_valid =
+        |name: &str| Holder::Include.takes(name) || name.starts_with("with_") || name == call.written.as_str();
+    match entry.keys().find(|key| !key.as_str().is_some_and(is_valid)) {
+        Some(key) => Err(invalid_attribute(key, called)
+            .hint("Put it under 'apply:' among the arguments, or on a block around the include.")),
+        None => Ok(()),
     }
 }

@@ -1,21 +1,31 @@
 //! Playbooks, roles and task files as typed trees.
+//!
+//! A [`Playbook`] holds plays, and a [`Play`] holds steps: tasks, blocks and roles. Loading follows every import and
+//! role, and folds into each task what it inherits. An include is loaded in the same way, but only when a host reaches it.
+//! Nothing here depends on a host, so a value that may be a template stays as it is written until the task runs.
 
 mod action;
+mod built_in;
 mod files;
+mod identity;
+mod include_args;
 mod inherited;
 pub mod keywords;
 mod literal_check;
+mod load_time;
 mod loader;
+mod module_defaults;
 mod play;
 mod resolve;
 mod role;
-mod role_steps;
+mod role_reader;
+mod role_scope;
 pub mod statements;
 mod steps;
 mod survey;
 mod tags;
 mod task;
-mod task_files;
+mod validation;
 mod variables;
 
 use std::path::{Path, PathBuf};
@@ -26,18 +36,21 @@ use base::collections::split_name;
 use base::config::paths;
 use base::diagnostic::{Diagnostic, Result, Source};
 use base::value::{Map, Value};
+pub use built_in::{declares, short_name};
 pub use files::Files;
+pub use identity::{Iterations, NodePath, TaskId};
+pub use include_args::{RoleRequest, TasksRequest};
 pub use inherited::Inherited;
+use keywords::{Holder, Keywords};
 pub use loader::Loader;
+use play::Imports;
 pub use play::Play;
-pub use resolve::{declares, local_module, resolve, short_name};
+pub use resolve::{ModuleSearch, local_module};
 pub use role::Role;
-pub use role_steps::RoleRequest;
 pub use steps::{Block, Loaded, Step};
 pub use survey::Survey;
 pub use tags::TagFilter;
-pub use task::{Loop, Task};
-pub use task_files::TasksRequest;
+pub use task::{Loop, Task, TaskInstance};
 pub use variables::PlayVars;
 
 use crate::inventory::{Layer, Level};
@@ -51,15 +64,6 @@ pub struct Playbook {
     pub name: String,
     pub path: PathBuf,
     pub plays: Vec<Play>,
-}
-
-/// What the `import_playbook` entries above a play hand down to it.
-#[derive(Clone, Default)]
-struct Imports {
-    vars: Map,
-    when: Vec<Value>,
-    tags: Vec<Value>,
-    chain: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -84,10 +88,11 @@ impl Plays {
 }
 
 impl Playbook {
-    pub fn load(name: &str, files: &Arc<Files>) -> Result<Self> {
+    /// `position` is its place among the playbooks of one run.
+    pub fn load(name: &str, position: usize, files: &Arc<Files>) -> Result<Self> {
         let path = Self::locate(name, Path::new(""), files)?;
         let mut plays = Plays::default();
-        load_plays(&path, &Imports::default(), files, &mut plays)?;
+        load_plays(&path, &NodePath::playbook(&path, position), &Imports::default(), files, &mut plays)?;
         Ok(Self { name: name.into(), path, plays: plays.all })
     }
 
@@ -120,7 +125,8 @@ fn playbook_files(name: &str) -> impl Iterator<Item = String> {
     stems.into_iter().flat_map(move |stem| endings.iter().map(move |ending| format!("{stem}{ending}")))
 }
 
-fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Plays) -> Result<()> {
+/// `parent` is the playbook itself, or the entry that imports it.
+fn load_plays(path: &Path, parent: &NodePath, imports: &Imports, files: &Arc<Files>, plays: &mut Plays) -> Result<()> {
     let document = files.load(path)?;
     let start = || document.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0));
     let refuse =
@@ -133,13 +139,14 @@ fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Pl
             return Err(refuse(format!("A playbook must be a list of plays, got a {} instead.", other.type_name())));
         }
     };
-    for entry in entries.iter() {
+    for (index, entry) in entries.iter().enumerate() {
+        let node = parent.entry("plays", index);
         let entry = entry.as_map().ok_or_else(|| {
             refuse("playbook entries must be either valid plays or 'import_playbook' statements".into())
         })?;
         match entry.named().find(|(key, _)| short_name(key) == "import_playbook") {
-            Some((key, _)) => import_playbook(entry, key, path, imports, files, plays)?,
-            None => plays.add(Play::load(entry, path, imports, files)?).map_err(|error| error.at(start()))?,
+            Some((key, _)) => import_playbook(entry, key, &node, path, imports, files, plays)?,
+            None => plays.add(Play::load(entry, node, path, imports, files)?).map_err(|error| error.at(start()))?,
         }
     }
     Ok(())
@@ -148,6 +155,7 @@ fn load_plays(path: &Path, imports: &Imports, files: &Arc<Files>, plays: &mut Pl
 fn import_playbook(
     entry: &Map,
     key: &str,
+    node: &NodePath,
     from: &Path,
     outer: &Imports,
     files: &Arc<Files>,
@@ -155,12 +163,12 @@ fn import_playbook(
 ) -> Result<()> {
     let (mut entry, origin) = (entry.clone(), entry.key_origin(key));
     let target = entry.remove(key).unwrap_or_default();
-    keywords::refuse_unknown(&entry, &[keywords::PLAYBOOK_IMPORT], "PlaybookInclude")?;
+    Holder::PlaybookImport.refuse_unknown(&entry)?;
     let mut imports = outer.clone();
-    imports.vars = keywords::vars(&entry)?;
+    imports.keywords = Keywords::parse(&entry, Holder::PlaybookImport, &outer.keywords);
+    imports.vars = imports.keywords.checked_vars()?;
     imports.vars.update(&outer.vars);
-    imports.when.extend(keywords::list(&entry, "when"));
-    imports.tags.extend(entry.get("tags").cloned());
+    imports.tags.extend(imports.keywords.tags.written().cloned());
     imports.chain.push(from.into());
     let folder = from.parent().unwrap_or(from);
     files.store.set_playbook_dir(folder);
@@ -177,5 +185,5 @@ fn import_playbook(
             .at(origin)
             .hint("Remove this import."));
     }
-    load_plays(&path, &imports, files, plays)
+    load_plays(&path, node, &imports, files, plays)
 }

@@ -5,24 +5,30 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use sdk::Feature;
 
-use super::Inherited;
+use super::built_in::{built_in, built_in_names, declares, short_name};
 
-pub fn short_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+/// Where a module's name is looked for.
+#[derive(Clone, Copy)]
+pub struct ModuleSearch<'a> {
+    pub catalog: &'a Catalog,
+    /// From the `collections` keyword.
+    pub collections: &'a [String],
+    /// Whether a module that is nowhere to be found is no error.
+    pub is_survey: bool,
 }
 
-fn built_in_names() -> impl Iterator<Item = &'static str> {
-    sdk::all().map(|module| module.name)
-}
+impl<'a> ModuleSearch<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        Self { catalog, collections: &[], is_survey: false }
+    }
 
-/// The short name of the module that errand has under this name.
-pub(super) fn built_in(name: &str) -> Option<&'static str> {
-    sdk::find(name).map(|module| module.name)
-}
-
-/// Whether errand has a module of this name that declares the feature.
-pub fn declares(module: &str, feature: Feature) -> bool {
-    sdk::find(module).is_some_and(|module| module.has(feature))
+    /// The short name of a module that errand has, and the full name of any other.
+    ///
+    /// The module of a well-known collection is accepted even if that is not installed, so that a branch for another
+    /// system does not stop a play.
+    pub fn resolve(self, written: &Value) -> Result<String> {
+        resolve(written, self)
+    }
 }
 
 /// The full name of the user's own module or action plugin that this name means.
@@ -43,34 +49,30 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
     full_name()
 }
 
-/// The short name of a module that errand has, and the full name of any other.
-///
-/// The module of a well-known collection is accepted even if that is not installed, so that a branch for another system
-/// does not stop a play.
-pub fn resolve(written: &Value, inherited: &Inherited) -> Result<String> {
+fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
     let name = written.to_string();
     let unknown = || match short_name(&name) {
         "include" => {
             Diagnostic::new("The 'include' action has been removed.").hint("Use include_tasks or import_tasks.")
         }
-        short if absent_collection(&inherited.catalog, short).is_some() => {
+        short if absent_collection(search.catalog, short).is_some() => {
             let (collection, _) = split_name(short).unwrap_or_default();
             Diagnostic::parse(format!("couldn't resolve module/action '{name}': {collection} is not installed."))
                 .suggest(collection, known_names())
                 .hint(format!("Check its spelling, or install it: ansible-galaxy collection install {collection}"))
         }
         short => {
-            let local = inherited.catalog.local_plugins(Kind::Module);
+            let local = search.catalog.local_plugins(Kind::Module);
             Diagnostic::parse(format!("couldn't resolve module/action '{name}'."))
                 .suggest(short, built_in_names().map(String::from).chain(local.keys().cloned()))
                 .hint("Check its spelling, and give a collection's module its full name. Your own go in library/.")
         }
     };
-    match search(&name, inherited).and_then(|found| found.ok_or_else(unknown)) {
-        Err(_) if inherited.is_survey && absent_collection(&inherited.catalog, &name).is_some() => Ok(name),
-        Err(_) if inherited.is_survey => Ok(format!("{LEGACY}.{name}")),
+    match find(&name, search).and_then(|found| found.ok_or_else(unknown)) {
+        Err(_) if search.is_survey && absent_collection(search.catalog, &name).is_some() => Ok(name),
+        Err(_) if search.is_survey => Ok(format!("{LEGACY}.{name}")),
         Err(error) => Err(error.at(written.origin())),
-        Ok(found) => Ok(installed_original(&inherited.catalog, &found).unwrap_or(found)),
+        Ok(found) => Ok(installed_original(search.catalog, &found).unwrap_or(found)),
     }
 }
 
@@ -112,11 +114,11 @@ pub(super) fn stand_ins_of(collection: &str) -> Vec<String> {
     stand_ins.map(|module| module.full_name()).collect()
 }
 
-fn search(name: &str, inherited: &Inherited) -> Result<Option<String>> {
-    let (catalog, native) = (&*inherited.catalog, built_in(name));
+fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
+    let (catalog, native) = (search.catalog, built_in(name));
     let is_ordinary = |collection: &&String| ![BUILTIN, LEGACY].contains(&collection.as_str());
     let mut absent = None;
-    for collection in inherited.collections.iter().filter(is_ordinary).filter(|_| !name.contains('.')) {
+    for collection in search.collections.iter().filter(is_ordinary).filter(|_| !name.contains('.')) {
         let full_name = format!("{collection}.{name}");
         if built_in(&full_name).is_some() {
             break;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use base::diagnostic::{Origin, Result};
+use base::diagnostic::Result;
 
-use super::{Role, Task};
+use super::identity::NodePath;
+use super::keywords::Keywords;
+use super::role::Role;
+use super::task::Task;
 
 pub enum Step {
     Task(Arc<Task>),
@@ -13,12 +16,19 @@ pub enum Step {
     Role(Arc<Role>, Vec<Step>),
 }
 
-#[derive(Default)]
 pub struct Block {
+    pub path: NodePath,
+    /// Its own, and those that it inherits.
+    pub keywords: Arc<Keywords>,
     pub body: Vec<Step>,
     pub rescue: Vec<Step>,
     pub always: Vec<Step>,
-    pub origin: Option<Origin>,
+}
+
+impl Block {
+    pub fn sections(&self) -> [&[Step]; 3] {
+        [&self.body, &self.rescue, &self.always]
+    }
 }
 
 impl Step {
@@ -26,11 +36,13 @@ impl Step {
     pub fn find<'a>(steps: &'a [Self], is_wanted: &impl Fn(&Task) -> bool) -> Option<&'a Arc<Task>> {
         steps.iter().find_map(|step| match step {
             Self::Task(task) => is_wanted(task).then_some(task),
-            Self::Block(block) => {
-                [&block.body, &block.rescue, &block.always].into_iter().find_map(|steps| Self::find(steps, is_wanted))
-            }
+            Self::Block(block) => block.sections().into_iter().find_map(|steps| Self::find(steps, is_wanted)),
             Self::Role(_, steps) => Self::find(steps, is_wanted),
         })
+    }
+
+    pub fn contains(steps: &[Self], path: &NodePath) -> bool {
+        Self::find(steps, &|task| task.path == *path).is_some()
     }
 
     /// Calls `visit` with every task of `steps`, in any section of a block.
@@ -38,9 +50,7 @@ impl Step {
         for step in steps {
             match step {
                 Self::Task(task) => visit(task),
-                Self::Block(block) => [&block.body, &block.rescue, &block.always]
-                    .iter()
-                    .for_each(|steps| Self::for_each_task(steps, visit)),
+                Self::Block(block) => block.sections().iter().for_each(|steps| Self::for_each_task(steps, visit)),
                 Self::Role(_, steps) => Self::for_each_task(steps, visit),
             }
         }

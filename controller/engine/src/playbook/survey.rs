@@ -9,14 +9,13 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use jinja::PluginKind;
 
-use super::{Action, Files, Loader, ModuleCall, Play, RoleRequest, Step, Task, TasksRequest, keywords};
+use super::{Action, Files, Loader, ModuleCall, Play, RoleRequest, Step, Task, TasksRequest, keywords, load_time};
 
-const CONDITIONS: [&str; 4] = ["when", "changed_when", "failed_when", "until"];
 const FOLDER_DEPTH: usize = 16;
 
 pub struct Survey {
     files: Arc<Files>,
-    /// As [`super::resolve`] names them.
+    /// As [`super::ModuleSearch::resolve`] names them.
     pub modules: BTreeSet<String>,
     pub plugins: BTreeSet<(PluginKind, String)>,
     visited: HashSet<String>,
@@ -31,10 +30,10 @@ impl Survey {
     pub fn add_play(&mut self, play: &Play) {
         self.add_value(&play.entry.clone().into());
         self.add_home(&play.vars.dir);
-        for file in keywords::list(&play.entry, "vars_files").iter().flat_map(keywords::items) {
+        for file in play.keywords.vars_files.iter().flat_map(keywords::items) {
             self.add_vars(&play.vars.dir.join(file.to_string()));
         }
-        if play.entry.get("gather_facts").and_then(Value::to_bool) != Some(false) {
+        if play.keywords.gather_facts.literal() != Some(&false) {
             self.add_steps(play, &play.fact_gathering);
         }
         play.sections.iter().for_each(|steps| self.add_steps(play, steps));
@@ -77,9 +76,7 @@ impl Survey {
         for step in steps {
             match step {
                 Step::Task(task) => self.add_task(play, task),
-                Step::Block(block) => {
-                    [&block.body, &block.rescue, &block.always].iter().for_each(|it| self.add_steps(play, it))
-                }
+                Step::Block(block) => block.sections().iter().for_each(|it| self.add_steps(play, it)),
                 Step::Role(role, steps) => {
                     self.add_home(&role.path);
                     self.add_steps(play, steps);
@@ -92,10 +89,12 @@ impl Survey {
         self.add_value(&task.entry.clone().into());
         task.inherited.vars.iter().for_each(|layer| self.add_value(&layer.vars.clone().into()));
         self.plugins.extend(task.repetition.iter().filter_map(|it| Some((PluginKind::Lookup, it.lookup.clone()?))));
-        let own = CONDITIONS.iter().flat_map(|name| keywords::list(&task.entry, name));
+        let own = &task.keywords;
+        let conditions =
+            [&own.when, &own.changed_when, &own.failed_when, &own.until].into_iter().flat_map(|list| list.iter());
         let asserted =
             task.call().filter(|_| task.module() == Some("assert")).map(|call| keywords::list(&call.args, "that"));
-        for condition in own.chain(task.inherited.when.clone()).chain(asserted.unwrap_or_default()) {
+        for condition in conditions.chain(&asserted.unwrap_or_default()) {
             let environment = &self.files.store.inputs.environment;
             self.plugins.extend(
                 condition.as_text().iter().flat_map(|text| environment.plugins_in_text(text, !text.is_template())),
@@ -154,11 +153,10 @@ impl Survey {
         let loader = Loader::new(play.vars.clone());
         let mut args = call.args.clone();
         args.remove("apply");
-        let args = loader
-            .render_now(&args.into(), &task.inherited)
+        let args = load_time::render(&args.into(), &play.vars, &task.inherited)
             .map_err(|_| Diagnostic::new("the role depends on the host"))?;
         if self.visited.insert(args.repr()) {
-            let request = RoleRequest::new(args.as_map().unwrap_or(&call.args), &task.entry)?;
+            let request = RoleRequest::new(args.as_map().unwrap_or(&call.args), &task.keywords)?;
             self.add_loaded(play, &loader.include_role(task, &request, &Map::new())?);
         }
         Ok(())

@@ -1,27 +1,30 @@
-//! One task, as it is written.
+//! One task, as it is written. Nothing in it is rendered, so all hosts share it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
 
 use base::diagnostic::{Diagnostic, Kind, Origin, Result};
 use base::value::{Map, Text, Value};
 use jinja::has_lookup;
 
-use super::keywords::{self, Names};
-use super::{Action, Inherited, ModuleCall};
+use super::action::{Action, ModuleCall};
+use super::identity::NodePath;
+use super::inherited::Inherited;
+use super::keywords::{Keyword, Keywords, LoopControl};
 use crate::vars::check_name;
 
 pub struct Task {
-    /// Each reading of a task gets its own.
-    pub id: usize,
+    pub path: NodePath,
     pub name: Option<Text>,
     pub origin: Option<Origin>,
     pub action: Action,
     /// The action's name as the author wrote it.
     pub written_action: Text,
-    /// The whole entry, for the keywords that are not inherited.
+    /// The whole entry, for whatever searches all of a task's text.
     pub entry: Map,
-    /// With the task's own keywords and variables.
+    /// Its own, and those that it inherits.
+    pub keywords: Arc<Keywords>,
+    /// With the task's own tags and variables.
     pub inherited: Arc<Inherited>,
     /// What surrounds an include. That, and not the include's own keywords, reaches the tasks that it brings in.
     pub(super) surroundings: Arc<Inherited>,
@@ -34,7 +37,7 @@ pub struct Loop {
     /// The `NAME` of `with_NAME`.
     pub lookup: Option<String>,
     pub terms: Value,
-    pub control: Map,
+    pub control: LoopControl,
     pub origin: Option<Origin>,
 }
 
@@ -46,18 +49,19 @@ impl Task {
         inherited: Inherited,
         surroundings: &Arc<Inherited>,
     ) -> Result<Self> {
-        let name = entry.get("name").filter(|name| name.is_truthy());
-        static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+        let keywords = inherited.keywords.clone();
+        let name = keywords.name.written().filter(|name| name.is_truthy());
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            path: inherited.path.clone(),
             name: name.map(|name| name.as_text().cloned().unwrap_or_else(|| name.to_string().into())),
             origin: entry.keys().find_map(Value::origin),
             repetition: Loop::parse(&entry, &inherited)?,
-            register: parse_register(&entry)
-                .map_err(|error| error.with_kind(Kind::Parse).at(entry.key_origin("register")))?,
+            register: parse_register(&keywords.register)
+                .map_err(|error| error.with_kind(Kind::Parse).at(keywords.register.origin()))?,
             written_action: call.written.clone(),
             inherited: Arc::new(inherited),
             surroundings: surroundings.clone(),
+            keywords,
             action,
             entry,
         })
@@ -73,6 +77,10 @@ impl Task {
     /// The short name of the module, if it is known before the task runs.
     pub fn module(&self) -> Option<&str> {
         self.call()?.module.as_deref()
+    }
+
+    pub fn declares(&self, feature: sdk::Feature) -> bool {
+        self.call().is_some_and(|call| call.declares(feature))
     }
 
     /// What banners and listings call the task, given its rendered name.
@@ -92,33 +100,25 @@ impl Task {
     pub fn written_title(&self) -> String {
         self.title(self.name.as_deref())
     }
-
-    /// Checks that only `valid` keywords stand beside the action.
-    pub(super) fn refuse_beyond(entry: &Map, call: &ModuleCall, valid: Names, holder: &str) -> Result<()> {
-        let is_valid = |name: &str| valid.contains(&name) || name.starts_with("with_") || name == call.written.as_str();
-        match entry.keys().find(|key| !key.as_str().is_some_and(is_valid)) {
-            Some(key) => Err(Diagnostic::parse(format!("'{key}' is not a valid attribute for a {holder}"))
-                .at(key.origin())
-                .hint("Put it under 'apply:' among the arguments, or on a block around the include.")),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Loop {
+    /// The keys of a task that give it a loop, with their values.
+    pub(super) fn keys(entry: &Map) -> impl Iterator<Item = (&str, &Value)> {
+        entry.named().filter(|(key, value)| key.starts_with("with_") || (*key == "loop" && !value.is_none()))
+    }
+
     fn parse(entry: &Map, inherited: &Inherited) -> Result<Option<Self>> {
-        let is_loop = |(key, value): &(&str, &Value)| key.starts_with("with_") || (*key == "loop" && !value.is_none());
-        let mut loops = entry.named().filter(is_loop);
-        let control = match entry.get("loop_control") {
-            Some(Value::Map(control)) => control.clone(),
-            None | Some(Value::None) => Map::new(),
+        let control = match inherited.keywords.loop_control.given() {
+            Some(Value::Map(control)) => LoopControl::parse(control)?,
+            None => LoopControl::default(),
             Some(_) => {
                 return Err(Diagnostic::parse("the `loop_control` value must be specified as a dictionary")
-                    .at(entry.key_origin("loop_control"))
+                    .at(inherited.keywords.loop_control.origin())
                     .hint("It cannot be a template itself, though its values can."));
             }
         };
-        keywords::refuse_unknown(&control, &[keywords::LOOP_CONTROL], "LoopControl")?;
+        let mut loops = Self::keys(entry);
         let Some((key, terms)) = loops.next() else { return Ok(None) };
         let (lookup, origin) = (key.strip_prefix("with_"), entry.key_origin(key));
         if let Some((second, _)) = loops.next() {
@@ -138,15 +138,40 @@ impl Loop {
     }
 }
 
-fn parse_register(entry: &Map) -> Result<Vec<(Value, Option<Text>)>> {
+fn parse_register(register: &Keyword<Value>) -> Result<Vec<(Value, Option<Text>)>> {
     let projection = |(name, expression): (&Value, &Value)| {
         check_name(name)?;
         let refusal = || Diagnostic::new(format!("The expression for '{name}' must be text.")).at(name.origin());
         Ok((name.clone(), Some(expression.as_text().ok_or_else(refusal)?.clone())))
     };
-    match entry.get("register") {
-        None | Some(Value::None) => Ok(Vec::new()),
+    match register.given() {
+        None => Ok(Vec::new()),
         Some(Value::Map(projections)) => projections.iter().map(projection).collect(),
         Some(name) => check_name(name).map(|_| vec![(name.clone(), None)]),
+    }
+}
+
+/// One loaded copy of a task. Each load of an include makes new ones, which reports show apart as Ansible does, though
+/// their paths are the same.
+#[derive(Clone)]
+pub struct TaskInstance(Weak<Task>);
+
+impl TaskInstance {
+    pub fn of(task: &Arc<Task>) -> Self {
+        Self(Arc::downgrade(task))
+    }
+}
+
+impl PartialEq for TaskInstance {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Eq for TaskInstance {}
+
+impl Hash for TaskInstance {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_ptr().hash(state);
     }
 }

@@ -36,7 +36,7 @@ pub struct Stage {
 impl Stage {
     pub fn of_playbook(name: &str, config: Config, shared: &Shared) -> Result<Self> {
         let store = open(config, shared)?;
-        Ok(Self { plays: Playbook::load(name, &Files::new(store.clone()))?.plays, store })
+        Ok(Self { plays: Playbook::load(name, 0, &Files::new(store.clone()))?.plays, store })
     }
 
     /// A role by its folder or its name, or else a playbook.
@@ -62,7 +62,7 @@ impl Stage {
     /// The groups that its plays are for, as far as can be told before they run.
     pub fn groups(&self) -> Vec<String> {
         let render =
-            |play: &Play| play.vars.scope(None, None).ok()?.into_templar().render(play.entry.get("hosts")?).ok();
+            |play: &Play| play.vars.scope(None, None).ok()?.into_templar().render(play.keywords.hosts.written()?).ok();
         let patterns = self.plays.iter().filter_map(render).flat_map(|hosts| keywords::items(&hosts));
         let terms = patterns.flat_map(|pattern| split_pattern(&pattern.to_string()));
         let name = |term: String| term.trim_start_matches('&').split('[').next().unwrap_or_default().to_owned();
