@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
-use base::config::{decode_text, mishaps};
+use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use jinja::{ExternalPlugins, PluginKind, Templar, native_name};
@@ -100,9 +100,9 @@ impl Plugins {
                 }
                 Ok(_) => {}
                 Err(error) if is_likely => {
-                    let start = mishaps::file_start(file);
-                    let mishap = mishaps::byte_order_mark(&start, file, "which Python cannot read");
-                    let error = mishap.filter(|_| mishaps::is_utf16(&start)).unwrap_or(error);
+                    let start = exact_file::file_start(file);
+                    let complaint = exact_file::byte_order_mark(&start, file, "which Python cannot read");
+                    let error = complaint.filter(|_| exact_file::is_utf16(&start)).unwrap_or(error);
                     return Err(error.context(format!("Could not load {}", file.display())));
                 }
                 Err(error) if collection == LEGACY => {
@@ -117,8 +117,7 @@ impl Plugins {
 
 fn mentions(file: &Path, name: &str) -> bool {
     let content = std::fs::read(file).unwrap_or_default();
-    let lossy = String::from_utf8_lossy(&content).into_owned();
-    source::may_define(&decode_text(content, file).unwrap_or(lossy), name)
+    source::may_define(&decode(&content).text, name)
 }
 
 fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {

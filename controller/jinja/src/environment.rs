@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use base::collections::Catalog;
 use base::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
-use base::config::{Config, decode_marked, mishaps};
+use base::config::{Config, decode, exact_file, not_text};
 use base::diagnostic::{Diagnostic, Result, Source};
 use base::value::Text;
 use base::vault::Vault;
@@ -85,14 +85,13 @@ impl Environment {
             return Ok(file.template.clone());
         }
         // As in Ansible, bytes that are not UTF-8 pass through, and so does a UTF-8 mark unless it would hide the header.
-        let drops_mark = mishaps::is_utf16(&content) || content.starts_with("\u{feff}#jinja2:".as_bytes());
-        let unmarked = drops_mark.then(|| decode_marked(&content)).flatten();
-        let text = &*unmarked.unwrap_or_else(|| bytes::decode(&content));
-        if ["{\0{\0", "{\0%\0", "{\0\0\0{\0", "{\0\0\0%\0"].iter().any(|tag| text.contains(tag)) {
-            let error = Diagnostic::new(
-                "This template seems to be UTF-32, or UTF-16 that is damaged or has no byte order mark.",
-            );
-            return Err(error.at(Source::file(path, None).at(1, 0)).hint("Save it as UTF-8, and set output_encoding."));
+        let text: &str = &match exact_file::is_utf16(&content) || content.starts_with("\u{feff}#jinja2:".as_bytes()) {
+            true => decode(&content).checked(path)?.into(),
+            false => bytes::decode(&content),
+        };
+        // Its tags would be copied to the host as they are.
+        if text.contains("{\0") {
+            return Err(not_text(path, 1).with_kind(base::diagnostic::Kind::General));
         }
         let source = Source::of_file(path, text, encrypted);
         let mut template = syntax::compile_file(text, source, role, syntax, self.extensions())?;

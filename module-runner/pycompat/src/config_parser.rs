@@ -23,17 +23,42 @@ pub struct Dialect {
 /// Each section with its own entries. `[DEFAULT]` is always there, and comes first.
 pub struct Sections(pub IndexMap<String, Section>);
 
+/// A line that is no comment, with the lines that continue it. Lines and columns are counted from 1.
+pub enum Line<'t> {
+    Section { name: &'t str, line: usize },
+    Entry { key: &'t str, value: Option<String>, line: usize, column: usize },
+}
+
 #[derive(Debug)]
 pub struct SyntaxError {
-    /// Counted from 1.
     pub line: usize,
+    pub column: usize,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    BeforeSection,
+    Unreadable,
+    RepeatedSection,
+    RepeatedEntry,
+}
+
+impl Fault {
     /// Worded to follow "the line".
-    pub problem: &'static str,
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::BeforeSection => "comes before any section",
+            Self::Unreadable => "is neither a section nor a setting",
+            Self::RepeatedSection => "repeats a section",
+            Self::RepeatedEntry => "repeats a setting",
+        }
+    }
 }
 
 impl fmt::Display for SyntaxError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Source contains parsing errors: line {} {}", self.line, self.problem)
+        write!(formatter, "Source contains parsing errors: line {} {}", self.line, self.fault.describe())
     }
 }
 
@@ -54,38 +79,53 @@ impl Dialect {
         if self.keeps_case { name.into() } else { name.to_lowercase() }
     }
 
-    pub fn parse<'t>(self, lines: impl Iterator<Item = &'t str>) -> Result<Sections, SyntaxError> {
-        let mut sections = IndexMap::from([(DEFAULT_SECTION.to_owned(), Section::new())]);
-        let (mut current, mut open_indent) = (None, None);
-        for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
-            let refuse = |problem| SyntaxError { line: number, problem };
-            let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
-            let section = current.and_then(|index| sections.get_index_mut(index)).map(|(_, section)| section);
-            if content.is_empty() || open_indent.is_some_and(|open| indent > open) {
-                let value =
-                    section.and_then(|section| section.last_mut()?.1.as_mut()).filter(|_| open_indent.is_some());
-                value.into_iter().for_each(|value| value.extend(["\n", content]));
+    /// The sections and entries as they are written. Each entry comes after a section.
+    pub fn scan<'t>(self, lines: impl Iterator<Item = &'t str>) -> Result<Vec<Line<'t>>, SyntaxError> {
+        let mut found = Vec::new();
+        for (line, text) in (1..).zip(lines).filter(|(_, text)| !text.trim_start().starts_with(['#', ';'])) {
+            let (content, column) = (text.trim(), 1 + text.len() - text.trim_start().len());
+            let refuse = |fault| Err(SyntaxError { line, column, fault });
+            if let Some(Line::Entry { value, column: open, .. }) = found.last_mut()
+                && (content.is_empty() || column > *open)
+            {
+                if let Some(value) = value {
+                    value.extend(["\n", content]);
+                }
             } else if let Some((name, _)) = content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
-                if name != DEFAULT_SECTION && sections.insert(name.into(), Section::new()).is_some() {
-                    return Err(refuse("repeats a section"));
-                }
-                (current, open_indent) = (sections.get_index_of(name), None);
-            } else {
-                let section = section.ok_or(refuse("comes before any section"))?;
-                let (key, value) = content
-                    .split_once(['=', ':'])
-                    .map_or((content, None), |(key, value)| (key.trim(), Some(value.trim())));
-                if key.is_empty() || value.is_none() && !self.allows_bare_keys {
-                    return Err(refuse("is neither a section nor a setting"));
-                }
-                if section.insert(self.key(key), value.map(String::from)).is_some() {
-                    return Err(refuse("repeats a setting"));
-                }
-                open_indent = Some(indent);
+                found.push(Line::Section { name, line });
+            } else if !content.is_empty() {
+                let (key, value) = match content.split_once(['=', ':']) {
+                    _ if found.is_empty() => return refuse(Fault::BeforeSection),
+                    Some((key, value)) if !key.trim().is_empty() => (key.trim(), Some(value.trim().to_owned())),
+                    None if self.allows_bare_keys => (content, None),
+                    _ => return refuse(Fault::Unreadable),
+                };
+                found.push(Line::Entry { key, value, line, column });
             }
         }
-        for value in sections.values_mut().flat_map(Section::values_mut).flatten() {
-            value.truncate(value.trim_end().len());
+        for line in &mut found {
+            if let Line::Entry { value: Some(value), .. } = line {
+                value.truncate(value.trim_end().len());
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn parse<'t>(self, lines: impl Iterator<Item = &'t str>) -> Result<Sections, SyntaxError> {
+        let (mut sections, mut current) = (IndexMap::from([(DEFAULT_SECTION.to_owned(), Section::new())]), 0);
+        for found in self.scan(lines)? {
+            match found {
+                Line::Section { name: DEFAULT_SECTION, .. } => current = 0,
+                Line::Section { name, line } => match sections.insert_full(name.into(), Section::new()) {
+                    (index, None) => current = index,
+                    _ => return Err(SyntaxError { line, column: 1, fault: Fault::RepeatedSection }),
+                },
+                Line::Entry { key, value, line, column } => {
+                    if sections[current].insert(self.key(key), value).is_some() {
+                        return Err(SyntaxError { line, column, fault: Fault::RepeatedEntry });
+                    }
+                }
+            }
         }
         Ok(Sections(sections))
     }

@@ -70,7 +70,7 @@ fn every_kind_of_file_gives_the_clean_result_or_names_the_cause() {
     }
     let one_at_a_time: [(&str, Form, &[&str]); 14] = [
         ("ansible.cfg", LATIN_1, &["eé 7"]),
-        ("ansible.cfg", WIDE_UNMARKED, &["without a byte order mark", "ansible.cfg:1"]),
+        ("ansible.cfg", WIDE_UNMARKED, &["only with a byte order mark", "ansible.cfg:1"]),
         (INVENTORY, |text| [b"# caf\xe9\n", text.as_bytes()].concat(), &["é aé"]),
         (INVENTORY, |text| text.replace("here", "\u{feff}here").into(), &["ok: [here]"]),
         (INVENTORY, LATIN_1, &["not valid UTF-8", "hosts.ini:3"]),
@@ -109,7 +109,7 @@ fn a_template_is_rendered_however_it_is_saved() {
         assert_eq!(std::fs::read(project.path("out")).unwrap(), expected);
     }
     project.write("a b.j2", WIDE_UNMARKED(text));
-    render().fails().says("no byte order mark").says("a b.j2:1");
+    render().fails().says("only with a byte order mark").says("a b.j2:1");
 }
 
 #[test]

@@ -1,8 +1,10 @@
-//! The syntax of ansible.cfg.
+//! ansible.cfg: Python's INI syntax, with a place for each entry and with comments after a `;`.
 
 use std::path::Path;
 
-use super::{decode_commented, lines, without_comment_line};
+use pycompat::config_parser::{Dialect, Fault, Line};
+
+use super::text_file::{decode, lines, without_comment_line};
 use crate::diagnostic::{Context, Diagnostic, Kind, Origin, Result, Source};
 
 #[derive(Clone, Debug)]
@@ -20,41 +22,35 @@ pub const SHARED_SECTION: &str = "DEFAULT";
 
 pub fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).context(|| format!("Unable to read '{}'", path.display()))?;
-    decode_commented(bytes, path, without_comment)
+    decode(&bytes).checked_without_comments(path, |line| without_inline_comment(without_comment_line(line)))
 }
 
 pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
     let source = Source::file(path, Some(text.into()));
-    let mut entries: Vec<Entry> = Vec::new();
-    let mut sections = Vec::new();
-    let mut open_entry_indent = None;
-    for (index, full_line) in lines(text).enumerate() {
-        let indent = full_line.len() - full_line.trim_start().len();
-        let origin = source.at(index + 1, indent + 1);
-        let refuse = |message: String| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
-        let line = without_comment(full_line).trim();
-        if line.is_empty() {
-            continue;
-        }
-        if let Some(last) = entries.last_mut().filter(|_| open_entry_indent.is_some_and(|open| indent > open)) {
-            last.value = format!("{}\n{line}", last.value).trim_start().into();
-        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
-            sections.push(name);
-            open_entry_indent = None;
-        } else if let Some((key, value)) = line.split_once(['=', ':']) {
-            let section = sections
-                .last()
-                .ok_or_else(|| refuse("A setting comes before any section.".into()).hint("Put [defaults] above it."))?;
-            let name = format!("{section}.{}", key.trim().to_lowercase());
-            if let Some(first) = entries.iter().find(|entry| entry.name == name) {
-                let error = refuse(format!("'{}' is set twice in [{section}].", key.trim()));
-                return Err(error.note("First set at", first.origin).hint("Remove one of the two."));
+    let refuse = |message: String, origin| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
+    let found = Dialect::default().scan(lines(text).map(without_inline_comment)).map_err(|error| {
+        let (message, hint) = match error.fault {
+            Fault::BeforeSection => ("A setting comes before any section.", "Put [defaults] above it."),
+            _ => ("This line is neither a section nor a setting.", "Write 'key = value'."),
+        };
+        refuse(message.into(), source.at(error.line, error.column)).hint(hint)
+    })?;
+    let (mut entries, mut sections) = (Vec::<Entry>::new(), Vec::new());
+    for line in found {
+        let (key, value, origin) = match line {
+            Line::Section { name, .. } => {
+                sections.push(name);
+                continue;
             }
-            entries.push(Entry { name, value: value.trim().into(), origin, is_inherited: false });
-            open_entry_indent = Some(indent);
-        } else {
-            return Err(refuse("This line is neither a section nor a setting.".into()).hint("Write 'key = value'."));
+            Line::Entry { key, value, line, column } => (key, value.unwrap_or_default(), source.at(line, column)),
+        };
+        let section = sections.last().copied().unwrap_or_default();
+        let name = format!("{section}.{}", key.to_lowercase());
+        if let Some(first) = entries.iter().find(|entry| entry.name == name) {
+            let error = refuse(format!("'{key}' is set twice in [{section}]."), origin);
+            return Err(error.note("First set at", first.origin).hint("Remove one of the two."));
         }
+        entries.push(Entry { name, value: value.trim_start().into(), origin, is_inherited: false });
     }
     inherit(&mut entries, &sections);
     Ok(entries)
@@ -78,11 +74,21 @@ impl Entry {
     }
 }
 
-/// `#` and `;` start a comment line. After a value only a `;` behind a space does.
-fn without_comment(line: &str) -> &str {
-    let line = without_comment_line(line);
+/// After a value, only a `;` behind a space starts a comment.
+fn without_inline_comment(line: &str) -> &str {
+    if line.trim_start().starts_with(';') {
+        return line;
+    }
     let start = line.match_indices(';').find(|(index, _)| line[..*index].ends_with(char::is_whitespace));
     &line[..start.map_or(line.len(), |(index, _)| index)]
+}
+
+/// A warning if the unquoted value of `name` seems to end in a comment. It does not show the value, which may be secret.
+pub fn comment_in_value(name: &str, value: &str, origin: Origin) -> Option<Diagnostic> {
+    let (_, mark) = value.match_indices(['#', ';']).find(|(index, _)| value[..*index].ends_with([' ', '\t']))?;
+    let message =
+        format!("The '{mark}' at {} starts no comment: it is part of the value of {name}.", origin.file_and_line());
+    Some(Diagnostic::new(message).hint("Give a comment a line of its own. To keep the text, put the value in quotes."))
 }
 
 #[cfg(test)]

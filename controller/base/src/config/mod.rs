@@ -1,8 +1,8 @@
 //! Settings from ansible.cfg and the environment.
 
 pub mod accounts;
+pub mod exact_file;
 mod ini;
-pub mod mishaps;
 pub mod paths;
 mod setting;
 pub mod settings;
@@ -14,11 +14,11 @@ use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-pub use ini::read as read_settings_file;
+pub use ini::{comment_in_value, read as read_settings_file};
 pub use setting::{Kind, Setting};
 use settings::template::DEFAULT_MANAGED_STR;
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
-pub use text_file::{decode_commented, decode_marked, decode_text, lines, read_text, without_comment_line};
+pub use text_file::{decode, lines, not_text, read_text, without_comment_line};
 pub use tls::tls;
 
 use crate::diagnostic::{self, Diagnostic, Origin, Result, warn};
@@ -145,8 +145,10 @@ impl Config {
                 Ok(value) => {
                     let is_quoted = setting::unquote(text) != text;
                     let may_hold_anything = is_quoted || setting.name == DEFAULT_MANAGED_STR.name;
-                    let origin = origin.filter(|_| !may_hold_anything);
-                    origin.and_then(|origin| mishaps::comment_in_value(name, text, origin)).into_iter().for_each(doubt);
+                    if !may_hold_anything && let Some(warning) = origin.and_then(|at| comment_in_value(name, text, at))
+                    {
+                        doubt(warning);
+                    }
                     return Ok(value);
                 }
                 Err(expected) => expected,

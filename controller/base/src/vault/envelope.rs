@@ -4,7 +4,7 @@ use aes::cipher::{KeyIvInit, StreamCipher};
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
-use crate::config::decode_text;
+use crate::config::decode;
 use crate::diagnostic::{Diagnostic, Result};
 
 pub const MAGIC: &str = "$ANSIBLE_VAULT";
@@ -44,8 +44,8 @@ impl Envelope {
             Diagnostic::new(format!("Vault format error: {why}."))
                 .hint("Restore the encrypted text from an intact copy.")
         };
-        let text = decode_text(text.into(), "".as_ref()).map_err(|_| damaged("the text is not ASCII"))?;
-        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let text = decode(text).checked("".as_ref()).map_err(|_| damaged("the text is not ASCII"))?;
+        let text = text.trim_start();
         let (header, body) = text.split_once(['\n', '\r']).unwrap_or((text, ""));
         let id = match header.split(';').map(str::trim).collect::<Vec<_>>()[..] {
             [MAGIC, "1.1" | "1.2", "AES256"] => None,

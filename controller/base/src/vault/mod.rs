@@ -63,7 +63,7 @@ impl Vault {
 
     /// Blank space may stand before the header, as after pasting, and PowerShell's `>` writes UTF-16.
     pub fn is_encrypted(content: &[u8]) -> bool {
-        let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(Self::START_BYTES)]);
+        let start = crate::config::decode(&content[..content.len().min(Self::START_BYTES)]).text;
         start.trim_start().starts_with(envelope::MAGIC)
     }
 

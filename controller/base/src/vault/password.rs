@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::{Vault, decrypt_with};
-use crate::config::mishaps::{file_start, is_utf16, script_mishap};
-use crate::config::{decode_text, paths};
+use crate::config::exact_file::{file_start, is_utf16, unrunnable_script};
+use crate::config::{decode, paths};
 use crate::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use crate::open_files;
 
@@ -153,14 +153,14 @@ pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str])
         let bytes =
             std::fs::read(path).context(|| format!("Could not read {purpose} password file {}", path.display()))?;
         // Ansible takes a byte order mark as part of the password, so only UTF-16, which it cannot use, is decoded.
-        return if is_utf16(&bytes) { decode_text(bytes, path).map(String::into_bytes) } else { Ok(bytes) };
+        return if is_utf16(&bytes) { decode(&bytes).checked(path).map(String::into_bytes) } else { Ok(bytes) };
     }
     let script = format!("{purpose} password script {}", path.display());
     let run =
         open_files::command(path).args(script_arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
     let failed = !run.as_ref().is_ok_and(|output| output.status.success());
-    if let Some(mishap) = failed.then(|| script_mishap(&file_start(path), path)).flatten() {
-        return Err(mishap.context(format!("Problem running {script}")).note(NO_SCRIPT, None));
+    if let Some(complaint) = failed.then(|| unrunnable_script(&file_start(path), path)).flatten() {
+        return Err(complaint.context(format!("Problem running {script}")).note(NO_SCRIPT, None));
     }
     let output = run.context(|| format!("Problem running {script}")).map_err(|error| error.hint(NO_SCRIPT))?;
     if !output.status.success() {

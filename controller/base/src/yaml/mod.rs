@@ -15,7 +15,7 @@ pub use emit::{EmitOptions, emit};
 use protocol::Json;
 pub use scalar::resolve_plain;
 
-use crate::config::decode_text;
+use crate::config::decode;
 use crate::diagnostic::{Result, Source};
 use crate::value::{Text, Value};
 use crate::vault::Vault;
@@ -50,10 +50,13 @@ struct Reading<'a> {
 pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
     let (bytes, vaulted) = vault.read_variables(path)?;
     // Joining files leaves a byte order mark at the start of a line, where YAML would count it as indentation.
-    let text = decode_text(bytes, path)?.replace("\n\u{feff}", "\n");
+    let text = decode(&bytes).checked(path)?.replace("\n\u{feff}", "\n");
     let source = Source::of_file(path, &text, vaulted);
-    let loaded = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) });
-    loaded.inspect(|value| _ = vaulted.then(|| value.remember_as_secret()))
+    let value = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) })?;
+    if vaulted {
+        value.remember_as_secret();
+    }
+    Ok(value)
 }
 
 /// Text that the author wrote somewhere else than in a file. `name` says where.

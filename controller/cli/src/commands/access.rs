@@ -185,7 +185,7 @@ fn password_from(file: Option<&str>, purpose: &str) -> Result<Option<String>> {
     let path = paths::expand(file);
     let content = match file {
         "-" => std::io::read_to_string(std::io::stdin())?,
-        _ => base::config::decode_text(vault::read_password_file(&path, purpose, &[])?, &path)?,
+        _ => base::config::decode(&vault::read_password_file(&path, purpose, &[])?).checked(&path)?,
     };
     // Spaces around what a program gives belong to the password.
     let is_exact = file == "-" || vault::is_script(&path);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base::collections::{Catalog, split_name};
 use base::config::settings::base::DEFAULT_ROLES_PATH;
-use base::config::{Config, decode_text, paths};
+use base::config::{Config, decode, paths};
 use base::diagnostic::{Diagnostic, Origin, Result};
 use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
@@ -120,7 +120,7 @@ impl<'a> Walk<'a> {
             }
             return Ok(());
         }
-        let text = decode_text(bytes, path)?;
+        let text = decode(&bytes).checked(path)?;
         let is_foreign = |all: Vec<Value>| all.iter().all(|it| discovery::guess(path, it) == Content::Data);
         let document = match yaml::load_text(&text, &name, &Vault::default()) {
             // Several documents in one file, as Kubernetes has them.

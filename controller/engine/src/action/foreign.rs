@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use base::collections::{Catalog, Kind, split_name};
 use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FALLBACK};
-use base::config::{Config, Setting, mishaps};
+use base::config::{Config, Setting, decode, exact_file};
 use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
 use base::value::{Map, Value};
 use base64::Engine;
@@ -49,17 +49,18 @@ impl Packed {
 
     fn read(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Self> {
         let mut body = std::fs::read(file).context(|| format!("Could not read {}", file.display()))?;
-        let mishap = mishaps::script_mishap(&body, file);
-        if let Some(mishap) = mishap.clone().filter(|_| mishaps::is_utf16(&body)) {
-            return Err(mishap);
-        }
+        let complaint = exact_file::unrunnable_script(&body, file);
         let is_binary =
             body.iter().take(1024).any(|byte| byte.is_ascii_control() && !b"\x07\x08\t\n\x0c\r\x1b".contains(byte));
-        let text = if is_binary { String::new() } else { String::from_utf8_lossy(&body).into_owned() };
-        let first_line = text.trim_start_matches('\u{feff}').lines().next().and_then(|line| line.strip_prefix("#!"));
+        let text = if is_binary { String::new() } else { decode(&body).text.into_owned() };
+        let first_line = text.lines().next().and_then(|line| line.strip_prefix("#!"));
         let mut first_line = first_line.and_then(|line| shlex::split(line).ok()).unwrap_or_default();
         // errand reads the first line itself. Of the interpreters, only shells take a CR or a mark for text.
-        mishap.filter(|_| first_line.iter().any(|word| word.ends_with("sh"))).map_or(Ok(()), Err)?;
+        if let Some(complaint) = complaint
+            && (exact_file::is_utf16(&body) || first_line.iter().any(|word| word.ends_with("sh")))
+        {
+            return Err(complaint);
+        }
         let convention = if bridge::uses_module_utils(&text) {
             let bundle = bridge::bundle(catalog, full_name, &body)?;
             first_line.extend(first_line.is_empty().then(|| "python".into()));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use base::config::decode_marked;
+use base::config::decode;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use pycompat::{bytes, path};
@@ -44,7 +44,9 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     let mut texts = Vec::new();
     for name in text_terms(call)? {
         let content = read(call.templar, &name)?;
-        texts.push(strip(&decode_marked(&content).unwrap_or_else(|| bytes::decode(&content))));
+        // What is not text stays as it is, byte for byte.
+        let text = decode(&content).checked(name.as_ref()).unwrap_or_else(|_| bytes::decode(&content).into_owned());
+        texts.push(strip(&text));
     }
     Ok(texts)
 }

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use base::config::{mishaps, paths};
+use base::config::{exact_file, paths};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::Value;
 
@@ -105,7 +105,7 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         other => Some(other.context(failure)?),
     };
-    let mark = |content| mishaps::byte_order_mark(content, &path, "and all of its bytes count as the password");
+    let mark = |content| exact_file::byte_order_mark(content, &path, "and all of its bytes count as the password");
     stored.as_deref().and_then(mark).into_iter().for_each(warn);
     let stored = stored.map(|content| Record::parse(&pycompat::bytes::decode(&content)));
     let record = complete(stored.clone())?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use base::config::lines;
-use base::config::{decode_commented, decode_text, without_comment_line};
+use base::config::{decode, without_comment_line};
 use base::diagnostic::{Diagnostic, Kind, Result, warn};
 use base::value::Value;
 use pycompat::config_parser::Dialect;
@@ -28,12 +28,14 @@ const INI_OPTIONS: &[&str] = &[
     "interpolation",
 ];
 
-/// `decode` serves unless the task names another encoding than UTF-8.
-fn read(call: &Call, options: &Options, name: &str, decode: fn(Vec<u8>, &Path) -> Result<String>) -> Result<String> {
+/// `without_comment` gives the part of a line that has to be text.
+fn read(call: &Call, options: &Options, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
     let content = files::read(call.templar, name)?;
     match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
         Some(encoding) => codecs::decode(&content, &encoding, "strict"),
-        None => decode(content, Path::new(name)).map_err(|error| error.with_kind(Kind::General)),
+        None => decode(&content)
+            .checked_without_comments(Path::new(name), without_comment)
+            .map_err(|error| error.with_kind(Kind::General)),
     }
 }
 
@@ -46,7 +48,7 @@ pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
             return Err(Diagnostic::new("Search key is required but was not found"));
         }
         let file = options.text_or("file", "ansible.csv");
-        let text = read(call, &options, &file, decode_text)?;
+        let text = read(call, &options, &file, |line| line)?;
         match find_cell(&file, &text, &key, &options)?.or_else(|| options.get("default").cloned()) {
             Some(Value::List(several)) => found.extend_from_slice(&several),
             other => found.extend(other),
@@ -121,7 +123,7 @@ pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;
         let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));
-        let mut text = read(call, &options, &file, |bytes, path| decode_commented(bytes, path, without_comment_line))?;
+        let mut text = read(call, &options, &file, without_comment_line)?;
         if options.choice("type", &["ini", "properties"])? == "properties" {
             name = "java_properties".into();
             text.insert_str(0, "[java_properties]\n");

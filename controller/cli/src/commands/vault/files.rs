@@ -6,7 +6,7 @@ use std::io::{IsTerminal, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use base::config::{Config, decode_text};
+use base::config::{Config, decode};
 use base::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use base::vault::{Editor, Mode, Password, Rewrite, Vault, label_of};
 
@@ -80,7 +80,7 @@ pub fn rekey(files: &[PathBuf], vault: &Vault, sealer: &Sealer) -> Result<()> {
 
 pub fn view(file: &Path, vault: &Vault, config: &Config) -> Result<()> {
     let (content, failed) = (read(file)?, || format!("Failed to view '{}'", file.display()));
-    let text = decode_text(content.clone(), file).ok().filter(|_| !Vault::is_encrypted(&content));
+    let text = decode(&content).checked(file).ok().filter(|_| !Vault::is_encrypted(&content));
     let inline = text.map(|text| vault.reveal_inline(&text, Source::file(file, None)));
     let Some(mut inline) = inline.filter(|inline| inline.count + inline.errors.len() > 0) else {
         return pager::page(&vault.open(&content).context(failed)?.0, config);

@@ -1,7 +1,7 @@
 //! `script`: sends the script with the request, so that guards, transfer and run are one round trip.
 
 use action_params::script::Params;
-use base::config::mishaps::{file_start, script_mishap};
+use base::config::exact_file::{file_start, unrunnable_script};
 use base::diagnostic::{Result, warn};
 use protocol::{ActionData, Script};
 use pycompat::shlex;
@@ -21,7 +21,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     match locate(task, "files", option, &name).and_then(|path| Source::open(task, &path, true)) {
         Ok(source) => {
             if let (Some(path), None) = (&source.path, &params.executable)
-                && let Some(warning) = script_mishap(&file_start(path), path)
+                && let Some(warning) = unrunnable_script(&file_start(path), path)
             {
                 warn(warning);
             }

@@ -1,6 +1,6 @@
 //! The INI inventory format.
 
-use base::config::{lines, mishaps};
+use base::config::{comment_in_value, lines};
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Text, Value};
 use indexmap::IndexMap;
@@ -73,7 +73,7 @@ impl Reader<'_> {
                 let refusal = || Diagnostic::new(format!("Expected key=value, got: {}", self.quotable(line)));
                 let (key, value) = line.split_once('=').ok_or_else(refusal)?;
                 let (key, value) = (key.trim(), value.trim());
-                let doubt = mishaps::comment_in_value(key, value, origin);
+                let doubt = comment_in_value(key, value, origin);
                 doubt.filter(|_| literal_eval(value).is_none()).into_iter().for_each(warn);
                 let vars = Map::from_iter([self.variable(key, value, origin)]);
                 self.inventory.set_group_vars(&self.group, &vars)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use base::config::paths::list;
 use base::config::settings::base::*;
-use base::config::{Config, Provenance, decode_commented, without_comment_line};
+use base::config::{Config, Provenance, decode, without_comment_line};
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 use base::yaml;
@@ -231,7 +231,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
         return Err(yaml_error.unwrap_or_else(|| disabled("ini")));
     }
     let (bytes, vaulted) = vault.read_variables(path)?;
-    let text = decode_commented(bytes, path, without_comment_line)?;
+    let text = decode(&bytes).checked_without_comments(path, without_comment_line)?;
     if text.starts_with("#!") && !sources.is_enabled("script") {
         return Err(disabled("script"));
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use base::config::mishaps::{file_start, script_mishap};
+use base::config::exact_file::{file_start, unrunnable_script};
 use base::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use base::open_files;
 use base::value::{Map, Value};
@@ -15,14 +15,13 @@ use crate::inventory::Inventory;
 
 pub fn looks_like_a_program(path: &Path) -> bool {
     let start = file_start(path);
-    let marked: [&[u8]; 3] = [b"\xef\xbb\xbf#!", b"\xff\xfe#\0!\0", b"\xfe\xff\0#\0!"];
-    start.starts_with(b"#!") || start.starts_with(b"\x7fELF") || marked.iter().any(|form| start.starts_with(form))
+    base::config::decode(&start).text.starts_with("#!") || start.starts_with(b"\x7fELF")
 }
 
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Json> {
-    let mishap = || script_mishap(&file_start(path), path).filter(|_| looks_like_a_program(path));
-    answer(path, arguments).map_err(|error| match mishap() {
-        Some(mishap) => mishap.note(error.to_string(), None),
+    let complaint = || unrunnable_script(&file_start(path), path).filter(|_| looks_like_a_program(path));
+    answer(path, arguments).map_err(|error| match complaint() {
+        Some(complaint) => complaint.note(error.to_string(), None),
         None => error,
     })
 }

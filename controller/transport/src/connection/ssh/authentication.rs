@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use base::config::mishaps::{byte_order_mark, file_start};
+use base::config::exact_file::{byte_order_mark, file_start};
 use base::diagnostic::{Diagnostic, trace, warn};
 use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use base::config::accounts::local_user;
-use base::config::mishaps::byte_order_mark;
+use base::config::exact_file::byte_order_mark;
 use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
 

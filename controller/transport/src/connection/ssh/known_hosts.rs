@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use base::config::decode_text;
-use base::config::mishaps::{byte_order_mark, is_utf16};
+use base::config::decode;
+use base::config::exact_file::{byte_order_mark, is_utf16};
 use base::diagnostic::warn;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
@@ -92,16 +92,17 @@ impl KnownHosts {
         files.extend(options.paths("GlobalKnownHostsFile", &["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]));
         for file in files {
             let content = std::fs::read(&file).unwrap_or_default();
-            byte_order_mark(&content, &file, "so that OpenSSH misses keys in it").into_iter().for_each(warn);
-            let decoded = is_utf16(&content).then(|| decode_text(content.clone(), &file).ok()).flatten();
-            known.take_in(&file, decoded.as_ref().map_or(&content, String::as_bytes));
+            if let Some(warning) = byte_order_mark(&content, &file, "so that OpenSSH misses keys in it") {
+                warn(warning);
+            }
+            known.take_in(&file, &content);
         }
         known
     }
 
     /// Keeps the lines of a file that are about the host.
     pub fn take_in(&mut self, file: &Path, content: &[u8]) {
-        for (index, line) in String::from_utf8_lossy(content).lines().enumerate() {
+        for (index, line) in decode(content).text.lines().enumerate() {
             let Some((marker, hosts, key)) = split_line(line.trim_start_matches('\u{feff}')) else { continue };
             let is_exact = names(hosts, &self.name);
             let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));

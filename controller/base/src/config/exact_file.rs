@@ -1,18 +1,23 @@
-//! What an editor or a habit leaves in a file, where errand cannot read past it or must keep Ansible's reading.
+//! Files whose bytes count as they are: passwords, templates, and those that another program reads, such as scripts and keys.
+//!
+//! A byte order mark or a CR in one is invisible to its author, so the messages here name it.
 
 use std::io::Read;
 use std::path::Path;
 
-use crate::diagnostic::{Diagnostic, Origin, Source};
+use encoding_rs::{Encoding, UTF_8};
 
+use crate::diagnostic::{Diagnostic, Source};
+
+/// Whether it is text that means nothing as bytes. Random bytes may start like the mark, but such text also has zeros.
 pub fn is_utf16(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) && bytes.contains(&0)
+    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8) && bytes.contains(&0)
 }
 
-/// `effect` goes on from "... starts with a byte order mark, ".
+/// A complaint, if the file starts with a mark. `effect` goes on from "... starts with a byte order mark, ".
 pub fn byte_order_mark(start: &[u8], path: &Path, effect: &str) -> Option<Diagnostic> {
-    let cause = match start {
-        [0xef, 0xbb, 0xbf, ..] => "starts with a byte order mark",
+    let cause = match Encoding::for_bom(start)? {
+        (encoding, _) if encoding == UTF_8 => "starts with a byte order mark",
         _ if is_utf16(start) => "is saved as UTF-16",
         _ => return None,
     };
@@ -20,7 +25,7 @@ pub fn byte_order_mark(start: &[u8], path: &Path, effect: &str) -> Option<Diagno
 }
 
 /// Why the system cannot follow a script's `#!` line, if that is down to how it was saved.
-pub fn script_mishap(start: &[u8], path: &Path) -> Option<Diagnostic> {
+pub fn unrunnable_script(start: &[u8], path: &Path) -> Option<Diagnostic> {
     let first_line = start.split(|byte| *byte == b'\n').next()?;
     if first_line.starts_with(b"#!") && first_line.contains(&b'\r') {
         let cause = "has Windows line ends (CRLF), and the CR counts as part of a line";
@@ -34,14 +39,6 @@ pub fn file_start(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     _ = std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
     start
-}
-
-/// A warning if the unquoted value of `name` seems to end in a comment. It does not show the value, which may be secret.
-pub fn comment_in_value(name: &str, value: &str, origin: Origin) -> Option<Diagnostic> {
-    let (_, mark) = value.match_indices(['#', ';']).find(|(index, _)| value[..*index].ends_with([' ', '\t']))?;
-    let message =
-        format!("The '{mark}' at {} starts no comment: it is part of the value of {name}.", origin.file_and_line());
-    Some(Diagnostic::new(message).hint("Give a comment a line of its own. To keep the text, put the value in quotes."))
 }
 
 fn at_first_line(path: &Path, cause: &str, hint: &str) -> Diagnostic {
