@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use base::collections::Catalog;
 use base::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
 use base::config::{Config, decode, exact_file, not_text};
-use base::diagnostic::{Diagnostic, Result, Source};
+use base::diagnostic::{Result, Source};
 use base::value::Text;
 use base::vault::Vault;
 use foldhash::HashMap;

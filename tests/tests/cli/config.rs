@@ -32,7 +32,7 @@ fn the_file_in_etc_comes_last() {
 fn only_a_setting_that_could_change_a_run_gets_a_warning() {
     let project = project();
     let quiet =
-        "[defaults]\nnocows = perhaps\nkeep_remote_files = no\n[ssh_connection]\nscp_if_ssh = yes\n[mine]\na = 1\n";
+        "[defaults]\nnocows = perhaps\nkeep_remote_files = no\n[ssh_connection]\nscp_executable = scp\n[mine]\na = 1\n";
     project.write("ansible.cfg", quiet);
     project
         .ping()

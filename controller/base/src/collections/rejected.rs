@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use protocol::Json;
+
 use super::Catalog;
 use crate::config::settings::plugins::PLUGIN_FILTERS_CFG;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::value::Value;
-use crate::vault::Vault;
-use crate::yaml;
+use crate::yaml::SideFile;
 
 const DEFAULT_FILE: &str = "/etc/ansible/plugin_filters.yml";
 
@@ -24,11 +24,10 @@ impl Catalog {
     fn read_rejected(&self) -> Result<Vec<String>> {
         let by_default = || Path::new(DEFAULT_FILE).exists().then_some(DEFAULT_FILE);
         let Some(file) = self.config.text(&PLUGIN_FILTERS_CFG).or_else(by_default) else { return Ok(Vec::new()) };
-        let filters =
-            yaml::load_file(file.as_ref(), &Vault::default()).context(|| "Unable to read plugin_filters_cfg")?;
+        let filters = SideFile::read(file.as_ref()).context(|| "Unable to read plugin_filters_cfg")?.data;
         match filters.get("module_rejectlist").or(filters.get("module_blacklist")) {
-            Some(Value::None) => Ok(Vec::new()),
-            Some(Value::List(names)) => Ok(names.iter().map(Value::to_string).collect()),
+            Some(Json::Null) => Ok(Vec::new()),
+            Some(Json::Array(names)) => Ok(names.iter().map(pycompat::json::to_str).collect()),
             _ => Err(Diagnostic::parse(format!("{file} has no list under 'module_rejectlist'."))),
         }
     }

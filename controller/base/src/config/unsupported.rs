@@ -3,17 +3,6 @@
 use super::{Config, Provenance, ini, settings};
 use crate::diagnostic::{Diagnostic, warn};
 
-/// Keys that older versions of Ansible read, and that tuned only what errand does not have.
-const RETIRED: [&str; 7] = [
-    "command_warnings",
-    "cow_whitelist",
-    "hostfile",
-    "module_lang",
-    "module_set_locale",
-    "scp_if_ssh",
-    "ssh_transfer_method",
-];
-
 /// No run reads these.
 const FOREIGN_SECTIONS: [&str; 4] = ["galaxy", "netconf_connection", "paramiko_connection", "persistent_connection"];
 
@@ -73,7 +62,7 @@ impl Config {
                     .flat_map(|setting| setting.ini)
                     .any(|name| name.ends_with(&format!(".{key}")))
             };
-            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !RETIRED.contains(&key) && !is_inert() {
+            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !is_inert() {
                 warn(entry.with_nearest_key(lacking(&entry.title())));
             }
         }

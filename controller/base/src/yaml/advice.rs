@@ -1,13 +1,16 @@
 //! Turns the parser's complaints into what to do about them.
 
-use super::compose::refuse;
 use super::events::SyntaxError;
-use crate::diagnostic::{Diagnostic, Source};
+use crate::diagnostic::{Diagnostic, Origin, Source};
 
 pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as in key: \"{{ name }}\".";
 
 pub const NO_BREAK_SPACE: char = '\u{a0}';
 pub const REPLACE_NO_BREAK_SPACES: &str = "Replace the no-break spaces (U+00A0) here with ordinary ones.";
+
+pub(super) fn refuse(problem: &str, origin: Origin) -> Diagnostic {
+    Diagnostic::parse(format!("YAML parsing failed: {problem}")).at(origin)
+}
 
 pub fn explain(error: &SyntaxError, text: &str, source: Source) -> Diagnostic {
     let (line_number, column) = error.position;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 
+use super::advice::refuse;
 use super::events::{Event, Parser, Properties};
 use super::{DuplicateKeys, Reading, advice, duplicate_key_policy, scalar};
 use crate::diagnostic::{Diagnostic, Origin, Result, warn};
@@ -229,8 +230,4 @@ fn report_duplicate(key: &Value, origin: Origin) -> Result<()> {
 fn unknown_tag(tag: &str, origin: Origin) -> Diagnostic {
     refuse(&format!("could not determine a constructor for the tag '{tag}'"), origin)
         .hint("Quote a value that starts with '!'. The tags beyond YAML's own are !unsafe and !vault.")
-}
-
-pub(super) fn refuse(problem: &str, origin: Origin) -> Diagnostic {
-    Diagnostic::parse(format!("YAML parsing failed: {problem}")).at(origin)
 }

@@ -4,16 +4,20 @@ mod advice;
 mod compose;
 mod emit;
 mod emit_events;
+mod emit_options;
 mod events;
 mod scalar;
+mod side_file;
 
 use std::path::Path;
 use std::sync::OnceLock;
 
 use compose::Composer;
-pub use emit::{EmitOptions, emit};
+pub use emit::emit;
+pub use emit_options::EmitOptions;
 use protocol::Json;
 pub use scalar::resolve_plain;
+pub use side_file::SideFile;
 
 use crate::config::decode;
 use crate::diagnostic::{Result, Source};
@@ -104,7 +108,7 @@ fn single_document(text: &str, reading: &Reading) -> Result<Value> {
     let Some((value, _)) = composer.next_document()? else { return Ok(Value::None) };
     match composer.next_document()? {
         None => Ok(value),
-        Some((_, origin)) => Err(compose::refuse("expected a single document, but found another.", origin)
+        Some((_, origin)) => Err(advice::refuse("expected a single document, but found another.", origin)
             .hint("Remove this '---', or move what follows it to a file of its own.")),
     }
 }

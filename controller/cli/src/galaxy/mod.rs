@@ -5,6 +5,7 @@ mod archive;
 pub mod collections;
 mod git;
 mod http;
+pub mod names;
 pub mod requirements;
 pub mod roles;
 pub mod skeleton;

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 
+use super::names::is_collection_name;
 use super::versions::{ANY, Range};
 use super::{is_web_address, load_yaml, local_path, shown};
 
@@ -159,13 +160,6 @@ impl Role {
 pub fn is_plain_name(name: &str) -> bool {
     let mut parts = Path::new(name).components().filter(|part| *part != Component::CurDir).peekable();
     parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
-}
-
-pub fn is_collection_name(name: &str) -> bool {
-    let is_word = |word: &str| {
-        word.starts_with(|c: char| !c.is_ascii_digit()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
-    name.split_once('.').is_some_and(|(namespace, name)| is_word(namespace) && is_word(name))
 }
 
 impl Collection {

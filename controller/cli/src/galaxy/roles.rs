@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use base::config::paths::children;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::{Map, Value};
-use base::yaml::{self, EmitOptions};
+use base::yaml::SideFile;
 
 use super::requirements::{Role, is_plain_name, list_of};
 use super::{Installer, Workbench, archive, git, is_web_address, load_yaml, local_path, shown, tree};
@@ -28,8 +28,8 @@ pub fn roles_in(folder: &Path) -> Vec<PathBuf> {
 
 /// `None` unless it was installed, and empty if that was without a version.
 pub fn installed_version(role: &Path) -> Option<String> {
-    let record = load_yaml(&role.join(RECORD)).ok()?;
-    Some(record.get("version").filter(|version| !version.is_none()).map(Value::to_string).unwrap_or_default())
+    let record = SideFile::read(&role.join(RECORD)).ok()?.data;
+    Some(record.get("version").filter(|version| !version.is_null()).map(pycompat::json::to_str).unwrap_or_default())
 }
 
 /// False if there is no such role.
@@ -152,11 +152,12 @@ impl RoleInstaller<'_> {
         let root = root.ok_or_else(|| Diagnostic::new("this role does not appear to have a meta/main.yml file."))?;
         tree::refuse_links_that_leave(&root)?;
         let dependencies = dependencies(&root)?;
-        let record = Map::new()
-            .with("install_date", chrono::Utc::now().format("%a %b %e %T %Y").to_string())
-            .with("version", version.clone().unwrap_or_default());
+        let record = serde_json::json!({
+            "install_date": chrono::Utc::now().format("%a %b %e %T %Y").to_string(),
+            "version": version.clone().unwrap_or_default(),
+        });
         _ = std::fs::remove_file(root.join(RECORD));
-        std::fs::write(root.join(RECORD), yaml::emit(&record.into(), &EmitOptions::default())?)?;
+        SideFile::write(&root.join(RECORD), &record)?;
         (self.with.say)(&format!("- extracting {} to {}", role.name, target.display()));
         tree::place(&root, &target, &bench)?;
         (self.with.say)(&format!("- {} was installed successfully", Role { version, ..role.clone() }));

@@ -13,8 +13,9 @@ use base::vault::Vault;
 use jinja::{Environment, FileOptions, Templar};
 use pycompat::{bytes, regex};
 
-use super::requirements::{is_collection_name, is_plain_name};
+use super::requirements::is_plain_name;
 use super::{Workbench, tree};
+use crate::galaxy::names::is_collection_name;
 
 /// A name that ends in `/` is a folder, and one that ends in `.j2` a template.
 type Files = &'static [(&'static str, &'static str)];

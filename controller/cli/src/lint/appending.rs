@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::checks::is_listed;
+use super::word_list::is_listed;
 
 #[derive(PartialEq)]
 enum Token {

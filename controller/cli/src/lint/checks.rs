@@ -10,6 +10,7 @@ use fancy_regex::Regex;
 use super::Problem;
 use super::appending::appended_file;
 use super::rules::*;
+use super::word_list::is_listed;
 
 /// A program, the module for it, and the first arguments that ask for something that the module lacks.
 const PROGRAMS: &[(&str, &str, &str)] = &[
@@ -48,10 +49,6 @@ static PIPEFAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*set\b.*[-+
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
-}
-
-pub(super) fn is_listed(name: &str, names: &str) -> bool {
-    names.split_whitespace().any(|listed| listed == name)
 }
 
 /// Where a task stands.

@@ -13,8 +13,9 @@ use base::open_files;
 use base::value::{Map, Value};
 use engine::playbook::short_name;
 
-use super::checks::{Surroundings, is_listed};
+use super::checks::Surroundings;
 use super::policy::Policy;
+use super::word_list::is_listed;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Content {

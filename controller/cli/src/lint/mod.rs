@@ -9,6 +9,7 @@ mod noqa;
 pub mod policy;
 pub mod rules;
 mod walk;
+mod word_list;
 
 use std::path::{Path, PathBuf};
 

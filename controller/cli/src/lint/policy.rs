@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use base::config::{lines, paths, read_text};
-use base::diagnostic::{Context, Diagnostic, Result, warn};
-use base::value::Value;
-use base::vault::Vault;
-use base::yaml;
+use base::diagnostic::{Context, Diagnostic, Origin, Result, warn};
+use base::yaml::SideFile;
 use clap::ValueEnum;
+use protocol::Json;
 use pycompat::fnmatch;
+use pycompat::json::{repr, to_str};
+use pycompat::text::parse_bool;
 
-use super::checks::is_listed;
 use super::rules::{self, Profile};
+use super::word_list::is_listed;
 use super::{Level, Problem};
 
 const SETTINGS_FILES: [&str; 5] = [
@@ -69,44 +70,48 @@ impl Policy {
         let root = folder.and_then(|folder| if folder.ends_with(".config") { folder.parent() } else { Some(folder) });
         let mut policy = Self { root: root.or(top).unwrap_or(here).into(), ..Self::default() };
         let Some(file) = file else { return Ok(policy) };
-        match yaml::load_file(&file, &Vault::default())? {
-            Value::None => {}
-            Value::Map(settings) => {
-                settings.iter().try_for_each(|(key, value)| policy.set(key, value).map_err(|it| it.at(key.origin())))?
+        let settings = SideFile::read(&file)?;
+        match &settings.data {
+            Json::Null => {}
+            Json::Object(entries) => {
+                for (key, value) in entries {
+                    let origin = settings.origin_of(key);
+                    policy.set(key, value, origin).map_err(|error| error.at(origin))?;
+                }
             }
-            other => {
+            _ => {
                 let error = Diagnostic::new(format!("{} must hold a mapping of settings.", file.display()));
-                return Err(error.at(other.origin()).hint("Write, for one, 'skip_list: [fqcn]'."));
+                return Err(error.at(settings.origin_of("")).hint("Write, for one, 'skip_list: [fqcn]'."));
             }
         }
         Ok(policy)
     }
 
-    fn set(&mut self, key: &Value, value: &Value) -> Result<()> {
-        let refusal = |expected: &str| Diagnostic::new(format!("{key} must be {expected}, not {}.", value.repr()));
+    fn set(&mut self, key: &str, value: &Json, origin: Origin) -> Result<()> {
+        let refusal = |expected: &str| Diagnostic::new(format!("{key} must be {expected}, not {}.", repr(value)));
         let list = || match value {
-            Value::None => Ok(Vec::new()),
-            Value::List(items) if items.iter().all(|item| matches!(item, Value::Str(_) | Value::Int(_))) => {
-                Ok(items.iter().map(Value::to_string).collect())
+            Json::Null => Ok(Vec::new()),
+            Json::Array(items) if items.iter().all(|item| matches!(item, Json::String(_) | Json::Number(_))) => {
+                Ok(items.iter().map(to_str).collect())
             }
             _ => Err(refusal("a list of names").hint("Start each entry with a dash.")),
         };
-        match key.to_string().as_str() {
+        match key {
             "skip_list" => self.skip_list = list()?,
             "warn_list" => self.warn_list = list()?,
             "enable_list" => self.enable_list = list()?,
             "tags" => self.tags = list()?,
             "mock_roles" => self.mock_roles = list()?,
             "exclude_paths" => list()?.iter().for_each(|pattern| self.exclude(pattern, &self.root.clone())),
-            "strict" => self.strict = value.to_bool().ok_or_else(|| refusal("true or false"))?,
-            "profile" if value.is_none() => {}
+            "strict" => self.strict = parse_bool(&to_str(value)).ok_or_else(|| refusal("true or false"))?,
+            "profile" if value.is_null() => {}
             "profile" => {
                 let refuse = |_| refusal("min, basic, moderate, safety, shared or production");
-                self.profile = Some(Profile::from_str(&value.to_string(), false).map_err(refuse)?);
+                self.profile = Some(Profile::from_str(&to_str(value), false).map_err(refuse)?);
             }
             name if is_listed(name, MET_KEYS) => {}
             name if is_listed(name, LACKING_KEYS) => {
-                let place = key.origin().map(|origin| origin.file_and_line()).unwrap_or_default();
+                let place = origin.file_and_line();
                 warn(Diagnostic::new(format!("{place}: errand lint has no setting '{name}', so it has no effect.")));
             }
             name => {

@@ -1,6 +1,6 @@
 //! Lookups that read the controller's files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base::config::decode;
 use base::diagnostic::{Diagnostic, Result, warn};
@@ -45,8 +45,8 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     for name in text_terms(call)? {
         let content = read(call.templar, &name)?;
         // What is not text stays as it is, byte for byte.
-        let text = decode(&content).checked(name.as_ref()).unwrap_or_else(|_| bytes::decode(&content).into_owned());
-        texts.push(strip(&text));
+        let text = decode(&content).checked(Path::new(name.as_str()));
+        texts.push(strip(&bytes::decode(text.as_ref().map_or(&content, String::as_bytes))));
     }
     Ok(texts)
 }

@@ -8,7 +8,7 @@ use base::value::{JsonStyle, Map, Value};
 use base::yaml::{self, EmitOptions};
 
 use crate::galaxy::collections::collections_in;
-use crate::galaxy::requirements::is_collection_name;
+use crate::galaxy::names::is_collection_name;
 use crate::galaxy::roles::{installed_version, is_role, roles_in};
 
 fn warn_of_no_folder(flag: &str) {

@@ -6,17 +6,18 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use base::diagnostic::{Context, Diagnostic, Result};
+use base::diagnostic::{Context, Diagnostic, Kind, Result};
 use base::value::{JsonStyle, Value};
+use base::yaml::SideFile;
 use engine::vars::ansible_version;
 use protocol::Json;
 use pycompat::fnmatch;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::galaxy::requirements::is_collection_name;
+use crate::galaxy::names::is_collection_name;
 use crate::galaxy::versions::{self, ANY, Range};
-use crate::galaxy::{Workbench, load_yaml, tree};
+use crate::galaxy::{Workbench, tree};
 
 const MANIFEST: &str = "MANIFEST.json";
 const FILES: &str = "FILES.json";
@@ -50,7 +51,12 @@ pub fn is_collection(folder: &Path) -> bool {
 }
 
 fn load(path: &Path) -> Result<Json> {
-    load_yaml(path)?.to_json()
+    if path.extension().is_some_and(|extension| extension == "json") {
+        let unreadable = |error| Diagnostic::new(format!("'{}' is not JSON: {error}", path.display()));
+        return serde_json::from_str(&base::config::read_text(path)?).map_err(unreadable);
+    }
+    // YAML that is wrong is no fault of a playbook here, and so has the general exit code.
+    Ok(SideFile::read(path).map_err(|error| error.with_kind(Kind::General))?.data)
 }
 
 fn information(folder: &Path) -> Result<Json> {

@@ -10,14 +10,15 @@ use base::config::paths::children;
 use base::config::settings::tools::COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::{Map, Value};
-use base::yaml::{self, EmitOptions};
+use base::yaml::SideFile;
 pub use manifest::{Manifest, is_collection};
 use protocol::Json;
 use resolve::Resolver;
 
 use super::api::Server;
-use super::requirements::{Collection, Source, is_collection_name, is_plain_name};
+use super::requirements::{Collection, Source, is_plain_name};
 use super::{Installer, Workbench, archive, git, shown, tree};
+use crate::galaxy::names::is_collection_name;
 
 /// The collections in an `ansible_collections` folder, under the names that their places give them.
 /// `report` hears of each manifest that cannot be read.
@@ -190,17 +191,18 @@ impl CollectionInstaller<'_> {
     fn record_origin(&self, manifest: &Manifest, server: &Server, release: &Json, bench: &Workbench) -> Result<()> {
         let (namespace, name) = manifest.name.split_once('.').unwrap_or_default();
         let link = |key: &str| shown(release[key].as_str().unwrap_or_default());
-        let record = Map::new()
-            .with("download_url", link("download_url"))
-            .with("format_version", "1.0.0")
-            .with("name", name)
-            .with("namespace", namespace)
-            .with("server", server.api_url())
-            .with("signatures", Value::from(Json::from(release["signatures"].as_array().cloned().unwrap_or_default())))
-            .with("version", &manifest.version)
-            .with("version_url", link("href"));
+        let record = serde_json::json!({
+            "download_url": link("download_url"),
+            "format_version": "1.0.0",
+            "name": name,
+            "namespace": namespace,
+            "server": server.api_url(),
+            "signatures": release["signatures"].as_array().cloned().unwrap_or_default(),
+            "version": manifest.version,
+            "version_url": link("href"),
+        });
         let folder = bench.fresh_folder()?;
-        std::fs::write(folder.join("GALAXY.yml"), yaml::emit(&record.into(), &EmitOptions::default())?)?;
+        SideFile::write(&folder.join("GALAXY.yml"), &record)?;
         tree::place(&folder, &self.root.join(format!("{}-{}.info", manifest.name, manifest.version)), bench)
     }
 }

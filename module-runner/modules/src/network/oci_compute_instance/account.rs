@@ -149,7 +149,7 @@ fn profile(target: &Target, login: &Login) -> Result<JsonMap> {
 
 fn profile_in(text: &str, name: &str, path: &str) -> Result<JsonMap> {
     let sections = Dialect::default().parse(text.lines());
-    let sections = sections.map_err(|error| failure!("Line {} of {path} {}.", error.line, error.problem))?;
+    let sections = sections.map_err(|error| failure!("Line {} of {path} {}.", error.line, error.fault.describe()))?;
     let missing = || failure!("{path} has no profile '{name}'.").parameter("config_profile_name");
     Ok(sections.complete(name).ok_or_else(missing)?.into_iter().map(|(key, value)| (key, value.into())).collect())
 }

@@ -189,8 +189,8 @@ fn run(Arguments(params, settings): Arguments, target: &mut Target) -> Result {
     }
     let path = join(&params.reposdir, &format!("{}.repo", params.file.as_ref().unwrap_or(&params.name)));
     let parse = |text: &str| {
-        RepoFile::parse(text).map_err(|SyntaxError { line, problem }| {
-            failure!("Line {line} of {path} {problem}.").hint("Mend the file. It was left as it is.")
+        RepoFile::parse(text).map_err(|SyntaxError { line, fault, .. }| {
+            failure!("Line {line} of {path} {}.", fault.describe()).hint("Mend the file. It was left as it is.")
         })
     };
     target.lock_for_editing(&path)?;

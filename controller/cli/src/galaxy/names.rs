@@ -1,0 +1,8 @@
+//! What may be the name of a collection.
+
+pub fn is_collection_name(name: &str) -> bool {
+    let is_word = |word: &str| {
+        word.starts_with(|c: char| !c.is_ascii_digit()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    name.split_once('.').is_some_and(|(namespace, name)| is_word(namespace) && is_word(name))
+}
