@@ -8,7 +8,7 @@ use base::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
 use base::diagnostic::{Context, Diagnostic, Result};
 use zip::write::SimpleFileOptions;
 
-use super::{own, source};
+use super::{embedded, source};
 
 const OLD_IMPORT_MARK: &str = "#<<INCLUDE_ANSIBLE_MODULE_COMMON>>";
 
@@ -109,7 +109,8 @@ impl Gatherer<'_> {
                 return Ok(());
             }
         }
-        let own = own::STAND_IN.iter().find(|(name, _)| self.core.is_none() && name.strip_suffix(".py") == Some(path));
+        let own =
+            embedded::STAND_IN.iter().find(|(name, _)| self.core.is_none() && name.strip_suffix(".py") == Some(path));
         if let Some((name, content)) = own {
             self.add((*name).into(), content.as_bytes().into());
         } else if let Some(collection) = collection.filter(|_| !self.is_inside_a_file(path, &folders, below)) {
@@ -146,7 +147,7 @@ fn pack(mut files: BTreeMap<String, Vec<u8>>) -> zip::result::ZipResult<Vec<u8>>
     for folder in folders.collect::<Vec<_>>() {
         files.entry(format!("{folder}/__init__.py")).or_default();
     }
-    files.insert("__main__.py".into(), own::LAUNCHER.into());
+    files.insert("__main__.py".into(), embedded::LAUNCHER.into());
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in files {
         archive.start_file(name, SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated))?;

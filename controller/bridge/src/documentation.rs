@@ -48,7 +48,9 @@ fn sections(path: &Path) -> Result<[Value; 3]> {
 fn fragment(catalog: &Catalog, name: &str) -> Result<Option<Map>> {
     let file_of = |name: &str| match split_name(name) {
         Some(_) => catalog.file(Kind::DocFragments, &catalog.follow(Kind::DocFragments, name, |_| false).ok()?),
-        None => [LEGACY, BUILTIN].iter().find_map(|home| catalog.file(Kind::DocFragments, &format!("{home}.{name}"))),
+        None => [LEGACY, BUILTIN]
+            .iter()
+            .find_map(|definition| catalog.file(Kind::DocFragments, &format!("{definition}.{name}"))),
     };
     let part = || name.rsplit_once('.').and_then(|(file, part)| Some((file_of(file)?, part.to_uppercase())));
     let Some((file, constant)) = file_of(name).map(|file| (file, "DOCUMENTATION".into())).or_else(part) else {

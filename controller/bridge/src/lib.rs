@@ -2,11 +2,12 @@
 
 mod bundle;
 mod documentation;
-mod encoding;
-mod helper;
-mod own;
+mod embedded;
+mod message;
 mod plugins;
 mod source;
+mod values;
+mod worker;
 
 pub use bundle::{Bundle, bundle, uses_module_utils};
 pub use documentation::documentation;

@@ -11,16 +11,15 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use jinja::{ExternalPlugins, PluginKind, Templar, native_name};
 use parking_lot::{Mutex, ReentrantMutex};
-use protocol::Json;
-use serde_json::json;
 
-use super::encoding::encode;
-use super::helper::Helper;
+use super::message::{PluginFile, ToWorker};
 use super::source;
+use super::values::WireValue;
+use super::worker::Worker;
 
 /// Where a plugin is defined.
 #[derive(Clone)]
-struct Home {
+struct Definition {
     file: PathBuf,
     /// In full.
     name: String,
@@ -32,25 +31,30 @@ type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<Listing>, T)>>;
 pub struct Plugins {
     catalog: Arc<Catalog>,
     /// Started on first need. A plugin may read a variable that calls another, on the same thread.
-    helper: ReentrantMutex<OnceCell<Result<Helper>>>,
-    homes: Answers<Result<Option<Home>>>,
+    worker: ReentrantMutex<OnceCell<Result<Worker>>>,
+    definitions: Answers<Result<Option<Definition>>>,
     overridden: Answers<bool>,
 }
 
 impl Plugins {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, helper: ReentrantMutex::default(), homes: Mutex::default(), overridden: Mutex::default() }
+        Self { catalog, worker: ReentrantMutex::default(), definitions: Mutex::default(), overridden: Mutex::default() }
     }
 
     /// The file that defines a plugin.
     pub fn file(&self, kind: PluginKind, name: &str) -> Result<Option<PathBuf>> {
-        Ok(self.home(kind.into(), name)?.map(|home| home.file))
+        Ok(self.definition(kind.into(), name)?.map(|definition| definition.file))
     }
 
-    fn request(&self, request: Json, templar: Option<&Templar>) -> Result<Value> {
-        let helper = self.helper.lock();
-        let helper = helper.get_or_init(|| Helper::start(&self.catalog)).as_ref().map_err(Clone::clone)?;
-        helper.request(request, &self.catalog, templar)
+    fn request(&self, request: &ToWorker, templar: Option<&Templar>) -> Result<Value> {
+        let worker = self.worker.lock();
+        let worker = worker.get_or_init(|| Worker::start(&self.catalog)).as_ref().map_err(Clone::clone)?;
+        worker.request(request, templar)
+    }
+
+    fn describe<'a>(&self, kind: Kind, definition: &'a Definition) -> PluginFile<'a> {
+        let module_utils = self.catalog.local_folders(Kind::ModuleUtils);
+        PluginFile { kind: kind.noun(), name: &definition.name, file: &definition.file, module_utils }
     }
 
     fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: Kind, name: &str, find: impl FnOnce() -> T) -> T {
@@ -63,13 +67,13 @@ impl Plugins {
         answer
     }
 
-    fn home(&self, kind: Kind, name: &str) -> Result<Option<Home>> {
-        self.remembered(&self.homes, kind, name, || {
+    fn definition(&self, kind: Kind, name: &str) -> Result<Option<Definition>> {
+        self.remembered(&self.definitions, kind, name, || {
             let short = without_legacy(name);
             if !short.contains('.')
-                && let Some(home) = self.search(kind, LEGACY, short, &self.catalog.local_plugins(kind))?
+                && let Some(definition) = self.search(kind, LEGACY, short, &self.catalog.local_plugins(kind))?
             {
-                return Ok(Some(home));
+                return Ok(Some(definition));
             }
             let full_name = if short.contains('.') { short.into() } else { format!("{BUILTIN}.{short}") };
             let full_name = self.catalog.follow(kind, &full_name, |_| false)?;
@@ -86,17 +90,18 @@ impl Plugins {
     }
 
     /// A lookup is named after its file. A file of filters or tests has to be run to tell what it defines.
-    fn search(&self, kind: Kind, collection: &str, short: &str, files: &Listing) -> Result<Option<Home>> {
-        let home = |file: &Path| Home { file: file.into(), name: format!("{collection}.{short}") };
+    fn search(&self, kind: Kind, collection: &str, short: &str, files: &Listing) -> Result<Option<Definition>> {
+        let definition = |file: &Path| Definition { file: file.into(), name: format!("{collection}.{short}") };
         if kind == Kind::Lookup {
-            return Ok(files.get(short).map(|file| home(file)));
+            return Ok(files.get(short).map(|file| definition(file)));
         }
         let own_name = short.rsplit('.').next().unwrap_or(short);
         let (likely, others): (Vec<_>, Vec<_>) = files.values().partition(|file| mentions(file, own_name));
         for (file, is_likely) in likely.iter().map(|file| (file, true)).chain(others.iter().map(|file| (file, false))) {
-            match self.request(json!({"kind": kind.noun(), "list": home(file).name, "file": file}), None) {
+            let candidate = definition(file);
+            match self.request(&ToWorker::List { plugin: self.describe(kind, &candidate) }, None) {
                 Ok(names) if names.as_list().is_some_and(|names| names.contains(&own_name.into())) => {
-                    return Ok(Some(home(file)));
+                    return Ok(Some(candidate));
                 }
                 Ok(_) => {}
                 Err(error) if is_likely => {
@@ -130,11 +135,11 @@ fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {
 
 impl ExternalPlugins for Plugins {
     fn provides(&self, kind: PluginKind, name: &str) -> bool {
-        matches!(self.home(kind.into(), name), Ok(Some(_)))
+        matches!(self.definition(kind.into(), name), Ok(Some(_)))
     }
 
     fn obstacle(&self, kind: PluginKind, name: &str) -> Option<Diagnostic> {
-        self.home(kind.into(), name).err()
+        self.definition(kind.into(), name).err()
     }
 
     /// Python is started only if a local file has the name in it.
@@ -146,7 +151,7 @@ impl ExternalPlugins for Plugins {
         }
         self.remembered(&self.overridden, kind, short, || {
             if native_name(plugin_kind, short).is_some_and(|full_name| self.catalog.is_own_copy(kind, &full_name))
-                && !matches!(self.home(kind, short), Ok(None))
+                && !matches!(self.definition(kind, short), Ok(None))
             {
                 return true;
             }
@@ -154,7 +159,7 @@ impl ExternalPlugins for Plugins {
             likely.retain(|_, file| !short.contains('.') && (kind == Kind::Lookup || mentions(file, short)));
             let found = self.search(kind, LEGACY, short, &likely);
             let doubt = |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
-            found.inspect_err(doubt).is_ok_and(|home| home.is_some())
+            found.inspect_err(doubt).is_ok_and(|definition| definition.is_some())
         })
     }
 
@@ -167,12 +172,10 @@ impl ExternalPlugins for Plugins {
         templar: &Templar,
     ) -> Result<Value> {
         let kind = Kind::from(kind);
-        let home =
-            self.home(kind, name)?.ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
-        let arguments = [encode(&positional.to_vec().into())?, encode(&named.clone().into())?];
-        self.request(
-            json!({"kind": kind.noun(), "call": home.name, "file": home.file, "arguments": arguments}),
-            Some(templar),
-        )
+        let definition = self
+            .definition(kind, name)?
+            .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
+        let (positional, named) = (WireValue::of(&positional.to_vec().into())?, WireValue::of(&named.clone().into())?);
+        self.request(&ToWorker::Call { plugin: self.describe(kind, &definition), positional, named }, Some(templar))
     }
 }

@@ -222,3 +222,16 @@ fn a_plugin_reaches_the_filters_and_lookups_of_the_run() {
     project.tasks(tasks).env("ERRAND_ANSIBLE_CORE_PYTHON", python).run().succeeds();
     assert_eq!(project.shell("find . -name 'ansible-local-*'"), "", "ansible-core's temporary folder stays");
 }
+
+#[test]
+fn text_from_a_host_is_not_rendered_for_a_plugin_and_plain_strings_reach_it() {
+    let project = project();
+    let lookup = "from ansible.plugins.lookup import LookupBase\nclass LookupModule(LookupBase):\n \
+        def run(self, terms, variables=None, **_):\n  \
+        return [[type(term) is str, self._templar.is_template(term), self._templar.template(term)] for term in terms]\n";
+    project.write("lookup_plugins/render.py", lookup);
+    project.write("from-host", "{{ 6 * 7 }}");
+    let tasks = "- {command: 'cat {{ playbook_dir }}/from-host', register: it}\n\
+        - debug: {msg: \"{{ query('render', it.stdout, 'own') | map('join', '/') | join(' ') }}\"}";
+    without_core(project.tasks(tasks)).run().succeeds().says("True/False/{{ 6 * 7 }} True/False/own");
+}

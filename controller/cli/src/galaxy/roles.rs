@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use base::config::paths::children;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
-use base::value::{Map, Value};
 use base::yaml::SideFile;
 
 use super::requirements::{Role, is_plain_name, list_of};

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use base::config::paths::children;
 use base::config::settings::tools::COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
-use base::value::{Map, Value};
 use base::yaml::SideFile;
 pub use manifest::{Manifest, is_collection};
 use protocol::Json;

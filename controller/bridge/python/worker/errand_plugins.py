@@ -32,28 +32,27 @@ def serve(setup: dict[str, Any]) -> None:
         sys.modules["ansible_collections"].__path__ = roots
     display = importlib.import_module("ansible.utils.display").Display
     display().verbosity = setup["verbosity"]
-    display.warning = lambda _, msg, *rest, **more: channel.tell("warning", str(msg))
-    display.deprecated = lambda _, msg, *rest, **more: channel.tell("deprecation", str(msg))
+    display.warning = lambda _, msg, *rest, **more: channel.tell("warning", msg)
+    display.deprecated = lambda _, msg, *rest, **more: channel.tell("deprecation", msg)
     channel.request_handlers.append(handle)
-    channel.tell("ready")
-    channel.await_answer()
+    channel.send("ready")
+    channel.await_answer(is_outermost=True)
 
 
 def handle(request: dict[str, Any]) -> None:
     try:
         search_path = importlib.import_module("ansible.module_utils").__path__
-        search_path[:0] = [folder for folder in request["module_utils"] if folder not in search_path]
-        channel.tell("result", value=perform(request))
+        search_path[:0] = [folder for folder in request["plugin"]["module_utils"] if folder not in search_path]
+        channel.send("result", value=channel.encode(perform(request)))
     except (Exception, SystemExit) as error:
         report(error)
 
 
 def perform(request: dict[str, Any]) -> Any:
-    kind, file = request["kind"], request["file"]
-    if "list" in request:
-        return list(functions(kind, package_of(kind, request["list"]), file))
-    name = request["call"]
-    positional, named = channel.decode(request["arguments"])
+    kind, name, file = (request["plugin"][key] for key in ("kind", "name", "file"))
+    if request["kind"] == "list":
+        return list(functions(kind, package_of(kind, name), file))
+    positional, named = channel.decode(request["positional"]), channel.decode(request["named"])
     if kind == "lookup":
         variables = Variables()
         found = lookup(name, file, Templar(variables)).run(positional, variables=variables, **named)
@@ -125,7 +124,7 @@ def report(error: BaseException) -> None:
     names = [ancestor.__name__ for ancestor in type(error).__mro__]
     missing = error.name or "" if isinstance(error, ImportError) else ""
     if isinstance(error, channel.Refused):
-        channel.tell("refused")
+        channel.send("refused")
     elif "AnsibleUndefinedVariable" in names or "UndefinedError" in names:
         channel.tell("undefined", str(error))
     elif "AnsibleError" in names:

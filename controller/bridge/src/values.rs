@@ -1,15 +1,42 @@
-//! Values to and from the helper. JSON's objects are kept for the types that it lacks: `{"TYPE": content}`.
+//! Values to and from a worker.
+//!
+//! JSON's objects are kept for what JSON lacks, as `{"TYPE": content}`. That includes a string with marks, so text that
+//! the author wrote and text from the vault are still known as such when they come back, and text from a host has neither.
 
 use base::diagnostic::{Diagnostic, Result};
-use base::value::{DateTime, Map, Value};
+use base::value::{DateTime, Map, Text, Value};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use protocol::Json;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub fn encode(value: &Value) -> Result<Json> {
+#[derive(Serialize, Deserialize)]
+pub struct WireValue(Json);
+
+impl WireValue {
+    pub fn of(value: &Value) -> Result<Self> {
+        encode(value).map(Self)
+    }
+
+    pub fn into_value(self) -> Result<Value> {
+        decode(self.0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct MarkedText {
+    content: String,
+    trusted: bool,
+    vaulted: bool,
+}
+
+fn encode(value: &Value) -> Result<Json> {
     let all = |items: &[Value]| items.iter().map(encode).collect::<Result<Vec<_>>>();
     Ok(match value {
+        Value::Str(text) if text.is_trusted() || text.is_vaulted() => {
+            json!({"text": MarkedText { content: text.as_str().into(), trusted: text.is_trusted(), vaulted: text.is_vaulted() }})
+        }
         Value::Int(number) if i64::try_from(*number).is_err() => json!({"int": value.to_string()}),
         Value::BigInt(_) => json!({"int": value.to_string()}),
         Value::Float(number) if !number.is_finite() => json!({"float": value.to_string()}),
@@ -27,7 +54,7 @@ pub fn encode(value: &Value) -> Result<Json> {
     })
 }
 
-pub fn decode(json: Json) -> Result<Value> {
+fn decode(json: Json) -> Result<Value> {
     let all = |items: Vec<Json>| items.into_iter().map(decode).collect::<Result<Vec<_>>>();
     let (kind, content) = match json {
         Json::Array(items) => return Ok(all(items)?.into()),
@@ -35,6 +62,9 @@ pub fn decode(json: Json) -> Result<Value> {
         scalar => return Ok(scalar.into()),
     };
     let decoded = match (kind.as_str(), content) {
+        ("text", text) => serde_json::from_value(text).ok().map(|text: MarkedText| {
+            Text::from(text.content).with_trust(text.trusted).with_vault_mark(text.vaulted).into()
+        }),
         ("tuple", Json::Array(items)) => Some(Value::Tuple(all(items)?.into())),
         ("dict", Json::Array(pairs)) => {
             let entry = |pair: &Value| Some((pair.as_list()?.first()?.clone(), pair.as_list()?.get(1)?.clone()));
@@ -68,5 +98,16 @@ mod tests {
         let text = "{1: [.inf, 1.0, 99999999999999999999], dict: !!binary /w==, 2020-01-02: 2020-01-02T03:04:05+01:00}";
         let value = base::yaml::parse_data(text).unwrap();
         assert_eq!(decode(encode(&value).unwrap()).unwrap().repr(), value.repr());
+    }
+
+    #[test]
+    fn text_keeps_its_marks_and_gains_none() {
+        for (trusted, vaulted) in [(false, false), (true, false), (false, true), (true, true)] {
+            let text = Text::from("{{ a }}").with_trust(trusted).with_vault_mark(vaulted);
+            let back = WireValue::of(&text.into()).unwrap().into_value().unwrap();
+            assert_eq!(back.as_text().map(|text| (text.is_trusted(), text.is_vaulted())), Some((trusted, vaulted)));
+        }
+        let lookalike = Value::from(json!({"text": {"content": "{{ a }}", "trusted": true, "vaulted": false}}));
+        assert_eq!(WireValue::of(&lookalike).unwrap().into_value().unwrap(), lookalike);
     }
 }

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from errand_channel import ask
+from errand_channel import ask, ask_to_render, evaluate, is_trusted
 
 _REMOVED = object()
 
@@ -21,17 +21,17 @@ class HostVars(Mapping):  # type: ignore[type-arg]
         self._path = "hostvars" if host is None else "hostvars[errand_host]"
 
     def __contains__(self, key: object) -> bool:
-        return bool(ask("expression", f"errand_key in {self._path}", {**self._scope, "errand_key": key}))
+        return bool(evaluate(f"errand_key in {self._path}", {**self._scope, "errand_key": key}))
 
     def __getitem__(self, key: str) -> Any:
         if key not in self:
             raise KeyError(key)
         if self._scope["errand_host"] is None:
             return HostVars(key)
-        return ask("expression", f"{self._path}[errand_key]", {**self._scope, "errand_key": key})
+        return evaluate(f"{self._path}[errand_key]", {**self._scope, "errand_key": key})
 
     def __iter__(self) -> Iterator[str]:
-        yield from ask("expression", f"{self._path} | list", self._scope)
+        yield from evaluate(f"{self._path} | list", self._scope)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -44,7 +44,7 @@ class Variables(MutableMapping):  # type: ignore[type-arg]
         self.own = dict(own or {})
 
     def __contains__(self, name: object) -> bool:
-        return self.own[str(name)] is not _REMOVED if name in self.own else bool(ask("has_variable", str(name)))
+        return self.own[str(name)] is not _REMOVED if name in self.own else bool(ask("has_variable", name=str(name)))
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
@@ -53,7 +53,7 @@ class Variables(MutableMapping):  # type: ignore[type-arg]
             return self.own[name]
         if name == "vars":
             return Variables()
-        return HostVars() if name == "hostvars" else ask("variable", name)
+        return HostVars() if name == "hostvars" else ask("variable", name=name)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.own[name] = value
@@ -95,14 +95,14 @@ class Functions(dict):  # type: ignore[type-arg]
 
     def __contains__(self, name: object) -> bool:
         is_name = all(part.isidentifier() for part in str(name).split("."))
-        return super().__contains__(name) or (is_name and ask("expression", f"'{name}' is {self._kind}"))
+        return super().__contains__(name) or (is_name and evaluate(f"'{name}' is {self._kind}", {}))
 
     def __missing__(self, name: str) -> Any:
         if name not in self:
             raise KeyError(name)
         expression = f"errand_input {'|' if self._kind == 'filter' else 'is'} {name}(*errand_rest, **errand_named)"
-        return lambda value, *rest, **named: ask(
-            "expression", expression, {"errand_input": value, "errand_rest": list(rest), "errand_named": named}
+        return lambda value, *rest, **named: evaluate(
+            expression, {"errand_input": value, "errand_rest": list(rest), "errand_named": named}
         )
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -124,13 +124,7 @@ class BuiltInLookup:
     def run(self, terms: list[Any], variables: Mapping[str, Any] | None = None, **options: Any) -> Any:
         call = {"errand_name": self._name, "errand_terms": terms, "errand_options": options}
         scope = {**Templar(variables if variables is not None else {}).own_variables(), **call}
-        return ask("expression", "query(errand_name, *errand_terms, **errand_options)", scope)
-
-
-def _is_trusted(text: str) -> bool:
-    """Only text that a plugin vouches for is rendered: anything else may have come from a host."""
-    check = getattr(importlib.import_module("ansible.template"), "is_trusted_as_template", None)
-    return bool(check and check(text))
+        return evaluate("query(errand_name, *errand_terms, **errand_options)", scope)
 
 
 class Templar:
@@ -155,18 +149,18 @@ class Templar:
 
     def template(self, variable: Any, **_: Any) -> Any:
         if isinstance(variable, str):
-            return ask("template", variable, self.own_variables()) if _is_trusted(variable) else variable
+            return ask_to_render("template", variable, self.own_variables()) if is_trusted(variable) else variable
         if isinstance(variable, dict):
             return {key: self.template(item) for key, item in variable.items()}
         return [self.template(item) for item in variable] if isinstance(variable, list) else variable
 
     def evaluate_expression(self, expression: str, **_: Any) -> Any:
-        if not _is_trusted(expression):
+        if not is_trusted(expression):
             raise ValueError("Encountered untrusted template or expression.")
-        return ask("expression", expression, self.own_variables())
+        return ask_to_render("expression", expression, self.own_variables())
 
     def is_template(self, data: Any) -> bool:
-        return isinstance(data, str) and _is_trusted(data) and any(mark in data for mark in ("{{", "{%", "{#"))
+        return isinstance(data, str) and is_trusted(data) and any(mark in data for mark in ("{{", "{%", "{#"))
 
     def copy_with_new_env(self, available_variables: Mapping[str, Any] | None = None, **_: Any) -> Templar:
         return Templar(self.available_variables if available_variables is None else available_variables)
@@ -197,7 +191,7 @@ class Loader:
         return next(filter(os.path.exists, candidates), candidates[-1])
 
     def path_dwim_relative_stack(self, paths: object, dirname: str, source: str, is_role: bool = False) -> str:
-        found = ask("find_file", source, dirname)
+        found = ask("find_file", folder=dirname, name=source)
         if found is None:
             errors = importlib.import_module("ansible.errors")
             raise errors.AnsibleFileNotFound(f"Could not find or access '{source}'")
@@ -213,13 +207,13 @@ class Loader:
         return os.path.isdir(self.path_dwim(path))
 
     def _get_file_contents(self, file_name: str) -> tuple[bytes, bool]:
-        return ask("read_file", self.path_dwim(file_name)), False
+        return ask("read_file", path=self.path_dwim(file_name)), False
 
     def get_text_file_contents(self, file_name: str, encoding: str | None = None) -> str:
         return self._get_file_contents(file_name)[0].decode(encoding or "utf-8", "surrogateescape")
 
     def load(self, data: str, **_: Any) -> Any:
-        return ask("yaml", data)
+        return ask("yaml", text=data)
 
     def load_from_file(self, file_name: str, **_: Any) -> Any:
         return self.load(self.get_text_file_contents(file_name))

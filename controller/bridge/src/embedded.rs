@@ -10,7 +10,7 @@ macro_rules! files {
 pub const LAUNCHER: &str = include_str!("../python/launch_module.py");
 
 /// The program that runs filters, tests and lookups. The first file imports the others.
-pub const HELPER: &[(&str, &str)] = files!("helper":
+pub const WORKER: &[(&str, &str)] = files!("worker":
     "errand_start.py", "errand_channel.py", "errand_lookups.py", "errand_plugins.py",
 );
 

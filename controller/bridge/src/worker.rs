@@ -1,0 +1,141 @@
+//! The Python process that runs plugins, one request at a time. `message.rs` has the conversation.
+
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
+
+use base::collections::Catalog;
+use base::diagnostic::{self, Context, Diagnostic, Result, deprecate, warn};
+use base::open_files;
+use base::value::{Map, Value};
+use base::yaml;
+use jinja::Templar;
+use protocol::JsonMap;
+use serde::Serialize;
+
+use super::embedded;
+use super::message::{FromWorker, Question, Setup, ToWorker};
+use super::values::WireValue;
+
+/// The working folder is no place to import from. The first line of input has the program.
+const START: &str = "import sys; sys.path[:] = filter(None, sys.path); import json; \
+    setup = json.loads(sys.stdin.buffer.readline()); exec(setup['files']['errand_start.py'], {'setup': setup})";
+
+/// ansible-core makes a temporary folder when it is imported, and removes it at exit.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
+
+pub struct Worker {
+    process: Child,
+    /// Closing it ends the process.
+    input: RefCell<Option<ChildStdin>>,
+    output: RefCell<BufReader<ChildStdout>>,
+}
+
+impl Worker {
+    pub fn start(catalog: &Catalog) -> Result<Self> {
+        let installation = catalog.installation().ok_or_else(|| {
+            Diagnostic::new("This plugin is written in Python, and the controller has none.")
+                .hint("Install python3, or name one in ERRAND_ANSIBLE_CORE_PYTHON.")
+        })?;
+        let mut command = open_files::command(&installation.python);
+        // In a group of its own, Ctrl-C reaches errand alone, which then closes its input.
+        command.args(["-B", "-c", START]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        let mut process = command.spawn().context(|| format!("Could not start {}", installation.python.display()))?;
+        let (Some(input), Some(output)) = (process.stdin.take(), process.stdout.take()) else { return Err(ended()) };
+        let worker = Self { process, input: Some(input).into(), output: BufReader::new(output).into() };
+        let stand_in = if installation.core.is_some() { &[] } else { embedded::STAND_IN };
+        let files: JsonMap =
+            embedded::WORKER.iter().chain(stand_in).map(|(name, text)| ((*name).into(), (*text).into())).collect();
+        let (has_core, collection_roots) = (installation.core.is_some(), &catalog.collection_roots());
+        worker.send(&Setup { files, has_core, collection_roots, verbosity: diagnostic::verbosity() })?;
+        // It reads the first line through a buffer that it then drops, so nothing may follow until it is ready.
+        worker.receive().map(|_| worker)
+    }
+
+    fn send(&self, message: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(message).map_err(std::io::Error::from)?;
+        line.push(b'\n');
+        self.input.borrow_mut().as_mut().ok_or_else(ended)?.write_all(&line).map_err(|_| ended())
+    }
+
+    fn receive(&self) -> Result<FromWorker> {
+        let mut line = String::new();
+        self.output.borrow_mut().read_line(&mut line).map_err(|_| ended())?;
+        serde_json::from_str(&line).map_err(|_| ended())
+    }
+
+    /// Without a templar, the plugin's questions about variables are refused.
+    pub fn request(&self, request: &ToWorker, templar: Option<&Templar>) -> Result<Value> {
+        self.send(request)?;
+        let mut refusal = None;
+        loop {
+            match self.receive()? {
+                FromWorker::Result { value } => return value.into_value(),
+                // The error that a question met with has its place and its kind.
+                FromWorker::Refused => return Err(refusal.unwrap_or_else(ended)),
+                FromWorker::Undefined { message } => {
+                    return Err(Diagnostic::new(message).with_kind(diagnostic::Kind::Undefined));
+                }
+                FromWorker::Error { message, hint: None } => return Err(Diagnostic::new(message)),
+                FromWorker::Error { message, hint: Some(hint) } => return Err(Diagnostic::new(message).hint(hint)),
+                FromWorker::Warning { message } => warn(Diagnostic::new(message)),
+                FromWorker::Deprecation { message } => deprecate(Diagnostic::new(message)),
+                FromWorker::Question { question } => {
+                    match answer(question, templar).and_then(|it| WireValue::of(&it)) {
+                        Ok(value) => self.send(&ToWorker::Answer { value })?,
+                        Err(error) => {
+                            let is_undefined = error.kind() == diagnostic::Kind::Undefined;
+                            self.send(&ToWorker::Refusal { message: error.to_string(), is_undefined })?;
+                            refusal = Some(error);
+                        }
+                    }
+                }
+                FromWorker::Ready => return Err(ended()),
+            }
+        }
+    }
+}
+
+fn answer(question: Question, templar: Option<&Templar>) -> Result<Value> {
+    let templar = || templar.ok_or_else(|| Diagnostic::new("A plugin cannot read variables while it is being loaded."));
+    let with_scope = |scope: WireValue| -> Result<Templar> {
+        Ok(templar()?.with_vars(scope.into_value()?.as_map().cloned().unwrap_or_else(Map::new)))
+    };
+    match question {
+        Question::Variable { name } => Ok(templar()?.resolve(&name)?.unwrap_or_default()),
+        Question::HasVariable { name } => Ok(templar()?.variables().get(&name)?.is_some().into()),
+        Question::VariableNames => Ok(templar()?.variables().names().into_iter().collect()),
+        Question::Template { text, scope } => with_scope(scope)?.render(&text.into_value()?),
+        Question::Expression { text, scope } => match text.into_value()? {
+            Value::Str(text) if text.is_trusted() => with_scope(scope)?.expression(&text),
+            _ => Err(Diagnostic::new("Encountered untrusted template or expression.")),
+        },
+        Question::FindFile { folder, name } => Ok(templar()?.find_file(&folder, &name).ok().as_deref().into()),
+        Question::ReadFile { path } => {
+            let (content, was_encrypted) = templar()?.environment().vault.read_file(&path)?;
+            if was_encrypted {
+                jinja::note_secret();
+            }
+            Ok(Value::Bytes(content.into()))
+        }
+        Question::Yaml { text } => yaml::parse_data(&text),
+    }
+}
+
+fn ended() -> Diagnostic {
+    Diagnostic::new("The Python process that runs plugins has ended.").hint("Its last words are above, if it had any.")
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        *self.input.get_mut() = None;
+        let start = Instant::now();
+        while start.elapsed() < TIME_TO_CLEAN_UP && matches!(self.process.try_wait(), Ok(None)) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
