@@ -156,7 +156,12 @@ mod tests {
 
     #[test]
     fn junk_and_oversized_frames_are_refused() {
-        assert!(Frame::take(&mut b"Welcome to this host".to_vec()).is_err());
-        assert!(Frame::take(&mut vec![0xff, 0, 0, 0, Kind::Result as u8, 0, 0, 0, 1]).is_err());
+        assert!(Frame::take(&mut b"Welcome to this host".to_vec()).unwrap_err().to_string().contains("unknown kind"));
+        assert!(
+            Frame::take(&mut vec![0xff, 0, 0, 0, Kind::Result as u8, 0, 0, 0, 1])
+                .unwrap_err()
+                .to_string()
+                .contains("over the limit")
+        );
     }
 }

@@ -150,6 +150,6 @@ mod tests {
     fn ciphers_go_by_their_openssl_names() {
         let chosen = provider(&["ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-CHACHA20-POLY1305".into()]).unwrap();
         assert_eq!(chosen.cipher_suites.iter().filter(|suite| suite.tls13().is_none()).count(), 2);
-        assert!(provider(&["RC4-MD5".into()]).is_err());
+        assert!(provider(&["RC4-MD5".into()]).unwrap_err().message().contains("cipher"));
     }
 }

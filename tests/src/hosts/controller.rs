@@ -136,6 +136,7 @@ impl Invocation {
         self
     }
 
+    #[must_use = "say how it must have ended"]
     pub fn run(self) -> Report {
         self.start().finish()
     }
@@ -147,6 +148,7 @@ impl Invocation {
     }
 
     /// Nobody reads its stdout. The report has its stderr.
+    #[must_use = "say how it must have ended"]
     pub fn run_with_closed_output(mut self) -> Report {
         let ((reader, writer), (_, unread)) = (io::pipe().unwrap(), io::pipe().unwrap());
         self.0.stdin(Stdio::null()).stdout(unread).stderr(writer).process_group(0);
@@ -235,6 +237,7 @@ impl Running {
     }
 
     #[track_caller]
+    #[must_use = "say how it must have ended"]
     pub fn finish(mut self) -> Report {
         assert!(eventually(|| self.has_ended()), "errand hangs:\n{}", self.output());
         self.wait()
@@ -245,6 +248,7 @@ impl Running {
     }
 
     /// Waits without a limit, and returns at the very end, as a benchmark needs.
+    #[must_use = "say how it must have ended"]
     pub fn wait(mut self) -> Report {
         self.reader.take().unwrap().join().unwrap();
         Report { code: self.child.wait().unwrap().code(), output: self.output() }

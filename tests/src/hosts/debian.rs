@@ -80,11 +80,13 @@ impl Debian {
     }
 
     /// Runs these tasks, a YAML list, with errand. The host is `web`.
+    #[must_use = "say how it must have ended"]
     pub fn errand(&self, tasks: &str) -> Report {
         self.controller.tasks(tasks).run()
     }
 
     /// Runs them with the real ansible-core, inside the container. It is slow, so it gets all the time it needs.
+    #[must_use = "say how it must have ended"]
     pub fn ansible(&self, tasks: &str) -> Report {
         self.write("/run/site.yml", play_of(tasks));
         let cache = cache_folder().display().to_string();

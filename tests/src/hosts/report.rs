@@ -24,9 +24,10 @@ impl Report {
         self.exits(0)
     }
 
+    /// A module that crashes fails its task too, and no test expects that.
     #[track_caller]
     pub fn fails(self) -> Self {
-        self.exits(2)
+        self.exits(2).never_says("module crashed")
     }
 
     #[track_caller]

@@ -88,8 +88,8 @@ fn a_missing_role_warns_and_only_the_project_is_judged_and_no_playbook_replaced(
     project.write("tasks/site/site.yml", play);
     let lint = |flags: &[&str]| project.errand(&["lint", "tasks/site"]).args(flags).run();
     lint(&[]).succeeds().says("syntax-check[missing-role]").says("0 failure(s), 1 warning(s)");
-    lint(&["--strict"]).fails();
-    lint(&["-t", "fqcn[nope]"]).exits(3);
+    lint(&["--strict"]).fails().says("missing-role");
+    lint(&["-t", "fqcn[nope]"]).exits(3).says("no rule or tag");
     lint(&["--sarif-file", "tasks/site/site.yml"]).exits(1).says("was not replaced");
     assert_eq!(project.shell("cat tasks/site/site.yml"), play.trim_end());
     (0..2).for_each(|_| _ = lint(&["--sarif-file", "found.sarif"]).succeeds());

@@ -36,7 +36,7 @@ fn the_machine_s_own_playbook_beats_local_yml() {
 #[test]
 fn an_unsigned_commit_never_runs_under_verify_commit() {
     let project = project(&["local"]);
-    pull(&project, &["--verify-commit", "--force"]).run().fails().never_says("ran-local");
+    pull(&project, &["--verify-commit", "--force"]).run().fails().never_says("ran-local").says("verify");
 }
 
 #[test]

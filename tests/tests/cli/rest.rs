@@ -209,7 +209,7 @@ fn only_what_is_safe_to_repeat_is_retried() {
     assert!(started.elapsed() >= Duration::from_secs(1));
 
     let api = Api::start(move |_| busy(500));
-    run(&api, json!({"attributes": web(), "retries": 2})).fails();
+    run(&api, json!({"attributes": web(), "retries": 2})).fails().says("500");
     assert_eq!(api.lines(), ["GET /things"; 3]);
 
     for answer in [busy(429), busy(502), String::new()] {

@@ -46,7 +46,7 @@ fn a_change_without_a_failure_exits_with_6() {
     run(copy).args(&["--check"]).run().exits(6);
     run(copy).run().exits(6);
     run(copy).run().succeeds();
-    run("- command: id\n- fail:").run().exits(2);
+    run("- command: id\n- fail:").run().exits(2).says("Failed as requested");
     project.errand(&["adhoc", "-i", "hosts.ini", "all", "-a", "id", "--fail-on-change"]).run().exits(6);
 }
 
@@ -56,7 +56,7 @@ fn flags_force_handlers_and_flush_the_cache() {
     let play = "- hosts: all\n  gather_facts: false\n  tasks: [{command: id, notify: last}, fail: ]\n  handlers: [{name: last, ping: }]";
     project.write("fails.yml", play);
     let run = || project.errand(&["playbook", "-i", "hosts.ini", "fails.yml"]);
-    run().run().fails().never_says("HANDLER");
+    run().run().fails().never_says("HANDLER").says("Failed as requested");
     run().args(&["--force-handlers"]).run().fails().says("RUNNING HANDLER [last]");
     project.write("ansible.cfg", "[defaults]\nfact_caching = jsonfile\nfact_caching_connection = facts\n");
     project.tasks("- set_fact: {crop: kale, cacheable: true}").run().succeeds();

@@ -97,7 +97,7 @@ fn several_files_change_all_or_none() {
         report.exits(1).says("'b.yml'").says("No file was changed");
         assert_nothing_lost_or_left(&project);
     }
-    vault(&project, "encrypt --vault-id a@absent --vault-id b@old new").run().exits(5);
+    vault(&project, "encrypt --vault-id a@absent --vault-id bold new").run().exits(5).says("--encrypt-vault-id");
     vault(&project, "encrypt --vault-id a;b@old new").run().exits(1).says("cannot hold the label");
     assert_eq!(project.shell("cat new").trim(), "custard");
 }
@@ -133,7 +133,7 @@ fn encrypt_overwrites_the_plain_file_and_loses_nothing() {
 
     project.shell("echo plain > source; ln source twin");
     vault(&project, "encrypt --vault-id old source --output sealed").run().succeeds();
-    vault(&project, "encrypt --vault-id old source a.yml").run().exits(1);
+    vault(&project, "encrypt --vault-id old source a.yml").run().exits(1).says("already encrypted");
     assert_eq!(project.shell("cat source twin").trim(), "plain\nplain");
     vault(&project, "encrypt --vault-id old source --output ./source").run().succeeds();
     assert!(project.shell("cat twin").starts_with("$ANSIBLE_VAULT"));

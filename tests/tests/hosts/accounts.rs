@@ -10,7 +10,7 @@ fn a_home_moves_with_its_files_or_not_at_all() {
         host.run("useradd -m pilot; echo mine >/home/pilot/note; mkdir /srv/taken /srv/full; mount -t tmpfs -o ro tmpfs /srv/full");
         let move_to = |home: &str| format!("- user: {{name: pilot, home: {home}, move_home: true}}");
         for home in ["/srv/taken", "/srv/taken", "/srv/full/pilot", "/srv/full/pilot"] {
-            host.errand(&move_to(home)).fails();
+            host.errand(&move_to(home)).fails().says("/srv/");
             assert_eq!(host.run("cat ~pilot/note"), "mine");
         }
         host.converges(&move_to("/srv/new/pilot"));
@@ -84,8 +84,12 @@ password_expire_max: 5, expires: 2000000000}"
     converge("- user: {name: pilot, uid: 4001}");
     assert_eq!(host.run("stat -c %u /srv/p /srv/p/note"), "4001\n4001");
     let before = host.snapshot("/etc");
-    for task in ["user: {name: pilot, uid: 0}", "user: {name: pilot, comment: 'a:0'}", "group: {name: crew, gid: 0}"] {
-        controller.tasks(&format!("- {task}")).run().fails();
+    for (task, complaint) in [
+        ("user: {name: pilot, uid: 0}", "already exists"),
+        ("user: {name: pilot, comment: 'a:0'}", "can hold a colon"),
+        ("group: {name: crew, gid: 0}", "GID '0' already exists"),
+    ] {
+        controller.tasks(&format!("- {task}")).run().fails().says(complaint);
     }
     assert_eq!(host.snapshot("/etc"), before);
     assert_eq!(converge("- user: {name: pilot, state: absent}\n- group: {name: crew, state: absent}"), "");

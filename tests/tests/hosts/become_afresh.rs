@@ -59,7 +59,7 @@ fn a_right_that_is_taken_away_is_gone_however_that_happened() {
     let running = under_become(&controller, "- ping:\n- pause: {seconds: 3}\n- ping:").args(&["-l", "web"]).start();
     running.await_output("Pausing for");
     controller.shell(&by_hand);
-    running.finish().fails().counts("web", "ok=2");
+    running.finish().fails().counts("web", "ok=2").says("Missing sudo password");
 }
 
 #[test]

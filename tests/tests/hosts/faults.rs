@@ -271,7 +271,7 @@ fn a_container_is_left_clean_when_the_controller_stops() {
                 running.await_output("Press Ctrl-C again");
                 running.signal(signal);
             }
-            running.finish();
+            assert_eq!(running.finish().code, (signal == libc::SIGINT).then_some(99));
             assert_unharmed(&container, ENDED);
         }
     }

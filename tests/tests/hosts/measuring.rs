@@ -113,7 +113,7 @@ fn a_trace_that_cannot_be_written_stops_the_run_before_it_begins() {
     traced("missing/trace.json").run().exits(1).says("missing/trace.json").never_says("PLAY");
     traced("site.yml").run().exits(1).says("is not a trace");
     assert!(controller.shell("cat site.yml").contains("ping:"));
-    traced("trace.json").args(&["--list-tasks"]).run().exits(5);
+    traced("trace.json").args(&["--list-tasks"]).run().exits(5).says("--trace");
     for _ in 0..2 {
         traced("trace.json").run().succeeds().never_says("SLOWEST");
     }

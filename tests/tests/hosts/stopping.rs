@@ -45,7 +45,7 @@ fn a_loop_whose_controller_is_killed_ends_with_the_running_item() {
     require!("sudo");
     at_the_gate(|machine, running| {
         running.signal(libc::SIGKILL);
-        running.finish();
+        assert_eq!(running.finish().code, None, "it ended before it was killed");
         assert!(eventually(|| !machine.processes().iter().any(|(_, line)| line.starts_with("sshd: "))));
         machine.write("/srv/go", "");
         machine.assert_nothing_stays();

@@ -145,7 +145,7 @@ mod tests {
             parsed(r#"a="x\ty" b={{ c | d(' ') }} e"#, false),
             r#"{'a': 'x\ty', 'b': "{{ c | d(' ') }}", '_raw_params': 'e'}"#
         );
-        assert!(parse(&"echo it's".into(), true).is_err());
+        assert!(parse(&"echo it's".into(), true).unwrap_err().to_string().contains("quote"));
     }
 
     #[test]

@@ -114,7 +114,12 @@ mod tests {
         let text = encrypt(b"sixteen bytes ok", b"jam", Some("live"), None).unwrap();
         assert!(text.starts_with("$ANSIBLE_VAULT;1.2;AES256;live\n"));
         assert_eq!(decrypt_with(text.replace('\n', "\r\n").as_bytes(), b"jam").unwrap(), b"sixteen bytes ok");
-        assert!(decrypt_with(text.as_bytes(), b"ham").is_err());
-        assert!(decrypt_with(&text.as_bytes()[..text.len() - 5], b"jam").is_err());
+        assert!(decrypt_with(text.as_bytes(), b"ham").unwrap_err().to_string().contains("Decryption failed"));
+        assert!(
+            decrypt_with(&text.as_bytes()[..text.len() - 5], b"jam")
+                .unwrap_err()
+                .to_string()
+                .contains("Vault format error")
+        );
     }
 }

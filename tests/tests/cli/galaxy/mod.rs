@@ -84,7 +84,7 @@ fn what_is_installed_stays_until_a_flag_or_a_range_says_otherwise() {
     assert_eq!(project.shell("ls -A found/* | grep -c .").trim(), "4");
     server.requests();
     galaxy(&project, "collection install acme.app").run().succeeds().says("Nothing to do");
-    galaxy(&project, "collection install --offline acme.net:1.9.0").run().exits(1);
+    galaxy(&project, "collection install --offline acme.net:1.9.0").run().exits(1).says("acme.net");
     assert_eq!(server.lines(), [""; 0]);
 }
 
@@ -134,7 +134,7 @@ fn each_server_gets_its_own_credentials_and_no_other_s() {
     let moved = Api::scripted(vec![reply(429, &["Retry-After: 0"], json!({})), reply(302, &[&elsewhere], json!({}))]);
     let address = moved.url.replace("//", "//ops:CANARY@");
     galaxy(&project, &format!("collection install -n {address}/db.tar.gz")).run().succeeds().never_says("CANARY");
-    galaxy(&project, &format!("role install {address}/gone.tar.gz")).run().exits(1).never_says("CANARY");
+    galaxy(&project, &format!("role install {address}/gone.tar.gz")).run().exits(1).never_says("CANARY").says("404");
     assert!(open.requests().iter().all(|request| !request.headers.contains_key("authorization")));
     assert_eq!(installed(&project), "app 2.0.0, db 1.0.0, net 2.0.0");
 }
@@ -187,7 +187,7 @@ fn ansible_galaxy_too_takes_a_pre_release_only_where_no_release_is_stable() {
     let theirs = errand_tests::ansible_python().map(|python| python.with_file_name("ansible-galaxy"));
     for program in theirs.map(|path| format!("LANG=C.UTF-8 {}", path.display())).into_iter().chain([ours]) {
         project.shell(&format!(
-            "rm -rf found; {program} collection install acme.young; {program} collection install 'acme.net:>2.0.0' || :"
+            "rm -rf found; {program} collection install acme.young; ! {program} collection install 'acme.net:>2.0.0'"
         ));
         assert_eq!(installed(&project), "young 0.1.0-beta.1", "{program}");
     }

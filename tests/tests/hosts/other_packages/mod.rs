@@ -153,7 +153,7 @@ fn a_repository_and_its_key_let_dnf_install_a_signed_package() {
     let repository =
         "- yum_repository: {name: loose, description: Loose, baseurl: 'file:///srv/loose', gpgcheck: true}";
     host.converges(repository);
-    host.errand("- dnf: {name: spoon}").fails();
+    host.errand("- dnf: {name: spoon}").fails().says("GPG");
     host.errand(&format!("- rpm_key: {{key: /srv/other.gpg, fingerprint: '{fingerprint}'}}"))
         .fails()
         .says("does not match");
@@ -205,7 +205,7 @@ fn pacman_installs_upgrades_and_removes() {
     let preview = host.controller.tasks("- pacman: {name: kettle, state: latest}").args(&["-CD"]).run();
     preview.says("-kettle-1.0-1-explicit\n+kettle-2.0-1-explicit\n");
     host.errand("- pacman: {name: nothing}").fails().says("Failed to list package nothing");
-    host.errand("- pacman: {name: water, state: absent}").fails();
+    host.errand("- pacman: {name: water, state: absent}").fails().says("kettle");
     host.errand("- pacman: {name: [-dd, water], state: absent}").fails().says("looks like an option");
     host.converges(
         "\

@@ -50,6 +50,6 @@ mod tests {
     fn the_arguments_keep_their_quoting() {
         assert_eq!(split_first_word(" 'my job.sh' \"$A\" | wc\n"), Ok(("my job.sh".into(), "\"$A\" | wc")));
         assert_eq!(split_first_word("job.sh"), Ok(("job.sh".into(), "")));
-        assert!(split_first_word(" ").is_err());
+        assert_eq!(split_first_word(" "), Err("No script was named."));
     }
 }
