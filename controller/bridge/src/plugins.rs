@@ -9,7 +9,7 @@ use base::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, wit
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
-use jinja::{ExternalPlugins, PluginKind, Templar, native_name};
+use jinja::{ExternalPlugins, PluginKind, RenderContext, native_name};
 use parking_lot::{Mutex, ReentrantMutex};
 
 use super::message::{PluginFile, ToWorker};
@@ -46,10 +46,10 @@ impl Plugins {
         Ok(self.definition(kind.into(), name)?.map(|definition| definition.file))
     }
 
-    fn request(&self, request: &ToWorker, templar: Option<&Templar>) -> Result<Value> {
+    fn request(&self, request: &ToWorker, context: Option<&dyn RenderContext>) -> Result<Value> {
         let worker = self.worker.lock();
         let worker = worker.get_or_init(|| Worker::start(&self.catalog)).as_ref().map_err(Clone::clone)?;
-        worker.request(request, templar)
+        worker.request(request, context)
     }
 
     fn describe<'a>(&self, kind: Kind, definition: &'a Definition) -> PluginFile<'a> {
@@ -169,13 +169,13 @@ impl ExternalPlugins for Plugins {
         name: &str,
         positional: &[Value],
         named: &Map,
-        templar: &Templar,
+        context: &dyn RenderContext,
     ) -> Result<Value> {
         let kind = Kind::from(kind);
         let definition = self
             .definition(kind, name)?
             .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
         let (positional, named) = (WireValue::of(&positional.to_vec().into())?, WireValue::of(&named.clone().into())?);
-        self.request(&ToWorker::Call { plugin: self.describe(kind, &definition), positional, named }, Some(templar))
+        self.request(&ToWorker::Call { plugin: self.describe(kind, &definition), positional, named }, Some(context))
     }
 }

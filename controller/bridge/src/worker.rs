@@ -11,7 +11,7 @@ use base::diagnostic::{self, Context, Diagnostic, Result, deprecate, warn};
 use base::open_files;
 use base::value::{Map, Value};
 use base::yaml;
-use jinja::Templar;
+use jinja::RenderContext;
 use protocol::JsonMap;
 use serde::Serialize;
 
@@ -66,8 +66,8 @@ impl Worker {
         serde_json::from_str(&line).map_err(|_| ended())
     }
 
-    /// Without a templar, the plugin's questions about variables are refused.
-    pub fn request(&self, request: &ToWorker, templar: Option<&Templar>) -> Result<Value> {
+    /// Without a context, the plugin's questions about variables are refused.
+    pub fn request(&self, request: &ToWorker, context: Option<&dyn RenderContext>) -> Result<Value> {
         self.send(request)?;
         let mut refusal = None;
         loop {
@@ -83,7 +83,7 @@ impl Worker {
                 FromWorker::Warning { message } => warn(Diagnostic::new(message)),
                 FromWorker::Deprecation { message } => deprecate(Diagnostic::new(message)),
                 FromWorker::Question { question } => {
-                    match answer(question, templar).and_then(|it| WireValue::of(&it)) {
+                    match answer(question, context).and_then(|it| WireValue::of(&it)) {
                         Ok(value) => self.send(&ToWorker::Answer { value })?,
                         Err(error) => {
                             let is_undefined = error.kind() == diagnostic::Kind::Undefined;
@@ -98,23 +98,24 @@ impl Worker {
     }
 }
 
-fn answer(question: Question, templar: Option<&Templar>) -> Result<Value> {
-    let templar = || templar.ok_or_else(|| Diagnostic::new("A plugin cannot read variables while it is being loaded."));
-    let with_scope = |scope: WireValue| -> Result<Templar> {
-        Ok(templar()?.with_vars(scope.into_value()?.as_map().cloned().unwrap_or_else(Map::new)))
-    };
+fn answer(question: Question, context: Option<&dyn RenderContext>) -> Result<Value> {
+    let context = || context.ok_or_else(|| Diagnostic::new("A plugin cannot read variables while it is being loaded."));
+    let extra =
+        |scope: WireValue| -> Result<Map> { Ok(scope.into_value()?.as_map().cloned().unwrap_or_else(Map::new)) };
     match question {
-        Question::Variable { name } => Ok(templar()?.resolve(&name)?.unwrap_or_default()),
-        Question::HasVariable { name } => Ok(templar()?.variables().get(&name)?.is_some().into()),
-        Question::VariableNames => Ok(templar()?.variables().names().into_iter().collect()),
-        Question::Template { text, scope } => with_scope(scope)?.render(&text.into_value()?),
+        Question::Variable { name } => Ok(context()?.resolve(&name)?.unwrap_or_default()),
+        Question::HasVariable { name } => Ok(context()?.variables().get(&name)?.is_some().into()),
+        Question::VariableNames => Ok(context()?.variables().names().into_iter().collect()),
+        Question::Template { text, scope } => context()?.render_with(&text.into_value()?, extra(scope)?),
         Question::Expression { text, scope } => match text.into_value()? {
-            Value::Str(text) if text.is_trusted() => with_scope(scope)?.expression(&text),
+            Value::Str(text) if text.is_trusted() => context()?.expression_with(&text, extra(scope)?),
             _ => Err(Diagnostic::new("Encountered untrusted template or expression.")),
         },
-        Question::FindFile { folder, name } => Ok(templar()?.find_file(&folder, &name).ok().as_deref().into()),
+        Question::FindFile { folder, name } => {
+            Ok(context()?.search_path().find_file(&folder, &name).ok().as_deref().into())
+        }
         Question::ReadFile { path } => {
-            let (content, was_encrypted) = templar()?.environment().vault.read_file(&path)?;
+            let (content, was_encrypted) = context()?.vault().read_file(&path)?;
             if was_encrypted {
                 jinja::note_secret();
             }

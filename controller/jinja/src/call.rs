@@ -1,17 +1,16 @@
 //! The arguments of a filter, test, lookup, method or global function, bound as Python binds them.
 
-use std::sync::Arc;
-
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Text, Value};
 
-use super::{Templar, data};
+use crate::context::{NamedArguments, RenderContext};
+use crate::data;
 
 #[derive(Clone)]
 pub struct Call<'a> {
-    pub templar: &'a Templar,
+    pub context: &'a dyn RenderContext,
     pub positional: Vec<Value>,
-    pub named: Vec<(Arc<str>, Value)>,
+    pub named: NamedArguments,
 }
 
 /// One parameter and what was passed for it.
@@ -22,8 +21,8 @@ pub struct Arg {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(templar: &'a Templar, positional: Vec<Value>) -> Self {
-        Self { templar, positional, named: Vec::new() }
+    pub fn new(context: &'a dyn RenderContext, positional: Vec<Value>) -> Self {
+        Self { context, positional, named: Vec::new() }
     }
 
     /// Matches the arguments to `names`. A name that ends in `?` is optional. Anything left over is an error.

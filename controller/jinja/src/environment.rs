@@ -13,8 +13,10 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use pycompat::bytes;
 
+use super::context::ExternalPlugins;
+use super::plugin_kind::PluginKind;
 use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
-use super::{ExternalPlugins, PluginKind, tracking};
+use super::tracking;
 
 pub struct Environment {
     pub config: Config,

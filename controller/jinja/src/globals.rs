@@ -8,10 +8,11 @@ use base::value::{Object, Value};
 use parking_lot::Mutex;
 
 use super::call::Call;
+use super::callable::Callable;
 use super::data::objects::{Namespace, Range};
-use super::python::methods::Callable;
 use super::python::{containers, datetime};
 use super::{data, lookups, tracking};
+use crate::python::strftime;
 
 #[derive(Debug)]
 pub struct Function {
@@ -76,7 +77,7 @@ fn now(call: &mut Call) -> Result<Value> {
     let [utc, format] = call.bind(["utc?", "fmt?"])?;
     tracking::note_impure();
     let now = datetime::now(utc.flag());
-    Ok(if format.flag() { datetime::strftime(format.str()?, &now).into() } else { Value::DateTime(now) })
+    Ok(if format.flag() { strftime::strftime(format.str()?, &now).into() } else { Value::DateTime(now) })
 }
 
 fn undef(call: &mut Call) -> Result<Value> {

@@ -1,12 +1,23 @@
 //! Jinja as Ansible has it: native values, lazy variables, filters, tests and lookups.
+//!
+//! A [`Templar`] renders values against some [`Variables`]. From the bottom up, each layer uses only those before it:
+//!
+//! 1. `tracking` and `limits`: the state of the render in progress, and its bounds.
+//! 2. `data`: the values that exist only inside a template, such as lazy containers, and how any value is read.
+//! 3. `context` and `call`: what a called function gets. It reaches back into the render through [`RenderContext`].
+//! 4. `python`: Python's operators, methods and library, as far as they show through in templates.
+//! 5. `filters`, `predicates`, `network` and `lookups`, and over them the `registry` that finds them by name.
+//! 6. `syntax` turns text into a tree, the [`Environment`] caches it, and `eval` runs it.
+//! 7. `templar`.
 
 mod call;
-mod conditional;
+mod callable;
+mod context;
 mod control;
 mod data;
 mod environment;
 mod eval;
-mod file;
+mod file_options;
 mod filters;
 mod globals;
 mod jmespath;
@@ -14,9 +25,13 @@ mod limits;
 mod lookups;
 mod memory;
 mod network;
+mod operator;
+mod plugin_kind;
 mod plugins;
 mod predicates;
 mod python;
+mod registry;
+mod search_path;
 mod secrecy;
 mod syntax;
 mod templar;
@@ -25,15 +40,17 @@ mod tests;
 mod tracking;
 mod variables;
 
+pub use context::{ExternalPlugins, RenderContext};
 pub use control::{RenderControl, unknown_yet};
 pub use environment::Environment;
-pub use file::FileOptions;
+pub use file_options::FileOptions;
 pub use lookups::{has_lookup, lookup_names};
-pub use plugins::{ExternalPlugins, PluginKind, filter_names, native_name, test_names};
+pub use plugin_kind::PluginKind;
 pub use predicates::version::loose as loose_version;
 pub use python::literal::literal_eval;
 pub use python::strings::splitlines;
 pub use python::url;
+pub use registry::{filter_names, native_name, test_names};
 pub use templar::Templar;
 pub use tracking::{is_rendering_quietly, note_secret};
 pub use variables::Variables;

@@ -90,23 +90,6 @@ pub fn wholly_secret(value: &Value) -> Value {
     value.map_text(&mark)
 }
 
-/// For a container that is written out as text: remembers its secrets as they stand there, and says whether it has any.
-pub fn remember_written(container: &Value) -> bool {
-    let any = |parts: &mut dyn Iterator<Item = &Value>| parts.filter(|part| remember_written(part)).count() > 0;
-    match container {
-        Value::Str(text) if text.is_vaulted() && !text.trim().is_empty() => {
-            if secrets::find(text, Reach::Distinct).is_empty() {
-                let written = container.repr();
-                secrets::remember_within(&written, 1..written.len() - 1);
-            }
-            true
-        }
-        Value::List(items) | Value::Tuple(items) => any(&mut items.iter()),
-        Value::Map(map) => any(&mut map.values()),
-        _ => false,
-    }
-}
-
 /// What the arguments of an operation held.
 #[derive(Default)]
 struct Given {

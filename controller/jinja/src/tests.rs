@@ -21,7 +21,7 @@ impl ExternalPlugins for Tally {
         name == "tally"
     }
 
-    fn call(&self, kind: PluginKind, _: &str, positional: &[Value], _: &Map, _: &Templar) -> Result<Value> {
+    fn call(&self, kind: PluginKind, _: &str, positional: &[Value], _: &Map, _: &dyn RenderContext) -> Result<Value> {
         let count = Value::from(self.0.fetch_add(1, Ordering::Relaxed) + 1);
         Ok(if kind == PluginKind::Lookup { vec![count].into() } else { positional[0].clone() })
     }

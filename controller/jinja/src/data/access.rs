@@ -1,4 +1,4 @@
-//! `value.name`, `value[key]` and slices.
+//! The items and slices of a container. `value.name` and `value[key]` may also mean a method, so they build on this.
 
 use std::sync::Arc;
 
@@ -7,19 +7,9 @@ use base::value::{Object, Value};
 
 use super::lazy::Lazy;
 use super::objects::Blank;
-use super::{as_text, deferred_error, defined, downcast, hashable, index, shallow, undefined, undefined_error};
-use crate::python::methods;
+use super::position::{position, slice_positions};
+use super::{as_text, deferred_error, defined, downcast, index, shallow, undefined, undefined_error};
 use crate::tracking;
-
-/// A place in a sequence of that length. Negative keys count from the end.
-pub fn position(key: &Value, length: usize) -> Option<usize> {
-    let key = match key {
-        Value::Int(number) => *number,
-        Value::Bool(flag) => i128::from(*flag),
-        _ => return None,
-    };
-    usize::try_from(if key < 0 { key + length as i128 } else { key }).ok().filter(|index| *index < length)
-}
 
 pub(super) fn foreign_item(object: &Arc<dyn Object>, key: &Value) -> Option<Value> {
     object.get(key).unwrap_or_else(|error| Some(deferred_error(error)))
@@ -39,29 +29,8 @@ pub fn lookup(container: &Value, key: &Value) -> Option<Value> {
     }
 }
 
-/// `value.name`: a method comes before an item.
-pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
-    if matches!(value, Value::Undefined(_)) {
-        return Ok(value.clone());
-    }
-    let found = name.as_text().and_then(|name| methods::attribute(value, name)).or_else(|| lookup(value, name));
-    found.map_or_else(|| missing(value, name), Ok)
-}
-
-/// `value[key]`: an item comes before a method.
-pub fn item(value: &Value, key: &Value) -> Result<Value> {
-    if matches!(value, Value::Undefined(_)) {
-        return Ok(value.clone());
-    }
-    let key = match defined(key)? {
-        Value::Object(_) | Value::Tuple(_) => &hashable(key).or_else(|_| super::settle(key))?,
-        plain => plain,
-    };
-    let found = lookup(value, key).or_else(|| methods::attribute(value, key.as_text()?));
-    found.map_or_else(|| missing(value, key), Ok)
-}
-
-fn missing(container: &Value, key: &Value) -> Result<Value> {
+/// The undefined value that stands for a key or attribute that `container` does not have.
+pub fn missing(container: &Value, key: &Value) -> Result<Value> {
     if downcast::<Blank>(container).is_some() {
         return Err(undefined_error("the inline if-expression evaluated to false and no else section was defined."));
     }
@@ -75,20 +44,6 @@ fn missing(container: &Value, key: &Value) -> Result<Value> {
     });
     tracking::remember_missing_key(&error, container, key);
     Ok(Value::Undefined(error))
-}
-
-/// The positions that `[start:stop:step]` picks from a sequence of that length.
-pub fn slice_positions(length: usize, [start, stop, step]: [Option<i64>; 3]) -> Result<impl Iterator<Item = usize>> {
-    let (length, step) = (length as i128, i128::from(step.unwrap_or(1)));
-    if step == 0 {
-        return Err(Diagnostic::new("slice step cannot be zero"));
-    }
-    let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
-    let place = |bound: i64| (i128::from(bound) + if bound < 0 { length } else { 0 }).clamp(low, high);
-    let start = start.map_or(if step > 0 { low } else { high }, place);
-    let stop = stop.map_or(if step > 0 { high } else { low }, place);
-    let count = ((stop - start + step - step.signum()) / step).max(0);
-    Ok((0..count).map(move |turn| (start + turn * step) as usize))
 }
 
 pub fn slice(value: &Value, bounds: &[Value; 3]) -> Result<Value> {

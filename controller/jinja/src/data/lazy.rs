@@ -9,13 +9,18 @@ use base::value::{Object, Value};
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::access::position;
-use crate::Templar;
+use super::position::position;
 use crate::tracking::Memo;
+
+/// What a lazy container needs from the templar that made it.
+pub trait Opener: Send + Sync {
+    /// A stored value as a template sees it. `name` is the variable that it is part of.
+    fn open_part(self: Arc<Self>, name: Option<&Arc<str>>, stored: &Value) -> Value;
+}
 
 pub struct Lazy {
     stored: Value,
-    templar: Templar,
+    opener: Arc<dyn Opener>,
     /// The variable that this is part of.
     name: Option<Arc<str>>,
     /// By key or position. `None` stands for all parts together.
@@ -26,10 +31,10 @@ pub struct Lazy {
 }
 
 impl Lazy {
-    pub fn wrap(templar: &Templar, name: Option<&Arc<str>>, stored: &Value) -> Value {
+    pub fn wrap(opener: Arc<dyn Opener>, name: Option<&Arc<str>>, stored: &Value) -> Value {
         super::object(Self {
             stored: stored.clone(),
-            templar: templar.clone(),
+            opener,
             name: name.cloned(),
             memos: Mutex::default(),
             was_searched: AtomicBool::new(false),
@@ -70,7 +75,7 @@ impl Lazy {
         if !Self::defers(stored) {
             return stored.clone();
         }
-        self.remembered(Some(slot.clone()), || self.templar.open(self.name.as_ref(), stored))
+        self.remembered(Some(slot.clone()), || self.opener.clone().open_part(self.name.as_ref(), stored))
     }
 
     pub fn item(&self, key: &Value) -> Option<Value> {

@@ -5,20 +5,22 @@ pub mod finish;
 pub mod lazy;
 pub mod mutable;
 pub mod objects;
-pub mod operators;
+pub mod position;
+pub mod timedelta;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use base::diagnostic::{Diagnostic, Kind, Result, secrets};
+use base::diagnostic::secrets::{self, Reach};
+use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Map, Object, Text, Value};
 
 pub use self::finish::settle;
 use self::lazy::Lazy;
 use self::mutable::Mutable;
 use self::objects::{Blank, Group, Markup, Range};
-use super::python::datetime::TimeDelta;
-use super::{secrecy, tracking};
+use self::timedelta::TimeDelta;
+use super::tracking;
 
 pub type Items = Arc<Vec<Value>>;
 
@@ -96,8 +98,25 @@ pub fn text(value: &Value) -> Result<Text> {
         span.to_string().into()
     } else {
         let plain = settle(value)?;
-        Text::from(plain.to_string()).with_vault_mark(secrets::in_use() && secrecy::remember_written(&plain))
+        Text::from(plain.to_string()).with_vault_mark(secrets::in_use() && remember_written(&plain))
     })
+}
+
+/// For a container that is written out as text: remembers its secrets as they stand there, and says whether it has any.
+fn remember_written(container: &Value) -> bool {
+    let any = |parts: &mut dyn Iterator<Item = &Value>| parts.filter(|part| remember_written(part)).count() > 0;
+    match container {
+        Value::Str(text) if text.is_vaulted() && !text.trim().is_empty() => {
+            if secrets::find(text, Reach::Distinct).is_empty() {
+                let written = container.repr();
+                secrets::remember_within(&written, 1..written.len() - 1);
+            }
+            true
+        }
+        Value::List(items) | Value::Tuple(items) => any(&mut items.iter()),
+        Value::Map(map) => any(&mut map.values()),
+        _ => false,
+    }
 }
 
 pub fn repr(value: &Value) -> Result<String> {

@@ -6,8 +6,8 @@ use base::diagnostic::Result;
 use base::value::{Map, Object, Value};
 use parking_lot::Mutex;
 
-use super::access::position;
 use super::lazy::Lazy;
+use super::position::position;
 use super::{downcast, object};
 use crate::{limits, tracking};
 

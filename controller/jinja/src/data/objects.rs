@@ -7,6 +7,7 @@ use base::value::{Map, Object, Text, Value};
 use parking_lot::Mutex;
 
 use super::object;
+use super::position::position;
 use crate::limits;
 
 /// What an inline `if` without `else` gives: empty and false, and not an error to use.
@@ -125,7 +126,7 @@ impl Object for Range {
             Some("start") => Some(self.start.into()),
             Some("stop") => Some(self.stop.into()),
             Some("step") => Some(self.step.into()),
-            _ => super::access::position(key, self.len()).map(|index| self.nth(index)),
+            _ => position(key, self.len()).map(|index| self.nth(index)),
         })
     }
 }
@@ -141,7 +142,7 @@ impl Object for Group {
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let by_name = ["grouper", "list"].iter().position(|name| key.as_str() == Some(name));
-        Ok(by_name.or_else(|| super::access::position(key, 2)).map(|index| self.0[index].clone()))
+        Ok(by_name.or_else(|| position(key, 2)).map(|index| self.0[index].clone()))
     }
 }
 

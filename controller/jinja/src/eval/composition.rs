@@ -10,6 +10,7 @@ use super::output::Output;
 use super::{Closure, Frame, FrameId, Renderer, rendering_error};
 use crate::data::mutable;
 use crate::data::objects::Module;
+use crate::registry;
 use crate::syntax::Role;
 use crate::syntax::tree::{Bindings, Block, Expr, Name, Template};
 use crate::{data, plugins, tracking};
@@ -93,16 +94,20 @@ impl Renderer<'_> {
         if template.is_secret {
             tracking::note_secret();
         }
-        match template.needs.iter().find(|(kind, name, _)| plugins::external(self.templar, *kind, name).is_none()) {
+        match template.needs.iter().find(|(kind, name, _)| plugins::external(self.context, *kind, name).is_none()) {
             Some((kind, name, place)) => {
-                Err(plugins::unknown(self.templar, *kind, name).at(*place).context("Syntax error in template"))
+                Err(registry::unknown(self.context, *kind, name).at(*place).context("Syntax error in template"))
             }
             None => Ok(()),
         }
     }
 
     fn search_folders(&self) -> Result<Vec<PathBuf>> {
-        Ok(if self.folders.is_empty() { vec![self.templar.base_folder()?] } else { self.folders.to_vec() })
+        Ok(if self.folders.is_empty() {
+            vec![self.context.search_path().base_folder()?]
+        } else {
+            self.folders.to_vec()
+        })
     }
 
     /// The first of the named templates that exists. The inner error says that none does.
@@ -117,7 +122,7 @@ impl Renderer<'_> {
         for name in names.iter().filter(|name| name.split('/').all(|part| part != "..")) {
             let mut paths = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
             if let Some(path) = paths.find(|path| path.is_file()) {
-                return self.templar.environment().compile_file(&path, Role::Included, self.syntax).map(Ok);
+                return self.environment.compile_file(&path, Role::Included, self.syntax).map(Ok);
             }
         }
         let quoted = |texts: Vec<String>| format!("'{}'", texts.join("', '"));

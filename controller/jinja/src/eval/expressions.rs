@@ -10,10 +10,14 @@ use super::loops::Loop;
 use super::macros::MacroObject;
 use super::{Renderer, rendering_error};
 use crate::call::Call;
-use crate::data::{self, access, mutable, objects::Markup, operators};
+use crate::callable;
+use crate::data::{self, access, mutable, objects::Markup};
+use crate::operator::Comparison;
 use crate::python::methods;
+use crate::python::operators;
+use crate::registry;
 use crate::secrecy::{Joined, Watch};
-use crate::syntax::tree::{Application, Argument, Comparison, Expr, Node, Place};
+use crate::syntax::tree::{Application, Argument, Expr, Node, Place};
 use crate::{globals, limits, plugins, tracking};
 
 /// Gives a failure, or a new undefined value, its place in a file.
@@ -63,18 +67,18 @@ impl<'a> Renderer<'a> {
     fn node(&mut self, node: &Node) -> Result<Value> {
         match node {
             Node::Constant(value) => Ok(value.clone()),
-            Node::Embedded(text) => Ok(self.templar.open_embedded(text)),
+            Node::Embedded(text) => Ok(self.context.open_embedded(text)),
             Node::Variable(name) => self.read(name),
             Node::Captured => Ok(std::mem::take(&mut self.captured)),
             Node::List(items) => self.all(items).map(Value::from),
             Node::Tuple(items) => self.all(items).map(data::tuple),
             Node::Map(entries) => self.map(entries),
-            Node::Attribute(value, name) => access::attribute(&self.evaluate(value)?, name),
+            Node::Attribute(value, name) => methods::attribute(&self.evaluate(value)?, name),
             Node::Item(parts) => {
                 let (container, key) = (self.evaluate(&parts[0])?, self.evaluate(&parts[1])?);
                 match container.as_text() {
-                    Some(_) => Watch::over([&container]).follow(access::item(&container, &key)),
-                    None => access::item(&container, &key),
+                    Some(_) => Watch::over([&container]).follow(methods::item(&container, &key)),
+                    None => methods::item(&container, &key),
                 }
             }
             Node::Slice(parts) => {
@@ -149,15 +153,15 @@ impl<'a> Renderer<'a> {
 
     fn apply(&mut self, application: &Application) -> Result<Value> {
         let (input, call) = (self.evaluate(&application.input)?, self.arguments(&application.args)?);
-        match application.plugin.filter(|_| !plugins::is_overridden(self.templar, application.kind, &application.name))
+        match application.plugin.filter(|_| !plugins::is_overridden(self.context, application.kind, &application.name))
         {
             Some(plugin) => plugin.call(application.kind, input, call),
-            None => plugins::call_by_name(application.kind, &application.name, input, call),
+            None => registry::call_by_name(application.kind, &application.name, input, call),
         }
     }
 
     pub fn arguments(&mut self, args: &[Argument]) -> Result<Call<'a>> {
-        let mut call = Call::new(self.templar, Vec::new());
+        let mut call = Call::new(self.context, Vec::new());
         for arg in args {
             match arg {
                 Argument::Positional(expr) => call.positional.push(self.evaluate(expr)?),
@@ -195,7 +199,7 @@ impl<'a> Renderer<'a> {
         } else if let Some(block) = data::downcast::<BlockReference>(callee) {
             call.no_arguments().and_then(|()| self.call_block_reference(block))
         } else {
-            methods::call(callee, call).map_err(rendering_error)
+            callable::call(callee, call).map_err(rendering_error)
         };
         data::catch_undefined(result)
     }

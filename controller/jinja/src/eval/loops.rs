@@ -11,8 +11,9 @@ use super::output::Output;
 use super::statements::Flow;
 use super::{Closure, Renderer, rendering_error};
 use crate::call::Call;
-use crate::data::{self, Items, access, mutable::Mutable, operators};
-use crate::python::methods::Callable;
+use crate::callable::Callable;
+use crate::data::{self, Items, access, mutable::Mutable};
+use crate::python::operators;
 use crate::syntax::tree::{For, Name};
 use crate::tracking;
 

@@ -19,9 +19,11 @@ use self::composition::Unit;
 use self::output::Output;
 use super::data::finish::Problems;
 use super::data::{self, mutable};
+use super::environment::Environment;
+use super::globals;
 use super::syntax::Syntax;
 use super::syntax::tree::{Name, Template};
-use super::{Templar, globals};
+use crate::context::RenderContext;
 
 type FrameId = usize;
 
@@ -43,7 +45,8 @@ struct Closure {
 
 struct Renderer<'a> {
     id: u64,
-    templar: &'a Templar,
+    context: &'a dyn RenderContext,
+    environment: &'a Environment,
     /// Where included templates are looked for.
     folders: &'a [PathBuf],
     syntax: &'a Syntax,
@@ -62,14 +65,23 @@ struct Renderer<'a> {
 }
 
 /// The template's native result, which may be lazy or undefined.
-pub fn run(templar: &Templar, template: &Arc<Template>, folders: &[PathBuf]) -> Result<Value> {
-    let result = Renderer::new(templar, template, folders).render(template)?.join()?;
+pub fn run(
+    context: &dyn RenderContext,
+    environment: &Environment,
+    template: &Arc<Template>,
+    folders: &[PathBuf],
+) -> Result<Value> {
+    let result = Renderer::new(context, environment, template, folders).render(template)?.join()?;
     Ok(restore_newlines(if template.may_mutate { mutable::freeze(&result, 0)? } else { result }, template))
 }
 
 /// Like [`run`], but the undefined parts of a text are described in it.
-pub fn run_for_display(templar: &Templar, template: &Arc<Template>) -> Result<Value> {
-    let mut output = Renderer::new(templar, template, &[]).render(template)?;
+pub fn run_for_display(
+    context: &dyn RenderContext,
+    environment: &Environment,
+    template: &Arc<Template>,
+) -> Result<Value> {
+    let mut output = Renderer::new(context, environment, template, &[]).render(template)?;
     let mut problems = Problems::default();
     output.describe_undefined(&mut problems)?;
     problems.warning().into_iter().for_each(warn);
@@ -96,11 +108,17 @@ fn rendering_error(error: Diagnostic) -> Diagnostic {
 }
 
 impl<'a> Renderer<'a> {
-    fn new(templar: &'a Templar, template: &'a Template, folders: &'a [PathBuf]) -> Self {
+    fn new(
+        context: &'a dyn RenderContext,
+        environment: &'a Environment,
+        template: &'a Template,
+        folders: &'a [PathBuf],
+    ) -> Self {
         static RENDERERS: AtomicU64 = AtomicU64::new(0);
         Self {
             id: RENDERERS.fetch_add(1, Ordering::Relaxed),
-            templar,
+            context,
+            environment,
             folders,
             syntax: &template.syntax,
             may_mutate: template.may_mutate,
@@ -177,7 +195,7 @@ impl<'a> Renderer<'a> {
             if let Some(value) = self.variables.get(name) {
                 return Ok(value.clone());
             }
-            if let Some(value) = self.templar.variable(name)? {
+            if let Some(value) = self.context.variable(name)? {
                 let value = self.identified(value);
                 self.variables.insert(name.clone(), value.clone());
                 return Ok(value);

@@ -81,7 +81,7 @@ fn attr(input: Value, call: &mut Call) -> Result<Value> {
     let own = || access::lookup(&input, &name.value()).filter(|_| !data::is_mapping(&input));
     let missing =
         || data::undefined(format!("object of type '{}' has no attribute {}", input.type_name(), name.value().repr()));
-    Ok(methods::attribute(&input, name.str()?).or_else(own).unwrap_or_else(missing))
+    Ok(methods::built_in_attribute(&input, name.str()?).or_else(own).unwrap_or_else(missing))
 }
 
 fn extract(key: Value, call: &mut Call) -> Result<Value> {
@@ -90,5 +90,5 @@ fn extract(key: Value, call: &mut Call) -> Result<Value> {
         Some(keys) if data::is_list(keys) => data::items(keys)?.to_vec(),
         other => other.into_iter().cloned().collect(),
     };
-    more.iter().try_fold(access::item(&container.value(), &key)?, |value, key| access::item(&value, key))
+    more.iter().try_fold(methods::item(&container.value(), &key)?, |value, key| methods::item(&value, key))
 }

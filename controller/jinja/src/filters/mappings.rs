@@ -5,9 +5,10 @@ use base::value::{Map, Value};
 
 use super::sequences::flatten;
 use crate::call::{Arg, Call};
-use crate::data::{self, access, operators};
+use crate::data::{self, access};
 use crate::limits;
 use crate::plugins::{Function, on_lazy};
+use crate::python::operators;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("combine", combine),

@@ -5,9 +5,11 @@ use base::value::Value;
 use num_traits::Signed;
 
 use crate::call::Call;
-use crate::data::{self, operators};
+use crate::data;
+use crate::data::timedelta::TimeDelta;
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::python::{datetime::TimeDelta, numbers};
+use crate::python::numbers;
+use crate::python::operators;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("int", int),

@@ -7,11 +7,15 @@ use base::value::Value;
 use foldhash::HashSet;
 
 use crate::call::{Arg, Call};
-use crate::data::{self, Items, access, objects::Group, operators};
-use crate::plugins::{self, Function, PluginKind, on_lazy};
+use crate::context::BoundPlugin;
+use crate::data::{self, Items, access, objects::Group};
+use crate::operator::Operator;
+use crate::plugin_kind::PluginKind;
+use crate::plugins::{Function, on_lazy};
 use crate::python::containers::sort_by_keys;
+use crate::python::methods;
+use crate::python::operators;
 use crate::python::strings;
-use crate::syntax::tree::Operator;
 use crate::{limits, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -45,7 +49,7 @@ impl Path {
     }
 
     fn follow(&self, item: &Value) -> Result<Value> {
-        self.0.iter().try_fold(item.clone(), |value, key| access::item(&value, key))
+        self.0.iter().try_fold(item.clone(), |value, key| methods::item(&value, key))
     }
 
     /// Plain, for comparing.
@@ -66,15 +70,10 @@ fn lenient_elements(input: &Value) -> Result<Items> {
 }
 
 /// The filter or test named by the first argument, with the other arguments.
-fn named_function<'a>(kind: PluginKind, call: &mut Call<'a>) -> Result<impl Fn(&Value) -> Result<Value> + use<'a>> {
+fn named_function<'a>(kind: PluginKind, call: &mut Call<'a>) -> Result<BoundPlugin<'a>> {
     let name = data::text(&call.positional.remove(0))?;
-    let rest =
-        Call { positional: call.take_positional(), named: std::mem::take(&mut call.named), templar: call.templar };
-    let plugin = plugins::find(kind, &name).filter(|_| !plugins::is_overridden(call.templar, kind, &name));
-    Ok(move |item: &Value| match &plugin {
-        Some(plugin) => plugin.call(kind, item.clone(), rest.clone()),
-        None => plugins::call_by_name(kind, &name, item.clone(), rest.clone()),
-    })
+    let (positional, named) = (call.take_positional(), std::mem::take(&mut call.named));
+    Ok(call.context.bind_plugin(kind, name, positional, named))
 }
 
 fn or_default(value: Value, default: &Arg) -> Value {

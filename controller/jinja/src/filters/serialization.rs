@@ -195,7 +195,7 @@ fn conceal(value: &Value, behavior: &str, call: &Call) -> Result<Value> {
         (_, None) => Ok(value.clone()),
         (_, Some(_)) if behavior == "redact" => Ok("<redacted>".into()),
         (_, Some(_)) if behavior == "fail" => Err(Diagnostic::new("Attempted to dump a vaulted value.")),
-        (_, Some(envelope)) => Ok(call.templar.environment().vault.inline(&envelope, None)),
+        (_, Some(envelope)) => Ok(call.context.vault().inline(&envelope, None)),
     }
 }
 

@@ -6,6 +6,7 @@ use base::value::Value;
 use super::{math, string_input};
 use crate::call::Call;
 use crate::plugins::{Function, on_data};
+use crate::python::strftime;
 use crate::python::{datetime, strptime};
 use crate::tracking;
 
@@ -22,7 +23,7 @@ fn strftime(format: Value, call: &mut Call) -> Result<Value> {
             chrono::Utc::now().timestamp_micros() as f64 / 1e6
         }
     };
-    Ok(datetime::strftime(string_input(&format)?, &datetime::from_timestamp(seconds, utc.flag())?).into())
+    Ok(strftime::strftime(string_input(&format)?, &datetime::from_timestamp(seconds, utc.flag())?).into())
 }
 
 fn to_datetime(input: Value, call: &mut Call) -> Result<Value> {

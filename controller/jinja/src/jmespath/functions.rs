@@ -4,11 +4,11 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Map, Value};
 
 use super::parser::Query;
-use super::search::evaluate;
-use crate::data::{self, operators};
+use crate::data;
+use crate::operator::Operator;
 use crate::python::containers::sort_by_keys;
+use crate::python::operators;
 use crate::python::{numbers, strings};
-use crate::syntax::tree::Operator;
 
 const NAMES: &str = "abs avg ceil contains ends_with floor join keys length map max max_by merge min min_by not_null \
     reverse sort sort_by starts_with sum to_array to_number to_string type values";
@@ -25,7 +25,13 @@ pub fn kind(value: &Value) -> &'static str {
     }
 }
 
-pub fn call(name: &str, arguments: &[Query], current: &Value) -> Result<Value> {
+/// `evaluate` is how an argument is worked out, and it may call functions in turn.
+pub fn call(
+    name: &str,
+    arguments: &[Query],
+    current: &Value,
+    evaluate: fn(&Query, &Value) -> Result<Value>,
+) -> Result<Value> {
     if !NAMES.split(' ').any(|known| known == name) {
         return Err(Diagnostic::new(format!("Unknown function: {name}()")).suggest(name, NAMES.split(' ')));
     }

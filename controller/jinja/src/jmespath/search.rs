@@ -5,7 +5,9 @@ use base::value::Value;
 
 use super::functions;
 use super::parser::Query;
-use crate::data::{self, access, operators};
+use crate::data::position;
+use crate::data::{self, access};
+use crate::python::operators;
 use crate::{limits, tracking};
 
 /// Unlike in Python, 0 is true.
@@ -30,7 +32,7 @@ pub fn evaluate(query: &Query, value: &Value) -> Result<Value> {
             data::into_defined(applies.then(|| access::lookup(value, key)).flatten().unwrap_or_default())
         }
         Query::Slice(bounds) => on_list(&|items| {
-            Ok(access::slice_positions(items.len(), *bounds)?.map(|index| items[index].clone()).collect())
+            Ok(position::slice_positions(items.len(), *bounds)?.map(|index| items[index].clone()).collect())
         }),
         Query::Values => Ok(data::entries(value)?.map(|map| map.values().cloned().collect::<Value>()).into()),
         Query::Flatten => on_list(&|items| {
@@ -68,9 +70,8 @@ pub fn evaluate(query: &Query, value: &Value) -> Result<Value> {
         Query::Object(entries) => {
             entries.iter().map(|(key, item)| Ok((key, evaluate(item, value)?))).collect::<Result<_>>().map(Value::Map)
         }
-        Query::Call(name, arguments) => {
-            functions::call(name, arguments, value).map_err(|error| error.context(format!("In function {name}()")))
-        }
+        Query::Call(name, arguments) => functions::call(name, arguments, value, evaluate)
+            .map_err(|error| error.context(format!("In function {name}()"))),
         Query::Reference(_) => {
             Err(Diagnostic::new("'&' is allowed only before the expression of map, sort_by, min_by or max_by"))
         }

@@ -20,7 +20,7 @@ use crate::{data, limits, tracking};
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
     static RUNNING: Mutex<i64> = Mutex::new(0);
     static ENDED: Condvar = Condvar::new();
-    let forks = call.templar.environment().config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1);
+    let forks = call.context.config().integer(&DEFAULT_FORKS).unwrap_or(1).max(1);
     let mut running = RUNNING.lock();
     ENDED.wait_while(&mut running, |running| *running >= forks);
     *running += 1;
@@ -32,7 +32,11 @@ fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
 
 fn run(call: &Call, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
-    shell.args(["-c", command]).current_dir(call.templar.base_folder()?).stdin(Stdio::null()).stdout(Stdio::piped());
+    shell
+        .args(["-c", command])
+        .current_dir(call.context.search_path().base_folder()?)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped());
     let is_quiet = tracking::is_rendering_quietly();
     let errors = (is_quiet || secrets::in_use()).then(tempfile::tempfile).transpose()?;
     if let Some(file) = &errors {

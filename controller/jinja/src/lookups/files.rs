@@ -9,18 +9,21 @@ use pycompat::{bytes, path};
 
 use super::options::{Options, text_terms};
 use crate::call::Call;
+use crate::context::RenderContext;
+use crate::file_options::FileOptions;
 use crate::python::os;
 use crate::python::strings::{self, Side};
-use crate::{FileOptions, Templar, data, limits, tracking};
+use crate::{data, limits, tracking};
 
 /// The content of a file on the search path, decrypted if it is in the vault.
-pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
+pub fn read(context: &dyn RenderContext, name: &str) -> Result<Vec<u8>> {
     let read = || {
-        let path = templar
+        let path = context
+            .search_path()
             .try_find_file("files", name)?
-            .ok_or_else(|| not_found(templar, "files", name, "File not found."))?;
+            .ok_or_else(|| not_found(context, "files", name, "File not found."))?;
         limits::check_text(path.metadata()?.len() as usize)?;
-        templar.environment().vault.read_file(&path)
+        context.vault().read_file(&path)
     };
     let (content, was_encrypted) =
         read().map_err(|error| error.context(format!("Unable to access the file '{name}'")))?;
@@ -30,8 +33,8 @@ pub fn read(templar: &Templar, name: &str) -> Result<Vec<u8>> {
     Ok(content)
 }
 
-fn not_found(templar: &Templar, folder: &str, name: &str, message: &str) -> Diagnostic {
-    let places = templar.candidates(folder, name).unwrap_or_default();
+fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &str) -> Diagnostic {
+    let places = context.search_path().candidates(folder, name).unwrap_or_default();
     places.iter().fold(Diagnostic::new(message), |error, place| error.note(format!("Tried {}", place.display()), None))
 }
 
@@ -43,7 +46,7 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     };
     let mut texts = Vec::new();
     for name in text_terms(call)? {
-        let content = read(call.templar, &name)?;
+        let content = read(call.context, &name)?;
         // What is not text stays as it is, byte for byte.
         let text = decode(&content).checked(Path::new(name.as_str()));
         texts.push(strip(&bytes::decode(text.as_ref().map_or(&content, String::as_bytes))));
@@ -52,7 +55,7 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
 }
 
 pub fn unvault(call: &mut Call) -> Result<Vec<Value>> {
-    text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.templar, name)?).as_ref().into())).collect()
+    text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.context, name)?).as_ref().into())).collect()
 }
 
 pub fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
@@ -60,11 +63,13 @@ pub fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
     for term in text_terms(call)? {
         let (folder, pattern) = (path::dirname(&term), path::basename(&term));
         let folders: Vec<PathBuf> = match folder {
-            "" => call.templar.search_path()?.into_iter().flat_map(|base| [base.join("files"), base]).collect(),
-            _ => call.templar.try_find_file("files", folder)?.into_iter().collect(),
+            "" => {
+                call.context.search_path().folders()?.into_iter().flat_map(|base| [base.join("files"), base]).collect()
+            }
+            _ => call.context.search_path().try_find_file("files", folder)?.into_iter().collect(),
         };
         if folders.is_empty() {
-            warn(not_found(call.templar, "files", folder, &format!("Unable to find '{folder}' in expected paths.")));
+            warn(not_found(call.context, "files", folder, &format!("Unable to find '{folder}' in expected paths.")));
         }
         let mut matches = folders.iter().map(|folder| os::glob_files(&folder.join(pattern).to_string_lossy()));
         found.extend(matches.find(|files| !files.is_empty()).into_iter().flatten().map(Value::from));
@@ -96,22 +101,22 @@ pub fn template(call: &mut Call) -> Result<Vec<Value>> {
         trim_blocks: options.flag_or("trim_blocks", true)?,
         ..FileOptions::default()
     };
-    let render = |name: &str, settings: &FileOptions, templar: &Templar| {
+    let render = |name: &str, settings: &FileOptions, context: &dyn RenderContext| {
         let refuse = || {
             not_found(
-                templar,
+                context,
                 "templates",
                 name,
                 &format!("the template file {name} could not be found for the lookup"),
             )
         };
-        let path = templar.try_find_file("templates", name)?.ok_or_else(refuse)?;
-        templar.look_up_file(&path, settings, &variables)
+        let path = context.search_path().try_find_file("templates", name)?.ok_or_else(refuse)?;
+        context.look_up_file(&path, settings, &variables)
     };
     let mut results = Vec::new();
     for name in text_terms(call)? {
         settings.name = Some(name.to_string());
-        results.push(render(&name, &settings, call.templar)?);
+        results.push(render(&name, &settings, call.context)?);
     }
     Ok(results)
 }

@@ -66,7 +66,7 @@ pub fn search(call: &mut Call) -> Result<Vec<Value>> {
     };
     add_candidates(&data::settle(&terms)?, &mut options, &mut candidates)?;
     for name in &candidates {
-        if let Some(found) = call.templar.try_find_file(call.templar.task_folder, name)? {
+        if let Some(found) = call.context.search_path().try_find_file(call.context.task_folder(), name)? {
             return Ok(vec![paths::absolute(&found).as_path().into()]);
         }
     }

@@ -16,6 +16,7 @@ use crate::call::Call;
 use crate::data::{self, access};
 use crate::filters::regex::{compile, describe};
 use crate::filters::sequences::flatten;
+use crate::python::methods;
 use crate::python::os;
 use crate::python::random::Random;
 
@@ -42,7 +43,7 @@ fn filetree(call: &mut Call) -> Result<Vec<Value>> {
         .transpose()?;
     let (mut entries, mut seen) = (Vec::new(), HashSet::default());
     for term in text_terms(call)? {
-        if let Some(root) = call.templar.try_find_file("files", &term)? {
+        if let Some(root) = call.context.search_path().try_find_file("files", &term)? {
             walk(&root, &root, excluded.as_deref(), &mut entries)
                 .context(|| format!("Unable to list '{}'", root.display()))?;
         }
@@ -139,13 +140,13 @@ fn matching_variables(
         Ok::<_, Diagnostic>(())
     };
     if groups.is_empty() {
-        add(call.templar.variables().names(), &|name| call.templar.lazy(name))?;
+        add(call.context.variables().names(), &|name| call.context.variable(&name.into()))?;
         return Ok(found);
     }
-    let all = call.templar.lazy("hostvars")?.unwrap_or_default();
+    let all = call.context.variable(&"hostvars".into())?.unwrap_or_default();
     for host in data::keys(&all).unwrap_or_default() {
-        let variables = access::item(&all, &host)?;
-        let own_groups = data::items(&access::item(&variables, &"group_names".into())?)?;
+        let variables = methods::item(&all, &host)?;
+        let own_groups = data::items(&methods::item(&variables, &"group_names".into())?)?;
         if groups.iter().any(|group| group == "all" || own_groups.contains(&group.into())) {
             let names = data::keys(&variables).unwrap_or_default().iter().map(Value::to_string).collect();
             add(names, &|name| Ok(access::lookup(&variables, &name.into())))?;

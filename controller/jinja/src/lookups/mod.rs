@@ -17,9 +17,11 @@ use base::value::Value;
 
 use super::call::Call;
 use super::filters::general::COLLECTION as GENERAL;
-use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginKind, REDIRECTED_ALIASES};
+use super::plugin_kind::PluginKind;
+use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, REDIRECTED_ALIASES};
 use super::secrecy::Watch;
-use super::{Templar, data, tracking};
+use super::{data, tracking};
+use crate::context::RenderContext;
 
 /// The terms are the call's positional arguments, and the options its named ones.
 type Run = fn(&mut Call) -> Result<Vec<Value>>;
@@ -103,21 +105,25 @@ pub fn lookup_names() -> Vec<String> {
     FAMILIES.iter().flat_map(names).collect()
 }
 
-fn check_exists(templar: &Templar, name: &str) -> Result<()> {
-    if has_lookup(name) || plugins::external(templar, PluginKind::Lookup, name).is_some() {
+fn check_exists(context: &dyn RenderContext, name: &str) -> Result<()> {
+    if has_lookup(name) || plugins::external(context, PluginKind::Lookup, name).is_some() {
         return Ok(());
     }
-    if let Some(obstacle) = plugins::obstacle(templar, PluginKind::Lookup, name) {
-        return Err(obstacle.context(format!("The lookup plugin '{name}' was not found")));
+    Err(not_found(context, name))
+}
+
+fn not_found(context: &dyn RenderContext, name: &str) -> Diagnostic {
+    if let Some(obstacle) = plugins::obstacle(context, PluginKind::Lookup, name) {
+        return obstacle.context(format!("The lookup plugin '{name}' was not found"));
     }
     let known = FAMILIES.iter().flat_map(|(.., lookups)| *lookups).map(|lookup| lookup.name);
-    Err(Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known))
+    Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known)
 }
 
 fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
     tracking::spend(10)?;
-    let lookup = find(name).filter(|_| !plugins::is_overridden(call.templar, PluginKind::Lookup, name));
+    let lookup = find(name).filter(|_| !plugins::is_overridden(call.context, PluginKind::Lookup, name));
     let watch = Watch::over_call(&Value::None, call);
     let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
         true => run_found(lookup, name, call),
@@ -135,15 +141,15 @@ fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec
     let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
     call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
     let found =
-        match (lookup, lookup.is_none().then(|| plugins::external(call.templar, PluginKind::Lookup, name)).flatten()) {
+        match (lookup, lookup.is_none().then(|| plugins::external(call.context, PluginKind::Lookup, name)).flatten()) {
             (Some(lookup), _) => (lookup.run)(call)?,
             (None, Some(plugins)) => {
                 call.settle()?;
                 let named = call.take_named();
-                data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.templar)?)?
+                data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.context)?)?
                     .to_vec()
             }
-            (None, None) => return Err(plugins::unknown(call.templar, PluginKind::Lookup, name)),
+            (None, None) => return Err(not_found(call.context, name)),
         };
     // Ansible passes over these in silence, so roles in use have them.
     for (option, _) in &call.named {
@@ -153,14 +159,14 @@ fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec
 }
 
 /// `with_NAME: terms`
-pub(super) fn run_for_loop(templar: &Templar, name: &str, terms: &Value) -> Result<Vec<Value>> {
-    check_exists(templar, name)?;
+pub(super) fn run_for_loop(context: &dyn RenderContext, name: &str, terms: &Value) -> Result<Vec<Value>> {
+    check_exists(context, name)?;
     let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
     let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
         let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
-        first_found::search(&mut Call::new(templar, terms))
+        first_found::search(&mut Call::new(context, terms))
     } else {
-        run(name, &mut Call::new(templar, as_list(data::finish::finish(terms)?)))
+        run(name, &mut Call::new(context, as_list(data::finish::finish(terms)?)))
     };
     found.map_err(|error| plugins::failed(error, PluginKind::Lookup, name))
 }
@@ -171,12 +177,12 @@ pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Valu
         return Err(Diagnostic::new("A lookup needs the name of its plugin as the first argument."));
     }
     let name = data::text(&call.positional.remove(0))?;
-    check_exists(call.templar, &name)?;
+    check_exists(call.context, &name)?;
     let wants_list = call.keyword("wantlist").flag() || wants_list;
     let errors = call.keyword("errors").text_or("strict")?;
     // Ansible takes this and no longer acts on it: a lookup's result is never rendered.
     call.keyword("allow_unsafe");
-    call.positional = call.positional.iter().map(|term| call.templar.open_embedded(term)).collect();
+    call.positional = call.positional.iter().map(|term| call.context.open_embedded(term)).collect();
     let mut found = match run(&name, call) {
         Ok(found) => found,
         // `errors` does not hide what goes wrong inside a template that was found.

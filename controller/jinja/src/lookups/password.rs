@@ -131,7 +131,7 @@ pub fn password(call: &mut Call) -> Result<Vec<Value>> {
             scheme.map_or(Ok(()), |scheme| record.prepare(scheme, options.text("ident")))?;
             Ok(record)
         };
-        let path = paths::resolve(&name, &call.templar.base_folder()?);
+        let path = paths::resolve(&name, &call.context.search_path().base_folder()?);
         let record = if path == Path::new("/dev/null") { complete(None)? } else { load_or_create(&path, complete)? };
         found.push(match scheme.zip(record.salt) {
             Some((scheme, salt)) => {

@@ -30,7 +30,7 @@ const INI_OPTIONS: &[&str] = &[
 
 /// `without_comment` gives the part of a line that has to be text.
 fn read(call: &Call, options: &Options, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
-    let content = files::read(call.templar, name)?;
+    let content = files::read(call.context, name)?;
     match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
         Some(encoding) => codecs::decode(&content, &encoding, "strict"),
         None => decode(&content)

@@ -59,7 +59,7 @@ pub fn url(call: &mut Call) -> Result<Vec<Value>> {
     let mut options = Options::take(call, names)?;
     for (name, setting) in DEFAULTS {
         if options.get(name).is_none() {
-            options.set(name, setting_for_host(call.templar, setting)?)?;
+            options.set(name, setting_for_host(call.context, setting)?)?;
         }
     }
     let is_used = |name: &&str| options.get(name).is_some_and(|value| value.to_bool().unwrap_or(value.is_truthy()));

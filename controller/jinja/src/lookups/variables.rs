@@ -7,13 +7,14 @@ use pycompat::regex::Flags;
 
 use super::options::{Options, text_terms};
 use crate::call::Call;
+use crate::context::RenderContext;
+use crate::data;
 use crate::filters::regex::{compile, describe};
 use crate::python::os;
-use crate::{Templar, data};
 
 pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
     let (default, names) = (call.keyword("default"), text_terms(call)?);
-    let value = |name: &Text| match (call.templar.variable(&name.shared())?, default.given()) {
+    let value = |name: &Text| match (call.context.variable(&name.shared())?, default.given()) {
         (Some(value), _) => Ok(value),
         (None, Some(default)) => Ok(default.clone()),
         (None, None) => Ok(data::undefined(format!("No variable named '{name}' was found."))),
@@ -22,7 +23,7 @@ pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
 }
 
 pub fn varnames(call: &mut Call) -> Result<Vec<Value>> {
-    let (names, mut found) = (call.templar.variables().names(), Vec::new());
+    let (names, mut found) = (call.context.variables().names(), Vec::new());
     for term in text_terms(call)? {
         let pattern = compile(&term, Flags::default());
         let pattern =
@@ -49,17 +50,17 @@ pub fn env(call: &mut Call) -> Result<Vec<Value>> {
 pub fn inventory_hostnames(call: &mut Call) -> Result<Vec<Value>> {
     let patterns =
         super::lists::items(call)?.iter().map(|term| Ok(data::text(term)?.to_string())).collect::<Result<Vec<_>>>()?;
-    Ok(call.templar.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
+    Ok(call.context.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
 }
 
 /// A setting's value, with the host's variables over it.
-pub fn setting_for_host(templar: &Templar, setting: &Setting) -> Result<Value> {
+pub fn setting_for_host(context: &dyn RenderContext, setting: &Setting) -> Result<Value> {
     for name in setting.vars.iter().rev() {
-        if let Some(value) = templar.resolve(name)? {
+        if let Some(value) = context.resolve(name)? {
             return Ok(value);
         }
     }
-    Ok(templar.environment().config.value(setting).clone())
+    Ok(context.config().value(setting).clone())
 }
 
 /// errand has one table of settings, in which a plugin's option is known by its variable or its key.
@@ -78,7 +79,7 @@ pub fn config(call: &mut Call) -> Result<Vec<Value>> {
     if plugin.is_some() != options.get("plugin_type").is_some() {
         return Err(Diagnostic::new("Both plugin_type and plugin_name are required, cannot use one without the other"));
     }
-    let (config, mut found) = (&call.templar.environment().config, Vec::new());
+    let (config, mut found) = (call.context.config(), Vec::new());
     for name in text_terms(call)? {
         let setting = match &plugin {
             Some(plugin) => plugin_setting(plugin.rsplit('.').next().unwrap_or(plugin), &name),
@@ -105,7 +106,7 @@ pub fn config(call: &mut Call) -> Result<Vec<Value>> {
                     Provenance::CommandLine => "cli".into(),
                 };
                 let value = if plugin.is_some() {
-                    setting_for_host(call.templar, setting)?
+                    setting_for_host(call.context, setting)?
                 } else {
                     config.value(setting).clone()
                 };

@@ -5,6 +5,7 @@ use base::value::Value;
 
 use crate::data::{self, access};
 use crate::plugins::{Function, on_lazy};
+use crate::python::methods;
 
 pub const TESTS: &[Function] = &[
     on_lazy("failed failure", |result, _| flag(&result, "failed").map(Value::Bool)),
@@ -14,7 +15,7 @@ pub const TESTS: &[Function] = &[
     on_lazy("skipped skip", |result, _| flag(&result, "skipped").map(Value::Bool)),
     on_lazy("changed change", |result, _| changed(&result).map(Value::Bool)),
     on_lazy("timedout", |result, _| {
-        Ok((flag(&result, "timedout")? && flag(&access::item(&result, &"timedout".into())?, "period")?).into())
+        Ok((flag(&result, "timedout")? && flag(&methods::item(&result, &"timedout".into())?, "period")?).into())
     }),
     on_lazy("started", |result, _| progress(&result, "started")),
     on_lazy("finished", |result, _| progress(&result, "finished")),

@@ -4,9 +4,10 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
 use crate::call::{Arg, Call};
-use crate::data::{self, operators};
+use crate::data;
 use crate::filters::regex::{compile_arguments, describe};
 use crate::plugins::{Function, on_data};
+use crate::python::operators;
 use crate::python::strings;
 use crate::python::url::Url;
 use crate::tracking;

@@ -7,11 +7,13 @@ use base::value::Value;
 use foldhash::HashSet;
 
 use crate::call::Call;
+use crate::data;
 use crate::data::objects::{Blank, Markup};
-use crate::data::{self, operators};
-use crate::plugins::{self, Function, PluginKind, on_data, on_lazy, on_undefined};
+use crate::operator::{Comparison, Operator};
+use crate::plugin_kind::PluginKind;
+use crate::plugins::{Function, on_data, on_lazy, on_undefined};
 use crate::python::numbers;
-use crate::syntax::tree::{Comparison, Operator};
+use crate::python::operators;
 
 pub const TESTS: &[Function] = &[
     on_undefined("defined", |input, _| presence(input, true)),
@@ -66,8 +68,7 @@ fn presence(input: Value, wanted: bool) -> Result<Value> {
 }
 
 fn exists(kind: PluginKind, name: &Value, call: &Call) -> Result<Value> {
-    let is_known = |name| plugins::find(kind, name).is_some() || plugins::external(call.templar, kind, name).is_some();
-    Ok(name.as_str().is_some_and(is_known).into())
+    Ok(name.as_str().is_some_and(|name| call.context.has_plugin(kind, name)).into())
 }
 
 fn truthy(input: &Value, call: &mut Call) -> Result<bool> {

@@ -8,10 +8,11 @@ use pycompat::pep440::Version;
 use pycompat::regex::Flags;
 
 use crate::call::Call;
-use crate::data::{self, operators};
+use crate::data;
 use crate::filters::regex::{compile, describe};
 use crate::plugins::{Function, on_data};
 use crate::python::numbers::parse_int;
+use crate::python::operators;
 
 pub const TESTS: &[Function] = &[on_data("version version_compare", version)];
 

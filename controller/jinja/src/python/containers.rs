@@ -3,12 +3,13 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
-use super::methods::Method;
+use super::operators;
 use crate::call::Call;
+use crate::callable::Method;
+use crate::data::position;
 use crate::data::{
     self, access,
     mutable::{self, Mutable},
-    operators,
 };
 use crate::limits;
 
@@ -104,7 +105,7 @@ fn until_undefined<'v>(values: impl Iterator<Item = &'v Value>) -> (usize, Value
 
 fn find(sequence: &Value, wanted: &Value, bounds: [Option<i64>; 3]) -> Result<Option<usize>> {
     let items = data::elements(sequence)?;
-    for index in access::slice_positions(items.len(), bounds)? {
+    for index in position::slice_positions(items.len(), bounds)? {
         if operators::equal(&items[index], wanted)? {
             return Ok(Some(index));
         }
@@ -145,13 +146,13 @@ pub fn list_method(name: &str) -> Option<Method> {
         },
         "insert" => |list, call| {
             let [index, item] = call.bind(["index", "object"])?;
-            let index = access::slice_positions(data::length(list)?, [None, Some(index.int()?), None])?.count();
+            let index = position::slice_positions(data::length(list)?, [None, Some(index.int()?), None])?.count();
             change_list(list, |items| items.insert(index, item.value())).map(nothing)
         },
         "pop" => |list, call| {
             let ([index], length) = (call.bind(["index?"])?, data::length(list)?);
             let refuse = || Diagnostic::new(if length == 0 { "pop from empty list" } else { "pop index out of range" });
-            let index = access::position(&index.int_or(-1)?.into(), length).ok_or_else(refuse)?;
+            let index = position::position(&index.int_or(-1)?.into(), length).ok_or_else(refuse)?;
             change_list(list, |items| items.remove(index)).map(mutable::released)
         },
         "remove" => |list, call| {

@@ -3,12 +3,14 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{DateTime, Object, Value};
 use base::yaml;
-use chrono::{Datelike, FixedOffset, NaiveDate, Timelike};
+use chrono::{Datelike, FixedOffset, Timelike};
 
-use super::datetime::{self, SECOND, TimeDelta, as_datetime, out_of_range};
-use super::methods::Method;
+use super::datetime::{self, as_datetime, assemble};
+use super::strftime;
 use super::{numbers, strptime};
 use crate::call::Call;
+use crate::callable::Method;
+use crate::data::timedelta::{SECOND, TimeDelta, out_of_range};
 use crate::{data, tracking};
 
 const FIELDS: [&str; 7] = ["year", "month", "day", "hour", "minute", "second", "microsecond"];
@@ -29,16 +31,6 @@ fn own(receiver: &Value) -> Result<DateTime> {
 fn fields(time: &DateTime) -> [u32; 7] {
     let at = time.local;
     [at.year().unsigned_abs(), at.month(), at.day(), at.hour(), at.minute(), at.second(), time.microsecond()]
-}
-
-pub fn assemble(
-    [year, month, day, hour, minute, second, microsecond]: [u32; 7],
-    offset: Option<FixedOffset>,
-) -> Result<DateTime> {
-    let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| (1..=9999).contains(&year));
-    let date = date.ok_or_else(|| Diagnostic::new("day is out of range for month"))?;
-    let local = date.and_hms_micro_opt(hour, minute, second, microsecond).filter(|_| microsecond < 1_000_000);
-    Ok(DateTime::new(local.ok_or_else(|| Diagnostic::new("the time of day is out of range"))?, offset))
 }
 
 pub fn attribute(receiver: &Value, name: &str) -> Option<Value> {
@@ -83,7 +75,7 @@ fn iso_format(receiver: &Value, call: &mut Call) -> Result<Value> {
         "auto" | "microseconds" => 15,
         _ => return Err(Diagnostic::new("Unknown timespec value")),
     };
-    let offset = datetime::strftime("%:z", time);
+    let offset = strftime::strftime("%:z", time);
     Ok(format!("{}{}{}{offset}", time.local.date(), separator.str_or("T")?, &clock[..length]).into())
 }
 
@@ -109,8 +101,8 @@ fn now(utc: bool) -> Result<Value> {
 
 pub fn date_method(name: &str) -> Option<Method> {
     Some(match name {
-        "strftime" => |time, call| Ok(datetime::strftime(call.bind(["format"])?[0].str()?, &own(time)?).into()),
-        "ctime" => |time, _| Ok(datetime::strftime("%c", &own(time)?).into()),
+        "strftime" => |time, call| Ok(strftime::strftime(call.bind(["format"])?[0].str()?, &own(time)?).into()),
+        "ctime" => |time, _| Ok(strftime::strftime("%c", &own(time)?).into()),
         "isoformat" => iso_format,
         "replace" => replace,
         "weekday" => |time, _| Ok(Value::Int(own(time)?.local.weekday().num_days_from_monday().into())),
@@ -137,7 +129,7 @@ pub fn datetime_method(name: &str) -> Option<Method> {
                 .offset
                 .map_or(Ok(Value::None), |offset| TimeDelta::value(i128::from(offset.local_minus_utc()) * SECOND))
         },
-        "tzname" => |time, _| Ok(Some(datetime::strftime("%Z", &own(time)?)).filter(|name| !name.is_empty()).into()),
+        "tzname" => |time, _| Ok(Some(strftime::strftime("%Z", &own(time)?)).filter(|name| !name.is_empty()).into()),
         "now" | "today" => |_, _| now(false),
         "utcnow" => |_, _| now(true),
         "fromtimestamp" => |_, call| from_timestamp(call, false),

@@ -6,6 +6,7 @@ use num_bigint::BigInt;
 use num_traits::Signed;
 use pycompat::text::float_repr;
 
+use super::strftime;
 use super::{codecs, datetime, numbers};
 use crate::data::{self, access};
 use crate::limits;
@@ -176,7 +177,7 @@ fn format_value(value: &Value, spec: &str) -> Result<String> {
         return convert(value, 's');
     }
     if let Some(time) = datetime::as_datetime(data::defined(value)?) {
-        return Ok(datetime::strftime(spec, &time));
+        return Ok(strftime::strftime(spec, &time));
     }
     let (spec, kind) = (Spec::parse(spec)?, value.type_name());
     match (data::as_text(value), numbers::as_big(value), numbers::as_float(value), spec.kind) {
@@ -197,13 +198,20 @@ fn format_value(value: &Value, spec: &str) -> Result<String> {
     }
 }
 
-pub fn format(pattern: &str, positional: &[Value], named: &Value) -> Result<String> {
-    Fields { positional, named, next: 0, is_numbered: false }.expand(pattern, 0)
+pub fn format(pattern: &str, positional: &[Value], named: &Value, accessors: Accessors) -> Result<String> {
+    Fields { positional, named, accessors, next: 0, is_numbered: false }.expand(pattern, 0)
+}
+
+/// How a field such as `{0.name[key]}` reads its way into an argument.
+pub struct Accessors {
+    pub attribute: fn(&Value, &Value) -> Result<Value>,
+    pub item: fn(&Value, &Value) -> Result<Value>,
 }
 
 struct Fields<'a> {
     positional: &'a [Value],
     named: &'a Value,
+    accessors: Accessors,
     next: usize,
     is_numbered: bool,
 }
@@ -271,11 +279,12 @@ impl Fields<'_> {
                 match (path.strip_prefix('.'), path.strip_prefix('[').and_then(|inner| inner.split_once(']'))) {
                     (Some(after), _) => {
                         let (attribute, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
-                        (access::attribute(&value, &attribute.into())?, rest)
+                        ((self.accessors.attribute)(&value, &attribute.into())?, rest)
                     }
-                    (_, Some((key, rest))) => {
-                        (access::item(&value, &key.parse::<usize>().map_or_else(|_| key.into(), Value::from))?, rest)
-                    }
+                    (_, Some((key, rest))) => (
+                        (self.accessors.item)(&value, &key.parse::<usize>().map_or_else(|_| key.into(), Value::from))?,
+                        rest,
+                    ),
                     _ => return Err(Diagnostic::new(format!("Invalid field '{name}' in format string"))),
                 };
         }

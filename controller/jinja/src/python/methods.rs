@@ -1,49 +1,46 @@
-//! Finds and calls the methods and attributes of Python's built-in types.
-
-use std::fmt;
+//! `value.name` and `value[key]`, which find an item or else a method or attribute of one of Python's built-in types.
 
 use base::diagnostic::{Diagnostic, Result};
-use base::value::{Object, Value};
+use base::value::{Map, Value};
 use num_bigint::BigInt;
 
-use super::datetime::TimeDelta;
+use super::format::{self, Accessors};
 use super::{codecs, containers, datetime_methods, numbers, strings};
 use crate::call::Call;
+use crate::callable::{Callable, Method};
+use crate::data::access;
+use crate::data::timedelta::TimeDelta;
 use crate::secrecy::Watch;
 use crate::{data, limits};
-
-/// One that takes no arguments need not say so.
-pub type Method = fn(&Value, &mut Call) -> Result<Value>;
-
-type Body = dyn Fn(Call) -> Result<Value> + Send + Sync;
-
-/// A bound method, or anything else that can be called and needs no access to the template.
-pub struct Callable(Box<Body>);
-
-impl Callable {
-    pub fn value(body: impl Fn(Call) -> Result<Value> + Send + Sync + 'static) -> Value {
-        data::object(Self(Box::new(body)))
-    }
-}
-
-impl Object for Callable {
-    fn type_name(&self) -> &'static str {
-        "builtin_function_or_method"
-    }
-}
-
-impl fmt::Debug for Callable {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Callable")
-    }
-}
 
 pub fn mutates(method: &str) -> bool {
     containers::MUTATING.contains(&method)
 }
 
+/// `value.name`: a method comes before an item.
+pub fn attribute(value: &Value, name: &Value) -> Result<Value> {
+    if matches!(value, Value::Undefined(_)) {
+        return Ok(value.clone());
+    }
+    let found = name.as_text().and_then(|name| built_in_attribute(value, name)).or_else(|| access::lookup(value, name));
+    found.map_or_else(|| access::missing(value, name), Ok)
+}
+
+/// `value[key]`: an item comes before a method.
+pub fn item(value: &Value, key: &Value) -> Result<Value> {
+    if matches!(value, Value::Undefined(_)) {
+        return Ok(value.clone());
+    }
+    let key = match data::defined(key)? {
+        Value::Object(_) | Value::Tuple(_) => &data::hashable(key).or_else(|_| data::settle(key))?,
+        plain => plain,
+    };
+    let found = access::lookup(value, key).or_else(|| built_in_attribute(value, key.as_text()?));
+    found.map_or_else(|| access::missing(value, key), Ok)
+}
+
 /// A method bound to `value`, or one of the few data attributes that built-in types have.
-pub fn attribute(value: &Value, name: &str) -> Option<Value> {
+pub fn built_in_attribute(value: &Value, name: &str) -> Option<Value> {
     if let Some(found) = datetime_methods::attribute(value, name).or_else(|| number_attribute(value, name)) {
         return Some(found);
     }
@@ -51,7 +48,7 @@ pub fn attribute(value: &Value, name: &str) -> Option<Value> {
         "dict" => containers::dict_method(name),
         "list" => containers::list_method(name),
         "tuple" | "range" => containers::sequence_method(name),
-        "str" | "Markup" => strings::method(name),
+        "str" | "Markup" => strings::method(name).or_else(|| format_method(name)),
         "bytes" => bytes_method(name),
         "int" | "bool" => integer_method(name),
         "float" => float_method(name),
@@ -69,13 +66,6 @@ pub fn attribute(value: &Value, name: &str) -> Option<Value> {
     }))
 }
 
-pub fn call(callee: &Value, call: Call) -> Result<Value> {
-    match data::downcast::<Callable>(callee) {
-        Some(callable) => callable.0(call),
-        None => Err(Diagnostic::new(format!("'{}' object is not callable", callee.type_name()))),
-    }
-}
-
 fn number_attribute(value: &Value, name: &str) -> Option<Value> {
     match (value, name) {
         (Value::Int(_) | Value::BigInt(_), "real" | "numerator") | (Value::Float(_), "real") => Some(value.clone()),
@@ -87,6 +77,19 @@ fn number_attribute(value: &Value, name: &str) -> Option<Value> {
 
 fn total_seconds(span: &Value, _: &mut Call) -> Result<Value> {
     Ok(data::downcast::<TimeDelta>(span).map(|span| span.microseconds as f64 / 1e6).into())
+}
+
+/// These two methods of `str` are here because a field such as `{0.name}` leads back to `attribute`.
+fn format_method(name: &str) -> Option<Method> {
+    fn fill(receiver: &Value, positional: &[Value], named: &Value) -> Result<Value> {
+        let pattern = data::as_text(receiver).map_or("", |text| text.as_str());
+        format::format(pattern, positional, named, Accessors { attribute, item }).map(Value::from)
+    }
+    Some(match name {
+        "format" => |text, call| fill(text, &call.take_positional(), &call.take_named().into()),
+        "format_map" => |text, call| fill(text, &[], &call.bind(["mapping"])?[0].or(Map::new())),
+        _ => return None,
+    })
 }
 
 fn bytes_method(name: &str) -> Option<Method> {

@@ -1,7 +1,6 @@
 //! The parts of Python that show through in templates.
 
 pub mod codecs;
-
 pub mod containers;
 pub mod datetime;
 mod datetime_methods;
@@ -10,11 +9,12 @@ pub mod json;
 pub mod literal;
 pub mod methods;
 pub mod numbers;
+pub mod operators;
 pub mod os;
 pub mod percent;
 pub mod random;
 pub mod set_order;
-mod strftime;
+pub mod strftime;
 pub mod strings;
 pub mod strptime;
 pub mod textwrap;

@@ -6,7 +6,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
 
-use crate::syntax::tree::Operator;
+use crate::operator::Operator;
 
 /// Far beyond the 4,300 digits that Python agrees to print.
 const INTEGER_BITS: u64 = 1 << 16;

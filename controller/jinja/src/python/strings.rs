@@ -4,9 +4,9 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use pycompat::text::is_printable;
 
-use super::methods::Method;
-use super::{codecs, format};
+use super::codecs;
 use crate::call::{Arg, Call};
+use crate::callable::Method;
 use crate::{data, limits};
 
 fn own(receiver: &Value) -> &str {
@@ -313,12 +313,6 @@ pub fn method(name: &str) -> Option<Method> {
             let wanted = wanted.str()?;
             Ok(window(own(text), &start, &end)?.map_or(0, |(text, _)| text.matches(wanted).count()).into())
         },
-        "format" => {
-            |text, call| format::format(own(text), &call.take_positional(), &call.take_named().into()).map(Value::from)
-        }
-        "format_map" => {
-            |text, call| format::format(own(text), &[], &call.bind(["mapping"])?[0].or(Map::new())).map(Value::from)
-        }
         "encode" => |text, call| {
             let [encoding, errors] = call.bind(["encoding?", "errors?"])?;
             Ok(Value::Bytes(codecs::encode(own(text), encoding.str_or("utf-8")?, errors.str_or("strict")?)?.into()))

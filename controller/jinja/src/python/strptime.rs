@@ -6,8 +6,8 @@ use chrono::{Datelike, Days, FixedOffset, NaiveDate, Weekday};
 use pycompat::regex::{self, Flags};
 use pycompat::text::string_repr;
 
-use super::datetime::out_of_range;
-use super::datetime_methods::assemble;
+use super::datetime::assemble;
+use crate::data::timedelta::out_of_range;
 
 const MONTHS: &str = "january|february|march|april|may|june|july|august|september|october|november|december";
 const SHORT_MONTHS: &str = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";

@@ -6,11 +6,13 @@ use minijinja::machinery::ast;
 use minijinja::value::ValueKind;
 
 use super::lower_statement::{Lowering, name};
-use super::tree::{Application, Argument, Comparison, Expr, Node, Operator, Place};
+use super::tree::{Application, Argument, Expr, Node, Place};
 use crate::data::objects::Blank;
 use crate::limits;
-use crate::plugins::{self, PluginKind};
+use crate::operator::{Comparison, Operator};
+use crate::plugin_kind::PluginKind;
 use crate::python::{methods, numbers};
+use crate::registry;
 
 fn constant(value: Value) -> Expr {
     Expr { node: Node::Constant(value), place: None }
@@ -165,7 +167,7 @@ impl Lowering<'_> {
         place: Place,
     ) -> Result<Node> {
         let name: String = name.split_whitespace().collect();
-        let plugin = plugins::find(kind, &name);
+        let plugin = registry::find(kind, &name);
         if plugin.is_none() && !self.is_optional {
             self.template.needs.push((kind, name.as_str().into(), place));
         }

@@ -6,7 +6,9 @@ use base::diagnostic::Origin;
 use base::value::Value;
 
 use super::Syntax;
-use crate::plugins::{Plugin, PluginKind};
+use crate::operator::{Comparison, Operator};
+use crate::plugin_kind::PluginKind;
+use crate::plugins::Plugin;
 
 pub type Name = Arc<str>;
 /// Only nodes from a file have one. An inline template is shared by all places that spell it alike.
@@ -176,27 +178,4 @@ pub enum Argument {
     Spread(Expr),
     /// `**mapping`
     SpreadNamed(Expr),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    FloorDivide,
-    Remainder,
-    Power,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    In,
-    NotIn,
 }

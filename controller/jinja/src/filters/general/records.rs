@@ -5,14 +5,15 @@ use base::value::{Map, Value};
 use pycompat::regex::Flags;
 
 use crate::call::{Arg, Call};
-use crate::data::{self, access, operators};
+use crate::data::{self, access};
 use crate::filters::mappings::Merge;
 use crate::filters::regex::{compile, describe};
 use crate::filters::{sets, string_input};
+use crate::operator::Operator;
 use crate::plugins::{Function, on_data, on_lazy};
 use crate::predicates::version;
 use crate::python::containers::{from_pairs, sort_by_keys};
-use crate::syntax::tree::Operator;
+use crate::python::operators;
 use crate::tracking;
 
 pub const FILTERS: &[Function] = &[

@@ -5,13 +5,13 @@ use std::cmp::Ordering;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use super::lazy::Lazy;
-use super::mutable::Mutable;
-use super::objects::{Blank, Markup, Range};
-use super::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, shallow};
-use crate::python::datetime::{self, TimeDelta};
-use crate::python::{numbers, percent};
-use crate::syntax::tree::{Comparison, Operator};
+use super::{datetime, numbers, percent};
+use crate::data::lazy::Lazy;
+use crate::data::mutable::Mutable;
+use crate::data::objects::{Blank, Markup, Range};
+use crate::data::timedelta::TimeDelta;
+use crate::data::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, shallow};
+use crate::operator::{Comparison, Operator};
 use crate::{limits, tracking};
 
 fn symbol(operator: Operator) -> &'static str {
@@ -70,12 +70,12 @@ fn join(left: &Value, right: &Value) -> Result<Option<Value>> {
     };
     // A loop that appends to a long list of mappings would wrap each of them anew for every item.
     let open = |value: &Value| match downcast::<Lazy>(value).map(Lazy::stored) {
-        Some(stored) if super::is_plain(stored) && !stored.holds_secret() => Ok(stored.clone()),
+        Some(stored) if crate::data::is_plain(stored) && !stored.holds_secret() => Ok(stored.clone()),
         _ => shallow(value),
     };
     Ok(match (open(left)?, open(right)?) {
         (Value::List(first), Value::List(second)) => Some(both(&first, &second)?.into()),
-        (Value::Tuple(first), Value::Tuple(second)) => Some(super::tuple(both(&first, &second)?)),
+        (Value::Tuple(first), Value::Tuple(second)) => Some(crate::data::tuple(both(&first, &second)?)),
         (Value::Bytes(first), Value::Bytes(second)) => {
             limits::check_text(first.len() + second.len())?;
             Some(Value::Bytes([first, second].concat().into()))
@@ -89,7 +89,7 @@ fn repeat(sequence: &Value, count: &Value) -> Result<Option<Value>> {
         return Ok(None);
     }
     let refuse = |_| Diagnostic::new(format!("can't multiply sequence by non-int of type '{}'", count.type_name()));
-    let count = usize::try_from(super::index(count).map_err(refuse)?).unwrap_or(0);
+    let count = usize::try_from(crate::data::index(count).map_err(refuse)?).unwrap_or(0);
     if let Some(text) = as_text(sequence) {
         limits::check_text(text.len().saturating_mul(count))?;
         return Ok(Some(text.repeat(count).into()));
@@ -98,7 +98,7 @@ fn repeat(sequence: &Value, count: &Value) -> Result<Option<Value>> {
     let total = items.len().saturating_mul(count);
     limits::check_items(total)?;
     let repeated = items.iter().cycle().take(total).cloned();
-    Ok(Some(if super::is_list(sequence) { repeated.collect() } else { super::tuple(repeated) }))
+    Ok(Some(if crate::data::is_list(sequence) { repeated.collect() } else { crate::data::tuple(repeated) }))
 }
 
 pub fn negate(value: &Value) -> Result<Value> {

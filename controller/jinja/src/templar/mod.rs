@@ -1,56 +1,77 @@
 //! Renders values against one set of variables.
+//!
+//! The templar is the top of this crate. It compiles text through the `Environment`, has `eval` run the result, and
+//! implements the two traits through which the layers below call back: `RenderContext` and `Opener`.
 
+mod conditional;
+mod file;
+
+use std::path::Path;
 use std::sync::Arc;
 
+use base::config::Config;
 use base::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
 use base::diagnostic::{Diagnostic, Kind, Result, warn};
 use base::value::{Map, Text, Value};
+use base::vault::Vault;
 
-use super::data::finish::{self, Problems};
-use super::data::{self, lazy::Lazy};
-use super::syntax::Form;
-use super::variables::Overlay;
-use super::{Environment, RenderControl, Variables, eval, lookups, secrecy, tracking};
+use crate::call::Call;
+use crate::context::{BoundPlugin, ExternalPlugins, NamedArguments, RenderContext};
+use crate::control::RenderControl;
+use crate::data::finish::{self, Problems};
+use crate::data::lazy::{Lazy, Opener};
+use crate::environment::Environment;
+use crate::file_options::FileOptions;
+use crate::plugin_kind::PluginKind;
+use crate::syntax::Form;
+use crate::variables::{Overlay, Variables};
+use crate::{data, eval, lookups, plugins, registry, secrecy, tracking};
 
 /// Nearly free to make and to clone.
 #[derive(Clone)]
-pub struct Templar {
+pub struct Templar(Arc<Shared>);
+
+/// Behind one pointer, which each lazy container keeps.
+#[derive(Clone)]
+struct Shared {
     environment: Arc<Environment>,
     variables: Arc<dyn Variables>,
     control: RenderControl,
-    /// Where `first_found` looks.
-    pub(super) task_folder: &'static str,
+    task_folder: &'static str,
 }
 
 impl Templar {
     pub fn new(environment: Arc<Environment>, variables: Arc<dyn Variables>) -> Self {
-        Self { environment, variables, control: RenderControl::default(), task_folder: "files" }
+        Self(Arc::new(Shared { environment, variables, control: RenderControl::default(), task_folder: "files" }))
     }
 
     pub fn with_vars(&self, overlay: Map) -> Self {
-        Self { variables: Arc::new(Overlay { top: overlay, below: self.variables.clone() }), ..self.clone() }
+        let variables = Arc::new(Overlay { top: overlay, below: self.0.variables.clone() });
+        Self(Arc::new(Shared { variables, ..Shared::clone(&self.0) }))
     }
 
     /// As in Ansible, words in the name of the task's module tell `first_found` which folder to search.
-    pub fn for_module(self, module: &str) -> Self {
+    pub fn for_module(mut self, module: &str) -> Self {
         let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| module.contains(word));
-        Self { task_folder: folder.map_or("files", |(_, folder)| folder), ..self }
+        Arc::make_mut(&mut self.0).task_folder = folder.map_or("files", |(_, folder)| folder);
+        self
     }
 
-    pub fn with_control(self, control: RenderControl) -> Self {
-        Self { control, ..self }
+    pub fn with_control(mut self, control: RenderControl) -> Self {
+        Arc::make_mut(&mut self.0).control = control;
+        self
     }
 
     pub fn control(&self) -> &RenderControl {
-        &self.control
+        &self.0.control
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
-        &self.environment
+        &self.0.environment
     }
 
     pub fn variables(&self) -> &Arc<dyn Variables> {
-        &self.variables
+        &self.0.variables
     }
 
     /// Deep and final: nothing undefined, lazy or encrypted is left. `omit` is dropped from containers.
@@ -63,7 +84,7 @@ impl Templar {
 
     /// One variable, rendered like [`Templar::render`].
     pub fn resolve(&self, name: &str) -> Result<Option<Value>> {
-        match self.variables.get(name)? {
+        match self.0.variables.get(name)? {
             Some(stored) if !data::is_plain(&stored) => {
                 self.outermost(|| finish::finish(&self.open(Some(&name.into()), &stored))).map(Some)
             }
@@ -87,7 +108,7 @@ impl Templar {
         if !matches!(value, Value::Omit) {
             return Ok(value);
         }
-        self.control.warn(
+        self.0.control.warn(
             Diagnostic::new("The result of the expression could not be omitted; a placeholder was used instead.")
                 .at(text.origin()),
         );
@@ -101,8 +122,8 @@ impl Templar {
         }
         self.for_display(|| match value {
             Value::Str(text) if text.is_template() => {
-                let template = self.environment.compile(text, Form::Template)?;
-                eval::run_for_display(self, &template)
+                let template = self.0.environment.compile(text, Form::Template)?;
+                eval::run_for_display(self, &self.0.environment, &template)
             }
             _ => Ok(self.open(None, value)),
         })
@@ -128,8 +149,8 @@ impl Templar {
     }
 
     /// Runs one whole render, and adds the help that is too costly to prepare for errors that may be caught.
-    pub(super) fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _level = tracking::enter(&self.control)?;
+    fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _level = tracking::enter(&self.0.control)?;
         let result =
             work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
         tracking::check_complete().map(|()| result)
@@ -138,22 +159,14 @@ impl Templar {
     fn suggest_name(&self, error: Diagnostic) -> Diagnostic {
         if let Some(name) = error.cause().strip_prefix('\'').and_then(|rest| rest.strip_suffix("' is undefined")) {
             let name = name.to_owned();
-            return error.suggest(&name, self.variables.names().into_iter().filter(|other| *other != name));
+            return error.suggest(&name, self.0.variables.names().into_iter().filter(|other| *other != name));
         }
         let Some((container, Value::Str(key))) = tracking::missing_key(&error) else { return error };
         error.suggest(&key, data::keys(&container).unwrap_or_default().iter().filter_map(Value::as_str))
     }
 
-    pub(super) fn variable(&self, name: &Arc<str>) -> Result<Option<Value>> {
-        let Some(stored) = self.variables.get(name)? else { return Ok(None) };
-        if !Lazy::defers(&stored) {
-            return Ok(Some(self.open(Some(name), &stored)));
-        }
-        Ok(Some(tracking::cached(&self.variables, name, || self.open(Some(name), &stored))))
-    }
-
     /// A stored value as a template sees it. A failure becomes a value that raises it when used.
-    pub(super) fn open(&self, name: Option<&Arc<str>>, stored: &Value) -> Value {
+    fn open(&self, name: Option<&Arc<str>>, stored: &Value) -> Value {
         let opened = match stored {
             Value::Str(text) => {
                 if text.is_vaulted() {
@@ -168,21 +181,13 @@ impl Templar {
                     self.open(name, &text.with_vault_mark(true).into())
                 })
             }
-            Value::List(_) | Value::Tuple(_) | Value::Map(_) => Ok(Lazy::wrap(self, name, stored)),
+            Value::List(_) | Value::Tuple(_) | Value::Map(_) => Ok(Lazy::wrap(self.0.clone(), name, stored)),
             _ => Ok(stored.clone()),
         };
         opened.unwrap_or_else(data::deferred_error)
     }
 
-    /// Renders the templates inside string literals, which Ansible still allows in a few places.
-    pub(super) fn open_embedded(&self, literal: &Value) -> Value {
-        if self.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
-            return self.open(None, literal);
-        }
-        literal.inert()
-    }
-
-    pub(super) fn evaluate(&self, text: &Text, form: Form) -> Result<Value> {
+    fn evaluate(&self, text: &Text, form: Form) -> Result<Value> {
         if !text.is_trusted() {
             return Err(Diagnostic::new("Encountered untrusted template or expression.")
                 .at(text.origin())
@@ -192,8 +197,12 @@ impl Templar {
     }
 
     fn run(&self, name: Option<&Arc<str>>, text: &Text, form: Form) -> Result<Value> {
-        let _rendering = tracking::begin(&self.control, name, text, &self.variables)?;
-        let result = self.environment.compile(text, form).and_then(|template| eval::run(self, &template, &[]));
+        let _rendering = tracking::begin(&self.0.control, name, text, &self.0.variables)?;
+        let result = self
+            .0
+            .environment
+            .compile(text, form)
+            .and_then(|template| eval::run(self, &self.0.environment, &template, &[]));
         let result = result.and_then(data::into_defined).map_err(|error| {
             // A variable that failed because of what was being rendered at the time may well succeed later.
             if error.kind() != Kind::Undefined {
@@ -202,6 +211,79 @@ impl Templar {
             trace_definition(error, name, text)
         })?;
         Ok(if text.is_vaulted() { secrecy::wholly_secret(&result) } else { result })
+    }
+}
+
+impl Opener for Shared {
+    fn open_part(self: Arc<Self>, name: Option<&Arc<str>>, stored: &Value) -> Value {
+        Templar(self).open(name, stored)
+    }
+}
+
+impl RenderContext for Templar {
+    fn config(&self) -> &Config {
+        &self.0.environment.config
+    }
+
+    fn vault(&self) -> &Vault {
+        &self.0.environment.vault
+    }
+
+    fn variables(&self) -> &Arc<dyn Variables> {
+        &self.0.variables
+    }
+
+    fn task_folder(&self) -> &'static str {
+        self.0.task_folder
+    }
+
+    fn variable(&self, name: &Arc<str>) -> Result<Option<Value>> {
+        let Some(stored) = self.0.variables.get(name)? else { return Ok(None) };
+        if !Lazy::defers(&stored) {
+            return Ok(Some(self.open(Some(name), &stored)));
+        }
+        Ok(Some(tracking::cached(&self.0.variables, name, || self.open(Some(name), &stored))))
+    }
+
+    fn resolve(&self, name: &str) -> Result<Option<Value>> {
+        Templar::resolve(self, name)
+    }
+
+    fn open_embedded(&self, literal: &Value) -> Value {
+        if self.0.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
+            return self.open(None, literal);
+        }
+        literal.inert()
+    }
+
+    fn render_with(&self, value: &Value, extra: Map) -> Result<Value> {
+        self.with_vars(extra).render(value)
+    }
+
+    fn expression_with(&self, text: &Text, extra: Map) -> Result<Value> {
+        self.with_vars(extra).expression(text)
+    }
+
+    fn look_up_file(&self, path: &Path, options: &FileOptions, extra: &Map) -> Result<Value> {
+        self.evaluate_for_lookup(path, options, extra)
+    }
+
+    fn has_plugin(&self, kind: PluginKind, name: &str) -> bool {
+        registry::find(kind, name).is_some() || plugins::external(self, kind, name).is_some()
+    }
+
+    fn bind_plugin(
+        &self,
+        kind: PluginKind,
+        name: Text,
+        positional: Vec<Value>,
+        named: NamedArguments,
+    ) -> BoundPlugin<'_> {
+        registry::bind(kind, name, Call { context: self, positional, named })
+    }
+
+    fn external_plugins(&self) -> Option<&dyn ExternalPlugins> {
+        self.0.environment.external_plugins()
     }
 }
 

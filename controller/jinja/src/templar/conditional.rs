@@ -4,8 +4,9 @@ use base::config::settings::template::ALLOW_BROKEN_CONDITIONALS;
 use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Text, Value};
 
-use super::syntax::Form;
-use super::{Templar, data};
+use super::Templar;
+use crate::data;
+use crate::syntax::Form;
 
 impl Templar {
     /// One entry of a conditional.

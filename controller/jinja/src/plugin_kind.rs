@@ -1,0 +1,28 @@
+//! The kinds of plugin that a template can name.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PluginKind {
+    Filter,
+    Test,
+    Lookup,
+}
+
+impl PluginKind {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Filter => "filter",
+            Self::Test => "test",
+            Self::Lookup => "lookup",
+        }
+    }
+}
+
+impl From<PluginKind> for base::collections::Kind {
+    fn from(kind: PluginKind) -> Self {
+        match kind {
+            PluginKind::Filter => Self::Filter,
+            PluginKind::Test => Self::Test,
+            PluginKind::Lookup => Self::Lookup,
+        }
+    }
+}
