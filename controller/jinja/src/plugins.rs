@@ -54,12 +54,22 @@ pub const fn on_undefined(names: &'static str, run: Run) -> Function {
     Function { names, input: Input::Undefined, run }
 }
 
-/// The functions of one collection.
-pub struct Family {
+/// Plugins of one kind that belong to one collection, and answer to the same prefixes.
+pub struct Family<Row: 'static = Function> {
     pub collection: &'static str,
     /// Other prefixes that lead here. An empty one stands for the short name.
     pub aliases: &'static [&'static str],
-    pub tables: &'static [&'static [Function]],
+    pub tables: &'static [&'static [Row]],
+}
+
+impl<Row> Family<Row> {
+    pub fn answers_to(&self, prefix: &str) -> bool {
+        self.collection == prefix || self.aliases.contains(&prefix)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &'static Row> + use<Row> {
+        self.tables.iter().copied().flatten()
+    }
 }
 
 pub const BUILTIN_ALIASES: &[&str] = &["", "ansible.legacy"];

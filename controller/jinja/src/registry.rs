@@ -17,7 +17,7 @@ type Registry = HashMap<&'static str, Vec<(&'static Family, Plugin)>>;
 fn register(families: &'static [Family]) -> Registry {
     let mut registry = Registry::default();
     for family in families {
-        for function in family.tables.iter().copied().flatten() {
+        for function in family.rows() {
             for name in function.names() {
                 registry.entry(name).or_default().push((family, Plugin::new(family.collection, name, function)));
             }
@@ -34,8 +34,7 @@ fn registry(kind: PluginKind) -> &'static Registry {
 
 pub fn find(kind: PluginKind, name: &str) -> Option<Plugin> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
-    let matches = |family: &Family| family.collection == prefix || family.aliases.contains(&prefix);
-    registry(kind).get(short)?.iter().find(|(family, _)| matches(family)).map(|(_, plugin)| *plugin)
+    registry(kind).get(short)?.iter().find(|(family, _)| family.answers_to(prefix)).map(|(_, plugin)| *plugin)
 }
 
 /// The full name of the plugin that errand has under this name.

@@ -1,4 +1,6 @@
 //! Every built-in filter, by collection.
+//!
+//! A filter is a function and its row in the table `FILTERS` of the same file.
 
 mod comment;
 mod digests;

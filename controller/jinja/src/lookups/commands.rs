@@ -12,9 +12,12 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use pycompat::bytes;
 
 use super::options::text_terms;
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::python::strings::{self, Side};
 use crate::{data, limits, tracking};
+
+pub(super) const LOOKUPS: &[Lookup] = &[impure("lines", lines), impure("pipe", pipe)];
 
 /// Such a command may change something, so no more than `forks` run at once, though more hosts may be rendering.
 fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
@@ -71,12 +74,12 @@ fn pass_on_masked(mut errors: File) -> io::Result<()> {
     io::stderr().write_all(secrets::mask(&secrets::hide(&String::from_utf8_lossy(&said))).as_bytes())
 }
 
-pub fn pipe(call: &mut Call) -> Result<Vec<Value>> {
+fn pipe(call: &mut Call) -> Result<Vec<Value>> {
     let run = |term: &Value| Ok(strings::strip(&output(call, "pipe", &data::text(term)?)?, None, Side::Right).into());
     call.positional.iter().map(run).collect()
 }
 
-pub fn lines(call: &mut Call) -> Result<Vec<Value>> {
+fn lines(call: &mut Call) -> Result<Vec<Value>> {
     let mut lines = Vec::new();
     for term in text_terms(call)? {
         lines.extend(

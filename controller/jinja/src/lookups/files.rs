@@ -8,12 +8,16 @@ use base::value::Value;
 use pycompat::{bytes, path};
 
 use super::options::{Options, text_terms};
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::context::RenderContext;
 use crate::file_options::FileOptions;
 use crate::python::os;
 use crate::python::strings::{self, Side};
 use crate::{data, limits, tracking};
+
+pub(super) const LOOKUPS: &[Lookup] =
+    &[impure("file", file), impure("fileglob", fileglob), impure("template", template), impure("unvault", unvault)];
 
 /// The content of a file on the search path, decrypted if it is in the vault.
 pub fn read(context: &dyn RenderContext, name: &str) -> Result<Vec<u8>> {
@@ -38,7 +42,7 @@ fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &st
     places.iter().fold(Diagnostic::new(message), |error, place| error.note(format!("Tried {}", place.display()), None))
 }
 
-pub fn file(call: &mut Call) -> Result<Vec<Value>> {
+fn file(call: &mut Call) -> Result<Vec<Value>> {
     let options = Options::take(call, &["lstrip", "rstrip"])?;
     let sides = [(Side::Left, options.flag_or("lstrip", false)?), (Side::Right, options.flag_or("rstrip", true)?)];
     let strip = |text: &str| {
@@ -54,11 +58,11 @@ pub fn file(call: &mut Call) -> Result<Vec<Value>> {
     Ok(texts)
 }
 
-pub fn unvault(call: &mut Call) -> Result<Vec<Value>> {
+fn unvault(call: &mut Call) -> Result<Vec<Value>> {
     text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.context, name)?).as_ref().into())).collect()
 }
 
-pub fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
+fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for term in text_terms(call)? {
         let (folder, pattern) = (path::dirname(&term), path::basename(&term));
@@ -77,7 +81,7 @@ pub fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-pub fn template(call: &mut Call) -> Result<Vec<Value>> {
+fn template(call: &mut Call) -> Result<Vec<Value>> {
     let variables = call.keyword("template_vars");
     let refuse = || variables.wrong_type("a mapping");
     let variables =

@@ -6,8 +6,11 @@ use base::value::Value;
 use pycompat::path;
 
 use super::options::Options;
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::{data, limits};
+
+pub(super) const LOOKUPS: &[Lookup] = &[impure("first_found", search)];
 
 /// `with_first_found` passes over the names that use an undefined variable.
 pub fn without_undefined(value: &Value, depth: usize) -> Result<Option<Value>> {

@@ -3,11 +3,23 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
+use super::{Lookup, impure, pure};
 use crate::call::Call;
 use crate::data::{self, Items, access};
 use crate::filters::sequences::{product, zip_longest};
 use crate::limits;
 use crate::python::random::Random;
+
+pub(super) const LOOKUPS: &[Lookup] = &[
+    pure("dict", dict),
+    pure("indexed_items", indexed_items),
+    pure("items", items),
+    pure("list", |call| Ok(call.take_positional())),
+    pure("nested", nested),
+    impure("random_choice", random_choice),
+    pure("subelements", subelements),
+    pure("together", together),
+];
 
 fn flatten_once(terms: &[Value]) -> Result<Vec<Value>> {
     let mut flat = Vec::new();
@@ -26,16 +38,16 @@ pub fn items(call: &mut Call) -> Result<Vec<Value>> {
     flatten_once(&call.take_positional())
 }
 
-pub fn indexed_items(call: &mut Call) -> Result<Vec<Value>> {
+fn indexed_items(call: &mut Call) -> Result<Vec<Value>> {
     Ok(items(call)?.into_iter().enumerate().map(|(index, item)| data::tuple([index.into(), item])).collect())
 }
 
-pub fn random_choice(call: &mut Call) -> Result<Vec<Value>> {
+fn random_choice(call: &mut Call) -> Result<Vec<Value>> {
     let terms = call.take_positional();
     if terms.is_empty() { Ok(terms) } else { Ok(vec![Random::new(None)?.choice(&terms)?.clone()]) }
 }
 
-pub fn dict(call: &mut Call) -> Result<Vec<Value>> {
+fn dict(call: &mut Call) -> Result<Vec<Value>> {
     let mut pairs = Vec::new();
     for term in call.take_positional() {
         let refuse =
@@ -55,7 +67,7 @@ pub fn columns(call: &mut Call, name: &str) -> Result<Vec<Items>> {
     call.take_positional().iter().map(data::items).collect()
 }
 
-pub fn together(call: &mut Call) -> Result<Vec<Value>> {
+fn together(call: &mut Call) -> Result<Vec<Value>> {
     let rows = zip_longest(&columns(call, "together")?, &Value::None);
     rows.iter().map(|row| flatten_once(row.as_list().unwrap_or_default()).map(Value::from)).collect()
 }
@@ -65,7 +77,7 @@ pub fn combinations(columns: &[Items]) -> Result<Vec<Value>> {
     product(columns)?.iter().map(|row| flatten_once(row).map(Value::from)).collect()
 }
 
-pub fn nested(call: &mut Call) -> Result<Vec<Value>> {
+fn nested(call: &mut Call) -> Result<Vec<Value>> {
     let columns = columns(call, "nested")?;
     // Ansible joins one list at a time, and spreads out the rows after each, and once more at the end.
     let mut rows = columns[0].to_vec();
@@ -79,7 +91,7 @@ fn was_skipped(record: &Value) -> bool {
     access::lookup(record, &"skipped".into()).is_some_and(|flag| !matches!(flag, Value::Bool(false)))
 }
 
-pub fn subelements(call: &mut Call) -> Result<Vec<Value>> {
+fn subelements(call: &mut Call) -> Result<Vec<Value>> {
     let misuse =
         |detail: &str| Diagnostic::new(format!("subelements lookup expects a list of two or three items, {detail}"));
     let terms = call.take_positional();

@@ -1,4 +1,7 @@
 //! Lookups: `lookup()`, `query()` and `with_*`.
+//!
+//! A lookup is a function and its row in the table `LOOKUPS` of the same file. A row is `pure` or `impure`. An impure
+//! lookup may have an effect, so it never runs ahead of its task's turn.
 
 mod commands;
 mod files;
@@ -18,7 +21,7 @@ use base::value::Value;
 use super::call::Call;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugin_kind::PluginKind;
-use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, REDIRECTED_ALIASES};
+use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, Family, REDIRECTED_ALIASES};
 use super::secrecy::Watch;
 use super::{data, tracking};
 use crate::context::RenderContext;
@@ -41,38 +44,24 @@ const fn impure(name: &'static str, run: Run) -> Lookup {
     Lookup { name, is_pure: false, run }
 }
 
-const BUILT_IN: &[Lookup] = &[
-    pure("config", variables::config),
-    impure("csvfile", tables::csvfile),
-    pure("dict", lists::dict),
-    pure("env", variables::env),
-    impure("file", files::file),
-    impure("fileglob", files::fileglob),
-    impure("first_found", first_found::search),
-    pure("indexed_items", lists::indexed_items),
-    impure("ini", tables::ini),
-    pure("inventory_hostnames", variables::inventory_hostnames),
-    pure("items", lists::items),
-    impure("lines", commands::lines),
-    pure("list", |call| Ok(call.take_positional())),
-    pure("nested", lists::nested),
-    impure("password", password::password),
-    impure("pipe", commands::pipe),
-    impure("random_choice", lists::random_choice),
-    pure("sequence", sequence::sequence),
-    pure("subelements", lists::subelements),
-    impure("template", files::template),
-    pure("together", lists::together),
-    impure("unvault", files::unvault),
-    impure("url", url::url),
-    pure("varnames", variables::varnames),
-    pure("vars", variables::vars),
-];
-
-const FAMILIES: &[(&str, &[&str], &[Lookup])] = &[
-    (BUILTIN, BUILTIN_ALIASES, BUILT_IN),
-    (GENERAL, REDIRECTED_ALIASES, general::OLD_LOOKUPS),
-    (GENERAL, &[], general::LOOKUPS),
+const FAMILIES: &[Family<Lookup>] = &[
+    Family {
+        collection: BUILTIN,
+        aliases: BUILTIN_ALIASES,
+        tables: &[
+            commands::LOOKUPS,
+            files::LOOKUPS,
+            first_found::LOOKUPS,
+            lists::LOOKUPS,
+            password::LOOKUPS,
+            sequence::LOOKUPS,
+            tables::LOOKUPS,
+            url::LOOKUPS,
+            variables::LOOKUPS,
+        ],
+    },
+    Family { collection: GENERAL, aliases: REDIRECTED_ALIASES, tables: &[general::OLD_LOOKUPS] },
+    Family { collection: GENERAL, aliases: &[], tables: &[general::LOOKUPS] },
 ];
 
 fn find(name: &str) -> Option<&'static Lookup> {
@@ -85,11 +74,16 @@ pub(super) fn full_name(name: &str) -> Option<String> {
 
 fn find_with_collection(name: &str) -> Option<(&'static str, &'static Lookup)> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
-    let families =
-        FAMILIES.iter().filter(|(collection, aliases, _)| *collection == prefix || aliases.contains(&prefix));
-    families
-        .into_iter()
-        .find_map(|(collection, _, lookups)| Some((*collection, lookups.iter().find(|it| it.name == short)?)))
+    let mut families = FAMILIES.iter().filter(|family| family.answers_to(prefix));
+    families.find_map(|family| Some((family.collection, family.rows().find(|lookup| lookup.name == short)?)))
+}
+
+/// Each lookup with its collection, sorted.
+fn all() -> Vec<(&'static str, &'static str)> {
+    let names = |family: &'static Family<Lookup>| family.rows().map(|lookup| (family.collection, lookup.name));
+    let mut all: Vec<_> = FAMILIES.iter().flat_map(names).collect();
+    all.sort();
+    all
 }
 
 /// Whether this lookup is built in.
@@ -97,12 +91,9 @@ pub fn has_lookup(name: &str) -> bool {
     find(name).is_some()
 }
 
-/// Fully qualified.
+/// Fully qualified and sorted.
 pub fn lookup_names() -> Vec<String> {
-    let names = |(collection, _, lookups): &(&'static str, _, &'static [Lookup])| {
-        lookups.iter().map(|lookup| format!("{collection}.{}", lookup.name)).collect::<Vec<_>>()
-    };
-    FAMILIES.iter().flat_map(names).collect()
+    all().iter().map(|(collection, name)| format!("{collection}.{name}")).collect()
 }
 
 fn check_exists(context: &dyn RenderContext, name: &str) -> Result<()> {
@@ -116,7 +107,7 @@ fn not_found(context: &dyn RenderContext, name: &str) -> Diagnostic {
     if let Some(obstacle) = plugins::obstacle(context, PluginKind::Lookup, name) {
         return obstacle.context(format!("The lookup plugin '{name}' was not found"));
     }
-    let known = FAMILIES.iter().flat_map(|(.., lookups)| *lookups).map(|lookup| lookup.name);
+    let known = all().into_iter().map(|(_, name)| name);
     Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known)
 }
 

@@ -10,9 +10,12 @@ use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::Value;
 
 use super::options::{Options, text_terms};
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::filters::password::Scheme;
 use crate::python::random::Random;
+
+pub(super) const LOOKUPS: &[Lookup] = &[impure("password", password)];
 
 const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -115,7 +118,7 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
     Ok(record)
 }
 
-pub fn password(call: &mut Call) -> Result<Vec<Value>> {
+fn password(call: &mut Call) -> Result<Vec<Value>> {
     let (shared, mut found) = (Options::take(call, &["length", "encrypt", "chars", "ident", "seed"])?, Vec::new());
     for term in text_terms(call)? {
         let (first, rest) = term.split_once(' ').unwrap_or((&term, ""));

@@ -5,13 +5,16 @@ use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
 use super::options::{Options, text_terms};
+use super::{Lookup, pure};
 use crate::call::Call;
 use crate::data::objects::Range;
 use crate::filters::regex::{compile, describe};
 use crate::limits;
 use crate::python::percent;
 
-pub fn sequence(call: &mut Call) -> Result<Vec<Value>> {
+pub(super) const LOOKUPS: &[Lookup] = &[pure("sequence", sequence)];
+
+fn sequence(call: &mut Call) -> Result<Vec<Value>> {
     let shared = Options::take(call, &["start", "end", "count", "stride", "format"])?;
     let mut terms = text_terms(call)?;
     if terms.is_empty() {

@@ -11,9 +11,12 @@ use pycompat::regex::Flags;
 
 use super::files;
 use super::options::{Options, text_terms};
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::filters::regex::{compile, describe};
 use crate::python::codecs;
+
+pub(super) const LOOKUPS: &[Lookup] = &[impure("csvfile", csvfile), impure("ini", ini)];
 
 const INI_OPTIONS: &[&str] = &[
     "type",
@@ -39,7 +42,7 @@ fn read(call: &Call, options: &Options, name: &str, without_comment: fn(&str) ->
     }
 }
 
-pub fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
+fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
     let shared = Options::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
     let mut found = Vec::new();
     for term in text_terms(call)? {
@@ -118,7 +121,7 @@ fn read_ini_term(shared: &Options, term: &str) -> Result<(String, Options)> {
     ))
 }
 
-pub fn ini(call: &mut Call) -> Result<Vec<Value>> {
+fn ini(call: &mut Call) -> Result<Vec<Value>> {
     let (shared, mut found) = (Options::take(call, INI_OPTIONS)?, Vec::new());
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;

@@ -15,10 +15,13 @@ use pycompat::url::unquote;
 
 use super::options::{Options, text_terms};
 use super::variables::setting_for_host;
+use super::{Lookup, impure};
 use crate::call::Call;
 use crate::limits;
 use crate::python::os;
 use crate::python::url::Url;
+
+pub(super) const LOOKUPS: &[Lookup] = &[impure("url", url)];
 
 const REDIRECTS: usize = 10;
 
@@ -36,7 +39,7 @@ static DEFAULTS: [(&str, &Setting); 11] = [
     ("use_netrc", &settings::URL_LOOKUP_USE_NETRC),
 ];
 
-pub fn url(call: &mut Call) -> Result<Vec<Value>> {
+fn url(call: &mut Call) -> Result<Vec<Value>> {
     let names = &[
         "ca_path",
         "ciphers",

@@ -6,13 +6,22 @@ use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
 use super::options::{Options, text_terms};
+use super::{Lookup, pure};
 use crate::call::Call;
 use crate::context::RenderContext;
 use crate::data;
 use crate::filters::regex::{compile, describe};
 use crate::python::os;
 
-pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
+pub(super) const LOOKUPS: &[Lookup] = &[
+    pure("config", config),
+    pure("env", env),
+    pure("inventory_hostnames", inventory_hostnames),
+    pure("varnames", varnames),
+    pure("vars", vars),
+];
+
+fn vars(call: &mut Call) -> Result<Vec<Value>> {
     let (default, names) = (call.keyword("default"), text_terms(call)?);
     let value = |name: &Text| match (call.context.variable(&name.shared())?, default.given()) {
         (Some(value), _) => Ok(value),
@@ -22,7 +31,7 @@ pub fn vars(call: &mut Call) -> Result<Vec<Value>> {
     names.iter().map(value).collect()
 }
 
-pub fn varnames(call: &mut Call) -> Result<Vec<Value>> {
+fn varnames(call: &mut Call) -> Result<Vec<Value>> {
     let (names, mut found) = (call.context.variables().names(), Vec::new());
     for term in text_terms(call)? {
         let pattern = compile(&term, Flags::default());
@@ -35,7 +44,7 @@ pub fn varnames(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-pub fn env(call: &mut Call) -> Result<Vec<Value>> {
+fn env(call: &mut Call) -> Result<Vec<Value>> {
     let default = call.keyword("default");
     let value = |name: &str| match (os::variable(name), default.given()) {
         (Some(value), _) => value.into(),
@@ -47,7 +56,7 @@ pub fn env(call: &mut Call) -> Result<Vec<Value>> {
     Ok(text_terms(call)?.iter().map(|term| value(term.split_whitespace().next().unwrap_or_default())).collect())
 }
 
-pub fn inventory_hostnames(call: &mut Call) -> Result<Vec<Value>> {
+fn inventory_hostnames(call: &mut Call) -> Result<Vec<Value>> {
     let patterns =
         super::lists::items(call)?.iter().map(|term| Ok(data::text(term)?.to_string())).collect::<Result<Vec<_>>>()?;
     Ok(call.context.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
@@ -73,7 +82,7 @@ fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
     by_variable.or_else(|| settings::all().find(has_key)).copied()
 }
 
-pub fn config(call: &mut Call) -> Result<Vec<Value>> {
+fn config(call: &mut Call) -> Result<Vec<Value>> {
     let options = Options::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
     let (on_missing, plugin) = (options.choice("on_missing", &["error", "skip", "warn"])?, options.text("plugin_name"));
     if plugin.is_some() != options.get("plugin_type").is_some() {

@@ -1,4 +1,6 @@
 //! Jinja's tests: what follows `is`.
+//!
+//! A test is a function and its row in the table `TESTS` of the same file.
 
 mod files;
 mod results;
