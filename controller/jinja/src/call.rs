@@ -7,7 +7,7 @@ use crate::context::{NamedArguments, RenderContext};
 use crate::data;
 
 #[derive(Clone)]
-pub struct Call<'a> {
+pub struct FunctionCall<'a> {
     pub context: &'a dyn RenderContext,
     pub positional: Vec<Value>,
     pub named: NamedArguments,
@@ -20,7 +20,7 @@ pub struct Arg {
     passed: Option<Value>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> FunctionCall<'a> {
     pub fn new(context: &'a dyn RenderContext, positional: Vec<Value>) -> Self {
         Self { context, positional, named: Vec::new() }
     }

@@ -15,7 +15,7 @@ use pycompat::bytes;
 
 use super::context::ExternalPlugins;
 use super::plugin_kind::PluginKind;
-use super::syntax::{self, Extensions, Form, Role, Syntax, tree::Template};
+use super::syntax::{self, Extensions, FileRole, Form, Syntax, tree::Template};
 use super::tracking;
 
 pub struct Environment {
@@ -25,7 +25,7 @@ pub struct Environment {
     external: OnceLock<Arc<dyn ExternalPlugins>>,
     /// One table for each `Form`.
     inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
-    files: RwLock<HashMap<(PathBuf, Role, Syntax), CompiledFile>>,
+    files: RwLock<HashMap<(PathBuf, FileRole, Syntax), CompiledFile>>,
 }
 
 struct CompiledFile {
@@ -76,11 +76,11 @@ impl Environment {
     }
 
     pub fn plugins_in_file(&self, path: &Path) -> Vec<(PluginKind, String)> {
-        named_plugins(self.compile_file(path, Role::Main, &Syntax::default()))
+        named_plugins(self.compile_file(path, FileRole::Main, &Syntax::default()))
     }
 
     /// The file is read each time, since a task may have changed it, and compiled only if it differs.
-    pub(super) fn compile_file(&self, path: &Path, role: Role, syntax: &Syntax) -> Result<Arc<Template>> {
+    pub(super) fn compile_file(&self, path: &Path, role: FileRole, syntax: &Syntax) -> Result<Arc<Template>> {
         let (content, encrypted) = self.vault.read_file(path)?;
         let key = (path.to_owned(), role, syntax.clone());
         if let Some(file) = self.files.read().get(&key).filter(|file| file.content == content) {

@@ -7,47 +7,47 @@ use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Object, Value};
 use parking_lot::Mutex;
 
-use super::call::Call;
+use super::call::FunctionCall;
 use super::callable::Callable;
 use super::data::objects::{Namespace, Range};
-use super::python::{containers, datetime};
+use super::stdlib::{containers, datetime};
 use super::{data, lookups, tracking};
-use crate::python::strftime;
+use crate::stdlib::strftime;
 
 #[derive(Debug)]
-pub struct Function {
+pub struct Global {
     name: &'static str,
-    run: fn(&mut Call) -> Result<Value>,
+    run: fn(&mut FunctionCall) -> Result<Value>,
 }
 
-impl Object for Function {
+impl Object for Global {
     fn type_name(&self) -> &'static str {
         "function"
     }
 }
 
-const FUNCTIONS: &[Function] = &[
-    Function { name: "lookup", run: |call| lookups::run_for_template(call, false) },
-    Function { name: "query", run: |call| lookups::run_for_template(call, true) },
-    Function { name: "q", run: |call| lookups::run_for_template(call, true) },
-    Function { name: "range", run: range },
-    Function { name: "dict", run: |call| containers::dict(call).map(Value::Map) },
-    Function { name: "namespace", run: |call| Ok(data::object(Namespace(Mutex::new(containers::dict(call)?)))) },
-    Function { name: "now", run: now },
-    Function { name: "undef", run: undef },
-    Function { name: "cycler", run: cycler },
-    Function { name: "joiner", run: joiner },
+const GLOBALS: &[Global] = &[
+    Global { name: "lookup", run: |call| lookups::run_for_template(call, false) },
+    Global { name: "query", run: |call| lookups::run_for_template(call, true) },
+    Global { name: "q", run: |call| lookups::run_for_template(call, true) },
+    Global { name: "range", run: range },
+    Global { name: "dict", run: |call| containers::dict(call).map(Value::Map) },
+    Global { name: "namespace", run: |call| Ok(data::object(Namespace(Mutex::new(containers::dict(call)?)))) },
+    Global { name: "now", run: now },
+    Global { name: "undef", run: undef },
+    Global { name: "cycler", run: cycler },
+    Global { name: "joiner", run: joiner },
 ];
 
 pub fn find(name: &str) -> Option<Value> {
     if name == "omit" {
         return Some(Value::Omit);
     }
-    FUNCTIONS.iter().find(|function| function.name == name).map(|function| data::object(Function { ..*function }))
+    GLOBALS.iter().find(|function| function.name == name).map(|function| data::object(Global { ..*function }))
 }
 
-impl Function {
-    pub fn call(&self, mut call: Call) -> Result<Value> {
+impl Global {
+    pub fn call(&self, mut call: FunctionCall) -> Result<Value> {
         let is_lookup = matches!(self.name, "lookup" | "query" | "q");
         match call.undefined_argument() {
             _ if is_lookup => (self.run)(&mut call),
@@ -60,7 +60,7 @@ impl Function {
     }
 }
 
-fn range(call: &mut Call) -> Result<Value> {
+fn range(call: &mut FunctionCall) -> Result<Value> {
     let numbers = call.take_positional().iter().map(data::index).collect::<Result<Vec<_>>>()?;
     call.no_arguments()?;
     let (start, stop, step) = match numbers[..] {
@@ -73,14 +73,14 @@ fn range(call: &mut Call) -> Result<Value> {
     Ok(data::object(Range { start, stop, step }))
 }
 
-fn now(call: &mut Call) -> Result<Value> {
+fn now(call: &mut FunctionCall) -> Result<Value> {
     let [utc, format] = call.bind(["utc?", "fmt?"])?;
     tracking::note_impure();
     let now = datetime::now(utc.flag());
     Ok(if format.flag() { strftime::strftime(format.str()?, &now).into() } else { Value::DateTime(now) })
 }
 
-fn undef(call: &mut Call) -> Result<Value> {
+fn undef(call: &mut FunctionCall) -> Result<Value> {
     let [hint] = call.bind(["hint?"])?;
     Ok(data::undefined(
         hint.optional_str()?.filter(|hint| !hint.is_empty()).unwrap_or("Mandatory variable has not been overridden"),
@@ -115,7 +115,7 @@ impl Object for Cycler {
     }
 }
 
-fn cycler(call: &mut Call) -> Result<Value> {
+fn cycler(call: &mut FunctionCall) -> Result<Value> {
     let items = call.take_positional();
     call.no_arguments()?;
     if items.is_empty() {
@@ -124,7 +124,7 @@ fn cycler(call: &mut Call) -> Result<Value> {
     Ok(data::object(Cycler(Arc::new((items, AtomicUsize::new(0))))))
 }
 
-fn joiner(call: &mut Call) -> Result<Value> {
+fn joiner(call: &mut FunctionCall) -> Result<Value> {
     let [separator] = call.bind(["sep?"])?;
     let (separator, used) = (separator.or(", "), AtomicBool::new(false));
     Ok(Callable::value(move |mut call| {

@@ -5,8 +5,8 @@
 //! 1. `tracking` and `limits`: the state of the render in progress, and its bounds.
 //! 2. `data`: the values that exist only inside a template, such as lazy containers, and how any value is read.
 //! 3. `context` and `call`: what a called function gets. It reaches back into the render through [`RenderContext`].
-//! 4. `python`: Python's operators, methods and library, as far as they show through in templates.
-//! 5. `filters`, `predicates`, `network` and `lookups`, and over them the `registry` that finds them by name.
+//! 4. `stdlib`: Python's operators, methods and library, as far as they show through in templates.
+//! 5. `filters`, `test_plugins`, `network` and `lookups`, and over them the `registry` that finds them by name.
 //! 6. `syntax` turns text into a tree, the [`Environment`] caches it, and `eval` runs it.
 //! 7. `templar`.
 
@@ -28,13 +28,13 @@ mod network;
 mod operator;
 mod plugin_kind;
 mod plugins;
-mod predicates;
-mod python;
 mod registry;
 mod search_path;
 mod secrecy;
+mod stdlib;
 mod syntax;
 mod templar;
+mod test_plugins;
 #[cfg(test)]
 mod tests;
 mod tracking;
@@ -46,11 +46,11 @@ pub use environment::Environment;
 pub use file_options::FileOptions;
 pub use lookups::{has_lookup, lookup_names};
 pub use plugin_kind::PluginKind;
-pub use predicates::version::loose as loose_version;
-pub use python::literal::literal_eval;
-pub use python::strings::splitlines;
-pub use python::url;
 pub use registry::{filter_names, native_name, test_names};
+pub use stdlib::literal::literal_eval;
+pub use stdlib::strings::splitlines;
+pub use stdlib::url;
 pub use templar::Templar;
+pub use test_plugins::version::loose as loose_version;
 pub use tracking::{is_rendering_quietly, note_secret};
 pub use variables::Variables;

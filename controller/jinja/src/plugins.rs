@@ -6,10 +6,10 @@
 use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::Value;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::context::{ExternalPlugins, RenderContext};
 use crate::plugin_kind::PluginKind;
-use crate::secrecy::Watch;
+use crate::secrecy::SecretWatch;
 use crate::{data, limits, tracking};
 
 pub const BUILTIN: &str = "ansible.builtin";
@@ -25,7 +25,7 @@ pub enum Input {
     Undefined,
 }
 
-type Run = fn(Value, &mut Call) -> Result<Value>;
+type Run = fn(Value, &mut FunctionCall) -> Result<Value>;
 
 /// A filter or a test.
 #[derive(Debug)]
@@ -55,14 +55,14 @@ pub const fn on_undefined(names: &'static str, run: Run) -> Function {
 }
 
 /// Plugins of one kind that belong to one collection, and answer to the same prefixes.
-pub struct Family<Row: 'static = Function> {
+pub struct PluginSet<Row: 'static = Function> {
     pub collection: &'static str,
     /// Other prefixes that lead here. An empty one stands for the short name.
     pub aliases: &'static [&'static str],
     pub tables: &'static [&'static [Row]],
 }
 
-impl<Row> Family<Row> {
+impl<Row> PluginSet<Row> {
     pub fn answers_to(&self, prefix: &str) -> bool {
         self.collection == prefix || self.aliases.contains(&prefix)
     }
@@ -73,7 +73,7 @@ impl<Row> Family<Row> {
 }
 
 pub const BUILTIN_ALIASES: &[&str] = &["", "ansible.legacy"];
-/// For what has moved from Ansible into a collection.
+/// For plugins that have moved from Ansible into a collection, to which Ansible redirects their former names.
 pub const REDIRECTED_ALIASES: &[&str] = &["", BUILTIN, "ansible.legacy", "ansible.netcommon"];
 
 #[derive(Clone, Copy, Debug)]
@@ -101,9 +101,9 @@ pub fn call_external(
     kind: PluginKind,
     name: &str,
     input: Value,
-    mut call: Call,
+    mut call: FunctionCall,
 ) -> Result<Value> {
-    let watch = Watch::over_call(&input, &call);
+    let watch = SecretWatch::over_call(&input, &call);
     call.positional.insert(0, input);
     let result = call.settle().and_then(|()| {
         let named = call.take_named();
@@ -131,7 +131,7 @@ impl Plugin {
         format!("{}.{}", self.collection, self.name)
     }
 
-    pub fn call(&self, kind: PluginKind, input: Value, mut call: Call) -> Result<Value> {
+    pub fn call(&self, kind: PluginKind, input: Value, mut call: FunctionCall) -> Result<Value> {
         if self.function.input != Input::Undefined {
             if matches!(input, Value::Undefined(_)) {
                 return Ok(input);
@@ -140,13 +140,13 @@ impl Plugin {
                 return Ok(undefined);
             }
         }
-        let watch = Watch::over_call(&input, &call);
+        let watch = SecretWatch::over_call(&input, &call);
         watch
             .follow(data::catch_undefined(self.run(input, &mut call)))
             .map_err(|error| failed(error, kind, &self.full_name()))
     }
 
-    fn run(&self, mut input: Value, call: &mut Call) -> Result<Value> {
+    fn run(&self, mut input: Value, call: &mut FunctionCall) -> Result<Value> {
         if self.function.input == Input::Data {
             input = data::settle(&input)?;
             call.settle()?;

@@ -6,20 +6,20 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Text, Value};
 use foldhash::HashMap;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::context::{BoundPlugin, RenderContext};
 use crate::plugin_kind::PluginKind;
-use crate::plugins::{Family, Plugin, call_external, external, is_overridden, obstacle};
-use crate::{filters, lookups, predicates};
+use crate::plugins::{Plugin, PluginSet, call_external, external, is_overridden, obstacle};
+use crate::{filters, lookups, test_plugins};
 
-type Registry = HashMap<&'static str, Vec<(&'static Family, Plugin)>>;
+type Registry = HashMap<&'static str, Vec<(&'static PluginSet, Plugin)>>;
 
-fn register(families: &'static [Family]) -> Registry {
+fn register(sets: &'static [PluginSet]) -> Registry {
     let mut registry = Registry::default();
-    for family in families {
-        for function in family.rows() {
+    for set in sets {
+        for function in set.rows() {
             for name in function.names() {
-                registry.entry(name).or_default().push((family, Plugin::new(family.collection, name, function)));
+                registry.entry(name).or_default().push((set, Plugin::new(set.collection, name, function)));
             }
         }
     }
@@ -27,14 +27,14 @@ fn register(families: &'static [Family]) -> Registry {
 }
 
 fn registry(kind: PluginKind) -> &'static Registry {
-    static FILTERS: LazyLock<Registry> = LazyLock::new(|| register(filters::FAMILIES));
-    static TESTS: LazyLock<Registry> = LazyLock::new(|| register(predicates::FAMILIES));
+    static FILTERS: LazyLock<Registry> = LazyLock::new(|| register(filters::SETS));
+    static TESTS: LazyLock<Registry> = LazyLock::new(|| register(test_plugins::SETS));
     if kind == PluginKind::Filter { &FILTERS } else { &TESTS }
 }
 
 pub fn find(kind: PluginKind, name: &str) -> Option<Plugin> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
-    registry(kind).get(short)?.iter().find(|(family, _)| family.answers_to(prefix)).map(|(_, plugin)| *plugin)
+    registry(kind).get(short)?.iter().find(|(set, _)| set.answers_to(prefix)).map(|(_, plugin)| *plugin)
 }
 
 /// The full name of the plugin that errand has under this name.
@@ -74,7 +74,7 @@ pub fn unknown(context: &dyn RenderContext, kind: PluginKind, name: &str) -> Dia
 }
 
 /// Calls a filter or test that is named at run time, or is not built in.
-pub fn call_by_name(kind: PluginKind, name: &str, input: Value, call: Call) -> Result<Value> {
+pub fn call_by_name(kind: PluginKind, name: &str, input: Value, call: FunctionCall) -> Result<Value> {
     if let Some(plugin) = find_in_force(call.context, kind, name) {
         return plugin.call(kind, input, call);
     }
@@ -83,7 +83,7 @@ pub fn call_by_name(kind: PluginKind, name: &str, input: Value, call: Call) -> R
 }
 
 /// Looks the name up once, for a filter or test that is applied to many items.
-pub fn bind<'a>(kind: PluginKind, name: Text, call: Call<'a>) -> BoundPlugin<'a> {
+pub fn bind<'a>(kind: PluginKind, name: Text, call: FunctionCall<'a>) -> BoundPlugin<'a> {
     let plugin = find_in_force(call.context, kind, &name);
     Box::new(move |item| match &plugin {
         Some(plugin) => plugin.call(kind, item.clone(), call.clone()),

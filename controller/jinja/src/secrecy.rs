@@ -12,7 +12,7 @@ use base::diagnostic::{Diagnostic, Result, quoted_parts};
 use base::value::{Text, Value};
 use foldhash::{HashMap, HashSet};
 
-use super::call::Call;
+use super::call::FunctionCall;
 use super::data::{self, lazy::Lazy, mutable::Mutable, objects::Markup};
 use super::tracking::Reads;
 
@@ -22,18 +22,18 @@ const MOST_PARTS_READ: usize = 200_000;
 const CONTEXT_BYTES: usize = 40;
 
 /// One operation, from before it runs.
-pub struct Watch {
+pub struct SecretWatch {
     before: Reads,
     arguments: Vec<Value>,
 }
 
-impl Watch {
+impl SecretWatch {
     pub fn over<'a>(arguments: impl IntoIterator<Item = &'a Value>) -> Self {
         let arguments = if secrets::in_use() { arguments.into_iter().cloned().collect() } else { Vec::new() };
         Self { before: Reads::now(), arguments }
     }
 
-    pub fn over_call(input: &Value, call: &Call) -> Self {
+    pub fn over_call(input: &Value, call: &FunctionCall) -> Self {
         Self::over([input].into_iter().chain(&call.positional).chain(call.named.iter().map(|(_, value)| value)))
     }
 

@@ -6,7 +6,7 @@ use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Map, Value};
 
 use super::lazy::Lazy;
-use super::objects::{Blank, Markup, Module};
+use super::objects::{Blank, Markup, TemplateModule};
 use super::{downcast, shallow};
 use crate::{limits, tracking};
 
@@ -100,7 +100,7 @@ impl Walk<'_> {
             markup.0.is_vaulted().then(tracking::note_secret);
             return Ok(Some(markup.0.clone().into()));
         }
-        if let Some(text) = downcast::<Module>(value).and_then(|module| module.text.clone()) {
+        if let Some(text) = downcast::<TemplateModule>(value).and_then(|module| module.text.clone()) {
             return Ok(Some(text?.into()));
         }
         if let Some(stored) = downcast::<Lazy>(value).map(Lazy::stored).filter(|stored| super::is_plain(stored)) {

@@ -27,7 +27,7 @@ pub struct Lazy {
     memos: Mutex<HashMap<Option<Value>, Memo>>,
     was_searched: AtomicBool,
     /// Present if the list holds nothing but plain scalars.
-    members: OnceLock<Option<HashSet<Value>>>,
+    index_of_items: OnceLock<Option<HashSet<Value>>>,
 }
 
 impl Lazy {
@@ -38,7 +38,7 @@ impl Lazy {
             name: name.cloned(),
             memos: Mutex::default(),
             was_searched: AtomicBool::new(false),
-            members: OnceLock::new(),
+            index_of_items: OnceLock::new(),
         })
     }
 
@@ -121,7 +121,7 @@ impl Lazy {
                 .all(|item| !Self::defers(item) && super::is_plain(item))
                 .then(|| items.iter().cloned().collect())
         };
-        Some(self.members.get_or_init(index).as_ref()?.contains(plain))
+        Some(self.index_of_items.get_or_init(index).as_ref()?.contains(plain))
     }
 }
 

@@ -18,7 +18,7 @@ use base::value::{Map, Object, Text, Value};
 pub use self::finish::settle;
 use self::lazy::Lazy;
 use self::mutable::Mutable;
-use self::objects::{Blank, Group, Markup, Range};
+use self::objects::{Blank, Grouping, Markup, Range};
 use self::timedelta::TimeDelta;
 use super::tracking;
 
@@ -186,7 +186,7 @@ pub fn length(value: &Value) -> Result<usize> {
                 Ok(range.len())
             } else if let Some(text) = as_text(value) {
                 Ok(text.chars().count())
-            } else if let Some(group) = downcast::<Group>(value) {
+            } else if let Some(group) = downcast::<Grouping>(value) {
                 Ok(group.0.len())
             } else if downcast::<Blank>(value).is_some() {
                 Ok(0)
@@ -216,7 +216,7 @@ pub fn shallow(value: &Value) -> Result<Value> {
     if let Some(mutable) = downcast::<Mutable>(value) {
         return Ok(mutable.snapshot());
     }
-    if let Some(group) = downcast::<Group>(value) {
+    if let Some(group) = downcast::<Grouping>(value) {
         return Ok(tuple(group.0.clone()));
     }
     let Some(keys) = object.keys() else { return Ok(value.clone()) };

@@ -93,7 +93,7 @@ pub fn freeze(value: &Value, depth: usize) -> Result<Value> {
 }
 
 /// The part as it is handed out, if that differs from what is stored.
-fn awaken(part: &Value) -> Option<Value> {
+fn as_handed_out(part: &Value) -> Option<Value> {
     if let Some(unread) = downcast::<Unread>(part) {
         return unread.read().map(thaw);
     }
@@ -102,15 +102,15 @@ fn awaken(part: &Value) -> Option<Value> {
 
 /// A part that was taken out of a mutable container.
 pub fn released(part: Value) -> Value {
-    awaken(&part).unwrap_or(part)
+    as_handed_out(&part).unwrap_or(part)
 }
 
 impl Mutable {
-    /// Like `awaken`, and a container that is no literal holds its own copies of those that are.
+    /// Like `as_handed_out`, and a container that is no literal holds its own copies of those that are.
     fn hand_out(&self, part: &Value) -> Option<Value> {
         let is_copied = !self.is_literal
             && (is_literal(part) || matches!(part, Value::Tuple(items) if items.iter().any(is_literal)));
-        if is_copied { Some(passed(part.clone())) } else { awaken(part) }
+        if is_copied { Some(passed(part.clone())) } else { as_handed_out(part) }
     }
 
     /// The stored list that this still equals, whose index can answer `in`.
@@ -138,10 +138,10 @@ impl Mutable {
             Value::List(items) => position(key, items.len()).map(|index| (index, items[index].clone())),
             _ => Some((0, content.as_map()?.get_by_value(key)?.clone())),
         })?;
-        let Some(awake) = self.hand_out(&part) else { return Some(part) };
-        self.change_list(|items| items.get_mut(index).map(|slot| *slot = awake.clone()));
-        self.change_map(|map| map.insert(key.clone(), awake.clone()));
-        Some(awake)
+        let Some(handed_out) = self.hand_out(&part) else { return Some(part) };
+        self.change_list(|items| items.get_mut(index).map(|slot| *slot = handed_out.clone()));
+        self.change_map(|map| map.insert(key.clone(), handed_out.clone()));
+        Some(handed_out)
     }
 
     /// The present content, as a plain container.
@@ -150,15 +150,15 @@ impl Mutable {
         match &mut content {
             Value::List(items) => {
                 for index in 0..items.len() {
-                    if let Some(awake) = self.hand_out(&items[index]) {
-                        Arc::make_mut(items)[index] = awake;
+                    if let Some(handed_out) = self.hand_out(&items[index]) {
+                        Arc::make_mut(items)[index] = handed_out;
                     }
                 }
             }
             Value::Map(map) => {
-                let awake: Vec<_> =
+                let handed_out: Vec<_> =
                     map.iter().filter_map(|(key, part)| Some((key.clone(), self.hand_out(part)?))).collect();
-                awake.into_iter().for_each(|(key, part)| _ = map.insert(key, part));
+                handed_out.into_iter().for_each(|(key, part)| _ = map.insert(key, part));
             }
             _ => {}
         }

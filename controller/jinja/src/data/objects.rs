@@ -28,13 +28,13 @@ impl Object for Blank {
 
 /// What `import` and `self` give: names that are reached with a dot.
 #[derive(Debug)]
-pub struct Module {
+pub struct TemplateModule {
     pub names: Map,
     /// What an imported template printed. An error in that counts only where the text is used.
     pub text: Option<Result<Text>>,
 }
 
-impl Object for Module {
+impl Object for TemplateModule {
     fn type_name(&self) -> &'static str {
         "TemplateModule"
     }
@@ -133,9 +133,9 @@ impl Object for Range {
 
 /// A result of `groupby`: a pair whose halves are also called `grouper` and `list`.
 #[derive(Debug)]
-pub struct Group(pub [Value; 2]);
+pub struct Grouping(pub [Value; 2]);
 
-impl Object for Group {
+impl Object for Grouping {
     fn type_name(&self) -> &'static str {
         "tuple"
     }

@@ -9,9 +9,9 @@ use base::value::{Map, Object, Text, Value};
 use super::output::Output;
 use super::{Closure, Frame, FrameId, Renderer, rendering_error};
 use crate::data::mutable;
-use crate::data::objects::Module;
+use crate::data::objects::TemplateModule;
 use crate::registry;
-use crate::syntax::Role;
+use crate::syntax::FileRole;
 use crate::syntax::tree::{Bindings, Block, Expr, Name, Template};
 use crate::{data, plugins, tracking};
 
@@ -74,7 +74,7 @@ impl Renderer<'_> {
         let names = self.in_frame(Frame { names: Vec::new(), parent, unit, sees_variables }, |this| {
             let (mut next, mut ancestors) = (Some(template.clone()), 0);
             while let Some(template) = next {
-                this.admit(&template)?;
+                this.check_usable(&template)?;
                 this.run(&template.body, out)?;
                 next = this.unit().parent.take();
                 ancestors += 1;
@@ -90,7 +90,7 @@ impl Renderer<'_> {
         names
     }
 
-    fn admit(&self, template: &Template) -> Result<()> {
+    fn check_usable(&self, template: &Template) -> Result<()> {
         if template.is_secret {
             tracking::note_secret();
         }
@@ -122,7 +122,7 @@ impl Renderer<'_> {
         for name in names.iter().filter(|name| name.split('/').all(|part| part != "..")) {
             let mut paths = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
             if let Some(path) = paths.find(|path| path.is_file()) {
-                return self.environment.compile_file(&path, Role::Included, self.syntax).map(Ok);
+                return self.environment.compile_file(&path, FileRole::Included, self.syntax).map(Ok);
             }
         }
         let quoted = |texts: Vec<String>| format!("'{}'", texts.join("', '"));
@@ -175,7 +175,7 @@ impl Renderer<'_> {
         match bindings {
             Bindings::Module(alias) => {
                 let text = out.join().and_then(|body| if body.is_none() { Ok("".into()) } else { data::text(&body) });
-                self.set(alias, data::object(Module { names: exported, text: Some(text) }));
+                self.set(alias, data::object(TemplateModule { names: exported, text: Some(text) }));
             }
             Bindings::Names(names) => {
                 for (name, alias) in names {
@@ -242,6 +242,6 @@ impl Renderer<'_> {
                 data::object(BlockReference { name: block.name.clone(), level: 0, closure }),
             )
         };
-        data::object(Module { names: self.unit().blocks.iter().map(reference).collect(), text: None })
+        data::object(TemplateModule { names: self.unit().blocks.iter().map(reference).collect(), text: None })
     }
 }

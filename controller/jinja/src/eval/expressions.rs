@@ -6,17 +6,17 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
 use super::composition::BlockReference;
-use super::loops::Loop;
+use super::loops::LoopObject;
 use super::macros::MacroObject;
 use super::{Renderer, rendering_error};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::callable;
 use crate::data::{self, access, mutable, objects::Markup};
 use crate::operator::Comparison;
-use crate::python::methods;
-use crate::python::operators;
 use crate::registry;
-use crate::secrecy::{Joined, Watch};
+use crate::secrecy::{Joined, SecretWatch};
+use crate::stdlib::methods;
+use crate::stdlib::operators;
 use crate::syntax::tree::{Application, Argument, Expr, Node, Place};
 use crate::{globals, limits, plugins, tracking};
 
@@ -77,7 +77,7 @@ impl<'a> Renderer<'a> {
             Node::Item(parts) => {
                 let (container, key) = (self.evaluate(&parts[0])?, self.evaluate(&parts[1])?);
                 match container.as_text() {
-                    Some(_) => Watch::over([&container]).follow(methods::item(&container, &key)),
+                    Some(_) => SecretWatch::over([&container]).follow(methods::item(&container, &key)),
                     None => methods::item(&container, &key),
                 }
             }
@@ -85,7 +85,7 @@ impl<'a> Renderer<'a> {
                 let [sequence, start, stop, step] = &**parts;
                 let sequence = self.evaluate(sequence)?;
                 let bounds = [self.evaluate(start)?, self.evaluate(stop)?, self.evaluate(step)?];
-                Watch::over([&sequence]).follow(access::slice(&sequence, &bounds)).map_err(rendering_error)
+                SecretWatch::over([&sequence]).follow(access::slice(&sequence, &bounds)).map_err(rendering_error)
             }
             Node::Not(operand) => self.holds(operand).map(|holds| Value::Bool(!holds)),
             Node::Negate(operand) => operators::negate(&self.evaluate(operand)?).map_err(rendering_error),
@@ -95,7 +95,7 @@ impl<'a> Renderer<'a> {
             }
             Node::Arithmetic(operator, operands) => {
                 let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
-                let watch = Watch::over([&left, &right]);
+                let watch = SecretWatch::over([&left, &right]);
                 let result = watch.follow(operators::arithmetic(*operator, &left, &right)).map_err(rendering_error)?;
                 let stays_literal =
                     mutable::is_literal(&left) && (mutable::is_literal(&right) || !data::is_list(&right));
@@ -129,7 +129,9 @@ impl<'a> Renderer<'a> {
         let escapes = self.autoescape && parts.iter().any(|part| data::downcast::<Markup>(part).is_some());
         for part in &parts {
             let text = if escapes {
-                Watch::over([part]).follow(Markup::escape(part).map(Value::from)).and_then(|text| data::text(&text))?
+                SecretWatch::over([part])
+                    .follow(Markup::escape(part).map(Value::from))
+                    .and_then(|text| data::text(&text))?
             } else {
                 data::text(part)?
             };
@@ -160,8 +162,8 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    pub fn arguments(&mut self, args: &[Argument]) -> Result<Call<'a>> {
-        let mut call = Call::new(self.context, Vec::new());
+    pub fn arguments(&mut self, args: &[Argument]) -> Result<FunctionCall<'a>> {
+        let mut call = FunctionCall::new(self.context, Vec::new());
         for arg in args {
             match arg {
                 Argument::Positional(expr) => call.positional.push(self.evaluate(expr)?),
@@ -181,7 +183,7 @@ impl<'a> Renderer<'a> {
         Ok(call)
     }
 
-    pub fn call(&mut self, callee: &Value, mut call: Call<'a>) -> Result<Value> {
+    pub fn call(&mut self, callee: &Value, mut call: FunctionCall<'a>) -> Result<Value> {
         if self.may_mutate {
             let arguments = call.positional.iter_mut().chain(call.named.iter_mut().map(|(_, value)| value));
             arguments.for_each(|value| *value = mutable::passed(std::mem::take(value)));
@@ -190,11 +192,11 @@ impl<'a> Renderer<'a> {
             Ok(callee.clone())
         } else if let Some(object) = data::downcast::<MacroObject>(callee) {
             self.call_macro(object, call)
-        } else if let Some(function) = data::downcast::<globals::Function>(callee) {
+        } else if let Some(function) = data::downcast::<globals::Global>(callee) {
             function.call(call)
         } else if let Some(undefined) = call.undefined_argument() {
             Ok(undefined)
-        } else if let Some(state) = data::downcast::<Loop>(callee) {
+        } else if let Some(state) = data::downcast::<LoopObject>(callee) {
             self.recurse(state, call)
         } else if let Some(block) = data::downcast::<BlockReference>(callee) {
             call.no_arguments().and_then(|()| self.call_block_reference(block))

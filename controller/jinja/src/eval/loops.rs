@@ -10,15 +10,15 @@ use parking_lot::Mutex;
 use super::output::Output;
 use super::statements::Flow;
 use super::{Closure, Renderer, rendering_error};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::callable::Callable;
 use crate::data::{self, Items, access, mutable::Mutable};
-use crate::python::operators;
+use crate::stdlib::operators;
 use crate::syntax::tree::{For, Name};
 use crate::tracking;
 
 #[derive(Debug)]
-pub struct Loop {
+pub struct LoopObject {
     turns: Arc<Turns>,
     depth: usize,
     recursion: Option<(Arc<For>, Closure)>,
@@ -37,14 +37,14 @@ impl Turns {
         access::lookup(&self.items, &index.into())
     }
 
-    fn cycle(&self, mut call: Call) -> Result<Value> {
+    fn cycle(&self, mut call: FunctionCall) -> Result<Value> {
         let choices = call.take_positional();
         call.no_arguments()?;
         let turn = self.index.load(Ordering::Relaxed).checked_rem(choices.len());
         turn.map(|turn| choices[turn].clone()).ok_or_else(|| Diagnostic::new("no items for cycling given"))
     }
 
-    fn changed(&self, mut call: Call) -> Result<Value> {
+    fn changed(&self, mut call: FunctionCall) -> Result<Value> {
         let current = data::settle(&data::tuple(call.take_positional()))?;
         call.no_arguments()?;
         let previous = self.last_changed.lock().replace(current.clone());
@@ -52,7 +52,7 @@ impl Turns {
     }
 }
 
-impl Object for Loop {
+impl Object for LoopObject {
     fn type_name(&self) -> &'static str {
         "LoopContext"
     }
@@ -60,7 +60,7 @@ impl Object for Loop {
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let turns = &self.turns;
         let (index, length) = (turns.index.load(Ordering::Relaxed), data::length(&turns.items)?);
-        let method = |run: fn(&Turns, Call) -> Result<Value>| {
+        let method = |run: fn(&Turns, FunctionCall) -> Result<Value>| {
             let turns = turns.clone();
             Callable::value(move |call| run(&turns, call))
         };
@@ -91,8 +91,9 @@ impl<'a> Renderer<'a> {
         let items = self.loop_items(each, source).map_err(|error| rendering_error(error).at(each.items.place))?;
         let turns = Arc::new(Turns { items, index: AtomicUsize::new(0), last_changed: Mutex::new(None) });
         let recursion = each.recursive.then(|| (each.clone(), self.closure()));
-        let state =
-            each.uses_loop.then(|| (Name::from("loop"), data::object(Loop { turns: turns.clone(), depth, recursion })));
+        let state = each
+            .uses_loop
+            .then(|| (Name::from("loop"), data::object(LoopObject { turns: turns.clone(), depth, recursion })));
         let mut index = 0;
         while let Some(item) = turns.item(index) {
             tracking::spend(1)?;
@@ -134,7 +135,7 @@ impl<'a> Renderer<'a> {
     }
 
     /// `loop(items)`
-    pub fn recurse(&mut self, state: &Loop, mut call: Call<'a>) -> Result<Value> {
+    pub fn recurse(&mut self, state: &LoopObject, mut call: FunctionCall<'a>) -> Result<Value> {
         let Some((each, closure)) = &state.recursion else {
             return Err(rendering_error(Diagnostic::new("The loop must be marked as 'recursive' to call it.")));
         };

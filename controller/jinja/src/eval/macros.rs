@@ -6,7 +6,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Object, Text, Value};
 
 use super::{Closure, Renderer, rendering_error};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::syntax::tree::{Argument, Expr, Macro, Name};
 use crate::{data, tracking};
 
@@ -34,7 +34,7 @@ impl Object for MacroObject {
     }
 }
 
-fn take_named(call: &mut Call, name: &str) -> Option<Value> {
+fn take_named(call: &mut FunctionCall, name: &str) -> Option<Value> {
     let index = call.named.iter().position(|(other, _)| &**other == name)?;
     Some(call.named.remove(index).1)
 }
@@ -55,13 +55,13 @@ impl<'a> Renderer<'a> {
         self.call(&function, call).map_err(|error| error.at(callee.place))
     }
 
-    pub fn call_macro(&mut self, object: &MacroObject, call: Call<'a>) -> Result<Value> {
+    pub fn call_macro(&mut self, object: &MacroObject, call: FunctionCall<'a>) -> Result<Value> {
         let _level = tracking::descend()?;
         let definition = &object.definition;
         self.capture(self.reopen(object.closure)?, &definition.body, |this| this.bind_parameters(definition, call))
     }
 
-    fn bind_parameters(&mut self, definition: &Macro, mut call: Call) -> Result<()> {
+    fn bind_parameters(&mut self, definition: &Macro, mut call: FunctionCall) -> Result<()> {
         let mut positional = call.take_positional().into_iter();
         let mut absent = Vec::new();
         for (name, default) in &definition.parameters {

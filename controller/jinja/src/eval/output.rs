@@ -4,7 +4,7 @@ use base::diagnostic::Result;
 use base::value::{Text, Value};
 
 use crate::data::finish::{self, Problems};
-use crate::data::objects::Module;
+use crate::data::objects::TemplateModule;
 use crate::secrecy::Joined;
 use crate::{data, limits};
 
@@ -48,7 +48,7 @@ impl Output {
 
     /// If a part is undefined, so is the whole.
     pub fn join(mut self) -> Result<Value> {
-        if self.parts.len() <= 1 && self.parts.first().and_then(data::downcast::<Module>).is_none() {
+        if self.parts.len() <= 1 && self.parts.first().and_then(data::downcast::<TemplateModule>).is_none() {
             return Ok(self.parts.pop().unwrap_or_default());
         }
         data::catch_undefined(concatenate(&self.parts).map(Value::from))

@@ -11,7 +11,7 @@ use crate::data::{
     mutable::{self, Mutable},
 };
 use crate::limits;
-use crate::syntax::tree::{Expr, Stmt, Target};
+use crate::syntax::tree::{AssignTarget, Expr, Stmt};
 
 #[derive(PartialEq)]
 pub enum Flow {
@@ -118,10 +118,10 @@ impl Renderer<'_> {
         self.evaluate(filter)
     }
 
-    pub fn assign(&mut self, target: &Target, value: Value) -> Result<()> {
+    pub fn assign(&mut self, target: &AssignTarget, value: Value) -> Result<()> {
         match target {
-            Target::Name(name) => self.set(name, value),
-            Target::Attribute(namespace, name) => {
+            AssignTarget::Name(name) => self.set(name, value),
+            AssignTarget::Attribute(namespace, name) => {
                 let namespace = self.evaluate(namespace)?;
                 let Some(namespace) = data::downcast::<Namespace>(&namespace) else {
                     let error = Diagnostic::new("cannot assign attribute on non-namespace object");
@@ -135,7 +135,7 @@ impl Renderer<'_> {
                 let value = self.identified(value);
                 namespace.0.lock().insert(name.clone(), value);
             }
-            Target::Unpack(targets) => {
+            AssignTarget::Unpack(targets) => {
                 let (items, expected) = (data::elements(&value).map_err(rendering_error)?, targets.len());
                 if items.len() != expected {
                     return Err(rendering_error(Diagnostic::new(match items.len() {

@@ -4,14 +4,14 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
 use super::string_input;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::limits;
 use crate::plugins::{Function, on_data};
-use crate::python::strings;
+use crate::stdlib::strings;
 
 pub const FILTERS: &[Function] = &[on_data("comment", comment)];
 
-fn comment(input: Value, call: &mut Call) -> Result<Value> {
+fn comment(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let options = ["newline", "beginning", "decoration", "end", "prefix", "postfix", "prefix_count", "postfix_count"];
     let [newline, beginning, decoration, end, prefix, postfix, prefix_count, postfix_count] =
         options.map(|name| call.keyword(name));

@@ -8,9 +8,9 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use pycompat::bytes;
 use sha2::Digest;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
-use crate::python::codecs;
+use crate::stdlib::codecs;
 use crate::{data, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -53,7 +53,7 @@ fn hash(input: &Value, algorithm: &str) -> Result<Value> {
     Ok(digest(&to_bytes(input)?).into())
 }
 
-fn b64encode(input: Value, call: &mut Call) -> Result<Value> {
+fn b64encode(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [encoding, url_safe] = call.bind(["encoding?", "urlsafe?"])?;
     let bytes = match &input {
         Value::Bytes(bytes) => bytes.to_vec(),
@@ -63,7 +63,7 @@ fn b64encode(input: Value, call: &mut Call) -> Result<Value> {
 }
 
 /// As lenient as Python: it skips foreign characters, and stops at the first full padding.
-fn b64decode(input: Value, call: &mut Call) -> Result<Value> {
+fn b64decode(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [encoding, url_safe] = call.bind(["encoding?", "urlsafe?"])?;
     let (mut digits, mut padding) = (Vec::new(), 0);
     for byte in to_bytes(&input)? {
@@ -95,7 +95,7 @@ pub fn lenient(alphabet: &base64::alphabet::Alphabet) -> impl Engine {
     )
 }
 
-fn to_uuid(input: Value, call: &mut Call) -> Result<Value> {
+fn to_uuid(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [namespace] = call.bind(["namespace?"])?;
     let written = namespace.str_or("361E6D51-FAEC-444A-9079-341386DA8E2E")?;
     let digits = written.trim_start_matches("urn:").trim_start_matches("uuid:").replace(['-', '{', '}'], "");
@@ -115,7 +115,7 @@ fn text_bytes(value: &Value, role: &str) -> Result<Vec<u8>> {
     }
 }
 
-fn encrypt(input: Value, call: &mut Call) -> Result<Value> {
+fn encrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [secret, salt, id, wraps] = call.bind(["secret", "salt?", "vault_id?", "wrap_object?"])?;
     let salt = salt.given().map(to_bytes).transpose()?;
     if salt.is_none() {
@@ -131,7 +131,7 @@ fn encrypt(input: Value, call: &mut Call) -> Result<Value> {
     Ok(text.into())
 }
 
-fn decrypt(input: Value, call: &mut Call) -> Result<Value> {
+fn decrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
     // The id only says which password to try first, and there is but one.
     let [secret, _] = call.bind(["secret", "vault_id?"])?;
     let (envelope, password) = (text_bytes(&input, "The vault")?, text_bytes(&secret.value(), "The secret")?);

@@ -5,10 +5,10 @@ use base::value::Value;
 use pycompat::regex::Flags;
 
 use super::regex::{compile, describe};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data::{self, objects::Markup};
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::python::strings::is_space;
+use crate::stdlib::strings::is_space;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("escape e", |input, _| Markup::escape(&input).map(Markup::value)),
@@ -30,13 +30,13 @@ fn without_spans(mut rest: &str, open: &str, close: &str) -> String {
     text + rest
 }
 
-fn striptags(input: Value, _: &mut Call) -> Result<Value> {
+fn striptags(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let text = without_spans(&without_spans(&data::text(&input)?, "<!--", "-->"), "<", ">");
     let text = text.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     Ok(html_escape::decode_html_entities(&text).as_ref().into())
 }
 
-fn xmlattr(input: Value, call: &mut Call) -> Result<Value> {
+fn xmlattr(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [leading_space] = call.bind(["autospace?"])?;
     let entries = data::entries(&input)?
         .ok_or_else(|| Diagnostic::new(format!("expected a mapping, not {}", input.type_name())))?;
@@ -71,7 +71,7 @@ fn split_punctuation(word: &str) -> [&str; 3] {
     [&word[..start], &word[start..end], &word[end..]]
 }
 
-fn urlize(input: Value, call: &mut Call) -> Result<Value> {
+fn urlize(input: Value, call: &mut FunctionCall) -> Result<Value> {
     const NAMED_HOST: &str = r"(?:https?://|www\.)(?:[\w%-]+\.)*(?:[a-z]{2,63}|xn--[\w%]{2,59})";
     const WELL_KNOWN_HOST: &str = r"(?:[\w%-]{2,63}\.)+(?:com|net|org|edu|gov|mil|int|info)";
     const NUMERIC_HOST: &str = r"https?://(?:\d{1,3}(?:\.\d{1,3}){3}|\[[\da-f:]{2,39}\])";

@@ -3,10 +3,10 @@
 use base::diagnostic::{Diagnostic, Result, deprecate};
 use base::value::Value;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data::{self, access};
 use crate::plugins::{Function, on_data, on_lazy, on_undefined};
-use crate::python::methods;
+use crate::stdlib::methods;
 
 pub const FILTERS: &[Function] = &[
     on_undefined("default d", default),
@@ -18,7 +18,7 @@ pub const FILTERS: &[Function] = &[
     on_lazy("extract", extract),
 ];
 
-fn default(input: Value, call: &mut Call) -> Result<Value> {
+fn default(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [default, when_false] = call.bind(["default_value?", "boolean?"])?;
     if let Some(other) = when_false.passed().filter(|flag| !matches!(flag, Value::Bool(_))) {
         let kind = data::defined(other)?.type_name();
@@ -31,7 +31,7 @@ fn default(input: Value, call: &mut Call) -> Result<Value> {
     Ok(if applies { default.or("") } else { input })
 }
 
-fn mandatory(input: Value, call: &mut Call) -> Result<Value> {
+fn mandatory(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [message] = call.bind(["msg?"])?;
     let (Value::Undefined(cause), true) = (&input, data::is_undefined(&input)) else { return Ok(input) };
     let name =
@@ -43,7 +43,7 @@ fn mandatory(input: Value, call: &mut Call) -> Result<Value> {
     }))
 }
 
-fn ternary(input: Value, call: &mut Call) -> Result<Value> {
+fn ternary(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [when_true, when_false, when_none] = call.bind(["true_val", "false_val", "none_val?"])?;
     Ok(match input {
         Value::Undefined(_) => input,
@@ -52,7 +52,7 @@ fn ternary(input: Value, call: &mut Call) -> Result<Value> {
     })
 }
 
-fn to_bool(input: Value, _: &mut Call) -> Result<Value> {
+fn to_bool(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let word = match &input {
         Value::Bool(_) => return Ok(input),
         Value::Str(_) | Value::Int(_) => input.to_string().to_lowercase(),
@@ -76,7 +76,7 @@ fn to_bool(input: Value, _: &mut Call) -> Result<Value> {
     }))
 }
 
-fn attr(input: Value, call: &mut Call) -> Result<Value> {
+fn attr(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [name] = call.bind(["name"])?;
     let own = || access::lookup(&input, &name.value()).filter(|_| !data::is_mapping(&input));
     let missing =
@@ -84,7 +84,7 @@ fn attr(input: Value, call: &mut Call) -> Result<Value> {
     Ok(methods::built_in_attribute(&input, name.str()?).or_else(own).unwrap_or_else(missing))
 }
 
-fn extract(key: Value, call: &mut Call) -> Result<Value> {
+fn extract(key: Value, call: &mut FunctionCall) -> Result<Value> {
     let [container, more] = call.bind(["container", "morekeys?"])?;
     let more = match more.given() {
         Some(keys) if data::is_list(keys) => data::items(keys)?.to_vec(),

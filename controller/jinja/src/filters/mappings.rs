@@ -4,11 +4,11 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
 use super::sequences::flatten;
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::data::{self, access};
 use crate::limits;
 use crate::plugins::{Function, on_lazy};
-use crate::python::operators;
+use crate::stdlib::operators;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("combine", combine),
@@ -96,7 +96,7 @@ impl Merge {
     }
 }
 
-fn combine(input: Value, call: &mut Call) -> Result<Value> {
+fn combine(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let merge = Merge::new(&call.keyword("recursive"), &call.keyword("list_merge"))?;
     let all = flatten(&[input].into_iter().chain(call.take_positional()).collect(), Some(1), true)?;
     // From the right, as in Ansible. It shows when a later mapping is not recursive where an earlier one is.
@@ -105,17 +105,17 @@ fn combine(input: Value, call: &mut Call) -> Result<Value> {
     rest.try_fold(last, |newer, older| merge.mappings(older, &newer))
 }
 
-fn items(input: Value, _: &mut Call) -> Result<Value> {
+fn items(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let entries = data::entries(&input)?.ok_or_else(|| Diagnostic::new("Can only get item pairs from a mapping."))?;
     Ok(entries.iter().map(|(key, value)| data::tuple([key.clone(), value.clone()])).collect())
 }
 
-fn field_names(call: &mut Call) -> Result<[Value; 2]> {
+fn field_names(call: &mut FunctionCall) -> Result<[Value; 2]> {
     let [key, value] = call.bind(["key_name?", "value_name?"])?;
     Ok([data::hashable(&key.or("key"))?, data::hashable(&value.or("value"))?])
 }
 
-fn dict2items(input: Value, call: &mut Call) -> Result<Value> {
+fn dict2items(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let names = field_names(call)?;
     let refuse =
         || Diagnostic::new(format!("dict2items requires a dictionary, got <class '{}'> instead.", input.type_name()));
@@ -124,7 +124,7 @@ fn dict2items(input: Value, call: &mut Call) -> Result<Value> {
     Ok(data::entries(&input)?.ok_or_else(refuse)?.iter().map(item).collect())
 }
 
-fn items2dict(input: Value, call: &mut Call) -> Result<Value> {
+fn items2dict(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [key, value] = field_names(call)?;
     if !data::is_sequence(&input) {
         return Err(Diagnostic::new(format!(
@@ -151,7 +151,7 @@ fn records(input: &Value) -> Result<Vec<Value>> {
     }
 }
 
-fn rekey_on_member(input: Value, call: &mut Call) -> Result<Value> {
+fn rekey_on_member(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [member, duplicates] = call.bind(["key", "duplicates?"])?;
     let overwrites = match duplicates.str_or("error")? {
         "overwrite" => true,
@@ -177,7 +177,7 @@ fn rekey_on_member(input: Value, call: &mut Call) -> Result<Value> {
     Ok(rekeyed.into())
 }
 
-fn subelements(input: Value, call: &mut Call) -> Result<Value> {
+fn subelements(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [path, skips_missing] = call.bind(["subelements", "skip_missing?"])?;
     let keys: Vec<Value> = match data::settle(&path.value())? {
         Value::Str(dotted) => dotted.split('.').map(Value::from).collect(),

@@ -4,12 +4,12 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use num_traits::Signed;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 use crate::data::timedelta::TimeDelta;
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::python::numbers;
-use crate::python::operators;
+use crate::stdlib::numbers;
+use crate::stdlib::operators;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("int", int),
@@ -32,7 +32,7 @@ pub fn float(value: &Value) -> Option<f64> {
     data::as_text(value).map_or_else(|| numbers::as_float(value), |text| numbers::parse_float(text))
 }
 
-fn int(input: Value, call: &mut Call) -> Result<Value> {
+fn int(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [default, base] = call.bind(["default?", "base?"])?;
     let base = u32::try_from(base.int_or(10)?).unwrap_or(1);
     let exact = match (&input, data::as_text(&input)) {
@@ -43,7 +43,7 @@ fn int(input: Value, call: &mut Call) -> Result<Value> {
     Ok(exact.or_else(|| numbers::truncate(float(&input)?).ok()).unwrap_or_else(|| default.or(0)))
 }
 
-fn abs(input: Value, _: &mut Call) -> Result<Value> {
+fn abs(input: Value, _: &mut FunctionCall) -> Result<Value> {
     match (&input, numbers::as_big(&input), data::downcast::<TimeDelta>(&input)) {
         (Value::Float(number), ..) => Ok(number.abs().into()),
         (_, Some(whole), _) => Ok(whole.abs().into()),
@@ -53,7 +53,7 @@ fn abs(input: Value, _: &mut Call) -> Result<Value> {
     }
 }
 
-fn round(input: Value, call: &mut Call) -> Result<Value> {
+fn round(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [precision, method] = call.bind(["precision?", "method?"])?;
     let refuse = || {
         Diagnostic::new(format!("type {} doesn't define __round__ method", input.type_name()))
@@ -88,7 +88,7 @@ fn real(result: f64) -> Result<Value> {
     if result.is_finite() { Ok(result.into()) } else { Err(Diagnostic::new("math domain error")) }
 }
 
-fn log(input: Value, call: &mut Call) -> Result<Value> {
+fn log(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (size, base) = (number("log", &input)?, number("log", &call.bind(["base?"])?[0].or(std::f64::consts::E))?);
     real(if base == 10.0 {
         size.log10()
@@ -99,13 +99,13 @@ fn log(input: Value, call: &mut Call) -> Result<Value> {
     })
 }
 
-fn root(input: Value, call: &mut Call) -> Result<Value> {
+fn root(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (size, [base]) = (number("root", &input)?, call.bind(["base?"])?);
     let base = float(&base.or(2)).ok_or_else(|| base.wrong_type("a number"))?;
     real(if base == 2.0 { size.sqrt() } else { size.powf(1.0 / base) })
 }
 
-fn filesizeformat(input: Value, call: &mut Call) -> Result<Value> {
+fn filesizeformat(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [binary] = call.bind(["binary?"])?;
     let size = float(&input).ok_or_else(|| Diagnostic::new(format!("could not convert to float: {}", input.repr())))?;
     let base: f64 = if binary.flag() { 1024.0 } else { 1000.0 };
@@ -117,7 +117,7 @@ fn filesizeformat(input: Value, call: &mut Call) -> Result<Value> {
     Ok(format!("{:.1} {letter}{}B", base * size / base.powi(power + 1), if binary.flag() { "i" } else { "" }).into())
 }
 
-fn human_readable(input: Value, call: &mut Call) -> Result<Value> {
+fn human_readable(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [is_bits, unit] = call.bind(["isbits?", "unit?"])?;
     let refuse = || {
         Diagnostic::new(format!("human_readable() failed on bad input: expected a number, not {}", input.type_name()))
@@ -135,7 +135,7 @@ fn human_readable(input: Value, call: &mut Call) -> Result<Value> {
     Ok(format!("{:.2} {suffix}", size / 1024_f64.powi(power.unwrap_or(0) as i32)).into())
 }
 
-fn human_to_bytes(input: Value, call: &mut Call) -> Result<Value> {
+fn human_to_bytes(input: Value, call: &mut FunctionCall) -> Result<Value> {
     const PREFIXES: [&str; 9] = ["", "kilo", "mega", "giga", "tera", "peta", "exa", "zetta", "yotta"];
     let ([default_unit, is_bits], text) = (call.bind(["default_unit?", "isbits?"])?, data::text(&input)?);
     let refuse = |why: &str| Diagnostic::new(format!("human_to_bytes() can't interpret the input: '{text}' {why}"));

@@ -23,12 +23,12 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
 use super::network;
-use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
+use super::plugins::{BUILTIN, BUILTIN_ALIASES, PluginSet};
 
-pub const FAMILIES: &[Family] =
-    &[BUILT_IN, general::OLD_FILTERS, general::FILTERS, network::OLD_FILTERS, network::FILTERS];
+pub const SETS: &[PluginSet] =
+    &[BUILT_IN, general::REDIRECTED_FILTERS, general::FILTERS, network::REDIRECTED_FILTERS, network::FILTERS];
 
-const BUILT_IN: Family = Family {
+const BUILT_IN: PluginSet = PluginSet {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
     tables: &[

@@ -6,9 +6,9 @@ use base64::Engine;
 use md5::{Digest, Md5};
 
 use super::digests::{lenient, to_bytes};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
-use crate::python::random::Random;
+use crate::stdlib::random::Random;
 
 pub const FILTERS: &[Function] = &[on_data("password_hash", password_hash)];
 
@@ -22,7 +22,7 @@ pub enum Scheme {
     Sha512,
 }
 
-fn password_hash(input: Value, call: &mut Call) -> Result<Value> {
+fn password_hash(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [scheme, salt, salt_size, rounds, ident] =
         call.bind(["hashtype?", "salt?", "salt_size?", "rounds?", "ident?"])?;
     let scheme = Scheme::named(scheme.str_or("sha512")?)?;

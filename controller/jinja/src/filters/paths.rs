@@ -7,9 +7,9 @@ use base::value::Value;
 use pycompat::path;
 
 use super::string_input;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
-use crate::python::os;
+use crate::stdlib::os;
 use crate::{data, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -38,7 +38,7 @@ fn pair((first, second): (&str, &str)) -> Value {
     data::tuple([first.into(), second.into()])
 }
 
-fn normpath(input: Value, _: &mut Call) -> Result<Value> {
+fn normpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let text = string_input(&input)?;
     // POSIX lets exactly two leading slashes mean something of their own.
     let has_two = text.starts_with("//") && !text.starts_with("///");
@@ -53,7 +53,7 @@ fn several(input: &Value) -> Result<(&str, Vec<&str>)> {
     Ok((string_input(first)?, rest.iter().map(string_input).collect::<Result<_>>()?))
 }
 
-fn path_join(input: Value, _: &mut Call) -> Result<Value> {
+fn path_join(input: Value, _: &mut FunctionCall) -> Result<Value> {
     if input.as_str().is_some() {
         return Ok(input);
     }
@@ -69,7 +69,7 @@ fn shared_length(left: &[&str], right: &[&str]) -> usize {
     left.iter().zip(right).take_while(|(left, right)| left == right).count()
 }
 
-fn commonpath(input: Value, _: &mut Call) -> Result<Value> {
+fn commonpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let (first, rest) = several(&input)?;
     let mut common = components(first);
     for other in rest {
@@ -85,7 +85,7 @@ fn anchored(text: &str) -> Result<String> {
     Ok(if text.starts_with('/') { text.into() } else { path::join(&std::env::current_dir()?.to_string_lossy(), text) })
 }
 
-fn relpath(input: Value, call: &mut Call) -> Result<Value> {
+fn relpath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [start] = call.bind(["start?"])?;
     let target = Some(string_input(&input)?)
         .filter(|text| !text.is_empty())
@@ -115,7 +115,7 @@ fn follow_links(resolved: &mut PathBuf, path: &Path, links_left: &mut usize) {
     }
 }
 
-fn realpath(input: Value, _: &mut Call) -> Result<Value> {
+fn realpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
     const LINKS: usize = 40;
     tracking::note_impure();
     let mut resolved = PathBuf::new();

@@ -6,16 +6,16 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use foldhash::HashSet;
 
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::context::BoundPlugin;
-use crate::data::{self, Items, access, objects::Group};
+use crate::data::{self, Items, access, objects::Grouping};
 use crate::operator::Operator;
 use crate::plugin_kind::PluginKind;
 use crate::plugins::{Function, on_lazy};
-use crate::python::containers::sort_by_keys;
-use crate::python::methods;
-use crate::python::operators;
-use crate::python::strings;
+use crate::stdlib::containers::sort_by_keys;
+use crate::stdlib::methods;
+use crate::stdlib::operators;
+use crate::stdlib::strings;
 use crate::{limits, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -70,7 +70,7 @@ fn lenient_elements(input: &Value) -> Result<Items> {
 }
 
 /// The filter or test named by the first argument, with the other arguments.
-fn named_function<'a>(kind: PluginKind, call: &mut Call<'a>) -> Result<BoundPlugin<'a>> {
+fn named_function<'a>(kind: PluginKind, call: &mut FunctionCall<'a>) -> Result<BoundPlugin<'a>> {
     let name = data::text(&call.positional.remove(0))?;
     let (positional, named) = (call.take_positional(), std::mem::take(&mut call.named));
     Ok(call.context.bind_plugin(kind, name, positional, named))
@@ -80,7 +80,7 @@ fn or_default(value: Value, default: &Arg) -> Value {
     default.given().filter(|_| data::is_undefined(&value)).cloned().unwrap_or(value)
 }
 
-fn map(input: Value, call: &mut Call) -> Result<Value> {
+fn map(input: Value, call: &mut FunctionCall) -> Result<Value> {
     // `map('map', 'map', ...)` recurses once for each argument.
     let _level = tracking::descend()?;
     if !call.positional.is_empty() {
@@ -93,7 +93,7 @@ fn map(input: Value, call: &mut Call) -> Result<Value> {
     lenient_elements(&input)?.iter().map(|item| Ok(or_default(path.follow(item)?, &default))).collect()
 }
 
-fn select(input: &Value, call: &mut Call, by_attribute: bool, keeps: bool) -> Result<Value> {
+fn select(input: &Value, call: &mut FunctionCall, by_attribute: bool, keeps: bool) -> Result<Value> {
     if by_attribute && call.positional.is_empty() {
         return Err(Diagnostic::new("Missing parameter for attribute name"));
     }
@@ -108,7 +108,7 @@ fn select(input: &Value, call: &mut Call, by_attribute: bool, keeps: bool) -> Re
     Ok(kept.into())
 }
 
-fn join(input: Value, call: &mut Call) -> Result<Value> {
+fn join(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [separator, attribute] = call.bind(["d?", "attribute?"])?;
     let (path, mut size) = (Path::new(attribute.given()), 0);
     let part = |item: &Value| {
@@ -120,7 +120,7 @@ fn join(input: Value, call: &mut Call) -> Result<Value> {
         .map(Value::from)
 }
 
-fn sum(input: Value, call: &mut Call) -> Result<Value> {
+fn sum(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [attribute, start] = call.bind(["attribute?", "start?"])?;
     let (path, start) = (Path::new(attribute.given()), start.or(0));
     let terms = data::elements(&input)?.iter().map(|item| path.follow(item)).collect::<Result<Vec<_>>>()?;
@@ -150,7 +150,7 @@ fn sum(input: Value, call: &mut Call) -> Result<Value> {
     })
 }
 
-fn sort(input: Value, call: &mut Call) -> Result<Value> {
+fn sort(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [reverse, case_sensitive, attribute] = call.bind(["reverse?", "case_sensitive?", "attribute?"])?;
     let paths: Vec<Path> = match attribute.str() {
         Ok(names) => names.split(',').map(|name| Path::new(Some(&name.into()))).collect(),
@@ -166,7 +166,7 @@ fn sort(input: Value, call: &mut Call) -> Result<Value> {
     sort_by_keys(items.iter().map(keyed).collect::<Result<_>>()?, reverse.flag()).map(Value::from)
 }
 
-fn dictsort(input: Value, call: &mut Call) -> Result<Value> {
+fn dictsort(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [case_sensitive, by, reverse] = call.bind(["case_sensitive?", "by?", "reverse?"])?;
     let by_value = match by.str_or("key")? {
         "key" => false,
@@ -182,7 +182,7 @@ fn dictsort(input: Value, call: &mut Call) -> Result<Value> {
         .map(Value::from)
 }
 
-fn groupby(input: Value, call: &mut Call) -> Result<Value> {
+fn groupby(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [attribute, default, case_sensitive] = call.bind(["attribute", "default?", "case_sensitive?"])?;
     let path = Path::new(attribute.given());
     let mut groups = indexmap::IndexMap::<Value, (Value, Vec<Value>)>::new();
@@ -190,11 +190,11 @@ fn groupby(input: Value, call: &mut Call) -> Result<Value> {
         let name = data::settle(&or_default(path.follow(item)?, &default))?;
         groups.entry(fold_case(name.clone(), &case_sensitive)).or_insert((name, Vec::new())).1.push(item.clone());
     }
-    let keyed = groups.into_iter().map(|(key, (name, members))| (key, data::object(Group([name, members.into()]))));
+    let keyed = groups.into_iter().map(|(key, (name, members))| (key, data::object(Grouping([name, members.into()]))));
     sort_by_keys(keyed.collect(), false).map(Value::from)
 }
 
-fn unique(input: Value, call: &mut Call) -> Result<Value> {
+fn unique(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [case_sensitive, attribute] = call.bind(["case_sensitive?", "attribute?"])?;
     let (path, items) = (Path::new(attribute.given()), data::items(&input)?);
     let mut keys = items.iter().map(|item| path.key(item, &case_sensitive)).collect::<Result<Vec<_>>>()?;
@@ -206,7 +206,7 @@ fn unique(input: Value, call: &mut Call) -> Result<Value> {
     Ok(items.iter().zip(keys).filter_map(|(item, key)| seen.insert(key).then(|| item.clone())).collect())
 }
 
-fn extreme(input: &Value, call: &mut Call, wanted: Ordering) -> Result<Value> {
+fn extreme(input: &Value, call: &mut FunctionCall, wanted: Ordering) -> Result<Value> {
     let [case_sensitive, attribute] = call.bind(["case_sensitive?", "attribute?"])?;
     let (path, symbol) = (Path::new(attribute.given()), if wanted.is_lt() { "<" } else { ">" });
     let mut best: Option<(Value, Value)> = None;

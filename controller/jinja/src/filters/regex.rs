@@ -6,7 +6,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use pycompat::regex::{self, Flags, Match, Regex};
 
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::plugins::{Function, on_data};
 use crate::{data, limits};
 
@@ -30,7 +30,7 @@ pub fn compile_arguments(pattern: &Arg, ignore_case: &Arg, multiline: &Arg) -> R
     compile(pattern, Flags { ignore_case: ignore_case.flag(), multiline: multiline.flag(), ..Flags::default() })
 }
 
-fn search(input: Value, call: &mut Call) -> Result<Value> {
+fn search(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let references = call.positional.split_off(call.positional.len().min(1));
     let (ignore_case, multiline) = (call.keyword("ignorecase"), call.keyword("multiline"));
     let regex = compile_arguments(&call.bind(["regex"])?[0], &ignore_case, &multiline)?;
@@ -53,7 +53,7 @@ fn search(input: Value, call: &mut Call) -> Result<Value> {
     groups.into_iter().map(|group| Ok(found.group(group.ok_or_else(|| Diagnostic::new("no such group"))?))).collect()
 }
 
-fn find_all(input: Value, call: &mut Call) -> Result<Value> {
+fn find_all(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [pattern, multiline, ignore_case] = call.bind(["regex", "multiline?", "ignorecase?"])?;
     let (regex, text) = (compile_arguments(&pattern, &ignore_case, &multiline)?, data::text(&input)?);
     let item = |found: &Match| match regex.groups() {
@@ -69,7 +69,7 @@ fn find_all(input: Value, call: &mut Call) -> Result<Value> {
     Ok(items.into())
 }
 
-fn replace(input: Value, call: &mut Call) -> Result<Value> {
+fn replace(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [pattern, replacement, ignore_case, multiline, count, mandatory] =
         call.bind(["pattern?", "replacement?", "ignorecase?", "multiline?", "count?", "mandatory_count?"])?;
     let (regex, text) = (compile_arguments(&pattern, &ignore_case, &multiline)?, data::text(&input)?);
@@ -87,7 +87,7 @@ fn replace(input: Value, call: &mut Call) -> Result<Value> {
     }
 }
 
-fn escape(input: Value, call: &mut Call) -> Result<Value> {
+fn escape(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let ([dialect], text) = (call.bind(["re_type?"])?, data::text(&input)?);
     let basic = |character: char| r"[].^$*\".contains(character).then_some('\\').into_iter().chain([character]);
     match dialect.str_or("python")? {

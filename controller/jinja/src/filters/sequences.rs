@@ -3,11 +3,11 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::data::{self, Items, access, objects::Range};
 use crate::plugins::{Function, on_lazy};
-use crate::python::numbers;
-use crate::python::random::Random;
+use crate::stdlib::numbers;
+use crate::stdlib::random::Random;
 use crate::{limits, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -37,7 +37,7 @@ fn end(input: &Value, index: i32, when_empty: &str) -> Result<Value> {
     Ok(access::lookup(sequence, &index.into()).unwrap_or_else(|| data::undefined(when_empty)))
 }
 
-fn reverse(input: Value, _: &mut Call) -> Result<Value> {
+fn reverse(input: Value, _: &mut FunctionCall) -> Result<Value> {
     Ok(match data::as_text(&input) {
         Some(text) => text.chars().rev().collect::<String>().into(),
         None => data::items(&input)?.iter().rev().cloned().collect(),
@@ -51,7 +51,7 @@ fn positive(count: &Arg) -> Result<usize> {
     limits::check_items(count).map(|()| count)
 }
 
-fn batch(input: Value, call: &mut Call) -> Result<Value> {
+fn batch(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [size, filler] = call.bind(["linecount", "fill_with?"])?;
     let size = positive(&size)?;
     let row =
@@ -59,7 +59,7 @@ fn batch(input: Value, call: &mut Call) -> Result<Value> {
     data::items(&input)?.chunks(size).map(|items| tracking::check_memory().map(|()| row(items))).collect()
 }
 
-fn slice(input: Value, call: &mut Call) -> Result<Value> {
+fn slice(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [count, filler] = call.bind(["slices", "fill_with?"])?;
     let (items, count) = (data::items(&input)?, positive(&count)?);
     let (size, longer) = (items.len() / count, items.len() % count);
@@ -87,14 +87,14 @@ pub fn flatten(input: &Value, levels: Option<i64>, skips_nulls: bool) -> Result<
     add(&mut flat, input, levels, skips_nulls, 0).map(|()| flat)
 }
 
-fn flatten_filter(input: Value, call: &mut Call) -> Result<Value> {
+fn flatten_filter(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [levels, skips_nulls] = call.bind(["levels?", "skip_nulls?"])?;
     let levels =
         levels.given().map(|given| given.to_int().ok_or_else(|| levels.wrong_type("an integer"))).transpose()?;
     flatten(&input, levels, skips_nulls.flag_or(true)).map(Value::from)
 }
 
-fn columns(input: Value, call: &mut Call) -> Result<Vec<Items>> {
+fn columns(input: Value, call: &mut FunctionCall) -> Result<Vec<Items>> {
     [input].iter().chain(&call.take_positional()).map(data::items).collect()
 }
 
@@ -103,7 +103,7 @@ pub fn zip_longest(columns: &[Items], filler: &Value) -> Vec<Value> {
     (0..columns.iter().map(|column| column.len()).max().unwrap_or(0)).map(row).collect()
 }
 
-fn zip(input: Value, call: &mut Call) -> Result<Value> {
+fn zip(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (is_strict, columns) = (call.keyword("strict").flag(), columns(input, call)?);
     if let Some(index) = columns.iter().position(|column| column.len() != columns[0].len()).filter(|_| is_strict) {
         let size = if columns[index].len() > columns[0].len() { "longer" } else { "shorter" };
@@ -127,7 +127,7 @@ pub fn product(columns: &[Items]) -> Result<Vec<Vec<Value>>> {
     Ok((0..count).map(row).collect())
 }
 
-fn product_filter(input: Value, call: &mut Call) -> Result<Value> {
+fn product_filter(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (repeat, columns) = (call.keyword("repeat").size_or(1)?, columns(input, call)?);
     let width = columns.len().saturating_mul(repeat);
     limits::check_items(width)?;
@@ -159,7 +159,7 @@ fn arrangements(input: &Value, size: &Arg, order_matters: bool) -> Result<Value>
     Ok(rows.iter().map(|row| data::tuple(row.iter().map(|index| items[*index].clone()))).collect())
 }
 
-fn random(input: Value, call: &mut Call) -> Result<Value> {
+fn random(input: Value, call: &mut FunctionCall) -> Result<Value> {
     call.settle()?;
     let [start, step, seed] = call.bind(["start?", "step?", "seed?"])?;
     let mut random = Random::new(seed.given())?;
@@ -183,7 +183,7 @@ fn random(input: Value, call: &mut Call) -> Result<Value> {
     }
 }
 
-fn shuffle(input: Value, call: &mut Call) -> Result<Value> {
+fn shuffle(input: Value, call: &mut FunctionCall) -> Result<Value> {
     call.settle()?;
     let [seed] = call.bind(["seed?"])?;
     if !data::is_iterable(&input) {

@@ -5,11 +5,11 @@ use base::value::{JsonStyle, Map, Text, Value};
 use base::yaml::{self, EmitOptions};
 
 use super::digests::to_bytes;
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::data::{self, objects::Markup};
 use crate::plugins::{Function, on_data};
-use crate::python::strings::{self, Side};
-use crate::python::{codecs, json};
+use crate::stdlib::strings::{self, Side};
+use crate::stdlib::{codecs, json};
 use crate::{limits, tracking};
 
 pub const FILTERS: &[Function] = &[
@@ -108,7 +108,7 @@ fn check_profile(profile: &Arg) -> Result<()> {
     }
 }
 
-fn to_json(input: &Value, call: &mut Call, indent: Option<String>, sort_keys: bool) -> Result<Value> {
+fn to_json(input: &Value, call: &mut FunctionCall, indent: Option<String>, sort_keys: bool) -> Result<Value> {
     // No value here is circular, and text is never marked unsafe in the result, whatever these two say.
     let names = [
         "profile?",
@@ -146,7 +146,7 @@ fn to_json(input: &Value, call: &mut Call, indent: Option<String>, sort_keys: bo
     Ok(rules.convert(input)?.json_text(&style).into())
 }
 
-fn to_nice_json(input: Value, call: &mut Call) -> Result<Value> {
+fn to_nice_json(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [indent, sorts] = ["indent", "sort_keys"].map(|name| call.next_or_keyword(name));
     // Ansible always uses its own separators here.
     call.named.retain(|(name, _)| &**name != "separators");
@@ -155,7 +155,7 @@ fn to_nice_json(input: Value, call: &mut Call) -> Result<Value> {
     to_json(&input, call, indentation(&indent, Some(4))?, sorts.flag_or(true))
 }
 
-fn tojson(input: Value, call: &mut Call) -> Result<Value> {
+fn tojson(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let indent = indentation(&call.bind(["indent?"])?[0], None)?;
     let base = if indent.is_some() { JsonStyle::BLOCK } else { JsonStyle::LINE };
     let text = JsonRules::default().convert(&input)?.json_text(&JsonStyle {
@@ -170,7 +170,7 @@ fn tojson(input: Value, call: &mut Call) -> Result<Value> {
     ))
 }
 
-fn from_json(input: Value, call: &mut Call) -> Result<Value> {
+fn from_json(input: Value, call: &mut FunctionCall) -> Result<Value> {
     check_profile(&call.bind(["profile?"])?[0])?;
     match &input {
         Value::Str(text) => json::loads(text),
@@ -182,7 +182,7 @@ fn from_json(input: Value, call: &mut Call) -> Result<Value> {
 }
 
 /// Applies `vault_behavior` to the strings that were written as `!vault`.
-fn conceal(value: &Value, behavior: &str, call: &Call) -> Result<Value> {
+fn conceal(value: &Value, behavior: &str, call: &FunctionCall) -> Result<Value> {
     let all = |items: &[Value]| items.iter().map(|item| conceal(item, behavior, call)).collect();
     let envelope = |text: &Text| tracking::ciphertext(text);
     match (value, value.as_text().and_then(envelope)) {
@@ -199,7 +199,7 @@ fn conceal(value: &Value, behavior: &str, call: &Call) -> Result<Value> {
     }
 }
 
-fn to_yaml(input: &Value, call: &mut Call, mut options: EmitOptions) -> Result<Value> {
+fn to_yaml(input: &Value, call: &mut FunctionCall, mut options: EmitOptions) -> Result<Value> {
     // Ansible passes over these in silence, so roles in use have them.
     if !call.take_positional().is_empty() {
         warn(

@@ -4,10 +4,10 @@ use base::diagnostic::Result;
 use base::value::Value;
 use foldhash::HashSet;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 use crate::plugins::{Function, on_data};
-use crate::python::set_order::IntegerSet;
+use crate::stdlib::set_order::IntegerSet;
 
 pub const FILTERS: &[Function] = &[
     on_data("union", |input, call| combine(&input, call, IntegerSet::union, |left, right| left || right)),
@@ -25,7 +25,7 @@ fn integers(items: &[Value]) -> Option<IntegerSet> {
 /// Integers come in Python's order. For strings that changes from run to run, so all else keeps the order of the input.
 fn combine(
     input: &Value,
-    call: &mut Call,
+    call: &mut FunctionCall,
     on_integers: fn(&IntegerSet, &IntegerSet) -> IntegerSet,
     keeps: fn(bool, bool) -> bool,
 ) -> Result<Value> {

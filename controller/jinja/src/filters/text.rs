@@ -7,11 +7,11 @@ use pycompat::text::string_repr;
 use pycompat::url::{quote, quote_plus, unquote};
 
 use super::string_input;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::python::strings::{self, Side};
-use crate::python::textwrap::Wrapping;
-use crate::python::{percent, url};
+use crate::stdlib::strings::{self, Side};
+use crate::stdlib::textwrap::Wrapping;
+use crate::stdlib::{percent, url};
 use crate::{data, limits};
 
 pub const FILTERS: &[Function] = &[
@@ -51,17 +51,17 @@ pub const FILTERS: &[Function] = &[
     on_data("urlsplit", urlsplit),
 ];
 
-fn title(input: Value, _: &mut Call) -> Result<Value> {
+fn title(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let ends_word = |character| strings::is_space(character) || "-({[<".contains(character);
     Ok(data::text(&input)?.split_inclusive(ends_word).map(strings::capitalize).collect::<String>().into())
 }
 
-fn replace(input: Value, call: &mut Call) -> Result<Value> {
+fn replace(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [old, new, count] = call.bind(["old", "new", "count?"])?;
     strings::replace(&data::text(&input)?, &old.text_or("")?, &new.text_or("")?, count.int_or(-1)?).map(Value::from)
 }
 
-fn format(input: Value, call: &mut Call) -> Result<Value> {
+fn format(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let arguments = match (call.take_positional(), call.take_named()) {
         (positional, named) if named.is_empty() => data::tuple(positional),
         (positional, named) if positional.is_empty() => named.into(),
@@ -70,7 +70,7 @@ fn format(input: Value, call: &mut Call) -> Result<Value> {
     percent::format(&data::text(&input)?, &arguments).map(Value::from)
 }
 
-fn indent(input: Value, call: &mut Call) -> Result<Value> {
+fn indent(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [width, first, blank] = call.bind(["width?", "first?", "blank?"])?;
     let margin = match width.str() {
         Ok(text) => text.into(),
@@ -85,7 +85,7 @@ fn indent(input: Value, call: &mut Call) -> Result<Value> {
     Ok(text.into())
 }
 
-fn truncate(input: Value, call: &mut Call) -> Result<Value> {
+fn truncate(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [length, cuts_words, end, leeway] = call.bind(["length?", "killwords?", "end?", "leeway?"])?;
     let (length, end) = (length.size_or(255)?, end.str_or("...")?);
     let least = end.chars().count();
@@ -100,7 +100,7 @@ fn truncate(input: Value, call: &mut Call) -> Result<Value> {
     Ok([head, end].concat().into())
 }
 
-fn wordwrap(input: Value, call: &mut Call) -> Result<Value> {
+fn wordwrap(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [width, long_words, newline, hyphens] =
         call.bind(["width?", "break_long_words?", "wrapstring?", "break_on_hyphens?"])?;
     let wrapping = Wrapping {
@@ -121,7 +121,7 @@ fn wordwrap(input: Value, call: &mut Call) -> Result<Value> {
 }
 
 /// Ansible's containers hide from Python's pretty printer, so only a long string is spread over lines.
-fn pprint(input: Value, _: &mut Call) -> Result<Value> {
+fn pprint(input: Value, _: &mut FunctionCall) -> Result<Value> {
     const WIDTH: usize = 80;
     let width = |text: &str| string_repr(text).chars().count();
     let Some(text) = input.as_str().filter(|text| width(text) > WIDTH) else {
@@ -145,7 +145,7 @@ fn pprint(input: Value, _: &mut Call) -> Result<Value> {
     Ok(if pieces.len() == 1 { string_repr(text) } else { format!("({})", pieces.join("\n ")) }.into())
 }
 
-fn urlencode(input: Value, _: &mut Call) -> Result<Value> {
+fn urlencode(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let pairs: Vec<Value> = match &input {
         Value::Map(map) => map.iter().map(|(key, value)| data::tuple([key.clone(), value.clone()])).collect(),
         Value::List(pairs) | Value::Tuple(pairs) => pairs.to_vec(),
@@ -159,7 +159,7 @@ fn urlencode(input: Value, _: &mut Call) -> Result<Value> {
     Ok(pairs.iter().map(field).collect::<Result<Vec<_>>>()?.join("&").into())
 }
 
-fn urlsplit(input: Value, call: &mut Call) -> Result<Value> {
+fn urlsplit(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [wanted] = call.bind(["query?"])?;
     let text = string_input(&input)?.replace(['\t', '\r', '\n'], "");
     let url = url::Url::split(&text)?;

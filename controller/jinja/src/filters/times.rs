@@ -4,15 +4,15 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
 use super::{math, string_input};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
-use crate::python::strftime;
-use crate::python::{datetime, strptime};
+use crate::stdlib::strftime;
+use crate::stdlib::{datetime, strptime};
 use crate::tracking;
 
 pub const FILTERS: &[Function] = &[on_data("strftime", strftime), on_data("to_datetime", to_datetime)];
 
-fn strftime(format: Value, call: &mut Call) -> Result<Value> {
+fn strftime(format: Value, call: &mut FunctionCall) -> Result<Value> {
     let [second, utc] = call.bind(["second?", "utc?"])?;
     let seconds = match second.given() {
         Some(second) => {
@@ -26,7 +26,7 @@ fn strftime(format: Value, call: &mut Call) -> Result<Value> {
     Ok(strftime::strftime(string_input(&format)?, &datetime::from_timestamp(seconds, utc.flag())?).into())
 }
 
-fn to_datetime(input: Value, call: &mut Call) -> Result<Value> {
+fn to_datetime(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [format] = call.bind(["format?"])?;
     strptime::parse(string_input(&input)?, format.str_or("%Y-%m-%d %H:%M:%S")?).map(Value::DateTime)
 }

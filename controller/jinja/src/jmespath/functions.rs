@@ -6,9 +6,9 @@ use base::value::{JsonStyle, Map, Value};
 use super::parser::Query;
 use crate::data;
 use crate::operator::Operator;
-use crate::python::containers::sort_by_keys;
-use crate::python::operators;
-use crate::python::{numbers, strings};
+use crate::stdlib::containers::sort_by_keys;
+use crate::stdlib::operators;
+use crate::stdlib::{numbers, strings};
 
 const NAMES: &str = "abs avg ceil contains ends_with floor join keys length map max max_by merge min min_by not_null \
     reverse sort sort_by starts_with sum to_array to_number to_string type values";

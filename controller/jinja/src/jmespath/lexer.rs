@@ -3,7 +3,7 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use crate::python::json;
+use crate::stdlib::json;
 
 /// The longer come first.
 const SYMBOLS: [&str; 24] = [

@@ -7,7 +7,7 @@ use super::functions;
 use super::parser::Query;
 use crate::data::position;
 use crate::data::{self, access};
-use crate::python::operators;
+use crate::stdlib::operators;
 use crate::{limits, tracking};
 
 /// Unlike in Python, 0 is true.

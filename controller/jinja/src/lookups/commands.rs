@@ -13,14 +13,14 @@ use pycompat::bytes;
 
 use super::options::text_terms;
 use super::{Lookup, impure};
-use crate::call::Call;
-use crate::python::strings::{self, Side};
+use crate::call::FunctionCall;
+use crate::stdlib::strings::{self, Side};
 use crate::{data, limits, tracking};
 
 pub(super) const LOOKUPS: &[Lookup] = &[impure("lines", lines), impure("pipe", pipe)];
 
 /// Such a command may change something, so no more than `forks` run at once, though more hosts may be rendering.
-fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
+fn output(call: &FunctionCall, lookup: &str, command: &str) -> Result<String> {
     static RUNNING: Mutex<i64> = Mutex::new(0);
     static ENDED: Condvar = Condvar::new();
     let forks = call.context.config().integer(&DEFAULT_FORKS).unwrap_or(1).max(1);
@@ -33,7 +33,7 @@ fn output(call: &Call, lookup: &str, command: &str) -> Result<String> {
     output
 }
 
-fn run(call: &Call, lookup: &str, command: &str) -> Result<String> {
+fn run(call: &FunctionCall, lookup: &str, command: &str) -> Result<String> {
     let mut shell = open_files::command("/bin/sh");
     shell
         .args(["-c", command])
@@ -74,12 +74,12 @@ fn pass_on_masked(mut errors: File) -> io::Result<()> {
     io::stderr().write_all(secrets::mask(&secrets::hide(&String::from_utf8_lossy(&said))).as_bytes())
 }
 
-fn pipe(call: &mut Call) -> Result<Vec<Value>> {
+fn pipe(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let run = |term: &Value| Ok(strings::strip(&output(call, "pipe", &data::text(term)?)?, None, Side::Right).into());
     call.positional.iter().map(run).collect()
 }
 
-fn lines(call: &mut Call) -> Result<Vec<Value>> {
+fn lines(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut lines = Vec::new();
     for term in text_terms(call)? {
         lines.extend(

@@ -9,11 +9,11 @@ use pycompat::{bytes, path};
 
 use super::options::{Options, text_terms};
 use super::{Lookup, impure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::context::RenderContext;
 use crate::file_options::FileOptions;
-use crate::python::os;
-use crate::python::strings::{self, Side};
+use crate::stdlib::os;
+use crate::stdlib::strings::{self, Side};
 use crate::{data, limits, tracking};
 
 pub(super) const LOOKUPS: &[Lookup] =
@@ -42,7 +42,7 @@ fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &st
     places.iter().fold(Diagnostic::new(message), |error, place| error.note(format!("Tried {}", place.display()), None))
 }
 
-fn file(call: &mut Call) -> Result<Vec<Value>> {
+fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let options = Options::take(call, &["lstrip", "rstrip"])?;
     let sides = [(Side::Left, options.flag_or("lstrip", false)?), (Side::Right, options.flag_or("rstrip", true)?)];
     let strip = |text: &str| {
@@ -58,11 +58,11 @@ fn file(call: &mut Call) -> Result<Vec<Value>> {
     Ok(texts)
 }
 
-fn unvault(call: &mut Call) -> Result<Vec<Value>> {
+fn unvault(call: &mut FunctionCall) -> Result<Vec<Value>> {
     text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.context, name)?).as_ref().into())).collect()
 }
 
-fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
+fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for term in text_terms(call)? {
         let (folder, pattern) = (path::dirname(&term), path::basename(&term));
@@ -81,7 +81,7 @@ fn fileglob(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn template(call: &mut Call) -> Result<Vec<Value>> {
+fn template(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let variables = call.keyword("template_vars");
     let refuse = || variables.wrong_type("a mapping");
     let variables =

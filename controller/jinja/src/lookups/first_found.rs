@@ -7,7 +7,7 @@ use pycompat::path;
 
 use super::options::Options;
 use super::{Lookup, impure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::{data, limits};
 
 pub(super) const LOOKUPS: &[Lookup] = &[impure("first_found", search)];
@@ -60,7 +60,7 @@ fn add_candidates(term: &Value, options: &mut Options, candidates: &mut Vec<Stri
     Ok(())
 }
 
-pub fn search(call: &mut Call) -> Result<Vec<Value>> {
+pub fn search(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (mut options, mut candidates) = (Options::take(call, &["files", "paths", "skip"])?, Vec::new());
     let terms = if call.positional.is_empty() {
         options.list("files").into_iter().collect()

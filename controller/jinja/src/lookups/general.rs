@@ -12,31 +12,31 @@ use pycompat::regex::{Flags, Regex};
 use super::options::{Options, text_terms};
 use super::password::character_set;
 use super::{Lookup, impure, lists, pure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data::{self, access};
 use crate::filters::regex::{compile, describe};
 use crate::filters::sequences::flatten;
-use crate::python::methods;
-use crate::python::os;
-use crate::python::random::Random;
+use crate::stdlib::methods;
+use crate::stdlib::os;
+use crate::stdlib::random::Random;
 
 /// These were part of Ansible once, and keep their short names.
-pub(super) const OLD_LOOKUPS: &[Lookup] =
+pub(super) const REDIRECTED_LOOKUPS: &[Lookup] =
     &[pure("cartesian", cartesian), pure("flattened", flattened), impure("filetree", filetree)];
 pub(super) const LOOKUPS: &[Lookup] =
     &[pure("merge_variables", merge_variables), impure("random_string", random_string)];
 
-fn cartesian(call: &mut Call) -> Result<Vec<Value>> {
+fn cartesian(call: &mut FunctionCall) -> Result<Vec<Value>> {
     lists::combinations(&lists::columns(call, "cartesian")?)
 }
 
-fn flattened(call: &mut Call) -> Result<Vec<Value>> {
+fn flattened(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut flat = flatten(&call.take_positional().into(), None, false)?;
     flat.retain(|item| !matches!(item.as_str(), Some("None" | "null")));
     Ok(flat)
 }
 
-fn filetree(call: &mut Call) -> Result<Vec<Value>> {
+fn filetree(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let excluded = Options::take(call, &["exclude"])?
         .text("exclude")
         .map(|pattern| compile(&pattern, Flags::default()))
@@ -90,7 +90,7 @@ fn walk(root: &Path, folder: &Path, excluded: Option<&Regex>, entries: &mut Vec<
         .try_for_each(|path| walk(root, path, excluded, entries))
 }
 
-fn merge_variables(call: &mut Call) -> Result<Vec<Value>> {
+fn merge_variables(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let unsupported = ["dict_merge", "list_merge", "default_merge", "type_conflict_merge", "list_transformations"];
     if let Some(name) = unsupported.into_iter().find(|name| call.keyword(name).given().is_some()) {
         return Err(Diagnostic::new(format!("errand does not support the option '{name}'")));
@@ -125,7 +125,7 @@ fn merge_variables(call: &mut Call) -> Result<Vec<Value>> {
 
 /// Of this host, or of each host in `groups`. Sorted by name within a host.
 fn matching_variables(
-    call: &Call,
+    call: &FunctionCall,
     groups: &[String],
     matches: &dyn Fn(&str) -> Result<bool>,
 ) -> Result<Vec<(String, Value)>> {
@@ -182,7 +182,7 @@ fn merge(old: &Value, new: &Value, path: &str, on_conflict: &str) -> Result<Valu
     }
 }
 
-fn random_string(call: &mut Call) -> Result<Vec<Value>> {
+fn random_string(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let names = &[
         "length",
         "upper",

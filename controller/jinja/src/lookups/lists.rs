@@ -4,11 +4,11 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
 use super::{Lookup, impure, pure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data::{self, Items, access};
 use crate::filters::sequences::{product, zip_longest};
 use crate::limits;
-use crate::python::random::Random;
+use crate::stdlib::random::Random;
 
 pub(super) const LOOKUPS: &[Lookup] = &[
     pure("dict", dict),
@@ -34,20 +34,20 @@ fn flatten_once(terms: &[Value]) -> Result<Vec<Value>> {
     Ok(flat)
 }
 
-pub fn items(call: &mut Call) -> Result<Vec<Value>> {
+pub fn items(call: &mut FunctionCall) -> Result<Vec<Value>> {
     flatten_once(&call.take_positional())
 }
 
-fn indexed_items(call: &mut Call) -> Result<Vec<Value>> {
+fn indexed_items(call: &mut FunctionCall) -> Result<Vec<Value>> {
     Ok(items(call)?.into_iter().enumerate().map(|(index, item)| data::tuple([index.into(), item])).collect())
 }
 
-fn random_choice(call: &mut Call) -> Result<Vec<Value>> {
+fn random_choice(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let terms = call.take_positional();
     if terms.is_empty() { Ok(terms) } else { Ok(vec![Random::new(None)?.choice(&terms)?.clone()]) }
 }
 
-fn dict(call: &mut Call) -> Result<Vec<Value>> {
+fn dict(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut pairs = Vec::new();
     for term in call.take_positional() {
         let refuse =
@@ -60,14 +60,14 @@ fn dict(call: &mut Call) -> Result<Vec<Value>> {
     Ok(pairs)
 }
 
-pub fn columns(call: &mut Call, name: &str) -> Result<Vec<Items>> {
+pub fn columns(call: &mut FunctionCall, name: &str) -> Result<Vec<Items>> {
     if call.positional.is_empty() {
         return Err(Diagnostic::new(format!("with_{name} requires at least one element in the list")));
     }
     call.take_positional().iter().map(data::items).collect()
 }
 
-fn together(call: &mut Call) -> Result<Vec<Value>> {
+fn together(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let rows = zip_longest(&columns(call, "together")?, &Value::None);
     rows.iter().map(|row| flatten_once(row.as_list().unwrap_or_default()).map(Value::from)).collect()
 }
@@ -77,7 +77,7 @@ pub fn combinations(columns: &[Items]) -> Result<Vec<Value>> {
     product(columns)?.iter().map(|row| flatten_once(row).map(Value::from)).collect()
 }
 
-fn nested(call: &mut Call) -> Result<Vec<Value>> {
+fn nested(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let columns = columns(call, "nested")?;
     // Ansible joins one list at a time, and spreads out the rows after each, and once more at the end.
     let mut rows = columns[0].to_vec();
@@ -91,7 +91,7 @@ fn was_skipped(record: &Value) -> bool {
     access::lookup(record, &"skipped".into()).is_some_and(|flag| !matches!(flag, Value::Bool(false)))
 }
 
-fn subelements(call: &mut Call) -> Result<Vec<Value>> {
+fn subelements(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let misuse =
         |detail: &str| Diagnostic::new(format!("subelements lookup expects a list of two or three items, {detail}"));
     let terms = call.take_positional();

@@ -18,16 +18,16 @@ mod variables;
 use base::diagnostic::{Diagnostic, Kind, Result, secrets, warn};
 use base::value::Value;
 
-use super::call::Call;
+use super::call::FunctionCall;
 use super::filters::general::COLLECTION as GENERAL;
 use super::plugin_kind::PluginKind;
-use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, Family, REDIRECTED_ALIASES};
-use super::secrecy::Watch;
+use super::plugins::{self, BUILTIN, BUILTIN_ALIASES, PluginSet, REDIRECTED_ALIASES};
+use super::secrecy::SecretWatch;
 use super::{data, tracking};
 use crate::context::RenderContext;
 
 /// The terms are the call's positional arguments, and the options its named ones.
-type Run = fn(&mut Call) -> Result<Vec<Value>>;
+type Run = fn(&mut FunctionCall) -> Result<Vec<Value>>;
 
 struct Lookup {
     name: &'static str,
@@ -44,8 +44,8 @@ const fn impure(name: &'static str, run: Run) -> Lookup {
     Lookup { name, is_pure: false, run }
 }
 
-const FAMILIES: &[Family<Lookup>] = &[
-    Family {
+const SETS: &[PluginSet<Lookup>] = &[
+    PluginSet {
         collection: BUILTIN,
         aliases: BUILTIN_ALIASES,
         tables: &[
@@ -60,8 +60,8 @@ const FAMILIES: &[Family<Lookup>] = &[
             variables::LOOKUPS,
         ],
     },
-    Family { collection: GENERAL, aliases: REDIRECTED_ALIASES, tables: &[general::OLD_LOOKUPS] },
-    Family { collection: GENERAL, aliases: &[], tables: &[general::LOOKUPS] },
+    PluginSet { collection: GENERAL, aliases: REDIRECTED_ALIASES, tables: &[general::REDIRECTED_LOOKUPS] },
+    PluginSet { collection: GENERAL, aliases: &[], tables: &[general::LOOKUPS] },
 ];
 
 fn find(name: &str) -> Option<&'static Lookup> {
@@ -74,14 +74,14 @@ pub(super) fn full_name(name: &str) -> Option<String> {
 
 fn find_with_collection(name: &str) -> Option<(&'static str, &'static Lookup)> {
     let (prefix, short) = name.rsplit_once('.').unwrap_or(("", name));
-    let mut families = FAMILIES.iter().filter(|family| family.answers_to(prefix));
-    families.find_map(|family| Some((family.collection, family.rows().find(|lookup| lookup.name == short)?)))
+    let mut sets = SETS.iter().filter(|set| set.answers_to(prefix));
+    sets.find_map(|set| Some((set.collection, set.rows().find(|lookup| lookup.name == short)?)))
 }
 
 /// Each lookup with its collection, sorted.
 fn all() -> Vec<(&'static str, &'static str)> {
-    let names = |family: &'static Family<Lookup>| family.rows().map(|lookup| (family.collection, lookup.name));
-    let mut all: Vec<_> = FAMILIES.iter().flat_map(names).collect();
+    let names = |set: &'static PluginSet<Lookup>| set.rows().map(|lookup| (set.collection, lookup.name));
+    let mut all: Vec<_> = SETS.iter().flat_map(names).collect();
     all.sort();
     all
 }
@@ -111,11 +111,11 @@ fn not_found(context: &dyn RenderContext, name: &str) -> Diagnostic {
     Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known)
 }
 
-fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
+fn run(name: &str, call: &mut FunctionCall) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
     tracking::spend(10)?;
     let lookup = find(name).filter(|_| !plugins::is_overridden(call.context, PluginKind::Lookup, name));
-    let watch = Watch::over_call(&Value::None, call);
+    let watch = SecretWatch::over_call(&Value::None, call);
     let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
         true => run_found(lookup, name, call),
         false => tracking::with_effects(|| run_found(lookup, name, call)),
@@ -127,7 +127,7 @@ fn run(name: &str, call: &mut Call) -> Result<Vec<Value>> {
     Ok(watch.follow(found.map(Value::from))?.as_list().unwrap_or_default().to_vec())
 }
 
-fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut Call) -> Result<Vec<Value>> {
+fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut FunctionCall) -> Result<Vec<Value>> {
     // `default=undef()` is how a missing value is made an error.
     let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
     call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
@@ -155,15 +155,15 @@ pub(super) fn run_for_loop(context: &dyn RenderContext, name: &str, terms: &Valu
     let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
     let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
         let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
-        first_found::search(&mut Call::new(context, terms))
+        first_found::search(&mut FunctionCall::new(context, terms))
     } else {
-        run(name, &mut Call::new(context, as_list(data::finish::finish(terms)?)))
+        run(name, &mut FunctionCall::new(context, as_list(data::finish::finish(terms)?)))
     };
     found.map_err(|error| plugins::failed(error, PluginKind::Lookup, name))
 }
 
 /// `lookup(name, ...)`, or `query(name, ...)` with `wants_list`.
-pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Value> {
+pub(super) fn run_for_template(call: &mut FunctionCall, wants_list: bool) -> Result<Value> {
     if call.positional.is_empty() {
         return Err(Diagnostic::new("A lookup needs the name of its plugin as the first argument."));
     }
@@ -198,7 +198,7 @@ pub(super) fn run_for_template(call: &mut Call, wants_list: bool) -> Result<Valu
     }
     let texts: Option<Vec<&str>> = found.iter().map(Value::as_str).collect();
     match texts.map(|texts| texts.join(",")) {
-        Some(joined) => Watch::over(&found).follow(Ok(joined.into())),
+        Some(joined) => SecretWatch::over(&found).follow(Ok(joined.into())),
         None => Ok(found.into()),
     }
 }

@@ -3,11 +3,11 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Text, Value, key_value};
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 
 /// The terms, which must be strings.
-pub fn text_terms(call: &mut Call) -> Result<Vec<Text>> {
+pub fn text_terms(call: &mut FunctionCall) -> Result<Vec<Text>> {
     let text = |term: &Value| {
         let refuse = || Diagnostic::new(format!("each term must be a string, not {}", term.type_name()));
         data::as_text(term).cloned().ok_or_else(refuse)
@@ -24,7 +24,7 @@ pub struct Options {
 
 impl Options {
     /// Takes the `known` options out of the call.
-    pub fn take(call: &mut Call, known: &'static [&'static str]) -> Result<Self> {
+    pub fn take(call: &mut FunctionCall, known: &'static [&'static str]) -> Result<Self> {
         let mut options = Self { known, values: Map::new() };
         for name in known {
             if let Some(value) = call.keyword(name).given() {

@@ -11,9 +11,9 @@ use base::value::Value;
 
 use super::options::{Options, text_terms};
 use super::{Lookup, impure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::filters::password::Scheme;
-use crate::python::random::Random;
+use crate::stdlib::random::Random;
 
 pub(super) const LOOKUPS: &[Lookup] = &[impure("password", password)];
 
@@ -118,7 +118,7 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
     Ok(record)
 }
 
-fn password(call: &mut Call) -> Result<Vec<Value>> {
+fn password(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (shared, mut found) = (Options::take(call, &["length", "encrypt", "chars", "ident", "seed"])?, Vec::new());
     for term in text_terms(call)? {
         let (first, rest) = term.split_once(' ').unwrap_or((&term, ""));

@@ -6,15 +6,15 @@ use pycompat::regex::Flags;
 
 use super::options::{Options, text_terms};
 use super::{Lookup, pure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data::objects::Range;
 use crate::filters::regex::{compile, describe};
 use crate::limits;
-use crate::python::percent;
+use crate::stdlib::percent;
 
 pub(super) const LOOKUPS: &[Lookup] = &[pure("sequence", sequence)];
 
-fn sequence(call: &mut Call) -> Result<Vec<Value>> {
+fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let shared = Options::take(call, &["start", "end", "count", "stride", "format"])?;
     let mut terms = text_terms(call)?;
     if terms.is_empty() {

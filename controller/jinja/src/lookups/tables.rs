@@ -12,9 +12,9 @@ use pycompat::regex::Flags;
 use super::files;
 use super::options::{Options, text_terms};
 use super::{Lookup, impure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::filters::regex::{compile, describe};
-use crate::python::codecs;
+use crate::stdlib::codecs;
 
 pub(super) const LOOKUPS: &[Lookup] = &[impure("csvfile", csvfile), impure("ini", ini)];
 
@@ -32,7 +32,7 @@ const INI_OPTIONS: &[&str] = &[
 ];
 
 /// `without_comment` gives the part of a line that has to be text.
-fn read(call: &Call, options: &Options, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
+fn read(call: &FunctionCall, options: &Options, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
     let content = files::read(call.context, name)?;
     match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
         Some(encoding) => codecs::decode(&content, &encoding, "strict"),
@@ -42,7 +42,7 @@ fn read(call: &Call, options: &Options, name: &str, without_comment: fn(&str) ->
     }
 }
 
-fn csvfile(call: &mut Call) -> Result<Vec<Value>> {
+fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let shared = Options::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
     let mut found = Vec::new();
     for term in text_terms(call)? {
@@ -121,7 +121,7 @@ fn read_ini_term(shared: &Options, term: &str) -> Result<(String, Options)> {
     ))
 }
 
-fn ini(call: &mut Call) -> Result<Vec<Value>> {
+fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (shared, mut found) = (Options::take(call, INI_OPTIONS)?, Vec::new());
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;

@@ -16,10 +16,10 @@ use pycompat::url::unquote;
 use super::options::{Options, text_terms};
 use super::variables::setting_for_host;
 use super::{Lookup, impure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::limits;
-use crate::python::os;
-use crate::python::url::Url;
+use crate::stdlib::os;
+use crate::stdlib::url::Url;
 
 pub(super) const LOOKUPS: &[Lookup] = &[impure("url", url)];
 
@@ -39,7 +39,7 @@ static DEFAULTS: [(&str, &Setting); 11] = [
     ("use_netrc", &settings::URL_LOOKUP_USE_NETRC),
 ];
 
-fn url(call: &mut Call) -> Result<Vec<Value>> {
+fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let names = &[
         "ca_path",
         "ciphers",

@@ -7,11 +7,11 @@ use pycompat::regex::Flags;
 
 use super::options::{Options, text_terms};
 use super::{Lookup, pure};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::context::RenderContext;
 use crate::data;
 use crate::filters::regex::{compile, describe};
-use crate::python::os;
+use crate::stdlib::os;
 
 pub(super) const LOOKUPS: &[Lookup] = &[
     pure("config", config),
@@ -21,7 +21,7 @@ pub(super) const LOOKUPS: &[Lookup] = &[
     pure("vars", vars),
 ];
 
-fn vars(call: &mut Call) -> Result<Vec<Value>> {
+fn vars(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (default, names) = (call.keyword("default"), text_terms(call)?);
     let value = |name: &Text| match (call.context.variable(&name.shared())?, default.given()) {
         (Some(value), _) => Ok(value),
@@ -31,7 +31,7 @@ fn vars(call: &mut Call) -> Result<Vec<Value>> {
     names.iter().map(value).collect()
 }
 
-fn varnames(call: &mut Call) -> Result<Vec<Value>> {
+fn varnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (names, mut found) = (call.context.variables().names(), Vec::new());
     for term in text_terms(call)? {
         let pattern = compile(&term, Flags::default());
@@ -44,7 +44,7 @@ fn varnames(call: &mut Call) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn env(call: &mut Call) -> Result<Vec<Value>> {
+fn env(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let default = call.keyword("default");
     let value = |name: &str| match (os::variable(name), default.given()) {
         (Some(value), _) => value.into(),
@@ -56,7 +56,7 @@ fn env(call: &mut Call) -> Result<Vec<Value>> {
     Ok(text_terms(call)?.iter().map(|term| value(term.split_whitespace().next().unwrap_or_default())).collect())
 }
 
-fn inventory_hostnames(call: &mut Call) -> Result<Vec<Value>> {
+fn inventory_hostnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let patterns =
         super::lists::items(call)?.iter().map(|term| Ok(data::text(term)?.to_string())).collect::<Result<Vec<_>>>()?;
     Ok(call.context.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
@@ -82,7 +82,7 @@ fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
     by_variable.or_else(|| settings::all().find(has_key)).copied()
 }
 
-fn config(call: &mut Call) -> Result<Vec<Value>> {
+fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let options = Options::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
     let (on_missing, plugin) = (options.choice("on_missing", &["error", "skip", "warn"])?, options.text("plugin_name"));
     if plugin.is_some() != options.get("plugin_type").is_some() {

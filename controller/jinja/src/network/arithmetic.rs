@@ -5,8 +5,8 @@ use base::value::{Map, Value};
 use num_bigint::BigInt;
 
 use super::address::Net;
-use super::queries::Subject;
-use crate::call::{Arg, Call};
+use super::queries::GivenAddress;
+use crate::call::{Arg, FunctionCall};
 use crate::plugins::{Function, on_data};
 use crate::{data, limits};
 
@@ -49,7 +49,7 @@ pub const FILTERS: &[Function] = &[
 ];
 
 pub fn net(value: &Value) -> Option<Net> {
-    Subject::new(value, None).map(|subject| subject.net)
+    GivenAddress::new(value, None).map(|subject| subject.net)
 }
 
 fn require(value: &Value) -> Result<Net> {
@@ -63,7 +63,7 @@ fn number(arg: &Arg) -> Result<i128> {
     }
 }
 
-fn ipmath(input: Value, call: &mut Call) -> Result<Value> {
+fn ipmath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let net = require(&input)?;
     let sum = net.address.checked_add_signed(number(&call.bind(["amount"])?[0])?).filter(|sum| *sum <= net.all_ones());
     sum.map(|sum| net.ip_of(sum)).ok_or_else(|| Diagnostic::new("result outside valid IP address boundary!"))
@@ -75,13 +75,13 @@ fn nth_usable(input: &Value, offset: i128) -> Value {
     net.address.checked_add_signed(offset).filter(is_usable).map(|address| net.ip_of(address)).into()
 }
 
-fn network_in_usable(input: Value, call: &mut Call) -> Result<Value> {
+fn network_in_usable(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let Some((outer, inner)) = net(&input).zip(net(&call.bind(["test"])?[0].value())) else { return Ok(NO) };
     let (first, last) = outer.usable().unwrap_or((outer.address, outer.address));
     Ok((outer.bits == inner.bits && first <= inner.first() && inner.last() <= last).into())
 }
 
-fn ipsubnet(input: Value, call: &mut Call) -> Result<Value> {
+fn ipsubnet(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [query, index] = call.bind(["query?", "index?"])?;
     let Some(subject) = net(&input).map(Net::network) else { return Ok(NO) };
     let text = query.text_or("")?;
@@ -119,7 +119,7 @@ fn position_in(subject: Net, outer: Net) -> Result<Value> {
     Ok((BigInt::from(subject.first() - outer.first()) / subject.size() + 1_u8).to_string().into())
 }
 
-fn cidr_merge(input: Value, call: &mut Call) -> Result<Value> {
+fn cidr_merge(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [action] = call.bind(["action?"])?;
     let refuse = || Diagnostic::new(format!("expected a list, got {}", input.repr()));
     let mut nets = input.as_list().ok_or_else(refuse)?.iter().map(require).collect::<Result<Vec<_>>>()?;
@@ -161,14 +161,14 @@ fn merge(sorted: Vec<Net>) -> Vec<Net> {
     merged
 }
 
-fn usable_range(input: Value, _: &mut Call) -> Result<Value> {
+fn usable_range(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let net = require(&input)?;
     limits::check_items(usize::try_from(net.size()).unwrap_or(usize::MAX))?;
     let addresses: Value = (net.first()..=net.last()).map(|address| net.ip_of(address)).collect();
     Ok(Map::new().with("usable_ips", addresses).with("number_of_ips", net.size()).into())
 }
 
-fn ipcut(input: Value, call: &mut Call) -> Result<Value> {
+fn ipcut(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (net, amount) = (require(&input)?, number(&call.bind(["amount"])?[0])?);
     let (parts, width, separator): (Vec<String>, _, _) = match net.is_v4() {
         true => (net.ip().split('.').map(String::from).collect(), 8, "."),
@@ -178,7 +178,7 @@ fn ipcut(input: Value, call: &mut Call) -> Result<Value> {
     Ok(if amount < 0 { &parts[parts.len() - count..] } else { &parts[..count] }.join(separator).into())
 }
 
-fn ipv6form(input: Value, call: &mut Call) -> Result<Value> {
+fn ipv6form(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let net = Some(require(&input)?)
         .filter(|net| !net.is_v4())
         .ok_or_else(|| Diagnostic::new(format!("{input} is not an IPv6 address")))?;

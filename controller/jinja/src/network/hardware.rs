@@ -4,7 +4,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
 use super::arithmetic::net;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
 
 pub const FILTERS: &[Function] = &[on_data("hwaddr macaddr", hwaddr), on_data("slaac", slaac)];
@@ -20,7 +20,7 @@ pub fn parse(text: &str) -> Option<u64> {
     })
 }
 
-fn hwaddr(input: Value, call: &mut Call) -> Result<Value> {
+fn hwaddr(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [query, _] = call.bind(["query?", "alias?"])?;
     let query = query.str_or("")?;
     let Some(number) = input.as_str().and_then(parse) else {
@@ -52,7 +52,7 @@ fn hwaddr(input: Value, call: &mut Call) -> Result<Value> {
     })
 }
 
-fn slaac(input: Value, call: &mut Call) -> Result<Value> {
+fn slaac(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [hardware] = call.bind(["query?"])?;
     let Some((net, number)) = net(&input).filter(|net| !net.is_v4()).zip(parse(hardware.str_or("")?)) else {
         return Ok(false.into());

@@ -3,18 +3,18 @@
 mod address;
 mod arithmetic;
 mod hardware;
-mod predicates;
 mod queries;
+mod test_plugins;
 
-use super::plugins::{Family, REDIRECTED_ALIASES};
+use super::plugins::{PluginSet, REDIRECTED_ALIASES};
 
 const COLLECTION: &str = "ansible.utils";
 
-pub const OLD_FILTERS: Family =
-    Family { collection: COLLECTION, aliases: REDIRECTED_ALIASES, tables: &[queries::OLD_FILTERS] };
-pub const FILTERS: Family = Family {
+pub const REDIRECTED_FILTERS: PluginSet =
+    PluginSet { collection: COLLECTION, aliases: REDIRECTED_ALIASES, tables: &[queries::REDIRECTED_FILTERS] };
+pub const FILTERS: PluginSet = PluginSet {
     collection: COLLECTION,
     aliases: &[],
     tables: &[queries::FILTERS, arithmetic::FILTERS, hardware::FILTERS],
 };
-pub const TESTS: Family = Family { collection: COLLECTION, aliases: &[], tables: &[predicates::TESTS] };
+pub const TESTS: PluginSet = PluginSet { collection: COLLECTION, aliases: &[], tables: &[test_plugins::TESTS] };

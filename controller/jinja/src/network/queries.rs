@@ -5,13 +5,13 @@ use base::value::Value;
 use num_bigint::BigInt;
 
 use super::address::Net;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
 
 const NO: Value = Value::Bool(false);
 
 /// These were part of Ansible once, and keep their short names.
-pub const OLD_FILTERS: &[Function] = &[
+pub const REDIRECTED_FILTERS: &[Function] = &[
     on_data("ipaddr", |input, call| {
         let [query, version, _] = call.bind(["query?", "version?", "alias?"])?;
         ipaddr(&input, &query.text_or("")?, version.value().to_int().filter(|version| *version != 0))
@@ -23,14 +23,14 @@ pub const OLD_FILTERS: &[Function] = &[
 pub const FILTERS: &[Function] = &[on_data("ipwrap", ipwrap)];
 
 /// An address as it was given.
-pub struct Subject {
+pub struct GivenAddress {
     pub net: Net,
     has_prefix: bool,
     /// What the queries that only select return.
     written: String,
 }
 
-impl Subject {
+impl GivenAddress {
     pub fn new(value: &Value, version: Option<i64>) -> Option<Self> {
         let text = matches!(value, Value::Str(_) | Value::Int(1..) | Value::BigInt(_)).then(|| value.to_string())?;
         let net = Net::parse_lenient(&text, version == Some(6))?;
@@ -196,16 +196,16 @@ fn ipaddr(input: &Value, query: &str, version: Option<i64>) -> Result<Value> {
 /// A list keeps only the answers that are true.
 fn select(input: &Value, query: &str, version: Option<i64>) -> Result<Value> {
     let Some(items) = input.as_list() else {
-        return Subject::new(input, version).map_or(Ok(NO), |subject| subject.answer(query));
+        return GivenAddress::new(input, version).map_or(Ok(NO), |subject| subject.answer(query));
     };
     let answers = items.iter().map(|item| select(item, query, version)).collect::<Result<Vec<_>>>()?;
     Ok(answers.into_iter().filter(Value::is_truthy).collect())
 }
 
-fn ipwrap(input: Value, call: &mut Call) -> Result<Value> {
+fn ipwrap(input: Value, call: &mut FunctionCall) -> Result<Value> {
     check_type(&input)?;
     let query = call.bind(["query?"])?[0].text_or("")?;
-    let wrap = |item: &Value| match Subject::new(item, None) {
+    let wrap = |item: &Value| match GivenAddress::new(item, None) {
         Some(subject) if subject.answer(&query)?.is_truthy() => Ok(subject.wrapped()),
         _ => Ok(item.clone()),
     };

@@ -5,7 +5,7 @@ use base::diagnostic::{Diagnostic, Result};
 use super::Syntax;
 use super::scan::{Class, Scanner, Tag, TagKind, Token};
 use crate::limits;
-use crate::python::literal::unescape;
+use crate::stdlib::literal::unescape;
 
 /// Goes before the names that minijinja will not assign to.
 pub const ESCAPED_NAME: &str = "__jinja2_name_";

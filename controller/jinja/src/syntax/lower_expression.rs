@@ -11,8 +11,8 @@ use crate::data::objects::Blank;
 use crate::limits;
 use crate::operator::{Comparison, Operator};
 use crate::plugin_kind::PluginKind;
-use crate::python::{methods, numbers};
 use crate::registry;
+use crate::stdlib::{methods, numbers};
 
 fn constant(value: Value) -> Expr {
     Expr { node: Node::Constant(value), place: None }

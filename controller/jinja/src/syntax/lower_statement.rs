@@ -7,7 +7,7 @@ use base::value::Value;
 use minijinja::machinery::{Span, ast};
 
 use super::dialect::{BLOCK, ESCAPED_NAME, PRINT};
-use super::tree::{Bindings, Block, Expr, For, Macro, Name, Node, Place, Stmt, Target, Template};
+use super::tree::{AssignTarget, Bindings, Block, Expr, For, Macro, Name, Node, Place, Stmt, Template};
 use super::{Extensions, Places, Syntax};
 
 pub(super) struct Lowering<'a> {
@@ -95,11 +95,11 @@ impl<'a> Lowering<'a> {
             ast::Stmt::IfCond(choice) => self.with_optional(true, |this| this.choice(choice))?,
             ast::Stmt::ForLoop(each) => self.for_loop(each)?,
             ast::Stmt::Set(set) => match (self.target(&set.target)?, self.expression(&set.expr)?) {
-                (Target::Name(name), Expr { node: Node::Tuple(parts), .. }) if &*name == PRINT => {
+                (AssignTarget::Name(name), Expr { node: Node::Tuple(parts), .. }) if &*name == PRINT => {
                     out.extend(parts.into_iter().map(Stmt::Print));
                     return Ok(());
                 }
-                (Target::Name(name), value) if &*name == PRINT => Stmt::Print(value),
+                (AssignTarget::Name(name), value) if &*name == PRINT => Stmt::Print(value),
                 (target, value) => Stmt::Set(target, value),
             },
             ast::Stmt::SetBlock(set) => Stmt::SetBlock {
@@ -186,7 +186,7 @@ impl<'a> Lowering<'a> {
 
     fn for_loop(&mut self, each: &ast::ForLoop) -> Result<Stmt> {
         let (target, items) = (self.target(&each.target)?, self.expression(&each.iter)?);
-        if matches!(&target, Target::Name(name) if &**name == "loop") {
+        if matches!(&target, AssignTarget::Name(name) if &**name == "loop") {
             return Err(self.refuse("Can't assign to special loop variable in for-loop target", each.target.span()));
         }
         let condition = each.filter_expr.as_ref().map(|condition| self.expression(condition)).transpose()?;
@@ -258,15 +258,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn target(&mut self, parsed: &ast::Expr) -> Result<Target> {
+    fn target(&mut self, parsed: &ast::Expr) -> Result<AssignTarget> {
         Ok(match parsed {
             ast::Expr::List(list) => {
-                Target::Unpack(list.items.iter().map(|item| self.target(item)).collect::<Result<_>>()?)
+                AssignTarget::Unpack(list.items.iter().map(|item| self.target(item)).collect::<Result<_>>()?)
             }
             ast::Expr::GetAttr(access) if matches!(access.expr, ast::Expr::Var(_)) => {
-                Target::Attribute(self.expression(&access.expr)?, access.name.into())
+                AssignTarget::Attribute(self.expression(&access.expr)?, access.name.into())
             }
-            _ => Target::Name(self.plain_name(parsed)?),
+            _ => AssignTarget::Name(self.plain_name(parsed)?),
         })
     }
 }

@@ -29,14 +29,14 @@ pub enum Form {
 
 /// A file that another includes, imports or extends has that one's syntax, and no header of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
+pub enum FileRole {
     Main,
     Included,
 }
 
 pub fn compile_inline(text: &str, form: Form, extensions: Extensions) -> Result<Template> {
     if form == Form::Template {
-        return compile_template(text, None, Role::Main, &Syntax::default(), extensions)
+        return compile_template(text, None, FileRole::Main, &Syntax::default(), extensions)
             .map_err(|error| error.context("Syntax error in template"));
     }
     compile_expression(text, form).map_err(|error| {
@@ -51,12 +51,12 @@ pub fn compile_inline(text: &str, form: Form, extensions: Extensions) -> Result<
 pub fn compile_file(
     text: &str,
     source: Source,
-    role: Role,
+    role: FileRole,
     syntax: &Syntax,
     extensions: Extensions,
 ) -> Result<Template> {
     let has_tags = [&syntax.block, &syntax.variable, &syntax.comment].iter().any(|[open, _]| text.contains(&**open));
-    if role == Role::Main && !has_tags && !text.starts_with(HEADER) {
+    if role == FileRole::Main && !has_tags && !text.starts_with(HEADER) {
         // Not a template at all, so even its line endings stay.
         return Ok(Template { body: vec![Stmt::Text(text.into())], ..Template::default() });
     }
@@ -78,12 +78,12 @@ fn compile_expression(text: &str, form: Form) -> Result<Template> {
 fn compile_template(
     text: &str,
     source: Option<Source>,
-    role: Role,
+    role: FileRole,
     syntax: &Syntax,
     extensions: Extensions,
 ) -> Result<Template> {
     let (final_newline, mut syntax) = (syntax.newline, syntax.clone());
-    let body = if role == Role::Main { syntax.read_header(text) } else { Ok(text) };
+    let body = if role == FileRole::Main { syntax.read_header(text) } else { Ok(text) };
     let body = body.map_err(|error| error.at(source.map(|source| source.at(1, 1))))?;
     let unified = unify_newlines(body);
     // In a playbook, YAML has already given meaning to the backslashes of a printed expression.

@@ -44,10 +44,10 @@ pub enum Stmt {
     For(Arc<For>),
     Break,
     Continue,
-    Set(Target, Expr),
+    Set(AssignTarget, Expr),
     /// `filter` has a `Captured` node where the body's result goes.
     SetBlock {
-        target: Target,
+        target: AssignTarget,
         filter: Option<Expr>,
         body: Vec<Stmt>,
     },
@@ -56,7 +56,7 @@ pub enum Stmt {
         body: Vec<Stmt>,
     },
     With {
-        assignments: Vec<(Target, Expr)>,
+        assignments: Vec<(AssignTarget, Expr)>,
         body: Vec<Stmt>,
     },
     Autoescape {
@@ -92,7 +92,7 @@ pub enum Bindings {
 
 #[derive(Debug)]
 pub struct For {
-    pub target: Target,
+    pub target: AssignTarget,
     pub items: Expr,
     pub condition: Option<Expr>,
     pub recursive: bool,
@@ -120,11 +120,11 @@ pub struct Block {
 }
 
 #[derive(Debug)]
-pub enum Target {
+pub enum AssignTarget {
     Name(Name),
     /// `namespace.attribute`
     Attribute(Expr, Value),
-    Unpack(Vec<Target>),
+    Unpack(Vec<AssignTarget>),
 }
 
 #[derive(Debug)]

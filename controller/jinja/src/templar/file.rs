@@ -12,9 +12,9 @@ use super::Templar;
 use crate::context::RenderContext;
 use crate::control::unknown_yet;
 use crate::file_options::FileOptions;
-use crate::python::strftime;
-use crate::python::{datetime, os};
-use crate::syntax::{Role, Syntax};
+use crate::stdlib::strftime;
+use crate::stdlib::{datetime, os};
+use crate::syntax::{FileRole, Syntax};
 use crate::{data, eval, secrecy, tracking};
 
 impl FileOptions {
@@ -74,7 +74,7 @@ impl Templar {
     /// A file's result with its native type. `extra` overrides all other variables.
     fn evaluate_file(&self, path: &Path, options: &FileOptions, extra: &Map, folders: &[PathBuf]) -> Result<Value> {
         let _level = tracking::descend()?;
-        let template = self.environment().compile_file(path, Role::Main, &options.syntax()?)?;
+        let template = self.environment().compile_file(path, FileRole::Main, &options.syntax()?)?;
         let mut variables = file_variables(path, options)?;
         if self.variables().get("ansible_managed")?.is_none() {
             variables.insert("ansible_managed", self.managed_notice(&variables)?);

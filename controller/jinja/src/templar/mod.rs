@@ -15,7 +15,7 @@ use base::diagnostic::{Diagnostic, Kind, Result, warn};
 use base::value::{Map, Text, Value};
 use base::vault::Vault;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::context::{BoundPlugin, ExternalPlugins, NamedArguments, RenderContext};
 use crate::control::RenderControl;
 use crate::data::finish::{self, Problems};
@@ -279,7 +279,7 @@ impl RenderContext for Templar {
         positional: Vec<Value>,
         named: NamedArguments,
     ) -> BoundPlugin<'_> {
-        registry::bind(kind, name, Call { context: self, positional, named })
+        registry::bind(kind, name, FunctionCall { context: self, positional, named })
     }
 
     fn external_plugins(&self) -> Option<&dyn ExternalPlugins> {

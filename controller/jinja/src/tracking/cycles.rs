@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Text;
 
-use super::{Level, MAX_DEPTH, RENDER, enter};
+use super::{DepthGuard, MAX_DEPTH, RENDER, enter};
 use crate::control::RenderControl;
 use crate::variables::Variables;
 
@@ -69,7 +69,7 @@ fn loop_error(cycle: &[OpenTemplate]) -> Diagnostic {
 
 /// Keeps a template on the stack until it is dropped.
 pub struct Rendering {
-    _level: Level,
+    _level: DepthGuard,
 }
 
 /// Fails if this very template is already being rendered with these variables.

@@ -1,7 +1,7 @@
 //! The state of the render in progress.
 //!
 //! A render is all that happens between a call of a templar from outside and its return. It nests: a template reads a
-//! variable that is a template, which reads `hostvars`, which another templar renders. Each such step takes a [`Level`].
+//! variable that is a template, which reads `hostvars`, which another templar renders. Each such step takes a [`DepthGuard`].
 //! The outermost level begins the render and brings its [`RenderControl`], and dropping it ends the render.
 //!
 //! Each file here keeps one part of the state.
@@ -72,11 +72,11 @@ impl Render {
 }
 
 /// One level of recursion. Leaving the outermost level ends the render.
-pub struct Level(());
+pub struct DepthGuard(());
 
 /// One level deeper. `control` counts only if this begins a render.
-pub fn enter(control: &RenderControl) -> Result<Level> {
-    let level = Level(());
+pub fn enter(control: &RenderControl) -> Result<DepthGuard> {
+    let level = DepthGuard(());
     let position = (&raw const control).addr();
     RENDER.with_borrow_mut(|render| {
         let depth = render.depth;
@@ -92,11 +92,11 @@ pub fn enter(control: &RenderControl) -> Result<Level> {
 }
 
 /// One level deeper, within a render.
-pub fn descend() -> Result<Level> {
+pub fn descend() -> Result<DepthGuard> {
     enter(&RenderControl::default())
 }
 
-impl Drop for Level {
+impl Drop for DepthGuard {
     fn drop(&mut self) {
         RENDER.with_borrow_mut(|render| {
             render.depth -= 1;

@@ -6,17 +6,17 @@ use base::value::{Map, Value};
 use num_bigint::BigInt;
 use pycompat::config_parser::{DEFAULT_SECTION, Dialect};
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::filters::digests::to_bytes;
 use crate::filters::string_input;
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::python::numbers;
-use crate::python::random::Random;
+use crate::stdlib::numbers;
+use crate::stdlib::random::Random;
 use crate::tracking;
 use crate::{data, jmespath};
 
 /// These were part of Ansible once, and keep their short names.
-pub const OLD_FILTERS: &[Function] = &[
+pub const REDIRECTED_FILTERS: &[Function] = &[
     on_lazy("json_query", |input, call| jmespath::search(call.bind(["expr"])?[0].str()?, &input)),
     on_data("random_mac", random_mac),
 ];
@@ -40,7 +40,7 @@ pub const FILTERS: &[Function] = &[
     on_data("to_years", |input, call| to_time_unit(&input, call, "y")),
 ];
 
-fn random_mac(input: Value, call: &mut Call) -> Result<Value> {
+fn random_mac(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let ([seed], prefix) = (call.bind(["seed?"])?, string_input(&input)?.to_lowercase());
     let given: Vec<&str> = prefix.split(':').collect();
     if given.len() > 5 || !given.iter().all(|byte| byte.len() == 2 && hex::decode(byte).is_ok()) {
@@ -56,13 +56,13 @@ fn random_mac(input: Value, call: &mut Call) -> Result<Value> {
         .into())
 }
 
-fn crc32(input: Value, _: &mut Call) -> Result<Value> {
+fn crc32(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let mut checksum = flate2::Crc::new();
     checksum.update(&string_input(&input).and_then(|_| to_bytes(&input))?);
     Ok(format!("{:x}", checksum.sum()).into())
 }
 
-fn from_csv(input: Value, call: &mut Call) -> Result<Value> {
+fn from_csv(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [dialect, names, delimiter, skips_space, strict] =
         call.bind(["dialect?", "fieldnames?", "delimiter?", "skipinitialspace?", "strict?"])?;
     let usual = match dialect.str_or("excel")? {
@@ -101,7 +101,7 @@ fn from_csv(input: Value, call: &mut Call) -> Result<Value> {
     rows.map(|row| tracking::check_memory().map(|()| record(row))).collect()
 }
 
-fn from_ini(input: Value, _: &mut Call) -> Result<Value> {
+fn from_ini(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let dialect = Dialect { keeps_case: true, allows_bare_keys: false };
     let sections = dialect.parse(lines(string_input(&input)?)).map_err(|error| Diagnostic::new(error.to_string()))?;
     let defaults = sections.complete(DEFAULT_SECTION).filter(|entries| !entries.is_empty());
@@ -109,7 +109,7 @@ fn from_ini(input: Value, _: &mut Call) -> Result<Value> {
     Ok(Value::Map(present.map(|(name, entries)| (name, entries.into_iter().collect::<Map>())).collect()))
 }
 
-fn to_ini(input: Value, call: &mut Call) -> Result<Value> {
+fn to_ini(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let equals = if call.keyword("no_extra_spaces").flag() { "=" } else { " = " };
     let refuse = || Diagnostic::new("expected a mapping of sections, each a mapping, and at least one");
     let mut sections: Vec<_> =
@@ -123,7 +123,7 @@ fn to_ini(input: Value, call: &mut Call) -> Result<Value> {
     Ok(sections.into_iter().map(section).collect::<Result<Vec<_>>>()?.join("\n").into())
 }
 
-fn to_time_unit(input: &Value, call: &mut Call, unit: &str) -> Result<Value> {
+fn to_time_unit(input: &Value, call: &mut FunctionCall, unit: &str) -> Result<Value> {
     const DAY: f64 = 86_400_000.0;
     let (year, month) = (call.keyword("year").int_or(365)? as f64, call.keyword("month").int_or(30)? as f64);
     let milliseconds = |unit: &str| match unit.strip_suffix('s').filter(|singular| singular.len() > 1).unwrap_or(unit) {

@@ -3,11 +3,11 @@
 mod conversions;
 mod records;
 
-use crate::plugins::{Family, REDIRECTED_ALIASES};
+use crate::plugins::{PluginSet, REDIRECTED_ALIASES};
 
 pub const COLLECTION: &str = "community.general";
 
-pub const OLD_FILTERS: Family =
-    Family { collection: COLLECTION, aliases: REDIRECTED_ALIASES, tables: &[conversions::OLD_FILTERS] };
-pub const FILTERS: Family =
-    Family { collection: COLLECTION, aliases: &[], tables: &[conversions::FILTERS, records::FILTERS] };
+pub const REDIRECTED_FILTERS: PluginSet =
+    PluginSet { collection: COLLECTION, aliases: REDIRECTED_ALIASES, tables: &[conversions::REDIRECTED_FILTERS] };
+pub const FILTERS: PluginSet =
+    PluginSet { collection: COLLECTION, aliases: &[], tables: &[conversions::FILTERS, records::FILTERS] };

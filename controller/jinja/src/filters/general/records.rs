@@ -4,16 +4,16 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use pycompat::regex::Flags;
 
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::data::{self, access};
 use crate::filters::mappings::Merge;
 use crate::filters::regex::{compile, describe};
 use crate::filters::{sets, string_input};
 use crate::operator::Operator;
 use crate::plugins::{Function, on_data, on_lazy};
-use crate::predicates::version;
-use crate::python::containers::{from_pairs, sort_by_keys};
-use crate::python::operators;
+use crate::stdlib::containers::{from_pairs, sort_by_keys};
+use crate::stdlib::operators;
+use crate::test_plugins::version;
 use crate::tracking;
 
 pub const FILTERS: &[Function] = &[
@@ -48,7 +48,7 @@ fn mappings(input: &Value) -> Result<Vec<Map>> {
     items.iter().map(|item| data::shallow(item)?.as_map().cloned().ok_or_else(refuse)).collect()
 }
 
-fn groupby_as_dict(input: Value, call: &mut Call) -> Result<Value> {
+fn groupby_as_dict(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (attribute, mut grouped) = (data::hashable(&call.bind(["attribute"])?[0].value())?, Map::new());
     for (index, record) in mappings(&input)?.into_iter().enumerate() {
         let refuse = || Diagnostic::new(format!("Attribute not contained in element #{index} of sequence"));
@@ -60,7 +60,7 @@ fn groupby_as_dict(input: Value, call: &mut Call) -> Result<Value> {
     Ok(grouped.into())
 }
 
-fn lists_mergeby(input: Value, call: &mut Call) -> Result<Value> {
+fn lists_mergeby(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let merge = Merge::new(&call.keyword("recursive"), &call.keyword("list_merge"))?;
     let mut terms = call.take_positional();
     let index = terms.pop().filter(|index| index.as_str().is_some());
@@ -91,7 +91,7 @@ fn sequence(input: &Value) -> Result<data::Items> {
     }
 }
 
-fn counter(input: Value, _: &mut Call) -> Result<Value> {
+fn counter(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let mut counts = Map::new();
     for item in sequence(&input)?.iter() {
         let count = counts.get_by_value(item).and_then(Value::to_int).unwrap_or(0);
@@ -100,7 +100,7 @@ fn counter(input: Value, _: &mut Call) -> Result<Value> {
     Ok(counts.into())
 }
 
-fn accumulate(input: Value, _: &mut Call) -> Result<Value> {
+fn accumulate(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let mut totals: Vec<Value> = Vec::new();
     for item in sequence(&input)?.iter() {
         let total = totals
@@ -112,7 +112,7 @@ fn accumulate(input: Value, _: &mut Call) -> Result<Value> {
     Ok(totals.into())
 }
 
-fn fold_lists(input: Value, call: &mut Call, keeps: fn(bool, bool) -> bool) -> Result<Value> {
+fn fold_lists(input: Value, call: &mut FunctionCall, keeps: fn(bool, bool) -> bool) -> Result<Value> {
     let mut lists: Vec<Value> = [input].into_iter().chain(call.take_positional()).collect();
     if call.keyword("flatten").flag() {
         lists = lists
@@ -148,7 +148,7 @@ fn map_keys(input: &Value, rename: impl Fn(&Value) -> Result<Option<Value>>) -> 
     mappings(input)?.iter().map(|record| record.iter().filter_map(entry).collect::<Result<Map>>()).collect()
 }
 
-fn select_keys(input: &Value, call: &mut Call, keeps: bool) -> Result<Value> {
+fn select_keys(input: &Value, call: &mut FunctionCall, keeps: bool) -> Result<Value> {
     let [target, how] = call.bind(["target", "matching_parameter?"])?;
     let targets = target.value().as_list().map_or_else(|| vec![target.value()], <[Value]>::to_vec);
     map_keys(input, |key| {
@@ -159,7 +159,7 @@ fn select_keys(input: &Value, call: &mut Call, keeps: bool) -> Result<Value> {
     })
 }
 
-fn replace_keys(input: Value, call: &mut Call) -> Result<Value> {
+fn replace_keys(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [target, how] = call.bind(["target", "matching_parameter?"])?;
     let rules = mappings(&target.value())?;
     map_keys(&input, |key| {

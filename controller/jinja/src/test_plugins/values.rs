@@ -6,14 +6,14 @@ use base::diagnostic::Result;
 use base::value::Value;
 use foldhash::HashSet;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 use crate::data::objects::{Blank, Markup};
 use crate::operator::{Comparison, Operator};
 use crate::plugin_kind::PluginKind;
 use crate::plugins::{Function, on_data, on_lazy, on_undefined};
-use crate::python::numbers;
-use crate::python::operators;
+use crate::stdlib::numbers;
+use crate::stdlib::operators;
 
 pub const TESTS: &[Function] = &[
     on_undefined("defined", |input, _| presence(input, true)),
@@ -67,11 +67,11 @@ fn presence(input: Value, wanted: bool) -> Result<Value> {
     Ok(Value::Bool(is_absent != wanted))
 }
 
-fn exists(kind: PluginKind, name: &Value, call: &Call) -> Result<Value> {
+fn exists(kind: PluginKind, name: &Value, call: &FunctionCall) -> Result<Value> {
     Ok(name.as_str().is_some_and(|name| call.context.has_plugin(kind, name)).into())
 }
 
-fn truthy(input: &Value, call: &mut Call) -> Result<bool> {
+fn truthy(input: &Value, call: &mut FunctionCall) -> Result<bool> {
     let [converts] = call.bind(["convert_bool?"])?;
     input.to_bool().filter(|_| converts.flag()).map_or_else(|| data::truthy(input), Ok)
 }
@@ -89,11 +89,11 @@ fn leaves(input: &Value, divisor: &Value, remainder: i32) -> Result<Value> {
     Ok((operators::arithmetic(Operator::Remainder, input, divisor)? == remainder.into()).into())
 }
 
-fn compare(comparison: Comparison, input: &Value, call: &mut Call) -> Result<Value> {
+fn compare(comparison: Comparison, input: &Value, call: &mut FunctionCall) -> Result<Value> {
     operators::compare(comparison, input, &call.bind(["b"])?[0].value()).map(Value::Bool)
 }
 
-fn same_as(input: Value, call: &mut Call) -> Result<Value> {
+fn same_as(input: Value, call: &mut FunctionCall) -> Result<Value> {
     Ok(Value::Bool(match (&input, &call.bind(["other"])?[0].value()) {
         (Value::Str(left), Value::Str(right)) => {
             std::ptr::eq(left.as_str(), right.as_str())

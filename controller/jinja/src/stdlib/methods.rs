@@ -6,11 +6,11 @@ use num_bigint::BigInt;
 
 use super::format::{self, Accessors};
 use super::{codecs, containers, datetime_methods, numbers, strings};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::callable::{Callable, Method};
 use crate::data::access;
 use crate::data::timedelta::TimeDelta;
-use crate::secrecy::Watch;
+use crate::secrecy::SecretWatch;
 use crate::{data, limits};
 
 pub fn mutates(method: &str) -> bool {
@@ -59,7 +59,7 @@ pub fn built_in_attribute(value: &Value, name: &str) -> Option<Value> {
     }?;
     let receiver = value.clone();
     Some(Callable::value(move |mut call| {
-        let result = Watch::over_call(&receiver, &call).follow(method(&receiver, &mut call))?;
+        let result = SecretWatch::over_call(&receiver, &call).follow(method(&receiver, &mut call))?;
         call.no_arguments()?;
         limits::check_text(result.as_str().map_or(0, str::len))?;
         Ok(result)
@@ -75,7 +75,7 @@ fn number_attribute(value: &Value, name: &str) -> Option<Value> {
     }
 }
 
-fn total_seconds(span: &Value, _: &mut Call) -> Result<Value> {
+fn total_seconds(span: &Value, _: &mut FunctionCall) -> Result<Value> {
     Ok(data::downcast::<TimeDelta>(span).map(|span| span.microseconds as f64 / 1e6).into())
 }
 
@@ -115,12 +115,12 @@ fn whole(receiver: &Value) -> BigInt {
     numbers::as_big(receiver).unwrap_or_default()
 }
 
-fn bitwise(receiver: &Value, call: &mut Call, combine: fn(BigInt, BigInt) -> BigInt) -> Result<Value> {
+fn bitwise(receiver: &Value, call: &mut FunctionCall, combine: fn(BigInt, BigInt) -> BigInt) -> Result<Value> {
     let [other] = call.bind(["value"])?;
     Ok(combine(whole(receiver), numbers::as_big(&other.value()).ok_or_else(|| other.wrong_type("an integer"))?).into())
 }
 
-fn shift_count(call: &mut Call) -> Result<u64> {
+fn shift_count(call: &mut FunctionCall) -> Result<u64> {
     u64::try_from(call.bind(["value"])?[0].int()?).map_err(|_| Diagnostic::new("negative shift count"))
 }
 

@@ -5,7 +5,7 @@ use base::value::{Map, Value};
 use pycompat::text::is_printable;
 
 use super::codecs;
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::callable::Method;
 use crate::{data, limits};
 
@@ -97,11 +97,11 @@ pub fn join<S: AsRef<str>>(parts: &[S], separator: &str) -> Result<String> {
     Ok(parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(separator))
 }
 
-pub fn split(receiver: &Value, call: &mut Call) -> Result<Value> {
+pub fn split(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     split_from(receiver, call, Side::Left)
 }
 
-fn split_from(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
+fn split_from(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Value> {
     let [separator, limit] = call.bind(["sep?", "maxsplit?"])?;
     let pieces = usize::try_from(limit.int_or(-1)?).map_or(usize::MAX, |limit| limit + 1).min(limits::ITEMS + 1);
     let mut rest = own(receiver);
@@ -141,7 +141,7 @@ fn window<'a>(text: &'a str, start: &Arg, end: &Arg) -> Result<Option<(&'a str, 
     Ok((start <= end).then(|| (&text[offset(start)..offset(end)], start as usize)))
 }
 
-fn find(receiver: &Value, call: &mut Call, side: Side) -> Result<Option<usize>> {
+fn find(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Option<usize>> {
     let [wanted, start, end] = call.bind(["sub", "start?", "end?"])?;
     let Some((text, offset)) = window(own(receiver), &start, &end)? else { return Ok(None) };
     let found = if side == Side::Left { text.find(wanted.str()?) } else { text.rfind(wanted.str()?) };
@@ -156,7 +156,7 @@ fn or_not_found(found: Option<usize>) -> Result<Value> {
     found.map(Value::from).ok_or_else(|| Diagnostic::new("substring not found"))
 }
 
-fn has_affix(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
+fn has_affix(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Value> {
     let [affixes, start, end] = call.bind(["prefix", "start?", "end?"])?;
     let Some((text, _)) = window(own(receiver), &start, &end)? else { return Ok(false.into()) };
     let choices = match data::settle(&affixes.value())? {
@@ -172,12 +172,12 @@ fn has_affix(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
     Ok(false.into())
 }
 
-fn stripped(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
+fn stripped(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Value> {
     let [characters] = call.bind(["chars?"])?;
     Ok(strip(own(receiver), characters.optional_str()?, side).into())
 }
 
-fn padded(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
+fn padded(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Value> {
     let [width, fill] = call.bind(["width", "fillchar?"])?;
     let fill = fill
         .str_or(" ")?
@@ -186,7 +186,7 @@ fn padded(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
     pad(own(receiver), width.size_or(0)?, fill, side).map(Value::from)
 }
 
-fn partition(receiver: &Value, call: &mut Call, side: Side) -> Result<Value> {
+fn partition(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Value> {
     let [separator] = call.bind(["sep"])?;
     let (text, separator) = (own(receiver), separator.str()?);
     let parts = match side {
@@ -206,7 +206,7 @@ fn is_decimal(character: char) -> bool {
     character.is_numeric() && !matches!(character, '\u{80}'..='\u{ff}' | '\u{2070}'..='\u{33ff}')
 }
 
-fn expand_tabs(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn expand_tabs(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let [size] = call.bind(["tabsize?"])?;
     let (size, mut column, mut text) = (size.size_or(8)?, 0_usize, String::new());
     for character in own(receiver).chars() {
@@ -218,7 +218,7 @@ fn expand_tabs(receiver: &Value, call: &mut Call) -> Result<Value> {
     Ok(text.into())
 }
 
-fn make_translation(_: &Value, call: &mut Call) -> Result<Value> {
+fn make_translation(_: &Value, call: &mut FunctionCall) -> Result<Value> {
     let [from, to, dropped] = call.bind(["x", "y?", "z?"])?;
     let code = |character: char| Value::Int(u32::from(character).into());
     if let Some(table) = data::entries(&from.value())?.filter(|_| to.passed().is_none()) {
@@ -232,7 +232,7 @@ fn make_translation(_: &Value, call: &mut Call) -> Result<Value> {
     Ok(Value::Map(pairs.chain(dropped.str_or("")?.chars().map(|character| (code(character), Value::None))).collect()))
 }
 
-fn translate(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn translate(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let [table] = call.bind(["table"])?;
     let (table, mut text) =
         (data::entries(&table.value())?.ok_or_else(|| table.wrong_type("a mapping"))?, String::new());
@@ -247,7 +247,7 @@ fn translate(receiver: &Value, call: &mut Call) -> Result<Value> {
     Ok(text.into())
 }
 
-fn join_method(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn join_method(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let [parts] = call.bind(["iterable"])?;
     let parts = data::items(&parts.value())?;
     let text = |(index, part)| {

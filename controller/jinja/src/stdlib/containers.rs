@@ -4,7 +4,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
 use super::operators;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::callable::Method;
 use crate::data::position;
 use crate::data::{
@@ -17,7 +17,7 @@ pub const MUTATING: [&str; 11] =
     ["append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault", "popitem"];
 
 /// Python's `dict(...)`: a mapping or a list of pairs, and then the keyword arguments.
-pub fn dict(call: &mut Call) -> Result<Map> {
+pub fn dict(call: &mut FunctionCall) -> Result<Map> {
     let named = call.take_named();
     let [source] = call.bind(["iterable?"])?;
     let mut map = match source.passed().map(data::shallow).transpose()? {

@@ -9,11 +9,11 @@ mod values;
 pub mod version;
 
 use super::network;
-use super::plugins::{BUILTIN, BUILTIN_ALIASES, Family};
+use super::plugins::{BUILTIN, BUILTIN_ALIASES, PluginSet};
 
-pub const FAMILIES: &[Family] = &[BUILT_IN, network::TESTS];
+pub const SETS: &[PluginSet] = &[BUILT_IN, network::TESTS];
 
-const BUILT_IN: Family = Family {
+const BUILT_IN: PluginSet = PluginSet {
     collection: BUILTIN,
     aliases: BUILTIN_ALIASES,
     tables: &[files::TESTS, results::TESTS, text::TESTS, values::TESTS, version::TESTS],

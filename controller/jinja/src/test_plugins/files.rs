@@ -9,7 +9,7 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::Value;
 use base::vault::Vault;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
 use crate::tracking;
 
@@ -42,14 +42,14 @@ fn is_mount(path: &Path) -> std::io::Result<bool> {
     Ok(!own.is_symlink() && (own.dev() != parent.dev() || identity(&own) == identity(&parent)))
 }
 
-fn same_file(input: Value, call: &mut Call) -> Result<Value> {
+fn same_file(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let look = |name: &Value| {
         path(name)?.metadata().map(|status| identity(&status)).context(|| format!("Unable to read '{name}'"))
     };
     Ok((look(&input)? == look(&call.bind(["f2"])?[0].value())?).into())
 }
 
-fn is_vaulted(input: Value, _: &mut Call) -> Result<Value> {
+fn is_vaulted(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let mut start = Vec::new();
     let read = File::open(path(&input)?).and_then(|file| file.take(Vault::START_BYTES as u64).read_to_end(&mut start));
     read.context(|| format!("Cannot test if the file '{input}' is a vault."))?;

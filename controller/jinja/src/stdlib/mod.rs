@@ -1,4 +1,6 @@
-//! The parts of Python that show through in templates.
+//! Python's operators, built-in methods and standard library, as far as they show through in templates.
+//!
+//! These work on template values. What works on plain text, and modules need too, is in the crate `pycompat`.
 
 pub mod codecs;
 pub mod containers;

@@ -5,7 +5,7 @@ use base::value::Value;
 
 use super::address::Net;
 use super::hardware;
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 use crate::plugins::{Function, on_data};
 
@@ -63,6 +63,6 @@ fn is_inside(inner: &Value, outer: &Value) -> bool {
     network(inner).zip(network(outer)).is_some_and(|(inner, outer)| outer.contains(inner))
 }
 
-fn containing(input: &Value, call: &mut Call) -> Result<usize> {
+fn containing(input: &Value, call: &mut FunctionCall) -> Result<usize> {
     Ok(data::items(&call.bind(["networks"])?[0].value())?.iter().filter(|outer| is_inside(input, outer)).count())
 }

@@ -5,7 +5,7 @@ use base::value::Value;
 
 use crate::data::{self, access};
 use crate::plugins::{Function, on_lazy};
-use crate::python::methods;
+use crate::stdlib::methods;
 
 pub const TESTS: &[Function] = &[
     on_lazy("failed failure", |result, _| flag(&result, "failed").map(Value::Bool)),

@@ -7,16 +7,16 @@ use base::value::Value;
 use pycompat::pep440::Version;
 use pycompat::regex::Flags;
 
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::data;
 use crate::filters::regex::{compile, describe};
 use crate::plugins::{Function, on_data};
-use crate::python::numbers::parse_int;
-use crate::python::operators;
+use crate::stdlib::numbers::parse_int;
+use crate::stdlib::operators;
 
 pub const TESTS: &[Function] = &[on_data("version version_compare", version)];
 
-fn version(input: Value, call: &mut Call) -> Result<Value> {
+fn version(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [other, operator, strict, scheme] = call.bind(["version", "operator?", "strict?", "version_type?"])?;
     if strict.given().is_some() && scheme.given().is_some() {
         return Err(Diagnostic::new("Cannot specify both 'strict' and 'version_type'"));

@@ -3,13 +3,13 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use crate::call::{Arg, Call};
+use crate::call::{Arg, FunctionCall};
 use crate::data;
 use crate::filters::regex::{compile_arguments, describe};
 use crate::plugins::{Function, on_data};
-use crate::python::operators;
-use crate::python::strings;
-use crate::python::url::Url;
+use crate::stdlib::operators;
+use crate::stdlib::strings;
+use crate::stdlib::url::Url;
 use crate::tracking;
 
 pub const TESTS: &[Function] = &[
@@ -45,7 +45,7 @@ fn matches(input: &Value, [pattern, ignore_case, multiline]: &[Arg; 3], how: &st
     found.map(Value::Bool).map_err(describe)
 }
 
-fn address(input: &Value, call: &mut Call, accepts: fn(&Url) -> bool) -> Result<Value> {
+fn address(input: &Value, call: &mut FunctionCall, accepts: fn(&Url) -> bool) -> Result<Value> {
     let [schemes] = call.bind(["schemes?"])?;
     let Some(url) = input.as_str().and_then(|text| Url::split(text).ok()).filter(accepts) else {
         return Ok(false.into());

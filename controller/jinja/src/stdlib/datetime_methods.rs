@@ -8,7 +8,7 @@ use chrono::{Datelike, FixedOffset, Timelike};
 use super::datetime::{self, as_datetime, assemble};
 use super::strftime;
 use super::{numbers, strptime};
-use crate::call::Call;
+use crate::call::FunctionCall;
 use crate::callable::Method;
 use crate::data::timedelta::{SECOND, TimeDelta, out_of_range};
 use crate::{data, tracking};
@@ -50,7 +50,7 @@ fn zone(value: &Value) -> Result<Option<FixedOffset>> {
     }
 }
 
-fn replace(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn replace(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let time = own(receiver)?;
     let offset = call.keyword("tzinfo").passed().map_or(Ok(time.offset), zone)?;
     let args = call.bind(["year?", "month?", "day?", "hour?", "minute?", "second?", "microsecond?"])?;
@@ -62,7 +62,7 @@ fn replace(receiver: &Value, call: &mut Call) -> Result<Value> {
     Ok(if let Value::Date(_) = receiver { Value::Date(changed.local.date()) } else { Value::DateTime(changed) })
 }
 
-fn iso_format(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn iso_format(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let Value::DateTime(time) = receiver else { return Ok(receiver.to_string().into()) };
     let [separator, precision] = call.bind(["sep?", "timespec?"])?;
     let clock = format!("{}.{:06}", time.local.format("%H:%M:%S"), time.microsecond());
@@ -79,7 +79,7 @@ fn iso_format(receiver: &Value, call: &mut Call) -> Result<Value> {
     Ok(format!("{}{}{}{offset}", time.local.date(), separator.str_or("T")?, &clock[..length]).into())
 }
 
-fn as_time_zone(receiver: &Value, call: &mut Call) -> Result<Value> {
+fn as_time_zone(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
     let ([target], time) = (call.bind(["tz?"])?, datetime::with_zone(&own(receiver)?));
     let Some(offset) = zone(&target.value())? else {
         return Ok(Value::DateTime(datetime::with_zone(&datetime::from_timestamp(datetime::timestamp(&time), false)?)));
@@ -88,7 +88,7 @@ fn as_time_zone(receiver: &Value, call: &mut Call) -> Result<Value> {
     Ok(Value::DateTime(DateTime::new(local, Some(offset))))
 }
 
-fn from_timestamp(call: &mut Call, utc: bool) -> Result<Value> {
+fn from_timestamp(call: &mut FunctionCall, utc: bool) -> Result<Value> {
     let [seconds] = call.bind(["timestamp"])?;
     let seconds = numbers::as_float(&seconds.value()).ok_or_else(|| seconds.wrong_type("a number"))?;
     Ok(Value::DateTime(DateTime { offset: None, ..datetime::from_timestamp(seconds, utc)? }))
