@@ -129,7 +129,7 @@ impl Arg {
     }
 
     pub fn optional_int(&self) -> Result<Option<i64>> {
-        self.given().map(|_| self.int()).transpose()
+        if self.given().is_some() { self.int().map(Some) } else { Ok(None) }
     }
 
     pub fn int_or(&self, default: i64) -> Result<i64> {
@@ -147,7 +147,7 @@ impl Arg {
     }
 
     pub fn optional_str(&self) -> Result<Option<&str>> {
-        self.given().map(|_| self.str()).transpose()
+        if self.given().is_some() { self.str().map(Some) } else { Ok(None) }
     }
 
     pub fn str_or<'a>(&'a self, default: &'a str) -> Result<&'a str> {

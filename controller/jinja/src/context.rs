@@ -72,7 +72,7 @@ pub trait RenderContext {
 pub trait ExternalPlugins: Send + Sync {
     fn provides(&self, kind: PluginKind, name: &str) -> bool;
 
-    /// Why it does not provide this one, if that is more than that nobody has it.
+    /// Why a plugin that may well exist cannot be provided, such as a missing Python.
     fn obstacle(&self, _kind: PluginKind, _name: &str) -> Option<Diagnostic> {
         None
     }

@@ -108,7 +108,8 @@ impl Object for Cycler {
             }),
             "reset" => Callable::value(move |mut call| {
                 state.1.store(0, Ordering::Relaxed);
-                call.no_arguments().map(|()| Value::None)
+                call.no_arguments()?;
+                Ok(Value::None)
             }),
             _ => return Ok(None),
         }))

@@ -153,7 +153,7 @@ impl Plugin {
         }
         tracking::spend(input.as_str().map_or(0, str::len) / 16384)?;
         let result = (self.function.run)(input, call)?;
-        // A function that takes no arguments need not say so.
+        // A function that takes no arguments does not bind any, so those that are left over are refused here.
         if !call.positional.is_empty() || !call.named.is_empty() {
             call.no_arguments()?;
         }

@@ -47,7 +47,9 @@ impl SearchPath<'_> {
             // A role's tasks folder stands for the role too.
             if let Some(tasks) = nearby.find(|it| it.ends_with("tasks") && is_role_tasks(it)) {
                 places.extend(tasks.parent().and_then(with_folder));
-                places.extend((tasks != base).then(|| tasks.join(name)));
+                if tasks != base {
+                    places.push(tasks.join(name));
+                }
             }
             places.extend(with_folder(&base));
             places.push(base.join(name));
@@ -57,7 +59,7 @@ impl SearchPath<'_> {
 
     pub fn try_find_file(&self, folder: &str, name: &str) -> Result<Option<PathBuf>> {
         let found = self.candidates(folder, name)?.into_iter().find(|path| path.exists());
-        Ok(found.filter(|_| !name.is_empty()))
+        Ok(if name.is_empty() { None } else { found })
     }
 
     /// Looks for a task's file along the search path, with and without `folder`: `files`, `templates` or `vars`.

@@ -21,7 +21,7 @@ const MOST_PARTS_READ: usize = 200_000;
 /// How far from a short secret its line is remembered.
 const CONTEXT_BYTES: usize = 40;
 
-/// One operation, from before it runs.
+/// Made just before an operation runs, to learn afterwards whether a secret went into it.
 pub struct SecretWatch {
     before: Reads,
     arguments: Vec<Value>,
@@ -60,7 +60,7 @@ impl SecretWatch {
     }
 }
 
-/// A yes or a no, or something that was only passed on.
+/// Whether a result cannot reveal more than its arguments did: a yes or a no, or a value that was only passed on.
 fn holds_no_new_text(value: &Value) -> bool {
     match data::as_text(value) {
         Some(text) => text.is_vaulted() || text.origin().is_some() || text.trim().is_empty(),
@@ -234,7 +234,7 @@ pub struct Joined {
     text: String,
     is_secret: bool,
     /// The secret parts that a search would miss, being short or ordinary words.
-    faint: Vec<Range<usize>>,
+    short_secrets: Vec<Range<usize>>,
 }
 
 impl Joined {
@@ -253,15 +253,16 @@ impl Joined {
         if text.len() > secrets::LARGEST || !secrets::find(text, Reach::Distinct).is_empty() {
             return;
         }
-        match text.trim().contains('\n') {
-            true => secrets::remember(text.as_bytes()),
-            false => self.faint.push(self.text.len() - text.trim_start().len()..self.text.trim_end().len()),
+        if text.trim().contains('\n') {
+            secrets::remember(text.as_bytes());
+        } else {
+            self.short_secrets.push(self.text.len() - text.trim_start().len()..self.text.trim_end().len());
         }
     }
 
     pub fn finish(self) -> Text {
         let text = self.text.as_str();
-        for part in &self.faint {
+        for part in &self.short_secrets {
             let start = text.floor_char_boundary(part.start.saturating_sub(CONTEXT_BYTES));
             let near = &text[start..text.ceil_char_boundary(part.end + CONTEXT_BYTES)];
             let part = part.start - start..part.end - start;

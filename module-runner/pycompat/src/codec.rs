@@ -206,21 +206,21 @@ mod tests {
         }
         assert_eq!(Codec::Latin1.encode("a€"), Err('€'));
         assert_eq!(Codec::named("utf-16").unwrap().decode(b"\xfe\xff\0a").unwrap(), "a");
-        assert!(Codec::named("klingon").is_err());
+        assert_eq!(Codec::named("klingon").err().as_deref(), Some("unknown encoding: klingon"));
     }
 
     #[test]
     fn invalid_bytes_are_handed_over_in_every_kind_of_encoding() {
-        for (name, content, expected) in [
-            ("utf-8", &b"a\xffb"[..], "a[ff]b"),
-            ("ascii", b"a\xe9", "a[e9]"),
-            ("cp1252", b"\x80\x81", "€[81]"),
-            ("shift_jis", b"\x82\xa0\xffa\x82", "あ[ff]a[82]"),
-            ("utf-16-be", b"\xd8\x3d\xde\x00\xd8\x3d\x00ab", "😀[d8, 3d]a[62]"),
+        for (name, content, expected, first_invalid) in [
+            ("utf-8", &b"a\xffb"[..], "a[ff]b", 0xff),
+            ("ascii", b"a\xe9", "a[e9]", 0xe9),
+            ("cp1252", b"\x80\x81", "€[81]", 0x81),
+            ("shift_jis", b"\x82\xa0\xffa\x82", "あ[ff]a[82]", 0xff),
+            ("utf-16-be", b"\xd8\x3d\xde\x00\xd8\x3d\x00ab", "😀[d8, 3d]a[62]", 0xd8),
         ] {
             let codec = Codec::named(name).unwrap();
             assert_eq!(codec.decode_with(content, &|bad| Some(format!("{bad:02x?}"))).unwrap(), expected, "{name}");
-            assert!(codec.decode_with(content, &|_| None).is_err(), "{name}");
+            assert_eq!(codec.decode_with(content, &|_| None), Err(first_invalid), "{name}");
         }
     }
 }

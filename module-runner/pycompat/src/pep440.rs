@@ -1,4 +1,8 @@
 //! The versions of Python packages, and their order (PEP 440).
+//!
+//! This is not the `pep440_rs` crate, because it is part of the runner that every run uploads. It is one pattern for the
+//! regex engine that is there anyway, where the crate brings its own parser and four dependencies. The crate also refuses
+//! numbers beyond 64 bits, which Python takes.
 
 use super::regex::{self, Flags};
 

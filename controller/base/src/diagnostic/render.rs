@@ -37,7 +37,10 @@ impl Diagnostic {
 fn write_place(report: &mut String, label: &str, origin: Origin, lines_before: usize) {
     _ = write!(report, "\n{label}: {origin}");
     let (line, column) = (origin.line as usize, origin.column as usize);
-    let Some(text) = origin.source.text().filter(|_| line > 0) else { return };
+    if line == 0 {
+        return;
+    }
+    let Some(text) = origin.source.text() else { return };
     let gutter = line.to_string().len() + 2;
     // A long line is shown from shortly before the column.
     let skipped = if column > EXCERPT_WIDTH { column - EXCERPT_WIDTH / 2 } else { 0 };

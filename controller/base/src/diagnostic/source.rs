@@ -67,7 +67,7 @@ impl Source {
 
     fn text_if(self, is_encrypted: bool) -> Option<Arc<str>> {
         let entry = &SOURCES.read()[self.0.get() as usize - 1];
-        entry.text.clone().filter(|_| entry.is_encrypted == is_encrypted)
+        if entry.is_encrypted == is_encrypted { entry.text.clone() } else { None }
     }
 
     /// Lines and columns count from 1, in characters. 0 means unknown.

@@ -88,8 +88,11 @@ impl Walk<'_> {
             Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
             Value::Object(_) => self.object(value, depth)?,
             Value::Str(text) => {
-                text.is_vaulted().then(tracking::note_secret);
-                self.count(text.len()).map(|()| None)?
+                if text.is_vaulted() {
+                    tracking::note_secret();
+                }
+                self.count(text.len())?;
+                None
             }
             _ => None,
         })
@@ -97,7 +100,9 @@ impl Walk<'_> {
 
     fn object(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
         if let Some(markup) = downcast::<Markup>(value) {
-            markup.0.is_vaulted().then(tracking::note_secret);
+            if markup.0.is_vaulted() {
+                tracking::note_secret();
+            }
             return Ok(Some(markup.0.clone().into()));
         }
         if let Some(text) = downcast::<TemplateModule>(value).and_then(|module| module.text.clone()) {

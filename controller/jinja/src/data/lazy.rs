@@ -1,4 +1,6 @@
 //! A stored list or mapping whose parts are rendered when they are first read.
+//!
+//! As in Ansible, a template may read `users[0].name` even if another part of `users` is undefined, costly or secret.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};

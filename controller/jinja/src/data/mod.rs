@@ -1,4 +1,8 @@
 //! Reads values the way Python would, whether they are plain, lazy, mutable or undefined.
+//!
+//! Inside a template a `Value` may be more than plain data: a container that renders its parts as they are read (`lazy`),
+//! one that is changed in place (`mutable`), or an error that is raised only when it is used (`Value::Undefined`). The
+//! functions here hide those differences, and `finish` makes plain data of a result before it leaves the template.
 
 pub mod access;
 pub mod finish;
@@ -87,7 +91,9 @@ pub fn as_text(value: &Value) -> Option<&Text> {
 /// Python's `str()`.
 pub fn text(value: &Value) -> Result<Text> {
     if let Some(text) = as_text(value) {
-        text.is_vaulted().then(tracking::note_secret);
+        if text.is_vaulted() {
+            tracking::note_secret();
+        }
         return Ok(text.clone());
     }
     Ok(if downcast::<Blank>(value).is_some() {

@@ -1,4 +1,7 @@
 //! Lists and mappings with an identity, for the templates that change them in place.
+//!
+//! A `Value` is copied on write, so `list.append(x)` would be lost. A template that names such a method therefore wraps
+//! its containers in a `Mutable` (`thaw`), and its result is unwrapped again (`freeze`). Other templates pay nothing.
 
 use std::sync::Arc;
 

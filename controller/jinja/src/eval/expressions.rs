@@ -155,10 +155,10 @@ impl<'a> Renderer<'a> {
 
     fn apply(&mut self, application: &Application) -> Result<Value> {
         let (input, call) = (self.evaluate(&application.input)?, self.arguments(&application.args)?);
-        match application.plugin.filter(|_| !plugins::is_overridden(self.context, application.kind, &application.name))
-        {
-            Some(plugin) => plugin.call(application.kind, input, call),
-            None => registry::call_by_name(application.kind, &application.name, input, call),
+        let (kind, name) = (application.kind, &application.name);
+        match application.plugin {
+            Some(plugin) if !plugins::is_overridden(self.context, kind, name) => plugin.call(kind, input, call),
+            _ => registry::call_by_name(kind, name, input, call),
         }
     }
 

@@ -129,7 +129,9 @@ impl<'a> Renderer<'a> {
                 this.assign(&each.target, item.clone())?;
                 this.holds(condition)
             })?;
-            kept.extend(holds.then(|| item.clone()));
+            if holds {
+                kept.push(item.clone());
+            }
         }
         Ok(Value::List(Items::new(kept)))
     }

@@ -1,4 +1,8 @@
 //! Walks a compiled template.
+//!
+//! A `Renderer` runs one template with all that it includes and imports. The names that the template sets live in frames,
+//! which are searched from the inside out before the caller's variables and the globals. Each file here adds the methods
+//! for one part of the language.
 
 mod composition;
 mod expressions;
@@ -84,12 +88,17 @@ pub fn run_for_display(
     let mut output = Renderer::new(context, environment, template, &[]).render(template)?;
     let mut problems = Problems::default();
     output.describe_undefined(&mut problems)?;
-    problems.warning().into_iter().for_each(warn);
+    if let Some(warning) = problems.warning() {
+        warn(warning);
+    }
     Ok(restore_newlines(output.join()?, template))
 }
 
 fn restore_newlines(result: Value, template: &Template) -> Value {
-    let Some(text) = data::as_text(&result).filter(|_| template.trailing_newlines > 0) else { return result };
+    if template.trailing_newlines == 0 {
+        return result;
+    }
+    let Some(text) = data::as_text(&result) else { return result };
     let present = text.len() - text.trim_end_matches('\n').len();
     match template.trailing_newlines.saturating_sub(present) {
         0 => result,

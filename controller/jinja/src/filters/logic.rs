@@ -78,7 +78,7 @@ fn to_bool(input: Value, _: &mut FunctionCall) -> Result<Value> {
 
 fn attr(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [name] = call.bind(["name"])?;
-    let own = || access::lookup(&input, &name.value()).filter(|_| !data::is_mapping(&input));
+    let own = || if data::is_mapping(&input) { None } else { access::lookup(&input, &name.value()) };
     let missing =
         || data::undefined(format!("object of type '{}' has no attribute {}", input.type_name(), name.value().repr()));
     Ok(methods::built_in_attribute(&input, name.str()?).or_else(own).unwrap_or_else(missing))

@@ -88,7 +88,9 @@ impl Merge {
         };
         let mut kept = Vec::new();
         for item in data::elements(old)?.iter() {
-            kept.extend((!without_repeats || !operators::contains(new, item)?).then(|| item.clone()));
+            if !without_repeats || !operators::contains(new, item)? {
+                kept.push(item.clone());
+            }
         }
         let new = data::elements(new)?;
         limits::check_items(kept.len() + new.len())?;

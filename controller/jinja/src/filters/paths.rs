@@ -105,7 +105,9 @@ fn follow_links(resolved: &mut PathBuf, path: &Path, links_left: &mut usize) {
             std::path::Component::CurDir => {}
             part => {
                 resolved.push(part);
-                if let Some(target) = resolved.read_link().ok().filter(|_| *links_left > 0) {
+                if *links_left > 0
+                    && let Ok(target) = resolved.read_link()
+                {
                     *links_left -= 1;
                     resolved.pop();
                     follow_links(resolved, &target, links_left);

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use crate::call::{Arg, FunctionCall};
 use crate::context::BoundPlugin;
-use crate::data::{self, Items, access, objects::Grouping};
+use crate::data::{self, Items, objects::Grouping};
 use crate::operator::Operator;
 use crate::plugin_kind::PluginKind;
 use crate::plugins::{Function, on_lazy};
@@ -39,8 +39,9 @@ struct Path(Vec<Value>);
 
 impl Path {
     fn new(attribute: Option<&Value>) -> Self {
-        let key = |part: &str| {
-            part.parse::<u64>().ok().filter(|_| !part.starts_with('+')).map_or_else(|| part.into(), Value::from)
+        let key = |part: &str| match part.parse::<u64>() {
+            Ok(index) if !part.starts_with('+') => Value::from(index),
+            _ => part.into(),
         };
         Self(match attribute.and_then(data::as_text) {
             Some(dotted) => dotted.split('.').map(key).collect(),
@@ -60,13 +61,17 @@ impl Path {
 }
 
 fn fold_case(key: Value, case_sensitive: &Arg) -> Value {
-    key.as_str().filter(|_| !case_sensitive.flag()).map(str::to_lowercase).map_or(key, Value::from)
+    match key.as_str() {
+        Some(text) if !case_sensitive.flag() => text.to_lowercase().into(),
+        _ => key,
+    }
 }
 
 /// Jinja takes any false value for an empty sequence here.
 fn lenient_elements(input: &Value) -> Result<Items> {
     let items = if data::truthy(input)? { data::elements(input)? } else { Items::default() };
-    tracking::spend(items.len() / 4).map(|()| items)
+    tracking::spend(items.len() / 4)?;
+    Ok(items)
 }
 
 /// The filter or test named by the first argument, with the other arguments.
@@ -77,7 +82,10 @@ fn named_function<'a>(kind: PluginKind, call: &mut FunctionCall<'a>) -> Result<B
 }
 
 fn or_default(value: Value, default: &Arg) -> Value {
-    default.given().filter(|_| data::is_undefined(&value)).cloned().unwrap_or(value)
+    match default.given() {
+        Some(default) if data::is_undefined(&value) => default.clone(),
+        _ => value,
+    }
 }
 
 fn map(input: Value, call: &mut FunctionCall) -> Result<Value> {
@@ -103,7 +111,9 @@ fn select(input: &Value, call: &mut FunctionCall, by_attribute: bool, keeps: boo
     for item in lenient_elements(input)?.iter() {
         let subject = path.follow(item)?;
         let verdict = test.as_ref().map_or_else(|| Ok(subject.clone()), |test| test(&subject))?;
-        kept.extend((data::truthy(&verdict)? == keeps).then(|| item.clone()));
+        if data::truthy(&verdict)? == keeps {
+            kept.push(item.clone());
+        }
     }
     Ok(kept.into())
 }

@@ -48,7 +48,8 @@ fn positive(count: &Arg) -> Result<usize> {
     let count = Some(count.size_or(0)?)
         .filter(|count| *count > 0)
         .ok_or_else(|| Diagnostic::new("the count must be at least 1"))?;
-    limits::check_items(count).map(|()| count)
+    limits::check_items(count)?;
+    Ok(count)
 }
 
 fn batch(input: Value, call: &mut FunctionCall) -> Result<Value> {
@@ -84,7 +85,8 @@ pub fn flatten(input: &Value, levels: Option<i64>, skips_nulls: bool) -> Result<
         limits::check_items(flat.len())
     }
     let mut flat = Vec::new();
-    add(&mut flat, input, levels, skips_nulls, 0).map(|()| flat)
+    add(&mut flat, input, levels, skips_nulls, 0)?;
+    Ok(flat)
 }
 
 fn flatten_filter(input: Value, call: &mut FunctionCall) -> Result<Value> {
@@ -105,7 +107,7 @@ pub fn zip_longest(columns: &[Items], filler: &Value) -> Vec<Value> {
 
 fn zip(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (is_strict, columns) = (call.keyword("strict").flag(), columns(input, call)?);
-    if let Some(index) = columns.iter().position(|column| column.len() != columns[0].len()).filter(|_| is_strict) {
+    if is_strict && let Some(index) = columns.iter().position(|column| column.len() != columns[0].len()) {
         let size = if columns[index].len() > columns[0].len() { "longer" } else { "shorter" };
         return Err(Diagnostic::new(format!("zip() argument {} is {size} than argument 1", index + 1)));
     }

@@ -222,7 +222,7 @@ fn to_yaml(input: &Value, call: &mut FunctionCall, mut options: EmitOptions) -> 
     ];
     let [flow, style, canonical, width, line_break, encoding, start, end, version, sorts, vault] = call.bind(names)?;
     if let Some(flow) = flow.passed() {
-        options.flow = Some(flow.is_truthy()).filter(|_| !flow.is_none());
+        options.flow = if flow.is_none() { None } else { Some(flow.is_truthy()) };
     }
     options.style = style.optional_str()?.and_then(|style| style.chars().next());
     options.width = match width.given() {

@@ -96,7 +96,10 @@ fn truncate(input: Value, call: &mut FunctionCall) -> Result<Value> {
         return Ok(input);
     }
     let head: String = string_input(&input)?.chars().take(kept).collect();
-    let head = head.rsplit_once(' ').filter(|_| !cuts_words.flag()).map_or(&*head, |(words, _)| words);
+    let head = match head.rsplit_once(' ') {
+        Some((words, _)) if !cuts_words.flag() => words,
+        _ => head.as_str(),
+    };
     Ok([head, end].concat().into())
 }
 

@@ -125,7 +125,11 @@ impl Parser {
             Token::Symbol("&") => Query::Reference(Box::new(self.expression(0)?)),
             Token::Symbol("*") => self.projection(Query::Values, STAR)?,
             Token::Symbol("{") => self.object()?,
-            Token::Symbol("(") => self.expression(0).and_then(|inner| self.expect(")").map(|()| inner))?,
+            Token::Symbol("(") => {
+                let inner = self.expression(0)?;
+                self.expect(")")?;
+                inner
+            }
             Token::Symbol("[") if !self.opens_subscript() => self.list()?,
             Token::Symbol("[" | "[]" | "[?") => self.brackets(&token)?,
             _ => return Err(unexpected(&token)),
@@ -200,7 +204,8 @@ impl Parser {
         while self.eat(",") {
             items.push(item(self)?);
         }
-        self.expect(close).map(|()| items)
+        self.expect(close)?;
+        Ok(items)
     }
 
     fn list(&mut self) -> Result<Query> {

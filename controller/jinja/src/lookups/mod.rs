@@ -114,13 +114,17 @@ fn not_found(context: &dyn RenderContext, name: &str) -> Diagnostic {
 fn run(name: &str, call: &mut FunctionCall) -> Result<Vec<Value>> {
     let _level = tracking::descend()?;
     tracking::spend(10)?;
-    let lookup = find(name).filter(|_| !plugins::is_overridden(call.context, PluginKind::Lookup, name));
-    let watch = SecretWatch::over_call(&Value::None, call);
-    let found = match lookup.is_some_and(|lookup| lookup.is_pure) {
-        true => run_found(lookup, name, call),
-        false => tracking::with_effects(|| run_found(lookup, name, call)),
+    let lookup = match find(name) {
+        Some(_) if plugins::is_overridden(call.context, PluginKind::Lookup, name) => None,
+        built_in => built_in,
     };
-    // These two only render, which has set the marks already.
+    let watch = SecretWatch::over_call(&Value::None, call);
+    let found = if lookup.is_some_and(|lookup| lookup.is_pure) {
+        run_found(lookup, name, call)
+    } else {
+        tracking::with_effects(|| run_found(lookup, name, call))
+    };
+    // These two only render templates, and rendering has already set the vault marks on their results.
     if !secrets::in_use() || lookup.is_some_and(|lookup| matches!(lookup.name, "template" | "vars")) {
         return found;
     }
@@ -131,18 +135,16 @@ fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut FunctionCall) -> Re
     // `default=undef()` is how a missing value is made an error.
     let options = call.named.iter().filter(|(name, _)| &**name != "default").map(|(_, value)| value);
     call.positional.iter().chain(options).try_for_each(|value| data::defined(value).map(drop))?;
-    let found =
-        match (lookup, lookup.is_none().then(|| plugins::external(call.context, PluginKind::Lookup, name)).flatten()) {
-            (Some(lookup), _) => (lookup.run)(call)?,
-            (None, Some(plugins)) => {
-                call.settle()?;
-                let named = call.take_named();
-                data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.context)?)?
-                    .to_vec()
-            }
-            (None, None) => return Err(not_found(call.context, name)),
-        };
-    // Ansible passes over these in silence, so roles in use have them.
+    let found = if let Some(lookup) = lookup {
+        (lookup.run)(call)?
+    } else if let Some(plugins) = plugins::external(call.context, PluginKind::Lookup, name) {
+        call.settle()?;
+        let named = call.take_named();
+        data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.context)?)?.to_vec()
+    } else {
+        return Err(not_found(call.context, name));
+    };
+    // Ansible ignores unknown options, so roles in use have some, and they cannot be an error.
     for (option, _) in &call.named {
         warn(Diagnostic::new(format!("The lookup '{name}' has no option '{option}'. It has no effect.")));
     }

@@ -109,7 +109,9 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
         other => Some(other.context(failure)?),
     };
     let mark = |content| exact_file::byte_order_mark(content, &path, "and all of its bytes count as the password");
-    stored.as_deref().and_then(mark).into_iter().for_each(warn);
+    if let Some(warning) = stored.as_deref().and_then(mark) {
+        warn(warning);
+    }
     let stored = stored.map(|content| Record::parse(&pycompat::bytes::decode(&content)));
     let record = complete(stored.clone())?;
     if stored.as_ref() != Some(&record) {

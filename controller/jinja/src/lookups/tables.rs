@@ -142,7 +142,9 @@ fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
         if options.flag_or("re", false)? {
             let pattern = compile(&key, Flags::default())?;
             for (name, value) in section {
-                values.extend(pattern.match_start(name).map_err(describe)?.map(|_| value));
+                if pattern.match_start(name).map_err(describe)?.is_some() {
+                    values.push(value);
+                }
             }
         } else if let Some(value) = section.get(&dialect.key(&key)) {
             values.push(value);

@@ -38,7 +38,9 @@ fn varnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
         let pattern =
             pattern.map_err(|error| error.context(format!("Unable to use \"{term}\" as a search parameter")))?;
         for name in &names {
-            found.extend(pattern.is_found(name).map_err(describe)?.then(|| name.into()));
+            if pattern.is_found(name).map_err(describe)? {
+                found.push(name.into());
+            }
         }
     }
     Ok(found)

@@ -46,9 +46,12 @@ impl Net {
         };
         let fits = |bits: u32| {
             let host = Self { bits, address, prefix: bits };
-            host.with_prefix(prefix.map_or(Ok(bits), str::parse).ok()?).filter(|_| address <= host.all_ones())
+            if address > host.all_ones() {
+                return None;
+            }
+            host.with_prefix(prefix.map_or(Ok(bits), str::parse).ok()?)
         };
-        fits(32).filter(|_| !prefers_v6).or_else(|| fits(128))
+        if prefers_v6 { fits(128) } else { fits(32).or_else(|| fits(128)) }
     }
 
     pub fn with_prefix(self, prefix: u32) -> Option<Self> {
@@ -143,7 +146,10 @@ impl Net {
 
     /// The IPv4 address inside `::ffff:a.b.c.d`.
     pub fn unmapped(self) -> Option<Self> {
-        let prefix = self.prefix.checked_sub(96).filter(|_| self.address >> 32 == 0xffff)?;
+        if self.address >> 32 != 0xffff {
+            return None;
+        }
+        let prefix = self.prefix.checked_sub(96)?;
         Some(Self { bits: 32, address: self.address & 0xffff_ffff, prefix })
     }
 

@@ -16,7 +16,10 @@ pub fn parse(text: &str) -> Option<u64> {
     let shortest = if groups.len() > 2 { 1 } else { width - 1 };
     groups.iter().try_fold(0, |number, group| {
         let fits = (shortest..=width).contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Some(number << (4 * width) | u64::from_str_radix(group, 16).ok().filter(|_| fits)?)
+        if !fits {
+            return None;
+        }
+        Some(number << (4 * width) | u64::from_str_radix(group, 16).ok()?)
     })
 }
 

@@ -36,7 +36,10 @@ impl GivenAddress {
         let net = Net::parse_lenient(&text, version == Some(6))?;
         let has_prefix = text.contains('/');
         let written = if Net::parse(&text).is_some() { text } else { net.to_string() };
-        Some(Self { net, has_prefix, written }).filter(|_| version.is_none_or(|version| (version == 4) == net.is_v4()))
+        if version.is_some_and(|version| (version == 4) != net.is_v4()) {
+            return None;
+        }
+        Some(Self { net, has_prefix, written })
     }
 
     fn only_if(&self, holds: bool) -> Value {

@@ -142,7 +142,8 @@ pub fn list_method(name: &str) -> Option<Method> {
             let [more] = call.bind(["iterable"])?;
             let more = data::elements(&more.value())?;
             let (count, outcome) = until_undefined(more.iter());
-            change_list(list, |items| items.extend_from_slice(&more[..count])).map(|()| outcome)
+            change_list(list, |items| items.extend_from_slice(&more[..count]))?;
+            Ok(outcome)
         },
         "insert" => |list, call| {
             let [index, item] = call.bind(["index", "object"])?;
@@ -216,7 +217,8 @@ pub fn dict_method(name: &str) -> Option<Method> {
             let more = dict(call)?;
             let (count, outcome) = until_undefined(more.values());
             let more = more.iter().take(count).map(|(key, value)| (key.clone(), value.clone())).collect();
-            change_map(map, |entries| entries.update(&more)).map(|()| outcome)
+            change_map(map, |entries| entries.update(&more))?;
+            Ok(outcome)
         },
         "setdefault" => |map, call| {
             let [key, default] = call.bind(["key", "default?"])?;

@@ -36,10 +36,10 @@ pub fn now(utc: bool) -> DateTime {
 pub fn from_timestamp(seconds: f64, utc: bool) -> Result<DateTime> {
     let time = chrono::DateTime::from_timestamp_micros((seconds * 1e6).round_ties_even() as i64);
     let time = time.filter(|time| (1..=9999).contains(&time.year()) && !seconds.is_nan()).ok_or_else(out_of_range)?;
-    Ok(match utc {
-        true => DateTime::new(time.naive_utc(), Some(*time.fixed_offset().offset())),
-        false => on_local_clock(time.naive_utc()),
-    })
+    if utc {
+        return Ok(DateTime::new(time.naive_utc(), Some(*time.fixed_offset().offset())));
+    }
+    Ok(on_local_clock(time.naive_utc()))
 }
 
 fn on_local_clock(instant: NaiveDateTime) -> DateTime {

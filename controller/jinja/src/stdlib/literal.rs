@@ -132,7 +132,10 @@ impl Reader<'_> {
         let quoted = self.rest.trim_start_matches(['r', 'R', 'u', 'U', 'b', 'B']);
         let prefix = self.rest[..self.rest.len() - quoted.len()].to_lowercase();
         let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| quoted.starts_with(quote))?;
-        let body = Some(&quoted[quote.len()..]).filter(|_| matches!(&*prefix, "" | "r" | "u" | "b" | "br" | "rb"))?;
+        if !matches!(&*prefix, "" | "r" | "u" | "b" | "br" | "rb") {
+            return None;
+        }
+        let body = &quoted[quote.len()..];
         let mut characters = body.char_indices();
         let end = loop {
             match characters.next()? {
@@ -167,9 +170,10 @@ impl Reader<'_> {
             _ if !word.starts_with(|c: char| c.is_ascii_digit() || c == '.') => None,
             _ => {
                 let number = format!("{sign}{word}");
-                let float =
-                    || numbers::parse_float(&number).filter(|_| word.contains(['.', 'e', 'E'])).map(Value::Float);
-                numbers::parse_int(&number, 0).or_else(float)
+                match numbers::parse_int(&number, 0) {
+                    None if word.contains(['.', 'e', 'E']) => numbers::parse_float(&number).map(Value::Float),
+                    whole => whole,
+                }
             }
         }
     }

@@ -55,7 +55,10 @@ pub fn built_in_attribute(value: &Value, name: &str) -> Option<Value> {
         "date" => datetime_methods::date_method(name),
         "datetime" => datetime_methods::datetime_method(name),
         "timedelta" => (name == "total_seconds").then_some(total_seconds as Method),
-        _ => containers::mapping_method(name).filter(|_| data::is_mapping(value)),
+        _ => match containers::mapping_method(name) {
+            Some(method) if data::is_mapping(value) => Some(method),
+            _ => None,
+        },
     }?;
     let receiver = value.clone();
     Some(Callable::value(move |mut call| {

@@ -34,7 +34,8 @@ fn as_small(value: &Value) -> Option<i128> {
 pub fn as_float(value: &Value) -> Option<f64> {
     match value {
         Value::Bool(flag) => Some(f64::from(u8::from(*flag))),
-        _ => value.to_float().filter(|_| is_number(value)),
+        _ if is_number(value) => value.to_float(),
+        _ => None,
     }
 }
 

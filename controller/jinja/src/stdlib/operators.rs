@@ -66,7 +66,8 @@ fn join(left: &Value, right: &Value) -> Result<Option<Value>> {
         });
     }
     let both = |first: &[Value], second: &[Value]| {
-        limits::check_items(first.len() + second.len()).map(|()| [first, second].concat())
+        limits::check_items(first.len() + second.len())?;
+        Ok::<_, Diagnostic>([first, second].concat())
     };
     // A loop that appends to a long list of mappings would wrap each of them anew for every item.
     let open = |value: &Value| match downcast::<Lazy>(value).map(Lazy::stored) {
@@ -186,18 +187,21 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
     }
     if is_sequence(container) {
         let original = downcast::<Mutable>(container).and_then(Mutable::unchanged_list);
-        let indexed = downcast::<Lazy>(original.as_ref().unwrap_or(container))
-            .filter(|_| matches!(wanted, Value::Str(_) | Value::Int(_)));
-        if let Some(found) = indexed.and_then(|lazy| lazy.indexed_contains(wanted)) {
+        if matches!(wanted, Value::Str(_) | Value::Int(_))
+            && let Some(lazy) = downcast::<Lazy>(original.as_ref().unwrap_or(container))
+            && let Some(found) = lazy.indexed_contains(wanted)
+        {
             return Ok(found);
         }
         let items = elements(container)?;
         for (index, item) in items.iter().enumerate() {
             if equal(item, wanted)? {
-                return tracking::spend(index / 100).map(|()| true);
+                tracking::spend(index / 100)?;
+                return Ok(true);
             }
         }
-        return tracking::spend(items.len() / 100).map(|()| false);
+        tracking::spend(items.len() / 100)?;
+        return Ok(false);
     }
     if let Some(range) = downcast::<Range>(container) {
         return Ok(defined(wanted)?.to_int().is_some_and(|number| wanted.as_str().is_none() && range.contains(number)));

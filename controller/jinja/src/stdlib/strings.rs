@@ -1,7 +1,7 @@
 //! The methods of `str`.
 
 use base::diagnostic::{Diagnostic, Result};
-use base::value::{Map, Value};
+use base::value::Value;
 use pycompat::text::is_printable;
 
 use super::codecs;
@@ -54,7 +54,8 @@ pub fn splitlines(text: &str, keep_ends: bool) -> Vec<&str> {
 
 /// Counts first, since a short line takes far more memory in a list than in its text.
 pub fn checked_lines(text: &str, keep_ends: bool) -> Result<Vec<&str>> {
-    limits::check_items(text.bytes().filter(|byte| *byte == b'\n').count()).map(|()| splitlines(text, keep_ends))
+    limits::check_items(text.bytes().filter(|byte| *byte == b'\n').count())?;
+    Ok(splitlines(text, keep_ends))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,7 +118,10 @@ fn split_from(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<V
                     _ => rest.rsplit_once(is_space).map(|(before, word)| (word, before)),
                 };
                 let word;
-                (word, rest) = cut.filter(|_| number < pieces).unwrap_or((rest, ""));
+                (word, rest) = match cut {
+                    Some(halves) if number < pieces => halves,
+                    _ => (rest, ""),
+                };
                 Some(word)
             })
             .collect(),
@@ -221,7 +225,9 @@ fn expand_tabs(receiver: &Value, call: &mut FunctionCall) -> Result<Value> {
 fn make_translation(_: &Value, call: &mut FunctionCall) -> Result<Value> {
     let [from, to, dropped] = call.bind(["x", "y?", "z?"])?;
     let code = |character: char| Value::Int(u32::from(character).into());
-    if let Some(table) = data::entries(&from.value())?.filter(|_| to.passed().is_none()) {
+    if let Some(table) = data::entries(&from.value())?
+        && to.passed().is_none()
+    {
         let key = |key: &Value| key.as_str().and_then(|text| text.parse().ok()).map_or_else(|| key.clone(), code);
         return Ok(Value::Map(table.iter().map(|(from, to)| (key(from), to.clone())).collect()));
     }

@@ -192,7 +192,9 @@ impl Lowering<'_> {
     pub fn call(&mut self, call: &ast::Call) -> Result<Node> {
         let callee = self.boxed(&call.expr)?;
         let is_lookup = matches!(&callee.node, Node::Variable(name) if matches!(&**name, "lookup" | "query" | "q"));
-        self.note_named(PluginKind::Lookup, call.args.first().filter(|_| is_lookup));
+        if is_lookup {
+            self.note_named(PluginKind::Lookup, call.args.first());
+        }
         let terms = call.args.iter().take_while(|arg| is_lookup && matches!(arg, ast::CallArg::Pos(_))).count();
         let outer = std::mem::replace(&mut self.trusts_literals, true);
         let args = self.arguments(&call.args[..terms]);

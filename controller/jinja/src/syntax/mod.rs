@@ -1,4 +1,6 @@
 //! From source text to a tree. minijinja parses; `dialect` covers where its grammar differs from Jinja2's.
+//!
+//! `dialect` first rewrites the text, minijinja parses that, and the `lower_*` files turn its tree into ours (`tree`).
 
 mod dialect;
 mod lower_expression;

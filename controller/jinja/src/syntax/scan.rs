@@ -136,7 +136,9 @@ impl<'a> Scanner<'a> {
         let (mut tokens, mut depth) = (Vec::<Token>::new(), 0_usize);
         while let Some(first) = self.rest().chars().next() {
             let (rest, start) = (self.rest(), self.position);
-            if let Some(close) = close.filter(|_| depth == 0) {
+            if let Some(close) = close
+                && depth == 0
+            {
                 let unmarked = rest.strip_prefix(['-', '+']).filter(|after| after.starts_with(close));
                 if unmarked.is_some() || rest.starts_with(close) {
                     self.skip_past(close);
@@ -171,9 +173,9 @@ impl<'a> Scanner<'a> {
 /// The sign of an exponent belongs to its number.
 fn number_length(text: &str, word: usize) -> usize {
     let has_exponent = text[..word].ends_with(['e', 'E']) && !text.starts_with("0x");
-    match text[word..].strip_prefix(['+', '-']).filter(|_| has_exponent) {
-        Some(digits) => word + 1 + digits.find(|c: char| !c.is_ascii_digit()).unwrap_or(digits.len()),
-        None => word,
+    match text[word..].strip_prefix(['+', '-']) {
+        Some(digits) if has_exponent => word + 1 + digits.find(|c: char| !c.is_ascii_digit()).unwrap_or(digits.len()),
+        _ => word,
     }
 }
 

@@ -153,7 +153,8 @@ impl Templar {
         let _level = tracking::enter(&self.0.control)?;
         let result =
             work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
-        tracking::check_complete().map(|()| result)
+        tracking::check_complete()?;
+        Ok(result)
     }
 
     fn suggest_name(&self, error: Diagnostic) -> Diagnostic {

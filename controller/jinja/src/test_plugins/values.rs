@@ -73,7 +73,10 @@ fn exists(kind: PluginKind, name: &Value, call: &FunctionCall) -> Result<Value> 
 
 fn truthy(input: &Value, call: &mut FunctionCall) -> Result<bool> {
     let [converts] = call.bind(["convert_bool?"])?;
-    input.to_bool().filter(|_| converts.flag()).map_or_else(|| data::truthy(input), Ok)
+    match input.to_bool() {
+        Some(flag) if converts.flag() => Ok(flag),
+        _ => data::truthy(input),
+    }
 }
 
 fn finds(input: &Value, truth: bool) -> Result<bool> {

@@ -69,7 +69,10 @@ fn pep440(text: &str) -> Result<Version> {
 }
 
 fn number_or_text(part: &str) -> Value {
-    parse_int(part, 10).filter(|_| part.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or_else(|| part.into())
+    match parse_int(part, 10) {
+        Some(number) if part.bytes().all(|byte| byte.is_ascii_digit()) => number,
+        _ => part.into(),
+    }
 }
 
 /// Runs of digits, of small letters and of anything else, without the dots.

@@ -295,7 +295,9 @@ impl Translator {
                 ClassItem::Character(character) => literal(character),
                 ClassItem::Set(set) => set,
             };
-            body.extend(dash.then(|| literal('-')));
+            if dash {
+                body.extend([literal('-')]);
+            }
         }
         self.emit(&format!("[{negation}{body}]"), Previous::Atom);
         Ok(())

@@ -247,7 +247,11 @@ mod tests {
             leave(0);
             subject.search(&regex, 0).map(|found| found.unwrap().range())
         });
-        assert!(outcomes[0].is_err() && outcomes[7] == Ok(0..1), "{outcomes:?}");
+        assert!(
+            outcomes[0].as_ref().is_err_and(|error| error.0.contains("backtracks beyond the limit")),
+            "{outcomes:?}"
+        );
+        assert_eq!(outcomes[7], Ok(0..1));
     }
 
     #[test]
