@@ -10,11 +10,14 @@ pub type Result<T = JsonMap> = std::result::Result<T, Failure>;
 
 /// The result of a task that failed.
 #[derive(Clone, Debug)]
-pub struct Failure(Box<JsonMap>);
+pub struct Failure {
+    fields: Box<JsonMap>,
+    reports_changed: bool,
+}
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(crate::fields! { failed: true, msg: message.into() }))
+        Self { fields: Box::new(crate::fields! { failed: true, msg: message.into() }), reports_changed: false }
     }
 
     /// "Could not `action` '`path`': why".
@@ -27,41 +30,50 @@ impl Failure {
     }
 
     pub fn message(&self) -> &str {
-        self.0.get("msg").and_then(Json::as_str).unwrap_or_default()
+        self.fields.get("msg").and_then(Json::as_str).unwrap_or_default()
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+        self.fields.contains_key(key)
     }
 
     /// Replaces the message and keeps the rest.
     pub fn reworded(mut self, message: impl Into<String>) -> Self {
-        self.0.insert("msg".into(), message.into().into());
+        self.fields.insert("msg".into(), message.into().into());
         self
     }
 
     /// What to do about it. Only the diagnostic shows this; a playbook never sees it.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.0.insert(HINT_KEY.into(), hint.into().into());
+        self.fields.insert(HINT_KEY.into(), hint.into().into());
         self
     }
 
     /// The parameter at fault, whose line the diagnostic then shows.
     pub fn parameter(mut self, name: &str) -> Self {
-        self.0.insert(PARAMETER_KEY.into(), name.into());
+        self.fields.insert(PARAMETER_KEY.into(), name.into());
         self
     }
 
     /// Adds return values. Those that the failure has already are kept.
     pub fn with(mut self, fields: JsonMap) -> Self {
         for (key, value) in fields {
-            self.0.entry(key).or_insert(value);
+            self.fields.entry(key).or_insert(value);
         }
         self
     }
 
+    /// Has the result say whether the steps before the failure changed anything. Most of Ansible's modules do not.
+    pub fn with_changed(self) -> Self {
+        Self { reports_changed: true, ..self }
+    }
+
+    pub(crate) fn reports_changed(&self) -> bool {
+        self.reports_changed
+    }
+
     pub fn into_result(self) -> JsonMap {
-        *self.0
+        *self.fields
     }
 }
 

@@ -111,3 +111,21 @@ fn there_are_at_most_four_thread_locals() {
     }
     assert!((1..=4).contains(&found.len()), "{found:#?}");
 }
+
+/// `changed` comes from the log of a module's steps. One that is set by hand can disagree with what was done.
+#[test]
+fn at_most_six_modules_set_changed_by_hand_and_each_says_why() {
+    let by_hand = r#"fields! *\{[^}]*\bchanged:|(insert|entry)\("changed"|\["changed"\] = |"changed":|report_change\("#;
+    let pattern = regex_lite::Regex::new(by_hand).unwrap();
+    let mut found = Vec::new();
+    for file in rust_files(&workspace_root().join("module-runner/modules/src")) {
+        let text = read(&file);
+        let code = text.split("#[cfg(test)]\nmod tests").next().unwrap();
+        let places = pattern.find_iter(code).count();
+        assert_eq!(code.matches("// Set by hand: ").count(), places, "{file:?} must say why at each place");
+        if places > 0 {
+            found.push(file);
+        }
+    }
+    assert!((1..=6).contains(&found.len()), "{found:#?}");
+}

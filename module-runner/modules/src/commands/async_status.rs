@@ -61,8 +61,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Err(Failure::new("could not find job").with(result).parameter("jid"));
     }
     if params.mode == Mode::Cleanup {
-        target.apply(step::Remove(&path))?;
-        result.extend(fields! { started: false, finished: false, changed: false });
+        target.without_reporting(|target| target.apply(step::Remove(&path)))?;
+        result.extend(fields! { started: false, finished: false });
         return Ok(result);
     }
     let state: JsonMap = serde_json::from_slice(&target.read(&path)?)

@@ -155,20 +155,22 @@ fn run_guarded(params: Common, mut command: Command, shown: Json, target: &mut T
     if let Some(input) = params.stdin.filter(|input| !input.is_empty()) {
         command = command.stdin(bytes::encode(&(input + if params.stdin_add_newline { "\n" } else { "" })));
     }
-    let start = Local::now().naive_local();
-    let output = target.apply(&command)?;
-    let end = Local::now().naive_local();
     if target.check_mode() {
         result.extend(fields! { rc: 0, msg: "Command would have run if not in check mode" });
+        // Only `creates` or `removes` can tell that the command would change something.
         if creates.is_none() && removes.is_none() {
-            result.extend(fields! { skipped: true, changed: false });
+            result.extend(fields! { skipped: true });
+        } else {
+            target.apply(&command)?;
         }
         return Ok(result);
     }
-
+    let start = Local::now().naive_local();
+    let output = target.apply(&command)?;
+    let end = Local::now().naive_local();
     let ends: &[char] = if params.strip_empty_ends { &['\r', '\n'] } else { &[] };
     result.extend(fields! {
-        changed: true,
+
         rc: output.rc,
         stdout: output.stdout.trim_end_matches(ends),
         stderr: output.stderr.trim_end_matches(ends),
@@ -180,7 +182,7 @@ fn run_guarded(params: Common, mut command: Command, shown: Json, target: &mut T
     if output.succeeded() {
         Ok(result)
     } else {
-        Err(Failure::new("The command exited with a non-zero return code.").with(result))
+        Err(Failure::new("The command exited with a non-zero return code.").with(result).with_changed())
     }
 }
 

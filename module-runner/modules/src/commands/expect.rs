@@ -113,14 +113,15 @@ fn run(params: Params, target: &mut Target) -> Result {
         start: format_moment(start),
         end: format_moment(end),
         delta: format_delta(end - start),
-        changed: true,
+
     };
     match rc {
         Some(0) => Ok(result),
-        Some(_) => Err(Failure::new("non-zero return code").with(result)),
+        Some(_) => Err(Failure::new("non-zero return code").with(result).with_changed()),
         None => Err(Failure::new("command exceeded timeout")
             .hint("It may be waiting at a prompt that `responses` lacks.")
-            .with(result)),
+            .with(result)
+            .with_changed()),
     }
 }
 

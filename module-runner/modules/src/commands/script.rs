@@ -44,12 +44,12 @@ fn run(params: Params, target: &mut Target) -> Result {
     // The controller leaves the script out when it cannot find it, which matters only if the guards let it run.
     let ActionData::Script(script) = target.action_data() else { bail!("The script was not sent.") };
     if target.check_mode() {
-        return Ok(match creates.or(removes) {
-            Some(_) => fields! { changed: true },
-            None => fields! { skipped: true, msg: "Check mode is not supported for this task." },
-        });
+        if creates.is_none() && removes.is_none() {
+            return Ok(fields! { skipped: true, msg: "Check mode is not supported for this task." });
+        }
+        target.apply(&Command::new([&script.name, &script.arguments]))?;
+        return Ok(JsonMap::new());
     }
-
     let path = target.scratch_file(&script.name, 0o700, |file| target.receive(0, file))?;
     let interpreter = match params.executable {
         // A host is driven through its shell when no folder there allows execution.
@@ -60,8 +60,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     let words: Vec<_> =
         enter.into_iter().chain(interpreter).chain([shlex::quote(&path).into(), script.arguments.clone()]).collect();
     let output = target.apply(&Command::new(["/bin/sh", "-c", &words.join(" ")]))?;
-    let result = fields! { changed: true, rc: output.rc, stdout: output.stdout, stderr: output.stderr };
-    if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result)) }
+    let result = fields! { rc: output.rc, stdout: output.stdout, stderr: output.stderr };
+    if output.succeeded() { Ok(result) } else { Err(Failure::new("non-zero return code").with(result).with_changed()) }
 }
 
 /// What the kernel would run for this file: its `#!` line, which has one argument at most. `None` for a binary.

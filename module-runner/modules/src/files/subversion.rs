@@ -88,16 +88,16 @@ fn run(params: Params, target: &mut Target) -> Result {
         let status = target.query(&svn(&["status", "--quiet", "--ignore-externals", "--", dest]))?.checked()?.stdout;
         Ok(status.lines().any(|line| !line.is_empty() && !line.starts_with(['?', 'X'])))
     };
-    let mut changed = before.is_none();
+
     match &before {
         None if target.exists(dest) && !params.in_place => {
             bail!("ERROR: {dest} folder already exists, but its not a subversion repository.")
         }
         None if !params.checkout => return Ok(JsonMap::new()),
         None => {
-            _ = target
+            target
                 .apply(&svn(&["checkout"]).arg_if(params.in_place, "--force").args(["-r", revision, "--", repo, dest]))?
-                .checked()?
+                .checked()?;
         }
         Some(_) if !params.update => return Ok(JsonMap::new()),
         Some(_) if !params.force && is_dirty(target)? => bail!("ERROR: modified files exist in the repository."),
@@ -105,12 +105,12 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     if params.force && target.exists(&join(dest, ".svn")) && is_dirty(target)? {
         target.apply(&svn(&["revert", "-R", "--", dest]))?.checked()?;
-        changed = true;
     }
     if target.check_mode() {
         let Some(before) = before else { return Ok(JsonMap::new()) };
         let after = info(target, &["-r", revision, "--", if params.switch { repo } else { dest }])?;
-        return Ok(fields! { changed: changed || after != before, before: before[0], after: after[0] });
+        note_revision(target, &before, &after);
+        return Ok(fields! { before: before[0], after: after[0] });
     }
     if before.is_some() {
         let command = if params.switch {
@@ -118,13 +118,22 @@ fn run(params: Params, target: &mut Target) -> Result {
         } else {
             svn(&["update", "-r", revision, "--", dest])
         };
-        let report = target.apply(&command)?.checked()?.stdout;
-        changed |= report
-            .lines()
-            .any(|line| line.starts_with(['A', 'B', 'D', 'U', 'C', 'G', 'E']) && line.get(1..2) == Some(" "));
+        let is_update =
+            |line: &str| line.starts_with(['A', 'B', 'D', 'U', 'C', 'G', 'E']) && line.get(1..2) == Some(" ");
+        target.apply(command.changed_if(&|output, _| Ok(output.stdout.lines().any(is_update))))?.checked()?;
     }
     let after = info(target, &["--", dest])?;
-    Ok(fields! { changed: changed || before.as_ref() != Some(&after), before: before, after: after })
+    if let Some(before) = &before {
+        note_revision(target, before, &after);
+    }
+    Ok(fields! { before: before, after: after })
+}
+
+fn note_revision(target: &mut Target, before: &[String; 2], after: &[String; 2]) {
+    if after != before {
+        // Set by hand: svn has no dry run for an update, and a new revision need not touch any file.
+        target.report_change("another revision or URL is checked out");
+    }
 }
 
 #[cfg(test)]

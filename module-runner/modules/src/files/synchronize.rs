@@ -35,15 +35,16 @@ module! {
 ",
 }
 
+const DRY_RUN: &str = "--dry-run";
 const MARKER: &str = "<<CHANGED>>";
 
-fn flags(params: &Params, check_mode: bool) -> Vec<String> {
+fn flags(params: &Params, is_dry_run: bool) -> Vec<String> {
     let timeout = format!("--timeout={}", params.rsync_timeout);
     let switches = [
         (params.delay_updates, "--delay-updates -F"),
         (params.compress, "--compress"),
         (params.rsync_timeout != 0, &timeout),
-        (check_mode, "--dry-run"),
+        (is_dry_run, DRY_RUN),
         (params.delete, "--delete-after"),
         (params.existing_only, "--existing"),
         (params.checksum, "--checksum"),
@@ -113,18 +114,22 @@ fn reports_change(output: &str) -> bool {
 fn run(params: Params, target: &mut Target) -> Result {
     let rsync = if let ActionData::Rsync(rsync) = target.action_data() { rsync } else { &Rsync::default() };
     let line = command_line(&params, rsync, target)?;
-    let mut command = Command::new(shlex::split(&line).map_err(Failure::new)?);
+    // The result shows the line as it was run, so in check mode the line has the flag already.
+    let words = shlex::split(&line).map_err(Failure::new)?;
+    let mut command = match words.iter().position(|word| word == DRY_RUN) {
+        Some(at) if target.check_mode() => Command::new(&words[..at]).dry_run_args([DRY_RUN]).args(&words[at + 1..]),
+        _ => Command::new(words),
+    };
     if let Some(password) = &rsync.password {
         command = askpass::answering(command, password.reveal(), target)?;
     }
-    let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
+    let output = target.apply(command.changed_if(&|output, _| Ok(reports_change(&output.stdout))))?;
     if !output.succeeded() {
         return Err(Failure::new(output.stderr).with(fields! { cmd: line, rc: output.rc }));
     }
     let said = output.stdout.replace(MARKER, "");
     let lines: Vec<_> = said.lines().filter(|line| !line.is_empty()).collect();
-    let mut result =
-        fields! { changed: reports_change(&output.stdout), msg: said, rc: 0, cmd: line, stdout_lines: lines };
+    let mut result = fields! { msg: said, rc: 0, cmd: line, stdout_lines: lines };
     if target.diff_mode() {
         result.extend(fields! { diff: fields! { prepared: said } });
     }

@@ -109,7 +109,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     let before = target.is_file(&dest).then(|| target.sha1(&dest)).transpose()?;
     result.extend(fields! { dest: dest, checksum_dest: before, msg: response.message() });
     if target.check_mode() {
-        result.extend(fields! { changed: true });
+        // Set by hand: check mode downloads nothing, so there is no content to compare or to give to a step.
+        target.report_change("a download");
         return Ok(result);
     }
     if target.stat(parent(&dest))?.is_none() {

@@ -86,10 +86,19 @@ impl Apk {
         Ok(arguments.len() > 1 && self.ask(&arguments, target)?.checked()?.stdout.lines().any(is_behind))
     }
 
-    /// `what` completes "failed to".
-    fn carry_out(&self, flags: &[&str], names: &[&str], what: &str, target: &mut Target) -> Result<Output> {
-        let command = self.0.clone().args(flags).arg_if(target.check_mode(), "--simulate").args(names);
-        let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
+    /// `what` completes "failed to". Unless `is_surely_a_change`, it counts as one only if apk lists a package.
+    fn carry_out(
+        &self,
+        flags: &[&str],
+        names: &[&str],
+        what: &str,
+        is_surely_a_change: bool,
+        target: &mut Target,
+    ) -> Result<Output> {
+        let command = self.0.clone().args(flags).dry_run_args(["--simulate"]).args(names);
+        let is_change =
+            |output: &Output, _: &Target| Ok(is_surely_a_change || !changed_packages(&output.stdout).is_empty());
+        let output = target.apply(command.changed_if(&is_change))?;
         if output.succeeded() {
             return Ok(output);
         }
@@ -98,9 +107,9 @@ impl Apk {
     }
 }
 
-fn report(output: &Output, changed: bool, message: &str) -> JsonMap {
+fn report(output: &Output, message: &str) -> JsonMap {
     let packages = changed_packages(&output.stdout);
-    fields! { changed: changed, msg: message, packages: packages, stdout: output.stdout, stderr: output.stderr }
+    fields! { msg: message, packages: packages, stdout: output.stdout, stderr: output.stderr }
 }
 
 fn install(apk: &Apk, names: &[&str], params: &Params, target: &mut Target) -> Result {
@@ -118,15 +127,16 @@ fn install(apk: &Apk, names: &[&str], params: &Params, target: &mut Target) -> R
         }
     }
     if due.is_empty() {
-        return Ok(fields! { changed: false, msg: "package(s) already installed" });
+        return Ok(fields! { msg: "package(s) already installed" });
     }
     let flags: &[&str] = if upgrades { &["add", "--upgrade"] } else { &["add"] };
-    let output = apk.carry_out(flags, &due, &format!("install {}", due.join(" ")), target)?;
+
     // A file is in the world under its package's name, and a pinned package may not be able to move.
     let enters_world =
         |name: &&str| !name.ends_with(".apk") && !world.split_whitespace().any(|it| it == *name || bare(it) == *name);
-    let changed = !changed_packages(&output.stdout).is_empty() || due.iter().any(enters_world);
-    Ok(report(&output, changed, &format!("installed {} package(s)", due.join(" "))))
+    let what = format!("install {}", due.join(" "));
+    let output = apk.carry_out(flags, &due, &what, due.iter().any(enters_world), target)?;
+    Ok(report(&output, &format!("installed {} package(s)", due.join(" "))))
 }
 
 fn remove(apk: &Apk, names: &[&str], target: &mut Target) -> Result {
@@ -139,17 +149,17 @@ fn remove(apk: &Apk, names: &[&str], target: &mut Target) -> Result {
     };
     let due = installed(target)?;
     if due.is_empty() {
-        return Ok(fields! { changed: false, msg: "package(s) already removed" });
+        return Ok(fields! { msg: "package(s) already removed" });
     }
     let what = format!("remove {} package(s)", due.join(" "));
-    let output = apk.carry_out(&["del", "--purge"], &due, &what, target)?;
+    let output = apk.carry_out(&["del", "--purge"], &due, &what, true, target)?;
     // apk succeeds when it keeps a package that another one needs.
     let stays =
         if target.check_mode() { output.stdout.contains("are not removed") } else { !installed(target)?.is_empty() };
     if stays {
         return Err(output.failure(format!("failed to {what}")).hint(output.stdout.trim()));
     }
-    Ok(report(&output, true, &format!("removed {} package(s)", due.join(" "))))
+    Ok(report(&output, &format!("removed {} package(s)", due.join(" "))))
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
@@ -160,21 +170,24 @@ fn run(params: Params, target: &mut Target) -> Result {
     let apk = Apk(command.args(&repositories).arg_if(!repositories.is_empty(), "--repositories-file=/dev/null"));
 
     if params.update_cache {
-        let output = if target.check_mode() { Output::default() } else { apk.ask(&["update"], target)? };
+        let (update, is_whole_task) =
+            (apk.0.clone().args(["update"]).without_live_output(), names.is_empty() && !params.upgrade);
+        let output = if is_whole_task {
+            target.apply(&update)?
+        } else {
+            target.without_reporting(|target| target.apply(&update))?
+        };
         if !output.succeeded() {
             return Err(output.failure("could not update package db").hint(output.stderr.trim()));
         }
-        if names.is_empty() && !params.upgrade {
-            return Ok(
-                fields! { changed: true, msg: "updated repository indexes", stdout: output.stdout, stderr: output.stderr },
-            );
+        if is_whole_task {
+            return Ok(fields! { msg: "updated repository indexes", stdout: output.stdout, stderr: output.stderr });
         }
     }
     if params.upgrade {
         let flags: &[&str] = if params.available { &["upgrade", "--available"] } else { &["upgrade"] };
-        let output = apk.carry_out(flags, &[], "upgrade packages", target)?;
-        let changed = !changed_packages(&output.stdout).is_empty();
-        return Ok(report(&output, changed, if changed { "upgraded packages" } else { "packages already upgraded" }));
+        let output = apk.carry_out(flags, &[], "upgrade packages", false, target)?;
+        return Ok(report(&output, if output.changed { "upgraded packages" } else { "packages already upgraded" }));
     }
     match params.state {
         State::Absent | State::Removed => remove(&apk, &names, target),

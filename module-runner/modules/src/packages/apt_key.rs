@@ -120,9 +120,10 @@ fn read_keys(params: &Params, id: &str, target: &Target) -> Result<Option<Vec<Ke
 }
 
 fn add(params: &Params, given: Option<Vec<Key>>, id: &str, target: &mut Target) -> Result<()> {
-    // In check mode, an earlier task may not have put the key's file in place.
     if target.check_mode() && given.is_none() {
-        return target.apply(step::Custom(|_: &Target| Ok(()))).map(drop);
+        // Set by hand: the key is not read in check mode, since an earlier task may not have put its file in place.
+        target.report_change("a key to add");
+        return Ok(());
     }
     let Some(keys) = given.map_or_else(|| read_keys(params, id, target), |keys| Ok(Some(keys)))? else {
         return Err(failure!("No key to add.").hint("Give one of url, data, file and keyserver."));

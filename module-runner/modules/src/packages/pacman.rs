@@ -153,17 +153,23 @@ impl Pacman<'_> {
     }
 
     fn update_cache(&mut self, target: &mut Target) -> Result<bool> {
+        let flags = ["--sync", "--refresh"];
         if target.check_mode() {
             self.result.extend(fields! { msg: "Would have updated the package db" });
-            return Ok(true);
+            return Ok(target.apply(&self.command.clone().args(flags))?.changed);
         }
-        let flags = ["--sync", "--refresh"];
-        let command = self.operation(&flags, &self.params.update_cache_extra_args, "update_cache_extra_args")?;
+        let (force, extra) = (self.params.force, &self.params.update_cache_extra_args);
+        let command =
+            self.operation(&flags, extra, "update_cache_extra_args")?.arg_if(force, "--refresh").without_live_output();
         let list = self.command.clone().args(["--sync", "--list"]);
         let before = target.query(&list)?.stdout;
-        self.record(&target.query(&command.arg_if(self.params.force, "--refresh"))?, "could not update package db")?;
+        let lists_differ = |output: &Output, target: &Target| {
+            Ok(output.succeeded() && (force || target.query(&list)?.stdout != before))
+        };
+        let output = target.apply(command.changed_if(&lists_differ))?;
+        self.record(&output, "could not update package db")?;
         self.result.extend(fields! { msg: "Updated package db" });
-        Ok(self.params.force || target.query(&list)?.stdout != before)
+        Ok(output.changed)
     }
 
     fn upgrade(&mut self, installed: &Pairs, target: &mut Target) -> Result<()> {
@@ -326,9 +332,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         after: Vec::new(),
     };
 
-    let mut cache_updated = false;
     if params.update_cache == Some(true) {
-        cache_updated = pacman.update_cache(target)?;
+        let cache_updated = pacman.update_cache(target)?;
         pacman.result.extend(fields! { cache_updated: cache_updated });
     }
     let (installed, removes) =
@@ -346,7 +351,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let Pacman { mut result, mut before, mut after, .. } = pacman;
     before.sort();
     after.sort();
-    result.extend(fields! { changed: cache_updated || target.changed() });
+
     if before != after {
         result.extend(fields! { diff: fields! { before: before.concat(), after: after.concat() } });
     }

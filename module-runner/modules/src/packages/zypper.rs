@@ -165,48 +165,44 @@ fn has_read_only_snapshot(target: &Target) -> bool {
     matches!(root.as_deref(), Some([_, _, "btrfs", options, ..]) if options.split(',').any(|option| option == "ro"))
 }
 
-fn command_line(params: &Params, verb: &str, old_package: bool, target: &Target) -> Result<Vec<String>> {
+fn command(params: &Params, verb: &str, old_package: bool, target: &Target) -> Result<Command> {
     let (adds, refreshes) = (!matches!(verb, "remove" | "search" | "refresh"), verb == "refresh");
-    let mut line = Vec::new();
-    if let Some(program) = target.find_program("transactional-update").filter(|_| has_read_only_snapshot(target)) {
-        line.extend([&program, "--continue", "--drop-if-no-change", "--quiet", "run"].map(String::from));
+    let mut command = Command::default().untranslated();
+    if let Some(program) = target.find_program("transactional-update")
+        && has_read_only_snapshot(target)
+    {
+        command = command.args([&program, "--continue", "--drop-if-no-change", "--quiet", "run"]);
     }
-    line.extend([&target.require_program("zypper")?, "--non-interactive", "--xmlout"].map(String::from));
-    let add = |line: &mut Vec<String>, flags: &[(bool, &str)]| {
-        line.extend(flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| (*flag).into()));
-    };
-    add(&mut line, &[(params.quiet, "--quiet")]);
-    line.extend(operand::words("extra_args_precommand", params.extra_args_precommand.as_deref())?);
-    let (has_type, kind) = (!matches!(verb, "patch" | "dist-upgrade" | "refresh"), params.r#type.to_string());
-    let recommends = params.install_recommends.or(params.disable_recommends.then_some(false)).filter(|_| adds);
-    add(
-        &mut line,
-        &[
-            ((adds || refreshes) && params.auto_import_keys, "--gpg-auto-import-keys"),
-            ((adds || refreshes) && params.disable_gpg_check, "--no-gpg-checks"),
-            (verb == "search", "--disable-repositories"),
-            (true, verb),
-            (has_type, "--type"),
-            (has_type, &kind),
-            (target.check_mode() && verb != "search", "--dry-run"),
-            (adds, "--auto-agree-with-licenses"),
-            (recommends == Some(true), "--recommends"),
-            (recommends == Some(false), "--no-recommends"),
-            (adds && params.force, "--force"),
-            ((adds || verb == "remove") && params.force_resolution, "--force-resolution"),
-            (verb == "install" && (params.oldpackage || old_package), "--oldpackage"),
-            (adds && params.replacefiles, "--replacefiles"),
-            (verb == "remove" && params.clean_deps, "--clean-deps"),
-            (verb == "dist-upgrade" && params.allow_vendor_change, "--allow-vendor-change"),
-        ],
-    );
-    if adds || verb == "remove" {
-        line.extend(operand::words("extra_args", params.extra_args.as_deref())?);
+    command = command
+        .args([&target.require_program("zypper")?, "--non-interactive", "--xmlout"])
+        .arg_if(params.quiet, "--quiet")
+        .args(operand::words("extra_args_precommand", params.extra_args_precommand.as_deref())?)
+        .arg_if((adds || refreshes) && params.auto_import_keys, "--gpg-auto-import-keys")
+        .arg_if((adds || refreshes) && params.disable_gpg_check, "--no-gpg-checks")
+        .arg_if(verb == "search", "--disable-repositories")
+        .args([verb]);
+    if !matches!(verb, "patch" | "dist-upgrade" | "refresh") {
+        command = command.args(["--type", &params.r#type.to_string()]);
     }
-    Ok(line)
+    if !adds && verb != "remove" {
+        return Ok(command);
+    }
+    let recommends = params.install_recommends.or(params.disable_recommends.then_some(false));
+    Ok(command
+        .dry_run_args(["--dry-run"])
+        .arg_if(adds, "--auto-agree-with-licenses")
+        .arg_if(adds && recommends == Some(true), "--recommends")
+        .arg_if(adds && recommends == Some(false), "--no-recommends")
+        .arg_if(adds && params.force, "--force")
+        .arg_if(params.force_resolution, "--force-resolution")
+        .arg_if(verb == "install" && (params.oldpackage || old_package), "--oldpackage")
+        .arg_if(adds && params.replacefiles, "--replacefiles")
+        .arg_if(verb == "remove" && params.clean_deps, "--clean-deps")
+        .arg_if(verb == "dist-upgrade" && params.allow_vendor_change, "--allow-vendor-change")
+        .args(operand::words("extra_args", params.extra_args.as_deref())?))
 }
 
-fn checked(output: Output, line: &[String], params: &Params) -> Result<Output> {
+fn checked(output: Output, params: &Params) -> Result<Output> {
     let output = repository_secrets::hide(output);
     if matches!(output.rc, 0 | REBOOT_NEEDED | RESTART_NEEDED | REPOSITORY_SKIPPED)
         || (output.rc == SCRIPT_FAILED && params.skip_post_errors)
@@ -218,8 +214,8 @@ fn checked(output: Output, line: &[String], params: &Params) -> Result<Output> {
         Some(message) if output.rc == NOT_FOUND => Failure::new(message),
         _ => failure!("Zypper run command failed with return code {}.", output.rc),
     };
-    let stdout = if params.simple_errors && !messages.is_empty() { messages.join("\n") } else { output.stdout };
-    Err(failure.with(fields! { cmd: line, rc: output.rc, stdout: stdout, stderr: output.stderr }))
+    let stdout = if params.simple_errors && !messages.is_empty() { &messages.join("\n") } else { &output.stdout };
+    Err(failure.with(fields! { cmd: output.argv(), rc: output.rc, stdout: stdout, stderr: output.stderr }))
 }
 
 /// Leaves out the wishes that are true already. Only zypper's solver can tell that of a version or a file.
@@ -230,12 +226,11 @@ fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) 
     if names.is_empty() || params.r#type == Kind::Patch {
         return Ok(wishes);
     }
-    let mut line = command_line(params, "search", false, target)?;
     // An exact search would take a wildcard for a letter.
-    line.extend((!names.iter().any(|name| fnmatch::has_wildcards(name))).then(|| "--match-exact".into()));
-    line.extend(["--details", "--installed-only", "--"].iter().chain(&names).map(|it| (*it).into()));
-    let output = target.query(&Command::new(&line).untranslated())?;
-    let xml = if output.rc == NOT_FOUND { String::new() } else { checked(output, &line, params)?.stdout };
+    let is_exact = !names.iter().any(|name| fnmatch::has_wildcards(name));
+    let search = command(params, "search", false, target)?.arg_if(is_exact, "--match-exact");
+    let output = target.query(&search.args(["--details", "--installed-only", "--"]).args(&names))?;
+    let xml = if output.rc == NOT_FOUND { String::new() } else { checked(output, params)?.stdout };
     let installed: Vec<_> = solvables(&xml).iter().filter_map(|(_, tag)| attribute(tag, "name")).collect();
     let is_pattern = |wish: &&Wish| !wish.install && fnmatch::has_wildcards(wish.spec);
     let matches = |wish: &&Wish| installed.iter().any(|name| fnmatch::matches(name, wish.spec));
@@ -248,8 +243,8 @@ fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) 
     Ok(wishes)
 }
 
-/// The command line that brings the state about, unless it is known to hold.
-fn order(params: &Params, target: &Target) -> Result<Option<Vec<String>>> {
+/// The command that brings the state about, unless the state is known to hold.
+fn needed_command(params: &Params, target: &Target) -> Result<Option<Command>> {
     let removes = matches!(params.state, State::Absent | State::Removed);
     let names: Vec<_> = params.name.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
     let verb = match (params.state, names == ["*"]) {
@@ -263,7 +258,7 @@ fn order(params: &Params, target: &Target) -> Result<Option<Vec<String>>> {
         _ => "install",
     };
     if !matches!(verb, "install" | "remove") {
-        return command_line(params, verb, false, target).map(Some);
+        return command(params, verb, false, target).map(Some);
     }
     let wish = |name| Wish {
         spec: str::strip_prefix(name, ['+', '-', '~']).unwrap_or(name),
@@ -280,39 +275,41 @@ fn order(params: &Params, target: &Target) -> Result<Option<Vec<String>>> {
         _ => {}
     }
     let wishes = unfulfilled(wishes, params, target)?;
-    let mut line = command_line(params, verb, wishes.iter().any(Wish::has_version), target)?;
-    line.push("--".into());
-    line.extend(wishes.iter().map(|wish| match wish.install {
-        _ if removes || wish.is_file() => wish.spec.into(),
-        true => format!("+{}", wish.spec),
-        false => format!("-{}", wish.spec),
-    }));
-    Ok((!wishes.is_empty()).then_some(line))
+    let command = command(params, verb, wishes.iter().any(Wish::has_version), target)?;
+    if wishes.is_empty() {
+        return Ok(None);
+    }
+    let operand = |wish: &Wish| {
+        if removes || wish.is_file() {
+            wish.spec.into()
+        } else {
+            format!("{}{}", if wish.install { '+' } else { '-' }, wish.spec)
+        }
+    };
+    Ok(Some(command.args(["--"]).args(wishes.iter().map(operand))))
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    if params.update_cache && !target.check_mode() {
-        let line = command_line(&params, "refresh", false, target)?;
-        checked(target.query(&Command::new(&line).untranslated())?, &line, &params)?;
+    if params.update_cache {
+        let refresh = command(&params, "refresh", false, target)?.without_live_output();
+        checked(target.without_reporting(|target| target.apply(&refresh))?, &params)?;
     }
     let mut result =
         fields! { name: params.name, state: params.state.to_string(), update_cache: params.update_cache, rc: 0 };
-    let Some(line) = order(&params, target)? else { return Ok(result) };
-    let (command, mut said) = (Command::new(&line).untranslated(), String::new());
+    let Some(command) = needed_command(&params, target)? else { return Ok(result) };
+    let mut said = String::new();
     let output = loop {
-        let output = if target.check_mode() { target.query(&command)? } else { target.apply(&command)? };
+        let output = target.apply(command.changed_if(&|output, _| Ok(!solvables(&output.stdout).is_empty())))?;
         let versioned_removal = matches!(params.state, State::Absent | State::Removed) && output.rc == NOT_FOUND;
-        let output =
-            if versioned_removal { repository_secrets::hide(output) } else { checked(output, &line, &params)? };
+        let output = if versioned_removal { repository_secrets::hide(output) } else { checked(output, &params)? };
         said += &output.stdout;
         // zypper has upgraded itself, and must start again for the rest.
-        if output.rc != RESTART_NEEDED || target.check_mode() || solvables(&output.stdout).is_empty() {
+        if output.rc != RESTART_NEEDED || target.check_mode() || !output.changed {
             break output;
         }
     };
-    let changed = !solvables(&said).is_empty();
-    result.extend(fields! { changed: changed, cmd: line, rc: output.rc });
-    if changed {
+    result.extend(fields! { cmd: output.argv(), rc: output.rc });
+    if target.changed() {
         result.extend(fields! { stdout: said, stderr: output.stderr, diff: fields! { prepared: summary(&said) } });
     }
     Ok(result)

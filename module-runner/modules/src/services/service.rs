@@ -62,7 +62,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let arguments = operand::words("arguments", Some(&params.arguments))?;
     let mut result = fields! { name: name };
     if systemd::is_running(target) {
-        result.extend(fields! { changed: manage_unit(&params, target)? });
+        manage_unit(&params, target)?;
     } else if let Some(tool) = target.find_program("rc-service") {
         manage_with_openrc(&params, target, &tool, &arguments)?;
     } else {
@@ -74,8 +74,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-/// Gives whether the unit had to change.
-fn manage_unit(params: &Params, target: &mut Target) -> Result<bool> {
+fn manage_unit(params: &Params, target: &mut Target) -> Result<()> {
     if params.sleep.is_some() || params.pattern.is_some() || !params.arguments.is_empty() {
         target.warn("Ignoring sleep, pattern and arguments, as they are not used with systemd.");
     }
@@ -83,9 +82,13 @@ fn manage_unit(params: &Params, target: &mut Target) -> Result<bool> {
         return Err(init::not_found(&params.name, "host"));
     }
     let unit = Unit::look_up(target, systemd::systemctl(target)?, &params.name, true)?;
-    let at_boot = params.enabled.map(|enabled| unit.set_enabled(target, enabled)).transpose()?;
-    let now = params.state.map(|state| unit.set_state(target, state)).transpose()?;
-    Ok(at_boot == Some(true) || now == Some(true))
+    if let Some(enabled) = params.enabled {
+        unit.set_enabled(target, enabled)?;
+    }
+    if let Some(state) = params.state {
+        unit.set_state(target, state)?;
+    }
+    Ok(())
 }
 
 fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, arguments: &[String]) -> Result<()> {
@@ -144,7 +147,7 @@ fn stop_and_start(params: &Params, target: &mut Target, service: &Command, argum
 }
 
 fn order(target: &mut Target, service: &Command, verb: &str, arguments: &[String]) -> Result<()> {
-    let output = target.apply(&service.clone().args([verb]).args(arguments))?;
+    let output = target.apply(&init::reversible(verb, |verb| service.clone().args([verb]).args(arguments)))?;
     if output.succeeded() {
         return Ok(());
     }

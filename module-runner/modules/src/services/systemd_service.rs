@@ -83,28 +83,27 @@ fn run(params: Params, target: &mut Target) -> Result {
         }
     }
 
-    let mut result = fields! { name: params.name, changed: false, status: JsonMap::new() };
+    let mut result = fields! { name: params.name, status: JsonMap::new() };
     let Some(name) = params.name.as_deref().filter(|name| !name.is_empty()) else { return Ok(result) };
     let systemctl = systemctl.arg_if(params.force == Some(true), "--force");
     let unit = Unit::look_up(target, systemctl, name, params.scope == Scope::System)?;
-    let mut changed = false;
     if let Some(masked) = params.masked {
-        changed |= unit.set_masked(target, masked)?;
+        unit.set_masked(target, masked)?;
     }
     if let Some(enabled) = params.enabled {
-        changed |= unit.set_enabled(target, enabled)?;
+        unit.set_enabled(target, enabled)?;
         result.extend(fields! { enabled: enabled });
     }
     if let Some(state) = params.state {
-        changed |= unit.set_state(target, state)?;
+        unit.set_state(target, state)?;
         result.extend(fields! { state: state.outcome() });
     }
-    result.extend(fields! { changed: changed, status: unit.properties });
+    result.extend(fields! { status: unit.properties });
     Ok(result)
 }
 
 fn refresh(target: &mut Target, systemctl: &Command, verb: &str) -> Result<()> {
-    let output = target.apply(&systemctl.clone().args([verb]))?;
+    let output = target.without_reporting(|target| target.apply(&systemctl.clone().args([verb])))?;
     match output.rc {
         0 => {}
         rc if systemd::is_offline(target) => {

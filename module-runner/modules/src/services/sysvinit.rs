@@ -109,9 +109,10 @@ fn launcher(params: &Params, target: &Target) -> Result<Command> {
 fn describe(target: &Target, output: Option<&Output>) -> JsonMap {
     let ran = output.filter(|_| !target.check_mode());
     fields! {
-        changed: output.is_some(),
-        rc: ran.map(|output| output.rc),
-        stdout: ran.map(|output| &output.stdout),
-        stderr: ran.map(|output| &output.stderr),
-    }
+            // Set by hand: Ansible's `status` has one for each part of the task. The task's own comes from the steps.
+    changed: output.is_some(),
+            rc: ran.map(|output| output.rc),
+            stdout: ran.map(|output| &output.stdout),
+            stderr: ran.map(|output| &output.stderr),
+        }
 }

@@ -50,26 +50,26 @@ const OPTIONS: &str = "/etc/modprobe.d";
 
 fn run(params: Params, target: &mut Target) -> Result {
     let result = fields! { name: params.name, params: params.params, state: params.state.to_string() };
-    let changed = converge(&params, target).map_err(|failure| failure.with(result.clone()))?;
-    Ok(fields! { changed: changed }.into_iter().chain(result).collect())
+    converge(&params, target).map_err(|failure| failure.with(result.clone()))?;
+    Ok(result)
 }
 
-fn converge(params: &Params, target: &mut Target) -> Result<bool> {
+fn converge(params: &Params, target: &mut Target) -> Result<()> {
     let name = params.name.as_str();
     operand::plain_name("name", name)?;
     let settings = shlex::split(&params.params).map_err(|reason| Failure::new(reason).parameter("params"))?;
     settings.iter().try_for_each(|setting| operand::not_an_option("params", setting))?;
     let settings: Vec<_> = settings.iter().map(|setting| quoted(setting)).collect();
 
-    let mut changed = set_loaded(params, target, &settings)?;
+    set_loaded(params, target, &settings)?;
     if params.persistent != Persistence::Disabled {
         target.lock_for_editing(OPTIONS)?;
         let is_kept = params.persistent == Persistence::Present;
         let (names, settings) = if is_kept { (vec![name.to_owned()], settings) } else { Default::default() };
-        changed |= persist(target, AT_BOOT, name, &names)?;
-        changed |= persist(target, OPTIONS, name, &settings)?;
+        persist(target, AT_BOOT, name, &names)?;
+        persist(target, OPTIONS, name, &settings)?;
     }
-    Ok(changed)
+    Ok(())
 }
 
 /// The kernel splits parameters at spaces, outside of double quotes.
@@ -98,23 +98,25 @@ fn is_built_in(target: &Target, name: &str) -> bool {
     list.lines().any(|path| is_same(basename(path).trim_end_matches(".ko"), name))
 }
 
-fn set_loaded(params: &Params, target: &mut Target, settings: &[String]) -> Result<bool> {
+fn set_loaded(params: &Params, target: &mut Target, settings: &[String]) -> Result<()> {
     let (name, before) = (params.name.as_str(), loaded(target)?);
     let is_loaded = before.iter().any(|known| is_same(known, name)) || is_built_in(target, name);
     if is_loaded == (params.state == State::Present) {
-        return Ok(false);
+        return Ok(());
     }
     let modprobe = Command::new([target.require_program("modprobe")?]);
-    let modprobe = modprobe.arg_if(target.check_mode(), "-n");
-    let command = if is_loaded { modprobe.args(["-r", name]) } else { modprobe.args([name]).args(settings) };
     // A dry run tells whether there is such a module.
-    let output = if target.check_mode() { target.query(&command) } else { target.apply(&command) }?;
+    let modprobe = modprobe.dry_run_args(["-n"]);
+    let unload = modprobe.clone().args(["-r", name]);
+    let command = if is_loaded { unload } else { modprobe.args([name]).args(settings).reversed_by(&unload) };
+    // The name may be an alias, of a module that was loaded already.
+    let is_change = |_: &_, target: &Target| Ok(is_loaded || target.check_mode() || loaded(target)? != before);
+    let output = target.apply(command.changed_if(&is_change))?;
     if !output.succeeded() {
         let said = fields! { rc: output.rc, stdout: output.stdout, stderr: output.stderr };
         return Err(Failure::new(output.stderr).with(said));
     }
-    // The name may be an alias, of a module that was loaded already.
-    Ok(is_loaded || target.check_mode() || loaded(target)? != before)
+    Ok(())
 }
 
 /// What a line of a file in `folder` says for the module: its name, or its settings. `None` if it is about another.
@@ -130,8 +132,8 @@ fn entries(folder: &str, name: &str, line: &str) -> Option<Vec<String>> {
     }
 }
 
-/// Makes the files in `folder` say exactly `wanted` for the module. Gives whether they did not.
-fn persist(target: &mut Target, folder: &str, name: &str, wanted: &[String]) -> Result<bool> {
+/// Makes the files in `folder` say exactly `wanted` for the module.
+fn persist(target: &mut Target, folder: &str, name: &str, wanted: &[String]) -> Result<()> {
     let (own, mut files, mut present) = (format!("{folder}/{name}.conf"), Vec::new(), Vec::new());
     let listing = if target.stat(folder)?.is_some() { target.list(folder)? } else { Vec::new() };
     for path in listing.iter().filter(|file| file.ends_with(".conf")).map(|file| join(folder, file)) {
@@ -140,7 +142,7 @@ fn persist(target: &mut Target, folder: &str, name: &str, wanted: &[String]) -> 
         files.push((path, text));
     }
     if present.iter().all(|entry| wanted.contains(entry)) && wanted.iter().all(|entry| present.contains(entry)) {
-        return Ok(false);
+        return Ok(());
     }
     let is_ours = |line: &str| entries(folder, name, line).is_some();
     if !wanted.is_empty() {
@@ -157,5 +159,5 @@ fn persist(target: &mut Target, folder: &str, name: &str, wanted: &[String]) -> 
         let lines = text.split_inclusive('\n').flat_map(|line| [if is_ours(line) { "#" } else { "" }, line]);
         system_file::write(target, path, &lines.collect::<String>())?;
     }
-    Ok(true)
+    Ok(())
 }

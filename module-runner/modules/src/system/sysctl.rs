@@ -70,7 +70,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         kernel_differs = !running.split_whitespace().eq(value.split_whitespace());
         // The kernel goes first, so that a value which it refuses never reaches the file.
         if kernel_differs && params.sysctl_set {
-            let output = target.apply(&sysctl.clone().args(["-w", &format!("{name}={value}")]))?;
+            let set = |value: &str| sysctl.clone().args(["-w", &format!("{name}={value}")]);
+            let output = target.apply(&set(value).reversed_by(&set(running.trim_end())))?;
             check(&output, &format!("setting {name} failed"))?;
         }
     }

@@ -118,7 +118,6 @@ impl Target<'_> {
             }
             // An earlier step would have created it.
             self.record(Status::Predicted, |target| Effect::SetAttributes { path: target.absolute(path) });
-            self.changed = true;
             return Ok(true);
         };
         let at_path = |failure: Failure| failure.with(fields! { path: path });

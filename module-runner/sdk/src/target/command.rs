@@ -1,9 +1,12 @@
 //! Running programs. [`Target::query`] is for those that only look; one that changes something is a step.
+//!
+//! As a step, a [`Command`] counts as a change and is left out in check mode. A program that can tell more is given
+//! [`Command::dry_run_args`], with which check mode runs it, and [`Command::changed_if`], which judges its output.
 
 use std::io;
 use std::time::Duration;
 
-use protocol::Effect;
+use protocol::{Effect, Status};
 use pycompat::path::join;
 use pycompat::{bytes, shlex};
 
@@ -17,6 +20,10 @@ const SBIN_FOLDERS: [&str; 3] = ["/sbin", "/usr/sbin", "/usr/local/sbin"];
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     argv: Vec<String>,
+    /// What check mode runs in place of `argv`.
+    dry_run: Option<Vec<String>>,
+    reverse: Option<Vec<String>>,
+    hides_live_output: bool,
     cwd: Option<String>,
     environment: Vec<(String, String)>,
     stdin: Option<Vec<u8>>,
@@ -30,8 +37,36 @@ impl Command {
     }
 
     pub fn args<S: AsRef<str>>(mut self, arguments: impl IntoIterator<Item = S>) -> Self {
+        let start = self.argv.len();
         self.argv.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        if let Some(dry_run) = &mut self.dry_run {
+            dry_run.extend_from_slice(&self.argv[start..]);
+        }
         self
+    }
+
+    /// Arguments that are added, at this place, only in check mode. They must keep the program from changing anything,
+    /// because check mode then runs it.
+    pub fn dry_run_args<S: AsRef<str>>(mut self, arguments: impl IntoIterator<Item = S>) -> Self {
+        let dry_run = self.dry_run.get_or_insert_with(|| self.argv.clone());
+        dry_run.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    /// The command that takes this one back. It is only logged.
+    pub fn reversed_by(self, reverse: &Command) -> Self {
+        Self { reverse: Some(reverse.argv.clone()), ..self }
+    }
+
+    /// Keeps the output from being shown while the step runs.
+    pub fn without_live_output(self) -> Self {
+        Self { hides_live_output: true, ..self }
+    }
+
+    /// A step that counts as a change only if `test` says so, of the real run or of the dry run. In check mode, a
+    /// command that has no dry run is taken to change something.
+    pub fn changed_if<'c>(&'c self, test: &'c ChangeTest<'c>) -> ChangedIf<'c> {
+        ChangedIf { command: self, test }
     }
 
     pub fn arg_if(self, wanted: bool, argument: &str) -> Self {
@@ -69,19 +104,40 @@ impl Command {
     }
 }
 
+/// Is given a program's output, whatever its exit code, and the host as the program left it.
+pub type ChangeTest<'t> = dyn Fn(&Output, &Target) -> Result<bool> + 't;
+
+/// See [`Command::changed_if`].
+#[derive(Clone, Copy)]
+pub struct ChangedIf<'c> {
+    command: &'c Command,
+    test: &'c ChangeTest<'c>,
+}
+
 /// Bytes that are not UTF-8 are escaped, and come back when the text is used as a path or as content.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub rc: i32,
     pub stdout: String,
     pub stderr: String,
-    command_line: String,
+    /// Whether the step changed something, or would have. False for a query.
+    pub changed: bool,
+    argv: Vec<String>,
 }
 
 impl Output {
-    fn new(command: &Command, exit: Exit) -> Self {
+    fn new(argv: &[String], exit: Exit) -> Self {
         let text = bytes::decode_owned;
-        Self { rc: exit.code, stdout: text(exit.stdout), stderr: text(exit.stderr), command_line: command.line() }
+        Self { rc: exit.code, stdout: text(exit.stdout), stderr: text(exit.stderr), changed: false, argv: argv.into() }
+    }
+
+    /// What was run. For a dry run, that includes the dry run's arguments.
+    pub fn argv(&self) -> &[String] {
+        &self.argv
+    }
+
+    pub fn command_line(&self) -> String {
+        shlex::join(&self.argv)
     }
 
     pub fn succeeded(&self) -> bool {
@@ -91,7 +147,7 @@ impl Output {
     /// A failure that carries the command line and all that the program said.
     pub fn failure(&self, message: impl Into<String>) -> Failure {
         Failure::new(message)
-            .with(fields! { cmd: self.command_line, rc: self.rc, stdout: self.stdout, stderr: self.stderr })
+            .with(fields! { cmd: self.command_line(), rc: self.rc, stdout: self.stdout, stderr: self.stderr })
     }
 
     /// Fails with the program's own complaint unless it succeeded.
@@ -103,7 +159,7 @@ impl Output {
 impl Target<'_> {
     /// Runs a program that changes nothing, in check mode too. Any exit code is an answer.
     pub fn query(&self, command: &Command) -> Result<Output> {
-        Ok(Output::new(command, self.query_bytes(command)?))
+        Ok(Output::new(self.argv_of(command), self.query_bytes(command)?))
     }
 
     pub fn query_bytes(&self, command: &Command) -> Result<Exit> {
@@ -142,10 +198,17 @@ impl Target<'_> {
         Terminal::spawn(&self.process(command, false), echo).map_err(|error| Failure::io("run", program, &error))
     }
 
+    fn argv_of<'c>(&self, command: &'c Command) -> &'c [String] {
+        match &command.dry_run {
+            Some(dry_run) if self.check_mode() => dry_run,
+            _ => &command.argv,
+        }
+    }
+
     fn process<'c>(&self, command: &'c Command, live: bool) -> Process<'c> {
         let added = self.added_environment().map(|(name, value)| (name.to_owned(), value.to_owned()));
         Process {
-            argv: command.argv.iter().map(|argument| os_path(argument).into()).collect(),
+            argv: self.argv_of(command).iter().map(|argument| os_path(argument).into()).collect(),
             cwd: self.system_path(command.cwd.as_deref().unwrap_or(&self.cwd)),
             environment: added.chain(command.environment.iter().cloned()).collect(),
             stdin: command.stdin.as_deref(),
@@ -164,21 +227,51 @@ impl Target<'_> {
                 _ => Failure::new("Error executing command.")
                     .hint(format!("Could not run '{program}': {}.", crate::describe_io_error(&error))),
             };
-            failure
-                .with(fields! { rc: error.raw_os_error().unwrap_or(257), cmd: command.line(), stdout: "", stderr: "" })
+            let line = shlex::join(self.argv_of(command));
+            failure.with(fields! { rc: error.raw_os_error().unwrap_or(257), cmd: line, stdout: "", stderr: "" })
         })
     }
 }
 
-/// In check mode it does not run, and its output is that of a silent success.
+/// Counts as a change whatever its exit code. Where check mode leaves it out, its output is that of a silent success.
 impl Step for &Command {
     type Done = Output;
 
     fn apply_to(self, target: &mut Target) -> Result<Output> {
-        let effect = |_: &Target| Effect::Ran { argv: self.argv.clone(), reverse: None };
-        let exit = target.perform(effect, |target| target.run(self, target.request.live_output))?.unwrap_or_default();
-        target.changed = true;
+        target.apply(self.changed_if(&|_, _| Ok(true)))
+    }
+}
+
+impl Step for ChangedIf<'_> {
+    type Done = Output;
+
+    fn apply_to(self, target: &mut Target) -> Result<Output> {
+        let Self { command, test } = self;
+        let effect = |_: &Target| Effect::Ran { argv: command.argv.clone(), reverse: command.reverse.clone() };
+        if target.check_mode() {
+            let mut output = Output { changed: true, ..Output::new(&command.argv, Exit::default()) };
+            if command.dry_run.is_some() {
+                output = target.query(command)?;
+                output.changed = test(&output, target)?;
+            }
+            if output.changed {
+                target.record(Status::Predicted, effect);
+            }
+            return Ok(output);
+        }
+        let exit = target.run(command, target.request.live_output && !command.hides_live_output);
+        // The program may have added or changed users and groups.
         target.accounts = Default::default();
-        Ok(Output::new(self, exit))
+        let judged = exit.and_then(|exit| {
+            let output = Output::new(&command.argv, exit);
+            Ok(Output { changed: test(&output, target)?, ..output })
+        });
+        let status = match &judged {
+            Ok(output) if output.changed => Status::Changed,
+            Ok(output) if output.succeeded() => Status::Unchanged,
+            _ => Status::Failed,
+        };
+        target.record(status, effect);
+        judged
     }
 }

@@ -105,7 +105,6 @@ impl Target<'_> {
             })?;
         }
         self.log.properties.record("attributes", before.letters(), signed);
-        self.changed = true;
         Ok(true)
     }
 }

@@ -1,4 +1,10 @@
-//! A module's view of the host. It may look at anything; it changes things only by [`Target::apply`].
+//! A module's view of the host. It may look at anything, and changes things only by passing a [`Step`] to
+//! [`Target::apply`].
+//!
+//! That one door is what lets the framework do three things for every module: leave changes out in check mode, work out
+//! `changed` and the diff, and tell the controller what may have been written. Each step adds its effect to a log (see
+//! `log.rs`), and `Target::finish` completes the module's result from that. The other files here add methods to
+//! [`Target`], by subject. All of them reach the host through a [`System`].
 
 mod accounts;
 mod attributes;
@@ -27,7 +33,7 @@ use std::time::{Duration, Instant};
 
 pub use accounts::{Group, User};
 pub use attributes::FileAttributes;
-pub use command::{Command, Output};
+pub use command::{ChangedIf, Command, Output};
 pub use log::PropertyDiff;
 pub use observe::{LINK_LIMIT, state_name};
 use protocol::{Effect, EffectLog, Json, JsonMap, ModuleRequest, Status};
@@ -53,7 +59,6 @@ pub struct Target<'a> {
     peer: &'a dyn Peer,
     login: &'a Login,
     cwd: String,
-    changed: bool,
     log: log::StepLog,
     warnings: RefCell<Vec<String>>,
     accounts: accounts::Cache,
@@ -70,7 +75,6 @@ impl<'a> Target<'a> {
             peer,
             login,
             cwd: request.cwd.as_ref().map_or_else(|| login.cwd.clone(), |cwd| path::join(&login.cwd, cwd)),
-            changed: false,
             log: log::StepLog::default(),
             warnings: RefCell::default(),
             accounts: accounts::Cache::default(),
@@ -82,6 +86,24 @@ impl<'a> Target<'a> {
     /// Makes a change, or in check mode only notes that it would.
     pub fn apply<S: Step>(&mut self, step: S) -> Result<S::Done> {
         step.apply_to(self)
+    }
+
+    /// Applies steps that the task does not report as a change, such as refreshing an index or reloading unit files.
+    /// They are still logged, and still left out in check mode.
+    pub fn without_reporting<T>(&mut self, steps: impl FnOnce(&mut Self) -> T) -> T {
+        let was_unreported = std::mem::replace(&mut self.log.is_unreported, true);
+        let done = steps(self);
+        self.log.is_unreported = was_unreported;
+        done
+    }
+
+    /// Makes the task `changed` for a reason that none of its steps can show. It is a last resort.
+    pub fn report_change(&mut self, what: &str) {
+        self.record(self.change_status(), |_| Effect::Other { what: what.into() });
+    }
+
+    fn change_status(&self) -> Status {
+        if self.check_mode() { Status::Predicted } else { Status::Changed }
     }
 
     /// Looks at the host once for each item, on a thread each where that is possible. The results keep their order.
@@ -106,8 +128,7 @@ impl<'a> Target<'a> {
 
     /// Whether any step so far has changed something, or would have.
     pub fn changed(&self) -> bool {
-        debug_assert_eq!(self.changed, self.log.effects.changed(), "{:?}", self.log.effects);
-        self.changed
+        self.log.effects.changed()
     }
 
     /// The file that holds the state of an async job.
@@ -233,6 +254,7 @@ impl<'a> Target<'a> {
     }
 
     fn record(&mut self, status: Status, effect: impl FnOnce(&Self) -> Effect) {
+        let Some(status) = self.log.reported(status) else { return };
         let mut effects = std::mem::take(&mut self.log.effects);
         effects.push(status, || effect(self));
         self.log.effects = effects;
@@ -242,7 +264,6 @@ impl<'a> Target<'a> {
     fn change(&mut self, path: &str, change: Change) -> io::Result<()> {
         let effect = |target: &Self| effect_of(change, target.absolute(path));
         self.perform(effect, |target| target.system.change(&target.system_path(path), change))?;
-        self.changed = true;
         Ok(())
     }
 
@@ -253,8 +274,11 @@ impl<'a> Target<'a> {
 
     /// Completes a module's result with what the framework knows, and gives its effects with `secrets` masked.
     pub(crate) fn finish(mut self, returned: Result, secrets: &[String]) -> (JsonMap, EffectLog) {
-        self.changed();
-        let mut result = self.log.complete(returned, self.request.check);
+        let mut result = self.log.complete(returned);
+        // A user's module may return `changed` itself, and is believed even though no step shows a change.
+        if result.get("changed").is_some_and(|changed| *changed != false) && !self.changed() {
+            self.report_change("a change that the module reported");
+        }
         if let Some(path) = result.get("path").or(result.get("dest")).and_then(Json::as_str) {
             result.extend(self.describe(path).unwrap_or_default());
         }

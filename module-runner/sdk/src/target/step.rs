@@ -41,7 +41,6 @@ impl Step for Directories<'_> {
             for level in missing.into_iter().rev() {
                 target.record(Status::Predicted, |target| Effect::MadeFolder { path: target.absolute(level) });
             }
-            target.changed = true;
             return Ok(true);
         }
         target.check_attributes(self.1)?;
@@ -133,9 +132,7 @@ impl Step for Link<'_> {
             target.change_temporary(&staged.path, Change::Rename { to: &path })
         };
         let effect = |target: &Target| effect_of(link, target.absolute(self.path));
-        target.perform(effect, replace).map_err(|error| failed("replacing", error))?;
-        target.changed = true;
-        Ok(())
+        target.perform(effect, replace).map(drop).map_err(|error| failed("replacing", error))
     }
 }
 
@@ -146,9 +143,7 @@ impl Step for Create<'_> {
     type Done = ();
 
     fn apply_to(self, target: &mut Target) -> Result<()> {
-        target.create(self.0, Open::Overwrite).map_err(|error| Failure::io("create", self.0, &error))?;
-        target.changed = true;
-        Ok(())
+        target.create(self.0, Open::Overwrite).map_err(|error| Failure::io("create", self.0, &error))
     }
 }
 
@@ -226,7 +221,6 @@ impl Step for Unique<'_> {
             target.create(&path, Open::Private)
         };
         made.map_err(|error| Failure::io("create", &path, &error))?;
-        target.changed = true;
         Ok(path)
     }
 }
@@ -239,8 +233,6 @@ impl<T, F: FnOnce(&Target) -> Result<T>> Step for Custom<F> {
 
     fn apply_to(self, target: &mut Target) -> Result<Option<T>> {
         let effect = |target: &Target| Effect::Other { what: format!("a step of {}", target.request.module) };
-        let done = target.perform(effect, |target| self.0(target))?;
-        target.changed = true;
-        Ok(done)
+        target.perform(effect, |target| self.0(target))
     }
 }

@@ -105,7 +105,6 @@ impl Step for Write<'_, '_> {
         let effect = |target: &Target| Effect::WroteFile { path: target.absolute(path) };
         if target.check_mode() {
             target.record(Status::Predicted, effect);
-            target.changed = true;
             let attributes_changed = replaced.is_some() && target.set_attributes(path, attributes)?;
             return Ok(Written { attributes_changed, ..Written::default() });
         }
@@ -145,7 +144,6 @@ impl Step for Write<'_, '_> {
         {
             backup.keep();
             target.record(Status::Changed, |target| Effect::WroteFile { path: target.absolute(&backup.path) });
-            target.changed = true;
         }
         if renamed.is_err() && !attributes.unsafe_writes {
             // Through a shell, an error does not prove that the rename did not happen.
@@ -155,11 +153,9 @@ impl Step for Write<'_, '_> {
             Ok(()) => {
                 temporary.keep();
                 target.record(Status::Changed, effect);
-                target.changed = true;
             }
             Err(_) if attributes.unsafe_writes => {
                 target.perform(effect, |target| target.overwrite(&temporary.path, path)).map_err(failed)?;
-                target.changed = true;
                 attributes_changed = target.set_attributes(path, attributes)?;
             }
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {

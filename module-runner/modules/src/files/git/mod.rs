@@ -95,7 +95,6 @@ params! {
     ]
 }
 
-/// Fetching is a step, but no change by itself, so this module judges `changed` by the commits.
 fn run(params: Params, target: &mut Target) -> Result {
     if params.dest.is_none() && params.clone {
         bail!("the destination directory must be specified unless clone=no");
@@ -108,7 +107,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         before = Some(repository.head(target)?);
         result.extend(fields! { before: before });
     }
-    let mut changed = target.changed();
+
     let updates = before.is_none() || params.update;
     if before.is_some() && params.update {
         if repository.has_local_changes(target)? {
@@ -122,7 +121,6 @@ fn run(params: Params, target: &mut Target) -> Result {
             result.extend(fields! { msg: message });
         }
         result.extend(fields! { remote_url_changed: repository.point_at_remote(target)? });
-        changed = target.changed();
     }
 
     let predicts = target.check_mode() || (before.is_none() && !params.clone);
@@ -143,27 +141,30 @@ fn run(params: Params, target: &mut Target) -> Result {
             } else {
                 // Asked before the fetch, after which what the remote has rewritten would look like local work.
                 let local = repository.local_work(target, &reference)?;
-                repository.fetch(target, &reference)?;
+                target.without_reporting(|target| repository.fetch(target, &reference))?;
                 let goal = repository.goal(target, &reference)?;
                 repository.refuse_to_drop(target, &local, &goal).map_err(|failure| failure.with(result.clone()))?;
             }
-            repository.check_out(target, &reference, params.force || before.is_none())?;
+            let overwrites = params.force || before.is_none();
+            target.without_reporting(|target| repository.check_out(target, &reference, overwrites))?;
             if repository.update_submodules(target)? {
                 result.extend(fields! { submodules_changed: true });
-                changed = true;
             }
             repository.head(target)?
         }
     };
     if before.as_ref() != Some(&after) {
-        changed = true;
+        // Set by hand: only the commits tell, since a fetch and a checkout run in any case and have no dry run.
+        target.report_change("another commit is checked out");
         if target.diff_mode() {
             result.extend(fields! { diff: fields! { prepared: repository.diff(target, before.as_deref(), &after)? } });
         }
     }
-    if let Some(archive) = params.archive.as_ref().filter(|_| !(predicts && changed)) {
-        changed |= repository.archive(target, archive)?;
+    if let Some(archive) = &params.archive
+        && !(predicts && target.changed())
+    {
+        repository.archive(target, archive)?;
     }
-    result.extend(fields! { after: after, changed: changed });
+    result.extend(fields! { after: after });
     Ok(result)
 }

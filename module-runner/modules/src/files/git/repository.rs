@@ -311,14 +311,18 @@ impl<'p> Repository<'p> {
             self.ask(target, ["submodule", "foreach", "--quiet", "--recursive", "git rev-parse HEAD"])
         };
         let before = state(target)?;
-        target.apply(&self.git(["submodule", "sync", "--recursive"]))?.checked()?;
-        let update = self.git(["submodule", "update", "--init", "--recursive"]);
-        let output = target
-            .apply(&update.arg_if(self.params.track_submodules, "--remote").arg_if(self.params.force, "--force"))?;
+        let sync = self.git(["submodule", "sync", "--recursive"]);
+        target.without_reporting(|target| target.apply(&sync))?.checked()?;
+        let update = self
+            .git(["submodule", "update", "--init", "--recursive"])
+            .arg_if(self.params.track_submodules, "--remote")
+            .arg_if(self.params.force, "--force");
+        let output =
+            target.apply(update.changed_if(&|output, target| Ok(output.succeeded() && state(target)? != before)))?;
         if !output.succeeded() {
             return Err(output.failure(format!("Failed to init/update submodules: {}{}", output.stdout, output.stderr)));
         }
-        Ok(state(target)? != before)
+        Ok(output.changed)
     }
 
     pub fn diff(&self, target: &Target, before: Option<&str>, after: &str) -> Result<String> {
@@ -335,8 +339,7 @@ impl<'p> Repository<'p> {
         })
     }
 
-    /// Returns whether the file changed.
-    pub fn archive(&self, target: &mut Target, path: &str) -> Result<bool> {
+    pub fn archive(&self, target: &mut Target, path: &str) -> Result<()> {
         let Some(format) =
             ["tar.gz", "tgz", "tar", "zip"].into_iter().find(|format| path.ends_with(&format!(".{format}")))
         else {
@@ -356,8 +359,8 @@ impl<'p> Repository<'p> {
             )?
             .checked()?;
         if target.is_file(path) && target.sha1(path)? == target.sha1(&fresh)? {
-            return Ok(false);
+            return Ok(());
         }
-        target.apply(step::Write::new(path, step::Content::File(&fresh), &FileAttributes::default())).map(|_| true)
+        target.apply(step::Write::new(path, step::Content::File(&fresh), &FileAttributes::default())).map(drop)
     }
 }

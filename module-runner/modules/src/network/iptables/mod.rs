@@ -117,7 +117,17 @@ impl Tool<'_> {
     }
 
     fn change(&self, target: &mut Target, verb: &str, arguments: &[String]) -> Result<()> {
-        target.apply(&self.command(verb, arguments))?.checked().map(drop)
+        let command = self.command(verb, arguments);
+        let command = match verb {
+            "-N" => command.reversed_by(&self.command("-X", &[])),
+            "-X" => command.reversed_by(&self.command("-N", &[])),
+            "-A" | "-I" => {
+                command.reversed_by(&self.command("-D", &self.params.rule.arguments(self.icmp_flag, Use::Finding)?))
+            }
+            // Where a deleted rule stood is not known.
+            _ => command,
+        };
+        target.apply(&command)?.checked().map(drop)
     }
 
     /// 1 and 2 mean that there is no such thing. A refusal or a held lock is no answer, and must not pass for that.
@@ -148,9 +158,11 @@ impl Tool<'_> {
         if self.params.chain_management {
             return self.change(target, if is_wanted { "-N" } else { "-X" }, &[]);
         }
-        // The chain is not as the task says, so this must not read `ok`.
+
         target.warn("The task has no rule, and a chain is made or deleted only with `chain_management: true`.");
-        target.apply(step::Custom(|_: &Target| Ok(()))).map(drop)
+        // Set by hand: nothing is done, but the chain is not as the task says, so the task must not read `ok`.
+        target.report_change("a chain that is not managed");
+        Ok(())
     }
 
     fn set_rule(&self, target: &mut Target) -> Result<()> {

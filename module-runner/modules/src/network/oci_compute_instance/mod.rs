@@ -107,7 +107,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let compute = Compute { client, patience: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
     let task = Task { params: &params, wanted: &params.attributes.0, compute };
     // A wait can fail after the change was made.
-    task.converge(target).map_err(|failure| failure.with(fields! { changed: target.changed() }))
+    task.converge(target).map_err(Failure::with_changed)
 }
 
 struct Task<'t> {

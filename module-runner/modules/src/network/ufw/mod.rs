@@ -2,6 +2,7 @@ mod rules;
 
 use rules::Rules;
 use sdk::prelude::*;
+use sdk::target::Output;
 
 use crate::shared::{operand, system_file};
 
@@ -103,7 +104,6 @@ const SETTINGS: &str = "/etc/ufw/ufw.conf";
 struct Ufw {
     program: String,
     commands: Vec<String>,
-    changed: bool,
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
@@ -121,7 +121,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let rule = params.rule.map(|verdict| rule_words(&params, verdict)).transpose()?;
 
-    let mut ufw = Ufw { program: target.require_program("ufw")?, commands: Vec::new(), changed: false };
+    let mut ufw = Ufw { program: target.require_program("ufw")?, commands: Vec::new() };
     let mut status = ufw.ask(target, &["status", "verbose"])?;
     if let Some(state) = params.state {
         ufw.set_state(target, state, status.contains("Status: active"))?;
@@ -136,12 +136,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         ufw.set_logging(target, level)?;
     }
     if target.check_mode() {
-        return Ok(fields! { changed: ufw.changed, commands: ufw.commands });
+        return Ok(fields! { commands: ufw.commands });
     }
-    if ufw.changed {
+    if target.changed() {
         status = ufw.ask(target, &["status", "verbose"])?;
     }
-    Ok(fields! { changed: ufw.changed, commands: ufw.commands, msg: status.trim_end() })
+    Ok(fields! { commands: ufw.commands, msg: status.trim_end() })
 }
 
 /// The rule in ufw's full syntax, from the verdict on.
@@ -179,10 +179,13 @@ fn setting(target: &Target, path: &str, key: &str) -> Result<String> {
 }
 
 impl Ufw {
-    fn call(&mut self, target: &mut Target, words: &[&str], is_change: bool) -> Result<String> {
-        let command = Command::new([&self.program]).args(words).untranslated();
-        self.commands.extend((!is_change || !target.check_mode()).then(|| command.line()));
-        let output = if is_change { target.apply(&command) } else { target.query(&command) }?;
+    fn command(&self) -> Command {
+        Command::new([&self.program]).untranslated()
+    }
+
+    /// Lists a command that was run in the result, and gives what it printed.
+    fn note(&mut self, output: Output) -> Result<String> {
+        self.commands.push(output.command_line());
         if !output.succeeded() {
             let complaint = if output.stderr.is_empty() { output.stdout } else { output.stderr };
             return Err(Failure::new(complaint).with(fields! { commands: self.commands }));
@@ -190,13 +193,18 @@ impl Ufw {
         Ok(output.stdout)
     }
 
-    fn ask(&mut self, target: &mut Target, words: &[&str]) -> Result<String> {
-        self.call(target, words, false)
+    fn ask(&mut self, target: &Target, words: &[&str]) -> Result<String> {
+        self.note(target.query(&self.command().args(words))?)
     }
 
     fn change_if(&mut self, target: &mut Target, differs: bool, words: &[&str]) -> Result<()> {
-        self.changed |= differs;
-        if differs { self.call(target, words, true).map(drop) } else { Ok(()) }
+        if differs {
+            let output = target.apply(&self.command().args(words))?;
+            if !target.check_mode() {
+                self.note(output)?;
+            }
+        }
+        Ok(())
     }
 
     fn set_state(&mut self, target: &mut Target, state: State, is_active: bool) -> Result<()> {
@@ -236,13 +244,21 @@ impl Ufw {
         let before = Rules::read(target)?;
         let position = params.insert.and_then(|offset| before.position(offset, params.insert_relative_to));
         let position = position.filter(|_| !params.delete).map(|position| position.to_string());
-        let mut words = Vec::from_iter(target.check_mode().then_some("--dry-run"));
-        words.extend(params.route.then_some("route").into_iter().chain(params.delete.then_some("delete")));
-        words.extend(position.iter().flat_map(|position| ["insert", position]));
-        words.extend(rule.iter().map(String::as_str));
-        let is_dry = target.check_mode();
-        let said = self.call(target, &words, !is_dry)?;
-        self.changed |= if is_dry { before.differ_from(&said) } else { Rules::read(target)? != before };
+        let command = self
+            .command()
+            .dry_run_args(["--dry-run"])
+            .arg_if(params.route, "route")
+            .arg_if(params.delete, "delete")
+            .args(position.iter().flat_map(|position| ["insert", position]))
+            .args(rule);
+        let rules_differ = |output: &Output, target: &Target| {
+            if target.check_mode() {
+                Ok(before.differ_from(&output.stdout))
+            } else {
+                Ok(output.succeeded() && Rules::read(target)? != before)
+            }
+        };
+        self.note(target.apply(command.changed_if(&rules_differ))?)?;
         Ok(())
     }
 }

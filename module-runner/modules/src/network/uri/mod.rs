@@ -132,7 +132,14 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
 
     let started = Instant::now();
-    let answer = request.send(target, &params.url);
+    let answer = if matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS") {
+        request.send(target, &params.url)
+    } else {
+        // Ansible reports no change for a request, but the server may be on this host and act on it.
+        let send = step::Custom(|target: &Target| request.send(target, &params.url));
+        let sent = target.without_reporting(|target| target.apply(send));
+        sent.and_then(|response| response.ok_or_else(|| failure!("The request was left out in check mode.")))
+    };
     let mut result = fields! { redirected: false, url: params.url, elapsed: started.elapsed().as_secs() };
     let (status, unexpected) = match answer {
         Ok(mut response) => {

@@ -94,7 +94,7 @@ pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
         }
     }
     if files.is_empty() {
-        return Ok(fields! { changed: false, stdout: "", stderr: "", diff: "" });
+        return Ok(fields! {  stdout: "", stderr: "", diff: "" });
     }
 
     let (before, after) = worlds(status, &new);
@@ -110,14 +110,13 @@ pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
     )?;
 
     let dpkg = unattended(apt.target, "dpkg")?.args(params.dpkg_flags()).arg_if(params.force, "--force-all");
-    let simulated = apt.target.check_mode();
-    let command = dpkg.arg_if(simulated, "--simulate").arg_if(simulated, "--log=/dev/null").args(["-i"]).args(files);
+    let command = dpkg.dry_run_args(["--simulate", "--log=/dev/null"]).args(["-i"]).args(files);
     let mut output = apt.run(&command)?;
-    if simulated && !needed.is_empty() {
+    if apt.target.check_mode() && !needed.is_empty() {
         // dpkg cannot know of the dependencies that were only simulated.
         output.rc = 0;
     }
-    append(&mut result, apt.report(&output, &command.line(), true)?);
+    append(&mut result, apt.report(&output, &output.command_line())?);
     Ok(result)
 }
 

@@ -99,8 +99,6 @@ params! {
     rules [Rule::MutuallyExclusive(&["deb", "package", "upgrade"])]
 }
 
-const LISTS: &str = "/var/lib/apt/lists";
-
 fn run(params: Params, target: &mut Target) -> Result {
     // No Python library is needed, so either value is honoured.
     _ = params.auto_install_module_deps;
@@ -118,12 +116,18 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let wishes = names.iter().map(|name| Wish::parse(name)).collect::<Result<Vec<_>>>()?;
 
+    let names_packages = deb.is_some() || !wishes.is_empty() || params.state == State::Fixed;
+    let tend_caches = |target: &mut Target| -> Result<_> {
+        let cleaned = if params.clean { Apt { params: &params, target }.clean()? } else { JsonMap::new() };
+        Ok((cleaned, refresh_lists(&params, target)?))
+    };
+    // As in Ansible, work on the caches is a change only in a task that does nothing to packages.
+    let (cleaned, lists) =
+        if upgrade.is_some() || names_packages { target.without_reporting(tend_caches)? } else { tend_caches(target)? };
     let mut apt = Apt { params: &params, target };
-    let cleaned = params.clean.then(|| apt.clean()).transpose()?;
-    let lists = refresh_lists(&params, apt.target)?;
     let mut result = if let Some(kind) = upgrade {
         apt.upgrade(kind)?
-    } else if deb.is_some() || !wishes.is_empty() || params.state == State::Fixed {
+    } else if names_packages {
         let text = status::read(apt.target)?;
         let status = Status::parse(&text);
         match deb {
@@ -137,9 +141,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     } else {
         let alone = params.autoremove || params.autoclean || params.clean || params.state == State::Absent;
         let mut result = if alone && !wants_fresh_lists(&params) { JsonMap::new() } else { lists };
-        let refreshed = result.get("cache_updated").is_some_and(|updated| updated == true);
-        result.extend(fields! { changed: refreshed });
-        run::append(&mut result, cleaned.unwrap_or_default());
+        run::append(&mut result, cleaned);
         if params.autoremove && (wants_fresh_lists(&params) || params.clean || params.autoclean) {
             // Ansible passes over it, and a playbook that never removed anything must not start to.
             apt.target.warn("autoremove has no effect beside update_cache, cache_valid_time, clean or autoclean, unless the task names a package or an upgrade. Give it a task of its own.");
@@ -149,8 +151,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         result
     };
     if params.autoclean {
-        let tidied = apt.autoclean()?;
-        if tidied["changed"] == true || (names.is_empty() && deb.is_none()) {
+        let (tidied, has_deleted) = apt.autoclean()?;
+        if has_deleted || (names.is_empty() && deb.is_none()) {
             run::append(&mut result, tidied);
         }
     }
@@ -171,16 +173,15 @@ fn wants_fresh_lists(params: &Params) -> bool {
 
 /// Gives `cache_updated` and `cache_update_time`.
 fn refresh_lists(params: &Params, target: &mut Target) -> Result {
-    let last_refresh = |target: &Target| {
-        let stamps = ["/var/lib/apt/periodic/update-success-stamp", LISTS];
-        stamps.iter().find_map(|path| target.try_stat(path, true).ok()).map(|stat| stat.modified).unwrap_or_default()
-    };
-    let before = last_refresh(target);
+    let before = apt_tool::last_update(target);
     let age = Time::now().as_float() - before.as_float();
     let is_due = wants_fresh_lists(params) && (params.cache_valid_time == 0 || age > params.cache_valid_time as f64);
-    if is_due || !target.is_dir(LISTS) {
-        apt_tool::update_lists(target, &params.retries, params.lock_timeout)?;
+    let update = |target: &mut Target| apt_tool::update_lists(target, &params.retries, params.lock_timeout);
+    let mut is_updated = false;
+    if is_due {
+        is_updated = update(target)?;
+    } else if !target.is_dir(apt_tool::LISTS) {
+        target.without_reporting(update)?;
     }
-    let after = last_refresh(target);
-    Ok(fields! { cache_updated: is_due && (target.check_mode() || after != before), cache_update_time: after.seconds })
+    Ok(fields! { cache_updated: is_updated, cache_update_time: apt_tool::last_update(target).seconds })
 }

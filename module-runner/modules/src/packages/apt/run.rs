@@ -1,7 +1,7 @@
 //! The runs of apt-get, and what their output says. In check mode they are simulated.
 
 use sdk::prelude::*;
-use sdk::target::Output;
+use sdk::target::{Output, Step};
 
 use super::{Params, State, Upgrade, service_policy};
 use crate::shared::debian::apt_tool::{run_when_unlocked, unattended};
@@ -30,12 +30,18 @@ impl Apt<'_, '_> {
         settings.push(format!("DPkg::Lock::Timeout={}", params.lock_timeout.max(0)));
         settings.extend(params.release().map(|release| format!("APT::Default-Release={release}")));
         settings.extend(params.install_recommends.map(|wanted| format!("APT::Install-Recommends={wanted}")));
-        if self.target.check_mode() {
-            settings
-                .extend(["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=", "Dir::Log::Planner="].map(str::to_owned));
-        }
-        let command = unattended(self.target, program)?.args(["-y"]).arg_if(self.target.check_mode(), "--simulate");
-        Ok(command.args(settings.iter().flat_map(|setting| ["-o", setting])))
+        Ok(unattended(self.target, program)?
+            .args(["-y"])
+            .dry_run_args(["--simulate"])
+            .args(settings.iter().flat_map(|setting| ["-o", setting]))
+            .dry_run_args([
+                "-o",
+                "Dir::Cache::pkgcache=",
+                "-o",
+                "Dir::Cache::srcpkgcache=",
+                "-o",
+                "Dir::Log::Planner=",
+            ]))
     }
 
     fn apt_get(&self) -> Result<Command> {
@@ -55,39 +61,42 @@ impl Apt<'_, '_> {
         Ok(command.arg_if(autoremove, "--auto-remove").arg_if(autoremove && self.params.purge, "--purge"))
     }
 
-    /// In check mode, `command` must be a simulation.
-    pub fn run(&mut self, command: &Command) -> Result<Output> {
+    /// Runs a command that acts on packages, under `policy_rc_d`.
+    pub fn run(&mut self, command: impl Step<Done = Output> + Copy) -> Result<Output> {
+        // A simulation takes no lock and starts no service.
         if self.target.check_mode() {
-            return self.target.query(command);
+            return self.target.apply(command);
         }
         let Some(exit_code) = self.params.policy_rc_d else {
             return run_when_unlocked(self.target, command, self.params.lock_timeout);
         };
-        let output = service_policy::impose(self.target, exit_code)
+        let output = self
+            .target
+            .without_reporting(|target| service_policy::impose(target, exit_code))
             .and_then(|()| run_when_unlocked(self.target, command, self.params.lock_timeout));
-        service_policy::restore(self.target).and(output)
+        self.target.without_reporting(service_policy::restore).and(output)
     }
 
     /// `title` names the command if it fails.
-    pub fn report(&self, output: &Output, title: &str, changed: bool) -> Result {
+    pub fn report(&self, output: &Output, title: &str) -> Result {
         let mut result = fields! { stdout: output.stdout, stderr: output.stderr };
         if !output.succeeded() {
             return Err(failure!("'{title}' failed: {}", output.stderr).with(result).with(fields! { rc: output.rc }));
         }
         let diff = self.target.diff_mode().then(|| fields! { prepared: announcement(&output.stdout) });
-        result.extend(fields! { changed: changed, diff: diff.unwrap_or_default() });
+        result.extend(fields! { diff: diff.unwrap_or_default() });
         Ok(result)
     }
 
-    fn transact(&mut self, command: &Command, title: &str) -> Result {
-        let output = self.run(command)?;
-        self.report(&output, title, !did_nothing(&output.stdout))
+    fn transact(&mut self, command: &Command) -> Result<Output> {
+        // An attempt that finds the lock held prints no summary, and must not count.
+        self.run(command.changed_if(&|output, _| Ok(output.succeeded() && !did_nothing(&output.stdout))))
     }
 
     pub fn install(&mut self, packages: &[String]) -> Result {
-        let (state, unchanged) = (self.params.state, fields! { changed: false });
+        let state = self.params.state;
         if packages.is_empty() && state != State::Fixed {
-            return Ok(unchanged);
+            return Ok(JsonMap::new());
         }
         let command = self
             .apt_get_adding()?
@@ -95,18 +104,20 @@ impl Apt<'_, '_> {
             .arg_if(state == State::Fixed, "--fix-broken")
             .args([if state == State::BuildDep { "build-dep" } else { "install" }, "--"])
             .args(packages);
-        let result = self.transact(&command, &command.line())?;
-        Ok(if packages.is_empty() && result["changed"] == false { unchanged } else { result })
+        let output = self.transact(&command)?;
+        let result = self.report(&output, &output.command_line())?;
+        Ok(if packages.is_empty() && !output.changed { JsonMap::new() } else { result })
     }
 
     pub fn remove(&mut self, packages: &[String]) -> Result {
         if packages.is_empty() {
-            return Ok(fields! { changed: false });
+            return Ok(JsonMap::new());
         }
         let command =
             self.apt_get()?.arg_if(self.params.purge, "--purge").arg_if(self.params.autoremove, "--auto-remove");
         let title = format!("apt-get remove '{}'", packages.join("' '"));
-        self.transact(&command.args(["-q", "remove", "--"]).args(packages), &title)
+        let output = self.transact(&command.args(["-q", "remove", "--"]).args(packages))?;
+        self.report(&output, &title)
     }
 
     pub fn upgrade(&mut self, kind: Upgrade) -> Result {
@@ -124,9 +135,10 @@ impl Apt<'_, '_> {
                 self.front_end("aptitude")?.arg_if(params.force || params.allow_unauthenticated, "--allow-untrusted");
             command.args([if kind == Upgrade::Full { "full-upgrade" } else { "safe-upgrade" }])
         };
-        let mut result = self.transact(&command, &command.line())?;
+        let output = self.transact(&command)?;
+        let mut result = self.report(&output, &output.command_line())?;
         result.insert("msg".into(), result["stdout"].clone());
-        if result["changed"] == false {
+        if !output.changed {
             result.remove("diff");
         }
         Ok(result)
@@ -134,18 +146,22 @@ impl Apt<'_, '_> {
 
     pub fn autoremove(&mut self) -> Result {
         let command = self.apt_get()?.arg_if(self.params.fail_on_autoremove, "--no-remove");
-        self.transact(&command.arg_if(self.params.purge, "--purge").args(["autoremove"]), "apt-get autoremove")
+        let output = self.transact(&command.arg_if(self.params.purge, "--purge").args(["autoremove"]))?;
+        self.report(&output, "apt-get autoremove")
     }
 
-    pub fn autoclean(&mut self) -> Result {
-        let output = self.run(&self.front_end("apt-get")?.args(["autoclean"]))?;
-        self.report(&output, "apt-get autoclean", output.stdout.lines().any(|line| line.starts_with("Del ")))
+    /// Also gives whether it deleted anything.
+    pub fn autoclean(&mut self) -> Result<(JsonMap, bool)> {
+        let command = self.front_end("apt-get")?.args(["autoclean"]);
+        let output =
+            self.run(command.changed_if(&|output, _| Ok(output.stdout.lines().any(|line| line.starts_with("Del ")))))?;
+        Ok((self.report(&output, "apt-get autoclean")?, output.changed))
     }
 
     pub fn clean(&mut self) -> Result {
         let command = unattended(self.target, "apt-get")?.args(["clean"]);
         let output = run_when_unlocked(self.target, &command, self.params.lock_timeout)?;
-        let mut result = self.report(&output, "apt-get clean", true)?;
+        let mut result = self.report(&output, "apt-get clean")?;
         result.extend(fields! { msg: output.stdout });
         Ok(result)
     }
@@ -161,8 +177,9 @@ impl Apt<'_, '_> {
     pub fn mark(&mut self, mark: &str, names: &[String]) -> Result<()> {
         if !names.is_empty() {
             let command = unattended(self.target, "apt-mark")?.args([mark, "--"]).args(names);
-            let output = run_when_unlocked(self.target, &command, self.params.lock_timeout)?;
-            self.report(&output, &command.line(), false)?;
+            let patience = self.params.lock_timeout;
+            let output = self.target.without_reporting(|target| run_when_unlocked(target, &command, patience))?;
+            self.report(&output, &command.line())?;
         }
         Ok(())
     }
@@ -172,7 +189,6 @@ impl Apt<'_, '_> {
 pub fn append(result: &mut JsonMap, later: JsonMap) {
     for (key, value) in later {
         match (result.get_mut(&key), value) {
-            (Some(Json::Bool(changed)), Json::Bool(too)) => *changed |= too,
             (Some(Json::String(text)), Json::String(more)) if key == "prepared" => *text += &format!("\n\n{more}"),
             (Some(Json::String(text)), Json::String(more)) => *text += &more,
             (Some(Json::Object(diff)), Json::Object(more)) => append(diff, more),

@@ -142,7 +142,10 @@ fn commit(edits: &[Edit], params: &Params, target: &mut Target) -> Result<()> {
             put(target, &edit.path, text, &FileAttributes::default().with_mode(edit.mode.clone()))?;
             done.push((edit, original.unwrap_or_default()));
         }
-        if params.update_cache { update_lists(target, &params.retries, LOCK_PATIENCE) } else { Ok(()) }
+        if params.update_cache {
+            update_lists(target, &params.retries, LOCK_PATIENCE)?;
+        }
+        Ok(())
     };
     attempt().inspect_err(|_| {
         for (edit, original) in &done {

@@ -38,6 +38,8 @@ impl Pip {
             let root = target.absolute(&path);
             if !target.exists(&join(&root, "bin/activate")) {
                 if target.check_mode() {
+                    // An earlier task may be about to install the program, so it is not looked for.
+                    target.apply(&Command::new([&*params.virtualenv_command, &root]))?;
                     return Ok(None);
                 }
                 pip.make_environment(params, &root, target)?;

@@ -4,6 +4,7 @@ mod requirement;
 use environment::Pip;
 use requirement::Requirement;
 use sdk::prelude::*;
+use sdk::target::Output;
 
 use crate::shared::operand;
 
@@ -87,20 +88,11 @@ fn run(params: Params, target: &mut Target) -> Result {
     if params.editable && requirements.is_some() {
         return Err(failure!("parameters are mutually exclusive: editable|requirements").parameter("editable"));
     }
-    let Some(pip) = Pip::prepare(&params, target)? else { return Ok(fields! { changed: true }) };
+    let Some(pip) = Pip::prepare(&params, target)? else { return Ok(JsonMap::new()) };
     if packages.is_empty() && requirements.is_none() {
         target.warn("No valid name or requirements file found.");
         return Ok(JsonMap::new());
     }
-    if target.check_mode() {
-        let is_unknowable = requirements.is_some() || !extra.is_empty() || params.state == State::Latest;
-        return if is_unknowable {
-            Ok(fields! { changed: true })
-        } else {
-            predict(&pip, &packages, params.state, target)
-        };
-    }
-
     let verb: &[&str] = match params.state {
         State::Present => &["install"],
         State::Latest => &["install", "-U"],
@@ -113,22 +105,40 @@ fn run(params: Params, target: &mut Target) -> Result {
         arguments.push(package);
     }
     arguments.extend(requirements.into_iter().flat_map(|path| ["-r", path]));
-    let (words, before) = (pip.words(&arguments), pip.list(target)?.1.stdout);
-    let output = target.apply(&pip.command(&words))?;
+    let words = pip.words(&arguments);
+    let command = pip.command(&words);
+    if target.check_mode() {
+        if requirements.is_some() || !extra.is_empty() || params.state == State::Latest {
+            // Only pip could tell what it would do, so a change is assumed.
+            target.apply(&command)?;
+            return Ok(JsonMap::new());
+        }
+        let (words, listing) = pip.list(target)?;
+        if would_change(&listing.stdout, &packages, params.state) {
+            target.apply(&command)?;
+        }
+        return Ok(fields! { cmd: words.join(" "), stdout: listing.stdout, stderr: listing.stderr });
+    }
+    let before = pip.list(target)?.1.stdout;
+    // pip says nothing when it is quiet, and installs from a repository or a folder again on every run.
+    let is_repeated = requirements.is_some() || packages.iter().any(|package| is_repository(package));
+    let success = if params.state == State::Absent { "Successfully uninstalled" } else { "Successfully installed" };
+    let is_change = |output: &Output, target: &Target| {
+        if !output.succeeded() {
+            return Ok(false);
+        }
+        let claims_change = output.stdout.contains(success);
+        Ok(pip.is_new
+            || params.state == State::ForceReinstall
+            || (claims_change && !is_repeated)
+            || ((claims_change || output.stdout.is_empty()) && pip.list(target)?.1.stdout != before))
+    };
+    let output = target.apply(command.changed_if(&is_change))?;
     let (stdout, stderr) = (pip.made.stdout.clone() + &output.stdout, pip.made.stderr.clone() + &output.stderr);
     if !output.succeeded() {
         return Err(environment::failure(&words, &stdout, &stderr));
     }
-    // pip says nothing when it is quiet, and installs from a repository or a folder again on every run.
-    let is_repeated = requirements.is_some() || packages.iter().any(|package| is_repository(package));
-    let success = if params.state == State::Absent { "Successfully uninstalled" } else { "Successfully installed" };
-    let claims_change = output.stdout.contains(success);
-    let changed = pip.is_new
-        || params.state == State::ForceReinstall
-        || (claims_change && !is_repeated)
-        || ((claims_change || output.stdout.is_empty()) && pip.list(target)?.1.stdout != before);
     Ok(fields! {
-        changed: changed,
         cmd: words,
         name: params.name,
         version: params.version,
@@ -180,17 +190,16 @@ fn packages(params: &Params) -> Result<Vec<String>> {
     Ok(packages.iter().map(|text| Requirement::parse(text).map_or_else(|| text.clone(), |it| it.text())).collect())
 }
 
-fn predict(pip: &Pip, packages: &[String], state: State, target: &Target) -> Result {
-    let (words, listing) = pip.list(target)?;
-    let changed = packages.iter().map(|package| Requirement::parse(package)).any(|requirement| {
+/// `listing` is what `pip list` prints.
+fn would_change(listing: &str, packages: &[String], state: State) -> bool {
+    packages.iter().map(|package| Requirement::parse(package)).any(|requirement| {
         let Some(requirement) = requirement else { return true };
-        let installed = requirement.installed(&listing.stdout);
+        let installed = requirement.installed(listing);
         match state {
             // pip removes a package whatever version is named.
             State::Absent => installed.is_some(),
             State::Present => !installed.is_some_and(|version| requirement.accepts(version)),
             _ => true,
         }
-    });
-    Ok(fields! { changed: changed, cmd: words.join(" "), stdout: listing.stdout, stderr: listing.stderr })
+    })
 }

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use sdk::prelude::*;
-use sdk::target::Output;
+use sdk::system::Time;
+use sdk::target::{Output, Step};
 
 params! {
     Retries {
@@ -14,6 +15,8 @@ params! {
     }
 }
 
+pub const LISTS: &str = "/var/lib/apt/lists";
+
 pub fn unattended(target: &Target, program: &str) -> Result<Command> {
     // dpkg refuses to work without the administrator's programs in reach.
     let path = format!("{}:/usr/sbin:/sbin", target.env("PATH").unwrap_or("/usr/bin:/bin"));
@@ -22,7 +25,11 @@ pub fn unattended(target: &Target, program: &str) -> Result<Command> {
 }
 
 /// Runs `command` again for as long as another process holds one of its locks, up to `patience` seconds.
-pub fn run_when_unlocked(target: &mut Target, command: &Command, patience: i64) -> Result<Output> {
+pub fn run_when_unlocked(
+    target: &mut Target,
+    command: impl Step<Done = Output> + Copy,
+    patience: i64,
+) -> Result<Output> {
     let started = Instant::now();
     loop {
         let output = target.apply(command)?;
@@ -44,13 +51,22 @@ pub fn run_when_unlocked(target: &mut Target, command: &Command, patience: i64) 
     }
 }
 
-pub fn update_lists(target: &mut Target, retries: &Retries, patience: i64) -> Result<()> {
+/// When the package lists were last refreshed.
+pub fn last_update(target: &Target) -> Time {
+    let stamps = ["/var/lib/apt/periodic/update-success-stamp", LISTS];
+    stamps.iter().find_map(|path| target.try_stat(path, true).ok()).map(|stat| stat.modified).unwrap_or_default()
+}
+
+/// Gives whether that changed the time of the last update, which check mode assumes.
+pub fn update_lists(target: &mut Target, retries: &Retries, patience: i64) -> Result<bool> {
+    let before = last_update(target);
+    let is_newer = |_: &Output, target: &Target| Ok(last_update(target) != before);
     let (command, mut tries) = (unattended(target, "apt-get")?.args(["-q", "update"]), 0);
     loop {
-        let output = run_when_unlocked(target, &command, patience)?;
+        let output = run_when_unlocked(target, command.changed_if(&is_newer), patience)?;
         // apt-get only warns of a server that it cannot reach.
         if output.succeeded() && !output.stderr.contains("Some index files failed to download") {
-            return Ok(());
+            return Ok(output.changed);
         }
         tries += 1;
         let why = output.stderr.lines().map(|line| line.replacen(": ", ":", 1)).collect::<Vec<_>>().join(", ");

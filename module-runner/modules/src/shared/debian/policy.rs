@@ -19,7 +19,7 @@ pub fn apt_cache(target: &Target, release: Option<&str>, arguments: &[&str]) -> 
     // It must take no name for a regular expression, and leave its cache files alone in check mode.
     let command = Command::new([&target.require_program("apt-cache")?, "-o", "APT::Cmd::Pattern-Only=true"])
         .args(release.iter().flat_map(|release| ["-o".into(), format!("APT::Default-Release={release}")]))
-        .args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="].iter().filter(|_| target.check_mode()));
+        .dry_run_args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]);
     Ok(target.query(&command.args(arguments).untranslated())?.checked()?.stdout)
 }
 

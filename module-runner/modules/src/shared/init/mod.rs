@@ -28,6 +28,27 @@ impl State {
     }
 }
 
+/// The verb that takes another back. A restart or a reload has none.
+fn opposite(verb: &str) -> Option<&'static str> {
+    Some(match verb {
+        "start" => "stop",
+        "stop" => "start",
+        "mask" => "unmask",
+        "unmask" => "mask",
+        "enable" => "disable",
+        "disable" => "enable",
+        _ => return None,
+    })
+}
+
+/// The command that `build` makes for `verb`, with the one for the opposite verb as its reverse.
+pub fn reversible(verb: &str, build: impl Fn(&str) -> Command) -> Command {
+    match opposite(verb) {
+        Some(opposite) => build(verb).reversed_by(&build(opposite)),
+        None => build(verb),
+    }
+}
+
 pub fn not_found(name: &str, place: &str) -> Failure {
     failure!("Could not find the requested service {name}: {place}")
         .hint("Check the name; `service_facts` lists the host's services.")

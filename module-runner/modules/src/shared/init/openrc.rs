@@ -15,8 +15,9 @@ pub fn runlevels(target: &Target) -> Result<Vec<(String, Vec<String>)>> {
 pub fn set_enabled(target: &mut Target, name: &str, runlevel: &str, enabled: bool) -> Result<()> {
     let is_in = |(service, levels): &(String, Vec<String>)| service == name && levels.iter().any(|it| it == runlevel);
     if runlevels(target)?.iter().any(is_in) != enabled {
-        let verb = if enabled { "add" } else { "delete" };
-        target.apply(&Command::new([&target.require_program("rc-update")?, verb, name, runlevel]))?.checked()?;
+        let program = target.require_program("rc-update")?;
+        let [add, delete] = ["add", "delete"].map(|verb| Command::new([&program, verb, name, runlevel]));
+        target.apply(&if enabled { add.reversed_by(&delete) } else { delete.reversed_by(&add) })?.checked()?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use sdk::prelude::*;
 use sdk::target::Output;
 
 use super::script::Script;
-use super::{State, not_found};
+use super::{State, not_found, reversible};
 
 pub fn is_running(target: &Target) -> bool {
     target.exists("/run/systemd/system") && target.find_program("systemctl").is_some()
@@ -90,21 +90,20 @@ impl<'n> Unit<'n> {
         if self.is_found { Ok(()) } else { Err(not_found(self.name, "host")) }
     }
 
-    /// Gives whether it had to change, as do the other setters.
-    pub fn set_masked(&self, target: &mut Target, masked: bool) -> Result<bool> {
+    pub fn set_masked(&self, target: &mut Target, masked: bool) -> Result<()> {
         if (self.file_state(target)?.stdout.trim() == "masked") == masked {
-            return Ok(false);
+            return Ok(());
         }
         let verb = if masked { "mask" } else { "unmask" };
-        let output = target.apply(&self.command(verb))?;
+        let output = target.apply(&reversible(verb, |verb| self.command(verb)))?;
         if !output.succeeded() {
             self.require()?;
             bail!("Failed to {verb} the service ({}): {}", self.name, output.stderr.trim());
         }
-        Ok(true)
+        Ok(())
     }
 
-    pub fn set_enabled(&self, target: &mut Target, enabled: bool) -> Result<bool> {
+    pub fn set_enabled(&self, target: &mut Target, enabled: bool) -> Result<()> {
         self.require()?;
         let (mut name, mut before) = (self.name, self.enablement(target, self.name)?);
         // An alias says nothing of whether its unit starts at boot.
@@ -116,19 +115,19 @@ impl<'n> Unit<'n> {
             target.warn(format!(
                 "{name} is a {state} unit, which cannot be disabled. `masked: true` keeps it from starting."
             ));
-            return Ok(false);
+            return Ok(());
         }
         let verb = if enabled { "enable" } else { "disable" };
-        let command = self.systemctl.clone().args([verb]);
+
         if before.is_enabled == enabled {
             // Of the units in its `Also=`, only some may be enabled. Only trying tells, so a preview cannot.
             if enabled && state == "indirect" && !name.contains('@') && !target.check_mode() {
-                target.apply(&command.args(["--no-reload", "--", name]))?;
-                return Ok(self.enablement(target, name)? != before);
+                let command = self.systemctl.clone().args([verb, "--no-reload", "--", name]);
+                target.apply(command.changed_if(&|_, target| Ok(self.enablement(target, name)? != before)))?;
             }
-            return Ok(false);
+            return Ok(());
         }
-        let output = target.apply(&command.args(["--", name]))?;
+        let output = target.apply(&reversible(verb, |verb| self.systemctl.clone().args([verb, "--", name])))?;
         if !output.succeeded() {
             bail!("Unable to {verb} service {}: {}{}", self.name, output.stdout, output.stderr);
         }
@@ -140,7 +139,7 @@ impl<'n> Unit<'n> {
                     .with(fields! { stderr: output.stderr }));
             }
         }
-        Ok(true)
+        Ok(())
     }
 
     fn enablement(&self, target: &Target, name: &str) -> Result<Enablement> {
@@ -156,21 +155,21 @@ impl<'n> Unit<'n> {
         Ok(Enablement { state, links, is_enabled })
     }
 
-    pub fn set_state(&self, target: &mut Target, state: State) -> Result<bool> {
+    pub fn set_state(&self, target: &mut Target, state: State) -> Result<()> {
         self.require()?;
         let Some(activity) = self.property("ActiveState") else {
             if !is_offline(target) {
                 return Err(failure!("Service is in unknown state").with(fields! { status: self.properties }));
             }
             target.warn(format!("The host is a chroot or systemd is offline, so {} was not {state}.", self.name));
-            return Ok(false);
+            return Ok(());
         };
-        let Some(verb) = verb_for(state, activity) else { return Ok(false) };
-        self.order(target, verb).map(|()| true)
+        let Some(verb) = verb_for(state, activity) else { return Ok(()) };
+        self.send(target, verb)
     }
 
-    pub fn order(&self, target: &mut Target, verb: &str) -> Result<()> {
-        let output = target.apply(&self.command(verb))?;
+    fn send(&self, target: &mut Target, verb: &str) -> Result<()> {
+        let output = target.apply(&reversible(verb, |verb| self.command(verb)))?;
         if !output.succeeded() {
             bail!("Unable to {verb} service {}: {}", self.name, output.stderr);
         }
