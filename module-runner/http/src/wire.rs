@@ -179,6 +179,8 @@ mod tests {
 
     #[test]
     fn a_header_cannot_smuggle_another() {
-        assert!(write_head(&mut Vec::new(), "GET", "/", &Headers(vec![("A".into(), "b\r\nC: d".into())])).is_err());
+        let mut sent = Vec::new();
+        let error = write_head(&mut sent, "GET", "/", &Headers(vec![("A".into(), "b\r\nC: d".into())])).unwrap_err();
+        assert!(error.to_string().contains("it has a line break") && sent.is_empty(), "{error}");
     }
 }

@@ -1,9 +1,13 @@
 //! A scratch folder in which unit tests run modules for real.
+//!
+//! A [`Host`] is a fresh folder, in which a task's relative paths start. [`Host::converge`] asserts what must hold of any
+//! task that changes something, and [`Host::refuses`] what must hold of any that is rejected.
 
-use std::fs;
+use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::{fmt, fs};
 
 use protocol::{Json, ModuleRequest};
 
@@ -87,8 +91,12 @@ impl Host {
     }
 
     pub fn run(&self, module: &str, args: Json) -> Json {
-        let own = self.own_module.filter(|own| own.name == module);
-        self.run_module(own.or_else(|| find(module)).unwrap(), args)
+        self.run_module(self.module(module), args)
+    }
+
+    fn module(&self, name: &str) -> &'static Module {
+        let own = self.own_module.filter(|own| own.name == name);
+        own.or_else(|| find(name)).unwrap_or_else(|| panic!("there is no module called {name}"))
     }
 
     pub fn run_module(&self, module: &Module, args: Json) -> Json {
@@ -101,24 +109,112 @@ impl Host {
     pub fn converge(&self, module: &str, args: Json) -> Json {
         let before = self.snapshot();
         let predicted = self.checking().run(module, args.clone());
-        assert_eq!(predicted["changed"], true, "{predicted}");
+        assert!(predicted["changed"] == true && predicted["failed"] != true, "{predicted}");
         assert_eq!(self.snapshot(), before, "check mode wrote something");
         let result = self.run(module, args.clone());
         assert!(result["changed"] == true && result["failed"] != true, "{result}");
         let after = self.snapshot();
         let repeated = self.run(module, args);
-        assert_eq!(repeated["changed"], false, "{repeated}");
+        assert!(repeated["changed"] == false && repeated["failed"] != true, "{repeated}");
         assert_eq!(self.snapshot(), after, "the repeat wrote something");
         result
     }
 
-    /// Asserts that the module fails and leaves everything as it was. Returns its message.
+    /// Asserts that the module fails and leaves everything as it was. A crash or a misspelt parameter does not count.
     #[track_caller]
-    pub fn refuses(&self, module: &str, args: Json) -> String {
+    pub fn refuses(&self, module: &str, args: Json) -> Refusal {
+        for problem in self.module(module).check_literal(args.as_object().unwrap(), &[]) {
+            assert!(!problem.message.starts_with("Unsupported parameters"), "{}", problem.message);
+        }
         let before = self.snapshot();
         let result = self.run(module, args);
         assert_eq!(result["failed"], true, "{result}");
+        let message = result["msg"].as_str().unwrap();
+        assert!(!message.contains(" module crashed: "), "{message}");
         assert_eq!(self.snapshot(), before, "the failure left a trace");
-        result["msg"].as_str().unwrap().to_owned()
+        Refusal(message.to_owned())
+    }
+}
+
+/// The message with which a module failed.
+#[derive(Debug)]
+#[must_use = "a module can fail for many reasons: name the expected one with `.saying(\"...\")`"]
+pub struct Refusal(String);
+
+impl Refusal {
+    /// Asserts that the message contains `text`.
+    #[track_caller]
+    pub fn saying(&self, text: &str) {
+        assert!(!text.is_empty() && self.0.contains(text), "expected {text:?} in {:?}", self.0);
+    }
+}
+
+impl Deref for Refusal {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl PartialEq<&str> for Refusal {
+    fn eq(&self, other: &&str) -> bool {
+        self.0 == *other
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Host;
+    use crate::prelude::*;
+
+    params! {
+        Params {
+            /// Whether to panic.
+            crash: bool,
+        }
+    }
+
+    module! {
+        /// Always fails.
+        name: "fails",
+        params: Params,
+        run: |params: Params, _| if params.crash { panic!("on purpose") } else { Err(failure!("not today")) },
+        features: [],
+        returns: {},
+        examples: "",
+    }
+
+    #[test]
+    fn a_refusal_has_its_message() {
+        let refusal = Host::with(&MODULE).refuses("fails", json!({"crash": false}));
+        refusal.saying("today");
+        assert_eq!(refusal, "not today");
+    }
+
+    #[test]
+    #[should_panic(expected = "expected \"tomorrow\"")]
+    fn another_message_fails_the_test() {
+        Host::with(&MODULE).refuses("fails", json!({"crash": false})).saying("tomorrow");
+    }
+
+    #[test]
+    #[should_panic(expected = "The fails module crashed")]
+    fn a_crash_is_no_refusal() {
+        Host::with(&MODULE).refuses("fails", json!({"crash": true})).saying("on purpose");
+    }
+
+    #[test]
+    #[should_panic(expected = "Unsupported parameters")]
+    fn a_misspelt_parameter_is_no_refusal() {
+        Host::with(&MODULE).refuses("fails", json!({"crsah": false})).saying("missing required arguments");
     }
 }

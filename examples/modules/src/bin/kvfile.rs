@@ -116,7 +116,8 @@ mod tests {
     fn it_converges_and_a_rejected_file_is_not_installed() {
         let host = Host::with(&MODULE);
         host.converge("kvfile", json!({"path": "app.conf", "key": "port", "value": 80}));
-        host.refuses("kvfile", json!({"path": "app.conf", "key": "port", "value": "x", "validate": "grep -q 80 %s"}));
+        host.refuses("kvfile", json!({"path": "app.conf", "key": "port", "value": "x", "validate": "grep -q 80 %s"}))
+            .saying("failed to validate");
         assert_eq!(host.read("app.conf"), "port=80\n");
         host.converge("kvfile", json!({"path": "app.conf", "key": "port", "state": "absent"}));
     }

@@ -180,9 +180,7 @@ mod tests {
     #[test]
     fn running_out_of_answers_or_time_fails() {
         let host = crate::test_host();
-        assert!(
-            host.refuses("expect", json!({"command": QUIZ, "responses": {"Name": ["x"]}})).starts_with("No remaining")
-        );
+        host.refuses("expect", json!({"command": QUIZ, "responses": {"Name": ["x"]}})).saying("No remaining");
         assert_eq!(
             host.refuses("expect", json!({"command": QUIZ, "responses": {}, "timeout": 1})),
             "command exceeded timeout"

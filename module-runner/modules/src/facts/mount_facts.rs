@@ -203,7 +203,7 @@ mod tests {
         let slow = host.path("slow");
         std::fs::set_permissions(&slow, std::fs::Permissions::from_mode(0o755)).unwrap();
         let mut args = json!({"sources": [slow, "/proc/mounts"], "mount_binary": slow, "timeout": 0.5});
-        assert!(host.refuses("mount_facts", args.clone()).ends_with("timed out after 0.5 seconds"));
+        host.refuses("mount_facts", args.clone()).saying("timed out after 0.5 seconds");
         args["on_timeout"] = "ignore".into();
         assert_eq!(host.run("mount_facts", args)["ansible_facts"]["mount_points"]["/proc"]["fstype"], "proc");
     }

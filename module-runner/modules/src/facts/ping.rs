@@ -39,6 +39,6 @@ mod tests {
     #[test]
     fn it_answers_with_its_data() {
         assert_eq!(crate::test_host().run("ping", json!({})), json!({"ping": "pong", "changed": false}));
-        assert!(crate::test_host().refuses("ping", json!({"data": "crash"})).ends_with("boom"));
+        crate::test_host().refuses("ping", json!({"data": "crash"})).saying("boom");
     }
 }

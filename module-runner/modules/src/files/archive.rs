@@ -352,7 +352,8 @@ mod tests {
             let args = json!({"path": "tree", "dest": "packed", "format": format});
             host.write("tree/sub/f", "one").write("out/.keep", "").converge("archive", args.clone());
             host.write("tree/sub/f", "two").converge("archive", args);
-            host.run("unarchive", json!({"src": "packed", "dest": "out", "remote_src": true}));
+            let unpacked = host.run("unarchive", json!({"src": "packed", "dest": "out", "remote_src": true}));
+            assert_eq!(unpacked["changed"], true, "{unpacked}");
             assert_eq!(host.read("out/tree/sub/f"), "two", "{format}");
             host.converge("archive", json!({"path": "tree/sub/f", "format": format}));
         }
@@ -362,7 +363,9 @@ mod tests {
     fn remove_spares_what_was_left_out() {
         let host = crate::test_host();
         host.write("tree/sub/a.log", "").write("tree/b.key", "");
-        host.run("archive", json!({"path": "tree", "dest": "t.tgz", "exclusion_patterns": "*.key", "remove": true}));
+        let result = host
+            .run("archive", json!({"path": "tree", "dest": "t.tgz", "exclusion_patterns": "*.key", "remove": true}));
+        assert_eq!(result["changed"], true, "{result}");
         assert_eq!(["tree/sub", "tree/b.key"].map(|name| host.path(name).exists()), [false, true]);
     }
 }

@@ -232,7 +232,9 @@ mod tests {
             host.write("f", text).converge("blockinfile", args);
             assert_eq!(host.read("f"), format!("{block}{text}"));
         }
-        host.refuses("blockinfile", json!({"path": "f", "block": "x", "marker": "mine"}));
-        host.refuses("blockinfile", json!({"path": "f", "block": block, "marker": "# {mark}"}));
+        host.refuses("blockinfile", json!({"path": "f", "block": "x", "marker": "mine"}))
+            .saying("does not tell where the block is");
+        host.refuses("blockinfile", json!({"path": "f", "block": block, "marker": "# {mark}"}))
+            .saying("holds one of its own markers");
     }
 }

@@ -241,11 +241,13 @@ mod tests {
     fn a_failure_leaves_the_file_and_nothing_else() {
         let host = crate::test_host();
         host.write("odd folder/f", "a\n");
-        for mut args in
-            [json!({"validate": "sh -c 'grep -q c %s'"}), json!({"owner": "no-such-user"}), json!({"mode": "x"})]
-        {
+        for (mut args, message) in [
+            (json!({"validate": "sh -c 'grep -q c %s'"}), "failed to validate: rc:1"),
+            (json!({"owner": "no-such-user"}), "failed to look up user"),
+            (json!({"mode": "x"}), "mode must be in octal or symbolic form"),
+        ] {
             (args["path"], args["line"], args["backup"]) = ("odd folder/f".into(), "b".into(), true.into());
-            host.refuses("lineinfile", args);
+            host.refuses("lineinfile", args).saying(message);
         }
         host.converge("lineinfile", json!({"path": "odd folder/f", "line": "b", "validate": "sh -c 'grep -q b %s'"}));
     }
@@ -262,7 +264,10 @@ mod tests {
     #[test]
     fn an_empty_search_costs_no_line() {
         let host = crate::test_host();
-        host.write("f", "a\n").refuses("lineinfile", json!({"path": "f", "regexp": "", "line": "b"}));
-        host.refuses("lineinfile", json!({"path": "f", "search_string": "", "state": "absent"}));
+        host.write("f", "a\n")
+            .refuses("lineinfile", json!({"path": "f", "regexp": "", "line": "b"}))
+            .saying("is an empty string");
+        host.refuses("lineinfile", json!({"path": "f", "search_string": "", "state": "absent"}))
+            .saying("is an empty string");
     }
 }

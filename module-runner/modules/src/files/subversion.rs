@@ -158,12 +158,15 @@ mod tests {
             .status();
         assert!(import.unwrap().success());
         let changes = |host: &Host, force| {
-            host.run("subversion", json!({"repo": url, "dest": "copy", "force": force}))["changed"] == true
+            let result = host.run("subversion", json!({"repo": url, "dest": "copy", "force": force}));
+            result["changed"].as_bool().unwrap_or_else(|| panic!("{result}"))
         };
 
         assert!(changes(&host.checking(), false) && !host.path("copy").exists());
         assert!(changes(&host, false) && !changes(&host, false));
-        assert!(!changes(host.write("copy/f", "edited"), false) && host.read("copy/f") == "edited");
+        host.write("copy/f", "edited")
+            .refuses("subversion", json!({"repo": url, "dest": "copy"}))
+            .saying("modified files exist");
         assert!(changes(&host, true) && host.read("copy/f") == "one");
     }
 }

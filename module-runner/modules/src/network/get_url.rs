@@ -216,11 +216,11 @@ mod tests {
         });
         let (host, checksum) = (crate::test_host(), format!("md5:{}", Algorithm::Md5.of(b"body")));
         host.converge("get_url", json!({"url": site, "dest": "f", "checksum": checksum, "use_proxy": false}));
-        for (path, checksum) in [("/cut", ""), ("/away", ""), ("/", "md5:00")] {
-            host.refuses(
-                "get_url",
-                json!({"url": format!("{site}{path}"), "dest": "f", "checksum": checksum, "use_proxy": false}),
-            );
+        for (path, checksum, message) in
+            [("/cut", "", "Incomplete read"), ("/away", "", "Request failed"), ("/", "md5:00", "did not match 00")]
+        {
+            let args = json!({"url": format!("{site}{path}"), "dest": "f", "checksum": checksum, "use_proxy": false});
+            host.refuses("get_url", args).saying(message);
         }
         assert_eq!(
             host.write("d/x", "").run("get_url", json!({"url": site, "dest": "d", "use_proxy": false}))["dest"],

@@ -228,7 +228,7 @@ mod tests {
         let args = json!({"port": listener.local_addr().unwrap().port(), "state": "drained", "timeout": 0});
         assert_eq!(crate::test_host().run("wait_for", args.clone())["state"], "drained");
         let _client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        assert!(crate::test_host().refuses("wait_for", args).ends_with("to drain"));
+        crate::test_host().refuses("wait_for", args).saying("to drain");
     }
 
     #[test]

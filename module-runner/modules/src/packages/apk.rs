@@ -256,10 +256,12 @@ echo "OK: 9 MiB in 20 packages"
             }
             assert_eq!(apk(&host, task)["changed"], false);
         }
-        for task in
-            [json!({"name": "missing"}), json!({"name": "musl", "state": "absent"}), json!({"name": "a --force"})]
-        {
-            assert_eq!(apk(&host, task)["failed"], true);
+        for (task, message) in [
+            (json!({"name": "missing"}), "failed to install missing"),
+            (json!({"name": "musl", "state": "absent"}), "failed to remove musl package(s)"),
+            (json!({"name": "a --force"}), "'--force' looks like an option, not like a package."),
+        ] {
+            assert_eq!(apk(&host, task)["msg"], message);
         }
     }
 }

@@ -172,14 +172,17 @@ mod tests {
             assert_eq!(added["after"], json!([&LASTING_FINGERPRINT[24..], LASTING_SUBKEY, added["id"]]));
             host.converge("apt_key", json!({"id": added["short_id"], "keyring": keyring, "state": "absent"}));
             assert_eq!(host.snapshot(), alone);
-            host.refuses("apt_key", json!({"id": LASTING_SUBKEY, "keyring": keyring, "state": "absent"}));
+            host.refuses("apt_key", json!({"id": LASTING_SUBKEY, "keyring": keyring, "state": "absent"}))
+                .saying("is a subkey");
         }
     }
 
     #[test]
     fn an_expired_key_is_renewed() {
         let host = crate::test_host();
-        host.write("ring.asc", EXPIRED).refuses("apt_key", json!({"data": EXPIRED, "keyring": "ring.asc"}));
+        host.write("ring.asc", EXPIRED)
+            .refuses("apt_key", json!({"data": EXPIRED, "keyring": "ring.asc"}))
+            .saying("has expired");
         host.converge("apt_key", json!({"data": RENEWED, "keyring": "ring.asc"}));
     }
 
@@ -187,7 +190,8 @@ mod tests {
     fn only_the_key_that_was_asked_for_is_trusted() {
         let (host, site) = (crate::test_host(), serve(|_| format!("200 OK\r\n\r\n{RENEWED}{LASTING}")));
         let forged = format!("00000000{}", &LASTING_FINGERPRINT[8..]);
-        host.refuses("apt_key", json!({"id": forged, "url": site, "keyring": "ring.gpg"}));
+        host.refuses("apt_key", json!({"id": forged, "url": site, "keyring": "ring.gpg"}))
+            .saying(&format!("{forged} has expired, or is not among those given"));
         let server = site.replace("http", "hkp");
         let added =
             host.converge("apt_key", json!({"id": LASTING_FINGERPRINT, "keyserver": server, "keyring": "ring.gpg"}));
@@ -198,6 +202,7 @@ mod tests {
     fn a_file_that_is_no_keyring_is_left_alone() {
         crate::test_host()
             .write("ring.gpg", "notes")
-            .refuses("apt_key", json!({"data": LASTING, "keyring": "ring.gpg"}));
+            .refuses("apt_key", json!({"data": LASTING, "keyring": "ring.gpg"}))
+            .saying("is not a keyring");
     }
 }

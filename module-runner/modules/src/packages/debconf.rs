@@ -141,7 +141,18 @@ mod tests {
     fn an_answer_is_one_line() {
         assert_eq!(answer_text(Type::Multiselect, &json!(["b", 1])).unwrap(), "b, 1");
         assert_eq!(answer_text(Type::Boolean, &json!(true)).unwrap(), "true");
-        assert!(answer_text(Type::String, &json!("a\nother other/question string b")).is_err());
-        assert!(["--listowners", "a b", ""].iter().all(|word| require_word("name", word).is_err()));
+        assert!(
+            answer_text(Type::String, &json!("a\nother other/question string b"))
+                .err()
+                .unwrap()
+                .message()
+                .contains("line")
+        );
+        for word in ["--listowners", "a b", ""] {
+            assert_eq!(
+                require_word("name", word).unwrap_err().message(),
+                format!("'{word}' is not a valid name for debconf.")
+            );
+        }
     }
 }

@@ -139,9 +139,16 @@ mod tests {
 
     #[test]
     fn nothing_becomes_an_option_or_another_line() {
-        for (name, value) in [("--system", "1"), ("a=b", "1"), ("#a", "1"), ("a", "1\nb=2"), ("a", " ")] {
+        for (name, value, message) in [
+            ("--system", "1", "start with a dash"),
+            ("a=b", "1", "not the name of a kernel parameter"),
+            ("#a", "1", "not the name of a kernel parameter"),
+            ("a", "1\nb=2", "line break"),
+            ("a", " ", "value cannot be blank"),
+        ] {
             crate::test_host()
-                .refuses("sysctl", json!({"name": name, "value": value, "sysctl_file": "f", "reload": false}));
+                .refuses("sysctl", json!({"name": name, "value": value, "sysctl_file": "f", "reload": false}))
+                .saying(message);
         }
     }
 }

@@ -146,8 +146,13 @@ mod tests {
         ] {
             assert_eq!(coerce(&kind, given, &str::to_owned), Ok(expected));
         }
-        for (kind, given) in [(Kind::Int, json!(1.5)), (Kind::Bool, json!(2)), (Kind::Dict, json!("a=1 b"))] {
-            assert!(coerce(&kind, given, &str::to_owned).is_err());
+        for (kind, given, reason) in [
+            (Kind::Int, json!(1.5), "cannot be converted to an int"),
+            (Kind::Bool, json!(2), "is not a valid boolean"),
+            (Kind::Dict, json!("a=1 b"), "unable to evaluate string"),
+        ] {
+            let error = coerce(&kind, given, &str::to_owned).unwrap_err();
+            assert!(error.contains(reason), "{error}");
         }
     }
 }

@@ -151,8 +151,16 @@ mod tests {
         ] {
             assert_eq!(Mode(mode.into()).resolve(from, is_dir, 0o022).unwrap(), to, "{mode}");
         }
-        for mode in [json!("u=q"), json!("bogus"), json!("17777"), json!(-1), json!(6.5)] {
-            assert!(Mode(mode).resolve(0, false, 0).is_err());
+        let (malformed, too_large) =
+            ("mode must be in octal or symbolic form", "Invalid mode supplied, only permission info is allowed");
+        for (mode, message) in [
+            (json!("u=q"), malformed),
+            (json!("bogus"), malformed),
+            (json!("17777"), too_large),
+            (json!(-1), malformed),
+            (json!(6.5), malformed),
+        ] {
+            assert_eq!(Mode(mode.clone()).resolve(0, false, 0).unwrap_err().message(), message, "{mode}");
         }
     }
 

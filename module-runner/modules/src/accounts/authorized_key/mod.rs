@@ -228,7 +228,7 @@ mod tests {
         assert_eq!((host.read("ssh/keys").as_str(), host.mode("ssh/keys")), ("ssh-rsa AAAA a\n", 0o600));
         let mut failing = task(&format!("{url}/gone"));
         failing["exclusive"] = true.into();
-        assert!(host.refuses("authorized_key", failing).starts_with("Error getting key from"));
+        host.refuses("authorized_key", failing).saying("Error getting key from");
     }
 
     #[test]

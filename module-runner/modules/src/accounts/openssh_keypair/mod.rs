@@ -263,12 +263,12 @@ mod tests {
         let made = host.converge("openssh_keypair", task(Some("open 'sesame' $x")));
         assert_eq!((host.mode("-key"), host.mode("-key.pub")), (0o600, 0o644));
         for wrong in [None, Some("another")] {
-            assert!(host.refuses("openssh_keypair", task(wrong)).starts_with("Unable to read the key"));
+            host.refuses("openssh_keypair", task(wrong)).saying("Unable to read the key");
         }
         let mut replacing = task(None);
         replacing["regenerate"] = "full_idempotence".into();
         assert_ne!(host.converge("openssh_keypair", replacing)["fingerprint"], made["fingerprint"]);
-        assert!(host.refuses("openssh_keypair", task(Some("needless"))).starts_with("Unable to read the key"));
+        host.refuses("openssh_keypair", task(Some("needless"))).saying("Unable to read the key");
     }
 
     #[test]

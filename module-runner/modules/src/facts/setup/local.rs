@@ -75,6 +75,6 @@ mod tests {
     fn ini_facts_read_as_in_python() {
         let parsed = from_ini("[DEFAULT]\nsite = north\n[rack]\n# note\nUnit: 17\nnotes = one\n  two\n", "a.fact");
         assert_eq!(parsed.unwrap(), json!({"rack": {"site": "north", "unit": "17", "notes": "one\ntwo"}}));
-        assert!(from_ini("no section = 1", "a.fact").is_err());
+        assert!(from_ini("no section = 1", "a.fact").err().unwrap().contains("a.fact"));
     }
 }

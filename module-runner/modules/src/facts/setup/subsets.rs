@@ -107,6 +107,6 @@ mod tests {
         assert_eq!(select("!hardware"), select("min"));
         assert!(!select("all,!network").contains(&"network"));
         assert!(select("all,!platform").contains(&"platform"));
-        assert!(super::select(&["plumbing".into()]).is_err());
+        assert!(super::select(&["plumbing".into()]).err().unwrap().message().contains("Bad subset 'plumbing'"));
     }
 }

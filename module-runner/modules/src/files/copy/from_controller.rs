@@ -264,8 +264,11 @@ mod tests {
     fn a_body_that_is_damaged_or_cut_short_replaces_nothing() {
         let host = crate::test_host();
         let before = host.write("d/a", "old").write("d/sub/b", "").write("d/c", "").snapshot();
-        for sent in ["nEw", "ne"] {
-            assert_eq!(copy_tree(&host, ["new", "", ""], [sent, "", ""]).0["failed"], true);
+        for (sent, message) in [
+            ("nEw", "Copied file does not match the expected checksum. Transfer failed."),
+            ("ne", "The controller sent only some of the files."),
+        ] {
+            assert_eq!(copy_tree(&host, ["new", "", ""], [sent, "", ""]).0["msg"], message);
             assert_eq!(host.snapshot(), before);
         }
     }

@@ -137,6 +137,6 @@ mod tests {
         host.converge("copy", tree.clone());
         host.write("s/sub/b", "3").converge("copy", tree);
         assert_eq!(host.read("d/s/sub/b"), "3");
-        host.refuses("copy", json!({"src": "s", "dest": "s/sub", "remote_src": true}));
+        host.refuses("copy", json!({"src": "s", "dest": "s/sub", "remote_src": true})).saying("into itself");
     }
 }

@@ -104,8 +104,8 @@ mod tests {
         let host = crate::test_host();
         host.write("a", "precious").converge("file", json!({"src": "a", "path": "b", "state": "link"}));
         for (src, state) in [("a", "link"), ("./a", "link"), ("b", "link"), ("b", "hard")] {
-            let message = host.refuses("file", json!({"src": src, "path": "a", "state": state, "force": true}));
-            assert!(message.contains("leads to itself"), "{message}");
+            host.refuses("file", json!({"src": src, "path": "a", "state": state, "force": true}))
+                .saying("leads to itself");
         }
     }
 }

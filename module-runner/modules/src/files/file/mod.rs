@@ -276,11 +276,12 @@ mod tests {
     #[test]
     fn nothing_is_made_with_the_wrong_owner_or_removed_through_a_link() {
         let host = crate::test_host();
-        host.write("d/f", "").run("file", json!({"path": "l", "state": "link", "src": "d"}));
+        host.write("d/f", "").converge("file", json!({"path": "l", "state": "link", "src": "d"}));
         for state in ["directory", "touch"] {
-            host.refuses("file", json!({"path": "new", "state": state, "owner": "no-such-user"}));
+            host.refuses("file", json!({"path": "new", "state": state, "owner": "no-such-user"}))
+                .saying("failed to look up user no-such-user");
         }
-        host.refuses("file", json!({"path": "l/", "state": "absent"}));
+        host.refuses("file", json!({"path": "l/", "state": "absent"})).saying("it is a symbolic link");
         assert_eq!(host.run("file", json!({"path": "", "state": "absent"}))["changed"], false);
     }
 }

@@ -166,13 +166,15 @@ mod tests {
         let host = crate::test_host();
         std::os::unix::fs::symlink("..", host.write("d/keep", "").path("d/left")).unwrap();
         let good = ("good", "", "content");
-        for archive in [
-            tar(&[good, ("../escaped", "", "x")]),
-            tar(&[good, ("up", "..", ""), ("up/escaped", "", "x")]),
-            tar(&[good, ("left/escaped", "", "x")]),
-            tar(&[good, good])[..1540].into(),
+        for (archive, message) in [
+            (tar(&[good, ("../escaped", "", "x")]), "../escaped would land outside dest"),
+            (tar(&[good, ("up", "..", ""), ("up/escaped", "", "x")]), "through a link"),
+            (tar(&[good, ("left/escaped", "", "x")]), "through a link"),
+            (tar(&[good, good])[..1540].into(), "cut short or damaged"),
         ] {
-            host.write("a.tar", archive).refuses("unarchive", json!({"src": "a.tar", "dest": "d", "remote_src": true}));
+            host.write("a.tar", archive)
+                .refuses("unarchive", json!({"src": "a.tar", "dest": "d", "remote_src": true}))
+                .saying(message);
         }
     }
 }

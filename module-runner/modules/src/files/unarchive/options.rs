@@ -192,7 +192,7 @@ mod tests {
     fn names_are_transformed_and_then_stripped() {
         let renamer = options(&["--transform", r"s,^\([a-z]\+\)-1,&/\1,", "--strip-components", "1"]).unwrap();
         assert_eq!(["app-1/bin/", "x/"].map(|name| renamer.rename(name).unwrap()), ["app/bin/", ""]);
-        assert!(options(&["--to-command=sh"]).is_err());
+        assert!(options(&["--to-command=sh"]).err().unwrap().message().contains("does not support '--to-command'"));
     }
 
     #[test]

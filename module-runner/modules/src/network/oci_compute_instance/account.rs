@@ -186,6 +186,8 @@ mod tests {
     fn a_region_gives_the_endpoint_and_cannot_name_another_host() {
         assert_eq!(endpoint_in("us-ashburn-1").unwrap(), "https://iaas.us-ashburn-1.oraclecloud.com");
         assert_eq!(endpoint_in("uk-gov-london-1").unwrap(), "https://iaas.uk-gov-london-1.oraclegovcloud.uk");
-        assert!(endpoint_in("a-b.example/").is_err() && endpoint_in("iad").is_err());
+        for region in ["a-b.example/", "iad"] {
+            assert!(endpoint_in(region).unwrap_err().message().contains("is not the full name of a region"));
+        }
     }
 }

@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn a_form_repeats_lists_and_drops_nulls() {
         assert_eq!(form(&json!([["a", ["x y", "é&"]], ["b", null], ["c", true]])).unwrap(), "a=x+y&a=%C3%A9%26&c=True");
-        assert!(form(&json!([1])).is_err());
+        assert!(form(&json!([1])).err().unwrap().message().contains("neither a mapping nor a list of pairs"));
     }
 
     #[test]

@@ -100,7 +100,15 @@ mod tests {
         assert!(
             team.missing_keys(&target, &services, &[Keyring { path: String::new(), keys }], true).unwrap().is_empty()
         );
-        assert!(archive("ppa:team/new").unwrap().missing_keys(&target, &services, &[], true).is_err());
-        assert!(archive("ppa:team/a b").is_err());
+        assert!(
+            archive("ppa:team/new")
+                .unwrap()
+                .missing_keys(&target, &services, &[], true)
+                .err()
+                .unwrap()
+                .message()
+                .contains("has no signing key")
+        );
+        assert!(archive("ppa:team/a b").err().unwrap().message().starts_with("Invalid repository string"));
     }
 }

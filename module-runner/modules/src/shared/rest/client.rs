@@ -273,6 +273,8 @@ mod tests {
         let extended = ["", "/b", "/b/?v=1"].map(|base| below(&url(base), &id).resource);
         assert_eq!(extended, ["/x%2Fy%3Fz", "/b/x%2Fy%3Fz", "/b/x%2Fy%3Fz/?v=1"]);
         assert_eq!(with_query(&url("/b?page=1&v=2"), "page", "a b+").resource, "/b?v=2&page=a+b%2B");
-        assert!(["", " ", ".."].iter().all(|id| segment(id, "id").is_err()));
+        for id in ["", " ", ".."] {
+            assert_eq!(segment(id, "id").unwrap_err().message(), format!("'{id}' cannot be used in id."));
+        }
     }
 }
