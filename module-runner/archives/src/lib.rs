@@ -1,6 +1,6 @@
 //! Reads tar and zip files, and the compression around them, as one kind of member.
 
-mod guard;
+mod budget;
 
 use std::cell::Cell;
 use std::fs::File;
@@ -14,11 +14,11 @@ use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, Hasher};
 
-pub use self::guard::{Bounds, Excess, Guard, MEMBER_BYTES};
-use self::guard::{Guarded, Part};
+use self::budget::{CountingReader, Part};
+pub use self::budget::{ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackLimits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Packing {
+pub enum ArchiveFormat {
     Zip,
     Gzip,
     Bzip2,
@@ -38,7 +38,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct ArchiveMember {
     pub name: String,
     pub kind: Kind,
     /// A zip file made on another system has none.
@@ -49,9 +49,9 @@ pub struct Member {
     pub owners: Option<[(String, u64); 2]>,
 }
 
-type Visit<'v> = &'v mut dyn FnMut(Member, &mut dyn Read) -> Result<()>;
+type Visit<'v> = &'v mut dyn FnMut(ArchiveMember, &mut dyn Read) -> Result<()>;
 
-impl Packing {
+impl ArchiveFormat {
     /// Goes by the content: names of downloads say little.
     pub fn of(path: &Path) -> io::Result<Self> {
         let mut start = Vec::new();
@@ -83,10 +83,10 @@ impl Packing {
     }
 
     /// Shows `visit` each member with its content.
-    pub fn read(self, path: &Path, guard: &Guard, visit: Visit) -> Result<()> {
+    pub fn read(self, path: &Path, budget: &UnpackBudget, visit: Visit) -> Result<()> {
         let outcome = match self {
-            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), guard, visit)),
-            _ => self.decompress(path, guard.bounds.decoder_bytes).and_then(|stream| read_tar(stream, guard, visit)),
+            Self::Zip => File::open(path).and_then(|file| read_zip(BufReader::new(file), budget, visit)),
+            _ => self.decompress(path, budget.limits.decoder_bytes).and_then(|stream| read_tar(stream, budget, visit)),
         };
         outcome.context("It is not a whole tar or zip archive")?
     }
@@ -124,16 +124,16 @@ pub fn sha1_of(content: &mut dyn Read) -> io::Result<String> {
     io::copy(content, &mut hasher).map(|_| hasher.finish())
 }
 
-fn read_tar(stream: Box<dyn Read>, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
+fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::Result<Result<()>> {
     use tar::EntryType;
     let text = |raw: &[u8]| bytes::decode(raw).into_owned();
     let part = Cell::new(Part::Header(0));
-    let mut archive = tar::Archive::new(Guarded { stream, guard, part: &part });
+    let mut archive = tar::Archive::new(CountingReader { stream, budget, part: &part });
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (header, name, link) =
             (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
-        guard.admit(entry.size(), name.len() + link.len())?;
+        budget.admit(entry.size(), name.len() + link.len())?;
         let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
         let special = |kind| Kind::Special(kind, number(header.device_major()), number(header.device_minor()));
         let kind = match header.entry_type() {
@@ -152,7 +152,9 @@ fn read_tar(stream: Box<dyn Read>, guard: &Guard, visit: Visit) -> io::Result<Re
             Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
         let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
         part.set(Part::Content);
-        if let failed @ Err(_) = visit(Member { name, kind, mode, modified, size: entry.size(), owners }, &mut entry) {
+        if let failed @ Err(_) =
+            visit(ArchiveMember { name, kind, mode, modified, size: entry.size(), owners }, &mut entry)
+        {
             return Ok(failed);
         }
         io::copy(&mut entry, &mut io::sink())?;
@@ -163,14 +165,14 @@ fn read_tar(stream: Box<dyn Read>, guard: &Guard, visit: Visit) -> io::Result<Re
     io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
 }
 
-fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<Result<()>> {
+fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::Result<Result<()>> {
     let mut archive = zip::ZipArchive::new(file)?;
-    if archive.len() as u64 > guard.bounds.members {
-        return Err(guard.refuse(Excess::Members));
+    if archive.len() as u64 > budget.limits.members {
+        return Err(budget.refuse(ExceededLimit::Members));
     }
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index)?;
-        guard.admit(entry.size(), entry.name_raw().len())?;
+        budget.admit(entry.size(), entry.name_raw().len())?;
     }
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
@@ -196,8 +198,14 @@ fn read_zip(file: impl Read + Seek, guard: &Guard, visit: Visit) -> io::Result<R
         });
         // Like unzip, this does not restore setuid and its kin.
         let mode = entry.unix_mode().map(|mode| mode & 0o777).filter(|mode| is_from_unix && *mode != 0);
-        let member =
-            Member { name, kind, mode, modified: exact.or(local).unwrap_or(0), size: entry.size(), owners: None };
+        let member = ArchiveMember {
+            name,
+            kind,
+            mode,
+            modified: exact.or(local).unwrap_or(0),
+            size: entry.size(),
+            owners: None,
+        };
         if let failed @ Err(_) = visit(member, &mut entry) {
             return Ok(failed);
         }

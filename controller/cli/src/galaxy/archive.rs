@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use archives::{Bounds, Excess, Guard, Kind, Member, Packing};
+use archives::{ArchiveFormat, ArchiveMember, ExceededLimit, Kind, UnpackBudget, UnpackLimits};
 use base::diagnostic::{Context, Diagnostic, Result};
 use sdk::Failure;
 use sdk::target::os_path;
@@ -24,8 +24,8 @@ pub fn too_large(limit: u64) -> Diagnostic {
 pub fn unpack(archive: &Path, bench: &Workbench, limit: u64) -> Result<PathBuf> {
     let (unreadable, mut start) = (|| format!("Unable to read '{}'", archive.display()), Vec::new());
     File::open(archive).and_then(|file| file.take(262).read_to_end(&mut start)).context(unreadable)?;
-    let packing = Packing::of(archive).context(unreadable)?;
-    if packing == Packing::Zip || (packing == Packing::Plain && !start.ends_with(b"ustar")) {
+    let packing = ArchiveFormat::of(archive).context(unreadable)?;
+    if packing == ArchiveFormat::Zip || (packing == ArchiveFormat::Plain && !start.ends_with(b"ustar")) {
         return Err(Diagnostic::new("It is not a tar archive, plain or packed by gzip, bzip2, xz or zstd."));
     }
     let mut unpacked = Unpacked { folder: bench.fresh_folder()?, links: Vec::new(), size: 0, limit };
@@ -38,18 +38,18 @@ pub fn unpack(archive: &Path, bench: &Workbench, limit: u64) -> Result<PathBuf> 
 
 fn read(
     archive: &Path,
-    packing: Packing,
+    packing: ArchiveFormat,
     limit: u64,
-    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<()>,
+    visit: &mut dyn FnMut(ArchiveMember, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
-    let guard = Guard::new(Bounds { bytes: limit, members: MOST_MEMBERS, decoder_bytes: DECODER_BYTES });
+    let budget = UnpackBudget::new(UnpackLimits { bytes: limit, members: MOST_MEMBERS, decoder_bytes: DECODER_BYTES });
     let mut own = None;
-    let outcome = packing.read(archive, &guard, &mut |member, content| {
+    let outcome = packing.read(archive, &budget, &mut |member, content| {
         visit(member, content).map_err(|error| Failure::new(own.insert(error).to_string()))
     });
-    outcome.map_err(|failure| match guard.excess() {
-        Some(Excess::Bytes) => too_large(limit),
-        Some(excess) => Diagnostic::new(guard.describe(excess)),
+    outcome.map_err(|failure| match budget.exceeded() {
+        Some(ExceededLimit::Bytes) => too_large(limit),
+        Some(exceeded) => Diagnostic::new(budget.describe(exceeded)),
         None => own.unwrap_or_else(|| Diagnostic::new(failure.message())),
     })
 }
@@ -63,7 +63,7 @@ struct Unpacked {
 }
 
 impl Unpacked {
-    fn add(&mut self, member: &Member, content: &mut dyn Read) -> Result<()> {
+    fn add(&mut self, member: &ArchiveMember, content: &mut dyn Read) -> Result<()> {
         let (folder, name) = (&self.folder, os_path(&member.name));
         let path = below(folder, &name)?;
         fs::create_dir_all(if member.kind == Kind::Directory { &path } else { path.parent().unwrap_or(folder) })?;

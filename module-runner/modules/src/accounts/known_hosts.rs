@@ -134,17 +134,17 @@ fn with_key(text: &str, name: &str, key: &str, params: &Params) -> Result<String
     })?;
     let hashes = params.hash_host || new.is_hashed();
     let mut lines = lines_of(text);
-    let rivals = lines.iter().enumerate().filter_map(|(index, line)| Some((index, Entry::parse(line)?)));
-    let rivals: Vec<_> =
-        rivals.filter(|(_, old)| old.is_for(name) && (old.marker, old.kind) == (new.marker, new.kind)).collect();
-    let same = rivals
+    let candidates = lines.iter().enumerate().filter_map(|(index, line)| Some((index, Entry::parse(line)?)));
+    let candidates: Vec<_> =
+        candidates.filter(|(_, old)| old.is_for(name) && (old.marker, old.kind) == (new.marker, new.kind)).collect();
+    let same = candidates
         .iter()
         .find(|(_, old)| old.key == new.key && if hashes { old.is_hashed() } else { old.hosts == new.hosts });
     if same.is_some() && params.state == State::Present {
         return Ok(text.into());
     }
     // A host may have any number of authorities and of revoked keys.
-    if let Some((index, _)) = same.or(rivals.first().filter(|_| new.marker.is_none())) {
+    if let Some((index, _)) = same.or(candidates.first().filter(|_| new.marker.is_none())) {
         lines.remove(*index);
     }
     let salt = [(); hashed_host::SALT_BYTES].map(|()| fastrand::u8(..));

@@ -139,12 +139,12 @@ fn run_guarded(params: Common, mut command: Command, shown: Json, target: &mut T
     }
 
     let (creates, removes) = (given(params.creates), given(params.removes));
-    let obstacle = match (&creates, &removes) {
+    let reason_to_skip = match (&creates, &removes) {
         (Some(path), _) if !target.glob(path).is_empty() => Some((path, "exists")),
         (_, Some(path)) if target.glob(path).is_empty() => Some((path, "does not exist")),
         _ => None,
     };
-    if let Some((path, state)) = obstacle {
+    if let Some((path, state)) = reason_to_skip {
         let verb = if target.check_mode() { "Would" } else { "Did" };
         let (msg, stdout) =
             (format!("{verb} not run command since '{path}' {state}"), format!("skipped, since {path} {state}"));

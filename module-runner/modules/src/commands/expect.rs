@@ -7,7 +7,7 @@ use pycompat::json::to_str;
 use pycompat::regex::{self, Flags, Regex};
 use pycompat::{bytes, shlex};
 use sdk::prelude::*;
-use sdk::system::{Heard, Terminal};
+use sdk::system::{Terminal, TerminalEvent};
 
 use super::command::{format_delta, format_moment};
 
@@ -137,12 +137,12 @@ fn converse(
     while timeout.is_none_or(|timeout| since.elapsed() < timeout) {
         target.keep_going()?;
         match terminal.listen().context("Could not read from the program")? {
-            Heard::Exit(code) => return Ok(Some(code)),
-            Heard::Silence => continue,
-            Heard::Output(_) if output.len() > OUTPUT_LIMIT => {
+            TerminalEvent::Exit(code) => return Ok(Some(code)),
+            TerminalEvent::Silence => continue,
+            TerminalEvent::Output(_) if output.len() > OUTPUT_LIMIT => {
                 bail!("The program printed more than {} MiB.", OUTPUT_LIMIT >> 20)
             }
-            Heard::Output(chunk) => output.extend(chunk),
+            TerminalEvent::Output(chunk) => output.extend(chunk),
         }
         loop {
             let unanswered = bytes::decode(&output[answered..]);

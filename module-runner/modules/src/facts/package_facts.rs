@@ -1,7 +1,7 @@
 use sdk::prelude::*;
 
 use crate::shared::debian::policy;
-use crate::shared::debian::status::{self, Status};
+use crate::shared::debian::status::{self, DpkgStatus};
 
 module! {
     /// List the installed packages as the fact `packages`
@@ -113,7 +113,7 @@ fn list(target: &Target, manager: &str) -> Result<Vec<JsonMap>> {
 fn from_dpkg(target: &Target) -> Result<Vec<JsonMap>> {
     target.require_program("apt-cache")?;
     let text = status::read(target)?;
-    let mut installed = Status::parse(&text).packages;
+    let mut installed = DpkgStatus::parse(&text).packages;
     installed.retain(|(_, package)| package.is_unpacked());
     // Broken package lists cost only the origins.
     let overview =

@@ -28,7 +28,7 @@ module! {
 params! { Params {} }
 
 /// These say more about a unit than whether its file is enabled.
-const TROUBLES: [&str; 3] = ["not-found", "masked", "failed"];
+const PROBLEM_STATES: [&str; 3] = ["not-found", "masked", "failed"];
 
 fn run(_: Params, target: &mut Target) -> Result {
     let mut services = JsonMap::new();
@@ -108,7 +108,7 @@ fn from_systemd(target: &Target, services: &mut JsonMap) -> Result<()> {
     let list = |verb| target.query(&systemctl.clone().args([verb, "--type=service", "--all"]))?.checked();
     for line in list("list-units")?.stdout.lines() {
         if let [name, load, active, detail, ..] = words(line)[..] {
-            let status = TROUBLES.into_iter().find(|it| [load, active].contains(it)).unwrap_or(active);
+            let status = PROBLEM_STATES.into_iter().find(|it| [load, active].contains(it)).unwrap_or(active);
             add(services, name, running_if(detail == "running"), "systemd", fields! { status: status });
         }
     }
@@ -116,7 +116,7 @@ fn from_systemd(target: &Target, services: &mut JsonMap) -> Result<()> {
     for line in files.lines() {
         let [name, status, ..] = words(line)[..] else { continue };
         match services.get_mut(name).and_then(|service| service.get_mut("status")) {
-            Some(known) if !TROUBLES.iter().any(|trouble| known == trouble) => *known = status.into(),
+            Some(known) if !PROBLEM_STATES.iter().any(|trouble| known == trouble) => *known = status.into(),
             Some(_) => {}
             None => {
                 add(services, name, "unknown", "systemd", fields! { status: status });

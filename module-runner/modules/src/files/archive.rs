@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use archives::{Bounds, Guard, Kind, Packing, sha1_of};
+use archives::{ArchiveFormat, Kind, UnpackBudget, UnpackLimits, sha1_of};
 use chrono::{Datelike, Timelike};
 use pycompat::fnmatch;
 use sdk::prelude::*;
@@ -185,14 +185,14 @@ fn gather(target: &Target, params: &Params, paths: &[&str], root: &str, dest: &s
 /// Whether `dest` holds exactly the inputs.
 fn is_current(target: &Target, dest: &str, format: Format, inputs: &[Input], only_compresses: bool) -> Result<bool> {
     let archive = target.system_path(dest);
-    let packing = Packing::of(&archive).context(dest)?;
+    let packing = ArchiveFormat::of(&archive).context(dest)?;
     let wanted = match format {
-        Format::Bzip2 => Packing::Bzip2,
-        Format::Gzip => Packing::Gzip,
-        Format::Tar => Packing::Plain,
-        Format::Xz => Packing::Xz,
-        Format::Zip => Packing::Zip,
-        Format::Zstd => Packing::Zstd,
+        Format::Bzip2 => ArchiveFormat::Bzip2,
+        Format::Gzip => ArchiveFormat::Gzip,
+        Format::Tar => ArchiveFormat::Plain,
+        Format::Xz => ArchiveFormat::Xz,
+        Format::Zip => ArchiveFormat::Zip,
+        Format::Zstd => ArchiveFormat::Zstd,
     };
     if packing != wanted {
         return Ok(false);
@@ -206,7 +206,7 @@ fn is_current(target: &Target, dest: &str, format: Format, inputs: &[Input], onl
     }
     let mut unseen: std::collections::HashMap<_, _> = inputs.iter().map(|input| (input.name.as_str(), input)).collect();
     let mut same = true;
-    packing.read(&archive, &Guard::new(Bounds::NONE), &mut |member, content| {
+    packing.read(&archive, &UnpackBudget::new(UnpackLimits::NONE), &mut |member, content| {
         let Some(Input { path, stat, .. }) = unseen.remove(member.name.trim_end_matches('/')).filter(|_| same) else {
             same = false;
             return Ok(());

@@ -120,8 +120,8 @@ fn wait(params: &Params, target: &Target, deadline: Instant) -> Result {
         }
     };
     let once = |met: bool| Ok(met.then(JsonMap::new));
-    let patience = seconds(params.connect_timeout).min(seconds(params.timeout)).max(Duration::from_secs(1));
-    let reach = |port| connect(&target.addresses(host, port)?, patience);
+    let connect_timeout = seconds(params.connect_timeout).min(seconds(params.timeout)).max(Duration::from_secs(1));
+    let reach = |port| connect(&target.addresses(host, port)?, connect_timeout);
     match (path, port, state) {
         (None, None, _) => target.sleep(seconds(params.timeout)).map(|()| JsonMap::new()),
         (Some(path), _, State::Absent) => poll(format!("{path} to be absent."), &|| once(target.stat(path)?.is_none())),

@@ -87,7 +87,7 @@ impl Apk {
     }
 
     /// `what` completes "failed to". Unless `is_surely_a_change`, it counts as one only if apk lists a package.
-    fn carry_out(
+    fn run_transaction(
         &self,
         flags: &[&str],
         names: &[&str],
@@ -135,7 +135,7 @@ fn install(apk: &Apk, names: &[&str], params: &Params, target: &mut Target) -> R
     let enters_world =
         |name: &&str| !name.ends_with(".apk") && !world.split_whitespace().any(|it| it == *name || bare(it) == *name);
     let what = format!("install {}", due.join(" "));
-    let output = apk.carry_out(flags, &due, &what, due.iter().any(enters_world), target)?;
+    let output = apk.run_transaction(flags, &due, &what, due.iter().any(enters_world), target)?;
     Ok(report(&output, &format!("installed {} package(s)", due.join(" "))))
 }
 
@@ -152,7 +152,7 @@ fn remove(apk: &Apk, names: &[&str], target: &mut Target) -> Result {
         return Ok(fields! { msg: "package(s) already removed" });
     }
     let what = format!("remove {} package(s)", due.join(" "));
-    let output = apk.carry_out(&["del", "--purge"], &due, &what, true, target)?;
+    let output = apk.run_transaction(&["del", "--purge"], &due, &what, true, target)?;
     // apk succeeds when it keeps a package that another one needs.
     let stays =
         if target.check_mode() { output.stdout.contains("are not removed") } else { !installed(target)?.is_empty() };
@@ -186,7 +186,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     if params.upgrade {
         let flags: &[&str] = if params.available { &["upgrade", "--available"] } else { &["upgrade"] };
-        let output = apk.carry_out(flags, &[], "upgrade packages", false, target)?;
+        let output = apk.run_transaction(flags, &[], "upgrade packages", false, target)?;
         return Ok(report(&output, if output.changed { "upgraded packages" } else { "packages already upgraded" }));
     }
     match params.state {

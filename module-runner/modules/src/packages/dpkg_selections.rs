@@ -36,7 +36,7 @@ params! {
     }
 }
 
-const LOCK_PATIENCE: i64 = 60;
+const LOCK_TIMEOUT: i64 = 60;
 
 fn run(params: Params, target: &mut Target) -> Result {
     let (name, wanted, dpkg) = (&params.name, params.selection.to_string(), unattended(target, "dpkg")?);
@@ -57,7 +57,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     if !differing.is_empty() {
         let lines: String = differing.iter().map(|(name, _)| format!("{name} {wanted}\n")).collect();
         let output =
-            run_when_unlocked(target, &dpkg.args(["--set-selections"]).stdin(lines), LOCK_PATIENCE)?.checked()?;
+            run_when_unlocked(target, &dpkg.args(["--set-selections"]).stdin(lines), LOCK_TIMEOUT)?.checked()?;
         // dpkg only warns of a package that it has merely heard of, and selects nothing.
         output.stderr.lines().take(1).for_each(|line| target.warn(line));
     }

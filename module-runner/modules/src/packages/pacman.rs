@@ -142,7 +142,13 @@ impl Pacman<'_> {
         Ok(())
     }
 
-    fn carry_out(&mut self, command: Command, targets: &[&str], complaint: &str, target: &mut Target) -> Result<()> {
+    fn run_transaction(
+        &mut self,
+        command: Command,
+        targets: &[&str],
+        complaint: &str,
+        target: &mut Target,
+    ) -> Result<()> {
         self.record(&target.apply(&command.args(["--"]).args(targets))?, complaint)
     }
 
@@ -184,7 +190,7 @@ impl Pacman<'_> {
             self.before.extend(value_of(installed, name).map(|former| format!("{name}-{former}\n")));
             self.after.push(format!("{name}-{version}\n"));
         }
-        self.carry_out(command, &[], "Could not upgrade", target)?;
+        self.run_transaction(command, &[], "Could not upgrade", target)?;
         let preview = format!("{} packages would have been upgraded", planned.len());
         let message = if target.check_mode() { preview } else { "System upgraded".into() };
         self.report(planned.into_iter().map(|(name, _)| name).collect(), message);
@@ -240,7 +246,7 @@ impl Pacman<'_> {
         let removed: Vec<_> = planned.iter().map(|(name, version)| format!("{name}-{version}")).collect();
         self.before.extend(removed.iter().map(|package| format!("{package}\n")));
         // pacman refuses this flag in a preview.
-        self.carry_out(
+        self.run_transaction(
             command.arg_if(self.params.remove_nosave, "--nosave"),
             &names,
             "failed to remove package(s)",
@@ -272,7 +278,7 @@ impl Pacman<'_> {
             it.is_file || value_of(installed, &it.name).is_none() || value_of(&outdated, &it.name).is_some()
         };
 
-        let (mut changed, mut orders): (Vec<String>, _) =
+        let (mut changed, mut transactions): (Vec<String>, _) =
             (to_mark.iter().map(|name| (*name).into()).collect(), Vec::new());
         for (operation, is_file) in [("--sync", false), ("--upgrade", true)] {
             let sources: Vec<_> =
@@ -289,14 +295,14 @@ impl Pacman<'_> {
                 self.after.push(format!("{name}-{version}{}\n", suffix(wanted.or(former))));
                 changed.extend((!changed.contains(name)).then(|| name.clone()));
             }
-            orders.extend((!planned.is_empty()).then_some((command, sources)));
+            transactions.extend((!planned.is_empty()).then_some((command, sources)));
         }
-        for (command, sources) in orders {
-            self.carry_out(command, &sources, "Failed to install package(s)", target)?;
+        for (command, sources) in transactions {
+            self.run_transaction(command, &sources, "Failed to install package(s)", target)?;
         }
         if !to_mark.is_empty() {
             let flag = if params.reason == Some(Reason::Explicit) { "--asexplicit" } else { "--asdeps" };
-            self.carry_out(
+            self.run_transaction(
                 self.command.clone().args(["--database", flag]),
                 &to_mark,
                 "Failed to install package(s)",

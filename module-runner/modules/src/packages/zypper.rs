@@ -98,13 +98,13 @@ const NOT_FOUND: i32 = 104;
 const REPOSITORY_SKIPPED: i32 = 106;
 const SCRIPT_FAILED: i32 = 107;
 
-struct Wish<'w> {
+struct ZypperPackage<'w> {
     /// Without the sign.
     spec: &'w str,
     install: bool,
 }
 
-impl Wish<'_> {
+impl ZypperPackage<'_> {
     fn is_file(&self) -> bool {
         self.spec.contains("://") || self.spec.ends_with(".rpm")
     }
@@ -219,12 +219,17 @@ fn checked(output: Output, params: &Params) -> Result<Output> {
 }
 
 /// Leaves out the wishes that are true already. Only zypper's solver can tell that of a version or a file.
-fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) -> Result<Vec<Wish<'w>>> {
-    let is_plain =
-        |wish: &Wish| !wish.is_file() && !wish.has_version() && (params.state != State::Latest || !wish.install);
-    let names: Vec<_> = wishes.iter().filter(|wish| is_plain(wish)).map(|wish| wish.spec).collect();
+fn not_yet_in_state<'w>(
+    mut packages: Vec<ZypperPackage<'w>>,
+    params: &Params,
+    target: &Target,
+) -> Result<Vec<ZypperPackage<'w>>> {
+    let is_plain = |package: &ZypperPackage| {
+        !package.is_file() && !package.has_version() && (params.state != State::Latest || !package.install)
+    };
+    let names: Vec<_> = packages.iter().filter(|package| is_plain(package)).map(|package| package.spec).collect();
     if names.is_empty() || params.r#type == Kind::Patch {
-        return Ok(wishes);
+        return Ok(packages);
     }
     // An exact search would take a wildcard for a letter.
     let is_exact = !names.iter().any(|name| fnmatch::has_wildcards(name));
@@ -232,15 +237,16 @@ fn unfulfilled<'w>(mut wishes: Vec<Wish<'w>>, params: &Params, target: &Target) 
     let output = target.query(&search.args(["--details", "--installed-only", "--"]).args(&names))?;
     let xml = if output.rc == NOT_FOUND { String::new() } else { checked(output, params)?.stdout };
     let installed: Vec<_> = solvables(&xml).iter().filter_map(|(_, tag)| attribute(tag, "name")).collect();
-    let is_pattern = |wish: &&Wish| !wish.install && fnmatch::has_wildcards(wish.spec);
-    let matches = |wish: &&Wish| installed.iter().any(|name| fnmatch::matches(name, wish.spec));
-    if let Some(wish) = wishes.iter().filter(is_pattern).find(matches) {
-        return Err(failure!("The zypper module removes no packages by pattern, and {} matches some.", wish.spec)
+    let is_pattern = |package: &&ZypperPackage| !package.install && fnmatch::has_wildcards(package.spec);
+    let matches = |package: &&ZypperPackage| installed.iter().any(|name| fnmatch::matches(name, package.spec));
+    if let Some(package) = packages.iter().filter(is_pattern).find(matches) {
+        return Err(failure!("The zypper module removes no packages by pattern, and {} matches some.", package.spec)
             .hint("List their names.")
             .parameter("name"));
     }
-    wishes.retain(|wish| !is_plain(wish) || wish.install != installed.iter().any(|name| name == wish.spec));
-    Ok(wishes)
+    packages
+        .retain(|package| !is_plain(package) || package.install != installed.iter().any(|name| name == package.spec));
+    Ok(packages)
 }
 
 /// The command that brings the state about, unless the state is known to hold.
@@ -260,33 +266,33 @@ fn needed_command(params: &Params, target: &Target) -> Result<Option<Command>> {
     if !matches!(verb, "install" | "remove") {
         return command(params, verb, false, target).map(Some);
     }
-    let wish = |name| Wish {
+    let package = |name| ZypperPackage {
         spec: str::strip_prefix(name, ['+', '-', '~']).unwrap_or(name),
         install: !removes && !name.starts_with(['-', '~']),
     };
-    let wishes: Vec<_> = names.iter().copied().map(wish).collect();
-    refuse_options(&wishes.iter().map(|wish| wish.spec).collect::<Vec<_>>(), "name")?;
+    let packages: Vec<_> = names.iter().copied().map(package).collect();
+    refuse_options(&packages.iter().map(|package| package.spec).collect::<Vec<_>>(), "name")?;
     match removes {
         true if names.iter().any(|name| name.starts_with('+')) => {
             bail!("Can not combine '+' prefix with state=remove/absent.")
         }
         true if params.r#type == Kind::Patch => bail!("Can not remove patches."),
-        _ if wishes.iter().any(|wish| !wish.install && wish.is_file()) => bail!("Can not remove via URL."),
+        _ if packages.iter().any(|package| !package.install && package.is_file()) => bail!("Can not remove via URL."),
         _ => {}
     }
-    let wishes = unfulfilled(wishes, params, target)?;
-    let command = command(params, verb, wishes.iter().any(Wish::has_version), target)?;
-    if wishes.is_empty() {
+    let packages = not_yet_in_state(packages, params, target)?;
+    let command = command(params, verb, packages.iter().any(ZypperPackage::has_version), target)?;
+    if packages.is_empty() {
         return Ok(None);
     }
-    let operand = |wish: &Wish| {
-        if removes || wish.is_file() {
-            wish.spec.into()
+    let operand = |package: &ZypperPackage| {
+        if removes || package.is_file() {
+            package.spec.into()
         } else {
-            format!("{}{}", if wish.install { '+' } else { '-' }, wish.spec)
+            format!("{}{}", if package.install { '+' } else { '-' }, package.spec)
         }
     };
-    Ok(Some(command.args(["--"]).args(wishes.iter().map(operand))))
+    Ok(Some(command.args(["--"]).args(packages.iter().map(operand))))
 }
 
 fn run(params: Params, target: &mut Target) -> Result {

@@ -70,7 +70,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         manage_script(&params, target, &script, &arguments)?;
     }
     result.extend(params.enabled.map(|enabled| fields! { enabled: enabled }).unwrap_or_default());
-    result.extend(params.state.map(|state| fields! { state: state.outcome() }).unwrap_or_default());
+    result.extend(params.state.map(|state| fields! { state: state.reported() }).unwrap_or_default());
     Ok(result)
 }
 
@@ -111,7 +111,7 @@ fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, argument
     }
     match state.verb(is_running) {
         Some("restart") if params.sleep.is_some() => stop_and_start(params, target, &service, arguments),
-        Some(verb) => order(target, &service, verb, arguments),
+        Some(verb) => send_verb(target, &service, verb, arguments),
         None => Ok(()),
     }
 }
@@ -130,7 +130,7 @@ fn manage_script(params: &Params, target: &mut Target, script: &Script, argument
                 .hint("If the script has no `status`, set `pattern`.")
         })?,
     };
-    state.verb(is_running).map_or(Ok(()), |verb| order(target, &service, verb, arguments))
+    state.verb(is_running).map_or(Ok(()), |verb| send_verb(target, &service, verb, arguments))
 }
 
 fn by_pattern(params: &Params, target: &Target) -> Result<Option<bool>> {
@@ -139,14 +139,14 @@ fn by_pattern(params: &Params, target: &Target) -> Result<Option<bool>> {
 
 fn stop_and_start(params: &Params, target: &mut Target, service: &Command, arguments: &[String]) -> Result<()> {
     // Many scripts fail to stop a service that is down already.
-    if let Err(failure) = order(target, service, "stop", arguments) {
+    if let Err(failure) = send_verb(target, service, "stop", arguments) {
         target.warn(format!("Could not stop {} before starting it: {}", params.name, failure.message().trim()));
     }
     init::pause(target, params.sleep.unwrap_or(0))?;
-    order(target, service, "start", arguments)
+    send_verb(target, service, "start", arguments)
 }
 
-fn order(target: &mut Target, service: &Command, verb: &str, arguments: &[String]) -> Result<()> {
+fn send_verb(target: &mut Target, service: &Command, verb: &str, arguments: &[String]) -> Result<()> {
     let output = target.apply(&init::reversible(verb, |verb| service.clone().args([verb]).args(arguments)))?;
     if output.succeeded() {
         return Ok(());

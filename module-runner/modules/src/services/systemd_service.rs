@@ -96,7 +96,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     if let Some(state) = params.state {
         unit.set_state(target, state)?;
-        result.extend(fields! { state: state.outcome() });
+        result.extend(fields! { state: state.reported() });
     }
     result.extend(fields! { status: unit.properties });
     Ok(result)

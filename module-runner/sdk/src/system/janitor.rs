@@ -88,16 +88,16 @@ fn send<J: Serialize>(message: impl FnOnce() -> Message<J>) -> io::Result<()> {
 }
 
 /// While this lives, the janitor knows that the process group is at work.
-pub struct Watch(i32);
+pub struct WatchedGroup(i32);
 
-pub fn watch_group(leader: &Child) -> Watch {
+pub fn watch_group(leader: &Child) -> WatchedGroup {
     let outputs = [leader.stdout.as_ref().map(AsFd::as_fd), leader.stderr.as_ref().map(AsFd::as_fd)];
     let describe = |pipe: BorrowedFd| Some((pipe.as_raw_fd(), rustix::fs::fstat(pipe).ok()?.st_ino));
     _ = tell(|| Message::Running(leader.id() as i32, outputs.into_iter().flatten().filter_map(describe).collect()));
-    Watch(leader.id() as i32)
+    WatchedGroup(leader.id() as i32)
 }
 
-impl Drop for Watch {
+impl Drop for WatchedGroup {
     fn drop(&mut self) {
         _ = tell(|| Message::Ended(self.0));
     }

@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use native::abstract_address;
 pub use native::{Native, prepare_process};
 pub use process::exit_code;
-pub use terminal::{Heard, Terminal, open_terminal, start_session};
+pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};
 
 use crate::target::digest::{Algorithm, Hasher};
 

@@ -36,7 +36,7 @@ pub fn start_session(command: &mut Command, has_terminal: bool) {
     };
 }
 
-pub enum Heard {
+pub enum TerminalEvent {
     Output(Vec<u8>),
     /// Nothing for a moment.
     Silence,
@@ -64,17 +64,17 @@ impl Terminal {
         Ok(Self { master: [Some(master)], child: command.spawn()? })
     }
 
-    pub fn listen(&mut self) -> io::Result<Heard> {
+    pub fn listen(&mut self) -> io::Result<TerminalEvent> {
         let status = self.child.try_wait()?;
         wait_for_pipes(&self.master, None)?;
         let mut buffer = [0; 4096];
         // Once the other side is closed, reading fails instead of ending.
         match (self.master.iter().flatten().find_map(|mut master| master.read(&mut buffer).ok()), status) {
-            (Some(length @ 1..), _) => Ok(Heard::Output(buffer[..length].into())),
-            (_, Some(status)) => Ok(Heard::Exit(exit_code(status))),
+            (Some(length @ 1..), _) => Ok(TerminalEvent::Output(buffer[..length].into())),
+            (_, Some(status)) => Ok(TerminalEvent::Exit(exit_code(status))),
             (_, None) => {
                 std::thread::sleep(std::time::Duration::from_millis(2));
-                Ok(Heard::Silence)
+                Ok(TerminalEvent::Silence)
             }
         }
     }

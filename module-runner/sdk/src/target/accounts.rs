@@ -23,7 +23,7 @@ pub struct Group {
 }
 
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct AccountCache {
     passwd: OnceCell<String>,
     group: OnceCell<String>,
     /// What `getent` answered, found or not: a recursive task asks the same for every file.

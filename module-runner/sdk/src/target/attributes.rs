@@ -51,13 +51,13 @@ impl FileAttributes {
 
 /// The owner, group and permissions that a file is to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Plan {
+pub(super) struct OwnerAndMode {
     pub uid: u32,
     pub gid: u32,
     pub permissions: u32,
 }
 
-impl Plan {
+impl OwnerAndMode {
     pub fn of(stat: &Stat) -> Self {
         Self { uid: stat.uid, gid: stat.gid, permissions: stat.permissions() }
     }
@@ -89,7 +89,7 @@ impl Target<'_> {
     }
 
     /// Works out what a file like `stat` is to become, and records the differences.
-    pub(super) fn plan(&mut self, stat: &Stat, attributes: &FileAttributes) -> Result<Plan> {
+    pub(super) fn resolve_attributes(&mut self, stat: &Stat, attributes: &FileAttributes) -> Result<OwnerAndMode> {
         let uid = self.wanted_id(attributes.owner.as_deref(), "owner")?.unwrap_or(stat.uid);
         let gid = self.wanted_id(attributes.group.as_deref(), "group")?.unwrap_or(stat.gid);
         let mut current = stat.permissions();
@@ -108,7 +108,7 @@ impl Target<'_> {
             self.log.properties.record("mode", mode::format(current), mode::format(permissions));
         }
         // A link has no permissions of its own.
-        Ok(Plan { uid, gid, permissions: if stat.is_link() { current } else { permissions } })
+        Ok(OwnerAndMode { uid, gid, permissions: if stat.is_link() { current } else { permissions } })
     }
 
     pub(super) fn set_attributes(&mut self, path: &str, attributes: &FileAttributes) -> Result<bool> {
@@ -121,7 +121,7 @@ impl Target<'_> {
             return Ok(true);
         };
         let at_path = |failure: Failure| failure.with(fields! { path: path });
-        let plan = self.plan(&stat, attributes).map_err(at_path)?;
+        let wanted = self.resolve_attributes(&stat, attributes).map_err(at_path)?;
         // An immutable file allows no other change, so flags are taken off first and put on last.
         let flags = attributes.attributes.as_deref().filter(|_| !stat.is_link());
         let mut changed = false;
@@ -130,17 +130,18 @@ impl Target<'_> {
         }
         changed |= self.set_context(path, path, attributes).map_err(at_path)?;
         let failed = |tool: &str, error| at_path(failure!("{tool} failed: {}", crate::describe_io_error(&error)));
-        let (uid, gid) = ((plan.uid != stat.uid).then_some(plan.uid), (plan.gid != stat.gid).then_some(plan.gid));
+        let (uid, gid) =
+            ((wanted.uid != stat.uid).then_some(wanted.uid), (wanted.gid != stat.gid).then_some(wanted.gid));
         if uid.or(gid).is_some() {
             let tool = if uid.is_some() { "chown" } else { "chgrp" };
             self.change(path, Change::Owner { uid, gid }).map_err(|error| failed(tool, error))?;
         }
-        if plan != Plan::of(&stat) && attributes.mode.is_some() && !stat.is_link() {
-            self.change(path, Change::Mode(plan.permissions)).map_err(|error| failed("chmod", error))?;
+        if wanted != OwnerAndMode::of(&stat) && attributes.mode.is_some() && !stat.is_link() {
+            self.change(path, Change::Mode(wanted.permissions)).map_err(|error| failed("chmod", error))?;
         }
         if let Some(flags) = flags {
             changed |= self.set_flags(path, flags)?;
         }
-        Ok(changed || plan != Plan::of(&stat))
+        Ok(changed || wanted != OwnerAndMode::of(&stat))
     }
 }

@@ -14,7 +14,7 @@ use crate::system::abstract_address;
 use crate::{Result, failure};
 
 /// Anybody on the host can take a name. That must neither hang a run for ever nor let an edit go without the lock.
-const PATIENCE: Duration = Duration::from_secs(600);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Target<'_> {
     /// Waits until no other task is editing `path`, and keeps the others waiting until this one ends.
@@ -38,9 +38,12 @@ impl Target<'_> {
                     return Ok(());
                 }
             }
-            if asked.elapsed() > PATIENCE {
-                return Err(failure!("Another task has kept {path} locked for {} minutes.", PATIENCE.as_secs() / 60)
-                    .hint(format!("The file was left as it is. `ss -xap | grep {name}` shows who has the lock.")));
+            if asked.elapsed() > LOCK_TIMEOUT {
+                return Err(failure!(
+                    "Another task has kept {path} locked for {} minutes.",
+                    LOCK_TIMEOUT.as_secs() / 60
+                )
+                .hint(format!("The file was left as it is. `ss -xap | grep {name}` shows who has the lock.")));
             }
             self.sleep((asked.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(200)))?;
         }

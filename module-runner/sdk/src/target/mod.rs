@@ -61,7 +61,7 @@ pub struct Target<'a> {
     cwd: String,
     log: log::StepLog,
     warnings: RefCell<Vec<String>>,
-    accounts: accounts::Cache,
+    accounts: accounts::AccountCache,
     scratch: OnceCell<temporary::Temporary<'a>>,
     edit_lock: OnceCell<UnixListener>,
 }
@@ -77,7 +77,7 @@ impl<'a> Target<'a> {
             cwd: request.cwd.as_ref().map_or_else(|| login.cwd.clone(), |cwd| path::join(&login.cwd, cwd)),
             log: log::StepLog::default(),
             warnings: RefCell::default(),
-            accounts: accounts::Cache::default(),
+            accounts: accounts::AccountCache::default(),
             scratch: OnceCell::new(),
             edit_lock: OnceCell::new(),
         })

@@ -6,7 +6,7 @@ use protocol::{Effect, Status};
 use pycompat::path::{basename, parent};
 use pycompat::shlex;
 
-use super::attributes::Plan;
+use super::attributes::OwnerAndMode;
 use super::temporary::Temporary;
 use super::{Command, FileAttributes, Output, Staged, Step, Target};
 use crate::system::{Change, FileKind, Open, Stat};
@@ -126,7 +126,8 @@ impl Step for Write<'_, '_> {
         };
         // Only where old content is at stake is it worth waiting for the disk.
         let mut temporary = staged.finish(replaced.is_some()).map_err(failed)?;
-        let mut attributes_changed = target.dress(&temporary.path, path, replaced, model, attributes)?;
+        let mut attributes_changed =
+            target.set_staged_attributes(&temporary.path, path, replaced, model, attributes)?;
         let validation = validate.map(|line| target.validate(line, &temporary.path)).transpose()?;
         target.keep_going()?;
         let mut backup = (backup && target.is_file(path)).then(|| target.back_up(path)).transpose()?;
@@ -173,7 +174,7 @@ impl Step for Write<'_, '_> {
 
 impl<'a> Target<'a> {
     /// Gives the staged file its final attributes, so that it is never seen at `path` with others.
-    fn dress(
+    fn set_staged_attributes(
         &mut self,
         staged: &str,
         path: &str,
@@ -189,8 +190,9 @@ impl<'a> Target<'a> {
             (None, Some(replaced)) => replaced,
             (_, None) => Stat { mode: 0o666 & !self.login.umask, ..fresh },
         };
-        let plan = self.plan(&inherited, attributes)?;
-        let (uid, gid) = ((plan.uid != fresh.uid).then_some(plan.uid), (plan.gid != fresh.gid).then_some(plan.gid));
+        let wanted = self.resolve_attributes(&inherited, attributes)?;
+        let (uid, gid) =
+            ((wanted.uid != fresh.uid).then_some(wanted.uid), (wanted.gid != fresh.gid).then_some(wanted.gid));
         for (uid, gid, asked_for, tool) in
             [(None, gid, attributes.group.is_some(), "chgrp"), (uid, None, attributes.owner.is_some(), "chown")]
         {
@@ -207,7 +209,7 @@ impl<'a> Target<'a> {
         } else if let Some(context) = self.default_context(path) {
             self.write_context(staged, path, &context)?;
         }
-        self.change_temporary(staged, Change::Mode(plan.permissions)).or_else(|error| {
+        self.change_temporary(staged, Change::Mode(wanted.permissions)).or_else(|error| {
             // FAT and some network file systems have one mode for all files.
             let optional = matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
             if optional && attributes.mode.is_none() { Ok(()) } else { Err(failed(error)) }
@@ -215,7 +217,7 @@ impl<'a> Target<'a> {
         if let Some(Stat { accessed, modified, .. }) = model {
             self.change_temporary(staged, Change::Times { accessed, modified }).map_err(failed)?;
         }
-        Ok(self.set_context(staged, path, attributes)? || plan != Plan::of(&inherited))
+        Ok(self.set_context(staged, path, attributes)? || wanted != OwnerAndMode::of(&inherited))
     }
 
     /// Carries over ACLs, the SELinux context and the like, as far as the user is allowed to.

@@ -80,7 +80,7 @@ pub fn prepare_move<'p>(params: &'p Params, user: &User, target: &mut Target) ->
 }
 
 /// After a move that failed, makes the account name the folder that still has the files.
-pub fn point_back(user: &User, tools: Tools, target: &mut Target) -> Result<()> {
+pub fn restore_home_field(user: &User, tools: Tools, target: &mut Target) -> Result<()> {
     if target.check_mode() || !target.exists(&user.home) {
         return Ok(());
     }
@@ -93,7 +93,7 @@ pub fn point_back(user: &User, tools: Tools, target: &mut Target) -> Result<()> 
 }
 
 /// Gives the user's files at home to the user's new number, as usermod does.
-pub fn hand_over(user: &User, uid: i64, target: &mut Target) -> Result<()> {
+pub fn chown_home(user: &User, uid: i64, target: &mut Target) -> Result<()> {
     // A shared folder, such as / or /var, is not searched.
     let Some(stat) = target.lstat(&user.home)?.filter(|stat| stat.is_dir() && stat.uid == user.uid) else {
         return Ok(());

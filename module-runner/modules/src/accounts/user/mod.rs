@@ -161,7 +161,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             _ => other_tools::modify(&params, user, new_home, tools, target),
         };
         if modified.is_err() && new_home.is_some() {
-            home::point_back(user, tools, target)?;
+            home::restore_home_field(user, tools, target)?;
         }
         result.extend(modified?);
         result.extend(fields! { append: params.append, move_home: params.move_home });

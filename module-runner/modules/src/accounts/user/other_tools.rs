@@ -58,7 +58,7 @@ pub fn modify(params: &Params, user: &User, new_home: Option<&str>, tools: Tools
             return Err(failure!("UID '{uid}' is not valid, or already exists").parameter("uid"));
         }
         if let Some(uid) = params.uid.filter(|_| flags.contains(&"-u")) {
-            super::home::hand_over(user, uid, target)?;
+            super::home::chown_home(user, uid, target)?;
         }
         set_fields("/etc/passwd", (0, &user.name), &changes, target)?;
         if let Some(home) = new_home {

@@ -143,10 +143,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
     let collectors = subsets::select(&params.gather_subset)?;
     // Each lane waits for a program or two, which is most of the time that gathering takes.
-    let lanes: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
-    let gathered = target.look_at_once(&lanes, |target, lane| {
+    let groups: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
+    let gathered = target.look_at_once(&groups, |target, group| {
         let (probe, mut facts) = (Probe::new(target, &params.fact_path, Duration::from_secs(seconds)), JsonMap::new());
-        for collector in lane.iter().take_while(|_| target.keep_going().is_ok()) {
+        for collector in group.iter().take_while(|_| target.keep_going().is_ok()) {
             let prefix = if matches!(collector.name, "facter" | "ohai") { collector.name } else { "ansible" };
             let named = |(name, value): (String, Json)| (format!("{prefix}_{}", name.replace('-', "_")), value);
             facts.extend((collector.collect)(&probe).into_iter().map(named));

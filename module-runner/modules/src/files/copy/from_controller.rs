@@ -11,7 +11,7 @@ use sdk::target::{Receiver, Staged};
 use super::{Params, holds, missing_folder, verify_checksum};
 
 /// A file whose content differs.
-struct Wanted {
+struct DifferingFile {
     /// As the task names it, and where the write lands.
     shown: String,
     path: String,
@@ -22,7 +22,7 @@ enum Comparison {
     /// It exists and `force` is off.
     Kept,
     Same(String),
-    Differs(Box<Wanted>),
+    Differs(Box<DifferingFile>),
 }
 
 pub fn copy(manifest: &Manifest, params: &Params, target: &mut Target) -> Result {
@@ -99,14 +99,14 @@ fn compare(
     let path = if placement.follow && present.is_some() { target.through_link(&shown) } else { shown.clone() };
     let (attributes, body) = (placement.file_attributes(mode), target.attachment(attachment)?);
     if !holds(target, &path, present, body.size, &body.sha1) {
-        return Ok(Comparison::Differs(Box::new(Wanted { shown, path, attributes })));
+        return Ok(Comparison::Differs(Box::new(DifferingFile { shown, path, attributes })));
     }
     target.apply(step::Attributes(&path, &attributes))?;
     Ok(Comparison::Same(path))
 }
 
 /// The host's half of a diff. The controller adds the new content.
-fn present_content(target: &Target, wanted: &Wanted, limit: u64) -> JsonMap {
+fn present_content(target: &Target, wanted: &DifferingFile, limit: u64) -> JsonMap {
     match target.try_stat(&wanted.shown, true).ok().filter(Stat::is_file) {
         None => fields! { before: "" },
         Some(stat) if limit > 0 && stat.size > limit => fields! { dst_larger: limit },
@@ -146,13 +146,13 @@ struct Writer<'p, 'a> {
     params: &'p Params,
     makes_folders: bool,
     is_single: bool,
-    wanted: HashMap<usize, Wanted>,
+    wanted: HashMap<usize, DifferingFile>,
     current: Option<(Staged<'a>, Hasher)>,
     result: JsonMap,
 }
 
 impl Writer<'_, '_> {
-    fn wanted(&self, attachment: usize) -> Result<&Wanted> {
+    fn wanted(&self, attachment: usize) -> Result<&DifferingFile> {
         self.wanted.get(&attachment).ok_or_else(|| failure!("The controller sent a file that was not asked for."))
     }
 
@@ -188,7 +188,7 @@ impl<'a> Receiver<'a> for Writer<'_, 'a> {
 
     fn end(&mut self, target: &mut Target<'a>, attachment: usize) -> Result<()> {
         let Some((staged, md5)) = self.current.take() else { return Ok(()) };
-        let Wanted { path, attributes, .. } = self.wanted(attachment)?;
+        let DifferingFile { path, attributes, .. } = self.wanted(attachment)?;
         let written = target.apply(self.params.placement.write(path, step::Content::Staged(staged), attributes))?;
         let dest = if path.contains('/') { path.clone() } else { format!("./{path}") };
         self.result.extend(fields! { dest: dest, md5sum: md5.finish() });

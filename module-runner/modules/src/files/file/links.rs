@@ -4,7 +4,7 @@ use pycompat::path::normpath;
 use sdk::prelude::*;
 use sdk::target::LINK_LIMIT;
 
-use super::{Job, at, changes, current_state, with_diff};
+use super::{FileTask, at, changes, current_state, with_diff};
 
 const FORCE_HINT: &str = "`force: true` replaces it.";
 
@@ -24,7 +24,7 @@ fn refuse_loop(target: &Target, path: &str, src: &str) -> Result<()> {
     Ok(())
 }
 
-impl Job<'_> {
+impl FileTask<'_> {
     pub(super) fn symbolic_link(&self, target: &mut Target) -> Result {
         let (path, force) = (self.path.as_str(), self.params.force);
         let before = current_state(target, path)?;

@@ -75,7 +75,7 @@ params! {
 }
 
 /// One task, with its defaults settled.
-struct Job<'p> {
+struct FileTask<'p> {
     params: &'p Params,
     path: String,
     src: Option<&'p str>,
@@ -97,14 +97,14 @@ fn run(params: Params, target: &mut Target) -> Result {
     if src.is_some() && !matches!(state, State::Link | State::Hard) {
         return Err(at(&path, "src option requires state to be 'link' or 'hard'").parameter("src"));
     }
-    let job = Job { times: Times::wanted(&params, state == State::Touch)?, params: &params, path, src };
+    let task = FileTask { times: Times::wanted(&params, state == State::Touch)?, params: &params, path, src };
     match state {
-        State::Absent => job.remove(target),
-        State::Directory => job.directory(target),
-        State::File => job.file(target),
-        State::Touch => job.touch(target),
-        State::Link => job.symbolic_link(target),
-        State::Hard => job.hard_link(target),
+        State::Absent => task.remove(target),
+        State::Directory => task.directory(target),
+        State::File => task.file(target),
+        State::Touch => task.touch(target),
+        State::Link => task.symbolic_link(target),
+        State::Hard => task.hard_link(target),
     }
 }
 
@@ -142,7 +142,7 @@ fn with_diff(mut result: JsonMap, target: &Target, path: &str, properties: Prope
     Ok(result)
 }
 
-impl Job<'_> {
+impl FileTask<'_> {
     /// The path that attributes go to.
     fn followed(&self, target: &Target) -> String {
         if self.params.follow { target.through_link(&self.path) } else { self.path.clone() }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufReader, Read};
 
-use archives::{Bounds, Guard, Kind, Member, Packing, sha1_of};
+use archives::{ArchiveFormat, ArchiveMember, Kind, UnpackBudget, UnpackLimits, sha1_of};
 use pycompat::path::normpath;
 use sdk::prelude::*;
 use sdk::system::Time;
@@ -12,11 +12,11 @@ use sdk::target::step::When;
 use super::Params;
 use super::options::Options;
 
-struct Item {
+struct PlacedMember {
     /// Its place in the archive.
     index: usize,
     /// Under its final name.
-    member: Member,
+    member: ArchiveMember,
     path: String,
     present: Option<Stat>,
     /// Whether what is there, if anything, must be replaced.
@@ -25,13 +25,13 @@ struct Item {
     kept: bool,
 }
 
-pub struct Plan<'p> {
+pub struct Extraction<'p> {
     src: &'p str,
-    packing: Packing,
-    bounds: Bounds,
+    packing: ArchiveFormat,
+    limits: UnpackLimits,
     params: &'p Params,
     options: &'p Options,
-    items: Vec<Item>,
+    items: Vec<PlacedMember>,
     /// The links on the host that folders of the archive replace.
     old_links: BTreeSet<String>,
 }
@@ -47,18 +47,18 @@ fn below(dest: &str, name: &str) -> Result<String> {
     Ok(normpath(&join(dest, name)))
 }
 
-impl<'p> Plan<'p> {
+impl<'p> Extraction<'p> {
     pub fn new(
         target: &Target,
         src: &'p str,
-        packing: Packing,
-        guard: &Guard,
+        packing: ArchiveFormat,
+        budget: &UnpackBudget,
         params: &'p Params,
         options: &'p Options,
     ) -> Result<Self> {
         let (dest, mut items, mut count) = (target.real_path(&params.dest), Vec::new(), 0);
         let mut unmatched: Vec<_> = options.includes.iter().collect();
-        packing.read(&target.system_path(src), guard, &mut |mut member, content| {
+        packing.read(&target.system_path(src), budget, &mut |mut member, content| {
             target.keep_going()?;
             count += 1;
             unmatched.retain(|pattern| !options.includes_member(pattern, &member.name));
@@ -79,7 +79,7 @@ impl<'p> Plan<'p> {
             let kept = member.name.is_empty()
                 || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
             let differs = !is_in_place(target, &member, &path, present, content)? && !kept;
-            items.push(Item { index: count, member, path, present, differs, kept });
+            items.push(PlacedMember { index: count, member, path, present, differs, kept });
             Ok(())
         })?;
         if let Some(pattern) = unmatched.first() {
@@ -89,7 +89,7 @@ impl<'p> Plan<'p> {
         }
 
         // What was seen through a link that gives way to a folder is not there afterwards.
-        let gives_way = |item: &&Item| {
+        let gives_way = |item: &&PlacedMember| {
             item.member.kind == Kind::Directory && item.differs && item.present.is_some_and(|stat| stat.is_link())
         };
         let mut old_links: BTreeSet<_> = items.iter().filter(gives_way).map(|item| item.path.clone()).collect();
@@ -107,8 +107,8 @@ impl<'p> Plan<'p> {
         for item in items.iter_mut().filter(|item| !item.kept) {
             item.differs |= matches!(&item.member.kind, Kind::HardLink(original) if replaced.contains(original));
         }
-        let plan = Self { src, packing, bounds: guard.bounds, params, options, items, old_links };
-        plan.check_containment(target, &dest).map(|()| plan)
+        let extraction = Self { src, packing, limits: budget.limits, params, options, items, old_links };
+        extraction.check_containment(target, &dest).map(|()| extraction)
     }
 
     /// No path may lead through a link that the archive makes, or through one on the host that leaves `dest`.
@@ -150,7 +150,7 @@ impl<'p> Plan<'p> {
 
     /// What differs, in the manner of `rsync --itemize-changes`.
     pub fn summary(&self) -> Option<String> {
-        let line = |Item { member, present, differs, .. }: &Item| {
+        let line = |PlacedMember { member, present, differs, .. }: &PlacedMember| {
             let letter = match member.kind {
                 Kind::Directory => 'd',
                 Kind::Symlink(_) => 'L',
@@ -173,7 +173,7 @@ impl<'p> Plan<'p> {
     }
 
     /// The task's attributes, and the archive's where the task has none.
-    fn attributes(&self, target: &Target, member: &Member) -> Result<FileAttributes> {
+    fn attributes(&self, target: &Target, member: &ArchiveMember) -> Result<FileAttributes> {
         let (given, umask, is_dir) = (&self.params.attributes, target.login().umask, member.kind == Kind::Directory);
         let mut mode = member.mode.unwrap_or(if is_dir { 0o777 } else { 0o666 } & !umask);
         if !self.options.same_permissions {
@@ -209,7 +209,7 @@ impl<'p> Plan<'p> {
             self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
         let mut index = 0;
         if !pending.is_empty() {
-            self.packing.read(&target.system_path(self.src), &Guard::new(self.bounds), &mut |_, content| {
+            self.packing.read(&target.system_path(self.src), &UnpackBudget::new(self.limits), &mut |_, content| {
                 index += 1;
                 pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
             })?;
@@ -218,7 +218,7 @@ impl<'p> Plan<'p> {
         let (mut folders, files): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.member.kind == Kind::Directory);
         folders.sort_by(|one, other| other.path.cmp(&one.path));
-        files.into_iter().chain(folders).try_for_each(|item| self.settle(target, item))?;
+        files.into_iter().chain(folders).try_for_each(|item| self.set_attributes_and_time(target, item))?;
 
         // A top folder that the archive only implies gets the task's attributes too.
         let (dest, listed) =
@@ -234,7 +234,7 @@ impl<'p> Plan<'p> {
         Ok(())
     }
 
-    fn write(&self, target: &mut Target, item: &Item, content: &mut dyn Read) -> Result<()> {
+    fn write(&self, target: &mut Target, item: &PlacedMember, content: &mut dyn Read) -> Result<()> {
         target.keep_going()?;
         let (path, plain) = (item.path.as_str(), FileAttributes::default());
         target.apply(step::Directories(parent(path), &plain))?;
@@ -271,8 +271,8 @@ impl<'p> Plan<'p> {
     }
 
     /// Sets a member's attributes and time.
-    fn settle(&self, target: &mut Target, item: &Item) -> Result<()> {
-        let (Item { member, path, .. }, given) = (item, &self.params.attributes);
+    fn set_attributes_and_time(&self, target: &mut Target, item: &PlacedMember) -> Result<()> {
+        let (PlacedMember { member, path, .. }, given) = (item, &self.params.attributes);
         if item.kept {
             return target.apply(step::Attributes(path, given)).map(drop);
         }
@@ -296,7 +296,7 @@ impl<'p> Plan<'p> {
 /// Also reads the member through, so that a damaged one is found before anything is written.
 fn is_in_place(
     target: &Target,
-    member: &Member,
+    member: &ArchiveMember,
     path: &str,
     present: Option<Stat>,
     content: &mut dyn Read,

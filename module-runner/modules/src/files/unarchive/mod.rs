@@ -2,7 +2,7 @@ mod extract;
 mod options;
 
 use action_params::unarchive::Params;
-use archives::{Bounds, Excess, Guard, MEMBER_BYTES, Packing};
+use archives::{ArchiveFormat, ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackLimits};
 use protocol::ActionData;
 use sdk::prelude::*;
 
@@ -62,36 +62,38 @@ fn run(params: Params, target: &mut Target) -> Result {
         target.warn(format!("Relative destination path '{}' was resolved to absolute path '{absolute}'.", params.dest));
     }
     let src = obtain(&params, target)?;
-    let packing = Packing::of(&target.system_path(&src)).map_err(|error| Failure::io("read", &src, &error))?;
-    let options = Options::new(&params, packing == Packing::Zip, target.login().uid == 0)?;
-    if target.check_mode() && packing != Packing::Zip {
+    let packing = ArchiveFormat::of(&target.system_path(&src)).map_err(|error| Failure::io("read", &src, &error))?;
+    let options = Options::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0)?;
+    if target.check_mode() && packing != ArchiveFormat::Zip {
         let msg = "remote module (ansible.legacy.unarchive) does not support check mode when using gtar";
         return Ok(fields! { skipped: true, msg: msg });
     }
 
-    let guard = Guard::new(bounds(target, &src)?);
-    let plan = extract::Plan::new(target, &src, packing, &guard, &params, &options).map_err(|failure| {
-        if let Some(excess) = guard.excess() {
-            let refusal = failure!("The archive \"{}\" is beyond a limit. {}", params.src, guard.describe(excess));
-            return refusal.parameter("src").hint(match excess {
-                Excess::Header => "Nothing was written. The archive is probably damaged.",
-                _ => "Nothing was written. If the archive is sound, raise errand_unarchive_size_limit, in MiB.",
-            });
-        }
-        let message = format!("Failed to find handler for \"{}\". {}", params.src, failure.message());
-        failure.reworded(message).parameter("src")
-    })?;
-    plan.carry_out(target)?;
+    let budget = UnpackBudget::new(limits(target, &src)?);
+    let extraction =
+        extract::Extraction::new(target, &src, packing, &budget, &params, &options).map_err(|failure| {
+            if let Some(exceeded) = budget.exceeded() {
+                let refusal =
+                    failure!("The archive \"{}\" is beyond a limit. {}", params.src, budget.describe(exceeded));
+                return refusal.parameter("src").hint(match exceeded {
+                    ExceededLimit::Header => "Nothing was written. The archive is probably damaged.",
+                    _ => "Nothing was written. If the archive is sound, raise errand_unarchive_size_limit, in MiB.",
+                });
+            }
+            let message = format!("Failed to find handler for \"{}\". {}", params.src, failure.message());
+            failure.reworded(message).parameter("src")
+        })?;
+    extraction.carry_out(target)?;
     let handler = match packing {
-        Packing::Zip => "ZipArchive",
-        Packing::Gzip => "TgzArchive",
+        ArchiveFormat::Zip => "ZipArchive",
+        ArchiveFormat::Gzip => "TgzArchive",
         _ => "TarArchive",
     };
     let mut result = fields! { handler: handler, dest: params.dest, src: src };
     if params.list_files {
-        result.extend(fields! { files: plan.names() });
+        result.extend(fields! { files: extraction.names() });
     }
-    if let Some(summary) = plan.summary().filter(|_| packing == Packing::Zip) {
+    if let Some(summary) = extraction.summary().filter(|_| packing == ArchiveFormat::Zip) {
         result.extend(fields! { diff: fields! { prepared: summary } });
     }
     if target.changed() && !target.check_mode() {
@@ -100,11 +102,11 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-fn bounds(target: &Target, src: &str) -> Result<Bounds> {
+fn limits(target: &Target, src: &str) -> Result<UnpackLimits> {
     let mebibytes = if let ActionData::UnpackLimit(limit) = target.action_data() { *limit } else { DEFAULT_SIZE_LIMIT };
     let bytes = mebibytes.saturating_mul(1 << 20);
     let packed = target.stat(src)?.map_or(0, |stat| stat.size);
-    Ok(Bounds {
+    Ok(UnpackLimits {
         bytes: bytes.max(packed.saturating_mul(RATIO_LIMIT)),
         members: MEMBER_LIMIT.max(bytes / MEMBER_BYTES),
         decoder_bytes: bytes.max(DEFAULT_SIZE_LIMIT << 20) / 2,

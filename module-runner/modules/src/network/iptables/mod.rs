@@ -1,6 +1,6 @@
 mod rule;
 
-use rule::{RuleOptions, Use};
+use rule::{Purpose, RuleOptions};
 use sdk::prelude::*;
 use sdk::target::Output;
 
@@ -78,11 +78,11 @@ fn run(params: Params, target: &mut Target) -> Result {
     let (mut tools, mut icmp_flags) = (Vec::new(), Vec::new());
     for (version, program, icmp_flag) in FAMILIES {
         if [version, Version::Both].contains(&params.ip_version) {
-            tools.push(Tool { params: &params, program: target.require_program(program)?, icmp_flag });
+            tools.push(Iptables { params: &params, program: target.require_program(program)?, icmp_flag });
             icmp_flags.push(icmp_flag);
         }
     }
-    let shown = params.rule.arguments(&icmp_flags.join(" "), Use::Showing)?;
+    let shown = params.rule.arguments(&icmp_flags.join(" "), Purpose::Showing)?;
     for tool in tools {
         match params.policy {
             _ if params.flush => tool.change(target, "-F", &[])?,
@@ -103,13 +103,13 @@ fn run(params: Params, target: &mut Target) -> Result {
     })
 }
 
-struct Tool<'p> {
+struct Iptables<'p> {
     params: &'p Params,
     program: String,
     icmp_flag: &'static str,
 }
 
-impl Tool<'_> {
+impl Iptables<'_> {
     fn command(&self, verb: &str, arguments: &[String]) -> Command {
         let wait = self.params.wait.iter().filter(|seconds| !seconds.is_empty()).flat_map(|seconds| ["-w", seconds]);
         let command = Command::new([&self.program, "-t", &self.params.table.to_string(), verb]);
@@ -122,7 +122,7 @@ impl Tool<'_> {
             "-N" => command.reversed_by(&self.command("-X", &[])),
             "-X" => command.reversed_by(&self.command("-N", &[])),
             "-A" | "-I" => {
-                command.reversed_by(&self.command("-D", &self.params.rule.arguments(self.icmp_flag, Use::Finding)?))
+                command.reversed_by(&self.command("-D", &self.params.rule.arguments(self.icmp_flag, Purpose::Finding)?))
             }
             // Where a deleted rule stood is not known.
             _ => command,
@@ -167,7 +167,8 @@ impl Tool<'_> {
 
     fn set_rule(&self, target: &mut Target) -> Result<()> {
         let params = self.params;
-        let (rule, is_wanted) = (params.rule.arguments(self.icmp_flag, Use::Finding)?, params.state == State::Present);
+        let (rule, is_wanted) =
+            (params.rule.arguments(self.icmp_flag, Purpose::Finding)?, params.state == State::Present);
         let is_there = |target: &Target| self.look(target, &self.command("-C", &rule)).map(|it| it.succeeded());
         if is_there(target)? == is_wanted {
             return Ok(());
@@ -183,7 +184,7 @@ impl Tool<'_> {
         if params.chain_management {
             self.set_chain(target)?;
         }
-        let rule = params.rule.arguments(self.icmp_flag, Use::Adding)?;
+        let rule = params.rule.arguments(self.icmp_flag, Purpose::Adding)?;
         match params.action {
             Action::Append => self.change(target, "-A", &rule),
             Action::Insert => {

@@ -112,7 +112,7 @@ params! {
 
 /// What the arguments are for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Use {
+pub enum Purpose {
     /// The `rule` that a task returns.
     Showing,
     /// Checking or deleting, for which iptables refuses counters.
@@ -122,7 +122,7 @@ pub enum Use {
 
 struct Words {
     words: Vec<String>,
-    purpose: Use,
+    purpose: Purpose,
 }
 
 impl Words {
@@ -138,7 +138,9 @@ impl Words {
     fn option(&mut self, flag: &str, value: &Option<String>) {
         match value.as_deref().and_then(|value| value.strip_prefix('!')) {
             // iptables would take the space in `! eth0` for part of the name.
-            Some(rest) => self.add(&["!", flag, if self.purpose == Use::Showing { rest } else { rest.trim_start() }]),
+            Some(rest) => {
+                self.add(&["!", flag, if self.purpose == Purpose::Showing { rest } else { rest.trim_start() }])
+            }
             None => self.text(flag, value.as_deref()),
         }
     }
@@ -158,7 +160,7 @@ fn joined(values: &[String]) -> Option<String> {
 
 impl RuleOptions {
     /// The order is Ansible's. It matters, since iptables tells rules apart by the order of their matches.
-    pub fn arguments(&self, icmp_flag: &str, purpose: Use) -> Result<Vec<String>> {
+    pub fn arguments(&self, icmp_flag: &str, purpose: Purpose) -> Result<Vec<String>> {
         let (mut rule, loaded) = (Words { words: Vec::new(), purpose }, &self.r#match[..]);
         rule.option("-p", &self.protocol);
         rule.option("-s", &self.source);
@@ -181,7 +183,7 @@ impl RuleOptions {
             Some(value) if parse_bool(value) != Some(false) => rule.add(&["-f"]),
             _ => {}
         }
-        if let Some(counters) = self.set_counters.as_deref().filter(|_| purpose != Use::Finding) {
+        if let Some(counters) = self.set_counters.as_deref().filter(|_| purpose != Purpose::Finding) {
             match counters.split([' ', ',']).collect::<Vec<_>>()[..] {
                 [packets, bytes] if bytes.parse::<u64>().is_ok() => rule.add(&["-c", packets, bytes]),
                 _ => return Err(failure!("set_counters takes two numbers: '{counters}'").parameter("set_counters")),
@@ -217,7 +219,7 @@ impl RuleOptions {
         rule.option("--gateway", &self.gateway);
         if self.log_prefix.is_some() || self.log_level.is_some() {
             match self.jump.as_deref() {
-                None if rule.purpose != Use::Showing => rule.add(&["-j", "LOG"]),
+                None if rule.purpose != Purpose::Showing => rule.add(&["-j", "LOG"]),
                 None | Some("LOG") => {}
                 Some(_) => bail!("Logging options can only be used with the LOG jump target."),
             }

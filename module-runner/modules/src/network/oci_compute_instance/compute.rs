@@ -17,7 +17,7 @@ pub const TERMINATED: &[&str] = &["TERMINATED"];
 
 pub struct Compute<'c> {
     pub client: Client<'c>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 pub fn is_ending(instance: &JsonMap) -> bool {
@@ -48,7 +48,7 @@ impl Compute<'_> {
     }
 
     /// Those that are not terminated or on their way there. An empty name stands for any.
-    pub fn living(&self, target: &Target, compartment: String, name: String) -> Result<Vec<JsonMap>> {
+    pub fn not_terminated(&self, target: &Target, compartment: String, name: String) -> Result<Vec<JsonMap>> {
         let mut instances = self.list(target, "instances", &[("compartmentId", compartment), ("displayName", name)])?;
         instances.retain(|instance| !is_ending(instance));
         Ok(instances)
@@ -94,7 +94,7 @@ impl Compute<'_> {
     pub fn await_state(&self, target: &Target, mut instance: JsonMap, states: &[&str]) -> Result<JsonMap> {
         let (id, started, mut pause) = (text(&instance, "id"), Instant::now(), FIRST_PAUSE);
         loop {
-            let (state, left) = (text(&instance, "lifecycle_state"), self.patience.saturating_sub(started.elapsed()));
+            let (state, left) = (text(&instance, "lifecycle_state"), self.timeout.saturating_sub(started.elapsed()));
             if states.contains(&state.as_str()) {
                 return Ok(instance);
             }

@@ -8,7 +8,7 @@ use account::{Account, Login, variable};
 use compute::{AT_REST, Compute, TERMINATED, is_ending, resource_in};
 use http_client::Url;
 use http_client::wire::Headers;
-use model::{Attributes, CHANGEABLE, comparable, lasting, text};
+use model::{Attributes, CHANGEABLE, comparable, identifying, text};
 use sdk::prelude::*;
 
 use crate::shared::rest::compare::{Lists, differences, merged};
@@ -104,19 +104,19 @@ fn run(params: Params, target: &mut Target) -> Result {
     let sign =
         |headers: &mut Headers, method: &str, url: &Url, body: Option<&[u8]>| account.sign(headers, method, url, body);
     let client = Client { connection: &connection, home: &account.endpoint, authorize: &sign };
-    let compute = Compute { client, patience: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
-    let task = Task { params: &params, wanted: &params.attributes.0, compute };
+    let compute = Compute { client, timeout: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
+    let task = InstanceTask { params: &params, wanted: &params.attributes.0, compute };
     // A wait can fail after the change was made.
     task.converge(target).map_err(Failure::with_changed)
 }
 
-struct Task<'t> {
+struct InstanceTask<'t> {
     params: &'t Params,
     wanted: &'t JsonMap,
     compute: Compute<'t>,
 }
 
-impl Task<'_> {
+impl InstanceTask<'_> {
     fn converge(&self, target: &mut Target) -> Result {
         let (params, by_name) = (self.params, variable(target, "OCI_USE_NAME_AS_IDENTIFIER").is_some());
         let id = match &params.instance_id {
@@ -151,7 +151,7 @@ impl Task<'_> {
 
     fn named(&self, target: &Target) -> Result<Option<String>> {
         let name = self.required("display_name")?;
-        let mut instances = self.compute.living(target, self.required("compartment_id")?, name.clone())?;
+        let mut instances = self.compute.not_terminated(target, self.required("compartment_id")?, name.clone())?;
         instances.retain(|instance| text(instance, "display_name") == name);
         if instances.len() > 1 {
             return Err(failure!("{} instances are named '{name}'.", instances.len()).hint("Give instance_id."));
@@ -162,9 +162,9 @@ impl Task<'_> {
     fn launch(&self, target: &mut Target) -> Result {
         let compartment = self.required("compartment_id")?;
         self.required("availability_domain")?;
-        if let Some(key) = self.params.creation.key(target, self.wanted)?.as_ref().map(lasting) {
+        if let Some(key) = self.params.creation.key(target, self.wanted)?.as_ref().map(identifying) {
             refuse_blank(&key)?;
-            for instance in self.compute.living(target, compartment, text(&key, "display_name"))? {
+            for instance in self.compute.not_terminated(target, compartment, text(&key, "display_name"))? {
                 refuse_blank(&comparable(&key, &instance))?;
                 if self.matches(target, &key, &instance)? {
                     return self.finish(target, instance, AT_REST, JsonMap::new());
@@ -218,7 +218,7 @@ impl Task<'_> {
         if is_ending(&instance) {
             bail!("The instance {id} is {}.", text(&instance, "lifecycle_state"));
         }
-        let differing = self.differing(target, &lasting(self.wanted), &instance)?;
+        let differing = self.differing(target, &identifying(self.wanted), &instance)?;
         let mut names: Vec<&str> = differing.iter().map(String::as_str).collect();
         let is_fixed = |name: &&&str| CHANGEABLE.own_options.iter().all(|option| option.name != **name);
         if let Some(name) = names.iter().find(is_fixed) {

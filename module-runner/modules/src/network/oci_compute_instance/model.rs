@@ -242,7 +242,7 @@ fn snake_case(name: &str) -> String {
 
 /// Leaves out of `wanted` what takes no part in the matching of Oracle's module. An instance may gain an address or
 /// another label after its launch, and is still the same one.
-pub fn lasting(wanted: &JsonMap) -> JsonMap {
+pub fn identifying(wanted: &JsonMap) -> JsonMap {
     let is_lasting =
         |name: &String, _: &mut Json| !["assign_public_ip", "subnet_id", "hostname_label"].contains(&&**name);
     let mut wanted = wanted.clone();

@@ -6,7 +6,7 @@ use sdk::prelude::*;
 use super::run::{Apt, append};
 use super::selection::foreign_architectures;
 use crate::shared::debian::apt_tool::unattended;
-use crate::shared::debian::status::{Stanza, Status};
+use crate::shared::debian::status::{DpkgStatus, Stanza};
 use crate::shared::debian::{policy, version};
 use crate::shared::download;
 
@@ -46,12 +46,12 @@ fn entries<'t>(package: Stanza<'t>, fields: &'static [&str]) -> impl Iterator<It
 }
 
 /// Packages that are, or will be, installed together.
-struct World<'t> {
+struct PackageSet<'t> {
     native: &'t str,
     packages: Vec<Stanza<'t>>,
 }
 
-impl<'t> World<'t> {
+impl<'t> PackageSet<'t> {
     fn architecture(&self, package: Stanza<'t>) -> &'t str {
         Some(package.get("Architecture")).filter(|architecture| *architecture != "all").unwrap_or(self.native)
     }
@@ -73,7 +73,7 @@ impl<'t> World<'t> {
     }
 }
 
-pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
+pub fn install(apt: &mut Apt, status: &DpkgStatus, source: &str) -> Result {
     let params = apt.params;
     let paths = match source.contains("://") {
         true => vec![download::save(apt.target, source, true, None).map_err(|why| why.parameter("deb"))?],
@@ -97,7 +97,7 @@ pub fn install(apt: &mut Apt, status: &Status, source: &str) -> Result {
         return Ok(fields! {  stdout: "", stderr: "", diff: "" });
     }
 
-    let (before, after) = worlds(status, &new);
+    let (before, after) = before_and_after(status, &new);
     if !params.force {
         check_architectures(apt.target, &after, &new)?;
         check_neighbours(&before, &after, &new)?;
@@ -129,19 +129,19 @@ fn control_of(target: &Target, path: &str) -> Result<String> {
 }
 
 /// The host before and after `new` is installed.
-fn worlds<'t>(status: &Status<'t>, new: &[Stanza<'t>]) -> (World<'t>, World<'t>) {
+fn before_and_after<'t>(status: &DpkgStatus<'t>, new: &[Stanza<'t>]) -> (PackageSet<'t>, PackageSet<'t>) {
     let replaced: Vec<_> = new.iter().map(|package| status.name_of(*package)).collect();
     let (mut before, mut after) = (Vec::new(), new.to_vec());
     for (name, package) in status.packages.iter().filter(|(_, package)| package.is_unpacked()) {
         before.push(*package);
         after.extend(Some(*package).filter(|_| !replaced.contains(name)));
     }
-    (World { native: status.native, packages: before }, World { native: status.native, packages: after })
+    (PackageSet { native: status.native, packages: before }, PackageSet { native: status.native, packages: after })
 }
 
-fn check_architectures(target: &Target, world: &World, new: &[Stanza]) -> Result<()> {
+fn check_architectures(target: &Target, packages: &PackageSet, new: &[Stanza]) -> Result<()> {
     for architecture in new.iter().map(|package| package.get("Architecture")) {
-        if !["all", world.native].contains(&architecture)
+        if !["all", packages.native].contains(&architecture)
             && !foreign_architectures(target).contains(&architecture.into())
         {
             bail!("Wrong architecture '{architecture}' -- Run dpkg --add-architecture to add it and update afterwards");
@@ -150,7 +150,7 @@ fn check_architectures(target: &Target, world: &World, new: &[Stanza]) -> Result
     Ok(())
 }
 
-fn check_neighbours<'t>(before: &World<'t>, after: &World<'t>, new: &[Stanza<'t>]) -> Result<()> {
+fn check_neighbours<'t>(before: &PackageSet<'t>, after: &PackageSet<'t>, new: &[Stanza<'t>]) -> Result<()> {
     let lists = |package, fields, other| entries(package, fields).any(|entry| Relation::parse(entry).names(other));
     for &other in &after.packages[new.len()..] {
         let name = other.get("Package");
@@ -169,13 +169,13 @@ fn check_neighbours<'t>(before: &World<'t>, after: &World<'t>, new: &[Stanza<'t>
     Ok(())
 }
 
-fn missing_dependencies<'t>(apt: &Apt, world: &World<'t>, new: &[Stanza<'t>]) -> Result<Vec<String>> {
+fn missing_dependencies<'t>(apt: &Apt, packages: &PackageSet<'t>, new: &[Stanza<'t>]) -> Result<Vec<String>> {
     let mut needed = Vec::new();
     let recommends: &[&str] = if apt.params.install_recommends == Some(true) { &["Recommends"] } else { &[] };
     for &package in new {
-        let foreign = Some(world.architecture(package)).filter(|architecture| *architecture != world.native);
+        let foreign = Some(packages.architecture(package)).filter(|architecture| *architecture != packages.native);
         for (fields, is_required) in [(DEPENDS, !apt.params.force), (recommends, false)] {
-            for entry in entries(package, fields).filter(|entry| !world.meets(entry, package)) {
+            for entry in entries(package, fields).filter(|entry| !packages.meets(entry, package)) {
                 match first_on_offer(apt, entry, foreign)? {
                     None if is_required => bail!("Dependency is not satisfiable: {entry}\n"),
                     found => needed.extend(found),
@@ -216,7 +216,7 @@ mod tests {
 
     #[test]
     fn a_dependency_is_met_by_name_or_by_a_provider_of_its_architecture() {
-        let (world, _) = worlds(&Status::parse(INSTALLED), &[]);
+        let (packages, _) = before_and_after(&DpkgStatus::parse(INSTALLED), &[]);
         for (dependency, architecture, met) in [
             ("tea (>=2)", "all", true),
             ("tea (>> 2) | cup", "all", false),
@@ -228,8 +228,8 @@ mod tests {
             ("pot", "i386", true),
         ] {
             let control = format!("Architecture: {architecture}");
-            let world = World { native: world.native, packages: world.packages.clone() };
-            assert_eq!(world.meets(dependency, Stanza(&control)), met, "{dependency} {architecture}");
+            let packages = PackageSet { native: packages.native, packages: packages.packages.clone() };
+            assert_eq!(packages.meets(dependency, Stanza(&control)), met, "{dependency} {architecture}");
         }
     }
 
@@ -241,7 +241,7 @@ mod tests {
             ("Package: coffee\nArchitecture: all\nVersion: 1\nConflicts: drink", false),
             ("Package: kettle\nArchitecture: all\nVersion: 1\nConflicts: pot\nReplaces: pot", true),
         ] {
-            let (before, after) = worlds(&Status::parse(INSTALLED), &[Stanza(control)]);
+            let (before, after) = before_and_after(&DpkgStatus::parse(INSTALLED), &[Stanza(control)]);
             assert_eq!(check_neighbours(&before, &after, &[Stanza(control)]).is_ok(), fits, "{control}");
         }
     }

@@ -6,10 +6,10 @@ mod service_policy;
 use run::Apt;
 use sdk::prelude::*;
 use sdk::system::Time;
-use selection::Wish;
+use selection::AptSpec;
 
 use crate::shared::debian::apt_tool::{self, Retries};
-use crate::shared::debian::status::{self, Status};
+use crate::shared::debian::status::{self, DpkgStatus};
 
 module! {
     /// Install, upgrade or remove Debian packages
@@ -114,9 +114,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     if deb.is_some() && params.state != State::Present {
         return Err(failure!("deb only supports state=present").parameter("state"));
     }
-    let wishes = names.iter().map(|name| Wish::parse(name)).collect::<Result<Vec<_>>>()?;
+    let specs = names.iter().map(|name| AptSpec::parse(name)).collect::<Result<Vec<_>>>()?;
 
-    let names_packages = deb.is_some() || !wishes.is_empty() || params.state == State::Fixed;
+    let names_packages = deb.is_some() || !specs.is_empty() || params.state == State::Fixed;
     let tend_caches = |target: &mut Target| -> Result<_> {
         let cleaned = if params.clean { Apt { params: &params, target }.clean()? } else { JsonMap::new() };
         Ok((cleaned, refresh_lists(&params, target)?))
@@ -129,14 +129,14 @@ fn run(params: Params, target: &mut Target) -> Result {
         apt.upgrade(kind)?
     } else if names_packages {
         let text = status::read(apt.target)?;
-        let status = Status::parse(&text);
+        let status = DpkgStatus::parse(&text);
         match deb {
             Some(files) => deb::install(&mut apt, &status, files)?,
             None if params.state == State::Absent => {
-                let names = selection::to_remove(apt.target, &status, wishes, params.purge)?;
+                let names = selection::to_remove(apt.target, &status, specs, params.purge)?;
                 apt.remove(&names)?
             }
-            None => install(&mut apt, &status, wishes, lists)?,
+            None => install(&mut apt, &status, specs, lists)?,
         }
     } else {
         let alone = params.autoremove || params.autoclean || params.clean || params.state == State::Absent;
@@ -159,10 +159,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-fn install(apt: &mut Apt, status: &Status, wishes: Vec<Wish>, lists: JsonMap) -> Result {
-    let plan = selection::to_install(apt.target, status, wishes, apt.params, &lists)?;
-    let mut result = apt.install(&plan.arguments).map_err(|failure| failure.with(lists.clone()))?;
-    apt.mark_manual(status, &plan.wanted)?;
+fn install(apt: &mut Apt, status: &DpkgStatus, specs: Vec<AptSpec>, lists: JsonMap) -> Result {
+    let selection = selection::to_install(apt.target, status, specs, apt.params, &lists)?;
+    let mut result = apt.install(&selection.arguments).map_err(|failure| failure.with(lists.clone()))?;
+    apt.mark_manual(status, &selection.wanted)?;
     result.extend(lists);
     Ok(result)
 }

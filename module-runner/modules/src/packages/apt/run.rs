@@ -5,7 +5,7 @@ use sdk::target::{Output, Step};
 
 use super::{Params, State, Upgrade, service_policy};
 use crate::shared::debian::apt_tool::{run_when_unlocked, unattended};
-use crate::shared::debian::status::{Status, stanzas};
+use crate::shared::debian::status::{DpkgStatus, stanzas};
 
 pub struct Apt<'r, 't> {
     pub params: &'r Params,
@@ -167,7 +167,7 @@ impl Apt<'_, '_> {
     }
 
     /// apt marks a package that it installs, but not one that is there as another's dependency.
-    pub fn mark_manual(&mut self, status: &Status, wanted: &[String]) -> Result<()> {
+    pub fn mark_manual(&mut self, status: &DpkgStatus, wanted: &[String]) -> Result<()> {
         let marks = self.target.peek("/var/lib/apt/extended_states").unwrap_or_default();
         let automatic =
             stanzas(&marks).filter(|mark| mark.get("Auto-Installed") == "1").map(|mark| status.name_of(mark));
@@ -177,8 +177,8 @@ impl Apt<'_, '_> {
     pub fn mark(&mut self, mark: &str, names: &[String]) -> Result<()> {
         if !names.is_empty() {
             let command = unattended(self.target, "apt-mark")?.args([mark, "--"]).args(names);
-            let patience = self.params.lock_timeout;
-            let output = self.target.without_reporting(|target| run_when_unlocked(target, &command, patience))?;
+            let lock_timeout = self.params.lock_timeout;
+            let output = self.target.without_reporting(|target| run_when_unlocked(target, &command, lock_timeout))?;
             self.report(&output, &command.line())?;
         }
         Ok(())

@@ -5,18 +5,18 @@ use sdk::prelude::*;
 
 use super::{Params, State};
 use crate::shared::debian::policy::{self, Policy};
-use crate::shared::debian::status::Status;
+use crate::shared::debian::status::DpkgStatus;
 use crate::shared::debian::version;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish<'w> {
+pub struct AptSpec<'w> {
     name: String,
     /// Empty, `=` or `>=`.
     operator: &'w str,
     version: &'w str,
 }
 
-impl<'w> Wish<'w> {
+impl<'w> AptSpec<'w> {
     pub fn parse(text: &'w str) -> Result<Self> {
         let (name, operator, version) = match text.split_once('=') {
             Some((_, version)) if version.contains('=') => bail!("invalid package spec: {text}"),
@@ -81,23 +81,23 @@ pub fn foreign_architectures(target: &Target) -> Vec<String> {
         .collect()
 }
 
-pub fn to_remove(target: &Target, status: &Status, wishes: Vec<Wish>, purge: bool) -> Result<Vec<String>> {
+pub fn to_remove(target: &Target, status: &DpkgStatus, specs: Vec<AptSpec>, purge: bool) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for wish in wishes {
-        let pattern = status.canonical(&wish.name);
+    for spec in specs {
+        let pattern = status.canonical(&spec.name);
         let known: Vec<_> = status.packages.iter().filter(|(name, _)| is_match(name, pattern)).collect();
         if known.is_empty() && has_wildcards(pattern) {
             // A pattern that apt does not know either is a mistake.
             expand(target, pattern)?;
         }
-        let doomed = known.iter().filter(|(_, it)| (purge || it.is_unpacked()) && wish.accepts(it.version()));
+        let doomed = known.iter().filter(|(_, it)| (purge || it.is_unpacked()) && spec.accepts(it.version()));
         names.extend(doomed.map(|(name, _)| name.clone()));
     }
     Ok(names)
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct InstallSelection {
     /// For `apt-get install`.
     pub arguments: Vec<String>,
     /// Every package that the task asks for, installed already or not.
@@ -107,61 +107,61 @@ pub struct Plan {
 /// `context` goes into the failure for a version that is not on offer.
 pub fn to_install(
     target: &Target,
-    status: &Status,
-    given: Vec<Wish>,
+    status: &DpkgStatus,
+    given: Vec<AptSpec>,
     params: &Params,
     context: &JsonMap,
-) -> Result<Plan> {
-    let (mut plan, mut wishes) = (Plan::default(), Vec::new());
-    for wish in given {
-        let name = status.canonical(&wish.name);
+) -> Result<InstallSelection> {
+    let (mut selection, mut specs) = (InstallSelection::default(), Vec::new());
+    for spec in given {
+        let name = status.canonical(&spec.name);
         let names = if has_wildcards(name) { expand(target, name)? } else { vec![name.into()] };
-        wishes.extend(names.into_iter().map(|name| Wish { name, ..wish }));
+        specs.extend(names.into_iter().map(|name| AptSpec { name, ..spec }));
     }
     if params.state == State::BuildDep {
-        return Ok(Plan { arguments: wishes.iter().map(Wish::text).collect(), ..plan });
+        return Ok(InstallSelection { arguments: specs.iter().map(AptSpec::text).collect(), ..selection });
     }
     let (latest, release) = (params.state == State::Latest, params.release());
-    let is_settled = |wish: &Wish| wish.is_settled_by(status.installed_version(&wish.name), latest);
-    let open: Vec<_> = wishes.iter().filter(|wish| !is_settled(wish)).map(|wish| wish.name.as_str()).collect();
+    let is_settled = |spec: &AptSpec| spec.is_settled_by(status.installed_version(&spec.name), latest);
+    let open: Vec<_> = specs.iter().filter(|spec| !is_settled(spec)).map(|spec| spec.name.as_str()).collect();
     let mut policies = policy::of(target, release, &open)?;
 
-    for mut wish in wishes {
-        let known = policies.iter().find(|policy| policy.name == wish.name);
-        if !is_settled(&wish) && known.is_none_or(|policy| policy.versions.is_empty()) {
-            match &known.map_or(Ok(Vec::new()), |_| policy::providers(target, &wish.name))?[..] {
+    for mut spec in specs {
+        let known = policies.iter().find(|policy| policy.name == spec.name);
+        if !is_settled(&spec) && known.is_none_or(|policy| policy.versions.is_empty()) {
+            match &known.map_or(Ok(Vec::new()), |_| policy::providers(target, &spec.name))?[..] {
                 [] => {
-                    return Err(failure!("No package matching '{}' is available", wish.name).hint(
+                    return Err(failure!("No package matching '{}' is available", spec.name).hint(
                         "Check its spelling. If the package lists are old or missing, set `update_cache: true`.",
                     ));
                 }
                 [only] => {
-                    wish.name = status.canonical(only).into();
-                    policies.extend(policy::of(target, release, &[&wish.name])?);
+                    spec.name = status.canonical(only).into();
+                    policies.extend(policy::of(target, release, &[&spec.name])?);
                 }
                 // apt-get lists them in its complaint.
                 _ => {}
             }
         }
-        if params.only_upgrade && !status.find(&wish.name).is_some_and(|package| package.is_unpacked()) {
+        if params.only_upgrade && !status.find(&spec.name).is_some_and(|package| package.is_unpacked()) {
             continue;
         }
-        if !is_settled(&wish) {
-            match policies.iter().find(|policy| policy.name == wish.name).and_then(|policy| wish.best_of(policy)) {
-                Some(best) if status.installed_version(&wish.name) == Some(best) => {}
-                Some(best) => plan.arguments.push(format!("{}={best}", wish.name)),
-                None if wish.is_settled_by(status.installed_version(&wish.name), false) => {}
-                None if wish.operator.is_empty() => plan.arguments.push(wish.name.clone()),
+        if !is_settled(&spec) {
+            match policies.iter().find(|policy| policy.name == spec.name).and_then(|policy| spec.best_of(policy)) {
+                Some(best) if status.installed_version(&spec.name) == Some(best) => {}
+                Some(best) => selection.arguments.push(format!("{}={best}", spec.name)),
+                None if spec.is_settled_by(status.installed_version(&spec.name), false) => {}
+                None if spec.operator.is_empty() => selection.arguments.push(spec.name.clone()),
                 None => {
-                    return Err(failure!("no available installation candidate for {}", wish.text())
-                        .hint(format!("`apt-cache policy {}` lists the versions on offer.", wish.name))
+                    return Err(failure!("no available installation candidate for {}", spec.text())
+                        .hint(format!("`apt-cache policy {}` lists the versions on offer.", spec.name))
                         .with(context.clone()));
                 }
             }
         }
-        plan.wanted.push(wish.name);
+        selection.wanted.push(spec.name);
     }
-    Ok(plan)
+    Ok(selection)
 }
 
 #[cfg(test)]
@@ -180,9 +180,9 @@ mod tests {
             ("tea>=1.9", true, false),
             ("tea>=1:0", false, false),
         ] {
-            let wish = Wish::parse(text).unwrap();
-            assert_eq!(wish.is_settled_by(Some("1.10"), latest), settled, "{text} {latest}");
-            assert!(!wish.is_settled_by(None, latest));
+            let spec = AptSpec::parse(text).unwrap();
+            assert_eq!(spec.is_settled_by(Some("1.10"), latest), settled, "{text} {latest}");
+            assert!(!spec.is_settled_by(None, latest));
         }
     }
 }

@@ -61,7 +61,7 @@ params! {
 
 const MAIN: &str = "/etc/apt/sources.list";
 const FOLDER: &str = "/etc/apt/sources.list.d";
-const LOCK_PATIENCE: i64 = 60;
+const LOCK_TIMEOUT: i64 = 60;
 
 struct Edit {
     path: String,
@@ -143,7 +143,7 @@ fn commit(edits: &[Edit], params: &Params, target: &mut Target) -> Result<()> {
             done.push((edit, original.unwrap_or_default()));
         }
         if params.update_cache {
-            update_lists(target, &params.retries, LOCK_PATIENCE)?;
+            update_lists(target, &params.retries, LOCK_TIMEOUT)?;
         }
         Ok(())
     };

@@ -22,7 +22,7 @@ pub struct Client<'o> {
 }
 
 /// One run of dnf: a verb such as `install`, and what it acts on.
-pub struct Order {
+pub struct DnfOperation {
     pub verb: &'static str,
     pub specs: Vec<String>,
     /// Whether `security` and `bugfix` apply to it.
@@ -81,7 +81,7 @@ impl<'o> Client<'o> {
     }
 
     /// Tries again for as long as `lock_timeout` allows while another dnf is at work.
-    fn patiently(&self, attempt: &mut dyn FnMut() -> Result<Output>) -> Result<Output> {
+    fn retry_while_locked(&self, attempt: &mut dyn FnMut() -> Result<Output>) -> Result<Output> {
         let (started, limit) = (Instant::now(), Duration::from_secs(self.options.lock_timeout.max(0).unsigned_abs()));
         loop {
             let output = repository_secrets::hide(attempt()?);
@@ -97,7 +97,7 @@ impl<'o> Client<'o> {
 
     fn ask(&self, arguments: &[&str], target: &Target) -> Result<String> {
         let command = self.command.clone().args(["--quiet", "--assumeyes"]).args(arguments);
-        let output = self.patiently(&mut || target.query(&command))?;
+        let output = self.retry_while_locked(&mut || target.query(&command))?;
         if output.succeeded() { Ok(output.stdout) } else { Err(explain(&output)) }
     }
 
@@ -135,59 +135,61 @@ impl<'o> Client<'o> {
         Ok(vec![spec.into()])
     }
 
-    fn command_for(&self, order: &Order, is_real: bool) -> Command {
+    fn command_for(&self, operation: &DnfOperation, is_real: bool) -> Command {
         let answer = if is_real { "--assumeyes" } else { "--assumeno" };
         // As in Ansible, only a repository's own `gpgcheck=0` turns the check off. dnf's default is not to check.
         // A plan has no package to check, and dnf would refuse to make one on a host without keys.
         let check = format!("--setopt=gpgcheck={}", u8::from(is_real && !self.options.disable_gpg_check));
-        let (options, adds) = (self.options, matches!(order.verb, "install" | "upgrade"));
+        let (options, adds) = (self.options, matches!(operation.verb, "install" | "upgrade"));
         let folder = options.download_dir.as_ref().filter(|_| adds && options.download_only);
         let folder = folder.map(|folder| format!("--{}destdir={folder}", if self.is_dnf5 { "setopt=" } else { "" }));
-        (self.command.clone().args(folder).args([&check, answer, order.verb]))
+        (self.command.clone().args(folder).args([&check, answer, operation.verb]))
             .arg_if(adds && options.allowerasing, "--allowerasing")
             .arg_if(adds && options.download_only, "--downloadonly")
-            .arg_if(adds && order.is_filtered && options.security, "--security")
-            .arg_if(adds && order.is_filtered && options.bugfix, "--bugfix")
-            .args(&order.specs)
+            .arg_if(adds && operation.is_filtered && options.security, "--security")
+            .arg_if(adds && operation.is_filtered && options.bugfix, "--bugfix")
+            .args(&operation.specs)
     }
 
     /// What the order would do. Also notes in `results` what dnf passed over, and takes out of the order what dnf5's
     /// filters leave nothing of.
     pub fn plan(
         &self,
-        order: &mut Order,
+        operation: &mut DnfOperation,
         installed: &[Package],
         results: &mut Vec<String>,
         target: &Target,
     ) -> Result<Transaction> {
-        let command = self.command_for(order, false);
-        let output = self.patiently(&mut || target.query(&command))?;
+        let command = self.command_for(operation, false);
+        let output = self.retry_while_locked(&mut || target.query(&command))?;
         let said = format!("{}\n{}", output.stdout, output.stderr);
         let is_filtered_out = |spec: &String| said.contains(&format!("argument '{spec}' in selected advisories"));
-        if order.specs.iter().any(is_filtered_out) {
-            for spec in order.specs.extract_if(.., |spec| is_filtered_out(spec)).filter(|_| order.verb == "install") {
+        if operation.specs.iter().any(is_filtered_out) {
+            for spec in
+                operation.specs.extract_if(.., |spec| is_filtered_out(spec)).filter(|_| operation.verb == "install")
+            {
                 target.warn(format!("{spec} is not installed, since `security` or `bugfix` leaves no version of it."));
             }
-            return if order.specs.is_empty() {
+            return if operation.specs.is_empty() {
                 Ok(Transaction::default())
             } else {
-                self.plan(order, installed, results, target)
+                self.plan(operation, installed, results, target)
             };
         }
         let missing_group =
             |line: &str| Some(line.strip_prefix("Module or Group '")?.strip_suffix("' is not available.")?.to_owned());
-        if let Some(group) = said.lines().find_map(missing_group).filter(|_| order.verb == "install") {
+        if let Some(group) = said.lines().find_map(missing_group).filter(|_| operation.verb == "install") {
             return Err(failure!("No group {group} available.").with(fields! { rc: 1, results: [""; 0] }));
         }
         let (transaction, was_declined) =
             (Transaction::parse(&output.stdout, installed), said.contains("Operation aborted"));
-        let only_groups = !order.specs.is_empty() && order.specs.iter().all(|spec| spec.starts_with('@'));
+        let only_groups = !operation.specs.is_empty() && operation.specs.iter().all(|spec| spec.starts_with('@'));
         let lacks_group =
             ["No group marked", "not installed", "No match for argument"].iter().any(|it| said.contains(it));
         if was_declined && !transaction.is_understood {
             return Err(output.failure("dnf has something to do, but errand cannot read its table."));
         }
-        if !(output.succeeded() || was_declined || (only_groups && order.verb != "install" && lacks_group)) {
+        if !(output.succeeded() || was_declined || (only_groups && operation.verb != "install" && lacks_group)) {
             return Err(explain(&output));
         }
         // The dnf5 program removes them unasked, where Ansible's dnf5 module stops.
@@ -197,14 +199,14 @@ impl<'o> Client<'o> {
                 .hint("Name them too, or set `allowerasing`.")
                 .with(fields! { failures: names, rc: 1, results: [""; 0] }));
         }
-        results.extend(unavailable(&said).filter(|_| order.verb == "install"));
+        results.extend(unavailable(&said).filter(|_| operation.verb == "install"));
         Ok(transaction)
     }
 
-    pub fn carry_out(&self, order: &Order, target: &mut Target) -> Result<()> {
-        let (mut command, mut keyless) = (self.command_for(order, true), BTreeSet::new());
+    pub fn run_transaction(&self, operation: &DnfOperation, target: &mut Target) -> Result<()> {
+        let (mut command, mut keyless) = (self.command_for(operation, true), BTreeSet::new());
         loop {
-            let output = self.patiently(&mut || target.apply(&command))?;
+            let output = self.retry_while_locked(&mut || target.apply(&command))?;
             // On a host without keys, dnf does not start while any repository names none, even one that it has no use
             // for. An empty key file gets it as far as the packages, which it then checks one by one.
             match output.stderr.split_once(PROBLEM_REPOSITORY).and_then(|(_, rest)| rest.split_once(']')) {

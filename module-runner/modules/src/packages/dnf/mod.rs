@@ -1,10 +1,10 @@
 mod client;
-mod orders;
+mod operations;
 mod rpm;
 mod transaction;
 
 use client::Client;
-use orders::Decision;
+use operations::Decision;
 use rpm::{Database, Package};
 use sdk::prelude::*;
 
@@ -163,11 +163,11 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
 
     let database = Database::read(&options.root(target), target)?;
     let mut decision = Decision::new(options, &client, &database);
-    let orders = decision.orders(&specs, state, target)?;
+    let operations = decision.operations(&specs, state, target)?;
     let (mut results, mut due) = (decision.notes, Vec::new());
     // All are planned before any is carried out, so that one bad name stops the whole task.
-    for mut order in orders {
-        let transaction = client.plan(&mut order, &database.installed, &mut results, target)?;
+    for mut operation in operations {
+        let transaction = client.plan(&mut operation, &database.installed, &mut results, target)?;
         let verb = if options.download_only { "Downloaded" } else { "Installed" };
         let added = transaction.added.iter().map(|package| format!("{verb}: {package}"));
         for line in added.chain(transaction.removed.iter().map(|package| format!("Removed: {package}"))) {
@@ -176,10 +176,10 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
             }
         }
         if !transaction.is_empty() && (!options.download_only || !transaction.added.is_empty()) {
-            due.push(order);
+            due.push(operation);
         }
     }
-    due.iter().try_for_each(|order| client.carry_out(order, target))?;
+    due.iter().try_for_each(|operation| client.run_transaction(operation, target))?;
     let message = match target.changed() {
         false => "Nothing to do",
         true if target.check_mode() => "Check mode: No changes made, but would have if not in check mode",

@@ -11,7 +11,7 @@ use super::Params;
 pub struct Pip {
     program: Vec<String>,
     /// Without arguments: the folder, the umask and the variables.
-    setting: Command,
+    base: Command,
     pub virtualenv: Option<String>,
     pub is_new: bool,
     /// What making the environment printed.
@@ -26,11 +26,11 @@ impl Pip {
         let umask = umask.map_err(|_| failure!("umask must be an octal integer").parameter("umask"))?;
         // Python imports from the folder that it starts in, so by default that is one which nobody else can write to.
         let folder = params.chdir.as_deref().map_or_else(|| target.scratch(), Ok)?;
-        let mut setting = Command::default().cwd(folder).umask(umask).untranslated();
+        let mut base = Command::default().cwd(folder).umask(umask).untranslated();
         if params.break_system_packages {
-            setting = setting.env("PIP_BREAK_SYSTEM_PACKAGES", "1");
+            base = base.env("PIP_BREAK_SYSTEM_PACKAGES", "1");
         }
-        let mut pip = Self { setting, ..Self::default() };
+        let mut pip = Self { base, ..Self::default() };
         let missing = |names: &str| failure!("Unable to find any of {names} to use.  pip needs to be installed.");
 
         if let Some(path) = params.virtualenv.as_deref().filter(|path| !path.is_empty()) {
@@ -49,8 +49,7 @@ impl Pip {
             pip.program.push(program.ok_or_else(|| {
                 failure!("Unable to find pip in the virtualenv, {path}, under any of these names: pip3, pip.")
             })?);
-            pip.setting =
-                pip.setting.env("PATH", &format!("{root}/bin:{}", target.env("PATH").unwrap_or("/usr/bin:/bin")));
+            pip.base = pip.base.env("PATH", &format!("{root}/bin:{}", target.env("PATH").unwrap_or("/usr/bin:/bin")));
             pip.virtualenv = Some(path);
         } else if let Some(name) = params.executable.as_deref().filter(|name| !name.is_empty()) {
             let program = if name.contains('/') { Some(name.into()) } else { target.find_program(name) };
@@ -98,7 +97,7 @@ impl Pip {
     }
 
     pub fn command(&self, words: &[String]) -> Command {
-        self.setting.clone().args(words)
+        self.base.clone().args(words)
     }
 
     /// The command that lists the installed packages, and its output.

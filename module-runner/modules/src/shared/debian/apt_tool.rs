@@ -24,11 +24,11 @@ pub fn unattended(target: &Target, program: &str) -> Result<Command> {
     Ok(command.env("DEBIAN_FRONTEND", "noninteractive").env("DEBIAN_PRIORITY", "critical"))
 }
 
-/// Runs `command` again for as long as another process holds one of its locks, up to `patience` seconds.
+/// Runs `command` again for as long as another process holds one of its locks, up to `lock_timeout` seconds.
 pub fn run_when_unlocked(
     target: &mut Target,
     command: impl Step<Done = Output> + Copy,
-    patience: i64,
+    lock_timeout: i64,
 ) -> Result<Output> {
     let started = Instant::now();
     loop {
@@ -39,7 +39,7 @@ pub fn run_when_unlocked(
             "If the task needs more privileges, set `become: true`."
         } else if !says("Could not get lock") && !says("frontend lock") && !says("locked by another process") {
             return Ok(output);
-        } else if started.elapsed().as_secs() < patience.max(0) as u64 {
+        } else if started.elapsed().as_secs() < lock_timeout.max(0) as u64 {
             target.sleep(Duration::from_millis(500))?;
             continue;
         } else {
@@ -58,12 +58,12 @@ pub fn last_update(target: &Target) -> Time {
 }
 
 /// Gives whether that changed the time of the last update, which check mode assumes.
-pub fn update_lists(target: &mut Target, retries: &Retries, patience: i64) -> Result<bool> {
+pub fn update_lists(target: &mut Target, retries: &Retries, lock_timeout: i64) -> Result<bool> {
     let before = last_update(target);
     let is_newer = |_: &Output, target: &Target| Ok(last_update(target) != before);
     let (command, mut tries) = (unattended(target, "apt-get")?.args(["-q", "update"]), 0);
     loop {
-        let output = run_when_unlocked(target, command.changed_if(&is_newer), patience)?;
+        let output = run_when_unlocked(target, command.changed_if(&is_newer), lock_timeout)?;
         // apt-get only warns of a server that it cannot reach.
         if output.succeeded() && !output.stderr.contains("Some index files failed to download") {
             return Ok(output.changed);

@@ -52,7 +52,7 @@ impl<'t> Stanza<'t> {
     }
 }
 
-pub struct Status<'t> {
+pub struct DpkgStatus<'t> {
     pub native: &'t str,
     /// Under apt's names: with the architecture only if that is a foreign one.
     pub packages: Vec<(String, Stanza<'t>)>,
@@ -63,7 +63,7 @@ pub fn read(target: &Target) -> Result<String> {
     Ok(String::from_utf8(content).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
-impl<'t> Status<'t> {
+impl<'t> DpkgStatus<'t> {
     pub fn parse(text: &'t str) -> Self {
         let dpkg = stanzas(text).find(|stanza| stanza.get("Package") == "dpkg" && stanza.is_unpacked());
         let mut status = Self { native: dpkg.map_or("", |dpkg| dpkg.get("Architecture")), packages: Vec::new() };
@@ -112,7 +112,7 @@ mod tests {
             + &entry("half", "half-configured", "all")
             + &entry("gone", "config-files", "arm64")
             + &entry("other", "installed", "armhf");
-        let status = Status::parse(&text);
+        let status = DpkgStatus::parse(&text);
         let installed = ["dpkg", "half", "gone", "other", "other:armhf"].map(|name| status.installed_version(name));
         assert_eq!(installed, [Some("1"), None, None, None, Some("1")]);
         assert_eq!(["half", "gone"].map(|name| status.find(name).unwrap().is_unpacked()), [true, false]);

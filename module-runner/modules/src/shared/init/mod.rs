@@ -23,7 +23,7 @@ impl State {
     }
 
     /// The `state` that a task returns.
-    pub fn outcome(self) -> &'static str {
+    pub fn reported(self) -> &'static str {
         if self == Self::Stopped { "stopped" } else { "started" }
     }
 }

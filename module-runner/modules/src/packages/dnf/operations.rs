@@ -3,7 +3,7 @@
 use pycompat::fnmatch;
 use sdk::prelude::*;
 
-use super::client::{Client, Order};
+use super::client::{Client, DnfOperation};
 use super::rpm::{Database, Package};
 use super::{Options, State};
 use crate::shared::download;
@@ -28,10 +28,10 @@ fn needs_dnf(spec: &str) -> bool {
 }
 
 /// Groups go by themselves, since dnf fails for one that is not installed.
-fn orders(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = Order> {
+fn operations(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = DnfOperation> {
     let (groups, packages): (Vec<_>, _) = specs.into_iter().partition(|spec| spec.starts_with('@'));
     let lists = [packages].into_iter().chain(groups.into_iter().map(|group| vec![group]));
-    lists.filter(|specs| !specs.is_empty()).map(move |specs| Order { verb, specs, is_filtered: true })
+    lists.filter(|specs| !specs.is_empty()).map(move |specs| DnfOperation { verb, specs, is_filtered: true })
 }
 
 impl<'d> Decision<'d> {
@@ -39,13 +39,13 @@ impl<'d> Decision<'d> {
         Self { options, client, database, install: Vec::new(), upgrade: Vec::new(), notes: Vec::new() }
     }
 
-    pub fn orders(&mut self, specs: &[&str], state: State, target: &Target) -> Result<Vec<Order>> {
+    pub fn operations(&mut self, specs: &[&str], state: State, target: &Target) -> Result<Vec<DnfOperation>> {
         if matches!(state, State::Absent | State::Removed) {
             return self.removals(specs, target);
         }
         let wants_latest = state == State::Latest;
         if wants_latest && specs == ["*"] {
-            return Ok(vec![Order { verb: "upgrade", specs: Vec::new(), is_filtered: true }]);
+            return Ok(vec![DnfOperation { verb: "upgrade", specs: Vec::new(), is_filtered: true }]);
         }
         for (index, spec) in specs.iter().enumerate() {
             if let Some(group) = spec.strip_prefix('@') {
@@ -66,8 +66,8 @@ impl<'d> Decision<'d> {
         let is_filtered = |spec: &String| has_filter && !spec.starts_with('@') && !is_file(spec);
         let (filtered, plain): (Vec<_>, _) = install.into_iter().partition(is_filtered);
         let installs = [(filtered, true), (plain, false)].into_iter().filter(|(specs, _)| !specs.is_empty());
-        let installs = installs.map(|(specs, is_filtered)| Order { verb: "install", specs, is_filtered });
-        Ok(installs.chain(orders("upgrade", upgrade)).collect())
+        let installs = installs.map(|(specs, is_filtered)| DnfOperation { verb: "install", specs, is_filtered });
+        Ok(installs.chain(operations("upgrade", upgrade)).collect())
     }
 
     /// The installed packages that provide `spec`, where dnf5 would go by names alone and find nothing to do.
@@ -92,7 +92,7 @@ impl<'d> Decision<'d> {
             && (!could_be_a_name || self.client.search(&[spec], target)?.is_empty()))
     }
 
-    fn removals(&mut self, specs: &[&str], target: &Target) -> Result<Vec<Order>> {
+    fn removals(&mut self, specs: &[&str], target: &Target) -> Result<Vec<DnfOperation>> {
         let mut present = Vec::new();
         for spec in specs {
             if is_file(spec) {
@@ -109,8 +109,8 @@ impl<'d> Decision<'d> {
             present.extend(found);
         }
         let autoremove =
-            self.options.autoremove.then(|| Order { verb: "autoremove", specs: Vec::new(), is_filtered: false });
-        Ok(orders("remove", present).chain(autoremove).collect())
+            self.options.autoremove.then(|| DnfOperation { verb: "autoremove", specs: Vec::new(), is_filtered: false });
+        Ok(operations("remove", present).chain(autoremove).collect())
     }
 
     fn consider_package(&mut self, spec: &str, wants_latest: bool, target: &Target) -> Result<()> {
@@ -149,11 +149,12 @@ impl<'d> Decision<'d> {
             false => target.absolute(spec),
         };
         let package = Database::describe_file(&path, target)?;
-        let rivals = self.database.installed.iter().filter(|it| it.shares_place_with(&package));
-        let orders: Vec<_> = rivals.map(|rival| rival.version.compare(&package.version)).collect();
-        let is_settled = orders.iter().any(|order| order.is_eq() || (order.is_gt() && !self.options.allow_downgrade));
+        let same_name = self.database.installed.iter().filter(|it| it.shares_place_with(&package));
+        let orderings: Vec<_> = same_name.map(|installed| installed.version.compare(&package.version)).collect();
+        let is_settled =
+            orderings.iter().any(|ordering| ordering.is_eq() || (ordering.is_gt() && !self.options.allow_downgrade));
         self.notes.push(format!("Installed {spec}"));
-        if !(is_settled || (orders.is_empty() && self.options.update_only)) {
+        if !(is_settled || (orderings.is_empty() && self.options.update_only)) {
             self.install.push(path);
         }
         Ok(())
