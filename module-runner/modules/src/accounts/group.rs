@@ -69,7 +69,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     let is_visible = tools.can_see("/etc/group", &params.name, target)?;
     let present = target.group_by_name(&params.name).filter(|_| is_visible);
     let new_gid = params.gid.filter(|gid| present.as_ref().is_none_or(|group| *gid != i64::from(group.gid)));
-    if let Some(gid) = new_gid.filter(|_| tools != Tools::Shadow && params.state == State::Present) {
+    if let Some(gid) = new_gid
+        && tools != Tools::Shadow
+        && params.state == State::Present
+    {
         let gid = u32::try_from(gid).map_err(|_| failure!("invalid group ID '{gid}'").parameter("gid"))?;
         if let Some(other) = target.group_by_id(gid).filter(|other| other.name != params.name) {
             return Err(failure!("GID '{gid}' already exists with group '{}'", other.name)

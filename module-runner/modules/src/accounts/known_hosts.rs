@@ -151,7 +151,9 @@ fn with_key(text: &str, name: &str, key: &str, params: &Params) -> Result<String
     let hashed = params.hash_host.then(|| hashed_host::hash(name, &salt));
     let line =
         format!("{}\n", key.trim_end_matches('\n').replacen(new.hosts, hashed.as_deref().unwrap_or(new.hosts), 1));
-    lines.extend((params.state == State::Present).then_some(line.as_str()));
+    if params.state == State::Present {
+        lines.push(line.as_str());
+    }
     Ok(join_lines(&lines))
 }
 

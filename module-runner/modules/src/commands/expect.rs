@@ -85,12 +85,15 @@ fn run(params: Params, target: &mut Target) -> Result {
     if words.is_empty() {
         return Err(Failure::new("no command given").with(fields! { rc: 256 }));
     }
-    params.chdir.iter().try_for_each(|folder| target.enter(folder))?;
-    let held = params.creates.iter().filter(|path| target.exists(path)).map(|path| format!("{path} exists"));
-    if let Some(reason) = held
-        .chain(params.removes.iter().filter(|path| !target.exists(path)).map(|path| format!("{path} does not exist")))
-        .next()
-    {
+    if let Some(folder) = &params.chdir {
+        target.enter(folder)?;
+    }
+    let reason_to_skip = match (&params.creates, &params.removes) {
+        (Some(path), _) if target.exists(path) => Some(format!("{path} exists")),
+        (_, Some(path)) if !target.exists(path) => Some(format!("{path} does not exist")),
+        _ => None,
+    };
+    if let Some(reason) = reason_to_skip {
         return Ok(fields! { cmd: params.command, stdout: format!("skipped, since {reason}"), rc: 0 });
     }
 

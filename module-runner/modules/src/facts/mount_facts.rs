@@ -100,9 +100,13 @@ fn run(params: Params, target: &mut Target) -> Result {
             has_repeat |= seen.contains(point);
             seen.push(point.clone());
             points.entry(point).or_insert_with(|| facts.clone().into());
-            all.extend((params.include_aggregate_mounts == Some(true)).then_some(facts));
+            if params.include_aggregate_mounts == Some(true) {
+                all.push(facts);
+            }
         }
-        repeats.extend(has_repeat.then_some(source));
+        if has_repeat {
+            repeats.push(source);
+        }
     }
     if params.include_aggregate_mounts.is_none() && !repeats.is_empty() {
         target.warn(format!(
@@ -126,7 +130,9 @@ fn read_sources<'p>(params: &'p Params, target: &Target) -> Result<Vec<(&'p str,
             "static" => {}
             _ => names.push(name),
         }
-        names.extend(matches!(name, "all" | "static").then_some("/etc/fstab"));
+        if matches!(name, "all" | "static") {
+            names.push("/etc/fstab");
+        }
     }
     let (mut sources, mut seen) = (Vec::new(), Vec::new());
     for name in names {

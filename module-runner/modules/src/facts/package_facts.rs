@@ -50,7 +50,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Err(failure!("Unsupported package managers requested: {}", unknown.join(", ")).parameter("manager"));
     }
     let (mut packages, mut asked) = (JsonMap::new(), Vec::new());
-    for manager in named.iter().copied().chain(MANAGERS.into_iter().filter(|_| named.len() < given.len())) {
+    let automatic: &[_] = if named.len() < given.len() { &MANAGERS } else { &[] };
+    for manager in named.iter().chain(automatic).copied() {
         if asked.contains(&manager) || (params.strategy == Strategy::First && !packages.is_empty()) {
             continue;
         }
@@ -119,7 +120,8 @@ fn from_dpkg(target: &Target) -> Result<Vec<JsonMap>> {
     let overview =
         policy::apt_cache(target, None, &["policy"]).map_err(|why| target.warn(why.message())).unwrap_or_default();
     let origins = origins_of_indexes(&overview);
-    let names: Vec<_> = installed.iter().map(|(name, _)| name.as_str()).filter(|_| !origins.is_empty()).collect();
+    let names: Vec<_> =
+        if origins.is_empty() { Vec::new() } else { installed.iter().map(|(name, _)| name.as_str()).collect() };
     let policies = policy::of(target, None, &names)?;
     let described = installed.iter().map(|(name, package)| {
         let index =

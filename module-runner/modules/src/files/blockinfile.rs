@@ -139,11 +139,15 @@ fn edit(text: &str, params: &Params) -> Result<String> {
     let mut parts = vec![before];
     if params.state == State::Present {
         let is_text = |line: Option<&str>| line.is_some_and(|line| !matches!(line, "\n" | "\r\n"));
-        parts.extend((params.prepend_newline && is_text(before.split_inclusive('\n').next_back())).then_some(ending));
+        if params.prepend_newline && is_text(before.split_inclusive('\n').next_back()) {
+            parts.push(ending);
+        }
         if !params.block.is_empty() {
             parts.push(&block);
         }
-        parts.extend((params.append_newline && is_text(after.split_inclusive('\n').next())).then_some(ending));
+        if params.append_newline && is_text(after.split_inclusive('\n').next()) {
+            parts.push(ending);
+        }
     }
     parts.push(after);
     Ok(join_lines(&parts))

@@ -215,7 +215,9 @@ impl Document<'_> {
         for (index, value) in candidates {
             let Some(position) = values.iter().position(|wanted| *wanted == value) else {
                 let is_active = active_value(&self.lines[index], option).is_some();
-                spare.extend((params.exclusive && (is_active || !params.allow_no_value)).then_some(index));
+                if params.exclusive && (is_active || !params.allow_no_value) {
+                    spare.push(index);
+                }
                 continue;
             };
             values.remove(position);

@@ -59,7 +59,9 @@ fn flags(params: &Params, is_dry_run: bool) -> Vec<String> {
             flags.push(format!("--{}{name}", if params.archive { "no-" } else { "" }));
         }
     }
-    flags.extend(params.dirs.then(|| "--dirs".into()));
+    if params.dirs {
+        flags.push("--dirs".into());
+    }
     flags
 }
 
@@ -81,14 +83,20 @@ fn command_line(params: &Params, rsync: &Rsync, target: &Target) -> Result<Strin
         words[0] = locate(&words[0])?;
         line.push(format!("--rsh={}", quote(&remote_shell_line(&words))));
     }
-    line.extend(rsync.protects_args.then(|| "--protect-args".into()));
+    if rsync.protects_args {
+        line.push("--protect-args".into());
+    }
     line.extend(params.rsync_path.iter().map(|path| format!("--rsync-path={}", quote(path))));
     for option in &params.rsync_opts {
         shlex::split(option).map_err(|reason| failure!("{reason} in rsync_opts: {option}").parameter("rsync_opts"))?;
         line.push(option.clone());
     }
-    line.extend(params.partial.then(|| "--partial".into()));
-    line.extend(params.link_dest.iter().filter(|folders| !folders.is_empty()).map(|_| "-H -vv".into()));
+    if params.partial {
+        line.push("--partial".into());
+    }
+    if params.link_dest.as_ref().is_some_and(|folders| !folders.is_empty()) {
+        line.push("-H -vv".into());
+    }
     for folder in params.link_dest.iter().flatten().map(|folder| target.absolute(folder)) {
         if join(&target.absolute(dirname(&params.dest)), "").starts_with(&join(&folder, "")) {
             bail!("Hardlinking into a subdirectory of the source would cause recursion. {} and {folder}", params.dest);

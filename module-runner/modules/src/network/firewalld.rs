@@ -260,8 +260,12 @@ fn run(params: Params, target: &mut Target) -> Result {
             }
             due.push(in_zone.args([flag]).args(expires.then(|| format!("--timeout={}", params.timeout))));
         }
-        due.iter().try_for_each(|command| checked(target.apply(command)?).map(drop))?;
-        report.extend(target.changed().then(|| setting.report(&params, &zone)));
+        for command in &due {
+            checked(target.apply(command)?)?;
+        }
+        if target.changed() {
+            report.push(setting.report(&params, &zone));
+        }
     } else if params.target.is_some() || (is_about_zone && params.zone.is_some()) {
         if immediate {
             return Err(
@@ -276,6 +280,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     if target.check_mode() && target.changed() {
         return Ok(JsonMap::new());
     }
-    report.extend((!is_running).then(|| "(offline operation: only on-disk configs were altered)".into()));
+    if !is_running {
+        report.push("(offline operation: only on-disk configs were altered)".into());
+    }
     Ok(fields! { msg: report.join(", ") })
 }

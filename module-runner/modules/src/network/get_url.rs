@@ -106,7 +106,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let dest =
         if target.is_dir(&params.dest) { join(&params.dest, &response.file_name()) } else { params.dest.to_string() };
-    let before = target.is_file(&dest).then(|| target.sha1(&dest)).transpose()?;
+    let before = if target.is_file(&dest) { Some(target.sha1(&dest)?) } else { None };
     result.extend(fields! { dest: dest, checksum_dest: before, msg: response.message() });
     if target.check_mode() {
         // Set by hand: check mode downloads nothing, so there is no content to compare or to give to a step.

@@ -143,7 +143,9 @@ fn remove(apk: &Apk, names: &[&str], target: &mut Target) -> Result {
     let installed = |target: &Target| {
         let mut found = Vec::new();
         for name in names {
-            found.extend(apk.is_installed(name, target)?.then(|| bare(name)));
+            if apk.is_installed(name, target)? {
+                found.push(bare(name));
+            }
         }
         Ok::<_, Failure>(found)
     };

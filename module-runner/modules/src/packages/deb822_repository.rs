@@ -107,7 +107,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let stem = stem.unwrap_or_else(|| params.name.replace(' ', "-"));
     let (dest, [armored, binary]) = (path_for(&stem), ["asc", "gpg"].map(|kind| format!("{KEYS}/{stem}.{kind}")));
     if params.state == State::Absent {
-        [&dest, &armored, &binary].into_iter().try_for_each(|path| target.apply(step::Remove(path)).map(drop))?;
+        for path in [&dest, &armored, &binary] {
+            target.apply(step::Remove(path))?;
+        }
         return Ok(fields! { repo: (), dest: dest, key_filename: binary });
     }
 

@@ -61,7 +61,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let (mut answers, mut seen) = (JsonMap::new(), Vec::new());
     for (label, answer) in shown.lines().filter_map(|line| line.split_once(':')) {
         let question = label.trim_start_matches('*').trim();
-        seen.extend(label.starts_with('*').then_some(question));
+        if label.starts_with('*') {
+            seen.push(question);
+        }
         answers.insert(question.into(), answer.trim().into());
     }
     let unchanged = fields! { msg: "", current: answers };

@@ -293,9 +293,13 @@ impl Pacman<'_> {
                 let (former, wanted) = (reason_of(name), params.reason.filter(|_| to_mark.contains(&&**name)));
                 self.before.extend(value_of(installed, name).map(|old| format!("{name}-{old}{}\n", suffix(former))));
                 self.after.push(format!("{name}-{version}{}\n", suffix(wanted.or(former))));
-                changed.extend((!changed.contains(name)).then(|| name.clone()));
+                if !changed.contains(name) {
+                    changed.push(name.clone());
+                }
             }
-            transactions.extend((!planned.is_empty()).then_some((command, sources)));
+            if !planned.is_empty() {
+                transactions.push((command, sources));
+            }
         }
         for (command, sources) in transactions {
             self.run_transaction(command, &sources, "Failed to install package(s)", target)?;

@@ -136,7 +136,8 @@ fn solvables(xml: &str) -> Vec<(&str, &str)> {
     for tag in xml.split('<') {
         match tag.strip_prefix("to-") {
             Some(rest) => list = rest.split('>').next().unwrap_or_default(),
-            None => found.extend(tag.starts_with("solvable ").then_some((list, tag))),
+            None if tag.starts_with("solvable ") => found.push((list, tag)),
+            None => {}
         }
     }
     found

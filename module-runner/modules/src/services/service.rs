@@ -69,8 +69,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         let script = Script::find(target, name).ok_or_else(|| init::not_found(name, "host"))?;
         manage_script(&params, target, &script, &arguments)?;
     }
-    result.extend(params.enabled.map(|enabled| fields! { enabled: enabled }).unwrap_or_default());
-    result.extend(params.state.map(|state| fields! { state: state.reported() }).unwrap_or_default());
+    if let Some(enabled) = params.enabled {
+        result.extend(fields! { enabled: enabled });
+    }
+    if let Some(state) = params.state {
+        result.extend(fields! { state: state.reported() });
+    }
     Ok(result)
 }
 
@@ -117,7 +121,9 @@ fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, argument
 }
 
 fn manage_script(params: &Params, target: &mut Target, script: &Script, arguments: &[String]) -> Result<()> {
-    params.enabled.map(|enabled| script.set_enabled(target, enabled, &[])).transpose()?;
+    if let Some(enabled) = params.enabled {
+        script.set_enabled(target, enabled, &[])?;
+    }
     let Some(state) = params.state else { return Ok(()) };
     let service = script.wrapped(target);
     if state == State::Restarted {
@@ -130,7 +136,10 @@ fn manage_script(params: &Params, target: &mut Target, script: &Script, argument
                 .hint("If the script has no `status`, set `pattern`.")
         })?,
     };
-    state.verb(is_running).map_or(Ok(()), |verb| send_verb(target, &service, verb, arguments))
+    match state.verb(is_running) {
+        Some(verb) => send_verb(target, &service, verb, arguments),
+        None => Ok(()),
+    }
 }
 
 fn by_pattern(params: &Params, target: &Target) -> Result<Option<bool>> {

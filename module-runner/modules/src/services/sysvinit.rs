@@ -63,7 +63,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
 
     let runlevels = params.runlevels.as_deref().unwrap_or_default();
-    let toggled = params.enabled.map(|enabled| script.set_enabled(target, enabled, runlevels)).transpose()?.flatten();
+    let toggled = match params.enabled {
+        Some(enabled) => script.set_enabled(target, enabled, runlevels)?,
+        None => None,
+    };
     let mut enabled = describe(target, toggled.as_ref());
     if params.enabled.is_some() && !runlevels.is_empty() {
         enabled.extend(fields! { runlevels: runlevels });

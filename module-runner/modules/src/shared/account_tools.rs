@@ -73,7 +73,10 @@ pub fn set_fields(file: &str, key: (usize, &str), changes: &[(usize, String)], t
     let before = target.read(file)?;
     let edit = |line: &str| {
         let mut fields: Vec<_> = line.split(':').collect();
-        for (column, value) in changes.iter().filter(|_| line.split(':').nth(key.0) == Some(key.1)) {
+        if fields.get(key.0) != Some(&key.1) {
+            return line.to_owned();
+        }
+        for (column, value) in changes {
             fields.resize(fields.len().max(column + 1), "");
             fields[*column] = value;
         }

@@ -21,7 +21,9 @@ pub fn hide(mut output: Output) -> Output {
 
 fn hide_in_line(line: &str) -> String {
     let quotes_setting = ["Invalid configuration value: ", "Unknown configuration "].iter().any(|it| line.contains(it));
-    if let Some((start, _)) = line.split_once('=').filter(|_| quotes_setting) {
+    if let Some((start, _)) = line.split_once('=')
+        && quotes_setting
+    {
         return start.trim_end().into();
     }
     if !line.contains("://") {

@@ -103,7 +103,9 @@ impl Group {
                 alternative.subcommands.push(Subcommand { name, path, link });
             } else if let Some(follower) = follower {
                 links.extend(follower.split_once(" is "));
-            } else if let Some((path, rest)) = line.rsplit_once(" - ").filter(|_| line.starts_with('/')) {
+            } else if let Some((path, rest)) = line.rsplit_once(" - ")
+                && line.starts_with('/')
+            {
                 let family = rest.strip_prefix("family ").and_then(|rest| rest.split(' ').next()).map(str::to_owned);
                 let priority = rest.rsplit(' ').next().and_then(|number| number.parse().ok()).unwrap_or(0);
                 group.alternatives.push(Alternative { path: path.into(), family, priority, subcommands: Vec::new() });
@@ -223,7 +225,9 @@ fn install(params: &Params, target: &mut Target, tool: &Command, group: &Group, 
     }
     for subcommand in subcommands.iter().filter(|it| params.subcommands.is_some() || !it.link.is_empty()) {
         let words = [&*subcommand.link, &subcommand.name, &subcommand.path];
-        words.iter().try_for_each(|word| operand::not_an_option("subcommands", word))?;
+        for word in &words {
+            operand::not_an_option("subcommands", word)?;
+        }
         command = command.args(["--slave"]).args(words);
     }
     target.apply(&command)?.checked()?;

@@ -79,8 +79,11 @@ fn converge(params: &Params, target: &mut Target) -> Result<()> {
         let edited = edited.map(|entry| if is_wanted { entry } else { format!("# {entry}") });
         system_file::push_line(&mut after, edited.as_deref().unwrap_or(line));
     }
-    for name in params.name.iter().filter(|_| is_wanted) {
-        if let Some(entry) = listed(name).filter(|_| after.lines().all(|line| entry_for(line, name).is_none())) {
+    for name in &params.name {
+        if is_wanted
+            && let Some(entry) = listed(name)
+            && after.lines().all(|line| entry_for(line, name).is_none())
+        {
             system_file::push_line(&mut after, &entry);
         }
     }

@@ -58,7 +58,9 @@ fn converge(params: &Params, target: &mut Target) -> Result<()> {
     let name = params.name.as_str();
     operand::plain_name("name", name)?;
     let settings = shlex::split(&params.params).map_err(|reason| Failure::new(reason).parameter("params"))?;
-    settings.iter().try_for_each(|setting| operand::not_an_option("params", setting))?;
+    for setting in &settings {
+        operand::not_an_option("params", setting)?;
+    }
     let settings: Vec<_> = settings.iter().map(|setting| quoted(setting)).collect();
 
     set_loaded(params, target, &settings)?;

@@ -65,7 +65,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let program = if is_live { target.require_program("sysctl")? } else { String::new() };
     let sysctl = Command::new([&program]).untranslated().arg_if(params.ignoreerrors, "-e");
     let mut kernel_differs = false;
-    if let Some(value) = wanted.filter(|_| is_live) {
+    if let Some(value) = wanted
+        && is_live
+    {
         let running = target.query(&Command::new([&program, "-e", "-n", name]))?.stdout;
         kernel_differs = !running.split_whitespace().eq(value.split_whitespace());
         // The kernel goes first, so that a value which it refuses never reaches the file.

@@ -64,7 +64,9 @@ fn run(params: Params, target: &mut Target) -> Result {
             None => set_clock(target, is_local)?,
         });
     }
-    if let Some(name) = params.name.as_deref().filter(|_| differs("name")) {
+    if let Some(name) = params.name.as_deref()
+        && differs("name")
+    {
         messages.push(match &timedatectl {
             Some(tool) => execute(target, &[tool, "set-timezone", name])?,
             None => write_zone(target, name)?,

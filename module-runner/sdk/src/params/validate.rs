@@ -120,7 +120,8 @@ impl Validator<'_> {
             match option.default_value() {
                 _ if level.args.contains_key(option.name) => {}
                 Some(default) => _ = level.args.insert(option.name.into(), default),
-                None => missing.extend(option.is_required().then_some(option.name)),
+                None if option.is_required() => missing.push(option.name),
+                None => {}
             }
         }
         if !missing.is_empty() {

@@ -170,7 +170,9 @@ fn hold_open(outputs: &[(RawFd, u64)]) -> Vec<File> {
     let open = |(descriptor, inode): &(RawFd, u64)| {
         let path = format!("/proc/{}/fd/{descriptor}", std::os::unix::process::parent_id());
         let is_that_pipe = |found: Metadata| found.file_type().is_fifo() && found.ino() == *inode;
-        std::fs::metadata(&path).is_ok_and(is_that_pipe).then_some(())?;
+        if !std::fs::metadata(&path).is_ok_and(is_that_pipe) {
+            return None;
+        }
         File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
     };
     outputs.iter().filter_map(open).collect()

@@ -20,8 +20,10 @@ impl Target<'_> {
     /// Waits until no other task is editing `path`, and keeps the others waiting until this one ends.
     /// Call it once, before reading what is to be changed and written back.
     pub fn lock_for_editing(&self, path: &str) -> Result<()> {
-        let Some(machine) = self.system.machine().filter(|_| !self.check_mode() && self.edit_lock.get().is_none())
-        else {
+        if self.check_mode() || self.edit_lock.get().is_some() {
+            return Ok(());
+        }
+        let Some(machine) = self.system.machine() else {
             return Ok(());
         };
         // Through a shell, each part of a real path would cost a round trip.

@@ -12,7 +12,7 @@ impl Target<'_> {
         // getent would leave out ::1 on a host whose only IPv6 address that is.
         let is_plain = host.parse::<IpAddr>().is_ok() || host == "localhost";
         let needs_getent = !is_plain && names_other_services(&self.peek("/etc/nsswitch.conf").unwrap_or_default());
-        let getent = needs_getent.then(|| self.find_program("getent")).flatten();
+        let getent = if needs_getent { self.find_program("getent") } else { None };
         let answer = getent.and_then(|getent| self.query(&Command::new([&getent, "ahosts", "--", host])).ok());
         let found: Vec<_> = match answer {
             Some(answer) if answer.rc == NOT_FOUND => Vec::new(),

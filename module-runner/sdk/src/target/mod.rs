@@ -115,7 +115,7 @@ impl<'a> Target<'a> {
         };
         std::thread::scope(|scope| {
             let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || apart(item)).ok();
-            let threads: Vec<_> = items.iter().map(|item| self.is_native().then(|| start(item)).flatten()).collect();
+            let threads: Vec<_> = items.iter().map(|item| if self.is_native() { start(item) } else { None }).collect();
             let finish = |(thread, item): (Option<ScopedJoinHandle<_>>, _)| {
                 let seen: Option<(T, Vec<String>)> = thread.and_then(|thread| thread.join().ok()?);
                 let (result, warnings) = seen.unwrap_or_else(|| (look(self, item), Vec::new()));

@@ -28,14 +28,20 @@ fn merge(current: &[String], wanted: [Option<&str>; 4], default: impl Fn() -> Op
 impl Target<'_> {
     /// `None` where SELinux is off.
     pub fn selinux_context(&self, path: &str) -> Option<Vec<String>> {
-        let attributes = self.login.selinux.then(|| self.system.extended_attributes(&self.system_path(path)))?.ok()?;
+        if !self.login.selinux {
+            return None;
+        }
+        let attributes = self.system.extended_attributes(&self.system_path(path)).ok()?;
         let (_, value) = attributes.into_iter().find(|(name, _)| name == ATTRIBUTE)?;
         Some(split(&String::from_utf8_lossy(&value)))
     }
 
     /// What the policy gives to a new file at `path`.
     pub(super) fn default_context(&self, path: &str) -> Option<Vec<String>> {
-        let answer = self.login.selinux.then(|| self.output_of("matchpathcon", &["-n", &self.absolute(path)]))??;
+        if !self.login.selinux {
+            return None;
+        }
+        let answer = self.output_of("matchpathcon", &["-n", &self.absolute(path)])?;
         Some(split(&answer)).filter(|parts| parts.len() >= 3)
     }
 
@@ -43,7 +49,10 @@ impl Target<'_> {
     pub(super) fn set_context(&mut self, path: &str, final_path: &str, attributes: &FileAttributes) -> Result<bool> {
         let wanted =
             [&attributes.seuser, &attributes.serole, &attributes.setype, &attributes.selevel].map(Option::as_deref);
-        let Some(before) = wanted.iter().flatten().next().and_then(|_| self.selinux_context(path)) else {
+        if wanted.iter().all(Option::is_none) {
+            return Ok(false);
+        }
+        let Some(before) = self.selinux_context(path) else {
             return Ok(false);
         };
         let after = merge(&before, wanted, || self.default_context(final_path));

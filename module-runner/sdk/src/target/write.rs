@@ -130,7 +130,7 @@ impl Step for Write<'_, '_> {
             target.set_staged_attributes(&temporary.path, path, replaced, model, attributes)?;
         let validation = validate.map(|line| target.validate(line, &temporary.path)).transpose()?;
         target.keep_going()?;
-        let mut backup = (backup && target.is_file(path)).then(|| target.back_up(path)).transpose()?;
+        let mut backup = if backup && target.is_file(path) { Some(target.back_up(path)?) } else { None };
 
         if let Some(removal) = attributes.attributes.as_deref().filter(|flags| flags.starts_with('-')) {
             attributes_changed |= replaced.is_some() && target.set_flags(path, removal)?;

@@ -196,8 +196,10 @@ fn edit(text: &str, wanted: &[Key], state: State, exclusive: bool) -> Option<Str
         }
     });
     let mut changed = entries.len() != count;
-    for (index, key) in wanted.iter().enumerate().filter(|_| state == State::Present) {
-        if !entries.iter().filter_map(|entry| entry.key.as_ref()).any(|present| present.blob == key.blob) {
+    for (index, key) in wanted.iter().enumerate() {
+        if state == State::Present
+            && !entries.iter().filter_map(|entry| entry.key.as_ref()).any(|present| present.blob == key.blob)
+        {
             let place = entries.iter().rposition(|entry| entry.rank <= count + index).map_or(0, |last| last + 1);
             entries.insert(place, Entry { rank: count + index, text: key.to_string(), key: None });
             changed = true;

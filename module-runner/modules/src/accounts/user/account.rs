@@ -48,7 +48,9 @@ pub fn create(params: &Params, target: &mut Target) -> Result {
                 .iter()
                 .flat_map(|(name, value)| option("-K", value.as_ref().map(|value| format!("{name}={value}")))),
         );
-    if let Some(home) = params.home.as_ref().filter(|_| params.create_home) {
+    if let Some(home) = params.home.as_ref()
+        && params.create_home
+    {
         super::home::make_parent(home, target)?;
     }
     change(target, command, &params.name)
@@ -58,13 +60,14 @@ pub fn modify(params: &Params, user: &User, new_home: Option<&str>, target: &mut
     let differing = |wanted: Option<&str>, present: &str| wanted.filter(|wanted| *wanted != present).map(String::from);
     let primary = params.group.as_deref().map(|group| find_group(group, target)).transpose()?;
     let (uid, home) = (params.uid.filter(|uid| *uid != i64::from(user.uid)), super::home::differing(params, user));
+    let switch = |flag: &str, is_on: bool| if is_on { vec![flag.to_owned()] } else { Vec::new() };
     let flags = [
         option("-u", uid),
-        uid.filter(|_| params.non_unique).iter().map(|_| "-o".into()).collect(),
+        switch("-o", uid.is_some() && params.non_unique),
         option("-g", primary.map(|group| group.gid).filter(|gid| *gid != user.gid)),
         membership_flags(params, user, target)?,
         option("-c", differing(params.comment.as_deref(), &user.gecos)),
-        new_home.iter().map(|_| "-m".into()).collect(),
+        switch("-m", new_home.is_some()),
         option("-d", home),
         option("-s", differing(params.shell.as_deref(), &user.shell)),
     ]

@@ -23,12 +23,16 @@ pub fn create(params: &Params, tools: Tools, target: &mut Target) -> Result {
         .arg_if(!params.create_home, no_home)
         .args(option("-k", params.skeleton.as_ref().filter(|_| params.create_home)))
         .arg_if(params.system, system);
-    if let Some(home) = params.home.as_ref().filter(|_| params.create_home) {
+    if let Some(home) = params.home.as_ref()
+        && params.create_home
+    {
         super::home::make_parent(home, target)?;
     }
     let said = change(target, command, &params.name)?;
     if let Some(user) = target.user_by_name(&params.name) {
-        if let Some(mode) = super::home::mode_under_umask(params).filter(|_| params.create_home) {
+        if let Some(mode) = super::home::mode_under_umask(params)
+            && params.create_home
+        {
             target.apply(step::Attributes(&user.home, &FileAttributes::of_mode(mode)))?;
         }
         set_groups(params, &user, user.gid, tools, target)?;
@@ -52,12 +56,15 @@ pub fn modify(params: &Params, user: &User, new_home: Option<&str>, tools: Tools
     let (flags, changes): (Vec<_>, Vec<_>) = differing.unzip();
     let mut said = JsonMap::new();
     if tools == Tools::BusyBox {
-        if let Some(uid) = params.uid.filter(|_| flags.contains(&"-u"))
+        if let Some(uid) = params.uid
+            && flags.contains(&"-u")
             && u32::try_from(uid).ok().is_none_or(|uid| target.user_by_id(uid).is_some())
         {
             return Err(failure!("UID '{uid}' is not valid, or already exists").parameter("uid"));
         }
-        if let Some(uid) = params.uid.filter(|_| flags.contains(&"-u")) {
+        if let Some(uid) = params.uid
+            && flags.contains(&"-u")
+        {
             super::home::chown_home(user, uid, target)?;
         }
         set_fields("/etc/passwd", (0, &user.name), &changes, target)?;

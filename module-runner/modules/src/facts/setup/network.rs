@@ -81,7 +81,9 @@ fn interface(probe: &Probe, label: &str, all4: &[Address4], all6: &[Address6]) -
     facts.extend(own4.next().map(|first| ("ipv4".to_owned(), first.into())));
     let own6 = all6.iter().filter(|address| address.device == label).map(Address6::facts);
     for (name, addresses) in [("ipv4_secondaries", own4.collect::<Vec<_>>()), ("ipv6", own6.collect())] {
-        facts.extend((!addresses.is_empty()).then(|| (name.to_owned(), addresses.into())));
+        if !addresses.is_empty() {
+            facts.insert(name.to_owned(), addresses.into());
+        }
     }
     facts
 }

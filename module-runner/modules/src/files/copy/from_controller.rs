@@ -66,7 +66,9 @@ pub fn copy(manifest: &Manifest, params: &Params, target: &mut Target) -> Result
         true => failure.with(writer.result.clone()),
         false => failure,
     })?;
-    manifest.entries.iter().try_for_each(|entry| place_other(entry, params, target))?;
+    for entry in &manifest.entries {
+        place_other(entry, params, target)?;
+    }
     Ok(if is_single { writer.result } else { JsonMap::new() })
 }
 

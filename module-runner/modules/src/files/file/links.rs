@@ -28,7 +28,7 @@ impl FileTask<'_> {
     pub(super) fn symbolic_link(&self, target: &mut Target) -> Result {
         let (path, force) = (self.path.as_str(), self.params.force);
         let before = current_state(target, path)?;
-        let old_src = (before == "link").then(|| target.read_link(path)).transpose()?;
+        let old_src = if before == "link" { Some(target.read_link(path)?) } else { None };
         let Some(src) = self.src.or(old_src.as_deref()) else { bail!("src is required for creating new symlinks") };
         let resolved = join(if before == "directory" { path } else { dirname(path) }, src);
         if !force && self.src.is_some() && !target.exists(&resolved) {
@@ -56,7 +56,9 @@ impl FileTask<'_> {
             self.set_attributes(target, &self.followed(target))?;
         }
         let mut changes = changes(target, before, "link");
-        if let Some(old_src) = old_src.as_deref().filter(|_| differs) {
+        if let Some(old_src) = old_src.as_deref()
+            && differs
+        {
             changes.record("src", old_src, src);
         }
         let shown_src = (self.params.follow || self.src.is_some()).then_some(src);

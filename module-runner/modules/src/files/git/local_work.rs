@@ -25,7 +25,11 @@ impl Repository<'_> {
             !last_move.is_empty() && !["checkout:", "clone:", "reset:"].iter().any(|verb| last_move.starts_with(verb))
         };
         let loose = self.unless_within(target, "HEAD", &["--remotes", "--branches", "--tags"])?;
-        tips.extend(loose.filter(|_| was_made_here()));
+        if let Some(commit) = loose
+            && was_made_here()
+        {
+            tips.push(commit);
+        }
         Ok(tips)
     }
 

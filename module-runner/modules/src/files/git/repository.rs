@@ -232,10 +232,11 @@ impl<'p> Repository<'p> {
             }
         };
         let output = target.apply(&command)?;
-        let failed = || {
-            output.failure(format!("Failed to download remote objects and refs: {} {}", output.stdout, output.stderr))
-        };
-        output.succeeded().then_some(()).ok_or_else(failed)
+        if !output.succeeded() {
+            let message = format!("Failed to download remote objects and refs: {} {}", output.stdout, output.stderr);
+            return Err(output.failure(message));
+        }
+        Ok(())
     }
 
     /// The local branch that a checkout moves, if it moves one.
@@ -272,13 +273,11 @@ impl<'p> Repository<'p> {
                 .failure(format!("Untracked files would be overwritten in the destination: {} (force=no).", self.dest))
                 .hint("Move them away, or discard them with `force: true`."));
         }
-        let failed = || {
-            output.failure(format!(
-                "Failed to checkout {}",
-                branch.map_or(version.clone(), |branch| format!("branch {branch}"))
-            ))
-        };
-        output.succeeded().then_some(()).ok_or_else(|| failed().parameter("version"))
+        if !output.succeeded() {
+            let what = branch.map_or(version.clone(), |branch| format!("branch {branch}"));
+            return Err(output.failure(format!("Failed to checkout {what}")).parameter("version"));
+        }
+        Ok(())
     }
 
     fn verify(&self, target: &Target, revision: &str) -> Result<()> {

@@ -204,7 +204,9 @@ impl<'p> Extraction<'p> {
         if !target.check_mode() {
             target.check_attributes(&self.params.attributes)?;
         }
-        self.old_links.iter().try_for_each(|link| target.apply(step::Remove(link)).map(drop))?;
+        for link in &self.old_links {
+            target.apply(step::Remove(link))?;
+        }
         let mut pending: HashMap<_, _> =
             self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
         let mut index = 0;

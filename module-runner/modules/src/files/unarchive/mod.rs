@@ -93,7 +93,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     if params.list_files {
         result.extend(fields! { files: extraction.names() });
     }
-    if let Some(summary) = extraction.summary().filter(|_| packing == ArchiveFormat::Zip) {
+    if let Some(summary) = extraction.summary()
+        && packing == ArchiveFormat::Zip
+    {
         result.extend(fields! { diff: fields! { prepared: summary } });
     }
     if target.changed() && !target.check_mode() {

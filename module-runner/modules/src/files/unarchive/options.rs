@@ -170,7 +170,9 @@ fn extend(basic: &str) -> String {
     while let Some(character) = characters.next() {
         let (escaped, character) =
             if character == '\\' { (true, characters.next().unwrap_or('\\')) } else { (false, character) };
-        extended.extend((escaped != SWAPPED.contains(character)).then_some('\\'));
+        if escaped != SWAPPED.contains(character) {
+            extended.push('\\');
+        }
         extended.push(character);
     }
     extended

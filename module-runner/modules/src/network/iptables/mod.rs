@@ -69,7 +69,9 @@ const FAMILIES: [(Version, &str, &str); 2] =
     [(Version::Four, "iptables", "--icmp-type"), (Version::Six, "ip6tables", "--icmpv6-type")];
 
 fn run(params: Params, target: &mut Target) -> Result {
-    params.chain.iter().try_for_each(|chain| operand::not_an_option("chain", chain))?;
+    if let Some(chain) = &params.chain {
+        operand::not_an_option("chain", chain)?;
+    }
     for (name, value) in [("rule_num", &params.rule_num), ("wait", &params.wait)] {
         if let Some(value) = value.as_deref().filter(|value| !value.bytes().all(|byte| byte.is_ascii_digit())) {
             return Err(failure!("{name} must be a whole number: '{value}'").parameter(name));

@@ -183,7 +183,9 @@ impl RuleOptions {
             Some(value) if parse_bool(value) != Some(false) => rule.add(&["-f"]),
             _ => {}
         }
-        if let Some(counters) = self.set_counters.as_deref().filter(|_| purpose != Purpose::Finding) {
+        if let Some(counters) = self.set_counters.as_deref()
+            && purpose != Purpose::Finding
+        {
             match counters.split([' ', ',']).collect::<Vec<_>>()[..] {
                 [packets, bytes] if bytes.parse::<u64>().is_ok() => rule.add(&["-c", packets, bytes]),
                 _ => return Err(failure!("set_counters takes two numbers: '{counters}'").parameter("set_counters")),

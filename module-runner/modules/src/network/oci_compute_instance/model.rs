@@ -234,7 +234,9 @@ fn camel_case(name: &str) -> String {
 fn snake_case(name: &str) -> String {
     let mut result = String::new();
     for letter in IRREGULAR.iter().fold(name.to_owned(), |name, (regular, own)| name.replace(own, regular)).chars() {
-        result.extend(letter.is_ascii_uppercase().then_some('_'));
+        if letter.is_ascii_uppercase() {
+            result.push('_');
+        }
         result.push(letter.to_ascii_lowercase());
     }
     result

@@ -160,7 +160,9 @@ fn rule_words(params: &Params, verdict: Verdict) -> Result<Vec<String>> {
         ("proto", "proto", protocol.as_ref()),
         ("name", "app", params.name.as_ref()),
     ] {
-        words.extend((params.log && parameter == "from_ip").then(|| "log".into()));
+        if params.log && parameter == "from_ip" {
+            words.push("log".into());
+        }
         // Roles pass an empty value for one that is not set.
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             operand::not_an_option(parameter, value)?;

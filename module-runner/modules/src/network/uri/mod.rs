@@ -148,7 +148,9 @@ fn run(params: Params, target: &mut Target) -> Result {
             (i64::from(response.status), Failure::new(response.message()))
         }
         Err(failure) => {
-            result.extend(params.return_content.then(|| ("content".to_owned(), "".into())));
+            if params.return_content {
+                result.insert("content".to_owned(), "".into());
+            }
             (-1, failure)
         }
     };
@@ -191,13 +193,17 @@ fn take_body(response: &mut Response, params: &Params, target: &mut Target) -> R
     let content_type = response.headers.get("content-type").unwrap_or_default().to_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let is_json = ["/json", "+json", "/javascript"].iter().any(|end| media_type.ends_with(end));
-    let content = (is_json || params.return_content).then(|| response.read_all(target)).transpose()?;
+    let content = if is_json || params.return_content { Some(response.read_all(target)?) } else { None };
     let mut fields = JsonMap::new();
     if let Some(content) = &content {
         let codec = header_parameter(&content_type, "charset").and_then(|name| Codec::named(name).ok());
         let text = codec.and_then(|codec| codec.decode(content)).unwrap_or_else(|| bytes::decode(content).into_owned());
-        fields.extend(serde_json::from_str(&text).ok().filter(|_| is_json).map(|parsed| ("json".to_owned(), parsed)));
-        fields.extend(params.return_content.then(|| ("content".to_owned(), text.into())));
+        if is_json && let Ok(parsed) = serde_json::from_str(&text) {
+            fields.insert("json".into(), parsed);
+        }
+        if params.return_content {
+            fields.insert("content".to_owned(), text.into());
+        }
     }
 
     let Some(dest) = &params.dest else { return Ok(fields) };

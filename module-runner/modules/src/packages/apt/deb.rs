@@ -134,7 +134,9 @@ fn before_and_after<'t>(status: &DpkgStatus<'t>, new: &[Stanza<'t>]) -> (Package
     let (mut before, mut after) = (Vec::new(), new.to_vec());
     for (name, package) in status.packages.iter().filter(|(_, package)| package.is_unpacked()) {
         before.push(*package);
-        after.extend(Some(*package).filter(|_| !replaced.contains(name)));
+        if !replaced.contains(name) {
+            after.push(*package);
+        }
     }
     (PackageSet { native: status.native, packages: before }, PackageSet { native: status.native, packages: after })
 }

@@ -107,7 +107,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
 
     if !edits.is_empty() {
-        if let (Some(archive), State::Present, false) = (&archive, params.state, target.check_mode()) {
+        if let Some(archive) = &archive
+            && params.state == State::Present
+            && !target.check_mode()
+        {
             archive.trust(target, &ppa::LAUNCHPAD, params.validate_certs)?;
         }
         commit(&edits, &params, target)?;
@@ -169,6 +172,8 @@ fn describe(edits: &[Edit], params: &Params, diff_mode: bool) -> JsonMap {
         let (before, after) = (bytes::displayable(before.as_deref().unwrap_or_default()), bytes::displayable(after));
         diffs.push(fields! { before: before, after: after, before_header: headers[0], after_header: headers[1] });
     }
-    diffs.retain(|_| diff_mode);
+    if !diff_mode {
+        diffs.clear();
+    }
     fields! { repo: params.repo, state: params.state.to_string(), sources_added: added, sources_removed: removed, diff: diffs }
 }

@@ -165,10 +165,12 @@ impl<'o> Client<'o> {
         let said = format!("{}\n{}", output.stdout, output.stderr);
         let is_filtered_out = |spec: &String| said.contains(&format!("argument '{spec}' in selected advisories"));
         if operation.specs.iter().any(is_filtered_out) {
-            for spec in
-                operation.specs.extract_if(.., |spec| is_filtered_out(spec)).filter(|_| operation.verb == "install")
-            {
-                target.warn(format!("{spec} is not installed, since `security` or `bugfix` leaves no version of it."));
+            for spec in operation.specs.extract_if(.., |spec| is_filtered_out(spec)) {
+                if operation.verb == "install" {
+                    target.warn(format!(
+                        "{spec} is not installed, since `security` or `bugfix` leaves no version of it."
+                    ));
+                }
             }
             return if operation.specs.is_empty() {
                 Ok(Transaction::default())
@@ -178,7 +180,9 @@ impl<'o> Client<'o> {
         }
         let missing_group =
             |line: &str| Some(line.strip_prefix("Module or Group '")?.strip_suffix("' is not available.")?.to_owned());
-        if let Some(group) = said.lines().find_map(missing_group).filter(|_| operation.verb == "install") {
+        if let Some(group) = said.lines().find_map(missing_group)
+            && operation.verb == "install"
+        {
             return Err(failure!("No group {group} available.").with(fields! { rc: 1, results: [""; 0] }));
         }
         let (transaction, was_declined) =
@@ -199,7 +203,9 @@ impl<'o> Client<'o> {
                 .hint("Name them too, or set `allowerasing`.")
                 .with(fields! { failures: names, rc: 1, results: [""; 0] }));
         }
-        results.extend(unavailable(&said).filter(|_| operation.verb == "install"));
+        if operation.verb == "install" {
+            results.extend(unavailable(&said));
+        }
         Ok(transaction)
     }
 

@@ -179,7 +179,9 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
             due.push(operation);
         }
     }
-    due.iter().try_for_each(|operation| client.run_transaction(operation, target))?;
+    for operation in &due {
+        client.run_transaction(operation, target)?;
+    }
     let message = match target.changed() {
         false => "Nothing to do",
         true if target.check_mode() => "Check mode: No changes made, but would have if not in check mode",

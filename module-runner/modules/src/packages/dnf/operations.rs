@@ -51,8 +51,12 @@ impl<'d> Decision<'d> {
             if let Some(group) = spec.strip_prefix('@') {
                 self.notes.push(format!("Group {group} {}.", if wants_latest { "upgraded" } else { "installed" }));
                 for id in self.client.group_ids(spec, target)? {
-                    self.install.extend((!wants_latest || !self.options.update_only).then(|| id.clone()));
-                    self.upgrade.extend(wants_latest.then_some(id));
+                    if !wants_latest || !self.options.update_only {
+                        self.install.push(id.clone());
+                    }
+                    if wants_latest {
+                        self.upgrade.push(id);
+                    }
                 }
             } else if is_file(spec) {
                 self.consider_file(spec, index, target)?;
@@ -105,7 +109,9 @@ impl<'d> Decision<'d> {
             } else {
                 Vec::from_iter((needs_dnf(spec) || self.is_installed(spec, target)?).then(|| (*spec).to_owned()))
             };
-            self.notes.extend(found.is_empty().then(|| format!("No match for argument: {spec}")));
+            if found.is_empty() {
+                self.notes.push(format!("No match for argument: {spec}"));
+            }
             present.extend(found);
         }
         let autoremove =

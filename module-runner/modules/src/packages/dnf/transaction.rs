@@ -42,7 +42,9 @@ impl Transaction {
                 ["replacing", name, arch, version, ..] => transaction.remove(Package::new(name, version, arch)),
                 [name, arch, version, ..] => {
                     let package = Package::new(name, version, arch);
-                    transaction.dependents.extend((heading == "Removing dependent packages").then(|| package.clone()));
+                    if heading == "Removing dependent packages" {
+                        transaction.dependents.push(package.clone());
+                    }
                     match verb {
                         "Removing" => transaction.remove(package),
                         "Installing" | "Reinstalling" => transaction.added.push(package),

@@ -76,7 +76,9 @@ impl Pip {
         }
         let is_venv =
             basename(program).starts_with("pyvenv") || words.iter().any(|word| word == "venv" || word == "-mvenv");
-        words.extend(params.virtualenv_site_packages.then(|| "--system-site-packages".into()));
+        if params.virtualenv_site_packages {
+            words.push("--system-site-packages".into());
+        }
         match params.virtualenv_python.clone().filter(|python| !python.is_empty()) {
             Some(_) if is_venv => {
                 bail!("virtualenv_python should not be used when using the venv module or pyvenv as virtualenv_command")

@@ -101,7 +101,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let mut arguments: Vec<&str> = verb.iter().copied().chain(extra.iter().map(String::as_str)).collect();
     for package in &packages {
-        arguments.extend((params.editable && params.state != State::Absent).then_some("-e"));
+        if params.editable && params.state != State::Absent {
+            arguments.push("-e");
+        }
         arguments.push(package);
     }
     arguments.extend(requirements.into_iter().flat_map(|path| ["-r", path]));

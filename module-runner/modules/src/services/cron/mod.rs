@@ -172,9 +172,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     match &file {
         Some(file) if is_removed => _ = target.apply(step::Remove(file))?,
         Some(file) => {
-            _ = target.apply(
-                step::Write::bytes(&target.through_link(file), &bytes::encode(&after), &attributes).without_diff(),
-            )?
+            let (path, content) = (target.through_link(file), bytes::encode(&after));
+            target.apply(step::Write::bytes(&path, &content, &attributes).without_diff())?;
         }
         None => {
             let staged = target.scratch_file("crontab", 0o600, |file| {
@@ -187,7 +186,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     let header = file.unwrap_or(own);
     let (before, after) = (bytes::displayable(&before), bytes::displayable(&after));
     let after_header = if is_removed { "/dev/null" } else { &header };
-    result.extend(target.diff_mode().then(|| fields! { diff: fields! { before_header: header, before: before, after_header: after_header, after: after } }).into_iter().flatten());
+    if target.diff_mode() {
+        let diff = fields! { before_header: header, before: before, after_header: after_header, after: after };
+        result.extend(fields! { diff: diff });
+    }
     Ok(result)
 }
 

@@ -45,11 +45,15 @@ impl Table {
                 continue;
             }
             let (remarks, after) = around_job(below, line)?;
-            kept.extend(line.map(|_| marker.clone()));
+            if line.is_some() {
+                kept.push(marker.clone());
+            }
             kept.extend(remarks.iter().cloned().chain(line.map(String::from)));
             (rest, found) = (after, true);
         }
-        if let Some(line) = line.filter(|_| !found) {
+        if let Some(line) = line
+            && !found
+        {
             let is_named = |index: usize| index > 0 && kept[index - 1].starts_with(MARKER);
             match (0..kept.len()).find(|index| kept[*index] == line && !is_named(*index)) {
                 Some(index) => kept.insert(index, marker),

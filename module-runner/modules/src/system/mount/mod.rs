@@ -187,7 +187,7 @@ fn add(params: &Params, target: &mut Target, options: &str) -> Result<Option<Str
     let (table, entry) = (params.table(), entry(params, options)?);
     let (existed, before) = (target.exists(table), system_file::read(target, table)?);
     let after = fstab::with_entry(&before, entry);
-    let point = (params.state == State::Mounted).then(|| Point::look_up(target, &params.path)).transpose()?;
+    let point = if params.state == State::Mounted { Some(Point::look_up(target, &params.path)?) } else { None };
     let mut backup = None;
     if after != before {
         target.apply(step::Directories(parent(table), &FileAttributes::default()))?;
@@ -240,13 +240,16 @@ fn remove(params: &Params, target: &mut Target) -> Result<Option<String>> {
     if after == before {
         return Ok(None);
     }
-    let point = (params.state == State::Absent).then(|| Point::look_up(target, &params.path)).transpose()?;
+    let point = if params.state == State::Absent { Some(Point::look_up(target, &params.path)?) } else { None };
     // The line stays if this fails. Without it the next run would find nothing to do.
     if let Some(point) = point.as_ref().filter(|point| point.mounted.is_some()) {
         point.unmount(target)?;
     }
     let backup = system_file::write_with_backup(target, params.table(), &after, params.backup)?;
-    point.map_or(Ok(()), |point| point.remove(target)).map(|()| backup)
+    if let Some(point) = point {
+        point.remove(target)?;
+    }
+    Ok(backup)
 }
 
 #[cfg(test)]
