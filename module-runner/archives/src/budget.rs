@@ -1,4 +1,7 @@
-//! Bounds on what an archive may unpack to, so that a small file cannot fill a disk or the memory.
+//! Limits on what an archive may unpack to, so that a small file cannot fill a disk or the memory.
+//!
+//! An [`UnpackBudget`] is charged for each member and byte as the archive is read, and fails the reading at the first
+//! limit that is passed.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -14,7 +17,7 @@ const HEADER_BYTES: u64 = 1 << 20;
 pub struct UnpackLimits {
     pub bytes: u64,
     pub members: u64,
-    /// For the window of xz or zstd.
+    /// The most memory for the window of xz or zstd.
     pub decoder_bytes: u64,
 }
 
@@ -30,7 +33,7 @@ pub enum ExceededLimit {
     Header,
 }
 
-/// Counts one reading of an archive.
+/// Counts the members and bytes of one reading of an archive against its limits.
 pub struct UnpackBudget {
     pub limits: UnpackLimits,
     bytes: Cell<u64>,
@@ -43,7 +46,7 @@ impl UnpackBudget {
         Self { limits, bytes: Cell::new(0), members: Cell::new(0), exceeded: Cell::new(None) }
     }
 
-    /// The bound that made the reading fail, if one did.
+    /// The limit that made the reading fail, if one did.
     pub fn exceeded(&self) -> Option<ExceededLimit> {
         self.exceeded.get()
     }
@@ -88,7 +91,7 @@ impl UnpackBudget {
 /// The part of a tar stream that is being read.
 #[derive(Clone, Copy)]
 pub enum Part {
-    /// With so many bytes read.
+    /// A member's header, of which this many bytes have been read.
     Header(u64),
     Content,
     Trailer,

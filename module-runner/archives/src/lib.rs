@@ -41,7 +41,7 @@ pub enum Kind {
 pub struct ArchiveMember {
     pub name: String,
     pub kind: Kind,
-    /// A zip file made on another system has none.
+    /// The permissions. A zip file that was not made on Unix has none.
     pub mode: Option<u32>,
     pub modified: i64,
     pub size: u64,
@@ -52,7 +52,7 @@ pub struct ArchiveMember {
 type Visit<'v> = &'v mut dyn FnMut(ArchiveMember, &mut dyn Read) -> Result<()>;
 
 impl ArchiveFormat {
-    /// Goes by the content: names of downloads say little.
+    /// Tells the format from the content, since the name of a download says little.
     pub fn of(path: &Path) -> io::Result<Self> {
         let mut start = Vec::new();
         File::open(path)?.take(512).read_to_end(&mut start)?;
@@ -196,7 +196,7 @@ fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::
             let moment = date.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
             Some(moment.and_local_timezone(Local).earliest()?.timestamp())
         });
-        // Like unzip, this does not restore setuid and its kin.
+        // Like unzip, this does not restore the setuid, setgid and sticky bits.
         let mode = entry.unix_mode().map(|mode| mode & 0o777).filter(|mode| is_from_unix && *mode != 0);
         let member = ArchiveMember {
             name,

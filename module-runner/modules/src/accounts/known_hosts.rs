@@ -73,7 +73,7 @@ impl<'l> Entry<'l> {
         if self.is_hashed() {
             return hashed_host::stands_for(self.hosts, name);
         }
-        // Brackets enclose a name here; they are no set.
+        // Brackets enclose a host with a port here, so they must not be read as a wildcard's set of characters.
         let matches = |pattern: &str| fnmatch::matches(name, &pattern.to_lowercase().replace('[', "[[]"));
         let mut patterns = self.hosts.split(',');
         patterns.clone().any(matches) && !patterns.any(|pattern| pattern.strip_prefix('!').is_some_and(matches))

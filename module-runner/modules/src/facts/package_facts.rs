@@ -66,7 +66,7 @@ fn run(params: Params, target: &mut Target) -> Result {
                     }
                 }
             }
-            // A manager that is there and fails is worth a word even if it was not named.
+            // A manager that is installed and fails gets a warning, even if the task did not name it.
             Err(why) if named.contains(&manager) || why.has("rc") => {
                 target.warn(format!(
                     "Requested package manager {manager} was not usable by this module: {}",
@@ -116,7 +116,7 @@ fn from_dpkg(target: &Target) -> Result<Vec<JsonMap>> {
     let text = status::read(target)?;
     let mut installed = DpkgStatus::parse(&text).packages;
     installed.retain(|(_, package)| package.is_unpacked());
-    // Broken package lists cost only the origins.
+    // If the package lists are broken, the packages are still listed, without their origins.
     let overview =
         policy::apt_cache(target, None, &["policy"]).map_err(|why| target.warn(why.message())).unwrap_or_default();
     let origins = origins_of_indexes(&overview);
@@ -162,7 +162,7 @@ fn from_pacman(paragraph: &str) -> JsonMap {
 }
 
 fn from_portage(line: &str) -> JsonMap {
-    // The last is spelled as Ansible spells it.
+    // The last key keeps Ansible's spelling, since playbooks read it.
     let keys = ["category", "name", "version", "ebuild_revision", "slot", "prefixes", "sufixes"];
     keys.into_iter().zip(line.split_whitespace()).map(|(key, value)| (key.into(), value.into())).collect()
 }

@@ -294,7 +294,7 @@ fn write_tar(target: &Target, output: &mut dyn Write, inputs: &[Input]) -> io::R
         let mut header = tar::Header::new_gnu();
         header.set_metadata(&source.symlink_metadata()?);
         header.set_mode(stat.permissions());
-        // A name too long for the header leaves the number to go by.
+        // A name that is too long for the header is left out, and readers then use the number.
         _ = header.set_username(&target.user_by_id(stat.uid).map(|user| user.name).unwrap_or_default());
         _ = header.set_groupname(&target.group_by_id(stat.gid).map(|group| group.name).unwrap_or_default());
         match stat.kind() {

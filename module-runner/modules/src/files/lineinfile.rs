@@ -72,7 +72,7 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     refuse_empty_search(&params)?;
     let file = TextFile::open(target, &params.path, &params.edit)?;
-    // A task that spells out the byte order mark is about it, and has to see it.
+    // A task that names the byte order mark means to match it, so the mark stays in the text.
     let mut texts = [&params.line, &params.regexp, &params.search_string].into_iter().flatten();
     let names_mark = texts.any(|text| text.contains(BYTE_ORDER_MARK) || text.to_lowercase().contains("\\ufeff"));
     let file = if names_mark { file } else { file.past_mark() };
@@ -103,7 +103,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-/// It is usually an empty variable, and would cost the file its last line, or with `absent` every line.
+/// An empty search usually comes from an empty variable. It would replace the file's last line, or with `absent` remove
+/// every line.
 fn refuse_empty_search(params: &Params) -> Result<()> {
     let searches = [("regexp", &params.regexp), ("search_string", &params.search_string)];
     searches.into_iter().find(|(_, search)| search.as_deref() == Some("")).map_or(Ok(()), |(name, _)| {

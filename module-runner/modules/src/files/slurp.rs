@@ -37,7 +37,7 @@ params! {
     }
 }
 
-/// Its base64 must fit in one result.
+/// The largest file that is read, since its base64 must fit in one result.
 const SIZE_LIMIT: u64 = protocol::MAX_PAYLOAD as u64 / 2;
 
 fn run(params: Params, target: &mut Target) -> Result {

@@ -92,7 +92,7 @@ params! {
 
 /// Something that a zone has or lacks.
 struct Setting {
-    /// As in firewall-cmd's `--add-KIND`.
+    /// The kind of setting, as in firewall-cmd's `--add-KIND`.
     kind: &'static str,
     value: Option<String>,
     wanted: bool,
@@ -133,7 +133,7 @@ fn setting(params: &Params) -> Result<Option<Setting>> {
 }
 
 impl Setting {
-    /// Joined by `=`, so that no value can pass for an option.
+    /// The option and its value, joined by `=` so that no value can pass for an option.
     fn flag(&self, verb: &str, suffix: &str) -> String {
         let value = self.value.as_ref().map(|value| format!("={}", value.trim())).unwrap_or_default();
         format!("--{verb}-{}{suffix}{value}", self.kind)
@@ -175,7 +175,7 @@ fn answer(command: &Command, flag: &str, target: &Target) -> Result<String> {
 
 fn holds(setting: &Setting, in_zone: &Command, target: &Target) -> Result<bool> {
     let output = target.query(&in_zone.clone().args([setting.flag("query", "")]))?;
-    // A crash has the same exit code as a no.
+    // firewall-cmd exits with the same code when it crashes as when it answers no.
     let has = if output.rc == 1 && output.stdout.lines().last() == Some("no") {
         false
     } else {

@@ -166,7 +166,7 @@ fn credentials(params: &Params, url: &Url) -> Headers {
     headers
 }
 
-/// Those that the framework does not know of, longest first.
+/// The secrets that are not declared as parameters, longest first.
 fn secrets(params: &Params, url: &Url, headers: &Headers) -> Vec<String> {
     let mut secrets: Vec<String> = url.credentials.iter().map(|(_, password)| password.clone()).collect();
     for (name, value) in &headers.0 {
@@ -304,7 +304,7 @@ impl Api<'_> {
 
     fn delete(&self, target: &mut Target, url: &Url, seen: &Answer, current: &JsonMap) -> Result {
         let call = Call::new("DELETE", url, None).if_still(seen);
-        // A repeat finds nothing if the attempt before it worked.
+        // A repeated deletion finds nothing if the attempt before it worked, so that is a success.
         if let Some(answer) = self.attempt(target, &call)?.filter(|answer| !answer.is_gone()) {
             answer.succeeded()?;
         }
@@ -322,7 +322,7 @@ impl Api<'_> {
         Ok(fields! { resource: current, response: answer.and_then(|answer| answer.json().ok()) })
     }
 
-    /// `None` in check mode.
+    /// Sends a call that changes something, and takes any status for an answer. Gives `None` in check mode.
     fn attempt(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
         target.apply(step::Custom(|target: &Target| self.client.send(target, call)))
     }

@@ -131,7 +131,8 @@ fn install(apk: &Apk, names: &[&str], params: &Params, target: &mut Target) -> R
     }
     let flags: &[&str] = if upgrades { &["add", "--upgrade"] } else { &["add"] };
 
-    // A file is in the world under its package's name, and a pinned package may not be able to move.
+    // A name that enters apk's world file is a change, even if no package moves. That cannot be told of an .apk file,
+    // which is listed under its package's name.
     let enters_world =
         |name: &&str| !name.ends_with(".apk") && !world.split_whitespace().any(|it| it == *name || bare(it) == *name);
     let what = format!("install {}", due.join(" "));

@@ -97,7 +97,7 @@ const SOURCES: &str = "/etc/apt/sources.list.d";
 const KEYS: &str = "/etc/apt/keyrings";
 
 fn run(params: Params, target: &mut Target) -> Result {
-    // No Python library is needed, so either value is honoured.
+    // errand needs no Python library, so this option has nothing to do with either value.
     _ = params.install_python_debian;
     if params.name.is_empty() || params.name.contains(['/', '\n']) {
         return Err(failure!("The name '{}' cannot be that of a file.", params.name).parameter("name"));

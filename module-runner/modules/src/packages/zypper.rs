@@ -99,7 +99,7 @@ const REPOSITORY_SKIPPED: i32 = 106;
 const SCRIPT_FAILED: i32 = 107;
 
 struct ZypperPackage<'w> {
-    /// Without the sign.
+    /// The name without a leading `+`, `-` or `~`.
     spec: &'w str,
     install: bool,
 }
@@ -219,7 +219,7 @@ fn checked(output: Output, params: &Params) -> Result<Output> {
     Err(failure.with(fields! { cmd: output.argv(), rc: output.rc, stdout: stdout, stderr: output.stderr }))
 }
 
-/// Leaves out the wishes that are true already. Only zypper's solver can tell that of a version or a file.
+/// Leaves out the packages that are as wanted already. Only zypper's solver can tell that of a version or a file.
 fn not_yet_in_state<'w>(
     mut packages: Vec<ZypperPackage<'w>>,
     params: &Params,

@@ -85,7 +85,8 @@ pub fn set_fields(file: &str, key: (usize, &str), changes: &[(usize, String)], t
     let text = bytes::decode(&before).split('\n').map(edit).collect::<Vec<_>>().join("\n");
     let (after, path) = (bytes::encode(&text), target.through_link(file));
     if *after != *before {
-        // The other tools keep the former file under this name too. Being a command, it also empties the cache of accounts.
+        // The other tools also keep the former file under this name. Running a command also empties the target's cache
+        // of accounts.
         target.apply(&Command::new(["cp", "-p", &path, &format!("{file}-")]))?.checked()?;
         target.apply(step::Write::bytes(&path, &after, &FileAttributes::default()).without_diff())?;
     }

@@ -7,7 +7,7 @@ pub fn split(items: &[String]) -> Vec<&str> {
     items.iter().flat_map(|item| item.split(',')).map(str::trim).filter(|name| !name.is_empty()).collect()
 }
 
-/// `--` is not enough: dnf, for one, looks for options behind it.
+/// Refuses a name that looks like an option. `--` is not enough, since dnf, for one, looks for options behind it.
 pub fn refuse_options(names: &[&str], parameter: &str) -> Result<()> {
     match names.iter().find(|name| name.starts_with('-')) {
         Some(name) => Err(failure!("'{name}' looks like an option, not like a package.").parameter(parameter)),

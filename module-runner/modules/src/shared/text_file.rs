@@ -32,9 +32,9 @@ pub struct TextFile<'p> {
     codec: Codec,
     /// Whether a byte order mark was taken off the text, to be put back when it is saved.
     has_mark: bool,
-    /// As it is on disk, if it exists.
+    /// The text as it is on disk, if the file exists.
     original: Option<String>,
-    /// With `\n` for each `\r\n`, if it has any and the edit is not to see them.
+    /// The text with `\n` for each `\r\n`, if it has any and the edit is not to see them.
     normalized: Option<String>,
     follow: bool,
 }

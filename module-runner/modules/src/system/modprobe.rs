@@ -87,7 +87,7 @@ fn is_same(one: &str, other: &str) -> bool {
     one.replace('-', "_") == other.replace('-', "_")
 }
 
-/// A kernel that cannot load modules has no list of them.
+/// The modules that are loaded. A kernel that cannot load any has no such list.
 fn loaded(target: &Target) -> Result<Vec<String>> {
     target.read_link("/proc/self")?;
     let list = system_file::read(target, "/proc/modules")?;

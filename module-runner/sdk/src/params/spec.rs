@@ -1,4 +1,4 @@
-//! A parameter declaration as data.
+//! A parameter declaration as data. `params!` writes a [`Spec`], and validation, `errand doc` and lint all read it.
 
 use protocol::Json;
 
@@ -26,7 +26,7 @@ pub struct Opt {
     pub aliases: &'static [&'static str],
     pub kind: Kind,
     pub optional: bool,
-    /// As JSON text.
+    /// The default value, as JSON text.
     pub default: Option<&'static str>,
     /// Why any value but the default is refused.
     pub refusal: Option<&'static str>,

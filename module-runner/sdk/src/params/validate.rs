@@ -27,7 +27,7 @@ impl From<Problem> for Failure {
 }
 
 pub struct Validated {
-    /// Under their main names, coerced, with defaults filled in.
+    /// The arguments under their main names, coerced, with defaults filled in.
     pub args: JsonMap,
     pub warnings: Vec<String>,
 }

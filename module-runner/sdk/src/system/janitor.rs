@@ -34,7 +34,7 @@ pub trait Job: Serialize + DeserializeOwned {
 
 #[derive(Serialize, Deserialize)]
 enum Message<J = ()> {
-    /// With the runner's descriptors for its output, each with its inode.
+    /// A process group has started. With it come the runner's descriptors for its output, each with its inode.
     Running(i32, Vec<(RawFd, u64)>),
     Ended(i32),
     Temporary {
@@ -103,7 +103,7 @@ impl Drop for WatchedGroup {
     }
 }
 
-/// Until it is settled, the path is removed along with the runner.
+/// Has the janitor remove the path if the runner ends before the path is declared settled.
 pub fn watch_path(path: &Path, is_tree: bool) {
     _ = tell(|| Message::Temporary { path: path.as_os_str().as_bytes().into(), is_tree });
 }
@@ -178,7 +178,7 @@ fn hold_open(outputs: &[(RawFd, u64)]) -> Vec<File> {
     outputs.iter().filter_map(open).collect()
 }
 
-/// In a container, nobody may come to reap a process that has ended.
+/// A zombie does not count as running, since in a container nobody may come to reap it.
 fn is_running(process: Pid) -> bool {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.as_raw_pid())).unwrap_or_default();
     rustix::process::test_kill_process(process).is_ok() && !status.contains("\nState:\tZ")

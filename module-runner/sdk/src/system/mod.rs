@@ -31,7 +31,7 @@ pub trait Peer: Send + Sync {
     /// Whether the task is to stop at once, as when its time is up. Losing the controller is no such reason.
     fn cancelled(&self) -> bool;
 
-    /// False once a transfer was given up halfway.
+    /// Whether `receive` may still be called. It may not once a transfer was given up halfway.
     fn can_receive(&self) -> bool {
         true
     }
@@ -56,7 +56,7 @@ impl Peer for NoPeer {
     }
 }
 
-/// Paths are absolute.
+/// A host's files and processes. All paths are absolute.
 pub trait System: Send + Sync {
     /// Whether this process runs on the host, so that a module may also use sockets and system calls.
     fn is_native(&self) -> bool {
@@ -215,7 +215,7 @@ pub trait FileWriter: Write {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
-    /// One level. The umask applies to `mode`.
+    /// Makes one folder, without its parents. The umask applies to `mode`.
     MakeDirectory {
         mode: u32,
     },
@@ -234,7 +234,7 @@ pub enum Change<'a> {
         to: &'a Path,
     },
     Mode(u32),
-    /// Of the path itself, not of what it links to.
+    /// Sets the owner of the path itself, not of what it links to.
     Owner {
         uid: Option<u32>,
         gid: Option<u32>,
@@ -245,7 +245,7 @@ pub enum Change<'a> {
     },
     /// Sets both times to the present, which needs only write permission.
     Touch,
-    /// Of the path itself. `None` removes it.
+    /// Sets an extended attribute of the path itself. `None` removes it.
     ExtendedAttribute {
         name: &'a OsStr,
         value: Option<&'a [u8]>,

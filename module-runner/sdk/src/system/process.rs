@@ -23,7 +23,7 @@ const SILENCE_AFTER_EXIT: Duration = Duration::from_secs(1);
 /// ...and for no longer than this.
 const LIMIT_AFTER_EXIT: Duration = Duration::from_secs(5);
 const GRACE_BEFORE_KILL: Duration = Duration::from_secs(1);
-/// More could not be sent back in one result.
+/// The most output that is kept. More would not fit in one result.
 const OUTPUT_LIMIT: usize = protocol::MAX_PAYLOAD / 2;
 
 pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
@@ -162,7 +162,7 @@ pub fn wait_for_pipes(outputs: &[Option<File>], input: Option<&File>) -> io::Res
     }
 }
 
-/// Ends a child that leads a process group, and all that it started: politely first.
+/// Ends a child that leads a process group, and all that it started: with SIGTERM first, and then SIGKILL.
 pub fn end_group(child: &mut Child) {
     let group = Pid::from_child(child);
     _ = rustix::process::kill_process_group(group, Signal::TERM);

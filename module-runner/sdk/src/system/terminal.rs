@@ -38,7 +38,7 @@ pub fn start_session(command: &mut Command, has_terminal: bool) {
 
 pub enum TerminalEvent {
     Output(Vec<u8>),
-    /// Nothing for a moment.
+    /// The program printed nothing for a moment, and still runs.
     Silence,
     Exit(i32),
 }

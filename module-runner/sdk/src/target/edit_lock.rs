@@ -13,7 +13,8 @@ use super::digest::Algorithm;
 use crate::system::abstract_address;
 use crate::{Result, failure};
 
-/// Anybody on the host can take a name. That must neither hang a run for ever nor let an edit go without the lock.
+/// Any process on the host can hold the socket's name. The task then fails after this long, rather than hang or edit
+/// without the lock.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Target<'_> {

@@ -1,4 +1,7 @@
-//! Looking at files.
+//! Looking at files. Nothing here changes the host, so all of it also runs in check mode.
+//!
+//! Methods named `try_...` give the system's error, those that return a `Result` word it as a failure, and those that
+//! return a plain value take any error for "no".
 
 use std::io::{self, Write};
 

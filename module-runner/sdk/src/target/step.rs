@@ -1,4 +1,5 @@
-//! The changes that a module can ask for. A `&Command` is one too.
+//! The changes that a module can ask for. Each is a value that it passes to [`Target::apply`], which carries it out, or
+//! in check mode only predicts it, and logs its effect. A `&Command` is a step too.
 
 use std::io;
 

@@ -1,4 +1,7 @@
 //! Every temporary file and folder is named, and removed again, here.
+//!
+//! Each is removed when its value is dropped. It is also made known to the [`System`], which removes it if the task is
+//! killed. Temporary paths are not effects, so they are not logged.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -18,7 +21,7 @@ pub(super) struct Temporary<'a> {
 }
 
 impl Temporary<'_> {
-    /// It has been renamed, or is meant to stay.
+    /// Cancels the removal, since the path has been renamed or is meant to stay.
     pub fn keep(&mut self) {
         if let Some((path, _)) = self.removal.take() {
             self.system.note_temporary(&path, None);

@@ -1,4 +1,8 @@
-//! The one way to give a file new content: stage it, dress it, validate it, back up the old, rename.
+//! The one way to give a file new content, so that a reader sees the old file or the new one and never a part.
+//!
+//! The content is first written to a private file in the same folder ("staged"). That file gets its final owner and
+//! mode, and is shown to the validator. Then the old file is backed up if the task asks, and one rename puts the new
+//! one in place. A failure before the rename leaves the host as it was.
 
 use std::io::{self, Write as _};
 
@@ -20,7 +24,7 @@ pub enum Content<'c, 'a> {
     Staged(Staged<'a>),
 }
 
-/// Replaces `path` itself, even if it is a link, and whatever it holds now: compare first.
+/// Replaces `path` itself, even if it is a link. It always writes, so the module must compare the content first.
 /// What `attributes` leaves open, an existing file keeps.
 pub struct Write<'c, 'a> {
     path: &'c str,
@@ -124,7 +128,7 @@ impl Step for Write<'_, '_> {
                 staged.write_all(bytes).map(|()| staged).map_err(failed)?
             }
         };
-        // Only where old content is at stake is it worth waiting for the disk.
+        // Waiting for the disk is slow, and needed only where a crash could lose the old content.
         let mut temporary = staged.finish(replaced.is_some()).map_err(failed)?;
         let mut attributes_changed =
             target.set_staged_attributes(&temporary.path, path, replaced, model, attributes)?;
@@ -223,7 +227,7 @@ impl<'a> Target<'a> {
     /// Carries over ACLs, the SELinux context and the like, as far as the user is allowed to.
     fn copy_extended_attributes(&self, from: &str, to: &str) {
         for (name, value) in self.system.extended_attributes(&self.system_path(from)).unwrap_or_default() {
-            // These vouch for the old content.
+            // These hold a signature or hash of the old content, which the new one would not match.
             if name != "security.ima" && name != "security.evm" {
                 _ = self.change_temporary(to, Change::ExtendedAttribute { name: &name, value: Some(&value) });
             }

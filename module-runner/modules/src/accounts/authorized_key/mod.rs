@@ -114,7 +114,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     })
 }
 
-/// Otherwise a user could point ~/.ssh at someone else's files, and be handed them.
+/// Refuses a link that the user controls. With one, the user could point ~/.ssh at someone else's files, and be made
+/// their owner.
 fn refuse_planted_link(path: &str, user: &User, target: &Target) -> Result<()> {
     if !target.lstat(path)?.is_some_and(|link| link.is_link() && link.uid != 0 && link.uid != target.login().uid) {
         return Ok(());

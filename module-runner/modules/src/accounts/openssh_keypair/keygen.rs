@@ -25,7 +25,7 @@ impl<'p> Keygen<'p> {
         Ok(Self { program: target.require_program("ssh-keygen")?, passphrase })
     }
 
-    /// `flag` is the one that would give the passphrase.
+    /// The ssh-keygen command with the task's passphrase. `flag` is the option that would give it on the command line.
     fn command(&self, flag: &str, target: &Target) -> Result<Command> {
         let command = Command::new([&self.program]).untranslated();
         match self.passphrase {

@@ -63,7 +63,7 @@ pub fn create(params: &Params, user: &User, target: &mut Target) -> Result<()> {
     target.apply(step::Attributes(&user.home, &owned_by(user, mode))).map(drop)
 }
 
-/// Gives the place that the user's files are to move to, if they are.
+/// Gives the new home if the user's files are to move there, after checking that they can.
 ///
 /// The tools record the new home before they move the files. After a failure, a repeat would find nothing to do.
 pub fn prepare_move<'p>(params: &'p Params, user: &User, target: &mut Target) -> Result<Option<&'p str>> {

@@ -1,4 +1,4 @@
-//! `generate_ssh_key`.
+//! The user module's `generate_ssh_key` option, which makes a key pair in the user's home.
 
 use sdk::prelude::*;
 use sdk::target::User;
@@ -17,7 +17,7 @@ pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
         {
             bail!("User {} home directory does not exist", user.name);
         }
-        // Made aside, so that a failure leaves the former key in place.
+        // The key is made in the scratch folder, so that a failure leaves the former key in place.
         let fresh = join(target.scratch()?, "key");
         target.apply(&keygen(params, &fresh, target)?)?.checked()?;
         if target.check_mode() {

@@ -83,7 +83,7 @@ fn disk(probe: &Probe, name: &str, links: &Links, controllers: &str) -> JsonMap 
 
     let mut facts = extent(probe, &folder, &sector_size);
     facts.extend(fields! {
-        // Ansible says this of every disk.
+        // Ansible reports this same value for every disk.
         r#virtual: 1,
         links: links.of(name),
         vendor: read("device/vendor"),

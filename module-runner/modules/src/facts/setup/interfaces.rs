@@ -127,7 +127,7 @@ pub fn addresses6(table: &str) -> Vec<Address6> {
     found
 }
 
-/// All but the addresses.
+/// The facts of one interface, except for its addresses.
 pub fn describe(probe: &Probe, device: &str) -> JsonMap {
     let folder = format!("/sys/class/net/{device}");
     let (read, has) =

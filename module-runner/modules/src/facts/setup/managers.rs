@@ -4,7 +4,7 @@ use sdk::prelude::*;
 
 use super::Probe;
 
-/// For a distribution whose family does not settle it: the first that is there.
+/// Where the distribution's family does not tell the package manager, the first of these that is installed counts.
 const PACKAGE_MANAGERS: [(&str, &str); 13] = [
     ("/usr/bin/swupd", "swupd"),
     ("/usr/bin/xbps-install", "xbps"),
@@ -43,7 +43,7 @@ fn is_systemd_running(probe: &Probe) -> bool {
 
 pub fn services(probe: &Probe) -> JsonMap {
     let target = probe.target;
-    // `init` could be anything, and a shell is a container's placeholder.
+    // The name `init` does not tell the service manager, and a shell as process 1 only keeps a container alive.
     let first_process = probe.value("/proc/1/comm").filter(|name| name != "init" && !name.ends_with("sh"));
     let boots_into_systemd = || target.read_link("/sbin/init").is_ok_and(|init| basename(&init) == "systemd");
     let name = match first_process.as_deref().map(basename) {

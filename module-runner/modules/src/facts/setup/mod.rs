@@ -142,7 +142,8 @@ pub fn own_fqdn(target: &Target) -> String {
 fn run(params: Params, target: &mut Target) -> Result {
     let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
     let collectors = subsets::select(&params.gather_subset)?;
-    // Each lane waits for a program or two, which is most of the time that gathering takes.
+    // The groups run side by side, since each waits for a program or two, which is most of the time that gathering
+    // takes.
     let groups: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
     let gathered = target.look_at_once(&groups, |target, group| {
         let (probe, mut facts) = (Probe::new(target, &params.fact_path, Duration::from_secs(seconds)), JsonMap::new());

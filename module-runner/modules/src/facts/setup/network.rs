@@ -7,7 +7,7 @@ use sdk::prelude::*;
 use super::interfaces::{self, Address4, Address6};
 use super::{Probe, assignment};
 
-/// The default route is the route to these. Nothing is sent to them.
+/// Public addresses, whose route is the default route. Nothing is sent to them.
 const FAR_AWAY: (Ipv4Addr, Ipv6Addr) =
     (Ipv4Addr::new(8, 8, 8, 8), Ipv6Addr::new(0x2404, 0x6800, 0x400a, 0x800, 0, 0, 0, 0x1012));
 

@@ -19,7 +19,7 @@ struct DifferingFile {
 }
 
 enum Comparison {
-    /// It exists and `force` is off.
+    /// The file is left as it is, since it exists and `force` is off.
     Kept,
     Same(String),
     Differs(Box<DifferingFile>),
@@ -158,7 +158,7 @@ impl Writer<'_, '_> {
         self.wanted.get(&attachment).ok_or_else(|| failure!("The controller sent a file that was not asked for."))
     }
 
-    /// All that can be settled before any body travels.
+    /// Makes the checks and folders that need no body, so that a failure comes before anything is transferred.
     fn prepare(&self, target: &mut Target, attachment: usize) -> Result<()> {
         let wanted = self.wanted(attachment)?;
         verify_checksum(self.params, &target.attachment(attachment)?.sha1)?;

@@ -97,7 +97,7 @@ fn copy_entry(src: &str, dest: &str, ancestors: &mut Vec<Stat>, params: &Params,
             }
         }
         FileKind::Directory => {
-            // Private while it fills: its own permissions may not allow writing.
+            // The folder gets its own permissions only once it is filled, since they may not allow writing.
             let made = target.apply(step::Directories(dest, &FileAttributes::of_mode(0o700)))?;
             ancestors.push(source);
             for name in target.list(src)? {

@@ -18,7 +18,7 @@ pub enum Reference {
     Head,
     Branch(String),
     Tag(String),
-    /// Neither, so presumably a commit.
+    /// Neither a branch nor a tag, so presumably a commit.
     Other,
 }
 
@@ -104,7 +104,7 @@ impl<'p> Repository<'p> {
             && !self.ask(target, ["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"])?.is_empty())
     }
 
-    /// Returns whether the URL was another.
+    /// Sets the remote's URL, and returns whether it had to.
     pub fn point_at_remote(&self, target: &mut Target) -> Result<bool> {
         let remote = &self.params.remote;
         let present = self.ask(target, ["config", "--get", &format!("remote.{remote}.url")]).ok();

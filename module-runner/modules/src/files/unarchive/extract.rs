@@ -13,9 +13,9 @@ use super::Params;
 use super::options::Options;
 
 struct PlacedMember {
-    /// Its place in the archive.
+    /// The member's position in the archive.
     index: usize,
-    /// Under its final name.
+    /// The member, with the name that it is unpacked under.
     member: ArchiveMember,
     path: String,
     present: Option<Stat>,
@@ -120,7 +120,7 @@ impl<'p> Extraction<'p> {
             match &item.member.kind {
                 Kind::Directory => _ = folders.insert(&item.path),
                 Kind::Symlink(_) => _ = links.insert(item.path.as_str()),
-                // Its original may be a symbolic link.
+                // A hard link's original may be a symbolic link, so it is checked like one.
                 Kind::HardLink(original) => (_, _) = (folders.insert(dirname(original)), links.insert(&item.path)),
                 _ => {}
             }
@@ -179,7 +179,7 @@ impl<'p> Extraction<'p> {
         if !self.options.same_permissions {
             mode &= 0o777 & !umask;
         } else if !is_dir && (given.owner.is_some() || given.group.is_some()) {
-            // Setuid was meant for the archive's owner.
+            // The setuid and setgid bits were meant for the archive's owner, and must not pass to another.
             mode &= !0o6000;
         }
         let mode = given.mode.as_ref().map_or(Ok(mode), |wanted| wanted.resolve(mode, is_dir, umask))?;

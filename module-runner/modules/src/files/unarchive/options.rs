@@ -72,7 +72,7 @@ impl Options {
             (false, "--same-permissions" | "--preserve-permissions" | "-p") => self.same_permissions = true,
             (false, "--touch" | "-m") => self.leave_times = true,
             (false, "--keep-directory-symlink") => self.keep_folder_links = true,
-            // These ask for what happens anyway.
+            // These options ask for what happens anyway, so they are accepted and need no code.
             (true, "-o" | "-q" | "-qq") => {}
             (false, "--overwrite" | "--show-stored-names" | "--show-transformed-names") => {}
             (false, "-z" | "-j" | "-J" | "--gzip" | "--bzip2" | "--xz" | "--zstd") => {}

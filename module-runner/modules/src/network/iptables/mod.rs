@@ -132,7 +132,8 @@ impl Iptables<'_> {
         target.apply(&command)?.checked().map(drop)
     }
 
-    /// 1 and 2 mean that there is no such thing. A refusal or a held lock is no answer, and must not pass for that.
+    /// Runs a query. Exit codes 1 and 2 mean that the rule or chain is absent. Any other, such as for a held lock, is a
+    /// failure.
     fn look(&self, target: &Target, command: &Command) -> Result<Output> {
         let output = target.query(command)?;
         let is_answer = matches!(output.rc, 1 | 2) && !output.stderr.contains("Permission denied");

@@ -130,7 +130,7 @@ impl Words {
         self.words.extend(words.iter().map(|word| (*word).to_owned()));
     }
 
-    /// A value in which `!` is only text.
+    /// Adds an option whose value is plain text, in which `!` does not negate.
     fn text(&mut self, flag: &str, value: Option<&str>) {
         value.into_iter().for_each(|value| self.add(&[flag, value]));
     }

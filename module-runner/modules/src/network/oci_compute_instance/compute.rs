@@ -47,7 +47,7 @@ impl Compute<'_> {
         Ok(paging.list(target, &self.client, &url)?.iter().map(from_api).collect())
     }
 
-    /// Those that are not terminated or on their way there. An empty name stands for any.
+    /// The instances that are not terminated or on their way there. An empty name stands for any.
     pub fn not_terminated(&self, target: &Target, compartment: String, name: String) -> Result<Vec<JsonMap>> {
         let mut instances = self.list(target, "instances", &[("compartmentId", compartment), ("displayName", name)])?;
         instances.retain(|instance| !is_ending(instance));

@@ -202,7 +202,8 @@ impl InstanceTask<'_> {
         Ok(differences(&wanted, &actual, Lists::AnyOrder).into_iter().map(str::to_owned).collect())
     }
 
-    /// An instance that is still being made may have none yet. To take that for a difference would launch its twin.
+    /// The instance's network interface. One that is still being made may have none yet, and counting that as a
+    /// difference would launch a second instance.
     fn vnic(&self, target: &Target, instance: &JsonMap) -> Result<JsonMap> {
         if let Some(vnic) = self.compute.primary_vnic(target, instance)? {
             return Ok(vnic);
@@ -270,7 +271,7 @@ impl InstanceTask<'_> {
         self.finish(target, instance, TERMINATED, shown)
     }
 
-    /// `None` in check mode.
+    /// Sends a call that changes something. Gives `None` in check mode.
     fn change(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
         target.apply(step::Custom(|target: &Target| self.compute.client.send(target, call)?.succeeded()))
     }

@@ -158,7 +158,7 @@ const FIXED: &Spec = spec! {
     time_maintenance_reboot_due: Kind::Str => "" refused "it is not implemented.",
 };
 
-/// Those that the task gives, under its names.
+/// The attributes that the task gives, under the task's names for them.
 pub struct Attributes(pub JsonMap);
 
 impl Params for Attributes {

@@ -100,7 +100,7 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    // No Python library is needed, so either value is honoured.
+    // errand needs no Python library, so this option has nothing to do with either value.
     _ = params.auto_install_module_deps;
     let names: Vec<_> = params.package.iter().flatten().map(|name| name.trim()).collect();
     let deb = params.deb.as_deref().filter(|deb| !deb.is_empty());
@@ -143,7 +143,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         let mut result = if alone && !wants_fresh_lists(&params) { JsonMap::new() } else { lists };
         run::append(&mut result, cleaned);
         if params.autoremove && (wants_fresh_lists(&params) || params.clean || params.autoclean) {
-            // Ansible passes over it, and a playbook that never removed anything must not start to.
+            // Ansible ignores `autoremove` here, and a playbook that never removed anything must not start to.
             apt.target.warn("autoremove has no effect beside update_cache, cache_valid_time, clean or autoclean, unless the task names a package or an upgrade. Give it a task of its own.");
         } else if params.autoremove {
             run::append(&mut result, apt.autoremove()?);

@@ -23,7 +23,7 @@ impl Params {
 }
 
 impl Apt<'_, '_> {
-    /// With the options that apt-get and aptitude share.
+    /// apt-get or aptitude, with the options that both take.
     fn front_end(&self, program: &str) -> Result<Command> {
         let params = self.params;
         let mut settings: Vec<_> = params.dpkg_flags().map(|flag| format!("Dpkg::Options::={flag}")).collect();
@@ -54,7 +54,7 @@ impl Apt<'_, '_> {
             .arg_if(params.allow_change_held_packages, "--allow-change-held-packages"))
     }
 
-    /// For a run that removes packages only in passing.
+    /// apt-get for an install or upgrade, which removes packages only as a side effect.
     fn apt_get_adding(&self) -> Result<Command> {
         let autoremove = self.params.autoremove && self.params.state != State::BuildDep;
         let command = self.apt_get()?.arg_if(self.params.fail_on_autoremove, "--no-remove");
@@ -201,7 +201,7 @@ fn is_summary(line: &str) -> bool {
     line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" upgraded, ")
 }
 
-/// Without a summary to go by, something may have changed.
+/// Whether apt's summary shows no change. Output without a summary counts as a change.
 fn did_nothing(stdout: &str) -> bool {
     let summary = stdout.lines().find(|line| is_summary(line)).unwrap_or_default().replace(" packages", "");
     summary.starts_with("0 upgraded, 0 newly installed, 0 to remove")

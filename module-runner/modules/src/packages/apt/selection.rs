@@ -98,7 +98,7 @@ pub fn to_remove(target: &Target, status: &DpkgStatus, specs: Vec<AptSpec>, purg
 
 #[derive(Default)]
 pub struct InstallSelection {
-    /// For `apt-get install`.
+    /// The arguments for `apt-get install`.
     pub arguments: Vec<String>,
     /// Every package that the task asks for, installed already or not.
     pub wanted: Vec<String>,

@@ -3,7 +3,8 @@
 use sdk::prelude::*;
 
 const SCRIPT: &str = "/usr/sbin/policy-rc.d";
-/// A fixed name, so that the next task can undo one that was cut off.
+/// Where the host's own script is kept meanwhile. The name is fixed, so that the next task can restore it if this one
+/// is cut off.
 const SAVED: &str = "/usr/sbin/policy-rc.d.errand-saved";
 const HEADER: &str = "#!/bin/sh\n# Stands in for the length of one apt task.\n";
 

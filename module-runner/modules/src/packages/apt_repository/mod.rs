@@ -72,7 +72,7 @@ struct Edit {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    // No Python library is needed, so either value is honoured.
+    // errand needs no Python library, so this option has nothing to do with either value.
     _ = params.install_python_apt;
     if params.repo.is_empty() {
         return Err(failure!("Please set argument 'repo' to a non-empty value").parameter("repo"));

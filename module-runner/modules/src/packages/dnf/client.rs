@@ -138,7 +138,7 @@ impl<'o> Client<'o> {
     fn command_for(&self, operation: &DnfOperation, is_real: bool) -> Command {
         let answer = if is_real { "--assumeyes" } else { "--assumeno" };
         // As in Ansible, only a repository's own `gpgcheck=0` turns the check off. dnf's default is not to check.
-        // A plan has no package to check, and dnf would refuse to make one on a host without keys.
+        // A preview downloads no package to check, and dnf would refuse to make one on a host without keys.
         let check = format!("--setopt=gpgcheck={}", u8::from(is_real && !self.options.disable_gpg_check));
         let (options, adds) = (self.options, matches!(operation.verb, "install" | "upgrade"));
         let folder = options.download_dir.as_ref().filter(|_| adds && options.download_only);
@@ -151,7 +151,8 @@ impl<'o> Client<'o> {
             .args(&operation.specs)
     }
 
-    /// What the order would do. Also notes in `results` what dnf passed over, and takes out of the order what dnf5's
+    /// What the operation would do. Also notes in `results` what dnf passed over, and takes out of the operation what
+    /// dnf5's
     /// filters leave nothing of.
     pub fn plan(
         &self,

@@ -27,7 +27,7 @@ fn needs_dnf(spec: &str) -> bool {
     spec.starts_with('(') || (spec.contains(['/', '(']) && fnmatch::has_wildcards(spec))
 }
 
-/// Groups go by themselves, since dnf fails for one that is not installed.
+/// Each group gets an operation of its own, since dnf fails for one that is not installed.
 fn operations(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = DnfOperation> {
     let (groups, packages): (Vec<_>, _) = specs.into_iter().partition(|spec| spec.starts_with('@'));
     let lists = [packages].into_iter().chain(groups.into_iter().map(|group| vec![group]));

@@ -10,7 +10,7 @@ use sdk::prelude::*;
 pub struct Version {
     pub epoch: String,
     pub version: String,
-    /// Empty if any will do.
+    /// Empty if any release will do.
     pub release: String,
 }
 
@@ -122,7 +122,7 @@ impl Database {
     pub fn read(root: &str, target: &Target) -> Result<Self> {
         let rpm = Command::new([&target.require_program("rpm")?, "--query"]).untranslated();
         let rpm = rpm.args((root != "/").then(|| format!("--root={root}")));
-        // rpm would make the database that it does not find.
+        // rpm is not asked where there is no database, since it would create one.
         let is_new = target.try_list(root).ok().is_none_or(|names| names.is_empty());
         let listed = if is_new { None } else { Some(target.query(&rpm.clone().args(["--all", FORMAT]))?.checked()?) };
         Ok(Self { installed: listed.iter().flat_map(|it| it.stdout.lines()).filter_map(Package::parse).collect(), rpm })

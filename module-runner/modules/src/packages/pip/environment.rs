@@ -10,7 +10,7 @@ use super::Params;
 #[derive(Default)]
 pub struct Pip {
     program: Vec<String>,
-    /// Without arguments: the folder, the umask and the variables.
+    /// A command without arguments, which holds the folder, the umask and the variables.
     base: Command,
     pub virtualenv: Option<String>,
     pub is_new: bool,

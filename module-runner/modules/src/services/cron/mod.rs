@@ -105,7 +105,7 @@ impl Params {
                 "To use cron_file=... parameter you must specify user=... as well",
             ),
             (self.env && self.name.contains([' ', '=']), "Invalid name for environment variable"),
-            // The second line would be a job of its own, and be added again by every run.
+            // After a line break, the rest would be a job of its own, and be added again by every run.
             (texts.any(|text| text.contains(['\r', '\n'])), "A cron entry cannot contain line breaks."),
         ];
         faults.into_iter().find(|(is_fault, _)| *is_fault).map_or(Ok(()), |(_, message)| Err(Failure::new(message)))

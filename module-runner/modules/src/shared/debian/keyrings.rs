@@ -15,7 +15,7 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    /// One that does not exist is empty.
+    /// Reads a keyring. One that does not exist is empty.
     pub fn open(target: &Target, path: &str) -> Result<Self> {
         let keys = openpgp::parse(&target.read_if_exists(path)?.unwrap_or_default()).ok_or_else(|| {
             failure!("Unable to list public keys: {path} is not a keyring that apt can read.")
@@ -52,12 +52,12 @@ impl Keyring {
         }
     }
 
-    /// Without keys, it is removed.
+    /// Writes the keyring, or removes its file if it has no keys.
     pub fn save(&self, target: &mut Target) -> Result<()> {
         if self.keys.is_empty() {
             return target.apply(step::Remove(&self.path)).map(drop);
         }
-        // apt reads keys as a user of its own.
+        // apt reads keys as an unprivileged user, so the file must be readable by all.
         let attributes =
             if target.exists(&self.path) { FileAttributes::default() } else { FileAttributes::of_mode(0o644) };
         let (path, content) =

@@ -69,7 +69,7 @@ impl Packet {
     fn read(rest: &mut &[u8]) -> Option<Self> {
         let (whole, first) = (*rest, number(rest, 1)? as u8);
         let (tag, length) = match first >> 6 {
-            // Only messages come in partial lengths.
+            // Partial lengths are only for messages, so a key that has one is malformed.
             3 if !matches!(rest.first()?, 224..=254) => (first & 63, variable_length(rest)?),
             2 if first & 3 != 3 => (first >> 2 & 15, number(rest, 1 << (first & 3))?),
             _ => return None,
@@ -118,7 +118,7 @@ impl Packet {
 }
 
 impl Key {
-    /// The primary key's, then those of its subkeys.
+    /// The identity of the primary key, then those of its subkeys.
     pub fn identities(&self) -> Vec<Identity> {
         let mut identities = Vec::<Identity>::new();
         for part in self.0.iter().filter(|part| matches!(part.head.tag, PRIMARY_KEY | SUBKEY)) {

@@ -16,7 +16,7 @@ pub struct Policy {
 }
 
 pub fn apt_cache(target: &Target, release: Option<&str>, arguments: &[&str]) -> Result<String> {
-    // It must take no name for a regular expression, and leave its cache files alone in check mode.
+    // apt-cache must not read a name as a regular expression, and must leave its cache files alone in check mode.
     let command = Command::new([&target.require_program("apt-cache")?, "-o", "APT::Cmd::Pattern-Only=true"])
         .args(release.iter().flat_map(|release| ["-o".into(), format!("APT::Default-Release={release}")]))
         .dry_run_args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]);

@@ -37,7 +37,7 @@ impl<'t> Stanza<'t> {
         self.get("Status").rsplit(' ').next().unwrap_or_default()
     }
 
-    /// Installed to the end.
+    /// Whether its installation ran to the end.
     pub fn is_installed(self) -> bool {
         self.state() == "installed"
     }
@@ -54,7 +54,7 @@ impl<'t> Stanza<'t> {
 
 pub struct DpkgStatus<'t> {
     pub native: &'t str,
-    /// Under apt's names: with the architecture only if that is a foreign one.
+    /// The packages under apt's names, which have the architecture only if that is a foreign one.
     pub packages: Vec<(String, Stanza<'t>)>,
 }
 

@@ -26,7 +26,7 @@ impl<'n> Script<'n> {
         }
     }
 
-    /// `None` if the script does not say.
+    /// Whether the service runs, or `None` if the script's `status` does not say.
     pub fn is_running(&self, target: &Target, arguments: &[String]) -> Result<Option<bool>> {
         let status = target.query(&self.wrapped(target).args(["status"]).args(arguments).untranslated())?;
         match read_status(self.name, status.rc, &status.stdout) {

@@ -32,7 +32,7 @@ pub fn systemctl(target: &Target) -> Result<Command> {
 #[derive(PartialEq)]
 struct Enablement {
     state: String,
-    /// Those that disabling it would remove.
+    /// The links that disabling the unit would remove.
     links: BTreeSet<String>,
     is_enabled: bool,
 }
@@ -40,7 +40,7 @@ struct Enablement {
 pub struct Unit<'n> {
     systemctl: Command,
     name: &'n str,
-    /// As they were before any change. Empty if no manager answers.
+    /// The unit's properties before any change. Empty if no manager answers.
     pub properties: JsonMap,
     script: Option<Script<'n>>,
     is_found: bool,
@@ -179,7 +179,7 @@ impl<'n> Unit<'n> {
 
 fn verb_for(state: State, activity: &str) -> Option<&'static str> {
     let is_up = matches!(activity, "active" | "activating" | "reloading" | "refreshing");
-    // Stopping a unit that is on its way down waits until it is.
+    // A unit that is still shutting down is told to stop as well, because that waits until it is down.
     state.verb(is_up || (state == State::Stopped && activity == "deactivating"))
 }
 

@@ -72,7 +72,7 @@ pub struct Answer {
 }
 
 impl Call {
-    /// One that has the same effect however often it is made.
+    /// A call that has the same effect however often it is made, so it may be retried.
     pub fn new(method: &'static str, url: &Url, body: Option<&JsonMap>) -> Self {
         let body = body.map(|body| dumps(&body.clone().into()));
         Self { method, url: url.clone(), headers: Headers::default(), body, repeat: Repeat::Freely }
@@ -120,7 +120,7 @@ impl Client<'_> {
         bail!("GET {url} was reached after too many redirects.")
     }
 
-    /// Any status is an answer, once the repeats are used up.
+    /// Sends the call, with retries. Once they are used up, any status is returned as an answer.
     pub fn send(&self, target: &Target, call: &Call) -> Result<Answer> {
         if !matches!(call.url.scheme.as_str(), "http" | "https") {
             bail!("{} is not an http or https URL.", call.url);
@@ -217,7 +217,7 @@ impl Answer {
     }
 
     pub fn failure(&self) -> Failure {
-        // The body is whole, so that a secret in it can be recognised and taken out.
+        // The body is not shortened here, so that a secret in it can still be recognised and masked.
         let body = self.json().unwrap_or_else(|_| String::from_utf8_lossy(&self.body).into());
         let said = ["message", "error.message", "error", "detail"]
             .iter()

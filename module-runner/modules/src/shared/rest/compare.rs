@@ -34,7 +34,8 @@ fn holds(wanted: &Json, actual: &Json, lists: Lists) -> bool {
     }
 }
 
-/// Finds a wanted item a partner of its own. An earlier, vaguer item may have to give its partner up for another.
+/// Matches a wanted item to an actual one that no other has. An earlier, less specific item may be moved to another
+/// match to free one.
 fn pair(index: usize, wanted: &[Json], actual: &[Json], owners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
     for taken in [false, true] {
         for (candidate, item) in actual.iter().enumerate() {

@@ -50,7 +50,7 @@ impl Creation {
         Ok(())
     }
 
-    /// For a task that creates nothing.
+    /// Warns of options for creating a resource, in a task that creates nothing.
     pub fn warn_if_given(&self, target: &Target) {
         if self.force_create || self.key_by.is_some() {
             let name = if self.force_create { "force_create" } else { "key_by" };

@@ -44,7 +44,7 @@ impl Paging {
         if self.token_parameter.is_some() && self.next_header.is_none() && self.next_field.is_none() {
             return Err(failure!("token_parameter needs next_header or next_field.").parameter("token_parameter"));
         }
-        // A first page that the task chose would hide those before it.
+        // The task may not choose the first page, since that would hide the pages before it.
         for name in [&self.token_parameter, &self.page_parameter, &self.offset_parameter].into_iter().flatten() {
             if first.resource.split(['?', '&']).any(|pair| pair.split_once('=').is_some_and(|pair| pair.0 == name)) {
                 return Err(failure!("The listing's URL sets '{name}', which paging must set.").hint("Leave it out."));

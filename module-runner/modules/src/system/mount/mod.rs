@@ -98,7 +98,7 @@ impl Params {
         self.fstab.as_deref().filter(|_| self.state != State::Ephemeral).unwrap_or("/etc/fstab")
     }
 
-    /// What tells mount of another table.
+    /// The arguments that point mount at another fstab.
     fn table_arguments(&self) -> Vec<&str> {
         if self.table() == "/etc/fstab" { Vec::new() } else { vec!["-T", self.table()] }
     }
@@ -241,7 +241,8 @@ fn remove(params: &Params, target: &mut Target) -> Result<Option<String>> {
         return Ok(None);
     }
     let point = if params.state == State::Absent { Some(Point::look_up(target, &params.path)?) } else { None };
-    // The line stays if this fails. Without it the next run would find nothing to do.
+    // Unmounting comes first, so that the fstab line stays if it fails. Without the line, the next run would find
+    // nothing to do.
     if let Some(point) = point.as_ref().filter(|point| point.mounted.is_some()) {
         point.unmount(target)?;
     }

@@ -6,7 +6,7 @@ use sdk::prelude::*;
 use crate::shared::mounts::unescape;
 
 pub struct Point<'p> {
-    /// As the task wrote it, for messages.
+    /// The path as the task wrote it, for messages.
     name: &'p str,
     path: String,
     /// The topmost mount there, before any change.
@@ -84,7 +84,7 @@ impl<'p> Point<'p> {
         self.run(target, "umount", &[], "unmounting")
     }
 
-    /// Only ever an empty folder.
+    /// Removes the mount point, but only if it is an empty folder.
     pub fn remove(&self, target: &mut Target) -> Result<()> {
         if self.name.starts_with('/') && target.exists(&self.path) { remove_folder(target, &self.path) } else { Ok(()) }
     }
