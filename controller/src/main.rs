@@ -8,6 +8,7 @@ static RUNNERS: Embedded = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
 fn main() -> std::process::ExitCode {
     sdk::registry::install(modules::all().chain(cli::modules()));
     module_runner::serve::serve_if_asked();
+    sdk::prepare_process();
     transport::session::embed_runners(RUNNERS);
     cli::main()
 }

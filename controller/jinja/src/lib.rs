@@ -49,7 +49,6 @@ pub use plugin_kind::PluginKind;
 pub use registry::{filter_names, native_name, test_names};
 pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
-pub use stdlib::url;
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
 pub use tracking::{is_rendering_quietly, note_secret};

@@ -1,4 +1,6 @@
-//! The HTTP client behind `uri`, `get_url` and `unarchive`. It follows Python's urllib, and words errors as that does.
+//! The HTTP client behind `uri`, `get_url`, `unarchive` and the `url` lookup.
+//!
+//! It follows Python's urllib, and words errors as that does.
 
 mod identity;
 mod response;
@@ -110,7 +112,7 @@ impl<'r> Request<'r> {
         if url.scheme == "file" {
             return Response::of_file(target, url);
         }
-        let (home, mut cookies) = (url.authority.clone(), Cookies::default());
+        let (home, mut cookies) = (url.clone(), Cookies::default());
         let credentials = self.credentials.take().or(url.credentials.take());
         let from_netrc =
             || netrc::login(&target.peek(&target.expand_user(target.env("NETRC").unwrap_or("~/.netrc")))?, url.host());
@@ -123,18 +125,18 @@ impl<'r> Request<'r> {
             target.keep_going()?;
             let mut headers = self.headers.clone();
             // The password is for the host that the task named, wherever that redirects to.
-            authorization
-                .iter()
-                .filter(|_| url.authority == home)
-                .for_each(|value| headers.set_default("Authorization", value));
-            Some(cookies.line(Some(&url)))
-                .into_iter()
-                .filter(|line| !line.is_empty())
-                .for_each(|line| headers.set_default("Cookie", line));
+            let is_home = url.may_get_password_of(&home);
+            if is_home && let Some(value) = &authorization {
+                headers.set_default("Authorization", value);
+            }
+            let cookie_line = cookies.line(Some(&url));
+            if !cookie_line.is_empty() {
+                headers.set_default("Cookie", cookie_line);
+            }
             let (Head { status, mut reason, headers }, body) = self.exchange(target, &url, headers)?;
             cookies.store(&url, &headers);
 
-            if let (401, false, Some(credentials)) = (status, challenged || url.authority != home, &credentials)
+            if let (401, false, Some(credentials)) = (status, challenged || !is_home, &credentials)
                 && let Some(answer) = identity::answer(&headers, credentials, self.method, &url)
             {
                 (authorization, challenged) = (Some(answer), true);
@@ -146,15 +148,11 @@ impl<'r> Request<'r> {
                 .filter(|next| self.follows(status, next))
             {
                 Some(next) if redirects < REDIRECT_LIMIT => {
-                    self.turn(status);
-                    authorization.take_if(|_| {
-                        challenged
-                            || self
-                                .options
-                                .unredirected_headers
-                                .iter()
-                                .any(|name| name.eq_ignore_ascii_case("authorization"))
-                    });
+                    self.redirect(status);
+                    let unredirected = &self.options.unredirected_headers;
+                    if challenged || unredirected.iter().any(|name| name.eq_ignore_ascii_case("authorization")) {
+                        authorization = None;
+                    }
                     (url, redirects, challenged) = (next, redirects + 1, false);
                     continue;
                 }
@@ -188,7 +186,7 @@ impl<'r> Request<'r> {
     }
 
     /// Becomes the request that follows a redirect.
-    fn turn(&mut self, status: u16) {
+    fn redirect(&mut self, status: u16) {
         self.options.unredirected_headers.iter().for_each(|name| self.headers.remove(name));
         if status <= 303 {
             self.body = None;

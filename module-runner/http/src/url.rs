@@ -1,8 +1,7 @@
 //! URLs, taken apart without being normalised: the path goes out as the author wrote it.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use pycompat::path::normpath;
-use pycompat::url::unquote;
+use pycompat::url::{UrlParts, unquote};
 
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ');
 
@@ -18,32 +17,33 @@ pub struct Url {
 
 impl Url {
     pub fn parse(text: &str) -> Option<Self> {
-        let (scheme, rest) = text.trim().split('#').next()?.split_once("://")?;
-        let (authority, resource) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (login, authority) =
-            authority.rsplit_once('@').map_or((None, authority), |(login, host)| (Some(login), host));
-        let credentials = login.map(|login| login.split_once(':').unwrap_or((login, "")));
-        scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()).then(|| Self {
-            scheme: scheme.to_lowercase(),
-            credentials: credentials.map(|(user, password)| (unquote(user), unquote(password))),
-            authority: authority.into(),
+        let text = text.trim().split('#').next()?;
+        let parts = UrlParts::split(text).ok()?;
+        let resource = text.get(parts.scheme.len()..)?.strip_prefix("://")?.strip_prefix(parts.netloc)?;
+        let (user, password) = parts.credentials();
+        Some(Self {
+            credentials: user.map(|user| (unquote(user), unquote(password.unwrap_or_default()))),
+            authority: parts.netloc.rsplit('@').next()?.into(),
             resource: if resource.starts_with('/') { resource.into() } else { format!("/{resource}") },
+            scheme: parts.scheme,
         })
     }
 
-    fn split_authority(&self) -> (&str, &str) {
-        self.authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((&self.authority, ""))
+    fn parts(&self) -> UrlParts<'_> {
+        UrlParts { scheme: self.scheme.clone(), netloc: &self.authority, path: self.path(), query: "", fragment: "" }
     }
 
     pub fn host(&self) -> &str {
-        self.split_authority().0.trim_matches(['[', ']'])
+        self.parts().host_and_port().0
     }
 
     pub fn port(&self) -> Option<u16> {
-        match self.split_authority().1 {
-            "" => Some(if self.scheme == "https" { 443 } else { 80 }),
-            port => port.parse().ok(),
-        }
+        Some(self.parts().port().ok()?.unwrap_or(if self.scheme == "https" { 443 } else { 80 }))
+    }
+
+    /// Whether a password that is meant for `home` may go here: to the same server, and not in clear if that has TLS.
+    pub fn may_get_password_of(&self, home: &Self) -> bool {
+        self.authority == home.authority && (self.scheme == "https" || home.scheme != "https")
     }
 
     pub fn path(&self) -> &str {
@@ -53,22 +53,7 @@ impl Url {
     /// Where a `Location` header leads.
     pub fn join(&self, location: &str) -> Option<Self> {
         let location = utf8_percent_encode(location, NOT_IN_A_PATH).to_string();
-        if let Some(rest) = location.strip_prefix("//") {
-            return Self::parse(&format!("{}://{rest}", self.scheme));
-        }
-        Self::parse(&location).or_else(|| {
-            let location = location.split('#').next()?;
-            let (path, query) = location.split_at(location.find('?').unwrap_or(location.len()));
-            let path = match path {
-                "" => self.path().into(),
-                _ if path.starts_with('/') => path.into(),
-                _ => {
-                    let resolved = normpath(&format!("{}/{path}", self.path().rsplit_once('/')?.0));
-                    if path.ends_with('/') { pycompat::path::join(&resolved, "") } else { resolved }
-                }
-            };
-            Some(Self { resource: path + query, ..self.clone() })
-        })
+        Self::parse(&self.parts().join(&location).ok()?)
     }
 }
 
@@ -97,5 +82,16 @@ mod tests {
         let joined =
             ["../d/", "e f?to=http://z", "//g/", "?y"].map(|location| base.join(location).unwrap().to_string());
         assert_eq!(joined, ["http://a/d/", "http://a/b/e%20f?to=http://z", "http://g/", "http://a/b/c?y"]);
+    }
+
+    #[test]
+    fn a_password_stays_with_its_server_and_with_tls() {
+        let may = |home, next| Url::parse(next).unwrap().may_get_password_of(&Url::parse(home).unwrap());
+        assert!(may("http://a/x", "https://a/y") && may("https://a/x", "https://a/y"));
+        assert!(
+            !may("https://a/x", "http://a/x")
+                && !may("https://a/x", "https://b/x")
+                && !may("http://a/", "http://a:81/")
+        );
     }
 }

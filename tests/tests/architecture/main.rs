@@ -20,7 +20,7 @@ const CRATES: &[(&str, &str)] = &[
     ("module-runner/modules", "protocol pycompat sdk http-client archives action-params"),
     ("module-runner", "protocol pycompat sdk launch modules"),
     ("controller/base", "protocol pycompat"),
-    ("controller/jinja", "protocol pycompat base http-client"),
+    ("controller/jinja", "protocol pycompat sdk http-client base"),
     ("controller/bridge", "protocol pycompat base jinja"),
     ("controller/transport", "protocol pycompat sdk launch base"),
     ("controller/engine", "protocol pycompat sdk action-params base jinja bridge transport"),

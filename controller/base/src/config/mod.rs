@@ -7,7 +7,6 @@ pub mod paths;
 mod setting;
 pub mod settings;
 mod text_file;
-mod tls;
 mod unsupported;
 
 use std::collections::HashMap;
@@ -19,7 +18,6 @@ pub use setting::{Kind, Setting};
 use settings::template::DEFAULT_MANAGED_STR;
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
 pub use text_file::{decode, lines, not_text, read_text, without_comment_line};
-pub use tls::tls;
 
 use crate::diagnostic::{self, Diagnostic, Origin, Result, warn};
 use crate::value::Value;

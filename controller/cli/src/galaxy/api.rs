@@ -10,8 +10,8 @@ use base::config::settings::tools::*;
 use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::Value;
 use jinja::loose_version;
-use jinja::url::Url;
 use protocol::Json;
+use pycompat::url::UrlParts;
 use pycompat::url::quote;
 
 use super::http::{Access, Client};
@@ -158,7 +158,9 @@ impl Server {
             let found = ["data", "results"].into_iter().find_map(|key| answer[key].as_array());
             items.extend_from_slice(found.ok_or_else(|| Diagnostic::new(format!("{} is no list.", shown(&address))))?);
             match [&answer["links"]["next"], &answer["next_link"], &answer["next"]].into_iter().find_map(Json::as_str) {
-                Some(next) => address = Url::split(&address)?.join(next)?,
+                Some(next) => {
+                    address = UrlParts::split(&address).and_then(|url| url.join(next)).map_err(Diagnostic::new)?
+                }
                 None => return Ok(items),
             }
         }
@@ -192,7 +194,7 @@ impl Server {
     }
 
     pub fn absolute(&self, link: &str) -> Result<String> {
-        Url::split(&self.client.url)?.join(link)
+        UrlParts::split(&self.client.url).and_then(|url| url.join(link)).map_err(Diagnostic::new)
     }
 
     fn collection_address(&self, name: &str, rest: &str) -> Result<String> {

@@ -6,15 +6,15 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use base::config::tls;
 use base::diagnostic::{Context, Diagnostic, Result};
 use base64::Engine;
-use jinja::url::Url;
 use protocol::Json;
+use pycompat::url::UrlParts;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
 use super::archive::too_large;
+use super::tls::tls;
 use super::{once, shown};
 
 const LARGEST_ANSWER: u64 = 64 << 20;
@@ -98,8 +98,9 @@ impl Client {
     }
 
     pub fn is_home_of(&self, address: &str) -> bool {
-        let origin =
-            |address| Url::split(address).ok().and_then(|url| Some((url.hostname()?, url.port().ok()?, url.scheme)));
+        let origin = |address| {
+            UrlParts::split(address).ok().and_then(|url| Some((url.hostname()?, url.port().ok()?, url.scheme)))
+        };
         origin(address).is_some_and(|other| Some(other) == origin(&self.url))
     }
 
@@ -116,7 +117,7 @@ impl Client {
             let response = request.call().map_err(describe)?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
             if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
-                address = Url::split(&address)?.join(location)?;
+                address = UrlParts::split(&address).and_then(|url| url.join(location)).map_err(Diagnostic::new)?;
             } else if let Some(pause) = BUSY.contains(&response.status().as_u16()).then(|| pauses.next()).flatten() {
                 let asked = header("retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
                 std::thread::sleep(Duration::from_secs(asked.unwrap_or(pause).min(60)));

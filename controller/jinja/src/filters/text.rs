@@ -9,9 +9,9 @@ use pycompat::url::{quote, quote_plus, unquote};
 use super::string_input;
 use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data, on_lazy};
+use crate::stdlib::percent;
 use crate::stdlib::strings::{self, Side};
 use crate::stdlib::textwrap::Wrapping;
-use crate::stdlib::{percent, url};
 use crate::{data, limits};
 
 pub const FILTERS: &[Function] = &[
@@ -165,7 +165,7 @@ fn urlencode(input: Value, _: &mut FunctionCall) -> Result<Value> {
 fn urlsplit(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [wanted] = call.bind(["query?"])?;
     let text = string_input(&input)?.replace(['\t', '\r', '\n'], "");
-    let url = url::Url::split(&text)?;
+    let url = pycompat::url::UrlParts::split(&text).map_err(Diagnostic::new)?;
     let (username, password) = url.credentials();
     let parts = Map::new()
         .with("fragment", url.fragment)
@@ -173,7 +173,7 @@ fn urlsplit(input: Value, call: &mut FunctionCall) -> Result<Value> {
         .with("netloc", url.netloc)
         .with("password", password)
         .with("path", url.path)
-        .with("port", url.port()?.map(i32::from))
+        .with("port", url.port().map_err(Diagnostic::new)?.map(i32::from))
         .with("query", url.query)
         .with("scheme", url.scheme)
         .with("username", username);

@@ -20,4 +20,3 @@ pub mod strftime;
 pub mod strings;
 pub mod strptime;
 pub mod textwrap;
-pub mod url;

@@ -2,6 +2,7 @@
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
+use pycompat::url::UrlParts;
 
 use crate::call::{Arg, FunctionCall};
 use crate::data;
@@ -9,7 +10,6 @@ use crate::filters::regex::{compile_arguments, describe};
 use crate::plugins::{Function, on_data};
 use crate::stdlib::operators;
 use crate::stdlib::strings;
-use crate::stdlib::url::Url;
 use crate::tracking;
 
 pub const TESTS: &[Function] = &[
@@ -25,7 +25,7 @@ pub const TESTS: &[Function] = &[
     on_data("uri", |input, call| address(&input, call, |_| true)),
     on_data("url", |input, call| address(&input, call, |url| !url.netloc.is_empty() || url.scheme == "file")),
     on_data("urn", |input, _| {
-        Ok(input.as_str().is_some_and(|text| Url::split(text).is_ok_and(|url| url.scheme == "urn")).into())
+        Ok(input.as_str().is_some_and(|text| UrlParts::split(text).is_ok_and(|url| url.scheme == "urn")).into())
     }),
     on_data("vault_encrypted", |input, _| Ok(input.as_text().and_then(tracking::ciphertext).is_some().into())),
 ];
@@ -45,9 +45,9 @@ fn matches(input: &Value, [pattern, ignore_case, multiline]: &[Arg; 3], how: &st
     found.map(Value::Bool).map_err(describe)
 }
 
-fn address(input: &Value, call: &mut FunctionCall, accepts: fn(&Url) -> bool) -> Result<Value> {
+fn address(input: &Value, call: &mut FunctionCall, accepts: fn(&UrlParts) -> bool) -> Result<Value> {
     let [schemes] = call.bind(["schemes?"])?;
-    let Some(url) = input.as_str().and_then(|text| Url::split(text).ok()).filter(accepts) else {
+    let Some(url) = input.as_str().and_then(|text| UrlParts::split(text).ok()).filter(accepts) else {
         return Ok(false.into());
     };
     Ok((!schemes.flag() || operators::contains(&schemes.value(), &url.scheme.into())?).into())

@@ -33,7 +33,7 @@ static LOGIN: LazyLock<Login> = LazyLock::new(|| {
     }
 });
 
-/// Call once when a runner process starts, before it has threads.
+/// Call once when the process starts, before it has threads.
 pub fn prepare_process() {
     // Reading the umask means setting it for a moment.
     LazyLock::force(&LOGIN);

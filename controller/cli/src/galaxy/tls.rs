@@ -1,11 +1,10 @@
-//! Which servers the controller trusts.
+//! Which servers `errand galaxy` trusts.
 
 use std::path::Path;
 
+use base::diagnostic::{Context, Result};
 use pycompat::ssl::SYSTEM_BUNDLES;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
-
-use crate::diagnostic::{Context, Result};
 
 /// With the certificates of `ca_path`, or else of the system. The bundled ones serve where there are none.
 pub fn tls(ca_path: Option<String>, verifies: bool) -> Result<TlsConfig> {
