@@ -8,14 +8,14 @@ TEST_PROGRAMS = target/debug/test-programs
 build: runner
 	cargo build --locked --workspace --bin errand
 
-# A debug errand uploads the runner that lies beside it. The tests read the .d file to see that it is current.
+# A debug errand uploads the newest runner that lies beside it. The tests read the .d file to see that it is current.
 runner:
 	@mkdir -p target/debug
 	@built=$$(scripts/build-static $(ARCH) runner-dev errand-module-runner) || { [ $$? = 3 ]; exit; }; \
 	if [ ! $(RUNNER).gz -nt "$$built/errand-runner" ]; then \
 	    gzip -1 <"$$built/errand-runner" >$(RUNNER).new && mv $(RUNNER).new $(RUNNER).gz && \
 	    cp "$$built/errand-runner.d" $(RUNNER).d; \
-	fi
+	fi && touch $(RUNNER).gz
 
 # The first run makes changes, and the second finds nothing to do.
 demo: build

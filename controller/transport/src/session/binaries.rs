@@ -106,12 +106,20 @@ impl Binaries {
     }
 }
 
+/// `make build` leaves a static runner there. A plain `cargo build` leaves one that needs this machine's C library on the
+/// host. The newer one serves.
 fn beside_executable(name: &str, architecture: &str) -> Result<Option<Binary>> {
-    let path = std::env::current_exe()?.with_file_name(format!("{name}.gz"));
-    match read_if_exists(&path)? {
+    let own = std::env::current_exe()?;
+    let (packed, plain) = (own.with_file_name(format!("{name}.gz")), own.with_file_name(launch::PROGRAM));
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let is_own_architecture = architecture == std::env::consts::ARCH;
+    if is_own_architecture && cfg!(target_os = "linux") && modified(&plain) > modified(&packed) {
+        return Ok(read_if_exists(&plain)?.map(Binary::from_plain));
+    }
+    match read_if_exists(&packed)? {
         Some(bytes) => Ok(Some(Binary::from_packed(bytes.into()))),
-        None if architecture == std::env::consts::ARCH => {
-            Err(Diagnostic::new(format!("This debug build has no runner: {} does not exist.", path.display()))
+        None if is_own_architecture => {
+            Err(Diagnostic::new(format!("This debug build has no runner: {} does not exist.", packed.display()))
                 .hint("Run `make build`, or build with --release, which embeds the runner."))
         }
         None => Ok(None),
