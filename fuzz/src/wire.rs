@@ -4,7 +4,7 @@ use std::path::Path;
 
 use base::vault::{decrypt_with, label_of};
 use protocol::{Envelope, Frame};
-use transport::connection::known_hosts::{Key, KeyVerdict, KnownHosts};
+use transport::connection::known_hosts::{KeyVerdict, KnownHosts, SshKey};
 
 /// Both readers see the same frames however the bytes arrive, and the frames encode to those bytes.
 pub fn frames(input: &[u8]) {
@@ -31,7 +31,7 @@ pub fn frames(input: &[u8]) {
 /// No key is trusted that the file does not spell out, and no content hides a line that follows it.
 pub fn known_hosts(input: &[u8]) {
     const KEY: &str = "AAAAC3NzaC1lZDI1NTE5AQID";
-    let key = Key::parse(&format!("ssh-ed25519 {KEY}")).unwrap();
+    let key = SshKey::parse(&format!("ssh-ed25519 {KEY}")).unwrap();
     for port in [22, 2222] {
         let judge = |last_line: &str| {
             let mut known = KnownHosts::of("web.lan", port);

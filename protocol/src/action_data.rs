@@ -8,9 +8,9 @@ use crate::Secret;
 pub enum ActionData {
     #[default]
     None,
-    Copy(Manifest),
+    Copy(CopyManifest),
     Fetch(Want),
-    Script(Script),
+    Script(ScriptData),
     Rsync(Rsync),
     /// The most that an archive may unpack to, in MiB.
     UnpackLimit(u64),
@@ -34,17 +34,17 @@ pub struct Rsync {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct CopyManifest {
     /// Whether the source is a folder, which makes `dest` one.
     pub is_tree: bool,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<CopyEntry>,
     /// The size from which a file is too large for a diff.
     pub diff_limit: u64,
 }
 
 /// Names are relative to `dest`. Inline content has an empty one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Entry {
+pub enum CopyEntry {
     File {
         name: String,
         attachment: usize,
@@ -70,7 +70,7 @@ pub enum Want {
 
 /// The script's body is the request's only attachment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Script {
+pub struct ScriptData {
     pub name: String,
     /// As written, for the host's shell to read.
     pub arguments: String,

@@ -12,7 +12,7 @@ mod program;
 mod request;
 mod response;
 
-pub use action_data::{ActionData, Entry, Manifest, Rsync, Script, Want};
+pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
 pub use effect::{Effect, EffectLog, Status};
 pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};

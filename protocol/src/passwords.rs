@@ -127,9 +127,10 @@ fn in_urls(text: &str, is_command: bool) -> Vec<Found> {
             }
             Some(_) => Some((start..start + end, "****:****")),
             // On the web, a name alone is a token. For ssh it is only a name.
-            None => {
-                ["http", "https"].iter().any(|it| text[..index].ends_with(it)).then_some((start..start + end, "****"))
-            }
+            None => ["http", "https"]
+                .iter()
+                .any(|scheme| text[..index].ends_with(scheme))
+                .then_some((start..start + end, "****")),
         }
     };
     text.match_indices("://").filter_map(find).collect()

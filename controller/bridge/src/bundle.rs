@@ -35,7 +35,7 @@ pub fn bundle(catalog: &Catalog, full_name: &str, source: &[u8]) -> Result<Bundl
         (collection, name) => format!("ansible_collections.{collection}.plugins.modules.{name}"),
     };
     let core = catalog.collection(BUILTIN).map(|core| core.folder(Kind::ModuleUtils));
-    let mut gatherer = Gatherer { catalog, core, files: BTreeMap::new(), tried: HashSet::new(), wanted: Vec::new() };
+    let mut gatherer = Bundler { catalog, core, files: BTreeMap::new(), tried: HashSet::new(), wanted: Vec::new() };
     let source = match str::from_utf8(source) {
         Ok(text) => text.replace(OLD_IMPORT_MARK, "from ansible.module_utils.basic import *").into(),
         Err(_) => source.to_vec(),
@@ -50,7 +50,7 @@ pub fn bundle(catalog: &Catalog, full_name: &str, source: &[u8]) -> Result<Bundl
     Ok(Bundle { entry_point, archive })
 }
 
-struct Gatherer<'a> {
+struct Bundler<'a> {
     catalog: &'a Catalog,
     core: Option<PathBuf>,
     files: BTreeMap<String, Vec<u8>>,
@@ -59,7 +59,7 @@ struct Gatherer<'a> {
     wanted: Vec<String>,
 }
 
-impl Gatherer<'_> {
+impl Bundler<'_> {
     /// ansible-core imports the profiles of its JSON by computed names.
     fn want_essentials(&mut self) {
         const PROFILES: &str = "_internal/_json/_profiles";
@@ -126,7 +126,7 @@ impl Gatherer<'_> {
     fn is_inside_a_file(&self, path: &str, folders: &[PathBuf], below: &str) -> bool {
         let top = below.split('/').next().unwrap_or(below);
         path.starts_with("ansible/")
-            && folders.iter().any(|it| it.join(top).is_dir() || it.join(format!("{top}.py")).is_file())
+            && folders.iter().any(|folder| folder.join(top).is_dir() || folder.join(format!("{top}.py")).is_file())
     }
 }
 

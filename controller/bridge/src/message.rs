@@ -13,7 +13,7 @@ use super::values::WireValue;
 
 /// The first line, which also brings the worker's own program.
 #[derive(Serialize)]
-pub struct Setup<'a> {
+pub struct WorkerSetup<'a> {
     /// Python files, by their paths as modules.
     pub files: JsonMap,
     pub has_core: bool,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, Listing, split_name, without_legacy};
+use base::collections::{BUILTIN, Catalog, Kind, LEGACY, PluginListing, split_name, without_legacy};
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
@@ -19,20 +19,20 @@ use super::worker::Worker;
 
 /// Where a plugin is defined.
 #[derive(Clone)]
-struct Definition {
+struct PluginDefinition {
     file: PathBuf,
     /// In full.
     name: String,
 }
 
 /// An answer holds for as long as the local plugins are the same.
-type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<Listing>, T)>>;
+type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<PluginListing>, T)>>;
 
 pub struct Plugins {
     catalog: Arc<Catalog>,
     /// Started on first need. A plugin may read a variable that calls another, on the same thread.
     worker: ReentrantMutex<OnceCell<Result<Worker>>>,
-    definitions: Answers<Result<Option<Definition>>>,
+    definitions: Answers<Result<Option<PluginDefinition>>>,
     overridden: Answers<bool>,
 }
 
@@ -52,7 +52,7 @@ impl Plugins {
         worker.request(request, context)
     }
 
-    fn describe<'a>(&self, kind: Kind, definition: &'a Definition) -> PluginFile<'a> {
+    fn describe<'a>(&self, kind: Kind, definition: &'a PluginDefinition) -> PluginFile<'a> {
         let module_utils = self.catalog.local_folders(Kind::ModuleUtils);
         PluginFile { kind: kind.noun(), name: &definition.name, file: &definition.file, module_utils }
     }
@@ -67,7 +67,7 @@ impl Plugins {
         answer
     }
 
-    fn definition(&self, kind: Kind, name: &str) -> Result<Option<Definition>> {
+    fn definition(&self, kind: Kind, name: &str) -> Result<Option<PluginDefinition>> {
         self.remembered(&self.definitions, kind, name, || {
             let short = without_legacy(name);
             if !short.contains('.')
@@ -90,8 +90,14 @@ impl Plugins {
     }
 
     /// A lookup is named after its file. A file of filters or tests has to be run to tell what it defines.
-    fn search(&self, kind: Kind, collection: &str, short: &str, files: &Listing) -> Result<Option<Definition>> {
-        let definition = |file: &Path| Definition { file: file.into(), name: format!("{collection}.{short}") };
+    fn search(
+        &self,
+        kind: Kind,
+        collection: &str,
+        short: &str,
+        files: &PluginListing,
+    ) -> Result<Option<PluginDefinition>> {
+        let definition = |file: &Path| PluginDefinition { file: file.into(), name: format!("{collection}.{short}") };
         if kind == Kind::Lookup {
             return Ok(files.get(short).map(|file| definition(file)));
         }
@@ -158,8 +164,9 @@ impl ExternalPlugins for Plugins {
             let mut likely = (*local).clone();
             likely.retain(|_, file| !short.contains('.') && (kind == Kind::Lookup || mentions(file, short)));
             let found = self.search(kind, LEGACY, short, &likely);
-            let doubt = |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
-            found.inspect_err(doubt).is_ok_and(|definition| definition.is_some())
+            let warn_of_fallback =
+                |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
+            found.inspect_err(warn_of_fallback).is_ok_and(|definition| definition.is_some())
         })
     }
 

@@ -1,7 +1,7 @@
 //! Reads imports and string constants out of Python source, without a Python.
 
 #[derive(Debug, PartialEq)]
-enum Token<'a> {
+enum PythonToken<'a> {
     Word(&'a str),
     Text { body: &'a str, is_raw: bool },
     Sign(char),
@@ -15,18 +15,18 @@ pub struct Import {
 }
 
 /// The tokens of each simple statement. A colon outside brackets ends one too, so that `try: import x` gives two.
-fn statements(source: &str) -> Vec<Vec<Token<'_>>> {
+fn statements(source: &str) -> Vec<Vec<PythonToken<'_>>> {
     let (mut all, mut current, mut depth, mut rest) = (Vec::new(), Vec::new(), 0_usize, source);
     while let Some(first) = rest.chars().next() {
         let word_length = rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(rest.len());
         let (word, after) = rest.split_at(word_length);
         if word.len() <= 2 && word.chars().all(|letter| "rRbBuUfF".contains(letter)) && after.starts_with(['"', '\'']) {
             let (body, tail) = string_literal(after);
-            current.push(Token::Text { body, is_raw: word.contains(['r', 'R']) });
+            current.push(PythonToken::Text { body, is_raw: word.contains(['r', 'R']) });
             rest = tail;
             continue;
         } else if !word.is_empty() {
-            current.push(Token::Word(word));
+            current.push(PythonToken::Word(word));
             rest = after;
             continue;
         }
@@ -38,7 +38,7 @@ fn statements(source: &str) -> Vec<Vec<Token<'_>>> {
             '(' | '[' | '{' => depth += 1,
             ')' | ']' | '}' => depth = depth.saturating_sub(1),
             _ if first.is_whitespace() || first == '\u{feff}' => {}
-            _ => current.push(Token::Sign(first)),
+            _ => current.push(PythonToken::Sign(first)),
         }
     }
     all.push(current);
@@ -63,20 +63,23 @@ fn string_literal(source: &str) -> (&str, &str) {
 
 /// `from a import b` counts as an import of `a.b`, which may turn out to be no module.
 pub fn imports(source: &str) -> Vec<Import> {
-    let path = |tokens: &[Token]| -> Vec<String> {
-        let named = tokens.iter().take_while(|token| **token != Token::Word("as"));
-        named.filter_map(|token| if let Token::Word(word) = token { Some((*word).to_owned()) } else { None }).collect()
+    let path = |tokens: &[PythonToken]| -> Vec<String> {
+        let named = tokens.iter().take_while(|token| **token != PythonToken::Word("as"));
+        named
+            .filter_map(|token| if let PythonToken::Word(word) = token { Some((*word).to_owned()) } else { None })
+            .collect()
     };
     let mut found = Vec::new();
     for tokens in statements(source) {
-        let Some(keyword) = tokens.iter().position(|token| *token == Token::Word("import")) else { continue };
+        let Some(keyword) = tokens.iter().position(|token| *token == PythonToken::Word("import")) else { continue };
         let from = match &tokens[..keyword] {
             [] => &[][..],
-            [Token::Word("from"), from @ ..] => from,
+            [PythonToken::Word("from"), from @ ..] => from,
             _ => continue,
         };
-        let level = from.iter().take_while(|token| **token == Token::Sign('.')).count();
-        let names = tokens[keyword + 1..].split(|token| *token == Token::Sign(',')).filter(|name| !name.is_empty());
+        let level = from.iter().take_while(|token| **token == PythonToken::Sign('.')).count();
+        let names =
+            tokens[keyword + 1..].split(|token| *token == PythonToken::Sign(',')).filter(|name| !name.is_empty());
         found.extend(names.map(|name| Import { level, path: [path(from), path(name)].concat() }));
     }
     found
@@ -85,10 +88,10 @@ pub fn imports(source: &str) -> Vec<Import> {
 /// The value of the first `NAME = "..."`.
 pub fn constant(source: &str, name: &str) -> Option<String> {
     statements(source).into_iter().find_map(|tokens| {
-        let [Token::Word(word), Token::Sign('='), parts @ ..] = &tokens[..] else { return None };
-        let text = |part: &Token| match part {
-            Token::Text { body, is_raw: true } => Some((*body).to_owned()),
-            Token::Text { body, .. } => Some(unescape(body)),
+        let [PythonToken::Word(word), PythonToken::Sign('='), parts @ ..] = &tokens[..] else { return None };
+        let text = |part: &PythonToken| match part {
+            PythonToken::Text { body, is_raw: true } => Some((*body).to_owned()),
+            PythonToken::Text { body, .. } => Some(unescape(body)),
             _ => None,
         };
         let value: Option<String> = (*word == name && !parts.is_empty()).then(|| parts.iter().map(text).collect())?;
@@ -99,15 +102,16 @@ pub fn constant(source: &str, name: &str) -> Option<String> {
 /// Whether a file of filters or tests may have one of this name: it is a string there, a function, or a word in a
 /// statement that builds a mapping, as in `dict(name=...)`.
 pub fn may_define(source: &str, name: &str) -> bool {
-    let is_table = |tokens: &[Token]| ["dict", "update"].iter().any(|word| tokens.contains(&Token::Word(word)));
-    let is_import = |tokens: &[Token]| tokens.contains(&Token::Word("import"));
+    let is_table =
+        |tokens: &[PythonToken]| ["dict", "update"].iter().any(|word| tokens.contains(&PythonToken::Word(word)));
+    let is_import = |tokens: &[PythonToken]| tokens.contains(&PythonToken::Word("import"));
     statements(source).iter().any(|tokens| {
-        let is_quoted = tokens.iter().any(|token| matches!(token, Token::Text { body, .. } if *body == name));
-        let is_keyword = tokens.windows(2).any(|pair| pair == [Token::Word(name), Token::Sign('=')]);
+        let is_quoted = tokens.iter().any(|token| matches!(token, PythonToken::Text { body, .. } if *body == name));
+        let is_keyword = tokens.windows(2).any(|pair| pair == [PythonToken::Word(name), PythonToken::Sign('=')]);
         is_quoted
-            || tokens.starts_with(&[Token::Word("def"), Token::Word(name)])
+            || tokens.starts_with(&[PythonToken::Word("def"), PythonToken::Word(name)])
             || (is_keyword && is_table(tokens))
-            || (is_import(tokens) && tokens.contains(&Token::Word(name)))
+            || (is_import(tokens) && tokens.contains(&PythonToken::Word(name)))
     })
 }
 
@@ -134,7 +138,8 @@ mod tests {
     fn imports_are_found_wherever_they_stand_but_not_in_text() {
         let source = "'''\nimport no\n'''\nimport a.b as c, d # import no\ntry: from ..e import (f,\n g as h,\n)\n\
                       x = \"it's\"; from . \\\n import *\r\ndef f():\r\n    from i import j\r\n";
-        let found: Vec<_> = imports(source).iter().map(|it| ".".repeat(it.level) + &it.path.join(".")).collect();
+        let found: Vec<_> =
+            imports(source).iter().map(|import| ".".repeat(import.level) + &import.path.join(".")).collect();
         assert_eq!(found, ["a.b", "d", "..e.f", "..e.g", ".", "i.j"]);
     }
 

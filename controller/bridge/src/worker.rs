@@ -16,7 +16,7 @@ use protocol::JsonMap;
 use serde::Serialize;
 
 use super::embedded;
-use super::message::{FromWorker, Question, Setup, ToWorker};
+use super::message::{FromWorker, Question, ToWorker, WorkerSetup};
 use super::values::WireValue;
 
 /// The working folder is no place to import from. The first line of input has the program.
@@ -49,7 +49,7 @@ impl Worker {
         let files: JsonMap =
             embedded::WORKER.iter().chain(stand_in).map(|(name, text)| ((*name).into(), (*text).into())).collect();
         let (has_core, collection_roots) = (installation.core.is_some(), &catalog.collection_roots());
-        worker.send(&Setup { files, has_core, collection_roots, verbosity: diagnostic::verbosity() })?;
+        worker.send(&WorkerSetup { files, has_core, collection_roots, verbosity: diagnostic::verbosity() })?;
         // It reads the first line through a buffer that it then drops, so nothing may follow until it is ready.
         worker.receive().map(|_| worker)
     }
@@ -83,7 +83,7 @@ impl Worker {
                 FromWorker::Warning { message } => warn(Diagnostic::new(message)),
                 FromWorker::Deprecation { message } => deprecate(Diagnostic::new(message)),
                 FromWorker::Question { question } => {
-                    match answer(question, context).and_then(|it| WireValue::of(&it)) {
+                    match answer(question, context).and_then(|value| WireValue::of(&value)) {
                         Ok(value) => self.send(&ToWorker::Answer { value })?,
                         Err(error) => {
                             let is_undefined = error.kind() == diagnostic::Kind::Undefined;

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use base::diagnostic::secrets::{self, Reach};
+use base::diagnostic::secrets::{self, WordMatch};
 use base::diagnostic::{Diagnostic, Result, quoted_parts};
 use base::value::{Text, Value};
 use foldhash::{HashMap, HashSet};
@@ -70,7 +70,7 @@ fn holds_no_new_text(value: &Value) -> bool {
 
 /// A host's answer has no mark, but may hold a secret all the same.
 fn is_secret(value: &Value) -> bool {
-    let holds_one = |text: &str| !secrets::find(text, Reach::Words).is_empty();
+    let holds_one = |text: &str| !secrets::find(text, WordMatch::Words).is_empty();
     match (data::as_text(value), value) {
         (Some(text), _) => text.is_vaulted() || (text.origin().is_none() && !text.is_trusted() && holds_one(text)),
         (None, Value::Bytes(bytes)) => holds_one(&String::from_utf8_lossy(bytes)),
@@ -167,7 +167,7 @@ impl Given {
         if text.len() > secrets::LARGEST || secrets::is_secret(text) {
             return true;
         }
-        let known = secrets::find(text, Reach::Words);
+        let known = secrets::find(text, WordMatch::Words);
         let mut new =
             words_outside(text, &known).filter(|word| !self.plain_words().contains(&text[word.clone()])).peekable();
         if !text.trim().contains('\n') {
@@ -250,7 +250,7 @@ impl Joined {
             return;
         }
         self.is_secret = true;
-        if text.len() > secrets::LARGEST || !secrets::find(text, Reach::Distinct).is_empty() {
+        if text.len() > secrets::LARGEST || !secrets::find(text, WordMatch::Distinct).is_empty() {
             return;
         }
         if text.trim().contains('\n') {

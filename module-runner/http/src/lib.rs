@@ -14,7 +14,7 @@ use std::time::Duration;
 use identity::{Cookies, Credentials};
 pub use identity::{basic, header_parameter};
 use pycompat::{json, netrc};
-pub use response::Response;
+pub use response::HttpResponse;
 use sdk::prelude::*;
 use sdk::system::Time;
 pub use url::Url;
@@ -55,17 +55,17 @@ choices! {
 }
 
 #[derive(Clone, Copy)]
-pub enum Body<'r> {
+pub enum HttpBody<'r> {
     Bytes(&'r [u8]),
     File(&'r str),
 }
 
 #[derive(Clone)]
-pub struct Request<'r> {
+pub struct HttpRequest<'r> {
     pub options: &'r HttpOptions,
     pub method: &'r str,
     pub headers: Headers,
-    pub body: Option<Body<'r>>,
+    pub body: Option<HttpBody<'r>>,
     pub timeout: Duration,
     pub credentials: Option<Credentials>,
     pub redirects: Redirects,
@@ -73,7 +73,7 @@ pub struct Request<'r> {
     pub unix_socket: Option<&'r str>,
 }
 
-impl<'r> Request<'r> {
+impl<'r> HttpRequest<'r> {
     pub fn get(options: &'r HttpOptions, timeout: i64, headers: Option<&JsonMap>) -> Self {
         let headers =
             Headers(headers.into_iter().flatten().map(|(name, value)| (name.clone(), json::to_str(value))).collect());
@@ -107,10 +107,10 @@ impl<'r> Request<'r> {
     }
 
     /// Any status is an answer. The failure is for when there is none.
-    pub fn send(mut self, target: &Target, url: &str) -> Result<Response> {
+    pub fn send(mut self, target: &Target, url: &str) -> Result<HttpResponse> {
         let mut url = Url::parse(url).ok_or_else(|| failure!("unknown url type: '{url}'").parameter("url"))?;
         if url.scheme == "file" {
-            return Response::of_file(target, url);
+            return HttpResponse::of_file(target, url);
         }
         let (home, mut cookies) = (url.clone(), Cookies::default());
         let credentials = self.credentials.take().or(url.credentials.take());
@@ -170,7 +170,7 @@ impl<'r> Request<'r> {
             } else {
                 body
             };
-            return Ok(Response { status, reason, headers, url, cookies, body });
+            return Ok(HttpResponse { status, reason, headers, url, cookies, body });
         }
     }
 

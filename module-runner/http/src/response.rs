@@ -10,7 +10,7 @@ use super::transport::describe;
 use super::wire::Headers;
 use super::{Url, header_parameter};
 
-pub struct Response {
+pub struct HttpResponse {
     /// 0 for a `file:` URL.
     pub status: u16,
     pub reason: String,
@@ -21,7 +21,7 @@ pub struct Response {
     pub(super) body: Box<dyn Read>,
 }
 
-impl Response {
+impl HttpResponse {
     /// For a `file:` URL.
     pub(super) fn of_file(target: &Target, url: Url) -> Result<Self> {
         let file = std::fs::File::open(target.system_path(&unquote(url.path())));

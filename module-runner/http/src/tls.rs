@@ -86,7 +86,7 @@ struct Verifier {
     enabled: bool,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -96,7 +96,7 @@ impl ServerCertVerifier for Verifier {
         name: &ServerName,
         ocsp: &[u8],
         now: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         if !self.enabled {
             return Ok(ServerCertVerified::assertion());
         }
@@ -116,7 +116,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         own: &CertificateDer,
         signed: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         if self.enabled {
             self.standard.verify_tls12_signature(message, own, signed)
         } else {
@@ -129,7 +129,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         own: &CertificateDer,
         signed: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         if self.enabled {
             self.standard.verify_tls13_signature(message, own, signed)
         } else {

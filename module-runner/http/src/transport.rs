@@ -5,10 +5,10 @@ use std::os::unix::net::UnixStream;
 
 use sdk::prelude::*;
 
-use super::wire::{self, Head, Headers, Stream};
-use super::{Body, Request, Url, identity, tls};
+use super::wire::{self, Head, Headers, Socket};
+use super::{HttpBody, HttpRequest, Url, identity, tls};
 
-impl Request<'_> {
+impl HttpRequest<'_> {
     pub(super) fn exchange(&self, target: &Target, url: &Url, mut headers: Headers) -> Result<(Head, Box<dyn Read>)> {
         if !matches!(url.scheme.as_str(), "http" | "https") {
             return Err(failure!("Request failed: <urlopen error unknown url type: {}>", url.scheme)
@@ -32,8 +32,8 @@ impl Request<'_> {
                 .for_each(|credentials| headers.set("Proxy-Authorization", identity::basic(credentials)));
         }
         let length = match self.body {
-            Some(Body::Bytes(bytes)) => Some(bytes.len() as u64),
-            Some(Body::File(path)) => {
+            Some(HttpBody::Bytes(bytes)) => Some(bytes.len() as u64),
+            Some(HttpBody::File(path)) => {
                 Some(target.try_stat(path, true).map_err(|error| Failure::io("read", path, &error))?.size)
             }
             None => matches!(self.method, "POST" | "PUT" | "PATCH").then_some(0),
@@ -52,8 +52,8 @@ impl Request<'_> {
         let sent = self.connect(target, url, proxy.as_ref(), tls).and_then(|mut stream| {
             wire::write_head(&mut stream, self.method, &resource, &headers)?;
             match self.body {
-                Some(Body::Bytes(bytes)) => stream.write_all(bytes)?,
-                Some(Body::File(path)) => target.try_read_into(path, &mut stream)?,
+                Some(HttpBody::Bytes(bytes)) => stream.write_all(bytes)?,
+                Some(HttpBody::File(path)) => target.try_read_into(path, &mut stream)?,
                 None => {}
             }
             stream.flush().map(|()| BufReader::new(stream))
@@ -87,10 +87,10 @@ impl Request<'_> {
         url: &Url,
         proxy: Option<&Url>,
         tls: Option<std::sync::Arc<rustls::ClientConfig>>,
-    ) -> io::Result<Box<dyn Stream>> {
+    ) -> io::Result<Box<dyn Socket>> {
         // What stands there may be the start of a password that has a slash, so it is not quoted.
         let port = |url: &Url| url.port().ok_or_else(|| io::Error::other("nonnumeric port"));
-        let mut stream: Box<dyn Stream> = match (self.unix_socket, proxy.unwrap_or(url)) {
+        let mut stream: Box<dyn Socket> = match (self.unix_socket, proxy.unwrap_or(url)) {
             (Some(path), _) => {
                 let stream = UnixStream::connect(target.system_path(path))?;
                 stream.set_read_timeout(Some(self.timeout)).and(stream.set_write_timeout(Some(self.timeout)))?;

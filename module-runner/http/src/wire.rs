@@ -9,9 +9,9 @@ use std::time::Duration;
 
 const HEAD_LIMIT: u64 = 1 << 20;
 
-pub trait Stream: Read + Write {}
+pub trait Socket: Read + Write {}
 
-impl<T: Read + Write> Stream for T {}
+impl<T: Read + Write> Socket for T {}
 
 #[derive(Clone, Debug, Default)]
 pub struct Headers(pub Vec<(String, String)>);
@@ -104,7 +104,7 @@ pub fn read_head(stream: &mut dyn BufRead) -> io::Result<Head> {
 }
 
 /// The body that follows `head`. One that is cut short ends in an error, never in a quiet end of file.
-pub fn body(stream: BufReader<Box<dyn Stream>>, method: &str, head: &Head) -> Box<dyn Read> {
+pub fn body(stream: BufReader<Box<dyn Socket>>, method: &str, head: &Head) -> Box<dyn Read> {
     let chunked = head.headers.get("transfer-encoding").is_some_and(|coding| coding.eq_ignore_ascii_case("chunked"));
     match head.headers.get("content-length").and_then(|length| length.trim().parse().ok()) {
         _ if method == "HEAD" || matches!(head.status, 204 | 304) => Box::new(io::empty()),
@@ -163,7 +163,7 @@ mod tests {
     use super::*;
 
     fn read(answer: &str) -> io::Result<String> {
-        let mut stream = BufReader::new(Box::new(io::Cursor::new(answer.as_bytes().to_vec())) as Box<dyn Stream>);
+        let mut stream = BufReader::new(Box::new(io::Cursor::new(answer.as_bytes().to_vec())) as Box<dyn Socket>);
         let head = read_head(&mut stream)?;
         io::read_to_string(body(stream, "GET", &head))
     }

@@ -108,7 +108,7 @@ impl<'a> Launch<'a> {
 
     /// A terminal may have echoed the password.
     fn quote(&self, stdout: &[u8], stderr: &[u8]) -> String {
-        let output = last_words(stdout, stderr);
+        let output = unread_output(stdout, stderr);
         match self.escalation.and_then(|escalation| escalation.password.as_ref()) {
             Some(password) if self.password_sent => output.replace(password.reveal(), "********"),
             _ => output,
@@ -156,7 +156,7 @@ impl Bootstrap<'_> {
 }
 
 /// The end of what a command said and nobody read, for an error message.
-pub fn last_words(stdout: &[u8], stderr: &[u8]) -> String {
+pub fn unread_output(stdout: &[u8], stderr: &[u8]) -> String {
     [tail(stdout), tail(stderr)].join("\n").trim().into()
 }
 

@@ -13,7 +13,7 @@ use sdk::target::digest::Algorithm;
 use sdk::{Peer, only_reads};
 
 use super::lock;
-use super::wire::Output;
+use super::wire::FrameWriter;
 
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;
@@ -30,7 +30,7 @@ pub struct InFlight<'a> {
     /// `None` once a transfer was given up, since what is still on its way would pass for the next.
     chunks: Mutex<Option<Receiver<Vec<u8>>>>,
     pub signals: Arc<Signals>,
-    output: &'a Output,
+    output: &'a FrameWriter,
     /// How long it has waited for file bodies to come or go.
     pub link_micros: AtomicU64,
 }
@@ -73,9 +73,9 @@ impl Handle {
 
 impl<'a> InFlight<'a> {
     /// Also reads the inline bodies, which follow the request's frame.
-    pub fn read(frame: Frame, input: &mut impl Read, output: &'a Output) -> io::Result<(Self, Handle)> {
+    pub fn read(frame: Frame, input: &mut impl Read, output: &'a FrameWriter) -> io::Result<(Self, Handle)> {
         let envelope: serde_json::Result<Envelope> = serde_json::from_slice(&frame.payload);
-        let attachments = Vec::from_iter(envelope.iter().flat_map(|it| it.request.attachments()).cloned());
+        let attachments = Vec::from_iter(envelope.iter().flat_map(|envelope| envelope.request.attachments()).cloned());
         let mut inline_bodies = HashMap::new();
         for (index, attachment) in attachments.iter().enumerate() {
             if !attachment.inline {
@@ -94,7 +94,7 @@ impl<'a> InFlight<'a> {
         let handle = Handle {
             chunks: sender,
             signals: signals.clone(),
-            only_reads: envelope.as_ref().is_ok_and(|it| only_reads(&it.request)),
+            only_reads: envelope.as_ref().is_ok_and(|envelope| only_reads(&envelope.request)),
         };
         Ok((
             Self {
@@ -195,7 +195,7 @@ impl Peer for InFlight<'_> {
     }
 
     fn output(&self, stderr: bool, chunk: &[u8]) {
-        if self.envelope.as_ref().is_ok_and(|it| it.request.modules().any(|module| module.live_output)) {
+        if self.envelope.as_ref().is_ok_and(|envelope| envelope.request.modules().any(|module| module.live_output)) {
             _ = self.output.send(Kind::Output, self.id, &[&[1 + u8::from(stderr)], chunk].concat());
         }
     }

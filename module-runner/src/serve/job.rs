@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
+pub(super) struct AsyncJob {
     request: JobRequest,
     status_file: String,
 }
@@ -36,7 +36,7 @@ fn try_start(request: &JobRequest) -> Result {
         bail!("This action ({}) does not support async.", request.module.module);
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
-    let job = Job { request: request.clone(), status_file: target.job_file(&request.options.folder, &id) };
+    let job = AsyncJob { request: request.clone(), status_file: target.job_file(&request.options.folder, &id) };
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
         Failure::io("write", &job.status_file, &error)
@@ -48,7 +48,7 @@ fn try_start(request: &JobRequest) -> Result {
     Ok(state)
 }
 
-impl Job {
+impl AsyncJob {
     fn execute(&self, peer: &dyn Peer) -> JsonMap {
         match &self.request.program {
             Some(program) => foreign::execute(&self.request.module, program, &Native, peer).result,
@@ -79,7 +79,7 @@ impl Job {
     }
 }
 
-impl janitor::Job for Job {
+impl janitor::Job for AsyncJob {
     fn run(&self) -> ! {
         run(self)
     }
@@ -90,12 +90,12 @@ impl janitor::Job for Job {
 }
 
 /// Cancels the module at the time limit.
-struct Timer {
+struct TimeLimit {
     started: Instant,
     limit: Duration,
 }
 
-impl Peer for Timer {
+impl Peer for TimeLimit {
     fn receive(&self, attachments: &[usize], sink: &mut dyn FnMut(usize, &[u8]) -> io::Result<()>) -> io::Result<()> {
         NoPeer.receive(attachments, sink)
     }
@@ -111,10 +111,10 @@ impl Peer for Timer {
     }
 }
 
-fn run(job: &Job) -> ! {
+fn run(job: &AsyncJob) -> ! {
     janitor::detach();
-    janitor::start::<Job>();
-    let timer = Timer { started: Instant::now(), limit: Duration::from_secs(job.request.options.timeout) };
+    janitor::start::<AsyncJob>();
+    let timer = TimeLimit { started: Instant::now(), limit: Duration::from_secs(job.request.options.timeout) };
     let (sender, receiver) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
         let module = || sender.send(job.execute(&timer));

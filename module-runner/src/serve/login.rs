@@ -17,15 +17,15 @@ const READ_BY: [(&[&str], &[&str]); 4] = [
 ];
 
 /// A file's inode, size and time of change. `None` if it is not there.
-type Stamp = Option<(u64, u64, i64, i64)>;
+type FileStamp = Option<(u64, u64, i64, i64)>;
 
 const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 
 #[derive(Default)]
 pub struct LoginState {
-    startup_files: Vec<(PathBuf, Stamp)>,
+    startup_files: Vec<(PathBuf, FileStamp)>,
     /// The lines about this user, and the stamps of the files that last had just those.
-    account: Option<(Vec<String>, Mutex<[Stamp; 2]>)>,
+    account: Option<(Vec<String>, Mutex<[FileStamp; 2]>)>,
     has_been_asked: AtomicBool,
 }
 
@@ -61,7 +61,7 @@ fn startup_files() -> Vec<PathBuf> {
     of_shell.flat_map(|(_, files)| *files).chain(&[".ssh/environment"]).map(|file| home.join(file)).collect()
 }
 
-fn account_stamps() -> [Stamp; 2] {
+fn account_stamps() -> [FileStamp; 2] {
     ACCOUNT_FILES.map(|path| stamp(path.as_ref()))
 }
 
@@ -72,11 +72,12 @@ fn account_lines() -> Vec<String> {
     let uid = rustix::process::getuid().as_raw().to_string();
     let own = users.lines().find(|line| line.split(':').nth(2) == Some(&uid)).unwrap_or_default();
     let name = own.split(':').next().filter(|name| !name.is_empty());
-    let names_user = |line: &&str| line.split(':').nth(3).is_some_and(|all| all.split(',').any(|it| Some(it) == name));
+    let names_user =
+        |line: &&str| line.split(':').nth(3).is_some_and(|all| all.split(',').any(|member| Some(member) == name));
     let numbers = groups.lines().filter(names_user).filter_map(|line| line.split(':').nth(2));
     [own].into_iter().chain(numbers).map(str::to_owned).collect()
 }
 
-fn stamp(path: &Path) -> Stamp {
-    std::fs::metadata(path).ok().map(|it| (it.ino(), it.size(), it.mtime(), it.mtime_nsec()))
+fn stamp(path: &Path) -> FileStamp {
+    std::fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
 }

@@ -23,7 +23,7 @@ use relay::Relays;
 use sdk::system::{Native, janitor};
 use sdk::{Failure, execute, failure, foreign, prepare_process};
 use serde::Serialize;
-use wire::{Output, Standard};
+use wire::{FrameWriter, Standard};
 
 use crate::batch;
 
@@ -36,7 +36,7 @@ const STACK_SIZE: usize = 8 << 20;
 
 struct Server {
     input: Mutex<BufReader<Standard>>,
-    output: Output,
+    output: FrameWriter,
     in_flight: Mutex<HashMap<u32, Handle>>,
     idle_threads: AtomicUsize,
     last_busy: Mutex<Instant>,
@@ -67,10 +67,10 @@ fn serve(relays: Relays, login: LoginState) -> ! {
     outlive_hangups();
     // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
     std::panic::set_hook(Box::new(|_| {}));
-    janitor::start::<job::Job>();
+    janitor::start::<job::AsyncJob>();
     let server: &Server = Box::leak(Box::new(Server {
         input: Mutex::new(BufReader::with_capacity(CHUNK_SIZE, Standard)),
-        output: Output::default(),
+        output: FrameWriter::default(),
         in_flight: Mutex::default(),
         idle_threads: AtomicUsize::new(0),
         last_busy: Mutex::new(Instant::now()),
@@ -115,12 +115,12 @@ fn encode<T: Serialize>(message: &T, from_failure: impl FnOnce(JsonMap) -> T) ->
 }
 
 /// Stands for a response that was too large to send, and whose effects went with it.
-fn in_doubt(result: JsonMap) -> Response {
+fn with_unknown_effects(result: JsonMap) -> Response {
     Response { effects: EffectLog::unknown("ran a module whose result was too large"), ..result.into() }
 }
 
 fn encode_reply(answer: Answer, micros: u64) -> Vec<u8> {
-    encode(&Reply { answer, micros }, |result| Reply { answer: Answer::Response(in_doubt(result)), micros })
+    encode(&Reply { answer, micros }, |result| Reply { answer: Answer::Response(with_unknown_effects(result)), micros })
 }
 
 fn refusal(failure: Failure) -> Vec<u8> {
@@ -177,7 +177,7 @@ impl Server {
             Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
             Request::Job(request) => Answer::Response(job::start(request)),
             Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, task, &mut |response| {
-                let is_sent = task.send(Kind::Part, &encode(&response, in_doubt)).is_ok();
+                let is_sent = task.send(Kind::Part, &encode(&response, with_unknown_effects)).is_ok();
                 is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
             })),
             Request::Ping => Answer::Response(Response::default()),

@@ -40,9 +40,9 @@ impl Write for Standard {
 
 /// Keeps the frames of several threads apart.
 #[derive(Default)]
-pub struct Output(Mutex<()>);
+pub struct FrameWriter(Mutex<()>);
 
-impl Output {
+impl FrameWriter {
     pub fn send(&self, kind: Kind, id: u32, payload: &[u8]) -> io::Result<()> {
         let mut frame = Vec::with_capacity(payload.len() + 16);
         Frame::encode(&mut frame, kind, id, payload)?;

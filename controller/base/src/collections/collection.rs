@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use super::{BUILTIN, Kind, Listing, listing};
+use super::{BUILTIN, Kind, PluginListing, listing};
 use crate::diagnostic::Result;
 use crate::value::Value;
 use crate::vault::Vault;
@@ -44,15 +44,15 @@ impl Collection {
     pub fn file(&self, kind: Kind, name: &str) -> Option<PathBuf> {
         let path = self.folder(kind).join(name.replace('.', "/"));
         Some(path.with_extension("py")).filter(|python| python.is_file()).or_else(|| {
-            let mut beside = Listing::new();
+            let mut beside = PluginListing::new();
             listing::add(&mut beside, kind, path.parent()?, 0);
             beside.swap_remove(path.file_name()?.to_str()?)
         })
     }
 
     /// The plugins at the top of a kind's folder.
-    pub fn plugins(&self, kind: Kind) -> Listing {
-        let mut found = Listing::new();
+    pub fn plugins(&self, kind: Kind) -> PluginListing {
+        let mut found = PluginListing::new();
         listing::add(&mut found, kind, &self.folder(kind), 0);
         found
     }

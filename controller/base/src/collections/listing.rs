@@ -8,7 +8,7 @@ use super::Kind;
 use crate::config::paths::children;
 
 /// Files by the name of their plugin.
-pub type Listing = IndexMap<String, PathBuf>;
+pub type PluginListing = IndexMap<String, PathBuf>;
 
 /// Documentation, leftovers, and modules for Windows.
 const NO_MODULES: [&str; 13] =
@@ -16,13 +16,13 @@ const NO_MODULES: [&str; 13] =
 const DEPTH: usize = 2;
 
 /// Where a name repeats, the earlier folder wins.
-pub fn of(kind: Kind, folders: &[PathBuf]) -> Listing {
-    let mut listing = Listing::new();
+pub fn of(kind: Kind, folders: &[PathBuf]) -> PluginListing {
+    let mut listing = PluginListing::new();
     folders.iter().for_each(|folder| add(&mut listing, kind, folder, DEPTH));
     listing
 }
 
-pub(super) fn add(listing: &mut Listing, kind: Kind, folder: &Path, depth: usize) {
+pub(super) fn add(listing: &mut PluginListing, kind: Kind, folder: &Path, depth: usize) {
     let mut paths = children(folder);
     paths.sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py")));
     for path in paths {

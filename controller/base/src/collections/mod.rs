@@ -20,7 +20,7 @@ use indexmap::IndexSet;
 pub use installation::{Installation, python_on_path};
 pub use kind::Kind;
 pub use known::{is_known, known_names};
-pub use listing::Listing;
+pub use listing::PluginListing;
 use parking_lot::RwLock;
 
 use crate::config::settings::base::COLLECTIONS_PATHS;
@@ -35,15 +35,15 @@ pub const LEGACY: &str = "ansible.legacy";
 #[derive(Default)]
 pub struct Catalog {
     config: Config,
-    known: RwLock<Known>,
+    known: RwLock<CatalogState>,
     installation: OnceLock<Option<Installation>>,
     rejected: OnceLock<crate::diagnostic::Result<Vec<String>>>,
 }
 
 #[derive(Default)]
-struct Known {
+struct CatalogState {
     local_folders: IndexSet<(Kind, PathBuf)>,
-    listings: HashMap<Kind, Arc<Listing>>,
+    listings: HashMap<Kind, Arc<PluginListing>>,
     collection_roots: IndexSet<PathBuf>,
     has_project_collections: bool,
     collections: HashMap<String, Arc<Collection>>,
@@ -94,7 +94,7 @@ impl Catalog {
         added.chain(self.config.paths(kind.search_path()).filter(|path| path.is_dir())).map(PathBuf::from).collect()
     }
 
-    pub fn local_plugins(&self, kind: Kind) -> Arc<Listing> {
+    pub fn local_plugins(&self, kind: Kind) -> Arc<PluginListing> {
         if let Some(listing) = self.known.read().listings.get(&kind) {
             return listing.clone();
         }

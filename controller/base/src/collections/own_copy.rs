@@ -17,7 +17,8 @@ impl Catalog {
     /// Whether the plugin's collection lies beside a playbook, and the plugin's code may differ from what was published.
     pub fn is_own_copy(&self, kind: Kind, full_name: &str) -> bool {
         let named = split_name(full_name).filter(|_| self.has_project_collections());
-        let Some((collection, name)) = named.and_then(|(it, name)| Some((self.configured_collection(it)?, name)))
+        let Some((collection, name)) =
+            named.and_then(|(collection, name)| Some((self.configured_collection(collection)?, name)))
         else {
             return false;
         };

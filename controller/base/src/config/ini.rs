@@ -8,7 +8,7 @@ use super::text_file::{decode, lines, without_comment_line};
 use crate::diagnostic::{Context, Diagnostic, Kind, Origin, Result, Source};
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct IniEntry {
     /// `section.key`
     pub name: String,
     pub value: String,
@@ -25,7 +25,7 @@ pub fn read(path: &Path) -> Result<String> {
     decode(&bytes).checked_without_comments(path, |line| without_inline_comment(without_comment_line(line)))
 }
 
-pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
+pub fn parse(text: &str, path: &Path) -> Result<Vec<IniEntry>> {
     let source = Source::file(path, Some(text.into()));
     let refuse = |message: String, origin| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
     let found = Dialect::default().scan(lines(text).map(without_inline_comment)).map_err(|error| {
@@ -35,7 +35,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
         };
         refuse(message.into(), source.at(error.line, error.column)).hint(hint)
     })?;
-    let (mut entries, mut sections) = (Vec::<Entry>::new(), Vec::new());
+    let (mut entries, mut sections) = (Vec::<IniEntry>::new(), Vec::new());
     for line in found {
         let (key, value, origin) = match line {
             Line::Section { name, .. } => {
@@ -50,25 +50,25 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<Entry>> {
             let error = refuse(format!("'{key}' is set twice in [{section}]."), origin);
             return Err(error.note("First set at", first.origin).hint("Remove one of the two."));
         }
-        entries.push(Entry { name, value: value.trim_start().into(), origin, is_inherited: false });
+        entries.push(IniEntry { name, value: value.trim_start().into(), origin, is_inherited: false });
     }
     inherit(&mut entries, &sections);
     Ok(entries)
 }
 
-fn inherit(entries: &mut Vec<Entry>, sections: &[&str]) {
+fn inherit(entries: &mut Vec<IniEntry>, sections: &[&str]) {
     let shared = Vec::from_iter(entries.iter().filter(|entry| entry.section_and_key().0 == SHARED_SECTION).cloned());
     for section in sections {
         for entry in &shared {
             let name = format!("{section}.{}", entry.section_and_key().1);
             if entries.iter().all(|own| own.name != name) {
-                entries.push(Entry { name, is_inherited: true, ..entry.clone() });
+                entries.push(IniEntry { name, is_inherited: true, ..entry.clone() });
             }
         }
     }
 }
 
-impl Entry {
+impl IniEntry {
     pub fn section_and_key(&self) -> (&str, &str) {
         self.name.rsplit_once('.').unwrap_or_default()
     }

@@ -62,7 +62,7 @@ const COMMENT_HINT: &str = "'#' starts a comment only on a line of its own. Afte
 #[derive(Clone, Debug)]
 pub struct Config {
     file: Option<PathBuf>,
-    entries: Vec<ini::Entry>,
+    entries: Vec<ini::IniEntry>,
     values: HashMap<&'static str, (Value, Provenance), foldhash::fast::RandomState>,
 }
 
@@ -133,7 +133,7 @@ impl Config {
         &self,
         setting: &Setting,
         counts: impl Fn(&str) -> bool,
-        doubt: fn(Diagnostic),
+        report: fn(Diagnostic),
     ) -> Result<Option<(Value, Provenance)>> {
         let best_first = |names: &'static [&'static str]| names.iter().rev().filter(|name| counts(name));
         let is_guard = GUARDS.contains(&setting.name);
@@ -145,7 +145,7 @@ impl Config {
                     let may_hold_anything = is_quoted || setting.name == DEFAULT_MANAGED_STR.name;
                     if !may_hold_anything && let Some(warning) = origin.and_then(|at| comment_in_value(name, text, at))
                     {
-                        doubt(warning);
+                        report(warning);
                     }
                     return Ok(value);
                 }
@@ -158,7 +158,7 @@ impl Config {
                 if value && is_ansibles_own {
                     let message =
                         format!("The setting {name} is '{text}', which errand reads as true and Ansible as false.");
-                    doubt(Diagnostic::new(message).at(origin).hint(COMMENT_HINT));
+                    report(Diagnostic::new(message).at(origin).hint(COMMENT_HINT));
                 }
                 return Ok(value.into());
             }
@@ -173,7 +173,7 @@ impl Config {
             if !is_false {
                 return Err(error.with_kind(diagnostic::Kind::Options));
             }
-            doubt(error);
+            report(error);
             Ok(false.into())
         };
         if let Some((name, text)) = best_first(setting.env).find_map(|name| Some((*name, std::env::var(name).ok()?))) {
@@ -184,7 +184,7 @@ impl Config {
         Ok(Some((convert(&entry.name, &entry.value, folder, Some(entry.origin))?, Provenance::File)))
     }
 
-    fn entry(&self, name: &str) -> Option<&ini::Entry> {
+    fn entry(&self, name: &str) -> Option<&ini::IniEntry> {
         self.entries.iter().find(|entry| entry.name == name)
     }
 

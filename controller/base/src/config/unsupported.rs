@@ -14,7 +14,7 @@ fn ini_names() -> impl Iterator<Item = &'static str> {
     settings::known().flat_map(|setting| setting.ini.iter().copied())
 }
 
-impl ini::Entry {
+impl ini::IniEntry {
     fn is_known(&self) -> bool {
         let (section, key) = self.section_and_key();
         ini_names().any(|name| name == self.name)
@@ -33,7 +33,7 @@ impl ini::Entry {
 }
 
 impl Config {
-    fn unknown_entries(&self) -> impl Iterator<Item = &ini::Entry> {
+    fn unknown_entries(&self) -> impl Iterator<Item = &ini::IniEntry> {
         self.entries.iter().filter(|entry| !entry.is_known() && entry.section_and_key().0 != ini::SHARED_SECTION)
     }
 

@@ -13,9 +13,9 @@ pub enum Notice<'a> {
     Trace { host: &'a str, message: &'a str },
 }
 
-type Handler = Box<dyn Fn(Notice) + Send + Sync>;
+type NoticeHandler = Box<dyn Fn(Notice) + Send + Sync>;
 
-static HANDLER: OnceLock<Handler> = OnceLock::new();
+static HANDLER: OnceLock<NoticeHandler> = OnceLock::new();
 /// Those raised while the settings, which say how to show them, are still being read.
 static EARLY_WARNINGS: Mutex<Vec<Diagnostic>> = Mutex::new(Vec::new());
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);

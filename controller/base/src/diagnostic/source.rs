@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-struct Entry {
+struct SourceEntry {
     name: Arc<str>,
     text: Option<Arc<str>>,
     is_encrypted: bool,
 }
 
 /// Append-only, so that every string can carry its origin in twelve bytes.
-static SOURCES: RwLock<Vec<Entry>> = RwLock::new(Vec::new());
+static SOURCES: RwLock<Vec<SourceEntry>> = RwLock::new(Vec::new());
 /// The latest entry under each name. `include_vars` reads one file again for every host, and each would keep a copy.
 static LATEST: Mutex<BTreeMap<Arc<str>, Source>> = Mutex::new(BTreeMap::new());
 
@@ -45,7 +45,7 @@ impl Source {
         let (mut sources, name) = (SOURCES.write(), Arc::<str>::from(name));
         let source = Self(NonZeroU32::MIN.saturating_add(sources.len() as u32));
         latest.insert(name.clone(), source);
-        sources.push(Entry { name, text, is_encrypted });
+        sources.push(SourceEntry { name, text, is_encrypted });
         source
     }
 

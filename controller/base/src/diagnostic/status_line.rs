@@ -4,12 +4,12 @@ use std::io::Write;
 
 use parking_lot::Mutex;
 
-struct Line {
+struct StatusLine {
     is_shown: bool,
     holds: usize,
 }
 
-static LINE: Mutex<Line> = Mutex::new(Line { is_shown: false, holds: 0 });
+static LINE: Mutex<StatusLine> = Mutex::new(StatusLine { is_shown: false, holds: 0 });
 
 /// A terminal that was made narrower has folded the line, so all below the cursor is erased.
 const ERASE: &str = "\r\x1b[J";

@@ -6,7 +6,7 @@ use std::ops::Range;
 use base64::Engine;
 
 use super::{Map, Text, Value, hidden_diff};
-use crate::diagnostic::secrets::{self, MASK, Reach};
+use crate::diagnostic::secrets::{self, MASK, WordMatch};
 
 /// A shorter number is any count or exit code.
 const SHORTEST_SECRET_NUMBER: usize = 3;
@@ -15,7 +15,7 @@ impl Text {
     /// Where it holds secrets. If it has the mark and none is found, all of it is secret.
     pub fn secret_parts(&self) -> Vec<Range<usize>> {
         let is_whole = self.is_vaulted() && (self.len() > secrets::LARGEST || secrets::is_secret(self));
-        let mut parts = if is_whole { Vec::new() } else { secrets::find(self, Reach::Words) };
+        let mut parts = if is_whole { Vec::new() } else { secrets::find(self, WordMatch::Words) };
         if self.is_vaulted() && parts.is_empty() {
             parts.push(0..self.len());
         }

@@ -16,7 +16,7 @@ const MATCHING_TIME: Duration = Duration::from_secs(1);
 /// `hidden` is `exact` without the secrets that are known. Nothing happens unless they are a diff.
 pub fn hide_replaced(exact: &Map, hidden: &mut Map) {
     if let Some((old, new)) = sides(exact).zip(sides(hidden)).map(|([old, new], [old_shown, new_shown])| {
-        (Side { exact: old, shown: old_shown }, Side { exact: new, shown: new_shown })
+        (DiffSide { exact: old, shown: old_shown }, DiffSide { exact: new, shown: new_shown })
     }) {
         let before = old_value(&old, &new);
         let texts = before.as_str().zip(new.shown.as_str()).filter(|_| new.is_secret());
@@ -50,30 +50,30 @@ fn sides(diff: &Map) -> Option<[&Value; 2]> {
     Some([diff.get("before")?, diff.get("after")?])
 }
 
-struct Side<T> {
+struct DiffSide<T> {
     exact: T,
     shown: T,
 }
 
-impl<T: PartialEq> Side<T> {
+impl<T: PartialEq> DiffSide<T> {
     fn is_secret(&self) -> bool {
         self.exact != self.shown
     }
 }
 
-impl<'a> Side<&'a Value> {
+impl<'a> DiffSide<&'a Value> {
     fn entry(&self, key: &Value) -> Option<Self> {
         let entry = |map: &'a Value| map.as_map()?.get_by_value(key);
         Some(Self { exact: entry(self.exact)?, shown: entry(self.shown)? })
     }
 
-    fn lines(&self) -> Option<Vec<Side<&'a str>>> {
+    fn lines(&self) -> Option<Vec<DiffSide<&'a str>>> {
         let lines = |text: &'a Value| Some(text.as_str()?.split_inclusive('\n'));
-        Some(lines(self.exact)?.zip(lines(self.shown)?).map(|(exact, shown)| Side { exact, shown }).collect())
+        Some(lines(self.exact)?.zip(lines(self.shown)?).map(|(exact, shown)| DiffSide { exact, shown }).collect())
     }
 }
 
-fn old_value(old: &Side<&Value>, new: &Side<&Value>) -> Value {
+fn old_value(old: &DiffSide<&Value>, new: &DiffSide<&Value>) -> Value {
     if old.exact == new.exact {
         return new.shown.clone();
     } else if !old.is_secret() && !new.is_secret() {
@@ -102,7 +102,7 @@ fn setting(line: &str) -> &str {
     name.map(|(name, _)| name.trim()).filter(|name| name.contains(char::is_alphanumeric)).unwrap_or_default()
 }
 
-fn old_text(old: &[Side<&str>], new: &[Side<&str>]) -> String {
+fn old_text(old: &[DiffSide<&str>], new: &[DiffSide<&str>]) -> String {
     let [old_lines, new_lines] = [old, new].map(|side| side.iter().map(|line| line.exact).collect::<Vec<_>>());
     let deadline = Some(Instant::now() + MATCHING_TIME);
     let secret_lines: Vec<&str> = new.iter().filter(|line| line.is_secret()).map(|line| line.shown).collect();
@@ -115,13 +115,13 @@ fn old_text(old: &[Side<&str>], new: &[Side<&str>]) -> String {
             continue;
         }
         // A secret of several lines may have become shorter, so its neighbours count as well.
-        let has_text = |line: &&Side<&str>| !line.exact.trim().is_empty();
+        let has_text = |line: &&DiffSide<&str>| !line.exact.trim().is_empty();
         let neighbours = [new[..added.start].iter().rfind(has_text), new[added.end..].iter().find(has_text)];
         let is_inside_secret = neighbours.iter().flatten().any(|line| line.shown.trim() == MASK);
         let (removed, added) = (&old[removed], &new[added]);
         let old_settings: HashSet<&str> = removed.iter().map(|line| setting(line.exact)).collect();
         let is_paired =
-            |line: &Side<&str>| !setting(line.shown).is_empty() && old_settings.contains(setting(line.shown));
+            |line: &DiffSide<&str>| !setting(line.shown).is_empty() && old_settings.contains(setting(line.shown));
         let is_unclear = is_inside_secret || added.iter().any(|line| line.is_secret() && !is_paired(line));
         let plain_settings: HashSet<&str> =
             added.iter().filter(|line| !line.is_secret()).map(|line| setting(line.exact)).collect();

@@ -13,15 +13,15 @@ type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 pub struct Map(Arc<Entries>);
 
 /// Finds a string key without building a `Value`.
-struct Name<'a>(&'a str);
+struct StrKey<'a>(&'a str);
 
-impl Hash for Name<'_> {
+impl Hash for StrKey<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.hash(state);
     }
 }
 
-impl Equivalent<Value> for Name<'_> {
+impl Equivalent<Value> for StrKey<'_> {
     fn equivalent(&self, key: &Value) -> bool {
         key.as_str() == Some(self.0)
     }
@@ -41,11 +41,11 @@ impl Map {
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(&Name(name))
+        self.0.get(&StrKey(name))
     }
 
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
-        self.entries_mut().get_mut(&Name(name))
+        self.entries_mut().get_mut(&StrKey(name))
     }
 
     pub fn get_by_value(&self, key: &Value) -> Option<&Value> {
@@ -63,7 +63,7 @@ impl Map {
 
     /// Where the author wrote the key `name`.
     pub fn key_origin(&self, name: &str) -> Option<Origin> {
-        self.0.get_key_value(&Name(name))?.0.origin()
+        self.0.get_key_value(&StrKey(name))?.0.origin()
     }
 
     /// A key that is already there keeps its position, as in Python, but takes the new key's origin.
@@ -87,7 +87,7 @@ impl Map {
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        let index = self.0.get_index_of(&Name(name))?;
+        let index = self.0.get_index_of(&StrKey(name))?;
         self.entries_mut().shift_remove_index(index).map(|(_, value)| value)
     }
 

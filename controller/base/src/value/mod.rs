@@ -39,7 +39,7 @@ pub enum Value {
     Date(NaiveDate),
     DateTime(DateTime),
     /// An inline `!vault` value. It is decrypted only when used, so a missing password hurts only then.
-    Vaulted(Arc<dyn Secret>),
+    Vaulted(Arc<dyn VaultedValue>),
     /// Passes through templates until it is used, and then raises this error.
     Undefined(Arc<Diagnostic>),
     Omit,
@@ -62,7 +62,7 @@ impl DateTime {
     }
 }
 
-pub trait Secret: Debug + Send + Sync {
+pub trait VaultedValue: Debug + Send + Sync {
     fn ciphertext(&self) -> &str;
     fn reveal(&self) -> Result<Text>;
 }

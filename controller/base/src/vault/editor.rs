@@ -40,7 +40,7 @@ impl Editor {
     /// The file has the vault's `name`, so that the editor knows its syntax. Swap files beside it go with it.
     pub fn edit(&self, name: &OsStr, plain: &[u8]) -> Result<Vec<u8>> {
         let folder = self.in_first_place(Scratch::within).context(|| "Unable to make a folder for the editor")?;
-        let _janitor = Janitor::start(folder.path());
+        let _remover = FolderRemover::start(folder.path());
         let path = folder.path().join(name);
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
         file.and_then(|mut file| file.write_all(plain)).context(|| "Unable to write the text for the editor")?;
@@ -77,9 +77,9 @@ impl Editor {
 }
 
 /// Removes a folder once its input closes, which covers even SIGKILL.
-struct Janitor(Child);
+struct FolderRemover(Child);
 
-impl Janitor {
+impl FolderRemover {
     fn start(folder: &Path) -> Option<Self> {
         let mut shell = open_files::command("/bin/sh");
         shell.args(["-c", "trap '' HUP INT TERM; read -r _; rm -rf -- \"$0\""]).arg(folder).process_group(0);
@@ -87,7 +87,7 @@ impl Janitor {
     }
 }
 
-impl Drop for Janitor {
+impl Drop for FolderRemover {
     fn drop(&mut self) {
         _ = self.0.wait();
     }

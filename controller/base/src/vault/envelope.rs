@@ -12,7 +12,7 @@ const ROUNDS: u32 = 10_000;
 const BLOCK: usize = 16;
 const LINE_WIDTH: usize = 80;
 
-pub struct Envelope {
+pub struct VaultEnvelope {
     /// The label of the password that it was written with.
     pub id: Option<String>,
     salt: Vec<u8>,
@@ -38,7 +38,7 @@ impl Keys {
     }
 }
 
-impl Envelope {
+impl VaultEnvelope {
     pub fn parse(text: &[u8]) -> Result<Self> {
         let damaged = |why: &str| {
             Diagnostic::new(format!("Vault format error: {why}."))
@@ -98,11 +98,11 @@ pub fn encrypt(plain: &[u8], password: &[u8], id: Option<&str>, salt: Option<&[u
 }
 
 pub fn label_of(envelope: &[u8]) -> Option<String> {
-    Envelope::parse(envelope).ok()?.id
+    VaultEnvelope::parse(envelope).ok()?.id
 }
 
 pub fn decrypt_with(envelope: &[u8], password: &[u8]) -> Result<Vec<u8>> {
-    Envelope::parse(envelope)?.open(password).ok_or_else(super::no_password_fits)
+    VaultEnvelope::parse(envelope)?.open(password).ok_or_else(super::no_password_fits)
 }
 
 #[cfg(test)]

@@ -12,27 +12,27 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use editor::Editor;
-use envelope::Envelope;
+use envelope::VaultEnvelope;
 pub use envelope::{decrypt_with, encrypt, label_of};
 pub use inline_text::as_yaml;
 use parking_lot::Mutex;
-pub use password::{ASK, Password, Purpose, ask, is_script, read_password_file};
-pub use rewrite::{Mode, Rewrite};
+pub use password::{ASK, Password, PasswordPurpose, ask, is_script, read_password_file};
+pub use rewrite::{Rewrite, RewriteMode};
 
 use crate::config::Config;
 use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTITY};
 use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
-use crate::value::{Secret, Text, Value};
+use crate::value::{Text, Value, VaultedValue};
 
 /// Envelopes up to this size are decrypted once: deriving their keys takes milliseconds.
 const REMEMBERED_SIZE: usize = 1 << 20;
 
 /// The passwords of this run.
 #[derive(Clone, Debug, Default)]
-pub struct Vault(Arc<Keyring>);
+pub struct Vault(Arc<VaultState>);
 
 #[derive(Default)]
-struct Keyring {
+struct VaultState {
     passwords: Vec<Password>,
     match_ids: bool,
     opened: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
@@ -40,7 +40,7 @@ struct Keyring {
     inline: Mutex<HashSet<String>>,
 }
 
-impl std::fmt::Debug for Keyring {
+impl std::fmt::Debug for VaultState {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.passwords.fmt(formatter)
     }
@@ -52,7 +52,7 @@ impl Vault {
 
     /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
     pub fn new(passwords: Vec<Password>, match_ids: bool) -> Self {
-        Self(Arc::new(Keyring { passwords, match_ids, ..Keyring::default() }))
+        Self(Arc::new(VaultState { passwords, match_ids, ..VaultState::default() }))
     }
 
     /// With the password of each `[LABEL@]SOURCE`.
@@ -85,7 +85,7 @@ impl Vault {
 
     /// The plain text, and the password that fits.
     pub fn open(&self, text: &[u8]) -> Result<(Vec<u8>, &Password)> {
-        let envelope = Envelope::parse(text)?;
+        let envelope = VaultEnvelope::parse(text)?;
         if self.0.passwords.is_empty() {
             return Err(Diagnostic::parse("Attempting to decrypt but no vault secrets found.")
                 .hint("Give the password with --vault-password-file, --vault-id or --ask-vault-pass."));
@@ -94,8 +94,8 @@ impl Vault {
         let (labelled, others): (Vec<_>, Vec<_>) = self.0.passwords.iter().partition(|password| password.id == id);
         let mut candidates = labelled.into_iter().chain(others.into_iter().filter(|_| !self.0.match_ids));
         candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
-            let oddities = self.0.passwords.iter().filter_map(Password::oddity);
-            oddities.fold(no_password_fits(), |error, oddity| error.note(oddity, None))
+            let encoding_notes = self.0.passwords.iter().filter_map(Password::encoding_note);
+            encoding_notes.fold(no_password_fits(), |error, encoding_note| error.note(encoding_note, None))
         })
     }
 
@@ -106,7 +106,7 @@ impl Vault {
 
     /// Like [`Self::read_file`], for a file whose values are the secrets, and not lines such as `enabled: true`.
     pub fn read_variables(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
-        let content = read_to_its_end(path).context(|| format!("Unable to read '{}'", path.display()))?;
+        let content = read_bounded(path).context(|| format!("Unable to read '{}'", path.display()))?;
         if !Self::is_encrypted(&content) {
             return Ok((content, false));
         }
@@ -137,7 +137,7 @@ struct Inline {
     plain: OnceLock<Result<Text>>,
 }
 
-impl Secret for Inline {
+impl VaultedValue for Inline {
     fn ciphertext(&self) -> &str {
         &self.ciphertext
     }
@@ -161,7 +161,7 @@ impl Secret for Inline {
 }
 
 /// A device or a pipe may have none.
-fn read_to_its_end(path: &Path) -> std::io::Result<Vec<u8>> {
+fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
     const STREAM_BYTES: u64 = 128 << 20;
     let (mut file, mut content) = (std::fs::File::open(path)?, Vec::new());
     if file.metadata()?.is_file() {

@@ -29,7 +29,7 @@ pub const ASK: &str = "prompt_ask_vault_pass";
 const NO_SCRIPT: &str = "If it is not a script, remove its executable bit.";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum PasswordPurpose {
     Decrypt,
     /// A typed password is asked for twice.
     Encrypt,
@@ -43,11 +43,11 @@ impl Password {
     }
 
     /// From `[ID@]SOURCE`, where the source is a file, a script or `prompt`.
-    pub fn load(identity: &str, default_id: &str, purpose: Purpose) -> Result<Self> {
+    pub fn load(identity: &str, default_id: &str, purpose: PasswordPurpose) -> Result<Self> {
         let (id, source) = Self::split(identity, default_id);
         let bytes = match (source, purpose) {
-            ("prompt", Purpose::Decrypt) => ask(&format!("Vault password ({id}): "))?.trim().into(),
-            (ASK, Purpose::Decrypt) => ask("Vault password: ")?.trim().into(),
+            ("prompt", PasswordPurpose::Decrypt) => ask(&format!("Vault password ({id}): "))?.trim().into(),
+            (ASK, PasswordPurpose::Decrypt) => ask("Vault password: ")?.trim().into(),
             ("prompt", _) => {
                 ask_twice(&format!("New vault password ({id}): "), &format!("Confirm new vault password ({id}): "))?
             }
@@ -80,7 +80,9 @@ impl Password {
     pub fn load_all(identities: &[String], default_id: &str) -> Result<Vec<Self>> {
         let (mut passwords, mut errors) = (Vec::new(), Vec::new());
         for identity in identities {
-            match Self::load(identity, default_id, Purpose::Decrypt).and_then(|found| found.decrypted_by(&passwords)) {
+            match Self::load(identity, default_id, PasswordPurpose::Decrypt)
+                .and_then(|found| found.decrypted_by(&passwords))
+            {
                 Ok(password) => passwords.push(password),
                 Err(error) => errors.push(error),
             }
@@ -91,13 +93,13 @@ impl Password {
     }
 
     /// What the way its file was saved may have done to it.
-    pub fn oddity(&self) -> Option<String> {
-        let oddity = match str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0')) {
+    pub fn encoding_note(&self) -> Option<String> {
+        let encoding_note = match str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0')) {
             None => "is not UTF-8 text",
             Some(text) if text.contains(['\n', '\r']) => "has several lines, and all of them count",
             Some(_) => return None,
         };
-        Some(format!("The password '{}' {oddity}.", self.id))
+        Some(format!("The password '{}' {encoding_note}.", self.id))
     }
 
     pub fn is_encrypted(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::scratch::{Scratch, uninterrupted};
 const LONGEST_CHAIN_OF_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum RewriteMode {
     /// 0600.
     Private,
     /// 0600, and the old file's blocks are overwritten, since they hold what is now encrypted.
@@ -24,9 +24,9 @@ pub enum Mode {
 
 /// Nothing changes before [`Rewrite::commit`].
 #[derive(Default)]
-pub struct Rewrite(Vec<Staged>);
+pub struct Rewrite(Vec<StagedRewrite>);
 
-struct Staged {
+struct StagedRewrite {
     folder: Scratch,
     target: PathBuf,
     /// The old file, and what to write over it once the new one is in its place.
@@ -35,11 +35,11 @@ struct Staged {
 
 impl Rewrite {
     /// A link stays, and the file behind it is replaced. A device or a pipe is written to at once.
-    pub fn stage(&mut self, path: &Path, content: &[u8], mode: Mode) -> Result<()> {
+    pub fn stage(&mut self, path: &Path, content: &[u8], mode: RewriteMode) -> Result<()> {
         let old = path.metadata().ok();
         let staged = match &old {
             Some(old) if !old.is_file() => fs::write(path, content),
-            _ => Staged::new(path, old.as_ref(), content, mode).map(|staged| self.0.push(staged)),
+            _ => StagedRewrite::new(path, old.as_ref(), content, mode).map(|staged| self.0.push(staged)),
         };
         staged.context(|| format!("Unable to write '{}', so no file was changed", path.display()))
     }
@@ -47,7 +47,7 @@ impl Rewrite {
     pub fn commit(self) -> Result<()> {
         uninterrupted(|| {
             let mut fault = Ok(());
-            for (count, Staged { folder, target, plain }) in self.0.iter().enumerate() {
+            for (count, StagedRewrite { folder, target, plain }) in self.0.iter().enumerate() {
                 fs::rename(folder.path().join("new"), target).context(|| match count {
                     0 => format!("Unable to replace '{}', so no file was changed", target.display()),
                     _ => format!("Unable to replace '{}'; only the files before it were changed", target.display()),
@@ -64,8 +64,8 @@ impl Rewrite {
     }
 }
 
-impl Staged {
-    fn new(path: &Path, old: Option<&Metadata>, content: &[u8], mode: Mode) -> io::Result<Self> {
+impl StagedRewrite {
+    fn new(path: &Path, old: Option<&Metadata>, content: &[u8], mode: RewriteMode) -> io::Result<Self> {
         let mut target = std::path::absolute(path)?;
         for _ in 0..LONGEST_CHAIN_OF_LINKS {
             let Ok(next) = target.read_link() else { break };
@@ -80,7 +80,7 @@ impl Staged {
                 _ = fchown(&file, None, Some(old.gid()));
                 warn(Diagnostic::new(format!("'{}' could not keep its owner and group.", path.display())));
             }
-            if old.nlink() > 1 && mode != Mode::Sealed {
+            if old.nlink() > 1 && mode != RewriteMode::Sealed {
                 warn(Diagnostic::new(format!(
                     "'{}' has other hard links, which keep the old content.",
                     path.display()
@@ -88,10 +88,10 @@ impl Staged {
             }
             copy_attributes(&target, &file);
         }
-        let bits = old.filter(|_| mode == Mode::Kept).map_or(0o600, MetadataExt::mode);
+        let bits = old.filter(|_| mode == RewriteMode::Kept).map_or(0o600, MetadataExt::mode);
         file.set_permissions(Permissions::from_mode(bits))?;
         file.sync_all()?;
-        let plain = (mode == Mode::Sealed && old.is_some()).then(|| File::options().write(true).open(&target));
+        let plain = (mode == RewriteMode::Sealed && old.is_some()).then(|| File::options().write(true).open(&target));
         Ok(Self { plain: plain.transpose()?.map(|file| (file, content.to_vec())), folder, target })
     }
 }

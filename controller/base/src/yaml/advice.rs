@@ -1,6 +1,6 @@
 //! Turns the parser's complaints into what to do about them.
 
-use super::events::SyntaxError;
+use super::events::YamlSyntaxError;
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as in key: \"{{ name }}\".";
@@ -12,7 +12,7 @@ pub(super) fn refuse(problem: &str, origin: Origin) -> Diagnostic {
     Diagnostic::parse(format!("YAML parsing failed: {problem}")).at(origin)
 }
 
-pub fn explain(error: &SyntaxError, text: &str, source: Source) -> Diagnostic {
+pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnostic {
     let (line_number, column) = error.position;
     let line = text.lines().nth(line_number - 1).unwrap_or_default();
     let value = line.split_once(": ").map_or(line.trim_start_matches([' ', '-']), |(_, value)| value).trim();

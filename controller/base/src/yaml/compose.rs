@@ -6,8 +6,8 @@ use std::sync::Arc;
 use base64::Engine;
 
 use super::advice::refuse;
-use super::events::{Event, Parser, Properties};
-use super::{DuplicateKeys, Reading, advice, duplicate_key_policy, scalar};
+use super::events::{ParseEvent, Properties, YamlParser};
+use super::{DuplicateKeys, LoadOptions, advice, duplicate_key_policy, scalar};
 use crate::diagnostic::{Diagnostic, Origin, Result, warn};
 use crate::value::{Map, Text, Value};
 
@@ -26,9 +26,9 @@ struct Anchored {
 }
 
 pub struct Composer<'a> {
-    parser: Parser<'a>,
+    parser: YamlParser<'a>,
     text: &'a str,
-    reading: &'a Reading<'a>,
+    reading: &'a LoadOptions<'a>,
     anchors: HashMap<String, Anchored>,
     nodes: usize,
     aliased_nodes: usize,
@@ -36,59 +36,60 @@ pub struct Composer<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct NodePlace {
     depth: usize,
     trusted: bool,
 }
 
 impl<'a> Composer<'a> {
-    pub fn new(text: &'a str, reading: &'a Reading) -> Self {
+    pub fn new(text: &'a str, reading: &'a LoadOptions) -> Self {
         let anchors = HashMap::new();
-        Self { parser: Parser::new(text), text, reading, anchors, nodes: 0, aliased_nodes: 0, deepest: 0 }
+        Self { parser: YamlParser::new(text), text, reading, anchors, nodes: 0, aliased_nodes: 0, deepest: 0 }
     }
 
     /// The next document and where it starts.
     pub fn next_document(&mut self) -> Result<Option<(Value, Origin)>> {
-        let (Event::DocumentStart, start) = self.next_event()? else { return Ok(None) };
+        let (ParseEvent::DocumentStart, start) = self.next_event()? else { return Ok(None) };
         self.anchors.clear();
         let (event, origin) = self.next_event()?;
-        let value = self.node(event, origin, Place { depth: 0, trusted: self.reading.trusted })?;
+        let value = self.node(event, origin, NodePlace { depth: 0, trusted: self.reading.trusted })?;
         self.next_event()?;
         Ok(Some((value, start)))
     }
 
-    fn next_event(&mut self) -> Result<(Event, Origin)> {
+    fn next_event(&mut self) -> Result<(ParseEvent, Origin)> {
         match self.parser.next_event() {
             Ok((event, (line, column))) => Ok((event, self.reading.source.at(line, column))),
             Err(error) => Err(advice::explain(&error, self.text, self.reading.source)),
         }
     }
 
-    fn node(&mut self, event: Event, origin: Origin, mut place: Place) -> Result<Value> {
+    fn node(&mut self, event: ParseEvent, origin: Origin, mut place: NodePlace) -> Result<Value> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::replace(&mut self.deepest, 0));
         self.nodes += 1;
         // Text that is data may have been built by a template, and takes many times its size as values.
         if self.nodes > MAX_DATA_NODES && !self.reading.trusted {
             return Err(refuse(&format!("there are more than {MAX_DATA_NODES} values"), origin).past_limit());
         }
-        self.reach(place.depth, origin)?;
+        self.check_depth(place.depth, origin)?;
         let start_depth = place.depth;
         place.depth += 1;
-        if let Event::Scalar { properties, .. } | Event::SequenceStart(properties) | Event::MappingStart(properties) =
-            &event
+        if let ParseEvent::Scalar { properties, .. }
+        | ParseEvent::SequenceStart(properties)
+        | ParseEvent::MappingStart(properties) = &event
         {
             place.trusted &= properties.tag.as_deref() != Some("!unsafe");
         }
         let (value, anchor) = match event {
-            Event::Alias(name) => (self.alias(&name, origin, place)?, None),
-            Event::Scalar { properties: Properties { anchor, tag }, text, plain } => {
+            ParseEvent::Alias(name) => (self.alias(&name, origin, place)?, None),
+            ParseEvent::Scalar { properties: Properties { anchor, tag }, text, plain } => {
                 self.nodes += text.len() / BYTES_PER_NODE;
                 (self.scalar(&text, tag.as_deref(), plain, origin, place)?, anchor)
             }
-            Event::SequenceStart(Properties { anchor, tag }) => {
+            ParseEvent::SequenceStart(Properties { anchor, tag }) => {
                 (self.tagged_collection(tag.as_deref(), origin, |this| this.sequence(place))?, anchor)
             }
-            Event::MappingStart(Properties { anchor, tag }) => {
+            ParseEvent::MappingStart(Properties { anchor, tag }) => {
                 (self.tagged_collection(tag.as_deref(), origin, |this| this.mapping(place))?, anchor)
             }
             _ => return Err(refuse("a value is missing", origin)),
@@ -101,7 +102,7 @@ impl<'a> Composer<'a> {
         Ok(value)
     }
 
-    fn reach(&mut self, depth: usize, origin: Origin) -> Result<()> {
+    fn check_depth(&mut self, depth: usize, origin: Origin) -> Result<()> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
             let error = refuse(&format!("values are nested more than {MAX_DEPTH} deep"), origin);
@@ -110,7 +111,7 @@ impl<'a> Composer<'a> {
         Ok(())
     }
 
-    fn alias(&mut self, name: &str, origin: Origin, place: Place) -> Result<Value> {
+    fn alias(&mut self, name: &str, origin: Origin, place: NodePlace) -> Result<Value> {
         let Some(Anchored { value, nodes, height }) = self.anchors.get(name) else {
             let hint = "Define its anchor above and outside this place, or quote a value that starts with '*'.";
             return Err(refuse("found undefined alias", origin).suggest(name, self.anchors.keys()).hint(hint));
@@ -122,12 +123,12 @@ impl<'a> Composer<'a> {
             let message = format!("aliases expand to more than {MAX_ALIASED_NODES} values");
             return Err(refuse(&message, origin).past_limit().hint("Refer to shared data through a variable instead."));
         }
-        self.reach(place.depth - 1 + height, origin)?;
+        self.check_depth(place.depth - 1 + height, origin)?;
         let loses_trust = self.reading.trusted && !place.trusted;
         Ok(if loses_trust { value.inert() } else { value })
     }
 
-    fn scalar(&self, text: &str, tag: Option<&str>, plain: bool, origin: Origin, place: Place) -> Result<Value> {
+    fn scalar(&self, text: &str, tag: Option<&str>, plain: bool, origin: Origin, place: NodePlace) -> Result<Value> {
         let string = || {
             let origin = self.reading.trusted.then_some(origin);
             Value::Str(Text::authored(text, origin).with_trust(place.trusted).with_vault_mark(self.reading.vaulted))
@@ -174,23 +175,23 @@ impl<'a> Composer<'a> {
         }
     }
 
-    fn sequence(&mut self, place: Place) -> Result<Value> {
+    fn sequence(&mut self, place: NodePlace) -> Result<Value> {
         let mut items = Vec::new();
         loop {
             match self.next_event()? {
-                (Event::CollectionEnd, _) => return Ok(items.into()),
+                (ParseEvent::CollectionEnd, _) => return Ok(items.into()),
                 (event, origin) => items.push(self.node(event, origin, place)?),
             }
         }
     }
 
-    fn mapping(&mut self, place: Place) -> Result<Value> {
+    fn mapping(&mut self, place: NodePlace) -> Result<Value> {
         let (mut merged, mut own) = (Map::new(), Map::new());
         loop {
             let (event, origin) = self.next_event()?;
             let merges = match &event {
-                Event::CollectionEnd => break,
-                Event::Scalar { text, plain, properties } => *plain && text == "<<" && properties.tag.is_none(),
+                ParseEvent::CollectionEnd => break,
+                ParseEvent::Scalar { text, plain, properties } => *plain && text == "<<" && properties.tag.is_none(),
                 _ => false,
             };
             let key = self.node(event, origin, place)?;

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use base64::Engine;
 
-use super::emit_events::{Emitter, Event};
+use super::emit_events::{EmitEvent, Emitter};
 use super::emit_options::EmitOptions;
 use super::resolve_plain;
 use crate::diagnostic::{Diagnostic, Result};
@@ -14,11 +14,11 @@ use crate::value::Value;
 /// A `Value::Vaulted` stays encrypted, under its `!vault` tag.
 pub fn emit(value: &Value, options: &EmitOptions) -> Result<String> {
     let mut emitter = Emitter::new(options);
-    emitter.emit(Event::StreamStart)?;
-    emitter.emit(Event::DocumentStart { explicit: options.explicit_start, version: options.version })?;
+    emitter.emit(EmitEvent::StreamStart)?;
+    emitter.emit(EmitEvent::DocumentStart { explicit: options.explicit_start, version: options.version })?;
     write(&mut emitter, value, options)?;
-    emitter.emit(Event::DocumentEnd { explicit: options.explicit_end })?;
-    emitter.emit(Event::StreamEnd)?;
+    emitter.emit(EmitEvent::DocumentEnd { explicit: options.explicit_end })?;
+    emitter.emit(EmitEvent::StreamEnd)?;
     emitter.into_text()
 }
 
@@ -29,9 +29,10 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
     };
     match value {
         Value::List(items) | Value::Tuple(items) => {
-            emitter.emit(Event::SequenceStart { flow: options.flow.unwrap_or_else(|| items.iter().all(is_bare)) })?;
+            emitter
+                .emit(EmitEvent::SequenceStart { flow: options.flow.unwrap_or_else(|| items.iter().all(is_bare)) })?;
             items.iter().try_for_each(|item| write(emitter, item, options))?;
-            emitter.emit(Event::SequenceEnd)
+            emitter.emit(EmitEvent::SequenceEnd)
         }
         Value::Map(map) => {
             let mut entries: Vec<_> = map.iter().collect();
@@ -42,20 +43,20 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
                 entries.sort_by(|(left, _), (right, _)| left.compare(right).unwrap_or(std::cmp::Ordering::Equal));
             }
             let flow = options.flow.unwrap_or_else(|| map.iter().all(|(key, item)| is_bare(key) && is_bare(item)));
-            emitter.emit(Event::MappingStart { flow })?;
+            emitter.emit(EmitEvent::MappingStart { flow })?;
             entries
                 .into_iter()
                 .flat_map(|(key, item)| [key, item])
                 .try_for_each(|part| write(emitter, part, options))?;
-            emitter.emit(Event::MappingEnd)
+            emitter.emit(EmitEvent::MappingEnd)
         }
         _ => {
             let (tag, text) = scalar(value)?;
             let block = options.block_text.filter(|_| text.contains('\n')).map(|fit| fit(&text));
-            let text = emitter.disguise(block.as_deref().unwrap_or(&text));
+            let text = emitter.with_stand_ins(block.as_deref().unwrap_or(&text));
             let is_block = matches!(value, Value::Bytes(_) | Value::Vaulted(_));
             let is_string = matches!(value, Value::Str(_));
-            emitter.emit(Event::Scalar {
+            emitter.emit(EmitEvent::Scalar {
                 tag,
                 plain_needs_no_tag: !is_block && (!is_string || reads_back_as_string(&text)),
                 quoted_needs_no_tag: is_string,

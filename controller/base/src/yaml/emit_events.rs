@@ -10,7 +10,7 @@ use libyaml_rs as libyaml;
 use super::EmitOptions;
 use crate::diagnostic::{Diagnostic, Result};
 
-pub enum Event<'a> {
+pub enum EmitEvent<'a> {
     StreamStart,
     StreamEnd,
     DocumentStart { explicit: bool, version: Option<i32> },
@@ -72,7 +72,7 @@ impl Emitter {
     }
 
     /// The text to emit in place of a scalar's own.
-    pub fn disguise<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+    pub fn with_stand_ins<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         if text.is_ascii() {
             return text.into();
         }
@@ -91,7 +91,7 @@ impl Emitter {
         disguised.into()
     }
 
-    pub fn emit(&mut self, event: Event) -> Result<()> {
+    pub fn emit(&mut self, event: EmitEvent) -> Result<()> {
         let mut raw_event = MaybeUninit::uninit();
         // SAFETY: the event is emitted only if it was filled, and the emitter then owns it.
         let succeeded = unsafe {
@@ -133,20 +133,20 @@ impl Drop for Emitter {
 
 /// # Safety
 /// `raw` must be valid for writing.
-unsafe fn fill(raw: *mut libyaml::yaml_event_t, event: Event) -> bool {
+unsafe fn fill(raw: *mut libyaml::yaml_event_t, event: EmitEvent) -> bool {
     // SAFETY: libyaml copies every string and directive that it is given.
     let outcome = unsafe {
         match event {
-            Event::StreamStart => libyaml::yaml_stream_start_event_initialize(raw, libyaml::YAML_UTF8_ENCODING),
-            Event::StreamEnd => libyaml::yaml_stream_end_event_initialize(raw),
-            Event::DocumentStart { explicit, version } => {
+            EmitEvent::StreamStart => libyaml::yaml_stream_start_event_initialize(raw, libyaml::YAML_UTF8_ENCODING),
+            EmitEvent::StreamEnd => libyaml::yaml_stream_end_event_initialize(raw),
+            EmitEvent::DocumentStart { explicit, version } => {
                 let mut directive = MaybeUninit::<libyaml::yaml_version_directive_t>::zeroed().assume_init();
                 (directive.major, directive.minor) = (1, version.unwrap_or(1));
                 let directive = if version.is_some() { &raw mut directive } else { null_mut() };
                 libyaml::yaml_document_start_event_initialize(raw, directive, null_mut(), null_mut(), !explicit)
             }
-            Event::DocumentEnd { explicit } => libyaml::yaml_document_end_event_initialize(raw, !explicit),
-            Event::SequenceStart { flow } => {
+            EmitEvent::DocumentEnd { explicit } => libyaml::yaml_document_end_event_initialize(raw, !explicit),
+            EmitEvent::SequenceStart { flow } => {
                 let style = if flow { libyaml::YAML_FLOW_SEQUENCE_STYLE } else { libyaml::YAML_BLOCK_SEQUENCE_STYLE };
                 libyaml::yaml_sequence_start_event_initialize(
                     raw,
@@ -156,8 +156,8 @@ unsafe fn fill(raw: *mut libyaml::yaml_event_t, event: Event) -> bool {
                     style,
                 )
             }
-            Event::SequenceEnd => libyaml::yaml_sequence_end_event_initialize(raw),
-            Event::MappingStart { flow } => {
+            EmitEvent::SequenceEnd => libyaml::yaml_sequence_end_event_initialize(raw),
+            EmitEvent::MappingStart { flow } => {
                 let style = if flow { libyaml::YAML_FLOW_MAPPING_STYLE } else { libyaml::YAML_BLOCK_MAPPING_STYLE };
                 libyaml::yaml_mapping_start_event_initialize(
                     raw,
@@ -167,8 +167,8 @@ unsafe fn fill(raw: *mut libyaml::yaml_event_t, event: Event) -> bool {
                     style,
                 )
             }
-            Event::MappingEnd => libyaml::yaml_mapping_end_event_initialize(raw),
-            Event::Scalar { tag, text, plain_needs_no_tag, quoted_needs_no_tag, style } => {
+            EmitEvent::MappingEnd => libyaml::yaml_mapping_end_event_initialize(raw),
+            EmitEvent::Scalar { tag, text, plain_needs_no_tag, quoted_needs_no_tag, style } => {
                 let Ok(length) = c_int::try_from(text.len()) else { return false };
                 let style = match style {
                     Some('\'') => libyaml::YAML_SINGLE_QUOTED_SCALAR_STYLE,

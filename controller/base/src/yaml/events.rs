@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use libyaml_rs as libyaml;
 
-pub enum Event {
+pub enum ParseEvent {
     DocumentStart,
     DocumentEnd,
     StreamEnd,
@@ -23,22 +23,22 @@ pub struct Properties {
 }
 
 /// Line and column, from 1.
-pub type Position = (usize, usize);
+pub type LineAndColumn = (usize, usize);
 
-pub struct SyntaxError {
+pub struct YamlSyntaxError {
     pub problem: String,
     pub context: Option<String>,
-    pub position: Position,
+    pub position: LineAndColumn,
 }
 
-pub struct Parser<'text> {
+pub struct YamlParser<'text> {
     // Boxed, because libyaml keeps a pointer to it.
     raw: Box<MaybeUninit<libyaml::yaml_parser_t>>,
     text: &'text str,
     single_thread: PhantomData<*mut ()>,
 }
 
-impl<'text> Parser<'text> {
+impl<'text> YamlParser<'text> {
     pub fn new(text: &'text str) -> Self {
         let mut raw = Box::new(MaybeUninit::uninit());
         // SAFETY: the parser is initialised before use, which cannot fail short of an abort, and `text` outlives it.
@@ -49,7 +49,7 @@ impl<'text> Parser<'text> {
         Self { raw, text, single_thread: PhantomData }
     }
 
-    pub fn next_event(&mut self) -> Result<(Event, Position), SyntaxError> {
+    pub fn next_event(&mut self) -> Result<(ParseEvent, LineAndColumn), YamlSyntaxError> {
         loop {
             let mut raw_event = MaybeUninit::<libyaml::yaml_event_t>::uninit();
             // SAFETY: a successful parse fills the event, which is copied before it is freed.
@@ -67,7 +67,7 @@ impl<'text> Parser<'text> {
         }
     }
 
-    fn error(&self) -> SyntaxError {
+    fn error(&self) -> YamlSyntaxError {
         // SAFETY: the parser is initialised, and its messages are null or static C strings.
         let (parser, problem, context) = unsafe {
             let parser = self.raw.assume_init_ref();
@@ -80,18 +80,18 @@ impl<'text> Parser<'text> {
             }
             _ => position(parser.problem_mark),
         };
-        SyntaxError { problem: problem.unwrap_or_default(), context, position }
+        YamlSyntaxError { problem: problem.unwrap_or_default(), context, position }
     }
 }
 
-impl Drop for Parser<'_> {
+impl Drop for YamlParser<'_> {
     fn drop(&mut self) {
         // SAFETY: initialised in `new`, and freed only here.
         unsafe { libyaml::yaml_parser_delete(self.raw.as_mut_ptr()) }
     }
 }
 
-fn position(mark: libyaml::yaml_mark_t) -> Position {
+fn position(mark: libyaml::yaml_mark_t) -> LineAndColumn {
     (mark.line as usize + 1, mark.column as usize + 1)
 }
 
@@ -104,7 +104,7 @@ unsafe fn copy_text(text: *const c_char) -> Option<String> {
 
 /// # Safety
 /// `event` was filled by the parser.
-unsafe fn copy_event(event: &libyaml::yaml_event_t) -> Option<Event> {
+unsafe fn copy_event(event: &libyaml::yaml_event_t) -> Option<ParseEvent> {
     // SAFETY: each arm reads the member of the union that the event's type names.
     unsafe {
         let data = &event.data;
@@ -112,25 +112,25 @@ unsafe fn copy_event(event: &libyaml::yaml_event_t) -> Option<Event> {
             |anchor: *mut u8, tag: *mut u8| Properties { anchor: copy_text(anchor.cast()), tag: copy_text(tag.cast()) };
         Some(match event.type_ {
             libyaml::YAML_STREAM_START_EVENT => return None,
-            libyaml::YAML_DOCUMENT_START_EVENT => Event::DocumentStart,
-            libyaml::YAML_DOCUMENT_END_EVENT => Event::DocumentEnd,
-            libyaml::YAML_ALIAS_EVENT => Event::Alias(copy_text(data.alias.anchor.cast()).unwrap_or_default()),
+            libyaml::YAML_DOCUMENT_START_EVENT => ParseEvent::DocumentStart,
+            libyaml::YAML_DOCUMENT_END_EVENT => ParseEvent::DocumentEnd,
+            libyaml::YAML_ALIAS_EVENT => ParseEvent::Alias(copy_text(data.alias.anchor.cast()).unwrap_or_default()),
             libyaml::YAML_SCALAR_EVENT => {
                 let bytes = std::slice::from_raw_parts(data.scalar.value, data.scalar.length as usize);
-                Event::Scalar {
+                ParseEvent::Scalar {
                     properties: properties(data.scalar.anchor, data.scalar.tag),
                     text: String::from_utf8_lossy(bytes).into_owned(),
                     plain: data.scalar.style == libyaml::YAML_PLAIN_SCALAR_STYLE,
                 }
             }
             libyaml::YAML_SEQUENCE_START_EVENT => {
-                Event::SequenceStart(properties(data.sequence_start.anchor, data.sequence_start.tag))
+                ParseEvent::SequenceStart(properties(data.sequence_start.anchor, data.sequence_start.tag))
             }
             libyaml::YAML_MAPPING_START_EVENT => {
-                Event::MappingStart(properties(data.mapping_start.anchor, data.mapping_start.tag))
+                ParseEvent::MappingStart(properties(data.mapping_start.anchor, data.mapping_start.tag))
             }
-            libyaml::YAML_SEQUENCE_END_EVENT | libyaml::YAML_MAPPING_END_EVENT => Event::CollectionEnd,
-            _ => Event::StreamEnd,
+            libyaml::YAML_SEQUENCE_END_EVENT | libyaml::YAML_MAPPING_END_EVENT => ParseEvent::CollectionEnd,
+            _ => ParseEvent::StreamEnd,
         })
     }
 }

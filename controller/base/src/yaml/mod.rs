@@ -43,7 +43,7 @@ fn duplicate_key_policy() -> DuplicateKeys {
 }
 
 /// The marks that a text's strings get.
-struct Reading<'a> {
+struct LoadOptions<'a> {
     source: Source,
     trusted: bool,
     vaulted: bool,
@@ -56,7 +56,7 @@ pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
     // Joining files leaves a byte order mark at the start of a line, where YAML would count it as indentation.
     let text = decode(&bytes).checked(path)?.replace("\n\u{feff}", "\n");
     let source = Source::of_file(path, &text, vaulted);
-    let value = load(&text, &Reading { source, trusted: true, vaulted, vault: Some(vault) })?;
+    let value = load(&text, &LoadOptions { source, trusted: true, vaulted, vault: Some(vault) })?;
     if vaulted {
         value.remember_as_secret();
     }
@@ -66,12 +66,12 @@ pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
 /// Text that the author wrote somewhere else than in a file. `name` says where.
 pub fn load_text(text: &str, name: &str, vault: &Vault) -> Result<Value> {
     let source = Source::register(name, Some(text.into()));
-    load(text, &Reading { source, trusted: true, vaulted: false, vault: Some(vault) })
+    load(text, &LoadOptions { source, trusted: true, vaulted: false, vault: Some(vault) })
 }
 
 /// JSON from a program that the author chose, such as an inventory script.
 pub fn adopt_json(json: Json, source: Source, vault: &Vault) -> Value {
-    from_json(json, &Reading { source, trusted: true, vaulted: false, vault: Some(vault) })
+    from_json(json, &LoadOptions { source, trusted: true, vaulted: false, vault: Some(vault) })
 }
 
 /// One document of inert data.
@@ -85,9 +85,9 @@ pub fn parse_all_data(text: &str) -> Result<Vec<Value>> {
     std::iter::from_fn(|| composer.next_document().transpose()).map(|document| Ok(document?.0)).collect()
 }
 
-fn inert() -> Reading<'static> {
+fn inert() -> LoadOptions<'static> {
     static SOURCE: OnceLock<Source> = OnceLock::new();
-    Reading {
+    LoadOptions {
         source: *SOURCE.get_or_init(|| Source::register("<data>", None)),
         trusted: false,
         vaulted: false,
@@ -96,14 +96,14 @@ fn inert() -> Reading<'static> {
 }
 
 /// JSON comes first, since YAML 1.1 reads `1e3`, tabs and surrogate pairs differently.
-fn load(text: &str, reading: &Reading) -> Result<Value> {
+fn load(text: &str, reading: &LoadOptions) -> Result<Value> {
     match serde_json::from_str(text) {
         Ok(json) => Ok(from_json(json, reading)),
         Err(_) => single_document(text, reading),
     }
 }
 
-fn single_document(text: &str, reading: &Reading) -> Result<Value> {
+fn single_document(text: &str, reading: &LoadOptions) -> Result<Value> {
     let mut composer = Composer::new(text, reading);
     let Some((value, _)) = composer.next_document()? else { return Ok(Value::None) };
     match composer.next_document()? {
@@ -113,7 +113,7 @@ fn single_document(text: &str, reading: &Reading) -> Result<Value> {
     }
 }
 
-fn from_json(json: Json, reading: &Reading) -> Value {
+fn from_json(json: Json, reading: &LoadOptions) -> Value {
     let origin = Some(reading.source.at(0, 0));
     let text = |content: &str| Text::authored(content, origin).with_vault_mark(reading.vaulted);
     match json {

@@ -16,11 +16,11 @@ use engine::vars::Store;
 use super::content::{ContentFlags, select_or_refuse};
 use super::reporting::{ReportFlags, Reporting};
 use super::running::{RunFlags, announce_config};
-use super::{Setup, Status, bad_options, working_folder};
+use super::{CommandContext, CommandStatus, bad_options, working_folder};
 use crate::report::{Choice, Tone};
 
 #[derive(Args)]
-pub struct Flags {
+pub struct AdhocFlags {
     /// The hosts to run on
     pattern: String,
     /// The module to run [default: command]
@@ -60,15 +60,15 @@ pub fn playbook_dir(flag: Option<&PathBuf>, config: &Config) -> Option<PathBuf> 
     flag.map(|dir| paths::absolute(dir)).or_else(|| config.text(&PLAYBOOK_DIR).map(PathBuf::from))
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+pub fn run(flags: &AdhocFlags, context: CommandContext) -> Result<CommandStatus> {
+    flags.report.around(context, |context, reporting| run_reported(flags, context, reporting))
 }
 
-fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
-    flags.content.verbosity.apply(&setup.config);
-    flags.run.apply(&mut setup.config);
-    announce_config(&setup);
-    let Setup { mut config, screen } = setup;
+fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Reporting) -> Result<CommandStatus> {
+    flags.content.verbosity.apply(&context.config);
+    flags.run.apply(&mut context.config);
+    announce_config(&context);
+    let CommandContext { mut config, screen } = context;
     if !flags.run.list_hosts {
         flags.run.access.read_passwords(&mut config)?;
     }
@@ -100,7 +100,7 @@ fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Resul
     })
 }
 
-fn task(flags: &Flags, store: &Store) -> Result<Map> {
+fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
     const NAME: &str = "<CLI option '-a'>";
     let config = store.config();
     let module = flags.module_name.as_deref().or(config.text(&DEFAULT_MODULE_NAME)).unwrap_or_default();

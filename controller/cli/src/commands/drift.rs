@@ -9,9 +9,9 @@ use engine::playbook::TagFilter;
 use engine::vars::Store;
 use parking_lot::Mutex;
 
-use super::{Status, bad_options};
+use super::{CommandStatus, bad_options};
 
-const CHANGED: Status = 6;
+const CHANGED: CommandStatus = 6;
 
 /// How many of a task's hosts are named.
 const NAMED_HOSTS: usize = 5;
@@ -34,7 +34,7 @@ impl Observer for Drift {
 
 impl Drift {
     /// The exit code of a run that would otherwise end with `status`.
-    pub fn conclude(self, status: Status, store: &Store) -> Result<Status> {
+    pub fn conclude(self, status: CommandStatus, store: &Store) -> Result<CommandStatus> {
         let coverage = self.coverage.into_inner();
         warn_of_unjudged(&coverage);
         if status != 0 {

@@ -6,11 +6,11 @@ use base::diagnostic::{Context, Result};
 use clap::{Args, CommandFactory, Subcommand};
 use clap_complete::Shell;
 
-use super::{Cli, Setup, Status};
+use super::{Cli, CommandContext, CommandStatus};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct GenerateFlags {
     #[command(subcommand)]
     product: Product,
 }
@@ -31,7 +31,7 @@ enum Product {
     Modules,
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
+pub fn run(flags: &GenerateFlags, context: CommandContext) -> Result<CommandStatus> {
     let mut errand = Cli::command().version(env!("CARGO_PKG_VERSION")).disable_version_flag(true);
     errand = errand.arg(clap::arg!(--version "Show the version and the ansible.cfg in use"));
     match &flags.product {
@@ -44,9 +44,9 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
         Product::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut errand, "errand", &mut script);
-            setup.screen.say(Tone::Plain, &String::from_utf8_lossy(&script));
+            context.screen.say(Tone::Plain, &String::from_utf8_lossy(&script));
         }
-        Product::Modules => setup.screen.say(Tone::Plain, super::doc::overview().trim_end()),
+        Product::Modules => context.screen.say(Tone::Plain, super::doc::overview().trim_end()),
     }
     Ok(0)
 }
@@ -54,5 +54,8 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
 fn write_pages(command: &clap::Command, dir: &std::path::Path) -> std::io::Result<()> {
     let page = clap_mangen::Man::new(command.clone()).source(concat!("errand ", env!("CARGO_PKG_VERSION")));
     page.manual("errand manual").generate_to(dir)?;
-    command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|command| write_pages(command, dir))
+    command
+        .get_subcommands()
+        .filter(|subcommand| !subcommand.is_hide_set())
+        .try_for_each(|command| write_pages(command, dir))
 }

@@ -14,11 +14,11 @@ use engine::vars::{Scope, Store};
 
 use super::adhoc::playbook_dir;
 use super::content::ContentFlags;
-use super::{Setup, Status, bad_options};
+use super::{CommandContext, CommandStatus, bad_options};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct InventoryFlags {
     /// The group at which --graph starts
     #[arg(default_value = ALL)]
     group: String,
@@ -53,7 +53,7 @@ pub struct Flags {
     content: ContentFlags,
 }
 
-pub fn run(flags: &Flags, Setup { config, screen }: Setup) -> Result<Status> {
+pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandContext) -> Result<CommandStatus> {
     flags.content.verbosity.apply(&config);
     if [flags.list, flags.host.is_some(), flags.graph].iter().filter(|chosen| **chosen).count() != 1 {
         return Err(bad_options("Exactly one of --host, --graph and --list is needed."));
@@ -63,7 +63,7 @@ pub fn run(flags: &Flags, Setup { config, screen }: Setup) -> Result<Status> {
     let store = flags.content.open(config, Map::new(), flags.explain)?;
     dir.inspect(|dir| store.set_playbook_dir(dir));
     let hosts = if flags.graph { store.inventory().members(ALL) } else { store.select(&[ALL.into()])? };
-    let view = View { hosts: hosts.into_iter().collect(), store: &store, export };
+    let view = InventoryView { hosts: hosts.into_iter().collect(), store: &store, export };
     let serialize = |data: Map| match flags.yaml {
         true => yaml::emit(&data.into(), &EmitOptions { flow: Some(false), ..EmitOptions::default() }),
         false => Ok(mark_inert(&data.into()).json_text(&JsonStyle::BLOCK)),
@@ -107,7 +107,7 @@ fn mark_inert(value: &Value) -> Value {
     }
 }
 
-struct View<'a> {
+struct InventoryView<'a> {
     store: &'a Store,
     /// Those within `--limit`, which a graph does not heed.
     hosts: Names,
@@ -120,7 +120,7 @@ struct Seen {
     hosts: HashSet<Name>,
 }
 
-impl View<'_> {
+impl InventoryView<'_> {
     fn host_vars(&self, host: &Name) -> Result<Map> {
         let layers = self.store.inventory_layers(host, None)?;
         let is_shown =

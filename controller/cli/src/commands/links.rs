@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use base::diagnostic::{Context, Diagnostic, Result};
 use clap::Args;
 
-use super::{PROGRAMS, Setup, Status};
+use super::{CommandContext, CommandStatus, PROGRAMS};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct LinksFlags {
     /// The folder for the links, which is made if need be. Put it on your PATH
     dir: PathBuf,
 }
 
-pub fn run(flags: &Flags, setup: &Setup) -> Result<Status> {
+pub fn run(flags: &LinksFlags, context: &CommandContext) -> Result<CommandStatus> {
     let errand = std::env::current_exe().context(|| "Unable to find errand's own file")?;
     let links: Vec<PathBuf> = PROGRAMS.iter().map(|(name, _)| flags.dir.join(name)).collect();
     let is_ours = |link: &Path| link.read_link().is_ok_and(|target| target.file_name() == errand.file_name());
@@ -31,7 +31,7 @@ pub fn run(flags: &Flags, setup: &Setup) -> Result<Status> {
             std::os::unix::fs::symlink(&errand, link)
         };
         replace().context(|| format!("Unable to create {}", link.display()))?;
-        setup.screen.say(Tone::Plain, &format!("{} -> {}", link.display(), errand.display()));
+        context.screen.say(Tone::Plain, &format!("{} -> {}", link.display(), errand.display()));
     }
     Ok(0)
 }

@@ -7,17 +7,17 @@ use base::config::settings::output::{ANSIBLE_FORCE_COLOR, ANSIBLE_NOCOLOR};
 use base::diagnostic::{Context, Diagnostic, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Setup, Status, working_folder};
-use crate::lint::policy::Policy;
+use super::{CommandContext, CommandStatus, working_folder};
+use crate::lint::policy::LintPolicy;
 use crate::lint::rules::{self, Profile};
-use crate::lint::{self, Finding, Level, Outcome, formats};
+use crate::lint::{self, Finding, LintReport, Severity, formats};
 use crate::report::{Screen, Tone};
 
-const FOUND: Status = 2;
-const BAD_SETTINGS: Status = 3;
+const FOUND: CommandStatus = 2;
+const BAD_SETTINGS: CommandStatus = 3;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct LintFlags {
     /// Playbooks, task files, roles and other folders [default: the working folder]
     paths: Vec<PathBuf>,
     /// How findings are shown
@@ -93,9 +93,9 @@ enum Format {
     Sarif,
 }
 
-impl Flags {
-    fn policy(&self, here: &Path) -> Result<Policy> {
-        let mut policy = Policy::load(self.config_file.as_deref(), here)?;
+impl LintFlags {
+    fn policy(&self, here: &Path) -> Result<LintPolicy> {
+        let mut policy = LintPolicy::load(self.config_file.as_deref(), here)?;
         let trimmed = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect::<Vec<_>>();
         policy.skip_list.extend(trimmed(&self.skip_list));
         policy.warn_list.extend(trimmed(&self.warn_list));
@@ -112,12 +112,12 @@ impl Flags {
         Ok(policy)
     }
 
-    fn ignore_file(&self, policy: &Policy) -> PathBuf {
+    fn ignore_file(&self, policy: &LintPolicy) -> PathBuf {
         self.ignore_file.clone().unwrap_or_else(|| policy.ignore_file())
     }
 }
 
-pub fn run(flags: &Flags, Setup { mut config, mut screen }: Setup) -> Result<Status> {
+pub fn run(flags: &LintFlags, CommandContext { mut config, mut screen }: CommandContext) -> Result<CommandStatus> {
     if flags.nocolor || flags.force_color {
         config.set(&ANSIBLE_NOCOLOR, flags.nocolor);
         config.set(&ANSIBLE_FORCE_COLOR, flags.force_color);
@@ -138,11 +138,11 @@ pub fn run(flags: &Flags, Setup { mut config, mut screen }: Setup) -> Result<Sta
         }
     };
     let targets = if flags.paths.is_empty() { std::slice::from_ref(&here) } else { &flags.paths };
-    let outcome = lint::check(targets, &policy, &config, &here)?;
-    if outcome.files == 0 && targets.iter().all(|target| target.is_dir()) {
+    let report = lint::check(targets, &policy, &config, &here)?;
+    if report.files == 0 && targets.iter().all(|target| target.is_dir()) {
         return Err(Diagnostic::new("There is no YAML file to check.").hint("Name a playbook, a role or a folder."));
     }
-    let findings = &outcome.findings;
+    let findings = &report.findings;
     show(findings, if flags.parseable { Format::Pep8 } else { flags.format }, &here, &screen);
     if let Some(file) = &flags.sarif_file {
         save_sarif(file, &formats::sarif(findings, &here).to_string())?;
@@ -150,10 +150,11 @@ pub fn run(flags: &Flags, Setup { mut config, mut screen }: Setup) -> Result<Sta
     if flags.generate_ignore {
         add_to_ignore_file(&flags.ignore_file(&policy), findings, &policy.root, &here)?;
     }
-    let fails = |finding: &Finding| finding.level == Level::Error || (policy.strict && finding.level == Level::Warning);
+    let fails =
+        |finding: &Finding| finding.level == Severity::Error || (policy.strict && finding.level == Severity::Warning);
     let failures = findings.iter().filter(|finding| fails(finding)).count();
     if !flags.quiet {
-        sum_up(&outcome, failures, &screen);
+        sum_up(&report, failures, &screen);
     }
     Ok(if failures > 0 { FOUND } else { 0 })
 }
@@ -170,7 +171,8 @@ fn save_sarif(file: &Path, document: &str) -> Result<()> {
 }
 
 fn show(findings: &[Finding], format: Format, here: &Path, screen: &Screen) {
-    let each = |line: fn(&Finding) -> String| findings.iter().for_each(|it| screen.say(Tone::Plain, &line(it)));
+    let each =
+        |line: fn(&Finding) -> String| findings.iter().for_each(|finding| screen.say(Tone::Plain, &line(finding)));
     match format {
         Format::Json => screen.say(Tone::Plain, &formats::code_climate(findings).to_string()),
         Format::Sarif => screen.say(Tone::Plain, &formats::sarif(findings, here).to_string()),
@@ -178,7 +180,7 @@ fn show(findings: &[Finding], format: Format, here: &Path, screen: &Screen) {
         Format::Quiet => each(Finding::quiet),
         Format::Full | Format::Brief => {
             for finding in findings {
-                let tone = if finding.level == Level::Error { Tone::Error } else { Tone::Warning };
+                let tone = if finding.level == Severity::Error { Tone::Error } else { Tone::Warning };
                 let details = finding.details(format == Format::Full) + "\n\n";
                 screen.write(false, &[(tone, &finding.headline()), (Tone::Plain, &details)]);
             }
@@ -186,9 +188,9 @@ fn show(findings: &[Finding], format: Format, here: &Path, screen: &Screen) {
     }
 }
 
-fn sum_up(outcome: &Outcome, failures: usize, screen: &Screen) {
+fn sum_up(report: &LintReport, failures: usize, screen: &Screen) {
     let (tone, verdict) = if failures > 0 { (Tone::Error, "Failed") } else { (Tone::Ok, "Passed") };
-    let (warnings, files) = (outcome.findings.len() - failures, outcome.files);
+    let (warnings, files) = (report.findings.len() - failures, report.files);
     let counts = format!("{verdict}: {failures} failure(s), {warnings} warning(s) in {files} file(s).");
     screen.write(true, &[(tone, &counts)]);
 }
@@ -197,9 +199,9 @@ fn sum_up(outcome: &Outcome, failures: usize, screen: &Screen) {
 fn add_to_ignore_file(file: &Path, findings: &[Finding], root: &Path, here: &Path) -> Result<()> {
     let entry = |finding: &Finding| {
         let path = here.join(&finding.path);
-        format!("{} {}\n", path.strip_prefix(root).unwrap_or(&path).display(), finding.problem.id())
+        format!("{} {}\n", path.strip_prefix(root).unwrap_or(&path).display(), finding.violation.id())
     };
-    let can_be_ignored = |it: &&Finding| it.level != Level::Ignored && it.problem.can_be_skipped();
+    let can_be_ignored = |it: &&Finding| it.level != Severity::Ignored && it.violation.can_be_skipped();
     let entries: BTreeSet<String> = findings.iter().filter(can_be_ignored).map(entry).collect();
     let lacks_line_end = std::fs::read(file).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
     let text: String = lacks_line_end.then(|| "\n".to_owned()).into_iter().chain(entries).collect();

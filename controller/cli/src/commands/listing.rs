@@ -11,7 +11,7 @@ use engine::vars::Store;
 
 use crate::report::{Screen, Tone};
 
-pub struct Listing {
+pub struct PlaybookListing {
     pub hosts: bool,
     pub tasks: bool,
     pub tags: bool,
@@ -22,7 +22,7 @@ fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>, separator: &str) -> St
     tags.into_iter().map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(separator)
 }
 
-impl Listing {
+impl PlaybookListing {
     pub fn print(&self, playbook: &Playbook, store: &Store, screen: &Screen) -> Result<()> {
         let mut text = format!("\nplaybook: {}\n", playbook.name);
         for (index, play) in playbook.plays.iter().enumerate() {

@@ -58,37 +58,37 @@ const PROGRAMS: &[(&str, &str)] = &[
 #[command(after_help = "Each command has --help, and --version, which also names the ansible.cfg in use.")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run playbooks, as ansible-playbook does
-    Playbook(playbook::Flags),
+    Playbook(playbook::PlaybookFlags),
     /// Run one module on some hosts, as ansible does
-    Adhoc(adhoc::Flags),
+    Adhoc(adhoc::AdhocFlags),
     /// Show hosts, groups and variables, as ansible-inventory does
-    Inventory(inventory::Flags),
+    Inventory(inventory::InventoryFlags),
     /// Describe modules, as ansible-doc does
-    Doc(doc::Flags),
+    Doc(doc::DocFlags),
     /// Encrypt and decrypt files and values, as ansible-vault does
-    Vault(vault::Flags),
+    Vault(vault::VaultCommandFlags),
     /// Show settings, as ansible-config does
-    Config(config::Flags),
+    Config(config::ConfigFlags),
     /// Install and list roles and collections, as ansible-galaxy does
-    Galaxy(galaxy::Flags),
+    Galaxy(galaxy::GalaxyFlags),
     /// Check out a repository and run its playbook here, as ansible-pull does
-    Pull(pull::Flags),
+    Pull(pull::PullFlags),
     /// Find mistakes in playbooks and roles, by ansible-lint's rules
-    Lint(lint::Flags),
+    Lint(lint::LintFlags),
     /// Run a role or playbook twice in a container, and fail if the second run changes anything
-    Test(test::Flags),
+    Test(test::TestFlags),
     /// Measure what connecting and a task cost on your hosts
-    Bench(bench::Flags),
+    Bench(bench::BenchFlags),
     /// Make links that let errand answer to Ansible's program names
-    Links(links::Flags),
+    Links(links::LinksFlags),
     /// Write man pages, shell completions and the list of modules
-    Generate(generate::Flags),
+    Generate(generate::GenerateFlags),
 }
 
 #[derive(Args)]
@@ -102,13 +102,13 @@ struct Verbosity {
 }
 
 /// What every subcommand starts from.
-struct Setup {
+struct CommandContext {
     config: Config,
     screen: Arc<Screen>,
 }
 
 /// The process's exit status.
-type Status = u8;
+type CommandStatus = u8;
 
 pub fn main() -> ExitCode {
     transport::connection::answer_prompt_if_asked();
@@ -120,53 +120,53 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run() -> Status {
+fn run() -> CommandStatus {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let program =
         arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or("errand").to_owned();
     if let Some((_, subcommand)) = PROGRAMS.iter().find(|(name, _)| *name == program) {
         arguments.splice(..1, ["errand".into(), subcommand.into()]);
     }
-    let setup = Config::load().and_then(|config| Ok(Setup { screen: Screen::open(&config)?, config }));
-    let setup = match setup {
-        Ok(setup) => setup,
+    let context = Config::load().and_then(|config| Ok(CommandContext { screen: Screen::open(&config)?, config }));
+    let context = match context {
+        Ok(context) => context,
         Err(error) => return fail(&Screen::plain(), &error),
     };
     if arguments.iter().skip(1).take_while(|argument| *argument != "--").any(|argument| argument == "--version") {
-        version::print(&program, &setup);
+        version::print(&program, &context);
         return 0;
     }
-    let screen = setup.screen.clone();
-    yaml::set_duplicate_key_policy(match setup.config.text(&DUPLICATE_YAML_DICT_KEY) {
+    let screen = context.screen.clone();
+    yaml::set_duplicate_key_policy(match context.config.text(&DUPLICATE_YAML_DICT_KEY) {
         Some("error") => DuplicateKeys::Refuse,
         Some("ignore") => DuplicateKeys::Ignore,
         _ => DuplicateKeys::Warn,
     });
     let outcome = match parsing::parse(arguments).command {
-        Command::Playbook(flags) => playbook::run(&flags, setup),
-        Command::Adhoc(flags) => adhoc::run(&flags, setup),
-        Command::Inventory(flags) => inventory::run(&flags, setup),
-        Command::Doc(flags) => doc::run(&flags, setup),
-        Command::Vault(flags) => vault::run(&flags, setup),
-        Command::Config(flags) => config::run(&flags, setup),
-        Command::Galaxy(flags) => galaxy::run(&flags, setup),
-        Command::Pull(flags) => pull::run(&flags, setup),
-        Command::Lint(flags) => lint::run(&flags, setup),
-        Command::Test(flags) => test::run(&flags, setup),
-        Command::Generate(flags) => generate::run(&flags, setup),
-        Command::Bench(flags) => bench::run(&flags, setup),
-        Command::Links(flags) => links::run(&flags, &setup),
+        CliCommand::Playbook(flags) => playbook::run(&flags, context),
+        CliCommand::Adhoc(flags) => adhoc::run(&flags, context),
+        CliCommand::Inventory(flags) => inventory::run(&flags, context),
+        CliCommand::Doc(flags) => doc::run(&flags, context),
+        CliCommand::Vault(flags) => vault::run(&flags, context),
+        CliCommand::Config(flags) => config::run(&flags, context),
+        CliCommand::Galaxy(flags) => galaxy::run(&flags, context),
+        CliCommand::Pull(flags) => pull::run(&flags, context),
+        CliCommand::Lint(flags) => lint::run(&flags, context),
+        CliCommand::Test(flags) => test::run(&flags, context),
+        CliCommand::Generate(flags) => generate::run(&flags, context),
+        CliCommand::Bench(flags) => bench::run(&flags, context),
+        CliCommand::Links(flags) => links::run(&flags, &context),
     };
     let status = outcome.unwrap_or_else(|error| fail(&screen, &error));
     screen.write_fault().map_or(status, |fault| status.max(fail(&screen, fault)))
 }
 
-fn fail(screen: &Screen, error: &Diagnostic) -> Status {
+fn fail(screen: &Screen, error: &Diagnostic) -> CommandStatus {
     screen.error(error, true);
     exit_status(error)
 }
 
-fn exit_status(error: &Diagnostic) -> Status {
+fn exit_status(error: &Diagnostic) -> CommandStatus {
     match error.kind() {
         Kind::General | Kind::Undefined => 1,
         Kind::Parse => 4,

@@ -13,7 +13,7 @@ use engine::vars::Store;
 use jinja::{PluginKind, native_name};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Support {
     Native,
     Program,
     PythonOnHost,
@@ -22,7 +22,7 @@ enum Standing {
     Missing,
 }
 
-impl Standing {
+impl Support {
     fn heading(self) -> &'static str {
         match self {
             Self::Native => "native",
@@ -36,7 +36,7 @@ impl Standing {
 }
 
 /// The standing, the kind, the name, and where it is or what to do.
-type Row = (Standing, Kind, String, String);
+type SupportRow = (Support, Kind, String, String);
 
 pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let files = Files::for_survey(store.clone());
@@ -48,10 +48,10 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
         survey.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
     }
     let python = Plugins::new(catalog.clone());
-    let mut rows: BTreeSet<Row> = survey.modules.iter().map(|name| module_row(catalog, name)).collect();
+    let mut rows: BTreeSet<SupportRow> = survey.modules.iter().map(|name| module_row(catalog, name)).collect();
     rows.extend(survey.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
     rows.extend(
-        catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Standing::Unsupported, kind, name, place)),
+        catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Support::Unsupported, kind, name, place)),
     );
 
     let rows = Vec::from_iter(rows);
@@ -71,36 +71,36 @@ fn advice(error: &base::diagnostic::Diagnostic) -> String {
     error.advice().map_or_else(|| error.to_string(), String::from)
 }
 
-fn module_row(catalog: &Catalog, name: &str) -> Row {
+fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
     if !name.contains('.') {
-        let full_name = sdk::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |it| it.full_name());
-        return (Standing::Native, Kind::Module, full_name, String::new());
+        let full_name = sdk::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |module| module.full_name());
+        return (Support::Native, Kind::Module, full_name, String::new());
     }
     let shown = without_legacy(name).to_owned();
-    let (standing, note) = match foreign::locate(catalog, name) {
+    let (support, note) = match foreign::locate(catalog, name) {
         Err(_) if catalog.action_plugin_of(name).is_some() => {
-            return (Standing::Unsupported, Kind::Action, shown, String::new());
+            return (Support::Unsupported, Kind::Action, shown, String::new());
         }
-        Err(_) if short_name(name) != name => (Standing::Missing, "No module has this name.".into()),
-        Err(error) => (Standing::Missing, advice(&error)),
+        Err(_) if short_name(name) != name => (Support::Missing, "No module has this name.".into()),
+        Err(error) => (Support::Missing, advice(&error)),
         Ok(file) => match Packed::of(catalog, name, &file) {
-            Ok(packed) if packed.needs_python() => (Standing::PythonOnHost, file.display().to_string()),
-            Ok(_) => (Standing::Program, file.display().to_string()),
-            Err(error) => (Standing::Unsupported, error.to_string()),
+            Ok(packed) if packed.needs_python() => (Support::PythonOnHost, file.display().to_string()),
+            Ok(_) => (Support::Program, file.display().to_string()),
+            Err(error) => (Support::Unsupported, error.to_string()),
         },
     };
-    (standing, Kind::Module, shown, note)
+    (support, Kind::Module, shown, note)
 }
 
-fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> Row {
+fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> SupportRow {
     use jinja::ExternalPlugins;
     if let Some(full_name) = native_name(kind, name).filter(|_| !python.overrides(kind, name)) {
-        return (Standing::Native, kind.into(), full_name, String::new());
+        return (Support::Native, kind.into(), full_name, String::new());
     }
-    let (standing, note) = match python.file(kind, name) {
-        Ok(Some(file)) => (Standing::PythonOnController, file.display().to_string()),
-        Ok(None) => (Standing::Missing, format!("No {} has this name.", Kind::from(kind).noun())),
-        Err(error) => (Standing::Missing, advice(&error)),
+    let (support, note) = match python.file(kind, name) {
+        Ok(Some(file)) => (Support::PythonOnController, file.display().to_string()),
+        Ok(None) => (Support::Missing, format!("No {} has this name.", Kind::from(kind).noun())),
+        Err(error) => (Support::Missing, advice(&error)),
     };
-    (standing, kind.into(), name.into(), note)
+    (support, kind.into(), name.into(), note)
 }

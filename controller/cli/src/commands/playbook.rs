@@ -12,14 +12,14 @@ use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook};
 
 use super::content::{ContentFlags, select_or_refuse};
-use super::listing::Listing;
+use super::listing::PlaybookListing;
 use super::reporting::{ReportFlags, Reporting};
 use super::running::{RunFlags, announce_config};
-use super::{Setup, Status, bad_options};
+use super::{CommandContext, CommandStatus, bad_options};
 use crate::report::{Choice, Screen, Timings, Tone, Trace};
 
 #[derive(Args)]
-pub struct Flags {
+pub struct PlaybookFlags {
     /// The playbooks to run, in order
     #[arg(required = true)]
     playbooks: Vec<String>,
@@ -83,7 +83,7 @@ impl TagFlags {
     }
 }
 
-impl Flags {
+impl PlaybookFlags {
     fn apply(&self, config: &mut Config) {
         self.content.verbosity.apply(config);
         self.run.apply(config);
@@ -97,15 +97,15 @@ impl Flags {
     }
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    flags.report.around(setup, |setup, reporting| run_reported(flags, setup, reporting))
+pub fn run(flags: &PlaybookFlags, context: CommandContext) -> Result<CommandStatus> {
+    flags.report.around(context, |context, reporting| run_reported(flags, context, reporting))
 }
 
-fn run_reported(flags: &Flags, mut setup: Setup, reporting: &Reporting) -> Result<Status> {
-    flags.apply(&mut setup.config);
-    announce_config(&setup);
-    let Setup { mut config, screen } = setup;
-    let listing = Listing {
+fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &Reporting) -> Result<CommandStatus> {
+    flags.apply(&mut context.config);
+    announce_config(&context);
+    let CommandContext { mut config, screen } = context;
+    let listing = PlaybookListing {
         hosts: flags.run.list_hosts,
         tasks: flags.list_tasks,
         tags: flags.list_tags,

@@ -10,7 +10,7 @@ use engine::vars::Store;
 
 use super::drift::Drift;
 use super::running::drive;
-use super::{Setup, Status, bad_options, exit_status};
+use super::{CommandContext, CommandStatus, bad_options, exit_status};
 use crate::report::{Callbacks, Choice, JsonReport, Screen};
 
 #[derive(Args)]
@@ -43,22 +43,22 @@ impl ReportFlags {
     /// Surrounds a whole command, so that `--json` has its document however that ends.
     pub fn around(
         &self,
-        mut setup: Setup,
-        command: impl FnOnce(Setup, &Reporting) -> Result<Status>,
-    ) -> Result<Status> {
-        if self.mask_secrets || setup.config.flag(&MASK_SECRETS) {
+        mut context: CommandContext,
+        command: impl FnOnce(CommandContext, &Reporting) -> Result<CommandStatus>,
+    ) -> Result<CommandStatus> {
+        if self.mask_secrets || context.config.flag(&MASK_SECRETS) {
             secrets::start_masking();
         }
         if self.no_status_line {
-            setup.config.set(&STATUS_LINE, false);
+            context.config.set(&STATUS_LINE, false);
         }
-        let screen = setup.screen.clone();
+        let screen = context.screen.clone();
         if self.json {
             screen.reserve_stdout();
         }
-        let document = self.json.then(|| JsonReport::new(screen.clone(), &setup.config, true));
+        let document = self.json.then(|| JsonReport::new(screen.clone(), &context.config, true));
         let reporting = Reporting { flags: self, screen, document };
-        let outcome = command(setup, &reporting);
+        let outcome = command(context, &reporting);
         if let Some(document) = &reporting.document {
             document.finish(outcome.as_ref().map_or_else(exit_status, |status| *status), outcome.as_ref().err());
         }
@@ -83,7 +83,7 @@ impl Reporting<'_> {
         others: &[&dyn Observer],
         options: Options,
         work: impl FnOnce(&Run) -> Result<Verdict>,
-    ) -> Result<Status> {
+    ) -> Result<CommandStatus> {
         let choice = Choice { check: options.check, is_document: self.flags.json, ..choice };
         let (callbacks, drift) = (Callbacks::choose(&self.screen, store.config(), &choice)?, Drift::default());
         let mut reports: Vec<&dyn Observer> = vec![&callbacks];

@@ -18,8 +18,8 @@ use transport::session::Sessions;
 
 use super::access::AccessFlags;
 use super::content::ModulePath;
-use super::stopping::Watch;
-use super::{Setup, Status};
+use super::stopping::SignalWatcher;
+use super::{CommandContext, CommandStatus};
 use crate::report::Screen;
 
 #[derive(Args)]
@@ -78,10 +78,10 @@ impl RunFlags {
     }
 }
 
-pub fn announce_config(setup: &Setup) {
+pub fn announce_config(context: &CommandContext) {
     if verbosity() > 0 {
-        let using = setup.config.file().map(|file| format!("Using {} as config file", file.display()));
-        setup.screen.verbose(using.as_deref().unwrap_or("No config file found; using defaults"));
+        let using = context.config.file().map(|file| format!("Using {} as config file", file.display()));
+        context.screen.verbose(using.as_deref().unwrap_or("No config file found; using defaults"));
     }
 }
 
@@ -92,11 +92,11 @@ pub fn drive(
     reports: &[&dyn Observer],
     options: Options,
     work: impl FnOnce(&Run) -> Result<Verdict>,
-) -> Result<Status> {
+) -> Result<CommandStatus> {
     base::open_files::raise_limit();
     let interrupt = Interrupt::default();
     let sessions = Sessions::new(store.config(), interrupt.flag());
-    let watch = Watch::new(reports, screen, &interrupt);
+    let watch = SignalWatcher::new(reports, screen, &interrupt);
     let run = Run::new(store.clone(), &sessions, &watch, &interrupt, options);
     let verdict = watch.during(&run, || {
         let verdict = work(&run).inspect_err(|_| run.report_cut_short());
@@ -113,7 +113,7 @@ pub fn drive(
                 &report.hint("No further task was started. To cut the output short, write it to a file first."),
                 true,
             );
-            128 + libc::SIGPIPE as Status
+            128 + libc::SIGPIPE as CommandStatus
         }
         Verdict::Interrupted => {
             screen.error(&Diagnostic::new("User interrupted execution"), true);

@@ -22,12 +22,12 @@ const TICK: Duration = Duration::from_millis(20);
 /// Tasks that end sooner than this after a signal need no mention.
 const BEFORE_NAMING: Duration = Duration::from_millis(200);
 /// After a signal, how long the controller itself may hold the run up, as with output that nobody reads.
-const PATIENCE: Duration = Duration::from_secs(3);
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long the last words may take.
-const FAREWELL: Duration = Duration::from_millis(500);
+const LAST_MESSAGE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Stands between the run and its reports.
-pub struct Watch<'a> {
+pub struct SignalWatcher<'a> {
     reports: &'a [&'a dyn Observer],
     screen: &'a Screen,
     interrupt: &'a Interrupt,
@@ -35,7 +35,7 @@ pub struct Watch<'a> {
     events_ended: AtomicU64,
 }
 
-impl Observer for Watch<'_> {
+impl Observer for SignalWatcher<'_> {
     fn observe(&self, event: &Event) {
         self.events_begun.fetch_add(1, Ordering::Relaxed);
         self.reports.iter().for_each(|report| report.observe(event));
@@ -47,7 +47,7 @@ impl Observer for Watch<'_> {
     }
 }
 
-impl<'a> Watch<'a> {
+impl<'a> SignalWatcher<'a> {
     pub fn new(reports: &'a [&'a dyn Observer], screen: &'a Screen, interrupt: &'a Interrupt) -> Self {
         Self { reports, screen, interrupt, events_begun: 0.into(), events_ended: 0.into() }
     }
@@ -81,7 +81,7 @@ impl<'a> Watch<'a> {
             if std::mem::replace(&mut last_count, count) != count || (running.is_some() && !is_reporting) {
                 last_progress = Instant::now();
             }
-            if signals.pending().next().is_some() || last_progress.elapsed() > PATIENCE {
+            if signals.pending().next().is_some() || last_progress.elapsed() > STALL_TIMEOUT {
                 self.leave(run, scope);
             }
             if let Some(running) = running.filter(|_| !has_named && signalled.elapsed() > BEFORE_NAMING) {
@@ -106,7 +106,7 @@ impl<'a> Watch<'a> {
             self.observe(&Event::Abandoned { exit_code: INTERRUPTED });
             drop(second);
         });
-        _ = all_done.recv_timeout(FAREWELL);
+        _ = all_done.recv_timeout(LAST_MESSAGE_TIMEOUT);
         // SAFETY: it only ends the process. Unlike `exit`, it tears down no library that other threads are using.
         unsafe { libc::_exit(INTERRUPTED.into()) }
     }

@@ -14,27 +14,27 @@ use protocol::Json;
 use pycompat::url::UrlParts;
 use pycompat::url::quote;
 
-use super::http::{Access, Client};
+use super::http::{Access, GalaxyClient};
 use super::{is_web_address, load_yaml, once, shown};
 
 const MOST_PAGES: usize = 1000;
 
-pub struct Server {
+pub struct GalaxyServer {
     name: String,
-    pub client: Client,
+    pub client: GalaxyClient,
     /// The API's address, and what it says of its versions.
     root: OnceCell<(String, Json)>,
 }
 
-pub struct Servers {
+pub struct GalaxyServers {
     /// Those to ask, in order.
-    pub chosen: Vec<Rc<Server>>,
-    listed: Vec<Rc<Server>>,
+    pub chosen: Vec<Rc<GalaxyServer>>,
+    listed: Vec<Rc<GalaxyServer>>,
     /// For addresses that belong to none of them.
     anonymous: Access,
 }
 
-impl Servers {
+impl GalaxyServers {
     /// `named` is a server of the list, or a URL. `given` is what the flags say, which beats the settings.
     pub fn new(config: &Config, named: Option<&str>, given: &Access) -> Result<Self> {
         let anonymous = Access {
@@ -42,7 +42,7 @@ impl Servers {
             timeout: given.timeout.or(config.integer(&GALAXY_SERVER_TIMEOUT).map(i64::unsigned_abs)),
             ..Access::default()
         };
-        let listed = config.list(&GALAXY_SERVER_LIST).map(|name| Server::listed(name, config, given, &anonymous));
+        let listed = config.list(&GALAXY_SERVER_LIST).map(|name| GalaxyServer::listed(name, config, given, &anonymous));
         let mut servers = Self { chosen: Vec::new(), listed: listed.collect::<Result<_>>()?, anonymous };
         let default = config.text(&GALAXY_SERVER).filter(|_| servers.listed.is_empty());
         servers.chosen = match named.or(default) {
@@ -53,14 +53,16 @@ impl Servers {
     }
 
     /// `token` is for a server that is not in the list.
-    pub fn named(&self, name: &str, token: Option<String>) -> Result<Rc<Server>> {
-        let is_it = |server: &&Rc<Server>| {
+    pub fn named(&self, name: &str, token: Option<String>) -> Result<Rc<GalaxyServer>> {
+        let is_it = |server: &&Rc<GalaxyServer>| {
             server.name == name
                 || (token.is_none() && server.client.url.trim_end_matches('/') == name.trim_end_matches('/'))
         };
         match self.chosen.iter().chain(&self.listed).find(is_it) {
             Some(server) => Ok(server.clone()),
-            None if is_web_address(name) => Ok(Server::new(name, name, Access { token, ..self.anonymous.clone() })),
+            None if is_web_address(name) => {
+                Ok(GalaxyServer::new(name, name, Access { token, ..self.anonymous.clone() }))
+            }
             None => Err(Diagnostic::new(format!("'{}' is neither a URL nor a server in server_list.", shown(name)))
                 .suggest(name, self.listed.iter().map(|server| &server.name))),
         }
@@ -71,11 +73,11 @@ impl Servers {
     }
 
     pub fn download(&self, address: &str, to: &Path, limit: u64) -> Result<()> {
-        Client::new(address, self.anonymous.clone()).download(address, to, limit)
+        GalaxyClient::new(address, self.anonymous.clone()).download(address, to, limit)
     }
 
     /// The first that serves roles.
-    pub fn for_roles(&self) -> Result<&Server> {
+    pub fn for_roles(&self) -> Result<&GalaxyServer> {
         for server in &self.chosen {
             if server.root()?.1.get("v1").is_some() {
                 return Ok(server);
@@ -90,9 +92,9 @@ fn stored_token(config: &Config) -> Option<String> {
     file.get("token")?.as_str().map(String::from)
 }
 
-impl Server {
+impl GalaxyServer {
     fn new(name: &str, url: &str, access: Access) -> Rc<Self> {
-        Rc::new(Self { name: name.into(), client: Client::new(url, access), root: OnceCell::new() })
+        Rc::new(Self { name: name.into(), client: GalaxyClient::new(url, access), root: OnceCell::new() })
     }
 
     fn listed(name: &str, config: &Config, given: &Access, anonymous: &Access) -> Result<Rc<Self>> {

@@ -10,7 +10,7 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use sdk::Failure;
 use sdk::target::os_path;
 
-use super::Workbench;
+use super::StagingDir;
 
 const MOST_MEMBERS: u64 = 200_000;
 const DECODER_BYTES: u64 = 256 << 20;
@@ -21,14 +21,14 @@ pub fn too_large(limit: u64) -> Diagnostic {
 }
 
 /// Into a new folder. Where its links lead is for the caller to check, who knows which part of it is wanted.
-pub fn unpack(archive: &Path, bench: &Workbench, limit: u64) -> Result<PathBuf> {
+pub fn unpack(archive: &Path, staging: &StagingDir, limit: u64) -> Result<PathBuf> {
     let (unreadable, mut start) = (|| format!("Unable to read '{}'", archive.display()), Vec::new());
     File::open(archive).and_then(|file| file.take(262).read_to_end(&mut start)).context(unreadable)?;
     let packing = ArchiveFormat::of(archive).context(unreadable)?;
     if packing == ArchiveFormat::Zip || (packing == ArchiveFormat::Plain && !start.ends_with(b"ustar")) {
         return Err(Diagnostic::new("It is not a tar archive, plain or packed by gzip, bzip2, xz or zstd."));
     }
-    let mut unpacked = Unpacked { folder: bench.fresh_folder()?, links: Vec::new(), size: 0, limit };
+    let mut unpacked = Unpacked { folder: staging.fresh_folder()?, links: Vec::new(), size: 0, limit };
     // The first reading writes nothing, which makes the refusal of a huge archive quick.
     read(archive, packing, limit, &mut |_, _| Ok(()))
         .and_then(|()| read(archive, packing, limit, &mut |member, content| unpacked.add(&member, content)))

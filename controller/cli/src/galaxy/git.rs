@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use base::diagnostic::{Context, Diagnostic, Result};
 use base::open_files;
 
-use super::{Workbench, shown};
+use super::{StagingDir, shown};
 
 /// A hook that calls errand has these set for its own repository.
 const OTHER_REPOSITORY: [&str; 5] =
@@ -27,8 +27,13 @@ fn run(git: &mut Command, url: &str) -> Result<()> {
 }
 
 /// A new working tree at a branch, a tag or a commit.
-pub fn check_out(url: &str, version: Option<&str>, verifies_certificates: bool, bench: &Workbench) -> Result<PathBuf> {
-    let (folder, mut clone) = (bench.fresh()?, git());
+pub fn check_out(
+    url: &str,
+    version: Option<&str>,
+    verifies_certificates: bool,
+    staging: &StagingDir,
+) -> Result<PathBuf> {
+    let (folder, mut clone) = (staging.fresh()?, git());
     if !verifies_certificates {
         clone.args(["-c", "http.sslVerify=false"]);
     }
@@ -45,8 +50,8 @@ pub fn check_out(url: &str, version: Option<&str>, verifies_certificates: bool, 
 }
 
 /// A tar file of what is checked out, less what the repository marks `export-ignore`.
-pub fn export(checkout: &Path, bench: &Workbench) -> Result<PathBuf> {
-    let file = bench.fresh()?;
+pub fn export(checkout: &Path, staging: &StagingDir) -> Result<PathBuf> {
+    let file = staging.fresh()?;
     run(git().args(["archive", "--format=tar", "HEAD", "--output"]).arg(&file).current_dir(checkout), "")?;
     Ok(file)
 }

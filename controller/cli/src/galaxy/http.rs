@@ -34,7 +34,7 @@ pub struct Access {
     pub timeout: Option<u64>,
 }
 
-pub struct Client {
+pub struct GalaxyClient {
     /// Credentials go to this address's scheme, host and port, and nowhere else.
     pub url: String,
     access: Access,
@@ -51,7 +51,7 @@ fn describe(error: ureq::Error) -> Diagnostic {
     }
 }
 
-impl Client {
+impl GalaxyClient {
     pub fn new(url: &str, access: Access) -> Self {
         Self { url: url.into(), access, agent: OnceCell::new(), authorization: OnceCell::new() }
     }

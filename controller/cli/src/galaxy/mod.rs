@@ -16,7 +16,7 @@ mod versions;
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 
-pub use api::Servers;
+pub use api::GalaxyServers;
 use base::config::Config;
 use base::config::settings::tools::GALAXY_SIZE_LIMIT;
 use base::diagnostic::{Context, Kind, Result};
@@ -28,7 +28,7 @@ pub use http::Access;
 /// What installing roles and collections have in common.
 pub struct Installer<'a> {
     pub config: &'a Config,
-    pub servers: &'a Servers,
+    pub servers: &'a GalaxyServers,
     pub force: bool,
     pub force_dependencies: bool,
     pub no_dependencies: bool,
@@ -44,13 +44,13 @@ impl Installer<'_> {
     }
 
     /// Unpacks a file or what a URL gives.
-    fn unpack(&self, source: &str, bench: &Workbench) -> Result<PathBuf> {
+    fn unpack(&self, source: &str, staging: &StagingDir) -> Result<PathBuf> {
         if let Some(path) = local_path(source) {
-            return archive::unpack(&path, bench, self.size_limit());
+            return archive::unpack(&path, staging, self.size_limit());
         }
-        let file = bench.fresh()?;
+        let file = staging.fresh()?;
         self.servers.download(source, &file, self.size_limit())?;
-        archive::unpack(&file, bench, self.size_limit())
+        archive::unpack(&file, staging, self.size_limit())
     }
 }
 
@@ -84,13 +84,13 @@ fn shown(address: &str) -> String {
 }
 
 /// Room to prepare things in, on the file system that they are bound for. It is made when first needed.
-struct Workbench {
+struct StagingDir {
     parent: PathBuf,
     folder: OnceCell<Scratch>,
     count: Cell<usize>,
 }
 
-impl Workbench {
+impl StagingDir {
     fn within(parent: &Path) -> Self {
         Self { parent: parent.into(), folder: OnceCell::new(), count: Cell::new(0) }
     }

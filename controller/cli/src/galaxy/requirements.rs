@@ -6,21 +6,21 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 
 use super::names::is_collection_name;
-use super::versions::{ANY, Range};
+use super::versions::{ANY, VersionRange};
 use super::{is_web_address, load_yaml, local_path, shown};
 
 const DEEPEST_INCLUDE: usize = 20;
 
 #[derive(Default)]
 pub struct Requirements {
-    pub roles: Vec<Role>,
-    pub collections: Vec<Collection>,
+    pub roles: Vec<RoleRequirement>,
+    pub collections: Vec<CollectionRequirement>,
     /// The old form: a list of roles and nothing else.
     pub is_list: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Role {
+pub struct RoleRequirement {
     pub name: String,
     pub source: String,
     pub scm: Option<String>,
@@ -28,22 +28,22 @@ pub struct Role {
 }
 
 #[derive(Clone, Debug)]
-pub struct Collection {
-    pub source: Source,
+pub struct CollectionRequirement {
+    pub source: CollectionSource,
     pub has_signatures: bool,
 }
 
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum CollectionSource {
     Galaxy {
         name: String,
-        range: Range,
+        range: VersionRange,
         server: Option<String>,
     },
     /// A file or a URL.
-    Archive(String, Range),
+    Archive(String, VersionRange),
     /// A collection, or a folder of them.
-    Folder(PathBuf, Range),
+    Folder(PathBuf, VersionRange),
     Git {
         url: String,
         folder: String,
@@ -98,7 +98,7 @@ impl Requirements {
         for entry in list_of(roles, "roles")? {
             let Some(include) = entry.get("include") else {
                 entry.as_map().inspect(|entry| warn_of_other_keys(entry, &["name", "role", "src", "scm", "version"]));
-                all.roles.push(Role::from_entry(entry)?);
+                all.roles.push(RoleRequirement::from_entry(entry)?);
                 continue;
             };
             // Ansible starts from the working folder.
@@ -108,13 +108,13 @@ impl Requirements {
                 .extend(Self::load_at_depth(&included, depth + 1).map_err(|error| error.at(include.origin()))?.roles);
         }
         for entry in list_of(collections, "collections")? {
-            all.collections.push(Collection::from_entry(entry).map_err(|error| error.at(entry.origin()))?);
+            all.collections.push(CollectionRequirement::from_entry(entry).map_err(|error| error.at(entry.origin()))?);
         }
         Ok(all)
     }
 }
 
-impl Role {
+impl RoleRequirement {
     /// `[SCM+]SOURCE[,VERSION[,NAME]]`
     pub fn parse(line: &str) -> Result<Self> {
         let parts: Vec<&str> = line.split(',').map(str::trim).collect();
@@ -162,13 +162,13 @@ pub fn is_plain_name(name: &str) -> bool {
     parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
 }
 
-impl Collection {
+impl CollectionRequirement {
     /// A name with a range, a path, a URL, or `git+URL[#FOLDER][,VERSION]`.
     pub fn parse(argument: &str) -> Result<Self> {
         let (name, range) = argument.split_at(argument.find([':', '<', '>', '=', '!']).unwrap_or(argument.len()));
         let source = match is_collection_name(name) && !range.is_empty() {
-            true => Source::new(name, Some(range.trim_start_matches(':')), Some("galaxy"), None)?,
-            false => Source::new(argument, None, None, None)?,
+            true => CollectionSource::new(name, Some(range.trim_start_matches(':')), Some("galaxy"), None)?,
+            false => CollectionSource::new(argument, None, None, None)?,
         };
         Ok(Self { source, has_signatures: false })
     }
@@ -182,12 +182,12 @@ impl Collection {
             name = server.take().or(name);
         }
         let name = name.ok_or_else(|| Diagnostic::new("A collection needs 'name' or 'source'."))?;
-        let source = Source::new(&name, text(keys, "version").as_deref(), kind.as_deref(), server)?;
+        let source = CollectionSource::new(&name, text(keys, "version").as_deref(), kind.as_deref(), server)?;
         Ok(Self { source, has_signatures: keys.flag("signatures") })
     }
 }
 
-impl Source {
+impl CollectionSource {
     pub fn new(name: &str, version: Option<&str>, kind: Option<&str>, server: Option<String>) -> Result<Self> {
         let path = local_path(name).unwrap_or_default();
         let kind = kind.unwrap_or(match name {
@@ -197,7 +197,7 @@ impl Source {
             _ if path.is_dir() && (!is_collection_name(name) || super::collections::is_collection(&path)) => "dir",
             _ => "galaxy",
         });
-        let range = || Range::parse(version.unwrap_or(ANY));
+        let range = || VersionRange::parse(version.unwrap_or(ANY));
         Ok(match kind {
             "galaxy" if is_collection_name(name) => Self::Galaxy { name: name.into(), range: range()?, server },
             "galaxy" => {

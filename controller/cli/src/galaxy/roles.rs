@@ -8,8 +8,8 @@ use base::config::paths::children;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::yaml::SideFile;
 
-use super::requirements::{Role, is_plain_name, list_of};
-use super::{Installer, Workbench, archive, git, is_web_address, load_yaml, local_path, shown, tree};
+use super::requirements::{RoleRequirement, is_plain_name, list_of};
+use super::{Installer, StagingDir, archive, git, is_web_address, load_yaml, local_path, shown, tree};
 
 const RECORD: &str = "meta/.galaxy_install_info";
 
@@ -37,19 +37,19 @@ pub fn remove(name: &str, folder: &Path) -> Result<bool> {
     if !is_plain_name(name) || !is_role(&role) {
         return Ok(false);
     }
-    let bench = Workbench::within(folder);
-    std::fs::rename(&role, bench.fresh()?).context(|| format!("Failed to remove role {name}"))?;
+    let staging = StagingDir::within(folder);
+    std::fs::rename(&role, staging.fresh()?).context(|| format!("Failed to remove role {name}"))?;
     Ok(true)
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for RoleRequirement {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.name)?;
         self.version.iter().try_for_each(|version| write!(formatter, " ({version})"))
     }
 }
 
-impl Role {
+impl RoleRequirement {
     fn wants(&self, version: &str) -> bool {
         self.version.as_deref().unwrap_or_default() == version
     }
@@ -67,7 +67,7 @@ pub struct RoleInstaller<'a> {
 }
 
 impl RoleInstaller<'_> {
-    pub fn install(&self, wanted: &[Role]) -> Result<()> {
+    pub fn install(&self, wanted: &[RoleRequirement]) -> Result<()> {
         let say = self.with.say;
         say("Starting galaxy role install process");
         let (mut queue, mut next) = (wanted.to_vec(), 0);
@@ -101,7 +101,7 @@ impl RoleInstaller<'_> {
         Ok(())
     }
 
-    fn enqueue(&self, dependencies: Vec<Role>, parent: &Role, queue: &mut Vec<Role>) {
+    fn enqueue(&self, dependencies: Vec<RoleRequirement>, parent: &RoleRequirement, queue: &mut Vec<RoleRequirement>) {
         let (say, mut queued) = (self.with.say, queue.iter().map(|role| role.name.clone()).collect::<HashSet<_>>());
         for role in dependencies {
             let (name, is_new) = (&role.name, queued.insert(role.name.clone()));
@@ -127,8 +127,8 @@ impl RoleInstaller<'_> {
     }
 
     /// Gives the roles that it depends on.
-    fn install_one(&self, role: &Role) -> Result<Vec<Role>> {
-        let (target, bench) = (self.folder.join(&role.name), Workbench::within(&self.folder));
+    fn install_one(&self, role: &RoleRequirement) -> Result<Vec<RoleRequirement>> {
+        let (target, staging) = (self.folder.join(&role.name), StagingDir::within(&self.folder));
         if !is_plain_name(&role.name) {
             return Err(Diagnostic::new("Its name leads out of the roles' folder.").hint("Give it a plain 'name'."));
         } else if target.exists() && !is_role(&target) {
@@ -138,7 +138,7 @@ impl RoleInstaller<'_> {
             let error = Diagnostic::new(format!("{} has a role that was not installed there.", target.display()));
             return Err(error.hint("--force replaces it."));
         }
-        let (fetched, version) = self.fetch(role, &target, &bench)?;
+        let (fetched, version) = self.fetch(role, &target, &staging)?;
         let mut folders = vec![fetched.clone()];
         folders.extend(
             tree::walk(&fetched, &|_| true)?
@@ -158,23 +158,23 @@ impl RoleInstaller<'_> {
         _ = std::fs::remove_file(root.join(RECORD));
         SideFile::write(&root.join(RECORD), &record)?;
         (self.with.say)(&format!("- extracting {} to {}", role.name, target.display()));
-        tree::place(&root, &target, &bench)?;
-        (self.with.say)(&format!("- {} was installed successfully", Role { version, ..role.clone() }));
+        tree::place(&root, &target, &staging)?;
+        (self.with.say)(&format!("- {} was installed successfully", RoleRequirement { version, ..role.clone() }));
         Ok(if self.with.no_dependencies { Vec::new() } else { dependencies })
     }
 
     /// A folder with the role somewhere in it, and its version.
-    fn fetch(&self, role: &Role, target: &Path, bench: &Workbench) -> Result<(PathBuf, Option<String>)> {
+    fn fetch(&self, role: &RoleRequirement, target: &Path, staging: &StagingDir) -> Result<(PathBuf, Option<String>)> {
         let (with, source) = (self.with, &role.source);
         let path = local_path(source).filter(|path| path.is_file() || (is_role(path) && source.contains('/')));
         let folder = match (role.scm.as_deref(), path) {
             (Some("git"), path) => {
                 path.iter().try_for_each(|path| tree::refuse_own_source(path, target))?;
                 let checkout =
-                    git::check_out(source, role.version.as_deref(), with.servers.verify_certificates(), bench)?;
+                    git::check_out(source, role.version.as_deref(), with.servers.verify_certificates(), staging)?;
                 match self.keeps_repository {
                     true => checkout,
-                    false => archive::unpack(&git::export(&checkout, bench)?, bench, with.size_limit())?,
+                    false => archive::unpack(&git::export(&checkout, staging)?, staging, with.size_limit())?,
                 }
             }
             (Some(other), _) => {
@@ -182,12 +182,12 @@ impl RoleInstaller<'_> {
             }
             (None, Some(path)) if path.is_dir() => {
                 tree::refuse_own_source(&path, target)?;
-                tree::copy(&path, bench, true, &|path| self.keeps_repository || path != ".git")?
+                tree::copy(&path, staging, true, &|path| self.keeps_repository || path != ".git")?
             }
-            (None, Some(path)) => archive::unpack(&path, bench, with.size_limit())?,
+            (None, Some(path)) => archive::unpack(&path, staging, with.size_limit())?,
             (None, None) if is_web_address(source) => {
                 (with.say)(&format!("- downloading role from {}", shown(source)));
-                with.unpack(source, bench).map_err(|error| error.hint("A repository needs 'git+' before its URL."))?
+                with.unpack(source, staging).map_err(|error| error.hint("A repository needs 'git+' before its URL."))?
             }
             (None, None) => {
                 let (owner, name) =
@@ -200,10 +200,10 @@ impl RoleInstaller<'_> {
                     })?;
                 let server = with.servers.for_roles()?;
                 (with.say)(&format!("- downloading role '{name}', owned by {owner}"));
-                let ((version, url), file) = (server.role(owner, name, role.version.as_deref())?, bench.fresh()?);
+                let ((version, url), file) = (server.role(owner, name, role.version.as_deref())?, staging.fresh()?);
                 (with.say)(&format!("- downloading role from {}", shown(&url)));
                 server.client.download(&url, &file, with.size_limit())?;
-                return Ok((archive::unpack(&file, bench, with.size_limit())?, Some(version)));
+                return Ok((archive::unpack(&file, staging, with.size_limit())?, Some(version)));
             }
         };
         Ok((folder, role.version.clone()))
@@ -211,14 +211,14 @@ impl RoleInstaller<'_> {
 }
 
 /// Those that can be fetched. A bare name is a role of the user's own.
-fn dependencies(role: &Path) -> Result<Vec<Role>> {
+fn dependencies(role: &Path) -> Result<Vec<RoleRequirement>> {
     let load = |name| meta_file(role, name).map(|path| load_yaml(&path)).transpose();
     let (main, more) = (load("main")?.unwrap_or_default(), load("requirements")?.unwrap_or_default());
     let more = if more.as_map().is_some() { more.get("roles") } else { Some(&more) };
     let entries = list_of(main.get("dependencies"), "dependencies")?.iter().chain(list_of(more, "requirements")?);
-    let mut roles = entries.map(Role::from_entry).collect::<Result<Vec<_>>>()?;
+    let mut roles = entries.map(RoleRequirement::from_entry).collect::<Result<Vec<_>>>()?;
     // A name with two dots is a role in a collection.
-    let is_in_collection = |role: &Role| {
+    let is_in_collection = |role: &RoleRequirement| {
         role.source.matches('.').count() == 2 && !role.source.contains(['/', ':']) && !Path::new(&role.source).is_file()
     };
     roles.retain(|role| role.scm.is_some() || (role.source.contains('.') && !is_in_collection(role)));

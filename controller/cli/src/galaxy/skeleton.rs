@@ -14,13 +14,13 @@ use jinja::{Environment, FileOptions, Templar};
 use pycompat::{bytes, regex};
 
 use super::requirements::is_plain_name;
-use super::{Workbench, tree};
+use super::{StagingDir, tree};
 use crate::galaxy::names::is_collection_name;
 
 /// A name that ends in `/` is a folder, and one that ends in `.j2` a template.
-type Files = &'static [(&'static str, &'static str)];
+type SkeletonFiles = &'static [(&'static str, &'static str)];
 
-const ROLE: Files = &[
+const ROLE: SkeletonFiles = &[
     (
         "README.md.j2",
         "# {{ role_name }}\n\nSay what the role does, which variables it takes, and how a play uses it.\n",
@@ -41,7 +41,7 @@ const ROLE: Files = &[
     ("vars/main.yml", "---\n# Values that the role keeps to itself.\n"),
 ];
 
-const COLLECTION: Files = &[
+const COLLECTION: SkeletonFiles = &[
     ("README.md.j2", "# {{ namespace }}.{{ collection_name }}\n\nSay what the collection holds, and who it is for.\n"),
     ("docs/", ""),
     (
@@ -117,7 +117,7 @@ impl Skeleton<'_> {
     fn create(
         &self,
         name: &str,
-        source: Result<&Path, Files>,
+        source: Result<&Path, SkeletonFiles>,
         ignored: &base::config::Setting,
         holds_templates: fn(&Path) -> bool,
         vars: Map,
@@ -127,15 +127,15 @@ impl Skeleton<'_> {
             let error = Diagnostic::new(format!("{} already exists.", target.display()));
             return Err(error.hint("--force replaces a folder, with all that is in it."));
         }
-        let bench = Workbench::within(target.parent().unwrap_or(self.parent));
+        let staging = StagingDir::within(target.parent().unwrap_or(self.parent));
         let folder = match source {
             Ok(own) => {
                 tree::refuse_own_source(own, &target)?;
                 let left_out = self.matching_paths(own, ignored)?;
-                tree::copy(own, &bench, false, &|path| !left_out.contains(path))?
+                tree::copy(own, &staging, false, &|path| !left_out.contains(path))?
             }
             Err(files) => {
-                let folder = bench.fresh_folder()?;
+                let folder = staging.fresh_folder()?;
                 for (path, content) in files {
                     let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
                     fs::create_dir_all(folder.join(parent))?;
@@ -147,7 +147,7 @@ impl Skeleton<'_> {
             }
         };
         self.render(&folder, holds_templates, vars.with("description", ""))?;
-        tree::place(&folder, &target, &bench)
+        tree::place(&folder, &target, &staging)
     }
 
     /// The paths below `root` that start with a match of one of the setting's patterns.

@@ -9,7 +9,7 @@ use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::scratch::uninterrupted;
 use rustix::fs::{CWD, RenameFlags};
 
-use super::Workbench;
+use super::StagingDir;
 
 const MOST_LINKS_IN_A_PATH: usize = 40;
 
@@ -66,8 +66,8 @@ pub fn plain_mode(mode: u32) -> Permissions {
 }
 
 /// With `follows`, a link to a file elsewhere becomes a copy of it. That is only for the user's own folders.
-pub fn copy(from: &Path, bench: &Workbench, follows: bool, keep: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
-    let to = bench.fresh_folder()?;
+pub fn copy(from: &Path, staging: &StagingDir, follows: bool, keep: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
+    let to = staging.fresh_folder()?;
     // The workbench may be within the folder.
     let is_wanted = |path: &Path| keep(path) && path.file_name() != to.parent().and_then(Path::file_name);
     for (path, metadata) in walk(from, &is_wanted)? {
@@ -101,8 +101,8 @@ pub fn refuse_own_source(source: &Path, target: &Path) -> Result<()> {
 }
 
 /// `target` is either what it was, or all of `ready`. What it was ends up on the workbench.
-pub fn place(ready: &Path, target: &Path, bench: &Workbench) -> Result<()> {
-    let aside = bench.fresh()?;
+pub fn place(ready: &Path, target: &Path, staging: &StagingDir) -> Result<()> {
+    let aside = staging.fresh()?;
     let swap = || {
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
         if target.symlink_metadata().is_err() {

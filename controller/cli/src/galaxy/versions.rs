@@ -16,13 +16,13 @@ pub fn parse(text: &str) -> Option<Version> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Range {
+pub struct VersionRange {
     pub text: String,
     /// How a version may compare with each bound.
     bounds: Vec<(&'static [Ordering], Version)>,
 }
 
-impl Range {
+impl VersionRange {
     pub fn parse(text: &str) -> Result<Self> {
         use Ordering::{Equal, Greater, Less};
         let refuse =

@@ -6,7 +6,7 @@ use std::str::Chars;
 use super::word_list::is_listed;
 
 #[derive(PartialEq)]
-enum Token {
+enum ShellToken {
     Word(String),
     /// Such as `>>`, `&&` or the end of a line.
     Operator(String),
@@ -21,7 +21,7 @@ pub fn appended_file(script: &str) -> Option<String> {
     let (mut program, mut has_tested, mut is_guarded) = (None::<&str>, false, false);
     for (index, token) in tokens.iter().enumerate() {
         match token {
-            Token::Word(word) if program.is_none() => match word.as_str() {
+            ShellToken::Word(word) if program.is_none() => match word.as_str() {
                 "if" | "case" => scopes.push(true),
                 "{" => scopes.push(is_guarded),
                 "fi" | "esac" | "}" => _ = scopes.pop(),
@@ -33,10 +33,12 @@ pub fn appended_file(script: &str) -> Option<String> {
                     program = Some(name);
                 }
             },
-            Token::Word(word) => emptied.extend(matches!(program, Some("rm" | "truncate")).then_some(word.as_str())),
-            Token::Operator(operator) => match (operator.as_str(), tokens.get(index + 1)) {
-                (">", Some(Token::Word(file))) => emptied.push(file),
-                (">>", Some(Token::Word(file))) => {
+            ShellToken::Word(word) => {
+                emptied.extend(matches!(program, Some("rm" | "truncate")).then_some(word.as_str()))
+            }
+            ShellToken::Operator(operator) => match (operator.as_str(), tokens.get(index + 1)) {
+                (">", Some(ShellToken::Word(file))) => emptied.push(file),
+                (">>", Some(ShellToken::Word(file))) => {
                     let lasts = !file.starts_with("/dev/") && !emptied.contains(&file.as_str());
                     if lasts && !is_guarded && !scopes.contains(&true) {
                         return Some(file.clone());
@@ -56,7 +58,7 @@ pub fn appended_file(script: &str) -> Option<String> {
 }
 
 /// Without quotes, comments, arithmetic and the bodies of here-documents.
-fn tokens(script: &str) -> Vec<Token> {
+fn tokens(script: &str) -> Vec<ShellToken> {
     let (mut tokens, mut rest, mut line_start) = (Vec::new(), script.chars().peekable(), 0);
     while let Some(&next) = rest.peek() {
         match next {
@@ -65,13 +67,13 @@ fn tokens(script: &str) -> Vec<Token> {
             '\n' => {
                 rest.next();
                 for pair in tokens[line_start..].windows(2) {
-                    if let [Token::Operator(operator), Token::Word(end)] = pair
+                    if let [ShellToken::Operator(operator), ShellToken::Word(end)] = pair
                         && operator == "<<"
                     {
                         skip_document(&mut rest, end.trim_start_matches('-'));
                     }
                 }
-                tokens.push(Token::Operator("\n".into()));
+                tokens.push(ShellToken::Operator("\n".into()));
                 line_start = tokens.len();
             }
             ';' | '&' | '|' | '<' | '>' | '(' | ')' => {
@@ -82,9 +84,9 @@ fn tokens(script: &str) -> Vec<Token> {
                 if operator == "((" {
                     while rest.next().is_some_and(|character| character != ')' || rest.peek() != Some(&')')) {}
                 }
-                tokens.push(Token::Operator(operator));
+                tokens.push(ShellToken::Operator(operator));
             }
-            _ => tokens.extend(Some(word(&mut rest)).filter(|word| !word.is_empty()).map(Token::Word)),
+            _ => tokens.extend(Some(word(&mut rest)).filter(|word| !word.is_empty()).map(ShellToken::Word)),
         }
     }
     tokens

@@ -7,7 +7,7 @@ use base::value::{Map, Value};
 use engine::playbook::{ModuleCall, short_name};
 use fancy_regex::Regex;
 
-use super::Problem;
+use super::Violation;
 use super::appending::appended_file;
 use super::rules::*;
 use super::word_list::is_listed;
@@ -53,20 +53,20 @@ fn pattern(text: &str) -> Regex {
 
 /// Where a task stands.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Surroundings {
+pub struct TaskContext {
     pub is_handler: bool,
     /// Whether a block around it has a `when`.
     pub is_conditional: bool,
 }
 
-pub struct Task<'a> {
+pub struct LintedTask<'a> {
     pub entry: &'a Map,
     pub call: &'a ModuleCall,
-    pub surroundings: Surroundings,
+    pub context: TaskContext,
 }
 
-impl Task<'_> {
-    pub fn problems(&self) -> impl Iterator<Item = Problem> {
+impl LintedTask<'_> {
+    pub fn violations(&self) -> impl Iterator<Item = Violation> {
         let found = [
             self.always_changes(),
             self.replaces_a_module(),
@@ -110,55 +110,55 @@ impl Task<'_> {
         self.call.args.contains("creates") || self.call.args.contains("removes")
     }
 
-    fn always_changes(&self) -> Option<Problem> {
+    fn always_changes(&self) -> Option<Violation> {
         let is_detached = self.entry.contains("async") && self.entry.get("poll").and_then(Value::to_int) == Some(0);
         let says_when = self.entry.contains("changed_when") || self.looks_at_a_file_first();
         (is_listed(short_name(self.module()), "command shell raw") && !says_when && !is_detached).then(|| {
             let hint = "Say when it changes something with changed_when, or skip it with creates or removes.";
-            Problem::new(NO_CHANGED_WHEN, "This command reports a change on every run.", hint)
+            Violation::new(NO_CHANGED_WHEN, "This command reports a change on every run.", hint)
         })
     }
 
-    fn replaces_a_module(&self) -> Option<Problem> {
+    fn replaces_a_module(&self) -> Option<Violation> {
         let mut words = self.command_line().filter(|_| is_listed(self.module(), "command shell"))?.split_whitespace();
         let program = words.next()?.rsplit('/').next()?;
         let (_, module, exempt) = PROGRAMS.iter().find(|(name, ..)| *name == program)?;
         (!words.next().is_some_and(|word| is_listed(word, exempt))).then(|| {
             let message = format!("A module can do the work of {program}, and knows whether anything changed.");
-            Problem::new(COMMAND_INSTEAD_OF_MODULE, message, format!("Use {module}."))
+            Violation::new(COMMAND_INSTEAD_OF_MODULE, message, format!("Use {module}."))
         })
     }
 
-    fn hides_a_failure(&self) -> Option<Problem> {
+    fn hides_a_failure(&self) -> Option<Violation> {
         let script = self.script().filter(|_| self.module() == "shell")?;
         let has_pipe = script.split(|character| character != '|').any(|bars| bars.len() == 1);
         let is_exempt = self.entry.get("ignore_errors").is_some_and(may_be_true)
             || self.text("executable").is_some_and(|shell| shell.contains("pwsh"));
         (has_pipe && !is_exempt && !PIPEFAIL.is_match(&script).unwrap_or(false)).then(|| {
             let hint = "Start with 'set -o pipefail', and name a shell that has it: 'executable: /bin/bash'.";
-            Problem::new(RISKY_SHELL_PIPE, "This pipeline succeeds whenever its last command does.", hint)
+            Violation::new(RISKY_SHELL_PIPE, "This pipeline succeeds whenever its last command does.", hint)
         })
     }
 
-    fn always_appends(&self) -> Option<Problem> {
-        let Surroundings { is_handler, is_conditional } = self.surroundings;
+    fn always_appends(&self) -> Option<Violation> {
+        let TaskContext { is_handler, is_conditional } = self.context;
         let is_guarded = is_handler || is_conditional || self.entry.contains("when") || self.looks_at_a_file_first();
         let script = self.script().filter(|_| is_listed(short_name(self.module()), "shell raw") && !is_guarded)?;
         appended_file(&script).map(|_| {
             let hint = "Use lineinfile or blockinfile, or guard it with creates, when or 'grep -q ... ||'.";
-            Problem::new(SHELL_APPEND, "This '>>' adds to the file again on every run.", hint)
+            Violation::new(SHELL_APPEND, "This '>>' adds to the file again on every run.", hint)
         })
     }
 
-    fn has_a_decimal_mode(&self) -> Option<Problem> {
+    fn has_a_decimal_mode(&self) -> Option<Violation> {
         let &Value::Int(mode) = self.argument("mode")? else { return None };
         (is_listed(self.module(), MODULES_WITH_A_MODE) && !is_plausible(mode)).then(|| {
             let message = format!("This mode is the number {mode}, which gives the unlikely permissions 0{mode:o}.");
-            Problem::new(RISKY_OCTAL, message, "Write the octal digits in quotes, as in mode: \"0644\".")
+            Violation::new(RISKY_OCTAL, message, "Write the octal digits in quotes, as in mode: \"0644\".")
         })
     }
 
-    fn leaves_the_mode_open(&self) -> Option<Problem> {
+    fn leaves_the_mode_open(&self) -> Option<Violation> {
         let module = self.module().strip_prefix("community.general.").unwrap_or(self.module());
         let creates = match module {
             "archive" | "assemble" | "copy" | "get_url" | "template" => true,
@@ -179,28 +179,29 @@ impl Task<'_> {
             }
             _ => return None,
         };
-        Some(Problem::new(RISKY_FILE_PERMISSIONS, message, "Give a mode, such as mode: \"0644\"."))
+        Some(Violation::new(RISKY_FILE_PERMISSIONS, message, "Give a mode, such as mode: \"0644\"."))
     }
 
-    fn follows_the_latest(&self) -> Option<Problem> {
+    fn follows_the_latest(&self) -> Option<Violation> {
         let is_bounded = ["only_upgrade", "update_only"].iter().any(|name| self.flag(name) == Some(true))
             || self.argument("version").is_some_and(Value::is_truthy);
         (is_listed(self.module(), PACKAGE_MODULES) && self.text("state") == Some("latest") && !is_bounded).then(|| {
             let hint = "Use 'state: present', with a version if it matters.";
-            Problem::new(PACKAGE_LATEST, "What 'state: latest' installs depends on the day of the run.", hint)
+            Violation::new(PACKAGE_LATEST, "What 'state: latest' installs depends on the day of the run.", hint)
         })
     }
 }
 
 /// For a task or a block whose one condition is that something changed.
-pub fn acts_as_a_handler(entry: &Map) -> Option<Problem> {
+pub fn acts_as_a_handler(entry: &Map) -> Option<Violation> {
     let when = entry.get("when")?;
     let condition = if let Some([only]) = when.as_list() { only } else { when }.as_text()?;
     let is_compound = condition.split_whitespace().any(|word| is_listed(word, "and or not"));
     let spellings = [".changed", "|changed", "is changed", "['changed']", "[\"changed\"]"];
     (!is_compound && spellings.iter().any(|spelling| condition.contains(spelling))).then(|| {
         let hint = "Move it to the handlers, and name it in the other task's notify.";
-        Problem::new(NO_HANDLER, "This runs only when another task has changed something.", hint).at(condition.origin())
+        Violation::new(NO_HANDLER, "This runs only when another task has changed something.", hint)
+            .at(condition.origin())
     })
 }
 

@@ -13,14 +13,14 @@ use base::open_files;
 use base::value::{Map, Value};
 use engine::playbook::short_name;
 
-use super::checks::Surroundings;
-use super::policy::Policy;
+use super::checks::TaskContext;
+use super::policy::LintPolicy;
 use super::word_list::is_listed;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Content {
+pub enum FileKind {
     Plays,
-    Tasks(Surroundings),
+    Tasks(TaskContext),
     RoleMetadata,
     /// It only has to parse.
     Data,
@@ -31,7 +31,7 @@ fn name_of(path: &Path) -> &str {
 }
 
 /// The YAML files below `folder`, in order.
-pub fn files_below(folder: &Path, policy: &Policy) -> Result<Vec<PathBuf>> {
+pub fn files_below(folder: &Path, policy: &LintPolicy) -> Result<Vec<PathBuf>> {
     let ignored = ignored_by_git(folder);
     let (mut files, mut folders, mut seen) = (Vec::new(), vec![folder.to_owned()], HashSet::new());
     while let Some(folder) = folders.pop() {
@@ -68,19 +68,20 @@ fn ignored_by_git(folder: &Path) -> HashSet<PathBuf> {
 }
 
 /// What a file holds by its place in a role or project.
-pub fn by_place(path: &Path) -> Option<Content> {
-    let is_project = |folder: &Path| [".git", "ansible.cfg", ".ansible-lint"].iter().any(|it| folder.join(it).exists());
+pub fn by_place(path: &Path) -> Option<FileKind> {
+    let is_project =
+        |folder: &Path| [".git", "ansible.cfg", ".ansible-lint"].iter().any(|name| folder.join(name).exists());
     path.ancestors().skip(1).take(3).take_while(|folder| !is_project(folder)).find_map(|folder| match name_of(folder) {
-        "tasks" => Some(Content::Tasks(Surroundings::default())),
-        "handlers" => Some(Content::Tasks(Surroundings { is_handler: true, is_conditional: false })),
-        "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(Content::RoleMetadata),
-        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(Content::Data),
+        "tasks" => Some(FileKind::Tasks(TaskContext::default())),
+        "handlers" => Some(FileKind::Tasks(TaskContext { is_handler: true, is_conditional: false })),
+        "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(FileKind::RoleMetadata),
+        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(FileKind::Data),
         _ => None,
     })
 }
 
 /// What a file holds that nothing has led to.
-pub fn guess(path: &Path, document: &Value) -> Content {
+pub fn guess(path: &Path, document: &Value) -> FileKind {
     let entries = || document.as_list().unwrap_or_default().iter().filter_map(Value::as_map);
     let starts_a_play =
         |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
@@ -89,13 +90,13 @@ pub fn guess(path: &Path, document: &Value) -> Content {
         is_listed(key, "block action local_action") || sdk::find(key).is_some() || split_name(key).is_some()
     };
     match by_place(path) {
-        _ if entries().any(|entry| entry.contains("hosts")) => Content::Plays,
+        _ if entries().any(|entry| entry.contains("hosts")) => FileKind::Plays,
         Some(content) => content,
-        None if entries().flat_map(Map::named).any(|(key, _)| starts_a_play(key)) => Content::Plays,
-        None if document.as_map().is_some_and(lacks_its_dash) => Content::Plays,
+        None if entries().flat_map(Map::named).any(|(key, _)| starts_a_play(key)) => FileKind::Plays,
+        None if document.as_map().is_some_and(lacks_its_dash) => FileKind::Plays,
         None if entries().flat_map(Map::named).any(|(key, _)| names_an_action(key)) => {
-            Content::Tasks(Surroundings::default())
+            FileKind::Tasks(TaskContext::default())
         }
-        None => Content::Data,
+        None => FileKind::Data,
     }
 }

@@ -8,7 +8,7 @@ use protocol::Json;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Finding, Level};
+use super::{Finding, Severity};
 
 impl Finding {
     fn place(&self) -> String {
@@ -18,27 +18,27 @@ impl Finding {
 
     fn remark(&self) -> &'static str {
         match self.level {
-            Level::Error => "",
-            Level::Warning => " (warning)",
-            Level::Ignored => " (ignored)",
+            Severity::Error => "",
+            Severity::Warning => " (warning)",
+            Severity::Ignored => " (ignored)",
         }
     }
 
     fn advice(&self) -> String {
-        format!("{} {}", self.problem.message, self.problem.hint)
+        format!("{} {}", self.violation.message, self.violation.hint)
     }
 
     pub fn headline(&self) -> String {
-        format!("{}: {}{}", self.problem.id(), self.problem.message.replace('\n', " "), self.remark())
+        format!("{}: {}{}", self.violation.id(), self.violation.message.replace('\n', " "), self.remark())
     }
 
     /// The lines below the headline, each after a line break.
     pub fn details(&self, with_excerpt: bool) -> String {
-        let details = match self.problem.origin.filter(|_| with_excerpt) {
+        let details = match self.violation.origin.filter(|_| with_excerpt) {
             Some(origin) => Diagnostic::new("").at(origin),
             None => Diagnostic::new(format!("\nOrigin: {}", self.place())),
         };
-        details.hint(&self.problem.hint).render()
+        details.hint(&self.violation.hint).render()
     }
 
     pub fn pep8(&self) -> String {
@@ -46,7 +46,7 @@ impl Finding {
     }
 
     pub fn quiet(&self) -> String {
-        format!("{} {}{}", self.problem.id(), self.place(), self.remark())
+        format!("{} {}{}", self.violation.id(), self.place(), self.remark())
     }
 }
 
@@ -54,9 +54,9 @@ impl Finding {
 pub fn code_climate(findings: &[Finding]) -> Json {
     let mut counts = HashMap::new();
     let issue = |finding: &Finding| {
-        let (path, line, problem) = (finding.path.to_string_lossy(), finding.line(), &finding.problem);
+        let (path, line, violation) = (finding.path.to_string_lossy(), finding.line(), &finding.violation);
         // Without the line's number, so that a finding stays the same one when lines are added above it.
-        let identity = format!("{path}\0{}\0{}", problem.id(), problem.message);
+        let identity = format!("{path}\0{}\0{}", violation.id(), violation.message);
         let count = counts.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
         let location = match finding.column() {
             Some(column) => json!({"path": path, "positions": {"begin": {"line": line, "column": column}}}),
@@ -64,13 +64,13 @@ pub fn code_climate(findings: &[Finding]) -> Json {
         };
         json!({
             "type": "issue",
-            "check_name": problem.id(),
-            "categories": problem.rule.tags,
-            "severity": if finding.level == Level::Error { "major" } else { "minor" },
-            "description": problem.message,
+            "check_name": violation.id(),
+            "categories": violation.rule.tags,
+            "severity": if finding.level == Severity::Error { "major" } else { "minor" },
+            "description": violation.message,
             "fingerprint": hex::encode(Sha256::digest(format!("{identity}\0{count}"))),
             "location": location,
-            "content": {"body": problem.hint},
+            "content": {"body": violation.hint},
         })
     };
     findings.iter().map(issue).collect()
@@ -80,7 +80,7 @@ pub fn code_climate(findings: &[Finding]) -> Json {
 pub fn sarif(findings: &[Finding], here: &Path) -> Json {
     let mut rules = indexmap::IndexMap::new();
     let result = |finding: &Finding| {
-        let (id, rule) = (finding.problem.id(), finding.problem.rule);
+        let (id, rule) = (finding.violation.id(), finding.violation.rule);
         let description = json!({"id": id, "name": id, "shortDescription": {"text": rule.summary}, "properties": {"tags": rule.tags}});
         let (index, _) = rules.insert_full(id.clone(), description);
         let mut region = json!({"startLine": finding.line()});
@@ -92,7 +92,7 @@ pub fn sarif(findings: &[Finding], here: &Path) -> Json {
         json!({
             "ruleId": id,
             "ruleIndex": index,
-            "level": if finding.level == Level::Error { "error" } else { "warning" },
+            "level": if finding.level == Severity::Error { "error" } else { "warning" },
             "message": {"text": finding.advice()},
             "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         })

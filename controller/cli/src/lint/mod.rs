@@ -15,11 +15,11 @@ use std::path::{Path, PathBuf};
 
 use base::config::Config;
 use base::diagnostic::{Diagnostic, Origin, Result};
-use policy::Policy;
-use rules::Rule;
+use policy::LintPolicy;
+use rules::LintRule;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Level {
+pub enum Severity {
     Error,
     Warning,
     /// A warning that the ignore file lists. `--strict` lets it pass.
@@ -27,8 +27,8 @@ pub enum Level {
 }
 
 /// What a rule objects to.
-pub struct Problem {
-    pub rule: &'static Rule,
+pub struct Violation {
+    pub rule: &'static LintRule,
     /// Such as the `action-core` of `fqcn[action-core]`.
     pub detail: Option<&'static str>,
     pub message: String,
@@ -37,12 +37,12 @@ pub struct Problem {
     pub origin: Option<Origin>,
 }
 
-impl Problem {
-    fn new(rule: &'static Rule, message: impl Into<String>, hint: impl Into<String>) -> Self {
+impl Violation {
+    fn new(rule: &'static LintRule, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { rule, detail: None, message: message.into(), hint: hint.into(), origin: None }
     }
 
-    fn from_error(rule: &'static Rule, error: &Diagnostic) -> Self {
+    fn from_error(rule: &'static LintRule, error: &Diagnostic) -> Self {
         let hint = error.advice().unwrap_or("Correct it, or list the file under exclude_paths.");
         Self::new(rule, error.to_string(), hint).at(error.origin())
     }
@@ -76,32 +76,32 @@ impl Problem {
 }
 
 pub struct Finding {
-    pub problem: Problem,
+    pub violation: Violation,
     /// From the working folder, if it is below that.
     pub path: PathBuf,
-    pub level: Level,
+    pub level: Severity,
 }
 
 impl Finding {
     pub fn line(&self) -> u32 {
-        self.problem.origin.map_or(1, |origin| origin.line.max(1))
+        self.violation.origin.map_or(1, |origin| origin.line.max(1))
     }
 
     pub fn column(&self) -> Option<u32> {
-        self.problem.origin.map(|origin| origin.column).filter(|column| *column > 0)
+        self.violation.origin.map(|origin| origin.column).filter(|column| *column > 0)
     }
 }
 
-pub struct Outcome {
+pub struct LintReport {
     /// By file and line.
     pub findings: Vec<Finding>,
     pub files: usize,
 }
 
 /// Checks `targets`, which are files and folders, and all that they lead to.
-pub fn check(targets: &[PathBuf], policy: &Policy, config: &Config, here: &Path) -> Result<Outcome> {
-    let mut outcome = walk::Walk::new(policy, config, here).run(targets)?;
-    let key = |finding: &Finding| (finding.path.clone(), finding.line(), finding.problem.id(), finding.column());
+pub fn check(targets: &[PathBuf], policy: &LintPolicy, config: &Config, here: &Path) -> Result<LintReport> {
+    let mut outcome = walk::Walker::new(policy, config, here).run(targets)?;
+    let key = |finding: &Finding| (finding.path.clone(), finding.line(), finding.violation.id(), finding.column());
     outcome.findings.sort_by_cached_key(key);
     outcome.findings.dedup_by_key(|finding| key(finding));
     Ok(outcome)

@@ -4,10 +4,10 @@ use base::collections::{BUILTIN, Catalog, Kind, LEGACY};
 use base::value::Text;
 use engine::playbook::local_module;
 
-use super::Problem;
+use super::Violation;
 use super::rules::{FQCN, SYNTAX_CHECK};
 
-pub fn check(written: &Text, catalog: &Catalog) -> Option<Problem> {
+pub fn check(written: &Text, catalog: &Catalog) -> Option<Violation> {
     if written.is_template() || written.starts_with(LEGACY) || local_module(catalog, written).is_some() {
         return None;
     }
@@ -29,12 +29,13 @@ pub fn check(written: &Text, catalog: &Catalog) -> Option<Problem> {
             (detail, format!("'{written}' only redirects to another module."), full_name)
         }
         None if written.starts_with(BUILTIN) => {
-            let problem = Problem::new(SYNTAX_CHECK, format!("There is no module '{written}'."), "Check its spelling.");
-            return Some(problem.detail("unknown-module").at(written.origin()));
+            let violation =
+                Violation::new(SYNTAX_CHECK, format!("There is no module '{written}'."), "Check its spelling.");
+            return Some(violation.detail("unknown-module").at(written.origin()));
         }
         None => return None,
     };
-    Some(Problem::new(FQCN, message, format!("Write {full_name}.")).detail(detail).at(written.origin()))
+    Some(Violation::new(FQCN, message, format!("Write {full_name}.")).detail(detail).at(written.origin()))
 }
 
 fn full_name(written: &str, catalog: &Catalog) -> Option<String> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use base::diagnostic::Origin;
 use base::value::{Map, Value};
 
-pub struct Passage<'a> {
+pub struct EntryLines<'a> {
     lines: &'a [&'a str],
     /// Counted from 0.
     range: Range<usize>,
@@ -23,7 +23,7 @@ fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with('#')
 }
 
-impl<'a> Passage<'a> {
+impl<'a> EntryLines<'a> {
     pub fn of(entry: &Map, lines: &'a [&'a str]) -> Self {
         // Keys that were merged in stand further up, so only the last one is sure to be the entry's own.
         let last = entry.keys().filter_map(Value::origin).max_by_key(|origin| origin.line);

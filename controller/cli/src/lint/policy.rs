@@ -13,7 +13,7 @@ use pycompat::text::parse_bool;
 
 use super::rules::{self, Profile};
 use super::word_list::is_listed;
-use super::{Level, Problem};
+use super::{Severity, Violation};
 
 const SETTINGS_FILES: [&str; 5] = [
     ".ansible-lint",
@@ -32,7 +32,7 @@ const LACKING_KEYS: &str = "display_relative_path extra_vars kinds loop_var_pref
     write_exclude_list write_list";
 
 #[derive(Default)]
-pub struct Policy {
+pub struct LintPolicy {
     /// The folder that the paths in the settings and the ignore file start from.
     pub root: PathBuf,
     pub profile: Option<Profile>,
@@ -60,7 +60,7 @@ struct Ignored {
     is_hidden: bool,
 }
 
-impl Policy {
+impl LintPolicy {
     /// Without a `file`, the nearest one counts, up to the top of the repository.
     pub fn load(file: Option<&Path>, here: &Path) -> Result<Self> {
         let in_folder = |folder: &Path| SETTINGS_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
@@ -184,21 +184,21 @@ impl Policy {
     }
 
     /// `None` if it is not to be shown. `skipped` are the names in its `# noqa` comments.
-    pub(super) fn level(&self, problem: &Problem, path: &Path, skipped: &[&str]) -> Option<Level> {
-        if !problem.can_be_skipped() {
-            return Some(Level::Error);
+    pub(super) fn level(&self, violation: &Violation, path: &Path, skipped: &[&str]) -> Option<Severity> {
+        if !violation.can_be_skipped() {
+            return Some(Severity::Error);
         }
-        let is_in = |list: &[String]| list.iter().any(|name| problem.is_named(name));
+        let is_in = |list: &[String]| list.iter().any(|name| violation.is_named(name));
         let is_selected = match self.tags[..] {
-            [] => self.profile.is_none_or(|profile| problem.rule.profile <= profile),
+            [] => self.profile.is_none_or(|profile| violation.rule.profile <= profile),
             _ => is_in(&self.tags),
         };
-        let is_skipped = is_in(&self.skip_list) || skipped.iter().any(|name| problem.is_named(name));
-        match self.ignored.iter().find(|entry| entry.path == path && problem.is_named(&entry.rule)) {
+        let is_skipped = is_in(&self.skip_list) || skipped.iter().any(|name| violation.is_named(name));
+        match self.ignored.iter().find(|entry| entry.path == path && violation.is_named(&entry.rule)) {
             _ if is_skipped || !(is_selected || is_in(&self.enable_list)) => None,
-            Some(entry) => (!entry.is_hidden).then_some(Level::Ignored),
-            None if is_in(&self.warn_list) || problem.is_only_a_warning() => Some(Level::Warning),
-            None => Some(Level::Error),
+            Some(entry) => (!entry.is_hidden).then_some(Severity::Ignored),
+            None if is_in(&self.warn_list) || violation.is_only_a_warning() => Some(Severity::Warning),
+            None => Some(Severity::Error),
         }
     }
 }

@@ -11,7 +11,7 @@ pub enum Profile {
     Production,
 }
 
-pub struct Rule {
+pub struct LintRule {
     pub name: &'static str,
     pub summary: &'static str,
     pub tags: &'static [&'static str],
@@ -21,7 +21,7 @@ pub struct Rule {
     former_name: Option<&'static str>,
 }
 
-impl Rule {
+impl LintRule {
     pub fn answers_to(&self, name: &str) -> bool {
         name == self.name || self.tags.contains(&name) || self.former_name == Some(name)
     }
@@ -29,9 +29,9 @@ impl Rule {
 
 macro_rules! rules {
     ($($constant:ident: $name:literal, $former:expr, $profile:ident, $tags:expr, $summary:literal;)*) => {
-        $(pub const $constant: &Rule =
-            &Rule { name: $name, summary: $summary, tags: &$tags, profile: Profile::$profile, former_name: $former };)*
-        pub const ALL: &[&Rule] = &[$($constant),*];
+        $(pub const $constant: &LintRule =
+            &LintRule { name: $name, summary: $summary, tags: &$tags, profile: Profile::$profile, former_name: $former };)*
+        pub const ALL: &[&LintRule] = &[$($constant),*];
     };
 }
 

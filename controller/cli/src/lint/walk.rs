@@ -14,20 +14,20 @@ use base::vault::Vault;
 use base::yaml;
 use engine::playbook::{ModuleCall, Play, keywords, short_name};
 
-use super::checks::{Surroundings, Task, acts_as_a_handler};
-use super::discovery::{self, Content};
-use super::noqa::Passage;
-use super::policy::Policy;
+use super::checks::{LintedTask, TaskContext, acts_as_a_handler};
+use super::discovery::{self, FileKind};
+use super::noqa::EntryLines;
+use super::policy::LintPolicy;
 use super::rules::{FQCN, LOAD_FAILURE, SYNTAX_CHECK};
-use super::{Finding, Outcome, Problem, names};
+use super::{Finding, LintReport, Violation, names};
 
 const SKIP_TAG: &str = "skip_ansible_lint";
 
 /// A file that is still to be read.
-struct Visit {
+struct PendingFile {
     path: PathBuf,
     /// Unknown for one that nothing has led to.
-    content: Option<Content>,
+    content: Option<FileKind>,
     playbook_dir: Option<PathBuf>,
 }
 
@@ -50,30 +50,30 @@ impl File<'_> {
     }
 }
 
-pub struct Walk<'a> {
-    policy: &'a Policy,
+pub struct Walker<'a> {
+    policy: &'a LintPolicy,
     config: &'a Config,
     here: &'a Path,
     catalog: Arc<Catalog>,
-    pending: VecDeque<Visit>,
+    pending: VecDeque<PendingFile>,
     /// Files by their real paths, each with the ways that it has been read.
-    seen: HashSet<(PathBuf, Content)>,
+    seen: HashSet<(PathBuf, FileKind)>,
     roles: HashSet<PathBuf>,
     files: HashSet<PathBuf>,
     findings: Vec<Finding>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(policy: &'a Policy, config: &'a Config, here: &'a Path) -> Self {
+impl<'a> Walker<'a> {
+    pub fn new(policy: &'a LintPolicy, config: &'a Config, here: &'a Path) -> Self {
         let (catalog, (pending, seen, roles, files, findings)) = (Catalog::new(config).into(), Default::default());
         Self { policy, config, here, catalog, pending, seen, roles, files, findings }
     }
 
-    pub fn run(mut self, targets: &[PathBuf]) -> Result<Outcome> {
+    pub fn run(mut self, targets: &[PathBuf]) -> Result<LintReport> {
         self.catalog.add_playbook_folder(self.here);
         for target in targets.iter().map(|target| paths::absolute(target)) {
             let files = if target.is_dir() { discovery::files_below(&target, self.policy)? } else { vec![target] };
-            self.pending.extend(files.into_iter().map(|path| Visit { path, content: None, playbook_dir: None }));
+            self.pending.extend(files.into_iter().map(|path| PendingFile { path, content: None, playbook_dir: None }));
         }
         // A role's modules serve every other file too.
         for folder in self.pending.iter().flat_map(|visit| visit.path.ancestors().skip(1).take(2)) {
@@ -83,28 +83,32 @@ impl<'a> Walk<'a> {
             if !self.policy.excludes(&visit.path)
                 && let Err(error) = self.read(&visit)
             {
-                let problem = Problem::from_error(LOAD_FAILURE, &error);
-                self.report(&visit.path, if visit.path.exists() { problem } else { problem.detail("not-found") }, &[]);
+                let violation = Violation::from_error(LOAD_FAILURE, &error);
+                self.report(
+                    &visit.path,
+                    if visit.path.exists() { violation } else { violation.detail("not-found") },
+                    &[],
+                );
             }
         }
-        Ok(Outcome { findings: self.findings, files: self.files.len() })
+        Ok(LintReport { findings: self.findings, files: self.files.len() })
     }
 
     fn shown<'p>(&self, path: &'p Path) -> &'p Path {
         path.strip_prefix(self.here).unwrap_or(path)
     }
 
-    fn report(&mut self, path: &Path, problem: Problem, skipped: &[&str]) {
-        if let Some(level) = self.policy.level(&problem, path, skipped) {
-            self.findings.push(Finding { path: self.shown(path).into(), problem, level });
+    fn report(&mut self, path: &Path, violation: Violation, skipped: &[&str]) {
+        if let Some(level) = self.policy.level(&violation, path, skipped) {
+            self.findings.push(Finding { path: self.shown(path).into(), violation, level });
         }
     }
 
     fn malformed(&mut self, file: &File, error: &Diagnostic, origin: Option<Origin>) {
-        self.report(file.path, Problem::from_error(SYNTAX_CHECK, error).detail("malformed").at(origin), &[]);
+        self.report(file.path, Violation::from_error(SYNTAX_CHECK, error).detail("malformed").at(origin), &[]);
     }
 
-    fn read(&mut self, visit: &Visit) -> Result<()> {
+    fn read(&mut self, visit: &PendingFile) -> Result<()> {
         let (path, name) = (&visit.path, self.shown(&visit.path).display().to_string());
         let real = path.canonicalize().unwrap_or(path.clone());
         if visit.content.is_some_and(|content| self.seen.contains(&(real.clone(), content))) {
@@ -113,15 +117,16 @@ impl<'a> Walk<'a> {
         self.files.insert(real.clone());
         let (bytes, expected) = (std::fs::read(path)?, visit.content.or(discovery::by_place(path)));
         if Vault::is_encrypted(&bytes) {
-            if expected != Some(Content::Data) {
+            if expected != Some(FileKind::Data) {
                 let hint = "Keep secrets in a file of variables, or list this one under exclude_paths.";
-                let problem = Problem::new(LOAD_FAILURE, format!("{name} is encrypted, and was not checked."), hint);
-                self.report(path, problem.detail("encrypted"), &[]);
+                let violation =
+                    Violation::new(LOAD_FAILURE, format!("{name} is encrypted, and was not checked."), hint);
+                self.report(path, violation.detail("encrypted"), &[]);
             }
             return Ok(());
         }
         let text = decode(&bytes).checked(path)?;
-        let is_foreign = |all: Vec<Value>| all.iter().all(|it| discovery::guess(path, it) == Content::Data);
+        let is_foreign = |all: Vec<Value>| all.iter().all(|it| discovery::guess(path, it) == FileKind::Data);
         let document = match yaml::load_text(&text, &name, &Vault::default()) {
             // Several documents in one file, as Kubernetes has them.
             Err(_) if expected.is_none() && yaml::parse_all_data(&text).is_ok_and(is_foreign) => return Ok(()),
@@ -131,17 +136,17 @@ impl<'a> Walk<'a> {
         if !self.seen.insert((real, content)) {
             return Ok(());
         }
-        let playbook_dir = if content == Content::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
+        let playbook_dir = if content == FileKind::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
         let file = File { path, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
         file.role().inspect(|role| self.catalog.add_role_folder(role));
         match content {
-            Content::Plays => {
+            FileKind::Plays => {
                 playbook_dir.inspect(|folder| self.catalog.add_playbook_folder(folder));
                 self.entries(&file, &document, "play", None).into_iter().for_each(|play| self.play(&file, play));
             }
-            Content::Tasks(surroundings) => self.tasks(&file, &document, surroundings, None),
-            Content::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
-            Content::Data => {}
+            FileKind::Tasks(context) => self.tasks(&file, &document, context, None),
+            FileKind::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
+            FileKind::Data => {}
         }
         Ok(())
     }
@@ -160,12 +165,12 @@ impl<'a> Walk<'a> {
     }
 
     fn play(&mut self, file: &File, play: &Map) {
-        let passage = Passage::of(play, file.lines);
+        let passage = EntryLines::of(play, file.lines);
         if let Some((_, name)) = play.named().find(|(key, _)| short_name(key) == "import_playbook") {
             let is_in_collection =
                 name.as_str().is_some_and(|name| split_name(name).is_some() && !name.ends_with("ml"));
             if !is_in_collection {
-                self.follow(file, name, Content::Plays, &passage.skipped_in(play));
+                self.follow(file, name, FileKind::Plays, &passage.skipped_in(play));
             }
             return;
         }
@@ -174,59 +179,59 @@ impl<'a> Walk<'a> {
         }
         self.collections_keyword(file, play);
         if let Err(error) = self.role_list(file, play.get("roles")) {
-            self.report(file.path, Problem::from_error(LOAD_FAILURE, &error).at(passage.start), &[]);
+            self.report(file.path, Violation::from_error(LOAD_FAILURE, &error).at(passage.start), &[]);
         }
         for section in ["pre_tasks", "tasks", "post_tasks", "handlers"] {
-            let surroundings = Surroundings { is_handler: section == "handlers", is_conditional: false };
-            play.get(section).inspect(|tasks| self.tasks(file, tasks, surroundings, play.key_origin(section)));
+            let context = TaskContext { is_handler: section == "handlers", is_conditional: false };
+            play.get(section).inspect(|tasks| self.tasks(file, tasks, context, play.key_origin(section)));
         }
     }
 
     fn collections_keyword(&mut self, file: &File, play: &Map) {
         let Some(origin) = play.key_origin("collections") else { return };
-        let (passage, hint) = (Passage::of(play, file.lines), "Remove it, and give each module its full name.");
-        let problem = Problem::new(FQCN, "With 'collections', a short name may mean several modules.", hint);
+        let (passage, hint) = (EntryLines::of(play, file.lines), "Remove it, and give each module its full name.");
+        let violation = Violation::new(FQCN, "With 'collections', a short name may mean several modules.", hint);
         if !has_skip_tag(play) {
-            self.report(file.path, problem.detail("keyword").at(passage.start), &passage.skipped_at(Some(origin)));
+            self.report(file.path, violation.detail("keyword").at(passage.start), &passage.skipped_at(Some(origin)));
         }
     }
 
-    fn tasks(&mut self, file: &File, list: &Value, around: Surroundings, origin: Option<Origin>) {
+    fn tasks(&mut self, file: &File, list: &Value, around: TaskContext, origin: Option<Origin>) {
         for entry in self.entries(file, list, "task", origin) {
-            let passage = Passage::of(entry, file.lines);
-            let within = Surroundings { is_conditional: around.is_conditional || entry.contains("when"), ..around };
-            let mut problems = Vec::from_iter(acts_as_a_handler(entry).filter(|_| !around.is_handler));
+            let passage = EntryLines::of(entry, file.lines);
+            let within = TaskContext { is_conditional: around.is_conditional || entry.contains("when"), ..around };
+            let mut violations = Vec::from_iter(acts_as_a_handler(entry).filter(|_| !around.is_handler));
             let sections = ["block", "rescue", "always"].map(|name| entry.get(name));
             let skipped = if sections.iter().any(Option::is_some) {
                 sections.into_iter().flatten().for_each(|tasks| self.tasks(file, tasks, within, passage.start));
-                passage.skipped_at(problems.first().and_then(|problem| problem.origin))
+                passage.skipped_at(violations.first().and_then(|violation| violation.origin))
             } else {
                 let skipped = passage.skipped_in(entry);
                 match ModuleCall::read(entry, &self.catalog) {
                     Ok(call) => {
-                        problems.extend(names::check(&call.written, &self.catalog));
-                        problems.extend(Task { entry, call: &call, surroundings: around }.problems());
+                        violations.extend(names::check(&call.written, &self.catalog));
+                        violations.extend(LintedTask { entry, call: &call, context: around }.violations());
                         if let Err(error) =
-                            self.include(file, &call, Surroundings { is_conditional: false, ..around }, &skipped)
+                            self.include(file, &call, TaskContext { is_conditional: false, ..around }, &skipped)
                         {
-                            problems.push(Problem::from_error(LOAD_FAILURE, &error));
+                            violations.push(Violation::from_error(LOAD_FAILURE, &error));
                         }
                     }
                     Err(error) => self.malformed(file, &error, passage.start),
                 }
                 skipped
             };
-            for problem in problems.into_iter().filter(|_| !has_skip_tag(entry)) {
-                self.report(file.path, problem.at(passage.start), &skipped);
+            for violation in violations.into_iter().filter(|_| !has_skip_tag(entry)) {
+                self.report(file.path, violation.at(passage.start), &skipped);
             }
         }
     }
 
-    fn include(&mut self, file: &File, call: &ModuleCall, around: Surroundings, skipped: &[&str]) -> Result<()> {
+    fn include(&mut self, file: &File, call: &ModuleCall, around: TaskContext, skipped: &[&str]) -> Result<()> {
         let argument = |names: [&str; 2]| names.iter().find_map(|name| call.args.get(name));
         match (short_name(&call.written), argument(["file", RAW_PARAMS]), argument(["name", "role"])) {
             ("include_tasks" | "import_tasks", Some(name), _) => {
-                self.follow(file, name, Content::Tasks(around), skipped)
+                self.follow(file, name, FileKind::Tasks(around), skipped)
             }
             ("include_role" | "import_role", _, Some(name)) => self.role(file, name)?,
             _ => {}
@@ -234,18 +239,19 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn follow(&mut self, file: &File, name: &Value, content: Content, skipped: &[&str]) {
+    fn follow(&mut self, file: &File, name: &Value, content: FileKind, skipped: &[&str]) {
         let Some(written) = name.as_str().and_then(|name| literal_path(name.trim())) else { return };
         let candidates = file.bases().flat_map(|base| [base.join(&written), base.join("tasks").join(&written)]);
         match candidates.map(|path| paths::absolute(&path)).find(|path| path.is_file()) {
-            Some(path) => self.pending.push_back(Visit {
+            Some(path) => self.pending.push_back(PendingFile {
                 path,
                 content: Some(content),
                 playbook_dir: file.playbook_dir.map(PathBuf::from),
             }),
             None => {
-                let problem = Problem::new(SYNTAX_CHECK, format!("There is no file '{name}'."), "Correct the path.");
-                self.report(file.path, problem.detail("missing-file").at(name.origin()), skipped);
+                let violation =
+                    Violation::new(SYNTAX_CHECK, format!("There is no file '{name}'."), "Correct the path.");
+                self.report(file.path, violation.detail("missing-file").at(name.origin()), skipped);
             }
         }
     }
@@ -266,8 +272,8 @@ impl<'a> Walk<'a> {
             let name_text = name.to_string();
             if split_name(&name_text).is_none() && !self.policy.mock_roles.contains(&name_text) {
                 let message = format!("The role '{name}' was not found, and so was not checked.");
-                let problem = Problem::new(SYNTAX_CHECK, message, "Install it, or list it under mock_roles.");
-                self.report(file.path, problem.detail("missing-role").at(name.origin()), &[]);
+                let violation = Violation::new(SYNTAX_CHECK, message, "Install it, or list it under mock_roles.");
+                self.report(file.path, violation.detail("missing-role").at(name.origin()), &[]);
             }
             return Ok(());
         };
@@ -278,7 +284,7 @@ impl<'a> Walk<'a> {
             let parts = ["tasks", "handlers", "meta", "defaults", "vars"].map(|part| role.join(part));
             for folder in parts.iter().filter(|folder| folder.is_dir()) {
                 for path in discovery::files_below(folder, self.policy)? {
-                    self.pending.push_back(Visit {
+                    self.pending.push_back(PendingFile {
                         path,
                         content: None,
                         playbook_dir: file.playbook_dir.map(Into::into),

@@ -16,7 +16,7 @@ use super::job_events::JobEvents;
 use super::junit::Junit;
 use super::minimal::MinimalReport;
 use super::oneline::OnelineReport;
-use super::profile::{ProfileTasks, Timer};
+use super::profile::{ProfileTasks, TimerReport};
 use super::status::StatusReport;
 use super::{JsonReport, Screen, Tone};
 
@@ -75,7 +75,7 @@ impl Callbacks {
             match short_name(name) {
                 "junit" => reports.push(Box::new(Junit::new(config))),
                 "profile_tasks" => reports.push(Box::new(ProfileTasks::new(screen.clone(), config)?)),
-                "timer" => reports.push(Box::new(Timer(screen.clone(), Instant::now()))),
+                "timer" => reports.push(Box::new(TimerReport(screen.clone(), Instant::now()))),
                 "tree" => tree = tree.or(config.text(&TREE_DIRECTORY).map(PathBuf::from)),
                 // As in Ansible, only stdout_callback chooses among these.
                 short if FOR_STDOUT.contains(&short) => {}

@@ -31,11 +31,11 @@ pub struct JobEvents {
     omits_data: bool,
     only_failures_have_data: bool,
     largest_result: usize,
-    state: Mutex<State>,
+    state: Mutex<JobEventState>,
 }
 
 #[derive(Default)]
-struct State {
+struct JobEventState {
     /// The fields that every event repeats of its playbook, its play and its task.
     playbook: Map,
     play: Map,
@@ -104,7 +104,7 @@ impl JobEvents {
         }
     }
 
-    fn pass_on(&self, state: &mut State, event: &Event) {
+    fn pass_on(&self, state: &mut JobEventState, event: &Event) {
         let uuid = new_uuid();
         match self.translate(state, event, &uuid) {
             Some((name, data)) => self.send(name, &uuid, data, || self.printer.observe(event)),
@@ -113,7 +113,7 @@ impl JobEvents {
     }
 
     /// Its name and its data, for an event that ansible-runner knows.
-    fn translate(&self, state: &mut State, event: &Event, uuid: &str) -> Option<(&'static str, Map)> {
+    fn translate(&self, state: &mut JobEventState, event: &Event, uuid: &str) -> Option<(&'static str, Map)> {
         Some(match *event {
             Event::PlaybookStarted { name, .. } => {
                 state.playbook = Map::new().with("playbook", name).with("playbook_uuid", uuid);
@@ -186,7 +186,7 @@ impl JobEvents {
             .with("task_path", task.origin().map(Origin::file_and_line))
     }
 
-    fn with_result(&self, state: &State, report: &HostResult) -> Map {
+    fn with_result(&self, state: &JobEventState, report: &HostResult) -> Map {
         let mut result = without_environment(whole(report));
         if report.always_shown && !report.is_summary {
             result.insert("_ansible_verbose_always", true);
@@ -196,7 +196,7 @@ impl JobEvents {
         state.of(report.task).with("host", masked_name(report.host)).with("res", if fits { result } else { Map::new() })
     }
 
-    fn result(&self, state: &State, report: &HostResult) -> (&'static str, Map) {
+    fn result(&self, state: &JobEventState, report: &HostResult) -> (&'static str, Map) {
         let end = Utc::now();
         let start = state.starts.get(report.host).copied().unwrap_or(end);
         let mut data = self
@@ -243,7 +243,7 @@ impl JobEvents {
     }
 }
 
-impl State {
+impl JobEventState {
     fn of(&self, task: &TaskInfo) -> Map {
         self.tasks.get(&task.instance()).unwrap_or(&self.play).clone()
     }

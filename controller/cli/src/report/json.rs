@@ -19,11 +19,11 @@ pub struct JsonReport {
     with_custom_stats: bool,
     /// The callback prints after each playbook. `--json` waits for [`Self::finish`].
     waits: bool,
-    state: Mutex<State>,
+    state: Mutex<JsonState>,
 }
 
 #[derive(Default)]
-struct State {
+struct JsonState {
     plays: Vec<(Heading, Vec<TaskEntry>)>,
     totals: Map,
     is_finished: bool,
@@ -82,7 +82,7 @@ impl Observer for JsonReport {
     }
 }
 
-impl State {
+impl JsonState {
     fn begin(&mut self, task: &TaskInfo, only_host: Option<&str>) -> Option<()> {
         let (heading, only_host) = (Heading::new(&task.title, task.origin()), only_host.map(String::from));
         self.plays.last_mut()?.1.push(TaskEntry { id: task.instance(), only_host, heading, hosts: Map::new() });
@@ -148,7 +148,7 @@ impl JsonReport {
         totals.with("custom_stats", masked_map(&by_host)).with("global_custom_stats", masked_map(&stats.custom))
     }
 
-    fn print(&self, state: &State, ending: &Map) {
+    fn print(&self, state: &JsonState, ending: &Map) {
         let task = |task: &TaskEntry| Map::new().with("task", task.heading.to_map()).with("hosts", task.hosts.clone());
         let plays = state.plays.iter().map(|(play, tasks)| {
             Map::new().with("play", play.to_map()).with("tasks", tasks.iter().map(task).collect::<Value>())

@@ -33,16 +33,16 @@ struct Case {
     class: String,
     name: String,
     seconds: f64,
-    verdict: Verdict,
+    verdict: CaseResult,
 }
 
-struct Verdict {
+struct CaseResult {
     element: &'static str,
     message: Option<String>,
     text: String,
 }
 
-impl Verdict {
+impl CaseResult {
     fn passed(text: String) -> Self {
         Self { element: "system-out", message: None, text }
     }
@@ -50,7 +50,7 @@ impl Verdict {
 
 impl Case {
     fn xml(&self) -> String {
-        let Verdict { element, message, text } = &self.verdict;
+        let CaseResult { element, message, text } = &self.verdict;
         let message = message.as_ref().map(|message| format!(" message=\"{}\" type=\"{element}\"", attribute(message)));
         format!(
             "\t\t<testcase classname=\"{}\" name=\"{}\" time=\"{:.6}\">\n\t\t\t<{element}{}>{}</{element}>\n\t\t</testcase>\n",
@@ -90,16 +90,16 @@ impl Junit {
         Self { config: config.clone(), suite: Mutex::default() }
     }
 
-    fn judge(&self, report: &HostResult) -> Verdict {
+    fn judge(&self, report: &HostResult) -> CaseResult {
         let field = |name| report.result.get(name).map(|value| value.hidden().to_string());
         let is_error = matches!(report.status, Status::Failed | Status::Unreachable)
             && (!report.ignored || self.config.flag(&JUNIT_FAIL_ON_IGNORE));
         let fails = is_error || (report.status == Status::Changed && self.config.flag(&JUNIT_FAIL_ON_CHANGE));
         let title = &report.task.title;
         if report.status == Status::Skipped {
-            Verdict { element: "skipped", message: None, text: field("skip_reason").unwrap_or("skipped".into()) }
+            CaseResult { element: "skipped", message: None, text: field("skip_reason").unwrap_or("skipped".into()) }
         } else if (fails && title.contains("EXPECTED FAILURE")) || fails == title.contains("TOGGLE RESULT") {
-            Verdict::passed(in_lines(report))
+            CaseResult::passed(in_lines(report))
         } else {
             let message = report
                 .error
@@ -108,7 +108,7 @@ impl Junit {
                 .or(field("msg"))
                 .filter(|text| !text.is_empty());
             let message = message.unwrap_or_else(|| format!("rc={}", field("rc").unwrap_or("0".into())));
-            Verdict {
+            CaseResult {
                 element: if is_error && !report.is_summary { "error" } else { "failure" },
                 message: Some(message),
                 text: in_lines(report),
@@ -116,7 +116,7 @@ impl Junit {
         }
     }
 
-    fn add(&self, suite: &mut Suite, task: &TaskInfo, host: &str, verdict: Verdict) {
+    fn add(&self, suite: &mut Suite, task: &TaskInfo, host: &str, verdict: CaseResult) {
         let is_setup = task.declares(sdk::Feature::GathersFacts);
         let is_wanted = task.title.starts_with(self.config.text(&JUNIT_TEST_CASE_PREFIX).unwrap_or_default())
             && (!is_setup || self.config.flag(&JUNIT_INCLUDE_SETUP_TASKS_IN_REPORT));
@@ -134,7 +134,7 @@ impl Junit {
         if let Some(&index) = suite.inclusions.get(&task.instance()) {
             suite.cases[index].verdict.text.extend(["\n", &line]);
         } else {
-            self.add(suite, task, "include", Verdict::passed(line));
+            self.add(suite, task, "include", CaseResult::passed(line));
             suite.inclusions.extend((suite.cases.len() > count).then_some((task.instance(), count)));
         }
     }

@@ -20,10 +20,10 @@ pub struct ProfileTasks {
     date_format: String,
     limit: usize,
     start: Instant,
-    state: Mutex<State>,
+    state: Mutex<ProfileState>,
 }
 
-struct State {
+struct ProfileState {
     /// A task lasts until the next one starts.
     tasks: IndexMap<TaskInstance, (TaskInfo, Duration)>,
     current: Option<TaskInstance>,
@@ -47,12 +47,12 @@ impl ProfileTasks {
             })?,
         };
         let start = Instant::now();
-        let state = State { tasks: IndexMap::new(), current: None, last_mark: start }.into();
+        let state = ProfileState { tasks: IndexMap::new(), current: None, last_mark: start }.into();
         Ok(Self { screen, config: config.clone(), date_format, limit, start, state })
     }
 
     /// Ends the current task, and gives the line that says so.
-    fn mark(&self, state: &mut State) -> String {
+    fn mark(&self, state: &mut ProfileState) -> String {
         let length = std::mem::replace(&mut state.last_mark, Instant::now()).elapsed();
         if let Some((_, total)) = state.current.take().and_then(|id| state.tasks.get_mut(&id)) {
             *total += length;
@@ -62,7 +62,7 @@ impl ProfileTasks {
         format!("{line}{} ", "*".repeat(self.screen.width().saturating_sub(line.chars().count()).max(3)))
     }
 
-    fn summarize(&self, state: &mut State) {
+    fn summarize(&self, state: &mut ProfileState) {
         let width = self.screen.width();
         self.screen.banner("TASKS RECAP");
         self.screen.say(Tone::Plain, &format!("{}\n{} ", self.mark(state), "=".repeat(width)));
@@ -105,9 +105,9 @@ impl Observer for ProfileTasks {
     }
 }
 
-pub struct Timer(pub Arc<Screen>, pub Instant);
+pub struct TimerReport(pub Arc<Screen>, pub Instant);
 
-impl Observer for Timer {
+impl Observer for TimerReport {
     fn observe(&self, event: &Event) {
         if let Event::Recap(_) = event {
             let all = self.1.elapsed().as_secs();

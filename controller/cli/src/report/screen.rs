@@ -77,7 +77,7 @@ pub struct Screen {
 type WarningFrame = Box<dyn Fn(&str, &dyn Fn()) + Send + Sync>;
 
 /// One line or more, in one tone.
-pub type Span<'a> = (Tone, &'a str);
+pub type TonedText<'a> = (Tone, &'a str);
 
 impl Screen {
     pub fn plain() -> Self {
@@ -190,7 +190,7 @@ impl Screen {
     }
 
     /// For what only errand has to say, which must not spoil a document.
-    pub(super) fn write_extra(&self, spans: &[Span]) {
+    pub(super) fn write_extra(&self, spans: &[TonedText]) {
         self.write(self.carries_document.load(Ordering::Relaxed), spans);
     }
 
@@ -206,7 +206,7 @@ impl Screen {
 
     /// Leaves the line open for the answer.
     pub(super) fn ask(&self, question: &str) {
-        self.put(self.is_reserved.load(Ordering::Relaxed), &defuse(&secrets::mask(question)));
+        self.put(self.is_reserved.load(Ordering::Relaxed), &escape_controls(&secrets::mask(question)));
     }
 
     pub(super) fn width(&self) -> usize {
@@ -225,13 +225,13 @@ impl Screen {
     }
 
     /// Writes `spans` and ends the line, in one piece.
-    pub fn write(&self, to_stderr: bool, spans: &[Span]) {
+    pub fn write(&self, to_stderr: bool, spans: &[TonedText]) {
         let to_stderr = to_stderr || self.is_reserved.load(Ordering::Relaxed);
         let is_steerable = self.terminals[usize::from(to_stderr)] || self.warning_frame.get().is_some();
         let mut text = String::new();
         for (tone, span) in spans {
             let span = &secrets::mask(span).replace(|character| escaped_byte(character).is_some(), "?");
-            let span = if is_steerable { defuse(span) } else { Cow::Borrowed(&**span) };
+            let span = if is_steerable { escape_controls(span) } else { Cow::Borrowed(&**span) };
             match self.codes.get(*tone as usize) {
                 Some(code) => text.push_str(
                     &span.split('\n').map(|line| format!("\x1b[{code}m{line}\x1b[0m")).collect::<Vec<_>>().join("\n"),
@@ -266,7 +266,7 @@ impl Screen {
         }
     }
 
-    fn log(&self, spans: &[Span]) {
+    fn log(&self, spans: &[TonedText]) {
         let Some(mut log) = self.log.as_ref() else { return };
         let level = match spans.first().map(|(tone, _)| tone) {
             Some(Tone::Error | Tone::Unreachable) => "ERROR",
@@ -285,7 +285,7 @@ impl Screen {
 }
 
 /// Makes control characters visible, so that nothing a host says can steer a terminal.
-fn defuse(text: &str) -> Cow<'_, str> {
+fn escape_controls(text: &str) -> Cow<'_, str> {
     let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
     if !text.contains(steers) {
         return text.into();
@@ -298,6 +298,6 @@ fn defuse(text: &str) -> Cow<'_, str> {
 mod tests {
     #[test]
     fn escape_sequences_become_text() {
-        assert_eq!(super::defuse("a\x1b[2J\u{9b}\rb\r\n\tc"), "a\\x1b[2J\\x9b\\x0db\n\tc");
+        assert_eq!(super::escape_controls("a\x1b[2J\u{9b}\rb\r\n\tc"), "a\\x1b[2J\\x9b\\x0db\n\tc");
     }
 }

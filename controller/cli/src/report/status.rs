@@ -12,12 +12,12 @@ use rustix::termios::{self, LocalModes};
 
 const TICK: Duration = Duration::from_millis(100);
 /// Quicker tasks would only make it flicker.
-const PATIENCE: Duration = Duration::from_millis(300);
+const SHOW_AFTER: Duration = Duration::from_millis(300);
 
-pub struct StatusReport(Arc<Mutex<Progress>>);
+pub struct StatusReport(Arc<Mutex<HostProgress>>);
 
 #[derive(Default)]
-struct Progress {
+struct HostProgress {
     /// In lockstep the hosts of the current task, and otherwise those of the play.
     total: usize,
     done: usize,
@@ -27,7 +27,7 @@ struct Progress {
 
 impl StatusReport {
     pub fn start() -> Self {
-        let progress = Arc::<Mutex<Progress>>::default();
+        let progress = Arc::<Mutex<HostProgress>>::default();
         let watched = Arc::downgrade(&progress);
         // A run can do without its status line.
         _ = std::thread::Builder::new().spawn(move || keep_drawing(&watched));
@@ -65,7 +65,7 @@ impl Observer for StatusReport {
     }
 }
 
-fn keep_drawing(watched: &Weak<Mutex<Progress>>) {
+fn keep_drawing(watched: &Weak<Mutex<HostProgress>>) {
     while let Some(progress) = watched.upgrade() {
         let progress = progress.lock();
         if let Some(text) = free_width().and_then(|width| progress.describe(width)) {
@@ -85,9 +85,9 @@ fn free_width() -> Option<usize> {
     (is_ours && echoes).then_some(if columns == 0 { 79 } else { columns - 1 })
 }
 
-impl Progress {
+impl HostProgress {
     fn describe(&self, width: usize) -> Option<String> {
-        self.waiting.values().next().filter(|since| since.elapsed() >= PATIENCE)?;
+        self.waiting.values().next().filter(|since| since.elapsed() >= SHOW_AFTER)?;
         let mut text = format!("{}/{} done{}", self.done, self.total, if width < 60 { ":" } else { ", waiting for" });
         for (index, (host, since)) in self.waiting.iter().enumerate() {
             let entry = match since.elapsed().as_secs() {

@@ -13,10 +13,10 @@ use super::{Screen, Tone};
 const SHOWN: usize = 10;
 
 #[derive(Default)]
-pub struct Timings(Mutex<Tally>);
+pub struct Timings(Mutex<SlowestTasks>);
 
 #[derive(Default)]
-struct Tally {
+struct SlowestTasks {
     /// By task id: its slowest run, and what to call that.
     slowest: IndexMap<TaskInstance, (Split, String)>,
     sum: Split,

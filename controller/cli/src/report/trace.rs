@@ -17,10 +17,10 @@ use serde_json::json;
 pub struct Trace {
     path: PathBuf,
     start: Instant,
-    state: Mutex<State>,
+    state: Mutex<TraceState>,
 }
 
-struct State {
+struct TraceState {
     /// The first failure takes the file's place. It does not stop the run.
     file: io::Result<File>,
     tracks: HashMap<String, usize>,
@@ -38,12 +38,12 @@ impl Trace {
             let mut start = vec![0; opening.len()];
             File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_err() || start != opening.as_bytes()
         };
-        if path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && is_other() {
+        if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) && is_other() {
             let error = Diagnostic::new("the file exists, and is not a trace of errand's");
             return Err(error.context(unwritable(path)).hint("Name another file after --trace, or remove this one."));
         }
         let file = File::create(path).and_then(|mut file| file.write_all(opening.as_bytes()).map(|()| file));
-        let state = State { file: Ok(file.context(|| unwritable(path))?), tracks: HashMap::new() };
+        let state = TraceState { file: Ok(file.context(|| unwritable(path))?), tracks: HashMap::new() };
         Ok(Self { path: path.into(), start: Instant::now(), state: state.into() })
     }
 
@@ -99,7 +99,8 @@ impl Observer for Trace {
         let track = *state.tracks.entry((*host).into()).or_insert(unused);
         let label = (track == unused)
             .then(|| json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": track, "args": {"name": host}}));
-        let text: String = label.iter().chain(&self.slices(track, task, timing)).map(|it| format!(",\n{it}")).collect();
+        let text: String =
+            label.iter().chain(&self.slices(track, task, timing)).map(|item| format!(",\n{item}")).collect();
         if let Ok(Err(error)) = state.file.as_mut().map(|file| file.write_all(text.as_bytes())) {
             state.file = Err(error);
         }

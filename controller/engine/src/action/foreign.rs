@@ -36,8 +36,8 @@ pub struct Packed {
 impl Packed {
     /// Each is packed once, unless a task changes its file.
     pub fn of(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Arc<Self>> {
-        type Key = (PathBuf, Option<SystemTime>, usize);
-        static PACKED: LazyLock<Mutex<HashMap<Key, Arc<Packed>>>> = LazyLock::new(Mutex::default);
+        type CacheKey = (PathBuf, Option<SystemTime>, usize);
+        static PACKED: LazyLock<Mutex<HashMap<CacheKey, Arc<Packed>>>> = LazyLock::new(Mutex::default);
         let changed = file.metadata().and_then(|metadata| metadata.modified()).ok();
         let (key, mut packed) = ((file.into(), changed, catalog.local_folders(Kind::ModuleUtils).len()), PACKED.lock());
         if let Some(known) = packed.get(&key) {

@@ -15,7 +15,7 @@ pub mod timedelta;
 use std::any::Any;
 use std::sync::Arc;
 
-use base::diagnostic::secrets::{self, Reach};
+use base::diagnostic::secrets::{self, WordMatch};
 use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::{Map, Object, Text, Value};
 
@@ -113,7 +113,7 @@ fn remember_written(container: &Value) -> bool {
     let any = |parts: &mut dyn Iterator<Item = &Value>| parts.filter(|part| remember_written(part)).count() > 0;
     match container {
         Value::Str(text) if text.is_vaulted() && !text.trim().is_empty() => {
-            if secrets::find(text, Reach::Distinct).is_empty() {
+            if secrets::find(text, WordMatch::Distinct).is_empty() {
                 let written = container.repr();
                 secrets::remember_within(&written, 1..written.len() - 1);
             }

@@ -6,7 +6,7 @@ use base::config::Setting;
 use base::config::settings::template as settings;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
-use http_client::{HttpOptions, Redirects, Request};
+use http_client::{HttpOptions, HttpRequest, Redirects};
 use protocol::{JsonMap, ModuleRequest};
 use pycompat::bytes;
 use pycompat::url::UrlParts;
@@ -98,14 +98,14 @@ fn download(address: &str, options: &Options) -> Result<Vec<u8>> {
     let given = options.get("headers").and_then(Value::as_map).into_iter().flatten();
     let headers: JsonMap = given.map(|(name, value)| (name.to_string(), value.to_string().into())).collect();
     let ca_path = options.text("ca_path");
-    let request = Request {
+    let request = HttpRequest {
         timeout: timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?,
         redirects: match options.text_or("follow_redirects", "").to_lowercase().as_str() {
             "no" | "none" | "false" => Redirects::None,
             _ => Redirects::All,
         },
         ca_path: ca_path.as_deref(),
-        ..Request::get(&http, 0, Some(&headers))
+        ..HttpRequest::get(&http, 0, Some(&headers))
     };
     let request = request.log_in(options.text("username").as_deref(), options.text("password").as_deref());
 

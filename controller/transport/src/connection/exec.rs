@@ -97,7 +97,7 @@ impl Route for ExecRoute {
     }
 
     /// Behaves as ssh does: drops the host's name, and gives the rest to a shell on the host.
-    fn remote_shell(&self, _: &rsync::Options, become_user: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
+    fn remote_shell(&self, _: &rsync::RsyncOptions, become_user: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
         let mut words: Vec<String> = self.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
         words.push(self.program.clone());
         words.extend(self.arguments.iter().cloned());

@@ -41,7 +41,7 @@ impl Route for Local {
         RouteProperties { offers_terminal: true, ..RouteProperties::default() }
     }
 
-    fn remote_shell(&self, _: &rsync::Options, _: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
+    fn remote_shell(&self, _: &rsync::RsyncOptions, _: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
         Ok(None)
     }
 }

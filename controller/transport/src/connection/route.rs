@@ -84,7 +84,7 @@ pub trait Route: RouteKey + Debug + Send + Sync {
     /// passwords are used only `on_controller`.
     fn remote_shell(
         &self,
-        options: &rsync::Options,
+        options: &rsync::RsyncOptions,
         become_user: Option<&str>,
         on_controller: bool,
     ) -> Result<Option<RemoteShell>>;

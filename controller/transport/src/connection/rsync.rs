@@ -3,7 +3,7 @@
 use protocol::Secret;
 
 /// What the task says about rsync's ssh.
-pub struct Options<'a> {
+pub struct RsyncOptions<'a> {
     pub private_key: Option<&'a str>,
     pub port: Option<i64>,
     pub multiplexes: bool,
@@ -25,7 +25,7 @@ pub struct RemoteShell {
 }
 
 /// ssh as Ansible starts it for rsync, with none of a host's settings yet.
-pub fn plain_ssh(program: &str, key: Option<&str>, port: Option<i64>, options: &Options) -> Vec<String> {
+pub fn plain_ssh(program: &str, key: Option<&str>, port: Option<i64>, options: &RsyncOptions) -> Vec<String> {
     let mut words = vec![program.to_owned()];
     let mut add = |flag: &str, value: &str| words.extend([flag.into(), value.into()]);
     if !options.multiplexes {

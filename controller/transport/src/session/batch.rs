@@ -14,12 +14,12 @@ use super::dispatch::{Dispatched, Served};
 use super::exchange::Incoming;
 use super::pipe::protocol_error;
 use super::pool::explain;
-use super::{Call, Endpoint, Link, Sessions};
+use super::{Call, Endpoint, HostLink, Sessions};
 use crate::connection::Result;
 
 /// A batch that a runner is at work on. It must be followed to its end.
 pub struct RunningBatch {
-    link: Arc<Link>,
+    link: Arc<HostLink>,
     endpoint: Endpoint,
     served: Box<Served>,
     ahead_count: usize,

@@ -102,7 +102,7 @@ impl<'a> Upload<'a> {
     fn answer(&mut self) -> Result<String> {
         for _ in 0..100 {
             let Some(line) = self.pipe.read_line(self.launcher.step_timeout(), &self.launcher.stop)? else {
-                let message = format!("The upload of the runner was cut short. {}", self.pipe.last_words());
+                let message = format!("The upload of the runner was cut short. {}", self.pipe.unread_output());
                 return Err(self.launcher.explain_exit(Diagnostic::new(message.trim_end())));
             };
             if let Some(answer) = line.strip_prefix(&self.name) {

@@ -15,7 +15,7 @@ use super::launch::Launcher;
 use super::pipe::protocol_error;
 use super::pool::{RunnerPool, explain, is_alive};
 use super::runner::{Runner, ended_unexpectedly};
-use super::{EXIT_TIMEOUT, Endpoint, Link, Sessions};
+use super::{EXIT_TIMEOUT, Endpoint, HostLink, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
 /// Each of the reasons to try again holds about once. Only a host that makes them up reaches this.
@@ -61,7 +61,7 @@ impl Served {
     }
 }
 
-impl Link {
+impl HostLink {
     /// How the runner starts that passes this endpoint's requests on, if one does.
     fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
         let user = &endpoint.startup.escalation.as_ref()?.user;
@@ -74,7 +74,7 @@ impl Sessions {
     /// A request is sent again only if the host has said that it did nothing.
     pub(super) fn dispatch(
         &self,
-        link: &Link,
+        link: &HostLink,
         endpoint: &Endpoint,
         launcher: &Launcher,
         call: &mut Outgoing,
@@ -109,7 +109,9 @@ impl Sessions {
             }
             call.envelope.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
             let mut exchange = Exchange::begin(runner.clone(), endpoint.host.clone(), call, self.fetch_limit)?;
-            meter::note(|it| it.mode = Some(if startup.mode == ExecMode::Oneshot { "oneshot" } else { "resident" }));
+            meter::note(|reading| {
+                reading.mode = Some(if startup.mode == ExecMode::Oneshot { "oneshot" } else { "resident" })
+            });
             let answer = exchange.next(&mut call.sinks, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
@@ -135,7 +137,7 @@ impl Sessions {
         link.pools.lock().get(&startup).cloned()
     }
 
-    fn pool(&self, link: &Link, startup: &Arc<Startup>) -> Arc<RunnerPool> {
+    fn pool(&self, link: &HostLink, startup: &Arc<Startup>) -> Arc<RunnerPool> {
         let is_new = !link.pools.lock().contains_key(startup);
         let pool = link.pools.lock().entry(startup.clone()).or_default().clone();
         if is_new {

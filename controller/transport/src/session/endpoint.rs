@@ -169,7 +169,8 @@ impl Endpoint {
 pub fn is_connection_variable(name: &str) -> bool {
     // The starts of the names that become methods, shells and connections use, such as `ssh` in `ansible_ssh_port`.
     let is_plugin = |word: &str| {
-        ["become", "sudo", "su", "doas", "shell", "winrm"].contains(&word) || PLUGINS.iter().any(|it| it.name == word)
+        ["become", "sudo", "su", "doas", "shell", "winrm"].contains(&word)
+            || PLUGINS.iter().any(|plugin| plugin.name == word)
     };
     let is_in_family = |rest: &str| rest.split_once('_').is_some_and(|(word, _)| is_plugin(word));
     // The host's public keys are ordinary facts.

@@ -51,7 +51,7 @@ pub enum Incoming {
 }
 
 /// Why a request is given up.
-enum Fault {
+enum AbortReason {
     /// The runner is fine, and is told to stop.
     Ours(Error),
     Theirs(RunnerLoss),
@@ -85,7 +85,7 @@ impl Exchange {
     /// Waits for the next answer. `sinks` take the file content and output that come before it.
     pub fn next(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, RunnerLoss> {
         let asked = Instant::now();
-        let outcome = self.converse(sinks, stop);
+        let outcome = self.await_answer(sinks, stop);
         self.waited += asked.elapsed();
         let outcome = match outcome {
             Ok(part @ Incoming::Part(_)) => return Ok(part),
@@ -94,15 +94,15 @@ impl Exchange {
                 Ok(last)
             }
             // It changes nothing and the run is ending, so its answer is not worth a wait.
-            Err(Fault::Ours(Error::Interrupted)) => {
-                self.order(Kind::Cancel);
+            Err(AbortReason::Ours(Error::Interrupted)) => {
+                self.send_control(Kind::Cancel);
                 return Err(Error::Interrupted.into());
             }
-            Err(Fault::Ours(error)) => {
+            Err(AbortReason::Ours(error)) => {
                 self.cancel();
                 Err(error.into())
             }
-            Err(Fault::Theirs(loss)) => {
+            Err(AbortReason::Theirs(loss)) => {
                 if let RunnerLoss::Other(error) = &loss {
                     self.runner.abandon(error.clone());
                 }
@@ -116,7 +116,7 @@ impl Exchange {
     /// Has the runner start no further item of the batch.
     pub fn wind_down(&mut self) {
         if self.parts_left > 1 && !std::mem::replace(&mut self.is_winding_down, true) {
-            self.order(Kind::WindDown);
+            self.send_control(Kind::WindDown);
         }
     }
 
@@ -124,7 +124,7 @@ impl Exchange {
         self.runner
     }
 
-    fn order(&self, kind: Kind) {
+    fn send_control(&self, kind: Kind) {
         let mut frame = Vec::new();
         _ = Frame::encode(&mut frame, kind, self.id, &[]);
         self.runner.send(&frame);
@@ -146,17 +146,17 @@ impl Exchange {
         Ok(())
     }
 
-    fn converse(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, Fault> {
+    fn await_answer(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, AbortReason> {
         loop {
             if stop.is_interrupted() {
                 self.wind_down();
             }
             if (self.sending.is_some() || !self.wanted.is_empty()) && self.runner.backlog() < CHUNK_SIZE {
                 let mut frames = Vec::new();
-                while frames.len() < CHUNK_SIZE && self.encode_chunk(&mut frames).map_err(Fault::Ours)? {}
+                while frames.len() < CHUNK_SIZE && self.encode_chunk(&mut frames).map_err(AbortReason::Ours)? {}
                 self.runner.send(&frames);
             }
-            match self.runner.receive(self.id).map_err(Fault::Theirs)? {
+            match self.runner.receive(self.id).map_err(AbortReason::Theirs)? {
                 Some(Frame { kind: Kind::Result, payload, .. }) => {
                     trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
                     let reply: Reply = parse_result(&payload).map_err(violation)?;
@@ -175,11 +175,11 @@ impl Exchange {
                 Some(frame) => self.accept(&frame, sinks)?,
                 None => {}
             }
-            stop.check().map_err(Fault::Ours)?;
+            stop.check().map_err(AbortReason::Ours)?;
         }
     }
 
-    fn accept(&mut self, frame: &Frame, sinks: &mut Sinks) -> Result<(), Fault> {
+    fn accept(&mut self, frame: &Frame, sinks: &mut Sinks) -> Result<(), AbortReason> {
         // An empty frame costs something too, or they could come for ever.
         let cost = frame.payload.len().max(if frame.kind == Kind::Data { 4096 } else { 64 }) as u64;
         match (frame.kind, &mut sinks.data, frame.payload.split_first()) {
@@ -193,8 +193,8 @@ impl Exchange {
             }
             (Kind::Data, Some(sink), _) => {
                 self.data_left =
-                    self.data_left.checked_sub(cost).ok_or_else(|| Fault::Theirs(over_fetch_limit().into()))?;
-                sink(&frame.payload).map_err(|error| Fault::Ours(Error::Failed(error.into())))?;
+                    self.data_left.checked_sub(cost).ok_or_else(|| AbortReason::Theirs(over_fetch_limit().into()))?;
+                sink(&frame.payload).map_err(|error| AbortReason::Ours(Error::Failed(error.into())))?;
             }
             (Kind::Output, _, Some((descriptor, chunk))) if self.has_live_output => {
                 let left = self.output_left.checked_sub(cost);
@@ -241,7 +241,7 @@ impl Exchange {
     /// Returns once the request's commands have stopped. A runner that does not say so is dropped, which stops them.
     fn cancel(&self) {
         trace(&self.host, || format!("CANCEL {}", self.id));
-        self.order(Kind::Cancel);
+        self.send_control(Kind::Cancel);
         let stop = Stop::after(CANCEL_GRACE);
         while stop.check().is_ok() {
             if matches!(
@@ -265,8 +265,8 @@ fn note_module_time(claimed: Option<Duration>, whole: Duration) {
     });
 }
 
-fn violation(what: impl std::fmt::Display) -> Fault {
-    Fault::Theirs(protocol_error(what).into())
+fn violation(what: impl std::fmt::Display) -> AbortReason {
+    AbortReason::Theirs(protocol_error(what).into())
 }
 
 pub fn over_fetch_limit() -> Error {

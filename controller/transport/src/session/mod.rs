@@ -52,7 +52,7 @@ use crate::connection::{HostConnection, Result, Route, Stop};
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One host's connection, and what runs over it for each user.
-struct Link {
+struct HostLink {
     pools: Mutex<HashMap<Arc<Startup>, Arc<RunnerPool>>>,
     /// The become users to whom the login user's runner cannot pass requests on. The controller starts theirs.
     unrelayed_users: Mutex<HashSet<String>>,
@@ -67,7 +67,7 @@ type LinkKey = (Option<Arc<str>>, Arc<dyn Route>);
 
 /// The connections of one run. Calls may overlap, also to one host.
 pub struct Sessions {
-    links: Mutex<HashMap<LinkKey, Arc<Link>>>,
+    links: Mutex<HashMap<LinkKey, Arc<HostLink>>>,
     /// The way by which each host was last reached, if Ansible would not have kept it open.
     fresh_logins: Mutex<HashMap<Arc<str>, Arc<dyn Route>>>,
     binaries: Binaries,
@@ -131,11 +131,11 @@ impl Sessions {
         outcome
     }
 
-    fn link(&self, endpoint: &Endpoint) -> Arc<Link> {
+    fn link(&self, endpoint: &Endpoint) -> Arc<HostLink> {
         self.close_blocking_logins(endpoint);
         let connect = || {
             let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
-            Arc::new(Link {
+            Arc::new(HostLink {
                 connection: HostConnection::new(host, route),
                 pools: Mutex::default(),
                 unrelayed_users: Mutex::default(),
@@ -148,7 +148,7 @@ impl Sessions {
 
     fn with_link<T>(
         &self,
-        link: &Arc<Link>,
+        link: &Arc<HostLink>,
         endpoint: &Endpoint,
         deadline: Option<Instant>,
         work: impl FnOnce(&Launcher) -> Result<T>,
@@ -235,7 +235,7 @@ fn key(endpoint: &Endpoint) -> LinkKey {
 }
 
 /// All are told before any is waited for, so that it takes one round trip.
-fn shut_down(links: &[Arc<Link>]) {
+fn shut_down(links: &[Arc<HostLink>]) {
     let pools = links.iter().flat_map(|link| std::mem::take(&mut *link.pools.lock()).into_values());
     let mut pipes: Vec<_> = pools.flat_map(|pool| pool.shut_down()).collect();
     let stop = Stop::after(EXIT_TIMEOUT);

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use base::diagnostic::trace;
 
-use super::{Link, Sessions, shut_down};
+use super::{HostLink, Sessions, shut_down};
 
 /// More descriptors than a link is likely to hold. Below this, nothing needs counting.
 const AMPLE: usize = 64;
 /// Standard streams, signals, logs and the like.
 const OWN: usize = 16;
 
-impl Link {
+impl HostLink {
     fn descriptors(&self) -> usize {
         self.connection.descriptors(self.pools.lock().len())
     }

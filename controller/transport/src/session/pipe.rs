@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base::diagnostic::Diagnostic;
-use launch::last_words;
+use launch::unread_output;
 
 use crate::connection::{Error, Received, Result, Stop, Stream, TICK, Timeout, Wait, meter, silence};
 
@@ -97,8 +97,8 @@ impl Pipe {
     }
 
     /// The end of what the command said and nobody read, for an error message.
-    pub fn last_words(&self) -> String {
-        last_words(&self.received.stdout, &self.received.stderr)
+    pub fn unread_output(&self) -> String {
+        unread_output(&self.received.stdout, &self.received.stderr)
     }
 
     pub fn close_input(&mut self) {

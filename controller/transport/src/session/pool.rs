@@ -158,7 +158,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     let encoded = serde_json::to_vec(&request).map_err(Into::into);
     encoded
         .and_then(|json| Frame::encode(&mut frame, Kind::Request, id, &json))
-        .map_err(|it| Error::Failed(it.into()))?;
+        .map_err(|error| Error::Failed(error.into()))?;
     runner.send(&frame);
     let answer = launcher.connection.await_value(&launcher.stop, || match runner.receive(id) {
         Ok(Some(Frame { kind: Kind::Unserved, .. })) => {

@@ -53,7 +53,7 @@ pub fn raw<'a>(
     } else {
         let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
         let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
-        run_tethered(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
+        run_supervised(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
     };
     Ok(RawOutput { rc, ..output })
 }
@@ -97,17 +97,17 @@ fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
 
 /// Runs the command that the script `setup` leaves in `$@`. It is stopped if the call is, and goes on to its end if
 /// the link breaks.
-pub fn run_tethered(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
+pub fn run_supervised(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
     let marker = new_marker();
     let mut pipe = launcher.launch(&|is_terminal| {
-        let [tether, carry] = [include_str!("tether.sh"), include_str!("carry.sh")].map(without_comments);
+        let [supervise, carry] = [include_str!("supervise.sh"), include_str!("carry.sh")].map(without_comments);
         let head = format!(
             "_shell={} _detach=$(command -v setsid) _marker={marker} _terminal={} _input={}\n_run() (\n",
             quote(&launcher.startup.shell),
             if is_terminal { "yes" } else { "" },
             escaped(input)
         );
-        [head.as_bytes(), setup, format!("\n{tether})\n{carry}").as_bytes()].concat()
+        [head.as_bytes(), setup, format!("\n{supervise})\n{carry}").as_bytes()].concat()
     })?;
     let outcome = meter::span(Phase::Module, || relay(&mut pipe, launcher, &marker, sink));
     if matches!(outcome, Err(Error::TimedOut | Error::Interrupted | Error::Failed(_))) {

@@ -233,7 +233,9 @@ fn exited(pipe: &Pipe) -> RunnerLoss {
     RunnerLoss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
 }
 
-pub fn ended_unexpectedly(status: i32, last_words: &str) -> Diagnostic {
-    Diagnostic::new(format!("The runner on the host ended unexpectedly, with status {status}. {last_words}").trim_end())
-        .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
+pub fn ended_unexpectedly(status: i32, unread_output: &str) -> Diagnostic {
+    Diagnostic::new(
+        format!("The runner on the host ended unexpectedly, with status {status}. {unread_output}").trim_end(),
+    )
+    .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
 }

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::time::Instant;
 
-use http_client::{HttpOptions, Request, Response, Url};
+use http_client::{HttpOptions, HttpRequest, HttpResponse, Url};
 use pycompat::url::unquote;
 use sdk::params::Param;
 use sdk::prelude::*;
@@ -68,8 +68,8 @@ params! {
 }
 
 impl Params {
-    fn request(&self) -> Request<'_> {
-        Request::get(&self.http, self.timeout, self.headers.as_ref())
+    fn request(&self) -> HttpRequest<'_> {
+        HttpRequest::get(&self.http, self.timeout, self.headers.as_ref())
             .log_in(self.url_username.as_deref(), self.url_password.as_deref())
     }
 }
@@ -143,7 +143,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
-fn fetch(request: Request, url: &str, params: &Params, target: &Target) -> Result<Response> {
+fn fetch(request: HttpRequest, url: &str, params: &Params, target: &Target) -> Result<HttpResponse> {
     let (started, answer) = (Instant::now(), request.send(target, url));
     let context = fields! { url: url, dest: params.dest, elapsed: started.elapsed().as_secs() };
     match answer {

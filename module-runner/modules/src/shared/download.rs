@@ -1,13 +1,13 @@
 //! Fetching something that a module is given by URL, such as a key or a package.
 
-use http_client::{HttpOptions, Request, Response};
+use http_client::{HttpOptions, HttpRequest, HttpResponse};
 use sdk::prelude::*;
 
 const TIMEOUT_SECONDS: i64 = 10;
 
-fn open(target: &Target, url: &str, validate_certs: bool, is_good: fn(&Response) -> bool) -> Result<Response> {
+fn open(target: &Target, url: &str, validate_certs: bool, is_good: fn(&HttpResponse) -> bool) -> Result<HttpResponse> {
     let options: HttpOptions = sdk::params::parse("get_url", fields! { validate_certs: validate_certs })?;
-    let response = Request::get(&options, TIMEOUT_SECONDS, None).send(target, url)?;
+    let response = HttpRequest::get(&options, TIMEOUT_SECONDS, None).send(target, url)?;
     if is_good(&response) { Ok(response) } else { Err(Failure::new(response.message())) }
 }
 
@@ -19,7 +19,7 @@ pub fn read(target: &Target, url: &str, validate_certs: bool) -> Result<Vec<u8>>
 /// Gives the path of a copy in the scratch folder. Without a `name` it gets the one that the server offers.
 pub fn save(target: &Target, url: &str, validate_certs: bool, name: Option<&str>) -> Result<String> {
     let failed = |why: Failure| failure!("Failure downloading {url}, {}", why.message());
-    let mut response = open(target, url, validate_certs, Response::is_success).map_err(failed)?;
+    let mut response = open(target, url, validate_certs, HttpResponse::is_success).map_err(failed)?;
     let name = name.map_or_else(|| response.file_name(), String::from);
     target.scratch_file(&name, 0o644, |file| response.read_with(target, |chunk| file.write_all(chunk)).map_err(failed))
 }

@@ -38,8 +38,10 @@ impl Relays {
 
     /// The result as JSON.
     pub fn forward(&self, relay: &Relay, request: &Request, task: &InFlight) -> Result<Vec<u8>, Unserved> {
-        self.end_runners(|order, runner| order.changes != relay.changes || runner.age() > MAX_AGE || runner.has_left());
-        let kept = lock(&self.idle).extract_if(.., |(order, _)| order == relay).next();
+        self.end_runners(|started_for, runner| {
+            started_for.changes != relay.changes || runner.age() > MAX_AGE || runner.has_left()
+        });
+        let kept = lock(&self.idle).extract_if(.., |(started_for, _)| started_for == relay).next();
         let mut runner = match kept {
             Some((_, runner)) => runner,
             None => start::start(relay, &self.executable, task)?,
@@ -66,7 +68,7 @@ impl Relays {
 
     /// Nothing depends on root's runners being gone, so nobody waits for them.
     fn end_runners(&self, is_due: impl Fn(&Relay, &BecomeRunner) -> bool) {
-        for (_, runner) in lock(&self.idle).extract_if(.., |(order, runner)| is_due(order, runner)) {
+        for (_, runner) in lock(&self.idle).extract_if(.., |(started_for, runner)| is_due(started_for, runner)) {
             _ = std::thread::Builder::new().spawn(|| runner.end());
         }
     }

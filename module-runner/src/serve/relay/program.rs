@@ -15,10 +15,10 @@ use sdk::system::{exit_code, open_terminal, start_session};
 /// The most that login scripts may print.
 const NOISE_LIMIT: usize = 1 << 20;
 /// How long a program whose input has closed is waited for.
-const FAREWELL: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The become program, with all that runs behind it.
-pub struct Program {
+pub struct BecomeProgram {
     child: Child,
     pub input: File,
     /// stdout and stderr, until they end. A terminal has only the first.
@@ -26,7 +26,7 @@ pub struct Program {
     pub said: [Vec<u8>; 2],
 }
 
-impl Program {
+impl BecomeProgram {
     pub fn spawn(shell: &str, line: &str, terminal: bool) -> io::Result<Self> {
         let mut command = Command::new(shell);
         command.args(["-c", line]);
@@ -105,15 +105,15 @@ impl Program {
     /// Waits a little for it to exit by itself.
     pub fn await_exit(&mut self) -> Option<i32> {
         let asked = Instant::now();
-        while self.status().is_none() && asked.elapsed() < FAREWELL && !self.is_noisy() {
+        while self.status().is_none() && asked.elapsed() < EXIT_TIMEOUT && !self.is_noisy() {
             self.listen(Duration::from_millis(1));
         }
         self.status()
     }
 
-    pub fn last_words(&mut self) -> String {
+    pub fn unread_output(&mut self) -> String {
         while !self.is_noisy() && self.listen(Duration::ZERO) {}
-        launch::last_words(&self.said[0], &self.said[1])
+        launch::unread_output(&self.said[0], &self.said[1])
     }
 
     /// Closes its input, or hangs up its terminal, and waits a little for it to go.
@@ -123,7 +123,7 @@ impl Program {
         let (sender, ended) = std::sync::mpsc::channel();
         // One that stays is still reaped when it ends.
         _ = std::thread::Builder::new().spawn(move || _ = sender.send(child.wait()));
-        _ = ended.recv_timeout(FAREWELL);
+        _ = ended.recv_timeout(EXIT_TIMEOUT);
     }
 }
 

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use protocol::{Envelope, Frame, Kind, Request, Unserved};
 use sdk::Peer;
 
-use super::program::{Program, is_readable};
+use super::program::{BecomeProgram, is_readable};
 use crate::serve::in_flight::InFlight;
 
 /// How soon an order from the controller is passed on.
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct BecomeRunner {
-    pub(super) program: Program,
+    pub(super) program: BecomeProgram,
     pub(super) frames_in: File,
     pub(super) frames_out: File,
     pub is_root: bool,
@@ -34,16 +34,16 @@ impl BecomeRunner {
 
     /// The result as JSON.
     pub fn serve(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> Result<Vec<u8>, Unserved> {
-        self.converse(request, task, timeout).map_err(|error| match error.kind() {
+        self.relay_frames(request, task, timeout).map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => Unserved::BecomeRunnerSilent,
             _ => Unserved::BecomeRunnerEnded {
                 status: self.program.await_exit().unwrap_or(255),
-                output: self.program.last_words(),
+                output: self.program.unread_output(),
             },
         })
     }
 
-    fn converse(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
+    fn relay_frames(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
         let mut envelope = Envelope { request: request.clone(), relay: None };
         // The bodies are here or with the controller, and go on only if they are wanted.
         envelope.request.attachments_mut().for_each(|attachment| attachment.inline = false);

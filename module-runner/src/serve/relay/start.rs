@@ -15,7 +15,7 @@ use sdk::{Peer, describe_io_error};
 
 use super::channel;
 use super::executable::Executable;
-use super::program::Program;
+use super::program::BecomeProgram;
 use super::runner::BecomeRunner;
 use crate::serve::in_flight::InFlight;
 
@@ -34,7 +34,7 @@ pub fn start(relay: &Relay, executable: &Executable, task: &InFlight) -> Result<
     match start_runner(&mut program, relay, executable, &gives_up) {
         Ok((frames_in, frames_out, is_root)) => Ok(BecomeRunner { program, frames_in, frames_out, is_root, started }),
         Err(error) => {
-            let reason = format!("{}. {}", describe_io_error(&error), program.last_words());
+            let reason = format!("{}. {}", describe_io_error(&error), program.unread_output());
             program.end();
             Err(no_runner(reason))
         }
@@ -46,10 +46,10 @@ fn no_runner(reason: impl ToString) -> Unserved {
 }
 
 /// Leaves a shell of the become user that evaluates one line after another.
-fn reach_shell(relay: &Relay, terminal: bool, gives_up: &dyn Fn() -> bool) -> Result<Program, Unserved> {
+fn reach_shell(relay: &Relay, terminal: bool, gives_up: &dyn Fn() -> bool) -> Result<BecomeProgram, Unserved> {
     let mut launch = Launch::new(Some(&relay.escalation));
-    let mut program =
-        Program::spawn(&relay.shell, &launch.command_line(&relay.shell, terminal), terminal).map_err(no_runner)?;
+    let mut program = BecomeProgram::spawn(&relay.shell, &launch.command_line(&relay.shell, terminal), terminal)
+        .map_err(no_runner)?;
     let mut is_quiet = false;
     let refusal = loop {
         let [stdout, stderr] = &mut program.said;
@@ -78,7 +78,7 @@ fn reach_shell(relay: &Relay, terminal: bool, gives_up: &dyn Fn() -> bool) -> Re
 
 /// Returns where the new runner's frames come from and go to, and whether it is root's.
 fn start_runner(
-    program: &mut Program,
+    program: &mut BecomeProgram,
     relay: &Relay,
     executable: &Executable,
     gives_up: &dyn Fn() -> bool,
@@ -115,7 +115,7 @@ fn start_runner(
 
 /// For a user who can run none of the login user's files, as when every shared folder is noexec.
 fn send_executable(
-    program: &mut Program,
+    program: &mut BecomeProgram,
     name: &str,
     relay: &Relay,
     executable: &Executable,
@@ -124,7 +124,7 @@ fn send_executable(
     let bootstrap =
         Bootstrap { name, folders: &relay.temp_folders, folders_to_skip: 0, uses_cache: false, is_relayed: true };
     program.input.write_all(one_line(bootstrap.script().as_bytes()).as_bytes())?;
-    let expect = |program: &mut Program, word| match program.answer(name, gives_up)? {
+    let expect = |program: &mut BecomeProgram, word| match program.answer(name, gives_up)? {
         answer if answer.starts_with(word) => Ok(()),
         answer => Err(io::Error::other(answer)),
     };

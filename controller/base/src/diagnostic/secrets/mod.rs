@@ -14,19 +14,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexSet;
 use parking_lot::{Mutex, RwLock};
-use search::Known;
-pub use search::Reach;
+use search::KnownSecrets;
+pub use search::WordMatch;
 
 pub const MASK: &str = "********";
 /// A larger text is not searched for, except under `--mask-secrets`. Its mark still hides it.
 pub const LARGEST: usize = 256 << 10;
 
-type Opener = Box<dyn Fn() + Send + Sync>;
+type Decryptor = Box<dyn Fn() + Send + Sync>;
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static IS_MASKING: AtomicBool = AtomicBool::new(false);
-static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(RwLock::default);
-static UNOPENED: Mutex<Vec<Opener>> = Mutex::new(Vec::new());
+static KNOWN: LazyLock<RwLock<KnownSecrets>> = LazyLock::new(RwLock::default);
+static UNOPENED: Mutex<Vec<Decryptor>> = Mutex::new(Vec::new());
 static MASKED_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
 
 /// False until the run meets a vault. Until then, nothing has to be followed or searched.
@@ -42,7 +42,7 @@ pub fn is_masking() -> bool {
     IS_MASKING.load(Ordering::Relaxed)
 }
 
-fn learn(work: impl FnOnce(&mut Known)) {
+fn learn(work: impl FnOnce(&mut KnownSecrets)) {
     IS_IN_USE.store(true, Ordering::Relaxed);
     work(&mut KNOWN.write());
 }
@@ -90,7 +90,7 @@ pub fn is_secret(text: &str) -> bool {
 }
 
 /// Where `text` holds secrets, in order and without overlaps.
-pub fn find(text: &str, reach: Reach) -> Vec<Range<usize>> {
+pub fn find(text: &str, reach: WordMatch) -> Vec<Range<usize>> {
     if !in_use() {
         return Vec::new();
     }
@@ -116,7 +116,7 @@ pub fn cover<'a>(text: &'a str, parts: &[Range<usize>]) -> Cow<'a, str> {
     (covered + &text[end..]).into()
 }
 
-fn without(text: &str, reach: Reach) -> Cow<'_, str> {
+fn without(text: &str, reach: WordMatch) -> Cow<'_, str> {
     if !in_use() {
         return text.into();
     }
@@ -126,17 +126,17 @@ fn without(text: &str, reach: Reach) -> Cow<'_, str> {
 
 /// For a message, or for what a host has said.
 pub fn hide(text: &str) -> Cow<'_, str> {
-    without(text, Reach::Words)
+    without(text, WordMatch::Words)
 }
 
 /// For a name or a path, in which an ordinary word stays even if the vault holds it too.
 pub fn hide_distinct(text: &str) -> Cow<'_, str> {
-    cover(text, &find(text, Reach::Distinct))
+    cover(text, &find(text, WordMatch::Distinct))
 }
 
 /// Changes nothing without `--mask-secrets`.
 pub fn mask(text: &str) -> Cow<'_, str> {
-    if is_masking() { without(text, Reach::Anywhere) } else { text.into() }
+    if is_masking() { without(text, WordMatch::Anywhere) } else { text.into() }
 }
 
 /// For a whole value, which is also masked if it is a very short secret.
@@ -158,7 +158,7 @@ pub fn mask_name(name: &str) -> Cow<'_, str> {
 /// Which of `words` are part of a secret that has several, as in a command line that was split.
 pub fn split_secrets(words: &[&str]) -> Vec<bool> {
     let line = words.join(" ");
-    let mut found = find(&line, Reach::Distinct).into_iter().peekable();
+    let mut found = find(&line, WordMatch::Distinct).into_iter().peekable();
     let mut start = 0;
     let is_part = |word: &&str| {
         let word = start..start + word.len();

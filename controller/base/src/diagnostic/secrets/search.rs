@@ -13,7 +13,7 @@ pub const SHORTEST: usize = 4;
 
 /// What to do about a secret that is also an ordinary word, such as `admin` or `8080`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum WordMatch {
     /// It is passed over.
     Distinct,
     /// It is found where it is a word of its own.
@@ -26,7 +26,7 @@ pub enum Reach {
 type Start = [u8; SHORTEST - 1];
 
 #[derive(Default)]
-pub struct Known {
+pub struct KnownSecrets {
     /// Hashes, since a whole file may be large.
     wholes: HashSet<u64>,
     /// Each text to search for, with the parts of it that are secret.
@@ -35,7 +35,7 @@ pub struct Known {
     short: HashSet<String>,
 }
 
-impl Known {
+impl KnownSecrets {
     /// Whether it is new.
     pub fn add_whole(&mut self, plain: &[u8]) -> bool {
         self.wholes.insert(self.wholes.hasher().hash_one(plain))
@@ -57,15 +57,17 @@ impl Known {
         }
     }
 
-    pub fn find(&self, text: &str, reach: Reach) -> Vec<Range<usize>> {
-        let mut found = if reach == Reach::Distinct { Vec::new() } else { self.find_short(text) };
+    pub fn find(&self, text: &str, reach: WordMatch) -> Vec<Range<usize>> {
+        let mut found = if reach == WordMatch::Distinct { Vec::new() } else { self.find_short(text) };
         for (at, start) in text.as_bytes().windows(size_of::<Start>()).enumerate() {
             let Some(lengths) = self.lengths.get(start) else { continue };
             for candidate in lengths.iter().filter_map(|length| text.get(at..at + length)) {
                 for part in self.texts.get(candidate).into_iter().flatten() {
                     let is_ordinary = is_ordinary_word(candidate, part);
                     let part = at + part.start..at + part.end;
-                    if !is_ordinary || reach == Reach::Anywhere || (reach == Reach::Words && stands_alone(text, &part))
+                    if !is_ordinary
+                        || reach == WordMatch::Anywhere
+                        || (reach == WordMatch::Words && stands_alone(text, &part))
                     {
                         found.push(part);
                     }
@@ -88,7 +90,8 @@ impl Known {
             // One or two characters are the value of too many settings.
             let value = line.split_once(['=', ':']).map(|(_, value)| value.trim().trim_matches(['"', '\'']));
             let candidates = [Some(line.trim()), value.filter(|value| value.len() == SHORTEST - 1)];
-            let secret = candidates.into_iter().flatten().find(|it| it.len() < SHORTEST && self.short.contains(*it))?;
+            let secret =
+                candidates.into_iter().flatten().find(|part| part.len() < SHORTEST && self.short.contains(*part))?;
             let start = secret.as_ptr().addr() - text.as_ptr().addr();
             Some(start..start + secret.len())
         };

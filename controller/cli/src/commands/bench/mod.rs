@@ -1,8 +1,8 @@
 //! `errand bench`: what reaching the user's own hosts costs, and what a task costs in each execution mode.
 
+mod measurements;
 mod plan;
 mod summary;
-mod survey;
 
 use base::config::settings::base::DEFAULT_FORKS;
 use base::diagnostic::{Diagnostic, Result};
@@ -10,16 +10,16 @@ use base::value::Map;
 use clap::Args;
 use engine::executor::Options;
 use engine::playbook::{Files, Play};
-use survey::Survey;
+use measurements::Recorder;
 
 use super::access::AccessFlags;
 use super::content::{ContentFlags, select_or_refuse};
 use super::running::drive;
-use super::{Setup, Status, working_folder};
+use super::{CommandContext, CommandStatus, working_folder};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct BenchFlags {
     /// The hosts to measure
     pattern: String,
     /// How many tasks to time in each mode
@@ -37,8 +37,8 @@ pub struct Flags {
     access: AccessFlags,
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    let Setup { mut config, screen } = setup;
+pub fn run(flags: &BenchFlags, context: CommandContext) -> Result<CommandStatus> {
+    let CommandContext { mut config, screen } = context;
     flags.content.verbosity.apply(&config);
     flags.access.apply(&mut config);
     flags.access.read_passwords(&mut config)?;
@@ -53,10 +53,10 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
     let dir = super::adhoc::playbook_dir(None, store.config()).map_or_else(working_folder, Ok)?;
     let play = plan::play(&flags.pattern, flags.samples.into())?;
     let play = Play::ad_hoc(&play, &dir, &Files::new(store.clone()))?;
-    let survey = Survey::new(&hosts);
+    let recorder = Recorder::new(&hosts);
     let options = Options { check: true, timed: true, ..Options::default() };
-    let status = drive(&store, &screen, &[&survey], options, |run| run.plays(&[play]))?;
-    let findings = survey.into_findings();
-    screen.say(Tone::Plain, &if flags.json { summary::json(&findings) } else { summary::table(&findings) });
-    Ok(if status == 0 && findings.values().any(|host| host.has_failed) { 2 } else { status })
+    let status = drive(&store, &screen, &[&recorder], options, |run| run.plays(&[play]))?;
+    let measurements = recorder.into_measurements();
+    screen.say(Tone::Plain, &if flags.json { summary::json(&measurements) } else { summary::table(&measurements) });
+    Ok(if status == 0 && measurements.values().any(|host| host.has_failed) { 2 } else { status })
 }

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use protocol::{Json, JsonMap};
 use serde_json::json;
 
+use super::measurements::{HostMeasurements, Samples};
 use super::plan::MODES;
-use super::survey::{Findings, Samples};
 use crate::report::figures::{bar, bytes, duration};
 
 /// Bytes and round trips are means.
@@ -34,16 +34,16 @@ fn figures(samples: &Samples) -> Result<Figures, &str> {
     })
 }
 
-fn status(host: &Findings) -> &'static str {
+fn status(host: &HostMeasurements) -> &'static str {
     match () {
         () if host.is_unreachable => "unreachable",
         () if host.has_failed => "failed",
-        () if host.modes.iter().any(|it| it.times.is_empty() && it.obstacle.is_none()) => "interrupted",
+        () if host.modes.iter().any(|mode| mode.times.is_empty() && mode.obstacle.is_none()) => "interrupted",
         () => "ok",
     }
 }
 
-pub fn json(hosts: &IndexMap<Name, Findings>) -> String {
+pub fn json(hosts: &IndexMap<Name, HostMeasurements>) -> String {
     let ms = |time: Duration| time.as_micros() as f64 / 1e3;
     let describe = |samples: &Samples| match figures(samples) {
         Ok(it) => json!({
@@ -52,7 +52,7 @@ pub fn json(hosts: &IndexMap<Name, Findings>) -> String {
         }),
         Err(obstacle) => json!({"not_measured": obstacle}),
     };
-    let entry = |host: &Findings| {
+    let entry = |host: &HostMeasurements| {
         let modes: JsonMap = MODES.iter().zip(&host.modes).map(|(mode, it)| ((*mode).into(), describe(it))).collect();
         json!({
             "status": status(host),
@@ -68,11 +68,11 @@ pub fn json(hosts: &IndexMap<Name, Findings>) -> String {
     format!("{:#}", json!({"hosts": hosts}))
 }
 
-pub fn table(hosts: &IndexMap<Name, Findings>) -> String {
+pub fn table(hosts: &IndexMap<Name, HostMeasurements>) -> String {
     hosts.iter().map(|(name, host)| table_of(name, host)).collect::<Vec<_>>().join("\n")
 }
 
-fn table_of(name: &str, host: &Findings) -> String {
+fn table_of(name: &str, host: &HostMeasurements) -> String {
     let mut text = match (status(host), &host.error) {
         ("ok", _) => format!("{name}\n"),
         (status, None) => format!("{name}: {status}\n"),
@@ -80,7 +80,7 @@ fn table_of(name: &str, host: &Findings) -> String {
     };
     let repeated = ["round trip".to_owned()].into_iter().chain(MODES.map(|mode| format!("task, {mode}")));
     let repeated: Vec<_> = repeated.zip([&host.round_trip].into_iter().chain(&host.modes).map(figures)).collect();
-    let medians = repeated.iter().filter_map(|(_, figures)| figures.as_ref().ok().map(|it| it.median));
+    let medians = repeated.iter().filter_map(|(_, figures)| figures.as_ref().ok().map(|figures| figures.median));
     let Some(longest) = medians.chain(host.connect).chain(host.upload.map(|(time, _)| time)).max() else { return text };
     let row = |label: &str, [median, p95, bytes, trips]: [&str; 4], bar: &str| {
         format!("  {label:<14}{median:>10}{p95:>10}{bytes:>9}{trips:>13}  {bar}").trim_end().to_owned() + "\n"

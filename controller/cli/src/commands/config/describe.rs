@@ -6,7 +6,7 @@ use base::config::{Kind, Setting, settings};
 use base::value::{Map, Value};
 use pycompat::shlex;
 
-use super::owner::Group;
+use super::owner::SettingGroup;
 
 fn description(setting: &Setting) -> &'static str {
     if settings::lacking().any(|other| other.name == setting.name) {
@@ -66,7 +66,7 @@ fn entry(alike: &[(String, &Setting)]) -> Map {
     entry
 }
 
-pub fn list(groups: &[Group]) -> Value {
+pub fn list(groups: &[SettingGroup]) -> Value {
     let (mut all, mut types) = (Map::new(), BTreeMap::<String, Map>::new());
     for group in groups {
         let options = group.settings.chunk_by(|left, right| left.0 == right.0);
@@ -83,7 +83,7 @@ pub fn list(groups: &[Group]) -> Value {
 }
 
 /// A setting without a default is always commented out, since an empty value is not the same as none.
-pub fn starter(groups: &[Group], format: &str, disabled: bool) -> String {
+pub fn starter(groups: &[SettingGroup], format: &str, disabled: bool) -> String {
     let (mut sections, mut seen) = (BTreeMap::<&str, String>::new(), HashSet::new());
     for (_, setting) in groups.iter().flat_map(|group| &group.settings) {
         let default = default_text(setting);

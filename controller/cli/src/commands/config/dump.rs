@@ -6,7 +6,7 @@ use base::config::{Config, Kind, Provenance, SERVER_OPTIONS, Setting};
 use base::value::{Map, Value};
 use indexmap::IndexMap;
 
-use super::owner::Group;
+use super::owner::SettingGroup;
 
 const DEFAULT: &str = "default";
 
@@ -17,22 +17,22 @@ const NOMINAL_DEFAULTS: [(&str, &str); 3] = [
     ("DEFAULT_MANAGED_STR", "Ansible managed"),
 ];
 
-struct Row {
+struct SettingRow {
     name: String,
     origin: String,
     value: Value,
 }
 
-type Named<'a> = IndexMap<&'a str, Vec<Row>>;
+type Named<'a> = IndexMap<&'a str, Vec<SettingRow>>;
 
 #[derive(Default)]
 pub struct Dump<'a> {
-    base: Option<(Vec<Row>, Named<'a>)>,
+    base: Option<(Vec<SettingRow>, Named<'a>)>,
     /// By their type.
     plugins: IndexMap<&'a str, Named<'a>>,
 }
 
-impl Row {
+impl SettingRow {
     fn new(name: &str, (value, provenance): (Value, Provenance), is_secret: bool, config: &Config) -> Self {
         let origin = match provenance {
             Provenance::Default | Provenance::CommandLine => DEFAULT.into(),
@@ -75,19 +75,21 @@ impl Row {
 }
 
 impl<'a> Dump<'a> {
-    pub fn new(config: &'a Config, groups: &[Group], only_changed: bool) -> Self {
-        let shown = |mut rows: Vec<Row>| {
+    pub fn new(config: &'a Config, groups: &[SettingGroup], only_changed: bool) -> Self {
+        let shown = |mut rows: Vec<SettingRow>| {
             rows.sort_by_key(|row| (row.name.clone(), row.origin == DEFAULT, row.value.is_none()));
             rows.dedup_by(|later, first| later.name == first.name);
             rows.retain(|row| !only_changed || row.origin != DEFAULT);
             rows
         };
         let mut dump = Self::default();
-        for Group { plugin, settings } in groups {
-            let rows = settings.iter().map(|(name, setting)| Row::of(name, setting, plugin.is_none(), config));
+        for SettingGroup { plugin, settings } in groups {
+            let rows = settings.iter().map(|(name, setting)| SettingRow::of(name, setting, plugin.is_none(), config));
             let Some((kind, name)) = plugin else {
-                let file = Row { name: "CONFIG_FILE".into(), origin: String::new(), value: config.file().into() };
-                let options = |server| SERVER_OPTIONS.map(|option| Row::of_server(server, option, config)).into();
+                let file =
+                    SettingRow { name: "CONFIG_FILE".into(), origin: String::new(), value: config.file().into() };
+                let options =
+                    |server| SERVER_OPTIONS.map(|option| SettingRow::of_server(server, option, config)).into();
                 let servers = config.list(&GALAXY_SERVER_LIST).map(|server| (server, shown(options(server))));
                 dump.base = Some((shown(rows.chain([file]).collect()), servers.collect()));
                 continue;
@@ -101,7 +103,7 @@ impl<'a> Dump<'a> {
     }
 
     pub fn text(&self) -> String {
-        let lines = |rows: &[Row]| rows.iter().map(Row::line).collect::<String>();
+        let lines = |rows: &[SettingRow]| rows.iter().map(SettingRow::line).collect::<String>();
         let mut text = String::new();
         if let Some((rows, servers)) = &self.base {
             text += &format!("{}\nGALAXY_SERVERS:\n", lines(rows));
@@ -121,10 +123,10 @@ impl<'a> Dump<'a> {
     }
 
     pub fn data(&self) -> Value {
-        let list = |rows: &[Row]| rows.iter().map(Row::data).collect::<Value>();
+        let list = |rows: &[SettingRow]| rows.iter().map(SettingRow::data).collect::<Value>();
         let mut items = Vec::new();
         if let Some((rows, servers)) = &self.base {
-            items.extend(rows.iter().map(Row::data));
+            items.extend(rows.iter().map(SettingRow::data));
             let servers: Map = servers.iter().map(|(name, rows)| (*name, list(rows))).collect();
             items.push(Map::new().with("GALAXY_SERVERS", servers));
         }

@@ -9,16 +9,16 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Value};
 use base::yaml::{self, EmitOptions};
 use clap::{Args, Subcommand};
-use owner::Selection;
+use owner::SettingSelection;
 
 use super::running::announce_config;
-use super::{Setup, Status, Verbosity, bad_options, pager};
+use super::{CommandContext, CommandStatus, Verbosity, bad_options, pager};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct ConfigFlags {
     #[command(subcommand)]
-    action: Action,
+    action: ConfigAction,
     /// Read this file in place of the ansible.cfg in use
     #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<String>,
@@ -27,14 +27,14 @@ pub struct Flags {
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum ConfigAction {
     /// Describe each setting
     List {
         /// How to write them
         #[arg(short, long, default_value = "yaml", value_parser = ["yaml", "json"])]
         format: String,
         #[command(flatten)]
-        selection: Selection,
+        selection: SettingSelection,
     },
     /// Show each setting's value, and where it comes from
     Dump {
@@ -45,7 +45,7 @@ enum Action {
         #[arg(short, long, default_value = "display", value_parser = ["display", "yaml", "json"])]
         format: String,
         #[command(flatten)]
-        selection: Selection,
+        selection: SettingSelection,
     },
     /// Show the ansible.cfg in use
     View,
@@ -58,7 +58,7 @@ enum Action {
         #[arg(short, long, default_value = "ini", value_parser = ["ini", "env", "vars"])]
         format: String,
         #[command(flatten)]
-        selection: Selection,
+        selection: SettingSelection,
     },
     /// Fail if ansible.cfg, or the environment, has a setting that nothing reads
     Validate {
@@ -71,35 +71,37 @@ enum Action {
     },
 }
 
-pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
+pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandStatus> {
     if let Some(path) = flags.config.as_ref().map(|file| paths::from_here(file)) {
         if !path.is_file() {
             let path = path.display();
             return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));
         }
-        setup.config = Config::load_from(Some(path))?;
+        context.config = Config::load_from(Some(path))?;
     }
-    let config = &setup.config;
+    let config = &context.config;
     flags.verbosity.apply(config);
-    announce_config(&setup);
+    announce_config(&context);
     let text = match &flags.action {
-        Action::List { format, selection } => serialize(&describe::list(&selection.groups()?), format)?,
-        Action::Dump { only_changed, format, selection } => {
+        ConfigAction::List { format, selection } => serialize(&describe::list(&selection.groups()?), format)?,
+        ConfigAction::Dump { only_changed, format, selection } => {
             let dump = dump::Dump::new(config, &selection.groups()?, *only_changed);
             if format == "display" { dump.text() } else { serialize(&dump.data(), format)? }
         }
-        Action::View => read_settings_file(config.file().ok_or_else(|| {
+        ConfigAction::View => read_settings_file(config.file().ok_or_else(|| {
             Diagnostic::new("Invalid or no config file was supplied").hint("Name one with -c or in ANSIBLE_CONFIG.")
         })?)?
         .replace("\r\n", "\n"),
-        Action::Init { disabled, format, selection } => describe::starter(&selection.groups()?, format, *disabled),
-        Action::Validate { format, .. } => {
+        ConfigAction::Init { disabled, format, selection } => {
+            describe::starter(&selection.groups()?, format, *disabled)
+        }
+        ConfigAction::Validate { format, .. } => {
             let errors = if format == "ini" { config.unknown_keys() } else { unknown_variables(config) };
-            errors.iter().for_each(|error| setup.screen.error(error, true));
+            errors.iter().for_each(|error| context.screen.error(error, true));
             if errors.is_empty() {
-                setup.screen.say(Tone::Plain, "All configurations seem valid!");
+                context.screen.say(Tone::Plain, "All configurations seem valid!");
             }
-            return Ok(Status::from(!errors.is_empty()));
+            return Ok(CommandStatus::from(!errors.is_empty()));
         }
     };
     pager::page(text.as_bytes(), config)?;

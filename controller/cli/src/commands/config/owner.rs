@@ -48,7 +48,8 @@ const OTHER_PLUGINS: &[(&str, &str, &str)] = &[
 
 /// Those, and each connection that has settings under its own name.
 static PLUGINS: LazyLock<Vec<(&str, &str, String)>> = LazyLock::new(|| {
-    let connections = connection::PLUGINS.iter().map(|it| ("connection", it.name, it.name.to_uppercase() + "_"));
+    let connections =
+        connection::PLUGINS.iter().map(|plugin| ("connection", plugin.name, plugin.name.to_uppercase() + "_"));
     let has_settings = |prefix: &str| settings::known().any(|setting| setting.name.starts_with(prefix));
     let mut plugins = Vec::from_iter(connections.filter(|(.., prefix)| has_settings(prefix)));
     plugins.extend(OTHER_PLUGINS.iter().map(|(kind, name, prefix)| (*kind, *name, prefix.to_string())));
@@ -95,7 +96,7 @@ const SHARED: &[(&str, &str, &str)] = &[
 ];
 
 #[derive(Args)]
-pub struct Selection {
+pub struct SettingSelection {
     /// The base settings, the options of one type of plugin, errand's own, or all
     #[arg(short = 't', long = "type", default_value = "base", value_parser = TYPES)]
     kind: String,
@@ -103,7 +104,7 @@ pub struct Selection {
     plugins: Vec<String>,
 }
 
-pub struct Group {
+pub struct SettingGroup {
     /// The type and the name. The base settings have none.
     pub plugin: Option<(&'static str, &'static str)>,
     /// In the order of their names. Where two have one name, the first that is set counts.
@@ -126,7 +127,7 @@ fn owner(setting: &Setting) -> Option<(&'static str, String)> {
     renamed.map(|(_, plugin, option)| (*plugin, (*option).into())).or_else(by_prefix)
 }
 
-fn group(plugin: Option<(&'static str, &'static str)>) -> Group {
+fn group(plugin: Option<(&'static str, &'static str)>) -> SettingGroup {
     let wanted = plugin.map(|(_, name)| name);
     let own = settings::known().filter_map(|setting| match owner(setting) {
         Some((plugin, option)) => (Some(plugin) == wanted).then_some((option, setting)),
@@ -137,11 +138,11 @@ fn group(plugin: Option<(&'static str, &'static str)>) -> Group {
     });
     let mut settings: Vec<(String, _)> = own.chain(shared).collect();
     settings.sort_by(|left, right| left.0.cmp(&right.0));
-    Group { plugin, settings }
+    SettingGroup { plugin, settings }
 }
 
-impl Selection {
-    pub fn groups(&self) -> Result<Vec<Group>> {
+impl SettingSelection {
+    pub fn groups(&self) -> Result<Vec<SettingGroup>> {
         let of_type = PLUGINS.iter().filter(|(kind, ..)| *kind == self.kind || self.kind == "all");
         let mut plugins: Vec<_> = of_type.map(|(kind, name, _)| (*kind, *name)).collect();
         let named: Vec<&str> = self.plugins.iter().map(|name| name.rsplit('.').next().unwrap_or(name)).collect();

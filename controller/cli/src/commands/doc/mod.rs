@@ -17,11 +17,11 @@ pub use overview::overview;
 use sdk::Module;
 
 use super::content::ModulePath;
-use super::{Setup, Status, bad_options};
+use super::{CommandContext, CommandStatus, bad_options};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct DocFlags {
     /// The modules to describe; with --list, the collections to list
     names: Vec<String>,
     /// List the modules, each with its summary
@@ -69,11 +69,11 @@ impl Page {
     }
 }
 
-pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
-    flags.modules.apply(&mut setup.config);
-    let catalog = Catalog::new(&setup.config);
-    super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &setup.config)
-        .inspect(|it| catalog.add_playbook_folder(it));
+pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatus> {
+    flags.modules.apply(&mut context.config);
+    let catalog = Catalog::new(&context.config);
+    super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &context.config)
+        .inspect(|folder| catalog.add_playbook_folder(folder));
     let pages = match (flags.kind.as_str(), flags.list) {
         ("module", true) => listed_pages(&catalog, &flags.names),
         ("module", false) => named(&catalog, &flags.names)?,
@@ -100,7 +100,7 @@ pub fn run(flags: &Flags, mut setup: Setup) -> Result<Status> {
         };
         pages.iter().map(render).collect::<Vec<_>>().join("\n")
     };
-    setup.screen.say(Tone::Plain, text.trim_end());
+    context.screen.say(Tone::Plain, text.trim_end());
     Ok(0)
 }
 

@@ -11,9 +11,9 @@ use clap::Args;
 use super::{RolesPath, collection_roots};
 use crate::commands::bad_options;
 use crate::galaxy::collections::CollectionInstaller;
-use crate::galaxy::requirements::{Collection, Requirements, Role};
+use crate::galaxy::requirements::{CollectionRequirement, Requirements, RoleRequirement};
 use crate::galaxy::roles::RoleInstaller;
-use crate::galaxy::{Installer, Servers};
+use crate::galaxy::{GalaxyServers, Installer};
 
 const NOTHING: &str = "Skipping install, no requirements found";
 const ROOT: &str = "ansible_collections";
@@ -83,7 +83,7 @@ struct ChoiceFlags {
 }
 
 impl CommonFlags {
-    fn installer<'a>(&self, config: &'a Config, servers: &'a Servers, say: &'a dyn Fn(&str)) -> Installer<'a> {
+    fn installer<'a>(&self, config: &'a Config, servers: &'a GalaxyServers, say: &'a dyn Fn(&str)) -> Installer<'a> {
         let &Self { force, force_with_deps: force_dependencies, no_deps: no_dependencies, ignore_errors, .. } = self;
         Installer {
             config,
@@ -117,7 +117,7 @@ pub fn roles_folder(folders: &RolesPath, config: &Config) -> Result<PathBuf> {
 
 impl RoleFlags {
     /// With `takes_both`, the command did not say `role`.
-    pub fn run(&self, takes_both: bool, config: &Config, servers: &Servers, say: &dyn Fn(&str)) -> Result<()> {
+    pub fn run(&self, takes_both: bool, config: &Config, servers: &GalaxyServers, say: &dyn Fn(&str)) -> Result<()> {
         match &self.common.requirements {
             None if self.roles.is_empty() => {
                 return Err(bad_options("- you must specify a user/role name or a roles file"));
@@ -130,7 +130,7 @@ impl RoleFlags {
             _ => {}
         }
         let Requirements { mut roles, mut collections, .. } = self.common.file(&self.roles)?.unwrap_or_default();
-        roles.extend(self.roles.iter().map(|line| Role::parse(line)).collect::<Result<Vec<_>>>()?);
+        roles.extend(self.roles.iter().map(|line| RoleRequirement::parse(line)).collect::<Result<Vec<_>>>()?);
         if takes_both && !collections.is_empty() && !self.folders.roles_path.is_empty() {
             let warning = Diagnostic::new("With -p, the collections in the requirements file are not installed.");
             warn(warning.hint("'errand galaxy collection install -r' installs them."));
@@ -151,12 +151,14 @@ impl RoleFlags {
 }
 
 impl CollectionFlags {
-    pub fn run(&self, config: &Config, servers: &Servers, say: &dyn Fn(&str)) -> Result<()> {
+    pub fn run(&self, config: &Config, servers: &GalaxyServers, say: &dyn Fn(&str)) -> Result<()> {
         let wanted = match self.common.file(&self.collections)? {
             None if self.collections.is_empty() => {
                 return Err(Diagnostic::new("You must specify a collection name or a requirements file."));
             }
-            None => self.collections.iter().map(|argument| Collection::parse(argument)).collect::<Result<_>>()?,
+            None => {
+                self.collections.iter().map(|argument| CollectionRequirement::parse(argument)).collect::<Result<_>>()?
+            }
             Some(file) if file.is_list => {
                 let error = Diagnostic::new("A requirements file that is a list holds only roles.");
                 return Err(error.hint("List collections under 'collections:'."));
@@ -172,7 +174,7 @@ impl CollectionFlags {
 }
 
 impl ChoiceFlags {
-    fn install(&self, wanted: &[Collection], with: &Installer) -> Result<()> {
+    fn install(&self, wanted: &[CollectionRequirement], with: &Installer) -> Result<()> {
         let config = with.config;
         let expects_signatures = wanted.iter().any(|collection| collection.has_signatures)
             || config.text(&GALAXY_GPG_KEYRING).is_some()

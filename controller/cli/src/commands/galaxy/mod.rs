@@ -14,15 +14,15 @@ use clap::{Args, Subcommand};
 
 use super::content::extra_vars;
 use super::running::announce_config;
-use super::{Setup, Status, Verbosity};
+use super::{CommandContext, CommandStatus, Verbosity};
 use crate::galaxy::skeleton::Skeleton;
-use crate::galaxy::{Access, Servers, roles};
+use crate::galaxy::{Access, GalaxyServers, roles};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct GalaxyFlags {
     #[command(subcommand)]
-    subject: Subject,
+    subject: GalaxyAction,
     /// The Galaxy server: a URL, or a name in server_list
     #[arg(short, long, global = true, help_heading = "Server")]
     server: Option<String>,
@@ -40,7 +40,7 @@ pub struct Flags {
 }
 
 #[derive(Subcommand)]
-enum Subject {
+enum GalaxyAction {
     /// Install, list, create and remove roles
     #[command(subcommand)]
     Role(RoleAction),
@@ -168,22 +168,22 @@ impl InitFlags {
     }
 }
 
-impl Flags {
-    fn servers(&self, config: &Config) -> Result<Servers> {
+impl GalaxyFlags {
+    fn servers(&self, config: &Config) -> Result<GalaxyServers> {
         let (token, timeout) = (self.token.clone(), self.timeout);
         let given = Access { token, timeout, ignores_certificates: self.ignore_certs, ..Access::default() };
-        Servers::new(config, self.server.as_deref(), &given)
+        GalaxyServers::new(config, self.server.as_deref(), &given)
     }
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    let (config, say) = (&setup.config, &|text: &str| setup.screen.say(Tone::Plain, text));
+pub fn run(flags: &GalaxyFlags, context: CommandContext) -> Result<CommandStatus> {
+    let (config, say) = (&context.config, &|text: &str| context.screen.say(Tone::Plain, text));
     flags.verbosity.apply(config);
-    announce_config(&setup);
+    announce_config(&context);
     match &flags.subject {
-        Subject::Role(action) | Subject::Unsaid(action) => match action {
+        GalaxyAction::Role(action) | GalaxyAction::Unsaid(action) => match action {
             RoleAction::Install(install) => {
-                install.run(matches!(flags.subject, Subject::Unsaid(_)), config, &flags.servers(config)?, say)?;
+                install.run(matches!(flags.subject, GalaxyAction::Unsaid(_)), config, &flags.servers(config)?, say)?;
             }
             RoleAction::List { role, folders } => list::roles(role.as_deref(), &folders.all(config), say),
             RoleAction::Init { role, role_skeleton, init, .. } => {
@@ -200,7 +200,7 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
                 }
             }
         },
-        Subject::Collection(action) => match action {
+        GalaxyAction::Collection(action) => match action {
             CollectionAction::Install(install) => install.run(config, &flags.servers(config)?, say)?,
             CollectionAction::List { collection, collections_path, format } => {
                 list::collections(collection.as_deref(), &collection_roots(collections_path, config), format, say)?;

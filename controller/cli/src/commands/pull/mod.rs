@@ -23,11 +23,11 @@ use serde_json::json;
 
 use super::content::VaultFlags;
 use super::running::announce_config;
-use super::{Setup, Status, Verbosity, bad_options, pager};
+use super::{CommandContext, CommandStatus, Verbosity, bad_options, pager};
 use crate::report::Tone;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct PullFlags {
     /// The playbooks in the repository [default: FQDN.yml, HOSTNAME.yml or local.yml]
     playbooks: Vec<String>,
     /// The repository
@@ -77,19 +77,19 @@ pub struct Flags {
     vault: VaultFlags,
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    flags.verbosity.apply(&setup.config);
+pub fn run(flags: &PullFlags, context: CommandContext) -> Result<CommandStatus> {
+    flags.verbosity.apply(&context.config);
     let pause = |text: &String| text.trim().parse::<u32>().map_err(|_| bad_options(format!("{text} is not a number.")));
     let pause = flags.sleep.as_ref().map(pause).transpose()?.map_or(0, |longest| fastrand::u32(0..=longest));
     let (fqdn, node) = own_names();
-    let in_home = || Path::new(setup.config.text(&ANSIBLE_HOME).unwrap_or_default()).join("pull").join(&fqdn);
+    let in_home = || Path::new(context.config.text(&ANSIBLE_HOME).unwrap_or_default()).join("pull").join(&fqdn);
     let folder = flags.directory.as_ref().map_or_else(in_home, |folder| paths::from_here(folder));
     let module_arguments = flags.module_arguments(&folder)?;
     if folder.exists() && !folder.is_dir() {
         return Err(bad_options(format!("{} is not a valid or accessible directory.", folder.display())));
     }
-    announce_config(&setup);
-    let say = |text: &str| setup.screen.say(Tone::Plain, text);
+    announce_config(&context);
+    let say = |text: &str| context.screen.say(Tone::Plain, text);
     say(&chrono::Local::now().format("Starting Ansible Pull at %F %T").to_string());
     say(&std::env::args_os().collect::<Vec<_>>().join(" ".as_ref()).to_string_lossy());
     if pause > 0 {
@@ -119,12 +119,12 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
     // After a failed checkout the folder may be anybody's.
     if flags.purge && (status == 0 || [".git", ".svn"].iter().any(|name| folder.join(name).exists())) {
         let removed = std::fs::remove_dir_all(&folder).context(|| format!("Failed to remove {}", folder.display()));
-        removed.unwrap_or_else(|error| setup.screen.error(&error, true));
+        removed.unwrap_or_else(|error| context.screen.error(&error, true));
     }
     Ok(status_of(ended))
 }
 
-impl Flags {
+impl PullFlags {
     fn errand(&self, subcommand: &str) -> Result<Command> {
         let mut command = open_files::command(std::env::current_exe().context(|| "Unable to find errand itself")?);
         command
@@ -159,7 +159,7 @@ impl Flags {
     }
 
     /// The status, and what was printed.
-    fn check_out(&self, module_arguments: &str, this_host: &str) -> Result<(Status, String)> {
+    fn check_out(&self, module_arguments: &str, this_host: &str) -> Result<(CommandStatus, String)> {
         let mut adhoc = self.errand("adhoc")?;
         adhoc.args(["all", "-f", "1", "-l", this_host, "-m", &self.module_name, "-a", module_arguments]);
         adhoc.args(self.run.for_checkout());
@@ -214,6 +214,6 @@ fn short(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 
-fn status_of(ended: ExitStatus) -> Status {
-    ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as Status
+fn status_of(ended: ExitStatus) -> CommandStatus {
+    ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as CommandStatus
 }

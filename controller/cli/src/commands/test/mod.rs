@@ -1,7 +1,7 @@
 //! `errand test`.
 
 mod container;
-mod stage;
+mod run;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,21 +14,21 @@ use base::value::{Map, Value};
 use clap::Args;
 use container::{Container, ContainerFlags};
 use engine::executor::{Confinement, Options, Verdict};
+use run::{RunSummary, TestInputs, TestRun};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use stage::{Shared, Stage, Tally};
 
 use super::content::{ModulePath, VaultFlags, extra_vars};
 use super::playbook::TagFlags;
 use super::running::{announce_config, drive};
-use super::{Setup, Status, Verbosity};
+use super::{CommandContext, CommandStatus, Verbosity};
 use crate::report::{Callbacks, Choice, Screen, Tone};
 
 /// The container's name in the inventory.
 const HOST: &str = "instance";
-const NOT_IDEMPOTENT: Status = 6;
+const NOT_IDEMPOTENT: CommandStatus = 6;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct TestFlags {
     /// A playbook, or a role's folder or name
     #[arg(value_name = "ROLE_OR_PLAYBOOK")]
     subject: String,
@@ -63,14 +63,14 @@ pub struct Flags {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum TestStep {
     Prepare,
     Converge,
     Repeat,
     Verify,
 }
 
-impl Step {
+impl TestStep {
     fn title(self) -> &'static str {
         match self {
             Self::Prepare => "prepare",
@@ -81,11 +81,11 @@ impl Step {
     }
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    let screen = setup.screen.clone();
+pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> {
+    let screen = context.screen.clone();
     let mut container = Container::new(&flags.container)?;
     // Before the container, so that a slip in any file shows at once.
-    let stages = load(flags, setup, &container)?;
+    let test_runs = load(flags, context, &container)?;
     let confinement = Confinement {
         host: HOST.into(),
         route: container.route(),
@@ -107,8 +107,8 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
         signal_hook::flag::register(signal, interrupted.clone()).context(|| "Unable to watch for Ctrl-C")?;
     }
     container.await_readiness(&interrupted)?;
-    for (step, stage) in &stages {
-        let status = perform(*step, stage, &confinement, &interrupted, &screen)?;
+    for (step, test_run) in &test_runs {
+        let status = perform(*step, test_run, &confinement, &interrupted, &screen)?;
         if status != 0 {
             return Ok(status);
         }
@@ -118,10 +118,10 @@ pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
     Ok(0)
 }
 
-fn load(flags: &Flags, mut setup: Setup, container: &Container) -> Result<Vec<(Step, Stage)>> {
-    flags.verbosity.apply(&setup.config);
-    announce_config(&setup);
-    let config = &mut setup.config;
+fn load(flags: &TestFlags, mut context: CommandContext, container: &Container) -> Result<Vec<(TestStep, TestRun)>> {
+    flags.verbosity.apply(&context.config);
+    announce_config(&context);
+    let config = &mut context.config;
     flags.modules.apply(config);
     config.set(&DEFAULT_TRANSPORT, container.engine);
     config.set(&INVENTORY_ENABLED, Value::from_iter(["host_list"]));
@@ -129,7 +129,7 @@ fn load(flags: &Flags, mut setup: Setup, container: &Container) -> Result<Vec<(S
     config.set(&CACHE_PLUGIN, "memory");
     config.set(&DIFF_ALWAYS, flags.diff || config.flag(&DIFF_ALWAYS));
     let vault = flags.vault.open(config)?;
-    let shared = Shared {
+    let inputs = TestInputs {
         extra_vars: flags.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<_>>()?,
         run_vars: Map::new()
             .with("ansible_check_mode", false)
@@ -140,53 +140,54 @@ fn load(flags: &Flags, mut setup: Setup, container: &Container) -> Result<Vec<(S
     };
     let mut tagged = config.clone();
     flags.tags.apply(&mut tagged);
-    let subject = || Stage::of_subject(&flags.subject, tagged.clone(), &shared);
-    let playbook = |name: &Option<String>| name.as_ref().map(|name| Stage::of_playbook(name, config.clone(), &shared));
-    let stages = [
-        (Step::Prepare, playbook(&flags.prepare).transpose()?),
-        (Step::Converge, Some(subject()?)),
-        (Step::Repeat, Some(subject()?)),
-        (Step::Verify, playbook(&flags.verify).transpose()?),
+    let subject = || TestRun::of_subject(&flags.subject, tagged.clone(), &inputs);
+    let playbook =
+        |name: &Option<String>| name.as_ref().map(|name| TestRun::of_playbook(name, config.clone(), &inputs));
+    let test_runs = [
+        (TestStep::Prepare, playbook(&flags.prepare).transpose()?),
+        (TestStep::Converge, Some(subject()?)),
+        (TestStep::Repeat, Some(subject()?)),
+        (TestStep::Verify, playbook(&flags.verify).transpose()?),
     ];
-    let stages: Vec<_> = stages.into_iter().filter_map(|(step, stage)| Some((step, stage?))).collect();
+    let test_runs: Vec<_> = test_runs.into_iter().filter_map(|(step, test_run)| Some((step, test_run?))).collect();
     let groups = match &flags.group[..] {
-        [] => stages.iter().flat_map(|(_, stage)| stage.groups()).collect(),
+        [] => test_runs.iter().flat_map(|(_, test_run)| test_run.groups()).collect(),
         named => named.to_vec(),
     };
-    stages.iter().try_for_each(|(_, stage)| stage.join(&groups))?;
-    Ok(stages)
+    test_runs.iter().try_for_each(|(_, test_run)| test_run.join(&groups))?;
+    Ok(test_runs)
 }
 
 fn perform(
-    step: Step,
-    stage: &Stage,
+    step: TestStep,
+    test_run: &TestRun,
     confinement: &Confinement,
     interrupted: &AtomicBool,
     screen: &Arc<Screen>,
-) -> Result<Status> {
-    let config = stage.store.config();
-    let (report, tally) = (Callbacks::choose(screen, config, &Choice::default())?, Tally::default());
+) -> Result<CommandStatus> {
+    let config = test_run.store.config();
+    let (report, summary) = (Callbacks::choose(screen, config, &Choice::default())?, RunSummary::default());
     let options =
         Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
-    let status = drive(&stage.store, screen, &[&report, &tally], options, |run| {
+    let status = drive(&test_run.store, screen, &[&report, &summary], options, |run| {
         if interrupted.load(Ordering::Relaxed) {
             return Ok(Verdict::Interrupted);
         }
         screen.banner(&format!("TEST [{}]", step.title()));
-        run.plays(&stage.plays)
+        run.plays(&test_run.plays)
     })?;
     drop(report);
-    let changed = tally.changed.into_inner();
+    let changed = summary.changed.into_inner();
     if status != 0 {
         screen.say(Tone::Error, &format!("Failed: the test ended at '{}'.", step.title()));
-    } else if step == Step::Repeat && !changed.is_empty() {
+    } else if step == TestStep::Repeat && !changed.is_empty() {
         let tasks: String = changed.iter().map(|task| format!("\n  - {task}")).collect();
         screen.say(Tone::Error, &format!("Failed: {} task(s) changed in the second run:{tasks}", changed.len()));
         return Ok(NOT_IDEMPOTENT);
-    } else if step == Step::Prepare && !tally.had_a_host.into_inner() {
+    } else if step == TestStep::Prepare && !summary.had_a_host.into_inner() {
         return Err(Diagnostic::new("No play of --prepare is for the container, so nothing was prepared.")
             .hint("Check --group, and the 'hosts' of its plays."));
-    } else if matches!(step, Step::Converge | Step::Verify) && !tally.ran_a_task.into_inner() {
+    } else if matches!(step, TestStep::Converge | TestStep::Verify) && !summary.ran_a_task.into_inner() {
         return Err(Diagnostic::new(format!("No task ran at '{}', so nothing was tested.", step.title()))
             .hint("Check --tags and --group, the tasks' conditions, and that a role has tasks/main.yml."));
     }

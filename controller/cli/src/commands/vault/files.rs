@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use base::config::{Config, decode};
 use base::diagnostic::{Context, Diagnostic, Result, Source, warn};
-use base::vault::{Editor, Mode, Password, Rewrite, Vault, label_of};
+use base::vault::{Editor, Password, Rewrite, RewriteMode, Vault, label_of};
 
 use super::Streams;
-use super::keys::Sealer;
+use super::keys::Encryptor;
 use crate::commands::pager;
 
 pub const STANDARD_STREAM: &str = "-";
@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(content)
 }
 
-pub fn write(rewrite: &mut Rewrite, path: &Path, content: &[u8], mode: Mode) -> Result<()> {
+pub fn write(rewrite: &mut Rewrite, path: &Path, content: &[u8], mode: RewriteMode) -> Result<()> {
     // The file behind /dev/stdout is the shell's, and must not be replaced under it.
     if path == STANDARD_STREAM || path == "/dev/stdout" {
         pager::print(content)
@@ -40,7 +40,7 @@ pub fn write(rewrite: &mut Rewrite, path: &Path, content: &[u8], mode: Mode) -> 
 fn convert(
     files: &[PathBuf],
     output: Option<&Path>,
-    (verb, mode): (&str, Mode),
+    (verb, mode): (&str, RewriteMode),
     change: impl Fn(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<()> {
     let (mut rewrite, mut seen) = (Rewrite::default(), HashSet::new());
@@ -49,33 +49,35 @@ fn convert(
         let changed =
             changed.map_err(|error| if files.len() > 1 { error.note("No file was changed.", None) } else { error })?;
         let is_in_place = output.is_none_or(|output| output.canonicalize().ok() == file.canonicalize().ok());
-        let mode = if mode == Mode::Sealed && !is_in_place { Mode::Private } else { mode };
+        let mode = if mode == RewriteMode::Sealed && !is_in_place { RewriteMode::Private } else { mode };
         write(&mut rewrite, output.unwrap_or(file), &changed, mode)?;
     }
     rewrite.commit()
 }
 
 impl Streams {
-    fn convert(&self, verb: &str, mode: Mode, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+    fn convert(&self, verb: &str, mode: RewriteMode, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
         let standard = [STANDARD_STREAM.into()];
         let files = if self.files.is_empty() { &standard } else { &self.files[..] };
         convert(files, self.output.as_deref(), (verb, mode), change)
     }
 }
 
-pub fn encrypt(streams: &Streams, sealer: &Sealer) -> Result<()> {
-    streams.convert("encrypt", Mode::Sealed, |plain| match Vault::is_encrypted(plain) {
+pub fn encrypt(streams: &Streams, encryptor: &Encryptor) -> Result<()> {
+    streams.convert("encrypt", RewriteMode::Sealed, |plain| match Vault::is_encrypted(plain) {
         true => Err(Diagnostic::new("input is already encrypted").hint("'rekey' changes its password.")),
-        false => Ok(sealer.seal(plain)?.into()),
+        false => Ok(encryptor.encrypt(plain)?.into()),
     })
 }
 
 pub fn decrypt(streams: &Streams, vault: &Vault) -> Result<()> {
-    streams.convert("decrypt", Mode::Private, |envelope| Ok(vault.open(envelope)?.0))
+    streams.convert("decrypt", RewriteMode::Private, |envelope| Ok(vault.open(envelope)?.0))
 }
 
-pub fn rekey(files: &[PathBuf], vault: &Vault, sealer: &Sealer) -> Result<()> {
-    convert(files, None, ("rekey", Mode::Kept), |envelope| Ok(sealer.seal(&vault.open(envelope)?.0)?.into()))
+pub fn rekey(files: &[PathBuf], vault: &Vault, encryptor: &Encryptor) -> Result<()> {
+    convert(files, None, ("rekey", RewriteMode::Kept), |envelope| {
+        Ok(encryptor.encrypt(&vault.open(envelope)?.0)?.into())
+    })
 }
 
 pub fn view(file: &Path, vault: &Vault, config: &Config) -> Result<()> {
@@ -93,7 +95,7 @@ pub fn view(file: &Path, vault: &Vault, config: &Config) -> Result<()> {
     last.map_or(Ok(()), Err).context(failed)
 }
 
-pub fn create(file: &Path, sealer: &Sealer, config: &Config) -> Result<()> {
+pub fn create(file: &Path, encryptor: &Encryptor, config: &Config) -> Result<()> {
     if file.exists() {
         return Err(Diagnostic::new(format!("{} exists, please use 'edit' instead", file.display())));
     }
@@ -104,7 +106,7 @@ pub fn create(file: &Path, sealer: &Sealer, config: &Config) -> Result<()> {
     }
     let editor = Editor::new(config)?;
     let plain = editor.edit(file.file_name().unwrap_or("vault".as_ref()), b"")?;
-    save(file, None, &sealer.seal(&plain)?, &editor)
+    save(file, None, &encryptor.encrypt(&plain)?, &editor)
 }
 
 /// The file keeps its password and its label.
@@ -121,14 +123,14 @@ pub fn edit(file: &Path, vault: &Vault, asked_label: Option<&str>, config: &Conf
         return Ok(());
     }
     let password = Password { id: label_of(&envelope).unwrap_or_default(), bytes: password.bytes.clone() };
-    save(file, Some(&envelope), &Sealer::new(password, config).seal(&after)?, &editor)
+    save(file, Some(&envelope), &Encryptor::new(password, config).encrypt(&after)?, &editor)
 }
 
 /// `before` is what the file held when the editor started.
 fn save(file: &Path, before: Option<&[u8]>, envelope: &str, editor: &Editor) -> Result<()> {
     let mut rewrite = Rewrite::default();
     let saved = match fs::read(file).ok().as_deref() == before {
-        true => rewrite.stage(file, envelope.as_bytes(), Mode::Kept).and_then(|()| rewrite.commit()),
+        true => rewrite.stage(file, envelope.as_bytes(), RewriteMode::Kept).and_then(|()| rewrite.commit()),
         false => Err(Diagnostic::new(format!("'{}' changed while you edited it, and stays as it is.", file.display()))),
     };
     saved.map_err(|error| match editor.rescue(envelope.as_bytes()) {

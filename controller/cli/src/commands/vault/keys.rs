@@ -4,7 +4,7 @@ use base::config::Config;
 use base::config::settings::base::{DEFAULT_VAULT_IDENTITY, DEFAULT_VAULT_IDENTITY_LIST};
 use base::config::settings::tools::{DEFAULT_VAULT_ENCRYPT_IDENTITY, VAULT_ENCRYPT_SALT};
 use base::diagnostic::{Diagnostic, Result};
-use base::vault::{self, ASK, Password, Purpose, Vault};
+use base::vault::{self, ASK, Password, PasswordPurpose, Vault};
 use clap::Args;
 
 use crate::commands::bad_options;
@@ -30,17 +30,17 @@ pub struct NewPasswordFlags {
 }
 
 /// The one password that encrypts.
-pub struct Sealer {
+pub struct Encryptor {
     password: Password,
     salt: Option<String>,
 }
 
-impl Sealer {
+impl Encryptor {
     pub fn new(password: Password, config: &Config) -> Self {
         Self { password, salt: config.text(&VAULT_ENCRYPT_SALT).filter(|salt| !salt.is_empty()).map(String::from) }
     }
 
-    pub fn seal(&self, plain: &[u8]) -> Result<String> {
+    pub fn encrypt(&self, plain: &[u8]) -> Result<String> {
         vault::encrypt(plain, &self.password.bytes, Some(&self.password.id), self.salt.as_deref().map(str::as_bytes))
     }
 
@@ -63,7 +63,7 @@ impl Sealer {
             }
             None => 0,
         };
-        let chosen = Password::load(&identities[index], default, Purpose::Encrypt)?;
+        let chosen = Password::load(&identities[index], default, PasswordPurpose::Encrypt)?;
         if chosen.is_encrypted() {
             let earlier = Password::load_all(&identities[..index], default)?;
             return Ok(Self::new(chosen.decrypted_by(&earlier)?, config));
@@ -77,20 +77,20 @@ impl EncryptFlags {
         self.encrypt_vault_id.as_deref().or(config.text(&DEFAULT_VAULT_ENCRYPT_IDENTITY)).filter(|id| !id.is_empty())
     }
 
-    pub fn sealer(&self, config: &Config) -> Result<Sealer> {
-        Sealer::choose(self.passwords.identities(config), self.label(config), config)
+    pub fn encryptor(&self, config: &Config) -> Result<Encryptor> {
+        Encryptor::choose(self.passwords.identities(config), self.label(config), config)
     }
 }
 
 impl NewPasswordFlags {
-    pub fn sealer(&self, flags: &EncryptFlags, config: &Config) -> Result<Sealer> {
+    pub fn encryptor(&self, flags: &EncryptFlags, config: &Config) -> Result<Encryptor> {
         let file = self.new_vault_password_file.as_ref().map(|file| format!("{}@{file}", default_label(config)));
         if let Some(given) = self.new_vault_id.clone().or(file) {
-            return Sealer::choose(vec![given], flags.encrypt_vault_id.as_deref(), config);
+            return Encryptor::choose(vec![given], flags.encrypt_vault_id.as_deref(), config);
         }
         let label = flags.label(config);
         let listed = config.list(&DEFAULT_VAULT_IDENTITY_LIST).filter(|_| label.is_some()).map(String::from);
-        Sealer::choose(listed.collect(), label, config)
+        Encryptor::choose(listed.collect(), label, config)
     }
 }
 

@@ -15,18 +15,18 @@ use keys::{EncryptFlags, NewPasswordFlags};
 
 use super::content::VaultFlags;
 use super::running::announce_config;
-use super::{Setup, Status, Verbosity, bad_options};
+use super::{CommandContext, CommandStatus, Verbosity, bad_options};
 
 #[derive(Args)]
-pub struct Flags {
+pub struct VaultCommandFlags {
     #[command(subcommand)]
-    action: Action,
+    action: VaultAction,
     #[command(flatten)]
     verbosity: Verbosity,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum VaultAction {
     /// Write a new encrypted file in your editor
     Create {
         /// The file to create
@@ -93,51 +93,51 @@ fn expanded_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(|path| path.to_str().map(paths::expand).unwrap_or(path))
 }
 
-pub fn run(flags: &Flags, setup: Setup) -> Result<Status> {
-    let config = &setup.config;
+pub fn run(flags: &VaultCommandFlags, context: CommandContext) -> Result<CommandStatus> {
+    let config = &context.config;
     flags.verbosity.apply(config);
-    announce_config(&setup);
+    announce_config(&context);
     match &flags.action {
-        Action::Encrypt { streams, .. } | Action::Decrypt { streams, .. }
+        VaultAction::Encrypt { streams, .. } | VaultAction::Decrypt { streams, .. }
             if streams.output.is_some() && streams.files.len() > 1 =>
         {
             return Err(bad_options("At most one input file may be used with the --output option"));
         }
-        Action::Create { skip_tty_check: false, .. } if !std::io::stdout().is_terminal() => {
+        VaultAction::Create { skip_tty_check: false, .. } if !std::io::stdout().is_terminal() => {
             let hint = "Add --skip-tty-check if your editor needs no terminal.";
             return Err(bad_options("not a tty, editor cannot be opened").hint(hint));
         }
-        Action::Create { file, keys, .. } => files::create(file, &keys.sealer(config)?, config)?,
-        Action::Edit { files, keys } => {
+        VaultAction::Create { file, keys, .. } => files::create(file, &keys.encryptor(config)?, config)?,
+        VaultAction::Edit { files, keys } => {
             let vault = keys::unlock(&keys.passwords, config)?;
             files.iter().try_for_each(|file| files::edit(file, &vault, keys.encrypt_vault_id.as_deref(), config))?;
         }
-        Action::View { files, keys } => {
+        VaultAction::View { files, keys } => {
             let vault = keys::unlock(keys, config)?;
             files.iter().try_for_each(|file| files::view(file, &vault, config))?;
         }
-        Action::Encrypt { streams, keys } => {
-            files::encrypt(streams, &keys.sealer(config)?)?;
-            tell_a_person("Encryption successful");
+        VaultAction::Encrypt { streams, keys } => {
+            files::encrypt(streams, &keys.encryptor(config)?)?;
+            note_on_terminal("Encryption successful");
         }
-        Action::Decrypt { streams, keys } => {
+        VaultAction::Decrypt { streams, keys } => {
             files::decrypt(streams, &keys::unlock(keys, config)?)?;
-            tell_a_person("Decryption successful");
+            note_on_terminal("Decryption successful");
         }
-        Action::Rekey { files, new, keys } => {
+        VaultAction::Rekey { files, new, keys } => {
             let vault = keys::unlock(&keys.passwords, config)?;
-            files::rekey(files, &vault, &new.sealer(keys, config)?)?;
+            files::rekey(files, &vault, &new.encryptor(keys, config)?)?;
             eprintln!("Rekey successful");
         }
-        Action::EncryptString(flags) => {
+        VaultAction::EncryptString(flags) => {
             strings::encrypt(flags, config)?;
-            tell_a_person("Encryption successful");
+            note_on_terminal("Encryption successful");
         }
     }
     Ok(0)
 }
 
-fn tell_a_person(message: &str) {
+fn note_on_terminal(message: &str) {
     if std::io::stdout().is_terminal() {
         eprintln!("{message}");
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use base::config::Config;
 use base::diagnostic::{Diagnostic, Result, warn};
-use base::vault::{self, Mode, Rewrite};
+use base::vault::{self, Rewrite, RewriteMode};
 use clap::Args;
 
 use super::files::{self, STANDARD_STREAM};
@@ -46,7 +46,7 @@ pub fn encrypt(flags: &StringFlags, config: &Config) -> Result<()> {
         let hint = "Each --name goes with one value among the arguments. --stdin-name names standard input.";
         warn(Diagnostic::new("The number of --name options does not match the number of values.").hint(hint));
     }
-    let sealer = flags.keys.sealer(config)?;
+    let encryptor = flags.keys.encryptor(config)?;
     let mut values: Vec<(Option<String>, Vec<u8>, &str)> = Vec::new();
     if flags.prompt {
         let name = Some(ask_openly("Variable name (enter for no name): ")?).filter(|name| !name.is_empty());
@@ -67,11 +67,11 @@ pub fn encrypt(flags: &StringFlags, config: &Config) -> Result<()> {
         if value.is_empty() {
             return Err(bad_options(format!("The plaintext provided from {source} was empty, not encrypting")));
         }
-        text += &vault::as_yaml(name.as_deref(), &sealer.seal(&value)?);
+        text += &vault::as_yaml(name.as_deref(), &encryptor.encrypt(&value)?);
     }
     let mut rewrite = Rewrite::default();
     let output = flags.output.as_deref().unwrap_or(STANDARD_STREAM.as_ref());
-    files::write(&mut rewrite, output, text.as_bytes(), Mode::Private)?;
+    files::write(&mut rewrite, output, text.as_bytes(), RewriteMode::Private)?;
     rewrite.commit()
 }
 

@@ -16,8 +16,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::galaxy::names::is_collection_name;
-use crate::galaxy::versions::{self, ANY, Range};
-use crate::galaxy::{Workbench, tree};
+use crate::galaxy::versions::{self, ANY, VersionRange};
+use crate::galaxy::{StagingDir, tree};
 
 const MANIFEST: &str = "MANIFEST.json";
 const FILES: &str = "FILES.json";
@@ -26,7 +26,7 @@ const NEVER_BUILT: [&str; 7] = [MANIFEST, FILES, SOURCE, "galaxy.yaml", "*.pyc",
 const TOOLS_FOLDERS: [&str; 7] = [".bzr", ".git", ".hg", ".svn", ".tox", "CVS", "__pycache__"];
 
 #[derive(Clone)]
-pub struct Manifest {
+pub struct CollectionManifest {
     pub name: String,
     pub version: String,
     /// Each a name or an address, and a range.
@@ -34,13 +34,13 @@ pub struct Manifest {
     pub requires_ansible: Option<String>,
 }
 
-impl Default for Manifest {
+impl Default for CollectionManifest {
     fn default() -> Self {
         Self { name: String::new(), version: ANY.into(), dependencies: Vec::new(), requires_ansible: None }
     }
 }
 
-impl fmt::Display for Manifest {
+impl fmt::Display for CollectionManifest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}:{}", self.name, self.version)
     }
@@ -71,7 +71,7 @@ fn text(value: &Json) -> Option<String> {
     Some(value).filter(|value| !value.is_null()).map(|value| Value::from(value.clone()).to_string())
 }
 
-impl Manifest {
+impl CollectionManifest {
     /// `info` has the dependencies.
     pub fn new(name: String, version: String, info: &Json, requires_ansible: &Json) -> Self {
         let pairs = info["dependencies"].as_object().into_iter().flatten();
@@ -92,7 +92,7 @@ impl Manifest {
         let core = ansible_version();
         self.requires_ansible
             .as_deref()
-            .and_then(|range| Range::parse(range).ok())
+            .and_then(|range| VersionRange::parse(range).ok())
             .is_none_or(|range| range.accepts(&core))
     }
 }
@@ -104,13 +104,13 @@ pub fn checksum(path: &Path) -> Result<String> {
 }
 
 /// Checks a built collection against its list of files, and removes what is not on the list.
-pub fn verify(folder: &Path) -> Result<Manifest> {
+pub fn verify(folder: &Path) -> Result<CollectionManifest> {
     tree::refuse_links_that_leave(folder)?;
     if let Some(name) = [MANIFEST, FILES].into_iter().find(|name| !folder.join(name).is_file()) {
         return Err(Diagnostic::new(format!("It has no {name}, so it is not a built collection."))
             .hint("Install the source of a collection from its folder or its repository."));
     }
-    let manifest = Manifest::read(folder)?;
+    let manifest = CollectionManifest::read(folder)?;
     if !is_collection_name(&manifest.name) || (manifest.version != ANY && versions::parse(&manifest.version).is_none())
     {
         let error = Diagnostic::new(format!("'{manifest}' is not the name and version of a collection."));
@@ -142,7 +142,7 @@ pub fn verify(folder: &Path) -> Result<Manifest> {
 }
 
 /// A built copy of a collection's folder. Only the user's own may have links that lead elsewhere.
-pub fn build(source: &Path, is_own: bool, bench: &Workbench) -> Result<PathBuf> {
+pub fn build(source: &Path, is_own: bool, staging: &StagingDir) -> Result<PathBuf> {
     let (info, unusable) =
         (information(source)?, || format!("Unable to build the collection in '{}'", source.display()));
     if let Some(key) =
@@ -157,12 +157,12 @@ pub fn build(source: &Path, is_own: bool, bench: &Workbench) -> Result<PathBuf> 
         Json::Null => Vec::new(),
         value => value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]),
     };
-    let manifest = Manifest::read(source)?;
+    let manifest = CollectionManifest::read(source)?;
     let mut patterns: Vec<String> = list("build_ignore").iter().filter_map(text).collect();
     patterns.extend(
         NEVER_BUILT.map(String::from).into_iter().chain([format!("{}-*.tar.gz", manifest.name.replace('.', "-"))]),
     );
-    let folder = tree::copy(source, bench, is_own, &|path| {
+    let folder = tree::copy(source, staging, is_own, &|path| {
         !TOOLS_FOLDERS.iter().any(|name| path.ends_with(name))
             && !patterns.iter().any(|pattern| fnmatch::matches(&path.to_string_lossy(), pattern))
     })?;

@@ -10,23 +10,23 @@ use base::config::paths::children;
 use base::config::settings::tools::COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::yaml::SideFile;
-pub use manifest::{Manifest, is_collection};
+pub use manifest::{CollectionManifest, is_collection};
 use protocol::Json;
 use resolve::Resolver;
 
-use super::api::Server;
-use super::requirements::{Collection, Source, is_plain_name};
-use super::{Installer, Workbench, archive, git, shown, tree};
+use super::api::GalaxyServer;
+use super::requirements::{CollectionRequirement, CollectionSource, is_plain_name};
+use super::{Installer, StagingDir, archive, git, shown, tree};
 use crate::galaxy::names::is_collection_name;
 
 /// The collections in an `ansible_collections` folder, under the names that their places give them.
 /// `report` hears of each manifest that cannot be read.
-pub fn collections_in(root: &Path, report: fn(Diagnostic)) -> Vec<Manifest> {
+pub fn collections_in(root: &Path, report: fn(Diagnostic)) -> Vec<CollectionManifest> {
     let read = |folder: PathBuf| {
         let name = folder.strip_prefix(root).ok()?.to_str()?.replace('/', ".");
         (is_collection_name(&name) && folder.is_dir() && !name.ends_with("__pycache__")).then_some(())?;
-        let manifest = Manifest::read(&folder).map_err(report).unwrap_or_default();
-        Some(Manifest { name, ..manifest })
+        let manifest = CollectionManifest::read(&folder).map_err(report).unwrap_or_default();
+        Some(CollectionManifest { name, ..manifest })
     };
     children(root).iter().flat_map(|namespace| children(namespace)).filter_map(read).collect()
 }
@@ -34,12 +34,12 @@ pub fn collections_in(root: &Path, report: fn(Diagnostic)) -> Vec<Manifest> {
 /// One version of a collection, and where it is to be had.
 #[derive(Clone)]
 struct Candidate {
-    manifest: Manifest,
-    place: Place,
+    manifest: CollectionManifest,
+    place: CandidateSource,
 }
 
 #[derive(Clone)]
-enum Place {
+enum CandidateSource {
     Installed,
     /// On the workbench. `source` is the folder that it was built from.
     Ready {
@@ -47,7 +47,7 @@ enum Place {
         source: Option<PathBuf>,
     },
     Server {
-        server: Rc<Server>,
+        server: Rc<GalaxyServer>,
         release: Rc<Json>,
     },
 }
@@ -65,12 +65,12 @@ pub struct CollectionInstaller<'a> {
 
 impl CollectionInstaller<'_> {
     /// Nothing is put in place before everything has been fetched and checked.
-    pub fn install(&self, wanted: &[Collection]) -> Result<()> {
-        let (say, bench) = (self.with.say, Workbench::within(&self.root));
+    pub fn install(&self, wanted: &[CollectionRequirement]) -> Result<()> {
+        let (say, staging) = (self.with.say, StagingDir::within(&self.root));
         say("Starting galaxy collection install process");
-        let resolver = Resolver::new(self, &bench);
+        let resolver = Resolver::new(self, &staging);
         let needs = resolver.needs(wanted.iter().map(|collection| &collection.source), None)?;
-        let from_git = wanted.iter().any(|collection| matches!(collection.source, Source::Git { .. }));
+        let from_git = wanted.iter().any(|collection| matches!(collection.source, CollectionSource::Git { .. }));
         if !self.with.force && !self.upgrades && !from_git && resolver.are_installed(&needs) {
             say(
                 "Nothing to do. All requested collections are already installed. If you want to reinstall them, consider using `--force`.",
@@ -83,7 +83,7 @@ impl CollectionInstaller<'_> {
         let mut prepared = Vec::new();
         for candidate in chosen {
             match self
-                .prepare(&candidate, &bench)
+                .prepare(&candidate, &staging)
                 .context(|| format!("Failed to install collection {}", candidate.manifest))
             {
                 Ok(folder) => prepared.push((candidate, folder)),
@@ -93,35 +93,36 @@ impl CollectionInstaller<'_> {
         }
         for (candidate, folder) in prepared {
             match folder {
-                Some(folder) => self.put_in_place(&candidate, &folder, &bench)?,
+                Some(folder) => self.put_in_place(&candidate, &folder, &staging)?,
                 None => say(&format!("'{}' is already installed, skipping.", candidate.manifest)),
             }
         }
         Ok(())
     }
 
-    fn target(&self, manifest: &Manifest) -> PathBuf {
+    fn target(&self, manifest: &CollectionManifest) -> PathBuf {
         self.root.join(manifest.name.replace('.', "/"))
     }
 
-    fn accepts_core(&self, manifest: &Manifest) -> bool {
+    fn accepts_core(&self, manifest: &CollectionManifest) -> bool {
         self.with.config.text(&COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH) == Some("ignore") || manifest.suits_core()
     }
 
     /// The collections at a source that is not a server.
-    fn fetch(&self, source: &Source, bench: &Workbench) -> Result<Vec<Candidate>> {
+    fn fetch(&self, source: &CollectionSource, staging: &StagingDir) -> Result<Vec<Candidate>> {
         let ready = |folder: PathBuf, source| {
-            Ok(Candidate { manifest: manifest::verify(&folder)?, place: Place::Ready { folder, source } })
+            Ok(Candidate { manifest: manifest::verify(&folder)?, place: CandidateSource::Ready { folder, source } })
         };
         let (folder, is_own) = match source {
-            Source::Galaxy { .. } => return Ok(Vec::new()),
-            Source::Archive(source, _) => {
-                let candidate = self.with.unpack(source, bench).and_then(|folder| ready(folder, None));
+            CollectionSource::Galaxy { .. } => return Ok(Vec::new()),
+            CollectionSource::Archive(source, _) => {
+                let candidate = self.with.unpack(source, staging).and_then(|folder| ready(folder, None));
                 return Ok(vec![candidate.context(|| format!("Unable to install {}", shown(source)))?]);
             }
-            Source::Folder(folder, _) => (folder.clone(), true),
-            Source::Git { url, folder, version } => {
-                let checkout = git::check_out(url, version.as_deref(), self.with.servers.verify_certificates(), bench)?;
+            CollectionSource::Folder(folder, _) => (folder.clone(), true),
+            CollectionSource::Git { url, folder, version } => {
+                let checkout =
+                    git::check_out(url, version.as_deref(), self.with.servers.verify_certificates(), staging)?;
                 let within = checkout.join(folder).canonicalize().ok();
                 let within = within.filter(|within| checkout.canonicalize().is_ok_and(|top| within.starts_with(top)));
                 let missing = || Diagnostic::new(format!("{} has no folder '{folder}'.", shown(url)));
@@ -131,25 +132,26 @@ impl CollectionInstaller<'_> {
         let mut folders = if is_collection(&folder) { vec![folder.clone()] } else { children(&folder) };
         folders.retain(|folder| is_collection(folder) && (is_own || !folder.is_symlink()));
         if folders.is_empty() {
-            let place = if let Source::Git { url, .. } = source { shown(url) } else { folder.display().to_string() };
+            let place =
+                if let CollectionSource::Git { url, .. } = source { shown(url) } else { folder.display().to_string() };
             return Err(Diagnostic::new(format!("There is no collection in {place}."))
                 .hint("A collection has a galaxy.yml or a MANIFEST.json, at the top or one folder down."));
         }
-        folders.into_iter().map(|folder| ready(manifest::build(&folder, is_own, bench)?, Some(folder))).collect()
+        folders.into_iter().map(|folder| ready(manifest::build(&folder, is_own, staging)?, Some(folder))).collect()
     }
 
     /// The folder to put in place, unless it is installed.
-    fn prepare(&self, Candidate { manifest, place }: &Candidate, bench: &Workbench) -> Result<Option<PathBuf>> {
+    fn prepare(&self, Candidate { manifest, place }: &Candidate, staging: &StagingDir) -> Result<Option<PathBuf>> {
         let (server, release) = match place {
-            Place::Installed => return Ok(None),
-            Place::Ready { folder, source } => {
+            CandidateSource::Installed => return Ok(None),
+            CandidateSource::Ready { folder, source } => {
                 source.iter().try_for_each(|source| tree::refuse_own_source(source, &self.target(manifest)))?;
                 return Ok(Some(folder.clone()));
             }
-            Place::Server { server, release } => (server, release),
+            CandidateSource::Server { server, release } => (server, release),
         };
         let url = release["download_url"].as_str().ok_or_else(|| Diagnostic::new("The server names no download."))?;
-        let (url, file) = (server.absolute(url)?, bench.fresh()?);
+        let (url, file) = (server.absolute(url)?, staging.fresh()?);
         (self.with.say)(&format!("Downloading {} to {}", shown(&url), file.display()));
         server.client.download(&url, &file, self.with.size_limit())?;
         if release["artifact"]["sha256"]
@@ -158,17 +160,22 @@ impl CollectionInstaller<'_> {
         {
             return Err(Diagnostic::new("The download does not have the checksum that the server states."));
         }
-        let folder = archive::unpack(&file, bench, self.with.size_limit())?;
+        let folder = archive::unpack(&file, staging, self.with.size_limit())?;
         match manifest::verify(&folder)? {
             found if found.name == manifest.name && found.version == manifest.version => Ok(Some(folder)),
             found => Err(Diagnostic::new(format!("The download holds {found}."))),
         }
     }
 
-    fn put_in_place(&self, Candidate { manifest, place }: &Candidate, folder: &Path, bench: &Workbench) -> Result<()> {
+    fn put_in_place(
+        &self,
+        Candidate { manifest, place }: &Candidate,
+        folder: &Path,
+        staging: &StagingDir,
+    ) -> Result<()> {
         let (say, target) = (self.with.say, self.target(manifest));
         say(&format!("Installing '{manifest}' to '{}'", target.display()));
-        tree::place(folder, &target, bench)?;
+        tree::place(folder, &target, staging)?;
         for stale in children(&self.root) {
             let name = stale.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with(&format!("{}-", manifest.name)) && name.ends_with(".info") {
@@ -176,8 +183,8 @@ impl CollectionInstaller<'_> {
             }
         }
         match place {
-            Place::Server { server, release } => self.record_origin(manifest, server, release, bench)?,
-            Place::Ready { source: Some(_), .. } => {
+            CandidateSource::Server { server, release } => self.record_origin(manifest, server, release, staging)?,
+            CandidateSource::Ready { source: Some(_), .. } => {
                 say(&format!("Created collection for {manifest} at {}", target.display()))
             }
             _ => {}
@@ -187,7 +194,13 @@ impl CollectionInstaller<'_> {
     }
 
     /// `ansible-galaxy collection verify` reads this.
-    fn record_origin(&self, manifest: &Manifest, server: &Server, release: &Json, bench: &Workbench) -> Result<()> {
+    fn record_origin(
+        &self,
+        manifest: &CollectionManifest,
+        server: &GalaxyServer,
+        release: &Json,
+        staging: &StagingDir,
+    ) -> Result<()> {
         let (namespace, name) = manifest.name.split_once('.').unwrap_or_default();
         let link = |key: &str| shown(release[key].as_str().unwrap_or_default());
         let record = serde_json::json!({
@@ -200,8 +213,8 @@ impl CollectionInstaller<'_> {
             "version": manifest.version,
             "version_url": link("href"),
         });
-        let folder = bench.fresh_folder()?;
+        let folder = staging.fresh_folder()?;
         SideFile::write(&folder.join("GALAXY.yml"), &record)?;
-        tree::place(&folder, &self.root.join(format!("{}-{}.info", manifest.name, manifest.version)), bench)
+        tree::place(&folder, &self.root.join(format!("{}-{}.info", manifest.name, manifest.version)), staging)
     }
 }

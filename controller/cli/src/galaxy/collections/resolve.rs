@@ -8,23 +8,23 @@ use std::rc::Rc;
 use base::diagnostic::{Context, Diagnostic, Result};
 use indexmap::IndexMap;
 
-use super::{Candidate, CollectionInstaller, Manifest, Place, collections_in};
-use crate::galaxy::Workbench;
-use crate::galaxy::api::Server;
-use crate::galaxy::requirements::Source;
-use crate::galaxy::versions::{self, Range};
+use super::{Candidate, CandidateSource, CollectionInstaller, CollectionManifest, collections_in};
+use crate::galaxy::StagingDir;
+use crate::galaxy::api::GalaxyServer;
+use crate::galaxy::requirements::CollectionSource;
+use crate::galaxy::versions::{self, VersionRange};
 
 const MOST_ATTEMPTS: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Need {
     name: String,
-    range: Range,
-    server: Option<Rc<Server>>,
+    range: VersionRange,
+    server: Option<Rc<GalaxyServer>>,
     /// The only candidate, where the need names an archive, a folder or a repository.
     fixed: Option<Candidate>,
     /// The collection that has the need, unless the user has.
-    parent: Option<Manifest>,
+    parent: Option<CollectionManifest>,
 }
 
 /// Why the choices so far lead nowhere.
@@ -36,22 +36,22 @@ struct Conflict {
 
 type Chosen = IndexMap<String, Candidate>;
 /// A version, and its server unless it is installed.
-type Offer = (String, Option<Rc<Server>>);
+type AvailableVersion = (String, Option<Rc<GalaxyServer>>);
 
 pub struct Resolver<'a> {
     installer: &'a CollectionInstaller<'a>,
-    bench: &'a Workbench,
-    installed: HashMap<String, Manifest>,
-    versions: Memory<Vec<String>>,
-    releases: Memory<Candidate>,
-    fetched: Memory<Vec<Candidate>>,
+    staging: &'a StagingDir,
+    installed: HashMap<String, CollectionManifest>,
+    versions: Cache<Vec<String>>,
+    releases: Cache<Candidate>,
+    fetched: Cache<Vec<Candidate>>,
     attempts: Cell<usize>,
 }
 
 /// Going back must not ask anybody twice.
-struct Memory<T>(RefCell<HashMap<String, T>>);
+struct Cache<T>(RefCell<HashMap<String, T>>);
 
-impl<T: Clone> Memory<T> {
+impl<T: Clone> Cache<T> {
     fn new() -> Self {
         Self(RefCell::default())
     }
@@ -85,25 +85,30 @@ impl Conflict {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(installer: &'a CollectionInstaller, bench: &'a Workbench) -> Self {
+    pub fn new(installer: &'a CollectionInstaller, staging: &'a StagingDir) -> Self {
         let found = installer.search_roots.iter().rev().flat_map(|root| collections_in(root, drop));
         let installed = found.map(|manifest| (manifest.name.clone(), manifest)).collect();
-        let (versions, releases, fetched) = (Memory::new(), Memory::new(), Memory::new());
-        Self { installer, bench, installed, versions, releases, fetched, attempts: Cell::new(0) }
+        let (versions, releases, fetched) = (Cache::new(), Cache::new(), Cache::new());
+        Self { installer, staging, installed, versions, releases, fetched, attempts: Cell::new(0) }
     }
 
-    pub fn needs<'s>(&self, sources: impl Iterator<Item = &'s Source>, parent: Option<&Manifest>) -> Result<Vec<Need>> {
+    pub fn needs<'s>(
+        &self,
+        sources: impl Iterator<Item = &'s CollectionSource>,
+        parent: Option<&CollectionManifest>,
+    ) -> Result<Vec<Need>> {
         let mut needs = Vec::new();
         for source in sources {
             let parent = parent.cloned();
-            if let Source::Galaxy { name, range, server } = source {
+            if let CollectionSource::Galaxy { name, range, server } = source {
                 let server = server.as_ref().map(|name| self.installer.with.servers.named(name, None)).transpose()?;
                 needs.push(Need { name: name.clone(), range: range.clone(), server, fixed: None, parent });
                 continue;
             }
-            for candidate in self.fetched.get(format!("{source:?}"), || self.installer.fetch(source, self.bench))? {
-                let (name, range) = (candidate.manifest.name.clone(), Range::parse(&candidate.manifest.version)?);
-                if let Source::Archive(_, wanted) | Source::Folder(_, wanted) = source
+            for candidate in self.fetched.get(format!("{source:?}"), || self.installer.fetch(source, self.staging))? {
+                let (name, range) =
+                    (candidate.manifest.name.clone(), VersionRange::parse(&candidate.manifest.version)?);
+                if let CollectionSource::Archive(_, wanted) | CollectionSource::Folder(_, wanted) = source
                     && !wanted.accepts(&candidate.manifest.version)
                 {
                     let hint = format!("Its source holds {}. Change or remove 'version'.", candidate.manifest);
@@ -148,7 +153,8 @@ impl<'a> Resolver<'a> {
                 return Err(conflict.error.context(format!("Gave up after {MOST_ATTEMPTS} attempts")));
             } else if !own.iter().all(|need| need.is_met_by(&candidate)) {
                 continue;
-            } else if !matches!(candidate.place, Place::Installed) && !self.installer.accepts_core(&candidate.manifest)
+            } else if !matches!(candidate.place, CandidateSource::Installed)
+                && !self.installer.accepts_core(&candidate.manifest)
             {
                 let range = candidate.manifest.requires_ansible.as_deref().unwrap_or_default();
                 conflict.error =
@@ -170,9 +176,10 @@ impl<'a> Resolver<'a> {
         Ok(Some(conflict))
     }
 
-    fn dependencies(&self, manifest: &Manifest) -> Result<Vec<Need>> {
+    fn dependencies(&self, manifest: &CollectionManifest) -> Result<Vec<Need>> {
         let pairs = manifest.dependencies.iter().filter(|_| !self.installer.with.no_dependencies);
-        let sources = pairs.map(|(name, range)| Source::new(name, Some(range), None, None)).collect::<Result<Vec<_>>>();
+        let sources =
+            pairs.map(|(name, range)| CollectionSource::new(name, Some(range), None, None)).collect::<Result<Vec<_>>>();
         sources
             .and_then(|sources| self.needs(sources.iter(), Some(manifest)))
             .context(|| format!("A dependency of {manifest}"))
@@ -186,9 +193,11 @@ impl<'a> Resolver<'a> {
         let with = self.installer.with;
         let is_forced = with.force_dependencies || (with.force && needs.iter().any(|need| need.parent.is_none()));
         let installed = self.installed.get(name).filter(|_| !is_forced);
-        let candidate = move |(version, server): Offer| match server {
+        let candidate = move |(version, server): AvailableVersion| match server {
             Some(server) => self.release(name, &version, server),
-            None => Ok(Candidate { manifest: installed.cloned().unwrap_or_default(), place: Place::Installed }),
+            None => {
+                Ok(Candidate { manifest: installed.cloned().unwrap_or_default(), place: CandidateSource::Installed })
+            }
         };
         let at_hand = installed.map(|found| (found.version.clone(), None));
         let (first, among_others) = if self.installer.upgrades { (None, at_hand) } else { (at_hand, None) };
@@ -201,7 +210,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// Newest first. Of two with one version, the installed one or that of the earlier server counts.
-    fn offers(&self, name: &str, needs: &[&Need], installed: Option<Offer>) -> Result<Vec<Offer>> {
+    fn offers(
+        &self,
+        name: &str,
+        needs: &[&Need],
+        installed: Option<AvailableVersion>,
+    ) -> Result<Vec<AvailableVersion>> {
         let named = needs.iter().find_map(|need| need.server.as_ref()).map(std::slice::from_ref);
         let takes_prereleases = self.installer.takes_prereleases || needs.iter().any(|need| need.range.is_exact());
         let mut published = Vec::new();
@@ -212,7 +226,8 @@ impl<'a> Resolver<'a> {
             published.extend(all.into_iter().map(|version| (version, Some(server.clone()))));
         }
         published.retain(|(version, _)| versions::parse(version).is_some());
-        let is_stable = |(version, _): &Offer| versions::parse(version).is_some_and(|parsed| parsed.pre.is_empty());
+        let is_stable =
+            |(version, _): &AvailableVersion| versions::parse(version).is_some_and(|parsed| parsed.pre.is_empty());
         if !takes_prereleases && published.iter().any(is_stable) {
             published.retain(is_stable);
         }
@@ -223,12 +238,16 @@ impl<'a> Resolver<'a> {
         Ok(offers)
     }
 
-    fn release(&self, name: &str, version: &str, server: Rc<Server>) -> Result<Candidate> {
+    fn release(&self, name: &str, version: &str, server: Rc<GalaxyServer>) -> Result<Candidate> {
         self.releases.get(format!("{name} {version} {}", server.client.url), || {
             let release = server.collection_release(name, version)?;
-            let manifest =
-                Manifest::new(name.into(), version.into(), &release["metadata"], &release["requires_ansible"]);
-            Ok(Candidate { manifest, place: Place::Server { server, release: release.into() } })
+            let manifest = CollectionManifest::new(
+                name.into(),
+                version.into(),
+                &release["metadata"],
+                &release["requires_ansible"],
+            );
+            Ok(Candidate { manifest, place: CandidateSource::Server { server, release: release.into() } })
         })
     }
 }

@@ -5,8 +5,8 @@ use base::diagnostic::{Context, Result};
 use sdk::target::{os_path, path_text};
 use transport::session::Body;
 
-use super::copy::{Offer, made_here, offer_file};
-use super::{Source, locate, refuse, valid_params};
+use super::copy::{OfferedFile, made_here, offer_file};
+use super::{SourceFile, locate, refuse, valid_params};
 use crate::action::{Action, HostTask, Prepared};
 
 pub static ACTION: Action = Action::half_of("assemble", prepare);
@@ -26,17 +26,17 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
         params.select(names).map_err(|failure| task.diagnose(failure))?.iter().map(|name| folder.join(os_path(name)))
     {
         if path.is_file() {
-            let source = Source::open(task, &path, params.decrypt)?;
+            let source = SourceFile::open(task, &path, params.decrypt)?;
             secret |= source.secret;
             fragments.push(source.read()?);
         }
     }
-    let source = Source { body: Body::Bytes(params.join(&fragments).into()), path: None, mode: 0o600, secret };
+    let source = SourceFile { body: Body::Bytes(params.join(&fragments).into()), path: None, mode: 0o600, secret };
     let mut args = task.args.clone();
     args.retain(|key, _| !matches!(key.as_str(), Some("delimiter" | "regexp" | "ignore_hidden")));
     offer_file(
         task,
         &args,
-        Offer { source, name: String::new(), origin: made_here("assembled"), header: made_here("assembled") },
+        OfferedFile { source, name: String::new(), origin: made_here("assembled"), header: made_here("assembled") },
     )
 }

@@ -7,12 +7,12 @@ use base::config::paths;
 use base::config::settings::module::MAX_FILE_SIZE_FOR_DIFF;
 use base::diagnostic::Result;
 use base::value::{Map, Text, Value};
-use protocol::{ActionData, Entry, Manifest};
+use protocol::{ActionData, CopyEntry, CopyManifest};
 use pycompat::{bytes, json, path};
 use sdk::target::path_text;
 use transport::session::{Body, Call};
 
-use super::{Source, locate, refuse, tree};
+use super::{SourceFile, locate, refuse, tree};
 use crate::action::prepared::result_of;
 use crate::action::{Action, HostTask, Prepared};
 
@@ -22,8 +22,8 @@ pub static ACTION: Action = Action::half_of("copy", prepare);
 const INVOKED_AS: &str = "ansible.legacy.copy";
 
 /// One file to put on a host.
-pub(super) struct Offer {
-    pub source: Source,
+pub(super) struct OfferedFile {
+    pub source: SourceFile,
     /// What it is called inside a destination folder. Inline content has no name.
     pub name: String,
     /// What the result calls its source.
@@ -52,11 +52,11 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
             return refuse("dest", "can not use content with a dir as dest");
         }
         let body = Body::Bytes(content_bytes(&content)?.into());
-        let source = Source { body, path: None, mode: 0o600, secret: content.holds_secret() };
+        let source = SourceFile { body, path: None, mode: 0o600, secret: content.holds_secret() };
         return offer_file(
             task,
             &args,
-            Offer { source, name: String::new(), origin: made_here("content"), header: dest },
+            OfferedFile { source, name: String::new(), origin: made_here("content"), header: dest },
         );
     }
     if params.remote_src {
@@ -70,10 +70,10 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
         let names_contents = matches!(src.rsplit('/').next(), Some("" | "."));
         return offer_tree(task, &params, &found, if names_contents { origin + "/" } else { origin });
     }
-    let source = Source::open(task, &found, params.decrypt)?;
+    let source = SourceFile::open(task, &found, params.decrypt)?;
     let name = path::basename(&origin).to_owned();
     let header = if source.secret { made_here(&name) } else { origin.clone() };
-    offer_file(task, &task.args, Offer { source, name, origin, header })
+    offer_file(task, &task.args, OfferedFile { source, name, origin, header })
 }
 
 fn content_bytes(content: &Value) -> Result<Vec<u8>> {
@@ -100,17 +100,17 @@ fn diff_limit(task: &HostTask) -> u64 {
         .unwrap_or(0)
 }
 
-fn add_manifest(task: &HostTask, call: &mut Call, is_tree: bool, entries: Vec<Entry>) {
-    call.request.action_data = ActionData::Copy(Manifest { is_tree, entries, diff_limit: diff_limit(task) });
+fn add_manifest(task: &HostTask, call: &mut Call, is_tree: bool, entries: Vec<CopyEntry>) {
+    call.request.action_data = ActionData::Copy(CopyManifest { is_tree, entries, diff_limit: diff_limit(task) });
     call.request.invoked_as = Some(INVOKED_AS.into());
 }
 
 /// `args` are those of `copy`.
-pub(super) fn offer_file(task: &HostTask, args: &Map, offer: Offer) -> Result<Prepared> {
+pub(super) fn offer_file(task: &HostTask, args: &Map, offer: OfferedFile) -> Result<Prepared> {
     let mut call = task.call(ACTION.module, args)?;
     call.sources.extend(offer.source.path.clone());
     let attachment = offer.source.attach_to(&mut call)?;
-    let entry = Entry::File { name: offer.name.clone(), attachment, mode: offer.source.mode };
+    let entry = CopyEntry::File { name: offer.name.clone(), attachment, mode: offer.source.mode };
     add_manifest(task, &mut call, false, vec![entry]);
     let dest = args.get("dest").cloned().unwrap_or_default();
     Ok(Prepared::request(call, move |task, response| complete(task, result_of(response), &offer, dest)))
@@ -122,10 +122,11 @@ fn offer_tree(task: &HostTask, params: &Params, root: &Path, origin: String) -> 
     for item in tree::walk(root, path::basename(&origin), params.local_follow != Some(false))? {
         entries.push(match item {
             tree::Item::File { name, path } => {
-                let (source, origin) = (Source::open(task, &path, params.decrypt)?, path_text(paths::absolute(&path)));
+                let (source, origin) =
+                    (SourceFile::open(task, &path, params.decrypt)?, path_text(paths::absolute(&path)));
                 let entry =
-                    Entry::File { name: name.clone(), attachment: source.attach_to(&mut call)?, mode: source.mode };
-                offers.push(Offer { source, name, header: origin.clone(), origin });
+                    CopyEntry::File { name: name.clone(), attachment: source.attach_to(&mut call)?, mode: source.mode };
+                offers.push(OfferedFile { source, name, header: origin.clone(), origin });
                 entry
             }
             tree::Item::Other(entry) => entry,
@@ -145,7 +146,7 @@ fn offer_tree(task: &HostTask, params: &Params, root: &Path, origin: String) -> 
 }
 
 /// Adds what only the controller knows to the host's result.
-fn complete(task: &HostTask, mut result: Map, offer: &Offer, dest: Value) -> Result<Map> {
+fn complete(task: &HostTask, mut result: Map, offer: &OfferedFile, dest: Value) -> Result<Map> {
     if result.flag("failed") {
         return Ok(result);
     }
@@ -163,7 +164,7 @@ fn complete(task: &HostTask, mut result: Map, offer: &Offer, dest: Value) -> Res
     Ok(result)
 }
 
-fn with_new_content(task: &HostTask, mut diff: Map, offer: &Offer) -> Result<Map> {
+fn with_new_content(task: &HostTask, mut diff: Map, offer: &OfferedFile) -> Result<Map> {
     let (limit, secret) = (diff_limit(task), offer.source.secret);
     let size = match &offer.source.body {
         Body::Bytes(bytes) => bytes.len() as u64,

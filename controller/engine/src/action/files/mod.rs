@@ -17,7 +17,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Map;
 use sdk::Failure;
 use sdk::params::Params;
-use source::Source;
+use source::SourceFile;
 use transport::session::Call;
 
 use super::prepared::result_of;

@@ -3,10 +3,10 @@
 use action_params::script::Params;
 use base::config::exact_file::{file_start, unrunnable_script};
 use base::diagnostic::{Result, warn};
-use protocol::{ActionData, Script};
+use protocol::{ActionData, ScriptData};
 use pycompat::shlex;
 
-use super::{Source, locate, valid_params};
+use super::{SourceFile, locate, valid_params};
 use crate::action::{Action, HostTask, Prepared};
 
 pub static ACTION: Action = Action::half_of("script", prepare);
@@ -18,7 +18,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     let line = params.cmd.or(params._raw_params).unwrap_or_default();
     let (name, arguments) = split_first_word(&line).map_err(|reason| task.refuse(option, reason))?;
 
-    match locate(task, "files", option, &name).and_then(|path| Source::open(task, &path, true)) {
+    match locate(task, "files", option, &name).and_then(|path| SourceFile::open(task, &path, true)) {
         Ok(source) => {
             if let (Some(path), None) = (&source.path, &params.executable)
                 && let Some(warning) = unrunnable_script(&file_start(path), path)
@@ -26,7 +26,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
                 warn(warning);
             }
             source.attach_to(&mut call)?;
-            call.request.action_data = ActionData::Script(Script { name, arguments: arguments.into() });
+            call.request.action_data = ActionData::Script(ScriptData { name, arguments: arguments.into() });
             Ok(call.into())
         }
         Err(error) if params.creates.is_some() || params.removes.is_some() => Ok(super::unless_skipped(call, error)),

@@ -14,7 +14,7 @@ use crate::action::HostTask;
 /// A larger file is not read ahead of its task's turn, since it is read again then.
 const MAX_EARLY_SIZE: u64 = 256 << 10;
 
-pub struct Source {
+pub struct SourceFile {
     pub body: Body,
     /// The file that it was made from.
     pub path: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub struct Source {
     pub secret: bool,
 }
 
-impl Source {
+impl SourceFile {
     /// Only an encrypted file is read into memory.
     pub fn open(task: &HostTask, path: &Path, decrypts: bool) -> Result<Self> {
         let unreadable = || format!("Unable to read '{}'", path.display());

@@ -30,7 +30,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     };
     origin.claim.clone_from(&task.endpoint.claim);
     let become_user = host.becomes().map(|(_, user)| user);
-    let ssh = rsync::Options {
+    let ssh = rsync::RsyncOptions {
         private_key: params.private_key.as_deref(),
         port: params.dest_port,
         multiplexes: params.ssh_connection_multiplexing,
@@ -110,7 +110,8 @@ fn on_controller(task: &HostTask, path: &str, playbook_dir: &str) -> String {
     if path.starts_with(['/', '~', '$']) {
         return path.into();
     }
-    let found = task.find_file("files", path).map_or_else(|_| join(playbook_dir, path), |it| it.display().to_string());
+    let found =
+        task.find_file("files", path).map_or_else(|_| join(playbook_dir, path), |file| file.display().to_string());
     let mut found = normpath(&found);
     // To rsync, a last `.` means the folder's content, and one in the middle is where `--relative` starts.
     // Ansible keeps them, except in a path that starts at the playbook.

@@ -13,8 +13,8 @@ use sdk::target::path_text;
 use sdk::{module, params};
 use transport::session::Body;
 
-use super::copy::{Offer, made_here, offer_file};
-use super::{Source, locate, refuse};
+use super::copy::{OfferedFile, made_here, offer_file};
+use super::{SourceFile, locate, refuse};
 use crate::action::{Action, ActionKind, HostTask, Prepared};
 
 module! {
@@ -111,8 +111,8 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
 
     let mode = path.metadata().map_err(Diagnostic::from)?.mode() & 0o7777;
     let name = basename(&path_text(&path)).to_owned();
-    let source = Source { body: Body::Bytes(content.into()), path: Some(path), mode, secret: text.is_vaulted() };
+    let source = SourceFile { body: Body::Bytes(content.into()), path: Some(path), mode, secret: text.is_vaulted() };
     let mut args = task.args.clone();
     args.retain(|key, _| Params::SPEC.own_options.iter().all(|option| key.as_str() != Some(option.name)));
-    offer_file(task, &args, Offer { source, origin: made_here(&name), header: made_here(&name), name })
+    offer_file(task, &args, OfferedFile { source, origin: made_here(&name), header: made_here(&name), name })
 }

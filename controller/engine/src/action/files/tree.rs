@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use base::diagnostic::{Context, Result};
-use protocol::Entry;
+use protocol::CopyEntry;
 use pycompat::path::join;
 use sdk::target::path_text;
 
@@ -15,7 +15,7 @@ pub enum Item {
         path: PathBuf,
     },
     /// A link, or a folder with no file below it.
-    Other(Entry),
+    Other(CopyEntry),
 }
 
 /// Names start with `prefix`. With `follow`, a link stays a link only if it dangles or leads back up the tree.
@@ -45,14 +45,14 @@ fn visit(
         let leads_somewhere_new =
             || path.canonicalize().is_ok_and(|real| !ancestors.iter().any(|above| above.starts_with(&real)));
         if kind.is_symlink() && !(follow && leads_somewhere_new()) {
-            items.push(Item::Other(Entry::Link { name, to: path_text(path.read_link().context(unreadable)?) }));
+            items.push(Item::Other(CopyEntry::Link { name, to: path_text(path.read_link().context(unreadable)?) }));
         } else if kind.is_file() || !path.is_dir() {
             items.push(Item::File { name, path });
             has_files = true;
         } else if visit(&path, &name, follow, ancestors, items)? {
             has_files = true;
         } else {
-            items.push(Item::Other(Entry::Directory { name }));
+            items.push(Item::Other(CopyEntry::Directory { name }));
         }
     }
     ancestors.pop();
@@ -76,8 +76,8 @@ mod tests {
         }
         let describe = |item| match item {
             Item::File { name, .. } => name,
-            Item::Other(Entry::Link { name, to }) => format!("{name}->{to}"),
-            Item::Other(Entry::Directory { name } | Entry::File { name, .. }) => name + "/",
+            Item::Other(CopyEntry::Link { name, to }) => format!("{name}->{to}"),
+            Item::Other(CopyEntry::Directory { name } | CopyEntry::File { name, .. }) => name + "/",
         };
         let names: Vec<_> = walk(root.path(), "t", true).unwrap().into_iter().map(describe).collect();
         assert_eq!(names, ["t/empty/", "t/file", "t/good", "t/lost->none", "t/up->."]);

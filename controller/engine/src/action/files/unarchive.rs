@@ -6,7 +6,7 @@ use base::diagnostic::Result;
 use protocol::ActionData;
 use transport::connection::HostSettings;
 
-use super::{Source, locate, refuse, valid_params};
+use super::{SourceFile, locate, refuse, valid_params};
 use crate::action::{Action, HostTask, Prepared};
 
 pub static ACTION: Action = Action::half_of("unarchive", prepare);
@@ -22,7 +22,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     if params.is_on_host() {
         return Ok(call.into());
     }
-    match locate(task, "files", "src", &params.src).and_then(|path| Source::open(task, &path, params.decrypt)) {
+    match locate(task, "files", "src", &params.src).and_then(|path| SourceFile::open(task, &path, params.decrypt)) {
         Ok(source) => {
             source.attach_to(&mut call)?;
             Ok(call.into())

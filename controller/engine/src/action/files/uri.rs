@@ -3,7 +3,7 @@
 use action_params::uri::Params;
 use base::diagnostic::Result;
 
-use super::{Source, locate, valid_params};
+use super::{SourceFile, locate, valid_params};
 use crate::action::{Action, HostTask, Prepared};
 
 pub static ACTION: Action = Action::half_of("uri", prepare);
@@ -13,7 +13,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     let Some(params) = valid_params::<Params>(task) else { return Ok(call.into()) };
     let option = if params.src.is_some() { "src" } else { "body" };
     for name in params.controller_files() {
-        Source::open(task, &locate(task, "files", option, name)?, true)?.attach_to(&mut call)?;
+        SourceFile::open(task, &locate(task, "files", option, name)?, true)?.attach_to(&mut call)?;
     }
     Ok(call.into())
 }

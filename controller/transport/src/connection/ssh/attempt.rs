@@ -12,7 +12,7 @@ use crate::connection::{Error, Stop};
 /// Why one attempt to connect failed, by what may help.
 pub enum LoginFailure {
     /// Another attempt, if `retries` allows it.
-    Passing(Diagnostic),
+    Transient(Diagnostic),
     /// Another attempt, soon.
     Busy(Diagnostic),
     /// OpenSSH, for this reason.
@@ -23,14 +23,14 @@ pub enum LoginFailure {
 
 impl From<Error> for LoginFailure {
     fn from(error: Error) -> Self {
-        if let Error::Unreachable(report) = error { Self::Passing(report) } else { Self::Final(error) }
+        if let Error::Unreachable(report) = error { Self::Transient(report) } else { Self::Final(error) }
     }
 }
 
 impl From<LoginFailure> for Error {
     fn from(refusal: LoginFailure) -> Self {
         match refusal {
-            LoginFailure::Passing(report) | LoginFailure::Busy(report) => Self::Unreachable(report),
+            LoginFailure::Transient(report) | LoginFailure::Busy(report) => Self::Unreachable(report),
             LoginFailure::Unsupported(reason, report) => {
                 Self::Unreachable(report.hint(format!("OpenSSH's ssh may succeed: {reason}.")))
             }

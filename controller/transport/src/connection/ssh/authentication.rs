@@ -9,7 +9,7 @@ use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
 use super::attempt::{Attempt, LoginFailure, failure};
 use super::host_key::Trust;
 use super::keys::{self, KeyFile, is_plain};
-use super::known_hosts::Key;
+use super::known_hosts::SshKey;
 use super::link::SshLink;
 use crate::connection::Secret;
 
@@ -21,21 +21,21 @@ struct Authentication<'a> {
     attempt: &'a Attempt<'a>,
     user: &'a str,
     /// Why OpenSSH might get in where we did not.
-    doubt: Option<String>,
+    reason_for_openssh: Option<String>,
     /// A key whose passphrase is missing or wrong.
     locked: Option<PathBuf>,
 }
 
 pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), LoginFailure> {
     let (options, session) = (attempt.options, &link.session);
-    let mut login = Authentication { link, attempt, user: &options.user, doubt: None, locked: None };
+    let mut login = Authentication { link, attempt, user: &options.user, reason_for_openssh: None, locked: None };
     let mut offered = login.methods()?;
     let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
     let password = attempt.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
     let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
 
     // A server that wants several methods offers each only after the one before.
-    while let Some(method) = options.login_methods().find(|it| is_among(&offered, it) && !tried.contains(it)) {
+    while let Some(method) = options.login_methods().find(|name| is_among(&offered, name) && !tried.contains(name)) {
         tried.push(method);
         // A wrong password is tried only once, so that it does not lock the account.
         match (method, password.filter(|_| !password_was_tried)) {
@@ -47,7 +47,7 @@ pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), Log
                 if !options.is_off("KbdInteractiveAuthentication")
                     && !options.is_off("ChallengeResponseAuthentication") =>
             {
-                let mut typist = Typist(Some(password));
+                let mut typist = PasswordResponder(Some(password));
                 login.attempt("the password", || session.userauth_keyboard_interactive(&options.user, &mut typist))?;
             }
             _ => continue,
@@ -70,8 +70,8 @@ pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), Log
         let hint = format!("Add {} to ssh-agent, or give its ansible_private_key_passphrase.", file.display());
         return Err(LoginFailure::lasting(failure(denied).hint(hint)));
     }
-    Err(match (login.doubt, options.identity_files().into_iter().find(|file| !file.exists())) {
-        (Some(doubt), _) => LoginFailure::Unsupported(doubt, failure(denied)),
+    Err(match (login.reason_for_openssh, options.identity_files().into_iter().find(|file| !file.exists())) {
+        (Some(reason_for_openssh), _) => LoginFailure::Unsupported(reason_for_openssh, failure(denied)),
         (_, Some(missing)) => {
             LoginFailure::lasting(failure(format!("no such identity: {}. {denied}", missing.display())))
         }
@@ -99,7 +99,7 @@ impl Authentication<'_> {
                 Err(_) if session.authenticated() => Ok(""),
                 listed => listed,
             })?;
-        Ok(listed.map_err(|error| LoginFailure::Passing(failure(error.message())))?.into())
+        Ok(listed.map_err(|error| LoginFailure::Transient(failure(error.message())))?.into())
     }
 
     /// Does nothing once logged in. Returns whether the server got to judge it.
@@ -146,10 +146,10 @@ impl Authentication<'_> {
     }
 
     fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), LoginFailure> {
-        let public = Key(key.blob().into());
+        let public = SshKey(key.blob().into());
         let kind = public.kind();
         if !is_plain(&public) || !self.attempt(&format!("the agent's {kind} key"), || agent.userauth(self.user, key))? {
-            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use the agent's {kind} key"));
+            self.reason_for_openssh.get_or_insert_with(|| format!("ssh2 cannot use the agent's {kind} key"));
         }
         Ok(())
     }
@@ -166,16 +166,16 @@ impl Authentication<'_> {
             self.locked.get_or_insert_with(|| path.clone());
         } else {
             byte_order_mark(&file_start(path), path, "which no SSH client accepts").into_iter().for_each(warn);
-            self.doubt.get_or_insert_with(|| format!("ssh2 cannot use {}", path.display()));
+            self.reason_for_openssh.get_or_insert_with(|| format!("ssh2 cannot use {}", path.display()));
         }
         Ok(())
     }
 }
 
 /// Types the password at the first hidden prompt, and nothing at any other.
-struct Typist<'a>(Option<&'a str>);
+struct PasswordResponder<'a>(Option<&'a str>);
 
-impl KeyboardInteractivePrompt for Typist<'_> {
+impl KeyboardInteractivePrompt for PasswordResponder<'_> {
     fn prompt(&mut self, _user: &str, _instructions: &str, prompts: &[Prompt]) -> Vec<String> {
         prompts.iter().map(|prompt| self.0.take_if(|_| !prompt.echo).unwrap_or_default().into()).collect()
     }

@@ -63,7 +63,7 @@ impl SshConnection {
             let started = Instant::now();
             // Until it has its command a channel has done nothing, so a stale or full link can be replaced.
             let error = match client {
-                SshClient::OpenSsh(client) if is_fresh || !client.is_in_doubt() => {
+                SshClient::OpenSsh(client) if is_fresh || !client.may_be_stale() => {
                     return Ok(Box::new(client.open(line, wiring)?));
                 }
                 SshClient::OpenSsh(client) => self.try_master(client, route, stop).err(),
@@ -139,7 +139,7 @@ impl SshConnection {
                     return Ok(None);
                 }
                 // The host may only have stalled, and then answers on the old link once it is back.
-                Err(LoginFailure::Passing(_) | LoginFailure::Busy(_)) => timeout.count(started.elapsed()),
+                Err(LoginFailure::Transient(_) | LoginFailure::Busy(_)) => timeout.count(started.elapsed()),
                 Err(refusal) => return Err(refusal.into()),
             }
             // Less and less often, since sshd will hold each attempt that was given up against this address.
@@ -167,7 +167,7 @@ impl SshConnection {
                 let report = Diagnostic::new(format!("errand_ssh_client is ssh2, but {obstacle}."));
                 return Err(Error::Failed(report.hint("Set errand_ssh_client to auto or openssh.")).into());
             }
-            (_, None) if may_switch() => support::doubt(route, &options),
+            (_, None) if may_switch() => support::reason_to_prefer_openssh(route, &options),
             (_, obstacle) => obstacle,
         };
         let (mut failures, mut busy_answers, mut has_fallen_back) = (0, 0, false);
@@ -200,7 +200,7 @@ impl SshConnection {
                     busy_answers += 1;
                     stop.sleep(Duration::from_millis(fastrand::u64(20..200) * u64::from(busy_answers)))?;
                 }
-                Err(LoginFailure::Passing(report) | LoginFailure::Busy(report))
+                Err(LoginFailure::Transient(report) | LoginFailure::Busy(report))
                     if failures < options.retries(route) =>
                 {
                     trace(&self.host, || format!("RETRY after: {report}"));

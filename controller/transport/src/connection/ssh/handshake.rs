@@ -13,7 +13,7 @@ use ssh2::{ErrorCode, MethodType, Session};
 
 use super::attempt::{Attempt, LoginFailure, failure};
 use super::config_file::{matches, matches_list};
-use super::known_hosts::{Key, KnownHosts};
+use super::known_hosts::{KnownHosts, SshKey};
 use super::link::SshLink;
 use super::options::SshOptions;
 use super::{authentication, host_key, keep_alive};
@@ -38,13 +38,13 @@ pub fn connect(attempt: &Attempt) -> Result<Arc<SshLink>, LoginFailure> {
         Ok(Ok(())) => {}
         Err(Error::Unreachable(_)) => {
             let report = failure(format!("Connection to {server} timed out during the handshake"));
-            return Err(LoginFailure::Passing(report.hint("Check that it is an SSH server, or raise the timeout.")));
+            return Err(LoginFailure::Transient(report.hint("Check that it is an SSH server, or raise the timeout.")));
         }
         Err(error) => return Err(error.into()),
         // A server that finds no common algorithm may hang up before we have seen that too. A busy one does not greet.
         Ok(Err(error))
             if KEY_EXCHANGE_ERRORS.contains(&error.code())
-                || session.banner().is_some_and(|it| it.starts_with("SSH-")) =>
+                || session.banner().is_some_and(|banner| banner.starts_with("SSH-")) =>
         {
             let report = failure(format!("Unable to negotiate with {server}: {}", error.message()));
             return Err(LoginFailure::Unsupported("ssh2 could not agree on algorithms with the server".into(), report));
@@ -54,7 +54,7 @@ pub fn connect(attempt: &Attempt) -> Result<Arc<SshLink>, LoginFailure> {
             return Err(LoginFailure::Busy(failure(format!("Connection closed by {server}")).hint(hint)));
         }
     }
-    let key = Key(session.host_key().map(|(bytes, _)| bytes.to_vec()).unwrap_or_default());
+    let key = SshKey(session.host_key().map(|(bytes, _)| bytes.to_vec()).unwrap_or_default());
     let trust = host_key::verify(attempt, &known, &key)?;
     // From here on the server may wait for DNS or PAM.
     link.step_timeout = timeout.max(attempt.keep_alive.limit);
@@ -69,7 +69,7 @@ fn open_socket(attempt: &Attempt, timeout: Duration) -> Result<TcpStream, LoginF
     let (host, port) = (attempt.options.host_name.as_str(), attempt.options.port);
     let unresolved = |why: &str| {
         let report = failure(format!("ssh: Could not resolve hostname {host}: {why}"));
-        LoginFailure::Passing(report.hint("Check the name, or set ansible_host to the address."))
+        LoginFailure::Transient(report.hint("Check the name, or set ansible_host to the address."))
     };
     let addresses = (host, port)
         .to_socket_addrs()
@@ -93,8 +93,9 @@ fn open_socket(attempt: &Attempt, timeout: Duration) -> Result<TcpStream, LoginF
             Ok(socket) => return Ok(socket),
             Err(error) => {
                 let report = failure(format!("ssh: connect to host {host} port {port}: {}", describe_io_error(&error)));
-                refusal =
-                    LoginFailure::Passing(report.hint("Check that the host is up, and ansible_host and ansible_port."));
+                refusal = LoginFailure::Transient(
+                    report.hint("Check that the host is up, and ansible_host and ansible_port."),
+                );
             }
         }
     }

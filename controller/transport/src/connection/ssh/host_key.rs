@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use pycompat::shlex::quote;
 
 use super::attempt::{Attempt, LoginFailure, failure};
-use super::known_hosts::{Key, KeyVerdict, KnownHosts};
+use super::known_hosts::{KeyVerdict, KnownHosts, SshKey};
 use super::terminal;
 
 /// Whether it is safe to tell this server a password.
@@ -16,7 +16,7 @@ pub enum Trust {
     KeysOnly,
 }
 
-pub fn verify(attempt: &Attempt, known: &KnownHosts, key: &Key) -> Result<Trust, LoginFailure> {
+pub fn verify(attempt: &Attempt, known: &KnownHosts, key: &SshKey) -> Result<Trust, LoginFailure> {
     let options = attempt.options;
     let name = &known.name;
     let shown = format!("The {} key of {name}, {},", key.kind(), key.fingerprint());
@@ -65,7 +65,7 @@ pub fn remedy_for_unknown(attempt: &Attempt, known: &KnownHosts) -> String {
     format!("If that is the right fingerprint, run: ssh-keyscan -p {port} {host} >> {}", quote(&file))
 }
 
-fn remember(attempt: &Attempt, key: &Key) {
+fn remember(attempt: &Attempt, key: &SshKey) {
     // Several inventory names may lead to one server at once, and it should get one line.
     static ADDING: Mutex<()> = Mutex::new(());
     let _turn = ADDING.lock();

@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ssh2::{Agent, PublicKey, Session};
 
-use super::known_hosts::Key;
+use super::known_hosts::SshKey;
 use super::options::SshOptions;
 use super::route::SshRoute;
 use super::terminal;
@@ -29,10 +29,10 @@ pub fn only_for_openssh(route: &SshRoute, options: &SshOptions) -> Option<String
         return None;
     }
     let held = Session::new().ok().and_then(|session| agent(&session, options)).map(|(_, keys)| keys);
-    let held: Vec<Key> = held.iter().flatten().map(|key| Key(key.blob().into())).collect();
+    let held: Vec<SshKey> = held.iter().flatten().map(|key| SshKey(key.blob().into())).collect();
     let files: Vec<KeyFile> = options.identity_files().iter().map(|path| KeyFile::read(path)).collect();
     let is_offered =
-        |key: &Key| !options.is_on("IdentitiesOnly") || files.iter().any(|file| file.public.as_ref() == Some(key));
+        |key: &SshKey| !options.is_on("IdentitiesOnly") || files.iter().any(|file| file.public.as_ref() == Some(key));
     if let Some(key) = held.iter().find(|key| is_offered(key) && !is_plain(key)) {
         return Some(format!("ssh2 cannot use the agent's {} key", key.kind()));
     }
@@ -55,7 +55,7 @@ pub fn only_for_openssh(route: &SshRoute, options: &SshOptions) -> Option<String
 }
 
 /// Neither a certificate nor a FIDO key, nor of a kind that is newer than ssh2.
-pub fn is_plain(key: &Key) -> bool {
+pub fn is_plain(key: &SshKey) -> bool {
     let curve = key.kind().strip_prefix("ecdsa-sha2-nistp");
     matches!(key.kind(), "ssh-rsa" | "ssh-ed25519" | "ssh-dss") || matches!(curve, Some("256" | "384" | "521"))
 }
@@ -91,7 +91,7 @@ fn has_kerberos_ticket() -> bool {
 /// What a key file tells without its passphrase.
 pub struct KeyFile {
     pub path: PathBuf,
-    pub public: Option<Key>,
+    pub public: Option<SshKey>,
     /// What the private half is encrypted with, if it is.
     pub cipher: Option<String>,
 }
@@ -105,9 +105,9 @@ impl KeyFile {
         let (cipher, public) = match openssh_header(&text) {
             Some((cipher, public)) => (Some(cipher).filter(|cipher| cipher != "none"), Some(public)),
             None => {
-                let beside = read(format!("{}.pub", path.display()).as_ref()).and_then(|text| Key::parse(&text));
+                let beside = read(format!("{}.pub", path.display()).as_ref()).and_then(|text| SshKey::parse(&text));
                 // PEM files are left to OpenSSL, which knows all their ciphers.
-                (text.contains("ENCRYPTED").then(|| CIPHERS[0].to_owned()), beside.or_else(|| Key::parse(&text)))
+                (text.contains("ENCRYPTED").then(|| CIPHERS[0].to_owned()), beside.or_else(|| SshKey::parse(&text)))
             }
         };
         Self { path: path.into(), public, cipher }
@@ -115,7 +115,7 @@ impl KeyFile {
 }
 
 /// The cipher and the public key, which OpenSSH's format for private keys holds in the clear.
-fn openssh_header(text: &str) -> Option<(String, Key)> {
+fn openssh_header(text: &str) -> Option<(String, SshKey)> {
     let body = text.trim().strip_prefix("-----BEGIN OPENSSH PRIVATE KEY-----")?.split('-').next()?;
     let bytes = STANDARD.decode(body.split_whitespace().collect::<String>()).ok()?;
     fn field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -126,5 +126,5 @@ fn openssh_header(text: &str) -> Option<(String, Key)> {
     let (_derivation, rest) = field(rest)?;
     let (_salt, rest) = field(rest)?;
     let (_count, rest) = rest.split_first_chunk::<4>()?;
-    Some((String::from_utf8_lossy(cipher).into(), Key(field(rest)?.0.into())))
+    Some((String::from_utf8_lossy(cipher).into(), SshKey(field(rest)?.0.into())))
 }

@@ -17,9 +17,9 @@ use super::options::SshOptions;
 
 /// A public key in SSH's wire form.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Key(pub Vec<u8>);
+pub struct SshKey(pub Vec<u8>);
 
-impl Key {
+impl SshKey {
     pub fn kind(&self) -> &str {
         let name =
             self.0.split_first_chunk().and_then(|(length, rest)| rest.get(..u32::from_be_bytes(*length) as usize));
@@ -48,7 +48,7 @@ enum KeyMarker {
 
 struct KnownHost {
     marker: KeyMarker,
-    key: Key,
+    key: SshKey,
     /// False if it names the host only without its port.
     is_exact: bool,
     file: PathBuf,
@@ -106,7 +106,7 @@ impl KnownHosts {
             let Some((marker, hosts, key)) = split_line(line.trim_start_matches('\u{feff}')) else { continue };
             let is_exact = names(hosts, &self.name);
             let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));
-            if let Some(key) = is_about_host.then(|| Key::parse(key)).flatten() {
+            if let Some(key) = is_about_host.then(|| SshKey::parse(key)).flatten() {
                 self.records.push(KnownHost { marker, key, is_exact, file: file.into(), line: index + 1 });
             }
         }
@@ -119,7 +119,7 @@ impl KnownHosts {
         plain().filter(move |record| record.is_exact || !has_exact)
     }
 
-    pub fn judge(&self, key: &Key) -> KeyVerdict {
+    pub fn judge(&self, key: &SshKey) -> KeyVerdict {
         if let Some(record) =
             self.records.iter().find(|record| record.marker == KeyMarker::Revoked && record.key == *key)
         {
@@ -145,7 +145,7 @@ impl KnownHosts {
         Some(format!("{}:{}", record.file.display(), record.line))
     }
 
-    pub fn add(&self, key: &Key, hashed: bool) -> io::Result<()> {
+    pub fn add(&self, key: &SshKey, hashed: bool) -> io::Result<()> {
         let Some(path) = &self.own_file else { return Ok(()) };
         if let Some(folder) = path.parent() {
             std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -191,8 +191,8 @@ mod tests {
     use super::super::options::tests::options;
     use super::*;
 
-    fn key(last_byte: u8) -> Key {
-        Key([b"\0\0\0\x0bssh-ed25519", &[last_byte][..]].concat())
+    fn key(last_byte: u8) -> SshKey {
+        SshKey([b"\0\0\0\x0bssh-ed25519", &[last_byte][..]].concat())
     }
 
     /// The verdict on key 1, where `ONE` and `TWO` in `content` stand for keys.

@@ -58,9 +58,9 @@ impl OpenSsh {
         }
         let prompter = stream.prompter.take();
         let prompter = prompter.as_ref();
-        if prompter
-            .is_some_and(|it| it.password_was_wrong || (it.password_was_sent && said.contains("Permission denied")))
-        {
+        if prompter.is_some_and(|prompter| {
+            prompter.password_was_wrong || (prompter.password_was_sent && said.contains("Permission denied"))
+        }) {
             return Err(LoginFailure::lasting(wrong_password(&said)));
         }
         let question = prompter.and_then(|prompter| prompter.refused_key.as_deref());
@@ -71,7 +71,7 @@ impl OpenSsh {
             report if said.contains("Permission denied") => LoginFailure::lasting(report),
             // A proxy that cannot reach the host closes just as early, but says why.
             report if said.starts_with("kex_exchange_identification") => LoginFailure::Busy(report),
-            report => LoginFailure::Passing(report),
+            report => LoginFailure::Transient(report),
         })
     }
 
@@ -177,7 +177,7 @@ impl OpenSsh {
     }
 
     /// Whether the next command would go through a master connection that has been idle, and may be dead.
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn may_be_stale(&self) -> bool {
         let has_master = self.shares_master || self.own_master.as_ref().is_some_and(|socket| socket.exists());
         has_master && self.last_heard.lock().elapsed() >= STALE_AFTER
     }

@@ -58,7 +58,7 @@ impl Route for SshRoute {
 
     fn remote_shell(
         &self,
-        options: &rsync::Options,
+        options: &rsync::RsyncOptions,
         _: Option<&str>,
         on_controller: bool,
     ) -> Result<Option<RemoteShell>> {

@@ -67,7 +67,7 @@ pub fn obstacle(route: &SshRoute, options: &SshOptions) -> Option<String> {
 }
 
 /// Why OpenSSH is the safer choice, though ssh2 could try.
-pub fn doubt(route: &SshRoute, options: &SshOptions) -> Option<String> {
+pub fn reason_to_prefer_openssh(route: &SshRoute, options: &SshOptions) -> Option<String> {
     if openssh::has_open_master(route, options) {
         return Some("a master connection is open at the ControlPath".into());
     }

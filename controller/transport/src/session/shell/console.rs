@@ -75,21 +75,21 @@ impl ShellProcess {
     pub fn run(
         &mut self,
         launcher: &Launcher,
-        order: ShellScript,
+        command: ShellScript,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<ScriptOutput> {
         // A module that was stopped still gets to remove its temporary files.
         let stop = launcher.stop.check().map_or_else(|_| Stop::after(EXIT_TIMEOUT), |()| launcher.stop);
         let launcher = &Launcher { stop, ..*launcher };
         let marker = new_marker();
-        let temporary: Vec<u8> = order.temporary.iter().flat_map(|path| [b" ".into(), word(path)].concat()).collect();
+        let temporary: Vec<u8> = command.temporary.iter().flat_map(|path| [b" ".into(), word(path)].concat()).collect();
         let ending = format!("\n}} 2>&1 >&3 3>&-)\nprintf '%s%d %s%s' {marker} $? \"$_error\" {marker}");
-        let script = [b"set --", &temporary[..], b"\n_error=$({ ", order.script, ending.as_bytes()].concat();
+        let script = [b"set --", &temporary[..], b"\n_error=$({ ", command.script, ending.as_bytes()].concat();
         self.pipe.received.stderr.clear();
         self.pipe.queue(format!("{} {}", self.key, one_line(&script)).as_bytes());
-        self.send(launcher, order.input)?;
+        self.send(launcher, command.input)?;
 
-        self.relay(launcher, order.is_slow, &marker, sink)?;
+        self.relay(launcher, command.is_slow, &marker, sink)?;
         let report = String::from_utf8_lossy(&self.collect(launcher, &marker)?).into_owned();
         let reply = report
             .split_once(' ')

@@ -47,8 +47,8 @@ impl RemoteSystem<'_> {
         let (mut left, mut stored) = (self.read_limit, Ok(()));
         let reply = self.guarded(|| {
             let temporary = self.temporary.lock().clone();
-            let order = ShellScript { script: &text, input, temporary: &temporary, is_slow };
-            let reply = self.console.lock().run(self.launcher, order, &mut |chunk| {
+            let command = ShellScript { script: &text, input, temporary: &temporary, is_slow };
+            let reply = self.console.lock().run(self.launcher, command, &mut |chunk| {
                 left = left.checked_sub(chunk.len() as u64).ok_or_else(|| self.over_read_limit())?;
                 // The rest is still read after a failure, to keep the stream in step.
                 if stored.is_ok() {
@@ -85,7 +85,7 @@ impl RemoteSystem<'_> {
         self.transfer(script, arguments, &mut io::empty(), &mut output, is_slow).map(|()| output)
     }
 
-    fn nonsense<T>(&self, tool: &str) -> io::Result<T> {
+    fn unexpected_output<T>(&self, tool: &str) -> io::Result<T> {
         self.guarded(|| Err(protocol_error(format!("an answer from {tool} that makes no sense"))))
     }
 }
@@ -102,7 +102,9 @@ impl System for RemoteSystem<'_> {
     fn stat(&self, path: &Path, follow: bool) -> io::Result<Stat> {
         let script = format!(r#"stat {}-c '{STAT_FORMAT}' -- "$1""#, if follow { "-L " } else { "" });
         match self.ask(&script, &[path]) {
-            Ok(output) => parse_stat(&String::from_utf8_lossy(&output)).map_or_else(|| self.nonsense("stat"), Ok),
+            Ok(output) => {
+                parse_stat(&String::from_utf8_lossy(&output)).map_or_else(|| self.unexpected_output("stat"), Ok)
+            }
             // Anything but the system's own error must not pass for "not there".
             Err(error) if error.raw_os_error().is_none() && error.kind() != io::ErrorKind::InvalidInput => {
                 self.guarded(|| Err(Error::Failed(Diagnostic::from(error).context("stat does not work on the host"))))
@@ -135,7 +137,7 @@ impl System for RemoteSystem<'_> {
         let names = output.split(|byte| *byte == 0).filter(|name| !matches!(*name, b"" | b"." | b".."));
         // A name with a slash would lead a recursive module somewhere else.
         if output.contains(&b'/') {
-            return self.nonsense("a listing");
+            return self.unexpected_output("a listing");
         }
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
@@ -205,7 +207,7 @@ impl System for RemoteSystem<'_> {
         }
         let digest: String =
             output.iter().take_while(|byte| byte.is_ascii_hexdigit()).map(|byte| char::from(*byte)).collect();
-        if digest.len() == algorithm.of(b"").len() { Ok(digest) } else { self.nonsense(&tool) }
+        if digest.len() == algorithm.of(b"").len() { Ok(digest) } else { self.unexpected_output(&tool) }
     }
 
     fn extended_attributes(&self, path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {

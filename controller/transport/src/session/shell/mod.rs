@@ -40,7 +40,7 @@ struct RemoteSystem<'a> {
     /// What the shell removes if it is cut off.
     temporary: Mutex<Vec<PathBuf>>,
     /// Modules take some errors for "not there", so one that means more also fails all later calls, and the task.
-    trouble: Mutex<Option<Error>>,
+    fatal_error: Mutex<Option<Error>>,
     /// The most that may be read of one file, in bytes.
     read_limit: u64,
 }
@@ -81,7 +81,7 @@ impl Shell {
             login: &login,
             console: Mutex::new(console),
             temporary: Mutex::default(),
-            trouble: Mutex::default(),
+            fatal_error: Mutex::default(),
             read_limit: if call.sinks.data.is_some() { fetch_limit } else { protocol::MAX_PAYLOAD as u64 },
         };
         let meter = Meter::of_this_thread();
@@ -93,8 +93,8 @@ impl Shell {
             meter.run(|| meter::span(Phase::Module, || execute(peer)))
         });
         meter::note(|reading| reading.mode = Some("shell"));
-        let (console, trouble) = (system.console.into_inner(), system.trouble.into_inner());
-        if let Some(error) = trouble {
+        let (console, fatal_error) = (system.console.into_inner(), system.fatal_error.into_inner());
+        if let Some(error) = fatal_error {
             // Its exit trap removes the temporary files that the module no longer could.
             if !matches!(error, Error::Unreachable(_)) {
                 console.shut_down().await_exit(&Stop::after(super::EXIT_TIMEOUT));
@@ -114,11 +114,11 @@ impl RemoteSystem<'_> {
     /// Remembers a failure of the connection, and passes it to the module as an error of no particular kind.
     fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> io::Result<T> {
         let broken = || io::Error::other("the shell on the host is gone");
-        if self.trouble.lock().is_some() {
+        if self.fatal_error.lock().is_some() {
             return Err(broken());
         }
         work().map_err(|error| {
-            self.trouble.lock().get_or_insert(error);
+            self.fatal_error.lock().get_or_insert(error);
             broken()
         })
     }

@@ -9,7 +9,7 @@ use sdk::Peer;
 use crate::connection::Stop;
 use crate::session::call::{Body, Sinks};
 
-enum Chunk {
+enum ModuleChunk {
     Data(Vec<u8>),
     Output(bool, Vec<u8>),
 }
@@ -17,7 +17,7 @@ enum Chunk {
 pub struct DirectPeer<'a> {
     bodies: &'a [Body],
     stop: Stop<'a>,
-    events: SyncSender<Chunk>,
+    events: SyncSender<ModuleChunk>,
 }
 
 impl DirectPeer<'_> {
@@ -34,8 +34,8 @@ impl DirectPeer<'_> {
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || module(&peer))?;
             let relayed = received.into_iter().try_for_each(|event| match event {
-                Chunk::Data(chunk) => on_data.as_mut().map_or(Ok(()), |sink| sink(&chunk)),
-                Chunk::Output(is_stderr, chunk) => {
+                ModuleChunk::Data(chunk) => on_data.as_mut().map_or(Ok(()), |sink| sink(&chunk)),
+                ModuleChunk::Output(is_stderr, chunk) => {
                     on_output.inspect(|sink| sink(is_stderr, &chunk));
                     Ok(())
                 }
@@ -64,11 +64,11 @@ impl Peer for DirectPeer<'_> {
     }
 
     fn send_data(&self, chunk: &[u8]) -> io::Result<()> {
-        self.events.send(Chunk::Data(chunk.into())).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.events.send(ModuleChunk::Data(chunk.into())).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn output(&self, stderr: bool, chunk: &[u8]) {
-        _ = self.events.send(Chunk::Output(stderr, chunk.into()));
+        _ = self.events.send(ModuleChunk::Output(stderr, chunk.into()));
     }
 
     fn cancelled(&self) -> bool {

@@ -16,7 +16,7 @@ use super::console::word;
 use crate::connection::{Error, Stop};
 use crate::session::launch::Launcher;
 use crate::session::pipe::protocol_error;
-use crate::session::raw::run_tethered;
+use crate::session::raw::run_supervised;
 
 /// Fails as execve would, unless one of the arguments after the working folder is a program.
 const FIND_PROGRAM: &str = r#"_x=$(stat -- "$1/.") || exit 1; shift; _why='No such file or directory'
@@ -47,7 +47,7 @@ impl RemoteSystem<'_> {
             }
             Ok(())
         };
-        let code = match run_tethered(&launcher, &setup, process.stdin.unwrap_or_default(), &mut collect) {
+        let code = match run_supervised(&launcher, &setup, process.stdin.unwrap_or_default(), &mut collect) {
             Err(Error::TimedOut | Error::Interrupted) if peer.cancelled() => Err(io::ErrorKind::Interrupted.into()),
             Err(Error::TimedOut) => Err(io::ErrorKind::TimedOut.into()),
             outcome => self.guarded(|| outcome),

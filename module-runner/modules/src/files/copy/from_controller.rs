@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{ErrorKind, Write};
 
-use protocol::{Entry, Manifest};
+use protocol::{CopyEntry, CopyManifest};
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, Hasher};
 use sdk::target::{Receiver, Staged};
@@ -25,14 +25,14 @@ enum Comparison {
     Differs(Box<DifferingFile>),
 }
 
-pub fn copy(manifest: &Manifest, params: &Params, target: &mut Target) -> Result {
-    let is_single = manifest.entries.iter().filter(|entry| matches!(entry, Entry::File { .. })).count() == 1;
+pub fn copy(manifest: &CopyManifest, params: &Params, target: &mut Target) -> Result {
+    let is_single = manifest.entries.iter().filter(|entry| matches!(entry, CopyEntry::File { .. })).count() == 1;
     let makes_folders = manifest.is_tree || params.placement.dest.ends_with('/');
     let mut writer =
         Writer { params, makes_folders, wanted: HashMap::new(), current: None, result: JsonMap::new(), is_single };
     let mut order = Vec::new();
     for entry in &manifest.entries {
-        let &Entry::File { ref name, attachment, mode } = entry else { continue };
+        let &CopyEntry::File { ref name, attachment, mode } = entry else { continue };
         target.keep_going()?;
         let checksum = &target.attachment(attachment)?.sha1;
         match compare(target, params, makes_folders, name, attachment, mode)? {
@@ -119,17 +119,17 @@ fn present_content(target: &Target, wanted: &DifferingFile, limit: u64) -> JsonM
     }
 }
 
-fn place_other(entry: &Entry, params: &Params, target: &mut Target) -> Result<()> {
+fn place_other(entry: &CopyEntry, params: &Params, target: &mut Target) -> Result<()> {
     let (dest, folder_attributes) = (&params.placement.dest, params.placement.folder_attributes());
     match entry {
-        Entry::File { .. } => {}
-        Entry::Directory { name } => {
+        CopyEntry::File { .. } => {}
+        CopyEntry::Directory { name } => {
             let path = join(dest, name);
             if !target.apply(step::Directories(&path, &folder_attributes))? {
                 target.apply(step::Attributes(&target.through_link(&path), &folder_attributes))?;
             }
         }
-        Entry::Link { name, to } => {
+        CopyEntry::Link { name, to } => {
             let path = join(dest, name);
             if !target.read_link(&path).is_ok_and(|present| present == *to) {
                 if !params.placement.force && target.lstat(&path)?.is_some() {
@@ -245,9 +245,9 @@ mod tests {
             inline: false,
         };
         request.attachments = announced.map(attach).into();
-        let file = |(attachment, name): (usize, &str)| Entry::File { name: name.into(), attachment, mode: 0o644 };
+        let file = |(attachment, name): (usize, &str)| CopyEntry::File { name: name.into(), attachment, mode: 0o644 };
         let entries = ["a", "sub/b", "c"].into_iter().enumerate().map(file).collect();
-        request.action_data = protocol::ActionData::Copy(Manifest { is_tree: true, entries, diff_limit: 0 });
+        request.action_data = protocol::ActionData::Copy(CopyManifest { is_tree: true, entries, diff_limit: 0 });
         let controller = Controller { bodies: sent.into(), asked: Mutex::default() };
         (sdk::execute(&request, &Native, &controller).result, controller.asked.into_inner().unwrap())
     }

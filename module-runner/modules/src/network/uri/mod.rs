@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Instant;
 
 use action_params::uri::{Format, Params};
-use http_client::{Body, Request, Response, Url, header_parameter};
+use http_client::{HttpBody, HttpRequest, HttpResponse, Url, header_parameter};
 use pycompat::codec::Codec;
 use pycompat::{bytes, json};
 use sdk::prelude::*;
@@ -113,13 +113,13 @@ fn run(params: Params, target: &mut Target) -> Result {
     let (content, content_type) = encoded_body(&params, target)?;
     let file = params.src.as_ref().map(|src| on_host(&params, target, src, Some(0))).transpose()?;
     let present = params.dest.as_ref().and_then(|dest| target.try_stat(dest, true).ok()).filter(Stat::is_file);
-    let mut request = Request {
+    let mut request = HttpRequest {
         method: &method,
-        body: file.as_deref().map(Body::File).or(content.as_deref().map(Body::Bytes)),
+        body: file.as_deref().map(HttpBody::File).or(content.as_deref().map(HttpBody::Bytes)),
         redirects: params.follow_redirects,
         ca_path: params.ca_path.as_deref(),
         unix_socket: params.unix_socket.as_deref(),
-        ..Request::get(&params.http, params.timeout, Some(&params.headers))
+        ..HttpRequest::get(&params.http, params.timeout, Some(&params.headers))
             .log_in(params.url_username.as_deref(), params.url_password.as_deref())
             .refresh(params.force, present.map(|stat| stat.modified))
     };
@@ -162,7 +162,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     Err(unexpected.reworded(message).with(result))
 }
 
-fn describe(response: &Response, asked: &Url) -> JsonMap {
+fn describe(response: &HttpResponse, asked: &Url) -> JsonMap {
     let mut fields = JsonMap::new();
     for (name, _) in &response.headers.0 {
         let key = name.to_lowercase().replace('-', "_");
@@ -189,7 +189,7 @@ fn describe(response: &Response, asked: &Url) -> JsonMap {
 }
 
 /// Reads the body, into the result or into `dest`, if anything asks for it.
-fn take_body(response: &mut Response, params: &Params, target: &mut Target) -> Result {
+fn take_body(response: &mut HttpResponse, params: &Params, target: &mut Target) -> Result {
     let content_type = response.headers.get("content-type").unwrap_or_default().to_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let is_json = ["/json", "+json", "/javascript"].iter().any(|end| media_type.ends_with(end));

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use http_client::wire::Headers;
-use http_client::{Body, HttpOptions, Redirects, Request, Url};
+use http_client::{HttpBody, HttpOptions, HttpRequest, Redirects, Url};
 use pycompat::json::dumps;
 use pycompat::url::{quote, quote_plus, unquote};
 use sdk::prelude::*;
@@ -181,13 +181,13 @@ impl Client<'_> {
         if is_home {
             (self.authorize)(&mut headers, method, url, body)?;
         }
-        let request = Request {
+        let request = HttpRequest {
             method,
             headers,
-            body: body.map(Body::Bytes),
+            body: body.map(HttpBody::Bytes),
             redirects: Redirects::No,
             ca_path: connection.ca_path.as_deref(),
-            ..Request::get(&options, connection.timeout, None)
+            ..HttpRequest::get(&options, connection.timeout, None)
         };
         let located = |prefix: &str, failure: Failure| {
             let message = format!("{prefix}{} ({method} {url})", failure.message());

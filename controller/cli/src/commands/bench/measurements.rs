@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::plan::{FIRST_CONTACT, MODES, ROUND_TRIP, WARM_UP};
 
 #[derive(Default)]
-pub struct Findings {
+pub struct HostMeasurements {
     pub connect: Option<Duration>,
     /// With the bytes that it took.
     pub upload: Option<(Duration, u64)>,
@@ -34,19 +34,19 @@ pub struct Samples {
     pub obstacle: Option<String>,
 }
 
-pub struct Survey(Mutex<IndexMap<Name, Findings>>);
+pub struct Recorder(Mutex<IndexMap<Name, HostMeasurements>>);
 
-impl Survey {
+impl Recorder {
     pub fn new(hosts: &[Name]) -> Self {
-        Self(Mutex::new(hosts.iter().map(|host| (host.clone(), Findings::default())).collect()))
+        Self(Mutex::new(hosts.iter().map(|host| (host.clone(), HostMeasurements::default())).collect()))
     }
 
-    pub fn into_findings(self) -> IndexMap<Name, Findings> {
+    pub fn into_measurements(self) -> IndexMap<Name, HostMeasurements> {
         self.0.into_inner()
     }
 }
 
-impl Observer for Survey {
+impl Observer for Recorder {
     fn observe(&self, event: &Event) {
         match event {
             Event::Result(result) => self.0.lock().entry(result.host.into()).or_default().note_result(result),
@@ -63,7 +63,7 @@ fn mode_of(title: &str) -> Option<usize> {
     MODES.iter().position(|mode| *mode == name)
 }
 
-impl Findings {
+impl HostMeasurements {
     fn note_result(&mut self, result: &HostResult) {
         self.has_succeeded = matches!(result.status, Status::Ok | Status::Changed);
         if self.has_succeeded {

@@ -22,29 +22,29 @@ use super::HOST;
 use crate::commands::working_folder;
 
 /// What all stages have from the command line.
-pub struct Shared {
+pub struct TestInputs {
     pub vault: Vault,
     pub extra_vars: Vec<Map>,
     pub run_vars: Map,
 }
 
-pub struct Stage {
+pub struct TestRun {
     pub store: Arc<Store>,
     pub plays: Vec<Play>,
 }
 
-impl Stage {
-    pub fn of_playbook(name: &str, config: Config, shared: &Shared) -> Result<Self> {
-        let store = open(config, shared)?;
+impl TestRun {
+    pub fn of_playbook(name: &str, config: Config, inputs: &TestInputs) -> Result<Self> {
+        let store = open(config, inputs)?;
         Ok(Self { plays: Playbook::load(name, 0, &Files::new(store.clone()))?.plays, store })
     }
 
     /// A role by its folder or its name, or else a playbook.
-    pub fn of_subject(name: &str, mut config: Config, shared: &Shared) -> Result<Self> {
+    pub fn of_subject(name: &str, mut config: Config, inputs: &TestInputs) -> Result<Self> {
         let (path, here) = (paths::absolute(Path::new(name)), working_folder()?);
         let has_ending = path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml");
         if !path.is_dir() && (path.exists() || has_ending) {
-            return Self::of_playbook(name, config, shared);
+            return Self::of_playbook(name, config, inputs);
         }
         let mut role = Value::from(name);
         if let Some((parent, short)) = path.parent().zip(path.file_name()).filter(|_| path.is_dir()) {
@@ -54,7 +54,7 @@ impl Stage {
             let folders: Value = [parent].into_iter().chain(config.paths(&DEFAULT_ROLES_PATH)).collect();
             config.set(&DEFAULT_ROLES_PATH, folders);
         }
-        let store = open(config, shared)?;
+        let store = open(config, inputs)?;
         let entry = Map::new().with("name", name).with("hosts", ALL).with("roles", vec![role]);
         Ok(Self { plays: vec![Play::ad_hoc(&entry, &here, &Files::new(store.clone()))?], store })
     }
@@ -81,28 +81,28 @@ impl Stage {
     }
 }
 
-fn open(config: Config, shared: &Shared) -> Result<Arc<Store>> {
+fn open(config: Config, inputs: &TestInputs) -> Result<Arc<Store>> {
     let tags = TagFilter::new(&config);
-    let run_vars = (shared.run_vars.clone())
+    let run_vars = (inputs.run_vars.clone())
         .with("ansible_verbosity", i32::from(verbosity()))
         .with("ansible_run_tags", Value::from_iter(tags.run))
         .with("ansible_skip_tags", Value::from_iter(tags.skip));
-    let environment = Environment::new(config, shared.vault.clone());
+    let environment = Environment::new(config, inputs.vault.clone());
     environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
-    let (sources, extra_vars) = (vec![format!("{HOST},")], shared.extra_vars.clone());
+    let (sources, extra_vars) = (vec![format!("{HOST},")], inputs.extra_vars.clone());
     Store::open(Inputs { environment, sources, limit: None, extra_vars, run_vars, explaining: false })
 }
 
 /// Notes what a run did.
 #[derive(Default)]
-pub struct Tally {
+pub struct RunSummary {
     /// Each task that changed something, with its place.
     pub changed: Mutex<IndexSet<String>>,
     pub had_a_host: AtomicBool,
     pub ran_a_task: AtomicBool,
 }
 
-impl Observer for Tally {
+impl Observer for RunSummary {
     fn observe(&self, event: &Event) {
         self.had_a_host.fetch_or(matches!(event, Event::HostsDue { .. }), Ordering::Relaxed);
         let Event::Result(result) = event else { return };
