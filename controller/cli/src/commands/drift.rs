@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base::diagnostic::{Diagnostic, Result, warn};
-use engine::executor::{Coverage, Event, Observer};
+use engine::executor::{Coverage, Event, EventListener};
 use engine::playbook::TagFilter;
 use engine::vars::Store;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ pub struct Drift {
     coverage: Mutex<Coverage>,
 }
 
-impl Observer for Drift {
+impl EventListener for Drift {
     fn observe(&self, event: &Event) {
         match event {
             Event::Result(report) if report.has_changed() => self.has_changed.store(true, Ordering::Relaxed),

@@ -8,7 +8,7 @@ use base::collections::{Catalog, Kind, without_legacy};
 use base::diagnostic::Result;
 use bridge::Plugins;
 use engine::action::foreign::{self, Packed};
-use engine::playbook::{Files, Playbook, Survey, short_name};
+use engine::playbook::{ContentScan, Files, Playbook, short_name};
 use engine::vars::Store;
 use jinja::{PluginKind, native_name};
 
@@ -39,17 +39,17 @@ impl Support {
 type SupportRow = (Support, Kind, String, String);
 
 pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
-    let files = Files::for_survey(store.clone());
-    let (catalog, mut survey) = (files.catalog(), Survey::new(files.clone()));
+    let files = Files::allowing_missing(store.clone());
+    let (catalog, mut scan) = (files.catalog(), ContentScan::new(files.clone()));
     for name in names {
-        Playbook::load(name, 0, &files)?.plays.iter().for_each(|play| survey.add_play(play));
+        Playbook::load(name, 0, &files)?.plays.iter().for_each(|play| scan.add_play(play));
     }
     for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
-        survey.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
+        scan.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
     }
     let python = Plugins::new(catalog.clone());
-    let mut rows: BTreeSet<SupportRow> = survey.modules.iter().map(|name| module_row(catalog, name)).collect();
-    rows.extend(survey.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
+    let mut rows: BTreeSet<SupportRow> = scan.modules.iter().map(|name| module_row(catalog, name)).collect();
+    rows.extend(scan.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
     rows.extend(
         catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Support::Unsupported, kind, name, place)),
     );

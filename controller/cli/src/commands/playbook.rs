@@ -7,7 +7,7 @@ use base::config::settings::base::*;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use clap::Args;
-use engine::executor::{Event, Observer, Options, Run, Verdict};
+use engine::executor::{Event, EventListener, Options, Run, Verdict};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook};
 
@@ -150,9 +150,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     }
     let (timings, trace) =
         (flags.timings.then(Timings::default), flags.trace.as_deref().map(Trace::create).transpose()?);
-    let mut reports: Vec<&dyn Observer> = Vec::new();
-    reports.extend(timings.iter().map(|timings| timings as &dyn Observer));
-    reports.extend(trace.iter().map(|trace| trace as &dyn Observer));
+    let mut reports: Vec<&dyn EventListener> = Vec::new();
+    reports.extend(timings.iter().map(|timings| timings as &dyn EventListener));
+    reports.extend(trace.iter().map(|trace| trace as &dyn EventListener));
     let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
         for (position, name) in flags.playbooks.iter().enumerate() {
             // An earlier playbook may write what this one loads.

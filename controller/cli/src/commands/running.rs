@@ -10,7 +10,7 @@ use base::diagnostic::{Diagnostic, Result, verbosity};
 use base::scratch::INTERRUPTED;
 use base::value::{Map, Value};
 use clap::Args;
-use engine::executor::{Interrupt, Observer, Options, Run, Verdict};
+use engine::executor::{EventListener, Interrupt, Options, Run, Verdict};
 use engine::inventory::Slice;
 use engine::playbook::TagFilter;
 use engine::vars::Store;
@@ -89,7 +89,7 @@ pub fn announce_config(context: &CommandContext) {
 pub fn drive(
     store: &Arc<Store>,
     screen: &Screen,
-    reports: &[&dyn Observer],
+    reports: &[&dyn EventListener],
     options: Options,
     work: impl FnOnce(&Run) -> Result<Verdict>,
 ) -> Result<CommandStatus> {

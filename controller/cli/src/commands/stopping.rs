@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use base::diagnostic::{Context, Diagnostic, Result};
 use base::scratch::{INTERRUPTED, ignores_hangups};
-use engine::executor::{Event, Interrupt, Observer, Run};
+use engine::executor::{Event, EventListener, Interrupt, Run};
 use indexmap::IndexMap;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
@@ -28,14 +28,14 @@ const LAST_MESSAGE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Stands between the run and its reports.
 pub struct SignalWatcher<'a> {
-    reports: &'a [&'a dyn Observer],
+    reports: &'a [&'a dyn EventListener],
     screen: &'a Screen,
     interrupt: &'a Interrupt,
     events_begun: AtomicU64,
     events_ended: AtomicU64,
 }
 
-impl Observer for SignalWatcher<'_> {
+impl EventListener for SignalWatcher<'_> {
     fn observe(&self, event: &Event) {
         self.events_begun.fetch_add(1, Ordering::Relaxed);
         self.reports.iter().for_each(|report| report.observe(event));
@@ -48,7 +48,7 @@ impl Observer for SignalWatcher<'_> {
 }
 
 impl<'a> SignalWatcher<'a> {
-    pub fn new(reports: &'a [&'a dyn Observer], screen: &'a Screen, interrupt: &'a Interrupt) -> Self {
+    pub fn new(reports: &'a [&'a dyn EventListener], screen: &'a Screen, interrupt: &'a Interrupt) -> Self {
         Self { reports, screen, interrupt, events_begun: 0.into(), events_ended: 0.into() }
     }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use base::config::Config;
 use base::config::settings::output::*;
 use base::diagnostic::{Diagnostic, Result, secrets, warn};
-use engine::executor::{Event, Observer};
+use engine::executor::{Event, EventListener};
 
 use super::default::DefaultReport;
 use super::dump::Layout;
@@ -36,7 +36,7 @@ pub struct Choice {
 
 pub struct Callbacks {
     screen: Arc<Screen>,
-    reports: Vec<Box<dyn Observer>>,
+    reports: Vec<Box<dyn EventListener>>,
 }
 
 fn short_name(name: &str) -> &str {
@@ -58,7 +58,7 @@ impl Callbacks {
         } else {
             name.unwrap_or(if choice.is_ad_hoc { "minimal" } else { "default" })
         };
-        let mut reports: Vec<Box<dyn Observer>> = Vec::new();
+        let mut reports: Vec<Box<dyn EventListener>> = Vec::new();
         if config.flag(&STATUS_LINE) && screen.is_interactive() && !is_for_runner {
             reports.push(Box::new(StatusReport::start()));
         }
@@ -85,12 +85,12 @@ impl Callbacks {
                 ),
             }
         }
-        reports.extend(tree.map(|folder| Box::new(Tree(folder)) as Box<dyn Observer>));
+        reports.extend(tree.map(|folder| Box::new(Tree(folder)) as Box<dyn EventListener>));
         Ok(Self { screen: screen.clone(), reports })
     }
 }
 
-fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) -> Box<dyn Observer + Send> {
+fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) -> Box<dyn EventListener + Send> {
     let (short, screen) = (short_name(name), screen.clone());
     if !FOR_STDOUT.contains(&short) {
         let warning = Diagnostic::new(format!("errand has no stdout callback '{name}', and uses the default one."));
@@ -105,7 +105,7 @@ fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) ->
     }
 }
 
-impl Observer for Callbacks {
+impl EventListener for Callbacks {
     fn observe(&self, event: &Event) {
         self.reports.iter().for_each(|report| report.observe(event));
         // These are the same under every callback.

@@ -6,7 +6,7 @@ use base::config::Config;
 use base::config::settings::output::*;
 use base::diagnostic::{secrets, verbosity};
 use base::value::Value;
-use engine::executor::{Event, HostResult, Observer, Progress, Status, TaskInfo};
+use engine::executor::{Event, EventListener, HostResult, Progress, Status, TaskInfo};
 use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
@@ -24,7 +24,7 @@ pub struct DefaultReport {
     last_banner: Mutex<Option<TaskInstance>>,
 }
 
-impl Observer for DefaultReport {
+impl EventListener for DefaultReport {
     fn observe(&self, event: &Event) {
         Printer {
             screen: &self.screen,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use base::diagnostic::{Diagnostic, warn};
 use base::value::{JsonStyle, Value};
-use engine::executor::{Event, Observer, Status};
+use engine::executor::{Event, EventListener, Status};
 
 use super::dump::abridged;
 
@@ -26,7 +26,7 @@ pub fn save(folder: &Path, name: &str, content: &str) {
 /// The `tree` callback: each host's last result, in a file of its name.
 pub struct Tree(pub PathBuf);
 
-impl Observer for Tree {
+impl EventListener for Tree {
     fn observe(&self, event: &Event) {
         if let Event::Result(report) = event
             && report.status != Status::Skipped

@@ -12,7 +12,7 @@ use base::diagnostic::Origin;
 use base::value::{JsonStyle, Map, Value};
 use base64::Engine;
 use chrono::{DateTime, Utc};
-use engine::executor::{Counts, Event, HostResult, Observer, Progress, Stats, Status, TaskInfo};
+use engine::executor::{Counts, Event, EventListener, HostResult, Progress, Stats, Status, TaskInfo};
 use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
@@ -24,7 +24,7 @@ pub struct JobEvents {
     screen: Arc<Screen>,
     config: Config,
     /// Prints each event's text.
-    printer: Box<dyn Observer + Send>,
+    printer: Box<dyn EventListener + Send>,
     folder: PathBuf,
     /// What AWX knows the job by.
     job: Map,
@@ -75,7 +75,12 @@ fn joined(mut data: Map, more: &Map) -> Map {
 }
 
 impl JobEvents {
-    pub fn new(screen: Arc<Screen>, config: &Config, folder: PathBuf, printer: Box<dyn Observer + Send>) -> Arc<Self> {
+    pub fn new(
+        screen: Arc<Screen>,
+        config: &Config,
+        folder: PathBuf,
+        printer: Box<dyn EventListener + Send>,
+    ) -> Arc<Self> {
         let id = |name: &str| Some((name.to_lowercase(), variable(name).to_int().filter(|id| *id != 0)?));
         let events = Arc::new(Self {
             job: ["JOB_ID", "AD_HOC_COMMAND_ID", "PROJECT_UPDATE_ID"].into_iter().filter_map(id).collect(),
@@ -249,7 +254,7 @@ impl JobEventState {
     }
 }
 
-impl Observer for JobEvents {
+impl EventListener for JobEvents {
     fn observe(&self, event: &Event) {
         let mut state = self.state.lock();
         match *event {

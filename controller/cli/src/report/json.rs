@@ -6,7 +6,7 @@ use base::config::Config;
 use base::config::settings::output::{JSON_INDENT, SHOW_CUSTOM_STATS};
 use base::diagnostic::{Diagnostic, Origin};
 use base::value::{JsonStyle, Map, Value};
-use engine::executor::{Counts, Event, HostResult, Observer, Stats, Status, TaskInfo};
+use engine::executor::{Counts, Event, EventListener, HostResult, Stats, Status, TaskInfo};
 use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
@@ -58,7 +58,7 @@ impl Heading {
     }
 }
 
-impl Observer for JsonReport {
+impl EventListener for JsonReport {
     fn observe(&self, event: &Event) {
         let mut state = self.state.lock();
         match *event {

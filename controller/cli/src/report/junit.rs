@@ -7,7 +7,7 @@ use std::time::Instant;
 use base::config::settings::output::*;
 use base::config::{Config, paths};
 use base::diagnostic::secrets::{hide, mask};
-use engine::executor::{Event, HostResult, Observer, Status, TaskInfo};
+use engine::executor::{Event, EventListener, HostResult, Status, TaskInfo};
 use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
@@ -63,7 +63,7 @@ impl Case {
     }
 }
 
-impl Observer for Junit {
+impl EventListener for Junit {
     fn observe(&self, event: &Event) {
         let mut suite = self.suite.lock();
         match *event {

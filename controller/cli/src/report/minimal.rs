@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::config::Config;
 use base::value::Value;
-use engine::executor::{Event, HostResult, Observer, Status};
+use engine::executor::{Event, EventListener, HostResult, Status};
 use parking_lot::Mutex;
 
 use super::diff::{has_diff, print_diff};
@@ -24,7 +24,7 @@ impl MinimalReport {
     }
 }
 
-impl Observer for MinimalReport {
+impl EventListener for MinimalReport {
     fn observe(&self, event: &Event) {
         let screen = self.screen.lock();
         match event {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use base::value::Value;
-use engine::executor::{Event, HostResult, Observer, Status};
+use engine::executor::{Event, EventListener, HostResult, Status};
 
 use super::dump::{in_lines, safe_result};
 use super::{Screen, Tone};
 
 pub struct OnelineReport(pub Arc<Screen>);
 
-impl Observer for OnelineReport {
+impl EventListener for OnelineReport {
     fn observe(&self, event: &Event) {
         if let Event::Result(report) | Event::Including(report) = event {
             let (tone, text) = describe(report);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use base::config::Config;
 use base::config::settings::output::*;
 use base::diagnostic::{Diagnostic, Kind, Result, verbosity};
-use engine::executor::{Event, Observer, TaskInfo};
+use engine::executor::{Event, EventListener, TaskInfo};
 use engine::playbook::TaskInstance;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -87,7 +87,7 @@ fn clock(length: Duration) -> String {
     format!("{}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, length.subsec_millis())
 }
 
-impl Observer for ProfileTasks {
+impl EventListener for ProfileTasks {
     fn observe(&self, event: &Event) {
         match *event {
             Event::TaskStarted(task) => {
@@ -107,7 +107,7 @@ impl Observer for ProfileTasks {
 
 pub struct TimerReport(pub Arc<Screen>, pub Instant);
 
-impl Observer for TimerReport {
+impl EventListener for TimerReport {
     fn observe(&self, event: &Event) {
         if let Event::Recap(_) = event {
             let all = self.1.elapsed().as_secs();

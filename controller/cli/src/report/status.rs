@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use base::diagnostic::secrets::mask;
 use base::diagnostic::status_line;
-use engine::executor::{Event, Observer};
+use engine::executor::{Event, EventListener};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rustix::termios::{self, LocalModes};
@@ -42,7 +42,7 @@ impl Drop for StatusReport {
     }
 }
 
-impl Observer for StatusReport {
+impl EventListener for StatusReport {
     fn observe(&self, event: &Event) {
         let mut progress = self.0.lock();
         match *event {

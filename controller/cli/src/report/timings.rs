@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use engine::executor::{Event, Observer, Split};
+use engine::executor::{Event, EventListener, Split};
 use engine::playbook::TaskInstance;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ struct SlowestTasks {
     runs: usize,
 }
 
-impl Observer for Timings {
+impl EventListener for Timings {
     fn observe(&self, event: &Event) {
         let Event::Timed { task, host, timing } = event else { return };
         let (split, mut tally) = (timing.split(), self.0.lock());

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Context, Diagnostic, Result};
-use engine::executor::{Event, Observer, Phase, TaskInfo, Timing};
+use engine::executor::{Event, EventListener, Phase, TaskInfo, Timing};
 use parking_lot::Mutex;
 use protocol::Json;
 use serde_json::json;
@@ -91,7 +91,7 @@ fn name_of(phase: Phase) -> &'static str {
     }
 }
 
-impl Observer for Trace {
+impl EventListener for Trace {
     fn observe(&self, event: &Event) {
         let Event::Timed { task, host, timing } = event else { return };
         let mut state = self.state.lock();

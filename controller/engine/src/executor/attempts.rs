@@ -3,18 +3,18 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use super::execution::{Prepared, Stop, judge_conditions};
+use super::execution::{Abort, Prepared, judge_conditions};
 use super::interrupt::seconds;
-use super::job::Job;
-use super::results::Outcome;
+use super::job::TaskContext;
+use super::results::TaskResult;
 use super::{Event, Progress};
 use crate::action::local::Console;
 
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: f64 = 5.0;
 
-impl Job<'_> {
-    pub fn attempt_until_done(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
+impl TaskContext<'_> {
+    pub fn attempt_until_done(&self, prepared: &Prepared) -> Result<TaskResult, Abort> {
         let keywords = &self.task.keywords;
         let by_default = (!keywords.until.is_empty()).then_some(DEFAULT_RETRIES);
         let retries = keywords.retries.get(prepared.templar)?.or(by_default).unwrap_or(0);
@@ -61,13 +61,13 @@ impl Job<'_> {
         }
     }
 
-    pub fn report_progress(&self, prepared: &Prepared, outcome: &mut Outcome, progress: Progress) {
+    pub fn report_progress(&self, prepared: &Prepared, outcome: &mut TaskResult, progress: Progress) {
         outcome.no_log = prepared.no_log;
         outcome.delegate = prepared.target.label(self.host(), prepared.endpoint.as_ref());
         self.emit(Event::Progress(&outcome.report(self.info, self.host()), progress));
     }
 
-    fn judge(&self, prepared: &Prepared, outcome: &mut Outcome) {
+    fn judge(&self, prepared: &Prepared, outcome: &mut TaskResult) {
         let keywords = &self.task.keywords;
         for (keyword, key, conditions) in [
             ("changed_when", "changed_when_result", &keywords.changed_when),
@@ -97,12 +97,12 @@ impl Job<'_> {
     }
 
     /// `None` if the task does not have the keyword.
-    fn holds(&self, conditions: &[Value], prepared: &Prepared, outcome: &Outcome) -> Result<Option<bool>> {
+    fn holds(&self, conditions: &[Value], prepared: &Prepared, outcome: &TaskResult) -> Result<Option<bool>> {
         if conditions.is_empty() {
             return Ok(None);
         }
         let mut scope = self.with_result(prepared.scope, &outcome.result, None);
-        outcome.lessons.iter().for_each(|(_, lesson)| scope.preview(lesson));
+        outcome.var_updates.iter().for_each(|(_, update)| scope.preview(update));
         Ok(Some(judge_conditions(conditions, &scope.into_templar())?.is_none()))
     }
 }

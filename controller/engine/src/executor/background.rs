@@ -5,16 +5,16 @@ use base::diagnostic::Diagnostic;
 use base::value::{Map, Value};
 use transport::session::Endpoint;
 
-use super::execution::{Prepared, Stop};
+use super::execution::{Abort, Prepared};
 use super::interrupt::seconds;
-use super::job::Job;
-use super::results::Outcome;
+use super::job::TaskContext;
+use super::results::TaskResult;
 use super::{Progress, Status};
 use crate::action::local::Done;
 use crate::playbook::declares;
 
-impl Job<'_> {
-    pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<Outcome, Stop> {
+impl TaskContext<'_> {
+    pub fn attempt_in_background(&self, prepared: &Prepared, limit: i64) -> Result<TaskResult, Abort> {
         let refuse =
             |message: &str| Ok(Done::failure(Diagnostic::new(message).at(self.task.keywords.r#async.origin())).into());
         let endpoint = prepared.endpoint.as_ref().filter(|_| !declares(&prepared.module, sdk::Feature::NoAsync));
@@ -41,7 +41,7 @@ impl Job<'_> {
         id: &Value,
         poll: i64,
         limit: i64,
-    ) -> Result<Outcome, Stop> {
+    ) -> Result<TaskResult, Abort> {
         let ask = |mode: &str| {
             self.attempt_on_host(prepared, "async_status", Map::new().with("jid", id.clone()).with("mode", mode), None)
         };
@@ -52,7 +52,7 @@ impl Job<'_> {
             left -= poll;
             let mut outcome = match ask("status") {
                 // The job may be restarting the very service that the connection needs.
-                Err(Stop::With(lost)) if lost.status() == Status::Unreachable && left > 0 => continue,
+                Err(Abort::With(lost)) if lost.status() == Status::Unreachable && left > 0 => continue,
                 other => other?,
             };
             if outcome.flag("finished") || outcome.flag("failed") {
@@ -64,7 +64,7 @@ impl Job<'_> {
             if left <= 0 {
                 let error =
                     Diagnostic::new(format!("async task did not complete within the requested time - {limit}s"));
-                let mut late = Outcome::from(Done::failure(error.hint("Raise the task's 'async'.")));
+                let mut late = TaskResult::from(Done::failure(error.hint("Raise the task's 'async'.")));
                 late.result.insert("ansible_job_id", id.clone());
                 late.result.insert("async_result", outcome.result);
                 break late;

@@ -11,10 +11,10 @@ use parking_lot::{Mutex, RwLock};
 use pycompat::fnmatch;
 
 use super::Run;
-use super::flow::Place;
+use super::flow::Recovery;
 use super::handlers::Handlers;
-use super::member::{Cursor, Member, those};
-use super::play::Plan;
+use super::member::{BatchHost, Cursor, hosts_where};
+use super::play::PlaySettings;
 use super::rehearsal::Sequences;
 use super::strategy::{Forks, Strategy, Turns, Workers};
 use crate::inventory::{Name, name_value};
@@ -24,9 +24,9 @@ use crate::vars::Scope;
 pub struct Batch<'a> {
     pub run: &'a Run<'a>,
     pub play: &'a Play,
-    pub plan: &'a Plan,
+    pub plan: &'a PlaySettings,
     pub strategy: Strategy,
-    pub members: Vec<Member>,
+    pub members: Vec<BatchHost>,
     pub vars: RwLock<PlayVars>,
     pub handlers: RwLock<Handlers>,
     pub sequences: Sequences,
@@ -49,10 +49,16 @@ pub struct Ending {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(run: &'a Run<'a>, play: &'a Play, plan: &'a Plan, vars: PlayVars, hosts: &[Name]) -> Result<Self> {
+    pub fn new(
+        run: &'a Run<'a>,
+        play: &'a Play,
+        plan: &'a PlaySettings,
+        vars: PlayVars,
+        hosts: &[Name],
+    ) -> Result<Self> {
         let strategy = plan.strategy.clone()?;
         play.require_tags()?;
-        let members: Vec<Member> = hosts.iter().cloned().map(Member::new).collect();
+        let members: Vec<BatchHost> = hosts.iter().cloned().map(BatchHost::new).collect();
         for member in &members {
             let mut state = member.state();
             state.unreachable = run.unreachable.lock().contains(&member.name);
@@ -91,7 +97,7 @@ impl<'a> Batch<'a> {
         if !self.run.has_started() && !self.find_start() {
             return Ok(Ending::default());
         }
-        let alone = |member: &&Member| {
+        let alone = |member: &&BatchHost| {
             let outcome = self.run_whole_play(&[member]).inspect_err(|_| self.end_for_all());
             self.run.emit(super::Event::HostFinished);
             outcome
@@ -105,11 +111,14 @@ impl<'a> Batch<'a> {
         if self.run.interrupt.is_raised() {
             self.warn_of_pending_handlers();
         }
-        self.run.failed.lock().extend(those(&everyone, |state| state.failing).iter().map(|host| host.name.clone()));
+        self.run
+            .failed
+            .lock()
+            .extend(hosts_where(&everyone, |state| state.failing).iter().map(|host| host.name.clone()));
         Ok(*self.ending.lock())
     }
 
-    pub fn everyone(&self) -> Vec<&Member> {
+    pub fn everyone(&self) -> Vec<&BatchHost> {
         self.members.iter().collect()
     }
 
@@ -149,40 +158,44 @@ impl<'a> Batch<'a> {
         task.inherited.in_handler || self.run.tags.admits(&task.inherited.tags)
     }
 
-    fn run_whole_play(&self, hosts: &[&Member]) -> Result<()> {
+    fn run_whole_play(&self, hosts: &[&BatchHost]) -> Result<()> {
         if self.strategy != Strategy::Linear && self.plan.max_fail_percentage.is_some() {
             let warning = Diagnostic::new("max_fail_percentage has no effect unless the strategy is linear.");
             warn(warning.at(self.play.keywords.max_fail_percentage.origin()));
         }
         let gathering = self.run.config().text(&DEFAULT_GATHERING);
-        let gathers = |host: &&Member| match (gathering, self.plan.gather_facts) {
+        let gathers = |host: &&BatchHost| match (gathering, self.plan.gather_facts) {
             (_, Some(false)) | (Some("explicit"), None) => false,
             (Some("smart"), _) => !self.run.store.has_fact(&host.name, "module_setup"),
             _ => true,
         };
-        let gatherers: Vec<&Member> = hosts.iter().copied().filter(gathers).collect();
+        let gatherers: Vec<&BatchHost> = hosts.iter().copied().filter(gathers).collect();
         let cursors: Vec<_> = gatherers.iter().map(|host| host.state().cursor.take()).collect();
-        self.run_steps(&self.play.fact_gathering, &gatherers, Place::default())?;
+        self.run_steps(&self.play.fact_gathering, &gatherers, Recovery::default())?;
         gatherers.iter().zip(cursors).for_each(|(host, cursor)| host.state().cursor = cursor);
         self.run_sections(hosts)
     }
 
-    fn run_sections(&self, hosts: &[&Member]) -> Result<()> {
+    fn run_sections(&self, hosts: &[&BatchHost]) -> Result<()> {
         let forced = self.plan.force_handlers;
         let flushes = self.run.tags.admits(&[&self.play.inherited.tags[..], &["always".into()]].concat());
         for steps in &self.play.sections {
-            let entered: Vec<&Member> = hosts.iter().copied().filter(|host| host.is_active()).collect();
-            self.run_steps(steps, &entered, Place { has_always: forced, ..Place::default() })?;
-            let flush =
-                || self.flush_handlers(&those(&entered, |state| flushes && state.cursor.is_none()), Place::default());
-            if forced { self.run_always(&entered, Place::default(), flush)? } else { flush()? }
+            let entered: Vec<&BatchHost> = hosts.iter().copied().filter(|host| host.is_active()).collect();
+            self.run_steps(steps, &entered, Recovery { has_always: forced, ..Recovery::default() })?;
+            let flush = || {
+                self.flush_handlers(
+                    &hosts_where(&entered, |state| flushes && state.cursor.is_none()),
+                    Recovery::default(),
+                )
+            };
+            if forced { self.run_always(&entered, Recovery::default(), flush)? } else { flush()? }
         }
         Ok(())
     }
 
     /// A host that `clear_host_errors` made reachable goes on where it was lost, once the others are done.
     fn resume_cleared_hosts(&self) -> Result<()> {
-        let cleared = those(&self.everyone(), |state| std::mem::take(&mut state.resumes) && !state.ended);
+        let cleared = hosts_where(&self.everyone(), |state| std::mem::take(&mut state.resumes) && !state.ended);
         for host in &cleared {
             let (unfinished, lost_at) = {
                 let mut state = host.state();
@@ -192,7 +205,7 @@ impl<'a> Batch<'a> {
             for (loaded, iterations, cursor) in unfinished {
                 host.state().cursor = cursor;
                 host.state().iterations = iterations;
-                self.run_steps(&loaded.steps, &[host], Place::default())?;
+                self.run_steps(&loaded.steps, &[host], Recovery::default())?;
             }
             let mut state = host.state();
             state.iterations = Default::default();
@@ -213,7 +226,7 @@ impl<'a> Batch<'a> {
             return;
         }
         let mut gone: HashSet<Name> = self.run.lost_hosts().into_iter().collect();
-        gone.extend(those(&self.everyone(), |state| state.removed).iter().map(|host| host.name.clone()));
+        gone.extend(hosts_where(&self.everyone(), |state| state.removed).iter().map(|host| host.name.clone()));
         let list = |hosts: &mut dyn Iterator<Item = &Name>| hosts.cloned().map(name_value).collect::<Value>();
         let in_batch = || self.members.iter().map(|member| &member.name);
         let batch = list(&mut in_batch().filter(|host| !gone.contains(*host)));

@@ -1,4 +1,4 @@
-//! What the engine tells its observer.
+//! What the engine tells its listener.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::playbook::{Task, TaskId, TaskInstance};
 use crate::vars::Explanation;
 
 /// Events come from several threads.
-pub trait Observer: Sync {
+pub trait EventListener: Sync {
     fn observe(&self, event: &Event);
 }
 
@@ -174,7 +174,7 @@ impl HostResult<'_> {
     }
 }
 
-impl<T: Observer + Send> Observer for std::sync::Arc<T> {
+impl<T: EventListener + Send> EventListener for std::sync::Arc<T> {
     fn observe(&self, event: &Event) {
         T::observe(self, event);
     }

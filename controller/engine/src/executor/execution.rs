@@ -10,17 +10,17 @@ use transport::session::{Endpoint, OutputSink, SessionError};
 
 use super::Status;
 use super::arguments::{render_call, render_defaults, render_environment};
-use super::includes::{Inclusion, Request};
+use super::includes::{IncludeArgs, Inclusion};
 use super::interrupt::seconds;
-use super::job::Job;
+use super::job::TaskContext;
 use super::live::LiveLines;
 use super::rehearsal::is_foreseeable;
-use super::results::{NO_TRACEBACK, Outcome, from_host};
-use super::target::Target;
+use super::results::{NO_TRACEBACK, TaskResult, from_host};
+use super::target::Destination;
 use crate::action::local::{Done, Halt, LocalTask};
 use crate::action::{self};
 use crate::playbook::keywords::Keyword;
-use crate::playbook::{Action, ModuleCall, RoleRequest, TasksRequest, keywords};
+use crate::playbook::{Action, ModuleCall, RoleArgs, TaskFileArgs, keywords};
 use crate::vars::Scope;
 
 /// The first of `conditions` that does not hold.
@@ -33,7 +33,7 @@ pub fn judge_conditions<'a>(conditions: &'a [Value], templar: &Templar) -> Resul
     Ok(None)
 }
 
-impl Outcome {
+impl TaskResult {
     pub fn skipped(condition: &Value) -> Self {
         let result = Map::new().with("skipped", true).with("skip_reason", "Conditional result was False");
         Done::from(result.with("false_condition", condition.inert())).into()
@@ -41,14 +41,14 @@ impl Outcome {
 }
 
 /// Why an action gave no result to judge.
-pub enum Stop {
-    With(Box<Outcome>),
+pub enum Abort {
+    With(Box<TaskResult>),
     Interrupted,
 }
 
-impl From<Diagnostic> for Stop {
+impl From<Diagnostic> for Abort {
     fn from(error: Diagnostic) -> Self {
-        Self::With(Outcome::aborted(error).into())
+        Self::With(TaskResult::aborted(error).into())
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Prepared<'a> {
     pub args: Map,
     pub scope: &'a Scope,
     pub templar: &'a Templar,
-    pub target: &'a Target,
+    pub target: &'a Destination,
     /// `None` for a task that stays on the controller.
     pub endpoint: Option<Endpoint>,
     pub check: bool,
@@ -73,18 +73,18 @@ impl Prepared<'_> {
         (self.timeout > 0).then(|| Instant::now() + seconds(self.timeout as f64))
     }
 
-    fn timed_out(&self) -> Stop {
+    fn timed_out(&self) -> Abort {
         let error = Diagnostic::new(format!("Timed out after {} second(s).", self.timeout));
-        let mut outcome = Outcome::aborted(error.hint("Raise the task's 'timeout'."));
+        let mut outcome = TaskResult::aborted(error.hint("Raise the task's 'timeout'."));
         outcome.result.insert("timedout", Map::new().with("frame", NO_TRACEBACK).with("period", self.timeout));
-        Stop::With(outcome.into())
+        Abort::With(outcome.into())
     }
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// `None` if the run was interrupted. `item` holds the loop's variables, which `scope` has already.
-    pub fn execute(&self, scope: &Scope, item: &Map) -> Option<Outcome> {
-        let target = Target::new(self.batch, self.task, self.host(), scope, item);
+    pub fn execute(&self, scope: &Scope, item: &Map) -> Option<TaskResult> {
+        let target = Destination::new(self.batch, self.task, self.host(), scope, item);
         let scope = match &target {
             Ok(target) => target.with_connection_vars(scope.clone(), self.batch, self.task),
             Err(_) => scope.clone(),
@@ -97,8 +97,8 @@ impl Job<'_> {
         };
         let mut outcome = match outcome {
             Ok(outcome) => outcome,
-            Err(Stop::With(outcome)) => *outcome,
-            Err(Stop::Interrupted) => return None,
+            Err(Abort::With(outcome)) => *outcome,
+            Err(Abort::Interrupted) => return None,
         };
         outcome.no_log |= no_log;
         outcome.delegate = match &target {
@@ -134,17 +134,17 @@ impl Job<'_> {
 
     fn execute_on(
         &self,
-        target: &Target,
+        target: &Destination,
         scope: &Scope,
         templar: &Templar,
         item: &Map,
         no_log: bool,
-    ) -> Result<Outcome, Stop> {
+    ) -> Result<TaskResult, Abort> {
         let (inherited, run) = (&self.task.inherited, self.batch.run);
         let unmet = judge_conditions(&self.task.keywords.when, templar)
             .map_err(|error| error.context("A 'when' expression failed"))?;
         if let Some(condition) = unmet {
-            return Ok(Outcome { has_unread_no_log: self.has_text_for_no_log(), ..Outcome::skipped(condition) });
+            return Ok(TaskResult { has_unread_no_log: self.has_text_for_no_log(), ..TaskResult::skipped(condition) });
         }
         let own = &self.task.keywords;
         for keyword in [&own.no_log, &own.ignore_errors, &own.ignore_unreachable] {
@@ -156,13 +156,13 @@ impl Job<'_> {
         let (module, args) = render_call(call, inherited, quiet.as_ref().unwrap_or(templar))?;
         let request = match self.task.action {
             Action::IncludeTasks(_) => {
-                Some(Request::Tasks(TasksRequest::new(&args, inherited, &self.batch.play.vars.dir)?))
+                Some(IncludeArgs::Tasks(TaskFileArgs::new(&args, inherited, &self.batch.play.vars.dir)?))
             }
-            Action::IncludeRole(_) => Some(Request::Role(RoleRequest::new(&args, &self.task.keywords)?)),
+            Action::IncludeRole(_) => Some(IncludeArgs::Role(RoleArgs::new(&args, &self.task.keywords)?)),
             _ => None,
         };
         if let Some(request) = request {
-            return Ok(Outcome {
+            return Ok(TaskResult {
                 inclusions: vec![Inclusion { request, item: item.clone(), index: None, label: None, no_log }],
                 ..Done::default().into()
             });
@@ -188,7 +188,7 @@ impl Job<'_> {
         let notifications = keywords::items(&self.task.keywords.notify.get(templar)?.unwrap_or_default());
         let learns_for_delegate = target.is_delegate() && self.task.keywords.delegate_facts.get(templar)? == Some(true);
         let mut outcome = match self.attempt_until_done(&prepared) {
-            Err(Stop::With(outcome)) => *outcome,
+            Err(Abort::With(outcome)) => *outcome,
             other => other?,
         };
         if target.is_delegate() && outcome.status() != Status::Unreachable {
@@ -200,12 +200,15 @@ impl Job<'_> {
             run.stats.lock().coverage.note_skip(self.info, self.host(), &prepared.args, &outcome.result);
         }
         (outcome.diff, outcome.notifications) = (prepared.diff, notifications);
-        outcome.lessons.iter_mut().for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
+        outcome
+            .var_updates
+            .iter_mut()
+            .for_each(|(learner, _)| *learner = learns_for_delegate.then(|| target.name.clone()));
         Ok(outcome)
     }
 
     /// Runs the action once.
-    pub fn attempt(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
+    pub fn attempt(&self, prepared: &Prepared) -> Result<TaskResult, Abort> {
         let background = self.task.keywords.r#async.get(prepared.templar)?.filter(|limit| *limit > 0);
         if let Some(limit) = background {
             return self.attempt_in_background(prepared, limit);
@@ -235,11 +238,11 @@ impl Job<'_> {
         if crate::playbook::declares(&prepared.module, sdk::Feature::Waits) {
             self.batch.run.epoch.advance();
         }
-        done.map(Outcome::from).map_err(|halt| match halt {
-            Halt::Refused(error) => Stop::With(Outcome::from(Done::failure(error)).into()),
+        done.map(TaskResult::from).map_err(|halt| match halt {
+            Halt::Refused(error) => Abort::With(TaskResult::from(Done::failure(error)).into()),
             Halt::Failed(error) => error.into(),
             Halt::TimedOut => prepared.timed_out(),
-            Halt::Interrupted => Stop::Interrupted,
+            Halt::Interrupted => Abort::Interrupted,
         })
     }
 
@@ -249,12 +252,12 @@ impl Job<'_> {
         module: &str,
         args: Map,
         async_limit: Option<u64>,
-    ) -> Result<Outcome, Stop> {
+    ) -> Result<TaskResult, Abort> {
         let endpoint =
             prepared.endpoint.as_ref().ok_or_else(|| Diagnostic::new("async is not supported for this task."))?;
         let run = self.batch.run;
         if prepared.timeout > 0 && self.stage.is_none() {
-            run.sessions.take_fork_early(endpoint).map_err(|_| Stop::Interrupted)?;
+            run.sessions.take_fork_early(endpoint).map_err(|_| Abort::Interrupted)?;
         }
         let is_foreseeable = is_foreseeable(self.task) && self.task.module() == Some(module) && prepared.timeout <= 0;
         let lines = LiveLines::new(self);
@@ -308,8 +311,8 @@ impl Job<'_> {
         match outcome {
             Ok(result) => Ok(from_host(result, &task.args).into()),
             Err(SessionError::Failed(error)) => Err(error.into()),
-            Err(SessionError::Unreachable(error)) => Err(Stop::With(Outcome::unreachable(error).into())),
-            Err(SessionError::Interrupted) => Err(Stop::Interrupted),
+            Err(SessionError::Unreachable(error)) => Err(Abort::With(TaskResult::unreachable(error).into())),
+            Err(SessionError::Interrupted) => Err(Abort::Interrupted),
             Err(SessionError::TimedOut) => Err(prepared.timed_out()),
         }
     }

@@ -6,26 +6,26 @@ use base::value::{Map, Value};
 
 use super::Event;
 use super::batch::Batch;
-use super::flow::Place;
-use super::member::{Member, those};
+use super::flow::Recovery;
+use super::member::{BatchHost, hosts_where};
 use super::strategy::Strategy;
 use crate::playbook::Task;
-use crate::vars::Lesson;
+use crate::vars::VarUpdate;
 
 const FAILED_TASK: &str = "ansible_failed_task";
 const FAILED_RESULT: &str = "ansible_failed_result";
 
 impl Batch<'_> {
     /// Sends a host that failed `task` on to the nearest `rescue` or `always`.
-    pub fn fail(&self, host: &Member, task: &Task, result: &Map, place: Place) {
+    pub fn fail(&self, host: &BatchHost, task: &Task, result: &Map, place: Recovery) {
         self.mark_failing(host, place);
         if place.has_rescue {
             let vars = Map::new().with(FAILED_TASK, self.failed_task(host, task)).with(FAILED_RESULT, result.clone());
-            self.run.store.learn(&host.name, &Lesson::Set(vars));
+            self.run.store.update_vars(&host.name, &VarUpdate::Set(vars));
         }
     }
 
-    fn mark_failing(&self, host: &Member, place: Place) {
+    fn mark_failing(&self, host: &BatchHost, place: Recovery) {
         let mut state = host.state();
         (state.failing, state.forgiven) = (true, false);
         state.removed |= !place.has_rescue;
@@ -34,7 +34,7 @@ impl Batch<'_> {
     }
 
     /// The task's keywords. What cannot be rendered stays as it is written, as inert text.
-    fn failed_task(&self, host: &Member, task: &Task) -> Map {
+    fn failed_task(&self, host: &BatchHost, task: &Task) -> Map {
         let templar = self.scope(&task.inherited, Some(&host.name)).map(|scope| scope.into_templar());
         let render = |value: &Value| {
             templar.as_ref().ok().and_then(|templar| templar.render(value).ok()).unwrap_or_else(|| value.inert())
@@ -81,7 +81,7 @@ impl Batch<'_> {
     }
 
     /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.
-    pub fn weigh_failures(&self, task: &Task, failed: &[&Member], run_once: bool, place: Place) -> Result<()> {
+    pub fn weigh_failures(&self, task: &Task, failed: &[&BatchHost], run_once: bool, place: Recovery) -> Result<()> {
         if let Some(first) = failed.first() {
             let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
             let fatal =
@@ -101,11 +101,11 @@ impl Batch<'_> {
     }
 
     /// A `run_once` task has failed for the other hosts too, so a `rescue` sees the same failure on each.
-    fn share_failure(&self, task: &Task, first: &Member, others: &[&Member]) -> Result<()> {
+    fn share_failure(&self, task: &Task, first: &BatchHost, others: &[&BatchHost]) -> Result<()> {
         let scope = self.scope(&task.inherited, Some(&first.name))?;
         let vars = [FAILED_TASK, FAILED_RESULT].into_iter().filter_map(|name| Some((name, scope.stored(name)?)));
-        let lesson = Lesson::Set(vars.collect());
-        others.iter().for_each(|host| self.run.store.learn(&host.name, &lesson));
+        let update = VarUpdate::Set(vars.collect());
+        others.iter().for_each(|host| self.run.store.update_vars(&host.name, &update));
         Ok(())
     }
 
@@ -114,9 +114,9 @@ impl Batch<'_> {
         let Some(percentage) = self.plan.max_fail_percentage.filter(|_| self.strategy == Strategy::Linear) else {
             return;
         };
-        let lost = those(&self.everyone(), |state| state.finished_failing).len();
+        let lost = hosts_where(&self.everyone(), |state| state.finished_failing).len();
         if lost as f64 / self.members.len() as f64 > percentage / 100.0 && !self.ending.lock().stops_run {
-            for host in those(&self.everyone(), |state| !state.unreachable) {
+            for host in hosts_where(&self.everyone(), |state| !state.unreachable) {
                 let mut state = host.state();
                 (state.failing, state.ended, state.forgiven) = (true, true, false);
             }
@@ -127,7 +127,7 @@ impl Batch<'_> {
         }
     }
 
-    fn active(&self) -> Vec<&Member> {
+    fn active(&self) -> Vec<&BatchHost> {
         self.members.iter().filter(|member| member.is_active()).collect()
     }
 }

@@ -9,20 +9,20 @@ use jinja::Templar;
 use transport::session::Claim;
 
 use super::batch::Batch;
-use super::job::{Finished, Job};
-use super::member::{Cursor, Member, those};
+use super::job::{Finished, TaskContext};
+use super::member::{BatchHost, Cursor, hosts_where};
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
 use crate::playbook::{Action, Block, Role, Step, Task, TaskId, short_name};
 
 /// What would follow a failure here.
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct Recovery {
     pub has_rescue: bool,
     pub has_always: bool,
 }
 
-impl Place {
+impl Recovery {
     /// Whether a host that fails here has nothing left to run.
     pub fn is_final(self) -> bool {
         !self.has_rescue && !self.has_always
@@ -30,7 +30,7 @@ impl Place {
 }
 
 impl Batch<'_> {
-    pub fn run_steps(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
+    pub fn run_steps(&self, steps: &[Step], hosts: &[&BatchHost], place: Recovery) -> Result<()> {
         let is_new = self.sequences.add(steps);
         let outcome = self.run_each(steps, hosts, place);
         // Hosts that run freely may still be in these steps.
@@ -40,7 +40,7 @@ impl Batch<'_> {
         outcome
     }
 
-    fn run_each(&self, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
+    fn run_each(&self, steps: &[Step], hosts: &[&BatchHost], place: Recovery) -> Result<()> {
         let mut hosts = hosts.to_vec();
         for step in steps {
             hosts.retain(|host| host.is_active());
@@ -49,7 +49,7 @@ impl Batch<'_> {
             }
             match step {
                 Step::Task(task) if self.admits(task) => {
-                    self.run_task(task, &those(&hosts, |state| state.reaches(&task.path)), place)?
+                    self.run_task(task, &hosts_where(&hosts, |state| state.reaches(&task.path)), place)?
                 }
                 Step::Task(_) => {}
                 Step::Block(block) => self.run_block(block, &hosts, place)?,
@@ -59,15 +59,15 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn run_block(&self, block: &Block, hosts: &[&Member], outer: Place) -> Result<()> {
+    fn run_block(&self, block: &Block, hosts: &[&BatchHost], outer: Recovery) -> Result<()> {
         // A section whose tasks are all left out by tags is no section: it rescues nothing.
         let has_tasks = |steps: &[Step]| Step::find(steps, &|task| self.admits(task)).is_some();
         let (rescues, has_always) = (has_tasks(&block.rescue), has_tasks(&block.always));
-        let after_body = Place { has_always: outer.has_always || has_always, ..outer };
-        self.run_steps(&block.body, hosts, Place { has_rescue: outer.has_rescue || rescues, ..after_body })?;
+        let after_body = Recovery { has_always: outer.has_always || has_always, ..outer };
+        self.run_steps(&block.body, hosts, Recovery { has_rescue: outer.has_rescue || rescues, ..after_body })?;
         if rescues {
             let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
-            let caught = those(hosts, |state| {
+            let caught = hosts_where(hosts, |state| {
                 state.is_present() && (state.failing || state.cursor.as_ref().is_some_and(starts_inside))
             });
             for host in &caught {
@@ -84,10 +84,10 @@ impl Batch<'_> {
     }
 
     /// Lets failed hosts take part in `work`. They stay failed, unless `clear_host_errors` has run.
-    pub fn run_always(&self, hosts: &[&Member], outer: Place, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let failed = those(hosts, |state| std::mem::take(&mut state.failing));
+    pub fn run_always(&self, hosts: &[&BatchHost], outer: Recovery, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let failed = hosts_where(hosts, |state| std::mem::take(&mut state.failing));
         let outcome = work();
-        let failed = those(&failed, |state| !state.forgiven);
+        let failed = hosts_where(&failed, |state| !state.forgiven);
         for host in &failed {
             let mut state = host.state();
             (state.failing, state.finished_failing) = (true, outer.is_final());
@@ -98,8 +98,8 @@ impl Batch<'_> {
         outcome
     }
 
-    fn run_role(&self, role: &Role, steps: &[Step], hosts: &[&Member], place: Place) -> Result<()> {
-        let hosts = those(hosts, |state| role.allows_duplicates || !state.roles_done.contains(&role.identity));
+    fn run_role(&self, role: &Role, steps: &[Step], hosts: &[&BatchHost], place: Recovery) -> Result<()> {
+        let hosts = hosts_where(hosts, |state| role.allows_duplicates || !state.roles_done.contains(&role.identity));
         self.run_steps(steps, &hosts, place)?;
         for host in hosts {
             let mut state = host.state();
@@ -111,7 +111,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    pub fn run_task(&self, task: &Arc<Task>, hosts: &[&Member], place: Place) -> Result<()> {
+    pub fn run_task(&self, task: &Arc<Task>, hosts: &[&BatchHost], place: Recovery) -> Result<()> {
         let Some(first) = hosts.first() else { return Ok(()) };
         self.refresh_host_lists();
         let templar = self.scope(&task.inherited, Some(&first.name))?.into_templar();
@@ -142,12 +142,12 @@ impl Batch<'_> {
         let title = info.title.as_str().into();
         let claim = || self.run.forks.claim(&title);
         let queued: Vec<_> = hosts.iter().map(|member| (*member, info.in_lockstep.then(claim))).collect();
-        let work = |(member, early_claim): &(&Member, Option<Arc<Claim>>)| {
+        let work = |(member, early_claim): &(&BatchHost, Option<Arc<Claim>>)| {
             self.within_throttle(task, throttle, || {
                 let (info, run_once, claim) = (&info, is_shared, &early_claim.clone().unwrap_or_else(claim));
                 let control = &jinja::RenderControl::interruptible(self.run.interrupt.flag());
                 let id = &TaskId { path: task.path.clone(), iterations: member.state().iterations.clone() };
-                let job = Job {
+                let job = TaskContext {
                     id,
                     batch: self,
                     task,
@@ -173,7 +173,7 @@ impl Batch<'_> {
             self.turns.pass();
         }
         let included = self.load_includes(task, &info, hosts, &finished, place)?;
-        let failed: Vec<&Member> =
+        let failed: Vec<&BatchHost> =
             hosts.iter().copied().filter(|host| !host.is_active() && !host.state().ended).collect();
         self.weigh_failures(task, &failed, run_once, place)?;
         self.run_included(task, included, place)

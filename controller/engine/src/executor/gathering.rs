@@ -4,19 +4,19 @@ use base::config::settings::plugins::FACTS_MODULES;
 use base::value::{Map, Value};
 
 use super::Status;
-use super::execution::{Prepared, Stop};
-use super::job::Job;
-use super::results::Outcome;
+use super::execution::{Abort, Prepared};
+use super::job::TaskContext;
+use super::results::TaskResult;
 use crate::playbook::{keywords, short_name};
 
 const ONLY_FOR_SETUP: [&str; 3] = ["fact_path", "filter", "gather_subset"];
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// The modules run one after another, whatever `parallel` says, and their facts are merged.
-    pub fn gather_facts(&self, prepared: &Prepared) -> Result<Outcome, Stop> {
+    pub fn gather_facts(&self, prepared: &Prepared) -> Result<TaskResult, Abort> {
         let chosen = prepared.templar.resolve(FACTS_MODULES.vars[0])?;
         let names = keywords::items(chosen.as_ref().unwrap_or(self.batch.run.config().value(&FACTS_MODULES)));
-        let mut gathered: Option<Outcome> = None;
+        let mut gathered: Option<TaskResult> = None;
         for name in
             names.iter().flat_map(|names| Vec::from_iter(names.to_string().split(',').map(str::trim).map(Value::from)))
         {
@@ -37,7 +37,7 @@ impl Job<'_> {
                     so_far.result.merge(&Map::from_iter(
                         outcome.result.get("ansible_facts").map(|it| ("ansible_facts", it.clone())),
                     ));
-                    so_far.lessons.extend(outcome.lessons);
+                    so_far.var_updates.extend(outcome.var_updates);
                 }
                 _ => gathered = Some(outcome),
             }

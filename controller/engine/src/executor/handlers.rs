@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 
 use super::Event;
 use super::batch::Batch;
-use super::flow::Place;
-use super::member::{Member, those};
+use super::flow::Recovery;
+use super::member::{BatchHost, hosts_where};
 use super::strategy::Strategy;
 use crate::playbook::{Task, TaskInstance};
 
@@ -27,24 +27,24 @@ struct Handler {
 pub struct Handlers {
     all: Vec<Handler>,
     groups: usize,
-    by_name: HashMap<String, Claim>,
-    by_topic: HashMap<String, HashMap<Listener, Claim>>,
+    by_name: HashMap<String, Choice>,
+    by_topic: HashMap<String, HashMap<Subscriber, Choice>>,
 }
 
 /// Of the listeners with one name, only one counts.
 #[derive(PartialEq, Eq, Hash)]
-enum Listener {
+enum Subscriber {
     Named(String),
     Nameless(TaskInstance),
 }
 
 #[derive(Clone)]
-struct Claim {
+struct Choice {
     group: usize,
     task: TaskInstance,
 }
 
-impl Claim {
+impl Choice {
     /// Within a group the first handler has a name, and a later group takes it over.
     fn stake<K: Eq + std::hash::Hash>(&self, claims: &mut HashMap<K, Self>, key: K) {
         let held = claims.entry(key).or_insert_with(|| self.clone());
@@ -62,11 +62,11 @@ impl Handlers {
 
     /// To the latest group.
     fn add(&mut self, handler: Handler) {
-        let claim = Claim { group: self.groups, task: TaskInstance::of(&handler.task) };
+        let claim = Choice { group: self.groups, task: TaskInstance::of(&handler.task) };
         handler.names.iter().for_each(|name| claim.stake(&mut self.by_name, name.clone()));
         for topic in &handler.topics {
             let listener =
-                handler.names.first().cloned().map_or(Listener::Nameless(claim.task.clone()), Listener::Named);
+                handler.names.first().cloned().map_or(Subscriber::Nameless(claim.task.clone()), Subscriber::Named);
             claim.stake(self.by_topic.entry(topic.clone()).or_default(), listener);
         }
         self.all.push(handler);
@@ -123,7 +123,7 @@ impl Batch<'_> {
         Ok(std::iter::once(name.clone()).chain(roles.map(|role| format!("{role} : {name}"))).collect())
     }
 
-    pub fn notify(&self, host: &Member, notification: &Value) -> Result<()> {
+    pub fn notify(&self, host: &BatchHost, notification: &Value) -> Result<()> {
         let (name, handlers) = (notification.to_string(), self.handlers.read_recursive());
         if handlers.matching(&name).next().is_some() {
             host.state().notifications.push(name);
@@ -145,7 +145,7 @@ impl Batch<'_> {
     }
 
     /// The titles of the handlers that the host has notified, or that are among `due`, in their order.
-    fn notified_titles(&self, host: &Member, mut due: HashSet<TaskInstance>) -> Vec<String> {
+    fn notified_titles(&self, host: &BatchHost, mut due: HashSet<TaskInstance>) -> Vec<String> {
         let handlers = self.handlers.read_recursive();
         due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)));
         let title = |handler: &Handler| handler.task.title(handler.names.first().map(String::as_str));
@@ -153,7 +153,7 @@ impl Batch<'_> {
         notified.map(|handler| base::diagnostic::secrets::hide_distinct(&title(handler)).into()).collect()
     }
 
-    fn announce_notifications(&self, host: &Member) {
+    fn announce_notifications(&self, host: &BatchHost) {
         for handler in &self.notified_titles(host, HashSet::new()) {
             self.run.emit(Event::Notified { handler, host: &host.name });
         }
@@ -175,13 +175,13 @@ impl Batch<'_> {
     }
 
     /// One pass in the order of definition. A handler that notifies an earlier one leaves it for the next flush.
-    pub fn flush_handlers(&self, hosts: &[&Member], place: Place) -> Result<()> {
-        let hosts = those(hosts, |state| !state.notifications.is_empty() || !state.handlers_due.is_empty());
+    pub fn flush_handlers(&self, hosts: &[&BatchHost], place: Recovery) -> Result<()> {
+        let hosts = hosts_where(hosts, |state| !state.notifications.is_empty() || !state.handlers_due.is_empty());
         hosts.iter().for_each(|host| self.announce_notifications(host));
         for position in 0.. {
             let handlers = self.handlers.read_recursive();
             let Some(task) = handlers.all.get(position).map(|handler| handler.task.clone()) else { break };
-            let due = those(&hosts, |state| {
+            let due = hosts_where(&hosts, |state| {
                 for name in state.notifications.drain(..) {
                     state.handlers_due.extend(handlers.matching(&name));
                 }

@@ -7,26 +7,26 @@ use base::diagnostic::{Kind, Result};
 use base::value::{Map, Value};
 
 use super::batch::Batch;
-use super::flow::Place;
+use super::flow::Recovery;
 use super::job::Finished;
-use super::member::{Cursor, Member};
-use super::results::Outcome;
+use super::member::{BatchHost, Cursor};
+use super::results::TaskResult;
 use super::strategy::Strategy;
 use super::{Event, TaskInfo};
 use crate::action::local::Done;
 use crate::inventory::Name;
 use crate::playbook::Step;
-use crate::playbook::{Loaded, Loader, RoleRequest, Task, TasksRequest};
+use crate::playbook::{Loaded, Loader, RoleArgs, Task, TaskFileArgs};
 
 #[derive(Clone, PartialEq)]
-pub enum Request {
-    Tasks(TasksRequest),
-    Role(RoleRequest),
+pub enum IncludeArgs {
+    Tasks(TaskFileArgs),
+    Role(RoleArgs),
 }
 
 #[derive(Clone)]
 pub struct Inclusion {
-    pub request: Request,
+    pub request: IncludeArgs,
     /// The loop's variables.
     pub item: Map,
     /// Of its item, in this host's list.
@@ -36,11 +36,11 @@ pub struct Inclusion {
 }
 
 /// A host that asked for an include, with the index of its item.
-type Asker<'a> = (&'a Member, Option<usize>);
+type Asker<'a> = (&'a BatchHost, Option<usize>);
 pub type Included<'a> = Vec<(Arc<Loaded>, Vec<Asker<'a>>)>;
 
 /// A host that asks for the same thing twice gets it twice.
-fn group<'a, 'b>(hosts: &[&'a Member], finished: &'b [Finished]) -> Vec<(&'b Inclusion, Vec<Asker<'a>>)> {
+fn group<'a, 'b>(hosts: &[&'a BatchHost], finished: &'b [Finished]) -> Vec<(&'b Inclusion, Vec<Asker<'a>>)> {
     let mut groups: Vec<(&Inclusion, Vec<Asker>)> = Vec::new();
     let mut by_item: HashMap<Value, Vec<usize>> = HashMap::new();
     for (host, finished) in hosts.iter().zip(finished) {
@@ -66,18 +66,18 @@ impl Batch<'_> {
         &self,
         task: &Task,
         info: &TaskInfo,
-        hosts: &[&'a Member],
+        hosts: &[&'a BatchHost],
         finished: &[Finished],
-        place: Place,
+        place: Recovery,
     ) -> Result<Included<'a>> {
         let mut included = Vec::new();
         for (inclusion, hosts) in group(hosts, finished) {
             let loader = Loader::new(self.vars.read().clone());
             let (what, loaded, rescuable) = match &inclusion.request {
-                Request::Tasks(request) => {
+                IncludeArgs::Tasks(request) => {
                     (request.path.to_string_lossy(), loader.include_tasks(task, request, &inclusion.item), true)
                 }
-                Request::Role(request) => {
+                IncludeArgs::Role(request) => {
                     (request.name().into(), loader.include_role(task, request, &inclusion.item), request.rescuable)
                 }
             };
@@ -98,7 +98,8 @@ impl Batch<'_> {
                 }
                 Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error.with_kind(Kind::Parse)),
                 Err(error) => {
-                    let outcome = Outcome { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
+                    let outcome =
+                        TaskResult { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
                     for (host, _) in hosts {
                         self.fail(host, task, &outcome.result, place);
                         // Ansible counts this as a failure even where a rescue follows.
@@ -114,10 +115,10 @@ impl Batch<'_> {
         Ok(included)
     }
 
-    pub fn run_included(&self, task: &Task, included: Included, place: Place) -> Result<()> {
+    pub fn run_included(&self, task: &Task, included: Included, place: Recovery) -> Result<()> {
         let after_include = Cursor::After(task.path.clone());
         for (loaded, askers) in &included {
-            let hosts: Vec<&Member> = askers.iter().map(|(host, _)| *host).collect();
+            let hosts: Vec<&BatchHost> = askers.iter().map(|(host, _)| *host).collect();
             let outer: Vec<_> = hosts.iter().map(|host| host.state().iterations.clone()).collect();
             for ((host, index), outer) in askers.iter().zip(&outer) {
                 if let Some(index) = index {

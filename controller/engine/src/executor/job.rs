@@ -8,25 +8,25 @@ use jinja::RenderControl;
 use transport::session::Claim;
 
 use super::batch::Batch;
-use super::flow::Place;
+use super::flow::Recovery;
 use super::includes::Inclusion;
 use super::loops::Position;
-use super::member::{Cursor, Member};
+use super::member::{BatchHost, Cursor};
 use super::rehearsal::Stage;
-use super::results::{CENSORED_LABEL, Outcome};
+use super::results::{CENSORED_LABEL, TaskResult};
 use super::{Event, Status, TaskInfo};
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::{Action, Task, TaskId};
-use crate::vars::{Lesson, Scope};
+use crate::vars::{Scope, VarUpdate};
 
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct TaskContext<'a> {
     pub batch: &'a Batch<'a>,
     pub task: &'a Task,
     pub id: &'a TaskId,
     pub info: &'a TaskInfo,
-    pub member: &'a Member,
-    pub place: Place,
+    pub member: &'a BatchHost,
+    pub place: Recovery,
     pub claim: &'a Arc<Claim>,
     /// Ends a long render when the run is interrupted.
     pub control: &'a RenderControl,
@@ -43,7 +43,7 @@ pub struct Finished {
     pub inclusions: Vec<Inclusion>,
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     pub fn host(&self) -> &Name {
         &self.member.name
     }
@@ -72,9 +72,14 @@ impl Job<'_> {
         let scope = scope.with_control(&RenderControl::default());
         let is_secret = self.batch.run.store.inputs.explaining && (outcome.no_log || self.may_use_secret(&scope));
         let registered = self.register(&mut outcome, scope);
-        let mut registered = (!registered.is_empty()).then_some(Lesson::Set(registered));
+        let mut registered = (!registered.is_empty()).then_some(VarUpdate::Set(registered));
         if is_secret {
-            outcome.lessons.iter_mut().map(|(_, lesson)| lesson).chain(&mut registered).for_each(Lesson::conceal);
+            outcome
+                .var_updates
+                .iter_mut()
+                .map(|(_, update)| update)
+                .chain(&mut registered)
+                .for_each(VarUpdate::conceal);
         }
         self.record(outcome, registered)
     }
@@ -114,7 +119,7 @@ impl Job<'_> {
     }
 
     /// The variables of `register`. An expression that fails fails the task.
-    fn register(&self, outcome: &mut Outcome, mut scope: Scope) -> Map {
+    fn register(&self, outcome: &mut TaskResult, mut scope: Scope) -> Map {
         let whole = outcome.result.clone();
         if self.task.register.iter().all(|(_, expression)| expression.is_none()) {
             return self.task.register.iter().map(|(name, _)| (name.clone(), whole.clone())).collect();
@@ -139,7 +144,7 @@ impl Job<'_> {
         registered
     }
 
-    fn record(&self, mut outcome: Outcome, registered: Option<Lesson>) -> Result<Finished> {
+    fn record(&self, mut outcome: TaskResult, registered: Option<VarUpdate>) -> Result<Finished> {
         let (batch, run, status) = (self.batch, self.batch.run, outcome.status());
         let everyone = || batch.members.iter().filter(|member| !member.state().unreachable).map(|member| &member.name);
         let learners: Vec<&Name> = if self.run_once { everyone().collect() } else { vec![self.host()] };
@@ -147,18 +152,18 @@ impl Job<'_> {
         if status == Status::Changed {
             outcome.notifications.iter().try_for_each(|notification| batch.notify(self.member, notification))?;
         }
-        for (delegate, lesson) in std::mem::take(&mut outcome.lessons).iter().filter(|_| succeeded) {
+        for (delegate, update) in std::mem::take(&mut outcome.var_updates).iter().filter(|_| succeeded) {
             match delegate {
-                Some(delegate) => run.store.learn(delegate, lesson),
-                None => learners.iter().for_each(|host| run.store.learn(host, lesson)),
+                Some(delegate) => run.store.update_vars(delegate, update),
+                None => learners.iter().for_each(|host| run.store.update_vars(host, update)),
             }
         }
         for stats in outcome.stats.iter().filter(|_| succeeded) {
             let hosts = if stats.per_host { &learners[..] } else { &learners[..1] };
             hosts.iter().for_each(|host| run.stats.lock().add_custom(host, stats));
         }
-        if let Some(lesson) = registered {
-            learners.iter().for_each(|host| run.store.learn(host, &lesson));
+        if let Some(update) = registered {
+            learners.iter().for_each(|host| run.store.update_vars(host, &update));
         }
         if let Some(role) =
             self.task.inherited.role().filter(|_| !matches!(status, Status::Skipped | Status::Unreachable))
@@ -178,7 +183,7 @@ impl Job<'_> {
         Ok(Finished { inclusions: if outcome.ignored { outcome.inclusions } else { Vec::new() } })
     }
 
-    fn count(&self, outcome: &Outcome) {
+    fn count(&self, outcome: &TaskResult) {
         let (run, status) = (self.batch.run, outcome.status());
 
         let mut stats = run.stats.lock();
@@ -211,7 +216,7 @@ impl Job<'_> {
     }
 
     /// Shows the warnings in a result. Under `no_log` they could quote an argument.
-    pub fn pass_on_warnings(&self, outcome: &Outcome) {
+    pub fn pass_on_warnings(&self, outcome: &TaskResult) {
         for warning in crate::playbook::keywords::list(&outcome.result, "warnings").iter().filter(|_| !outcome.no_log) {
             base::diagnostic::warn(Diagnostic::new(warning.to_string()).at(self.task.origin));
         }

@@ -3,19 +3,19 @@
 use std::cell::RefCell;
 
 use super::Event;
-use super::job::Job;
+use super::job::TaskContext;
 
 /// A line that never ends is shown in pieces of this size.
 const LONGEST_LINE: usize = 1 << 20;
 
 pub struct LiveLines<'a> {
-    job: &'a Job<'a>,
+    job: &'a TaskContext<'a>,
     /// What stdout and stderr have said since their last line ended.
     begun: RefCell<[Vec<u8>; 2]>,
 }
 
 impl<'a> LiveLines<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
+    pub fn new(job: &'a TaskContext<'a>) -> Self {
         Self { job, begun: RefCell::default() }
     }
 

@@ -10,7 +10,7 @@ use protocol::{Json, JsonMap, ModuleRequest, Response};
 use transport::session::{BatchProgress, Call, Endpoint, RunningBatch, SessionError};
 
 use super::freshness::{MAX_AGE, Pace};
-use super::job::Job;
+use super::job::TaskContext;
 use super::strategy::Strategy;
 use crate::playbook::TaskId;
 
@@ -24,7 +24,7 @@ type Calls<K> = Vec<(K, Call<'static>)>;
 
 /// What one host has answered early.
 #[derive(Default)]
-pub struct Foresight {
+pub struct Prefetch {
     observed: Option<Observed>,
     /// The items of the current loop that have been carried out and not yet reported, by index.
     applied: HashMap<usize, (ModuleRequest, Answered)>,
@@ -64,7 +64,7 @@ struct Observed {
     answers: VecDeque<(TaskId, ModuleRequest, JsonMap)>,
 }
 
-impl Foresight {
+impl Prefetch {
     fn take_observed(&mut self, task: &TaskId, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
         let observed =
             self.observed.as_mut().filter(|observed| observed.stamp.endpoint.shares_runner_with(endpoint))?;
@@ -90,7 +90,7 @@ impl Foresight {
     }
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// Sends a request of a foreseeable task, unless it has been answered already.
     pub fn send_or_recall(&self, endpoint: &Endpoint, call: Call) -> Answered {
         let applied = self.position.and_then(|at| self.take_applied(at.index));
@@ -100,9 +100,9 @@ impl Job<'_> {
             // first requests changed is still reported.
             Some((_, first)) => {
                 self.stop_convoy();
-                let mut foresight = self.member.foresight.lock();
-                foresight.applied.values_mut().for_each(|(request, _)| *request = ModuleRequest::default());
-                drop(foresight);
+                let mut prefetch = self.member.prefetch.lock();
+                prefetch.applied.values_mut().for_each(|(request, _)| *request = ModuleRequest::default());
+                drop(prefetch);
                 let has_changed = first.is_ok_and(|first| first.result.get("changed") == Some(&Json::Bool(true)));
                 let mut result = self.send_alone(endpoint, call)?;
                 result.result.extend(has_changed.then(|| ("changed".to_owned(), true.into())));
@@ -115,7 +115,7 @@ impl Job<'_> {
             return Ok(result.into());
         }
         // Later items that have been carried out already must not go a second time.
-        let is_catching_up = !self.member.foresight.lock().applied.is_empty();
+        let is_catching_up = !self.member.prefetch.lock().applied.is_empty();
         if endpoint.looks_ahead && !is_catching_up && self.batch.run.sessions.has_resident_runner(endpoint) {
             self.send_with_later(endpoint, call)
         } else {
@@ -126,43 +126,43 @@ impl Job<'_> {
     /// Stops the loop's items on the host, and says whether any that were carried out are still to be reported.
     pub fn has_carried_out_more(&self) -> bool {
         self.stop_convoy();
-        !self.member.foresight.lock().applied.is_empty()
+        !self.member.prefetch.lock().applied.is_empty()
     }
 
     /// Whether later items were sent over a link that was then lost. They can neither be sent again nor left out.
     pub fn has_items_in_doubt(&self) -> bool {
-        let foresight = self.member.foresight.lock();
-        foresight.has_items_in_doubt && foresight.applied.is_empty()
+        let prefetch = self.member.prefetch.lock();
+        prefetch.has_items_in_doubt && prefetch.applied.is_empty()
     }
 
     pub fn end_loop(&self) {
         self.stop_convoy();
-        let mut foresight = self.member.foresight.lock();
-        foresight.applied.clear();
-        foresight.has_items_in_doubt = false;
+        let mut prefetch = self.member.prefetch.lock();
+        prefetch.applied.clear();
+        prefetch.has_items_in_doubt = false;
     }
 
     fn recall(&self, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
-        let mut foresight = self.member.foresight.lock();
-        foresight.observed.as_ref()?;
-        let (last_gap, epoch) = (self.pace(&foresight).note_answer(), self.batch.run.epoch.now());
-        foresight.observed.take_if(|Observed { stamp, .. }| {
+        let mut prefetch = self.member.prefetch.lock();
+        prefetch.observed.as_ref()?;
+        let (last_gap, epoch) = (self.pace(&prefetch).note_answer(), self.batch.run.epoch.now());
+        prefetch.observed.take_if(|Observed { stamp, .. }| {
             stamp.epoch != epoch || stamp.asked.elapsed() > MAX_AGE || stamp.arrived < Some(last_gap)
         });
-        drop(foresight);
+        drop(prefetch);
         self.use_observed(endpoint, request)
     }
 
     /// With this the task has run, so only now does it leave its line in the host's syslog.
     fn use_observed(&self, endpoint: &Endpoint, request: &ModuleRequest) -> Option<JsonMap> {
-        let result = self.member.foresight.lock().take_observed(self.id, endpoint, request)?;
+        let result = self.member.prefetch.lock().take_observed(self.id, endpoint, request)?;
         self.batch.run.sessions.log_early_answer(endpoint, request);
         Some(result)
     }
 
     /// In lockstep, the time that other hosts take over the same tasks is no wait.
-    fn pace<'a>(&'a self, foresight: &'a Foresight) -> &'a Pace {
-        if self.batch.strategy == Strategy::Linear { &self.batch.run.pace } else { &foresight.pace }
+    fn pace<'a>(&'a self, prefetch: &'a Prefetch) -> &'a Pace {
+        if self.batch.strategy == Strategy::Linear { &self.batch.run.pace } else { &prefetch.pace }
     }
 
     fn send_alone(&self, endpoint: &Endpoint, call: Call) -> Answered {
@@ -176,7 +176,7 @@ impl Job<'_> {
             Some(at) => (Vec::new(), at.index + 1 == at.items.len()),
             None => (Vec::new(), true),
         };
-        let window = if reaches_next_task { self.member.foresight.lock().next_window() } else { 0 };
+        let window = if reaches_next_task { self.member.prefetch.lock().next_window() } else { 0 };
         let tasks = if window > 0 { self.later_tasks(endpoint, window) } else { Vec::new() };
         if self.claim.would_wait() && !sdk::module_only_reads(&lead.request) {
             // Finding out that there is nothing to change needs no fork.
@@ -209,7 +209,7 @@ impl Job<'_> {
         let run = self.batch.run;
         let stamp = Stamp { endpoint: endpoint.clone(), epoch: run.epoch.now(), asked: Instant::now(), arrived: None };
         let expected = Expected { applied: requests(&applied).into(), observed: requests(&observed), stamp };
-        self.member.foresight.lock().observed = None;
+        self.member.prefetch.lock().observed = None;
         match run
             .sessions
             .start_batch(
@@ -229,53 +229,53 @@ impl Job<'_> {
     /// Waits for the item if it is under way. After the last one it waits for the observed answers too.
     fn take_applied(&self, index: usize) -> Option<(ModuleRequest, Answered)> {
         self.follow_convoy(|expected| expected.applied.front().is_none_or(|(next, _)| *next <= index));
-        self.member.foresight.lock().applied.remove(&index)
+        self.member.prefetch.lock().applied.remove(&index)
     }
 
     /// Has the host start no further item, and takes the results of those that it has started.
     fn stop_convoy(&self) {
-        if let Some((convoy, _)) = &mut self.member.foresight.lock().under_way {
+        if let Some((convoy, _)) = &mut self.member.prefetch.lock().under_way {
             convoy.wind_down();
         }
         self.follow_convoy(|_| true);
     }
 
     fn follow_convoy(&self, goes_on: impl Fn(&Expected) -> bool) {
-        let take = || self.member.foresight.lock().under_way.take_if(|(_, expected)| goes_on(expected));
+        let take = || self.member.prefetch.lock().under_way.take_if(|(_, expected)| goes_on(expected));
         while let Some((convoy, expected)) = take() {
             self.note_answer(self.batch.run.sessions.follow_batch(convoy), expected);
         }
     }
 
     fn note_answer(&self, answer: Result<BatchProgress, SessionError>, mut expected: Expected) {
-        let mut foresight = self.member.foresight.lock();
-        self.pace(&foresight).note_answer();
+        let mut prefetch = self.member.prefetch.lock();
+        self.pace(&prefetch).note_answer();
         expected.stamp.arrived.get_or_insert_with(Instant::now);
         match answer {
             Ok(BatchProgress::Item(result, convoy)) => {
                 if let Some((index, request)) = expected.applied.pop_front() {
-                    foresight.applied.insert(index, (request, Ok(result)));
+                    prefetch.applied.insert(index, (request, Ok(result)));
                 }
-                foresight.under_way = Some((convoy, expected));
+                prefetch.under_way = Some((convoy, expected));
             }
             Ok(BatchProgress::Ended(results)) => {
-                foresight.sent = expected.observed.len();
+                prefetch.sent = expected.observed.len();
                 let answers = expected.observed.into_iter().zip(results).map(|((id, it), result)| (id, it, result));
-                foresight.observed = Some(Observed { stamp: expected.stamp, answers: answers.collect() });
+                prefetch.observed = Some(Observed { stamp: expected.stamp, answers: answers.collect() });
             }
             Err(error) => {
                 let Some((index, request)) = expected.applied.pop_front() else { return };
                 // A runner that died was at this item. Behind a lost link it may have been at any of the later ones.
                 let error = match error {
                     SessionError::Unreachable(report) if !expected.applied.is_empty() => {
-                        foresight.has_items_in_doubt = true;
+                        prefetch.has_items_in_doubt = true;
                         let count = expected.applied.len();
                         let doubt = format!("This item, and up to {count} after it, may have been carried out");
                         SessionError::Unreachable(report.context(doubt))
                     }
                     other => other,
                 };
-                foresight.applied.insert(index, (request, Err(error)));
+                prefetch.applied.insert(index, (request, Err(error)));
             }
         }
     }
@@ -291,10 +291,10 @@ mod tests {
 
     #[test]
     fn the_window_grows_with_use_and_rests_after_misses() {
-        let mut foresight = Foresight::default();
+        let mut prefetch = Prefetch::default();
         let mut after = |used| {
-            let window = foresight.next_window();
-            (foresight.sent, foresight.used) = (window, window.min(used));
+            let window = prefetch.next_window();
+            (prefetch.sent, prefetch.used) = (window, window.min(used));
             window
         };
         assert_eq!([usize::MAX, usize::MAX, 0].map(&mut after), [16, 64, 256]);

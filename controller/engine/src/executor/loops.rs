@@ -6,14 +6,14 @@ use jinja::{Templar, literal_eval};
 
 use super::execution::judge_conditions;
 use super::interrupt::seconds;
-use super::job::Job;
-use super::results::{CENSORED_LABEL, Outcome};
+use super::job::TaskContext;
+use super::results::{CENSORED_LABEL, TaskResult};
 use super::{Event, Status};
 use crate::action::local::{Console, Done};
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::Loop;
 use crate::playbook::keywords::{Keyword, LoopControl};
-use crate::vars::{Lesson, Scope, check_name};
+use crate::vars::{Scope, VarUpdate, check_name};
 
 struct Control {
     variable: String,
@@ -89,9 +89,9 @@ impl Control {
     }
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// `None` if the run was interrupted before any item ended. `scope` gains what the items learn.
-    pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<Outcome> {
+    pub fn run_loop(&self, repetition: &Loop, scope: &mut Scope) -> Option<TaskResult> {
         let templar = scope.templar();
         let templar = templar.for_module(&self.info.module);
         let items = match Items::read(repetition, &templar) {
@@ -119,16 +119,16 @@ impl Job<'_> {
             };
             item_scope.push(Layer::new(Level::Loop, vars.clone()));
             let position = Position { items: &items, index, scope };
-            let Some(mut item) = Job { position: Some(&position), ..*self }.execute(&item_scope, &vars) else {
+            let Some(mut item) = TaskContext { position: Some(&position), ..*self }.execute(&item_scope, &vars) else {
                 summary.outcome.is_cut_short = true;
                 break;
             };
             item.result.update(&vars);
             drop(item_scope);
-            item.lessons
+            item.var_updates
                 .iter()
                 .filter(|(delegate, _)| delegate.is_none())
-                .for_each(|(_, lesson)| scope.preview(lesson));
+                .for_each(|(_, update)| scope.preview(update));
             item.inclusions.iter_mut().for_each(|inclusion| inclusion.index = Some(index));
             let breaks = self.finish_item(&mut item, repetition, scope, &vars, control);
             if index >= ITEMS_KEPT_WHOLE && self.task.register.is_empty() {
@@ -155,7 +155,14 @@ impl Job<'_> {
     }
 
     /// Labels and reports an item, and says whether the loop ends with it.
-    fn finish_item(&self, item: &mut Outcome, repetition: &Loop, scope: &Scope, vars: &Map, control: &Control) -> bool {
+    fn finish_item(
+        &self,
+        item: &mut TaskResult,
+        repetition: &Loop,
+        scope: &Scope,
+        vars: &Map,
+        control: &Control,
+    ) -> bool {
         let templar = || {
             let mut scope = self.with_result(scope, &item.result, None);
             scope.push(Layer::new(Level::Loop, vars.clone()));
@@ -199,12 +206,12 @@ impl Job<'_> {
     }
 
     /// A list that is undefined does no harm where the task's condition is false without it.
-    fn without_items(&self, error: Diagnostic, templar: &Templar) -> Outcome {
+    fn without_items(&self, error: Diagnostic, templar: &Templar) -> TaskResult {
         let unmet = (error.kind() == Kind::Undefined).then(|| judge_conditions(&self.task.keywords.when, templar).ok());
         let mut outcome = match unmet.flatten().flatten() {
-            Some(condition) => Outcome::skipped(condition),
+            Some(condition) => TaskResult::skipped(condition),
             None if error.cause().starts_with("The `loop` value") => Done::failure(error).into(),
-            None => Outcome::aborted(error),
+            None => TaskResult::aborted(error),
         };
         outcome.no_log = self.hides_output(templar);
         outcome.ignored =
@@ -252,21 +259,21 @@ fn items(repetition: &Loop, templar: &Templar) -> Result<Value> {
 const ITEMS_KEPT_WHOLE: usize = 1000;
 
 /// What a later item sets again is let go at once.
-fn add_lesson(lessons: &mut Vec<(Option<Name>, Lesson)>, (learner, lesson): (Option<Name>, Lesson)) {
-    // A cacheable `set_fact` gives two lessons for each item.
-    for (_, earlier) in lessons.iter_mut().rev().take(2).take_while(|(other, _)| *other == learner) {
-        if let (Lesson::Facts(vars), Lesson::Facts(later)) | (Lesson::Set(vars), Lesson::Set(later)) =
-            (earlier, &lesson)
+fn add_update(var_updates: &mut Vec<(Option<Name>, VarUpdate)>, (learner, update): (Option<Name>, VarUpdate)) {
+    // A cacheable `set_fact` gives two var_updates for each item.
+    for (_, earlier) in var_updates.iter_mut().rev().take(2).take_while(|(other, _)| *other == learner) {
+        if let (VarUpdate::Facts(vars), VarUpdate::Facts(later)) | (VarUpdate::Set(vars), VarUpdate::Set(later)) =
+            (earlier, &update)
         {
             return vars.update(later);
         }
     }
-    lessons.push((learner, lesson));
+    var_updates.push((learner, update));
 }
 
 #[derive(Default)]
 struct Summary {
-    outcome: Outcome,
+    outcome: TaskResult,
     results: Vec<Value>,
     changed: bool,
     failed: bool,
@@ -275,7 +282,7 @@ struct Summary {
 }
 
 impl Summary {
-    fn add(&mut self, item: Outcome) {
+    fn add(&mut self, item: TaskResult) {
         let status = item.status();
         self.changed |= item.flag("changed");
         self.failed |= status == Status::Failed;
@@ -287,7 +294,7 @@ impl Summary {
         // As in Ansible, one item whose failure is ignored is enough.
         outcome.ignored |= item.ignored;
         outcome.no_log |= item.no_log;
-        item.lessons.into_iter().for_each(|lesson| add_lesson(&mut outcome.lessons, lesson));
+        item.var_updates.into_iter().for_each(|update| add_update(&mut outcome.var_updates, update));
         outcome.stats.extend(item.stats);
         outcome.inclusions.extend(item.inclusions);
         for notification in item.notifications {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use base::diagnostic::Origin;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::look_ahead::Foresight;
+use super::look_ahead::Prefetch;
 use crate::inventory::Name;
 use crate::playbook::{Iterations, Loaded, NodePath, TaskInstance};
 
-pub struct Member {
+pub struct BatchHost {
     pub name: Name,
-    pub foresight: Mutex<Foresight>,
+    pub prefetch: Mutex<Prefetch>,
     state: Mutex<State>,
 }
 
@@ -52,9 +52,9 @@ pub struct State {
     pub explained: HashMap<String, Option<(String, Option<Origin>)>>,
 }
 
-impl Member {
+impl BatchHost {
     pub fn new(name: Name) -> Self {
-        Self { name, foresight: Mutex::default(), state: Mutex::default() }
+        Self { name, prefetch: Mutex::default(), state: Mutex::default() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -89,6 +89,6 @@ impl Cursor {
     }
 }
 
-pub fn those<'a>(hosts: &[&'a Member], is_wanted: impl Fn(&mut State) -> bool) -> Vec<&'a Member> {
+pub fn hosts_where<'a>(hosts: &[&'a BatchHost], is_wanted: impl Fn(&mut State) -> bool) -> Vec<&'a BatchHost> {
     hosts.iter().copied().filter(|host| is_wanted(&mut host.state())).collect()
 }

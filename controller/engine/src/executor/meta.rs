@@ -5,14 +5,21 @@ use base::value::Map;
 
 use super::batch::Batch;
 use super::execution::judge_conditions;
-use super::flow::Place;
-use super::member::Member;
-use super::target::Target;
+use super::flow::Recovery;
+use super::member::BatchHost;
+use super::target::Destination;
 use super::{Event, HostResult, Status, TaskInfo};
 use crate::playbook::{Meta, Task};
 
 impl Batch<'_> {
-    pub fn run_meta(&self, meta: Meta, task: &Task, info: &TaskInfo, hosts: &[&Member], place: Place) -> Result<()> {
+    pub fn run_meta(
+        &self,
+        meta: Meta,
+        task: &Task,
+        info: &TaskInfo,
+        hosts: &[&BatchHost],
+        place: Recovery,
+    ) -> Result<()> {
         use Meta::*;
         let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
         let is_unconditional = matches!(meta, Noop | RefreshInventory | ResetConnection);
@@ -51,7 +58,7 @@ impl Batch<'_> {
                     self.ending.lock().ends_play |= meta == EndPlay;
                 }
                 ResetConnection => {
-                    let target = Target::new(self, task, &host.name, &scope, &Map::new())?;
+                    let target = Destination::new(self, task, &host.name, &scope, &Map::new())?;
                     self.run.sessions.reset(&target.endpoint(self, task)?);
                 }
             }
@@ -60,7 +67,7 @@ impl Batch<'_> {
     }
 
     /// A failed host goes on after the `always` that it is in or waits for. Without one it is out for this play.
-    fn clear_errors(&self, host: &Member) {
+    fn clear_errors(&self, host: &BatchHost) {
         self.run.failed.lock().remove(&host.name);
         let was_unreachable = self.run.unreachable.lock().remove(&host.name);
         let mut state = host.state();
@@ -72,7 +79,7 @@ impl Batch<'_> {
     }
 
     /// It is shown, but not counted.
-    fn report_skipped_meta(&self, meta: Meta, info: &TaskInfo, host: &Member) {
+    fn report_skipped_meta(&self, meta: Meta, info: &TaskInfo, host: &BatchHost) {
         let (action, name) = (meta.name(), &host.name);
         let consequence = match meta {
             Meta::FlushHandlers => format!("not running handlers for {name}"),

@@ -1,10 +1,10 @@
-//! Runs plays: which task goes to which host when. It prints nothing, and tells an observer instead.
+//! Runs plays: which task goes to which host when. It prints nothing, and tells an listener instead.
 
 mod arguments;
 mod attempts;
 mod background;
 mod batch;
-mod confinement;
+mod container;
 mod coverage;
 mod event;
 mod execution;
@@ -40,9 +40,9 @@ use std::time::Duration;
 
 use base::config::Config;
 use base::diagnostic::Result;
-pub use confinement::Confinement;
+pub use container::ContainerOverride;
 pub use coverage::Coverage;
-pub use event::{Event, HostResult, Observer, Progress, Status, TaskInfo};
+pub use event::{Event, EventListener, HostResult, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 use parking_lot::Mutex;
 pub use stats::{Counts, Stats};
@@ -56,7 +56,7 @@ use crate::vars::Store;
 
 #[derive(Default)]
 pub struct Options {
-    pub confinement: Option<Confinement>,
+    pub container: Option<ContainerOverride>,
     pub check: bool,
     pub diff: bool,
     pub start_at_task: Option<String>,
@@ -84,7 +84,7 @@ pub enum Verdict {
 pub struct Run<'a> {
     store: Arc<Store>,
     sessions: &'a Sessions,
-    observer: &'a dyn Observer,
+    listener: &'a dyn EventListener,
     interrupt: &'a Interrupt,
     options: Options,
     tags: TagFilter,
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
     pub fn new(
         store: Arc<Store>,
         sessions: &'a Sessions,
-        observer: &'a dyn Observer,
+        listener: &'a dyn EventListener,
         interrupt: &'a Interrupt,
         options: Options,
     ) -> Self {
@@ -120,7 +120,7 @@ impl<'a> Run<'a> {
             unreachable: Mutex::default(),
             store,
             sessions,
-            observer,
+            listener,
             interrupt,
             options,
         }
@@ -171,7 +171,7 @@ impl<'a> Run<'a> {
     pub fn emit(&self, event: Event) {
         // The results of hosts that run freely wait while a question is open, or they would bury it.
         let _no_question = self.options.step.then(|| self.stepping.lock());
-        self.observer.observe(&event);
+        self.listener.observe(&event);
     }
 }
 

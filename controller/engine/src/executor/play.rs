@@ -17,7 +17,7 @@ use crate::playbook::Play;
 use crate::playbook::keywords::{self, Keyword, KeywordType};
 
 /// A play's own keywords, rendered.
-pub struct Plan {
+pub struct PlaySettings {
     pub name: Value,
     pattern: String,
     terms: Vec<String>,
@@ -75,7 +75,7 @@ impl Run<'_> {
     }
 
     fn list_hosts(&self, terms: &[String]) -> Result<Vec<Name>> {
-        let listed = match self.options.confinement.as_ref().and_then(|it| it.host_of_play(terms)) {
+        let listed = match self.options.container.as_ref().and_then(|it| it.host_of_play(terms)) {
             Some(host) => vec![host],
             None if terms.is_empty() => Vec::new(),
             None => self.store.select(terms)?,
@@ -84,14 +84,14 @@ impl Run<'_> {
     }
 
     /// Reads the inventory again, and with it the hosts of the play. Those that are new run nothing in it.
-    pub(super) fn refresh_inventory(&self, plan: &Plan) -> Result<()> {
+    pub(super) fn refresh_inventory(&self, plan: &PlaySettings) -> Result<()> {
         self.store.reread_inventory()?;
         *plan.listed_hosts.write() = self.list_hosts(&plan.terms)?;
         plan.is_refreshed.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    fn plan(&self, play: &Play, templar: &Templar) -> Result<Plan> {
+    fn plan(&self, play: &Play, templar: &Templar) -> Result<PlaySettings> {
         let rendered: Value = read(&play.keywords.hosts, templar)?.unwrap_or_default();
         if rendered.is_none() || rendered.as_str() == Some("") {
             let error = Diagnostic::parse("Keyword 'hosts' is required, and cannot have empty values.");
@@ -117,7 +117,7 @@ impl Run<'_> {
                 .parse()
                 .map_err(|_| at(play.keywords.max_fail_percentage.origin())(refusal()))
         };
-        Ok(Plan {
+        Ok(PlaySettings {
             name: read(&play.keywords.name, templar)?
                 .filter(|name: &Value| !name.is_none() && name.as_str() != Some(""))
                 .unwrap_or_else(|| if is_one_template { rendered.to_string() } else { patterns.join(",") }.into()),
@@ -157,7 +157,7 @@ fn arrange(hosts: &mut [Name], order: Option<&str>) -> Result<()> {
 }
 
 /// The last size repeats. A size of zero or less takes all that remain.
-fn batches(plan: &Plan) -> Result<Vec<&[Name]>> {
+fn batches(plan: &PlaySettings) -> Result<Vec<&[Name]>> {
     let (mut batches, mut rest) = (Vec::new(), &plan.hosts[..]);
     while !rest.is_empty() {
         let size = match plan.serial.get(batches.len()).or(plan.serial.last()) {

@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use sdk::Feature;
 use transport::session::{Call, Endpoint};
 
-use super::job::Job;
+use super::job::TaskContext;
 use super::loops::{Items, Position};
 use super::{Status, TaskInfo};
 use crate::inventory::{Layer, Level};
@@ -81,7 +81,7 @@ enum Rehearsed {
     Unknown,
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// `None` if `work` rendered something that could turn out otherwise at the task's turn.
     fn render_ahead<T>(&self, scope: &Scope, work: impl FnOnce(Scope) -> T) -> Option<T> {
         self.control.ahead(|control| work(scope.clone().with_control(control)))
@@ -89,7 +89,7 @@ impl Job<'_> {
 
     fn rehearse(&self, scope: &Scope, item: &Map, endpoint: &Endpoint) -> Rehearsed {
         let stage = Stage::default();
-        let job = Job { stage: Some(&stage), ..*self };
+        let job = TaskContext { stage: Some(&stage), ..*self };
         let outcome = self.render_ahead(scope, |scope| job.execute(&scope, item));
         match (outcome, stage.into_inner()) {
             (Some(None), Some((other, call))) if other.shares_runner_with(endpoint) => Rehearsed::Sends(call.into()),
@@ -167,7 +167,7 @@ impl Job<'_> {
             let Some(module) = task.module().filter(|_| calls.len() < limit) else { break };
             let info = TaskInfo { source: task.clone(), module: module.into(), title: String::new(), ..*self.info };
             let id = TaskId { path: task.path.clone(), ..self.id.clone() };
-            let job = Job { task, id: &id, info: &info, position: None, ..*self };
+            let job = TaskContext { task, id: &id, info: &info, position: None, ..*self };
             let Some(Ok(scope)) =
                 self.control.ahead(|control| self.batch.scope_under(control, &task.inherited, Some(self.host())))
             else {

@@ -10,7 +10,7 @@ use super::includes::Inclusion;
 use super::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
 use crate::inventory::Name;
-use crate::vars::Lesson;
+use crate::vars::VarUpdate;
 
 const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 pub const CENSORED_LABEL: &str = "(censored due to no_log)";
@@ -18,11 +18,11 @@ pub const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 /// What came of a task for one host, or of one of its loop items.
 #[derive(Default)]
-pub struct Outcome {
+pub struct TaskResult {
     pub result: Map,
     pub error: Option<Diagnostic>,
     /// Each with the host that learns it, where `delegate_facts` names one.
-    pub lessons: Vec<(Option<Name>, Lesson)>,
+    pub var_updates: Vec<(Option<Name>, VarUpdate)>,
     pub stats: Vec<CustomStats>,
     pub notifications: Vec<Value>,
     pub inclusions: Vec<Inclusion>,
@@ -39,7 +39,7 @@ pub struct Outcome {
     pub diff: bool,
 }
 
-impl From<Done> for Outcome {
+impl From<Done> for TaskResult {
     fn from(done: Done) -> Self {
         let mut result = Map::new().with("changed", false).with("failed", false);
         result.update(&done.result);
@@ -49,10 +49,10 @@ impl From<Done> for Outcome {
             }
         }
         let has_bad_code = done.result.get("rc").is_some_and(|code| code.is_truthy() && code.as_str() != Some("0"));
-        let lessons = done.lessons.into_iter().map(|lesson| (None, lesson)).collect();
+        let var_updates = done.var_updates.into_iter().map(|update| (None, update)).collect();
         let mut outcome = Self {
             result,
-            lessons,
+            var_updates,
             stats: done.stats.into_iter().collect(),
             always_shown: done.always_shown,
             no_log: done.no_log,
@@ -89,7 +89,7 @@ pub fn from_host(mut result: Map, args: &Map) -> Done {
         });
     }
     let facts = result.get("ansible_facts").and_then(Value::as_map).filter(|facts| !facts.is_empty());
-    Done { lessons: facts.cloned().map(Lesson::Facts).into_iter().collect(), error, result, ..Done::default() }
+    Done { var_updates: facts.cloned().map(VarUpdate::Facts).into_iter().collect(), error, result, ..Done::default() }
 }
 
 /// Facts outrank inventory variables, so a host could otherwise redirect its own connection or pose as another.
@@ -107,7 +107,7 @@ fn steers_the_run(name: &str) -> bool {
     MAGIC.contains(&name) || chooses_a_program || is_connection_variable(name)
 }
 
-impl Outcome {
+impl TaskResult {
     /// A task that could not run, or not finish.
     pub fn aborted(error: Diagnostic) -> Self {
         Done::failure(error.context("Task failed")).into()
@@ -160,7 +160,7 @@ impl Outcome {
             .map(|exception| self.result.insert("failed_when_suppressed_exception", exception));
     }
 
-    /// The one place where `no_log` is applied: no observer sees more than this.
+    /// The one place where `no_log` is applied: no listener sees more than this.
     pub fn report<'a>(&'a self, task: &'a TaskInfo, host: &'a str) -> HostResult<'a> {
         let error = match self.no_log {
             true => task.origin().zip(self.error.as_ref()).map(|(origin, error)| censor_error(error, origin)),

@@ -19,7 +19,7 @@ impl Run<'_> {
         let place = if task.in_lockstep { String::new() } else { format!(" on {host}") };
         let title = task.source.written_title();
         let question = format!("Perform task: {}: {title}{place} (N)o/(y)es/(c)ontinue: ", task.kind());
-        self.observer.observe(&Event::Question(&question));
+        self.listener.observe(&Event::Question(&question));
         // A blocked read would not notice Ctrl-C.
         let reader = std::thread::spawn(|| std::io::stdin().lines().next().transpose());
         while !reader.is_finished() {
@@ -31,7 +31,7 @@ impl Run<'_> {
             Diagnostic::new("--step got no answer, because the input has ended.")
                 .hint("Run it on a terminal, or give it a line with y, n or c for each task.")
         })?;
-        self.observer.observe(&Event::Answered(&question));
+        self.listener.observe(&Event::Answered(&question));
         self.epoch.advance();
         let answer = answer.trim().to_lowercase();
         *stepping = !matches!(answer.as_str(), "c" | "continue");

@@ -11,7 +11,7 @@ use crate::inventory::{Layer, Level, Name, name_value};
 use crate::playbook::Task;
 use crate::vars::Scope;
 
-pub struct Target {
+pub struct Destination {
     pub name: Name,
     delegated_vars: Option<Value>,
     /// Over the variables of the task's own host, for its keywords.
@@ -20,7 +20,7 @@ pub struct Target {
     reached: Templar,
 }
 
-impl Target {
+impl Destination {
     /// `item` holds the loop's variables, which `scope` has already.
     pub fn new(batch: &Batch, task: &Task, host: &Name, scope: &Scope, item: &Map) -> Result<Self> {
         let own = scope.templar();
@@ -65,10 +65,8 @@ impl Target {
             become_exe: written.become_exe.get(templar)?,
         };
         let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
-        match &batch.run.options.confinement {
-            Some(confinement) => {
-                confinement.endpoint(host, &keywords, &variable, batch.run.config(), variables.control())
-            }
+        match &batch.run.options.container {
+            Some(container) => container.endpoint(host, &keywords, &variable, batch.run.config(), variables.control()),
             None => Endpoint::resolve(host, &keywords, &variable, batch.run.config()),
         }
     }

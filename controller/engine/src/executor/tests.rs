@@ -21,7 +21,7 @@ const FILES: [(&str, &str); 5] = [
 #[derive(Default)]
 struct Started(Mutex<BTreeMap<String, Vec<TaskId>>>);
 
-impl Observer for Started {
+impl EventListener for Started {
     fn observe(&self, event: &Event) {
         if let Event::HostStarted { id, host, .. } = event {
             self.0.lock().entry(host.to_string()).or_default().push((*id).clone());

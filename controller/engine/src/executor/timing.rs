@@ -7,7 +7,7 @@ pub use transport::connection::meter::Phase;
 use transport::connection::meter::{self, Reading};
 
 use super::Event;
-use super::job::{Finished, Job};
+use super::job::{Finished, TaskContext};
 
 pub struct Timing {
     /// The task's name before rendering, which holds no variable's value.
@@ -58,7 +58,7 @@ impl Split {
     }
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// Runs it, and reports its timing if the run asks for that.
     pub fn run_timed(&self) -> Result<Finished> {
         if !self.batch.run.options.timed || self.batch.run.interrupt.is_raised() {

@@ -78,7 +78,12 @@ impl ModuleCall {
     /// The action of a task or handler outside any play. Its module need not be there.
     pub fn read(entry: &Map, catalog: &Catalog) -> Result<Self> {
         let keywords = Keywords::parse(entry, Holder::Handler, &Keywords::default());
-        Self::parse(entry, Holder::Handler, &keywords, ModuleSearch { is_survey: true, ..ModuleSearch::new(catalog) })
+        Self::parse(
+            entry,
+            Holder::Handler,
+            &keywords,
+            ModuleSearch { allows_missing: true, ..ModuleSearch::new(catalog) },
+        )
     }
 
     /// Finds the action in a task: the one key that is none of its `keywords`.

@@ -14,22 +14,22 @@ use parking_lot::Mutex;
 use crate::vars::Store;
 
 /// Inode, size and the time of the last change. A task may write a file that a later one includes.
-type Stamp = (u64, u64, i64, i64);
+type FileVersion = (u64, u64, i64, i64);
 
 pub struct Files {
     pub store: Arc<Store>,
     /// Whether content is loaded only to see what it uses, so that an unknown module or lookup is no error.
-    pub(super) is_survey: bool,
-    loaded: Mutex<HashMap<PathBuf, (Stamp, Value)>>,
+    pub(super) allows_missing: bool,
+    loaded: Mutex<HashMap<PathBuf, (FileVersion, Value)>>,
 }
 
 impl Files {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, is_survey: false, loaded: Mutex::default() })
+        Arc::new(Self { store, allows_missing: false, loaded: Mutex::default() })
     }
 
-    pub fn for_survey(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, is_survey: true, loaded: Mutex::default() })
+    pub fn allowing_missing(store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { store, allows_missing: true, loaded: Mutex::default() })
     }
 
     pub fn load(&self, path: &Path) -> Result<Value> {
@@ -40,12 +40,12 @@ impl Files {
             );
             not_found(format!("{message}: {}", Diagnostic::from(error)), path)
         })?;
-        let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
-        if let Some((_, value)) = self.loaded.lock().get(path).filter(|(known, _)| *known == stamp) {
+        let version = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
+        if let Some((_, value)) = self.loaded.lock().get(path).filter(|(known, _)| *known == version) {
             return Ok(value.clone());
         }
         let value = yaml::load_file(path, &self.store.inputs.environment.vault)?;
-        self.loaded.lock().insert(path.into(), (stamp, value.clone()));
+        self.loaded.lock().insert(path.into(), (version, value.clone()));
         Ok(value)
     }
 

@@ -13,9 +13,9 @@ use std::sync::Arc;
 /// Cheap to clone, hash and compare. It prints as `site.yml[0] > plays[1] > roles[0] > web > tasks/main.yml > tasks[2]`.
 /// The name of an included file or role may have been computed from a secret, so hide those before showing it.
 #[derive(Clone, Default)]
-pub struct NodePath(Option<Arc<Link>>);
+pub struct NodePath(Option<Arc<PathNode>>);
 
-struct Link {
+struct PathNode {
     parent: NodePath,
     segment: Segment,
     /// Of the whole path.
@@ -52,11 +52,11 @@ impl NodePath {
 
     fn join(&self, segment: Segment) -> Self {
         let hash = foldhash::fast::FixedState::default().hash_one((self, &segment));
-        Self(Some(Arc::new(Link { parent: self.clone(), segment, hash })))
+        Self(Some(Arc::new(PathNode { parent: self.clone(), segment, hash })))
     }
 
     /// Innermost first.
-    fn links(&self) -> impl Iterator<Item = &Link> {
+    fn links(&self) -> impl Iterator<Item = &PathNode> {
         std::iter::successors(self.0.as_deref(), |link| link.parent.0.as_deref())
     }
 }
@@ -81,7 +81,7 @@ impl Hash for NodePath {
 
 impl fmt::Display for NodePath {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let links: Vec<&Link> = self.links().collect();
+        let links: Vec<&PathNode> = self.links().collect();
         for (depth, link) in links.iter().rev().enumerate() {
             if depth > 0 {
                 out.write_str(" > ")?;

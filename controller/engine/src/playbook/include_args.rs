@@ -11,7 +11,7 @@ use base::value::{Map, Value};
 
 use super::inherited::Inherited;
 use super::keywords::Keywords;
-use super::role::Usage;
+use super::role::RoleUsage;
 
 const ENTRY_POINTS: [&str; 4] = ["tasks", "vars", "defaults", "handlers"];
 /// The last two are for `include_role` alone.
@@ -31,12 +31,12 @@ const ROLE_OPTIONS: &[&str] = &[
 
 /// The rendered arguments of `include_tasks` or `import_tasks`.
 #[derive(Clone, PartialEq)]
-pub struct TasksRequest {
+pub struct TaskFileArgs {
     pub path: PathBuf,
     pub(super) apply: Map,
 }
 
-impl TasksRequest {
+impl TaskFileArgs {
     pub fn new(args: &Map, inherited: &Inherited, playbook_dir: &Path) -> Result<Self> {
         // Unlike an import, an include looks at the top of its role before it looks beside itself.
         let section = if inherited.in_handler { "handlers" } else { "tasks" };
@@ -70,15 +70,15 @@ impl TasksRequest {
 
 /// The rendered arguments of `include_role` or `import_role`.
 #[derive(Clone, PartialEq)]
-pub struct RoleRequest {
-    pub(super) usage: Usage,
+pub struct RoleArgs {
+    pub(super) usage: RoleUsage,
     pub(super) apply: Map,
     pub(super) public: Option<bool>,
     /// Whether a role that cannot be loaded fails its hosts, and not the run.
     pub rescuable: bool,
 }
 
-impl RoleRequest {
+impl RoleArgs {
     pub fn new(args: &Map, keywords: &Keywords) -> Result<Self> {
         let flag = |name| {
             let refusal = || Diagnostic::parse(format!("'{name}' must be true or false.")).at(args.key_origin(name));
@@ -87,7 +87,7 @@ impl RoleRequest {
         let from = |folder| Some((folder, args.get(&format!("{folder}_from")).filter(|file| !file.is_none())?.clone()));
         let name =
             args.get("name").or(args.get("role")).ok_or_else(|| Diagnostic::parse("The role's name is missing."))?;
-        let usage = Usage {
+        let usage = RoleUsage {
             name: name.to_string(),
             origin: args.keys().find_map(Value::origin),
             entry: Map::new(),

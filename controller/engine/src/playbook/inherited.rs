@@ -29,7 +29,7 @@ pub struct Inherited {
     pub(super) undefined_tags: Option<Diagnostic>,
     pub module_defaults: ModuleDefaults,
     pub catalog: Arc<Catalog>,
-    pub(super) is_survey: bool,
+    pub(super) allows_missing: bool,
     pub collections: Vec<String>,
     pub(super) vars: Vec<Layer>,
     pub(super) include_params: Vec<Layer>,
@@ -63,7 +63,7 @@ impl Inherited {
     }
 
     pub fn module_search(&self) -> ModuleSearch<'_> {
-        ModuleSearch { catalog: &self.catalog, collections: &self.collections, is_survey: self.is_survey }
+        ModuleSearch { catalog: &self.catalog, collections: &self.collections, allows_missing: self.allows_missing }
     }
 
     /// Makes `entry` the innermost holder of keywords. Its `module_defaults`, `vars` and `tags` are added one by one

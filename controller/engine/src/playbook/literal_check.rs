@@ -37,9 +37,9 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
         {
             return;
         }
-        let place = problem.parameter.as_deref().and_then(|parameter| call.args.key_origin(parameter));
-        if place.is_some() || is_complete {
-            let warning = Diagnostic::new(problem.message).at(place.or(call.written.origin()));
+        let origin = problem.parameter.as_deref().and_then(|parameter| call.args.key_origin(parameter));
+        if origin.is_some() || is_complete {
+            let warning = Diagnostic::new(problem.message).at(origin.or(call.written.origin()));
             warn(problem.hint.into_iter().fold(warning, Diagnostic::hint));
         }
     }

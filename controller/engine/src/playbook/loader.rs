@@ -12,7 +12,7 @@ use base::value::{Map, Value};
 
 use super::action::{Action, Meta, ModuleCall};
 use super::identity::NodePath;
-use super::include_args::{RoleRequest, TasksRequest, check_role_options, check_tasks_options};
+use super::include_args::{RoleArgs, TaskFileArgs, check_role_options, check_tasks_options};
 use super::inherited::Inherited;
 use super::keywords::{Holder, Keyword, invalid_attribute};
 use super::role::Role;
@@ -39,23 +39,23 @@ impl Loader {
     }
 
     /// The tasks that one `include_tasks` brings in. `item` holds its loop variables.
-    pub fn include_tasks(mut self, include: &Task, request: &TasksRequest, item: &Map) -> Result<Loaded> {
-        let inherited = self.below_include(include, &request.apply, item)?;
-        self.loaded.steps = self.included_file(&request.path, inherited)?;
+    pub fn include_tasks(mut self, include: &Task, wanted: &TaskFileArgs, item: &Map) -> Result<Loaded> {
+        let inherited = self.below_include(include, &wanted.apply, item)?;
+        self.loaded.steps = self.included_file(&wanted.path, inherited)?;
         Ok(self.loaded)
     }
 
     /// The steps that one `include_role` brings in. `item` holds its loop variables.
-    pub fn include_role(mut self, include: &Task, request: &RoleRequest, item: &Map) -> Result<Loaded> {
-        let mut inherited = self.below_include(include, &request.apply, item)?;
+    pub fn include_role(mut self, include: &Task, wanted: &RoleArgs, item: &Map) -> Result<Loaded> {
+        let mut inherited = self.below_include(include, &wanted.apply, item)?;
         inherited.collections.clone_from(&include.inherited.collections);
-        let mut request = request.clone();
+        let mut wanted = wanted.clone();
         // Each item of a loop is a use of its own.
-        if request.usage.allow_duplicates == Some(false) {
-            request.usage.vars.update(item);
+        if wanted.usage.allow_duplicates == Some(false) {
+            wanted.usage.vars.update(item);
         }
-        self.loaded.steps = self.requested_role(&request, request.public == Some(true), inherited)?;
-        if !include.inherited.is_survey {
+        self.loaded.steps = self.requested_role(&wanted, wanted.public == Some(true), inherited)?;
+        if !include.inherited.allows_missing {
             include.inherited.catalog.refuse_unasked_plugins()?;
         }
         Ok(self.loaded)
@@ -213,20 +213,20 @@ impl Loader {
         check_tasks_options(&call.args, "import_tasks")?;
         let args =
             call.args.iter().map(|(key, value)| Ok((key.clone(), load_time::render(value, &self.play, &inherited)?)));
-        let request = TasksRequest::for_import(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
-        if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&request.path) {
-            return Err(Diagnostic::parse(format!("{} imports itself.", request.path.display()))
+        let wanted = TaskFileArgs::for_import(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
+        if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&wanted.path) {
+            return Err(Diagnostic::parse(format!("{} imports itself.", wanted.path.display()))
                 .hint("Use include_tasks with a condition."));
         }
-        self.included_file(&request.path, inherited)
+        self.included_file(&wanted.path, inherited)
     }
 
     fn import_role(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
         check_role_options(&call.args, "import_role")?;
         let args = load_time::render(&call.args.clone().into(), &self.play, &inherited)?;
-        let request = RoleRequest::new(args.as_map().unwrap_or(&call.args), &inherited.keywords)?;
-        let public = request.public.unwrap_or(!self.play.config().flag(&DEFAULT_PRIVATE_ROLE_VARS));
-        self.requested_role(&request, public, inherited)
+        let wanted = RoleArgs::new(args.as_map().unwrap_or(&call.args), &inherited.keywords)?;
+        let public = wanted.public.unwrap_or(!self.play.config().flag(&DEFAULT_PRIVATE_ROLE_VARS));
+        self.requested_role(&wanted, public, inherited)
     }
 
     fn below_include(&self, include: &Task, apply: &Map, item: &Map) -> Result<Inherited> {
@@ -237,9 +237,9 @@ impl Loader {
         self.descend(&inherited, apply, Holder::Apply, include.path.clone())
     }
 
-    fn requested_role(&mut self, request: &RoleRequest, public: bool, mut inherited: Inherited) -> Result<Vec<Step>> {
+    fn requested_role(&mut self, wanted: &RoleArgs, public: bool, mut inherited: Inherited) -> Result<Vec<Step>> {
         role_scope::add_parent_vars(&mut inherited);
-        let role = self.role_reader(&inherited).read(request.usage.clone())?;
+        let role = self.role_reader(&inherited).read(wanted.usage.clone())?;
         // It joins the play after the roles that it imports, so its variables beat theirs.
         let steps = self.role_steps(&role, &inherited.path, &inherited)?;
         self.play.add_role(&role, public);

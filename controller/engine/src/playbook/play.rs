@@ -76,7 +76,7 @@ impl Play {
         let own_vars = [keywords.checked_vars()?, imports.vars.clone()].map(|vars| Layer::new(Level::PlayVars, vars));
         let mut loader = Loader::new(PlayVars::new(files, dir, own_vars.into(), keywords.vars_files.to_vec()));
         let mut inherited =
-            Inherited { path: path.clone(), is_survey: files.is_survey, ..Inherited::new(files.catalog()) };
+            Inherited { path: path.clone(), allows_missing: files.allows_missing, ..Inherited::new(files.catalog()) };
         inherited.catalog.add_playbook_folder(dir);
         inherited.collections.extend(inherited.catalog.collection_with_playbook(file));
         inherited.enter_file(file, dir);

@@ -14,12 +14,12 @@ pub struct ModuleSearch<'a> {
     /// From the `collections` keyword.
     pub collections: &'a [String],
     /// Whether a module that is nowhere to be found is no error.
-    pub is_survey: bool,
+    pub allows_missing: bool,
 }
 
 impl<'a> ModuleSearch<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, collections: &[], is_survey: false }
+        Self { catalog, collections: &[], allows_missing: false }
     }
 
     /// The short name of a module that errand has, and the full name of any other.
@@ -69,8 +69,8 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
         }
     };
     match find(&name, search).and_then(|found| found.ok_or_else(unknown)) {
-        Err(_) if search.is_survey && absent_collection(search.catalog, &name).is_some() => Ok(name),
-        Err(_) if search.is_survey => Ok(format!("{LEGACY}.{name}")),
+        Err(_) if search.allows_missing && absent_collection(search.catalog, &name).is_some() => Ok(name),
+        Err(_) if search.allows_missing => Ok(format!("{LEGACY}.{name}")),
         Err(error) => Err(error.at(written.origin())),
         Ok(found) => Ok(installed_original(search.catalog, &found).unwrap_or(found)),
     }

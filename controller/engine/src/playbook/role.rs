@@ -23,7 +23,7 @@ pub struct Role {
     pub identity: Arc<str>,
     pub allows_duplicates: bool,
     pub dependencies: Vec<Arc<Role>>,
-    pub(super) usage: Usage,
+    pub(super) usage: RoleUsage,
     pub(super) defaults: Map,
     pub(super) vars: Map,
     /// Where its tasks look for modules: its own collection, then those that its metadata lists.
@@ -34,7 +34,7 @@ pub struct Role {
 
 /// How a play, a task or another role asks for a role.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Usage {
+pub(super) struct RoleUsage {
     pub name: String,
     pub origin: Option<Origin>,
     /// Its keywords. They are parsed where the role is entered, on top of those around it.
@@ -69,7 +69,7 @@ impl Role {
     }
 }
 
-impl Usage {
+impl RoleUsage {
     /// Equal for two uses of the role in `path` that Ansible counts as the same.
     pub fn identity(&self, name: &str, path: &Path) -> String {
         let keywords = Keywords::parse(&self.entry, Holder::Role, &Keywords::default());
@@ -87,7 +87,7 @@ impl Usage {
     }
 }
 
-pub(super) fn entry_point(role: &Path, folder: &str, usage: &Usage) -> Result<Option<PathBuf>> {
+pub(super) fn entry_point(role: &Path, folder: &str, usage: &RoleUsage) -> Result<Option<PathBuf>> {
     let asked = usage.entry_points.get(folder).map(Value::to_string);
     let (base, name) = (role.join(folder), asked.as_deref().unwrap_or("main"));
     // A name that was asked for may have its ending already.

@@ -13,7 +13,7 @@ use super::files::names_in;
 use super::inherited::Inherited;
 use super::keywords::{Holder, Keywords, RoleMetadata};
 use super::load_time;
-use super::role::{EXTENSIONS, Role, Usage, entry_point};
+use super::role::{EXTENSIONS, Role, RoleUsage, entry_point};
 use super::variables::PlayVars;
 use crate::inventory;
 
@@ -35,12 +35,12 @@ impl RoleReader<'_> {
         self.role(self.usage(item)?, &[])
     }
 
-    pub fn read(&mut self, usage: Usage) -> Result<Arc<Role>> {
+    pub fn read(&mut self, usage: RoleUsage) -> Result<Arc<Role>> {
         self.role(usage, &[])
     }
 
     /// An item of `roles` or `dependencies`.
-    fn usage(&self, item: &Value) -> Result<Usage> {
+    fn usage(&self, item: &Value) -> Result<RoleUsage> {
         let mut entry = item.as_map().cloned().unwrap_or_else(|| Map::new().with("role", item.clone()));
         let origin = item.origin();
         let name = entry.remove("role").or_else(|| entry.get("name").or(entry.get("src")).cloned());
@@ -53,11 +53,11 @@ impl RoleReader<'_> {
         entry.retain(|key, _| is_keyword(key));
         let vars = Keywords::parse(&entry, Holder::Role, &Keywords::default()).checked_vars()?;
         let name = load_time::render(&name, self.play, self.inherited)?.to_string();
-        Ok(Usage { name, origin, entry, vars, params, ..Usage::default() })
+        Ok(RoleUsage { name, origin, entry, vars, params, ..RoleUsage::default() })
     }
 
     /// `dependents` are the roles whose dependencies led here.
-    fn role(&mut self, usage: Usage, dependents: &[(&Path, &[String])]) -> Result<Arc<Role>> {
+    fn role(&mut self, usage: RoleUsage, dependents: &[(&Path, &[String])]) -> Result<Arc<Role>> {
         let (name, collection, path) = self.locate_role(&usage, dependents.last().copied())?;
         if dependents.iter().any(|(dependent, _)| *dependent == path) {
             return Err(Diagnostic::new("A recursion loop was detected with the roles specified.")
@@ -74,7 +74,7 @@ impl RoleReader<'_> {
         if collection.is_none() {
             self.inherited.catalog.add_role_folder(&path);
         }
-        let meta = match entry_point(&path, "meta", &Usage::default())? {
+        let meta = match entry_point(&path, "meta", &RoleUsage::default())? {
             Some(file) => RoleMetadata::parse(&self.play.files.load_mapping(&file)?)?,
             None => RoleMetadata::default(),
         };
@@ -105,7 +105,7 @@ impl RoleReader<'_> {
         }))
     }
 
-    fn role_vars(&self, role: &Path, folder: &str, usage: &Usage) -> Result<Map> {
+    fn role_vars(&self, role: &Path, folder: &str, usage: &RoleUsage) -> Result<Map> {
         let files = match entry_point(role, folder, usage)? {
             Some(start) => inventory::vars_files_at(&start, &EXTENSIONS)?,
             None => Vec::new(),
@@ -117,7 +117,7 @@ impl RoleReader<'_> {
     /// The role's name, collection and folder.
     fn locate_role(
         &self,
-        usage: &Usage,
+        usage: &RoleUsage,
         dependent: Option<(&Path, &[String])>,
     ) -> Result<(String, Option<String>, PathBuf)> {
         let (name, dir) = (&usage.name, &self.play.dir);

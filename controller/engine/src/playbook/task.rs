@@ -126,7 +126,7 @@ impl Loop {
             return Err(error.hint("Keep one. The product filter combines two lists."));
         }
         let may_exist = |name: &str| has_lookup(name) || name.contains('.') || inherited.catalog.may_have_lookup(name);
-        if lookup.is_some_and(|name| !may_exist(name)) && !inherited.is_survey {
+        if lookup.is_some_and(|name| !may_exist(name)) && !inherited.allows_missing {
             let known = jinja::lookup_names().into_iter().map(|name| format!("with_{name}"));
             let error = Diagnostic::parse(format!("'{key}' is not a valid attribute for a Task")).at(origin);
             return Err(error.suggest(key, known).hint("What follows 'with_' must name a lookup."));

@@ -120,7 +120,7 @@ impl PlayVars {
             scope.extend(&task.role_layers.vars);
             scope.extend(&task.vars);
         }
-        host.inspect(|host| scope.push_learned(host));
+        host.inspect(|host| scope.push_runtime_vars(host));
         if let Some(task) = task {
             scope.extend(&task.role_layers.params);
             scope.extend(&task.include_params);

@@ -32,7 +32,7 @@ impl FactCache {
             "jsonfile" => {}
             other => {
                 let message = format!("The fact cache '{other}' is not supported.");
-                return Err(refuse(message, "Set fact_caching to jsonfile or memory."));
+                return Err(refuse(message, "Set fact_caching to jsonfile or runtime."));
             }
         }
         let folder = PathBuf::from(config.text(&CACHE_PLUGIN_CONNECTION).ok_or_else(|| {

@@ -2,14 +2,14 @@
 
 mod explain;
 mod fact_cache;
-mod memory;
+mod runtime;
 mod scope;
 mod store;
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use explain::Explanation;
-pub use memory::Lesson;
+pub use runtime::VarUpdate;
 pub use scope::Scope;
 pub use store::{Inputs, Store};
 

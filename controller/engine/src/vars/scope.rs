@@ -10,8 +10,8 @@ use base::value::{Map, Object, Value};
 use indexmap::IndexSet;
 use jinja::{RenderControl, Templar, Variables};
 
-use super::memory::without_prefixes;
-use super::{Lesson, Store};
+use super::runtime::without_prefixes;
+use super::{Store, VarUpdate};
 use crate::inventory::{Layer, Level, Name, name_value, split_pattern};
 
 /// Built from the weakest layer to the strongest.
@@ -42,7 +42,7 @@ impl Scope {
     pub fn of_host(store: &Arc<Store>, host: &Name) -> Result<Self> {
         let mut scope = Self::new(store);
         scope.push_host(host, None)?;
-        scope.push_learned(host);
+        scope.push_runtime_vars(host);
         scope.push_command_line();
         Ok(scope)
     }
@@ -60,9 +60,9 @@ impl Scope {
     /// Inventory variables and facts.
     pub fn push_host(&mut self, host: &Name, playbook_dirs: Option<&[&Path]>) -> Result<()> {
         self.extend(&self.store.inventory_layers(host, playbook_dirs)?);
-        let memory = self.store.memory(host);
-        self.push(Layer::new(Level::Facts, memory.namespace));
-        self.push(Layer::new(Level::Facts, self.injected(memory.facts)));
+        let runtime = self.store.runtime_vars(host);
+        self.push(Layer::new(Level::Facts, runtime.namespace));
+        self.push(Layer::new(Level::Facts, self.injected(runtime.facts)));
         Ok(())
     }
 
@@ -74,10 +74,10 @@ impl Scope {
     }
 
     /// What `include_vars`, `set_fact` and `register` gave the host.
-    pub fn push_learned(&mut self, host: &Name) {
-        let memory = self.store.memory(host);
-        self.push(Layer::new(Level::IncludeVars, memory.included));
-        self.push(Layer::new(Level::SetFact, memory.set));
+    pub fn push_runtime_vars(&mut self, host: &Name) {
+        let runtime = self.store.runtime_vars(host);
+        self.push(Layer::new(Level::IncludeVars, runtime.included));
+        self.push(Layer::new(Level::SetFact, runtime.set));
     }
 
     /// Extra vars, and the magic variables that describe the run.
@@ -92,14 +92,14 @@ impl Scope {
     }
 
     /// Lets the rest of a task see what its earlier items or attempts learned. As in Ansible, that beats even `-e`.
-    pub fn preview(&mut self, lesson: &Lesson) {
-        let vars = match lesson {
-            Lesson::Facts(facts) => {
+    pub fn preview(&mut self, update: &VarUpdate) {
+        let vars = match update {
+            VarUpdate::Facts(facts) => {
                 let mut all = self.stored("ansible_facts").and_then(|all| all.as_map().cloned()).unwrap_or_default();
                 all.update(&without_prefixes(facts));
                 self.injected(facts.clone()).with("ansible_facts", all)
             }
-            Lesson::Included(vars) | Lesson::Set(vars) => vars.clone(),
+            VarUpdate::Included(vars) | VarUpdate::Set(vars) => vars.clone(),
         };
         let is_weaker = |layer: &Layer| !matches!(layer.level, Level::Magic | Level::Loop);
         match self.layers.iter().rposition(is_weaker) {
@@ -110,7 +110,7 @@ impl Scope {
 
     /// A mapping of its variables, each rendered when it is read.
     pub fn as_value(&self) -> Value {
-        View::of(self.clone(), "dict")
+        ScopeMapping::of(self.clone(), "dict")
     }
 
     pub fn templar(&self) -> Templar {
@@ -178,18 +178,18 @@ impl Object for HostVars {
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let host = key.as_str().and_then(|name| self.0.inventory().resolve_host(name));
-        host.map(|host| Scope::of_host(&self.0, &host).map(|scope| View::of(scope, "HostVarsVars"))).transpose()
+        host.map(|host| Scope::of_host(&self.0, &host).map(|scope| ScopeMapping::of(scope, "HostVarsVars"))).transpose()
     }
 }
 
 /// A scope as a mapping, whose values are rendered in that scope.
-struct View {
+struct ScopeMapping {
     type_name: &'static str,
     scope: Arc<Scope>,
     templar: Templar,
 }
 
-impl View {
+impl ScopeMapping {
     fn of(scope: Scope, type_name: &'static str) -> Value {
         let scope = Arc::new(scope);
         let templar =
@@ -198,7 +198,7 @@ impl View {
     }
 }
 
-impl Object for View {
+impl Object for ScopeMapping {
     fn type_name(&self) -> &'static str {
         self.type_name
     }
@@ -218,7 +218,7 @@ impl fmt::Debug for HostVars {
     }
 }
 
-impl fmt::Debug for View {
+impl fmt::Debug for ScopeMapping {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.type_name())
     }

@@ -15,7 +15,7 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::ANSIBLE_VERSION;
 use super::fact_cache::FactCache;
-use super::memory::{Lesson, Memory};
+use super::runtime::{RuntimeVars, VarUpdate};
 use crate::inventory::{self, Inventory, Layer, Level, Name, Sources, VarsFolders};
 
 /// What the command line says.
@@ -33,19 +33,19 @@ pub struct Inputs {
     pub explaining: bool,
 }
 
-type Change = Box<dyn Fn(&mut Inventory) -> Result<bool> + Send>;
+type InventoryChange = Box<dyn Fn(&mut Inventory) -> Result<bool> + Send>;
 
 pub struct Store {
     pub inputs: Inputs,
-    view: RwLock<View>,
-    changes: Mutex<Vec<Change>>,
-    memories: RwLock<HashMap<Name, Memory, RandomState>>,
+    view: RwLock<InventoryView>,
+    changes: Mutex<Vec<InventoryChange>>,
+    runtime_vars: RwLock<HashMap<Name, RuntimeVars, RandomState>>,
     fact_cache: Option<FactCache>,
     python: Option<PathBuf>,
 }
 
 /// The inventory as seen from one playbook folder, with what has been derived from it.
-struct View {
+struct InventoryView {
     inventory: Inventory,
     folders: VarsFolders,
     playbook_dir: Option<PathBuf>,
@@ -68,7 +68,14 @@ impl Store {
             inputs.run_vars.insert("ansible_playbook_python", python.as_path());
         }
         let view = RwLock::new(read_view(&inputs, fact_cache.as_ref())?);
-        Ok(Arc::new(Self { inputs, view, changes: Mutex::default(), memories: RwLock::default(), fact_cache, python }))
+        Ok(Arc::new(Self {
+            inputs,
+            view,
+            changes: Mutex::default(),
+            runtime_vars: RwLock::default(),
+            fact_cache,
+            python,
+        }))
     }
 
     pub fn config(&self) -> &Config {
@@ -186,28 +193,28 @@ impl Store {
         Ok(layers)
     }
 
-    pub(super) fn memory(&self, host: &Name) -> Memory {
-        if let Some(memory) = self.memories.read().get(host) {
-            return memory.clone();
+    pub(super) fn runtime_vars(&self, host: &Name) -> RuntimeVars {
+        if let Some(runtime) = self.runtime_vars.read().get(host) {
+            return runtime.clone();
         }
-        self.memories.write().entry(host.clone()).or_insert_with(|| self.recall(host)).clone()
+        self.runtime_vars.write().entry(host.clone()).or_insert_with(|| self.initial_vars(host)).clone()
     }
 
-    fn recall(&self, host: &str) -> Memory {
-        Memory::with_facts(self.fact_cache.as_ref().map(|cache| cache.read(host)).unwrap_or_default())
+    fn initial_vars(&self, host: &str) -> RuntimeVars {
+        RuntimeVars::with_facts(self.fact_cache.as_ref().map(|cache| cache.read(host)).unwrap_or_default())
     }
 
-    pub fn learn(&self, host: &Name, lesson: &Lesson) {
-        let mut memories = self.memories.write();
-        let memory = memories.entry(host.clone()).or_insert_with(|| self.recall(host));
-        memory.learn(lesson, self.config());
-        if let (Some(cache), Lesson::Facts(_)) = (&self.fact_cache, lesson) {
-            cache.write(host, &memory.facts);
+    pub fn update_vars(&self, host: &Name, update: &VarUpdate) {
+        let mut runtime_vars = self.runtime_vars.write();
+        let runtime = runtime_vars.entry(host.clone()).or_insert_with(|| self.initial_vars(host));
+        runtime.update_vars(update, self.config());
+        if let (Some(cache), VarUpdate::Facts(_)) = (&self.fact_cache, update) {
+            cache.write(host, &runtime.facts);
         }
     }
 
     pub fn facts(&self, host: &Name) -> Map {
-        self.memory(host).facts
+        self.runtime_vars(host).facts
     }
 
     pub fn has_fact(&self, host: &Name, name: &str) -> bool {
@@ -215,7 +222,7 @@ impl Store {
     }
 
     pub fn forget_facts(&self, host: &Name) {
-        self.memories.write().entry(host.clone()).or_default().forget_facts();
+        self.runtime_vars.write().entry(host.clone()).or_default().forget_facts();
         self.fact_cache.as_ref().inspect(|cache| cache.remove(host));
     }
 }
@@ -229,14 +236,14 @@ fn drop_repeats(layers: &mut Vec<Layer>) {
     layers.reverse();
 }
 
-fn read_view(inputs: &Inputs, fact_cache: Option<&FactCache>) -> Result<View> {
+fn read_view(inputs: &Inputs, fact_cache: Option<&FactCache>) -> Result<InventoryView> {
     let sources = Sources {
         names: &inputs.sources,
         environment: &inputs.environment,
         extra_vars: &inventory::flatten(&inputs.extra_vars, &inputs.environment.config),
         cached_facts: &|host| fact_cache.map(|cache| cache.read(host)).unwrap_or_default(),
     };
-    Ok(View {
+    Ok(InventoryView {
         inventory: inventory::load(&sources)?,
         folders: sources.vars_folders(),
         playbook_dir: None,

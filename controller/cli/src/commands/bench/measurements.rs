@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use engine::executor::{Event, HostResult, Observer, Phase, Status, Timing};
+use engine::executor::{Event, EventListener, HostResult, Phase, Status, Timing};
 use engine::inventory::Name;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -46,7 +46,7 @@ impl Recorder {
     }
 }
 
-impl Observer for Recorder {
+impl EventListener for Recorder {
     fn observe(&self, event: &Event) {
         match event {
             Event::Result(result) => self.0.lock().entry(result.host.into()).or_default().note_result(result),

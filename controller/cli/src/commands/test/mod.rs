@@ -13,7 +13,7 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::{Map, Value};
 use clap::Args;
 use container::{Container, ContainerFlags};
-use engine::executor::{Confinement, Options, Verdict};
+use engine::executor::{ContainerOverride, Options, Verdict};
 use run::{RunSummary, TestInputs, TestRun};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -86,7 +86,7 @@ pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> 
     let mut container = Container::new(&flags.container)?;
     // Before the container, so that a slip in any file shows at once.
     let test_runs = load(flags, context, &container)?;
-    let confinement = Confinement {
+    let overriding = ContainerOverride {
         host: HOST.into(),
         route: container.route(),
         takes_every_play: flags.group.is_empty(),
@@ -108,7 +108,7 @@ pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> 
     }
     container.await_readiness(&interrupted)?;
     for (step, test_run) in &test_runs {
-        let status = perform(*step, test_run, &confinement, &interrupted, &screen)?;
+        let status = perform(*step, test_run, &overriding, &interrupted, &screen)?;
         if status != 0 {
             return Ok(status);
         }
@@ -161,14 +161,14 @@ fn load(flags: &TestFlags, mut context: CommandContext, container: &Container) -
 fn perform(
     step: TestStep,
     test_run: &TestRun,
-    confinement: &Confinement,
+    overriding: &ContainerOverride,
     interrupted: &AtomicBool,
     screen: &Arc<Screen>,
 ) -> Result<CommandStatus> {
     let config = test_run.store.config();
     let (report, summary) = (Callbacks::choose(screen, config, &Choice::default())?, RunSummary::default());
     let options =
-        Options { confinement: Some(confinement.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
+        Options { container: Some(overriding.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
     let status = drive(&test_run.store, screen, &[&report, &summary], options, |run| {
         if interrupted.load(Ordering::Relaxed) {
             return Ok(Verdict::Interrupted);

@@ -10,7 +10,7 @@ use base::diagnostic::{Result, verbosity};
 use base::value::{Map, Value};
 use base::vault::Vault;
 use bridge::Plugins;
-use engine::executor::{Event, Observer, Status};
+use engine::executor::{Event, EventListener, Status};
 use engine::inventory::{ALL, LOCALHOST_NAMES, Name, UNGROUPED, split_pattern};
 use engine::playbook::{Files, Play, Playbook, TagFilter, keywords};
 use engine::vars::{Inputs, Store};
@@ -102,7 +102,7 @@ pub struct RunSummary {
     pub ran_a_task: AtomicBool,
 }
 
-impl Observer for RunSummary {
+impl EventListener for RunSummary {
     fn observe(&self, event: &Event) {
         self.had_a_host.fetch_or(matches!(event, Event::HostsDue { .. }), Ordering::Relaxed);
         let Event::Result(result) = event else { return };

@@ -11,7 +11,7 @@ use sdk::params::Params as _;
 use super::prelude::*;
 use crate::inventory::load_vars_file;
 use crate::playbook::keywords;
-use crate::vars::Lesson;
+use crate::vars::VarUpdate;
 
 module! {
     /// Load variables from a file or a folder
@@ -94,7 +94,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         merged.merge(&vars);
         vars = merged;
     }
-    Ok(Done { lessons: vec![Lesson::Included(vars.clone())], no_log, ..result(&files, vars).into() })
+    Ok(Done { var_updates: vec![VarUpdate::Included(vars.clone())], no_log, ..result(&files, vars).into() })
 }
 
 fn result(files: &[PathBuf], vars: Map) -> Map {

@@ -1,7 +1,7 @@
 //! `set_fact`.
 
 use super::prelude::*;
-use crate::vars::{Lesson, check_name};
+use crate::vars::{VarUpdate, check_name};
 
 module! {
     /// Set variables of the host
@@ -30,7 +30,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         return Err(task.refuse("", "No key/value pairs provided, at least one is required for this action to succeed"));
     }
     facts.keys().try_for_each(|name| check_name(name).map(drop))?;
-    let cached = task.known_params::<Params>()?.cacheable.then(|| Lesson::Facts(facts.clone()));
-    let lessons = cached.into_iter().chain([Lesson::Set(facts.clone())]).collect();
-    Ok(Done { lessons, ..Map::new().with("ansible_facts", facts).into() })
+    let cached = task.known_params::<Params>()?.cacheable.then(|| VarUpdate::Facts(facts.clone()));
+    let var_updates = cached.into_iter().chain([VarUpdate::Set(facts.clone())]).collect();
+    Ok(Done { var_updates, ..Map::new().with("ansible_facts", facts).into() })
 }

@@ -11,7 +11,7 @@ use sdk::params::{self, Kind, Param, Params};
 
 use crate::action::task::diagnose;
 use crate::playbook::Inherited;
-use crate::vars::{Lesson, Store};
+use crate::vars::{Store, VarUpdate};
 
 /// The run's terminal, for a task that waits.
 pub trait Console: Sync {
@@ -39,7 +39,7 @@ pub struct Done {
     pub result: Map,
     /// The full report of a failure, where there is more to say than `msg`.
     pub error: Option<Diagnostic>,
-    pub lessons: Vec<Lesson>,
+    pub var_updates: Vec<VarUpdate>,
     pub stats: Option<CustomStats>,
     /// Whether the result is printed without `-v`.
     pub always_shown: bool,

@@ -53,9 +53,9 @@ keyword_types! {
 /// A keyword with one value. If it is inherited, it is a chain from the innermost definition outwards, because a
 /// template that gives `omit` leaves the choice to the enclosing block.
 #[derive(Clone)]
-pub struct Keyword<T>(Option<Arc<Definition<T>>>);
+pub struct Keyword<T>(Option<Arc<KeywordDefinition<T>>>);
 
-struct Definition<T> {
+struct KeywordDefinition<T> {
     name: &'static str,
     origin: Option<Origin>,
     written: Value,
@@ -79,7 +79,7 @@ impl<T: KeywordType> Keyword<T> {
             _ => None,
         };
         let outer = std::mem::take(self);
-        self.0 = Some(Arc::new(Definition { name, origin, written: written.clone(), literal, outer }));
+        self.0 = Some(Arc::new(KeywordDefinition { name, origin, written: written.clone(), literal, outer }));
     }
 
     /// The value of the innermost definition that does not give `omit`. `None` if there is none, or if it is null.
@@ -134,12 +134,12 @@ impl<T: KeywordType> Keyword<T> {
         self.0.as_ref().map(|definition| definition.name)
     }
 
-    fn definitions(&self) -> impl Iterator<Item = &Definition<T>> {
+    fn definitions(&self) -> impl Iterator<Item = &KeywordDefinition<T>> {
         std::iter::successors(self.0.as_deref(), |definition| definition.outer.0.as_deref())
     }
 }
 
-impl<T: KeywordType> Definition<T> {
+impl<T: KeywordType> KeywordDefinition<T> {
     fn render(&self, templar: &Templar) -> Result<Value> {
         templar.render(&self.written).map_err(|error| self.blame(error))
     }

@@ -6,7 +6,7 @@ use base::value::{Map, Value};
 use crate::inventory::combine;
 
 #[derive(Clone, Debug)]
-pub enum Lesson {
+pub enum VarUpdate {
     /// From a module or a cacheable `set_fact`. They are weak, and go into the fact cache.
     Facts(Map),
     /// From `include_vars`.
@@ -15,7 +15,7 @@ pub enum Lesson {
     Set(Map),
 }
 
-impl Lesson {
+impl VarUpdate {
     /// Marks its names as those of an encrypted file are, so that no explanation shows their values.
     pub fn conceal(&mut self) {
         let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
@@ -25,7 +25,7 @@ impl Lesson {
 }
 
 #[derive(Clone, Debug)]
-pub struct Memory {
+pub struct RuntimeVars {
     pub facts: Map,
     /// `ansible_facts`, which has the same facts without their prefix.
     pub namespace: Map,
@@ -33,20 +33,20 @@ pub struct Memory {
     pub set: Map,
 }
 
-impl Default for Memory {
+impl Default for RuntimeVars {
     fn default() -> Self {
         Self::with_facts(Map::new())
     }
 }
 
-impl Memory {
+impl RuntimeVars {
     pub fn with_facts(facts: Map) -> Self {
         Self { namespace: namespace(&facts), facts, included: Map::new(), set: Map::new() }
     }
 
-    pub fn learn(&mut self, lesson: &Lesson, config: &Config) {
-        match lesson {
-            Lesson::Facts(facts) => {
+    pub fn update_vars(&mut self, update: &VarUpdate, config: &Config) {
+        match update {
+            VarUpdate::Facts(facts) => {
                 self.facts.update(facts);
                 // Between `ansible_x` and `x`, the order of all the facts decides.
                 let has_twin = |name: &str| match name.strip_prefix("ansible_") {
@@ -59,8 +59,8 @@ impl Memory {
                     _ => self.namespace = namespace(&self.facts),
                 }
             }
-            Lesson::Included(vars) => combine(&mut self.included, vars, config),
-            Lesson::Set(vars) => self.set.update(vars),
+            VarUpdate::Included(vars) => combine(&mut self.included, vars, config),
+            VarUpdate::Set(vars) => self.set.update(vars),
         }
     }
 

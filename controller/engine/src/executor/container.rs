@@ -8,7 +8,7 @@ use transport::session::{Endpoint, Keywords};
 use crate::inventory::{LOCALHOST_NAMES, Name};
 
 #[derive(Clone)]
-pub struct Confinement {
+pub struct ContainerOverride {
     /// The container's name in the inventory.
     pub host: Name,
     /// The settings that lead there. No variable or keyword changes them.
@@ -19,7 +19,7 @@ pub struct Confinement {
     pub allows_localhost: bool,
 }
 
-impl Confinement {
+impl ContainerOverride {
     fn lets_out(&self, host: &str) -> bool {
         self.allows_localhost && LOCALHOST_NAMES.contains(&host)
     }

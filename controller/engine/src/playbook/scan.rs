@@ -9,11 +9,11 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use jinja::PluginKind;
 
-use super::{Action, Files, Loader, ModuleCall, Play, RoleRequest, Step, Task, TasksRequest, keywords, load_time};
+use super::{Action, Files, Loader, ModuleCall, Play, RoleArgs, Step, Task, TaskFileArgs, keywords, load_time};
 
 const FOLDER_DEPTH: usize = 16;
 
-pub struct Survey {
+pub struct ContentScan {
     files: Arc<Files>,
     /// As [`super::ModuleSearch::resolve`] names them.
     pub modules: BTreeSet<String>,
@@ -21,7 +21,7 @@ pub struct Survey {
     visited: HashSet<String>,
 }
 
-impl Survey {
+impl ContentScan {
     /// `files` must be made for a survey.
     pub fn new(files: Arc<Files>) -> Self {
         Self { files, modules: BTreeSet::new(), plugins: BTreeSet::new(), visited: HashSet::new() }
@@ -141,9 +141,9 @@ impl Survey {
             candidates = files.iter().map(|file| Map::new().with("file", file.as_path())).collect();
         }
         for args in candidates {
-            let request = TasksRequest::new(&args, &task.inherited, &play.vars.dir)?;
-            if self.visited.insert(request.path.display().to_string()) {
-                self.add_loaded(play, &Loader::new(play.vars.clone()).include_tasks(task, &request, &Map::new())?);
+            let wanted = TaskFileArgs::new(&args, &task.inherited, &play.vars.dir)?;
+            if self.visited.insert(wanted.path.display().to_string()) {
+                self.add_loaded(play, &Loader::new(play.vars.clone()).include_tasks(task, &wanted, &Map::new())?);
             }
         }
         Ok(())
@@ -156,8 +156,8 @@ impl Survey {
         let args = load_time::render(&args.into(), &play.vars, &task.inherited)
             .map_err(|_| Diagnostic::new("the role depends on the host"))?;
         if self.visited.insert(args.repr()) {
-            let request = RoleRequest::new(args.as_map().unwrap_or(&call.args), &task.keywords)?;
-            self.add_loaded(play, &loader.include_role(task, &request, &Map::new())?);
+            let wanted = RoleArgs::new(args.as_map().unwrap_or(&call.args), &task.keywords)?;
+            self.add_loaded(play, &loader.include_role(task, &wanted, &Map::new())?);
         }
         Ok(())
     }
