@@ -9,7 +9,7 @@ use base::diagnostic::{Diagnostic, Result, Source, warn};
 use base::value::{Map, Text, Value};
 use base::yaml;
 use clap::Args;
-use engine::executor::Event;
+use engine::executor::{Event, run_plays};
 use engine::playbook::{Files, Play};
 use engine::vars::Store;
 
@@ -96,7 +96,7 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
     reporting.run(&store, choice, &[], options, |run| {
         const NAME: &str = "__adhoc_playbook__";
         run.emit(Event::PlaybookStarted { name: NAME, path: Path::new(NAME), plays: 1 });
-        run.plays(&[play])
+        run_plays(run, &[play])
     })
 }
 

@@ -7,7 +7,7 @@ use base::config::settings::base::*;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use clap::Args;
-use engine::executor::{Event, EventListener, Options, Run, Verdict};
+use engine::executor::{Event, EventListener, Options, Run, Verdict, run_plays};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook};
 
@@ -162,7 +162,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
                 path: &playbook.path,
                 plays: playbook.plays.len(),
             });
-            let verdict = run.plays(&playbook.plays)?;
+            let verdict = run_plays(run, &playbook.plays)?;
             if verdict != Verdict::Ok {
                 write_retry_file(&playbook, run, store.config(), &screen);
                 return Ok(verdict);

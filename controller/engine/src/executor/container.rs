@@ -1,4 +1,4 @@
-//! Keeps a run inside one container, whatever hosts and connections its content names.
+//! Keeps a run inside one container, whatever hosts and connections its content names. `errand test` uses it.
 
 use base::config::{Config, Setting};
 use base::diagnostic::{Diagnostic, Result};

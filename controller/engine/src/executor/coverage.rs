@@ -6,9 +6,7 @@ use base::diagnostic::Origin;
 use base::value::Map;
 use indexmap::IndexMap;
 
-use super::{Run, TaskInfo};
 use crate::inventory::Name;
-use crate::playbook::Step;
 
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
@@ -20,27 +18,18 @@ pub struct Coverage {
     pub has_selected_task: bool,
     /// The tags of all tasks that were loaded, if `--tags` names any.
     pub tags: HashSet<String>,
-    /// The place and title of each task that check mode skipped, with its hosts.
+    /// The origin and title of each task that check mode skipped, with its hosts.
     pub unjudged: IndexMap<(Option<Origin>, String), BTreeSet<Name>>,
-}
-
-impl Run<'_> {
-    pub(super) fn note_tags(&self, steps: &[Step]) {
-        if self.tags.named().next().is_some() {
-            let seen = &mut self.stats.lock().coverage.tags;
-            Step::for_each_task(steps, &mut |task| seen.extend(task.inherited.tags.iter().cloned()));
-        }
-    }
 }
 
 impl Coverage {
     /// Takes the result of a module that skipped itself in check mode.
-    pub(super) fn note_skip(&mut self, task: &TaskInfo, host: &Name, args: &Map, result: &Map) {
+    pub(super) fn note_skip(&mut self, task: (Option<Origin>, String), host: &Name, args: &Map, result: &Map) {
         let blames_check_mode =
             result.get("msg").is_some_and(|it| it.to_string().to_lowercase().contains("check mode"));
         // With `creates` or `removes`, skipping is a verdict: a real run would skip it too.
         if blames_check_mode || !(args.flag("creates") || args.flag("removes")) {
-            self.unjudged.entry((task.origin(), task.title.clone())).or_default().insert(host.clone());
+            self.unjudged.entry(task).or_default().insert(host.clone());
         }
     }
 }

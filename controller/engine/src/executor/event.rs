@@ -1,4 +1,4 @@
-//! What the engine tells its listener.
+//! What the engine tells its listener. Every report, from the default text to JUnit, is made of these events.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use base::diagnostic::{Diagnostic, Origin};
 use base::value::Map;
 
-use super::{Stats, Timing};
+use super::stats::Stats;
+use super::timing::Timing;
 use crate::inventory::Name;
 use crate::playbook::{Task, TaskId, TaskInstance};
 use crate::vars::Explanation;

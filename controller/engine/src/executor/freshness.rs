@@ -13,7 +13,7 @@ pub const MAX_AGE: Duration = Duration::from_secs(2);
 /// A longer time in which no answer arrives and none is used counts as a wait.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
 
-/// Counts all that may have changed any host. Two names may be one machine, or share a disk.
+/// Counts all that may have changed a host. There is one count for all hosts, since two names may be one machine.
 #[derive(Default)]
 pub struct Epoch(AtomicU64);
 

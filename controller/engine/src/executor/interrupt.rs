@@ -40,7 +40,7 @@ impl Interrupt {
     }
 }
 
-/// A keyword's number of seconds. Less than none is none.
+/// A keyword's number of seconds. A negative one counts as zero.
 pub fn seconds(count: f64) -> Duration {
     const A_CENTURY: f64 = 3.2e9;
     Duration::try_from_secs_f64(count.min(A_CENTURY)).unwrap_or_default()

@@ -1,108 +1,94 @@
-//! The `meta` actions.
+//! The `meta` actions, which steer the run itself and never reach a host.
 
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Map;
 
-use super::batch::Batch;
-use super::execution::judge_conditions;
-use super::flow::Recovery;
-use super::member::BatchHost;
-use super::target::Destination;
-use super::{Event, HostResult, Status, TaskInfo};
-use crate::playbook::{Meta, Task};
+use super::batch::{Batch, Sequel};
+use super::event::{Event, HostResult, Status, TaskInfo};
+use super::host::{BatchHost, Ending};
+use super::task::{Destination, first_unmet};
+use crate::playbook::Meta;
 
-impl Batch<'_> {
-    pub fn run_meta(
-        &self,
-        meta: Meta,
-        task: &Task,
-        info: &TaskInfo,
-        hosts: &[&BatchHost],
-        place: Recovery,
-    ) -> Result<()> {
-        use Meta::*;
-        let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
-        let is_unconditional = matches!(meta, Noop | RefreshInventory | ResetConnection);
-        if is_unconditional && !task.keywords.when.is_empty() {
-            warn(Diagnostic::new(format!("{} task does not support when conditional", meta.name())).at(task.origin));
+/// Gives the hosts that are to flush their handlers now.
+pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHost]) -> Result<Vec<&'a BatchHost>> {
+    use Meta::*;
+    let task = &*info.source;
+    let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
+    let is_unconditional = matches!(meta, Noop | RefreshInventory | ResetConnection);
+    if is_unconditional && !task.keywords.when.is_empty() {
+        warn(Diagnostic::new(format!("{} task does not support when conditional", meta.name())).at(task.origin));
+    }
+    let mut flushing = Vec::new();
+    for host in if is_per_host { hosts } else { &hosts[..1] } {
+        batch.run.emit(Event::TaskStarted(info));
+        let scope = batch.scope(&task.inherited, Some(&host.name))?;
+        if !is_unconditional && first_unmet(&task.keywords.when, &scope.templar())?.is_some() {
+            report_skipped(batch, meta, info, host);
+            continue;
         }
-        let mut flushing = Vec::new();
-        for host in if is_per_host { hosts } else { &hosts[..1] } {
-            self.run.emit(Event::TaskStarted(info));
-            let scope = self.scope(&task.inherited, Some(&host.name))?;
-            if !is_unconditional && judge_conditions(&task.keywords.when, &scope.templar())?.is_some() {
-                self.report_skipped_meta(meta, info, host);
-                continue;
+        match meta {
+            Noop => {}
+            FlushHandlers if task.inherited.in_handler => {
+                let error = Diagnostic::new("flush_handlers cannot be used as a handler");
+                return Err(error.at(task.origin).hint("Move it to the tasks."));
             }
-            match meta {
-                Noop => {}
-                FlushHandlers if task.inherited.in_handler => {
-                    let error = Diagnostic::new("flush_handlers cannot be used as a handler");
-                    return Err(error.at(task.origin).hint("Move it to the tasks."));
-                }
-                FlushHandlers => flushing.push(*host),
-                RefreshInventory => {
-                    self.run.refresh_inventory(self.plan)?;
-                    self.drop_unlisted_hosts();
-                }
-                ClearFacts => self.members.iter().for_each(|member| self.run.store.forget_facts(&member.name)),
-                ClearHostErrors => self.members.iter().for_each(|member| self.clear_errors(member)),
-                EndRole => host.state().leaving_role = task.inherited.role().map(|role| role.identity.clone()),
-                EndHost => {
-                    let mut state = host.state();
-                    (state.ended, state.removed) = (true, true);
-                    self.note_hosts_changed();
-                }
-                EndBatch | EndPlay => {
-                    self.end_for_all();
-                    self.ending.lock().ends_play |= meta == EndPlay;
-                }
-                ResetConnection => {
-                    let target = Destination::new(self, task, &host.name, &scope, &Map::new())?;
-                    self.run.sessions.reset(&target.endpoint(self, task)?);
+            FlushHandlers => flushing.push(*host),
+            RefreshInventory => {
+                batch.settings.refresh_inventory(batch.run)?;
+                batch.end_hosts_gone_from_inventory();
+            }
+            ClearFacts => batch.hosts.iter().for_each(|host| batch.run.store.forget_facts(&host.name)),
+            ClearHostErrors => {
+                for host in &batch.hosts {
+                    batch.run.failed.lock().remove(&host.name);
+                    batch.run.unreachable.lock().remove(&host.name);
+                    host.state().clear_errors();
                 }
             }
+            EndRole => host.state().leaving_role = task.inherited.role().map(|role| role.identity.clone()),
+            EndHost => {
+                host.state().ending = Ending::Ended;
+                batch.note_hosts_changed();
+            }
+            EndBatch => batch.end_for_all(),
+            EndPlay => {
+                batch.end_for_all();
+                let mut sequel = batch.sequel.lock();
+                *sequel = Sequel::NextPlay.max(*sequel);
+            }
+            ResetConnection => {
+                let destination = Destination::new(batch, task, &host.name, &scope, &Map::new())?;
+                batch.run.sessions.reset(&destination.endpoint(batch, task)?);
+            }
         }
-        self.flush_handlers(&flushing, place)
     }
+    Ok(flushing)
+}
 
-    /// A failed host goes on after the `always` that it is in or waits for. Without one it is out for this play.
-    fn clear_errors(&self, host: &BatchHost) {
-        self.run.failed.lock().remove(&host.name);
-        let was_unreachable = self.run.unreachable.lock().remove(&host.name);
-        let mut state = host.state();
-        state.resumes |= was_unreachable;
-        state.forgiven = true;
-        if state.failing && state.finished_failing {
-            (state.failing, state.finished_failing, state.ended) = (false, false, true);
-        }
-    }
-
-    /// It is shown, but not counted.
-    fn report_skipped_meta(&self, meta: Meta, info: &TaskInfo, host: &BatchHost) {
-        let (action, name) = (meta.name(), &host.name);
-        let consequence = match meta {
-            Meta::FlushHandlers => format!("not running handlers for {name}"),
-            Meta::EndHost | Meta::EndRole => format!("continuing execution for {name}"),
-            Meta::EndBatch => "continuing current batch".into(),
-            Meta::ClearFacts => format!("not clearing facts and fact cache for {name}"),
-            Meta::ClearHostErrors => format!("not clearing host error state for {name}"),
-            _ => "continuing play".into(),
-        };
-        let reason = format!("{action} conditional evaluated to False, {consequence}");
-        let message = if meta == Meta::EndHost { reason.replacen("False", "false", 1) } else { action.into() };
-        self.run.emit(Event::Result(&HostResult {
-            task: info,
-            host: &host.name,
-            delegate: None,
-            status: Status::Skipped,
-            result: Map::new().with("changed", false).with("msg", message).with("skip_reason", reason),
-            error: None,
-            label: None,
-            is_summary: false,
-            ignored: false,
-            always_shown: false,
-            diff: false,
-        }));
-    }
+/// A skipped `meta` task is shown, but not counted.
+fn report_skipped(batch: &Batch, meta: Meta, info: &TaskInfo, host: &BatchHost) {
+    let (action, name) = (meta.name(), &host.name);
+    let consequence = match meta {
+        Meta::FlushHandlers => format!("not running handlers for {name}"),
+        Meta::EndHost | Meta::EndRole => format!("continuing execution for {name}"),
+        Meta::EndBatch => "continuing current batch".into(),
+        Meta::ClearFacts => format!("not clearing facts and fact cache for {name}"),
+        Meta::ClearHostErrors => format!("not clearing host error state for {name}"),
+        _ => "continuing play".into(),
+    };
+    let reason = format!("{action} conditional evaluated to False, {consequence}");
+    let message = if meta == Meta::EndHost { reason.replacen("False", "false", 1) } else { action.into() };
+    batch.run.emit(Event::Result(&HostResult {
+        task: info,
+        host: &host.name,
+        delegate: None,
+        status: Status::Skipped,
+        result: Map::new().with("changed", false).with("msg", message).with("skip_reason", reason),
+        error: None,
+        label: None,
+        is_summary: false,
+        ignored: false,
+        always_shown: false,
+        diff: false,
+    }));
 }

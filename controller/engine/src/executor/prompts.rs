@@ -1,4 +1,4 @@
-//! `vars_prompt`.
+//! `vars_prompt`: asks for a play's variables on the terminal before it starts.
 
 use std::io::{IsTerminal, Write};
 

@@ -1,4 +1,6 @@
-//! A result on its way from an action to the playbook and the report.
+//! What came of a task, as plain data: the result that the playbook sees, and what the engine is to do about it.
+//!
+//! It holds everything unmasked. [`TaskResult::report`] makes the view that listeners get.
 
 use base::diagnostic::{Diagnostic, Kind, Origin, warn};
 use base::value::{Map, Value};
@@ -6,37 +8,58 @@ use jinja::splitlines;
 use protocol::{HINT_KEY, PARAMETER_KEY};
 use transport::session::is_connection_variable;
 
-use super::includes::Inclusion;
-use super::{HostResult, Status, TaskInfo};
+use super::event::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
 use crate::inventory::Name;
+use crate::playbook::{RoleArgs, TaskFileArgs};
 use crate::vars::VarUpdate;
 
 const CENSORED: &str = "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 pub const CENSORED_LABEL: &str = "(censored due to no_log)";
-pub const NO_TRACEBACK: &str = "(traceback unavailable)";
+const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 /// What came of a task for one host, or of one of its loop items.
 #[derive(Default)]
 pub struct TaskResult {
-    pub result: Map,
+    /// What `register` stores.
+    pub fields: Map,
     pub error: Option<Diagnostic>,
-    /// Each with the host that learns it, where `delegate_facts` names one.
+    /// Each with the host that it is for, where `delegate_facts` makes that another than the task's own.
     pub var_updates: Vec<(Option<Name>, VarUpdate)>,
     pub stats: Vec<CustomStats>,
     pub notifications: Vec<Value>,
     pub inclusions: Vec<Inclusion>,
+    /// How reports name the host that it was delegated to.
     pub delegate: Option<String>,
     pub label: Option<String>,
+    /// Whether it sums up the items of a loop.
     pub is_summary: bool,
     /// An interrupt or a lost link ended its loop early. What the items changed counts, but the task is not `ok`.
     pub is_cut_short: bool,
+    /// Whether `ignore_errors` or `ignore_unreachable` lets the host go on.
     pub ignored: bool,
     pub no_log: bool,
-    /// Hides the result of a skipped task, and leaves its item without a label.
+    /// A skipped task has text for `no_log`, which Ansible takes for true: its result is hidden, and its item has no label.
     pub has_unread_no_log: bool,
     pub always_shown: bool,
     pub diff: bool,
+}
+
+/// What an include asks for, for one host and item.
+pub struct Inclusion {
+    pub args: IncludeArgs,
+    /// The loop's variables.
+    pub item: Map,
+    /// Of the item, in this host's loop.
+    pub index: Option<usize>,
+    pub label: Option<String>,
+    pub no_log: bool,
+}
+
+#[derive(PartialEq)]
+pub enum IncludeArgs {
+    Tasks(TaskFileArgs),
+    Role(RoleArgs),
 }
 
 impl From<Done> for TaskResult {
@@ -44,14 +67,16 @@ impl From<Done> for TaskResult {
         let mut result = Map::new().with("changed", false).with("failed", false);
         result.update(&done.result);
         for (stream, lines) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-            if let Some(text) = result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(lines)) {
+            if !result.contains(lines)
+                && let Some(text) = result.get(stream).and_then(Value::as_str)
+            {
                 result.insert(lines, split_lines(text));
             }
         }
         let has_bad_code = done.result.get("rc").is_some_and(|code| code.is_truthy() && code.as_str() != Some("0"));
         let var_updates = done.var_updates.into_iter().map(|update| (None, update)).collect();
-        let mut outcome = Self {
-            result,
+        let mut this = Self {
+            fields: result,
             var_updates,
             stats: done.stats.into_iter().collect(),
             always_shown: done.always_shown,
@@ -59,9 +84,9 @@ impl From<Done> for TaskResult {
             ..Self::default()
         };
         if done.result.get("failed").map_or(has_bad_code, Value::is_truthy) {
-            outcome.set_failed(done.error);
+            this.set_failed(done.error);
         }
-        outcome
+        this
     }
 }
 
@@ -113,15 +138,27 @@ impl TaskResult {
         Done::failure(error.context("Task failed")).into()
     }
 
+    pub fn skipped(condition: &Value) -> Self {
+        let result = Map::new().with("skipped", true).with("skip_reason", "Conditional result was False");
+        Done::from(result.with("false_condition", condition.inert())).into()
+    }
+
+    pub fn timed_out(seconds: i64) -> Self {
+        let error = Diagnostic::new(format!("Timed out after {seconds} second(s)."));
+        let mut this = Self::aborted(error.hint("Raise the task's 'timeout'."));
+        this.fields.insert("timedout", Map::new().with("frame", NO_TRACEBACK).with("period", seconds));
+        this
+    }
+
     pub fn unreachable(error: Diagnostic) -> Self {
-        let mut outcome = Self::aborted(error);
-        outcome.result.insert("failed", false);
-        outcome.result.insert("unreachable", true);
-        outcome
+        let mut this = Self::aborted(error);
+        this.fields.insert("failed", false);
+        this.fields.insert("unreachable", true);
+        this
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.result.flag(name)
+        self.fields.flag(name)
     }
 
     pub fn status(&self) -> Status {
@@ -135,11 +172,11 @@ impl TaskResult {
     }
 
     pub fn set_failed(&mut self, error: Option<Diagnostic>) {
-        self.result.insert("failed", true);
-        self.result.insert("exception", NO_TRACEBACK);
-        let from_message = || Some(Diagnostic::new(self.result.get("msg")?.to_string()).context("Task failed"));
+        self.fields.insert("failed", true);
+        self.fields.insert("exception", NO_TRACEBACK);
+        let from_message = || Some(Diagnostic::new(self.fields.get("msg")?.to_string()).context("Task failed"));
         let from_code =
-            || Some(Diagnostic::new(format!("Task failed with rc {}, and no message.", self.result.get("rc")?)));
+            || Some(Diagnostic::new(format!("Task failed with rc {}, and no message.", self.fields.get("rc")?)));
         self.error = error.or_else(from_message).or_else(from_code);
     }
 
@@ -147,17 +184,18 @@ impl TaskResult {
     pub fn overrule(&mut self, error: Diagnostic) {
         let error = error.context("Task failed");
         if !self.flag("msg") {
-            self.result.insert("msg", error.to_string());
+            self.fields.insert("msg", error.to_string());
         }
         self.set_failed(Some(error));
     }
 
-    pub fn forgive(&mut self) {
-        self.result.insert("failed", false);
+    /// For a `failed_when` that does not hold.
+    pub fn suppress_failure(&mut self) {
+        self.fields.insert("failed", false);
         self.error = None;
-        self.result
-            .remove("exception")
-            .map(|exception| self.result.insert("failed_when_suppressed_exception", exception));
+        if let Some(exception) = self.fields.remove("exception") {
+            self.fields.insert("failed_when_suppressed_exception", exception);
+        }
     }
 
     /// The one place where `no_log` is applied: no listener sees more than this.
@@ -172,9 +210,9 @@ impl TaskResult {
             delegate: self.delegate.as_deref(),
             status: self.status(),
             result: if self.no_log || self.has_unread_no_log {
-                censor(&self.result, self.is_summary)
+                censor(&self.fields, self.is_summary)
             } else {
-                self.result.clone()
+                self.fields.clone()
             },
             error,
             label: self.shown_label(),
@@ -196,16 +234,19 @@ impl TaskResult {
 
 /// The name of an undefined variable is no secret, and without it the author could not find a typing error.
 fn censor_error(error: &Diagnostic, task: Origin) -> Diagnostic {
-    let place = task.file_and_line();
+    let location = task.file_and_line();
     Diagnostic::new(match undefined_name(error) {
-        Some(name) => format!("Task failed at {place}: '{name}' is undefined. no_log hides the rest."),
-        None => format!("Task failed at {place}. no_log hides the reason."),
+        Some(name) => format!("Task failed at {location}: '{name}' is undefined. no_log hides the rest."),
+        None => format!("Task failed at {location}. no_log hides the reason."),
     })
 }
 
 /// Only a name that the author wrote in a plain file: a key that is missing may be computed from a secret.
 fn undefined_name(error: &Diagnostic) -> Option<&str> {
-    let source = error.origin().filter(|_| error.kind() == Kind::Undefined)?.source.text()?;
+    if error.kind() != Kind::Undefined {
+        return None;
+    }
+    let source = error.origin()?.source.text()?;
     if let Some(variable) = error.cause().strip_prefix('\'').and_then(|rest| rest.strip_suffix("' is undefined")) {
         return source.contains(variable).then_some(variable);
     }
@@ -216,8 +257,10 @@ fn undefined_name(error: &Diagnostic) -> Option<&str> {
 
 fn censor(result: &Map, is_summary: bool) -> Map {
     let mut censored = Map::new().with("censored", CENSORED).with("changed", result.flag("changed"));
-    result.get("attempts").and_then(Value::to_int).map(|attempts| censored.insert("attempts", attempts));
-    if let Some(items) = result.get("results").and_then(Value::as_list).filter(|_| is_summary) {
+    if let Some(attempts) = result.get("attempts").and_then(Value::to_int) {
+        censored.insert("attempts", attempts);
+    }
+    if is_summary && let Some(items) = result.get("results").and_then(Value::as_list) {
         censored.insert(
             "results",
             items.iter().filter_map(Value::as_map).map(|item| censor(item, false)).collect::<Value>(),

@@ -1,43 +1,42 @@
-//! `--step`.
+//! `--step`: asks before each task whether to run it.
 
 use std::time::Duration;
 
 use base::diagnostic::{Context, Diagnostic, Result, status_line};
 
-use super::{Event, Run, TaskInfo};
+use super::event::{Event, TaskInfo};
+use super::run::Run;
 
-impl Run<'_> {
-    /// Whether the task is to run. Hosts that run freely ask one at a time.
-    pub(super) fn takes_step(&self, task: &TaskInfo, host: &str) -> Result<bool> {
-        let mut stepping = self.stepping.lock();
-        if !*stepping {
-            return Ok(true);
-        } else if self.interrupt.is_raised() {
+/// Whether the task is to run. Hosts that run freely ask one at a time.
+pub fn confirm(run: &Run, task: &TaskInfo, host: &str) -> Result<bool> {
+    let mut stepping = run.stepping.lock();
+    if !*stepping {
+        return Ok(true);
+    } else if run.interrupt.is_raised() {
+        return Ok(false);
+    }
+    let _hold = status_line::hold();
+    let on_host = if task.in_lockstep { String::new() } else { format!(" on {host}") };
+    let title = task.source.written_title();
+    let question = format!("Perform task: {}: {title}{on_host} (N)o/(y)es/(c)ontinue: ", task.kind());
+    run.listener.observe(&Event::Question(&question));
+    // A blocked read would not notice Ctrl-C.
+    let reader = std::thread::spawn(|| std::io::stdin().lines().next().transpose());
+    while !reader.is_finished() {
+        if !run.interrupt.sleep(Duration::from_millis(10)) {
             return Ok(false);
         }
-        let _hold = status_line::hold();
-        let place = if task.in_lockstep { String::new() } else { format!(" on {host}") };
-        let title = task.source.written_title();
-        let question = format!("Perform task: {}: {title}{place} (N)o/(y)es/(c)ontinue: ", task.kind());
-        self.listener.observe(&Event::Question(&question));
-        // A blocked read would not notice Ctrl-C.
-        let reader = std::thread::spawn(|| std::io::stdin().lines().next().transpose());
-        while !reader.is_finished() {
-            if !self.interrupt.sleep(Duration::from_millis(10)) {
-                return Ok(false);
-            }
-        }
-        let answer = reader.join().unwrap_or(Ok(None)).context(|| "Unable to read the answer")?.ok_or_else(|| {
-            Diagnostic::new("--step got no answer, because the input has ended.")
-                .hint("Run it on a terminal, or give it a line with y, n or c for each task.")
-        })?;
-        self.listener.observe(&Event::Answered(&question));
-        self.epoch.advance();
-        let answer = answer.trim().to_lowercase();
-        *stepping = !matches!(answer.as_str(), "c" | "continue");
-        let is_taken = !*stepping || matches!(answer.as_str(), "y" | "yes");
-        // Results that have waited go before this host's next question.
-        parking_lot::MutexGuard::unlock_fair(stepping);
-        Ok(is_taken)
     }
+    let answer = reader.join().unwrap_or(Ok(None)).context(|| "Unable to read the answer")?.ok_or_else(|| {
+        Diagnostic::new("--step got no answer, because the input has ended.")
+            .hint("Run it on a terminal, or give it a line with y, n or c for each task.")
+    })?;
+    run.listener.observe(&Event::Answered(&question));
+    run.epoch.advance();
+    let answer = answer.trim().to_lowercase();
+    *stepping = !matches!(answer.as_str(), "c" | "continue");
+    let is_taken = !*stepping || matches!(answer.as_str(), "y" | "yes");
+    // Results that have waited go before this host's next question.
+    parking_lot::MutexGuard::unlock_fair(stepping);
+    Ok(is_taken)
 }

@@ -1,4 +1,7 @@
-//! How hosts share the `forks` that may work at once.
+//! The strategies, and the threads that they run hosts on.
+//!
+//! `linear` spreads each task over [`Workers`], and `host_pinned` each whole play. `free` gives every host a thread, and
+//! [`Turns`] lets only some of them work at once.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -7,8 +10,10 @@ use base::config::{Config, Provenance};
 use base::diagnostic::{Diagnostic, Result};
 use parking_lot::{Condvar, Mutex};
 
-use super::STACK_SIZE;
 use crate::playbook::short_name;
+
+/// For every thread that runs tasks. Templates recurse deeply, and a page of stack costs nothing until it is used.
+pub const STACK_SIZE: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {

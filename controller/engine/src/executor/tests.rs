@@ -1,16 +1,21 @@
-//! Runs small playbooks of tasks that stay on the controller, and looks at the identities that their hosts meet.
+//! Runs small playbooks of tasks that stay on the controller.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
+use base::config::Config;
 use base::value::Map;
 use base::vault::Vault;
 use jinja::Environment;
+use parking_lot::Mutex;
+use transport::session::Sessions;
 
 use super::*;
 use crate::playbook::{Files, Playbook, Step, TaskId};
-use crate::vars::Inputs;
+use crate::vars::{Inputs, Store};
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
+    ("registers.yml", "- {hosts: all, tasks: [{fail: , register: answer}], handlers: [{name: restart, debug: }]}"),
     ("other.yml", "- {hosts: all, gather_facts: false, roles: [web]}"),
     ("outer.yml", "- {include_tasks: inner.yml, loop: [same, same], loop_control: {loop_var: inner}}"),
     ("inner.yml", "- debug:"),
@@ -60,7 +65,7 @@ fn ids_by_host(hosts: &str, strategy: &str, names: &[&str]) -> BTreeMap<String, 
     with_playbook(hosts, strategy, names, |store, playbook| {
         let (started, interrupt) = (Started::default(), Interrupt::default());
         let sessions = Sessions::new(store.config(), interrupt.flag());
-        let verdict = Run::new(store, &sessions, &started, &interrupt, Options::default()).plays(&playbook.plays);
+        let verdict = run_plays(&Run::new(store, &sessions, &started, &interrupt, Options::default()), &playbook.plays);
         assert_eq!(verdict.unwrap(), Verdict::Ok);
         started.0.into_inner()
     })
@@ -104,5 +109,44 @@ fn a_block_has_a_path_and_keywords_of_its_own() {
         let Step::Block(block) = &steps[0] else { panic!("no block") };
         assert_eq!(block.path.to_string(), "site.yml[0] > plays[0] > roles[0] > web > tasks/main.yml > tasks[0]");
         assert!(block.keywords.always.written().is_some() && block.keywords.strategy.written().is_none());
+    });
+}
+
+#[test]
+fn a_result_that_was_never_sent_can_be_finished() {
+    with_playbook("a,", "linear", &["registers.yml"], |store, playbook| {
+        let (started, interrupt, play) = (Started::default(), Interrupt::default(), &playbook.plays[0]);
+        let sessions = Sessions::new(store.config(), interrupt.flag());
+        let run = Run::new(store, &sessions, &started, &interrupt, Options::default());
+        let templar = play.vars.scope(None, None).unwrap().into_templar();
+        let settings = play_settings::PlaySettings::read(&run, play, &templar).unwrap();
+        let batch = batch::Batch::new(&run, play, &settings, play.vars.clone(), &settings.hosts).unwrap();
+        notifications::add_handlers(&batch, &play.handlers).unwrap();
+        let (task, host) = (Step::main_tasks(&play.sections[1])[0], &batch.hosts[0]);
+        let context = task::TaskContext {
+            batch: &batch,
+            task,
+            id: &TaskId { path: task.path.clone(), iterations: Default::default() },
+            info: &TaskInfo {
+                source: task.clone(),
+                title: "".into(),
+                module: "".into(),
+                check: false,
+                in_lockstep: true,
+            },
+            host,
+            recovery: Default::default(),
+            claim: &run.forks.claim(&"".into()),
+            control: &Default::default(),
+            shares_result: false,
+        };
+        let scope = || batch.scope(&task.inherited, Some(&host.name)).unwrap();
+        let fields = Map::new().with("changed", true).with("stdout", "recorded");
+        let recorded =
+            results::TaskResult { fields: fields.clone(), notifications: vec!["restart".into()], ..Default::default() };
+        task::finish(&context, recorded, scope()).unwrap();
+        assert_eq!(scope().stored("answer"), Some(fields.into()));
+        assert_eq!(host.state().notifications, ["restart"]);
+        assert_eq!(run.stats.lock().of(&host.name).changed, 1);
     });
 }

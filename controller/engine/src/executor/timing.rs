@@ -2,12 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use base::diagnostic::Result;
 pub use transport::connection::meter::Phase;
-use transport::connection::meter::{self, Reading};
-
-use super::Event;
-use super::job::{Finished, TaskContext};
+use transport::connection::meter::Reading;
 
 pub struct Timing {
     /// The task's name before rendering, which holds no variable's value.
@@ -55,19 +51,5 @@ impl Split {
         self.transport += other.transport;
         self.module += other.module;
         self.waiting += other.waiting;
-    }
-}
-
-impl TaskContext<'_> {
-    /// Runs it, and reports its timing if the run asks for that.
-    pub fn run_timed(&self) -> Result<Finished> {
-        if !self.batch.run.options.timed || self.batch.run.interrupt.is_raised() {
-            return self.run();
-        }
-        let start = Instant::now();
-        let (finished, reading) = meter::measure(|| self.run());
-        let timing = Timing { start, length: start.elapsed(), reading, written_title: self.task.written_title() };
-        self.emit(Event::Timed { task: self.info, host: self.host(), timing: &timing });
-        finished
     }
 }

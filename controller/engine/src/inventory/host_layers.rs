@@ -60,9 +60,10 @@ impl Inventory {
         let Some(host) = self.hosts.get(name) else {
             return Map::new();
         };
-        // For a host list, Ansible has the word and not the null.
-        let folder = |source: &str| {
-            Path::new(source).parent().filter(|_| source.starts_with('/')).map_or("None".into(), Value::from)
+        // A list of hosts on the command line has no folder, and Ansible gives the text "None" for it.
+        let folder = |source: &str| match Path::new(source).parent() {
+            Some(folder) if source.starts_with('/') => Value::from(folder),
+            _ => "None".into(),
         };
         let folder = host.source.as_deref().map(folder);
         Map::new().with("inventory_file", host.source.clone().map(name_value)).with("inventory_dir", folder)
@@ -71,7 +72,10 @@ impl Inventory {
 
 fn identity_vars(host: &Name, mut groups: Vec<Name>) -> Map {
     groups.sort();
-    let short = host.split('.').next().filter(|_| host.parse::<IpAddr>().is_err()).unwrap_or(host);
+    let short = match host.split_once('.') {
+        Some((first, _)) if host.parse::<IpAddr>().is_err() => first,
+        _ => host,
+    };
     Map::new()
         .with("inventory_hostname", name_value(host.clone()))
         .with("inventory_hostname_short", short)

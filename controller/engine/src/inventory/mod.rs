@@ -1,4 +1,7 @@
 //! Hosts, groups, their variables, and the patterns that select them.
+//!
+//! An [`Inventory`] holds what its sources say, with no variable merged: a host's variables are put together as layers when
+//! they are asked for. Groups form a graph without cycles below `all`.
 
 mod address;
 mod host_layers;
@@ -256,7 +259,9 @@ impl Host {
     fn settle_ungrouped(&mut self) -> bool {
         self.groups.retain(|group| &**group != UNGROUPED);
         let ungrouped = self.groups.iter().all(|group| &**group == ALL);
-        self.groups.extend(ungrouped.then(|| UNGROUPED.into()));
+        if ungrouped {
+            self.groups.push(UNGROUPED.into());
+        }
         ungrouped
     }
 }

@@ -89,8 +89,10 @@ pub fn vars_files_at(path: &Path, extensions: &[impl AsRef<str>]) -> Result<Vec<
             if depth == 0 || extension.is_none() {
                 pending.extend(list(&path)?.into_iter().rev().map(|entry| (entry, depth + 1)));
             }
-        } else if depth == 0 || extension.is_none_or(|found| extensions.iter().any(|valid| valid.as_ref() == found)) {
-            files.extend(path.exists().then(|| path.clone()));
+        } else if (depth == 0 || extension.is_none_or(|found| extensions.iter().any(|valid| valid.as_ref() == found)))
+            && path.exists()
+        {
+            files.push(path);
         }
     }
     Ok(files)

@@ -30,7 +30,7 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
         }
     }
     for problem in module.check_literal(&literal, &unknown) {
-        // The installed module takes over then.
+        // For arguments that errand's own module refuses, the installed collection's module runs in its place.
         if problem.is_refusal
             && module.run.is_some()
             && inherited.catalog.file(Kind::Module, &module.full_name()).is_some()

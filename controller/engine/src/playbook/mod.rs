@@ -100,7 +100,10 @@ impl Playbook {
     pub fn locate(name: &str, base: &Path, files: &Files) -> Result<PathBuf> {
         let path = paths::absolute(&base.join(paths::expand_home(name)));
         let in_collection = || {
-            let (collection, short) = split_name(name).filter(|_| !path.exists())?;
+            if path.exists() {
+                return None;
+            }
+            let (collection, short) = split_name(name)?;
             files.catalog().add_collections_beside(base);
             let folder = files.catalog().collection(collection)?.path.join("playbooks");
             playbook_files(short).map(|file| folder.join(file)).find(|path| path.is_file())

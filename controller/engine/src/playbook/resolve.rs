@@ -1,4 +1,4 @@
-//! Which module a name means.
+//! Which module a name means: one in a listed collection, a file in `library/`, or errand's own, in that order.
 
 use base::collections::{BUILTIN, Catalog, Kind, LEGACY, is_known, known_names, split_name, without_legacy};
 use base::diagnostic::{Diagnostic, Result, warn};
@@ -79,9 +79,10 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
 /// Running errand's own module would leave out whatever the file was put there to do.
 fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
     let short = without_legacy(name);
-    let file = (!short.contains('.') && declares(short, Feature::ReplaceableInAnsible))
-        .then(|| catalog.local_plugins(Kind::Module).get(short).cloned());
-    let Some(file) = file.flatten() else { return Ok(()) };
+    if short.contains('.') || !declares(short, Feature::ReplaceableInAnsible) {
+        return Ok(());
+    }
+    let Some(file) = catalog.local_plugins(Kind::Module).get(short).cloned() else { return Ok(()) };
     Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
         .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))
 }
@@ -100,7 +101,10 @@ pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String
     }
     let full_name = native.full_name();
     let is_preferred = native.has(Feature::StandIn) || catalog.is_own_copy(Kind::Module, &full_name);
-    let file = is_preferred.then(|| catalog.file(Kind::Module, &full_name)).flatten()?;
+    if !is_preferred {
+        return None;
+    }
+    let file = catalog.file(Kind::Module, &full_name)?;
     if !native.has(Feature::StandIn) && catalog.action_plugin_of(&full_name).is_some() {
         warn(Diagnostic::new(format!("{} needs an action plugin, so errand's own '{name}' runs.", file.display())));
         return None;
@@ -118,7 +122,8 @@ fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
     let (catalog, native) = (search.catalog, built_in(name));
     let is_ordinary = |collection: &&String| ![BUILTIN, LEGACY].contains(&collection.as_str());
     let mut absent = None;
-    for collection in search.collections.iter().filter(is_ordinary).filter(|_| !name.contains('.')) {
+    let listed = if name.contains('.') { &[] } else { search.collections };
+    for collection in listed.iter().filter(is_ordinary) {
         let full_name = format!("{collection}.{name}");
         if built_in(&full_name).is_some() {
             break;

@@ -1,4 +1,6 @@
-//! The modules and plugins that content names, found without running it.
+//! The modules and plugins that content names, found without running it, for `--list-modules`.
+//!
+//! It follows includes too, as far as their names can be told without a host.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -22,7 +24,7 @@ pub struct ContentScan {
 }
 
 impl ContentScan {
-    /// `files` must be made for a survey.
+    /// `files` must come from [`Files::allowing_missing`].
     pub fn new(files: Arc<Files>) -> Self {
         Self { files, modules: BTreeSet::new(), plugins: BTreeSet::new(), visited: HashSet::new() }
     }
@@ -92,9 +94,11 @@ impl ContentScan {
         let own = &task.keywords;
         let conditions =
             [&own.when, &own.changed_when, &own.failed_when, &own.until].into_iter().flat_map(|list| list.iter());
-        let asserted =
-            task.call().filter(|_| task.module() == Some("assert")).map(|call| keywords::list(&call.args, "that"));
-        for condition in conditions.chain(&asserted.unwrap_or_default()) {
+        let asserted = match task.call() {
+            Some(call) if task.module() == Some("assert") => keywords::list(&call.args, "that"),
+            _ => Vec::new(),
+        };
+        for condition in conditions.chain(&asserted) {
             let environment = &self.files.store.inputs.environment;
             self.plugins.extend(
                 condition.as_text().iter().flat_map(|text| environment.plugins_in_text(text, !text.is_template())),
@@ -124,7 +128,9 @@ impl ContentScan {
         if call.module.as_deref() == Some("shell") {
             self.modules.extend(super::local_module(self.files.catalog(), "command"));
         }
-        if let Some(source) = call.args.get("src").filter(|_| call.module.as_deref() == Some("template")) {
+        if call.module.as_deref() == Some("template")
+            && let Some(source) = call.args.get("src")
+        {
             self.add_template(&play.vars.dir.join(source.to_string()));
         }
     }

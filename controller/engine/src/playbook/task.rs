@@ -79,6 +79,10 @@ impl Task {
         self.call()?.module.as_deref()
     }
 
+    pub fn is_include(&self) -> bool {
+        matches!(self.action, Action::IncludeTasks(_) | Action::IncludeRole(_))
+    }
+
     pub fn declares(&self, feature: sdk::Feature) -> bool {
         self.call().is_some_and(|call| call.declares(feature))
     }

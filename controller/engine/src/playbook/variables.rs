@@ -112,7 +112,7 @@ impl PlayVars {
         }
         scope.extend(&self.vars);
         for entry in self.vars_files.iter() {
-            let vars = self.vars_file(entry, &scope, host.filter(|_| task.is_some()))?;
+            let vars = self.vars_file(entry, &scope, task.and(host))?;
             scope.push(Layer::new(Level::VarsFiles, vars));
         }
         scope.extend(&self.role_vars);
@@ -120,14 +120,18 @@ impl PlayVars {
             scope.extend(&task.role_layers.vars);
             scope.extend(&task.vars);
         }
-        host.inspect(|host| scope.push_runtime_vars(host));
+        if let Some(host) = host {
+            scope.push_runtime_vars(host);
+        }
         if let Some(task) = task {
             scope.extend(&task.role_layers.params);
             scope.extend(&task.include_params);
         }
         scope.push_command_line();
         scope.push(Layer::new(Level::Magic, self.magic.clone()));
-        task.inspect(|task| scope.push(Layer::new(Level::Magic, task.magic.clone())));
+        if let Some(task) = task {
+            scope.push(Layer::new(Level::Magic, task.magic.clone()));
+        }
         Ok(scope)
     }
 

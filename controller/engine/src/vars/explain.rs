@@ -39,11 +39,14 @@ impl Scope {
         };
         let definitions: Vec<Definition> = self.layers.iter().rev().filter_map(define).collect();
         let written = definitions.first().map(|winner| winner.value.as_str()).unwrap_or_default();
-        let outcome = match self.is_safe_to_render(name).then(|| self.templar().resolve(name)) {
-            None => format!("= {written}"),
-            Some(Ok(Some(value))) => format!("= {}", shown(&value)),
-            Some(Ok(None)) => "is undefined".into(),
-            Some(Err(error)) => format!("= {written} (not rendered: {})", error.cause()),
+        let outcome = if self.is_safe_to_render(name) {
+            match self.templar().resolve(name) {
+                Ok(Some(value)) => format!("= {}", shown(&value)),
+                Ok(None) => "is undefined".into(),
+                Err(error) => format!("= {written} (not rendered: {})", error.cause()),
+            }
+        } else {
+            format!("= {written}")
         };
         Explanation { name: name.into(), outcome, definitions }
     }
@@ -74,7 +77,7 @@ impl Scope {
         value.holds_secret() || template_words(value).into_iter().any(&mut leads_there)
     }
 
-    /// A lookup could run a command.
+    /// Explaining must show no secret and have no effect, and a lookup could run a command.
     fn is_safe_to_render(&self, name: &str) -> bool {
         let reference = Text::authored(&format!("{{{{ {name} }}}}"), None).into();
         !self.reaches(&reference, &[&OPAQUE[..], &["lookup", "query", "q"]].concat(), &mut BTreeSet::new())
@@ -94,7 +97,7 @@ fn template_words(value: &Value) -> BTreeSet<&str> {
     }
 }
 
-/// Numbers and flags carry no mark, but their key does.
+/// Numbers and flags carry no vault mark, so it is their key that shows an encrypted file.
 fn is_from_encrypted_file(vars: &Map, name: &str) -> bool {
     vars.contains(name) && vars.keys().any(|key| key.as_str() == Some(name) && key.holds_secret())
 }

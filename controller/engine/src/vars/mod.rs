@@ -1,4 +1,7 @@
 //! What a run knows about its hosts, and the variables that a template sees.
+//!
+//! The [`Store`] holds what lasts for the run. A [`Scope`] is a stack of layers, taken from it and from the playbook, for
+//! one host and task. Layers are shared, so making a scope copies no variable.
 
 mod explain;
 mod fact_cache;

@@ -1,13 +1,16 @@
-//! What tasks have taught one host.
+//! The variables that tasks have given one host while the run goes on: facts, `include_vars`, `set_fact` and `register`.
+//!
+//! They are kept apart because each kind has its own rank among the layers.
 
 use base::config::Config;
 use base::value::{Map, Value};
 
 use crate::inventory::combine;
 
+/// Variables that a task sets.
 #[derive(Clone, Debug)]
 pub enum VarUpdate {
-    /// From a module or a cacheable `set_fact`. They are weak, and go into the fact cache.
+    /// From a module or a cacheable `set_fact`. Play variables override them, and they go into the fact cache.
     Facts(Map),
     /// From `include_vars`.
     Included(Map),
@@ -48,7 +51,7 @@ impl RuntimeVars {
         match update {
             VarUpdate::Facts(facts) => {
                 self.facts.update(facts);
-                // Between `ansible_x` and `x`, the order of all the facts decides.
+                // `ansible_x` and `x` are one key in `ansible_facts`, where the later fact wins, so that is then built anew.
                 let has_twin = |name: &str| match name.strip_prefix("ansible_") {
                     Some(short) if self.facts.contains(short) => true,
                     _ => self.facts.contains(&format!("ansible_{name}")),

@@ -14,7 +14,7 @@ use super::runtime::without_prefixes;
 use super::{Store, VarUpdate};
 use crate::inventory::{Layer, Level, Name, name_value, split_pattern};
 
-/// Built from the weakest layer to the strongest.
+/// It is built from the weakest layer to the strongest, and a name is searched from the strongest down.
 #[derive(Clone)]
 pub struct Scope {
     store: Arc<Store>,
@@ -91,7 +91,7 @@ impl Scope {
         self.layers.insert(0, layer);
     }
 
-    /// Lets the rest of a task see what its earlier items or attempts learned. As in Ansible, that beats even `-e`.
+    /// Lets the rest of a task see the variables that its earlier items or attempts set. As in Ansible, that beats even `-e`.
     pub fn preview(&mut self, update: &VarUpdate) {
         let vars = match update {
             VarUpdate::Facts(facts) => {
@@ -126,8 +126,9 @@ impl Scope {
     pub fn stored(&self, name: &str) -> Option<Value> {
         let mut definitions = self.layers.iter().rev().filter_map(|layer| Some((layer.level, layer.vars.get(name)?)));
         let (level, strongest) = definitions.next()?;
-        let Some(mut merged) = strongest.as_map().filter(|_| self.merges_maps && level != Level::Loop).cloned() else {
-            return Some(strongest.clone());
+        let mut merged = match strongest {
+            Value::Map(map) if self.merges_maps && level != Level::Loop => map.clone(),
+            _ => return Some(strongest.clone()),
         };
         for weaker in definitions.map_while(|(_, value)| value.as_map()) {
             let stronger = std::mem::replace(&mut merged, weaker.clone());

@@ -1,4 +1,4 @@
-//! The inventory, the command line's variables, and what each host has learned so far.
+//! The inventory, the command line's variables, and the variables that tasks have given each host so far.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -103,13 +103,15 @@ impl Store {
         changed
     }
 
-    /// What tasks have added stays.
+    /// Reads the sources again, and repeats on them what `add_host` and `group_by` have changed.
     pub fn reread_inventory(&self) -> Result<()> {
         let mut fresh = read_view(&self.inputs, self.fact_cache.as_ref())?;
         self.changes.lock().iter().try_for_each(|change| change(&mut fresh.inventory).map(drop))?;
         fresh.inventory.reconcile()?;
         let playbook_dir = std::mem::replace(&mut *self.view.write(), fresh).playbook_dir;
-        playbook_dir.inspect(|dir| self.set_playbook_dir(dir));
+        if let Some(dir) = playbook_dir {
+            self.set_playbook_dir(&dir);
+        }
         Ok(())
     }
 
@@ -173,7 +175,9 @@ impl Store {
             if self.inputs.explaining {
                 drop_repeats(&mut layers);
             }
-            if let Some(python) = self.python.as_deref().filter(|_| view.inventory.is_implicit_localhost(host)) {
+            if view.inventory.is_implicit_localhost(host)
+                && let Some(python) = self.python.as_deref()
+            {
                 let position = layers.iter().position(|layer| layer.level == Level::Magic).unwrap_or(0);
                 layers.insert(
                     position,
@@ -223,7 +227,9 @@ impl Store {
 
     pub fn forget_facts(&self, host: &Name) {
         self.runtime_vars.write().entry(host.clone()).or_default().forget_facts();
-        self.fact_cache.as_ref().inspect(|cache| cache.remove(host));
+        if let Some(cache) = &self.fact_cache {
+            cache.remove(host);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use base::config::settings::base::DEFAULT_FORKS;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Map;
 use clap::Args;
-use engine::executor::Options;
+use engine::executor::{Options, run_plays};
 use engine::playbook::{Files, Play};
 use measurements::Recorder;
 
@@ -55,7 +55,7 @@ pub fn run(flags: &BenchFlags, context: CommandContext) -> Result<CommandStatus>
     let play = Play::ad_hoc(&play, &dir, &Files::new(store.clone()))?;
     let recorder = Recorder::new(&hosts);
     let options = Options { check: true, timed: true, ..Options::default() };
-    let status = drive(&store, &screen, &[&recorder], options, |run| run.plays(&[play]))?;
+    let status = drive(&store, &screen, &[&recorder], options, |run| run_plays(run, &[play]))?;
     let measurements = recorder.into_measurements();
     screen.say(Tone::Plain, &if flags.json { summary::json(&measurements) } else { summary::table(&measurements) });
     Ok(if status == 0 && measurements.values().any(|host| host.has_failed) { 2 } else { status })

@@ -13,7 +13,7 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::{Map, Value};
 use clap::Args;
 use container::{Container, ContainerFlags};
-use engine::executor::{ContainerOverride, Options, Verdict};
+use engine::executor::{ContainerOverride, Options, Verdict, run_plays};
 use run::{RunSummary, TestInputs, TestRun};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -174,7 +174,7 @@ fn perform(
             return Ok(Verdict::Interrupted);
         }
         screen.banner(&format!("TEST [{}]", step.title()));
-        run.plays(&test_run.plays)
+        run_plays(run, &test_run.plays)
     })?;
     drop(report);
     let changed = summary.changed.into_inner();

@@ -1,10 +1,11 @@
-//! Renders a task's arguments and environment.
+//! Renders a task's arguments, with its `module_defaults` under them, and its environment.
 
 use base::diagnostic::{Diagnostic, Kind, Result};
 use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Value};
 use jinja::Templar;
 
+use crate::action::is_gather_facts;
 use crate::action::local::is_left_unrendered;
 use crate::playbook::{Inherited, ModuleCall, declares, local_module};
 
@@ -24,15 +25,15 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
             .hint("Write each argument as key=value, with quotes around a value that has spaces."));
     }
     // A role that was loaded after this task may have brought a module of its name.
-    let replacement = (!module.contains('.')).then(|| local_module(&inherited.catalog, &call.written)).flatten();
+    let replacement = if module.contains('.') { None } else { local_module(&inherited.catalog, &call.written) };
     Ok((replacement.unwrap_or(module), args))
 }
 
 /// The `module_defaults` of `module`, which need not be the one that `call` names.
 pub fn render_defaults(module: &str, call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<Map> {
-    let defaults = [(crate::action::is_gather_facts(module)).then_some("setup"), Some(module)];
+    let modules: &[&str] = if is_gather_facts(module) { &["setup", module] } else { &[module] };
     let mut args = Map::new();
-    for group in defaults.into_iter().flatten().flat_map(|name| inherited.module_defaults.of(name)) {
+    for group in modules.iter().flat_map(|name| inherited.module_defaults.of(name)) {
         add_group(&mut args, group, call, module, templar)?;
     }
     Ok(args)

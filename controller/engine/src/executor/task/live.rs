@@ -2,21 +2,21 @@
 
 use std::cell::RefCell;
 
-use super::Event;
-use super::job::TaskContext;
+use super::context::TaskContext;
+use crate::executor::event::Event;
 
 /// A line that never ends is shown in pieces of this size.
 const LONGEST_LINE: usize = 1 << 20;
 
 pub struct LiveLines<'a> {
-    job: &'a TaskContext<'a>,
+    context: &'a TaskContext<'a>,
     /// What stdout and stderr have said since their last line ended.
     begun: RefCell<[Vec<u8>; 2]>,
 }
 
 impl<'a> LiveLines<'a> {
-    pub fn new(job: &'a TaskContext<'a>) -> Self {
-        Self { job, begun: RefCell::default() }
+    pub fn new(context: &'a TaskContext<'a>) -> Self {
+        Self { context, begun: RefCell::default() }
     }
 
     pub fn take(&self, is_stderr: bool, chunk: &[u8]) {
@@ -38,6 +38,11 @@ impl<'a> LiveLines<'a> {
     fn emit(&self, is_stderr: bool, line: &[u8]) {
         let line = String::from_utf8_lossy(line);
         let line = line.trim_end_matches(['\r', '\n']);
-        self.job.emit(Event::Output { task: self.job.info, host: self.job.host(), is_stderr, line });
+        self.context.run().emit(Event::Output {
+            task: self.context.info,
+            host: &self.context.host.name,
+            is_stderr,
+            line,
+        });
     }
 }

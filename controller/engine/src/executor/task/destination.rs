@@ -1,4 +1,7 @@
 //! The host that a task runs on: its own, or the one that it is delegated to.
+//!
+//! A delegated task has two sets of variables. Its keywords and arguments are rendered with those of its own host, and
+//! its connection is made from those of the delegate.
 
 use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
@@ -6,7 +9,7 @@ use base::value::{Map, Value};
 use jinja::Templar;
 use transport::session::{Endpoint, Keywords};
 
-use super::batch::Batch;
+use crate::executor::batch::Batch;
 use crate::inventory::{Layer, Level, Name, name_value};
 use crate::playbook::Task;
 use crate::vars::Scope;
@@ -16,8 +19,8 @@ pub struct Destination {
     delegated_vars: Option<Value>,
     /// Over the variables of the task's own host, for its keywords.
     own: Templar,
-    /// Over those of the target, for its connection.
-    reached: Templar,
+    /// Over those of the destination, for its connection.
+    of_destination: Templar,
 }
 
 impl Destination {
@@ -26,13 +29,18 @@ impl Destination {
         let own = scope.templar();
         let Some(written) = task.keywords.delegate_to.get(&own)?.filter(|name| !name.is_empty()) else {
             refuse_lost_delegate(task, &own)?;
-            return Ok(Self { name: host.clone(), delegated_vars: None, reached: own.clone(), own });
+            return Ok(Self { name: host.clone(), delegated_vars: None, of_destination: own.clone(), own });
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
-        let mut reached = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
+        let mut of_destination = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
         // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
-        reached.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
-        Ok(Self { name, delegated_vars: Some(reached.as_value()), own, reached: reached.into_templar() })
+        of_destination.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
+        Ok(Self {
+            name,
+            delegated_vars: Some(of_destination.as_value()),
+            own,
+            of_destination: of_destination.into_templar(),
+        })
     }
 
     pub fn is_delegate(&self) -> bool {
@@ -40,11 +48,11 @@ impl Destination {
     }
 
     pub fn templar(&self) -> &Templar {
-        &self.reached
+        &self.of_destination
     }
 
     pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
-        self.endpoint_of(&self.name, &self.reached, batch, task)
+        self.endpoint_of(&self.name, &self.of_destination, batch, task)
     }
 
     /// The way to the task's own host, if it is delegated.
@@ -103,8 +111,12 @@ impl Destination {
             ),
         ] {
             let value =
-                spellings.iter().find_map(|name| self.reached.resolve(name).ok().flatten()).unwrap_or(otherwise);
-            spellings.iter().filter(|_| !value.is_none()).for_each(|name| _ = vars.insert(*name, value.clone()));
+                spellings.iter().find_map(|name| self.of_destination.resolve(name).ok().flatten()).unwrap_or(otherwise);
+            if !value.is_none() {
+                for name in spellings {
+                    vars.insert(name, value.clone());
+                }
+            }
         }
         if let Some(delegated) = &self.delegated_vars {
             vars.insert("ansible_delegated_vars", Map::new().with(name_value(self.name.clone()), delegated.clone()));

@@ -1,0 +1,168 @@
+//! Hands one task to the hosts that have reached it, and weighs their failures.
+//!
+//! What is the same for all of them is settled here, with the first host's variables: the title, `run_once` and `throttle`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base::diagnostic::{Diagnostic, Result, secrets, warn};
+use base::value::{Text, Value};
+use jinja::{RenderControl, Templar};
+use sdk::Feature;
+use transport::session::Claim;
+
+use super::batch::Batch;
+use super::event::{Event, TaskInfo};
+use super::host::{BatchHost, Recovery, hosts_where};
+use super::includes::{self, Included};
+use super::strategy::Strategy;
+use super::task::{self, TaskContext};
+use super::{failures, meta, stepping};
+use crate::playbook::{Action, Step, Task, TaskId, short_name};
+
+/// What a task leaves for the walk to do before the next one.
+pub enum Dispatched<'a> {
+    Done,
+    /// These hosts run their handlers.
+    Flush(Vec<&'a BatchHost>),
+    Includes(Vec<Included<'a>>),
+}
+
+pub fn run_task<'a>(
+    batch: &Batch,
+    task: &Arc<Task>,
+    hosts: &[&'a BatchHost],
+    recovery: Recovery,
+) -> Result<Dispatched<'a>> {
+    let (run, Some(first)) = (batch.run, hosts.first()) else { return Ok(Dispatched::Done) };
+    batch.refresh_host_lists();
+    let templar = batch.scope(&task.inherited, Some(&first.name))?.into_templar();
+    let info = describe(batch, task, &templar);
+    match &task.action {
+        Action::Meta(Ok(action)) => {
+            run.epoch.advance();
+            return meta::run(batch, *action, &info, hosts).map(Dispatched::Flush);
+        }
+        Action::Meta(Err(error)) => {
+            run.emit(Event::TaskStarted(&info));
+            return Err(error.clone());
+        }
+        _ => {}
+    }
+    let run_once = runs_once(batch, task, &templar)?;
+    let shares_result = run_once && task.keywords.run_once.get(&templar)? == Some(true);
+    let throttle = task.keywords.throttle.get(&templar)?.filter(|limit| *limit > 0);
+    // Still held, it would force a copy of the variables that the task changes.
+    drop(templar);
+    if run.options.step && !stepping::confirm(run, &info, &first.name)? {
+        return Ok(Dispatched::Done);
+    }
+    note_selected(batch, task);
+    run.emit(Event::TaskStarted(&info));
+    let hosts = if run_once { &hosts[..1] } else { hosts };
+    if info.in_lockstep {
+        run.emit(Event::HostsDue { count: hosts.len() });
+    }
+    if run_once {
+        for host in &batch.hosts {
+            host.state().handlers_due.remove(&info.instance());
+        }
+    }
+
+    // In lockstep all hosts queue for a fork at once, which keeps them in order. A host that runs freely queues only
+    // when the throttle has let it through, or it would hold up those behind it.
+    let title = info.title.as_str().into();
+    let claim_fork = || run.forks.claim(&title);
+    let queued: Vec<_> = hosts.iter().map(|host| (*host, info.in_lockstep.then(claim_fork))).collect();
+    let work = |(host, early_claim): &(&BatchHost, Option<Arc<Claim>>)| {
+        within_throttle(batch, task, throttle, || {
+            let claim = &early_claim.clone().unwrap_or_else(claim_fork);
+            let control = &RenderControl::interruptible(run.interrupt.flag());
+            let id = &TaskId { path: task.path.clone(), iterations: host.state().iterations.clone() };
+            let info = &info;
+            let inclusions =
+                task::run(&TaskContext { batch, task, id, info, host, recovery, claim, control, shares_result });
+            claim.release();
+            inclusions
+        })
+    };
+    let inclusions = batch.workers.map(&queued, throttle.map_or(usize::MAX, |limit| limit as usize), work);
+    // After an error, some hosts have not been started and still hold their claim.
+    queued.iter().flat_map(|(_, claim)| claim).for_each(|claim| claim.release());
+    let inclusions = inclusions?;
+
+    if batch.strategy == Strategy::Free && !task.is_include() {
+        batch.turns.pass();
+    }
+    let included = includes::load(batch, &info, hosts, &inclusions, recovery)?;
+    let failed = hosts_where(hosts, |state| !state.is_active() && !state.has_ended());
+    failures::weigh(batch, task, &failed, run_once, recovery)?;
+    Ok(Dispatched::Includes(included))
+}
+
+fn note_selected(batch: &Batch, task: &Task) {
+    let is_implicit = || Step::contains(&batch.play.fact_gathering, &task.path);
+    if matches!(task.action, Action::Module(_)) && batch.run.tags.asks_for(&task.inherited.tags) && !is_implicit() {
+        batch.run.stats.lock().coverage.has_selected_task = true;
+    }
+}
+
+fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
+    let render =
+        |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
+    let name = task.name.as_ref().map(|name| match render(name) {
+        Some(rendered) if name.is_template() => rendered.hidden_name(),
+        _ => name.to_string(),
+    });
+    let module = match task.module() {
+        Some(module) => module.into(),
+        None => short_name(&render(&task.written_action).unwrap_or_default().to_string()).into(),
+    };
+    TaskInfo {
+        source: task.clone(),
+        title: task.title(name.as_deref().map(secrets::mask).as_deref()),
+        module,
+        check: task.keywords.check_mode.literal().copied().unwrap_or(batch.run.options.check),
+        in_lockstep: batch.in_lockstep(),
+    }
+}
+
+fn runs_once(batch: &Batch, task: &Task, templar: &Templar) -> Result<bool> {
+    let by_module = task.declares(Feature::RunsOnce);
+    let by_keyword = task.keywords.run_once.get(templar)? == Some(true);
+    if batch.in_lockstep() {
+        return Ok(by_module || by_keyword);
+    }
+    if by_module {
+        let message =
+            format!("The '{}' module bypasses the host loop, which needs the linear strategy.", task.written_action);
+        return Err(Diagnostic::new(message).at(task.origin).hint("Move the task to a play of its own."));
+    }
+    if by_keyword {
+        let warning =
+            Diagnostic::new("run_once has no effect unless the strategy is linear: every host runs the task.");
+        warn(warning.at(task.origin));
+    }
+    Ok(false)
+}
+
+/// In lockstep the workers keep to the limit. Otherwise hosts arrive one by one, and wait here.
+fn within_throttle<T>(batch: &Batch, task: &Task, throttle: Option<i64>, work: impl FnOnce() -> T) -> T {
+    let (Some(limit), false) = (throttle, batch.in_lockstep()) else { return work() };
+    let key = task.origin.map_or_else(|| task.path.to_string(), |origin| origin.to_string());
+    let try_to_add = |hosts: i64| {
+        let mut throttled = batch.throttled.lock();
+        let inside = throttled.entry(key.clone()).or_default();
+        let fits = *inside + hosts <= limit;
+        if fits {
+            *inside += hosts;
+        }
+        fits
+    };
+    while !try_to_add(1) {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let result = work();
+    try_to_add(-1);
+    result
+}

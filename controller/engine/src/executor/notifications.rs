@@ -1,0 +1,104 @@
+//! Gives handlers their names, and keeps track of which hosts have notified them. [`super::flow`] runs them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use base::config::settings::base::ERROR_ON_MISSING_HANDLER;
+use base::diagnostic::{Diagnostic, Result, secrets, warn};
+use base::value::Value;
+use indexmap::IndexMap;
+
+use super::batch::Batch;
+use super::event::Event;
+use super::handlers::NamedHandler;
+use super::host::BatchHost;
+use crate::playbook::{Task, TaskInstance};
+
+pub fn add_handlers(batch: &Batch, groups: &[Vec<Arc<Task>>]) -> Result<()> {
+    let named = |task: &Arc<Task>| {
+        let topics = task.keywords.listen.iter().map(Value::to_string).collect();
+        Ok(NamedHandler { task: task.clone(), names: handler_names(batch, task)?, topics })
+    };
+    for tasks in groups {
+        // Hosts that run freely include a role one by one, and must not each bring its handlers again.
+        if !batch.in_lockstep() && tasks.first().is_some_and(|task| batch.handlers.read().has_copy_of(task)) {
+            continue;
+        }
+        let group = tasks.iter().map(named).collect::<Result<_>>()?;
+        batch.handlers.write().add_group(group);
+    }
+    Ok(())
+}
+
+/// A name is the same for all hosts, so it cannot use their variables.
+fn handler_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
+    let name = match &task.name {
+        None => return Ok(Vec::new()),
+        Some(name) if name.is_template() => {
+            batch.scope(&task.inherited, None)?.into_templar().render(&name.clone().into())
+        }
+        Some(name) => Ok(name.clone().into()),
+    };
+    let name = match name {
+        Ok(name) => name.to_string(),
+        Err(error) => {
+            if !task.keywords.listen.is_written() {
+                let warning = error.context("A handler is unusable because its name cannot be rendered");
+                warn(warning.hint("Give it a plain name, or a 'listen' topic."));
+            }
+            return Ok(Vec::new());
+        }
+    };
+    let roles = task.inherited.role().into_iter().flat_map(|role| [role.short_name(), &role.name]);
+    Ok(std::iter::once(name.clone()).chain(roles.map(|role| format!("{role} : {name}"))).collect())
+}
+
+pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value) -> Result<()> {
+    let (name, handlers) = (notification.to_string(), batch.handlers.read_recursive());
+    if handlers.matching(&name).next().is_some() {
+        host.state().notifications.push(name);
+        return Ok(());
+    }
+    let known = handlers.all().iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+    let message = format!(
+        "The requested handler '{name}' was not found in either the main handlers list nor in the listening handlers list"
+    );
+    let missing =
+        Diagnostic::new(message).at(notification.origin()).suggest(&name, known).hint("Define it under 'handlers:'.");
+    if batch.run.config().flag(&ERROR_ON_MISSING_HANDLER) {
+        return Err(missing);
+    }
+    warn(missing);
+    Ok(())
+}
+
+/// Reports the handlers that a host has notified since the last flush.
+pub fn announce(batch: &Batch, host: &BatchHost) {
+    for handler in &notified_titles(batch, host, HashSet::new()) {
+        batch.run.emit(Event::Notified { handler, host: &host.name });
+    }
+}
+
+/// For a run that was interrupted. The next run will find nothing to change, and so notify nobody.
+pub fn warn_of_pending_handlers(batch: &Batch) {
+    let mut hosts_by_handler: IndexMap<String, Vec<&str>> = IndexMap::new();
+    for host in &batch.hosts {
+        let due = host.state().handlers_due.clone();
+        for title in notified_titles(batch, host, due) {
+            hosts_by_handler.entry(title).or_default().push(&host.name);
+        }
+    }
+    for (title, hosts) in hosts_by_handler {
+        let message = format!("The handler [{title}] was notified on {}, and may not have run.", hosts.join(", "));
+        warn(Diagnostic::new(message).hint("Do its work by hand: the next run will not notify it again."));
+    }
+}
+
+/// The titles of the handlers that the host has notified, or that are among `due`, in their order.
+fn notified_titles(batch: &Batch, host: &BatchHost, mut due: HashSet<TaskInstance>) -> Vec<String> {
+    let handlers = batch.handlers.read_recursive();
+    due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)).cloned());
+    let title = |handler: &NamedHandler| handler.task.title(handler.names.first().map(String::as_str));
+    let notified = handlers.all().iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task)));
+    notified.map(|handler| secrets::hide_distinct(&title(handler)).into()).collect()
+}

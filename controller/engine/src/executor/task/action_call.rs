@@ -1,0 +1,111 @@
+//! Runs a module once, on the controller or on its host.
+
+use base::diagnostic::Diagnostic;
+use sdk::Feature;
+use transport::session::{OutputSink, SessionError};
+
+use super::context::TaskContext;
+use super::items::LoopPosition;
+use super::live::LiveLines;
+use super::look_ahead;
+use super::prepare::{Invocation, ReadyTask};
+use crate::action::local::{Done, Halt, LocalAction, LocalTask};
+use crate::action::{self, HostTask, Prepared, Sender};
+use crate::executor::event::{Event, Progress};
+use crate::executor::results::{TaskResult, from_host};
+use crate::playbook::declares;
+
+/// Why a module gave no result that `failed_when` or `until` could judge.
+pub enum Abort {
+    With(Box<TaskResult>),
+    Interrupted,
+}
+
+impl From<TaskResult> for Abort {
+    fn from(result: TaskResult) -> Self {
+        Self::With(result.into())
+    }
+}
+
+impl From<Diagnostic> for Abort {
+    fn from(error: Diagnostic) -> Self {
+        TaskResult::aborted(error).into()
+    }
+}
+
+pub fn on_controller(context: &TaskContext, ready: &ReadyTask, action: LocalAction) -> Result<TaskResult, Abort> {
+    let (run, deadline) = (context.run(), ready.deadline());
+    let control = ready.templar.control().with_deadline(deadline);
+    let done = action(&LocalTask {
+        invoked_as: &ready.call.written,
+        title: &context.info.title,
+        args: ready.args.clone(),
+        host: &context.host.name,
+        templar: &ready.templar.clone().with_control(control.clone()),
+        inherited: &context.task.inherited,
+        store: &run.store,
+        console: run,
+        deadline,
+    });
+    // Somebody may have changed a host by hand meanwhile.
+    if declares(&ready.module, Feature::Waits) {
+        run.epoch.advance();
+    }
+    match if control.timed_out() { Err(Halt::TimedOut) } else { done } {
+        Ok(done) => Ok(done.into()),
+        Err(Halt::Refused(error)) => Err(TaskResult::from(Done::failure(error)).into()),
+        Err(Halt::Failed(error)) => Err(error.into()),
+        Err(Halt::TimedOut) => Err(TaskResult::timed_out(ready.timeout).into()),
+        Err(Halt::Interrupted) => Err(Abort::Interrupted),
+    }
+}
+
+/// `position` is where the task's loop stands, so that later items can go along.
+pub fn on_host(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    invocation: Invocation,
+    position: Option<&LoopPosition>,
+) -> Result<TaskResult, Abort> {
+    let run = context.run();
+    // The wait for a fork must not use up the task's time.
+    if ready.timeout > 0 {
+        run.sessions.take_fork_early(invocation.endpoint).map_err(|_| Abort::Interrupted)?;
+    }
+    let goes_ahead = ready.goes_ahead(context.task);
+    let lines = LiveLines::new(context);
+    let take_output = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
+    let on_output = (run.options.live && !ready.no_log).then_some(&take_output as OutputSink);
+    let carry_out = |task: &HostTask| match action::prepare(task)? {
+        Prepared::Request(call, completion) if goes_ahead => {
+            Ok(completion.apply(task, look_ahead::send(context, task.endpoint, *call, position)?)?)
+        }
+        other => Sender { sessions: run.sessions, on_output }.carry_out(task, other),
+    };
+    // Any other task voids the early answers, those from before it and those that other hosts get while it runs.
+    let void_early_answers = || {
+        if !goes_ahead {
+            run.epoch.advance();
+        }
+    };
+    ready.with_host_task(context, invocation, |task| {
+        void_early_answers();
+        let answer = carry_out(task);
+        lines.finish();
+        void_early_answers();
+        match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
+            Ok(result) => Ok(from_host(result, &task.args).into()),
+            Err(SessionError::Failed(error)) => Err(error.into()),
+            Err(SessionError::Unreachable(error)) => Err(TaskResult::unreachable(error).into()),
+            Err(SessionError::TimedOut) => Err(TaskResult::timed_out(ready.timeout).into()),
+            Err(SessionError::Interrupted) => Err(Abort::Interrupted),
+        }
+    })?
+}
+
+/// Shows a result that is not the task's last.
+pub fn report_progress(context: &TaskContext, ready: &ReadyTask, result: &mut TaskResult, progress: Progress) {
+    result.no_log = ready.no_log;
+    result.delegate = ready.destination.label(&context.host.name, ready.endpoint());
+    context.run().emit(Event::Progress(&result.report(context.info, &context.host.name), progress));
+}

@@ -1,0 +1,172 @@
+//! Takes each item of a loop through prepare and send, reports it, and sums all of them up as the task's result.
+
+use base::diagnostic::{Diagnostic, Kind, warn};
+use base::value::{Map, Value};
+use jinja::Templar;
+
+use super::conditions::first_unmet;
+use super::context::TaskContext;
+use super::items::{LoopItems, LoopPosition};
+use super::loop_summary::LoopSummary;
+use super::prepare::prepare;
+use super::register;
+use super::send::send;
+use crate::action::local::{Console, Done};
+use crate::executor::event::{Event, Status};
+use crate::executor::interrupt::seconds;
+use crate::executor::results::{CENSORED_LABEL, TaskResult};
+use crate::inventory::{Layer, Level};
+use crate::playbook::Loop;
+use crate::vars::Scope;
+
+/// A loop that appends to a fact has another copy of it in each result, which adds up to the square of its length.
+const ITEMS_KEPT_WHOLE: usize = 1000;
+
+/// `None` if the run was interrupted before any item ended. `scope` gains the variables that the items set.
+pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Option<TaskResult> {
+    let (task, templar) = (context.task, scope.templar().for_module(&context.info.module));
+    let items = match LoopItems::read(repetition, &templar) {
+        Ok(items) => items,
+        Err(error) => return Some(without_items(context, error, &templar)),
+    };
+    if scope.stored(&items.variable).is_some() {
+        let warning = Diagnostic::new(format!("The variable '{}' is already in use.", items.variable));
+        warn(warning.at(repetition.origin).hint("Give this loop another 'loop_var' under 'loop_control'."));
+    }
+    let (mut summary, mut is_cut_short) = (LoopSummary::new(context.hides_output(&templar)), false);
+    // Still held, it would force a copy of the variables that the items change.
+    drop(templar);
+    for index in 0..items.len() {
+        if !await_item(context, if index > 0 { items.pause } else { 0.0 }) {
+            is_cut_short = true;
+            break;
+        }
+        let vars = items.vars(index);
+        let mut item_scope = match summary.latest() {
+            Some(previous) => {
+                register::with_result(task, scope, previous, register::has_projections(task).then(|| summary.fields()))
+            }
+            None => scope.clone(),
+        };
+        item_scope.push(Layer::new(Level::Loop, vars.clone()));
+        let position = LoopPosition { items: &items, index, scope };
+        let Some(mut item) = send(context, prepare(context, &item_scope, &vars), Some(&position)) else {
+            is_cut_short = true;
+            break;
+        };
+        drop(item_scope);
+        item.fields.update(&vars);
+        for (_, update) in item.var_updates.iter().filter(|(delegate, _)| delegate.is_none()) {
+            scope.preview(update);
+        }
+        let breaks = finish_item(context, repetition, &LoopPosition { items: &items, index, scope }, &vars, &mut item);
+        if index >= ITEMS_KEPT_WHOLE && task.register.is_empty() {
+            summary.drop_large_facts();
+        }
+        summary.add(item);
+        if breaks {
+            break;
+        }
+    }
+    context.host.prefetch.lock().end_loop(context.run());
+    let done = summary.len();
+    let mut result = TaskResult { is_cut_short, ..summary.into_result() };
+    if is_cut_short {
+        if done == 0 {
+            return None;
+        }
+        let message = format!("The loop was stopped after {done} of {} items", items.len());
+        warn(Diagnostic::new(format!("{message} on {}.", context.host.name)).at(repetition.origin));
+        result.fields.insert("msg", message);
+    }
+    Some(result)
+}
+
+/// Pauses, and says whether the next item is to be taken up.
+fn await_item(context: &TaskContext, pause: f64) -> bool {
+    let is_interrupted = !context.run().sleep(seconds(pause));
+    let mut prefetch = context.host.prefetch.lock();
+    if prefetch.has_items_in_doubt() {
+        return false;
+    }
+    if is_interrupted {
+        // What the host has carried out ahead must still be reported.
+        prefetch.stop(context.run());
+        return prefetch.has_unreported_items();
+    }
+    true
+}
+
+/// Labels and reports an item, and says whether `break_when` ends the loop with it.
+fn finish_item(
+    context: &TaskContext,
+    repetition: &Loop,
+    position: &LoopPosition,
+    vars: &Map,
+    item: &mut TaskResult,
+) -> bool {
+    let templar = |item: &TaskResult| {
+        let mut scope = register::with_result(context.task, position.scope, &item.fields, None);
+        scope.push(Layer::new(Level::Loop, vars.clone()));
+        scope.into_templar()
+    };
+    let label = match (repetition.control.label.given(), vars.get(&position.items.variable)) {
+        (Some(label), _) if label.as_str() != Some("") => Some(render_label(label, &templar(item), item.no_log)),
+        // A lookup may hand on the author's keys, which are rendered only when they are used.
+        (_, Some(value)) if repetition.lookup.is_some() => {
+            Some(templar(item).render(value).unwrap_or_else(|_| value.clone()))
+        }
+        (_, value) => value.cloned(),
+    };
+    item.label = label.map(|label| label.hidden().without_passwords().to_string());
+    let mut breaks = false;
+    if !repetition.control.break_when.is_empty() {
+        let templar = templar(item);
+        match first_unmet(&repetition.control.break_when, &templar) {
+            Ok(unmet) => {
+                breaks = unmet.is_none();
+                item.fields.insert("break_when_result", breaks);
+            }
+            Err(error) => {
+                breaks = true;
+                item.ignored = context.ignores(Status::Failed, &templar);
+                item.overrule(error.context("A 'break_when' expression failed"));
+            }
+        }
+    }
+    let label =
+        item.shown_label().map(|label| if context.has_text_for_no_log() { CENSORED_LABEL.into() } else { label });
+    for inclusion in &mut item.inclusions {
+        (inclusion.index, inclusion.label) = (Some(position.index), label.clone());
+    }
+    let report = item.report(context.info, &context.host.name);
+    context.run().emit(if item.inclusions.is_empty() { Event::Item(&report) } else { Event::ItemIncluding(&report) });
+    breaks
+}
+
+/// A label is often there to keep the item out of the output, so one that fails is shown as it is written.
+fn render_label(label: &Value, templar: &Templar, no_log: bool) -> Value {
+    templar.render(label).unwrap_or_else(|error| {
+        if !no_log {
+            warn(error.context("Failed to template loop_control label"));
+        }
+        label.clone()
+    })
+}
+
+/// The result of a loop whose items cannot be read.
+fn without_items(context: &TaskContext, error: Diagnostic, templar: &Templar) -> TaskResult {
+    // A list that is undefined does no harm where the task's condition is false without it.
+    let mut result = if error.kind() == Kind::Undefined
+        && let Ok(Some(condition)) = first_unmet(&context.task.keywords.when, templar)
+    {
+        TaskResult::skipped(condition)
+    } else if error.cause().starts_with("The `loop` value") {
+        Done::failure(error).into()
+    } else {
+        TaskResult::aborted(error)
+    };
+    result.no_log = context.hides_output(templar);
+    result.ignored = context.ignores(result.status(), templar);
+    result
+}

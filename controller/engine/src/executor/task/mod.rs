@@ -1,0 +1,94 @@
+//! One task on one host, in three steps with plain values between them.
+//!
+//! 1. [`prepare`] renders the condition, the arguments and the keywords. It reaches no host and changes nothing, and gives
+//!    either a result at once (a skip, an include, an error) or a `ReadyTask`.
+//! 2. [`send`] carries a `ReadyTask` out, as often as `until` asks, and gives a `TaskResult`.
+//! 3. [`finish`] turns a `TaskResult` into variables, notifications, counts and events. It does not care where that came from.
+//!
+//! A loop takes each item through the first two, and finishes once with their summary. Look-ahead calls only the first,
+//! for items and tasks whose turn has not come.
+
+mod action_call;
+mod arguments;
+mod background;
+mod conditions;
+mod context;
+mod destination;
+mod finish;
+mod gathering;
+mod items;
+mod live;
+mod look_ahead;
+mod loop_summary;
+mod loops;
+mod prepare;
+mod register;
+mod send;
+mod upcoming;
+
+use std::time::Instant;
+
+use base::diagnostic::Result;
+use base::value::Map;
+pub use conditions::first_unmet;
+pub use context::TaskContext;
+pub use destination::Destination;
+#[cfg(test)]
+pub use finish::finish;
+use jinja::RenderControl;
+use transport::connection::meter;
+
+use super::event::Event;
+use super::results::Inclusion;
+use super::timing::Timing;
+use crate::vars::Scope;
+
+/// Gives what the task includes for this host.
+pub fn run(context: &TaskContext) -> Result<Vec<Inclusion>> {
+    let run = context.run();
+    if run.interrupt.is_raised() {
+        return Ok(Vec::new());
+    }
+    if !run.options.timed {
+        return run_steps(context);
+    }
+    let start = Instant::now();
+    let (inclusions, reading) = meter::measure(|| run_steps(context));
+    let timing = Timing { start, length: start.elapsed(), reading, written_title: context.task.written_title() };
+    run.emit(Event::Timed { task: context.info, host: &context.host.name, timing: &timing });
+    inclusions
+}
+
+fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
+    let host = &context.host.name;
+    context.run().emit(Event::HostStarted { task: context.info, id: context.id, host });
+    let scope = context.batch.scope(&context.task.inherited, Some(host))?;
+    explain(context, &scope);
+    let mut scope = scope.with_control(context.control);
+    let result = match &context.task.repetition {
+        Some(repetition) => loops::run(context, repetition, &mut scope),
+        None => send::send(context, prepare::prepare(context, &scope, &Map::new()), None),
+    };
+    match result {
+        // A task that has run is finished in full, even if the run is interrupted from here on.
+        Some(result) if !context.control.was_interrupted() => {
+            finish::finish(context, result, scope.with_control(&RenderControl::default()))
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// Reports each variable of `--explain` whose winning definition has changed for this host.
+fn explain(context: &TaskContext, scope: &Scope) {
+    for name in &context.run().options.explain {
+        let explanation = scope.explain(name);
+        let winner = explanation.winner();
+        if context.host.state().explained.insert(name.clone(), winner.clone()) != Some(winner) {
+            context.run().emit(Event::Explained {
+                task: context.info,
+                host: &context.host.name,
+                explanation: &explanation,
+            });
+        }
+    }
+}

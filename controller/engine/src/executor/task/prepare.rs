@@ -1,0 +1,249 @@
+//! The first step: a task's variables, condition, arguments and keywords become a value that says what is to be done.
+//!
+//! It reaches no host, emits no event and stores nothing, so it may also be called ahead of the task's turn.
+
+use std::time::Instant;
+
+use base::config::settings::base::TASK_TIMEOUT;
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{Map, Value};
+use jinja::Templar;
+use sdk::Feature;
+use transport::session::Endpoint;
+
+use super::arguments::{render_call, render_defaults, render_environment};
+use super::conditions::first_unmet;
+use super::context::TaskContext;
+use super::destination::Destination;
+use crate::action::local::{Done, LocalAction};
+use crate::action::{self, HostTask};
+use crate::executor::interrupt::seconds;
+use crate::executor::results::{IncludeArgs, Inclusion, TaskResult};
+use crate::playbook::{Action, Loop, ModuleCall, RoleArgs, Task, TaskFileArgs, keywords};
+use crate::vars::Scope;
+
+const DEFAULT_RETRIES: i64 = 3;
+const DEFAULT_DELAY: f64 = 5.0;
+
+#[expect(clippy::large_enum_variant, reason = "it goes straight to the next step, and a box would cost every task")]
+pub enum Preparation<'a> {
+    /// Nothing is to run: the task is skipped, is an include, or cannot be rendered.
+    Settled(TaskResult),
+    Ready(ReadyTask<'a>),
+}
+
+/// A task, or one item of it, with everything rendered. It may be sent several times.
+pub struct ReadyTask<'a> {
+    pub call: &'a ModuleCall,
+    pub module: String,
+    pub args: Map,
+    /// With the connection's variables.
+    pub scope: Scope,
+    pub templar: Templar,
+    pub destination: Destination,
+    pub site: Site,
+    pub check: bool,
+    pub diff: bool,
+    pub no_log: bool,
+    /// In seconds. Zero or less is none.
+    pub timeout: i64,
+    pub notifications: Vec<Value>,
+    pub delegates_facts: bool,
+    /// An error in these keywords is reported like a failure of the action, under the delegate's address.
+    pub schedule: Result<Schedule>,
+}
+
+/// Where a module runs.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
+pub enum Site {
+    Controller(LocalAction),
+    Host(Endpoint),
+}
+
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub retries: i64,
+    /// The seconds between two attempts.
+    pub delay: f64,
+    /// The seconds that `async` gives it in the background.
+    pub async_limit: Option<i64>,
+}
+
+/// `item` holds the loop's variables, which `scope` has already.
+pub fn prepare<'a>(context: &TaskContext<'a>, scope: &Scope, item: &Map) -> Preparation<'a> {
+    let (batch, task, host) = (context.batch, context.task, &context.host.name);
+    let destination = Destination::new(batch, task, host, scope, item);
+    let (scope, delegate) = match &destination {
+        Ok(destination) => {
+            (destination.with_connection_vars(scope.clone(), batch, task), destination.label(host, None))
+        }
+        Err(_) => (scope.clone(), task.keywords.delegate_to.written().map(Value::to_string)),
+    };
+    let templar = scope.templar().for_module(&context.info.module);
+    let no_log = context.hides_output(&templar);
+    let mut result =
+        match destination.and_then(|destination| render(context, destination, scope, &templar, item, no_log)) {
+            Ok(Preparation::Settled(result)) => result,
+            Ok(ready) => return ready,
+            Err(error) => TaskResult::aborted(error),
+        };
+    result.ignored = context.ignores(result.status(), &templar);
+    Preparation::Settled(TaskResult { no_log, delegate, ..result })
+}
+
+fn render<'a>(
+    context: &TaskContext<'a>,
+    destination: Destination,
+    scope: Scope,
+    templar: &Templar,
+    item: &Map,
+    no_log: bool,
+) -> Result<Preparation<'a>> {
+    let (task, keywords, run) = (context.task, &context.task.keywords, context.run());
+    let unmet = first_unmet(&keywords.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
+    if let Some(condition) = unmet {
+        let has_unread_no_log = context.has_text_for_no_log();
+        return Ok(Preparation::Settled(TaskResult { has_unread_no_log, ..TaskResult::skipped(condition) }));
+    }
+    // These have a safe answer if they cannot be rendered, but the task must not run with such a mistake.
+    for keyword in [&keywords.no_log, &keywords.ignore_errors, &keywords.ignore_unreachable] {
+        keyword.get(templar)?;
+    }
+    let call = task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
+    let (module, args) = if no_log {
+        // A lookup's warnings quote its terms.
+        render_call(call, &task.inherited, &templar.clone().with_control(templar.control().quiet()))?
+    } else {
+        render_call(call, &task.inherited, templar)?
+    };
+    if let Some(args) = include_args(context, &args)? {
+        let inclusions = vec![Inclusion { args, item: item.clone(), index: None, label: None, no_log }];
+        return Ok(Preparation::Settled(TaskResult { inclusions, ..Done::default().into() }));
+    }
+    let site = match action::find_local(&module) {
+        Some(action) => Site::Controller(action),
+        None => {
+            let mut endpoint = destination.endpoint(context.batch, task)?;
+            endpoint.claim = Some(context.claim.clone());
+            Site::Host(endpoint)
+        }
+    };
+    Ok(Preparation::Ready(ReadyTask {
+        check: keywords.check_mode.get(templar)?.unwrap_or(run.options.check),
+        diff: keywords.diff.get(templar)?.unwrap_or(run.options.diff),
+        timeout: keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
+        notifications: keywords::items(&keywords.notify.get(templar)?.unwrap_or_default()),
+        delegates_facts: destination.is_delegate() && keywords.delegate_facts.get(templar)? == Some(true),
+        schedule: Schedule::read(task, templar),
+        templar: templar.clone(),
+        call,
+        module,
+        args,
+        scope,
+        destination,
+        site,
+        no_log,
+    }))
+}
+
+fn include_args(context: &TaskContext, args: &Map) -> Result<Option<IncludeArgs>> {
+    let (task, playbook_dir) = (context.task, &context.batch.play.vars.dir);
+    Ok(match task.action {
+        Action::IncludeTasks(_) => Some(IncludeArgs::Tasks(TaskFileArgs::new(args, &task.inherited, playbook_dir)?)),
+        Action::IncludeRole(_) => Some(IncludeArgs::Role(RoleArgs::new(args, &task.keywords)?)),
+        Action::Module(_) | Action::Meta(_) => None,
+    })
+}
+
+/// Whether a task, as it is written, may go to its host together with others: its module allows it, and none of its
+/// keywords waits, repeats or breaks a loop.
+pub fn may_go_ahead(task: &Task) -> bool {
+    let keywords = &task.keywords;
+    let repeats = keywords.retries.given().is_some() || !keywords.until.is_empty();
+    let steers =
+        |repetition: &Loop| repetition.control.pause.given().is_some() || !repetition.control.break_when.is_empty();
+    task.declares(Feature::LookAhead)
+        && keywords.r#async.given().is_none()
+        && !repeats
+        && !task.repetition.as_ref().is_some_and(steers)
+}
+
+impl Schedule {
+    fn read(task: &Task, templar: &Templar) -> Result<Self> {
+        let keywords = &task.keywords;
+        let by_default = if keywords.until.is_empty() { 0 } else { DEFAULT_RETRIES };
+        Ok(Self {
+            retries: keywords.retries.get(templar)?.unwrap_or(by_default),
+            delay: keywords.delay.get(templar)?.unwrap_or(DEFAULT_DELAY),
+            async_limit: keywords.r#async.get(templar)?.filter(|limit| *limit > 0),
+        })
+    }
+}
+
+/// One run of a module on the host. `async` and `gather_facts` run other modules than the task's own.
+pub struct Invocation<'a> {
+    pub endpoint: &'a Endpoint,
+    pub module: &'a str,
+    pub args: Map,
+    pub async_limit: Option<u64>,
+}
+
+impl ReadyTask<'_> {
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        match &self.site {
+            Site::Host(endpoint) => Some(endpoint),
+            Site::Controller(_) => None,
+        }
+    }
+
+    /// The task's own module with its own arguments.
+    pub fn invocation<'a>(&'a self, endpoint: &'a Endpoint) -> Invocation<'a> {
+        Invocation { endpoint, module: &self.module, args: self.args.clone(), async_limit: None }
+    }
+
+    /// For an attempt that starts now.
+    pub fn deadline(&self) -> Option<Instant> {
+        (self.timeout > 0).then(|| Instant::now() + seconds(self.timeout as f64))
+    }
+
+    /// [`may_go_ahead`], with what only rendering shows: a time limit, or a module of the user's own under that name.
+    pub fn goes_ahead(&self, task: &Task) -> bool {
+        may_go_ahead(task) && task.module() == Some(&self.module) && self.timeout <= 0
+    }
+
+    /// Lends `work` the task as an action sees it, from which [`action::prepare`] makes the request. Its time limit starts
+    /// here, so each attempt needs its own.
+    pub fn with_host_task<T>(
+        &self,
+        context: &TaskContext,
+        invocation: Invocation,
+        work: impl FnOnce(&HostTask) -> T,
+    ) -> Result<T> {
+        let Invocation { endpoint, module, args, async_limit } = invocation;
+        let (batch, task, host) = (context.batch, context.task, &context.host.name);
+        let environment = render_environment(&task.keywords.environment, module, &self.templar)?;
+        let deadline = self.deadline();
+        let control = self.templar.control().with_deadline(deadline);
+        let templar = &self.templar.clone().with_control(control.clone());
+        let is_as_written = module == self.module && self.call.module.is_some();
+        Ok(work(&HostTask {
+            module,
+            invoked_as: if is_as_written { &self.call.written } else { module },
+            args,
+            host,
+            check: self.check,
+            diff: self.diff,
+            no_log: self.no_log,
+            templar,
+            is_early: control.is_ahead(),
+            target_templar: &self.destination.templar().clone().with_control(control),
+            defaults_of: &|module| render_defaults(module, self.call, &task.inherited, templar),
+            endpoint,
+            delegator: &|| self.destination.delegator(host, batch, task),
+            environment,
+            cwd: endpoint.is_local().then(|| batch.play.vars.dir.to_string_lossy().into_owned()),
+            deadline,
+            async_limit,
+        }))
+    }
+}

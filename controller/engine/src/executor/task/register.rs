@@ -1,0 +1,68 @@
+//! `register`, and `_task`: how templates see a task's result.
+//!
+//! `register: name` stores the whole result. `register: {name: expression}` stores what the expression makes of `_task`,
+//! which Ansible calls a projection.
+
+use base::value::{Map, Text, Value};
+
+use super::context::TaskContext;
+use crate::executor::event::Status;
+use crate::executor::results::TaskResult;
+use crate::inventory::{Layer, Level};
+use crate::playbook::Task;
+use crate::vars::Scope;
+
+pub fn has_projections(task: &Task) -> bool {
+    task.register.iter().any(|(_, expression)| expression.is_some())
+}
+
+/// `scope` with `_task` and the registered variables, for the keywords that judge a result before it is stored.
+pub fn with_result(task: &Task, scope: &Scope, result: &Map, loop_so_far: Option<Map>) -> Scope {
+    let mut current = Map::new().with("result", result.clone()).with("polymorphic_result", result.clone());
+    if let Some(summary) = loop_so_far {
+        current.insert("loop_result", summary);
+    }
+    expose(task, scope.clone(), current, result)
+}
+
+/// The variables that the task registers. A projection that fails makes the task fail.
+pub fn variables(context: &TaskContext, result: &mut TaskResult, scope: Scope) -> Map {
+    let (task, whole) = (context.task, result.fields.clone());
+    if !has_projections(task) {
+        return task.register.iter().map(|(name, _)| (name.clone(), whole.clone())).collect();
+    }
+    let latest = match whole.get("results").and_then(Value::as_list) {
+        Some([.., last_item]) if result.is_summary => last_item.clone(),
+        _ => whole.clone().into(),
+    };
+    let mut current = Map::new().with("result", latest);
+    if task.repetition.is_some() {
+        current.insert("loop_result", whole.clone());
+    }
+    let templar = expose(task, scope, current.with("polymorphic_result", whole.clone()), &whole).into_templar();
+    let mut registered = Map::new();
+    for (name, expression) in &task.register {
+        let Some(expression) = expression else { continue };
+        match templar.expression(expression) {
+            Ok(Value::Omit) => {}
+            Ok(value) => _ = registered.insert(name.clone(), value),
+            Err(error) => {
+                result.is_summary = false;
+                result.overrule(error.context(format!("Register projection '{name}' failed")));
+                result.ignored = context.ignores(Status::Failed, &templar);
+            }
+        }
+    }
+    registered
+}
+
+/// Each projection becomes a variable that is rendered when it is used. `current` becomes `_task`.
+fn expose(task: &Task, mut scope: Scope, current: Map, whole: &Map) -> Scope {
+    let variable = |(name, expression): &(Value, Option<Text>)| match expression {
+        Some(expression) => (name.clone(), Value::from(expression.derive(&format!("{{{{ {expression} }}}}")))),
+        None => (name.clone(), whole.clone().into()),
+    };
+    let vars: Map = task.register.iter().map(variable).collect();
+    scope.push(Layer::new(Level::Loop, vars.with("_task", current)));
+    scope
+}

@@ -1,0 +1,187 @@
+//! The second step: carries a prepared task out until `until` holds, and applies `changed_when` and `failed_when`.
+//!
+//! Those keywords belong here and not to the last step, because their verdict decides whether there is another attempt.
+
+use base::diagnostic::{Diagnostic, Origin, Result, deprecate, warn};
+use base::value::Value;
+
+use super::action_call::{self, Abort, report_progress};
+use super::conditions::first_unmet;
+use super::context::TaskContext;
+use super::items::LoopPosition;
+use super::prepare::{Preparation, ReadyTask, Schedule, Site};
+use super::{background, gathering, register};
+use crate::action;
+use crate::action::local::Console;
+use crate::executor::event::{Progress, Status};
+use crate::executor::interrupt::seconds;
+use crate::executor::results::TaskResult;
+use crate::playbook::keywords;
+
+/// `None` if the run was interrupted before there was a result.
+pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&LoopPosition>) -> Option<TaskResult> {
+    let ready = match preparation {
+        Preparation::Settled(result) => return Some(result),
+        Preparation::Ready(ready) => ready,
+    };
+    let mut result = match attempt_until_done(context, &ready, position) {
+        Ok(result) => result,
+        Err(Abort::With(result)) => *result,
+        Err(Abort::Interrupted) => return None,
+    };
+    let (host, status) = (&context.host.name, result.status());
+    if ready.destination.is_delegate() {
+        result.delegate = delegate_label(context, &ready, status);
+    }
+    if ready.check && ready.endpoint().is_some() && status == Status::Skipped {
+        let task = (context.task.origin, context.info.title.clone());
+        context.run().stats.lock().coverage.note_skip(task, host, &ready.args, &result.fields);
+    }
+    if ready.delegates_facts {
+        for (receiver, _) in &mut result.var_updates {
+            *receiver = Some(ready.destination.name.clone());
+        }
+    }
+    result.no_log |= ready.no_log;
+    result.ignored = context.ignores(status, &ready.templar);
+    (result.diff, result.notifications) = (ready.diff, ready.notifications);
+    // A warning could quote an argument.
+    if !result.no_log {
+        pass_on_warnings(&result, context.task.origin);
+    }
+    Some(result)
+}
+
+/// A delegate that was reached is named with its address, even by a task that stays on the controller.
+fn delegate_label(context: &TaskContext, ready: &ReadyTask, status: Status) -> Option<String> {
+    let (destination, host) = (&ready.destination, &context.host.name);
+    match &ready.site {
+        _ if status == Status::Unreachable => destination.label(host, None),
+        Site::Host(endpoint) => destination.label(host, Some(endpoint)),
+        Site::Controller(_) => destination.label(host, destination.endpoint(context.batch, context.task).ok().as_ref()),
+    }
+}
+
+fn attempt_until_done(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    position: Option<&LoopPosition>,
+) -> Result<TaskResult, Abort> {
+    let Schedule { retries, delay, async_limit } = ready.schedule.clone()?;
+    let (until, mut attempts) = (&context.task.keywords.until, 0);
+    loop {
+        attempts += 1;
+        let mut result = attempt(context, ready, async_limit, position)?;
+        if retries > 0 {
+            result.fields.insert("attempts", attempts);
+        }
+        if !result.flag("skipped")
+            && let Err(error) = judge(context, ready, &mut result)
+        {
+            result.overrule(error.context("Action failed"));
+        }
+        if retries <= 0 {
+            return Ok(result);
+        }
+        let holds =
+            holds(context, ready, until, &result).map_err(|error| error.context("An 'until' expression failed"))?;
+        if holds.unwrap_or(!result.flag("failed")) {
+            return Ok(result);
+        }
+        if attempts > retries {
+            give_up(&mut result, retries, until.origin());
+            return Ok(result);
+        }
+        result.fields.insert("retries", retries + 1);
+        report_progress(context, ready, &mut result, Progress::Retrying { left: retries - attempts });
+        if !context.run().sleep(seconds(if delay < 0.0 { 1.0 } else { delay })) {
+            result.overrule(Diagnostic::new("The run was stopped before the task's next attempt."));
+            return Ok(result);
+        }
+    }
+}
+
+fn attempt(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    async_limit: Option<i64>,
+    position: Option<&LoopPosition>,
+) -> Result<TaskResult, Abort> {
+    if let Some(limit) = async_limit {
+        return background::run(context, ready, limit);
+    }
+    match &ready.site {
+        Site::Controller(action) => action_call::on_controller(context, ready, *action),
+        Site::Host(endpoint) if action::is_gather_facts(&ready.module) => gathering::run(context, ready, endpoint),
+        Site::Host(endpoint) => action_call::on_host(context, ready, ready.invocation(endpoint), position),
+    }
+}
+
+fn give_up(result: &mut TaskResult, retries: i64, until: Option<Origin>) {
+    let error = result.error.take().unwrap_or_else(|| {
+        Diagnostic::new(format!("The condition still did not hold after {retries} retries."))
+            .at(until)
+            .context("Task failed")
+    });
+    result.fields.insert("attempts", retries);
+    // A `failed_when` that does not hold has the last word.
+    if result.fields.get("failed_when_result") != Some(&false.into()) {
+        result.fields.insert("failed", true);
+        result.error = Some(error);
+    }
+}
+
+/// Applies `changed_when` and then `failed_when`. An error is the reason for which the task fails.
+fn judge(context: &TaskContext, ready: &ReadyTask, result: &mut TaskResult) -> Result<()> {
+    let keywords = &context.task.keywords;
+    let evaluate =
+        |name: &str, conditions: &[Value], result: &mut TaskResult| match holds(context, ready, conditions, result) {
+            Ok(None) => Ok(None),
+            Ok(Some(holds)) => {
+                result.fields.insert(format!("{name}_result"), holds);
+                Ok(Some(holds))
+            }
+            Err(error) => {
+                result.fields.insert(format!("{name}_result"), error.to_string());
+                Err(error.context(format!("A '{name}' expression failed")))
+            }
+        };
+    if let Some(changed) = evaluate("changed_when", &keywords.changed_when, result)? {
+        result.fields.insert("changed", changed);
+    }
+    match evaluate("failed_when", &keywords.failed_when, result)? {
+        Some(false) => result.suppress_failure(),
+        Some(true) if !result.flag("failed") => {
+            return Err(
+                Diagnostic::new("A 'failed_when' expression evaluated to 'True'.").at(keywords.failed_when.origin())
+            );
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The conditions see the result, and the variables that it sets. `None` if there are no conditions.
+fn holds(context: &TaskContext, ready: &ReadyTask, conditions: &[Value], result: &TaskResult) -> Result<Option<bool>> {
+    if conditions.is_empty() {
+        return Ok(None);
+    }
+    let mut scope = register::with_result(context.task, &ready.scope, &result.fields, None);
+    for (_, update) in &result.var_updates {
+        scope.preview(update);
+    }
+    Ok(Some(first_unmet(conditions, &scope.into_templar())?.is_none()))
+}
+
+fn pass_on_warnings(result: &TaskResult, task: Option<Origin>) {
+    for warning in keywords::list(&result.fields, "warnings") {
+        warn(Diagnostic::new(warning.to_string()).at(task));
+    }
+    for notice in &keywords::list(&result.fields, "deprecations") {
+        let mut message = notice.get("msg").unwrap_or(notice).to_string();
+        if let Some(end) = notice.get("version").or(notice.get("date")) {
+            message = format!("{}. It will be removed in {end}.", message.trim_end_matches('.'));
+        }
+        deprecate(Diagnostic::new(message).at(task));
+    }
+}
