@@ -71,3 +71,17 @@ fn every_host_runs_always_after_a_task_that_ran_once_has_failed() {
         format!("tasks: [{{block: [{{fail: , run_once: true}}], always: [{}]}}, {}]", note("always"), note("after"));
     play(&Controller::default(), &keywords).fails().says_times(4, "always on").never_says("after on");
 }
+
+#[test]
+fn end_host_holds_in_the_include_where_a_cleared_host_goes_on() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    std::thread::spawn(move || server.incoming().for_each(drop));
+    let route = format!("{{ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: {port}}}");
+    let project = Controller::default();
+    let on_a = "when: inventory_hostname == 'a'";
+    let resumed = note("resumed");
+    project.write("inner.yml", format!("[{{ping: , vars: {route}, {on_a}}}, {resumed}, {{meta: end_host, {on_a}}}]"));
+    let keywords = format!("tasks: [include_tasks: inner.yml, meta: clear_host_errors, {}]", note("later"));
+    play(&project, &keywords).says("resumed on a").says("later on b").never_says("later on a");
+}
