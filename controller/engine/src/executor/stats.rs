@@ -36,8 +36,11 @@ impl Stats {
         let totals =
             if stats.per_host { self.custom_by_host.entry(host.clone()).or_default() } else { &mut self.custom };
         for (name, value) in &stats.data {
-            let total = totals.get_by_value(name).filter(|_| stats.aggregate).map(|total| sum(total, value));
-            totals.insert(name.clone(), total.unwrap_or_else(|| value.clone()));
+            let total = match totals.get_by_value(name) {
+                Some(total) if stats.aggregate => sum(total, value),
+                _ => value.clone(),
+            };
+            totals.insert(name.clone(), total);
         }
     }
 }

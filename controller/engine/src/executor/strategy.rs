@@ -80,8 +80,9 @@ impl Workers {
         limit: usize,
         work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let Some(pool) = self.pool.as_ref().filter(|_| items.len().min(limit) > 1) else {
-            return items.iter().map(work).collect();
+        let pool = match &self.pool {
+            Some(pool) if items.len().min(limit) > 1 => pool,
+            _ => return items.iter().map(work).collect(),
         };
         let (next, stopped, results) = (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
         let serve = || {

@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use base::diagnostic::{Diagnostic, Result};
 
 pub(super) const MAX_HOSTS: usize = 1_000_000;
-/// As in DNS.
+/// The limit that DNS sets.
 const MAX_NAME_BYTES: usize = 255;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
@@ -84,7 +84,7 @@ fn range_values(range: &str, most: usize) -> Result<Option<Vec<String>>, &'stati
     };
     let begin = if begin.is_empty() { "0" } else { begin };
     let step: usize = step.parse().ok().filter(|step| *step > 0).ok_or("needs a step above zero")?;
-    let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
+    let letter = |text: &str| if text.len() == 1 { LETTERS.find(text) } else { None };
     let (first, last, lettered) = match (letter(begin), letter(end), begin.parse(), end.parse()) {
         (Some(first), Some(last), ..) if first > last => return Err("must have begin <= end"),
         (Some(first), Some(last), ..) => (first, last, true),

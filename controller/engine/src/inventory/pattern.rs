@@ -68,7 +68,9 @@ impl Inventory {
                     None if is_wild => fnmatch::matches(name, term),
                     None => &**name == term,
                 };
-                found.extend(matches.then(|| name.clone()));
+                if matches {
+                    found.extend([name.clone()]);
+                }
             }
             Ok(found)
         };
@@ -114,7 +116,8 @@ fn split_subscript(term: &str) -> (&str, Option<Subscript>) {
         };
         Some((name, Some(subscript)))
     };
-    split().filter(|_| !term.starts_with('~')).unwrap_or((term, None))
+    // In a regular expression, brackets are a class of characters.
+    if term.starts_with('~') { (term, None) } else { split().unwrap_or((term, None)) }
 }
 
 #[cfg(test)]

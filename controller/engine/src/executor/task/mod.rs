@@ -3,7 +3,7 @@
 //! 1. [`prepare`] renders the condition, the arguments and the keywords. It reaches no host and changes nothing, and gives
 //!    either a result at once (a skip, an include, an error) or a `ReadyTask`.
 //! 2. [`send`] carries a `ReadyTask` out, as often as `until` asks, and gives a `TaskResult`.
-//! 3. [`finish`] turns a `TaskResult` into variables, notifications, counts and events. It does not care where that came from.
+//! 3. [`finish()`] turns a `TaskResult` into variables, notifications, counts and events. It does not care where that came from.
 //!
 //! A loop takes each item through the first two, and finishes once with their summary. Look-ahead calls only the first,
 //! for items and tasks whose turn has not come.
@@ -33,7 +33,6 @@ use base::value::Map;
 pub use conditions::first_unmet;
 pub use context::TaskContext;
 pub use destination::Destination;
-#[cfg(test)]
 pub use finish::finish;
 use jinja::RenderControl;
 use transport::connection::meter;
@@ -72,7 +71,7 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
     match result {
         // A task that has run is finished in full, even if the run is interrupted from here on.
         Some(result) if !context.control.was_interrupted() => {
-            finish::finish(context, result, scope.with_control(&RenderControl::default()))
+            finish(context, result, scope.with_control(&RenderControl::default()))
         }
         _ => Ok(Vec::new()),
     }

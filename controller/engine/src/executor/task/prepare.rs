@@ -25,7 +25,7 @@ use crate::vars::Scope;
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: f64 = 5.0;
 
-#[expect(clippy::large_enum_variant, reason = "it goes straight to the next step, and a box would cost every task")]
+#[allow(clippy::large_enum_variant, reason = "it goes straight to the next step, and a box would cost every task")]
 pub enum Preparation<'a> {
     /// Nothing is to run: the task is skipped, is an include, or cannot be rendered.
     Settled(TaskResult),
@@ -54,7 +54,7 @@ pub struct ReadyTask<'a> {
 }
 
 /// Where a module runs.
-#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
+#[allow(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub enum Site {
     Controller(LocalAction),
     Host(Endpoint),

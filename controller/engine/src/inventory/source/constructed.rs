@@ -98,7 +98,10 @@ impl Rules<'_> {
         let (prefix, separator) = (text("prefix").unwrap_or_default(), text("separator").unwrap_or("_".into()));
         let trailing_separator = flag(rule, "trailing_separator", true)?;
         let is_blank = |value: &Value| value.is_none() || value.as_str() == Some("");
-        let word = |value: &Value| default.clone().filter(|_| is_blank(value)).unwrap_or_else(|| value.to_string());
+        let word = |value: &Value| match &default {
+            Some(default) if is_blank(value) => default.clone(),
+            _ => value.to_string(),
+        };
         let pair = |(name, value): (&Value, &Value)| match is_blank(value) && !trailing_separator {
             true => name.to_string(),
             false => format!("{name}{separator}{}", word(value)),

@@ -73,8 +73,11 @@ impl Reader<'_> {
                 let refusal = || Diagnostic::new(format!("Expected key=value, got: {}", self.quotable(line)));
                 let (key, value) = line.split_once('=').ok_or_else(refusal)?;
                 let (key, value) = (key.trim(), value.trim());
-                let doubt = comment_in_value(key, value, origin);
-                doubt.filter(|_| literal_eval(value).is_none()).into_iter().for_each(warn);
+                if let Some(warning) = comment_in_value(key, value, origin)
+                    && literal_eval(value).is_none()
+                {
+                    warn(warning);
+                }
                 let vars = Map::from_iter([self.variable(key, value, origin)]);
                 self.inventory.set_group_vars(&self.group, &vars)
             }

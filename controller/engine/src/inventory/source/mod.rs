@@ -93,7 +93,10 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
         return Err(error.clone());
     }
-    if let Some(error) = left_out.first().filter(|_| any_read && !sources.may_leave_out()) {
+    if let Some(error) = left_out.first()
+        && any_read
+        && !sources.may_leave_out()
+    {
         let note = "To go on without it, set any_unparsed_is_failed = false in [inventory].";
         return Err(error.clone().with_kind(base::diagnostic::Kind::General).note(note, None));
     }
@@ -191,13 +194,15 @@ fn read_host_list(inventory: &mut Inventory, list: &str, sources: &Sources) -> R
 
 fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result<()> {
     let is_executable = path.metadata()?.permissions().mode() & 0o111 != 0;
-    let script_error = match (is_executable && sources.is_enabled("script")).then(|| script::run(path, &["--list"])) {
-        Some(Ok(listing)) => return script::read(inventory, path, listing, sources),
-        // A script that fails must not be taken for an INI file. A data file with a stray executable bit is one.
-        Some(Err(error)) if script::looks_like_a_program(path) => return Err(error),
-        Some(Err(error)) => Some(error),
-        None => None,
-    };
+    let mut script_error = None;
+    if is_executable && sources.is_enabled("script") {
+        match script::run(path, &["--list"]) {
+            Ok(listing) => return script::read(inventory, path, listing, sources),
+            // A script that fails must not be read as an INI file, but a data file with a stray executable bit must.
+            Err(error) if script::looks_like_a_program(path) => return Err(error),
+            Err(error) => script_error = Some(error),
+        }
+    }
     read_data_file(inventory, path, sources).map_err(|error| match script_error {
         Some(script_error) => error.note(format!("It is executable, but: {script_error}"), None),
         None => error,
@@ -272,7 +277,7 @@ fn add_hosts(inventory: &mut Inventory, pattern: &str, group: &str, vars: &Map) 
             return Err(error.past_limit().hint("Check the bounds of its ranges."));
         }
         inventory.add_host(&name, group);
-        inventory.set_host_vars(&name, &port_vars(port.filter(|_| is_new)));
+        inventory.set_host_vars(&name, &port_vars(if is_new { port } else { None }));
         inventory.set_host_vars(&name, vars);
     }
     Ok(())

@@ -19,10 +19,9 @@ pub fn looks_like_a_program(path: &Path) -> bool {
 }
 
 pub fn run(path: &Path, arguments: &[&str]) -> Result<Json> {
-    let complaint = || unrunnable_script(&file_start(path), path).filter(|_| looks_like_a_program(path));
-    answer(path, arguments).map_err(|error| match complaint() {
-        Some(complaint) => complaint.note(error.to_string(), None),
-        None => error,
+    answer(path, arguments).map_err(|error| match unrunnable_script(&file_start(path), path) {
+        Some(complaint) if looks_like_a_program(path) => complaint.note(error.to_string(), None),
+        _ => error,
     })
 }
 
