@@ -128,7 +128,9 @@ impl EffectLog {
             }
         };
         let mask_command = |argv: &mut Vec<String>| {
-            argv.iter_mut().for_each(mask_text);
+            for word in argv.iter_mut() {
+                mask_text(word);
+            }
             let mut words = Json::from(std::mem::take(argv));
             passwords::mask_command(&mut words);
             *argv = serde_json::from_value(words).unwrap_or_default();
@@ -145,7 +147,9 @@ impl EffectLog {
                 }
                 Effect::Ran { argv, reverse } => {
                     mask_command(argv);
-                    reverse.iter_mut().for_each(mask_command);
+                    for command in reverse.iter_mut() {
+                        mask_command(command);
+                    }
                 }
                 Effect::Other { what } => mask_text(what),
             }
@@ -178,7 +182,9 @@ mod tests {
     #[test]
     fn an_effect_that_is_not_listed_still_counts() {
         let mut log = EffectLog::default();
-        (0..MAX_LISTED).for_each(|_| log.push(Status::Unchanged, removal));
+        for _ in 0..MAX_LISTED {
+            log.push(Status::Unchanged, removal);
+        }
         log.push(Status::Changed, || unreachable!("there is no room for it"));
         let log: EffectLog = serde_json::from_str(&serde_json::to_string(&log).unwrap()).unwrap();
         assert_eq!((log.listed().len(), log.unlisted(), log.changed()), (MAX_LISTED, 1, true));

@@ -117,7 +117,7 @@ fn in_urls(text: &str, is_command: bool) -> Vec<Found> {
         let authority = url.split(['/', '?', '#']).next()?;
         // A password with a slash that was not escaped makes the URL fail, and is then quoted in the error.
         let is_cut_short = || {
-            let port = authority.split_once(':').filter(|_| !authority.starts_with('['));
+            let port = if authority.starts_with('[') { None } else { authority.split_once(':') };
             port.is_some_and(|(_, port)| port.is_empty() || port.parse::<u16>().is_err())
         };
         let end = authority.rfind('@').or_else(|| url.find('@').filter(|_| is_cut_short()))?;
@@ -179,7 +179,8 @@ fn in_options(text: &str, is_command: bool) -> Vec<Found> {
         let next_word = || Some(after.strip_prefix(' ')?.trim_start_matches(' ')).filter(|word| !word.starts_with('-'));
         let (value, quote) = match after.strip_prefix('=') {
             Some(value) => (value, before.chars().next_back().filter(|quote| matches!(quote, '\'' | '"'))),
-            None => (next_word().filter(|_| is_command).unwrap_or_default(), None),
+            None if is_command => (next_word().unwrap_or_default(), None),
+            None => ("", None),
         };
         if let length @ 1.. = word_length(value, quote) {
             let start = text.len() - value.len();

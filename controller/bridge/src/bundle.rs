@@ -113,7 +113,9 @@ impl Bundler<'_> {
             embedded::STAND_IN.iter().find(|(name, _)| self.core.is_none() && name.strip_suffix(".py") == Some(path));
         if let Some((name, content)) = own {
             self.add((*name).into(), content.as_bytes().into());
-        } else if let Some(collection) = collection.filter(|_| !self.is_inside_a_file(path, &folders, below)) {
+        } else if let Some(collection) = collection
+            && !self.is_inside_a_file(path, &folders, below)
+        {
             let route = collection.route(Kind::ModuleUtils, &below.replace('/', "."))?;
             if let Some(target) = route.and_then(|route| route.get("redirect")?.as_str()) {
                 self.add(format!("{path}/__init__.py"), redirection(target).into());
@@ -131,9 +133,11 @@ impl Bundler<'_> {
 }
 
 fn redirection(target: &str) -> String {
-    let target = match split_name(target).filter(|_| !target.starts_with("ansible_collections.")) {
-        Some((collection, name)) => format!("ansible_collections.{collection}.plugins.module_utils.{name}"),
-        None => target.into(),
+    let target = match split_name(target) {
+        Some((collection, name)) if !target.starts_with("ansible_collections.") => {
+            format!("ansible_collections.{collection}.plugins.module_utils.{name}")
+        }
+        _ => target.into(),
     };
     format!("import sys\nimport {target} as moved\nsys.modules[__name__] = moved\n")
 }

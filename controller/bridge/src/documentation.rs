@@ -36,7 +36,9 @@ fn sections(path: &Path) -> Result<[Value; 3]> {
     let text = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
     let [doc, examples, returned] = NAMES.map(|name| source::constant(&text, name));
     let sidecar = ["yml", "yaml"].map(|ending| path.with_extension(ending)).into_iter().find(|file| file.is_file());
-    if let Some(file) = sidecar.filter(|_| doc.is_none()) {
+    if let Some(file) = sidecar
+        && doc.is_none()
+    {
         let whole = yaml::parse_data(&base::config::read_text(&file)?)?;
         return Ok(NAMES.map(|name| whole.get(name).cloned().unwrap_or_default()));
     }

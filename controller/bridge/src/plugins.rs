@@ -113,7 +113,10 @@ impl Plugins {
                 Err(error) if is_likely => {
                     let start = exact_file::file_start(file);
                     let complaint = exact_file::byte_order_mark(&start, file, "which Python cannot read");
-                    let error = complaint.filter(|_| exact_file::is_utf16(&start)).unwrap_or(error);
+                    let error = match complaint {
+                        Some(complaint) if exact_file::is_utf16(&start) => complaint,
+                        _ => error,
+                    };
                     return Err(error.context(format!("Could not load {}", file.display())));
                 }
                 Err(error) if collection == LEGACY => {

@@ -118,7 +118,8 @@ pub fn may_define(source: &str, name: &str) -> bool {
 fn unescape(body: &str) -> String {
     let (mut text, mut characters) = (String::new(), body.chars());
     while let Some(character) = characters.next() {
-        match (character == '\\').then(|| characters.next()).flatten() {
+        let escaped = if character == '\\' { characters.next() } else { None };
+        match escaped {
             None => text.push(character),
             Some('\n') => {}
             Some('n') => text.push('\n'),

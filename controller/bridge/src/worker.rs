@@ -51,7 +51,8 @@ impl Worker {
         let (has_core, collection_roots) = (installation.core.is_some(), &catalog.collection_roots());
         worker.send(&WorkerSetup { files, has_core, collection_roots, verbosity: diagnostic::verbosity() })?;
         // It reads the first line through a buffer that it then drops, so nothing may follow until it is ready.
-        worker.receive().map(|_| worker)
+        worker.receive()?;
+        Ok(worker)
     }
 
     fn send(&self, message: &impl Serialize) -> Result<()> {

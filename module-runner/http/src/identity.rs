@@ -29,7 +29,7 @@ pub fn answer(challenges: &Headers, credentials: &Credentials, method: &str, url
         |scheme| challenges.all("www-authenticate").find(|challenge| challenge.to_lowercase().contains(scheme));
     let nonce = format!("{:016x}", fastrand::u64(..));
     let digest = offered("digest ").and_then(|challenge| digest(challenge, credentials, method, &url.resource, &nonce));
-    digest.or_else(|| offered("basic").map(|_| basic(credentials)))
+    if digest.is_none() && offered("basic").is_some() { Some(basic(credentials)) } else { digest }
 }
 
 fn digest(challenge: &str, (user, password): &Credentials, method: &str, uri: &str, own_nonce: &str) -> Option<String> {

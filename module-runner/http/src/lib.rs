@@ -187,10 +187,14 @@ impl<'r> HttpRequest<'r> {
 
     /// Becomes the request that follows a redirect.
     fn redirect(&mut self, status: u16) {
-        self.options.unredirected_headers.iter().for_each(|name| self.headers.remove(name));
+        for name in &self.options.unredirected_headers {
+            self.headers.remove(name);
+        }
         if status <= 303 {
             self.body = None;
-            ["content-length", "content-type", "transfer-encoding"].iter().for_each(|name| self.headers.remove(name));
+            for name in ["content-length", "content-type", "transfer-encoding"] {
+                self.headers.remove(name);
+            }
             if self.method == "POST" || (status != 301 && self.method != "HEAD") {
                 self.method = "GET";
             }

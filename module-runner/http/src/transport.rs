@@ -26,10 +26,9 @@ impl HttpRequest<'_> {
         let mut resource = url.resource.clone();
         if let (Some(proxy), None) = (&proxy, &tls) {
             resource = url.to_string();
-            proxy
-                .credentials
-                .iter()
-                .for_each(|credentials| headers.set("Proxy-Authorization", identity::basic(credentials)));
+            if let Some(credentials) = &proxy.credentials {
+                headers.set("Proxy-Authorization", identity::basic(credentials));
+            }
         }
         let length = match self.body {
             Some(HttpBody::Bytes(bytes)) => Some(bytes.len() as u64),
@@ -38,8 +37,12 @@ impl HttpRequest<'_> {
             }
             None => matches!(self.method, "POST" | "PUT" | "PATCH").then_some(0),
         };
-        length.into_iter().for_each(|length| headers.set("Content-Length", length.to_string()));
-        self.body.iter().for_each(|_| headers.set_default("Content-Type", "application/x-www-form-urlencoded"));
+        if let Some(length) = length {
+            headers.set("Content-Length", length.to_string());
+        }
+        if self.body.is_some() {
+            headers.set_default("Content-Type", "application/x-www-form-urlencoded");
+        }
         for (name, value) in [
             ("Host", url.authority.as_str()),
             ("User-Agent", &self.options.http_agent),
@@ -77,7 +80,10 @@ impl HttpRequest<'_> {
         let direct = !self.options.use_proxy
             || self.unix_socket.is_some()
             || setting("no_proxy").is_some_and(|list| list.split(',').any(covers));
-        let proxy = setting(&format!("{}_proxy", url.scheme)).filter(|_| !direct)?;
+        if direct {
+            return None;
+        }
+        let proxy = setting(&format!("{}_proxy", url.scheme))?;
         Url::parse(proxy).or_else(|| Url::parse(&format!("http://{proxy}")))
     }
 
@@ -106,10 +112,9 @@ impl HttpRequest<'_> {
                 format!("{}:443", url.authority)
             };
             let mut headers = Headers(vec![("Host".into(), authority.clone())]);
-            proxy
-                .credentials
-                .iter()
-                .for_each(|credentials| headers.set("Proxy-Authorization", identity::basic(credentials)));
+            if let Some(credentials) = &proxy.credentials {
+                headers.set("Proxy-Authorization", identity::basic(credentials));
+            }
             wire::write_head(&mut stream, "CONNECT", &authority, &headers)?;
             let Head { status, reason, .. } = wire::read_head(&mut BufReader::new(&mut stream))?;
             if status != 200 {

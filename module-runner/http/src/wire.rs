@@ -125,10 +125,10 @@ impl<R: BufRead> Framed<R> {
         let (mut line, mut limited) = (String::new(), self.stream.by_ref().take(4096));
         while line.trim().is_empty() && limited.read_line(&mut line)? > 0 {}
         let digits = line.split(';').next().unwrap_or_default().trim();
-        u64::from_str_radix(digits, 16)
-            .ok()
-            .filter(|_| line.ends_with('\n'))
-            .ok_or_else(|| invalid("Incomplete read, the next chunk is missing"))
+        match u64::from_str_radix(digits, 16) {
+            Ok(size) if line.ends_with('\n') => Ok(size),
+            _ => Err(invalid("Incomplete read, the next chunk is missing")),
+        }
     }
 }
 

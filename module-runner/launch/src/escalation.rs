@@ -18,7 +18,9 @@ pub fn wrap(escalation: &Escalation, command: &str, prompt: &str) -> String {
         (Method::Doas, None) => vec!["-n", "-u", user],
     };
     let mut line: Vec<String> = words.iter().map(String::as_str).chain(added).map(|word| quote(word).into()).collect();
-    line.extend((escalation.method != Method::Su).then(|| command.into()));
+    if escalation.method != Method::Su {
+        line.push(command.into());
+    }
     line.join(" ")
 }
 

@@ -193,10 +193,11 @@ impl Server {
                 Kind::Request => {
                     let (task, handle) = InFlight::read(frame, input, &self.output)?;
                     let mut in_flight = lock(&self.in_flight);
-                    return Ok((!self.is_closing.load(Ordering::SeqCst)).then(|| {
-                        in_flight.insert(task.id, handle);
-                        task
-                    }));
+                    if self.is_closing.load(Ordering::SeqCst) {
+                        return Ok(None);
+                    }
+                    in_flight.insert(task.id, handle);
+                    return Ok(Some(task));
                 }
                 Kind::Data | Kind::Cancel | Kind::WindDown => {
                     // There is none if it was answered while this frame was on its way.
@@ -218,7 +219,9 @@ impl Server {
                 std::thread::park();
             }
         }
-        lock(&self.in_flight).values().for_each(Handle::lose_controller);
+        for handle in lock(&self.in_flight).values() {
+            handle.lose_controller();
+        }
         let start = Instant::now();
         let is_awaited = |handle: &Handle| !handle.signals.cancel.load(Ordering::Relaxed) || start.elapsed() < GRACE;
         while lock(&self.in_flight).values().any(is_awaited) {

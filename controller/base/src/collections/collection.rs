@@ -25,7 +25,10 @@ pub struct Collection {
 
 impl Collection {
     pub(super) fn find(name: &str, roots: &[PathBuf]) -> Option<Self> {
-        let (namespace, collection) = name.split_once('.').filter(|_| !name.contains('/'))?;
+        if name.contains('/') {
+            return None;
+        }
+        let (namespace, collection) = name.split_once('.')?;
         let path = roots.iter().map(|root| root.join(namespace).join(collection)).find(|path| path.is_dir())?;
         Some(Self { name: name.into(), path, ..Self::default() })
     }

@@ -18,7 +18,9 @@ const DEPTH: usize = 2;
 /// Where a name repeats, the earlier folder wins.
 pub fn of(kind: Kind, folders: &[PathBuf]) -> PluginListing {
     let mut listing = PluginListing::new();
-    folders.iter().for_each(|folder| add(&mut listing, kind, folder, DEPTH));
+    for folder in folders.iter() {
+        add(&mut listing, kind, folder, DEPTH);
+    }
     listing
 }
 
@@ -34,7 +36,8 @@ pub(super) fn add(listing: &mut PluginListing, kind: Kind, folder: &Path, depth:
             add(listing, kind, &path, depth - 1);
         } else if path.is_file() && (ending == "py" || (kind == Kind::Module && !NO_MODULES.contains(&ending))) {
             // An underscore marks a module as deprecated, and is not part of its name.
-            let name = name.strip_prefix('_').filter(|_| kind == Kind::Module && depth == DEPTH).unwrap_or(name);
+            let name =
+                if kind == Kind::Module && depth == DEPTH { name.strip_prefix('_').unwrap_or(name) } else { name };
             listing.entry(name.into()).or_insert(path);
         }
     }

@@ -114,7 +114,7 @@ impl Catalog {
     }
 
     fn python_roots(&self) -> Vec<PathBuf> {
-        let installation = self.config.flag(&COLLECTIONS_SCAN_SYS_PATH).then(|| self.installation()).flatten();
+        let installation = if self.config.flag(&COLLECTIONS_SCAN_SYS_PATH) { self.installation() } else { None };
         installation.iter().flat_map(|found| found.import_path.iter().cloned()).map(below_root).collect()
     }
 

@@ -16,12 +16,11 @@ impl Catalog {
 
     /// Whether the plugin's collection lies beside a playbook, and the plugin's code may differ from what was published.
     pub fn is_own_copy(&self, kind: Kind, full_name: &str) -> bool {
-        let named = split_name(full_name).filter(|_| self.has_project_collections());
-        let Some((collection, name)) =
-            named.and_then(|(collection, name)| Some((self.configured_collection(collection)?, name)))
-        else {
+        let Some((collection_name, name)) = split_name(full_name) else { return false };
+        if !self.has_project_collections() {
             return false;
-        };
+        }
+        let Some(collection) = self.configured_collection(collection_name) else { return false };
         if !self.known.read().collection_roots.iter().any(|root| collection.path.starts_with(root)) {
             return false;
         }
@@ -48,7 +47,10 @@ impl Collection {
         let read = |name: &str| serde_json::from_slice::<Json>(&std::fs::read(self.path.join(name)).ok()?).ok();
         let version = read("MANIFEST.json")?["collection_info"]["version"].as_str()?.to_owned();
         let record = self.path.parent()?.with_file_name(format!("{}-{version}.info", self.name)).join("GALAXY.yml");
-        let listing = read("FILES.json").filter(|_| record.is_file())?;
+        let listing = read("FILES.json")?;
+        if !record.is_file() {
+            return None;
+        }
         let entry = |file: &Json| Some((file["name"].as_str()?.into(), file["chksum_sha256"].as_str()?.into()));
         Some(listing["files"].as_array()?.iter().filter_map(entry).collect())
     }

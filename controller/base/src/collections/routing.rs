@@ -36,7 +36,7 @@ impl Catalog {
     fn redirect(&self, kind: Kind, full_name: &str, report: fn(Diagnostic)) -> Result<Option<String>> {
         let Some((collection_name, name)) = split_name(full_name) else { return Ok(None) };
         let Some(collection) = self.collection(collection_name) else {
-            let home = (collection_name == BUILTIN).then(|| moved::home_of(self, kind, name)).flatten();
+            let home = if collection_name == BUILTIN { moved::home_of(self, kind, name) } else { None };
             return Ok(home.map(|home| format!("{home}.{name}")));
         };
         // A module may be redirected together with its action plugin, under that kind alone.
@@ -74,7 +74,7 @@ impl Catalog {
             let route = |kind, key| Some(collection.route(kind, name).ok()??.get(key)?.to_string());
             route(Kind::Module, "action_plugin").or_else(|| route(Kind::Action, "redirect"))
         };
-        self.file(Kind::Action, module).map(|_| module.to_owned()).or_else(routed)
+        if self.file(Kind::Action, module).is_some() { Some(module.to_owned()) } else { routed() }
     }
 
     /// The full names of the modules in an action group. A collection that is not installed adds none.
@@ -105,7 +105,8 @@ impl Catalog {
                 match entry.get("metadata").and_then(|metadata| metadata.get("extend_group")) {
                     Some(Value::List(extended)) => groups.extend(extended.iter().map(in_full)),
                     Some(extended) => _ = groups.insert(in_full(extended)),
-                    None => members.extend(entry.as_str().map(|_| in_full(entry))),
+                    None if entry.as_str().is_some() => members.push(in_full(entry)),
+                    None => {}
                 }
             }
         }

@@ -88,7 +88,10 @@ impl Kind {
 
     /// The value of a switch whose word is followed by a comment.
     pub fn switch_before_comment(self, text: &str) -> Option<bool> {
-        let (word, _) = text.split_once(['#', ';']).filter(|_| matches!(self, Self::Flag))?;
+        if !matches!(self, Self::Flag) {
+            return None;
+        }
+        let (word, _) = text.split_once(['#', ';'])?;
         Value::from(unquote(word.trim_end())).to_bool()
     }
 }

@@ -23,7 +23,9 @@ static VERBOSITY: AtomicU8 = AtomicU8::new(0);
 /// The first handler stays for the life of the process.
 pub fn set_notice_handler(handler: impl Fn(Notice) + Send + Sync + 'static) {
     _ = HANDLER.set(Box::new(handler));
-    std::mem::take(&mut *EARLY_WARNINGS.lock()).into_iter().for_each(warn);
+    for warning in std::mem::take(&mut *EARLY_WARNINGS.lock()) {
+        warn(warning);
+    }
 }
 
 pub fn set_verbosity(level: u8) {

@@ -93,7 +93,10 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.source.name())?;
-        [self.line, self.column].into_iter().take_while(|n| *n > 0).try_for_each(|n| write!(formatter, ":{n}"))
+        for number in [self.line, self.column].into_iter().take_while(|number| *number > 0) {
+            write!(formatter, ":{number}")?;
+        }
+        Ok(())
     }
 }
 

@@ -130,7 +130,9 @@ fn hidden_items(items: &[Value]) -> Vec<Value> {
     let mut shown: Vec<Value> = items.iter().map(Value::hidden).collect();
     if let Some(words) = items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().filter(|words| words.len() > 1) {
         let parts = shown.iter_mut().zip(secrets::split_secrets(&words)).filter(|(_, is_part)| *is_part);
-        parts.for_each(|(word, _)| *word = MASK.into());
+        for (word, _) in parts {
+            *word = MASK.into();
+        }
     }
     shown
 }

@@ -19,10 +19,13 @@ pub fn hide_replaced(exact: &Map, hidden: &mut Map) {
         (DiffSide { exact: old, shown: old_shown }, DiffSide { exact: new, shown: new_shown })
     }) {
         let before = old_value(&old, &new);
-        let texts = before.as_str().zip(new.shown.as_str()).filter(|_| new.is_secret());
-        match texts.map(|(before, after)| without_other_passwords(before, after)) {
-            Some([before, after]) => hidden.update(&Map::new().with("before", before).with("after", after)),
-            None => _ = hidden.insert("before", before),
+        if let (Some(before), Some(after)) = (before.as_str(), new.shown.as_str())
+            && new.is_secret()
+        {
+            let [before, after] = without_other_passwords(before, after);
+            hidden.update(&Map::new().with("before", before).with("after", after));
+        } else {
+            hidden.insert("before", before);
         }
     }
     if let Some(text) = hidden.get("prepared").and_then(Value::as_str).filter(|text| text.contains(MASK)) {
@@ -33,7 +36,10 @@ pub fn hide_replaced(exact: &Map, hidden: &mut Map) {
 /// A file that gets one secret often holds others, which a later task or loop item is about to replace.
 fn without_other_passwords(before: &str, after: &str) -> [String; 2] {
     let hide = |line: &str, mask: &str| {
-        let (name, value) = line.split_once(['=', ':']).filter(|_| !line.contains(MASK))?;
+        if line.contains(MASK) {
+            return None;
+        }
+        let (name, value) = line.split_once(['=', ':'])?;
         let name = name.trim_end_matches([' ', '\t', '"', '\'']).to_lowercase();
         let is_password =
             ["_pass", "passwd", "password", "_pw", "secret", "token"].iter().any(|end| name.ends_with(end));
@@ -42,7 +48,10 @@ fn without_other_passwords(before: &str, after: &str) -> [String; 2] {
     };
     let [old_lines, new_lines] = [before, after].map(|text| text.split_inclusive('\n').collect::<HashSet<_>>());
     let old = |line| hide(line, if new_lines.contains(line) { MASK } else { OLD }).unwrap_or_else(|| line.into());
-    let new = |line| hide(line, MASK).filter(|_| old_lines.contains(line)).unwrap_or_else(|| line.into());
+    let new = |line| match hide(line, MASK) {
+        Some(hidden) if old_lines.contains(line) => hidden,
+        _ => line.into(),
+    };
     [before.split_inclusive('\n').map(old).collect(), after.split_inclusive('\n').map(new).collect()]
 }
 

@@ -152,7 +152,9 @@ impl JsonStyle<'_> {
     }
 
     fn start_line(&self, out: &mut String, depth: usize) {
-        if let Some(indent) = self.indent.filter(|_| out.len() <= self.most_bytes) {
+        if let Some(indent) = self.indent
+            && out.len() <= self.most_bytes
+        {
             out.push('\n');
             out.extend(std::iter::repeat_n(indent, depth));
         }
@@ -172,7 +174,11 @@ impl JsonStyle<'_> {
                 '\u{c}' => out.push_str("\\f"),
                 ' '..='~' => out.push(character),
                 '\u{7f}'.. if !self.ensure_ascii => out.push(character),
-                _ => character.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(out, "\\u{unit:04x}")),
+                _ => {
+                    for unit in character.encode_utf16(&mut [0; 2]) {
+                        _ = write!(out, "\\u{unit:04x}");
+                    }
+                }
             }
         }
         out.push('"');
@@ -181,7 +187,7 @@ impl JsonStyle<'_> {
 
 /// A total order: numbers by size, then everything else by its text.
 fn compare_keys(left: &Value, right: &Value) -> Ordering {
-    let number = |key: &Value| key.as_str().is_none().then(|| key.to_float()).flatten();
+    let number = |key: &Value| if key.as_str().is_none() { key.to_float() } else { None };
     match (left, right, number(left), number(right)) {
         (Value::Str(left), Value::Str(right), ..) => left.as_str().cmp(right),
         (.., Some(left), Some(right)) => left.total_cmp(&right),

@@ -24,7 +24,9 @@ pub fn split_args(text: &str) -> Result<Vec<String>> {
         if !start.is_empty() && gap.ends_with(' ') {
             gap.pop();
         }
-        if let Some(line_end) = gap.find('\n').filter(|_| continued) {
+        if let Some(line_end) = gap.find('\n')
+            && continued
+        {
             gap.remove(line_end);
             continued = false;
         }

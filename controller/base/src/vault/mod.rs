@@ -91,9 +91,12 @@ impl Vault {
                 .hint("Give the password with --vault-password-file, --vault-id or --ask-vault-pass."));
         }
         let id = envelope.id.as_deref().unwrap_or("default");
-        let (labelled, others): (Vec<_>, Vec<_>) = self.0.passwords.iter().partition(|password| password.id == id);
-        let mut candidates = labelled.into_iter().chain(others.into_iter().filter(|_| !self.0.match_ids));
-        candidates.find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
+        let (mut candidates, others): (Vec<_>, Vec<_>) =
+            self.0.passwords.iter().partition(|password| password.id == id);
+        if !self.0.match_ids {
+            candidates.extend(others);
+        }
+        candidates.into_iter().find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
             let encoding_notes = self.0.passwords.iter().filter_map(Password::encoding_note);
             encoding_notes.fold(no_password_fits(), |error, encoding_note| error.note(encoding_note, None))
         })
@@ -101,7 +104,11 @@ impl Vault {
 
     /// A file's plain content, and whether it was encrypted.
     pub fn read_file(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
-        self.read_variables(path).inspect(|(plain, was_encrypted)| _ = was_encrypted.then(|| secrets::remember(plain)))
+        let (plain, was_encrypted) = self.read_variables(path)?;
+        if was_encrypted {
+            secrets::remember(&plain);
+        }
+        Ok((plain, was_encrypted))
     }
 
     /// Like [`Self::read_file`], for a file whose values are the secrets, and not lines such as `enabled: true`.

@@ -65,8 +65,10 @@ impl Password {
                     warn(Diagnostic::new(message).at(Source::file(&path, None).at(1, 0)).hint(hint));
                 }
                 // Spaces around what a script prints belong to the password.
-                let exact = str::from_utf8(&bytes).ok().filter(|_| is_script(&path));
-                exact.map_or(bytes.trim_ascii(), |text| text.trim_matches(['\r', '\n']).as_bytes()).to_vec()
+                match str::from_utf8(&bytes) {
+                    Ok(text) if is_script(&path) => text.trim_matches(['\r', '\n']).as_bytes().to_vec(),
+                    _ => bytes.trim_ascii().to_vec(),
+                }
             }
         };
         if bytes.is_empty() {
@@ -87,9 +89,14 @@ impl Password {
                 Err(error) => errors.push(error),
             }
         }
-        let fatal = passwords.is_empty().then(|| errors.pop()).flatten();
-        errors.into_iter().for_each(warn);
-        fatal.map_or(Ok(passwords), Err)
+        let fatal = if passwords.is_empty() { errors.pop() } else { None };
+        for warning in errors {
+            warn(warning);
+        }
+        match fatal {
+            Some(error) => Err(error),
+            None => Ok(passwords),
+        }
     }
 
     /// What the way its file was saved may have done to it.
@@ -161,7 +168,7 @@ pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str])
     let run =
         open_files::command(path).args(script_arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
     let failed = !run.as_ref().is_ok_and(|output| output.status.success());
-    if let Some(complaint) = failed.then(|| unrunnable_script(&file_start(path), path)).flatten() {
+    if failed && let Some(complaint) = unrunnable_script(&file_start(path), path) {
         return Err(complaint.context(format!("Problem running {script}")).note(NO_SCRIPT, None));
     }
     let output = run.context(|| format!("Problem running {script}")).map_err(|error| error.hint(NO_SCRIPT))?;

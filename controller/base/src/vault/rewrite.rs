@@ -88,11 +88,18 @@ impl StagedRewrite {
             }
             copy_attributes(&target, &file);
         }
-        let bits = old.filter(|_| mode == RewriteMode::Kept).map_or(0o600, MetadataExt::mode);
+        let bits = match old {
+            Some(old) if mode == RewriteMode::Kept => old.mode(),
+            _ => 0o600,
+        };
         file.set_permissions(Permissions::from_mode(bits))?;
         file.sync_all()?;
-        let plain = (mode == RewriteMode::Sealed && old.is_some()).then(|| File::options().write(true).open(&target));
-        Ok(Self { plain: plain.transpose()?.map(|file| (file, content.to_vec())), folder, target })
+        let plain = if mode == RewriteMode::Sealed && old.is_some() {
+            Some((File::options().write(true).open(&target)?, content.to_vec()))
+        } else {
+            None
+        };
+        Ok(Self { plain, folder, target })
     }
 }
 

@@ -133,7 +133,9 @@ impl<'a> Composer<'a> {
             let origin = self.reading.trusted.then_some(origin);
             Value::Str(Text::authored(text, origin).with_trust(place.trusted).with_vault_mark(self.reading.vaulted))
         };
-        let Some(tag) = tag else { return Ok(plain.then(|| scalar::typed(text)).flatten().unwrap_or_else(string)) };
+        let Some(tag) = tag else {
+            return Ok(if plain { scalar::typed(text).unwrap_or_else(string) } else { string() });
+        };
         let value = match (tag.strip_prefix(STANDARD_TAG).unwrap_or(tag), self.reading.vault) {
             ("!" | "!unsafe", _) => Some(scalar::typed(text).unwrap_or_else(string)),
             ("!vault" | "!vault-encrypted", Some(vault)) => Some(vault.inline(text, Some(origin))),

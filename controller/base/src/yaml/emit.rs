@@ -31,7 +31,9 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
         Value::List(items) | Value::Tuple(items) => {
             emitter
                 .emit(EmitEvent::SequenceStart { flow: options.flow.unwrap_or_else(|| items.iter().all(is_bare)) })?;
-            items.iter().try_for_each(|item| write(emitter, item, options))?;
+            for item in items.iter() {
+                write(emitter, item, options)?;
+            }
             emitter.emit(EmitEvent::SequenceEnd)
         }
         Value::Map(map) => {
@@ -44,15 +46,18 @@ fn write(emitter: &mut Emitter, value: &Value, options: &EmitOptions) -> Result<
             }
             let flow = options.flow.unwrap_or_else(|| map.iter().all(|(key, item)| is_bare(key) && is_bare(item)));
             emitter.emit(EmitEvent::MappingStart { flow })?;
-            entries
-                .into_iter()
-                .flat_map(|(key, item)| [key, item])
-                .try_for_each(|part| write(emitter, part, options))?;
+            for (key, item) in entries {
+                write(emitter, key, options)?;
+                write(emitter, item, options)?;
+            }
             emitter.emit(EmitEvent::MappingEnd)
         }
         _ => {
             let (tag, text) = scalar(value)?;
-            let block = options.block_text.filter(|_| text.contains('\n')).map(|fit| fit(&text));
+            let block = match options.block_text {
+                Some(fit) if text.contains('\n') => Some(fit(&text)),
+                _ => None,
+            };
             let text = emitter.with_stand_ins(block.as_deref().unwrap_or(&text));
             let is_block = matches!(value, Value::Bytes(_) | Value::Vaulted(_));
             let is_string = matches!(value, Value::Str(_));

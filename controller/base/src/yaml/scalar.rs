@@ -29,7 +29,7 @@ fn are_digits(text: &str, radix: u32) -> bool {
 }
 
 fn whole(digits: &str, radix: u32) -> Option<i128> {
-    are_digits(digits, radix).then(|| i128::from_str_radix(&digits.replace('_', ""), radix).ok())?
+    if are_digits(digits, radix) { i128::from_str_radix(&digits.replace('_', ""), radix).ok() } else { None }
 }
 
 fn sexagesimal(text: &str) -> Option<i128> {
@@ -68,7 +68,10 @@ pub(super) fn float(text: &str) -> Option<f64> {
                 && are_digits(before, 10)
                 && are_digits(fraction, 10)
                 && exponent.strip_prefix(['+', '-']).is_some_and(|digits| digits.bytes().all(|b| b.is_ascii_digit()));
-            well_formed.then(|| unsigned.replace('_', "").parse().ok())??
+            if !well_formed {
+                return None;
+            }
+            unsigned.replace('_', "").parse().ok()?
         }
     };
     Some(if negative { -magnitude } else { magnitude })
@@ -79,7 +82,7 @@ fn take_number(text: &mut &str, least: usize, most: usize) -> Option<u32> {
     let length = text.bytes().take(most).take_while(u8::is_ascii_digit).count();
     let (digits, rest) = text.split_at(length);
     *text = rest;
-    (length >= least).then(|| digits.parse().ok())?
+    if length >= least { digits.parse().ok() } else { None }
 }
 
 fn take_after(text: &mut &str, separator: char, least: usize) -> Option<u32> {
@@ -109,8 +112,10 @@ pub(super) fn timestamp(text: &str) -> Option<Value> {
         zone => {
             let mut rest = zone.strip_prefix(['+', '-'])?;
             let hours = take_number(&mut rest, 1, 2)?;
-            let minutes =
-                if rest.is_empty() { 0 } else { take_after(&mut rest, ':', 2).filter(|_| rest.is_empty())? };
+            let minutes = if rest.is_empty() { 0 } else { take_after(&mut rest, ':', 2)? };
+            if !rest.is_empty() {
+                return None;
+            }
             let seconds = (hours * 3600 + minutes * 60) as i32;
             Some(FixedOffset::east_opt(if zone.starts_with('-') { -seconds } else { seconds })?)
         }

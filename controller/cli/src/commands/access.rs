@@ -154,10 +154,11 @@ impl AccessFlags {
             (&DEFAULT_BECOME_USER, escalation.become_user.as_ref().into()),
             (&BECOME_PASSWORD_FILE, escalation.password.become_password_file.as_deref().into()),
         ];
-        overrides
-            .into_iter()
-            .filter(|(_, value)| !value.is_none())
-            .for_each(|(setting, value)| config.set(setting, value));
+        for (setting, value) in overrides {
+            if !value.is_none() {
+                config.set(setting, value);
+            }
+        }
     }
 
     pub fn read_passwords(&self, config: &mut Config) -> Result<()> {
@@ -174,7 +175,9 @@ impl AccessFlags {
             false => password_from(config.text(&BECOME_PASSWORD_FILE), "become")?,
         };
         for (setting, password) in [(&CONNECTION_PASSWORD, login), (&BECOME_PASSWORD, escalation)] {
-            password.inspect(|password| config.set(setting, password));
+            if let Some(password) = &password {
+                config.set(setting, password);
+            }
         }
         Ok(())
     }

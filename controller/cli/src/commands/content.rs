@@ -117,7 +117,9 @@ impl ContentFlags {
         })?;
         if self.flush_cache {
             let hosts: Vec<Name> = store.inventory().host_names().cloned().chain(["localhost".into()]).collect();
-            hosts.iter().for_each(|host| store.forget_facts(host));
+            for host in hosts.iter() {
+                store.forget_facts(host);
+            }
         }
         Ok(store)
     }
@@ -186,6 +188,10 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
             error.hint("Quote a value with spaces twice, as in -e 'name=\"two words\"'. A file needs @ before it.")
         );
     }
-    vars.keys().filter_map(|name| check_name(name).err()).for_each(warn);
+    for name in vars.keys() {
+        if let Err(warning) = check_name(name) {
+            warn(warning);
+        }
+    }
     Ok(vars)
 }

@@ -54,8 +54,8 @@ pub fn run(flags: &GenerateFlags, context: CommandContext) -> Result<CommandStat
 fn write_pages(command: &clap::Command, dir: &std::path::Path) -> std::io::Result<()> {
     let page = clap_mangen::Man::new(command.clone()).source(concat!("errand ", env!("CARGO_PKG_VERSION")));
     page.manual("errand manual").generate_to(dir)?;
-    command
-        .get_subcommands()
-        .filter(|subcommand| !subcommand.is_hide_set())
-        .try_for_each(|command| write_pages(command, dir))
+    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+        write_pages(subcommand, dir)?;
+    }
+    Ok(())
 }

@@ -61,7 +61,9 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
     let (dir, export) =
         (playbook_dir(flags.playbook_dir.as_ref(), &config), flags.export || config.flag(&INVENTORY_EXPORT));
     let store = flags.content.open(config, Map::new(), flags.explain)?;
-    dir.inspect(|dir| store.set_playbook_dir(dir));
+    if let Some(dir) = &dir {
+        store.set_playbook_dir(dir);
+    }
     let hosts = if flags.graph { store.inventory().members(ALL) } else { store.select(&[ALL.into()])? };
     let view = InventoryView { hosts: hosts.into_iter().collect(), store: &store, export };
     let serialize = |data: Map| match flags.yaml {
@@ -125,9 +127,13 @@ impl InventoryView<'_> {
         let layers = self.store.inventory_layers(host, None)?;
         let is_shown =
             |level| matches!(level, Level::InventoryHost | Level::HostVars) || (!self.export && level != Level::Magic);
-        let own = layers.iter().filter(|layer| is_shown(layer.level)).map(|layer| &layer.vars);
+        let mut shown: Vec<_> = layers.iter().filter(|layer| is_shown(layer.level)).map(|layer| &layer.vars).collect();
         let (facts, extra) = (self.store.facts(host), &self.store.inputs.extra_vars);
-        Ok(flatten(own.chain(std::iter::once(&facts).chain(extra).filter(|_| !self.export)), self.store.config()))
+        if !self.export {
+            shown.push(&facts);
+            shown.extend(extra);
+        }
+        Ok(flatten(shown.into_iter(), self.store.config()))
     }
 
     fn group_vars(&self, name: &Name) -> Result<Map> {
@@ -204,7 +210,9 @@ impl InventoryView<'_> {
         };
         let (children, hosts) = self.content(name);
         lines.push(line(depth, format!("@{name}:")));
-        children.iter().try_for_each(|child| self.draw(child, depth + 1, with_vars, lines))?;
+        for child in children.iter() {
+            self.draw(child, depth + 1, with_vars, lines)?;
+        }
         for host in hosts {
             lines.push(line(depth + 1, host.to_string()));
             if with_vars {

@@ -103,7 +103,9 @@ impl LintFlags {
         policy.tags.extend(trimmed(&self.tags));
         policy.profile = self.profile.or(policy.profile);
         policy.strict |= self.strict;
-        self.exclude.iter().for_each(|pattern| policy.exclude(pattern, here));
+        for pattern in &self.exclude {
+            policy.exclude(pattern, here);
+        }
         policy.refuse_unknown_tags()?;
         let file = self.ignore_file(&policy);
         if file.exists() || (self.ignore_file.is_some() && !self.generate_ignore) {

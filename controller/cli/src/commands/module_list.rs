@@ -42,7 +42,9 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let files = Files::allowing_missing(store.clone());
     let (catalog, mut scan) = (files.catalog(), ContentScan::new(files.clone()));
     for name in names {
-        Playbook::load(name, 0, &files)?.plays.iter().for_each(|play| scan.add_play(play));
+        for play in Playbook::load(name, 0, &files)?.plays.iter() {
+            scan.add_play(play);
+        }
     }
     for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
         scan.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
@@ -94,7 +96,9 @@ fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
 
 fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> SupportRow {
     use jinja::ExternalPlugins;
-    if let Some(full_name) = native_name(kind, name).filter(|_| !python.overrides(kind, name)) {
+    if let Some(full_name) = native_name(kind, name)
+        && !python.overrides(kind, name)
+    {
         return (Support::Native, kind.into(), full_name, String::new());
     }
     let (support, note) = match python.file(kind, name) {

@@ -70,7 +70,8 @@ fn awaiting<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
         return long(command, name).filter(takes_value);
     }
     let mut letters = word.chars().skip(1);
-    letters.find_map(|letter| short(command, letter).filter(takes_value)).filter(|_| letters.next().is_none())
+    let flag = letters.find_map(|letter| short(command, letter).filter(takes_value))?;
+    letters.next().is_none().then_some(flag)
 }
 
 /// Joins each flag to its value with `=`, and moves the other values behind `--`.
@@ -80,7 +81,9 @@ fn with_values_marked(mut command: &Command, arguments: Vec<OsString>) -> Vec<Os
     while let Some(word) = words.next() {
         if word == "--" {
             values.extend(words.by_ref());
-        } else if let Some(subcommand) = command.find_subcommand(&word).filter(|_| values.is_empty()) {
+        } else if let Some(subcommand) = command.find_subcommand(&word)
+            && values.is_empty()
+        {
             command = subcommand;
             marked.push(word);
         } else if is_value(command, &word) {
@@ -97,6 +100,8 @@ fn with_values_marked(mut command: &Command, arguments: Vec<OsString>) -> Vec<Os
             marked.push(Vec::from_iter([word].into_iter().chain(value)).join(OsStr::new("=")));
         }
     }
-    marked.extend((!values.is_empty()).then(|| "--".into()));
+    if !values.is_empty() {
+        marked.push("--".into());
+    }
     [marked, values].concat()
 }

@@ -134,7 +134,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     let files = Files::new(store.clone());
     let first =
         flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
-    first.first().and_then(|path| path.parent()).inspect(|dir| store.set_playbook_dir(dir));
+    if let Some(dir) = first.first().and_then(|path| path.parent()) {
+        store.set_playbook_dir(dir);
+    }
     if flags.list_modules {
         screen.say(Tone::Plain, &super::module_list::render(&flags.playbooks, &store)?);
         if !only_looks {
@@ -145,7 +147,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     if only_looks {
         let load = |(position, name): (usize, &String)| Playbook::load(name, position, &files);
         let playbooks = flags.playbooks.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
-        playbooks.iter().try_for_each(|playbook| listing.print(playbook, &store, &screen))?;
+        for playbook in playbooks.iter() {
+            listing.print(playbook, &store, &screen)?;
+        }
         return Ok(0);
     }
     let (timings, trace) =
@@ -168,7 +172,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
                 return Ok(verdict);
             }
         }
-        if let Some(name) = flags.start_at_task.as_ref().filter(|_| !run.has_started()) {
+        if let Some(name) = flags.start_at_task.as_ref()
+            && !run.has_started()
+        {
             let error = Diagnostic::new(format!("No matching task \"{name}\" found."));
             screen.error(
                 &error.hint("--start-at-task sees the tasks of --list-tasks, and none inside an include."),
@@ -177,7 +183,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         }
         Ok(Verdict::Ok)
     });
-    timings.inspect(|timings| timings.print(&screen));
+    if let Some(timings) = &timings {
+        timings.print(&screen);
+    }
     // The exit code speaks of the hosts.
     if let Some(Err(error)) = trace.map(Trace::finish) {
         warn(error);

@@ -71,9 +71,8 @@ impl Reporting<'_> {
     pub fn refuse_without_run(&self) -> Result<()> {
         let ReportFlags { json, live, fail_on_change, .. } = *self.flags;
         let flags = [(json, "--json"), (live, "--live"), (fail_on_change, "--fail-on-change")];
-        flags.iter().find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
-            Err(bad_options(format!("{flag} reports a run, and with --syntax-check or a listing there is none.")))
-        })
+        let Some((_, flag)) = flags.iter().find(|(is_given, _)| *is_given) else { return Ok(()) };
+        Err(bad_options(format!("{flag} reports a run, and with --syntax-check or a listing there is none.")))
     }
 
     pub fn run(

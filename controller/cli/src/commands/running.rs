@@ -52,8 +52,12 @@ impl RunFlags {
     pub fn apply(&self, config: &mut Config) {
         self.modules.apply(config);
         self.access.apply(config);
-        self.forks.inspect(|forks| config.set(&DEFAULT_FORKS, *forks));
-        self.exec_mode.as_ref().inspect(|mode| config.set(&EXEC_MODE, *mode));
+        if let Some(forks) = self.forks {
+            config.set(&DEFAULT_FORKS, forks);
+        }
+        if let Some(mode) = &self.exec_mode {
+            config.set(&EXEC_MODE, mode);
+        }
         if self.diff {
             config.set(&DIFF_ALWAYS, true);
         }

@@ -38,7 +38,9 @@ pub struct SignalWatcher<'a> {
 impl EventListener for SignalWatcher<'_> {
     fn observe(&self, event: &Event) {
         self.events_begun.fetch_add(1, Ordering::Relaxed);
-        self.reports.iter().for_each(|report| report.observe(event));
+        for report in self.reports {
+            report.observe(event);
+        }
         self.events_ended.fetch_add(1, Ordering::Relaxed);
         // By its recap, a playbook has nothing left to stop.
         if self.screen.is_closed() && !matches!(event, Event::Recap(_)) {
@@ -84,7 +86,10 @@ impl<'a> SignalWatcher<'a> {
             if signals.pending().next().is_some() || last_progress.elapsed() > STALL_TIMEOUT {
                 self.leave(run, scope);
             }
-            if let Some(running) = running.filter(|_| !has_named && signalled.elapsed() > BEFORE_NAMING) {
+            if let Some(running) = running
+                && !has_named
+                && signalled.elapsed() > BEFORE_NAMING
+            {
                 has_named = true;
                 scope.spawn(|| self.screen.warning(&running.hint("Press Ctrl-C again to leave them running.")));
             }

@@ -44,7 +44,7 @@ impl GalaxyServers {
         };
         let listed = config.list(&GALAXY_SERVER_LIST).map(|name| GalaxyServer::listed(name, config, given, &anonymous));
         let mut servers = Self { chosen: Vec::new(), listed: listed.collect::<Result<_>>()?, anonymous };
-        let default = config.text(&GALAXY_SERVER).filter(|_| servers.listed.is_empty());
+        let default = if servers.listed.is_empty() { config.text(&GALAXY_SERVER) } else { None };
         servers.chosen = match named.or(default) {
             Some(named) => vec![servers.named(named, given.token.clone().or_else(|| stored_token(config)))?],
             None => servers.listed.clone(),
@@ -126,7 +126,7 @@ impl GalaxyServer {
     fn root(&self) -> Result<&(String, Json)> {
         once(&self.root, || {
             let (site, mut error) = (self.client.url.trim_end_matches('/'), None);
-            let below = Some(format!("{site}/api")).filter(|_| !site.ends_with("/api"));
+            let below = if site.ends_with("/api") { None } else { Some(format!("{site}/api")) };
             for root in [site.to_owned()].into_iter().chain(below) {
                 match self.client.json(&format!("{root}/")) {
                     Ok(Some(answer)) if answer["available_versions"].is_object() => {

@@ -14,7 +14,9 @@ const OTHER_REPOSITORY: [&str; 5] =
 
 fn git() -> Command {
     let mut git = open_files::command("git");
-    OTHER_REPOSITORY.iter().for_each(|name| _ = git.env_remove(name));
+    for name in OTHER_REPOSITORY {
+        git.env_remove(name);
+    }
     git
 }
 

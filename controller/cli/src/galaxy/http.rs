@@ -116,9 +116,13 @@ impl GalaxyClient {
             }
             let response = request.call().map_err(describe)?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-            if let Some(location) = header("location").filter(|_| response.status().is_redirection()) {
+            if let Some(location) = header("location")
+                && response.status().is_redirection()
+            {
                 address = UrlParts::split(&address).and_then(|url| url.join(location)).map_err(Diagnostic::new)?;
-            } else if let Some(pause) = BUSY.contains(&response.status().as_u16()).then(|| pauses.next()).flatten() {
+            } else if BUSY.contains(&response.status().as_u16())
+                && let Some(pause) = pauses.next()
+            {
                 let asked = header("retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
                 std::thread::sleep(Duration::from_secs(asked.unwrap_or(pause).min(60)));
             } else {

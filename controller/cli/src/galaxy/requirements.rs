@@ -97,13 +97,15 @@ impl Requirements {
         let mut all = Self { is_list: file.as_list().is_some(), ..Self::default() };
         for entry in list_of(roles, "roles")? {
             let Some(include) = entry.get("include") else {
-                entry.as_map().inspect(|entry| warn_of_other_keys(entry, &["name", "role", "src", "scm", "version"]));
+                if let Some(entry) = entry.as_map() {
+                    warn_of_other_keys(entry, &["name", "role", "src", "scm", "version"]);
+                }
                 all.roles.push(RoleRequirement::from_entry(entry)?);
                 continue;
             };
             // Ansible starts from the working folder.
             let name = PathBuf::from(include.to_string());
-            let included = Some(path.with_file_name("").join(&name)).filter(|_| !name.exists()).unwrap_or(name);
+            let included = if name.exists() { name } else { path.with_file_name("").join(&name) };
             all.roles
                 .extend(Self::load_at_depth(&included, depth + 1).map_err(|error| error.at(include.origin()))?.roles);
         }

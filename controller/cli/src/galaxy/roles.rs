@@ -45,7 +45,10 @@ pub fn remove(name: &str, folder: &Path) -> Result<bool> {
 impl fmt::Display for RoleRequirement {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.name)?;
-        self.version.iter().try_for_each(|version| write!(formatter, " ({version})"))
+        match &self.version {
+            Some(version) => write!(formatter, " ({version})"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -169,7 +172,9 @@ impl RoleInstaller<'_> {
         let path = local_path(source).filter(|path| path.is_file() || (is_role(path) && source.contains('/')));
         let folder = match (role.scm.as_deref(), path) {
             (Some("git"), path) => {
-                path.iter().try_for_each(|path| tree::refuse_own_source(path, target))?;
+                if let Some(path) = &path {
+                    tree::refuse_own_source(path, target)?;
+                }
                 let checkout =
                     git::check_out(source, role.version.as_deref(), with.servers.verify_certificates(), staging)?;
                 match self.keeps_repository {

@@ -89,10 +89,13 @@ impl Skeleton<'_> {
     }
 
     pub fn create_collection(&self, name: &str) -> Result<()> {
-        let (namespace, short) = name.split_once('.').filter(|_| is_collection_name(name)).ok_or_else(|| {
-            Diagnostic::new(format!("Invalid collection name '{name}'."))
-                .hint("Write NAMESPACE.NAME, as in acme.tools.")
-        })?;
+        let (namespace, short) = match name.split_once('.') {
+            Some(parts) if is_collection_name(name) => parts,
+            _ => {
+                return Err(Diagnostic::new(format!("Invalid collection name '{name}'."))
+                    .hint("Write NAMESPACE.NAME, as in acme.tools."));
+            }
+        };
         let mut vars = Map::new().with("namespace", namespace).with("collection_name", short).with("version", "1.0.0");
         for key in ["authors", "license", "build_ignore"] {
             vars.insert(key, Vec::new());

@@ -22,7 +22,9 @@ pub fn walk(root: &Path, keep: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, M
             let entry = entry.context(unreadable)?;
             let (path, metadata) = (folder.join(entry.file_name()), entry.metadata().context(unreadable)?);
             if keep(&path) {
-                pending.extend(metadata.is_dir().then(|| path.clone()));
+                if metadata.is_dir() {
+                    pending.push(path.clone());
+                }
                 found.push((path, metadata));
             }
         }
@@ -104,7 +106,9 @@ pub fn refuse_own_source(source: &Path, target: &Path) -> Result<()> {
 pub fn place(ready: &Path, target: &Path, staging: &StagingDir) -> Result<()> {
     let aside = staging.fresh()?;
     let swap = || {
-        target.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if let Some(parent) = target.parent() {
+            fs::create_dir_all(parent)?;
+        }
         if target.symlink_metadata().is_err() {
             return fs::rename(ready, target);
         }

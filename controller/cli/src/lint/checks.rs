@@ -120,7 +120,10 @@ impl LintedTask<'_> {
     }
 
     fn replaces_a_module(&self) -> Option<Violation> {
-        let mut words = self.command_line().filter(|_| is_listed(self.module(), "command shell"))?.split_whitespace();
+        let mut words = self.command_line()?.split_whitespace();
+        if !is_listed(self.module(), "command shell") {
+            return None;
+        }
         let program = words.next()?.rsplit('/').next()?;
         let (_, module, exempt) = PROGRAMS.iter().find(|(name, ..)| *name == program)?;
         (!words.next().is_some_and(|word| is_listed(word, exempt))).then(|| {
@@ -130,7 +133,10 @@ impl LintedTask<'_> {
     }
 
     fn hides_a_failure(&self) -> Option<Violation> {
-        let script = self.script().filter(|_| self.module() == "shell")?;
+        let script = self.script()?;
+        if self.module() != "shell" {
+            return None;
+        }
         let has_pipe = script.split(|character| character != '|').any(|bars| bars.len() == 1);
         let is_exempt = self.entry.get("ignore_errors").is_some_and(may_be_true)
             || self.text("executable").is_some_and(|shell| shell.contains("pwsh"));
@@ -143,8 +149,10 @@ impl LintedTask<'_> {
     fn always_appends(&self) -> Option<Violation> {
         let TaskContext { is_handler, is_conditional } = self.context;
         let is_guarded = is_handler || is_conditional || self.entry.contains("when") || self.looks_at_a_file_first();
-        let script = self.script().filter(|_| is_listed(short_name(self.module()), "shell raw") && !is_guarded)?;
-        appended_file(&script).map(|_| {
+        let script = self.script()?;
+        let appends =
+            is_listed(short_name(self.module()), "shell raw") && !is_guarded && appended_file(&script).is_some();
+        appends.then(|| {
             let hint = "Use lineinfile or blockinfile, or guard it with creates, when or 'grep -q ... ||'.";
             Violation::new(SHELL_APPEND, "This '>>' adds to the file again on every run.", hint)
         })

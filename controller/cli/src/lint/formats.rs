@@ -34,9 +34,9 @@ impl Finding {
 
     /// The lines below the headline, each after a line break.
     pub fn details(&self, with_excerpt: bool) -> String {
-        let details = match self.violation.origin.filter(|_| with_excerpt) {
-            Some(origin) => Diagnostic::new("").at(origin),
-            None => Diagnostic::new(format!("\nOrigin: {}", self.place())),
+        let details = match self.violation.origin {
+            Some(origin) if with_excerpt => Diagnostic::new("").at(origin),
+            _ => Diagnostic::new(format!("\nOrigin: {}", self.place())),
         };
         details.hint(&self.violation.hint).render()
     }
@@ -84,7 +84,9 @@ pub fn sarif(findings: &[Finding], here: &Path) -> Json {
         let description = json!({"id": id, "name": id, "shortDescription": {"text": rule.summary}, "properties": {"tags": rule.tags}});
         let (index, _) = rules.insert_full(id.clone(), description);
         let mut region = json!({"startLine": finding.line()});
-        finding.column().inspect(|column| region["startColumn"] = json!(column));
+        if let Some(column) = finding.column() {
+            region["startColumn"] = json!(column);
+        }
         let artifact = match finding.path.is_absolute() {
             true => json!({"uri": format!("file://{}", uri(&finding.path))}),
             false => json!({"uri": uri(&finding.path), "uriBaseId": "SRCROOT"}),

@@ -128,11 +128,10 @@ impl LintPolicy {
             Some(detail) => ["action-core", "action", "canonical", "keyword"].contains(&detail),
             None => rules::ALL.iter().any(|rule| rule.answers_to(tag.split('[').next().unwrap_or(tag))),
         };
-        self.tags.iter().find(|tag| !is_known(tag)).map_or(Ok(()), |tag| {
-            Err(Diagnostic::new(format!("errand lint has no rule or tag '{tag}'."))
-                .suggest(tag, rules::ALL.iter().map(|rule| rule.name))
-                .hint("'errand lint -L' lists them."))
-        })
+        let Some(tag) = self.tags.iter().find(|tag| !is_known(tag)) else { return Ok(()) };
+        Err(Diagnostic::new(format!("errand lint has no rule or tag '{tag}'."))
+            .suggest(tag, rules::ALL.iter().map(|rule| rule.name))
+            .hint("'errand lint -L' lists them."))
     }
 
     pub fn ignore_file(&self) -> PathBuf {

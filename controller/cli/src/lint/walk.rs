@@ -138,11 +138,17 @@ impl<'a> Walker<'a> {
         }
         let playbook_dir = if content == FileKind::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
         let file = File { path, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
-        file.role().inspect(|role| self.catalog.add_role_folder(role));
+        if let Some(role) = file.role() {
+            self.catalog.add_role_folder(role);
+        }
         match content {
             FileKind::Plays => {
-                playbook_dir.inspect(|folder| self.catalog.add_playbook_folder(folder));
-                self.entries(&file, &document, "play", None).into_iter().for_each(|play| self.play(&file, play));
+                if let Some(folder) = &playbook_dir {
+                    self.catalog.add_playbook_folder(folder);
+                }
+                for play in self.entries(&file, &document, "play", None) {
+                    self.play(&file, play);
+                }
             }
             FileKind::Tasks(context) => self.tasks(&file, &document, context, None),
             FileKind::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
@@ -183,7 +189,9 @@ impl<'a> Walker<'a> {
         }
         for section in ["pre_tasks", "tasks", "post_tasks", "handlers"] {
             let context = TaskContext { is_handler: section == "handlers", is_conditional: false };
-            play.get(section).inspect(|tasks| self.tasks(file, tasks, context, play.key_origin(section)));
+            if let Some(tasks) = play.get(section) {
+                self.tasks(file, tasks, context, play.key_origin(section));
+            }
         }
     }
 
@@ -200,10 +208,12 @@ impl<'a> Walker<'a> {
         for entry in self.entries(file, list, "task", origin) {
             let passage = EntryLines::of(entry, file.lines);
             let within = TaskContext { is_conditional: around.is_conditional || entry.contains("when"), ..around };
-            let mut violations = Vec::from_iter(acts_as_a_handler(entry).filter(|_| !around.is_handler));
+            let mut violations = if around.is_handler { Vec::new() } else { Vec::from_iter(acts_as_a_handler(entry)) };
             let sections = ["block", "rescue", "always"].map(|name| entry.get(name));
             let skipped = if sections.iter().any(Option::is_some) {
-                sections.into_iter().flatten().for_each(|tasks| self.tasks(file, tasks, within, passage.start));
+                for tasks in sections.into_iter().flatten() {
+                    self.tasks(file, tasks, within, passage.start);
+                }
                 passage.skipped_at(violations.first().and_then(|violation| violation.origin))
             } else {
                 let skipped = passage.skipped_in(entry);
@@ -221,8 +231,10 @@ impl<'a> Walker<'a> {
                 }
                 skipped
             };
-            for violation in violations.into_iter().filter(|_| !has_skip_tag(entry)) {
-                self.report(file.path, violation.at(passage.start), &skipped);
+            if !has_skip_tag(entry) {
+                for violation in violations {
+                    self.report(file.path, violation.at(passage.start), &skipped);
+                }
             }
         }
     }
@@ -258,7 +270,10 @@ impl<'a> Walker<'a> {
 
     fn role_list(&mut self, file: &File, list: Option<&Value>) -> Result<()> {
         let items = list.and_then(Value::as_list).unwrap_or_default();
-        items.iter().try_for_each(|item| self.role(file, item.get("role").or(item.get("name")).unwrap_or(item)))
+        for item in items.iter() {
+            self.role(file, item.get("role").or(item.get("name")).unwrap_or(item))?;
+        }
+        Ok(())
     }
 
     fn role(&mut self, file: &File, name: &Value) -> Result<()> {
@@ -268,7 +283,8 @@ impl<'a> Walker<'a> {
         let others = file.role().and_then(Path::parent).into_iter().chain(file.playbook_dir).chain([self.here]);
         let folders = beside.chain(configured).chain(others.map(PathBuf::from));
         let found = folders.map(|folder| paths::absolute(&folder.join(&written))).find(|path| path.is_dir());
-        let Some(role) = found.filter(|_| !written.as_os_str().is_empty()) else {
+        let found = if written.as_os_str().is_empty() { None } else { found };
+        let Some(role) = found else {
             let name_text = name.to_string();
             if split_name(&name_text).is_none() && !self.policy.mock_roles.contains(&name_text) {
                 let message = format!("The role '{name}' was not found, and so was not checked.");

@@ -64,9 +64,11 @@ impl Callbacks {
         }
         if !choice.is_document {
             let printer = for_stdout(name, screen, config, choice.check);
-            reports.push(match std::env::var_os("AWX_ISOLATED_DATA_DIR").filter(|_| is_for_runner) {
-                Some(folder) => Box::new(JobEvents::new(screen.clone(), config, folder.into(), printer)),
-                None => printer,
+            reports.push(match std::env::var_os("AWX_ISOLATED_DATA_DIR") {
+                Some(folder) if is_for_runner => {
+                    Box::new(JobEvents::new(screen.clone(), config, folder.into(), printer))
+                }
+                _ => printer,
             });
         }
         let mut tree = choice.tree.clone();
@@ -107,7 +109,9 @@ fn for_stdout(name: &str, screen: &Arc<Screen>, config: &Config, check: bool) ->
 
 impl EventListener for Callbacks {
     fn observe(&self, event: &Event) {
-        self.reports.iter().for_each(|report| report.observe(event));
+        for report in &self.reports {
+            report.observe(event);
+        }
         // These are the same under every callback.
         match *event {
             Event::Message(text) => self.screen.say(Tone::Plain, text),

@@ -136,7 +136,9 @@ impl Printer<'_> {
     }
 
     fn task_path(&self, task: &TaskInfo) {
-        task.origin().inspect(|origin| self.screen.say(Tone::Debug, &format!("task path: {}", origin.file_and_line())));
+        if let Some(origin) = task.origin() {
+            self.screen.say(Tone::Debug, &format!("task path: {}", origin.file_and_line()));
+        }
     }
 
     fn result(&mut self, report: &HostResult) {
@@ -170,7 +172,9 @@ impl Printer<'_> {
     fn failure(&mut self, report: &HostResult) {
         let (host, to_stderr) = (host_label(report), self.config.flag(&DISPLAY_FAILED_STDERR));
         self.banner(report.task);
-        report.error.as_ref().inspect(|error| self.screen.error(error, to_stderr));
+        if let Some(error) = &report.error {
+            self.screen.error(error, to_stderr);
+        }
         let line = match (&report.label, report.status) {
             (Some(label), _) => Some((Tone::Error, format!("failed: [{host}] (item={label})"))),
             (None, Status::Unreachable) => Some((Tone::Unreachable, format!("fatal: [{host}]: UNREACHABLE!"))),

@@ -107,7 +107,9 @@ fn hunks(before: &[String], after: &[String], context: usize, is_late: &dyn Fn()
 fn operations(before: &[String], after: &[String], is_late: &dyn Fn() -> bool) -> Vec<DiffOp> {
     const LONG_FILE: usize = 200;
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
-    after.iter().enumerate().for_each(|(index, line)| places.entry(line).or_default().push(index));
+    for (index, line) in after.iter().enumerate() {
+        places.entry(line).or_default().push(index);
+    }
     // In a long file, a line as common as a blank one anchors nothing.
     places.retain(|_, indexes| after.len() < LONG_FILE || indexes.len() <= after.len() / 100 + 1);
     let (mut operations, mut pending) = (Vec::new(), vec![(0..before.len(), 0..after.len())]);

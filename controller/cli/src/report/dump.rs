@@ -30,7 +30,9 @@ pub fn masked(value: &Value) -> Value {
 /// The result as every report shows it: without secrets, except in what the task is there to print.
 pub fn safe_result(report: &HostResult) -> Map {
     let mut safe = hidden_unless_asked(report, &report.result);
-    if let Some(items) = report.result.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
+    if let Some(items) = report.result.get("results").and_then(Value::as_list)
+        && report.is_summary
+    {
         let items = items.iter().filter_map(Value::as_map).map(|item| hidden_unless_asked(report, item));
         safe.insert("results", items.collect::<Value>());
     }
@@ -77,7 +79,9 @@ pub fn whole(report: &HostResult) -> Map {
         result
     };
     let mut result = without_status(&safe);
-    if let Some(items) = safe.get("results").and_then(Value::as_list).filter(|_| report.is_summary) {
+    if let Some(items) = safe.get("results").and_then(Value::as_list)
+        && report.is_summary
+    {
         result.insert("results", items.iter().filter_map(Value::as_map).map(without_status).collect::<Value>());
     }
     result
@@ -141,11 +145,14 @@ impl Layout {
     }
 
     pub fn lay_out(&self, shown: Map, indented: bool) -> String {
-        self.is_yaml.then(|| self.yaml(shown.clone())).flatten().unwrap_or_else(|| {
-            let indented = indented || self.is_pretty || verbosity() >= 3;
-            let block = JsonStyle { indent: Some(&self.indent), ..JsonStyle::BLOCK };
-            Value::Map(shown).json_text(if indented { &block } else { &JsonStyle::LINE })
-        })
+        if self.is_yaml
+            && let Some(text) = self.yaml(shown.clone())
+        {
+            return text;
+        }
+        let indented = indented || self.is_pretty || verbosity() >= 3;
+        let block = JsonStyle { indent: Some(&self.indent), ..JsonStyle::BLOCK };
+        Value::Map(shown).json_text(if indented { &block } else { &JsonStyle::LINE })
     }
 
     /// `None` if the result holds what YAML cannot.

@@ -181,7 +181,8 @@ impl JobEvents {
             Some(full) => full.into(),
             None => format!("ansible.builtin.{plain}"),
         };
-        let arguments = shown_arguments(task, &self.config).filter(|_| self.config.flag(&DISPLAY_ARGS_TO_STDOUT));
+        let arguments =
+            if self.config.flag(&DISPLAY_ARGS_TO_STDOUT) { shown_arguments(task, &self.config) } else { None };
         let role = task.source.inherited.role();
         let title = role.and_then(|role| task.title.strip_prefix(&format!("{} : ", role.name))).unwrap_or(&task.title);
         let mut data = play.clone().with("task", text(title)).with("task_uuid", uuid).with("task_action", written);

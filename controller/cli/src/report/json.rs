@@ -106,7 +106,9 @@ impl JsonState {
             ("_ansible_verbose_always", report.always_shown && !report.is_summary),
             ("_ansible_no_log", report.result.contains("censored")),
         ];
-        marks.into_iter().filter(|(_, holds)| *holds).for_each(|(name, _)| _ = result.insert(name, true));
+        for (name, _) in marks.into_iter().filter(|(_, holds)| *holds) {
+            result.insert(name, true);
+        }
         task.hosts.insert(masked_name(report.host), result);
         for heading in [play, &mut task.heading] {
             heading.duration.insert("end", now());

@@ -123,7 +123,8 @@ impl Junit {
         if !is_wanted && verdict.message.is_none() {
             return;
         }
-        let arguments = shown_arguments(task, &self.config).filter(|_| !self.config.flag(&JUNIT_HIDE_TASK_ARGUMENTS));
+        let arguments =
+            if self.config.flag(&JUNIT_HIDE_TASK_ARGUMENTS) { None } else { shown_arguments(task, &self.config) };
         let name = format!("[{host}] {}: {} {}", suite.play, task.title, arguments.unwrap_or_default());
         let seconds = suite.starts.get(&task.instance()).map_or(0.0, |start| start.elapsed().as_secs_f64());
         suite.cases.push(Case { class: self.class_of(task), name, seconds, verdict });
@@ -143,13 +144,18 @@ impl Junit {
         let mut class = task.origin().map(|origin| origin.file_and_line()).unwrap_or_default();
         if let Some(base) = self.config.text(&JUNIT_TASK_RELATIVE_PATH) {
             let path = relative(Path::new(&class), &paths::absolute(Path::new(base)));
-            class = match self.config.text(&JUNIT_REPLACE_OUT_OF_TREE_PATH).filter(|_| path.starts_with("..")) {
-                Some(place) => format!("{place}{}", path.file_name().unwrap_or_default().display()),
-                None => path.display().to_string(),
+            class = match self.config.text(&JUNIT_REPLACE_OUT_OF_TREE_PATH) {
+                Some(place) if path.starts_with("..") => {
+                    format!("{place}{}", path.file_name().unwrap_or_default().display())
+                }
+                _ => path.display().to_string(),
             };
         }
         let file = class.rsplit_once(".yml:").or(class.rsplit_once(".yaml:"));
-        file.filter(|_| self.config.flag(&JUNIT_TASK_CLASS)).map_or(class.as_str(), |(file, _)| file).into()
+        match file {
+            Some((file, _)) if self.config.flag(&JUNIT_TASK_CLASS) => file.into(),
+            _ => class,
+        }
     }
 
     fn save(&self, suite: &Suite) {

@@ -29,7 +29,9 @@ impl EventListener for MinimalReport {
         let screen = self.screen.lock();
         match event {
             Event::Result(report) | Event::Including(report) => {
-                report.error.as_ref().inspect(|error| screen.error(error, false));
+                if let Some(error) = &report.error {
+                    screen.error(error, false);
+                }
                 if has_diff(report) {
                     print_diff(&screen, report, &self.config);
                 }

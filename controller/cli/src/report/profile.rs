@@ -75,7 +75,9 @@ impl ProfileTasks {
         for (task, length) in tasks.into_iter().take(self.limit) {
             let (title, time) = (format!("{} ", task.title), format!(" {:.2}s", length.as_secs_f64()));
             self.screen.say(Tone::Plain, &format!("{title:-<0$}{time:->9}", width - 9));
-            if let Some(origin) = task.origin().filter(|_| verbosity() >= 2) {
+            if let Some(origin) = task.origin()
+                && verbosity() >= 2
+            {
                 self.screen.say(Tone::Plain, &format!("{:-<width$}", origin.file_and_line() + " "));
             }
         }

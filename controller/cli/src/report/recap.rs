@@ -20,7 +20,9 @@ pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool) {
             )
         };
         screen.banner("CUSTOM STATS:");
-        stats.custom_by_host.iter().for_each(|(host, data)| print(host, data));
+        for (host, data) in &stats.custom_by_host {
+            print(host, data);
+        }
         if !stats.custom.is_empty() {
             screen.say(Tone::Plain, "");
             print("RUN", &stats.custom);

@@ -105,13 +105,15 @@ impl Screen {
             .as_ref()
             .and_then(|(path, file)| Some(format!("log file at '{path}' is not writeable: {}", file.as_ref().err()?)));
         let screen = Arc::new(Self {
-            codes: TONE_SETTINGS.iter().filter(|_| coloured).map(code).collect::<Result<_>>()?,
+            codes: if coloured { TONE_SETTINGS.iter().map(code).collect::<Result<_>>()? } else { Vec::new() },
             log: log.and_then(|(_, file)| file.ok()),
             shows_deprecations: config.flag(&DEPRECATION_WARNINGS),
             verbose_to_stderr: config.flag(&VERBOSE_TO_STDERR),
             ..plain
         });
-        log_fault.inspect(|fault| screen.warning(&Diagnostic::new(fault)));
+        if let Some(fault) = &log_fault {
+            screen.warning(&Diagnostic::new(fault));
+        }
         let listener = screen.clone();
         diagnostic::set_notice_handler(move |notice| listener.notice(&notice));
         Ok(screen)
@@ -211,7 +213,7 @@ impl Screen {
 
     pub(super) fn width(&self) -> usize {
         const NARROWEST: usize = 79;
-        let size = self.terminals[0].then(|| rustix::termios::tcgetwinsize(std::io::stdout()).ok()).flatten();
+        let size = if self.terminals[0] { rustix::termios::tcgetwinsize(std::io::stdout()).ok() } else { None };
         size.map_or(0, |size| usize::from(size.ws_col).saturating_sub(1)).max(NARROWEST)
     }
 

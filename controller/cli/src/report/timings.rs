@@ -55,7 +55,9 @@ impl Timings {
         };
         screen.write_extra(&[(Tone::Plain, &screen.banner_text("SLOWEST TASKS"))]);
         print("total", tally.sum.parts().map(|(name, _)| name.into()), "task [its slowest host]");
-        slowest.iter().take(SHOWN).for_each(|(split, label)| print_split(split, label));
+        for (split, label) in slowest.iter().take(SHOWN) {
+            print_split(split, label);
+        }
         print_split(&tally.sum, &format!("sum over all tasks and hosts ({})", tally.runs));
     }
 }

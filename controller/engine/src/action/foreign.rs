@@ -63,7 +63,9 @@ impl Packed {
         }
         let convention = if bridge::uses_module_utils(&text) {
             let bundle = bridge::bundle(catalog, full_name, &body)?;
-            first_line.extend(first_line.is_empty().then(|| "python".into()));
+            if first_line.is_empty() {
+                first_line.push("python".into());
+            }
             body = bundle.archive;
             Convention::Python(bundle.entry_point)
         } else if text.contains(INLINE_MARK) {
@@ -124,7 +126,10 @@ pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared>
         task,
         if full_name == task.module { task.invoked_as } else { short(full_name) },
         // Such a module writes the line itself, and cannot be told which arguments came from the vault.
-        task.syslog_facility()?.filter(|_| !args.iter().any(|(_, value)| value.reveals_secret())),
+        match task.syslog_facility()? {
+            Some(_) if args.iter().any(|(_, value)| value.reveals_secret()) => None,
+            facility => facility,
+        },
     ));
     let (interpreter, pythons) = interpreter(task, &packed.first_line)?;
     // A job outlives the connection, so it cannot ask for an attachment.

@@ -158,5 +158,8 @@ pub(super) fn diagnose(failure: Failure, args: &Map) -> Diagnostic {
     let text = |key| result.get(key).and_then(Json::as_str);
     let error =
         Diagnostic::new(text("msg").unwrap_or_default()).at(text(PARAMETER_KEY).and_then(|name| args.key_origin(name)));
-    text(HINT_KEY).into_iter().fold(error, Diagnostic::hint)
+    match text(HINT_KEY) {
+        Some(hint) => error.hint(hint),
+        None => error,
+    }
 }

@@ -22,6 +22,8 @@ fn resolve(login: LoginKeywords, settings: &HostSettings) -> Result<Arc<dyn Rout
     route.user = settings.first(&[&DOCKER_USER, &DEFAULT_REMOTE_USER], login.user)?.text()?;
     route.arguments = settings.get(&DOCKER_EXTRA_ARGS)?.words()?;
     route.arguments.push("exec".into());
-    route.arguments.extend(settings.get(&DOCKER_PRIVILEGED)?.flag()?.then(|| "--privileged".into()));
+    if settings.get(&DOCKER_PRIVILEGED)?.flag()? {
+        route.arguments.push("--privileged".into());
+    }
     Ok(Arc::new(route.enter_container(&DOCKER_EXTRA_ENV, &DOCKER_WORKING_DIR, settings)?))
 }

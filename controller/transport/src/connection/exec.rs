@@ -102,7 +102,7 @@ impl Route for ExecRoute {
         words.push(self.program.clone());
         words.extend(self.arguments.iter().cloned());
         let is_container = !self.is_chroot && words.last() == Some(&self.target);
-        let user = become_user.filter(|_| is_container);
+        let user = if is_container { become_user } else { None };
         if let Some(user) = user {
             words.insert(words.len() - 1, format!("--user={user}"));
         }

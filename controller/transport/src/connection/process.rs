@@ -44,14 +44,19 @@ impl ProcessStream {
     fn try_spawn(mut command: Command, wiring: Wiring) -> io::Result<Self> {
         let (near, far) = (wiring != Wiring::Pipes).then(open_terminal).transpose()?.unzip();
         let has_terminal = wiring == Wiring::Terminal;
-        let output =
-            || far.as_ref().filter(|_| has_terminal).map_or(Ok(Stdio::piped()), |far| far.try_clone().map(Into::into));
+        let output = || match &far {
+            Some(far) if has_terminal => far.try_clone().map(Stdio::from),
+            _ => Ok(Stdio::piped()),
+        };
         command.stdout(output()?).stderr(output()?);
         // ssh copies the settings of the terminal on its stdin to the one on the host.
         command.stdin(far.map_or_else(Stdio::piped, Into::into));
         start_session(&mut command, has_terminal);
         let mut child = command.spawn()?;
-        let echo = near.as_ref().filter(|_| has_terminal).map(File::try_clone).transpose()?;
+        let echo = match &near {
+            Some(near) if has_terminal => Some(near.try_clone()?),
+            _ => None,
+        };
         let ends = [
             near.map(OwnedFd::from).or(child.stdin.take().map(Into::into)),
             echo.map(OwnedFd::from).or(child.stdout.take().map(Into::into)),
@@ -65,7 +70,10 @@ impl ProcessStream {
     }
 
     fn send(&mut self, outgoing: &[u8]) -> usize {
-        let Some(stdin) = self.stdin.as_mut().filter(|_| !outgoing.is_empty()) else { return 0 };
+        if outgoing.is_empty() {
+            return 0;
+        }
+        let Some(stdin) = self.stdin.as_mut() else { return 0 };
         match stdin.write(outgoing) {
             Ok(count) => return count,
             Err(error) if is_temporary(&error) => {}
@@ -111,7 +119,11 @@ impl Stream for ProcessStream {
         let sent = self.send(outgoing);
         let mut watched: Vec<_> =
             [&self.stdout, &self.stderr].into_iter().flatten().map(|end| PollFd::new(end, PollFlags::IN)).collect();
-        watched.extend(self.stdin.iter().filter(|_| sent < outgoing.len()).map(|end| PollFd::new(end, PollFlags::OUT)));
+        if let Some(stdin) = &self.stdin
+            && sent < outgoing.len()
+        {
+            watched.push(PollFd::new(stdin, PollFlags::OUT));
+        }
         // The exit follows the end of the output closely, and no descriptor announces it.
         let wait = if self.stdout.is_none() { wait.at_most(Duration::from_millis(1)) } else { wait };
         let events = poll(&watched, if sent > 0 { Duration::ZERO.into() } else { wait });

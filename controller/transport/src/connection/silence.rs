@@ -19,7 +19,10 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
 /// `errand_silence_timeout`, if it is set.
 pub fn chosen_limit(settings: &HostSettings) -> Result<Option<Duration>> {
     let found = settings.get(&SILENCE_TIMEOUT)?;
-    found.text()?.map(|_| Ok(found.seconds()?.max(SHORTEST_LIMIT))).transpose()
+    if found.text()?.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(found.seconds()?.max(SHORTEST_LIMIT)))
 }
 
 pub fn exceeded(limit: Duration) -> Error {

@@ -25,6 +25,7 @@ pub struct RunningBatch {
     ahead_count: usize,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once and never stored, so a box would gain nothing")]
 pub enum BatchProgress {
     /// The response to the next item, and the rest of the batch.
     Item(Response, RunningBatch),
@@ -52,7 +53,9 @@ impl Sessions {
         let mut batch = BatchRequest { items, ahead: ahead.into_iter().map(unpack).collect() };
         for request in &mut batch.ahead {
             // One that needs a file's content would change something.
-            request.attachments.iter_mut().for_each(|attachment| attachment.inline = false);
+            for attachment in request.attachments.iter_mut() {
+                attachment.inline = false;
+            }
             // It may never get its turn. If it does, `log_early_answer` sends its line.
             request.syslog = None;
         }

@@ -80,7 +80,10 @@ impl Binaries {
 
     /// The runner for a host that answers `uname -sm` with these words.
     pub fn find(&self, system: &str, machine: &str) -> Result<Option<Arc<Binary>>> {
-        let Some(architecture) = architecture(machine).filter(|_| system == "Linux") else { return Ok(None) };
+        if system != "Linux" {
+            return Ok(None);
+        }
+        let Some(architecture) = architecture(machine) else { return Ok(None) };
         let mut loaded = self.loaded.lock();
         if !loaded.contains_key(architecture)
             && let Some(binary) = self.load(architecture)?

@@ -186,7 +186,7 @@ impl Exchange {
             (Kind::Want, ..) => {
                 let indexes: Vec<usize> = serde_json::from_slice(&frame.payload).unwrap_or_default();
                 let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
-                let left = self.wants_left.checked_sub(indexes.len()).filter(|_| is_offered);
+                let left = if is_offered { self.wants_left.checked_sub(indexes.len()) } else { None };
                 self.wants_left = left.ok_or_else(|| violation("a request for files that were not offered"))?;
                 trace(&self.host, || format!("SEND {} file(s) for request {}", indexes.len(), self.id));
                 self.wanted.extend(indexes);

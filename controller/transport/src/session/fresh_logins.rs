@@ -27,7 +27,10 @@ impl Sessions {
         for (host, route) in in_the_way {
             let (key, mut links) = ((Some(host), route), self.links.lock());
             let is_idle = links.get(&key).is_some_and(|link| Arc::strong_count(link) == 1);
-            let Some(link) = is_idle.then(|| links.remove(&key)).flatten() else { continue };
+            if !is_idle {
+                continue;
+            }
+            let Some(link) = links.remove(&key) else { continue };
             drop(links);
             trace(link.connection.host(), || "CLOSE the idle connection, which could be in another task's way".into());
             shut_down(&[link]);

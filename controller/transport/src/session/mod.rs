@@ -209,7 +209,9 @@ impl Sessions {
         let links: Vec<_> =
             self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
         shut_down(&links);
-        links.iter().for_each(|link| link.connection.reset());
+        for link in links.iter() {
+            link.connection.reset();
+        }
     }
 
     pub fn close_all(&self) {
@@ -239,5 +241,7 @@ fn shut_down(links: &[Arc<HostLink>]) {
     let pools = links.iter().flat_map(|link| std::mem::take(&mut *link.pools.lock()).into_values());
     let mut pipes: Vec<_> = pools.flat_map(|pool| pool.shut_down()).collect();
     let stop = Stop::after(EXIT_TIMEOUT);
-    pipes.iter_mut().for_each(|pipe| pipe.await_exit(&stop));
+    for pipe in pipes.iter_mut() {
+        pipe.await_exit(&stop);
+    }
 }

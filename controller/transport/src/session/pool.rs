@@ -109,7 +109,9 @@ impl RunnerPool {
 
     /// Hands a frame that gets no answer to a runner that is up, if there is one.
     pub fn queue(&self, frame: &[u8]) {
-        self.state.lock().runners.iter().take(1).for_each(|runner| runner.send(frame));
+        if let Some(runner) = self.state.lock().runners.first() {
+            runner.send(frame);
+        }
     }
 
     /// Gives it no further request. It ends with the last call that holds it.

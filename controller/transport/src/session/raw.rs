@@ -33,7 +33,9 @@ pub fn raw<'a>(
     let in_shell = |shell| format!("{} -c {}", quote(shell), quote(command));
     let mut output = RawOutput::default();
     let mut collect = |is_stderr: bool, chunk: &[u8]| {
-        on_output.inspect(|sink| sink(is_stderr, chunk));
+        if let Some(sink) = on_output {
+            sink(is_stderr, chunk);
+        }
         if is_stderr { &mut output.stderr } else { &mut output.stdout }.extend_from_slice(chunk);
         if output.stdout.len() + output.stderr.len() > MAX_PAYLOAD {
             return Err(protocol_error(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));
@@ -127,14 +129,19 @@ fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Resu
     launcher.pump_while_alive(pipe, |pipe| {
         let received = &mut pipe.received;
         stdout_ended = stdout_ended || drain_to(&mut received.stdout, marker, &mut |chunk| sink(false, chunk))?;
-        if let Some(end) = find(&received.stdout, "\n").filter(|_| stdout_ended && status.is_none()) {
+        if let Some(end) = find(&received.stdout, "\n")
+            && stdout_ended
+            && status.is_none()
+        {
             let line: Vec<u8> = received.stdout.drain(..=end).collect();
             let number = String::from_utf8_lossy(&line).trim().parse();
             status = Some(number.map_err(|_| protocol_error("an exit status that is not a number"))?);
         }
         let errors = if pipe.is_terminal && status.is_some() { &mut received.stdout } else { &mut received.stderr };
         // What comes before the first marker is from login scripts.
-        if let Some(start) = find(errors, marker).filter(|_| !stderr_began) {
+        if let Some(start) = find(errors, marker)
+            && !stderr_began
+        {
             errors.drain(..start + marker.len());
             stderr_began = true;
         }
@@ -142,7 +149,7 @@ fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Resu
             stderr_ended = drain_to(errors, marker, &mut |chunk| sink(true, chunk))?;
         }
         pipe.limit_noise()?;
-        Ok(status.filter(|_| stderr_ended))
+        Ok(if stderr_ended { status } else { None })
     })
 }
 

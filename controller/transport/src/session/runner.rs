@@ -200,7 +200,8 @@ impl Runner {
         let mut pipe = pipe?;
         Frame::encode(&mut queued, Kind::Quit, 0, &[]).ok()?;
         pipe.queue(&queued);
-        pipe.pump(Duration::ZERO).ok().map(|_| pipe)
+        pipe.pump(Duration::ZERO).ok()?;
+        Some(pipe)
     }
 }
 

@@ -63,7 +63,9 @@ impl Relays {
     }
 
     pub fn end_all_runners(&self) {
-        std::mem::take(&mut *lock(&self.idle)).into_iter().for_each(|(_, runner)| runner.end());
+        for (_, runner) in std::mem::take(&mut *lock(&self.idle)) {
+            runner.end();
+        }
     }
 
     /// Nothing depends on root's runners being gone, so nobody waits for them.

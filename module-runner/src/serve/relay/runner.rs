@@ -46,7 +46,9 @@ impl BecomeRunner {
     fn relay_frames(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
         let mut envelope = Envelope { request: request.clone(), relay: None };
         // The bodies are here or with the controller, and go on only if they are wanted.
-        envelope.request.attachments_mut().for_each(|attachment| attachment.inline = false);
+        for attachment in envelope.request.attachments_mut() {
+            attachment.inline = false;
+        }
         self.send(Kind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
         let signals = &task.signals;
         let mut unsent: Vec<(&AtomicBool, Kind)> = vec![
@@ -72,7 +74,10 @@ impl BecomeRunner {
                 Kind::Want => {
                     let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
                     let mut send = |_, body: &[u8]| {
-                        body.chunks(protocol::CHUNK_SIZE).try_for_each(|chunk| self.send(Kind::Data, task.id, chunk))
+                        for chunk in body.chunks(protocol::CHUNK_SIZE) {
+                            self.send(Kind::Data, task.id, chunk)?;
+                        }
+                        Ok(())
                     };
                     task.receive(&wanted, &mut send)
                 }

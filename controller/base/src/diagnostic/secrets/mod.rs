@@ -51,7 +51,9 @@ fn learn(work: impl FnOnce(&mut KnownSecrets)) {
 pub fn remember(plain: &[u8]) {
     learn(|known| {
         if known.add_whole(plain) && (plain.len() <= LARGEST || (is_masking() && !plain.contains(&0))) {
-            forms::of(plain).into_iter().for_each(|form| known.add(0..form.len(), form));
+            for form in forms::of(plain) {
+                known.add(0..form.len(), form);
+            }
         }
     });
 }

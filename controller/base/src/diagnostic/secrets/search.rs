@@ -47,13 +47,13 @@ impl KnownSecrets {
 
     pub fn add(&mut self, part: Range<usize>, text: String) {
         let has_context = part.len() < text.len();
-        match text.as_bytes().first_chunk().filter(|_| has_context || text.len() >= SHORTEST) {
-            Some(start) => {
+        match text.as_bytes().first_chunk() {
+            Some(start) if has_context || text.len() >= SHORTEST => {
                 add_once(self.lengths.entry(*start).or_default(), text.len());
                 add_once(self.texts.entry(text.into()).or_default(), part);
             }
-            None if text.is_empty() => {}
-            None => _ = self.short.insert(text),
+            _ if text.is_empty() => {}
+            _ => _ = self.short.insert(text),
         }
     }
 

@@ -74,9 +74,9 @@ impl HostMeasurements {
         let message = Some(message.unwrap_or_else(|| "The task failed, and no_log hides why.".into()));
         self.is_unreachable = result.status == Status::Unreachable;
         self.has_failed |= !self.is_unreachable;
-        match mode_of(&result.task.title).filter(|_| !self.is_unreachable) {
-            Some(mode) => self.modes[mode].obstacle = message,
-            None => self.error = message,
+        match mode_of(&result.task.title) {
+            Some(mode) if !self.is_unreachable => self.modes[mode].obstacle = message,
+            _ => self.error = message,
         }
     }
 

@@ -18,7 +18,9 @@ pub fn play(pattern: &str, samples: usize) -> Result<Map> {
     let mut tasks = vec![in_mode(ping(FIRST_CONTACT), MODES[0])];
     for mode in MODES {
         let mut block = vec![ping(&format!("{WARM_UP}{mode}"))];
-        block.extend((0..samples).filter(|_| mode == MODES[0]).map(|_| ping(ROUND_TRIP)));
+        if mode == MODES[0] {
+            block.extend((0..samples).map(|_| ping(ROUND_TRIP)));
+        }
         block.extend((0..samples).map(|index| sample(mode, index)));
         tasks.push(in_mode(json!({"block": block, "rescue": [{"meta": "noop"}]}), mode));
     }

@@ -97,7 +97,9 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
         }
         ConfigAction::Validate { format, .. } => {
             let errors = if format == "ini" { config.unknown_keys() } else { unknown_variables(config) };
-            errors.iter().for_each(|error| context.screen.error(error, true));
+            for error in errors.iter() {
+                context.screen.error(error, true);
+            }
             if errors.is_empty() {
                 context.screen.say(Tone::Plain, "All configurations seem valid!");
             }

@@ -122,7 +122,7 @@ fn owner(setting: &Setting) -> Option<(&'static str, String)> {
         let option = |(_, plugin, prefix): &(_, _, String)| {
             Some((*plugin, setting.name.strip_prefix(prefix.as_str())?.to_lowercase()))
         };
-        PLUGINS.iter().find_map(option).filter(|_| !setting.name.starts_with("SSH_AGENT"))
+        if setting.name.starts_with("SSH_AGENT") { None } else { PLUGINS.iter().find_map(option) }
     };
     renamed.map(|(_, plugin, option)| (*plugin, (*option).into())).or_else(by_prefix)
 }

@@ -70,7 +70,8 @@ const OF_A_FILE: [(&str, &str, &str); 7] = [
 fn returned(module: &Module) -> JsonMap {
     let own = module.returns.iter().map(|value| (value.name, value.kind, value.doc));
     let has_dest = module.returns.iter().any(|value| value.name == "dest") && module.name != "fetch";
-    let all = OF_A_FILE.into_iter().filter(|_| has_dest).chain(own);
+    let of_a_file = if has_dest { &OF_A_FILE[..] } else { &[] };
+    let all = of_a_file.iter().copied().chain(own);
     all.map(|(name, kind, doc)| (name.into(), fields! { description: paragraphs(doc), r#type: kind }.into())).collect()
 }
 

@@ -72,8 +72,9 @@ impl Page {
 pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatus> {
     flags.modules.apply(&mut context.config);
     let catalog = Catalog::new(&context.config);
-    super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &context.config)
-        .inspect(|folder| catalog.add_playbook_folder(folder));
+    if let Some(folder) = super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &context.config) {
+        catalog.add_playbook_folder(&folder);
+    }
     let pages = match (flags.kind.as_str(), flags.list) {
         ("module", true) => listed_pages(&catalog, &flags.names),
         ("module", false) => named(&catalog, &flags.names)?,

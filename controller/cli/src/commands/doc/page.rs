@@ -60,7 +60,9 @@ fn described(mapping: &Value, nested: &str, indent: &str) -> String {
                 .as_map()
                 .map_or_else(|| items(field(entry, name)), |map| map.keys().cloned().collect());
             let words: Vec<String> = listed.iter().map(Value::to_string).collect();
-            text.extend((!words.is_empty()).then(|| format!("{name}: [{}]", words.join(", "))));
+            if !words.is_empty() {
+                text.push(format!("{name}: [{}]", words.join(", ")));
+            }
         }
         text.extend(entry.get("default").map(|default| format!("default: {}", default.json_text(&JsonStyle::LINE))));
         text.extend(paragraphs(entry, "returned").iter().map(|when| format!("returned: {when}")));

@@ -111,7 +111,10 @@ pub fn roles_folder(folders: &RolesPath, config: &Config) -> Result<PathBuf> {
         nearest.is_some_and(|folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok())
     };
     let all = folders.all(config);
-    let found = all.iter().find(can_write).filter(|_| folders.roles_path.is_empty()).or(all.first());
+    let found = match all.iter().find(can_write) {
+        Some(writable) if folders.roles_path.is_empty() => Some(writable),
+        _ => all.first(),
+    };
     found.cloned().ok_or_else(|| bad_options("roles_path is empty.").hint("Name a folder with --roles-path."))
 }
 

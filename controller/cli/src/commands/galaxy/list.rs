@@ -62,7 +62,9 @@ pub fn collections(only: Option<&str>, roots: &[PathBuf], format: &str, say: &dy
                     "\n# {root}\n{:left$} {:right$}\n{:-<left$} {:-<right$}",
                     "Collection", "Version", "", ""
                 ));
-                rows.iter().for_each(|(name, version)| say(&format!("{name:left$} {version:right$}")));
+                for (name, version) in rows.iter() {
+                    say(&format!("{name:left$} {version:right$}"));
+                }
             }
         }
     }

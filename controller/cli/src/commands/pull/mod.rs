@@ -137,7 +137,9 @@ impl PullFlags {
     fn module_arguments(&self, folder: &Path) -> Result<String> {
         let url = self.url.as_ref().ok_or_else(|| bad_options("URL for repository not specified, use -h for help"))?;
         let mut arguments = json!({"repo": url, "dest": folder.to_string_lossy(), "force": self.clean});
-        self.checkout.as_ref().inspect(|version| arguments["version"] = json!(version));
+        if let Some(version) = &self.checkout {
+            arguments["version"] = json!(version);
+        }
         let is_git = self.module_name == "git";
         if !self.full {
             let (name, value) = if is_git { ("depth", json!(1)) } else { ("export", json!(true)) };
@@ -154,7 +156,11 @@ impl PullFlags {
                 _ => {}
             }
         }
-        self.run.git_key().filter(|_| is_git).inspect(|key| arguments["key_file"] = json!(key.to_string_lossy()));
+        if let Some(key) = self.run.git_key()
+            && is_git
+        {
+            arguments["key_file"] = json!(key.to_string_lossy());
+        }
         Ok(arguments.to_string())
     }
 

@@ -101,7 +101,9 @@ impl PassedOn {
         for (flag, values) in
             [("--tags", &self.tags[..]), ("--skip-tags", &self.skip_tags), ("--module-path", &self.module_path)]
         {
-            values.iter().for_each(|value| pass(flag, value.into()));
+            for value in values.iter() {
+                pass(flag, value.into());
+            }
         }
 
         let switches = [

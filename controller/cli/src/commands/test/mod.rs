@@ -154,7 +154,9 @@ fn load(flags: &TestFlags, mut context: CommandContext, container: &Container) -
         [] => test_runs.iter().flat_map(|(_, test_run)| test_run.groups()).collect(),
         named => named.to_vec(),
     };
-    test_runs.iter().try_for_each(|(_, test_run)| test_run.join(&groups))?;
+    for (_, test_run) in test_runs.iter() {
+        test_run.join(&groups)?;
+    }
     Ok(test_runs)
 }
 

@@ -47,7 +47,9 @@ impl TestRun {
             return Self::of_playbook(name, config, inputs);
         }
         let mut role = Value::from(name);
-        if let Some((parent, short)) = path.parent().zip(path.file_name()).filter(|_| path.is_dir()) {
+        if let Some((parent, short)) = path.parent().zip(path.file_name())
+            && path.is_dir()
+        {
             // By its short name, unless that means another role here.
             let namesake = here.join("roles").join(short);
             role = if namesake.exists() && namesake != path { path.as_path() } else { Path::new(short) }.into();

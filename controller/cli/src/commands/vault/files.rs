@@ -82,8 +82,10 @@ pub fn rekey(files: &[PathBuf], vault: &Vault, encryptor: &Encryptor) -> Result<
 
 pub fn view(file: &Path, vault: &Vault, config: &Config) -> Result<()> {
     let (content, failed) = (read(file)?, || format!("Failed to view '{}'", file.display()));
-    let text = decode(&content).checked(file).ok().filter(|_| !Vault::is_encrypted(&content));
-    let inline = text.map(|text| vault.reveal_inline(&text, Source::file(file, None)));
+    let inline = match decode(&content).checked(file) {
+        Ok(text) if !Vault::is_encrypted(&content) => Some(vault.reveal_inline(&text, Source::file(file, None))),
+        _ => None,
+    };
     let Some(mut inline) = inline.filter(|inline| inline.count + inline.errors.len() > 0) else {
         return pager::page(&vault.open(&content).context(failed)?.0, config);
     };
@@ -91,8 +93,13 @@ pub fn view(file: &Path, vault: &Vault, config: &Config) -> Result<()> {
         pager::page(inline.text.as_bytes(), config)?;
     }
     let last = inline.errors.pop();
-    inline.errors.into_iter().for_each(warn);
-    last.map_or(Ok(()), Err).context(failed)
+    for warning in inline.errors {
+        warn(warning);
+    }
+    match last {
+        Some(error) => Err(error).context(failed),
+        None => Ok(()),
+    }
 }
 
 pub fn create(file: &Path, encryptor: &Encryptor, config: &Config) -> Result<()> {

@@ -89,8 +89,12 @@ impl NewPasswordFlags {
             return Encryptor::choose(vec![given], flags.encrypt_vault_id.as_deref(), config);
         }
         let label = flags.label(config);
-        let listed = config.list(&DEFAULT_VAULT_IDENTITY_LIST).filter(|_| label.is_some()).map(String::from);
-        Encryptor::choose(listed.collect(), label, config)
+        let listed = if label.is_some() {
+            config.list(&DEFAULT_VAULT_IDENTITY_LIST).map(String::from).collect()
+        } else {
+            Vec::new()
+        };
+        Encryptor::choose(listed, label, config)
     }
 }
 

@@ -110,11 +110,15 @@ pub fn run(flags: &VaultCommandFlags, context: CommandContext) -> Result<Command
         VaultAction::Create { file, keys, .. } => files::create(file, &keys.encryptor(config)?, config)?,
         VaultAction::Edit { files, keys } => {
             let vault = keys::unlock(&keys.passwords, config)?;
-            files.iter().try_for_each(|file| files::edit(file, &vault, keys.encrypt_vault_id.as_deref(), config))?;
+            for file in files.iter() {
+                files::edit(file, &vault, keys.encrypt_vault_id.as_deref(), config)?;
+            }
         }
         VaultAction::View { files, keys } => {
             let vault = keys::unlock(keys, config)?;
-            files.iter().try_for_each(|file| files::view(file, &vault, config))?;
+            for file in files.iter() {
+                files::view(file, &vault, config)?;
+            }
         }
         VaultAction::Encrypt { streams, keys } => {
             files::encrypt(streams, &keys.encryptor(config)?)?;

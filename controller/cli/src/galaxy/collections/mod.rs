@@ -126,7 +126,10 @@ impl CollectionInstaller<'_> {
                 let within = checkout.join(folder).canonicalize().ok();
                 let within = within.filter(|within| checkout.canonicalize().is_ok_and(|top| within.starts_with(top)));
                 let missing = || Diagnostic::new(format!("{} has no folder '{folder}'.", shown(url)));
-                (within.filter(|_| folder.is_empty() || is_plain_name(folder)).ok_or_else(missing)?, false)
+                if !folder.is_empty() && !is_plain_name(folder) {
+                    return Err(missing());
+                }
+                (within.ok_or_else(missing)?, false)
             }
         };
         let mut folders = if is_collection(&folder) { vec![folder.clone()] } else { children(&folder) };
@@ -145,7 +148,9 @@ impl CollectionInstaller<'_> {
         let (server, release) = match place {
             CandidateSource::Installed => return Ok(None),
             CandidateSource::Ready { folder, source } => {
-                source.iter().try_for_each(|source| tree::refuse_own_source(source, &self.target(manifest)))?;
+                if let Some(source) = source {
+                    tree::refuse_own_source(source, &self.target(manifest))?;
+                }
                 return Ok(Some(folder.clone()));
             }
             CandidateSource::Server { server, release } => (server, release),

@@ -57,8 +57,12 @@ impl<T: Clone> Cache<T> {
     }
 
     fn get(&self, key: String, find: impl FnOnce() -> Result<T>) -> Result<T> {
-        let known = self.0.borrow().get(&key).cloned();
-        known.map_or_else(|| find().inspect(|found| _ = self.0.borrow_mut().insert(key, found.clone())), Ok)
+        if let Some(known) = self.0.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let found = find()?;
+        self.0.borrow_mut().insert(key, found.clone());
+        Ok(found)
     }
 }
 
@@ -177,9 +181,11 @@ impl<'a> Resolver<'a> {
     }
 
     fn dependencies(&self, manifest: &CollectionManifest) -> Result<Vec<Need>> {
-        let pairs = manifest.dependencies.iter().filter(|_| !self.installer.with.no_dependencies);
-        let sources =
-            pairs.map(|(name, range)| CollectionSource::new(name, Some(range), None, None)).collect::<Result<Vec<_>>>();
+        let pairs = if self.installer.with.no_dependencies { &[] } else { &manifest.dependencies[..] };
+        let sources = pairs
+            .iter()
+            .map(|(name, range)| CollectionSource::new(name, Some(range), None, None))
+            .collect::<Result<Vec<_>>>();
         sources
             .and_then(|sources| self.needs(sources.iter(), Some(manifest)))
             .context(|| format!("A dependency of {manifest}"))
@@ -192,7 +198,7 @@ impl<'a> Resolver<'a> {
         }
         let with = self.installer.with;
         let is_forced = with.force_dependencies || (with.force && needs.iter().any(|need| need.parent.is_none()));
-        let installed = self.installed.get(name).filter(|_| !is_forced);
+        let installed = if is_forced { None } else { self.installed.get(name) };
         let candidate = move |(version, server): AvailableVersion| match server {
             Some(server) => self.release(name, &version, server),
             None => {
@@ -219,8 +225,9 @@ impl<'a> Resolver<'a> {
         let named = needs.iter().find_map(|need| need.server.as_ref()).map(std::slice::from_ref);
         let takes_prereleases = self.installer.takes_prereleases || needs.iter().any(|need| need.range.is_exact());
         let mut published = Vec::new();
-        for server in named.unwrap_or(&self.installer.with.servers.chosen).iter().filter(|_| !self.installer.is_offline)
-        {
+        let servers: &[_] =
+            if self.installer.is_offline { &[] } else { named.unwrap_or(&self.installer.with.servers.chosen) };
+        for server in servers {
             let all =
                 self.versions.get(format!("{name} {}", server.client.url), || server.collection_versions(name))?;
             published.extend(all.into_iter().map(|version| (version, Some(server.clone()))));

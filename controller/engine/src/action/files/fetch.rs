@@ -68,9 +68,10 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
         None => staged.insert(stage(&path)?).write_all(chunk),
     };
     let answer = ask(Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
-    let Some(remote) = answer.get("checksum").and_then(Value::as_str).filter(|_| !answer.flag("failed")) else {
+    if answer.flag("failed") {
         return Ok(answer);
-    };
+    }
+    let Some(remote) = answer.get("checksum").and_then(Value::as_str) else { return Ok(answer) };
     let before = path.metadata().ok().map(|metadata| metadata.permissions().mode() & 0o7777);
     let original = answer.get("permissions").and_then(Value::to_int).map_or(PRIVATE, |bits| bits as u32);
     let mode = mode_of_copy(params, original, before).map_err(|failure| task.diagnose(failure))?;

@@ -46,7 +46,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     let mut call = task.call(task.module, &task.args)?;
     let (request, mut rsync) = (&mut call.request, Rsync::default());
     let playbook_dir = task.variable("playbook_dir")?.map(|folder| folder.to_string());
-    request.cwd = playbook_dir.clone().filter(|_| origin.is_local());
+    request.cwd = if origin.is_local() { playbook_dir.clone() } else { None };
     let far_option = if params.mode == Direction::Push { "dest" } else { "src" };
     let mut needs_shell = false;
     for (option, path) in [("src", &*params.src), ("dest", &*params.dest)] {
@@ -71,10 +71,13 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
         rsync.remote_shell =
             shell.as_ref().map_or_else(|| plain_ssh("ssh", None, None, &ssh), |shell| shell.words.clone());
     }
-    if let Some(shell) = shell.filter(|_| needs_shell) {
+    if let Some(shell) = shell
+        && needs_shell
+    {
         // The password is for the task's host, and not for one that a path names.
-        rsync.password = shell.password.filter(|_| !names_a_host(&params.src) && !names_a_host(&params.dest));
-        match host.becomes().filter(|_| params.rsync_path.is_none() && !shell.has_become) {
+        rsync.password = if names_a_host(&params.src) || names_a_host(&params.dest) { None } else { shell.password };
+        let becomes = if params.rsync_path.is_none() && !shell.has_become { host.becomes() } else { None };
+        match becomes {
             Some(("su", _)) => {
                 return refuse("dest", "synchronize cannot become with su. Use sudo, doas or rsync_path.");
             }
@@ -99,9 +102,10 @@ fn on_host(path: &str) -> (String, bool) {
     let needs_protection =
         path.contains(|character: char| !character.is_alphanumeric() && !"/._-+,=@%:~*?".contains(character));
     // Without a shell nothing expands the tilde, but a login starts at home.
-    match path.strip_prefix("~/").filter(|_| needs_protection).or(path.starts_with('-').then_some(path)) {
-        Some(relative) => (format!("./{relative}"), needs_protection),
-        None => (path.into(), needs_protection),
+    match path.strip_prefix("~/") {
+        Some(relative) if needs_protection => (format!("./{relative}"), needs_protection),
+        _ if path.starts_with('-') => (format!("./{path}"), needs_protection),
+        _ => (path.into(), needs_protection),
     }
 }
 

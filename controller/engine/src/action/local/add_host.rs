@@ -55,7 +55,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
             inventory.set_host_vars(&host, &host_vars);
             changed = true;
         }
-        names.iter().for_each(|group| changed |= inventory.add_host(&host, group));
+        for group in names.iter() {
+            changed |= inventory.add_host(&host, group);
+        }
         Ok(changed)
     })?;
     let added = Map::new().with("host_name", name).with("groups", groups.into_iter().collect::<Value>());

@@ -46,7 +46,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         if prompt.is_some() {
             task.console.say("(ctrl+C then 'C' = continue early, ctrl+C then 'A' = abort)\r");
         }
-        if let Some(prompt) = prompt.as_deref().filter(|_| std::io::stdin().is_terminal()) {
+        if let Some(prompt) = prompt.as_deref()
+            && std::io::stdin().is_terminal()
+        {
             task.console.say(&question(prompt));
         }
         sleep(task, Duration::from_secs(wait))?;

@@ -29,7 +29,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     if facts.is_empty() {
         return Err(task.refuse("", "No key/value pairs provided, at least one is required for this action to succeed"));
     }
-    facts.keys().try_for_each(|name| check_name(name).map(drop))?;
+    for name in facts.keys() {
+        check_name(name)?;
+    }
     let cached = task.known_params::<Params>()?.cacheable.then(|| VarUpdate::Facts(facts.clone()));
     let var_updates = cached.into_iter().chain([VarUpdate::Set(facts.clone())]).collect();
     Ok(Done { var_updates, ..Map::new().with("ansible_facts", facts).into() })

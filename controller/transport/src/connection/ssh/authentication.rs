@@ -31,14 +31,15 @@ pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), Log
     let mut login = Authentication { link, attempt, user: &options.user, reason_for_openssh: None, locked: None };
     let mut offered = login.methods()?;
     let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
-    let password = attempt.route.password.as_ref().filter(|_| trust == Trust::Full).map(Secret::reveal);
+    let password = if trust == Trust::Full { attempt.route.password.as_ref().map(Secret::reveal) } else { None };
     let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
 
     // A server that wants several methods offers each only after the one before.
     while let Some(method) = options.login_methods().find(|name| is_among(&offered, name) && !tried.contains(name)) {
         tried.push(method);
         // A wrong password is tried only once, so that it does not lock the account.
-        match (method, password.filter(|_| !password_was_tried)) {
+        let untried_password = if password_was_tried { None } else { password };
+        match (method, untried_password) {
             ("publickey", _) if !options.is_off("PubkeyAuthentication") => login.try_keys()?,
             ("password", Some(password)) if !options.is_off("PasswordAuthentication") => {
                 login.attempt("the password", || session.userauth_password(&options.user, password))?;
@@ -138,11 +139,18 @@ impl Authentication<'_> {
                 }
             }
         }
-        if let Some(agent) = agent.as_ref().filter(|_| !options.is_on("IdentitiesOnly")) {
-            in_agent.iter().try_for_each(|key| self.try_agent_key(agent, key))?;
+        if let Some(agent) = agent.as_ref()
+            && !options.is_on("IdentitiesOnly")
+        {
+            for key in in_agent.iter() {
+                self.try_agent_key(agent, key)?;
+            }
         }
         files.retain(|file| !file.public.as_ref().is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0)));
-        files.iter().try_for_each(|file| self.try_file(file))
+        for file in &files {
+            self.try_file(file)?;
+        }
+        Ok(())
     }
 
     fn try_agent_key(&mut self, agent: &Agent, key: &PublicKey) -> Result<(), LoginFailure> {
@@ -165,7 +173,9 @@ impl Authentication<'_> {
         if file.cipher.is_some() {
             self.locked.get_or_insert_with(|| path.clone());
         } else {
-            byte_order_mark(&file_start(path), path, "which no SSH client accepts").into_iter().for_each(warn);
+            if let Some(complaint) = byte_order_mark(&file_start(path), path, "which no SSH client accepts") {
+                warn(complaint);
+            }
             self.reason_for_openssh.get_or_insert_with(|| format!("ssh2 cannot use {}", path.display()));
         }
         Ok(())

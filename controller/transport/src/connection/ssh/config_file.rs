@@ -73,7 +73,9 @@ fn home() -> PathBuf {
 /// Adds the entries of `path` that apply to the host. Relative includes start at `base`.
 fn apply(options: &mut SshOptions, path: &Path, base: &Path, depth: u8) -> Result<()> {
     let Ok(bytes) = std::fs::read(path) else { return Ok(()) };
-    byte_order_mark(&bytes, path, "which ssh does not accept").map_or(Ok(()), Err)?;
+    if let Some(complaint) = byte_order_mark(&bytes, path, "which ssh does not accept") {
+        return Err(complaint);
+    }
     let mut applies = true;
     for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
         let (name, rest) = split_keyword(line);

@@ -129,7 +129,10 @@ impl SshConnection {
             if timeout.has_run_out() {
                 return Err(silence::exceeded(limit));
             }
-            let Some(route) = route.filter(|_| next_login.has_run_out()) else { continue };
+            let Some(route) = route else { continue };
+            if !next_login.has_run_out() {
+                continue;
+            }
             trace(&self.host, || "SILENT: the idle link does not answer, so a new one is tried".into());
             let started = Instant::now();
             match meter::span(Phase::Login, || self.connect(route, false, stop)) {
@@ -188,7 +191,9 @@ impl SshConnection {
             drop(turn);
             match outcome {
                 Ok(client) => {
-                    if let Some(reason) = reason_for_openssh.filter(|_| has_fallen_back) {
+                    if let Some(reason) = reason_for_openssh
+                        && has_fallen_back
+                    {
                         fallback::remember(&options, &reason);
                     }
                     return Ok(client);

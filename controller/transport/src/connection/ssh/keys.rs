@@ -100,7 +100,7 @@ impl KeyFile {
     /// `IdentityFile` may name either half of a pair.
     pub fn read(path: &Path) -> Self {
         // A key that comes through a pipe can be read only once.
-        let read = |path: &Path| path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten();
+        let read = |path: &Path| if path.is_file() { std::fs::read_to_string(path).ok() } else { None };
         let text = read(path).unwrap_or_default();
         let (cipher, public) = match openssh_header(&text) {
             Some((cipher, public)) => (Some(cipher).filter(|cipher| cipher != "none"), Some(public)),

@@ -106,7 +106,7 @@ impl KnownHosts {
             let Some((marker, hosts, key)) = split_line(line.trim_start_matches('\u{feff}')) else { continue };
             let is_exact = names(hosts, &self.name);
             let is_about_host = is_exact || (self.name != self.bare && names(hosts, &self.bare));
-            if let Some(key) = is_about_host.then(|| SshKey::parse(key)).flatten() {
+            if is_about_host && let Some(key) = SshKey::parse(key) {
                 self.records.push(KnownHost { marker, key, is_exact, file: file.into(), line: index + 1 });
             }
         }

@@ -91,8 +91,9 @@ impl OpenSsh {
         let mut arguments = Vec::new();
         arguments.extend(option("ServerAliveInterval", &attempt.keep_alive.interval.as_secs().to_string()));
         arguments.extend(option("ServerAliveCountMax", &attempt.keep_alive.count_max().to_string()));
-        let shared_path = options.shared_control_path().filter(|_| attempt.may_share_master);
-        let named_path = route.control_path.as_ref().filter(|_| attempt.may_share_master && shared_path.is_none());
+        let shared_path = if attempt.may_share_master { options.shared_control_path() } else { None };
+        let named_path =
+            if attempt.may_share_master && shared_path.is_none() { route.control_path.as_ref() } else { None };
         let mut own_master = None;
         if let Some(path) = named_path {
             let path = path.replace("%(directory)s", &folder.to_string_lossy()).replace("%%", "%");
@@ -117,11 +118,9 @@ impl OpenSsh {
             if options.value("UserKnownHostsFile").is_none() {
                 add("UserKnownHostsFile", &quoted(&options.home.join(".ssh/known_hosts")));
             }
-            options
-                .identity_files()
-                .iter()
-                .filter(|file| file.exists())
-                .for_each(|file| add("IdentityFile", &quoted(file)));
+            for file in options.identity_files().iter().filter(|file| file.exists()) {
+                add("IdentityFile", &quoted(file));
+            }
         }
         arguments.extend(config_in_other_home(options));
         let interrupted = attempt.stop.interrupted.clone();
@@ -228,7 +227,9 @@ pub(super) fn has_open_master(route: &SshRoute, options: &SshOptions) -> bool {
 /// The options as ssh itself reads them, for a configuration that we cannot follow.
 pub(super) fn effective_options(route: &SshRoute, options: &SshOptions) -> Option<SshOptions> {
     let mut effective = SshOptions::default();
-    consult_about(route, options, &["-G"])?.lines().for_each(|line| effective.add_line(line, "ssh -G"));
+    for line in consult_about(route, options, &["-G"])?.lines() {
+        effective.add_line(line, "ssh -G");
+    }
     Some(effective)
 }
 

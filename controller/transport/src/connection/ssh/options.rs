@@ -149,7 +149,10 @@ impl SshOptions {
     /// also tell logins apart, or the tasks would run as whoever opened the master.
     pub fn shared_control_path(&self) -> Option<&str> {
         let is_argument = |name| self.all(name).any(|entry| entry.source == ARGUMENTS);
-        let path = self.value("ControlPath").filter(|_| self.is_on("ControlPath"))?;
+        if !self.is_on("ControlPath") {
+            return None;
+        }
+        let path = self.value("ControlPath")?;
         let names_login = path.contains("%C") || ["%r", "%h", "%p"].iter().all(|token| path.contains(token));
         (is_argument("ControlPath") || (names_login && !is_argument("ControlPersist"))).then_some(path)
     }

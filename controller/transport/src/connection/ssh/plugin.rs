@@ -66,7 +66,7 @@ impl Route for SshRoute {
             return Err(Diagnostic::new("synchronize cannot use ansible_private_key, since rsync starts OpenSSH.")
                 .hint("Name a key file in the task's `private_key`."));
         }
-        let user = self.user.as_deref().filter(|_| options.passes_user);
+        let user = if options.passes_user { self.user.as_deref() } else { None };
         refuse_shell_syntax(&self.address, user.unwrap_or_default())?;
         let (program, key) = if on_controller { (&*self.executable, self.key_file.as_deref()) } else { ("ssh", None) };
         let mut words = plain_ssh(program, key, self.port.map(i64::from), options);
@@ -78,7 +78,7 @@ impl Route for SshRoute {
         Ok(Some(RemoteShell {
             words,
             host,
-            password: self.password.clone().filter(|_| on_controller),
+            password: if on_controller { self.password.clone() } else { None },
             has_become: false,
         }))
     }

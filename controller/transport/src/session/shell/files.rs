@@ -214,7 +214,10 @@ impl System for RemoteSystem<'_> {
         let script = r#"_x=$(command -v getfattr) || exit 0; getfattr -h -d -m - -e hex --absolute-names -- "$1""#;
         let output = self.ask(script, &[path])?;
         let parse = |line: &str| {
-            let (name, value) = line.rsplit_once("=0x").filter(|_| !line.starts_with('#'))?;
+            if line.starts_with('#') {
+                return None;
+            }
+            let (name, value) = line.rsplit_once("=0x")?;
             Some((name.into(), hex::decode(value).ok()?))
         };
         Ok(String::from_utf8_lossy(&output).lines().filter_map(parse).collect())
@@ -223,7 +226,9 @@ impl System for RemoteSystem<'_> {
     fn note_temporary(&self, path: &Path, removal: Option<Change>) {
         let mut temporary = self.temporary.lock();
         temporary.retain(|other| other != path);
-        temporary.extend(removal.map(|_| path.to_owned()));
+        if removal.is_some() {
+            temporary.push(path.to_owned());
+        }
         drop(temporary);
         // The shell learns of a new path before it exists. Of one that is to stay it must learn at once.
         if removal.is_none() {

@@ -101,8 +101,11 @@ impl Shell {
             }
             return (Err(error), None);
         }
-        let was_stopped = launcher.stop.check().err().filter(|_| response.result.contains_key("failed"));
-        (was_stopped.map_or(Ok(response), Err), Some(Self { console, login, last_used: Instant::now() }))
+        let outcome = match launcher.stop.check() {
+            Err(stopped) if response.result.contains_key("failed") => Err(stopped),
+            _ => Ok(response),
+        };
+        (outcome, Some(Self { console, login, last_used: Instant::now() }))
     }
 
     pub fn shut_down(self) -> Pipe {

@@ -36,7 +36,9 @@ impl DirectPeer<'_> {
             let relayed = received.into_iter().try_for_each(|event| match event {
                 ModuleChunk::Data(chunk) => on_data.as_mut().map_or(Ok(()), |sink| sink(&chunk)),
                 ModuleChunk::Output(is_stderr, chunk) => {
-                    on_output.inspect(|sink| sink(is_stderr, &chunk));
+                    if let Some(sink) = on_output {
+                        sink(is_stderr, &chunk);
+                    }
                     Ok(())
                 }
             });
