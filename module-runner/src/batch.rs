@@ -11,7 +11,7 @@ use sdk::{Peer, System, execute};
 
 use crate::read_only::ReadOnly;
 
-/// After this long the controller gets to render the rest anew.
+/// After this long the runner stops, and the controller renders the remaining items anew.
 const BATCH_TIME: Duration = Duration::from_secs(2);
 /// The limits on trying later tasks, which delays the end of the task that the controller is waiting for.
 const AHEAD_TIME: Duration = Duration::from_millis(250);
@@ -36,7 +36,7 @@ pub(crate) fn run(
         }
         first_attachment += item.attachments.len();
     }
-    // The controller drops every early answer once a host has been touched.
+    // Nothing is tried ahead once the host has been touched, since the controller would drop those results.
     if has_touched_host {
         return Vec::new();
     }

@@ -1,7 +1,7 @@
 //! The view of the host on which a task is tried ahead of its turn.
 //!
-//! It refuses every change, and whatever else might not hold until that turn. It sits below the module, so a module that
-//! would change something is stopped whether or not it meant to report that.
+//! It refuses every change, and whatever else might not hold until that turn. It sits below the module, so a module
+//! that would change something is stopped whether or not it meant to report that.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use sdk::system::{Change, Exit, FileWriter, Login, Open, Peer, Process, Stat, System};
 
 const LARGEST_FILE: u64 = 8 << 20;
-/// What is in these changes without being written to.
+/// Folders whose content changes without being written to.
 const VOLATILE: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// Programs that the file modules run, and that change nothing.
 const READING_PROGRAMS: [&str; 3] = ["file", "getent", "matchpathcon"];
@@ -64,7 +64,7 @@ impl System for ReadOnly<'_> {
         self.admit(path)?.access(path)
     }
 
-    /// Reading a pipe would take its content away.
+    /// Refuses large files, and all that are not regular: reading a pipe would take its content away.
     fn read(&self, path: &Path, sink: &mut dyn Write) -> io::Result<()> {
         let stat = self.stat(path, true)?;
         if stat.is_file() && stat.size <= LARGEST_FILE { self.system.read(path, sink) } else { self.refuse() }

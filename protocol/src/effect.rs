@@ -1,7 +1,7 @@
 //! What a request did to its host, as data.
 //!
-//! A module changes its host only through steps, and each step adds an [`Effect`] to the request's [`EffectLog`], with a
-//! [`Status`] that says how far it got. The log answers two different questions. [`EffectLog::changed`] is the task's
+//! A module changes its host only through steps, and each step adds an [`Effect`] to the request's [`EffectLog`], with
+//! a [`Status`] that says how far it got. The log answers two different questions. [`EffectLog::changed`] is the task's
 //! `changed`, which includes what check mode only predicts. [`EffectLog::may_have_written`] says whether the host may
 //! now be different, which includes a step that failed half-way and a program that claims to have had nothing to do.
 //!

@@ -98,7 +98,7 @@ pub enum Refusal {
 pub enum Unserved {
     /// The user's groups or startup files have changed since the runner started. Nothing was done.
     StaleLogin,
-    /// Nothing was done.
+    /// The become program did not let us in. Nothing was done.
     BecomeRefused(Refusal),
     /// The become user could not be given a runner, for this reason. Nothing was done.
     NoBecomeRunner(String),

@@ -37,7 +37,7 @@ pub enum Kind {
     WindDown = 11,
     /// Runner: a [`crate::Unserved`] as JSON. It ends the request, in place of a result.
     Unserved = 12,
-    /// Controller: a [`crate::SyslogLine`] as JSON, for a task that was answered early. It gets no answer.
+    /// Controller: a [`crate::SyslogLine`] as JSON, for a task whose result came from look-ahead. It gets no answer.
     Syslog = 13,
 }
 

@@ -1,7 +1,7 @@
 //! Masks the passwords that no parameter declares: those in URLs, and in options such as `--password=`.
 //!
-//! A result holds reports, such as `msg`, and data that a later task may need, such as a file's content or what a command
-//! printed. Only the reports are masked in the result. The controller masks the rest when it prints.
+//! A result holds reports, such as `msg`, and data that a later task may need, such as a file's content or what a
+//! command printed. Only the reports are masked in the result. The controller masks the rest when it prints.
 
 use std::ops::Range;
 

@@ -36,7 +36,7 @@ pub struct Response {
     pub discovered_python: Option<String>,
 }
 
-/// A result that nothing was done for.
+/// A response with a result and no effects.
 impl From<JsonMap> for Response {
     fn from(result: JsonMap) -> Self {
         Self { result, ..Self::default() }

@@ -1,5 +1,5 @@
-//! A count of all that this run has done that may have changed a host: a module's effects, a bare command, a request whose
-//! fate is unknown, or a lookup that ran a program on the controller.
+//! A count of all that this run has done that may have changed a host: a module's effects, a bare command, a request
+//! whose fate is unknown, or a lookup that ran a program on the controller.
 //!
 //! Whatever is cached about any host holds only while the count stands still. It is one count for all hosts, since two
 //! names may be one machine, or share a disk.

@@ -1,4 +1,6 @@
-//! Folders that go however the process is told to end, and work that no signal may cut in two.
+//! Temporary folders that are removed even if a signal ends the process, and work that a signal must not cut in two.
+//!
+//! One thread takes the signals. It waits for any `uninterrupted` work, removes the folders, and exits.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -77,7 +79,7 @@ fn watch_signals() {
     });
 }
 
-/// As under `nohup`.
+/// Whether the process was started with SIGHUP ignored, as under `nohup`.
 pub fn ignores_hangups() -> bool {
     // SAFETY: sigaction is plain data, and without a new action the call only fills it.
     unsafe {
@@ -102,7 +104,7 @@ fn answer(signal: i32) {
     }
     let folders = FOLDERS.lock();
     for folder in folders.iter() {
-        // The main thread may still be filling it.
+        // Tried repeatedly, since the main thread may still be adding files to the folder.
         _ = (0..100).any(|_| fs::remove_dir_all(folder).is_ok());
     }
     std::process::exit(INTERRUPTED.into());

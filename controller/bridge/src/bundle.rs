@@ -124,7 +124,8 @@ impl Bundler<'_> {
         Ok(())
     }
 
-    /// Such a path is a name that a module or package defines, and not worth reading a routing table for.
+    /// Whether the path is only a name that a module or package defines, which is not worth reading a routing table
+    /// for.
     fn is_inside_a_file(&self, path: &str, folders: &[PathBuf], below: &str) -> bool {
         let top = below.split('/').next().unwrap_or(below);
         path.starts_with("ansible/")

@@ -62,7 +62,7 @@ fn fragment(catalog: &Catalog, name: &str) -> Result<Option<Map>> {
     Ok(text.map(|text| yaml::parse_data(&text)).transpose()?.and_then(|value| value.as_map().cloned()))
 }
 
-/// Lists such as `notes` are joined. Elsewhere the module's own word holds.
+/// Merges a fragment in. Lists such as `notes` are joined, and elsewhere the module's own value wins.
 fn extend(mut fragment: Map, doc: &Map) -> Map {
     let joined = doc.named().filter_map(|(key, own)| {
         Some((key, own.as_list()?.iter().chain(fragment.get(key)?.as_list()?).cloned().collect::<Value>()))

@@ -1,4 +1,7 @@
 //! The bridge to users' Python: modules that run on hosts, and plugins that run on the controller.
+//!
+//! A module is zipped with the `module_utils` that it imports, and sent to the host (`bundle.rs`). Filters, tests and
+//! lookups run in one Python process on the controller, which starts when it is first needed (`worker.rs`).
 
 mod bundle;
 mod documentation;

@@ -1,8 +1,8 @@
 //! What the controller and a worker say to each other. `errand_channel.py` is the other end.
 //!
-//! Each message is one line of JSON, with its variant's name under `kind`. The controller sends a request, and the worker
-//! ends it with a result or an error. In between the worker may ask questions, and to answer one the controller may need
-//! another plugin, so requests nest.
+//! Each message is one line of JSON, with its variant's name under `kind`. The controller sends a request, and the
+//! worker ends it with a result or an error. In between the worker may ask questions, and to answer one the controller
+//! may need another plugin, so requests nest.
 
 use std::path::{Path, PathBuf};
 
@@ -47,7 +47,7 @@ pub enum ToWorker<'a> {
 pub struct PluginFile<'a> {
     /// `filter`, `test` or `lookup`.
     pub kind: &'a str,
-    /// In full.
+    /// The plugin's full name.
     pub name: &'a str,
     pub file: &'a Path,
     /// The project's own `module_utils` folders, which a role may have added to since the last request.

@@ -21,11 +21,11 @@ use super::worker::Worker;
 #[derive(Clone)]
 struct PluginDefinition {
     file: PathBuf,
-    /// In full.
+    /// The plugin's full name.
     name: String,
 }
 
-/// An answer holds for as long as the local plugins are the same.
+/// A cache by kind and name. An entry holds for as long as the local plugins are the same.
 type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<PluginListing>, T)>>;
 
 pub struct Plugins {

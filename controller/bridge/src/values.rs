@@ -1,7 +1,8 @@
 //! Values to and from a worker.
 //!
 //! JSON's objects are kept for what JSON lacks, as `{"TYPE": content}`. That includes a string with marks, so text that
-//! the author wrote and text from the vault are still known as such when they come back, and text from a host has neither.
+//! the author wrote and text from the vault are still known as such when they come back, and text from a host has
+//! neither.
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{DateTime, Map, Text, Value};

@@ -19,7 +19,8 @@ use super::embedded;
 use super::message::{FromWorker, Question, ToWorker, WorkerSetup};
 use super::values::WireValue;
 
-/// The working folder is no place to import from. The first line of input has the program.
+/// The worker's command line. It takes the working folder off the import path, and reads its program from the first
+/// line of input.
 const START: &str = "import sys; sys.path[:] = filter(None, sys.path); import json; \
     setup = json.loads(sys.stdin.buffer.readline()); exec(setup['files']['errand_start.py'], {'setup': setup})";
 
@@ -74,7 +75,7 @@ impl Worker {
         loop {
             match self.receive()? {
                 FromWorker::Result { value } => return value.into_value(),
-                // The error that a question met with has its place and its kind.
+                // The controller's own error is returned, since it has its place and its kind.
                 FromWorker::Refused => return Err(refusal.unwrap_or_else(ended)),
                 FromWorker::Undefined { message } => {
                     return Err(Diagnostic::new(message).with_kind(diagnostic::Kind::Undefined));

@@ -96,7 +96,7 @@ impl<'r> HttpRequest<'r> {
         Self { credentials: user.map(|user| (user.into(), password.unwrap_or_default().into())), ..self }
     }
 
-    /// Asks past any cache when forced, and otherwise only for something newer than what is there.
+    /// When forced, bypasses any cache. Otherwise it asks only for something newer than the local file.
     pub fn refresh(mut self, force: bool, present: Option<Time>) -> Self {
         match present.and_then(|time| chrono::DateTime::from_timestamp(time.seconds, 0)) {
             _ if force => self.headers.set_default("Cache-Control", "no-cache"),
@@ -106,7 +106,7 @@ impl<'r> HttpRequest<'r> {
         self
     }
 
-    /// Any status is an answer. The failure is for when there is none.
+    /// Returns the response whatever its status. It fails only if there is none.
     pub fn send(mut self, target: &Target, url: &str) -> Result<HttpResponse> {
         let mut url = Url::parse(url).ok_or_else(|| failure!("unknown url type: '{url}'").parameter("url"))?;
         if url.scheme == "file" {

@@ -129,7 +129,7 @@ impl HttpRequest<'_> {
     }
 }
 
-/// In Python's words.
+/// Words the error as Python does.
 pub(super) fn describe(error: &io::Error) -> String {
     let text = sdk::describe_io_error(error);
     match (error.kind(), error.raw_os_error()) {

@@ -147,7 +147,7 @@ impl<R: BufRead> Read for Framed<R> {
     }
 }
 
-/// Many servers close a TLS connection without saying so.
+/// Takes an abrupt close for the end of the body, since many servers close a TLS connection without saying so.
 struct UntilClosed<R>(R);
 
 impl<R: Read> Read for UntilClosed<R> {

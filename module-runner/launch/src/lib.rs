@@ -106,7 +106,7 @@ impl<'a> Launch<'a> {
         Refusal::Stalled { output: self.quote(stdout, stderr) }
     }
 
-    /// A terminal may have echoed the password.
+    /// Output for an error message, without the password, which a terminal may have echoed.
     fn quote(&self, stdout: &[u8], stderr: &[u8]) -> String {
         let output = unread_output(stdout, stderr);
         match self.escalation.and_then(|escalation| escalation.password.as_ref()) {
@@ -164,7 +164,7 @@ pub fn tail(bytes: &[u8]) -> String {
     String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(2000)..]).replace('\r', "").trim().into()
 }
 
-/// Every byte of a file that the shell mode reads passes through this.
+/// Finds a marker in bytes. It must be fast, since every byte of a file that the shell mode reads passes through it.
 pub fn find(bytes: &[u8], needle: &str) -> Option<usize> {
     memchr::memmem::find(bytes, needle.as_bytes())
 }

@@ -18,7 +18,8 @@ use super::wire::FrameWriter;
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;
 
-/// The controller sends a body unasked only once. One that has been dropped since is asked for.
+/// The bodies received so far, since the controller sends each unasked only once. One that has been dropped is asked
+/// for.
 static SENT: Kept = Kept::up_to(16 << 20);
 const LARGEST_KEPT: u64 = 4 << 20;
 
@@ -63,7 +64,8 @@ impl Handle {
         }
     }
 
-    /// What changes the host goes on to its end: half an upgrade is worse than a whole one or none.
+    /// Called when the controller is gone. A task that changes the host still goes on to its end, since half an upgrade
+    /// is worse than a whole one or none.
     pub fn lose_controller(&self) {
         self.signals.is_orphan.store(true, Ordering::Relaxed);
         self.signals.wind_down.store(true, Ordering::Relaxed);

@@ -1,7 +1,7 @@
 //! Notices when a new login would get other groups or another environment than this runner has.
 //!
-//! Ansible opens a session for each task, so what one task adds to `~/.bashrc` holds for the next. In a container, a new
-//! group does too. A runner that is out of date has the controller replace it.
+//! Ansible opens a session for each task, so what one task adds to `~/.bashrc` holds for the next. In a container, a
+//! new group does too. A runner that is out of date has the controller replace it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

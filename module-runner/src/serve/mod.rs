@@ -200,7 +200,7 @@ impl Server {
                     return Ok(Some(task));
                 }
                 Kind::Data | Kind::Cancel | Kind::WindDown => {
-                    // There is none if it was answered while this frame was on its way.
+                    // The request is no longer in flight if it was answered while this frame was on its way.
                     let handle = lock(&self.in_flight).get(&frame.id).cloned();
                     if let Some(handle) = handle {
                         handle.accept(frame);

@@ -9,7 +9,7 @@ use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, warn};
 use crate::open_files;
 
-/// The working folder is left out: projects often have an `ansible` folder of their own.
+/// Prints Python's import path without the working folder, since projects often have an `ansible` folder of their own.
 const PRINT_IMPORT_PATH: &str = "import sys; print('\\n'.join(path for path in sys.path if path))";
 
 pub struct Installation {
@@ -34,7 +34,7 @@ impl Installation {
                 found
             }
             None => {
-                // errand's links may have taken the place of ansible-playbook, but never of ansible-console.
+                // `errand links` may have replaced ansible-playbook but never ansible-console, so both are tried.
                 let scripts = ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named);
                 let mut behind_scripts = scripts.filter_map(|script| python_behind(&script)).filter_map(Self::probe);
                 behind_scripts.find(|found| found.core.is_some()).or_else(on_path)
@@ -56,7 +56,7 @@ pub fn python_on_path() -> Option<PathBuf> {
     ["python3", "python"].into_iter().flat_map(programs_named).next()
 }
 
-/// A relative folder on the PATH would let a project supply the Python.
+/// Skips relative folders on the PATH, which would let a project supply its own Python.
 fn programs_named(name: &str) -> impl Iterator<Item = PathBuf> {
     paths::programs_named(name).into_iter().filter(|path| path.is_absolute())
 }

@@ -10,7 +10,7 @@ use crate::config::paths::children;
 /// Files by the name of their plugin.
 pub type PluginListing = IndexMap<String, PathBuf>;
 
-/// Documentation, leftovers, and modules for Windows.
+/// The endings of files that are not modules: documentation, backups, and modules for Windows.
 const NO_MODULES: [&str; 13] =
     ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yaml", "yml", "ini", "ps1", "orig"];
 const DEPTH: usize = 2;

@@ -1,4 +1,7 @@
 //! Where modules and plugins that are not built in are found: beside playbooks, in roles, and in collections.
+//!
+//! A `Catalog` gathers these folders as playbooks and roles are loaded, and answers lookups by name. Collections that
+//! are installed as Python packages are looked for last, because finding them means starting Python.
 
 mod collection;
 mod installation;

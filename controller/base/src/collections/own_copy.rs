@@ -1,6 +1,7 @@
 //! Tells a project's own copy of a public collection from one that was only installed beside the playbook.
 //!
-//! errand's native modules and filters stand for the published ones. A copy that may have been patched has to run itself.
+//! errand's native modules and filters stand for the published ones. A copy that may have been patched has to run
+//! itself.
 
 use std::collections::HashMap;
 
@@ -14,7 +15,8 @@ impl Catalog {
         self.known.read().has_project_collections
     }
 
-    /// Whether the plugin's collection lies beside a playbook, and the plugin's code may differ from what was published.
+    /// Whether the plugin's collection lies beside a playbook, and the plugin's code may differ from what was
+    /// published.
     pub fn is_own_copy(&self, kind: Kind, full_name: &str) -> bool {
         let Some((collection_name, name)) = split_name(full_name) else { return false };
         if !self.has_project_collections() {
@@ -24,7 +26,7 @@ impl Catalog {
         if !self.known.read().collection_roots.iter().any(|root| collection.path.starts_with(root)) {
             return false;
         }
-        // A filter's file may have any name.
+        // A filter's file may have any name, so for other kinds than modules the whole folder is compared.
         let own = format!("plugins/{}/{}", kind.folder_in_collection(), if kind == Kind::Module { name } else { "" });
         let shared = ["plugins/module_utils/", "plugins/plugin_utils/"];
         [own.as_str()].into_iter().chain(shared).any(|start| !collection.is_as_published(start))
@@ -42,7 +44,8 @@ impl Collection {
         *self.intact.lock().entry(start.into()).or_insert_with(check)
     }
 
-    /// A fork that was built and installed has checksums too, but no record of a server.
+    /// The checksums that Galaxy published. A fork that was built locally has checksums too, but no record of a server,
+    /// and gives `None`.
     fn published_checksums(&self) -> Option<HashMap<String, String>> {
         let read = |name: &str| serde_json::from_slice::<Json>(&std::fs::read(self.path.join(name)).ok()?).ok();
         let version = read("MANIFEST.json")?["collection_info"]["version"].as_str()?.to_owned();

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Result, deprecate};
 use crate::value::Value;
 
 impl Catalog {
-    /// The full name that `full_name` leads to. The way ends early at a name that `is_native`.
+    /// Follows redirects from `full_name` to the final name. It stops early at a name that `is_native`.
     pub fn follow(&self, kind: Kind, full_name: &str, is_native: impl Fn(&str) -> bool) -> Result<String> {
         self.follow_and_report(kind, full_name, is_native, deprecate)
     }
@@ -87,7 +87,8 @@ impl Catalog {
             let hint = "Write it as group/NAMESPACE.COLLECTION.GROUP.";
             let (collection_name, name) = split_name(&current).ok_or_else(|| unknown().hint(hint))?;
             let Some(collection) = self.collection(collection_name) else {
-                // A collection's main group bears its name. A stand-in must not lose the account that is set there.
+                // The collection is not installed, but its main group is named after it. The native modules that stand
+                // in for it must still get that group's defaults, such as the account to use.
                 if collection_name.ends_with(&format!(".{name}")) {
                     members.extend(stand_ins_of(collection_name));
                 }

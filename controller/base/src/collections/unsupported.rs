@@ -22,7 +22,7 @@ impl Catalog {
         found
     }
 
-    /// A run can do without a callback. Without the variables of a vars plugin, it would do something else.
+    /// A callback is only warned of. A vars plugin stops the run, which would do something else without its variables.
     pub fn refuse_unasked_plugins(&self) -> Result<()> {
         for (kind, name, place) in self.unasked_plugins() {
             let report = Diagnostic::new(format!("The {} plugin '{name}' ({place}) is not supported.", kind.noun()));

@@ -1,4 +1,5 @@
-//! Files whose bytes count as they are: passwords, templates, and those that another program reads, such as scripts and keys.
+//! Files whose bytes count as they are: passwords, templates, and those that another program reads, such as scripts and
+//! keys.
 //!
 //! A byte order mark or a CR in one is invisible to its author, so the messages here name it.
 

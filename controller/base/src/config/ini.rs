@@ -83,7 +83,8 @@ fn without_inline_comment(line: &str) -> &str {
     &line[..start.map_or(line.len(), |(index, _)| index)]
 }
 
-/// A warning if the unquoted value of `name` seems to end in a comment. It does not show the value, which may be secret.
+/// A warning if the unquoted value of `name` seems to end in a comment. It does not show the value, which may be
+/// secret.
 pub fn comment_in_value(name: &str, value: &str, origin: Origin) -> Option<Diagnostic> {
     let (_, mark) = value.match_indices(['#', ';']).find(|(index, _)| value[..*index].ends_with([' ', '\t']))?;
     let message =

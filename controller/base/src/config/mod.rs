@@ -1,4 +1,8 @@
 //! Settings from ansible.cfg and the environment.
+//!
+//! Each setting is declared once, in `settings/`, with its type and its names. `Config` reads and converts them all
+//! when it is loaded, taking the environment before the file, and remembers where each value came from. Flags override
+//! values afterwards, through `Config::set`.
 
 pub mod accounts;
 pub mod exact_file;
@@ -36,7 +40,7 @@ pub const SERVER_OPTIONS: [&str; 10] = [
     "timeout",
 ];
 
-/// Ansible takes a misspelt or empty switch for false. For these, that would do harm unnoticed.
+/// Ansible takes a misspelt or empty switch for false. For these that would do harm unnoticed, so errand refuses it.
 const GUARDS: [&str; 16] = [
     "ANY_ERRORS_FATAL",
     "DEFAULT_BECOME",
@@ -96,7 +100,7 @@ impl Config {
         if let Some(path) = &config.file {
             config.entries = ini::parse(&ini::read(path)?, path)?;
         }
-        // The defaults of other settings depend on the first.
+        // ANSIBLE_HOME goes first, since the defaults of other settings depend on it.
         for setting in [&ANSIBLE_HOME].into_iter().chain(settings::all().copied()) {
             let found = config.read(setting, |_| true, warn)?;
             config.keep(setting, found);
@@ -122,13 +126,13 @@ impl Config {
         setting.kind.convert(moved.as_deref().unwrap_or(text), Path::new("")).unwrap_or_default()
     }
 
-    /// A value of the wrong type is taken as text.
+    /// Like `read`, but a value of the wrong type is taken as text and nothing is reported.
     pub fn read_leniently(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Option<(Value, Provenance)> {
         let read = |setting: &Setting| self.read(setting, &counts, drop);
         read(setting).or_else(|_| read(&Setting { kind: Kind::Text, ..*setting })).ok()?
     }
 
-    /// What is set under those of its names that count.
+    /// The value from the environment or else the file, looking only at the names that `counts` accepts.
     fn read(
         &self,
         setting: &Setting,
@@ -245,7 +249,7 @@ fn server_variable(server: &str, option: &str) -> String {
     format!("ANSIBLE_GALAXY_SERVER_{server}_{option}").to_uppercase()
 }
 
-/// The first of four places. Files are never merged.
+/// The first ansible.cfg that exists among the four places where Ansible looks. Files are never merged.
 fn find_file() -> Option<PathBuf> {
     let named = std::env::var("ANSIBLE_CONFIG").ok().map(|text| paths::from_here(&text));
     let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });

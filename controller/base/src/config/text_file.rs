@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::diagnostic::{Context, Diagnostic, Result, Source};
 
-/// A file's bytes as text. Those that made no sense have become U+FFFD.
+/// A file's bytes as text. Invalid bytes have become U+FFFD.
 pub struct Decoded<'a> {
     pub text: Cow<'a, str>,
     is_damaged: bool,
@@ -23,7 +23,7 @@ impl Decoded<'_> {
         self.checked_without_comments(path, |line| line)
     }
 
-    /// For a format whose comments may hold anything.
+    /// Like `checked`, but invalid bytes in comments are accepted.
     pub fn checked_without_comments(self, path: &Path, without_comment: fn(&str) -> &str) -> Result<String> {
         let is_bad = |letter| letter == '\0' || (self.is_damaged && letter == char::REPLACEMENT_CHARACTER);
         let Some(index) = lines(&self.text).position(|line| without_comment(line).contains(is_bad)) else {

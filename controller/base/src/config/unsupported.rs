@@ -3,7 +3,7 @@
 use super::{Config, Provenance, ini, settings};
 use crate::diagnostic::{Diagnostic, warn};
 
-/// No run reads these.
+/// Sections that no playbook run reads, so their keys get no warning.
 const FOREIGN_SECTIONS: [&str; 4] = ["galaxy", "netconf_connection", "paramiko_connection", "persistent_connection"];
 
 fn lacking(name: &str) -> Diagnostic {

@@ -1,4 +1,7 @@
 //! Errors and warnings: what went wrong, where, why, and what to do.
+//!
+//! A `Diagnostic` is a chain of messages from the root cause outwards, each with an optional place in a source file,
+//! plus a hint. Every layer adds its context as the error passes up, and the command line renders the result.
 
 mod notices;
 mod quotations;
@@ -63,7 +66,8 @@ impl Diagnostic {
         self
     }
 
-    /// Says that the content is too large, not malformed, so that no caller tries it as something else or goes on without it.
+    /// Says that the content is too large, not malformed, so that no caller tries it as something else or goes on
+    /// without it.
     pub fn past_limit(mut self) -> Self {
         self.0.is_past_limit = true;
         self

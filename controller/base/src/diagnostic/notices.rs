@@ -16,7 +16,7 @@ pub enum Notice<'a> {
 type NoticeHandler = Box<dyn Fn(Notice) + Send + Sync>;
 
 static HANDLER: OnceLock<NoticeHandler> = OnceLock::new();
-/// Those raised while the settings, which say how to show them, are still being read.
+/// Warnings that came before the handler was set, while the settings that say how to show them were still being read.
 static EARLY_WARNINGS: Mutex<Vec<Diagnostic>> = Mutex::new(Vec::new());
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);
 

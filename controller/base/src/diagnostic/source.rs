@@ -1,4 +1,7 @@
 //! The texts that errors can point into.
+//!
+//! Each file is registered once in a process-wide table. An `Origin` is then only an index with a line and a column,
+//! which is small enough for every string to carry.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -8,7 +8,7 @@ use base64::Engine;
 use super::{Map, Text, Value, hidden_diff};
 use crate::diagnostic::secrets::{self, MASK, WordMatch};
 
-/// A shorter number is any count or exit code.
+/// A shorter number is not hidden, since it could be any count or exit code.
 const SHORTEST_SECRET_NUMBER: usize = 3;
 
 impl Text {
@@ -24,7 +24,7 @@ impl Text {
 
     pub fn hidden(&self) -> Cow<'_, str> {
         if self.origin().is_some() && !self.is_vaulted() {
-            // It stands in a plain file, for anybody to read.
+            // The text is written in an unencrypted file, so hiding it would protect nothing.
             return self.as_str().into();
         }
         secrets::open_expected();

@@ -8,9 +8,9 @@ use similar::{Algorithm, DiffTag};
 use super::{Map, Value};
 use crate::diagnostic::secrets::MASK;
 
-/// It differs from the mask, or the line would not show as changed.
+/// Stands for the replaced value. It differs from the mask, or the line would not show as changed.
 const OLD: &str = "******** (old)";
-/// After this the lines are matched roughly, which hides more of them.
+/// After this long the lines are matched only roughly, which hides more of them.
 const MATCHING_TIME: Duration = Duration::from_secs(1);
 
 /// `hidden` is `exact` without the secrets that are known. Nothing happens unless they are a diff.
@@ -147,7 +147,7 @@ fn old_text(old: &[DiffSide<&str>], new: &[DiffSide<&str>]) -> String {
     text
 }
 
-/// Keeps the start that it shares with a new line, which is shown anyway.
+/// Hides an old line, except for the start that it shares with a new line, which is shown anyway.
 fn old_line(line: &str, secret_lines: &[&str]) -> String {
     let mut starts = secret_lines.iter().filter_map(|new| Some(new.split_once(MASK)?.0));
     let start = starts.find(|start| !start.trim().is_empty() && line.starts_with(start)).unwrap_or_default();

@@ -1,3 +1,5 @@
+//! The mapping of a `Value`, which keeps its keys in order as Python's `dict` does.
+
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 

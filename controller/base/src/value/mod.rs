@@ -1,4 +1,7 @@
 //! The controller's one value type: cheap to clone, with Python's comparison and text forms.
+//!
+//! Variables, arguments and results are all `Value`s. A string also carries its origin, whether it is trusted as a
+//! template, and whether it came from the vault: see `text.rs`.
 
 mod compare;
 mod hidden;
@@ -199,7 +202,7 @@ impl Value {
         }
     }
 
-    /// Has each value in it hidden in output. Keys are names, and no secrets.
+    /// Registers each value in it as a secret, to be hidden in output. Keys are only names, and stay visible.
     pub fn remember_as_secret(&self) {
         match self {
             Self::None | Self::Bool(_) | Self::Vaulted(_) => {}

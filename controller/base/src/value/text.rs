@@ -1,3 +1,8 @@
+//! Strings, and the three marks that travel with them.
+//!
+//! The origin lets an error point at the line where the string was written. Trust decides whether it may be rendered as
+//! a template, which text from a host never is. The vault mark keeps it out of output.
+
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;

@@ -18,7 +18,7 @@ use crate::scratch::{Scratch, in_foreground};
 
 pub struct Editor {
     words: Vec<String>,
-    /// Where the plain text may be, best first.
+    /// The folders in which the plain text may be put, best first.
     places: Vec<PathBuf>,
 }
 
@@ -76,7 +76,7 @@ impl Editor {
     }
 }
 
-/// Removes a folder once its input closes, which covers even SIGKILL.
+/// A shell that removes a folder once its input closes, which happens even if errand gets SIGKILL.
 struct FolderRemover(Child);
 
 impl FolderRemover {

@@ -1,4 +1,7 @@
 //! Encrypted files and values.
+//!
+//! A `Vault` holds the run's passwords. Whole files are decrypted as they are read, and inline `!vault` values only
+//! when they are used. The plain text is registered as a secret, so that output can hide it.
 
 mod editor;
 mod envelope;
@@ -47,7 +50,7 @@ impl std::fmt::Debug for VaultState {
 }
 
 impl Vault {
-    /// So much of a file tells whether it is a vault.
+    /// How much of a file's start is looked at to tell whether it is a vault.
     pub const START_BYTES: usize = 4096;
 
     /// With `match_ids`, an envelope is tried only with the passwords that bear its label.
@@ -55,7 +58,7 @@ impl Vault {
         Self(Arc::new(VaultState { passwords, match_ids, ..VaultState::default() }))
     }
 
-    /// With the password of each `[LABEL@]SOURCE`.
+    /// Opens a vault with the password of each `[LABEL@]SOURCE`.
     pub fn load(identities: &[String], config: &Config) -> Result<Self> {
         let passwords = Password::load_all(identities, config.text(&DEFAULT_VAULT_IDENTITY).unwrap_or_default())?;
         Ok(Self::new(passwords, config.flag(&DEFAULT_VAULT_ID_MATCH)))
@@ -167,7 +170,7 @@ impl VaultedValue for Inline {
     }
 }
 
-/// A device or a pipe may have none.
+/// Reads a whole file. A device or a pipe may never end, so those are read only up to a limit.
 fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
     const STREAM_BYTES: u64 = 128 << 20;
     let (mut file, mut content) = (std::fs::File::open(path)?, Vec::new());

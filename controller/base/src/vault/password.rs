@@ -99,7 +99,7 @@ impl Password {
         }
     }
 
-    /// What the way its file was saved may have done to it.
+    /// A note for errors, if the way in which its file was saved may have changed the password.
     pub fn encoding_note(&self) -> Option<String> {
         let encoding_note = match str::from_utf8(&self.bytes).ok().filter(|text| !text.contains('\0')) {
             None => "is not UTF-8 text",

@@ -1,4 +1,7 @@
 //! Replaces several files, either all or none, and each in one step.
+//!
+//! Each new content is first written to a temporary folder beside its target. Only when all are written does `commit`
+//! rename them into place, with signals held off meanwhile.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
@@ -18,7 +21,7 @@ pub enum RewriteMode {
     Private,
     /// 0600, and the old file's blocks are overwritten, since they hold what is now encrypted.
     Sealed,
-    /// That of the old file, with its ACL.
+    /// The mode of the old file, with its ACL.
     Kept,
 }
 
@@ -103,7 +106,8 @@ impl StagedRewrite {
     }
 }
 
-/// A vault is longer than its text, so it covers every block. Any other hard link is left with the vault, and loses nothing.
+/// A vault is longer than its text, so it covers every block. Any other hard link is left with the vault, and loses
+/// nothing.
 fn overwrite(mut file: &File, vault: &[u8]) -> io::Result<()> {
     file.write_all(vault)?;
     file.sync_all()

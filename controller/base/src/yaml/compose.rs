@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 250;
 /// Aliases share their data, but whoever walks the result visits every copy.
 const MAX_ALIASED_NODES: usize = 5_000_000;
 const MAX_DATA_NODES: usize = 6_000_000;
-/// A long text counts as one more value for each of these.
+/// Towards that limit, a long text counts as one more value for each this many bytes.
 const BYTES_PER_NODE: usize = 64;
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 

@@ -1,4 +1,4 @@
-//! A safe face on libyaml's emitter.
+//! A safe wrapper around libyaml's emitter.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};

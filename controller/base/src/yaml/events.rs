@@ -1,4 +1,4 @@
-//! A safe face on libyaml's parser.
+//! A safe wrapper around libyaml's parser.
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;

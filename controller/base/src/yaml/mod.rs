@@ -1,4 +1,8 @@
 //! YAML 1.1 and JSON into values with positions.
+//!
+//! libyaml's parser gives events (`events.rs`), `compose.rs` builds values from them, and `scalar.rs` types plain
+//! scalars as PyYAML does. The `load_` functions are for what the author wrote, whose strings may be templates. The
+//! `parse_` functions are for data, which is never rendered.
 
 mod advice;
 mod compose;

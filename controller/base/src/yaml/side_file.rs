@@ -1,4 +1,5 @@
-//! The small YAML files beside a project's content: lint settings, collection metadata and records of what is installed.
+//! The small YAML files beside a project's content: lint settings, collection metadata and records of what is
+//! installed.
 //!
 //! They hold no templates, vault values or YAML 1.1 spellings, so `serde_yaml` serves.
 

@@ -86,7 +86,7 @@ pub struct BecomePasswordFlags {
     become_password_file: Option<PathBuf>,
 }
 
-/// Standard input stays `-`.
+/// The path of a password file for another process. `-`, for standard input, stays as it is.
 fn password_file(path: &Path) -> PathBuf {
     path.to_str()
         .map_or_else(|| paths::absolute(path), |path| if path == "-" { path.into() } else { paths::from_here(path) })

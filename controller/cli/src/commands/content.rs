@@ -163,7 +163,7 @@ fn limit_terms(limit: &str) -> Result<Vec<String>> {
     Ok(if terms.is_empty() { vec![limit.into()] } else { terms })
 }
 
-/// Were a comment part of the pattern, `!db1 # not today` would exclude nothing.
+/// Drops a trailing comment. Were it part of the pattern, `!db1 # not today` would exclude nothing.
 fn without_comment(line: &str) -> &str {
     let start = line.match_indices('#').find(|(index, _)| *index == 0 || line[..*index].ends_with([' ', '\t']));
     line[..start.map_or(line.len(), |(index, _)| index)].trim()

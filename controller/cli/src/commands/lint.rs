@@ -161,7 +161,7 @@ pub fn run(flags: &LintFlags, CommandContext { mut config, mut screen }: Command
     Ok(if failures > 0 { FOUND } else { 0 })
 }
 
-/// With its name forgotten, the flag would take the first playbook for it.
+/// Replaces only an earlier SARIF file: if the user forgets the flag's value, it takes the first playbook for it.
 fn save_sarif(file: &Path, document: &str) -> Result<()> {
     let old = if file.is_file() { std::fs::read(file)? } else { Vec::new() };
     let is_sarif = || serde_json::from_slice::<serde_json::Value>(&old).is_ok_and(|old| old["runs"].is_array());

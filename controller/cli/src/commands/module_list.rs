@@ -35,7 +35,7 @@ impl Support {
     }
 }
 
-/// The standing, the kind, the name, and where it is or what to do.
+/// How it is supported, its kind, its name, and where it is or what to do.
 type SupportRow = (Support, Kind, String, String);
 
 pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {

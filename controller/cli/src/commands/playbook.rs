@@ -159,7 +159,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     reports.extend(trace.iter().map(|trace| trace as &dyn EventListener));
     let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
         for (position, name) in flags.playbooks.iter().enumerate() {
-            // An earlier playbook may write what this one loads.
+            // Each is loaded only at its turn, since an earlier playbook may write what this one loads.
             let playbook = Playbook::load(name, position, &files)?;
             run.emit(Event::PlaybookStarted {
                 name: &playbook.name,
@@ -186,7 +186,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     if let Some(timings) = &timings {
         timings.print(&screen);
     }
-    // The exit code speaks of the hosts.
+    // A trace that could not be written does not change the exit code, which is about the hosts.
     if let Some(Err(error)) = trace.map(Trace::finish) {
         warn(error);
     }

@@ -23,10 +23,10 @@ const TICK: Duration = Duration::from_millis(20);
 const BEFORE_NAMING: Duration = Duration::from_millis(200);
 /// After a signal, how long the controller itself may hold the run up, as with output that nobody reads.
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long the last words may take.
+/// How long the final message may take to print before the process exits without it.
 const LAST_MESSAGE_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Stands between the run and its reports.
+/// Passes the run's events on to its reports, and counts them to notice when output is blocked.
 pub struct SignalWatcher<'a> {
     reports: &'a [&'a dyn EventListener],
     screen: &'a Screen,
@@ -42,7 +42,7 @@ impl EventListener for SignalWatcher<'_> {
             report.observe(event);
         }
         self.events_ended.fetch_add(1, Ordering::Relaxed);
-        // By its recap, a playbook has nothing left to stop.
+        // Closed output stops the run, except at the recap, when there is nothing left to stop.
         if self.screen.is_closed() && !matches!(event, Event::Recap(_)) {
             self.interrupt.raise();
         }

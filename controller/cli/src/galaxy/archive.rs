@@ -1,4 +1,4 @@
-//! Unpacks tar archives that nobody has vouched for.
+//! Unpacks untrusted tar archives.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
@@ -20,7 +20,8 @@ pub fn too_large(limit: u64) -> Diagnostic {
         .hint("If that is right, raise ERRAND_GALAXY_SIZE_LIMIT, or galaxy_size_limit in [errand].")
 }
 
-/// Into a new folder. Where its links lead is for the caller to check, who knows which part of it is wanted.
+/// Unpacks into a new folder. The caller checks where links lead, since only it knows which part of the folder is
+/// wanted.
 pub fn unpack(archive: &Path, staging: &StagingDir, limit: u64) -> Result<PathBuf> {
     let (unreadable, mut start) = (|| format!("Unable to read '{}'", archive.display()), Vec::new());
     File::open(archive).and_then(|file| file.take(262).read_to_end(&mut start)).context(unreadable)?;

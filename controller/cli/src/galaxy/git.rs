@@ -8,7 +8,7 @@ use base::open_files;
 
 use super::{StagingDir, shown};
 
-/// A hook that calls errand has these set for its own repository.
+/// Variables that are removed for git. When a git hook calls errand, they point at the hook's own repository.
 const OTHER_REPOSITORY: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 

@@ -1,4 +1,7 @@
 //! Installs roles and collections from git, archives, folders and Galaxy servers.
+//!
+//! Everything is fetched, unpacked and checked in a staging folder on the target's file system, and then renamed into
+//! place. So a failure leaves no half-installed role or collection.
 
 mod api;
 mod archive;
@@ -83,7 +86,8 @@ fn shown(address: &str) -> String {
     credentials.map_or_else(|| address.into(), |end| format!("{scheme}://********{}", &rest[end..]))
 }
 
-/// Room to prepare things in, on the file system that they are bound for. It is made when first needed.
+/// A temporary folder in which things are prepared, on the file system that they are bound for. It is made when first
+/// needed.
 struct StagingDir {
     parent: PathBuf,
     folder: OnceCell<Scratch>,

@@ -103,7 +103,7 @@ impl Requirements {
                 all.roles.push(RoleRequirement::from_entry(entry)?);
                 continue;
             };
-            // Ansible starts from the working folder.
+            // As in Ansible, a relative path is tried from the working folder first.
             let name = PathBuf::from(include.to_string());
             let included = if name.exists() { name } else { path.with_file_name("").join(&name) };
             all.roles

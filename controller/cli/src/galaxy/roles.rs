@@ -215,7 +215,7 @@ impl RoleInstaller<'_> {
     }
 }
 
-/// Those that can be fetched. A bare name is a role of the user's own.
+/// The dependencies that can be fetched. A bare name is a role of the user's own.
 fn dependencies(role: &Path) -> Result<Vec<RoleRequirement>> {
     let load = |name| meta_file(role, name).map(|path| load_yaml(&path)).transpose();
     let (main, more) = (load("main")?.unwrap_or_default(), load("requirements")?.unwrap_or_default());

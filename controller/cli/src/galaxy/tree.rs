@@ -70,7 +70,7 @@ pub fn plain_mode(mode: u32) -> Permissions {
 /// With `follows`, a link to a file elsewhere becomes a copy of it. That is only for the user's own folders.
 pub fn copy(from: &Path, staging: &StagingDir, follows: bool, keep: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
     let to = staging.fresh_folder()?;
-    // The workbench may be within the folder.
+    // The staging folder may be inside the folder that is copied.
     let is_wanted = |path: &Path| keep(path) && path.file_name() != to.parent().and_then(Path::file_name);
     for (path, metadata) in walk(from, &is_wanted)? {
         let (source, target) = (from.join(&path), to.join(&path));
@@ -102,7 +102,7 @@ pub fn refuse_own_source(source: &Path, target: &Path) -> Result<()> {
     }
 }
 
-/// `target` is either what it was, or all of `ready`. What it was ends up on the workbench.
+/// Puts `ready` in place of `target`, wholly or not at all. The old content ends up in the staging folder.
 pub fn place(ready: &Path, target: &Path, staging: &StagingDir) -> Result<()> {
     let aside = staging.fresh()?;
     let swap = || {

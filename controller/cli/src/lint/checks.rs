@@ -51,7 +51,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
 }
 
-/// Where a task stands.
+/// What a task inherits from the place where it is written.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct TaskContext {
     pub is_handler: bool,
@@ -213,7 +213,7 @@ pub fn acts_as_a_handler(entry: &Map) -> Option<Violation> {
     })
 }
 
-/// A template may give true.
+/// A template counts as true, since only a run can tell its value.
 fn may_be_true(value: &Value) -> bool {
     value.to_bool().unwrap_or_else(|| value.is_truthy())
 }

@@ -22,7 +22,7 @@ pub enum FileKind {
     Plays,
     Tasks(TaskContext),
     RoleMetadata,
-    /// It only has to parse.
+    /// Any other YAML, which only has to parse.
     Data,
 }
 
@@ -80,7 +80,7 @@ pub fn by_place(path: &Path) -> Option<FileKind> {
     })
 }
 
-/// What a file holds that nothing has led to.
+/// Guesses the kind of a file that no playbook or role refers to.
 pub fn guess(path: &Path, document: &Value) -> FileKind {
     let entries = || document.as_list().unwrap_or_default().iter().filter_map(Value::as_map);
     let starts_a_play =

@@ -1,4 +1,7 @@
 //! Finds mistakes in playbooks and roles. It reads files as they are written, and renders and runs nothing.
+//!
+//! `discovery.rs` finds the files, `walk.rs` goes through them, and `checks.rs` looks at each task. A `Violation`
+//! becomes a `Finding` once `policy.rs` has given it a severity, and `formats.rs` prints it.
 
 mod appending;
 mod checks;
@@ -33,7 +36,7 @@ pub struct Violation {
     pub detail: Option<&'static str>,
     pub message: String,
     pub hint: String,
-    /// Without one, it is about the whole task or file.
+    /// `None` if it is about the whole task or file.
     pub origin: Option<Origin>,
 }
 
@@ -59,7 +62,7 @@ impl Violation {
         self.detail.map_or(self.rule.name.into(), |detail| format!("{}[{detail}]", self.rule.name))
     }
 
-    /// What was not understood has not been checked, so no list lets it pass.
+    /// Content that could not be understood has not been checked, so no skip list lets it pass.
     pub fn can_be_skipped(&self) -> bool {
         self.rule.profile != rules::Profile::Min || self.detail == Some("missing-file") || self.is_only_a_warning()
     }

@@ -9,7 +9,7 @@ pub struct EntryLines<'a> {
     lines: &'a [&'a str],
     /// Counted from 0.
     range: Range<usize>,
-    /// That of its keys.
+    /// The indentation of the entry's keys.
     indent: usize,
     /// Its first line, without a column.
     pub start: Option<Origin>,
@@ -54,7 +54,7 @@ impl<'a> EntryLines<'a> {
         comments.iter().copied().filter(is_real).chain(self.comments_above()).flat_map(rule_names).collect()
     }
 
-    /// Those for a play or a block itself, whose other lines belong to its tasks.
+    /// The rules that are skipped for a play or a block itself, whose other lines belong to its tasks.
     pub fn skipped_at(&self, origin: Option<Origin>) -> Vec<&'a str> {
         let own = [self.start, origin].into_iter().flatten();
         let lines = own.filter_map(|origin| self.lines.get((origin.line as usize).checked_sub(1)?).copied());

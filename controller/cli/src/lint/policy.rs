@@ -24,7 +24,7 @@ const SETTINGS_FILES: [&str; 5] = [
 ];
 const IGNORE_FILES: [&str; 2] = [".ansible-lint-ignore", ".config/ansible-lint-ignore.txt"];
 const KEYS: &str = "enable_list exclude_paths mock_roles profile skip_list strict tags warn_list";
-/// These ask for what is so anyway: nothing is fetched, and no module or filter has to be there.
+/// Keys that need no handling: errand fetches nothing, and no module or filter has to be installed.
 const MET_KEYS: &str = "mock_filters mock_modules offline skip_action_validation";
 const LACKING_KEYS: &str = "display_relative_path extra_vars kinds loop_var_prefix max_block_depth max_tasks \
     only_builtins_allow_collections only_builtins_allow_modules parseable progressive project_dir quiet rules \

@@ -1,6 +1,6 @@
 //! The rules, and the names that select them.
 
-/// Each has the rules of those before it.
+/// Each profile includes the rules of those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Profile {
     Min,
@@ -15,7 +15,7 @@ pub struct LintRule {
     pub name: &'static str,
     pub summary: &'static str,
     pub tags: &'static [&'static str],
-    /// The first one that has it.
+    /// The first profile that includes the rule.
     pub profile: Profile,
     /// What earlier versions of ansible-lint called it.
     former_name: Option<&'static str>,

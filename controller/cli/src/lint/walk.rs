@@ -26,7 +26,7 @@ const SKIP_TAG: &str = "skip_ansible_lint";
 /// A file that is still to be read.
 struct PendingFile {
     path: PathBuf,
-    /// Unknown for one that nothing has led to.
+    /// `None` for a file that no playbook or role refers to.
     content: Option<FileKind>,
     playbook_dir: Option<PathBuf>,
 }

@@ -28,7 +28,7 @@ pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
         .iter()
         .flat_map(|diff| lines_of(&diff.hidden(), context, &is_late))
         .collect();
-    // A colour ends before its line does.
+    // The colour is reset before each line's end.
     let spans =
         lines.iter().flat_map(|(tone, line)| [(*tone, line.strip_suffix('\n').unwrap_or(line)), (Tone::Plain, "\n")]);
     if !lines.is_empty() {

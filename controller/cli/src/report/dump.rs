@@ -174,7 +174,7 @@ impl Layout {
     }
 }
 
-/// YAML quotes a text of several lines unless it loses its tabs, its control characters and the spaces that end lines.
+/// Drops tabs, control characters and trailing spaces, which would keep YAML from writing the text as a block.
 fn fit_for_block(text: &str) -> String {
     let fit = |line: &str| {
         let mut fitted = String::new();

@@ -101,7 +101,7 @@ impl JobEvents {
         events
     }
 
-    /// One that comes during another event is part of that event's text.
+    /// Sends a warning as an event. One that comes during another event is part of that event's text.
     fn warning(&self, name: &str, print: &dyn Fn()) {
         match self.state.try_lock() {
             Some(state) => self.send(name, &new_uuid(), state.playbook.clone().with(name, true), print),
@@ -242,7 +242,7 @@ impl JobEvents {
         self.mark("{}");
     }
 
-    /// A terminal would erase it at once.
+    /// Writes `content` in base64, between escape sequences that make a terminal erase it at once.
     fn mark(&self, content: &str) {
         let encoded = base64::engine::general_purpose::STANDARD.encode(content);
         self.screen.put(false, &format!("\x1b[K{encoded}\x1b[{}D\x1b[K", encoded.len()));

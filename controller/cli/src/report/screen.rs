@@ -165,7 +165,7 @@ impl Screen {
         self.once(to_stderr, Tone::Error, format!("[ERROR]: {}", error.render()));
     }
 
-    /// Many hosts often have the same thing to report.
+    /// Keeps a message from being repeated, since many hosts often have the same thing to report.
     fn once(&self, to_stderr: bool, tone: Tone, text: String) {
         if !self.said.lock().insert(text.clone()) {
             return;
@@ -200,7 +200,8 @@ impl Screen {
         _ = self.warning_frame.set(frame);
     }
 
-    /// Its maker has masked it, since a mask in the wrong place would break its syntax.
+    /// Prints a JSON document as it is. The caller has masked it, since a mask in the wrong place would break its
+    /// syntax.
     pub(super) fn document(&self, text: &str) {
         self.put(false, &format!("{text}\n"));
         self.log(&[(Tone::Plain, text)]);

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustix::termios::{self, LocalModes};
 
 const TICK: Duration = Duration::from_millis(100);
-/// Quicker tasks would only make it flicker.
+/// How long a task runs before the line appears. Quicker tasks would only make it flicker.
 const SHOW_AFTER: Duration = Duration::from_millis(300);
 
 pub struct StatusReport(Arc<Mutex<HostProgress>>);
@@ -47,7 +47,7 @@ impl EventListener for StatusReport {
         let mut progress = self.0.lock();
         match *event {
             Event::HostsDue { count } => (progress.total, progress.done) = (count, 0),
-            // It speaks for itself, and may be reading from the terminal.
+            // No status line for such a task: it prints its own message, and may be reading from the terminal.
             Event::HostStarted { task, .. } if task.declares(sdk::Feature::Waits) => {}
             Event::HostStarted { host, .. } => _ = progress.waiting.insert(host.into(), Instant::now()),
             Event::Result(report) | Event::Including(report) => {

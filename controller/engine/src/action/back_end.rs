@@ -24,8 +24,8 @@ pub fn split_use(task: &HostTask) -> Result<(Map, Option<String>)> {
     Ok((args, Some(choice.r#use).filter(|name| name != "auto")))
 }
 
-/// Goes on with the fact `name`, such as `pkg_mgr`, of the host that the task runs on, which is the delegate if there is
-/// one. A missing fact is gathered, and as in Ansible not kept. `name` must also be the name of its subset.
+/// Goes on with the fact `name`, such as `pkg_mgr`, of the host that the task runs on, which is the delegate if there
+/// is one. A missing fact is gathered, and as in Ansible not kept. `name` must also be the name of its subset.
 pub fn with_fact(
     task: &HostTask,
     name: &'static str,

@@ -34,7 +34,7 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Each is packed once, unless a task changes its file.
+    /// Each module is packed once, unless a task changes its file.
     pub fn of(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Arc<Self>> {
         type CacheKey = (PathBuf, Option<SystemTime>, usize);
         static PACKED: LazyLock<Mutex<HashMap<CacheKey, Arc<Packed>>>> = LazyLock::new(Mutex::default);
@@ -109,7 +109,7 @@ pub fn locate(catalog: &Catalog, full_name: &str) -> Result<PathBuf> {
     })
 }
 
-/// The installed twin of a native module, if the task uses an option that the native one refuses.
+/// The installed Python version of a native module, if the task uses an option that the native one refuses.
 pub fn twin_for(task: &HostTask, module: &str, args: &Map) -> Option<String> {
     let native = sdk::find(module)?;
     let is_given = |option: &&sdk::params::Opt| option.names().any(|name| args.contains(name));

@@ -1,8 +1,8 @@
 //! The controller's half of a task.
 //!
-//! Most modules have none: their arguments go to the host as they are. An action is for a module that needs something from
-//! the controller, such as `template`, or that stays there altogether, such as `debug`. Each action is one file, which also
-//! declares its module if there is no half on the host.
+//! Most modules have none: their arguments go to the host as they are. An action is for a module that needs something
+//! from the controller, such as `template`, or that stays there altogether, such as `debug`. Each action is one file,
+//! which also declares its module if there is no half on the host.
 
 mod async_status;
 mod back_end;
@@ -48,7 +48,7 @@ impl Action {
         Self { module, declaration: None, kind: ActionKind::ForHost(prepare) }
     }
 
-    /// All that there is of a module.
+    /// An action for a module that has no part on the host.
     const fn whole(module: &'static Module, kind: ActionKind) -> Self {
         Self { module: module.name, declaration: Some(module), kind }
     }

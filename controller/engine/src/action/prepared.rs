@@ -1,7 +1,7 @@
 //! What an action makes of a task, and how that is carried out.
 //!
-//! Most tasks come to one request, which is a value: it can be sent early, with others, or compared with an earlier one.
-//! The rest have to talk to the host, and can do so only at their turn.
+//! Most tasks come to one request, which is a value: it can be sent early, with others, or compared with an earlier
+//! one. The rest have to talk to the host, and can do so only at their turn.
 
 use base::diagnostic::Result;
 use base::value::Map;

@@ -88,7 +88,7 @@ impl Route for ExecRoute {
         RouteProperties {
             logs_in_afresh: true,
             is_remote: self.is_remote,
-            // A container's client would watch the terminal for its detach keys.
+            // Only chroot gets a terminal: a container's client would watch it for its detach keys.
             offers_terminal: self.is_chroot,
             runs_raw_on_terminal: false,
             needs_probing: true,

@@ -1,8 +1,8 @@
 //! The seam for connections: what a kind of connection has to provide.
 //!
-//! A [`ConnectionPlugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task. Tasks with
-//! equal routes share one [`Connection`], which lives for the run and starts commands on the host. Everything above, from
-//! become to the runner, needs only a byte stream to such a command.
+//! A [`ConnectionPlugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task.
+//! Tasks with equal routes share one [`Connection`], which lives for the run and starts commands on the host.
+//! Everything above, from become to the runner, needs only a byte stream to such a command.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -123,8 +123,8 @@ pub trait Connection: Send + Sync {
         DEFAULT_LIMIT
     }
 
-    /// Waits for the answer to a harmless question on a link that has been idle. `has_answer` waits for a moment at most.
-    /// False if the link was found dead and has been replaced, so that no answer will come.
+    /// Waits for the answer to a harmless question on a link that has been idle. `has_answer` waits for a moment at
+    /// most. False if the link was found dead and has been replaced, so that no answer will come.
     fn await_answer(&self, stop: &Stop, has_answer: &mut dyn FnMut() -> Result<bool, Error>) -> Result<bool, Error> {
         while !has_answer()? {
             stop.check()?;

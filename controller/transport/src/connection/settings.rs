@@ -115,7 +115,7 @@ impl SettingValue {
         self.value.to_int().and_then(|number| number.try_into().ok()).ok_or_else(|| self.refuse("a whole number"))
     }
 
-    /// Zero stands for no limit, which a year is as good as.
+    /// A time limit. Zero means none, and is returned as a year.
     pub fn seconds(&self) -> Result<Duration> {
         Ok(Duration::from_secs(Some(self.count()?).filter(|count| *count > 0).map_or(365 * 86_400, u64::from)))
     }

@@ -1,4 +1,4 @@
-//! Waiting on descriptors, in short spells, so that Ctrl-C and deadlines are noticed.
+//! Waiting on descriptors, a short time at once, so that Ctrl-C and deadlines are noticed.
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
@@ -83,7 +83,8 @@ impl Timeout {
 /// Ends one thread's wait from another.
 pub struct Waker(Option<(UnixStream, UnixStream)>);
 
-/// The wakers that nobody waits with. Each costs two descriptors, so there are only as many as were ever needed at once.
+/// The wakers that nobody waits with. Each costs two descriptors, so there are only as many as were ever needed at
+/// once.
 static SPARE_WAKERS: Mutex<Vec<Arc<Waker>>> = Mutex::new(Vec::new());
 
 impl Waker {
@@ -93,7 +94,7 @@ impl Waker {
         Self(UnixStream::pair().ok().filter(|(writer, reader)| is_nonblocking(writer) && is_nonblocking(reader)))
     }
 
-    /// Lends one to `wait`.
+    /// Lends a spare waker to `wait`.
     pub fn with<T>(wait: impl FnOnce(&Arc<Self>) -> T) -> T {
         let spare = SPARE_WAKERS.lock().pop();
         let waker = spare.unwrap_or_else(|| Self::new().into());

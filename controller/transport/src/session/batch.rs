@@ -1,7 +1,7 @@
 //! Several calls in one round trip.
 //!
-//! The items are carried out, and their responses arrive one by one. Then the runner tries the later tasks that were sent
-//! ahead, and gives the results of those that change nothing all together.
+//! The items are carried out, and their responses arrive one by one. Then the runner tries the later tasks that were
+//! sent ahead, and gives the results of those that change nothing all together.
 
 use std::sync::Arc;
 
@@ -52,11 +52,12 @@ impl Sessions {
         let items = items.into_iter().map(&mut unpack).collect();
         let mut batch = BatchRequest { items, ahead: ahead.into_iter().map(unpack).collect() };
         for request in &mut batch.ahead {
-            // One that needs a file's content would change something.
+            // No file bodies go along, since a task that needs one would change something and so cannot run ahead.
             for attachment in request.attachments.iter_mut() {
                 attachment.inline = false;
             }
-            // It may never get its turn. If it does, `log_early_answer` sends its line.
+            // A task that is sent ahead may never get its turn, so it logs nothing. If it does, `log_early_answer`
+            // sends its line.
             request.syslog = None;
         }
         let ahead_count = batch.ahead.len();

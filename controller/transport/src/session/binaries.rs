@@ -109,8 +109,8 @@ impl Binaries {
     }
 }
 
-/// `make build` leaves a static runner there. A plain `cargo build` leaves one that needs this machine's C library on the
-/// host. The newer one serves.
+/// `make build` leaves a static runner there. A plain `cargo build` leaves one that needs this machine's C library on
+/// the host. The newer one serves.
 fn beside_executable(name: &str, architecture: &str) -> Result<Option<Binary>> {
     let own = std::env::current_exe()?;
     let (packed, plain) = (own.with_file_name(format!("{name}.gz")), own.with_file_name(launch::PROGRAM));

@@ -1,4 +1,8 @@
 //! Puts the runner on a host and starts it.
+//!
+//! The host runs `bootstrap.sh`, which finds a temporary folder and reports the architecture. The controller sends the
+//! matching runner unless the host has it cached, and the script becomes that runner. If it cannot be written or run
+//! there, the next folder is tried.
 
 use base::diagnostic::{Diagnostic, trace, warn};
 use base::open_files;
@@ -42,7 +46,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
         if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
             return Ok(Bootstrapped::Started(upload.pipe));
         }
-        // Unpacking takes longer than a pipe on this machine does.
+        // Only a remote host gets it compressed: locally, unpacking takes longer than the transfer.
         let is_far = launcher.connection.route().properties().is_remote;
         let (format, bytes) =
             if unpacker == "gzip" && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };

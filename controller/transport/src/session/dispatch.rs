@@ -18,13 +18,13 @@ use super::runner::{Runner, ended_unexpectedly};
 use super::{EXIT_TIMEOUT, Endpoint, HostLink, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
-/// Each of the reasons to try again holds about once. Only a host that makes them up reaches this.
+/// Each reason to send a request again arises about once. Only a host that makes them up reaches this limit.
 const MAX_ATTEMPTS: usize = 8;
 
 pub enum Dispatched {
-    /// With its first answer.
+    /// A runner has the request, and this is its first answer.
     ToRunner(Box<Served>, Incoming),
-    /// Nothing has been sent.
+    /// The host is driven through its shell. Nothing has been sent yet.
     ToShell(Arc<RunnerPool>),
 }
 

@@ -1,4 +1,7 @@
 //! One request on a runner, from its first frame to its result.
+//!
+//! The controller sends the request with its small file bodies. Until it answers, the runner may ask for more bodies,
+//! and may send output or a fetched file. A host is not trusted, so all that it sends counts against limits.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -52,7 +55,7 @@ pub enum Incoming {
 
 /// Why a request is given up.
 enum AbortReason {
-    /// The runner is fine, and is told to stop.
+    /// The cause is on the controller's side. The runner is fine, and is told to stop.
     Ours(Error),
     Theirs(RunnerLoss),
 }

@@ -1,7 +1,7 @@
 //! Keeps to `forks` for the tasks that change hosts, and knows which those are.
 //!
-//! Tasks queue in the order in which Ansible would start them, and leave the queue when they end. One may change its host
-//! once fewer than `forks` are ahead of it. Until then it may log in, receive its runner and read.
+//! Tasks queue in the order in which Ansible would start them, and leave the queue when they end. One may change its
+//! host once fewer than `forks` are ahead of it. Until then it may log in, receive its runner and read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct ForkPool {
 #[derive(Debug, Default)]
 struct Queue {
     next_number: u64,
-    /// By their numbers. `None` until the task has a fork.
+    /// The tasks by their place in the queue. `None` until the task has a fork.
     tasks: BTreeMap<u64, Option<RunningTask>>,
 }
 

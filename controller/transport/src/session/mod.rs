@@ -1,4 +1,8 @@
 //! Runs requests on hosts: connecting, become, the runner's bootstrap and its frames.
+//!
+//! `Sessions` keeps one `HostLink` for each host and route. A link holds the connection, and a pool of runners for each
+//! way of starting them, such as each become user. A call takes its link, is dispatched to a runner there
+//! (`dispatch.rs`), and exchanges frames with it until the response comes (`exchange.rs`).
 
 mod batch;
 mod binaries;
@@ -236,7 +240,7 @@ fn key(endpoint: &Endpoint) -> LinkKey {
     ((!endpoint.is_local()).then(|| endpoint.host.clone()), endpoint.route.clone())
 }
 
-/// All are told before any is waited for, so that it takes one round trip.
+/// Ends the links' runners. All are told before any is waited for, so that it takes one round trip.
 fn shut_down(links: &[Arc<HostLink>]) {
     let pools = links.iter().flat_map(|link| std::mem::take(&mut *link.pools.lock()).into_values());
     let mut pipes: Vec<_> = pools.flat_map(|pool| pool.shut_down()).collect();

@@ -1,4 +1,7 @@
 //! What serves the requests of one user on one host: runners or shells, started when they are needed.
+//!
+//! A runner is kept for later requests unless its mode or become forbids that. One that has been idle is pinged before
+//! it gets a request. If no runner can execute on the host, the pool remembers why and uses shells from then on.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -168,11 +171,11 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
             Ok(Some(false))
         }
         Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
-        // A frozen host has had its time, and would only be waited for again.
+        // A frozen host has used up its time limit, and a retry would only wait for it again.
         Err(RunnerLoss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
         Err(_) => Ok(Some(false)),
     })?;
-    // Otherwise the inbox stays, since the answer may yet come while another call is reading.
+    // Without an answer the inbox stays registered, since one may yet come while another call is reading.
     if answer == Some(true) {
         runner.unregister(id);
     }

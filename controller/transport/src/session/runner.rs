@@ -130,11 +130,11 @@ impl Runner {
         state.queued.len() + state.unsent
     }
 
-    /// The next frame for `id`, or `None` after one spell of work or waiting.
+    /// The next frame for `id`, or `None` after one round of reading or waiting.
     pub fn receive(&self, id: u32) -> Result<Option<Frame>, RunnerLoss> {
         let mut state = self.state.lock();
         let take = |state: &mut RunnerState| state.inboxes.get_mut(&id)?.pop_front();
-        // An order must not wait until all earlier answers have been taken.
+        // A queued frame, such as a cancellation, must not wait until all earlier answers have been taken.
         if !state.queued.is_empty() && state.inboxes.get(&id).is_some_and(|inbox| !inbox.is_empty()) {
             self.work(&mut state, Duration::ZERO);
         }

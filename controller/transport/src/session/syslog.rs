@@ -1,14 +1,14 @@
-//! The syslog lines of tasks that were answered early.
+//! The syslog lines of tasks whose results came from look-ahead.
 //!
-//! A task that is tried ahead of its turn leaves no line, since it may never get its turn. Once its answer is used, the line is queued for the
-//! host, and travels with the next request or with the order to exit.
+//! A task that is tried ahead of its turn leaves no line, since it may never get its turn. Once its result is used, the
+//! line is queued for the host, and travels with the next request or with the `Quit` frame.
 
 use protocol::{Frame, Kind, ModuleRequest};
 
 use super::{Endpoint, Sessions};
 
 impl Sessions {
-    /// This costs no round trip.
+    /// Queues the task's line for its host, which costs no round trip.
     pub fn log_early_answer(&self, endpoint: &Endpoint, request: &ModuleRequest) {
         let module = sdk::find(&request.module);
         let Some(line) = module.and_then(|module| sdk::syslog::line_for(module, request)) else { return };

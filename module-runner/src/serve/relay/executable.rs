@@ -69,7 +69,7 @@ impl Executable {
         Some(copy)
     }
 
-    /// A host that loses power or is killed whole would be left with it.
+    /// Removes the shared copy once it is idle, or a host that loses power would be left with it.
     pub fn remove_copy_unused_for(&self, time: Duration) {
         lock(&self.copy).take_if(|(_, last_used)| last_used.elapsed() > time);
     }

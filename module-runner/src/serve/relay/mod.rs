@@ -27,7 +27,7 @@ const MAX_AGE: Duration = Duration::from_millis(500);
 
 pub struct Relays {
     executable: Executable,
-    /// Root's runners that wait for a request, each with the order that it was started for.
+    /// Root's runners that wait for a request, each with the `Relay` that it was started for.
     idle: Mutex<Vec<(Relay, BecomeRunner)>>,
 }
 
@@ -50,7 +50,7 @@ impl Relays {
         if runner.is_root && result.is_ok() {
             lock(&self.idle).push((relay.clone(), runner));
         } else {
-            // Before the answer, since the next task may remove the user.
+            // The runner is ended before the answer is sent, since the next task may remove its user.
             runner.end();
         }
         result

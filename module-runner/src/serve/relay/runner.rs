@@ -11,7 +11,7 @@ use sdk::Peer;
 use super::program::{BecomeProgram, is_readable};
 use crate::serve::in_flight::InFlight;
 
-/// How soon an order from the controller is passed on.
+/// How soon a cancellation or wind-down from the controller is passed on.
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct BecomeRunner {

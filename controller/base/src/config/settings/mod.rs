@@ -24,7 +24,8 @@ pub fn is_honoured(setting: &Setting) -> bool {
     all().any(|other| other.name == setting.name)
 }
 
-/// A setting stops lacking as soon as an honoured one has its name or its key.
+/// Ansible's settings that errand does not implement. One drops out as soon as an honoured setting has its name or its
+/// key.
 pub fn lacking() -> impl Iterator<Item = &'static Setting> {
     static LACKING: LazyLock<Vec<&Setting>> = LazyLock::new(|| {
         let has_key_of = |setting: &Setting| all().any(|other| other.ini.iter().any(|key| setting.ini.contains(key)));

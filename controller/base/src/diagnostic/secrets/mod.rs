@@ -69,7 +69,7 @@ pub fn expect(open: impl Fn() + Send + Sync + 'static) {
     UNOPENED.lock().push(Box::new(open));
 }
 
-/// A host may say a secret that no task has used.
+/// Decrypts the announced secrets, since a host may print one that no task has used.
 pub fn open_expected() {
     // The lock is held throughout, so that no other thread prints meanwhile.
     let mut unopened = UNOPENED.lock();

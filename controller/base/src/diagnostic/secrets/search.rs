@@ -1,7 +1,8 @@
 //! Finds many secrets in a text at once, while more keep being added.
 //!
-//! A template may compute a new secret for each host, and searches in between. An Aho-Corasick automaton would have to be
-//! built again each time, so secrets are kept in hash tables: their first bytes say which lengths are worth looking up.
+//! A template may compute a new secret for each host, and searches in between. An Aho-Corasick automaton would have to
+//! be built again each time, so secrets are kept in hash tables: their first bytes say which lengths are worth looking
+//! up.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -27,7 +28,7 @@ type Start = [u8; SHORTEST - 1];
 
 #[derive(Default)]
 pub struct KnownSecrets {
-    /// Hashes, since a whole file may be large.
+    /// The complete secrets, kept as hashes since one may be a large file.
     wholes: HashSet<u64>,
     /// Each text to search for, with the parts of it that are secret.
     texts: HashMap<Box<str>, Vec<Range<usize>>>,
@@ -36,7 +37,7 @@ pub struct KnownSecrets {
 }
 
 impl KnownSecrets {
-    /// Whether it is new.
+    /// Returns false if the secret was known already.
     pub fn add_whole(&mut self, plain: &[u8]) -> bool {
         self.wholes.insert(self.wholes.hasher().hash_one(plain))
     }
@@ -87,7 +88,7 @@ impl KnownSecrets {
 
     fn find_short(&self, text: &str) -> Vec<Range<usize>> {
         let in_line = |line: &str| {
-            // One or two characters are the value of too many settings.
+            // A value of one or two characters is too common in settings to be taken for a secret.
             let value = line.split_once(['=', ':']).map(|(_, value)| value.trim().trim_matches(['"', '\'']));
             let candidates = [Some(line.trim()), value.filter(|value| value.len() == SHORTEST - 1)];
             let secret =

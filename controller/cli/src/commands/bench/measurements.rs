@@ -12,7 +12,7 @@ use super::plan::{FIRST_CONTACT, MODES, ROUND_TRIP, WARM_UP};
 #[derive(Default)]
 pub struct HostMeasurements {
     pub connect: Option<Duration>,
-    /// With the bytes that it took.
+    /// How long the runner's upload took, and its size in bytes.
     pub upload: Option<(Duration, u64)>,
     pub round_trip: Samples,
     /// In the order of [`MODES`].

@@ -1,4 +1,7 @@
 //! `errand bench`: what reaching the user's own hosts costs, and what a task costs in each execution mode.
+//!
+//! It runs a generated play (`plan.rs`), records each task's timing (`measurements.rs`), and prints the figures
+//! (`summary.rs`).
 
 mod measurements;
 mod plan;

@@ -19,7 +19,7 @@ struct Figures {
     round_trips: f64,
 }
 
-/// Or why there are none.
+/// The figures for some samples, or why there are none.
 fn figures(samples: &Samples) -> Result<Figures, &str> {
     let (mut times, count) = (samples.times.clone(), samples.times.len());
     if samples.obstacle.is_some() || count == 0 {

@@ -46,7 +46,7 @@ const OTHER_PLUGINS: &[(&str, &str, &str)] = &[
     ("vars", "host_group_vars", "HOST_GROUP_VARS_"),
 ];
 
-/// Those, and each connection that has settings under its own name.
+/// `OTHER_PLUGINS`, and each connection that has settings under its own name.
 static PLUGINS: LazyLock<Vec<(&str, &str, String)>> = LazyLock::new(|| {
     let connections =
         connection::PLUGINS.iter().map(|plugin| ("connection", plugin.name, plugin.name.to_uppercase() + "_"));
@@ -113,7 +113,7 @@ pub struct SettingGroup {
 
 /// The plugin and the option, unless it is a base setting.
 fn owner(setting: &Setting) -> Option<(&'static str, String)> {
-    // Apart, so that the base settings are those that scripts know.
+    // errand's own settings are listed apart, so that the base settings stay the ones that scripts know.
     if let Some(key) = setting.ini.iter().find_map(|name| name.strip_prefix("errand.")) {
         return Some(("errand", key.into()));
     }

@@ -56,7 +56,7 @@ impl Page {
         Self { name: module.name.into(), full_name: module.full_name(), content: json::describe(module).into() }
     }
 
-    /// Enough for a list.
+    /// A page with only what `--list` shows.
     fn summary(full_name: &str, summary: &str) -> Self {
         let content = Map::new().with("doc", Map::new().with("short_description", summary)).into();
         Self { name: full_name.into(), full_name: full_name.into(), content }
@@ -105,7 +105,7 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
     Ok(0)
 }
 
-/// No collections stand for all.
+/// Whether the name is in one of the collections. An empty list stands for all of them.
 fn is_in(collections: &[String], full_name: &str) -> bool {
     collections.is_empty() || collections.iter().any(|name| full_name.starts_with(&format!("{name}.")))
 }

@@ -116,7 +116,7 @@ pub fn run(flags: &PullFlags, context: CommandContext) -> Result<CommandStatus> 
     playbook.args(flags.run.for_playbook(&folder, &this_host)).args(flags.vault_arguments());
     playbook.args(flags.playbooks_in(&folder, &fqdn)?).current_dir(&folder);
     let ended = in_foreground(|| playbook.spawn()).context(|| "Unable to run the playbook")?;
-    // After a failed checkout the folder may be anybody's.
+    // After a failed checkout the folder may hold unrelated files, so it is purged only if it is a repository.
     if flags.purge && (status == 0 || [".git", ".svn"].iter().any(|name| folder.join(name).exists())) {
         let removed = std::fs::remove_dir_all(&folder).context(|| format!("Failed to remove {}", folder.display()));
         removed.unwrap_or_else(|error| context.screen.error(&error, true));

@@ -1,4 +1,4 @@
-//! The container of a test, which goes however errand ends.
+//! The container of a test. It is removed however errand ends, unless `--keep` is given.
 
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;

@@ -1,4 +1,7 @@
-//! `errand test`.
+//! `errand test`: checks that a role or playbook is idempotent.
+//!
+//! It starts a container and runs up to four steps against it: prepare, converge, repeat and verify. The test fails if
+//! a step fails, or if the repeat changes anything.
 
 mod container;
 mod run;
@@ -84,7 +87,7 @@ impl TestStep {
 pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> {
     let screen = context.screen.clone();
     let mut container = Container::new(&flags.container)?;
-    // Before the container, so that a slip in any file shows at once.
+    // Everything is loaded before the container starts, so that a mistake in any file shows at once.
     let test_runs = load(flags, context, &container)?;
     let overriding = ContainerOverride {
         host: HOST.into(),

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use super::HOST;
 use crate::commands::working_folder;
 
-/// What all stages have from the command line.
+/// What the command line gives to every run of the test.
 pub struct TestInputs {
     pub vault: Vault,
     pub extra_vars: Vec<Map>,

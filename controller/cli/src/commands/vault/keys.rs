@@ -1,4 +1,4 @@
-//! Which passwords open a vault, and which one closes it.
+//! Chooses the passwords that decrypt a vault, and the one that encrypts it.
 
 use base::config::Config;
 use base::config::settings::base::{DEFAULT_VAULT_IDENTITY, DEFAULT_VAULT_IDENTITY_LIST};

@@ -41,7 +41,7 @@ struct Candidate {
 #[derive(Clone)]
 enum CandidateSource {
     Installed,
-    /// On the workbench. `source` is the folder that it was built from.
+    /// In the staging folder. `source` is the folder that it was built from.
     Ready {
         folder: PathBuf,
         source: Option<PathBuf>,

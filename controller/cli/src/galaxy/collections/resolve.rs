@@ -1,4 +1,7 @@
 //! Chooses one version of each collection, so that every range is met.
+//!
+//! The search backtracks: it takes the best candidate for the first open need and goes on with that one's dependencies.
+//! On a conflict it returns only to a collection of which another version might help.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
@@ -23,7 +26,7 @@ pub struct Need {
     server: Option<Rc<GalaxyServer>>,
     /// The only candidate, where the need names an archive, a folder or a repository.
     fixed: Option<Candidate>,
-    /// The collection that has the need, unless the user has.
+    /// The collection that depends on this one. `None` if the user asked for it.
     parent: Option<CollectionManifest>,
 }
 
@@ -48,7 +51,7 @@ pub struct Resolver<'a> {
     attempts: Cell<usize>,
 }
 
-/// Going back must not ask anybody twice.
+/// Keeps what was fetched, so that backtracking asks no server twice.
 struct Cache<T>(RefCell<HashMap<String, T>>);
 
 impl<T: Clone> Cache<T> {

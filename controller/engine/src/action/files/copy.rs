@@ -65,7 +65,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     let src = params.src.as_deref().unwrap_or_default();
     let found = locate(task, "files", "src", src)?;
     let origin = path_text(paths::absolute(&found)).trim_end_matches('/').to_owned();
-    // Ahead of its turn a folder is not walked, and is refused below as a source that is no file.
+    // Look-ahead does not walk a folder. It is refused below, as a source that is no file.
     if found.is_dir() && !task.is_early {
         let names_contents = matches!(src.rsplit('/').next(), Some("" | "."));
         return offer_tree(task, &params, &found, if names_contents { origin + "/" } else { origin });

@@ -25,7 +25,8 @@ pub static ACTION: Action = Action::half_of("fetch", prepare);
 
 const PRIVATE: u32 = 0o600;
 
-/// Read off a new file. To ask for it means to set it for a moment, which other threads would notice.
+/// The umask, read from the mode of a new file. Asking for it means setting it for a moment, which other threads would
+/// notice.
 static UMASK: LazyLock<u32> = LazyLock::new(|| {
     let probe = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile();
     probe.and_then(|probe| probe.as_file().metadata()).map_or(0o077, |probe| !probe.permissions().mode() & 0o777)

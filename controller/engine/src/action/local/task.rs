@@ -84,8 +84,8 @@ pub struct CustomStats {
 
 /// An option of type raw, list or dict, which `T` says for the manual.
 ///
-/// Such a value does not pass through JSON, where it would lose its origin, its trust and its vault mark. Validation sees
-/// its key in its place, and [`LocalTask::value`] gives the value itself.
+/// Such a value does not pass through JSON, where it would lose its origin, its trust and its vault mark. Validation
+/// sees its key in its place, and [`LocalTask::value`] gives the value itself.
 pub struct Verbatim<T = Json>(String, PhantomData<T>);
 
 impl<T> Verbatim<T> {

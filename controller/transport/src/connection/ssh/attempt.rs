@@ -11,13 +11,13 @@ use crate::connection::{Error, Stop};
 
 /// Why one attempt to connect failed, by what may help.
 pub enum LoginFailure {
-    /// Another attempt, if `retries` allows it.
+    /// Another attempt may succeed, if `retries` allows one.
     Transient(Diagnostic),
-    /// Another attempt, soon.
+    /// The server is turning connections away for now, so another attempt follows soon.
     Busy(Diagnostic),
-    /// OpenSSH, for this reason.
+    /// OpenSSH may succeed where ssh2 did not, for this reason.
     Unsupported(String, Diagnostic),
-    /// Nothing.
+    /// No other attempt or client would help.
     Final(Error),
 }
 

@@ -96,7 +96,7 @@ impl Authentication<'_> {
         }
         let listed =
             self.link.drive(&mut self.link.lock(), self.attempt.stop, || match session.auth_methods(self.user) {
-                // A server may let the user in for the asking.
+                // A server may accept the user without any authentication.
                 Err(_) if session.authenticated() => Ok(""),
                 listed => listed,
             })?;

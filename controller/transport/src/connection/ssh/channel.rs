@@ -23,7 +23,8 @@ pub struct ChannelStream {
     pacing: Pacing,
 }
 
-/// Giving up halfway through a request would end the whole link, on which other tasks may be running.
+/// Ignores Ctrl-C, since giving up halfway through a request would end the whole link, on which other tasks may be
+/// running.
 fn despite_interrupt<'a>(stop: &Stop<'a>) -> Stop<'a> {
     Stop { must_finish: true, ..*stop }
 }

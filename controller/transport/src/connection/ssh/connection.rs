@@ -78,7 +78,7 @@ impl SshConnection {
                 continue;
             };
             self.disconnect();
-            // A frozen host has had its time, and would only be waited for again.
+            // A frozen host has used up its time limit, and a retry would only wait for it again.
             if is_fresh || !matches!(error, Error::Unreachable(_)) || started.elapsed() >= self.silence_limit() {
                 return Err(error);
             }
@@ -228,8 +228,8 @@ impl Connection for SshConnection {
         *self.silence_limit.lock()
     }
 
-    /// After a few seconds of silence, a new login tells a link that a gateway forgot from a host that stalls. A stalled
-    /// host is waited for.
+    /// After a few seconds of silence, a new login tells a link that a gateway forgot from a host that stalls. A
+    /// stalled host is waited for.
     fn await_answer(&self, stop: &Stop, has_answer: &mut dyn FnMut() -> Result<bool>) -> Result<bool> {
         Ok(self.wait_for(Some(&self.route), stop, || Ok(has_answer()?.then_some(())))?.is_some())
     }

@@ -145,7 +145,7 @@ impl SshLink {
         }
     }
 
-    /// Another thread's read may take our data off the socket, so with company nobody sleeps long.
+    /// Shortens a wait while other threads use the link, since their reads may take our data off the socket.
     pub fn fair(&self, wait: Duration) -> Duration {
         if self.waiters.load(Ordering::Relaxed) > 1 { wait.min(Duration::from_millis(2)) } else { wait }
     }
@@ -194,7 +194,7 @@ impl SshLink {
     /// For a link that may be idle. It never waits, and the next task reads the answers.
     pub fn keep_alive(&self) {
         if let Some(mut health) = self.health.try_lock().filter(|health| health.loss.is_none()) {
-            // The link itself holds on to a loss.
+            // The error is ignored here: the link records the loss, and the next task sees it.
             _ = self.ask_if_quiet(&mut health);
         }
     }

@@ -1,4 +1,7 @@
 //! SSH, through the ssh2 crate where it can honour every option, and through the system's OpenSSH otherwise.
+//!
+//! `route.rs` turns Ansible's settings into ssh arguments, and `options.rs` merges those with ssh_config. `support.rs`
+//! decides from the result which client to use, and `connection.rs` logs in with it and keeps the link for the run.
 
 mod askpass;
 mod attempt;

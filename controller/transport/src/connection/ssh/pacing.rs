@@ -1,6 +1,7 @@
 //! How much of its window an OpenSSH server is sent ahead.
 //!
-//! sshd copies its whole buffer each time that grows, which for a reader slower than the link costs more than the transfer.
+//! sshd copies its whole buffer each time that grows, which for a reader slower than the link costs more than the
+//! transfer.
 
 use std::time::{Duration, Instant};
 

@@ -50,7 +50,7 @@ impl Route for SshRoute {
             is_remote: true,
             offers_terminal: true,
             runs_raw_on_terminal: self.use_tty,
-            // It has keepalives of its own.
+            // SSH has keepalives of its own.
             needs_probing: false,
             holds_local_mounts: false,
         }

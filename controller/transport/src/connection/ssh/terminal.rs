@@ -57,7 +57,7 @@ fn take_turn(stop: &Stop) -> Result<MutexGuard<'static, Vec<(String, Secret)>>> 
     }
 }
 
-/// A server words some of these questions.
+/// Makes a question safe to print, since a server words some of them.
 fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && character != '\n', "")
 }

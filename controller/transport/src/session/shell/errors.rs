@@ -29,7 +29,7 @@ const COMPLAINTS: &[(&str, i32)] = &[
     ("not supported", libc::ENOTSUP),
 ];
 
-/// The reason ends a line. What comes before it may be a file's name, and say anything.
+/// Only the end of a line is matched. What comes before it may be a file's name, which can say anything.
 pub fn from_complaint(stderr: &str) -> io::Error {
     let complaint = stderr.trim_end().to_lowercase();
     match COMPLAINTS.iter().find(|(words, _)| complaint.ends_with(words)) {

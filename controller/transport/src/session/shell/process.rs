@@ -71,7 +71,7 @@ impl RemoteSystem<'_> {
     }
 }
 
-/// Enters the process's surroundings, and leaves its command line in `$@`.
+/// The script that sets up the process's folder and environment, and leaves its command line in `$@`.
 fn setup(process: &Process) -> Vec<u8> {
     let mut script = [b"_old=$OLDPWD; cd -P -- ", &word(&process.cwd)[..], b" || exit 126; OLDPWD=$_old\n"].concat();
     script.extend(process.umask.iter().flat_map(|umask| format!("umask {umask:o}\n").into_bytes()));
