@@ -133,7 +133,7 @@ impl InventoryView<'_> {
             shown.push(&facts);
             shown.extend(extra);
         }
-        Ok(flatten(shown.into_iter(), self.store.config()))
+        Ok(flatten(shown, self.store.config()))
     }
 
     fn group_vars(&self, name: &Name) -> Result<Map> {
