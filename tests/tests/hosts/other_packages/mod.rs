@@ -205,7 +205,7 @@ fn pacman_installs_upgrades_and_removes() {
     let preview = host.controller.tasks("- pacman: {name: kettle, state: latest}").args(&["-CD"]).run();
     preview.says("-kettle-1.0-1-explicit\n+kettle-2.0-1-explicit\n");
     host.errand("- pacman: {name: nothing}").fails().says("Failed to list package nothing");
-    host.errand("- pacman: {name: water, state: absent}").fails().says("kettle");
+    host.errand("- pacman: {name: water, state: absent}").fails().says("could not satisfy dependencies");
     host.errand("- pacman: {name: [-dd, water], state: absent}").fails().says("looks like an option");
     host.converges(
         "\
