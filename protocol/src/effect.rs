@@ -1,8 +1,8 @@
 //! What a request did to its host, as data.
 //!
 //! A module changes its host only through steps, and each step adds an [`Effect`] to the request's [`EffectLog`], with
-//! a [`Status`] that says how far it got. The log answers two different questions. [`EffectLog::changed`] is the task's
-//! `changed`, which includes what check mode only predicts. [`EffectLog::may_have_written`] says whether the host may
+//! a [`EffectStatus`] that says how far it got. The log answers two different questions. [`EffectLog::changed`] is the task's
+//! `changed`, which includes what check mode only predicts. [`EffectLog::has_touched_host`] says whether the host may
 //! now be different, which includes a step that failed half-way and a program that claims to have had nothing to do.
 //!
 //! The log travels to the controller, so it holds paths and command lines with their secrets masked, and never a
@@ -55,7 +55,7 @@ pub enum Effect {
 
 /// How far an effect got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
+pub enum EffectStatus {
     /// Check mode left it out, and a real run would change something.
     Predicted,
     /// It was carried out, and changed something.
@@ -69,8 +69,8 @@ pub enum Status {
 /// The effects of one request, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EffectLog {
-    listed: Vec<(Effect, Status)>,
-    /// How many effects there were of each [`Status`], listed or not.
+    listed: Vec<(Effect, EffectStatus)>,
+    /// How many effects there were of each [`EffectStatus`], listed or not.
     counts: [usize; 4],
 }
 
@@ -78,12 +78,12 @@ impl EffectLog {
     /// The log of something that ran unobserved, such as a foreign module or one that crashed.
     pub fn unknown(what: &str) -> Self {
         let mut log = Self::default();
-        log.push(Status::Failed, || Effect::Other { what: what.into() });
+        log.push(EffectStatus::Failed, || Effect::Other { what: what.into() });
         log
     }
 
     /// `effect` is called only if there is room to list it.
-    pub fn push(&mut self, status: Status, effect: impl FnOnce() -> Effect) {
+    pub fn push(&mut self, status: EffectStatus, effect: impl FnOnce() -> Effect) {
         self.counts[status as usize] += 1;
         if self.listed.len() < MAX_LISTED {
             self.listed.push((effect(), status));
@@ -94,7 +94,7 @@ impl EffectLog {
         self.listed.is_empty()
     }
 
-    pub fn listed(&self) -> &[(Effect, Status)] {
+    pub fn listed(&self) -> &[(Effect, EffectStatus)] {
         &self.listed
     }
 
@@ -105,15 +105,15 @@ impl EffectLog {
 
     /// Whether the task changed something, or in check mode would have.
     pub fn changed(&self) -> bool {
-        self.has(Status::Changed) || self.has(Status::Predicted)
+        self.has(EffectStatus::Changed) || self.has(EffectStatus::Predicted)
     }
 
     /// Whether the host may be different from before, whatever the task reports.
-    pub fn may_have_written(&self) -> bool {
-        self.has(Status::Changed) || self.has(Status::Unchanged) || self.has(Status::Failed)
+    pub fn has_touched_host(&self) -> bool {
+        self.has(EffectStatus::Changed) || self.has(EffectStatus::Unchanged) || self.has(EffectStatus::Failed)
     }
 
-    fn has(&self, status: Status) -> bool {
+    fn has(&self, status: EffectStatus) -> bool {
         self.counts[status as usize] > 0
     }
 
@@ -159,7 +159,7 @@ impl EffectLog {
 
 #[cfg(test)]
 mod tests {
-    use super::{Effect, EffectLog, MAX_LISTED, Status};
+    use super::{Effect, EffectLog, EffectStatus, MAX_LISTED};
 
     fn removal() -> Effect {
         Effect::Removed { path: "/a".into() }
@@ -170,22 +170,22 @@ mod tests {
         let answers = |status| {
             let mut log = EffectLog::default();
             log.push(status, removal);
-            (log.changed(), log.may_have_written())
+            (log.changed(), log.has_touched_host())
         };
-        assert_eq!(answers(Status::Predicted), (true, false));
-        assert_eq!(answers(Status::Changed), (true, true));
-        assert_eq!(answers(Status::Unchanged), (false, true));
-        assert_eq!(answers(Status::Failed), (false, true));
-        assert!(!EffectLog::default().changed() && !EffectLog::default().may_have_written());
+        assert_eq!(answers(EffectStatus::Predicted), (true, false));
+        assert_eq!(answers(EffectStatus::Changed), (true, true));
+        assert_eq!(answers(EffectStatus::Unchanged), (false, true));
+        assert_eq!(answers(EffectStatus::Failed), (false, true));
+        assert!(!EffectLog::default().changed() && !EffectLog::default().has_touched_host());
     }
 
     #[test]
     fn an_effect_that_is_not_listed_still_counts() {
         let mut log = EffectLog::default();
         for _ in 0..MAX_LISTED {
-            log.push(Status::Unchanged, removal);
+            log.push(EffectStatus::Unchanged, removal);
         }
-        log.push(Status::Changed, || unreachable!("there is no room for it"));
+        log.push(EffectStatus::Changed, || unreachable!("there is no room for it"));
         let log: EffectLog = serde_json::from_str(&serde_json::to_string(&log).unwrap()).unwrap();
         assert_eq!((log.listed().len(), log.unlisted(), log.changed()), (MAX_LISTED, 1, true));
     }
@@ -194,11 +194,11 @@ mod tests {
     fn secrets_and_passwords_are_masked() {
         let words = |line: &str| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
         let mut log = EffectLog::default();
-        log.push(Status::Changed, || Effect::Ran {
+        log.push(EffectStatus::Changed, || Effect::Ran {
             argv: words("tool -k hunter2 --password swordfish https://me:letmein@example.org/"),
             reverse: Some(words("tool --password=swordfish -khunter2")),
         });
-        log.push(Status::Changed, || Effect::Linked { path: "/hunter2".into(), to: "/b/hunter2".into() });
+        log.push(EffectStatus::Changed, || Effect::Linked { path: "/hunter2".into(), to: "/b/hunter2".into() });
         log.mask(&["hunter2".into()]);
         let sent = serde_json::to_string(&log).unwrap();
         assert!(["hunter2", "swordfish", "letmein"].iter().all(|secret| !sent.contains(secret)), "{sent}");

@@ -12,7 +12,7 @@ pub const CHUNK_SIZE: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum FrameKind {
     /// Runner, once: it has started. The id is its [`crate::VERSION`].
     Ready = 1,
     /// Controller: an [`crate::Envelope`] as JSON. The bodies of its inline attachments follow as `Data`.
@@ -41,9 +41,9 @@ pub enum Kind {
     Syslog = 13,
 }
 
-impl Kind {
+impl FrameKind {
     fn from_byte(byte: u8) -> Option<Self> {
-        use Kind::*;
+        use FrameKind::*;
         [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved, Syslog]
             .into_iter()
             .find(|kind| *kind as u8 == byte)
@@ -52,14 +52,14 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
-    pub kind: Kind,
+    pub kind: FrameKind,
     pub id: u32,
     pub payload: Vec<u8>,
 }
 
 impl Frame {
     /// Appends a frame to `buffer`, so that several can leave in one write.
-    pub fn encode(buffer: &mut Vec<u8>, kind: Kind, id: u32, payload: &[u8]) -> io::Result<()> {
+    pub fn encode(buffer: &mut Vec<u8>, kind: FrameKind, id: u32, payload: &[u8]) -> io::Result<()> {
         check_length(payload.len())?;
         buffer.extend_from_slice(&(payload.len() as u32).to_be_bytes());
         buffer.push(kind as u8);
@@ -95,9 +95,9 @@ impl Frame {
     }
 }
 
-fn parse_header(header: &[u8; HEADER_SIZE]) -> io::Result<(usize, Kind, u32)> {
+fn parse_header(header: &[u8; HEADER_SIZE]) -> io::Result<(usize, FrameKind, u32)> {
     let [l0, l1, l2, l3, kind, id @ ..] = *header;
-    let kind = Kind::from_byte(kind).ok_or_else(|| invalid(format!("a frame of unknown kind {kind}")))?;
+    let kind = FrameKind::from_byte(kind).ok_or_else(|| invalid(format!("a frame of unknown kind {kind}")))?;
     let length = u32::from_be_bytes([l0, l1, l2, l3]) as usize;
     check_length(length)?;
     Ok((length, kind, u32::from_be_bytes(id)))
@@ -120,8 +120,8 @@ mod tests {
 
     fn two_frames() -> Vec<u8> {
         let mut bytes = Vec::new();
-        Frame::encode(&mut bytes, Kind::Request, 7, b"{}").unwrap();
-        Frame::encode(&mut bytes, Kind::Heartbeat, 0, b"").unwrap();
+        Frame::encode(&mut bytes, FrameKind::Request, 7, b"{}").unwrap();
+        Frame::encode(&mut bytes, FrameKind::Heartbeat, 0, b"").unwrap();
         bytes
     }
 
@@ -131,9 +131,9 @@ mod tests {
         let mut stream = bytes.as_slice();
         assert_eq!(
             Frame::read(&mut stream).unwrap(),
-            Some(Frame { kind: Kind::Request, id: 7, payload: b"{}".into() })
+            Some(Frame { kind: FrameKind::Request, id: 7, payload: b"{}".into() })
         );
-        assert_eq!(Frame::read(&mut stream).unwrap().unwrap().kind, Kind::Heartbeat);
+        assert_eq!(Frame::read(&mut stream).unwrap().unwrap().kind, FrameKind::Heartbeat);
         assert_eq!(Frame::read(&mut stream).unwrap(), None);
     }
 
@@ -144,7 +144,7 @@ mod tests {
             received.push(byte);
             kinds.extend(Frame::take(&mut received).unwrap().map(|frame| frame.kind));
         }
-        assert_eq!(kinds, [Kind::Request, Kind::Heartbeat]);
+        assert_eq!(kinds, [FrameKind::Request, FrameKind::Heartbeat]);
     }
 
     #[test]
@@ -158,7 +158,7 @@ mod tests {
     fn junk_and_oversized_frames_are_refused() {
         assert!(Frame::take(&mut b"Welcome to this host".to_vec()).unwrap_err().to_string().contains("unknown kind"));
         assert!(
-            Frame::take(&mut vec![0xff, 0, 0, 0, Kind::Result as u8, 0, 0, 0, 1])
+            Frame::take(&mut vec![0xff, 0, 0, 0, FrameKind::Result as u8, 0, 0, 0, 1])
                 .unwrap_err()
                 .to_string()
                 .contains("over the limit")

@@ -13,9 +13,9 @@ mod request;
 mod response;
 
 pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
-pub use effect::{Effect, EffectLog, Status};
+pub use effect::{Effect, EffectLog, EffectStatus};
 pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
-pub use frame::{CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD};
+pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
 pub use program::{Convention, INLINE_MARK, Program};
 pub use request::{
     Attachment, BatchRequest, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine,

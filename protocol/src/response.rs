@@ -46,6 +46,6 @@ impl From<JsonMap> for Response {
 impl Response {
     /// Whether what was known of the host before may be out of date.
     pub fn has_touched_host(&self) -> bool {
-        self.effects.may_have_written()
+        self.effects.has_touched_host()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name};
 use base::diagnostic::{Context, Diagnostic, Result};
 use zip::write::SimpleFileOptions;
 
@@ -34,7 +34,7 @@ pub fn bundle(catalog: &Catalog, full_name: &str, source: &[u8]) -> Result<Bundl
         (BUILTIN, name) => format!("ansible.modules.{name}"),
         (collection, name) => format!("ansible_collections.{collection}.plugins.modules.{name}"),
     };
-    let core = catalog.collection(BUILTIN).map(|core| core.folder(Kind::ModuleUtils));
+    let core = catalog.collection(BUILTIN).map(|core| core.folder(PluginType::ModuleUtils));
     let mut gatherer = Bundler { catalog, core, files: BTreeMap::new(), tried: HashSet::new(), wanted: Vec::new() };
     let source = match str::from_utf8(source) {
         Ok(text) => text.replace(OLD_IMPORT_MARK, "from ansible.module_utils.basic import *").into(),
@@ -89,12 +89,16 @@ impl Bundler<'_> {
         self.wanted.extend(path.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
         let (folders, below, collection) = match path.splitn(6, '/').collect::<Vec<_>>()[..] {
             ["ansible", "module_utils", _, ..] => {
-                let folders = self.catalog.local_folders(Kind::ModuleUtils).into_iter().chain(self.core.clone());
+                let folders = self.catalog.local_folders(PluginType::ModuleUtils).into_iter().chain(self.core.clone());
                 (folders.collect(), &path["ansible/module_utils/".len()..], self.catalog.collection(BUILTIN))
             }
             ["ansible_collections", namespace, name, "plugins", "module_utils", below] => {
                 let collection = self.catalog.collection(&format!("{namespace}.{name}"));
-                (Vec::from_iter(collection.iter().map(|found| found.folder(Kind::ModuleUtils))), below, collection)
+                (
+                    Vec::from_iter(collection.iter().map(|found| found.folder(PluginType::ModuleUtils))),
+                    below,
+                    collection,
+                )
             }
             ["ansible_collections", namespace, name, "plugins", "module_utils"] => {
                 let collection = self.catalog.collection(&format!("{namespace}.{name}"));
@@ -116,7 +120,7 @@ impl Bundler<'_> {
         } else if let Some(collection) = collection
             && !self.is_inside_a_file(path, &folders, below)
         {
-            let route = collection.route(Kind::ModuleUtils, &below.replace('/', "."))?;
+            let route = collection.route(PluginType::ModuleUtils, &below.replace('/', "."))?;
             if let Some(target) = route.and_then(|route| route.get("redirect")?.as_str()) {
                 self.add(format!("{path}/__init__.py"), redirection(target).into());
             }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use base::yaml;
@@ -49,10 +49,12 @@ fn sections(path: &Path) -> Result<[Value; 3]> {
 /// `name` may end in the name of a constant other than DOCUMENTATION.
 fn fragment(catalog: &Catalog, name: &str) -> Result<Option<Map>> {
     let file_of = |name: &str| match split_name(name) {
-        Some(_) => catalog.file(Kind::DocFragments, &catalog.follow(Kind::DocFragments, name, |_| false).ok()?),
+        Some(_) => {
+            catalog.file(PluginType::DocFragments, &catalog.follow(PluginType::DocFragments, name, |_| false).ok()?)
+        }
         None => [LEGACY, BUILTIN]
             .iter()
-            .find_map(|definition| catalog.file(Kind::DocFragments, &format!("{definition}.{name}"))),
+            .find_map(|definition| catalog.file(PluginType::DocFragments, &format!("{definition}.{name}"))),
     };
     let part = || name.rsplit_once('.').and_then(|(file, part)| Some((file_of(file)?, part.to_uppercase())));
     let Some((file, constant)) = file_of(name).map(|file| (file, "DOCUMENTATION".into())).or_else(part) else {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, PluginListing, split_name, without_legacy};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginListing, PluginType, split_name, without_legacy};
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
@@ -26,7 +26,7 @@ struct PluginDefinition {
 }
 
 /// A cache by kind and name. An entry holds for as long as the local plugins are the same.
-type Answers<T> = Mutex<HashMap<(Kind, String), (Arc<PluginListing>, T)>>;
+type Answers<T> = Mutex<HashMap<(PluginType, String), (Arc<PluginListing>, T)>>;
 
 pub struct Plugins {
     catalog: Arc<Catalog>,
@@ -52,12 +52,12 @@ impl Plugins {
         worker.request(request, context)
     }
 
-    fn describe<'a>(&self, kind: Kind, definition: &'a PluginDefinition) -> PluginFile<'a> {
-        let module_utils = self.catalog.local_folders(Kind::ModuleUtils);
+    fn describe<'a>(&self, kind: PluginType, definition: &'a PluginDefinition) -> PluginFile<'a> {
+        let module_utils = self.catalog.local_folders(PluginType::ModuleUtils);
         PluginFile { kind: kind.noun(), name: &definition.name, file: &definition.file, module_utils }
     }
 
-    fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: Kind, name: &str, find: impl FnOnce() -> T) -> T {
+    fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: PluginType, name: &str, find: impl FnOnce() -> T) -> T {
         let (key, listing) = ((kind, name.to_owned()), self.catalog.local_plugins(kind));
         if let Some((_, answer)) = answers.lock().get(&key).filter(|(then, _)| Arc::ptr_eq(then, &listing)) {
             return answer.clone();
@@ -67,7 +67,7 @@ impl Plugins {
         answer
     }
 
-    fn definition(&self, kind: Kind, name: &str) -> Result<Option<PluginDefinition>> {
+    fn definition(&self, kind: PluginType, name: &str) -> Result<Option<PluginDefinition>> {
         self.remembered(&self.definitions, kind, name, || {
             let short = without_legacy(name);
             if !short.contains('.')
@@ -92,13 +92,13 @@ impl Plugins {
     /// A lookup is named after its file. A file of filters or tests has to be run to tell what it defines.
     fn search(
         &self,
-        kind: Kind,
+        kind: PluginType,
         collection: &str,
         short: &str,
         files: &PluginListing,
     ) -> Result<Option<PluginDefinition>> {
         let definition = |file: &Path| PluginDefinition { file: file.into(), name: format!("{collection}.{short}") };
-        if kind == Kind::Lookup {
+        if kind == PluginType::Lookup {
             return Ok(files.get(short).map(|file| definition(file)));
         }
         let own_name = short.rsplit('.').next().unwrap_or(short);
@@ -134,7 +134,7 @@ fn mentions(file: &Path, name: &str) -> bool {
     source::may_define(&decode(&content).text, name)
 }
 
-fn not_installed(kind: Kind, name: &str, collection: &str) -> Diagnostic {
+fn not_installed(kind: PluginType, name: &str, collection: &str) -> Diagnostic {
     Diagnostic::new(format!(
         "The {} '{name}' is not built into errand, and {collection} is not installed.",
         kind.noun()
@@ -153,7 +153,7 @@ impl ExternalPlugins for Plugins {
 
     /// Python is started only if a local file has the name in it.
     fn overrides(&self, kind: PluginKind, name: &str) -> bool {
-        let (plugin_kind, kind, short) = (kind, Kind::from(kind), without_legacy(name));
+        let (plugin_kind, kind, short) = (kind, PluginType::from(kind), without_legacy(name));
         let local = self.catalog.local_plugins(kind);
         if (local.is_empty() || short.contains('.')) && !self.catalog.has_project_collections() {
             return false;
@@ -165,7 +165,7 @@ impl ExternalPlugins for Plugins {
                 return true;
             }
             let mut likely = (*local).clone();
-            likely.retain(|_, file| !short.contains('.') && (kind == Kind::Lookup || mentions(file, short)));
+            likely.retain(|_, file| !short.contains('.') && (kind == PluginType::Lookup || mentions(file, short)));
             let found = self.search(kind, LEGACY, short, &likely);
             let warn_of_fallback =
                 |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
@@ -181,7 +181,7 @@ impl ExternalPlugins for Plugins {
         named: &Map,
         context: &dyn RenderContext,
     ) -> Result<Value> {
-        let kind = Kind::from(kind);
+        let kind = PluginType::from(kind);
         let definition = self
             .definition(kind, name)?
             .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;

@@ -78,7 +78,7 @@ impl Worker {
                 // The controller's own error is returned, since it has its place and its kind.
                 FromWorker::Refused => return Err(refusal.unwrap_or_else(ended)),
                 FromWorker::Undefined { message } => {
-                    return Err(Diagnostic::new(message).with_kind(diagnostic::Kind::Undefined));
+                    return Err(Diagnostic::new(message).with_kind(diagnostic::DiagnosticKind::Undefined));
                 }
                 FromWorker::Error { message, hint: None } => return Err(Diagnostic::new(message)),
                 FromWorker::Error { message, hint: Some(hint) } => return Err(Diagnostic::new(message).hint(hint)),
@@ -88,7 +88,7 @@ impl Worker {
                     match answer(question, context).and_then(|value| WireValue::of(&value)) {
                         Ok(value) => self.send(&ToWorker::Answer { value })?,
                         Err(error) => {
-                            let is_undefined = error.kind() == diagnostic::Kind::Undefined;
+                            let is_undefined = error.kind() == diagnostic::DiagnosticKind::Undefined;
                             self.send(&ToWorker::Refusal { message: error.to_string(), is_undefined })?;
                             refusal = Some(error);
                         }

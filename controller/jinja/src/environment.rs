@@ -93,7 +93,7 @@ impl Environment {
         };
         // Its tags would be copied to the host as they are.
         if text.contains("{\0") {
-            return Err(not_text(path, 1).with_kind(base::diagnostic::Kind::General));
+            return Err(not_text(path, 1).with_kind(base::diagnostic::DiagnosticKind::General));
         }
         let source = Source::of_file(path, text, encrypted);
         let mut template = syntax::compile_file(text, source, role, syntax, self.extensions())?;

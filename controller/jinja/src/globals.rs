@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Object, Value};
 use parking_lot::Mutex;
 
@@ -53,7 +53,7 @@ impl Global {
             _ if is_lookup => (self.run)(&mut call),
             Some(undefined) => Ok(undefined),
             _ => (self.run)(&mut call).map_err(|error| match error.kind() {
-                Kind::Undefined => error,
+                DiagnosticKind::Undefined => error,
                 _ => error.context(format!("Error rendering template: {}()", self.name)),
             }),
         }

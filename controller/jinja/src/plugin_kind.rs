@@ -17,7 +17,7 @@ impl PluginKind {
     }
 }
 
-impl From<PluginKind> for base::collections::Kind {
+impl From<PluginKind> for base::collections::PluginType {
     fn from(kind: PluginKind) -> Self {
         match kind {
             PluginKind::Filter => Self::Filter,

@@ -3,7 +3,7 @@
 //! Each file of filters or tests has a table of [`Function`]s. A row gives the names, the function, and how far the
 //! input is rendered before the function gets it. `registry` finds them by name.
 
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::Value;
 
 use crate::call::FunctionCall;
@@ -25,7 +25,7 @@ pub enum Input {
     Undefined,
 }
 
-type Run = fn(Value, &mut FunctionCall) -> Result<Value>;
+type PluginFn = fn(Value, &mut FunctionCall) -> Result<Value>;
 
 /// A filter or a test.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ pub struct Function {
     /// Separated by spaces.
     names: &'static str,
     input: Input,
-    run: Run,
+    run: PluginFn,
 }
 
 impl Function {
@@ -42,15 +42,15 @@ impl Function {
     }
 }
 
-pub const fn on_data(names: &'static str, run: Run) -> Function {
+pub const fn on_data(names: &'static str, run: PluginFn) -> Function {
     Function { names, input: Input::Data, run }
 }
 
-pub const fn on_lazy(names: &'static str, run: Run) -> Function {
+pub const fn on_lazy(names: &'static str, run: PluginFn) -> Function {
     Function { names, input: Input::Lazy, run }
 }
 
-pub const fn on_undefined(names: &'static str, run: Run) -> Function {
+pub const fn on_undefined(names: &'static str, run: PluginFn) -> Function {
     Function { names, input: Input::Undefined, run }
 }
 
@@ -117,7 +117,7 @@ pub fn call_external(
 
 pub fn failed(error: Diagnostic, kind: PluginKind, name: &str) -> Diagnostic {
     match error.kind() {
-        Kind::Undefined => error,
+        DiagnosticKind::Undefined => error,
         _ => error.context(format!("The {} plugin '{name}' failed", kind.noun())),
     }
 }

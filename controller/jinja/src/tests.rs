@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base::config::Config;
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Map, Text, Value};
 use base::vault::{self, Vault};
 use base::yaml;
@@ -54,7 +54,7 @@ fn failure(variables: &str, template: &str) -> Diagnostic {
 #[test]
 fn an_undefined_name_is_reported_with_its_chain_and_the_nearest_name() {
     let error = failure("port: 80\nurl: 'http://{{ address }}'\naddress: 'host:{{ prot }}'\n", "{{ url }}");
-    assert_eq!((error.kind(), error.to_string().as_str()), (Kind::Undefined, "'prot' is undefined"));
+    assert_eq!((error.kind(), error.to_string().as_str()), (DiagnosticKind::Undefined, "'prot' is undefined"));
     let report = error.render();
     for part in ["Origin: vars.yml:3", "definition of 'address'", "Needed by 'url': vars.yml:2", "Did you mean 'port'?"]
     {
@@ -126,7 +126,7 @@ fn an_encrypted_value_needs_its_password_only_when_it_is_used() {
     let box_ = Map::new().with("open", 1).with("shut", Vault::default().inline(&envelope, None));
     let templar = templar("").with_vars(Map::new().with("box", box_));
     assert_eq!(render(&templar, "{{ box.open }}").unwrap(), 1.into());
-    assert_ne!(render(&templar, "{{ box.shut | default('x') }}").unwrap_err().kind(), Kind::Undefined);
+    assert_ne!(render(&templar, "{{ box.shut | default('x') }}").unwrap_err().kind(), DiagnosticKind::Undefined);
 }
 
 #[test]

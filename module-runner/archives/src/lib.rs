@@ -28,7 +28,7 @@ pub enum ArchiveFormat {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum MemberKind {
     File,
     Directory,
     Symlink(String),
@@ -40,7 +40,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct ArchiveMember {
     pub name: String,
-    pub kind: Kind,
+    pub kind: MemberKind,
     /// The permissions. A zip file that was not made on Unix has none.
     pub mode: Option<u32>,
     pub modified: i64,
@@ -135,17 +135,17 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
             (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
         budget.admit(entry.size(), name.len() + link.len())?;
         let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
-        let special = |kind| Kind::Special(kind, number(header.device_major()), number(header.device_minor()));
+        let special = |kind| MemberKind::Special(kind, number(header.device_major()), number(header.device_minor()));
         let kind = match header.entry_type() {
             EntryType::XGlobalHeader => continue,
-            EntryType::Directory => Kind::Directory,
-            EntryType::Symlink => Kind::Symlink(link),
-            EntryType::Link => Kind::HardLink(link),
+            EntryType::Directory => MemberKind::Directory,
+            EntryType::Symlink => MemberKind::Symlink(link),
+            EntryType::Link => MemberKind::HardLink(link),
             EntryType::Char => special(0o020000),
             EntryType::Block => special(0o060000),
             EntryType::Fifo => special(0o010000),
-            _ if name.ends_with('/') => Kind::Directory,
-            _ => Kind::File,
+            _ if name.ends_with('/') => MemberKind::Directory,
+            _ => MemberKind::File,
         };
         let owner = |name: Option<&[u8]>, id: io::Result<u64>| (text(name.unwrap_or_default()), id.unwrap_or(0));
         let owners =
@@ -183,9 +183,9 @@ fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::
             name = name.replace('\\', "/");
         }
         let kind = match entry.is_symlink() {
-            true => Kind::Symlink(io::read_to_string(entry.by_ref().take(4096))?),
-            false if name.ends_with('/') => Kind::Directory,
-            false => Kind::File,
+            true => MemberKind::Symlink(io::read_to_string(entry.by_ref().take(4096))?),
+            false if name.ends_with('/') => MemberKind::Directory,
+            false => MemberKind::File,
         };
         let exact = entry.extra_data_fields().find_map(|field| match field {
             zip::ExtraField::ExtendedTimestamp(stamp) => stamp.mod_time().map(i64::from),

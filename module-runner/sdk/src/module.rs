@@ -62,7 +62,7 @@ pub struct ReturnValue {
     pub doc: &'static str,
 }
 
-pub type Run = fn(JsonMap, &mut Target) -> Result;
+pub type RunFn = fn(JsonMap, &mut Target) -> Result;
 
 #[derive(Debug)]
 pub struct Module {
@@ -73,7 +73,7 @@ pub struct Module {
     pub features: &'static [Feature],
     pub spec: &'static Spec,
     /// Gets validated arguments. `None` for a module that has only a controller half.
-    pub run: Option<Run>,
+    pub run: Option<RunFn>,
     /// A summary line, then paragraphs.
     pub doc: &'static str,
     pub returns: &'static [ReturnValue],

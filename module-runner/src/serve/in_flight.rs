@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, Kind};
+use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind};
 use sdk::kept::Kept;
 use sdk::target::digest::Algorithm;
 use sdk::{Peer, only_reads};
@@ -58,8 +58,8 @@ pub struct Handle {
 impl Handle {
     pub fn accept(&self, frame: Frame) {
         match frame.kind {
-            Kind::Data => _ = self.chunks.send(frame.payload),
-            Kind::WindDown => self.signals.wind_down.store(true, Ordering::Relaxed),
+            FrameKind::Data => _ = self.chunks.send(frame.payload),
+            FrameKind::WindDown => self.signals.wind_down.store(true, Ordering::Relaxed),
             _ => self.signals.cancel.store(true, Ordering::Relaxed),
         }
     }
@@ -86,7 +86,7 @@ impl<'a> InFlight<'a> {
             }
             let mut body = Vec::new();
             while (body.len() as u64) < attachment.size {
-                let data = Frame::read(input)?.filter(|data| data.kind == Kind::Data && data.id == frame.id);
+                let data = Frame::read(input)?.filter(|data| data.kind == FrameKind::Data && data.id == frame.id);
                 body.extend(data.ok_or(ErrorKind::UnexpectedEof)?.payload);
             }
             inline_bodies.insert(index, keep(attachment, body));
@@ -113,7 +113,7 @@ impl<'a> InFlight<'a> {
         ))
     }
 
-    pub fn send(&self, kind: Kind, payload: &[u8]) -> io::Result<()> {
+    pub fn send(&self, kind: FrameKind, payload: &[u8]) -> io::Result<()> {
         self.output.send(kind, self.id, payload)
     }
 
@@ -161,7 +161,7 @@ impl Peer for InFlight<'_> {
         }
         let mut slot = lock(&self.chunks);
         let chunks = slot.take().ok_or_else(|| io::Error::other("an earlier transfer failed"))?;
-        self.output.send(Kind::Want, self.id, &serde_json::to_vec(&wanted)?)?;
+        self.output.send(FrameKind::Want, self.id, &serde_json::to_vec(&wanted)?)?;
         for &index in attachments {
             if let Some(body) = self.inline_bodies.get(&index) {
                 sink(index, body)?;
@@ -193,12 +193,14 @@ impl Peer for InFlight<'_> {
         if self.cancelled() {
             return Err(cancelled());
         }
-        self.on_link(|| bytes.chunks(CHUNK_SIZE).try_for_each(|chunk| self.output.send(Kind::Data, self.id, chunk)))
+        self.on_link(|| {
+            bytes.chunks(CHUNK_SIZE).try_for_each(|chunk| self.output.send(FrameKind::Data, self.id, chunk))
+        })
     }
 
     fn output(&self, stderr: bool, chunk: &[u8]) {
         if self.envelope.as_ref().is_ok_and(|envelope| envelope.request.modules().any(|module| module.live_output)) {
-            _ = self.output.send(Kind::Output, self.id, &[&[1 + u8::from(stderr)], chunk].concat());
+            _ = self.output.send(FrameKind::Output, self.id, &[&[1 + u8::from(stderr)], chunk].concat());
         }
     }
 

@@ -18,7 +18,9 @@ use std::time::{Duration, Instant};
 
 use in_flight::{Handle, InFlight};
 use login::LoginState;
-use protocol::{Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, JsonMap, Kind, Reply, Request, Response, Unserved};
+use protocol::{
+    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, Reply, Request, Response, Unserved,
+};
 use relay::Relays;
 use sdk::system::{Native, janitor};
 use sdk::{Failure, execute, failure, foreign, prepare_process};
@@ -82,13 +84,13 @@ fn serve(relays: Relays, login: LoginState) -> ! {
         eprintln!("Could not start a thread: {error}");
         exit(1);
     }
-    let mut sent = server.output.send(Kind::Ready, protocol::VERSION, &[]);
+    let mut sent = server.output.send(FrameKind::Ready, protocol::VERSION, &[]);
     while sent.is_ok() {
         std::thread::sleep(HEARTBEAT);
         server.relays.tidy();
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
-            sent = server.output.send(Kind::Heartbeat, 0, &[]);
+            sent = server.output.send(FrameKind::Heartbeat, 0, &[]);
         } else if lock(&server.last_busy).elapsed() > LONGEST_IDLE {
             break;
         }
@@ -155,8 +157,10 @@ impl Server {
             drop(task);
             self.idle_threads.fetch_add(1, Ordering::SeqCst);
             _ = match answer {
-                Ok(result) => self.output.send(Kind::Result, id, &result),
-                Err(reason) => self.output.send(Kind::Unserved, id, &serde_json::to_vec(&reason).unwrap_or_default()),
+                Ok(result) => self.output.send(FrameKind::Result, id, &result),
+                Err(reason) => {
+                    self.output.send(FrameKind::Unserved, id, &serde_json::to_vec(&reason).unwrap_or_default())
+                }
             };
             *lock(&self.last_busy) = Instant::now();
             lock(&self.in_flight).remove(&id);
@@ -177,7 +181,7 @@ impl Server {
             Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
             Request::Job(request) => Answer::Response(job::start(request)),
             Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, task, &mut |response| {
-                let is_sent = task.send(Kind::Part, &encode(&response, with_unknown_effects)).is_ok();
+                let is_sent = task.send(FrameKind::Part, &encode(&response, with_unknown_effects)).is_ok();
                 is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
             })),
             Request::Ping => Answer::Response(Response::default()),
@@ -190,7 +194,7 @@ impl Server {
     fn next_request(&self, input: &mut BufReader<Standard>) -> io::Result<Option<InFlight<'_>>> {
         while let Some(frame) = Frame::read(input)? {
             match frame.kind {
-                Kind::Request => {
+                FrameKind::Request => {
                     let (task, handle) = InFlight::read(frame, input, &self.output)?;
                     let mut in_flight = lock(&self.in_flight);
                     if self.is_closing.load(Ordering::SeqCst) {
@@ -199,14 +203,14 @@ impl Server {
                     in_flight.insert(task.id, handle);
                     return Ok(Some(task));
                 }
-                Kind::Data | Kind::Cancel | Kind::WindDown => {
+                FrameKind::Data | FrameKind::Cancel | FrameKind::WindDown => {
                     // The request is no longer in flight if it was answered while this frame was on its way.
                     let handle = lock(&self.in_flight).get(&frame.id).cloned();
                     if let Some(handle) = handle {
                         handle.accept(frame);
                     }
                 }
-                Kind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
+                FrameKind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
                 _ => break,
             }
         }

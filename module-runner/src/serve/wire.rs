@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::sync::Mutex;
 
-use protocol::{Frame, Kind};
+use protocol::{Frame, FrameKind};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
@@ -43,7 +43,7 @@ impl Write for Standard {
 pub struct FrameWriter(Mutex<()>);
 
 impl FrameWriter {
-    pub fn send(&self, kind: Kind, id: u32, payload: &[u8]) -> io::Result<()> {
+    pub fn send(&self, kind: FrameKind, id: u32, payload: &[u8]) -> io::Result<()> {
         let mut frame = Vec::with_capacity(payload.len() + 16);
         Frame::encode(&mut frame, kind, id, payload)?;
         let _turn = super::lock(&self.0);

@@ -70,7 +70,6 @@ fn assert_no_circles<'a>(folders: impl IntoIterator<Item = &'a str>, shorten: im
 }
 
 #[test]
-#[ignore = "some remain"]
 fn no_files_import_each_other_in_a_circle() {
     assert_no_circles(CRATES.iter().map(|(folder, _)| *folder), Module::clone);
 }
@@ -100,7 +99,6 @@ fn a_circle_is_found_through_a_re_export() {
 
 /// What is in a thread-local is out of sight of the functions that pass values along, so each needs a reason.
 #[test]
-#[ignore = "more remain"]
 fn there_are_at_most_four_thread_locals() {
     let pattern = regex_lite::Regex::new(r"(?ms)^ *thread_local! *(\{.*?^ *\}|\([^\n]*)").unwrap();
     let mut found = Vec::new();

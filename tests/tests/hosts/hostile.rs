@@ -2,11 +2,11 @@
 
 use errand_tests::hosts::{Controller, Invocation, Machine};
 use errand_tests::require;
-use protocol::{Answer, Frame, Kind, Reply};
+use protocol::{Answer, Frame, FrameKind, Reply};
 
 use crate::bootstrap::claim_architecture;
 
-fn frame(kind: Kind, id: u32, payload: &[u8]) -> Vec<u8> {
+fn frame(kind: FrameKind, id: u32, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     Frame::encode(&mut bytes, kind, id, payload).unwrap();
     bytes
@@ -22,7 +22,7 @@ impl Scene {
     fn new() -> Self {
         let (machine, controller) = (Machine::full(), Controller::default());
         claim_architecture(&machine, "evil");
-        machine.write("/srv/ready", frame(Kind::Ready, protocol::VERSION, b""));
+        machine.write("/srv/ready", frame(FrameKind::Ready, protocol::VERSION, b""));
         controller.add("evil", &machine, "");
         controller.append("hosts.ini", "other ansible_connection=local\n");
         Self { machine, controller }
@@ -38,7 +38,7 @@ impl Scene {
 
     fn answering(&self, tasks: &str, result: serde_json::Value) -> Invocation {
         let answer = Answer::Response(result.as_object().unwrap().clone().into());
-        let reply = frame(Kind::Result, 1, &serde_json::to_vec(&Reply { answer, micros: 0 }).unwrap());
+        let reply = frame(FrameKind::Result, 1, &serde_json::to_vec(&Reply { answer, micros: 0 }).unwrap());
         self.play(tasks, &reply, "cat /srv/reply; head -c 10000 >/dev/null").args(&["-l", "evil"])
     }
 }
@@ -54,17 +54,17 @@ fn oversized_malformed_and_endless_replies_fail_that_host_alone() {
     for (reply, script, complaint) in [
         (b"\xff\xff\xff\xff\x03\0\0\0\x01".to_vec(), ONCE, "over the limit of 256 MiB"),
         (b"Segmentation fault\n".to_vec(), ONCE, "a frame of unknown kind"),
-        (frame(Kind::Result, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
-        (frame(Kind::Result, 1, b"[]"), ONCE, "not a JSON object"),
-        (frame(Kind::Result, 1, deep.as_bytes()), ONCE, "not a JSON object"),
-        (frame(Kind::Result, 1, br#"{"answer": {"Ahead": []}, "micros": 0}"#), ONCE, "does not fit the request"),
-        (frame(Kind::Result, 77, b"{}"), ONCE, "an answer to no request"),
-        (frame(Kind::Want, 1, b"[0]"), ONCE, "files that were not offered"),
-        (frame(Kind::Data, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),
-        (frame(Kind::Output, 1, b"\x01x").repeat(1000), FOR_EVER, "an unexpected Output frame"),
-        (frame(Kind::Heartbeat, 0, b"").repeat(1000), FOR_EVER, "a flood of heartbeats"),
+        (frame(FrameKind::Result, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
+        (frame(FrameKind::Result, 1, b"[]"), ONCE, "not a JSON object"),
+        (frame(FrameKind::Result, 1, deep.as_bytes()), ONCE, "not a JSON object"),
+        (frame(FrameKind::Result, 1, br#"{"answer": {"Ahead": []}, "micros": 0}"#), ONCE, "does not fit the request"),
+        (frame(FrameKind::Result, 77, b"{}"), ONCE, "an answer to no request"),
+        (frame(FrameKind::Want, 1, b"[0]"), ONCE, "files that were not offered"),
+        (frame(FrameKind::Data, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),
+        (frame(FrameKind::Output, 1, b"\x01x").repeat(1000), FOR_EVER, "an unexpected Output frame"),
+        (frame(FrameKind::Heartbeat, 0, b"").repeat(1000), FOR_EVER, "a flood of heartbeats"),
         (Vec::new(), "yes >&2", "over 1 MiB on the runner's stderr"),
-        (frame(Kind::Result, 1, b"{}")[..10].to_vec(), "cat /srv/reply", "ended unexpectedly"),
+        (frame(FrameKind::Result, 1, b"{}")[..10].to_vec(), "cat /srv/reply", "ended unexpectedly"),
     ] {
         let report = scene.play("- ping:\n- ping:", &reply, script).run().fails().says(complaint);
         report.counts("evil", "ok=0 failed=1").counts("other", "ok=2");
@@ -88,7 +88,7 @@ fn fetch_stays_inside_its_destination_and_its_limit() {
     require!();
     let scene = Scene::new();
     let tasks = "- fetch: {src: /etc/hosts, dest: a/b/fetched}";
-    let endless = scene.play(tasks, &frame(Kind::Data, 1, &[0; 100_000]), FOR_EVER).env("ERRAND_FETCH_LIMIT", "2");
+    let endless = scene.play(tasks, &frame(FrameKind::Data, 1, &[0; 100_000]), FOR_EVER).env("ERRAND_FETCH_LIMIT", "2");
     endless.args(&["-l", "evil"]).run().fails().says("more file content than one task may fetch");
 
     let outside = "/../../../escaped";

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use super::{BUILTIN, Kind, PluginListing, listing};
+use super::{BUILTIN, PluginListing, PluginType, listing};
 use crate::diagnostic::Result;
 use crate::value::Value;
 use crate::vault::Vault;
@@ -38,13 +38,13 @@ impl Collection {
         Self { name: BUILTIN.into(), path: package.into(), ..Self::default() }
     }
 
-    pub fn folder(&self, kind: Kind) -> PathBuf {
-        let is_at_top = self.name == BUILTIN && matches!(kind, Kind::Module | Kind::ModuleUtils);
+    pub fn folder(&self, kind: PluginType) -> PathBuf {
+        let is_at_top = self.name == BUILTIN && matches!(kind, PluginType::Module | PluginType::ModuleUtils);
         self.path.join(if is_at_top { "" } else { "plugins" }).join(kind.folder_in_collection())
     }
 
     /// Dots in `name` stand for folders.
-    pub fn file(&self, kind: Kind, name: &str) -> Option<PathBuf> {
+    pub fn file(&self, kind: PluginType, name: &str) -> Option<PathBuf> {
         let path = self.folder(kind).join(name.replace('.', "/"));
         Some(path.with_extension("py")).filter(|python| python.is_file()).or_else(|| {
             let mut beside = PluginListing::new();
@@ -54,7 +54,7 @@ impl Collection {
     }
 
     /// The plugins at the top of a kind's folder.
-    pub fn plugins(&self, kind: Kind) -> PluginListing {
+    pub fn plugins(&self, kind: PluginType) -> PluginListing {
         let mut found = PluginListing::new();
         listing::add(&mut found, kind, &self.folder(kind), 0);
         found
@@ -70,12 +70,12 @@ impl Collection {
     }
 
     /// What the routing table says about a plugin.
-    pub fn route(&self, kind: Kind, name: &str) -> Result<Option<&Value>> {
+    pub fn route(&self, kind: PluginType, name: &str) -> Result<Option<&Value>> {
         Ok(self.runtime()?.get("plugin_routing").and_then(|kinds| kinds.get(kind.folder_in_collection())?.get(name)))
     }
 
     /// Whether it has the plugin, or knows where that went.
-    pub fn knows(&self, kind: Kind, name: &str) -> Result<bool> {
+    pub fn knows(&self, kind: PluginType, name: &str) -> Result<bool> {
         Ok(self.file(kind, name).is_some() || self.route(kind, name)?.is_some())
     }
 }

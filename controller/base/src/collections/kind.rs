@@ -4,7 +4,7 @@ use crate::config::Setting;
 use crate::config::settings::plugins::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
+pub enum PluginType {
     Module,
     ModuleUtils,
     Filter,
@@ -16,9 +16,9 @@ pub enum Kind {
     DocFragments,
 }
 
-impl Kind {
+impl PluginType {
     pub const ALL: [Self; 9] = {
-        use Kind::*;
+        use PluginType::*;
         [Module, ModuleUtils, Filter, Test, Lookup, Action, Callback, Vars, DocFragments]
     };
 

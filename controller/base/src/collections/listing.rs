@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::Kind;
+use super::PluginType;
 use crate::config::paths::children;
 
 /// Files by the name of their plugin.
@@ -16,7 +16,7 @@ const NO_MODULES: [&str; 13] =
 const DEPTH: usize = 2;
 
 /// Where a name repeats, the earlier folder wins.
-pub fn of(kind: Kind, folders: &[PathBuf]) -> PluginListing {
+pub fn of(kind: PluginType, folders: &[PathBuf]) -> PluginListing {
     let mut listing = PluginListing::new();
     for folder in folders.iter() {
         add(&mut listing, kind, folder, DEPTH);
@@ -24,7 +24,7 @@ pub fn of(kind: Kind, folders: &[PathBuf]) -> PluginListing {
     listing
 }
 
-pub(super) fn add(listing: &mut PluginListing, kind: Kind, folder: &Path, depth: usize) {
+pub(super) fn add(listing: &mut PluginListing, kind: PluginType, folder: &Path, depth: usize) {
     let mut paths = children(folder);
     paths.sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py")));
     for path in paths {
@@ -34,10 +34,13 @@ pub(super) fn add(listing: &mut PluginListing, kind: Kind, folder: &Path, depth:
             continue;
         } else if path.is_dir() && depth > 0 {
             add(listing, kind, &path, depth - 1);
-        } else if path.is_file() && (ending == "py" || (kind == Kind::Module && !NO_MODULES.contains(&ending))) {
+        } else if path.is_file() && (ending == "py" || (kind == PluginType::Module && !NO_MODULES.contains(&ending))) {
             // An underscore marks a module as deprecated, and is not part of its name.
-            let name =
-                if kind == Kind::Module && depth == DEPTH { name.strip_prefix('_').unwrap_or(name) } else { name };
+            let name = if kind == PluginType::Module && depth == DEPTH {
+                name.strip_prefix('_').unwrap_or(name)
+            } else {
+                name
+            };
             listing.entry(name.into()).or_insert(path);
         }
     }

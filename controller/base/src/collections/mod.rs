@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 pub use collection::Collection;
 use indexmap::IndexSet;
 pub use installation::{Installation, python_on_path};
-pub use kind::Kind;
+pub use kind::PluginType;
 pub use known::{is_known, known_names};
 pub use listing::PluginListing;
 use parking_lot::RwLock;
@@ -45,8 +45,8 @@ pub struct Catalog {
 
 #[derive(Default)]
 struct CatalogState {
-    local_folders: IndexSet<(Kind, PathBuf)>,
-    listings: HashMap<Kind, Arc<PluginListing>>,
+    local_folders: IndexSet<(PluginType, PathBuf)>,
+    listings: HashMap<PluginType, Arc<PluginListing>>,
     collection_roots: IndexSet<PathBuf>,
     has_project_collections: bool,
     collections: HashMap<String, Arc<Collection>>,
@@ -81,7 +81,7 @@ impl Catalog {
     }
 
     pub fn add_role_folder(&self, folder: &Path) {
-        let candidates = Kind::ALL.map(|kind| (kind, folder.join(kind.local_folder())));
+        let candidates = PluginType::ALL.map(|kind| (kind, folder.join(kind.local_folder())));
         for (kind, path) in candidates.into_iter().filter(|(_, path)| path.is_dir()) {
             let mut known = self.known.write();
             if known.local_folders.insert((kind, path)) {
@@ -91,13 +91,13 @@ impl Catalog {
     }
 
     /// The folders with plugins that are in no collection, best first.
-    pub fn local_folders(&self, kind: Kind) -> Vec<PathBuf> {
+    pub fn local_folders(&self, kind: PluginType) -> Vec<PathBuf> {
         let known = self.known.read();
         let added = known.local_folders.iter().filter(|(other, _)| *other == kind).map(|(_, path)| path.as_path());
         added.chain(self.config.paths(kind.search_path()).filter(|path| path.is_dir())).map(PathBuf::from).collect()
     }
 
-    pub fn local_plugins(&self, kind: Kind) -> Arc<PluginListing> {
+    pub fn local_plugins(&self, kind: PluginType) -> Arc<PluginListing> {
         if let Some(listing) = self.known.read().listings.get(&kind) {
             return listing.clone();
         }
@@ -156,7 +156,7 @@ impl Catalog {
     }
 
     /// The file of the plugin with this full name. Redirects are not followed.
-    pub fn file(&self, kind: Kind, full_name: &str) -> Option<PathBuf> {
+    pub fn file(&self, kind: PluginType, full_name: &str) -> Option<PathBuf> {
         match split_name(full_name)? {
             (LEGACY, name) => self.local_plugins(kind).get(name).cloned(),
             (collection, name) => self.collection(collection)?.file(kind, name),

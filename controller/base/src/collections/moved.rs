@@ -1,6 +1,6 @@
 //! Short names from the time before collections, for a controller without ansible-core to ask.
 
-use super::{Catalog, Kind};
+use super::{Catalog, PluginType};
 
 /// A name that ends in `*` is a prefix.
 #[rustfmt::skip]
@@ -54,10 +54,10 @@ const GROUPS: &[(&str, &[&str])] = &[
 ];
 
 /// The collection that a plugin has moved to.
-pub(super) fn home_of(catalog: &Catalog, kind: Kind, name: &str) -> Option<&'static str> {
+pub(super) fn home_of(catalog: &Catalog, kind: PluginType, name: &str) -> Option<&'static str> {
     let table = match kind {
-        Kind::Module => MODULES,
-        Kind::Lookup => LOOKUPS,
+        PluginType::Module => MODULES,
+        PluginType::Lookup => LOOKUPS,
         _ => return None,
     };
     let matches = |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix));

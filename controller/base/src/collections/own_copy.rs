@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use protocol::Json;
 use sha2::{Digest, Sha256};
 
-use super::{Catalog, Collection, Kind, split_name};
+use super::{Catalog, Collection, PluginType, split_name};
 
 impl Catalog {
     pub fn has_project_collections(&self) -> bool {
@@ -17,7 +17,7 @@ impl Catalog {
 
     /// Whether the plugin's collection lies beside a playbook, and the plugin's code may differ from what was
     /// published.
-    pub fn is_own_copy(&self, kind: Kind, full_name: &str) -> bool {
+    pub fn is_own_copy(&self, kind: PluginType, full_name: &str) -> bool {
         let Some((collection_name, name)) = split_name(full_name) else { return false };
         if !self.has_project_collections() {
             return false;
@@ -27,7 +27,8 @@ impl Catalog {
             return false;
         }
         // A filter's file may have any name, so for other kinds than modules the whole folder is compared.
-        let own = format!("plugins/{}/{}", kind.folder_in_collection(), if kind == Kind::Module { name } else { "" });
+        let own =
+            format!("plugins/{}/{}", kind.folder_in_collection(), if kind == PluginType::Module { name } else { "" });
         let shared = ["plugins/module_utils/", "plugins/plugin_utils/"];
         [own.as_str()].into_iter().chain(shared).any(|start| !collection.is_as_published(start))
     }

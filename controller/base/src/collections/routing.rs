@@ -2,20 +2,20 @@
 
 use indexmap::IndexSet;
 
-use super::{BUILTIN, Catalog, Kind, moved, split_name};
+use super::{BUILTIN, Catalog, PluginType, moved, split_name};
 use crate::diagnostic::{Diagnostic, Result, deprecate};
 use crate::value::Value;
 
 impl Catalog {
     /// Follows redirects from `full_name` to the final name. It stops early at a name that `is_native`.
-    pub fn follow(&self, kind: Kind, full_name: &str, is_native: impl Fn(&str) -> bool) -> Result<String> {
+    pub fn follow(&self, kind: PluginType, full_name: &str, is_native: impl Fn(&str) -> bool) -> Result<String> {
         self.follow_and_report(kind, full_name, is_native, deprecate)
     }
 
     /// Like [`Catalog::follow`], and `report` hears of each deprecated name on the way.
     pub fn follow_and_report(
         &self,
-        kind: Kind,
+        kind: PluginType,
         full_name: &str,
         is_native: impl Fn(&str) -> bool,
         report: fn(Diagnostic),
@@ -33,14 +33,15 @@ impl Catalog {
         }
     }
 
-    fn redirect(&self, kind: Kind, full_name: &str, report: fn(Diagnostic)) -> Result<Option<String>> {
+    fn redirect(&self, kind: PluginType, full_name: &str, report: fn(Diagnostic)) -> Result<Option<String>> {
         let Some((collection_name, name)) = split_name(full_name) else { return Ok(None) };
         let Some(collection) = self.collection(collection_name) else {
             let home = if collection_name == BUILTIN { moved::home_of(self, kind, name) } else { None };
             return Ok(home.map(|home| format!("{home}.{name}")));
         };
         // A module may be redirected together with its action plugin, under that kind alone.
-        let by_action = || if kind == Kind::Module { collection.route(Kind::Action, name) } else { Ok(None) };
+        let by_action =
+            || if kind == PluginType::Module { collection.route(PluginType::Action, name) } else { Ok(None) };
         let route = match collection.route(kind, name)? {
             None if collection.file(kind, name).is_none() => by_action()?,
             route => route,
@@ -62,8 +63,9 @@ impl Catalog {
 
     /// Whether a lookup of this short name is the user's own, or has moved to a collection.
     pub fn may_have_lookup(&self, name: &str) -> bool {
-        let has_moved = || !matches!(self.redirect(Kind::Lookup, &format!("{BUILTIN}.{name}"), deprecate), Ok(None));
-        self.local_plugins(Kind::Lookup).contains_key(name) || has_moved()
+        let has_moved =
+            || !matches!(self.redirect(PluginType::Lookup, &format!("{BUILTIN}.{name}"), deprecate), Ok(None));
+        self.local_plugins(PluginType::Lookup).contains_key(name) || has_moved()
     }
 
     /// The action plugin that a collection's module needs on the controller, by its full name.
@@ -72,9 +74,9 @@ impl Catalog {
         let routed = || {
             let collection = self.collection(collection_name)?;
             let route = |kind, key| Some(collection.route(kind, name).ok()??.get(key)?.to_string());
-            route(Kind::Module, "action_plugin").or_else(|| route(Kind::Action, "redirect"))
+            route(PluginType::Module, "action_plugin").or_else(|| route(PluginType::Action, "redirect"))
         };
-        if self.file(Kind::Action, module).is_some() { Some(module.to_owned()) } else { routed() }
+        if self.file(PluginType::Action, module).is_some() { Some(module.to_owned()) } else { routed() }
     }
 
     /// The full names of the modules in an action group. A collection that is not installed adds none.

@@ -2,19 +2,21 @@
 
 use std::path::Path;
 
-use super::{Catalog, Kind};
+use super::{Catalog, PluginType};
 use crate::config::settings::plugins::VARIABLE_PLUGINS_ENABLED;
 use crate::diagnostic::{Diagnostic, Result, warn};
 
 impl Catalog {
     /// The callback and vars plugins that Ansible would run without being asked by a task, each with its file.
-    pub fn unasked_plugins(&self) -> Vec<(Kind, String, String)> {
+    pub fn unasked_plugins(&self) -> Vec<(PluginType, String, String)> {
         let enabled =
             self.config.list(&VARIABLE_PLUGINS_ENABLED).map(|name| name.trim_start_matches("ansible.builtin."));
         let enabled: Vec<&str> = enabled.filter(|name| *name != "host_group_vars").collect();
-        let mut found: Vec<_> =
-            enabled.iter().map(|name| (Kind::Vars, (*name).to_owned(), "vars_plugins_enabled".to_owned())).collect();
-        for kind in [Kind::Callback, Kind::Vars] {
+        let mut found: Vec<_> = enabled
+            .iter()
+            .map(|name| (PluginType::Vars, (*name).to_owned(), "vars_plugins_enabled".to_owned()))
+            .collect();
+        for kind in [PluginType::Callback, PluginType::Vars] {
             let plugins = self.local_plugins(kind);
             let active = plugins.iter().filter(|(name, path)| !enabled.contains(&name.as_str()) && runs_unasked(path));
             found.extend(active.map(|(name, path)| (kind, name.clone(), path.display().to_string())));
@@ -26,7 +28,7 @@ impl Catalog {
     pub fn refuse_unasked_plugins(&self) -> Result<()> {
         for (kind, name, place) in self.unasked_plugins() {
             let report = Diagnostic::new(format!("The {} plugin '{name}' ({place}) is not supported.", kind.noun()));
-            if kind == Kind::Vars {
+            if kind == PluginType::Vars {
                 return Err(
                     report.hint("Move its variables to group_vars, host_vars or an inventory script, and remove it.")
                 );

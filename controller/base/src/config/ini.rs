@@ -5,7 +5,7 @@ use std::path::Path;
 use pycompat::config_parser::{Dialect, Fault, Line};
 
 use super::text_file::{decode, lines, without_comment_line};
-use crate::diagnostic::{Context, Diagnostic, Kind, Origin, Result, Source};
+use crate::diagnostic::{Context, Diagnostic, DiagnosticKind, Origin, Result, Source};
 
 #[derive(Clone, Debug)]
 pub struct IniEntry {
@@ -27,7 +27,7 @@ pub fn read(path: &Path) -> Result<String> {
 
 pub fn parse(text: &str, path: &Path) -> Result<Vec<IniEntry>> {
     let source = Source::file(path, Some(text.into()));
-    let refuse = |message: String, origin| Diagnostic::new(message).with_kind(Kind::Options).at(origin);
+    let refuse = |message: String, origin| Diagnostic::new(message).with_kind(DiagnosticKind::Options).at(origin);
     let found = Dialect::default().scan(lines(text).map(without_inline_comment)).map_err(|error| {
         let (message, hint) = match error.fault {
             Fault::BeforeSection => ("A setting comes before any section.", "Put [defaults] above it."),

@@ -18,7 +18,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use ini::{comment_in_value, read as read_settings_file};
-pub use setting::{Kind, Setting};
+pub use setting::{Setting, SettingKind};
 use settings::template::DEFAULT_MANAGED_STR;
 use settings::tools::{ANSIBLE_HOME, GALAXY_SERVER_LIST};
 pub use text_file::{decode, lines, not_text, read_text, without_comment_line};
@@ -120,7 +120,7 @@ impl Config {
     pub fn default_of(&self, setting: &Setting) -> Value {
         let Some(text) = setting.default else { return Value::None };
         let moved = match (setting.kind, text.strip_prefix("~/.ansible/"), self.text(&ANSIBLE_HOME)) {
-            (Kind::Path | Kind::PathSpec, Some(rest), Some(home)) => Some(format!("{home}/{rest}")),
+            (SettingKind::Path | SettingKind::PathSpec, Some(rest), Some(home)) => Some(format!("{home}/{rest}")),
             _ => None,
         };
         setting.kind.convert(moved.as_deref().unwrap_or(text), Path::new("")).unwrap_or_default()
@@ -129,7 +129,7 @@ impl Config {
     /// Like `read`, but a value of the wrong type is taken as text and nothing is reported.
     pub fn read_leniently(&self, setting: &Setting, counts: impl Fn(&str) -> bool) -> Option<(Value, Provenance)> {
         let read = |setting: &Setting| self.read(setting, &counts, drop);
-        read(setting).or_else(|_| read(&Setting { kind: Kind::Text, ..*setting })).ok()?
+        read(setting).or_else(|_| read(&Setting { kind: SettingKind::Text, ..*setting })).ok()?
     }
 
     /// The value from the environment or else the file, looking only at the names that `counts` accepts.
@@ -166,7 +166,7 @@ impl Config {
                 }
                 return Ok(value.into());
             }
-            let is_false = matches!(setting.kind, Kind::Flag) && is_ansibles_own && !is_guard;
+            let is_false = matches!(setting.kind, SettingKind::Flag) && is_ansibles_own && !is_guard;
             let fate = if is_false { "which counts as false".into() } else { format!("but must be {expected}") };
             let mut error = Diagnostic::new(format!("The setting {name} is '{text}', {fate}.")).at(origin);
             if origin.is_some() && text.contains('#') {
@@ -175,7 +175,7 @@ impl Config {
                 error = error.hint("Write true or false.");
             }
             if !is_false {
-                return Err(error.with_kind(diagnostic::Kind::Options));
+                return Err(error.with_kind(diagnostic::DiagnosticKind::Options));
             }
             report(error);
             Ok(false.into())

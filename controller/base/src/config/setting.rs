@@ -6,7 +6,7 @@ use super::paths;
 use crate::value::{Text, Value};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Kind {
+pub enum SettingKind {
     Text,
     /// Text that may hold a template, and is trusted as the author's.
     Template,
@@ -32,7 +32,7 @@ pub struct Setting {
     pub name: &'static str,
     /// Its doc comment.
     pub about: &'static str,
-    pub kind: Kind,
+    pub kind: SettingKind,
     pub env: &'static [&'static str],
     /// `section.key`
     pub ini: &'static [&'static str],
@@ -42,14 +42,14 @@ pub struct Setting {
 }
 
 /// Declares settings, and `ALL` with every one of them:
-/// `NAME: Kind, env [..], ini [..] [, vars [..]] [, default ".."];`
+/// `NAME: SettingKind, env [..], ini [..] [, vars [..]] [, default ".."];`
 macro_rules! settings {
     ($($(#[doc = $doc:literal])* $name:ident: $kind:expr, env $env:expr, ini $ini:expr
         $(, vars $vars:expr)? $(, default $default:literal)?;)*) => {
         $($(#[doc = $doc])* pub static $name: $crate::config::Setting = $crate::config::Setting {
             name: stringify!($name),
             about: concat!($($doc),*),
-            kind: { use $crate::config::Kind::*; $kind },
+            kind: { use $crate::config::SettingKind::*; $kind },
             env: &$env,
             ini: &$ini,
             vars: [$(&$vars as &[&str],)? &[] as &[&str]][0],
@@ -60,7 +60,7 @@ macro_rules! settings {
 }
 pub(crate) use settings;
 
-impl Kind {
+impl SettingKind {
     /// The typed value, or what was expected instead. Paths start at `base`.
     pub fn convert(self, text: &str, base: &Path) -> Result<Value, String> {
         let path = |text: &str| Value::from(paths::resolve(text, base).as_path());

@@ -20,7 +20,7 @@ pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// What callers tell errors apart by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum DiagnosticKind {
     General,
     /// Content that cannot be loaded: bad YAML, an unknown keyword or module.
     Parse,
@@ -39,7 +39,7 @@ pub struct Note {
 
 #[derive(Clone, Debug)]
 struct Inner {
-    kind: Kind,
+    kind: DiagnosticKind,
     /// From the root cause outwards. Never empty.
     chain: Vec<Note>,
     notes: Vec<Note>,
@@ -54,14 +54,20 @@ pub struct Diagnostic(Box<Inner>);
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         let chain = vec![Note { message: message.into(), origin: None }];
-        Self(Box::new(Inner { kind: Kind::General, chain, notes: Vec::new(), hint: None, is_past_limit: false }))
+        Self(Box::new(Inner {
+            kind: DiagnosticKind::General,
+            chain,
+            notes: Vec::new(),
+            hint: None,
+            is_past_limit: false,
+        }))
     }
 
     pub fn parse(message: impl Into<String>) -> Self {
-        Self::new(message).with_kind(Kind::Parse)
+        Self::new(message).with_kind(DiagnosticKind::Parse)
     }
 
-    pub fn with_kind(mut self, kind: Kind) -> Self {
+    pub fn with_kind(mut self, kind: DiagnosticKind) -> Self {
         self.0.kind = kind;
         self
     }
@@ -116,7 +122,7 @@ impl Diagnostic {
         self.0.hint.as_deref()
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> DiagnosticKind {
         self.0.kind
     }
 

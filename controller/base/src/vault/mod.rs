@@ -156,7 +156,7 @@ impl VaultedValue for Inline {
         let decrypt = || {
             let plain = self.vault.decrypt(self.ciphertext.as_bytes()).map_err(|error| {
                 error
-                    .with_kind(crate::diagnostic::Kind::General)
+                    .with_kind(crate::diagnostic::DiagnosticKind::General)
                     .at(self.origin)
                     .context("Attempt to use undecryptable variable")
             })?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use base::diagnostic::{Kind, Result};
+use base::diagnostic::{DiagnosticKind, Result};
 use base::value::Value;
 use engine::inventory::{Slice, split_pattern};
 use engine::playbook::keywords::Keyword;
@@ -31,7 +31,7 @@ impl PlaybookListing {
             let read = |keyword: &Keyword<Value>| match keyword.get(&templar) {
                 // Nobody is asked for a prompted variable here, so a keyword that needs one stays as written.
                 Err(_) if !play.prompts.is_empty() => Ok(keyword.written().cloned()),
-                other => other.map_err(|error| error.with_kind(Kind::Parse)),
+                other => other.map_err(|error| error.with_kind(DiagnosticKind::Parse)),
             };
             let hosts: Vec<String> = keywords::items(&read(&play.keywords.hosts)?.unwrap_or_default())
                 .iter()

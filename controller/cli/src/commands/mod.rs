@@ -33,7 +33,7 @@ use std::sync::Arc;
 use base::config::Config;
 use base::config::settings::base::DUPLICATE_YAML_DICT_KEY;
 use base::config::settings::output::DEFAULT_VERBOSITY;
-use base::diagnostic::{self, Diagnostic, Kind, Result};
+use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result};
 use base::yaml::{self, DuplicateKeys};
 use clap::{ArgAction, Args, Parser, Subcommand};
 use engine::executor::STACK_SIZE;
@@ -168,9 +168,9 @@ fn fail(screen: &Screen, error: &Diagnostic) -> CommandStatus {
 
 fn exit_status(error: &Diagnostic) -> CommandStatus {
     match error.kind() {
-        Kind::General | Kind::Undefined => 1,
-        Kind::Parse => 4,
-        Kind::Options => 5,
+        DiagnosticKind::General | DiagnosticKind::Undefined => 1,
+        DiagnosticKind::Parse => 4,
+        DiagnosticKind::Options => 5,
     }
 }
 
@@ -182,7 +182,7 @@ impl Verbosity {
 }
 
 fn bad_options(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::new(message).with_kind(Kind::Options)
+    Diagnostic::new(message).with_kind(DiagnosticKind::Options)
 }
 
 fn working_folder() -> Result<std::path::PathBuf> {

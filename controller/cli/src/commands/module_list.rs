@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use base::collections::{Catalog, Kind, without_legacy};
+use base::collections::{Catalog, PluginType, without_legacy};
 use base::diagnostic::Result;
 use bridge::Plugins;
 use engine::action::foreign::{self, Packed};
@@ -36,7 +36,7 @@ impl Support {
 }
 
 /// How it is supported, its kind, its name, and where it is or what to do.
-type SupportRow = (Support, Kind, String, String);
+type SupportRow = (Support, PluginType, String, String);
 
 pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let files = Files::allowing_missing(store.clone());
@@ -76,12 +76,12 @@ fn advice(error: &base::diagnostic::Diagnostic) -> String {
 fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
     if !name.contains('.') {
         let full_name = sdk::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |module| module.full_name());
-        return (Support::Native, Kind::Module, full_name, String::new());
+        return (Support::Native, PluginType::Module, full_name, String::new());
     }
     let shown = without_legacy(name).to_owned();
     let (support, note) = match foreign::locate(catalog, name) {
         Err(_) if catalog.action_plugin_of(name).is_some() => {
-            return (Support::Unsupported, Kind::Action, shown, String::new());
+            return (Support::Unsupported, PluginType::Action, shown, String::new());
         }
         Err(_) if short_name(name) != name => (Support::Missing, "No module has this name.".into()),
         Err(error) => (Support::Missing, advice(&error)),
@@ -91,7 +91,7 @@ fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
             Err(error) => (Support::Unsupported, error.to_string()),
         },
     };
-    (support, Kind::Module, shown, note)
+    (support, PluginType::Module, shown, note)
 }
 
 fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> SupportRow {
@@ -103,7 +103,7 @@ fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> SupportRow {
     }
     let (support, note) = match python.file(kind, name) {
         Ok(Some(file)) => (Support::PythonOnController, file.display().to_string()),
-        Ok(None) => (Support::Missing, format!("No {} has this name.", Kind::from(kind).noun())),
+        Ok(None) => (Support::Missing, format!("No {} has this name.", PluginType::from(kind).noun())),
         Err(error) => (Support::Missing, advice(&error)),
     };
     (support, kind.into(), name.into(), note)

@@ -7,7 +7,7 @@ use base::config::settings::base::*;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use clap::Args;
-use engine::executor::{Event, EventListener, Options, Run, Verdict, run_plays};
+use engine::executor::{Event, EventListener, Run, RunOptions, Verdict, run_plays};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook};
 
@@ -122,7 +122,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     } else {
         reporting.refuse_without_run()?;
     }
-    let options = Options {
+    let options = RunOptions {
         start_at_task: flags.start_at_task.clone(),
         explain: flags.explain.clone(),
         step: flags.step,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base::config::settings::output::{MASK_SECRETS, STATUS_LINE};
 use base::diagnostic::{Result, secrets};
 use clap::Args;
-use engine::executor::{EventListener, Options, Run, Verdict};
+use engine::executor::{EventListener, Run, RunOptions, Verdict};
 use engine::vars::Store;
 
 use super::drift::Drift;
@@ -80,7 +80,7 @@ impl Reporting<'_> {
         store: &Arc<Store>,
         choice: Choice,
         others: &[&dyn EventListener],
-        options: Options,
+        options: RunOptions,
         work: impl FnOnce(&Run) -> Result<Verdict>,
     ) -> Result<CommandStatus> {
         let choice = Choice { check: options.check, is_document: self.flags.json, ..choice };
@@ -89,7 +89,7 @@ impl Reporting<'_> {
         reports.extend(others);
         reports.extend(self.document.iter().map(|document| document as &dyn EventListener));
         reports.extend(self.flags.fail_on_change.then_some(&drift as &dyn EventListener));
-        let status = drive(store, &self.screen, &reports, Options { live: self.flags.live, ..options }, work)?;
+        let status = drive(store, &self.screen, &reports, RunOptions { live: self.flags.live, ..options }, work)?;
         if self.flags.fail_on_change { drift.conclude(status, store) } else { Ok(status) }
     }
 }

@@ -10,7 +10,7 @@ use base::diagnostic::{Diagnostic, Result, verbosity};
 use base::scratch::INTERRUPTED;
 use base::value::{Map, Value};
 use clap::Args;
-use engine::executor::{EventListener, Interrupt, Options, Run, Verdict};
+use engine::executor::{EventListener, Interrupt, Run, RunOptions, Verdict};
 use engine::inventory::Slice;
 use engine::playbook::TagFilter;
 use engine::vars::Store;
@@ -67,8 +67,8 @@ impl RunFlags {
         self.slice.unwrap_or_default()
     }
 
-    pub fn options(&self, config: &Config) -> Options {
-        Options { check: self.check, slice: self.slice(), diff: config.flag(&DIFF_ALWAYS), ..Options::default() }
+    pub fn options(&self, config: &Config) -> RunOptions {
+        RunOptions { check: self.check, slice: self.slice(), diff: config.flag(&DIFF_ALWAYS), ..RunOptions::default() }
     }
 
     pub fn run_vars(&self, config: &Config) -> Map {
@@ -94,7 +94,7 @@ pub fn drive(
     store: &Arc<Store>,
     screen: &Screen,
     reports: &[&dyn EventListener],
-    options: Options,
+    options: RunOptions,
     work: impl FnOnce(&Run) -> Result<Verdict>,
 ) -> Result<CommandStatus> {
     base::open_files::raise_limit();

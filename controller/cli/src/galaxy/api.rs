@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use base::config::Config;
 use base::config::settings::tools::*;
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::Value;
 use jinja::loose_version;
 use protocol::Json;
@@ -100,7 +100,8 @@ impl GalaxyServer {
     fn listed(name: &str, config: &Config, given: &Access, anonymous: &Access) -> Result<Rc<Self>> {
         let option = |key| config.server_option(name, key).map(|(text, _)| text).filter(|text| !text.is_empty());
         let refuse = |key: &str, expected: &str| {
-            Diagnostic::new(format!("'{key}' in [galaxy_server.{name}] must be {expected}.")).with_kind(Kind::Options)
+            Diagnostic::new(format!("'{key}' in [galaxy_server.{name}] must be {expected}."))
+                .with_kind(DiagnosticKind::Options)
         };
         let url = option("url").filter(|url| is_web_address(url)).ok_or_else(|| {
             refuse("url", "an http or https URL").hint("Each name in server_list needs such a section.")

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use archives::{ArchiveFormat, ArchiveMember, ExceededLimit, Kind, UnpackBudget, UnpackLimits};
+use archives::{ArchiveFormat, ArchiveMember, ExceededLimit, MemberKind, UnpackBudget, UnpackLimits};
 use base::diagnostic::{Context, Diagnostic, Result};
 use sdk::Failure;
 use sdk::target::os_path;
@@ -67,20 +67,22 @@ impl Unpacked {
     fn add(&mut self, member: &ArchiveMember, content: &mut dyn Read) -> Result<()> {
         let (folder, name) = (&self.folder, os_path(&member.name));
         let path = below(folder, &name)?;
-        fs::create_dir_all(if member.kind == Kind::Directory { &path } else { path.parent().unwrap_or(folder) })?;
+        fs::create_dir_all(if member.kind == MemberKind::Directory { &path } else { path.parent().unwrap_or(folder) })?;
         let (length, mut content): (u64, Box<dyn Read>) = match &member.kind {
-            Kind::Directory => return Ok(()),
-            Kind::Symlink(link) => {
+            MemberKind::Directory => return Ok(()),
+            MemberKind::Symlink(link) => {
                 self.links.push((os_path(link), path));
                 return Ok(());
             }
-            Kind::HardLink(link) if below(folder, &os_path(link))? == path => return Ok(()),
-            Kind::HardLink(link) => {
+            MemberKind::HardLink(link) if below(folder, &os_path(link))? == path => return Ok(()),
+            MemberKind::HardLink(link) => {
                 let file = File::open(below(folder, &os_path(link))?).context(|| format!("'{link}'"))?;
                 (file.metadata()?.len(), Box::new(file))
             }
-            Kind::File => (member.size, Box::new(content)),
-            Kind::Special(..) => return Err(Diagnostic::new(format!("'{}' is a device or a pipe.", name.display()))),
+            MemberKind::File => (member.size, Box::new(content)),
+            MemberKind::Special(..) => {
+                return Err(Diagnostic::new(format!("'{}' is a device or a pipe.", name.display())));
+            }
         };
         self.size = self.size.saturating_add(length);
         if self.size > self.limit {

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 pub use api::GalaxyServers;
 use base::config::Config;
 use base::config::settings::tools::GALAXY_SIZE_LIMIT;
-use base::diagnostic::{Context, Kind, Result};
+use base::diagnostic::{Context, DiagnosticKind, Result};
 use base::scratch::Scratch;
 use base::value::Value;
 use base::vault::Vault;
@@ -63,7 +63,7 @@ fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 /// YAML that is wrong is no fault of a playbook here, and so has the general exit code.
 fn load_yaml(path: &Path) -> Result<Value> {
-    base::yaml::load_file(path, &Vault::default()).map_err(|error| error.with_kind(Kind::General))
+    base::yaml::load_file(path, &Vault::default()).map_err(|error| error.with_kind(DiagnosticKind::General))
 }
 
 fn is_web_address(source: &str) -> bool {

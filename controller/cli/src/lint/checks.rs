@@ -53,7 +53,7 @@ fn pattern(text: &str) -> Regex {
 
 /// What a task inherits from the place where it is written.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct TaskContext {
+pub struct TaskPlacement {
     pub is_handler: bool,
     /// Whether a block around it has a `when`.
     pub is_conditional: bool,
@@ -62,7 +62,7 @@ pub struct TaskContext {
 pub struct LintedTask<'a> {
     pub entry: &'a Map,
     pub call: &'a ModuleCall,
-    pub context: TaskContext,
+    pub context: TaskPlacement,
 }
 
 impl LintedTask<'_> {
@@ -147,7 +147,7 @@ impl LintedTask<'_> {
     }
 
     fn always_appends(&self) -> Option<Violation> {
-        let TaskContext { is_handler, is_conditional } = self.context;
+        let TaskPlacement { is_handler, is_conditional } = self.context;
         let is_guarded = is_handler || is_conditional || self.entry.contains("when") || self.looks_at_a_file_first();
         let script = self.script()?;
         let appends =

@@ -13,14 +13,14 @@ use base::open_files;
 use base::value::{Map, Value};
 use engine::playbook::short_name;
 
-use super::checks::TaskContext;
+use super::checks::TaskPlacement;
 use super::policy::LintPolicy;
 use super::word_list::is_listed;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum FileKind {
+pub enum ContentKind {
     Plays,
-    Tasks(TaskContext),
+    Tasks(TaskPlacement),
     RoleMetadata,
     /// Any other YAML, which only has to parse.
     Data,
@@ -68,20 +68,20 @@ fn ignored_by_git(folder: &Path) -> HashSet<PathBuf> {
 }
 
 /// What a file holds by its place in a role or project.
-pub fn by_place(path: &Path) -> Option<FileKind> {
+pub fn by_place(path: &Path) -> Option<ContentKind> {
     let is_project =
         |folder: &Path| [".git", "ansible.cfg", ".ansible-lint"].iter().any(|name| folder.join(name).exists());
     path.ancestors().skip(1).take(3).take_while(|folder| !is_project(folder)).find_map(|folder| match name_of(folder) {
-        "tasks" => Some(FileKind::Tasks(TaskContext::default())),
-        "handlers" => Some(FileKind::Tasks(TaskContext { is_handler: true, is_conditional: false })),
-        "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(FileKind::RoleMetadata),
-        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(FileKind::Data),
+        "tasks" => Some(ContentKind::Tasks(TaskPlacement::default())),
+        "handlers" => Some(ContentKind::Tasks(TaskPlacement { is_handler: true, is_conditional: false })),
+        "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(ContentKind::RoleMetadata),
+        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(ContentKind::Data),
         _ => None,
     })
 }
 
 /// Guesses the kind of a file that no playbook or role refers to.
-pub fn guess(path: &Path, document: &Value) -> FileKind {
+pub fn guess(path: &Path, document: &Value) -> ContentKind {
     let entries = || document.as_list().unwrap_or_default().iter().filter_map(Value::as_map);
     let starts_a_play =
         |key: &str| is_listed(short_name(key), "hosts import_playbook tasks pre_tasks post_tasks roles");
@@ -90,13 +90,13 @@ pub fn guess(path: &Path, document: &Value) -> FileKind {
         is_listed(key, "block action local_action") || sdk::find(key).is_some() || split_name(key).is_some()
     };
     match by_place(path) {
-        _ if entries().any(|entry| entry.contains("hosts")) => FileKind::Plays,
+        _ if entries().any(|entry| entry.contains("hosts")) => ContentKind::Plays,
         Some(content) => content,
-        None if entries().flat_map(Map::named).any(|(key, _)| starts_a_play(key)) => FileKind::Plays,
-        None if document.as_map().is_some_and(lacks_its_dash) => FileKind::Plays,
+        None if entries().flat_map(Map::named).any(|(key, _)| starts_a_play(key)) => ContentKind::Plays,
+        None if document.as_map().is_some_and(lacks_its_dash) => ContentKind::Plays,
         None if entries().flat_map(Map::named).any(|(key, _)| names_an_action(key)) => {
-            FileKind::Tasks(TaskContext::default())
+            ContentKind::Tasks(TaskPlacement::default())
         }
-        None => FileKind::Data,
+        None => ContentKind::Data,
     }
 }

@@ -1,6 +1,6 @@
 //! The `fqcn` rule: whether a module is called by the name that it has in its collection.
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginType};
 use base::value::Text;
 use engine::playbook::local_module;
 
@@ -39,7 +39,7 @@ pub fn check(written: &Text, catalog: &Catalog) -> Option<Violation> {
 }
 
 fn full_name(written: &str, catalog: &Catalog) -> Option<String> {
-    let follow = |name: &str| catalog.follow_and_report(Kind::Module, name, |_| false, drop).ok();
+    let follow = |name: &str| catalog.follow_and_report(PluginType::Module, name, |_| false, drop).ok();
     match written.strip_prefix("ansible.builtin.").unwrap_or(written) {
         "yum" => Some(format!("{BUILTIN}.dnf")),
         name if name.contains('.') => follow(name),

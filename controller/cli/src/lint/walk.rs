@@ -14,8 +14,8 @@ use base::vault::Vault;
 use base::yaml;
 use engine::playbook::{ModuleCall, Play, keywords, short_name};
 
-use super::checks::{LintedTask, TaskContext, acts_as_a_handler};
-use super::discovery::{self, FileKind};
+use super::checks::{LintedTask, TaskPlacement, acts_as_a_handler};
+use super::discovery::{self, ContentKind};
 use super::noqa::EntryLines;
 use super::policy::LintPolicy;
 use super::rules::{FQCN, LOAD_FAILURE, SYNTAX_CHECK};
@@ -27,7 +27,7 @@ const SKIP_TAG: &str = "skip_ansible_lint";
 struct PendingFile {
     path: PathBuf,
     /// `None` for a file that no playbook or role refers to.
-    content: Option<FileKind>,
+    content: Option<ContentKind>,
     playbook_dir: Option<PathBuf>,
 }
 
@@ -57,7 +57,7 @@ pub struct Walker<'a> {
     catalog: Arc<Catalog>,
     pending: VecDeque<PendingFile>,
     /// Files by their real paths, each with the ways that it has been read.
-    seen: HashSet<(PathBuf, FileKind)>,
+    seen: HashSet<(PathBuf, ContentKind)>,
     roles: HashSet<PathBuf>,
     files: HashSet<PathBuf>,
     findings: Vec<Finding>,
@@ -117,7 +117,7 @@ impl<'a> Walker<'a> {
         self.files.insert(real.clone());
         let (bytes, expected) = (std::fs::read(path)?, visit.content.or(discovery::by_place(path)));
         if Vault::is_encrypted(&bytes) {
-            if expected != Some(FileKind::Data) {
+            if expected != Some(ContentKind::Data) {
                 let hint = "Keep secrets in a file of variables, or list this one under exclude_paths.";
                 let violation =
                     Violation::new(LOAD_FAILURE, format!("{name} is encrypted, and was not checked."), hint);
@@ -126,7 +126,7 @@ impl<'a> Walker<'a> {
             return Ok(());
         }
         let text = decode(&bytes).checked(path)?;
-        let is_foreign = |all: Vec<Value>| all.iter().all(|it| discovery::guess(path, it) == FileKind::Data);
+        let is_foreign = |all: Vec<Value>| all.iter().all(|it| discovery::guess(path, it) == ContentKind::Data);
         let document = match yaml::load_text(&text, &name, &Vault::default()) {
             // Several documents in one file, as Kubernetes has them.
             Err(_) if expected.is_none() && yaml::parse_all_data(&text).is_ok_and(is_foreign) => return Ok(()),
@@ -136,13 +136,13 @@ impl<'a> Walker<'a> {
         if !self.seen.insert((real, content)) {
             return Ok(());
         }
-        let playbook_dir = if content == FileKind::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
+        let playbook_dir = if content == ContentKind::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
         let file = File { path, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
         if let Some(role) = file.role() {
             self.catalog.add_role_folder(role);
         }
         match content {
-            FileKind::Plays => {
+            ContentKind::Plays => {
                 if let Some(folder) = &playbook_dir {
                     self.catalog.add_playbook_folder(folder);
                 }
@@ -150,9 +150,9 @@ impl<'a> Walker<'a> {
                     self.play(&file, play);
                 }
             }
-            FileKind::Tasks(context) => self.tasks(&file, &document, context, None),
-            FileKind::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
-            FileKind::Data => {}
+            ContentKind::Tasks(context) => self.tasks(&file, &document, context, None),
+            ContentKind::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
+            ContentKind::Data => {}
         }
         Ok(())
     }
@@ -176,7 +176,7 @@ impl<'a> Walker<'a> {
             let is_in_collection =
                 name.as_str().is_some_and(|name| split_name(name).is_some() && !name.ends_with("ml"));
             if !is_in_collection {
-                self.follow(file, name, FileKind::Plays, &passage.skipped_in(play));
+                self.follow(file, name, ContentKind::Plays, &passage.skipped_in(play));
             }
             return;
         }
@@ -188,7 +188,7 @@ impl<'a> Walker<'a> {
             self.report(file.path, Violation::from_error(LOAD_FAILURE, &error).at(passage.start), &[]);
         }
         for section in ["pre_tasks", "tasks", "post_tasks", "handlers"] {
-            let context = TaskContext { is_handler: section == "handlers", is_conditional: false };
+            let context = TaskPlacement { is_handler: section == "handlers", is_conditional: false };
             if let Some(tasks) = play.get(section) {
                 self.tasks(file, tasks, context, play.key_origin(section));
             }
@@ -204,10 +204,10 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn tasks(&mut self, file: &File, list: &Value, around: TaskContext, origin: Option<Origin>) {
+    fn tasks(&mut self, file: &File, list: &Value, around: TaskPlacement, origin: Option<Origin>) {
         for entry in self.entries(file, list, "task", origin) {
             let passage = EntryLines::of(entry, file.lines);
-            let within = TaskContext { is_conditional: around.is_conditional || entry.contains("when"), ..around };
+            let within = TaskPlacement { is_conditional: around.is_conditional || entry.contains("when"), ..around };
             let mut violations = if around.is_handler { Vec::new() } else { Vec::from_iter(acts_as_a_handler(entry)) };
             let sections = ["block", "rescue", "always"].map(|name| entry.get(name));
             let skipped = if sections.iter().any(Option::is_some) {
@@ -222,7 +222,7 @@ impl<'a> Walker<'a> {
                         violations.extend(names::check(&call.written, &self.catalog));
                         violations.extend(LintedTask { entry, call: &call, context: around }.violations());
                         if let Err(error) =
-                            self.include(file, &call, TaskContext { is_conditional: false, ..around }, &skipped)
+                            self.include(file, &call, TaskPlacement { is_conditional: false, ..around }, &skipped)
                         {
                             violations.push(Violation::from_error(LOAD_FAILURE, &error));
                         }
@@ -239,11 +239,11 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn include(&mut self, file: &File, call: &ModuleCall, around: TaskContext, skipped: &[&str]) -> Result<()> {
+    fn include(&mut self, file: &File, call: &ModuleCall, around: TaskPlacement, skipped: &[&str]) -> Result<()> {
         let argument = |names: [&str; 2]| names.iter().find_map(|name| call.args.get(name));
         match (short_name(&call.written), argument(["file", RAW_PARAMS]), argument(["name", "role"])) {
             ("include_tasks" | "import_tasks", Some(name), _) => {
-                self.follow(file, name, FileKind::Tasks(around), skipped)
+                self.follow(file, name, ContentKind::Tasks(around), skipped)
             }
             ("include_role" | "import_role", _, Some(name)) => self.role(file, name)?,
             _ => {}
@@ -251,7 +251,7 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    fn follow(&mut self, file: &File, name: &Value, content: FileKind, skipped: &[&str]) {
+    fn follow(&mut self, file: &File, name: &Value, content: ContentKind, skipped: &[&str]) {
         let Some(written) = name.as_str().and_then(|name| literal_path(name.trim())) else { return };
         let candidates = file.bases().flat_map(|base| [base.join(&written), base.join("tasks").join(&written)]);
         match candidates.map(|path| paths::absolute(&path)).find(|path| path.is_file()) {

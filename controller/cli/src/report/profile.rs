@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use base::config::Config;
 use base::config::settings::output::*;
-use base::diagnostic::{Diagnostic, Kind, Result, verbosity};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, verbosity};
 use engine::executor::{Event, EventListener, TaskInfo};
 use engine::playbook::TaskInstance;
 use indexmap::IndexMap;
@@ -32,7 +32,7 @@ struct ProfileState {
 
 impl ProfileTasks {
     pub fn new(screen: Arc<Screen>, config: &Config) -> Result<Self> {
-        let refusal = |message: String| Diagnostic::new(message).with_kind(Kind::Options);
+        let refusal = |message: String| Diagnostic::new(message).with_kind(DiagnosticKind::Options);
         let date_format = match config.text(&PROFILE_TASKS_DATETIME_FORMAT).unwrap_or_default() {
             "iso8601" => "%Y-%m-%dT%H:%M:%S%.6f".into(),
             format => format.replace("%f", "%6f"),

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use base::config::settings::output::*;
 use base::config::{Config, Setting};
-use base::diagnostic::{self, Diagnostic, Kind, Notice, Result, secrets, status_line};
+use base::diagnostic::{self, Diagnostic, DiagnosticKind, Notice, Result, secrets, status_line};
 use parking_lot::Mutex;
 use pycompat::bytes::escaped_byte;
 
@@ -93,7 +93,8 @@ impl Screen {
         let code = |setting: &&Setting| {
             let name = config.text(setting).unwrap_or_default();
             let refusal = || {
-                Diagnostic::new(format!("{} is '{name}', which is no colour.", setting.name)).with_kind(Kind::Options)
+                Diagnostic::new(format!("{} is '{name}', which is no colour.", setting.name))
+                    .with_kind(DiagnosticKind::Options)
             };
             color::code(name).ok_or_else(|| refusal().hint("Use a name such as 'bright red', or color0 to color255."))
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use base::collections::{Catalog, Kind, split_name};
+use base::collections::{Catalog, PluginType, split_name};
 use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FALLBACK};
 use base::config::{Config, Setting, decode, exact_file};
 use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
@@ -39,7 +39,8 @@ impl Packed {
         type CacheKey = (PathBuf, Option<SystemTime>, usize);
         static PACKED: LazyLock<Mutex<HashMap<CacheKey, Arc<Packed>>>> = LazyLock::new(Mutex::default);
         let changed = file.metadata().and_then(|metadata| metadata.modified()).ok();
-        let (key, mut packed) = ((file.into(), changed, catalog.local_folders(Kind::ModuleUtils).len()), PACKED.lock());
+        let (key, mut packed) =
+            ((file.into(), changed, catalog.local_folders(PluginType::ModuleUtils).len()), PACKED.lock());
         if let Some(known) = packed.get(&key) {
             return Ok(known.clone());
         }
@@ -101,7 +102,7 @@ pub fn locate(catalog: &Catalog, full_name: &str) -> Result<PathBuf> {
         return Err(Diagnostic::new(format!("The action plugin '{plugin}' is not supported."))
             .hint("errand runs modules, but not their halves in Python on the controller. Use other tasks for this."));
     }
-    catalog.file(Kind::Module, full_name).ok_or_else(|| {
+    catalog.file(PluginType::Module, full_name).ok_or_else(|| {
         let collection = split_name(full_name).map_or(full_name, |(collection, _)| collection);
         Diagnostic::new(format!("The module '{full_name}' is not available in errand: {collection} is not installed."))
             .suggest(full_name, sdk::all().map(|module| module.full_name()))

@@ -3,7 +3,7 @@
 use base::config::{Config, Setting};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
-use transport::session::{Endpoint, Keywords};
+use transport::session::{ConnectionKeywords, Endpoint};
 
 use crate::inventory::{LOCALHOST_NAMES, Name};
 
@@ -31,7 +31,7 @@ impl ContainerOverride {
     pub(super) fn endpoint(
         &self,
         host: &str,
-        keywords: &Keywords,
+        keywords: &ConnectionKeywords,
         variable: &dyn Fn(&str) -> Result<Option<Value>>,
         config: &Config,
         control: &jinja::RenderControl,

@@ -6,7 +6,7 @@ use base::value::{Map, Value};
 
 use super::batch::{Batch, Sequel};
 use super::event::Event;
-use super::host::{BatchHost, Ending, Failure, Recovery, hosts_where};
+use super::host::{BatchHost, Ending, FailureState, Recovery, hosts_where};
 use crate::playbook::Task;
 use crate::vars::VarUpdate;
 
@@ -104,11 +104,11 @@ fn share_failure(batch: &Batch, task: &Task, first: &BatchHost, others: &[&Batch
 /// A host counts once it has no `rescue` or `always` left to run, so those are never cut short by its failure.
 pub fn apply_max_fail_percentage(batch: &Batch) {
     let (Some(percentage), true) = (batch.settings.max_fail_percentage, batch.in_lockstep()) else { return };
-    let failed = batch.hosts.iter().filter(|host| host.state().failure == Failure::Final).count();
+    let failed = batch.hosts.iter().filter(|host| host.state().failure == FailureState::Final).count();
     if failed as f64 / batch.hosts.len() as f64 > percentage / 100.0 && *batch.sequel.lock() != Sequel::Nothing {
         for host in hosts_where(&batch.all_hosts(), |state| state.is_reachable()) {
             let mut state = host.state();
-            (state.failure, state.ending) = (Failure::Final, Ending::Ended);
+            (state.failure, state.ending) = (FailureState::Final, Ending::Ended);
         }
         *batch.sequel.lock() = Sequel::Nothing;
         // Ansible says it twice.

@@ -28,7 +28,7 @@ pub struct Recovery {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Failure {
+pub enum FailureState {
     #[default]
     None,
     /// The host waits for a `rescue` or an `always`, and runs nothing else.
@@ -77,7 +77,7 @@ pub struct UnfinishedInclude {
 
 #[derive(Default)]
 pub struct HostState {
-    pub failure: Failure,
+    pub failure: FailureState,
     pub reachability: Reachability,
     pub ending: Ending,
     /// The role that `end_role` was called in.
@@ -113,8 +113,8 @@ impl BatchHost {
 
 impl Recovery {
     /// The state of a host that fails here.
-    fn failure(self) -> Failure {
-        if self.has_rescue || self.has_always { Failure::Pending } else { Failure::Final }
+    fn failure(self) -> FailureState {
+        if self.has_rescue || self.has_always { FailureState::Pending } else { FailureState::Final }
     }
 }
 
@@ -137,7 +137,7 @@ impl HostState {
     }
 
     pub fn is_failing(&self) -> bool {
-        !matches!(self.failure, Failure::None | Failure::Cleared)
+        !matches!(self.failure, FailureState::None | FailureState::Cleared)
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -168,16 +168,16 @@ impl HostState {
     /// Lets it run tasks again, and says whether it had failed.
     pub fn suspend_failure(&mut self) -> bool {
         self.failure = match self.failure {
-            Failure::None | Failure::Cleared => return false,
-            Failure::PendingButCleared => Failure::Cleared,
-            Failure::Pending | Failure::Final => Failure::None,
+            FailureState::None | FailureState::Cleared => return false,
+            FailureState::PendingButCleared => FailureState::Cleared,
+            FailureState::Pending | FailureState::Final => FailureState::None,
         };
         true
     }
 
     /// Brings back the failure that an `always` suspended, unless it has been cleared. Says whether it did.
     pub fn restore_failure(&mut self, recovery: Recovery) -> bool {
-        let is_cleared = matches!(self.failure, Failure::Cleared | Failure::PendingButCleared);
+        let is_cleared = matches!(self.failure, FailureState::Cleared | FailureState::PendingButCleared);
         if !is_cleared {
             self.failure = recovery.failure();
         }
@@ -190,11 +190,11 @@ impl HostState {
             self.reachability = Reachability::Resumable;
         }
         self.failure = match self.failure {
-            Failure::Pending | Failure::PendingButCleared => Failure::PendingButCleared,
-            Failure::None | Failure::Cleared => Failure::Cleared,
-            Failure::Final => {
+            FailureState::Pending | FailureState::PendingButCleared => FailureState::PendingButCleared,
+            FailureState::None | FailureState::Cleared => FailureState::Cleared,
+            FailureState::Final => {
                 self.ending = Ending::Ended;
-                Failure::Cleared
+                FailureState::Cleared
             }
         };
     }

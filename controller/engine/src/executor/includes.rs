@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use base::diagnostic::{Kind, Result, secrets};
+use base::diagnostic::{DiagnosticKind, Result, secrets};
 use base::value::Value;
 
 use super::batch::Batch;
@@ -65,7 +65,9 @@ pub fn load<'a>(
                 notifications::add_handlers(batch, &loaded.handlers)?;
                 included.push(Included { loaded: Arc::new(loaded), hosts, indexes });
             }
-            Err(error) if error.kind() == Kind::Parse || !rescuable => return Err(error.with_kind(Kind::Parse)),
+            Err(error) if error.kind() == DiagnosticKind::Parse || !rescuable => {
+                return Err(error.with_kind(DiagnosticKind::Parse));
+            }
             Err(error) => {
                 let failure = TaskResult { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
                 for host in hosts {

@@ -46,7 +46,7 @@ pub use coverage::Coverage;
 pub use event::{Event, EventListener, HostResult, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 pub use play::run_plays;
-pub use run::{Options, Run, Verdict};
+pub use run::{Run, RunOptions, Verdict};
 pub use stats::{Counts, Stats};
 pub use strategy::STACK_SIZE;
 pub use timing::{Phase, Split, Timing};

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base::config::settings::base::{DEFAULT_FORCE_HANDLERS, DEFAULT_STRATEGY};
-use base::diagnostic::{Diagnostic, Kind, Origin, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Origin, Result};
 use base::value::Value;
 use jinja::Templar;
 use parking_lot::RwLock;
@@ -117,7 +117,7 @@ fn list_hosts(run: &Run, terms: &[String]) -> Result<Vec<Name>> {
 }
 
 fn read<T: KeywordType>(keyword: &Keyword<T>, templar: &Templar) -> Result<Option<T>> {
-    keyword.get(templar).map_err(|error| error.with_kind(Kind::Parse))
+    keyword.get(templar).map_err(|error| error.with_kind(DiagnosticKind::Parse))
 }
 
 fn arrange(hosts: &mut [Name], order: Option<&str>) -> Result<()> {
@@ -129,7 +129,7 @@ fn arrange(hosts: &mut [Name], order: Option<&str>) -> Result<()> {
         "shuffle" => fastrand::shuffle(hosts),
         other => {
             return Err(Diagnostic::new(format!("Invalid 'order' specified for inventory hosts: {other}"))
-                .with_kind(Kind::Options)
+                .with_kind(DiagnosticKind::Options)
                 .hint("Use inventory, reverse_inventory, sorted, reverse_sorted or shuffle."));
         }
     }

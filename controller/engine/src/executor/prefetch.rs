@@ -18,14 +18,14 @@ const FIRST_WINDOW: usize = 16;
 pub const MAX_WINDOW: usize = 256;
 const MAX_BACKOFF: usize = 16;
 
-pub type Answer = Result<Response, SessionError>;
+pub type CallResult = Result<Response, SessionError>;
 /// Each call with its item's index, or with its task's id.
 pub type Calls<K> = Vec<(K, Call<'static>)>;
 
 pub struct Prefetch {
     observed: Option<Observed>,
     /// The items of the current loop that have been carried out and not yet reported, by index.
-    applied: HashMap<usize, (ModuleRequest, Answer)>,
+    applied: HashMap<usize, (ModuleRequest, CallResult)>,
     in_flight: Option<(RunningBatch, Expected)>,
     lost_items: bool,
     /// `None` in lockstep, where all hosts share the run's: the time that others take over the same tasks is no wait.
@@ -115,7 +115,7 @@ impl Prefetch {
     }
 
     /// Waits for the item if it is on its way. After the last one it waits for the observed answers too.
-    pub fn take_applied(&mut self, run: &Run, index: usize) -> Option<(ModuleRequest, Answer)> {
+    pub fn take_applied(&mut self, run: &Run, index: usize) -> Option<(ModuleRequest, CallResult)> {
         self.receive_while(run, |expected| expected.applied.front().is_none_or(|(next, _)| *next <= index));
         self.applied.remove(&index)
     }

@@ -2,7 +2,7 @@
 //!
 //! It holds everything unmasked. [`TaskResult::report`] makes the view that listeners get.
 
-use base::diagnostic::{Diagnostic, Kind, Origin, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Origin, warn};
 use base::value::{Map, Value};
 use jinja::splitlines;
 use protocol::{HINT_KEY, PARAMETER_KEY};
@@ -243,7 +243,7 @@ fn censor_error(error: &Diagnostic, task: Origin) -> Diagnostic {
 
 /// Only a name that the author wrote in a plain file: a key that is missing may be computed from a secret.
 fn undefined_name(error: &Diagnostic) -> Option<&str> {
-    if error.kind() != Kind::Undefined {
+    if error.kind() != DiagnosticKind::Undefined {
         return None;
     }
     let source = error.origin()?.source.text()?;

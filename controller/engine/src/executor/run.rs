@@ -21,7 +21,7 @@ use crate::playbook::{Step, TagFilter};
 use crate::vars::Store;
 
 #[derive(Default)]
-pub struct Options {
+pub struct RunOptions {
     pub container: Option<ContainerOverride>,
     pub check: bool,
     pub diff: bool,
@@ -51,7 +51,7 @@ pub struct Run<'a> {
     pub(super) sessions: &'a Sessions,
     pub(super) listener: &'a dyn EventListener,
     pub(super) interrupt: &'a Interrupt,
-    pub(super) options: Options,
+    pub(super) options: RunOptions,
     pub(super) tags: TagFilter,
     pub(super) stats: Mutex<Stats>,
     pub(super) forks: Arc<ForkPool>,
@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
         sessions: &'a Sessions,
         listener: &'a dyn EventListener,
         interrupt: &'a Interrupt,
-        options: Options,
+        options: RunOptions,
     ) -> Self {
         Self {
             tags: TagFilter::new(store.config()),

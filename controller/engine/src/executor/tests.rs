@@ -65,7 +65,8 @@ fn ids_by_host(hosts: &str, strategy: &str, names: &[&str]) -> BTreeMap<String, 
     with_playbook(hosts, strategy, names, |store, playbook| {
         let (started, interrupt) = (Started::default(), Interrupt::default());
         let sessions = Sessions::new(store.config(), interrupt.flag());
-        let verdict = run_plays(&Run::new(store, &sessions, &started, &interrupt, Options::default()), &playbook.plays);
+        let verdict =
+            run_plays(&Run::new(store, &sessions, &started, &interrupt, RunOptions::default()), &playbook.plays);
         assert_eq!(verdict.unwrap(), Verdict::Ok);
         started.0.into_inner()
     })
@@ -117,7 +118,7 @@ fn a_result_that_was_never_sent_can_be_finished() {
     with_playbook("a,", "linear", &["registers.yml"], |store, playbook| {
         let (started, interrupt, play) = (Started::default(), Interrupt::default(), &playbook.plays[0]);
         let sessions = Sessions::new(store.config(), interrupt.flag());
-        let run = Run::new(store, &sessions, &started, &interrupt, Options::default());
+        let run = Run::new(store, &sessions, &started, &interrupt, RunOptions::default());
         let templar = play.vars.scope(None, None).unwrap().into_templar();
         let settings = play_settings::PlaySettings::read(&run, play, &templar).unwrap();
         let batch = batch::Batch::new(&run, play, &settings, play.vars.clone(), &settings.hosts).unwrap();

@@ -14,20 +14,6 @@ use super::keywords::Keywords;
 use super::role::RoleUsage;
 
 const ENTRY_POINTS: [&str; 4] = ["tasks", "vars", "defaults", "handlers"];
-/// The last two are for `include_role` alone.
-const ROLE_OPTIONS: &[&str] = &[
-    "name",
-    "role",
-    "tasks_from",
-    "vars_from",
-    "defaults_from",
-    "handlers_from",
-    "allow_duplicates",
-    "public",
-    "rolespec_validate",
-    "apply",
-    "rescuable",
-];
 
 /// The rendered arguments of `include_tasks` or `import_tasks`.
 #[derive(Clone, PartialEq)]
@@ -107,8 +93,7 @@ impl RoleArgs {
 }
 
 pub(super) fn check_tasks_options(args: &Map, action: &str) -> Result<()> {
-    let valid: &[&str] = if action == "include_tasks" { &[RAW_PARAMS, "file", "apply"] } else { &[RAW_PARAMS, "file"] };
-    refuse_other_options(args, valid, action)?;
+    refuse_other_options(args, action)?;
     match args.get(RAW_PARAMS).or(args.get("file")) {
         Some(file) if file.is_truthy() => Ok(()),
         _ => Err(Diagnostic::parse(format!("No file specified for {action}")).hint(format!("Write '{action}: FILE'."))),
@@ -116,15 +101,16 @@ pub(super) fn check_tasks_options(args: &Map, action: &str) -> Result<()> {
 }
 
 pub(super) fn check_role_options(args: &Map, action: &str) -> Result<()> {
-    let valid = if action == "include_role" { ROLE_OPTIONS } else { &ROLE_OPTIONS[..ROLE_OPTIONS.len() - 2] };
-    refuse_other_options(args, valid, action)?;
+    refuse_other_options(args, action)?;
     match args.get("name").or(args.get("role")) {
         None | Some(Value::None) => Err(Diagnostic::parse(format!("'name' is a required field for {action}."))),
         Some(_) => Ok(()),
     }
 }
 
-fn refuse_other_options(args: &Map, valid: &[&str], action: &str) -> Result<()> {
+fn refuse_other_options(args: &Map, action: &str) -> Result<()> {
+    let options = sdk::find(action).map(|module| module.spec.options()).unwrap_or_default();
+    let valid: Vec<&str> = options.iter().flat_map(|option| option.names()).collect();
     if let Some(key) = args.keys().find(|key| !key.as_str().is_some_and(|key| valid.contains(&key))) {
         return Err(Diagnostic::parse(format!("Invalid options for {action}: {key}"))
             .at(key.origin())

@@ -1,6 +1,6 @@
 //! Warns at load time, before anything has changed, of what will fail a task or do nothing.
 
-use base::collections::Kind;
+use base::collections::PluginType;
 use base::diagnostic::{Diagnostic, warn};
 use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
@@ -33,7 +33,7 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
         // For arguments that errand's own module refuses, the installed collection's module runs in its place.
         if problem.is_refusal
             && module.run.is_some()
-            && inherited.catalog.file(Kind::Module, &module.full_name()).is_some()
+            && inherited.catalog.file(PluginType::Module, &module.full_name()).is_some()
         {
             return;
         }

@@ -2,7 +2,7 @@
 //!
 //! That is enough for tags, and for the names of imports and roles.
 
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::Value;
 
 use super::inherited::Inherited;
@@ -12,9 +12,9 @@ use super::variables::PlayVars;
 /// An undefined variable is an error of the whole playbook.
 pub(super) fn render(value: &Value, play: &PlayVars, inherited: &Inherited) -> Result<Value> {
     try_render(value, play, inherited).map_err(|error| match error.kind() {
-        Kind::Undefined => {
-            error.with_kind(Kind::Parse).hint("Use include_tasks or include_role, which are read when they run.")
-        }
+        DiagnosticKind::Undefined => error
+            .with_kind(DiagnosticKind::Parse)
+            .hint("Use include_tasks or include_role, which are read when they run."),
         _ => error,
     })
 }
@@ -25,7 +25,7 @@ fn try_render(value: &Value, play: &PlayVars, inherited: &Inherited) -> Result<V
         return Ok(value.clone());
     }
     play.scope(Some(inherited), None)?.into_templar().render(value).map_err(|error| match error.kind() {
-        Kind::Undefined => {
+        DiagnosticKind::Undefined => {
             error.note("This is read before the play starts, so it cannot use inventory variables or facts.", None)
         }
         _ => error,
@@ -46,7 +46,7 @@ pub(super) fn add_tags(tags: &Value, play: &PlayVars, inherited: &mut Inherited)
         _ => tags.clone(),
     };
     let rendered = match try_render(&written, play, inherited).map_err(|error| error.at(tags.origin())) {
-        Err(error) if error.kind() == Kind::Undefined => {
+        Err(error) if error.kind() == DiagnosticKind::Undefined => {
             let error = error.hint("Define it in the play's vars, or with -e.");
             if !inherited.in_handler {
                 warn(error.clone().context("These tags will stop their play or fail their include"));

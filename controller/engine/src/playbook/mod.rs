@@ -179,7 +179,10 @@ fn import_playbook(
     let mut scope = Scope::new(&files.store);
     scope.push(Layer::new(Level::PlayVars, imports.vars.clone()));
     scope.push_command_line();
-    let name = scope.into_templar().render(&target).map_err(|error| error.with_kind(base::diagnostic::Kind::Parse))?;
+    let name = scope
+        .into_templar()
+        .render(&target)
+        .map_err(|error| error.with_kind(base::diagnostic::DiagnosticKind::Parse))?;
     let name =
         name.as_str().ok_or_else(|| Diagnostic::parse("import_playbook needs the name of a playbook.").at(origin))?;
     let path = Playbook::locate(name.trim(), folder, files).map_err(|error| error.at(origin))?;

@@ -1,6 +1,6 @@
 //! Which module a name means: one in a listed collection, a file in `library/`, or errand's own, in that order.
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, is_known, known_names, split_name, without_legacy};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, is_known, known_names, split_name, without_legacy};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use sdk::Feature;
@@ -35,10 +35,10 @@ impl<'a> ModuleSearch<'a> {
 pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
     let short = Some(without_legacy(name)).filter(|short| !short.contains('.'))?;
     let full_name = || Some(format!("{LEGACY}.{short}"));
-    if catalog.local_plugins(Kind::Action).contains_key(short) {
+    if catalog.local_plugins(PluginType::Action).contains_key(short) {
         return full_name();
     }
-    let file = catalog.local_plugins(Kind::Module).get(short)?.clone();
+    let file = catalog.local_plugins(PluginType::Module).get(short)?.clone();
     if declares(short, Feature::Irreplaceable) {
         warn(
             Diagnostic::new(format!("{} is not used: errand's own '{short}' cannot be replaced.", file.display()))
@@ -62,7 +62,7 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
                 .hint(format!("Check its spelling, or install it: ansible-galaxy collection install {collection}"))
         }
         short => {
-            let local = search.catalog.local_plugins(Kind::Module);
+            let local = search.catalog.local_plugins(PluginType::Module);
             Diagnostic::parse(format!("couldn't resolve module/action '{name}'."))
                 .suggest(short, built_in_names().map(String::from).chain(local.keys().cloned()))
                 .hint("Check its spelling, and give a collection's module its full name. Your own go in library/.")
@@ -82,7 +82,7 @@ fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
     if short.contains('.') || !declares(short, Feature::ReplaceableInAnsible) {
         return Ok(());
     }
-    let Some(file) = catalog.local_plugins(Kind::Module).get(short).cloned() else { return Ok(()) };
+    let Some(file) = catalog.local_plugins(PluginType::Module).get(short).cloned() else { return Ok(()) };
     Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
         .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))
 }
@@ -100,11 +100,11 @@ pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String
         return None;
     }
     let full_name = native.full_name();
-    let is_preferred = native.has(Feature::StandIn) || catalog.is_own_copy(Kind::Module, &full_name);
+    let is_preferred = native.has(Feature::StandIn) || catalog.is_own_copy(PluginType::Module, &full_name);
     if !is_preferred {
         return None;
     }
-    let file = catalog.file(Kind::Module, &full_name)?;
+    let file = catalog.file(PluginType::Module, &full_name)?;
     if !native.has(Feature::StandIn) && catalog.action_plugin_of(&full_name).is_some() {
         warn(Diagnostic::new(format!("{} needs an action plugin, so errand's own '{name}' runs.", file.display())));
         return None;
@@ -132,7 +132,7 @@ fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
         let found =
             if native.is_some() { catalog.configured_collection(collection) } else { catalog.collection(collection) };
         match found {
-            Some(found) if found.knows(Kind::Module, name)? || found.knows(Kind::Action, name)? => {
+            Some(found) if found.knows(PluginType::Module, name)? || found.knows(PluginType::Action, name)? => {
                 return in_collection(catalog, &full_name);
             }
             Some(_) => {}
@@ -153,13 +153,15 @@ fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
 
 fn in_collection(catalog: &Catalog, full_name: &str) -> Result<Option<String>> {
     let written = full_name;
-    let full_name = catalog.follow(Kind::Module, written, |name| built_in(name).is_some())?;
+    let full_name = catalog.follow(PluginType::Module, written, |name| built_in(name).is_some())?;
     if let Some(native) = built_in(&full_name) {
         return Ok(Some(native.into()));
     }
     let Some((collection, _)) = split_name(&full_name) else { return Ok(None) };
     let may_have_it = match catalog.collection(collection) {
-        Some(_) => [Kind::Module, Kind::Action].iter().any(|kind| catalog.file(*kind, &full_name).is_some()),
+        Some(_) => {
+            [PluginType::Module, PluginType::Action].iter().any(|kind| catalog.file(*kind, &full_name).is_some())
+        }
         // A redirect vouches for the name that it leads to.
         None => is_known(collection) || (full_name != written && ![BUILTIN, LEGACY].contains(&collection)),
     };

@@ -23,7 +23,7 @@ macro_rules! page {
 sdk::params! {
     RoleOptions {
         /// The role.
-        name: String,
+        name["role"]: String,
         /// The file in `tasks` to run.
         tasks_from: String = "main",
         /// The file in `vars` to load.
@@ -73,8 +73,10 @@ page! {
     [BareValue],
     "\n- import_tasks: packages.yml\n",
     {
-        /// The file. It may also be written straight after the module's name.
-        file: String,
+        /// The file.
+        file: Option<String>,
+        /// The same, written straight after the module's name.
+        _raw_params: Option<String>,
     }
 }
 
@@ -103,8 +105,10 @@ page! {
     [BareValue],
     "\n- include_tasks: '{{ ansible_facts.os_family }}.yml'\n",
     {
-        /// The file. It may also be written straight after the module's name.
-        file: String,
+        /// The file.
+        file: Option<String>,
+        /// The same, written straight after the module's name.
+        _raw_params: Option<String>,
         /// Keywords for each of the included tasks.
         apply: Option<protocol::JsonMap>,
     }

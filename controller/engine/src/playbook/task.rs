@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
-use base::diagnostic::{Diagnostic, Kind, Origin, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Origin, Result};
 use base::value::{Map, Text, Value};
 use jinja::has_lookup;
 
@@ -57,7 +57,7 @@ impl Task {
             origin: entry.keys().find_map(Value::origin),
             repetition: Loop::parse(&entry, &inherited)?,
             register: parse_register(&keywords.register)
-                .map_err(|error| error.with_kind(Kind::Parse).at(keywords.register.origin()))?,
+                .map_err(|error| error.with_kind(DiagnosticKind::Parse).at(keywords.register.origin()))?,
             written_action: call.written.clone(),
             inherited: Arc::new(inherited),
             surroundings: surroundings.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base::config::settings::base::PLAYBOOK_VARS_ROOT;
 use base::config::{Config, paths};
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Map, Value};
 use jinja::RenderControl;
 use parking_lot::Mutex;
@@ -158,7 +158,7 @@ impl PlayVars {
                 Some(_) => written.clone(),
                 None => match self.render_file_name(written, so_far) {
                     // Until facts are gathered, a name may be waiting for one.
-                    Err(error) if error.kind() == Kind::Undefined => {
+                    Err(error) if error.kind() == DiagnosticKind::Undefined => {
                         if !host.is_some_and(|host| self.files.store.has_fact(host, "module_setup")) {
                             return Ok(Map::new());
                         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use base::config::settings::base::*;
-use base::diagnostic::{Context, Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Context, Diagnostic, DiagnosticKind, Result, warn};
 use base::value::{JsonStyle, Map, Value};
 use base::vault::Vault;
 use jinja::Environment;
@@ -26,7 +26,7 @@ impl FactCache {
     /// `None` when facts live in memory alone.
     pub fn open(environment: &Environment) -> Result<Option<Self>> {
         let config = &environment.config;
-        let refuse = |message: String, hint| Diagnostic::new(message).with_kind(Kind::Options).hint(hint);
+        let refuse = |message: String, hint| Diagnostic::new(message).with_kind(DiagnosticKind::Options).hint(hint);
         match config.text(&CACHE_PLUGIN).unwrap_or_default().trim_start_matches("ansible.builtin.") {
             "memory" | "" => return Ok(None),
             "jsonfile" => {}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Map, Value};
 
 use super::lazy::Lazy;
@@ -74,7 +74,7 @@ impl Walk<'_> {
     fn changed(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
         Ok(match value {
             Value::Undefined(error) => match &mut self.problems {
-                Some(problems) if error.kind() == Kind::Undefined => Some(problems.describe(error)),
+                Some(problems) if error.kind() == DiagnosticKind::Undefined => Some(problems.describe(error)),
                 _ => return Err((**error).clone()),
             },
             Value::Vaulted(secret) => {

@@ -16,7 +16,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use base::diagnostic::secrets::{self, WordMatch};
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Map, Object, Text, Value};
 
 pub use self::finish::settle;
@@ -42,21 +42,21 @@ pub fn tuple(items: impl IntoIterator<Item = Value>) -> Value {
 }
 
 pub fn undefined_error(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::new(message).with_kind(Kind::Undefined)
+    Diagnostic::new(message).with_kind(DiagnosticKind::Undefined)
 }
 
 pub fn undefined(message: impl Into<String>) -> Value {
     deferred_error(undefined_error(message))
 }
 
-/// A value that raises `error` when it is used. Unless that is of `Kind::Undefined`, `default` does not cure it.
+/// A value that raises `error` when it is used. Unless that is of `DiagnosticKind::Undefined`, `default` does not cure it.
 pub fn deferred_error(error: Diagnostic) -> Value {
     Value::Undefined(Arc::new(error))
 }
 
 /// Whether `default` applies.
 pub fn is_undefined(value: &Value) -> bool {
-    matches!(value, Value::Undefined(error) if error.kind() == Kind::Undefined)
+    matches!(value, Value::Undefined(error) if error.kind() == DiagnosticKind::Undefined)
 }
 
 pub fn defined(value: &Value) -> Result<&Value> {
@@ -69,7 +69,8 @@ pub fn into_defined(value: Value) -> Result<Value> {
 
 /// A call that trips over an undefined value gives an undefined value.
 pub fn catch_undefined(result: Result<Value>) -> Result<Value> {
-    result.or_else(|error| if error.kind() == Kind::Undefined { Ok(deferred_error(error)) } else { Err(error) })
+    result
+        .or_else(|error| if error.kind() == DiagnosticKind::Undefined { Ok(deferred_error(error)) } else { Err(error) })
 }
 
 /// Whether rendering would change nothing.

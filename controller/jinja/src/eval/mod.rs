@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::Value;
 use foldhash::HashMap;
 
@@ -112,7 +112,7 @@ fn restore_newlines(result: Value, template: &Template) -> Value {
 fn rendering_error(error: Diagnostic) -> Diagnostic {
     const CONTEXT: &str = "Error rendering template";
     let is_described =
-        error.kind() == Kind::Undefined || error.origin().is_some() || error.to_string().starts_with(CONTEXT);
+        error.kind() == DiagnosticKind::Undefined || error.origin().is_some() || error.to_string().starts_with(CONTEXT);
     if is_described { error } else { error.context(CONTEXT) }
 }
 

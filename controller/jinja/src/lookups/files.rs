@@ -7,7 +7,7 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use pycompat::{bytes, path};
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::{Lookup, impure};
 use crate::call::FunctionCall;
 use crate::context::RenderContext;
@@ -43,7 +43,7 @@ fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &st
 }
 
 fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let options = Options::take(call, &["lstrip", "rstrip"])?;
+    let options = LookupOptions::take(call, &["lstrip", "rstrip"])?;
     let sides = [(Side::Left, options.flag_or("lstrip", false)?), (Side::Right, options.flag_or("rstrip", true)?)];
     let strip = |text: &str| {
         sides.iter().filter(|side| side.1).fold(text, |text, side| strings::strip(text, None, side.0)).into()
@@ -96,7 +96,7 @@ fn template(call: &mut FunctionCall) -> Result<Vec<Value>> {
         "comment_end_string",
         "trim_blocks",
     ];
-    let options = Options::take(call, names)?;
+    let options = LookupOptions::take(call, names)?;
     let mut settings = FileOptions {
         variable_start_string: options.text("variable_start_string"),
         variable_end_string: options.text("variable_end_string"),

@@ -5,7 +5,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use pycompat::path;
 
-use super::options::Options;
+use super::options::LookupOptions;
 use super::{Lookup, impure};
 use crate::call::FunctionCall;
 use crate::{data, limits};
@@ -35,7 +35,7 @@ fn split(names: Vec<String>, separators: &[char]) -> Vec<String> {
 }
 
 /// A mapping's options stay in force for the terms after it.
-fn add_candidates(term: &Value, options: &mut Options, candidates: &mut Vec<String>) -> Result<()> {
+fn add_candidates(term: &Value, options: &mut LookupOptions, candidates: &mut Vec<String>) -> Result<()> {
     let files = match term {
         Value::Str(name) => vec![name.to_string()],
         Value::List(terms) | Value::Tuple(terms) => {
@@ -61,7 +61,7 @@ fn add_candidates(term: &Value, options: &mut Options, candidates: &mut Vec<Stri
 }
 
 pub fn search(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (mut options, mut candidates) = (Options::take(call, &["files", "paths", "skip"])?, Vec::new());
+    let (mut options, mut candidates) = (LookupOptions::take(call, &["files", "paths", "skip"])?, Vec::new());
     let terms = if call.positional.is_empty() {
         options.list("files").into_iter().collect()
     } else {

@@ -9,7 +9,7 @@ use base64::Engine;
 use foldhash::HashSet;
 use pycompat::regex::{Flags, Regex};
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::password::character_set;
 use super::{Lookup, impure, lists, pure};
 use crate::call::FunctionCall;
@@ -37,7 +37,7 @@ fn flattened(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 fn filetree(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let excluded = Options::take(call, &["exclude"])?
+    let excluded = LookupOptions::take(call, &["exclude"])?
         .text("exclude")
         .map(|pattern| compile(&pattern, Flags::default()))
         .transpose()?;
@@ -95,7 +95,7 @@ fn merge_variables(call: &mut FunctionCall) -> Result<Vec<Value>> {
     if let Some(name) = unsupported.into_iter().find(|name| call.keyword(name).given().is_some()) {
         return Err(Diagnostic::new(format!("errand does not support the option '{name}'")));
     }
-    let options = Options::take(call, &["initial_value", "override", "pattern_type", "groups"])?;
+    let options = LookupOptions::take(call, &["initial_value", "override", "pattern_type", "groups"])?;
     let (on_conflict, how) = (
         options.choice("override", &["error", "warn", "ignore"])?,
         options.choice("pattern_type", &["regex", "prefix", "suffix"])?,
@@ -200,7 +200,7 @@ fn random_string(call: &mut FunctionCall) -> Result<Vec<Value>> {
         "base64",
         "seed",
     ];
-    let options = Options::take(call, names)?;
+    let options = LookupOptions::take(call, names)?;
     let mut random = Random::new(options.text("seed").map(Value::from).as_ref())?;
     let similar = if options.flag_or("ignore_similar_chars", false)? {
         options.text_or("similar_chars", "il1LoO0")

@@ -15,7 +15,7 @@ mod tables;
 mod url;
 mod variables;
 
-use base::diagnostic::{Diagnostic, Kind, Result, secrets, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, secrets, warn};
 use base::value::Value;
 
 use super::call::FunctionCall;
@@ -27,20 +27,20 @@ use super::{data, tracking};
 use crate::context::RenderContext;
 
 /// The terms are the call's positional arguments, and the options its named ones.
-type Run = fn(&mut FunctionCall) -> Result<Vec<Value>>;
+type LookupFn = fn(&mut FunctionCall) -> Result<Vec<Value>>;
 
 struct Lookup {
     name: &'static str,
     /// Whether the result depends on nothing but the arguments and variables.
     is_pure: bool,
-    run: Run,
+    run: LookupFn,
 }
 
-const fn pure(name: &'static str, run: Run) -> Lookup {
+const fn pure(name: &'static str, run: LookupFn) -> Lookup {
     Lookup { name, is_pure: true, run }
 }
 
-const fn impure(name: &'static str, run: Run) -> Lookup {
+const fn impure(name: &'static str, run: LookupFn) -> Lookup {
     Lookup { name, is_pure: false, run }
 }
 
@@ -182,7 +182,7 @@ pub(super) fn run_for_template(call: &mut FunctionCall, wants_list: bool) -> Res
         Err(error) if error.origin().is_some() && find(&name).is_some_and(|lookup| lookup.name == "template") => {
             return Err(error);
         }
-        Err(error) if error.kind() == Kind::Undefined || !matches!(&*errors, "warn" | "ignore") => {
+        Err(error) if error.kind() == DiagnosticKind::Undefined || !matches!(&*errors, "warn" | "ignore") => {
             return Err(plugins::failed(error, PluginKind::Lookup, &name));
         }
         Err(error) => {

@@ -17,12 +17,12 @@ pub fn text_terms(call: &mut FunctionCall) -> Result<Vec<Text>> {
 
 /// An option that is `none` counts as not given.
 #[derive(Clone)]
-pub struct Options {
+pub struct LookupOptions {
     known: &'static [&'static str],
     values: Map,
 }
 
-impl Options {
+impl LookupOptions {
     /// Takes the `known` options out of the call.
     pub fn take(call: &mut FunctionCall, known: &'static [&'static str]) -> Result<Self> {
         let mut options = Self { known, values: Map::new() };

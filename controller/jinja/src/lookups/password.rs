@@ -9,7 +9,7 @@ use base::config::{exact_file, paths};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::Value;
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::{Lookup, impure};
 use crate::call::FunctionCall;
 use crate::filters::password::Scheme;
@@ -39,7 +39,7 @@ pub fn character_set(name: &str) -> String {
     }
 }
 
-fn generate(options: &Options) -> Result<String> {
+fn generate(options: &LookupOptions) -> Result<String> {
     let sets = match options.get("chars") {
         None => vec!["ascii_letters".into(), "digits".into(), ".,:-_".into()],
         Some(Value::Str(text)) => {
@@ -121,7 +121,8 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
 }
 
 fn password(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (shared, mut found) = (Options::take(call, &["length", "encrypt", "chars", "ident", "seed"])?, Vec::new());
+    let (shared, mut found) =
+        (LookupOptions::take(call, &["length", "encrypt", "chars", "ident", "seed"])?, Vec::new());
     for term in text_terms(call)? {
         let (first, rest) = term.split_once(' ').unwrap_or((&term, ""));
         let (more, options) = shared.with_term(&rest.into())?;

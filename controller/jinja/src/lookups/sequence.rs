@@ -4,7 +4,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::{Lookup, pure};
 use crate::call::FunctionCall;
 use crate::data::objects::Range;
@@ -15,7 +15,7 @@ use crate::stdlib::percent;
 pub(super) const LOOKUPS: &[Lookup] = &[pure("sequence", sequence)];
 
 fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let shared = Options::take(call, &["start", "end", "count", "stride", "format"])?;
+    let shared = LookupOptions::take(call, &["start", "end", "count", "stride", "format"])?;
     let mut terms = text_terms(call)?;
     if terms.is_empty() {
         terms.push("".into());
@@ -35,7 +35,7 @@ fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 /// `name=value` pairs, or `[start-]end[/stride][:format]`.
-fn read_term(shared: &Options, term: &Text) -> Result<Options> {
+fn read_term(shared: &LookupOptions, term: &Text) -> Result<LookupOptions> {
     let shorthand = compile(r"(?:(\w+)-)?(\d\w*)(?:/(\w+))?(?::(.+))?", Flags::default())?;
     let Some(found) = shorthand.fullmatch(term).map_err(describe)? else {
         let (words, options) = shared.with_term(term)?;
@@ -52,7 +52,7 @@ fn read_term(shared: &Options, term: &Text) -> Result<Options> {
     Ok(options)
 }
 
-fn numbers(options: &Options) -> Result<Vec<Value>> {
+fn numbers(options: &LookupOptions) -> Result<Vec<Value>> {
     let (start, step) = (options.integer("start")?.unwrap_or(1), options.integer("stride")?.unwrap_or(1));
     let end = match (options.integer("end")?, options.integer("count")?) {
         (None, None) => return Err(Diagnostic::new("must specify count or end in with_sequence")),

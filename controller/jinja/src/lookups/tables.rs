@@ -4,13 +4,13 @@ use std::path::Path;
 
 use base::config::lines;
 use base::config::{decode, without_comment_line};
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::Value;
 use pycompat::config_parser::Dialect;
 use pycompat::regex::Flags;
 
 use super::files;
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::{Lookup, impure};
 use crate::call::FunctionCall;
 use crate::filters::regex::{compile, describe};
@@ -32,18 +32,18 @@ const INI_OPTIONS: &[&str] = &[
 ];
 
 /// `without_comment` gives the part of a line that has to be text.
-fn read(call: &FunctionCall, options: &Options, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
+fn read(call: &FunctionCall, options: &LookupOptions, name: &str, without_comment: fn(&str) -> &str) -> Result<String> {
     let content = files::read(call.context, name)?;
     match options.text("encoding").filter(|encoding| !encoding.eq_ignore_ascii_case("utf-8")) {
         Some(encoding) => codecs::decode(&content, &encoding, "strict"),
         None => decode(&content)
             .checked_without_comments(Path::new(name), without_comment)
-            .map_err(|error| error.with_kind(Kind::General)),
+            .map_err(|error| error.with_kind(DiagnosticKind::General)),
     }
 }
 
 fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let shared = Options::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
+    let shared = LookupOptions::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
     let mut found = Vec::new();
     for term in text_terms(call)? {
         let (key, options) = shared.with_term(&term)?;
@@ -60,7 +60,7 @@ fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn find_cell(file: &str, text: &str, key: &str, options: &Options) -> Result<Option<Value>> {
+fn find_cell(file: &str, text: &str, key: &str, options: &LookupOptions) -> Result<Option<Value>> {
     let delimiter = match options.text_or("delimiter", "TAB").as_bytes() {
         b"TAB" => b'\t',
         [byte] => *byte,
@@ -95,7 +95,7 @@ fn find_cell(file: &str, text: &str, key: &str, options: &Options) -> Result<Opt
 }
 
 /// Reads `key name=value ...`, where the key and the values may hold spaces.
-fn read_ini_term(shared: &Options, term: &str) -> Result<(String, Options)> {
+fn read_ini_term(shared: &LookupOptions, term: &str) -> Result<(String, LookupOptions)> {
     let mut phrases: Vec<(Option<&str>, String)> = Vec::new();
     for word in term.split_whitespace() {
         match (word.split_once('=').filter(|(name, _)| INI_OPTIONS.contains(name)), phrases.last_mut()) {
@@ -122,7 +122,7 @@ fn read_ini_term(shared: &Options, term: &str) -> Result<(String, Options)> {
 }
 
 fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (shared, mut found) = (Options::take(call, INI_OPTIONS)?, Vec::new());
+    let (shared, mut found) = (LookupOptions::take(call, INI_OPTIONS)?, Vec::new());
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;
         let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));

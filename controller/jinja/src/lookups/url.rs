@@ -13,7 +13,7 @@ use pycompat::url::UrlParts;
 use sdk::system::{Native, NoPeer};
 use sdk::{Failure, Target};
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::variables::setting_for_host;
 use super::{Lookup, impure};
 use crate::call::FunctionCall;
@@ -55,7 +55,7 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
         "username",
         "validate_certs",
     ];
-    let mut options = Options::take(call, names)?;
+    let mut options = LookupOptions::take(call, names)?;
     for (name, setting) in DEFAULTS {
         if options.get(name).is_none() {
             options.set(name, setting_for_host(call.context, setting)?)?;
@@ -80,7 +80,7 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn download(address: &str, options: &Options) -> Result<Vec<u8>> {
+fn download(address: &str, options: &LookupOptions) -> Result<Vec<u8>> {
     let http = HttpOptions {
         http_agent: options.text_or("http_agent", ""),
         use_proxy: options.flag_or("use_proxy", true)?,

@@ -5,7 +5,7 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
-use super::options::{Options, text_terms};
+use super::options::{LookupOptions, text_terms};
 use super::{Lookup, pure};
 use crate::call::FunctionCall;
 use crate::context::RenderContext;
@@ -85,7 +85,7 @@ fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
 }
 
 fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let options = Options::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
+    let options = LookupOptions::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
     let (on_missing, plugin) = (options.choice("on_missing", &["error", "skip", "warn"])?, options.text("plugin_name"));
     if plugin.is_some() != options.get("plugin_type").is_some() {
         return Err(Diagnostic::new("Both plugin_type and plugin_name are required, cannot use one without the other"));

@@ -1,7 +1,7 @@
 //! `when`, `until`, `that` and the other keywords that need a yes or a no.
 
 use base::config::settings::template::ALLOW_BROKEN_CONDITIONALS;
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Text, Value};
 
 use super::Templar;
@@ -26,7 +26,7 @@ impl Templar {
             }
         };
         let result = self.outermost(|| self.evaluate_condition(&text)).map_err(|error| match error.kind() {
-            Kind::Undefined => error.context("Error while evaluating conditional"),
+            DiagnosticKind::Undefined => error.context("Error while evaluating conditional"),
             _ => error,
         })?;
         match result {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use base::config::Config;
 use base::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
-use base::diagnostic::{Diagnostic, Kind, Result, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::{Map, Text, Value};
 use base::vault::Vault;
 
@@ -152,7 +152,9 @@ impl Templar {
     fn outermost<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let _level = tracking::enter(&self.0.control)?;
         let result =
-            work().map_err(|error| if error.kind() == Kind::Undefined { self.suggest_name(error) } else { error })?;
+            work().map_err(
+                |error| if error.kind() == DiagnosticKind::Undefined { self.suggest_name(error) } else { error },
+            )?;
         tracking::check_complete()?;
         Ok(result)
     }
@@ -206,7 +208,7 @@ impl Templar {
             .and_then(|template| eval::run(self, &self.0.environment, &template, &[]));
         let result = result.and_then(data::into_defined).map_err(|error| {
             // A variable that failed because of what was being rendered at the time may well succeed later.
-            if error.kind() != Kind::Undefined {
+            if error.kind() != DiagnosticKind::Undefined {
                 tracking::note_impure();
             }
             trace_definition(error, name, text)

@@ -30,7 +30,8 @@ pub use host::HostConnection;
 pub use process::ProcessStream;
 pub use route::{Connection, ConnectionPlugin, LoginKeywords, Route, RouteProperties};
 pub use settings::{HostSettings, Secret, SettingValue};
-pub use ssh::{STALE_AFTER, answer_prompt_if_asked, known_hosts};
+pub use silence::STALE_AFTER;
+pub use ssh::{answer_prompt_if_asked, known_hosts};
 pub use stream::{Received, Stream, Wiring};
 pub use wait::{Stop, TICK, Timeout, Wait, Waker};
 

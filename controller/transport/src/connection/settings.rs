@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use base::config::{Config, Kind, Provenance, Setting};
+use base::config::{Config, Provenance, Setting, SettingKind};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use protocol::Secret;
@@ -56,7 +56,7 @@ impl HostSettings<'_> {
 impl SettingValue {
     fn among_choices(self, setting: &Setting) -> Result<Self> {
         match setting.kind {
-            Kind::Choice(choices) if !self.value.is_none() && !choices.contains(&self.as_str()) => {
+            SettingKind::Choice(choices) if !self.value.is_none() && !choices.contains(&self.as_str()) => {
                 Err(self.refuse(&format!("one of {}", choices.join(", "))))
             }
             _ => Ok(self),

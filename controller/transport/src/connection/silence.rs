@@ -8,6 +8,9 @@ use base::diagnostic::{Diagnostic, Result};
 
 use super::{Error, HostSettings};
 
+/// A link that was idle for this long is tried before it gets a command, which could not be sent a second time.
+pub const STALE_AFTER: Duration = Duration::from_secs(5);
+
 pub const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 
 /// Twice the shortest interval at which ssh2 sends keep-alives.

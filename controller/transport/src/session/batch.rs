@@ -10,7 +10,7 @@ use base::effects;
 use protocol::{Answer, BatchRequest, Envelope, Json, JsonMap, Request, Response};
 
 use super::call::{Outgoing, Sinks};
-use super::dispatch::{Dispatched, Served};
+use super::dispatch::{Routed, Served};
 use super::exchange::Incoming;
 use super::pipe::protocol_error;
 use super::pool::explain;
@@ -66,7 +66,7 @@ impl Sessions {
         let (endpoint, link) = (endpoint.starting_in(&mut folder).into_owned(), self.link(endpoint));
         let dispatched =
             self.with_link(&link, &endpoint, None, |launcher| self.dispatch(&link, &endpoint, launcher, &mut call));
-        let Dispatched::ToRunner(served, first) = dispatched.inspect_err(|_| effects::note())? else {
+        let Routed::ToRunner(served, first) = dispatched.inspect_err(|_| effects::note())? else {
             return Ok(None);
         };
         self.progress(RunningBatch { link, endpoint, served, ahead_count }, first).map(Some)

@@ -21,7 +21,7 @@ use crate::connection::{Error, Result, Stop, meter, silence};
 /// Each reason to send a request again arises about once. Only a host that makes them up reaches this limit.
 const MAX_ATTEMPTS: usize = 8;
 
-pub enum Dispatched {
+pub enum Routed {
     /// A runner has the request, and this is its first answer.
     ToRunner(Box<Served>, Incoming),
     /// The host is driven through its shell. Nothing has been sent yet.
@@ -78,7 +78,7 @@ impl Sessions {
         endpoint: &Endpoint,
         launcher: &Launcher,
         call: &mut Outgoing,
-    ) -> Result<Dispatched> {
+    ) -> Result<Routed> {
         launcher.stop.check()?;
         // There is no login to do meanwhile, and each waiting task would hold a runner of its own.
         if endpoint.is_local() {
@@ -95,7 +95,7 @@ impl Sessions {
             let (pool, launcher) = (self.pool(link, startup), Launcher { startup, ..*launcher });
             let runner = match pool.runner(self, &launcher)? {
                 Some(runner) => runner,
-                None if login.is_none() => return Ok(Dispatched::ToShell(pool)),
+                None if login.is_none() => return Ok(Routed::ToShell(pool)),
                 None => {
                     stop_relaying("the user who logs in has no runner");
                     continue;
@@ -122,7 +122,7 @@ impl Sessions {
                     link.connection.renew_login();
                 }
                 Incoming::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
-                answer => return Ok(Dispatched::ToRunner(served.into(), answer)),
+                answer => return Ok(Routed::ToRunner(served.into(), answer)),
             }
             drop(runner);
             served.end(&launcher);

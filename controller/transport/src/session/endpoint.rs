@@ -10,7 +10,7 @@ use base::diagnostic::Result;
 use base::value::Value;
 use protocol::{Escalation, TempFolders};
 
-use super::keywords::Keywords;
+use super::keywords::ConnectionKeywords;
 use super::{Claim, escalation};
 use crate::connection::{self, HostSettings, LoginKeywords, PLUGINS, Route, silence};
 
@@ -55,7 +55,7 @@ impl Endpoint {
     /// A variable beats a keyword, which beats what `config` holds.
     pub fn resolve(
         host: &str,
-        keywords: &Keywords,
+        keywords: &ConnectionKeywords,
         variable: &dyn Fn(&str) -> Result<Option<Value>>,
         config: &Config,
     ) -> Result<Self> {
@@ -110,7 +110,11 @@ impl Endpoint {
 
     /// The controller itself, as the user who runs errand.
     pub fn controller(config: &Config) -> Result<Self> {
-        let keywords = Keywords { connection: Some("local".into()), escalate: Some(false), ..Keywords::default() };
+        let keywords = ConnectionKeywords {
+            connection: Some("local".into()),
+            escalate: Some(false),
+            ..ConnectionKeywords::default()
+        };
         Self::resolve("localhost", &keywords, &|_| Ok(None), config)
     }
 
@@ -188,7 +192,7 @@ mod tests {
 
     use super::*;
 
-    fn resolve(keywords: &Keywords, variables: &Map, config: &Config) -> Result<Endpoint> {
+    fn resolve(keywords: &ConnectionKeywords, variables: &Map, config: &Config) -> Result<Endpoint> {
         Endpoint::resolve("web", keywords, &|name| Ok(variables.get(name).cloned()), config)
     }
 
@@ -196,9 +200,9 @@ mod tests {
     fn a_variable_beats_a_keyword_which_beats_a_flag() {
         let mut config = Config::default();
         config.set(&DEFAULT_REMOTE_USER, "flag");
-        let keywords = Keywords { remote_user: Some("keyword".into()), ..Keywords::default() };
+        let keywords = ConnectionKeywords { remote_user: Some("keyword".into()), ..ConnectionKeywords::default() };
         let user = |keywords, variables| resolve(keywords, &variables, &config).unwrap().user().map(str::to_owned);
-        let none = Keywords::default();
+        let none = ConnectionKeywords::default();
         assert_eq!(user(&none, Map::new()).unwrap(), "flag");
         assert_eq!(user(&keywords, Map::new()).unwrap(), "keyword");
         assert_eq!(user(&keywords, Map::new().with("ansible_user", "new")).unwrap(), "new");
@@ -218,7 +222,8 @@ mod tests {
             ("ansible_shell_type", "powershell"),
             ("errand_exec_mode", "fast"),
         ] {
-            let error = resolve(&Keywords::default(), &Map::new().with(name, value), &Config::default()).unwrap_err();
+            let error =
+                resolve(&ConnectionKeywords::default(), &Map::new().with(name, value), &Config::default()).unwrap_err();
             assert!(error.to_string().starts_with(&format!("{name} is ")), "{error}");
         }
     }
@@ -229,7 +234,7 @@ mod tests {
             .with("ansible_password", "hunter2")
             .with("ansible_become", true)
             .with("ansible_become_pass", "hunter2");
-        let endpoint = resolve(&Keywords::default(), &variables, &Config::default()).unwrap();
+        let endpoint = resolve(&ConnectionKeywords::default(), &variables, &Config::default()).unwrap();
         assert!(!format!("{endpoint:?}").contains("hunter2"));
     }
 

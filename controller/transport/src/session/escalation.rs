@@ -5,11 +5,15 @@ use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 use protocol::{Escalation, Method};
 
-use super::Keywords;
+use super::ConnectionKeywords;
 use crate::connection::{HostSettings, Route};
 
 /// `None` if become is off, or would lead to the user who logs in.
-pub fn resolve(keywords: &Keywords, route: &dyn Route, settings: &HostSettings) -> Result<Option<Escalation>> {
+pub fn resolve(
+    keywords: &ConnectionKeywords,
+    route: &dyn Route,
+    settings: &HostSettings,
+) -> Result<Option<Escalation>> {
     if !settings.first(&[&DEFAULT_BECOME], keywords.escalate)?.flag()? {
         return Ok(None);
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::{Answer, CHUNK_SIZE, Frame, Kind, MAX_PAYLOAD, Reply, Request, Response, Unserved};
+use protocol::{Answer, CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD, Reply, Request, Response, Unserved};
 use serde::de::DeserializeOwned;
 
 use super::call::{Body, Outgoing, Sinks};
@@ -98,7 +98,7 @@ impl Exchange {
             }
             // It changes nothing and the run is ending, so its answer is not worth a wait.
             Err(AbortReason::Ours(Error::Interrupted)) => {
-                self.send_control(Kind::Cancel);
+                self.send_control(FrameKind::Cancel);
                 return Err(Error::Interrupted.into());
             }
             Err(AbortReason::Ours(error)) => {
@@ -119,7 +119,7 @@ impl Exchange {
     /// Has the runner start no further item of the batch.
     pub fn wind_down(&mut self) {
         if self.parts_left > 1 && !std::mem::replace(&mut self.is_winding_down, true) {
-            self.send_control(Kind::WindDown);
+            self.send_control(FrameKind::WindDown);
         }
     }
 
@@ -127,7 +127,7 @@ impl Exchange {
         self.runner
     }
 
-    fn send_control(&self, kind: Kind) {
+    fn send_control(&self, kind: FrameKind) {
         let mut frame = Vec::new();
         _ = Frame::encode(&mut frame, kind, self.id, &[]);
         self.runner.send(&frame);
@@ -140,7 +140,7 @@ impl Exchange {
         }
         let json = serde_json::to_vec(&call.envelope).map_err(|error| unsendable(error.into()))?;
         let mut frames = Vec::new();
-        Frame::encode(&mut frames, Kind::Request, self.id, &json).map_err(unsendable)?;
+        Frame::encode(&mut frames, FrameKind::Request, self.id, &json).map_err(unsendable)?;
         let attachments = call.envelope.request.attachments().enumerate();
         self.wanted.extend(attachments.filter(|(_, attachment)| attachment.inline).map(|(index, _)| index));
         while self.encode_chunk(&mut frames)? {}
@@ -160,17 +160,17 @@ impl Exchange {
                 self.runner.send(&frames);
             }
             match self.runner.receive(self.id).map_err(AbortReason::Theirs)? {
-                Some(Frame { kind: Kind::Result, payload, .. }) => {
+                Some(Frame { kind: FrameKind::Result, payload, .. }) => {
                     trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
                     let reply: Reply = parse_result(&payload).map_err(violation)?;
                     self.module_time = Some(Duration::from_micros(reply.micros));
                     return Ok(Incoming::Last(reply.answer));
                 }
-                Some(Frame { kind: Kind::Part, payload, .. }) if self.parts_left > 0 => {
+                Some(Frame { kind: FrameKind::Part, payload, .. }) if self.parts_left > 0 => {
                     self.parts_left -= 1;
                     return parse_result(&payload).map(Incoming::Part).map_err(violation);
                 }
-                Some(Frame { kind: Kind::Unserved, payload, .. }) => {
+                Some(Frame { kind: FrameKind::Unserved, payload, .. }) => {
                     let reason =
                         serde_json::from_slice(&payload).map_err(|_| violation("a refusal that makes no sense"));
                     return reason.map(Incoming::Unserved);
@@ -184,9 +184,9 @@ impl Exchange {
 
     fn accept(&mut self, frame: &Frame, sinks: &mut Sinks) -> Result<(), AbortReason> {
         // An empty frame costs something too, or they could come for ever.
-        let cost = frame.payload.len().max(if frame.kind == Kind::Data { 4096 } else { 64 }) as u64;
+        let cost = frame.payload.len().max(if frame.kind == FrameKind::Data { 4096 } else { 64 }) as u64;
         match (frame.kind, &mut sinks.data, frame.payload.split_first()) {
-            (Kind::Want, ..) => {
+            (FrameKind::Want, ..) => {
                 let indexes: Vec<usize> = serde_json::from_slice(&frame.payload).unwrap_or_default();
                 let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
                 let left = if is_offered { self.wants_left.checked_sub(indexes.len()) } else { None };
@@ -194,12 +194,12 @@ impl Exchange {
                 trace(&self.host, || format!("SEND {} file(s) for request {}", indexes.len(), self.id));
                 self.wanted.extend(indexes);
             }
-            (Kind::Data, Some(sink), _) => {
+            (FrameKind::Data, Some(sink), _) => {
                 self.data_left =
                     self.data_left.checked_sub(cost).ok_or_else(|| AbortReason::Theirs(over_fetch_limit().into()))?;
                 sink(&frame.payload).map_err(|error| AbortReason::Ours(Error::Failed(error.into())))?;
             }
-            (Kind::Output, _, Some((descriptor, chunk))) if self.has_live_output => {
+            (FrameKind::Output, _, Some((descriptor, chunk))) if self.has_live_output => {
                 let left = self.output_left.checked_sub(cost);
                 self.output_left =
                     left.ok_or_else(|| violation(format!("over {} MiB of output", MAX_PAYLOAD >> 20)))?;
@@ -222,7 +222,7 @@ impl Exchange {
         if let Some((index, mut reader, left)) = self.sending.take().filter(|(.., left)| *left > 0) {
             let mut chunk = vec![0; left.min(CHUNK_SIZE as u64) as usize];
             let encoded =
-                reader.read_exact(&mut chunk).and_then(|()| Frame::encode(frames, Kind::Data, self.id, &chunk));
+                reader.read_exact(&mut chunk).and_then(|()| Frame::encode(frames, FrameKind::Data, self.id, &chunk));
             encoded.map_err(|error| self.unreadable(index, error))?;
             self.sending = Some((index, reader, left - chunk.len() as u64)).filter(|(.., left)| *left > 0);
         }
@@ -244,12 +244,12 @@ impl Exchange {
     /// Returns once the request's commands have stopped. A runner that does not say so is dropped, which stops them.
     fn cancel(&self) {
         trace(&self.host, || format!("CANCEL {}", self.id));
-        self.send_control(Kind::Cancel);
+        self.send_control(FrameKind::Cancel);
         let stop = Stop::after(CANCEL_GRACE);
         while stop.check().is_ok() {
             if matches!(
                 self.runner.receive(self.id),
-                Err(_) | Ok(Some(Frame { kind: Kind::Result | Kind::Unserved, .. }))
+                Err(_) | Ok(Some(Frame { kind: FrameKind::Result | FrameKind::Unserved, .. }))
             ) {
                 return;
             }

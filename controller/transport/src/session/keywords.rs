@@ -2,7 +2,7 @@
 
 /// Rendered. Variables beat them, and they beat flags and ansible.cfg.
 #[derive(Clone, Debug, Default)]
-pub struct Keywords {
+pub struct ConnectionKeywords {
     pub connection: Option<String>,
     pub remote_user: Option<String>,
     pub port: Option<i64>,

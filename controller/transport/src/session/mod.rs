@@ -38,11 +38,11 @@ use binaries::Binaries;
 pub use binaries::{Embedded, embed_runners};
 use call::Outgoing;
 pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
-use dispatch::Dispatched;
+use dispatch::Routed;
 use endpoint::Startup;
 pub use endpoint::{Endpoint, is_connection_variable};
 pub use forks::{Claim, ForkPool, RunningTask};
-pub use keywords::Keywords;
+pub use keywords::ConnectionKeywords;
 use launch::Launcher;
 use parking_lot::Mutex;
 use pool::RunnerPool;
@@ -100,11 +100,11 @@ impl Sessions {
         let (link, deadline, mut call) = (self.link(endpoint), call.deadline, Outgoing::from(call));
         let response = self.with_link(&link, endpoint, deadline, |launcher| {
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
-                Dispatched::ToRunner(served, first) => match served.finish(first, launcher)? {
+                Routed::ToRunner(served, first) => match served.finish(first, launcher)? {
                     Answer::Response(response) => Ok(response),
                     Answer::Ahead(_) => Err(pipe::protocol_error("an answer that does not fit the request")),
                 },
-                Dispatched::ToShell(pool) => {
+                Routed::ToShell(pool) => {
                     let launcher = self.begin_unless_reading(endpoint, launcher, &call.envelope.request)?;
                     pool.call_shell(self, &launcher, &mut call)
                 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use base::diagnostic::{Diagnostic, trace};
 use parking_lot::{Mutex, MutexGuard};
-use protocol::{Envelope, Frame, Kind, Request, Response};
+use protocol::{Envelope, Frame, FrameKind, Request, Response};
 
 use super::bootstrap::{self, Bootstrapped};
 use super::call::Outgoing;
@@ -162,15 +162,15 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
     let (id, mut frame, asked) = (runner.register(), Vec::new(), Instant::now());
     let encoded = serde_json::to_vec(&request).map_err(Into::into);
     encoded
-        .and_then(|json| Frame::encode(&mut frame, Kind::Request, id, &json))
+        .and_then(|json| Frame::encode(&mut frame, FrameKind::Request, id, &json))
         .map_err(|error| Error::Failed(error.into()))?;
     runner.send(&frame);
     let answer = launcher.connection.await_value(&launcher.stop, || match runner.receive(id) {
-        Ok(Some(Frame { kind: Kind::Unserved, .. })) => {
+        Ok(Some(Frame { kind: FrameKind::Unserved, .. })) => {
             launcher.connection.renew_login();
             Ok(Some(false))
         }
-        Ok(frame) => Ok(frame.map(|frame| frame.kind == Kind::Result)),
+        Ok(frame) => Ok(frame.map(|frame| frame.kind == FrameKind::Result)),
         // A frozen host has used up its time limit, and a retry would only wait for it again.
         Err(RunnerLoss::Other(error)) if asked.elapsed() >= launcher.silence_limit() / 2 => Err(error),
         Err(_) => Ok(Some(false)),

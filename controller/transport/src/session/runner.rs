@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use base::diagnostic::Diagnostic;
 use launch::tail;
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use protocol::{Frame, Kind};
+use protocol::{Frame, FrameKind};
 
 use super::pipe::{NOISE_LIMIT, Pipe, protocol_error};
 use crate::connection::{Error, Result, Stop, TICK, Timeout, Wait, Waker, silence};
@@ -64,7 +64,7 @@ impl Runner {
         })?;
         match first {
             None => return Err(exited(&pipe)),
-            Some(Frame { kind: Kind::Ready, id: protocol::VERSION, .. }) => {}
+            Some(Frame { kind: FrameKind::Ready, id: protocol::VERSION, .. }) => {}
             Some(_) => {
                 let report = Diagnostic::new("The runner belongs to another version of errand.");
                 return Err(Error::Failed(report.hint("Rebuild the runners in ERRAND_RUNNERS_DIR.")).into());
@@ -198,7 +198,7 @@ impl Runner {
     pub fn shut_down(self) -> Option<Pipe> {
         let RunnerState { pipe, mut queued, .. } = self.state.into_inner();
         let mut pipe = pipe?;
-        Frame::encode(&mut queued, Kind::Quit, 0, &[]).ok()?;
+        Frame::encode(&mut queued, FrameKind::Quit, 0, &[]).ok()?;
         pipe.queue(&queued);
         pipe.pump(Duration::ZERO).ok()?;
         Some(pipe)
@@ -208,7 +208,7 @@ impl Runner {
 impl RunnerState {
     fn deliver(&mut self, pipe: &mut Pipe) -> Result<(), RunnerLoss> {
         while let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(protocol_error)? {
-            if frame.kind == Kind::Heartbeat {
+            if frame.kind == FrameKind::Heartbeat {
                 self.heartbeats += 1;
                 if self.heartbeats > 100 + 10 * self.started.elapsed().as_secs() || !frame.payload.is_empty() {
                     return Err(protocol_error("a flood of heartbeats").into());

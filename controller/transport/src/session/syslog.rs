@@ -3,7 +3,7 @@
 //! A task that is tried ahead of its turn leaves no line, since it may never get its turn. Once its result is used, the
 //! line is queued for the host, and travels with the next request or with the `Quit` frame.
 
-use protocol::{Frame, Kind, ModuleRequest};
+use protocol::{Frame, FrameKind, ModuleRequest};
 
 use super::{Endpoint, Sessions};
 
@@ -14,7 +14,8 @@ impl Sessions {
         let Some(line) = module.and_then(|module| sdk::syslog::line_for(module, request)) else { return };
         let mut frame = Vec::new();
         if let Some(pool) = self.existing_pool(endpoint)
-            && serde_json::to_vec(&line).is_ok_and(|json| Frame::encode(&mut frame, Kind::Syslog, 0, &json).is_ok())
+            && serde_json::to_vec(&line)
+                .is_ok_and(|json| Frame::encode(&mut frame, FrameKind::Syslog, 0, &json).is_ok())
         {
             pool.queue(&frame);
         }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use archives::{ArchiveFormat, Kind, UnpackBudget, UnpackLimits, sha1_of};
+use archives::{ArchiveFormat, MemberKind, UnpackBudget, UnpackLimits, sha1_of};
 use chrono::{Datelike, Timelike};
 use pycompat::fnmatch;
 use sdk::prelude::*;
@@ -215,12 +215,12 @@ fn is_current(target: &Target, dest: &str, format: Format, inputs: &[Input], onl
         same = member.owners.is_none()
             || (member.mode == Some(stat.permissions()) && member.modified.abs_diff(stat.modified.seconds) <= 1);
         same &= match member.kind {
-            Kind::File => stat.is_file() && sha1_of(content).context(dest)? == target.sha1(path)?,
-            Kind::Symlink(to) => target.read_link(path)? == to,
-            Kind::HardLink(original) => {
+            MemberKind::File => stat.is_file() && sha1_of(content).context(dest)? == target.sha1(path)?,
+            MemberKind::Symlink(to) => target.read_link(path)? == to,
+            MemberKind::HardLink(original) => {
                 inputs.iter().any(|input| input.name == original && input.stat.is_same_file(stat))
             }
-            Kind::Directory | Kind::Special(..) => !stat.is_file() && !stat.is_link(),
+            MemberKind::Directory | MemberKind::Special(..) => !stat.is_file() && !stat.is_link(),
         };
         Ok(())
     })?;

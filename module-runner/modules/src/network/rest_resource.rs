@@ -6,7 +6,7 @@ use sdk::{CENSORED_VALUE, censor};
 
 use crate::shared::rest::compare::{Lists, differences, merged};
 use crate::shared::rest::{
-    Answer, Call, Client, Connection, Creation, Paging, below, diff, field, pick, segment, with_query,
+    ApiAnswer, ApiCall, ApiClient, Connection, Creation, Paging, below, diff, field, pick, segment, with_query,
 };
 
 module! {
@@ -126,7 +126,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         credentials.0.iter().for_each(|(name, value)| headers.set(name, value));
         Ok(())
     };
-    let client = Client { connection: &params.connection, home: &url, authorize: &authorize };
+    let client = ApiClient { connection: &params.connection, home: &url, authorize: &authorize };
     let outcome = Api { params: &params, client }.converge(target);
 
     // A server may echo what it was sent.
@@ -191,7 +191,7 @@ fn secrets(params: &Params, url: &Url, headers: &Headers) -> Vec<String> {
 
 struct Api<'p> {
     params: &'p Params,
-    client: Client<'p>,
+    client: ApiClient<'p>,
 }
 
 impl Api<'_> {
@@ -246,7 +246,7 @@ impl Api<'_> {
                 return Ok(fields! { resource: found, differences: differences(&params.attributes, found, lists) });
             }
         }
-        let call = Call::create(self.client.home, &merged(&params.attributes, &params.secret_attributes));
+        let call = ApiCall::create(self.client.home, &merged(&params.attributes, &params.secret_attributes));
         let answer = self.attempt(target, &call.with_token(params.idempotency_header.as_deref()))?;
         // 303 says where the new resource is.
         let answer =
@@ -264,7 +264,7 @@ impl Api<'_> {
     }
 
     /// The creation has happened, so not learning its outcome is no failure.
-    fn created(&self, target: &Target, answer: &Answer) -> Option<JsonMap> {
+    fn created(&self, target: &Target, answer: &ApiAnswer) -> Option<JsonMap> {
         let created = self.resource_in(answer).ok().filter(|_| answer.status != 303).or_else(|| {
             let url = answer.url.join(answer.headers.get("location")?)?;
             self.resource_in(&self.client.get(target, &url).ok()?.succeeded().ok()?).ok()
@@ -275,7 +275,7 @@ impl Api<'_> {
         created
     }
 
-    fn update(&self, target: &mut Target, url: &Url, seen: &Answer, current: &JsonMap) -> Result {
+    fn update(&self, target: &mut Target, url: &Url, seen: &ApiAnswer, current: &JsonMap) -> Result {
         let (params, lists) = (self.params, self.lists(true));
         let names = differences(&params.attributes, current, lists);
         if names.is_empty() {
@@ -291,7 +291,7 @@ impl Api<'_> {
             body.retain(|name, _| names.contains(&name.as_str()) || params.secret_attributes.contains_key(name));
         }
         let method = if params.update_method == Method::Patch { "PATCH" } else { "PUT" };
-        let answer = self.change(target, &Call::new(method, url, Some(&body)).if_still(seen))?;
+        let answer = self.change(target, &ApiCall::new(method, url, Some(&body)).if_still(seen))?;
         let updated = answer.and_then(|answer| self.resource_in(&answer).ok());
         if let Some(updated) = &updated
             && let left @ [_, ..] = differences(&params.attributes, updated, lists).as_slice()
@@ -302,8 +302,8 @@ impl Api<'_> {
         Ok(merged(&result, &diff(target, &pick(current, &names), &pick(&expected, &names))))
     }
 
-    fn delete(&self, target: &mut Target, url: &Url, seen: &Answer, current: &JsonMap) -> Result {
-        let call = Call::new("DELETE", url, None).if_still(seen);
+    fn delete(&self, target: &mut Target, url: &Url, seen: &ApiAnswer, current: &JsonMap) -> Result {
+        let call = ApiCall::new("DELETE", url, None).if_still(seen);
         // A repeated deletion finds nothing if the attempt before it worked, so that is a success.
         if let Some(answer) = self.attempt(target, &call)?.filter(|answer| !answer.is_gone()) {
             answer.succeeded()?;
@@ -317,21 +317,21 @@ impl Api<'_> {
             url = below(&url, &segment(step, "action")?);
         }
         let body = merged(&self.params.attributes, &self.params.secret_attributes);
-        let call = Call::action(&url, Some(&body).filter(|body| !body.is_empty()));
+        let call = ApiCall::action(&url, Some(&body).filter(|body| !body.is_empty()));
         let answer = self.change(target, &call.with_token(self.params.idempotency_header.as_deref()))?;
         Ok(fields! { resource: current, response: answer.and_then(|answer| answer.json().ok()) })
     }
 
     /// Sends a call that changes something, and takes any status for an answer. Gives `None` in check mode.
-    fn attempt(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
+    fn attempt(&self, target: &mut Target, call: &ApiCall) -> Result<Option<ApiAnswer>> {
         target.apply(step::Custom(|target: &Target| self.client.send(target, call)))
     }
 
-    fn change(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
-        self.attempt(target, call)?.map(Answer::succeeded).transpose()
+    fn change(&self, target: &mut Target, call: &ApiCall) -> Result<Option<ApiAnswer>> {
+        self.attempt(target, call)?.map(ApiAnswer::succeeded).transpose()
     }
 
-    fn resource_in(&self, answer: &Answer) -> Result<JsonMap> {
+    fn resource_in(&self, answer: &ApiAnswer) -> Result<JsonMap> {
         let body = answer.json()?;
         let resource = self.params.resource_field.as_ref().map_or(Some(&body), |path| field(&body, path));
         resource.and_then(Json::as_object).cloned().ok_or_else(|| {

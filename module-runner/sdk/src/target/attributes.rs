@@ -1,6 +1,6 @@
 //! Owner, group, mode, SELinux context and flags: the options that every module with a file to write shares.
 
-use protocol::{Effect, Status};
+use protocol::{Effect, EffectStatus};
 
 use super::Target;
 use super::mode::{self, Mode};
@@ -117,7 +117,7 @@ impl Target<'_> {
                 return Err(failure!("{path} has disappeared."));
             }
             // An earlier step would have created it.
-            self.record(Status::Predicted, |target| Effect::SetAttributes { path: target.absolute(path) });
+            self.record(EffectStatus::Predicted, |target| Effect::SetAttributes { path: target.absolute(path) });
             return Ok(true);
         };
         let at_path = |failure: Failure| failure.with(fields! { path: path });

@@ -6,7 +6,7 @@
 use std::io;
 use std::time::Duration;
 
-use protocol::{Effect, Status};
+use protocol::{Effect, EffectStatus};
 use pycompat::path::join;
 use pycompat::{bytes, shlex};
 
@@ -255,7 +255,7 @@ impl Step for ChangedIf<'_> {
                 output.changed = test(&output, target)?;
             }
             if output.changed {
-                target.record(Status::Predicted, effect);
+                target.record(EffectStatus::Predicted, effect);
             }
             return Ok(output);
         }
@@ -267,9 +267,9 @@ impl Step for ChangedIf<'_> {
             Ok(Output { changed: test(&output, target)?, ..output })
         });
         let status = match &judged {
-            Ok(output) if output.changed => Status::Changed,
-            Ok(output) if output.succeeded() => Status::Unchanged,
-            _ => Status::Failed,
+            Ok(output) if output.changed => EffectStatus::Changed,
+            Ok(output) if output.succeeded() => EffectStatus::Unchanged,
+            _ => EffectStatus::Failed,
         };
         target.record(status, effect);
         judged

@@ -35,9 +35,9 @@ const FLAGS: [(char, u32, &str); 22] = [
 const KEPT_BY_THE_FILE_SYSTEM: &str = "EIeNV";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Flags(u32);
+pub struct FileFlags(u32);
 
-impl Flags {
+impl FileFlags {
     fn parse(letters: &str) -> Option<Self> {
         let bit = |letter| FLAGS.iter().find(|flag| flag.0 == letter).map(|flag| flag.1);
         letters.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?)).map(Self)
@@ -68,7 +68,7 @@ impl Flags {
 
 impl Target<'_> {
     /// A file's or folder's flags and generation number, as far as its file system has them.
-    pub fn flags(&self, path: &str) -> Option<(Flags, Option<String>)> {
+    pub fn flags(&self, path: &str) -> Option<(FileFlags, Option<String>)> {
         // Opening a device or a pipe could have effects.
         self.try_stat(path, false).ok().filter(|stat| stat.is_file() || stat.is_dir())?;
         if self.is_native() {
@@ -77,7 +77,7 @@ impl Target<'_> {
         let listing = self.output_of("lsattr", &["-vd", &self.absolute(path)])?;
         let mut words = listing.split_whitespace();
         let (version, letters) = (words.next()?, words.next()?);
-        Some((Flags::parse(&letters.replace('-', ""))?, Some(version.into())))
+        Some((FileFlags::parse(&letters.replace('-', ""))?, Some(version.into())))
     }
 
     pub(super) fn set_flags(&mut self, path: &str, change: &str) -> Result<bool> {
@@ -116,20 +116,20 @@ mod native {
     use std::os::unix::fs::OpenOptionsExt;
     use std::path::Path;
 
-    use super::{Flags, io};
+    use super::{FileFlags, io};
 
     fn open(path: &Path) -> io::Result<File> {
         File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path)
     }
 
-    pub fn get(path: &Path) -> io::Result<(Flags, Option<String>)> {
+    pub fn get(path: &Path) -> io::Result<(FileFlags, Option<String>)> {
         let (file, mut version) = (open(path)?, [0_u32; 2]);
         // SAFETY: the descriptor is open, and the call writes at most a long.
         let has_version = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, version.as_mut_ptr()) } == 0;
-        Ok((Flags(rustix::fs::ioctl_getflags(&file)?.bits()), has_version.then(|| version[0].to_string())))
+        Ok((FileFlags(rustix::fs::ioctl_getflags(&file)?.bits()), has_version.then(|| version[0].to_string())))
     }
 
-    pub fn set(path: &Path, flags: Flags) -> io::Result<()> {
+    pub fn set(path: &Path, flags: FileFlags) -> io::Result<()> {
         Ok(rustix::fs::ioctl_setflags(open(path)?, rustix::fs::IFlags::from_bits_retain(flags.0))?)
     }
 }
@@ -138,24 +138,24 @@ mod native {
 mod native {
     use std::path::Path;
 
-    use super::{Flags, io};
+    use super::{FileFlags, io};
 
-    pub fn get(_: &Path) -> io::Result<(Flags, Option<String>)> {
+    pub fn get(_: &Path) -> io::Result<(FileFlags, Option<String>)> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn set(_: &Path, _: Flags) -> io::Result<()> {
+    pub fn set(_: &Path, _: FileFlags) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Flags;
+    use super::FileFlags;
 
     #[test]
     fn a_change_is_relative_to_the_present_flags() {
-        let after = |change| Flags::parse("Ae").unwrap().after(change).map(Flags::letters);
+        let after = |change| FileFlags::parse("Ae").unwrap().after(change).map(FileFlags::letters);
         assert_eq!(["+i", "-A", "d", "=A"].map(|change| after(change).unwrap()), ["iAe", "e", "de", "Ae"]);
         assert_eq!(after("+?"), None);
     }

@@ -3,7 +3,7 @@
 //! The task's `changed` and `diff` come from here and nowhere else. The effects also go to the controller. The
 //! differences hold file contents, so they leave only as part of the result.
 
-use protocol::{EffectLog, Json, JsonMap, Status};
+use protocol::{EffectLog, EffectStatus, Json, JsonMap};
 
 use crate::{Result, fields};
 
@@ -38,10 +38,10 @@ pub(super) struct StepLog {
 
 impl StepLog {
     /// The status under which a step is logged, if it is logged at all.
-    pub fn reported(&self, status: Status) -> Option<Status> {
+    pub fn reported(&self, status: EffectStatus) -> Option<EffectStatus> {
         match status {
-            Status::Changed if self.is_unreported => Some(Status::Unchanged),
-            Status::Predicted if self.is_unreported => None,
+            EffectStatus::Changed if self.is_unreported => Some(EffectStatus::Unchanged),
+            EffectStatus::Predicted if self.is_unreported => None,
             status => Some(status),
         }
     }
@@ -68,7 +68,7 @@ impl StepLog {
 
 #[cfg(test)]
 mod tests {
-    use protocol::{Effect, EffectLog, Status};
+    use protocol::{Effect, EffectLog, EffectStatus};
     use serde_json::json;
 
     use crate::prelude::*;
@@ -86,7 +86,7 @@ mod tests {
         JsonMap::new()
     }
 
-    fn statuses(log: &EffectLog) -> Vec<Status> {
+    fn statuses(log: &EffectLog) -> Vec<EffectStatus> {
         log.listed().iter().map(|(_, status)| *status).collect()
     }
 
@@ -111,7 +111,7 @@ mod tests {
             Effect::SetAttributes { path: path("old") },
             Effect::Removed { path: path("old") },
         ];
-        for (host, status) in [(host.checking(), Status::Predicted), (host.clone(), Status::Changed)] {
+        for (host, status) in [(host.checking(), EffectStatus::Predicted), (host.clone(), EffectStatus::Changed)] {
             let (result, log) = run(&host, module);
             assert_eq!(log.listed(), expected.clone().map(|effect| (effect, status)));
             assert_eq!((&result["changed"], &result["diff"][0]["after"]), (&json!(true), &json!("content")));
@@ -119,11 +119,11 @@ mod tests {
     }
 
     #[test]
-    fn a_step_that_fails_may_have_written() {
+    fn a_step_that_fails_has_touched_host() {
         let (result, log) = run(&Host::new(), |target| {
             target.apply(step::Custom(|_: &Target| Err::<(), _>(failure!("half-way")))).map(done)
         });
-        assert_eq!((result, statuses(&log)), (fields! { failed: true, msg: "half-way" }, vec![Status::Failed]));
+        assert_eq!((result, statuses(&log)), (fields! { failed: true, msg: "half-way" }, vec![EffectStatus::Failed]));
     }
 
     #[test]
@@ -133,7 +133,7 @@ mod tests {
             Err(failure!("afterwards").with_changed())
         });
         assert_eq!(result, fields! { failed: true, msg: "afterwards", changed: true });
-        assert!(log.may_have_written());
+        assert!(log.has_touched_host());
     }
 
     #[test]
@@ -144,7 +144,7 @@ mod tests {
         assert_eq!(result["changed"], false);
         assert_eq!(
             log.listed(),
-            [(Effect::Ran { argv: words("echo"), reverse: Some(words("undo")) }, Status::Unchanged)]
+            [(Effect::Ran { argv: words("echo"), reverse: Some(words("undo")) }, EffectStatus::Unchanged)]
         );
     }
 
@@ -155,9 +155,9 @@ mod tests {
             let says_new = |output: &crate::target::Output, _: &Target| Ok(output.stdout.contains("new"));
             statuses(&run(&host, |target| target.apply(command.changed_if(&says_new)).map(done)).1)
         };
-        assert_eq!(predict(Command::new(["echo"]).dry_run_args(["new"]).args(["file"])), [Status::Predicted]);
+        assert_eq!(predict(Command::new(["echo"]).dry_run_args(["new"]).args(["file"])), [EffectStatus::Predicted]);
         assert_eq!(predict(Command::new(["echo"]).dry_run_args(["old"]).args(["file"])), []);
-        assert_eq!(predict(Command::new(["touch", "file"])), [Status::Predicted]);
+        assert_eq!(predict(Command::new(["touch", "file"])), [EffectStatus::Predicted]);
         assert_eq!(host.snapshot(), []);
     }
 
@@ -165,7 +165,7 @@ mod tests {
     fn an_unreported_step_is_logged_but_is_no_change() {
         let host = Host::new();
         let module = |target: &mut Target| target.without_reporting(|target| target.apply(step::Create("f"))).map(done);
-        for (host, expected) in [(host.checking(), vec![]), (host.clone(), vec![Status::Unchanged])] {
+        for (host, expected) in [(host.checking(), vec![]), (host.clone(), vec![EffectStatus::Unchanged])] {
             let (result, log) = run(&host, module);
             assert_eq!(host.path("f").exists(), !expected.is_empty());
             assert_eq!((result, statuses(&log)), (fields! { changed: false }, expected));
@@ -175,9 +175,9 @@ mod tests {
     #[test]
     fn a_module_that_returns_changed_itself_is_believed() {
         let (result, log) = run(&Host::new(), |_| Ok(fields! { changed: true }));
-        assert_eq!((result, statuses(&log)), (fields! { changed: true }, vec![Status::Changed]));
+        assert_eq!((result, statuses(&log)), (fields! { changed: true }, vec![EffectStatus::Changed]));
         let (result, log) =
             run(&Host::new(), |target| target.apply(step::Create("f")).map(|()| fields! { changed: false }));
-        assert_eq!((result, log.may_have_written()), (fields! { changed: false }, true));
+        assert_eq!((result, log.has_touched_host()), (fields! { changed: false }, true));
     }
 }

@@ -36,7 +36,7 @@ pub use attributes::FileAttributes;
 pub use command::{ChangedIf, Command, Output};
 pub use log::PropertyDiff;
 pub use observe::{LINK_LIMIT, state_name};
-use protocol::{Effect, EffectLog, Json, JsonMap, ModuleRequest, Status};
+use protocol::{Effect, EffectLog, EffectStatus, Json, JsonMap, ModuleRequest};
 use pycompat::{bytes, path};
 pub use temporary::Staged;
 pub use temporary::random_name;
@@ -102,8 +102,8 @@ impl<'a> Target<'a> {
         self.record(self.change_status(), |_| Effect::Other { what: what.into() });
     }
 
-    fn change_status(&self) -> Status {
-        if self.check_mode() { Status::Predicted } else { Status::Changed }
+    fn change_status(&self) -> EffectStatus {
+        if self.check_mode() { EffectStatus::Predicted } else { EffectStatus::Changed }
     }
 
     /// Looks at the host once for each item, on a thread each where that is possible. The results keep their order.
@@ -245,15 +245,15 @@ impl<'a> Target<'a> {
         action: impl FnOnce(&Self) -> std::result::Result<T, E>,
     ) -> std::result::Result<Option<T>, E> {
         if self.check_mode() {
-            self.record(Status::Predicted, effect);
+            self.record(EffectStatus::Predicted, effect);
             return Ok(None);
         }
         let done = action(self);
-        self.record(if done.is_ok() { Status::Changed } else { Status::Failed }, effect);
+        self.record(if done.is_ok() { EffectStatus::Changed } else { EffectStatus::Failed }, effect);
         done.map(Some)
     }
 
-    fn record(&mut self, status: Status, effect: impl FnOnce(&Self) -> Effect) {
+    fn record(&mut self, status: EffectStatus, effect: impl FnOnce(&Self) -> Effect) {
         let Some(status) = self.log.reported(status) else { return };
         let mut effects = std::mem::take(&mut self.log.effects);
         effects.push(status, || effect(self));

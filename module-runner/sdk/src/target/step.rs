@@ -3,7 +3,7 @@
 
 use std::io;
 
-use protocol::{Effect, Status};
+use protocol::{Effect, EffectStatus};
 use pycompat::path::{dirname, join};
 
 use super::temporary::random_name;
@@ -40,7 +40,7 @@ impl Step for Directories<'_> {
         }
         if target.check_mode() {
             for level in missing.into_iter().rev() {
-                target.record(Status::Predicted, |target| Effect::MadeFolder { path: target.absolute(level) });
+                target.record(EffectStatus::Predicted, |target| Effect::MadeFolder { path: target.absolute(level) });
             }
             return Ok(true);
         }

@@ -6,7 +6,7 @@
 
 use std::io::{self, Write as _};
 
-use protocol::{Effect, Status};
+use protocol::{Effect, EffectStatus};
 use pycompat::path::{basename, parent};
 use pycompat::shlex;
 
@@ -108,7 +108,7 @@ impl Step for Write<'_, '_> {
         }
         let effect = |target: &Target| Effect::WroteFile { path: target.absolute(path) };
         if target.check_mode() {
-            target.record(Status::Predicted, effect);
+            target.record(EffectStatus::Predicted, effect);
             let attributes_changed = replaced.is_some() && target.set_attributes(path, attributes)?;
             return Ok(Written { attributes_changed, ..Written::default() });
         }
@@ -148,16 +148,16 @@ impl Step for Write<'_, '_> {
             && (renamed.is_ok() || attributes.unsafe_writes)
         {
             backup.keep();
-            target.record(Status::Changed, |target| Effect::WroteFile { path: target.absolute(&backup.path) });
+            target.record(EffectStatus::Changed, |target| Effect::WroteFile { path: target.absolute(&backup.path) });
         }
         if renamed.is_err() && !attributes.unsafe_writes {
             // Through a shell, an error does not prove that the rename did not happen.
-            target.record(Status::Failed, effect);
+            target.record(EffectStatus::Failed, effect);
         }
         match renamed {
             Ok(()) => {
                 temporary.keep();
-                target.record(Status::Changed, effect);
+                target.record(EffectStatus::Changed, effect);
             }
             Err(_) if attributes.unsafe_writes => {
                 target.perform(effect, |target| target.overwrite(&temporary.path, path)).map_err(failed)?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use protocol::{Envelope, Frame, Kind, Request, Unserved};
+use protocol::{Envelope, Frame, FrameKind, Request, Unserved};
 use sdk::Peer;
 
 use super::program::{BecomeProgram, is_readable};
@@ -49,12 +49,12 @@ impl BecomeRunner {
         for attachment in envelope.request.attachments_mut() {
             attachment.inline = false;
         }
-        self.send(Kind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
+        self.send(FrameKind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
         let signals = &task.signals;
-        let mut unsent: Vec<(&AtomicBool, Kind)> = vec![
-            (&signals.wind_down, Kind::WindDown),
-            (&signals.cancel, Kind::Cancel),
-            (&signals.is_orphan, Kind::Quit),
+        let mut unsent: Vec<(&AtomicBool, FrameKind)> = vec![
+            (&signals.wind_down, FrameKind::WindDown),
+            (&signals.cancel, FrameKind::Cancel),
+            (&signals.is_orphan, FrameKind::Quit),
         ];
         let mut last_heard = Instant::now();
         loop {
@@ -69,13 +69,13 @@ impl BecomeRunner {
             }
             let frame = Frame::read(&mut self.frames_in)?.ok_or(io::ErrorKind::UnexpectedEof)?;
             let passed_on = match frame.kind {
-                Kind::Result => return Ok(frame.payload),
-                Kind::Ready | Kind::Heartbeat => Ok(()),
-                Kind::Want => {
+                FrameKind::Result => return Ok(frame.payload),
+                FrameKind::Ready | FrameKind::Heartbeat => Ok(()),
+                FrameKind::Want => {
                     let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
                     let mut send = |_, body: &[u8]| {
                         for chunk in body.chunks(protocol::CHUNK_SIZE) {
-                            self.send(Kind::Data, task.id, chunk)?;
+                            self.send(FrameKind::Data, task.id, chunk)?;
                         }
                         Ok(())
                     };
@@ -91,7 +91,7 @@ impl BecomeRunner {
         }
     }
 
-    fn send(&mut self, kind: Kind, id: u32, payload: &[u8]) -> io::Result<()> {
+    fn send(&mut self, kind: FrameKind, id: u32, payload: &[u8]) -> io::Result<()> {
         let mut frame = Vec::with_capacity(payload.len() + 16);
         Frame::encode(&mut frame, kind, id, payload)?;
         self.frames_out.write_all(&frame)
@@ -99,7 +99,7 @@ impl BecomeRunner {
 
     /// Returns once its processes are gone, unless they hang.
     pub fn end(mut self) {
-        if self.send(Kind::Quit, 0, &[]).is_ok() {
+        if self.send(FrameKind::Quit, 0, &[]).is_ok() {
             self.program.await_exit();
         }
         drop((self.frames_in, self.frames_out));

@@ -134,7 +134,11 @@ fn each_server_gets_its_own_credentials_and_no_other_s() {
     let moved = Api::scripted(vec![reply(429, &["Retry-After: 0"], json!({})), reply(302, &[&elsewhere], json!({}))]);
     let address = moved.url.replace("//", "//ops:CANARY@");
     galaxy(&project, &format!("collection install -n {address}/db.tar.gz")).run().succeeds().never_says("CANARY");
-    galaxy(&project, &format!("role install {address}/gone.tar.gz")).run().exits(1).never_says("CANARY").says("404");
+    galaxy(&project, &format!("role install {address}/gone.tar.gz"))
+        .run()
+        .exits(1)
+        .never_says("CANARY")
+        .says("The server answered 418");
     assert!(open.requests().iter().all(|request| !request.headers.contains_key("authorization")));
     assert_eq!(installed(&project), "app 2.0.0, db 1.0.0, net 2.0.0");
 }

@@ -107,7 +107,8 @@ fn a_slow_render_ends_at_the_timeout_and_writes_nothing() {
 #[test]
 fn a_slow_render_ends_at_an_interrupt_and_writes_nothing() {
     let project = project();
-    project.write("slow.j2", format!("{{{{ lookup('pipe', 'echo begun >&2') }}}}{SLOW_LOOP}"));
+    // The signal reaches that shell too, if it has not ended yet.
+    project.write("slow.j2", format!("{{{{ lookup('pipe', 'trap : TERM; echo begun >&2') }}}}{SLOW_LOOP}"));
     let tasks = "- copy: {content: \"x{{ lookup('template', 'slow.j2', errors='ignore') }}\", dest: ./out}";
     let run = project.tasks(tasks).start();
     run.await_output("begun");

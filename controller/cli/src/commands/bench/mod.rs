@@ -11,7 +11,7 @@ use base::config::settings::base::DEFAULT_FORKS;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Map;
 use clap::Args;
-use engine::executor::{Options, run_plays};
+use engine::executor::{RunOptions, run_plays};
 use engine::playbook::{Files, Play};
 use measurements::Recorder;
 
@@ -57,7 +57,7 @@ pub fn run(flags: &BenchFlags, context: CommandContext) -> Result<CommandStatus>
     let play = plan::play(&flags.pattern, flags.samples.into())?;
     let play = Play::ad_hoc(&play, &dir, &Files::new(store.clone()))?;
     let recorder = Recorder::new(&hosts);
-    let options = Options { check: true, timed: true, ..Options::default() };
+    let options = RunOptions { check: true, timed: true, ..RunOptions::default() };
     let status = drive(&store, &screen, &[&recorder], options, |run| run_plays(run, &[play]))?;
     let measurements = recorder.into_measurements();
     screen.say(Tone::Plain, &if flags.json { summary::json(&measurements) } else { summary::table(&measurements) });

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use base::config::{Kind, Setting, settings};
+use base::config::{Setting, SettingKind, settings};
 use base::value::{Map, Value};
 use pycompat::shlex;
 
@@ -18,21 +18,21 @@ fn description(setting: &Setting) -> &'static str {
     }
 }
 
-fn type_name(kind: Kind) -> &'static str {
+fn type_name(kind: SettingKind) -> &'static str {
     match kind {
-        Kind::Text | Kind::Template | Kind::Command | Kind::Choice(_) => "string",
-        Kind::Flag => "boolean",
-        Kind::Integer => "integer",
-        Kind::Float => "float",
-        Kind::List => "list",
-        Kind::Path => "path",
-        Kind::PathSpec => "pathspec",
-        Kind::PathList => "pathlist",
+        SettingKind::Text | SettingKind::Template | SettingKind::Command | SettingKind::Choice(_) => "string",
+        SettingKind::Flag => "boolean",
+        SettingKind::Integer => "integer",
+        SettingKind::Float => "float",
+        SettingKind::List => "list",
+        SettingKind::Path => "path",
+        SettingKind::PathSpec => "pathspec",
+        SettingKind::PathList => "pathlist",
     }
 }
 
 fn default_text(setting: &Setting) -> Option<&'static str> {
-    setting.default.or(matches!(setting.kind, Kind::Flag).then_some("false"))
+    setting.default.or(matches!(setting.kind, SettingKind::Flag).then_some("false"))
 }
 
 /// Of several settings that are one option to Ansible, the first beats the others.
@@ -41,7 +41,7 @@ fn entry(alike: &[(String, &Setting)]) -> Map {
     let names =
         |of: fn(&Setting) -> &'static [&'static str]| alike.iter().rev().flat_map(move |(_, setting)| of(setting));
     let default = default_text(setting).map(|text| match setting.kind {
-        Kind::Path | Kind::PathSpec | Kind::PathList => text.into(),
+        SettingKind::Path | SettingKind::PathSpec | SettingKind::PathList => text.into(),
         kind => kind.convert(text, "".as_ref()).unwrap_or_default(),
     });
     let mut entry = Map::new()
@@ -51,7 +51,7 @@ fn entry(alike: &[(String, &Setting)]) -> Map {
     let named = |of| names(of).map(|name| Map::new().with("name", *name)).collect::<Value>();
     let ini = names(|setting| setting.ini).filter_map(|name| name.rsplit_once('.'));
     let ini = ini.map(|(section, key)| Map::new().with("key", key).with("section", section)).collect();
-    let choices = if let Kind::Choice(choices) = setting.kind { choices } else { &[] };
+    let choices = if let SettingKind::Choice(choices) = setting.kind { choices } else { &[] };
     let choices = choices.iter().copied().collect();
     for (key, list) in [
         ("env", named(|setting| setting.env)),

@@ -2,7 +2,7 @@
 
 use base::config::settings::connection::SECRETS;
 use base::config::settings::tools::GALAXY_SERVER_LIST;
-use base::config::{Config, Kind, Provenance, SERVER_OPTIONS, Setting};
+use base::config::{Config, Provenance, SERVER_OPTIONS, Setting, SettingKind};
 use base::value::{Map, Value};
 use indexmap::IndexMap;
 
@@ -49,7 +49,7 @@ impl SettingRow {
         let nominal = NOMINAL_DEFAULTS.iter().find(|(base_name, _)| *base_name == name);
         let unset =
             || match (nominal.map_or_else(|| config.default_of(setting), |(_, text)| (*text).into()), setting.kind) {
-                (Value::None, Kind::Flag) => (false.into(), Provenance::Default),
+                (Value::None, SettingKind::Flag) => (false.into(), Provenance::Default),
                 (default, _) => (default, Provenance::Default),
             };
         let is_secret = SECRETS.iter().any(|secret| secret.name == setting.name);

@@ -7,7 +7,7 @@ mod plugins;
 
 use std::path::PathBuf;
 
-use base::collections::{BUILTIN, Catalog, Kind, LEGACY, split_name, without_legacy};
+use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name, without_legacy};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Map, Value};
 use bridge::documentation;
@@ -64,7 +64,7 @@ impl Page {
 
     fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
         let name = without_legacy(full_name).to_owned();
-        let content = documentation(catalog, &catalog.file(Kind::Module, full_name)?);
+        let content = documentation(catalog, &catalog.file(PluginType::Module, full_name)?);
         Some(content.map(|content| Self { full_name: name.clone(), name, content: content.into() }))
     }
 }
@@ -121,10 +121,11 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
     let mut pages: Vec<Page> = listed(collections).into_iter().map(Page::native).collect();
     let mut foreign = Vec::new();
     if collections.is_empty() || collections.iter().any(|name| name == LEGACY) {
-        foreign.extend(catalog.local_plugins(Kind::Module).keys().map(|name| format!("{LEGACY}.{name}")));
+        foreign.extend(catalog.local_plugins(PluginType::Module).keys().map(|name| format!("{LEGACY}.{name}")));
     }
     for collection in collections.iter().filter(|name| *name != BUILTIN).filter_map(|name| catalog.collection(name)) {
-        let full_names = collection.plugins(Kind::Module).into_keys().map(|name| format!("{}.{name}", collection.name));
+        let full_names =
+            collection.plugins(PluginType::Module).into_keys().map(|name| format!("{}.{name}", collection.name));
         foreign.extend(full_names.filter(|name| sdk::find(name).is_none() && !name.contains("._")));
     }
     let undocumented = |name: &String| Page::summary(short_name(name), "UNDOCUMENTED");
@@ -149,7 +150,7 @@ fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
             return page;
         }
         let full_name = if split_name(short).is_some() { short.into() } else { format!("{BUILTIN}.{short}") };
-        let full_name = catalog.follow(Kind::Module, &full_name, |name| native(name).is_some())?;
+        let full_name = catalog.follow(PluginType::Module, &full_name, |name| native(name).is_some())?;
         let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(catalog, &full_name));
         found.unwrap_or_else(|| {
             Err(Diagnostic::new(format!("errand has no module '{name}'."))

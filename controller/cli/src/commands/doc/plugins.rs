@@ -47,7 +47,7 @@ pub fn listed(kind: &str) -> Vec<(String, String)> {
 #[cfg(test)]
 mod tests {
     use base::config::Config;
-    use transport::session::{Endpoint, Keywords};
+    use transport::session::{ConnectionKeywords, Endpoint};
 
     use super::*;
 
@@ -55,10 +55,15 @@ mod tests {
     fn the_listed_connections_and_become_methods_are_accepted() {
         let accepts = |keywords| Endpoint::resolve("web", &keywords, &|_| Ok(None), &Config::default()).map(drop);
         for (name, _) in listed("become") {
-            accepts(Keywords { escalate: Some(true), become_method: Some(name), ..Keywords::default() }).unwrap();
+            accepts(ConnectionKeywords {
+                escalate: Some(true),
+                become_method: Some(name),
+                ..ConnectionKeywords::default()
+            })
+            .unwrap();
         }
         for (name, _) in listed("connection") {
-            let refusal = accepts(Keywords { connection: Some(name), ..Keywords::default() }).err();
+            let refusal = accepts(ConnectionKeywords { connection: Some(name), ..ConnectionKeywords::default() }).err();
             assert!(!refusal.is_some_and(|error| error.to_string().contains("plugin")));
         }
     }

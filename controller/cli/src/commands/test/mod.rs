@@ -16,7 +16,7 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::{Map, Value};
 use clap::Args;
 use container::{Container, ContainerFlags};
-use engine::executor::{ContainerOverride, Options, Verdict, run_plays};
+use engine::executor::{ContainerOverride, RunOptions, Verdict, run_plays};
 use run::{RunSummary, TestInputs, TestRun};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -173,7 +173,7 @@ fn perform(
     let config = test_run.store.config();
     let (report, summary) = (Callbacks::choose(screen, config, &Choice::default())?, RunSummary::default());
     let options =
-        Options { container: Some(overriding.clone()), diff: config.flag(&DIFF_ALWAYS), ..Options::default() };
+        RunOptions { container: Some(overriding.clone()), diff: config.flag(&DIFF_ALWAYS), ..RunOptions::default() };
     let status = drive(&test_run.store, screen, &[&report, &summary], options, |run| {
         if interrupted.load(Ordering::Relaxed) {
             return Ok(Verdict::Interrupted);

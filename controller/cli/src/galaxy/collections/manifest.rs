@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use base::diagnostic::{Context, Diagnostic, Kind, Result};
+use base::diagnostic::{Context, Diagnostic, DiagnosticKind, Result};
 use base::value::{JsonStyle, Value};
 use base::yaml::SideFile;
 use engine::vars::ansible_version;
@@ -56,7 +56,7 @@ fn load(path: &Path) -> Result<Json> {
         return serde_json::from_str(&base::config::read_text(path)?).map_err(unreadable);
     }
     // YAML that is wrong is no fault of a playbook here, and so has the general exit code.
-    Ok(SideFile::read(path).map_err(|error| error.with_kind(Kind::General))?.data)
+    Ok(SideFile::read(path).map_err(|error| error.with_kind(DiagnosticKind::General))?.data)
 }
 
 fn information(folder: &Path) -> Result<Json> {

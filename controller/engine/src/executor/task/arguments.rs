@@ -1,6 +1,6 @@
 //! Renders a task's arguments, with its `module_defaults` under them, and its environment.
 
-use base::diagnostic::{Diagnostic, Kind, Result};
+use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Value};
 use jinja::Templar;
@@ -115,7 +115,7 @@ fn render_before_facts(entries: &Map, templar: &Templar) -> Result<Value> {
     for (name, value) in entries {
         let needs_facts = |error: &Diagnostic| {
             let is_about_facts = error.cause().starts_with("'ansible_") || value.to_string().contains("ansible_facts");
-            error.kind() == Kind::Undefined && is_about_facts
+            error.kind() == DiagnosticKind::Undefined && is_about_facts
         };
         match templar.render(value) {
             Ok(Value::Omit) => {}

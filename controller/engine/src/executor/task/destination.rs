@@ -7,7 +7,7 @@ use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use jinja::Templar;
-use transport::session::{Endpoint, Keywords};
+use transport::session::{ConnectionKeywords, Endpoint};
 
 use crate::executor::batch::Batch;
 use crate::inventory::{Layer, Level, Name, name_value};
@@ -62,7 +62,7 @@ impl Destination {
 
     fn endpoint_of(&self, host: &Name, variables: &Templar, batch: &Batch, task: &Task) -> Result<Endpoint> {
         let (written, templar) = (&task.keywords, &self.own);
-        let keywords = Keywords {
+        let keywords = ConnectionKeywords {
             connection: written.connection.get(templar)?,
             remote_user: written.remote_user.get(templar)?,
             port: written.port.get(templar)?,

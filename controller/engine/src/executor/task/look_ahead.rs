@@ -10,10 +10,10 @@ use transport::session::{Call, Endpoint};
 use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::upcoming;
-use crate::executor::prefetch::{Answer, MAX_WINDOW, Prefetch};
+use crate::executor::prefetch::{CallResult, MAX_WINDOW, Prefetch};
 
 /// Sends the request of a task that may go ahead, unless it has been answered already.
-pub fn send(context: &TaskContext, endpoint: &Endpoint, call: Call, position: Option<&LoopPosition>) -> Answer {
+pub fn send(context: &TaskContext, endpoint: &Endpoint, call: Call, position: Option<&LoopPosition>) -> CallResult {
     let (run, mut prefetch) = (context.run(), context.host.prefetch.lock());
     match position.and_then(|position| prefetch.take_applied(run, position.index)) {
         Some((request, answer)) if request == call.request || answer.is_err() => return answer,
@@ -49,7 +49,7 @@ fn send_with_later(
     endpoint: &Endpoint,
     call: Call,
     position: Option<&LoopPosition>,
-) -> Answer {
+) -> CallResult {
     let run = context.run();
     let (items, reaches_next_task) = match position {
         Some(position) if context.batch.in_lockstep() => {

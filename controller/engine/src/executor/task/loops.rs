@@ -1,6 +1,6 @@
 //! Takes each item of a loop through prepare and send, reports it, and sums all of them up as the task's result.
 
-use base::diagnostic::{Diagnostic, Kind, warn};
+use base::diagnostic::{Diagnostic, DiagnosticKind, warn};
 use base::value::{Map, Value};
 use jinja::Templar;
 
@@ -157,7 +157,7 @@ fn render_label(label: &Value, templar: &Templar, no_log: bool) -> Value {
 /// The result of a loop whose items cannot be read.
 fn without_items(context: &TaskContext, error: Diagnostic, templar: &Templar) -> TaskResult {
     // A list that is undefined does no harm where the task's condition is false without it.
-    let mut result = if error.kind() == Kind::Undefined
+    let mut result = if error.kind() == DiagnosticKind::Undefined
         && let Ok(Some(condition)) = first_unmet(&context.task.keywords.when, templar)
     {
         TaskResult::skipped(condition)

@@ -98,7 +98,7 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
         && !sources.may_leave_out()
     {
         let note = "To go on without it, set any_unparsed_is_failed = false in [inventory].";
-        return Err(error.clone().with_kind(base::diagnostic::Kind::General).note(note, None));
+        return Err(error.clone().with_kind(base::diagnostic::DiagnosticKind::General).note(note, None));
     }
     left_out.into_iter().for_each(warn);
     inventory.current_source = None;
@@ -148,7 +148,7 @@ fn read_source(
     match outcome.map_err(|error| error.context(format!("Unable to parse {name} as an inventory source"))) {
         Ok(()) => *inventory = draft,
         Err(error) if error.is_past_limit() || sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
-            return Err(error.with_kind(base::diagnostic::Kind::General));
+            return Err(error.with_kind(base::diagnostic::DiagnosticKind::General));
         }
         Err(error) => {
             left_out.push(error);

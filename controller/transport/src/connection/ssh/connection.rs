@@ -24,9 +24,6 @@ use crate::connection::{Connection, Error, Received, Result, Stop, Stream, TICK,
 /// How often to come back to a server that hangs up before its greeting, as sshd does beyond `MaxStartups`.
 const BUSY_ATTEMPTS: u32 = 8;
 
-/// A link that was idle for this long is tried before it gets a command, which could not be sent a second time.
-pub const STALE_AFTER: Duration = Duration::from_secs(5);
-
 /// How long such a try goes unanswered before a new login is attempted.
 const ANSWER_TIME: Duration = Duration::from_secs(4);
 

@@ -26,5 +26,4 @@ mod support;
 mod terminal;
 
 pub use askpass::answer_prompt_if_asked;
-pub use connection::STALE_AFTER;
 pub use plugin::PLUGIN;

@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 use pycompat::shlex;
 use tempfile::TempDir;
 
-use super::STALE_AFTER;
 use super::askpass::Prompter;
 use super::attempt::{Attempt, LoginFailure, failure};
 use super::authentication::wrong_password;
@@ -24,6 +23,7 @@ use super::known_hosts::KnownHosts;
 use super::options::SshOptions;
 use super::route::SshRoute;
 use super::route::refuse_shell_syntax;
+use crate::connection::STALE_AFTER;
 use crate::connection::{Error, ProcessStream, Received, Result, Stop, Stream, TICK, Timeout, Wait, Wiring};
 
 /// What ssh says when it is the link that ended, and not the command.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufReader, Read};
 
-use archives::{ArchiveFormat, ArchiveMember, Kind, UnpackBudget, UnpackLimits, sha1_of};
+use archives::{ArchiveFormat, ArchiveMember, MemberKind, UnpackBudget, UnpackLimits, sha1_of};
 use pycompat::path::normpath;
 use sdk::prelude::*;
 use sdk::system::Time;
 use sdk::target::step::When;
 
 use super::Params;
-use super::options::Options;
+use super::options::TarOptions;
 
 struct PlacedMember {
     /// The member's position in the archive.
@@ -30,7 +30,7 @@ pub struct Extraction<'p> {
     packing: ArchiveFormat,
     limits: UnpackLimits,
     params: &'p Params,
-    options: &'p Options,
+    options: &'p TarOptions,
     items: Vec<PlacedMember>,
     /// The links on the host that folders of the archive replace.
     old_links: BTreeSet<String>,
@@ -54,7 +54,7 @@ impl<'p> Extraction<'p> {
         packing: ArchiveFormat,
         budget: &UnpackBudget,
         params: &'p Params,
-        options: &'p Options,
+        options: &'p TarOptions,
     ) -> Result<Self> {
         let (dest, mut items, mut count) = (target.real_path(&params.dest), Vec::new(), 0);
         let mut unmatched: Vec<_> = options.includes.iter().collect();
@@ -67,12 +67,12 @@ impl<'p> Extraction<'p> {
             }
             member.name = options.rename(&member.name)?;
             match &mut member.kind {
-                Kind::HardLink(original) => *original = below(&dest, &options.rename(original)?)?,
-                Kind::Symlink(link) => *link = options.retarget(link)?,
+                MemberKind::HardLink(original) => *original = below(&dest, &options.rename(original)?)?,
+                MemberKind::Symlink(link) => *link = options.retarget(link)?,
                 _ => {}
             }
             let path = below(&dest, &member.name)?;
-            let follows = member.kind == Kind::Directory && options.keep_folder_links;
+            let follows = member.kind == MemberKind::Directory && options.keep_folder_links;
             let present =
                 if follows { target.stat(&path)? } else { None }.filter(Stat::is_dir).or(target.lstat(&path)?);
             let is_newer = |stat: Stat| options.keep_newer && stat.modified.seconds > member.modified;
@@ -90,7 +90,7 @@ impl<'p> Extraction<'p> {
 
         // What was seen through a link that gives way to a folder is not there afterwards.
         let gives_way = |item: &&PlacedMember| {
-            item.member.kind == Kind::Directory && item.differs && item.present.is_some_and(|stat| stat.is_link())
+            item.member.kind == MemberKind::Directory && item.differs && item.present.is_some_and(|stat| stat.is_link())
         };
         let mut old_links: BTreeSet<_> = items.iter().filter(gives_way).map(|item| item.path.clone()).collect();
         for link in old_links.clone() {
@@ -105,7 +105,7 @@ impl<'p> Extraction<'p> {
         items.retain(|item| item.kept || last.get(&item.path) == Some(&item.index));
         let replaced: HashSet<_> = items.iter().filter(|item| item.differs).map(|item| item.path.clone()).collect();
         for item in items.iter_mut().filter(|item| !item.kept) {
-            item.differs |= matches!(&item.member.kind, Kind::HardLink(original) if replaced.contains(original));
+            item.differs |= matches!(&item.member.kind, MemberKind::HardLink(original) if replaced.contains(original));
         }
         let extraction = Self { src, packing, limits: budget.limits, params, options, items, old_links };
         extraction.check_containment(target, &dest).map(|()| extraction)
@@ -118,10 +118,12 @@ impl<'p> Extraction<'p> {
         for item in self.items.iter().filter(|item| item.path != dest) {
             folders.insert(dirname(&item.path));
             match &item.member.kind {
-                Kind::Directory => _ = folders.insert(&item.path),
-                Kind::Symlink(_) => _ = links.insert(item.path.as_str()),
+                MemberKind::Directory => _ = folders.insert(&item.path),
+                MemberKind::Symlink(_) => _ = links.insert(item.path.as_str()),
                 // A hard link's original may be a symbolic link, so it is checked like one.
-                Kind::HardLink(original) => (_, _) = (folders.insert(dirname(original)), links.insert(&item.path)),
+                MemberKind::HardLink(original) => {
+                    (_, _) = (folders.insert(dirname(original)), links.insert(&item.path))
+                }
                 _ => {}
             }
         }
@@ -152,8 +154,8 @@ impl<'p> Extraction<'p> {
     pub fn summary(&self) -> Option<String> {
         let line = |PlacedMember { member, present, differs, .. }: &PlacedMember| {
             let letter = match member.kind {
-                Kind::Directory => 'd',
-                Kind::Symlink(_) => 'L',
+                MemberKind::Directory => 'd',
+                MemberKind::Symlink(_) => 'L',
                 _ => 'f',
             };
             let Some(stat) = present else { return Some(format!(">{letter}++++++.?? {}\n", member.name)) };
@@ -174,7 +176,8 @@ impl<'p> Extraction<'p> {
 
     /// The task's attributes, and the archive's where the task has none.
     fn attributes(&self, target: &Target, member: &ArchiveMember) -> Result<FileAttributes> {
-        let (given, umask, is_dir) = (&self.params.attributes, target.login().umask, member.kind == Kind::Directory);
+        let (given, umask, is_dir) =
+            (&self.params.attributes, target.login().umask, member.kind == MemberKind::Directory);
         let mut mode = member.mode.unwrap_or(if is_dir { 0o777 } else { 0o666 } & !umask);
         if !self.options.same_permissions {
             mode &= 0o777 & !umask;
@@ -183,7 +186,7 @@ impl<'p> Extraction<'p> {
             mode &= !0o6000;
         }
         let mode = given.mode.as_ref().map_or(Ok(mode), |wanted| wanted.resolve(mode, is_dir, umask))?;
-        let mut attributes = given.with_mode((!matches!(member.kind, Kind::Symlink(_))).then(|| mode.into()));
+        let mut attributes = given.with_mode((!matches!(member.kind, MemberKind::Symlink(_))).then(|| mode.into()));
         if let (Some([(user, uid), (group, gid)]), true) = (&member.owners, self.options.same_owner) {
             let by_name = |name: &&String| !self.options.numeric_owner && !name.is_empty();
             let uid = Some(user)
@@ -218,7 +221,7 @@ impl<'p> Extraction<'p> {
         }
         // Folders come last and deepest first: filling one changes its time, and its mode may forbid filling it.
         let (mut folders, files): (Vec<_>, Vec<_>) =
-            self.items.iter().partition(|item| item.member.kind == Kind::Directory);
+            self.items.iter().partition(|item| item.member.kind == MemberKind::Directory);
         folders.sort_by(|one, other| other.path.cmp(&one.path));
         files.into_iter().chain(folders).try_for_each(|item| self.set_attributes_and_time(target, item))?;
 
@@ -241,16 +244,16 @@ impl<'p> Extraction<'p> {
         let (path, plain) = (item.path.as_str(), FileAttributes::default());
         target.apply(step::Directories(parent(path), &plain))?;
         match item.member.kind {
-            Kind::Directory => {
+            MemberKind::Directory => {
                 // A member that came earlier may have made the folder already.
                 if !target.lstat(path)?.is_some_and(|stat| stat.is_dir()) {
                     target.apply(step::Remove(path))?;
                 }
                 target.apply(step::Directories(path, &plain)).map(drop)
             }
-            Kind::Symlink(ref to) => target.apply(step::Link { path, to, hard: false }),
-            Kind::HardLink(ref to) => target.apply(step::Link { path, to, hard: true }),
-            Kind::Special(kind, major, minor) => {
+            MemberKind::Symlink(ref to) => target.apply(step::Link { path, to, hard: false }),
+            MemberKind::HardLink(ref to) => target.apply(step::Link { path, to, hard: true }),
+            MemberKind::Special(kind, major, minor) => {
                 if item.present.is_some_and(|stat| !stat.is_dir()) {
                     target.apply(step::Remove(path))?;
                 }
@@ -261,7 +264,7 @@ impl<'p> Extraction<'p> {
                     }))
                     .map(drop)
             }
-            Kind::File => {
+            MemberKind::File => {
                 let attributes = self.attributes(target, &item.member)?;
                 let mut staged = target.stage(path, attributes.unsafe_writes)?;
                 let mut content =
@@ -279,11 +282,12 @@ impl<'p> Extraction<'p> {
             return target.apply(step::Attributes(path, given)).map(drop);
         }
         // As with `tar --diff`, a folder's owner and time alone are no reason for a change.
-        let is_at_rest = member.kind == Kind::Directory && !target.changed();
+        let is_at_rest = member.kind == MemberKind::Directory && !target.changed();
         let attributes = self.attributes(target, member)?;
         target
             .apply(step::Attributes(path, &if is_at_rest { given.with_mode(attributes.mode) } else { attributes }))?;
-        let has_time = matches!(member.kind, Kind::File | Kind::Directory) && !self.options.leave_times && !is_at_rest;
+        let has_time =
+            matches!(member.kind, MemberKind::File | MemberKind::Directory) && !self.options.leave_times && !is_at_rest;
         if has_time && target.stat(path)?.is_some_and(|stat| stat.modified.seconds != member.modified) {
             target.apply(step::Times {
                 path,
@@ -304,7 +308,7 @@ fn is_in_place(
     content: &mut dyn Read,
 ) -> Result<bool> {
     let mut counted = content.take(member.size);
-    let sha1 = (member.kind == Kind::File)
+    let sha1 = (member.kind == MemberKind::File)
         .then(|| sha1_of(&mut counted))
         .transpose()
         .context(format!("The member {} is damaged", member.name))?;
@@ -313,11 +317,11 @@ fn is_in_place(
     }
     let Some(stat) = present else { return Ok(false) };
     Ok(match &member.kind {
-        Kind::File => stat.is_file() && stat.size == member.size && target.sha1(path).ok() == sha1,
-        Kind::Directory => stat.is_dir(),
-        Kind::Symlink(to) => stat.is_link() && target.read_link(path)? == *to,
-        Kind::HardLink(original) => target.lstat(original)?.is_some_and(|original| original.is_same_file(&stat)),
-        Kind::Special(kind, ..) => stat.mode & 0o170000 == *kind,
+        MemberKind::File => stat.is_file() && stat.size == member.size && target.sha1(path).ok() == sha1,
+        MemberKind::Directory => stat.is_dir(),
+        MemberKind::Symlink(to) => stat.is_link() && target.read_link(path)? == *to,
+        MemberKind::HardLink(original) => target.lstat(original)?.is_some_and(|original| original.is_same_file(&stat)),
+        MemberKind::Special(kind, ..) => stat.mode & 0o170000 == *kind,
     })
 }
 

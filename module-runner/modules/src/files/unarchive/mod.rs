@@ -6,7 +6,7 @@ use archives::{ArchiveFormat, ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackL
 use protocol::ActionData;
 use sdk::prelude::*;
 
-use self::options::Options;
+use self::options::TarOptions;
 use crate::shared::download;
 
 const DEFAULT_SIZE_LIMIT: u64 = 512;
@@ -63,7 +63,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let src = obtain(&params, target)?;
     let packing = ArchiveFormat::of(&target.system_path(&src)).map_err(|error| Failure::io("read", &src, &error))?;
-    let options = Options::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0)?;
+    let options = TarOptions::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0)?;
     if target.check_mode() && packing != ArchiveFormat::Zip {
         let msg = "remote module (ansible.legacy.unarchive) does not support check mode when using gtar";
         return Ok(fields! { skipped: true, msg: msg });

@@ -9,7 +9,7 @@ use sdk::prelude::*;
 use super::Params;
 
 #[derive(Default)]
-pub struct Options {
+pub struct TarOptions {
     is_zip: bool,
     pub includes: Vec<String>,
     excludes: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Options {
     pub keep_folder_links: bool,
 }
 
-impl Options {
+impl TarOptions {
     pub fn new(params: &Params, is_zip: bool, is_root: bool) -> Result<Self> {
         let mut options = Self {
             is_zip,
@@ -182,8 +182,8 @@ fn extend(basic: &str) -> String {
 mod tests {
     use super::*;
 
-    fn options(extra_opts: &[&str]) -> Result<Options> {
-        Options::new(
+    fn options(extra_opts: &[&str]) -> Result<TarOptions> {
+        TarOptions::new(
             &sdk::params::parse("unarchive", fields! { src: "a", dest: "b", extra_opts: extra_opts })?,
             false,
             true,

@@ -47,7 +47,7 @@ params! {
     }
 }
 
-pub struct Account {
+pub struct OciAccount {
     pub endpoint: Url,
     key_id: String,
     signer: Box<dyn Signer>,
@@ -57,7 +57,7 @@ pub fn variable(target: &Target, name: &str) -> Option<String> {
     target.env(name).filter(|value| !value.is_empty()).map(str::to_owned)
 }
 
-impl Account {
+impl OciAccount {
     pub fn of(target: &Target, login: &Login) -> Result<Self> {
         if let Some(kind) = variable(target, "OCI_ANSIBLE_AUTH_TYPE").filter(|kind| kind != "api_key") {
             return Err(unsupported(&format!("OCI_ANSIBLE_AUTH_TYPE={kind}")));

@@ -6,7 +6,7 @@ use http_client::Url;
 use sdk::prelude::*;
 
 use super::model::{for_api, from_api, text};
-use crate::shared::rest::{Answer, Call, Client, Paging, below, segment, with_query};
+use crate::shared::rest::{ApiAnswer, ApiCall, ApiClient, Paging, below, segment, with_query};
 
 const TOKEN_HEADER: Option<&str> = Some("opc-retry-token");
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -16,7 +16,7 @@ pub const AT_REST: &[&str] = &["RUNNING", "STOPPED"];
 pub const TERMINATED: &[&str] = &["TERMINATED"];
 
 pub struct Compute<'c> {
-    pub client: Client<'c>,
+    pub client: ApiClient<'c>,
     pub timeout: Duration,
 }
 
@@ -25,7 +25,7 @@ pub fn is_ending(instance: &JsonMap) -> bool {
 }
 
 /// The instance or interface that an answer is about.
-pub fn resource_in(answer: &Answer) -> Result<JsonMap> {
+pub fn resource_in(answer: &ApiAnswer) -> Result<JsonMap> {
     match answer.json()? {
         Json::Object(resource) if resource.contains_key("id") => Ok(from_api(&resource)),
         _ => bail!("The answer from {} is not a resource.", answer.url),
@@ -54,7 +54,7 @@ impl Compute<'_> {
         Ok(instances)
     }
 
-    pub fn get(&self, target: &Target, id: &str) -> Result<Answer> {
+    pub fn get(&self, target: &Target, id: &str) -> Result<ApiAnswer> {
         self.client.get(target, &self.url("instances", id)?)
     }
 
@@ -72,22 +72,22 @@ impl Compute<'_> {
         Ok(None)
     }
 
-    pub fn launch(&self, attributes: &JsonMap) -> Call {
-        Call::create(&below(self.client.home, "instances"), &for_api(attributes)).with_token(TOKEN_HEADER)
+    pub fn launch(&self, attributes: &JsonMap) -> ApiCall {
+        ApiCall::create(&below(self.client.home, "instances"), &for_api(attributes)).with_token(TOKEN_HEADER)
     }
 
-    pub fn update(&self, id: &str, attributes: &JsonMap) -> Result<Call> {
-        Ok(Call::new("PUT", &self.url("instances", id)?, Some(&for_api(attributes))).with_token(TOKEN_HEADER))
+    pub fn update(&self, id: &str, attributes: &JsonMap) -> Result<ApiCall> {
+        Ok(ApiCall::new("PUT", &self.url("instances", id)?, Some(&for_api(attributes))).with_token(TOKEN_HEADER))
     }
 
-    pub fn terminate(&self, id: &str, flags: &[(&str, Option<bool>)]) -> Result<Call> {
+    pub fn terminate(&self, id: &str, flags: &[(&str, Option<bool>)]) -> Result<ApiCall> {
         let mut url = self.url("instances", id)?;
         for (name, flag) in flags {
             if let Some(flag) = flag {
                 url = with_query(&url, name, if *flag { "true" } else { "false" });
             }
         }
-        Ok(Call::new("DELETE", &url, None))
+        Ok(ApiCall::new("DELETE", &url, None))
     }
 
     /// Polls until the instance is in one of these states.

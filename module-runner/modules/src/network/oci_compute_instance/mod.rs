@@ -4,15 +4,15 @@ mod model;
 
 use std::time::Duration;
 
-use account::{Account, Login, variable};
+use account::{Login, OciAccount, variable};
 use compute::{AT_REST, Compute, TERMINATED, is_ending, resource_in};
 use http_client::Url;
 use http_client::wire::Headers;
-use model::{Attributes, CHANGEABLE, comparable, identifying, text};
+use model::{CHANGEABLE, InstanceAttributes, comparable, identifying, text};
 use sdk::prelude::*;
 
 use crate::shared::rest::compare::{Lists, differences, merged};
-use crate::shared::rest::{Answer, Call, Client, Connection, Creation, diff, pick, refuse_blank};
+use crate::shared::rest::{ApiAnswer, ApiCall, ApiClient, Connection, Creation, diff, pick, refuse_blank};
 
 module! {
     /// Launch, update or terminate an Oracle Cloud compute instance
@@ -85,12 +85,12 @@ params! {
         /// Whether the data volumes that were made at its launch do.
         preserve_data_volumes_created_at_launch: Option<bool>,
     }
-    include { attributes: Attributes, creation: Creation, login: Login }
+    include { attributes: InstanceAttributes, creation: Creation, login: Login }
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
     params.creation.check()?;
-    let account = Account::of(target, &params.login)?;
+    let account = OciAccount::of(target, &params.login)?;
     let connection = Connection {
         timeout: 60,
         retries: 7,
@@ -103,7 +103,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let sign =
         |headers: &mut Headers, method: &str, url: &Url, body: Option<&[u8]>| account.sign(headers, method, url, body);
-    let client = Client { connection: &connection, home: &account.endpoint, authorize: &sign };
+    let client = ApiClient { connection: &connection, home: &account.endpoint, authorize: &sign };
     let compute = Compute { client, timeout: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
     let task = InstanceTask { params: &params, wanted: &params.attributes.0, compute };
     // A wait can fail after the change was made.
@@ -272,7 +272,7 @@ impl InstanceTask<'_> {
     }
 
     /// Sends a call that changes something. Gives `None` in check mode.
-    fn change(&self, target: &mut Target, call: &Call) -> Result<Option<Answer>> {
+    fn change(&self, target: &mut Target, call: &ApiCall) -> Result<Option<ApiAnswer>> {
         target.apply(step::Custom(|target: &Target| self.compute.client.send(target, call)?.succeeded()))
     }
 

@@ -159,9 +159,9 @@ const FIXED: &Spec = spec! {
 };
 
 /// The attributes that the task gives, under the task's names for them.
-pub struct Attributes(pub JsonMap);
+pub struct InstanceAttributes(pub JsonMap);
 
-impl Params for Attributes {
+impl Params for InstanceAttributes {
     const SPEC: &'static Spec = &Spec { own_options: &[], includes: &[FIXED, CHANGEABLE], own_rules: &[] };
 
     fn take(args: &mut JsonMap) -> Option<Self> {

@@ -15,7 +15,7 @@ use crate::shared::repository_secrets::{self, PROBLEM_REPOSITORY};
 
 const LOCK_IS_HELD: i32 = 200;
 
-pub struct Client<'o> {
+pub struct DnfClient<'o> {
     options: &'o Options,
     command: Command,
     pub is_dnf5: bool,
@@ -29,7 +29,7 @@ pub struct DnfOperation {
     pub is_filtered: bool,
 }
 
-impl<'o> Client<'o> {
+impl<'o> DnfClient<'o> {
     pub fn new(program: &str, is_dnf5: bool, options: &'o Options, target: &Target) -> Result<Self> {
         let mut flags = Vec::new();
         let mut add = |flag: &str, value: Option<&str>| flags.extend(value.map(|value| format!("--{flag}={value}")));

@@ -3,7 +3,7 @@ mod operations;
 mod rpm;
 mod transaction;
 
-use client::Client;
+use client::DnfClient;
 use operations::Decision;
 use rpm::{Database, Package};
 use sdk::prelude::*;
@@ -150,7 +150,7 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
     if options.autoremove && !matches!(state, State::Absent | State::Removed) {
         return Err(failure!("Autoremove should be used alone or with state=absent").parameter("autoremove"));
     }
-    let client = Client::new(program, basename(&target.real_path(program)) == "dnf5", options, target)?;
+    let client = DnfClient::new(program, basename(&target.real_path(program)) == "dnf5", options, target)?;
     if options.update_cache {
         client.refresh(target)?;
         if specs.is_empty() && options.list.is_none() && !options.autoremove {
@@ -190,7 +190,7 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
     Ok(fields! { msg: message, rc: 0, results: results })
 }
 
-fn list(subject: &str, client: &Client, target: &Target) -> Result<Vec<JsonMap>> {
+fn list(subject: &str, client: &DnfClient, target: &Target) -> Result<Vec<JsonMap>> {
     refuse_options(&[subject], "list")?;
     let found = match subject {
         "repos" | "repositories" => {

@@ -3,14 +3,14 @@
 use pycompat::fnmatch;
 use sdk::prelude::*;
 
-use super::client::{Client, DnfOperation};
+use super::client::{DnfClient, DnfOperation};
 use super::rpm::{Database, Package};
 use super::{Options, State};
 use crate::shared::download;
 
 pub struct Decision<'d> {
     options: &'d Options,
-    client: &'d Client<'d>,
+    client: &'d DnfClient<'d>,
     database: &'d Database,
     install: Vec<String>,
     upgrade: Vec<String>,
@@ -35,7 +35,7 @@ fn operations(verb: &'static str, specs: Vec<String>) -> impl Iterator<Item = Dn
 }
 
 impl<'d> Decision<'d> {
-    pub fn new(options: &'d Options, client: &'d Client, database: &'d Database) -> Self {
+    pub fn new(options: &'d Options, client: &'d DnfClient, database: &'d Database) -> Self {
         Self { options, client, database, install: Vec::new(), upgrade: Vec::new(), notes: Vec::new() }
     }
 

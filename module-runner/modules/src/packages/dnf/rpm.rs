@@ -7,14 +7,14 @@ use pycompat::fnmatch;
 use sdk::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Version {
+pub struct RpmVersion {
     pub epoch: String,
     pub version: String,
     /// Empty if any release will do.
     pub release: String,
 }
 
-impl Version {
+impl RpmVersion {
     pub fn parse(text: &str) -> Self {
         let (epoch, rest) = text.split_once(':').unwrap_or(("", text));
         let (version, release) = rest.split_once('-').unwrap_or((rest, ""));
@@ -57,13 +57,13 @@ fn compare_part(left: &str, right: &str) -> Ordering {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Package {
     pub name: String,
-    pub version: Version,
+    pub version: RpmVersion,
     pub arch: String,
 }
 
 impl Package {
     pub fn new(name: &str, version: &str, arch: &str) -> Self {
-        let mut version = Version::parse(version);
+        let mut version = RpmVersion::parse(version);
         if version.epoch.is_empty() {
             version.epoch.push('0');
         }
@@ -78,7 +78,7 @@ impl Package {
 
     /// Whether `pattern` fits any of the ways to write this package.
     pub fn is_named_by(&self, pattern: &str) -> bool {
-        let Self { name, arch, version: Version { epoch, version, release } } = self;
+        let Self { name, arch, version: RpmVersion { epoch, version, release } } = self;
         if !fnmatch::has_wildcards(pattern) && !pattern.contains(name) {
             return false;
         }
@@ -94,7 +94,7 @@ impl Package {
         let wanted = spec.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix('-'));
         let wanted = wanted.filter(|rest| rest.starts_with(|first: char| first.is_ascii_digit()));
         let wanted = wanted.map(|rest| rest.strip_suffix(&format!(".{}", self.arch)).unwrap_or(rest));
-        wanted.is_some_and(|rest| self.version.compare(&Version::parse(rest)).is_gt())
+        wanted.is_some_and(|rest| self.version.compare(&RpmVersion::parse(rest)).is_gt())
     }
 
     /// Whether one would take the place of the other.
@@ -105,7 +105,7 @@ impl Package {
 
 impl fmt::Display for Package {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { name, arch, version: Version { epoch, version, release } } = self;
+        let Self { name, arch, version: RpmVersion { epoch, version, release } } = self;
         let epoch = if epoch == "0" { String::new() } else { format!("{epoch}:") };
         write!(formatter, "{name}-{epoch}{version}-{release}.{arch}")
     }
@@ -147,7 +147,7 @@ impl Database {
         let format = "--queryformat=[%{PROVIDENAME} %{PROVIDEVERSION}\\n]";
         let providers = target.query(&self.rpm.clone().args([format, "--whatprovides", capability]))?;
         let fits = |version: &str| {
-            let order = Version::parse(version).compare(&Version::parse(bound.trim()));
+            let order = RpmVersion::parse(version).compare(&RpmVersion::parse(bound.trim()));
             version.is_empty() || condition.contains(['<', '=', '>'][(order as i8 + 1) as usize])
         };
         let mut provided = providers.stdout.lines().filter_map(|line| line.strip_prefix(capability)?.strip_prefix(' '));
@@ -166,7 +166,7 @@ mod tests {
             assert!(compare_part(pair[0], pair[1]).is_lt(), "{pair:?}");
         }
         assert!(compare_part("1.01", "1_1").is_eq());
-        assert!(Version::parse("1:1.0-1").compare(&Version::parse("0:2.0")).is_gt());
+        assert!(RpmVersion::parse("1:1.0-1").compare(&RpmVersion::parse("0:2.0")).is_gt());
     }
 
     #[test]

@@ -39,7 +39,7 @@ params! {
 /// Adds credentials to a request's headers, given its method, URL and body.
 pub type Authorize<'c> = &'c dyn Fn(&mut Headers, &str, &Url, Option<&[u8]>) -> Result<()>;
 
-pub struct Client<'c> {
+pub struct ApiClient<'c> {
     pub connection: &'c Connection,
     /// Only requests to its scheme, host and port carry credentials.
     pub home: &'c Url,
@@ -53,7 +53,7 @@ enum Repeat {
     Never,
 }
 
-pub struct Call {
+pub struct ApiCall {
     method: &'static str,
     url: Url,
     headers: Headers,
@@ -61,7 +61,7 @@ pub struct Call {
     repeat: Repeat,
 }
 
-pub struct Answer {
+pub struct ApiAnswer {
     pub status: u16,
     pub headers: Headers,
     /// Where the redirects ended.
@@ -71,7 +71,7 @@ pub struct Answer {
     body: Vec<u8>,
 }
 
-impl Call {
+impl ApiCall {
     /// A call that has the same effect however often it is made, so it may be retried.
     pub fn new(method: &'static str, url: &Url, body: Option<&JsonMap>) -> Self {
         let body = body.map(|body| dumps(&body.clone().into()));
@@ -99,7 +99,7 @@ impl Call {
     }
 
     /// Has the server refuse the call if the resource has changed since `seen`.
-    pub fn if_still(mut self, seen: &Answer) -> Self {
+    pub fn if_still(mut self, seen: &ApiAnswer) -> Self {
         if let Some(tag) = seen.headers.get("etag").filter(|tag| !tag.starts_with("W/")) {
             self.headers.set("If-Match", tag);
         }
@@ -107,11 +107,11 @@ impl Call {
     }
 }
 
-impl Client<'_> {
-    pub fn get(&self, target: &Target, url: &Url) -> Result<Answer> {
+impl ApiClient<'_> {
+    pub fn get(&self, target: &Target, url: &Url) -> Result<ApiAnswer> {
         let mut url = url.clone();
         for _ in 0..=REDIRECT_LIMIT {
-            let answer = self.send(target, &Call::new("GET", &url, None))?;
+            let answer = self.send(target, &ApiCall::new("GET", &url, None))?;
             match answer.headers.get("location").and_then(|location| url.join(location)) {
                 Some(next) if matches!(answer.status, 301 | 302 | 303 | 307 | 308) => url = next,
                 _ => return Ok(answer),
@@ -121,7 +121,7 @@ impl Client<'_> {
     }
 
     /// Sends the call, with retries. Once they are used up, any status is returned as an answer.
-    pub fn send(&self, target: &Target, call: &Call) -> Result<Answer> {
+    pub fn send(&self, target: &Target, call: &ApiCall) -> Result<ApiAnswer> {
         if !matches!(call.url.scheme.as_str(), "http" | "https") {
             bail!("{} is not an http or https URL.", call.url);
         }
@@ -140,7 +140,7 @@ impl Client<'_> {
                      `idempotency_header`.",
                 ));
             }
-            if let Ok(answer @ Answer { status: 412, .. }) = &outcome
+            if let Ok(answer @ ApiAnswer { status: 412, .. }) = &outcome
                 && left < self.connection.retries
             {
                 return Err(answer
@@ -157,8 +157,8 @@ impl Client<'_> {
         }
     }
 
-    fn attempt(&self, target: &Target, call: &Call) -> Result<Answer> {
-        let (connection, Call { method, url, .. }) = (self.connection, call);
+    fn attempt(&self, target: &Target, call: &ApiCall) -> Result<ApiAnswer> {
+        let (connection, ApiCall { method, url, .. }) = (self.connection, call);
         let origin = |url: &Url| (url.scheme.clone(), url.host().to_ascii_lowercase(), url.port());
         let is_home = origin(url) == origin(self.home);
         let options = HttpOptions {
@@ -196,14 +196,14 @@ impl Client<'_> {
         let mut response = request.send(target, &url.to_string()).map_err(|failure| located("", failure))?;
         let body = response.read_all(target).map_err(|failure| located(BROKEN, failure))?;
         let (status, reason, headers) = (response.status, response.reason, response.headers);
-        Ok(Answer { status, headers, url: url.clone(), method, reason, body })
+        Ok(ApiAnswer { status, headers, url: url.clone(), method, reason, body })
     }
 }
 
 /// How the HTTP client starts the message for a request that went out and got no answer.
 const BROKEN: &str = "Connection failure: ";
 
-impl Answer {
+impl ApiAnswer {
     pub fn is_gone(&self) -> bool {
         matches!(self.status, 404 | 410)
     }

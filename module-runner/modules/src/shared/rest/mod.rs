@@ -4,7 +4,7 @@ mod client;
 pub mod compare;
 mod paging;
 
-pub use client::{Answer, Call, Client, Connection, below, segment, with_query};
+pub use client::{ApiAnswer, ApiCall, ApiClient, Connection, below, segment, with_query};
 pub use paging::Paging;
 use sdk::prelude::*;
 

@@ -6,7 +6,7 @@ use http_client::{Url, header_parameter};
 use pycompat::json::to_str;
 use sdk::prelude::*;
 
-use super::{Answer, Client, field, with_query};
+use super::{ApiAnswer, ApiClient, field, with_query};
 
 const HOW_TO_PAGE: &str = "Say how to get there, with `next_field`, `next_header` or `page_parameter`.";
 const PAGE_LIMIT: usize = 10_000;
@@ -40,7 +40,7 @@ params! {
 }
 
 impl Paging {
-    pub fn list(&self, target: &Target, client: &Client, first: &Url) -> Result<Vec<JsonMap>> {
+    pub fn list(&self, target: &Target, client: &ApiClient, first: &Url) -> Result<Vec<JsonMap>> {
         if self.token_parameter.is_some() && self.next_header.is_none() && self.next_field.is_none() {
             return Err(failure!("token_parameter needs next_header or next_field.").parameter("token_parameter"));
         }
@@ -127,7 +127,7 @@ impl Paging {
         }
     }
 
-    fn total(&self, answer: &Answer, page: &Json, is_empty: bool) -> Result<Option<usize>> {
+    fn total(&self, answer: &ApiAnswer, page: &Json, is_empty: bool) -> Result<Option<usize>> {
         let Some(path) = &self.total_field else {
             return Ok(answer.headers.get("x-total-count").and_then(|total| total.trim().parse().ok()));
         };
@@ -138,7 +138,7 @@ impl Paging {
     }
 
     /// The page that this one points to.
-    fn pointer(&self, first: &Url, answer: &Answer, page: &Json) -> Result<Option<Url>> {
+    fn pointer(&self, first: &Url, answer: &ApiAnswer, page: &Json) -> Result<Option<Url>> {
         let pointer = match (&self.next_header, &self.next_field) {
             (Some(name), _) => answer.headers.get(name).map(str::to_owned),
             (_, Some(path)) => field(page, path).filter(|value| !value.is_null() && **value != false).map(to_str),
@@ -160,7 +160,7 @@ impl Paging {
     }
 }
 
-fn next_link(answer: &Answer) -> Option<&str> {
+fn next_link(answer: &ApiAnswer) -> Option<&str> {
     answer.headers.all("link").find_map(next_in)
 }
 
@@ -172,7 +172,7 @@ fn next_in(header: &str) -> Option<&str> {
 }
 
 /// On what looks like the last page, a header or a field that betrays paging which the task does not describe.
-fn sign_of_more<'p>(answer: &'p Answer, page: &'p Json) -> Option<&'p str> {
+fn sign_of_more<'p>(answer: &'p ApiAnswer, page: &'p Json) -> Option<&'p str> {
     let mut headers = answer.headers.0.iter().filter(|(_, value)| !matches!(value.trim(), "" | "false" | "0"));
     let header = headers.find(|(name, _)| means_more(name)).map(|(name, _)| name.as_str());
     next_link(answer).map(|_| "Link").or(header).or_else(|| field_meaning_more(page))

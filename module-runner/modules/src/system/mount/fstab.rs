@@ -4,7 +4,7 @@ use crate::shared::mounts::{escape, fields_of};
 use crate::shared::system_file::push_line;
 
 /// Source, mount point, type, options, dump and pass.
-pub type Entry<'e> = [&'e str; 6];
+pub type FstabEntry<'e> = [&'e str; 6];
 
 /// Every swap area has the mount point `none`, so its source tells it apart.
 fn is_for(fields: &[String], path: &str, source: Option<&str>) -> bool {
@@ -17,7 +17,7 @@ pub fn source_of(text: &str, path: &str) -> Option<String> {
     text.lines().map(fields_of).find(|fields| is_for(fields, path, None))?.into_iter().next()
 }
 
-pub fn with_entry(text: &str, entry: Entry) -> String {
+pub fn with_entry(text: &str, entry: FstabEntry) -> String {
     let (wanted, mut edited, mut is_listed) = (entry.map(escape).join(" "), String::new(), false);
     for line in text.split_inclusive('\n') {
         let fields = fields_of(line);

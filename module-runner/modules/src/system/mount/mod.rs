@@ -170,7 +170,7 @@ fn converge(params: &Params, target: &mut Target, options: &str) -> Result<Optio
 }
 
 /// A line that is short of a field, or has one too many, can keep the host from booting.
-fn entry<'p>(params: &'p Params, options: &'p str) -> Result<fstab::Entry<'p>> {
+fn entry<'p>(params: &'p Params, options: &'p str) -> Result<fstab::FstabEntry<'p>> {
     let (source, kind) = (params.src.as_deref().unwrap_or_default(), params.fstype.as_deref().unwrap_or_default());
     operand::not_an_option("src", source)?;
     operand::not_an_option("fstype", kind)?;
