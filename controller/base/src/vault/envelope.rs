@@ -115,11 +115,10 @@ mod tests {
         assert!(text.starts_with("$ANSIBLE_VAULT;1.2;AES256;live\n"));
         assert_eq!(decrypt_with(text.replace('\n', "\r\n").as_bytes(), b"jam").unwrap(), b"sixteen bytes ok");
         assert!(decrypt_with(text.as_bytes(), b"ham").unwrap_err().to_string().contains("Decryption failed"));
-        assert!(
-            decrypt_with(&text.as_bytes()[..text.len() - 5], b"jam")
-                .unwrap_err()
-                .to_string()
-                .contains("Vault format error")
-        );
+        let error_without =
+            |count: usize| decrypt_with(&text.as_bytes()[..text.len() - count], b"jam").unwrap_err().to_string();
+        // Losing a whole byte of ciphertext leaves a well-formed body, which only the HMAC refuses.
+        assert!(error_without(5).contains("Decryption failed"));
+        assert!(error_without(2).contains("Vault format error"));
     }
 }
