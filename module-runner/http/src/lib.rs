@@ -163,8 +163,9 @@ impl<'r> HttpRequest<'r> {
                 }
                 None => {}
             }
-            let gzipped =
-                self.options.decompress && self.method != "HEAD" && headers.get("content-encoding") == Some("gzip");
+            let gzipped = self.options.decompress
+                && self.method != "HEAD"
+                && headers.get("content-encoding").is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
             let body = if gzipped && !matches!(status, 204 | 304) {
                 Box::new(flate2::read::MultiGzDecoder::new(body))
             } else {

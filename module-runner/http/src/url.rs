@@ -18,8 +18,14 @@ pub struct Url {
 impl Url {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim().split('#').next()?;
-        let parts = UrlParts::split(text).ok()?;
-        let resource = text.get(parts.scheme.len()..)?.strip_prefix("://")?.strip_prefix(parts.netloc)?;
+        // A password may hold a lone bracket, which must not be taken for half of an IPv6 address.
+        let parts = UrlParts::split_unchecked(text);
+        let after_scheme = text.get(parts.scheme.len()..)?.strip_prefix(':')?;
+        let resource = match after_scheme.strip_prefix("//") {
+            Some(rest) => rest.strip_prefix(parts.netloc)?,
+            None if parts.scheme == "file" && after_scheme.starts_with('/') => after_scheme,
+            None => return None,
+        };
         let (user, password) = parts.credentials();
         Some(Self {
             credentials: user.map(|user| (unquote(user), unquote(password.unwrap_or_default()))),
@@ -74,6 +80,10 @@ mod tests {
         assert_eq!((url.host(), url.port(), url.resource.as_str()), ("::1", Some(8443), "/?q=a/b"));
         assert_eq!(url.credentials, Some(("me".into(), "p@ss".into())));
         assert_eq!(Url::parse("http://[::1]/").unwrap().port(), Some(80));
+        let proxy = Url::parse("http://u:p[w@proxy:3128").unwrap();
+        assert_eq!((proxy.host(), proxy.credentials.clone()), ("proxy", Some(("u".into(), "p[w".into()))));
+        assert_eq!(Url::parse("file:/etc/motd").unwrap().path(), "/etc/motd");
+        assert_eq!(Url::parse("proxy:3128"), None);
     }
 
     #[test]

@@ -35,6 +35,15 @@ pub struct UrlParts<'a> {
 
 impl<'a> UrlParts<'a> {
     pub fn split(text: &'a str) -> Result<Self, String> {
+        let parts = Self::split_unchecked(text);
+        if parts.netloc.contains('[') != parts.netloc.contains(']') {
+            return Err("Invalid IPv6 URL".to_owned());
+        }
+        Ok(parts)
+    }
+
+    /// Also takes what Python refuses: a bracket without its partner.
+    pub fn split_unchecked(text: &'a str) -> Self {
         let text = text.trim_start_matches(|character| character <= ' ');
         let is_scheme = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -45,12 +54,9 @@ impl<'a> UrlParts<'a> {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
             None => ("", rest),
         };
-        if netloc.contains('[') != netloc.contains(']') {
-            return Err("Invalid IPv6 URL".to_owned());
-        }
         let (rest, fragment) = rest.split_once('#').unwrap_or((rest, ""));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        Ok(Self { scheme: scheme.to_lowercase(), netloc, path, query, fragment })
+        Self { scheme: scheme.to_lowercase(), netloc, path, query, fragment }
     }
 
     /// Where a link or a `Location` header leads from here.

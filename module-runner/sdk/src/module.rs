@@ -22,6 +22,8 @@ pub enum Feature {
     BareValue,
     /// Any key is an argument for it, or for the module that it hands the task to.
     AnyKey,
+    /// Its option `that` holds conditions, which reach it as they were written. It prints its message if they hold.
+    JudgesConditions,
     /// Passes over a key that is no option, with a warning.
     IgnoresOtherKeys,
 
@@ -49,6 +51,10 @@ pub enum Feature {
     /// With `Irreplaceable`: Ansible would run that file, so it is an error.
     ReplaceableInAnsible,
 
+    /// It is there to print what it is given, so reports hide nothing of that, secrets included.
+    PrintsValues,
+    /// It does none of a play's work, so a test in which nothing else ran has tested nothing.
+    OnlyPrepares,
     /// Its line in the host's syslog goes under the name of `command`.
     LogsAsCommand,
     /// An ad hoc run shows its `stdout` and `stderr` as text, and not its result as JSON.

@@ -3,16 +3,26 @@
 //!
 //! A byte order mark or a CR in one is invisible to its author, so the messages here name it.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::text_file::decode;
 use crate::diagnostic::{Diagnostic, Source};
 
 /// Whether it is text that means nothing as bytes. Random bytes may start like the mark, but such text also has zeros.
 pub fn is_utf16(bytes: &[u8]) -> bool {
     Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8) && bytes.contains(&0)
+}
+
+/// The bytes of a file that may hold anything: as they are, or as UTF-8 if a mark says what text they are.
+pub fn without_mark<'a>(bytes: &'a [u8], path: &Path) -> Cow<'a, [u8]> {
+    match Encoding::for_bom(bytes).map(|_| decode(bytes).checked(path)) {
+        Some(Ok(text)) => text.into_bytes().into(),
+        _ => bytes.into(),
+    }
 }
 
 /// A complaint, if the file starts with a mark. `effect` goes on from "... starts with a byte order mark, ".

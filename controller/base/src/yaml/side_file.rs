@@ -31,7 +31,7 @@ impl SideFile {
     /// Where a key at the top level is written, or else the start of the file.
     pub fn origin_of(&self, key: &str) -> Origin {
         let is_its_line =
-            |line: &str| line.split_once(':').is_some_and(|(name, _)| name.trim_matches(['"', '\'', ' ']) == key);
+            |line: &str| line.split_once(':').is_some_and(|(name, _)| name.trim_end().trim_matches(['"', '\'']) == key);
         self.source.at(self.text.lines().position(is_its_line).unwrap_or(0) + 1, 1)
     }
 

@@ -18,11 +18,16 @@ pub struct AccessFlags {
     escalation: BecomeFlags,
 }
 
+fn connection_help() -> String {
+    let mut names = Vec::from_iter(transport::connection::PLUGINS.iter().map(|plugin| plugin.name));
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last} [default: ssh]", names.join(", "))
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 struct ConnectionFlags {
-    /// ssh, local, docker, podman, kubectl or chroot [default: ssh]
-    #[arg(short, long)]
+    #[arg(short, long, help = connection_help())]
     connection: Option<String>,
     #[command(flatten)]
     ssh: SshFlags,

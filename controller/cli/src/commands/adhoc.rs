@@ -122,7 +122,9 @@ fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
     };
     let mut task = Map::new().with(module, args);
     for (keyword, value) in [("async", flags.background), ("poll", flags.poll), ("timeout", flags.task_timeout)] {
-        value.map(|seconds| task.insert(keyword, seconds));
+        if let Some(seconds) = value {
+            task.insert(keyword, seconds);
+        }
     }
     Ok(task)
 }

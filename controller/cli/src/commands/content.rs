@@ -100,7 +100,9 @@ impl ContentFlags {
             named => named.iter().map(absolute).collect(),
         };
         run_vars.insert("ansible_verbosity", i32::from(verbosity()));
-        self.limit.as_ref().map(|limit| run_vars.insert("ansible_limit", limit));
+        if let Some(limit) = self.limit.as_ref() {
+            run_vars.insert("ansible_limit", limit);
+        }
         let environment = Environment::new(config, vault);
         environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
         let store = Store::open(Inputs {

@@ -141,7 +141,9 @@ impl InventoryView<'_> {
             self.store.inventory().group(name).map(|group| (group.vars.clone(), group.priority)).unwrap_or_default();
         let layers = self.store.folder_layers(Level::GroupVars, name)?;
         let mut vars = flatten(own.iter().chain(layers.iter().map(|layer| &layer.vars)), self.store.config());
-        priority.filter(|priority| *priority != 1).map(|priority| vars.insert("ansible_group_priority", priority));
+        if let Some(priority) = priority.filter(|priority| *priority != 1) {
+            vars.insert("ansible_group_priority", priority);
+        }
         Ok(vars)
     }
 

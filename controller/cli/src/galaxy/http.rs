@@ -1,4 +1,7 @@
 //! Requests to one server, with its credentials.
+//!
+//! This stands on ureq and not on the modules' client, which logs in over TLS anew for each request: resolving a list of
+//! collections takes many requests to one server. The loop here is for its own rules: a token, and waits for a busy server.
 
 use std::cell::OnceCell;
 use std::fs::File;

@@ -1,4 +1,6 @@
 //! What the rules look for in one task.
+//!
+//! The rules name modules, as ansible-lint's do. That is a rule's own content, and includes modules that errand lacks.
 
 use std::sync::LazyLock;
 

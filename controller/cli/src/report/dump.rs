@@ -6,6 +6,7 @@ use base::diagnostic::{secrets, verbosity};
 use base::value::{JsonStyle, Map, Value};
 use base::yaml::{self, EmitOptions};
 use engine::executor::{HostResult, Status};
+use sdk::Feature;
 
 /// The line around the result says these already, or they are shown apart.
 const NEVER_SHOWN: [&str; 5] = ["failed", "skipped", "exception", "warnings", "deprecations"];
@@ -40,10 +41,10 @@ pub fn safe_result(report: &HostResult) -> Map {
 }
 
 fn hidden_unless_asked(report: &HostResult, result: &Map) -> Map {
-    let is_printing = match report.task.module.as_str() {
-        "debug" => report.always_shown || (report.is_summary && !result.flag("failed")),
-        "assert" => !result.flag("failed"),
-        _ => false,
+    let is_printing = if report.task.declares(Feature::PrintsValues) {
+        report.always_shown || (report.is_summary && !result.flag("failed"))
+    } else {
+        report.task.declares(Feature::JudgesConditions) && !result.flag("failed")
     };
     // A loop adds its variables to the result, and nobody asked for those.
     let asked_for = report.task.source.call().and_then(|call| call.args.get("var"));
@@ -103,7 +104,7 @@ pub fn in_lines(report: &HostResult) -> String {
 }
 
 pub fn shown_part(report: &HostResult) -> Map {
-    let is_debug = report.task.module == "debug";
+    let is_debug = report.task.declares(Feature::PrintsValues);
     let only_message = is_debug && report.result.contains("msg");
     let mut shown = whole(report);
     let asked_for = report.task.source.call().and_then(|call| call.args.get("var"));

@@ -186,7 +186,9 @@ impl JobEvents {
         let role = task.source.inherited.role();
         let title = role.and_then(|role| task.title.strip_prefix(&format!("{} : ", role.name))).unwrap_or(&task.title);
         let mut data = play.clone().with("task", text(title)).with("task_uuid", uuid).with("task_action", written);
-        role.map(|role| data.insert("role", role.short_name()));
+        if let Some(role) = role {
+            data.insert("role", role.short_name());
+        }
         data.with("resolved_action", resolved)
             .with("task_args", text(&arguments.unwrap_or_default()))
             .with("task_path", task.origin().map(Origin::file_and_line))
@@ -197,7 +199,9 @@ impl JobEvents {
         if report.always_shown && !report.is_summary {
             result.insert("_ansible_verbose_always", true);
         }
-        report.label.as_ref().map(|label| result.insert("_ansible_item_label", text(label)));
+        if let Some(label) = report.label.as_ref() {
+            result.insert("_ansible_item_label", text(label));
+        }
         let fits = Value::Map(result.clone()).json_text(&JsonStyle::LINE).len() <= self.largest_result;
         state.of(report.task).with("host", masked_name(report.host)).with("res", if fits { result } else { Map::new() })
     }

@@ -50,7 +50,7 @@ fn describe(report: &HostResult, layout: &Layout) -> (Tone, String) {
         Status::Unreachable => return (Tone::Unreachable, format!("UNREACHABLE! => {}", layout.dump(report, true))),
         Status::Failed => (Tone::Error, "FAILED", "!"),
         // Ansible has taken `changed` out of a debug result by now.
-        Status::Changed if report.task.module != "debug" => (Tone::Changed, "CHANGED", ""),
+        Status::Changed if !report.task.declares(sdk::Feature::PrintsValues) => (Tone::Changed, "CHANGED", ""),
         Status::Ok | Status::Changed => (Tone::Ok, "SUCCESS", ""),
     };
     let is_command = report.task.declares(sdk::Feature::ShowsOutput);

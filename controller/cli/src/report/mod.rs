@@ -1,6 +1,6 @@
 //! Turns the engine's events into text.
 //!
-//! Each report is an `Observer` of the executor's events, and most match one of Ansible's callbacks. `callbacks.rs`
+//! Each report is an `EventListener` of the executor's events, and most match one of Ansible's callbacks. `callbacks.rs`
 //! chooses them. Results are stripped of secrets in `dump.rs`, and all printing goes through `screen.rs`.
 
 mod callbacks;

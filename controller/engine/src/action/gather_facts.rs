@@ -10,7 +10,7 @@ module! {
     /// It takes the options of `setup`.
     name: "gather_facts",
     params: Params,
-    features: [Check, AnyKey, NoAsync, GathersFacts, Irreplaceable],
+    features: [Check, AnyKey, NoAsync, GathersFacts, Irreplaceable, OnlyPrepares],
     returns: {},
     examples: "\n- gather_facts: {gather_subset: min}\n",
 }

@@ -45,7 +45,7 @@ use keywords::{Holder, Keywords};
 pub use loader::Loader;
 use play::Imports;
 pub use play::Play;
-pub use resolve::{ModuleSearch, local_module};
+pub use resolve::{ModuleSearch, conditions_option, local_module};
 pub use role::Role;
 pub use scan::ContentScan;
 pub use steps::{Block, Loaded, Step};

@@ -31,6 +31,11 @@ impl<'a> ModuleSearch<'a> {
     }
 }
 
+/// The option that holds a module's conditions, which are not rendered as arguments are.
+pub fn conditions_option(module: &str) -> Option<&'static str> {
+    declares(module, Feature::JudgesConditions).then_some("that")
+}
+
 /// The full name of the user's own module or action plugin that this name means.
 pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
     let short = Some(without_legacy(name)).filter(|short| !short.contains('.'))?;

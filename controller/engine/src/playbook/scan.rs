@@ -94,8 +94,8 @@ impl ContentScan {
         let own = &task.keywords;
         let conditions =
             [&own.when, &own.changed_when, &own.failed_when, &own.until].into_iter().flat_map(|list| list.iter());
-        let asserted = match task.call() {
-            Some(call) if task.module() == Some("assert") => keywords::list(&call.args, "that"),
+        let asserted = match (task.call(), task.module().and_then(super::resolve::conditions_option)) {
+            (Some(call), Some(option)) => keywords::list(&call.args, option),
             _ => Vec::new(),
         };
         for condition in conditions.chain(&asserted) {

@@ -117,7 +117,7 @@ page! {
 page! {
     /// Steer the run itself
     "meta" in meta,
-    [BareValue],
+    [BareValue, OnlyPrepares],
     "\n- meta: flush_handlers\n",
     {
         /// `flush_handlers`, `end_play`, `end_batch`, `end_host`, `end_role`, `clear_facts`, `clear_host_errors`,

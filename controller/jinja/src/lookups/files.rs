@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use base::config::decode;
+use base::config::exact_file;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use pycompat::{bytes, path};
@@ -51,9 +51,7 @@ fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut texts = Vec::new();
     for name in text_terms(call)? {
         let content = read(call.context, &name)?;
-        // What is not text stays as it is, byte for byte.
-        let text = decode(&content).checked(Path::new(name.as_str()));
-        texts.push(strip(&bytes::decode(text.as_ref().map_or(&content, String::as_bytes))));
+        texts.push(strip(&bytes::decode(&exact_file::without_mark(&content, Path::new(name.as_str())))));
     }
     Ok(texts)
 }

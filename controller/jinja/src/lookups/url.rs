@@ -1,6 +1,7 @@
 //! The `url` lookup, on the HTTP client that `uri` and `get_url` use.
 
-use std::time::Duration;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
 
 use base::config::Setting;
 use base::config::settings::template as settings;
@@ -97,9 +98,11 @@ fn download(address: &str, options: &LookupOptions) -> Result<Vec<u8>> {
     let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e6)).ok());
     let given = options.get("headers").and_then(Value::as_map).into_iter().flatten();
     let headers: JsonMap = given.map(|(name, value)| (name.to_string(), value.to_string().into())).collect();
-    let ca_path = options.text("ca_path");
+    // Named like this, a file that cannot be read is an error, and does not give way to the system's certificates.
+    let ca_path = options.text("ca_path").or_else(|| crate::stdlib::os::variable("SSL_CERT_FILE"));
+    let timeout = timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?;
     let request = HttpRequest {
-        timeout: timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?,
+        timeout,
         redirects: match options.text_or("follow_redirects", "").to_lowercase().as_str() {
             "no" | "none" | "false" => Redirects::None,
             _ => Redirects::All,
@@ -117,10 +120,15 @@ fn download(address: &str, options: &LookupOptions) -> Result<Vec<u8>> {
     if !response.is_success() {
         return Err(Diagnostic::new(response.message()));
     }
-    let mut body = Vec::new();
+    // The timeout holds for each read. A body that trickles for ever must end too.
+    let (mut body, end) = (Vec::new(), Instant::now() + timeout * 60);
     let read = response.read_with(&controller, |chunk| {
         body.extend_from_slice(chunk);
-        if body.len() > limits::TEXT_BYTES { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        match body.len() {
+            length if length > limits::TEXT_BYTES => Err(ErrorKind::FileTooLarge.into()),
+            _ if Instant::now() > end => Err(ErrorKind::TimedOut.into()),
+            _ => Ok(()),
+        }
     });
     limits::check_text(body.len())?;
     read.map(|()| body).map_err(diagnose)

@@ -109,7 +109,7 @@ impl EventListener for RunSummary {
         self.had_a_host.fetch_or(matches!(event, Event::HostsDue { .. }), Ordering::Relaxed);
         let Event::Result(result) = event else { return };
         let task = result.task;
-        let only_prepares = ["gather_facts", "setup", "meta", "validate_argument_spec"].contains(&task.module.as_str());
+        let only_prepares = task.declares(sdk::Feature::OnlyPrepares);
         self.ran_a_task.fetch_or(result.status != Status::Skipped && !only_prepares, Ordering::Relaxed);
         if result.has_changed() {
             let place = task.origin().map(|origin| format!(" ({})", origin.file_and_line())).unwrap_or_default();

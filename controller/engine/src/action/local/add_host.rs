@@ -18,22 +18,32 @@ module! {
 params! {
     Params {
         /// Its name, which may end in a port.
-        name["host", "hostname"]: String,
+        name: Option<Verbatim>,
+        /// Its name if there is no `name`.
+        hostname: Option<Verbatim>,
+        /// Its name if there is neither. It also becomes a variable.
+        host: Option<Verbatim>,
+        /// The groups to put it in, which beat those in `groups`.
+        groupname: Option<Verbatim<Vec<String>>>,
         /// The groups to put it in.
-        groups["group", "groupname"]: Option<Verbatim<Vec<String>>>,
+        groups: Option<Verbatim<Vec<String>>>,
+        /// The groups if there are neither. It also becomes a variable.
+        group: Option<Verbatim<Vec<String>>>,
     }
 }
 
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
-    let unnamed = || task.refuse("name", "name, host or hostname needs to be provided");
-    let params: Params = task.known_params().map_err(|_| unnamed())?;
-    if params.name.is_empty() {
-        return Err(unnamed());
-    }
-    let (name, port) = split_port(&params.name);
-    let groups: Vec<String> = match params.groups.as_ref().map_or(&Value::None, |given| task.value(given)) {
+    // These are no aliases: with several given, the first counts, and `host` or `group` may be meant as a variable.
+    let params: Params = task.known_params()?;
+    let written = match params.name.or(params.hostname).or(params.host).map(|given| task.value(&given)) {
+        Some(name) if name.is_truthy() => name.to_string(),
+        _ => return Err(task.refuse("name", "name, host or hostname needs to be provided")),
+    };
+    let (name, port) = split_port(&written);
+    let groups = params.groupname.or(params.groups).or(params.group);
+    let groups: Vec<String> = match groups.map_or(&Value::None, |given| task.value(&given)) {
         Value::Str(text) => text.split(',').map(String::from).collect(),
         list @ (Value::List(_) | Value::None) => keywords::items(list).iter().map(Value::to_string).collect(),
         _ => return Err(task.refuse("groups", "Groups must be specified as a list.")),

@@ -9,7 +9,7 @@ module! {
     /// Fail unless some conditions hold
     name: "assert",
     params: Params,
-    features: [Check, Local, Irreplaceable],
+    features: [Check, Local, Irreplaceable, JudgesConditions],
     returns: {},
     examples: "\n- assert: {that: workers > 0}\n",
 }
@@ -29,9 +29,6 @@ params! {
 
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
-/// The option that is not rendered as an argument, since each condition is an expression.
-pub const CONDITIONS: &str = "that";
-
 fn run(task: &LocalTask) -> Result<Done, Halt> {
     let params: Params = task.params()?;
     let message = |option: Option<Verbatim>| match option.as_ref().map(|given| (given.key(), task.value(given))) {
@@ -46,8 +43,15 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let (on_failure, on_success) = (message(params.fail_msg)?, message(params.success_msg)?);
     let (that, always_shown) = (task.value(&params.that), !params.quiet);
     // A template may stand for the whole list. Otherwise it is one condition, which is judged as written.
-    let listed = that.as_text().filter(|text| text.is_template()).and_then(|_| task.templar.render(that).ok());
-    for condition in listed.as_ref().and_then(Value::as_list).or(that.as_list()).unwrap_or(std::slice::from_ref(that)) {
+    let rendered = match that {
+        Value::Str(text) if text.is_template() => task.templar.render(that).unwrap_or_default(),
+        _ => Value::None,
+    };
+    let conditions = match (rendered.as_list(), that.as_list()) {
+        (Some(conditions), _) | (None, Some(conditions)) => conditions,
+        (None, None) => std::slice::from_ref(that),
+    };
+    for condition in conditions {
         if condition.is_none() {
             return Err(task.refuse("that", "a condition in 'that' is empty, so there is nothing to check"));
         }

@@ -29,11 +29,6 @@ pub(super) static ACTIONS: &[&Action] = &[
     &validate_argument_spec::ACTION,
 ];
 
-/// Whether an argument reaches its action as written, because it is no ordinary value.
-pub fn is_left_unrendered(module: &str, argument: &str) -> bool {
-    module == assert::MODULE.name && argument == assert::CONDITIONS
-}
-
 /// What nearly every file here needs.
 mod prelude {
     pub use base::value::{Map, Value};

@@ -32,7 +32,10 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     for name in facts.keys() {
         check_name(name)?;
     }
-    let cached = task.known_params::<Params>()?.cacheable.then(|| VarUpdate::Facts(facts.clone()));
-    let var_updates = cached.into_iter().chain([VarUpdate::Set(facts.clone())]).collect();
+    let mut var_updates = Vec::new();
+    if task.known_params::<Params>()?.cacheable {
+        var_updates.push(VarUpdate::Facts(facts.clone()));
+    }
+    var_updates.push(VarUpdate::Set(facts.clone()));
     Ok(Done { var_updates, ..Map::new().with("ansible_facts", facts).into() })
 }

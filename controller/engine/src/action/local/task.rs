@@ -84,8 +84,8 @@ pub struct CustomStats {
 
 /// An option of type raw, list or dict, which `T` says for the manual.
 ///
-/// Such a value does not pass through JSON, where it would lose its origin, its trust and its vault mark. Validation
-/// sees its key in its place, and [`LocalTask::value`] gives the value itself.
+/// Such a value does not pass through JSON, where it would lose its origin, its trust and its vault mark. The validator
+/// gets a placeholder that holds only the option's name, and [`LocalTask::value`] looks the value up by that.
 pub struct Verbatim<T = Json>(String, PhantomData<T>);
 
 impl<T> Verbatim<T> {
@@ -133,6 +133,8 @@ impl LocalTask<'_> {
         for (key, value) in &self.args {
             let name = key.to_string();
             let json = match options.iter().find(|option| option.names().any(|known| known == name)) {
+                // An alias beats the option's own name, which a null must not.
+                Some(option) if value.is_none() && option.name != name => continue,
                 Some(option) => match stand_in(&option.kind, &name) {
                     Some(stand_in) => stand_in,
                     None if value.is_none() => continue,

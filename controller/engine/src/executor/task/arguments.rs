@@ -6,7 +6,6 @@ use base::value::{Map, Value};
 use jinja::Templar;
 
 use crate::action::is_gather_facts;
-use crate::action::local::is_left_unrendered;
 use crate::playbook::{Inherited, ModuleCall, declares, local_module};
 
 /// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
@@ -67,8 +66,9 @@ fn add_group(args: &mut Map, group: &Value, call: &ModuleCall, module: &str, tem
 
 /// A default that fails to render does no harm where the task has its own value, among `overridden`.
 fn add_rendered(args: &mut Map, written: &Map, overridden: &Map, module: &str, templar: &Templar) -> Result<()> {
+    let conditions = crate::playbook::conditions_option(module);
     for (key, value) in written {
-        let rendered = match key.as_str().is_some_and(|name| is_left_unrendered(module, name)) {
+        let rendered = match conditions.is_some() && key.as_str() == conditions {
             true => Ok(value.clone()),
             false => templar.render(value),
         };

@@ -29,7 +29,7 @@ module! {
     name: "setup",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads, GathersFacts],
+    features: [Check, OverShell, OnlyReads, GathersFacts, OnlyPrepares],
     returns: {
         /// The facts.
         ansible_facts: dict,
