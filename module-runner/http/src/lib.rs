@@ -126,7 +126,10 @@ impl<'r> HttpRequest<'r> {
             let mut headers = self.headers.clone();
             // The password is for the host that the task named, wherever that redirects to.
             let is_home = url.may_get_password_of(&home);
-            if is_home && let Some(value) = &authorization {
+            if !is_home {
+                headers.remove("Authorization");
+                headers.remove("Cookie");
+            } else if let Some(value) = &authorization {
                 headers.set_default("Authorization", value);
             }
             let cookie_line = cookies.line(Some(&url));

@@ -78,3 +78,14 @@ fn a_template_that_uses_an_absent_extension_fails() {
         .run();
     run.fails().says("jinja2.ext.i18n").says("trans");
 }
+
+#[test]
+fn a_list_is_not_taken_for_a_name_or_a_pattern() {
+    for task in ["group_by: {key: [x, y]}", "include_vars: {dir: ., files_matching: [b.json]}"] {
+        crate::project()
+            .tasks(&format!("- {task}"))
+            .run()
+            .fails()
+            .says("is of type list and we were unable to convert");
+    }
+}

@@ -226,3 +226,31 @@ fn only_what_is_safe_to_repeat_is_retried() {
     let api = Api::scripted(vec![ok(web()), busy(429), busy(500)]);
     run(&api, json!({"id": 7, "action": "restart"})).fails().says("answered with 500");
 }
+
+#[test]
+fn credentials_in_headers_do_not_follow_a_redirect_to_another_server() {
+    let elsewhere = Api::start(|_| reply(200, &[], json!({})));
+    let location = format!("Location: {}/", elsewhere.url);
+    let home = Api::start(move |_| reply(302, &[&location], json!({})));
+    let (url, headers) = (&home.url, "{'Authorization': 'Bearer t', 'Cookie': 'a=b', 'X-Kept': 'yes'}");
+    let tasks = format!(
+        "- uri: {{url: '{url}', use_proxy: false, headers: {headers}}}\n\
+         - debug: {{msg: \"{{{{ lookup('url', '{url}', use_proxy=false, headers={headers}) }}}}\"}}"
+    );
+    crate::project().tasks(&tasks).run().succeeds();
+    let sent = |api: &Api| -> Vec<_> {
+        let has = |request: &errand_tests::api::Request| {
+            ["authorization", "cookie", "x-kept"].map(|name| request.headers.contains_key(name))
+        };
+        api.requests().iter().map(has).collect()
+    };
+    assert_eq!(sent(&home), [[true, true, true]; 2]);
+    assert_eq!(sent(&elsewhere), [[false, false, true]; 2]);
+}
+
+#[test]
+fn the_url_lookup_hides_a_password_with_a_slash() {
+    let tasks = "- debug: {msg: \"{{ lookup('url', address, use_proxy=false) }}\"}";
+    let run = crate::project().tasks(tasks).var("address", "http://u:SEK/RET@127.0.0.1/").run();
+    run.fails().says("Failed lookup url").never_says("SEK").never_says("RET@");
+}

@@ -71,18 +71,9 @@ impl LintPolicy {
         let mut policy = Self { root: root.or(top).unwrap_or(here).into(), ..Self::default() };
         let Some(file) = file else { return Ok(policy) };
         let settings = SideFile::read(&file)?;
-        match &settings.data {
-            Json::Null => {}
-            Json::Object(entries) => {
-                for (key, value) in entries {
-                    let origin = settings.origin_of(key);
-                    policy.set(key, value, origin).map_err(|error| error.at(origin))?;
-                }
-            }
-            _ => {
-                let error = Diagnostic::new(format!("{} must hold a mapping of settings.", file.display()));
-                return Err(error.at(settings.origin_of("")).hint("Write, for one, 'skip_list: [fqcn]'."));
-            }
+        for (key, value) in settings.data.as_object().into_iter().flatten() {
+            let origin = settings.origin_of(key);
+            policy.set(key, value, origin).map_err(|error| error.at(origin))?;
         }
         Ok(policy)
     }

@@ -70,6 +70,8 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
     for term in text_terms(call)? {
         let url = UrlParts::split(&term).map_err(Diagnostic::new)?;
         let shown = term.replacen(url.netloc, url.netloc.rsplit('@').next().unwrap_or_default(), 1);
+        // With a slash in the password, the login does not look like one.
+        let shown = protocol::passwords::masked(&shown).unwrap_or(shown);
         let body = download(&term, &options);
         let body = body.map_err(|error| error.context(format!("Failed lookup url for {shown}")))?;
         let text = bytes::decode(&body);

@@ -138,6 +138,13 @@ impl LocalTask<'_> {
                 Some(option) => match stand_in(&option.kind, &name) {
                     Some(stand_in) => stand_in,
                     None if value.is_none() => continue,
+                    // A module would take its printed form, which as a name or a pattern is never what was meant.
+                    None if value.as_list().is_some() || value.as_map().is_some() => {
+                        let (found, wanted) = (value.type_name(), option.kind.name());
+                        let message =
+                            format!("argument '{name}' is of type {found} and we were unable to convert to {wanted}");
+                        return Err(self.refuse(&name, message));
+                    }
                     None => value.to_json()?,
                 },
                 None if takes_any_key => continue,
