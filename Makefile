@@ -3,7 +3,7 @@ ARCH := $(shell uname -m | sed s/arm64/aarch64/)
 RUNNER = target/debug/errand-runner-$(ARCH)
 TEST_PROGRAMS = target/debug/test-programs
 
-.PHONY: build runner demo quick test test-tools test-programs lint bench compare soak fuzz dist
+.PHONY: build runner demo unit quick test test-tools test-programs lint bench compare soak fuzz dist
 
 build: runner
 	cargo build --locked --workspace --bin errand
@@ -22,6 +22,11 @@ demo: build
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && for run in first second; do \
 	    $(ERRAND) playbook -i localhost, -c local -e "root=$$scratch" examples/site.yml || exit; \
 	done
+
+# After an edit: builds errand, its runner and the unit tests side by side, and runs those whose names hold ONLY.
+unit:
+	$(MAKE) --no-print-directory runner & cargo test --locked --quiet --workspace --lib --test program $(ONLY); \
+	    tested=$$?; wait $$! && exit $$tested
 
 # The unit tests and the recorded cases. They need nothing installed, and no Docker.
 quick: runner
