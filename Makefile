@@ -54,7 +54,8 @@ test-tools:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features errand-fuzz/entry -- --deny warnings
-	bin=$$(tests/install-python-linters) && $$bin/ruff format --check && $$bin/ruff check && $$bin/mypy
+	bin=$$(tests/install-python-linters) && $$bin/ruff format --check && $$bin/ruff check && $$bin/mypy && \
+	    $$bin/mypy --config-file controller/bridge/python/worker/mypy.ini
 
 # SECTIONS chooses parts of it.
 bench:

@@ -17,7 +17,9 @@ fn read_ini(content: &[u8]) -> Option<Inventory> {
     let file = tempfile::Builder::new().suffix(".ini").tempfile().unwrap();
     std::fs::write(&file, content).unwrap();
     let names = &[file.path().to_string_lossy().into_owned()];
-    let sources = Sources { names, environment: &ENVIRONMENT, extra_vars: &Map::new(), cached_facts: &|_| Map::new() };
+    let workers = &bridge::Workers::new(ENVIRONMENT.catalog.clone(), &ENVIRONMENT.config, Vault::default());
+    let sources =
+        Sources { workers, names, environment: &ENVIRONMENT, extra_vars: &Map::new(), cached_facts: &|_| Map::new() };
     // Without a handler, warnings would pile up until there is one.
     set_notice_handler(|_| {});
     load(&sources).ok()

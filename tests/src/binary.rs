@@ -68,3 +68,10 @@ pub fn errand_links(folder: &Path) {
     assert!(status.is_ok_and(|status| status.success()), "errand links failed");
     std::os::unix::fs::symlink(errand_binary(), folder.join("errand")).expect("the folder is writable");
 }
+
+/// Each release of ansible-core that plugins run on, with its Python, as far as they are installed.
+pub fn supported_cores() -> Vec<(&'static str, PathBuf)> {
+    let folders = [("2.19", "ansible-2.19"), ("2.20", "ansible-2.20"), ("2.21", "ansible")];
+    let pythons = folders.map(|(release, folder)| (release, cache_folder().join(folder).join("bin/python")));
+    pythons.into_iter().filter(|(_, python)| python.exists()).collect()
+}

@@ -7,5 +7,6 @@ pub mod hosts;
 pub mod manual;
 
 pub use binary::{
-    ansible_python, build_folder, cache_folder, errand_binary, errand_links, test_program, workspace_root,
+    ansible_python, build_folder, cache_folder, errand_binary, errand_links, supported_cores, test_program,
+    workspace_root,
 };

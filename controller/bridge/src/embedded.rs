@@ -9,9 +9,22 @@ macro_rules! files {
 /// Starts a module on its host.
 pub const LAUNCHER: &str = include_str!("../python/launch_module.py");
 
-/// The program that runs filters, tests and lookups. The first file imports the others.
+/// The program of the fork server and its workers. The first file makes the others importable.
 pub const WORKER: &[(&str, &str)] = files!("worker":
-    "errand_start.py", "errand_channel.py", "errand_lookups.py", "errand_plugins.py",
+    "start.py",
+    "errand_worker/channel.py",
+    "errand_worker/core.py",
+    "errand_worker/lazy.py",
+    "errand_worker/lookups.py",
+    "errand_worker/plugins.py",
+    "errand_worker/requests.py",
+    "errand_worker/server.py",
+    "errand_worker/setup.py",
+    "errand_worker/state.py",
+    "errand_worker/v2_19.py",
+    "errand_worker/v2_20.py",
+    "errand_worker/v2_21.py",
+    "errand_worker/values.py",
 );
 
 /// What stands in for ansible-core on a controller that has none. A folder without `__init__.py` is a package too.

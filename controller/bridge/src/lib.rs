@@ -1,17 +1,29 @@
 //! The bridge to users' Python: modules that run on hosts, and plugins that run on the controller.
 //!
-//! A module is zipped with the `module_utils` that it imports, and sent to the host (`bundle.rs`). Filters, tests and
-//! lookups run in one Python process on the controller, which starts when it is first needed (`worker.rs`).
+//! A module is zipped with the `module_utils` that it imports, and sent to the host (`bundle.rs`). A plugin runs in a
+//! [`Worker`], a fork of one Python process that starts when it is first needed (`server.rs`). [`Workers`] hands them
+//! out. Each kind of plugin has its own [`Request`]s, which call functions in the `python/worker` folder.
 
 mod bundle;
 mod documentation;
 mod embedded;
+mod failure;
+mod lazy;
 mod message;
 mod plugins;
+mod questions;
+mod server;
 mod source;
+mod surroundings;
 mod values;
 mod worker;
+mod workers;
 
 pub use bundle::{Bundle, bundle, uses_module_utils};
 pub use documentation::documentation;
+pub use failure::PythonError;
+pub use message::Request;
 pub use plugins::Plugins;
+pub use values::Wire;
+pub use worker::{Caller, Worker};
+pub use workers::{Work, Workers};

@@ -1,40 +1,95 @@
-//! What the controller and a worker say to each other. `errand_channel.py` is the other end.
+//! What errand says to the fork server and to a worker, and what a worker says back.
 //!
-//! Each message is one line of JSON, with its variant's name under `kind`. The controller sends a request, and the
-//! worker ends it with a result or an error. In between the worker may ask questions, and to answer one the controller
-//! may need another plugin, so requests nest.
+//! Each message is one line of JSON, with its variant's name under `kind`. errand sends a request, and the worker ends it
+//! with a result or an error. In between the worker may ask questions, and to answer one errand may need another plugin,
+//! so requests nest.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use protocol::JsonMap;
+use base::collections::{Catalog, PluginType};
+use protocol::{Json, JsonMap};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::values::WireValue;
+use super::failure::PythonError;
+use super::values::Wire;
 
-/// The first line, which also brings the worker's own program.
+/// A call of a function in the `errand_worker` package. Its fields are the function's arguments.
+pub trait Request: Serialize {
+    /// The module and the function, such as `plugins.call`.
+    const FUNCTION: &'static str;
+    /// What the function returns.
+    type Reply: DeserializeOwned;
+}
+
+/// The first thing that the server reads, which also brings its own program.
 #[derive(Serialize)]
-pub struct WorkerSetup<'a> {
+pub struct ServerSettings<'a> {
     /// Python files, by their paths as modules.
     pub files: JsonMap,
-    pub has_core: bool,
-    pub collection_roots: &'a [PathBuf],
+    /// Set if plugins get the stand-in: what to tell one that needs more.
+    pub lack_of_core: Option<String>,
+    pub places: &'a Places,
     pub verbosity: u8,
+    pub command_line: Json,
+}
+
+/// Where plugins are, as far as playbooks and roles have been loaded.
+#[derive(Serialize)]
+pub struct Places {
+    /// Grows with each change.
+    #[serde(skip)]
+    pub revision: usize,
+    playbooks: Vec<PathBuf>,
+    /// The folders of playbooks and roles.
+    homes: Vec<PathBuf>,
+    collection_roots: Vec<PathBuf>,
+    modules: Vec<PathBuf>,
+    module_utils: Vec<PathBuf>,
+}
+
+impl Places {
+    pub fn of(catalog: &Catalog) -> Self {
+        Self {
+            revision: catalog.revision(),
+            playbooks: catalog.playbook_folders(),
+            homes: catalog.homes(),
+            collection_roots: catalog.collection_roots(),
+            modules: catalog.local_folders(PluginType::Module),
+            module_utils: catalog.local_folders(PluginType::ModuleUtils),
+        }
+    }
 }
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum ToWorker<'a> {
-    /// Asks for the names of the filters or tests that a file defines.
-    List {
-        plugin: PluginFile<'a>,
+pub enum ToServer<'a> {
+    /// Comes with the worker's descriptors.
+    Fork {
+        relays_output: bool,
     },
-    Call {
-        plugin: PluginFile<'a>,
-        positional: WireValue,
-        named: WireValue,
+    Places {
+        places: &'a Places,
+    },
+    /// Calls a function that only imports, for the good of later forks. It has no reply.
+    Preload {
+        function: &'a str,
+        arguments: &'a Json,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ToWorker<'a, Arguments = ()> {
+    Places {
+        places: &'a Places,
+    },
+    Request {
+        function: &'a str,
+        arguments: &'a Arguments,
     },
     Answer {
-        value: WireValue,
+        value: Json,
     },
     /// The question has no answer. The plugin may catch that, as it would an undefined variable.
     Refusal {
@@ -43,32 +98,20 @@ pub enum ToWorker<'a> {
     },
 }
 
-#[derive(Serialize)]
-pub struct PluginFile<'a> {
-    /// `filter`, `test` or `lookup`.
-    pub kind: &'a str,
-    /// The plugin's full name.
-    pub name: &'a str,
-    pub file: &'a Path,
-    /// The project's own `module_utils` folders, which a role may have added to since the last request.
-    pub module_utils: Vec<PathBuf>,
-}
-
+/// `is_clean` says that no request so far has changed the worker's process, so that it may serve another task.
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum FromWorker {
-    Ready,
-    Result {
-        value: WireValue,
+    Started {
+        process: i32,
     },
-    /// The plugin did not catch a refusal.
-    Refused,
-    Undefined {
-        message: String,
+    Result {
+        value: Json,
+        is_clean: bool,
     },
     Error {
-        message: String,
-        hint: Option<String>,
+        error: PythonError,
+        is_clean: bool,
     },
     Warning {
         message: String,
@@ -76,15 +119,26 @@ pub enum FromWorker {
     Deprecation {
         message: String,
     },
+    /// From `Display.display`.
+    Line {
+        text: String,
+        is_stderr: bool,
+    },
+    /// A [`Question`], or one that only the kind of request knows.
     Question {
-        question: Question,
+        question: Json,
     },
 }
 
-/// `scope` holds the variables that the plugin has set itself.
+/// What any plugin may ask. `scope` holds the variables that the plugin has set itself.
 #[derive(Deserialize)]
 #[serde(tag = "about", rename_all = "snake_case")]
 pub enum Question {
+    /// Of a lazy container.
+    Part {
+        container: usize,
+        key: Wire,
+    },
     Variable {
         name: String,
     },
@@ -92,15 +146,16 @@ pub enum Question {
         name: String,
     },
     VariableNames,
+    StoredVariables,
     /// Text without the mark of trust comes back as it is.
     Template {
-        text: WireValue,
-        scope: WireValue,
+        text: Wire,
+        scope: Wire,
     },
     /// Text without the mark of trust is an error.
     Expression {
-        text: WireValue,
-        scope: WireValue,
+        text: Wire,
+        scope: Wire,
     },
     FindFile {
         folder: String,
@@ -109,7 +164,12 @@ pub enum Question {
     ReadFile {
         path: PathBuf,
     },
+    Decrypt {
+        ciphertext: String,
+    },
     Yaml {
         text: String,
     },
+    #[serde(other)]
+    Other,
 }

@@ -1,6 +1,5 @@
 //! Filters, tests and lookups that are written in Python.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,13 +8,55 @@ use base::collections::{BUILTIN, Catalog, LEGACY, PluginListing, PluginType, spl
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
-use jinja::{ExternalPlugins, PluginKind, RenderContext, native_name};
-use parking_lot::{Mutex, ReentrantMutex};
+use jinja::{Environment, ExternalPlugins, PluginKind, RenderContext, native_name};
+use parking_lot::Mutex;
+use protocol::Json;
+use serde::Serialize;
 
-use super::message::{PluginFile, ToWorker};
+use super::message::Request;
 use super::source;
-use super::values::WireValue;
-use super::worker::Worker;
+use super::values::Wire;
+use super::worker::Caller;
+use super::workers::{Work, Workers};
+
+#[derive(Clone, Copy, Serialize)]
+struct PluginFile<'a> {
+    /// `filter`, `test` or `lookup`.
+    kind: &'a str,
+    /// The plugin's full name.
+    name: &'a str,
+    file: &'a Path,
+}
+
+/// Asks for the names of the filters or tests that a file defines.
+#[derive(Serialize)]
+struct ListFunctions<'a>(PluginFile<'a>);
+
+impl Request for ListFunctions<'_> {
+    const FUNCTION: &'static str = "plugins.list_functions";
+    type Reply = Vec<String>;
+}
+
+#[derive(Serialize)]
+struct Preload<'a>(PluginFile<'a>);
+
+impl Request for Preload<'_> {
+    const FUNCTION: &'static str = "plugins.preload";
+    type Reply = ();
+}
+
+#[derive(Serialize)]
+struct CallPlugin<'a> {
+    #[serde(flatten)]
+    plugin: PluginFile<'a>,
+    positional: Vec<Json>,
+    named: Json,
+}
+
+impl Request for CallPlugin<'_> {
+    const FUNCTION: &'static str = "plugins.call";
+    type Reply = Wire;
+}
 
 /// Where a plugin is defined.
 #[derive(Clone)]
@@ -25,20 +66,37 @@ struct PluginDefinition {
     name: String,
 }
 
+impl PluginDefinition {
+    fn describe(&self, kind: PluginType) -> PluginFile<'_> {
+        PluginFile { kind: kind.noun(), name: &self.name, file: &self.file }
+    }
+}
+
 /// A cache by kind and name. An entry holds for as long as the local plugins are the same.
 type Answers<T> = Mutex<HashMap<(PluginType, String), (Arc<PluginListing>, T)>>;
 
 pub struct Plugins {
     catalog: Arc<Catalog>,
-    /// Started on first need. A plugin may read a variable that calls another, on the same thread.
-    worker: ReentrantMutex<OnceCell<Result<Worker>>>,
+    workers: Arc<Workers>,
     definitions: Answers<Result<Option<PluginDefinition>>>,
     overridden: Answers<bool>,
 }
 
 impl Plugins {
-    pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, worker: ReentrantMutex::default(), definitions: Mutex::default(), overridden: Mutex::default() }
+    pub fn new(workers: Arc<Workers>) -> Self {
+        Self {
+            catalog: workers.catalog().clone(),
+            workers,
+            definitions: Mutex::default(),
+            overridden: Mutex::default(),
+        }
+    }
+
+    /// Makes the workers for an environment, and has its templates find their plugins in those.
+    pub fn install(environment: &Environment) -> Arc<Workers> {
+        let workers = Workers::new(environment.catalog.clone(), &environment.config, environment.vault.clone());
+        environment.set_external_plugins(Arc::new(Self::new(workers.clone())));
+        workers
     }
 
     /// The file that defines a plugin.
@@ -46,15 +104,11 @@ impl Plugins {
         Ok(self.definition(kind.into(), name)?.map(|definition| definition.file))
     }
 
-    fn request(&self, request: &ToWorker, context: Option<&dyn RenderContext>) -> Result<Value> {
-        let worker = self.worker.lock();
-        let worker = worker.get_or_init(|| Worker::start(&self.catalog)).as_ref().map_err(Clone::clone)?;
-        worker.request(request, context)
-    }
-
-    fn describe<'a>(&self, kind: PluginType, definition: &'a PluginDefinition) -> PluginFile<'a> {
-        let module_utils = self.catalog.local_folders(PluginType::ModuleUtils);
-        PluginFile { kind: kind.noun(), name: &definition.name, file: &definition.file, module_utils }
+    fn functions_in(&self, kind: PluginType, definition: &PluginDefinition) -> Result<Vec<String>> {
+        let caller = Caller { plugin: Some(&definition.file), ..Caller::default() };
+        // The answer is kept for all tasks, so one task's time limit must not decide it.
+        self.workers
+            .for_task(Work::Function, |worker, _| worker.call(&ListFunctions(definition.describe(kind)), caller))
     }
 
     fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: PluginType, name: &str, find: impl FnOnce() -> T) -> T {
@@ -105,8 +159,8 @@ impl Plugins {
         let (likely, others): (Vec<_>, Vec<_>) = files.values().partition(|file| mentions(file, own_name));
         for (file, is_likely) in likely.iter().map(|file| (file, true)).chain(others.iter().map(|file| (file, false))) {
             let candidate = definition(file);
-            match self.request(&ToWorker::List { plugin: self.describe(kind, &candidate) }, None) {
-                Ok(names) if names.as_list().is_some_and(|names| names.contains(&own_name.into())) => {
+            match self.functions_in(kind, &candidate) {
+                Ok(names) if names.iter().any(|name| name == own_name) => {
                     return Ok(Some(candidate));
                 }
                 Ok(_) => {}
@@ -185,7 +239,16 @@ impl ExternalPlugins for Plugins {
         let definition = self
             .definition(kind, name)?
             .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
-        let (positional, named) = (WireValue::of(&positional.to_vec().into())?, WireValue::of(&named.clone().into())?);
-        self.request(&ToWorker::Call { plugin: self.describe(kind, &definition), positional, named }, Some(context))
+        let (plugin, work) =
+            (definition.describe(kind), if kind == PluginType::Lookup { Work::Lookup } else { Work::Function });
+        let is_quiet = jinja::is_rendering_quietly();
+        let caller = Caller { plugin: Some(plugin.file), context: Some(context), is_quiet, ..Caller::default() };
+        let result = self.workers.for_task(work, |worker, deadline| {
+            let positional = positional.iter().map(|value| worker.offer(value)).collect::<Result<_>>()?;
+            let named = worker.offer(&named.clone().into())?;
+            worker.call(&CallPlugin { plugin, positional, named }, Caller { deadline, ..caller })
+        })?;
+        self.workers.preload(&Preload(plugin));
+        Ok(result.0)
     }
 }

@@ -1,144 +1,286 @@
-//! The Python process that runs plugins, one request at a time. `message.rs` has the conversation.
+//! One forked Python process, which runs one request at a time. `message.rs` has the conversation.
 
-use std::cell::RefCell;
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use base::collections::Catalog;
-use base::diagnostic::{self, Context, Diagnostic, Result, deprecate, warn};
-use base::open_files;
-use base::value::{Map, Value};
-use base::yaml;
+use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result, deprecate, warn};
+use base::value::Value;
 use jinja::RenderContext;
-use protocol::JsonMap;
-use serde::Serialize;
+use parking_lot::ReentrantMutex;
+use protocol::Json;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 
-use super::embedded;
-use super::message::{FromWorker, Question, ToWorker, WorkerSetup};
-use super::values::WireValue;
+use super::failure::{Blame, PythonError};
+use super::lazy::{self, Offers};
+use super::message::{FromWorker, Question, Request, ToServer, ToWorker};
+use super::questions::Answerer;
+use super::server::Server;
+use super::surroundings::Surroundings;
+use super::values::{self, Wire};
 
-/// The worker's command line. It takes the working folder off the import path, and reads its program from the first
-/// line of input.
-const START: &str = "import sys; sys.path[:] = filter(None, sys.path); import json; \
-    setup = json.loads(sys.stdin.buffer.readline()); exec(setup['files']['errand_start.py'], {'setup': setup})";
+/// How often a wait looks at the clock, the interrupt and the process.
+const TICK: Duration = Duration::from_millis(50);
+/// Of what a plugin prints in one request, so much is shown.
+const MOST_OUTPUT: u64 = 1 << 20;
 
-/// ansible-core makes a temporary folder when it is imported, and removes it at exit.
-const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
+/// On whose behalf a request is made.
+#[derive(Clone, Copy, Default)]
+pub struct Caller<'a> {
+    /// The plugin's file, which is blamed if no line is known.
+    pub plugin: Option<&'a Path>,
+    /// Without it, the plugin's questions about variables are refused.
+    pub context: Option<&'a dyn RenderContext>,
+    /// When the worker is killed.
+    pub deadline: Option<Instant>,
+    /// Kills the worker once it is raised.
+    pub interrupt: Option<&'a AtomicBool>,
+    /// Under `no_log`: nothing that the plugin prints or warns of is shown.
+    pub is_quiet: bool,
+}
 
+/// Dropping it closes its channel, and the process then ends.
 pub struct Worker {
-    process: Child,
-    /// Closing it ends the process.
-    input: RefCell<Option<ChildStdin>>,
-    output: RefCell<BufReader<ChildStdout>>,
+    surroundings: Arc<Surroundings>,
+    /// A plugin may read a variable that calls another plugin, on the same thread.
+    conversation: ReentrantMutex<Conversation>,
+    /// Its standard output and error, unless it has errand's.
+    log: Option<File>,
+    last_trace: File,
+}
+
+struct Conversation {
+    channel: RefCell<BufReader<UnixStream>>,
+    /// Known once it has said that it runs.
+    process: Cell<Option<Pid>>,
+    /// That of the `Places` that it knows.
+    revision: Cell<usize>,
+    offers: RefCell<Offers>,
+    log_shown: Cell<u64>,
+    is_clean: Cell<bool>,
+    /// Why it takes no more requests.
+    end: RefCell<Option<Diagnostic>>,
 }
 
 impl Worker {
-    pub fn start(catalog: &Catalog) -> Result<Self> {
-        let installation = catalog.installation().ok_or_else(|| {
-            Diagnostic::new("This plugin is written in Python, and the controller has none.")
-                .hint("Install python3, or name one in ERRAND_ANSIBLE_CORE_PYTHON.")
-        })?;
-        let mut command = open_files::command(&installation.python);
-        // In a group of its own, Ctrl-C reaches errand alone, which then closes its input.
-        command.args(["-B", "-c", START]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
-        let mut process = command.spawn().context(|| format!("Could not start {}", installation.python.display()))?;
-        let (Some(input), Some(output)) = (process.stdin.take(), process.stdout.take()) else { return Err(ended()) };
-        let worker = Self { process, input: Some(input).into(), output: BufReader::new(output).into() };
-        let stand_in = if installation.core.is_some() { &[] } else { embedded::STAND_IN };
-        let files: JsonMap =
-            embedded::WORKER.iter().chain(stand_in).map(|(name, text)| ((*name).into(), (*text).into())).collect();
-        let (has_core, collection_roots) = (installation.core.is_some(), &catalog.collection_roots());
-        worker.send(&WorkerSetup { files, has_core, collection_roots, verbosity: diagnostic::verbosity() })?;
-        // It reads the first line through a buffer that it then drops, so nothing may follow until it is ready.
-        worker.receive()?;
-        Ok(worker)
+    /// It does not wait for the fork.
+    pub(super) fn fork(server: &mut Server, surroundings: &Arc<Surroundings>, relays_output: bool) -> Result<Self> {
+        let ((channel, far_end), last_trace) = (UnixStream::pair()?, tempfile::tempfile()?);
+        channel.set_read_timeout(Some(TICK))?;
+        let log = relays_output.then(tempfile::tempfile).transpose()?;
+        let (stdout, stderr) = (std::io::stdout(), std::io::stderr());
+        let [output, errors] = log.as_ref().map_or([stdout.as_fd(), stderr.as_fd()], |log| [log.as_fd(); 2]);
+        server.send(&ToServer::Fork { relays_output }, &[far_end.as_fd(), output, errors, last_trace.as_fd()])?;
+        let conversation = Conversation {
+            channel: BufReader::new(channel).into(),
+            process: None.into(),
+            revision: server.revision.into(),
+            offers: RefCell::default(),
+            log_shown: 0.into(),
+            is_clean: true.into(),
+            end: None.into(),
+        };
+        Ok(Self { surroundings: surroundings.clone(), conversation: conversation.into(), log, last_trace })
     }
 
-    fn send(&self, message: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(message).map_err(std::io::Error::from)?;
-        line.push(b'\n');
-        self.input.borrow_mut().as_mut().ok_or_else(ended)?.write_all(&line).map_err(|_| ended())
+    /// Waits until ansible-core is imported and the process runs, so that a time limit need not count that.
+    pub fn await_start(&self) -> Result<()> {
+        let conversation = self.conversation.lock();
+        if conversation.process.get().is_none()
+            && let FromWorker::Started { process } = self.receive(Caller::default())?
+        {
+            conversation.process.set(Pid::from_raw(process));
+        }
+        Ok(())
     }
 
-    fn receive(&self) -> Result<FromWorker> {
-        let mut line = String::new();
-        self.output.borrow_mut().read_line(&mut line).map_err(|_| ended())?;
-        serde_json::from_str(&line).map_err(|_| ended())
+    pub fn call<R: Request>(&self, request: &R, caller: Caller) -> Result<R::Reply> {
+        self.call_answering(request, caller, &mut |_: IgnoredAny| {
+            Err(Diagnostic::new("A plugin cannot ask that here."))
+        })
     }
 
-    /// Without a context, the plugin's questions about variables are refused.
-    pub fn request(&self, request: &ToWorker, context: Option<&dyn RenderContext>) -> Result<Value> {
-        self.send(request)?;
-        let mut refusal = None;
+    /// `answer` gets the questions that only this kind of request knows.
+    pub fn call_answering<R: Request, Q: DeserializeOwned>(
+        &self,
+        request: &R,
+        caller: Caller,
+        answer: &mut dyn FnMut(Q) -> Result<Wire>,
+    ) -> Result<R::Reply> {
+        let conversation = self.conversation.lock();
+        if let Some(end) = &*conversation.end.borrow() {
+            return Err(end.clone());
+        }
+        if conversation.revision.get() != self.surroundings.catalog.revision() {
+            let places = self.surroundings.places();
+            conversation.revision.set(places.revision);
+            self.send::<()>(&ToWorker::Places { places: &places })?;
+        }
+        self.send(&ToWorker::Request { function: R::FUNCTION, arguments: request })?;
+        let reply = self.converse(caller, &mut |question| values::encode(&answer(read(question)?)?.0));
+        self.show_log(caller);
+        read(reply?)
+    }
+
+    /// A template's value for a request to this worker. Its parts are rendered if the plugin reads them.
+    pub(super) fn offer(&self, value: &Value) -> Result<Json> {
+        let conversation = self.conversation.lock();
+        lazy::offer(value, &|container| conversation.offers.borrow_mut().add(container))
+    }
+
+    /// An exception that a request's function has caught and described.
+    pub fn diagnose(&self, error: PythonError, caller: Caller) -> Diagnostic {
+        self.blame(caller).exception(error)
+    }
+
+    /// Whether its process has ended, or has been killed.
+    pub fn has_ended(&self) -> bool {
+        self.conversation.lock().end.borrow().is_some()
+    }
+
+    /// Readies it for another task, unless a plugin has changed its process.
+    pub(super) fn recycle(&self) -> bool {
+        let conversation = self.conversation.lock();
+        let is_clean = conversation.is_clean.get() && !self.has_ended();
+        if is_clean {
+            conversation.offers.borrow_mut().clear();
+        }
+        is_clean
+    }
+
+    fn converse(&self, caller: Caller, answer_own: &mut dyn FnMut(Json) -> Result<Json>) -> Result<Json> {
+        let (conversation, mut refusal) = (self.conversation.lock(), None);
         loop {
-            match self.receive()? {
-                FromWorker::Result { value } => return value.into_value(),
-                // The controller's own error is returned, since it has its place and its kind.
-                FromWorker::Refused => return Err(refusal.unwrap_or_else(ended)),
-                FromWorker::Undefined { message } => {
-                    return Err(Diagnostic::new(message).with_kind(diagnostic::DiagnosticKind::Undefined));
+            match self.receive(caller)? {
+                FromWorker::Started { process } => conversation.process.set(Pid::from_raw(process)),
+                FromWorker::Result { value, is_clean } => {
+                    conversation.is_clean.set(is_clean);
+                    return Ok(value);
                 }
-                FromWorker::Error { message, hint: None } => return Err(Diagnostic::new(message)),
-                FromWorker::Error { message, hint: Some(hint) } => return Err(Diagnostic::new(message).hint(hint)),
+                FromWorker::Error { error, is_clean } => {
+                    conversation.is_clean.set(is_clean);
+                    // errand's own error has its place and its kind.
+                    return Err(refusal.filter(|_| error.is_refusal).unwrap_or_else(|| self.diagnose(error, caller)));
+                }
+                FromWorker::Warning { .. } | FromWorker::Deprecation { .. } | FromWorker::Line { .. }
+                    if caller.is_quiet => {}
                 FromWorker::Warning { message } => warn(Diagnostic::new(message)),
                 FromWorker::Deprecation { message } => deprecate(Diagnostic::new(message)),
+                FromWorker::Line { text, is_stderr } => diagnostic::relay(&text, is_stderr),
                 FromWorker::Question { question } => {
-                    match answer(question, context).and_then(|value| WireValue::of(&value)) {
-                        Ok(value) => self.send(&ToWorker::Answer { value })?,
+                    let answer = match Question::deserialize(&question) {
+                        Ok(Question::Other) => answer_own(question),
+                        Ok(common) => self.answer(common, caller),
+                        Err(error) => Err(Diagnostic::new(error.to_string())),
+                    };
+                    self.send::<()>(&match answer {
+                        Ok(value) => ToWorker::Answer { value },
                         Err(error) => {
-                            let is_undefined = error.kind() == diagnostic::DiagnosticKind::Undefined;
-                            self.send(&ToWorker::Refusal { message: error.to_string(), is_undefined })?;
-                            refusal = Some(error);
+                            let error = refusal.insert(error);
+                            let is_undefined = error.kind() == DiagnosticKind::Undefined;
+                            ToWorker::Refusal { message: error.to_string(), is_undefined }
                         }
-                    }
+                    })?;
                 }
-                FromWorker::Ready => return Err(ended()),
             }
         }
     }
-}
 
-fn answer(question: Question, context: Option<&dyn RenderContext>) -> Result<Value> {
-    let context = || context.ok_or_else(|| Diagnostic::new("A plugin cannot read variables while it is being loaded."));
-    let extra =
-        |scope: WireValue| -> Result<Map> { Ok(scope.into_value()?.as_map().cloned().unwrap_or_else(Map::new)) };
-    match question {
-        Question::Variable { name } => Ok(context()?.resolve(&name)?.unwrap_or_default()),
-        Question::HasVariable { name } => Ok(context()?.variables().get(&name)?.is_some().into()),
-        Question::VariableNames => Ok(context()?.variables().names().into_iter().collect()),
-        Question::Template { text, scope } => context()?.render_with(&text.into_value()?, extra(scope)?),
-        Question::Expression { text, scope } => match text.into_value()? {
-            Value::Str(text) if text.is_trusted() => context()?.expression_with(&text, extra(scope)?),
-            _ => Err(Diagnostic::new("Encountered untrusted template or expression.")),
-        },
-        Question::FindFile { folder, name } => {
-            Ok(context()?.search_path().find_file(&folder, &name).ok().as_deref().into())
-        }
-        Question::ReadFile { path } => {
-            let (content, was_encrypted) = context()?.vault().read_file(&path)?;
-            if was_encrypted {
-                jinja::note_secret();
+    fn answer(&self, question: Question, caller: Caller) -> Result<Json> {
+        let conversation = self.conversation.lock();
+        let answerer = Answerer {
+            context: caller.context,
+            vault: &self.surroundings.vault,
+            add_offer: &|container| conversation.offers.borrow_mut().add(container),
+            offered: &|number| conversation.offers.borrow().get(number),
+        };
+        answerer.answer(question)
+    }
+
+    /// If the worker has gone, the next wait for it says how.
+    fn send<Arguments: Serialize>(&self, message: &ToWorker<Arguments>) -> Result<()> {
+        let mut line = serde_json::to_vec(message).map_err(|error| Diagnostic::new(error.to_string()))?;
+        line.push(b'\n');
+        _ = self.conversation.lock().channel.borrow_mut().get_mut().write_all(&line);
+        Ok(())
+    }
+
+    fn receive(&self, caller: Caller) -> Result<FromWorker> {
+        let (conversation, mut line) = (self.conversation.lock(), Vec::new());
+        // A process that the plugin has forked may hold the channel open.
+        let is_alive = || conversation.process.get().is_none_or(|process| test_kill_process(process).is_ok());
+        loop {
+            if let Some(end) = &*conversation.end.borrow() {
+                return Err(end.clone());
             }
-            Ok(Value::Bytes(content.into()))
+            if caller.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Err(self.end("The time limit passed while the plugin was running", caller));
+            }
+            if caller.interrupt.is_some_and(|it| it.load(Ordering::Relaxed)) || jinja::check_complete().is_err() {
+                return Err(self.end("The plugin was stopped", caller));
+            }
+            let outcome = conversation.channel.borrow_mut().read_until(b'\n', &mut line);
+            match outcome {
+                Ok(_) if line.ends_with(b"\n") => break,
+                Err(error) if error.kind() == ErrorKind::WouldBlock && is_alive() => {}
+                _ => return Err(self.end("The plugin's Python process ended", caller)),
+            }
         }
-        Question::Yaml { text } => yaml::parse_data(&text),
+        serde_json::from_slice(&line)
+            .map_err(|error| self.end(&format!("The plugin's answer could not be read ({error})"), caller))
+    }
+
+    /// Kills the worker and the programs that it has started, and says where it was.
+    fn end(&self, what: &str, caller: Caller) -> Diagnostic {
+        let conversation = self.conversation.lock();
+        let trace = || String::from_utf8_lossy(&read_from(&self.last_trace, 0)).into_owned();
+        if let Some(process) = conversation.process.get() {
+            // It answers this signal by writing its stack, and then dies of it.
+            let deadline = Instant::now() + Duration::from_millis(500);
+            if kill_process(process, Signal::USR1).is_ok() {
+                while Instant::now() < deadline && test_kill_process(process).is_ok() {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+            }
+            _ = kill_process_group(process, Signal::KILL);
+        }
+        _ = conversation.channel.borrow().get_ref().shutdown(std::net::Shutdown::Both);
+        conversation.end.borrow_mut().insert(self.blame(caller).sudden_end(what, &trace())).clone()
+    }
+
+    fn blame<'a>(&'a self, caller: Caller<'a>) -> Blame<'a> {
+        let installation = self.surroundings.catalog.installation();
+        Blame { import_path: installation.map_or(&[], |found| &found.import_path), plugin: caller.plugin }
+    }
+
+    /// What a plugin prints goes to standard error, where it cannot be taken for the report.
+    fn show_log(&self, caller: Caller) {
+        let (Some(log), conversation) = (&self.log, self.conversation.lock()) else { return };
+        let length = log.metadata().map_or(0, |metadata| metadata.len());
+        let shown = conversation.log_shown.replace(length);
+        if length > shown && !caller.is_quiet {
+            diagnostic::relay(String::from_utf8_lossy(&read_from(log, shown)).trim_end_matches('\n'), true);
+        }
     }
 }
 
-fn ended() -> Diagnostic {
-    Diagnostic::new("The Python process that runs plugins has ended.").hint("Its last words are above, if it had any.")
+/// The worker shares the file's position, so this leaves that alone.
+fn read_from(file: &File, start: u64) -> Vec<u8> {
+    let length = file.metadata().map_or(0, |metadata| metadata.len()).saturating_sub(start).min(MOST_OUTPUT);
+    let mut content = vec![0; length as usize];
+    _ = file.read_exact_at(&mut content, start);
+    content
 }
 
-impl Drop for Worker {
-    fn drop(&mut self) {
-        *self.input.get_mut() = None;
-        let start = Instant::now();
-        while start.elapsed() < TIME_TO_CLEAN_UP && matches!(self.process.try_wait(), Ok(None)) {
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        _ = self.process.kill();
-        _ = self.process.wait();
-    }
+fn read<T: DeserializeOwned>(json: Json) -> Result<T> {
+    serde_json::from_value(json).map_err(|error| Diagnostic::new(error.to_string()))
 }

@@ -82,7 +82,7 @@ pub trait ExternalPlugins: Send + Sync {
         false
     }
 
-    /// The arguments are plain data, with a filter's or test's input first. A lookup returns a list.
+    /// The arguments may be lazy, and a filter's or test's input is the first. A lookup returns a list.
     fn call(
         &self,
         kind: PluginKind,

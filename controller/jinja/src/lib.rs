@@ -42,8 +42,10 @@ mod variables;
 
 pub use context::{ExternalPlugins, RenderContext};
 pub use control::{RenderControl, unknown_yet};
+pub use data::outline::{Outline, outline, part};
 pub use environment::Environment;
 pub use file_options::FileOptions;
+pub use limits::check_nesting;
 pub use lookups::{has_lookup, lookup_names};
 pub use plugin_kind::PluginKind;
 pub use registry::{filter_names, native_name, test_names};
@@ -51,5 +53,5 @@ pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
-pub use tracking::{is_rendering_quietly, note_secret};
+pub use tracking::{check_complete, is_rendering_quietly, note_secret};
 pub use variables::Variables;

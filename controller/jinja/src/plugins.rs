@@ -105,13 +105,11 @@ pub fn call_external(
 ) -> Result<Value> {
     let watch = SecretWatch::over_call(&input, &call);
     call.positional.insert(0, input);
-    let result = call.settle().and_then(|()| {
-        let named = call.take_named();
-        for range in call.positional.iter_mut().filter(|value| value.type_name() == "range") {
-            *range = data::elements(range)?.to_vec().into();
-        }
-        tracking::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.context))
-    });
+    if let Some(undefined) = call.undefined_argument() {
+        return Ok(undefined);
+    }
+    let named = call.take_named();
+    let result = tracking::with_effects(|| plugins.call(kind, name, &call.positional, &named, call.context));
     watch.follow(data::catch_undefined(result)).map_err(|error| failed(error, kind, name))
 }
 

@@ -158,7 +158,7 @@ fn python_starts_only_for_a_plugin_that_is_used_and_only_once() {
     assert!(!project.path("loads").exists());
     without_core(project.tasks("- debug: msg={{ item | twice }}\n  loop: [21, 4]")).run().succeeds().says("42");
     assert_eq!(project.shell("cat loads"), "x");
-    without_core(project.tasks("- debug: msg={{ 1 | quit }}")).run().fails().says("has ended");
+    without_core(project.tasks("- debug: msg={{ 1 | quit }}")).run().fails().says("sums.py, line 4");
 }
 
 #[test]

@@ -13,13 +13,31 @@ pub enum PluginType {
     Action,
     Callback,
     Vars,
+    Inventory,
+    Cache,
+    Become,
+    Connection,
     DocFragments,
 }
 
 impl PluginType {
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 13] = {
         use PluginType::*;
-        [Module, ModuleUtils, Filter, Test, Lookup, Action, Callback, Vars, DocFragments]
+        [
+            Module,
+            ModuleUtils,
+            Filter,
+            Test,
+            Lookup,
+            Action,
+            Callback,
+            Vars,
+            Inventory,
+            Cache,
+            Become,
+            Connection,
+            DocFragments,
+        ]
     };
 
     /// Its folder under a collection's `plugins`, its folder beside a playbook or in a role, and its search path.
@@ -33,6 +51,10 @@ impl PluginType {
             Self::Action => ("action", "action_plugins", &DEFAULT_ACTION_PLUGIN_PATH),
             Self::Callback => ("callback", "callback_plugins", &DEFAULT_CALLBACK_PLUGIN_PATH),
             Self::Vars => ("vars", "vars_plugins", &DEFAULT_VARS_PLUGIN_PATH),
+            Self::Inventory => ("inventory", "inventory_plugins", &DEFAULT_INVENTORY_PLUGIN_PATH),
+            Self::Cache => ("cache", "cache_plugins", &DEFAULT_CACHE_PLUGIN_PATH),
+            Self::Become => ("become", "become_plugins", &BECOME_PLUGIN_PATH),
+            Self::Connection => ("connection", "connection_plugins", &DEFAULT_CONNECTION_PLUGIN_PATH),
             Self::DocFragments => ("doc_fragments", "doc_fragments", &DOC_FRAGMENT_PLUGIN_PATH),
         }
     }

@@ -45,6 +45,8 @@ pub struct Catalog {
 
 #[derive(Default)]
 struct CatalogState {
+    /// The folders of playbooks and roles, which may hold plugins of any kind.
+    homes: IndexSet<PathBuf>,
     local_folders: IndexSet<(PluginType, PathBuf)>,
     listings: HashMap<PluginType, Arc<PluginListing>>,
     collection_roots: IndexSet<PathBuf>,
@@ -81,6 +83,7 @@ impl Catalog {
     }
 
     pub fn add_role_folder(&self, folder: &Path) {
+        self.known.write().homes.insert(paths::absolute(folder));
         let candidates = PluginType::ALL.map(|kind| (kind, folder.join(kind.local_folder())));
         for (kind, path) in candidates.into_iter().filter(|(_, path)| path.is_dir()) {
             let mut known = self.known.write();
@@ -88,6 +91,22 @@ impl Catalog {
                 known.listings.remove(&kind);
             }
         }
+    }
+
+    /// Grows whenever a folder is added.
+    pub fn revision(&self) -> usize {
+        let known = self.known.read();
+        known.homes.len() + known.collection_roots.len() + known.local_folders.len()
+    }
+
+    /// The folders of the playbooks and roles that have been loaded.
+    pub fn homes(&self) -> Vec<PathBuf> {
+        self.known.read().homes.iter().cloned().collect()
+    }
+
+    /// The folders beside which collections are looked for.
+    pub fn playbook_folders(&self) -> Vec<PathBuf> {
+        self.known.read().collection_roots.iter().filter_map(|root| root.parent()).map(PathBuf::from).collect()
     }
 
     /// The folders with plugins that are in no collection, best first.

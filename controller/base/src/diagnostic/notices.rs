@@ -10,7 +10,15 @@ use super::Diagnostic;
 pub enum Notice<'a> {
     Warning(&'a Diagnostic),
     Deprecation(&'a Diagnostic),
-    Trace { host: &'a str, message: &'a str },
+    Trace {
+        host: &'a str,
+        message: &'a str,
+    },
+    /// What a plugin has printed.
+    Relayed {
+        text: &'a str,
+        is_stderr: bool,
+    },
 }
 
 type NoticeHandler = Box<dyn Fn(Notice) + Send + Sync>;
@@ -48,6 +56,13 @@ pub fn warn(warning: Diagnostic) {
 pub fn deprecate(warning: Diagnostic) {
     if let Some(handler) = HANDLER.get() {
         handler(Notice::Deprecation(&warning));
+    }
+}
+
+/// Shows what a plugin has printed.
+pub fn relay(text: &str, is_stderr: bool) {
+    if let Some(handler) = HANDLER.get() {
+        handler(Notice::Relayed { text, is_stderr });
     }
 }
 

@@ -104,7 +104,7 @@ impl ContentFlags {
             run_vars.insert("ansible_limit", limit);
         }
         let environment = Environment::new(config, vault);
-        environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
+        let workers = Plugins::install(&environment);
         let store = Store::open(Inputs {
             extra_vars: self
                 .extra_vars
@@ -113,6 +113,7 @@ impl ContentFlags {
                 .collect::<Result<_>>()?,
             limit: self.limit.as_deref().filter(|limit| !limit.is_empty()).map(limit_terms).transpose()?,
             environment,
+            workers,
             sources,
             run_vars,
             explaining,

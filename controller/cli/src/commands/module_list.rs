@@ -49,7 +49,7 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
         scan.add_home(if source.is_dir() { source } else { source.parent().unwrap_or(source) });
     }
-    let python = Plugins::new(catalog.clone());
+    let python = Plugins::new(store.inputs.workers.clone());
     let mut rows: BTreeSet<SupportRow> = scan.modules.iter().map(|name| module_row(catalog, name)).collect();
     rows.extend(scan.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
     rows.extend(

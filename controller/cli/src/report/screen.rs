@@ -128,6 +128,7 @@ impl Screen {
             Notice::Deprecation(warning) => {
                 self.once(true, Tone::Deprecation, format!("[DEPRECATION WARNING]: {}", warning.render()))
             }
+            Notice::Relayed { text, is_stderr } => self.write(*is_stderr, &[(Tone::Plain, &secrets::hide(text))]),
             Notice::Trace { host, message } => self.verbose(&format!("<{host}> {}", secrets::hide(message))),
         }
     }

@@ -47,8 +47,10 @@ fn with_playbook<T>(hosts: &str, strategy: &str, names: &[&str], work: impl FnOn
     for (name, text) in FILES.into_iter().chain([("site.yml", site.as_str())]) {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
+    let environment = Environment::new(Config::default(), Vault::default());
     let store = Store::open(Inputs {
-        environment: Environment::new(Config::default(), Vault::default()),
+        workers: bridge::Plugins::install(&environment),
+        environment,
         sources: vec![hosts.into()],
         limit: None,
         extra_vars: Vec::new(),

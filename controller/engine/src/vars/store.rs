@@ -9,6 +9,7 @@ use base::config::Config;
 use base::config::settings::base::HOST_PATTERN_MISMATCH;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
+use bridge::Workers;
 use foldhash::fast::RandomState;
 use jinja::Environment;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
@@ -21,6 +22,8 @@ use crate::inventory::{self, Inventory, Layer, Level, Name, Sources, VarsFolders
 /// What the command line says.
 pub struct Inputs {
     pub environment: Arc<Environment>,
+    /// They run the plugins that are written in Python.
+    pub workers: Arc<Workers>,
     /// Absolute paths and host lists.
     pub sources: Vec<String>,
     /// The terms of `--limit`.
@@ -246,6 +249,7 @@ fn read_view(inputs: &Inputs, fact_cache: Option<&FactCache>) -> Result<Inventor
     let sources = Sources {
         names: &inputs.sources,
         environment: &inputs.environment,
+        workers: &inputs.workers,
         extra_vars: &inventory::flatten(&inputs.extra_vars, &inputs.environment.config),
         cached_facts: &|host| fact_cache.map(|cache| cache.read(host)).unwrap_or_default(),
     };

@@ -9,6 +9,7 @@ pub mod finish;
 pub mod lazy;
 pub mod mutable;
 pub mod objects;
+pub mod outline;
 pub mod position;
 pub mod timedelta;
 

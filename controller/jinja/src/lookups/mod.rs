@@ -138,7 +138,6 @@ fn run_found(lookup: Option<&Lookup>, name: &str, call: &mut FunctionCall) -> Re
     let found = if let Some(lookup) = lookup {
         (lookup.run)(call)?
     } else if let Some(plugins) = plugins::external(call.context, PluginKind::Lookup, name) {
-        call.settle()?;
         let named = call.take_named();
         data::elements(&plugins.call(PluginKind::Lookup, name, &call.positional, &named, call.context)?)?.to_vec()
     } else {

@@ -1,15 +1,7 @@
 //! Ansible's settings that could change a run, and that errand lacks. Any value but the default gets a warning.
 
 crate::config::setting::settings! {
-    BECOME_PLUGIN_PATH: PathSpec, env ["ANSIBLE_BECOME_PLUGINS"], ini ["defaults.become_plugins"],
-        default "~/.ansible/plugins/become:/usr/share/ansible/plugins/become";
-    DEFAULT_CACHE_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CACHE_PLUGINS"], ini ["defaults.cache_plugins"],
-        default "~/.ansible/plugins/cache:/usr/share/ansible/plugins/cache";
-    DEFAULT_CONNECTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CONNECTION_PLUGINS"], ini ["defaults.connection_plugins"],
-        default "~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection";
     DEFAULT_DEBUG: Flag, env ["ANSIBLE_DEBUG"], ini ["defaults.debug"], default "false";
-    DEFAULT_INVENTORY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_INVENTORY_PLUGINS"], ini ["defaults.inventory_plugins"],
-        default "~/.ansible/plugins/inventory:/usr/share/ansible/plugins/inventory";
     DEFAULT_KEEP_REMOTE_FILES: Flag, env ["ANSIBLE_KEEP_REMOTE_FILES"], ini ["defaults.keep_remote_files"],
         default "false";
     DEFAULT_NULL_REPRESENTATION: Text, env ["ANSIBLE_NULL_REPRESENTATION"], ini ["defaults.null_representation"];

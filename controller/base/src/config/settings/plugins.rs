@@ -8,12 +8,24 @@ crate::config::setting::settings! {
         ini ["defaults.collections_scan_sys_path"], default "true";
     /// A YAML file whose `module_rejectlist` names modules that must not be used. By default, /etc/ansible/plugin_filters.yml.
     PLUGIN_FILTERS_CFG: Path, env [], ini ["defaults.plugin_filters_cfg"];
-    /// Folders with action plugins. errand runs none, and says so when a task needs one.
+    /// Folders with your own action plugins.
     DEFAULT_ACTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_ACTION_PLUGINS"], ini ["defaults.action_plugins"],
         default "~/.ansible/plugins/action:/usr/share/ansible/plugins/action";
-    /// Folders with callback plugins. errand runs none of them.
+    /// Folders with your own callback plugins.
     DEFAULT_CALLBACK_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CALLBACK_PLUGINS"], ini ["defaults.callback_plugins"],
         default "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback";
+    /// Folders with your own become plugins.
+    BECOME_PLUGIN_PATH: PathSpec, env ["ANSIBLE_BECOME_PLUGINS"], ini ["defaults.become_plugins"],
+        default "~/.ansible/plugins/become:/usr/share/ansible/plugins/become";
+    /// Folders with your own cache plugins.
+    DEFAULT_CACHE_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CACHE_PLUGINS"], ini ["defaults.cache_plugins"],
+        default "~/.ansible/plugins/cache:/usr/share/ansible/plugins/cache";
+    /// Folders with your own connection plugins.
+    DEFAULT_CONNECTION_PLUGIN_PATH: PathSpec, env ["ANSIBLE_CONNECTION_PLUGINS"], ini ["defaults.connection_plugins"],
+        default "~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection";
+    /// Folders with your own inventory plugins.
+    DEFAULT_INVENTORY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_INVENTORY_PLUGINS"], ini ["defaults.inventory_plugins"],
+        default "~/.ansible/plugins/inventory:/usr/share/ansible/plugins/inventory";
     /// Folders with your own filters.
     DEFAULT_FILTER_PLUGIN_PATH: PathSpec, env ["ANSIBLE_FILTER_PLUGINS"], ini ["defaults.filter_plugins"],
         default "~/.ansible/plugins/filter:/usr/share/ansible/plugins/filter";
@@ -29,7 +41,7 @@ crate::config::setting::settings! {
     /// Folders with your own Jinja tests.
     DEFAULT_TEST_PLUGIN_PATH: PathSpec, env ["ANSIBLE_TEST_PLUGINS"], ini ["defaults.test_plugins"],
         default "~/.ansible/plugins/test:/usr/share/ansible/plugins/test";
-    /// Folders with vars plugins. errand runs none of them.
+    /// Folders with your own vars plugins.
     DEFAULT_VARS_PLUGIN_PATH: PathSpec, env ["ANSIBLE_VARS_PLUGINS"], ini ["defaults.vars_plugins"],
         default "~/.ansible/plugins/vars:/usr/share/ansible/plugins/vars";
     /// Folders with the documentation that your modules share.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 class _Trusted(str):
-    pass
+    is_trusted = True
 
 
 def trust_as_template(value: str) -> str:

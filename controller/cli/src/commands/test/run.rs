@@ -90,9 +90,9 @@ fn open(config: Config, inputs: &TestInputs) -> Result<Arc<Store>> {
         .with("ansible_run_tags", Value::from_iter(tags.run))
         .with("ansible_skip_tags", Value::from_iter(tags.skip));
     let environment = Environment::new(config, inputs.vault.clone());
-    environment.set_external_plugins(Arc::new(Plugins::new(environment.catalog.clone())));
+    let workers = Plugins::install(&environment);
     let (sources, extra_vars) = (vec![format!("{HOST},")], inputs.extra_vars.clone());
-    Store::open(Inputs { environment, sources, limit: None, extra_vars, run_vars, explaining: false })
+    Store::open(Inputs { environment, workers, sources, limit: None, extra_vars, run_vars, explaining: false })
 }
 
 /// Notes what a run did.

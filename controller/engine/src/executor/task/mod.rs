@@ -49,12 +49,21 @@ pub fn run(context: &TaskContext) -> Result<Vec<Inclusion>> {
         return Ok(Vec::new());
     }
     if !run.options.timed {
-        return run_steps(context);
+        return run_in_own_worker(context);
     }
     let start = Instant::now();
-    let (inclusions, reading) = meter::measure(|| run_steps(context));
+    let (inclusions, reading) = meter::measure(|| run_in_own_worker(context));
     let timing = Timing { start, length: start.elapsed(), reading, written_title: context.task.written_title() };
     run.emit(Event::Timed { task: context.info, host: &context.host.name, timing: &timing });
+    inclusions
+}
+
+/// The task's plugins share one Python worker, which no other task gets.
+fn run_in_own_worker(context: &TaskContext) -> Result<Vec<Inclusion>> {
+    let workers = &context.run().store.inputs.workers;
+    workers.end_task();
+    let inclusions = run_steps(context);
+    workers.end_task();
     inclusions
 }
 

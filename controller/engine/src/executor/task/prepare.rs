@@ -109,6 +109,10 @@ fn render<'a>(
     for keyword in [&keywords.no_log, &keywords.ignore_errors, &keywords.ignore_unreachable] {
         keyword.get(templar)?;
     }
+    let timeout = keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0);
+    if timeout > 0 && !templar.control().is_ahead() {
+        run.store.inputs.workers.limit_task(seconds(timeout as f64));
+    }
     let call = task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;
     let (module, args) = if no_log {
         // A lookup's warnings quote its terms.
@@ -131,7 +135,6 @@ fn render<'a>(
     Ok(Preparation::Ready(ReadyTask {
         check: keywords.check_mode.get(templar)?.unwrap_or(run.options.check),
         diff: keywords.diff.get(templar)?.unwrap_or(run.options.diff),
-        timeout: keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0),
         notifications: keywords::items(&keywords.notify.get(templar)?.unwrap_or_default()),
         delegates_facts: destination.is_delegate() && keywords.delegate_facts.get(templar)? == Some(true),
         schedule: Schedule::read(task, templar),
@@ -143,6 +146,7 @@ fn render<'a>(
         destination,
         site,
         no_log,
+        timeout,
     }))
 }
 

@@ -15,6 +15,7 @@ use base::config::{Config, Provenance, decode, without_comment_line};
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 use base::yaml;
+use bridge::Workers;
 use jinja::Environment;
 use pycompat::regex;
 
@@ -30,6 +31,7 @@ pub struct Sources<'a> {
     /// Absolute paths and host lists.
     pub names: &'a [String],
     pub environment: &'a Arc<Environment>,
+    pub workers: &'a Arc<Workers>,
     pub extra_vars: &'a Map,
     pub cached_facts: &'a dyn Fn(&str) -> Map,
 }

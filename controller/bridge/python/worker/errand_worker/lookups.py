@@ -1,4 +1,4 @@
-"""What a plugin sees of the run: variables, templates and files. The controller has them, and is asked for each."""
+"""What a filter, test or lookup sees of the run: variables, templates and files. errand is asked for each."""
 
 from __future__ import annotations
 
@@ -8,33 +8,23 @@ import os
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from errand_channel import ask, ask_to_render, evaluate, is_trusted
+from errand_worker import channel, setup, values
+from errand_worker.values import is_trusted
 
 _REMOVED = object()
 
 
-class HostVars(Mapping):  # type: ignore[type-arg]
-    """All hosts' variables, or those of one. Each is rendered when it is read."""
+def ask(about: str, **names: str) -> Any:
+    return channel.ask(about, **{key: values.plain(name) for key, name in names.items()})
 
-    def __init__(self, host: str | None = None) -> None:
-        self._scope = {"errand_host": host}
-        self._path = "hostvars" if host is None else "hostvars[errand_host]"
 
-    def __contains__(self, key: object) -> bool:
-        return bool(evaluate(f"errand_key in {self._path}", {**self._scope, "errand_key": key}))
+def ask_to_render(about: str, text: str, scope: Mapping[str, Any]) -> Any:
+    return channel.ask(about, text=text, scope=scope)
 
-    def __getitem__(self, key: str) -> Any:
-        if key not in self:
-            raise KeyError(key)
-        if self._scope["errand_host"] is None:
-            return HostVars(key)
-        return evaluate(f"{self._path}[errand_key]", {**self._scope, "errand_key": key})
 
-    def __iter__(self) -> Iterator[str]:
-        yield from evaluate(f"{self._path} | list", self._scope)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+def evaluate(expression: str, scope: Mapping[str, Any]) -> Any:
+    """For an expression that errand's own code wrote. Data belongs in the scope."""
+    return ask_to_render("expression", values.marks.add(expression, True, False), scope)
 
 
 class Variables(MutableMapping):  # type: ignore[type-arg]
@@ -53,7 +43,7 @@ class Variables(MutableMapping):  # type: ignore[type-arg]
             return self.own[name]
         if name == "vars":
             return Variables()
-        return HostVars() if name == "hostvars" else ask("variable", name=name)
+        return ask("variable", name=name)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.own[name] = value
@@ -140,14 +130,25 @@ class Templar:
         return environment()
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"the templar's '{name}' is not supported by errand")
+        if setup.lack_of_core or name.startswith("__"):
+            raise AttributeError(f"the templar's '{name}' needs ansible-core. {setup.lack_of_core}")
+        return getattr(self.of_core(), name)
+
+    def of_core(self) -> Any:
+        """ansible-core's own templar over the same variables, for what errand's cannot be asked."""
+        variables = self.available_variables
+        stored = channel.ask("stored_variables") if isinstance(variables, Variables) else {}
+        stored.update(self.own_variables())
+        return importlib.import_module("errand_worker.core").templar(stored)
 
     def own_variables(self) -> dict[str, Any]:
         variables = self.available_variables
         own = variables.own if isinstance(variables, Variables) else variables
         return {name: value for name, value in own.items() if value is not _REMOVED}
 
-    def template(self, variable: Any, **_: Any) -> Any:
+    def template(self, variable: Any, **options: Any) -> Any:
+        if options.get("overrides") and not setup.lack_of_core:
+            return self.of_core().template(variable, **options)
         if isinstance(variable, str):
             return ask_to_render("template", variable, self.own_variables()) if is_trusted(variable) else variable
         if isinstance(variable, dict):
@@ -162,8 +163,9 @@ class Templar:
     def is_template(self, data: Any) -> bool:
         return isinstance(data, str) and is_trusted(data) and any(mark in data for mark in ("{{", "{%", "{#"))
 
-    def copy_with_new_env(self, available_variables: Mapping[str, Any] | None = None, **_: Any) -> Templar:
-        return Templar(self.available_variables if available_variables is None else available_variables)
+    def copy_with_new_env(self, available_variables: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        twin = Templar(self.available_variables if available_variables is None else available_variables)
+        return twin.of_core().copy_with_new_env(**options) if options and not setup.lack_of_core else twin
 
     @contextlib.contextmanager
     def set_temporary_context(self, available_variables: Mapping[str, Any] | None = None, **_: Any) -> Iterator[None]:
@@ -176,7 +178,12 @@ class Templar:
 
 
 class Loader:
-    """Reads files through the controller, which has the vault's passwords."""
+    """Reads files through errand, which has the vault's passwords."""
+
+    def __getattr__(self, name: str) -> Any:
+        if setup.lack_of_core or name.startswith("__"):
+            raise AttributeError(f"the loader's '{name}' needs ansible-core. {setup.lack_of_core}")
+        return getattr(importlib.import_module("errand_worker.core").loader(self.get_basedir()), name)
 
     def get_basedir(self) -> str:
         return str(Variables().get("playbook_dir") or os.getcwd())

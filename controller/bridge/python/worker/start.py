@@ -1,4 +1,4 @@
-"""Makes the files that the controller sent importable, and serves its requests."""
+"""Makes the files that errand sent importable, and becomes the fork server."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-SETUP: dict[str, Any] = globals()["setup"]
-FILES: dict[str, str] = SETUP["files"]
+SETTINGS: dict[str, Any] = globals()["settings"]
+FILES: dict[str, str] = SETTINGS["files"]
 
 
 class SentFiles:
@@ -28,9 +28,9 @@ class SentFiles:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        file = module.__name__.replace(".", "/") + ".py"
+        file = module.__name__.replace(".", "/") + ("/__init__.py" if hasattr(module, "__path__") else ".py")
         exec(compile(FILES.get(file, ""), file, "exec"), vars(module))
 
 
 sys.meta_path.insert(0, SentFiles())
-importlib.import_module("errand_plugins").serve(SETUP)
+importlib.import_module("errand_worker.server").serve(globals()["control"], SETTINGS)

@@ -1,0 +1,88 @@
+"""Sets the user's ansible-core up to run plugins for errand, and makes what every kind of plugin is given."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+import yaml
+from ansible import context
+from ansible.module_utils.common.collections import ImmutableDict
+from ansible.parsing import vault
+from ansible.parsing.dataloader import DataLoader
+from ansible.plugins import loader as plugin_loaders
+from ansible.release import __version__
+from ansible.template import Templar
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+
+from errand_worker import channel, values
+from errand_worker.lazy import HostVars, LazyDict, LazyList
+
+# The private interfaces of the installed release.
+version: Any = importlib.import_module("errand_worker.v" + "_".join(__version__.split(".")[:2]))
+
+# Stands for the run's vault passwords, which stay in errand.
+_SECRETS = [("errand", vault.VaultSecret(b"held by errand"))]
+_homes: set[str] = set()
+
+
+def start(settings: dict[str, Any]) -> None:
+    values.marks = version.Tags()
+    context.CLIARGS = ImmutableDict(settings["command_line"])
+    plugin_loaders.init_plugin_loader([os.path.dirname(root) for root in settings["places"]["collection_roots"]])
+    _decrypt_through_errand()
+    version.teach_templates_lazy_containers()
+    _teach_yaml_marked_values()
+
+
+def add_places(places: dict[str, list[str]]) -> None:
+    if AnsibleCollectionConfig.playbook_paths != [os.path.join(it, "collections") for it in places["playbooks"]]:
+        AnsibleCollectionConfig.playbook_paths = places["playbooks"]
+    for home in places["homes"]:
+        if home not in _homes and os.path.isdir(home):
+            _homes.add(home)
+            plugin_loaders.add_all_plugin_dirs(home)
+    for folder in places["modules"]:
+        plugin_loaders.module_loader.add_directory(folder)
+
+
+def loader(playbook_folder: str | None = None) -> Any:
+    made = DataLoader()
+    made.set_vault_secrets(_SECRETS)
+    made.set_basedir(playbook_folder)
+    return made
+
+
+def templar(variables: dict[str, Any], data_loader: Any = None) -> Any:
+    """It renders only text that has the mark of trust."""
+    return Templar(loader=data_loader or loader(), variables=variables)
+
+
+def _decrypt_through_errand() -> None:
+    """errand then knows the plain text, and hides it in output."""
+    decrypt = vault.VaultLib.decrypt_and_get_vault_id
+
+    def decrypt_or_ask(self: Any, ciphertext: Any, *rest: Any, **named: Any) -> Any:
+        if self.secrets != _SECRETS:
+            return decrypt(self, ciphertext, *rest, **named)
+        text = ciphertext.decode("utf-8", "replace") if isinstance(ciphertext, bytes) else ciphertext
+        try:
+            return channel.ask("decrypt", ciphertext=values.plain(text)), *_SECRETS[0]
+        except channel.Refused as refusal:
+            raise vault.AnsibleVaultError(str(refusal)) from None
+
+    vault.VaultLib.decrypt_and_get_vault_id = decrypt_or_ask
+    vault.VaultSecretsContext.initialize(vault.VaultSecretsContext(_SECRETS))
+
+
+def _teach_yaml_marked_values() -> None:
+    """PyYAML goes by exact types, and would refuse a string with marks or a lazy container."""
+    # Ansible's own dumper copies these tables when it is imported, and has rules of its own.
+    importlib.import_module("ansible.parsing.yaml.dumper")
+    marked = type(values.marks.add("text", True, False))
+    for representer in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
+        representer.add_representer(marked, lambda dumper, text: dumper.represent_str(values.plain(text)))
+        representer.add_representer(LazyList, representer.represent_list)
+        for mapping in (LazyDict, HostVars):
+            representer.add_representer(mapping, representer.represent_dict)

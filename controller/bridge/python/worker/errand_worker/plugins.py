@@ -1,0 +1,129 @@
+"""Loads filters, tests and lookups, and calls them."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from errand_worker import requests, setup, state
+from errand_worker.lookups import BuiltInLookup, Loader, Templar, Variables, environment
+
+LEGACY = "ansible.legacy."
+
+
+def list_functions(kind: str, name: str, file: str) -> list[str]:
+    """The names of the filters or tests that a file defines."""
+    return list(functions(kind, package_of(kind, name), file))
+
+
+def call(kind: str, name: str, file: str, positional: list[Any], named: dict[str, Any]) -> Any:
+    if kind == "lookup":
+        requests.soil()
+        variables = Variables()
+        found = lookup(name, file, Templar(variables)).run(positional, variables=variables, **named)
+        return [] if found is None else [found] if isinstance(found, (str, bytes, dict)) else found
+    package = package_of(kind, name)
+    function = functions(kind, package, file)[name.rpartition(".")[2]]
+    before = state.snapshot(load(package, file), function)
+    try:
+        result = function(*jinja_argument(function), *positional, **named)
+    finally:
+        if state.snapshot(load(package, file), function) != before:
+            requests.soil()
+    return bool(result) if kind == "test" else result
+
+
+list_functions.keeps_worker_clean = call.keeps_worker_clean = True  # type: ignore[attr-defined]
+
+
+def preload(kind: str, name: str, file: str) -> None:
+    """In the fork server. A project's own file runs anew for each task, as in Ansible: only its imports are kept."""
+    if name.startswith(LEGACY):
+        with open(file, "rb") as source:
+            import_like(ast.parse(source.read()).body)
+    elif kind == "lookup":
+        lookup(name, file, Templar({}))
+    else:
+        functions(kind, package_of(kind, name), file)
+
+
+def import_like(statements: list[ast.stmt]) -> None:
+    """Imports what these statements of a file would, and runs nothing else."""
+    for statement in statements:
+        if isinstance(statement, ast.Try):
+            import_like(statement.body)
+        elif isinstance(statement, (ast.Import, ast.ImportFrom)):
+            with contextlib.suppress(Exception):
+                exec(compile(ast.Module([statement], []), "<imports>", "exec"), {})
+
+
+def package_of(kind: str, full_name: str) -> str | None:
+    namespace, collection, *folders, _ = full_name.split(".")
+    package = ["ansible_collections", namespace, collection, "plugins", kind, *folders]
+    return None if full_name.startswith(LEGACY) else ".".join(package)
+
+
+@functools.lru_cache(maxsize=None)
+def load(package: str | None, file: str) -> ModuleType:
+    stem = os.path.splitext(os.path.basename(file))[0]
+    if package:
+        return importlib.import_module(f"{package}.{stem}")
+    spec = importlib.util.spec_from_file_location(f"errand_local_{len(sys.modules)}_{stem}", file)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{file} is not Python source")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@functools.lru_cache(maxsize=None)
+def functions(kind: str, package: str | None, file: str) -> dict[str, Callable[..., Any]]:
+    holder = getattr(load(package, file), f"{kind.title()}Module", None)
+    return dict(getattr(holder(), f"{kind}s")()) if holder else {}
+
+
+def jinja_argument(function: Callable[..., Any]) -> list[Any]:
+    """What Jinja passes first to a function that is decorated with pass_context or its kin."""
+    wanted = getattr(getattr(function, "jinja_pass_arg", None), "name", None)
+    if wanted is None:
+        return []
+    if wanted == "context":
+        return [Variables()]
+    jinja = environment()
+    return [jinja if wanted == "environment" else importlib.import_module("jinja2.nodes").EvalContext(jinja)]
+
+
+@functools.lru_cache(maxsize=None)
+def lookup_loader() -> Any:
+    """Ansible's loader. A plugin with errand's templar that asks it for a built-in lookup gets errand's."""
+    loader = importlib.import_module("ansible.plugins.loader").lookup_loader
+    get, core = loader.get, os.path.dirname(str(importlib.import_module("ansible.plugins.lookup").__file__))
+
+    def get_or_stand_in(name: str, *rest: Any, **named: Any) -> Any:
+        plugin = get(name, *rest, **named)
+        is_built_in = os.path.dirname(getattr(plugin, "_original_path", "")) == core
+        if is_built_in and isinstance(named.get("templar"), (Templar, type(None))) and not named.get("class_only"):
+            return BuiltInLookup("ansible.builtin." + name.rpartition(".")[2])
+        return plugin
+
+    loader.get = get_or_stand_in
+    return loader
+
+
+def lookup(name: str, file: str, templar: Templar) -> Any:
+    if setup.lack_of_core:
+        return load(package_of("lookup", name), file).LookupModule(loader=Loader(), templar=templar)
+    # Ansible's loader also gives the plugin the options that its documentation declares.
+    loader = lookup_loader()
+    if name.startswith(LEGACY):
+        loader.add_directory(os.path.dirname(file))
+    plugin = loader.get(name[len(LEGACY) :] if name.startswith(LEGACY) else name, loader=Loader(), templar=templar)
+    return plugin or load(package_of("lookup", name), file).LookupModule(loader=Loader(), templar=templar)

@@ -1,0 +1,122 @@
+"""A worker's life: it calls one function of this package for each request, and reports whatever comes of it."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import faulthandler
+import importlib
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from typing import Any
+
+from errand_worker import channel, setup, values
+
+# Whether all requests so far have left this process as it was, so that it may serve another task. Only a function that
+# has `keeps_worker_clean` set can do so, and it calls `soil` where it finds otherwise.
+_is_clean = True
+_depth = 0
+
+
+def serve(descriptors: list[int], relays_output: bool) -> None:
+    end, output, errors, last_trace = descriptors
+    for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (output, 1), (errors, 2)):
+        os.dup2(source, target)
+        os.close(source)
+    for private in (end, last_trace):
+        os.set_inheritable(private, False)
+    _leave_last_trace(last_trace)
+    channel.use(channel.Channel(socket.socket(fileno=end), values.encode, values.decode, _handle))
+    if relays_output:
+        setup.relay_display()
+    with contextlib.suppress(channel.Closed):
+        channel.send("started", process=os.getpid())
+        channel.await_answer()
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    _flush()
+
+
+def soil() -> None:
+    global _is_clean
+    _is_clean = False
+
+
+def _leave_last_trace(file: int) -> None:
+    """So that errand can name the line at which a plugin crashed, ended its process, or hung until SIGUSR1 came."""
+    faulthandler.enable(file, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, file, all_threads=False, chain=True)
+    worker, exit_now, kill = os.getpid(), os._exit, os.kill
+
+    def trace_and_exit(status: int) -> Any:
+        if _depth > 0 and os.getpid() == worker:
+            faulthandler.dump_traceback(file, all_threads=False)
+        exit_now(status)
+
+    def trace_and_kill(process: int, number: int, /) -> None:
+        if process in (0, worker) and number:
+            faulthandler.dump_traceback(file, all_threads=False)
+        kill(process, number)
+
+    os._exit, os.kill = trace_and_exit, trace_and_kill
+
+
+def _handle(request: dict[str, Any]) -> None:
+    global _depth
+    if request["kind"] == "places":
+        setup.add_places(request["places"])
+        return
+    _depth += 1
+    try:
+        if setup.failure:
+            raise RuntimeError(f"ansible-core could not be started: {setup.failure}")
+        module, _, name = request["function"].rpartition(".")
+        function = getattr(importlib.import_module(f"errand_worker.{module}"), name)
+        if not getattr(function, "keeps_worker_clean", False):
+            soil()
+        value = function(**request["arguments"])
+        _flush()
+        channel.send("result", value=value, is_clean=_is_clean)
+    except channel.Closed:
+        raise
+    except BaseException as error:
+        _flush()
+        channel.send("error", error=describe(error), is_clean=_is_clean)
+    finally:
+        _depth -= 1
+        if _depth == 0 and _is_clean:
+            values.marks.forget()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """An exception as failure.rs reads it."""
+    names = [ancestor.__name__ for ancestor in type(error).__mro__]
+    message, hint = str(error) or names[0], None
+    missing = error.name or "" if isinstance(error, ImportError) else ""
+    if missing.split(".")[0] == "ansible" and setup.lack_of_core:
+        message, hint = f"{error}. errand's stand-in for Ansible lacks it.", setup.lack_of_core
+    elif missing and not missing.startswith("ansible"):
+        hint = f"Install it for {sys.executable}."
+    elif isinstance(error, SystemExit):
+        message = f"The plugin called exit({error.code!r})."
+    frames = [[frame.f_code.co_filename, line] for frame, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append([error.filename, error.lineno or 1])
+    return {
+        "message": values.plain(message),
+        "hint": hint,
+        "name": names[0],
+        "frames": [[values.plain(file), line or 0] for file, line in reversed(frames)],
+        "is_undefined": "AnsibleUndefinedVariable" in names or "UndefinedError" in names,
+        "is_refusal": isinstance(error, channel.Refused),
+    }

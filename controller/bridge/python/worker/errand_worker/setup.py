@@ -1,0 +1,71 @@
+"""What the fork server does once, for all its workers: it prepares ansible-core, or else errand's stand-in for that."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from errand_worker import channel, values
+
+# What to tell a plugin that needs more than the stand-in has. None on ansible-core.
+lack_of_core: str | None = None
+# Why ansible-core could not be started. Each request fails with it.
+failure: BaseException | None = None
+
+
+def start(settings: dict[str, Any]) -> None:
+    global lack_of_core, failure
+    lack_of_core = settings["lack_of_core"]
+    try:
+        if lack_of_core is None:
+            importlib.import_module("errand_worker.core").start(settings)
+        else:
+            sys.modules["ansible_collections"] = ModuleType("ansible_collections")
+        add_places(settings["places"])
+        display = importlib.import_module("ansible.utils.display").Display
+        display().verbosity = settings["verbosity"]
+        display.warning = lambda _, msg, *rest, **more: tell("warning", msg)
+        display.deprecated = lambda _, msg, *rest, **more: tell("deprecation", msg)
+        display.error_as_warning = _warn_of_error
+    except (Exception, SystemExit) as error:
+        failure = error
+
+
+def add_places(places: dict[str, list[str]]) -> None:
+    """Playbooks and roles bring plugins and collections as they are loaded."""
+    if failure:
+        return
+    if lack_of_core is None:
+        importlib.import_module("errand_worker.core").add_places(places)
+    else:
+        sys.modules["ansible_collections"].__path__ = places["collection_roots"]
+    search_path = importlib.import_module("ansible.module_utils").__path__
+    search_path[:0] = [folder for folder in places["module_utils"] if folder not in search_path]
+
+
+def relay_display() -> None:
+    """errand prints what a plugin displays, so that it is masked and stays in order with the report."""
+
+    def display(msg: str, color: object = None, stderr: bool = False, *_: object, **named: object) -> None:
+        if not named.get("log_only"):
+            channel.send("line", text=values.plain(msg), is_stderr=bool(stderr))
+
+    with contextlib.suppress(Exception):
+        importlib.import_module("ansible.utils.display").Display().display = display
+
+
+_server = os.getpid()
+
+
+def tell(kind: str, message: object) -> None:
+    # The server only repeats imports, whose warnings a worker has given already.
+    if os.getpid() != _server:
+        channel.send(kind, message=values.plain(message))
+
+
+def _warn_of_error(_: object, msg: str | None, exception: BaseException, **more: object) -> None:
+    tell("warning", f"{msg.rstrip('.')}: {exception}" if msg else exception)

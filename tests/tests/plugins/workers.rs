@@ -1,0 +1,81 @@
+//! What holds for the workers, whatever kind of plugin they run.
+
+use std::path::Path;
+
+use errand_tests::hosts::eventually;
+
+use crate::Project;
+
+/// On the host `one`, line 6 does what the filter is given.
+const MISBEHAVES: &str = "import ctypes, os, signal, subprocess, sys, time
+class FilterModule:
+    def filters(self):
+        def misbehave(code, host):
+            if host == 'one':
+                exec(code)
+            return 'fine'
+        return {'misbehave': misbehave}
+";
+
+fn misbehaving(code: &str) -> String {
+    format!(
+        "- {{debug: {{msg: \"{{{{ code | misbehave(inventory_hostname) }}}}\"}}, timeout: 3, vars: {{code: \"{code}\"}}}}"
+    )
+}
+
+#[test]
+fn a_plugin_that_goes_wrong_fails_its_own_task_at_its_line() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("filter_plugins/bad.py", MISBEHAVES);
+    let faults = [
+        ("1 / 0", "division by zero"),
+        ("sys.exit(3)", "called exit(3)"),
+        ("os._exit(3)", "process ended"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "process ended"),
+        ("ctypes.string_at(0)", "Segmentation fault"),
+        ("time.sleep(600)", "time limit passed"),
+    ];
+    let ignored =
+        |(code, _): &(&str, &str)| format!("- {{block: [{}], ignore_errors: true}}\n", &misbehaving(code)[2..]);
+    let report = project.tasks(&faults.iter().map(ignored).collect::<String>()).run().succeeds();
+    let report = report.counts("one", "ok=6 ignored=6").counts("two", "ok=6 ignored=0");
+    for ((_, said), task) in faults.iter().zip(report.output.split("TASK [").skip(1)) {
+        assert!(task.contains(said) && task.contains("filter_plugins/bad.py, line 6"), "{task}");
+    }
+}
+
+#[test]
+fn what_a_plugin_prints_is_shown_unless_no_log_holds() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("filter_plugins/bad.py", MISBEHAVES);
+    let prints = misbehaving("print('{' + 'loud'); os.write(1, b'x' * 2)");
+    project.tasks(&prints).run().succeeds().says("{loud").says("xx");
+    project.tasks(&prints.replace("timeout: 3", "no_log: true")).run().succeeds().never_says("{loud");
+}
+
+#[test]
+fn a_hung_worker_and_its_programs_end_when_errand_is_killed() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("filter_plugins/bad.py", MISBEHAVES);
+    let code = "child = subprocess.Popen(['sleep', '600']); \
+        print(os.getppid(), os.getpid(), child.pid, file=open('new', 'w'), flush=True); os.rename('new', 'pids'); child.wait()";
+    let running = project.tasks(&misbehaving(code).replace("timeout: 3", "timeout: 0")).start();
+    assert!(eventually(|| project.files.path("pids").exists()));
+    running.signal(libc::SIGKILL);
+    let is_running = |process: &str| Path::new("/proc").join(process).join("exe").exists();
+    let processes = project.files.shell("cat pids");
+    assert!(eventually(|| !processes.split_whitespace().any(is_running)), "{processes}");
+}
+
+#[test]
+fn another_release_of_ansible_core_is_refused_by_name() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("old/ansible/module_utils/basic.py", "");
+    project.files.write("old/ansible/release.py", "__version__ = '2.18.3'\n");
+    project.files.write(
+        "filter_plugins/deep.py",
+        "import ansible.parsing.vault\nclass FilterModule:\n    filters = lambda _: {'deep': str}\n",
+    );
+    let run = project.tasks("- debug: {msg: '{{ 1 | deep }}'}").env("PYTHONPATH", project.files.path("old")).run();
+    run.fails().says("needs ansible-core 2.19 to 2.21").says("has 2.18.3").says("pip install 'ansible-core==2.21.*'");
+}
