@@ -48,8 +48,10 @@ test-tools:
 	tests/install-cross-toolchain
 	tests/install-ansible
 	tests/install-ansible-runner
+	tests/install-moto
 	tests/install-oci-sdk
 	tests/install-openssh
+	tests/install-sops
 
 lint:
 	cargo fmt --all --check

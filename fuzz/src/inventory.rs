@@ -6,7 +6,7 @@ use base::config::Config;
 use base::diagnostic::set_notice_handler;
 use base::value::Map;
 use base::vault::Vault;
-use engine::inventory::{ALL, Inventory, Sources, load, split_pattern};
+use engine::inventory::{ALL, Inventory, PluginWorker, Sources, load, split_pattern};
 use jinja::Environment;
 
 use crate::multiplies;
@@ -18,8 +18,14 @@ fn read_ini(content: &[u8]) -> Option<Inventory> {
     std::fs::write(&file, content).unwrap();
     let names = &[file.path().to_string_lossy().into_owned()];
     let workers = &bridge::Workers::new(ENVIRONMENT.catalog.clone(), &ENVIRONMENT.config, Vault::default());
-    let sources =
-        Sources { workers, names, environment: &ENVIRONMENT, extra_vars: &Map::new(), cached_facts: &|_| Map::new() };
+    let sources = Sources {
+        worker: &PluginWorker::new(workers),
+        uses_cache: true,
+        names,
+        environment: &ENVIRONMENT,
+        extra_vars: &Map::new(),
+        cached_facts: &|_| Map::new(),
+    };
     // Without a handler, warnings would pile up until there is one.
     set_notice_handler(|_| {});
     load(&sources).ok()

@@ -14,8 +14,11 @@ pub const WORKER: &[(&str, &str)] = files!("worker":
     "start.py",
     "errand_worker/channel.py",
     "errand_worker/core.py",
+    "errand_worker/fact_cache.py",
+    "errand_worker/inventory.py",
     "errand_worker/lazy.py",
     "errand_worker/lookups.py",
+    "errand_worker/mirror.py",
     "errand_worker/plugins.py",
     "errand_worker/requests.py",
     "errand_worker/server.py",
@@ -25,6 +28,7 @@ pub const WORKER: &[(&str, &str)] = files!("worker":
     "errand_worker/v2_20.py",
     "errand_worker/v2_21.py",
     "errand_worker/values.py",
+    "errand_worker/vars_plugins.py",
 );
 
 /// What stands in for ansible-core on a controller that has none. A folder without `__init__.py` is a package too.

@@ -20,7 +20,9 @@ mod worker;
 mod workers;
 
 pub use bundle::{Bundle, bundle, uses_module_utils};
-pub use documentation::documentation;
+pub use documentation::{
+    PluginOption, documentation, documented_file, installed_plugins, plugin_options, short_description,
+};
 pub use failure::PythonError;
 pub use message::Request;
 pub use plugins::Plugins;

@@ -8,11 +8,13 @@ use base::collections::{BUILTIN, Catalog, LEGACY, PluginListing, PluginType, spl
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
+use jinja::FoundOption;
 use jinja::{Environment, ExternalPlugins, PluginKind, RenderContext, native_name};
 use parking_lot::Mutex;
 use protocol::Json;
 use serde::Serialize;
 
+use super::documentation::PluginOption;
 use super::message::Request;
 use super::source;
 use super::values::Wire;
@@ -102,6 +104,15 @@ impl Plugins {
     /// The file that defines a plugin.
     pub fn file(&self, kind: PluginKind, name: &str) -> Result<Option<PathBuf>> {
         Ok(self.definition(kind.into(), name)?.map(|definition| definition.file))
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The filters or tests in a file, which has to be run for that. `name` is the file's own full name.
+    pub(super) fn functions_of(&self, kind: PluginType, name: &str, file: &Path) -> Result<Vec<String>> {
+        self.functions_in(kind, &PluginDefinition { file: file.into(), name: name.into() })
     }
 
     fn functions_in(&self, kind: PluginType, definition: &PluginDefinition) -> Result<Vec<String>> {
@@ -203,6 +214,17 @@ impl ExternalPlugins for Plugins {
 
     fn obstacle(&self, kind: PluginKind, name: &str) -> Option<Diagnostic> {
         self.definition(kind.into(), name).err()
+    }
+
+    fn option(&self, kind: &str, plugin: &str, option: &str, context: &dyn RenderContext) -> Result<FoundOption> {
+        let kind = PluginType::named(kind).filter(|kind| PluginType::CONFIGURABLE.contains(kind));
+        let Some(kind) = kind else { return Ok(FoundOption::NoPlugin) };
+        let Some(options) = PluginOption::find(&self.catalog, kind, plugin)? else { return Ok(FoundOption::NoPlugin) };
+        let Some(found) = options.iter().find(|known| known.name == option) else { return Ok(FoundOption::NoOption) };
+        let (value, origin) = found.value(context.config(), &|name| context.resolve(name))?.ok_or_else(|| {
+            Diagnostic::new(format!("Required config '{option}' for '{plugin}' {} plugin not provided.", kind.noun()))
+        })?;
+        Ok(FoundOption::Value { value, origin })
     }
 
     /// Python is started only if a local file has the name in it.

@@ -68,6 +68,12 @@ pub trait RenderContext {
     fn external_plugins(&self) -> Option<&dyn ExternalPlugins>;
 }
 
+pub enum FoundOption {
+    Value { value: Value, origin: String },
+    NoOption,
+    NoPlugin,
+}
+
 /// Supplies the filters, tests and lookups that are not built in.
 pub trait ExternalPlugins: Send + Sync {
     fn provides(&self, kind: PluginKind, name: &str) -> bool;
@@ -75,6 +81,11 @@ pub trait ExternalPlugins: Send + Sync {
     /// Why a plugin that may well exist cannot be provided, such as a missing Python.
     fn obstacle(&self, _kind: PluginKind, _name: &str) -> Option<Diagnostic> {
         None
+    }
+
+    /// What an option of an installed plugin of any kind is set to, for the `config` lookup.
+    fn option(&self, _kind: &str, _plugin: &str, _option: &str, _context: &dyn RenderContext) -> Result<FoundOption> {
+        Ok(FoundOption::NoPlugin)
     }
 
     /// Whether it has one that takes the place of errand's own.

@@ -40,7 +40,7 @@ mod tests;
 mod tracking;
 mod variables;
 
-pub use context::{ExternalPlugins, RenderContext};
+pub use context::{ExternalPlugins, FoundOption, RenderContext};
 pub use control::{RenderControl, unknown_yet};
 pub use data::outline::{Outline, outline, part};
 pub use environment::Environment;
@@ -53,5 +53,5 @@ pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
-pub use tracking::{check_complete, is_rendering_quietly, note_secret};
+pub use tracking::{check_complete, is_rendering_quietly, note_secret, refuse_if_ahead};
 pub use variables::Variables;

@@ -138,14 +138,6 @@ fn plugins_that_cannot_run_are_named() {
         .fails()
         .says("'acme.tools.tunnel'")
         .says("not supported");
-
-    project.write("cloud.yml", "plugin: acme.tools.cloud\n");
-    let listing = |sources: &[&str]| project.errand(&["inventory", "--graph"]).args(sources).run();
-    listing(&["-i", "cloud.yml"]).exits(1).says("inventory plugin 'acme.tools.cloud' is not supported");
-    listing(&["-i", "cloud.yml", "-i", "hosts.ini"]).exits(1).says("'acme.tools.cloud' is not supported");
-
-    project.write("vars_plugins/cmdb.py", "class VarsModule: pass\n");
-    project.ping().run().exits(1).says("vars plugin 'cmdb'").never_says("TASK");
 }
 
 #[test]

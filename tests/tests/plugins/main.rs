@@ -1,5 +1,8 @@
 //! Python plugins on a real ansible-core: those that misbehave, and those that other people wrote.
 
+mod aws;
+mod sops;
+mod sources;
 mod workers;
 
 use std::path::PathBuf;

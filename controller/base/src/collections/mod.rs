@@ -12,6 +12,7 @@ mod moved;
 mod own_copy;
 mod rejected;
 mod routing;
+mod search;
 mod unsupported;
 
 use std::collections::HashMap;
@@ -113,7 +114,8 @@ impl Catalog {
     pub fn local_folders(&self, kind: PluginType) -> Vec<PathBuf> {
         let known = self.known.read();
         let added = known.local_folders.iter().filter(|(other, _)| *other == kind).map(|(_, path)| path.as_path());
-        added.chain(self.config.paths(kind.search_path()).filter(|path| path.is_dir())).map(PathBuf::from).collect()
+        let configured = kind.search_path().into_iter().flat_map(|setting| self.config.paths(setting));
+        added.chain(configured.filter(|path| path.is_dir())).map(PathBuf::from).collect()
     }
 
     pub fn local_plugins(&self, kind: PluginType) -> Arc<PluginListing> {
@@ -130,7 +132,8 @@ impl Catalog {
         self.installation.get_or_init(|| Installation::find(&self.config)).as_ref()
     }
 
-    fn configured_roots(&self) -> Vec<PathBuf> {
+    /// The `ansible_collections` folders that are known without starting Python.
+    pub fn configured_roots(&self) -> Vec<PathBuf> {
         let beside = self.known.read().collection_roots.clone();
         beside.into_iter().chain(self.config.paths(&COLLECTIONS_PATHS).map(PathBuf::from)).map(below_root).collect()
     }

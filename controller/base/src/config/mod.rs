@@ -192,6 +192,11 @@ impl Config {
         self.entries.iter().find(|entry| entry.name == name)
     }
 
+    /// What the file says for a key that only a plugin declares.
+    pub fn written(&self, section: &str, key: &str) -> Option<&str> {
+        self.entry(&format!("{section}.{}", key.to_lowercase())).map(|entry| setting::unquote(&entry.value))
+    }
+
     /// An option of a Galaxy server, and the variable that gave it unless the file did.
     pub fn server_option(&self, server: &str, option: &str) -> Option<(String, Option<String>)> {
         let variable = server_variable(server, option);

@@ -37,17 +37,20 @@ impl Config {
         self.entries.iter().filter(|entry| !entry.is_known() && entry.section_and_key().0 != ini::SHARED_SECTION)
     }
 
-    /// An error for each key of the file that neither Ansible nor errand reads.
-    pub fn unknown_keys(&self) -> Vec<Diagnostic> {
+    /// An error for each key of the file that nothing reads. `is_declared` says whether a plugin reads a section's key.
+    pub fn unknown_keys(&self, is_declared: impl Fn(&str, &str) -> bool) -> Vec<Diagnostic> {
         self.unknown_entries()
+            .filter(|entry| !is_declared(entry.section_and_key().0, entry.section_and_key().1))
             .map(|entry| entry.with_nearest_key(Diagnostic::new(format!("Found unknown key {}.", entry.title()))))
             .collect()
     }
 
-    pub(super) fn warn_of_unsupported(&self) {
+    /// Like [`Config::unknown_keys`], but only for the sections that Ansible itself reads.
+    pub fn warn_of_unknown_keys(&self, is_declared: impl Fn(&str, &str) -> bool) {
         for entry in self.entries.iter().filter(|entry| entry.section_and_key().0 == ini::SHARED_SECTION) {
             let key = entry.section_and_key().1;
-            if !self.entries.iter().any(|other| other.section_and_key().1 == key && other.is_known()) {
+            let mut copies = self.entries.iter().filter(|other| other.section_and_key().1 == key);
+            if !copies.any(|other| other.is_known() || is_declared(other.section_and_key().0, key)) {
                 let message = format!("{} is a setting of no section that this file has.", entry.title());
                 warn(Diagnostic::new(message).at(entry.origin).hint("Move it to its own section, such as [defaults]."));
             }
@@ -62,10 +65,13 @@ impl Config {
                     .flat_map(|setting| setting.ini)
                     .any(|name| name.ends_with(&format!(".{key}")))
             };
-            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !is_inert() {
+            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !is_inert() && !is_declared(section, key) {
                 warn(entry.with_nearest_key(lacking(&entry.title())));
             }
         }
+    }
+
+    pub(super) fn warn_of_unsupported(&self) {
         for setting in settings::lacking().filter(|setting| *self.provenance(setting) != Provenance::Default) {
             let value = self.value(setting);
             let is_blank =

@@ -11,7 +11,7 @@ use base::yaml;
 use clap::Args;
 use engine::executor::{Event, run_plays};
 use engine::playbook::{Files, Play};
-use engine::vars::Store;
+use engine::vars::{Purpose, Reading, Store};
 
 use super::content::{ContentFlags, select_or_refuse};
 use super::reporting::{ReportFlags, Reporting};
@@ -46,7 +46,7 @@ pub struct AdhocFlags {
     task_timeout: Option<i64>,
     /// Where group_vars, roles and relative paths are found [default: the working folder]
     #[arg(long, value_name = "DIR")]
-    playbook_dir: Option<PathBuf>,
+    pub playbook_dir: Option<PathBuf>,
     #[command(flatten)]
     content: ContentFlags,
     #[command(flatten)]
@@ -72,9 +72,12 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
     if !flags.run.list_hosts {
         flags.run.access.read_passwords(&mut config)?;
     }
-    let dir = playbook_dir(flags.playbook_dir.as_ref(), &config).map_or_else(working_folder, Ok)?;
+    let named_dir = playbook_dir(flags.playbook_dir.as_ref(), &config);
+    let dir = named_dir.clone().map_or_else(working_folder, Ok)?;
+    let purpose = if flags.run.list_hosts { Purpose::ListHosts } else { Purpose::Run };
+    let reading = Reading { purpose, playbook_dirs: Vec::from_iter(named_dir), ..Reading::default() };
     let (options, run_vars) = (flags.run.options(&config), flags.run.run_vars(&config));
-    let store = flags.content.open(config, run_vars, false)?;
+    let store = flags.content.open(config, run_vars, false, reading)?;
     let hosts = select_or_refuse(&store, &flags.pattern).or_else(|error| match flags.content.limit {
         Some(_) => Err(error),
         None => {

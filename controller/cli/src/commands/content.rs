@@ -14,7 +14,7 @@ use base::yaml;
 use bridge::Plugins;
 use clap::Args;
 use engine::inventory::{ALL, LOCALHOST_NAMES, Name, load_vars_file, split_pattern};
-use engine::vars::{Inputs, Store, check_name};
+use engine::vars::{Inputs, Reading, Store, check_name};
 use jinja::Environment;
 
 use super::{Verbosity, bad_options};
@@ -30,7 +30,7 @@ pub struct ContentFlags {
     /// Variables that override all others: key=value, JSON, YAML or @FILE
     #[arg(short, long, value_name = "VARS")]
     extra_vars: Vec<String>,
-    /// Forget every host's cached facts first
+    /// Forget every host's cached facts first, and have inventory plugins fill their caches anew
     #[arg(long)]
     flush_cache: bool,
     #[command(flatten)]
@@ -89,7 +89,7 @@ impl VaultFlags {
 
 impl ContentFlags {
     /// `run_vars` are the magic variables that only the subcommand knows.
-    pub fn open(&self, config: Config, mut run_vars: Map, explaining: bool) -> Result<Arc<Store>> {
+    pub fn open(&self, config: Config, mut run_vars: Map, explaining: bool, reading: Reading) -> Result<Arc<Store>> {
         let vault = self.vault.open(&config)?;
         let absolute = |source: &String| match source.contains(',') && !Path::new(source).exists() {
             true => source.clone(),
@@ -105,7 +105,7 @@ impl ContentFlags {
         }
         let environment = Environment::new(config, vault);
         let workers = Plugins::install(&environment);
-        let store = Store::open(Inputs {
+        Store::open(Inputs {
             extra_vars: self
                 .extra_vars
                 .iter()
@@ -117,14 +117,8 @@ impl ContentFlags {
             sources,
             run_vars,
             explaining,
-        })?;
-        if self.flush_cache {
-            let hosts: Vec<Name> = store.inventory().host_names().cloned().chain(["localhost".into()]).collect();
-            for host in hosts.iter() {
-                store.forget_facts(host);
-            }
-        }
-        Ok(store)
+            reading: Reading { flushes_caches: self.flush_cache, ..reading },
+        })
     }
 }
 

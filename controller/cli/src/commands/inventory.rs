@@ -10,11 +10,11 @@ use base::value::{JsonStyle, Map, Value};
 use base::yaml::{self, EmitOptions};
 use clap::Args;
 use engine::inventory::{ALL, Level, Name, Names, flatten, name_value, split_pattern};
-use engine::vars::{Scope, Store};
+use engine::vars::{Purpose, Reading, Scope, Store};
 
 use super::adhoc::playbook_dir;
 use super::content::ContentFlags;
-use super::{CommandContext, CommandStatus, bad_options};
+use super::{CommandContext, CommandStatus, bad_options, working_folder};
 use crate::report::Tone;
 
 #[derive(Args)]
@@ -46,9 +46,9 @@ pub struct InventoryFlags {
     /// Write to this file, not to standard output
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Also read the group_vars and host_vars in this folder
+    /// Where group_vars, host_vars, plugins and collections are found besides
     #[arg(long, value_name = "DIR")]
-    playbook_dir: Option<PathBuf>,
+    pub playbook_dir: Option<PathBuf>,
     #[command(flatten)]
     content: ContentFlags,
 }
@@ -60,15 +60,27 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
     }
     let (dir, export) =
         (playbook_dir(flags.playbook_dir.as_ref(), &config), flags.export || config.flag(&INVENTORY_EXPORT));
-    let store = flags.content.open(config, Map::new(), flags.explain)?;
-    if let Some(dir) = &dir {
-        store.set_playbook_dir(dir);
+    let playbook_dirs = Vec::from_iter(dir.clone());
+    let shows_vars = !flags.graph || flags.vars;
+    let purpose = if shows_vars { Purpose::ShowVariables } else { Purpose::ListHosts };
+    let store = flags.content.open(
+        config,
+        Map::new(),
+        flags.explain,
+        Reading { purpose, playbook_dirs, ..Reading::default() },
+    )?;
+    // As in Ansible, a host's variables include those in the working folder, and an export does not.
+    if let Some(dir) = dir.or_else(|| working_folder().ok().filter(|_| !export)) {
+        store.set_playbook_dir(&dir);
     }
     let hosts = if flags.graph { store.inventory().members(ALL) } else { store.select(&[ALL.into()])? };
+    if flags.list || (flags.graph && flags.vars) {
+        store.prepare_for(&Vec::from_iter(&hosts), 0, None)?;
+    }
     let view = InventoryView { hosts: hosts.into_iter().collect(), store: &store, export };
     let serialize = |data: Map| match flags.yaml {
         true => yaml::emit(&data.into(), &EmitOptions { flow: Some(false), ..EmitOptions::default() }),
-        false => Ok(mark_inert(&data.into()).json_text(&JsonStyle::BLOCK)),
+        false => Ok(Value::from(data).json_text(&JsonStyle::BLOCK)),
     };
     let text = match flags.host.as_deref().map(|pattern| single_host(&store, pattern)).transpose()? {
         Some(host) if flags.explain => explain(&store, &host)?,
@@ -77,6 +89,7 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
         None if flags.yaml => serialize(Map::new().with(ALL, view.tree(&ALL.into(), &mut Seen::default())?))?,
         None => serialize(view.listing()?)?,
     };
+    store.close()?;
     match &flags.output {
         Some(path) => std::fs::write(path, text).context(|| format!("Unable to write {}", path.display()))?,
         None => screen.say(Tone::Plain, &text),
@@ -97,12 +110,10 @@ fn explain(store: &Arc<Store>, host: &Name) -> Result<String> {
     Ok(scope.defined_names().into_iter().map(|name| scope.explain(name).to_string()).collect::<Vec<_>>().join("\n"))
 }
 
-/// Text that must not be rendered keeps that mark in JSON, so that the output can serve as an inventory.
+/// Text that must not be rendered keeps that mark in the listing, so that the output can serve as an inventory.
 fn mark_inert(value: &Value) -> Value {
     match value {
-        Value::Str(text) if !text.is_trusted() && text.origin().is_some() => {
-            Map::new().with("__ansible_unsafe", text.as_str()).into()
-        }
+        Value::Str(text) if !text.is_trusted() => Map::new().with("__ansible_unsafe", text.as_str()).into(),
         Value::List(items) => items.iter().map(mark_inert).collect(),
         Value::Map(map) => Value::Map(map.iter().map(|(key, item)| (key.clone(), mark_inert(item))).collect()),
         other => other.clone(),
@@ -125,8 +136,10 @@ struct Seen {
 impl InventoryView<'_> {
     fn host_vars(&self, host: &Name) -> Result<Map> {
         let layers = self.store.inventory_layers(host, None)?;
-        let is_shown =
-            |level| matches!(level, Level::InventoryHost | Level::HostVars) || (!self.export && level != Level::Magic);
+        let is_shown = |level| {
+            matches!(level, Level::InventoryHost | Level::HostVars | Level::PluginForHost)
+                || (!self.export && level != Level::Magic)
+        };
         let mut shown: Vec<_> = layers.iter().filter(|layer| is_shown(layer.level)).map(|layer| &layer.vars).collect();
         let (facts, extra) = (self.store.facts(host), &self.store.inputs.extra_vars);
         if !self.export {
@@ -139,7 +152,7 @@ impl InventoryView<'_> {
     fn group_vars(&self, name: &Name) -> Result<Map> {
         let (own, priority) =
             self.store.inventory().group(name).map(|group| (group.vars.clone(), group.priority)).unwrap_or_default();
-        let layers = self.store.folder_layers(Level::GroupVars, name)?;
+        let layers = self.store.plugin_layers(Level::GroupVars, name)?;
         let mut vars = flatten(own.iter().chain(layers.iter().map(|layer| &layer.vars)), self.store.config());
         if let Some(priority) = priority.filter(|priority| *priority != 1) {
             vars.insert("ansible_group_priority", priority);
@@ -163,12 +176,15 @@ impl InventoryView<'_> {
             let list = |names: Vec<Name>| names.into_iter().map(name_value).collect::<Value>();
             let vars = if self.export { self.group_vars(&name)? } else { Map::new() };
             let group = without_empty(
-                Map::new().with("hosts", list(hosts)).with("children", list(children)).with("vars", vars),
+                Map::new()
+                    .with("hosts", list(hosts))
+                    .with("children", list(children))
+                    .with("vars", mark_inert(&vars.into())),
             );
             listing.insert(name_value(name), group);
         }
         for host in &self.hosts {
-            all_vars.insert(name_value(host.clone()), self.host_vars(host)?);
+            all_vars.insert(name_value(host.clone()), mark_inert(&self.host_vars(host)?.into()));
         }
         let meta = Map::new().with("hostvars", without_empty(all_vars)).with("profile", "inventory_legacy");
         Ok(without_empty(listing).with("_meta", meta))

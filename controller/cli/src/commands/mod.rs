@@ -142,7 +142,15 @@ fn run() -> CommandStatus {
         Some("ignore") => DuplicateKeys::Ignore,
         _ => DuplicateKeys::Warn,
     });
-    let outcome = match parsing::parse(arguments).command {
+    let command = parsing::parse(arguments).command;
+    let playbook_folders = match &command {
+        CliCommand::Playbook(flags) => flags.folders(),
+        CliCommand::Adhoc(flags) => Vec::from_iter(flags.playbook_dir.clone()),
+        CliCommand::Inventory(flags) => Vec::from_iter(flags.playbook_dir.clone()),
+        _ => Vec::new(),
+    };
+    config::warn_of_unknown_keys(&context.config, &playbook_folders);
+    let outcome = match command {
         CliCommand::Playbook(flags) => playbook::run(&flags, context),
         CliCommand::Adhoc(flags) => adhoc::run(&flags, context),
         CliCommand::Inventory(flags) => inventory::run(&flags, context),

@@ -55,6 +55,7 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     rows.extend(
         catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Support::Unsupported, kind, name, place)),
     );
+    rows.extend(store.python_plugins()?.into_iter().map(|(kind, name)| named_plugin_row(catalog, kind, name)));
 
     let rows = Vec::from_iter(rows);
     let mut text = String::new();
@@ -92,6 +93,16 @@ fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
         },
     };
     (support, PluginType::Module, shown, note)
+}
+
+/// For a plugin that a setting or an inventory source names.
+fn named_plugin_row(catalog: &Catalog, kind: PluginType, name: String) -> SupportRow {
+    let (support, note) = match catalog.find(kind, &name) {
+        Ok(Some((_, file))) => (Support::PythonOnController, file.display().to_string()),
+        Ok(None) => (Support::Missing, advice(&engine::inventory::not_found(catalog, kind, &name))),
+        Err(error) => (Support::Missing, advice(&error)),
+    };
+    (support, kind, name, note)
 }
 
 fn plugin_row(python: &Plugins, kind: PluginKind, name: &str) -> SupportRow {

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use base::config::Config;
 use base::config::settings::base::*;
+use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
 use clap::Args;
 use engine::executor::{Event, EventListener, Run, RunOptions, Verdict, run_plays};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook};
+use engine::vars::{Purpose, Reading};
 
 use super::content::{ContentFlags, select_or_refuse};
 use super::listing::PlaybookListing;
@@ -84,6 +85,12 @@ impl TagFlags {
 }
 
 impl PlaybookFlags {
+    /// Those of the playbooks that are files, and not named as a collection's.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let files = self.playbooks.iter().map(|name| paths::absolute(&paths::expand_home(name)));
+        files.filter(|file| file.exists()).filter_map(|file| file.parent().map(PathBuf::from)).collect()
+    }
+
     fn apply(&self, config: &mut Config) {
         self.content.verbosity.apply(config);
         self.run.apply(config);
@@ -130,7 +137,13 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         ..flags.run.options(&config)
     };
     let run_vars = flags.run.run_vars(&config);
-    let store = flags.content.open(config, run_vars, !flags.explain.is_empty())?;
+    let purpose = match () {
+        () if only_looks => Purpose::ListHosts,
+        () if flags.list_modules => Purpose::ListPlugins,
+        () => Purpose::Run,
+    };
+    let reading = Reading { purpose, playbook_dirs: flags.folders(), ..Reading::default() };
+    let store = flags.content.open(config, run_vars, !flags.explain.is_empty(), reading)?;
     let files = Files::new(store.clone());
     let first =
         flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;

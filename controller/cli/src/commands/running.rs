@@ -105,7 +105,8 @@ pub fn drive(
     let verdict = watch.during(&run, || {
         let verdict = work(&run).inspect_err(|_| run.report_cut_short());
         sessions.close_all();
-        verdict
+        let closed = store.close();
+        verdict.and_then(|verdict| if verdict == Verdict::Interrupted { Ok(verdict) } else { closed.map(|()| verdict) })
     })?;
     Ok(match verdict? {
         Verdict::Ok => 0,

@@ -36,6 +36,12 @@ pub fn run_task<'a>(
 ) -> Result<Dispatched<'a>> {
     let (run, Some(first)) = (batch.run, hosts.first()) else { return Ok(Dispatched::Done) };
     batch.refresh_host_lists();
+    let names = Vec::from_iter(hosts.iter().map(|host| &host.name));
+    let prepared = run.store.prepare_for(&names, run.epoch.now(), Some(&run.interrupt.flag()));
+    if prepared.is_err() && run.interrupt.is_raised() {
+        return Ok(Dispatched::Done);
+    }
+    prepared?;
     let templar = batch.scope(&task.inherited, Some(&first.name))?.into_templar();
     let info = describe(batch, task, &templar);
     match &task.action {
@@ -90,6 +96,7 @@ pub fn run_task<'a>(
     // After an error, some hosts have not been started and still hold their claim.
     queued.iter().flat_map(|(_, claim)| claim).for_each(|claim| claim.release());
     let inclusions = inclusions?;
+    run.store.check_plugins()?;
 
     if batch.strategy == Strategy::Free && !task.is_include() {
         batch.turns.pass();

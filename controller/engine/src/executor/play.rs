@@ -26,6 +26,7 @@ pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
 /// Breaks when no later play is to run.
 fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     run.store.set_playbook_dir(&play.vars.dir);
+    run.store.prepare_for(&[], run.epoch.now(), None)?;
     play.inherited.catalog.refuse_unasked_plugins()?;
     let mut vars = play.vars.clone();
     vars.add_answers(prompts::ask(play, &vars.scope(None, None)?.into_templar(), &run.store.inputs.extra_vars)?);

@@ -56,6 +56,7 @@ fn with_playbook<T>(hosts: &str, strategy: &str, names: &[&str], work: impl FnOn
         extra_vars: Vec::new(),
         run_vars: Map::new(),
         explaining: false,
+        reading: Default::default(),
     });
     let store = store.unwrap();
     let files = Files::new(store.clone());

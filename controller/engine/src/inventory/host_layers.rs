@@ -9,20 +9,22 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
 use super::layers::{Layer, Level};
-use super::vars_folders::VarsFolders;
-use super::{ALL, Inventory, Name, name_value};
+use super::{ALL, Inventory, Name, VarsPlugins, add_vars, name_value};
 
 impl Inventory {
-    /// All that the inventory and the folders beside it and the playbook define for a host, weakest first.
+    /// All that the inventory and the vars plugins define for a host, weakest first.
     pub fn layers(
         &self,
         host: &Name,
-        folders: &VarsFolders,
+        plugins: Option<&VarsPlugins>,
         playbook_dirs: &[&Path],
         config: &Config,
     ) -> Result<Vec<Layer>> {
         let (all, groups) = ([Name::from(ALL)], self.groups_of(host));
-        let inventory_dirs: Vec<&Path> = folders.inventory_dirs().collect();
+        let inventory_dirs: Vec<&Path> = plugins.into_iter().flat_map(VarsPlugins::inventory_dirs).collect();
+        let add_layers = |layers: &mut Vec<Layer>, level, dirs: &[&Path], names: &[Name]| {
+            plugins.map_or(Ok(()), |plugins| plugins.add_layers(self, layers, level, dirs, names))
+        };
         let mut layers = Vec::new();
         for step in config.list(&VARIABLE_PRECEDENCE) {
             let groups = if step.starts_with("all_") { &all[..] } else { &groups };
@@ -35,10 +37,10 @@ impl Inventory {
                     }
                 }
                 "all_plugins_inventory" | "groups_plugins_inventory" => {
-                    folders.add_layers(&mut layers, Level::GroupVars, &inventory_dirs, groups)?;
+                    add_layers(&mut layers, Level::GroupVars, &inventory_dirs, groups)?;
                 }
                 "all_plugins_play" | "groups_plugins_play" => {
-                    folders.add_layers(&mut layers, Level::GroupVars, playbook_dirs, groups)?;
+                    add_layers(&mut layers, Level::GroupVars, playbook_dirs, groups)?;
                 }
                 _ => return Err(Diagnostic::new(format!("The setting 'precedence' has the unknown entry '{step}'."))),
             }
@@ -51,9 +53,28 @@ impl Inventory {
         layers.extend(own.map(|vars| Layer::new(Level::InventoryHost, vars.clone())));
         layers.push(Layer::new(Level::Magic, identity_vars(host, groups)));
         for dirs in [&inventory_dirs, playbook_dirs] {
-            folders.add_layers(&mut layers, Level::HostVars, dirs, std::slice::from_ref(host))?;
+            add_layers(&mut layers, Level::HostVars, dirs, std::slice::from_ref(host))?;
         }
         Ok(layers)
+    }
+
+    /// Makes the answers of the plugins that run while the inventory is read part of the inventory's own variables.
+    pub fn add_early_vars(&mut self, plugins: &VarsPlugins) -> Result<()> {
+        if !plugins.has_any()? {
+            return Ok(());
+        }
+        let groups = self.group_names().map(|name| (Level::GroupVars, name.clone()));
+        let entities: Vec<_> = groups.chain(self.host_names().map(|name| (Level::HostVars, name.clone()))).collect();
+        let dirs: Vec<&Path> = plugins.inventory_dirs().collect();
+        plugins.prefetch_each(self, &entities, &dirs)?;
+        for (level, name) in entities {
+            let mut layers = Vec::new();
+            plugins.add_layers(self, &mut layers, level, &dirs, std::slice::from_ref(&name))?;
+            let vars =
+                if level == Level::HostVars { &mut self.hosts[&name].vars } else { &mut self.groups[&name].vars };
+            layers.iter().for_each(|layer| add_vars(vars, &layer.vars));
+        }
+        Ok(())
     }
 
     fn origin_vars(&self, name: &str) -> Map {

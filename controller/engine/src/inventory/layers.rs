@@ -13,8 +13,10 @@ pub enum Level {
     RoleDefaults,
     InventoryGroup,
     GroupVars,
+    PluginForGroups,
     InventoryHost,
     HostVars,
+    PluginForHost,
     Facts,
     PlayVars,
     VarsPrompt,
@@ -34,7 +36,7 @@ pub enum Level {
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub level: Level,
-    /// The group or role that it belongs to.
+    /// The group, role or plugin that it belongs to.
     pub owner: Option<Name>,
     pub vars: Map,
 }
@@ -56,6 +58,8 @@ impl Layer {
             Level::GroupVars => "group_vars",
             Level::InventoryHost => "inventory host",
             Level::HostVars => "host_vars",
+            Level::PluginForGroups => "group variables of the vars plugin",
+            Level::PluginForHost => "host variables of the vars plugin",
             Level::Facts => "facts",
             Level::PlayVars => "play vars",
             Level::VarsPrompt => "vars_prompt",

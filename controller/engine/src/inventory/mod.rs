@@ -6,10 +6,13 @@
 mod address;
 mod host_layers;
 mod layers;
+mod mirror;
 mod pattern;
+mod plugin_worker;
 mod slice;
 mod source;
 mod vars_folders;
+mod vars_plugins;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,9 +24,11 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 pub use layers::{Layer, Level, combine, flatten};
 pub use pattern::split_pattern;
+pub use plugin_worker::{PluginWorker, PythonPlugin, not_found};
 pub use slice::Slice;
 pub use source::{Sources, group_name, load};
-pub use vars_folders::{VarsFolders, load_vars_file, vars_files_at};
+pub use vars_folders::{load_vars_file, vars_files_at};
+pub use vars_plugins::{Stage, VarsPlugins, python_vars_plugins};
 
 /// The name of a host or a group.
 pub type Name = Arc<str>;
@@ -64,6 +69,8 @@ pub struct Inventory {
     groups: IndexMap<Name, Group, RandomState>,
     /// The source being read, which new hosts remember.
     current_source: Option<Arc<str>>,
+    /// The files and lists that have been read.
+    sources_read: Vec<String>,
     /// The names that ranges have given, with their repeats.
     names_from_ranges: usize,
 }
@@ -73,7 +80,13 @@ impl Default for Inventory {
         let all = Group { children: Names::from_iter([UNGROUPED.into()]), ..Group::default() };
         let ungrouped = Group { parents: vec![ALL.into()], depth: 1, ..Group::default() };
         let groups = IndexMap::from_iter([(ALL.into(), all), (UNGROUPED.into(), ungrouped)]);
-        Self { hosts: IndexMap::default(), groups, current_source: None, names_from_ranges: 0 }
+        Self {
+            hosts: IndexMap::default(),
+            groups,
+            current_source: None,
+            sources_read: Vec::new(),
+            names_from_ranges: 0,
+        }
     }
 }
 

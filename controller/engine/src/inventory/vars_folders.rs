@@ -19,7 +19,6 @@ const MAX_FOLDER_DEPTH: usize = 32;
 
 /// Reads each file once, when it is first needed.
 pub struct VarsFolders {
-    inventory_dirs: Vec<PathBuf>,
     extensions: Vec<String>,
     vault: Vault,
     folders: Mutex<HashMap<PathBuf, Folder>>,
@@ -32,40 +31,34 @@ struct Folder {
 }
 
 impl VarsFolders {
-    pub fn new(inventory_dirs: Vec<PathBuf>, extensions: Vec<String>, vault: Vault) -> Self {
-        Self { inventory_dirs, extensions, vault, folders: Mutex::default() }
+    pub fn new(extensions: Vec<String>, vault: Vault) -> Self {
+        Self { extensions, vault, folders: Mutex::default() }
     }
 
-    pub fn inventory_dirs(&self) -> impl Iterator<Item = &Path> {
-        self.inventory_dirs.iter().map(PathBuf::as_path)
-    }
-
-    /// Adds what `dirs` hold for the groups or hosts `names`. `level` says which of the two they are.
-    pub fn add_layers(&self, layers: &mut Vec<Layer>, level: Level, dirs: &[&Path], names: &[Name]) -> Result<()> {
+    /// Adds what `dir` holds for the groups or hosts `names`. `level` says which of the two they are.
+    pub fn add_layers(&self, layers: &mut Vec<Layer>, level: Level, dir: &Path, names: &[Name]) -> Result<()> {
         let mut folders = self.folders.lock();
-        for dir in dirs {
-            let path = dir.join(if level == Level::GroupVars { "group_vars" } else { "host_vars" });
-            if !folders.contains_key(&path) {
-                let entries = if path.is_dir() { list(&path)? } else { Vec::new() };
-                let entries = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_owned())).collect();
-                folders.insert(path.clone(), Folder { entries, loaded: HashMap::new() });
-            }
-            let Some(folder) = folders.get_mut(&path).filter(|folder| !folder.entries.is_empty()) else { continue };
-            for name in names {
-                if !folder.loaded.contains_key(name) {
-                    // The first spelling counts, unless it is a folder without any file of variables.
-                    let mut files = Vec::new();
-                    for extension in std::iter::once("").chain(self.extensions.iter().map(String::as_str)) {
-                        let entry = OsString::from(format!("{name}{extension}"));
-                        if files.is_empty() && folder.entries.contains(&entry) {
-                            files = vars_files_at(&path.join(entry), &self.extensions)?;
-                        }
+        let path = dir.join(if level == Level::GroupVars { "group_vars" } else { "host_vars" });
+        if !folders.contains_key(&path) {
+            let entries = if path.is_dir() { list(&path)? } else { Vec::new() };
+            let entries = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_owned())).collect();
+            folders.insert(path.clone(), Folder { entries, loaded: HashMap::new() });
+        }
+        let Some(folder) = folders.get_mut(&path).filter(|folder| !folder.entries.is_empty()) else { return Ok(()) };
+        for name in names {
+            if !folder.loaded.contains_key(name) {
+                // The first spelling counts, unless it is a folder without any file of variables.
+                let mut files = Vec::new();
+                for extension in std::iter::once("").chain(self.extensions.iter().map(String::as_str)) {
+                    let entry = OsString::from(format!("{name}{extension}"));
+                    if files.is_empty() && folder.entries.contains(&entry) {
+                        files = vars_files_at(&path.join(entry), &self.extensions)?;
                     }
-                    let maps = files.iter().map(|file| load_vars_file(file, &self.vault)).collect::<Result<_>>()?;
-                    folder.loaded.insert(name.clone(), maps);
                 }
-                layers.extend(folder.loaded[name].iter().map(|vars| Layer::of(level, name, vars)));
+                let maps = files.iter().map(|file| load_vars_file(file, &self.vault)).collect::<Result<_>>()?;
+                folder.loaded.insert(name.clone(), maps);
             }
+            layers.extend(folder.loaded[name].iter().map(|vars| Layer::of(level, name, vars)));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use base::value::Value;
 pub use explain::Explanation;
 pub use runtime::VarUpdate;
 pub use scope::Scope;
-pub use store::{Inputs, Store};
+pub use store::{Inputs, Purpose, Reading, Store};
 
 /// The release of ansible-core whose behaviour errand has.
 const ANSIBLE_VERSION: [i64; 3] = [2, 21, 5];

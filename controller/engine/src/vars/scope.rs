@@ -61,6 +61,7 @@ impl Scope {
     pub fn push_host(&mut self, host: &Name, playbook_dirs: Option<&[&Path]>) -> Result<()> {
         self.extend(&self.store.inventory_layers(host, playbook_dirs)?);
         let runtime = self.store.runtime_vars(host);
+        self.store.check_fact_cache()?;
         self.push(Layer::new(Level::Facts, runtime.namespace));
         self.push(Layer::new(Level::Facts, self.injected(runtime.facts)));
         Ok(())

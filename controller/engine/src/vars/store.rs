@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use base::collections::python_on_path;
+use base::collections::{PluginType, python_on_path};
 use base::config::Config;
 use base::config::settings::base::HOST_PATTERN_MISMATCH;
 use base::diagnostic::{Diagnostic, Result, warn};
@@ -15,9 +16,11 @@ use jinja::Environment;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::ANSIBLE_VERSION;
-use super::fact_cache::FactCache;
+use super::fact_cache::{self, FactCache};
 use super::runtime::{RuntimeVars, VarUpdate};
-use crate::inventory::{self, Inventory, Layer, Level, Name, Sources, VarsFolders};
+use crate::inventory::{
+    self, Inventory, Layer, Level, Name, PluginWorker, Sources, Stage, VarsPlugins, python_vars_plugins,
+};
 
 /// What the command line says.
 pub struct Inputs {
@@ -34,6 +37,29 @@ pub struct Inputs {
     pub run_vars: Map,
     /// Whether layers stay apart, so that each can be shown.
     pub explaining: bool,
+    pub reading: Reading,
+}
+
+/// How the inventory is read.
+#[derive(Default)]
+pub struct Reading {
+    pub purpose: Purpose,
+    /// Whether inventory plugins pass their caches over, and cached facts are forgotten.
+    pub flushes_caches: bool,
+    /// The folders of the playbooks, whose plugins and collections an inventory may need.
+    pub playbook_dirs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Run,
+    /// `errand inventory`, for which vars plugins have a stage of their own.
+    ShowVariables,
+    /// No variable of a host is needed, so no vars plugin runs.
+    ListHosts,
+    /// Nothing is read, since the question is which plugins that would need.
+    ListPlugins,
 }
 
 type InventoryChange = Box<dyn Fn(&mut Inventory) -> Result<bool> + Send>;
@@ -43,15 +69,16 @@ pub struct Store {
     view: RwLock<InventoryView>,
     changes: Mutex<Vec<InventoryChange>>,
     runtime_vars: RwLock<HashMap<Name, RuntimeVars, RandomState>>,
-    fact_cache: Option<FactCache>,
+    fact_cache: FactCache,
+    worker: Arc<PluginWorker>,
     python: Option<PathBuf>,
 }
 
 /// The inventory as seen from one playbook folder, with what has been derived from it.
 struct InventoryView {
     inventory: Inventory,
-    folders: VarsFolders,
-    playbook_dir: Option<PathBuf>,
+    /// They know the playbook's folder.
+    vars_plugins: VarsPlugins,
     run_vars: Map,
     groups: OnceLock<Value>,
     layers: Mutex<HashMap<Name, Arc<[Layer]>, RandomState>>,
@@ -59,7 +86,11 @@ struct InventoryView {
 
 impl Store {
     pub fn open(mut inputs: Inputs) -> Result<Arc<Self>> {
-        let fact_cache = FactCache::open(&inputs.environment)?;
+        inputs.reading.playbook_dirs.iter().for_each(|dir| inputs.environment.catalog.add_playbook_folder(dir));
+        let fact_cache = match inputs.reading.purpose {
+            Purpose::ListPlugins => FactCache::Memory,
+            _ => FactCache::open(&inputs.environment, &inputs.workers)?,
+        };
         let python = python_on_path();
         let [major, minor, revision] = ANSIBLE_VERSION;
         let full = super::ansible_version();
@@ -70,15 +101,23 @@ impl Store {
         if let Some(python) = &python {
             inputs.run_vars.insert("ansible_playbook_python", python.as_path());
         }
-        let view = RwLock::new(read_view(&inputs, fact_cache.as_ref())?);
-        Ok(Arc::new(Self {
+        let worker = PluginWorker::new(&inputs.workers);
+        let view = RwLock::new(read_view(&inputs, &fact_cache, &worker, !inputs.reading.flushes_caches)?);
+        let store = Self {
             inputs,
             view,
             changes: Mutex::default(),
             runtime_vars: RwLock::default(),
             fact_cache,
+            worker,
             python,
-        }))
+        };
+        if store.inputs.reading.flushes_caches {
+            let hosts: Vec<Name> = store.inventory().host_names().cloned().chain(["localhost".into()]).collect();
+            hosts.iter().for_each(|host| store.forget_facts(host));
+        }
+        store.check_plugins()?;
+        Ok(Arc::new(store))
     }
 
     pub fn config(&self) -> &Config {
@@ -99,6 +138,7 @@ impl Store {
         let changed = change(&mut view.inventory);
         view.inventory.reconcile_host(host)?;
         view.groups.take();
+        view.vars_plugins.note_inventory_changed();
         view.layers.get_mut().clear();
         if changed.is_ok() {
             self.changes.lock().push(Box::new(change));
@@ -108,10 +148,10 @@ impl Store {
 
     /// Reads the sources again, and repeats on them what `add_host` and `group_by` have changed.
     pub fn reread_inventory(&self) -> Result<()> {
-        let mut fresh = read_view(&self.inputs, self.fact_cache.as_ref())?;
+        let mut fresh = read_view(&self.inputs, &self.fact_cache, &self.worker, false)?;
         self.changes.lock().iter().try_for_each(|change| change(&mut fresh.inventory).map(drop))?;
         fresh.inventory.reconcile()?;
-        let playbook_dir = std::mem::replace(&mut *self.view.write(), fresh).playbook_dir;
+        let playbook_dir = std::mem::replace(&mut *self.view.write(), fresh).vars_plugins.playbook_dir;
         if let Some(dir) = playbook_dir {
             self.set_playbook_dir(&dir);
         }
@@ -120,11 +160,60 @@ impl Store {
 
     pub fn set_playbook_dir(&self, dir: &Path) {
         let mut view = self.view.write();
-        if view.playbook_dir.as_deref() != Some(dir) {
-            view.playbook_dir = Some(dir.into());
+        if view.vars_plugins.playbook_dir.as_deref() != Some(dir) {
+            view.vars_plugins.playbook_dir = Some(dir.into());
             view.run_vars.insert("playbook_dir", dir);
             view.layers.get_mut().clear();
         }
+    }
+
+    /// Gets from the plugins what a task on `hosts` will need. `epoch` counts all that the run may have changed.
+    pub fn prepare_for(&self, hosts: &[&Name], epoch: u64, interrupt: Option<&AtomicBool>) -> Result<()> {
+        if self.view.read_recursive().vars_plugins.is_stale(epoch) {
+            let mut view = self.view.write();
+            view.vars_plugins.forget_answers();
+            view.layers.get_mut().clear();
+        }
+        let view = self.view.read_recursive();
+        view.vars_plugins.note_epoch(epoch);
+        view.vars_plugins.prefetch(
+            &view.inventory,
+            hosts,
+            view.vars_plugins.playbook_dir.as_deref().as_slice(),
+            interrupt,
+        )?;
+        drop(view);
+        let unread = hosts.iter().filter(|host| !self.runtime_vars.read().contains_key(**host));
+        for (host, facts) in self.fact_cache.read_together(unread.map(|host| (*host).clone())) {
+            self.runtime_vars.write().entry(host).or_insert_with(|| RuntimeVars::with_facts(facts));
+        }
+        self.check_plugins()
+    }
+
+    /// Fails once a vars plugin or the cache plugin has, wherever that was. No host may go on with part of its variables.
+    pub fn check_plugins(&self) -> Result<()> {
+        self.fact_cache.failure().or_else(|| self.view.read_recursive().vars_plugins.failure()).map_or(Ok(()), Err)
+    }
+
+    pub(super) fn check_fact_cache(&self) -> Result<()> {
+        self.fact_cache.failure().map_or(Ok(()), Err)
+    }
+
+    /// Lets a cache plugin write what it has held back.
+    pub fn close(&self) -> Result<()> {
+        self.fact_cache.close();
+        self.check_plugins()
+    }
+
+    /// The inventory, vars and cache plugins in Python that a run would need, each by its name.
+    pub fn python_plugins(&self) -> Result<Vec<(PluginType, String)>> {
+        let environment = &self.inputs.environment;
+        let inventory =
+            with_sources(&self.inputs, &self.fact_cache, &self.worker, true, |sources| sources.python_plugins())?;
+        let vars = python_vars_plugins(&environment.catalog, self.config());
+        let cache = fact_cache::python_plugin(environment).map(String::from).into_iter().collect();
+        let all = [(PluginType::Inventory, inventory), (PluginType::Vars, vars), (PluginType::Cache, cache)];
+        Ok(all.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (kind, name))).collect())
     }
 
     /// The hosts that `terms` select within `--limit`.
@@ -161,11 +250,12 @@ impl Store {
         self.view.read_recursive().run_vars.clone()
     }
 
-    /// The `group_vars` or `host_vars` of one group or host.
-    pub fn folder_layers(&self, level: Level, name: &Name) -> Result<Vec<Layer>> {
+    /// What the vars plugins give one group or host.
+    pub fn plugin_layers(&self, level: Level, name: &Name) -> Result<Vec<Layer>> {
         let (view, mut layers) = (self.view.read_recursive(), Vec::new());
-        let dirs: Vec<&Path> = view.folders.inventory_dirs().chain(view.playbook_dir.as_deref()).collect();
-        view.folders.add_layers(&mut layers, level, &dirs, std::slice::from_ref(name))?;
+        let plugins = &view.vars_plugins;
+        let dirs: Vec<&Path> = plugins.inventory_dirs().chain(plugins.playbook_dir.as_deref()).collect();
+        plugins.add_layers(&view.inventory, &mut layers, level, &dirs, std::slice::from_ref(name))?;
         Ok(layers)
     }
 
@@ -173,8 +263,9 @@ impl Store {
     pub fn inventory_layers(&self, host: &Name, dirs: Option<&[&Path]>) -> Result<Arc<[Layer]>> {
         let view = self.view.read_recursive();
         let compute = |dirs: &[&Path]| -> Result<Arc<[Layer]>> {
+            view.vars_plugins.prefetch(&view.inventory, &[host], dirs, None)?;
             // Files beside both the inventory and the playbook would be shown as overriding themselves.
-            let mut layers = view.inventory.layers(host, &view.folders, dirs, self.config())?;
+            let mut layers = view.inventory.layers(host, Some(&view.vars_plugins), dirs, self.config())?;
             if self.inputs.explaining {
                 drop_repeats(&mut layers);
             }
@@ -195,7 +286,7 @@ impl Store {
         if let Some(layers) = view.layers.lock().get(host) {
             return Ok(layers.clone());
         }
-        let layers = compute(view.playbook_dir.as_deref().as_slice())?;
+        let layers = compute(view.vars_plugins.playbook_dir.as_deref().as_slice())?;
         view.layers.lock().insert(host.clone(), layers.clone());
         Ok(layers)
     }
@@ -208,15 +299,16 @@ impl Store {
     }
 
     fn initial_vars(&self, host: &str) -> RuntimeVars {
-        RuntimeVars::with_facts(self.fact_cache.as_ref().map(|cache| cache.read(host)).unwrap_or_default())
+        RuntimeVars::with_facts(self.fact_cache.read(host))
     }
 
     pub fn update_vars(&self, host: &Name, update: &VarUpdate) {
         let mut runtime_vars = self.runtime_vars.write();
         let runtime = runtime_vars.entry(host.clone()).or_insert_with(|| self.initial_vars(host));
         runtime.update_vars(update, self.config());
-        if let (Some(cache), VarUpdate::Facts(_)) = (&self.fact_cache, update) {
-            cache.write(host, &runtime.facts);
+        // Facts that were added to those that could not be read would take their place in the cache.
+        if matches!(update, VarUpdate::Facts(_)) && !self.fact_cache.has_failed_to_read() {
+            self.fact_cache.write(host, &runtime.facts);
         }
     }
 
@@ -230,9 +322,7 @@ impl Store {
 
     pub fn forget_facts(&self, host: &Name) {
         self.runtime_vars.write().entry(host.clone()).or_default().forget_facts();
-        if let Some(cache) = &self.fact_cache {
-            cache.remove(host);
-        }
+        self.fact_cache.remove(host);
     }
 }
 
@@ -241,24 +331,51 @@ fn drop_repeats(layers: &mut Vec<Layer>) {
         |layer: &Layer| layer.vars.keys().find_map(Value::origin).map(|origin| (origin, layer.owner.clone()));
     let mut seen = std::collections::HashSet::new();
     layers.reverse();
-    layers.retain(|layer| identity(layer).is_none_or(|identity| seen.insert(identity)));
+    let is_file = |layer: &Layer| matches!(layer.level, Level::GroupVars | Level::HostVars);
+    layers.retain(|layer| !is_file(layer) || identity(layer).is_none_or(|identity| seen.insert(identity)));
     layers.reverse();
 }
 
-fn read_view(inputs: &Inputs, fact_cache: Option<&FactCache>) -> Result<InventoryView> {
-    let sources = Sources {
+fn with_sources<T>(
+    inputs: &Inputs,
+    fact_cache: &FactCache,
+    worker: &Arc<PluginWorker>,
+    uses_cache: bool,
+    work: impl FnOnce(&Sources) -> T,
+) -> T {
+    work(&Sources {
         names: &inputs.sources,
         environment: &inputs.environment,
-        workers: &inputs.workers,
         extra_vars: &inventory::flatten(&inputs.extra_vars, &inputs.environment.config),
-        cached_facts: &|host| fact_cache.map(|cache| cache.read(host)).unwrap_or_default(),
-    };
-    Ok(InventoryView {
-        inventory: inventory::load(&sources)?,
-        folders: sources.vars_folders(),
-        playbook_dir: None,
-        run_vars: inputs.run_vars.clone(),
-        groups: OnceLock::new(),
-        layers: Mutex::default(),
+        cached_facts: &|host| fact_cache.read(host),
+        worker,
+        uses_cache,
+    })
+}
+
+fn read_view(
+    inputs: &Inputs,
+    fact_cache: &FactCache,
+    worker: &Arc<PluginWorker>,
+    uses_cache: bool,
+) -> Result<InventoryView> {
+    with_sources(inputs, fact_cache, worker, uses_cache, |sources| {
+        let purpose = inputs.reading.purpose;
+        let mut inventory =
+            if purpose == Purpose::ListPlugins { Inventory::default() } else { inventory::load(sources)? };
+        if matches!(purpose, Purpose::Run | Purpose::ShowVariables) {
+            inventory.add_early_vars(&sources.vars_plugins(Stage::Inventory))?;
+        }
+        Ok(InventoryView {
+            inventory,
+            vars_plugins: sources.vars_plugins(if purpose == Purpose::ShowVariables {
+                Stage::All
+            } else {
+                Stage::Task
+            }),
+            run_vars: inputs.run_vars.clone(),
+            groups: OnceLock::new(),
+            layers: Mutex::default(),
+        })
     })
 }

@@ -1,5 +1,6 @@
 //! Lookups into variables, settings and the environment.
 
+use base::collections::without_legacy;
 use base::config::{Provenance, Setting, settings};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Text, Value};
@@ -8,6 +9,7 @@ use pycompat::regex::Flags;
 use super::options::{LookupOptions, text_terms};
 use super::{Lookup, pure};
 use crate::call::FunctionCall;
+use crate::context::FoundOption;
 use crate::context::RenderContext;
 use crate::data;
 use crate::filters::regex::{compile, describe};
@@ -90,41 +92,85 @@ fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
     if plugin.is_some() != options.get("plugin_type").is_some() {
         return Err(Diagnostic::new("Both plugin_type and plugin_name are required, cannot use one without the other"));
     }
-    let (config, mut found) = (call.context.config(), Vec::new());
+    let (plugin, mut found) = (options.text("plugin_type").zip(plugin), Vec::new());
     for name in text_terms(call)? {
         let setting = match &plugin {
-            Some(plugin) => plugin_setting(plugin.rsplit('.').next().unwrap_or(plugin), &name),
-            None => settings::known().find(|setting| setting.name == &*name),
+            Some((kind, plugin)) => plugin_option(call.context, kind, plugin, &name)?,
+            None if &*name == "CONFIG_FILE" => Some((call.context.config().file().into(), "default".into())),
+            None => settings::known()
+                .find(|it| it.name == &*name && !is_secret(it))
+                .map(|setting| (call.context.config().value(setting).clone(), origin_of(call.context, setting))),
         };
-        let (value, origin) = match setting
-            .filter(|setting| settings::connection::SECRETS.iter().all(|secret| secret.name != setting.name))
-        {
-            None if &*name == "CONFIG_FILE" => (config.file().into(), "default".into()),
-            None => {
-                let error = Diagnostic::new(format!("No config definition exists for '{name}'."));
-                match on_missing {
-                    "error" => return Err(error.suggest(&name, settings::all().map(|setting| setting.name))),
-                    "warn" => warn(error.context(format!("Skipping {name}"))),
-                    _ => {}
-                }
-                continue;
+        let Some((value, origin)) = setting else {
+            let error = Diagnostic::new(format!("No config definition exists for '{name}'."));
+            match on_missing {
+                "error" => return Err(error.suggest(&name, settings::all().map(|setting| setting.name))),
+                "warn" => warn(error.context(format!("Skipping {name}"))),
+                _ => {}
             }
-            Some(setting) => {
-                let origin: Value = match config.provenance(setting) {
-                    Provenance::Default => "default".into(),
-                    Provenance::File => config.file().into(),
-                    Provenance::Environment(variable) => format!("env: {variable}").into(),
-                    Provenance::CommandLine => "cli".into(),
-                };
-                let value = if plugin.is_some() {
-                    setting_for_host(call.context, setting)?
-                } else {
-                    config.value(setting).clone()
-                };
-                (value.inert(), origin)
-            }
+            continue;
         };
+        let value = value.inert();
         found.push(if options.flag_or("show_origin", false)? { data::tuple([value, origin]) } else { value });
     }
     Ok(found)
+}
+
+fn is_secret(setting: &Setting) -> bool {
+    settings::connection::SECRETS.iter().any(|secret| secret.name == setting.name)
+}
+
+fn origin_of(context: &dyn RenderContext, setting: &Setting) -> Value {
+    match context.config().provenance(setting) {
+        Provenance::Default => "default".into(),
+        Provenance::File => context.config().file().into(),
+        Provenance::Environment(variable) => format!("env: {variable}").into(),
+        Provenance::CommandLine => "cli".into(),
+    }
+}
+
+/// The value with its origin. The settings answer for a plugin that errand runs itself, and its documentation for another.
+fn plugin_option(
+    context: &dyn RenderContext,
+    kind: &str,
+    plugin: &str,
+    option: &str,
+) -> Result<Option<(Value, Value)>> {
+    const NATIVE: [&str; 5] = ["local", "sh", "ssh", "su", "sudo"];
+    /// Native too, and they need not be installed.
+    const STANDING_IN: [&str; 16] = [
+        "chroot",
+        "constructed",
+        "default",
+        "doas",
+        "docker",
+        "host_group_vars",
+        "json",
+        "jsonfile",
+        "junit",
+        "kubectl",
+        "minimal",
+        "podman",
+        "profile_tasks",
+        "script",
+        "tree",
+        "url",
+    ];
+    let short = plugin.rsplit('.').next().unwrap_or(plugin);
+    let is_native = NATIVE.contains(&without_legacy(plugin).trim_start_matches("ansible.builtin."));
+    let setting = plugin_setting(short, option);
+    let documented = match context.external_plugins() {
+        Some(plugins) if !is_native || setting.is_none() => plugins.option(kind, plugin, option, context)?,
+        _ => FoundOption::NoPlugin,
+    };
+    match documented {
+        FoundOption::Value { value, origin } => Ok(Some((value, origin.into()))),
+        FoundOption::NoOption => Ok(None),
+        FoundOption::NoPlugin if is_native || STANDING_IN.contains(&short) => {
+            let setting = setting.filter(|setting| !is_secret(setting));
+            setting.map(|setting| Ok((setting_for_host(context, setting)?, origin_of(context, setting)))).transpose()
+        }
+        FoundOption::NoPlugin => Err(Diagnostic::new(format!("Unable to load {kind} plugin '{plugin}'."))
+            .hint(format!("`errand doc --list --type {kind}` names those that are installed."))),
+    }
 }

@@ -120,8 +120,15 @@ pub fn is_ahead() -> bool {
 /// Makes a call that could change the world, unless the render is ahead of its task's turn.
 pub fn with_effects<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     note_impure();
+    refuse_if_ahead()?;
+    base::effects::during(call)
+}
+
+/// Makes a render that is ahead of its task's turn give up.
+pub fn refuse_if_ahead() -> Result<()> {
     if is_ahead() {
+        note_impure();
         return Err(Diagnostic::new("This cannot be done ahead of time."));
     }
-    base::effects::during(call)
+    Ok(())
 }

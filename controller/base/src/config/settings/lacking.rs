@@ -14,7 +14,6 @@ crate::config::setting::settings! {
         ini ["defaults.error_on_undefined_vars"], default "true";
     ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"],
         default "false";
-    HOST_GROUP_VARS_STAGE: Text, env ["ANSIBLE_VARS_PLUGIN_STAGE"], ini ["vars_host_group_vars.stage"];
     INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"], default "false";
     INVALID_TASK_ATTRIBUTE_FAILED: Flag, env ["ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED"],
         ini ["defaults.invalid_task_attribute_failed"], default "true";
@@ -23,7 +22,6 @@ crate::config::setting::settings! {
         default ".pyc, .pyo, .swp, .bak, ~, .rpm, .md, .txt, .rst, .yaml, .yml, .ini";
     MODULE_STRICT_UTF8_RESPONSE: Flag, env ["ANSIBLE_MODULE_STRICT_UTF8_RESPONSE"],
         ini ["defaults.module_strict_utf8_response"], default "true";
-    RUN_VARS_PLUGINS: Text, env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"], default "demand";
     SCRIPT_ALWAYS_SHOW_STDERR: Flag, env ["ANSIBLE_INVENTORY_PLUGIN_SCRIPT_STDERR"],
         ini ["inventory_plugin_script.always_show_stderr"], default "true";
     SH_COMMON_REMOTE_GROUP: Text, env ["ANSIBLE_COMMON_REMOTE_GROUP"], ini ["defaults.common_remote_group"];
@@ -31,8 +29,6 @@ crate::config::setting::settings! {
     SSH_SSHPASS_PROMPT: Text, env ["ANSIBLE_SSHPASS_PROMPT"], ini ["ssh_connection.sshpass_prompt"];
     SSH_VERBOSITY: Integer, env ["ANSIBLE_SSH_VERBOSITY"], ini ["ssh_connection.verbosity"], default "0";
     TARGET_LOG_INFO: Text, env ["ANSIBLE_TARGET_LOG_INFO"], ini ["defaults.target_log_info"];
-    GENERATOR_USE_EXTRA_VARS: Flag, env ["ANSIBLE_GENERATOR_USE_EXTRA_VARS"],
-        ini ["inventory_plugin_generator.use_extra_vars"], default "false";
     YAML_INVENTORY_EXTENSIONS: List, env ["ANSIBLE_INVENTORY_PLUGIN_EXTS"],
         ini ["inventory_plugin_yaml.yaml_valid_extensions"], default ".yaml, .yml, .json";
 }

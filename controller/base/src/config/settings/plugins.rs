@@ -56,7 +56,16 @@ crate::config::setting::settings! {
     /// The Pythons to look for on a host, best first.
     INTERPRETER_PYTHON_FALLBACK: List, env [], ini [], vars ["ansible_interpreter_python_fallback"],
         default "python3.14, python3.13, python3.12, python3.11, python3.10, python3.9, /usr/bin/python3, python3";
-    /// The vars plugins to use. errand has only host_group_vars.
+    /// When the vars plugins without a stage of their own run: for each task, or once at the start.
+    RUN_VARS_PLUGINS: Choice(&["demand", "start"]), env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"],
+        default "demand";
+    /// When group_vars and host_vars are read: at the stage inventory, task or all. By default, run_vars_plugins decides.
+    HOST_GROUP_VARS_STAGE: Choice(&["all", "task", "inventory"]), env ["ANSIBLE_VARS_PLUGIN_STAGE"],
+        ini ["vars_host_group_vars.stage"];
+    /// Let the generator inventory plugin see extra vars.
+    GENERATOR_USE_EXTRA_VARS: Flag, env ["ANSIBLE_GENERATOR_USE_EXTRA_VARS"],
+        ini ["inventory_plugin_generator.use_extra_vars"], default "false";
+    /// The vars plugins to use, from the weakest to the strongest.
     VARIABLE_PLUGINS_ENABLED: List, env ["ANSIBLE_VARS_ENABLED"], ini ["defaults.vars_plugins_enabled"],
         default "host_group_vars";
 }

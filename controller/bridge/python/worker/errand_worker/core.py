@@ -50,7 +50,7 @@ def add_places(places: dict[str, list[str]]) -> None:
 def loader(playbook_folder: str | None = None) -> Any:
     made = DataLoader()
     made.set_vault_secrets(_SECRETS)
-    made.set_basedir(playbook_folder)
+    made.set_basedir(playbook_folder or os.getcwd())
     return made
 
 

@@ -65,3 +65,12 @@ def _fetch_for_template(part: Pending) -> Any:
         if not refusal.is_undefined:
             raise
         return _jinja_common.UndefinedMarker(hint=str(refusal), _no_template_source=True)
+
+
+def inventory_for(plugin: Any, inventory: Any, source: str) -> Any:
+    """The inventory as a plugin gets it, which trusts what that plugin sets only if ansible-core would."""
+    from ansible._internal._datatag._tags import Origin
+    from ansible.inventory.manager import _InventoryDataWrapper
+
+    origin = Origin(path=source) if source.startswith("/") else Origin(description=source)
+    return _InventoryDataWrapper(inventory, target_plugin=plugin, origin=origin)

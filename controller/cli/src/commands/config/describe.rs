@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use base::config::{Setting, SettingKind, settings};
 use base::value::{Map, Value};
+use bridge::PluginOption;
+use engine::playbook::keywords::items;
 use pycompat::shlex;
 
-use super::owner::SettingGroup;
+use super::owner::Selected;
 
 fn description(setting: &Setting) -> &'static str {
     if settings::lacking().any(|other| other.name == setting.name) {
@@ -66,15 +68,20 @@ fn entry(alike: &[(String, &Setting)]) -> Map {
     entry
 }
 
-pub fn list(groups: &[SettingGroup]) -> Value {
+pub fn list(selected: &Selected) -> Value {
     let (mut all, mut types) = (Map::new(), BTreeMap::<String, Map>::new());
-    for group in groups {
+    let title = |kind: &str| if selected.is_all { kind.to_uppercase() } else { kind.into() };
+    for group in &selected.native {
         let options = group.settings.chunk_by(|left, right| left.0 == right.0);
         let entries: Map = options.map(|alike| (&alike[0].0, entry(alike))).collect();
         match group.plugin {
-            Some((kind, name)) => _ = types.entry(kind.to_uppercase()).or_default().insert(name, entries),
+            Some((kind, name)) => _ = types.entry(title(kind)).or_default().insert(name, entries),
             None => all.update(&entries),
         }
+    }
+    for group in &selected.python {
+        let entries: Map = group.options.iter().map(|option| (&option.name, option.definition.clone())).collect();
+        types.entry(title(group.kind)).or_default().insert(&group.name, entries);
     }
     if !types.is_empty() {
         all.insert("PLUGINS", types.into_iter().collect::<Map>());
@@ -83,26 +90,60 @@ pub fn list(groups: &[SettingGroup]) -> Value {
 }
 
 /// A setting without a default is always commented out, since an empty value is not the same as none.
-pub fn starter(groups: &[SettingGroup], format: &str, disabled: bool) -> String {
+pub fn starter(selected: &Selected, format: &str, disabled: bool) -> String {
     let (mut sections, mut seen) = (BTreeMap::<&str, String>::new(), HashSet::new());
-    for (_, setting) in groups.iter().flat_map(|group| &group.settings) {
-        let default = default_text(setting);
-        let text = default.unwrap_or_default();
-        let (section, mark, line) = match (format, setting.ini.first(), setting.env.first(), setting.vars.first()) {
-            ("ini", Some(name), ..) => {
-                let (section, key) = name.rsplit_once('.').unwrap_or_default();
-                (section, ";", format!("{key}={text}"))
-            }
-            ("env", _, Some(name), _) => ("", "#", format!("{name}={}", shlex::quote(text))),
-            ("vars", .., Some(name)) => ("", "#", format!("{name}: {}", protocol::Json::from(text))),
+    let native = selected.native.iter().flat_map(|group| &group.settings).map(|(_, setting)| *setting);
+    let native = native.filter(|setting| settings::is_honoured(setting)).map(Sample::of_setting);
+    let python = selected.python.iter().flat_map(|group| &group.options).map(Sample::of_option);
+    for sample in native.chain(python) {
+        let text = sample.default.as_deref().unwrap_or_default();
+        let (section, name, mark, line) = match (format, sample.key, sample.env, sample.variable) {
+            ("ini", Some((section, key)), ..) => (section, key, ";", format!("{key}={text}")),
+            ("env", _, Some(name), _) => ("", name, "#", format!("{name}={}", shlex::quote(text))),
+            ("vars", .., Some(name)) => ("", name, "#", format!("{name}: {}", protocol::Json::from(text))),
             _ => continue,
         };
-        if settings::is_honoured(setting) && seen.insert(setting.name) {
-            let mark = if disabled || default.is_none() { mark } else { "" };
-            let about = format!("# ({}) {}", type_name(setting.kind), description(setting));
-            *sections.entry(section).or_default() += &format!("{about}\n{mark}{line}\n\n");
+        if seen.insert((section, name)) {
+            let mark = if disabled || sample.default.is_none() { mark } else { "" };
+            *sections.entry(section).or_default() += &format!("# {}\n{mark}{line}\n\n", sample.about);
         }
     }
     let section = |(name, body): (&str, String)| if name.is_empty() { body } else { format!("[{name}]\n{body}") };
     sections.into_iter().map(section).collect()
+}
+
+/// What a starter file says of a setting.
+struct Sample<'a> {
+    about: String,
+    default: Option<String>,
+    key: Option<(&'a str, &'a str)>,
+    env: Option<&'a str>,
+    variable: Option<&'a str>,
+}
+
+impl<'a> Sample<'a> {
+    fn of_setting(setting: &Setting) -> Self {
+        Self {
+            about: format!("({}) {}", type_name(setting.kind), description(setting)),
+            default: default_text(setting).map(String::from),
+            key: setting.ini.first().and_then(|name| name.rsplit_once('.')),
+            env: setting.env.first().copied(),
+            variable: setting.vars.first().copied(),
+        }
+    }
+
+    fn of_option(option: &'a PluginOption) -> Self {
+        let joined = |name: &str, separator: &str| {
+            let parts = items(option.definition.get(name).filter(|value| !value.is_none())?);
+            Some(Vec::from_iter(parts.iter().map(Value::to_string)).join(separator).replace('\n', " "))
+        };
+        Self {
+            about: format!("({}) {}", option.type_name(), joined("description", " ").unwrap_or_default()),
+            // Only a variable can hold a mapping.
+            default: joined("default", ", ").filter(|_| !option.type_name().starts_with("dict")),
+            key: option.keys().next(),
+            env: option.names("env").next(),
+            variable: option.names("vars").next(),
+        }
+    }
 }

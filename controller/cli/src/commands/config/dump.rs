@@ -3,12 +3,30 @@
 use base::config::settings::connection::SECRETS;
 use base::config::settings::tools::GALAXY_SERVER_LIST;
 use base::config::{Config, Provenance, SERVER_OPTIONS, Setting, SettingKind};
+use base::diagnostic::{Context, Result};
 use base::value::{Map, Value};
+use bridge::PluginOption;
 use indexmap::IndexMap;
 
-use super::owner::SettingGroup;
+use super::owner::{Selected, SettingGroup};
 
 const DEFAULT: &str = "default";
+const REQUIRED: &str = "REQUIRED";
+
+/// Plugins do not say which of their options are secret, so their names have to.
+const SECRET_ENDINGS: [&str; 11] = [
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "secret",
+    "secret_id",
+    "token",
+    "apikey",
+    "_key",
+    "credentials",
+    "webhook_url",
+];
 
 /// Ansible shows these defaults for base settings that its plugins take as unset.
 const NOMINAL_DEFAULTS: [(&str, &str); 3] = [
@@ -23,13 +41,13 @@ struct SettingRow {
     value: Value,
 }
 
-type Named<'a> = IndexMap<&'a str, Vec<SettingRow>>;
+type Named = IndexMap<String, Vec<SettingRow>>;
 
 #[derive(Default)]
-pub struct Dump<'a> {
-    base: Option<(Vec<SettingRow>, Named<'a>)>,
+pub struct Dump {
+    base: Option<(Vec<SettingRow>, Named)>,
     /// By their type.
-    plugins: IndexMap<&'a str, Named<'a>>,
+    plugins: IndexMap<&'static str, Named>,
 }
 
 impl SettingRow {
@@ -65,6 +83,18 @@ impl SettingRow {
         Self { origin: variable.map_or(row.origin, |variable| format!("env: {variable}")), ..row }
     }
 
+    fn of_plugin(option: &PluginOption, config: &Config) -> Result<Self> {
+        let (value, origin) = option.value(config, &|_| Ok(None))?.unwrap_or((Value::None, REQUIRED.into()));
+        let is_secret = SECRET_ENDINGS.iter().any(|ending| option.name.to_lowercase().ends_with(ending))
+            || ["no_log", "secret"].iter().any(|mark| option.definition.flag(mark));
+        let is_hidden = is_secret && origin != DEFAULT && value.as_str().is_some();
+        Ok(Self {
+            name: option.name.clone(),
+            origin,
+            value: if is_hidden { "<hidden>".into() } else { value.without_passwords() },
+        })
+    }
+
     fn line(&self) -> String {
         format!("{}({}) = {}\n", self.name, self.origin, self.value)
     }
@@ -74,32 +104,42 @@ impl SettingRow {
     }
 }
 
-impl<'a> Dump<'a> {
-    pub fn new(config: &'a Config, groups: &[SettingGroup], only_changed: bool) -> Self {
+impl Dump {
+    pub fn new(config: &Config, selected: &Selected, only_changed: bool) -> Result<Self> {
         let shown = |mut rows: Vec<SettingRow>| {
             rows.sort_by_key(|row| (row.name.clone(), row.origin == DEFAULT, row.value.is_none()));
             rows.dedup_by(|later, first| later.name == first.name);
-            rows.retain(|row| !only_changed || row.origin != DEFAULT);
+            rows.retain(|row| !only_changed || ![DEFAULT, REQUIRED].contains(&row.origin.as_str()));
             rows
         };
         let mut dump = Self::default();
-        for SettingGroup { plugin, settings } in groups {
+        for SettingGroup { plugin, settings } in &selected.native {
             let rows = settings.iter().map(|(name, setting)| SettingRow::of(name, setting, plugin.is_none(), config));
             let Some((kind, name)) = plugin else {
                 let file =
                     SettingRow { name: "CONFIG_FILE".into(), origin: String::new(), value: config.file().into() };
                 let options =
                     |server| SERVER_OPTIONS.map(|option| SettingRow::of_server(server, option, config)).into();
-                let servers = config.list(&GALAXY_SERVER_LIST).map(|server| (server, shown(options(server))));
+                let servers = config.list(&GALAXY_SERVER_LIST).map(|server| (server.into(), shown(options(server))));
                 dump.base = Some((shown(rows.chain([file]).collect()), servers.collect()));
                 continue;
             };
             let rows = shown(rows.collect());
             if !rows.is_empty() {
-                dump.plugins.entry(kind).or_default().insert(name, rows);
+                dump.plugins.entry(kind).or_default().insert(name.to_string(), rows);
             }
         }
-        dump
+        for group in &selected.python {
+            let rows = group.options.iter().map(|option| SettingRow::of_plugin(option, config)).collect::<Result<_>>();
+            let rows =
+                shown(rows.context(|| format!("The {} plugin '{}' has a wrong setting", group.kind, group.name))?);
+            if !rows.is_empty() {
+                dump.plugins.entry(group.kind).or_default().insert(group.name.clone(), rows);
+            }
+        }
+        dump.plugins.sort_keys();
+        dump.plugins.values_mut().for_each(Named::sort_keys);
+        Ok(dump)
     }
 
     pub fn text(&self) -> String {
@@ -127,11 +167,11 @@ impl<'a> Dump<'a> {
         let mut items = Vec::new();
         if let Some((rows, servers)) = &self.base {
             items.extend(rows.iter().map(SettingRow::data));
-            let servers: Map = servers.iter().map(|(name, rows)| (*name, list(rows))).collect();
+            let servers: Map = servers.iter().map(|(name, rows)| (name, list(rows))).collect();
             items.push(Map::new().with("GALAXY_SERVERS", servers));
         }
         for (kind, plugins) in &self.plugins {
-            let plugins = plugins.iter().map(|(name, rows)| Map::new().with(*name, list(rows)));
+            let plugins = plugins.iter().map(|(name, rows)| Map::new().with(name, list(rows)));
             match self.base {
                 Some(_) => {
                     items.push(Map::new().with(format!("{}_PLUGINS", kind.to_uppercase()), Value::from_iter(plugins)))

@@ -1,14 +1,17 @@
 //! `errand config`.
 
+mod declared;
 mod describe;
 mod dump;
 mod owner;
+mod python_plugins;
 
 use base::config::{Config, paths, read_settings_file, settings};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Value};
 use base::yaml::{self, EmitOptions};
 use clap::{Args, Subcommand};
+pub use declared::warn_of_unknown_keys;
 use owner::SettingSelection;
 
 use super::running::announce_config;
@@ -78,14 +81,16 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
             return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));
         }
         context.config = Config::load_from(Some(path))?;
+        warn_of_unknown_keys(&context.config, &[]);
     }
     let config = &context.config;
     flags.verbosity.apply(config);
     announce_config(&context);
+    let plugins = super::doc::installed_plugins_for(config, None);
     let text = match &flags.action {
-        ConfigAction::List { format, selection } => serialize(&describe::list(&selection.groups()?), format)?,
+        ConfigAction::List { format, selection } => serialize(&describe::list(&selection.groups(&plugins)?), format)?,
         ConfigAction::Dump { only_changed, format, selection } => {
-            let dump = dump::Dump::new(config, &selection.groups()?, *only_changed);
+            let dump = dump::Dump::new(config, &selection.groups(&plugins)?, *only_changed)?;
             if format == "display" { dump.text() } else { serialize(&dump.data(), format)? }
         }
         ConfigAction::View => read_settings_file(config.file().ok_or_else(|| {
@@ -93,10 +98,10 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
         })?)?
         .replace("\r\n", "\n"),
         ConfigAction::Init { disabled, format, selection } => {
-            describe::starter(&selection.groups()?, format, *disabled)
+            describe::starter(&selection.groups(&plugins)?, format, *disabled)
         }
         ConfigAction::Validate { format, .. } => {
-            let errors = if format == "ini" { config.unknown_keys() } else { unknown_variables(config) };
+            let errors = if format == "ini" { declared::unknown_keys(config) } else { unknown_variables(config) };
             for error in errors.iter() {
                 context.screen.error(error, true);
             }
@@ -125,6 +130,7 @@ fn unknown_variables(config: &Config) -> Vec<Diagnostic> {
         .collect();
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let unknown = names.filter(|name| name.starts_with("ANSIBLE_") && !known.contains(name));
+    let unknown = declared::undeclared_variables(config, unknown.collect()).into_iter();
     let refuse =
         |name: String| Diagnostic::new(format!("Found unknown environment variable '{name}'.")).suggest(&name, &known);
     unknown.map(refuse).collect()

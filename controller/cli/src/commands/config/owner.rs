@@ -2,11 +2,14 @@
 
 use std::sync::LazyLock;
 
+use base::collections::PluginType;
 use base::config::{Setting, settings};
 use base::diagnostic::Result;
+use bridge::Plugins;
 use clap::Args;
 use transport::connection;
 
+use super::python_plugins::PluginGroup;
 use crate::commands::bad_options;
 
 const TYPES: [&str; 14] = [
@@ -141,17 +144,52 @@ fn group(plugin: Option<(&'static str, &'static str)>) -> SettingGroup {
     SettingGroup { plugin, settings }
 }
 
+pub struct Selected {
+    pub native: Vec<SettingGroup>,
+    pub python: Vec<PluginGroup>,
+    /// Whether all types were asked for.
+    pub is_all: bool,
+}
+
 impl SettingSelection {
-    pub fn groups(&self) -> Result<Vec<SettingGroup>> {
-        let of_type = PLUGINS.iter().filter(|(kind, ..)| *kind == self.kind || self.kind == "all");
-        let mut plugins: Vec<_> = of_type.map(|(kind, name, _)| (*kind, *name)).collect();
-        let named: Vec<&str> = self.plugins.iter().map(|name| name.rsplit('.').next().unwrap_or(name)).collect();
-        if let Some(name) = named.iter().find(|name| plugins.iter().all(|(_, known)| known != *name)) {
-            let error = bad_options(format!("errand has no settings for a plugin '{name}' of the type {}.", self.kind));
-            return Err(error.suggest(name, plugins.iter().map(|(_, name)| name)).hint("Give its type with -t."));
+    pub fn groups(&self, python: &Plugins) -> Result<Selected> {
+        let is_all = self.kind == "all";
+        let of_type = PLUGINS.iter().filter(|(kind, ..)| *kind == self.kind || is_all);
+        let native: Vec<_> = of_type.map(|(kind, name, _)| (*kind, *name)).collect();
+        let kinds = PluginType::CONFIGURABLE.into_iter().filter(|kind| kind.noun() == self.kind || is_all);
+        let base = matches!(self.kind.as_str(), "base" | "all").then(|| group(None));
+        let mut selected = Selected { native: base.into_iter().collect(), python: Vec::new(), is_all };
+        if self.plugins.is_empty() {
+            selected.native.extend(native.iter().map(|plugin| group(Some(*plugin))));
+            for kind in kinds.clone() {
+                let names = native.iter().filter(|(other, _)| *other == kind.noun()).map(|(_, name)| *name);
+                selected.python.extend(PluginGroup::all(python, kind, &Vec::from_iter(names)));
+            }
         }
-        plugins.retain(|(_, name)| named.is_empty() || named.contains(name));
-        let base = matches!(self.kind.as_str(), "base" | "all").then_some(None);
-        Ok(base.into_iter().chain(plugins.into_iter().map(Some)).map(group).collect())
+        for name in &self.plugins {
+            let is_own = kinds.clone().any(|kind| python.catalog().local_plugins(kind).contains_key(name));
+            let found = native.iter().find(|(_, known)| !is_own && is_native_name(name, known));
+            if let Some(plugin) = found {
+                selected.native.push(group(Some(*plugin)));
+                continue;
+            }
+            let found = kinds.clone().find_map(|kind| PluginGroup::named(python, kind, name).transpose());
+            selected.python.push(found.unwrap_or_else(|| {
+                let error =
+                    bad_options(format!("There is no plugin '{name}' of the type {} with settings.", self.kind));
+                Err(error.suggest(name, native.iter().map(|(_, name)| name)).hint("Give its type with -t."))
+            })?);
+        }
+        Ok(selected)
+    }
+}
+
+/// A private collection may have a plugin with the short name of one that errand has.
+fn is_native_name(name: &str, known: &str) -> bool {
+    match base::collections::split_name(name) {
+        Some((collection, short)) => {
+            short == known && (collection.starts_with("ansible.") || base::collections::is_known(collection))
+        }
+        None => name == known,
     }
 }

@@ -1,16 +1,20 @@
-//! `errand doc`: each module's page, from its own declaration.
+//! `errand doc`: a native module's page from its declaration, and any other's from its `DOCUMENTATION`.
 
 mod json;
 mod overview;
 mod page;
 mod plugins;
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name, without_legacy};
+use base::config::Config;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{JsonStyle, Map, Value};
-use bridge::documentation;
+use base::vault::Vault;
+use bridge::{Plugins, Workers, documentation, documented_file, installed_plugins, short_description};
 use clap::Args;
 use engine::playbook::short_name;
 pub use overview::overview;
@@ -20,23 +24,28 @@ use super::content::ModulePath;
 use super::{CommandContext, CommandStatus, bad_options};
 use crate::report::Tone;
 
+const UNDOCUMENTED: &str = "UNDOCUMENTED";
+
 #[derive(Args)]
 pub struct DocFlags {
-    /// The modules to describe; with --list, the collections to list
+    /// The modules or plugins to describe; with --list, the collections to list
     names: Vec<String>,
-    /// List the modules, each with its summary
+    /// List them, each with its summary
     #[arg(short, long, conflicts_with = "snippet")]
     list: bool,
-    /// Show a task with every option, to start from
+    /// List them, each with its file
+    #[arg(short = 'F', long = "list_files", visible_alias = "list-files", conflicts_with_all = ["snippet", "list"])]
+    list_files: bool,
+    /// Show a task, a lookup or an inventory source with every option, to start from
     #[arg(short, long, conflicts_with = "json")]
     snippet: bool,
     /// Print JSON, in the shape that ansible-doc gives
     #[arg(short, long)]
     json: bool,
-    /// The kind of plugin. Only modules have pages; the others can be listed
+    /// The kind of plugin
     #[arg(short = 't', long = "type", value_parser = plugins::KINDS, default_value = "module")]
     kind: String,
-    /// Also look in this folder's library and collections
+    /// Also look in this folder's library, plugin folders and collections
     #[arg(long, value_name = "DIR")]
     playbook_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -57,52 +66,98 @@ impl Page {
     }
 
     /// A page with only what `--list` shows.
-    fn summary(full_name: &str, summary: &str) -> Self {
-        let content = Map::new().with("doc", Map::new().with("short_description", summary)).into();
+    fn summary(full_name: &str, summary: &str, file: Option<&Path>) -> Self {
+        let content =
+            Map::new().with("doc", Map::new().with("short_description", summary).with("filename", file)).into();
         Self { name: full_name.into(), full_name: full_name.into(), content }
     }
 
     fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
         let name = without_legacy(full_name).to_owned();
-        let content = documentation(catalog, &catalog.file(PluginType::Module, full_name)?);
+        let content = documentation(catalog, full_name, &catalog.file(PluginType::Module, full_name)?);
         Some(content.map(|content| Self { full_name: name.clone(), name, content: content.into() }))
     }
 }
 
-pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatus> {
-    flags.modules.apply(&mut context.config);
-    let catalog = Catalog::new(&context.config);
-    if let Some(folder) = super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), &context.config) {
+/// For the commands that show plugins and run none.
+pub fn installed_plugins_for(config: &Config, playbook_dir: Option<&PathBuf>) -> Plugins {
+    let catalog = Arc::new(Catalog::new(config));
+    if let Some(folder) = super::adhoc::playbook_dir(playbook_dir, config) {
         catalog.add_playbook_folder(&folder);
     }
-    let pages = match (flags.kind.as_str(), flags.list) {
-        ("module", true) => listed_pages(&catalog, &flags.names),
-        ("module", false) => named(&catalog, &flags.names)?,
-        (kind, true) => {
-            let listed = plugins::listed(kind).into_iter().filter(|(name, _)| is_in(&flags.names, name));
-            listed.map(|(name, summary)| Page::summary(&name, &summary)).collect()
-        }
-        (kind, false) => {
-            let error = bad_options(format!("errand has no pages for {kind} plugins."));
-            return Err(error.hint(format!("`errand doc --list --type {kind}` names them.")));
-        }
+    Plugins::new(Workers::new(catalog, config, Vault::default()))
+}
+
+pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatus> {
+    flags.modules.apply(&mut context.config);
+    let plugins = installed_plugins_for(&context.config, flags.playbook_dir.as_ref());
+    let (kind, lists) = (PluginType::named(&flags.kind).unwrap_or(PluginType::Module), flags.list || flags.list_files);
+    if flags.names.is_empty() && !lists {
+        let error = bad_options(format!(
+            "Name a {} to describe.",
+            if kind == PluginType::Module { "module" } else { "plugin" }
+        ));
+        return Err(error.hint(format!("`errand doc --list --type {}` shows them all.", kind.noun())));
+    } else if flags.snippet && !matches!(kind, PluginType::Module | PluginType::Lookup | PluginType::Inventory) {
+        return Err(bad_options("Snippets are only available for modules, lookups and inventory plugins."));
+    }
+    let pages = match (kind, lists) {
+        (PluginType::Module, true) => listed_pages(plugins.catalog(), &flags.names),
+        (PluginType::Module, false) => named(plugins.catalog(), &flags.names)?,
+        (_, true) => listed_plugins(&plugins, kind, &flags.names),
+        (_, false) => flags.names.iter().map(|name| plugin_page(&plugins, kind, name)).collect::<Result<_>>()?,
     };
+    let brief = |page: &Page| if flags.list { page::summary(&page.content) } else { page::file(&page.content) };
     let text = if flags.json {
-        let describe =
-            |page: &Page| if flags.list { page::summary(&page.content).into() } else { page.content.clone() };
+        let describe = |page: &Page| if lists { brief(page).into() } else { page.content.clone() };
         let pages: Map = pages.iter().map(|page| (&page.full_name, describe(page))).collect();
         Value::from(pages).json_text(&JsonStyle::BLOCK)
     } else {
         let width = pages.iter().map(|page| page.full_name.len()).max().unwrap_or(0);
         let render = |page: &Page| match () {
-            () if flags.list => format!("{:width$} {}", page.full_name, page::summary(&page.content)),
-            () if flags.snippet => page::snippet(&page.name, &page.content),
-            () => page::page(&page.full_name, &page.content),
+            () if lists => format!("{:width$} {}", page.full_name, brief(page)),
+            () if flags.snippet => page::snippet(kind, &page.name, &page.content),
+            () => page::page(kind, &page.full_name, &page.content),
         };
         pages.iter().map(render).collect::<Vec<_>>().join("\n")
     };
     context.screen.say(Tone::Plain, text.trim_end());
     Ok(0)
+}
+
+/// errand's own plugins and the installed ones. Where both have a name, the summary is the installed one's.
+fn listed_plugins(plugins: &Plugins, kind: PluginType, collections: &[String]) -> Vec<Page> {
+    let native = plugins::listed(kind.noun()).into_iter().filter(|(name, _)| is_in(collections, name));
+    let mut pages: BTreeMap<_, _> =
+        native.map(|(name, summary)| (name.clone(), Page::summary(&name, &summary, None))).collect();
+    for (name, file) in installed_plugins(plugins, kind, |collection| is_in(collections, &format!("{collection}."))) {
+        match short_description(&file) {
+            None if pages.contains_key(&name) => {}
+            summary => {
+                let page = Page::summary(&name, summary.as_deref().unwrap_or(UNDOCUMENTED), Some(&file));
+                pages.insert(name, page);
+            }
+        }
+    }
+    pages.into_values().collect()
+}
+
+/// A native plugin that is not installed too has only its summary.
+fn plugin_page(plugins: &Plugins, kind: PluginType, name: &str) -> Result<Page> {
+    let native = plugins::listed(kind.noun());
+    let content = match documented_file(plugins, kind, name)? {
+        Some((full_name, file)) => documentation(plugins.catalog(), &full_name, &file)?.into(),
+        None => {
+            let in_core = format!("{BUILTIN}.{}", without_legacy(name));
+            let (_, summary) =
+                native.iter().find(|(known, _)| known == name || *known == in_core).ok_or_else(|| {
+                    let error = engine::inventory::not_found(plugins.catalog(), kind, name);
+                    error.with_kind(base::diagnostic::DiagnosticKind::General)
+                })?;
+            Page::summary(name, summary, None).content
+        }
+    };
+    Ok(Page { name: name.into(), full_name: name.into(), content })
 }
 
 /// Whether the name is in one of the collections. An empty list stands for all of them.
@@ -128,7 +183,7 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
             collection.plugins(PluginType::Module).into_keys().map(|name| format!("{}.{name}", collection.name));
         foreign.extend(full_names.filter(|name| sdk::find(name).is_none() && !name.contains("._")));
     }
-    let undocumented = |name: &String| Page::summary(short_name(name), "UNDOCUMENTED");
+    let undocumented = |name: &String| Page::summary(short_name(name), UNDOCUMENTED, None);
     pages.extend(
         foreign
             .iter()
@@ -139,9 +194,6 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
 }
 
 fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
-    if names.is_empty() {
-        return Err(bad_options("Name a module to describe.").hint("`errand doc --list` shows them all."));
-    }
     let find = |name: &String| {
         let short = short_name(name);
         let native = sdk::find;
@@ -179,14 +231,19 @@ mod tests {
         for module in sdk::all() {
             let content = Page::native(module).content;
             assert!(
-                !summary(module).is_empty() && page::page(module.name, &content).contains("EXAMPLES"),
+                !summary(module).is_empty()
+                    && page::page(PluginType::Module, module.name, &content).contains("EXAMPLES"),
                 "{}",
                 module.name
             );
             let examples =
                 base::yaml::parse_data(module.examples).unwrap_or_else(|error| panic!("{}: {error}", module.name));
             assert!(examples.as_list().is_some_and(|tasks| !tasks.is_empty()), "{}", module.name);
-            assert!(base::yaml::parse_data(&page::snippet(module.name, &content)).is_ok(), "{}", module.name);
+            assert!(
+                base::yaml::parse_data(&page::snippet(PluginType::Module, module.name, &content)).is_ok(),
+                "{}",
+                module.name
+            );
         }
     }
 }

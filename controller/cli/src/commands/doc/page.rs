@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use base::collections::PluginType;
 use base::value::{JsonStyle, Value};
 use engine::playbook::keywords::items;
 use fancy_regex::Regex;
@@ -51,6 +52,19 @@ fn indented(paragraphs: &[String], indent: &str) -> String {
     paragraphs.iter().map(|paragraph| wrap(paragraph, indent, indent)).collect()
 }
 
+/// The keys, environment variables and variables that set a plugin's option.
+fn set_through(option: &Value) -> Vec<String> {
+    let name = |entry: &Value| match entry.get("section") {
+        Some(section) => format!("[{section}] {}", field(entry, "key")),
+        None => field(entry, "name").to_string(),
+    };
+    let line = |source: &str| {
+        let names: Vec<String> = field(option, source).as_list()?.iter().map(name).collect();
+        (!names.is_empty()).then(|| format!("{source}: {}", names.join(", ")))
+    };
+    ["ini", "env", "vars", "keyword"].into_iter().filter_map(line).collect()
+}
+
 /// Options or return values. Those inside one are under `nested`.
 fn described(mapping: &Value, nested: &str, indent: &str) -> String {
     let describe = |(name, entry): (&str, &Value)| {
@@ -65,6 +79,7 @@ fn described(mapping: &Value, nested: &str, indent: &str) -> String {
             }
         }
         text.extend(entry.get("default").map(|default| format!("default: {}", default.json_text(&JsonStyle::LINE))));
+        text.extend(set_through(entry));
         text.extend(paragraphs(entry, "returned").iter().map(|when| format!("returned: {when}")));
         let elements = entry.get("elements").map(|kind| format!(" of {kind}")).unwrap_or_default();
         text.extend(entry.get("type").map(|kind| format!("type: {kind}{elements}")));
@@ -79,7 +94,7 @@ fn described(mapping: &Value, nested: &str, indent: &str) -> String {
     entries(mapping).into_iter().map(describe).collect()
 }
 
-pub fn page(full_name: &str, page: &Value) -> String {
+pub fn page(kind: PluginType, full_name: &str, page: &Value) -> String {
     let doc = field(page, "doc");
     let spaced = |paragraphs: Vec<String>| -> String {
         paragraphs.iter().map(|text| format!("\n{}", wrap(text, "  ", "  "))).collect()
@@ -98,21 +113,37 @@ pub fn page(full_name: &str, page: &Value) -> String {
     ];
     let sections =
         sections.iter().filter(|(_, body)| !body.is_empty()).map(|(title, body)| format!("\n{title}:\n{body}"));
-    format!("> MODULE {full_name}\n{}{}", spaced(introduction), sections.collect::<String>())
+    format!("> {} {full_name}\n{}{}", kind.noun().to_uppercase(), spaced(introduction), sections.collect::<String>())
 }
 
 pub fn summary(page: &Value) -> String {
     paragraphs(field(page, "doc"), "short_description").join(" ")
 }
 
-pub fn snippet(name: &str, page: &Value) -> String {
-    let mut snippet = format!("- name: {}\n  {name}:\n", summary(page));
-    for (name, option) in entries(field(field(page, "doc"), "options")) {
+pub fn file(page: &Value) -> String {
+    field(page, "doc").get("filename").and_then(Value::as_str).unwrap_or("(built into errand)").into()
+}
+
+pub fn snippet(kind: PluginType, name: &str, page: &Value) -> String {
+    let options = entries(field(field(page, "doc"), "options"));
+    let (mut snippet, indent) = match kind {
+        PluginType::Inventory => (format!("# {}\nplugin: {name}\n", summary(page)), ""),
+        PluginType::Lookup => (format!("# {}\n", summary(page)), "# "),
+        _ => (format!("- name: {}\n  {name}:\n", summary(page)), "      "),
+    };
+    for (name, option) in options.iter().filter(|(name, _)| kind != PluginType::Inventory || *name != "plugin") {
         let text = paragraphs(option, "description").join(" ");
         if !text.starts_with(REFUSAL) {
             let text = if field(option, "required").is_truthy() { format!("(required) {text}") } else { text };
-            snippet += &wrap(&text, &format!("      {:22} # ", format!("{name}:")), &format!("{:28} # ", ""));
+            snippet += &wrap(&text, &format!("{indent}{:22} # ", format!("{name}:")), &format!("{indent}{:22} # ", ""));
         }
+    }
+    if kind == PluginType::Lookup {
+        let argument = |(name, option): &(&str, &Value)| match name.starts_with('_') {
+            true => ", TERM".into(),
+            false => format!(", {name}={}", field(option, "default").repr()),
+        };
+        snippet += &format!("lookup('{name}'{})\n", String::from_iter(options.iter().map(argument)));
     }
     snippet
 }

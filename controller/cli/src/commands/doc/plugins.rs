@@ -1,4 +1,4 @@
-//! `errand doc --list` for the other kinds of plugin than modules. Linters check names against these lists.
+//! The plugins that are built into errand, other than modules. Linters check names against these lists.
 
 use jinja::{filter_names, lookup_names, test_names};
 use transport::connection::{ConnectionPlugin, PLUGINS};
@@ -10,6 +10,21 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("become", "community.general.doas", "Becomes another user through doas"),
     ("cache", "ansible.builtin.jsonfile", "Keeps facts in a JSON file for each host"),
     ("cache", "ansible.builtin.memory", "Keeps facts for one run"),
+    ("callback", "ansible.builtin.default", "The usual report of a playbook"),
+    ("callback", "ansible.builtin.junit", "Writes results as JUnit XML"),
+    ("callback", "ansible.builtin.minimal", "The usual report of an ad hoc command"),
+    ("callback", "ansible.builtin.oneline", "Puts each result on one line"),
+    ("callback", "ansible.builtin.tree", "Writes each host's result to a file"),
+    ("callback", "ansible.posix.json", "Reports the run as one JSON document"),
+    ("callback", "ansible.posix.profile_tasks", "Shows how long each task took"),
+    ("callback", "ansible.posix.timer", "Shows how long the run took"),
+    ("inventory", "ansible.builtin.advanced_host_list", "Reads a list of hosts with ranges"),
+    ("inventory", "ansible.builtin.auto", "Hands a file to the plugin that it names"),
+    ("inventory", "ansible.builtin.constructed", "Computes variables and groups from earlier sources"),
+    ("inventory", "ansible.builtin.host_list", "Reads a list of hosts with commas"),
+    ("inventory", "ansible.builtin.ini", "Reads an INI file"),
+    ("inventory", "ansible.builtin.script", "Runs a program that prints JSON"),
+    ("inventory", "ansible.builtin.yaml", "Reads a YAML file"),
     ("shell", "ansible.builtin.sh", "A POSIX login shell"),
     ("shell", "ansible.posix.csh", "A login shell of the csh family"),
     ("shell", "ansible.posix.fish", "The fish login shell"),
@@ -19,8 +34,23 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("vars", "ansible.builtin.host_group_vars", "Reads group_vars and host_vars"),
 ];
 
-pub const KINDS: [&str; 10] =
-    ["module", "become", "cache", "connection", "filter", "lookup", "shell", "strategy", "test", "vars"];
+pub const KINDS: [&str; 15] = [
+    "module",
+    "become",
+    "cache",
+    "callback",
+    "cliconf",
+    "connection",
+    "filter",
+    "httpapi",
+    "inventory",
+    "lookup",
+    "netconf",
+    "shell",
+    "strategy",
+    "test",
+    "vars",
+];
 
 /// The full names and summaries of errand's own plugins of this kind, in order.
 pub fn listed(kind: &str) -> Vec<(String, String)> {

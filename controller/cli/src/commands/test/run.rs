@@ -92,7 +92,16 @@ fn open(config: Config, inputs: &TestInputs) -> Result<Arc<Store>> {
     let environment = Environment::new(config, inputs.vault.clone());
     let workers = Plugins::install(&environment);
     let (sources, extra_vars) = (vec![format!("{HOST},")], inputs.extra_vars.clone());
-    Store::open(Inputs { environment, workers, sources, limit: None, extra_vars, run_vars, explaining: false })
+    Store::open(Inputs {
+        environment,
+        workers,
+        sources,
+        limit: None,
+        extra_vars,
+        run_vars,
+        explaining: false,
+        reading: Default::default(),
+    })
 }
 
 /// Notes what a run did.

@@ -8,7 +8,7 @@ use base::value::{Map, Value};
 use jinja::Templar;
 
 use super::{Sources, safe_group_name};
-use crate::inventory::{Inventory, Name, VarsFolders, flatten};
+use crate::inventory::{Inventory, Name, Stage, VarsPlugins, flatten};
 
 const OPTIONS: [&str; 8] = [
     "plugin",
@@ -25,17 +25,20 @@ const KEYED_OPTIONS: [&str; 6] = ["key", "prefix", "separator", "parent_group", 
 struct Rules<'a> {
     options: &'a Map,
     sources: &'a Sources<'a>,
-    folders: VarsFolders,
+    vars_plugins: Option<VarsPlugins>,
     strict: bool,
 }
 
 pub fn read(inventory: &mut Inventory, options: &Map, sources: &Sources) -> Result<()> {
     refuse_unknown(options, &OPTIONS)?;
-    let folders = match flag(options, "use_vars_plugins", false)? {
-        true => sources.vars_folders(),
-        false => VarsFolders::new(Vec::new(), Vec::new(), sources.environment.vault.clone()),
-    };
-    let rules = Rules { options, sources, folders, strict: flag(options, "strict", false)? };
+    let vars_plugins = flag(options, "use_vars_plugins", false)?
+        .then(|| sources.vars_plugins_beside(&inventory.sources_read, Stage::All));
+    if let Some(plugins) = &vars_plugins {
+        plugins
+            .prefetch(inventory, &Vec::from_iter(inventory.host_names()), &[], None)
+            .map_err(Diagnostic::past_limit)?;
+    }
+    let rules = Rules { options, sources, vars_plugins, strict: flag(options, "strict", false)? };
     inventory.host_names().cloned().collect::<Vec<_>>().iter().try_for_each(|host| rules.apply(inventory, host))
 }
 
@@ -138,7 +141,7 @@ impl Rules<'_> {
 
     fn templar(&self, inventory: &Inventory, host: &Name) -> Result<Templar> {
         let config = self.sources.config();
-        let layers = inventory.layers(host, &self.folders, &[], config)?;
+        let layers = inventory.layers(host, self.vars_plugins.as_ref(), &[], config)?;
         let facts = (self.sources.cached_facts)(host);
         let extra = flag(self.options, "use_extra_vars", config.flag(&INVENTORY_USE_EXTRA_VARS))?;
         let maps =

@@ -1,7 +1,8 @@
-//! Reads inventory sources: files, folders, scripts and host lists.
+//! Reads inventory sources: files, folders, scripts, host lists and the files of plugins.
 
 mod constructed;
 mod ini;
+mod plugin;
 mod script;
 mod tree;
 
@@ -15,25 +16,24 @@ use base::config::{Config, Provenance, decode, without_comment_line};
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 use base::yaml;
-use bridge::Workers;
 use jinja::Environment;
 use pycompat::regex;
 
 use super::address::{MAX_HOSTS, expand, split_port};
-use super::{Inventory, UNGROUPED, VarsFolders};
+use super::{Inventory, PluginWorker, Stage, UNGROUPED, VarsPlugins};
 
-const INSTEAD_OF_A_PLUGIN: &str =
-    "Use an inventory script, such as one that runs 'ansible-inventory --list' on this file.";
 const MAX_FOLDER_DEPTH: usize = 32;
 
-/// What to read, and what `constructed` may see besides.
+/// What to read, and what plugins may see besides.
 pub struct Sources<'a> {
     /// Absolute paths and host lists.
     pub names: &'a [String],
     pub environment: &'a Arc<Environment>,
-    pub workers: &'a Arc<Workers>,
     pub extra_vars: &'a Map,
     pub cached_facts: &'a dyn Fn(&str) -> Map,
+    pub worker: &'a Arc<PluginWorker>,
+    /// Whether a plugin may answer from its cache.
+    pub uses_cache: bool,
 }
 
 impl Sources<'_> {
@@ -41,11 +41,30 @@ impl Sources<'_> {
         &self.environment.config
     }
 
-    pub fn vars_folders(&self) -> VarsFolders {
+    pub fn vars_plugins(&self, stage: Stage) -> VarsPlugins {
+        self.vars_plugins_beside(self.names, stage)
+    }
+
+    fn vars_plugins_beside(&self, names: &[String], stage: Stage) -> VarsPlugins {
         let folder = |path: &Path| if path.is_dir() { Some(path.to_owned()) } else { path.parent().map(PathBuf::from) };
-        let folders = self.names.iter().map(Path::new).filter(|path| path.exists()).filter_map(folder).collect();
-        let extensions = self.config().list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
-        VarsFolders::new(folders, extensions, self.environment.vault.clone())
+        let mut folders = Vec::from_iter(names.iter().map(Path::new).filter(|path| path.exists()).filter_map(folder));
+        folders.dedup();
+        VarsPlugins::new(folders, stage, self.environment, self.worker)
+    }
+
+    /// The names of the Python plugins that reading them would need. None is run to find out.
+    pub fn python_plugins(&self) -> Result<Vec<String>> {
+        let mut names: Vec<String> = self.config().list(&INVENTORY_ENABLED).map(String::from).collect();
+        names.retain(|name| !plugin::is_built_in(name, self));
+        for source in self.names {
+            for file in files_of(source, self.config(), 0)? {
+                match plugin::native_reader(&file, self) {
+                    ("toml", _) => names.push("toml".into()),
+                    (_, named) => names.extend(named.filter(|name| !plugin::is_built_in(name, self))),
+                }
+            }
+        }
+        Ok(names)
     }
 
     /// Only the user's own `false` counts, not the default.
@@ -84,16 +103,22 @@ fn safe_group_name(name: &str) -> String {
 }
 
 /// Part of an inventory must not pass for the whole, so a source that cannot be read is an error beside others that can.
-/// If none can, there are no hosts to act on, and as in Ansible that is only a warning.
+/// If none can, there are no hosts to act on, and as in Ansible that is only a warning. A Python plugin that fails
+/// is always an error.
 pub fn load(sources: &Sources) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     let (mut any_read, mut left_out) = (false, Vec::new());
     for name in sources.names {
-        any_read |= read_source(&mut inventory, name, sources, &mut left_out, 0)?;
-    }
-    // A run that has no hosts without a Python plugin must not pass for one that had nothing to do.
-    if let Some(error) = left_out.iter().find(|error| !any_read && error.advice() == Some(INSTEAD_OF_A_PLUGIN)) {
-        return Err(error.clone());
+        let mut is_read = false;
+        for file in files_of(name, sources.config(), 0)? {
+            is_read |= read_source(&mut inventory, &file, sources, &mut left_out)?;
+        }
+        if !is_read && Path::new(name).is_dir() && sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) {
+            return Err(Diagnostic::new(format!(
+                "Unable to parse {name} as an inventory source: the folder holds none"
+            )));
+        }
+        any_read |= is_read;
     }
     if let Some(error) = left_out.first()
         && any_read
@@ -114,39 +139,43 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     Ok(inventory)
 }
 
+/// The source itself, or the sources in a folder.
+fn files_of(name: &str, config: &Config, depth: usize) -> Result<Vec<String>> {
+    if !Path::new(name).is_dir() || depth >= MAX_FOLDER_DEPTH {
+        return Ok(vec![name.into()]);
+    }
+    let mut files = Vec::new();
+    for entry in list(Path::new(name))? {
+        if !is_ignored(&entry.file_name().unwrap_or_default().to_string_lossy(), config)? {
+            files.extend(files_of(&entry.to_string_lossy(), config, depth + 1)?);
+        }
+    }
+    Ok(files)
+}
+
 fn read_source(
     inventory: &mut Inventory,
     name: &str,
     sources: &Sources,
     left_out: &mut Vec<Diagnostic>,
-    depth: usize,
 ) -> Result<bool> {
     let path = Path::new(name);
-    if path.is_dir() && depth < MAX_FOLDER_DEPTH {
-        let mut any_read = false;
-        for entry in list(path)? {
-            if !is_ignored(&entry.file_name().unwrap_or_default().to_string_lossy(), sources.config())? {
-                any_read |= read_source(inventory, &entry.to_string_lossy(), sources, left_out, depth + 1)?;
-            }
-        }
-        if depth == 0 && !any_read && sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) {
-            return Err(Diagnostic::new(format!(
-                "Unable to parse {name} as an inventory source: the folder holds none"
-            )));
-        }
-        return Ok(any_read);
-    }
     // A source counts whole or not at all: half of one could aim a play at the wrong hosts.
     let mut draft = Inventory { current_source: Some(name.into()), ..inventory.clone() };
-    let outcome = if path.exists() {
-        read_file(&mut draft, path, sources)
-    } else if name.contains(',') {
-        read_host_list(&mut draft, name, sources)
-    } else if name == "/etc/ansible/hosts" {
+    let outcome = plugin::read_in_order(&mut draft, name, sources, |draft| {
+        if path.exists() {
+            read_file(draft, path, sources)
+        } else if name.contains(',') {
+            read_host_list(draft, name, sources)
+        } else {
+            Err(Diagnostic::new("there is no such file")
+                .hint("Check the path. A list of hosts needs a comma: -i host,"))
+        }
+    });
+    if name == "/etc/ansible/hosts" && !path.exists() && outcome.as_ref().is_err_and(|error| !error.is_past_limit()) {
         return Ok(false);
-    } else {
-        Err(Diagnostic::new("there is no such file").hint("Check the path. A list of hosts needs a comma: -i host,"))
-    };
+    }
+    draft.sources_read.push(name.into());
     match outcome.map_err(|error| error.context(format!("Unable to parse {name} as an inventory source"))) {
         Ok(()) => *inventory = draft,
         Err(error) if error.is_past_limit() || sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
@@ -194,10 +223,18 @@ fn read_host_list(inventory: &mut Inventory, list: &str, sources: &Sources) -> R
     Ok(())
 }
 
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
+}
+
+/// With its dot.
+fn extension_of(path: &Path) -> String {
+    path.extension().map(|extension| format!(".{}", extension.to_string_lossy())).unwrap_or_default()
+}
+
 fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result<()> {
-    let is_executable = path.metadata()?.permissions().mode() & 0o111 != 0;
     let mut script_error = None;
-    if is_executable && sources.is_enabled("script") {
+    if is_executable(path) && sources.is_enabled("script") {
         match script::run(path, &["--list"]) {
             Ok(listing) => return script::read(inventory, path, listing, sources),
             // A script that fails must not be read as an INI file, but a data file with a stray executable bit must.
@@ -213,16 +250,20 @@ fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Resul
 
 fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result<()> {
     let vault = &sources.environment.vault;
-    let extension = path.extension().map(|extension| format!(".{}", extension.to_string_lossy())).unwrap_or_default();
+    let extension = extension_of(path);
     let is_yaml = sources.config().list(&YAML_FILENAME_EXTENSIONS).any(|valid| valid == extension);
     if extension == ".toml" {
-        return Err(Diagnostic::new("TOML inventories are not supported")
-            .hint("Convert it with 'ansible-inventory --list -y'."));
+        return match sources.is_enabled("toml") {
+            true => plugin::read_toml(inventory, &path.to_string_lossy(), sources),
+            false => Err(disabled("toml")),
+        };
     }
     let mut yaml_error = None;
     if is_yaml || extension.is_empty() || extension == ".config" {
         match yaml::load_file(path, vault) {
-            Ok(Value::Map(data)) if data.contains("plugin") => return read_plugin_file(inventory, &data, sources),
+            Ok(Value::Map(data)) if data.contains("plugin") => {
+                return read_plugin_file(inventory, path, &data, sources);
+            }
             Ok(Value::Map(data)) if sources.is_enabled("yaml") && (is_yaml || tree::looks_like_groups(&data)) => {
                 return tree::read(inventory, &data, sources);
             }
@@ -246,15 +287,14 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     ini::read(inventory, &text, source, vaulted, sources).map_err(|error| yaml_error.unwrap_or(error))
 }
 
-fn read_plugin_file(inventory: &mut Inventory, data: &Map, sources: &Sources) -> Result<()> {
-    match data.get("plugin").and_then(Value::as_str).unwrap_or_default().trim_start_matches("ansible.builtin.") {
-        "constructed" if sources.is_enabled("auto") || sources.is_enabled("constructed") => {
-            constructed::read(inventory, data, sources)
-        }
-        "constructed" => Err(disabled("constructed")),
-        other => Err(Diagnostic::new(format!("the inventory plugin '{other}' is not supported"))
-            .at(data.key_origin("plugin"))
-            .hint(INSTEAD_OF_A_PLUGIN)),
+fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources: &Sources) -> Result<()> {
+    let name = data.get("plugin").and_then(Value::as_str).unwrap_or_default();
+    if !name.ends_with("constructed") || !plugin::is_built_in(name, sources) {
+        plugin::read_named(inventory, &path.to_string_lossy(), data, sources)
+    } else if sources.is_enabled("auto") || sources.is_enabled("constructed") {
+        constructed::read(inventory, data, sources)
+    } else {
+        Err(disabled("constructed"))
     }
 }
 

@@ -1,19 +1,25 @@
-//! The documentation that a module or plugin carries.
+//! The documentation that a module or plugin carries. It is read from the file, so that showing it runs no plugin.
+
+mod listing;
+mod options;
 
 use std::path::Path;
 
-use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name};
+use base::collections::{Catalog, PluginType, split_name, without_legacy};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use base::yaml;
+pub use listing::{documented_file, installed_plugins};
+pub use options::{PluginOption, plugin_options};
 
 use super::source;
 
 /// `doc`, `examples`, `return` and `metadata`, as `ansible-doc --json` has them.
-pub fn documentation(catalog: &Catalog, path: &Path) -> Result<Map> {
+pub fn documentation(catalog: &Catalog, full_name: &str, path: &Path) -> Result<Map> {
     let [doc, examples, returned] =
         sections(path).context(|| format!("Could not read the documentation of {}", path.display()))?;
-    let Value::Map(mut doc) = doc else {
+    let collection = collection_of(full_name);
+    let Value::Map(mut doc) = with_collection(&doc, collection) else {
         return Err(Diagnostic::new(format!("{} has no documentation.", path.display()))
             .hint("Give it a DOCUMENTATION string, or a .yml file of the same name that has that key."));
     };
@@ -28,7 +34,44 @@ pub fn documentation(catalog: &Catalog, path: &Path) -> Result<Map> {
         }
     }
     doc.insert("filename", path);
+    doc.insert("collection", collection);
+    doc.insert("plugin_name", without_legacy(full_name));
+    let returned = with_collection(&returned, collection);
     Ok(Map::new().with("doc", doc).with("examples", examples).with("metadata", Value::None).with("return", returned))
+}
+
+/// What `--list` shows. It needs no fragments.
+pub fn short_description(path: &Path) -> Option<String> {
+    let [doc, ..] = sections(path).ok()?;
+    doc.get("short_description").map(Value::to_string)
+}
+
+/// Empty for a project's own plugin.
+fn collection_of(full_name: &str) -> &str {
+    split_name(without_legacy(full_name)).map_or("", |(collection, _)| collection)
+}
+
+/// Says of each version number whose it is, since a fragment may come from another collection.
+fn with_collection(part: &Value, collection: &str) -> Value {
+    match part {
+        Value::List(items) => items.iter().map(|item| with_collection(item, collection)).collect(),
+        Value::Map(entries) => {
+            let is_data = |key: &Value| matches!(key.as_str(), Some("default" | "sample" | "choices"));
+            let inner = |key, item: &Value| if is_data(key) { item.clone() } else { with_collection(item, collection) };
+            let mut marked: Map = entries.iter().map(|(key, item)| (key.clone(), inner(key, item))).collect();
+            let has = |key: &str| entries.get(key).is_some_and(|value| value.as_map().is_none());
+            let owners = [
+                ("version_added_collection", has("version_added")),
+                ("removed_from_collection", has("removed_in") || has("removed_at_date")),
+                ("collection_name", has("why") && (has("version") || has("date"))),
+            ];
+            for (key, _) in owners.into_iter().filter(|(key, is_due)| *is_due && !entries.contains(key)) {
+                marked.insert(key, collection);
+            }
+            marked.into()
+        }
+        other => other.clone(),
+    }
 }
 
 fn sections(path: &Path) -> Result<[Value; 3]> {
@@ -48,20 +91,15 @@ fn sections(path: &Path) -> Result<[Value; 3]> {
 
 /// `name` may end in the name of a constant other than DOCUMENTATION.
 fn fragment(catalog: &Catalog, name: &str) -> Result<Option<Map>> {
-    let file_of = |name: &str| match split_name(name) {
-        Some(_) => {
-            catalog.file(PluginType::DocFragments, &catalog.follow(PluginType::DocFragments, name, |_| false).ok()?)
-        }
-        None => [LEGACY, BUILTIN]
-            .iter()
-            .find_map(|definition| catalog.file(PluginType::DocFragments, &format!("{definition}.{name}"))),
-    };
+    let file_of = |name: &str| catalog.find(PluginType::DocFragments, name).ok()?;
     let part = || name.rsplit_once('.').and_then(|(file, part)| Some((file_of(file)?, part.to_uppercase())));
-    let Some((file, constant)) = file_of(name).map(|file| (file, "DOCUMENTATION".into())).or_else(part) else {
+    let Some(((full_name, file), constant)) = file_of(name).map(|file| (file, "DOCUMENTATION".into())).or_else(part)
+    else {
         return Ok(None);
     };
     let text = source::constant(&base::config::read_text(&file)?, &constant);
-    Ok(text.map(|text| yaml::parse_data(&text)).transpose()?.and_then(|value| value.as_map().cloned()))
+    let fragment = text.map(|text| yaml::parse_data(&text)).transpose()?.unwrap_or_default();
+    Ok(with_collection(&fragment, collection_of(&full_name)).as_map().cloned())
 }
 
 /// Merges a fragment in. Lists such as `notes` are joined, and elsewhere the module's own value wins.

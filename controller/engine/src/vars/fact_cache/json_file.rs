@@ -15,37 +15,28 @@ use protocol::Json;
 const PAYLOAD: &str = "__payload__";
 const TYPE: &str = "__ansible_type";
 
-pub struct FactCache {
+pub struct JsonFiles {
     folder: PathBuf,
     prefix: String,
     lifetime: Option<Duration>,
     vault: Vault,
 }
 
-impl FactCache {
-    /// `None` when facts live in memory alone.
-    pub fn open(environment: &Environment) -> Result<Option<Self>> {
+impl JsonFiles {
+    pub fn open(environment: &Environment) -> Result<Self> {
         let config = &environment.config;
-        let refuse = |message: String, hint| Diagnostic::new(message).with_kind(DiagnosticKind::Options).hint(hint);
-        match config.text(&CACHE_PLUGIN).unwrap_or_default().trim_start_matches("ansible.builtin.") {
-            "memory" | "" => return Ok(None),
-            "jsonfile" => {}
-            other => {
-                let message = format!("The fact cache '{other}' is not supported.");
-                return Err(refuse(message, "Set fact_caching to jsonfile or runtime."));
-            }
-        }
         let folder = PathBuf::from(config.text(&CACHE_PLUGIN_CONNECTION).ok_or_else(|| {
-            refuse("The jsonfile fact cache has no folder.".into(), "Name one in fact_caching_connection.")
+            let error = Diagnostic::new("The jsonfile fact cache has no folder.").with_kind(DiagnosticKind::Options);
+            error.hint("Name one in fact_caching_connection.")
         })?);
         std::fs::create_dir_all(&folder).context(|| format!("Unable to create the fact cache {}", folder.display()))?;
         let seconds = config.integer(&CACHE_PLUGIN_TIMEOUT).filter(|seconds| *seconds > 0);
-        Ok(Some(Self {
+        Ok(Self {
             folder,
             prefix: config.text(&CACHE_PLUGIN_PREFIX).unwrap_or_default().into(),
             lifetime: seconds.map(|seconds| Duration::from_secs(seconds as u64)),
             vault: environment.vault.clone(),
-        }))
+        })
     }
 
     fn path(&self, host: &str) -> PathBuf {
