@@ -12,7 +12,11 @@ pub const LAUNCHER: &str = include_str!("../python/launch_module.py");
 /// The program of the fork server and its workers. The first file makes the others importable.
 pub const WORKER: &[(&str, &str)] = files!("worker":
     "start.py",
+    "errand_worker/action.py",
+    "errand_worker/built_in_modules.py",
     "errand_worker/channel.py",
+    "errand_worker/host.py",
+    "errand_worker/tasks.py",
     "errand_worker/core.py",
     "errand_worker/fact_cache.py",
     "errand_worker/inventory.py",

@@ -17,11 +17,13 @@ use base::diagnostic::{self, Diagnostic, Result};
 use base::value::Map;
 use base::vault::Vault;
 use parking_lot::{Condvar, Mutex};
+use protocol::Json;
+use serde::Deserialize;
 
 use super::message::{Request, ServerSettings, ToServer};
 use super::server::Server;
 use super::surroundings::Surroundings;
-use super::worker::Worker;
+use super::worker::{Caller, Worker};
 use super::{embedded, values};
 
 pub struct Workers {
@@ -32,6 +34,7 @@ pub struct Workers {
     is_in_use: AtomicBool,
     /// How many templates may be in a plugin at once.
     limit: usize,
+    replies: Mutex<HashMap<String, Json>>,
     has_room: Condvar,
     // Workers are dropped before their server, which waits for them.
     pool: Mutex<Pool>,
@@ -61,6 +64,15 @@ struct Forking {
     preloaded: HashSet<String>,
 }
 
+/// A request whose reply is left as JSON.
+#[derive(serde::Serialize)]
+struct Unread<'a, R>(&'a R);
+
+impl<R: Request> Request for Unread<'_, R> {
+    const FUNCTION: &'static str = R::FUNCTION;
+    type Reply = Json;
+}
+
 /// What a task wants a worker for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Work {
@@ -80,6 +92,7 @@ impl Workers {
             command_line: Mutex::default(),
             is_in_use: AtomicBool::new(false),
             limit: config.integer(&DEFAULT_FORKS).and_then(|forks| forks.try_into().ok()).unwrap_or(1).max(1),
+            replies: Mutex::default(),
             has_room: Condvar::new(),
             pool: Mutex::default(),
             forking: Mutex::default(),
@@ -123,6 +136,17 @@ impl Workers {
     /// A worker for the caller alone, which prints to errand's own standard output and error.
     pub fn fork_with_own_output(&self) -> Result<Worker> {
         Worker::fork(self.server(&mut self.forking.lock())?, &self.surroundings, false)
+    }
+
+    /// For a request whose reply never changes. It is made in a worker of its own, and again only if it has failed.
+    pub fn call_once<R: Request>(&self, request: &R, caller: Caller) -> Result<R::Reply> {
+        let unreadable = |error: serde_json::Error| Diagnostic::new(error.to_string());
+        let key = format!("{} {}", R::FUNCTION, serde_json::to_string(request).map_err(unreadable)?);
+        let mut replies = self.replies.lock();
+        if !replies.contains_key(&key) {
+            replies.insert(key.clone(), self.fork()?.call(&Unread(request), caller)?);
+        }
+        R::Reply::deserialize(&replies[&key]).map_err(unreadable)
     }
 
     /// Has the server make a request that only imports, once. Call it after a worker has survived the same imports.

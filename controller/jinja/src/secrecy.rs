@@ -33,7 +33,7 @@ impl SecretWatch {
         Self { before: Reads::now(), arguments }
     }
 
-    pub fn over_call(input: &Value, call: &FunctionCall) -> Self {
+    pub(crate) fn over_call(input: &Value, call: &FunctionCall) -> Self {
         Self::over([input].into_iter().chain(&call.positional).chain(call.named.iter().map(|(_, value)| value)))
     }
 

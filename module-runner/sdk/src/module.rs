@@ -46,9 +46,9 @@ pub enum Feature {
 
     /// Runs only while its collection is not installed.
     StandIn,
-    /// Most of its work is on the controller, so a file in `library/` cannot take its place and is passed over.
+    /// Most of its work is on the controller, so as in Ansible a file in `library/` is passed over.
     Irreplaceable,
-    /// With `Irreplaceable`: Ansible would run that file, so it is an error.
+    /// With `Irreplaceable`: Ansible's action would run that file, so the task is handed to that action.
     ReplaceableInAnsible,
 
     /// It is there to print what it is given, so reports hide nothing of that, secrets included.

@@ -117,10 +117,15 @@ fn a_public_collection_beside_the_playbook_runs_unless_it_is_as_galaxy_delivered
 }
 
 #[test]
-fn a_copy_module_in_the_library_stops_the_playbook() {
+fn without_ansible_core_a_play_with_an_action_plugin_does_not_begin() {
     let project = with_module("copy", "#!/bin/sh\necho '{}'\n");
-    project.tasks("- ping:\n- copy: content=a dest=./a").run().exits(4).says("cannot replace").never_says("TASK");
-    project.tasks("- ansible.builtin.copy: content=a dest=./a").run().succeeds();
+    project.write("action_plugins/deploy.py", "class ActionModule: pass\n");
+    project.write("later.yml", "- deploy:\n");
+    for task in ["copy: content=a dest=./a", "deploy:", "include_tasks: later.yml"] {
+        let report = without_core(project.tasks(&format!("- ping:\n- {task}"))).run();
+        report.exits(1).says("needs ansible-core").says("pip install").never_says("TASK");
+    }
+    without_core(project.tasks("- ping:\n- {deploy: {}, tags: never}")).run().succeeds();
 }
 
 #[test]
@@ -130,7 +135,6 @@ fn plugins_that_cannot_run_are_named() {
     project.write("callback_plugins/chat.py", "class CallbackModule: pass\n");
     project.write("callback_plugins/shy.py", "class CallbackModule:\n    CALLBACK_NEEDS_ENABLED = True\n");
     project.ping().run().succeeds().says("callback plugin 'chat'").never_says("shy").never_says("deploy");
-    project.tasks("- deploy:").run().fails().says("action plugin 'ansible.legacy.deploy' is not supported");
     project
         .ping()
         .var("ansible_connection", "acme.tools.tunnel")
@@ -189,8 +193,8 @@ need Python on the host (1):
 need Python on the controller (1):
   filter   own  filter_plugins/own.py
 
-not supported (1):
-  action   deploy
+need ansible-core on the controller (1):
+  action   deploy  action_plugins/deploy.py
 
 missing (3):
   module   acme.tools.saw  Install it: ansible-galaxy collection install acme.tools

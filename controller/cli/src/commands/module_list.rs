@@ -8,6 +8,7 @@ use base::collections::{Catalog, PluginType, without_legacy};
 use base::diagnostic::Result;
 use bridge::Plugins;
 use engine::action::foreign::{self, Packed};
+use engine::action::plugin;
 use engine::playbook::{ContentScan, Files, Playbook, short_name};
 use engine::vars::Store;
 use jinja::{PluginKind, native_name};
@@ -18,6 +19,7 @@ enum Support {
     Program,
     PythonOnHost,
     PythonOnController,
+    CoreOnController,
     Unsupported,
     Missing,
 }
@@ -29,6 +31,7 @@ impl Support {
             Self::Program => "programs that run on the host, without Python",
             Self::PythonOnHost => "need Python on the host",
             Self::PythonOnController => "need Python on the controller",
+            Self::CoreOnController => "need ansible-core on the controller",
             Self::Unsupported => "not supported",
             Self::Missing => "missing",
         }
@@ -75,15 +78,16 @@ fn advice(error: &base::diagnostic::Diagnostic) -> String {
 }
 
 fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
+    if let Some(action) = plugin::find(catalog, name) {
+        let file = plugin::file(catalog, &action).map(|file| file.display().to_string()).unwrap_or_default();
+        return (Support::CoreOnController, PluginType::Action, without_legacy(name).into(), file);
+    }
     if !name.contains('.') {
         let full_name = sdk::find(name).map_or_else(|| format!("ansible.builtin.{name}"), |module| module.full_name());
         return (Support::Native, PluginType::Module, full_name, String::new());
     }
     let shown = without_legacy(name).to_owned();
     let (support, note) = match foreign::locate(catalog, name) {
-        Err(_) if catalog.action_plugin_of(name).is_some() => {
-            return (Support::Unsupported, PluginType::Action, shown, String::new());
-        }
         Err(_) if short_name(name) != name => (Support::Missing, "No module has this name.".into()),
         Err(error) => (Support::Missing, advice(&error)),
         Ok(file) => match Packed::of(catalog, name, &file) {

@@ -98,10 +98,6 @@ fn short(full_name: &str) -> &str {
 
 /// The module's file, or why this module cannot run.
 pub fn locate(catalog: &Catalog, full_name: &str) -> Result<PathBuf> {
-    if let Some(plugin) = catalog.action_plugin_of(full_name) {
-        return Err(Diagnostic::new(format!("The action plugin '{plugin}' is not supported."))
-            .hint("errand runs modules, but not their halves in Python on the controller. Use other tasks for this."));
-    }
     catalog.file(PluginType::Module, full_name).ok_or_else(|| {
         let collection = split_name(full_name).map_or(full_name, |(collection, _)| collection);
         Diagnostic::new(format!("The module '{full_name}' is not available in errand: {collection} is not installed."))
@@ -117,7 +113,8 @@ pub fn twin_for(task: &HostTask, module: &str, args: &Map) -> Option<String> {
     native.spec.options().into_iter().filter(|option| option.refusal.is_some()).find(is_given)?;
     let problems = native.check_literal(&args.to_json().ok()?, &[]);
     problems.iter().find(|problem| problem.is_refusal)?;
-    Some(native.full_name()).filter(|full_name| locate(task.catalog(), full_name).is_ok())
+    let stands_alone = |full_name: &String| task.catalog().action_plugin_of(full_name).is_none();
+    Some(native.full_name()).filter(|full_name| stands_alone(full_name) && locate(task.catalog(), full_name).is_ok())
 }
 
 pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared> {

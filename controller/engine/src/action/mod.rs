@@ -13,6 +13,7 @@ pub mod local;
 mod module;
 mod package;
 mod pip;
+pub mod plugin;
 mod prepared;
 mod raw;
 mod reboot;
@@ -33,6 +34,8 @@ struct Action {
     /// Set where the runner has no part of the module.
     declaration: Option<&'static Module>,
     kind: ActionKind,
+    /// The action that Ansible's hands its work on to, which a project may have replaced.
+    relies_on: Option<&'static str>,
 }
 
 enum ActionKind {
@@ -45,12 +48,16 @@ enum ActionKind {
 impl Action {
     /// The controller's half of one of the runner's modules.
     const fn half_of(module: &'static str, prepare: fn(&HostTask) -> Result<Prepared>) -> Self {
-        Self { module, declaration: None, kind: ActionKind::ForHost(prepare) }
+        Self { module, declaration: None, kind: ActionKind::ForHost(prepare), relies_on: None }
     }
 
     /// An action for a module that has no part on the host.
     const fn whole(module: &'static Module, kind: ActionKind) -> Self {
-        Self { module: module.name, declaration: Some(module), kind }
+        Self { module: module.name, declaration: Some(module), kind, relies_on: None }
+    }
+
+    const fn relying_on(self, action: &'static str) -> Self {
+        Self { relies_on: Some(action), ..self }
     }
 }
 

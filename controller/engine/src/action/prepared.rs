@@ -86,7 +86,7 @@ impl Sender<'_> {
 
     /// Runs a command line through the connection alone.
     pub(super) fn raw(&self, task: &HostTask, line: &str, executable: Option<&str>) -> Result<RawOutput, SessionError> {
-        let command = RawCommand { line, executable, cwd: task.cwd.as_deref(), on_output: self.on_output };
+        let command = RawCommand { line, executable, input: None, cwd: task.cwd.as_deref(), on_output: self.on_output };
         self.sessions.raw(task.endpoint, command, task.deadline)
     }
 }

@@ -85,7 +85,7 @@ fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
     }
     let command = reboot_command(task, sender, params)?;
     let started = Instant::now();
-    let restart = RawCommand { line: &command, executable: None, cwd: None, on_output: None };
+    let restart = RawCommand { line: &command, executable: None, input: None, cwd: None, on_output: None };
     match sender.sessions.raw(&task.endpoint.for_restart(), restart, task.deadline) {
         Ok(output) if (1..128).contains(&output.rc) => {
             return failure(
@@ -115,7 +115,7 @@ fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
         let last_failure = retry.until_success(task, sender, |endpoint, deadline| {
             let output = sender.sessions.raw(
                 endpoint,
-                RawCommand { line: command, executable: None, cwd: None, on_output: None },
+                RawCommand { line: command, executable: None, input: None, cwd: None, on_output: None },
                 deadline,
             )?;
             require(output.rc == 0, &format!("the command failed: {}", complaint(&output)))?;

@@ -5,7 +5,7 @@ use base::diagnostic::Result;
 use super::{Action, HostTask, Prepared, module};
 use crate::playbook::local_module;
 
-pub static ACTION: Action = Action::half_of("shell", prepare);
+pub static ACTION: Action = Action::half_of("shell", prepare).relying_on("command");
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
     match local_module(task.catalog(), "command") {

@@ -18,6 +18,7 @@ use super::includes::{self, Included};
 use super::strategy::Strategy;
 use super::task::{self, TaskContext};
 use super::{failures, meta, stepping};
+use crate::action::plugin;
 use crate::playbook::{Action, Step, Task, TaskId, short_name};
 
 /// What a task leaves for the walk to do before the next one.
@@ -135,7 +136,10 @@ fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
 }
 
 fn runs_once(batch: &Batch, task: &Task, templar: &Templar) -> Result<bool> {
-    let by_module = task.declares(Feature::RunsOnce);
+    let by_module = match task.module().and_then(|module| plugin::find(&task.inherited.catalog, module)) {
+        Some(name) => task::plugin_call::runs_once(batch.run, &name),
+        None => task.declares(Feature::RunsOnce),
+    };
     let by_keyword = task.keywords.run_once.get(templar)? == Some(true);
     if batch.in_lockstep() {
         return Ok(by_module || by_keyword);

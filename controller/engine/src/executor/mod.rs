@@ -24,6 +24,7 @@ mod host;
 mod includes;
 mod interrupt;
 mod meta;
+mod needs;
 mod notifications;
 mod play;
 mod play_settings;

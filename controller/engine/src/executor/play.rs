@@ -14,6 +14,7 @@ use crate::playbook::Play;
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
+    super::needs::check_action_plugins(run, plays)?;
     for play in plays {
         if run.interrupt.is_raised() || run_play(run, play)?.is_break() {
             break;

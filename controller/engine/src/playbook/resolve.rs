@@ -44,10 +44,10 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
         return full_name();
     }
     let file = catalog.local_plugins(PluginType::Module).get(short)?.clone();
-    if declares(short, Feature::Irreplaceable) {
+    if declares(short, Feature::Irreplaceable) && !declares(short, Feature::ReplaceableInAnsible) {
         warn(
-            Diagnostic::new(format!("{} is not used: errand's own '{short}' cannot be replaced.", file.display()))
-                .hint("Give the module another name."),
+            Diagnostic::new(format!("{} is not used: as in Ansible, '{short}' is an action.", file.display()))
+                .hint("Give the module another name, or replace the action in action_plugins/."),
         );
         return None;
     }
@@ -81,17 +81,6 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
     }
 }
 
-/// Running errand's own module would leave out whatever the file was put there to do.
-fn refuse_replacement(catalog: &Catalog, name: &str) -> Result<()> {
-    let short = without_legacy(name);
-    if short.contains('.') || !declares(short, Feature::ReplaceableInAnsible) {
-        return Ok(());
-    }
-    let Some(file) = catalog.local_plugins(PluginType::Module).get(short).cloned() else { return Ok(()) };
-    Err(Diagnostic::parse(format!("{} cannot replace errand's own '{short}'.", file.display()))
-        .hint(format!("Give the module another name, or write ansible.builtin.{short}.")))
-}
-
 fn absent_collection<'a>(catalog: &Catalog, full_name: &'a str) -> Option<&'a str> {
     let (collection, _) = split_name(full_name).filter(|(name, _)| ![BUILTIN, LEGACY].contains(name))?;
     catalog.collection(collection).is_none().then_some(collection)
@@ -109,12 +98,7 @@ pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String
     if !is_preferred {
         return None;
     }
-    let file = catalog.file(PluginType::Module, &full_name)?;
-    if !native.has(Feature::StandIn) && catalog.action_plugin_of(&full_name).is_some() {
-        warn(Diagnostic::new(format!("{} needs an action plugin, so errand's own '{name}' runs.", file.display())));
-        return None;
-    }
-    Some(full_name)
+    catalog.file(PluginType::Module, &full_name).map(|_| full_name)
 }
 
 /// The full names of the native modules that stand in for those of a collection.
@@ -144,7 +128,6 @@ fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
             None => absent = absent.or(is_known(collection).then_some(full_name)),
         }
     }
-    refuse_replacement(catalog, name)?;
     catalog.refuse_if_rejected(short_name(name))?;
     if let Some(found) = local_module(catalog, name).or(native.map(String::from)) {
         return Ok(Some(found));

@@ -3,6 +3,7 @@
 use base::config::Config;
 use base::config::settings::base::{TAGS_RUN, TAGS_SKIP};
 
+#[derive(Clone)]
 pub struct TagFilter {
     pub run: Vec<String>,
     pub skip: Vec<String>,

@@ -131,6 +131,8 @@ pub struct RawCommand<'a> {
     pub line: &'a str,
     /// The shell for it, if not the usual one.
     pub executable: Option<&'a str>,
+    /// With any, even an empty one, it runs on pipes, so that its output comes back byte for byte.
+    pub input: Option<&'a [u8]>,
     /// Where it starts, if not in the login's folder.
     pub cwd: Option<&'a str>,
     pub on_output: Option<OutputSink<'a>>,

@@ -25,7 +25,7 @@ pub fn raw<'a>(
     takes_traps: &OnceLock<bool>,
     begin: &dyn Fn() -> Result<Launcher<'a>>,
 ) -> Result<RawOutput> {
-    let RawCommand { line: command, executable, cwd, on_output } = command;
+    let RawCommand { line: command, executable, input, cwd, on_output } = command;
     trace(launcher.connection.host(), || format!("RAW a command of {} bytes", command.len()));
     if command.contains('\0') {
         return Err(Error::Failed(Diagnostic::new("The command holds a NUL character.")));
@@ -42,7 +42,7 @@ pub fn raw<'a>(
         }
         Ok(())
     };
-    let wants_terminal = launcher.connection.route().properties().runs_raw_on_terminal;
+    let wants_terminal = launcher.connection.route().properties().runs_raw_on_terminal && input.is_none();
     let rc = if wants_terminal && launcher.startup.escalation.is_none() && cwd.is_none() {
         // Straight to the login shell, which need not be a POSIX one.
 
@@ -55,7 +55,7 @@ pub fn raw<'a>(
     } else {
         let words = in_shell(executable.unwrap_or(&launcher.startup.shell));
         let enter = cwd.map(|folder| format!("cd -- {} 2>&-; ", quote(folder))).unwrap_or_default();
-        run_supervised(&begin()?, format!("{enter}set -- {words}").as_bytes(), b"", &mut collect)?
+        run_supervised(&begin()?, format!("{enter}set -- {words}").as_bytes(), input.unwrap_or_default(), &mut collect)?
     };
     Ok(RawOutput { rc, ..output })
 }

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ansible._internal._datatag._tags import SourceWasEncrypted, TrustedAsTemplate, VaultedValue
-from ansible._internal._templating import _jinja_common, _lazy_containers, _transform, _utils
+from ansible._internal import _task
+from ansible._internal._datatag._tags import Origin, SourceWasEncrypted, TrustedAsTemplate, VaultedValue
+from ansible._internal._templating import _jinja_bits, _jinja_common, _lazy_containers, _transform, _utils
 from ansible.module_utils._internal._datatag import AnsibleTagHelper
 from ansible.parsing.vault import EncryptedString, VaultHelper
 
@@ -48,6 +51,8 @@ def teach_templates_lazy_containers() -> None:
     for own, plain in ((LazyDict, dict), (HostVars, dict), (LazyList, list)):
         dispatch[own] = _Unfetched(dispatch[plain])
     _transform._type_transform_mapping[Pending] = _fetch_for_template
+    layers_of = _jinja_bits._flatten_and_lazify_vars
+    _jinja_bits._flatten_and_lazify_vars = lambda it: layers_of(it.unfetched() if isinstance(it, LazyDict) else it)
 
 
 class _Unfetched:
@@ -69,8 +74,29 @@ def _fetch_for_template(part: Pending) -> Any:
 
 def inventory_for(plugin: Any, inventory: Any, source: str) -> Any:
     """The inventory as a plugin gets it, which trusts what that plugin sets only if ansible-core would."""
-    from ansible._internal._datatag._tags import Origin
     from ansible.inventory.manager import _InventoryDataWrapper
 
     origin = Origin(path=source) if source.startswith("/") else Origin(description=source)
     return _InventoryDataWrapper(inventory, target_plugin=plugin, origin=origin)
+
+
+def origin(path: str, line: int) -> Any:
+    return Origin(path=path, line_num=line) if path.startswith("/") else Origin(description=path)
+
+
+# From a result to the variables that travel beside it, as `tasks.outcome` takes them.
+UpdatesOf = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+@contextlib.contextmanager
+def running(task: Any, task_vars: dict[str, Any], host: str) -> Iterator[UpdatesOf]:
+    """Surrounds an action's `run`. The action's name decides what kind of variables its facts are."""
+
+    def updates_of(result: dict[str, Any]) -> dict[str, Any]:
+        name, variables = task.action.rpartition(".")[2], result.get("ansible_facts", {})
+        if name == "set_fact":
+            return {"set": variables, "facts": variables if result.get("_ansible_facts_cacheable") else {}}
+        return {"included": variables, "facts": {}} if name == "include_vars" else {}
+
+    with _task.TaskContext(task):
+        yield updates_of

@@ -74,8 +74,7 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
     }
     let Some(remote) = answer.get("checksum").and_then(Value::as_str) else { return Ok(answer) };
     let before = path.metadata().ok().map(|metadata| metadata.permissions().mode() & 0o7777);
-    let original = answer.get("permissions").and_then(Value::to_int).map_or(PRIVATE, |bits| bits as u32);
-    let mode = mode_of_copy(params, original, before).map_err(|failure| task.diagnose(failure))?;
+    let mode = mode_of_copy(params, &answer, before).map_err(|failure| task.diagnose(failure))?;
     let result = Map::new().with("dest", dest.as_str()).with("file", source);
     if let Some([sha1, md5]) = present.filter(|[sha1, _]| sha1 == remote) {
         let changes_mode = before != Some(mode);
@@ -100,19 +99,27 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
     Ok(result.with("changed", true))
 }
 
-/// `original` are the permissions on the host, and `before` those of an earlier copy.
-fn mode_of_copy(params: &Params, original: u32, before: Option<u32>) -> sdk::Result<u32> {
-    let umask = *UMASK;
-    let usual = before.unwrap_or(0o666 & !umask);
+/// The permissions of the file that `answer` is about, as far as it tells them.
+fn mode_on_host(answer: &Map) -> u32 {
+    answer.get("permissions").and_then(Value::to_int).map_or(PRIVATE, |bits| bits as u32)
+}
+
+/// For the copy of that file, if nothing else is asked for. `before` are the permissions of an earlier copy.
+pub(in crate::action) fn default_mode(answer: &Map, before: Option<u32>) -> u32 {
+    let usual = before.unwrap_or(0o666 & !*UMASK);
     // The host's groups mean nothing here, so what only a group may read is private too.
     let is_public = |mode: u32| mode & 0o004 != 0;
-    let is_exposed = !is_public(original) && before.is_none_or(is_public);
-    let default = if is_exposed { usual & PRIVATE } else { usual };
+    let is_exposed = !is_public(mode_on_host(answer)) && before.is_none_or(is_public);
+    if is_exposed { usual & PRIVATE } else { usual }
+}
+
+fn mode_of_copy(params: &Params, answer: &Map, before: Option<u32>) -> sdk::Result<u32> {
+    let default = default_mode(answer, before);
     match &params.mode {
         None => Ok(default),
         // A host must not be able to leave a setuid program here.
-        Some(mode) if mode.is_preserve() => Ok(original & 0o777),
-        Some(mode) => mode.resolve(default, false, umask),
+        Some(mode) if mode.is_preserve() => Ok(mode_on_host(answer) & 0o777),
+        Some(mode) => mode.resolve(default, false, *UMASK),
     }
 }
 

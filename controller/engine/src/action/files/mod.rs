@@ -2,7 +2,7 @@
 
 mod assemble;
 mod copy;
-mod fetch;
+pub(super) mod fetch;
 mod script;
 mod source;
 mod synchronize;

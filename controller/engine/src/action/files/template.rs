@@ -74,7 +74,7 @@ params! {
     }
 }
 
-pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
+pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare)).relying_on("copy");
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
     if task.args.contains("state") {

@@ -1,6 +1,7 @@
 //! Runs a module once, on the controller or on its host.
 
 use base::diagnostic::Diagnostic;
+use base::value::Map;
 use sdk::Feature;
 use transport::session::{OutputSink, SessionError};
 
@@ -33,13 +34,18 @@ impl From<Diagnostic> for Abort {
     }
 }
 
-pub fn on_controller(context: &TaskContext, ready: &ReadyTask, action: LocalAction) -> Result<TaskResult, Abort> {
+pub fn on_controller(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    action: LocalAction,
+    args: Map,
+) -> Result<TaskResult, Abort> {
     let (run, deadline) = (context.run(), ready.deadline());
     let control = ready.templar.control().with_deadline(deadline);
     let done = action(&LocalTask {
         invoked_as: &ready.call.written,
         title: &context.info.title,
-        args: ready.args.clone(),
+        args,
         host: &context.host.name,
         templar: &ready.templar.clone().with_control(control.clone()),
         inherited: &context.task.inherited,

@@ -5,7 +5,7 @@ use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Value};
 use jinja::Templar;
 
-use crate::action::is_gather_facts;
+use crate::action::{is_gather_facts, plugin};
 use crate::playbook::{Inherited, ModuleCall, declares, local_module};
 
 /// The module's name and its arguments: its defaults, then whole mappings, then those written one by one.
@@ -18,7 +18,7 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
         let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
         error.context(format!("Finalization of task args for '{prefix}{module}' failed"))
     })?;
-    if args.contains(RAW_PARAMS) && !call.takes_raw_params() {
+    if args.contains(RAW_PARAMS) && !call.takes_raw_params() && plugin::find(&inherited.catalog, &module).is_none() {
         return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", call.written))
             .at(args.key_origin(RAW_PARAMS))
             .hint("Write each argument as key=value, with quotes around a value that has spaces."));

@@ -28,7 +28,10 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, limit: i64) -> Result<TaskR
     let by_default = context.run().config().integer(&DEFAULT_POLL_INTERVAL);
     let interval = keywords.poll.get(&ready.templar)?.or(by_default).unwrap_or(0);
     let invocation = Invocation { async_limit: Some(limit.unsigned_abs()), ..ready.invocation(endpoint) };
-    let started = action_call::on_host(context, ready, invocation, None)?;
+    let started = match &ready.action_plugin {
+        Some(name) => super::plugin_call::run(context, ready, invocation, name)?,
+        None => action_call::on_host(context, ready, invocation, None)?,
+    };
     match started.fields.get("ansible_job_id") {
         Some(job) if interval > 0 && !started.flag("failed") => poll(context, ready, endpoint, job, interval, limit),
         _ => Ok(started),

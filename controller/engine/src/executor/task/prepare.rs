@@ -42,6 +42,8 @@ pub struct ReadyTask<'a> {
     pub templar: Templar,
     pub destination: Destination,
     pub site: Site,
+    /// The full name of the Python action that runs it.
+    pub action_plugin: Option<String>,
     pub check: bool,
     pub diff: bool,
     pub no_log: bool,
@@ -124,6 +126,7 @@ fn render<'a>(
         let inclusions = vec![Inclusion { args, item: item.clone(), index: None, label: None, no_log }];
         return Ok(Preparation::Settled(TaskResult { inclusions, ..Done::default().into() }));
     }
+    let action_plugin = action::plugin::find(&task.inherited.catalog, &module);
     let site = match action::find_local(&module) {
         Some(action) => Site::Controller(action),
         None => {
@@ -145,6 +148,7 @@ fn render<'a>(
         scope,
         destination,
         site,
+        action_plugin,
         no_log,
         timeout,
     }))
@@ -212,7 +216,7 @@ impl ReadyTask<'_> {
 
     /// [`may_go_ahead`], with what only rendering shows: a time limit, or a module of the user's own under that name.
     pub fn goes_ahead(&self, task: &Task) -> bool {
-        may_go_ahead(task) && task.module() == Some(&self.module) && self.timeout <= 0
+        may_go_ahead(task) && task.module() == Some(&self.module) && self.timeout <= 0 && self.action_plugin.is_none()
     }
 
     /// Lends `work` the task as an action sees it, from which [`action::prepare`] makes the request. Its time limit starts

@@ -10,7 +10,7 @@ use super::conditions::first_unmet;
 use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::prepare::{Preparation, ReadyTask, Schedule, Site};
-use super::{background, gathering, register};
+use super::{background, gathering, plugin_call, register};
 use crate::action;
 use crate::action::local::Console;
 use crate::executor::event::{Progress, Status};
@@ -44,7 +44,8 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
     }
     result.no_log |= ready.no_log;
     result.ignored = context.ignores(status, &ready.templar);
-    (result.diff, result.notifications) = (ready.diff, ready.notifications);
+    result.diff |= ready.diff;
+    result.notifications = ready.notifications;
     // A warning could quote an argument.
     if !result.no_log {
         pass_on_warnings(&result, context.task.origin);
@@ -111,7 +112,10 @@ fn attempt(
         return background::run(context, ready, limit);
     }
     match &ready.site {
-        Site::Controller(action) => action_call::on_controller(context, ready, *action),
+        Site::Controller(action) => action_call::on_controller(context, ready, *action, ready.args.clone()),
+        Site::Host(endpoint) if let Some(name) = &ready.action_plugin => {
+            plugin_call::run(context, ready, ready.invocation(endpoint), name)
+        }
         Site::Host(endpoint) if action::is_gather_facts(&ready.module) => gathering::run(context, ready, endpoint),
         Site::Host(endpoint) => action_call::on_host(context, ready, ready.invocation(endpoint), position),
     }

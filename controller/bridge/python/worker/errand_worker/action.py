@@ -1,0 +1,52 @@
+"""Runs an action plugin whose host errand reaches itself. `host.py` turns its calls for that host into questions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins import loader as plugin_loaders
+
+from errand_worker import channel, core, host, tasks
+
+
+def traits(name: str) -> dict[str, bool]:
+    """What the engine has to know before any host runs the action."""
+    return {"runs_once": bool(getattr(_load(name, class_only=True), "BYPASS_HOST_LOOP", False))}
+
+
+def preload(name: str) -> None:
+    _load(name, class_only=True)
+    host.preload()
+
+
+def run(name: str, task: dict[str, Any], connection: dict[str, Any]) -> dict[str, Any]:
+    loader, task_vars = core.loader(task["playbook_folder"]), channel.ask("stored_variables")
+    made, templar = tasks.make_task(task, loader), core.templar(task_vars, loader)
+    variables = tasks.variables_of_destination(made, task_vars)
+    context = tasks.make_play_context(made, variables, templar)
+    link = host.Connection(context, connection, variables, templar)
+    action = _load(name, task=made, connection=link, play_context=context, loader=loader, templar=templar)
+    if "_raw_params" in made.args and not action.supports_raw_params and not task["takes_raw_params"]:
+        raise AnsibleError(f"Action {made.action!r} does not support raw params.")
+    try:
+        with core.version.running(made, task_vars, task["host"]) as updates_of:
+            result = action.run(task_vars=task_vars)
+            if not isinstance(result, dict):
+                raise AnsibleError(f"The action plugin returned a {type(result).__name__}, and not a dictionary.")
+            host.change_inventory_as_told(result)
+            return tasks.outcome(made, result, updates_of(result))
+    except tasks.VERDICTS as verdict:
+        return tasks.outcome_of_verdict(made, verdict)
+    finally:
+        loader.cleanup_all_tmp_files()
+        action.cleanup()
+
+
+def _load(name: str, **arguments: Any) -> Any:
+    if not arguments.get("class_only"):
+        arguments["shared_loader_obj"] = plugin_loaders
+    found = plugin_loaders.action_loader.get(name, **arguments)
+    if found is None:
+        raise AnsibleError(f"The action plugin '{name}' has no class ActionModule that can be made.")
+    return found
