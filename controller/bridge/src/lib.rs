@@ -26,6 +26,7 @@ pub use documentation::{
 pub use failure::PythonError;
 pub use message::Request;
 pub use plugins::Plugins;
+pub use surroundings::core_version;
 pub use values::Wire;
 pub use worker::{Caller, Worker};
 pub use workers::{Work, Workers};

@@ -1,5 +1,6 @@
 //! What every worker of a run has in common: where plugins are, the vault, and which ansible-core there is.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use base::collections::Catalog;
@@ -11,6 +12,19 @@ use super::message::Places;
 
 /// The releases of ansible-core that have a file in `errand_worker`.
 const SUPPORTED: [&str; 3] = ["2.19", "2.20", "2.21"];
+
+fn version_in(package: &Path) -> Option<String> {
+    super::source::constant(&std::fs::read_to_string(package.join("release.py")).ok()?, "__version__")
+}
+
+fn is_supported(version: &str) -> bool {
+    SUPPORTED.iter().any(|minor| version.strip_prefix(minor).is_some_and(|rest| rest.starts_with('.')))
+}
+
+/// That of the installed ansible-core, if plugins can run on it.
+pub fn core_version(catalog: &Catalog) -> Option<String> {
+    version_in(catalog.installation()?.core.as_ref()?).filter(|version| is_supported(version))
+}
 
 pub struct Surroundings {
     pub catalog: Arc<Catalog>,
@@ -36,10 +50,8 @@ impl Surroundings {
         let found = match installation.and_then(|found| Some((found.core.as_ref()?, &found.python))) {
             None => "the controller has none".to_owned(),
             Some((package, python)) => {
-                let release = std::fs::read_to_string(package.join("release.py")).unwrap_or_default();
-                let version =
-                    super::source::constant(&release, "__version__").unwrap_or_else(|| "an unknown one".into());
-                if SUPPORTED.iter().any(|minor| version.strip_prefix(minor).is_some_and(|rest| rest.starts_with('.'))) {
+                let version = version_in(package).unwrap_or_else(|| "an unknown one".into());
+                if is_supported(&version) {
                     return None;
                 }
                 format!("{} has {version}", python.display())

@@ -86,12 +86,6 @@ fn tasks_are_profiled_and_unknown_callbacks_named() {
     let first = enabled().env("PROFILE_TASKS_SORT_ORDER", "none").env("PROFILE_TASKS_TASK_OUTPUT_LIMIT", "1");
     first.run().says("\none ------").never_says("\ntwo ------");
     enabled().env("PROFILE_TASKS_DATETIME_FORMAT", "%Q").run().exits(5).says("no strftime format");
-    run()
-        .env("ANSIBLE_STDOUT_CALLBACK", "dense")
-        .run()
-        .succeeds()
-        .says("no stdout callback 'dense'")
-        .says("ok: [here]");
     run().env("ANSIBLE_STDOUT_CALLBACK", "community.general.yaml").args(&["-v"]).run().says("\n    ping: pong\n");
 }
 
@@ -150,4 +144,23 @@ fn junit_has_one_case_for_all_that_a_task_includes() {
     let file = project.shell("cat out/site-*.xml");
     let counts = ["tests=\"4\"", "[include] all: outer", "more.yml: [here]"].map(|text| file.matches(text).count());
     assert_eq!(counts, [2, 1, 2], "{file}");
+}
+
+#[test]
+fn a_python_callback_without_ansible_core_stops_the_run_before_its_first_task() {
+    let project = project();
+    let run = || project.ping().env("ERRAND_ANSIBLE_CORE_PYTHON", "none");
+    let refused = |run: errand_tests::hosts::Invocation| run.run().exits(1).says("pip install").never_says("TASK");
+    refused(run().env("ANSIBLE_STDOUT_CALLBACK", "dense")).says("set stdout_callback to one of");
+    project.write("callback_plugins/shy.py", "class CallbackModule:\n    CALLBACK_NEEDS_ENABLED = True\n");
+    refused(run().env("ANSIBLE_CALLBACKS_ENABLED", "shy")).says("take it out of callbacks_enabled");
+
+    // Nothing asks for it here, so no Python may start.
+    project.write_script("bin/python3", "#!/bin/sh\ntouch \"$HOME/started\"\n");
+    project.ping().env("ANSIBLE_CALLBACKS_ENABLED", "timer").run().succeeds().never_says("shy");
+    assert!(!project.path("started").exists());
+
+    project.write("callback_plugins/chat.py", "class CallbackModule: pass\n");
+    refused(run()).says("callback plugin 'chat'").says("callback_plugins/chat.py");
+    run().args(&["--syntax-check"]).run().succeeds();
 }

@@ -132,9 +132,7 @@ fn without_ansible_core_a_play_with_an_action_plugin_does_not_begin() {
 fn plugins_that_cannot_run_are_named() {
     let project = project();
     project.write("action_plugins/deploy.py", "class ActionModule: pass\n");
-    project.write("callback_plugins/chat.py", "class CallbackModule: pass\n");
-    project.write("callback_plugins/shy.py", "class CallbackModule:\n    CALLBACK_NEEDS_ENABLED = True\n");
-    project.ping().run().succeeds().says("callback plugin 'chat'").never_says("shy").never_says("deploy");
+    project.ping().run().succeeds().never_says("deploy");
     project
         .ping()
         .var("ansible_connection", "acme.tools.tunnel")

@@ -13,7 +13,6 @@ mod own_copy;
 mod rejected;
 mod routing;
 mod search;
-mod unsupported;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -41,6 +41,8 @@ const LOOKUPS: &[(&str, &str)] = &[
     ("amazon.aws", "aws_*"),
 ];
 
+const CALLBACKS: &[(&str, &str)] = &[("ansible.posix", "debug profile_roles"), ("community.general", "dense unixy")];
+
 const GROUPS: &[(&str, &[&str])] = &[
     ("acme", &["community.crypto"]),
     ("aws", &["amazon.aws", "community.aws"]),
@@ -58,6 +60,7 @@ pub(super) fn home_of(catalog: &Catalog, kind: PluginType, name: &str) -> Option
     let table = match kind {
         PluginType::Module => MODULES,
         PluginType::Lookup => LOOKUPS,
+        PluginType::Callback => CALLBACKS,
         _ => return None,
     };
     let matches = |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix));

@@ -6,6 +6,9 @@ use crate::diagnostic::{Diagnostic, warn};
 /// Sections that no playbook run reads, so their keys get no warning.
 const FOREIGN_SECTIONS: [&str; 4] = ["galaxy", "netconf_connection", "paramiko_connection", "persistent_connection"];
 
+/// Ansible no longer reads it, and a user cannot take it out of the file that Molecule generates.
+const WRITTEN_BY_MOLECULE: &str = "ssh_connection.scp_if_ssh";
+
 fn lacking(name: &str) -> Diagnostic {
     Diagnostic::new(format!("errand does not have the setting {name}, and runs without it."))
 }
@@ -65,7 +68,12 @@ impl Config {
                     .flat_map(|setting| setting.ini)
                     .any(|name| name.ends_with(&format!(".{key}")))
             };
-            if is_ours && !FOREIGN_SECTIONS.contains(&section) && !is_inert() && !is_declared(section, key) {
+            if is_ours
+                && !FOREIGN_SECTIONS.contains(&section)
+                && !is_inert()
+                && !is_declared(section, key)
+                && entry.name != WRITTEN_BY_MOLECULE
+            {
                 warn(entry.with_nearest_key(lacking(&entry.title())));
             }
         }

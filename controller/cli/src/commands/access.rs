@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base::config::settings::connection::*;
 use base::config::{Config, Setting, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
-use base::value::Value;
+use base::value::{Map, Value};
 use base::vault;
 use clap::Args;
 
@@ -164,6 +164,29 @@ impl AccessFlags {
                 config.set(setting, value);
             }
         }
+    }
+
+    /// Their share of `ansible.context.CLIARGS`, which holds no password.
+    pub fn command_line(&self, config: &Config) -> Map {
+        let (ssh, escalation) = (&self.connection.ssh, &self.escalation);
+        let settings = [
+            ("connection", &DEFAULT_TRANSPORT),
+            ("remote_user", &DEFAULT_REMOTE_USER),
+            ("private_key_file", &DEFAULT_PRIVATE_KEY_FILE),
+            ("connection_password_file", &CONNECTION_PASSWORD_FILE),
+            ("become", &DEFAULT_BECOME),
+            ("become_method", &DEFAULT_BECOME_METHOD),
+            ("become_password_file", &BECOME_PASSWORD_FILE),
+        ];
+        Map::from_iter(settings.map(|(name, setting)| (name, config.value(setting).clone())))
+            .with("timeout", ssh.timeout)
+            .with("ask_pass", ssh.ask_pass || config.flag(&DEFAULT_ASK_PASS))
+            .with("ssh_common_args", ssh.ssh_common_args.as_ref())
+            .with("ssh_extra_args", ssh.ssh_extra_args.as_ref())
+            .with("scp_extra_args", ssh.scp_extra_args.as_ref())
+            .with("sftp_extra_args", ssh.sftp_extra_args.as_ref())
+            .with("become_user", escalation.become_user.as_ref())
+            .with("become_ask_pass", escalation.password.ask_become_pass || config.flag(&DEFAULT_BECOME_ASK_PASS))
     }
 
     pub fn read_passwords(&self, config: &mut Config) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use base::config::Config;
 use base::config::paths;
-use base::config::settings::base::{DEFAULT_MODULE_ARGS, DEFAULT_MODULE_NAME, PLAYBOOK_DIR};
+use base::config::settings::base::*;
 use base::diagnostic::{Diagnostic, Result, Source, warn};
 use base::value::{Map, Text, Value};
 use base::yaml;
@@ -77,7 +77,8 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
     let purpose = if flags.run.list_hosts { Purpose::ListHosts } else { Purpose::Run };
     let reading = Reading { purpose, playbook_dirs: Vec::from_iter(named_dir), ..Reading::default() };
     let (options, run_vars) = (flags.run.options(&config), flags.run.run_vars(&config));
-    let store = flags.content.open(config, run_vars, false, reading)?;
+    let command_line = command_line(flags, &config);
+    let store = flags.content.open(config, run_vars, command_line, false, reading)?;
     let hosts = select_or_refuse(&store, &flags.pattern).or_else(|error| match flags.content.limit {
         Some(_) => Err(error),
         None => {
@@ -96,11 +97,31 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
     let play =
         Play::ad_hoc(&play.with("tasks", Value::from_iter([task(flags, &store)?])), &dir, &Files::new(store.clone()))?;
     let choice = Choice { is_ad_hoc: true, one_line: flags.one_line, tree: flags.tree.clone(), ..Choice::default() };
-    reporting.run(&store, choice, &[], options, |run| {
+    reporting.run(&store, choice, &[], options, |run, callbacks| {
         const NAME: &str = "__adhoc_playbook__";
-        run.emit(Event::PlaybookStarted { name: NAME, path: Path::new(NAME), plays: 1 });
-        run_plays(run, &[play])
+        let plays = &[play];
+        callbacks.start()?;
+        run.emit(Event::PlaybookStarted { name: NAME, path: Path::new(NAME), plays });
+        run_plays(run, plays)
     })
+}
+
+/// The flags under the names that plugins know from `ansible.context.CLIARGS`.
+fn command_line(flags: &AdhocFlags, config: &Config) -> Map {
+    let module = flags.module_name.as_deref().or(config.text(&DEFAULT_MODULE_NAME));
+    let args = flags.args.as_deref().or(config.text(&DEFAULT_MODULE_ARGS)).filter(|_| !config.flag(&DEFAULT_NO_LOG));
+    flags
+        .run
+        .command_line(config)
+        .with("args", &flags.pattern)
+        .with("basedir", playbook_dir(flags.playbook_dir.as_ref(), config).as_deref())
+        .with("module_name", module)
+        .with("module_args", args)
+        .with("seconds", flags.background.unwrap_or(0))
+        .with("poll_interval", flags.poll.or(config.integer(&DEFAULT_POLL_INTERVAL)))
+        .with("task_timeout", flags.task_timeout.or(config.integer(&TASK_TIMEOUT)))
+        .with("one_line", flags.one_line)
+        .with("tree", flags.tree.as_deref())
 }
 
 fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {

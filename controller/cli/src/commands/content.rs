@@ -47,9 +47,13 @@ pub struct ModulePath {
 }
 
 impl ModulePath {
-    pub fn apply(&self, config: &mut Config) {
+    pub fn folders(&self) -> Vec<Value> {
         let given = self.module_path.iter().rev().flat_map(|path| path.split(':')).filter(|folder| !folder.is_empty());
-        let mut folders: Vec<Value> = given.map(|folder| paths::from_here(folder).as_path().into()).collect();
+        given.map(|folder| paths::from_here(folder).as_path().into()).collect()
+    }
+
+    pub fn apply(&self, config: &mut Config) {
+        let mut folders = self.folders();
         if !folders.is_empty() {
             folders.extend(config.list(&DEFAULT_MODULE_PATH).map(Value::from));
             config.set(&DEFAULT_MODULE_PATH, folders);
@@ -88,14 +92,22 @@ impl VaultFlags {
 }
 
 impl ContentFlags {
-    /// `run_vars` are the magic variables that only the subcommand knows.
-    pub fn open(&self, config: Config, mut run_vars: Map, explaining: bool, reading: Reading) -> Result<Arc<Store>> {
+    /// `run_vars` are the magic variables that only the subcommand knows, and `command_line` its share of the flags that
+    /// plugins find in `ansible.context.CLIARGS`.
+    pub fn open(
+        &self,
+        config: Config,
+        mut run_vars: Map,
+        command_line: Map,
+        explaining: bool,
+        reading: Reading,
+    ) -> Result<Arc<Store>> {
         let vault = self.vault.open(&config)?;
         let absolute = |source: &String| match source.contains(',') && !Path::new(source).exists() {
             true => source.clone(),
             false => paths::from_here(source).to_string_lossy().into_owned(),
         };
-        let sources = match &self.inventory[..] {
+        let sources: Vec<String> = match &self.inventory[..] {
             [] => config.list(&DEFAULT_HOST_LIST).map(String::from).collect(),
             named => named.iter().map(absolute).collect(),
         };
@@ -103,8 +115,19 @@ impl ContentFlags {
         if let Some(limit) = self.limit.as_ref() {
             run_vars.insert("ansible_limit", limit);
         }
+        let command_line = command_line
+            .with("inventory", Value::from_iter(&sources))
+            .with("subset", self.limit.as_ref())
+            .with("extra_vars", Value::from_iter(&self.extra_vars))
+            .with("flush_cache", self.flush_cache)
+            .with("vault_ids", Value::from_iter(&self.vault.vault_id))
+            .with("vault_password_files", Value::from_iter(&self.vault.vault_password_file))
+            .with("ask_vault_pass", self.vault.ask_vault_password || config.flag(&DEFAULT_ASK_VAULT_PASS))
+            .with("verbosity", i32::from(verbosity()))
+            .with("version", Value::None);
         let environment = Environment::new(config, vault);
         let workers = Plugins::install(&environment);
+        workers.set_command_line(command_line.without_passwords());
         Store::open(Inputs {
             extra_vars: self
                 .extra_vars

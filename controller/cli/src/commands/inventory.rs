@@ -66,6 +66,7 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
     let store = flags.content.open(
         config,
         Map::new(),
+        Map::new(),
         flags.explain,
         Reading { purpose, playbook_dirs, ..Reading::default() },
     )?;

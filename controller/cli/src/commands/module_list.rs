@@ -55,10 +55,10 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let python = Plugins::new(store.inputs.workers.clone());
     let mut rows: BTreeSet<SupportRow> = scan.modules.iter().map(|name| module_row(catalog, name)).collect();
     rows.extend(scan.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
-    rows.extend(
-        catalog.unasked_plugins().into_iter().map(|(kind, name, place)| (Support::Unsupported, kind, name, place)),
-    );
     rows.extend(store.python_plugins()?.into_iter().map(|(kind, name)| named_plugin_row(catalog, kind, name)));
+
+    let callbacks = crate::report::callback_plugins(catalog, store.config()).into_iter();
+    rows.extend(callbacks.map(|file| named_plugin_row(catalog, PluginType::Callback, file.name)));
 
     let rows = Vec::from_iter(rows);
     let mut text = String::new();

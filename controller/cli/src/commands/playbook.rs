@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use base::config::settings::base::*;
 use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
-use base::value::Value;
+use base::value::{Map, Value};
 use clap::Args;
 use engine::executor::{Event, EventListener, Run, RunOptions, Verdict, run_plays};
 use engine::inventory::ALL;
-use engine::playbook::{Files, Playbook};
+use engine::playbook::{Files, Playbook, TagFilter};
 use engine::vars::{Purpose, Reading};
 
 use super::content::{ContentFlags, select_or_refuse};
@@ -91,6 +91,22 @@ impl PlaybookFlags {
         files.filter(|file| file.exists()).filter_map(|file| file.parent().map(PathBuf::from)).collect()
     }
 
+    /// The flags under the names that plugins know from `ansible.context.CLIARGS`.
+    fn command_line(&self, config: &Config) -> Map {
+        let tags = TagFilter::new(config);
+        self.run
+            .command_line(config)
+            .with("args", Value::from_iter(&self.playbooks))
+            .with("tags", Value::from_iter(tags.run))
+            .with("skip_tags", Value::from_iter(tags.skip))
+            .with("start_at_task", self.start_at_task.as_ref())
+            .with("step", self.step)
+            .with("force_handlers", config.flag(&DEFAULT_FORCE_HANDLERS))
+            .with("syntax", self.syntax_check)
+            .with("listtasks", self.list_tasks)
+            .with("listtags", self.list_tags)
+    }
+
     fn apply(&self, config: &mut Config) {
         self.content.verbosity.apply(config);
         self.run.apply(config);
@@ -137,13 +153,14 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         ..flags.run.options(&config)
     };
     let run_vars = flags.run.run_vars(&config);
+    let command_line = flags.command_line(&config);
     let purpose = match () {
         () if only_looks => Purpose::ListHosts,
         () if flags.list_modules => Purpose::ListPlugins,
         () => Purpose::Run,
     };
     let reading = Reading { purpose, playbook_dirs: flags.folders(), ..Reading::default() };
-    let store = flags.content.open(config, run_vars, !flags.explain.is_empty(), reading)?;
+    let store = flags.content.open(config, run_vars, command_line, !flags.explain.is_empty(), reading)?;
     let files = Files::new(store.clone());
     let first =
         flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
@@ -170,15 +187,12 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     let mut reports: Vec<&dyn EventListener> = Vec::new();
     reports.extend(timings.iter().map(|timings| timings as &dyn EventListener));
     reports.extend(trace.iter().map(|trace| trace as &dyn EventListener));
-    let status = reporting.run(&store, Choice::default(), &reports, options, |run| {
+    let status = reporting.run(&store, Choice::default(), &reports, options, |run, callbacks| {
         for (position, name) in flags.playbooks.iter().enumerate() {
             // Each is loaded only at its turn, since an earlier playbook may write what this one loads.
             let playbook = Playbook::load(name, position, &files)?;
-            run.emit(Event::PlaybookStarted {
-                name: &playbook.name,
-                path: &playbook.path,
-                plays: playbook.plays.len(),
-            });
+            callbacks.start()?;
+            run.emit(Event::PlaybookStarted { name: &playbook.name, path: &playbook.path, plays: &playbook.plays });
             let verdict = run_plays(run, &playbook.plays)?;
             if verdict != Verdict::Ok {
                 write_retry_file(&playbook, run, store.config(), &screen);

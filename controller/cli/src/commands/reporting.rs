@@ -81,15 +81,16 @@ impl Reporting<'_> {
         choice: Choice,
         others: &[&dyn EventListener],
         options: RunOptions,
-        work: impl FnOnce(&Run) -> Result<Verdict>,
+        work: impl FnOnce(&Run, &Callbacks) -> Result<Verdict>,
     ) -> Result<CommandStatus> {
         let choice = Choice { check: options.check, is_document: self.flags.json, ..choice };
-        let (callbacks, drift) = (Callbacks::choose(&self.screen, store.config(), &choice)?, Drift::default());
+        let (callbacks, drift) = (Callbacks::choose(&self.screen, store, choice), Drift::default());
         let mut reports: Vec<&dyn EventListener> = vec![&callbacks];
         reports.extend(others);
         reports.extend(self.document.iter().map(|document| document as &dyn EventListener));
         reports.extend(self.flags.fail_on_change.then_some(&drift as &dyn EventListener));
-        let status = drive(store, &self.screen, &reports, RunOptions { live: self.flags.live, ..options }, work)?;
+        let options = RunOptions { live: self.flags.live, ..options };
+        let status = drive(store, &self.screen, &reports, options, |run| work(run, &callbacks))?;
         if self.flags.fail_on_change { drift.conclude(status, store) } else { Ok(status) }
     }
 }

@@ -10,7 +10,7 @@ use base::diagnostic::{Diagnostic, Result, verbosity};
 use base::scratch::INTERRUPTED;
 use base::value::{Map, Value};
 use clap::Args;
-use engine::executor::{EventListener, Interrupt, Run, RunOptions, Verdict};
+use engine::executor::{Event, EventListener, Interrupt, Run, RunOptions, Verdict};
 use engine::inventory::Slice;
 use engine::playbook::TagFilter;
 use engine::vars::Store;
@@ -71,6 +71,17 @@ impl RunFlags {
         RunOptions { check: self.check, slice: self.slice(), diff: config.flag(&DIFF_ALWAYS), ..RunOptions::default() }
     }
 
+    /// Their share of `ansible.context.CLIARGS`.
+    pub fn command_line(&self, config: &Config) -> Map {
+        self.access
+            .command_line(config)
+            .with("check", self.check)
+            .with("diff", config.flag(&DIFF_ALWAYS))
+            .with("forks", config.value(&DEFAULT_FORKS).clone())
+            .with("listhosts", self.list_hosts)
+            .with("module_path", Some(self.modules.folders()).filter(|folders| !folders.is_empty()))
+    }
+
     pub fn run_vars(&self, config: &Config) -> Map {
         let tags = TagFilter::new(config);
         Map::new()
@@ -106,9 +117,14 @@ pub fn drive(
         let verdict = work(&run).inspect_err(|_| run.report_cut_short());
         sessions.close_all();
         let closed = store.close();
+        run.emit(Event::RunEnded);
         verdict.and_then(|verdict| if verdict == Verdict::Interrupted { Ok(verdict) } else { closed.map(|()| verdict) })
     })?;
-    Ok(match verdict? {
+    let verdict = verdict?;
+    if let Some(status) = watch.stop_status() {
+        return Ok(status);
+    }
+    Ok(match verdict {
         Verdict::Ok => 0,
         Verdict::Failed => 2,
         Verdict::Unreachable => 4,

@@ -1,4 +1,4 @@
-//! Stops a run on a signal, or once nobody reads its output.
+//! Stops a run on a signal, when a report asks for that, or once nobody reads its output.
 //!
 //! The first signal starts nothing new, and waits for the tasks that are changing hosts. The second leaves at once,
 //! and those tasks go on without the controller. Any write may block for ever, so the thread that takes the signals
@@ -43,9 +43,18 @@ impl EventListener for SignalWatcher<'_> {
         }
         self.events_ended.fetch_add(1, Ordering::Relaxed);
         // Closed output stops the run, except at the recap, when there is nothing left to stop.
-        if self.screen.is_closed() && !matches!(event, Event::Recap(_)) {
+        let is_unread = self.screen.is_closed() && !matches!(event, Event::Recap(_) | Event::RunEnded);
+        if is_unread || self.stop_status().is_some() {
             self.interrupt.raise();
         }
+    }
+
+    fn wants_details(&self) -> bool {
+        self.reports.iter().any(|report| report.wants_details())
+    }
+
+    fn stop_status(&self) -> Option<u8> {
+        self.reports.iter().find_map(|report| report.stop_status())
     }
 }
 

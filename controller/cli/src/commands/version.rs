@@ -1,5 +1,6 @@
 //! `--version`.
 
+use base::collections::Catalog;
 use base::config::settings::base::COLLECTIONS_PATHS;
 use base::config::settings::plugins::DEFAULT_MODULE_PATH;
 use engine::vars::ansible_version;
@@ -9,7 +10,9 @@ use crate::report::Tone;
 
 /// Scripts read Ansible's version from the first line, so under its names errand keeps that shape.
 pub fn print(program: &str, context: &CommandContext) {
-    let core = ansible_version();
+    // ansible-lint refuses to start unless this is the very version that it imports.
+    let installed = program.starts_with("ansible").then(|| bridge::core_version(&Catalog::new(&context.config)));
+    let core = installed.flatten().unwrap_or_else(ansible_version);
     let own = env!("CARGO_PKG_VERSION");
     let title = if program.starts_with("ansible") { program.into() } else { format!("errand {own}") };
     let shown = |path: Option<&std::path::Path>| path.map_or("None".into(), |path| path.display().to_string());

@@ -40,9 +40,6 @@ impl EventListener for DefaultReport {
 impl DefaultReport {
     /// `check` is whether the whole run is in check mode.
     pub fn new(screen: Arc<Screen>, config: &Config, layout: Layout, check: bool) -> Self {
-        if check && config.flag(&CHECK_MODE_MARKERS) {
-            screen.banner("DRY RUN");
-        }
         Self { screen, config: config.clone(), layout, check, last_banner: Mutex::default() }
     }
 }
@@ -76,9 +73,17 @@ impl Printer<'_> {
 
     fn print(&mut self, event: &Event) {
         match *event {
-            Event::PlaybookStarted { name, path, plays } if verbosity() >= 2 => {
-                self.screen.banner(&format!("PLAYBOOK: {}", path.file_name().unwrap_or_default().to_string_lossy()));
-                self.screen.verbose(&format!("{plays} plays in {name}"));
+            Event::PlaybookStarted { name, path, plays } => {
+                if verbosity() >= 2 {
+                    self.screen
+                        .banner(&format!("PLAYBOOK: {}", path.file_name().unwrap_or_default().to_string_lossy()));
+                }
+                if !self.check_marker(self.check).is_empty() {
+                    self.screen.banner("DRY RUN");
+                }
+                if verbosity() >= 2 {
+                    self.screen.verbose(&format!("{} plays in {name}", plays.len()));
+                }
             }
             Event::PlayStarted { name, check, .. } => {
                 *self.last_banner = None;
@@ -95,14 +100,14 @@ impl Printer<'_> {
             Event::HostStarted { task, host, .. } if self.config.flag(&SHOW_PER_HOST_START) => {
                 self.screen.say(Tone::Ok, &format!(" [started {}: {} on {host}]", task.kind(), task.title));
             }
-            Event::Notified { handler, host } if verbosity() >= 2 => {
+            Event::Notified { handler, host, .. } if verbosity() >= 2 => {
                 self.screen.say(Tone::Verbose, &format!("NOTIFIED HANDLER {handler} for {host}"));
             }
             Event::Output { task, .. } | Event::Explained { task, .. } => self.banner(task),
             Event::Item(report) | Event::Result(report) => self.result(report),
             Event::Diff(report) => self.diff(report),
             Event::Progress(report, progress) => self.progress(report, progress),
-            Event::Included { task, what, hosts, label } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
+            Event::Included { task, what, hosts, label, .. } if self.config.flag(&DISPLAY_INCLUDED_HOSTS) => {
                 self.banner(task);
                 let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 self.screen.say(Tone::Included, &format!("included: {what} for {}{item}", hosts.join(", ")));

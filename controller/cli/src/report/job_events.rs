@@ -12,13 +12,14 @@ use base::diagnostic::Origin;
 use base::value::{JsonStyle, Map, Value};
 use base64::Engine;
 use chrono::{DateTime, Utc};
-use engine::executor::{Counts, Event, EventListener, HostResult, Progress, Stats, Status, TaskInfo};
+use engine::executor::{Event, EventListener, HostResult, Progress, Status, TaskInfo};
 use engine::playbook::TaskInstance;
 use parking_lot::Mutex;
 
 use super::diff::has_diff;
 use super::dump::{masked, masked_map, masked_name, whole};
-use super::{Screen, files, new_uuid, shown_arguments};
+use super::recap::counts_by_kind;
+use super::{Screen, files, new_uuid, resolved_action, shown_arguments, without_role};
 
 pub struct JobEvents {
     screen: Arc<Screen>,
@@ -165,31 +166,29 @@ impl JobEvents {
             Event::Included { task, what, .. } => {
                 ("playbook_on_include", state.of(task).with("included_file", text(what)))
             }
-            Event::Notified { handler, host } => {
+            Event::Notified { handler, host, .. } => {
                 let data = joined(state.last_task.clone(), &state.play);
                 ("playbook_on_notify", data.with("host", masked_name(host)).with("handler", text(handler)))
             }
-            Event::Recap(stats) => ("playbook_on_stats", joined(state.playbook.clone(), &totals(stats))),
+            Event::Recap(stats) => {
+                let totals = counts_by_kind(stats).with("artifact_data", masked_map(&stats.custom));
+                ("playbook_on_stats", joined(state.playbook.clone(), &totals))
+            }
             _ => return None,
         })
     }
 
     fn describe(&self, task: &TaskInfo, play: &Map, uuid: &str) -> Map {
         let written = task.source.written_action.as_str();
-        let plain = written.strip_prefix("ansible.legacy.").unwrap_or(written);
-        let resolved = match [task.module.as_str(), plain].into_iter().find(|name| name.contains('.')) {
-            Some(full) => full.into(),
-            None => format!("ansible.builtin.{plain}"),
-        };
         let arguments =
             if self.config.flag(&DISPLAY_ARGS_TO_STDOUT) { shown_arguments(task, &self.config) } else { None };
         let role = task.source.inherited.role();
-        let title = role.and_then(|role| task.title.strip_prefix(&format!("{} : ", role.name))).unwrap_or(&task.title);
+        let title = without_role(&task.title, &task.source);
         let mut data = play.clone().with("task", text(title)).with("task_uuid", uuid).with("task_action", written);
         if let Some(role) = role {
             data.insert("role", role.short_name());
         }
-        data.with("resolved_action", resolved)
+        data.with("resolved_action", resolved_action(&task.module, written))
             .with("task_args", text(&arguments.unwrap_or_default()))
             .with("task_path", task.origin().map(Origin::file_and_line))
     }
@@ -276,21 +275,4 @@ impl EventListener for JobEvents {
             _ => self.pass_on(&mut state, event),
         }
     }
-}
-
-fn totals(stats: &Stats) -> Map {
-    let column = |count: fn(&Counts) -> usize| -> Map {
-        let counts = stats.hosts.iter().map(|(host, counts)| (masked_name(host), count(counts) as i64));
-        counts.filter(|(_, count)| *count > 0).collect()
-    };
-    Map::new()
-        .with("changed", column(|counts| counts.changed))
-        .with("dark", column(|counts| counts.unreachable))
-        .with("failures", column(|counts| counts.failed))
-        .with("ignored", column(|counts| counts.ignored))
-        .with("ok", column(|counts| counts.ok))
-        .with("processed", column(|_| 1))
-        .with("rescued", column(|counts| counts.rescued))
-        .with("skipped", column(|counts| counts.skipped))
-        .with("artifact_data", masked_map(&stats.custom))
 }

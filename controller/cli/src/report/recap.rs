@@ -3,6 +3,7 @@
 use base::value::{JsonStyle, Map, Value};
 use engine::executor::{Counts, Stats};
 
+use super::dump::masked_name;
 use super::{Screen, Tone};
 
 pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool) {
@@ -52,4 +53,21 @@ fn print_host(screen: &Screen, host: &str, counts: &Counts) {
     let mut spans = vec![(host_tone, host), (Tone::Plain, &padding)];
     spans.extend(columns.iter().flat_map(|(tone, text)| [(Tone::Plain, " "), (*tone, text.as_str())]));
     screen.write(false, &spans);
+}
+
+/// For each of Ansible's counters, the hosts that have any.
+pub fn counts_by_kind(stats: &Stats) -> Map {
+    let column = |count: fn(&Counts) -> usize| -> Map {
+        let counts = stats.hosts.iter().map(|(host, counts)| (masked_name(host), count(counts) as i64));
+        counts.filter(|(_, count)| *count > 0).collect()
+    };
+    Map::new()
+        .with("changed", column(|counts| counts.changed))
+        .with("dark", column(|counts| counts.unreachable))
+        .with("failures", column(|counts| counts.failed))
+        .with("ignored", column(|counts| counts.ignored))
+        .with("ok", column(|counts| counts.ok))
+        .with("processed", column(|_| 1))
+        .with("rescued", column(|counts| counts.rescued))
+        .with("skipped", column(|counts| counts.skipped))
 }

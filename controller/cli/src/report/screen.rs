@@ -13,6 +13,7 @@ use base::config::{Config, Setting};
 use base::diagnostic::{self, Diagnostic, DiagnosticKind, Notice, Result, secrets, status_line};
 use parking_lot::Mutex;
 use pycompat::bytes::escaped_byte;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::color;
 
@@ -136,6 +137,26 @@ impl Screen {
     /// Whether whoever read standard output has gone.
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Whether a write to standard output would wait for its reader. It notes when that reader has gone.
+    pub(super) fn is_blocked(&self) -> bool {
+        let stdout = std::io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+        _ = poll(&mut watched, Some(&Timespec::default()));
+        if watched[0].revents().contains(PollFlags::ERR) {
+            self.closed.store(true, Ordering::Relaxed);
+        }
+        watched[0].revents().is_empty()
+    }
+
+    pub(super) fn has_colours(&self) -> bool {
+        !self.codes.is_empty()
+    }
+
+    /// Whether standard output holds a document of errand's, which nothing else may spoil.
+    pub(super) fn is_reserved(&self) -> bool {
+        self.is_reserved.load(Ordering::Relaxed)
     }
 
     /// Says that the run is ending, so that no report should compute for long.

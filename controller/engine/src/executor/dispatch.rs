@@ -132,6 +132,7 @@ fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
         module,
         check: task.keywords.check_mode.literal().copied().unwrap_or(batch.run.options.check),
         in_lockstep: batch.in_lockstep(),
+        play_vars: batch.run.listener.wants_details().then(|| batch.vars.read_recursive().clone().into()),
     }
 }
 

@@ -6,15 +6,26 @@ use std::sync::Arc;
 use base::diagnostic::{Diagnostic, Origin};
 use base::value::Map;
 
+use super::details::Details;
 use super::stats::Stats;
 use super::timing::Timing;
 use crate::inventory::Name;
-use crate::playbook::{Task, TaskId, TaskInstance};
+use crate::playbook::{Play, PlayVars, Step, Task, TaskId, TaskInstance};
 use crate::vars::Explanation;
 
 /// Events come from several threads.
 pub trait EventListener: Sync {
     fn observe(&self, event: &Event);
+
+    /// Whether it reads a task's [`Details`] and variables, which cost time to provide.
+    fn wants_details(&self) -> bool {
+        false
+    }
+
+    /// The exit code with which it has asked to end the run.
+    fn stop_status(&self) -> Option<u8> {
+        None
+    }
 }
 
 pub enum Event<'a> {
@@ -22,13 +33,20 @@ pub enum Event<'a> {
         /// As the command line gave it.
         name: &'a str,
         path: &'a Path,
-        plays: usize,
+        plays: &'a [Play],
     },
+    /// `vars_prompt` is about to ask. It has that entry's keywords, rendered.
+    Prompting(&'a Map),
     PlayStarted {
         name: &'a str,
         pattern: &'a str,
         origin: Option<Origin>,
         check: bool,
+        play: &'a Play,
+        vars: &'a PlayVars,
+        hosts: &'a [Name],
+        /// Those of `hosts` that `serial` lets run now.
+        batch: &'a [Name],
     },
     NoHostsMatched,
     NoHostsRemaining,
@@ -63,6 +81,7 @@ pub enum Event<'a> {
     Including(&'a HostResult<'a>),
     Notified {
         handler: &'a str,
+        task: &'a Arc<Task>,
         host: &'a str,
     },
     Progress(&'a HostResult<'a>, Progress),
@@ -71,6 +90,9 @@ pub enum Event<'a> {
         what: &'a str,
         hosts: &'a [Name],
         label: Option<&'a str>,
+        /// The loop's variables. `None` under `no_log`.
+        item: Option<&'a Map>,
+        steps: &'a [Step],
     },
     Explained {
         task: &'a TaskInfo,
@@ -91,6 +113,8 @@ pub enum Event<'a> {
     Recap(&'a Stats),
     /// The counts so far of a run that ends without its recap.
     CutShort(&'a Stats),
+    /// Nothing follows. A report finishes its work here, where Ctrl-C still counts.
+    RunEnded,
     /// The process is about to exit without waiting for its tasks.
     Abandoned {
         exit_code: u8,
@@ -115,6 +139,8 @@ pub struct TaskInfo {
     pub check: bool,
     /// Whether all hosts run it at the same point. Otherwise results of different tasks come mixed.
     pub in_lockstep: bool,
+    /// The play's variables at this task, for a listener that wants details.
+    pub play_vars: Option<Box<PlayVars>>,
 }
 
 impl TaskInfo {
@@ -166,6 +192,9 @@ pub struct HostResult<'a> {
     pub ignored: bool,
     pub always_shown: bool,
     pub diff: bool,
+    /// For a listener that wants them. Never under `no_log`.
+    pub details: Option<&'a Details>,
+    pub is_censored: bool,
 }
 
 impl HostResult<'_> {
@@ -178,5 +207,13 @@ impl HostResult<'_> {
 impl<T: EventListener + Send> EventListener for std::sync::Arc<T> {
     fn observe(&self, event: &Event) {
         T::observe(self, event);
+    }
+
+    fn wants_details(&self) -> bool {
+        T::wants_details(self)
+    }
+
+    fn stop_status(&self) -> Option<u8> {
+        T::stop_status(self)
     }
 }

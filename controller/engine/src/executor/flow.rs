@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use base::diagnostic::Result;
+use indexmap::IndexSet;
 
 use super::batch::Batch;
 use super::dispatch::{self, Dispatched};
@@ -131,19 +132,15 @@ fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Re
 pub fn flush_handlers(batch: &Batch, hosts: &[&BatchHost], recovery: Recovery) -> Result<()> {
     let hosts = hosts_where(hosts, |state| !state.notifications.is_empty() || !state.handlers_due.is_empty());
     for host in &hosts {
-        notifications::announce(batch, host);
+        let notified: IndexSet<String> = host.state().notifications.drain(..).collect();
+        notified.iter().for_each(|notification| notifications::make_due(batch, host, notification));
     }
     // A handler may include more handlers, so the list is looked at anew each time.
     for position in 0.. {
         let handlers = batch.handlers.read_recursive();
         let Some(task) = handlers.all().get(position).map(|handler| handler.task.clone()) else { break };
         let instance = TaskInstance::of(&task);
-        let due = hosts_where(&hosts, |state| {
-            for name in state.notifications.drain(..) {
-                state.handlers_due.extend(handlers.matching(&name).cloned());
-            }
-            state.is_active() && state.handlers_due.remove(&instance)
-        });
+        let due = hosts_where(&hosts, |state| state.is_active() && state.handlers_due.remove(&instance));
         drop(handlers);
         if !batch.run.interrupt.is_raised() {
             run_task(batch, &task, &due, recovery)?;

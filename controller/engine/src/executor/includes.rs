@@ -58,7 +58,8 @@ pub fn load<'a>(
                     run.stats.lock().of(name).ok += 1;
                 }
                 let (what, label) = (&secrets::hide_distinct(&what), inclusion.label.as_deref());
-                run.emit(Event::Included { task: info, what, hosts: &names, label });
+                let item = (!inclusion.no_log).then_some(&inclusion.item);
+                run.emit(Event::Included { task: info, what, hosts: &names, label, item, steps: &loaded.steps });
                 for (role, public) in &loaded.roles {
                     batch.vars.write().add_role(role, *public);
                 }

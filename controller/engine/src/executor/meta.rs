@@ -90,5 +90,7 @@ fn report_skipped(batch: &Batch, meta: Meta, info: &TaskInfo, host: &BatchHost) 
         ignored: false,
         always_shown: false,
         diff: false,
+        details: None,
+        is_censored: false,
     }));
 }

@@ -14,6 +14,7 @@
 mod batch;
 mod container;
 mod coverage;
+mod details;
 mod dispatch;
 mod event;
 mod failures;
@@ -44,9 +45,11 @@ mod timing;
 
 pub use container::ContainerOverride;
 pub use coverage::Coverage;
+pub use details::{Details, ItemDetails, rendered_keywords};
 pub use event::{Event, EventListener, HostResult, Progress, Status, TaskInfo};
 pub use interrupt::Interrupt;
 pub use play::run_plays;
+pub use results::CENSORED_LABEL;
 pub use run::{Run, RunOptions, Verdict};
 pub use stats::{Counts, Stats};
 pub use strategy::STACK_SIZE;

@@ -53,10 +53,15 @@ fn handler_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
     Ok(std::iter::once(name.clone()).chain(roles.map(|role| format!("{role} : {name}"))).collect())
 }
 
-pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value) -> Result<()> {
+/// A handler's notification takes effect at once, and a task's at the next flush.
+pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_handler: bool) -> Result<()> {
     let (name, handlers) = (notification.to_string(), batch.handlers.read_recursive());
     if handlers.matching(&name).next().is_some() {
-        host.state().notifications.push(name);
+        if is_from_handler {
+            make_due(batch, host, &name);
+        } else {
+            host.state().notifications.push(name);
+        }
         return Ok(());
     }
     let known = handlers.all().iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
@@ -72,10 +77,15 @@ pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value) -> Result<(
     Ok(())
 }
 
-/// Reports the handlers that a host has notified since the last flush.
-pub fn announce(batch: &Batch, host: &BatchHost) {
-    for handler in &notified_titles(batch, host, HashSet::new()) {
-        batch.run.emit(Event::Notified { handler, host: &host.name });
+/// Marks the handlers that a notification means as due for the host, and reports those that were not yet.
+pub fn make_due(batch: &Batch, host: &BatchHost, notification: &str) {
+    let handlers = batch.handlers.read_recursive();
+    let meant: HashSet<&TaskInstance> = handlers.matching(notification).collect();
+    for handler in handlers.all() {
+        let instance = TaskInstance::of(&handler.task);
+        if meant.contains(&instance) && host.state().handlers_due.insert(instance) {
+            batch.run.emit(Event::Notified { handler: &title(handler), task: &handler.task, host: &host.name });
+        }
     }
 }
 
@@ -98,7 +108,9 @@ pub fn warn_of_pending_handlers(batch: &Batch) {
 fn notified_titles(batch: &Batch, host: &BatchHost, mut due: HashSet<TaskInstance>) -> Vec<String> {
     let handlers = batch.handlers.read_recursive();
     due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)).cloned());
-    let title = |handler: &NamedHandler| handler.task.title(handler.names.first().map(String::as_str));
-    let notified = handlers.all().iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task)));
-    notified.map(|handler| secrets::hide_distinct(&title(handler)).into()).collect()
+    handlers.all().iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task))).map(title).collect()
+}
+
+fn title(handler: &NamedHandler) -> String {
+    secrets::hide_distinct(&handler.task.title(handler.names.first().map(String::as_str))).into()
 }

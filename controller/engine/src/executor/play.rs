@@ -10,6 +10,7 @@ use super::event::Event;
 use super::play_settings::PlaySettings;
 use super::run::{Run, Verdict};
 use super::{prompts, sections};
+use crate::inventory::Name;
 use crate::playbook::Play;
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
@@ -20,6 +21,7 @@ pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
             break;
         }
     }
+    run.stats.lock().is_interrupted = run.interrupt.is_raised();
     run.emit(Event::Recap(&run.stats.lock()));
     Ok(run.verdict())
 }
@@ -28,9 +30,8 @@ pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
 fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     run.store.set_playbook_dir(&play.vars.dir);
     run.store.prepare_for(&[], run.epoch.now(), None)?;
-    play.inherited.catalog.refuse_unasked_plugins()?;
     let mut vars = play.vars.clone();
-    vars.add_answers(prompts::ask(play, &vars.scope(None, None)?.into_templar(), &run.store.inputs.extra_vars)?);
+    vars.add_answers(prompts::ask(run, play, &vars.scope(None, None)?.into_templar())?);
     let settings = PlaySettings::read(run, play, &vars.scope(None, None)?.into_templar())?;
     vars.magic.insert("ansible_play_name", settings.name.to_string());
     for steps in &play.sections {
@@ -39,17 +40,28 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     let check = play.keywords.check_mode.literal().copied().unwrap_or(run.options.check);
     let is_computed = play.keywords.name.written().and_then(Value::as_text).is_some_and(|name| name.is_template());
     let title = if is_computed { settings.name.hidden_name() } else { settings.name.to_string() };
-    let announce =
-        || run.emit(Event::PlayStarted { name: &title, pattern: &settings.pattern, origin: play.origin, check });
+    let announce = |batch: &[Name]| {
+        let (pattern, hosts) = (&settings.pattern, &settings.hosts);
+        run.emit(Event::PlayStarted {
+            name: &title,
+            pattern,
+            origin: play.origin,
+            check,
+            play,
+            vars: &vars,
+            hosts,
+            batch,
+        });
+    };
     if settings.hosts.is_empty() {
         run.stats.lock().coverage.has_play_without_hosts = true;
-        announce();
+        announce(&[]);
         run.emit(Event::NoHostsMatched);
     } else {
         run.stats.lock().coverage.has_play_with_hosts = true;
     }
     for hosts in settings.batches().map_err(|error| error.at(play.keywords.serial.origin()))? {
-        announce();
+        announce(hosts);
         run.emit(Event::HostsDue { count: hosts.len() });
         // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
         let losses = || run.failed.lock().len() + run.unreachable.lock().len();

@@ -7,38 +7,46 @@ use base::value::{Map, Text, Value};
 use base::vault;
 use jinja::Templar;
 
+use super::event::Event;
+use super::run::Run;
 use crate::playbook::Play;
 use crate::playbook::keywords::{Keyword, VarsPrompt};
 
 /// A variable that `-e` sets is not asked for.
-pub fn ask(play: &Play, templar: &Templar, extra_vars: &[Map]) -> Result<Map> {
+pub fn ask(run: &Run, play: &Play, templar: &Templar) -> Result<Map> {
     let mut answers = Map::new();
     for prompt in &play.prompts {
         let name = prompt.name.get(templar)?.unwrap_or_default();
-        if extra_vars.iter().any(|vars| vars.contains(&name)) {
+        if run.store.inputs.extra_vars.iter().any(|vars| vars.contains(&name)) {
             continue;
         }
         let default = prompt.default.get(templar)?;
+        let text = prompt.prompt.get(templar)?.unwrap_or_else(|| name.clone());
+        let is_private = prompt.private.get(templar)? != Some(false);
+        let confirms = prompt.confirm.get(templar)? == Some(true);
+        let (scheme, is_unsafe) = (prompt.encrypt.get(templar)?, prompt.r#unsafe.get(templar)? == Some(true));
+        let keywords = Map::new().with("name", &name).with("private", is_private).with("prompt", &text);
+        let keywords = keywords.with("encrypt", scheme.as_ref()).with("confirm", confirms);
+        let keywords = keywords
+            .with("salt_size", prompt.salt_size.written().cloned())
+            .with("salt", prompt.salt.written().cloned());
+        run.emit(Event::Prompting(&keywords.with("default", default.as_ref()).with("unsafe", is_unsafe)));
         let typed = if std::io::stdin().is_terminal() {
             let shown =
                 default.as_ref().map(|default| format!(" [{}]", secrets::mask_value(default))).unwrap_or_default();
-            let question = format!("{}{shown}: ", prompt.prompt.get(templar)?.unwrap_or_else(|| name.clone()));
-            Some(read_confirmed(
-                &question,
-                prompt.private.get(templar)? != Some(false),
-                prompt.confirm.get(templar)? == Some(true),
-            )?)
+            Some(read_confirmed(&format!("{text}{shown}: "), is_private, confirms)?)
         } else {
             warn(Diagnostic::new("Not prompting as we are not in interactive mode").hint("Pass the value with -e."));
             None
         };
         let answer = typed.clone().filter(|typed| !typed.is_empty()).or(default).or(typed).unwrap_or("None".into());
         let origin = prompt.name.origin();
-        let answer = match prompt.encrypt.get(templar)? {
+        let answer = match scheme {
             Some(scheme) => hash(&answer, scheme, prompt, templar).map_err(|error| error.at(origin))?,
-            None => Text::authored(&answer, None).with_trust(prompt.r#unsafe.get(templar)? != Some(true)).into(),
+            None => Text::authored(&answer, None).with_trust(!is_unsafe).into(),
         };
-        answers.insert(Text::authored(&name, origin), answer);
+        // The mark on its name keeps a private answer from whatever lists variables.
+        answers.insert(Text::authored(&name, origin).with_vault_mark(is_private), answer);
     }
     Ok(answers)
 }

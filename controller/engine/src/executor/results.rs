@@ -8,6 +8,7 @@ use jinja::splitlines;
 use protocol::{HINT_KEY, PARAMETER_KEY};
 use transport::session::is_connection_variable;
 
+use super::details::Details;
 use super::event::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
 use crate::inventory::Name;
@@ -43,6 +44,7 @@ pub struct TaskResult {
     pub has_unread_no_log: bool,
     pub always_shown: bool,
     pub diff: bool,
+    pub details: Option<Box<Details>>,
 }
 
 /// What an include asks for, for one host and item.
@@ -204,22 +206,21 @@ impl TaskResult {
             true => task.origin().zip(self.error.as_ref()).map(|(origin, error)| censor_error(error, origin)),
             false => self.error.clone().map(|error| error.at(task.origin())),
         };
+        let is_censored = self.no_log || self.has_unread_no_log;
         HostResult {
             task,
             host,
             delegate: self.delegate.as_deref(),
             status: self.status(),
-            result: if self.no_log || self.has_unread_no_log {
-                censor(&self.fields, self.is_summary)
-            } else {
-                self.fields.clone()
-            },
+            result: if is_censored { censor(&self.fields, self.is_summary) } else { self.fields.clone() },
             error,
             label: self.shown_label(),
             is_summary: self.is_summary,
             ignored: self.ignored,
             always_shown: self.always_shown && !self.no_log,
             diff: self.diff,
+            details: self.details.as_deref().filter(|_| !is_censored),
+            is_censored,
         }
     }
 

@@ -25,6 +25,8 @@ pub struct Stats {
     pub custom_by_host: BTreeMap<Name, Map>,
     pub custom: Map,
     pub coverage: Coverage,
+    /// Whether the run was stopped before its end.
+    pub is_interrupted: bool,
 }
 
 impl Stats {

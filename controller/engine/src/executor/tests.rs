@@ -132,6 +132,7 @@ fn a_result_that_was_never_sent_can_be_finished() {
             task,
             id: &TaskId { path: task.path.clone(), iterations: Default::default() },
             info: &TaskInfo {
+                play_vars: None,
                 source: task.clone(),
                 title: "".into(),
                 module: "".into(),

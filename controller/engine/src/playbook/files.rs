@@ -73,6 +73,13 @@ impl Files {
         }
     }
 
+    /// Those that have been read so far, by name.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> = self.loaded.lock().keys().cloned().collect();
+        paths.sort();
+        paths
+    }
+
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.store.inputs.environment.catalog
     }

@@ -104,6 +104,12 @@ impl Inherited {
         self.magic.insert("ansible_search_path", folders.into_iter().collect::<Value>());
     }
 
+    /// What the task, and the blocks and includes around it, give under `vars`.
+    pub fn task_vars(&self) -> Map {
+        let layers = self.vars.iter().chain(&self.include_params);
+        layers.flat_map(|layer| layer.vars.iter()).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
     pub fn role(&self) -> Option<&Arc<Role>> {
         self.roles.last()
     }

@@ -55,9 +55,6 @@ impl Loader {
             wanted.usage.vars.update(item);
         }
         self.loaded.steps = self.requested_role(&wanted, wanted.public == Some(true), inherited)?;
-        if !include.inherited.allows_missing {
-            include.inherited.catalog.refuse_unasked_plugins()?;
-        }
         Ok(self.loaded)
     }
 

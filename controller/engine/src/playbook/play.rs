@@ -12,6 +12,7 @@ use super::identity::NodePath;
 use super::inherited::Inherited;
 use super::keywords::{self, Holder, Keywords, VarsPrompt};
 use super::loader::Loader;
+use super::role::Role;
 use super::steps::Step;
 use super::task::Task;
 use super::variables::PlayVars;
@@ -41,6 +42,8 @@ pub struct Play {
     pub fact_gathering: Vec<Step>,
     /// Before, during and after the roles and tasks. Handlers run at the end of each.
     pub sections: [Vec<Step>; 3],
+    /// Those under `roles`, each with the number of steps that it puts at the start of the second section.
+    pub roles: Vec<(Arc<Role>, usize)>,
     pub handlers: Vec<Vec<Arc<Task>>>,
     /// Its tasks, blocks and roles' dependencies, with all that it imports.
     pub(super) size: usize,
@@ -105,9 +108,11 @@ impl Play {
         Arc::make_mut(&mut inherited.keywords).when = imports.keywords.when.clone();
         let inherited = Arc::new(inherited);
 
-        let mut main = Vec::new();
+        let (mut main, mut listed_roles) = (Vec::new(), Vec::new());
         for (index, role) in roles.iter().enumerate() {
-            main.extend(loader.role_steps(role, &path.entry("roles", index), &inherited)?);
+            let steps = loader.role_steps(role, &path.entry("roles", index), &inherited)?;
+            listed_roles.push((role.clone(), steps.len()));
+            main.extend(steps);
         }
         let handlers = loader.section(&keywords.handlers, &for_handlers)?;
         loader.add_handlers(&handlers);
@@ -126,6 +131,7 @@ impl Play {
             size: loader.size(),
             vars: loader.play,
             handlers: loader.loaded.handlers,
+            roles: listed_roles,
             sections: [before, main, after],
             path,
             entry,

@@ -3,7 +3,7 @@
 //! They are kept apart because each kind has its own rank among the layers.
 
 use base::config::Config;
-use base::value::{Map, Value};
+use base::value::{Map, Text, Value};
 
 use crate::inventory::combine;
 
@@ -19,7 +19,7 @@ pub enum VarUpdate {
 }
 
 impl VarUpdate {
-    /// Marks its names as those of an encrypted file are, so that no explanation shows their values.
+    /// Marks its names as those of an encrypted file are, so that no explanation or callback plugin gets their values.
     pub fn conceal(&mut self) {
         let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
         let mark = |name: &Value| name.map_text(&|text| text.clone().with_vault_mark(true));
@@ -79,7 +79,7 @@ fn namespace(facts: &Map) -> Map {
 
 pub(super) fn without_prefixes(facts: &Map) -> Map {
     let short = |name: &Value| match name.as_str().and_then(|name| name.strip_prefix("ansible_")) {
-        Some(short) if short != "local" => short.into(),
+        Some(short) if short != "local" => Text::from(short).with_vault_mark(name.holds_secret()).into(),
         _ => name.clone(),
     };
     facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect()

@@ -138,6 +138,15 @@ impl Scope {
         Some(merged.into())
     }
 
+    /// Every variable as it is stored, under the name of its strongest definition, with that name's marks.
+    pub fn all_stored(&self) -> Map {
+        let mut names = Map::new();
+        for name in self.layers.iter().flat_map(|layer| layer.vars.keys()) {
+            names.insert(name.clone(), Value::None);
+        }
+        names.keys().filter_map(|name| Some((name.clone(), self.stored(name.as_str()?)?))).collect()
+    }
+
     fn stored_names(&self) -> IndexSet<&str> {
         self.layers.iter().flat_map(|layer| layer.vars.named()).map(|(name, _)| name).chain(["groups"]).collect()
     }

@@ -77,6 +77,8 @@ crate::config::setting::settings! {
     /// Whether ad hoc commands use the configured callbacks.
     DEFAULT_LOAD_CALLBACK_PLUGINS: Flag, env ["ANSIBLE_LOAD_CALLBACK_PLUGINS"],
         ini ["defaults.bin_ansible_callbacks"], default "false";
+    /// The seconds that a callback plugin may take over one event, after which the run goes on without it. 0 is no limit.
+    PYTHON_CALLBACK_TIMEOUT: Integer, env ["ERRAND_CALLBACK_TIMEOUT"], ini ["errand.callback_timeout"], default "60";
     /// The callback that writes standard output.
     DEFAULT_STDOUT_CALLBACK: Text, env ["ANSIBLE_STDOUT_CALLBACK"],
         ini ["defaults.stdout_callback"], default "default";

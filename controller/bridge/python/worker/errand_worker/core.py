@@ -8,13 +8,13 @@ from typing import Any
 
 import yaml
 from ansible import context
-from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing import vault
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins import loader as plugin_loaders
 from ansible.release import __version__
 from ansible.template import Templar
 from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.context_objects import CLIArgs
 
 from errand_worker import channel, values
 from errand_worker.lazy import HostVars, LazyDict, LazyList
@@ -29,7 +29,7 @@ _homes: set[str] = set()
 
 def start(settings: dict[str, Any]) -> None:
     values.marks = version.Tags()
-    context.CLIARGS = ImmutableDict(settings["command_line"])
+    context.CLIARGS = CLIArgs(settings["command_line"])
     plugin_loaders.init_plugin_loader([os.path.dirname(root) for root in settings["places"]["collection_roots"]])
     _decrypt_through_errand()
     version.teach_templates_lazy_containers()

@@ -100,3 +100,34 @@ def running(task: Any, task_vars: dict[str, Any], host: str) -> Iterator[Updates
 
     with _task.TaskContext(task):
         yield updates_of
+
+
+def set_callback_options(plugin: Any, variables: dict[str, Any]) -> None:
+    plugin.set_options()
+
+
+def summarise_messages(result: dict[str, Any], error: str | None) -> None:
+    """Puts a result's error, warnings and deprecations into the form that a callback's base class reads."""
+    from ansible.module_utils._internal._messages import DeprecationSummary, ErrorSummary, Event, WarningSummary
+
+    def warning(notice: Any) -> Any:
+        return WarningSummary(event=Event(msg=str(notice)))
+
+    def deprecation(notice: Any) -> Any:
+        notice = notice if isinstance(notice, dict) else {"msg": notice}
+        end = {key: str(notice[key]) for key in ("version", "date") if notice.get(key)}
+        return DeprecationSummary(event=Event(msg=str(notice.get("msg"))), **end)
+
+    result.pop("exception", None)
+    if error:
+        message, _, place = error.partition("\n")
+        result["exception"] = ErrorSummary(event=Event(msg=message, formatted_source_context=place or None))
+    for key, summary in (("warnings", warning), ("deprecations", deprecation)):
+        if given := result.pop(key, None):
+            result[key] = [summary(item) for item in (given if isinstance(given, list) else [given])]
+
+
+def callback_result(host: Any, task: Any, result: dict[str, Any], is_summary: bool) -> Any:
+    from ansible.executor.task_result import _RawTaskResult
+
+    return _RawTaskResult(host, task, result, task.dump_attrs()).as_callback_task_result()

@@ -48,7 +48,7 @@ pub fn run(flags: &BenchFlags, context: CommandContext) -> Result<CommandStatus>
     config.set(&DEFAULT_FORKS, flags.forks);
     // These beat every other variable. The cache would stay on the host, and look-ahead would merge the samples.
     let run_vars = Map::new().with("errand_runner_cache", false).with("errand_look_ahead", false);
-    let store = flags.content.open(config, run_vars, false, Default::default())?;
+    let store = flags.content.open(config, run_vars, Map::new(), false, Default::default())?;
     let hosts = select_or_refuse(&store, &flags.pattern)?;
     if hosts.is_empty() {
         return Err(Diagnostic::new("There are no hosts to measure.").hint("Name an inventory with -i."));

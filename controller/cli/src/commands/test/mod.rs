@@ -171,7 +171,7 @@ fn perform(
     screen: &Arc<Screen>,
 ) -> Result<CommandStatus> {
     let config = test_run.store.config();
-    let (report, summary) = (Callbacks::choose(screen, config, &Choice::default())?, RunSummary::default());
+    let (report, summary) = (Callbacks::choose(screen, &test_run.store, Choice::default()), RunSummary::default());
     let options =
         RunOptions { container: Some(overriding.clone()), diff: config.flag(&DIFF_ALWAYS), ..RunOptions::default() };
     let status = drive(&test_run.store, screen, &[&report, &summary], options, |run| {
@@ -179,6 +179,7 @@ fn perform(
             return Ok(Verdict::Interrupted);
         }
         screen.banner(&format!("TEST [{}]", step.title()));
+        report.start()?;
         run_plays(run, &test_run.plays)
     })?;
     drop(report);

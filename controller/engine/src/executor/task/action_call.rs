@@ -112,6 +112,7 @@ pub fn on_host(
 /// Shows a result that is not the task's last.
 pub fn report_progress(context: &TaskContext, ready: &ReadyTask, result: &mut TaskResult, progress: Progress) {
     result.no_log = ready.no_log;
+    result.details = ready.details(context);
     result.delegate = ready.destination.label(&context.host.name, ready.endpoint());
     context.run().emit(Event::Progress(&result.report(context.info, &context.host.name), progress));
 }

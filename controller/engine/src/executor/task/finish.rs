@@ -17,14 +17,17 @@ use crate::vars::{Scope, VarUpdate};
 /// `scope` holds the task's variables, for the projections of `register`. Gives what the task includes.
 pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Result<Vec<Inclusion>> {
     let (run, task, host) = (context.run(), context.task, context.host);
-    let conceals = run.store.inputs.explaining && (result.no_log || may_use_secret(task, &scope));
+    let conceals = match run.store.inputs.explaining {
+        true => result.no_log || may_use_secret(task, &scope),
+        false => result.no_log && run.listener.wants_details(),
+    };
     // This takes `scope`, which would force a copy of the host's variables if it were held while they change.
     let registered = register::variables(context, &mut result, scope);
     let status = result.status();
     let succeeded = matches!(status, Status::Ok | Status::Changed);
     if status == Status::Changed {
         for notification in &result.notifications {
-            notifications::notify(context.batch, host, notification)?;
+            notifications::notify(context.batch, host, notification, task.inherited.in_handler)?;
         }
     }
 

@@ -2,6 +2,7 @@
 
 use base::value::{Map, Value};
 
+use crate::executor::details::ItemDetails;
 use crate::executor::event::Status;
 use crate::executor::results::TaskResult;
 use crate::inventory::Name;
@@ -43,6 +44,10 @@ impl LoopSummary {
         // As in Ansible, one item whose failure is ignored is enough.
         total.ignored |= item.ignored;
         total.no_log |= item.no_log;
+        if let Some(details) = item.details {
+            let shown = ItemDetails { label: details.label, delegate: item.delegate, always_shown: item.always_shown };
+            total.details.get_or_insert_default().items.push(shown);
+        }
         item.var_updates.into_iter().for_each(|update| add_update(&mut total.var_updates, update));
         total.stats.extend(item.stats);
         total.inclusions.extend(item.inclusions);

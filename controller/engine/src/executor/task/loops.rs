@@ -118,7 +118,11 @@ fn finish_item(
         }
         (_, value) => value.cloned(),
     };
-    item.label = label.map(|label| label.hidden().without_passwords().to_string());
+    let label = label.map(|label| label.hidden().without_passwords());
+    item.label = label.as_ref().map(Value::to_string);
+    if context.run().listener.wants_details() {
+        item.details.get_or_insert_default().label = label;
+    }
     let mut breaks = false;
     if !repetition.control.break_when.is_empty() {
         let templar = templar(item);

@@ -17,6 +17,7 @@ use super::context::TaskContext;
 use super::destination::Destination;
 use crate::action::local::{Done, LocalAction};
 use crate::action::{self, HostTask};
+use crate::executor::details::{Details, rendered_keywords};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::{IncludeArgs, Inclusion, TaskResult};
 use crate::playbook::{Action, Loop, ModuleCall, RoleArgs, Task, TaskFileArgs, keywords};
@@ -207,6 +208,23 @@ impl ReadyTask<'_> {
     /// The task's own module with its own arguments.
     pub fn invocation<'a>(&'a self, endpoint: &'a Endpoint) -> Invocation<'a> {
         Invocation { endpoint, module: &self.module, args: self.args.clone(), async_limit: None }
+    }
+
+    /// `None` unless the run's listener wants them.
+    pub fn details(&self, context: &TaskContext) -> Option<Box<Details>> {
+        if self.no_log || !context.run().listener.wants_details() {
+            return None;
+        }
+        let mut keywords = rendered_keywords(&context.task.keywords, &self.templar).with("args", self.args.clone());
+        if self.call.module.is_none() {
+            keywords.insert("action", &self.module);
+        }
+        if let Some(connection) = self.scope.stored("ansible_connection").filter(|_| !self.destination.is_delegate())
+            && connection.as_text().is_some_and(|name| !name.is_template())
+        {
+            keywords.insert("connection", connection);
+        }
+        Some(Box::new(Details { keywords, ..Details::default() }))
     }
 
     /// For an attempt that starts now.

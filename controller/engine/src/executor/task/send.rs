@@ -44,6 +44,7 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
     }
     result.no_log |= ready.no_log;
     result.ignored = context.ignores(status, &ready.templar);
+    result.details = ready.details(context);
     result.diff |= ready.diff;
     result.notifications = ready.notifications;
     // A warning could quote an argument.

@@ -79,7 +79,13 @@ pub fn later_tasks(context: &TaskContext, endpoint: &Endpoint, limit: usize) -> 
     let Some((tasks, index)) = batch.task_order.find(&context.info.instance()) else { return calls };
     for task in tasks[index + 1..].iter().filter(|task| batch.admits(task)).take(CANDIDATES_PER_REQUEST * limit) {
         let (Some(module), true) = (task.module(), calls.len() < limit) else { break };
-        let info = &TaskInfo { source: task.clone(), module: module.into(), title: String::new(), ..*context.info };
+        let info = &TaskInfo {
+            source: task.clone(),
+            module: module.into(),
+            title: String::new(),
+            play_vars: None,
+            ..*context.info
+        };
         let id = &TaskId { path: task.path.clone(), iterations: context.id.iterations.clone() };
         let later = TaskContext { task, id, info, ..*context };
         let scope =

@@ -72,6 +72,12 @@ macro_rules! declare {
                 holders: &[$(Holder::$holder),+],
             }),+];
 
+            /// Each that is given, by its innermost definition, and not rendered.
+            pub fn as_written(&self) -> Map {
+                let all = [$((keyword_name(stringify!($field)), self.$field.as_written())),+];
+                all.into_iter().filter_map(|(name, written)| Some((name, written?))).collect()
+            }
+
             /// The keywords of `entry`, with those that it inherits from `outer`. Any other key is passed over.
             pub fn parse(entry: &Map, holder: Holder, outer: &Self) -> Self {
                 let mut parsed = Self {

@@ -119,6 +119,10 @@ impl<T: KeywordType> Keyword<T> {
         self.written().filter(|written| !written.is_none())
     }
 
+    pub(super) fn as_written(&self) -> Option<Value> {
+        self.given().cloned()
+    }
+
     /// The innermost definition, if it is the same for every host.
     pub fn literal(&self) -> Option<&T> {
         self.0.as_ref()?.literal.as_ref()
@@ -164,6 +168,10 @@ pub struct KeywordList(Option<Arc<(Vec<Value>, Option<Origin>)>>);
 impl KeywordList {
     pub(super) fn define(&mut self, _name: &'static str, origin: Option<Origin>, written: &Value) {
         self.0 = Some(Arc::new((self.iter().cloned().chain(items(written)).collect(), origin)));
+    }
+
+    pub(super) fn as_written(&self) -> Option<Value> {
+        self.is_written().then(|| self.to_vec().into())
     }
 
     /// Whether the key is there, even without items.
