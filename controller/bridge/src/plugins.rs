@@ -119,7 +119,7 @@ impl Plugins {
         let caller = Caller { plugin: Some(&definition.file), ..Caller::default() };
         // The answer is kept for all tasks, so one task's time limit must not decide it.
         self.workers
-            .for_task(Work::Function, |worker, _| worker.call(&ListFunctions(definition.describe(kind)), caller))
+            .for_task(Work::Template, |worker, _| worker.call(&ListFunctions(definition.describe(kind)), caller))
     }
 
     fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: PluginType, name: &str, find: impl FnOnce() -> T) -> T {
@@ -261,11 +261,10 @@ impl ExternalPlugins for Plugins {
         let definition = self
             .definition(kind, name)?
             .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
-        let (plugin, work) =
-            (definition.describe(kind), if kind == PluginType::Lookup { Work::Lookup } else { Work::Function });
+        let plugin = definition.describe(kind);
         let is_quiet = jinja::is_rendering_quietly();
         let caller = Caller { plugin: Some(plugin.file), context: Some(context), is_quiet, ..Caller::default() };
-        let result = self.workers.for_task(work, |worker, deadline| {
+        let result = self.workers.for_task(Work::Template, |worker, deadline| {
             let positional = positional.iter().map(|value| worker.offer(value)).collect::<Result<_>>()?;
             let named = worker.offer(&named.clone().into())?;
             worker.call(&CallPlugin { plugin, positional, named }, Caller { deadline, ..caller })

@@ -1,8 +1,8 @@
 //! The pool of workers.
 //!
-//! Ansible runs each task in a fork of its own, and plugins rely on that. So a task gets one worker for all its plugins,
-//! and that worker ends with the task. Only one that has run nothing but filters and tests, and is unchanged by them, goes
-//! back into the pool. A task runs on one thread, which is how the pool knows it.
+//! Ansible runs each task in a fork of its own, and plugins rely on that. So a worker that a plugin has changed stays
+//! with that task, and ends with it. Only an unchanged one goes back into the pool (`state.py` tells which). A task runs
+//! on one thread, which is how the pool knows it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -76,9 +76,8 @@ impl<R: Request> Request for Unread<'_, R> {
 /// What a task wants a worker for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Work {
-    /// A filter or test, which is likely to leave the worker as it was.
-    Function,
-    Lookup,
+    /// A filter, test or lookup.
+    Template,
     /// The task itself. It holds one of the `forks`, so it does not count against the pool's limit.
     Task,
 }
@@ -207,7 +206,7 @@ impl Workers {
             self.has_room.wait_while(&mut pool, |pool| pool.templates_served >= self.limit);
             pool.templates_served += 1;
         }
-        let at_hand = own.or_else(|| if work == Work::Function { pool.idle.pop() } else { None });
+        let at_hand = own.or_else(|| pool.idle.pop());
         let worker = at_hand.map_or_else(|| self.fork().map(Arc::new), Ok);
         pool.tasks.entry(thread).or_default().worker = worker.clone().ok();
         drop(pool);

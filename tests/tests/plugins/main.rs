@@ -1,5 +1,6 @@
 //! Python plugins on a real ansible-core: those that misbehave, and those that other people wrote.
 
+mod actions;
 mod aws;
 mod sops;
 mod sources;

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins import loader as plugin_loaders
 
-from errand_worker import channel, core, host, tasks
+from errand_worker import channel, core, host, state, tasks
 
 
 def traits(name: str) -> dict[str, bool]:
@@ -30,17 +30,20 @@ def run(name: str, task: dict[str, Any], connection: dict[str, Any]) -> dict[str
     if "_raw_params" in made.args and not action.supports_raw_params and not task["takes_raw_params"]:
         raise AnsibleError(f"Action {made.action!r} does not support raw params.")
     try:
-        with core.version.running(made, task_vars, task["host"]) as updates_of:
+        with state.watching_plugins(), core.version.running(made, task_vars, task["host"]) as updates_of:
             result = action.run(task_vars=task_vars)
             if not isinstance(result, dict):
                 raise AnsibleError(f"The action plugin returned a {type(result).__name__}, and not a dictionary.")
-            host.change_inventory_as_told(result)
+            link.change_inventory_as_told(result)
             return tasks.outcome(made, result, updates_of(result))
     except tasks.VERDICTS as verdict:
         return tasks.outcome_of_verdict(made, verdict)
     finally:
         loader.cleanup_all_tmp_files()
         action.cleanup()
+
+
+run.watches_state = True  # type: ignore[attr-defined]
 
 
 def _load(name: str, **arguments: Any) -> Any:

@@ -41,6 +41,7 @@ def _set_options(kind: str, plugin: Any, variables: dict[str, Any], templar: Any
 
 class Connection(ConnectionBase):
     transport = "errand"
+    _has_changed_inventory = False
 
     def __init__(self, context: Any, described: dict[str, Any], variables: dict[str, Any], templar: Any) -> None:
         context.remote_addr, context.connection = described["address"], described["name"]
@@ -100,6 +101,26 @@ class Connection(ConnectionBase):
     def close(self) -> None:
         pass
 
+    def add_host(self, name: str, variables: Any, groups: Any) -> bool:
+        return self._change_inventory("add_host", {**(variables or {}), "name": name, "groups": groups or []})
+
+    def add_group(self, name: str, parents: Any) -> bool:
+        return self._change_inventory("group_by", {"key": name, "parents": parents or ["all"]})
+
+    def _change_inventory(self, module: str, args: dict[str, Any]) -> bool:
+        self._has_changed_inventory = True
+        return bool(_ask("controller_module", name=module, args=args)["changed"])
+
+    def change_inventory_as_told(self, result: dict[str, Any]) -> None:
+        """An action may also ask for a host or a group in its result, which before 2.21 was the only way."""
+        host, group = result.get("add_host"), result.get("add_group")
+        if self._has_changed_inventory:
+            return
+        if isinstance(host, dict):
+            result["changed"] = self.add_host(host["host_name"], host.get("host_vars"), host.get("groups"))
+        elif group:
+            result["changed"] = self.add_group(group, result.get("parent_groups"))
+
 
 def preload() -> None:
     plugin_loaders.shell_loader.get("sh")
@@ -108,10 +129,12 @@ def preload() -> None:
 
 def _replaces(method: str) -> Callable[[Callable[..., Any]], None]:
     def replace(own: Callable[..., Any]) -> None:
-        original = getattr(ActionBase, method)
+        original = getattr(ActionBase, method, None)
 
         def either(action: Any, *arguments: Any, **named: Any) -> Any:
-            return (own if isinstance(action._connection, Connection) else original)(action, *arguments, **named)
+            return (own if isinstance(action._connection, Connection) or not original else original)(
+                action, *arguments, **named
+            )
 
         either.original = original  # type: ignore[attr-defined]
         setattr(ActionBase, method, either)
@@ -188,35 +211,11 @@ def _make_tmp_path(action: Any, remote_user: str | None = None) -> str:
     return folder
 
 
-_has_changed_inventory = False
+@_replaces("add_host")
+def _add_host(action: Any, host_name: str, *, host_vars: Any = None, parent_group_names: Any = None) -> bool:
+    return bool(action._connection.add_host(host_name, host_vars, parent_group_names))
 
 
-def _change_inventory(module: str, args: dict[str, Any]) -> bool:
-    global _has_changed_inventory
-    _has_changed_inventory = True
-    return bool(_ask("controller_module", name=module, args=args)["changed"])
-
-
-def _add_host(_: Any, host_name: str, *, host_vars: Any = None, parent_group_names: Any = None) -> bool:
-    return _change_inventory("add_host", {**(host_vars or {}), "name": host_name, "groups": parent_group_names or []})
-
-
-def _add_group(_: Any, group_name: str, *, parent_group_names: Any = None) -> bool:
-    return _change_inventory("group_by", {"key": group_name, "parents": parent_group_names or ["all"]})
-
-
-ActionBase.add_host, ActionBase.add_group = _add_host, _add_group
-
-
-def change_inventory_as_told(result: dict[str, Any]) -> None:
-    """An action may also ask for a host or a group in its result, which before 2.21 was the only way."""
-    host, group = result.get("add_host"), result.get("add_group")
-    if _has_changed_inventory:
-        return
-    if isinstance(host, dict):
-        groups = host.get("groups")
-        result["changed"] = _add_host(
-            None, host["host_name"], host_vars=host.get("host_vars"), parent_group_names=groups
-        )
-    elif group:
-        result["changed"] = _add_group(None, group, parent_group_names=result.get("parent_groups"))
+@_replaces("add_group")
+def _add_group(action: Any, group_name: str, *, parent_group_names: Any = None) -> bool:
+    return bool(action._connection.add_group(group_name, parent_group_names))

@@ -9,11 +9,11 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from errand_worker import requests, setup, state
+from errand_worker import setup, state
 from errand_worker.lookups import BuiltInLookup, Loader, Templar, Variables, environment
 
 LEGACY = "ansible.legacy."
@@ -26,22 +26,26 @@ def list_functions(kind: str, name: str, file: str) -> list[str]:
 
 def call(kind: str, name: str, file: str, positional: list[Any], named: dict[str, Any]) -> Any:
     if kind == "lookup":
-        requests.soil()
         variables = Variables()
-        found = lookup(name, file, Templar(variables)).run(positional, variables=variables, **named)
-        return [] if found is None else [found] if isinstance(found, (str, bytes, dict)) else found
+        plugin = lookup(name, file, Templar(variables))
+        if name.startswith(LEGACY) and state.acts_when_imported(file):
+            state.soil()
+        with state.watching_plugins():
+            found = plugin.run(positional, variables=variables, **named)
+            return [] if found is None else [found] if isinstance(found, (str, bytes, dict)) else _listed(found)
     package = package_of(kind, name)
     function = functions(kind, package, file)[name.rpartition(".")[2]]
-    before = state.snapshot(load(package, file), function)
-    try:
-        result = function(*jinja_argument(function), *positional, **named)
-    finally:
-        if state.snapshot(load(package, file), function) != before:
-            requests.soil()
+    with state.watching_function(load(package, file), function):
+        result = _listed(function(*jinja_argument(function), *positional, **named))
     return bool(result) if kind == "test" else result
 
 
-list_functions.keeps_worker_clean = call.keeps_worker_clean = True  # type: ignore[attr-defined]
+list_functions.watches_state = call.watches_state = True  # type: ignore[attr-defined]
+
+
+def _listed(result: Any) -> Any:
+    """A generator does its work when it is read, and that has to be watched too."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 def preload(kind: str, name: str, file: str) -> None:

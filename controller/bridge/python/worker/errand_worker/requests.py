@@ -7,6 +7,7 @@ import contextlib
 import faulthandler
 import importlib
 import os
+import random
 import signal
 import socket
 import sys
@@ -14,11 +15,8 @@ import threading
 import traceback
 from typing import Any
 
-from errand_worker import channel, setup, values
+from errand_worker import channel, setup, state, values
 
-# Whether all requests so far have left this process as it was, so that it may serve another task. Only a function that
-# has `keeps_worker_clean` set can do so, and it calls `soil` where it finds otherwise.
-_is_clean = True
 _depth = 0
 
 
@@ -39,11 +37,6 @@ def serve(descriptors: list[int], relays_output: bool) -> None:
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     _flush()
-
-
-def soil() -> None:
-    global _is_clean
-    _is_clean = False
 
 
 def _leave_last_trace(file: int) -> None:
@@ -76,20 +69,22 @@ def _handle(request: dict[str, Any]) -> None:
             raise RuntimeError(f"ansible-core could not be started: {setup.failure}")
         module, _, name = request["function"].rpartition(".")
         function = getattr(importlib.import_module(f"errand_worker.{module}"), name)
-        if not getattr(function, "keeps_worker_clean", False):
-            soil()
+        # Only a function that watches what its plugin does can leave the worker fit for another task.
+        if not getattr(function, "watches_state", False):
+            state.soil()
         value = function(**request["arguments"])
         _flush()
-        channel.send("result", value=value, is_clean=_is_clean)
+        channel.send("result", value=value, is_clean=state.is_clean)
     except channel.Closed:
         raise
     except BaseException as error:
         _flush()
-        channel.send("error", error=describe(error), is_clean=_is_clean)
+        channel.send("error", error=describe(error), is_clean=state.is_clean)
     finally:
         _depth -= 1
-        if _depth == 0 and _is_clean:
+        if _depth == 0 and state.is_clean:
             values.marks.forget()
+            random.seed()
 
 
 def _flush() -> None:

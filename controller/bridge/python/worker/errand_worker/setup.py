@@ -9,7 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from errand_worker import channel, values
+from errand_worker import channel, state, values
 
 # What to tell a plugin that needs more than the stand-in has. None on ansible-core.
 lack_of_core: str | None = None
@@ -31,6 +31,7 @@ def start(settings: dict[str, Any]) -> None:
         display.warning = lambda _, msg, *rest, **more: tell("warning", msg)
         display.deprecated = lambda _, msg, *rest, **more: tell("deprecation", msg)
         display.error_as_warning = _warn_of_error
+        state.accept_imported()
     except (Exception, SystemExit) as error:
         failure = error
 
