@@ -21,6 +21,7 @@ pub const WORKER: &[(&str, &str)] = files!("worker":
     "errand_worker/host.py",
     "errand_worker/tasks.py",
     "errand_worker/core.py",
+    "errand_worker/documentation.py",
     "errand_worker/fact_cache.py",
     "errand_worker/inventory.py",
     "errand_worker/lazy.py",

@@ -5,6 +5,7 @@
 //! out. Each kind of plugin has its own [`Request`]s, which call functions in the `python/worker` folder.
 
 mod bundle;
+mod decrypted;
 mod documentation;
 mod embedded;
 mod failure;
@@ -20,6 +21,7 @@ mod worker;
 mod workers;
 
 pub use bundle::{Bundle, bundle, uses_module_utils};
+pub use decrypted::conceal_decrypted;
 pub use documentation::{
     PluginOption, documentation, documented_file, installed_plugins, plugin_options, short_description,
 };

@@ -167,6 +167,10 @@ pub enum Question {
     Decrypt {
         ciphertext: String,
     },
+    /// Has each value in it hidden from now on.
+    Secret {
+        value: Wire,
+    },
     Yaml {
         text: String,
     },

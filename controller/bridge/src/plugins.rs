@@ -106,6 +106,10 @@ impl Plugins {
         Ok(self.definition(kind.into(), name)?.map(|definition| definition.file))
     }
 
+    pub(super) fn workers(&self) -> &Workers {
+        &self.workers
+    }
+
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }
@@ -219,7 +223,7 @@ impl ExternalPlugins for Plugins {
     fn option(&self, kind: &str, plugin: &str, option: &str, context: &dyn RenderContext) -> Result<FoundOption> {
         let kind = PluginType::named(kind).filter(|kind| PluginType::CONFIGURABLE.contains(kind));
         let Some(kind) = kind else { return Ok(FoundOption::NoPlugin) };
-        let Some(options) = PluginOption::find(&self.catalog, kind, plugin)? else { return Ok(FoundOption::NoPlugin) };
+        let Some(options) = PluginOption::find(self, kind, plugin)? else { return Ok(FoundOption::NoPlugin) };
         let Some(found) = options.iter().find(|known| known.name == option) else { return Ok(FoundOption::NoOption) };
         let (value, origin) = found.value(context.config(), &|name| context.resolve(name))?.ok_or_else(|| {
             Diagnostic::new(format!("Required config '{option}' for '{plugin}' {} plugin not provided.", kind.noun()))
@@ -270,6 +274,6 @@ impl ExternalPlugins for Plugins {
             worker.call(&CallPlugin { plugin, positional, named }, Caller { deadline, ..caller })
         })?;
         self.workers.preload(&Preload(plugin));
-        Ok(result.0)
+        Ok(super::decrypted::conceal_decrypted(plugin.name, result.0))
     }
 }

@@ -49,6 +49,11 @@ impl Answerer<'_> {
                 jinja::note_secret();
                 Value::Bytes(self.vault.decrypt(ciphertext.as_bytes())?.into())
             }
+            Question::Secret { value } => {
+                jinja::note_secret();
+                value.0.remember_as_secret();
+                Value::None
+            }
             Question::Yaml { text } => yaml::parse_data(&text)?,
             Question::Other => return Err(Diagnostic::new("This kind of plugin cannot ask for that.")),
         };

@@ -47,6 +47,41 @@ fn what_sops_decrypts_is_used_and_hidden_like_vault_text() {
 }
 
 #[test]
+fn what_its_lookup_and_its_filter_decrypt_is_hidden_too() {
+    let Some(project) = project() else { return };
+    project.files.write("ansible.cfg", "");
+    let file = "'group_vars/all.sops.yml'";
+    for text in
+        [format!("lookup('community.sops.sops', {file})"), format!("lookup('file', {file}) | community.sops.decrypt")]
+    {
+        let tasks = format!("- shell: echo {{{{ ({text} | from_yaml).word }}}} | tee written");
+        with_key(project.tasks(&tasks)).args(&["-l", "one", "-v"]).run().succeeds().says("********").never_says(SECRET);
+        assert_eq!(project.files.shell("cat written; rm written"), SECRET);
+    }
+}
+
+#[test]
+fn what_its_action_loads_is_hidden_too() {
+    let Some(project) = project() else { return };
+    project.files.write("ansible.cfg", "");
+    let tasks =
+        "- community.sops.load_vars: {file: group_vars/all.sops.yml}\n- shell: echo {{ word }} {{ pin }} | tee written";
+    with_key(project.tasks(tasks)).args(&["-l", "one", "-v"]).run().succeeds().never_says("480213").never_says(SECRET);
+    assert_eq!(project.files.shell("cat written"), format!("{SECRET} 480213"));
+}
+
+#[test]
+fn a_file_that_a_task_encrypts_counts_for_the_next() {
+    let Some(project) = project() else { return };
+    project.files.shell("mv host_vars unused");
+    let tasks = "- assert: {that: \"word != 'newer'\"}\n\
+                 - shell: 'mkdir host_vars; echo word: newer >host_vars/one.sops.yml; \
+                   sops encrypt --in-place --age $(age-keygen -y key) host_vars/one.sops.yml'\n\
+                 - assert: {that: \"word == 'newer'\"}";
+    with_key(project.tasks(tasks)).args(&["-l", "one"]).run().succeeds().counts("one", "ok=3");
+}
+
+#[test]
 fn a_file_that_sops_cannot_decrypt_stops_every_host() {
     let Some(project) = project() else { return };
     let report = with_key(project.tasks("- debug:")).run().exits(1);

@@ -78,6 +78,34 @@ fn the_source_of_a_plugin_that_fails_is_not_read_as_something_else() {
 }
 
 #[test]
+fn a_plugin_s_source_is_read_as_people_save_it_or_stops_the_run() {
+    let Some(project) = Project::new() else { return };
+    write_inventory_plugin(&project, "inventory.add_host(loader.load_from_file(path)['name'])");
+    let graph =
+        |source| project.on_core(project.files.errand(&["inventory", "--graph", "--playbook-dir", ".", "-i", source]));
+    let utf16 = "\u{feff}plugin: cloud\r\nname: café\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    project.files.write("cloud.yml", Vec::from_iter(utf16));
+    graph("cloud.yml").run().succeeds().says("--café");
+    project.files.write("cloud.yml", "plugin: cloud\nname: [\n");
+    graph("cloud.yml").run().exits(1).says("cloud.yml:");
+    project.files.write("cloud.YML", "plugin: cloud\n");
+    graph("cloud.YML").run().exits(1).says("name the file *.yml");
+}
+
+#[test]
+fn what_a_vars_plugin_reads_from_the_vault_stays_hidden() {
+    let Some(project) = Project::new() else { return };
+    write_vars_plugin(&project, "return loader.load_from_file('sealed.yml')");
+    project.files.write("password", "sesame\n");
+    project.files.write("sealed.yml", "login: {word: Hidden-Word-7}\npin: 480213\n");
+    project.files.write("ansible.cfg", "[defaults]\nvault_password_file = password\n");
+    project.files.errand(&["vault", "encrypt", "sealed.yml"]).run().succeeds();
+    let run = project.tasks("- shell: echo login {{ login.word }} {{ pin }} | tee written").args(&["-l", "two", "-v"]);
+    run.run().succeeds().says("********").never_says("Hidden-Word-7").never_says("480213");
+    assert_eq!(project.files.shell("cat written"), "login Hidden-Word-7 480213");
+}
+
+#[test]
 fn what_an_inventory_plugin_prints_stays_out_of_the_listing() {
     let Some(project) = Project::new() else { return };
     write_inventory_plugin(&project, "print('chatter')");
@@ -204,6 +232,18 @@ fn a_plugin_that_nothing_enables_needs_no_python() {
         .run()
         .succeeds();
     assert!(!project.files.path("started").exists());
+}
+
+#[test]
+fn documentation_that_is_computed_gives_options_too() {
+    let Some(project) = Project::new() else { return };
+    let plugin = "from ansible.plugins.lookup import LookupBase\nclass LookupModule(LookupBase):\n    run = None\n\
+                  DOCUMENTATION = 'name: pantry\\noptions: {shelf: {type: int, default: %d}}' % (6 * 7)\n";
+    project.files.write("lookup_plugins/pantry.py", plugin);
+    let task = "- assert: {that: \"lookup('config', 'shelf', plugin_type='lookup', plugin_name='pantry') == 42\"}";
+    project.tasks(task).run().succeeds();
+    let page = project.on_core(project.files.errand(&["doc", "-t", "inventory", "amazon.aws.aws_ec2"]));
+    page.run().succeeds().says("boto3 >= 1.").says("env: AWS_PROFILE").never_says("WARNING");
 }
 
 #[test]

@@ -1,23 +1,28 @@
-//! The documentation that a module or plugin carries. It is read from the file, so that showing it runs no plugin.
+//! The documentation that a module or plugin carries. It is read from the text of the file wherever it can be.
 
+mod computed;
 mod listing;
 mod options;
 
 use std::path::Path;
 
-use base::collections::{Catalog, PluginType, split_name, without_legacy};
+use base::collections::{PluginType, split_name, without_legacy};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use base::yaml;
 pub use listing::{documented_file, installed_plugins};
 pub use options::{PluginOption, plugin_options};
 
+use super::plugins::Plugins;
 use super::source;
 
 /// `doc`, `examples`, `return` and `metadata`, as `ansible-doc --json` has them.
-pub fn documentation(catalog: &Catalog, full_name: &str, path: &Path) -> Result<Map> {
-    let [doc, examples, returned] =
+pub fn documentation(plugins: &Plugins, kind: PluginType, full_name: &str, path: &Path) -> Result<Map> {
+    let [mut doc, examples, returned] =
         sections(path).context(|| format!("Could not read the documentation of {}", path.display()))?;
+    if doc.is_none() && PluginType::CONFIGURABLE.contains(&kind) && is_computed(path) {
+        doc = yaml::parse_data(&computed::of_plugin(plugins.workers(), kind, full_name, path)?.unwrap_or_default())?;
+    }
     let collection = collection_of(full_name);
     let Value::Map(mut doc) = with_collection(&doc, collection) else {
         return Err(Diagnostic::new(format!("{} has no documentation.", path.display()))
@@ -28,7 +33,7 @@ pub fn documentation(catalog: &Catalog, full_name: &str, path: &Path) -> Result<
         .as_list()
         .map_or_else(|| Vec::from_iter(fragments.as_str()), |all| all.iter().filter_map(Value::as_str).collect());
     for name in names {
-        match fragment(catalog, name)? {
+        match fragment(plugins, name)? {
             Some(fragment) => doc = extend(fragment, &doc),
             None => warn(Diagnostic::new(format!("The documentation fragment '{name}' was not found."))),
         }
@@ -43,7 +48,7 @@ pub fn documentation(catalog: &Catalog, full_name: &str, path: &Path) -> Result<
 /// What `--list` shows. It needs no fragments.
 pub fn short_description(path: &Path) -> Option<String> {
     let [doc, ..] = sections(path).ok()?;
-    doc.get("short_description").map(Value::to_string)
+    Some(doc.get("short_description")?.to_string().trim().trim_end_matches('.').into())
 }
 
 /// Empty for a project's own plugin.
@@ -56,8 +61,12 @@ fn with_collection(part: &Value, collection: &str) -> Value {
     match part {
         Value::List(items) => items.iter().map(|item| with_collection(item, collection)).collect(),
         Value::Map(entries) => {
-            let is_data = |key: &Value| matches!(key.as_str(), Some("default" | "sample" | "choices"));
-            let inner = |key, item: &Value| if is_data(key) { item.clone() } else { with_collection(item, collection) };
+            // An option may have one of these names too.
+            let is_data = |key: &Value, item: &Value| {
+                matches!(key.as_str(), Some("default" | "sample" | "choices")) && item.get("description").is_none()
+            };
+            let inner =
+                |key, item: &Value| if is_data(key, item) { item.clone() } else { with_collection(item, collection) };
             let mut marked: Map = entries.iter().map(|(key, item)| (key.clone(), inner(key, item))).collect();
             let has = |key: &str| entries.get(key).is_some_and(|value| value.as_map().is_none());
             let owners = [
@@ -72,6 +81,10 @@ fn with_collection(part: &Value, collection: &str) -> Value {
         }
         other => other.clone(),
     }
+}
+
+fn is_computed(path: &Path) -> bool {
+    base::config::read_text(path).is_ok_and(|text| text.lines().any(|line| line.starts_with("DOCUMENTATION")))
 }
 
 fn sections(path: &Path) -> Result<[Value; 3]> {
@@ -90,14 +103,15 @@ fn sections(path: &Path) -> Result<[Value; 3]> {
 }
 
 /// `name` may end in the name of a constant other than DOCUMENTATION.
-fn fragment(catalog: &Catalog, name: &str) -> Result<Option<Map>> {
-    let file_of = |name: &str| catalog.find(PluginType::DocFragments, name).ok()?;
+fn fragment(plugins: &Plugins, name: &str) -> Result<Option<Map>> {
+    let file_of = |name: &str| plugins.catalog().find(PluginType::DocFragments, name).ok()?;
     let part = || name.rsplit_once('.').and_then(|(file, part)| Some((file_of(file)?, part.to_uppercase())));
     let Some(((full_name, file), constant)) = file_of(name).map(|file| (file, "DOCUMENTATION".into())).or_else(part)
     else {
         return Ok(None);
     };
-    let text = source::constant(&base::config::read_text(&file)?, &constant);
+    let text = source::constant(&base::config::read_text(&file)?, &constant)
+        .or_else(|| computed::of_fragment(plugins.workers(), &full_name, &file, &constant).map_err(warn).ok()?);
     let fragment = text.map(|text| yaml::parse_data(&text)).transpose()?.unwrap_or_default();
     Ok(with_collection(&fragment, collection_of(&full_name)).as_map().cloned())
 }

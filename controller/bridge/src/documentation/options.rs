@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use base::collections::{Catalog, PluginType};
+use base::collections::PluginType;
 use base::config::{Config, SettingKind};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
-use super::{documentation, sections};
+use super::{documentation, is_computed, sections};
+use crate::plugins::Plugins;
 
 pub struct PluginOption {
     pub name: String,
@@ -15,12 +16,12 @@ pub struct PluginOption {
     pub definition: Map,
 }
 
-/// None for a plugin without documentation.
-pub fn plugin_options(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Vec<PluginOption>> {
-    if sections(file).is_ok_and(|[doc, ..]| doc.is_none()) {
+/// Empty for a plugin without documentation.
+pub fn plugin_options(plugins: &Plugins, kind: PluginType, full_name: &str, file: &Path) -> Result<Vec<PluginOption>> {
+    if sections(file).is_ok_and(|[doc, ..]| doc.is_none()) && !is_computed(file) {
         return Ok(Vec::new());
     }
-    let page = documentation(catalog, full_name, file)?;
+    let page = documentation(plugins, kind, full_name, file)?;
     let options = page.get("doc").and_then(|doc| doc.get("options")?.as_map());
     let option = |(name, definition): (&str, &Value)| {
         Some(PluginOption { name: name.into(), definition: definition.as_map()?.clone() })
@@ -29,8 +30,12 @@ pub fn plugin_options(catalog: &Catalog, full_name: &str, file: &Path) -> Result
 }
 
 impl PluginOption {
-    pub fn find(catalog: &Catalog, kind: PluginType, plugin: &str) -> Result<Option<Vec<Self>>> {
-        catalog.find(kind, plugin)?.map(|(full_name, file)| plugin_options(catalog, &full_name, &file)).transpose()
+    pub fn find(plugins: &Plugins, kind: PluginType, plugin: &str) -> Result<Option<Vec<Self>>> {
+        plugins
+            .catalog()
+            .find(kind, plugin)?
+            .map(|(full_name, file)| plugin_options(plugins, kind, &full_name, &file))
+            .transpose()
     }
 
     /// The entries under `vars`, `env` or `ini`, the strongest first.

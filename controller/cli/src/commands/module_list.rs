@@ -102,7 +102,7 @@ fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
 /// For a plugin that a setting or an inventory source names.
 fn named_plugin_row(catalog: &Catalog, kind: PluginType, name: String) -> SupportRow {
     let (support, note) = match catalog.find(kind, &name) {
-        Ok(Some((_, file))) => (Support::PythonOnController, file.display().to_string()),
+        Ok(Some((_, file))) => (Support::CoreOnController, file.display().to_string()),
         Ok(None) => (Support::Missing, advice(&engine::inventory::not_found(catalog, kind, &name))),
         Err(error) => (Support::Missing, advice(&error)),
     };

@@ -11,8 +11,9 @@ use bridge::{Caller, Request, Worker, Workers};
 /// One process for the whole run, as under Ansible, so that what a plugin has cached in its module lasts. It starts
 /// with the first call.
 pub struct PluginWorker {
-    workers: Arc<Workers>,
+    // It is dropped first, since the last owner of the others waits for every worker to end.
     worker: OnceLock<Result<Worker>>,
+    workers: Arc<Workers>,
 }
 
 impl PluginWorker {

@@ -32,6 +32,7 @@ def start(settings: dict[str, Any]) -> None:
     context.CLIARGS = CLIArgs(settings["command_line"])
     plugin_loaders.init_plugin_loader([os.path.dirname(root) for root in settings["places"]["collection_roots"]])
     _decrypt_through_errand()
+    _report_loaded_secrets()
     version.teach_templates_lazy_containers()
     _teach_yaml_marked_values()
 
@@ -74,6 +75,22 @@ def _decrypt_through_errand() -> None:
 
     vault.VaultLib.decrypt_and_get_vault_id = decrypt_or_ask
     vault.VaultSecretsContext.initialize(vault.VaultSecretsContext(_SECRETS))
+
+
+def _report_loaded_secrets() -> None:
+    """ansible-core marks the text of an encrypted file, and not the values that it loads from that."""
+    load = DataLoader.load
+
+    def load_and_report(
+        self: Any, data: Any, file_name: Any = None, show_content: bool = True, *rest: Any, **more: Any
+    ) -> Any:
+        loaded = load(self, data, file_name, show_content, *rest, **more)
+        if show_content and not (isinstance(data, str) and values.marks.of(data)[1]):
+            return loaded
+        channel.ask("secret", value=loaded)
+        return values.as_secret(loaded)
+
+    DataLoader.load = load_and_report
 
 
 def _teach_yaml_marked_values() -> None:

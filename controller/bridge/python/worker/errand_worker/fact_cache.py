@@ -59,7 +59,7 @@ def _private_files() -> Iterator[None]:
     def chmod_for_owner(path: Any, mode: int, **more: Any) -> None:
         chmod(path, mode & ~0o077, **more)
 
-    os.chmod = chmod_for_owner  # type: ignore[assignment]
+    os.chmod = chmod_for_owner
     try:
         yield
     finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import traceback
 from typing import Any
 
@@ -38,7 +39,7 @@ def parse(
     # ansible-core would read the files of -e again, and one may be a pipe.
     load_extra_vars.extra_vars = extra_vars
     try:
-        _accepting.parse(core.version.inventory_for(_accepting, data, source), core.loader(), source, uses_cache)
+        _accepting.parse(core.version.inventory_for(_accepting, data, source), _loader(), source, uses_cache)
     except Exception as error:
         # A plugin without a verify_file of its own is offered every file, and finds out only now that it is another's.
         functions = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -50,3 +51,17 @@ def parse(
     if getattr(_accepting, "_cache", None) is not None and hasattr(_accepting, "update_cache_if_changed"):
         _accepting.update_cache_if_changed()
     return {"read": changes.listing(source)}
+
+
+def _loader() -> Any:
+    """errand reads a file that was saved as UTF-16, so the plugin that the file names has to."""
+    loader = core.loader()
+    read = loader._get_file_contents
+
+    def read_as_utf8(name: str) -> tuple[bytes, bool]:
+        content, may_show = read(name)
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return content.decode("utf-16").encode() if is_utf16 else content, may_show
+
+    loader._get_file_contents = read_as_utf8
+    return loader

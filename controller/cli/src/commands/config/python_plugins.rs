@@ -23,7 +23,7 @@ impl PluginGroup {
 
     pub fn named(plugins: &Plugins, kind: PluginType, name: &str) -> Result<Option<Self>> {
         let Some((full_name, file)) = plugins.catalog().find(kind, name)? else { return Ok(None) };
-        Ok(Some(Self::new(kind, &full_name, plugin_options(plugins.catalog(), &full_name, &file)?)))
+        Ok(Some(Self::new(kind, &full_name, plugin_options(plugins, kind, &full_name, &file)?)))
     }
 
     /// The project's own, and those of ansible-core that are not `native`. A collection's are shown only by name.
@@ -31,7 +31,7 @@ impl PluginGroup {
         let mut installed = installed_plugins(plugins, kind, |collection| [BUILTIN, LEGACY].contains(&collection));
         installed.retain(|name, _| !name.strip_prefix("ansible.builtin.").is_some_and(|name| native.contains(&name)));
         let read = |(name, file): (String, std::path::PathBuf)| {
-            Some(Self::new(kind, &name, plugin_options(plugins.catalog(), &name, &file).map_err(warn).ok()?))
+            Some(Self::new(kind, &name, plugin_options(plugins, kind, &name, &file).map_err(warn).ok()?))
         };
         installed.into_iter().filter_map(read).filter(|group| !group.options.is_empty()).collect()
     }

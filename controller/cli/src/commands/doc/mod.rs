@@ -72,9 +72,14 @@ impl Page {
         Self { name: full_name.into(), full_name: full_name.into(), content }
     }
 
-    fn foreign(catalog: &Catalog, full_name: &str) -> Option<Result<Self>> {
+    fn foreign(plugins: &Plugins, full_name: &str) -> Option<Result<Self>> {
         let name = without_legacy(full_name).to_owned();
-        let content = documentation(catalog, full_name, &catalog.file(PluginType::Module, full_name)?);
+        let content = documentation(
+            plugins,
+            PluginType::Module,
+            full_name,
+            &plugins.catalog().file(PluginType::Module, full_name)?,
+        );
         Some(content.map(|content| Self { full_name: name.clone(), name, content: content.into() }))
     }
 }
@@ -102,14 +107,18 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
         return Err(bad_options("Snippets are only available for modules, lookups and inventory plugins."));
     }
     let pages = match (kind, lists) {
-        (PluginType::Module, true) => listed_pages(plugins.catalog(), &flags.names),
-        (PluginType::Module, false) => named(plugins.catalog(), &flags.names)?,
+        (PluginType::Module, true) => listed_pages(&plugins, &flags.names),
+        (PluginType::Module, false) => named(&plugins, &flags.names)?,
         (_, true) => listed_plugins(&plugins, kind, &flags.names),
         (_, false) => flags.names.iter().map(|name| plugin_page(&plugins, kind, name)).collect::<Result<_>>()?,
     };
     let brief = |page: &Page| if flags.list { page::summary(&page.content) } else { page::file(&page.content) };
     let text = if flags.json {
-        let describe = |page: &Page| if lists { brief(page).into() } else { page.content.clone() };
+        let describe = |page: &Page| match page.content.get("doc").and_then(|doc| doc.get("short_description")) {
+            Some(with_markup) if flags.list && kind != PluginType::Module => with_markup.clone(),
+            _ if lists => brief(page).into(),
+            _ => page.content.clone(),
+        };
         let pages: Map = pages.iter().map(|page| (&page.full_name, describe(page))).collect();
         Value::from(pages).json_text(&JsonStyle::BLOCK)
     } else {
@@ -146,7 +155,7 @@ fn listed_plugins(plugins: &Plugins, kind: PluginType, collections: &[String]) -
 fn plugin_page(plugins: &Plugins, kind: PluginType, name: &str) -> Result<Page> {
     let native = plugins::listed(kind.noun());
     let content = match documented_file(plugins, kind, name)? {
-        Some((full_name, file)) => documentation(plugins.catalog(), &full_name, &file)?.into(),
+        Some((full_name, file)) => documentation(plugins, kind, &full_name, &file)?.into(),
         None => {
             let in_core = format!("{BUILTIN}.{}", without_legacy(name));
             let (_, summary) =
@@ -172,7 +181,8 @@ fn listed(collections: &[String]) -> Vec<&'static Module> {
 }
 
 /// The native modules and the user's own. An installed collection's others are listed only when it is named.
-fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
+fn listed_pages(plugins: &Plugins, collections: &[String]) -> Vec<Page> {
+    let catalog = plugins.catalog();
     let mut pages: Vec<Page> = listed(collections).into_iter().map(Page::native).collect();
     let mut foreign = Vec::new();
     if collections.is_empty() || collections.iter().any(|name| name == LEGACY) {
@@ -187,23 +197,24 @@ fn listed_pages(catalog: &Catalog, collections: &[String]) -> Vec<Page> {
     pages.extend(
         foreign
             .iter()
-            .map(|name| Page::foreign(catalog, name).and_then(Result::ok).unwrap_or_else(|| undocumented(name))),
+            .map(|name| Page::foreign(plugins, name).and_then(Result::ok).unwrap_or_else(|| undocumented(name))),
     );
     pages.sort_by(|left, right| left.full_name.cmp(&right.full_name));
     pages
 }
 
-fn named(catalog: &Catalog, names: &[String]) -> Result<Vec<Page>> {
+fn named(plugins: &Plugins, names: &[String]) -> Result<Vec<Page>> {
+    let catalog = plugins.catalog();
     let find = |name: &String| {
         let short = short_name(name);
         let native = sdk::find;
-        if let Some(page) = Page::foreign(catalog, &format!("{LEGACY}.{}", name.trim_start_matches("ansible.legacy.")))
+        if let Some(page) = Page::foreign(plugins, &format!("{LEGACY}.{}", name.trim_start_matches("ansible.legacy.")))
         {
             return page;
         }
         let full_name = if split_name(short).is_some() { short.into() } else { format!("{BUILTIN}.{short}") };
         let full_name = catalog.follow(PluginType::Module, &full_name, |name| native(name).is_some())?;
-        let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(catalog, &full_name));
+        let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(plugins, &full_name));
         found.unwrap_or_else(|| {
             Err(Diagnostic::new(format!("errand has no module '{name}'."))
                 .suggest(short, sdk::all().map(|module| module.name)))

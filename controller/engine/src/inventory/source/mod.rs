@@ -284,7 +284,11 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
         return Err(disabled("script"));
     }
     let source = Source::of_file(path, &text, vaulted);
-    ini::read(inventory, &text, source, vaulted, sources).map_err(|error| yaml_error.unwrap_or(error))
+    let is_for_plugin = text.lines().any(|line| line.starts_with("plugin:"));
+    ini::read(inventory, &text, source, vaulted, sources).map_err(|error| {
+        let error = yaml_error.unwrap_or(error);
+        if is_for_plugin { plugin::stop(error) } else { error }
+    })
 }
 
 fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources: &Sources) -> Result<()> {

@@ -21,6 +21,8 @@ use crate::inventory::plugin_worker::{PythonPlugin, not_found, origin_in, with_o
 /// errand decides itself which sources these take, and runs all but `toml` without Python.
 const BUILT_IN: [&str; 8] = ["advanced_host_list", "auto", "constructed", "host_list", "ini", "script", "toml", "yaml"];
 
+const NAME_HINT: &str = "The name of a file with a 'plugin' key must end in .yml or .yaml, or as that plugin says.";
+
 #[derive(Serialize)]
 struct Accepts<'a> {
     plugin: &'a str,
@@ -73,7 +75,7 @@ pub fn is_built_in(name: &str, sources: &Sources) -> bool {
 }
 
 /// The mark keeps anyone from reading the source as something else, or going on without its hosts.
-fn stop(error: Diagnostic) -> Diagnostic {
+pub fn stop(error: Diagnostic) -> Diagnostic {
     error.past_limit()
 }
 
@@ -109,7 +111,7 @@ fn run_through(
         Outcome::Read => Ok(()),
         _ => Err(stop(
             Diagnostic::new(format!("the inventory plugin '{}' does not take a file of this name", plugin.name))
-                .hint("The name of a file with a 'plugin' key must end in .yml or .yaml."),
+                .hint(NAME_HINT),
         )),
     }
 }

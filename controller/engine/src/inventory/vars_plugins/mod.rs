@@ -6,17 +6,18 @@
 
 mod enabled;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use base::collections::{PluginListing, PluginType};
+use base::config::paths;
 use base::config::settings::base::YAML_FILENAME_EXTENSIONS;
 use base::diagnostic::{Diagnostic, Result};
-use base::value::{Map, Value};
-use bridge::{Caller, Request, Wire};
+use base::value::Map;
+use bridge::{Caller, Request, Wire, conceal_decrypted};
 use enabled::VarsPlugin;
 pub use enabled::{Stage, python_vars_plugins};
 use indexmap::IndexSet;
@@ -25,12 +26,13 @@ use parking_lot::Mutex;
 use serde::{Serialize, Serializer};
 
 use super::mirror::Listing;
-use super::plugin_worker::{PluginWorker, PythonPlugin, origin_in, with_origin};
+use super::plugin_worker::{PluginWorker, origin_in, with_origin};
 use super::vars_folders::VarsFolders;
 use super::{ALL, Inventory, Layer, Level, Name};
 
-/// All that these return came out of an encrypted file.
-const DECRYPTING: [&str; 1] = ["community.sops.sops"];
+/// It reads nothing but the files in `group_vars` and `host_vars` that are named after a group or host. Most hosts have
+/// none, and errand sees that far sooner than the plugin would.
+const SOPS: &str = "community.sops.sops";
 /// What others change goes unnoticed for no longer than this.
 const MAX_AGE: Duration = Duration::from_secs(2);
 
@@ -81,7 +83,7 @@ fn as_strings<S: Serializer>(names: &[Name], serializer: S) -> Result<S::Ok, S::
 #[derive(Serialize)]
 struct GetVars<'a> {
     plugin: &'a str,
-    questions: &'a [Question],
+    questions: Vec<&'a Question>,
     /// Only if it has changed.
     inventory: Option<Listing>,
     folder: Option<&'a Path>,
@@ -263,17 +265,26 @@ impl VarsPlugins {
         let mut received = vec![Vec::new(); open.len()];
         for plugin in plugins.iter() {
             let VarsPlugin::Python(plugin) = plugin else { continue };
-            let has_inventory = std::mem::replace(&mut answers.worker_has_inventory, true);
-            let request = GetVars {
-                plugin: &plugin.name,
-                questions: &open,
-                inventory: (!has_inventory).then(|| inventory.listing(&self.environment.config)),
-                folder: self.playbook_dir.as_deref(),
-            };
-            let reply = self.worker.call(plugin, &request, Caller { interrupt, ..Caller::default() });
-            let reply = reply.map_err(|error| answers.failure.insert(enabled::failed(plugin, error)).clone())?;
-            for (received, Wire(vars)) in received.iter_mut().zip(reply) {
-                received.push(if vars.is_truthy() { adopt(vars, plugin) } else { Map::new() });
+            let mut has_files = has_files_for();
+            let is_asked: Vec<bool> = open.iter().map(|it| plugin.full_name != SOPS || has_files(it)).collect();
+            let questions =
+                Vec::from_iter(open.iter().zip(&is_asked).filter_map(|(it, is_asked)| is_asked.then_some(it)));
+            let mut reply = Vec::new().into_iter();
+            if !questions.is_empty() {
+                let has_inventory = std::mem::replace(&mut answers.worker_has_inventory, true);
+                let inventory = (!has_inventory).then(|| inventory.listing(&self.environment.config));
+                let request =
+                    GetVars { plugin: &plugin.name, questions, inventory, folder: self.playbook_dir.as_deref() };
+                let outcome = self.worker.call(plugin, &request, Caller { interrupt, ..Caller::default() });
+                reply = outcome
+                    .map_err(|error| answers.failure.insert(enabled::failed(plugin, error)).clone())?
+                    .into_iter();
+            }
+            let origin = origin_in(&plugin.file);
+            for (received, is_asked) in received.iter_mut().zip(is_asked) {
+                let vars = if is_asked { reply.next() } else { None };
+                let adopt = |Wire(vars)| with_origin(&conceal_decrypted(&plugin.full_name, vars), origin);
+                received.push(vars.map(adopt).unwrap_or_default());
             }
         }
         answers.known.extend(open.into_iter().zip(received));
@@ -282,10 +293,17 @@ impl VarsPlugins {
     }
 }
 
-fn adopt(mut vars: Value, plugin: &PythonPlugin) -> Map {
-    if DECRYPTING.contains(&plugin.full_name.as_str()) {
-        vars.remember_as_secret();
-        vars = vars.map_text(&|text| text.clone().with_vault_mark(true));
+/// Says whether a question's folder has anything that is named after one of its groups or hosts.
+fn has_files_for() -> impl FnMut(&Question) -> bool {
+    let mut folders: HashMap<PathBuf, Option<BTreeSet<String>>> = HashMap::new();
+    move |question| {
+        let folder = question.folder.join(if question.is_about_host { "host_vars" } else { "group_vars" });
+        let entries = folders.entry(folder).or_insert_with_key(|folder| {
+            let paths = if folder.exists() { paths::list(folder).ok()? } else { Vec::new() };
+            Some(paths.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect())
+        });
+        let Some(entries) = entries else { return true };
+        let is_there = |name: &Name| entries.range(name.to_string()..).next().is_some_and(|it| it.starts_with(&**name));
+        question.names.iter().any(|name| name.contains('/') || is_there(name))
     }
-    with_origin(&vars, origin_in(&plugin.file))
 }
