@@ -49,6 +49,7 @@ test-tools:
 	tests/install-ansible
 	tests/install-ansible-runner
 	tests/install-moto
+	tests/install-devices
 	tests/install-oci-sdk
 	tests/install-openssh
 	tests/install-sops

@@ -10,16 +10,8 @@ pub enum Method {
     Sudo,
     Su,
     Doas,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sudo => "sudo",
-            Self::Su => "su",
-            Self::Doas => "doas",
-        }
-    }
+    /// A become plugin in Python, which builds a [`PluginCommand`] for each task.
+    Plugin,
 }
 
 /// Text that debug output does not show.
@@ -48,13 +40,43 @@ impl fmt::Debug for Secret {
 pub struct Escalation {
     pub method: Method,
     pub user: String,
-    /// The program, then its flags.
+    /// The program, then its flags. For a plugin, its name.
     pub words: Vec<String>,
     pub password: Option<Secret>,
     /// Password prompts, for programs that do not let us choose one.
     pub prompts: Vec<String>,
     /// The folders to enter, one after another, before the program starts.
     pub folders: Vec<String>,
+    /// Set once a plugin has built it, just before it is used.
+    pub command: Option<PluginCommand>,
+}
+
+impl Escalation {
+    /// The become method's name.
+    pub fn name(&self) -> &str {
+        match self.method {
+            Method::Sudo => "sudo",
+            Method::Su => "su",
+            Method::Doas => "doas",
+            Method::Plugin => self.words.first().map_or("", String::as_str),
+        }
+    }
+}
+
+/// What a become plugin has made of the loader's command line, and how it reads its program's output.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PluginCommand {
+    /// What the loader prints once it runs.
+    pub marker: String,
+    /// A plugin may have put the password in it.
+    pub line: Secret,
+    pub needs_terminal: bool,
+    /// The phrases for a wrong password.
+    pub failures: Vec<String>,
+    /// The plugin knows a prompt by code of its own, which only the controller can run.
+    pub judges_prompts: bool,
+    /// The unfinished lines that this code has found to be no prompt.
+    pub other_lines: Vec<String>,
 }
 
 /// Asks the login user's runner to have a request served by a runner of another user.
@@ -83,6 +105,10 @@ pub struct TempFolders {
 pub enum Refusal {
     MissingPassword,
     WrongPassword,
+    /// It waits after this output, and only its plugin can say whether that is a prompt.
+    Unjudged {
+        output: String,
+    },
     /// It neither started nor asked for anything in time.
     Stalled {
         output: String,

@@ -14,7 +14,7 @@ mod response;
 
 pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
 pub use effect::{Effect, EffectLog, EffectStatus};
-pub use escalation::{Escalation, Method, Refusal, Relay, Secret, TempFolders, Unserved};
+pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
 pub use program::{Convention, INLINE_MARK, Program};
 pub use request::{
@@ -23,7 +23,7 @@ pub use request::{
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;

@@ -5,11 +5,13 @@
 //! quote it, and neither sudo's log of commands nor a process list shows it.
 
 mod escalation;
+pub mod parcel;
 pub mod script;
 
 use std::time::Duration;
 
-use protocol::{Escalation, Method, Refusal, TempFolders};
+pub use escalation::last_line;
+use protocol::{Escalation, Method, PluginCommand, Refusal, TempFolders};
 use pycompat::shlex::quote;
 use script::{expanding, new_marker, one_line, without_comments};
 
@@ -21,6 +23,9 @@ pub const PROMPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// A become user is often not allowed into the folder of the user who logged in, and no program could start there.
 const LEAVE_CLOSED_FOLDER: &[u8] = b"[ -r \"$PWD/.\" ] || cd \"${HOME:-/}\" 2>&- || cd /\n";
+
+/// Makes a terminal pass all bytes on as they are.
+const RAW_TERMINAL: &str = "stty raw -echo -iexten";
 
 /// One attempt to reach the loader.
 pub struct Launch<'a> {
@@ -35,29 +40,29 @@ pub enum Next {
     Started,
     Wait,
     TypePassword(String),
+    /// Only the become plugin can say whether this output is a prompt. If so, [`Launch::answer_prompt`] is next.
+    Judge(String),
 }
 
 impl<'a> Launch<'a> {
     pub fn new(escalation: Option<&'a Escalation>) -> Self {
-        Self { escalation, marker: new_marker(), prompt: format!("[{}] password:", new_marker()), password_sent: false }
+        let built = escalation.and_then(|escalation| escalation.command.as_ref());
+        let marker = built.map_or_else(new_marker, |command| command.marker.clone());
+        Self { escalation, marker, prompt: format!("[{}] password:", new_marker()), password_sent: false }
     }
 
-    /// It has no newline, `!` or backslash, which csh and fish would trip on, and no bare `$name`, which `sudo -i`
-    /// would expand. The loader skips input up to the marker, so a password that nobody read is never evaluated.
     pub fn command_line(&self, shell: &str, terminal: bool) -> String {
-        let in_shell = |script: &str| format!("{} -c {}", quote(shell), quote(script));
-        let marker = &self.marker;
-        let mut line = in_shell(&format!(
-            "echo; echo {marker}; until [ \"${{_e}}\" = {marker} ]; do read -r _e || exit; done; \
-             read -r _e && eval \"${{_e}}\""
-        ));
-        let mut before = String::from(if terminal { "stty raw -echo -iexten && " } else { "" });
+        let mut line = in_shell(shell, &loader(&self.marker));
+        let mut before = if terminal { format!("{RAW_TERMINAL} && ") } else { String::new() };
         if let Some(escalation) = self.escalation {
-            line = escalation::wrap(escalation, &line, &self.prompt);
+            line = match &escalation.command {
+                Some(command) => in_shell(shell, command.line.reveal()),
+                None => escalation::wrap(escalation, &line, &self.prompt),
+            };
             before.extend(escalation.folders.iter().map(|folder| format!("cd -- {} && ", quote(folder))));
         }
         if !before.is_empty() {
-            line = in_shell(&format!("{before}exec {line}"));
+            line = in_shell(shell, &format!("{before}exec {line}"));
         }
         format!("exec {line}")
     }
@@ -79,6 +84,9 @@ impl<'a> Launch<'a> {
             return Ok(Next::Started);
         }
         let Some(escalation) = self.escalation else { return Ok(Next::Wait) };
+        if let Some(command) = &escalation.command {
+            return self.follow_plugin(escalation, command, [stdout, stderr], is_quiet);
+        }
         let asks = |output: &[u8]| {
             let text = tail(output);
             !output.ends_with(b"\n")
@@ -87,13 +95,46 @@ impl<'a> Launch<'a> {
         if !asks(stdout) && !asks(stderr) {
             return Ok(Next::Wait);
         }
-        let password = escalation.password.as_ref().ok_or(Refusal::MissingPassword)?;
+        self.answer_prompt(stdout, stderr).map(Next::TypePassword)
+    }
+
+    fn follow_plugin(
+        &mut self,
+        escalation: &Escalation,
+        command: &PluginCommand,
+        [stdout, stderr]: [&mut Vec<u8>; 2],
+        is_quiet: bool,
+    ) -> Result<Next, Refusal> {
+        let mut unjudged = None;
+        for (text, is_finished) in [&stdout, &stderr].map(|output| (tail(output), output.ends_with(b"\n"))) {
+            if self.password_sent && command.failures.iter().any(|phrase| text.contains(phrase)) {
+                return Err(Refusal::WrongPassword);
+            }
+            let waits = is_quiet && !is_finished && !text.is_empty();
+            if escalation::shows_prompt(escalation, &text, waits) {
+                return self.answer_prompt(stdout, stderr).map(Next::TypePassword);
+            }
+            if waits && command.judges_prompts && !command.other_lines.iter().any(|line| line == last_line(&text)) {
+                unjudged = Some(text);
+            }
+        }
+        Ok(unjudged.map_or(Next::Wait, Next::Judge))
+    }
+
+    /// The line to type at a prompt. A second prompt means that the password was wrong.
+    pub fn answer_prompt(&mut self, stdout: &mut Vec<u8>, stderr: &mut Vec<u8>) -> Result<String, Refusal> {
+        let password = self.escalation.and_then(|it| it.password.as_ref()).ok_or(Refusal::MissingPassword)?;
         if std::mem::replace(&mut self.password_sent, true) {
             return Err(Refusal::WrongPassword);
         }
         stdout.clear();
         stderr.clear();
-        Ok(Next::TypePassword(format!("{}\n", password.reveal())))
+        Ok(format!("{}\n", password.reveal()))
+    }
+
+    /// Whether the command could be given up at this point, and started again, without a second try of the password.
+    pub fn is_before_password(&self) -> bool {
+        !self.password_sent && self.escalation.is_some_and(|escalation| escalation.password.is_some())
     }
 
     /// For a command that has ended, with this output unread.
@@ -106,19 +147,39 @@ impl<'a> Launch<'a> {
         Refusal::Stalled { output: self.quote(stdout, stderr) }
     }
 
-    /// Output for an error message, without the password, which a terminal may have echoed.
+    /// Output for an error message, without the password, which a terminal or a plugin's command may have echoed.
     fn quote(&self, stdout: &[u8], stderr: &[u8]) -> String {
         let output = unread_output(stdout, stderr);
+        let may_repeat = self.password_sent || self.escalation.is_some_and(|it| it.method == Method::Plugin);
         match self.escalation.and_then(|escalation| escalation.password.as_ref()) {
-            Some(password) if self.password_sent => output.replace(password.reveal(), "********"),
+            Some(password) if may_repeat => output.replace(password.reveal(), "********"),
             _ => output,
         }
     }
 }
 
-/// Whether the password can only be typed at a terminal.
+/// It has no newline, `!` or backslash, which csh and fish would trip on, and no bare `$name`, which `sudo -i` would
+/// expand. It skips input up to the marker, so a password that nobody read is never evaluated.
+fn loader(marker: &str) -> String {
+    format!(
+        "echo; echo {marker}; until [ \"${{_e}}\" = {marker} ]; do read -r _e || exit; done; \
+         read -r _e && eval \"${{_e}}\""
+    )
+}
+
+/// The command line for a become plugin to wrap. Its program may give the command a new terminal, as machinectl does.
+pub fn loader_for_plugin(shell: &str, marker: &str) -> String {
+    in_shell(shell, &format!("[ -t 0 ] && {RAW_TERMINAL}; {}", loader(marker)))
+}
+
+pub fn in_shell(shell: &str, script: &str) -> String {
+    format!("{} -c {}", quote(shell), quote(script))
+}
+
+/// Whether the password can only be typed at a terminal, or the program runs only on one.
 pub fn starts_on_terminal(escalation: &Escalation) -> bool {
     escalation.method != Method::Sudo && escalation.password.is_some()
+        || escalation.command.as_ref().is_some_and(|command| command.needs_terminal)
 }
 
 /// Whether another attempt, on a terminal, might get further.
@@ -126,7 +187,7 @@ pub fn asks_for_terminal(refusal: &Refusal) -> bool {
     matches!(refusal, Refusal::Ended { output, password_sent: false } if output.contains("tty") || output.contains("terminal"))
 }
 
-/// The script that receives a runner and becomes it. bootstrap.sh says what it answers.
+/// The script that receives a runner and becomes it. folder.sh and bootstrap.sh say what it answers.
 pub struct Bootstrap<'a> {
     /// Starts each line of its answers, and names its folder.
     pub name: &'a str,
@@ -139,6 +200,15 @@ pub struct Bootstrap<'a> {
 
 impl Bootstrap<'_> {
     pub fn script(&self) -> String {
+        self.up_to_folder() + &without_comments(include_str!("bootstrap.sh"))
+    }
+
+    /// For a connection without a stream: the script that only makes the folder, and leaves it there.
+    pub fn folder_script(&self) -> String {
+        self.up_to_folder() + "_dir=\n"
+    }
+
+    fn up_to_folder(&self) -> String {
         let Self { name, folders_to_skip, .. } = *self;
         let remote_tmp = self.folders.remote_tmp.as_deref().map(expanding).unwrap_or_default();
         let system: Vec<_> = self.folders.system.iter().map(|folder| expanding(folder)).collect();
@@ -151,7 +221,7 @@ impl Bootstrap<'_> {
         if self.uses_cache {
             script += &format!("_caches=yes\n{}", without_comments(include_str!("cache.sh")));
         }
-        script + &without_comments(include_str!("bootstrap.sh"))
+        script + &without_comments(include_str!("folder.sh"))
     }
 }
 
@@ -177,7 +247,8 @@ mod tests {
     fn an_echoed_password_is_not_repeated() {
         let (words, prompts, folders) = Default::default();
         let password = Some("secret".to_owned().into());
-        let su = Escalation { method: Method::Su, user: "root".into(), words, password, prompts, folders };
+        let su =
+            Escalation { method: Method::Su, user: "root".into(), words, password, prompts, folders, command: None };
         let mut launch = Launch::new(Some(&su));
         assert!(matches!(launch.advance(&mut b"Password: ".into(), &mut Vec::new(), true), Ok(Next::TypePassword(_))));
         let output = "********\nno shell".into();

@@ -6,6 +6,7 @@
 mod in_flight;
 mod job;
 mod login;
+mod parcel;
 mod relay;
 mod wire;
 
@@ -52,6 +53,9 @@ struct Server {
 pub fn serve_if_asked() {
     let arguments: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
     let [flag, relay @ ..] = &arguments[..] else { return };
+    if flag == launch::parcel::FLAG {
+        exit(parcel::serve(relay));
+    }
     if !["--serve", "--serve-uploaded"].contains(&flag.as_str()) {
         return;
     }

@@ -2,6 +2,8 @@
 
 mod actions;
 mod aws;
+mod connections;
+mod devices;
 mod sops;
 mod sources;
 mod workers;

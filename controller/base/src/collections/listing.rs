@@ -10,9 +10,8 @@ use crate::config::paths::children;
 /// Files by the name of their plugin.
 pub type PluginListing = IndexMap<String, PathBuf>;
 
-/// The endings of files that are not modules: documentation, backups, and modules for Windows.
-const NO_MODULES: [&str; 13] =
-    ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yaml", "yml", "ini", "ps1", "orig"];
+/// The endings of files that are not modules: documentation and backups.
+const NO_MODULES: [&str; 12] = ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yaml", "yml", "ini", "orig"];
 const DEPTH: usize = 2;
 
 /// Where a name repeats, the earlier folder wins.
@@ -24,9 +23,18 @@ pub fn of(kind: PluginType, folders: &[PathBuf]) -> PluginListing {
     listing
 }
 
+/// Among files of one name, Python comes first and PowerShell last.
+fn rank(path: &Path) -> u8 {
+    match path.extension().and_then(|ending| ending.to_str()) {
+        Some("py") => 0,
+        Some("ps1") => 2,
+        _ => 1,
+    }
+}
+
 pub(super) fn add(listing: &mut PluginListing, kind: PluginType, folder: &Path, depth: usize) {
     let mut paths = children(folder);
-    paths.sort_by_cached_key(|path| (path.is_dir(), path.extension().is_none_or(|ending| ending != "py")));
+    paths.sort_by_cached_key(|path| (path.is_dir(), rank(path)));
     for path in paths {
         let Some(file_name) = path.file_name().and_then(|name| name.to_str()) else { continue };
         let (name, ending) = file_name.rsplit_once('.').unwrap_or((file_name, ""));

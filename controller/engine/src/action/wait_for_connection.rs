@@ -108,11 +108,12 @@ impl Retry {
         let deadline = task.deadline.into_iter().chain([end]).min();
         let mut last_failure = Diagnostic::new("the host did not answer");
         loop {
-            sender.sessions.reset(&endpoint);
+            // A plugin may fail to reset a connection that is down, and the attempt then says why.
+            _ = sender.sessions.reset(&endpoint);
             let paused = match attempt(&endpoint, deadline) {
                 Ok(()) => {
                     // A connection with timeouts of its own would serve no later task.
-                    sender.sessions.reset(&endpoint);
+                    _ = sender.sessions.reset(&endpoint);
                     return Ok(None);
                 }
                 Err(SessionError::Unreachable(why) | SessionError::Failed(why)) => {

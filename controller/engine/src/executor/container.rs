@@ -1,11 +1,13 @@
 //! Keeps a run inside one container, whatever hosts and connections its content names. `errand test` uses it.
 
-use base::config::{Config, Setting};
+use base::config::Setting;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
-use transport::session::{ConnectionKeywords, Endpoint};
+use transport::session::Endpoint;
 
 use crate::inventory::{LOCALHOST_NAMES, Name};
+
+type Lookup<'a> = &'a dyn Fn(&str) -> Result<Option<Value>>;
 
 #[derive(Clone)]
 pub struct ContainerOverride {
@@ -31,13 +33,12 @@ impl ContainerOverride {
     pub(super) fn endpoint(
         &self,
         host: &str,
-        keywords: &ConnectionKeywords,
-        variable: &dyn Fn(&str) -> Result<Option<Value>>,
-        config: &Config,
+        variable: Lookup,
+        resolve: &dyn Fn(Lookup) -> Result<Endpoint>,
         control: &jinja::RenderControl,
     ) -> Result<Endpoint> {
         if self.lets_out(host)
-            && let Some(local) = Some(Endpoint::resolve(host, keywords, variable, config)?).filter(Endpoint::is_local)
+            && let Some(local) = Some(resolve(variable)?).filter(Endpoint::is_local)
         {
             return Ok(local);
         }
@@ -52,6 +53,6 @@ impl ContainerOverride {
             Some((_, value)) => Ok(Some(value.clone())),
             None => variable(name),
         };
-        Endpoint::resolve(host, keywords, &pinned, config)
+        resolve(&pinned)
     }
 }

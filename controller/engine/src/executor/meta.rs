@@ -2,6 +2,7 @@
 
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Map;
+use transport::session::SessionError;
 
 use super::batch::{Batch, Sequel};
 use super::event::{Event, HostResult, Status, TaskInfo};
@@ -58,7 +59,12 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHos
             }
             ResetConnection => {
                 let destination = Destination::new(batch, task, &host.name, &scope, &Map::new())?;
-                batch.run.sessions.reset(&destination.endpoint(batch, task)?);
+                // The host's next task fails if its connection plugin is at fault, and the other hosts go on.
+                if let Err(SessionError::Failed(error) | SessionError::Unreachable(error)) =
+                    batch.run.sessions.reset(&destination.endpoint(batch, task)?)
+                {
+                    warn(error.context(format!("Could not reset the connection to {}", host.name)));
+                }
             }
         }
     }

@@ -26,6 +26,7 @@ mod includes;
 mod interrupt;
 mod meta;
 mod needs;
+mod needs_of_hosts;
 mod notifications;
 mod play;
 mod play_settings;

@@ -9,13 +9,14 @@ use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::play_settings::PlaySettings;
 use super::run::{Run, Verdict};
-use super::{prompts, sections};
+use super::{needs_of_hosts, prompts, sections};
 use crate::inventory::Name;
 use crate::playbook::Play;
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
     super::needs::check_action_plugins(run, plays)?;
+    needs_of_hosts::check(run, plays)?;
     for play in plays {
         if run.interrupt.is_raised() || run_play(run, play)?.is_break() {
             break;
@@ -60,6 +61,8 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     } else {
         run.stats.lock().coverage.has_play_with_hosts = true;
     }
+    // This play may make an image of a host that an earlier one has set up, or destroy it.
+    run.sessions.remove_placed_runners(|host| settings.hosts.iter().any(|name| **name == *host));
     for hosts in settings.batches().map_err(|error| error.at(play.keywords.serial.origin()))? {
         announce(hosts);
         run.emit(Event::HostsDue { count: hosts.len() });
@@ -67,6 +70,7 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
         let losses = || run.failed.lock().len() + run.unreachable.lock().len();
         let lost_before = losses();
         let sequel = sections::run_batch(&Batch::new(run, play, &settings, vars.clone(), hosts)?)?;
+        run.connection_plugins.end_persistent_connections()?;
         let all_lost = losses() == lost_before + hosts.len();
         if sequel == Sequel::Nothing || all_lost || run.interrupt.is_raised() {
             return Ok(ControlFlow::Break(()));

@@ -16,6 +16,7 @@ use super::interrupt::Interrupt;
 use super::stats::Stats;
 use super::strategy::Forks;
 use crate::action::local::Console;
+use crate::connection::ConnectionPlugins;
 use crate::inventory::{Name, Slice};
 use crate::playbook::{Step, TagFilter};
 use crate::vars::Store;
@@ -49,6 +50,7 @@ pub enum Verdict {
 pub struct Run<'a> {
     pub(super) store: Arc<Store>,
     pub(super) sessions: &'a Sessions,
+    pub(super) connection_plugins: ConnectionPlugins,
     pub(super) listener: &'a dyn EventListener,
     pub(super) interrupt: &'a Interrupt,
     pub(super) options: RunOptions,
@@ -74,6 +76,7 @@ impl<'a> Run<'a> {
         options: RunOptions,
     ) -> Self {
         Self {
+            connection_plugins: ConnectionPlugins::new(&store.inputs.workers),
             tags: TagFilter::new(store.config()),
             started: AtomicBool::new(options.start_at_task.is_none()),
             stepping: options.step.into(),

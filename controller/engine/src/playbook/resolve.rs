@@ -44,6 +44,10 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
         return full_name();
     }
     let file = catalog.local_plugins(PluginType::Module).get(short)?.clone();
+    // It is the version for Windows hosts, where ansible-core looks for modules itself.
+    if file.extension().is_some_and(|ending| ending == "ps1") && built_in(short).is_some() {
+        return None;
+    }
     if declares(short, Feature::Irreplaceable) && !declares(short, Feature::ReplaceableInAnsible) {
         warn(
             Diagnostic::new(format!("{} is not used: as in Ansible, '{short}' is an action.", file.display()))

@@ -51,6 +51,11 @@ impl PlayVars {
         self.files.store.config()
     }
 
+    /// The play's `vars`.
+    pub fn own_layers(&self) -> &[Layer] {
+        &self.vars
+    }
+
     pub fn add_answers(&mut self, answers: Map) {
         self.vars.push(Layer::new(Level::VarsPrompt, answers));
     }

@@ -20,6 +20,8 @@ pub struct Scope {
     store: Arc<Store>,
     pub(super) layers: Vec<Layer>,
     merges_maps: bool,
+    /// The layers from before [`Self::preview`] first added facts.
+    before_facts: Option<Arc<[Layer]>>,
     /// For every templar that is made from this scope or a clone of it.
     control: RenderControl,
 }
@@ -27,7 +29,13 @@ pub struct Scope {
 impl Scope {
     pub fn new(store: &Arc<Store>) -> Self {
         let merges_maps = store.config().text(&DEFAULT_HASH_BEHAVIOUR) == Some("merge");
-        Self { store: store.clone(), layers: Vec::with_capacity(16), merges_maps, control: RenderControl::default() }
+        Self {
+            store: store.clone(),
+            layers: Vec::with_capacity(16),
+            merges_maps,
+            before_facts: None,
+            control: RenderControl::default(),
+        }
     }
 
     pub fn with_control(self, control: &RenderControl) -> Self {
@@ -96,6 +104,7 @@ impl Scope {
     pub fn preview(&mut self, update: &VarUpdate) {
         let vars = match update {
             VarUpdate::Facts(facts) => {
+                self.before_facts.get_or_insert_with(|| self.layers.as_slice().into());
                 let mut all = self.stored("ansible_facts").and_then(|all| all.as_map().cloned()).unwrap_or_default();
                 all.update(&without_prefixes(facts));
                 self.injected(facts.clone()).with("ansible_facts", all)
@@ -119,8 +128,11 @@ impl Scope {
     }
 
     pub fn into_templar(self) -> Templar {
-        let control = self.control.clone();
-        Templar::new(self.store.inputs.environment.clone(), Arc::new(self)).with_control(control)
+        Self::templar_over(&Arc::new(self))
+    }
+
+    pub fn templar_over(scope: &Arc<Self>) -> Templar {
+        Templar::new(scope.store.inputs.environment.clone(), scope.clone()).with_control(scope.control.clone())
     }
 
     /// The value as it is stored.
@@ -145,6 +157,19 @@ impl Scope {
             names.insert(name.clone(), Value::None);
         }
         names.keys().filter_map(|name| Some((name.clone(), self.stored(name.as_str()?)?))).collect()
+    }
+
+    /// The strongest value that no host has supplied.
+    pub fn stored_unless_fact(&self, name: &str) -> Option<Value> {
+        let strongest = |layers: &[Layer]| {
+            let mut written = layers.iter().rev().filter(|layer| layer.level != Level::Facts);
+            written.find_map(|layer| Some((layer.level, layer.vars.get(name)?.clone())))
+        };
+        let found = match (strongest(&self.layers), &self.before_facts) {
+            (Some((Level::SetFact, _)), Some(earlier)) => strongest(earlier),
+            (found, _) => found,
+        };
+        found.map(|(_, value)| value)
     }
 
     fn stored_names(&self) -> IndexSet<&str> {
@@ -203,8 +228,7 @@ struct ScopeMapping {
 impl ScopeMapping {
     fn of(scope: Scope, type_name: &'static str) -> Value {
         let scope = Arc::new(scope);
-        let templar =
-            Templar::new(scope.store.inputs.environment.clone(), scope.clone()).with_control(scope.control.clone());
+        let templar = Scope::templar_over(&scope);
         Value::Object(Arc::new(Self { type_name, scope, templar }))
     }
 }

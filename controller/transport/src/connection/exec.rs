@@ -86,6 +86,7 @@ impl Route for ExecRoute {
 
     fn properties(&self) -> RouteProperties {
         RouteProperties {
+            needs_core: false,
             logs_in_afresh: true,
             is_remote: self.is_remote,
             // Only chroot gets a terminal: a container's client would watch it for its detach keys.

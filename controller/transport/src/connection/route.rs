@@ -2,7 +2,8 @@
 //!
 //! A [`ConnectionPlugin`] turns a host's settings into a [`Route`], which is plain data and is made anew for each task.
 //! Tasks with equal routes share one [`Connection`], which lives for the run and starts commands on the host.
-//! Everything above, from become to the runner, needs only a byte stream to such a command.
+//! Everything above, from become to the runner, needs only a byte stream to such a command. A plugin in
+//! Python has none to give, and `plugin.rs` says what it offers instead.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use base::diagnostic::{Diagnostic, Result};
 
 use super::error::Error;
+use super::plugin::PythonConnection;
 use super::rsync::{self, RemoteShell};
 use super::settings::{HostSettings, SettingValue};
 use super::silence::DEFAULT_LIMIT;
@@ -80,6 +82,11 @@ pub trait Route: RouteKey + Debug + Send + Sync {
 
     fn properties(&self) -> RouteProperties;
 
+    /// Set if a plugin in Python makes the connection.
+    fn plugin(&self) -> Option<&dyn PythonConnection> {
+        None
+    }
+
     /// How rsync, which makes its own connection, follows this route. `None` for the controller itself. Keys and
     /// passwords are used only `on_controller`.
     fn remote_shell(
@@ -111,6 +118,8 @@ pub struct RouteProperties {
     pub needs_probing: bool,
     /// A process on the host keeps a mount on the controller busy.
     pub holds_local_mounts: bool,
+    /// It leads to no POSIX shell, as with Windows or a network device, so ansible-core has to run the tasks.
+    pub needs_core: bool,
 }
 
 /// The way to one host, in use. It connects when first used, and again if the link has gone since.

@@ -4,12 +4,14 @@
 //! matching runner unless the host has it cached, and the script becomes that runner. If it cannot be written or run
 //! there, the next folder is tried.
 
+use std::sync::Arc;
+
 use base::diagnostic::{Diagnostic, trace, warn};
 use base::open_files;
 use launch::Bootstrap;
 use launch::script::new_marker;
 
-use super::binaries::Binaries;
+use super::binaries::{Binaries, Binary};
 use super::launch::Launcher;
 use super::pipe::{Pipe, protocol_error};
 use crate::connection::meter::{self, Phase};
@@ -22,34 +24,73 @@ pub enum Bootstrapped {
     Impossible(Diagnostic),
 }
 
+pub const NO_FOLDER: &str = "no temporary folder allows writing and executing a file";
+
+/// What folder.sh says of the host.
+#[derive(Clone, Copy)]
+pub struct FoundFolder<'a> {
+    tried: Option<u32>,
+    pub has_gzip: bool,
+    system: &'a str,
+    pub machine: &'a str,
+    pub folder: &'a str,
+}
+
+impl<'a> FoundFolder<'a> {
+    /// `None` if no folder will do.
+    pub fn parse(answer: &'a str) -> Result<Option<Self>> {
+        match answer.splitn(6, ' ').collect::<Vec<_>>()[..] {
+            ["nowhere"] => Ok(None),
+            ["ready", tried, unpacker, system, machine, folder] => {
+                Ok(Some(Self { tried: tried.parse().ok(), has_gzip: unpacker == "gzip", system, machine, folder }))
+            }
+            _ => Err(protocol_error("an answer to the bootstrap that makes no sense")),
+        }
+    }
+
+    /// The inner error says that there is none for this host.
+    pub fn runner(&self, binaries: &Binaries) -> Result<Result<Arc<Binary>, Diagnostic>> {
+        let Self { system, machine, .. } = self;
+        let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
+        let missing = || Diagnostic::new(format!("there is no runner for {system} {machine}")).hint(hint);
+        Ok(binaries.find(system, machine)?.ok_or_else(missing))
+    }
+}
+
+pub fn nowhere(obstacle: &str) -> Diagnostic {
+    Diagnostic::new(obstacle).hint("Set remote_tmp to a folder with room that is not noexec.")
+}
+
+pub fn unrunnable(machine: &str, why: &str) -> Diagnostic {
+    Diagnostic::new(format!("the {machine} runner does not start: {why}"))
+        .hint("Check what forbids it: the kernel's age, SELinux, AppArmor or fapolicyd.")
+}
+
 pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
     if launcher.connection.route().is_local() && launcher.startup.escalation.is_none() {
         return start_own_executable(launcher).map(Bootstrapped::Started);
     }
-    let mut obstacle = "no temporary folder allows writing and executing a file".to_owned();
+    let mut obstacle = NO_FOLDER.to_owned();
     let mut folders_tried = 0;
-    let impossible = |reason: &str, hint: &str| Ok(Bootstrapped::Impossible(Diagnostic::new(reason).hint(hint)));
     loop {
         let mut upload = Upload::begin(launcher, folders_tried)?;
         let answer = upload.answer()?;
-        let (tried, unpacker, system, machine, folder) = match answer.splitn(6, ' ').collect::<Vec<_>>()[..] {
-            ["nowhere"] => return impossible(&obstacle, "Set remote_tmp to a folder with room that is not noexec."),
-            ["ready", tried, unpacker, system, machine, folder] => (tried, unpacker, system, machine, folder),
-            _ => return Err(protocol_error("an answer to the bootstrap that makes no sense")),
-        };
-        folders_tried = tried.parse().ok().filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
-        let Some(binary) = binaries.find(system, machine).map_err(Error::Failed)? else {
-            upload.abandon();
-            let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
-            return impossible(&format!("there is no runner for {system} {machine}"), hint);
+        let Some(found) = FoundFolder::parse(&answer)? else { return Ok(Bootstrapped::Impossible(nowhere(&obstacle))) };
+        let FoundFolder { tried, has_gzip, machine, folder, .. } = found;
+        folders_tried = tried.filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
+        let binary = match found.runner(binaries)? {
+            Ok(binary) => binary,
+            Err(reason) => {
+                upload.abandon();
+                return Ok(Bootstrapped::Impossible(reason));
+            }
         };
         if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
             return Ok(Bootstrapped::Started(upload.pipe));
         }
         // Only a remote host gets it compressed: locally, unpacking takes longer than the transfer.
         let is_far = launcher.connection.route().properties().is_remote;
-        let (format, bytes) =
-            if unpacker == "gzip" && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
+        let (format, bytes) = if has_gzip && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
         upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));
         let announcement = format!("{format} {} {}\n", bytes.len(), binary.size());
         let answer = meter::span(Phase::Upload, || upload.send(&announcement, bytes))?;
@@ -63,8 +104,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
             ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
             ("unrunnable", why) => {
                 upload.abandon();
-                let hint = "Check what forbids it: the kernel's age, SELinux, AppArmor or fapolicyd.";
-                return impossible(&format!("the {machine} runner does not start: {why}"), hint);
+                return Ok(Bootstrapped::Impossible(unrunnable(machine, why)));
             }
             _ => return Err(protocol_error("an answer to the upload that makes no sense")),
         }

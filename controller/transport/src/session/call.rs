@@ -137,10 +137,3 @@ pub struct RawCommand<'a> {
     pub cwd: Option<&'a str>,
     pub on_output: Option<OutputSink<'a>>,
 }
-
-#[derive(Clone, Debug, Default)]
-pub struct RawOutput {
-    pub rc: i32,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-}

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use base::diagnostic::trace;
+use base::diagnostic::{Diagnostic, trace};
 use protocol::{Answer, Relay, Unserved};
 
 use super::call::Outgoing;
@@ -19,7 +19,7 @@ use super::{EXIT_TIMEOUT, Endpoint, HostLink, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
 /// Each reason to send a request again arises about once. Only a host that makes them up reaches this limit.
-const MAX_ATTEMPTS: usize = 8;
+pub const MAX_ATTEMPTS: usize = 8;
 
 pub enum Routed {
     /// A runner has the request, and this is its first answer.
@@ -40,14 +40,8 @@ impl Served {
         self.end(launcher);
         match answer {
             Incoming::Last(answer) => Ok(answer),
-            Incoming::Unserved(Unserved::BecomeRefused(refusal)) => {
-                Err(launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false))
-            }
-            Incoming::Unserved(Unserved::BecomeRunnerEnded { status, output }) => {
-                Err(ended_unexpectedly(status, &output).into())
-            }
-            Incoming::Unserved(Unserved::BecomeRunnerSilent) => Err(silence::exceeded(launcher.silence_limit())),
-            _ => Err(protocol_error("an answer that does not fit the request")),
+            Incoming::Unserved(reason) => Err(explain_unserved(reason, launcher)),
+            Incoming::Part(_) => Err(protocol_error("an answer that does not fit the request")),
         }
     }
 
@@ -61,11 +55,31 @@ impl Served {
     }
 }
 
+pub fn explain_unserved(reason: Unserved, launcher: &Launcher) -> Error {
+    match reason {
+        Unserved::BecomeRefused(refusal) => launcher.explain(launcher.startup.escalation.as_ref(), &refusal, false),
+        Unserved::BecomeRunnerEnded { status, output } => ended_unexpectedly(status, &output).into(),
+        Unserved::BecomeRunnerSilent => silence::exceeded(launcher.silence_limit()),
+        Unserved::NoBecomeRunner(reason) => Diagnostic::new(reason.trim_end())
+            .context("Could not start the runner as the become user")
+            .hint(
+                "The become command must pass its input on, and the user needs a temporary folder that is not noexec.",
+            )
+            .into(),
+        Unserved::StaleLogin => protocol_error("an answer that does not fit the request"),
+    }
+}
+
 impl HostLink {
     /// How the runner starts that passes this endpoint's requests on, if one does.
     fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
-        let user = &endpoint.startup.escalation.as_ref()?.user;
-        let is_relayed = endpoint.startup.mode != ExecMode::Shell && !self.unrelayed_users.lock().contains(user);
+        let escalation = endpoint.startup.escalation.as_ref()?;
+        // The host cannot ask the plugin what is a prompt.
+        let needs_plugin =
+            escalation.password.is_some() && escalation.command.as_ref().is_some_and(|it| it.judges_prompts);
+        let is_relayed = endpoint.startup.mode != ExecMode::Shell
+            && !needs_plugin
+            && !self.unrelayed_users.lock().contains(&escalation.user);
         is_relayed.then(|| endpoint.without_become().startup)
     }
 }
@@ -127,7 +141,7 @@ impl Sessions {
             drop(runner);
             served.end(&launcher);
         }
-        Err(Error::Failed(base::diagnostic::Diagnostic::new("The host kept turning the request down.")))
+        Err(Error::Failed(Diagnostic::new("The host kept turning the request down.")))
     }
 
     /// What serves the endpoint's requests, if anything has yet. This opens nothing.
@@ -138,6 +152,10 @@ impl Sessions {
     }
 
     fn pool(&self, link: &HostLink, startup: &Arc<Startup>) -> Arc<RunnerPool> {
+        // No later task has the same command, and nothing is kept under become.
+        if startup.escalation.as_ref().is_some_and(|escalation| escalation.command.is_some()) {
+            return Arc::default();
+        }
         let is_new = !link.pools.lock().contains_key(startup);
         let pool = link.pools.lock().entry(startup.clone()).or_default().clone();
         if is_new {
@@ -146,7 +164,7 @@ impl Sessions {
         pool
     }
 
-    fn relay(&self, endpoint: &Endpoint, launcher: &Launcher) -> Option<Box<Relay>> {
+    pub(super) fn relay(&self, endpoint: &Endpoint, launcher: &Launcher) -> Option<Box<Relay>> {
         let escalation = endpoint.startup.escalation.clone()?;
         trace(endpoint.host(), || format!("BECOME {} with {}", escalation.user, escalation.words.join(" ")));
         Some(Box::new(Relay {

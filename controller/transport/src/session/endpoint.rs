@@ -8,11 +8,13 @@ use base::config::Config;
 use base::config::settings::connection::*;
 use base::diagnostic::Result;
 use base::value::Value;
+use launch::loader_for_plugin;
+use launch::script::new_marker;
 use protocol::{Escalation, TempFolders};
 
-use super::keywords::ConnectionKeywords;
+use super::keywords::{ConnectionKeywords, PythonPlugins};
 use super::{Claim, escalation};
-use crate::connection::{self, HostSettings, LoginKeywords, PLUGINS, Route, silence};
+use crate::connection::{self, HostSettings, LoginKeywords, PLUGINS, PythonBecome, Route, Stop, silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum ExecMode {
@@ -46,31 +48,41 @@ pub struct Endpoint {
     connection_name: Arc<str>,
     pub(super) route: Arc<dyn Route>,
     pub(super) startup: Arc<Startup>,
+    pub(super) become_plugin: Option<Arc<dyn PythonBecome>>,
     pub looks_ahead: bool,
+    /// Its task has `no_log`, so what a plugin prints is not shown.
+    pub is_quiet: bool,
     /// The fork that its task needs before it changes anything.
     pub claim: Option<Arc<Claim>>,
 }
 
 impl Endpoint {
-    /// A variable beats a keyword, which beats what `config` holds.
+    /// A variable beats a keyword, which beats what `config` holds. Without `plugins`, only errand's own are known.
     pub fn resolve(
         host: &str,
         keywords: &ConnectionKeywords,
         variable: &dyn Fn(&str) -> Result<Option<Value>>,
         config: &Config,
+        plugins: Option<&dyn PythonPlugins>,
     ) -> Result<Self> {
         let settings = HostSettings { variable, config };
         let login = LoginKeywords { host, user: keywords.remote_user.as_deref(), port: keywords.port };
-        let (connection_name, route) = connection::resolve(keywords.connection.as_deref(), login, &settings)?;
-        // Read only to refuse the Windows shells: one command line serves all the others.
-        settings.get(&SHELL_TYPE)?;
+        let in_python = |name: &str| plugins.map_or(Ok(None), |plugins| plugins.connection(name));
+        let (connection_name, route) =
+            connection::resolve(keywords.connection.as_deref(), login, &settings, in_python)?;
+        if !route.properties().needs_core {
+            // Read only to refuse the Windows shells: one command line serves all the others.
+            settings.get(&SHELL_TYPE)?;
+        }
+        let (escalation, become_plugin) = escalation::resolve(keywords, &*route, &settings, plugins)?.unzip();
+        let become_plugin = become_plugin.flatten();
         let startup = Startup {
             mode: match settings.get(&EXEC_MODE)?.as_str() {
                 "oneshot" => ExecMode::Oneshot,
                 "shell" => ExecMode::Shell,
                 _ => ExecMode::Resident,
             },
-            escalation: escalation::resolve(keywords, &*route, &settings)?,
+            escalation,
             shell: settings.get(&DEFAULT_EXECUTABLE)?.operand()?.unwrap_or_else(|| "/bin/sh".into()),
             temp_folders: TempFolders {
                 remote_tmp: settings.get(&REMOTE_TMP)?.text()?,
@@ -83,11 +95,13 @@ impl Endpoint {
         let wish = settings.get(&LOOK_AHEAD)?;
         let looks_ahead = wish.as_str() == "always" || (wish.flag()? && !route.is_local());
         Ok(Self {
+            looks_ahead: looks_ahead && route.plugin().is_none() && become_plugin.is_none(),
             host: host.into(),
             connection_name: connection_name.into(),
             route,
             startup: startup.into(),
-            looks_ahead,
+            become_plugin,
+            is_quiet: false,
             claim: None,
         })
     }
@@ -115,11 +129,33 @@ impl Endpoint {
             escalate: Some(false),
             ..ConnectionKeywords::default()
         };
-        Self::resolve("localhost", &keywords, &|_| Ok(None), config)
+        Self::resolve("localhost", &keywords, &|_| Ok(None), config, None)
     }
 
     pub fn without_become(&self) -> Self {
-        Self { startup: Startup { escalation: None, ..Startup::clone(&self.startup) }.into(), ..self.clone() }
+        let startup = Startup { escalation: None, ..Startup::clone(&self.startup) };
+        Self { startup: startup.into(), become_plugin: None, ..self.clone() }
+    }
+
+    /// Has the become plugin, if there is one, build its command. As in Ansible, it does so each time.
+    pub(super) fn with_become_command(&self, stop: &Stop) -> connection::Result<Cow<'_, Self>> {
+        let Some(plugin) = &self.become_plugin else { return Ok(Cow::Borrowed(self)) };
+        let (mut startup, marker) = (Startup::clone(&self.startup), new_marker());
+        let (command, prompts) = plugin.wrap(&loader_for_plugin(&startup.shell, &marker), &marker, stop)?;
+        if let Some(escalation) = &mut startup.escalation {
+            (escalation.command, escalation.prompts) = (Some(command), prompts);
+        }
+        Ok(Cow::Owned(Self { startup: startup.into(), ..self.clone() }))
+    }
+
+    /// Whether its tasks are for ansible-core's own executor.
+    pub fn needs_core(&self) -> bool {
+        self.route.properties().needs_core
+    }
+
+    /// Whether a plugin in Python builds its become command.
+    pub fn has_become_plugin(&self) -> bool {
+        self.become_plugin.is_some()
     }
 
     /// Under become, the task's folder is entered before the become program runs, which may then go elsewhere.
@@ -134,8 +170,8 @@ impl Endpoint {
     }
 
     /// The become method and its user.
-    pub fn becomes(&self) -> Option<(&'static str, &str)> {
-        self.startup.escalation.as_ref().map(|escalation| (escalation.method.name(), escalation.user.as_str()))
+    pub fn becomes(&self) -> Option<(&str, &str)> {
+        self.startup.escalation.as_ref().map(|escalation| (escalation.name(), escalation.user.as_str()))
     }
 
     pub fn route(&self) -> &dyn Route {
@@ -181,6 +217,7 @@ pub fn is_connection_variable(name: &str) -> bool {
     let is_host_key = name.starts_with("ansible_ssh_host_key_") && name.contains("_public");
     let is_interpreter = name.starts_with("ansible_") && name.ends_with("_interpreter");
     name.starts_with("errand_")
+        || ["ansible_network_os", "ansible_connection_user", "ansible_module_compression"].contains(&name)
         || is_interpreter
         || ALL.iter().any(|setting| setting.vars.contains(&name))
         || (name.strip_prefix("ansible_").is_some_and(is_in_family) && !is_host_key)
@@ -193,7 +230,7 @@ mod tests {
     use super::*;
 
     fn resolve(keywords: &ConnectionKeywords, variables: &Map, config: &Config) -> Result<Endpoint> {
-        Endpoint::resolve("web", keywords, &|name| Ok(variables.get(name).cloned()), config)
+        Endpoint::resolve("web", keywords, &|name| Ok(variables.get(name).cloned()), config, None)
     }
 
     #[test]

@@ -277,7 +277,7 @@ pub fn over_fetch_limit() -> Error {
     Error::Failed(report.hint("If the file is that large, raise ERRAND_FETCH_LIMIT (in MiB)."))
 }
 
-fn parse_result<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
+pub fn parse_result<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     if json.len() > MAX_VALUES && count_values(json) > MAX_VALUES {
         return Err(format!("a result of over {MAX_VALUES} values and lines"));
     }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use base::diagnostic::{Diagnostic, trace};
 use launch::{self, Launch, Next, PROMPT_PAUSE};
-use protocol::{Escalation, Refusal};
+use protocol::{Escalation, Method, Refusal};
 
 use super::endpoint::Startup;
 use super::escalation::{missing_password, refusal, wrong_password};
 use super::pipe::Pipe;
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, HostConnection, Result, Stop, Timeout, Wiring};
+use crate::connection::{Error, HostConnection, Judgement, PythonBecome, Result, Stop, Timeout, Wiring};
 
 /// A become program that has not let us in by then is waiting at a prompt that we do not know.
 const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
@@ -20,6 +20,7 @@ const BECOME_TIMEOUT: Duration = Duration::from_secs(45);
 pub struct Launcher<'a> {
     pub connection: &'a HostConnection,
     pub startup: &'a Startup,
+    pub become_plugin: Option<&'a dyn PythonBecome>,
     pub stop: Stop<'a>,
 }
 
@@ -52,6 +53,19 @@ impl Launcher<'_> {
     }
 
     pub fn explain(&self, escalation: Option<&Escalation>, reason: &Refusal, lacks_terminal: bool) -> Error {
+        let reason = match reason {
+            Refusal::Ended { output, .. } | Refusal::Stalled { output } if escalation.is_some() => {
+                let has_password = escalation.is_some_and(|escalation| escalation.password.is_some());
+                match self.judge(output) {
+                    Err(error) => return error,
+                    Ok(Judgement::WrongPassword) if has_password => &Refusal::WrongPassword,
+                    Ok(Judgement::Other) => reason,
+                    Ok(_) if has_password => reason,
+                    Ok(_) => &Refusal::MissingPassword,
+                }
+            }
+            _ => reason,
+        };
         match (escalation, reason) {
             (Some(escalation), Refusal::MissingPassword) => missing_password(escalation).into(),
             (Some(escalation), Refusal::WrongPassword) => wrong_password(escalation).into(),
@@ -59,9 +73,15 @@ impl Launcher<'_> {
                 refusal(escalation, output, *password_sent, lacks_terminal).into()
             }
             (None, Refusal::Ended { output, .. }) => self.unreachable(output),
-            (Some(_), Refusal::Stalled { output }) => stalled(escalation, self.become_timeout(), output),
+            (Some(_), Refusal::Stalled { output } | Refusal::Unjudged { output }) => {
+                stalled(escalation, self.become_timeout(), output)
+            }
             (None, _) => stalled(None, self.step_timeout(), ""),
         }
+    }
+
+    pub fn judge(&self, output: &str) -> Result<Judgement> {
+        self.become_plugin.map_or(Ok(Judgement::Other), |plugin| plugin.judge(output, &self.stop))
     }
 
     /// How long the host may give no sign of life.
@@ -114,7 +134,9 @@ impl Launcher<'_> {
     fn attempt(&self, escalation: Option<&Escalation>, script: &[u8], terminal: bool) -> Result<Result<Pipe, Refusal>> {
         let mut launch = Launch::new(escalation);
         let line = launch.command_line(&self.startup.shell, terminal);
-        trace(self.connection.host(), || format!("START {line}{}", if terminal { " (on a terminal)" } else { "" }));
+        // A plugin may have put the password in its command.
+        let shown = escalation.filter(|it| it.method == Method::Plugin).map_or(line.as_str(), Escalation::name);
+        trace(self.connection.host(), || format!("START {shown}{}", if terminal { " (on a terminal)" } else { "" }));
         let wiring = if terminal { Wiring::Terminal } else { Wiring::Pipes };
         let mut pipe = Pipe::new(self.connection.open(&self.startup.shell, &line, wiring, &self.stop)?, terminal);
         if escalation.is_none() {
@@ -122,6 +144,7 @@ impl Launcher<'_> {
         }
         let limit = if escalation.is_some() { self.become_timeout() } else { self.step_timeout() };
         let (mut timeout, mut is_quiet) = (Timeout::new(limit), false);
+        let mut judged = String::new();
         loop {
             match launch.advance(&mut pipe.received.stdout, &mut pipe.received.stderr, is_quiet) {
                 Ok(Next::Started) => {
@@ -137,7 +160,18 @@ impl Launcher<'_> {
                     trace(self.connection.host(), || "BECOME answering the password prompt".into());
                     pipe.queue(line.as_bytes());
                 }
-                Ok(Next::Wait) => {}
+                Ok(Next::Judge(output)) if output != judged => {
+                    if self.judge(&output)? == Judgement::Prompt {
+                        match launch.answer_prompt(&mut pipe.received.stdout, &mut pipe.received.stderr) {
+                            Ok(line) => pipe.queue(line.as_bytes()),
+                            Err(refusal) => return Ok(Err(refusal)),
+                        }
+                        judged.clear();
+                    } else {
+                        judged = output;
+                    }
+                }
+                Ok(Next::Wait | Next::Judge(_)) => {}
                 Err(refusal) => return Ok(Err(refusal)),
             }
             self.stop.check()?;
@@ -157,7 +191,7 @@ fn stalled(escalation: Option<&Escalation>, limit: Duration, output: &str) -> Er
             Diagnostic::new(
                 format!("Timeout ({seconds}s) waiting for privilege escalation prompt. {output}").trim_end(),
             )
-            .hint(format!("Run {} on the host to see what it waits for.", escalation.method.name())),
+            .hint(format!("Run {} on the host to see what it waits for.", escalation.name())),
         ),
         None => Error::Unreachable(
             Diagnostic::new(format!("The host did not start a shell within {seconds} seconds."))

@@ -2,7 +2,8 @@
 //!
 //! `Sessions` keeps one `HostLink` for each host and route. A link holds the connection, and a pool of runners for each
 //! way of starting them, such as each become user. A call takes its link, is dispatched to a runner there
-//! (`dispatch.rs`), and exchanges frames with it until the response comes (`exchange.rs`).
+//! (`dispatch.rs`), and exchanges frames with it until the response comes (`exchange.rs`). A connection plugin in Python
+//! offers no stream, so there each request goes as one command (`parcel.rs`).
 
 mod batch;
 mod binaries;
@@ -17,7 +18,9 @@ mod fresh_logins;
 mod keywords;
 mod launch;
 mod open_file_limit;
+mod parcel;
 mod pipe;
+mod placement;
 mod pool;
 mod raw;
 mod runner;
@@ -37,23 +40,28 @@ pub use batch::{BatchProgress, RunningBatch};
 use binaries::Binaries;
 pub use binaries::{Embedded, embed_runners};
 use call::Outgoing;
-pub use call::{Body, Call, DataSink, OutputSink, RawCommand, RawOutput};
+pub use call::{Body, Call, DataSink, OutputSink, RawCommand};
 use dispatch::Routed;
 use endpoint::Startup;
 pub use endpoint::{Endpoint, is_connection_variable};
+pub use escalation::is_native_become;
 pub use forks::{Claim, ForkPool, RunningTask};
-pub use keywords::ConnectionKeywords;
+pub use keywords::{ConnectionKeywords, FoundBecome, PythonPlugins};
 use launch::Launcher;
 use parking_lot::Mutex;
+use placement::Placements;
 use pool::RunnerPool;
 use protocol::{Answer, Request, Response};
 
-pub use crate::connection::Error as SessionError;
 use crate::connection::meter::{self, Phase};
+pub use crate::connection::{Error as SessionError, RawOutput};
 use crate::connection::{HostConnection, Result, Route, Stop};
 
 /// How long a runner or a script that was told to end is waited for.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// How long a connection plugin gets for what is no part of a task.
+const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// One host's connection, and what runs over it for each user.
 struct HostLink {
@@ -74,6 +82,7 @@ pub struct Sessions {
     links: Mutex<HashMap<LinkKey, Arc<HostLink>>>,
     /// The way by which each host was last reached, if Ansible would not have kept it open.
     fresh_logins: Mutex<HashMap<Arc<str>, Arc<dyn Route>>>,
+    placements: Placements,
     binaries: Binaries,
     /// In bytes.
     fetch_limit: u64,
@@ -87,6 +96,7 @@ impl Sessions {
         Self {
             links: Mutex::default(),
             fresh_logins: Mutex::default(),
+            placements: Placements::default(),
             binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
             interrupted,
@@ -97,8 +107,13 @@ impl Sessions {
     /// Runs a module. A request that may have started is never sent again.
     pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<Response> {
         let endpoint = &*endpoint.starting_in(&mut call.request.cwd);
+        self.take_fork_for_plugins(endpoint)?;
+        let endpoint = &*endpoint.with_become_command(&self.stop(endpoint, call.deadline))?;
         let (link, deadline, mut call) = (self.link(endpoint), call.deadline, Outgoing::from(call));
         let response = self.with_link(&link, endpoint, deadline, |launcher| {
+            if let Some(plugin) = endpoint.route.plugin() {
+                return self.send_parcel(plugin, endpoint, launcher, &mut call);
+            }
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
                 Routed::ToRunner(served, first) => match served.finish(first, launcher)? {
                     Answer::Response(response) => Ok(response),
@@ -123,7 +138,16 @@ impl Sessions {
     }
 
     pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
+        self.take_fork_for_plugins(endpoint)?;
+        if let Some(plugin) = endpoint.route.plugin() {
+            let outcome = meter::span(Phase::Call, || {
+                raw::through_plugin(plugin, endpoint, command, &self.stop(endpoint, deadline))
+            });
+            effects::note();
+            return outcome;
+        }
         let endpoint = &*endpoint.starting_in(&mut command.cwd);
+        let endpoint = &*endpoint.with_become_command(&self.stop(endpoint, deadline))?;
         let link = self.link(endpoint);
         let outcome = self.with_link(&link, endpoint, deadline, |launcher| {
             if link.pools.lock().is_empty() {
@@ -157,8 +181,12 @@ impl Sessions {
         deadline: Option<Instant>,
         work: impl FnOnce(&Launcher) -> Result<T>,
     ) -> Result<T> {
-        let launcher =
-            Launcher { connection: &link.connection, startup: &endpoint.startup, stop: self.stop(endpoint, deadline) };
+        let launcher = Launcher {
+            connection: &link.connection,
+            startup: &endpoint.startup,
+            become_plugin: endpoint.become_plugin.as_deref(),
+            stop: self.stop(endpoint, deadline),
+        };
         let outcome = meter::span(Phase::Call, || work(&launcher));
         *link.last_used.lock() = Instant::now();
         if matches!(outcome, Err(SessionError::Unreachable(_))) {
@@ -178,6 +206,15 @@ impl Sessions {
     /// For a task with a time limit, which must not count the wait for a fork.
     pub fn take_fork_early(&self, endpoint: &Endpoint) -> Result<()> {
         meter::span(Phase::Call, || self.take_fork(endpoint))
+    }
+
+    /// A plugin keeps a Python process busy, even for a task that only reads, and `forks` bounds their number.
+    fn take_fork_for_plugins(&self, endpoint: &Endpoint) -> Result<()> {
+        if endpoint.route.plugin().is_some() || endpoint.has_become_plugin() {
+            self.take_fork_early(endpoint)
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits for a fork, unless the task has one. From then on an interrupt does not stop it.
@@ -207,7 +244,7 @@ impl Sessions {
     }
 
     /// Ends the host's runners and connections, for every user, so that the next task logs in afresh.
-    pub fn reset(&self, endpoint: &Endpoint) {
+    pub fn reset(&self, endpoint: &Endpoint) -> Result<()> {
         trace(&endpoint.host, || "RESET the connection".into());
         let (host, _) = key(endpoint);
         let links: Vec<_> =
@@ -216,9 +253,17 @@ impl Sessions {
         for link in links.iter() {
             link.connection.reset();
         }
+        let deadline = Instant::now().checked_add(endpoint.route.timeout().max(PLUGIN_TIMEOUT));
+        endpoint.route.plugin().map_or(Ok(()), |plugin| plugin.reset(&self.stop(endpoint, deadline)))
+    }
+
+    /// Removes the runners that connection plugins have put on hosts, but for the hosts that are still needed.
+    pub fn remove_placed_runners(&self, is_needed: impl Fn(&str) -> bool) {
+        self.placements.remove(is_needed);
     }
 
     pub fn close_all(&self) {
+        self.placements.remove(|_| false);
         let links: Vec<_> = self.links.lock().drain().map(|(_, link)| link).collect();
         shut_down(&links);
     }

@@ -9,11 +9,12 @@ use launch::script::{escaped, new_marker, without_comments};
 use protocol::MAX_PAYLOAD;
 use pycompat::shlex::quote;
 
-use super::call::{RawCommand, RawOutput};
+use super::call::RawCommand;
+use super::endpoint::Endpoint;
 use super::launch::Launcher;
 use super::pipe::{Pipe, protocol_error};
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, Result, Stop, Wiring};
+use crate::connection::{Error, PythonConnection, RawOutput, Result, Stop, WholeCommand, Wiring};
 
 /// Takes whether the chunk is from stderr, and the chunk. An error stops the command.
 pub type Sink<'a> = &'a mut dyn FnMut(bool, &[u8]) -> Result<()>;
@@ -30,7 +31,7 @@ pub fn raw<'a>(
     if command.contains('\0') {
         return Err(Error::Failed(Diagnostic::new("The command holds a NUL character.")));
     }
-    let in_shell = |shell| format!("{} -c {}", quote(shell), quote(command));
+    let in_shell = |shell| launch::in_shell(shell, command);
     let mut output = RawOutput::default();
     let mut collect = |is_stderr: bool, chunk: &[u8]| {
         if let Some(sink) = on_output {
@@ -58,6 +59,34 @@ pub fn raw<'a>(
         run_supervised(&begin()?, format!("{enter}set -- {words}").as_bytes(), input.unwrap_or_default(), &mut collect)?
     };
     Ok(RawOutput { rc, ..output })
+}
+
+/// As in Ansible, the line goes to the plugin as it is, and the plugin answers a become prompt.
+pub fn through_plugin(
+    plugin: &dyn PythonConnection,
+    endpoint: &Endpoint,
+    command: RawCommand,
+    stop: &Stop,
+) -> Result<RawOutput> {
+    trace(endpoint.host(), || format!("RAW a command of {} bytes", command.line.len()));
+    let mut line =
+        command.executable.map_or_else(|| command.line.into(), |shell| launch::in_shell(shell, command.line));
+    if let Some(folder) = command.cwd {
+        line = format!("cd -- {} 2>&-; {line}", quote(folder));
+    }
+    let whole = WholeCommand {
+        line: &line,
+        input: command.input.filter(|input| !input.is_empty()),
+        is_raw: true,
+        escalation: endpoint.startup.escalation.as_ref(),
+        become_plugin: endpoint.become_plugin.as_deref(),
+    };
+    let output = plugin.login(endpoint.is_quiet).run(&whole, stop)?;
+    if let Some(sink) = command.on_output {
+        sink(false, &output.stdout);
+        sink(true, &output.stderr);
+    }
+    Ok(output)
 }
 
 /// Asks once for each connection. A device without a shell refuses the question, and gets its commands bare.

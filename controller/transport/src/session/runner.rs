@@ -65,10 +65,7 @@ impl Runner {
         match first {
             None => return Err(exited(&pipe)),
             Some(Frame { kind: FrameKind::Ready, id: protocol::VERSION, .. }) => {}
-            Some(_) => {
-                let report = Diagnostic::new("The runner belongs to another version of errand.");
-                return Err(Error::Failed(report.hint("Rebuild the runners in ERRAND_RUNNERS_DIR.")).into());
-            }
+            Some(_) => return Err(other_version().into()),
         }
         pipe.received.stderr.clear();
         let state = RunnerState {
@@ -228,6 +225,11 @@ impl RunnerState {
         }
         if self.timeout.has_run_out() { Err(silence::exceeded(self.timeout.limit).into()) } else { Ok(()) }
     }
+}
+
+pub fn other_version() -> Error {
+    let report = Diagnostic::new("The runner belongs to another version of errand.");
+    Error::Failed(report.hint("Rebuild the runners in ERRAND_RUNNERS_DIR."))
 }
 
 fn exited(pipe: &Pipe) -> RunnerLoss {

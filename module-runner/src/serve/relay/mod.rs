@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub use channel::join;
 use executable::Executable;
+pub use program::is_readable;
 use protocol::{Relay, Request, Unserved};
 use runner::BecomeRunner;
 

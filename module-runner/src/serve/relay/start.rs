@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use launch::script::{new_marker, one_line};
 use launch::{self, Bootstrap, Launch, Next, PROMPT_PAUSE};
-use protocol::{Relay, Unserved};
+use protocol::{Refusal, Relay, Unserved};
 use pycompat::shlex::quote;
 use sdk::{Peer, describe_io_error};
 
@@ -60,7 +60,8 @@ fn reach_shell(relay: &Relay, terminal: bool, gives_up: &dyn Fn() -> bool) -> Re
                 return Ok(program);
             }
             Ok(Next::TypePassword(line)) => _ = program.input.write_all(line.as_bytes()),
-            Ok(Next::Wait) => {}
+            Ok(Next::Judge(output)) if launch.is_before_password() => break Refusal::Unjudged { output },
+            Ok(Next::Wait | Next::Judge(_)) => {}
             Err(refusal) => break refusal,
         }
         is_quiet = !program.listen(PROMPT_PAUSE);

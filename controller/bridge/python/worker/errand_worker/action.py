@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -29,18 +30,25 @@ def run(name: str, task: dict[str, Any], connection: dict[str, Any]) -> dict[str
     action = _load(name, task=made, connection=link, play_context=context, loader=loader, templar=templar)
     if "_raw_params" in made.args and not action.supports_raw_params and not task["takes_raw_params"]:
         raise AnsibleError(f"Action {made.action!r} does not support raw params.")
+    return carry_out(lambda: action, made, task_vars, task["host"])
+
+
+def carry_out(make_action: Callable[[], Any], made: Any, task_vars: dict[str, Any], host_name: str) -> dict[str, Any]:
+    action = None
     try:
-        with state.watching_plugins(), core.version.running(made, task_vars, task["host"]) as updates_of:
+        with state.watching_plugins(), core.version.running(made, task_vars, host_name) as updates_of:
+            action = make_action()
             result = action.run(task_vars=task_vars)
             if not isinstance(result, dict):
                 raise AnsibleError(f"The action plugin returned a {type(result).__name__}, and not a dictionary.")
-            link.change_inventory_as_told(result)
+            host.change_inventory_as_told(action, result)
             return tasks.outcome(made, result, updates_of(result))
     except tasks.VERDICTS as verdict:
         return tasks.outcome_of_verdict(made, verdict)
     finally:
-        loader.cleanup_all_tmp_files()
-        action.cleanup()
+        made._loader.cleanup_all_tmp_files()
+        if action:
+            action.cleanup()
 
 
 run.watches_state = True  # type: ignore[attr-defined]

@@ -13,6 +13,7 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFileNotFound
+from ansible.executor import module_common
 from ansible.plugins import loader as plugin_loaders
 from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
@@ -21,7 +22,7 @@ from errand_worker import built_in_modules, channel
 from errand_worker.values import plain
 
 
-def _ask(about: str, **fields: Any) -> Any:
+def ask(about: str, **fields: Any) -> Any:
     try:
         answer = channel.ask(about, **fields)
     except channel.Refused as refusal:
@@ -41,7 +42,7 @@ def _set_options(kind: str, plugin: Any, variables: dict[str, Any], templar: Any
 
 class Connection(ConnectionBase):
     transport = "errand"
-    _has_changed_inventory = False
+    takes_modules_as_input = False
 
     def __init__(self, context: Any, described: dict[str, Any], variables: dict[str, Any], templar: Any) -> None:
         context.remote_addr, context.connection = described["address"], described["name"]
@@ -74,14 +75,14 @@ class Connection(ConnectionBase):
         self._own_options[option] = value
 
     def is_pipelining_enabled(self, wrap_async: bool = False) -> bool:
-        return False
+        return self.takes_modules_as_input
 
     def _connect(self) -> Connection:
         return self
 
     def run(self, line: str, stdin: bytes | None, executable: str | None, becomes: bool) -> tuple[int, bytes, bytes]:
         shell = executable and plain(executable)
-        done = _ask("command", line=plain(line), stdin=stdin or b"", executable=shell, becomes=becomes)
+        done = ask("command", line=plain(line), stdin=stdin or b"", executable=shell, becomes=becomes)
         return done["rc"], done["stdout"], done["stderr"]
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
@@ -90,36 +91,16 @@ class Connection(ConnectionBase):
     def put_file(self, in_path: str, out_path: str) -> None:
         if not os.path.exists(in_path):
             raise AnsibleFileNotFound(f"file or module does not exist: {os.fsdecode(in_path)}")
-        _ask("put_file", local=plain(os.path.abspath(os.fsdecode(in_path))), remote=plain(os.fsdecode(out_path)))
+        ask("put_file", local=plain(os.path.abspath(os.fsdecode(in_path))), remote=plain(os.fsdecode(out_path)))
 
     def fetch_file(self, in_path: str, out_path: str) -> None:
-        _ask("fetch_file", remote=plain(os.fsdecode(in_path)), local=plain(os.path.abspath(os.fsdecode(out_path))))
+        ask("fetch_file", remote=plain(os.fsdecode(in_path)), local=plain(os.path.abspath(os.fsdecode(out_path))))
 
     def reset(self) -> None:
-        _ask("reset_connection")
+        ask("reset_connection")
 
     def close(self) -> None:
         pass
-
-    def add_host(self, name: str, variables: Any, groups: Any) -> bool:
-        return self._change_inventory("add_host", {**(variables or {}), "name": name, "groups": groups or []})
-
-    def add_group(self, name: str, parents: Any) -> bool:
-        return self._change_inventory("group_by", {"key": name, "parents": parents or ["all"]})
-
-    def _change_inventory(self, module: str, args: dict[str, Any]) -> bool:
-        self._has_changed_inventory = True
-        return bool(_ask("controller_module", name=module, args=args)["changed"])
-
-    def change_inventory_as_told(self, result: dict[str, Any]) -> None:
-        """An action may also ask for a host or a group in its result, which before 2.21 was the only way."""
-        host, group = result.get("add_host"), result.get("add_group")
-        if self._has_changed_inventory:
-            return
-        if isinstance(host, dict):
-            result["changed"] = self.add_host(host["host_name"], host.get("host_vars"), host.get("groups"))
-        elif group:
-            result["changed"] = self.add_group(group, result.get("parent_groups"))
 
 
 def preload() -> None:
@@ -129,12 +110,10 @@ def preload() -> None:
 
 def _replaces(method: str) -> Callable[[Callable[..., Any]], None]:
     def replace(own: Callable[..., Any]) -> None:
-        original = getattr(ActionBase, method, None)
+        original = getattr(ActionBase, method)
 
         def either(action: Any, *arguments: Any, **named: Any) -> Any:
-            return (own if isinstance(action._connection, Connection) or not original else original)(
-                action, *arguments, **named
-            )
+            return (own if isinstance(action._connection, Connection) else original)(action, *arguments, **named)
 
         either.original = original  # type: ignore[attr-defined]
         setattr(ActionBase, method, either)
@@ -162,7 +141,7 @@ def _execute_module(
 
     def call(name: str, args: dict[str, Any]) -> dict[str, Any]:
         # An action may have changed any of these on its task.
-        result: dict[str, Any] = _ask(
+        result: dict[str, Any] = ask(
             "module",
             name=plain(name),
             args={key: value for key, value in args.items() if not key.startswith("_ansible_")},
@@ -177,7 +156,14 @@ def _execute_module(
         return result
 
     name, args = module_name or task.action, dict(task.args if module_args is None else module_args)
-    result = built_in_modules.call(call, name, args) if _ask("is_native", name=plain(name)) else call(name, args)
+    if ask("is_powershell", name=plain(name)):
+        # Only ansible-core can pack it. Its commands still go through errand's connection.
+        action._connection.takes_modules_as_input = not wrap_async
+        packed: dict[str, Any] = ActionBase._execute_module.original(
+            action, name, args, task_vars=task_vars, persist_files=persist_files, wrap_async=wrap_async
+        )
+        return packed
+    result = built_in_modules.call(call, name, args) if ask("is_native", name=plain(name)) else call(name, args)
     if wrap_async:
         # The job may still need the files in it.
         action._connection._shell.tmpdir = None
@@ -193,11 +179,14 @@ def _low_level_execute_command(
     executable: str | None = None,
     encoding_errors: str = "replace",
     chdir: str | None = None,
+    process_result: Callable[..., Any] | None = None,
     **_: object,
 ) -> dict[str, Any]:
     line = f"cd {chdir if chdir.startswith('~') else shlex.quote(chdir)} && {cmd}" if chdir else cmd
     stdin = in_data.encode() if isinstance(in_data, str) else in_data
     code, *streams = action._connection.run(line, stdin, executable, sudoable and action._connection.become is not None)
+    if process_result:
+        code, *streams = process_result(code, *streams)
     stdout, stderr = (stream.decode("utf-8", "surrogateescape") for stream in streams)
     lines = {"stdout_lines": stdout.splitlines(), "stderr_lines": stderr.splitlines()}
     return {"rc": code, "stdout": stdout, "stderr": stderr, **lines}
@@ -207,15 +196,39 @@ def _low_level_execute_command(
 def _make_tmp_path(action: Any, remote_user: str | None = None) -> str:
     """errand removes the folder if this process does not live to."""
     folder: str = ActionBase._make_tmp_path.original(action, remote_user)
-    _ask("temporary_folder", path=plain(folder))
+    ask("temporary_folder", path=plain(folder))
     return folder
 
 
-@_replaces("add_host")
+# An action such as gather_facts or package adds the `module_defaults` of the module that it picks.
+module_common._get_action_arg_defaults = lambda name, *_: dict(ask("module_defaults", name=plain(name or "")))
+
+
+def _change_inventory(action: Any, module: str, args: dict[str, Any]) -> bool:
+    # An action shares its connection with those that it calls.
+    action._connection._has_changed_inventory = True
+    return bool(ask("controller_module", name=module, args=args)["changed"])
+
+
 def _add_host(action: Any, host_name: str, *, host_vars: Any = None, parent_group_names: Any = None) -> bool:
-    return bool(action._connection.add_host(host_name, host_vars, parent_group_names))
+    args = {**(host_vars or {}), "name": host_name, "groups": parent_group_names or []}
+    return _change_inventory(action, "add_host", args)
 
 
-@_replaces("add_group")
 def _add_group(action: Any, group_name: str, *, parent_group_names: Any = None) -> bool:
-    return bool(action._connection.add_group(group_name, parent_group_names))
+    return _change_inventory(action, "group_by", {"key": group_name, "parents": parent_group_names or ["all"]})
+
+
+ActionBase.add_host, ActionBase.add_group = _add_host, _add_group
+
+
+def change_inventory_as_told(action: Any, result: dict[str, Any]) -> None:
+    """An action may also ask for a host or a group in its result, which before 2.21 was the only way."""
+    host, group = result.get("add_host"), result.get("add_group")
+    if getattr(action._connection, "_has_changed_inventory", False):
+        return
+    if isinstance(host, dict):
+        variables, groups = host.get("host_vars"), host.get("groups")
+        result["changed"] = _add_host(action, host["host_name"], host_vars=variables, parent_group_names=groups)
+    elif group:
+        result["changed"] = _add_group(action, group, parent_group_names=result.get("parent_groups"))

@@ -69,7 +69,27 @@ def variables_of_destination(task: Any, task_vars: dict[str, Any]) -> Any:
 def outcome(task: Any, result: dict[str, Any], updates: Any = None, error: Any = None) -> dict[str, Any]:
     """What the engine reads as a `PluginOutcome`. `updates` has variables under `facts`, `included` and `set`."""
     modes = {"diff": bool(task.diff), "no_log": bool(task.no_log)}
-    return {"result": result, "updates": updates or {}, "error": error and requests.describe(error), **modes}
+    return {
+        "result": _without_events(result),
+        "updates": updates or {},
+        "error": error and requests.describe(error),
+        **modes,
+    }
+
+
+def _without_events(value: Any, key: object = None) -> Any:
+    """The result of a module that ansible-core has run holds objects for its warnings and its traceback."""
+    event = getattr(value, "event", None) if type(value).__name__.endswith("Summary") else None
+    if event and key == "deprecations":
+        return {
+            "msg": event.msg,
+            **{name: getattr(value, name) for name in ("version", "date") if getattr(value, name)},
+        }
+    if event:
+        return "(traceback unavailable)" if key == "exception" else event.msg
+    if type(value) is dict:
+        return {name: _without_events(item, name) for name, item in value.items()}
+    return [_without_events(item, key) for item in value] if type(value) is list else value
 
 
 # An action raises these to end its task with a result.

@@ -131,3 +131,11 @@ def callback_result(host: Any, task: Any, result: dict[str, Any], is_summary: bo
     from ansible.executor.task_result import _RawTaskResult
 
     return _RawTaskResult(host, task, result, task.dump_attrs()).as_callback_task_result()
+
+
+def make_executor(
+    kind: Any, task: Any, task_vars: dict[str, Any], parts: dict[str, Any]
+) -> tuple[Any, Callable[[], Any]]:
+    """A `TaskExecutor`, and its step that runs one item. Call it within `running`."""
+    executor = kind(task=task, job_vars=task_vars, **parts)
+    return executor, lambda: executor._execute_internal(executor._task_templar, task_vars)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible._internal import _task
@@ -45,3 +45,11 @@ def callback_result(host: Any, task: Any, result: dict[str, Any], is_summary: bo
         return made
 
     return CallbackTaskResult(host, task, unified(result, is_summary))
+
+
+def make_executor(  # type: ignore[no-redef]
+    kind: Any, task: Any, task_vars: dict[str, Any], parts: dict[str, Any]
+) -> tuple[Any, Callable[[], Any]]:
+    """It takes the task and its variables from the context that `running` makes."""
+    executor = kind(**parts)
+    return executor, executor._execute_internal

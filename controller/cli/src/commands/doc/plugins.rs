@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn the_listed_connections_and_become_methods_are_accepted() {
-        let accepts = |keywords| Endpoint::resolve("web", &keywords, &|_| Ok(None), &Config::default()).map(drop);
+        let accepts = |keywords| Endpoint::resolve("web", &keywords, &|_| Ok(None), &Config::default(), None).map(drop);
         for (name, _) in listed("become") {
             accepts(ConnectionKeywords {
                 escalate: Some(true),

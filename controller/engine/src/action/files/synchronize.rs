@@ -78,8 +78,11 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
         rsync.password = if names_a_host(&params.src) || names_a_host(&params.dest) { None } else { shell.password };
         let becomes = if params.rsync_path.is_none() && !shell.has_become { host.becomes() } else { None };
         match becomes {
-            Some(("su", _)) => {
-                return refuse("dest", "synchronize cannot become with su. Use sudo, doas or rsync_path.");
+            Some((method, _)) if method == "su" || host.has_become_plugin() => {
+                return refuse(
+                    "dest",
+                    &format!("synchronize cannot become with {method}. Use sudo, doas or rsync_path."),
+                );
             }
             Some((method, user)) => {
                 request.args.insert("rsync_path".into(), shlex::join([method, "-u", user, "rsync"]).into());

@@ -40,6 +40,17 @@ pub enum HostQuestion {
         local: PathBuf,
     },
     ResetConnection,
+    /// A list with its value, or an empty one. The executor answers it.
+    ConnectionVariable {
+        name: String,
+    },
+    /// The task's `module_defaults` for a module that its action calls.
+    ModuleDefaults {
+        name: String,
+    },
+    IsPowershell {
+        name: String,
+    },
     /// The plugin has made this folder on the host, and means to remove it.
     TemporaryFolder {
         path: String,
@@ -86,6 +97,14 @@ impl HostAccess<'_> {
 
     pub fn is_native(&self, name: &str) -> bool {
         self.resolve(name).is_ok_and(|module| !module.contains('.'))
+    }
+
+    pub fn is_powershell(&self, name: &str) -> bool {
+        self.resolve(name).is_ok_and(|module| super::is_powershell(self.search.catalog, &module))
+    }
+
+    pub fn defaults(&self, name: &str) -> Result<Map, Diagnostic> {
+        self.resolve(name).map_or_else(|_| Ok(Map::new()), |module| (self.task.defaults_of)(&module))
     }
 
     pub fn module(&self, asked: ModuleQuestion) -> Answered {

@@ -13,6 +13,7 @@ use crate::playbook::{declares, short_name};
 
 /// Ansible's action for every module that has none of its own.
 const NORMAL: &str = "normal";
+pub const ORDINARY_ACTION: &str = "ansible.builtin.normal";
 
 /// The full name of the Python action that runs a task. `module` is a native one's short name, or another's full name.
 pub fn find(catalog: &Catalog, module: &str) -> Option<String> {
@@ -20,6 +21,9 @@ pub fn find(catalog: &Catalog, module: &str) -> Option<String> {
         && let Some(plugin) = catalog.action_plugin_of(module)
     {
         return Some(plugin);
+    }
+    if is_powershell(catalog, module) {
+        return Some(ORDINARY_ACTION.into());
     }
     let (own_actions, own_modules) =
         (catalog.local_plugins(PluginType::Action), catalog.local_plugins(PluginType::Module));
@@ -37,6 +41,15 @@ pub fn find(catalog: &Catalog, module: &str) -> Option<String> {
     is_taken_over.then(|| format!("{BUILTIN}.{short}"))
 }
 
+/// Whether the module is written in PowerShell, which only ansible-core can pack. A Python file beside such a module
+/// usually holds just its documentation.
+pub fn is_powershell(catalog: &Catalog, module: &str) -> bool {
+    let Some(file) = catalog.file(PluginType::Module, module) else { return false };
+    let script = file.with_extension("ps1");
+    let has_code = || std::fs::read(&file).is_ok_and(|text| bridge::uses_module_utils(&String::from_utf8_lossy(&text)));
+    file == script || script.is_file() && file.extension().is_some_and(|ending| ending == "py") && !has_code()
+}
+
 /// Its file, unless it is one of ansible-core's.
 pub fn file(catalog: &Catalog, plugin: &str) -> Option<PathBuf> {
     split_name(plugin)
@@ -47,6 +60,7 @@ pub fn file(catalog: &Catalog, plugin: &str) -> Option<PathBuf> {
 /// How a message begins that is about the plugin.
 pub fn subject(plugin: &str) -> String {
     match split_name(plugin) {
+        _ if plugin == ORDINARY_ACTION => "A module in PowerShell".into(),
         Some((BUILTIN, _)) => format!(
             "'{}' runs as Ansible's own action, for the project replaces a part of it. That",
             short_name(plugin)

@@ -10,6 +10,7 @@ use super::action_call::{self, Abort, report_progress};
 use super::context::TaskContext;
 use super::prepare::{Invocation, ReadyTask};
 use crate::action::local::Done;
+use crate::action::plugin::ORDINARY_ACTION;
 use crate::executor::event::{Progress, Status};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::TaskResult;
@@ -48,12 +49,11 @@ fn poll(
 ) -> Result<TaskResult, Abort> {
     let ask = |mode: &str| {
         let args = Map::new().with("jid", id.clone()).with("mode", mode);
-        action_call::on_host(
-            context,
-            ready,
-            Invocation { endpoint, module: "async_status", args, async_limit: None },
-            None,
-        )
+        let invocation = Invocation { endpoint, module: "async_status", args, async_limit: None };
+        if endpoint.needs_core() {
+            return super::plugin_call::run(context, ready, invocation, ORDINARY_ACTION);
+        }
+        action_call::on_host(context, ready, invocation, None)
     };
     let mut left = limit;
     let mut result = loop {

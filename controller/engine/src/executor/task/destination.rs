@@ -3,12 +3,16 @@
 //! A delegated task has two sets of variables. Its keywords and arguments are rendered with those of its own host, and
 //! its connection is made from those of the delegate.
 
+use std::sync::Arc;
+
 use base::config::settings::connection::*;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use jinja::Templar;
+use transport::connection::Stop;
 use transport::session::{ConnectionKeywords, Endpoint};
 
+use crate::connection::{ConnectionVariables, HostPlugins};
 use crate::executor::batch::Batch;
 use crate::inventory::{Layer, Level, Name, name_value};
 use crate::playbook::Task;
@@ -19,28 +23,34 @@ pub struct Destination {
     delegated_vars: Option<Value>,
     /// Over the variables of the task's own host, for its keywords.
     own: Templar,
+    own_scope: Arc<Scope>,
     /// Over those of the destination, for its connection.
     of_destination: Templar,
+    scope: Arc<Scope>,
 }
 
 impl Destination {
     /// `item` holds the loop's variables, which `scope` has already.
     pub fn new(batch: &Batch, task: &Task, host: &Name, scope: &Scope, item: &Map) -> Result<Self> {
-        let own = scope.templar();
+        let own_scope = Arc::new(scope.clone());
+        let own = Scope::templar_over(&own_scope);
         let Some(written) = task.keywords.delegate_to.get(&own)?.filter(|name| !name.is_empty()) else {
             refuse_lost_delegate(task, &own)?;
-            return Ok(Self { name: host.clone(), delegated_vars: None, of_destination: own.clone(), own });
+            return Ok(Self {
+                name: host.clone(),
+                delegated_vars: None,
+                of_destination: own.clone(),
+                own,
+                scope: own_scope.clone(),
+                own_scope,
+            });
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
         let mut of_destination = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
         // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
         of_destination.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
-        Ok(Self {
-            name,
-            delegated_vars: Some(of_destination.as_value()),
-            own,
-            of_destination: of_destination.into_templar(),
-        })
+        let (delegated_vars, scope) = (Some(of_destination.as_value()), Arc::new(of_destination));
+        Ok(Self { name, delegated_vars, own, own_scope, of_destination: Scope::templar_over(&scope), scope })
     }
 
     pub fn is_delegate(&self) -> bool {
@@ -52,15 +62,22 @@ impl Destination {
     }
 
     pub fn endpoint(&self, batch: &Batch, task: &Task) -> Result<Endpoint> {
-        self.endpoint_of(&self.name, &self.of_destination, batch, task)
+        self.endpoint_of(self.connection_variables(), batch, task)
+    }
+
+    pub fn connection_variables(&self) -> ConnectionVariables<'_> {
+        let is_delegate = self.is_delegate();
+        ConnectionVariables { host: &self.name, is_delegate, scope: &self.scope, templar: &self.of_destination }
     }
 
     /// The way to the task's own host, if it is delegated.
     pub fn delegator(&self, host: &Name, batch: &Batch, task: &Task) -> Result<Option<Endpoint>> {
-        self.is_delegate().then(|| self.endpoint_of(host, &self.own, batch, task)).transpose()
+        let variables = ConnectionVariables { host, is_delegate: false, scope: &self.own_scope, templar: &self.own };
+        self.is_delegate().then(|| self.endpoint_of(variables, batch, task)).transpose()
     }
 
-    fn endpoint_of(&self, host: &Name, variables: &Templar, batch: &Batch, task: &Task) -> Result<Endpoint> {
+    fn endpoint_of(&self, of_host: ConnectionVariables, batch: &Batch, task: &Task) -> Result<Endpoint> {
+        let ConnectionVariables { host, templar: variables, .. } = of_host;
         let (written, templar) = (&task.keywords, &self.own);
         let keywords = ConnectionKeywords {
             connection: written.connection.get(templar)?,
@@ -73,9 +90,19 @@ impl Destination {
             become_exe: written.become_exe.get(templar)?,
         };
         let variable = |name: &str| Ok(variables.resolve(name)?.filter(|value| *value != Value::Omit));
-        match &batch.run.options.container {
-            Some(container) => container.endpoint(host, &keywords, &variable, batch.run.config(), variables.control()),
-            None => Endpoint::resolve(host, &keywords, &variable, batch.run.config()),
+        let (run, interrupted) = (batch.run, batch.run.interrupt.flag());
+        let plugins = HostPlugins {
+            plugins: &run.connection_plugins,
+            keywords: &keywords,
+            variables: of_host,
+            allows_connections: run.options.container.is_none(),
+            stop: Stop { interrupted: &interrupted, deadline: None, must_finish: false },
+        };
+        let resolve =
+            |variable: &dyn Fn(&str) -> _| Endpoint::resolve(host, &keywords, variable, run.config(), Some(&plugins));
+        match &run.options.container {
+            Some(container) => container.endpoint(host, &variable, &resolve, variables.control()),
+            None => resolve(&variable),
         }
     }
 

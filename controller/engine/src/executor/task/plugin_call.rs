@@ -1,4 +1,5 @@
-//! Runs a task's action plugin once, in a Python worker, and answers what that asks of the host.
+//! Runs a task's action plugin once, in a Python worker, and answers what that asks of the host. On a connection without a
+//! POSIX shell every task comes here, and ansible-core's executor finds its action and reaches the host.
 
 use std::time::Instant;
 
@@ -15,6 +16,7 @@ use super::description::{PluginOutcome, TaskDescription};
 use super::prepare::{Invocation, ReadyTask};
 use crate::action::plugin::{self, HostAccess, HostQuestion};
 use crate::action::{self, HostTask, Sender};
+use crate::connection;
 use crate::executor::results::{TaskResult, from_host};
 use crate::executor::run::Run;
 
@@ -52,6 +54,21 @@ struct RunAction<'a> {
 
 impl Request for RunAction<'_> {
     const FUNCTION: &'static str = "action.run";
+    type Reply = PluginOutcome;
+}
+
+#[derive(Serialize)]
+struct RunInExecutor<'a> {
+    task: TaskDescription<'a>,
+    connection: &'a str,
+    /// What flags, the environment and ansible.cfg say.
+    defaults: Wire,
+    /// Those that a connection may read.
+    variable_names: Vec<String>,
+}
+
+impl Request for RunInExecutor<'_> {
+    const FUNCTION: &'static str = "executor.run";
     type Reply = PluginOutcome;
 }
 
@@ -120,13 +137,21 @@ fn call(
     let sender = Sender { sessions: context.run().sessions, on_output: None };
     let host = HostAccess { task, sender, search: context.task.inherited.module_search() };
     let mut answers = Answers { context, ready, host, folders: Vec::new() };
-    let request = RunAction {
-        name,
-        task: TaskDescription::new(context, ready, task)?,
-        connection: ConnectionDescription::of(task.endpoint),
-    };
+    let described = TaskDescription::new(context, ready, task)?;
     let watch = SecretWatch::over([&task.args.clone().into()]);
-    let outcome = worker.call_answering(&request, caller, &mut |question| answers.answer(question));
+    let answer = &mut |question| answers.answer(question);
+    let outcome = if task.endpoint.needs_core() {
+        let request = RunInExecutor {
+            task: described,
+            connection: task.endpoint.connection_name(),
+            defaults: connection::defaults(context.run().config()).into(),
+            variable_names: ready.destination.connection_variables().names(),
+        };
+        worker.call_answering(&request, caller, answer)
+    } else {
+        let request = RunAction { name, task: described, connection: ConnectionDescription::of(task.endpoint) };
+        worker.call_answering(&request, caller, answer)
+    };
     if worker.has_ended() {
         answers.folders.iter().for_each(|folder| answers.host.remove_folder(folder));
     }
@@ -185,9 +210,14 @@ impl Answers<'_> {
             HostQuestion::ControllerModule { name, args } => {
                 return Ok(self.on_controller(&name, args.into_map())?.into());
             }
+            HostQuestion::ConnectionVariable { name } => {
+                return Ok(self.ready.destination.connection_variables().get(&name)?.into_iter().collect());
+            }
+            HostQuestion::ModuleDefaults { name } => return Ok(host.defaults(&name)?.into()),
+            HostQuestion::IsPowershell { name } => return Ok(host.is_powershell(&name).into()),
             HostQuestion::PutFile { local, remote } => host.put_file(local, &remote)?,
             HostQuestion::FetchFile { remote, local } => host.fetch_file(&remote, local)?,
-            HostQuestion::ResetConnection => host.sender.sessions.reset(host.task.endpoint),
+            HostQuestion::ResetConnection => host.sender.sessions.reset(host.task.endpoint)?,
             HostQuestion::TemporaryFolder { path } => self.folders.push(path),
         }
         Ok(Value::None)

@@ -127,12 +127,15 @@ fn render<'a>(
         let inclusions = vec![Inclusion { args, item: item.clone(), index: None, label: None, no_log }];
         return Ok(Preparation::Settled(TaskResult { inclusions, ..Done::default().into() }));
     }
-    let action_plugin = action::plugin::find(&task.inherited.catalog, &module);
+    let mut action_plugin = action::plugin::find(&task.inherited.catalog, &module);
     let site = match action::find_local(&module) {
         Some(action) => Site::Controller(action),
         None => {
             let mut endpoint = destination.endpoint(context.batch, task)?;
-            endpoint.claim = Some(context.claim.clone());
+            (endpoint.claim, endpoint.is_quiet) = (Some(context.claim.clone()), no_log);
+            if endpoint.needs_core() {
+                action_plugin.get_or_insert_with(|| action::plugin::ORDINARY_ACTION.into());
+            }
             Site::Host(endpoint)
         }
     };

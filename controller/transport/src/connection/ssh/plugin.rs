@@ -46,6 +46,7 @@ impl Route for SshRoute {
 
     fn properties(&self) -> RouteProperties {
         RouteProperties {
+            needs_core: false,
             logs_in_afresh: !self.asks_for_lasting_master(),
             is_remote: true,
             offers_terminal: true,

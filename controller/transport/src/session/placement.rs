@@ -1,0 +1,178 @@
+//! The runner as a file on a host, for a connection plugin that can keep no process running between tasks.
+//!
+//! It is put in a private folder when the host first needs it, and the folder is removed when the host's plays are over.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use base::diagnostic::{Diagnostic, trace, warn};
+use launch::script::{new_marker, one_line};
+use launch::{Bootstrap, PROGRAM, in_shell, unread_output};
+use parking_lot::Mutex;
+use pycompat::shlex::quote;
+use tempfile::NamedTempFile;
+
+use super::PLUGIN_TIMEOUT;
+use super::binaries::Binaries;
+use super::bootstrap::{FoundFolder, NO_FOLDER, nowhere, unrunnable};
+use super::endpoint::Endpoint;
+use super::pipe::protocol_error;
+use crate::connection::meter::{self, Phase};
+use crate::connection::{Error, PluginLogin, RawOutput, Result, Route, Stop, TICK, WholeCommand};
+
+/// How many hosts are tidied at once. Each takes a Python process.
+const REMOVALS_AT_ONCE: usize = 16;
+
+/// The shell on one host, for the length of a task.
+pub struct HostShell<'a> {
+    pub login: Box<dyn PluginLogin + 'a>,
+    pub executable: &'a str,
+    pub stop: Stop<'a>,
+}
+
+impl HostShell<'_> {
+    pub fn run(&mut self, script: &str, input: Option<&[u8]>) -> Result<RawOutput> {
+        let line = in_shell(self.executable, one_line(script.as_bytes()).trim_end());
+        self.login.run(&WholeCommand { line: &line, input, ..WholeCommand::default() }, &self.stop)
+    }
+
+    /// Sends the file that `fill` writes.
+    pub fn put(&mut self, path: &str, fill: impl FnOnce(&mut NamedTempFile) -> std::io::Result<()>) -> Result<()> {
+        let file = NamedTempFile::new().and_then(|mut file| fill(&mut file).map(|()| file));
+        let file = file.map_err(|error| Diagnostic::from(error).context("Could not prepare a file for the host"))?;
+        self.login.put(file.path(), path, &self.stop)
+    }
+
+    /// The rest of the line that `script` starts with `name`. A host that prints none has not run it.
+    pub fn ask(&mut self, name: &str, script: &str) -> Result<String> {
+        let output = self.run(script, None)?;
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let answer = stdout.lines().find_map(|line| line.strip_prefix(name));
+        answer.map(|answer| answer.trim().into()).ok_or_else(|| {
+            let said = unread_output(&output.stdout, &output.stderr);
+            let report = Diagnostic::new(format!("The host did not start {}: {said}", self.executable));
+            Error::Unreachable(report.hint("Check the connection plugin's options, and that the host is running."))
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Placement {
+    pub folder: String,
+    /// The way by which it was put there.
+    endpoint: Endpoint,
+    is_complete: bool,
+}
+
+impl Placement {
+    pub fn runner(&self) -> String {
+        quote(&format!("{}/{PROGRAM}", self.folder)).into()
+    }
+
+    /// A shell's test that the folder is still ours. A restart may have emptied /tmp, and anybody could take its name.
+    pub fn ownership_test(&self) -> String {
+        format!("[ -O {0} ] && [ ! -h {0} ]", quote(&self.folder))
+    }
+}
+
+type Slot = Arc<Mutex<Option<Placement>>>;
+type HostAndRoute = (Arc<str>, Arc<dyn Route>);
+
+#[derive(Default)]
+pub struct Placements(Mutex<HashMap<HostAndRoute, Slot>>);
+
+impl Placements {
+    /// The runner on this host, which is sent if there is none or if it is the `lost` one.
+    pub fn get(
+        &self,
+        endpoint: &Endpoint,
+        shell: &mut HostShell,
+        binaries: &Binaries,
+        lost: Option<&Placement>,
+    ) -> Result<Placement> {
+        let slot = self.0.lock().entry((endpoint.host.clone(), endpoint.route.clone())).or_default().clone();
+        let mut slot = loop {
+            match slot.try_lock_for(TICK) {
+                Some(slot) => break slot,
+                None => shell.stop.check()?,
+            }
+        };
+        match slot.take() {
+            Some(known) if known.is_complete && lost.is_none_or(|lost| lost.folder != known.folder) => {
+                return Ok(slot.insert(known).clone());
+            }
+            Some(useless) => {
+                // It stays on the list until the host has been reached.
+                _ = shell.run(&removal(slot.insert(Placement { is_complete: false, ..useless })), None)?;
+            }
+            None => {}
+        }
+        meter::span(Phase::Upload, || place(&mut slot, endpoint, shell, binaries))
+    }
+
+    pub fn remove(&self, is_needed: impl Fn(&str) -> bool) {
+        let slots: Vec<_> = self.0.lock().extract_if(|(host, _), _| !is_needed(host)).collect();
+        let due = Mutex::new(Vec::from_iter(slots.iter().filter_map(|(_, slot)| slot.try_lock()?.take())));
+        let next = || due.lock().pop();
+        std::thread::scope(|scope| {
+            for _ in 0..slots.len().min(REMOVALS_AT_ONCE) {
+                scope.spawn(|| std::iter::from_fn(next).for_each(|placement| remove(&placement)));
+            }
+        });
+    }
+}
+
+/// `slot` learns of the folder as soon as there is one, so that it is removed whatever fails later.
+fn place(
+    slot: &mut Option<Placement>,
+    endpoint: &Endpoint,
+    shell: &mut HostShell,
+    binaries: &Binaries,
+) -> Result<Placement> {
+    let impossible = |reason: Diagnostic| {
+        let hint = "With errand_exec_mode=shell, ansible-core runs this host's tasks, which needs Python there.";
+        Error::Failed(reason.context("Could not put the runner on the host").hint(hint))
+    };
+    let (name, folders) = (new_marker(), &endpoint.startup.temp_folders);
+    let script = Bootstrap { name: &name, folders, folders_to_skip: 0, uses_cache: false, is_relayed: false };
+    let answer = shell.ask(&name, &format!("echo\n{}", script.folder_script()))?;
+    let found = FoundFolder::parse(&answer)?.ok_or_else(|| impossible(nowhere(NO_FOLDER)))?;
+    if !found.folder.ends_with(&format!("/{name}")) {
+        return Err(protocol_error("an answer to the bootstrap that makes no sense"));
+    }
+    let placement =
+        slot.insert(Placement { folder: found.folder.into(), endpoint: endpoint.without_become(), is_complete: false });
+    let binary = found.runner(binaries)?.map_err(impossible)?;
+    let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.packed()) } else { ("cat", binary.plain()) };
+    trace(endpoint.host(), || format!("PUT the {} runner in {} ({} bytes)", found.machine, found.folder, bytes.len()));
+    let upload = format!("{}/upload", found.folder);
+    shell.put(&upload, |file| file.write_all(bytes))?;
+    let (upload, runner, size) = (quote(&upload), placement.runner(), binary.size());
+    let script = format!(
+        "_out=$({{ {unpack} <{upload} >>{runner} && [ $(wc -c <{runner}) -eq {size} ] && {runner} --version; }} 2>&1) && \
+         _out=started; rm -f {upload}; echo; echo {name} $_out"
+    );
+    match shell.ask(&name, &script)?.as_str() {
+        "started" => placement.is_complete = true,
+        "" => return Err(impossible(unrunnable(found.machine, "it did not arrive whole"))),
+        why => return Err(impossible(unrunnable(found.machine, why))),
+    }
+    Ok(placement.clone())
+}
+
+fn removal(placement: &Placement) -> String {
+    format!("if {}; then rm -rf {}; fi", placement.ownership_test(), quote(&placement.folder))
+}
+
+fn remove(placement: &Placement) {
+    let Placement { endpoint, folder, .. } = placement;
+    let Some(plugin) = endpoint.route.plugin() else { return };
+    trace(endpoint.host(), || format!("REMOVE {folder}"));
+    let (executable, stop) = (&endpoint.startup.shell, Stop::after(PLUGIN_TIMEOUT));
+    let outcome = HostShell { login: plugin.login(true), executable, stop }.run(&removal(placement), None);
+    if !outcome.is_ok_and(|output| output.rc == 0) {
+        let report = Diagnostic::new(format!("Could not remove errand's runner from {}.", endpoint.host()));
+        warn(report.hint(format!("If the host still exists, delete {folder} there.")));
+    }
+}
