@@ -48,6 +48,7 @@ test-tools:
 	tests/install-cross-toolchain
 	tests/install-ansible
 	tests/install-ansible-runner
+	tests/install-ansible-tools
 	tests/install-moto
 	tests/install-devices
 	tests/install-oci-sdk
@@ -64,6 +65,7 @@ lint:
 bench:
 	tests/install-packages
 	tests/install-ansible
+	tests/install-ansible-tools
 	tests/install-mitogen
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)

@@ -21,6 +21,14 @@ pub fn ansible_python() -> Option<PathBuf> {
         .then_some(python)
 }
 
+/// The environment with ARA, Molecule and ansible-lint. Without it a test is skipped, or fails in CI.
+pub fn ansible_tools() -> Option<PathBuf> {
+    let folder = cache_folder().join("ansible-tools");
+    (folder.join("complete").exists()
+        || crate::hosts::skip("ARA and Molecule are not installed; run tests/install-ansible-tools"))
+    .then_some(folder)
+}
+
 /// `ERRAND_BINARY`, or else the one that was built along with this test.
 pub fn errand_binary() -> PathBuf {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();

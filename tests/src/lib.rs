@@ -7,6 +7,6 @@ pub mod hosts;
 pub mod manual;
 
 pub use binary::{
-    ansible_python, build_folder, cache_folder, errand_binary, errand_links, supported_cores, test_program,
-    workspace_root,
+    ansible_python, ansible_tools, build_folder, cache_folder, errand_binary, errand_links, supported_cores,
+    test_program, workspace_root,
 };

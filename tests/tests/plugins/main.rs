@@ -4,8 +4,10 @@ mod actions;
 mod aws;
 mod connections;
 mod devices;
+mod callbacks;
 mod sops;
 mod sources;
+mod tools;
 mod workers;
 
 use std::path::PathBuf;

@@ -6,6 +6,7 @@ mod bounds;
 mod files;
 mod links;
 mod overhead;
+mod plugins;
 mod scale;
 mod stage;
 
@@ -13,11 +14,12 @@ use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 14] = [
+const SECTIONS: [(&str, fn()); 15] = [
     ("overhead", overhead::per_task),
     ("become", overhead::under_become),
     ("facts", overhead::facts),
     ("start", overhead::start_up),
+    ("plugins", plugins::actions_and_ara),
     ("loopback", links::loopback),
     ("delayed", links::delayed),
     ("docker", links::docker),
