@@ -37,7 +37,7 @@ fn one_that_raises_crashes_or_hangs_is_named_and_the_run_goes_on() {
         ("ctypes.string_at(0)", "'bad' is lost", false),
         ("time.sleep(600)", "raise callback_timeout", false),
     ] {
-        let report = misbehaving(&project, code).env("ERRAND_CALLBACK_TIMEOUT", "6").run().succeeds();
+        let report = misbehaving(&project, code).env("ERRAND_CALLBACK_TIMEOUT", "3").run().succeeds();
         let report = report.counts("one", "ok=3").says(said).says("bad.py, line 8").says("witnessed 3");
         assert_eq!(report.output.contains("heard third"), goes_on, "{}", report.output);
     }

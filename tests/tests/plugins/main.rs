@@ -2,9 +2,9 @@
 
 mod actions;
 mod aws;
+mod callbacks;
 mod connections;
 mod devices;
-mod callbacks;
 mod sops;
 mod sources;
 mod tools;

@@ -97,9 +97,10 @@ fn molecule_goes_through_its_whole_test_sequence() {
     ROLE.iter().for_each(|(name, text)| place.files.write(&format!("motd/{name}"), text));
     for step in ["create", "prepare", "side_effect", "verify", "cleanup", "destroy"] {
         let task = format!("ansible.builtin.shell: echo {step} $(cat ~/greeting) >> ~/steps");
-        place
-            .files
-            .write(&format!("motd/molecule/default/{step}.yml"), format!("- hosts: all\n  gather_facts: false\n  tasks:\n    - {task}\n"));
+        place.files.write(
+            &format!("motd/molecule/default/{step}.yml"),
+            format!("- hosts: all\n  gather_facts: false\n  tasks:\n    - {task}\n"),
+        );
     }
     let molecule = |command: &str| {
         let script = format!("cd motd && exec {}/bin/molecule {command}", place.tools.display());

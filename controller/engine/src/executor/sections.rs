@@ -70,7 +70,9 @@ fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
     let policy = batch.run.config().text(&DEFAULT_GATHERING);
     let needs_facts = |host: &&BatchHost| match (policy, batch.settings.gather_facts) {
         (_, Some(false)) | (Some("explicit"), None) => false,
-        (Some("smart"), _) => !["module_setup", "_ansible_facts_gathered"].iter().any(|fact| batch.run.store.has_fact(&host.name, fact)),
+        (Some("smart"), _) => {
+            !["module_setup", "_ansible_facts_gathered"].iter().any(|fact| batch.run.store.has_fact(&host.name, fact))
+        }
         _ => true,
     };
     let hosts: Vec<&BatchHost> = hosts.iter().copied().filter(needs_facts).collect();

@@ -16,10 +16,14 @@ const TICK: Duration = Duration::from_millis(100);
 /// After Ctrl-C. It is shorter than the time after which errand leaves without waiting for its tasks.
 const HURRIED_LIMIT: Duration = Duration::from_secs(2);
 
+/// The first call imports ansible-core, and lets the plugin set itself up.
+const LEAST_FOR_LOADING: Duration = Duration::from_secs(120);
+
 #[derive(Default)]
 pub struct Watchdog {
     /// Of the call in progress, the time so far and the part of it since Ctrl-C.
     spent: Mutex<Option<(Duration, Duration)>>,
+    is_loaded: AtomicBool,
     pub has_run_out: AtomicBool,
 }
 
@@ -35,6 +39,8 @@ impl Watchdog {
                 if let Some((total, hurried)) = &mut *watchdog.spent.lock()
                     && !screen.is_blocked()
                 {
+                    let limit =
+                        if watchdog.is_loaded.load(Ordering::Relaxed) { limit } else { limit.max(LEAST_FOR_LOADING) };
                     *total += TICK;
                     *hurried += if screen.is_hurried() { TICK } else { Duration::ZERO };
                     watchdog.has_run_out.store(*total > limit || *hurried > HURRIED_LIMIT, Ordering::Relaxed);
@@ -48,6 +54,7 @@ impl Watchdog {
     pub fn watch<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
         *self.spent.lock() = Some(Default::default());
         let outcome = call();
+        self.is_loaded.store(true, Ordering::Relaxed);
         let (total, hurried) = self.spent.lock().take().unwrap_or_default();
         match self.has_run_out.swap(false, Ordering::Relaxed) && hurried.is_zero() {
             true => outcome.map_err(|error| {
