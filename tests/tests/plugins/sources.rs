@@ -189,7 +189,8 @@ fn a_collection_s_cache_keeps_secrets_private_and_renders_nothing() {
 
 #[test]
 fn without_ansible_core_the_run_stops_before_its_first_task() {
-    let writers: [(&str, fn(&Project)); 3] = [
+    type WritePlugin = fn(&Project);
+    let writers: [(&str, WritePlugin); 3] = [
         ("inventory plugin 'cloud'", |project| write_inventory_plugin(project, "pass")),
         ("vars plugin 'cmdb'", |project| write_vars_plugin(project, "pass")),
         ("cache plugin 'shelf'", |project| write_cache_plugin(project, "pass", "pass")),
