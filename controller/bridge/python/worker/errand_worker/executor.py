@@ -1,7 +1,7 @@
 """Runs a task through ansible-core's own executor, for a connection that leads to no POSIX shell.
 
-The executor sets the connection up, with its options, its become plugin and its daemon, and finds the task's action. errand
-keeps the loop, the conditions, the retries and the polling of a job, so the action's result is taken as it comes.
+The executor sets the connection up, with its options, its become plugin and its daemon, and finds the task's action.
+errand keeps the loop, the conditions, the retries and the polling of a job, so the action's result is taken as it is.
 """
 
 from __future__ import annotations
@@ -80,7 +80,7 @@ def run(task: dict[str, Any], connection: str, defaults: dict[str, Any], variabl
         "final_q": None,
         "variable_manager": None,
     }
-    executor = None
+    executor: Any = None
 
     def prepare() -> Any:
         nonlocal executor
@@ -98,4 +98,4 @@ def run(task: dict[str, Any], connection: str, defaults: dict[str, Any], variabl
     finally:
         # As in Ansible, the task's result stands whatever comes of this.
         with contextlib.suppress(Exception):
-            executor._connection.close()  # type: ignore[attr-defined]
+            executor._connection.close()

@@ -1,7 +1,7 @@
 """Persistent connections, as to network devices: ansible-core keeps each in a daemon, which listens on a socket.
 
-The socket's name includes the fork server's process id, so a connection serves task after task. Each daemon holds a lock
-on a record in the server's temporary folder, by which the server finds and ends it, however errand has ended.
+The socket's name includes the fork server's process id, so a connection serves task after task. Each daemon holds a
+lock on a record in the server's temporary folder, by which the server finds and ends it, however errand has ended.
 """
 
 from __future__ import annotations

@@ -81,7 +81,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
             Some((method, _)) if method == "su" || host.has_become_plugin() => {
                 return refuse(
                     "dest",
-                    &format!("synchronize cannot become with {method}. Use sudo, doas or rsync_path."),
+                    format!("synchronize cannot become with {method}. Use sudo, doas or rsync_path."),
                 );
             }
             Some((method, user)) => {

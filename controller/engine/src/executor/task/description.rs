@@ -137,11 +137,10 @@ impl PluginOutcome {
         let shown_facts = facts.as_ref().and_then(|_| result.remove("ansible_facts"));
         let mut done = from_host(result, args);
         done.result.update(&shown_facts.map(|facts| ("ansible_facts", facts)).into_iter().collect());
-        let kinds: [(_, fn(Map) -> VarUpdate); 3] =
-            [(facts, VarUpdate::Facts), (included, VarUpdate::Included), (set, VarUpdate::Set)];
-        for (vars, update) in kinds {
-            done.var_updates.extend(vars.map(Wire::into_map).filter(|vars| !vars.is_empty()).map(update));
-        }
+        let given = |vars: Option<Wire>| vars.map(Wire::into_map).filter(|vars| !vars.is_empty());
+        done.var_updates.extend(given(facts).map(VarUpdate::Facts));
+        done.var_updates.extend(given(included).map(VarUpdate::Included));
+        done.var_updates.extend(given(set).map(VarUpdate::Set));
         TaskResult {
             diff: self.diff,
             ..Done { error: error.or(done.error), stats, always_shown, no_log, ..done }.into()

@@ -42,11 +42,13 @@ pub struct VarsPlugins {
     environment: Arc<Environment>,
     worker: Arc<PluginWorker>,
     folders: VarsFolders,
-    /// With the project's plugins at the time, since a role may bring more.
-    enabled: Mutex<Option<(Arc<PluginListing>, Arc<[VarsPlugin]>)>>,
+    enabled: Mutex<Option<Enabled>>,
     answers: Mutex<Answers>,
     pub playbook_dir: Option<PathBuf>,
 }
+
+/// The plugins that run, after the project's plugins at the time when they were chosen, since a role may bring more.
+type Enabled = (Arc<PluginListing>, Arc<[VarsPlugin]>);
 
 #[derive(Default)]
 struct Answers {
