@@ -16,6 +16,7 @@ mod questions;
 mod server;
 mod source;
 mod surroundings;
+mod templates;
 mod values;
 mod worker;
 mod workers;

@@ -32,6 +32,8 @@ pub struct ServerSettings<'a> {
     pub places: &'a Places,
     pub verbosity: u8,
     pub command_line: Json,
+    /// That of ansible.cfg, which ansible-core could not read with a byte order mark or as UTF-16.
+    pub config_text: Option<&'a str>,
 }
 
 /// Where plugins are, as far as playbooks and roles have been loaded.

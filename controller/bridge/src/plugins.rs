@@ -1,4 +1,4 @@
-//! Filters, tests and lookups that are written in Python.
+//! Finds the Python file that defines a filter, test or lookup.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,22 @@ use std::sync::Arc;
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginListing, PluginType, split_name, without_legacy};
 use base::config::{decode, exact_file};
 use base::diagnostic::{Diagnostic, Result, warn};
-use base::value::{Map, Value};
-use jinja::FoundOption;
-use jinja::{Environment, ExternalPlugins, PluginKind, RenderContext, native_name};
+use jinja::{PluginKind, native_name};
 use parking_lot::Mutex;
-use protocol::Json;
 use serde::Serialize;
 
-use super::documentation::PluginOption;
 use super::message::Request;
 use super::source;
-use super::values::Wire;
 use super::worker::Caller;
 use super::workers::{Work, Workers};
 
 #[derive(Clone, Copy, Serialize)]
-struct PluginFile<'a> {
+pub(super) struct PluginFile<'a> {
     /// `filter`, `test` or `lookup`.
     kind: &'a str,
     /// The plugin's full name.
-    name: &'a str,
-    file: &'a Path,
+    pub name: &'a str,
+    pub file: &'a Path,
 }
 
 /// Asks for the names of the filters or tests that a file defines.
@@ -39,37 +34,16 @@ impl Request for ListFunctions<'_> {
     type Reply = Vec<String>;
 }
 
-#[derive(Serialize)]
-struct Preload<'a>(PluginFile<'a>);
-
-impl Request for Preload<'_> {
-    const FUNCTION: &'static str = "plugins.preload";
-    type Reply = ();
-}
-
-#[derive(Serialize)]
-struct CallPlugin<'a> {
-    #[serde(flatten)]
-    plugin: PluginFile<'a>,
-    positional: Vec<Json>,
-    named: Json,
-}
-
-impl Request for CallPlugin<'_> {
-    const FUNCTION: &'static str = "plugins.call";
-    type Reply = Wire;
-}
-
 /// Where a plugin is defined.
 #[derive(Clone)]
-struct PluginDefinition {
+pub(super) struct PluginDefinition {
     file: PathBuf,
     /// The plugin's full name.
     name: String,
 }
 
 impl PluginDefinition {
-    fn describe(&self, kind: PluginType) -> PluginFile<'_> {
+    pub(super) fn describe(&self, kind: PluginType) -> PluginFile<'_> {
         PluginFile { kind: kind.noun(), name: &self.name, file: &self.file }
     }
 }
@@ -92,13 +66,6 @@ impl Plugins {
             definitions: Mutex::default(),
             overridden: Mutex::default(),
         }
-    }
-
-    /// Makes the workers for an environment, and has its templates find their plugins in those.
-    pub fn install(environment: &Environment) -> Arc<Workers> {
-        let workers = Workers::new(environment.catalog.clone(), &environment.config, environment.vault.clone());
-        environment.set_external_plugins(Arc::new(Self::new(workers.clone())));
-        workers
     }
 
     /// The file that defines a plugin.
@@ -136,7 +103,7 @@ impl Plugins {
         answer
     }
 
-    fn definition(&self, kind: PluginType, name: &str) -> Result<Option<PluginDefinition>> {
+    pub(super) fn definition(&self, kind: PluginType, name: &str) -> Result<Option<PluginDefinition>> {
         self.remembered(&self.definitions, kind, name, || {
             let short = without_legacy(name);
             if !short.contains('.')
@@ -155,6 +122,29 @@ impl Plugins {
             let mut files = found.plugins(kind);
             files.extend(found.file(kind, short).map(|file| (short.to_owned(), file)));
             self.search(kind, collection, short, &files)
+        })
+    }
+
+    /// Whether a project's own plugin takes the place of a native one. Python is started only
+    /// if a local file has the name in it.
+    pub(super) fn has_own(&self, kind: PluginKind, name: &str) -> bool {
+        let (plugin_kind, kind, short) = (kind, PluginType::from(kind), without_legacy(name));
+        let local = self.catalog.local_plugins(kind);
+        if (local.is_empty() || short.contains('.')) && !self.catalog.has_project_collections() {
+            return false;
+        }
+        self.remembered(&self.overridden, kind, short, || {
+            if native_name(plugin_kind, short).is_some_and(|full_name| self.catalog.is_own_copy(kind, &full_name))
+                && !matches!(self.definition(kind, short), Ok(None))
+            {
+                return true;
+            }
+            let mut likely = (*local).clone();
+            likely.retain(|_, file| !short.contains('.') && (kind == PluginType::Lookup || mentions(file, short)));
+            let found = self.search(kind, LEGACY, short, &likely);
+            let warn_of_fallback =
+                |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
+            found.inspect_err(warn_of_fallback).is_ok_and(|definition| definition.is_some())
         })
     }
 
@@ -209,71 +199,4 @@ fn not_installed(kind: PluginType, name: &str, collection: &str) -> Diagnostic {
         kind.noun()
     ))
     .hint(format!("Install it: ansible-galaxy collection install {collection}"))
-}
-
-impl ExternalPlugins for Plugins {
-    fn provides(&self, kind: PluginKind, name: &str) -> bool {
-        matches!(self.definition(kind.into(), name), Ok(Some(_)))
-    }
-
-    fn obstacle(&self, kind: PluginKind, name: &str) -> Option<Diagnostic> {
-        self.definition(kind.into(), name).err()
-    }
-
-    fn option(&self, kind: &str, plugin: &str, option: &str, context: &dyn RenderContext) -> Result<FoundOption> {
-        let kind = PluginType::named(kind).filter(|kind| PluginType::CONFIGURABLE.contains(kind));
-        let Some(kind) = kind else { return Ok(FoundOption::NoPlugin) };
-        let Some(options) = PluginOption::find(self, kind, plugin)? else { return Ok(FoundOption::NoPlugin) };
-        let Some(found) = options.iter().find(|known| known.name == option) else { return Ok(FoundOption::NoOption) };
-        let (value, origin) = found.value(context.config(), &|name| context.resolve(name))?.ok_or_else(|| {
-            Diagnostic::new(format!("Required config '{option}' for '{plugin}' {} plugin not provided.", kind.noun()))
-        })?;
-        Ok(FoundOption::Value { value, origin })
-    }
-
-    /// Python is started only if a local file has the name in it.
-    fn overrides(&self, kind: PluginKind, name: &str) -> bool {
-        let (plugin_kind, kind, short) = (kind, PluginType::from(kind), without_legacy(name));
-        let local = self.catalog.local_plugins(kind);
-        if (local.is_empty() || short.contains('.')) && !self.catalog.has_project_collections() {
-            return false;
-        }
-        self.remembered(&self.overridden, kind, short, || {
-            if native_name(plugin_kind, short).is_some_and(|full_name| self.catalog.is_own_copy(kind, &full_name))
-                && !matches!(self.definition(kind, short), Ok(None))
-            {
-                return true;
-            }
-            let mut likely = (*local).clone();
-            likely.retain(|_, file| !short.contains('.') && (kind == PluginType::Lookup || mentions(file, short)));
-            let found = self.search(kind, LEGACY, short, &likely);
-            let warn_of_fallback =
-                |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
-            found.inspect_err(warn_of_fallback).is_ok_and(|definition| definition.is_some())
-        })
-    }
-
-    fn call(
-        &self,
-        kind: PluginKind,
-        name: &str,
-        positional: &[Value],
-        named: &Map,
-        context: &dyn RenderContext,
-    ) -> Result<Value> {
-        let kind = PluginType::from(kind);
-        let definition = self
-            .definition(kind, name)?
-            .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
-        let plugin = definition.describe(kind);
-        let is_quiet = jinja::is_rendering_quietly();
-        let caller = Caller { plugin: Some(plugin.file), context: Some(context), is_quiet, ..Caller::default() };
-        let result = self.workers.for_task(Work::Template, |worker, deadline| {
-            let positional = positional.iter().map(|value| worker.offer(value)).collect::<Result<_>>()?;
-            let named = worker.offer(&named.clone().into())?;
-            worker.call(&CallPlugin { plugin, positional, named }, Caller { deadline, ..caller })
-        })?;
-        self.workers.preload(&Preload(plugin));
-        Ok(super::decrypted::conceal_decrypted(plugin.name, result.0))
-    }
 }

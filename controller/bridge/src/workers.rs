@@ -30,6 +30,7 @@ pub struct Workers {
     surroundings: Arc<Surroundings>,
     lack_of_core: OnceLock<Option<Diagnostic>>,
     command_line: Mutex<Map>,
+    config_text: Option<Arc<str>>,
     /// Lets a run without Python pass the locks by.
     is_in_use: AtomicBool,
     /// How many templates may be in a plugin at once.
@@ -89,6 +90,7 @@ impl Workers {
             surroundings: Surroundings::new(catalog, vault),
             lack_of_core: OnceLock::new(),
             command_line: Mutex::default(),
+            config_text: config.file_text().cloned(),
             is_in_use: AtomicBool::new(false),
             limit: config.integer(&DEFAULT_FORKS).and_then(|forks| forks.try_into().ok()).unwrap_or(1).max(1),
             replies: Mutex::default(),
@@ -190,6 +192,7 @@ impl Workers {
             places: &self.surroundings.places(),
             verbosity: diagnostic::verbosity(),
             command_line: base::value::Value::from(self.command_line.lock().clone()).to_json()?,
+            config_text: self.config_text.as_deref(),
         };
         Server::start(&installation.python, &settings)
     }

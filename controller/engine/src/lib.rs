@@ -3,7 +3,7 @@
 //! modules only by their declarations.
 
 pub mod action;
-mod connection;
+pub mod connection;
 pub mod executor;
 pub mod inventory;
 pub mod playbook;

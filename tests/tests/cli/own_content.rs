@@ -129,7 +129,7 @@ fn without_ansible_core_a_play_with_an_action_plugin_does_not_begin() {
 }
 
 #[test]
-fn plugins_that_cannot_run_are_named() {
+fn an_unused_plugin_is_passed_over_and_a_missing_one_is_named() {
     let project = project();
     project.write("action_plugins/deploy.py", "class ActionModule: pass\n");
     project.ping().run().succeeds().never_says("deploy");
@@ -138,8 +138,7 @@ fn plugins_that_cannot_run_are_named() {
         .var("ansible_connection", "acme.tools.tunnel")
         .run()
         .fails()
-        .says("'acme.tools.tunnel'")
-        .says("not supported");
+        .says("the connection plugin 'acme.tools.tunnel' was not found");
 }
 
 #[test]

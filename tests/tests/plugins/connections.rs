@@ -147,6 +147,10 @@ fn without_ansible_core_the_run_stops_before_its_first_task() {
     ] {
         run(hosts, keywords).says("pip install 'ansible-core").never_says("TASK [").exits(1);
     }
+    run("one ansible_connection=winrm\nother ansible_connection=psrp", "connection: hatch");
+    let listing =
+        project.files.errand(&["playbook", "-i", "hosts.ini", "plays.yml", "--list-modules"]).run().succeeds();
+    listing.says("need ansible-core on the controller (2)").says("hatch.py").says("winrm").never_says("psrp");
     run("one ansible_connection=local\nother ansible_connection=winrm", "become_method: runas").succeeds();
 }
 

@@ -79,3 +79,16 @@ fn another_release_of_ansible_core_is_refused_by_name() {
     let run = project.tasks("- debug: {msg: '{{ 1 | deep }}'}").env("PYTHONPATH", project.files.path("old")).run();
     run.fails().says("needs ansible-core 2.19 to 2.21").says("has 2.18.3").says("pip install 'ansible-core==2.21.*'");
 }
+
+#[test]
+fn ansible_core_reads_an_ansible_cfg_as_windows_saves_it() {
+    let Some(project) = Project::new() else { return };
+    let source = "from ansible import constants\nclass FilterModule:\n def filters(self): return {'forks': lambda _: constants.DEFAULT_FORKS}\n";
+    project.files.write("filter_plugins/own.py", source);
+    let text = "\u{feff}[defaults]\r\nforks = 17\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [text.into(), text.replace('\n', "").into(), utf16] {
+        project.files.write("saved.cfg", content);
+        project.tasks("- assert: {that: 0 | forks == 17}").env("ANSIBLE_CONFIG", "saved.cfg").run().succeeds();
+    }
+}

@@ -16,6 +16,7 @@ mod unsupported;
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use ini::{comment_in_value, read as read_settings_file};
 pub use setting::{Setting, SettingKind};
@@ -66,6 +67,7 @@ const COMMENT_HINT: &str = "'#' starts a comment only on a line of its own. Afte
 #[derive(Clone, Debug)]
 pub struct Config {
     file: Option<PathBuf>,
+    file_text: Option<Arc<str>>,
     entries: Vec<ini::IniEntry>,
     values: HashMap<&'static str, (Value, Provenance), foldhash::fast::RandomState>,
 }
@@ -86,7 +88,7 @@ impl Default for Config {
             let value = setting.default.and_then(|text| setting.kind.convert(text, Path::new("")).ok());
             (setting.name, (value.unwrap_or_default(), Provenance::Default))
         };
-        Self { file: None, entries: Vec::new(), values: settings::all().map(default).collect() }
+        Self { file: None, file_text: None, entries: Vec::new(), values: settings::all().map(default).collect() }
     }
 }
 
@@ -96,9 +98,11 @@ impl Config {
     }
 
     pub fn load_from(file: Option<PathBuf>) -> Result<Self> {
-        let mut config = Self { file, entries: Vec::new(), values: HashMap::default() };
+        let mut config = Self { file, file_text: None, entries: Vec::new(), values: HashMap::default() };
         if let Some(path) = &config.file {
-            config.entries = ini::parse(&ini::read(path)?, path)?;
+            let text = ini::read(path)?;
+            config.entries = ini::parse(&text, path)?;
+            config.file_text = Some(text.into());
         }
         // ANSIBLE_HOME goes first, since the defaults of other settings depend on it.
         for setting in [&ANSIBLE_HOME].into_iter().chain(settings::all().copied()) {
@@ -215,6 +219,10 @@ impl Config {
     }
 
     /// Overrides a setting, as a flag does.
+    pub fn file_text(&self) -> Option<&Arc<str>> {
+        self.file_text.as_ref()
+    }
+
     pub fn set(&mut self, setting: &Setting, value: impl Into<Value>) {
         self.values.insert(setting.name, (value.into(), Provenance::CommandLine));
     }

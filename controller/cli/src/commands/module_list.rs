@@ -9,6 +9,7 @@ use base::diagnostic::Result;
 use bridge::Plugins;
 use engine::action::foreign::{self, Packed};
 use engine::action::plugin;
+use engine::connection::WrittenPlugins;
 use engine::playbook::{ContentScan, Files, Playbook, short_name};
 use engine::vars::Store;
 use jinja::{PluginKind, native_name};
@@ -44,9 +45,12 @@ type SupportRow = (Support, PluginType, String, String);
 pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let files = Files::allowing_missing(store.clone());
     let (catalog, mut scan) = (files.catalog(), ContentScan::new(files.clone()));
+    let (written, mut named) = (WrittenPlugins::new(store), BTreeSet::new());
     for name in names {
         for play in Playbook::load(name, 0, &files)?.plays.iter() {
             scan.add_play(play);
+            named.extend(written.of_play(play));
+            named.extend(written.hosts(play).iter().flat_map(|host| written.of_host(play, host)));
         }
     }
     for source in store.inputs.sources.iter().map(Path::new).filter(|source| source.exists()) {
@@ -55,7 +59,8 @@ pub fn render(names: &[String], store: &Arc<Store>) -> Result<String> {
     let python = Plugins::new(store.inputs.workers.clone());
     let mut rows: BTreeSet<SupportRow> = scan.modules.iter().map(|name| module_row(catalog, name)).collect();
     rows.extend(scan.plugins.iter().map(|(kind, name)| plugin_row(&python, *kind, name)));
-    rows.extend(store.python_plugins()?.into_iter().map(|(kind, name)| named_plugin_row(catalog, kind, name)));
+    named.extend(store.python_plugins()?);
+    rows.extend(named.into_iter().map(|(kind, name)| named_plugin_row(catalog, kind, name)));
 
     let callbacks = crate::report::callback_plugins(catalog, store.config()).into_iter();
     rows.extend(callbacks.map(|file| named_plugin_row(catalog, PluginType::Callback, file.name)));
@@ -103,6 +108,13 @@ fn module_row(catalog: &Catalog, name: &str) -> SupportRow {
 fn named_plugin_row(catalog: &Catalog, kind: PluginType, name: String) -> SupportRow {
     let (support, note) = match catalog.find(kind, &name) {
         Ok(Some((_, file))) => (Support::CoreOnController, file.display().to_string()),
+        // These are listed only if they are known, so the plugin is one of an ansible-core that is not installed.
+        Ok(None)
+            if !name.contains('.')
+                && [PluginType::Connection, PluginType::Shell, PluginType::Become].contains(&kind) =>
+        {
+            (Support::CoreOnController, String::new())
+        }
         Ok(None) => (Support::Missing, advice(&engine::inventory::not_found(catalog, kind, &name))),
         Err(error) => (Support::Missing, advice(&error)),
     };

@@ -7,6 +7,7 @@
 mod call;
 mod escalation;
 mod route;
+mod written;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use transport::connection::{self, HostSettings, Route, Stop};
 use transport::session::{ConnectionKeywords, FoundBecome, PythonPlugins, is_native_become};
+pub use written::{WrittenPlugins, keyword};
 
 use crate::vars::Scope;
 

@@ -58,7 +58,7 @@ pub enum Purpose {
     ShowVariables,
     /// No variable of a host is needed, so no vars plugin runs.
     ListHosts,
-    /// Nothing is read, since the question is which plugins that would need.
+    /// No plugin runs, since the question is which ones are needed.
     ListPlugins,
 }
 
@@ -361,8 +361,8 @@ fn read_view(
 ) -> Result<InventoryView> {
     with_sources(inputs, fact_cache, worker, uses_cache, |sources| {
         let purpose = inputs.reading.purpose;
-        let mut inventory =
-            if purpose == Purpose::ListPlugins { Inventory::default() } else { inventory::load(sources)? };
+        let is_left_unread = purpose == Purpose::ListPlugins && !sources.python_plugins()?.is_empty();
+        let mut inventory = if is_left_unread { Inventory::default() } else { inventory::load(sources)? };
         if matches!(purpose, Purpose::Run | Purpose::ShowVariables) {
             inventory.add_early_vars(&sources.vars_plugins(Stage::Inventory))?;
         }

@@ -29,7 +29,7 @@ pub const NO_FOLDER: &str = "no temporary folder allows writing and executing a 
 /// What folder.sh says of the host.
 #[derive(Clone, Copy)]
 pub struct FoundFolder<'a> {
-    tried: Option<u32>,
+    pub tried: Option<u32>,
     pub has_gzip: bool,
     system: &'a str,
     pub machine: &'a str,

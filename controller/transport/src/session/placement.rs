@@ -24,6 +24,9 @@ use crate::connection::{Error, PluginLogin, RawOutput, Result, Route, Stop, TICK
 /// How many hosts are tidied at once. Each takes a Python process.
 const REMOVALS_AT_ONCE: usize = 16;
 
+/// How many folders are tried for the runner.
+const MAX_FOLDERS: u32 = 32;
+
 /// The shell on one host, for the length of a task.
 pub struct HostShell<'a> {
     pub login: Box<dyn PluginLogin + 'a>,
@@ -135,30 +138,47 @@ fn place(
         Error::Failed(reason.context("Could not put the runner on the host").hint(hint))
     };
     let (name, folders) = (new_marker(), &endpoint.startup.temp_folders);
-    let script = Bootstrap { name: &name, folders, folders_to_skip: 0, uses_cache: false, is_relayed: false };
-    let answer = shell.ask(&name, &format!("echo\n{}", script.folder_script()))?;
-    let found = FoundFolder::parse(&answer)?.ok_or_else(|| impossible(nowhere(NO_FOLDER)))?;
-    if !found.folder.ends_with(&format!("/{name}")) {
-        return Err(protocol_error("an answer to the bootstrap that makes no sense"));
-    }
-    let placement =
-        slot.insert(Placement { folder: found.folder.into(), endpoint: endpoint.without_become(), is_complete: false });
-    let binary = found.runner(binaries)?.map_err(impossible)?;
-    let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.packed()) } else { ("cat", binary.plain()) };
-    trace(endpoint.host(), || format!("PUT the {} runner in {} ({} bytes)", found.machine, found.folder, bytes.len()));
-    let upload = format!("{}/upload", found.folder);
-    shell.put(&upload, |file| file.write_all(bytes))?;
+    let (mut folders_to_skip, mut first_refusal) = (0, None);
+    let (placement, binary, unpack, machine) = loop {
+        let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache: false, is_relayed: false };
+        let answer = shell.ask(&name, &format!("echo\n{}", script.folder_script()))?;
+        let Some(found) = FoundFolder::parse(&answer)? else {
+            return Err(first_refusal.unwrap_or_else(|| impossible(nowhere(NO_FOLDER))));
+        };
+        let tried = found.tried.filter(|tried| (folders_to_skip + 1..=MAX_FOLDERS).contains(tried));
+        let Some(tried) = tried.filter(|_| found.folder.ends_with(&format!("/{name}"))) else {
+            return Err(protocol_error("an answer to the bootstrap that makes no sense"));
+        };
+        let placement =
+            Placement { folder: found.folder.into(), endpoint: endpoint.without_become(), is_complete: false };
+        *slot = Some(placement.clone());
+        let binary = found.runner(binaries)?.map_err(impossible)?;
+        let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.packed()) } else { ("cat", binary.plain()) };
+        trace(endpoint.host(), || {
+            format!("PUT the {} runner in {} ({} bytes)", found.machine, found.folder, bytes.len())
+        });
+        match shell.put(&format!("{}/upload", found.folder), |file| file.write_all(bytes)) {
+            Ok(()) => break (placement, binary, unpack, found.machine.to_owned()),
+            // A plugin's files may not reach all that its commands do. Docker's API, for one, sees no tmpfs.
+            Err(refusal @ (Error::Failed(_) | Error::Unreachable(_))) => {
+                let refusal = first_refusal.get_or_insert(refusal);
+                shell.run(&removal(&placement), None).map_err(|_| refusal.clone())?;
+                (*slot, folders_to_skip) = (None, tried);
+            }
+            Err(error) => return Err(error),
+        }
+    };
+    let upload = format!("{}/upload", placement.folder);
     let (upload, runner, size) = (quote(&upload), placement.runner(), binary.size());
     let script = format!(
         "_out=$({{ {unpack} <{upload} >>{runner} && [ $(wc -c <{runner}) -eq {size} ] && {runner} --version; }} 2>&1) && \
          _out=started; rm -f {upload}; echo; echo {name} $_out"
     );
     match shell.ask(&name, &script)?.as_str() {
-        "started" => placement.is_complete = true,
-        "" => return Err(impossible(unrunnable(found.machine, "it did not arrive whole"))),
-        why => return Err(impossible(unrunnable(found.machine, why))),
+        "started" => Ok(slot.insert(Placement { is_complete: true, ..placement }).clone()),
+        "" => Err(impossible(unrunnable(&machine, "it did not arrive whole"))),
+        why => Err(impossible(unrunnable(&machine, why))),
     }
-    Ok(placement.clone())
 }
 
 fn removal(placement: &Placement) -> String {

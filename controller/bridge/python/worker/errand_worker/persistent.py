@@ -34,9 +34,11 @@ import fcntl, os
 from ansible.cli.scripts import ansible_connection_cli_stub as starter
 
 def start(self, options, start=starter.ConnectionProcess.start):
-    self.record = open(os.path.join(os.path.dirname(__file__), os.path.basename(self.socket_path) + ".daemon"), "w")
-    fcntl.flock(self.record, fcntl.LOCK_EX)
-    print(os.getpid(), self.socket_path, file=self.record, end="", flush=True)
+    # A bare descriptor stays open until the process has ended. Python would close a file object before that.
+    path = os.path.join(os.path.dirname(__file__), os.path.basename(self.socket_path) + ".daemon")
+    record = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    fcntl.flock(record, fcntl.LOCK_EX)
+    os.write(record, os.fsencode(f"{os.getpid()} {self.socket_path}"))
     start(self, options)
 
 starter.ConnectionProcess.start = start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import io
 import os
 import sys
 from types import ModuleType
@@ -22,6 +23,7 @@ def start(settings: dict[str, Any]) -> None:
     lack_of_core = settings["lack_of_core"]
     try:
         if lack_of_core is None:
+            _load_configuration(settings["config_text"])
             importlib.import_module("errand_worker.core").start(settings)
         else:
             sys.modules["ansible_collections"] = ModuleType("ansible_collections")
@@ -34,6 +36,18 @@ def start(settings: dict[str, Any]) -> None:
         state.accept_imported()
     except (Exception, SystemExit) as error:
         failure = error
+
+
+def _load_configuration(text: str | None) -> None:
+    """ansible-core finds ansible.cfg itself, and gets its text as errand has decoded it."""
+    parser: Any = importlib.import_module("configparser").ConfigParser
+    if text is not None:
+        parser.read_string = lambda self, *_: self.read_file(io.StringIO(text, newline=None))
+    try:
+        importlib.import_module("ansible.constants")
+    finally:
+        if text is not None:
+            del parser.read_string
 
 
 def add_places(places: dict[str, list[str]]) -> None:
