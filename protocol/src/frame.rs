@@ -39,14 +39,19 @@ pub enum FrameKind {
     Unserved = 12,
     /// Controller: a [`crate::SyslogLine`] as JSON, for a task whose result came from look-ahead. It gets no answer.
     Syslog = 13,
+    /// Between two runners: a file's SHA-1 in hex, and what a become user's Python has compiled from that file.
+    Bytecode = 14,
 }
 
 impl FrameKind {
     fn from_byte(byte: u8) -> Option<Self> {
         use FrameKind::*;
-        [Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved, Syslog]
-            .into_iter()
-            .find(|kind| *kind as u8 == byte)
+        [
+            Ready, Request, Result, Data, Want, Output, Heartbeat, Cancel, Quit, Part, WindDown, Unserved, Syslog,
+            Bytecode,
+        ]
+        .into_iter()
+        .find(|kind| *kind as u8 == byte)
     }
 }
 

@@ -16,7 +16,9 @@ pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Wa
 pub use effect::{Effect, EffectLog, EffectStatus};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
-pub use program::{Convention, INLINE_MARK, Program};
+pub use program::{
+    Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
+};
 pub use request::{
     Attachment, BatchRequest, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine,
 };

@@ -40,6 +40,16 @@ impl Request {
         first.iter().chain(rest)
     }
 
+    /// The module that is not native, if it has one.
+    pub fn program_mut(&mut self) -> Option<(&ModuleRequest, &mut Program)> {
+        match self {
+            Self::Program(module, program) | Self::Job(JobRequest { module, program: Some(program), .. }) => {
+                Some((module, program))
+            }
+            _ => None,
+        }
+    }
+
     /// Those of its modules, one after another. A `Want` frame counts them in this order.
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
         self.modules().flat_map(|module| &module.attachments)

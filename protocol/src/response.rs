@@ -34,6 +34,12 @@ pub struct Response {
     /// The Python that was found for a program.
     #[serde(skip_serializing_if = "is_default")]
     pub discovered_python: Option<String>,
+    /// Set if nothing was done, for want of a Python that the controller could lend: the host's architecture.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wants_python: Option<String>,
+    /// Whatever the effects were, they have left every login as it was.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spares_logins: bool,
 }
 
 /// A response with a result and no effects.

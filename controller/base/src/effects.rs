@@ -7,12 +7,23 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
+static COUNT_FOR_LOGINS: AtomicU64 = AtomicU64::new(0);
 
 pub fn count() -> u64 {
     COUNT.load(Ordering::SeqCst)
 }
 
+/// Leaves out what is known to have changed no login.
+pub fn count_for_logins() -> u64 {
+    COUNT_FOR_LOGINS.load(Ordering::SeqCst)
+}
+
 pub fn note() {
+    COUNT_FOR_LOGINS.fetch_add(1, Ordering::SeqCst);
+    note_sparing_logins();
+}
+
+pub fn note_sparing_logins() {
     COUNT.fetch_add(1, Ordering::SeqCst);
 }
 

@@ -1,21 +1,25 @@
-//! A Python module and the `module_utils` that it imports, as a zip file that Python can run.
+//! A Python module and the `module_utils` that it imports, in parts that a host needs only once each.
 
-use std::collections::{BTreeMap, HashSet};
-use std::io::{Cursor, Write};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name};
-use base::diagnostic::{Context, Diagnostic, Result};
-use zip::write::SimpleFileOptions;
+use base::diagnostic::{Context, Result};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use protocol::{PythonModule, join_blobs};
 
 use super::{embedded, source};
 
 const OLD_IMPORT_MARK: &str = "#<<INCLUDE_ANSIBLE_MODULE_COMMON>>";
 
 pub struct Bundle {
-    /// The dotted name that the launcher is to run.
-    pub entry_point: String,
-    pub archive: Vec<u8>,
+    pub module: PythonModule,
+    /// The launcher, the files that every module imports, and then each other file by itself.
+    pub parts: Vec<Vec<u8>>,
+    /// The top-level names that those other files import.
+    pub imports: BTreeSet<String>,
 }
 
 /// Whether a module is written for `AnsibleModule`, and not a script that reads a file of arguments.
@@ -35,25 +39,43 @@ pub fn bundle(catalog: &Catalog, full_name: &str, source: &[u8]) -> Result<Bundl
         (collection, name) => format!("ansible_collections.{collection}.plugins.modules.{name}"),
     };
     let core = catalog.collection(BUILTIN).map(|core| core.folder(PluginType::ModuleUtils));
-    let mut gatherer = Bundler { catalog, core, files: BTreeMap::new(), tried: HashSet::new(), wanted: Vec::new() };
+    let mut bundler = Bundler {
+        catalog,
+        core,
+        files: BTreeMap::new(),
+        own_files: Vec::new(),
+        imports: BTreeSet::new(),
+        tried: HashSet::new(),
+        wanted: Vec::new(),
+    };
+    bundler.want_essentials();
+    let essentials = bundler.gather_wanted()?;
+    bundler.own_files.clear();
+    bundler.imports.clear();
     let source = match str::from_utf8(source) {
         Ok(text) => text.replace(OLD_IMPORT_MARK, "from ansible.module_utils.basic import *").into(),
         Err(_) => source.to_vec(),
     };
-    gatherer.add(format!("{}.py", entry_point.replace('.', "/")), source);
-    gatherer.want_essentials();
-    while let Some(path) = gatherer.wanted.pop() {
-        gatherer.gather(&path)?;
+    bundler.add(format!("{}.py", entry_point.replace('.', "/")), source);
+    let others = bundler.gather_wanted()?;
+    let mut parts = vec![embedded::LAUNCHER.into(), pack(&essentials)?];
+    for file in &others {
+        parts.push(pack([file])?);
     }
-    let archive =
-        pack(gatherer.files).map_err(|error| Diagnostic::new(format!("Could not pack {full_name}: {error}")))?;
-    Ok(Bundle { entry_point, archive })
+    Ok(Bundle {
+        module: PythonModule { name: entry_point, own_files: bundler.own_files },
+        parts,
+        imports: bundler.imports,
+    })
 }
 
 struct Bundler<'a> {
     catalog: &'a Catalog,
     core: Option<PathBuf>,
     files: BTreeMap<String, Vec<u8>>,
+    /// Those of the project and its roles.
+    own_files: Vec<String>,
+    imports: BTreeSet<String>,
     tried: HashSet<String>,
     /// Python modules, with slashes for dots.
     wanted: Vec<String>,
@@ -71,9 +93,18 @@ impl Bundler<'_> {
         );
     }
 
+    /// The files that have come since it was last called.
+    fn gather_wanted(&mut self) -> Result<BTreeMap<String, Vec<u8>>> {
+        while let Some(path) = self.wanted.pop() {
+            self.gather(&path)?;
+        }
+        Ok(std::mem::take(&mut self.files))
+    }
+
     fn add(&mut self, file: String, content: Vec<u8>) {
         let package: Vec<&str> = file.split('/').collect();
         for import in source::imports(&String::from_utf8_lossy(&content)) {
+            self.imports.extend(import.top_level().map(String::from));
             let kept = if import.level == 0 { 0 } else { package.len().saturating_sub(import.level) };
             let parts: Vec<&str> =
                 package[..kept].iter().copied().chain(import.path.iter().map(String::as_str)).collect();
@@ -109,6 +140,9 @@ impl Bundler<'_> {
         for (folder, ending) in folders.iter().flat_map(|folder| [(folder, "/__init__.py"), (folder, ".py")]) {
             let file = folder.join(format!("{below}{ending}"));
             if file.is_file() {
+                if path.starts_with("ansible/") && self.core.as_ref() != Some(folder) {
+                    self.own_files.push(format!("{path}{ending}"));
+                }
                 self.add(format!("{path}{ending}"), read(&file)?);
                 return Ok(());
             }
@@ -151,18 +185,11 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).context(|| format!("Could not read {}", path.display()))
 }
 
-fn pack(mut files: BTreeMap<String, Vec<u8>>) -> zip::result::ZipResult<Vec<u8>> {
-    let folders = files.keys().flat_map(|file| file.match_indices('/').map(|(end, _)| file[..end].to_owned()));
-    for folder in folders.collect::<Vec<_>>() {
-        files.entry(format!("{folder}/__init__.py")).or_default();
-    }
-    files.insert("__main__.py".into(), embedded::LAUNCHER.into());
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in files {
-        archive.start_file(name, SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated))?;
-        archive.write_all(&content)?;
-    }
-    Ok(archive.finish()?.into_inner())
+/// Each file's path and then its content.
+fn pack<'a>(files: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>) -> std::io::Result<Vec<u8>> {
+    let mut packer = ZlibEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(&join_blobs(files.into_iter().flat_map(|(path, content)| [path.as_bytes(), content])))?;
+    packer.finish()
 }
 
 #[cfg(test)]

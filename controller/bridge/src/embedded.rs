@@ -6,8 +6,11 @@ macro_rules! files {
     };
 }
 
-/// Starts a module on its host.
-pub const LAUNCHER: &str = include_str!("../python/launch_module.py");
+/// Runs modules on their host.
+pub const LAUNCHER: &str = include_str!("../python/launcher.py");
+
+/// The `sitecustomize` of a lent Python.
+pub const LENT_PYTHON: &str = include_str!("../python/lent_python.py");
 
 /// The program of the fork server and its workers. The first file makes the others importable.
 pub const WORKER: &[(&str, &str)] = files!("worker":

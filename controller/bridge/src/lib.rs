@@ -1,7 +1,7 @@
 //! The bridge to users' Python: modules that run on hosts, and plugins that run on the controller.
 //!
-//! A module is zipped with the `module_utils` that it imports, and sent to the host (`bundle.rs`). A plugin runs in a
-//! [`Worker`], a fork of one Python process that starts when it is first needed (`server.rs`). [`Workers`] hands them
+//! A module is sent to the host with the `module_utils` that it imports (`bundle.rs`), and with a Python if the host has
+//! none (`lending`). A plugin runs in a [`Worker`], a fork of one Python process that starts when it is first needed (`server.rs`). [`Workers`] hands them
 //! out. Each kind of plugin has its own [`Request`]s, which call functions in the `python/worker` folder.
 
 mod bundle;
@@ -10,6 +10,7 @@ mod documentation;
 mod embedded;
 mod failure;
 mod lazy;
+pub mod lending;
 mod message;
 mod plugins;
 mod questions;
@@ -29,6 +30,7 @@ pub use documentation::{
 pub use failure::PythonError;
 pub use message::Request;
 pub use plugins::Plugins;
+pub use source::imported_names;
 pub use surroundings::core_version;
 pub use values::Wire;
 pub use worker::{Caller, Worker};

@@ -1,5 +1,7 @@
 //! Reads imports and string constants out of Python source, without a Python.
 
+use std::collections::BTreeSet;
+
 #[derive(Debug, PartialEq)]
 enum PythonToken<'a> {
     Word(&'a str),
@@ -12,6 +14,18 @@ enum PythonToken<'a> {
 pub struct Import {
     pub level: usize,
     pub path: Vec<String>,
+}
+
+impl Import {
+    /// `None` for a relative import.
+    pub fn top_level(&self) -> Option<&str> {
+        self.path.first().filter(|_| self.level == 0).map(String::as_str)
+    }
+}
+
+/// The top-level names that a file imports.
+pub fn imported_names(source: &[u8]) -> BTreeSet<String> {
+    imports(&String::from_utf8_lossy(source)).iter().filter_map(Import::top_level).map(String::from).collect()
 }
 
 /// The tokens of each simple statement. A colon outside brackets ends one too, so that `try: import x` gives two.
@@ -61,7 +75,8 @@ fn string_literal(source: &str) -> (&str, &str) {
     (inside, "")
 }
 
-/// `from a import b` counts as an import of `a.b`, which may turn out to be no module.
+/// `from a import b` counts as an import of `a.b`, which may turn out to be no module. So does
+/// `import_module("a.b")`.
 pub fn imports(source: &str) -> Vec<Import> {
     let path = |tokens: &[PythonToken]| -> Vec<String> {
         let named = tokens.iter().take_while(|token| **token != PythonToken::Word("as"));
@@ -71,6 +86,13 @@ pub fn imports(source: &str) -> Vec<Import> {
     };
     let mut found = Vec::new();
     for tokens in statements(source) {
+        for pair in tokens.windows(2) {
+            if let [PythonToken::Word("import_module" | "__import__"), PythonToken::Text { body, .. }] = pair
+                && !body.starts_with('.')
+            {
+                found.push(Import { level: 0, path: body.split('.').map(String::from).collect() });
+            }
+        }
         let Some(keyword) = tokens.iter().position(|token| *token == PythonToken::Word("import")) else { continue };
         let from = match &tokens[..keyword] {
             [] => &[][..],

@@ -26,12 +26,13 @@ impl Kept {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner).by_checksum.get(checksum).cloned()
     }
 
-    /// The body must have been checked against the checksum.
+    /// The body must have been checked against the checksum. It replaces one that was kept under that.
     pub fn add(&self, checksum: &str, body: &Arc<[u8]>) {
         let mut contents = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
-        if contents.by_checksum.insert(checksum.into(), body.clone()).is_none() {
-            contents.oldest_first.push_back(checksum.into());
-            contents.bytes += body.len();
+        contents.bytes += body.len();
+        match contents.by_checksum.insert(checksum.into(), body.clone()) {
+            Some(replaced) => contents.bytes -= replaced.len(),
+            None => contents.oldest_first.push_back(checksum.into()),
         }
         while contents.bytes > self.limit
             && let Some(oldest) = contents.oldest_first.pop_front()

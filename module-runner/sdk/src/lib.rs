@@ -7,7 +7,6 @@
 mod censor;
 mod execute;
 mod failure;
-pub mod foreign;
 pub mod hashed_host;
 pub mod kept;
 mod module;

@@ -6,11 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use foreign::Detached;
 use protocol::{EffectLog, JobRequest, JsonMap, Response};
 use sdk::system::janitor::{self, Job as _};
 use sdk::system::{Native, NoPeer};
 use sdk::target::os_path;
-use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields, foreign};
+use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields};
 use serde::{Deserialize, Serialize};
 
 /// How long a module gets to notice that its time is up.
@@ -20,23 +21,30 @@ const GRACE: Duration = Duration::from_secs(3);
 pub(super) struct AsyncJob {
     request: JobRequest,
     status_file: String,
+    /// Set if the module is not native.
+    program: Option<Detached>,
 }
 
 /// Answers at once with the job's id.
-pub(super) fn start(request: &JobRequest) -> Response {
-    match try_start(request) {
+pub(super) fn start(request: &JobRequest, peer: &dyn Peer) -> Response {
+    let program = match request.program.as_ref().map(|program| Detached::prepare(&request.module, program, peer)) {
+        Some(Ok(Err(wants_python))) => return wants_python,
+        prepared => prepared.transpose().map(|program| program.and_then(|program| program.ok())),
+    };
+    match program.and_then(|program| try_start(request, program)) {
         Ok(state) => Response { effects: EffectLog::unknown("started a job"), ..state.into() },
         Err(failure) => failure.into_result().into(),
     }
 }
 
-fn try_start(request: &JobRequest) -> Result {
+fn try_start(request: &JobRequest, program: Option<Detached>) -> Result {
     let target = Target::new(&request.module, &Native, &NoPeer)?;
-    if !request.module.attachments.is_empty() {
+    if program.is_none() && !request.module.attachments.is_empty() {
         bail!("This action ({}) does not support async.", request.module.module);
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
-    let job = AsyncJob { request: request.clone(), status_file: target.job_file(&request.options.folder, &id) };
+    let job =
+        AsyncJob { request: request.clone(), status_file: target.job_file(&request.options.folder, &id), program };
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
         Failure::io("write", &job.status_file, &error)
@@ -50,8 +58,8 @@ fn try_start(request: &JobRequest) -> Result {
 
 impl AsyncJob {
     fn execute(&self, peer: &dyn Peer) -> JsonMap {
-        match &self.request.program {
-            Some(program) => foreign::execute(&self.request.module, program, &Native, peer).result,
+        match &self.program {
+            Some(program) => program.execute(&self.request.module, peer),
             None => execute(&self.request.module, &Native, peer).result,
         }
     }
@@ -82,6 +90,10 @@ impl AsyncJob {
 impl janitor::Job for AsyncJob {
     fn run(&self) -> ! {
         run(self)
+    }
+
+    fn needed_folder(&self) -> Option<PathBuf> {
+        self.program.as_ref()?.needed_folder()
     }
 
     fn report_unstarted(&self, error: &io::Error) {

@@ -24,7 +24,7 @@ use protocol::{
 };
 use relay::Relays;
 use sdk::system::{Native, janitor};
-use sdk::{Failure, execute, failure, foreign, prepare_process};
+use sdk::{Failure, execute, failure, prepare_process};
 use serde::Serialize;
 use wire::{FrameWriter, Standard};
 
@@ -46,6 +46,8 @@ struct Server {
     is_closing: AtomicBool,
     relays: Relays,
     login: LoginState,
+    /// Whether the login user's runner has started it.
+    is_relayed: bool,
 }
 
 /// Does not return if the command line is one by which a controller or another runner starts a runner.
@@ -61,14 +63,14 @@ pub fn serve_if_asked() {
     }
     let relays = Relays::new(flag == "--serve-uploaded");
     match relay.first().map(|name| relay::join(name)) {
-        None => serve(relays, LoginState::now()),
-        Some(Ok(())) => serve(relays, LoginState::default()),
+        None => serve(relays, LoginState::now(), false),
+        Some(Ok(())) => serve(relays, LoginState::default(), true),
         Some(Err(error)) => eprintln!("Could not reach the login user's runner: {error}"),
     }
     exit(1)
 }
 
-fn serve(relays: Relays, login: LoginState) -> ! {
+fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
     prepare_process();
     outlive_hangups();
     // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
@@ -83,6 +85,7 @@ fn serve(relays: Relays, login: LoginState) -> ! {
         is_closing: AtomicBool::new(false),
         relays,
         login,
+        is_relayed,
     }));
     if let Err(error) = server.add_thread() {
         eprintln!("Could not start a thread: {error}");
@@ -92,6 +95,7 @@ fn serve(relays: Relays, login: LoginState) -> ! {
     while sent.is_ok() {
         std::thread::sleep(HEARTBEAT);
         server.relays.tidy();
+        foreign::end_idle_interpreters();
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
             sent = server.output.send(FrameKind::Heartbeat, 0, &[]);
@@ -183,13 +187,16 @@ impl Server {
         let answer = match &envelope.request {
             Request::Module(module) => Answer::Response(execute(module, &Native, task)),
             Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
-            Request::Job(request) => Answer::Response(job::start(request)),
+            Request::Job(request) => Answer::Response(job::start(request, task)),
             Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, task, &mut |response| {
                 let is_sent = task.send(FrameKind::Part, &encode(&response, with_unknown_effects)).is_ok();
                 is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
             })),
             Request::Ping => Answer::Response(Response::default()),
         };
+        if self.is_relayed {
+            foreign::bytecode::take_new().iter().for_each(|code| _ = task.send(FrameKind::Bytecode, code));
+        }
         let micros = (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
         Ok(encode_reply(answer, micros))
     }
@@ -214,6 +221,7 @@ impl Server {
                         handle.accept(frame);
                     }
                 }
+                FrameKind::Bytecode => foreign::bytecode::restore(&frame.payload),
                 FrameKind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
                 _ => break,
             }
@@ -236,6 +244,7 @@ impl Server {
             std::thread::sleep(start.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(50)));
         }
         self.relays.end_all_runners();
+        foreign::end_all();
         janitor::finish();
         exit(0)
     }

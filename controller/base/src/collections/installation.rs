@@ -22,7 +22,7 @@ pub struct Installation {
 impl Installation {
     /// The first Python that has ansible-core, or else the first that runs.
     pub(super) fn find(config: &Config) -> Option<Self> {
-        let on_path = || python_on_path().and_then(Self::probe);
+        let on_path = || pythons_on_path().next().and_then(Self::probe);
         match config.text(&ANSIBLE_CORE_PYTHON).filter(|setting| !setting.is_empty()) {
             Some("none") => on_path().map(|found| Self { core: None, ..found }),
             Some(python) => {
@@ -33,12 +33,7 @@ impl Installation {
                 }
                 found
             }
-            None => {
-                // `errand links` may have replaced ansible-playbook but never ansible-console, so both are tried.
-                let scripts = ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named);
-                let mut behind_scripts = scripts.filter_map(|script| python_behind(&script)).filter_map(Self::probe);
-                behind_scripts.find(|found| found.core.is_some()).or_else(on_path)
-            }
+            None => behind_ansible().filter_map(Self::probe).find(|found| found.core.is_some()).or_else(on_path),
         }
     }
 
@@ -52,8 +47,21 @@ impl Installation {
     }
 }
 
-pub fn python_on_path() -> Option<PathBuf> {
-    ["python3", "python"].into_iter().flat_map(programs_named).next()
+/// The Pythons that [`Installation`] would try, best first. This starts none of them.
+pub fn likely_pythons(config: &Config) -> impl Iterator<Item = PathBuf> {
+    let setting = config.text(&ANSIBLE_CORE_PYTHON).filter(|setting| !setting.is_empty());
+    let named = setting.filter(|name| *name != "none").map(paths::expand);
+    let behind = setting.is_none().then(behind_ansible).into_iter().flatten();
+    named.into_iter().chain(behind).filter(|python| python.is_absolute() && python.is_file()).chain(pythons_on_path())
+}
+
+/// `errand links` may have replaced ansible-playbook but never ansible-console, so both are tried.
+fn behind_ansible() -> impl Iterator<Item = PathBuf> {
+    ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named).filter_map(|it| python_behind(&it))
+}
+
+fn pythons_on_path() -> impl Iterator<Item = PathBuf> {
+    ["python3", "python"].into_iter().flat_map(programs_named)
 }
 
 /// Skips relative folders on the PATH, which would let a project supply its own Python.

@@ -20,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use collection::Collection;
 use indexmap::IndexSet;
-pub use installation::{Installation, python_on_path};
+pub use installation::{Installation, likely_pythons};
 pub use kind::PluginType;
 pub use known::{is_known, known_names};
 pub use listing::PluginListing;

@@ -18,6 +18,7 @@ mod prepared;
 mod raw;
 mod reboot;
 mod service;
+mod setup;
 mod shell;
 mod task;
 mod wait_for_connection;
@@ -70,6 +71,7 @@ fn actions() -> impl Iterator<Item = &'static Action> {
         &raw::ACTION,
         &reboot::ACTION,
         &service::ACTION,
+        &setup::ACTION,
         &shell::ACTION,
         &wait_for_connection::ACTION,
     ];

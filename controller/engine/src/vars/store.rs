@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use base::collections::{PluginType, python_on_path};
+use base::collections::{PluginType, likely_pythons};
 use base::config::Config;
 use base::config::settings::base::HOST_PATTERN_MISMATCH;
 use base::diagnostic::{Diagnostic, Result, warn};
@@ -91,7 +91,7 @@ impl Store {
             Purpose::ListPlugins => FactCache::Memory,
             _ => FactCache::open(&inputs.environment, &inputs.workers)?,
         };
-        let python = python_on_path();
+        let python = likely_pythons(&inputs.environment.config).next();
         let [major, minor, revision] = ANSIBLE_VERSION;
         let full = super::ansible_version();
         let version = Map::new().with("string", &full).with("full", &full).with("major", major).with("minor", minor);

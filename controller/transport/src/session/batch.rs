@@ -69,7 +69,7 @@ impl Sessions {
         let Routed::ToRunner(served, first) = dispatched.inspect_err(|_| effects::note())? else {
             return Ok(None);
         };
-        self.progress(RunningBatch { link, endpoint, served, ahead_count }, first).map(Some)
+        self.progress(RunningBatch { link, endpoint, served, ahead_count }, *first).map(Some)
     }
 
     pub fn follow_batch(&self, mut batch: RunningBatch) -> Result<BatchProgress> {

@@ -23,7 +23,7 @@ pub const MAX_ATTEMPTS: usize = 8;
 
 pub enum Routed {
     /// A runner has the request, and this is its first answer.
-    ToRunner(Box<Served>, Incoming),
+    ToRunner(Box<Served>, Box<Incoming>),
     /// The host is driven through its shell. Nothing has been sent yet.
     ToShell(Arc<RunnerPool>),
 }
@@ -136,7 +136,7 @@ impl Sessions {
                     link.connection.renew_login();
                 }
                 Incoming::Unserved(Unserved::NoBecomeRunner(reason)) => stop_relaying(&reason),
-                answer => return Ok(Routed::ToRunner(served.into(), answer)),
+                answer => return Ok(Routed::ToRunner(served.into(), answer.into())),
             }
             drop(runner);
             served.end(&launcher);
@@ -171,7 +171,7 @@ impl Sessions {
             escalation,
             shell: endpoint.startup.shell.clone(),
             temp_folders: endpoint.startup.temp_folders.clone(),
-            changes: base::effects::count(),
+            changes: base::effects::count_for_logins(),
             become_timeout: launcher.become_timeout(),
             silence_limit: launcher.silence_limit(),
         }))

@@ -106,6 +106,15 @@ impl Endpoint {
         })
     }
 
+    pub fn temp_folders(&self) -> &TempFolders {
+        &self.startup.temp_folders
+    }
+
+    /// Where on the host things may be kept for later runs.
+    pub fn cache_folder(&self) -> Option<&'static str> {
+        self.startup.caches_runner.then_some("~/.cache/errand")
+    }
+
     pub fn shares_runner_with(&self, other: &Self) -> bool {
         (&self.host, &self.route, &self.startup) == (&other.host, &other.route, &other.startup)
     }

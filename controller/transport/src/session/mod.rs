@@ -115,7 +115,7 @@ impl Sessions {
                 return self.send_parcel(plugin, endpoint, launcher, &mut call);
             }
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
-                Routed::ToRunner(served, first) => match served.finish(first, launcher)? {
+                Routed::ToRunner(served, first) => match served.finish(*first, launcher)? {
                     Answer::Response(response) => Ok(response),
                     Answer::Ahead(_) => Err(pipe::protocol_error("an answer that does not fit the request")),
                 },
@@ -125,9 +125,11 @@ impl Sessions {
                 }
             }
         });
-        // Without a response, nobody knows how far the module got.
-        if response.as_ref().map_or(true, Response::has_touched_host) {
-            effects::note();
+        match &response {
+            Ok(response) if !response.has_touched_host() => {}
+            Ok(response) if response.spares_logins => effects::note_sparing_logins(),
+            // Without a response, nobody knows how far the module got.
+            _ => effects::note(),
         }
         response
     }

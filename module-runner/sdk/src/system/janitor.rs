@@ -8,11 +8,10 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
-use std::process::Child;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -30,6 +29,9 @@ pub trait Job: Serialize + DeserializeOwned {
     fn run(&self) -> !;
 
     fn report_unstarted(&self, error: &io::Error);
+
+    /// A [shared folder](watch_shared_folder) that has to stay until the job has ended.
+    fn needed_folder(&self) -> Option<PathBuf>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +43,7 @@ enum Message<J = ()> {
         path: Vec<u8>,
         is_tree: bool,
     },
+    SharedFolder(Vec<u8>),
     Settled(Vec<u8>),
     Job(J),
     EndCommands,
@@ -90,11 +93,10 @@ fn send<J: Serialize>(message: impl FnOnce() -> Message<J>) -> io::Result<()> {
 /// While this lives, the janitor knows that the process group is at work.
 pub struct WatchedGroup(i32);
 
-pub fn watch_group(leader: &Child) -> WatchedGroup {
-    let outputs = [leader.stdout.as_ref().map(AsFd::as_fd), leader.stderr.as_ref().map(AsFd::as_fd)];
-    let describe = |pipe: BorrowedFd| Some((pipe.as_raw_fd(), rustix::fs::fstat(pipe).ok()?.st_ino));
-    _ = tell(|| Message::Running(leader.id() as i32, outputs.into_iter().flatten().filter_map(describe).collect()));
-    WatchedGroup(leader.id() as i32)
+pub fn watch_group(leader: Pid, outputs: &[Option<OwnedFd>]) -> WatchedGroup {
+    let describe = |pipe: &OwnedFd| Some((pipe.as_raw_fd(), rustix::fs::fstat(pipe).ok()?.st_ino));
+    _ = tell(|| Message::Running(leader.as_raw_pid(), outputs.iter().flatten().filter_map(describe).collect()));
+    WatchedGroup(leader.as_raw_pid())
 }
 
 impl Drop for WatchedGroup {
@@ -106,6 +108,22 @@ impl Drop for WatchedGroup {
 /// Has the janitor remove the path if the runner ends before the path is declared settled.
 pub fn watch_path(path: &Path, is_tree: bool) {
     _ = tell(|| Message::Temporary { path: path.as_os_str().as_bytes().into(), is_tree });
+}
+
+/// Has the janitor remove the folder when the runner has ended and nobody [holds](hold) it any longer.
+pub fn watch_shared_folder(path: &Path) {
+    _ = tell(|| Message::SharedFolder(path.as_os_str().as_bytes().into()));
+}
+
+/// Keeps a shared folder from being removed for as long as the file is open, also in forks.
+pub fn hold(folder: &Path) -> io::Result<File> {
+    let handle = open_folder(folder)?;
+    handle.try_lock_shared()?;
+    Ok(handle)
+}
+
+fn open_folder(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(path)
 }
 
 pub fn settle_path(path: &Path) {
@@ -127,25 +145,30 @@ fn set_signals(action: libc::sighandler_t) {
 fn attend<J: Job>(pipe: PipeReader) -> ! {
     _ = rustix::process::setsid();
     set_signals(libc::SIG_IGN);
-    let (mut groups, mut paths) = (HashMap::new(), HashMap::new());
+    let (mut groups, mut paths, mut shared) = (HashMap::new(), HashMap::new(), Vec::new());
     let mut lines = BufReader::new(pipe).split(b'\n');
     while let Some(message) = lines.next().and_then(|line| serde_json::from_slice::<Message<J>>(&line.ok()?).ok()) {
         match message {
             Message::Running(group, outputs) => _ = groups.insert(group, hold_open(&outputs)),
             Message::Ended(group) => _ = groups.remove(&group),
             Message::Temporary { path, is_tree } => _ = paths.insert(path, is_tree),
+            Message::SharedFolder(path) => shared.push(path),
             Message::Settled(path) => _ = paths.remove(&path),
             Message::EndCommands => end_groups(groups.drain().filter_map(|(group, _)| Pid::from_raw(group)).collect()),
-            // SAFETY: this process has one thread.
-            Message::Job(job) => match unsafe { libc::fork() } {
-                0 => {
-                    drop((lines, groups));
-                    set_signals(libc::SIG_DFL);
-                    job.run()
+            Message::Job(job) => {
+                // It is taken before the fork, or the run could end before the job has it.
+                let _held = job.needed_folder().map(|folder| hold(&folder));
+                // SAFETY: this process has one thread.
+                match unsafe { libc::fork() } {
+                    0 => {
+                        drop((lines, groups));
+                        set_signals(libc::SIG_DFL);
+                        job.run()
+                    }
+                    -1 => job.report_unstarted(&io::Error::last_os_error()),
+                    _ => {}
                 }
-                -1 => job.report_unstarted(&io::Error::last_os_error()),
-                _ => {}
-            },
+            }
         }
     }
     if !groups.is_empty() {
@@ -162,7 +185,26 @@ fn attend<J: Job>(pipe: PipeReader) -> ! {
         let path = OsStr::from_bytes(&path);
         _ = if is_tree { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
     }
+    shared.retain(|folder| !remove_shared(OsStr::from_bytes(folder).as_ref(), false));
+    // The runner waits for this process, so a fork waits for the jobs.
+    // SAFETY: any other thread only copies output, and holds no lock that the fork needs.
+    if !shared.is_empty() && unsafe { libc::fork() } == 0 {
+        detach();
+        for folder in shared {
+            remove_shared(OsStr::from_bytes(&folder).as_ref(), true);
+        }
+    }
     std::process::exit(0)
+}
+
+/// False if somebody holds it.
+pub fn remove_shared(folder: &Path, waits: bool) -> bool {
+    let Ok(handle) = open_folder(folder) else { return true };
+    let is_free = if waits { handle.lock().is_ok() } else { handle.try_lock().is_ok() };
+    if is_free {
+        _ = std::fs::remove_dir_all(folder);
+    }
+    is_free
 }
 
 /// A command is killed if it prints to a pipe that nobody has open. The descriptors may have been reused by now.

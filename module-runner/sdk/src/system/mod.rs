@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use native::abstract_address;
 pub use native::{Native, prepare_process};
-pub use process::exit_code;
+pub use process::{Pipes, end_group_of, exit_code, prepare, supervise};
 pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};
 
 use crate::target::digest::{Algorithm, Hasher};

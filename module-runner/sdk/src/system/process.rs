@@ -37,8 +37,27 @@ pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let _watch = crate::system::janitor::watch_group(&child);
-    supervise(&mut child, process, peer).inspect_err(|_| end_group(&mut child))
+    let pipes = Pipes {
+        input: child.stdin.take().map(Into::into),
+        outputs: [child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)],
+    };
+    let group = Pid::from_child(&child);
+    supervise(group, pipes, &mut || Ok(child.try_wait()?.map(exit_code)), process, peer)
+}
+
+/// Our ends of a process's standard streams.
+pub struct Pipes {
+    pub input: Option<OwnedFd>,
+    pub outputs: [Option<OwnedFd>; 2],
+}
+
+/// Gives a process's exit code once it has ended, without waiting.
+type ExitCheck<'a> = &'a mut dyn FnMut() -> io::Result<Option<i32>>;
+
+/// Feeds the leader of a process group and collects its output. On any error, the group is ended.
+pub fn supervise(group: Pid, pipes: Pipes, check: ExitCheck, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
+    let _watch = crate::system::janitor::watch_group(group, &pipes.outputs);
+    collect(pipes, check, process, peer).inspect_err(|_| end_group_of(group, check))
 }
 
 pub fn exit_code(status: ExitStatus) -> i32 {
@@ -83,8 +102,8 @@ fn locate(program: &OsStr, process: &Process) -> io::Result<PathBuf> {
     Err(io::Error::from_raw_os_error(error))
 }
 
-fn non_blocking(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Option<File>> {
-    let Some(pipe) = pipe.map(Into::into) else { return Ok(None) };
+fn non_blocking(pipe: Option<OwnedFd>) -> io::Result<Option<File>> {
+    let Some(pipe) = pipe else { return Ok(None) };
     rustix::io::ioctl_fionbio(&pipe, true)?;
     Ok(Some(pipe.into()))
 }
@@ -93,17 +112,18 @@ fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
 }
 
-fn supervise(child: &mut Child, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
-    let (mut stdin, mut unsent) = (non_blocking(child.stdin.take())?, process.stdin.unwrap_or_default());
-    let mut pipes = [non_blocking(child.stdout.take())?, non_blocking(child.stderr.take())?];
+fn collect(pipes: Pipes, check: ExitCheck, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
+    let Pipes { input, outputs: [stdout, stderr] } = pipes;
+    let (mut stdin, mut unsent) = (non_blocking(input)?, process.stdin.unwrap_or_default());
+    let mut pipes = [non_blocking(stdout)?, non_blocking(stderr)?];
     let mut captured = [Vec::new(), Vec::new()];
     let mut buffer = vec![0; 64 << 10];
     let started = Instant::now();
     let (mut last_output, mut pause) = (started, Duration::from_micros(20));
-    let mut exited: Option<(ExitStatus, Instant)> = None;
+    let mut exited: Option<(i32, Instant)> = None;
     loop {
         if exited.is_none() {
-            exited = child.try_wait()?.map(|status| (status, Instant::now()));
+            exited = check()?.map(|code| (code, Instant::now()));
         }
         if let Some(pipe) = &mut stdin {
             match pipe.write(unsent) {
@@ -130,11 +150,11 @@ fn supervise(child: &mut Child, process: &Process, peer: &dyn Peer) -> io::Resul
 
         let closed = pipes.iter().all(Option::is_none);
         match exited {
-            Some((status, at))
+            Some((code, at))
                 if closed || last_output.max(at).elapsed() > SILENCE_AFTER_EXIT || at.elapsed() > LIMIT_AFTER_EXIT =>
             {
                 let [stdout, stderr] = captured;
-                return Ok(Exit { code: exit_code(status), stdout, stderr });
+                return Ok(Exit { code, stdout, stderr });
             }
             _ if captured.iter().map(Vec::len).sum::<usize>() > OUTPUT_LIMIT => {
                 return Err(io::Error::other(format!("it printed more than {} MiB", OUTPUT_LIMIT >> 20)));
@@ -164,11 +184,14 @@ pub fn wait_for_pipes(outputs: &[Option<File>], input: Option<&File>) -> io::Res
 
 /// Ends a child that leads a process group, and all that it started: with SIGTERM first, and then SIGKILL.
 pub fn end_group(child: &mut Child) {
-    let group = Pid::from_child(child);
+    end_group_of(Pid::from_child(child), &mut || Ok(child.try_wait()?.map(exit_code)));
+}
+
+pub fn end_group_of(group: Pid, check: ExitCheck) {
     _ = rustix::process::kill_process_group(group, Signal::TERM);
     let asked = Instant::now();
     while asked.elapsed() < GRACE_BEFORE_KILL {
-        _ = child.try_wait();
+        _ = check();
         if rustix::process::test_kill_process_group(group).is_err() {
             return;
         }
@@ -177,7 +200,7 @@ pub fn end_group(child: &mut Child) {
     _ = rustix::process::kill_process_group(group, Signal::KILL);
     // A process stuck in the kernel cannot be waited for, and must not hold up the result.
     std::thread::sleep(TICK);
-    _ = child.try_wait();
+    _ = check();
 }
 
 #[cfg(test)]

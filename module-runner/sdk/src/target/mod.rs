@@ -185,7 +185,7 @@ impl<'a> Target<'a> {
     }
 
     /// What this task adds to the login's environment.
-    fn added_environment(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+    pub fn added_environment(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
         let pwd = self.request.cwd.as_deref().map(|cwd| ("PWD", cwd));
         pwd.into_iter().chain(self.request.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())))
     }

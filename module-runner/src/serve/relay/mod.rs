@@ -5,6 +5,7 @@
 //! trip nor an upload, so errand can do the same. Only root's runner serves a further request, and only while
 //! nothing can have changed a login.
 
+mod bytecode;
 mod channel;
 mod executable;
 mod program;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use protocol::{Envelope, Frame, FrameKind, Request, Unserved};
 use sdk::Peer;
 
+use super::bytecode::UsersBytecode;
 use super::program::{BecomeProgram, is_readable};
 use crate::serve::in_flight::InFlight;
 
@@ -20,6 +21,7 @@ pub struct BecomeRunner {
     pub(super) frames_out: File,
     pub is_root: bool,
     pub(super) started: Instant,
+    pub(super) bytecode: UsersBytecode,
 }
 
 impl BecomeRunner {
@@ -49,6 +51,10 @@ impl BecomeRunner {
         for attachment in envelope.request.attachments_mut() {
             attachment.inline = false;
         }
+        foreign::share_loan(&mut envelope.request, task);
+        for code in self.bytecode.unsent(&envelope.request) {
+            self.send(FrameKind::Bytecode, task.id, &code)?;
+        }
         self.send(FrameKind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
         let signals = &task.signals;
         let mut unsent: Vec<(&AtomicBool, FrameKind)> = vec![
@@ -71,6 +77,10 @@ impl BecomeRunner {
             let passed_on = match frame.kind {
                 FrameKind::Result => return Ok(frame.payload),
                 FrameKind::Ready | FrameKind::Heartbeat => Ok(()),
+                FrameKind::Bytecode => {
+                    self.bytecode.keep(&frame.payload);
+                    Ok(())
+                }
                 FrameKind::Want => {
                     let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
                     let mut send = |_, body: &[u8]| {

@@ -13,6 +13,7 @@ use protocol::{Refusal, Relay, Unserved};
 use pycompat::shlex::quote;
 use sdk::{Peer, describe_io_error};
 
+use super::bytecode::UsersBytecode;
 use super::channel;
 use super::executable::Executable;
 use super::program::BecomeProgram;
@@ -32,7 +33,10 @@ pub fn start(relay: &Relay, executable: &Executable, task: &InFlight) -> Result<
         first => first,
     }?;
     match start_runner(&mut program, relay, executable, &gives_up) {
-        Ok((frames_in, frames_out, is_root)) => Ok(BecomeRunner { program, frames_in, frames_out, is_root, started }),
+        Ok((frames_in, frames_out, is_root)) => {
+            let bytecode = UsersBytecode::of(&relay.escalation);
+            Ok(BecomeRunner { program, frames_in, frames_out, is_root, started, bytecode })
+        }
         Err(error) => {
             let reason = format!("{}. {}", describe_io_error(&error), program.unread_output());
             program.end();

@@ -56,6 +56,11 @@ crate::config::setting::settings! {
     /// The Pythons to look for on a host, best first.
     INTERPRETER_PYTHON_FALLBACK: List, env [], ini [], vars ["ansible_interpreter_python_fallback"],
         default "python3.14, python3.13, python3.12, python3.11, python3.10, python3.9, /usr/bin/python3, python3";
+    /// Whether a host is lent a Python for modules that need one: if it has none that fits, always, or never.
+    LEND_PYTHON: Choice(&["auto", "always", "never"]), env ["ERRAND_LEND_PYTHON"], ini ["errand.lend_python"],
+        vars ["errand_lend_python"], default "auto";
+    /// A folder or archive with the Linux Python to lend, if not the controller's own.
+    LENT_PYTHON: Path, env ["ERRAND_LENT_PYTHON"], ini ["errand.lent_python"], vars ["errand_lent_python"];
     /// When the vars plugins without a stage of their own run: for each task, or once at the start.
     RUN_VARS_PLUGINS: Choice(&["demand", "start"]), env ["ANSIBLE_RUN_VARS_PLUGINS"], ini ["defaults.run_vars_plugins"],
         default "demand";

@@ -86,7 +86,7 @@ impl Shell {
         };
         let meter = Meter::of_this_thread();
         let execute = |peer: &dyn Peer| match program {
-            Some(program) => sdk::foreign::execute(request, program, &system, peer),
+            Some(program) => foreign::execute(request, program, &system, peer),
             None => sdk::execute(request, &system, peer),
         };
         let response = DirectPeer::serve(&call.bodies, &mut call.sinks, launcher.stop, |peer| {

@@ -16,6 +16,7 @@ use std::cell::OnceCell;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use action_params::python_facts::PythonFacts;
 use pycompat::fnmatch;
 use sdk::prelude::*;
 
@@ -25,7 +26,7 @@ module! {
     /// A play runs this first unless it says `gather_facts: false`. Each fact is then in `ansible_facts`, and also a
     /// variable with the prefix `ansible_`.
     ///
-    /// The `python` facts are there only if the host has a Python 3.
+    /// On a host without Python 3, the `python` facts have the version of the one that errand would lend it.
     name: "setup",
     params: Params,
     run: run,
@@ -65,7 +66,7 @@ pub struct Probe<'p, 'a> {
     fact_path: &'p str,
     timeout: Duration,
     uname: OnceCell<platform::Uname>,
-    python: OnceCell<Option<platform::Python>>,
+    python: OnceCell<Option<PythonFacts>>,
     distribution: OnceCell<distribution::Distribution>,
 }
 
@@ -111,8 +112,8 @@ impl<'p, 'a> Probe<'p, 'a> {
         self.uname.get_or_init(|| platform::Uname::of(self))
     }
 
-    fn python(&self) -> Option<&platform::Python> {
-        self.python.get_or_init(|| platform::Python::find(self)).as_ref()
+    fn python(&self) -> Option<&PythonFacts> {
+        self.python.get_or_init(|| platform::find_python(self)).as_ref()
     }
 
     fn distribution(&self) -> &distribution::Distribution {

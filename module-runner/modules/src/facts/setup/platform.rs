@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use action_params::python_facts::PythonFacts;
 use chrono::{DateTime, FixedOffset, Local, Utc};
 use pycompat::shlex;
 use sdk::prelude::*;
@@ -61,9 +62,7 @@ pub fn platform(probe: &Probe) -> JsonMap {
     if let Some(id) = probe.value("/var/lib/dbus/machine-id").or_else(|| probe.value("/etc/machine-id")) {
         facts.extend(fields! { machine_id: id.lines().next() });
     }
-    if let Some(python) = probe.python() {
-        facts.extend(fields! { python_version: python.version.map(|part| part.to_string()).join(".") });
-    }
+    facts.extend(fields! { python_version: probe.python().map(PythonFacts::python_version) });
     facts
 }
 
@@ -121,36 +120,17 @@ fn reverse_lookup(node: &str) -> Option<String> {
     Some(CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?.to_string_lossy().into_owned())
 }
 
-pub struct Python {
-    executable: String,
-    version: [u32; 3],
-}
-
-impl Python {
-    pub fn find(probe: &Probe) -> Option<Self> {
-        let system = Some("/usr/bin/python3".to_owned()).filter(|path| probe.target.is_file(path));
-        let executable = system.or_else(|| probe.target.find_program("python3"))?;
-        // `-V` answers before the interpreter starts up.
-        let answer = probe.output(&executable, &["-V"])?;
-        let mut numbers =
-            answer.split(|character: char| !character.is_ascii_digit()).filter_map(|part| part.parse().ok());
-        Some(Self { executable, version: [numbers.next()?, numbers.next()?, numbers.next()?] })
-    }
+pub fn find_python(probe: &Probe) -> Option<PythonFacts> {
+    let system = Some("/usr/bin/python3".to_owned()).filter(|path| probe.target.is_file(path));
+    let executable = system.or_else(|| probe.target.find_program("python3"))?;
+    // `-V` answers before the interpreter starts up.
+    let answer = probe.output(&executable, &["-V"])?;
+    let mut numbers = answer.split(|character: char| !character.is_ascii_digit()).filter_map(|part| part.parse().ok());
+    Some(PythonFacts { executable, version: [numbers.next()?, numbers.next()?, numbers.next()?] })
 }
 
 pub fn python(probe: &Probe) -> JsonMap {
-    let Some(Python { executable, version: [major, minor, micro] }) = probe.python() else {
-        return JsonMap::new();
-    };
-    fields! {
-        python: fields! {
-            version: fields! { major: major, minor: minor, micro: micro, releaselevel: "final", serial: 0 },
-            version_info: (major, minor, micro, "final", 0),
-            executable: executable,
-            has_sslcontext: true,
-            r#type: "cpython",
-        },
-    }
+    fields! { python: probe.python().map(PythonFacts::python) }
 }
 
 pub fn user(probe: &Probe) -> JsonMap {

@@ -1,21 +1,19 @@
 //! Finds the result in what a module printed.
 
 use protocol::Response;
-
-use crate::prelude::*;
-use crate::target::Output;
+use pycompat::bytes::decode_owned;
+use sdk::prelude::*;
+use sdk::system::Exit;
 
 /// A module's exit code counts only if it gives no result.
-pub fn read(output: &Output) -> Response {
-    parse(&output.stdout).unwrap_or_else(|reason| {
+pub fn read(exit: Exit) -> Response {
+    let (rc, whole_stdout, whole_stderr) = (exit.code, decode_owned(exit.stdout), decode_owned(exit.stderr));
+    parse(&whole_stdout).unwrap_or_else(|reason| {
         let excerpt = |text: &str| text.trim().chars().take(2000).collect::<String>();
-        let (stdout, stderr) = (excerpt(&output.stdout), excerpt(&output.stderr));
+        let (stdout, stderr) = (excerpt(&whole_stdout), excerpt(&whole_stderr));
         failure!("Module result deserialization failed: {reason}")
-            .with(fields! { rc: output.rc, module_stdout: output.stdout, module_stderr: output.stderr })
-            .hint(format!(
-                "A module must print one JSON object. rc: {}, stdout: {stdout:?}, stderr: {stderr:?}",
-                output.rc
-            ))
+            .with(fields! { rc: rc, module_stdout: whole_stdout, module_stderr: whole_stderr })
+            .hint(format!("A module must print one JSON object. rc: {rc}, stdout: {stdout:?}, stderr: {stderr:?}"))
             .into_result()
             .into()
     })

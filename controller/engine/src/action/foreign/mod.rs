@@ -1,6 +1,8 @@
 //! Modules that are not native: users' own, and those of collections.
 
-use std::collections::HashMap;
+mod loan;
+
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
@@ -10,16 +12,16 @@ use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FAL
 use base::config::{Config, Setting, decode, exact_file};
 use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
 use base::value::{Map, Value};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+pub(super) use loan::version_to_lend;
 use parking_lot::Mutex;
-use protocol::{Attachment, Convention, INLINE_MARK, JsonMap, ModuleRequest, Program, Response};
+use protocol::{Attachment, Convention, INLINE_MARK, JsonMap, Loan, ModuleRequest, Program, Response};
 use pycompat::path::basename;
 use pycompat::shlex;
 use sdk::fields;
 use transport::session::{Body, Call};
 
-use super::{HostTask, Prepared};
+use super::prepared::Answered;
+use super::{HostTask, Prepared, Sender};
 use crate::vars::ansible_version;
 
 const DISCOVERED_FACT: &str = "discovered_interpreter_python";
@@ -29,8 +31,9 @@ pub struct Packed {
     convention: Convention,
     /// The words of its `#!` line.
     pub first_line: Vec<String>,
-    body: Arc<[u8]>,
-    attachment: Attachment,
+    files: Vec<(Attachment, Arc<[u8]>)>,
+    /// The top-level names that it imports, if it is in Python.
+    imports: BTreeSet<String>,
 }
 
 impl Packed {
@@ -49,7 +52,7 @@ impl Packed {
     }
 
     fn read(catalog: &Catalog, full_name: &str, file: &Path) -> Result<Self> {
-        let mut body = std::fs::read(file).context(|| format!("Could not read {}", file.display()))?;
+        let body = std::fs::read(file).context(|| format!("Could not read {}", file.display()))?;
         let complaint = exact_file::unrunnable_script(&body, file);
         let is_binary =
             body.iter().take(1024).any(|byte| byte.is_ascii_control() && !b"\x07\x08\t\n\x0c\r\x1b".contains(byte));
@@ -62,14 +65,21 @@ impl Packed {
         {
             return Err(complaint);
         }
-        let convention = if bridge::uses_module_utils(&text) {
+        if bridge::uses_module_utils(&text) {
             let bundle = bridge::bundle(catalog, full_name, &body)?;
             if first_line.is_empty() {
                 first_line.push("python".into());
             }
-            body = bundle.archive;
-            Convention::Python(bundle.entry_point)
-        } else if text.contains(INLINE_MARK) {
+            // These follow the request unasked, but only the first time that a runner is given each.
+            let files = bundle.parts.into_iter().map(|part| attachment(part, true)).collect::<Result<_>>()?;
+            return Ok(Self {
+                convention: Convention::Python(bundle.module),
+                first_line,
+                files,
+                imports: bundle.imports,
+            });
+        }
+        let convention = if text.contains(INLINE_MARK) {
             Convention::Inline
         } else if is_binary || text.contains("WANT_JSON") {
             Convention::JsonFile
@@ -80,16 +90,20 @@ impl Packed {
             return Err(Diagnostic::new(format!("module ({}) is missing interpreter line", short(full_name)))
                 .hint(format!("Start {} with a line such as #!/bin/sh.", file.display())));
         }
-        let (body, mut call) = (Arc::<[u8]>::from(body), Call::new(ModuleRequest::default()));
-        call.attach(Body::Bytes(body.clone()))?;
-        // The host asks for it only if it does not have it yet.
-        let attachment = Attachment { inline: false, ..call.request.attachments.remove(0) };
-        Ok(Self { convention, first_line, body, attachment })
+        let imports = bridge::imported_names(text.as_bytes());
+        // A binary may be large, so the host asks for it if it does not have it yet.
+        Ok(Self { convention, first_line, files: vec![attachment(body, false)?], imports })
     }
 
     pub fn needs_python(&self) -> bool {
         self.first_line.iter().any(|word| word.contains("python"))
     }
+}
+
+fn attachment(body: Vec<u8>, inline: bool) -> Result<(Attachment, Arc<[u8]>)> {
+    let (body, mut call) = (Arc::<[u8]>::from(body), Call::new(ModuleRequest::default()));
+    call.attach(Body::Bytes(body.clone()))?;
+    Ok((Attachment { inline, ..call.request.attachments.remove(0) }, body))
 }
 
 fn short(full_name: &str) -> &str {
@@ -129,16 +143,20 @@ pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared>
             facility => facility,
         },
     ));
-    let (interpreter, pythons) = interpreter(task, &packed.first_line)?;
-    // A job outlives the connection, so it cannot ask for an attachment.
-    let body = call.job.is_some().then(|| BASE64_STANDARD.encode(&packed.body));
-    if body.is_none() {
-        call.request.attachments.push(packed.attachment.clone());
-        call.bodies.push(Body::Bytes(packed.body.clone()));
+    call.request.attachments.extend(packed.files.iter().map(|(attachment, _)| attachment.clone()));
+    call.bodies.extend(packed.files.iter().map(|(_, body)| Body::Bytes(body.clone())));
+    let (mut program, is_discovery) = program(task, &packed)?;
+    if !program.pythons.is_empty() {
+        loan::apply_setting(task, &mut program)?;
     }
-    let variable = interpreter_variable(packed.first_line.first().map_or("", String::as_str));
-    call.program = Some(Program { convention: packed.convention.clone(), variable, interpreter, pythons, body });
-    Ok(Prepared::request(call, complete))
+    call.program = Some(program);
+    Ok(Prepared::dialogue(move |task, sender| send(task, sender, call, &packed, is_discovery)))
+}
+
+fn send(task: &HostTask, sender: &Sender, call: Call<'static>, packed: &Packed, is_discovery: bool) -> Answered {
+    let mut response = loan::send(task, sender, call, &packed.imports)?;
+    response.discovered_python.take_if(|_| !is_discovery);
+    Ok(complete(task, response)?)
 }
 
 fn complete(task: &HostTask, response: Response) -> Result<Map> {
@@ -178,33 +196,44 @@ fn host_setting(task: &HostTask, config: &Config, setting: &Setting) -> Result<V
     Ok(variable.unwrap_or_else(|| config.value(setting).clone()))
 }
 
-fn interpreter_variable(program: &str) -> String {
-    format!("ansible_{}_interpreter", basename(program))
-}
-
-/// The words that start the module, and the Pythons to look for. `ansible_NAME_interpreter` replaces the program NAME.
-fn interpreter(task: &HostTask, first_line: &[String]) -> Result<(Vec<String>, Vec<String>)> {
-    let Some((program, options)) = first_line.split_first() else { return Ok(Default::default()) };
-    let (name, config) = (basename(program), &task.templar.environment().config);
+/// How the module is started, and whether the Python that is found for it is the host's discovered one.
+/// `ansible_NAME_interpreter` replaces the program NAME.
+fn program(task: &HostTask, packed: &Packed) -> Result<(Program, bool)> {
+    let (first, options) = packed.first_line.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
+    let (name, config) = (basename(first), &task.templar.environment().config);
+    let mut program = Program {
+        convention: packed.convention.clone(),
+        interpreter: options.into(),
+        variable: format!("ansible_{name}_interpreter"),
+        pythons: Vec::new(),
+        files: packed.files.len(),
+        loan: Loan::None,
+    };
     let chosen = match name {
+        "" => return Ok((program, false)),
         "python" => Some(host_setting(task, config, &INTERPRETER_PYTHON)?),
-        _ => task.target_templar.resolve(&interpreter_variable(program))?,
+        _ => task.target_templar.resolve(&program.variable)?,
     };
     let chosen = chosen.filter(|value| value.is_truthy() && *value != Value::Omit).map(|value| value.to_string());
     match chosen.as_deref() {
         None | Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") if name == "python" => {
             let candidates =
                 crate::playbook::keywords::items(&host_setting(task, config, &INTERPRETER_PYTHON_FALLBACK)?);
-            Ok((options.into(), candidates.iter().map(Value::to_string).collect()))
+            program.pythons = candidates.iter().map(Value::to_string).collect();
+            return Ok((program, true));
         }
-        None => Ok((first_line.into(), Vec::new())),
+        None if name == "python3" => program.pythons.push(first.into()),
+        None if name == "env" && options.first().is_some_and(|it| it == "python" || it == "python3") => {
+            program.pythons.push(program.interpreter.remove(0));
+        }
+        None => program.interpreter.insert(0, first.into()),
         Some(line) => {
-            let refusal = |reason| {
-                Diagnostic::new(format!("{} cannot be split into words: {reason}", interpreter_variable(program)))
-            };
-            Ok(([&shlex::split(line).map_err(refusal)?, options].concat(), Vec::new()))
+            let refusal =
+                |reason| Diagnostic::new(format!("{} cannot be split into words: {reason}", program.variable));
+            program.interpreter = [&shlex::split(line).map_err(refusal)?, options].concat();
         }
     }
+    Ok((program, false))
 }
 
 /// The fact is for playbooks to read. errand looks again for each task, which costs no round trip.

@@ -1,0 +1,152 @@
+//! Runs a module that is a program of its own: a script, a binary, or one in Python that is written for `AnsibleModule`.
+//!
+//! First an interpreter is chosen (`interpreter.rs`): the one that the user has named, a Python that the host has, or one
+//! that the controller lends (`lent`). A Python module then runs in a fork of an interpreter that is kept warm (`warm`),
+//! or where that is not possible in a process of its own. Anything else is stored as a file and started (`script.rs`).
+
+mod answer;
+pub mod bytecode;
+mod files;
+mod interpreter;
+mod launcher;
+mod lent;
+mod script;
+mod stamps;
+mod warm;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use files::Files;
+use interpreter::{Choice, Interpreter};
+pub use lent::share_loan;
+use protocol::{Convention, EffectLog, ModuleRequest, Program, Response, passwords};
+use sdk::prelude::*;
+use sdk::system::{Exit, Native};
+use sdk::target::os_path;
+use sdk::{Peer, System};
+use serde::{Deserialize, Serialize};
+use stamps::Stamps;
+pub use warm::end_idle_interpreters;
+
+/// Nothing is known of what such a program does, in check mode too, so its run always counts as an effect.
+pub fn execute(request: &ModuleRequest, program: &Program, system: &dyn System, peer: &dyn Peer) -> Response {
+    let attempt = || {
+        let (target, files) = (Target::new(request, system, peer)?, Files::attached(request, program, peer));
+        Ok(match interpreter::choose(request, program, &files, &target, peer)? {
+            Choice::Made(interpreter) => run(request, program, &interpreter, &files, &target, peer),
+            Choice::WantsPython(response) => response,
+        })
+    };
+    attempt().unwrap_or_else(|failure: Failure| failure.into_result().into())
+}
+
+/// Ends the warm interpreters, and lets go of a lent Python. Call it before the runner exits.
+pub fn end_all() {
+    warm::end_all();
+    lent::release_all();
+}
+
+fn run(
+    request: &ModuleRequest,
+    program: &Program,
+    interpreter: &Interpreter,
+    files: &Files,
+    target: &Target,
+    peer: &dyn Peer,
+) -> Response {
+    let logins = interpreter.warm.is_some().then(Stamps::of_logins);
+    let mut response = match start_and_wait(request, program, interpreter, files, target, peer) {
+        Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..answer::read(exit) },
+        Err(failure) => interpreter.explain(failure, program, target).into_result().into(),
+    };
+    let says = |flag| response.result.get(flag).is_some_and(|value| *value != Json::Bool(false));
+    let (has_failed, has_changed) = (says("failed"), says("changed") && !request.check);
+    response.spares_logins = !has_changed && !has_failed && logins.is_some_and(|before| before.is_current());
+    // Nothing tells which of its other fields are data.
+    let none = JsonMap::new();
+    passwords::mask_result(&mut response.result, if has_failed { &request.args } else { &none });
+    response.effects = EffectLog::unknown(&format!("ran the module {}", request.module));
+    response
+}
+
+fn start_and_wait(
+    request: &ModuleRequest,
+    program: &Program,
+    interpreter: &Interpreter,
+    files: &Files,
+    target: &Target,
+    peer: &dyn Peer,
+) -> Result<Exit> {
+    let mut args = request.args.clone();
+    // Modules that edit a file name it in one of these. For others, such as a web API's, it is no file's path.
+    let named = ["path", "dest"].iter().find_map(|name| args.get(*name)?.as_str());
+    if let Some(path) =
+        named.filter(|path| target.is_file(path) || (!target.exists(path) && has_own_folder(path, target)))
+    {
+        target.lock_for_editing(path)?;
+    }
+    let scratch = target.scratch()?;
+    args.insert("_ansible_tmpdir".into(), format!("{scratch}/").into());
+    let Convention::Python(module) = &program.convention else {
+        let body = &files.bodies(0..1)?[0];
+        return script::run(&request.module, body, &program.convention, &interpreter.words, args, target);
+    };
+    let task = launcher::task_message(args, scratch, target);
+    if let Some(server) = &interpreter.warm
+        && let Some(exit) = server.run(&task, peer)?
+    {
+        return Ok(exit);
+    }
+    launcher::run_once(&interpreter.words, module, files, &task, target)
+}
+
+fn has_own_folder(path: &str, target: &Target) -> bool {
+    let folder = dirname(path);
+    folder.len() > 1 && target.is_dir(folder)
+}
+
+/// All that a module needs to run as a background job, when the controller can no longer be asked.
+#[derive(Serialize, Deserialize)]
+pub struct Detached {
+    program: Program,
+    interpreter: Vec<String>,
+    lent_folder: Option<String>,
+    /// In base64.
+    files: Vec<String>,
+}
+
+impl Detached {
+    /// The inner error is the answer that asks for a Python.
+    pub fn prepare(
+        request: &ModuleRequest,
+        program: &Program,
+        peer: &dyn Peer,
+    ) -> Result<std::result::Result<Self, Response>> {
+        let (target, files) = (Target::new(request, &Native, peer)?, Files::attached(request, program, peer));
+        let interpreter = match interpreter::choose(request, program, &files, &target, peer)? {
+            Choice::Made(interpreter) => interpreter,
+            Choice::WantsPython(response) => return Ok(Err(response)),
+        };
+        let files = files.bodies(0..program.files)?.iter().map(|body| BASE64_STANDARD.encode(body)).collect();
+        let Interpreter { words, lent_folder, .. } = interpreter;
+        Ok(Ok(Self { program: program.clone(), interpreter: words, lent_folder, files }))
+    }
+
+    /// That of the lent Python, which has to stay until the job has ended.
+    pub fn needed_folder(&self) -> Option<PathBuf> {
+        self.lent_folder.as_deref().map(os_path)
+    }
+
+    pub fn execute(&self, request: &ModuleRequest, peer: &dyn Peer) -> JsonMap {
+        let bodies = self.files.iter().map(|text| Arc::from(BASE64_STANDARD.decode(text).unwrap_or_default()));
+        let files = Files::at_hand(request, bodies.collect(), peer);
+        let interpreter = Interpreter { words: self.interpreter.clone(), ..Interpreter::default() };
+        match Target::new(request, &Native, peer) {
+            Ok(target) => run(request, &self.program, &interpreter, &files, &target, peer).result,
+            Err(failure) => failure.into_result(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Tells whether files have changed, without reading them.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// What sudo, su and PAM read to make a login. Each file in a folder counts too.
+const MAKE_A_LOGIN: &str = "/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/sudoers /etc/sudoers.d /etc/sudo.conf \
+    /etc/doas.conf /etc/pam.d /etc/security /etc/security/limits.d /etc/login.defs /etc/environment /etc/default/locale \
+    /etc/locale.conf /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /root/.profile /root/.bash_profile \
+    /root/.bashrc";
+
+/// A file's device, inode and time of its last change of any kind. `None` if it is not there.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub struct Stamps(Vec<(PathBuf, Stamp)>);
+
+impl Stamps {
+    pub fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self(paths.into_iter().map(|path| (path.clone(), stamp(&path))).collect())
+    }
+
+    pub fn of_logins() -> Self {
+        let with_children = |path: &'static str| {
+            let children = std::fs::read_dir(path).into_iter().flatten().flatten();
+            children.map(|entry| entry.path()).chain([path.into()])
+        };
+        Self::of(MAKE_A_LOGIN.split(' ').flat_map(with_children))
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.0.iter().all(|(path, before)| stamp(path) == *before)
+    }
+}
+
+fn stamp(path: &Path) -> Stamp {
+    std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
+}
