@@ -67,6 +67,7 @@ bench:
 	tests/install-ansible
 	tests/install-ansible-tools
 	tests/install-mitogen
+	tests/install-volant
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)
 

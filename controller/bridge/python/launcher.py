@@ -27,7 +27,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 # Where the files seem to be. No user can make that folder.
@@ -212,18 +212,19 @@ def shut_down() -> None:
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
-    # A module may count on its open files being closed, and its objects being finalised. Both exist only in this fork.
+    # A module may count on its objects being finalised and its open files closed. The collector lists only this fork's.
+    gc.collect()
     made = gc.get_objects()
     open_files = [it for it in made if issubclass(type(it), io.IOBase)]
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__, *reversed(open_files)):
-        with contextlib.suppress(Exception):
-            stream.flush()  # type: ignore[union-attr]
-    del made
-    gc.collect()
     # A file that wraps another, as a gzip file does, has to be closed first.
-    for file in sorted(open_files, key=lambda it: (type(it).__module__ == "_io", isinstance(it, io.RawIOBase))):
-        with contextlib.suppress(Exception):
-            file.close()
+    open_files.sort(key=lambda it: (type(it).__module__ == "_io", isinstance(it, io.RawIOBase)))
+    streams = [sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__]
+    finalised = [it for it in made if isinstance(getattr(type(it), "__del__", None), FunctionType)]
+    steps = [("flush", streams + open_files[::-1]), ("__del__", finalised), ("close", open_files), ("flush", streams)]
+    for method, objects in steps:
+        for it in objects:
+            with contextlib.suppress(Exception):
+                getattr(it, method)()
 
 
 def leading_imports(file: str) -> CodeType:

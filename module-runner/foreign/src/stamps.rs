@@ -3,11 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// What sudo, su and PAM read to make a login. Each file in a folder counts too.
-const MAKE_A_LOGIN: &str = "/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/sudoers /etc/sudoers.d /etc/sudo.conf \
-    /etc/doas.conf /etc/pam.d /etc/security /etc/security/limits.d /etc/login.defs /etc/environment /etc/default/locale \
-    /etc/locale.conf /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /root/.profile /root/.bash_profile \
-    /root/.bashrc";
+/// The folders with what sudo, su and PAM read to make a login.
+const MAKE_A_LOGIN: &str = "/etc /etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/default /etc/profile.d /root";
 
 /// A file's device, inode and time of its last change of any kind. `None` if it is not there.
 type Stamp = Option<(u64, u64, i64, i64)>;

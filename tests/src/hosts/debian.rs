@@ -31,6 +31,11 @@ impl Debian {
         Self::start("base", &[])
     }
 
+    /// The same, with these paths of this machine.
+    pub fn base_sharing(shared: &[&Path]) -> Self {
+        Self::start("base", shared)
+    }
+
     /// With the programs in tests/debian/tools.txt, and with ansible-core for [`Self::ansible`].
     pub fn tools() -> Self {
         Self::start("tools", &[&cache_folder()])
@@ -41,7 +46,7 @@ impl Debian {
         Self::start("sid", &[&cache_folder()])
     }
 
-    /// With Python, and with the packages in tests/debian/roles.txt in its mirror.
+    /// With OpenSSH, and with the packages in tests/debian/roles.txt in its mirror.
     pub fn roles(shared: &[&Path]) -> Self {
         Self::start("roles", shared)
     }

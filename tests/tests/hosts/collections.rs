@@ -6,11 +6,28 @@ use errand_tests::{ansible_python, cache_folder, require};
 use crate::MODES;
 
 /// With ansible-core and the real collections on the controller, as `pip install ansible` leaves them.
-fn equipped(invocation: Invocation) -> Invocation {
+pub fn equipped(invocation: Invocation) -> Invocation {
     let installation = cache_folder().join("ansible/bin").display().to_string();
     let path = format!("{installation}:/usr/bin:/bin");
     invocation.env("PATH", path).env("ANSIBLE_COLLECTIONS_PATH", cache_folder().join("collections"))
 }
+
+/// The controller's Python also has what those modules import.
+pub fn with_libraries(invocation: Invocation) -> Invocation {
+    equipped(invocation).env("PYTHONPATH", cache_folder().join("module-libraries"))
+}
+
+/// Makes a [`Machine::full`] a Debian host without Python.
+pub const HIDE_PYTHON: &str = "mount --bind /dev/null $(readlink -f /usr/bin/python3)";
+
+/// A module that runs the Python in `code`, and returns what that leaves in `value`.
+pub const PROBE: &str = "import os, subprocess, sys
+from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule({'code': {'default': ''}}, supports_check_mode=True)
+value, changed = None, False
+exec(module.params['code'])
+module.exit_json(value=value, changed=changed, python=sys.executable, server=os.getppid())
+";
 
 #[test]
 fn a_script_needs_no_python_and_is_sent_once() {
@@ -26,7 +43,8 @@ fn a_script_needs_no_python_and_is_sent_once() {
         assert_eq!(machine.read("/srv/counted"), "1\n2\n3\n");
     }
     controller.write("library/snake.py", "from ansible.module_utils.basic import AnsibleModule\n");
-    controller.tasks("- snake:").run().fails().says("this host has no Python").says("ansible_python_interpreter");
+    let unlent = controller.tasks("- snake:").var("errand_lend_python", "never");
+    unlent.run().fails().says("this host has no Python").says("ansible_python_interpreter");
     machine.assert_nothing_stays();
 }
 
@@ -73,8 +91,21 @@ fn real_general_and_crypto_content_works() {
 
 #[test]
 fn real_postgresql_modules_manage_a_real_server() {
+    manage_postgresql(false);
+}
+
+#[test]
+fn real_postgresql_modules_need_no_python_on_the_host() {
+    manage_postgresql(true);
+}
+
+fn manage_postgresql(lacks_python: bool) {
     require!("python3", "psql", "sudo");
     let (Some(_), machine) = (ansible_python(), Machine::full()) else { return };
+    if lacks_python {
+        machine.run(HIDE_PYTHON);
+    }
+    let equipped = with_libraries;
     let controller = Controller::default();
     controller.add("web", &machine, "ansible_become=true ansible_become_user=clerk");
     let as_clerk = |script: &str| {

@@ -17,6 +17,7 @@ mod firewalld;
 mod host_keys;
 mod host_names;
 mod hostile;
+mod lending;
 mod live;
 mod look_ahead;
 mod many_hosts;
@@ -35,6 +36,7 @@ mod ssh_penalties;
 mod stopping;
 mod synchronize;
 mod syslog;
+mod warm_python;
 
 const MODES: [&str; 3] = ["resident", "oneshot", "shell"];
 const CLIENTS: [&str; 2] = ["ssh2", "openssh"];

@@ -1,4 +1,4 @@
-//! errand beside ansible-core, Mitogen, OpenSSH and rsync, on the same hosts in one run. It prints Markdown.
+//! errand beside ansible-core, Mitogen, Volant, OpenSSH and rsync, on the same hosts in one run. It prints Markdown.
 //!
 //! Arguments choose sections. `--tasks=N` sets the length of the plays of `links`.
 
@@ -7,6 +7,7 @@ mod files;
 mod links;
 mod overhead;
 mod plugins;
+mod python;
 mod scale;
 mod stage;
 
@@ -14,12 +15,13 @@ use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 15] = [
+const SECTIONS: [(&str, fn()); 16] = [
     ("overhead", overhead::per_task),
     ("become", overhead::under_become),
     ("facts", overhead::facts),
     ("start", overhead::start_up),
     ("plugins", plugins::actions_and_ara),
+    ("python", python::modules_and_lending),
     ("loopback", links::loopback),
     ("delayed", links::delayed),
     ("docker", links::docker),

@@ -16,6 +16,7 @@ pub const TASKS: [(&str, &str); 4] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tool {
     Errand,
+    Volant,
     Mitogen,
     Pipelining,
     Ansible,
@@ -53,6 +54,7 @@ impl Tool {
     pub fn label(self) -> &'static str {
         match self {
             Self::Errand => "errand",
+            Self::Volant => "Volant",
             Self::Mitogen => "Ansible with Mitogen",
             Self::Pipelining => "Ansible with pipelining",
             Self::Ansible => "Ansible",
@@ -65,6 +67,16 @@ impl Tool {
             return errand;
         }
         let (cache, ssh) = (cache_folder(), controller.path(".ssh").display().to_string());
+        if self == Self::Volant {
+            // It keeps its connection and its agent between runs.
+            return (controller.program(&cache.join("volant/bin/volant")))
+                .args(&["playbook", "-i", "hosts.ini", "site.yml"])
+                .var("ansible_ssh_private_key_file", &format!("{ssh}/id_ed25519"))
+                .var("ansible_ssh_common_args", &format!("-oUserKnownHostsFile={ssh}/known_hosts"))
+                .env("VOLANT_AGENT_DIR", cache.join("volant/agents"))
+                .env("ANSIBLE_COLLECTIONS_PATH", cache.join("collections"))
+                .env("PATH", format!("{}:/usr/bin:/bin", cache.join("ansible/bin").display()));
+        }
         // The shared connection ends soon after a run, so that each run connects as errand does.
         let options = format!("-C -o UserKnownHostsFile={ssh}/known_hosts -o ControlMaster=auto -o ControlPersist=1s");
         let ansible = (controller.program(&cache.join("ansible/bin/ansible-playbook")))

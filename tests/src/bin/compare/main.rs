@@ -4,6 +4,7 @@
 
 mod examples;
 mod loading;
+mod modules;
 mod roles;
 mod tools;
 
@@ -12,8 +13,13 @@ use std::process::ExitCode;
 /// Each returns its differences.
 type Section = fn(&tools::Tools) -> Vec<String>;
 
-const SECTIONS: [(&str, Section); 3] =
-    [("examples", examples::compare), ("loading", loading::compare), ("roles", roles::compare)];
+const SECTIONS: [(&str, Section); 5] = [
+    ("examples", examples::compare),
+    ("loading", loading::compare),
+    ("roles", roles::compare),
+    ("bare", roles::without_python),
+    ("modules", modules::start_on_lent_python),
+];
 
 fn main() -> ExitCode {
     let (wanted, names): (Vec<String>, _) = (std::env::args().skip(1).collect(), SECTIONS.map(|(name, _)| name));

@@ -1,7 +1,9 @@
 //! Other people's roles, run twice by each tool in twin containers, must print the same and leave the same behind.
 //!
-//! Each playbook in tests/compare applies one role, and `ROLES` chooses among them. The tools run inside the containers, since roles also act on
-//! their controller.
+//! On a host without Python, where only errand can run, they must converge.
+//!
+//! Each playbook in tests/compare applies one role, and `ROLES` chooses among them. The tools run inside the containers,
+//! since roles also act on their controller, and log in over SSH as a user who needs sudo.
 
 use std::path::{Path, PathBuf};
 
@@ -11,12 +13,23 @@ use regex_lite::Regex;
 
 use crate::tools::{Tool, Tools, changed_lines, entries, gist};
 
-/// Roles ask for the host's domain, and DebOps for a group named after the role.
+/// Roles ask for the host's domain, and DebOps for a group named after the role. The SSH server is one of its own, since a
+/// role sets up the system's.
 const PREPARE: &str = r#"echo '127.0.1.1 debian.example.test debian' >>/etc/hosts
     apt-get -qq update 2>/dev/null
-    mkdir /run/project
-    printf '%s\n' '[debops_all_hosts]' debian "[debops_service_$role]" debian '[all:vars]' ansible_connection=local \
-        ansible_python_interpreter=/usr/bin/python3 errand_look_ahead=always >/run/project/hosts
+    [ -z "$interpreter" ] || apt-get -qq --no-install-recommends install python3-apt python3-debian >/dev/null 2>&1
+    mkdir /run/project /run/keys
+    cd /run/project
+    useradd --system --uid 901 --password '*' --create-home --home-dir /run/steward -K HOME_MODE=0700 steward
+    printf 'Defaults:steward umask=0077\nsteward ALL=(ALL:ALL) NOPASSWD: ALL\n' >/etc/sudoers.d/steward
+    for key in client server; do ssh-keygen -q -N '' -t ed25519 -f $key; done
+    install -m 644 client.pub /run/keys/steward
+    echo "* $(cat server.pub)" >known_hosts
+    /usr/sbin/sshd -f /dev/null -h /run/project/server -p 2222 -o AuthorizedKeysFile=/run/keys/%u -o PidFile=none \
+        -o 'Subsystem sftp internal-sftp'
+    login='ansible_host=127.0.0.1 ansible_port=2222 ansible_user=steward ansible_become=true
+        ansible_private_key_file=/run/project/client ansible_ssh_common_args=-oUserKnownHostsFile=/run/project/known_hosts'
+    printf '%s\n' '[debops_all_hosts]' "debian $(echo $login) $interpreter" "[debops_service_$role]" debian >hosts
     touch /run/start"#;
 
 /// The root file system without the tools' own folders, with checksums of /etc and new files; ACLs; services.
@@ -33,21 +46,46 @@ struct Outcome {
     state: String,
 }
 
+/// Each role's name and playbook.
+fn roles() -> Vec<(String, PathBuf)> {
+    let files = entries(&workspace_root().join("tests/compare")).into_iter();
+    let playbooks = files.filter(|file| file.extension().is_some_and(|it| it == "yml"));
+    let roles = playbooks.map(|file| (file.file_stem().unwrap_or_default().to_string_lossy().into_owned(), file));
+    let chosen = std::env::var("ROLES").ok();
+    roles.filter(|(role, _)| chosen.as_ref().is_none_or(|all| all.split_whitespace().any(|it| it == role))).collect()
+}
+
+pub fn without_python(tools: &Tools) -> Vec<String> {
+    let mut differences = Vec::new();
+    println!("| Role | Tasks | Changed in the first run | In the second |\n|---|---|---|---|");
+    for (role, playbook) in roles() {
+        match apply(tools, Tool::Errand, false, &role, &playbook).runs {
+            [Ok(first), Ok(second)] => {
+                println!(
+                    "| {role} | {} | {} | {} |",
+                    first.matches("\nTASK [").count(),
+                    changes(&first),
+                    changes(&second)
+                );
+                if changes(&second) != "0" {
+                    let tasks = second.split("\n\n").filter(|task| task.contains("\nchanged: "));
+                    differences.push(format!("{role}: the second run changed:\n{}", Vec::from_iter(tasks).join("\n")));
+                }
+            }
+            [Err(output), _] | [_, Err(output)] => differences.push(format!("{role}: a run failed:\n{output}")),
+        }
+    }
+    differences
+}
+
 pub fn compare(tools: &Tools) -> Vec<String> {
-    let (folder, mut differences) = (workspace_root().join("tests/compare"), Vec::new());
-    let varying = varying(&folder.join("varying.txt"));
+    let mut differences = Vec::new();
     println!("| Role | Tasks | Changed in the first run | In the second | Checksums | Differences |");
     println!("|---|---|---|---|---|---|");
-    for playbook in entries(&folder).iter().filter(|file| file.extension().is_some_and(|it| it == "yml")) {
-        let role = playbook.file_stem().unwrap_or_default().to_string_lossy();
-        if std::env::var("ROLES").is_ok_and(|chosen| !chosen.split_whitespace().any(|it| it == role)) {
-            continue;
-        }
+    for (role, playbook) in &roles() {
         let [theirs, ours] = std::thread::scope(|scope| {
-            let twins = [Tool::Ansible, Tool::Errand].map(|tool| {
-                let (role, varying) = (&role, &varying);
-                scope.spawn(move || apply(tools, tool, role, playbook, varying))
-            });
+            let twins =
+                [Tool::Ansible, Tool::Errand].map(|tool| scope.spawn(move || apply(tools, tool, true, role, playbook)));
             twins.map(|twin| twin.join().expect("the container works"))
         });
         let found = differences_of(&theirs, &ours);
@@ -65,10 +103,12 @@ pub fn compare(tools: &Tools) -> Vec<String> {
     differences
 }
 
-fn apply(tools: &Tools, tool: Tool, role: &str, playbook: &Path, varying: &Regex) -> Outcome {
+fn apply(tools: &Tools, tool: Tool, has_python: bool, role: &str, playbook: &Path) -> Outcome {
     let (binary, ansible) = (errand_binary(), cache_folder().join("ansible/bin"));
-    let debian = Debian::roles(&[&cache_folder(), &binary, playbook]);
-    debian.run(&format!("role={role}\n{PREPARE}"));
+    // A debug build has its runner beside it.
+    let debian = Debian::roles(&[&cache_folder(), binary.parent().expect("it is in a folder"), playbook]);
+    let interpreter = if has_python { "ansible_python_interpreter=/usr/bin/python3" } else { "" };
+    debian.run(&format!("role={role} interpreter={interpreter}\n{PREPARE}"));
     let program: Vec<PathBuf> = match tool {
         Tool::Ansible => vec![ansible.join("ansible-playbook")],
         Tool::Errand => vec![binary, "playbook".into()],
@@ -89,7 +129,7 @@ fn apply(tools: &Tools, tool: Tool, role: &str, playbook: &Path, varying: &Regex
         if output.status.success() { Ok(stdout) } else { Err(gist(&(stdout + &stderr)).into()) }
     };
     let runs = [run(), run()];
-    let state = debian.run(STATE);
+    let (state, varying) = (debian.run(STATE), varying(&workspace_root().join("tests/compare/varying.txt")));
     let mut lines: Vec<&str> = state.lines().filter(|line| !varying.is_match(line)).collect();
     lines.sort_unstable();
     Outcome { runs, state: lines.join("\n") + "\n" }

@@ -42,12 +42,10 @@ fn setting(task: &HostTask, setting: &'static Setting) -> Result<SettingValue> {
 
 /// For a module whose Python the user has not named.
 pub fn apply_setting(task: &HostTask, program: &mut Program) -> Result<()> {
-    let wish = setting(task, &LEND_PYTHON)?;
-    match wish.as_str() {
+    match setting(task, &LEND_PYTHON)?.as_str() {
         "never" => return Ok(()),
-        "auto" => {}
         "always" => program.pythons.clear(),
-        _ => return Err(wish.refuse("auto, always or never")),
+        _ => {}
     }
     program.loan = Loan::OnRequest;
     Ok(())
