@@ -30,7 +30,7 @@ impl Support {
         match self {
             Self::Native => "native",
             Self::Program => "programs that run on the host, without Python",
-            Self::PythonOnHost => "need Python on the host, which errand can lend",
+            Self::PythonOnHost => "need Python on the host",
             Self::PythonOnController => "need Python on the controller",
             Self::CoreOnController => "need ansible-core on the controller",
             Self::Unsupported => "not supported",
