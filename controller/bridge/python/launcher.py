@@ -323,10 +323,13 @@ def import_essentials() -> None:
             importlib.import_module(path[:-3].replace("/", "."))
 
 
+READ_BY_LIBC = "/etc/ld.so.cache /etc/localtime /etc/nsswitch.conf /etc/passwd /etc/group /usr/lib/locale"
+
+
 def files_behind_imports() -> set[str]:
     """If none of these has changed, a fresh process would import the same."""
     site, folders = sys.modules.get("site"), {*sys.path, *sys.path_importer_cache}
-    paths = {sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), "/etc/ld.so.cache", "/etc/localtime"}
+    paths = {sys.executable, os.path.join(sys.prefix, "pyvenv.cfg"), *READ_BY_LIBC.split()}
     paths.add("/usr/lib/locale/locale-archive")
     # Python leaves those out of its path that do not exist yet.
     for folder in [*site.getsitepackages(), site.getusersitepackages()] if site else []:
@@ -389,6 +392,9 @@ def leave_server(forks: dict[int, int | None], handler: Any, to_runner: int) -> 
     for status in filter(None, forks.values()):
         os.close(status)
     time.tzset()
+    # This cache holds the host's name.
+    if "platform" in sys.modules:
+        vars(sys.modules["platform"])["_uname_cache"] = None
 
 
 def reap(forks: dict[int, int | None], options: int) -> None:

@@ -4,7 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// The folders with what sudo, su and PAM read to make a login.
-const MAKE_A_LOGIN: &str = "/etc /etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/default /etc/profile.d /root";
+const MAKE_A_LOGIN: &str =
+    "/etc /etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/default /etc/profile.d /root";
 
 /// A file's device, inode and time of its last change of any kind. `None` if it is not there.
 type Stamp = Option<(u64, u64, i64, i64)>;

@@ -76,6 +76,20 @@ fn a_library_that_the_controller_lacks_is_named_with_its_install_line() {
 }
 
 #[test]
+fn only_what_is_a_package_goes_along() {
+    require!();
+    let machine = Machine::busybox();
+    let Some(controller) = prepared(Controller::of(&machine)) else { return };
+    for file in ["gadget/__init__.py", "gadget/data.txt", "gadget/.env", "docker/password", "unused/__init__.py"] {
+        controller.write(&format!("work/{file}"), "");
+    }
+    controller.append("library/probe.py", "import docker, gadget\n");
+    let play = "- {probe: {code: \"value = subprocess.getoutput(f'cd {sys.prefix}/packages; echo $(find . -type f | sort)')\"}, register: it}\n\
+        - assert: {that: it.value == './gadget/__init__.py ./gadget/data.txt'}";
+    equipped(controller.tasks(play)).env("PYTHONPATH", controller.path("work")).args(&["-v"]).run().succeeds();
+}
+
+#[test]
 fn the_hosts_own_python_wins_from_the_next_task_and_a_named_one_always() {
     require!("python3");
     let machine = Machine::full();

@@ -84,6 +84,8 @@ fn a_task_ends_as_a_process_of_its_own_would() {
 - {probe: {code: '{{ item }}'}, loop: ['sys.exit(3)', 'os._exit(4)', 'os.kill(os.getpid(), 9)'], register: ends, ignore_errors: true}
 - assert: {that: \"ends.results | map(attribute='rc') == [3, 4, -9]\"}
 - {probe: {code: \"os.system('sleep 600')\"}, timeout: 1, ignore_errors: true}
+- command: hostname renamed
+- {probe: {code: 'import platform; value = platform.node()'}, register: it, failed_when: it.value != 'renamed'}
 - probe: {code: 'os.kill(os.getppid(), 9)'}
 - probe:";
     run(&controller, tasks).succeeds().says("Timed out after 1");
@@ -110,7 +112,7 @@ fn a_become_users_interpreter_ends_with_its_runner() {
     - assert: {that: 7000 in it.value}
     - probe: {code: \"print('deploy ALL=(ALL) !ALL', file=open('/etc/sudoers.test', 'a'))\"}
     - {name: shut out, probe: }";
-    run(&controller, tasks).fails().counts("web", "ok=5 failed=1").says("TASK [shut out]");
+    run(&controller, tasks).fails().counts("web", "ok=6 failed=1").says("TASK [shut out]");
     machine.assert_nothing_stays();
 }
 

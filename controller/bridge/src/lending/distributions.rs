@@ -27,11 +27,13 @@ impl Distributions {
         Self(folders.map(describe).collect())
     }
 
-    pub fn providing(&self, site: &Path, name: &str) -> Option<&Distribution> {
-        let mut candidates: Vec<_> = self.0.iter().filter(|it| it.folder.parent() == Some(site)).collect();
-        // Most have the name that they provide, which spares reading the others.
-        candidates.sort_by_key(|it| it.name != normalised(name));
-        candidates.into_iter().find(|it| it.top_level_names().contains(name))
+    pub fn has_any(site: &Path) -> bool {
+        !Self::read(&[site.into()]).0.is_empty()
+    }
+
+    /// There are several for a namespace, such as `google`.
+    pub fn providing(&self, site: &Path, name: &str) -> Vec<&Distribution> {
+        self.0.iter().filter(|it| it.folder.parent() == Some(site) && it.top_level_names().contains(name)).collect()
     }
 
     /// The names that go along with a package that imports `imported`: the rest of its distribution, all that this requires,

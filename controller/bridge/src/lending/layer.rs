@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 /// Raise it whenever the same files would give another layer.
-const RECIPE: u32 = 2;
+const RECIPE: u32 = 3;
 /// Higher ones take many times as long, and save a few hundredths.
 const ZSTD_LEVEL: i32 = 10;
 

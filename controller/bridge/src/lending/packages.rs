@@ -53,7 +53,8 @@ fn is_never_sent(name: &str) -> bool {
 }
 
 fn files_in(folder: &Path, name: &str) -> Vec<PathBuf> {
-    let is_importable = |path: &PathBuf| path.extension().is_none_or(|ending| ending == "py" || ending == "so");
+    let is_importable =
+        |path: &PathBuf| path.extension().map_or(path.is_dir(), |ending| ending == "py" || ending == "so");
     children(folder).into_iter().filter(|path| top_level_name(path) == name && is_importable(path)).collect()
 }
 
@@ -65,7 +66,14 @@ fn locate(python: &Python, name: &str) -> Vec<PathBuf> {
     match in_standard_library(python, name) {
         files if is_sent_if_imported(name) => files,
         files if !files.is_empty() || is_never_sent(name) => Vec::new(),
-        _ => python.sites.iter().map(|site| files_in(site, name)).find(|files| !files.is_empty()).unwrap_or_default(),
+        _ => {
+            let found = python.sites.iter().map(|site| files_in(site, name));
+            // Python takes a bare folder for a package only as a last resort. Outside its own sites, one may be anything.
+            let is_regular = |path: &PathBuf| path.is_file() || path.join("__init__.py").is_file();
+            let is_installed = |path: &PathBuf| path.parent().is_some_and(Distributions::has_any);
+            let regular = found.clone().find(|files| files.iter().any(is_regular));
+            regular.or_else(|| found.into_iter().find(|files| files.iter().any(is_installed))).unwrap_or_default()
+        }
     }
 }
 
@@ -85,14 +93,15 @@ pub fn pack(python: &Python, name: &str, cache: &Cache) -> Result<Option<Arc<Pac
         // What is installed beside it decides what goes along.
         python.sites.iter().for_each(|site| draft.depend_on(site));
         let distributions = Distributions::read(&python.sites);
-        if let Some(own) = distributions.providing(site, name).filter(|_| name != CFFI) {
-            let imported = std::mem::take(&mut draft.facts.needs);
-            let always = |name: &&String| is_sent_if_imported(name) || *name == CFFI;
-            draft.facts.needs =
-                imported.iter().filter(always).cloned().chain(distributions.needed_by(own, &imported)).collect();
-            for file in own.metadata_files() {
+        let (owners, imported) = (distributions.providing(site, name), draft.facts.needs.clone());
+        if !owners.is_empty() {
+            draft.facts.needs.retain(|name| is_sent_if_imported(name) || name == CFFI);
+        }
+        for owner in owners.into_iter().filter(|_| name != CFFI) {
+            draft.facts.needs.extend(distributions.needed_by(owner, &imported));
+            for file in owner.metadata_files() {
                 let content = draft.read(&file)?;
-                draft.add(place_of(&own.folder).join(file.file_name().unwrap_or_default()), content, false);
+                draft.add(place_of(&owner.folder).join(file.file_name().unwrap_or_default()), content, false);
             }
         }
         Ok(())
@@ -120,6 +129,8 @@ pub fn add_tree(
             return Ok(());
         }
         let mut parts = children(source);
+        // A package that is installed from its working folder may have .env or .git in it.
+        parts.retain(|part| !top_level_name(part).is_empty());
         parts.retain(|part| !part.is_dir() || !NOT_PART_OF_A_PACKAGE.iter().any(|name| part.ends_with(name)));
         let place_of = |part: &Path| destination.join(part.file_name().unwrap_or_default());
         return parts.iter().try_for_each(|part| add_tree(python, part, place_of(part), sources, draft));

@@ -35,21 +35,16 @@ pub fn candidates(folders: &TempFolders, target: &Target) -> Vec<String> {
 }
 
 impl Folder {
-    pub fn make(base: &str, size: u64) -> io::Result<Self> {
+    pub fn make(base: &str) -> io::Result<Self> {
         let base_path = os_path(base);
         let mode = fs::metadata(&base_path)?.mode();
         if mode & 0o022 != 0 && mode & 0o1000 == 0 {
             return Err(io::Error::other("others could replace what is in it"));
         }
         remove_abandoned(&base_path);
-        let mount = rustix::fs::statvfs(&base_path)?;
         #[cfg(target_os = "linux")]
-        if mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+        if rustix::fs::statvfs(&base_path)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
             return Err(io::Error::other("it is mounted noexec"));
-        }
-        // A file system without a size, such as ramfs, has no blocks.
-        if mount.f_blocks > 0 && mount.f_bavail.saturating_mul(mount.f_frsize) < size {
-            return Err(io::Error::other("it has too little room"));
         }
         let path = join(base, &format!("{PREFIX}{}", random_name(12)));
         let system_path = os_path(&path);
@@ -73,7 +68,12 @@ impl Folder {
     }
 
     /// Each on a thread of its own, if there are threads to be had.
-    pub fn unpack(&self, layers: &[Vec<u8>]) -> io::Result<()> {
+    pub fn unpack(&self, layers: &[Vec<u8>], needed_room: u64) -> io::Result<()> {
+        let mount = rustix::fs::fstatvfs(&self.held)?;
+        // A file system without a size, such as ramfs, has no blocks.
+        if mount.f_blocks > 0 && mount.f_bavail.saturating_mul(mount.f_frsize) < needed_room {
+            return Err(io::Error::other("it has too little room"));
+        }
         std::thread::scope(|scope| {
             let start = |layer| std::thread::Builder::new().spawn_scoped(scope, move || self.unpack_layer(layer));
             let threads: Vec<_> = layers.iter().map(|layer| (layer, start(layer))).collect();

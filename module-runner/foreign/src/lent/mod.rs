@@ -19,8 +19,8 @@ use sdk::system::Native;
 use sdk::target::os_path;
 use sdk::{Peer, describe_io_error};
 
-/// For the starter, and for what each file takes beyond its size.
-const SPARE_BYTES: u64 = 4 << 20;
+/// What is left free for the host's own programs, and for the tasks.
+const SPARE_BYTES: u64 = 8 << 20;
 
 struct Unpacked {
     folder: Folder,
@@ -75,7 +75,7 @@ pub fn provide(
     if let Some(index) = known {
         let missing: Vec<&Offered> = layers.iter().filter(|layer| !all[index].has(layer.name)).collect();
         let bodies = store::bodies(offer, request, &missing, target, peer)?;
-        if all[index].add(&missing, &bodies).is_err() {
+        if !missing.is_empty() && all[index].add(&missing, &bodies).is_err() {
             // Half a package must not be imported.
             all.remove(index);
             known = None;
@@ -123,17 +123,20 @@ fn has_fitting_libc(offer: &LentPython, target: &Target) -> bool {
         && offer.libc_version.is_some_and(|lent| version().is_some_and(|own| own >= lent))
 }
 
+fn needed_room(layers: &[&Offered]) -> u64 {
+    layers.iter().map(|layer| layer.unpacked_size).sum::<u64>() + SPARE_BYTES
+}
+
 fn unpack_anew(offer: &LentPython, layers: &[&Offered], bodies: &[Vec<u8>], target: &Target) -> Result<Unpacked> {
     let has_libc = layers.iter().any(|layer| layer.name == LentPython::LIBC);
     if let Some(loader) = offer.loader.as_ref().filter(|loader| !has_libc && !target.is_file(loader)) {
         return Err(failure!("The Python in errand_lent_python needs {loader}, which neither it nor this host has.")
             .hint("Add a C library to it. For a conda environment, that is the package sysroot_linux-ARCH."));
     }
-    let size = layers.iter().map(|layer| layer.unpacked_size).sum::<u64>() + SPARE_BYTES;
     let mut obstacles = Vec::new();
     for base in folder::candidates(&offer.temp_folders, target) {
         let attempt = || {
-            let folder = Folder::make(&base, size)?;
+            let folder = Folder::make(&base)?;
             let command = command(offer, &folder.path, has_libc);
             let mut unpacked = Unpacked { folder, command, layers: Vec::new() };
             let starter = format!("#!/bin/sh\nexec {} \"$@\"\n", shlex::join(&unpacked.command));
@@ -149,8 +152,10 @@ fn unpack_anew(offer: &LentPython, layers: &[&Offered], bodies: &[Vec<u8>], targ
             Err(error) => obstacles.push(format!("{base}: {}", describe_io_error(&error))),
         }
     }
-    Err(failure!("No temporary folder can take the Python that errand lends. {}.", obstacles.join("; "))
-        .hint(format!("Set remote_tmp to a folder that has {} MB free and is not noexec.", size.div_ceil(1_000_000))))
+    Err(failure!("No temporary folder can take the Python that errand lends. {}.", obstacles.join("; ")).hint(format!(
+        "Set remote_tmp to a folder that has {} MB free and is not noexec.",
+        needed_room(layers).div_ceil(1_000_000)
+    )))
 }
 
 /// The loader is told where the libraries are, since a variable for that would reach the programs that a module starts.
@@ -179,7 +184,7 @@ impl Unpacked {
     }
 
     fn add(&mut self, layers: &[&Offered], bodies: &[Vec<u8>]) -> std::io::Result<()> {
-        self.folder.unpack(bodies)?;
+        self.folder.unpack(bodies, needed_room(layers))?;
         self.layers.extend(layers.iter().map(|layer| (layer.name.into(), layer.sha1.into())));
         Ok(())
     }

@@ -12,7 +12,7 @@ const COLLECTIONS: [&str; 2] = ["ansible.posix", "community.general"];
 const CHECKED: [&str; 6] = [
     "Unsupported parameters",
     "missing required arguments",
-    "is required: ",
+    "following is required",
     "are missing: ",
     "required together",
     "required by",
