@@ -220,7 +220,7 @@ fn it_stays_for_a_job_and_goes_after_a_killed_run() {
     let running = start();
     let ids: Vec<_> = machine.processes().iter().map(|(id, _)| id.to_string()).collect();
     machine.run(&format!("kill -STOP {0}; kill -KILL {0}; true", ids.join(" ")));
-    running.wait();
+    running.wait().is_unreachable();
     assert!(eventually(|| machine.processes().is_empty()));
     tasks(&controller, "- probe:").run().succeeds();
     assert!(eventually(|| machine.run("ls /tmp | grep -c errand-python; true") == "0"));
