@@ -1,6 +1,6 @@
 ERRAND = target/debug/errand
 ARCH := $(shell uname -m | sed s/arm64/aarch64/)
-RUNNER = target/debug/errand-runner-$(ARCH)
+HOST_PROGRAMS = errand-runner $(basename $(notdir $(wildcard module-runner/src/bin/*.rs)))
 TEST_PROGRAMS = target/debug/test-programs
 
 .PHONY: build runner demo unit quick test test-tools test-programs lint bench compare soak fuzz dist
@@ -8,14 +8,17 @@ TEST_PROGRAMS = target/debug/test-programs
 build: runner
 	cargo build --locked --workspace --bin errand
 
-# A debug errand uploads the newest runner that lies beside it. The tests read the .d file to see that it is current.
+# A debug errand uploads the newest runner and packs that lie beside it. The tests read the .d file to see that they are
+# current.
 runner:
 	@mkdir -p target/debug
 	@built=$$(scripts/build-static $(ARCH) runner-dev errand-module-runner) || { [ $$? = 3 ]; exit; }; \
-	if [ ! $(RUNNER).gz -nt "$$built/errand-runner" ]; then \
-	    gzip -1 <"$$built/errand-runner" >$(RUNNER).new && mv $(RUNNER).new $(RUNNER).gz && \
-	    cp "$$built/errand-runner.d" $(RUNNER).d; \
-	fi && touch $(RUNNER).gz
+	for program in $(HOST_PROGRAMS); do \
+	    to=target/debug/$$program-$(ARCH); \
+	    { [ $$to.gz -nt "$$built/$$program" ] || { gzip -1 <"$$built/$$program" >$$to.new && mv $$to.new $$to.gz && \
+	        cp "$$built/$$program.d" $$to.d; } && touch $$to.gz; } & jobs="$$jobs $$!"; \
+	done; \
+	for job in $$jobs; do wait $$job || exit; done
 
 # The first run makes changes, and the second finds nothing to do.
 demo: build

@@ -1,5 +1,9 @@
-//! Lists the runners to embed: the prebuilt ones in `ERRAND_RUNNERS_DIR`, or else, for a release, a static one that it
+//! Lists the runners and packs to embed: the prebuilt ones in `ERRAND_RUNNERS_DIR`, or else, for a release, static ones that it
 //! builds. A debug build embeds none, and reads its runner from disk.
+
+#[expect(dead_code, reason = "a build only encodes")]
+#[path = "../module-runner/launch/src/delta.rs"]
+mod delta;
 
 use std::error::Error;
 use std::fmt::Write as _;
@@ -10,6 +14,7 @@ use std::{env, fs};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -22,43 +27,64 @@ fn main() -> Result<()> {
     } else if !is_release {
         Vec::new()
     } else if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
-        vec![build(&out)?]
+        build(&out)?
     } else {
         println!("cargo::warning=No runner is embedded. Set ERRAND_RUNNERS_DIR to a folder of Linux runners.");
         Vec::new()
     };
 
     let mut list = String::from("&[");
-    for (architecture, path) in runners {
+    for (name, path) in &runners {
         let executable = fs::read(path)?;
-        let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-        packer.write_all(&executable)?;
-        let packed = format!("{architecture}.gz");
-        fs::write(out.join(&packed), packer.finish()?)?;
-        write!(list, "({architecture:?}, include_bytes!({packed:?})),")?;
+        fs::write(out.join(name), compress(name, &executable, &runners)?)?;
+        let (size, hash) = (executable.len(), Sha256::digest(&executable));
+        let fields =
+            format!("name: {name:?}, compressed: include_bytes!({name:?}), size: {size}, sha256: \"{hash:x}\"");
+        write!(list, "EmbeddedProgram {{ {fields} }},")?;
     }
     Ok(fs::write(out.join("runners.rs"), list + "]")?)
 }
 
-/// The files named `errand-runner-ARCH`. A relative folder starts at the workspace.
+/// A runner is gzipped, since the host's shell unpacks it. A pack is unpacked by its runner.
+fn compress(name: &str, executable: &[u8], all: &[(String, PathBuf)]) -> Result<Vec<u8>> {
+    if let Some((_, architecture)) = name.strip_prefix("errand-pack-").and_then(|rest| rest.split_once('-')) {
+        let runner = format!("errand-runner-{architecture}");
+        let (_, path) =
+            all.iter().find(|(name, _)| *name == runner).ok_or(format!("{name} has no {runner} beside it"))?;
+        return Ok(delta::encode(&fs::read(path)?, executable)?);
+    }
+    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+    packer.write_all(executable)?;
+    Ok(packer.finish()?)
+}
+
+/// The files named `errand-runner-ARCH` and `errand-pack-NAME-ARCH`. A relative folder starts at the workspace.
 fn prebuilt(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let folder = Path::new("..").join(folder);
     println!("cargo::rerun-if-changed={}", folder.display());
-    let mut runners = Vec::new();
-    for entry in fs::read_dir(&folder).map_err(|error| format!("ERRAND_RUNNERS_DIR {}: {error}", folder.display()))? {
-        let entry = entry?;
-        if let Some(architecture) = entry.file_name().to_string_lossy().strip_prefix("errand-runner-") {
-            runners.push((architecture.to_owned(), entry.path()));
-        }
-    }
-    if runners.is_empty() {
+    let runners = programs_in(&folder).map_err(|error| format!("ERRAND_RUNNERS_DIR {}: {error}", folder.display()))?;
+    if !runners.iter().any(|(name, _)| name.starts_with("errand-runner-")) {
         return Err(format!("ERRAND_RUNNERS_DIR {} holds no errand-runner-ARCH file", folder.display()).into());
     }
-    runners.sort();
     Ok(runners)
 }
 
-fn build(out: &Path) -> Result<(String, PathBuf)> {
+/// Each with its file's name.
+fn programs_in(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut programs = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // Cargo leaves a `.d` file beside each.
+        if (name.starts_with("errand-runner") || name.starts_with("errand-pack-")) && !name.contains('.') {
+            programs.push((name, entry.path()));
+        }
+    }
+    programs.sort();
+    Ok(programs)
+}
+
+fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
     for input in ["module-runner", "protocol", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
@@ -74,7 +100,7 @@ fn build(out: &Path) -> Result<(String, PathBuf)> {
         }
     }
     let status = cargo
-        .args(["build", "--locked", "--package", "errand-module-runner", "--bin", "errand-runner"])
+        .args(["build", "--locked", "--package", "errand-module-runner", "--bins"])
         .args(["--manifest-path", "../Cargo.toml", "--profile", "runner", "--target", &target, "--target-dir"])
         .arg(&target_dir)
         // This replaces the outer build's flags. RUSTFLAGS would be ignored, and the runner come out dynamic.
@@ -86,8 +112,9 @@ fn build(out: &Path) -> Result<(String, PathBuf)> {
     if !status.success() {
         return Err("the static runner did not build; it needs a static C library (libc6-dev, glibc-static)".into());
     }
-    let architecture = target.split('-').next().unwrap_or_default().to_owned();
-    Ok((architecture, target_dir.join(target).join("runner").join("errand-runner")))
+    let architecture = target.split('-').next().unwrap_or_default();
+    let built = programs_in(&target_dir.join(&target).join("runner"))?;
+    Ok(built.into_iter().map(|(name, path)| (format!("{name}-{architecture}"), path)).collect())
 }
 
 /// The musl twin of the controller's target where that is installed, and the target itself otherwise.

@@ -1,9 +1,9 @@
 //! The `errand` program: it hands the modules and the runners to the controller's libraries, which link neither.
 
-use transport::session::Embedded;
+use transport::session::EmbeddedProgram;
 
 /// Written by build.rs.
-static RUNNERS: Embedded = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
+static RUNNERS: &[EmbeddedProgram] = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
 
 fn main() -> std::process::ExitCode {
     sdk::registry::install(modules::all().chain(cli::modules()));

@@ -5,7 +5,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use protocol::{BatchRequest, JsonMap, ModuleRequest, Response};
+use protocol::{BatchRequest, JsonMap, ModuleRequest, Pack, Response};
 use sdk::system::NoPeer;
 use sdk::{Peer, System, execute};
 
@@ -82,6 +82,10 @@ impl Peer for Shifted<'_> {
 
     fn cancelled(&self) -> bool {
         self.peer.cancelled()
+    }
+
+    fn run_in_pack(&self, pack: Pack, request: &ModuleRequest, peer: &dyn Peer) -> Option<Response> {
+        self.peer.run_in_pack(pack, request, peer)
     }
 }
 

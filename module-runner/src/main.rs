@@ -4,7 +4,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use module_runner::serve;
-use sdk::execute;
 use sdk::standalone::{print, refuse, run_once};
 
 const USAGE: &str = "\
@@ -12,10 +11,13 @@ Usage: errand-runner MODULE ARGS.json   Run one module, and print its result as 
        errand-runner --serve            Answer a controller's requests on stdin and stdout
        errand-runner --version
 
-ARGS.json holds an object of the module's parameters. `_ansible_check_mode` and `_ansible_diff` may be among them.";
+ARGS.json holds an object of the module's parameters. `_ansible_check_mode` and `_ansible_diff` may be among them.
+A module of a pack needs that program, such as errand-pack-http, beside this one.";
+
+static MODULES: modules::Table = modules::table(None);
 
 fn main() -> ExitCode {
-    sdk::registry::install(modules::all());
+    sdk::registry::install(&MODULES);
     serve::serve_if_asked();
     let arguments: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
     match arguments.iter().skip(1).map(String::as_str).collect::<Vec<_>>()[..] {
@@ -23,7 +25,7 @@ fn main() -> ExitCode {
             print(&format!("errand-runner {} (protocol {})", env!("CARGO_PKG_VERSION"), protocol::VERSION))
         }
         ["--help" | "-h"] => print(USAGE),
-        [module, file] if !module.starts_with('-') => run_once(module, Path::new(file), &execute),
+        [module, file] if !module.starts_with('-') => run_once(module, Path::new(file), &serve::packs::execute_alone),
         _ => refuse(USAGE),
     }
 }

@@ -7,6 +7,7 @@ mod action_data;
 mod effect;
 mod escalation;
 mod frame;
+mod pack;
 pub mod passwords;
 mod program;
 mod request;
@@ -16,6 +17,7 @@ pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Wa
 pub use effect::{Effect, EffectLog, EffectStatus};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
+pub use pack::{Compression, Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
 };
@@ -25,7 +27,7 @@ pub use request::{
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;

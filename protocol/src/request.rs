@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionData, JsonMap, Program, Relay, is_default};
+use crate::{ActionData, JsonMap, PackOffer, Program, Relay, is_default};
 
 /// The payload of a `Request` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,22 @@ pub struct Envelope {
     /// Set under `become`: the runner passes the request on to one of another user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub relay: Option<Box<Relay>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub packs: Vec<PackOffer>,
+}
+
+impl From<Request> for Envelope {
+    fn from(request: Request) -> Self {
+        Self { request, relay: None, packs: Vec::new() }
+    }
+}
+
+impl Envelope {
+    /// All that a `Want` frame can ask for, in the order of its numbers: the attachments, and then the packs.
+    pub fn offered(&self) -> impl Iterator<Item = Attachment> {
+        let packs = self.packs.iter().map(PackOffer::sent_size);
+        self.request.attachments().cloned().chain(packs.map(|size| Attachment { size, ..Attachment::default() }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,7 +160,7 @@ pub struct SyslogLine {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub size: u64,
-    /// Lower-case hex. It tells whether the body is needed, and then whether it arrived whole.
+    /// Lower-case hex. It tells whether the body is needed, and then whether it arrived whole. A pack has none.
     pub sha1: String,
     /// Small bodies follow the request unasked, which saves a round trip. The others wait for a `Want`.
     pub inline: bool,

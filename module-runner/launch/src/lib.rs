@@ -4,6 +4,7 @@
 //! The command line is the same short loader every time, and the script follows on stdin. So no login shell has to
 //! quote it, and neither sudo's log of commands nor a process list shows it.
 
+pub mod delta;
 mod escalation;
 pub mod parcel;
 pub mod script;

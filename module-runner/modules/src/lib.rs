@@ -10,20 +10,49 @@ pub mod services;
 mod shared;
 pub mod system;
 
-use sdk::Module;
+use sdk::{Module, Pack};
 
+const FOLDERS: &[&[&Module]] = &[
+    accounts::MODULES,
+    commands::MODULES,
+    facts::MODULES,
+    files::MODULES,
+    network::MODULES,
+    packages::MODULES,
+    services::MODULES,
+    system::MODULES,
+];
+
+/// For a program that holds them all.
 pub fn all() -> impl Iterator<Item = &'static Module> {
-    let folders = [
-        accounts::MODULES,
-        commands::MODULES,
-        facts::MODULES,
-        files::MODULES,
-        network::MODULES,
-        packages::MODULES,
-        services::MODULES,
-        system::MODULES,
-    ];
-    folders.into_iter().flatten().copied()
+    FOLDERS.iter().copied().flatten().copied()
+}
+
+/// One entry for each module.
+pub type Table = [Module; count()];
+
+const fn count() -> usize {
+    let (mut count, mut folders) = (0, FOLDERS);
+    while let [folder, rest @ ..] = folders {
+        (count, folders) = (count + folder.len(), rest);
+    }
+    count
+}
+
+/// The modules as the program of `pack` knows them, or with `None` the runner. Put it in a `static`: only what is
+/// chosen at compile time keeps the other modules' code out of the program.
+pub const fn table(pack: Option<Pack>) -> Table {
+    let mut table = [const { FOLDERS[0][0].as_seen_from(None) }; count()];
+    let (mut filled, mut folders) = (0, FOLDERS);
+    while let [folder, rest @ ..] = folders {
+        let mut modules = *folder;
+        while let [module, rest @ ..] = modules {
+            table[filled] = module.as_seen_from(pack);
+            (filled, modules) = (filled + 1, rest);
+        }
+        folders = rest;
+    }
+    table
 }
 
 /// A scratch folder in which every module runs by its name.
@@ -50,6 +79,21 @@ mod tests {
             assert_eq!(find(name).unwrap().name, "ping");
         }
         assert!(find("community.general.ping").is_none());
+    }
+
+    #[test]
+    fn each_module_is_linked_into_one_program_and_known_to_all() {
+        let tables = [None, Some(Pack::Http), Some(Pack::Archives), Some(Pack::Rare)].map(table);
+        for (index, module) in all().enumerate() {
+            assert!(tables.iter().all(|table| table[index].name == module.name));
+            assert_eq!(tables.iter().filter(|table| table[index].is_linked).count(), 1, "{}", module.name);
+        }
+    }
+
+    #[test]
+    fn no_task_can_name_a_helper() {
+        sdk::registry::install(all());
+        assert!(find("download").is_none() && sdk::all().all(|module| module.name != "download"));
     }
 
     fn assert_defaults_are_valid(module: &Module, spec: &Spec) {

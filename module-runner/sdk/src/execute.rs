@@ -6,7 +6,7 @@ use protocol::{EffectLog, ModuleRequest, Request, Response, passwords};
 use pycompat::spelling;
 
 use crate::censor::censor;
-use crate::{Feature, Module, Peer, Result, System, Target, failure, fields, params, registry, syslog};
+use crate::{Failure, Feature, Module, Peer, Result, System, Target, failure, fields, params, registry, syslog};
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
@@ -18,7 +18,26 @@ pub fn execute(request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) ->
         };
         return failure.into_result().into();
     };
+    if !module.is_linked {
+        return execute_in_pack(module, request, system, peer);
+    }
     execute_module(module, request, system, peer)
+}
+
+/// Runs a [`Feature::Helper`]. Its result goes to another module, so it is left as it is, secrets included.
+pub fn execute_helper(helper: &Module, request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
+    if !helper.is_linked {
+        return execute_in_pack(helper, request, system, peer);
+    }
+    let outcome = Target::new(request, system, peer).and_then(|mut target| run(helper, request, &mut target));
+    outcome.unwrap_or_else(Failure::into_result).into()
+}
+
+/// A pack works on the real host, so it cannot serve a view that is to refuse changes.
+fn execute_in_pack(module: &Module, request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
+    let pack = module.pack.filter(|_| !system.is_read_only());
+    let response = pack.and_then(|pack| peer.run_in_pack(pack, request, peer));
+    response.unwrap_or_else(|| failure!("The {} module is not in this program.", module.name).into_result().into())
 }
 
 /// Whether the request is certain to change nothing. Of a module that is not native, nothing is certain.

@@ -20,6 +20,11 @@ impl Failure {
         Self { fields: Box::new(crate::fields! { failed: true, msg: message.into() }), reports_changed: false }
     }
 
+    /// The opposite of [`Self::into_result`].
+    pub(crate) fn from_result(result: JsonMap) -> Self {
+        Self { fields: Box::new(result), reports_changed: false }
+    }
+
     /// "Could not `action` '`path`': why".
     pub fn io(action: &str, path: &str, error: &io::Error) -> Self {
         let failure = Self::new(format!("Could not {action} '{path}': {}", crate::describe_io_error(error)));

@@ -19,10 +19,11 @@ pub mod target;
 pub mod testing;
 
 pub use censor::{CENSORED_VALUE, censor};
-pub use execute::{execute, execute_module, module_only_reads, only_reads};
+pub use execute::{execute, execute_helper, execute_module, module_only_reads, only_reads};
 pub use failure::{Context, Failure, Result, to_json, to_map};
 pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text};
 pub use params::Problem;
+pub use protocol::Pack;
 pub use pycompat::describe_io_error;
 pub use registry::{all, find};
 pub use system::{Peer, System, prepare_process};

@@ -1,6 +1,6 @@
 //! What a module declares about itself.
 
-use protocol::JsonMap;
+use protocol::{JsonMap, Pack};
 
 use crate::params::{self, Problem, Spec};
 use crate::{Result, Target};
@@ -41,6 +41,10 @@ pub enum Feature {
     RunsOnce,
     /// Waits for time to pass or for a person, who may change a host meanwhile.
     Waits,
+    /// Fetches a URL if its arguments ask for that, through the HTTP pack.
+    Downloads,
+    /// Works for other modules, which call it through [`Target::call_helper`]. No task can name it.
+    Helper,
     /// Gathers the facts that a play's `environment` may itself build on.
     GathersFacts,
 
@@ -77,6 +81,10 @@ pub struct Module {
     pub aliases: &'static [&'static str],
     pub collection: &'static str,
     pub features: &'static [Feature],
+    /// The pack that holds its code. `None` for a module of the runner itself.
+    pub pack: Option<Pack>,
+    /// Whether its code and its parameters are in this program.
+    pub is_linked: bool,
     pub spec: &'static Spec,
     /// Gets validated arguments. `None` for a module that has only a controller half.
     pub run: Option<RunFn>,
@@ -89,6 +97,22 @@ pub struct Module {
 impl Module {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
+    }
+
+    /// The packs that running it may take.
+    pub fn packs(&self) -> impl Iterator<Item = Pack> {
+        self.pack.into_iter().chain(self.has(Feature::Downloads).then_some(Pack::Http))
+    }
+
+    /// This module as the program of `pack` knows it, or with `None` the runner. Of another program's module only the
+    /// names and the features remain, so the linker leaves its code out.
+    pub const fn as_seen_from(&self, pack: Option<Pack>) -> Self {
+        let is_linked = match (self.pack, pack) {
+            (Some(own), Some(pack)) => own as u8 == pack as u8,
+            (own, pack) => own.is_none() && pack.is_none(),
+        };
+        const NO_PARAMS: &Spec = &Spec { own_options: &[], includes: &[], own_rules: &[] };
+        if is_linked { Self { ..*self } } else { Self { is_linked, spec: NO_PARAMS, run: None, ..*self } }
     }
 
     pub fn full_name(&self) -> String {
@@ -117,6 +141,7 @@ macro_rules! module {
         $(collection: $collection:literal,)?
         params: $params:ty,
         $(run: $run:expr,)?
+        $(pack: $pack:ident,)?
         features: [$($feature:ident),*],
         returns: { $($(#[doc = $return_doc:literal])+ $return_name:ident: $return_kind:ident,)* },
         examples: $examples:literal,
@@ -132,6 +157,8 @@ macro_rules! module {
                 aliases: &[$($($alias),+)?],
                 collection: [$($collection,)? "ansible.builtin"][0],
                 features: &[$($crate::Feature::$feature),*],
+                pack: [$(Some($crate::Pack::$pack),)? None][0],
+                is_linked: true,
                 spec: <$params as $crate::params::Params>::SPEC,
                 run: $crate::module!(@run $params $(, $run)?),
                 doc: $crate::doc_text(concat!($($doc, "\n"),+)),

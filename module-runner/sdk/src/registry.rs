@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use crate::Module;
+use crate::{Feature, Module};
 
 /// Each under its own name and its aliases, sorted. A task asks about its module many times.
 static BY_NAME: OnceLock<Vec<(&'static str, &'static Module)>> = OnceLock::new();
@@ -25,13 +25,22 @@ pub fn install(modules: impl IntoIterator<Item = &'static Module>) {
 
 /// In the order of their names.
 pub fn all() -> impl Iterator<Item = &'static Module> {
-    BY_NAME.get().into_iter().flatten().filter(|(name, module)| *name == module.name).map(|(_, module)| *module)
+    let own_names = BY_NAME.get().into_iter().flatten().filter(|(name, module)| *name == module.name);
+    own_names.map(|(_, module)| *module).filter(|module| !module.has(Feature::Helper))
+}
+
+fn entry(name: &str) -> Option<&'static Module> {
+    let entries = BY_NAME.get()?;
+    Some(entries[entries.binary_search_by_key(&name, |(name, _)| name).ok()?].1)
+}
+
+pub fn find_helper(name: &str) -> Option<&'static Module> {
+    entry(name).filter(|module| module.has(Feature::Helper))
 }
 
 /// Takes a short name or an alias, alone, in full, or under `ansible.legacy`.
 pub fn find(name: &str) -> Option<&'static Module> {
-    let entries = BY_NAME.get()?;
-    let by_short_name = |short: &str| Some(entries[entries.binary_search_by_key(&short, |(name, _)| name).ok()?].1);
+    let by_short_name = |short: &str| entry(short).filter(|module| !module.has(Feature::Helper));
     if let Some(module) = by_short_name(name) {
         return Some(module);
     }

@@ -77,7 +77,7 @@ impl<'a> InFlight<'a> {
     /// Also reads the inline bodies, which follow the request's frame.
     pub fn read(frame: Frame, input: &mut impl Read, output: &'a FrameWriter) -> io::Result<(Self, Handle)> {
         let envelope: serde_json::Result<Envelope> = serde_json::from_slice(&frame.payload);
-        let attachments = Vec::from_iter(envelope.iter().flat_map(|envelope| envelope.request.attachments()).cloned());
+        let attachments = Vec::from_iter(envelope.iter().flat_map(Envelope::offered));
         let mut inline_bodies = HashMap::new();
         for (index, attachment) in attachments.iter().enumerate() {
             if !attachment.inline {
@@ -168,7 +168,8 @@ impl Peer for InFlight<'_> {
                 continue;
             }
             let attachment = self.attachment(index)?;
-            let (mut left, mut whole) = (attachment.size, (attachment.size <= LARGEST_KEPT).then(Vec::new));
+            let is_kept = attachment.size <= LARGEST_KEPT && !attachment.sha1.is_empty();
+            let (mut left, mut whole) = (attachment.size, is_kept.then(Vec::new));
             while left > 0 {
                 let chunk = self.on_link(|| self.next_chunk(&chunks))?;
                 left = left.checked_sub(chunk.len() as u64).ok_or(ErrorKind::InvalidData)?;

@@ -11,8 +11,10 @@ use protocol::{EffectLog, JobRequest, JsonMap, Response};
 use sdk::system::janitor::{self, Job as _};
 use sdk::system::{Native, NoPeer};
 use sdk::target::os_path;
-use sdk::{Context, Failure, Peer, Result, Target, bail, execute, fields};
+use sdk::{Context, Failure, Peer, Result, Target, bail, fields};
 use serde::{Deserialize, Serialize};
+
+use super::packs::{Carried, WithPacks};
 
 /// How long a module gets to notice that its time is up.
 const GRACE: Duration = Duration::from_secs(3);
@@ -23,28 +25,29 @@ pub(super) struct AsyncJob {
     status_file: String,
     /// Set if the module is not native.
     program: Option<Detached>,
+    packs: Carried,
 }
 
 /// Answers at once with the job's id.
-pub(super) fn start(request: &JobRequest, peer: &dyn Peer) -> Response {
+pub(super) fn start(request: &JobRequest, peer: &WithPacks) -> Response {
     let program = match request.program.as_ref().map(|program| Detached::prepare(&request.module, program, peer)) {
         Some(Ok(Err(wants_python))) => return wants_python,
         prepared => prepared.transpose().map(|program| program.and_then(|program| program.ok())),
     };
-    match program.and_then(|program| try_start(request, program)) {
+    match program.and_then(|program| try_start(request, program, peer)) {
         Ok(state) => Response { effects: EffectLog::unknown("started a job"), ..state.into() },
         Err(failure) => failure.into_result().into(),
     }
 }
 
-fn try_start(request: &JobRequest, program: Option<Detached>) -> Result {
+fn try_start(request: &JobRequest, program: Option<Detached>, peer: &WithPacks) -> Result {
     let target = Target::new(&request.module, &Native, &NoPeer)?;
     if program.is_none() && !request.module.attachments.is_empty() {
         bail!("This action ({}) does not support async.", request.module.module);
     }
     let id = format!("j{}.{}", fastrand::u64(100_000_000_000..1_000_000_000_000), std::process::id());
-    let job =
-        AsyncJob { request: request.clone(), status_file: target.job_file(&request.options.folder, &id), program };
+    let status_file = target.job_file(&request.options.folder, &id);
+    let job = AsyncJob { request: request.clone(), status_file, program, packs: Carried::collect(peer)? };
     let mut state = fields! { started: true, finished: false, ansible_job_id: id };
     job.record(&state).map_err(|error| {
         Failure::io("write", &job.status_file, &error)
@@ -60,7 +63,7 @@ impl AsyncJob {
     fn execute(&self, peer: &dyn Peer) -> JsonMap {
         match &self.program {
             Some(program) => program.execute(&self.request.module, peer),
-            None => execute(&self.request.module, &Native, peer).result,
+            None => self.packs.execute(&self.request.module, &Native, peer).result,
         }
     }
 

@@ -6,6 +6,7 @@
 mod in_flight;
 mod job;
 mod login;
+pub mod packs;
 mod parcel;
 mod relay;
 mod wire;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use in_flight::{Handle, InFlight};
 use login::LoginState;
+use packs::WithPacks;
 use protocol::{
     Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, Reply, Request, Response, Unserved,
 };
@@ -181,14 +183,15 @@ impl Server {
             return Err(Unserved::StaleLogin);
         }
         if let Some(relay) = &envelope.relay {
-            return self.relays.forward(relay, &envelope.request, task);
+            return self.relays.forward(relay, envelope, task);
         }
         let started = Instant::now();
+        let peer = WithPacks::offered_in(envelope, task);
         let answer = match &envelope.request {
-            Request::Module(module) => Answer::Response(execute(module, &Native, task)),
+            Request::Module(module) => Answer::Response(execute(module, &Native, &peer)),
             Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
-            Request::Job(request) => Answer::Response(job::start(request, task)),
-            Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, task, &mut |response| {
+            Request::Job(request) => Answer::Response(job::start(request, &peer)),
+            Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, &peer, &mut |response| {
                 let is_sent = task.send(FrameKind::Part, &encode(&response, with_unknown_effects)).is_ok();
                 is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
             })),
@@ -245,6 +248,7 @@ impl Server {
         }
         self.relays.end_all_runners();
         foreign::end_all();
+        packs::end_all();
         janitor::finish();
         exit(0)
     }

@@ -49,6 +49,7 @@ fn run(parcel: &Parcel) -> io::Result<i32> {
         parcel,
         input,
         attachments: envelope.request.attachments().cloned().collect(),
+        packs: envelope.packs.iter().map(|offer| program.with_file_name(offer.pack.program())).collect(),
         bodies,
         answer: Vec::new(),
         fetched: 0,
@@ -75,6 +76,8 @@ struct Conversation<'a> {
     attachments: Vec<Attachment>,
     /// Those that are not inline.
     bodies: Option<File>,
+    /// The files of the packs that are offered, as they travelled.
+    packs: Vec<PathBuf>,
     /// The frames for the controller.
     answer: Vec<u8>,
     fetched: u64,
@@ -113,6 +116,11 @@ impl Conversation<'_> {
     }
 
     fn send_bodies(&mut self, wanted: &[usize]) -> io::Result<()> {
+        if let [index] = wanted
+            && let Some(pack) = index.checked_sub(self.attachments.len()).and_then(|index| self.packs.get(index))
+        {
+            return fs::read(pack)?.chunks(CHUNK_SIZE).try_for_each(|chunk| self.send(FrameKind::Data, chunk));
+        }
         let mut ends = Vec::with_capacity(self.attachments.len());
         for attachment in &self.attachments {
             ends.push(ends.last().unwrap_or(&0) + if attachment.inline { 0 } else { attachment.size });

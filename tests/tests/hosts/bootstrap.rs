@@ -165,19 +165,22 @@ fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
         skip("there is no aarch64 runner; run `make test-tools test-programs`");
         return;
     }
-    let runner = std::fs::read(test_program("errand-runner-aarch64")).unwrap();
-    machine.write("/usr/local/bin/arm", runner);
-    machine.run("chmod +x /usr/local/bin/arm");
+    for name in ["errand-runner-aarch64", "errand-pack-archives-aarch64"] {
+        machine.write(&format!("/usr/local/bin/{name}"), std::fs::read(test_program(name)).unwrap());
+        machine.run(&format!("chmod +x /usr/local/bin/{name}"));
+        // Registering qemu with the kernel would change this machine, so what is uploaded is a script that starts it.
+        let script = format!(r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/{name} "$@""#);
+        controller.write_script(&format!("runners/{name}"), &script);
+    }
     claim_architecture(&machine, "aarch64");
-    // Registering qemu with the kernel would change this machine, so what is uploaded is a script that starts it.
-    controller
-        .write_script("runners/errand-runner-aarch64", r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/arm "$@""#);
     controller.write("note", "arm ".repeat(50_000));
     let tasks = "- copy: {src: note, dest: /srv/note, owner: clerk}\n- lineinfile: {path: /srv/note, line: end}\n\
+                 - archive: {path: /srv/note, dest: /srv/note.gz}\n\
                  - {shell: 'tr \"\\0\" \" \" </proc/$PPID/cmdline', register: parent}\n\
                  - assert: {that: \"'qemu-aarch64' in parent.stdout\"}";
     controller.tasks(tasks).env("ERRAND_RUNNERS_DIR", "runners").run().succeeds().never_says(FALLBACK);
     assert_eq!(machine.read("/srv/note"), "arm ".repeat(50_000) + "\nend\n");
+    machine.run("gzip -dc /srv/note.gz | cmp - /srv/note");
     machine.assert_nothing_stays();
 }
 

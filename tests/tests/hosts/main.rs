@@ -24,6 +24,7 @@ mod many_hosts;
 mod measuring;
 mod other_packages;
 mod packages;
+mod packs;
 mod reconnecting;
 mod role_tests;
 mod runner_cache;

@@ -82,6 +82,19 @@ fn the_runner_is_sent_once_and_a_large_file_only_if_it_differs() {
 }
 
 #[test]
+fn a_pack_is_put_on_the_host_once_and_is_not_run_if_it_changes_there() {
+    let Some(project) = with_hatch("one") else { return };
+    project.files.write("note", "text");
+    let tasks = "- {archive: {path: ./note, dest: './{{ item }}.gz'}, loop: [a, b]}";
+    project.tasks(tasks).run().succeeds();
+    assert_eq!(project.files.shell("grep -c ^PUT.*errand-pack log; gzip -dc a.gz b.gz"), "1\ntexttext");
+    let swap =
+        "os.system('for it in tmp/*/errand-pack-*; do printf wrong | dd of=$it bs=1 seek=999 conv=notrunc; done')";
+    project.tasks(tasks).var("fault", swap).run().fails().says("does not have the hash that the controller gave");
+    assert_eq!(project.files.shell("ls -A tmp"), "");
+}
+
+#[test]
 fn the_runner_is_gone_when_a_play_for_other_hosts_begins() {
     let Some(project) = with_hatch("one") else { return };
     let plays = "- {hosts: one, gather_facts: false, tasks: [ping: ]}\n\

@@ -61,7 +61,7 @@ impl Sessions {
             request.syslog = None;
         }
         let ahead_count = batch.ahead.len();
-        let envelope = Envelope { request: Request::Batch(batch), relay: None };
+        let envelope = Envelope::from(Request::Batch(batch));
         let mut call = Outgoing { envelope, bodies, sinks: Sinks::default() };
         let (endpoint, link) = (endpoint.starting_in(&mut folder).into_owned(), self.link(endpoint));
         let dispatched =

@@ -13,13 +13,14 @@ use launch::script::new_marker;
 
 use super::binaries::{Binaries, Binary};
 use super::launch::Launcher;
+use super::packs::PackSupply;
 use super::pipe::{Pipe, protocol_error};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, ProcessStream, Result, Stop, Wiring};
 
 pub enum Bootstrapped {
     /// The runner's first frame is next on this pipe.
-    Started(Pipe),
+    Started(Pipe, Option<PackSupply>),
     /// No runner can execute on this host, for this reason.
     Impossible(Diagnostic),
 }
@@ -68,7 +69,7 @@ pub fn unrunnable(machine: &str, why: &str) -> Diagnostic {
 
 pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
     if launcher.connection.route().is_local() && launcher.startup.escalation.is_none() {
-        return start_own_executable(launcher).map(Bootstrapped::Started);
+        return start_own_executable(launcher).map(|pipe| Bootstrapped::Started(pipe, None));
     }
     let mut obstacle = NO_FOLDER.to_owned();
     let mut folders_tried = 0;
@@ -85,12 +86,13 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
                 return Ok(Bootstrapped::Impossible(reason));
             }
         };
-        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
-            return Ok(Bootstrapped::Started(upload.pipe));
-        }
         // Only a remote host gets it compressed: locally, unpacking takes longer than the transfer.
         let is_far = launcher.connection.route().properties().is_remote;
-        let (format, bytes) = if has_gzip && is_far { ("gzip", binary.packed()) } else { ("plain", binary.plain()) };
+        let packs = |is_cached| Some(PackSupply { runner: binary.clone(), is_compressed: is_far, is_cached });
+        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
+            return Ok(Bootstrapped::Started(upload.pipe, packs(true)));
+        }
+        let (format, bytes) = if has_gzip && is_far { ("gzip", binary.gzipped()) } else { ("plain", binary.plain()) };
         upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));
         let announcement = format!("{format} {} {}\n", bytes.len(), binary.size());
         let answer = meter::span(Phase::Upload, || upload.send(&announcement, bytes))?;
@@ -99,7 +101,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
                 if !why_not_kept.is_empty() {
                     upload.warn_of_no_cache(why_not_kept);
                 }
-                return Ok(Bootstrapped::Started(upload.pipe));
+                return Ok(Bootstrapped::Started(upload.pipe, packs(upload.may_cache && why_not_kept.is_empty())));
             }
             ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
             ("unrunnable", why) => {
@@ -128,6 +130,8 @@ struct Upload<'a> {
     launcher: &'a Launcher<'a>,
     pipe: Pipe,
     name: String,
+    /// The host has found nothing wrong with its cache folder.
+    may_cache: bool,
 }
 
 impl<'a> Upload<'a> {
@@ -135,7 +139,7 @@ impl<'a> Upload<'a> {
         let name = new_marker();
         let (folders, uses_cache) = (&launcher.startup.temp_folders, launcher.startup.caches_runner);
         let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache, is_relayed: false }.script();
-        Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name })
+        Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name, may_cache: false })
     }
 
     fn trace(&self, message: String) {
@@ -165,6 +169,7 @@ impl<'a> Upload<'a> {
             ("refused", why) => self.warn_of_no_cache(why),
             _ => return Err(protocol_error("an answer about its cache that makes no sense")),
         }
+        self.may_cache = answer == "absent";
         Ok(answer == "started")
     }
 

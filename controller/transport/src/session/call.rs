@@ -95,6 +95,7 @@ impl Call<'_> {
 /// A request in the form that it travels in.
 pub(super) struct Outgoing<'a> {
     pub envelope: Envelope,
+    /// One for each of [`Envelope::offered`].
     pub bodies: Vec<Body>,
     pub sinks: Sinks<'a>,
 }
@@ -114,7 +115,7 @@ impl<'a> From<Call<'a>> for Outgoing<'a> {
             (None, None) => Request::Module(call.request),
         };
         let sinks = Sinks { data: call.on_data, output: call.on_output };
-        Self { envelope: Envelope { request, relay: None }, bodies: call.bodies, sinks }
+        Self { envelope: request.into(), bodies: call.bodies, sinks }
     }
 }
 

@@ -122,6 +122,7 @@ impl Sessions {
                 continue;
             }
             call.envelope.relay = login.as_ref().and_then(|_| self.relay(endpoint, &launcher));
+            call.offer_packs(runner.packs.as_ref(), &self.binaries)?;
             let mut exchange = Exchange::begin(runner.clone(), endpoint.host.clone(), call, self.fetch_limit)?;
             meter::note(|reading| {
                 reading.mode = Some(if startup.mode == ExecMode::Oneshot { "oneshot" } else { "resident" })

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::{Answer, CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD, Reply, Request, Response, Unserved};
+use protocol::{Answer, CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD, Pack, Reply, Request, Response, Unserved};
 use serde::de::DeserializeOwned;
 
 use super::call::{Body, Outgoing, Sinks};
@@ -30,6 +30,8 @@ pub struct Exchange {
     id: u32,
     /// Each with the size that was announced.
     bodies: Vec<(Body, u64)>,
+    /// The last of the bodies are these.
+    packs: Vec<Pack>,
     wanted: VecDeque<usize>,
     /// The body being sent, and how much of it is left.
     sending: Option<(usize, Box<dyn Read + Send>, u64)>,
@@ -64,10 +66,11 @@ impl Exchange {
     /// Queues the request and its inline bodies, which leave in one write.
     pub fn begin(runner: Arc<Runner>, host: Arc<str>, call: &mut Outgoing, fetch_limit: u64) -> Result<Self> {
         let request = &call.envelope.request;
-        let sizes = request.attachments().map(|attachment| attachment.size);
+        let sizes = call.envelope.offered().map(|attachment| attachment.size);
         let mut exchange = Self {
             id: runner.register(),
             bodies: call.bodies.iter().cloned().zip(sizes).collect(),
+            packs: call.envelope.packs.iter().map(|offer| offer.pack).collect(),
             wanted: VecDeque::new(),
             sending: None,
             wants_left: 4 * call.bodies.len(),
@@ -191,7 +194,10 @@ impl Exchange {
                 let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
                 let left = if is_offered { self.wants_left.checked_sub(indexes.len()) } else { None };
                 self.wants_left = left.ok_or_else(|| violation("a request for files that were not offered"))?;
-                trace(&self.host, || format!("SEND {} file(s) for request {}", indexes.len(), self.id));
+                trace(&self.host, || match (indexes[0] + self.packs.len()).checked_sub(self.bodies.len()) {
+                    Some(pack) => format!("PACK {} ({} bytes)", self.packs[pack].name(), self.bodies[indexes[0]].1),
+                    None => format!("SEND {} file(s) for request {}", indexes.len(), self.id),
+                });
                 self.wanted.extend(indexes);
             }
             (FrameKind::Data, Some(sink), _) => {

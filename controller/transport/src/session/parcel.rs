@@ -26,15 +26,13 @@ use super::endpoint::Endpoint;
 use super::exchange::{over_fetch_limit, parse_result};
 use super::launch::Launcher;
 use super::pipe::protocol_error;
-use super::placement::{HostShell, Placement};
+use super::placement::{HostShell, Placement, RUNNER_GONE};
 use super::runner::{ended_unexpectedly, other_version};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, Judgement, PythonConnection, Result};
 
 /// Bodies travel in the parcel while they total no more than this, and the rest as a file.
 const INLINE_LIMIT: u64 = 1 << 20;
-/// The status of the command when the runner is no longer on the host.
-const RUNNER_GONE: i32 = 97;
 
 /// One task's visit to its host.
 struct Visit<'a> {
@@ -89,7 +87,7 @@ fn trial_of(envelope: &Envelope) -> Option<Envelope> {
     (is_large && sdk::find(&module.module)?.has(Feature::LookAhead)).then(|| {
         let mut request = Request::Batch(BatchRequest { items: Vec::new(), ahead: vec![module.clone()] });
         request.attachments_mut().for_each(|attachment| attachment.inline = false);
-        Envelope { request, relay: envelope.relay.clone() }
+        Envelope { relay: envelope.relay.clone(), ..request.into() }
     })
 }
 
@@ -100,6 +98,13 @@ impl Visit<'_> {
         for _ in 0..MAX_ATTEMPTS {
             let Sessions { placements, binaries, .. } = self.sessions;
             let placement = placements.get(self.endpoint, &mut self.shell, binaries, lost.take().as_ref())?;
+            match placement.put_packs(&mut self.shell, &envelope.request, binaries)? {
+                Some(offers) => envelope.packs = offers,
+                None => {
+                    lost = Some(placement);
+                    continue;
+                }
+            }
             let parcel = Parcel {
                 name: new_marker(),
                 key: (!self.takes_input).then(new_key).transpose()?,
@@ -142,7 +147,7 @@ impl Visit<'_> {
     ) -> Result<Option<Vec<u8>>> {
         let unreadable = |error| Diagnostic::from(error).context("Could not read a file for the host");
         let line = parcel.pack(frames_of(envelope, bodies).map_err(unreadable)?);
-        let is_there = format!("{} && [ -x {} ] || exit {RUNNER_GONE}", placement.ownership_test(), placement.runner());
+        let is_there = placement.presence_check(&envelope.packs);
         if let Err(error) = self.put_files(placement, parcel, &line, envelope, bodies) {
             let is_gone = matches!(error, Error::Failed(_) | Error::Unreachable(_))
                 && self.shell.run(&is_there, None).is_ok_and(|output| output.rc == RUNNER_GONE);

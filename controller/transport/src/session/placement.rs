@@ -10,22 +10,28 @@ use base::diagnostic::{Diagnostic, trace, warn};
 use launch::script::{new_marker, one_line};
 use launch::{Bootstrap, PROGRAM, in_shell, unread_output};
 use parking_lot::Mutex;
+use protocol::{Pack, PackOffer, Request};
 use pycompat::shlex::quote;
 use tempfile::NamedTempFile;
 
 use super::PLUGIN_TIMEOUT;
-use super::binaries::Binaries;
+use super::binaries::{Binaries, Binary};
 use super::bootstrap::{FoundFolder, NO_FOLDER, nowhere, unrunnable};
 use super::endpoint::Endpoint;
+use super::packs::PackSupply;
 use super::pipe::protocol_error;
+use super::pool::lock_unless_stopped;
 use crate::connection::meter::{self, Phase};
-use crate::connection::{Error, PluginLogin, RawOutput, Result, Route, Stop, TICK, WholeCommand};
+use crate::connection::{Error, PluginLogin, RawOutput, Result, Route, Stop, WholeCommand};
 
 /// How many hosts are tidied at once. Each takes a Python process.
 const REMOVALS_AT_ONCE: usize = 16;
 
 /// How many folders are tried for the runner.
 const MAX_FOLDERS: u32 = 32;
+
+/// The status of a command when the runner is no longer on the host.
+pub const RUNNER_GONE: i32 = 97;
 
 /// The shell on one host, for the length of a task.
 pub struct HostShell<'a> {
@@ -66,6 +72,9 @@ pub struct Placement {
     /// The way by which it was put there.
     endpoint: Endpoint,
     is_complete: bool,
+    binary: Arc<Binary>,
+    /// Those that lie beside the runner.
+    packs: Arc<Mutex<Vec<Pack>>>,
 }
 
 impl Placement {
@@ -74,8 +83,48 @@ impl Placement {
     }
 
     /// A shell's test that the folder is still ours. A restart may have emptied /tmp, and anybody could take its name.
-    pub fn ownership_test(&self) -> String {
+    fn ownership_test(&self) -> String {
         format!("[ -O {0} ] && [ ! -h {0} ]", quote(&self.folder))
+    }
+
+    fn pack_file(&self, pack: Pack) -> String {
+        format!("{}/{}", self.folder, pack.program())
+    }
+
+    /// A command that exits with [`RUNNER_GONE`] unless the runner and these packs are still there.
+    pub fn presence_check(&self, packs: &[PackOffer]) -> String {
+        let packs = packs.iter().map(|offer| format!(" && [ -f {} ]", quote(&self.pack_file(offer.pack))));
+        format!(
+            "{} && [ -x {} ]{} || exit {RUNNER_GONE}",
+            self.ownership_test(),
+            self.runner(),
+            String::from_iter(packs)
+        )
+    }
+
+    /// The runner cannot ask halfway, so each pack that the request may need is put beside it, once. `None` if the
+    /// folder has gone.
+    pub fn put_packs(
+        &self,
+        shell: &mut HostShell,
+        request: &Request,
+        binaries: &Binaries,
+    ) -> Result<Option<Vec<PackOffer>>> {
+        let supply = PackSupply { runner: self.binary.clone(), is_compressed: true, is_cached: false };
+        let offers = supply.offers(request, binaries)?;
+        for (PackOffer { pack, .. }, bytes) in &offers {
+            let mut placed = lock_unless_stopped(&self.packs, &shell.stop)?;
+            if placed.contains(pack) {
+                continue;
+            }
+            if shell.run(&self.presence_check(&[]), None)?.rc == RUNNER_GONE {
+                return Ok(None);
+            }
+            trace(self.endpoint.host(), || format!("PACK {} ({} bytes)", pack.name(), bytes.len()));
+            meter::span(Phase::Upload, || shell.put(&self.pack_file(*pack), |file| file.write_all(bytes)))?;
+            placed.push(*pack);
+        }
+        Ok(Some(offers.into_iter().map(|(offer, _)| offer).collect()))
     }
 }
 
@@ -95,12 +144,7 @@ impl Placements {
         lost: Option<&Placement>,
     ) -> Result<Placement> {
         let slot = self.0.lock().entry((endpoint.host.clone(), endpoint.route.clone())).or_default().clone();
-        let mut slot = loop {
-            match slot.try_lock_for(TICK) {
-                Some(slot) => break slot,
-                None => shell.stop.check()?,
-            }
-        };
+        let mut slot = lock_unless_stopped(&slot, &shell.stop)?;
         match slot.take() {
             Some(known) if known.is_complete && lost.is_none_or(|lost| lost.folder != known.folder) => {
                 return Ok(slot.insert(known).clone());
@@ -149,11 +193,16 @@ fn place(
         let Some(tried) = tried.filter(|_| found.folder.ends_with(&format!("/{name}"))) else {
             return Err(protocol_error("an answer to the bootstrap that makes no sense"));
         };
-        let placement =
-            Placement { folder: found.folder.into(), endpoint: endpoint.without_become(), is_complete: false };
+        let placement = Placement {
+            folder: found.folder.into(),
+            endpoint: endpoint.without_become(),
+            is_complete: false,
+            binary: Arc::default(),
+            packs: Arc::default(),
+        };
         *slot = Some(placement.clone());
         let binary = found.runner(binaries)?.map_err(impossible)?;
-        let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.packed()) } else { ("cat", binary.plain()) };
+        let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.gzipped()) } else { ("cat", binary.plain()) };
         trace(endpoint.host(), || {
             format!("PUT the {} runner in {} ({} bytes)", found.machine, found.folder, bytes.len())
         });
@@ -175,7 +224,7 @@ fn place(
          _out=started; rm -f {upload}; echo; echo {name} $_out"
     );
     match shell.ask(&name, &script)?.as_str() {
-        "started" => Ok(slot.insert(Placement { is_complete: true, ..placement }).clone()),
+        "started" => Ok(slot.insert(Placement { is_complete: true, binary, ..placement }).clone()),
         "" => Err(impossible(unrunnable(&machine, "it did not arrive whole"))),
         why => Err(impossible(unrunnable(&machine, why))),
     }

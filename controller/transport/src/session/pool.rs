@@ -123,12 +123,7 @@ impl RunnerPool {
     }
 
     fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, PoolState>> {
-        loop {
-            if let Some(state) = self.state.try_lock_for(TICK) {
-                return Ok(state);
-            }
-            stop.check()?;
-        }
+        lock_unless_stopped(&self.state, stop)
     }
 
     /// Tells all that is idle to exit. What is in use ends with its last call.
@@ -139,11 +134,21 @@ impl RunnerPool {
     }
 }
 
+/// For a lock that is held while a host is waited for.
+pub fn lock_unless_stopped<'a, T>(mutex: &'a Mutex<T>, stop: &Stop) -> Result<MutexGuard<'a, T>> {
+    loop {
+        if let Some(guard) = mutex.try_lock_for(TICK) {
+            return Ok(guard);
+        }
+        stop.check()?;
+    }
+}
+
 /// The inner error says why no runner can execute there.
 fn start(sessions: &Sessions, launcher: &Launcher) -> Result<Result<Arc<Runner>, Diagnostic>> {
     match bootstrap::start(launcher, &sessions.binaries)? {
-        Bootstrapped::Started(pipe) => {
-            let runner = Runner::await_ready(pipe, launcher.silence_limit(), &launcher.stop);
+        Bootstrapped::Started(pipe, packs) => {
+            let runner = Runner::await_ready(pipe, packs, launcher.silence_limit(), &launcher.stop);
             let runner = runner.map_err(|loss| explain(loss, launcher))?;
             let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
             trace(launcher.connection.host(), || format!("READY: the runner is up{aside}"));
@@ -158,7 +163,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
         Some(idle) if idle >= STALE_AFTER => {}
         idle => return Ok(idle.is_some()),
     }
-    let request = Envelope { request: Request::Ping, relay: None };
+    let request = Envelope::from(Request::Ping);
     let (id, mut frame, asked) = (runner.register(), Vec::new(), Instant::now());
     let encoded = serde_json::to_vec(&request).map_err(Into::into);
     encoded

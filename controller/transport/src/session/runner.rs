@@ -12,6 +12,7 @@ use launch::tail;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, FrameKind};
 
+use super::packs::PackSupply;
 use super::pipe::{NOISE_LIMIT, Pipe, protocol_error};
 use crate::connection::{Error, Result, Stop, TICK, Timeout, Wait, Waker, silence};
 
@@ -33,6 +34,7 @@ impl From<Error> for RunnerLoss {
 }
 
 pub struct Runner {
+    pub packs: Option<PackSupply>,
     state: Mutex<RunnerState>,
     changed: Condvar,
 }
@@ -57,7 +59,12 @@ struct RunnerState {
 
 impl Runner {
     /// Waits for the runner's first frame.
-    pub fn await_ready(mut pipe: Pipe, silence_timeout: Duration, stop: &Stop) -> Result<Self, RunnerLoss> {
+    pub fn await_ready(
+        mut pipe: Pipe,
+        packs: Option<PackSupply>,
+        silence_timeout: Duration,
+        stop: &Stop,
+    ) -> Result<Self, RunnerLoss> {
         let first = pipe.pump_until(silence_timeout, stop, |pipe| {
             pipe.limit_noise()?;
             Frame::take(&mut pipe.received.stdout).map_err(protocol_error)
@@ -82,7 +89,7 @@ impl Runner {
             started: Instant::now(),
             heartbeats: 0,
         };
-        Ok(Self { state: Mutex::new(state), changed: Condvar::new() })
+        Ok(Self { packs, state: Mutex::new(state), changed: Condvar::new() })
     }
 
     /// How long it has been silent, or `None` if it has gone. Nothing is sent.

@@ -18,6 +18,7 @@ module! {
     name: "expect",
     params: Params,
     run: run,
+    pack: Rare,
     features: [],
     returns: {
         /// All that the program printed.

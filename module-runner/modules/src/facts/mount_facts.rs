@@ -14,6 +14,7 @@ module! {
     name: "mount_facts",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OnlyReads],
     returns: {
         /// `mount_points`, with the first entry for each mount point, and `aggregate_mounts`, with every entry if that

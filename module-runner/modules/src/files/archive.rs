@@ -16,6 +16,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Archives,
     features: [Check],
     returns: {
         /// The paths that are in the archive.

@@ -7,6 +7,7 @@ module! {
     name: "subversion",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// The revision and the URL before, as `svn info` words them.

@@ -10,6 +10,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// Which configuration was looked at, and what changed in it.

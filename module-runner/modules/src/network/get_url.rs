@@ -15,6 +15,7 @@ module! {
     name: "get_url",
     params: Params,
     run: run,
+    pack: Http,
     features: [PartialCheck],
     returns: {
         /// The file.

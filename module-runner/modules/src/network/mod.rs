@@ -1,5 +1,6 @@
 //! Firewalls, HTTP and web APIs.
 
+mod download;
 mod firewalld;
 mod get_url;
 mod iptables;
@@ -11,6 +12,7 @@ mod wait_for;
 
 #[rustfmt::skip]
 pub static MODULES: &[&sdk::Module] = &[
+    &download::MODULE,
     &firewalld::MODULE,
     &get_url::MODULE,
     &iptables::MODULE,

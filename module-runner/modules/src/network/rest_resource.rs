@@ -29,6 +29,7 @@ module! {
     collection: "errand.builtin",
     params: Params,
     run: run,
+    pack: Http,
     features: [Check, Diff],
     returns: {
         /// The resource as the API last gave it. In check mode, as it is expected to become.

@@ -13,7 +13,7 @@ module! {
     name: "apt_key",
     params: Params,
     run: run,
-    features: [Check],
+    features: [Check, Downloads],
     returns: {
         /// The ids of the keys and subkeys that were there.
         before: list,

@@ -13,7 +13,7 @@ module! {
     name: "deb822_repository",
     params: Params,
     run: run,
-    features: [Check],
+    features: [Check, Downloads],
     returns: {
         /// The file's content.
         repo: str,

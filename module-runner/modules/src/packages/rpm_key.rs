@@ -10,7 +10,7 @@ module! {
     name: "rpm_key",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, Downloads],
     returns: {},
     examples: "
 - name: Trust our own packages

@@ -1,25 +1,26 @@
 //! Fetching something that a module is given by URL, such as a key or a package.
+//!
+//! The `download` helper does the work, in the HTTP pack. A module that calls these declares `Downloads`.
 
-use http_client::{HttpOptions, HttpRequest, HttpResponse};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use sdk::prelude::*;
 
-const TIMEOUT_SECONDS: i64 = 10;
-
-fn open(target: &Target, url: &str, validate_certs: bool, is_good: fn(&HttpResponse) -> bool) -> Result<HttpResponse> {
-    let options: HttpOptions = sdk::params::parse("get_url", fields! { validate_certs: validate_certs })?;
-    let response = HttpRequest::get(&options, TIMEOUT_SECONDS, None).send(target, url)?;
-    if is_good(&response) { Ok(response) } else { Err(Failure::new(response.message())) }
+/// The helper's one answer.
+fn download(target: &Target, args: JsonMap, key: &str) -> Result<String> {
+    match target.call_helper("download", args)?.remove(key) {
+        Some(Json::String(answer)) => Ok(answer),
+        _ => Err(failure!("The download gave no {key}.")),
+    }
 }
 
-/// Only a 200 counts: an empty 204 must not pass for a list without keys.
 pub fn read(target: &Target, url: &str, validate_certs: bool) -> Result<Vec<u8>> {
-    open(target, url, validate_certs, |response| matches!(response.status, 0 | 200))?.read_all(target)
+    let content = download(target, fields! { url: url, validate_certs: validate_certs }, "content")?;
+    BASE64_STANDARD.decode(content).context("Could not read the download")
 }
 
 /// Gives the path of a copy in the scratch folder. Without a `name` it gets the one that the server offers.
 pub fn save(target: &Target, url: &str, validate_certs: bool, name: Option<&str>) -> Result<String> {
-    let failed = |why: Failure| failure!("Failure downloading {url}, {}", why.message());
-    let mut response = open(target, url, validate_certs, HttpResponse::is_success).map_err(failed)?;
-    let name = name.map_or_else(|| response.file_name(), String::from);
-    target.scratch_file(&name, 0o644, |file| response.read_with(target, |chunk| file.write_all(chunk)).map_err(failed))
+    let args = fields! { url: url, validate_certs: validate_certs, folder: target.scratch()?, name: name };
+    download(target, args, "path").map_err(|why| failure!("Failure downloading {url}, {}", why.message()))
 }

@@ -11,6 +11,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// The module's name.

@@ -16,6 +16,7 @@ use std::time::Duration;
 pub use native::abstract_address;
 pub use native::{Native, prepare_process};
 pub use process::{Pipes, end_group_of, exit_code, prepare, supervise};
+use protocol::{ModuleRequest, Pack, Response};
 pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};
 
 use crate::target::digest::{Algorithm, Hasher};
@@ -34,6 +35,11 @@ pub trait Peer: Send + Sync {
     /// Whether `receive` may still be called. It may not once a transfer was given up halfway.
     fn can_receive(&self) -> bool {
         true
+    }
+
+    /// Has a pack run the module, with `peer` as its controller. `None` if no pack can be had this way.
+    fn run_in_pack(&self, _pack: Pack, _request: &ModuleRequest, _peer: &dyn Peer) -> Option<Response> {
+        None
     }
 }
 

@@ -12,6 +12,7 @@ mod command;
 pub mod digest;
 mod edit_lock;
 pub mod flags;
+mod helper;
 mod host_names;
 mod log;
 pub mod mode;

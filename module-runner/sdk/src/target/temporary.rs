@@ -156,7 +156,18 @@ impl<'a> Target<'a> {
         mode: u32,
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<String> {
-        let path = join(self.scratch()?, pycompat::path::basename(name));
+        self.scratch_file_in(self.scratch()?, name, mode, fill)
+    }
+
+    /// The same for a helper, which is given the scratch folder of the module that called it.
+    pub fn scratch_file_in(
+        &self,
+        scratch: &str,
+        name: &str,
+        mode: u32,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<String> {
+        let path = join(scratch, pycompat::path::basename(name));
         let (system_path, failed) = (self.system_path(&path), |error| Failure::io("write", &path, &error));
         let mut writer = self.system.open(&system_path, Open::Overwrite).map_err(failed)?;
         fill(&mut writer)?;

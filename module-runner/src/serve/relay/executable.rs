@@ -13,7 +13,7 @@ use protocol::{CHUNK_SIZE, TempFolders};
 use rustix::fs::Access;
 use sdk::system::janitor;
 
-use crate::serve::lock;
+use crate::serve::{lock, packs};
 
 pub struct Executable {
     /// Stays open, since an uploaded runner deletes its file.
@@ -45,7 +45,7 @@ impl Executable {
     pub fn claim(is_uploaded: bool) -> Self {
         let started_as = PathBuf::from(std::env::args_os().next().unwrap_or_default());
         let path = if started_as.is_absolute() { started_as } else { std::env::current_exe().unwrap_or(started_as) };
-        let file = File::open(&path).ok();
+        let file = File::open(&path).ok().inspect(packs::remember_runner);
         if is_uploaded {
             _ = fs::remove_file(&path);
             _ = path.parent().map(fs::remove_dir);

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use channel::join;
 use executable::Executable;
 pub use program::is_readable;
-use protocol::{Relay, Request, Unserved};
+use protocol::{Envelope, Relay, Unserved};
 use runner::BecomeRunner;
 
 use super::in_flight::InFlight;
@@ -39,7 +39,7 @@ impl Relays {
     }
 
     /// The result as JSON.
-    pub fn forward(&self, relay: &Relay, request: &Request, task: &InFlight) -> Result<Vec<u8>, Unserved> {
+    pub fn forward(&self, relay: &Relay, envelope: &Envelope, task: &InFlight) -> Result<Vec<u8>, Unserved> {
         self.end_runners(|started_for, runner| {
             started_for.changes != relay.changes || runner.age() > MAX_AGE || runner.has_left()
         });
@@ -48,7 +48,7 @@ impl Relays {
             Some((_, runner)) => runner,
             None => start::start(relay, &self.executable, task)?,
         };
-        let result = runner.serve(request, task, relay.silence_limit);
+        let result = runner.serve(envelope, task, relay.silence_limit);
         if runner.is_root && result.is_ok() {
             lock(&self.idle).push((relay.clone(), runner));
         } else {

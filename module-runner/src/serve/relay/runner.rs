@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use protocol::{Envelope, Frame, FrameKind, Request, Unserved};
+use protocol::{Envelope, Frame, FrameKind, Unserved};
 use sdk::Peer;
 
 use super::bytecode::UsersBytecode;
 use super::program::{BecomeProgram, is_readable};
 use crate::serve::in_flight::InFlight;
+use crate::serve::packs::WithPacks;
 
 /// How soon a cancellation or wind-down from the controller is passed on.
 const TICK: Duration = Duration::from_millis(10);
@@ -35,8 +36,8 @@ impl BecomeRunner {
     }
 
     /// The result as JSON.
-    pub fn serve(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> Result<Vec<u8>, Unserved> {
-        self.relay_frames(request, task, timeout).map_err(|error| match error.kind() {
+    pub fn serve(&mut self, received: &Envelope, task: &InFlight, timeout: Duration) -> Result<Vec<u8>, Unserved> {
+        self.relay_frames(received, task, timeout).map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => Unserved::BecomeRunnerSilent,
             _ => Unserved::BecomeRunnerEnded {
                 status: self.program.await_exit().unwrap_or(255),
@@ -45,12 +46,9 @@ impl BecomeRunner {
         })
     }
 
-    fn relay_frames(&mut self, request: &Request, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
-        let mut envelope = Envelope { request: request.clone(), relay: None };
-        // The bodies are here or with the controller, and go on only if they are wanted.
-        for attachment in envelope.request.attachments_mut() {
-            attachment.inline = false;
-        }
+    fn relay_frames(&mut self, received: &Envelope, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
+        let supplier = WithPacks::offered_in(received, task);
+        let mut envelope = supplier.envelope_to_hand_on(received.request.clone());
         foreign::share_loan(&mut envelope.request, task);
         for code in self.bytecode.unsent(&envelope.request) {
             self.send(FrameKind::Bytecode, task.id, &code)?;
@@ -83,13 +81,8 @@ impl BecomeRunner {
                 }
                 FrameKind::Want => {
                     let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
-                    let mut send = |_, body: &[u8]| {
-                        for chunk in body.chunks(protocol::CHUNK_SIZE) {
-                            self.send(FrameKind::Data, task.id, chunk)?;
-                        }
-                        Ok(())
-                    };
-                    task.receive(&wanted, &mut send)
+                    let mut send = |chunk: &[u8]| self.send(FrameKind::Data, task.id, chunk);
+                    supplier.hand_on(&envelope, &wanted, task, &mut send)
                 }
                 kind => task.send(kind, &frame.payload),
             };

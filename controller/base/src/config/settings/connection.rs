@@ -43,7 +43,7 @@ crate::config::setting::settings! {
         vars ["errand_exec_mode"], default "resident";
     /// A boolean, or `always` for fast links too.
     LOOK_AHEAD: Text, env ["ERRAND_LOOK_AHEAD"], ini ["errand.look_ahead"], vars ["errand_look_ahead"], default "true";
-    /// Prebuilt runners, named `errand-runner-ARCH`. They beat the embedded ones.
+    /// Prebuilt runners, named `errand-runner-ARCH`, and their packs. They beat the embedded ones.
     RUNNERS_DIR: Path, env ["ERRAND_RUNNERS_DIR"], ini ["errand.runners_dir"];
     /// Whether the runner stays on the host for later runs.
     RUNNER_CACHE: Flag, env ["ERRAND_RUNNER_CACHE"], ini ["errand.runner_cache"],

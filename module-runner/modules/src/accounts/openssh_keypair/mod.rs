@@ -12,6 +12,7 @@ module! {
     collection: "community.crypto",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, Diff, OverShell],
     returns: {
         /// The private key's path.

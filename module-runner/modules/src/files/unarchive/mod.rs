@@ -26,7 +26,8 @@ module! {
     name: "unarchive",
     params: Params,
     run: run,
-    features: [PartialCheck, Diff, NoAsync, Irreplaceable, ReplaceableInAnsible],
+    pack: Archives,
+    features: [PartialCheck, Diff, NoAsync, Irreplaceable, ReplaceableInAnsible, Downloads],
     returns: {
         /// The folder.
         dest: str,

@@ -13,6 +13,7 @@ module! {
     name: "iptables",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// The rule's arguments. The options `chain`, `chain_management`, `flush`, `ip_version`, `state`, `table` and

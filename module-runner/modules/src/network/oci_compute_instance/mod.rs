@@ -35,6 +35,7 @@ module! {
     collection: "oracle.oci",
     params: Params,
     run: run,
+    pack: Http,
     features: [Check, Diff, StandIn],
     returns: {
         /// The instance, with names such as `id` and `lifecycle_state`. In check mode, as it is expected to become.

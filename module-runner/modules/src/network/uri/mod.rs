@@ -18,6 +18,7 @@ module! {
     name: "uri",
     params: Params,
     run: run,
+    pack: Http,
     features: [],
     returns: {
         /// The HTTP status, or -1 if there was no answer.

@@ -20,7 +20,7 @@ module! {
     name: "apt",
     params: Params,
     run: run,
-    features: [Check, Diff],
+    features: [Check, Diff, Downloads],
     returns: {
         /// Whether the package lists were refreshed.
         cache_updated: bool,

@@ -16,7 +16,7 @@ module! {
     name: "apt_repository",
     params: Params,
     run: run,
-    features: [Check, Diff],
+    features: [Check, Diff, Downloads],
     returns: {
         /// The `repo` option.
         repo: str,

@@ -19,7 +19,7 @@ module! {
     aliases: ["yum"],
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, Downloads],
     returns: {
         /// A line for each package that was installed or removed. With `list`, what was found.
         results: list,
