@@ -51,7 +51,7 @@ fn a_pack_crosses_the_network_once_for_all_users_and_only_if_it_is_needed() {
     controller.add("web", &machine, &format!("ansible_user=deploy {}", proxy.variables()));
     let as_users = |key: &str, more: &str| {
         let tasks = format!(
-            "- {{authorized_key: {{user: '{{{{ item }}}}', key: '{key}'}}, loop: [root, clerk, zed], become: true, \
+            "- {{authorized_key: {{user: '{{{{ item }}}}', key: '{key}', path: '~/keys/list'}}, loop: [root, clerk, zed], become: true, \
              become_user: '{{{{ item }}}}'}}\n{more}"
         );
         let before = proxy.bytes_sent();
@@ -65,7 +65,7 @@ fn a_pack_crosses_the_network_once_for_all_users_and_only_if_it_is_needed() {
     let size: u64 = report.output.split("PACK http (").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
     report.says_times(1, "PACK");
     assert!((size..size * 11 / 10).contains(&(with_pack - without_pack)), "{size} {with_pack} {without_pack}");
-    assert!(machine.read("/home/zed/.ssh/authorized_keys").ends_with(KEY));
+    assert!(machine.read("/home/zed/keys/list").ends_with(KEY));
     assert_eq!(machine.run("stat -c %U /home/clerk/key"), "clerk");
     machine.assert_nothing_stays();
 }
@@ -232,7 +232,7 @@ fn the_runner_alone_takes_a_pack_from_beside_itself() {
     let (controller, api) = (Controller::default(), key_server());
     controller.write("args.json", format!(r#"{{"url": "{}", "dest": "./key"}}"#, api.url));
     unpack(&controller, "errand-runner", "runners/runner");
-    let run = || controller.shell("chmod +x runners/runner; runners/runner get_url args.json; :");
+    let run = || controller.shell("chmod +x runners/runner; runners/runner get_url args.json || :");
     assert!(run().contains("needs the program errand-pack-http"));
     unpack(&controller, "errand-pack-http", "runners/errand-pack-http");
     assert!(run().contains(r#""changed":true"#));
