@@ -1,7 +1,7 @@
 //! A pack compressed with the runner as its dictionary.
 //!
 //! Most of a pack is the C library and the code that all modules use, which the host already has in the runner. So this
-//! is a third of the size of gzip. Making it takes seconds, so only a build does that: its script includes this file.
+//! is a quarter to a half of the size of gzip. Making it takes seconds, so only a build does that: its script includes this file.
 
 use std::io::{self, Read, Write};
 
