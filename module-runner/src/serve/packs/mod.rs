@@ -24,6 +24,10 @@ use protocol::{CHUNK_SIZE, Envelope, ModuleRequest, Pack, PackOffer, Request, Re
 use sdk::{Failure, Peer, Result, describe_io_error, failure};
 pub(super) use store::remember_runner;
 
+const FLAG: &str = "--serve-pack";
+/// A pack has one request at a time, so all its frames bear this.
+const REQUEST_ID: u32 = 1;
+
 /// A request's peer, with the packs that it offers.
 pub(super) struct WithPacks<'a> {
     peer: &'a dyn Peer,

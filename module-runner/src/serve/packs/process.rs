@@ -15,8 +15,7 @@ use sdk::system::{Native, exit_code};
 use sdk::{Peer, Result, System, describe_io_error, failure};
 
 use super::executable::start_from_somewhere;
-use super::program::{FLAG, REQUEST_ID};
-use super::{WithPacks, unavailable};
+use super::{FLAG, REQUEST_ID, WithPacks, unavailable};
 use crate::serve::lock;
 use crate::serve::relay::is_readable;
 

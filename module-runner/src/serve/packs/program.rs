@@ -14,13 +14,10 @@ use sdk::system::{Native, janitor};
 use sdk::{Module, execute, execute_helper, failure, prepare_process, registry};
 use serde::{Deserialize, Serialize};
 
-use super::WithPacks;
+use super::{FLAG, REQUEST_ID, WithPacks};
 use crate::serve::in_flight::{Handle, InFlight};
 use crate::serve::wire::{FrameWriter, Standard};
 use crate::serve::{GRACE, STACK_SIZE, encode, outlive_hangups, with_unknown_effects};
-
-pub const FLAG: &str = "--serve-pack";
-pub const REQUEST_ID: u32 = 1;
 
 /// Async jobs are the runner's, which starts a pack from within the job.
 #[derive(Serialize, Deserialize)]
