@@ -43,7 +43,7 @@ macro_rules! params {
                         kind: <$type as $crate::params::Param>::KIND,
                         optional: <$type as $crate::params::Param>::OPTIONAL,
                         default: [$(Some(stringify!($default)),)? None][0],
-                        refusal: None,
+                        refusal: <$type as $crate::params::Param>::REFUSAL,
                         doc: $crate::doc_text(concat!($($doc, "\n"),+)),
                     },)*
                     $($($crate::params::Opt {
@@ -81,9 +81,11 @@ macro_rules! params {
 }
 
 /// Declares an enum as a parameter type: `choices! { State { Absent = "absent", Present = "present" } }`.
+///
+/// Where Ansible accepts more values than errand supports, `refuse others => "why"` follows the braces.
 #[macro_export]
 macro_rules! choices {
-    ($(#[$attribute:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
+    ($(#[$attribute:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? } $(refuse others => $reason:literal)?) => {
         $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $name {
@@ -100,6 +102,7 @@ macro_rules! choices {
 
         impl $crate::params::Param for $name {
             const KIND: $crate::params::Kind = $crate::params::Kind::Choice(&[$($word),+]);
+            $(const REFUSAL: Option<&'static str> = Some($reason);)?
 
             fn from_json(value: $crate::prelude::Json) -> Option<Self> {
                 match value.as_str()? {

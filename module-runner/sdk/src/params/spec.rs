@@ -28,7 +28,7 @@ pub struct Opt {
     pub optional: bool,
     /// The default value, as JSON text.
     pub default: Option<&'static str>,
-    /// Why any value but the default is refused.
+    /// Why any value but the default is refused, or for a choice, any value that is not listed.
     pub refusal: Option<&'static str>,
     pub doc: &'static str,
 }
@@ -36,6 +36,11 @@ pub struct Opt {
 impl Opt {
     pub fn is_required(&self) -> bool {
         !self.optional && self.default.is_none()
+    }
+
+    /// Whether the option as a whole is refused, and not just some of its values.
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some() && !matches!(self.kind, Kind::Choice(_))
     }
 
     pub fn default_value(&self) -> Option<Json> {

@@ -10,6 +10,8 @@ use super::Kind;
 pub trait Param: Sized {
     const KIND: Kind;
     const OPTIONAL: bool = false;
+    /// For a choice of which Ansible has more: why the others are refused.
+    const REFUSAL: Option<&'static str> = None;
 
     /// Reads a value that was already coerced to [`Self::KIND`].
     fn from_json(value: Json) -> Option<Self>;
@@ -71,6 +73,7 @@ param! {
 impl<T: Param> Param for Option<T> {
     const KIND: Kind = T::KIND;
     const OPTIONAL: bool = true;
+    const REFUSAL: Option<&'static str> = T::REFUSAL;
 
     fn from_json(value: Json) -> Option<Self> {
         if value.is_null() { Some(None) } else { T::from_json(value).map(Some) }

@@ -79,6 +79,17 @@ pub fn secrets(spec: &Spec, args: &JsonMap) -> Vec<String> {
     found
 }
 
+/// For an option that has a refusal: what is refused, if this value is, and what to do about it.
+fn unsupported(option: &Opt, value: &Json) -> Option<(String, String)> {
+    let (name, word) = (option.name, to_str(value));
+    match option.kind {
+        _ if *value == option.default_value().unwrap_or_default() => None,
+        Kind::Choice(choices) if choices.contains(&word.as_str()) => None,
+        Kind::Choice(choices) => Some((format!("the {name} '{word}'"), format!("Use one of: {}.", choices.join(", ")))),
+        _ => Some((format!("the option '{name}'"), format!("Remove `{name}` from the task."))),
+    }
+}
+
 #[derive(Default)]
 struct Findings {
     problems: Vec<Problem>,
@@ -244,11 +255,12 @@ impl Validator<'_> {
     fn check_value(&mut self, option: &Opt, level: &Level) {
         let (name, Some(value)) = (option.name, level.args.get(option.name)) else { return };
         if let Some(reason) = option.refusal
-            && *value != option.default_value().unwrap_or_default()
+            && let Some((what, hint)) = unsupported(option, value)
         {
-            let message = format!("errand does not support the option '{name}' of {}: {reason}", self.module);
-            self.report(level, Some(name), message, Some(format!("Remove `{name}` from the task.")));
+            let message = format!("errand does not support {what} of {}: {reason}", self.module);
+            self.report(level, Some(name), message, Some(hint));
             self.findings.problems.last_mut().into_iter().for_each(|problem| problem.is_refusal = true);
+            return;
         }
         if let Kind::Mode = option.kind {
             self.findings.warnings.extend(mode::decimal_warning(name, value));

@@ -19,7 +19,10 @@ pub fn options(spec: &Spec) -> Vec<(&'static str, &'static Opt)> {
 }
 
 fn option_text(option: &Opt) -> Vec<String> {
-    option.refusal.map_or_else(|| paragraphs(option.doc), |reason| vec![format!("{REFUSAL}{reason}")])
+    option
+        .refusal
+        .filter(|_| option.is_refused())
+        .map_or_else(|| paragraphs(option.doc), |reason| vec![format!("{REFUSAL}{reason}")])
 }
 
 /// How far check mode and diff mode are supported.

@@ -25,8 +25,9 @@ skipped, and `diff` that it shows them under `--diff`. `runner` marks those that
 const REFUSALS: &str = "
 ## Refused options
 
-A task that gives one of these a value other than its default fails, naming the option. If Ansible's own module is
-[installed on the controller](own-content.md#which-module-a-name-means), that one takes over instead.
+A task that gives one of these a value other than its default, or than those that `errand doc` lists, fails, naming the
+option. If Ansible's own module is [installed on the controller](own-content.md#which-module-a-name-means), that one
+takes over instead.
 
 | Module | Option | Why it is refused |
 |---|---|---|
@@ -59,7 +60,7 @@ fn row(module: &Module, file_options: &[String]) -> String {
     ];
     let modes = Vec::from_iter(modes.into_iter().filter_map(|(mode, holds)| holds.then_some(mode)));
     let mut usable = options(module.spec);
-    usable.retain(|(_, option)| option.refusal.is_none());
+    usable.retain(|(_, option)| !option.is_refused());
     usable.sort_by_key(|(_, option)| !option.is_required());
     let mut usable = Vec::from_iter(usable.into_iter().map(option_names));
     if file_options.iter().all(|option| usable.contains(option)) {
