@@ -94,6 +94,13 @@ impl Target<'_> {
         Some(bytes::decode(&self.try_read(path).ok()?).into_owned())
     }
 
+    /// An extended attribute of the path itself. A host that is driven through its shell shows none.
+    pub fn extended_attribute(&self, path: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        let all = self.system.extended_attributes(&self.system_path(path));
+        let all = all.map_err(|error| Failure::io("read the attributes of", path, &error))?;
+        Ok(all.into_iter().find(|(known, _)| known == name).map(|(_, value)| value))
+    }
+
     pub fn read_link(&self, path: &str) -> Result<String> {
         let link = self.system.read_link(&self.system_path(path));
         link.map(path_text).map_err(|error| Failure::io("read the link", path, &error))

@@ -31,8 +31,7 @@ impl Target<'_> {
         if !self.login.selinux {
             return None;
         }
-        let attributes = self.system.extended_attributes(&self.system_path(path)).ok()?;
-        let (_, value) = attributes.into_iter().find(|(name, _)| name == ATTRIBUTE)?;
+        let value = self.extended_attribute(path, ATTRIBUTE).ok()??;
         Some(split(&String::from_utf8_lossy(&value)))
     }
 

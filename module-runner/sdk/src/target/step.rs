@@ -203,6 +203,24 @@ impl Step for Times<'_> {
     }
 }
 
+/// Sets an extended attribute of the path itself. It always writes, so the module must compare the value first.
+pub struct ExtendedAttribute<'s> {
+    pub path: &'s str,
+    pub name: &'s str,
+    pub value: &'s [u8],
+}
+
+impl Step for ExtendedAttribute<'_> {
+    type Done = ();
+
+    fn apply_to(self, target: &mut Target) -> Result<()> {
+        let change = Change::ExtendedAttribute { name: self.name.as_ref(), value: Some(self.value) };
+        target
+            .change(self.path, change)
+            .map_err(|error| Failure::io(&format!("set {} of", self.name), self.path, &error))
+    }
+}
+
 /// Makes a private, empty file or folder with a name that nothing has yet. Gives its path.
 pub struct Unique<'s> {
     pub folder: &'s str,
