@@ -6,8 +6,10 @@ pub mod facts;
 pub mod files;
 pub mod network;
 pub mod packages;
+pub mod security;
 pub mod services;
 mod shared;
+pub mod storage;
 pub mod system;
 
 use sdk::{Module, Pack};
@@ -19,7 +21,9 @@ const FOLDERS: &[&[&Module]] = &[
     files::MODULES,
     network::MODULES,
     packages::MODULES,
+    security::MODULES,
     services::MODULES,
+    storage::MODULES,
     system::MODULES,
 ];
 

@@ -31,6 +31,7 @@ mod runner_cache;
 mod running;
 mod rust_modules;
 mod secrets;
+mod selinux;
 mod services;
 mod ssh;
 mod ssh_penalties;

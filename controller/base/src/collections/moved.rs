@@ -5,16 +5,14 @@ use super::{Catalog, PluginType};
 /// A name that ends in `*` is a prefix.
 #[rustfmt::skip]
 const MODULES: &[(&str, &str)] = &[
-    ("ansible.posix", "acl at patch seboolean selinux"),
+    ("ansible.posix", "at patch"),
     ("community.general", "\
-        apache2_module apache2_mod_proxy apt_rpm bundler capabilities composer consul* cpanm cronvar crypttab dconf \
-        django_manage easy_install filesystem flatpak* gem git_config github_* gitlab_* haproxy homebrew* htpasswd \
-        interfaces_file ipa_* java_cert java_keystore jenkins_* kernel_blacklist keycloak_* ldap_* \
-        listen_ports_facts lvg lvol lxc_container lxd_* mail make maven_artifact monit nagios nmcli npm nsupdate \
-        open_iscsi openbsd_pkg opkg osx_defaults pam_limits pamd parted pear pids pip_package_info pkgin pkgng \
-        portage portinstall puppet read_csv redhat_subscription redis rhsm_* runit sefcontext selinux_permissive \
-        selogin seport slack slackpkg snap supervisorctl svc svr4pkg swupd terraform xbps xml yarn zfs* \
-        zypper_repository"),
+        apache2_module apache2_mod_proxy apt_rpm bundler composer consul* cpanm cronvar crypttab dconf django_manage \
+        easy_install flatpak* gem git_config github_* gitlab_* haproxy homebrew* interfaces_file ipa_* java_cert \
+        java_keystore jenkins_* kernel_blacklist keycloak_* ldap_* listen_ports_facts lxc_container lxd_* mail make \
+        maven_artifact monit nagios nmcli npm nsupdate open_iscsi openbsd_pkg opkg osx_defaults pamd parted pear \
+        pids pip_package_info pkgin pkgng portage portinstall puppet read_csv redhat_subscription redis rhsm_* runit \
+        selinux_permissive selogin slack slackpkg snap supervisorctl svc svr4pkg swupd terraform xbps xml yarn zfs*"),
     ("community.crypto", "acme_* get_certificate luks_device openssh_cert openssl_*"),
     ("community.postgresql", "postgresql_*"),
     ("ansible.mysql", "mysql_*"),

@@ -3,7 +3,7 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use base64::Engine;
-use md5::{Digest, Md5};
+use crypt::{DIGITS, Sha, encode};
 
 use super::digests::{lenient, to_bytes};
 use crate::call::FunctionCall;
@@ -11,8 +11,6 @@ use crate::plugins::{Function, on_data};
 use crate::stdlib::random::Random;
 
 pub const FILTERS: &[Function] = &[on_data("password_hash", password_hash)];
-
-const DIGITS: &str = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
@@ -97,62 +95,17 @@ impl Scheme {
         self.check_salt(salt)?;
         let rounds = rounds.filter(|rounds| *rounds != 0);
         match self {
-            Self::Md5 => Ok(format!("$1${salt}${}", md5_crypt(password, salt.as_bytes()))),
-            Self::Bcrypt => bcrypt(password, salt, rounds.unwrap_or(12), ident.unwrap_or("2b")),
-            Self::Sha256 => sha_crypt(5, password, salt, rounds.unwrap_or(535_000)),
-            Self::Sha512 => sha_crypt(6, password, salt, rounds.unwrap_or(656_000)),
+            Self::Md5 => Ok(crypt::md5("1", password, salt)),
+            Self::Bcrypt => bcrypt(password, salt, rounds.unwrap_or(crypt::BCRYPT_COST.into()), ident.unwrap_or("2b")),
+            Self::Sha256 => Ok(Sha::Sha256.hash(password, salt, rounds)),
+            Self::Sha512 => Ok(Sha::Sha512.hash(password, salt, rounds)),
         }
     }
 }
 
-/// Each group names bytes of the digest, the most significant first, which are written from the least.
-fn encode<G: AsRef<[usize]>>(digest: &[u8], groups: impl IntoIterator<Item = G>) -> String {
-    let mut text = String::new();
-    for group in groups {
-        let number = group.as_ref().iter().fold(0, |number, index| number << 8 | usize::from(digest[*index]));
-        text.extend((0..=group.as_ref().len()).map(|place| char::from(DIGITS.as_bytes()[number >> (6 * place) & 63])));
-    }
-    text
-}
-
-fn sha_crypt(id: u8, password: &[u8], salt: &str, rounds: i64) -> Result<String> {
-    let rounds = rounds.clamp(1000, 999_999_999) as u32;
-    let params = sha_crypt::Params::new(rounds).map_err(|error| Diagnostic::new(error.to_string()))?;
-    let (digest, turn, last) = match id {
-        5 => (sha_crypt::sha256_crypt(password, salt.as_bytes(), params).to_vec(), 2, vec![31, 30]),
-        _ => (sha_crypt::sha512_crypt(password, salt.as_bytes(), params).to_vec(), 1, vec![63]),
-    };
-    let third = digest.len() / 3;
-    let group = |first: usize| (0..3).map(|place| first + (place + first * turn) % 3 * third).collect::<Vec<_>>();
-    let setting = if rounds == 5000 { String::new() } else { format!("rounds={rounds}$") };
-    Ok(format!("${id}${setting}{salt}${}", encode(&digest, (0..third).map(group).chain([last]))))
-}
-
-fn md5_crypt(password: &[u8], salt: &[u8]) -> String {
-    let mut start = [password, b"$1$", salt].concat();
-    start.extend(Md5::digest([password, salt, password].concat()).iter().cycle().take(password.len()));
-    let bits = std::iter::successors(Some(password.len()), |length| Some(length >> 1)).take_while(|length| *length > 0);
-    start.extend(bits.map(|length| if length & 1 == 1 { 0 } else { password[0] }));
-    let mut digest = Md5::digest(start);
-    for round in 0..1000 {
-        let (first, last) = if round % 2 == 1 { (password, &digest[..]) } else { (&digest[..], password) };
-        digest = Md5::digest(
-            [first, if round % 3 > 0 { salt } else { b"" }, if round % 7 > 0 { password } else { b"" }, last].concat(),
-        );
-    }
-    encode(&digest, [&[0, 6, 12][..], &[1, 7, 13], &[2, 8, 14], &[3, 9, 15], &[4, 10, 5], &[11]])
-}
-
 fn bcrypt(password: &[u8], salt: &str, cost: i64, ident: &str) -> Result<String> {
-    if !(4..=31).contains(&cost) || !matches!(ident, "2a" | "2b" | "2y") {
-        return Err(Diagnostic::new("bcrypt takes 4 to 31 rounds, and the ident 2a, 2b or 2y"));
-    }
-    let base64 = lenient(&base64::alphabet::BCRYPT);
-    let raw_salt = base64.decode(salt).ok().and_then(|bytes| <[u8; 16]>::try_from(bytes).ok());
-    let raw_salt = raw_salt.ok_or_else(|| Diagnostic::new("invalid characters in salt"))?;
-    let key: Vec<u8> = password.iter().copied().chain([0]).take(72).collect();
-    let digest = bcrypt::bcrypt(cost as u32, raw_salt, &key);
-    Ok(format!("${ident}${cost:02}${}{}", base64.encode(raw_salt), base64.encode(&digest[..23])))
+    let hash = u32::try_from(cost).ok().and_then(|cost| crypt::bcrypt(ident, password, salt, cost));
+    hash.ok_or_else(|| Diagnostic::new("bcrypt takes 4 to 31 rounds, and the ident 2a, 2b or 2y"))
 }
 
 #[cfg(test)]

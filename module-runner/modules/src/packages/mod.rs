@@ -14,6 +14,7 @@ mod pip;
 mod rpm_key;
 pub mod yum_repository;
 mod zypper;
+mod zypper_repository;
 
 #[rustfmt::skip]
 pub static MODULES: &[&sdk::Module] = &[
@@ -31,4 +32,5 @@ pub static MODULES: &[&sdk::Module] = &[
     &rpm_key::MODULE,
     &yum_repository::MODULE,
     &zypper::MODULE,
+    &zypper_repository::MODULE,
 ];

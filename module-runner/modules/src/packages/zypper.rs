@@ -114,12 +114,12 @@ impl ZypperPackage<'_> {
     }
 }
 
-fn unescape(text: &str) -> String {
+pub(super) fn unescape(text: &str) -> String {
     let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
     entities.iter().fold(text.into(), |text, (entity, character)| text.replace(entity, character))
 }
 
-fn attribute(tag: &str, name: &str) -> Option<String> {
+pub(super) fn attribute(tag: &str, name: &str) -> Option<String> {
     Some(unescape(tag.split_once(&format!(" {name}=\""))?.1.split('"').next()?))
 }
 

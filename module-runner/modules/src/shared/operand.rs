@@ -33,3 +33,8 @@ pub fn plain_name(parameter: &str, value: &str) -> Result<()> {
 pub fn words(parameter: &str, line: Option<&str>) -> Result<Vec<String>> {
     shlex::split(line.unwrap_or_default()).map_err(|reason| failure!("{reason} in {parameter}.").parameter(parameter))
 }
+
+/// A path as an argument that no program takes for an option, or for its standard input.
+pub fn path(path: &str) -> String {
+    if path.starts_with('-') { format!("./{path}") } else { path.into() }
+}

@@ -191,6 +191,43 @@ fn zypper_installs_upgrades_and_removes() {
 }
 
 #[test]
+fn zypper_repositories_are_added_replaced_and_removed() {
+    require!("docker");
+    let host = host_with(
+        r"rm -f /etc/zypp/repos.d/*; mkdir /srv/a /srv/b; createrepo_c -q /srv/a; createrepo_c -q /srv/b
+        printf '[b]\nname=Tea & more\nbaseurl=file:/srv/b\nenabled=0\n' >/srv/b.repo
+        printf '[c]\nbaseurl=http://127.0.0.1:9/$basearch\ngpgcheck=true\n' >/srv/c.repo",
+    );
+    let files = || host.run("cat /etc/zypp/repos.d/* | grep -v ^type=");
+    let add = "\
+- community.general.zypper_repository: {name: a, repo: 'file:/srv/a', priority: 5, disable_gpg_check: true, runrefresh: true}
+- community.general.zypper_repository: {repo: /srv/b.repo, autorefresh: false}";
+    host.ansible(add).succeeds().counts("web", "changed=2");
+    let expected = files();
+    host.errand(add).succeeds().counts("web", "changed=0");
+    host.run("rm /etc/zypp/repos.d/*");
+    host.errand(add).succeeds().counts("web", "changed=2");
+    assert_eq!(files(), expected);
+
+    host.errand("- zypper_repository: {name: a, repo: 'nope://x'}").fails().says("Zypper failed with rc 3");
+    host.errand("- zypper_repository: {name: a, repo: 'file:/srv/b'}").fails().says("More than one repo matched");
+    assert_eq!(files(), expected);
+
+    let others = "\
+- zypper_repository: {repo: /srv/c.repo}
+- zypper_repository: {name: a, repo: 'file:///srv/b', overwrite_multiple: true}";
+    host.errand(others).succeeds().counts("web", "changed=2");
+    host.errand(others).succeeds().counts("web", "changed=0");
+    host.errand("- zypper_repository: {repo: 'file:///srv/b/', state: absent}").succeeds().counts("web", "changed=1");
+    assert_eq!(files(), "[c]\nenabled=1\nautorefresh=1\nbaseurl=http://127.0.0.1:9/$basearch\ngpgcheck=1");
+
+    let secret = "- zypper_repository: {name: p, repo: 'http://u:hush@127.0.0.1:9/x', runrefresh: true}";
+    let report = host.controller.tasks(secret).args(&["-v"]).run().fails().says("Repository 'p' is invalid");
+    let result = report.output.lines().find(|line| line.starts_with("fatal:")).unwrap();
+    assert!(!result.contains("hush"), "{result}");
+}
+
+#[test]
 fn pacman_installs_upgrades_and_removes() {
     require!("docker");
     let host = host_with(include_str!("pacman.sh"));
