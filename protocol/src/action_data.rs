@@ -14,7 +14,7 @@ pub enum ActionData {
     Rsync(Rsync),
     /// The most that an archive may unpack to, in MiB.
     UnpackLimit(u64),
-    /// The command line of the Python that the inventory names for the host.
+    /// For `pip`, the command line of the Python that the inventory names. For `setup`, the path of a lent one.
     Python(String),
     /// Where the files of async jobs are.
     JobFolder(String),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionData, JsonMap, PackOffer, Program, Relay, is_default};
+use crate::{ActionData, JsonMap, Loan, PackOffer, Program, Relay, is_default};
 
 /// The payload of a `Request` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,17 @@ impl Request {
             Self::Ping => (&[], &[]),
         };
         first.iter().chain(rest)
+    }
+
+    /// How many of its attachments, from the end, are layers of a lent Python.
+    pub fn layer_count(&self) -> usize {
+        match self {
+            Self::Program(_, Program { loan: Loan::Offered(offer), .. })
+            | Self::Job(JobRequest { program: Some(Program { loan: Loan::Offered(offer), .. }), .. }) => {
+                offer.layers.len()
+            }
+            _ => 0,
+        }
     }
 
     /// The module that is not native, if it has one.

@@ -23,3 +23,6 @@ impl PythonFacts {
         })
     }
 }
+
+/// A key in the result of `setup`: a local fact is a script for Python, and the host has none.
+pub const SCRIPT_LACKS_PYTHON: &str = "_errand_script_lacks_python";

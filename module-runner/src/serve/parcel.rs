@@ -9,7 +9,7 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use launch::parcel::{Parcel, REQUEST_ID};
-use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind};
+use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind, Layer};
 use sdk::describe_io_error;
 use sdk::system::exit_code;
 
@@ -45,11 +45,15 @@ fn run(parcel: &Parcel) -> io::Result<i32> {
 
     let mut child = Command::new(&program).arg("--serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut attachments: Vec<Attachment> = envelope.request.attachments().cloned().collect();
+    let layers = attachments.split_off(attachments.len().saturating_sub(envelope.request.layer_count()));
+    let packs = envelope.packs.iter().map(|offer| offer.pack.program());
+    let placed = layers.iter().map(|layer| Layer::file_name(&layer.sha1)).chain(packs);
     let mut conversation = Conversation {
         parcel,
         input,
-        attachments: envelope.request.attachments().cloned().collect(),
-        packs: envelope.packs.iter().map(|offer| program.with_file_name(offer.pack.program())).collect(),
+        attachments,
+        placed: placed.map(|name| program.with_file_name(name)).collect(),
         bodies,
         answer: Vec::new(),
         fetched: 0,
@@ -76,8 +80,8 @@ struct Conversation<'a> {
     attachments: Vec<Attachment>,
     /// Those that are not inline.
     bodies: Option<File>,
-    /// The files of the packs that are offered, as they travelled.
-    packs: Vec<PathBuf>,
+    /// What is asked for by the numbers after those: the layers of a lent Python and the packs, which lie beside the runner.
+    placed: Vec<PathBuf>,
     /// The frames for the controller.
     answer: Vec<u8>,
     fetched: u64,
@@ -116,17 +120,16 @@ impl Conversation<'_> {
     }
 
     fn send_bodies(&mut self, wanted: &[usize]) -> io::Result<()> {
-        if let [index] = wanted
-            && let Some(pack) = index.checked_sub(self.attachments.len()).and_then(|index| self.packs.get(index))
-        {
-            return fs::read(pack)?.chunks(CHUNK_SIZE).try_for_each(|chunk| self.send(FrameKind::Data, chunk));
-        }
         let mut ends = Vec::with_capacity(self.attachments.len());
         for attachment in &self.attachments {
             ends.push(ends.last().unwrap_or(&0) + if attachment.inline { 0 } else { attachment.size });
         }
-        let mut bodies = self.bodies.as_ref().ok_or(io::ErrorKind::NotFound)?.try_clone()?;
         for &index in wanted {
+            if let Some(file) = index.checked_sub(self.attachments.len()).and_then(|index| self.placed.get(index)) {
+                fs::read(file)?.chunks(CHUNK_SIZE).try_for_each(|chunk| self.send(FrameKind::Data, chunk))?;
+                continue;
+            }
+            let mut bodies = self.bodies.as_ref().ok_or(io::ErrorKind::NotFound)?.try_clone()?;
             let mut left = self.attachments.get(index).ok_or(io::ErrorKind::InvalidInput)?.size;
             bodies.seek(SeekFrom::Start(ends[index].saturating_sub(left)))?;
             while left > 0 {

@@ -113,6 +113,22 @@ fn the_hosts_own_python_wins_from_the_next_task_and_a_named_one_always() {
 }
 
 #[test]
+fn a_local_fact_in_python_runs_under_the_lent_one() {
+    require!();
+    let machine = Machine::busybox();
+    let Some(controller) = prepared(Controller::of(&machine)) else { return };
+    let play = "
+- setup:
+- copy: {dest: /srv/app.fact, mode: '0755', content: \"#!{{ ansible_python.executable }}\\nprint([1 + 1])\"}
+- setup: {fact_path: /srv}
+- assert: {that: 'ansible_local.app == [2]'}";
+    tasks(&controller, play).run().succeeds().never_says("WARNING");
+    let unlent = tasks(&controller, "- setup: {fact_path: /srv}\n- assert: {that: ansible_python is undefined}");
+    unlent.var("errand_lend_python", "never").run().succeeds().says("Could not execute fact script");
+    machine.assert_nothing_stays();
+}
+
+#[test]
 fn a_python_without_its_library_does_not_fit_until_it_has_it() {
     require!("python3");
     let machine = Machine::full();

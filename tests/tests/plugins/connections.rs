@@ -95,6 +95,14 @@ fn a_pack_is_put_on_the_host_once_and_is_not_run_if_it_changes_there() {
 }
 
 #[test]
+fn a_lent_python_is_sent_once() {
+    let Some(project) = with_hatch("one errand_lend_python=always") else { return };
+    let tasks = "- {community.general.read_csv: {path: hosts.ini}, loop: [1, 2]}";
+    project.tasks(tasks).env("PIPES", "yes").run().succeeds().says("Lending Python");
+    assert_eq!(project.files.shell("grep -c '^PUT.*/python-' log; ls -A tmp"), "3");
+}
+
+#[test]
 fn the_runner_is_gone_when_a_play_for_other_hosts_begins() {
     let Some(project) = with_hatch("one") else { return };
     let plays = "- {hosts: one, gather_facts: false, tasks: [ping: ]}\n\

@@ -1,9 +1,11 @@
-//! `setup`: roles expect `ansible_python` on every host, so where there is no Python it describes the one that would be lent.
+//! `setup` on a host without Python. Roles expect `ansible_python` everywhere, so it describes the one that would be lent,
+//! and the local facts that they write in Python run under that.
 
-use action_params::python_facts::PythonFacts;
+use action_params::python_facts::{PythonFacts, SCRIPT_LACKS_PYTHON};
 use base::diagnostic::Result;
 use base::value::Map;
-use protocol::{Json, Response};
+use protocol::{ActionData, Json, Response};
+use transport::session::Call;
 
 use super::prepared::result_of;
 use super::{Action, HostTask, Prepared, foreign};
@@ -14,10 +16,21 @@ pub static ACTION: Action = Action::half_of("setup", prepare);
 const EXECUTABLE: &str = "/usr/bin/python3";
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
-    Ok(Prepared::request(task.call("setup", &task.args)?, complete))
+    let mut call = task.call("setup", &task.args)?;
+    Ok(Prepared::dialogue(move |task, sender| {
+        let mut response = sender.send(task, Call { deadline: call.deadline, ..call.duplicate() })?;
+        if response.result.contains_key(SCRIPT_LACKS_PYTHON)
+            && let Some(python) = foreign::lent_executable(task, sender)?
+        {
+            call.request.action_data = ActionData::Python(python);
+            response = sender.send(task, call)?;
+        }
+        response.result.shift_remove(SCRIPT_LACKS_PYTHON);
+        Ok(complete(task, response))
+    }))
 }
 
-fn complete(task: &HostTask, mut response: Response) -> Result<Map> {
+fn complete(task: &HostTask, mut response: Response) -> Map {
     if let Some(Json::Object(facts)) = response.result.get_mut("ansible_facts") {
         let lent =
             || foreign::version_to_lend(task).map(|version| PythonFacts { executable: EXECUTABLE.into(), version });
@@ -30,5 +43,5 @@ fn complete(task: &HostTask, mut response: Response) -> Result<Map> {
             !value.is_null()
         });
     }
-    Ok(result_of(response))
+    result_of(response)
 }

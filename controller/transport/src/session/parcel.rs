@@ -60,7 +60,8 @@ impl Sessions {
         meter::note(|reading| reading.mode = Some("plugin"));
         call.envelope.relay = self.relay(endpoint, launcher);
         let mut room = INLINE_LIMIT;
-        for attachment in call.envelope.request.attachments_mut() {
+        let own_files = call.bodies.len() - call.envelope.request.layer_count();
+        for attachment in call.envelope.request.attachments_mut().take(own_files) {
             attachment.inline = attachment.size <= room;
             room -= if attachment.inline { attachment.size } else { 0 };
         }
@@ -99,8 +100,10 @@ impl Visit<'_> {
             let Sessions { placements, binaries, .. } = self.sessions;
             let placement = placements.get(self.endpoint, &mut self.shell, binaries, lost.take().as_ref())?;
             match placement.put_packs(&mut self.shell, &envelope.request, binaries)? {
-                Some(offers) => envelope.packs = offers,
-                None => {
+                Some(offers) if placement.put_layers(&mut self.shell, &envelope.request, bodies)? => {
+                    envelope.packs = offers
+                }
+                _ => {
                     lost = Some(placement);
                     continue;
                 }
@@ -175,6 +178,7 @@ impl Visit<'_> {
         bodies: &[Body],
     ) -> Result<()> {
         let path = |name: &str| format!("{}/{name}", placement.folder);
+        let bodies = &bodies[..bodies.len().saturating_sub(envelope.request.layer_count())];
         let large: Vec<_> = bodies.iter().zip(envelope.request.attachments()).filter(|(_, it)| !it.inline).collect();
         match large[..] {
             [] => {}

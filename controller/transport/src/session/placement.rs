@@ -10,13 +10,14 @@ use base::diagnostic::{Diagnostic, trace, warn};
 use launch::script::{new_marker, one_line};
 use launch::{Bootstrap, PROGRAM, in_shell, unread_output};
 use parking_lot::Mutex;
-use protocol::{Pack, PackOffer, Request};
+use protocol::{Layer, Pack, PackOffer, Request};
 use pycompat::shlex::quote;
 use tempfile::NamedTempFile;
 
 use super::PLUGIN_TIMEOUT;
 use super::binaries::{Binaries, Binary};
 use super::bootstrap::{FoundFolder, NO_FOLDER, nowhere, unrunnable};
+use super::call::Body;
 use super::endpoint::Endpoint;
 use super::packs::PackSupply;
 use super::pipe::protocol_error;
@@ -73,8 +74,8 @@ pub struct Placement {
     endpoint: Endpoint,
     is_complete: bool,
     binary: Arc<Binary>,
-    /// Those that lie beside the runner.
-    packs: Arc<Mutex<Vec<Pack>>>,
+    /// The names of the packs and layers that lie beside the runner.
+    files: Arc<Mutex<Vec<String>>>,
 }
 
 impl Placement {
@@ -113,18 +114,38 @@ impl Placement {
         let supply = PackSupply { runner: self.binary.clone(), is_compressed: true, is_cached: false };
         let offers = supply.offers(request, binaries)?;
         for (PackOffer { pack, .. }, bytes) in &offers {
-            let mut placed = lock_unless_stopped(&self.packs, &shell.stop)?;
-            if placed.contains(pack) {
-                continue;
-            }
-            if shell.run(&self.presence_check(&[]), None)?.rc == RUNNER_GONE {
+            if !self.put_once(shell, &pack.program(), &format!("PACK {}", pack.name()), bytes)? {
                 return Ok(None);
             }
-            trace(self.endpoint.host(), || format!("PACK {} ({} bytes)", pack.name(), bytes.len()));
-            meter::span(Phase::Upload, || shell.put(&self.pack_file(*pack), |file| file.write_all(bytes)))?;
-            placed.push(*pack);
         }
         Ok(Some(offers.into_iter().map(|(offer, _)| offer).collect()))
+    }
+
+    /// The same for the layers of a lent Python. False if the folder has gone.
+    pub fn put_layers(&self, shell: &mut HostShell, request: &Request, bodies: &[Body]) -> Result<bool> {
+        let first = bodies.len().saturating_sub(request.layer_count());
+        for (layer, body) in request.attachments().zip(bodies).skip(first) {
+            if let Body::Bytes(bytes) = body
+                && !self.put_once(shell, &Layer::file_name(&layer.sha1), "PUT a layer of Python", bytes)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn put_once(&self, shell: &mut HostShell, name: &str, label: &str, bytes: &[u8]) -> Result<bool> {
+        let mut placed = lock_unless_stopped(&self.files, &shell.stop)?;
+        if placed.iter().any(|known| known == name) {
+            return Ok(true);
+        }
+        if shell.run(&self.presence_check(&[]), None)?.rc == RUNNER_GONE {
+            return Ok(false);
+        }
+        trace(self.endpoint.host(), || format!("{label} ({} bytes)", bytes.len()));
+        meter::span(Phase::Upload, || shell.put(&format!("{}/{name}", self.folder), |file| file.write_all(bytes)))?;
+        placed.push(name.into());
+        Ok(true)
     }
 }
 
@@ -198,7 +219,7 @@ fn place(
             endpoint: endpoint.without_become(),
             is_complete: false,
             binary: Arc::default(),
-            packs: Arc::default(),
+            files: Arc::default(),
         };
         *slot = Some(placement.clone());
         let binary = found.runner(binaries)?.map_err(impossible)?;

@@ -9,6 +9,7 @@ use protocol::TempFolders;
 use ruzstd::decoding::StreamingDecoder;
 use sdk::prelude::*;
 use sdk::system::janitor;
+use sdk::system::own_files::keeps_others_out;
 use sdk::target::{os_path, random_name};
 
 const PREFIX: &str = "errand-python-";
@@ -37,8 +38,7 @@ pub fn candidates(folders: &TempFolders, target: &Target) -> Vec<String> {
 impl Folder {
     pub fn make(base: &str) -> io::Result<Self> {
         let base_path = os_path(base);
-        let mode = fs::metadata(&base_path)?.mode();
-        if mode & 0o022 != 0 && mode & 0o1000 == 0 {
+        if !keeps_others_out(&base_path) {
             return Err(io::Error::other("others could replace what is in it"));
         }
         remove_abandoned(&base_path);

@@ -1,16 +1,15 @@
 //! Where the layers of a lent Python come from: a folder on the host that keeps them, or else the controller.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use protocol::{Layer, LentPython, ModuleRequest};
 use sdk::Peer;
 use sdk::prelude::*;
-use sdk::system::janitor;
+use sdk::system::own_files::write_whole;
 use sdk::target::digest::Algorithm;
-use sdk::target::{os_path, random_name};
+use sdk::target::os_path;
 
 use super::Offered;
 use crate::files;
@@ -34,7 +33,7 @@ pub fn bodies(
     let fetched = files::fetch(&request.attachments, &Vec::from_iter(missing.iter().map(|it| it.attachment)), peer)?;
     for (file, body) in missing.iter().filter_map(|layer| file_of(layer)).zip(&fetched) {
         // A home that is full only costs the next run its upload.
-        _ = keep(file, body);
+        _ = write_whole(&file, body);
     }
     let mut fetched = fetched.into_iter();
     Ok(kept.into_iter().filter_map(|body| body.or_else(|| fetched.next())).collect())
@@ -43,12 +42,4 @@ pub fn bodies(
 fn is_private(folder: &Path) -> bool {
     let user = rustix::process::geteuid().as_raw();
     fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0)
-}
-
-/// It gets its name only once it is whole.
-fn keep(file: PathBuf, body: &[u8]) -> io::Result<()> {
-    let draft = file.with_file_name(format!("errand-{}", random_name(12)));
-    janitor::watch_path(&draft, false);
-    File::options().write(true).create_new(true).mode(0o600).open(&draft)?.write_all(body)?;
-    fs::rename(draft, file)
 }

@@ -15,7 +15,8 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
-    features: [],
+    pack: Rare,
+    features: [Downloads],
     returns: {
         /// The repository that the task describes.
         repodata: dict,

@@ -10,6 +10,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// The ACL afterwards, as getfacl's lines. With `recursive`, an empty line stands between two files.

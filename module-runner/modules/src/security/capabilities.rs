@@ -8,6 +8,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check],
     returns: {},
     examples: "

@@ -10,6 +10,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, Diff, OverShell],
     returns: {
         /// The limit's line.

@@ -12,6 +12,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, Diff, OverShell],
     returns: {},
     examples: "

@@ -11,6 +11,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// Whether the host must reboot to be in `state`.

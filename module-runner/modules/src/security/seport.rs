@@ -14,6 +14,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {},
     examples: "

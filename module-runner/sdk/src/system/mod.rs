@@ -5,6 +5,7 @@
 
 pub mod janitor;
 mod native;
+pub mod own_files;
 mod process;
 mod terminal;
 

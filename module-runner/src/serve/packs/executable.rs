@@ -5,11 +5,12 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use launch::script::new_marker;
 use sdk::system::janitor;
+use sdk::system::own_files::keeps_others_out;
 
 /// Calls `start` with one path after another, until it succeeds or finds the bytes themselves invalid. The error is
 /// the last one's.
@@ -50,15 +51,7 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
     let all = runner.ancestors().nth(2).map(PathBuf::from).into_iter();
     let all = all.chain(variable("TMPDIR")).chain(usual).chain(variable("HOME"));
-    all.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| folder.ancestors().all(keeps_others_out))
-}
-
-/// Whether no other user can put something else in the place of what this one makes there.
-fn keeps_others_out(folder: &Path) -> bool {
-    fs::metadata(folder).is_ok_and(|found| {
-        let (is_shared, is_sticky) = (found.mode() & 0o022 != 0, found.mode() & 0o1000 != 0);
-        [0, rustix::process::geteuid().as_raw()].contains(&found.uid()) && (!is_shared || is_sticky)
-    })
+    all.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| keeps_others_out(folder))
 }
 
 fn from_folder<T>(base: &Path, name: &str, bytes: &[u8], start: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {

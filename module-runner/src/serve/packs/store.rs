@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -11,9 +11,8 @@ use flate2::read::GzDecoder;
 use protocol::{Compression, PackOffer};
 use sdk::Peer;
 use sdk::kept::Kept;
-use sdk::system::janitor;
+use sdk::system::own_files::write_whole;
 use sdk::target::digest::Algorithm;
-use sdk::target::random_name;
 
 use crate::serve::lock;
 
@@ -98,16 +97,6 @@ fn cache_file(offer: &PackOffer) -> Option<PathBuf> {
         found.is_file() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0
     };
     fs::symlink_metadata(&path).map_or(true, is_own).then_some(path)
-}
-
-fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let draft = path.with_file_name(format!("errand-{}", random_name(16)));
-    janitor::watch_path(&draft, false);
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&draft);
-    let written = file.and_then(|mut file| file.write_all(content)).and_then(|()| fs::rename(&draft, path));
-    _ = fs::remove_file(&draft);
-    janitor::settle_path(&draft);
-    written
 }
 
 #[cfg(test)]

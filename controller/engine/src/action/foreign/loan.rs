@@ -14,7 +14,7 @@ use base::config::{Setting, paths};
 use base::diagnostic::{self, Diagnostic, Result};
 use bridge::lending::{self, Lender, Python};
 use parking_lot::Mutex;
-use protocol::{Attachment, HINT_KEY, Json, JsonMap, Layer, LentPython, Loan, Program, Response};
+use protocol::{Attachment, Convention, HINT_KEY, Json, JsonMap, Layer, LentPython, Loan, Program, Response};
 use transport::connection::{HostSettings, SettingValue};
 use transport::session::{Body, Call, SessionError};
 
@@ -85,6 +85,26 @@ pub fn send(
         advise_on_library(&mut response.result, &lender, imports);
     }
     Ok(response)
+}
+
+/// Lends the host a Python if it has none, and gives its path there. That holds for as long as the host's runner lives.
+pub fn lent_executable(task: &HostTask, sender: &Sender) -> Result<Option<String>, SessionError> {
+    const SCRIPT: &[u8] = b"import json, sys; print(json.dumps({'path': sys.executable}))";
+    let mut call = Call { deadline: task.deadline, ..Call::new(task.request("setup", JsonMap::new())) };
+    call.attach(Body::Bytes(SCRIPT.into())).map_err(Diagnostic::from)?;
+    let mut program = Program {
+        convention: Convention::JsonFile,
+        interpreter: Vec::new(),
+        variable: String::new(),
+        pythons: vec!["python3".into()],
+        files: 1,
+        loan: Loan::None,
+    };
+    apply_setting(task, &mut program)?;
+    call.program = Some(program);
+    let response = send(task, sender, call, &BTreeSet::new())?;
+    let path = response.result.get("path").and_then(Json::as_str);
+    Ok(path.filter(|_| response.discovered_python.is_none()).map(String::from))
 }
 
 fn refusal(mut response: Response, is_forced: bool, error: &Diagnostic) -> Response {

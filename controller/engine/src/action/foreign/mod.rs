@@ -12,7 +12,7 @@ use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FAL
 use base::config::{Config, Setting, decode, exact_file};
 use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
 use base::value::{Map, Value};
-pub(super) use loan::version_to_lend;
+pub(super) use loan::{lent_executable, version_to_lend};
 use parking_lot::Mutex;
 use protocol::{Attachment, Convention, INLINE_MARK, JsonMap, Loan, ModuleRequest, Program, Response};
 use pycompat::path::basename;

@@ -1,5 +1,6 @@
 //! Facts that others supply: the host's own `*.fact` files, facter and ohai.
 
+use protocol::ActionData;
 use pycompat::config_parser::Dialect;
 use sdk::prelude::*;
 
@@ -18,6 +19,19 @@ pub fn collect(probe: &Probe) -> JsonMap {
     fields! { local: facts }
 }
 
+/// Whether one of the facts that could not be had is a script for a Python that the host lacks.
+pub fn needs_python(target: &Target, folder: &str, facts: &Json) -> bool {
+    let mut unread = facts.as_object().into_iter().flatten().filter(|(_, fact)| fact.is_string());
+    unread.any(|(name, _)| lacks_its_python(target, &join(folder, &format!("{name}.fact"))))
+}
+
+fn lacks_its_python(target: &Target, script: &str) -> bool {
+    let text = target.peek(script).unwrap_or_default();
+    let first_line = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default();
+    let program = first_line.split_whitespace().find(|word| basename(word) != "env");
+    program.is_some_and(|it| ["python", "python3"].contains(&basename(it)) && target.find_program(it).is_none())
+}
+
 fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
     let stat = target
         .try_stat(path, true)
@@ -25,8 +39,12 @@ fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
     let text = if stat.mode & 0o100 == 0 {
         target.peek(path).unwrap_or_default()
     } else {
+        let lent = match target.action_data() {
+            ActionData::Python(python) if lacks_its_python(target, path) => Some(python),
+            _ => None,
+        };
         let output = target
-            .query(&Command::new([target.absolute(path)]))
+            .query(&Command::new(lent).args([target.absolute(path)]))
             .map_err(|_| format!("Could not execute fact script ({path})"))?;
         if !output.succeeded() {
             return Err(format!("Failure executing fact script ({path}), rc: {}, err: {}", output.rc, output.stderr));

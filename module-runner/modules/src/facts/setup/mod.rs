@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use action_params::python_facts::PythonFacts;
+use action_params::python_facts::{PythonFacts, SCRIPT_LACKS_PYTHON};
 use pycompat::fnmatch;
 use sdk::prelude::*;
 
@@ -163,7 +163,10 @@ fn run(params: Params, target: &mut Target) -> Result {
         pattern.is_empty() || fnmatch::matches(name, pattern) || fnmatch::matches(name, &format!("ansible_{pattern}"))
     };
     facts.retain(|name, _| params.filter.is_empty() || params.filter.iter().any(|pattern| is_wanted(name, pattern)));
-    Ok(fields! { ansible_facts: facts })
+    let needs_python = facts.get("ansible_local").is_some_and(|it| local::needs_python(target, &params.fact_path, it));
+    let mut result = fields! { ansible_facts: facts };
+    result.extend(needs_python.then(|| (SCRIPT_LACKS_PYTHON.into(), true.into())));
+    Ok(result)
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {},
     examples: "

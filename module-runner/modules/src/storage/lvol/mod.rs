@@ -13,6 +13,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Rare,
     features: [Check, OverShell],
     returns: {
         /// The size that a volume had before the task, in the unit of `size` or in MiB.
