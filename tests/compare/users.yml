@@ -3,7 +3,7 @@
     users__groups:
       - {name: builders, user: false, gid: 2100}
     users__accounts:
-      - name: deploy
+      - name: release
         comment: Deploys the site
         uid: 2101
         groups: [builders, adm]
