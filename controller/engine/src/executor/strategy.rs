@@ -32,7 +32,7 @@ impl Strategy {
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),
             _ => Err(Diagnostic::new(format!("Invalid play strategy specified: {name}"))
-                .hint("Use linear, free or host_pinned.")),
+                .hint("Use linear, free or host_pinned. errand does not run strategy plugins.")),
         }
     }
 }
