@@ -136,6 +136,11 @@ impl<'a> Run<'a> {
         self.started.load(Ordering::Relaxed)
     }
 
+    /// Between the items and attempts of a task. Ansible asks the vars plugins whenever `hostvars` is read.
+    pub(super) fn refresh_hostvars(&self) {
+        self.store.forget_stale_answers(self.epoch.now());
+    }
+
     pub(super) fn config(&self) -> &Config {
         self.store.config()
     }

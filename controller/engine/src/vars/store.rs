@@ -167,15 +167,20 @@ impl Store {
         }
     }
 
-    /// Gets from the plugins what a task on `hosts` will need. `epoch` counts all that the run may have changed.
-    pub fn prepare_for(&self, hosts: &[&Name], epoch: u64, interrupt: Option<&AtomicBool>) -> Result<()> {
+    /// Has the vars plugins asked again from now on, if the run may have changed what they read.
+    pub fn forget_stale_answers(&self, epoch: u64) {
         if self.view.read_recursive().vars_plugins.is_stale(epoch) {
             let mut view = self.view.write();
             view.vars_plugins.forget_answers();
             view.layers.get_mut().clear();
         }
+        self.view.read_recursive().vars_plugins.note_epoch(epoch);
+    }
+
+    /// Gets from the plugins what a task on `hosts` will need. `epoch` counts all that the run may have changed.
+    pub fn prepare_for(&self, hosts: &[&Name], epoch: u64, interrupt: Option<&AtomicBool>) -> Result<()> {
+        self.forget_stale_answers(epoch);
         let view = self.view.read_recursive();
-        view.vars_plugins.note_epoch(epoch);
         view.vars_plugins.prefetch(
             &view.inventory,
             hosts,

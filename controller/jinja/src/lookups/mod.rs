@@ -156,7 +156,12 @@ pub(super) fn run_for_loop(context: &dyn RenderContext, name: &str, terms: &Valu
     let as_list = |terms: Value| terms.as_list().map_or_else(|| vec![terms.clone()], <[Value]>::to_vec);
     let found = if find(name).is_some_and(|lookup| lookup.name == "first_found") {
         let terms = first_found::without_undefined(terms, 0)?.map(as_list).unwrap_or_default();
-        first_found::search(&mut FunctionCall::new(context, terms))
+        let call = &mut FunctionCall::new(context, terms);
+        if plugins::is_overridden(context, PluginKind::Lookup, name) {
+            run(name, call)
+        } else {
+            first_found::search(call)
+        }
     } else {
         run(name, &mut FunctionCall::new(context, as_list(data::finish::finish(terms)?)))
     };

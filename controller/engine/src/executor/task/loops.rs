@@ -41,6 +41,9 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             is_cut_short = true;
             break;
         }
+        if index > 0 {
+            context.run().refresh_hostvars();
+        }
         let vars = items.vars(index);
         let mut item_scope = match summary.latest() {
             Some(previous) => {
