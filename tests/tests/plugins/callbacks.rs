@@ -110,6 +110,8 @@ class CallbackModule(CallbackBase):
         templar = Templar(loader=self.play._loader, variables=found)
         print(result.result, result.exception, task(result.task), result.host.get_vars(), found)
         print(dict(found['hostvars']['one']), 'rendered:', templar.template(found['address']))
+    def v2_playbook_on_stats(self, stats):
+        print(stats.custom)
     v2_runner_on_failed = v2_runner_on_skipped = v2_runner_item_on_ok = v2_on_file_diff = v2_runner_on_ok
 ";
 
@@ -138,6 +140,9 @@ fn it_finds_nothing_that_no_log_or_the_vault_hides() {
   register: said
   no_log: true
 - {set_fact: {kept: canary-fact, cacheable: true}, no_log: '{{ true }}'}
+- {add_host: {name: one, added: canary-added}, no_log: true}
+- {set_stats: {data: {counted: canary-stat}}, no_log: true}
+- {set_stats: {data: {counted: more, open: shown-stat}}}
 - {include_tasks: inner.yml, loop: [canary-include], no_log: true}
 - block: [{fail: {msg: 'canary-failure {{ around }}'}}]
   rescue: [{ping: , no_log: false}]
@@ -149,6 +154,7 @@ fn it_finds_nothing_that_no_log_or_the_vault_hides() {
 - {uri: {url: 'http://user:canary-url@127.0.0.1:1', url_password: canary-parameter}, when: false}";
     let run = |tasks: &str| project.tasks(tasks).args(&["--vault-id", "password", "--limit", "one"]);
     let report = run(tasks).run().succeeds().says("rendered: db:********:********").never_says("Callback dispatch");
+    let report = report.says("'added': '********'").says("{'counted': '********', 'open': 'shown-stat'}");
     report.never_says("canary").never_says("48151623").never_says("Y2FuYXJ5");
 
     let asked = "- debug: {msg: '{{ token }}'}";

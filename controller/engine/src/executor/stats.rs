@@ -1,6 +1,6 @@
 //! The counts of the recap, and what `set_stats` adds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base::value::{Map, Value};
 
@@ -24,6 +24,8 @@ pub struct Stats {
     pub hosts: BTreeMap<Name, Counts>,
     pub custom_by_host: BTreeMap<Name, Map>,
     pub custom: Map,
+    /// The custom stats to which a task under `no_log` has added.
+    pub hidden_custom: BTreeSet<String>,
     pub coverage: Coverage,
     /// Whether the run was stopped before its end.
     pub is_interrupted: bool,
@@ -34,7 +36,8 @@ impl Stats {
         self.hosts.entry(host.clone()).or_default()
     }
 
-    pub(super) fn add_custom(&mut self, host: &Name, stats: &CustomStats) {
+    pub(super) fn add_custom(&mut self, host: &Name, stats: &CustomStats, no_log: bool) {
+        self.hidden_custom.extend(stats.data.keys().filter(|_| no_log).map(Value::to_string));
         let totals =
             if stats.per_host { self.custom_by_host.entry(host.clone()).or_default() } else { &mut self.custom };
         for (name, value) in &stats.data {

@@ -12,7 +12,7 @@ mod store;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use explain::Explanation;
-pub use runtime::VarUpdate;
+pub use runtime::{VarUpdate, concealed};
 pub use scope::Scope;
 pub use store::{Inputs, Purpose, Reading, Store};
 

@@ -22,9 +22,14 @@ impl VarUpdate {
     /// Marks its names as those of an encrypted file are, so that no explanation or callback plugin gets their values.
     pub fn conceal(&mut self) {
         let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
-        let mark = |name: &Value| name.map_text(&|text| text.clone().with_vault_mark(true));
-        *vars = vars.iter().map(|(name, value)| (mark(name), value.clone())).collect();
+        *vars = concealed(vars);
     }
+}
+
+/// See [`VarUpdate::conceal`].
+pub fn concealed(vars: &Map) -> Map {
+    let mark = |name: &Value| name.map_text(&|text| text.clone().with_vault_mark(true));
+    vars.iter().map(|(name, value)| (mark(name), value.clone())).collect()
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use base::config::paths;
 use base::config::settings::base::DEFAULT_NO_LOG;
 use base::diagnostic::secrets;
+use base::diagnostic::secrets::MASK;
 use base::value::{Map, Value};
 use bridge::Wire;
 use engine::executor::{Event, HostResult, ItemDetails, Progress, Stats, Status, rendered_keywords};
@@ -274,9 +275,16 @@ fn annotate(result: &mut Map, details: &ItemDetails, report: &HostResult) {
 }
 
 fn totals(stats: &Stats) -> Message {
-    let mut custom: Map = stats.custom_by_host.iter().map(|(host, custom)| (&**host, custom.clone())).collect();
+    let shown = |custom: &Map| -> Map {
+        let is_hidden = |name: &Value| stats.hidden_custom.contains(&name.to_string());
+        custom
+            .iter()
+            .map(|(name, value)| (name.clone(), if is_hidden(name) { MASK.into() } else { value.clone() }))
+            .collect()
+    };
+    let mut custom: Map = stats.custom_by_host.iter().map(|(host, custom)| (&**host, shown(custom))).collect();
     if !stats.custom.is_empty() {
-        custom.insert("_run", stats.custom.clone());
+        custom.insert("_run", shown(&stats.custom));
     }
     Message::Stats { counts: counts_by_kind(stats).into(), custom: Value::from(masked_map(&custom)).inert().into() }
 }

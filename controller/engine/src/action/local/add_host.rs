@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::inventory::{ALL, flatten, group_name, split_port};
 use crate::playbook::keywords;
+use crate::vars::concealed;
 
 module! {
     /// Add a host to the inventory for the rest of the run
@@ -57,7 +58,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     }
     let environment = task.templar.environment().clone();
     let names: Vec<String> = groups.iter().map(|group| group_name(group, None, &environment.config)).collect();
-    let (host, host_vars) = (name.to_owned(), vars.clone());
+    let (host, host_vars) = (name.to_owned(), if task.conceals { concealed(&vars) } else { vars.clone() });
     let changed = task.store.change_host(name, move |inventory| {
         let mut changed = inventory.host(&host).is_none() && inventory.add_host(&host, ALL);
         let before = flatten(inventory.host(&host).into_iter().flat_map(|host| &host.vars), &environment.config);

@@ -29,6 +29,8 @@ pub struct LocalTask<'a> {
     pub inherited: &'a Inherited,
     pub store: &'a Store,
     pub console: &'a dyn Console,
+    /// Whether the variables that it sets must be kept from callback plugins and explanations.
+    pub conceals: bool,
     /// From the `timeout` keyword.
     pub deadline: Option<Instant>,
 }

@@ -51,6 +51,7 @@ pub fn on_controller(
         inherited: &context.task.inherited,
         store: &run.store,
         console: run,
+        conceals: ready.no_log && (run.store.inputs.explaining || run.listener.wants_details()),
         deadline,
     });
     // Somebody may have changed a host by hand meanwhile.

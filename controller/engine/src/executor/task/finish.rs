@@ -48,7 +48,7 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
     if succeeded {
         for stats in &result.stats {
             for host in if stats.per_host { &receivers[..] } else { &receivers[..1] } {
-                run.stats.lock().add_custom(host, stats);
+                run.stats.lock().add_custom(host, stats, result.no_log);
             }
         }
     }
