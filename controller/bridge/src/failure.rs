@@ -11,7 +11,7 @@ pub type Frame = (PathBuf, usize);
 /// An exception, as `describe` in `requests.py` gives it.
 #[derive(Deserialize)]
 pub struct PythonError {
-    message: String,
+    pub(super) message: String,
     hint: Option<String>,
     /// Of its class.
     name: String,

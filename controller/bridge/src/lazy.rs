@@ -51,9 +51,18 @@ impl Container {
     pub fn part(&self, key: &Value, add: AddOffer) -> Result<Json> {
         let part = match self {
             Self::Value(container) => jinja::part(container, key)?.map(|part| offer(&part, add)),
+            Self::Stored(variables) if key.as_str() == Some("vars") => Some(Ok(offer_variables(variables, add))),
             Self::Stored(variables) => variables.get(&key.to_string())?.map(|stored| offer_stored(&stored, add)),
         };
         part.into_iter().collect()
+    }
+
+    /// The variables of one host, each as it is written.
+    pub fn stored(&self, add: AddOffer) -> Json {
+        let Self::Value(Value::Object(object)) = self else { return Json::Null };
+        let Some(stored) = object.stored() else { return Json::Null };
+        let names = stored.names().into_iter().map(Json::from).collect();
+        lazy_mapping(add(Self::Stored(Arc::new(stored))), names, Vec::new(), "dict")
     }
 }
 
@@ -77,12 +86,11 @@ fn offer_below(value: &Value, add: AddOffer, depth: usize) -> Result<Json> {
         },
         Outline::Mapping(entries) => {
             let keys = entries.iter().map(|(key, _)| values::encode_key(key)).collect::<Result<Vec<_>>>()?;
-            let (known, is_hostvars) =
-                (known(&mut entries.iter().map(|(_, part)| part))?, value.type_name() == "HostVars");
-            if known.len() == keys.len() && !is_hostvars {
+            let known = known(&mut entries.iter().map(|(_, part)| part))?;
+            if known.len() == keys.len() && value.type_name() != "HostVars" {
                 values::mapping(keys.into_iter().zip(known.into_iter().map(|(_, item)| item)).collect())
             } else {
-                lazy_mapping(number(), keys, known, is_hostvars)
+                lazy_mapping(number(), keys, known, value.type_name())
             }
         }
     })
@@ -91,7 +99,7 @@ fn offer_below(value: &Value, add: AddOffer, depth: usize) -> Result<Json> {
 /// All of a task's variables, each as it is written.
 pub fn offer_variables(variables: &Arc<dyn Variables>, add: AddOffer) -> Json {
     let names = variables.names().into_iter().chain(["vars".to_owned()]).map(Json::from).collect();
-    lazy_mapping(add(Container::Stored(variables.clone())), names, Vec::new(), false)
+    lazy_mapping(add(Container::Stored(variables.clone())), names, Vec::new(), "dict")
 }
 
 fn offer_stored(stored: &Value, add: AddOffer) -> Result<Json> {
@@ -106,6 +114,6 @@ fn offer_stored(stored: &Value, add: AddOffer) -> Result<Json> {
     }
 }
 
-fn lazy_mapping(number: usize, keys: Vec<Json>, known: Vec<(usize, Json)>, is_hostvars: bool) -> Json {
-    json!({KIND: "lazy_dict", "container": number, "keys": keys, "known": known, "is_hostvars": is_hostvars})
+fn lazy_mapping(number: usize, keys: Vec<Json>, known: Vec<(usize, Json)>, type_name: &str) -> Json {
+    json!({KIND: "lazy_dict", "container": number, "keys": keys, "known": known, "type": type_name})
 }

@@ -6,6 +6,7 @@
 
 mod bundle;
 mod decrypted;
+mod derived_secrets;
 mod documentation;
 mod embedded;
 mod failure;
@@ -24,6 +25,7 @@ mod workers;
 
 pub use bundle::{Bundle, bundle, uses_module_utils};
 pub use decrypted::conceal_decrypted;
+pub use derived_secrets::Following;
 pub use documentation::{
     PluginOption, documentation, documented_file, installed_plugins, plugin_options, short_description,
 };

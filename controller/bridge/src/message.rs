@@ -115,6 +115,10 @@ pub enum FromWorker {
         error: PythonError,
         is_clean: bool,
     },
+    /// The files of a plugin that it has loaded and may use for another task, as long as they stay the same.
+    Holds {
+        files: Vec<PathBuf>,
+    },
     Warning {
         message: String,
     },
@@ -140,6 +144,10 @@ pub enum Question {
     Part {
         container: usize,
         key: Wire,
+    },
+    /// A host's part of `hostvars`, as it is written.
+    Stored {
+        container: usize,
     },
     Variable {
         name: String,

@@ -34,6 +34,14 @@ impl Request for ListFunctions<'_> {
     type Reply = Vec<String>;
 }
 
+#[derive(Serialize)]
+struct TryOnStandIn<'a>(PluginFile<'a>);
+
+impl Request for TryOnStandIn<'_> {
+    const FUNCTION: &'static str = "plugins.try_on_stand_in";
+    type Reply = ();
+}
+
 /// Where a plugin is defined.
 #[derive(Clone)]
 pub(super) struct PluginDefinition {
@@ -88,9 +96,31 @@ impl Plugins {
 
     fn functions_in(&self, kind: PluginType, definition: &PluginDefinition) -> Result<Vec<String>> {
         let caller = Caller { plugin: Some(&definition.file), ..Caller::default() };
-        // The answer is kept for all tasks, so one task's time limit must not decide it.
-        self.workers
-            .for_task(Work::Template, |worker, _| worker.call(&ListFunctions(definition.describe(kind)), caller))
+        self.workers.overdue().map_or(Ok(()), Err)?;
+        self.workers.for_task(Work::Template, |worker, deadline| {
+            worker.call(&ListFunctions(definition.describe(kind)), Caller { deadline, ..caller })
+        })
+    }
+
+    /// Fails if the plugin is in Python, and cannot be loaded because ansible-core is missing.
+    pub fn check_needs(&self, kind: PluginKind, name: &str) -> Result<()> {
+        let kind = PluginType::from(kind);
+        let load = |found: PluginDefinition| {
+            let caller = Caller { plugin: Some(&found.file), is_quiet: true, ..Caller::default() };
+            self.workers.fork()?.call(&TryOnStandIn(found.describe(kind)), caller)
+        };
+        if self.workers.require_core("").is_ok() {
+            self.workers.start_early();
+            return Ok(());
+        }
+        let outcome = self.definition(kind, name).and_then(|found| found.map_or(Ok(()), load));
+        self.workers.end_task();
+        match outcome {
+            Err(error) if self.workers.is_for_lack_of_core(&error) => {
+                Err(error.context(format!("The {} plugin '{name}' cannot be loaded", kind.noun())))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn remembered<T: Clone>(&self, answers: &Answers<T>, kind: PluginType, name: &str, find: impl FnOnce() -> T) -> T {
@@ -99,7 +129,10 @@ impl Plugins {
             return answer.clone();
         }
         let answer = find();
-        answers.lock().insert(key, (listing, answer.clone()));
+        // The answer is kept for all tasks, so one task's time limit must not decide it.
+        if self.workers.overdue().is_none() {
+            answers.lock().insert(key, (listing, answer.clone()));
+        }
         answer
     }
 
@@ -142,6 +175,9 @@ impl Plugins {
             let mut likely = (*local).clone();
             likely.retain(|_, file| !short.contains('.') && (kind == PluginType::Lookup || mentions(file, short)));
             let found = self.search(kind, LEGACY, short, &likely);
+            if self.workers.overdue().is_some() {
+                return true;
+            }
             let warn_of_fallback =
                 |error: &Diagnostic| warn(error.clone().context(format!("Using errand's own '{short}'")));
             found.inspect_err(warn_of_fallback).is_ok_and(|definition| definition.is_some())
@@ -162,6 +198,8 @@ impl Plugins {
         }
         let own_name = short.rsplit('.').next().unwrap_or(short);
         let (likely, others): (Vec<_>, Vec<_>) = files.values().partition(|file| mentions(file, own_name));
+        // It may be in a file that only ansible-core can load.
+        let mut unread = None;
         for (file, is_likely) in likely.iter().map(|file| (file, true)).chain(others.iter().map(|file| (file, false))) {
             let candidate = definition(file);
             match self.functions_in(kind, &candidate) {
@@ -169,7 +207,7 @@ impl Plugins {
                     return Ok(Some(candidate));
                 }
                 Ok(_) => {}
-                Err(error) if is_likely => {
+                Err(error) if is_likely || self.workers.overdue().is_some() => {
                     let start = exact_file::file_start(file);
                     let complaint = exact_file::byte_order_mark(&start, file, "which Python cannot read");
                     let error = match complaint {
@@ -181,10 +219,11 @@ impl Plugins {
                 Err(error) if collection == LEGACY => {
                     warn(error.context(format!("Skipping the plugin {}", file.display())))
                 }
+                Err(error) if self.workers.is_for_lack_of_core(&error) => _ = unread.get_or_insert(error),
                 Err(_) => {}
             }
         }
-        Ok(None)
+        unread.map_or(Ok(None), Err)
     }
 }
 

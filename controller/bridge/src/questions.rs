@@ -24,6 +24,7 @@ impl Answerer<'_> {
         let context = || self.context.ok_or_else(|| Diagnostic::new("A plugin cannot read variables here."));
         let value = match question {
             Question::Part { container, key } => return (self.offered)(container)?.part(&key.0, self.add_offer),
+            Question::Stored { container } => return Ok((self.offered)(container)?.stored(self.add_offer)),
             Question::Variable { name } => {
                 return lazy::offer(&context()?.variable(&name.into())?.unwrap_or_default(), self.add_offer);
             }

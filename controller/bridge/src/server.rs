@@ -27,6 +27,8 @@ const START: &str = "import json, os, socket, sys; sys.path[:] = filter(None, sy
     exec(compile(settings['files']['start.py'], 'start.py', 'exec'), {'control': control, 'settings': settings})";
 /// For its workers to end, and for ansible-core to remove its temporary folder.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(3);
+/// From when a killed process closes its socket.
+const TIME_TO_END: Duration = Duration::from_secs(1);
 
 pub struct Server {
     process: Child,
@@ -72,6 +74,19 @@ impl Server {
         matches!(self.process.try_wait(), Ok(None))
     }
 
+    /// Whether something has stopped it, as opposed to a Python that does not run. It waits for an end that has begun.
+    pub fn was_stopped(&mut self) -> bool {
+        self.await_end(TIME_TO_END);
+        matches!(self.process.try_wait(), Ok(Some(status)) if status.code().is_none_or(|code| code == 0))
+    }
+
+    fn await_end(&mut self, limit: Duration) {
+        let start = Instant::now();
+        while start.elapsed() < limit && self.is_running() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     pub fn ended(&mut self) -> Diagnostic {
         let mut said = Vec::new();
         _ = self.log.rewind().and_then(|()| self.log.read_to_end(&mut said));
@@ -85,10 +100,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         _ = self.control.shutdown(Shutdown::Both);
-        let start = Instant::now();
-        while start.elapsed() < TIME_TO_CLEAN_UP && self.is_running() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.await_end(TIME_TO_CLEAN_UP);
         _ = self.process.kill();
         _ = self.process.wait();
     }

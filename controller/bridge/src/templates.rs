@@ -9,6 +9,7 @@ use jinja::{Environment, ExternalPlugins, FoundOption, PluginKind, RenderContext
 use protocol::Json;
 use serde::Serialize;
 
+use super::derived_secrets::Following;
 use super::documentation::PluginOption;
 use super::message::Request;
 use super::plugins::{PluginFile, Plugins};
@@ -84,7 +85,9 @@ impl ExternalPlugins for Plugins {
             .ok_or_else(|| Diagnostic::new(format!("No {} named '{name}'.", kind.noun())))?;
         let plugin = definition.describe(kind);
         let is_quiet = jinja::is_rendering_quietly();
-        let caller = Caller { plugin: Some(plugin.file), context: Some(context), is_quiet, ..Caller::default() };
+        let following = Following::Everything;
+        let caller =
+            Caller { plugin: Some(plugin.file), context: Some(context), is_quiet, following, ..Caller::default() };
         let result = self.workers().for_task(Work::Template, |worker, deadline| {
             let positional = positional.iter().map(|value| worker.offer(value)).collect::<Result<_>>()?;
             let named = worker.offer(&named.clone().into())?;

@@ -4,14 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result, deprecate, warn};
+use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result, deprecate, secrets, warn};
 use base::value::Value;
 use jinja::RenderContext;
 use parking_lot::ReentrantMutex;
@@ -20,6 +20,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_p
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::derived_secrets::{DerivedSecrets, Following};
 use super::failure::{Blame, PythonError};
 use super::lazy::{self, Offers};
 use super::message::{FromWorker, Question, Request, ToServer, ToWorker};
@@ -46,6 +47,14 @@ pub struct Caller<'a> {
     pub interrupt: Option<&'a AtomicBool>,
     /// Under `no_log`: nothing that the plugin prints or warns of is shown.
     pub is_quiet: bool,
+    pub following: Following,
+}
+
+/// Inode, size and the time of the last change.
+type FileVersion = Option<(u64, u64, i64, i64)>;
+
+fn version_of(file: &Path) -> FileVersion {
+    file.metadata().ok().map(|found| (found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
 }
 
 /// Dropping it closes its channel, and the process then ends.
@@ -67,6 +76,9 @@ struct Conversation {
     offers: RefCell<Offers>,
     log_shown: Cell<u64>,
     is_clean: Cell<bool>,
+    /// The plugins' files that it has loaded.
+    files: RefCell<Vec<(PathBuf, FileVersion)>>,
+    secrets: RefCell<DerivedSecrets>,
     /// Why it takes no more requests.
     end: RefCell<Option<Diagnostic>>,
 }
@@ -87,6 +99,8 @@ impl Worker {
             offers: RefCell::default(),
             log_shown: 0.into(),
             is_clean: true.into(),
+            files: RefCell::default(),
+            secrets: RefCell::default(),
             end: None.into(),
         };
         Ok(Self { surroundings: surroundings.clone(), conversation: conversation.into(), log, last_trace })
@@ -125,6 +139,7 @@ impl Worker {
             conversation.revision.set(places.revision);
             self.send::<()>(&ToWorker::Places { places: &places })?;
         }
+        self.follow(caller, |secrets| secrets.told(&serde_json::to_value(request).unwrap_or_default(), true));
         self.send(&ToWorker::Request { function: R::FUNCTION, arguments: request })?;
         let reply = self.converse(caller, &mut |question| values::encode(&answer(read(question)?)?.0));
         self.show_log(caller);
@@ -157,10 +172,33 @@ impl Worker {
         is_clean
     }
 
+    /// Readies an unused or recycled worker for a task, unless a plugin that it holds has been rewritten.
+    pub(super) fn begin_task(&self) -> bool {
+        let conversation = self.conversation.lock();
+        conversation.secrets.take();
+        conversation.files.borrow().iter().all(|(file, then)| version_of(file) == *then)
+    }
+
+    /// For a file that the plugin sends to a host, which may say its content back.
+    pub fn examine_file(&self, file: &Path, caller: Caller) {
+        self.follow(caller, |secrets| secrets.examine_file(file));
+    }
+
+    fn follow(&self, caller: Caller, work: impl FnOnce(&mut DerivedSecrets)) {
+        if caller.following != Following::Nothing && secrets::in_use() {
+            let conversation = self.conversation.lock();
+            let secrets = &mut *conversation.secrets.borrow_mut();
+            caller.plugin.inspect(|file| secrets.add_source(file));
+            work(secrets);
+        }
+    }
+
     fn converse(&self, caller: Caller, answer_own: &mut dyn FnMut(Json) -> Result<Json>) -> Result<Json> {
         let (conversation, mut refusal) = (self.conversation.lock(), None);
         loop {
-            match self.receive(caller)? {
+            let message = self.receive(caller)?;
+            self.follow(caller, |secrets| examine(secrets, &message));
+            match message {
                 FromWorker::Started { process } => conversation.process.set(Pid::from_raw(process)),
                 FromWorker::Result { value, is_clean } => {
                     conversation.is_clean.set(is_clean);
@@ -170,6 +208,9 @@ impl Worker {
                     conversation.is_clean.set(is_clean);
                     // errand's own error has its place and its kind.
                     return Err(refusal.filter(|_| error.is_refusal).unwrap_or_else(|| self.diagnose(error, caller)));
+                }
+                FromWorker::Holds { files } => {
+                    conversation.files.borrow_mut().extend(files.iter().map(|file| (file.clone(), version_of(file))))
                 }
                 FromWorker::Warning { .. } | FromWorker::Deprecation { .. } | FromWorker::Line { .. }
                     if caller.is_quiet => {}
@@ -182,6 +223,9 @@ impl Worker {
                         Ok(common) => self.answer(common, caller),
                         Err(error) => Err(Diagnostic::new(error.to_string())),
                     };
+                    if let Ok(value) = &answer {
+                        self.follow(caller, |secrets| secrets.told(value, caller.following == Following::Everything));
+                    }
                     self.send::<()>(&match answer {
                         Ok(value) => ToWorker::Answer { value },
                         Err(error) => {
@@ -268,8 +312,28 @@ impl Worker {
         let length = log.metadata().map_or(0, |metadata| metadata.len());
         let shown = conversation.log_shown.replace(length);
         if length > shown && !caller.is_quiet {
-            diagnostic::relay(String::from_utf8_lossy(&read_from(log, shown)).trim_end_matches('\n'), true);
+            let text = String::from_utf8_lossy(&read_from(log, shown)).into_owned();
+            self.follow(caller, |secrets| secrets.examine_text(&text));
+            diagnostic::relay(text.trim_end_matches('\n'), true);
         }
+    }
+}
+
+/// Looks through whatever may be shown, or may come back from a host.
+fn examine(secrets: &DerivedSecrets, message: &FromWorker) {
+    /// These only name something, or hold what is secret already.
+    const HARMLESS: [&str; 6] = ["part", "stored", "variable", "has_variable", "decrypt", "secret"];
+    match message {
+        FromWorker::Result { value, .. } => secrets.examine(value),
+        FromWorker::Error { error, .. } => secrets.examine_text(&error.message),
+        FromWorker::Warning { message: text }
+        | FromWorker::Deprecation { message: text }
+        | FromWorker::Line { text, .. } => secrets.examine_text(text),
+        FromWorker::Question { question } if !HARMLESS.iter().any(|about| question["about"] == *about) => {
+            let fields = question.as_object().into_iter().flatten();
+            fields.filter(|(name, _)| *name != "about").for_each(|(_, field)| secrets.examine(field));
+        }
+        _ => {}
     }
 }
 

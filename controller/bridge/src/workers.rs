@@ -1,8 +1,8 @@
 //! The pool of workers.
 //!
-//! Ansible runs each task in a fork of its own, and plugins rely on that. So a worker that a plugin has changed stays
-//! with that task, and ends with it. Only an unchanged one goes back into the pool (`state.py` tells which). A task runs
-//! on one thread, which is how the pool knows it.
+//! Ansible runs each task in a fork of its own, and plugins rely on that. So a worker stays with its task, and ends
+//! with it, unless it is known to be unchanged (`state.py` tells which). A task runs on one thread, which is how the pool
+//! knows it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,7 +35,8 @@ pub struct Workers {
     is_in_use: AtomicBool,
     /// How many templates may be in a plugin at once.
     limit: usize,
-    replies: Mutex<HashMap<String, Json>>,
+    /// An error is kept only if the time ran out.
+    replies: Mutex<HashMap<String, Result<Json>>>,
     has_room: Condvar,
     // Workers are dropped before their server, which waits for them.
     pool: Mutex<Pool>,
@@ -55,6 +56,8 @@ struct TaskState {
     /// How many of its requests are open, one inside the other.
     depth: usize,
     time_limit: Option<Duration>,
+    /// Set once a plugin has used up that time.
+    overdue: Option<Diagnostic>,
 }
 
 #[derive(Default)]
@@ -81,6 +84,14 @@ pub enum Work {
     Template,
     /// The task itself. It holds one of the `forks`, so it does not count against the pool's limit.
     Task,
+}
+
+fn has_passed(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+}
+
+fn key_of<R: Request>(request: &R) -> String {
+    format!("{} {}", R::FUNCTION, serde_json::to_string(request).unwrap_or_default())
 }
 
 impl Workers {
@@ -114,6 +125,12 @@ impl Workers {
         Err(lack.advice().into_iter().fold(Diagnostic::new(format!("{what} {lack}")), Diagnostic::hint))
     }
 
+    /// Whether a plugin has failed because it has only the stand-in.
+    pub(super) fn is_for_lack_of_core(&self, error: &Diagnostic) -> bool {
+        let advice = self.lack_of_core().and_then(Diagnostic::advice);
+        advice.zip(error.advice()).is_some_and(|(advice, given)| given.contains(advice))
+    }
+
     /// What plugins find in `ansible.context.CLIARGS`. It counts only before the first worker.
     pub fn set_command_line(&self, arguments: Map) {
         *self.command_line.lock() = arguments;
@@ -128,26 +145,51 @@ impl Workers {
     pub fn fork(&self) -> Result<Worker> {
         let mut forking = self.forking.lock();
         let spare = forking.spare.take();
-        let server = self.server(&mut forking)?;
-        let worker = spare.map_or_else(|| Worker::fork(server, &self.surroundings, true), Ok)?;
-        forking.spare = Worker::fork(server, &self.surroundings, true).ok();
+        let worker = spare.map_or_else(|| self.fork_from(&mut forking, true), Ok)?;
+        forking.spare = self.fork_from(&mut forking, true).ok();
         Ok(worker)
+    }
+
+    fn fork_from(&self, forking: &mut Forking, relays_output: bool) -> Result<Worker> {
+        let server = self.server(forking)?;
+        match Worker::fork(server, &self.surroundings, relays_output) {
+            Err(_) if server.was_stopped() => Worker::fork(self.server(forking)?, &self.surroundings, relays_output),
+            other => other,
+        }
+    }
+
+    /// `worker` once it runs, or else another: a server that is killed takes the forks that it has yet to make with it.
+    fn started(&self, worker: Arc<Worker>) -> Result<Arc<Worker>> {
+        if worker.await_start().is_ok() {
+            return Ok(worker);
+        }
+        jinja::check_complete()?;
+        let worker = self.fork_from(&mut self.forking.lock(), true)?;
+        worker.await_start().map(|()| worker.into())
     }
 
     /// A worker for the caller alone, which prints to errand's own standard output and error.
     pub fn fork_with_own_output(&self) -> Result<Worker> {
-        Worker::fork(self.server(&mut self.forking.lock())?, &self.surroundings, false)
+        self.fork_from(&mut self.forking.lock(), false)
     }
 
     /// For a request whose reply never changes. It is made in a worker of its own, and again only if it has failed.
-    pub fn call_once<R: Request>(&self, request: &R, caller: Caller) -> Result<R::Reply> {
-        let unreadable = |error: serde_json::Error| Diagnostic::new(error.to_string());
-        let key = format!("{} {}", R::FUNCTION, serde_json::to_string(request).map_err(unreadable)?);
-        let mut replies = self.replies.lock();
-        if !replies.contains_key(&key) {
-            replies.insert(key.clone(), self.fork()?.call(&Unread(request), caller)?);
+    pub fn call_once<R: Request>(&self, request: &R, caller: Caller, time_limit: Option<Duration>) -> Result<R::Reply> {
+        let (key, mut replies) = (key_of(request), self.replies.lock());
+        if !matches!(replies.get(&key), Some(Ok(_))) {
+            replies.remove(&key);
+            let worker = self.started(self.fork()?.into())?;
+            let deadline = time_limit.map(|limit| Instant::now() + limit);
+            let reply = worker.call(&Unread(request), Caller { deadline, ..caller });
+            replies.insert(key.clone(), if has_passed(deadline) { reply } else { Ok(reply?) });
         }
-        R::Reply::deserialize(&replies[&key]).map_err(unreadable)
+        let reply = replies[&key].as_ref().map_err(Clone::clone)?;
+        R::Reply::deserialize(reply).map_err(|error| Diagnostic::new(error.to_string()))
+    }
+
+    /// Its error, if the last [`Self::call_once`] of this request ran out of time.
+    pub fn overdue_reply<R: Request>(&self, request: &R) -> Option<Diagnostic> {
+        self.replies.lock().get(&key_of(request))?.as_ref().err().cloned()
     }
 
     /// Has the server make a request that only imports, once. Call it after a worker has survived the same imports.
@@ -165,7 +207,9 @@ impl Workers {
     fn server<'a>(&self, forking: &'a mut Forking) -> Result<&'a mut Server> {
         if let Some(mut server) = forking.server.take_if(|server| !server.is_running()) {
             *forking = Forking::default();
-            return Err(server.ended());
+            if !server.was_stopped() {
+                return Err(server.ended());
+            }
         }
         let places = self.surroundings.places();
         let server = match &mut forking.server {
@@ -209,19 +253,20 @@ impl Workers {
             self.has_room.wait_while(&mut pool, |pool| pool.templates_served >= self.limit);
             pool.templates_served += 1;
         }
-        let at_hand = own.or_else(|| pool.idle.pop());
-        let worker = at_hand.map_or_else(|| self.fork().map(Arc::new), Ok);
-        pool.tasks.entry(thread).or_default().worker = worker.clone().ok();
+        let at_hand = own.or_else(|| std::iter::from_fn(|| pool.idle.pop()).find(|worker| worker.begin_task()));
         drop(pool);
 
-        let outcome = worker.and_then(|worker| {
-            worker.await_start()?;
-            request(&worker, time_limit.map(|limit| Instant::now() + limit))
-        });
+        let worker = at_hand.map_or_else(|| self.started(self.fork()?.into()).inspect(|it| _ = it.begin_task()), Ok);
+        self.pool.lock().tasks.entry(thread).or_default().worker = worker.clone().ok();
+        let deadline = time_limit.map(|limit| Instant::now() + limit);
+        let outcome = worker.and_then(|worker| request(&worker, deadline));
 
         let pool = &mut *self.pool.lock();
         let task = pool.tasks.entry(thread).or_default();
         task.depth -= 1;
+        if has_passed(deadline) {
+            task.overdue = outcome.as_ref().err().cloned();
+        }
         if task.depth == 0 {
             task.worker.take_if(|worker| worker.has_ended());
             pool.idle.extend(task.worker.take_if(|worker| worker.recycle()));
@@ -236,7 +281,14 @@ impl Workers {
     /// Limits each call that the templates of this thread's task make from now on.
     pub fn limit_task(&self, time_limit: Duration) {
         self.is_in_use.store(true, Ordering::Relaxed);
-        self.pool.lock().tasks.entry(std::thread::current().id()).or_default().time_limit = Some(time_limit);
+        let mut pool = self.pool.lock();
+        let task = pool.tasks.entry(std::thread::current().id()).or_default();
+        (task.time_limit, task.overdue) = (Some(time_limit), None);
+    }
+
+    /// The error of a call that has used up the time of this thread's task.
+    pub(super) fn overdue(&self) -> Option<Diagnostic> {
+        self.pool.lock().tasks.get(&std::thread::current().id())?.overdue.clone()
     }
 
     /// Ends the worker that this thread has used, if it has one.

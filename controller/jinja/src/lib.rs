@@ -49,7 +49,6 @@ pub use limits::check_nesting;
 pub use lookups::{has_lookup, lookup_names};
 pub use plugin_kind::PluginKind;
 pub use registry::{filter_names, native_name, test_names};
-pub use secrecy::SecretWatch;
 pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
 pub use templar::Templar;

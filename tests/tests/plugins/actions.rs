@@ -13,7 +13,7 @@ fn extend(project: &Project, name: &str) {
 }
 
 /// Line 6 does what the task's `code` says.
-const DOES: &str = "import os, time
+pub const DOES: &str = "import os, time
 from ansible.plugins.action import ActionBase
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):

@@ -5,6 +5,8 @@ mod aws;
 mod callbacks;
 mod connections;
 mod devices;
+mod needs;
+mod secrets;
 mod sops;
 mod sources;
 mod tools;

@@ -5,6 +5,7 @@ use std::path::Path;
 use errand_tests::hosts::eventually;
 
 use crate::Project;
+use crate::actions::DOES;
 
 /// On the host `one`, line 6 does what the filter is given.
 const MISBEHAVES: &str = "import ctypes, os, signal, subprocess, sys, time
@@ -91,4 +92,73 @@ fn ansible_core_reads_an_ansible_cfg_as_windows_saves_it() {
         project.files.write("saved.cfg", content);
         project.tasks("- assert: {that: 0 | forks == 17}").env("ANSIBLE_CONFIG", "saved.cfg").run().succeeds();
     }
+}
+
+#[test]
+fn only_a_harmless_plugin_gets_a_used_worker() {
+    let Some(project) = Project::new() else { return };
+    let action = |imports: &str| {
+        format!(
+            "import json, os.path{imports}\nfrom ansible.plugins.action import ActionBase\nclass ActionModule(ActionBase):\n \
+             def run(self, tmp=None, task_vars=None):\n  result = super().run(tmp, task_vars)\n  \
+             result.update(self._execute_module('ping', task_vars=task_vars), name=self._templar.template(task_vars['name']))\n  \
+             return {{**result, 'process': os.path.realpath('/proc/self')}}\n"
+        )
+    };
+    project.files.write("action_plugins/harmless.py", action(""));
+    project.files.write("action_plugins/other.py", action(", socket"));
+    let tasks = "- {harmless: , register: a}\n- {harmless: , register: b}\n- {other: , register: c}\n- {other: , register: d}\n\
+        - assert: {that: a.process == b.process and c.process != d.process}";
+    project.tasks(tasks).var("name", "{{ 'a' | upper }}").args(&["--limit", "one"]).run().succeeds();
+}
+
+#[test]
+fn a_process_that_a_plugin_forks_has_no_say() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("action_plugins/does.py", DOES);
+    let children = [
+        ("raise SystemExit(3)", 3),
+        ("os.execvp('no-such-helper', ['helper'])", 1),
+        ("result['failed'] = True; self._display.warning('of the child')", 0),
+        ("task_vars['playbook_dir'], task_vars['group_names']", 1),
+    ];
+    let tasks = children.map(|(child, code)| {
+        let parent = "result['code'] = os.waitstatus_to_exitcode(os.wait()[1])";
+        format!(
+            "- {{does: {{code: \"if os.fork() == 0: {child}\\nelse: {parent}\"}}, register: forked}}\n\
+             - assert: {{that: forked.code == {code}}}\n"
+        )
+    });
+    project.tasks(&tasks.concat()).run().succeeds().says("of the child").says("cannot reach errand");
+}
+
+#[test]
+fn a_new_fork_server_takes_over_from_one_that_is_killed() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("action_plugins/does.py", DOES);
+    let kill =
+        "- {does: {code: 'os.kill(os.getppid(), 9)'}, run_once: true}\n- does: {code: pass}\n- does: {code: pass}";
+    project.tasks(kill).run().succeeds().counts("one", "ok=3").counts("two", "ok=2");
+}
+
+#[test]
+fn the_time_limit_also_holds_while_a_plugin_is_imported() {
+    let Some(project) = Project::new() else { return };
+    for folder in ["action_plugins", "filter_plugins", "lookup_plugins"] {
+        project.files.write(&format!("{folder}/hangs.py"), "import time\ntime.sleep(600)\nNAME = 'hangs'\n");
+    }
+    let tasks = ["hangs: ", "debug: {msg: '{{ 1 | hangs }}'}", "debug: {msg: '{{ lookup(\"hangs\") }}'}"];
+    let tasks = tasks.map(|task| format!("- {{{task}, timeout: 1, ignore_errors: true}}\n"));
+    let report = project.tasks(&tasks.concat()).args(&["--limit", "one"]).run().succeeds().counts("one", "ignored=3");
+    for task in report.output.split("TASK [").skip(1) {
+        assert!(task.contains("time limit passed") && task.contains("hangs.py, line 2"), "{task}");
+    }
+}
+
+#[test]
+fn a_lazy_container_goes_by_the_name_of_a_plain_one() {
+    let Some(project) = Project::new() else { return };
+    let task = "- debug: {msg: '{{ data | community.general.reveal_ansible_type }}'}\n  \
+        vars: {data: {a: {b: '{{ 1 }}'}, c: ['{{ 2 }}'], d: '{{ 3 }}'}}";
+    project.tasks(task).run().succeeds().says("dict[str, dict|int|list]");
 }

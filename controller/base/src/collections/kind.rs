@@ -90,7 +90,7 @@ impl PluginType {
         self.places().0
     }
 
-    pub(super) fn local_folder(self) -> &'static str {
+    pub fn local_folder(self) -> &'static str {
         self.places().1
     }
 

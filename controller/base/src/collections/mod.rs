@@ -43,7 +43,7 @@ pub struct Catalog {
     rejected: OnceLock<crate::diagnostic::Result<Vec<String>>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct CatalogState {
     /// The folders of playbooks and roles, which may hold plugins of any kind.
     homes: IndexSet<PathBuf>,
@@ -52,6 +52,8 @@ struct CatalogState {
     collection_roots: IndexSet<PathBuf>,
     has_project_collections: bool,
     collections: HashMap<String, Arc<Collection>>,
+    /// Keeps the revision growing when folders are taken back.
+    taken_back: usize,
 }
 
 /// `namespace.collection.name` as its collection and its name, which may have more dots.
@@ -96,7 +98,17 @@ impl Catalog {
     /// Grows whenever a folder is added.
     pub fn revision(&self) -> usize {
         let known = self.known.read();
-        known.homes.len() + known.collection_roots.len() + known.local_folders.len()
+        known.homes.len() + known.collection_roots.len() + known.local_folders.len() + known.taken_back
+    }
+
+    /// Takes back the folders that `work` adds. Nothing else may use the catalog meanwhile.
+    pub fn tentatively(&self, work: impl FnOnce()) {
+        let (before, first) = (self.known.read().clone(), self.revision());
+        work();
+        let added = self.revision() - first;
+        if added > 0 {
+            *self.known.write() = CatalogState { taken_back: before.taken_back + added + 1, ..before };
+        }
     }
 
     /// The folders of the playbooks and roles that have been loaded.

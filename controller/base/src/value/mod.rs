@@ -84,6 +84,11 @@ pub trait Object: Any + Debug + Send + Sync {
     fn get(&self, _key: &Value) -> Result<Option<Value>> {
         Ok(None)
     }
+
+    /// Its items as they are written, if `get` renders them.
+    fn stored(&self) -> Option<Map> {
+        None
+    }
 }
 
 impl Value {

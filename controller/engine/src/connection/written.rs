@@ -97,8 +97,11 @@ impl<'a> WrittenPlugins<'a> {
     }
 }
 
-/// The task's keyword for this setting, if no template gives it.
+/// What the task, its blocks or its role give for this setting, as a variable or else as a keyword without a template.
 pub fn keyword(task: &Task, setting: &Setting) -> Option<Value> {
+    if let Some(value) = task.inherited.variable(setting.vars[0]) {
+        return Some(value.clone());
+    }
     let keywords = &task.keywords;
     match setting.vars[0] {
         "ansible_connection" => keywords.connection.literal().cloned().map(Value::from),

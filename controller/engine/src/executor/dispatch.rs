@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base::config::settings::base::TASK_TIMEOUT;
 use base::diagnostic::{Diagnostic, Result, secrets, warn};
 use base::value::{Text, Value};
 use jinja::{RenderControl, Templar};
@@ -138,7 +139,12 @@ fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
 
 fn runs_once(batch: &Batch, task: &Task, templar: &Templar) -> Result<bool> {
     let by_module = match task.module().and_then(|module| plugin::find(&task.inherited.catalog, module)) {
-        Some(name) => task::plugin_call::runs_once(batch.run, &name),
+        Some(name) => {
+            let timeout =
+                task.keywords.timeout.get(templar).ok().flatten().or(batch.run.config().integer(&TASK_TIMEOUT));
+            let limit = timeout.filter(|limit| *limit > 0).map(|limit| super::interrupt::seconds(limit as f64));
+            task::plugin_call::runs_once(batch.run, &name, limit)
+        }
         None => task.declares(Feature::RunsOnce),
     };
     let by_keyword = task.keywords.run_once.get(templar)? == Some(true);

@@ -4,7 +4,7 @@
 //! include shows is found at its task.
 
 use base::config::Setting;
-use base::config::settings::connection::{DEFAULT_BECOME, DEFAULT_BECOME_METHOD, DEFAULT_TRANSPORT};
+use base::config::settings::connection::{DEFAULT_BECOME, DEFAULT_BECOME_METHOD, DEFAULT_TRANSPORT, SHELL_TYPE};
 use base::diagnostic::Result;
 
 use super::run::Run;
@@ -39,7 +39,8 @@ pub fn check(run: &Run, plays: &[Play]) -> Result<()> {
     Ok(())
 }
 
-/// Looks at the first task that is sure to reach the host, and at those with a plugin or become among their keywords.
+/// Looks at the first task that is sure to reach the host, and at those with a plugin or become among their keywords
+/// or variables.
 fn check_host(run: &Run, plugins: &WrittenPlugins, play: &Play, host: &Name) -> Result<()> {
     let gathering = Some(&play.fact_gathering).filter(|_| play.keywords.gather_facts.literal() != Some(&false));
     let tasks = gathering.into_iter().chain(&play.sections).flat_map(|steps| Step::main_tasks(steps));
@@ -51,8 +52,8 @@ fn check_host(run: &Run, plugins: &WrittenPlugins, play: &Play, host: &Name) -> 
     });
     let mut seen = Vec::new();
     for task in reach_host {
-        let written =
-            [&DEFAULT_TRANSPORT, &DEFAULT_BECOME_METHOD, &DEFAULT_BECOME].map(|setting| keyword(task, setting));
+        let written = [&DEFAULT_TRANSPORT, &SHELL_TYPE, &DEFAULT_BECOME_METHOD, &DEFAULT_BECOME]
+            .map(|setting| keyword(task, setting));
         if seen.contains(&written) {
             continue;
         }

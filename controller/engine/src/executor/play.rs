@@ -15,7 +15,7 @@ use crate::playbook::Play;
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
-    super::needs::check_action_plugins(run, plays)?;
+    super::needs::check_plugins(run, plays)?;
     needs_of_hosts::check(run, plays)?;
     for play in plays {
         if run.interrupt.is_raised() || run_play(run, play)?.is_break() {

@@ -37,6 +37,8 @@ pub struct TaskResult {
     pub is_summary: bool,
     /// An interrupt or a lost link ended its loop early. What the items changed counts, but the task is not `ok`.
     pub is_cut_short: bool,
+    /// An action plugin ended it with an exception. Ansible's recap then counts no change.
+    pub was_raised: bool,
     /// Whether `ignore_errors` or `ignore_unreachable` lets the host go on.
     pub ignored: bool,
     pub no_log: bool,

@@ -54,7 +54,7 @@ impl Entry {
 }
 
 impl Inventory {
-    pub(super) fn listing(&self, config: &Config) -> Listing {
+    pub(crate) fn listing(&self, config: &Config) -> Listing {
         let listed = |name: &&Name| !self.hosts[*name].implicit;
         let host = |name: &Name| Entry {
             source: self.hosts[name].source.as_deref().map(String::from),

@@ -110,6 +110,13 @@ impl Inherited {
         layers.flat_map(|layer| layer.vars.iter()).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
+    /// One of those, or of its role's `vars` and parameters.
+    pub fn variable(&self, name: &str) -> Option<&Value> {
+        let RoleLayers { vars, params, .. } = &*self.role_layers;
+        let layers = vars.iter().chain(&self.vars).chain(params).chain(&self.include_params);
+        layers.rev().find_map(|layer| layer.vars.get(name))
+    }
+
     pub fn role(&self) -> Option<&Arc<Role>> {
         self.roles.last()
     }

@@ -54,6 +54,19 @@ impl Role {
         self.name.get(prefix..).unwrap_or(&self.name)
     }
 
+    /// For an action plugin that looks at it.
+    pub fn as_written(&self) -> Map {
+        Map::new()
+            .with("name", self.short_name())
+            .with("path", self.path.as_path())
+            .with("collection", self.collection.clone())
+            .with("defaults", self.defaults.clone())
+            .with("vars", self.vars.clone())
+            .with("given_vars", self.usage.vars.clone())
+            .with("params", self.usage.params.clone())
+            .with("dependencies", self.dependencies.iter().map(|role| role.as_written()).collect::<Value>())
+    }
+
     /// Every dependency, each after its own.
     pub(super) fn all_dependencies(&self) -> Vec<&Role> {
         self.dependencies.iter().flat_map(|role| role.all_dependencies().into_iter().chain([&**role])).collect()

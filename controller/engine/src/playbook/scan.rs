@@ -11,7 +11,6 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use jinja::PluginKind;
 
-use super::tags::TagFilter;
 use super::{Action, Files, Loader, ModuleCall, Play, RoleArgs, Step, Task, TaskFileArgs, keywords, load_time};
 
 const FOLDER_DEPTH: usize = 16;
@@ -22,18 +21,12 @@ pub struct ContentScan {
     pub modules: BTreeSet<String>,
     pub plugins: BTreeSet<(PluginKind, String)>,
     visited: HashSet<String>,
-    /// Set for a run: it passes over the tasks that these leave out, and says nothing of what it cannot follow.
-    run_tags: Option<TagFilter>,
 }
 
 impl ContentScan {
     /// `files` must come from [`Files::allowing_missing`].
     pub fn new(files: Arc<Files>) -> Self {
-        Self { files, modules: BTreeSet::new(), plugins: BTreeSet::new(), visited: HashSet::new(), run_tags: None }
-    }
-
-    pub fn for_run(files: Arc<Files>, tags: TagFilter) -> Self {
-        Self { run_tags: Some(tags), ..Self::new(files) }
+        Self { files, modules: BTreeSet::new(), plugins: BTreeSet::new(), visited: HashSet::new() }
     }
 
     pub fn add_play(&mut self, play: &Play) {
@@ -95,9 +88,6 @@ impl ContentScan {
     }
 
     fn add_task(&mut self, play: &Play, task: &Task) {
-        if self.run_tags.as_ref().is_some_and(|tags| !tags.admits(&task.inherited.tags)) {
-            return;
-        }
         self.add_value(&task.entry.clone().into());
         task.inherited.vars.iter().for_each(|layer| self.add_value(&layer.vars.clone().into()));
         self.plugins.extend(task.repetition.iter().filter_map(|it| Some((PluginKind::Lookup, it.lookup.clone()?))));
@@ -123,9 +113,7 @@ impl ContentScan {
             Action::IncludeTasks(call) => self.follow_tasks(play, task, call),
             Action::IncludeRole(call) => self.follow_role(play, task, call),
         };
-        if let Err(error) = outcome
-            && self.run_tags.is_none()
-        {
+        if let Err(error) = outcome {
             warn(error.at(task.origin).context("The list leaves out what this task includes"));
         }
     }
@@ -133,7 +121,6 @@ impl ContentScan {
     fn add_call(&mut self, play: &Play, call: &ModuleCall) {
         match &call.module {
             Some(module) => _ = self.modules.insert(module.clone()),
-            None if self.run_tags.is_some() => {}
             None => warn(
                 Diagnostic::new("The list leaves out this module, whose name is a template.").at(call.written.origin()),
             ),

@@ -245,6 +245,10 @@ impl Object for ScopeMapping {
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         key.as_str().filter(|name| *name != "vars").map_or(Ok(None), |name| self.templar.lazy(name))
     }
+
+    fn stored(&self) -> Option<Map> {
+        Some(self.scope.all_stored().with("groups", self.scope.store.groups()))
+    }
 }
 
 impl fmt::Debug for HostVars {

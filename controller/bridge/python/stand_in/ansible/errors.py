@@ -4,6 +4,8 @@ from __future__ import annotations
 
 
 class AnsibleError(Exception):
+    message = ""
+
     def __init__(self, message: str = "", *_: object, **__: object) -> None:
         super().__init__(message)
         self.message = message

@@ -13,7 +13,6 @@ import itertools
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.parsing.dataloader import DataLoader
 from ansible.playbook import Playbook
 from ansible.playbook.block import Block
@@ -29,11 +28,11 @@ from ansible.plugins.loader import connection_loader
 
 from errand_worker import core
 from errand_worker.callback_variables import Variables
+from errand_worker.definitions import fill
 
 Outline = dict[str, Any]
 
 _CLASSES = {kind.__name__: kind for kind in (Task, Handler, TaskInclude, HandlerTaskInclude, IncludeRole)}
-_CONVERSIONS = {"bool": boolean, "int": int, "float": float}
 
 
 class Objects:
@@ -54,7 +53,7 @@ class Objects:
 
     def start_play(self, number: int, keywords: Outline, batch: list[str], folder: str, files: list[str]) -> Any:
         play = self.plays[number]
-        _fill(play, keywords)
+        fill(play, keywords)
         self.loader.set_basedir(folder)
         # Only the names count: ARA records these files.
         self.loader._FILE_CACHE = _FileNames(files)
@@ -73,7 +72,7 @@ class Objects:
         task = copy.copy(self.tasks[number])
         if "connection" in keywords:
             keywords["connection"] = _full_connection_name(keywords["connection"])
-        _fill(task, keywords)
+        fill(task, keywords)
         return task
 
     def status_task(self, job: object) -> Any:
@@ -84,7 +83,7 @@ class Objects:
         made._loader, made._variable_manager, made._squashed = self.loader, self.variables, True
         if origin and origin[0].startswith("/"):
             made._origin = core.version.origin(*origin)
-        _fill(made, keywords)
+        fill(made, keywords)
         return made
 
     def _play(self, outline: Outline) -> Any:
@@ -130,7 +129,7 @@ class Objects:
         block._role = block._role or role
         task.get_vars = keywords.pop("inherited_vars", {}).copy
         task.loop_control = LoopControl()
-        _fill(task.loop_control, keywords.pop("loop_control", {}))
+        fill(task.loop_control, keywords.pop("loop_control", {}))
         self.tasks[outline["number"]] = self._adopt(task, keywords, outline["origin"])
         self.variables.numbers[task._uuid] = outline["number"]
         task._ds, task._resolved_action = outline["entry"], outline["resolved_action"]
@@ -149,22 +148,6 @@ class _FileNames(dict):  # type: ignore[type-arg]
 
     def __contains__(self, name: object) -> bool:
         return self.get(name) is not None
-
-
-def _fill(made: Any, keywords: Outline) -> None:
-    """Sets keywords in the types that ansible-core gives them. A template stays as it is."""
-    fields = made.fattributes
-    for name, value in keywords.items():
-        name = "async_val" if name == "async" else name
-        if name not in fields:
-            continue
-        kind = fields[name].isa
-        if kind == "list" and name != "loop" and not isinstance(value, list):
-            value = [value]
-        elif kind in _CONVERSIONS:
-            with contextlib.suppress(TypeError, ValueError):
-                value = _CONVERSIONS[kind](value)
-        setattr(made, name, value)
 
 
 @functools.cache

@@ -34,7 +34,7 @@ class Questions:
     def ask(self, about: str, **fields: Any) -> Any:
         with self._lock:
             if not self._is_heard:
-                raise channel.Refused("A callback can read variables only while it handles an event.", False)
+                raise channel.refusal("A callback can read variables only while it handles an event.")
             return channel.ask(about, **fields)
 
 

@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import json
+import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
 
 class Refused(Exception):
-    """errand could not answer a question."""
+    """errand could not answer a question. `refusal` makes one."""
 
-    def __init__(self, message: str, is_undefined: bool) -> None:
-        super().__init__(message)
-        self.is_undefined = is_undefined
+    is_undefined = False
+
+
+def refusal(message: str, is_undefined: bool = False) -> Refused:
+    """A plugin catches it as it would Ansible's own error."""
+    jinja = sys.modules.get("jinja2")
+    return _kind_of_refusal(is_undefined, (jinja.UndefinedError,) if jinja and is_undefined else ())(message)
+
+
+@functools.lru_cache(maxsize=None)
+def _kind_of_refusal(is_undefined: bool, more_bases: tuple[type, ...]) -> type[Refused]:
+    name = "AnsibleUndefinedVariable" if is_undefined else "AnsibleError"
+    base = getattr(importlib.import_module("ansible.errors"), name)
+    return type(name, (Refused, base, *more_bases), {"is_undefined": is_undefined})
 
 
 class Closed(BaseException):
@@ -36,14 +51,31 @@ class Channel:
 
 
 _channel: Channel
+_worker: int | None = None
 
 
 def use(channel: Channel) -> None:
-    global _channel
-    _channel = channel
+    global _channel, _worker
+    _channel, _worker = channel, os.getpid()
+
+
+def is_worker() -> bool:
+    """Not the fork server, and no child."""
+    return os.getpid() == _worker
+
+
+def is_child() -> bool:
+    """Whether a plugin has forked this process. Its words would be taken for the worker's, so it has no say."""
+    return _worker not in (None, os.getpid())
+
+
+def _refuse_child() -> None:
+    if is_child():
+        raise refusal("A process that a plugin has forked cannot reach errand. Read what it needs before the fork.")
 
 
 def send(kind: str, **fields: Any) -> None:
+    _refuse_child()
     line = json.dumps({"kind": kind, **_channel.encode(fields)}) + "\n"
     with _channel.writing:
         try:
@@ -65,11 +97,12 @@ def await_answer() -> Any:
         if message["kind"] == "answer":
             return message["value"]
         if message["kind"] == "refusal":
-            raise Refused(message["message"], message["is_undefined"])
+            raise refusal(message["message"], message["is_undefined"])
         _channel.serve(message)
 
 
 def ask(about: str, **fields: Any) -> Any:
+    _refuse_child()
     with _channel.asking:
         send("question", question={"about": about, **fields})
         return await_answer()

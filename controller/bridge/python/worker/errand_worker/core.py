@@ -15,9 +15,10 @@ from ansible.release import __version__
 from ansible.template import Templar
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.context_objects import CLIArgs
+from ansible.vars import hostvars
 
-from errand_worker import channel, values
-from errand_worker.lazy import HostVars, LazyDict, LazyList
+from errand_worker import channel, state, values
+from errand_worker.lazy import HostVars, HostVarsVars, LazyDict, LazyList
 
 # The private interfaces of the installed release.
 version: Any = importlib.import_module("errand_worker.v" + "_".join(__version__.split(".")[:2]))
@@ -35,6 +36,9 @@ def start(settings: dict[str, Any]) -> None:
     _report_loaded_secrets()
     version.teach_templates_lazy_containers()
     _teach_yaml_marked_values()
+    _report_loaded_plugins()
+    hostvars.HostVars.register(HostVars)
+    hostvars.HostVarsVars.register(HostVarsVars)
 
 
 def add_places(places: dict[str, list[str]]) -> None:
@@ -93,6 +97,17 @@ def _report_loaded_secrets() -> None:
     DataLoader.load = load_and_report
 
 
+def _report_loaded_plugins() -> None:
+    update = plugin_loaders.PluginLoader._update_object
+
+    def update_and_report(self: Any, **named: Any) -> Any:
+        if self is not plugin_loaders.fragment_loader:
+            state.note_loaded(named["path"])
+        return update(self, **named)
+
+    plugin_loaders.PluginLoader._update_object = update_and_report
+
+
 def _teach_yaml_marked_values() -> None:
     """PyYAML goes by exact types, and would refuse a string with marks or a lazy container."""
     # Ansible's own dumper copies these tables when it is imported, and has rules of its own.
@@ -101,5 +116,5 @@ def _teach_yaml_marked_values() -> None:
     for representer in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
         representer.add_representer(marked, lambda dumper, text: dumper.represent_str(values.plain(text)))
         representer.add_representer(LazyList, representer.represent_list)
-        for mapping in (LazyDict, HostVars):
+        for mapping in (LazyDict, HostVars, HostVarsVars):
             representer.add_representer(mapping, representer.represent_dict)

@@ -14,7 +14,7 @@ from ansible.executor.task_executor import TaskExecutor
 from ansible.inventory.host import Host
 from ansible.plugins import loader as plugin_loaders
 
-from errand_worker import action, channel, connections, core, host, persistent, tasks
+from errand_worker import action, channel, connections, core, definitions, host, persistent, tasks
 from errand_worker.values import plain
 
 
@@ -91,6 +91,8 @@ def run(task: dict[str, Any], connection: str, defaults: dict[str, Any], variabl
         if executor._connection.socket_path:
             persistent.note_use(made.delegate_to or task["host"], executor._connection.socket_path)
         made.connection = executor._connection.ansible_name
+        # The executor would have acted on the loop and the conditions.
+        definitions.reveal(made)
         return executor.handler
 
     try:

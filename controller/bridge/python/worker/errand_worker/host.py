@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import os
+import pwd
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,14 @@ def _set_options(kind: str, plugin: Any, variables: dict[str, Any], templar: Any
         plugin.set_options(var_options=given, **more)
 
 
+@functools.cache
+def _own_user() -> str | None:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return None
+
+
 class Connection(ConnectionBase):
     transport = "errand"
     takes_modules_as_input = False
@@ -50,7 +59,9 @@ class Connection(ConnectionBase):
         super().__init__(context, shell=plugin_loaders.shell_loader.get("sh"))
         self.transport = self._load_name = described["name"].removeprefix("ansible.builtin.")
         self._remote_is_local, self._connected = described["is_local"], True
-        self._variables, self._templar, self._own_options = variables, templar, {"remote_user": described["user"]}
+        self.host, self.port, self.user = context.remote_addr, context.port, context.remote_user
+        self._variables, self._templar = variables, templar
+        self._own_options = {"remote_user": _own_user() if described["is_local"] else described["user"]}
         self._shell.executable = context.executable
         _set_options("shell", self._shell, variables, templar)
         if described["become"]:
@@ -188,8 +199,8 @@ def _low_level_execute_command(
     if process_result:
         code, *streams = process_result(code, *streams)
     stdout, stderr = (stream.decode("utf-8", "surrogateescape") for stream in streams)
-    lines = {"stdout_lines": stdout.splitlines(), "stderr_lines": stderr.splitlines()}
-    return {"rc": code, "stdout": stdout, "stderr": stderr, **lines}
+    result = {"rc": code, "stdout": stdout, "stdout_lines": stdout.splitlines()}
+    return {**result, "stderr": stderr, "stderr_lines": stderr.splitlines()}
 
 
 @_replaces("_make_tmp_path")

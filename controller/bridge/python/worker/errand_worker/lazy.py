@@ -34,6 +34,8 @@ def _on_whole(base: type, name: str) -> Callable[..., Any]:
 
 
 class LazyDict(dict):  # type: ignore[type-arg]
+    container: int
+
     def __getitem__(self, key: Any) -> Any:
         value = super().__getitem__(key)
         if type(value) is Pending:
@@ -88,8 +90,6 @@ class LazyDict(dict):  # type: ignore[type-arg]
 class HostVars(LazyDict):
     """`hostvars`, which also answers for the implicit localhost without listing it."""
 
-    container: int
-
     def __contains__(self, host: object) -> bool:
         return super().__contains__(host) or bool(channel.ask("part", container=self.container, key=host))
 
@@ -98,7 +98,17 @@ class HostVars(LazyDict):
             return variables
         raise KeyError(host)
 
-    raw_get = LazyDict.get
+    def raw_get(self, host: str) -> Any:
+        return self[host]._vars
+
+
+class HostVarsVars(LazyDict):
+    """One host's part of `hostvars`."""
+
+    @property
+    def _vars(self) -> Any:
+        """As they are written."""
+        return channel.ask("stored", container=self.container)
 
 
 class LazyList(list):  # type: ignore[type-arg]
@@ -130,6 +140,8 @@ class LazyList(list):  # type: ignore[type-arg]
         return list, (list(self),)
 
 
+# Plugins tell a value's type by its name, and put that into their messages.
+LazyDict.__name__, LazyList.__name__ = "dict", "list"
 for _name in "items values popitem __eq__ __ne__ __repr__".split():
     setattr(LazyDict, _name, _on_whole(dict, _name))
 for _name in """copy count index pop remove sort __add__ __mul__ __rmul__ __contains__ __reversed__ __repr__

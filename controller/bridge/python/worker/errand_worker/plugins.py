@@ -7,35 +7,49 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from errand_worker import setup, state
+from errand_worker import purity, setup, state
 from errand_worker.lookups import BuiltInLookup, Loader, Templar, Variables, environment
 
 LEGACY = "ansible.legacy."
+# Every ansible-core brings these, so a plugin has no working way around them.
+_RELIED_ON = ("jinja2", "yaml", "ansible.module_utils.common.arg_spec", "ansible.module_utils.common.validation")
 
 
 def list_functions(kind: str, name: str, file: str) -> list[str]:
     """The names of the filters or tests that a file defines."""
-    return list(functions(kind, package_of(kind, name), file))
+    with state.loading(file):
+        found = functions(kind, package_of(kind, name), file)
+    with state.watching(load(package_of(kind, name), file).__name__):
+        return list(found)
+
+
+def try_on_stand_in(kind: str, name: str, file: str) -> None:
+    """Also fails if the plugin has caught the error of an import that it cannot do without."""
+    load(package_of(kind, name), file)
+    for missed in setup.missed_imports:
+        if missed in _RELIED_ON:
+            raise ImportError(f"No module named {missed!r}", name=missed)
 
 
 def call(kind: str, name: str, file: str, positional: list[Any], named: dict[str, Any]) -> Any:
     if kind == "lookup":
         variables = Variables()
-        plugin = lookup(name, file, Templar(variables))
-        if name.startswith(LEGACY) and state.acts_when_imported(file):
-            state.soil()
-        with state.watching_plugins():
+        with state.loading(file):
+            plugin = lookup(name, file, Templar(variables))
+        with state.watching(state.module_of(plugin)):
             found = plugin.run(positional, variables=variables, **named)
             return [] if found is None else [found] if isinstance(found, (str, bytes, dict)) else _listed(found)
     package = package_of(kind, name)
-    function = functions(kind, package, file)[name.rpartition(".")[2]]
-    with state.watching_function(load(package, file), function):
+    with state.loading(file):
+        function = functions(kind, package, file)[name.rpartition(".")[2]]
+    with state.watching(load(package, file).__name__, function):
         result = _listed(function(*jinja_argument(function), *positional, **named))
     return bool(result) if kind == "test" else result
 
@@ -49,24 +63,25 @@ def _listed(result: Any) -> Any:
 
 
 def preload(kind: str, name: str, file: str) -> None:
-    """In the fork server. A project's own file runs anew for each task, as in Ansible: only its imports are kept."""
-    if name.startswith(LEGACY):
-        with open(file, "rb") as source:
-            import_like(ast.parse(source.read()).body)
-    elif kind == "lookup":
-        lookup(name, file, Templar({}))
-    else:
-        functions(kind, package_of(kind, name), file)
+    """In the fork server. Ansible imports such a plugin and its libraries anew for each task, so they are left out."""
+    if kind == "lookup" and not setup.lack_of_core:
+        lookup_loader()
+    with open(file, "rb") as source:
+        nodes = list(ast.walk(ast.parse(source.read())))
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    for module in modules:
+        with contextlib.suppress(Exception):
+            _import_if_given(module)
 
 
-def import_like(statements: list[ast.stmt]) -> None:
-    """Imports what these statements of a file would, and runs nothing else."""
-    for statement in statements:
-        if isinstance(statement, ast.Try):
-            import_like(statement.body)
-        elif isinstance(statement, (ast.Import, ast.ImportFrom)):
-            with contextlib.suppress(Exception):
-                exec(compile(ast.Module([statement], []), "<imports>", "exec"), {})
+def _import_if_given(module: str) -> None:
+    """Step by step, since looking for a module imports its package."""
+    for name in itertools.accumulate(module.split("."), "{}.{}".format):
+        spec = importlib.util.find_spec(name)
+        if not (spec and purity.is_given(spec.origin or "")):
+            return
+        importlib.import_module(name)
 
 
 def package_of(kind: str, full_name: str) -> str | None:

@@ -7,13 +7,12 @@ import contextlib
 import faulthandler
 import importlib
 import os
-import random
 import signal
 import socket
 import sys
 import threading
 import traceback
-from typing import Any
+from typing import Any, NoReturn
 
 from errand_worker import channel, setup, state, values
 
@@ -74,23 +73,51 @@ def _handle(request: dict[str, Any]) -> None:
             state.soil()
         value = function(**request["arguments"])
         _flush()
+        if channel.is_child():
+            _end_child(None)
         channel.send("result", value=value, is_clean=state.is_clean)
     except channel.Closed:
         raise
     except BaseException as error:
+        if channel.is_child():
+            _end_child(error)
         _flush()
         channel.send("error", error=describe(error), is_clean=state.is_clean)
     finally:
         _depth -= 1
         if _depth == 0 and state.is_clean:
             values.marks.forget()
-            random.seed()
+
+
+def _end_child(error: BaseException | None) -> NoReturn:
+    """A plugin's fork has run off the end of the plugin. It ends as a program would."""
+    code = error.code if isinstance(error, SystemExit) else error
+    if code is not None and not isinstance(code, int):
+        print(f"A process that the plugin has forked has failed: {code}", file=sys.stderr)
+    _flush()
+    os._exit(code if isinstance(code, int) else int(code is not None))
 
 
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
+
+
+def _may_be_for_lack_of_core(error: BaseException | None) -> bool:
+    """Whether it is over something that the stand-in lacks, or a package that comes with ansible-core."""
+    if error is None or isinstance(error, channel.Refused):
+        return False
+    if setup.missed_imports:
+        return True
+    if isinstance(error, ImportError):
+        return (error.name or "").split(".")[0] in setup.OF_CORE
+    owner = getattr(error, "obj", None)
+    homes = [getattr(owner, "__name__", ""), *(kind.__module__ for kind in type(owner).__mro__)]
+    is_lacking = isinstance(error, AttributeError) and any(
+        str(home).split(".")[0] in ("ansible", "errand_worker") for home in homes
+    )
+    return is_lacking or _may_be_for_lack_of_core(error.__context__)
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -100,6 +127,8 @@ def describe(error: BaseException) -> dict[str, Any]:
     missing = error.name or "" if isinstance(error, ImportError) else ""
     if missing.split(".")[0] == "ansible" and setup.lack_of_core:
         message, hint = f"{error}. errand's stand-in for Ansible lacks it.", setup.lack_of_core
+    elif setup.lack_of_core and _may_be_for_lack_of_core(error):
+        hint = setup.lack_of_core
     elif missing and not missing.startswith("ansible"):
         hint = f"Install it for {sys.executable}."
     elif isinstance(error, SystemExit):

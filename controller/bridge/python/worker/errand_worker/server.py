@@ -1,7 +1,7 @@
 """The fork server. It imports ansible-core once, forks a worker whenever errand asks, and outlives them all.
 
 A plugin may change its process as it likes, as it may under Ansible: the next task gets a new fork. The server runs no
-plugin. It only imports those that a worker has imported without harm, so that later forks start with them.
+plugin. It only imports those that Ansible's first process would, once a worker has done so without harm.
 """
 
 from __future__ import annotations

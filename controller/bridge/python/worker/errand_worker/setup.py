@@ -5,17 +5,27 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
-import os
 import sys
 from types import ModuleType
 from typing import Any
 
-from errand_worker import channel, state, values
+from errand_worker import channel, values
 
 # What to tell a plugin that needs more than the stand-in has. None on ansible-core.
 lack_of_core: str | None = None
 # Why ansible-core could not be started. Each request fails with it.
 failure: BaseException | None = None
+# What this worker's plugins have not found on the stand-in, and would have with ansible-core.
+missed_imports: list[str] = []
+OF_CORE = ("ansible", "cryptography", "jinja2", "markupsafe", "yaml")
+
+
+class _NoteMissed:
+    """The last of the finders."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if channel.is_worker() and name.partition(".")[0] in OF_CORE:
+            missed_imports.append(name)
 
 
 def start(settings: dict[str, Any]) -> None:
@@ -27,13 +37,13 @@ def start(settings: dict[str, Any]) -> None:
             importlib.import_module("errand_worker.core").start(settings)
         else:
             sys.modules["ansible_collections"] = ModuleType("ansible_collections")
+            sys.meta_path.append(_NoteMissed())
         add_places(settings["places"])
         display = importlib.import_module("ansible.utils.display").Display
         display().verbosity = settings["verbosity"]
         display.warning = lambda _, msg, *rest, **more: tell("warning", msg)
         display.deprecated = lambda _, msg, *rest, **more: tell("deprecation", msg)
         display.error_as_warning = _warn_of_error
-        state.accept_imported()
     except (Exception, SystemExit) as error:
         failure = error
 
@@ -66,20 +76,23 @@ def relay_display() -> None:
     """errand prints what a plugin displays, so that it is masked and stays in order with the report."""
 
     def display(msg: str, color: object = None, stderr: bool = False, *_: object, **named: object) -> None:
-        if not named.get("log_only"):
+        if named.get("log_only"):
+            return
+        if channel.is_child():
+            print(msg, file=sys.stderr, flush=True)
+        else:
             channel.send("line", text=values.plain(msg), is_stderr=bool(stderr))
 
     with contextlib.suppress(Exception):
         importlib.import_module("ansible.utils.display").Display().display = display
 
 
-_server = os.getpid()
-
-
 def tell(kind: str, message: object) -> None:
     # The server only repeats imports, whose warnings a worker has given already.
-    if os.getpid() != _server:
+    if channel.is_worker():
         channel.send(kind, message=values.plain(message))
+    elif channel.is_child():
+        print(f"[{kind.upper()}]: {message}", file=sys.stderr, flush=True)
 
 
 def _warn_of_error(_: object, msg: str | None, exception: BaseException, **more: object) -> None:

@@ -1,15 +1,13 @@
-"""Notices when a plugin has changed its process, which then serves no other task.
+"""Tells whether a worker may serve another task.
 
-Under Ansible each task runs in a fork of its own, so a counter or a cache in a plugin starts afresh. A fork costs many
-times more than most plugins do, and most keep nothing. So their data is compared before and after a call, and where
-that cannot tell, the worker counts as changed.
+Under Ansible each task runs in a fork of its own, so a counter, a cache or a library's session starts afresh. A fork
+costs many times more than a simple plugin does. So a worker is kept if its plugins can store nothing but their own data
+(`purity.py`), and that data is the same after a call as before. In any doubt the worker counts as changed.
 """
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import functools
 import os
 import sys
 import threading
@@ -17,20 +15,17 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-_DEPTH = 6
+from errand_worker import channel, purity
+
+_DEPTH = 12
 # Comparing more would take as long as a fork.
 _MOST_PARTS = 20_000
-# What a file may call while it is imported, and still be the same on each import.
-_INERT_CALLS = {"Display", "compile", "dict", "frozenset", "getLogger", "namedtuple", "set", "tuple"}
-_LIBRARY_FOLDERS = tuple(os.path.join(folder, "") for folder in sys.path)
-# ansible-core and what it imports.
-_CORE_PACKAGES = """ansible ansible_collections jinja2 markupsafe yaml _yaml packaging cryptography _cffi_backend bcrypt
-    passlib""".split()
 
 is_clean = True
-_classified: set[str] = set()
-_plugin_modules: list[ModuleType] = []
-_has_libraries = False
+# For each plugin's module, all the modules that it consists of, or None if it is not harmless.
+_verdicts: dict[str, list[str] | None] = {}
+# The files that errand itself has asked for, and is loading.
+_asked_for: list[str] = []
 
 
 def soil() -> None:
@@ -38,58 +33,53 @@ def soil() -> None:
     is_clean = False
 
 
-def accept_imported() -> None:
-    """What ansible-core has imported by itself is no plugin's doing."""
-    _classified.update(sys.modules)
+def vet(module: str) -> list[str] | None:
+    if module not in _verdicts:
+        found = _verdicts[module] = purity.modules_of(module)
+        if found and channel.is_worker():
+            channel.send("holds", files=[purity.file_of(name) for name in found])
+    return _verdicts[module]
 
 
 @contextlib.contextmanager
-def watching_function(module: ModuleType, function: Any) -> Iterator[None]:
-    """For a filter or test. The libraries that those use only compute, so its own file is all that is compared."""
-    before = _snapshot([module], function)
+def loading(file: str) -> Iterator[None]:
+    """One that cannot be loaded may have changed anything."""
+    _asked_for.append(file)
     try:
         yield
+    except BaseException:
+        soil()
+        raise
     finally:
-        if before is None or _snapshot([module], function) != before:
-            soil()
+        _asked_for.pop()
+
+
+def note_loaded(file: str) -> None:
+    """For each plugin that ansible-core loads. One that another plugin calls by itself is not watched."""
+    if channel.is_worker() and file not in _asked_for and not purity.is_given(file):
+        soil()
+
+
+def module_of(plugin: Any) -> str:
+    """That of its file, which may have taken the class from a library."""
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    file = getattr(plugin, "_original_path", None)
+    if file and not (kind.__module__ in sys.modules and purity.file_of(kind.__module__) == file):
+        return next((name for name in list(sys.modules) if purity.file_of(name) == file), "")
+    return kind.__module__
 
 
 @contextlib.contextmanager
-def watching_plugins() -> Iterator[None]:
-    """For a lookup or an action. A library may keep a session or credentials where no comparison would find them."""
-    _classify_new_modules()
-    before = _snapshot(_plugin_modules, None) if is_clean and not _has_libraries else None
+def watching(module: str, function: Any = None) -> Iterator[None]:
+    file = purity.file_of(module) if module in sys.modules else ""
+    names = ([] if purity.is_given(file) else vet(module)) if is_clean else None
+    modules = [sys.modules[name] for name in names or []]
+    before = None if names is None else _snapshot(modules, function)
     try:
         yield
     finally:
-        _classify_new_modules()
-        if before is None or _has_libraries or _snapshot(_plugin_modules, None) != before:
+        if before is None or _snapshot(modules, function) != before:
             soil()
-
-
-@functools.lru_cache(maxsize=None)
-def acts_when_imported(file: str) -> bool:
-    """Whether importing it again could give something else, such as the newer content of a file."""
-    with open(file, "rb") as source:
-        pending: list[ast.AST] = [ast.parse(source.read())]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) not in _INERT_CALLS:
-            return True
-        if not isinstance(node, (ast.FunctionDef, ast.Lambda)):
-            pending.extend(ast.iter_child_nodes(node))
-    return False
-
-
-def _classify_new_modules() -> None:
-    global _has_libraries
-    for name in sys.modules.keys() - _classified:
-        _classified.add(name)
-        file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
-        if "ansible_collections" in file or (os.path.isabs(file) and not file.startswith(_LIBRARY_FOLDERS)):
-            _plugin_modules.append(sys.modules[name])
-        elif "-packages/" in file and name.partition(".")[0] not in _CORE_PACKAGES:
-            _has_libraries = True
 
 
 def _snapshot(modules: list[ModuleType], function: Any) -> list[Any] | None:
@@ -104,14 +94,16 @@ def _snapshot(modules: list[ModuleType], function: Any) -> list[Any] | None:
             found.append(value)
             return
         found.append(id(value))
-        if depth < _DEPTH and id(value) not in seen and len(found) < _MOST_PARTS:
+        if depth == _DEPTH:
+            soil()
+        elif id(value) not in seen and len(found) < _MOST_PARTS:
             seen.add(id(value))
             for part in _parts(value, names):
                 add(part, depth + 1)
 
     for module in modules:
         for name, value in vars(module).items():
-            if not name.startswith("__") and not isinstance(value, ModuleType):
+            if not name.endswith("__") and not isinstance(value, ModuleType):
                 add(value, 0)
     add(function, 0)
     return found if len(found) < _MOST_PARTS else None
@@ -126,6 +118,8 @@ def _parts(value: Any, modules: set[str]) -> list[Any]:
         return list(value)
     if isinstance(value, MethodType):
         return [value.__self__, value.__func__]
+    if isinstance(value, bytearray):
+        return [bytes(value)]
     if isinstance(value, (staticmethod, classmethod)):
         return [value.__func__]
     if callable(getattr(type(value), "cache_info", None)):
@@ -134,7 +128,7 @@ def _parts(value: Any, modules: set[str]) -> list[Any]:
         return [repr(value)]
     if isinstance(value, ModuleType) or getattr(value, "__module__", None) not in modules:
         return []
-    own = [part for name, part in getattr(value, "__dict__", {}).items() if not name.startswith("__")]
+    own = [part for name, part in getattr(value, "__dict__", {}).items() if not name.endswith("__")]
     if isinstance(value, FunctionType):
         return [*own, value.__defaults__, value.__kwdefaults__, *_closed_over(value)]
     return own

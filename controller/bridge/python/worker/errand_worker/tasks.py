@@ -1,7 +1,7 @@
 """ansible-core's objects for a task that errand has rendered, and the way back for its result.
 
 A task's description is made in the engine's `executor/task/description.rs`. It has no loop, condition or retries, since
-errand keeps those.
+errand keeps those. `definitions.py` adds them for the action to read.
 """
 
 from __future__ import annotations
@@ -11,26 +11,16 @@ from typing import Any
 from ansible import constants
 from ansible.errors import AnsibleActionFail, AnsibleActionSkip, AnsibleConnectionFailure
 from ansible.playbook.block import Block
-from ansible.playbook.play import Play
 from ansible.playbook.play_context import PlayContext
-from ansible.playbook.role import Role
-from ansible.playbook.task import Task
 
 from errand_worker import core, requests
-
-
-class RenderedTask(Task):
-    # Of the task that this worker runs. It is on the class, so that a plugin's copy of the task has it too.
-    search_path: list[str] = []
-
-    def get_search_path(self) -> list[str]:
-        return list(self.search_path)
+from errand_worker.definitions import RenderedTask, Variables, WrittenPlay, WrittenRole
 
 
 def make_task(described: dict[str, Any], loader: Any) -> Any:
-    play = Play()
-    play.name, play._loader = described["play"], loader
-    role = described["role"] and _make_role(play, **described["role"])
+    play, manager = WrittenPlay(), Variables(loader)
+    play.name, play._loader, play._variable_manager = described["play"], loader, manager
+    role = described["role"] and WrittenRole.named(play, described["role"])
     block = Block(play=play, role=role)
     task = RenderedTask(block=block, role=role)
     RenderedTask.search_path = described["search_path"]
@@ -40,14 +30,9 @@ def make_task(described: dict[str, Any], loader: Any) -> Any:
     task._ds = {described["action"]: task.args}
     task._origin = described["origin"] and core.version.origin(**described["origin"])
     block._loader = task._loader = loader
+    block._variable_manager = task._variable_manager = manager
     task._finalized = task._squashed = True
     return task
-
-
-def _make_role(play: Any, name: str, path: str, collection: str | None) -> Any:
-    role = Role(play=play)
-    role._role_name, role._role_path, role._role_collection = name, path, collection
-    return role
 
 
 def make_play_context(task: Any, variables: dict[str, Any], templar: Any) -> Any:

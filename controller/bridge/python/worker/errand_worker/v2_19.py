@@ -13,7 +13,7 @@ from ansible.module_utils._internal._datatag import AnsibleTagHelper
 from ansible.parsing.vault import EncryptedString, VaultHelper
 
 from errand_worker import channel, values
-from errand_worker.lazy import HostVars, LazyDict, LazyList, Pending
+from errand_worker.lazy import HostVars, HostVarsVars, LazyDict, LazyList, Pending
 
 
 class Tags(values.Marks):
@@ -48,7 +48,7 @@ class Tags(values.Marks):
 def teach_templates_lazy_containers() -> None:
     """The template engine goes by exact types. It gets errand's containers as plain ones, and fetches what it reads."""
     dispatch = _lazy_containers._AnsibleLazyTemplateMixin._dispatch_types
-    for own, plain in ((LazyDict, dict), (HostVars, dict), (LazyList, list)):
+    for own, plain in ((LazyDict, dict), (HostVars, dict), (HostVarsVars, dict), (LazyList, list)):
         dispatch[own] = _Unfetched(dispatch[plain])
     _transform._type_transform_mapping[Pending] = _fetch_for_template
     layers_of = _jinja_bits._flatten_and_lazify_vars

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from errand_worker.lazy import HostVars, LazyDict, LazyList, Pending
+from errand_worker.lazy import HostVars, HostVarsVars, LazyDict, LazyList, Pending
 
 KIND = "$"
 
@@ -107,11 +107,9 @@ def _lazy_dict(fields: dict[str, Any]) -> LazyDict:
     number, keys = fields["container"], fields["keys"]
     known = dict(fields["known"])
     parts = {key: known[index] if index in known else Pending(number, key) for index, key in enumerate(keys)}
-    if not fields["is_hostvars"]:
-        return LazyDict(parts)
-    hostvars = HostVars(parts)
-    hostvars.container = number
-    return hostvars
+    made: LazyDict = {"HostVars": HostVars, "HostVarsVars": HostVarsVars}.get(fields["type"], LazyDict)(parts)
+    made.container = number
+    return made
 
 
 def _lazy_list(fields: dict[str, Any]) -> LazyList:

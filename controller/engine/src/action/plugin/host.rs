@@ -55,10 +55,33 @@ pub enum HostQuestion {
     TemporaryFolder {
         path: String,
     },
+    /// The executor answers it.
+    Definition {
+        wanted: Definition,
+    },
     /// Such as `add_host`. The executor answers it.
     ControllerModule {
         name: String,
         args: Wire,
+    },
+}
+
+/// A part of the content, as it is written.
+#[derive(Deserialize)]
+#[serde(tag = "part", rename_all = "snake_case")]
+pub enum Definition {
+    Task,
+    /// What the task and the blocks and includes around it give under `vars`.
+    TaskVars,
+    Play,
+    /// The task's own role last, after those that led to it.
+    Roles,
+    ExtraVars,
+    Inventory,
+    Variables {
+        host: Option<String>,
+        of_play: bool,
+        of_task: bool,
     },
 }
 

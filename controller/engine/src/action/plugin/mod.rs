@@ -5,7 +5,7 @@ mod host;
 use std::path::PathBuf;
 
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name, without_legacy};
-pub use host::{HostAccess, HostQuestion};
+pub use host::{Definition, HostAccess, HostQuestion};
 use sdk::Feature;
 
 use super::actions;

@@ -13,6 +13,7 @@ use super::prepare::ReadyTask;
 use crate::action::HostTask;
 use crate::action::local::{CustomStats, Done};
 use crate::executor::results::{TaskResult, from_host};
+use crate::playbook::keywords;
 use crate::vars::VarUpdate;
 
 #[derive(Serialize)]
@@ -61,6 +62,7 @@ impl<'a> TaskDescription<'a> {
             .with("tags", Value::from_iter(&source.inherited.tags))
             .with("collections", Value::from_iter(&source.inherited.collections))
             .with("delegate_to", ready.destination.is_delegate().then_some(&*ready.destination.name))
+            .with("timeout", ready.timeout)
             .with("delegate_facts", ready.delegates_facts)
             .with("notify", Some(ready.notifications.clone()).filter(|all| !all.is_empty()))
             .with("register", written.register.given().cloned())
@@ -125,6 +127,7 @@ impl PluginOutcome {
         let (mut result, Updates { facts, included, set }) = (self.result.into_map(), self.updates);
         let (always_shown, no_log) =
             (result.flag("_ansible_verbose_always"), self.no_log || result.flag("_ansible_no_log"));
+        make_flags_plain(&mut result);
         let stats = result.get("ansible_stats").and_then(|stats| {
             let is = |name, by_default| stats.get(name).map_or(by_default, Value::is_truthy);
             Some(CustomStats {
@@ -143,7 +146,20 @@ impl PluginOutcome {
         done.var_updates.extend(given(set).map(VarUpdate::Set));
         TaskResult {
             diff: self.diff,
+            was_raised: error.is_some(),
             ..Done { error: error.or(done.error), stats, always_shown, no_log, ..done }.into()
         }
+    }
+}
+
+/// As in Ansible, they count by Python's rules, so that even `"no"` is true.
+fn make_flags_plain(result: &mut Map) {
+    for flag in ["changed", "failed", "skipped", "unreachable"] {
+        let Some(value) = result.get(flag).filter(|value| !matches!(value, Value::Bool(_))).cloned() else { continue };
+        if !value.is_none() {
+            let warning = format!("Value for result key '{flag}' of type {} was converted to bool.", value.type_name());
+            result.insert("warnings", [keywords::list(result, "warnings"), vec![warning.into()]].concat());
+        }
+        _ = if value.is_truthy() { result.insert(flag, true) } else { result.remove(flag) };
     }
 }

@@ -108,7 +108,8 @@ fn count(context: &TaskContext, result: &TaskResult, status: Status) {
         (Status::Unreachable, false) => counts.unreachable += 1,
         _ => {
             counts.ok += 1;
-            counts.changed += usize::from(result.flag("changed") && status != Status::Unreachable);
+            counts.changed +=
+                usize::from(result.flag("changed") && status != Status::Unreachable && !result.was_raised);
             counts.ignored += usize::from(went_wrong);
         }
     }

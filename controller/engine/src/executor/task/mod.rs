@@ -13,6 +13,7 @@ mod arguments;
 mod background;
 mod conditions;
 mod context;
+mod definition;
 mod description;
 mod destination;
 mod finish;

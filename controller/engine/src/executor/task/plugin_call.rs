@@ -1,17 +1,18 @@
 //! Runs a task's action plugin once, in a Python worker, and answers what that asks of the host. On a connection without a
 //! POSIX shell every task comes here, and ansible-core's executor finds its action and reaches the host.
 
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
-use bridge::{Caller, Request, Wire, Work};
-use jinja::SecretWatch;
+use bridge::{Caller, Following, Request, Wire, Work};
 use serde::{Deserialize, Serialize};
 use transport::session::{Endpoint, SessionError};
 
 use super::action_call::{self, Abort};
 use super::context::TaskContext;
+use super::definition;
 use super::description::{PluginOutcome, TaskDescription};
 use super::prepare::{Invocation, ReadyTask};
 use crate::action::plugin::{self, HostAccess, HostQuestion};
@@ -48,6 +49,7 @@ impl Request for PreloadAction<'_> {
 #[derive(Serialize)]
 struct RunAction<'a> {
     name: &'a str,
+    file: Option<&'a Path>,
     task: TaskDescription<'a>,
     connection: ConnectionDescription<'a>,
 }
@@ -97,16 +99,20 @@ impl<'a> ConnectionDescription<'a> {
 }
 
 /// Whether one host runs the action for all. A plugin that cannot be loaded says why when its task runs.
-pub fn runs_once(run: &Run, name: &str) -> bool {
+pub fn runs_once(run: &Run, name: &str, time_limit: Option<Duration>) -> bool {
     let (workers, interrupt) = (&run.store.inputs.workers, run.interrupt.flag());
-    let caller = Caller { interrupt: Some(&interrupt), ..Caller::default() };
-    let traits = workers.require_core("").and_then(|()| workers.call_once(&AskTraits { name }, caller));
+    let file = plugin::file(workers.catalog(), name);
+    let caller = Caller { plugin: file.as_deref(), interrupt: Some(&interrupt), ..Caller::default() };
+    let traits = workers.require_core("").and_then(|()| workers.call_once(&AskTraits { name }, caller, time_limit));
     traits.inspect(|_| workers.preload(&PreloadAction { name })).is_ok_and(|traits| traits.runs_once)
 }
 
 pub fn run(context: &TaskContext, ready: &ReadyTask, invocation: Invocation, name: &str) -> Result<TaskResult, Abort> {
     let (run, workers) = (context.run(), &context.run().store.inputs.workers);
     workers.require_core(&plugin::subject(name))?;
+    if let Some(error) = workers.overdue_reply(&AskTraits { name }).filter(|_| ready.timeout > 0) {
+        return Err(timed_out(ready, &error));
+    }
     // Nobody knows what a plugin changes, so it counts as a change from its start.
     run.sessions.take_fork_early(invocation.endpoint).map_err(|_| Abort::Interrupted)?;
     run.epoch.advance();
@@ -117,6 +123,12 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, invocation: Invocation, nam
     });
     run.epoch.advance();
     outcome?
+}
+
+fn timed_out(ready: &ReadyTask, place: &Diagnostic) -> Abort {
+    let mut result = TaskResult::timed_out(ready.timeout);
+    result.error = result.error.map(|timed_out| timed_out.note(place.to_string(), None));
+    result.into()
 }
 
 fn call(
@@ -133,13 +145,23 @@ fn call(
         deadline: task.deadline,
         interrupt: None,
         is_quiet: task.no_log,
+        following: match name {
+            // It only hands a module its arguments.
+            plugin::ORDINARY_ACTION => Following::Nothing,
+            _ if task.endpoint.needs_core() => Following::Arguments,
+            _ => Following::Everything,
+        },
     };
     let sender = Sender { sessions: context.run().sessions, on_output: None };
     let host = HostAccess { task, sender, search: context.task.inherited.module_search() };
     let mut answers = Answers { context, ready, host, folders: Vec::new() };
     let described = TaskDescription::new(context, ready, task)?;
-    let watch = SecretWatch::over([&task.args.clone().into()]);
-    let answer = &mut |question| answers.answer(question);
+    let answer = &mut |question| {
+        if let HostQuestion::PutFile { local, .. } = &question {
+            worker.examine_file(local, caller);
+        }
+        answers.answer(question)
+    };
     let outcome = if task.endpoint.needs_core() {
         let request = RunInExecutor {
             task: described,
@@ -149,7 +171,12 @@ fn call(
         };
         worker.call_answering(&request, caller, answer)
     } else {
-        let request = RunAction { name, task: described, connection: ConnectionDescription::of(task.endpoint) };
+        let request = RunAction {
+            name,
+            file: file.as_deref(),
+            task: described,
+            connection: ConnectionDescription::of(task.endpoint),
+        };
         worker.call_answering(&request, caller, answer)
     };
     if worker.has_ended() {
@@ -157,18 +184,10 @@ fn call(
     }
     let mut outcome = match outcome {
         Err(error) if task.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
-            let mut result = TaskResult::timed_out(ready.timeout);
-            result.error = result.error.map(|timed_out| timed_out.note(error.to_string(), None));
-            return Ok(Err(result.into()));
+            return Ok(Err(timed_out(ready, &error)));
         }
         other => other?,
     };
-    // A template that the plugin has rendered may have made new text of a secret.
-    if let Value::Map(result) = &mut outcome.result.0
-        && let Some(diff) = result.get_mut("diff")
-    {
-        *diff = watch.follow(Ok(diff.clone()))?;
-    }
     let Some(raised) = outcome.error.take() else { return Ok(Ok(outcome.into_result(&task.args, None))) };
     let error = worker.diagnose(raised, caller);
     Ok(Err(match outcome.result.0.get("unreachable") {
@@ -213,6 +232,7 @@ impl Answers<'_> {
             HostQuestion::ConnectionVariable { name } => {
                 return Ok(self.ready.destination.connection_variables().get(&name)?.into_iter().collect());
             }
+            HostQuestion::Definition { wanted } => return Ok(definition::answer(self.context, self.ready, wanted)?),
             HostQuestion::ModuleDefaults { name } => return Ok(host.defaults(&name)?.into()),
             HostQuestion::IsPowershell { name } => return Ok(host.is_powershell(&name).into()),
             HostQuestion::PutFile { local, remote } => host.put_file(local, &remote)?,

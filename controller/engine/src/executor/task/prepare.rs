@@ -113,7 +113,11 @@ fn render<'a>(
         keyword.get(templar)?;
     }
     let timeout = keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0);
-    if timeout > 0 && !templar.control().is_ahead() {
+    if timeout > 0 {
+        // It is never sent ahead, and loading one of its plugins now would have no limit.
+        if templar.control().is_ahead() {
+            return Err(Diagnostic::new("A task with a time limit waits for its turn."));
+        }
         run.store.inputs.workers.limit_task(seconds(timeout as f64));
     }
     let call = task.call().ok_or_else(|| Diagnostic::new("A meta task has no module."))?;

@@ -29,6 +29,11 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
         Err(Abort::With(result)) => *result,
         Err(Abort::Interrupted) => return None,
     };
+    if ready.action_plugin.is_some() && result.flag("failed") && !result.fields.contains("msg") {
+        let unknown = Diagnostic::new("Unknown error.").context("Action failed").context("Task failed");
+        result.fields.insert("msg", unknown.to_string());
+        result.error.get_or_insert(unknown);
+    }
     let (host, status) = (&context.host.name, result.status());
     if ready.destination.is_delegate() {
         result.delegate = delegate_label(context, &ready, status);
@@ -75,6 +80,7 @@ fn attempt_until_done(
         attempts += 1;
         let mut result = attempt(context, ready, async_limit, position)?;
         if retries > 0 {
+            context.run().refresh_hostvars();
             result.fields.insert("attempts", attempts);
         }
         if !result.flag("skipped")
