@@ -17,6 +17,8 @@ pub enum Convention {
     /// It is written for `AnsibleModule`. Its files are the launcher, the `module_utils` that every module imports, and
     /// then the others, one each.
     Python(PythonModule),
+    /// It has no files: the native module of its name runs, and is told of the Python in its `ActionData`.
+    Native,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +61,12 @@ pub struct LentPython {
     pub loader: Option<String>,
     /// That of the glibc in the layer [`Self::LIBC`].
     pub libc_version: Option<(u32, u32)>,
+    /// The words that install a library for it on the controller.
+    pub installer: String,
+    /// What the module imports and the controller lacks.
+    pub missing: Vec<String>,
+    /// What it imports and is never lent.
+    pub withheld: Vec<String>,
     pub temp_folders: TempFolders,
     /// A folder on the host where layers are kept, under [`Layer::file_name`].
     pub store: Option<String>,

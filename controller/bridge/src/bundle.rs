@@ -49,7 +49,8 @@ pub fn bundle(catalog: &Catalog, full_name: &str, source: &[u8]) -> Result<Bundl
         wanted: Vec::new(),
     };
     bundler.want_essentials();
-    let essentials = bundler.gather_wanted()?;
+    let mut essentials = bundler.gather_wanted()?;
+    essentials.extend(embedded::LAUNCHER_PARTS.iter().map(|(name, text)| (name.to_string(), text.as_bytes().into())));
     bundler.own_files.clear();
     bundler.imports.clear();
     let source = match str::from_utf8(source) {

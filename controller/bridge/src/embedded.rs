@@ -7,10 +7,13 @@ macro_rules! files {
 }
 
 /// Runs modules on their host.
-pub const LAUNCHER: &str = include_str!("../python/launcher.py");
+pub const LAUNCHER: &str = include_str!("../python/host/errand_launcher.py");
+
+/// What the launcher imports.
+pub const LAUNCHER_PARTS: &[(&str, &str)] = files!("host": "errand_imports.py", "errand_server.py", "errand_task.py");
 
 /// The `sitecustomize` of a lent Python.
-pub const LENT_PYTHON: &str = include_str!("../python/lent_python.py");
+pub const LENT_PYTHON: &str = include_str!("../python/host/lent_python.py");
 
 /// The program of the fork server and its workers. The first file makes the others importable.
 pub const WORKER: &[(&str, &str)] = files!("worker":

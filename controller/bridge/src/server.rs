@@ -21,7 +21,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use super::message::{ServerSettings, ToServer};
 
 /// The server's command line. It takes the working folder off the import path, and reads its program from its socket.
-const START: &str = "import json, os, socket, sys; sys.path[:] = filter(None, sys.path); \
+const START: &str = "import sys; sys.path[:] = filter(None, sys.path); import json, os, socket; \
     control = socket.socket(fileno=os.dup(0)); os.dup2(os.open(os.devnull, os.O_RDONLY), 0); \
     settings = json.loads(control.recv(int(sys.argv.pop()), socket.MSG_WAITALL)); \
     exec(compile(settings['files']['start.py'], 'start.py', 'exec'), {'control': control, 'settings': settings})";

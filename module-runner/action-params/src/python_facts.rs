@@ -26,3 +26,5 @@ impl PythonFacts {
 
 /// A key in the result of `setup`: a local fact is a script for Python, and the host has none.
 pub const SCRIPT_LACKS_PYTHON: &str = "_errand_script_lacks_python";
+/// Another: the architecture of a host that has no Python and could be lent one.
+pub const ARCHITECTURE: &str = "_errand_architecture";

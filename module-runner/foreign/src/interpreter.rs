@@ -21,9 +21,10 @@ pub struct Interpreter {
     pub warm: Option<Arc<Server>>,
 }
 
-pub enum Choice {
-    Made(Interpreter),
-    WantsPython(Response),
+pub enum Choice<T> {
+    Made(T),
+    /// The answer that asks the controller for one.
+    WantsPython(Box<Response>),
 }
 
 pub fn choose(
@@ -32,7 +33,7 @@ pub fn choose(
     files: &Files,
     target: &Target,
     peer: &dyn Peer,
-) -> Result<Choice> {
+) -> Result<Choice<Interpreter>> {
     let warm_up = |words: &[String], is_lent| match &program.convention {
         Convention::Python(module) if target.is_native() && (is_lent || warm::is_plain_python(words, target)) => {
             warm::server_for(words, module, files, target, peer)
@@ -67,7 +68,7 @@ pub fn choose(
         }
         Loan::OnRequest if target.is_native() => {
             let wants_python = Some(std::env::consts::ARCH.into());
-            Ok(Choice::WantsPython(Response { wants_python, ..lack().into_result().into() }))
+            Ok(Choice::WantsPython(Response { wants_python, ..lack().into_result().into() }.into()))
         }
         // One that does not fit says why when it is run.
         loan => unfit.map(Choice::Made).ok_or_else(|| {

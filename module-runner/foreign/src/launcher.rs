@@ -1,4 +1,4 @@
-//! What is said to the launcher, the Python program that runs modules. `controller/bridge/python/launcher.py` describes it.
+//! What is said to the launcher, the Python program that runs modules. It is in `controller/bridge/python/host`.
 
 use std::ops::Range;
 

@@ -16,19 +16,20 @@ mod warm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use files::Files;
-use interpreter::{Choice, Interpreter};
+pub use interpreter::Choice;
+use interpreter::Interpreter;
 pub use lent::share_loan;
-use protocol::{Convention, EffectLog, ModuleRequest, Program, Response, passwords};
+use protocol::{ActionData, Convention, EffectLog, LentPython, Loan, ModuleRequest, Program, Response, passwords};
 use sdk::prelude::*;
-use sdk::system::{Exit, Native};
+use sdk::system::{Exit, Native, janitor};
 use sdk::target::os_path;
 use sdk::{Peer, System};
 use serde::{Deserialize, Serialize};
-use stamps::Stamps;
 pub use warm::end_idle_interpreters;
 
 /// Nothing is known of what such a program does, in check mode too, so its run always counts as an effect.
@@ -37,7 +38,7 @@ pub fn execute(request: &ModuleRequest, program: &Program, system: &dyn System, 
         let (target, files) = (Target::new(request, system, peer)?, Files::attached(request, program, peer));
         Ok(match interpreter::choose(request, program, &files, &target, peer)? {
             Choice::Made(interpreter) => run(request, program, &interpreter, &files, &target, peer),
-            Choice::WantsPython(response) => response,
+            Choice::WantsPython(response) => *response,
         })
     };
     attempt().unwrap_or_else(|failure: Failure| failure.into_result().into())
@@ -57,14 +58,26 @@ fn run(
     target: &Target,
     peer: &dyn Peer,
 ) -> Response {
-    let logins = interpreter.warm.is_some().then(Stamps::of_logins);
+    // Without this, a task that finds the folder too full could remove it meanwhile.
+    let _held = interpreter.lent_folder.as_deref().map(|folder| janitor::hold(&os_path(folder)));
+    if program.convention == Convention::Native {
+        let starter = interpreter.lent_folder.as_ref().map(|folder| join(folder, LentPython::STARTER));
+        let action_data = starter.map(ActionData::Python).unwrap_or_default();
+        let request = ModuleRequest { action_data, attachments: Vec::new(), ..request.clone() };
+        return Response { discovered_python: interpreter.discovered.clone(), ..sdk::execute(&request, &Native, peer) };
+    }
+    let started = SystemTime::now();
     let mut response = match start_and_wait(request, program, interpreter, files, target, peer) {
         Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..answer::read(exit) },
         Err(failure) => interpreter.explain(failure, program, target).into_result().into(),
     };
     let says = |flag| response.result.get(flag).is_some_and(|value| *value != Json::Bool(false));
     let (has_failed, has_changed) = (says("failed"), says("changed") && !request.check);
-    response.spares_logins = !has_changed && !has_failed && logins.is_some_and(|before| before.is_current());
+    response.spares_logins =
+        interpreter.warm.is_some() && !has_changed && !has_failed && !stamps::logins_changed_since(started);
+    if let (Some(_), Loan::Offered(offer)) = (&interpreter.lent_folder, &program.loan) {
+        lent::advise_on_library(&mut response.result, offer);
+    }
     // Nothing tells which of its other fields are data.
     let none = JsonMap::new();
     passwords::mask_result(&mut response.result, if has_failed { &request.args } else { &none });
@@ -119,20 +132,15 @@ pub struct Detached {
 }
 
 impl Detached {
-    /// The inner error is the answer that asks for a Python.
-    pub fn prepare(
-        request: &ModuleRequest,
-        program: &Program,
-        peer: &dyn Peer,
-    ) -> Result<std::result::Result<Self, Response>> {
+    pub fn prepare(request: &ModuleRequest, program: &Program, peer: &dyn Peer) -> Result<Choice<Self>> {
         let (target, files) = (Target::new(request, &Native, peer)?, Files::attached(request, program, peer));
         let interpreter = match interpreter::choose(request, program, &files, &target, peer)? {
             Choice::Made(interpreter) => interpreter,
-            Choice::WantsPython(response) => return Ok(Err(response)),
+            Choice::WantsPython(response) => return Ok(Choice::WantsPython(response)),
         };
         let files = files.bodies(0..program.files)?.iter().map(|body| BASE64_STANDARD.encode(body)).collect();
         let Interpreter { words, lent_folder, .. } = interpreter;
-        Ok(Ok(Self { program: program.clone(), interpreter: words, lent_folder, files }))
+        Ok(Choice::Made(Self { program: program.clone(), interpreter: words, lent_folder, files }))
     }
 
     /// That of the lent Python, which has to stay until the job has ended.
@@ -143,7 +151,8 @@ impl Detached {
     pub fn execute(&self, request: &ModuleRequest, peer: &dyn Peer) -> JsonMap {
         let bodies = self.files.iter().map(|text| Arc::from(BASE64_STANDARD.decode(text).unwrap_or_default()));
         let files = Files::at_hand(request, bodies.collect(), peer);
-        let interpreter = Interpreter { words: self.interpreter.clone(), ..Interpreter::default() };
+        let (words, lent_folder) = (self.interpreter.clone(), self.lent_folder.clone());
+        let interpreter = Interpreter { words, lent_folder, ..Interpreter::default() };
         match Target::new(request, &Native, peer) {
             Ok(target) => run(request, &self.program, &interpreter, &files, &target, peer).result,
             Err(failure) => failure.into_result(),

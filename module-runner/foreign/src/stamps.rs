@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// The folders with what sudo, su and PAM read to make a login.
 const MAKE_A_LOGIN: &str =
@@ -17,14 +18,6 @@ impl Stamps {
         Self(paths.into_iter().map(|path| (path.clone(), stamp(&path))).collect())
     }
 
-    pub fn of_logins() -> Self {
-        let with_children = |path: &'static str| {
-            let children = std::fs::read_dir(path).into_iter().flatten().flatten();
-            children.map(|entry| entry.path()).chain([path.into()])
-        };
-        Self::of(MAKE_A_LOGIN.split(' ').flat_map(with_children))
-    }
-
     pub fn is_current(&self) -> bool {
         self.0.iter().all(|(path, before)| stamp(path) == *before)
     }
@@ -32,4 +25,19 @@ impl Stamps {
 
 fn stamp(path: &Path) -> Stamp {
     std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
+}
+
+/// Whether a file that makes a login may have changed since then.
+pub fn logins_changed_since(start: SystemTime) -> bool {
+    // The clock that stamps files lags by up to one tick of the kernel.
+    let start = start.duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(Duration::from_millis(10));
+    let is_new = |path: PathBuf| {
+        stamp(&path).is_some_and(|(.., seconds, nanos)| {
+            (seconds, nanos) >= (start.as_secs() as i64, start.subsec_nanos().into())
+        })
+    };
+    let with_children = |path: &'static str| {
+        std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()).chain([path.into()])
+    };
+    MAKE_A_LOGIN.split(' ').flat_map(with_children).any(is_new)
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use foreign::Detached;
+use foreign::{Choice, Detached};
 use protocol::{EffectLog, JobRequest, JsonMap, Response};
 use sdk::system::janitor::{self, Job as _};
 use sdk::system::{Native, NoPeer};
@@ -31,8 +31,10 @@ pub(super) struct AsyncJob {
 /// Answers at once with the job's id.
 pub(super) fn start(request: &JobRequest, peer: &WithPacks) -> Response {
     let program = match request.program.as_ref().map(|program| Detached::prepare(&request.module, program, peer)) {
-        Some(Ok(Err(wants_python))) => return wants_python,
-        prepared => prepared.transpose().map(|program| program.and_then(|program| program.ok())),
+        Some(Ok(Choice::WantsPython(response))) => return *response,
+        Some(Ok(Choice::Made(program))) => Ok(Some(program)),
+        Some(Err(failure)) => Err(failure),
+        None => Ok(None),
     };
     match program.and_then(|program| try_start(request, program, peer)) {
         Ok(state) => Response { effects: EffectLog::unknown("started a job"), ..state.into() },

@@ -69,10 +69,12 @@ fn a_library_that_the_controller_lacks_is_named_with_its_install_line() {
     require!();
     let machine = Machine::busybox();
     let Some(controller) = prepared(Controller::of(&machine)) else { return };
-    let play = "- {community.postgresql.postgresql_ping: , ignore_errors: true}\n- probe: {code: import nosuch}";
-    let report =
-        equipped(controller.tasks(play)).run().fails().says("Failed to import the required Python library (psycopg2)");
-    report.says("bin/python -m pip install psycopg2").says("-m pip install nosuch");
+    controller.write("library/wanting.py", format!("import nosuch\n{PROBE}"));
+    let failure = |task| equipped(controller.tasks(task)).run().fails();
+    let report = failure("- community.postgresql.postgresql_ping:").says("the required Python library (psycopg2)");
+    report.says("bin/python -m pip install psycopg2");
+    failure("- {wanting: , async: 60, poll: 1}").says("-m pip install nosuch");
+    failure("- probe: {code: import ansible.module_utils.nosuch}").says("module_utils/ beside").never_says("pip");
 }
 
 #[test]
@@ -119,10 +121,12 @@ fn a_local_fact_in_python_runs_under_the_lent_one() {
     let Some(controller) = prepared(Controller::of(&machine)) else { return };
     let play = "
 - setup:
-- copy: {dest: /srv/app.fact, mode: '0755', content: \"#!{{ ansible_python.executable }}\\nprint([1 + 1])\"}
+- copy: {dest: /srv/app.fact, mode: '0755', content: \"#!{{ ansible_python.executable }}\\nimport sqlite3; print([1 + 1])\"}
 - setup: {fact_path: /srv}
 - assert: {that: 'ansible_local.app == [2]'}";
-    tasks(&controller, play).run().succeeds().never_says("WARNING");
+    for mode in ["resident", "oneshot"] {
+        tasks(&controller, play).mode(mode).run().succeeds().never_says("WARNING");
+    }
     let unlent = tasks(&controller, "- setup: {fact_path: /srv}\n- assert: {that: ansible_python is undefined}");
     unlent.var("errand_lend_python", "never").run().succeeds().says("Could not execute fact script");
     machine.assert_nothing_stays();
@@ -238,8 +242,10 @@ fn it_stays_for_a_job_and_goes_after_a_killed_run() {
     machine.run(&format!("kill -STOP {0}; kill -KILL {0}; true", ids.join(" ")));
     running.wait().is_unreachable();
     assert!(eventually(|| machine.processes().is_empty()));
+    let folders = || machine.run("ls /tmp | grep -c errand-python; true");
+    assert_eq!(folders(), "1");
     tasks(&controller, "- probe:").run().succeeds();
-    assert!(eventually(|| machine.run("ls /tmp | grep -c errand-python; true") == "0"));
+    assert!(eventually(|| folders() == "0"));
 }
 
 #[test]

@@ -31,6 +31,7 @@ fn a_task_is_a_fork_that_sees_nothing_of_the_one_before() {
 - probe:
     code: |
       import gc, ansible.module_utils.basic as basic
+      gc.unfreeze()
       seen = [it for it in gc.get_referents(*gc.get_objects()) if isinstance(it, (str, bytes)) and 'laitnedifnoc' in str(it)[::-1]]
       value = [hasattr(basic, 'mark'), os.environ.get('SET'), os.environ.get('GIVEN'), os.umask(0), os.getcwd(), seen]
   register: last
@@ -62,6 +63,10 @@ fn a_library_or_file_that_a_task_changes_is_seen_by_the_next() {
         "- {shell: printf a >/srv/flag}\n- {ask: , register: a}\n- {shell: printf b >/srv/flag}\n- {ask: , register: b}\n\
          - assert: {that: a.said + b.said == 'ab'}\n"
             .into(),
+        installs("SAID = os.stat('/srv/flag').st_size", "[1, 1]"),
+        "- {shell: printf cd >/srv/flag}\n- {ask: , register: it, failed_when: it.said != 2}\n".into(),
+        // An open file would be shared.
+        installs("file = os.open('/srv/flag', 0)\\nSAID = 0\\nimport atexit\\natexit.register(lambda: os.read(file, 9) or os._exit(print('{}', flush=True) or 1))", "[0, 0]"),
         // What an import does, it does once for each task.
         installs("os.system('echo >>/srv/count')\\nSAID = os.stat('/srv/count').st_size", "[1, 2]"),
     ];

@@ -162,3 +162,13 @@ fn a_lazy_container_goes_by_the_name_of_a_plain_one() {
         vars: {data: {a: {b: '{{ 1 }}'}, c: ['{{ 2 }}'], d: '{{ 3 }}'}}";
     project.tasks(task).run().succeeds().says("dict[str, dict|int|list]");
 }
+
+#[test]
+fn nothing_is_imported_from_the_working_folder() {
+    let Some(project) = Project::new() else { return };
+    project.files.write("filter_plugins/bad.py", MISBEHAVES);
+    for name in ["json.py", "socket.py"] {
+        project.files.write(name, "raise SystemExit('from the working folder')");
+    }
+    project.tasks(&misbehaving("pass")).run().succeeds().says("fine");
+}

@@ -8,19 +8,19 @@ use base::diagnostic::{Diagnostic, Result};
 use goblin::elf::Elf;
 use protocol::LentPython;
 
-use super::binaries::{self, GLIBC};
+use super::binaries::{self, GLIBC, LIBC};
 use super::layer::{Cache, Draft, PackedLayer};
 use super::packages::{self, Sources};
 use super::python::Python;
 use crate::embedded;
 
 /// How the names begin of what no module uses: tests, windows, and tools for developers.
-const NEVER_NEEDED: &str = "test _test _xx xx _ctypes_test idlelib tkinter _tkinter turtle lib2to3 ensurepip pydoc_data \
+const UNUSED_PREFIXES: &str = "test _test _xx xx _ctypes_test idlelib tkinter _tkinter turtle lib2to3 ensurepip pydoc_data \
     config- site-packages dist-packages sitecustomize __phello__ EXTERNALLY-MANAGED";
 
 /// They are packed side by side.
 pub fn pack(python: &Python, cache: &Cache) -> Result<Vec<Arc<PackedLayer>>> {
-    let origin = format!("{:?}", (&python.interpreter, &python.library_folders, embedded::LENT_PYTHON));
+    let origin = format!("{:?}", (&python.interpreter, &python.library_folders));
     let (interpreter, library) = std::thread::scope(|scope| {
         let library = scope.spawn(|| cache.layer("library", &origin, |draft| standard_library(python, draft)));
         (cache.layer("interpreter", &origin, |draft| interpreter(python, draft)), library.join())
@@ -39,7 +39,7 @@ pub fn pack(python: &Python, cache: &Cache) -> Result<Vec<Arc<PackedLayer>>> {
 fn always_sent(folder: &Path) -> impl Iterator<Item = PathBuf> {
     children(folder).into_iter().filter(|path| {
         let name = packages::top_level_name(path);
-        !NEVER_NEEDED.split(' ').any(|start| name.starts_with(start)) && !packages::is_sent_if_imported(&name)
+        !UNUSED_PREFIXES.split(' ').any(|start| name.starts_with(start)) && !packages::is_sent_if_imported(&name)
     })
 }
 
@@ -71,10 +71,14 @@ fn standard_library(python: &Python, draft: &mut Draft) -> Result<()> {
 
 fn c_library(python: &Python, loader: &Path, draft: &mut Draft) -> Result<()> {
     let beside: Vec<PathBuf> = loader.canonicalize()?.parent().into_iter().map(PathBuf::from).collect();
-    let parts = GLIBC.iter().filter_map(|name| binaries::find_library(python, name, &beside));
+    // glibc loads the last when a thread is ended.
+    let parts = GLIBC
+        .split(' ')
+        .chain([LIBC, "libgcc_s.so.1"])
+        .filter_map(|name| binaries::find_library(python, name, &beside));
     for file in parts.chain([loader.into()]) {
         let content = draft.read(&file)?;
-        if file.ends_with(GLIBC[0]) {
+        if file.ends_with(LIBC) {
             draft.facts.libc_version = newest_glibc_in(&content);
         }
         draft.add(

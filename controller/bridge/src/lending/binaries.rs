@@ -13,21 +13,13 @@ use protocol::LentPython;
 use super::layer::Draft;
 use super::python::Python;
 
-/// The parts of glibc, which work only with a loader of their own version. It loads the last three when it needs them.
-pub const GLIBC: [&str; 12] = [
-    "libc.so.6",
-    "libm.so.6",
-    "libpthread.so.0",
-    "libdl.so.2",
-    "librt.so.1",
-    "libutil.so.1",
-    "libresolv.so.2",
-    "libanl.so.1",
-    "libnsl.so.1",
-    "libnss_files.so.2",
-    "libnss_dns.so.2",
-    "libgcc_s.so.1",
-];
+pub const LIBC: &str = "libc.so.6";
+/// The rest of glibc. Its parts work only with a loader of their own version.
+pub const GLIBC: &str = "libm.so.6 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2 libanl.so.1 libnsl.so.1 \
+    libnss_files.so.2 libnss_dns.so.2";
+
+/// Nobody can make a folder there.
+const NOWHERE: &[u8] = b"/proc/";
 
 pub fn is_binary(content: &[u8]) -> bool {
     content.starts_with(b"\x7fELF")
@@ -45,7 +37,8 @@ pub fn add_with_libraries(python: &Python, source: &Path, destination: PathBuf, 
     let own_folders: Vec<PathBuf> =
         named.map(|it| it.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin).into()).collect();
     draft.add(destination, for_host(python, &content), true);
-    let is_of_libc = |name: &str| name.starts_with("ld-") || name.starts_with("libc.") || GLIBC[..11].contains(&name);
+    let is_of_libc =
+        |name: &str| name.starts_with("ld-") || name.starts_with("libc.") || GLIBC.split(' ').any(|part| part == name);
     for name in elf.libraries.iter().filter(|name| !is_of_libc(name) && !name.contains('/')) {
         let destination = Path::new(LentPython::LIBRARIES).join(name);
         if let Some(library) = find_library(python, name, &own_folders).filter(|_| !draft.has(&destination)) {
@@ -67,12 +60,16 @@ pub fn find_library(python: &Python, name: &str, own_folders: &[PathBuf]) -> Opt
 /// A binary with only what is loaded, which leaves out its symbols and debug data, and without the controller's paths.
 pub fn for_host(python: &Python, content: &[u8]) -> Vec<u8> {
     let mut kept = loaded_part(content).unwrap_or_else(|| content.into());
-    // It would look below its prefix for libraries and for OpenSSL's settings, and on a host any user might own that folder.
-    let prefix = python.prefix.as_os_str().as_bytes();
-    if prefix.len() > b"/proc/".len() && !python.prefix.starts_with("/usr") {
-        for start in Vec::from_iter(memchr::memmem::find_iter(&kept, prefix)) {
-            kept[start..start + prefix.len()].fill(b'_');
-            kept[start..][..b"/proc/".len()].copy_from_slice(b"/proc/");
+    // It would look in these for libraries and for OpenSSL's settings, and on a host any user might own them.
+    let elf = Elf::parse(content).ok();
+    let named = elf.iter().flat_map(|elf| elf.rpaths.iter().chain(&elf.runpaths)).flat_map(|paths| paths.split(':'));
+    let built_in = python.built_in_prefix();
+    let is_system = |folder: &&Path| ["/usr", "/lib", "/lib64"].iter().any(|system| folder.starts_with(system));
+    let folders = [&python.prefix].into_iter().chain(built_in).map(PathBuf::as_path).chain(named.map(Path::new));
+    for folder in folders.filter(|it| it.is_absolute() && !is_system(it)).map(|it| it.as_os_str().as_bytes()) {
+        for start in Vec::from_iter(memchr::memmem::find_iter(&kept, folder).filter(|_| folder.len() > NOWHERE.len())) {
+            kept[start..start + folder.len()].fill(b'_');
+            kept[start..][..NOWHERE.len()].copy_from_slice(NOWHERE);
         }
     }
     kept

@@ -11,8 +11,6 @@ use base::diagnostic::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
-/// Raise it whenever the same files would give another layer.
-const RECIPE: u32 = 3;
 /// Higher ones take many times as long, and save a few hundredths.
 const ZSTD_LEVEL: i32 = 10;
 
@@ -35,13 +33,13 @@ pub struct Facts {
     sources: Stamps,
 }
 
-/// Files, each with its size and the time of its last change.
+/// Files, each with its inode and the time of its last change.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamps(BTreeMap<PathBuf, Option<(u64, i64, i64)>>);
 
 impl Stamps {
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
-        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.size(), file.mtime(), file.mtime_nsec()));
+        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()));
         Self(paths.into_iter().map(|path| (path.into(), stamp(path))).collect())
     }
 
@@ -108,11 +106,14 @@ impl Cache {
         origin: &str,
         make: impl FnOnce(&mut Draft) -> Result<()>,
     ) -> Result<Arc<PackedLayer>> {
-        let file = self.0.join(format!("{name}-{}", hex::encode(Sha1::digest(format!("{RECIPE} {origin}")))));
+        // Another errand may make another layer of the same files.
+        let errand = std::env::current_exe()?;
+        let file = self.0.join(format!("{name}-{}", hex::encode(Sha1::digest(format!("{errand:?} {origin}")))));
         let (facts, body) = match read(&file) {
             Some(kept) => kept,
             None => {
                 let mut draft = Draft::default();
+                draft.depend_on(&errand);
                 make(&mut draft)?;
                 let (facts, body) = draft.finish()?;
                 // A cache that cannot be written only costs the next run the same work.

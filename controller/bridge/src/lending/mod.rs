@@ -19,7 +19,7 @@ use std::sync::Arc;
 use base::diagnostic::Result;
 pub use layer::PackedLayer;
 use layer::{Cache, Stamps};
-pub use packages::is_bound_to_system;
+pub use packages::{is_bound_to_system, parts_sent_if_imported};
 use parking_lot::Mutex;
 use protocol::LentPython;
 pub use python::Python;

@@ -17,7 +17,7 @@ use crate::source;
 /// Where the packages are on the host. `lent_python.py` puts it on the import path.
 const FOLDER: &str = "packages";
 /// Large parts of the standard library that few modules use.
-const SENT_IF_IMPORTED: &str = "asyncio _asyncio concurrent multiprocessing _multiprocessing unittest doctest pdb pydoc mailbox \
+const SENT_IF_IMPORTED: &str = "asyncio _asyncio concurrent multiprocessing _multiprocessing unittest doctest pdb shelve mailbox \
     sqlite3 _sqlite3 curses _curses _curses_panel readline dbm _dbm _gdbm nis venv";
 /// Ansible, whose `module_utils` go with the module, and tools for building and testing.
 const NEVER_NEEDED: &str = "ansible ansible_collections ansible_test pip setuptools wheel pytest _pytest test tests";
@@ -37,15 +37,16 @@ pub fn top_level_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default().into()
 }
 
-/// Takes the name of a module, or of a library as a message gives it.
 pub fn is_bound_to_system(name: &str) -> bool {
-    name.split('-').any(|part| {
-        BOUND_TO_SYSTEM.split(' ').any(|bound| part.trim_start_matches("lib") == bound.trim_start_matches("lib"))
-    })
+    BOUND_TO_SYSTEM.split(' ').any(|bound| bound == name)
+}
+
+pub fn parts_sent_if_imported() -> impl Iterator<Item = &'static str> {
+    SENT_IF_IMPORTED.split(' ')
 }
 
 pub fn is_sent_if_imported(name: &str) -> bool {
-    SENT_IF_IMPORTED.split(' ').any(|part| part == name)
+    parts_sent_if_imported().any(|part| part == name)
 }
 
 fn is_never_sent(name: &str) -> bool {

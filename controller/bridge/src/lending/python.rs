@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use archives::ArchiveFormat;
 use base::collections::Installation;
@@ -25,6 +26,7 @@ pub struct Python {
     pub machine: u16,
     /// The words that install a package for it.
     pub installer: String,
+    built_in_prefix: OnceLock<Option<PathBuf>>,
 }
 
 impl Python {
@@ -87,6 +89,7 @@ impl Python {
             sites: Vec::new(),
             machine: header.e_machine,
             installer: String::new(),
+            built_in_prefix: OnceLock::new(),
         })
     }
 
@@ -102,6 +105,19 @@ impl Python {
             header::EM_S390 => "s390x",
             _ => "an unknown architecture",
         }
+    }
+
+    /// Where it was when it was built or installed, which a folder that has been moved or packed no longer is.
+    pub fn built_in_prefix(&self) -> Option<&PathBuf> {
+        let stated_in = |file: PathBuf| {
+            let text = fs::read_to_string(file).ok()?;
+            let rest = text.split_once("'prefix': ").or_else(|| text.split_once("\"prefix\": "))?.1;
+            rest.split(['\'', '"']).nth(1).map(PathBuf::from)
+        };
+        let is_data =
+            |file: &PathBuf| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with("_sysconfigdata__"));
+        let find = || children(&self.standard_library).into_iter().filter(is_data).find_map(stated_in);
+        self.built_in_prefix.get_or_init(find).as_ref()
     }
 
     /// Such as `3.12`.

@@ -1,10 +1,10 @@
 //! `setup` on a host without Python. Roles expect `ansible_python` everywhere, so it describes the one that would be lent,
 //! and the local facts that they write in Python run under that.
 
-use action_params::python_facts::{PythonFacts, SCRIPT_LACKS_PYTHON};
+use action_params::python_facts::{ARCHITECTURE, PythonFacts, SCRIPT_LACKS_PYTHON};
 use base::diagnostic::Result;
 use base::value::Map;
-use protocol::{ActionData, Json, Response};
+use protocol::{Json, Response};
 use transport::session::Call;
 
 use super::prepared::result_of;
@@ -16,14 +16,11 @@ pub static ACTION: Action = Action::half_of("setup", prepare);
 const EXECUTABLE: &str = "/usr/bin/python3";
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
-    let mut call = task.call("setup", &task.args)?;
+    let call = task.call("setup", &task.args)?;
     Ok(Prepared::dialogue(move |task, sender| {
         let mut response = sender.send(task, Call { deadline: call.deadline, ..call.duplicate() })?;
-        if response.result.contains_key(SCRIPT_LACKS_PYTHON)
-            && let Some(python) = foreign::lent_executable(task, sender)?
-        {
-            call.request.action_data = ActionData::Python(python);
-            response = sender.send(task, call)?;
+        if response.result.contains_key(SCRIPT_LACKS_PYTHON) {
+            response = foreign::send_with_python(task, sender, call)?.unwrap_or(response);
         }
         response.result.shift_remove(SCRIPT_LACKS_PYTHON);
         Ok(complete(task, response))
@@ -31,9 +28,12 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
 }
 
 fn complete(task: &HostTask, mut response: Response) -> Map {
+    let architecture = response.result.shift_remove(ARCHITECTURE);
     if let Some(Json::Object(facts)) = response.result.get_mut("ansible_facts") {
-        let lent =
-            || foreign::version_to_lend(task).map(|version| PythonFacts { executable: EXECUTABLE.into(), version });
+        let lent = || {
+            let version = foreign::version_to_lend(task, architecture.as_ref()?.as_str()?)?;
+            Some(PythonFacts { executable: EXECUTABLE.into(), version })
+        };
         facts.retain(|name, value| {
             match name.as_str() {
                 "ansible_python" if value.is_null() => *value = lent().map(|it| it.python()).into(),

@@ -137,27 +137,14 @@ fn plugin_option(
     option: &str,
 ) -> Result<Option<(Value, Value)>> {
     const NATIVE: [&str; 5] = ["local", "sh", "ssh", "su", "sudo"];
-    /// Native too, and they need not be installed.
-    const STANDING_IN: [&str; 16] = [
-        "chroot",
-        "constructed",
-        "default",
-        "doas",
-        "docker",
-        "host_group_vars",
-        "json",
-        "jsonfile",
-        "junit",
-        "kubectl",
-        "minimal",
-        "podman",
-        "profile_tasks",
-        "script",
-        "tree",
-        "url",
-    ];
+    /// Native too, and they need not be installed. So is a connection or become method that has variables of its name.
+    const STANDING_IN: &str =
+        "constructed default host_group_vars json jsonfile junit minimal profile_tasks script tree url";
     let short = plugin.rsplit('.').next().unwrap_or(plugin);
     let is_native = NATIVE.contains(&without_legacy(plugin).trim_start_matches("ansible.builtin."));
+    let is_own_variable = |name: &&str| name.starts_with(&format!("ansible_{short}_"));
+    let stands_in = STANDING_IN.split(' ').any(|name| name == short)
+        || settings::all().any(|it| it.vars.iter().any(is_own_variable));
     let setting = plugin_setting(short, option);
     let documented = match context.external_plugins() {
         Some(plugins) if !is_native || setting.is_none() => plugins.option(kind, plugin, option, context)?,
@@ -166,7 +153,7 @@ fn plugin_option(
     match documented {
         FoundOption::Value { value, origin } => Ok(Some((value, origin.into()))),
         FoundOption::NoOption => Ok(None),
-        FoundOption::NoPlugin if is_native || STANDING_IN.contains(&short) => {
+        FoundOption::NoPlugin if is_native || stands_in => {
             let setting = setting.filter(|setting| !is_secret(setting));
             setting.map(|setting| Ok((setting_for_host(context, setting)?, origin_of(context, setting)))).transpose()
         }

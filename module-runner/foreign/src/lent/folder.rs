@@ -13,6 +13,7 @@ use sdk::system::own_files::keeps_others_out;
 use sdk::target::{os_path, random_name};
 
 const PREFIX: &str = "errand-python-";
+const STAGING: &str = "new";
 
 pub struct Folder {
     pub path: String,
@@ -74,21 +75,26 @@ impl Folder {
         if mount.f_blocks > 0 && mount.f_bavail.saturating_mul(mount.f_frsize) < needed_room {
             return Err(io::Error::other("it has too little room"));
         }
-        std::thread::scope(|scope| {
+        let staged = std::thread::scope(|scope| {
             let start = |layer| std::thread::Builder::new().spawn_scoped(scope, move || self.unpack_layer(layer));
             let threads: Vec<_> = layers.iter().map(|layer| (layer, start(layer))).collect();
             threads.into_iter().try_for_each(|(layer, thread)| match thread {
                 Ok(thread) => thread.join().unwrap_or(Err(io::ErrorKind::InvalidData.into())),
                 Err(_) => self.unpack_layer(layer),
             })
-        })
+        });
+        // Another task may be importing from here, and must not find half a package.
+        let (root, staging) = (os_path(&self.path), os_path(&join(&self.path, STAGING)));
+        let moved = staged.and_then(|()| move_into(&staging, &root, 2));
+        _ = fs::remove_dir_all(staging);
+        moved
     }
 
     fn unpack_layer(&self, layer: &[u8]) -> io::Result<()> {
         for entry in tar::Archive::new(StreamingDecoder::new(layer).map_err(io::Error::other)?).entries()? {
             let entry = entry?;
             let (path, is_program) = (entry.path()?.into_owned(), entry.header().mode()? & 0o100 != 0);
-            match self.write(&path, is_program, entry) {
+            match self.write(&Path::new(STAGING).join(path), is_program, entry) {
                 // Two packages may bring the same library.
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 done => done?,
@@ -114,6 +120,21 @@ impl Folder {
         io::copy(&mut content, &mut writer)?;
         writer.into_inner()?.set_permissions(Permissions::from_mode(if is_program { 0o755 } else { 0o644 }))
     }
+}
+
+/// Moves what `to` lacks. Folders that both have are merged, down to this depth.
+fn move_into(from: &Path, to: &Path, depth: usize) -> io::Result<()> {
+    let mut names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    // That puts the libraries before the packages that need them.
+    names.sort_unstable();
+    for (from, to) in names.iter().map(|name| (from.join(name), to.join(name))) {
+        if !to.exists() {
+            fs::rename(from, to)?;
+        } else if depth > 1 {
+            move_into(&from, &to, depth - 1)?;
+        }
+    }
+    Ok(())
 }
 
 fn make_folders(folder: &Path) -> io::Result<()> {

@@ -3,6 +3,7 @@
 //! The login user's runner does that for all users of its host, as it does with its own executable. Only a become user who
 //! cannot reach that folder gets a copy. The folder goes when the runner and the jobs that need it have ended.
 
+mod advice;
 mod folder;
 mod store;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
+pub use advice::advise_on_library;
 use folder::Folder;
 use protocol::{LentPython, Loan, ModuleRequest, Request, UnpackedPython};
 use pycompat::shlex;
@@ -76,7 +78,7 @@ pub fn provide(
         let missing: Vec<&Offered> = layers.iter().filter(|layer| !all[index].has(layer.name)).collect();
         let bodies = store::bodies(offer, request, &missing, target, peer)?;
         if !missing.is_empty() && all[index].add(&missing, &bodies).is_err() {
-            // Half a package must not be imported.
+            // Another folder may have more room.
             all.remove(index);
             known = None;
         }

@@ -89,47 +89,47 @@ pub fn server_for(
     let (program, folder) = (program_in(words, target), target.absolute("."));
     let base_key = format!("{:?}", (&program, words, &at_start, &folder, essentials));
     let key = format!("{base_key} {:?}", (&environment, &checksums, module));
-    if let Some(server) = find(&key).flatten() {
-        return Ok(Warmth::Warm(server));
+    if let known @ Warmth::Warm(_) = find(&key) {
+        return Ok(known);
     }
     let base = match find(&base_key) {
-        Some(base) => base,
-        None => match Server::start(words, &at_start, files, target, peer)? {
+        Warmth::Cold => match Server::start(words, &at_start, files, target, peer)? {
             server::Start::Ready(base, read_files) => {
                 keep(base_key, Some(base), read_files.into_iter().chain(program.map(|it| os_path(&it))))
             }
             server::Start::Failed => keep(base_key, None, installation_of(&program.unwrap_or_default(), target)),
             server::Start::Impossible => return Ok(Warmth::Cold),
         },
+        known => known,
     };
-    let Some(base) = base else { return Ok(Warmth::Unfit) };
+    let Warmth::Warm(base) = base else { return Ok(base) };
     for imports_ahead in [true, false] {
         let settings = fields! { name: module.name, own_files: module.own_files, environment: environment, imports_ahead: imports_ahead };
         if let Some((server, read_files)) = base.branch(&settings, files, peer)? {
-            return Ok(keep(key, Some(server), read_files).map_or(Warmth::Cold, Warmth::Warm));
+            return Ok(keep(key, Some(server), read_files));
         }
     }
     Ok(Warmth::Cold)
 }
 
-/// The inner `None` stands for a Python that is unfit.
-fn find(key: &str) -> Option<Option<Arc<Server>>> {
+/// `Cold` if nothing is known that still holds.
+fn find(key: &str) -> Warmth {
     let (server, read_files) = {
         let mut entries = entries();
-        let index = entries.iter().position(|entry| entry.key == key)?;
+        let Some(index) = entries.iter().position(|entry| entry.key == key) else { return Warmth::Cold };
         let entry = Entry { last_used: Instant::now(), ..entries.remove(index) };
         let found = (entry.server.clone(), entry.read_files.clone());
         entries.push(entry);
         found
     };
     if read_files.is_current() && server.as_ref().is_none_or(|server| server.is_running()) {
-        return Some(server);
+        return server.map_or(Warmth::Unfit, Warmth::Warm);
     }
     entries().retain(|entry| entry.key != key);
-    None
+    Warmth::Cold
 }
 
-fn keep(key: String, server: Option<Server>, read_files: impl IntoIterator<Item = PathBuf>) -> Option<Arc<Server>> {
+fn keep(key: String, server: Option<Server>, read_files: impl IntoIterator<Item = PathBuf>) -> Warmth {
     let (server, read_files) = (server.map(Arc::new), Stamps::of(read_files).into());
     let mut entries = entries();
     entries.retain(|entry| entry.key != key);
@@ -137,7 +137,7 @@ fn keep(key: String, server: Option<Server>, read_files: impl IntoIterator<Item 
         entries.remove(0);
     }
     entries.push(Entry { key, server: server.clone(), read_files, last_used: Instant::now() });
-    server
+    server.map_or(Warmth::Unfit, Warmth::Warm)
 }
 
 /// What changes when a Python is upgraded, or gets the rest of its library.
@@ -151,7 +151,7 @@ pub fn end_idle_interpreters() {
     server::reap(Duration::ZERO);
 }
 
-/// Returns when they are gone, since the next task may remove their user.
+/// Waits for them, since the next task may remove their user.
 pub fn end_all() {
     entries().clear();
     server::reap(Duration::from_secs(2));

@@ -21,7 +21,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Pid, Signal};
 use sdk::Peer;
 use sdk::prelude::*;
-use sdk::system::{Exit, Pipes, Process, prepare, supervise};
+use sdk::system::{Exit, Pipes, Process, janitor, prepare, supervise};
 use sdk::target::os_path;
 
 use crate::bytecode;
@@ -71,11 +71,16 @@ impl Server {
             command.process_group(0).stdin(OwnedFd::from(far_end)).stdout(nothing.try_clone()?).stderr(nothing);
             io::Result::Ok((control, command.spawn()?))
         };
-        let Ok((control, child)) = spawn() else { return Ok(Start::Impossible) };
-        let process = Pid::from_child(&child);
+        let Ok((control, mut child)) = spawn() else { return Ok(Start::Impossible) };
+        let loaded = Self { control }.load(Pid::from_child(&child), &input, files, ESSENTIALS, peer);
+        let start = loaded.map(|loaded| match loaded {
+            Some((server, read_files)) => Start::Ready(server, read_files),
+            // Being killed, as for want of memory, says nothing of the Python.
+            None if has_exited_by_itself(&mut child) => Start::Failed,
+            None => Start::Impossible,
+        });
         CHILDREN.lock().unwrap_or_else(PoisonError::into_inner).push(child);
-        let loaded = Self { control }.load(process, &input, files, ESSENTIALS, peer)?;
-        Ok(loaded.map_or(Start::Failed, |(server, read_files)| Start::Ready(server, read_files)))
+        start
     }
 
     /// Has a base fork a module's server. `None` if that did not come about.
@@ -102,6 +107,7 @@ impl Server {
         range: Range<usize>,
         peer: &dyn Peer,
     ) -> Result<Option<(Self, Vec<PathBuf>)>> {
+        let _watch = janitor::watch_group(process, &[]);
         let exchange = || {
             let mut link = Cancellable::new(&self.control, peer)?;
             link.write_all(input)?;
@@ -156,6 +162,14 @@ impl Server {
     pub fn is_running(&self) -> bool {
         !is_readable(&self.control)
     }
+}
+
+fn has_exited_by_itself(child: &mut Child) -> bool {
+    let start = Instant::now();
+    while matches!(child.try_wait(), Ok(None)) && start.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    matches!(child.try_wait(), Ok(Some(status)) if status.code().is_some())
 }
 
 /// Waits for up to `patience` for the bases to end.

@@ -48,8 +48,10 @@ pub fn shown_variables(variables: &Map) -> Map {
 }
 
 fn is_credential(name: &str) -> bool {
-    let endings = ["_pass", "_password", "_passphrase", "_private_key", "_token", "_secret_key", "_session_key"];
-    name.starts_with("ansible_") && endings.iter().any(|ending| name.ends_with(ending))
+    let endings =
+        "_pass _password _passphrase _private_key _token _secret _secret_key _session_key _access_key _api_key";
+    let is_declared = base::config::settings::connection::SECRETS.iter().any(|setting| setting.vars.contains(&name));
+    is_declared || name.starts_with("ansible_") && endings.split(' ').any(|ending| name.ends_with(ending))
 }
 
 /// Also without the values of the parameters that the module declares secret.

@@ -14,7 +14,7 @@ use base::config::{Setting, paths};
 use base::diagnostic::{self, Diagnostic, Result};
 use bridge::lending::{self, Lender, Python};
 use parking_lot::Mutex;
-use protocol::{Attachment, Convention, HINT_KEY, Json, JsonMap, Layer, LentPython, Loan, Program, Response};
+use protocol::{Attachment, Convention, HINT_KEY, Json, Layer, LentPython, Loan, Program, Response};
 use transport::connection::{HostSettings, SettingValue};
 use transport::session::{Body, Call, SessionError};
 
@@ -78,33 +78,31 @@ pub fn send(
         }
     };
     offer(task, &mut call, &lender, imports)?;
-    let mut response = sender.send(task, call)?;
+    let response = sender.send(task, call)?;
     if response.discovered_python.is_some() {
         LOANS.lock().borrowers.remove(host);
-    } else {
-        advise_on_library(&mut response.result, &lender, imports);
     }
     Ok(response)
 }
 
-/// Lends the host a Python if it has none, and gives its path there. That holds for as long as the host's runner lives.
-pub fn lent_executable(task: &HostTask, sender: &Sender) -> Result<Option<String>, SessionError> {
-    const SCRIPT: &[u8] = b"import json, sys; print(json.dumps({'path': sys.executable}))";
-    let mut call = Call { deadline: task.deadline, ..Call::new(task.request("setup", JsonMap::new())) };
-    call.attach(Body::Bytes(SCRIPT.into())).map_err(Diagnostic::from)?;
+/// Sends a native module's request with a Python that has its whole standard library. `None` if none can be lent.
+pub fn send_with_python(
+    task: &HostTask,
+    sender: &Sender,
+    mut call: Call<'static>,
+) -> Result<Option<Response>, SessionError> {
     let mut program = Program {
-        convention: Convention::JsonFile,
+        convention: Convention::Native,
         interpreter: Vec::new(),
         variable: String::new(),
         pythons: vec!["python3".into()],
-        files: 1,
+        files: 0,
         loan: Loan::None,
     };
     apply_setting(task, &mut program)?;
     call.program = Some(program);
-    let response = send(task, sender, call, &BTreeSet::new())?;
-    let path = response.result.get("path").and_then(Json::as_str);
-    Ok(path.filter(|_| response.discovered_python.is_none()).map(String::from))
+    let response = send(task, sender, call, &lending::parts_sent_if_imported().map(String::from).collect())?;
+    Ok(Some(response).filter(|response| !response.result.contains_key("failed")))
 }
 
 fn refusal(mut response: Response, is_forced: bool, error: &Diagnostic) -> Response {
@@ -180,6 +178,9 @@ fn offer(task: &HostTask, call: &mut Call, lender: &Lender, imports: &BTreeSet<S
             .collect(),
         loader,
         libc_version,
+        installer: lender.python.installer.clone(),
+        missing: lender.missing(imports).cloned().collect(),
+        withheld: imports.iter().filter(|name| lending::is_bound_to_system(name)).cloned().collect(),
         temp_folders: task.endpoint.temp_folders().clone(),
         store: task.endpoint.cache_folder().map(String::from),
         unpacked: None,
@@ -190,46 +191,20 @@ fn offer(task: &HostTask, call: &mut Call, lender: &Lender, imports: &BTreeSet<S
     Ok(())
 }
 
-/// A module tells the user to install a library on the host, and a lent Python takes those of the controller.
-fn advise_on_library(result: &mut JsonMap, lender: &Lender, imports: &BTreeSet<String>) {
-    let Some(message) = result.get("msg").and_then(Json::as_str).filter(|_| result.contains_key("failed")) else {
-        return;
-    };
-    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
-    let after = |phrase| Some(message.split_once(phrase)?.1.split([')', '\'']).next()?.to_lowercase());
-    let named = after("Python library (").or_else(|| after("No module named '"));
-    let words = named.clone().unwrap_or_else(|| message.to_lowercase());
-    let words: Vec<&str> = words.split(|letter| !is_name(letter)).collect();
-    let speaks_of_lack = ["required", "import", "missing", "install"].iter().any(|word| message.contains(word));
-    let imported = lender.missing(imports).find(|name| words.contains(&&*name.to_lowercase()));
-    // A library's own name is the one to install, and may differ from what is imported.
-    let library = match (&words[..], imported) {
-        ([only], _) if named.is_some() => only,
-        (_, Some(name)) if speaks_of_lack => name.as_str(),
-        ([first, ..], _) if named.is_some() => first,
-        _ => return,
-    };
-    if lending::is_bound_to_system(library) {
-        let hint =
-            "errand lends no bindings to a host's own system. Install the host's package of it, which brings a Python.";
-        result.insert(HINT_KEY.into(), hint.into());
-    } else {
-        let hint = format!(
-            "The host runs a Python that errand has lent. On the controller, run: {} {library}",
-            lender.python.installer
-        );
-        result.insert(HINT_KEY.into(), hint.into());
-    }
-}
-
-/// The version of the Python that this host would be lent. No Python is started to find that out.
-pub fn version_to_lend(task: &HostTask) -> Option<[u32; 3]> {
+/// The version of the Python that a host of this architecture would be lent. No Python is started to find that out.
+pub fn version_to_lend(task: &HostTask, architecture: &str) -> Option<[u32; 3]> {
     static VERSIONS: Mutex<BTreeMap<Option<PathBuf>, Option<[u32; 3]>>> = Mutex::new(BTreeMap::new());
     if setting(task, &LEND_PYTHON).ok()?.as_str() == "never" {
         return None;
     }
-    *VERSIONS.lock().entry(named_python(task).ok()?).or_insert_with_key(|named| match named {
+    let named = named_python(task).ok()?;
+    let fits = match named {
+        Some(_) => lender_for(task, architecture).is_ok(),
+        None => cfg!(target_os = "linux") && architecture == std::env::consts::ARCH,
+    };
+    let find = |named: &Option<PathBuf>| match named {
         Some(_) => lender(task).ok()?.python.version(),
         None => likely_pythons(&task.templar.environment().config).find_map(|program| Python::version_of(&program)),
-    })
+    };
+    fits.then(|| *VERSIONS.lock().entry(named).or_insert_with_key(find))?
 }

@@ -12,7 +12,7 @@ use base::config::settings::plugins::{INTERPRETER_PYTHON, INTERPRETER_PYTHON_FAL
 use base::config::{Config, Setting, decode, exact_file};
 use base::diagnostic::{Context, Diagnostic, Result, verbosity, warn};
 use base::value::{Map, Value};
-pub(super) use loan::{lent_executable, version_to_lend};
+pub(super) use loan::{send_with_python, version_to_lend};
 use parking_lot::Mutex;
 use protocol::{Attachment, Convention, INLINE_MARK, JsonMap, Loan, ModuleRequest, Program, Response};
 use pycompat::path::basename;
@@ -146,7 +146,11 @@ pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared>
     call.request.attachments.extend(packed.files.iter().map(|(attachment, _)| attachment.clone()));
     call.bodies.extend(packed.files.iter().map(|(_, body)| Body::Bytes(body.clone())));
     let (mut program, is_discovery) = program(task, &packed)?;
-    if !program.pythons.is_empty() {
+    // A first line with `python3` or `env` keeps to that program, as in Ansible, but the user's choice rules a loan out.
+    let config = &task.templar.environment().config;
+    if !program.pythons.is_empty()
+        && (is_discovery || is_automatic(&host_setting(task, config, &INTERPRETER_PYTHON)?.to_string()))
+    {
         loan::apply_setting(task, &mut program)?;
     }
     call.program = Some(program);
@@ -196,6 +200,10 @@ fn host_setting(task: &HostTask, config: &Config, setting: &Setting) -> Result<V
     Ok(variable.unwrap_or_else(|| config.value(setting).clone()))
 }
 
+fn is_automatic(interpreter: &str) -> bool {
+    ["auto", "auto_silent", "auto_legacy", "auto_legacy_silent"].contains(&interpreter)
+}
+
 /// How the module is started, and whether the Python that is found for it is the host's discovered one.
 /// `ansible_NAME_interpreter` replaces the program NAME.
 fn program(task: &HostTask, packed: &Packed) -> Result<(Program, bool)> {
@@ -216,10 +224,13 @@ fn program(task: &HostTask, packed: &Packed) -> Result<(Program, bool)> {
     };
     let chosen = chosen.filter(|value| value.is_truthy() && *value != Value::Omit).map(|value| value.to_string());
     match chosen.as_deref() {
-        None | Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") if name == "python" => {
+        wish if name == "python" && wish.is_none_or(is_automatic) => {
             let candidates =
                 crate::playbook::keywords::items(&host_setting(task, config, &INTERPRETER_PYTHON_FALLBACK)?);
             program.pythons = candidates.iter().map(Value::to_string).collect();
+            if program.pythons.is_empty() {
+                program.pythons.push("/usr/bin/python3".into());
+            }
             return Ok((program, true));
         }
         None if name == "python3" => program.pythons.push(first.into()),

@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use action_params::python_facts::{PythonFacts, SCRIPT_LACKS_PYTHON};
+use action_params::python_facts::{ARCHITECTURE, PythonFacts, SCRIPT_LACKS_PYTHON};
 use pycompat::fnmatch;
 use sdk::prelude::*;
 
@@ -164,7 +164,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     facts.retain(|name, _| params.filter.is_empty() || params.filter.iter().any(|pattern| is_wanted(name, pattern)));
     let needs_python = facts.get("ansible_local").is_some_and(|it| local::needs_python(target, &params.fact_path, it));
+    let lacks_python =
+        ["ansible_python", "ansible_python_version"].iter().any(|it| facts.get(*it).is_some_and(Json::is_null));
     let mut result = fields! { ansible_facts: facts };
+    result.extend((lacks_python && target.is_native()).then(|| (ARCHITECTURE.into(), std::env::consts::ARCH.into())));
     result.extend(needs_python.then(|| (SCRIPT_LACKS_PYTHON.into(), true.into())));
     Ok(result)
 }

@@ -89,6 +89,8 @@ mod tests {
             "/~team/+archive/new" => "200 OK\r\n\r\n{\"signing_key_fingerprint\": null}".into(),
             _ => format!("200 OK\r\n\r\n{RENEWED}{LASTING}"),
         });
+        // Downloads go through a module.
+        sdk::registry::install(crate::all());
         let (services, request) = (Services { api: &site, keyserver: &site }, Default::default());
         let target = Target::new(&request, &Native, &NoPeer).unwrap();
         let archive = |repo| Archive::parse(repo, Some("noble"), &target).map(Option::unwrap);
