@@ -65,12 +65,18 @@ fn a_library_or_file_that_a_task_changes_is_seen_by_the_next() {
             .into(),
         installs("SAID = os.stat('/srv/flag').st_size", "[1, 1]"),
         "- {shell: printf cd >/srv/flag}\n- {ask: , register: it, failed_when: it.said != 2}\n".into(),
+        installs("class Kept: look = os.stat\\nSAID = Kept().look('/srv/flag').st_size", "[2, 2]"),
         // An open file would be shared.
         installs("file = os.open('/srv/flag', 0)\\nSAID = 0\\nimport atexit\\natexit.register(lambda: os.read(file, 9) or os._exit(print('{}', flush=True) or 1))", "[0, 0]"),
         // What an import does, it does once for each task.
         installs("os.system('echo >>/srv/count')\\nSAID = os.stat('/srv/count').st_size", "[1, 2]"),
     ];
-    run(&controller, &tasks.concat()).succeeds();
+    let mut tasks = tasks.concat();
+    for value in ["random.random()", "time.time()", "secrets.token_hex()"] {
+        let code = format!("import random, secrets, time\\nSAID = {value}");
+        tasks += &installs(&code, "it.results | map(attribute='said') | unique");
+    }
+    run(&controller, &tasks).succeeds();
 }
 
 #[test]
@@ -130,8 +136,13 @@ fn a_module_can_start_itself_again_and_run_behind_a_script() {
         from ansible.module_utils.common.respawn import has_respawned, respawn_module\nmodule = AnsibleModule({'word': {}})\n\
         has_respawned() or respawn_module('/srv/python')\nmodule.exit_json(said=module.params['word'] + os.environ['VIA'])\n";
     controller.write("library/again.py", module);
+    let module = "import multiprocessing\nfrom ansible.module_utils.basic import AnsibleModule\ndef square(n): return n * n\n\
+        if __name__ == '__main__':\n with multiprocessing.get_context('spawn').Pool(1) as pool:\n  \
+        AnsibleModule({}).exit_json(squares=pool.map(square, [3]))\n";
+    controller.write("library/pool.py", module);
     machine.write_script("/srv/python", "VIA=$(cat /srv/via) exec python3 \"$@\"");
     let tasks = "
+- {pool: , register: pool, failed_when: 'pool.squares != [9]', timeout: 60}
 - shell: printf 1 >/srv/via
 - {again: {word: a}, register: again}
 - vars: {ansible_python_interpreter: /srv/python}

@@ -19,6 +19,13 @@ ACTING_EVENTS = frozenset(
     os.symlink os.chmod os.chown os.chdir os.kill os.truncate os.utime os.setxattr sqlite3.connect
     _thread.start_new_thread _thread.start_joinable_thread""".split()
 )
+LOOK_AT_FILES = ("stat", "lstat", "readlink", "access")
+# These give each process something else.
+CHANGING_VALUES = [
+    *(("os", name) for name in ("urandom", "statvfs", "getloadavg", "getpid")),
+    *(("time", name) for name in ("time", "time_ns", "monotonic", "localtime", "gmtime", "strftime")),
+    ("random", "_urandom"),
+]
 # What a module may call between its imports, and still have done nothing but give things names.
 INERT_CALLS = ("format_exc", "str", "type", "LooseVersion")
 READ_BY_LIBC = """/etc/ld.so.cache /etc/localtime /etc/nsswitch.conf /etc/passwd /etc/group /usr/lib/locale
@@ -36,7 +43,9 @@ def import_ahead(name: str, own_files: list[str]) -> set[str]:
     files.withheld = ()
     # All tasks would share an open file or a connection, and a fork would lack a thread.
     has_threads = "threading" in sys.modules and sys.modules["threading"].active_count() > 1
-    if has_threads or open_descriptors() != descriptors:
+    # The generator's position is at its end until a number is drawn.
+    has_drawn = "random" in sys.modules and sys.modules["random"].getstate()[1][-1] != 624
+    if has_threads or has_drawn or open_descriptors() != descriptors:
         os._exit(1)
     return read
 
@@ -106,22 +115,53 @@ def only_reading(read: set[str]) -> Iterator[None]:
         if event in ("open", "os.listdir", "os.scandir"):
             note(details[0] or ".")
 
-    def noting(look: Callable[..., Any]) -> Callable[..., Any]:
-        def note_and_look(path: Any, *rest: Any, **named: Any) -> Any:
-            note(path)
-            return look(path, *rest, **named)
-
-        return note_and_look
+    def on_changing_value(*_: Any) -> None:
+        caller = sys._getframe(2).f_code
+        # `logging`, for one, notes when it was imported.
+        if is_watching and not (caller.co_name == "<module>" and is_standard(sys._getframe(2).f_globals)):
+            os._exit(1)
 
     # Python has no event for these.
-    originals = {name: getattr(os, name) for name in ("stat", "lstat", "readlink", "access")}
-    vars(os).update({name: noting(look) for name, look in originals.items()})
+    watched: list[tuple[Any, str, Any]]
+    watched = [(os, name, lambda path=None, *_: note(path or ".")) for name in LOOK_AT_FILES]
+    watched += [
+        (sys.modules[owner], name, on_changing_value) for owner, name in CHANGING_VALUES if owner in sys.modules
+    ]
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in watched]
+    for owner, name, before in watched:
+        setattr(owner, name, Watched(getattr(owner, name), before))
     sys.addaudithook(on_event)
     try:
         yield
     finally:
         is_watching = False
-        vars(os).update(originals)
+        for owner, name, original in originals:
+            setattr(owner, name, original)
+
+
+def is_standard(names: dict[str, Any]) -> bool:
+    file = names.get("__file__") or ""
+    return file.startswith(os.path.dirname(contextlib.__file__)) and "-packages/" not in file
+
+
+class Watched:
+    """Stands for a built-in function. A library may keep it in a class, where a function would become a method."""
+
+    def __init__(self, function: Callable[..., Any], before: Callable[..., None]) -> None:
+        self.function, self.before = function, before
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        self.before(*arguments)
+        return self.function(*arguments, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("function"), name)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.function
+
+    def __hash__(self) -> int:
+        return hash(self.function)
 
 
 def files_behind_imports() -> set[str]:

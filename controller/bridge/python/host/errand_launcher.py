@@ -78,6 +78,8 @@ class Files:
         self.parts: dict[str, Part] = {}
         self.folders: set[str] = set()
         self.withheld: Sequence[str] = ()
+        # What to do when a module of that name is first imported.
+        self.on_import: dict[str, Callable[[], None]] = {}
 
     def add(self, blobs: list[bytes]) -> list[Part]:
         parts = [Part(packed, compiled) for packed, compiled in zip(blobs[::2], blobs[1::2])]
@@ -93,6 +95,8 @@ class Files:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         file, is_package = self.path_of(name), name.replace(".", "/") in self.folders
+        if name in self.on_import:
+            self.on_import.pop(name)()
         if file in self.withheld:
             raise ReachedOwnFile
         if not is_package and file not in self.parts:

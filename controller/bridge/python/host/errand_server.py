@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import importlib.util
 import os
 import signal
 import sys
@@ -17,7 +16,10 @@ from typing import Any, NoReturn
 
 from errand_imports import files_behind_imports, import_ahead
 from errand_launcher import Part, files, read_message
-from errand_task import run_in_fork, write_number
+from errand_task import rehearse, run_in_fork, write_number
+
+# The bare one, which is quicker to import.
+socket: Any = importlib.import_module("_socket")
 
 
 def serve_as_base(parts: list[Part]) -> NoReturn:
@@ -41,12 +43,11 @@ def serve_for_module() -> NoReturn:
         with contextlib.suppress(SyntaxError, ValueError):
             files.code_of(path)
     read = import_ahead(name, own_files) if settings["imports_ahead"] else set()
-    importlib.util.find_spec(name)
+    rehearse(name)
     serve(name, parts, read)
 
 
 def serve(name: str, parts: list[Part], read: set[str]) -> NoReturn:
-    socket: Any = importlib.import_module("_socket")
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):
             stream.flush()
@@ -60,39 +61,69 @@ def serve(name: str, parts: list[Part], read: set[str]) -> NoReturn:
     # For each fork that is a task, where its exit code goes.
     forks: dict[int, int | None] = {}
     own_handler = signal.signal(signal.SIGCHLD, lambda *_: reap(forks, os.WNOHANG))
+
+    def fork() -> tuple[int, Any]:
+        near, far = socket.socketpair()
+        process = os.fork()
+        if process == 0:
+            control.detach()
+            near.close()
+            for descriptor in (*filter(None, forks.values()), *passed_on):
+                os.close(descriptor)
+            signal.signal(signal.SIGCHLD, own_handler)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            await_order(name, far)
+        far.close()
+        forks[process] = None
+        return process, near
+
+    # The next task's fork is made while this one runs.
+    spare: tuple[int, Any] | None = None
     while True:
-        order, extras, _, _ = control.recvmsg(1, socket.CMSG_SPACE(16), socket.MSG_CMSG_CLOEXEC)
-        descriptors = [number for _, _, data in extras for number in memoryview(data).cast("i")]
+        order, extras, passed_on = receive(control)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         if not order:
+            if spare:
+                spare[1].close()
             reap(forks, 0)
             os._exit(0)
-        fork = os.fork()
-        if fork == 0:
-            control.detach()
-            leave_server(forks, own_handler, descriptors[0])
-            if order == b"T":
-                run_in_fork(name, *descriptors)
-            os.dup2(descriptors[0], 0)
-            os.close(descriptors[0])
-            serve_for_module()
-        forks[fork] = descriptors.pop(0) if order == b"T" else None
-        for descriptor in descriptors:
-            os.close(descriptor)
+        process, link = spare if spare and spare[0] in forks else fork()
+        # If the fork has died, the runner sees its descriptors close.
+        with contextlib.suppress(OSError):
+            link.sendmsg([order], extras)
+        link.close()
+        if order == b"T":
+            forks[process] = passed_on.pop(0)
+        while passed_on:
+            os.close(passed_on.pop())
+        spare = fork() if order == b"T" else None
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
 
 
-def leave_server(forks: dict[int, int | None], handler: Any, to_runner: int) -> None:
+def receive(link: Any) -> tuple[bytes, Any, list[int]]:
+    """An order, its descriptors as they can be sent on, and their numbers."""
+    order, extras, _, _ = link.recvmsg(1, socket.CMSG_SPACE(16), socket.MSG_CMSG_CLOEXEC)
+    return order, extras, [number for _, _, data in extras for number in memoryview(data).cast("i")]
+
+
+def await_order(name: str, link: Any) -> NoReturn:
     os.setpgid(0, 0)
-    write_number(to_runner, os.getpid())
-    signal.signal(signal.SIGCHLD, handler)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-    for status in filter(None, forks.values()):
-        os.close(status)
+    if name:
+        rehearse(name)
+    order, _, descriptors = receive(link)
+    link.close()
+    if not order:
+        os._exit(0)
+    write_number(descriptors[0], os.getpid())
     time.tzset()
     # This cache holds the host's name.
     if "platform" in sys.modules:
         vars(sys.modules["platform"])["_uname_cache"] = None
+    if order == b"T":
+        run_in_fork(name, *descriptors)
+    os.dup2(descriptors[0], 0)
+    os.close(descriptors[0])
+    serve_for_module()
 
 
 def reap(forks: dict[int, int | None], options: int) -> None:

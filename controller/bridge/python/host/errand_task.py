@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import gc
 import importlib
+import importlib.util
 import io
 import json
 import os
@@ -43,21 +44,51 @@ def explain(error: Exception) -> tuple[str, str]:
     return message, f"{type(error).__name__} in {os.path.basename(file or '')}, line {line}, under {sys.executable}."
 
 
+def offer_to_other_pythons(archive: str) -> None:
+    """A module that starts itself again in another process needs its files on the disk. Few do."""
+
+    def write() -> None:
+        if archive not in sys.path:
+            sys.path.insert(0, archive)
+            files.write_archive(archive)
+
+    for name in ("ansible.module_utils.common.respawn", "multiprocessing.spawn"):
+        files.on_import[name] = write
+        if name in sys.modules:
+            write()
+
+
 def run(name: str, settings: dict[str, str], arguments: bytes) -> None:
     output, archive = sys.stdout, settings["scratch"] + "/module.zip"
     try:
         basic = importlib.import_module("ansible.module_utils.basic")
         vars(basic).update(_ANSIBLE_ARGS=arguments, _ANSIBLE_PROFILE="legacy")
-        # With these, a module can start itself again under another Python, which needs its files on the disk.
+        offer_to_other_pythons(archive)
         whereabouts = {"_module_fqn": name, "_modlib_path": archive}
-        if "ansible/module_utils/common/respawn.py" in files.parts:
-            files.write_archive(archive)
         runpy.run_module(name, init_globals=whereabouts, run_name="__main__", alter_sys=True)
     except Exception as error:
         message, hint = explain(error)
         result = {"failed": True, "msg": f"Task failed: Module failed: {message}", "_errand_hint": hint}
         print("\n" + json.dumps(result), file=output)
         sys.exit(1)
+
+
+def rehearse(name: str) -> None:
+    """Goes through those steps of a task that change nothing, before the task has come.
+
+    A fork has to copy each page of memory that it first uses, which takes longer than most modules do.
+    """
+    with contextlib.suppress(Exception):
+        json.loads(json.dumps({"name": [name]}))
+        importlib.util.find_spec(name)
+        files.get_code(name)
+        basic = sys.modules["ansible.module_utils.basic"]
+        spec = {"name": {"type": "str", "required": True}, "on": {"type": "bool", "default": False}}
+        checked = basic.ModuleArgumentSpecValidator(spec).validate({"name": name}).validated_parameters
+        basic.remove_values(checked, set())
+        coding = sys.modules["ansible.module_utils.common.json"]
+        text = json.dumps(checked, cls=coding.get_module_encoder("legacy", coding.Direction.MODULE_TO_CONTROLLER))
+        json.loads(text, cls=coding.get_module_decoder("legacy", coding.Direction.CONTROLLER_TO_MODULE))
 
 
 def run_in_fork(name: str, status: int, *streams: int) -> NoReturn:
