@@ -13,14 +13,18 @@ use sdk::system::janitor;
 use sdk::system::own_files::keeps_others_out;
 
 /// Calls `start` with one path after another, until it succeeds or finds the bytes themselves invalid. The error is
-/// the last one's.
+/// that of the first that ran and ended, or else the last one's.
 pub fn start_from_somewhere<T>(name: &str, bytes: &[u8], start: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     let mut outcome = from_memory(name, bytes, &start);
     for base in folders() {
         if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::InvalidData) {
             break;
         }
-        outcome = from_folder(&base, name, bytes, &start);
+        let has_run = outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+        let next = from_folder(&base, name, bytes, &start);
+        if next.is_ok() || !has_run {
+            outcome = next;
+        }
     }
     outcome
 }

@@ -59,6 +59,7 @@ fn start(pack: Pack, executable: &[u8]) -> Result<PackProcess> {
     start_from_somewhere(&pack.program(), executable, |path| PackProcess::spawn(pack, path)).map_err(|error| {
         let hint = match error.kind() {
             io::ErrorKind::InvalidData => "Rebuild the runners in ERRAND_RUNNERS_DIR.",
+            io::ErrorKind::UnexpectedEof => "Look for what killed it, such as a limit on memory or a security policy.",
             _ => "It runs from memory, or else from a folder. Set remote_tmp to one with room that is not noexec.",
         };
         failure!("Could not start errand's {} pack: {}", pack.name(), describe_io_error(&error)).hint(hint)
@@ -98,7 +99,7 @@ impl PackProcess {
                 _ = process.child.kill();
                 Err(io::Error::new(io::ErrorKind::InvalidData, "it is another pack, or of another version of errand"))
             }
-            _ => Err(io::Error::other(format!("it ended {}", process.describe_end()))),
+            _ => Err(io::Error::new(io::ErrorKind::UnexpectedEof, format!("it ended {}", process.describe_end()))),
         }
     }
 
