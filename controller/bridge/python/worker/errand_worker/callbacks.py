@@ -9,6 +9,8 @@ import io
 import logging
 import os
 import signal
+import socket
+import socketserver
 import sys
 import threading
 from collections.abc import Callable
@@ -38,6 +40,7 @@ def load(
 ) -> dict[str, Any]:
     global _listener
     _prepare_output(has_colours, prints_to_stderr)
+    _have_servers_answer_at_once()
     inherited_handler = signal.getsignal(signal.SIGINT)
     try:
         kind = callback_loader.get(name, class_only=True)
@@ -65,6 +68,21 @@ def hear(event: dict[str, Any]) -> list[dict[str, Any]]:
     with questions.allowed():
         getattr(_listener, event.pop("kind"))(**event)
     return _listener.faults
+
+
+def _have_servers_answer_at_once() -> None:
+    """ARA talks to a web server of its own, whose every answer would wait 40 ms for TCP's acknowledgement."""
+    server: Any = socketserver.TCPServer
+    accept = server.get_request
+
+    def get_request(self: Any) -> Any:
+        connection, address = accept(self)
+        # A Unix socket has no such option.
+        with contextlib.suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection, address
+
+    server.get_request = get_request
 
 
 def _prepare_output(has_colours: bool, prints_to_stderr: bool) -> None:
