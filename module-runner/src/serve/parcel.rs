@@ -12,8 +12,8 @@ use launch::parcel::{Parcel, REQUEST_ID};
 use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind, Layer};
 use sdk::describe_io_error;
 use sdk::system::exit_code;
+use sdk::system::is_readable;
 
-use super::relay::is_readable;
 use super::wire::Standard;
 
 /// File content beyond this goes back as a file, and not in the command's output.

@@ -16,12 +16,11 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use protocol::split_blobs;
-use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Pid, Signal};
 use sdk::Peer;
 use sdk::prelude::*;
-use sdk::system::{Exit, Pipes, Process, janitor, prepare, supervise};
+use sdk::system::{Exit, Pipes, Process, is_readable, janitor, prepare, supervise};
 use sdk::target::os_path;
 
 use crate::bytecode;
@@ -143,7 +142,10 @@ impl Server {
         let forked = fork().and_then(|(status, pipes)| Ok((read_process(&status, peer)?, status, pipes)));
         let Ok((group, mut status, pipes)) = forked else { return none_unless_cancelled(peer) };
         // The fork gives its exit code itself, and the server gives that of a fork which could not.
-        let mut check = || Ok(is_readable(&status).then(|| read_number(&mut status).unwrap_or(-Signal::KILL.as_raw())));
+        let mut check = || {
+            Ok(is_readable([&status], Duration::ZERO)
+                .then(|| read_number(&mut status).unwrap_or(-Signal::KILL.as_raw())))
+        };
         match supervise(group, pipes, &mut check, &Process { stdin: Some(task), ..Process::default() }, peer) {
             Ok(exit) => Ok(Some(exit)),
             Err(error) => none_unless_cancelled::<()>(peer).and(Err(error).context("Could not run the module")),
@@ -160,7 +162,7 @@ impl Server {
 
     /// An idle server says nothing, so whatever can be read is its end.
     pub fn is_running(&self) -> bool {
-        !is_readable(&self.control)
+        !is_readable([&self.control], Duration::ZERO)
     }
 }
 
@@ -186,11 +188,6 @@ pub fn reap(patience: Duration) {
 
 fn none_unless_cancelled<T>(peer: &dyn Peer) -> Result<Option<T>> {
     if peer.cancelled() { Err(failure!("The task was cancelled, and its command was ended.")) } else { Ok(None) }
-}
-
-fn is_readable(socket: &UnixStream) -> bool {
-    let mut watched = [PollFd::new(socket, PollFlags::IN)];
-    rustix::event::poll(&mut watched, Some(&Timespec::default())).is_ok_and(|count| count > 0)
 }
 
 fn read_number(mut source: impl Read) -> io::Result<i32> {

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use native::abstract_address;
 pub use native::{Native, prepare_process};
-pub use process::{Pipes, end_group_of, exit_code, prepare, supervise};
+pub use process::{Pipes, end_group_of, exit_code, is_readable, prepare, supervise};
 use protocol::{ModuleRequest, Pack, Response};
 pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};
 

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
@@ -180,6 +180,12 @@ pub fn wait_for_pipes(outputs: &[Option<File>], input: Option<&File>) -> io::Res
         Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Waits for at most `wait`. A file that has ended counts too.
+pub fn is_readable<'a, F: AsFd + 'a>(files: impl IntoIterator<Item = &'a F>, wait: Duration) -> bool {
+    let mut watched: Vec<_> = files.into_iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
+    rustix::event::poll(&mut watched, Timespec::try_from(wait).ok().as_ref()).is_ok_and(|count| count > 0)
 }
 
 /// Ends a child that leads a process group, and all that it started: with SIGTERM first, and then SIGKILL.

@@ -11,13 +11,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use protocol::{EffectLog, Frame, FrameKind, ModuleRequest, Pack, Request, Response};
+use sdk::system::is_readable;
 use sdk::system::{Native, exit_code};
 use sdk::{Peer, Result, System, describe_io_error, failure};
 
 use super::executable::start_from_somewhere;
 use super::{FLAG, REQUEST_ID, WithPacks, unavailable};
 use crate::serve::lock;
-use crate::serve::relay::is_readable;
 
 /// How soon a cancellation is passed on.
 const TICK: Duration = Duration::from_millis(10);

@@ -17,7 +17,6 @@ use std::time::Duration;
 
 pub use channel::join;
 use executable::Executable;
-pub use program::is_readable;
 use protocol::{Envelope, Relay, Unserved};
 use runner::BecomeRunner;
 

@@ -8,9 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use launch::{self, PROMPT_PAUSE};
-use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
-use sdk::system::{exit_code, open_terminal, start_session};
+use sdk::system::{exit_code, is_readable, open_terminal, start_session};
 
 /// The most that login scripts may print.
 const NOISE_LIMIT: usize = 1 << 20;
@@ -125,10 +124,4 @@ impl BecomeProgram {
         _ = std::thread::Builder::new().spawn(move || _ = sender.send(child.wait()));
         _ = ended.recv_timeout(EXIT_TIMEOUT);
     }
-}
-
-/// Waits for at most `wait`. A file that has ended counts too.
-pub fn is_readable<'a>(files: impl IntoIterator<Item = &'a File>, wait: Duration) -> bool {
-    let mut watched: Vec<_> = files.into_iter().map(|file| PollFd::new(file, PollFlags::IN)).collect();
-    rustix::event::poll(&mut watched, Timespec::try_from(wait).ok().as_ref()).is_ok_and(|count| count > 0)
 }

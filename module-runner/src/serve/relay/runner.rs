@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use protocol::{Envelope, Frame, FrameKind, Unserved};
 use sdk::Peer;
+use sdk::system::is_readable;
 
 use super::bytecode::UsersBytecode;
-use super::program::{BecomeProgram, is_readable};
+use super::program::BecomeProgram;
 use crate::serve::in_flight::InFlight;
 use crate::serve::packs::WithPacks;
 
