@@ -1,11 +1,14 @@
 //! A Debian container with systemd as its first process, and no network. tests/debian/image builds its images.
 
+use std::fs::File;
+use std::net::SocketAddr;
 use std::ops::Deref;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use super::controller::play_of;
-use super::{Controller, Host, Report, eventually, output_of};
+use super::{Controller, Host, Report, client_key, eventually, output_of};
 use crate::{cache_folder, workspace_root};
 
 /// What a task may change. Left out: logs, caches and the running system, which change by themselves.
@@ -76,6 +79,23 @@ impl Debian {
         debian.run(SUDO_USER);
         debian.host.accept_running_processes();
         debian
+    }
+
+    /// Makes the SSH server of [`Self::roles`] the way in. The container has no network, so `work` runs on a thread that
+    /// has joined its loopback, as has whatever that thread starts. It is given the server's address.
+    pub fn over_ssh(&mut self, work: impl FnOnce(&Self, SocketAddr) + Send) {
+        self.write("/var/lib/deploy/.ssh/authorized_keys", &client_key().1);
+        self.run("chown -R deploy: /var/lib/deploy/.ssh; systemctl is-active ssh");
+        self.host.variables = "ansible_host=127.0.0.1".into();
+        self.host.known_host = format!("* {}", self.read("/etc/ssh/ssh_host_ed25519_key.pub"));
+        let network = File::open(format!("/proc/{}/ns/net", self.init)).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                // SAFETY: the descriptor is open, and only this thread moves.
+                assert_eq!(unsafe { libc::setns(network.as_raw_fd(), libc::CLONE_NEWNET) }, 0);
+                work(self, ([127, 0, 0, 1], 22).into());
+            });
+        });
     }
 
     /// Runs a script there as root, in all of the container's namespaces.

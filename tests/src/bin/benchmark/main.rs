@@ -8,14 +8,17 @@ mod links;
 mod overhead;
 mod plugins;
 mod python;
+mod roles;
 mod scale;
 mod stage;
+mod tools;
 
 use std::process::ExitCode;
 
 use errand_tests::hosts::has_prerequisites;
 
-const SECTIONS: [(&str, fn()); 16] = [
+const SECTIONS: &[(&str, fn())] = &[
+    ("roles", roles::converged),
     ("overhead", overhead::per_task),
     ("become", overhead::under_become),
     ("facts", overhead::facts),
@@ -28,6 +31,7 @@ const SECTIONS: [(&str, fn()); 16] = [
     ("trips", links::round_trips),
     ("tree", files::tree),
     ("large", files::large_file),
+    ("tools", tools::beside_plain_tools),
     ("hosts", scale::many_hosts),
     ("inventory", scale::large_inventory),
     ("linear", bounds::linear),
@@ -36,7 +40,7 @@ const SECTIONS: [(&str, fn()); 16] = [
 
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--tasks=")).collect();
-    let names = SECTIONS.map(|(name, _)| name);
+    let names = Vec::from_iter(SECTIONS.iter().map(|(name, _)| *name));
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("There is no section '{unknown}'. Choose among: {}", names.join(" "));
         return ExitCode::FAILURE;

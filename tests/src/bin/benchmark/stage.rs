@@ -62,9 +62,14 @@ impl Tool {
     }
 
     pub fn play(self, controller: &Controller, tasks: &str) -> Invocation {
-        let errand = controller.tasks(tasks);
+        controller.tasks(tasks);
+        self.playbook(controller)
+    }
+
+    /// Runs the controller's site.yml.
+    pub fn playbook(self, controller: &Controller) -> Invocation {
         if self == Self::Errand {
-            return errand;
+            return controller.errand(&["playbook", "-i", "hosts.ini", "site.yml"]);
         }
         let (cache, ssh) = (cache_folder(), controller.path(".ssh").display().to_string());
         if self == Self::Volant {

@@ -1,0 +1,3 @@
+---
+mail_packages: [postfix, postfix-pcre, bsd-mailx]
+mail_ssh_service: ssh

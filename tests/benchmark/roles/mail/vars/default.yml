@@ -1,0 +1,3 @@
+---
+mail_packages: [postfix]
+mail_ssh_service: sshd

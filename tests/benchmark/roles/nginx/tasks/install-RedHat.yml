@@ -1,0 +1,5 @@
+---
+- name: Install the package
+  ansible.builtin.dnf:
+    name: "{{ nginx_package }}"
+    state: present

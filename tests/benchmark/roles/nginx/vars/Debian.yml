@@ -1,0 +1,3 @@
+---
+__nginx_user: www-data
+nginx_sites_folder: /etc/nginx/sites-available

@@ -1,0 +1,3 @@
+---
+__nginx_user: nginx
+nginx_sites_folder: /etc/nginx/conf.d
