@@ -7,13 +7,13 @@ use errand_tests::workspace_root;
 
 use crate::stage::{self, Tool, median, timed};
 
-/// The peers' modules need these. The host stays as it is for errand.
-const INSTALL_PYTHON: &str =
-    "apt-get -qq update 2>/dev/null; apt-get -qq --no-install-recommends install python3-apt >/dev/null 2>&1";
+/// sudo would send a mail each time that it cannot resolve the host's name. The peers' modules need Python.
+const PREPARE: &str = "echo '127.0.1.1 debian' >>/etc/hosts
+    apt-get -qq update 2>/dev/null; apt-get -qq --no-install-recommends install python3-apt >/dev/null 2>&1";
 
 pub fn converged() {
     let mut debian = Debian::roles(&[]);
-    debian.run(INSTALL_PYTHON);
+    debian.run(PREPARE);
     debian.over_ssh(|debian, address| {
         let proxy = Proxy::to(address);
         let controllers = ["", &proxy.variables()].map(|variables| {
