@@ -62,7 +62,9 @@ pub fn choose(
     match &program.loan {
         Loan::Offered(offer) if target.is_native() => {
             let unpacked = lent::provide(offer, request, program.files, target, peer)?;
-            let words = with_options(&unpacked.command);
+            // PYTHONHOME is meant for another Python, and would keep this one from finding its library.
+            let ignores_variables = target.env("PYTHONHOME").map(|_| "-E".to_owned());
+            let words = with_options(&Vec::from_iter(unpacked.command.iter().cloned().chain(ignores_variables)));
             let warm = warm_up(&words, true)?.into_server();
             Ok(Choice::Made(Interpreter { words, discovered: None, lent_folder: Some(unpacked.folder), warm }))
         }

@@ -33,12 +33,14 @@ fn makes_keys_and_leaves_nothing(host: &Host) {
     let play = "
 - community.crypto.openssl_privatekey: {path: /srv/site.key, type: ECC, curve: secp256r1}
 - community.crypto.x509_certificate: {path: /srv/site.crt, privatekey_path: /srv/site.key, provider: selfsigned}
+- community.general.htpasswd: {path: /srv/users, name: ann, password: tea}
 - probe: {code: 'value = apr_md5_crypt.hash(\"a\", salt=\"b\")'}
   register: it
 - assert: {that: [it.value.startswith('$apr1$b$'), discovered_interpreter_python is undefined]}";
-    tasks(&controller, play).run().succeeds().counts("web", "changed=2").says_times(1, NOTICE);
+    tasks(&controller, play).run().succeeds().counts("web", "changed=3").says_times(1, NOTICE);
     tasks(&controller, play).run().succeeds().counts("web", "changed=0");
     assert!(host.read("/srv/site.crt").starts_with("-----BEGIN CERTIFICATE"));
+    assert!(host.read("/srv/users").starts_with("ann:$apr1$"));
     host.assert_nothing_stays();
 }
 
@@ -62,6 +64,56 @@ fn real_docker_modules_work_on_debian_without_python() {
     let volume = |state| format!("- community.docker.docker_volume: {{name: {}, state: {state}}}\n", debian.name);
     let play = [volume("present"), volume("present"), volume("absent")].concat();
     tasks(&controller, &play).run().succeeds().counts("web", "ok=3 changed=2").says(NOTICE);
+}
+
+/// Python 3.14 starts its workers from a server of their own, and earlier ones by a fork.
+const POOL: &str = "import multiprocessing
+from ansible.module_utils.basic import AnsibleModule
+def square(n): return n * n
+if __name__ == '__main__':
+    module = AnsibleModule({'method': {}})
+    with multiprocessing.get_context(module.params['method']).Pool(1) as pool:
+        module.exit_json(squares=pool.map(square, [3]))
+";
+
+#[test]
+fn a_newer_host_runs_its_own_python_and_a_lent_one() {
+    require!("docker", "debootstrap");
+    let host = Debian::sid();
+    let Some(controller) = prepared(Controller::of(&host)) else { return };
+    controller.write("library/pool.py", POOL);
+    // Only the host's own C library can load myhostname, which knows that name.
+    let play = "
+- {pool: {method: '{{ item }}'}, loop: [null, spawn], register: pool, failed_when: 'pool.squares != [9]', timeout: 60}
+- {probe: {code: \"import socket, ssl; value = socket.gethostbyname('tea.localhost')\"}, register: it}
+- assert: {that: [it.value == '127.0.0.1', \"('errand-python' in it.python) == (errand_lend_python == 'always')\"]}";
+    for lend in ["auto", "always"] {
+        tasks(&controller, play).var("errand_lend_python", lend).run().succeeds();
+    }
+    assert!(eventually(|| host.processes().is_empty() && host.run("find /tmp -name 'errand*'").is_empty()));
+}
+
+#[test]
+fn keywords_work_and_secrets_stay_hidden() {
+    require!();
+    let machine = Machine::busybox();
+    let Some(controller) = prepared(Controller::of(&machine)) else { return };
+    let module = "from ansible.module_utils.basic import AnsibleModule
+def main(): {}[AnsibleModule({'token': {'no_log': True}}).params['token']]
+main()";
+    controller.write("library/crash.py", module);
+    let play = "
+- environment: {GIVEN: a b, PYTHONHOME: /opt/other}
+  block:
+    - {probe: {code: \"value = [module.check_mode, subprocess.getoutput('echo $GIVEN $PYTHONHOME')]\"}, check_mode: true, register: it}
+    - {probe: {code: \"value = os.environ['GIVEN']\"}, async: 60, poll: 1, register: job}
+- assert: {that: [\"it.value == [true, 'a b /opt/other']\", job.value == 'a b']}
+- {probe: {code: \"value = '{{ secret }}'\"}, no_log: true, async: 60, poll: 1}
+- {crash: {token: '{{ secret }}\\'}, ignore_errors: true}";
+    let report = tasks(&controller, play).var("secret", "hunter2").args(&["-v"]).run().succeeds();
+    report.says("Module failed: '********'").never_says("hunter2");
+    machine.run("rm -r /root/.ansible_async");
+    machine.assert_nothing_stays();
 }
 
 #[test]

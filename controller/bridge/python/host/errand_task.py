@@ -13,7 +13,7 @@ import os
 import runpy
 import sys
 from types import FunctionType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from errand_launcher import ROOT, files, read_message
 
@@ -44,6 +44,28 @@ def explain(error: Exception) -> tuple[str, str]:
     return message, f"{type(error).__name__} in {os.path.basename(file or '')}, line {line}, under {sys.executable}."
 
 
+def keep_instances(kind: Any) -> list[object]:
+    """Gives the list that the instances of a class are added to from now on."""
+    made: list[object] = []
+
+    def new(cls: type, *arguments: object, **options: object) -> object:
+        made.append(object.__new__(cls))
+        return made[-1]
+
+    kind.__new__ = staticmethod(new)
+    return made
+
+
+def without_secrets(text: str, modules: list[object]) -> str:
+    """Hides the values of `no_log` options, which AnsibleModule does only in the results that it prints itself."""
+    secrets = {str(secret) for module in modules for secret in getattr(module, "no_log_values", ())}
+    # An exception often has a value as `repr` spells it.
+    spellings = {spelling for secret in secrets for spelling in (secret, repr(secret)[1:-1]) if spelling}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, "********")
+    return text
+
+
 def offer_to_other_pythons(archive: str) -> None:
     """A module that starts itself again in another process needs its files on the disk. Few do."""
 
@@ -60,14 +82,16 @@ def offer_to_other_pythons(archive: str) -> None:
 
 def run(name: str, settings: dict[str, str], arguments: bytes) -> None:
     output, archive = sys.stdout, settings["scratch"] + "/module.zip"
+    modules: list[object] = []
     try:
         basic = importlib.import_module("ansible.module_utils.basic")
         vars(basic).update(_ANSIBLE_ARGS=arguments, _ANSIBLE_PROFILE="legacy")
+        modules = keep_instances(basic.AnsibleModule)
         offer_to_other_pythons(archive)
         whereabouts = {"_module_fqn": name, "_modlib_path": archive}
         runpy.run_module(name, init_globals=whereabouts, run_name="__main__", alter_sys=True)
     except Exception as error:
-        message, hint = explain(error)
+        message, hint = (without_secrets(text, modules) for text in explain(error))
         result = {"failed": True, "msg": f"Task failed: Module failed: {message}", "_errand_hint": hint}
         print("\n" + json.dumps(result), file=output)
         sys.exit(1)
