@@ -1,15 +1,13 @@
 //! Tells whether files have changed, without reading them.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use sdk::system::own_files::{Stamp, stamp};
 
 /// The folders with what sudo, su and PAM read to make a login.
 const MAKE_A_LOGIN: &str =
     "/etc /etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/default /etc/profile.d /root";
-
-/// A file's device, inode and time of its last change of any kind. `None` if it is not there.
-type Stamp = Option<(u64, u64, i64, i64)>;
 
 pub struct Stamps(Vec<(PathBuf, Stamp)>);
 
@@ -21,10 +19,6 @@ impl Stamps {
     pub fn is_current(&self) -> bool {
         self.0.iter().all(|(path, before)| stamp(path) == *before)
     }
-}
-
-fn stamp(path: &Path) -> Stamp {
-    std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
 /// Whether a file that makes a login may have changed since then.

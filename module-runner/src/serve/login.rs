@@ -3,10 +3,11 @@
 //! Ansible opens a session for each task, so what one task adds to `~/.bashrc` holds for the next. In a container, a
 //! new group does too. A runner that is out of date has the controller replace it.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use sdk::system::own_files::{Stamp, stamp};
 
 /// What each shell reads before it runs a command for sshd. Relative paths start at home.
 const READ_BY: [(&[&str], &[&str]); 4] = [
@@ -16,16 +17,13 @@ const READ_BY: [(&[&str], &[&str]); 4] = [
     (&["fish"], &[".config/fish/config.fish", ".config/fish/conf.d", "/etc/fish/config.fish", "/etc/fish/conf.d"]),
 ];
 
-/// A file's inode, size and time of change. `None` if it is not there.
-type FileStamp = Option<(u64, u64, i64, i64)>;
-
 const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 
 #[derive(Default)]
 pub struct LoginState {
-    startup_files: Vec<(PathBuf, FileStamp)>,
+    startup_files: Vec<(PathBuf, Stamp)>,
     /// The lines about this user, and the stamps of the files that last had just those.
-    account: Option<(Vec<String>, Mutex<[FileStamp; 2]>)>,
+    account: Option<(Vec<String>, Mutex<[Stamp; 2]>)>,
     has_been_asked: AtomicBool,
 }
 
@@ -61,7 +59,7 @@ fn startup_files() -> Vec<PathBuf> {
     of_shell.flat_map(|(_, files)| *files).chain(&[".ssh/environment"]).map(|file| home.join(file)).collect()
 }
 
-fn account_stamps() -> [FileStamp; 2] {
+fn account_stamps() -> [Stamp; 2] {
     ACCOUNT_FILES.map(|path| stamp(path.as_ref()))
 }
 
@@ -76,8 +74,4 @@ fn account_lines() -> Vec<String> {
         |line: &&str| line.split(':').nth(3).is_some_and(|all| all.split(',').any(|member| Some(member) == name));
     let numbers = groups.lines().filter(names_user).filter_map(|line| line.split(':').nth(2));
     [own].into_iter().chain(numbers).map(str::to_owned).collect()
-}
-
-fn stamp(path: &Path) -> FileStamp {
-    std::fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
 }

@@ -5,7 +5,6 @@ use action_params::python_facts::{ARCHITECTURE, PythonFacts, SCRIPT_LACKS_PYTHON
 use base::diagnostic::Result;
 use base::value::Map;
 use protocol::{Json, Response};
-use transport::session::Call;
 
 use super::prepared::result_of;
 use super::{Action, HostTask, Prepared, foreign};
@@ -18,9 +17,9 @@ const EXECUTABLE: &str = "/usr/bin/python3";
 fn prepare(task: &HostTask) -> Result<Prepared> {
     let call = task.call("setup", &task.args)?;
     Ok(Prepared::dialogue(move |task, sender| {
-        let mut response = sender.send(task, Call { deadline: call.deadline, ..call.duplicate() })?;
+        let mut response = sender.send(task, call)?;
         if response.result.contains_key(SCRIPT_LACKS_PYTHON) {
-            response = foreign::send_with_python(task, sender, call)?.unwrap_or(response);
+            response = foreign::send_with_python(task, sender, "setup")?.unwrap_or(response);
         }
         response.result.shift_remove(SCRIPT_LACKS_PYTHON);
         Ok(complete(task, response))

@@ -9,7 +9,7 @@ use protocol::TempFolders;
 use ruzstd::decoding::StreamingDecoder;
 use sdk::prelude::*;
 use sdk::system::janitor;
-use sdk::system::own_files::keeps_others_out;
+use sdk::system::own_files::{is_mounted_noexec, keeps_others_out};
 use sdk::target::{os_path, random_name};
 
 const PREFIX: &str = "errand-python-";
@@ -43,8 +43,7 @@ impl Folder {
             return Err(io::Error::other("others could replace what is in it"));
         }
         remove_abandoned(&base_path);
-        #[cfg(target_os = "linux")]
-        if rustix::fs::statvfs(&base_path)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+        if is_mounted_noexec(&base_path)? {
             return Err(io::Error::other("it is mounted noexec"));
         }
         let path = join(base, &format!("{PREFIX}{}", random_name(12)));

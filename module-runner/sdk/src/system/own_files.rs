@@ -16,6 +16,20 @@ pub fn keeps_others_out(folder: &Path) -> bool {
     folder.ancestors().all(|folder| fs::metadata(folder).is_ok_and(is_safe))
 }
 
+pub fn is_mounted_noexec(folder: &Path) -> io::Result<bool> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::statvfs(folder)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC));
+    #[cfg(not(target_os = "linux"))]
+    return fs::metadata(folder).map(|_| false);
+}
+
+/// A file's device, inode, size and time of its last change of any kind. `None` if it is not there.
+pub type Stamp = Option<(u64, u64, u64, i64, i64)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}
+
 /// A private file that gets its name only once it is whole.
 pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_file_name(format!("errand-{:x}", fastrand::u64(..)));

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use pycompat::path::{join, parent, splitext};
 
 use super::Target;
+use crate::system::own_files::is_mounted_noexec;
 use crate::system::{Change, FileWriter, Open};
 use crate::{Failure, Result, System, failure};
 
@@ -124,12 +125,7 @@ impl<'a> Target<'a> {
     }
 
     fn allows_execution(&self, folder: &str) -> bool {
-        #[cfg(target_os = "linux")]
-        if self.is_native() {
-            let mount = rustix::fs::statvfs(self.system_path(folder));
-            return mount.is_ok_and(|mount| !mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC));
-        }
-        true
+        !self.is_native() || is_mounted_noexec(&self.system_path(folder)).is_ok_and(|is_noexec| !is_noexec)
     }
 
     /// A private folder that lasts as long as the task. Writing there is not a change, and check mode may too.

@@ -51,11 +51,12 @@ pub fn apply_setting(task: &HostTask, program: &mut Program) -> Result<()> {
     Ok(())
 }
 
-/// Sends the request, and once more with a Python if the host asks for one.
+/// Sends the request, and once more with a Python if the host asks for one. Few do, so `again` makes that request anew.
 pub fn send(
     task: &HostTask,
     sender: &Sender,
     call: Call<'static>,
+    again: impl FnOnce() -> Result<Call<'static>>,
     imports: &BTreeSet<String>,
 ) -> Result<Response, SessionError> {
     let Some(program) = call.program.as_ref().filter(|program| program.loan == Loan::OnRequest) else {
@@ -67,14 +68,14 @@ pub fn send(
     let (lender, mut call) = match known.and_then(|architecture| lender_for(task, &architecture).ok()) {
         Some(lender) => (lender, call),
         None => {
-            let mut response = sender.send(task, Call { deadline: call.deadline, ..call.duplicate() })?;
+            let mut response = sender.send(task, call)?;
             let Some(architecture) = response.wants_python.take() else { return Ok(response) };
             let lender = match lender_for(task, &architecture) {
                 Ok(lender) => lender,
                 Err(error) => return Ok(refusal(response, is_forced, &error)),
             };
             announce(host, architecture, is_forced, &lender);
-            (lender, call)
+            (lender, again()?)
         }
     };
     offer(task, &mut call, &lender, imports)?;
@@ -86,22 +87,20 @@ pub fn send(
 }
 
 /// Sends a native module's request with a Python that has its whole standard library. `None` if none can be lent.
-pub fn send_with_python(
-    task: &HostTask,
-    sender: &Sender,
-    mut call: Call<'static>,
-) -> Result<Option<Response>, SessionError> {
-    let mut program = Program {
-        convention: Convention::Native,
-        interpreter: Vec::new(),
-        variable: String::new(),
-        pythons: vec!["python3".into()],
-        files: 0,
-        loan: Loan::None,
+pub fn send_with_python(task: &HostTask, sender: &Sender, module: &str) -> Result<Option<Response>, SessionError> {
+    let call = || {
+        let mut program = Program {
+            convention: Convention::Native,
+            interpreter: Vec::new(),
+            variable: String::new(),
+            pythons: vec!["python3".into()],
+            files: 0,
+            loan: Loan::None,
+        };
+        apply_setting(task, &mut program)?;
+        Ok(Call { program: Some(program), ..task.call(module, &task.args)? })
     };
-    apply_setting(task, &mut program)?;
-    call.program = Some(program);
-    let response = send(task, sender, call, &lending::parts_sent_if_imported().map(String::from).collect())?;
+    let response = send(task, sender, call()?, call, &lending::parts_sent_if_imported().map(String::from).collect())?;
     Ok(Some(response).filter(|response| !response.result.contains_key("failed")))
 }
 

@@ -20,8 +20,7 @@ use pycompat::shlex;
 use sdk::fields;
 use transport::session::{Body, Call};
 
-use super::prepared::Answered;
-use super::{HostTask, Prepared, Sender};
+use super::{HostTask, Prepared};
 use crate::vars::ansible_version;
 
 const DISCOVERED_FACT: &str = "discovered_interpreter_python";
@@ -133,6 +132,18 @@ pub fn twin_for(task: &HostTask, module: &str, args: &Map) -> Option<String> {
 
 pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared> {
     let packed = Packed::of(task.catalog(), full_name, &locate(task.catalog(), full_name)?)?;
+    let (call, is_discovery) = request(task, full_name, args, &packed)?;
+    let (full_name, args) = (full_name.to_owned(), args.clone());
+    Ok(Prepared::dialogue(move |task, sender| {
+        let again = || Ok(request(task, &full_name, &args, &packed)?.0);
+        let mut response = loan::send(task, sender, call, again, &packed.imports)?;
+        response.discovered_python.take_if(|_| !is_discovery);
+        Ok(complete(task, response)?)
+    }))
+}
+
+/// Also gives whether the host is to look for its Python.
+fn request(task: &HostTask, full_name: &str, args: &Map, packed: &Packed) -> Result<(Call<'static>, bool)> {
     let mut call = task.call(short(full_name), args)?;
     call.request.args.extend(conventional_arguments(
         task,
@@ -145,7 +156,7 @@ pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared>
     ));
     call.request.attachments.extend(packed.files.iter().map(|(attachment, _)| attachment.clone()));
     call.bodies.extend(packed.files.iter().map(|(_, body)| Body::Bytes(body.clone())));
-    let (mut program, is_discovery) = program(task, &packed)?;
+    let (mut program, is_discovery) = program(task, packed)?;
     // A first line with `python3` or `env` keeps to that program, as in Ansible, but the user's choice rules a loan out.
     let config = &task.templar.environment().config;
     if !program.pythons.is_empty()
@@ -154,13 +165,7 @@ pub fn prepare(task: &HostTask, full_name: &str, args: &Map) -> Result<Prepared>
         loan::apply_setting(task, &mut program)?;
     }
     call.program = Some(program);
-    Ok(Prepared::dialogue(move |task, sender| send(task, sender, call, &packed, is_discovery)))
-}
-
-fn send(task: &HostTask, sender: &Sender, call: Call<'static>, packed: &Packed, is_discovery: bool) -> Answered {
-    let mut response = loan::send(task, sender, call, &packed.imports)?;
-    response.discovered_python.take_if(|_| !is_discovery);
-    Ok(complete(task, response)?)
+    Ok((call, is_discovery))
 }
 
 fn complete(task: &HostTask, response: Response) -> Result<Map> {
