@@ -5,7 +5,7 @@ use http_client::{HttpOptions, HttpRequest, HttpResponse, Url};
 use pycompat::url::unquote;
 use sdk::params::Param;
 use sdk::prelude::*;
-use sdk::target::digest::{Algorithm, Hasher};
+use sdk::target::digest::{Algorithm, ParallelHasher};
 
 module! {
     /// Download a file to a host over HTTP or HTTPS
@@ -122,12 +122,12 @@ fn run(params: Params, target: &mut Target) -> Result {
     let mut staged = target.stage(&place, params.attributes.unsafe_writes)?;
     let mut hashers =
         [Algorithm::Sha1, Algorithm::Md5, expected.as_ref().map_or(Algorithm::Sha1, |(algorithm, _)| *algorithm)]
-            .map(Hasher::new);
+            .map(ParallelHasher::new);
     response.read_with(target, |chunk| {
         hashers.iter_mut().for_each(|hasher| hasher.update(chunk));
         staged.write_all(chunk)
     })?;
-    let [sha1, md5, actual] = hashers.map(Hasher::finish);
+    let [sha1, md5, actual] = hashers.map(ParallelHasher::finish);
     result.extend(fields! { checksum_src: sha1, src: place, elapsed: started.elapsed().as_secs() });
     if let Some((_, digest)) = expected.filter(|(_, digest)| *digest != actual) {
         return Err(failure!("The checksum for {dest} did not match {digest}; it was {actual}.")

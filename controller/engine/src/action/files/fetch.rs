@@ -12,7 +12,7 @@ use base::diagnostic::{Context, Result};
 use base::value::{Map, Value};
 use protocol::{ActionData, Want};
 use pycompat::path::{basename, join, normpath};
-use sdk::target::digest::{Algorithm, Hasher};
+use sdk::target::digest::Sha1AndMd5;
 use sdk::target::{os_path, path_text};
 use tempfile::NamedTempFile;
 use transport::session::DataSink;
@@ -63,10 +63,13 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
     let (path, failed) = (os_path(&dest), || format!("Unable to write '{dest}'"));
     let present = checksums(&path).ok();
 
-    let mut staged = None;
-    let mut store = |chunk: &[u8]| match &mut staged {
-        Some(file) => NamedTempFile::write_all(file, chunk),
-        None => staged.insert(stage(&path)?).write_all(chunk),
+    let (mut staged, mut received) = (None, Sha1AndMd5::default());
+    let mut store = |chunk: &[u8]| {
+        received.write_all(chunk)?;
+        match &mut staged {
+            Some(file) => NamedTempFile::write_all(file, chunk),
+            None => staged.insert(stage(&path)?).write_all(chunk),
+        }
     };
     let answer = ask(Want::Unless(present.as_ref().map(|[sha1, _]| sha1.clone())), Some(&mut store))?;
     if answer.flag("failed") {
@@ -85,7 +88,7 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
     }
 
     let staged = staged.map_or_else(|| stage(&path), Ok).context(failed)?;
-    let [sha1, md5] = checksums(staged.path()).context(failed)?;
+    let [sha1, md5] = received.finish();
     let result = result
         .with("md5sum", md5)
         .with("remote_md5sum", Value::None)
@@ -160,11 +163,9 @@ fn stage(path: &Path) -> io::Result<NamedTempFile> {
 
 /// SHA-1, then MD5.
 fn checksums(path: &Path) -> io::Result<[String; 2]> {
-    let digest = |algorithm| {
-        let mut hasher = Hasher::new(algorithm);
-        io::copy(&mut File::open(path)?, &mut hasher).map(|_| hasher.finish())
-    };
-    Ok([digest(Algorithm::Sha1)?, digest(Algorithm::Md5)?])
+    let mut both = Sha1AndMd5::default();
+    io::copy(&mut io::BufReader::with_capacity(protocol::CHUNK_SIZE, File::open(path)?), &mut both)?;
+    Ok(both.finish())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use protocol::{CopyEntry, CopyManifest};
 use sdk::prelude::*;
-use sdk::target::digest::{Algorithm, Hasher};
+use sdk::target::digest::{Algorithm, ParallelHasher};
 use sdk::target::{Receiver, Staged};
 
 use super::{Params, holds, missing_folder, verify_checksum};
@@ -149,7 +149,7 @@ struct Writer<'p, 'a> {
     makes_folders: bool,
     is_single: bool,
     wanted: HashMap<usize, DifferingFile>,
-    current: Option<(Staged<'a>, Hasher)>,
+    current: Option<(Staged<'a>, ParallelHasher)>,
     result: JsonMap,
 }
 
@@ -176,7 +176,7 @@ impl<'a> Receiver<'a> for Writer<'_, 'a> {
     fn begin(&mut self, target: &mut Target<'a>, attachment: usize) -> Result<()> {
         let wanted = self.wanted(attachment)?;
         self.current =
-            Some((target.stage(&wanted.path, wanted.attributes.unsafe_writes)?, Hasher::new(Algorithm::Md5)));
+            Some((target.stage(&wanted.path, wanted.attributes.unsafe_writes)?, ParallelHasher::new(Algorithm::Md5)));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 
 use archives::{ArchiveFormat, ArchiveMember, MemberKind, UnpackBudget, UnpackLimits, sha1_of};
 use pycompat::path::normpath;
@@ -11,6 +12,7 @@ use sdk::target::step::When;
 
 use super::Params;
 use super::options::TarOptions;
+use super::spool::Spool;
 
 struct PlacedMember {
     /// The member's position in the archive.
@@ -23,6 +25,8 @@ struct PlacedMember {
     differs: bool,
     /// Whether what is there stays as it is, but for the task's own attributes.
     kept: bool,
+    /// Where its content is in the spool.
+    spooled: Option<Range<u64>>,
 }
 
 pub struct Extraction<'p> {
@@ -34,6 +38,7 @@ pub struct Extraction<'p> {
     items: Vec<PlacedMember>,
     /// The links on the host that folders of the archive replace.
     old_links: BTreeSet<String>,
+    spool: Spool,
 }
 
 fn is_below(path: &str, folder: &str) -> bool {
@@ -58,6 +63,8 @@ impl<'p> Extraction<'p> {
     ) -> Result<Self> {
         let (dest, mut items, mut count) = (target.real_path(&params.dest), Vec::new(), 0);
         let mut unmatched: Vec<_> = options.includes.iter().collect();
+        let is_worth_keeping = packing != ArchiveFormat::Plain && !target.check_mode();
+        let mut spool = if is_worth_keeping { Spool::in_folder(&target.system_path(&dest)) } else { Spool::NONE };
         packing.read(&target.system_path(src), budget, &mut |mut member, content| {
             target.keep_going()?;
             count += 1;
@@ -78,8 +85,10 @@ impl<'p> Extraction<'p> {
             let is_newer = |stat: Stat| options.keep_newer && stat.modified.seconds > member.modified;
             let kept = member.name.is_empty()
                 || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
-            let differs = !is_in_place(target, &member, &path, present, content)? && !kept;
-            items.push(PlacedMember { index: count, member, path, present, differs, kept });
+            let may_be_same = present.is_some_and(|stat| stat.is_file() && stat.size == member.size);
+            let (sha1, spooled) = read_through(&member, content, (!may_be_same && !kept).then_some(&mut spool))?;
+            let differs = !kept && !is_in_place(target, &member, &path, present, sha1)?;
+            items.push(PlacedMember { index: count, member, path, present, differs, kept, spooled });
             Ok(())
         })?;
         if let Some(pattern) = unmatched.first() {
@@ -107,7 +116,10 @@ impl<'p> Extraction<'p> {
         for item in items.iter_mut().filter(|item| !item.kept) {
             item.differs |= matches!(&item.member.kind, MemberKind::HardLink(original) if replaced.contains(original));
         }
-        let extraction = Self { src, packing, limits: budget.limits, params, options, items, old_links };
+        if items.iter().any(|item| item.differs && item.member.kind == MemberKind::File && item.spooled.is_none()) {
+            spool.give_up();
+        }
+        let extraction = Self { src, packing, limits: budget.limits, params, options, items, old_links, spool };
         extraction.check_containment(target, &dest).map(|()| extraction)
     }
 
@@ -210,15 +222,7 @@ impl<'p> Extraction<'p> {
         for link in &self.old_links {
             target.apply(step::Remove(link))?;
         }
-        let mut pending: HashMap<_, _> =
-            self.items.iter().filter(|item| item.differs).map(|item| (item.index, item)).collect();
-        let mut index = 0;
-        if !pending.is_empty() {
-            self.packing.read(&target.system_path(self.src), &UnpackBudget::new(self.limits), &mut |_, content| {
-                index += 1;
-                pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
-            })?;
-        }
+        self.write_all(target)?;
         // Folders come last and deepest first: filling one changes its time, and its mode may forbid filling it.
         let (mut folders, files): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.member.kind == MemberKind::Directory);
@@ -237,6 +241,25 @@ impl<'p> Extraction<'p> {
             target.apply(step::Attributes(&top, &self.params.attributes))?;
         }
         Ok(())
+    }
+
+    /// Writes the members that differ, in the archive's order.
+    fn write_all(&self, target: &mut Target) -> Result<()> {
+        let mut differing = self.items.iter().filter(|item| item.differs);
+        if self.spool.is_whole() {
+            return differing.try_for_each(|item| {
+                let content = self.spool.read(item.spooled.clone().unwrap_or_default());
+                self.write(target, item, &mut content.map_err(|error| Failure::io("write", &item.path, &error))?)
+            });
+        }
+        let (mut pending, mut index) = (differing.map(|item| (item.index, item)).collect::<HashMap<_, _>>(), 0);
+        if pending.is_empty() {
+            return Ok(());
+        }
+        self.packing.read(&target.system_path(self.src), &UnpackBudget::new(self.limits), &mut |_, content| {
+            index += 1;
+            pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
+        })
     }
 
     fn write(&self, target: &mut Target, item: &PlacedMember, content: &mut dyn Read) -> Result<()> {
@@ -299,25 +322,42 @@ impl<'p> Extraction<'p> {
     }
 }
 
-/// Also reads the member through, so that a damaged one is found before anything is written.
+/// Reads a file's content into the spool, or else for its SHA-1. So a damaged one is found before anything is written.
+fn read_through(
+    member: &ArchiveMember,
+    content: &mut dyn Read,
+    spool: Option<&mut Spool>,
+) -> Result<(Option<String>, Option<Range<u64>>)> {
+    if member.kind != MemberKind::File {
+        return Ok((None, None));
+    }
+    let mut counted = content.take(member.size);
+    let found = match spool {
+        Some(spool) => {
+            let mut chunks = BufReader::with_capacity(member.size.clamp(1, 64 << 10) as usize, &mut counted);
+            spool.keep(|spool| io::copy(&mut chunks, spool)).map(|place| (None, place))
+        }
+        None => sha1_of(&mut counted).map(|sha1| (Some(sha1), None)),
+    };
+    let found = found.context(format!("The member {} is damaged", member.name))?;
+    if counted.limit() > 0 || !matches!(counted.into_inner().read(&mut [0]), Ok(0)) {
+        bail!("The member {} is cut short or damaged.", member.name);
+    }
+    Ok(found)
+}
+
 fn is_in_place(
     target: &Target,
     member: &ArchiveMember,
     path: &str,
     present: Option<Stat>,
-    content: &mut dyn Read,
+    sha1: Option<String>,
 ) -> Result<bool> {
-    let mut counted = content.take(member.size);
-    let sha1 = (member.kind == MemberKind::File)
-        .then(|| sha1_of(&mut counted))
-        .transpose()
-        .context(format!("The member {} is damaged", member.name))?;
-    if sha1.is_some() && (counted.limit() > 0 || !matches!(counted.into_inner().read(&mut [0]), Ok(0))) {
-        bail!("The member {} is cut short or damaged.", member.name);
-    }
     let Some(stat) = present else { return Ok(false) };
     Ok(match &member.kind {
-        MemberKind::File => stat.is_file() && stat.size == member.size && target.sha1(path).ok() == sha1,
+        MemberKind::File => {
+            stat.is_file() && stat.size == member.size && sha1.is_some() && target.sha1(path).ok() == sha1
+        }
         MemberKind::Directory => stat.is_dir(),
         MemberKind::Symlink(to) => stat.is_link() && target.read_link(path)? == *to,
         MemberKind::HardLink(original) => target.lstat(original)?.is_some_and(|original| original.is_same_file(&stat)),

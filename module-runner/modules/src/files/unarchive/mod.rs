@@ -1,5 +1,6 @@
 mod extract;
 mod options;
+mod spool;
 
 use action_params::unarchive::Params;
 use archives::{ArchiveFormat, ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackLimits};
