@@ -86,9 +86,14 @@ fn mask(value: &mut Json, is_command: bool, filter: Filter) {
 }
 
 fn mask_text(text: &mut String, is_command: bool, filter: Filter) {
-    replace(text, filter, |text| in_urls(text, is_command));
-    replace(text, filter, in_queries);
-    replace(text, filter, |text| in_options(text, is_command));
+    // A result may have millions of strings, and hardly any has a URL or an option.
+    if text.contains(':') {
+        replace(text, filter, |text| in_urls(text, is_command));
+        replace(text, filter, in_queries);
+    }
+    if text.contains("pass") {
+        replace(text, filter, |text| in_options(text, is_command));
+    }
 }
 
 /// A password's place, and what stands for it.

@@ -126,5 +126,5 @@ pub fn to_json(value: &(impl serde::Serialize + ?Sized)) -> Json {
 
 #[doc(hidden)]
 pub fn to_map(entries: &mut [(&str, Json)]) -> JsonMap {
-    entries.iter_mut().map(|(key, value)| (key.trim_start_matches("r#").to_owned(), value.take())).collect()
+    entries.iter_mut().map(|(key, value)| (key.strip_prefix("r#").unwrap_or(key).to_owned(), value.take())).collect()
 }

@@ -33,6 +33,7 @@ mod rust_modules;
 mod secrets;
 mod selinux;
 mod services;
+mod shortcuts;
 mod ssh;
 mod ssh_penalties;
 mod stopping;

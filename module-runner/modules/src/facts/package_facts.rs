@@ -1,7 +1,11 @@
+use std::collections::HashMap;
+
 use sdk::prelude::*;
 
+use crate::shared::debian::lists::Lists;
 use crate::shared::debian::policy;
-use crate::shared::debian::status::{self, DpkgStatus};
+use crate::shared::debian::status::{self, DpkgStatus, Stanza, plain_name};
+use crate::shared::holding;
 
 module! {
     /// List the installed packages as the fact `packages`
@@ -83,7 +87,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             asked.join("', '")
         );
     }
-    Ok(fields! { ansible_facts: fields! { packages: packages } })
+    Ok(holding("ansible_facts", holding("packages", packages)))
 }
 
 fn list(target: &Target, manager: &str) -> Result<Vec<JsonMap>> {
@@ -114,23 +118,51 @@ fn list(target: &Target, manager: &str) -> Result<Vec<JsonMap>> {
 fn from_dpkg(target: &Target) -> Result<Vec<JsonMap>> {
     target.require_program("apt-cache")?;
     let text = status::read(target)?;
-    let mut installed = DpkgStatus::parse(&text).packages;
-    installed.retain(|(_, package)| package.is_unpacked());
+    let mut status = DpkgStatus::parse(&text);
+    status.packages.retain(|(_, package)| package.is_unpacked());
+    let origins = origins_from_lists(target, &status).map_or_else(|| origins_from_apt_cache(target, &status), Ok)?;
+    let described = status.packages.iter().map(|(name, package)| {
+        let (architecture, section) = (package.get("Architecture"), package.get("Section"));
+        let origin = origins.get(name).map_or("", String::as_str);
+        fields! { name: name, version: package.version(), arch: architecture, category: section, origin: origin }
+    });
+    Ok(described.collect())
+}
+
+/// For each package, the origin of the first list that has the installed version.
+type Origins = HashMap<String, String>;
+
+fn origins_from_lists(target: &Target, status: &DpkgStatus) -> Option<Origins> {
+    let (lists, mut origins) = (Lists::find(target)?, Origins::new());
+    if !lists.has_origins() {
+        return Some(origins);
+    }
+    let mut open: HashMap<&str, Stanza> = status.packages.iter().map(|(name, it)| (name.as_str(), *it)).collect();
+    for offer in lists.offers(target, &open.keys().map(|name| plain_name(name).as_bytes()).collect())? {
+        let (name, offered) = (status.name_of(offer.stanza()), offer.stanza());
+        let Some(own) = open.get(&*name).filter(|own| own.version() == offered.version()) else { continue };
+        // apt tells two builds of one version apart by these.
+        let fields = ["Architecture", "Installed-Size", "Depends", "Pre-Depends", "Conflicts", "Breaks", "Replaces"];
+        if fields.iter().any(|field| own.get(field) != offered.get(field)) {
+            return None;
+        }
+        open.remove(&*name);
+        origins.insert(name, offer.origin);
+    }
+    Some(origins)
+}
+
+fn origins_from_apt_cache(target: &Target, status: &DpkgStatus) -> Result<Origins> {
     // If the package lists are broken, the packages are still listed, without their origins.
     let overview =
         policy::apt_cache(target, None, &["policy"]).map_err(|why| target.warn(why.message())).unwrap_or_default();
     let origins = origins_of_indexes(&overview);
-    let names: Vec<_> =
-        if origins.is_empty() { Vec::new() } else { installed.iter().map(|(name, _)| name.as_str()).collect() };
-    let policies = policy::of(target, None, &names)?;
-    let described = installed.iter().map(|(name, package)| {
-        let index =
-            policies.iter().find(|policy| policy.name == *name).and_then(|policy| policy.installed_from.as_deref());
-        let origin = origins.iter().find(|(known, _)| Some(*known) == index).map_or("", |(_, origin)| origin);
-        let (architecture, section) = (package.get("Architecture"), package.get("Section"));
-        fields! { name: name, version: package.version(), arch: architecture, category: section, origin: origin }
-    });
-    Ok(described.collect())
+    let names = status.packages.iter().filter(|_| !origins.is_empty()).map(|(name, _)| name.as_str());
+    let with_origin = |policy: policy::Policy| {
+        let (_, origin) = origins.iter().find(|(index, _)| Some(*index) == policy.installed_from.as_deref())?;
+        Some((policy.name, (*origin).to_owned()))
+    };
+    Ok(policy::of(target, None, &names.collect::<Vec<_>>())?.into_iter().filter_map(with_origin).collect())
 }
 
 /// In `apt-cache policy`, the line after an index's describes its release.

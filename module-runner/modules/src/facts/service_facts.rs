@@ -31,6 +31,26 @@ params! { Params {} }
 const PROBLEM_STATES: [&str; 3] = ["not-found", "masked", "failed"];
 
 fn run(_: Params, target: &mut Target) -> Result {
+    // Each of the two takes a good part of a second.
+    let mut found =
+        target.look_at_once(
+            &[false, true],
+            |target, is_for_systemd| {
+                if *is_for_systemd { unit_files(target) } else { without_systemd(target) }
+            },
+        );
+    let (files, mut services) = (found.remove(1)?, found.remove(0)?);
+    if systemd::is_running(target) {
+        from_systemd(target, files, &mut services)?;
+    }
+    if services.is_empty() {
+        let message = "Failed to find any services. This can be due to privileges or some other configuration issue.";
+        return Ok(fields! { skipped: true, msg: message });
+    }
+    Ok(fields! { ansible_facts: fields! { services: services } })
+}
+
+fn without_systemd(target: &Target) -> Result {
     let mut services = JsonMap::new();
     if let Some(tool) = target.find_program("rc-status") {
         from_openrc(target, &tool, &mut services)?;
@@ -40,14 +60,7 @@ fn run(_: Params, target: &mut Target) -> Result {
             None => from_scripts(target, &service, &mut services)?,
         }
     }
-    if systemd::is_running(target) {
-        from_systemd(target, &mut services)?;
-    }
-    if services.is_empty() {
-        let message = "Failed to find any services. This can be due to privileges or some other configuration issue.";
-        return Ok(fields! { skipped: true, msg: message });
-    }
-    Ok(fields! { ansible_facts: fields! { services: services } })
+    Ok(services)
 }
 
 fn add(services: &mut JsonMap, name: &str, state: &str, source: &str, more: JsonMap) {
@@ -103,20 +116,34 @@ fn from_openrc(target: &Target, tool: &str, services: &mut JsonMap) -> Result<()
     Ok(())
 }
 
-fn from_systemd(target: &Target, services: &mut JsonMap) -> Result<()> {
-    let systemctl = systemd::systemctl(target)?.args(["--no-pager", "--no-legend", "--plain", "--full"]).untranslated();
-    let list = |verb| target.query(&systemctl.clone().args([verb, "--type=service", "--all"]))?.checked();
-    for line in list("list-units")?.stdout.lines() {
+fn systemctl(target: &Target) -> Result<Command> {
+    Ok(systemd::systemctl(target)?.args(["--no-pager", "--no-legend", "--plain", "--full"]).untranslated())
+}
+
+/// The state of each service's file.
+fn unit_files(target: &Target) -> Result {
+    if !systemd::is_running(target) {
+        return Ok(JsonMap::new());
+    }
+    // With `--type` in place of the pattern, the manager would examine the files of all other units too.
+    let listing = target.query(&systemctl(target)?.args(["list-unit-files", "--all", "*.service"]))?.checked()?.stdout;
+    let row = |line| Some((words(line).first()?.to_string(), words(line).get(1).copied()?.into()));
+    Ok(listing.lines().filter_map(row).collect())
+}
+
+fn from_systemd(target: &Target, files: JsonMap, services: &mut JsonMap) -> Result<()> {
+    let systemctl = systemctl(target)?;
+    let units = target.query(&systemctl.clone().args(["list-units", "--type=service", "--all"]))?.checked()?;
+    for line in units.stdout.lines() {
         if let [name, load, active, detail, ..] = words(line)[..] {
             let status = PROBLEM_STATES.into_iter().find(|it| [load, active].contains(it)).unwrap_or(active);
             add(services, name, running_if(detail == "running"), "systemd", fields! { status: status });
         }
     }
-    let (files, mut unlisted) = (list("list-unit-files")?.stdout, Vec::new());
-    for line in files.lines() {
-        let [name, status, ..] = words(line)[..] else { continue };
+    let mut unlisted = Vec::new();
+    for (name, status) in &files {
         match services.get_mut(name).and_then(|service| service.get_mut("status")) {
-            Some(known) if !PROBLEM_STATES.iter().any(|trouble| known == trouble) => *known = status.into(),
+            Some(known) if !PROBLEM_STATES.iter().any(|trouble| known == trouble) => *known = status.clone(),
             Some(_) => {}
             None => {
                 add(services, name, "unknown", "systemd", fields! { status: status });

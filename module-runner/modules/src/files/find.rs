@@ -9,7 +9,7 @@ use sdk::system::Time;
 use sdk::target::digest::Algorithm;
 use sdk::target::mode::Mode;
 
-use crate::shared::file_facts;
+use crate::shared::{file_facts, holding};
 
 module! {
     /// List the files that meet some criteria
@@ -165,9 +165,9 @@ fn run(params: Params, target: &mut Target) -> Result {
         true if search.is_full() => "Limit of matches reached",
         true => "All paths examined",
     };
-    Ok(
-        fields! { files: search.files, msg: msg, matched: search.files.len(), examined: search.examined, skipped_paths: search.skipped },
-    )
+    let counts =
+        fields! { msg: msg, matched: search.files.len(), examined: search.examined, skipped_paths: search.skipped };
+    Ok(holding("files", search.files).into_iter().chain(counts).collect())
 }
 
 impl<'p> Search<'p> {

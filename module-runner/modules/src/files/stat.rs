@@ -72,8 +72,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         facts.extend(fields! { checksum: target.digest(path, params.checksum_algorithm)? });
     }
     if params.get_mime {
-        let answer = target.output_of("file", &["--mime-type", "--mime-encoding", "--", path]).unwrap_or_default();
-        let (mimetype, charset) = parse_mime(&answer).unwrap_or(("unknown", "unknown"));
+        let answer = if stat.is_dir() && !target.is_link(path) {
+            target.find_program("file").map(|_| ": inode/directory; charset=binary".into())
+        } else {
+            target.output_of("file", &["--mime-type", "--mime-encoding", "--", path])
+        };
+        let (mimetype, charset) = answer.as_deref().and_then(parse_mime).unwrap_or(("unknown", "unknown"));
         facts.extend(fields! { mimetype: mimetype, charset: charset });
     }
     if params.get_attributes {

@@ -1,6 +1,7 @@
 use pycompat::json::to_str;
 use sdk::prelude::*;
 
+use crate::shared::debian::answers::{self, PASSWORDS};
 use crate::shared::debian::status::stanzas;
 
 module! {
@@ -51,21 +52,10 @@ params! {
     rules [Rule::RequiredTogether(&["question", "vtype", "value"])]
 }
 
-/// debconf-show hides what is in here.
-const PASSWORDS: &str = "/var/cache/debconf/passwords.dat";
-
 fn run(params: Params, target: &mut Target) -> Result {
     require_word("name", &params.name)?;
-    let show = Command::new([&target.require_program("debconf-show")?, &params.name]).untranslated();
-    let shown = target.query(&show)?.checked()?.stdout;
-    let (mut answers, mut seen) = (JsonMap::new(), Vec::new());
-    for (label, answer) in shown.lines().filter_map(|line| line.split_once(':')) {
-        let question = label.trim_start_matches('*').trim();
-        if label.starts_with('*') {
-            seen.push(question);
-        }
-        answers.insert(question.into(), answer.trim().into());
-    }
+    let known = answers::of(target, &params.name)?;
+    let mut answers: JsonMap = known.iter().map(|it| (it.question.clone(), it.value.as_str().into())).collect();
     let unchanged = fields! { msg: "", current: answers };
     let Some(question) = params.question.as_deref() else { return Ok(unchanged) };
     let (Some(kind), Some(value)) = (params.vtype, &params.value) else {
@@ -74,7 +64,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     require_word("question", question)?;
     let wanted = answer_text(kind, value)?;
     let is_there = answers.get(question).and_then(Json::as_str).is_some_and(|present| match kind {
-        Type::Seen => seen.contains(&question).to_string() == wanted,
+        Type::Seen => known.iter().any(|it| it.question == question && it.is_seen).to_string() == wanted,
         Type::Password => {
             let passwords = target.peek(PASSWORDS).unwrap_or_default();
             stanzas(&passwords).any(|entry| entry.get("Name") == question && entry.get("Value") == wanted.trim())

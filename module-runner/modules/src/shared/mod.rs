@@ -15,3 +15,10 @@ pub mod system_file;
 #[cfg(test)]
 pub mod test_server;
 pub mod text_file;
+
+use sdk::prelude::*;
+
+/// A mapping of one field. Unlike `fields!` it does not copy the value, which matters for a large one.
+pub fn holding(key: &str, value: impl Into<Json>) -> JsonMap {
+    JsonMap::from_iter([(key.into(), value.into())])
+}

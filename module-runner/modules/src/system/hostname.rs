@@ -128,6 +128,11 @@ fn set_with_systemd(target: &mut Target, name: &str) -> Result<String> {
         bail!("name cannot be longer than 64 characters on systemd servers, try a shorter name");
     }
     let tool = Command::new([target.require_program("hostnamectl")?]);
+    // Asking hostnamectl would start a daemon, which takes the two names from here.
+    let is_stored = target.peek("/etc/hostname").is_some_and(|text| text.trim_end() == name);
+    if is_stored && target.is_native() && rustix::system::uname().nodename().to_bytes() == name.as_bytes() {
+        return Ok(name.into());
+    }
     let ask = |kind| Ok(target.query(&tool.clone().args([kind, "status"]))?.checked()?.stdout.trim().to_owned());
     let [permanent, running]: [Result<String>; 2] = ["--static", "--transient"].map(ask);
     let (permanent, running) = (permanent?, running?);

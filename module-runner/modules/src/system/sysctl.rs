@@ -68,7 +68,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     if let Some(value) = wanted
         && is_live
     {
-        let running = target.query(&Command::new([&program, "-e", "-n", name]))?.stdout;
+        let running = running_value(target, &program, name)?;
         kernel_differs = !running.split_whitespace().eq(value.split_whitespace());
         // The kernel goes first, so that a value which it refuses never reaches the file.
         if kernel_differs && params.sysctl_set {
@@ -85,6 +85,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         check(&target.apply(&sysctl.args(["-p", &path]))?, "Failed to reload sysctl")?;
     }
     Ok(JsonMap::new())
+}
+
+fn running_value(target: &Target, program: &str, name: &str) -> Result<String> {
+    // With a slash, a name has other rules for what separates its parts.
+    let file = (!name.contains('/')).then(|| target.peek(&format!("/proc/sys/{}", name.replace('.', "/"))));
+    file.flatten().map_or_else(|| Ok(target.query(&Command::new([program, "-e", "-n", name]))?.stdout), Ok)
 }
 
 fn normalize(value: &str) -> &str {

@@ -1,5 +1,6 @@
 use sdk::prelude::*;
 
+use crate::shared::init::systemd;
 use crate::shared::{operand, system_file};
 
 module! {
@@ -54,7 +55,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let mut wanted = fields! { name: params.name, hwclock: params.hwclock.map(|clock| clock.to_string()) };
     wanted.retain(|_, value| !value.is_null());
-    let (timedatectl, before) = observe(&params, target)?;
+    let (timedatectl, before) = match &params.name {
+        Some(name) if params.hwclock.is_none() && is_plainly_set(target, name) => (None, wanted.clone()),
+        _ => observe(&params, target)?,
+    };
     let differs = |key: &str| before.get(key) != wanted.get(key);
 
     let mut messages = Vec::new();
@@ -81,6 +85,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         result.extend(fields! { msg: messages.join("\n") });
     }
     Ok(result)
+}
+
+/// Asking timedatectl would start a daemon, which goes by the same link. Without systemd, a file names the zone too.
+fn is_plainly_set(target: &Target, name: &str) -> bool {
+    let link = target.read_link(LOCALTIME).unwrap_or_default();
+    link.trim_start_matches("..") == zone_file(name) && systemd::is_running(target)
 }
 
 /// timedatectl's path if it works, and the present values of the options that the task has.

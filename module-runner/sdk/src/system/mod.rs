@@ -97,6 +97,11 @@ pub trait System: Send + Sync {
     /// Says how to remove `path` should the task be cut off, or with `None` that there is no more need.
     fn note_temporary(&self, _path: &Path, _removal: Option<Change>) {}
 
+    /// The place in the list of the first path that is a file with an executable bit.
+    fn first_program(&self, paths: &[PathBuf]) -> Option<usize> {
+        paths.iter().position(|path| self.stat(path, true).is_ok_and(|stat| stat.is_file() && stat.mode & 0o111 != 0))
+    }
+
     /// A file's checksum, in lower-case hex.
     fn digest(&self, path: &Path, algorithm: Algorithm) -> io::Result<String> {
         let mut hasher = Hasher::new(algorithm);

@@ -26,6 +26,15 @@ const GRACE_BEFORE_KILL: Duration = Duration::from_secs(1);
 /// The most output that is kept. More would not fit in one result.
 const OUTPUT_LIMIT: usize = protocol::MAX_PAYLOAD / 2;
 
+/// The standard library uses posix_spawn for a program with a working folder only if it finds this function, and the linker
+/// leaves it out of a static program unless something names it. A fork takes longer the more memory the runner has.
+#[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+#[used]
+static SPAWNS_IN_FOLDER: unsafe extern "C" fn(
+    *mut libc::posix_spawn_file_actions_t,
+    *const libc::c_char,
+) -> libc::c_int = libc::posix_spawn_file_actions_addchdir_np;
+
 pub fn run(process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
     if peer.cancelled() {
         return Err(io::ErrorKind::Interrupted.into());

@@ -62,6 +62,12 @@ impl Target<'_> {
         parse_group(&self.account_line("group", &self.accounts.group, ID_COLUMN, &gid.to_string())?)
     }
 
+    fn has_only_files(&self, database: &str) -> bool {
+        let settings = self.peek("/etc/nsswitch.conf").unwrap_or_default();
+        let lines = settings.lines().filter_map(|line| line.trim_start().strip_prefix(database)?.strip_prefix(':'));
+        lines.flat_map(str::split_whitespace).eq(["files"])
+    }
+
     fn account_line(
         &self,
         database: &'static str,
@@ -74,6 +80,10 @@ impl Target<'_> {
             return Some(line.into());
         }
         let ask = || {
+            // getent takes digits for an id, also where a name is looked for.
+            if self.has_only_files(database) && (column == ID_COLUMN || key.parse::<u32>().is_err()) {
+                return None;
+            }
             let output = self.query(&Command::new([&self.find_program("getent")?, database, "--", key])).ok()?;
             Some(output.stdout.lines().next()?.to_owned())
         };

@@ -180,9 +180,9 @@ impl Target<'_> {
     }
 
     pub fn find_program(&self, name: &str) -> Option<String> {
-        let is_program =
-            |path: &String| self.try_stat(path, true).is_ok_and(|stat| stat.is_file() && stat.mode & 0o111 != 0);
-        self.program_folders().into_iter().map(|folder| join(folder, name)).find(is_program)
+        let mut paths = Vec::from_iter(self.program_folders().into_iter().map(|folder| join(folder, name)));
+        let found = self.system.first_program(&Vec::from_iter(paths.iter().map(|path| self.system_path(path))))?;
+        Some(paths.swap_remove(found))
     }
 
     pub fn require_program(&self, name: &str) -> Result<String> {

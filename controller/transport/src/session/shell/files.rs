@@ -197,6 +197,13 @@ impl System for RemoteSystem<'_> {
         self.run_process(process, peer)
     }
 
+    fn first_program(&self, paths: &[PathBuf]) -> Option<usize> {
+        // It prints a dot for each path up to the one that is found.
+        let script = r#"for _x do printf .; [ -f "$_x" ] && [ -x "$_x" ] && exit; done; printf ."#;
+        let dots = self.ask(script, &Vec::from_iter(paths.iter().map(PathBuf::as_path))).ok()?;
+        dots.len().checked_sub(1).filter(|index| *index < paths.len())
+    }
+
     fn digest(&self, path: &Path, algorithm: Algorithm) -> io::Result<String> {
         let tool = format!("{algorithm:?}sum").to_lowercase();
         let script = format!(r#"_x=$(command -v {tool}) || exit 0; {tool} <"$1""#);

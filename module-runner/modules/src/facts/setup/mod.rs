@@ -9,6 +9,7 @@ mod mounts;
 mod network;
 mod platform;
 mod security;
+mod snapshot;
 mod subsets;
 mod virtualization;
 
@@ -19,6 +20,9 @@ use std::time::Duration;
 use action_params::python_facts::{ARCHITECTURE, PythonFacts, SCRIPT_LACKS_PYTHON};
 use pycompat::fnmatch;
 use sdk::prelude::*;
+use snapshot::Snapshot;
+
+use crate::shared::holding;
 
 module! {
     /// Gather facts about a host
@@ -68,6 +72,7 @@ pub struct Probe<'p, 'a> {
     uname: OnceCell<platform::Uname>,
     python: OnceCell<Option<PythonFacts>>,
     distribution: OnceCell<distribution::Distribution>,
+    snapshot: OnceCell<Option<Snapshot>>,
 }
 
 impl<'p, 'a> Probe<'p, 'a> {
@@ -79,12 +84,22 @@ impl<'p, 'a> Probe<'p, 'a> {
             uname: OnceCell::new(),
             python: OnceCell::new(),
             distribution: OnceCell::new(),
+            snapshot: OnceCell::new(),
         }
+    }
+
+    fn snapshot_with(&self, path: &str) -> Option<&Snapshot> {
+        let is_of_use = !self.target.is_native() && snapshot::covers(path);
+        is_of_use.then(|| self.snapshot.get_or_init(|| Snapshot::take(self)).as_ref())?
+    }
+
+    fn peek(&self, path: &str) -> Option<String> {
+        self.snapshot_with(path).map_or_else(|| self.target.peek(path), |snapshot| snapshot.text(path))
     }
 
     /// A small file's text without the space around it, unless that leaves nothing.
     fn value(&self, path: &str) -> Option<String> {
-        Some(self.target.peek(path)?.trim().to_owned()).filter(|text| !text.is_empty())
+        Some(self.peek(path)?.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
     fn number(&self, path: &str) -> Option<i64> {
@@ -92,11 +107,14 @@ impl<'p, 'a> Probe<'p, 'a> {
     }
 
     fn text(&self, path: &str) -> String {
-        self.target.peek(path).unwrap_or_default()
+        self.peek(path).unwrap_or_default()
     }
 
     fn names_in(&self, folder: &str) -> Vec<String> {
-        let mut names = self.target.try_list(folder).unwrap_or_default();
+        let mut names = match self.snapshot_with(&join(folder, "*")) {
+            Some(snapshot) => snapshot.names_in(folder),
+            None => self.target.try_list(folder).unwrap_or_default(),
+        };
         names.sort_unstable();
         names
     }
@@ -144,8 +162,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let seconds = u64::try_from(params.gather_timeout).ok().filter(|seconds| *seconds > 0).unwrap_or(10).min(86_400);
     let collectors = subsets::select(&params.gather_subset)?;
     // The groups run side by side, since each waits for a program or two, which is most of the time that gathering
-    // takes.
-    let groups: Vec<_> = collectors.chunk_by(|_, next| !matches!(next.name, "caps" | "hardware" | "dns")).collect();
+    // takes. A shell does one thing at a time, and one group spares it the questions that several would repeat.
+    let starts_group = |name| target.is_native() && matches!(name, "caps" | "systemd" | "hardware" | "dns");
+    let groups: Vec<_> = collectors.chunk_by(|_, next| !starts_group(next.name)).collect();
     let gathered = target.look_at_once(&groups, |target, group| {
         let (probe, mut facts) = (Probe::new(target, &params.fact_path, Duration::from_secs(seconds)), JsonMap::new());
         for collector in group.iter().take_while(|_| target.keep_going().is_ok()) {
@@ -166,7 +185,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let needs_python = facts.get("ansible_local").is_some_and(|it| local::needs_python(target, &params.fact_path, it));
     let lacks_python =
         ["ansible_python", "ansible_python_version"].iter().any(|it| facts.get(*it).is_some_and(Json::is_null));
-    let mut result = fields! { ansible_facts: facts };
+    let mut result = holding("ansible_facts", facts);
     result.extend((lacks_python && target.is_native()).then(|| (ARCHITECTURE.into(), std::env::consts::ARCH.into())));
     result.extend(needs_python.then(|| (SCRIPT_LACKS_PYTHON.into(), true.into())));
     Ok(result)

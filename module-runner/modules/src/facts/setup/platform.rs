@@ -26,8 +26,12 @@ impl Uname {
                 [uname.sysname(), uname.nodename(), uname.release(), uname.version(), uname.machine()].map(text);
             return Self { system, node, release, version, machine };
         }
-        let [system, node, release, version, machine] = ["-s", "-n", "-r", "-v", "-m"]
-            .map(|flag| probe.output("uname", &[flag]).unwrap_or_default().trim().to_owned());
+        // Only the version has spaces.
+        let answer = probe.output("uname", &["-snrvm"]).unwrap_or_default();
+        let (rest, machine) = answer.trim().rsplit_once(' ').unwrap_or_default();
+        let mut words = rest.splitn(4, ' ').map(str::to_owned);
+        let ([system, node, release, version], machine) =
+            ([(); 4].map(|()| words.next().unwrap_or_default()), machine.into());
         Self { system, node, release, version, machine }
     }
 

@@ -14,8 +14,10 @@ use crate::shared::debian::status::{self, DpkgStatus};
 module! {
     /// Install, upgrade or remove Debian packages
     ///
-    /// It drives apt-get and dpkg, and needs no python3-apt. Where dpkg's record shows that there is nothing to do, no
-    /// program is started. A package that a task names is marked as wanted for its own sake, so that `autoremove`
+    /// It drives apt-get and dpkg, and needs no python3-apt. Where dpkg's record and apt's lists show that there is
+    /// nothing to do, no program is started.
+    ///
+    /// A package that a task names is marked as wanted for its own sake, so that `autoremove`
     /// spares it; that alone does not count as a change.
     name: "apt",
     params: Params,

@@ -4,8 +4,9 @@ use pycompat::fnmatch::{has_wildcards, matches};
 use sdk::prelude::*;
 
 use super::{Params, State};
+use crate::shared::debian::lists::{self, Lists};
 use crate::shared::debian::policy::{self, Policy};
-use crate::shared::debian::status::DpkgStatus;
+use crate::shared::debian::status::{DpkgStatus, plain_name};
 use crate::shared::debian::version;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,6 +97,19 @@ pub fn to_remove(target: &Target, status: &DpkgStatus, specs: Vec<AptSpec>, purg
     Ok(names)
 }
 
+/// The installed packages of which no list has a higher version. For the others, apt has to weigh its pins.
+fn surely_newest(target: &Target, status: &DpkgStatus, specs: &[AptSpec]) -> Vec<String> {
+    let installed = specs.iter().filter_map(|spec| Some((&spec.name, status.installed_version(&spec.name)?)));
+    let names = installed.clone().map(|(name, _)| plain_name(name).as_bytes()).collect();
+    let lists = Lists::find(target).filter(|it| !it.is_slower_than_apt_cache(target) && !lists::may_downgrade(target));
+    let Some(offers) = lists.and_then(|lists| lists.offers(target, &names)) else { return Vec::new() };
+    let is_newest = |(name, own): &(&String, &str)| {
+        let mut same = offers.iter().map(|offer| offer.stanza()).filter(|it| it.get("Package") == plain_name(name));
+        same.all(|offer| version::compare(offer.version(), own).is_le())
+    };
+    installed.filter(is_newest).map(|(name, _)| name.clone()).collect()
+}
+
 #[derive(Default)]
 pub struct InstallSelection {
     /// The arguments for `apt-get install`.
@@ -122,7 +136,10 @@ pub fn to_install(
         return Ok(InstallSelection { arguments: specs.iter().map(AptSpec::text).collect(), ..selection });
     }
     let (latest, release) = (params.state == State::Latest, params.release());
-    let is_settled = |spec: &AptSpec| spec.is_settled_by(status.installed_version(&spec.name), latest);
+    let newest = if latest && release.is_none() { surely_newest(target, status, &specs) } else { Vec::new() };
+    let is_settled = |spec: &AptSpec| {
+        spec.is_settled_by(status.installed_version(&spec.name), latest && !newest.contains(&spec.name))
+    };
     let open: Vec<_> = specs.iter().filter(|spec| !is_settled(spec)).map(|spec| spec.name.as_str()).collect();
     let mut policies = policy::of(target, release, &open)?;
 

@@ -121,9 +121,12 @@ fn run(params: Params, target: &mut Target) -> Result {
         }
         return Ok(fields! { cmd: words.join(" "), stdout: listing.stdout, stderr: listing.stderr });
     }
-    let before = pip.list(target)?.1.stdout;
-    // pip says nothing when it is quiet, and installs from a repository or a folder again on every run.
+    // pip says nothing when it is quiet, and installs from a repository or a folder again on every run. Only then are the
+    // lists of packages compared, since making one takes as long as the rest of the task.
     let is_repeated = requirements.is_some() || packages.iter().any(|package| is_repository(package));
+    let is_quiet = target.env("PIP_QUIET").is_some() || extra.iter().any(|it| it.starts_with('-') && it.contains('q'));
+    let before = (is_repeated || is_quiet).then(|| pip.list(target)).transpose()?.map(|(_, listing)| listing.stdout);
+    let command = if before.is_some() { command } else { command.env("PIP_QUIET", "0") };
     let success = if params.state == State::Absent { "Successfully uninstalled" } else { "Successfully installed" };
     let is_change = |output: &Output, target: &Target| {
         if !output.succeeded() {
@@ -133,7 +136,10 @@ fn run(params: Params, target: &mut Target) -> Result {
         Ok(pip.is_new
             || params.state == State::ForceReinstall
             || (claims_change && !is_repeated)
-            || ((claims_change || output.stdout.is_empty()) && pip.list(target)?.1.stdout != before))
+            || match &before {
+                Some(before) => (claims_change || output.stdout.is_empty()) && pip.list(target)?.1.stdout != *before,
+                None => false,
+            })
     };
     let output = target.apply(command.changed_if(&is_change))?;
     let (stdout, stderr) = (pip.made.stdout.clone() + &output.stdout, pip.made.stderr.clone() + &output.stderr);

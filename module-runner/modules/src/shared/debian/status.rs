@@ -1,32 +1,51 @@
 //! dpkg's record of packages, and the format that it shares with control files.
 
+use std::ops::Range;
+
 use sdk::prelude::*;
 
 pub const STATUS_FILE: &str = "/var/lib/dpkg/status";
+/// While dpkg works, and after it was cut off, the newest records are in numbered files here.
+const JOURNAL: &str = "/var/lib/dpkg/updates";
 
 /// One paragraph of `Field: value` lines.
 #[derive(Clone, Copy)]
 pub struct Stanza<'t>(pub &'t str);
 
 pub fn stanzas(text: &str) -> impl Iterator<Item = Stanza<'_>> {
-    text.split("\n\n").map(Stanza)
+    ranges(text.as_bytes()).map(|range| Stanza(&text[range]))
+}
+
+/// For a large file, of which little is worth decoding.
+pub fn raw_stanzas(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    ranges(bytes).map(|range| &bytes[range])
+}
+
+fn ranges(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let ends = memchr::memmem::find_iter(bytes, b"\n\n").chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end + 2)..end))
 }
 
 impl<'t> Stanza<'t> {
-    /// The value with its continuation lines. A missing field is empty.
-    pub fn get(self, name: &str) -> &'t str {
+    /// The value with its continuation lines.
+    pub fn field(self, name: &str) -> Option<&'t str> {
         let mut rest = self.0;
         loop {
             if rest.as_bytes().get(name.len()) == Some(&b':')
                 && rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
             {
                 let value = &rest[name.len() + 1..];
-                let end = value.match_indices('\n').find(|(at, _)| !value[at + 1..].starts_with([' ', '\t']));
-                return value[..end.map_or(value.len(), |(at, _)| at)].trim();
+                let end =
+                    memchr::memchr_iter(b'\n', value.as_bytes()).find(|at| !value[at + 1..].starts_with([' ', '\t']));
+                return Some(value[..end.unwrap_or(value.len())].trim());
             }
-            let Some((_, next)) = rest.split_once('\n') else { return "" };
-            rest = next;
+            rest = &rest[memchr::memchr(b'\n', rest.as_bytes())? + 1..];
         }
+    }
+
+    /// The same, where a missing field is empty.
+    pub fn get(self, name: &str) -> &'t str {
+        self.field(name).unwrap_or_default()
     }
 
     pub fn version(self) -> &'t str {
@@ -60,7 +79,27 @@ pub struct DpkgStatus<'t> {
 
 pub fn read(target: &Target) -> Result<String> {
     let content = target.read(STATUS_FILE).map_err(|failure| failure.hint("This module needs a host with dpkg."))?;
-    Ok(String::from_utf8(content).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    let text =
+        String::from_utf8(content).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    let mut names = target.try_list(JOURNAL).unwrap_or_default();
+    names.retain(|name| name.bytes().all(|byte| byte.is_ascii_digit()));
+    names.sort_unstable();
+    let journal: Vec<_> = names.iter().filter_map(|name| target.peek(&join(JOURNAL, name))).collect();
+    Ok(if journal.is_empty() { text } else { with_updates(&text, &journal.join("\n\n")) })
+}
+
+fn with_updates(text: &str, journal: &str) -> String {
+    let mut packages: Vec<_> = stanzas(text).map(|stanza| (stanza.get("Package"), stanza)).collect();
+    for update in stanzas(journal) {
+        let name = update.get("Package");
+        let is_beside = |other: Stanza| {
+            [other, update].map(|it| it.get("Multi-Arch")) == ["same"; 2]
+                && other.get("Architecture") != update.get("Architecture")
+        };
+        packages.retain(|(known, other)| *known != name || is_beside(*other));
+        packages.push((name, update));
+    }
+    packages.iter().flat_map(|(_, stanza)| [stanza.0, "\n\n"]).collect()
 }
 
 impl<'t> DpkgStatus<'t> {
@@ -91,6 +130,11 @@ impl<'t> DpkgStatus<'t> {
     pub fn installed_version(&self, name: &str) -> Option<&'t str> {
         self.find(name).filter(|stanza| stanza.is_installed()).map(Stanza::version)
     }
+}
+
+/// The name without its architecture.
+pub fn plain_name(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(plain, _)| plain)
 }
 
 /// Whether no tool can take it for an option, a pattern or a path.

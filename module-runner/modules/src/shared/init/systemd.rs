@@ -32,7 +32,7 @@ pub fn systemctl(target: &Target) -> Result<Command> {
 #[derive(PartialEq)]
 struct Enablement {
     state: String,
-    /// The links that disabling the unit would remove.
+    /// For an indirect unit, the links that disabling it would remove.
     links: BTreeSet<String>,
     is_enabled: bool,
 }
@@ -43,13 +43,14 @@ pub struct Unit<'n> {
     /// The unit's properties before any change. Empty if no manager answers.
     pub properties: JsonMap,
     script: Option<Script<'n>>,
+    is_system: bool,
     is_found: bool,
 }
 
 impl<'n> Unit<'n> {
     pub fn look_up(target: &Target, systemctl: Command, name: &'n str, is_system: bool) -> Result<Self> {
         let script = Script::find(target, name).filter(|_| is_system);
-        let mut unit = Self { systemctl, name, properties: JsonMap::new(), script, is_found: false };
+        let mut unit = Self { systemctl, name, properties: JsonMap::new(), script, is_system, is_found: false };
         let shown = target.query(&unit.command("show"))?;
         unit.properties = parse_properties(if shown.succeeded() { &shown.stdout } else { "" });
         unit.is_found = match (unit.property("LoadState"), unit.property("LoadError")) {
@@ -91,7 +92,8 @@ impl<'n> Unit<'n> {
     }
 
     pub fn set_masked(&self, target: &mut Target, masked: bool) -> Result<()> {
-        if (self.file_state(target)?.stdout.trim() == "masked") == masked {
+        let is_masked = !self.is_plainly_enabled(target) && self.file_state(target)?.stdout.trim() == "masked";
+        if is_masked == masked {
             return Ok(());
         }
         let verb = if masked { "mask" } else { "unmask" };
@@ -105,6 +107,9 @@ impl<'n> Unit<'n> {
 
     pub fn set_enabled(&self, target: &mut Target, enabled: bool) -> Result<()> {
         self.require()?;
+        if enabled && self.is_plainly_enabled(target) {
+            return Ok(());
+        }
         let (mut name, mut before) = (self.name, self.enablement(target, self.name)?);
         // An alias says nothing of whether its unit starts at boot.
         if let ("alias", Some(own)) = (before.state.as_str(), self.property("Id")) {
@@ -142,8 +147,39 @@ impl<'n> Unit<'n> {
         Ok(())
     }
 
+    /// The usual case, which needs no `systemctl is-enabled`. The manager's word alone would not do: it remembers what it
+    /// found at its last reload, and a task may have removed a link or masked the unit since.
+    fn is_plainly_enabled(&self, target: &Target) -> bool {
+        let [Some(id), Some(file), Some("enabled")] =
+            ["Id", "FragmentPath", "UnitFileState"].map(|it| self.property(it))
+        else {
+            return false;
+        };
+        // The entries of that name in the folders within `parent`.
+        let found_below = |parent: &'static str, ending: &'static str| {
+            let folders =
+                target.try_list(parent).unwrap_or_default().into_iter().filter(move |it| it.ends_with(ending));
+            folders.map(move |it| format!("{parent}/{it}/{id}")).filter(|path| target.try_stat(path, false).is_ok())
+        };
+        let mut overrides =
+            ["/etc/systemd", "/run/systemd", "/usr/local/lib/systemd"].into_iter().flat_map(|it| found_below(it, ""));
+        target.is_native()
+            && self.is_system
+            && basename(file) == id
+            && (id == self.name || id.strip_suffix(".service") == Some(self.name))
+            && target.try_stat(file, false).is_ok_and(|stat| stat.is_file() && stat.size > 0)
+            && found_below("/etc/systemd/system", ".wants").any(|link| target.is_link(&link))
+            && overrides.all(|path| path == file)
+    }
+
     fn enablement(&self, target: &Target, name: &str) -> Result<Enablement> {
-        let output = target.query(&self.systemctl.clone().args(["is-enabled", "--full", "--", name]))?;
+        let ask =
+            |flags: &[&str]| target.query(&self.systemctl.clone().args(["is-enabled"]).args(flags).args(["--", name]));
+        let mut output = ask(&[])?;
+        if output.stdout.trim() == "indirect" {
+            // Listing the links takes as long again.
+            output = ask(&["--full"])?;
+        }
         let mut lines = output.stdout.lines().map(|line| line.trim().to_owned());
         let (state, links) = (lines.next().unwrap_or_default(), lines.collect::<BTreeSet<_>>());
         let is_enabled = match state.as_str() {
