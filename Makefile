@@ -15,10 +15,9 @@ runner:
 	@built=$$(scripts/build-static $(ARCH) runner-dev errand-module-runner) || { [ $$? = 3 ]; exit; }; \
 	for program in $(HOST_PROGRAMS); do \
 	    to=target/debug/$$program-$(ARCH); \
-	    { [ $$to.gz -nt "$$built/$$program" ] || { gzip -1 <"$$built/$$program" >$$to.new && mv $$to.new $$to.gz && \
-	        cp "$$built/$$program.d" $$to.d; } && touch $$to.gz; } & jobs="$$jobs $$!"; \
-	done; \
-	for job in $$jobs; do wait $$job || exit; done
+	    { [ $$to -nt "$$built/$$program" ] || { cp "$$built/$$program" $$to.new && mv $$to.new $$to && \
+	        cp "$$built/$$program.d" $$to.d; } && touch $$to; } || exit; \
+	done
 
 # The first run makes changes, and the second finds nothing to do.
 demo: build

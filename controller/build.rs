@@ -1,19 +1,13 @@
 //! Lists the runners and packs to embed: the prebuilt ones in `ERRAND_RUNNERS_DIR`, or else, for a release, static ones that it
 //! builds. A debug build embeds none, and reads its runner from disk.
 
-#[expect(dead_code, reason = "a build only encodes")]
-#[path = "../module-runner/launch/src/delta.rs"]
-mod delta;
-
 use std::error::Error;
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use dense::Effort;
 use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -35,27 +29,29 @@ fn main() -> Result<()> {
 
     let mut list = String::from("&[");
     for (name, path) in &runners {
-        let executable = fs::read(path)?;
-        fs::write(out.join(name), compress(name, &executable, &runners)?)?;
+        let (executable, runner) = (fs::read(path)?, runner_of_pack(name, &runners)?);
+        let packed = dense::pack(&executable, runner.as_deref().unwrap_or_default(), Effort::Best)?;
+        fs::write(out.join(format!("{name}.packed")), packed)?;
+        // A host on the controller's own machine gets the runner as it is, and unpacking it would delay every run.
+        fs::write(out.join(name), if runner.is_none() { &executable[..] } else { &[] })?;
         let (size, hash) = (executable.len(), Sha256::digest(&executable));
-        let fields =
-            format!("name: {name:?}, compressed: include_bytes!({name:?}), size: {size}, sha256: \"{hash:x}\"");
-        write!(list, "EmbeddedProgram {{ {fields} }},")?;
+        write!(
+            list,
+            "EmbeddedProgram {{ name: {name:?}, plain: include_bytes!({name:?}), \
+             packed: include_bytes!(\"{name}.packed\"), size: {size}, sha256: \"{hash:x}\" }},"
+        )?;
     }
     Ok(fs::write(out.join("runners.rs"), list + "]")?)
 }
 
-/// A runner is gzipped, since the host's shell unpacks it. A pack is unpacked by its runner.
-fn compress(name: &str, executable: &[u8], all: &[(String, PathBuf)]) -> Result<Vec<u8>> {
-    if let Some((_, architecture)) = name.strip_prefix("errand-pack-").and_then(|rest| rest.split_once('-')) {
-        let runner = format!("errand-runner-{architecture}");
-        let (_, path) =
-            all.iter().find(|(name, _)| *name == runner).ok_or(format!("{name} has no {runner} beside it"))?;
-        return Ok(delta::encode(&fs::read(path)?, executable)?);
-    }
-    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-    packer.write_all(executable)?;
-    Ok(packer.finish()?)
+/// The runner that unpacks it, if it is a pack.
+fn runner_of_pack(name: &str, all: &[(String, PathBuf)]) -> Result<Option<Vec<u8>>> {
+    let Some((_, architecture)) = name.strip_prefix("errand-pack-").and_then(|rest| rest.split_once('-')) else {
+        return Ok(None);
+    };
+    let runner = format!("errand-runner-{architecture}");
+    let (_, path) = all.iter().find(|(name, _)| *name == runner).ok_or(format!("{name} has no {runner} beside it"))?;
+    Ok(Some(fs::read(path)?))
 }
 
 /// The files named `errand-runner-ARCH` and `errand-pack-NAME-ARCH`. A relative folder starts at the workspace.
@@ -104,7 +100,7 @@ fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
         .args(["--manifest-path", "../Cargo.toml", "--profile", "runner", "--target", &target, "--target-dir"])
         .arg(&target_dir)
         // This replaces the outer build's flags. RUSTFLAGS would be ignored, and the runner come out dynamic.
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+        .env("CARGO_ENCODED_RUSTFLAGS", static_flags()?)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CLIPPY_ARGS")
         .stdout(std::io::stderr())
@@ -115,6 +111,14 @@ fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
     let architecture = target.split('-').next().unwrap_or_default();
     let built = programs_in(&target_dir.join(&target).join("runner"))?;
     Ok(built.into_iter().map(|(name, path)| (format!("{name}-{architecture}"), path)).collect())
+}
+
+/// The options for LLVM make the code compress better. They are not stable, so one that this compiler lacks is left out.
+fn static_flags() -> Result<String> {
+    let rustc = env::var("RUSTC")?;
+    let is_known =
+        |flag: &&str| Command::new(&rustc).args([flag, "--print", "cfg"]).output().is_ok_and(|it| it.status.success());
+    Ok(Vec::from_iter(include_str!("../module-runner/static-flags").lines().filter(is_known)).join("\x1f"))
 }
 
 /// The musl twin of the controller's target where that is installed, and the target itself otherwise.

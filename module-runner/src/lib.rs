@@ -1,6 +1,7 @@
 //! The runner, which serves a controller's requests on a host, and the API for [modules of your own](sdk).
 
 mod batch;
+mod crash;
 mod read_only;
 pub mod serve;
 

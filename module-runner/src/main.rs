@@ -16,7 +16,11 @@ A module of a pack needs that program, such as errand-pack-http, beside this one
 
 static MODULES: modules::Table = modules::table(None);
 
+/// The controller looks for it in this program's file.
+static UNPACKER: dense::MarkedUnpacker = dense::MARKED_UNPACKER;
+
 fn main() -> ExitCode {
+    std::hint::black_box(&UNPACKER);
     sdk::registry::install(&MODULES);
     serve::serve_if_asked();
     let arguments: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();

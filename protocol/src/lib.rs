@@ -17,7 +17,7 @@ pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Wa
 pub use effect::{Effect, EffectLog, EffectStatus};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
-pub use pack::{Compression, Pack, PackOffer};
+pub use pack::{Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
 };

@@ -8,6 +8,10 @@ pub enum Pack {
     /// What needs HTTP and TLS.
     Http,
     Archives,
+    /// Modules that many plays use, but not most.
+    Extras,
+    /// The package managers other than apt, and the repositories of all.
+    Packages,
     /// Modules that few plays use.
     Rare,
 }
@@ -17,6 +21,8 @@ impl Pack {
         match self {
             Self::Http => "http",
             Self::Archives => "archives",
+            Self::Extras => "extras",
+            Self::Packages => "packages",
             Self::Rare => "rare",
         }
     }
@@ -34,27 +40,22 @@ pub struct PackOffer {
     /// Of the executable, in lower-case hex. A runner executes nothing else.
     pub sha256: String,
     pub size: u64,
-    /// Set if it travels compressed, with its size then.
-    pub compressed: Option<(Compression, u64)>,
+    /// Set if it travels compressed, with the runner's own executable as the dictionary.
+    pub packed_size: Option<u64>,
     /// Whether the runner's cache folder is to be used for it.
     pub is_cached: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Compression {
-    Gzip,
-    /// LZMA2, with the runner's own executable as the dictionary.
-    Delta,
+    /// Whether it follows the request unasked, as an inline attachment does.
+    pub inline: bool,
 }
 
 impl PackOffer {
     /// How many bytes travel.
     pub fn sent_size(&self) -> u64 {
-        self.compressed.map_or(self.size, |(_, size)| size)
+        self.packed_size.unwrap_or(self.size)
     }
 
     /// The offer that a runner makes to another on the same host.
     pub fn handed_on(&self) -> Self {
-        Self { compressed: None, is_cached: false, ..self.clone() }
+        Self { packed_size: None, is_cached: false, inline: false, ..self.clone() }
     }
 }

@@ -25,8 +25,8 @@ impl From<Request> for Envelope {
 impl Envelope {
     /// All that a `Want` frame can ask for, in the order of its numbers: the attachments, and then the packs.
     pub fn offered(&self) -> impl Iterator<Item = Attachment> {
-        let packs = self.packs.iter().map(PackOffer::sent_size);
-        self.request.attachments().cloned().chain(packs.map(|size| Attachment { size, ..Attachment::default() }))
+        let body = |it: &PackOffer| Attachment { size: it.sent_size(), inline: it.inline, ..Attachment::default() };
+        self.request.attachments().cloned().chain(self.packs.iter().map(body))
     }
 }
 

@@ -39,7 +39,7 @@ pub fn errand_binary() -> PathBuf {
 /// A debug `errand` uploads the runner that lies beside it.
 pub(crate) fn assert_runner_is_current() {
     if std::env::var_os("ERRAND_BINARY").is_none() {
-        built(&format!("errand-runner-{}.gz", std::env::consts::ARCH), "make build");
+        built(&format!("errand-runner-{}", std::env::consts::ARCH), "make build");
     }
 }
 

@@ -19,6 +19,4 @@ for _base do
   _dir=
 done
 [ -n "$_dir" ] || { echo "$_name nowhere"; exit; }
-_unpack=cat
-_out=$(command -v gzip) && _unpack=gzip
-echo "$_name ready $_tried $_unpack $(uname -sm) $_dir"
+echo "$_name ready $_tried $_dir"

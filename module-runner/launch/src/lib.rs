@@ -4,7 +4,6 @@
 //! The command line is the same short loader every time, and the script follows on stdin. So no login shell has to
 //! quote it, and neither sudo's log of commands nor a process list shows it.
 
-pub mod delta;
 mod escalation;
 pub mod parcel;
 pub mod script;
@@ -23,7 +22,7 @@ pub const PROGRAM: &str = "errand-runner";
 pub const PROMPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// A become user is often not allowed into the folder of the user who logged in, and no program could start there.
-const LEAVE_CLOSED_FOLDER: &[u8] = b"[ -r \"$PWD/.\" ] || cd \"${HOME:-/}\" 2>&- || cd /\n";
+const LEAVE_CLOSED_FOLDER: &str = "[ -r \"$PWD/.\" ] || cd \"${HOME:-/}\" 2>&- || cd /\n";
 
 /// Makes a terminal pass all bytes on as they are.
 const RAW_TERMINAL: &str = "stty raw -echo -iexten";
@@ -31,6 +30,7 @@ const RAW_TERMINAL: &str = "stty raw -echo -iexten";
 /// One attempt to reach the loader.
 pub struct Launch<'a> {
     escalation: Option<&'a Escalation>,
+    opening: &'a str,
     marker: String,
     prompt: String,
     password_sent: bool,
@@ -49,11 +49,18 @@ impl<'a> Launch<'a> {
     pub fn new(escalation: Option<&'a Escalation>) -> Self {
         let built = escalation.and_then(|escalation| escalation.command.as_ref());
         let marker = built.map_or_else(new_marker, |command| command.marker.clone());
-        Self { escalation, marker, prompt: format!("[{}] password:", new_marker()), password_sent: false }
+        Self { escalation, opening: "", marker, prompt: format!("[{}] password:", new_marker()), password_sent: false }
+    }
+
+    /// Has a short command, which ends in `;`, run before the script. Without become it is in the command line, so its
+    /// output takes no round trip. The limits on [`loader`] hold for it.
+    pub fn opening_with(self, opening: &'a str) -> Self {
+        Self { opening, ..self }
     }
 
     pub fn command_line(&self, shell: &str, terminal: bool) -> String {
-        let mut line = in_shell(shell, &loader(&self.marker));
+        let opening = if self.escalation.is_some() { "" } else { self.opening };
+        let mut line = in_shell(shell, &loader(&self.marker, opening));
         let mut before = if terminal { format!("{RAW_TERMINAL} && ") } else { String::new() };
         if let Some(escalation) = self.escalation {
             line = match &escalation.command {
@@ -70,8 +77,9 @@ impl<'a> Launch<'a> {
 
     /// What makes the loader run `script`. Without become it can be sent at once.
     pub fn input(&self, script: &[u8]) -> String {
-        let preface = if self.escalation.is_some() { LEAVE_CLOSED_FOLDER } else { b"" };
-        format!("{}\n{}", self.marker, one_line(&[preface, script].concat()))
+        let preface =
+            if self.escalation.is_some() { [LEAVE_CLOSED_FOLDER, self.opening].concat() } else { String::new() };
+        format!("{}\n{}", self.marker, one_line(&[preface.as_bytes(), script].concat()))
     }
 
     /// Takes from the command's output what it has dealt with. `is_quiet` says that none came for [`PROMPT_PAUSE`].
@@ -161,16 +169,16 @@ impl<'a> Launch<'a> {
 
 /// It has no newline, `!` or backslash, which csh and fish would trip on, and no bare `$name`, which `sudo -i` would
 /// expand. It skips input up to the marker, so a password that nobody read is never evaluated.
-fn loader(marker: &str) -> String {
+fn loader(marker: &str, opening: &str) -> String {
     format!(
-        "echo; echo {marker}; until [ \"${{_e}}\" = {marker} ]; do read -r _e || exit; done; \
+        "echo; echo {marker}; {opening}until [ \"${{_e}}\" = {marker} ]; do read -r _e || exit; done; \
          read -r _e && eval \"${{_e}}\""
     )
 }
 
 /// The command line for a become plugin to wrap. Its program may give the command a new terminal, as machinectl does.
 pub fn loader_for_plugin(shell: &str, marker: &str) -> String {
-    in_shell(shell, &format!("[ -t 0 ] && {RAW_TERMINAL}; {}", loader(marker)))
+    in_shell(shell, &format!("[ -t 0 ] && {RAW_TERMINAL}; {}", loader(marker, "")))
 }
 
 pub fn in_shell(shell: &str, script: &str) -> String {
@@ -204,9 +212,14 @@ impl Bootstrap<'_> {
         self.up_to_folder() + &without_comments(include_str!("bootstrap.sh"))
     }
 
-    /// For a connection without a stream: the script that only makes the folder, and leaves it there.
+    /// Says what kind of host this is, and so which runner it needs.
+    pub fn opening(&self) -> String {
+        format!("echo {} host $(uname -sm); ", self.name)
+    }
+
+    /// For a connection without a stream: the opening, and a script that only makes the folder and leaves it there.
     pub fn folder_script(&self) -> String {
-        self.up_to_folder() + "_dir=\n"
+        self.opening() + &self.up_to_folder() + "_dir=\n"
     }
 
     fn up_to_folder(&self) -> String {

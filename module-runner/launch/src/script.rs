@@ -22,6 +22,19 @@ pub fn escaped(bytes: &[u8]) -> String {
     word + "'"
 }
 
+/// The format from which `printf` prints `bytes`, for a shell to `read`. It is a quarter shorter than [`escaped`].
+pub fn printf_format(bytes: &[u8]) -> String {
+    let mut format = String::new();
+    for (index, byte) in bytes.iter().enumerate() {
+        _ = match byte {
+            b'!'..=b'~' if !b"%\\-".contains(byte) => format.write_char(char::from(*byte)),
+            _ if bytes.get(index + 1).is_some_and(u8::is_ascii_digit) => write!(format, "\\{byte:03o}"),
+            _ => write!(format, "\\{byte:o}"),
+        };
+    }
+    format
+}
+
 /// `script` as the one line that a shell can `read` and `eval` without consuming what follows it.
 pub fn one_line(script: &[u8]) -> String {
     if script.iter().all(|byte| (b' '..=b'~').contains(byte)) {
@@ -89,6 +102,7 @@ mod tests {
             let line = one_line(format!("true\nprintf %b {}", escaped(&bytes)).as_bytes());
             assert_eq!(line.lines().count(), 1);
             assert_eq!(run(&line), bytes);
+            assert_eq!(run(&format!("printf {}", pycompat::shlex::quote(&printf_format(&bytes)))), bytes);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! One request in, one result out.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use protocol::{EffectLog, ModuleRequest, Request, Response, passwords};
+use protocol::{EffectLog, ModuleRequest, Pack, Request, Response, passwords};
+use pycompat::codec::Codec;
 use pycompat::spelling;
 
 use crate::censor::censor;
@@ -38,6 +40,27 @@ fn execute_in_pack(module: &Module, request: &ModuleRequest, system: &dyn System
     let pack = module.pack.filter(|_| !system.is_read_only());
     let response = pack.and_then(|pack| peer.run_in_pack(pack, request, peer));
     response.unwrap_or_else(|| failure!("The {} module is not in this program.", module.name).into_result().into())
+}
+
+static CRASHES: AtomicUsize = AtomicUsize::new(0);
+
+/// For a panic that does not unwind. What its thread holds stays held until the process has ended.
+pub fn note_crash() {
+    CRASHES.fetch_add(1, Ordering::SeqCst);
+}
+
+pub fn crashes() -> usize {
+    CRASHES.load(Ordering::SeqCst)
+}
+
+/// The packs that the request may need.
+pub fn packs_for(request: &ModuleRequest) -> impl Iterator<Item = Pack> {
+    let module = registry::find(&request.module);
+    let has = |feature| module.is_some_and(|module| module.has(feature));
+    let encoding = request.args.get("encoding").filter(|name| has(Feature::Recodes) && !name.is_null());
+    let is_legacy = encoding.is_some_and(|name| name.as_str().and_then(Codec::without_tables).is_none());
+    let helpers = [has(Feature::Downloads).then_some(Pack::Http), is_legacy.then_some(Pack::Rare)];
+    module.and_then(|module| module.pack).into_iter().chain(helpers.into_iter().flatten())
 }
 
 /// Whether the request is certain to change nothing. Of a module that is not native, nothing is certain.

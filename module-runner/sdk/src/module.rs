@@ -43,6 +43,8 @@ pub enum Feature {
     Waits,
     /// Fetches a URL if its arguments ask for that, through the HTTP pack.
     Downloads,
+    /// Reads or writes text in the `encoding` that it is given. For a legacy one it needs the rare pack.
+    Recodes,
     /// Works for other modules, which call it through [`Target::call_helper`]. No task can name it.
     Helper,
     /// Gathers the facts that a play's `environment` may itself build on.
@@ -97,11 +99,6 @@ pub struct Module {
 impl Module {
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
-    }
-
-    /// The packs that running it may take.
-    pub fn packs(&self) -> impl Iterator<Item = Pack> {
-        self.pack.into_iter().chain(self.has(Feature::Downloads).then_some(Pack::Http))
     }
 
     /// This module as the program of `pack` knows it, or with `None` the runner. Of another program's module only the

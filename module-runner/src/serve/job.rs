@@ -133,6 +133,12 @@ fn run(job: &AsyncJob) -> ! {
     janitor::start::<AsyncJob>();
     let timer = TimeLimit { started: Instant::now(), limit: Duration::from_secs(job.request.options.timeout) };
     let (sender, receiver) = std::sync::mpsc::channel();
+    let crashes = sender.clone();
+    crate::crash::set_hook(move |failure| {
+        _ = crashes.send(failure.into_result());
+        // The main thread records it, and exits.
+        std::thread::sleep(GRACE);
+    });
     std::thread::scope(|scope| {
         let module = || sender.send(job.execute(&timer));
         match std::thread::Builder::new().stack_size(super::STACK_SIZE).spawn_scoped(scope, module) {

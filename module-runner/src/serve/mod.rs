@@ -30,13 +30,14 @@ use sdk::{Failure, execute, failure, prepare_process};
 use serde::Serialize;
 use wire::{FrameWriter, Standard};
 
-use crate::batch;
+use crate::{batch, crash};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long the cancelled requests get to stop by themselves once the stream has closed.
 const GRACE: Duration = Duration::from_secs(3);
 /// A link can die without the host's noticing. The controller starts another runner if it comes back after all.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
+const TICK: Duration = Duration::from_millis(2);
 const STACK_SIZE: usize = 8 << 20;
 
 struct Server {
@@ -75,8 +76,7 @@ pub fn serve_if_asked() {
 fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
     prepare_process();
     outlive_hangups();
-    // A crash becomes the task's result. On a terminal, printing it would corrupt the stream.
-    std::panic::set_hook(Box::new(|_| {}));
+    crash::set_hook(drop);
     janitor::start::<job::AsyncJob>();
     let server: &Server = Box::leak(Box::new(Server {
         input: Mutex::new(BufReader::with_capacity(CHUNK_SIZE, Standard)),
@@ -89,6 +89,7 @@ fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
         login,
         is_relayed,
     }));
+    crash::set_hook(|_| server.await_sound_tasks());
     if let Err(error) = server.add_thread() {
         eprintln!("Could not start a thread: {error}");
         exit(1);
@@ -139,7 +140,7 @@ fn refusal(failure: Failure) -> Vec<u8> {
     encode_reply(Answer::Response(failure.into_result().into()), 0)
 }
 
-/// Modules run under `catch_unwind`, and none of these locks guards anything that a panic could leave half-made.
+/// None of these locks guards anything that a panic could leave half-made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -230,6 +231,15 @@ impl Server {
             }
         }
         Ok(None)
+    }
+
+    /// For a thread that has crashed: the tasks that others have delegated to this host go on to their end.
+    fn await_sound_tasks(&self) {
+        let is_busy = || self.in_flight.try_lock().map(|tasks| tasks.len() > sdk::crashes());
+        // This thread may be the one that holds the lock.
+        while (0..1000).find_map(|_| is_busy().inspect_err(|_| std::thread::sleep(TICK)).ok()) == Some(true) {
+            std::thread::sleep(TICK);
+        }
     }
 
     fn close(&self) -> ! {

@@ -1,4 +1,4 @@
-//! A TCP proxy that can cut, stall, delay and count what passes.
+//! A TCP proxy that can cut, stall, delay, slow down and count what passes.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -21,6 +21,11 @@ struct State {
     /// Bytes from clients, and the count at which to cut. Zero is never.
     sent: AtomicU64,
     cut_at: AtomicU64,
+    received: AtomicU64,
+    /// In bits per second, for all connections together. Zero is no limit.
+    rate: AtomicU64,
+    /// Until when each direction is taken.
+    busy_until: [Mutex<Option<Instant>>; 2],
     /// How often the server has spoken after the client.
     round_trips: AtomicU64,
     client_spoke_last: AtomicBool,
@@ -70,9 +75,14 @@ impl Proxy {
         self.state.cut_at.store(bytes.map_or(0, |bytes| self.bytes_sent() + bytes), SeqCst);
     }
 
-    /// Adds this much to every round trip, half in each direction. It limits no bandwidth, and has no slow start.
+    /// Adds this much to every round trip, half in each direction. It has no slow start.
     pub fn delay(&self, round_trip: Duration) {
         self.state.delay.store(round_trip.as_micros() as u64, SeqCst);
+    }
+
+    /// Has all connections share this many bits per second, in each direction.
+    pub fn limit_rate(&self, bits_per_second: u64) {
+        self.state.rate.store(bits_per_second, SeqCst);
     }
 
     /// Passes nothing on, and closes nothing.
@@ -103,6 +113,10 @@ impl Proxy {
         self.state.sent.load(SeqCst)
     }
 
+    pub fn bytes_both_ways(&self) -> u64 {
+        self.bytes_sent() + self.state.received.load(SeqCst)
+    }
+
     pub fn round_trips(&self) -> u64 {
         self.state.round_trips.load(SeqCst)
     }
@@ -116,10 +130,18 @@ impl State {
         self.is_stalled.store(false, SeqCst);
     }
 
+    /// When the last of these bytes has got onto the link.
+    fn departure(&self, arrived: Instant, length: usize, is_client: bool) -> Instant {
+        let Some(nanos) = (length as u64 * 8_000_000_000).checked_div(self.rate.load(SeqCst)) else { return arrived };
+        let mut busy_until = self.busy_until[usize::from(is_client)].lock().unwrap();
+        let start = busy_until.unwrap_or(arrived).max(arrived);
+        *busy_until.insert(start + Duration::from_nanos(nanos))
+    }
+
     fn relay(&self, number: u64, from: TcpStream, mut to: TcpStream, is_client: bool) {
         for (arrived, buffer) in chunks_of(from) {
             let (length, delay) = (buffer.len(), Duration::from_micros(self.delay.load(SeqCst) / 2));
-            thread::sleep(delay.saturating_sub(arrived.elapsed()));
+            thread::sleep((self.departure(arrived, length, is_client) + delay).saturating_duration_since(Instant::now()));
             while self.is_stalled.load(SeqCst) {
                 thread::sleep(Duration::from_millis(10));
             }
@@ -129,6 +151,7 @@ impl State {
             if self.client_spoke_last.swap(is_client, SeqCst) && !is_client {
                 self.round_trips.fetch_add(1, SeqCst);
             }
+            self.received.fetch_add(if is_client { 0 } else { length as u64 }, SeqCst);
             let before = if is_client { self.sent.fetch_add(length as u64, SeqCst) } else { u64::MAX };
             let allowed =
                 self.cut_at.load(SeqCst).checked_sub(before).filter(|left| (1..=length as u64).contains(left));

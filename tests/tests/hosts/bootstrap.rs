@@ -5,9 +5,9 @@ use std::path::Path;
 use errand_tests::hosts::{Controller, Machine, skip};
 use errand_tests::{build_folder, require, test_program};
 
-const FALLBACK: &str = "Using --exec-mode shell for web";
+pub const FALLBACK: &str = "Using --exec-mode shell for web";
 
-fn mount(machine: &Machine, options: &str, folders: &str) {
+pub fn mount(machine: &Machine, options: &str, folders: &str) {
     machine.run(&format!("for folder in {folders}; do /bin/mount -t tmpfs -o {options} tmpfs $folder; done"));
 }
 
@@ -86,16 +86,6 @@ fn remote_tmp_is_tried_first_and_stays_text() {
     let ping = controller.ping().var("ansible_remote_tmp", "~/$USER's $(touch x)").args(&["-vvv"]);
     ping.run().succeeds().says("runner in /root/root's $(touch x)/errand-");
     assert_eq!(machine.run("ls /root"), "root's $(touch x)");
-}
-
-#[test]
-fn a_host_without_gzip_gets_the_plain_runner() {
-    require!();
-    let machine = Machine::full();
-    machine
-        .run("mkdir /srv/bin; for tool in mkdir chmod rm uname head wc; do ln -s $(command -v $tool) /srv/bin; done");
-    machine.write("/home/clerk/.bashrc", "PATH=/srv/bin\n");
-    Controller::logging_in("clerk", &machine).ping().args(&["-vvv"]).run().succeeds().says("bytes, plain)");
 }
 
 /// A static glibc crashes when it loads a name service.

@@ -1,7 +1,7 @@
 //! Things break. A managed file stays whole, a command runs once and to its end, nothing stays, and the other host finishes.
 
 use errand_tests::hosts::{Container, Controller, Host, Invocation, Machine, Proxy, Report, Running, eventually};
-use errand_tests::require;
+use errand_tests::{build_folder, require};
 
 use crate::MODES;
 
@@ -89,9 +89,11 @@ fn the_link_is_cut_during_the_upload() {
 fn the_link_is_cut_during_a_file_transfer() {
     require!();
     let fleet = Fleet::new();
-    fleet.controller.shell("head -c 16000000 /dev/urandom >large");
+    let runner = build_folder().join(format!("errand-runner-{}", std::env::consts::ARCH));
+    let runner_size = runner.metadata().unwrap().len();
+    fleet.controller.shell(&format!("head -c {} /dev/urandom >large", runner_size + 8_000_000));
     for way in WAYS {
-        fleet.proxy.cut_after(Some(12_000_000));
+        fleet.proxy.cut_after(Some(runner_size + 4_000_000));
         let report = fleet.play("- copy: {src: large, dest: /srv/managed}", way).run();
         fleet.assert_contained(report, "unreachable=1", "");
     }

@@ -38,9 +38,9 @@ fn traced(controller: &Controller, api: &Api, tasks: &str) -> Invocation {
 const DOWNLOAD: &str = "- get_url: {url: '{{ url }}', dest: /srv/key, force: true}";
 
 /// Puts a program of this build at `path`.
-fn unpack(controller: &Controller, program: &str, path: &str) {
-    let packed = build_folder().join(format!("{program}-{}.gz", std::env::consts::ARCH));
-    controller.shell(&format!("mkdir -p runners; gzip -dc '{}' >{path}", packed.display()));
+pub fn copy_program(controller: &Controller, program: &str, path: &str) {
+    let built = build_folder().join(format!("{program}-{}", std::env::consts::ARCH));
+    controller.shell(&format!("mkdir -p runners; cp '{}' {path}", built.display()));
 }
 
 #[test]
@@ -89,6 +89,25 @@ fn a_pack_gets_files_and_another_pack_on_a_host_with_only_busybox() {
         }
         machine.assert_nothing_stays();
     }
+}
+
+#[test]
+fn only_a_legacy_encoding_needs_a_pack() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    let edit = |encoding: &str, line: &str| {
+        let task = format!("- ping:\n- lineinfile: {{path: /srv/text, line: {line}, encoding: {encoding}}}");
+        controller.tasks(&task).args(&["-vvv"]).run()
+    };
+    machine.write("/srv/text", b"\x82\xa0\n");
+    edit("shift_jis", "あ").succeeds().counts("web", "changed=0").says_times(1, "PACK rare");
+    edit("shift_jis", "い").succeeds();
+    edit("shift_jis", "é").fails().says("'é' cannot be written in shift_jis");
+    edit("klingon", "a").fails().says("unknown encoding: klingon");
+    edit("latin-1", "é").succeeds().never_says("PACK");
+    edit("shift_jis", "a").fails().says("is not valid shift_jis");
+    assert_eq!(std::fs::read(machine.path("/srv/text")).unwrap(), b"\x82\xa0\n\x82\xa2\n\xe9\n");
 }
 
 #[test]
@@ -202,7 +221,7 @@ fn a_pack_that_is_not_the_right_one_is_refused() {
     require!();
     let (machine, api) = (Machine::busybox(), key_server());
     let controller = Controller::of(&machine);
-    unpack(&controller, "errand-pack-rare", &format!("runners/errand-pack-http-{}", std::env::consts::ARCH));
+    copy_program(&controller, "errand-pack-rare", &format!("runners/errand-pack-http-{}", std::env::consts::ARCH));
     let report = traced(&controller, &api, DOWNLOAD).env("ERRAND_RUNNERS_DIR", "runners").run().fails();
     report.says("it is another pack, or of another version").says("Rebuild the runners");
     machine.assert_nothing_stays();
@@ -231,10 +250,10 @@ fn the_runner_alone_takes_a_pack_from_beside_itself() {
     require!();
     let (controller, api) = (Controller::default(), key_server());
     controller.write("args.json", format!(r#"{{"url": "{}", "dest": "./key"}}"#, api.url));
-    unpack(&controller, "errand-runner", "runners/runner");
+    copy_program(&controller, "errand-runner", "runners/runner");
     let run = || controller.shell("chmod +x runners/runner; runners/runner get_url args.json || :");
     assert!(run().contains("needs the program errand-pack-http"));
-    unpack(&controller, "errand-pack-http", "runners/errand-pack-http");
+    copy_program(&controller, "errand-pack-http", "runners/errand-pack-http");
     assert!(run().contains(r#""changed":true"#));
     assert_eq!(controller.shell("cat key"), KEY.trim_end());
 }

@@ -127,6 +127,11 @@ pub trait Connection: Send + Sync {
     /// Starts the command line `line`, with the login shell if there is one and otherwise with `shell`.
     fn open(&self, shell: &str, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>, Error>;
 
+    /// Whether a remote host has turned out to be on the controller's own machine, or as good as.
+    fn is_near(&self) -> bool {
+        false
+    }
+
     /// How long the host may give no sign of life.
     fn silence_limit(&self) -> Duration {
         DEFAULT_LIMIT

@@ -4,22 +4,23 @@
 //! that it can be built without them.
 
 use std::collections::HashMap;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use base::diagnostic::{Context, Diagnostic, Result};
-use flate2::Compression;
-use flate2::read::{GzDecoder, GzEncoder};
-use launch::delta;
+use dense::Effort;
 use parking_lot::Mutex;
+use protocol::Pack;
 use sha2::{Digest, Sha256};
 
 pub struct EmbeddedProgram {
     /// As in the runners folder, such as `errand-runner-x86_64`.
     pub name: &'static str,
-    /// A runner is gzipped, and a pack is a [`delta`] against the embedded runner.
-    pub compressed: &'static [u8],
+    /// Empty for a pack.
+    pub plain: &'static [u8],
+    /// For a pack, the dictionary is the embedded runner.
+    pub packed: &'static [u8],
     pub size: usize,
     /// Known beforehand, since a pack is offered far more often than it is sent.
     pub sha256: &'static str,
@@ -39,11 +40,14 @@ pub fn embed_runners(runners: Embedded) {
 pub struct Binary {
     pub architecture: String,
     size: usize,
+    embedded: Option<&'static EmbeddedProgram>,
+    /// A debug build's own programs are too large to be packed in each run.
+    stays_plain: bool,
+    /// For a pack: the runner that unpacks it.
+    runner: Option<Arc<Binary>>,
     plain: OnceLock<Arc<[u8]>>,
-    gzipped: OnceLock<Arc<[u8]>>,
+    packed: OnceLock<Option<Arc<[u8]>>>,
     hash: OnceLock<String>,
-    /// For an embedded pack: its [`delta`], and the runner that this goes with.
-    delta: Option<(Arc<[u8]>, Arc<Binary>)>,
 }
 
 impl Binary {
@@ -51,41 +55,46 @@ impl Binary {
         Self { size: bytes.len(), plain: OnceLock::from(Arc::from(bytes)), ..Self::default() }
     }
 
-    fn from_gzipped(bytes: &[u8]) -> Self {
-        // A gzip file ends with the size of its content.
-        let size = bytes.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
-        Self { size, gzipped: OnceLock::from(Arc::from(bytes)), ..Self::default() }
+    fn from_embedded(program: &'static EmbeddedProgram) -> Self {
+        Self { size: program.size, embedded: Some(program), hash: program.sha256.to_owned().into(), ..Self::default() }
     }
 
     pub fn size(&self) -> usize {
         self.size
     }
 
-    pub fn plain(&self) -> &Arc<[u8]> {
-        self.plain.get_or_init(|| match &self.delta {
-            Some((bytes, runner)) => read_all(delta::decode(runner.plain(), bytes, self.size as u64)).into(),
-            None => read_all(GzDecoder::new(&self.gzipped()[..])).into(),
-        })
-    }
-
-    pub fn delta_against(&self, runner: &Binary) -> Option<&Arc<[u8]>> {
-        self.delta.as_ref().filter(|(_, own)| own.sha256() == runner.sha256()).map(|(bytes, _)| bytes)
-    }
-
     pub fn sha256(&self) -> &str {
         self.hash.get_or_init(|| hex::encode(Sha256::digest(self.plain())))
     }
 
-    pub fn gzipped(&self) -> &Arc<[u8]> {
-        self.gzipped.get_or_init(|| read_all(GzEncoder::new(&self.plain()[..], Compression::default())).into())
+    /// For a runner. An embedded pack has no such form.
+    pub fn plain(&self) -> &[u8] {
+        self.embedded.map(|it| it.plain).or(self.plain.get().map(Arc::as_ref)).unwrap_or_default()
     }
-}
 
-/// Reading from memory cannot fail, and the host checks the size of what arrives.
-fn read_all(mut reader: impl Read) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    _ = reader.read_to_end(&mut bytes);
-    bytes
+    /// For a runner: the program that unpacks it, and the bytes for that to read.
+    pub fn with_unpacker(&self) -> Option<(&[u8], &[u8])> {
+        let unpacker = dense::unpacker_in(self.plain())?;
+        Some((unpacker, self.embedded.map(|it| it.packed).or_else(|| Some(self.packed()?))?))
+    }
+
+    /// For a pack: the bytes to send, and whether they are packed.
+    pub fn body(&self, is_far: bool) -> (Arc<[u8]>, bool) {
+        match (is_far || self.embedded.is_some()).then(|| self.packed()).flatten() {
+            Some(packed) => (packed.clone(), true),
+            None => (self.plain.get().cloned().unwrap_or_default(), false),
+        }
+    }
+
+    fn packed(&self) -> Option<&Arc<[u8]>> {
+        let known = self.runner.as_ref().map_or(&[][..], |runner| runner.plain());
+        let pack = || match self.embedded {
+            Some(program) => Some(program.packed.into()),
+            None if self.stays_plain => None,
+            None => dense::pack(self.plain(), known, Effort::Quick).ok().map(Arc::from),
+        };
+        self.packed.get_or_init(pack).as_ref()
+    }
 }
 
 pub struct Binaries {
@@ -100,67 +109,71 @@ impl Binaries {
     }
 
     /// The runner for a host that answers `uname -sm` with these words.
-    pub fn find(&self, system: &str, machine: &str) -> Result<Option<Arc<Binary>>> {
+    pub fn runner(&self, system: &str, machine: &str) -> Result<Option<Arc<Binary>>> {
         match architecture(machine) {
-            Some(architecture) if system == "Linux" => self.program(launch::PROGRAM, architecture),
+            Some(architecture) if system == "Linux" => self.program(launch::PROGRAM, architecture, None),
             _ => Ok(None),
         }
     }
 
-    /// The runner or a pack.
-    pub fn program(&self, program: &str, architecture: &str) -> Result<Option<Arc<Binary>>> {
+    pub fn pack(&self, pack: Pack, runner: &Arc<Binary>) -> Result<Option<Arc<Binary>>> {
+        self.program(&pack.program(), &runner.architecture, Some(runner))
+    }
+
+    fn program(&self, program: &str, architecture: &str, runner: Option<&Arc<Binary>>) -> Result<Option<Arc<Binary>>> {
         let name = format!("{program}-{architecture}");
         let mut loaded = self.loaded.lock();
         if !loaded.contains_key(&name)
-            && let Some(binary) = self.load(&name, program, architecture)?
+            && let Some(binary) = self.load(program, architecture, runner.map(Arc::as_ref))?
         {
-            loaded.insert(name.clone(), Binary { architecture: architecture.into(), ..binary }.into());
+            let binary = Binary { architecture: architecture.into(), runner: runner.cloned(), ..binary };
+            loaded.insert(name.clone(), binary.into());
         }
         Ok(loaded.get(&name).cloned())
     }
 
-    fn load(&self, name: &str, program: &str, architecture: &str) -> Result<Option<Binary>> {
+    fn load(&self, program: &str, architecture: &str, runner: Option<&Binary>) -> Result<Option<Binary>> {
         if let Some(folder) = &self.folder
-            && let Some(bytes) = read_if_exists(&folder.join(name))?
+            && let Some(bytes) = read_if_exists(&folder.join(format!("{program}-{architecture}")))?
         {
             return Ok(Some(Binary::from_plain(bytes)));
         }
         let embedded = EMBEDDED.get().copied().unwrap_or_default();
         if embedded.is_empty() && cfg!(debug_assertions) {
-            return beside_executable(name, program, architecture);
+            let bytes = beside_executable(program, architecture)?;
+            return Ok(bytes.map(|bytes| Binary { stays_plain: true, ..Binary::from_plain(bytes) }));
         }
-        Ok(among(embedded, program, architecture))
+        Ok(among(embedded, program, architecture, runner))
     }
 }
 
-fn among(embedded: Embedded, program: &str, architecture: &str) -> Option<Binary> {
-    let found = embedded.iter().find(|it| it.name == format!("{program}-{architecture}"))?;
-    let binary = if program == launch::PROGRAM {
-        Binary::from_gzipped(found.compressed)
-    } else {
-        let runner = among(embedded, launch::PROGRAM, architecture)?;
-        Binary { size: found.size, delta: Some((found.compressed.into(), runner.into())), ..Binary::default() }
-    };
-    Some(Binary { hash: found.sha256.to_owned().into(), ..binary })
+/// `runner` is the one in use, if the program is a pack.
+fn among(embedded: Embedded, program: &str, architecture: &str, runner: Option<&Binary>) -> Option<Binary> {
+    let find = |program| embedded.iter().find(|it| it.name == format!("{program}-{architecture}"));
+    let found = find(program)?;
+    if runner.is_none_or(|runner| runner.embedded.is_some()) {
+        return Some(Binary::from_embedded(found));
+    }
+    // A runner from the user's folder is not the dictionary that it was packed with.
+    dense::unpack(found.packed, find(launch::PROGRAM)?.plain, found.size).map(Binary::from_plain)
 }
 
 /// `make build` leaves a static program there. A plain `cargo build` leaves one that needs this machine's C library on
 /// the host. The newer one serves.
-fn beside_executable(name: &str, program: &str, architecture: &str) -> Result<Option<Binary>> {
+fn beside_executable(program: &str, architecture: &str) -> Result<Option<Vec<u8>>> {
     let own = std::env::current_exe()?;
-    let (gzipped, plain) = (own.with_file_name(format!("{name}.gz")), own.with_file_name(program));
+    let (by_make, by_cargo) = (own.with_file_name(format!("{program}-{architecture}")), own.with_file_name(program));
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     let is_own_architecture = architecture == std::env::consts::ARCH;
-    if is_own_architecture && cfg!(target_os = "linux") && modified(&plain) > modified(&gzipped) {
-        return Ok(read_if_exists(&plain)?.map(Binary::from_plain));
+    if is_own_architecture && cfg!(target_os = "linux") && modified(&by_cargo) > modified(&by_make) {
+        return read_if_exists(&by_cargo);
     }
-    match read_if_exists(&gzipped)? {
-        Some(bytes) => Ok(Some(Binary::from_gzipped(&bytes))),
+    match read_if_exists(&by_make)? {
         None if is_own_architecture => {
-            Err(Diagnostic::new(format!("This debug build has no runner: {} does not exist.", gzipped.display()))
+            Err(Diagnostic::new(format!("This debug build has no runner: {} does not exist.", by_make.display()))
                 .hint("Run `make build`, or build with --release, which embeds the runner."))
         }
-        None => Ok(None),
+        found => Ok(found),
     }
 }
 
@@ -190,22 +203,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_embedded_pack_goes_as_a_delta_only_to_the_runner_that_it_was_made_with() {
-        let (runner, other) = (Binary::from_plain(b"a runner".into()), Binary::from_plain(b"another".into()));
-        let embed = |name, compressed: Vec<u8>, plain: &Binary| EmbeddedProgram {
-            name,
-            compressed: compressed.leak(),
-            size: plain.size(),
-            sha256: plain.sha256().to_owned().leak(),
+    fn an_embedded_pack_suits_the_runner_that_is_in_use() {
+        let (own, other, pack) = (b"a runner, for any host", b"another", b"a runner, for any host's pack");
+        let embed = |name, plain: &'static [u8], known: &[u8]| {
+            let packed = dense::pack(plain, known, Effort::Best).unwrap().leak();
+            EmbeddedProgram { name, plain, packed, size: plain.len(), sha256: "" }
         };
-        let plain = Binary::from_plain(b"a runner's pack".into());
-        let embedded = vec![
-            embed("errand-runner-vax", runner.gzipped().to_vec(), &runner),
-            embed("errand-pack-http-vax", delta::encode(runner.plain(), plain.plain()).unwrap(), &plain),
-        ];
-        let pack = among(embedded.leak(), "errand-pack-http", "vax").unwrap();
-        assert!(pack.delta_against(&runner).is_some() && pack.delta_against(&other).is_none());
-        assert_eq!(read_all(GzDecoder::new(&pack.gzipped()[..])), b"a runner's pack");
+        let embedded = &*vec![embed("errand-runner-vax", own, b""), embed("errand-pack-http-vax", pack, own)].leak();
+        for runner in [Binary::from_embedded(&embedded[0]), Binary::from_plain(other.into())].map(Arc::new) {
+            let found = among(embedded, "errand-pack-http", "vax", Some(&runner)).unwrap();
+            let (packed, _) = Binary { runner: Some(runner.clone()), ..found }.body(true);
+            assert_eq!(dense::unpack(&packed, runner.plain(), pack.len()).unwrap(), pack);
+        }
     }
 
     #[test]
@@ -214,9 +223,9 @@ mod tests {
         std::fs::write(folder.path().join("errand-runner-x86_64"), "prebuilt").unwrap();
         std::fs::create_dir(folder.path().join("errand-runner-")).unwrap();
         let binaries = Binaries::new(Some(folder.path().into()));
-        let binary = binaries.find("Linux", "amd64").unwrap().unwrap();
-        assert_eq!(read_all(GzDecoder::new(&binary.gzipped()[..])), b"prebuilt");
-        assert!(binaries.find("FreeBSD", "amd64").unwrap().is_none());
-        assert!(binaries.find("Linux", "/../errand-runner-x86_64").unwrap().is_none());
+        let binary = binaries.runner("Linux", "amd64").unwrap().unwrap();
+        assert_eq!(binary.plain(), b"prebuilt");
+        assert!(binaries.runner("FreeBSD", "amd64").unwrap().is_none());
+        assert!(binaries.runner("Linux", "/../errand-runner-x86_64").unwrap().is_none());
     }
 }

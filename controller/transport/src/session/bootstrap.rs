@@ -1,60 +1,97 @@
 //! Puts the runner on a host and starts it.
 //!
-//! The host runs `bootstrap.sh`, which finds a temporary folder and reports the architecture. The controller sends the
+//! The host names its architecture and runs `bootstrap.sh`, which finds a temporary folder. The controller sends the
 //! matching runner unless the host has it cached, and the script becomes that runner. If it cannot be written or run
 //! there, the next folder is tried.
+//!
+//! A host on the controller's own machine gets the runner as it is, since unpacking would take longer than the transfer.
+//! Any other gets it packed, and no answer is waited for that the next step can do without.
 
 use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, trace, warn};
 use base::open_files;
 use launch::Bootstrap;
-use launch::script::new_marker;
+use launch::script::{new_marker, printf_format};
 
 use super::binaries::{Binaries, Binary};
 use super::launch::Launcher;
 use super::packs::PackSupply;
-use super::pipe::{Pipe, protocol_error};
+use super::pipe::{Pipe, protocol_error, take_line};
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, ProcessStream, Result, Stop, Wiring};
 
 pub enum Bootstrapped {
     /// The runner's first frame is next on this pipe.
     Started(Pipe, Option<PackSupply>),
+    /// The runner is on its way, and requests may follow it.
+    Sent(Pipe, PackSupply, Confirmation),
     /// No runner can execute on this host, for this reason.
     Impossible(Diagnostic),
 }
 
 pub const NO_FOLDER: &str = "no temporary folder allows writing and executing a file";
 
-/// What folder.sh says of the host.
+/// The answer to the bootstrap's opening.
 #[derive(Clone, Copy)]
-pub struct FoundFolder<'a> {
-    pub tried: Option<u32>,
-    pub has_gzip: bool,
+pub struct HostKind<'a> {
     system: &'a str,
     pub machine: &'a str,
+}
+
+impl<'a> HostKind<'a> {
+    pub fn parse(answer: &'a str) -> Result<Self> {
+        let words = answer.strip_prefix("host").ok_or_else(senseless)?.trim();
+        let (system, machine) = words.split_once(' ').unwrap_or((words, ""));
+        Ok(Self { system, machine })
+    }
+
+    /// The inner error says that there is none for this host.
+    pub fn runner(self, binaries: &Binaries) -> Result<Result<Arc<Binary>, Diagnostic>> {
+        let Self { system, machine } = self;
+        let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
+        let missing = || Diagnostic::new(format!("there is no runner for {system} {machine}")).hint(hint);
+        Ok(binaries.runner(system, machine)?.ok_or_else(missing))
+    }
+}
+
+/// What folder.sh says.
+pub struct FoundFolder<'a> {
+    pub tried: Option<u32>,
     pub folder: &'a str,
 }
 
 impl<'a> FoundFolder<'a> {
     /// `None` if no folder will do.
     pub fn parse(answer: &'a str) -> Result<Option<Self>> {
-        match answer.splitn(6, ' ').collect::<Vec<_>>()[..] {
+        match answer.splitn(3, ' ').collect::<Vec<_>>()[..] {
             ["nowhere"] => Ok(None),
-            ["ready", tried, unpacker, system, machine, folder] => {
-                Ok(Some(Self { tried: tried.parse().ok(), has_gzip: unpacker == "gzip", system, machine, folder }))
-            }
-            _ => Err(protocol_error("an answer to the bootstrap that makes no sense")),
+            ["ready", tried, folder] => Ok(Some(Self { tried: tried.parse().ok(), folder })),
+            _ => Err(senseless()),
         }
     }
+}
 
-    /// The inner error says that there is none for this host.
-    pub fn runner(&self, binaries: &Binaries) -> Result<Result<Arc<Binary>, Diagnostic>> {
-        let Self { system, machine, .. } = self;
-        let hint = "Put a build for it, named errand-runner-ARCH, in the folder that ERRAND_RUNNERS_DIR names.";
-        let missing = || Diagnostic::new(format!("there is no runner for {system} {machine}")).hint(hint);
-        Ok(binaries.find(system, machine)?.ok_or_else(missing))
+pub fn senseless() -> Error {
+    protocol_error("an answer to the bootstrap that makes no sense")
+}
+
+/// The script's last answers, which come before the runner's frames.
+pub struct Confirmation {
+    name: String,
+}
+
+impl Confirmation {
+    /// Takes the lines that have come, and says whether the runner has started, once that is known. If it has not,
+    /// nothing has read the requests.
+    pub fn take_from(&self, output: &mut Vec<u8>) -> Option<bool> {
+        loop {
+            let line = take_line(output)?;
+            match line.strip_prefix(&self.name).and_then(|answer| answer.split_whitespace().next()) {
+                None | Some("ready") => {}
+                Some(word) => return Some(word == "started"),
+            }
+        }
     }
 }
 
@@ -67,46 +104,63 @@ pub fn unrunnable(machine: &str, why: &str) -> Diagnostic {
         .hint("Check what forbids it: the kernel's age, SELinux, AppArmor or fapolicyd.")
 }
 
-pub fn start(launcher: &Launcher, binaries: &Binaries) -> Result<Bootstrapped> {
+/// With `may_hurry`, it may return before the runner has started.
+pub fn start(launcher: &Launcher, binaries: &Binaries, may_hurry: bool) -> Result<Bootstrapped> {
     if launcher.connection.route().is_local() && launcher.startup.escalation.is_none() {
         return start_own_executable(launcher).map(|pipe| Bootstrapped::Started(pipe, None));
     }
     let mut obstacle = NO_FOLDER.to_owned();
-    let mut folders_tried = 0;
+    let (mut folders_tried, mut may_pack) = (0, true);
     loop {
+        let folders_skipped = folders_tried;
         let mut upload = Upload::begin(launcher, folders_tried)?;
         let answer = upload.answer()?;
-        let Some(found) = FoundFolder::parse(&answer)? else { return Ok(Bootstrapped::Impossible(nowhere(&obstacle))) };
-        let FoundFolder { tried, has_gzip, machine, folder, .. } = found;
-        folders_tried = tried.filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
-        let binary = match found.runner(binaries)? {
+        let kind = HostKind::parse(&answer)?;
+        let binary = match kind.runner(binaries)? {
             Ok(binary) => binary,
             Err(reason) => {
                 upload.abandon();
                 return Ok(Bootstrapped::Impossible(reason));
             }
         };
-        // Only a remote host gets it compressed: locally, unpacking takes longer than the transfer.
-        let is_far = launcher.connection.route().properties().is_remote;
-        let packs = |is_cached| Some(PackSupply { runner: binary.clone(), is_compressed: is_far, is_cached });
-        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
-            return Ok(Bootstrapped::Started(upload.pipe, packs(true)));
+        let is_far = launcher.connection.route().properties().is_remote && !launcher.connection.is_near();
+        let packs = |is_cached| PackSupply { runner: binary.clone(), is_far, is_cached };
+        let packed = || (is_far && may_pack).then(|| binary.with_unpacker()).flatten();
+        // Only the unpacker reads no more than its own bytes. busybox's `head` would take those of a request too.
+        let early = (!launcher.startup.caches_runner).then(packed).flatten();
+        if early.is_some() {
+            upload.send(&binary, early)?;
+            if may_hurry {
+                return Ok(Bootstrapped::Sent(upload.pipe, packs(false), Confirmation { name: upload.name }));
+            }
         }
-        let (format, bytes) = if has_gzip && is_far { ("gzip", binary.gzipped()) } else { ("plain", binary.plain()) };
-        upload.trace(format!("PUT the {machine} runner in {folder} ({} bytes, {format})", bytes.len()));
-        let announcement = format!("{format} {} {}\n", bytes.len(), binary.size());
-        let answer = meter::span(Phase::Upload, || upload.send(&announcement, bytes))?;
+        let answer = meter::span(Phase::Upload, || upload.answer())?;
+        let Some(found) = FoundFolder::parse(&answer)? else { return Ok(Bootstrapped::Impossible(nowhere(&obstacle))) };
+        folders_tried = found.tried.filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
+        if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {
+            return Ok(Bootstrapped::Started(upload.pipe, Some(packs(true))));
+        }
+        upload.trace(format!("FOLDER: the host stores the runner in {}", found.folder));
+        if early.is_none() {
+            upload.send(&binary, packed())?;
+        }
+        let answer = meter::span(Phase::Upload, || upload.answer())?;
         match answer.split_once(' ').unwrap_or((&answer, "")) {
             ("started", why_not_kept) => {
                 if !why_not_kept.is_empty() {
                     upload.warn_of_no_cache(why_not_kept);
                 }
-                return Ok(Bootstrapped::Started(upload.pipe, packs(upload.may_cache && why_not_kept.is_empty())));
+                let packs = packs(upload.may_cache && why_not_kept.is_empty());
+                return Ok(Bootstrapped::Started(upload.pipe, Some(packs)));
             }
             ("unwritten", why) if folders_tried < 100 => obstacle = format!("the runner could not be written: {why}"),
+            ("not-unpacked", why) if may_pack => {
+                (folders_tried, may_pack) = (folders_skipped, false);
+                obstacle = format!("the runner could not be unpacked: {why}");
+            }
             ("unrunnable", why) => {
                 upload.abandon();
-                return Ok(Bootstrapped::Impossible(unrunnable(machine, why)));
+                return Ok(Bootstrapped::Impossible(unrunnable(kind.machine, why)));
             }
             _ => return Err(protocol_error("an answer to the upload that makes no sense")),
         }
@@ -138,8 +192,9 @@ impl<'a> Upload<'a> {
     fn begin(launcher: &'a Launcher<'a>, folders_to_skip: u32) -> Result<Self> {
         let name = new_marker();
         let (folders, uses_cache) = (&launcher.startup.temp_folders, launcher.startup.caches_runner);
-        let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache, is_relayed: false }.script();
-        Ok(Self { launcher, pipe: launcher.launch(&|_| script.clone().into())?, name, may_cache: false })
+        let bootstrap = Bootstrap { name: &name, folders, folders_to_skip, uses_cache, is_relayed: false };
+        let pipe = launcher.launch_with_opening(&bootstrap.opening(), &|_| bootstrap.script().into())?;
+        Ok(Self { launcher, pipe, name, may_cache: false })
     }
 
     fn trace(&self, message: String) {
@@ -178,21 +233,24 @@ impl<'a> Upload<'a> {
         warn(Diagnostic::new(why).context(context).hint("Mend that, or turn errand_runner_cache off for this host."));
     }
 
-    /// Nothing may follow the bytes until the answer is here, since busybox's `head` reads ahead.
-    fn send(&mut self, announcement: &str, bytes: &[u8]) -> Result<String> {
-        self.pipe.queue(announcement.as_bytes());
-        for chunk in bytes.chunks(protocol::CHUNK_SIZE) {
-            self.pipe.queue(chunk);
-            let has_answered = self.pipe.pump_until(self.launcher.step_timeout(), &self.launcher.stop, |pipe| {
-                pipe.limit_noise()?;
-                let has_answered = pipe.received.stdout.contains(&b'\n');
-                Ok((has_answered || pipe.backlog() == 0).then_some(has_answered))
-            })?;
-            if has_answered != Some(false) {
-                break;
+    /// Stops early if the script ends, which it does after any failure.
+    fn send(&mut self, runner: &Binary, packed: Option<(&[u8], &[u8])>) -> Result<()> {
+        let (form, unpacker, bytes) = match packed {
+            Some((unpacker, bytes)) => ("packed", printf_format(unpacker), bytes),
+            None => ("plain", String::new(), runner.plain()),
+        };
+        self.trace(format!("PUT the {} runner ({} bytes, {form})", runner.architecture, unpacker.len() + bytes.len()));
+        self.pipe.queue(format!("{} {unpacker}\n", runner.size()).as_bytes());
+        meter::span(Phase::Upload, || {
+            for chunk in bytes.chunks(protocol::CHUNK_SIZE) {
+                self.pipe.queue(chunk);
+                let is_sent = |pipe: &mut Pipe| pipe.limit_noise().map(|()| (pipe.backlog() == 0).then_some(()));
+                if self.pipe.pump_until(self.launcher.step_timeout(), &self.launcher.stop, is_sent)?.is_none() {
+                    break;
+                }
             }
-        }
-        self.answer()
+            Ok(())
+        })
     }
 
     /// Lets the script remove its folder.

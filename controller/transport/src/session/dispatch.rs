@@ -14,7 +14,7 @@ use super::exchange::{Exchange, Incoming};
 use super::launch::Launcher;
 use super::pipe::protocol_error;
 use super::pool::{RunnerPool, explain, is_alive};
-use super::runner::{Runner, ended_unexpectedly};
+use super::runner::{Runner, RunnerLoss, ended_unexpectedly};
 use super::{EXIT_TIMEOUT, Endpoint, HostLink, Sessions};
 use crate::connection::{Error, Result, Stop, meter, silence};
 
@@ -107,7 +107,7 @@ impl Sessions {
             let login = link.login_to_relay(endpoint);
             let startup = login.as_ref().unwrap_or(&endpoint.startup);
             let (pool, launcher) = (self.pool(link, startup), Launcher { startup, ..*launcher });
-            let runner = match pool.runner(self, &launcher)? {
+            let runner = match pool.runner(self, &launcher, sdk::only_reads(&call.envelope.request))? {
                 Some(runner) => runner,
                 None if login.is_none() => return Ok(Routed::ToShell(pool)),
                 None => {
@@ -127,7 +127,13 @@ impl Sessions {
             meter::note(|reading| {
                 reading.mode = Some(if startup.mode == ExecMode::Oneshot { "oneshot" } else { "resident" })
             });
-            let answer = exchange.next(&mut call.sinks, &launcher.stop).map_err(|loss| explain(loss, &launcher))?;
+            let answer = match exchange.next(&mut call.sinks, &launcher.stop) {
+                Err(RunnerLoss::Unstarted) => {
+                    pool.start_again_with_care(&runner);
+                    continue;
+                }
+                answer => answer.map_err(|loss| explain(loss, &launcher))?,
+            };
             let mut served = Served { exchange, keeps_runner: startup.keeps_runner() };
             match answer {
                 Incoming::Unserved(Unserved::StaleLogin) => {

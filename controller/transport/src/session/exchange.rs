@@ -141,10 +141,16 @@ impl Exchange {
         for attachment in call.envelope.request.attachments_mut().filter(|attachment| attachment.inline) {
             attachment.inline = self.runner.is_new(&attachment.sha1);
         }
+        for offer in call.envelope.packs.iter_mut().filter(|offer| offer.inline) {
+            offer.inline = self.runner.is_new(offer.pack.name());
+            if offer.inline {
+                trace(&self.host, || format!("PACK {} ({} bytes, unasked)", offer.pack.name(), offer.sent_size()));
+            }
+        }
         let json = serde_json::to_vec(&call.envelope).map_err(|error| unsendable(error.into()))?;
         let mut frames = Vec::new();
         Frame::encode(&mut frames, FrameKind::Request, self.id, &json).map_err(unsendable)?;
-        let attachments = call.envelope.request.attachments().enumerate();
+        let attachments = call.envelope.offered().enumerate();
         self.wanted.extend(attachments.filter(|(_, attachment)| attachment.inline).map(|(index, _)| index));
         while self.encode_chunk(&mut frames)? {}
         trace(&self.host, || format!("REQUEST {} {} ({} bytes)", self.id, call.name(), frames.len()));
@@ -194,7 +200,10 @@ impl Exchange {
                 let is_offered = !indexes.is_empty() && indexes.iter().all(|index| *index < self.bodies.len());
                 let left = if is_offered { self.wants_left.checked_sub(indexes.len()) } else { None };
                 self.wants_left = left.ok_or_else(|| violation("a request for files that were not offered"))?;
-                trace(&self.host, || match (indexes[0] + self.packs.len()).checked_sub(self.bodies.len()) {
+                let pack = (indexes[0] + self.packs.len()).checked_sub(self.bodies.len());
+                // So it is not sent along with a later request.
+                _ = pack.map(|pack| self.runner.is_new(self.packs[pack].name()));
+                trace(&self.host, || match pack {
                     Some(pack) => format!("PACK {} ({} bytes)", self.packs[pack].name(), self.bodies[indexes[0]].1),
                     None => format!("SEND {} file(s) for request {}", indexes.len(), self.id),
                 });

@@ -27,16 +27,21 @@ pub struct Launcher<'a> {
 impl Launcher<'_> {
     /// `script` is told whether it will run on a terminal. Its output starts at the beginning of the pipe's.
     pub fn launch(&self, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
-        meter::span(Phase::Launch, || self.launch_as_needed(script))
+        self.launch_with_opening("", script)
+    }
+
+    /// See [`Launch::opening_with`].
+    pub fn launch_with_opening(&self, opening: &str, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
+        meter::span(Phase::Launch, || self.launch_as_needed(opening, script))
     }
 
     /// Tries again on a terminal if the become method asks for one.
-    fn launch_as_needed(&self, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
+    fn launch_as_needed(&self, opening: &str, script: &dyn Fn(bool) -> Vec<u8>) -> Result<Pipe> {
         let escalation = self.startup.escalation.as_ref();
         let offers_terminal = self.connection.route().properties().offers_terminal;
         let mut terminal = offers_terminal && escalation.is_some_and(launch::starts_on_terminal);
         loop {
-            let refusal = match self.attempt(escalation, &script(terminal), terminal)? {
+            let refusal = match self.attempt(escalation, opening, &script(terminal), terminal)? {
                 Ok(pipe) => return Ok(pipe),
                 Err(refusal) => refusal,
             };
@@ -107,7 +112,7 @@ impl Launcher<'_> {
     }
 
     pub fn probe(&self) -> Result<()> {
-        self.attempt(None, b"exit 0", false)?.map(drop).map_err(|refusal| self.explain(None, &refusal, false))
+        self.attempt(None, "", b"exit 0", false)?.map(drop).map_err(|refusal| self.explain(None, &refusal, false))
     }
 
     /// [`Pipe::pump_until`] for a script that may be silent for as long as the host is alive.
@@ -131,8 +136,14 @@ impl Launcher<'_> {
         Error::Unreachable(self.connection.route().explain_failed_start(&self.startup.shell, output))
     }
 
-    fn attempt(&self, escalation: Option<&Escalation>, script: &[u8], terminal: bool) -> Result<Result<Pipe, Refusal>> {
-        let mut launch = Launch::new(escalation);
+    fn attempt(
+        &self,
+        escalation: Option<&Escalation>,
+        opening: &str,
+        script: &[u8],
+        terminal: bool,
+    ) -> Result<Result<Pipe, Refusal>> {
+        let mut launch = Launch::new(escalation).opening_with(opening);
         let line = launch.command_line(&self.startup.shell, terminal);
         // A plugin may have put the password in its command.
         let shown = escalation.filter(|it| it.method == Method::Plugin).map_or(line.as_str(), Escalation::name);

@@ -1,9 +1,10 @@
-//! Offers a request the packs that its modules may need. The runner asks for those that it lacks.
+//! Offers a request the packs that its modules may need. The runner asks for those that it lacks, but over a
+//! network, one that the request is certain to need goes along with it.
 
 use std::sync::Arc;
 
 use base::diagnostic::Result;
-use protocol::{Compression, JobRequest, PackOffer, Request};
+use protocol::{JobRequest, PackOffer, Request};
 
 use super::binaries::{Binaries, Binary};
 use super::call::{Body, Outgoing};
@@ -12,7 +13,7 @@ use super::call::{Body, Outgoing};
 #[derive(Clone)]
 pub struct PackSupply {
     pub runner: Arc<Binary>,
-    pub is_compressed: bool,
+    pub is_far: bool,
     /// The bootstrap has found the host's cache folder fit for use.
     pub is_cached: bool,
 }
@@ -26,24 +27,20 @@ impl PackSupply {
         if matches!(request, Request::Program(..) | Request::Job(JobRequest { program: Some(_), .. })) {
             return Ok(offers);
         }
-        for pack in request.modules().filter_map(|it| sdk::find(&it.module)).flat_map(sdk::Module::packs) {
+        for pack in request.modules().flat_map(sdk::packs_for) {
             if offers.iter().all(|(offer, _)| offer.pack != pack)
-                && let Some(binary) = binaries.program(&pack.program(), &self.runner.architecture)?
+                && let Some(binary) = binaries.pack(pack, &self.runner)?
             {
-                let (compression, bytes) = match binary.delta_against(&self.runner) {
-                    // Unpacking it on the host takes no longer than here.
-                    Some(delta) => (Some(Compression::Delta), delta),
-                    None if self.is_compressed => (Some(Compression::Gzip), binary.gzipped()),
-                    None => (None, binary.plain()),
-                };
+                let (bytes, is_packed) = binary.body(self.is_far);
                 let offer = PackOffer {
                     pack,
                     sha256: binary.sha256().into(),
                     size: binary.size() as u64,
-                    compressed: compression.map(|compression| (compression, bytes.len() as u64)),
+                    packed_size: is_packed.then_some(bytes.len() as u64),
                     is_cached: self.is_cached,
+                    inline: false,
                 };
-                offers.push((offer, bytes.clone()));
+                offers.push((offer, bytes));
             }
         }
         Ok(offers)
@@ -56,8 +53,11 @@ impl Outgoing<'_> {
         self.bodies.truncate(self.envelope.request.attachments().count());
         self.envelope.packs.clear();
         let Some(supply) = supply else { return Ok(()) };
+        let certain = self.envelope.request.modules().next().and_then(|first| sdk::find(&first.module)?.pack);
         for (offer, bytes) in supply.offers(&self.envelope.request, binaries)? {
-            self.envelope.packs.push(offer);
+            let inline =
+                Some(offer.pack) == certain && supply.is_far && offer.packed_size.is_some() && !offer.is_cached;
+            self.envelope.packs.push(PackOffer { inline, ..offer });
             self.bodies.push(Body::Bytes(bytes));
         }
         Ok(())

@@ -163,7 +163,7 @@ impl Visit<'_> {
             None if output.rc == RUNNER_GONE => Ok(None),
             None => {
                 // That fails the task, unless the host itself is gone.
-                self.shell.ask(&parcel.name, &format!("echo; echo {}", parcel.name))?;
+                self.shell.ask::<1>(&parcel.name, &format!("echo; echo {}", parcel.name))?;
                 Err(ended_unexpectedly(output.rc, &unread_output(b"", &output.stderr)).into())
             }
         }

@@ -80,12 +80,9 @@ impl Pipe {
 
     /// The next line of stdout, without its end.
     pub fn read_line(&mut self, silence_timeout: Duration, stop: &Stop) -> Result<Option<String>> {
-        self.pump_until(silence_timeout, stop, |pipe| {
-            let Some(end) = pipe.received.stdout.iter().position(|byte| *byte == b'\n') else {
-                return pipe.limit_noise().map(|()| None);
-            };
-            let line: Vec<u8> = pipe.received.stdout.drain(..=end).collect();
-            Ok(Some(String::from_utf8_lossy(&line[..end]).into_owned()))
+        self.pump_until(silence_timeout, stop, |pipe| match take_line(&mut pipe.received.stdout) {
+            None => pipe.limit_noise().map(|()| None),
+            line => Ok(line),
         })
     }
 
@@ -112,6 +109,12 @@ impl Pipe {
             self.received.stderr.clear();
         }
     }
+}
+
+/// The first line if it is whole, without its end.
+pub fn take_line(output: &mut Vec<u8>) -> Option<String> {
+    let end = output.iter().position(|byte| *byte == b'\n')?;
+    Some(String::from_utf8_lossy(&output.drain(..=end).as_slice()[..end]).into_owned())
 }
 
 pub fn protocol_error(what: impl std::fmt::Display) -> Error {

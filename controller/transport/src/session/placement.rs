@@ -16,11 +16,10 @@ use tempfile::NamedTempFile;
 
 use super::PLUGIN_TIMEOUT;
 use super::binaries::{Binaries, Binary};
-use super::bootstrap::{FoundFolder, NO_FOLDER, nowhere, unrunnable};
+use super::bootstrap::{FoundFolder, HostKind, NO_FOLDER, nowhere, senseless, unrunnable};
 use super::call::Body;
 use super::endpoint::Endpoint;
 use super::packs::PackSupply;
-use super::pipe::protocol_error;
 use super::pool::lock_unless_stopped;
 use crate::connection::meter::{self, Phase};
 use crate::connection::{Error, PluginLogin, RawOutput, Result, Route, Stop, WholeCommand};
@@ -54,12 +53,12 @@ impl HostShell<'_> {
         self.login.put(file.path(), path, &self.stop)
     }
 
-    /// The rest of the line that `script` starts with `name`. A host that prints none has not run it.
-    pub fn ask(&mut self, name: &str, script: &str) -> Result<String> {
+    /// The rest of the first lines that `script` starts with `name`. A host that prints fewer has not run it.
+    pub fn ask<const N: usize>(&mut self, name: &str, script: &str) -> Result<[String; N]> {
         let output = self.run(script, None)?;
         let stdout = String::from_utf8_lossy(&output.stdout);
-        let answer = stdout.lines().find_map(|line| line.strip_prefix(name));
-        answer.map(|answer| answer.trim().into()).ok_or_else(|| {
+        let answers = stdout.lines().filter_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()));
+        Vec::from_iter(answers.take(N)).try_into().map_err(|_| {
             let said = unread_output(&output.stdout, &output.stderr);
             let report = Diagnostic::new(format!("The host did not start {}: {said}", self.executable));
             Error::Unreachable(report.hint("Check the connection plugin's options, and that the host is running."))
@@ -111,7 +110,7 @@ impl Placement {
         request: &Request,
         binaries: &Binaries,
     ) -> Result<Option<Vec<PackOffer>>> {
-        let supply = PackSupply { runner: self.binary.clone(), is_compressed: true, is_cached: false };
+        let supply = PackSupply { runner: self.binary.clone(), is_far: true, is_cached: false };
         let offers = supply.offers(request, binaries)?;
         for (PackOffer { pack, .. }, bytes) in &offers {
             if !self.put_once(shell, &pack.program(), &format!("PACK {}", pack.name()), bytes)? {
@@ -204,15 +203,15 @@ fn place(
     };
     let (name, folders) = (new_marker(), &endpoint.startup.temp_folders);
     let (mut folders_to_skip, mut first_refusal) = (0, None);
-    let (placement, binary, unpack, machine) = loop {
+    let (placement, binary, is_packed) = loop {
         let script = Bootstrap { name: &name, folders, folders_to_skip, uses_cache: false, is_relayed: false };
-        let answer = shell.ask(&name, &format!("echo\n{}", script.folder_script()))?;
+        let [kind, answer] = shell.ask(&name, &format!("echo\n{}", script.folder_script()))?;
         let Some(found) = FoundFolder::parse(&answer)? else {
             return Err(first_refusal.unwrap_or_else(|| impossible(nowhere(NO_FOLDER))));
         };
         let tried = found.tried.filter(|tried| (folders_to_skip + 1..=MAX_FOLDERS).contains(tried));
         let Some(tried) = tried.filter(|_| found.folder.ends_with(&format!("/{name}"))) else {
-            return Err(protocol_error("an answer to the bootstrap that makes no sense"));
+            return Err(senseless());
         };
         let placement = Placement {
             folder: found.folder.into(),
@@ -222,13 +221,17 @@ fn place(
             files: Arc::default(),
         };
         *slot = Some(placement.clone());
-        let binary = found.runner(binaries)?.map_err(impossible)?;
-        let (unpack, bytes) = if found.has_gzip { ("gzip -dc", binary.gzipped()) } else { ("cat", binary.plain()) };
+        let binary = HostKind::parse(&kind)?.runner(binaries)?.map_err(impossible)?;
+        let files = match binary.with_unpacker() {
+            Some((unpacker, packed)) => vec![("upload", packed), ("unpacker", unpacker)],
+            None => vec![("upload", binary.plain())],
+        };
         trace(endpoint.host(), || {
-            format!("PUT the {} runner in {} ({} bytes)", found.machine, found.folder, bytes.len())
+            format!("PUT the {} runner in {} ({} bytes)", binary.architecture, found.folder, files[0].1.len())
         });
-        match shell.put(&format!("{}/upload", found.folder), |file| file.write_all(bytes)) {
-            Ok(()) => break (placement, binary, unpack, found.machine.to_owned()),
+        let put = |(name, bytes): &(_, &[u8])| shell.put(&format!("{}/{name}", found.folder), |it| it.write_all(bytes));
+        match files.iter().try_for_each(put).map(|()| files.len() > 1) {
+            Ok(is_packed) => break (placement, binary, is_packed),
             // A plugin's files may not reach all that its commands do. Docker's API, for one, sees no tmpfs.
             Err(refusal @ (Error::Failed(_) | Error::Unreachable(_))) => {
                 let refusal = first_refusal.get_or_insert(refusal);
@@ -238,13 +241,20 @@ fn place(
             Err(error) => return Err(error),
         }
     };
-    let upload = format!("{}/upload", placement.folder);
-    let (upload, runner, size) = (quote(&upload), placement.runner(), binary.size());
+    let [upload, unpacker] = ["upload", "unpacker"].map(|name| format!("{}/{name}", quote(&placement.folder)));
+    // The plugin may have made the file as another user, so its mode is set on a copy.
+    let unpack = if is_packed {
+        format!("cat {unpacker} >{unpacker}2 && chmod 700 {unpacker}2 && {unpacker}2")
+    } else {
+        "cat".into()
+    };
+    let (runner, size) = (placement.runner(), binary.size());
     let script = format!(
         "_out=$({{ {unpack} <{upload} >>{runner} && [ $(wc -c <{runner}) -eq {size} ] && {runner} --version; }} 2>&1) && \
-         _out=started; rm -f {upload}; echo; echo {name} $_out"
+         _out=started; rm -f {upload} {unpacker} {unpacker}2; echo; echo {name} $_out"
     );
-    match shell.ask(&name, &script)?.as_str() {
+    let ([answer], machine) = (shell.ask(&name, &script)?, binary.architecture.clone());
+    match answer.as_str() {
         "started" => Ok(slot.insert(Placement { is_complete: true, binary, ..placement }).clone()),
         "" => Err(impossible(unrunnable(&machine, "it did not arrive whole"))),
         why => Err(impossible(unrunnable(&machine, why))),

@@ -33,6 +33,8 @@ struct PoolState {
     idle_shells: Vec<Shell>,
     /// Set once it is known that no runner can execute.
     obstacle: Option<Diagnostic>,
+    /// Set once a runner that was sent in a hurry has not started. The next start finds out why.
+    needs_care: bool,
     /// The calls that queued behind a failed start share its error, and do not each wait for their own.
     failed_start: Option<(Instant, Error)>,
 }
@@ -69,8 +71,8 @@ impl RunnerPool {
         self.has_resident.load(Ordering::Relaxed)
     }
 
-    /// `None` if the host is driven through its shell.
-    pub fn runner(&self, sessions: &Sessions, launcher: &Launcher) -> Result<Option<Arc<Runner>>> {
+    /// `None` if the host is driven through its shell. For a request that `only_reads`, it may still be on its way.
+    pub fn runner(&self, sessions: &Sessions, launcher: &Launcher, only_reads: bool) -> Result<Option<Arc<Runner>>> {
         let (arrived, host) = (Instant::now(), launcher.connection.host());
         let mut state = self.lock(&launcher.stop)?;
         if launcher.startup.mode == ExecMode::Shell || state.obstacle.is_some() {
@@ -89,7 +91,7 @@ impl RunnerPool {
             return Err(error.clone());
         }
         self.has_resident.store(false, Ordering::Relaxed);
-        match start(sessions, launcher) {
+        match start(sessions, launcher, only_reads && !state.needs_care) {
             Ok(Ok(runner)) => {
                 if launcher.startup.keeps_runner() {
                     state.runners.push(runner.clone());
@@ -122,6 +124,12 @@ impl RunnerPool {
         self.state.lock().runners.retain(|other| !Arc::ptr_eq(other, runner));
     }
 
+    /// For one that has turned out [`RunnerLoss::Unstarted`].
+    pub fn start_again_with_care(&self, runner: &Arc<Runner>) {
+        self.retire(runner);
+        self.state.lock().needs_care = true;
+    }
+
     fn lock(&self, stop: &Stop) -> Result<MutexGuard<'_, PoolState>> {
         lock_unless_stopped(&self.state, stop)
     }
@@ -145,14 +153,17 @@ pub fn lock_unless_stopped<'a, T>(mutex: &'a Mutex<T>, stop: &Stop) -> Result<Mu
 }
 
 /// The inner error says why no runner can execute there.
-fn start(sessions: &Sessions, launcher: &Launcher) -> Result<Result<Arc<Runner>, Diagnostic>> {
-    match bootstrap::start(launcher, &sessions.binaries)? {
+fn start(sessions: &Sessions, launcher: &Launcher, may_hurry: bool) -> Result<Result<Arc<Runner>, Diagnostic>> {
+    match bootstrap::start(launcher, &sessions.binaries, may_hurry)? {
         Bootstrapped::Started(pipe, packs) => {
-            let runner = Runner::await_ready(pipe, packs, launcher.silence_limit(), &launcher.stop);
-            let runner = runner.map_err(|loss| explain(loss, launcher))?;
+            let runner = Runner::new(pipe, packs, None, launcher.silence_limit());
+            runner.await_ready(&launcher.stop).map_err(|loss| explain(loss, launcher))?;
             let aside = if launcher.startup.caches_runner { "" } else { ", and no file of it is on the host" };
             trace(launcher.connection.host(), || format!("READY: the runner is up{aside}"));
             Ok(Ok(runner.into()))
+        }
+        Bootstrapped::Sent(pipe, packs, confirmation) => {
+            Ok(Ok(Runner::new(pipe, Some(packs), Some(confirmation), launcher.silence_limit()).into()))
         }
         Bootstrapped::Impossible(reason) => Ok(Err(reason)),
     }
@@ -190,6 +201,7 @@ pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
 pub fn explain(loss: RunnerLoss, launcher: &Launcher) -> Error {
     match loss {
         RunnerLoss::Exited(report) => launcher.explain_exit(report),
+        RunnerLoss::Unstarted => Diagnostic::new("The runner did not start on the host.").into(),
         RunnerLoss::Other(error) => error,
     }
 }

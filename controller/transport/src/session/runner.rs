@@ -12,6 +12,7 @@ use launch::tail;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use protocol::{Frame, FrameKind};
 
+use super::bootstrap::Confirmation;
 use super::packs::PackSupply;
 use super::pipe::{NOISE_LIMIT, Pipe, protocol_error};
 use crate::connection::{Error, Result, Stop, TICK, Timeout, Wait, Waker, silence};
@@ -24,6 +25,8 @@ const UNREAD_LIMIT: usize = 16 << 20;
 pub enum RunnerLoss {
     /// Its process ended. Whether the host went with it is still to be found out.
     Exited(Diagnostic),
+    /// It was sent in a hurry and did not start, so no request has been read.
+    Unstarted,
     Other(Error),
 }
 
@@ -42,6 +45,9 @@ pub struct Runner {
 struct RunnerState {
     /// Taken by the caller who is working it, and gone for good after a loss.
     pipe: Option<Pipe>,
+    /// What has to come before any answer.
+    confirmation: Option<Confirmation>,
+    is_ready: bool,
     worker: Option<Arc<Waker>>,
     queued: Vec<u8>,
     /// The pipe's backlog when it was last put back.
@@ -58,25 +64,17 @@ struct RunnerState {
 }
 
 impl Runner {
-    /// Waits for the runner's first frame.
-    pub fn await_ready(
-        mut pipe: Pipe,
+    /// Requests may be sent before it [is ready](Self::await_ready).
+    pub fn new(
+        pipe: Pipe,
         packs: Option<PackSupply>,
+        confirmation: Option<Confirmation>,
         silence_timeout: Duration,
-        stop: &Stop,
-    ) -> Result<Self, RunnerLoss> {
-        let first = pipe.pump_until(silence_timeout, stop, |pipe| {
-            pipe.limit_noise()?;
-            Frame::take(&mut pipe.received.stdout).map_err(protocol_error)
-        })?;
-        match first {
-            None => return Err(exited(&pipe)),
-            Some(Frame { kind: FrameKind::Ready, id: protocol::VERSION, .. }) => {}
-            Some(_) => return Err(other_version().into()),
-        }
-        pipe.received.stderr.clear();
+    ) -> Self {
         let state = RunnerState {
             pipe: Some(pipe),
+            confirmation,
+            is_ready: false,
             worker: None,
             queued: Vec::new(),
             unsent: 0,
@@ -89,7 +87,18 @@ impl Runner {
             started: Instant::now(),
             heartbeats: 0,
         };
-        Ok(Self { packs, state: Mutex::new(state), changed: Condvar::new() })
+        Self { packs, state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    /// Waits for the runner's first frame.
+    pub fn await_ready(&self, stop: &Stop) -> Result<(), RunnerLoss> {
+        let (mut state, mut wait) = (self.state.lock(), Duration::ZERO);
+        while !state.is_ready {
+            state.loss.clone().map_or(Ok(()), Err)?;
+            stop.check()?;
+            self.work(&mut state, std::mem::replace(&mut wait, TICK));
+        }
+        Ok(())
     }
 
     /// How long it has been silent, or `None` if it has gone. Nothing is sent.
@@ -210,8 +219,33 @@ impl Runner {
 }
 
 impl RunnerState {
+    /// Takes what precedes the answers, and says whether that is all here.
+    fn take_greeting(&mut self, pipe: &mut Pipe) -> Result<bool, RunnerLoss> {
+        pipe.limit_noise()?;
+        match self.confirmation.as_ref().map_or(Some(true), |it| it.take_from(&mut pipe.received.stdout)) {
+            None => return Ok(false),
+            Some(false) => {
+                // The script removes its folder as it ends.
+                pipe.await_exit(&Stop::after(super::EXIT_TIMEOUT));
+                return Err(RunnerLoss::Unstarted);
+            }
+            Some(true) => self.confirmation = None,
+        }
+        match Frame::take(&mut pipe.received.stdout).map_err(protocol_error)? {
+            None => Ok(false),
+            Some(Frame { kind: FrameKind::Ready, id: protocol::VERSION, .. }) => {
+                pipe.received.stderr.clear();
+                Ok(true)
+            }
+            Some(_) => Err(other_version().into()),
+        }
+    }
+
     fn deliver(&mut self, pipe: &mut Pipe) -> Result<(), RunnerLoss> {
-        while let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(protocol_error)? {
+        self.is_ready = self.is_ready || self.take_greeting(pipe)?;
+        while self.is_ready
+            && let Some(frame) = Frame::take(&mut pipe.received.stdout).map_err(protocol_error)?
+        {
             if frame.kind == FrameKind::Heartbeat {
                 self.heartbeats += 1;
                 if self.heartbeats > 100 + 10 * self.started.elapsed().as_secs() || !frame.payload.is_empty() {

@@ -12,6 +12,7 @@ module! {
     name: "known_hosts",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell],
     returns: {
         /// The file.

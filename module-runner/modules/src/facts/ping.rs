@@ -29,6 +29,8 @@ fn run(params: Params, _: &mut Target) -> Result {
     if params.data == "crash" {
         bail!("Task failed: Module failed: boom");
     }
+    // Lets the tests see what a bug in a module does.
+    assert!(!cfg!(debug_assertions) || !params.data.starts_with("panic:"), "{}", params.data);
     Ok(fields! { ping: params.data })
 }
 

@@ -9,6 +9,7 @@ module! {
     name: "assemble",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell, NoAsync, Irreplaceable, ReplaceableInAnsible],
     returns: {
         /// The file.

@@ -13,7 +13,7 @@ module! {
     name: "blockinfile",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead],
+    features: [Check, Diff, OverShell, LookAhead, Recodes],
     returns: {
         /// What was done.
         msg: str,

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use pycompat::codec::Codec;
 use pycompat::regex::{self, Flags, Regex};
 use pycompat::{fnmatch, json, path};
 use sdk::params::Param;
@@ -9,6 +8,7 @@ use sdk::system::Time;
 use sdk::target::digest::Algorithm;
 use sdk::target::mode::Mode;
 
+use crate::shared::encoding::Encoding;
 use crate::shared::{file_facts, holding};
 
 module! {
@@ -18,7 +18,7 @@ module! {
     name: "find",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads],
+    features: [Check, OverShell, OnlyReads, Recodes],
     returns: {
         /// The files, each with its `path` and most of what `stat` tells.
         files: list,
@@ -141,7 +141,7 @@ struct Search<'p> {
     params: &'p Params,
     patterns: Patterns<'p>,
     excludes: Patterns<'p>,
-    contains: Option<(Arc<Regex>, Codec)>,
+    contains: Option<(Arc<Regex>, Encoding<'p>)>,
     age: Option<f64>,
     size: Option<f64>,
     mode: Option<u32>,
@@ -186,14 +186,14 @@ impl<'p> Search<'p> {
             .parameter("mode"));
         }
         let mode = params.mode.clone().filter(|mode| mode != "").and_then(Mode::from_json);
-        let codec = Codec::named(params.encoding.as_deref().unwrap_or("utf-8")).map_err(Failure::new)?;
+        let encoding = Encoding::named(target, params.encoding.as_deref().unwrap_or("utf-8"))?;
         let contains =
             params.contains.as_deref().map(|pattern| regex::compile(pattern, Flags::default())).transpose()?;
         Ok(Self {
             params,
             patterns: Patterns::new(&params.patterns, params.use_regex)?,
             excludes: Patterns::new(params.excludes.as_deref().unwrap_or_default(), params.use_regex)?,
-            contains: contains.map(|regex| (regex, codec)),
+            contains: contains.map(|regex| (regex, encoding)),
             age: parse_bound(
                 "age",
                 params.age.as_deref(),
@@ -288,8 +288,8 @@ impl<'p> Search<'p> {
         if !matches {
             return Ok(Ok(()));
         }
-        if let (Some((regex, codec)), FileType::File) = (&self.contains, params.file_type) {
-            match read_text(target, path, *codec) {
+        if let (Some((regex, encoding)), FileType::File) = (&self.contains, params.file_type) {
+            match read_text(target, path, *encoding) {
                 Ok(text) if self.is_in(regex, &text)? => {}
                 other => return Ok(other.map(drop)),
             }
@@ -317,8 +317,9 @@ impl<'p> Search<'p> {
     }
 }
 
-fn read_text(target: &Target, path: &str, codec: Codec) -> Result<String> {
-    let text = codec.decode_owned(target.read(path)?).ok_or_else(|| failure!("it is not in the given encoding"))?;
+fn read_text(target: &Target, path: &str, encoding: Encoding) -> Result<String> {
+    let text =
+        encoding.decode(target, target.read(path)?)?.ok_or_else(|| failure!("it is not in the given encoding"))?;
     Ok(if text.contains("\r\n") { text.replace("\r\n", "\n") } else { text })
 }
 

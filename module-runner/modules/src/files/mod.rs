@@ -10,6 +10,7 @@ mod find;
 mod git;
 mod ini_file;
 mod lineinfile;
+mod recode;
 mod replace;
 mod slurp;
 mod stat;
@@ -30,6 +31,7 @@ pub static MODULES: &[&sdk::Module] = &[
     &git::MODULE,
     &ini_file::MODULE,
     &lineinfile::MODULE,
+    &recode::MODULE,
     &replace::MODULE,
     &slurp::MODULE,
     &stat::MODULE,

@@ -12,7 +12,7 @@ module! {
     name: "replace",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead],
+    features: [Check, Diff, OverShell, LookAhead, Recodes],
     returns: {
         /// What was done.
         msg: str,

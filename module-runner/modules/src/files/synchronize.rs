@@ -15,6 +15,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell, Irreplaceable],
     returns: {
         /// rsync's command line.

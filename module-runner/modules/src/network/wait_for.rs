@@ -14,6 +14,7 @@ module! {
     name: "wait_for",
     params: Params,
     run: run,
+    pack: Extras,
     features: [OnlyReads],
     returns: {
         /// The seconds that it waited.

@@ -12,6 +12,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, OverShell],
     returns: {
         /// The packages that changed.

@@ -13,6 +13,7 @@ module! {
     name: "apt_key",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Downloads],
     returns: {
         /// The ids of the keys and subkeys that were there.

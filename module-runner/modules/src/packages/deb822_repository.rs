@@ -13,6 +13,7 @@ module! {
     name: "deb822_repository",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Downloads],
     returns: {
         /// The file's content.

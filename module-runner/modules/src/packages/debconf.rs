@@ -12,6 +12,7 @@ module! {
     name: "debconf",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell],
     returns: {
         /// The new answer after a change, and otherwise all of the package's answers.

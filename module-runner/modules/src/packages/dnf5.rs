@@ -10,6 +10,7 @@ module! {
     name: "dnf5",
     params: Params,
     run: |params: Params, target: &mut Target| manage(&target.require_program("dnf5")?, &params.options, target),
+    pack: Packages,
     features: [Check, Diff, OverShell, Downloads],
     returns: {
         /// A line for each package that was installed or removed. With `list`, what was found.

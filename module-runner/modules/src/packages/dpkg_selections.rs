@@ -10,6 +10,7 @@ module! {
     name: "dpkg_selections",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell],
     returns: {
         /// The selection that it had.

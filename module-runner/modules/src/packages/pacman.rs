@@ -10,6 +10,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell],
     returns: {
         /// The packages that changed. Those that were removed have their versions.

@@ -10,6 +10,7 @@ module! {
     name: "rpm_key",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, OverShell, Downloads],
     returns: {},
     examples: "

@@ -15,6 +15,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell],
     returns: {
         /// zypper's command line, if it had to run.

@@ -15,7 +15,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
-    pack: Rare,
+    pack: Packages,
     features: [Downloads],
     returns: {
         /// The repository that the task describes.

@@ -12,6 +12,7 @@ module! {
     name: "sysvinit",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell],
     returns: {
         /// The service's name.

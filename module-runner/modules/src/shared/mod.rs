@@ -4,6 +4,7 @@ pub mod account_tools;
 pub mod askpass;
 pub mod debian;
 pub mod download;
+pub mod encoding;
 pub mod file_facts;
 pub mod init;
 pub mod mounts;

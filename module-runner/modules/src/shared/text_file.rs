@@ -5,8 +5,10 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use pycompat::bytes::displayable;
-use pycompat::codec::{BYTE_ORDER_MARK, Codec};
+use pycompat::codec::BYTE_ORDER_MARK;
 use sdk::prelude::*;
+
+use super::encoding::Encoding;
 
 params! {
     EditOptions {
@@ -29,7 +31,7 @@ impl EditOptions {
 pub struct TextFile<'p> {
     path: &'p str,
     options: &'p EditOptions,
-    codec: Codec,
+    encoding: Encoding<'p>,
     /// Whether a byte order mark was taken off the text, to be put back when it is saved.
     has_mark: bool,
     /// The text as it is on disk, if the file exists.
@@ -49,19 +51,19 @@ pub struct Saved {
 impl<'p> TextFile<'p> {
     /// A file that is not there reads as empty.
     pub fn open(target: &Target, path: &'p str, options: &'p EditOptions) -> Result<Self> {
-        let codec = Codec::named(&options.encoding).map_err(|message| Failure::new(message).parameter("encoding"))?;
+        let encoding = Encoding::named(target, &options.encoding).map_err(|failure| failure.parameter("encoding"))?;
         target.lock_for_editing(path)?;
         if target.is_dir(path) {
             return Err(failure!("Path {path} is a directory !").with(fields! { rc: 256 }));
         }
         let decode = |content: Vec<u8>| {
-            codec
-                .decode_owned(content)
+            encoding
+                .decode(target, content)?
                 .ok_or_else(|| failure!("{path} is not valid {}.", options.encoding).parameter("encoding"))
         };
         let original = target.read_if_exists(path)?.map(decode).transpose()?;
         let normalized = original.as_ref().filter(|text| text.contains("\r\n")).map(|text| text.replace("\r\n", "\n"));
-        Ok(Self { path, options, codec, has_mark: false, original, normalized, follow: true })
+        Ok(Self { path, options, encoding, has_mark: false, original, normalized, follow: true })
     }
 
     pub fn text(&self) -> &str {
@@ -114,9 +116,7 @@ impl<'p> TextFile<'p> {
             self.original.as_ref().map_or(create || !edited.is_empty(), |original| *original != restored);
         let written = if content_changed {
             let restored = if self.has_mark { format!("{BYTE_ORDER_MARK}{restored}").into() } else { restored };
-            let content = self.codec.encode_borrowed(&restored).map_err(|character| {
-                failure!("'{character}' cannot be written in {}.", options.encoding).parameter("encoding")
-            })?;
+            let content = self.encoding.encode(target, &restored)?;
             if !self.exists() {
                 target.apply(step::Directories(parent(&real_path), &FileAttributes::default()))?;
             }

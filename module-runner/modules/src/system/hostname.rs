@@ -12,6 +12,7 @@ module! {
     name: "hostname",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell],
     returns: {
         /// The name.

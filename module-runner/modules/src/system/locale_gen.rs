@@ -10,6 +10,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell],
     returns: {
         /// The locales.

@@ -12,6 +12,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell],
     returns: {
         /// What was done, if anything was.

@@ -4,6 +4,7 @@ mod dialect;
 mod line_starts;
 mod subject;
 mod template;
+mod way_out;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -6,12 +6,12 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use fancy_regex::{Input, Regex, RegexInput, RuntimeError};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::way_out::WayOut;
 use super::{Error, Match, Result};
 
 const RESERVE: Duration = Duration::from_secs(2);
@@ -63,12 +63,20 @@ pub struct Subject<'t> {
     bytes_passed: Cell<usize>,
     /// Whether each position gets a search of its own, which is slower but shows progress.
     is_stepping: Cell<bool>,
+    way_out: WayOut,
 }
 
 impl<'t> Subject<'t> {
     pub fn new(text: &'t str) -> Self {
         let looks_left = Cell::new(looks_between_readings(text));
-        Self { text, looks_left, last_reading: Cell::default(), bytes_passed: Cell::new(0), is_stepping: false.into() }
+        Self {
+            text,
+            looks_left,
+            last_reading: Cell::default(),
+            bytes_passed: Cell::new(0),
+            is_stepping: false.into(),
+            way_out: WayOut::default(),
+        }
     }
 
     pub fn contains(&self, regex: &Regex) -> Result<bool> {
@@ -128,19 +136,17 @@ impl<'t> Subject<'t> {
     }
 
     /// fancy-regex may be given `self` only in here, since any of its functions may look at the text.
-    fn attempt<T>(&self, search: impl FnOnce() -> fancy_regex::Result<T>) -> std::result::Result<T, Stop> {
+    fn attempt<T>(&self, search: impl Fn() -> fancy_regex::Result<T>) -> std::result::Result<T, Stop> {
         use fancy_regex::Error::RuntimeError as Runtime;
-        match catch_unwind(AssertUnwindSafe(search)) {
-            Ok(Ok(found)) => Ok(found),
-            Ok(Err(Runtime(RuntimeError::BacktrackLimitExceeded))) => Err(Stop::OutOfTime),
-            Ok(Err(Runtime(RuntimeError::StackOverflow))) => Err(Stop::Failed(Error(
+        match self.way_out.run(&search) {
+            Some(Ok(found)) => Ok(found),
+            None | Some(Err(Runtime(RuntimeError::BacktrackLimitExceeded))) => Err(Stop::OutOfTime),
+            Some(Err(Runtime(RuntimeError::StackOverflow))) => Err(Stop::Failed(Error(
                 "The regular expression keeps more than the limit of 1000000 places to backtrack to. Let each \
                  repetition cover less text."
                     .into(),
             ))),
-            Ok(Err(error)) => Err(Stop::Failed(error.into())),
-            Err(payload) if payload.is::<Stop>() => Err(Stop::OutOfTime),
-            Err(panic) => resume_unwind(panic),
+            Some(Err(error)) => Err(Stop::Failed(error.into())),
         }
     }
 
@@ -153,7 +159,6 @@ impl<'t> Subject<'t> {
         self.text
     }
 
-    /// Unwinding is the only way out of fancy-regex's loop. It is no panic: no hook runs, and `attempt` catches it.
     #[cold]
     fn check_time(&self) {
         self.looks_left.set(looks_between_readings(self.text));
@@ -161,7 +166,7 @@ impl<'t> Subject<'t> {
         self.settle(now - self.last_reading.replace(Some(now)).unwrap_or(now));
         if SPARE.get().is_zero() {
             self.last_reading.set(None);
-            resume_unwind(Box::new(Stop::OutOfTime));
+            self.way_out.leave();
         }
     }
 

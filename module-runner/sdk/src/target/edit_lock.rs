@@ -41,6 +41,10 @@ impl Target<'_> {
                     return Ok(());
                 }
             }
+            // The runner waits for this task before it ends, and only its end would free the lock.
+            if crate::crashes() > 0 {
+                return Err(failure!("{path} was left as it is, since another task on this host has crashed."));
+            }
             if asked.elapsed() > LOCK_TIMEOUT {
                 return Err(failure!(
                     "Another task has kept {path} locked for {} minutes.",

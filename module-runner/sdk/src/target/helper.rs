@@ -3,7 +3,7 @@
 use protocol::{JsonMap, ModuleRequest};
 
 use super::Target;
-use crate::{Failure, Result, bail, execute_helper, failure, registry};
+use crate::{Failure, Result, bail, execute_helper, failure, packs_for, registry};
 
 impl Target<'_> {
     /// Runs a [`Feature::Helper`](crate::Feature::Helper) as this task's user, with its environment. A helper only
@@ -12,7 +12,7 @@ impl Target<'_> {
         let helper = registry::find_helper(name).ok_or_else(|| failure!("This program has no helper {name}."))?;
         // Only the packs that a module declares are offered with its request. This lets its unit tests notice.
         if let Some(caller) = registry::find(&self.request.module)
-            && !caller.packs().any(|pack| Some(pack) == helper.pack)
+            && !packs_for(self.request).any(|pack| Some(pack) == helper.pack)
         {
             bail!("The {} module does not declare that it needs the pack of {name}.", caller.name);
         }

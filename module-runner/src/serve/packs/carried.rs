@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use protocol::{ModuleRequest, Pack, PackOffer, Response};
 use sdk::target::digest::Algorithm;
-use sdk::{Module, Peer, Result, System, execute};
+use sdk::{Peer, Result, System, execute};
 use serde::{Deserialize, Serialize};
 
 use super::{WithPacks, store, unavailable};
@@ -32,12 +32,7 @@ impl Carried {
 
 /// For `errand-runner MODULE ARGS.json`, which takes its packs from beside its own file.
 pub fn execute_alone(request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
-    execute_with(
-        sdk::find(&request.module).into_iter().flat_map(Module::packs).filter_map(beside_runner),
-        request,
-        system,
-        peer,
-    )
+    execute_with(sdk::packs_for(request).filter_map(beside_runner), request, system, peer)
 }
 
 fn beside_runner(pack: Pack) -> Option<(PackOffer, Vec<u8>)> {
@@ -45,7 +40,7 @@ fn beside_runner(pack: Pack) -> Option<(PackOffer, Vec<u8>)> {
     let names = [format!("{}-{}", pack.program(), std::env::consts::ARCH), pack.program()];
     let executable = names.iter().find_map(|name| std::fs::read(runner.with_file_name(name)).ok())?;
     let (sha256, size) = (Algorithm::Sha256.of(&executable), executable.len() as u64);
-    Some((PackOffer { pack, sha256, size, compressed: None, is_cached: false }, executable))
+    Some((PackOffer { pack, sha256, size, packed_size: None, is_cached: false, inline: false }, executable))
 }
 
 fn execute_with(

@@ -43,7 +43,7 @@ pub fn main(pack: Pack, modules: &'static [Module]) -> ExitCode {
     registry::install(modules);
     prepare_process();
     outlive_hangups();
-    std::panic::set_hook(Box::new(|_| {}));
+    crate::crash::set_hook(drop);
     // Started from memory, it would show in a process list under the number of a descriptor.
     _ = std::fs::write("/proc/self/comm", "errand-pack");
     janitor::start::<NoJob>();

@@ -1,14 +1,13 @@
 //! The packs that this process has, in memory. Nothing gets in without having the hash that was offered.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use flate2::read::GzDecoder;
-use protocol::{Compression, PackOffer};
+use protocol::PackOffer;
 use sdk::Peer;
 use sdk::kept::Kept;
 use sdk::system::own_files::write_whole;
@@ -71,15 +70,9 @@ fn fetch(offer: &PackOffer, index: usize, peer: &dyn Peer) -> io::Result<Arc<[u8
     }
     let mut bytes = Vec::with_capacity(offer.sent_size() as usize);
     peer.receive(&[index], &mut |_, chunk| bytes.write_all(chunk))?;
-    if let Some((compression, _)) = offer.compressed {
-        let compressed = std::mem::take(&mut bytes);
+    if offer.packed_size.is_some() {
         // The hash tells of any damage.
-        _ = match compression {
-            Compression::Gzip => GzDecoder::new(&compressed[..]).take(offer.size).read_to_end(&mut bytes),
-            Compression::Delta => {
-                launch::delta::decode(&read_runner()?, &compressed, offer.size).read_to_end(&mut bytes)
-            }
-        };
+        bytes = dense::unpack(&bytes, &read_runner()?, offer.size as usize).unwrap_or_default();
     }
     let executable = admit(offer, bytes)?;
     if let Some(path) = cached {
@@ -109,7 +102,7 @@ mod tests {
     #[test]
     fn only_the_bytes_that_were_offered_are_kept() {
         let sha256 = Algorithm::Sha256.of(b"right");
-        let offer = PackOffer { pack: Pack::Http, sha256, size: 5, compressed: None, is_cached: false };
+        let offer = PackOffer { pack: Pack::Http, sha256, size: 5, packed_size: None, is_cached: false, inline: false };
         assert!(admit(&offer, b"wrong".into()).unwrap_err().to_string().contains("was not run"));
         assert!(obtain(&offer, 0, &NoPeer).is_err());
         admit(&offer, b"right".into()).unwrap();

@@ -134,7 +134,7 @@ fn send_executable(
         answer => Err(io::Error::other(answer)),
     };
     expect(program, "ready")?;
-    writeln!(program.input, "plain {0} {0}", executable.size()?)?;
+    writeln!(program.input, "{}", executable.size()?)?;
     executable.write_to(&mut program.input)?;
     expect(program, "started")?;
     program.answer(name, gives_up)

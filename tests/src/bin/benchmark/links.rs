@@ -21,6 +21,41 @@ pub fn delayed() {
     compare(&machine, &proxy.variables(), FEWER_TASKS);
 }
 
+/// Ordinary modules, as the user who logs in and through sudo.
+const AS_TWO_USERS: &str = "\
+- setup:
+- file: {path: '~/{{ inventory_hostname }}', state: directory, mode: '0755'}
+- copy: {src: page.html, dest: '~/{{ inventory_hostname }}/page', mode: '0644'}
+- {command: id -un, changed_when: false}
+- stat: {path: /etc/passwd}
+- become: true
+  block:
+    - template: {src: settings.j2, dest: '/srv/{{ inventory_hostname }}/settings', mode: '0644'}
+    - lineinfile: {path: '/srv/{{ inventory_hostname }}/lines', regexp: ^port=, line: port=80, create: true}
+    - file: {path: '/srv/{{ inventory_hostname }}/folder', state: directory, owner: deploy}
+    - user: {name: deploy}
+    - {command: id -un, changed_when: false}
+";
+
+pub fn narrow() {
+    let (machine, names) = (Machine::full(), stage::names(4));
+    let proxy = Proxy::to(machine.address);
+    proxy.delay(DELAY);
+    proxy.limit_rate(10_000_000);
+    let controller = stage::controller(&machine, &names, &format!("{} ansible_user=deploy", proxy.variables()));
+    stage::table(&["4 hosts that share 10 Mbit/s at 50 ms", "Time", "Times errand", "On the wire, for each host"]);
+    let mut ours = None;
+    for tool in [Tool::Errand, Tool::Mitogen] {
+        stage::empty(&machine, &names);
+        machine.run("rm -rf /home/deploy/web*");
+        let before = proxy.bytes_both_ways();
+        let (time, report) = timed(tool.play(&controller, AS_TWO_USERS));
+        report.says_times(names.len(), "changed=5 ");
+        let megabytes = (proxy.bytes_both_ways() - before) as f64 / 1e6 / names.len() as f64;
+        println!("| {} | {time:.1} s | {:.1} | {megabytes:.3} MB |", tool.label(), time / *ours.get_or_insert(time));
+    }
+}
+
 pub fn docker() {
     compare(&Debian::tools(), "", FEWER_TASKS);
 }

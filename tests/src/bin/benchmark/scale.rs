@@ -1,12 +1,10 @@
 //! Many hosts.
 
+use std::path::Path;
+
 use errand_tests::hosts::{Controller, Machine};
 
-use crate::stage::{self, TASKS, Tool, median, seconds, timed};
-
-fn names(count: usize) -> Vec<String> {
-    (0..count).map(|n| format!("web{n}")).collect()
-}
+use crate::stage::{self, TASKS, Tool, median, names, seconds, timed};
 
 /// Every name has a connection and a folder of its own, on one sshd.
 pub fn many_hosts() {
@@ -31,6 +29,29 @@ pub fn many_hosts() {
             memory = peak;
         });
         println!("| {count} hosts | {:.0} ms | {memory:.0} MB |", time * 1000.0 / count as f64);
+    }
+}
+
+/// Both work on as many hosts at a time. OpenSSH's first choice of key exchange is slow, so it is timed with errand's too.
+pub fn beside_bare_logins() {
+    const AT_ONCE: usize = 20;
+    let (machine, names) = (Machine::full_with("MaxStartups 100"), names(100));
+    let (controller, tasks) = (stage::controller(&machine, &names, ""), stage::tasks(&TASKS, 20));
+    let play = || timed(controller.tasks(&tasks).args(&["-f", &AT_ONCE.to_string()]));
+    play();
+    let ours = median(3, || {
+        let (time, report) = play();
+        report.says_times(names.len(), "changed=0 ");
+        time
+    });
+    stage::table(&["100 hosts", "Time", "errand's 20 converged tasks take this many times as long"]);
+    println!("| errand | {ours:.2} s | |");
+    for (label, options) in [("", ""), (", with errand's key exchange", "-o KexAlgorithms=curve25519-sha256")] {
+        let (address, port) = (machine.address.ip(), machine.address.port());
+        let login = format!("ssh {options} -i .ssh/id_ed25519 -o UserKnownHostsFile=.ssh/known_hosts -p {port} root@{address}");
+        let script = format!("seq {} | xargs -P {AT_ONCE} -I X {login} true", names.len());
+        let theirs = median(3, || timed(controller.program(Path::new("/bin/sh")).args(&["-c", &script])).0);
+        println!("| `ssh host true`{label} | {theirs:.2} s | {:.2} |", ours / theirs);
     }
 }
 

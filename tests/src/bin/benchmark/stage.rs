@@ -46,6 +46,10 @@ pub fn empty(host: &Host, names: &[String]) {
     host.run(&format!("cd /srv; rm -rf {0}; mkdir {0}", names.join(" ")));
 }
 
+pub fn names(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("web{n}")).collect()
+}
+
 pub fn one_host() -> [String; 1] {
     ["web".into()]
 }

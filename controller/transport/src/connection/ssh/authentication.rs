@@ -1,20 +1,45 @@
 //! Logging in with ssh2: keys, the agent, then the password.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use base::config::exact_file::{byte_order_mark, file_start};
 use base::diagnostic::{Diagnostic, trace, warn};
-use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey};
+use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, PublicKey, Session};
 
 use super::attempt::{Attempt, LoginFailure, failure};
 use super::host_key::Trust;
 use super::keys::{self, KeyFile, is_plain};
 use super::known_hosts::SshKey;
 use super::link::SshLink;
+use super::options::SshOptions;
 use crate::connection::Secret;
 
 /// libssh2's codes for the server saying no, as opposed to a failure on the way.
 const DENIALS: [ErrorCode; 3] = [ErrorCode::Session(-15), ErrorCode::Session(-18), ErrorCode::Session(-19)];
+
+/// So many can be tried in vain without a server's hanging up. One that wants no login at all still lets us in then.
+const FEW_KEYS: usize = 2;
+
+/// What the user has to log in with.
+struct Keys {
+    agent: Option<Agent>,
+    in_agent: Vec<PublicKey>,
+    files: Vec<KeyFile>,
+}
+
+impl Keys {
+    fn find(session: &Session, options: &SshOptions) -> Self {
+        let (agent, in_agent) = keys::agent(session, options).unzip();
+        let files = options.identity_files().iter().map(|path| KeyFile::read(path)).collect();
+        Self { agent, in_agent: in_agent.unwrap_or_default(), files }
+    }
+
+    fn count(&self) -> usize {
+        self.in_agent.len()
+            + self.files.iter().filter(|file| file.path.exists() && !file.is_among(&self.in_agent)).count()
+    }
+}
 
 struct Authentication<'a> {
     link: &'a SshLink,
@@ -29,9 +54,15 @@ struct Authentication<'a> {
 pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), LoginFailure> {
     let (options, session) = (attempt.options, &link.session);
     let mut login = Authentication { link, attempt, user: &options.user, reason_for_openssh: None, locked: None };
-    let mut offered = login.methods()?;
     let is_among = |methods: &str, method: &str| methods.split(',').any(|other| other == method);
     let password = if trust == Trust::Full { attempt.route.password.as_ref().map(Secret::reveal) } else { None };
+    let mut keys = Some(Keys::find(session, options));
+    // Asking what the server offers takes a round trip, which is spared where the answer would change nothing.
+    let has_only_keys =
+        attempt.route.password.is_none() && options.may_use("publickey") && !options.is_off("PubkeyAuthentication");
+    let count = keys.iter().map(Keys::count).sum::<usize>() + usize::from(attempt.route.key.is_some());
+    let mut offered =
+        if has_only_keys && (1..=FEW_KEYS).contains(&count) { "publickey".into() } else { login.methods()? };
     let (mut tried, mut password_was_tried, mut password_was_wrong) = (Vec::new(), false, false);
 
     // A server that wants several methods offers each only after the one before.
@@ -40,7 +71,9 @@ pub fn log_in(link: &SshLink, attempt: &Attempt, trust: Trust) -> Result<(), Log
         // A wrong password is tried only once, so that it does not lock the account.
         let untried_password = if password_was_tried { None } else { password };
         match (method, untried_password) {
-            ("publickey", _) if !options.is_off("PubkeyAuthentication") => login.try_keys()?,
+            ("publickey", _) if !options.is_off("PubkeyAuthentication") => {
+                keys.take().map_or(Ok(()), |keys| login.try_keys(keys))?
+            }
             ("password", Some(password)) if !options.is_off("PasswordAuthentication") => {
                 login.attempt("the password", || session.userauth_password(&options.user, password))?;
             }
@@ -108,7 +141,11 @@ impl Authentication<'_> {
         if self.link.session.authenticated() {
             return Ok(true);
         }
+        let asked = Instant::now();
         let outcome = self.link.drive(&mut self.link.lock(), self.attempt.stop, step)?;
+        if outcome.is_ok() {
+            self.link.distance.note_answer(asked.elapsed());
+        }
         trace(self.attempt.host, || {
             format!("LOGIN with {what}: {}", outcome.as_ref().map_or_else(|e| e.message(), |()| "accepted"))
         });
@@ -117,7 +154,7 @@ impl Authentication<'_> {
     }
 
     /// Keys that were named go first, since servers allow only a few attempts.
-    fn try_keys(&mut self) -> Result<(), LoginFailure> {
+    fn try_keys(&mut self, Keys { agent, mut in_agent, mut files }: Keys) -> Result<(), LoginFailure> {
         let (route, options, session, user) = (self.attempt.route, self.attempt.options, &self.link.session, self.user);
         if let Some(key) = &route.key {
             let passphrase = route.passphrase.as_ref().map(Secret::reveal);
@@ -127,9 +164,6 @@ impl Authentication<'_> {
                 return Err(LoginFailure::lasting(report.hint("Check it, and ansible_private_key_passphrase.")));
             }
         }
-        let (agent, mut in_agent) =
-            keys::agent(session, options).map_or((None, Vec::new()), |(agent, keys)| (Some(agent), keys));
-        let mut files: Vec<_> = options.identity_files().iter().map(|path| KeyFile::read(path)).collect();
         if options.value("IdentityFile").is_some() || options.is_on("IdentitiesOnly") {
             for file in std::mem::take(&mut files) {
                 let held = file.public.as_ref().and_then(|key| in_agent.iter().position(|held| held.blob() == key.0));
@@ -146,7 +180,7 @@ impl Authentication<'_> {
                 self.try_agent_key(agent, key)?;
             }
         }
-        files.retain(|file| !file.public.as_ref().is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0)));
+        files.retain(|file| !file.is_among(&in_agent));
         for file in &files {
             self.try_file(file)?;
         }

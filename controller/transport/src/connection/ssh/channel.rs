@@ -21,6 +21,8 @@ pub struct ChannelStream {
     link: Arc<SshLink>,
     takes_input: bool,
     pacing: Pacing,
+    /// The variable that is set along with the command.
+    last_variable: Option<usize>,
 }
 
 /// Ignores Ctrl-C, since giving up halfway through a request would end the whole link, on which other tasks may be
@@ -46,16 +48,19 @@ impl ChannelStream {
         };
         let channel = ManuallyDrop::new(channel.map_err(|error| refused("open a session", error))?);
         health.heard();
-        Ok(Some(Self { channel, link: link.clone(), takes_input: true, pacing: Pacing::none() }))
+        Ok(Some(Self { channel, link: link.clone(), takes_input: true, pacing: Pacing::none(), last_variable: None }))
     }
 
     pub fn prepare(&mut self, terminal: bool, stop: &Stop) -> Result<()> {
         let (link, stop) = (&self.link, &despite_interrupt(stop));
         let _waiter = Waiter::join(link);
+        // libssh2 has room for only one unanswered request of each kind.
+        self.last_variable = link.environment.len().checked_sub(1).filter(|_| !terminal);
+        let variables = &link.environment[..self.last_variable.unwrap_or(link.environment.len())];
         // One to open the channel, one for each request on it, and one to start its command.
-        meter::note(|reading| reading.round_trips += 2 + link.environment.len() as u64 + u64::from(terminal));
+        meter::note(|reading| reading.round_trips += 2 + variables.len() as u64 + u64::from(terminal));
         let mut health = link.lock_if_alive()?;
-        for (name, value) in &link.environment {
+        for (name, value) in variables {
             // Servers refuse the names that they do not accept, and ssh goes on too.
             _ = link.drive(&mut health, stop, || self.channel.setenv(name, value))?;
         }
@@ -70,7 +75,20 @@ impl ChannelStream {
     pub fn execute(&mut self, line: &str, stop: &Stop) -> Result<()> {
         let _waiter = Waiter::join(&self.link);
         let (mut health, asked) = (self.link.lock_if_alive()?, Instant::now());
-        let started = self.link.drive(&mut health, &despite_interrupt(stop), || self.channel.exec(line))?;
+        let (link, stop) = (&self.link, &despite_interrupt(stop));
+        let mut unanswered = self.last_variable.map(|index| &link.environment[index]);
+        if let Some((name, value)) = unanswered
+            && link.attempt(&mut health, || Ok(self.channel.setenv(name, value)?))?.is_some()
+        {
+            unanswered = None;
+        }
+        let mut started = link.drive(&mut health, stop, || self.channel.exec(line))?;
+        if let Some((name, value)) = unanswered {
+            // An answer does not name its request, so each call may have got the other's. Servers often refuse a
+            // variable, and one that takes it takes a command too.
+            started = started.or(link.drive(&mut health, stop, || self.channel.setenv(name, value))?);
+        }
+        link.distance.note_answer(asked.elapsed());
         if self.link.session.banner().is_some_and(|banner| banner.starts_with("SSH-2.0-OpenSSH_")) {
             self.pacing = Pacing::new(self.window(), asked.elapsed());
         }

@@ -220,6 +220,10 @@ impl Connection for SshConnection {
         self.start(line, wiring, stop)
     }
 
+    fn is_near(&self) -> bool {
+        matches!(&*self.client.lock(), Some(SshClient::Library(link)) if link.distance.is_near())
+    }
+
     /// The host's own options count from the first login on.
     fn silence_limit(&self) -> Duration {
         *self.silence_limit.lock()

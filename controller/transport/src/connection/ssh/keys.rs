@@ -112,6 +112,10 @@ impl KeyFile {
         };
         Self { path: path.into(), public, cipher }
     }
+
+    pub fn is_among(&self, in_agent: &[PublicKey]) -> bool {
+        self.public.as_ref().is_some_and(|key| in_agent.iter().any(|held| held.blob() == key.0))
+    }
 }
 
 /// The cipher and the public key, which OpenSSH's format for private keys holds in the clear.

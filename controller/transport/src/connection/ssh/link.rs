@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags};
 use ssh2::{BlockDirections, ErrorCode, Session};
 
+use super::distance::Distance;
 use crate::connection::silence::KeepAlive;
 use crate::connection::wait::{Wait, poll};
 use crate::connection::{Error, Result, Stop, TICK, Timeout};
@@ -33,6 +34,7 @@ pub struct SshLink {
     pub step_timeout: Duration,
     /// What `SendEnv` and `SetEnv` pass to every command.
     pub environment: Vec<(String, String)>,
+    pub distance: Distance,
     interrupted: Arc<AtomicBool>,
 }
 
@@ -77,6 +79,7 @@ impl SshLink {
         };
         Self {
             session,
+            distance: Distance::of(&socket),
             socket,
             health: Mutex::new(health),
             waiters: AtomicUsize::new(0),

@@ -9,6 +9,7 @@ mod authentication;
 mod channel;
 mod config_file;
 mod connection;
+mod distance;
 mod fallback;
 mod handshake;
 mod handshake_limit;

@@ -13,6 +13,7 @@ module! {
     name: "git",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell],
     returns: {
         /// The commit before, or null for a new clone.

@@ -16,6 +16,7 @@ module! {
     name: "apt_repository",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, Downloads],
     returns: {
         /// The `repo` option.

@@ -19,6 +19,7 @@ module! {
     aliases: ["yum"],
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell, Downloads],
     returns: {
         /// A line for each package that was installed or removed. With `list`, what was found.

@@ -17,6 +17,7 @@ module! {
     name: "pip",
     params: Params,
     run: run,
+    pack: Packages,
     features: [Check],
     returns: {
         /// The command that was run.

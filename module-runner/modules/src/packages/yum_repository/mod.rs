@@ -14,6 +14,7 @@ module! {
     name: "yum_repository",
     params: Arguments,
     run: run,
+    pack: Packages,
     features: [Check, Diff, OverShell],
     returns: {
         /// The repository's name.

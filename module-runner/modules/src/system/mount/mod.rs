@@ -15,6 +15,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell],
     returns: {
         /// The mount point.

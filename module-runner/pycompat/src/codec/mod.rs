@@ -1,8 +1,10 @@
 //! Text encodings, by Python's names for them.
 
+mod legacy;
+
 use std::borrow::Cow;
 
-use encoding_rs::{DecoderResult, Encoding};
+pub use legacy::Legacy;
 
 use super::bytes;
 
@@ -21,33 +23,36 @@ pub enum Codec {
         width: usize,
         big_endian: Option<bool>,
     },
-    Legacy(&'static Encoding),
+    Legacy(Legacy),
+}
+
+fn plain_name(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
 }
 
 impl Codec {
     pub fn named(name: &str) -> Result<Self, String> {
-        let plain = name.to_lowercase().replace(['-', '_', ' '], "");
+        let codec = Self::without_tables(name).or_else(|| Legacy::named(name).map(Self::Legacy));
+        codec.ok_or_else(|| format!("unknown encoding: {name}"))
+    }
+
+    /// Any but a legacy one. A program that does not call [`Self::named`] is spared their tables.
+    pub fn without_tables(name: &str) -> Option<Self> {
+        let plain = plain_name(name);
         let wide = |width, order: &str| match order {
             "" => Some(Self::Wide { width, big_endian: None }),
             "le" | "be" => Some(Self::Wide { width, big_endian: Some(order == "be") }),
             _ => None,
         };
-        let label = |label: &str| Encoding::for_label_no_replacement(label.as_bytes()).map(Self::Legacy);
         match plain.as_str() {
             "utf8" | "u8" | "utf" => Some(Self::Utf8),
             "utf8sig" => Some(Self::Utf8WithMark),
             "ascii" | "usascii" => Some(Self::Ascii),
             "latin1" | "latin" | "l1" | "iso88591" | "8859" => Some(Self::Latin1),
-            "latin9" => label("iso-8859-15"),
-            "cp932" => label("shift_jis"),
-            "cp936" => label("gbk"),
-            "cp949" => label("euc-kr"),
-            "macroman" => label("macintosh"),
             _ if plain.starts_with("utf16") => wide(2, &plain[5..]),
             _ if plain.starts_with("utf32") => wide(4, &plain[5..]),
-            _ => label(&name.replace('_', "-")).or_else(|| label(&plain)),
+            _ => None,
         }
-        .ok_or_else(|| format!("unknown encoding: {name}"))
     }
 
     /// `None` if the bytes are not text in this encoding.
@@ -56,9 +61,7 @@ impl Codec {
             Self::Utf8 | Self::Ascii => Some(bytes::decode(content).into_owned()),
             Self::Utf8WithMark => Self::Utf8.decode(content.strip_prefix(UTF8_MARK).unwrap_or(content)),
             // A file may hold the bytes that a Windows code page leaves out, and they must survive an edit.
-            Self::Legacy(encoding) => {
-                Some(encoding.decode_without_bom_handling_and_without_replacement(content)?.into())
-            }
+            Self::Legacy(legacy) => legacy.0.decode_all(content),
             _ => self.decode_with(content, &|_| None).ok(),
         }
     }
@@ -76,28 +79,13 @@ impl Codec {
                     text.extend([chunk.valid(), &invalid(chunk.invalid())?]);
                 }
             }
-            Self::Legacy(encoding) if !encoding.is_single_byte() => {
-                let (mut decoder, mut done) = (encoding.new_decoder_without_bom_handling(), 0);
-                loop {
-                    text.reserve(4096);
-                    let (outcome, read) =
-                        decoder.decode_to_string_without_replacement(&content[done..], &mut text, true);
-                    done += read;
-                    match outcome {
-                        DecoderResult::InputEmpty => break,
-                        DecoderResult::OutputFull => {}
-                        DecoderResult::Malformed(length, after) => {
-                            let end = done.saturating_sub(after.into());
-                            text += &invalid(&content[end.saturating_sub(length.into())..end])?;
-                        }
-                    }
-                }
-            }
-            Self::Ascii | Self::Latin1 | Self::Legacy(_) => {
+            Self::Legacy(legacy) => return legacy.0.decode_with(content, &invalid),
+            Self::Ascii | Self::Latin1 => {
                 for byte in content {
-                    match self.character(*byte) {
-                        Some(character) => text.push(character),
-                        None => text += &invalid(&[*byte])?,
+                    if byte.is_ascii() || self == Self::Latin1 {
+                        text.push(char::from(*byte));
+                    } else {
+                        text += &invalid(&[*byte])?;
                     }
                 }
             }
@@ -127,19 +115,6 @@ impl Codec {
         Ok(text)
     }
 
-    /// In an encoding with a byte for each character.
-    fn character(self, byte: u8) -> Option<char> {
-        match self {
-            Self::Legacy(encoding) if !byte.is_ascii() => {
-                let character =
-                    encoding.decode_without_bom_handling_and_without_replacement(&[byte])?.chars().next()?;
-                // Browsers fill the gaps of Windows' code pages with control characters. Python does not.
-                (!character.is_control() || !encoding.name().starts_with("windows")).then_some(character)
-            }
-            _ => (byte.is_ascii() || self == Self::Latin1).then_some(byte.into()),
-        }
-    }
-
     /// Spares the copy of a whole file, where the encoding allows it.
     pub fn decode_owned(self, content: Vec<u8>) -> Option<String> {
         if self == Self::Utf8 { Some(bytes::decode_owned(content)) } else { self.decode(&content) }
@@ -163,10 +138,7 @@ impl Codec {
                     .map(|character| byte(character).or(bytes::escaped_byte(character)).ok_or(character))
                     .collect()
             }
-            Self::Legacy(encoding) => match encoding.encode(text) {
-                (encoded, _, false) => Ok(encoded.into()),
-                _ => Err(text.chars().find(|character| encoding.encode(&character.to_string()).2).unwrap_or_default()),
-            },
+            Self::Legacy(legacy) => legacy.0.encode_all(text),
             Self::Wide { width, big_endian } => {
                 let text = if big_endian.is_none() { &format!("{BYTE_ORDER_MARK}{text}") } else { text };
                 let units: Vec<u32> = if width == 2 {
