@@ -1,5 +1,6 @@
 //! What all templates of a run share: settings, the vault, and compiled templates.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -7,8 +8,9 @@ use base::collections::Catalog;
 use base::config::settings::template::DEFAULT_JINJA2_EXTENSIONS;
 use base::config::{Config, decode, exact_file, not_text};
 use base::diagnostic::{Result, Source};
-use base::value::Text;
+use base::value::{Text, Value};
 use base::vault::Vault;
+use base::yaml::FileCache;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use pycompat::bytes;
@@ -22,11 +24,15 @@ pub struct Environment {
     pub config: Config,
     pub vault: Vault,
     pub catalog: Arc<Catalog>,
+    /// The YAML files that have been read. Like the templates, they are left for the end of the process to free.
+    pub yaml_files: ManuallyDrop<FileCache>,
     external: OnceLock<Arc<dyn ExternalPlugins>>,
     /// One table for each `Form`.
-    inline: [RwLock<HashMap<Arc<str>, Arc<Template>>>; 3],
+    inline: ManuallyDrop<[InlineTemplates; 3]>,
     files: RwLock<HashMap<(PathBuf, FileRole, Syntax), CompiledFile>>,
 }
+
+type InlineTemplates = RwLock<HashMap<Arc<str>, Arc<Template>>>;
 
 struct CompiledFile {
     content: Vec<u8>,
@@ -39,10 +45,16 @@ impl Environment {
             catalog: Catalog::new(&config).into(),
             config,
             vault,
+            yaml_files: ManuallyDrop::default(),
             external: OnceLock::new(),
             inline: Default::default(),
             files: RwLock::default(),
         })
+    }
+
+    /// A file that the author wrote. It is parsed once for as long as its bytes stay the same.
+    pub fn load_yaml(&self, path: &Path) -> Result<Value> {
+        self.yaml_files.load(path, &self.vault)
     }
 
     /// Names the source of the filters, tests and lookups that are not built in. The first one stays.

@@ -28,6 +28,7 @@ mod network;
 mod operator;
 mod plugin_kind;
 mod plugins;
+mod recent;
 mod registry;
 mod search_path;
 mod secrecy;

@@ -21,6 +21,8 @@ pub enum Input {
     Data,
     /// Containers as they are, so that the parts it does not read are not rendered.
     Lazy,
+    /// Like `Lazy`, for a function whose result holds only parts of its arguments.
+    Rearranged,
     /// Undefined values too. For all others an undefined argument is the result.
     Undefined,
 }
@@ -48,6 +50,10 @@ pub const fn on_data(names: &'static str, run: PluginFn) -> Function {
 
 pub const fn on_lazy(names: &'static str, run: PluginFn) -> Function {
     Function { names, input: Input::Lazy, run }
+}
+
+pub const fn rearranging(names: &'static str, run: PluginFn) -> Function {
+    Function { names, input: Input::Rearranged, run }
 }
 
 pub const fn on_undefined(names: &'static str, run: PluginFn) -> Function {
@@ -139,9 +145,12 @@ impl Plugin {
             }
         }
         let watch = SecretWatch::over_call(&input, &call);
-        watch
-            .follow(data::catch_undefined(self.run(input, &mut call)))
-            .map_err(|error| failed(error, kind, &self.full_name()))
+        let result = data::catch_undefined(self.run(input, &mut call));
+        let marked = match self.function.input {
+            Input::Rearranged => watch.follow_except_containers(result),
+            _ => watch.follow(result),
+        };
+        marked.map_err(|error| failed(error, kind, &self.full_name()))
     }
 
     fn run(&self, mut input: Value, call: &mut FunctionCall) -> Result<Value> {

@@ -37,6 +37,14 @@ impl SecretWatch {
         Self::over([input].into_iter().chain(&call.positional).chain(call.named.iter().map(|(_, value)| value)))
     }
 
+    /// For an operation whose lists and mappings hold only parts of its arguments, which keep their marks.
+    pub fn follow_except_containers(self, result: Result<Value>) -> Result<Value> {
+        match result {
+            Ok(Value::List(_) | Value::Tuple(_) | Value::Map(_)) => result,
+            _ => self.follow(result),
+        }
+    }
+
     /// The operation's result, with its marks.
     pub fn follow(self, result: Result<Value>) -> Result<Value> {
         if !secrets::in_use()
@@ -74,6 +82,7 @@ fn is_secret(value: &Value) -> bool {
     match (data::as_text(value), value) {
         (Some(text), _) => text.is_vaulted() || (text.origin().is_none() && !text.is_trusted() && holds_one(text)),
         (None, Value::Bytes(bytes)) => holds_one(&String::from_utf8_lossy(bytes)),
+        (None, Value::List(_) | Value::Tuple(_) | Value::Map(_)) => value.summary().holds_secret_value(),
         _ => value.is_secret_number(),
     }
 }
@@ -131,7 +140,7 @@ impl Given {
     }
 
     fn marked(&self, value: &Value) -> Value {
-        let all = |items: &[Value]| Arc::new(items.iter().map(|item| self.marked(item)).collect());
+        let all = |items: &[Value]| items.iter().map(|item| self.marked(item)).collect();
         match value {
             _ if holds_no_new_text(value) => value.clone(),
             Value::Str(text) => self.marked_text(text).into(),

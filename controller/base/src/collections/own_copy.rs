@@ -39,7 +39,8 @@ impl Collection {
     fn is_as_published(&self, start: &str) -> bool {
         let Some(checksums) = self.published.get_or_init(|| self.published_checksums()) else { return false };
         let is_intact = |(name, checksum): (&String, &String)| {
-            std::fs::read(self.path.join(name)).is_ok_and(|content| hex::encode(Sha256::digest(content)) == *checksum)
+            std::fs::read(self.path.join(name))
+                .is_ok_and(|content| const_hex::encode(Sha256::digest(content)) == *checksum)
         };
         let check = || checksums.iter().filter(|(name, _)| name.starts_with(start)).all(is_intact);
         *self.intact.lock().entry(start.into()).or_insert_with(check)

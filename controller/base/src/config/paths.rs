@@ -28,6 +28,12 @@ pub fn from_here(text: &str) -> PathBuf {
 
 /// Absolute and without `.` or `..`. Links are not followed.
 pub fn absolute(path: &Path) -> PathBuf {
+    let is_name = |part: &[u8]| !matches!(part, b"" | b"." | b"..");
+    if let Some(rest) = path.as_os_str().as_encoded_bytes().strip_prefix(b"/")
+        && rest.split(|byte| *byte == b'/').all(is_name)
+    {
+        return path.into();
+    }
     let mut normal = PathBuf::new();
     for component in std::path::absolute(path).as_deref().unwrap_or(path).components() {
         match component {

@@ -25,6 +25,9 @@ impl Decoded<'_> {
 
     /// Like `checked`, but invalid bytes in comments are accepted.
     pub fn checked_without_comments(self, path: &Path, without_comment: fn(&str) -> &str) -> Result<String> {
+        if !self.is_damaged && !self.text.contains('\0') {
+            return Ok(self.text.into_owned());
+        }
         let is_bad = |letter| letter == '\0' || (self.is_damaged && letter == char::REPLACEMENT_CHARACTER);
         let Some(index) = lines(&self.text).position(|line| without_comment(line).contains(is_bad)) else {
             return Ok(self.text.into_owned());

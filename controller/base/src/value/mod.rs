@@ -8,8 +8,12 @@ mod hidden;
 mod hidden_diff;
 mod json;
 pub mod key_value;
+mod list;
 mod map;
 mod repr;
+mod summary;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::any::Any;
@@ -18,11 +22,16 @@ use std::sync::Arc;
 
 use chrono::{FixedOffset, NaiveDate, NaiveDateTime};
 pub use json::JsonStyle;
-pub use map::Map;
+pub use list::List;
+pub use map::{HashedName, Map};
 use num_bigint::BigInt;
+pub use summary::Summary;
 pub use text::Text;
 
 use crate::diagnostic::{Diagnostic, Origin, Result, secrets};
+
+/// From this many items on, a list or mapping is shared where a shorter one is copied.
+const LONG: usize = 64;
 
 /// `Display` is Python's `str()`, and [`Value::repr`] its `repr()`.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +45,8 @@ pub enum Value {
     Float(f64),
     Str(Text),
     Bytes(Arc<[u8]>),
-    List(Arc<Vec<Value>>),
-    Tuple(Arc<Vec<Value>>),
+    List(List),
+    Tuple(List),
     Map(Map),
     Date(NaiveDate),
     DateTime(DateTime),
@@ -201,7 +210,7 @@ impl Value {
         match self {
             Self::Str(text) => Self::Str(change(text)),
             Self::List(items) => items.iter().map(|item| item.map_text(change)).collect(),
-            Self::Tuple(items) => Self::Tuple(Arc::new(items.iter().map(|item| item.map_text(change)).collect())),
+            Self::Tuple(items) => Self::Tuple(items.iter().map(|item| item.map_text(change)).collect()),
             Self::Map(map) => Self::Map(map.iter().map(|(k, v)| (k.map_text(change), v.map_text(change))).collect()),
             other => other.clone(),
         }
@@ -227,10 +236,7 @@ impl Value {
     pub fn holds_secret(&self) -> bool {
         match self {
             Self::Str(text) => text.is_vaulted(),
-            Self::Vaulted(_) => true,
-            Self::List(items) | Self::Tuple(items) => items.iter().any(Self::holds_secret),
-            Self::Map(map) => map.iter().any(|(key, value)| key.holds_secret() || value.holds_secret()),
-            _ => false,
+            _ => self.summary().holds_secret(),
         }
     }
 }
@@ -259,7 +265,8 @@ convert! {
     &String => |text| Self::Str(text.as_str().into()),
     Text => |text| Self::Str(text),
     &std::path::Path => |path| Self::Str(path.to_string_lossy().as_ref().into()),
-    Vec<Value> => |items| Self::List(Arc::new(items)),
+    Vec<Value> => |items| Self::List(items.into()),
+    List => |items| Self::List(items),
     Map => |map| Self::Map(map),
 }
 
@@ -271,6 +278,6 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
+        Self::List(items.into_iter().map(Into::into).collect())
     }
 }

@@ -15,9 +15,16 @@ const LINE_WIDTH: usize = 80;
 pub struct VaultEnvelope {
     /// The label of the password that it was written with.
     pub id: Option<String>,
-    salt: Vec<u8>,
+    pub salt: Vec<u8>,
     mac: Vec<u8>,
     ciphertext: Vec<u8>,
+}
+
+/// The cipher's key, the HMAC's key, and the counter.
+pub type Material = [u8; 80];
+
+pub fn derive(password: &[u8], salt: &[u8]) -> Material {
+    pbkdf2::pbkdf2_hmac_array::<Sha256, 80>(password, salt, ROUNDS)
 }
 
 struct Keys {
@@ -26,8 +33,7 @@ struct Keys {
 }
 
 impl Keys {
-    fn derive(password: &[u8], salt: &[u8]) -> Self {
-        let material = pbkdf2::pbkdf2_hmac_array::<Sha256, 80>(password, salt, ROUNDS);
+    fn new(material: &Material) -> Self {
         // HMAC pads a short key with zeros to its block size.
         let mut mac_key = [0; 64];
         mac_key[..32].copy_from_slice(&material[32..64]);
@@ -53,8 +59,14 @@ impl VaultEnvelope {
             [MAGIC, ..] => return Err(damaged("only versions 1.1 and 1.2 with AES256 can be read")),
             _ => return Err(Diagnostic::new("Input is not vault encrypted data.")),
         };
-        let unhex = |digits: &[u8]| hex::decode(digits).map_err(|_| damaged("the body is not hexadecimal"));
-        let body = unhex(body.split_whitespace().collect::<String>().as_bytes())?;
+        let unhex = |digits: &[u8]| {
+            // The crate would pass over a prefix.
+            let bytes = const_hex::decode(digits).ok().filter(|bytes| 2 * bytes.len() == digits.len());
+            bytes.ok_or_else(|| damaged("the body is not hexadecimal"))
+        };
+        let digits: String = body.lines().map(str::trim).collect();
+        let body =
+            unhex(digits.as_bytes()).or_else(|_| unhex(digits.split_whitespace().collect::<String>().as_bytes()))?;
         match body.splitn(3, |byte| *byte == b'\n').collect::<Vec<_>>()[..] {
             [salt, mac, rest] => Ok(Self { id, salt: unhex(salt)?, mac: unhex(mac)?, ciphertext: unhex(rest)? }),
             _ => Err(damaged("the body is cut short")),
@@ -62,8 +74,8 @@ impl VaultEnvelope {
     }
 
     /// `None` if the password is wrong or the content was altered.
-    pub fn open(&self, password: &[u8]) -> Option<Vec<u8>> {
-        let mut keys = Keys::derive(password, &self.salt);
+    pub fn open(&self, material: &Material) -> Option<Vec<u8>> {
+        let mut keys = Keys::new(material);
         keys.mac.chain_update(&self.ciphertext).verify_slice(&self.mac).ok()?;
         let mut plain = self.ciphertext.clone();
         keys.cipher.apply_keystream(&mut plain);
@@ -81,18 +93,20 @@ pub fn encrypt(plain: &[u8], password: &[u8], id: Option<&str>, salt: Option<&[u
     let mut random = [0; 32];
     getrandom::fill(&mut random).map_err(|error| Diagnostic::new(format!("No random salt is to be had: {error}")))?;
     let salt = salt.unwrap_or(&random);
-    let mut keys = Keys::derive(password, salt);
+    let mut keys = Keys::new(&derive(password, salt));
     let padding = BLOCK - plain.len() % BLOCK;
     let mut ciphertext = [plain, &[padding as u8; BLOCK][..padding]].concat();
     keys.cipher.apply_keystream(&mut ciphertext);
     let mac = keys.mac.chain_update(&ciphertext).finalize().into_bytes();
-    let body = hex::encode([salt, &mac, &ciphertext].map(hex::encode).join("\n"));
+    let body = const_hex::encode([salt, &mac, &ciphertext].map(const_hex::encode).join("\n"));
     let mut text = match id.filter(|id| !id.is_empty() && *id != "default") {
         Some(id) => format!("{MAGIC};1.2;AES256;{id}\n"),
         None => format!("{MAGIC};1.1;AES256\n"),
     };
-    for line in body.as_bytes().chunks(LINE_WIDTH) {
-        text.extend(line.iter().copied().map(char::from).chain(['\n']));
+    text.reserve(body.len() + body.len() / LINE_WIDTH + 1);
+    for start in (0..body.len()).step_by(LINE_WIDTH) {
+        text.push_str(&body[start..body.len().min(start + LINE_WIDTH)]);
+        text.push('\n');
     }
     Ok(text)
 }
@@ -102,7 +116,8 @@ pub fn label_of(envelope: &[u8]) -> Option<String> {
 }
 
 pub fn decrypt_with(envelope: &[u8], password: &[u8]) -> Result<Vec<u8>> {
-    VaultEnvelope::parse(envelope)?.open(password).ok_or_else(super::no_password_fits)
+    let envelope = VaultEnvelope::parse(envelope)?;
+    envelope.open(&derive(password, &envelope.salt)).ok_or_else(super::no_password_fits)
 }
 
 #[cfg(test)]

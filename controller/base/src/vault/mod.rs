@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use editor::Editor;
-use envelope::VaultEnvelope;
+use envelope::{Material, VaultEnvelope};
 pub use envelope::{decrypt_with, encrypt, label_of};
 pub use inline_text::as_yaml;
 use parking_lot::Mutex;
@@ -27,7 +27,7 @@ use crate::config::settings::base::{DEFAULT_VAULT_ID_MATCH, DEFAULT_VAULT_IDENTI
 use crate::diagnostic::{Context, Diagnostic, Origin, Result, secrets};
 use crate::value::{Text, Value, VaultedValue};
 
-/// Envelopes up to this size are decrypted once: deriving their keys takes milliseconds.
+/// Envelopes up to this size are decrypted once.
 const REMEMBERED_SIZE: usize = 1 << 20;
 
 /// The passwords of this run.
@@ -39,6 +39,8 @@ struct VaultState {
     passwords: Vec<Password>,
     match_ids: bool,
     opened: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+    /// By password and salt. With `vault_encrypt_salt`, all envelopes have the same.
+    derived: Mutex<HashMap<[Vec<u8>; 2], Material>>,
     /// The `!vault` values that were met. A file may be read again for each host.
     inline: Mutex<HashSet<String>>,
 }
@@ -99,9 +101,22 @@ impl Vault {
         if !self.0.match_ids {
             candidates.extend(others);
         }
-        candidates.into_iter().find_map(|password| Some((envelope.open(&password.bytes)?, password))).ok_or_else(|| {
-            let encoding_notes = self.0.passwords.iter().filter_map(Password::encoding_note);
-            encoding_notes.fold(no_password_fits(), |error, encoding_note| error.note(encoding_note, None))
+        candidates
+            .into_iter()
+            .find_map(|password| Some((envelope.open(&self.derive_once(password, &envelope.salt))?, password)))
+            .ok_or_else(|| {
+                let encoding_notes = self.0.passwords.iter().filter_map(Password::encoding_note);
+                encoding_notes.fold(no_password_fits(), |error, encoding_note| error.note(encoding_note, None))
+            })
+    }
+
+    fn derive_once(&self, password: &Password, salt: &[u8]) -> Material {
+        let key = [password.bytes.to_vec(), salt.to_vec()];
+        let known = self.0.derived.lock().get(&key).copied();
+        known.unwrap_or_else(|| {
+            let material = envelope::derive(&password.bytes, salt);
+            self.0.derived.lock().insert(key, material);
+            material
         })
     }
 
@@ -116,11 +131,18 @@ impl Vault {
 
     /// Like [`Self::read_file`], for a file whose values are the secrets, and not lines such as `enabled: true`.
     pub fn read_variables(&self, path: &Path) -> Result<(Vec<u8>, bool)> {
-        let content = read_bounded(path).context(|| format!("Unable to read '{}'", path.display()))?;
-        if !Self::is_encrypted(&content) {
-            return Ok((content, false));
-        }
-        Ok((self.open_once(&content).context(|| format!("Unable to decrypt '{}'", path.display()))?, true))
+        let content = Self::read_unopened(path)?;
+        Ok(self.open_file(path, &content)?.map_or((content, false), |plain| (plain, true)))
+    }
+
+    pub(crate) fn read_unopened(path: &Path) -> Result<Vec<u8>> {
+        read_bounded(path).context(|| format!("Unable to read '{}'", path.display()))
+    }
+
+    /// `None` if the file's `content` is not encrypted.
+    pub(crate) fn open_file(&self, path: &Path, content: &[u8]) -> Result<Option<Vec<u8>>> {
+        let open = || self.open_once(content).context(|| format!("Unable to decrypt '{}'", path.display()));
+        Self::is_encrypted(content).then(open).transpose()
     }
 
     /// A `!vault` value.

@@ -1,7 +1,6 @@
 //! Builds values from the parser's events: tags, anchors and merge keys.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use base64::Engine;
 
@@ -163,7 +162,7 @@ impl<'a> Composer<'a> {
         let value = read(self)?;
         let pair = |item: &Value| {
             let (key, value) = item.as_map().filter(|map| map.len() == 1)?.iter().next()?;
-            Some(Value::Tuple(Arc::new(vec![key.clone(), value.clone()])))
+            Some(Value::Tuple(vec![key.clone(), value.clone()].into()))
         };
         let Some(tag) = tag else { return Ok(value) };
         match (tag.strip_prefix(STANDARD_TAG).unwrap_or(tag), &value) {
@@ -181,7 +180,10 @@ impl<'a> Composer<'a> {
         let mut items = Vec::new();
         loop {
             match self.next_event()? {
-                (ParseEvent::CollectionEnd, _) => return Ok(items.into()),
+                (ParseEvent::CollectionEnd, _) => {
+                    items.shrink_to_fit();
+                    return Ok(items.into());
+                }
                 (event, origin) => items.push(self.node(event, origin, place)?),
             }
         }

@@ -5,6 +5,7 @@
 //! `parse_` functions are for data, which is never rendered.
 
 mod advice;
+mod cache;
 mod compose;
 mod emit;
 mod emit_events;
@@ -16,6 +17,7 @@ mod side_file;
 use std::path::Path;
 use std::sync::OnceLock;
 
+pub use cache::FileCache;
 use compose::Composer;
 pub use emit::emit;
 pub use emit_options::EmitOptions;
@@ -56,9 +58,14 @@ struct LoadOptions<'a> {
 
 /// A file that the author wrote, encrypted or not. An empty one gives `Value::None`.
 pub fn load_file(path: &Path, vault: &Vault) -> Result<Value> {
-    let (bytes, vaulted) = vault.read_variables(path)?;
+    load_content(path, &Vault::read_unopened(path)?, vault)
+}
+
+fn load_content(path: &Path, content: &[u8], vault: &Vault) -> Result<Value> {
+    let plain = vault.open_file(path, content)?;
+    let vaulted = plain.is_some();
     // Joining files leaves a byte order mark at the start of a line, where YAML would count it as indentation.
-    let text = decode(&bytes).checked(path)?.replace("\n\u{feff}", "\n");
+    let text = decode(plain.as_deref().unwrap_or(content)).checked(path)?.replace("\n\u{feff}", "\n");
     let source = Source::of_file(path, &text, vaulted);
     let value = load(&text, &LoadOptions { source, trusted: true, vaulted, vault: Some(vault) })?;
     if vaulted {

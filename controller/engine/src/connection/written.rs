@@ -7,10 +7,8 @@ use std::path::Path;
 
 use base::collections::PluginType;
 use base::config::Setting;
-use base::config::settings::base::YAML_FILENAME_EXTENSIONS;
 use base::config::settings::connection::{DEFAULT_BECOME_METHOD, DEFAULT_TRANSPORT, SHELL_TYPE};
 use base::value::{Map, Value};
-use base::vault::Vault;
 
 use super::{is_in_python, is_posix_shell};
 use crate::inventory::{Level, Name, VarsFolders, split_pattern};
@@ -24,8 +22,7 @@ pub struct WrittenPlugins<'a> {
 
 impl<'a> WrittenPlugins<'a> {
     pub fn new(store: &'a Store) -> Self {
-        let extensions = store.config().list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
-        Self { store, folders: VarsFolders::new(extensions, Vault::default()) }
+        Self { store, folders: VarsFolders::new(&store.inputs.environment).without_encrypted() }
     }
 
     /// The play's hosts, unless a template names them.

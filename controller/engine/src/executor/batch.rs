@@ -39,6 +39,8 @@ pub struct Batch<'a> {
     pub sequel: Mutex<Sequel>,
     /// Whether `ansible_play_hosts` and the other lists of hosts are out of date.
     hosts_changed: AtomicBool,
+    /// The hosts that those lists leave out. Most changes, such as a failure, leave it as it is.
+    gone: Mutex<Option<HashSet<Name>>>,
 }
 
 /// What follows a batch.
@@ -85,6 +87,7 @@ impl<'a> Batch<'a> {
             throttled: Mutex::default(),
             sequel: Mutex::default(),
             hosts_changed: AtomicBool::new(true),
+            gone: Mutex::default(),
             run,
             play,
             settings,
@@ -124,6 +127,7 @@ impl<'a> Batch<'a> {
         for host in self.hosts.iter().filter(|host| !listed.contains(&host.name)) {
             host.state().ending = Ending::Ended;
         }
+        *self.gone.lock() = None;
         self.note_hosts_changed();
     }
 
@@ -136,10 +140,14 @@ impl<'a> Batch<'a> {
         if !self.hosts_changed.swap(false, Ordering::Relaxed) {
             return;
         }
+        let mut known = self.gone.lock();
         let mut gone: HashSet<Name> = self.run.lost_hosts().into_iter().collect();
         gone.extend(
             self.hosts.iter().filter(|host| host.state().ending != Ending::InPlay).map(|host| host.name.clone()),
         );
+        if known.as_ref() == Some(&gone) {
+            return;
+        }
         let list = |hosts: &mut dyn Iterator<Item = &Name>| hosts.cloned().map(name_value).collect::<Value>();
         let in_batch = || self.hosts.iter().map(|host| &host.name);
         let batch = list(&mut in_batch().filter(|host| !gone.contains(*host)));
@@ -151,6 +159,7 @@ impl<'a> Batch<'a> {
         for name in ["ansible_play_batch", "play_hosts", "ansible_current_hosts"] {
             magic.insert(name, batch.clone());
         }
+        *known = Some(gone);
     }
 
     pub fn scope(&self, inherited: &Inherited, host: Option<&Name>) -> Result<Scope> {

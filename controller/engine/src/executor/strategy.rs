@@ -3,12 +3,14 @@
 //! `linear` spreads each task over [`Workers`], and `host_pinned` each whole play. `free` gives every host a thread, and
 //! [`Turns`] lets only some of them work at once.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use base::config::settings::base::DEFAULT_FORKS;
 use base::config::{Config, Provenance};
 use base::diagnostic::{Diagnostic, Result};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use crate::playbook::short_name;
 
@@ -104,25 +106,27 @@ impl Workers {
 }
 
 /// Lets a number of threads work at once, in the order in which they asked.
-pub struct Turns {
-    /// The next ticket to hand out, and the first that may not go yet.
-    tickets: Mutex<(usize, usize)>,
-    moved: Condvar,
+pub struct Turns(Mutex<Queue>);
+
+struct Queue {
+    free_turns: usize,
+    /// Each thread is woken by itself: waking all for one turn would cost the square of their number.
+    waiting: VecDeque<SyncSender<()>>,
 }
 
 impl Turns {
     pub fn new(at_once: usize) -> Self {
-        Self { tickets: Mutex::new((0, at_once)), moved: Condvar::new() }
+        Self(Mutex::new(Queue { free_turns: at_once, waiting: VecDeque::new() }))
     }
 
     /// Gives each item a thread, which starts when it has a turn.
     pub fn run_all<T: Sync>(&self, items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-        self.tickets.lock().0 = items.len();
+        let turns: Vec<_> = items.iter().map(|_| self.ask()).collect();
         std::thread::scope(|scope| {
-            let start = |(ticket, item)| {
+            let start = |(turn, item): (Receiver<()>, _)| {
                 let work = &work;
                 let serve = move || {
-                    self.wait_for(ticket);
+                    _ = turn.recv();
                     let outcome = work(item);
                     self.release();
                     outcome
@@ -130,7 +134,7 @@ impl Turns {
                 let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, serve);
                 thread.inspect_err(|_| self.release()).map_err(no_thread)
             };
-            let threads: Vec<_> = items.iter().enumerate().map(start).collect();
+            let threads: Vec<_> = turns.into_iter().zip(items).map(start).collect();
             threads
                 .into_iter()
                 .try_for_each(|thread| thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -139,22 +143,26 @@ impl Turns {
 
     /// Goes to the back of the queue.
     pub fn pass(&self) {
-        let ticket = {
-            let mut tickets = self.tickets.lock();
-            tickets.0 += 1;
-            tickets.0 - 1
-        };
+        let turn = self.ask();
         self.release();
-        self.wait_for(ticket);
+        _ = turn.recv();
+    }
+
+    fn ask(&self) -> Receiver<()> {
+        let ((sender, turn), mut queue) = (sync_channel(1), self.0.lock());
+        match queue.free_turns.checked_sub(1) {
+            // Dropping the sender ends the wait.
+            Some(fewer) => queue.free_turns = fewer,
+            None => queue.waiting.push_back(sender),
+        }
+        turn
     }
 
     fn release(&self) {
-        self.tickets.lock().1 += 1;
-        self.moved.notify_all();
-    }
-
-    fn wait_for(&self, ticket: usize) {
-        let mut tickets = self.tickets.lock();
-        self.moved.wait_while(&mut tickets, |(_, first_waiting)| ticket >= *first_waiting);
+        let mut queue = self.0.lock();
+        let next = queue.waiting.pop_front();
+        queue.free_turns += usize::from(next.is_none());
+        drop(queue);
+        drop(next);
     }
 }

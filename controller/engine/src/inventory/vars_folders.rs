@@ -1,15 +1,17 @@
 //! Variable files, and the `group_vars` and `host_vars` folders that hold them.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::config::paths::list;
+use base::config::settings::base::YAML_FILENAME_EXTENSIONS;
 use base::diagnostic::{Diagnostic, Result, Source};
 use base::value::{Map, Value};
 use base::vault::Vault;
 use base::yaml;
+use foldhash::{HashMap, HashSet};
+use jinja::Environment;
 use parking_lot::Mutex;
 
 use super::{Layer, Level, Name};
@@ -20,47 +22,70 @@ const MAX_FOLDER_DEPTH: usize = 32;
 /// Reads each file once, when it is first needed.
 pub struct VarsFolders {
     extensions: Vec<String>,
-    vault: Vault,
-    folders: Mutex<HashMap<PathBuf, Folder>>,
+    environment: Arc<Environment>,
+    opens_encrypted: bool,
+    folders: Mutex<HashMap<OsString, Arc<Folder>>>,
 }
 
 /// Listed once, which spares a large inventory several `stat` calls for each host.
 struct Folder {
     entries: HashSet<OsString>,
-    loaded: HashMap<Name, Arc<[Map]>>,
+    loaded: Mutex<HashMap<Name, Arc<[Map]>>>,
 }
 
 impl VarsFolders {
-    pub fn new(extensions: Vec<String>, vault: Vault) -> Self {
-        Self { extensions, vault, folders: Mutex::default() }
+    pub fn new(environment: &Arc<Environment>) -> Self {
+        let extensions = environment.config.list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
+        Self { extensions, environment: environment.clone(), opens_encrypted: true, folders: Mutex::default() }
+    }
+
+    pub fn without_encrypted(self) -> Self {
+        Self { opens_encrypted: false, ..self }
     }
 
     /// Adds what `dir` holds for the groups or hosts `names`. `level` says which of the two they are.
     pub fn add_layers(&self, layers: &mut Vec<Layer>, level: Level, dir: &Path, names: &[Name]) -> Result<()> {
-        let mut folders = self.folders.lock();
         let path = dir.join(if level == Level::GroupVars { "group_vars" } else { "host_vars" });
-        if !folders.contains_key(&path) {
-            let entries = if path.is_dir() { list(&path)? } else { Vec::new() };
-            let entries = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_owned())).collect();
-            folders.insert(path.clone(), Folder { entries, loaded: HashMap::new() });
-        }
-        let Some(folder) = folders.get_mut(&path).filter(|folder| !folder.entries.is_empty()) else { return Ok(()) };
-        for name in names {
-            if !folder.loaded.contains_key(name) {
-                // The first spelling counts, unless it is a folder without any file of variables.
-                let mut files = Vec::new();
-                for extension in std::iter::once("").chain(self.extensions.iter().map(String::as_str)) {
-                    let entry = OsString::from(format!("{name}{extension}"));
-                    if files.is_empty() && folder.entries.contains(&entry) {
-                        files = vars_files_at(&path.join(entry), &self.extensions)?;
-                    }
+        let folder = self.folder(&path)?;
+        for name in names.iter().filter(|_| !folder.entries.is_empty()) {
+            // No lock is held while a file is read, so that hosts decrypt theirs side by side.
+            let known = folder.loaded.lock().get(name).cloned();
+            let maps = match known {
+                Some(maps) => maps,
+                None => {
+                    let maps = self.load(&path, &folder, name)?;
+                    folder.loaded.lock().entry(name.clone()).or_insert(maps).clone()
                 }
-                let maps = files.iter().map(|file| load_vars_file(file, &self.vault)).collect::<Result<_>>()?;
-                folder.loaded.insert(name.clone(), maps);
-            }
-            layers.extend(folder.loaded[name].iter().map(|vars| Layer::of(level, name, vars)));
+            };
+            layers.extend(maps.iter().map(|vars| Layer::of(level, name, vars)));
         }
         Ok(())
+    }
+
+    fn folder(&self, path: &Path) -> Result<Arc<Folder>> {
+        let mut folders = self.folders.lock();
+        if let Some(folder) = folders.get(path.as_os_str()) {
+            return Ok(folder.clone());
+        }
+        let entries = if path.is_dir() { list(path)? } else { Vec::new() };
+        let entries = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_owned())).collect();
+        Ok(folders.entry(path.into()).or_insert(Arc::new(Folder { entries, loaded: Mutex::default() })).clone())
+    }
+
+    fn load(&self, path: &Path, folder: &Folder, name: &str) -> Result<Arc<[Map]>> {
+        // The first spelling counts, unless it is a folder without any file of variables.
+        let mut files = Vec::new();
+        for extension in std::iter::once("").chain(self.extensions.iter().map(String::as_str)) {
+            let entry = OsString::from(format!("{name}{extension}"));
+            if files.is_empty() && folder.entries.contains(&entry) {
+                files = vars_files_at(&path.join(entry), &self.extensions)?;
+            }
+        }
+        let load = |file: &Path| match self.opens_encrypted {
+            true => self.environment.load_yaml(file),
+            false => self.environment.yaml_files.load_unless_encrypted(file, &self.environment.vault),
+        };
+        files.iter().map(|file| vars_in(file, load(file)?)).collect()
     }
 }
 
@@ -92,7 +117,12 @@ pub fn vars_files_at(path: &Path, extensions: &[impl AsRef<str>]) -> Result<Vec<
 }
 
 pub fn load_vars_file(path: &Path, vault: &Vault) -> Result<Map> {
-    match yaml::load_file(path, vault)? {
+    vars_in(path, yaml::load_file(path, vault)?)
+}
+
+/// The variables in what was loaded from `path`.
+pub fn vars_in(path: &Path, loaded: Value) -> Result<Map> {
+    match loaded {
         Value::Map(vars) => Ok(vars),
         Value::None => Ok(Map::new()),
         other => {

@@ -1,51 +1,45 @@
 //! Reads the YAML files of a run, each once for as long as it stays the same.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::collections::Catalog;
-use base::diagnostic::{Diagnostic, Result, Source};
+use base::diagnostic::{Diagnostic, Origin, Result, Source};
 use base::value::{Map, Value};
-use base::yaml;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::vars::Store;
-
-/// Inode, size and the time of the last change. A task may write a file that a later one includes.
-type FileVersion = (u64, u64, i64, i64);
 
 pub struct Files {
     pub store: Arc<Store>,
     /// Whether content is loaded only to see what it uses, so that an unknown module or lookup is no error.
     pub(super) allows_missing: bool,
-    loaded: Mutex<HashMap<PathBuf, (FileVersion, Value)>>,
+    loaded: Mutex<HashSet<OsString>>,
+    /// The arguments that have been checked at each place, and whether they were all that the task has.
+    pub(super) checked: Mutex<HashMap<Origin, (Map, bool)>>,
 }
 
 impl Files {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, allows_missing: false, loaded: Mutex::default() })
+        Arc::new(Self { store, allows_missing: false, loaded: Mutex::default(), checked: Mutex::default() })
     }
 
     pub fn allowing_missing(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, allows_missing: true, loaded: Mutex::default() })
+        Arc::new(Self { store, allows_missing: true, loaded: Mutex::default(), checked: Mutex::default() })
     }
 
     pub fn load(&self, path: &Path) -> Result<Value> {
-        let metadata = path.metadata().map_err(|error| {
+        let value = self.store.inputs.environment.load_yaml(path).map_err(|other| {
+            let Err(error) = path.metadata() else { return other };
             let message = format!(
                 "Unable to retrieve file contents. Could not find or access '{}' on the Ansible Controller",
                 path.display()
             );
             not_found(format!("{message}: {}", Diagnostic::from(error)), path)
         })?;
-        let version = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
-        if let Some((_, value)) = self.loaded.lock().get(path).filter(|(known, _)| *known == version) {
-            return Ok(value.clone());
-        }
-        let value = yaml::load_file(path, &self.store.inputs.environment.vault)?;
-        self.loaded.lock().insert(path.into(), (version, value.clone()));
+        self.loaded.lock().insert(path.into());
         Ok(value)
     }
 
@@ -75,7 +69,7 @@ impl Files {
 
     /// Those that have been read so far, by name.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<PathBuf> = self.loaded.lock().keys().cloned().collect();
+        let mut paths: Vec<PathBuf> = self.loaded.lock().iter().map(PathBuf::from).collect();
         paths.sort();
         paths
     }

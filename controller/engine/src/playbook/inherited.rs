@@ -100,7 +100,12 @@ impl Inherited {
     pub(super) fn enter_file(&mut self, file: &Path, playbook_dir: &Path) {
         self.file = Some(file.into());
         let roles = self.roles.iter().rev().map(|role| role.path.as_path());
-        let folders: indexmap::IndexSet<&Path> = roles.chain(file.parent()).chain([playbook_dir]).collect();
+        let mut folders: Vec<&Path> = Vec::new();
+        for folder in roles.chain(file.parent()).chain([playbook_dir]) {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
         self.magic.insert("ansible_search_path", folders.into_iter().collect::<Value>());
     }
 

@@ -8,14 +8,21 @@ use protocol::JsonMap;
 use sdk::Feature;
 
 use super::keywords::needs_a_result;
-use super::{Inherited, ModuleCall};
+use super::{Files, Inherited, ModuleCall};
 
-pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited) {
+pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited, files: &Files) {
     let Some(name) = call.module.as_deref().filter(|name| !name.contains('.')) else { return };
     // Those that stay on the controller have words of their own for a bad argument.
     let Some(module) = sdk::find(name).filter(|it| !it.has(Feature::AnyKey) && !it.has(Feature::Local)) else { return };
     let defaults = inherited.module_defaults.of(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
+    // A role's tasks are loaded again for each use, and a warning is shown only once.
+    if let Some(origin) = call.written.origin() {
+        let earlier = files.checked.lock().insert(origin, (call.args.clone(), is_complete));
+        if earlier.is_some_and(|(args, was_complete)| args.is_same(&call.args) && was_complete == is_complete) {
+            return;
+        }
+    }
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
     let is_option = |key: &str| module.spec.options().iter().any(|option| option.names().any(|name| name == key));
     for (key, value) in &call.args {

@@ -198,7 +198,7 @@ impl Loader {
             _ => {
                 // A warning could quote an argument.
                 if !inherited.keywords.may_hide_output(self.play.config().flag(&DEFAULT_NO_LOG)) {
-                    literal_check::warn_of_bad_arguments(&call, &inherited);
+                    literal_check::warn_of_bad_arguments(&call, &inherited, &self.play.files);
                 }
                 Action::Module(call.clone())
             }

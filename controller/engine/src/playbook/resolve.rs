@@ -93,7 +93,7 @@ fn absent_collection<'a>(catalog: &Catalog, full_name: &'a str) -> Option<&'a st
 /// The full name of the collection's module, if that runs in place of the native one: because the native one only
 /// stands in for it, or because the project has its own copy.
 pub(super) fn installed_original(catalog: &Catalog, name: &str) -> Option<String> {
-    let native = sdk::all().find(|module| module.name == name)?;
+    let native = sdk::find(name).filter(|module| module.name == name)?;
     if !native.has(Feature::StandIn) && !catalog.has_project_collections() {
         return None;
     }

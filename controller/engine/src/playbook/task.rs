@@ -54,7 +54,7 @@ impl Task {
         Ok(Self {
             path: inherited.path.clone(),
             name: name.map(|name| name.as_text().cloned().unwrap_or_else(|| name.to_string().into())),
-            origin: entry.keys().find_map(Value::origin),
+            origin: entry.iter().find_map(|(key, _)| key.origin()),
             repetition: Loop::parse(&entry, &inherited)?,
             register: parse_register(&keywords.register)
                 .map_err(|error| error.with_kind(DiagnosticKind::Parse).at(keywords.register.origin()))?,

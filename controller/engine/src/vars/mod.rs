@@ -5,6 +5,7 @@
 
 mod explain;
 mod fact_cache;
+mod files;
 mod runtime;
 mod scope;
 mod store;

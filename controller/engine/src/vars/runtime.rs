@@ -2,7 +2,10 @@
 //!
 //! They are kept apart because each kind has its own rank among the layers.
 
+use std::sync::Arc;
+
 use base::config::Config;
+use base::config::settings::base::DEFAULT_HASH_BEHAVIOUR;
 use base::value::{Map, Text, Value};
 
 use crate::inventory::combine;
@@ -37,7 +40,8 @@ pub struct RuntimeVars {
     pub facts: Map,
     /// `ansible_facts`, which has the same facts without their prefix.
     pub namespace: Map,
-    pub included: Map,
+    /// From the weakest to the strongest.
+    pub included: Arc<Vec<Map>>,
     pub set: Map,
 }
 
@@ -49,7 +53,7 @@ impl Default for RuntimeVars {
 
 impl RuntimeVars {
     pub fn with_facts(facts: Map) -> Self {
-        Self { namespace: namespace(&facts), facts, included: Map::new(), set: Map::new() }
+        Self { namespace: namespace(&facts), facts, included: Arc::default(), set: Map::new() }
     }
 
     pub fn update_vars(&mut self, update: &VarUpdate, config: &Config) {
@@ -67,8 +71,24 @@ impl RuntimeVars {
                     _ => self.namespace = namespace(&self.facts),
                 }
             }
-            VarUpdate::Included(vars) => combine(&mut self.included, vars, config),
+            VarUpdate::Included(vars) => self.include(vars, config),
             VarUpdate::Set(vars) => self.set.update(vars),
+        }
+    }
+
+    /// A large file becomes a layer of its own, so that the hosts go on sharing it.
+    fn include(&mut self, vars: &Map, config: &Config) {
+        const LARGE: usize = 50;
+        const MOST_LAYERS: usize = 16;
+        let layers = Arc::make_mut(&mut self.included);
+        let replaces = config.text(&DEFAULT_HASH_BEHAVIOUR) != Some("merge");
+        if replaces {
+            layers.retain(|layer| !layer.is_same(vars));
+        }
+        let stays_apart = replaces && vars.len() >= LARGE && layers.len() < MOST_LAYERS;
+        match layers.last_mut() {
+            Some(top) if !stays_apart => combine(top, vars, config),
+            _ => layers.push(vars.clone()),
         }
     }
 

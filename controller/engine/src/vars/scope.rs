@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS};
 use base::diagnostic::Result;
-use base::value::{Map, Object, Value};
+use base::value::{HashedName, Map, Object, Value};
 use indexmap::IndexSet;
 use jinja::{RenderControl, Templar, Variables};
 
@@ -85,7 +85,7 @@ impl Scope {
     /// What `include_vars`, `set_fact` and `register` gave the host.
     pub fn push_runtime_vars(&mut self, host: &Name) {
         let runtime = self.store.runtime_vars(host);
-        self.push(Layer::new(Level::IncludeVars, runtime.included));
+        runtime.included.iter().for_each(|vars| self.push(Layer::new(Level::IncludeVars, vars.clone())));
         self.push(Layer::new(Level::SetFact, runtime.set));
     }
 
@@ -137,7 +137,9 @@ impl Scope {
 
     /// The value as it is stored.
     pub fn stored(&self, name: &str) -> Option<Value> {
-        let mut definitions = self.layers.iter().rev().filter_map(|layer| Some((layer.level, layer.vars.get(name)?)));
+        let name = HashedName::new(name);
+        let mut definitions =
+            self.layers.iter().rev().filter_map(|layer| Some((layer.level, layer.vars.get_hashed(&name)?)));
         let (level, strongest) = definitions.next()?;
         let mut merged = match strongest {
             Value::Map(map) if self.merges_maps && level != Level::Loop => map.clone(),

@@ -17,6 +17,7 @@ use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use super::ANSIBLE_VERSION;
 use super::fact_cache::{self, FactCache};
+use super::files::VarsFiles;
 use super::runtime::{RuntimeVars, VarUpdate};
 use crate::inventory::{
     self, Inventory, Layer, Level, Name, PluginWorker, Sources, Stage, VarsPlugins, python_vars_plugins,
@@ -66,6 +67,7 @@ type InventoryChange = Box<dyn Fn(&mut Inventory) -> Result<bool> + Send>;
 
 pub struct Store {
     pub inputs: Inputs,
+    pub files: VarsFiles,
     view: RwLock<InventoryView>,
     changes: Mutex<Vec<InventoryChange>>,
     runtime_vars: RwLock<HashMap<Name, RuntimeVars, RandomState>>,
@@ -105,6 +107,7 @@ impl Store {
         let view = RwLock::new(read_view(&inputs, &fact_cache, &worker, !inputs.reading.flushes_caches)?);
         let store = Self {
             inputs,
+            files: VarsFiles::default(),
             view,
             changes: Mutex::default(),
             runtime_vars: RwLock::default(),

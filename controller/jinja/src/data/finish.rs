@@ -1,9 +1,7 @@
 //! Turns what a template works with into plain data.
 
-use std::sync::Arc;
-
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
-use base::value::{Map, Value};
+use base::value::{List, Map, Summary, Value};
 
 use super::lazy::Lazy;
 use super::objects::{Blank, Markup, TemplateModule};
@@ -82,10 +80,14 @@ impl Walk<'_> {
                 Some(secret.reveal()?.with_trust(false).into())
             }
             Value::Bytes(bytes) if self.goal != Goal::Inspect => str::from_utf8(bytes).ok().map(Value::from),
-            Value::List(items) => self.items(items, depth)?.map(Value::from),
+            Value::List(_) | Value::Map(_) if value.summary().is_finished() => {
+                self.pass(value.summary(), depth)?;
+                None
+            }
+            Value::List(items) => self.list(items, depth)?.map(Value::List),
             Value::Tuple(items) if self.goal == Goal::Inspect => self.items(items, depth)?.map(super::tuple),
-            Value::Tuple(items) => Some(Value::List(self.items(items, depth)?.map_or_else(|| items.clone(), Arc::new))),
-            Value::Map(map) => self.entries(map, depth)?.map(Value::Map),
+            Value::Tuple(items) => Some(Value::List(self.list(items, depth)?.unwrap_or_else(|| items.clone()))),
+            Value::Map(map) => self.map(map, depth)?.map(Value::Map),
             Value::Object(_) => self.object(value, depth)?,
             Value::Str(text) => {
                 if text.is_vaulted() {
@@ -110,51 +112,70 @@ impl Walk<'_> {
         }
         if let Some(stored) = downcast::<Lazy>(value).map(Lazy::stored).filter(|stored| super::is_plain(stored)) {
             if depth > 0 {
-                self.weigh(stored, depth)?;
+                self.weigh(stored.summary(), depth)?;
             }
             if stored.holds_secret() {
                 tracking::note_secret();
             }
             return Ok(Some(stored.clone()));
         }
-        match shallow(value)? {
+        match downcast::<Lazy>(value).map_or_else(|| shallow(value), |lazy| Ok(lazy.opened_in_full()))? {
             Value::Object(_) if self.goal == Goal::Store => Err(unstorable(value)),
             Value::Object(_) => Ok(None),
             container => Ok(Some(self.changed(&container, depth)?.unwrap_or(container))),
         }
     }
 
+    /// Written out, each item has a separator, and may be indented.
     fn enter(&mut self, size: usize, depth: usize) -> Result<()> {
-        self.count_container(size, depth)?;
+        limits::check_nesting(depth)?;
+        self.count(size * (4 + 2 * depth))?;
         tracking::spend(1 + size / 4)
     }
 
     fn count(&mut self, bytes: usize) -> Result<()> {
-        self.text_bytes += bytes;
+        self.text_bytes = self.text_bytes.saturating_add(bytes);
         limits::check_held_text(self.text_bytes)
     }
 
-    /// Written out, each item has a separator, and may be indented.
-    fn count_container(&mut self, size: usize, depth: usize) -> Result<()> {
-        limits::check_nesting(depth)?;
-        self.count(size * (4 + 2 * depth))
+    /// Plain data needs no change, but a container can hold it many times over.
+    fn weigh(&mut self, container: Summary, depth: usize) -> Result<()> {
+        limits::check_nesting(depth + container.levels().saturating_sub(1))?;
+        self.count(container.text_bytes(depth))
     }
 
-    /// Plain data needs no change, but a container can hold it many times over.
-    fn weigh(&mut self, plain: &Value, depth: usize) -> Result<()> {
-        match plain {
-            Value::Str(text) => self.count(text.len()),
-            Value::List(items) => {
-                self.count_container(items.len(), depth)?;
-                items.iter().try_for_each(|item| self.weigh(item, depth + 1))
-            }
-            Value::Map(map) => {
-                self.count_container(map.len(), depth)?;
-                let mut entries = map.iter().filter(|(key, _)| !is_shared_by_hosts(map, key));
-                entries.try_for_each(|(key, item)| self.weigh(key, depth).and_then(|()| self.weigh(item, depth + 1)))
-            }
-            _ => Ok(()),
+    /// A container that is finished is not walked here. It still counts as work, since whoever gets it may read it all.
+    fn pass(&mut self, container: Summary, depth: usize) -> Result<()> {
+        if container.holds_secret_value() {
+            tracking::note_secret();
         }
+        self.weigh(container, depth)?;
+        tracking::spend(1 + container.items() / 100)
+    }
+
+    fn list(&mut self, list: &List, depth: usize) -> Result<Option<List>> {
+        if list.summary().is_finished() {
+            return self.pass(list.summary(), depth).map(|()| None);
+        }
+        let Some((first, second)) = list.halves() else { return Ok(self.items(list, depth)?.map(List::from)) };
+        let mut finished = |half: &List| self.list(half, depth).map(|new| new.unwrap_or_else(|| half.clone()));
+        Ok(Some(finished(first)?.joined(&finished(second)?)))
+    }
+
+    fn map(&mut self, map: &Map, depth: usize) -> Result<Option<Map>> {
+        if let Some((old, changes)) = map.halves() {
+            self.pass(old.summary(), depth)?;
+            let finished = self.entries(changes, depth)?.unwrap_or_else(|| changes.clone());
+            let mut updated = old.updated(&finished);
+            // `omit` takes the old entry away too.
+            for key in changes.keys().filter(|key| finished.get_by_value(key).is_none()) {
+                if old.get_by_value(key).is_some() {
+                    updated.remove_by_value(key);
+                }
+            }
+            return Ok(Some(updated));
+        }
+        self.entries(map, depth)
     }
 
     fn drops(&self, value: &Value) -> bool {
@@ -179,12 +200,12 @@ impl Walk<'_> {
         self.enter(map.len(), depth)?;
         let mut copy: Option<Map> = None;
         for (key, item) in map {
-            self.weigh(key, depth)?;
+            self.count(key.as_str().map_or(0, str::len))?;
             let counted = self.text_bytes;
             if let Some(changed) = self.changed(item, depth + 1)? {
                 copy.get_or_insert_with(|| map.clone()).insert(key.clone(), changed);
             }
-            if is_shared_by_hosts(map, key) {
+            if map.is_shared_by_hosts(key) {
                 self.text_bytes = counted;
             }
         }
@@ -193,11 +214,6 @@ impl Walk<'_> {
         }
         Ok(copy)
     }
-}
-
-/// All hosts have the same `groups`. Counted for each, a list of their variables would grow with their number squared.
-fn is_shared_by_hosts(map: &Map, key: &Value) -> bool {
-    key.as_str() == Some("groups") && map.contains("inventory_hostname")
 }
 
 fn unstorable(value: &Value) -> Diagnostic {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use base::diagnostic::secrets::{self, WordMatch};
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
-use base::value::{Map, Object, Text, Value};
+use base::value::{List, Map, Object, Text, Value};
 
 pub use self::finish::settle;
 use self::lazy::Lazy;
@@ -27,7 +27,7 @@ use self::objects::{Blank, Grouping, Markup, Range};
 use self::timedelta::TimeDelta;
 use super::tracking;
 
-pub type Items = Arc<Vec<Value>>;
+pub type Items = List;
 
 pub fn object(object: impl Object) -> Value {
     Value::Object(Arc::new(object))
@@ -39,7 +39,7 @@ pub fn downcast<T: Object>(value: &Value) -> Option<&T> {
 }
 
 pub fn tuple(items: impl IntoIterator<Item = Value>) -> Value {
-    Value::Tuple(Arc::new(items.into_iter().collect()))
+    Value::Tuple(items.into_iter().collect())
 }
 
 pub fn undefined_error(message: impl Into<String>) -> Diagnostic {
@@ -77,11 +77,8 @@ pub fn catch_undefined(result: Result<Value>) -> Result<Value> {
 /// Whether rendering would change nothing.
 pub fn is_plain(value: &Value) -> bool {
     match value {
-        Value::Str(text) => !text.is_template(),
-        Value::List(items) => items.iter().all(|item| !matches!(item, Value::Omit) && is_plain(item)),
-        Value::Map(map) => map.values().all(|item| !matches!(item, Value::Omit) && is_plain(item)),
-        Value::Tuple(_) | Value::Vaulted(_) | Value::Undefined(_) | Value::Object(_) => false,
-        _ => true,
+        Value::Omit => true,
+        _ => value.summary().is_plain(),
     }
 }
 
@@ -233,6 +230,20 @@ pub fn shallow(value: &Value) -> Result<Value> {
     Ok(Value::Map(keys.into_iter().filter_map(entry).collect()))
 }
 
+/// Like [`shallow`], for a container that is searched or becomes part of another. If nothing in it is to be rendered, it
+/// is given as it is stored, which costs nothing however long it is.
+pub fn whole(value: &Value) -> Result<Value> {
+    match downcast::<Lazy>(value).map(Lazy::stored) {
+        Some(stored) if is_plain(stored) => {
+            if stored.holds_secret() {
+                tracking::note_secret();
+            }
+            Ok(stored.clone())
+        }
+        _ => shallow(value),
+    }
+}
+
 /// What a `for` loop walks. Some of it may be undefined.
 pub fn elements(value: &Value) -> Result<Items> {
     if let Some(keys) = keys(value) {
@@ -243,14 +254,14 @@ pub fn elements(value: &Value) -> Result<Items> {
         let letter = |character: char| {
             Text::from(&*character.encode_utf8(&mut [0; 4])).with_vault_mark(text.is_vaulted()).into()
         };
-        return Ok(Arc::new(text.chars().map(letter).collect()));
+        return Ok(text.chars().map(letter).collect());
     }
     if let Some(range) = downcast::<Range>(value) {
-        return range.items().map(Arc::new);
+        return range.items().map(Items::from);
     }
     match shallow(value)? {
         Value::List(items) | Value::Tuple(items) => Ok(items),
-        Value::Bytes(bytes) => Ok(Arc::new(bytes.iter().map(|byte| i32::from(*byte).into()).collect())),
+        Value::Bytes(bytes) => Ok(bytes.iter().map(|byte| i32::from(*byte).into()).collect()),
         other if downcast::<Blank>(&other).is_some() => Ok(Items::default()),
         other => Err(Diagnostic::new(format!("'{}' object is not iterable", other.type_name()))),
     }
@@ -259,14 +270,19 @@ pub fn elements(value: &Value) -> Result<Items> {
 /// Like [`elements`], but an undefined one is an error.
 pub fn items(value: &Value) -> Result<Items> {
     let items = elements(value)?;
-    items.iter().try_for_each(|item| defined(item).map(drop))?;
+    if !items.summary().is_finished() {
+        items.iter().try_for_each(|item| defined(item).map(drop))?;
+    }
     Ok(items)
 }
 
 /// A mapping's entries, none of them undefined. `None` for any other value.
 pub fn entries(value: &Value) -> Result<Option<Map>> {
     let Value::Map(map) = shallow(value)? else { return Ok(None) };
-    map.values().try_for_each(|item| defined(item).map(drop))?;
+    let unfinished = map.halves().map_or(&map, |(_, changes)| changes);
+    if !unfinished.summary().is_finished() {
+        unfinished.values().try_for_each(|item| defined(item).map(drop))?;
+    }
     Ok(Some(map))
 }
 

@@ -3,8 +3,6 @@
 //! A `Value` is copied on write, so `list.append(x)` would be lost. A template that names such a method therefore wraps
 //! its containers in a `Mutable` (`thaw`), and its result is unwrapped again (`freeze`). Other templates pay nothing.
 
-use std::sync::Arc;
-
 use base::diagnostic::Result;
 use base::value::{Map, Object, Value};
 use parking_lot::Mutex;
@@ -20,8 +18,6 @@ pub struct Mutable {
     content: Mutex<Value>,
     /// Written as `[...]` or `{...}`. Ansible copies such a container whenever it crosses a call, and no other.
     is_literal: bool,
-    /// The lazy container that this is a copy of, until it is changed.
-    original: Mutex<Option<Value>>,
 }
 
 /// A part of a lazy container that has not been read yet.
@@ -45,7 +41,6 @@ impl Object for Unread {
 
 /// A mutable copy of a list or mapping. Anything else, and a container that is mutable already, stays as it is.
 pub fn thaw(value: Value) -> Value {
-    let original = downcast::<Lazy>(&value).map(|_| value.clone());
     let content = match downcast::<Lazy>(&value) {
         Some(lazy) if !matches!(lazy.stored(), Value::Tuple(_)) => {
             lazy.map_parts(|slot, _| object(Unread { container: value.clone(), slot: slot.clone() }))
@@ -53,12 +48,12 @@ pub fn thaw(value: Value) -> Value {
         _ if matches!(value, Value::List(_) | Value::Map(_)) => value,
         _ => return value,
     };
-    object(Mutable { content: Mutex::new(content), is_literal: false, original: Mutex::new(original) })
+    object(Mutable { content: Mutex::new(content), is_literal: false })
 }
 
 /// A new list or mapping that the template spells out.
 pub fn literal(content: Value) -> Value {
-    object(Mutable { content: Mutex::new(content), is_literal: true, original: Mutex::new(None) })
+    object(Mutable { content: Mutex::new(content), is_literal: true })
 }
 
 pub fn is_literal(value: &Value) -> bool {
@@ -85,6 +80,9 @@ pub fn freeze(value: &Value, depth: usize) -> Result<Value> {
     }
     limits::check_nesting(depth)?;
     tracking::spend(1 + super::length(&content)? / 4)?;
+    if content.summary().is_finished() {
+        return Ok(content);
+    }
     let all = |items: &[Value]| items.iter().map(|item| freeze(item, depth + 1)).collect::<Result<Vec<_>>>();
     Ok(match &content {
         Value::Tuple(items) => super::tuple(all(items)?),
@@ -116,11 +114,6 @@ impl Mutable {
         if is_copied { Some(passed(part.clone())) } else { as_handed_out(part) }
     }
 
-    /// The stored list that this still equals, whose index can answer `in`.
-    pub fn unchanged_list(&self) -> Option<Value> {
-        self.original.lock().clone().filter(super::is_list)
-    }
-
     /// For what needs the shape only: the parts may be unread.
     pub fn inspect<T>(&self, look: impl FnOnce(&Value) -> T) -> T {
         look(&self.content.lock())
@@ -128,8 +121,7 @@ impl Mutable {
 
     /// `change` must not read any container, since that could be this one.
     pub fn change_list<T>(&self, change: impl FnOnce(&mut Vec<Value>) -> T) -> Option<T> {
-        *self.original.lock() = None;
-        if let Value::List(items) = &mut *self.content.lock() { Some(change(Arc::make_mut(items))) } else { None }
+        if let Value::List(items) = &mut *self.content.lock() { Some(items.change(change)) } else { None }
     }
 
     pub fn change_map<T>(&self, change: impl FnOnce(&mut Map) -> T) -> Option<T> {
@@ -154,7 +146,7 @@ impl Mutable {
             Value::List(items) => {
                 for index in 0..items.len() {
                     if let Some(handed_out) = self.hand_out(&items[index]) {
-                        Arc::make_mut(items)[index] = handed_out;
+                        items.change(|items| items[index] = handed_out);
                     }
                 }
             }

@@ -41,7 +41,7 @@ impl<'a> Renderer<'a> {
         // A large result counts as many steps, so that a loop that keeps building them meets the limit too.
         match (&expr.node, &value) {
             (Node::Variable(_) | Node::Attribute(..) | Node::Item(_) | Node::Constant(_), _) => {}
-            (_, Value::List(items)) => tracking::spend(items.len() / 32)?,
+            (_, Value::List(items)) if !items.is_shared() => tracking::spend(items.len() / 32)?,
             (_, Value::Str(text)) => tracking::spend(text.len() / 1024)?,
             _ => {}
         }
@@ -96,7 +96,9 @@ impl<'a> Renderer<'a> {
             Node::Arithmetic(operator, operands) => {
                 let (left, right) = (self.evaluate(&operands[0])?, self.evaluate(&operands[1])?);
                 let watch = SecretWatch::over([&left, &right]);
-                let result = watch.follow(operators::arithmetic(*operator, &left, &right)).map_err(rendering_error)?;
+                let result = watch
+                    .follow_except_containers(operators::arithmetic(*operator, &left, &right))
+                    .map_err(rendering_error)?;
                 let stays_literal =
                     mutable::is_literal(&left) && (mutable::is_literal(&right) || !data::is_list(&right));
                 Ok(if stays_literal { mutable::literal(result) } else { result })

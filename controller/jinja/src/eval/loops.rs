@@ -12,7 +12,7 @@ use super::statements::Flow;
 use super::{Closure, Renderer, rendering_error};
 use crate::call::FunctionCall;
 use crate::callable::Callable;
-use crate::data::{self, Items, access, mutable::Mutable};
+use crate::data::{self, access, mutable::Mutable};
 use crate::stdlib::operators;
 use crate::syntax::tree::{For, Name};
 use crate::tracking;
@@ -133,7 +133,7 @@ impl<'a> Renderer<'a> {
                 kept.push(item.clone());
             }
         }
-        Ok(Value::List(Items::new(kept)))
+        Ok(kept.into())
     }
 
     /// `loop(items)`

@@ -129,7 +129,7 @@ impl<'a> Renderer<'a> {
             context,
             environment,
             folders,
-            syntax: &template.syntax,
+            syntax: template.syntax(),
             may_mutate: template.may_mutate,
             autoescape: false,
             frames: Vec::new(),

@@ -60,7 +60,7 @@ impl Renderer<'_> {
                 self.assign(target, value).map_err(|error| error.at(expr.place))?;
             }
             Stmt::SetBlock { target, filter, body } => {
-                let value = self.filtered(filter.as_ref(), body)?;
+                let value = self.filtered(filter.as_deref(), body)?;
                 self.assign(target, value)?;
             }
             Stmt::FilterBlock { filter, body } => {
@@ -121,7 +121,8 @@ impl Renderer<'_> {
     pub fn assign(&mut self, target: &AssignTarget, value: Value) -> Result<()> {
         match target {
             AssignTarget::Name(name) => self.set(name, value),
-            AssignTarget::Attribute(namespace, name) => {
+            AssignTarget::Attribute(place) => {
+                let (namespace, name) = &**place;
                 let namespace = self.evaluate(namespace)?;
                 let Some(namespace) = data::downcast::<Namespace>(&namespace) else {
                     let error = Diagnostic::new("cannot assign attribute on non-namespace object");

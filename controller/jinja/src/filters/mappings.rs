@@ -7,11 +7,11 @@ use super::sequences::flatten;
 use crate::call::{Arg, FunctionCall};
 use crate::data::{self, access};
 use crate::limits;
-use crate::plugins::{Function, on_lazy};
+use crate::plugins::{Function, on_lazy, rearranging};
 use crate::stdlib::operators;
 
 pub const FILTERS: &[Function] = &[
-    on_lazy("combine", combine),
+    rearranging("combine", combine),
     on_lazy("items", items),
     on_lazy("dict2items", dict2items),
     on_lazy("items2dict", items2dict),
@@ -59,7 +59,7 @@ impl Merge {
 
     fn nested(&self, old: &Value, new: &Value, depth: usize) -> Result<Value> {
         limits::check_nesting(depth)?;
-        let (Some(mut merged), Some(entries)) = (data::entries(old)?, data::entries(new)?) else {
+        let (Some(base), Some(entries)) = (data::entries(&data::whole(old)?)?, data::entries(new)?) else {
             let (old, new) = (old.type_name(), new.type_name());
             return Err(Diagnostic::new(format!(
                 "failed to combine variables, expected dicts but got a '{old}' and a '{new}'."
@@ -69,32 +69,34 @@ impl Merge {
         if matches!(self.lists, ListMerge::Join { .. }) && operators::equal(old, new).unwrap_or(false) {
             return Ok(entries.into());
         }
+        let mut changes = entries.clone();
         for (key, new) in &entries {
-            let value = match merged.get_by_value(key) {
+            let value = match base.get_by_value(key) {
                 Some(old) if self.recursive && data::is_mapping(old) && data::is_mapping(new) => {
                     self.nested(old, new, depth + 1)?
                 }
                 Some(old) if data::is_list(old) && data::is_list(new) => self.join(old, new)?,
-                _ => new.clone(),
+                _ => continue,
             };
-            merged.insert(key.clone(), value);
+            changes.insert(key.clone(), value);
         }
-        Ok(merged.into())
+        Ok(base.updated(&changes).into())
     }
 
     fn join(&self, old: &Value, new: &Value) -> Result<Value> {
         let ListMerge::Join { new_first, without_repeats } = self.lists else {
             return Ok(if self.lists == ListMerge::Keep { old } else { new }.clone());
         };
-        let mut kept = Vec::new();
-        for item in data::elements(old)?.iter() {
-            if !without_repeats || !operators::contains(new, item)? {
-                kept.push(item.clone());
-            }
+        let mut kept = data::elements(&data::whole(old)?)?;
+        if without_repeats {
+            let is_new = |item: &Value| operators::contains(new, item);
+            let others =
+                kept.iter().filter_map(|item| is_new(item).map(|is_new| (!is_new).then(|| item.clone())).transpose());
+            kept = others.collect::<Result<_>>()?;
         }
         let new = data::elements(new)?;
         limits::check_items(kept.len() + new.len())?;
-        Ok(if new_first { [&new[..], &kept] } else { [&kept[..], &new] }.concat().into())
+        Ok(if new_first { new.joined(&kept) } else { kept.joined(&new) }.into())
     }
 }
 

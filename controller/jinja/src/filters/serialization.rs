@@ -8,6 +8,7 @@ use super::digests::to_bytes;
 use crate::call::{Arg, FunctionCall};
 use crate::data::{self, objects::Markup};
 use crate::plugins::{Function, on_data};
+use crate::recent::Recent;
 use crate::stdlib::strings::{self, Side};
 use crate::stdlib::{codecs, json};
 use crate::{limits, tracking};
@@ -28,13 +29,21 @@ pub const FILTERS: &[Function] = &[
         let indent = call.next_or_keyword("indent");
         to_yaml(&input, call, EmitOptions { indent: indent.size_or(4)?, flow: Some(false), ..EmitOptions::default() })
     }),
-    on_data("from_yaml", |input, _| input.as_str().map_or_else(|| Ok(not_text("from_yaml", &input)), yaml::parse_data)),
+    on_data("from_yaml", from_yaml),
     on_data("from_yaml_all", |input, _| match &input {
         Value::None => Ok(Vec::new().into()),
         Value::Str(text) => yaml::parse_all_data(text).map(Value::from),
         _ => Ok(not_text("from_yaml_all", &input)),
     }),
 ];
+
+fn from_yaml(input: Value, _: &mut FunctionCall) -> Result<Value> {
+    static PARSED: Recent = Recent::new();
+    match &input {
+        Value::Str(text) => PARSED.get(text, || yaml::parse_data(text)),
+        _ => Ok(not_text("from_yaml", &input)),
+    }
+}
 
 fn not_text(filter: &str, input: &Value) -> Value {
     if !input.is_none() {
@@ -64,6 +73,15 @@ struct JsonRules {
     keys_as_text: bool,
 }
 
+fn is_json_as_it_is(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().all(is_json_as_it_is),
+        Value::Map(map) => map.iter().all(|(key, item)| key.as_str().is_some() && is_json_as_it_is(item)),
+        Value::Float(number) => number.is_finite(),
+        _ => matches!(value, Value::None | Value::Bool(_) | Value::Int(_) | Value::Str(_)),
+    }
+}
+
 impl JsonRules {
     /// The value in the types that JSON has.
     fn convert(&self, value: &Value) -> Result<Value> {
@@ -73,6 +91,7 @@ impl JsonRules {
             }
             Value::Str(text) if self.keeps_encrypted => Ok(tracking::ciphertext(text)
                 .map_or_else(|| value.clone(), |envelope| Map::new().with("__ansible_vault", envelope).into())),
+            Value::List(_) | Value::Map(_) if is_json_as_it_is(value) && !self.keeps_encrypted => Ok(value.clone()),
             Value::List(items) | Value::Tuple(items) => items.iter().map(|item| self.convert(item)).collect(),
             Value::Map(map) => {
                 let entry = |(key, item): (&Value, &Value)| {
@@ -171,9 +190,10 @@ fn tojson(input: Value, call: &mut FunctionCall) -> Result<Value> {
 }
 
 fn from_json(input: Value, call: &mut FunctionCall) -> Result<Value> {
+    static PARSED: Recent = Recent::new();
     check_profile(&call.bind(["profile?"])?[0])?;
     match &input {
-        Value::Str(text) => json::loads(text),
+        Value::Str(text) => PARSED.get(text, || json::loads(text)),
         Value::Bytes(_) => json::loads(&codecs::decode(&to_bytes(&input)?, "utf-8-sig", "strict")?),
         _ => {
             Err(Diagnostic::new(format!("the JSON object must be str, bytes or bytearray, not {}", input.type_name())))

@@ -33,6 +33,12 @@ fn combine(
     if let (Some(left), Some(right)) = (integers(&left), integers(&right)) {
         return Ok(on_integers(&left, &right).members().collect());
     }
+    // A loop that adds to a set gives a long left side, which is shared and not read again.
+    if keeps(true, true) && keeps(true, false) && left.len() > 8 * right.len() && left.is_long_set() {
+        let is_new = |item: &&Value| !left.indexed_contains(item).unwrap_or_else(|| left.contains(item));
+        let new: indexmap::IndexSet<&Value> = right.iter().filter(is_new).collect();
+        return Ok(left.joined(&new.into_iter().cloned().collect()).into());
+    }
     Ok(in_input_order(&left, &right, keeps))
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use base::config::exact_file;
 use base::diagnostic::{Diagnostic, Result, warn};
-use base::value::Value;
+use base::value::{Text, Value};
 use pycompat::{bytes, path};
 
 use super::options::{LookupOptions, text_terms};
@@ -12,6 +12,7 @@ use super::{Lookup, impure};
 use crate::call::FunctionCall;
 use crate::context::RenderContext;
 use crate::file_options::FileOptions;
+use crate::recent::Recent;
 use crate::stdlib::os;
 use crate::stdlib::strings::{self, Side};
 use crate::{data, limits, tracking};
@@ -43,6 +44,7 @@ fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &st
 }
 
 fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
+    static CONTENTS: Recent = Recent::new();
     let options = LookupOptions::take(call, &["lstrip", "rstrip"])?;
     let sides = [(Side::Left, options.flag_or("lstrip", false)?), (Side::Right, options.flag_or("rstrip", true)?)];
     let strip = |text: &str| {
@@ -51,7 +53,8 @@ fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut texts = Vec::new();
     for name in text_terms(call)? {
         let content = read(call.context, &name)?;
-        texts.push(strip(&bytes::decode(&exact_file::without_mark(&content, Path::new(name.as_str())))));
+        let text: Text = strip(&bytes::decode(&exact_file::without_mark(&content, Path::new(name.as_str()))));
+        texts.push(CONTENTS.get(&text, || Ok(text.clone().into()))?);
     }
     Ok(texts)
 }

@@ -3,14 +3,14 @@
 use std::cmp::Ordering;
 
 use base::diagnostic::{Diagnostic, Result};
-use base::value::Value;
+use base::value::{List, Value};
 
 use super::{datetime, numbers, percent};
 use crate::data::lazy::Lazy;
 use crate::data::mutable::Mutable;
 use crate::data::objects::{Blank, Markup, Range};
 use crate::data::timedelta::TimeDelta;
-use crate::data::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, shallow};
+use crate::data::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, whole};
 use crate::operator::{Comparison, Operator};
 use crate::{limits, tracking};
 
@@ -65,18 +65,11 @@ fn join(left: &Value, right: &Value) -> Result<Option<Value>> {
             error
         });
     }
-    let both = |first: &[Value], second: &[Value]| {
-        limits::check_items(first.len() + second.len())?;
-        Ok::<_, Diagnostic>([first, second].concat())
-    };
-    // A loop that appends to a long list of mappings would wrap each of them anew for every item.
-    let open = |value: &Value| match downcast::<Lazy>(value).map(Lazy::stored) {
-        Some(stored) if crate::data::is_plain(stored) && !stored.holds_secret() => Ok(stored.clone()),
-        _ => shallow(value),
-    };
-    Ok(match (open(left)?, open(right)?) {
-        (Value::List(first), Value::List(second)) => Some(both(&first, &second)?.into()),
-        (Value::Tuple(first), Value::Tuple(second)) => Some(crate::data::tuple(both(&first, &second)?)),
+    let both =
+        |first: &List, second: &List| limits::check_items(first.len() + second.len()).map(|()| first.joined(second));
+    Ok(match (whole(left)?, whole(right)?) {
+        (Value::List(first), Value::List(second)) => Some(Value::List(both(&first, &second)?)),
+        (Value::Tuple(first), Value::Tuple(second)) => Some(Value::Tuple(both(&first, &second)?)),
         (Value::Bytes(first), Value::Bytes(second)) => {
             limits::check_text(first.len() + second.len())?;
             Some(Value::Bytes([first, second].concat().into()))
@@ -179,6 +172,24 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
     }
 }
 
+/// `None` if the items have to be compared one by one.
+fn indexed_contains(list: &Value, wanted: &Value) -> Option<bool> {
+    let as_data = |value: &Value| {
+        let content = match (downcast::<Lazy>(value), downcast::<Mutable>(value)) {
+            (Some(lazy), _) => Some(lazy.stored().clone()).filter(crate::data::is_plain)?,
+            (_, Some(mutable)) => mutable.inspect(Value::clone),
+            _ => value.clone(),
+        };
+        content.summary().is_finished().then_some(content)
+    };
+    let (Value::List(items), wanted) = (as_data(list)?, as_data(wanted)?) else { return None };
+    let found = items.indexed_contains(&wanted)?;
+    if items.summary().holds_secret_value() || wanted.holds_secret() {
+        tracking::note_secret();
+    }
+    Some(found)
+}
+
 pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
     if let Some(text) = as_text(defined(container)?) {
         let refuse =
@@ -186,11 +197,7 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
         return Ok(text.contains(as_text(defined(wanted)?).ok_or_else(refuse)?.as_str()));
     }
     if is_sequence(container) {
-        let original = downcast::<Mutable>(container).and_then(Mutable::unchanged_list);
-        if matches!(wanted, Value::Str(_) | Value::Int(_))
-            && let Some(lazy) = downcast::<Lazy>(original.as_ref().unwrap_or(container))
-            && let Some(found) = lazy.indexed_contains(wanted)
-        {
+        if let Some(found) = indexed_contains(container, wanted) {
             return Ok(found);
         }
         let items = elements(container)?;

@@ -39,7 +39,7 @@ pub(super) fn name(identifier: &str) -> Name {
 
 impl<'a> Lowering<'a> {
     pub fn new(places: &'a Places<'a>, syntax: Syntax, extensions: Extensions) -> Self {
-        let template = Template { syntax, ..Template::default() };
+        let template = Template { syntax: (syntax != *Syntax::usual()).then(|| syntax.into()), ..Template::default() };
         Self {
             places,
             extensions,
@@ -52,7 +52,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub fn into_template(self, body: Vec<Stmt>) -> Template {
+    pub fn into_template(mut self, mut body: Vec<Stmt>) -> Template {
+        // A run may keep a hundred thousand of them.
+        body.shrink_to_fit();
+        self.template.uses.shrink_to_fit();
         Template { body, ..self.template }
     }
 
@@ -90,7 +93,7 @@ impl<'a> Lowering<'a> {
                 out.extend(self.statements(&template.children)?);
                 return Ok(());
             }
-            ast::Stmt::EmitRaw(raw) => Stmt::Text(raw.raw.replace('\n', self.template.syntax.newline).into()),
+            ast::Stmt::EmitRaw(raw) => Stmt::Text(raw.raw.replace('\n', self.template.syntax().newline).into()),
             ast::Stmt::EmitExpr(print) => Stmt::Print(self.expression(&print.expr)?),
             ast::Stmt::IfCond(choice) => self.with_optional(true, |this| this.choice(choice))?,
             ast::Stmt::ForLoop(each) => self.for_loop(each)?,
@@ -104,7 +107,7 @@ impl<'a> Lowering<'a> {
             },
             ast::Stmt::SetBlock(set) => Stmt::SetBlock {
                 target: self.target(&set.target)?,
-                filter: set.filter.as_ref().map(|filter| self.expression(filter)).transpose()?,
+                filter: set.filter.as_ref().map(|filter| self.expression(filter).map(Box::new)).transpose()?,
                 body: self.scope(&set.body)?,
             },
             ast::Stmt::FilterBlock(block) => {
@@ -264,7 +267,7 @@ impl<'a> Lowering<'a> {
                 AssignTarget::Unpack(list.items.iter().map(|item| self.target(item)).collect::<Result<_>>()?)
             }
             ast::Expr::GetAttr(access) if matches!(access.expr, ast::Expr::Var(_)) => {
-                AssignTarget::Attribute(self.expression(&access.expr)?, access.name.into())
+                AssignTarget::Attribute(Box::new((self.expression(&access.expr)?, access.name.into())))
             }
             _ => AssignTarget::Name(self.plain_name(parsed)?),
         })

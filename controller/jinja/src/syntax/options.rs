@@ -1,6 +1,7 @@
 //! Delimiters and whitespace rules, and the `#jinja2:` header that changes them.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Value;
@@ -42,6 +43,11 @@ impl Default for Syntax {
 }
 
 impl Syntax {
+    pub fn usual() -> &'static Self {
+        static USUAL: LazyLock<Syntax> = LazyLock::new(Syntax::default);
+        &USUAL
+    }
+
     /// Applies the header, if there is one, and returns the text after it.
     pub(super) fn read_header<'a>(&mut self, text: &'a str) -> Result<&'a str> {
         let Some(rest) = text.strip_prefix(HEADER) else { return Ok(text) };
@@ -95,6 +101,11 @@ impl Syntax {
     }
 
     pub(super) fn for_minijinja(&self) -> Result<SyntaxConfig> {
+        static USUAL: LazyLock<Result<SyntaxConfig>> = LazyLock::new(|| Syntax::usual().build());
+        if self == Self::usual() { USUAL.clone() } else { self.build() }
+    }
+
+    fn build(&self) -> Result<SyntaxConfig> {
         let mut builder = SyntaxConfig::builder();
         builder
             .block_delimiters(self.block[0].clone(), self.block[1].clone())

@@ -18,7 +18,8 @@ pub type Place = Option<Origin>;
 pub struct Template {
     pub body: Vec<Stmt>,
     pub blocks: Vec<Arc<Block>>,
-    pub syntax: Syntax,
+    /// `None` for the usual one.
+    pub syntax: Option<Box<Syntax>>,
     /// A text result ends in at least as many newlines as the source does.
     pub trailing_newlines: usize,
     /// What is added to make up for them. A header has no say in this.
@@ -30,6 +31,12 @@ pub struct Template {
     /// Every filter, test and lookup that it names.
     pub uses: Vec<(PluginKind, Name)>,
     pub is_secret: bool,
+}
+
+impl Template {
+    pub fn syntax(&self) -> &Syntax {
+        self.syntax.as_deref().unwrap_or(Syntax::usual())
+    }
 }
 
 #[derive(Debug)]
@@ -48,7 +55,7 @@ pub enum Stmt {
     /// `filter` has a `Captured` node where the body's result goes.
     SetBlock {
         target: AssignTarget,
-        filter: Option<Expr>,
+        filter: Option<Box<Expr>>,
         body: Vec<Stmt>,
     },
     FilterBlock {
@@ -123,7 +130,7 @@ pub struct Block {
 pub enum AssignTarget {
     Name(Name),
     /// `namespace.attribute`
-    Attribute(Expr, Value),
+    Attribute(Box<(Expr, Value)>),
     Unpack(Vec<AssignTarget>),
 }
 

@@ -1,7 +1,5 @@
 //! Tests of what a value is, and how it compares with another.
 
-use std::sync::Arc;
-
 use base::diagnostic::Result;
 use base::value::Value;
 use foldhash::HashSet;
@@ -102,7 +100,7 @@ fn same_as(input: Value, call: &mut FunctionCall) -> Result<Value> {
             std::ptr::eq(left.as_str(), right.as_str())
                 || left.origin().or(right.origin()).is_none() && **left == **right
         }
-        (Value::List(left), Value::List(right)) => Arc::ptr_eq(left, right),
+        (Value::List(left), Value::List(right)) => left.is_same(right),
         (Value::Map(_), _) => false,
         (left, right) => left.type_name() == right.type_name() && left == right,
     }))

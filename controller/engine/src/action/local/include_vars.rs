@@ -9,7 +9,6 @@ use sdk::choices;
 use sdk::params::Params as _;
 
 use super::prelude::*;
-use crate::inventory::load_vars_file;
 use crate::playbook::keywords;
 use crate::vars::VarUpdate;
 
@@ -70,7 +69,8 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         (None, Some(file)) => task.templar.find_file("vars", file.trim_end_matches('\n')).map(|path| vec![path]),
         (None, None) => return Err(task.refuse("", "include_vars needs a 'file' or a 'dir'")),
     };
-    let (files, mut vars) = match files.and_then(|files| Ok((files.clone(), load(task, &files)?))) {
+    let load = |files: &[PathBuf]| task.store.files.load(files, task.templar.environment());
+    let (files, mut vars) = match files.and_then(|files| Ok((files.clone(), load(&files)?))) {
         Ok(loaded) => loaded,
         Err(error) => {
             let mut done = Done::failure(error);
@@ -100,14 +100,6 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
 fn result(files: &[PathBuf], vars: Map) -> Map {
     let files: Value = files.iter().map(PathBuf::as_path).collect();
     Map::new().with("ansible_included_var_files", files).with("ansible_facts", vars)
-}
-
-fn load(task: &LocalTask, files: &[PathBuf]) -> Result<Map> {
-    let mut vars = Map::new();
-    for file in files {
-        vars.update(&load_vars_file(file, &task.templar.environment().vault)?);
-    }
-    Ok(vars)
 }
 
 fn locate_dir(task: &LocalTask, dir: &str) -> PathBuf {

@@ -120,7 +120,7 @@ impl Destination {
         let setting = |keyword: Result<Option<Value>>, setting| {
             keyword.ok().flatten().unwrap_or_else(|| config.value(setting).clone())
         };
-        let mut vars = Map::new()
+        let mut vars = Map::with_capacity(12)
             .with("ansible_connection", setting(keywords.connection.get_unconverted(templar), &DEFAULT_TRANSPORT))
             .with("ansible_timeout", config.value(&DEFAULT_TIMEOUT).clone())
             .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone())

@@ -1,6 +1,6 @@
 //! Sums up the results of a loop's items as the result of their task.
 
-use base::value::{Map, Value};
+use base::value::{List, Map, Value};
 
 use crate::executor::details::ItemDetails;
 use crate::executor::event::Status;
@@ -13,6 +13,8 @@ pub struct LoopSummary {
     /// Without its fields, which are made at the end.
     total: TaskResult,
     results: Vec<Value>,
+    /// The results as `fields` last gave them. A projection asks after each item.
+    listed: List,
     changed: bool,
     failed: bool,
     unreachable: bool,
@@ -74,7 +76,8 @@ impl LoopSummary {
     }
 
     /// The task's result, were the loop to end here.
-    pub fn fields(&self) -> Map {
+    pub fn fields(&mut self) -> Map {
+        self.listed = self.listed.joined(&self.results[self.listed.len()..].to_vec().into());
         let fields = Map::new().with("changed", self.changed).with("failed", self.failed);
         let fields = if self.results.is_empty() {
             let reason = "No items in the list";
@@ -88,10 +91,10 @@ impl LoopSummary {
         } else {
             fields.with("skipped", true).with("msg", "All items skipped")
         };
-        fields.with("results", self.results.clone())
+        fields.with("results", self.listed.clone())
     }
 
-    pub fn into_result(self) -> TaskResult {
+    pub fn into_result(mut self) -> TaskResult {
         TaskResult { fields: self.fields(), ..self.total }
     }
 }

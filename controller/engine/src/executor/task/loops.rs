@@ -45,9 +45,9 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             context.run().refresh_hostvars();
         }
         let vars = items.vars(index);
-        let mut item_scope = match summary.latest() {
+        let mut item_scope = match summary.latest().cloned() {
             Some(previous) => {
-                register::with_result(task, scope, previous, register::has_projections(task).then(|| summary.fields()))
+                register::with_result(task, scope, &previous, register::has_projections(task).then(|| summary.fields()))
             }
             None => scope.clone(),
         };

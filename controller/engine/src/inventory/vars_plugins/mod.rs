@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 use base::collections::{PluginListing, PluginType};
 use base::config::paths;
-use base::config::settings::base::YAML_FILENAME_EXTENSIONS;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Map;
 use bridge::{Caller, Request, Wire, conceal_decrypted};
@@ -103,13 +102,12 @@ impl VarsPlugins {
         environment: &Arc<Environment>,
         worker: &Arc<PluginWorker>,
     ) -> Self {
-        let extensions = environment.config.list(&YAML_FILENAME_EXTENSIONS).map(String::from).collect();
         Self {
             inventory_dirs,
             stage,
             environment: environment.clone(),
             worker: worker.clone(),
-            folders: VarsFolders::new(extensions, environment.vault.clone()),
+            folders: VarsFolders::new(environment),
             enabled: Mutex::default(),
             answers: Mutex::default(),
             playbook_dir: None,
