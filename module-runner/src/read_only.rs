@@ -7,37 +7,49 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use sdk::system::{Change, Exit, FileWriter, Login, Open, Peer, Process, Stat, System};
+use protocol::{JsonMap, ModuleRequest};
+use sdk::system::{Change, Exit, FileWriter, Login, NoPeer, Open, Peer, Process, Stat, System};
 
 const LARGEST_FILE: u64 = 8 << 20;
 /// Folders whose content changes without being written to.
 const VOLATILE: [&str; 3] = ["/proc", "/sys", "/dev"];
-/// Programs that the file modules run, and that change nothing.
-const READING_PROGRAMS: [&str; 3] = ["file", "getent", "matchpathcon"];
+/// What is in those, and yet is a setting that stays as it is.
+const STEADY: [&str; 6] =
+    ["/proc/1/comm", "/proc/modules", "/proc/sys/kernel/hostname", "/proc/sys/net", "/proc/sys/vm", "/sys/fs/selinux"];
+/// A walk through a large tree is given up, since its task may never get its turn.
+const LONGEST_WALK: Duration = Duration::from_millis(250);
 
-/// It remembers a refusal, since a module may take an error for an answer.
-pub struct ReadOnly<'a> {
-    system: &'a dyn System,
-    has_refused: AtomicBool,
+/// The module runs as it would for real, so its result is the real one. There is none if it tries to change anything.
+pub fn observe(request: &ModuleRequest, system: &dyn System) -> Option<JsonMap> {
+    if !sdk::may_be_observed(request) {
+        return None;
+    }
+    let host = ReadOnly { system, has_refused: AtomicBool::new(false), started: Instant::now() };
+    // The task may never get its turn, so it logs nothing. If it does, the controller sends its line.
+    let response = sdk::execute(&ModuleRequest { syslog: None, ..request.clone() }, &host, &NoPeer);
+    let holds = !host.has_refused.into_inner() && !response.has_touched_host();
+    Some(response.result).filter(|result| holds && !result.contains_key("failed"))
 }
 
-impl<'a> ReadOnly<'a> {
-    pub fn new(system: &'a dyn System) -> Self {
-        Self { system, has_refused: AtomicBool::new(false) }
-    }
+/// It remembers a refusal, since a module may take an error for an answer.
+struct ReadOnly<'a> {
+    system: &'a dyn System,
+    has_refused: AtomicBool,
+    started: Instant,
+}
 
-    pub fn has_refused(&self) -> bool {
-        self.has_refused.load(Ordering::Relaxed)
-    }
-
+impl ReadOnly<'_> {
     fn refuse<T>(&self) -> io::Result<T> {
         self.has_refused.store(true, Ordering::Relaxed);
         Err(io::ErrorKind::Unsupported.into())
     }
 
     fn admit(&self, path: &Path) -> io::Result<&dyn System> {
-        let is_volatile = |path: &Path| VOLATILE.iter().any(|folder| path.starts_with(folder));
+        let is_volatile = |path: &Path| {
+            VOLATILE.iter().any(|folder| path.starts_with(folder)) && !STEADY.iter().any(|it| path.starts_with(it))
+        };
         let real = path.ancestors().take(2).find_map(|path| path.canonicalize().ok());
         if is_volatile(path) || real.as_deref().is_some_and(is_volatile) { self.refuse() } else { Ok(self.system) }
     }
@@ -75,7 +87,7 @@ impl System for ReadOnly<'_> {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        self.admit(path)?.list(path)
+        if self.started.elapsed() > LONGEST_WALK { self.refuse() } else { self.admit(path)?.list(path) }
     }
 
     fn open(&self, _: &Path, _: Open) -> io::Result<Box<dyn FileWriter + '_>> {
@@ -87,12 +99,7 @@ impl System for ReadOnly<'_> {
     }
 
     fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit> {
-        let program = process.argv.first().and_then(|program| Path::new(program).file_name()?.to_str());
-        if program.is_some_and(|name| READING_PROGRAMS.contains(&name)) {
-            self.system.run(process, peer)
-        } else {
-            self.refuse()
-        }
+        if process.is_query { self.system.run(process, peer) } else { self.refuse() }
     }
 
     fn extended_attributes(&self, path: &Path) -> io::Result<Vec<(OsString, Vec<u8>)>> {

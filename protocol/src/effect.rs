@@ -113,6 +113,22 @@ impl EffectLog {
         self.has(EffectStatus::Changed) || self.has(EffectStatus::Unchanged) || self.has(EffectStatus::Failed)
     }
 
+    /// The paths that it wrote, if it is known to have done nothing else.
+    pub fn written_paths(&self) -> Option<Vec<&str>> {
+        let mut paths = Vec::new();
+        for (effect, _) in &self.listed {
+            match effect {
+                Effect::WroteFile { path }
+                | Effect::Removed { path }
+                | Effect::MadeFolder { path }
+                | Effect::SetAttributes { path } => paths.push(path.as_str()),
+                Effect::Renamed { from: path, to } | Effect::Linked { path, to } => paths.extend([&**path, to]),
+                Effect::Ran { .. } | Effect::Other { .. } => return None,
+            }
+        }
+        (self.unlisted() == 0).then_some(paths)
+    }
+
     fn has(&self, status: EffectStatus) -> bool {
         self.counts[status as usize] > 0
     }

@@ -31,7 +31,7 @@ pub enum FrameKind {
     Cancel = 8,
     /// Controller: finish what has started and exit, as at the end of the stream, which a terminal cannot pass on.
     Quit = 9,
-    /// Runner: the [`crate::Response`] to the next item of a batch, as JSON.
+    /// Runner: the [`crate::Reply`] to the next item of a batch, as JSON.
     Part = 10,
     /// Controller: start no further item of this batch.
     WindDown = 11,

@@ -4,6 +4,7 @@
 //! beyond [`VERSION`], which catches a stale prebuilt runner.
 
 mod action_data;
+mod batch;
 mod effect;
 mod escalation;
 mod frame;
@@ -14,6 +15,7 @@ mod request;
 mod response;
 
 pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
+pub use batch::{Assumption, BatchItem, BatchRequest, BatchUser, UsualOutcome};
 pub use effect::{Effect, EffectLog, EffectStatus};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
@@ -21,13 +23,11 @@ pub use pack::{Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
 };
-pub use request::{
-    Attachment, BatchRequest, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine,
-};
+pub use request::{Attachment, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine};
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionData, JsonMap, Loan, PackOffer, Program, Relay, is_default};
+use crate::{ActionData, BatchRequest, JsonMap, Loan, PackOffer, Program, Relay, is_default};
 
 /// The payload of a `Request` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,9 +34,11 @@ impl Envelope {
 pub enum Request {
     /// Run a native module.
     Module(ModuleRequest),
+    /// Try a native module on a view of the host that refuses every change.
+    Observe(ModuleRequest),
     /// Run a module that is a program of its own, such as one in Python.
     Program(ModuleRequest, Program),
-    /// Start either of those in the background, and answer at once.
+    /// Start a module of either kind in the background, and answer at once.
     Job(JobRequest),
     Batch(BatchRequest),
     /// Only show that the runner is still there.
@@ -46,14 +48,15 @@ pub enum Request {
 impl Request {
     /// The modules to run, in order.
     pub fn modules(&self) -> impl Iterator<Item = &ModuleRequest> {
-        let (first, rest): (&[_], &[_]) = match self {
-            Self::Module(module) | Self::Program(module, _) | Self::Job(JobRequest { module, .. }) => {
-                (std::slice::from_ref(module), &[])
-            }
-            Self::Batch(batch) => (&batch.items, &batch.ahead),
-            Self::Ping => (&[], &[]),
+        let (single, items): (_, &[_]) = match self {
+            Self::Module(module)
+            | Self::Observe(module)
+            | Self::Program(module, _)
+            | Self::Job(JobRequest { module, .. }) => (Some(module), &[]),
+            Self::Batch(batch) => (None, &batch.items),
+            Self::Ping => (None, &[]),
         };
-        first.iter().chain(rest)
+        single.into_iter().chain(items.iter().map(|item| &item.module))
     }
 
     /// How many of its attachments, from the end, are layers of a lent Python.
@@ -83,14 +86,16 @@ impl Request {
     }
 
     pub fn attachments_mut(&mut self) -> impl Iterator<Item = &mut Attachment> {
-        let (first, rest): (&mut [_], &mut [_]) = match self {
-            Self::Module(module) | Self::Program(module, _) | Self::Job(JobRequest { module, .. }) => {
-                (std::slice::from_mut(module), &mut [])
-            }
-            Self::Batch(batch) => (&mut batch.items, &mut batch.ahead),
-            Self::Ping => (&mut [], &mut []),
+        let (single, items): (_, &mut [_]) = match self {
+            Self::Module(module)
+            | Self::Observe(module)
+            | Self::Program(module, _)
+            | Self::Job(JobRequest { module, .. }) => (Some(module), &mut []),
+            Self::Batch(batch) => (None, &mut batch.items),
+            Self::Ping => (None, &mut []),
         };
-        first.iter_mut().chain(rest).flat_map(|module| &mut module.attachments)
+        let modules = single.into_iter().chain(items.iter_mut().map(|item| &mut item.module));
+        modules.flat_map(|module| &mut module.attachments)
     }
 }
 
@@ -141,15 +146,6 @@ pub struct JobOptions {
     pub timeout: u64,
     /// Where the file with the job's state goes.
     pub folder: String,
-}
-
-/// Several native modules in one round trip. The runner may stop after any of them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BatchRequest {
-    /// Carried out in order, such as the items of a loop. Each is answered in a `Part` frame as soon as it ends.
-    pub items: Vec<ModuleRequest>,
-    /// Later tasks, tried after the items. They are answered together, up to the first that would change something.
-    pub ahead: Vec<ModuleRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

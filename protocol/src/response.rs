@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{EffectLog, JsonMap, is_default};
 
-/// The payload of a `Result` frame, which ends a request.
+/// The payload of a `Result` frame, which ends a request, or of a `Part` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reply {
-    pub answer: Answer,
+pub struct Reply<A = Answer> {
+    pub answer: A,
     /// How long the runner worked on the request, without its waits for the link.
     pub micros: u64,
 }
@@ -16,8 +16,9 @@ pub struct Reply {
 pub enum Answer {
     /// Also the answer to a batch that the runner could not begin.
     Response(Response),
-    /// Ends a batch, with the results of the first so many of the tasks that were sent ahead. None changed anything.
-    Ahead(Vec<JsonMap>),
+    /// The result of a module that was only tried. `None` if it would have changed something, or has failed.
+    Observed(Option<JsonMap>),
+    EndOfBatch,
 }
 
 /// What came of one module.

@@ -54,7 +54,8 @@ impl Environment {
 
     /// A file that the author wrote. It is parsed once for as long as its bytes stay the same.
     pub fn load_yaml(&self, path: &Path) -> Result<Value> {
-        self.yaml_files.load(path, &self.vault)
+        tracking::note_path(path);
+        self.yaml_files.load(path, &self.vault, tracking::is_rendering_quietly())
     }
 
     /// Names the source of the filters, tests and lookups that are not built in. The first one stays.

@@ -54,5 +54,5 @@ pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
-pub use tracking::{check_complete, is_rendering_quietly, note_secret, refuse_if_ahead};
+pub use tracking::{check_complete, is_rendering_quietly, note_path, note_secret, refuse_if_ahead, rehearse};
 pub use variables::Variables;

@@ -6,6 +6,7 @@ use base::config::paths;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
+use crate::tracking;
 use crate::variables::Variables;
 
 /// The folders that these variables name: those of the role and the task's file, then the playbook's.
@@ -58,14 +59,18 @@ impl SearchPath<'_> {
     }
 
     pub fn try_find_file(&self, folder: &str, name: &str) -> Result<Option<PathBuf>> {
-        let found = self.candidates(folder, name)?.into_iter().find(|path| path.exists());
+        let found = self.candidates(folder, name)?.into_iter().find(|path| is_there(path));
+        // Reading a pipe would take its content away, and what the kernel shows differs each time.
+        if tracking::is_ahead() && found.as_deref().is_some_and(|path| !is_steady(path)) {
+            tracking::refuse_if_ahead()?;
+        }
         Ok(if name.is_empty() { None } else { found })
     }
 
     /// Looks for a task's file along the search path, with and without `folder`: `files`, `templates` or `vars`.
     pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let places = self.places(folder, name, false)?;
-        if let Some(path) = places.iter().find(|path| path.exists() && !name.is_empty()) {
+        if let Some(path) = places.iter().find(|path| is_there(path) && !name.is_empty()) {
             return Ok(path.clone());
         }
         let tried: String = places.iter().map(|path| format!("\n\t{}", path.display())).collect();
@@ -73,6 +78,16 @@ impl SearchPath<'_> {
             "Could not find or access '{name}'\nSearched in:{tried} on the Ansible Controller."
         )))
     }
+}
+
+fn is_there(path: &Path) -> bool {
+    tracking::note_path(path);
+    path.exists()
+}
+
+fn is_steady(path: &Path) -> bool {
+    let real = paths::real(path);
+    (real.is_file() || real.is_dir()) && !["/proc", "/sys", "/dev"].iter().any(|folder| real.starts_with(folder))
 }
 
 fn is_role_tasks(folder: &Path) -> bool {

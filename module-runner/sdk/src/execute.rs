@@ -67,14 +67,21 @@ pub fn packs_for(request: &ModuleRequest) -> impl Iterator<Item = Pack> {
 pub fn only_reads(request: &Request) -> bool {
     match request {
         Request::Module(module) => module_only_reads(module),
-        Request::Batch(batch) => batch.items.iter().all(module_only_reads),
+        Request::Batch(batch) => batch.items.iter().take(batch.sure).all(|item| module_only_reads(&item.module)),
         Request::Program(..) | Request::Job(_) => false,
-        Request::Ping => true,
+        Request::Observe(_) | Request::Ping => true,
     }
 }
 
 pub fn module_only_reads(request: &ModuleRequest) -> bool {
     request.check || registry::find(&request.module).is_some_and(|module| module.has(Feature::OnlyReads))
+}
+
+/// Whether the request may be tried on a view of the host that refuses changes.
+pub fn may_be_observed(request: &ModuleRequest) -> bool {
+    let is_guarded = || request.check || ["creates", "removes"].iter().any(|key| request.args.contains_key(*key));
+    let module = registry::find(&request.module).filter(|module| module.pack.is_none());
+    module.is_some_and(|it| it.has(Feature::LookAhead) || (it.has(Feature::LookAheadIfGuarded) && is_guarded()))
 }
 
 pub fn execute_module(module: &Module, request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {

@@ -20,7 +20,8 @@ pub mod testing;
 
 pub use censor::{CENSORED_VALUE, censor};
 pub use execute::{
-    crashes, execute, execute_helper, execute_module, module_only_reads, note_crash, only_reads, packs_for,
+    crashes, execute, execute_helper, execute_module, may_be_observed, module_only_reads, note_crash, only_reads,
+    packs_for,
 };
 pub use failure::{Context, Failure, Result, to_json, to_map};
 pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text};

@@ -33,8 +33,13 @@ pub enum Feature {
     OverShell,
     /// Changes nothing on its host, so it needs no fork, and can be cut off at any point.
     OnlyReads,
-    /// May be tried ahead of its turn: its result depends on nothing but files.
+    /// May be tried ahead of its turn, even for a task that is then skipped: its result depends on nothing but the state
+    /// of its host, and its queries are harmless.
     LookAhead,
+    /// May be tried ahead of its turn if it has `creates` or `removes`, which may say that there is nothing to do.
+    LookAheadIfGuarded,
+    /// Writes nowhere but at its `path` or `dest`.
+    EditsOnePath,
     /// Needs the controller while it runs, so it refuses `async`.
     NoAsync,
     /// Runs for the first host only, whatever `run_once` says.

@@ -33,7 +33,7 @@ pub struct InFlight<'a> {
     pub signals: Arc<Signals>,
     output: &'a FrameWriter,
     /// How long it has waited for file bodies to come or go.
-    pub link_micros: AtomicU64,
+    link_micros: AtomicU64,
 }
 
 /// What a task has been told since it began.
@@ -115,6 +115,12 @@ impl<'a> InFlight<'a> {
 
     pub fn send(&self, kind: FrameKind, payload: &[u8]) -> io::Result<()> {
         self.output.send(kind, self.id, payload)
+    }
+
+    /// What `work` gives, and how many microseconds it took without its waits for the link.
+    pub fn timed<T>(&self, work: impl FnOnce() -> T) -> (T, u64) {
+        let (started, outcome) = (Instant::now(), work());
+        (outcome, (started.elapsed().as_micros() as u64).saturating_sub(self.link_micros.swap(0, Ordering::Relaxed)))
     }
 
     fn attachment(&self, index: usize) -> io::Result<&Attachment> {

@@ -3,11 +3,16 @@
 //! Ansible opens a session for each task, so what one task adds to `~/.bashrc` holds for the next. In a container, a
 //! new group does too. A runner that is out of date has the controller replace it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use protocol::EffectLog;
 use sdk::system::own_files::{Stamp, stamp};
+
+/// Where all is that sudo, su, PAM and a shell read or run to make a login, apart from a home elsewhere.
+const MAKE_A_LOGIN: [&str; 11] =
+    ["/etc", "/root", "/home", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/run", "/var/lib", "/var/db"];
 
 /// What each shell reads before it runs a command for sshd. Relative paths start at home.
 const READ_BY: [(&[&str], &[&str]); 4] = [
@@ -48,6 +53,20 @@ impl LoginState {
         }
         *checked != stamps
     }
+}
+
+/// Whether these effects are known to have left every login as it was: they only wrote files, and none that makes a login.
+pub fn is_spared_by(effects: &EffectLog) -> bool {
+    let Some(paths) = effects.written_paths().filter(|paths| !paths.is_empty()) else { return false };
+    // The working folder is among them, since a runner that is kept would stay in one that has been replaced.
+    let own = [std::env::home_dir(), std::env::current_dir().ok()].into_iter().flatten().filter(|it| it != "/");
+    let folders: Vec<PathBuf> = MAKE_A_LOGIN.iter().map(PathBuf::from).chain(own).collect();
+    let is_apart = |path: &Path| !folders.iter().any(|folder| path.starts_with(folder) || folder.starts_with(path));
+    paths.iter().map(Path::new).all(|path| {
+        let real =
+            path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
+        is_apart(path) && real.is_some_and(|real| is_apart(&real))
+    })
 }
 
 fn startup_files() -> Vec<PathBuf> {

@@ -3,6 +3,7 @@
 //!
 //! The thread that reads a request also runs it, and leaves the reading to an idle thread meanwhile.
 
+mod batch_worker;
 mod in_flight;
 mod job;
 mod login;
@@ -22,15 +23,17 @@ use in_flight::{Handle, InFlight};
 use login::LoginState;
 use packs::WithPacks;
 use protocol::{
-    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, Reply, Request, Response, Unserved,
+    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, ModuleRequest, Reply, Request, Response,
+    Unserved,
 };
 use relay::Relays;
 use sdk::system::{Native, janitor};
-use sdk::{Failure, execute, failure, prepare_process};
+use sdk::{Failure, Peer, execute, failure, prepare_process};
 use serde::Serialize;
 use wire::{FrameWriter, Standard};
 
-use crate::{batch, crash};
+use crate::crash;
+use crate::read_only::observe;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long the cancelled requests get to stop by themselves once the stream has closed.
@@ -116,15 +119,19 @@ fn outlive_hangups() {
     unsafe { libc::signal(libc::SIGHUP, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
 }
 
+fn run_module(request: &ModuleRequest, peer: &dyn Peer) -> Response {
+    let response = execute(request, &Native, peer);
+    Response { spares_logins: login::is_spared_by(&response.effects), ..response }
+}
+
 /// A `Reply` or a `Response` as JSON. One that does not fit a frame becomes a failure.
-fn encode<T: Serialize>(message: &T, from_failure: impl FnOnce(JsonMap) -> T) -> Vec<u8> {
+fn encode(message: &impl Serialize, from_failure: impl FnOnce(JsonMap) -> Vec<u8>) -> Vec<u8> {
     let json = serde_json::to_vec(message).unwrap_or_default();
     if json.len() <= protocol::MAX_PAYLOAD {
         return json;
     }
     let failure = failure!("The task's result is over the limit of {} MiB.", protocol::MAX_PAYLOAD >> 20);
-    let result = failure.hint("Send large output to a file, and use fetch.").into_result();
-    serde_json::to_vec(&from_failure(result)).unwrap_or_default()
+    from_failure(failure.hint("Send large output to a file, and use fetch.").into_result())
 }
 
 /// Stands for a response that was too large to send, and whose effects went with it.
@@ -132,12 +139,19 @@ fn with_unknown_effects(result: JsonMap) -> Response {
     Response { effects: EffectLog::unknown("ran a module whose result was too large"), ..result.into() }
 }
 
-fn encode_reply(answer: Answer, micros: u64) -> Vec<u8> {
-    encode(&Reply { answer, micros }, |result| Reply { answer: Answer::Response(with_unknown_effects(result)), micros })
+fn encode_response(response: &Response) -> Vec<u8> {
+    encode(response, |result| encode_response(&with_unknown_effects(result)))
+}
+
+fn encode_reply(answer: &Answer, micros: u64) -> Vec<u8> {
+    encode(&Reply { answer, micros }, |result| match answer {
+        Answer::Observed(_) => encode_reply(&Answer::Observed(None), micros),
+        _ => encode_reply(&Answer::Response(with_unknown_effects(result)), micros),
+    })
 }
 
 fn refusal(failure: Failure) -> Vec<u8> {
-    encode_reply(Answer::Response(failure.into_result().into()), 0)
+    encode_reply(&Answer::Response(failure.into_result().into()), 0)
 }
 
 /// None of these locks guards anything that a panic could leave half-made.
@@ -183,26 +197,30 @@ impl Server {
         if self.login.has_changed() {
             return Err(Unserved::StaleLogin);
         }
-        if let Some(relay) = &envelope.relay {
-            return self.relays.forward(relay, envelope, task);
-        }
-        let started = Instant::now();
         let peer = WithPacks::offered_in(envelope, task);
-        let answer = match &envelope.request {
-            Request::Module(module) => Answer::Response(execute(module, &Native, &peer)),
-            Request::Program(module, program) => Answer::Response(foreign::execute(module, program, &Native, task)),
-            Request::Job(request) => Answer::Response(job::start(request, &peer)),
-            Request::Batch(request) => Answer::Ahead(batch::run(request, &Native, &peer, &mut |response| {
-                let is_sent = task.send(FrameKind::Part, &encode(&response, with_unknown_effects)).is_ok();
-                is_sent && !task.signals.wind_down.load(Ordering::Relaxed)
-            })),
-            Request::Ping => Answer::Response(Response::default()),
+        let (answer, micros) = match (&envelope.request, &envelope.relay) {
+            (Request::Batch(batch), _) => {
+                batch_worker::serve(batch, envelope, task, &self.relays, &self.login)?;
+                (Answer::EndOfBatch, 0)
+            }
+            (request, Some(relay)) => {
+                let mut runner = self.relays.lend(relay, None, task)?;
+                let reply = runner.serve(request.clone(), &peer, task, task);
+                self.relays.take_back(runner);
+                return reply;
+            }
+            (Request::Module(module), None) => task.timed(|| Answer::Response(run_module(module, &peer))),
+            (Request::Observe(module), None) => task.timed(|| Answer::Observed(observe(module, &Native))),
+            (Request::Program(module, program), None) => {
+                task.timed(|| Answer::Response(foreign::execute(module, program, &Native, task)))
+            }
+            (Request::Job(request), None) => task.timed(|| Answer::Response(job::start(request, &peer))),
+            (Request::Ping, None) => (Answer::Response(Response::default()), 0),
         };
         if self.is_relayed {
             foreign::bytecode::take_new().iter().for_each(|code| _ = task.send(FrameKind::Bytecode, code));
         }
-        let micros = (started.elapsed().as_micros() as u64).saturating_sub(task.link_micros.load(Ordering::Relaxed));
-        Ok(encode_reply(answer, micros))
+        Ok(encode_reply(&answer, micros))
     }
 
     /// Reads up to the next request, and passes on the frames for those in flight. `None` means that it is over.

@@ -141,7 +141,9 @@ impl State {
     fn relay(&self, number: u64, from: TcpStream, mut to: TcpStream, is_client: bool) {
         for (arrived, buffer) in chunks_of(from) {
             let (length, delay) = (buffer.len(), Duration::from_micros(self.delay.load(SeqCst) / 2));
-            thread::sleep((self.departure(arrived, length, is_client) + delay).saturating_duration_since(Instant::now()));
+            thread::sleep(
+                (self.departure(arrived, length, is_client) + delay).saturating_duration_since(Instant::now()),
+            );
             while self.is_stalled.load(SeqCst) {
                 thread::sleep(Duration::from_millis(10));
             }

@@ -100,6 +100,9 @@ fn the_aarch64_unpacker_reads_its_own_bytes_and_no_more() {
     let sample = &runner[..1 << 20];
     controller.write("unpacker", dense::unpacker_in(&runner).unwrap());
     controller.write("input", [&dense::pack(sample, &[], dense::Effort::Quick).unwrap()[..], b"next"].concat());
-    assert_eq!(controller.shell("chmod +x unpacker; cat input | { qemu-aarch64-static unpacker >output; cat; }"), "next");
+    assert_eq!(
+        controller.shell("chmod +x unpacker; cat input | { qemu-aarch64-static unpacker >output; cat; }"),
+        "next"
+    );
     assert!(std::fs::read(controller.path("output")).unwrap() == sample);
 }

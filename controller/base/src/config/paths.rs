@@ -45,6 +45,33 @@ pub fn absolute(path: &Path) -> PathBuf {
     normal
 }
 
+/// Absolute, and with links resolved. Unlike `canonicalize`, this goes on through parts that do not exist.
+pub fn real(path: &Path) -> PathBuf {
+    const LINKS: usize = 40;
+    let mut resolved = if path.is_absolute() { PathBuf::new() } else { absolute(Path::new(".")) };
+    follow_links(&mut resolved, path, &mut { LINKS });
+    resolved
+}
+
+fn follow_links(resolved: &mut PathBuf, path: &Path, links_left: &mut usize) {
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            Component::CurDir => {}
+            part => {
+                resolved.push(part);
+                if *links_left > 0
+                    && let Ok(target) = resolved.read_link()
+                {
+                    *links_left -= 1;
+                    resolved.pop();
+                    follow_links(resolved, &target, links_left);
+                }
+            }
+        }
+    }
+}
+
 /// The entries of a folder, in the order of their names.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

@@ -12,7 +12,9 @@ pub mod status_line;
 
 use std::fmt;
 
-pub use notices::{Notice, deprecate, relay, set_notice_handler, set_verbosity, trace, verbosity, warn};
+pub use notices::{
+    Notice, deprecate, relay, set_notice_handler, set_verbosity, trace, verbosity, warn, warnings_raised,
+};
 pub use quotations::quoted_parts;
 pub use source::{Origin, Source};
 

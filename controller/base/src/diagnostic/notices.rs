@@ -1,7 +1,7 @@
 //! Warnings and verbose lines. Any layer may raise them, and the command line decides where they go.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -26,6 +26,7 @@ type NoticeHandler = Box<dyn Fn(Notice) + Send + Sync>;
 static HANDLER: OnceLock<NoticeHandler> = OnceLock::new();
 /// Warnings that came before the handler was set, while the settings that say how to show them were still being read.
 static EARLY_WARNINGS: Mutex<Vec<Diagnostic>> = Mutex::new(Vec::new());
+static WARNINGS_RAISED: AtomicU64 = AtomicU64::new(0);
 static VERBOSITY: AtomicU8 = AtomicU8::new(0);
 
 /// The first handler stays for the life of the process.
@@ -45,7 +46,13 @@ pub fn verbosity() -> u8 {
     VERBOSITY.load(Ordering::Relaxed)
 }
 
+/// Counts those that are not shown too.
+pub fn warnings_raised() -> u64 {
+    WARNINGS_RAISED.load(Ordering::Relaxed)
+}
+
 pub fn warn(warning: Diagnostic) {
+    WARNINGS_RAISED.fetch_add(1, Ordering::Relaxed);
     match HANDLER.get() {
         Some(handler) => handler(Notice::Warning(&warning)),
         None => EARLY_WARNINGS.lock().push(warning),

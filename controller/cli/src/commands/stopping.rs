@@ -15,6 +15,7 @@ use engine::executor::{Event, EventListener, Interrupt, Run};
 use indexmap::IndexMap;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
+use transport::session::RunningTask;
 
 use crate::report::Screen;
 
@@ -88,7 +89,8 @@ impl<'a> SignalWatcher<'a> {
             std::thread::sleep(TICK);
             let count = self.events_ended.load(Ordering::Relaxed);
             let is_reporting = self.events_begun.load(Ordering::Relaxed) > count;
-            let running = describe_running(run, "Interrupted. Nothing new will start. Waiting for these tasks to end:");
+            let running =
+                describe(run.running_tasks(), "Interrupted. Nothing new will start. Waiting for these tasks to end:");
             if std::mem::replace(&mut last_count, count) != count || (running.is_some() && !is_reporting) {
                 last_progress = Instant::now();
             }
@@ -110,9 +112,15 @@ impl<'a> SignalWatcher<'a> {
         let (first, all_done) = mpsc::channel::<()>();
         let second = first.clone();
         scope.spawn(move || {
-            let running =
-                describe_running(run, "User interrupted execution. These tasks go on to their end, unreported:");
+            let running = describe(
+                run.running_tasks(),
+                "User interrupted execution. These tasks go on to their end, unreported:",
+            );
             self.screen.error(&running.unwrap_or_else(|| Diagnostic::new("User interrupted execution")), true);
+            if let Some(later) = describe(run.tasks_sent_ahead(), "These later tasks had been sent, and may have run:")
+            {
+                self.screen.warning(&later);
+            }
             drop(first);
         });
         scope.spawn(move || {
@@ -126,12 +134,13 @@ impl<'a> SignalWatcher<'a> {
     }
 }
 
-/// `None` if no task is changing a host.
-fn describe_running(run: &Run, heading: &str) -> Option<Diagnostic> {
+/// `None` if there is no task.
+fn describe(tasks: Vec<RunningTask>, heading: &str) -> Option<Diagnostic> {
     let mut hosts_by_task: IndexMap<_, Vec<String>> = IndexMap::new();
-    for task in run.running_tasks() {
+    for task in tasks {
         hosts_by_task.entry(task.title).or_default().push(task.host.to_string());
     }
+    hosts_by_task.values_mut().for_each(Vec::dedup);
     let lines: String =
         hosts_by_task.iter().map(|(title, hosts)| format!("\n  [{title}] on {}", hosts.join(", "))).collect();
     (!lines.is_empty()).then(|| Diagnostic::new(format!("{heading}{lines}")))

@@ -12,12 +12,11 @@ use jinja::RenderControl;
 use parking_lot::{Mutex, RwLock};
 
 use super::handlers::Handlers;
-use super::host::{BatchHost, Ending};
+use super::host::{BatchHost, Ending, FailureState};
 use super::play_settings::PlaySettings;
 use super::prefetch::Prefetch;
 use super::run::Run;
 use super::strategy::{Forks, Strategy, Turns, Workers};
-use super::task_order::TaskOrder;
 use crate::inventory::{Name, name_value};
 use crate::playbook::{Inherited, Play, PlayVars, Task};
 use crate::vars::Scope;
@@ -30,7 +29,6 @@ pub struct Batch<'a> {
     pub hosts: Vec<BatchHost>,
     pub vars: RwLock<PlayVars>,
     pub handlers: RwLock<Handlers>,
-    pub task_order: TaskOrder,
     pub workers: Workers,
     pub turns: Turns,
     /// How many hosts are in each throttled task, when hosts run freely. Tasks go by their origin in the files, so that
@@ -83,7 +81,6 @@ impl<'a> Batch<'a> {
             turns: Turns::new(forks.wanted),
             vars: RwLock::new(vars),
             handlers: RwLock::default(),
-            task_order: TaskOrder::default(),
             throttled: Mutex::default(),
             sequel: Mutex::default(),
             hosts_changed: AtomicBool::new(true),
@@ -101,6 +98,25 @@ impl<'a> Batch<'a> {
 
     pub fn in_lockstep(&self) -> bool {
         self.strategy == Strategy::Linear
+    }
+
+    /// Whether no other host has a task left to run in this batch.
+    pub fn is_only_host(&self, host: &BatchHost) -> bool {
+        let is_out = |other: &BatchHost| {
+            let state = other.state();
+            !state.is_reachable() || state.has_ended() || state.failure == FailureState::Final
+        };
+        self.hosts.iter().all(|other| std::ptr::eq(other, host) || (self.in_lockstep() && is_out(other)))
+    }
+
+    /// Whether the run has been interrupted. What these hosts have carried out ahead is still to be reported first.
+    pub fn must_stop(&self, hosts: &[&BatchHost]) -> bool {
+        let has_unreported = |host: &&BatchHost| {
+            let mut prefetch = host.prefetch.lock();
+            prefetch.wind_down();
+            prefetch.has_unreported(self.run)
+        };
+        self.run.interrupt.is_raised() && !hosts.iter().any(has_unreported)
     }
 
     pub fn all_hosts(&self) -> Vec<&BatchHost> {

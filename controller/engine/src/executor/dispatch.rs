@@ -6,21 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base::config::settings::base::TASK_TIMEOUT;
-use base::diagnostic::{Diagnostic, Result, secrets, warn};
-use base::value::{Text, Value};
+use base::diagnostic::{Diagnostic, Result, warn};
 use jinja::{RenderControl, Templar};
 use sdk::Feature;
 use transport::session::Claim;
 
 use super::batch::Batch;
-use super::event::{Event, TaskInfo};
+use super::event::Event;
 use super::host::{BatchHost, Recovery, hosts_where};
 use super::includes::{self, Included};
 use super::strategy::Strategy;
 use super::task::{self, TaskContext};
+use super::upcoming::Upcoming;
 use super::{failures, meta, stepping};
 use crate::action::plugin;
-use crate::playbook::{Action, Step, Task, TaskId, short_name};
+use crate::playbook::{Action, Meta, Step, Task, TaskId};
 
 /// What a task leaves for the walk to do before the next one.
 pub enum Dispatched<'a> {
@@ -35,6 +35,7 @@ pub fn run_task<'a>(
     task: &Arc<Task>,
     hosts: &[&'a BatchHost],
     recovery: Recovery,
+    upcoming: &Upcoming,
 ) -> Result<Dispatched<'a>> {
     let (run, Some(first)) = (batch.run, hosts.first()) else { return Ok(Dispatched::Done) };
     batch.refresh_host_lists();
@@ -45,10 +46,13 @@ pub fn run_task<'a>(
     }
     prepared?;
     let templar = batch.scope(&task.inherited, Some(&first.name))?.into_templar();
-    let info = describe(batch, task, &templar);
+    let info = task::describe(batch, task, &templar);
     match &task.action {
         Action::Meta(Ok(action)) => {
-            run.epoch.advance();
+            if !matches!(action, Meta::Noop | Meta::FlushHandlers) {
+                run.epoch.advance();
+                hosts.iter().try_for_each(|host| host.prefetch.lock().settle(run))?;
+            }
             return meta::run(batch, *action, &info, hosts).map(Dispatched::Flush);
         }
         Action::Meta(Err(error)) => {
@@ -88,8 +92,18 @@ pub fn run_task<'a>(
             let control = &RenderControl::interruptible(run.interrupt.flag());
             let id = &TaskId { path: task.path.clone(), iterations: host.state().iterations.clone() };
             let info = &info;
-            let inclusions =
-                task::run(&TaskContext { batch, task, id, info, host, recovery, claim, control, shares_result });
+            let inclusions = task::run(&TaskContext {
+                batch,
+                task,
+                id,
+                info,
+                host,
+                recovery,
+                upcoming,
+                claim,
+                control,
+                shares_result,
+            });
             claim.release();
             inclusions
         })
@@ -113,27 +127,6 @@ fn note_selected(batch: &Batch, task: &Task) {
     let is_implicit = || Step::contains(&batch.play.fact_gathering, &task.path);
     if matches!(task.action, Action::Module(_)) && batch.run.tags.asks_for(&task.inherited.tags) && !is_implicit() {
         batch.run.stats.lock().coverage.has_selected_task = true;
-    }
-}
-
-fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
-    let render =
-        |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
-    let name = task.name.as_ref().map(|name| match render(name) {
-        Some(rendered) if name.is_template() => rendered.hidden_name(),
-        _ => name.to_string(),
-    });
-    let module = match task.module() {
-        Some(module) => module.into(),
-        None => short_name(&render(&task.written_action).unwrap_or_default().to_string()).into(),
-    };
-    TaskInfo {
-        source: task.clone(),
-        title: task.title(name.as_deref().map(secrets::mask).as_deref()),
-        module,
-        check: task.keywords.check_mode.literal().copied().unwrap_or(batch.run.options.check),
-        in_lockstep: batch.in_lockstep(),
-        play_vars: batch.run.listener.wants_details().then(|| batch.vars.read_recursive().clone().into()),
     }
 }
 

@@ -13,44 +13,45 @@ use super::batch::Batch;
 use super::dispatch::{self, Dispatched};
 use super::host::{BatchHost, Cursor, Recovery, UnfinishedInclude, hosts_where};
 use super::includes::Included;
+use super::upcoming::Upcoming;
 use super::{failures, notifications};
 use crate::playbook::{Block, Role, Step, Task, TaskInstance};
 
-pub fn run_steps(batch: &Batch, steps: &[Step], hosts: &[&BatchHost], recovery: Recovery) -> Result<()> {
-    let is_new = batch.task_order.add(steps);
-    let result = run_each(batch, steps, hosts, recovery);
-    // Hosts that run freely may still be in these steps.
-    if is_new && batch.in_lockstep() {
-        batch.task_order.remove(steps);
-    }
-    result
-}
-
-fn run_each(batch: &Batch, steps: &[Step], hosts: &[&BatchHost], recovery: Recovery) -> Result<()> {
+/// `then` is what follows the steps.
+pub fn run_steps(
+    batch: &Batch,
+    steps: &[Step],
+    hosts: &[&BatchHost],
+    recovery: Recovery,
+    then: &Upcoming,
+) -> Result<()> {
     let mut hosts = hosts.to_vec();
-    for step in steps {
+    for (index, step) in steps.iter().enumerate() {
+        let then = &Upcoming::Steps(&steps[index + 1..], then);
         hosts.retain(|host| host.is_active());
-        if hosts.is_empty() || batch.run.interrupt.is_raised() {
+        if hosts.is_empty() || batch.must_stop(&hosts) {
             break;
         }
         match step {
             Step::Task(task) if batch.admits(task) => {
-                run_task(batch, task, &hosts_where(&hosts, |state| state.reaches(&task.path)), recovery)?
+                run_task(batch, task, &hosts_where(&hosts, |state| state.reaches(&task.path)), recovery, then)?
             }
             Step::Task(_) => {}
-            Step::Block(block) => run_block(batch, block, &hosts, recovery)?,
-            Step::Role(role, steps) => run_role(batch, role, steps, &hosts, recovery)?,
+            Step::Block(block) => run_block(batch, block, &hosts, recovery, then)?,
+            Step::Role(role, steps) => run_role(batch, role, steps, &hosts, recovery, then)?,
         }
     }
     Ok(())
 }
 
-fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery) -> Result<()> {
+fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery, then: &Upcoming) -> Result<()> {
     // A section whose tasks are all left out by tags is no section: it rescues nothing.
     let has_tasks = |steps: &[Step]| Step::find(steps, &|task| batch.admits(task)).is_some();
     let (has_rescue, has_always) = (has_tasks(&block.rescue), has_tasks(&block.always));
     let in_rescue = Recovery { has_always: outer.has_always || has_always, ..outer };
-    run_steps(batch, &block.body, hosts, Recovery { has_rescue: outer.has_rescue || has_rescue, ..in_rescue })?;
+    let in_body = Recovery { has_rescue: outer.has_rescue || has_rescue, ..in_rescue };
+    let always = &Upcoming::Steps(&block.always, then);
+    run_steps(batch, &block.body, hosts, in_body, always)?;
     if has_rescue {
         let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
         let caught = hosts_where(hosts, |state| {
@@ -60,10 +61,12 @@ fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery
             host.state().enter_rescue();
             batch.note_hosts_changed();
         }
-        run_steps(batch, &block.rescue, &caught, in_rescue)?;
+        run_steps(batch, &block.rescue, &caught, in_rescue, always)?;
     }
     if has_always {
-        run_always(batch, hosts, outer, || run_steps(batch, &block.always, hosts, outer))?;
+        // A host that has failed goes no further than this section.
+        let then = if hosts.iter().any(|host| host.state().is_failing()) { &Upcoming::Unknown } else { then };
+        run_always(batch, hosts, outer, || run_steps(batch, &block.always, hosts, outer, then))?;
     }
     Ok(())
 }
@@ -84,9 +87,16 @@ pub fn run_always(
     result
 }
 
-fn run_role(batch: &Batch, role: &Role, steps: &[Step], hosts: &[&BatchHost], recovery: Recovery) -> Result<()> {
+fn run_role(
+    batch: &Batch,
+    role: &Role,
+    steps: &[Step],
+    hosts: &[&BatchHost],
+    recovery: Recovery,
+    then: &Upcoming,
+) -> Result<()> {
     let hosts = hosts_where(hosts, |state| role.allows_duplicates || !state.roles_done.contains(&role.identity));
-    run_steps(batch, steps, &hosts, recovery)?;
+    run_steps(batch, steps, &hosts, recovery, &Upcoming::EndOfRole(role, then))?;
     for host in hosts {
         let mut state = host.state();
         state.leaving_role.take_if(|leaving| *leaving == role.identity);
@@ -97,15 +107,17 @@ fn run_role(batch: &Batch, role: &Role, steps: &[Step], hosts: &[&BatchHost], re
     Ok(())
 }
 
-fn run_task(batch: &Batch, task: &Arc<Task>, hosts: &[&BatchHost], recovery: Recovery) -> Result<()> {
-    match dispatch::run_task(batch, task, hosts, recovery)? {
+fn run_task(batch: &Batch, task: &Arc<Task>, hosts: &[&BatchHost], recovery: Recovery, then: &Upcoming) -> Result<()> {
+    match dispatch::run_task(batch, task, hosts, recovery, then)? {
         Dispatched::Done => Ok(()),
         Dispatched::Flush(hosts) => flush_handlers(batch, &hosts, recovery),
-        Dispatched::Includes(all) => all.iter().try_for_each(|included| run_included(batch, task, included, recovery)),
+        Dispatched::Includes(all) => all.iter().enumerate().try_for_each(|(index, included)| {
+            run_included(batch, task, included, recovery, &Upcoming::Includes(&all[index + 1..], then))
+        }),
     }
 }
 
-fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Recovery) -> Result<()> {
+fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Recovery, then: &Upcoming) -> Result<()> {
     let mut outer_iterations = Vec::new();
     for (host, index) in included.hosts.iter().zip(&included.indexes) {
         let mut state = host.state();
@@ -114,7 +126,7 @@ fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Re
             state.iterations = state.iterations.enter(*index);
         }
     }
-    run_steps(batch, &included.loaded.steps, &included.hosts, recovery)?;
+    run_steps(batch, &included.loaded.steps, &included.hosts, recovery, then)?;
     let after_include = Cursor::After(include.path.clone());
     for (host, outer) in included.hosts.iter().zip(outer_iterations) {
         let mut state = host.state();
@@ -143,7 +155,7 @@ pub fn flush_handlers(batch: &Batch, hosts: &[&BatchHost], recovery: Recovery) -
         let due = hosts_where(&hosts, |state| state.is_active() && state.handlers_due.remove(&instance));
         drop(handlers);
         if !batch.run.interrupt.is_raised() {
-            run_task(batch, &task, &due, recovery)?;
+            run_task(batch, &task, &due, recovery, &Upcoming::Unknown)?;
         }
         if batch.run.interrupt.is_raised() {
             // It may not have run, so the warning about pending handlers must name it.

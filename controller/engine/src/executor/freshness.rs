@@ -27,6 +27,33 @@ impl Epoch {
     }
 }
 
+/// Since when the observed answers of one batch hold.
+pub struct Freshness {
+    epoch: u64,
+    /// Moved on by the time that the host has taken, so that a slow answer is not old when it arrives.
+    asked: Instant,
+    last_received: Instant,
+}
+
+impl Freshness {
+    pub fn now(epoch: &Epoch) -> Self {
+        Self { epoch: epoch.now(), asked: Instant::now(), last_received: Instant::now() }
+    }
+
+    pub fn holds(&self, epoch: &Epoch, pace: &Pace) -> bool {
+        let last_gap = pace.note_answer();
+        self.epoch == epoch.now() && self.asked.elapsed() <= MAX_AGE && self.last_received >= last_gap
+    }
+
+    /// Waiting for the batch itself voids nothing. With `epoch`, neither do the effects meanwhile, which came before all
+    /// that it observes.
+    pub fn excuse_wait(&mut self, since: Instant, epoch: Option<&Epoch>) {
+        self.asked += since.elapsed();
+        self.last_received = Instant::now();
+        self.epoch = epoch.map_or(self.epoch, Epoch::now);
+    }
+}
+
 /// Finds the waits that no task announces, such as a slow template or output that nobody reads.
 pub struct Pace(Mutex<Moments>);
 

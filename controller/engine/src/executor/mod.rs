@@ -39,10 +39,11 @@ mod stats;
 mod stepping;
 mod strategy;
 mod task;
-mod task_order;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod upcoming;
+mod window;
 
 pub use container::ContainerOverride;
 pub use coverage::Coverage;

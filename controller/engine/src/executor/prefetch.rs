@@ -1,152 +1,184 @@
 //! The answers that one host has given ahead of their turn, and those that are still on their way.
 //!
-//! One request may take others along, of two kinds. Later items of the same loop are *applied*: the host really carries
-//! them out, in order, so each of their results must be reported. Later tasks are only *observed*: the host tries them
-//! on a view that refuses every change, and such an answer is a cache entry that may go unused.
+//! They are of two kinds. A request that was *carried out* may have changed the host, so its result must be reported,
+//! whatever else happens. One that was only *observed* has changed nothing, and is a cache entry that may go unused.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
+use base::diagnostic::{Diagnostic, warn};
+use indexmap::IndexSet;
 use protocol::{JsonMap, ModuleRequest, Response};
-use transport::session::{BatchProgress, Call, Endpoint, RunningBatch, SessionError};
+use transport::session::{BatchCalls, BatchProgress, Endpoint, RunningBatch, RunningTask, SessionError};
 
-use super::freshness::{MAX_AGE, Pace};
+use super::freshness::{Freshness, Pace};
 use super::run::Run;
-use crate::playbook::TaskId;
-
-const FIRST_WINDOW: usize = 16;
-pub const MAX_WINDOW: usize = 256;
-const MAX_BACKOFF: usize = 16;
+use super::window::Window;
+use crate::playbook::NodePath;
 
 pub type CallResult = Result<Response, SessionError>;
-/// Each call with its item's index, or with its task's id.
-pub type Calls<K> = Vec<(K, Call<'static>)>;
 
+/// Whose request it is: a task, and the index of its item.
+#[derive(Clone)]
+pub struct Turn {
+    pub task: NodePath,
+    pub item: usize,
+    pub title: Arc<str>,
+}
+
+pub struct Sent {
+    pub turn: Turn,
+    endpoint: Endpoint,
+    request: ModuleRequest,
+}
+
+#[derive(Default)]
 pub struct Prefetch {
-    observed: Option<Observed>,
-    /// The items of the current loop that have been carried out and not yet reported, by index.
-    applied: HashMap<usize, (ModuleRequest, CallResult)>,
-    in_flight: Option<(RunningBatch, Expected)>,
+    running: Option<RunningBatch>,
+    awaited: VecDeque<Sent>,
+    /// How many of `awaited`, from the first, the host may be carrying out.
+    sure: usize,
+    carried_out: VecDeque<(Sent, CallResult)>,
+    observed: VecDeque<(Sent, JsonMap)>,
+    /// `None` once the observed answers are void, also those that have yet to arrive.
+    freshness: Option<Freshness>,
+    /// Whether no other host is at work, so that all effects meanwhile are the batch's own.
+    is_alone: bool,
     lost_items: bool,
     /// `None` in lockstep, where all hosts share the run's: the time that others take over the same tasks is no wait.
     own_pace: Option<Pace>,
     pub window: Window,
 }
 
-/// What the host has yet to answer.
-struct Expected {
-    applied: VecDeque<(usize, ModuleRequest)>,
-    observed: Vec<(TaskId, ModuleRequest)>,
-    sending: Sending,
-}
-
-/// Where and when answers were asked for.
-struct Sending {
-    endpoint: Endpoint,
-    epoch: u64,
-    asked: Instant,
-    first_answer: Option<Instant>,
-}
-
-struct Observed {
-    sending: Sending,
-    answers: VecDeque<(TaskId, ModuleRequest, JsonMap)>,
+impl Sent {
+    pub fn is_same_as(&self, endpoint: &Endpoint, request: &ModuleRequest) -> bool {
+        self.request == *request && self.endpoint.shares_runner_with(endpoint)
+    }
 }
 
 impl Prefetch {
     pub fn new(in_lockstep: bool) -> Self {
-        Self {
-            observed: None,
-            applied: HashMap::new(),
-            in_flight: None,
-            lost_items: false,
-            own_pace: if in_lockstep { None } else { Some(Pace::default()) },
-            window: Window::default(),
-        }
+        Self { own_pace: (!in_lockstep).then(Pace::default), ..Self::default() }
     }
 
     /// Sends the calls together, and returns with the first answer. False if the host has lost its runner for good, and
-    /// nothing was sent.
+    /// nothing was sent. No earlier batch may be running.
     pub fn send(
         &mut self,
         run: &Run,
-        endpoint: &Endpoint,
-        applied: Calls<usize>,
-        observed: Calls<TaskId>,
+        turns: Vec<Turn>,
+        batch: BatchCalls,
+        host: &Arc<str>,
     ) -> Result<bool, SessionError> {
-        let sending =
-            Sending { endpoint: endpoint.clone(), epoch: run.epoch.now(), asked: Instant::now(), first_answer: None };
-        let ((applied, to_apply), (observed, to_observe)) = (split(applied), split(observed));
-        let expected = Expected { applied: applied.into(), observed, sending };
-        self.observed = None;
-        match run.sessions.start_batch(endpoint, to_apply, to_observe).transpose() {
-            None => return Ok(false),
-            Some(Err(error)) if expected.applied.is_empty() => return Err(error),
-            Some(progress) => self.store(run, progress, expected),
+        let sent = turns.into_iter().zip(&batch.calls).map(|(turn, it)| Sent {
+            turn,
+            endpoint: it.endpoint.clone(),
+            request: it.call.request.clone(),
+        });
+        (self.awaited, self.sure, self.is_alone) = (sent.collect(), batch.sure, batch.observes_after_effects);
+        self.observed.clear();
+        if self.is_alone {
+            let task = |sent: &Sent| RunningTask { title: sent.turn.title.clone(), host: host.clone() };
+            *run.sent_ahead.lock() = self.awaited.iter().take(self.sure).map(task).collect();
+        }
+        self.freshness = Some(Freshness::now(&run.epoch));
+        let asked = Instant::now();
+        match run.sessions.start_batch(batch).transpose() {
+            Some(Err(error)) if self.sure == 0 => {
+                self.end(run);
+                return Err(error);
+            }
+            Some(progress) => self.store(run, progress, asked),
+            None => {
+                self.end(run);
+                return Ok(false);
+            }
         }
         Ok(true)
     }
 
-    /// Forgets the observed answers if anything may have changed since they were given.
-    pub fn drop_stale(&mut self, run: &Run) {
-        let Some(Observed { sending, .. }) = &self.observed else { return };
-        let (last_gap, epoch) = (self.pace(run).note_answer(), run.epoch.now());
-        if sending.epoch != epoch || sending.asked.elapsed() > MAX_AGE || sending.first_answer < Some(last_gap) {
-            self.observed = None;
+    /// Whether a request has been carried out and not yet reported. It waits if the next one may be under way.
+    pub fn has_unreported(&mut self, run: &Run) -> bool {
+        self.receive_while(run, |this| this.carried_out.is_empty() && this.sure > 0);
+        !self.carried_out.is_empty()
+    }
+
+    /// The oldest request that has been carried out and not yet reported.
+    pub fn take_carried_out(&mut self, run: &Run) -> Option<(Sent, CallResult)> {
+        self.has_unreported(run);
+        let next = self.carried_out.pop_front()?;
+        if self.is_alone {
+            run.sent_ahead.lock().pop_front();
+        }
+        Some(next)
+    }
+
+    /// Those that follow it. Call [`Self::stop`] first.
+    pub fn unreported(&self) -> impl Iterator<Item = &(Sent, CallResult)> {
+        self.carried_out.iter()
+    }
+
+    /// Makes each of those look like another request than its own, so that it goes again at its turn.
+    pub fn invalidate_unreported(&mut self) {
+        for (sent, _) in &mut self.carried_out {
+            sent.request = ModuleRequest::default();
         }
     }
 
     /// The observed answer to the very same request. With that the task has run, so only now does it leave its line in
     /// the host's syslog.
-    pub fn take_observed(
-        &mut self,
-        run: &Run,
-        task: &TaskId,
-        endpoint: &Endpoint,
-        request: &ModuleRequest,
-    ) -> Option<Response> {
-        let observed =
-            self.observed.as_mut().filter(|observed| observed.sending.endpoint.shares_runner_with(endpoint))?;
-        let index = observed.answers.iter().position(|(id, early, _)| id == task && early == request)?;
-        let (.., result) = observed.answers.drain(..=index).next_back()?;
-        self.window.used += 1;
+    pub fn take_observed(&mut self, run: &Run, endpoint: &Endpoint, request: &ModuleRequest) -> Option<Response> {
+        self.drop_stale(run);
+        let is_wanted = |sent: &Sent| sent.is_same_as(endpoint, request);
+        let position = |this: &Self| this.observed.iter().position(|(sent, _)| is_wanted(sent));
+        self.receive_while(run, |this| {
+            this.freshness.is_some() && position(this).is_none() && this.awaited.iter().any(is_wanted)
+        });
+        let (_, result) = self.observed.drain(..=position(self)?).next_back()?;
         run.sessions.log_early_answer(endpoint, request);
         Some(result.into())
     }
 
-    /// Waits for the item if it is on its way. After the last one it waits for the observed answers too.
-    pub fn take_applied(&mut self, run: &Run, index: usize) -> Option<(ModuleRequest, CallResult)> {
-        self.receive_while(run, |expected| expected.applied.front().is_none_or(|(next, _)| *next <= index));
-        self.applied.remove(&index)
-    }
-
-    /// Has the host start no further item, and takes the results of those that it has started.
-    pub fn stop(&mut self, run: &Run) {
-        if let Some((running, _)) = &mut self.in_flight {
+    /// Has the host start nothing further.
+    pub fn wind_down(&mut self) {
+        if let Some(running) = &mut self.running {
             running.wind_down();
         }
+    }
+
+    /// The same, and takes the answers to all that it has started.
+    pub fn stop(&mut self, run: &Run) {
+        self.wind_down();
         self.receive_while(run, |_| true);
     }
 
-    /// Makes each item that was carried out look like another request than its own, so that it goes again at its turn.
-    pub fn invalidate_applied(&mut self) {
-        for (request, _) in self.applied.values_mut() {
-            *request = ModuleRequest::default();
-        }
+    /// While other hosts are at work, a batch must not outlast its task: its become user could be in their next one's way.
+    pub fn finish_unless_alone(&mut self, run: &Run) {
+        self.receive_while(run, |this| !this.is_alone && this.sure == 0);
     }
 
-    pub fn has_unreported_items(&self) -> bool {
-        !self.applied.is_empty()
+    /// Ends the batch before anything that it has not foreseen. An error names what has changed the host in vain.
+    pub fn settle(&mut self, run: &Run) -> Result<(), Diagnostic> {
+        self.stop(run);
+        let unreported = std::mem::take(&mut self.carried_out);
+        self.end(run);
+        let may_have_changed = |answer: &CallResult| match answer {
+            Ok(response) => response.has_touched_host(),
+            Err(error) => !matches!(error, SessionError::Interrupted),
+        };
+        match titles(unreported.iter().filter(|(_, answer)| may_have_changed(answer)).map(|(sent, _)| sent)) {
+            Some(titles) => Err(went_astray(&titles)),
+            None => Ok(()),
+        }
     }
 
     /// Whether the next items were sent over a link that was then lost. They can neither be sent again nor left out.
     pub fn has_items_in_doubt(&self) -> bool {
-        self.lost_items && self.applied.is_empty()
+        self.lost_items && self.carried_out.is_empty()
     }
 
-    pub fn end_loop(&mut self, run: &Run) {
-        self.stop(run);
-        self.applied.clear();
+    pub fn end_loop(&mut self) {
         self.lost_items = false;
     }
 
@@ -154,92 +186,92 @@ impl Prefetch {
         self.own_pace.as_ref().unwrap_or(&run.pace)
     }
 
-    fn receive_while(&mut self, run: &Run, goes_on: impl Fn(&Expected) -> bool) {
-        while let Some((running, expected)) = self.in_flight.take_if(|(_, expected)| goes_on(expected)) {
-            self.store(run, run.sessions.follow_batch(running), expected);
+    /// Forgets the observed answers if anything may have changed since they were given.
+    fn drop_stale(&mut self, run: &Run) {
+        if self.freshness.as_ref().is_some_and(|freshness| !freshness.holds(&run.epoch, self.pace(run))) {
+            self.freshness = None;
+            self.observed.clear();
         }
     }
 
-    fn store(&mut self, run: &Run, progress: Result<BatchProgress, SessionError>, mut expected: Expected) {
-        self.pace(run).note_answer();
-        expected.sending.first_answer.get_or_insert_with(Instant::now);
-        match progress {
-            Ok(BatchProgress::Item(response, running)) => {
-                if let Some((index, request)) = expected.applied.pop_front() {
-                    self.applied.insert(index, (request, Ok(response)));
+    fn receive_while(&mut self, run: &Run, goes_on: impl Fn(&Self) -> bool) {
+        while goes_on(self)
+            && let Some(running) = self.running.take()
+        {
+            self.drop_stale(run);
+            let asked = Instant::now();
+            self.store(run, run.sessions.follow_batch(running), asked);
+        }
+    }
+
+    fn store(&mut self, run: &Run, progress: Result<BatchProgress, SessionError>, asked: Instant) {
+        match (progress, self.awaited.pop_front()) {
+            (Ok(BatchProgress::CarriedOut(response, running)), Some(sent)) => {
+                // It may have waited, or done what its log cannot show.
+                if !sdk::may_be_observed(&sent.request) {
+                    run.epoch.advance();
                 }
-                self.in_flight = Some((running, expected));
+                self.carried_out.push_back((sent, Ok(*response)));
+                (self.running, self.sure) = (Some(running), self.sure.saturating_sub(1));
             }
-            Ok(BatchProgress::Ended(results)) => {
-                self.window.sent = expected.observed.len();
-                let answers =
-                    expected.observed.into_iter().zip(results).map(|((id, request), result)| (id, request, result));
-                self.observed = Some(Observed { sending: expected.sending, answers: answers.collect() });
+            (Ok(BatchProgress::Observed(result, running)), Some(sent)) => {
+                self.observed.extend(result.filter(|_| self.freshness.is_some()).map(|result| (sent, result)));
+                self.running = Some(running);
+                self.expect_nothing_carried_out(run);
             }
-            Err(error) => {
-                let Some((index, request)) = expected.applied.pop_front() else { return };
-                // A runner that died was at this item. Behind a lost link it may have been at any of the later ones.
-                let error = match error {
-                    SessionError::Unreachable(report) if !expected.applied.is_empty() => {
-                        self.lost_items = true;
-                        let count = expected.applied.len();
-                        let doubt = format!("This item, and up to {count} after it, may have been carried out");
-                        SessionError::Unreachable(report.context(doubt))
-                    }
-                    other => other,
-                };
-                self.applied.insert(index, (request, Err(error)));
+            (Err(error), Some(sent)) if self.sure > 0 => {
+                let error = self.with_doubts(error, &sent);
+                self.carried_out.push_back((sent, Err(error)));
+                self.end(run);
             }
+            _ => self.end(run),
         }
+        self.pace(run).note_answer();
+        if let Some(freshness) = &mut self.freshness {
+            freshness.excuse_wait(asked, self.is_alone.then_some(&run.epoch));
+        }
+    }
+
+    /// A runner that died was at the request that is due. Behind a lost link it may have been at any of the later ones.
+    fn with_doubts(&mut self, error: SessionError, due: &Sent) -> SessionError {
+        let SessionError::Unreachable(report) = error else { return error };
+        let later = || self.awaited.iter().take(self.sure - 1);
+        let is_later_item = |sent: &&Sent| sent.turn.task == due.turn.task && sent.turn.item > due.turn.item;
+        let items = later().take_while(is_later_item).count();
+        if let Some(titles) = titles(later().skip(items)) {
+            let host = due.endpoint.host();
+            let message =
+                format!("These later tasks had been sent to {host} when it was lost, and may have run:{titles}");
+            warn(Diagnostic::new(message).hint("Any handlers that they would have notified have not run."));
+        }
+        self.lost_items = items > 0;
+        SessionError::Unreachable(match items {
+            0 => report,
+            _ => report.context(format!("This item, and up to {items} after it, may have been carried out")),
+        })
+    }
+
+    fn expect_nothing_carried_out(&mut self, run: &Run) {
+        self.sure = 0;
+        if self.is_alone {
+            run.sent_ahead.lock().truncate(self.carried_out.len());
+        }
+    }
+
+    fn end(&mut self, run: &Run) {
+        self.awaited.clear();
+        self.expect_nothing_carried_out(run);
     }
 }
 
-/// The requests to remember, and the calls to send.
-fn split<K>(calls: Calls<K>) -> (Vec<(K, ModuleRequest)>, Vec<Call<'static>>) {
-    calls.into_iter().map(|(key, call)| ((key, call.request.clone()), call)).unzip()
+/// One line for each task. `None` if there is none.
+pub fn titles<'a>(requests: impl Iterator<Item = &'a Sent>) -> Option<String> {
+    let titles: IndexSet<&str> = requests.map(|sent| &*sent.turn.title).collect();
+    (!titles.is_empty()).then(|| titles.iter().map(|title| format!("\n  [{title}]")).collect())
 }
 
-/// How many requests are sent to be observed. It grows while the answers are used, and backs off when none is.
-#[derive(Default)]
-pub struct Window {
-    /// How many requests were sent last time, and how many of those answers were used.
-    sent: usize,
-    used: usize,
-    misses: u32,
-    /// How many requests are still to go alone.
-    backoff: usize,
-}
-
-impl Window {
-    pub fn next_size(&mut self) -> usize {
-        let (sent, used) = (std::mem::take(&mut self.sent), std::mem::take(&mut self.used));
-        if used > 0 {
-            self.misses = 0;
-        } else if sent > 0 {
-            self.backoff = MAX_BACKOFF.min((1 << self.misses.min(8)) - 1);
-            self.misses += 1;
-        }
-        if self.backoff > 0 {
-            self.backoff -= 1;
-            return 0;
-        }
-        (4 * used).clamp(FIRST_WINDOW, MAX_WINDOW)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_window_grows_with_use_and_backs_off_after_misses() {
-        let mut window = Window::default();
-        let mut after = |used| {
-            let size = window.next_size();
-            (window.sent, window.used) = (size, size.min(used));
-            size
-        };
-        assert_eq!([usize::MAX, usize::MAX, 0].map(&mut after), [16, 64, 256]);
-        assert_eq!([0; 8].map(&mut after), [16, 0, 16, 0, 0, 0, 16, 0]);
-    }
+/// For tasks that were carried out ahead, when the play has then gone another way than was foreseen.
+pub fn went_astray(titles: &str) -> Diagnostic {
+    Diagnostic::new(format!("These tasks ran ahead of their turn, from files that have changed since:{titles}"))
+        .hint("Run the play again. If it changes its own files on the controller, set errand_look_ahead=false.")
 }

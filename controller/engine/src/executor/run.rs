@@ -1,6 +1,6 @@
 //! What lasts from the first play to the last: the options, the counts, and which hosts have been lost.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -57,6 +57,8 @@ pub struct Run<'a> {
     pub(super) tags: TagFilter,
     pub(super) stats: Mutex<Stats>,
     pub(super) forks: Arc<ForkPool>,
+    /// The tasks that a host has been told to carry out in one go, and that have not been reported yet.
+    pub(super) sent_ahead: Mutex<VecDeque<RunningTask>>,
     pub(super) epoch: Epoch,
     pub(super) pace: Pace,
     pub(super) failed: Mutex<HashSet<Name>>,
@@ -82,6 +84,7 @@ impl<'a> Run<'a> {
             stepping: options.step.into(),
             stats: Mutex::default(),
             forks: ForkPool::new(Forks::new(store.config()).configured),
+            sent_ahead: Mutex::default(),
             epoch: Epoch::default(),
             pace: Pace::default(),
             failed: Mutex::default(),
@@ -122,7 +125,14 @@ impl<'a> Run<'a> {
     }
 
     pub fn running_tasks(&self) -> Vec<RunningTask> {
-        self.forks.running()
+        let running = self.forks.running();
+        if running.is_empty() { Vec::from_iter(self.sent_ahead.lock().front().cloned()) } else { running }
+    }
+
+    /// Those that the host may have gone on to, after the one that is running.
+    pub fn tasks_sent_ahead(&self) -> Vec<RunningTask> {
+        let sent = self.sent_ahead.lock();
+        sent.iter().skip_while(|task| task.title == sent[0].title).cloned().collect()
     }
 
     /// The hosts that have failed or could not be reached, by name.

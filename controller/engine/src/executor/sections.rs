@@ -10,6 +10,7 @@ use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::host::{BatchHost, Cursor, Ending, Reachability, Recovery, hosts_where};
 use super::strategy::Strategy;
+use super::upcoming::Upcoming;
 use super::{flow, notifications};
 use crate::playbook::{Iterations, Step, Task};
 
@@ -27,12 +28,17 @@ pub fn run_batch(batch: &Batch) -> Result<Sequel> {
         run.emit(Event::HostFinished);
         result
     };
-    match batch.strategy {
-        Strategy::Linear => run_whole_play(batch, &hosts)?,
-        Strategy::Free => batch.turns.run_all(&hosts, run_alone)?,
-        Strategy::HostPinned => _ = batch.workers.map(&hosts, usize::MAX, run_alone)?,
+    let walked = match batch.strategy {
+        Strategy::Linear => run_whole_play(batch, &hosts),
+        Strategy::Free => batch.turns.run_all(&hosts, run_alone),
+        Strategy::HostPinned => batch.workers.map(&hosts, usize::MAX, run_alone).map(drop),
+    };
+    let walked = walked.and_then(|()| resume_cleared_hosts(batch));
+    let settled = hosts.iter().try_for_each(|host| host.prefetch.lock().settle(run));
+    if let (Err(_), Err(unreported)) = (&walked, &settled) {
+        warn(unreported.clone());
     }
-    resume_cleared_hosts(batch)?;
+    walked.and(settled)?;
     if run.interrupt.is_raised() {
         notifications::warn_of_pending_handlers(batch);
     }
@@ -78,7 +84,7 @@ fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
     let hosts: Vec<&BatchHost> = hosts.iter().copied().filter(needs_facts).collect();
     // Facts are gathered even where `--start-at-task` skips all that comes before its task.
     let cursors: Vec<_> = hosts.iter().map(|host| host.state().cursor.take()).collect();
-    flow::run_steps(batch, &batch.play.fact_gathering, &hosts, Recovery::default())?;
+    flow::run_steps(batch, &batch.play.fact_gathering, &hosts, Recovery::default(), &Upcoming::Unknown)?;
     for (host, cursor) in hosts.iter().zip(cursors) {
         host.state().cursor = cursor;
     }
@@ -89,9 +95,13 @@ fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
 fn run_sections(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
     let (forced, outermost) = (batch.settings.force_handlers, Recovery::default());
     let flushes = batch.run.tags.admits(&[&batch.play.inherited.tags[..], &["always".into()]].concat());
-    for steps in &batch.play.sections {
+    let [_, tasks, post_tasks] = &batch.play.sections;
+    let after_post_tasks = Upcoming::Unknown;
+    let after_tasks = Upcoming::Handlers(&Upcoming::Steps(post_tasks, &after_post_tasks));
+    let after_pre_tasks = Upcoming::Handlers(&Upcoming::Steps(tasks, &after_tasks));
+    for (steps, then) in batch.play.sections.iter().zip([&after_pre_tasks, &after_tasks, &after_post_tasks]) {
         let entered = hosts_where(hosts, |state| state.is_active());
-        flow::run_steps(batch, steps, &entered, Recovery { has_always: forced, ..outermost })?;
+        flow::run_steps(batch, steps, &entered, Recovery { has_always: forced, ..outermost }, then)?;
         let flush = || {
             flow::flush_handlers(batch, &hosts_where(&entered, |state| flushes && state.cursor.is_none()), outermost)
         };
@@ -113,7 +123,7 @@ fn resume_cleared_hosts(batch: &Batch) -> Result<()> {
         for include in unfinished {
             host.state().cursor = include.cursor;
             host.state().iterations = include.iterations;
-            flow::run_steps(batch, &include.loaded.steps, &[host], Recovery::default())?;
+            flow::run_steps(batch, &include.loaded.steps, &[host], Recovery::default(), &Upcoming::Unknown)?;
         }
         let mut state = host.state();
         state.iterations = Iterations::default();

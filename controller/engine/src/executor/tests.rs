@@ -141,6 +141,7 @@ fn a_result_that_was_never_sent_can_be_finished() {
             },
             host,
             recovery: Default::default(),
+            upcoming: &upcoming::Upcoming::Unknown,
             claim: &run.forks.claim(&"".into()),
             control: &Default::default(),
             shares_result: false,

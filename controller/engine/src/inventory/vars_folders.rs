@@ -117,6 +117,7 @@ pub fn vars_files_at(path: &Path, extensions: &[impl AsRef<str>]) -> Result<Vec<
 }
 
 pub fn load_vars_file(path: &Path, vault: &Vault) -> Result<Map> {
+    jinja::note_path(path);
     vars_in(path, yaml::load_file(path, vault)?)
 }
 

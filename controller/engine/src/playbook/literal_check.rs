@@ -17,7 +17,7 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited, files: &F
     let defaults = inherited.module_defaults.of(name).next();
     let mut is_complete = call.splats.is_empty() && defaults.is_none();
     // A role's tasks are loaded again for each use, and a warning is shown only once.
-    if let Some(origin) = call.written.origin() {
+    if let Some(origin) = call.written.origin().filter(|_| !jinja::is_rendering_quietly()) {
         let earlier = files.checked.lock().insert(origin, (call.args.clone(), is_complete));
         if earlier.is_some_and(|(args, was_complete)| args.is_same(&call.args) && was_complete == is_complete) {
             return;

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::{Files, Inherited, Role, keywords};
 use crate::inventory::{self, Layer, Level, Name};
-use crate::vars::Scope;
+use crate::vars::{Rehearsed, Scope};
 
 /// A play's share of the variables. Cheap to clone.
 #[derive(Clone)]
@@ -29,6 +29,10 @@ pub struct PlayVars {
     role_uses: Arc<HashSet<Arc<str>>>,
     /// `ansible_play_name`, `ansible_play_hosts` and the like.
     pub magic: Map,
+    /// Set while later tasks are rehearsed.
+    pub rehearsed: Option<Rehearsed>,
+    /// For the renders of [`PlayVars::scope`].
+    control: RenderControl,
 }
 
 impl PlayVars {
@@ -44,11 +48,18 @@ impl PlayVars {
             role_vars: Vec::new(),
             role_uses: Arc::default(),
             magic: lists.into_iter().map(|name| (name, Vec::new())).collect(),
+            rehearsed: None,
+            control: RenderControl::default(),
         }
     }
 
     pub fn config(&self) -> &Config {
         self.files.store.config()
+    }
+
+    /// With `control` for all that is rendered while content is loaded.
+    pub fn under(self, control: &RenderControl) -> Self {
+        Self { control: control.clone(), ..self }
     }
 
     /// The play's `vars`.
@@ -100,12 +111,12 @@ impl PlayVars {
 
     /// The variables of the play, or of one of its tasks, with a host's or without.
     pub fn scope(&self, task: Option<&Inherited>, host: Option<&Name>) -> Result<Scope> {
-        self.scope_under(&RenderControl::default(), task, host)
+        self.scope_under(&self.control, task, host)
     }
 
     /// Like [`PlayVars::scope`]. `control` governs its renders, beginning with the names in `vars_files`.
     pub fn scope_under(&self, control: &RenderControl, task: Option<&Inherited>, host: Option<&Name>) -> Result<Scope> {
-        let mut scope = Scope::new(&self.files.store).with_control(control);
+        let mut scope = Scope::new(&self.files.store).with_control(control).with_rehearsed(&self.rehearsed);
         scope.extend(&self.role_defaults);
         scope.extend(task.map_or(&[], |task| &task.role_layers.defaults));
         if let Some(host) = host {
@@ -179,7 +190,8 @@ impl PlayVars {
                 return Ok(vars.clone());
             }
             let folders = [self.dir.join("vars"), self.dir.to_path_buf()];
-            if let Some(path) = folders.iter().map(|folder| paths::resolve(name, folder)).find(|path| path.is_file()) {
+            let places = folders.iter().map(|folder| paths::resolve(name, folder));
+            if let Some(path) = places.inspect(|path| jinja::note_path(path)).find(|path| path.is_file()) {
                 let vars = self.files.load_mappings(&path)?;
                 self.read_files.lock().insert(name.into(), vars.clone());
                 return Ok(vars);

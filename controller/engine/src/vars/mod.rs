@@ -13,7 +13,7 @@ mod store;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use explain::Explanation;
-pub use runtime::{VarUpdate, concealed};
+pub use runtime::{Rehearsed, VarUpdate, concealed};
 pub use scope::Scope;
 pub use store::{Inputs, Purpose, Reading, Store};
 

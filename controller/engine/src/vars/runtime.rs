@@ -8,7 +8,7 @@ use base::config::Config;
 use base::config::settings::base::DEFAULT_HASH_BEHAVIOUR;
 use base::value::{Map, Text, Value};
 
-use crate::inventory::combine;
+use crate::inventory::{Name, combine};
 
 /// Variables that a task sets.
 #[derive(Clone, Debug)]
@@ -44,6 +44,9 @@ pub struct RuntimeVars {
     pub included: Arc<Vec<Map>>,
     pub set: Map,
 }
+
+/// A host with the variables that it will have if the tasks that are being rehearsed go as expected.
+pub type Rehearsed = Arc<(Name, RuntimeVars)>;
 
 impl Default for RuntimeVars {
     fn default() -> Self {

@@ -10,7 +10,7 @@ use base::value::{HashedName, Map, Object, Value};
 use indexmap::IndexSet;
 use jinja::{RenderControl, Templar, Variables};
 
-use super::runtime::without_prefixes;
+use super::runtime::{Rehearsed, RuntimeVars, without_prefixes};
 use super::{Store, VarUpdate};
 use crate::inventory::{Layer, Level, Name, name_value, split_pattern};
 
@@ -24,6 +24,8 @@ pub struct Scope {
     before_facts: Option<Arc<[Layer]>>,
     /// For every templar that is made from this scope or a clone of it.
     control: RenderControl,
+    /// Takes the place of what the store has for that host.
+    rehearsed: Option<Rehearsed>,
 }
 
 impl Scope {
@@ -35,11 +37,24 @@ impl Scope {
             merges_maps,
             before_facts: None,
             control: RenderControl::default(),
+            rehearsed: None,
         }
     }
 
     pub fn with_control(self, control: &RenderControl) -> Self {
         Self { control: control.clone(), ..self }
+    }
+
+    /// Call it before any layer is added.
+    pub fn with_rehearsed(self, rehearsed: &Option<Rehearsed>) -> Self {
+        Self { rehearsed: rehearsed.clone(), ..self }
+    }
+
+    fn runtime_vars(&self, host: &Name) -> RuntimeVars {
+        match self.rehearsed.as_deref() {
+            Some((name, vars)) if name == host => vars.clone(),
+            _ => self.store.runtime_vars(host),
+        }
     }
 
     pub fn control(&self) -> &RenderControl {
@@ -48,11 +63,14 @@ impl Scope {
 
     /// What `hostvars[host]` holds.
     pub fn of_host(store: &Arc<Store>, host: &Name) -> Result<Self> {
-        let mut scope = Self::new(store);
-        scope.push_host(host, None)?;
-        scope.push_runtime_vars(host);
-        scope.push_command_line();
-        Ok(scope)
+        Self::new(store).filled_for(host)
+    }
+
+    fn filled_for(mut self, host: &Name) -> Result<Self> {
+        self.push_host(host, None)?;
+        self.push_runtime_vars(host);
+        self.push_command_line();
+        Ok(self)
     }
 
     pub fn push(&mut self, layer: Layer) {
@@ -68,7 +86,7 @@ impl Scope {
     /// Inventory variables and facts.
     pub fn push_host(&mut self, host: &Name, playbook_dirs: Option<&[&Path]>) -> Result<()> {
         self.extend(&self.store.inventory_layers(host, playbook_dirs)?);
-        let runtime = self.store.runtime_vars(host);
+        let runtime = self.runtime_vars(host);
         self.store.check_fact_cache()?;
         self.push(Layer::new(Level::Facts, runtime.namespace));
         self.push(Layer::new(Level::Facts, self.injected(runtime.facts)));
@@ -84,7 +102,7 @@ impl Scope {
 
     /// What `include_vars`, `set_fact` and `register` gave the host.
     pub fn push_runtime_vars(&mut self, host: &Name) {
-        let runtime = self.store.runtime_vars(host);
+        let runtime = self.runtime_vars(host);
         runtime.included.iter().for_each(|vars| self.push(Layer::new(Level::IncludeVars, vars.clone())));
         self.push(Layer::new(Level::SetFact, runtime.set));
     }
@@ -183,7 +201,7 @@ impl Variables for Scope {
     fn get(&self, name: &str) -> Result<Option<Value>> {
         Ok(match name {
             "groups" => Some(self.store.groups()),
-            "hostvars" => Some(Value::Object(Arc::new(HostVars(self.store.clone())))),
+            "hostvars" => Some(Value::Object(Arc::new(HostVars(self.store.clone(), self.rehearsed.clone())))),
             "vars" => Some(self.as_value()),
             _ => self.stored(name),
         })
@@ -203,7 +221,7 @@ impl Variables for Scope {
     }
 }
 
-struct HostVars(Arc<Store>);
+struct HostVars(Arc<Store>, Option<Rehearsed>);
 
 impl Object for HostVars {
     fn type_name(&self) -> &'static str {
@@ -216,7 +234,8 @@ impl Object for HostVars {
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let host = key.as_str().and_then(|name| self.0.inventory().resolve_host(name));
-        host.map(|host| Scope::of_host(&self.0, &host).map(|scope| ScopeMapping::of(scope, "HostVarsVars"))).transpose()
+        let scope = host.map(|host| Scope::new(&self.0).with_rehearsed(&self.1).filled_for(&host)).transpose()?;
+        Ok(scope.map(|scope| ScopeMapping::of(scope, "HostVarsVars")))
     }
 }
 

@@ -198,6 +198,11 @@ impl Store {
         self.check_plugins()
     }
 
+    /// Whether a vars plugin has a say, which is asked again after each change.
+    pub fn has_plugin_vars(&self) -> bool {
+        self.view.read_recursive().vars_plugins.has_answers()
+    }
+
     /// Fails once a vars plugin or the cache plugin has, wherever that was. No host may go on with part of its variables.
     pub fn check_plugins(&self) -> Result<()> {
         self.fact_cache.failure().or_else(|| self.view.read_recursive().vars_plugins.failure()).map_or(Ok(()), Err)
@@ -299,7 +304,7 @@ impl Store {
         Ok(layers)
     }
 
-    pub(super) fn runtime_vars(&self, host: &Name) -> RuntimeVars {
+    pub fn runtime_vars(&self, host: &Name) -> RuntimeVars {
         if let Some(runtime) = self.runtime_vars.read().get(host) {
             return runtime.clone();
         }

@@ -120,8 +120,8 @@ impl Renderer<'_> {
         let folders = self.search_folders()?;
         // As in Jinja, a name never leaves the folders: `..` is refused and a leading slash means nothing.
         for name in names.iter().filter(|name| name.split('/').all(|part| part != "..")) {
-            let mut paths = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
-            if let Some(path) = paths.find(|path| path.is_file()) {
+            let paths = folders.iter().map(|folder| folder.join(name.trim_start_matches('/')));
+            if let Some(path) = paths.inspect(|path| tracking::note_path(path)).find(|path| path.is_file()) {
                 return self.environment.compile_file(&path, FileRole::Included, self.syntax).map(Ok);
             }
         }

@@ -1,6 +1,6 @@
 //! Filters on file names.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
@@ -97,32 +97,9 @@ fn relpath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     Ok(if steps.is_empty() { ".".into() } else { steps.join("/").into() })
 }
 
-/// Unlike `canonicalize`, this goes on through parts that do not exist.
-fn follow_links(resolved: &mut PathBuf, path: &Path, links_left: &mut usize) {
-    for component in path.components() {
-        match component {
-            std::path::Component::ParentDir => _ = resolved.pop(),
-            std::path::Component::CurDir => {}
-            part => {
-                resolved.push(part);
-                if *links_left > 0
-                    && let Ok(target) = resolved.read_link()
-                {
-                    *links_left -= 1;
-                    resolved.pop();
-                    follow_links(resolved, &target, links_left);
-                }
-            }
-        }
-    }
-}
-
 fn realpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
-    const LINKS: usize = 40;
     tracking::note_impure();
-    let mut resolved = PathBuf::new();
-    follow_links(&mut resolved, Path::new(&anchored(string_input(&input)?)?), &mut { LINKS });
-    Ok(resolved.as_path().into())
+    Ok(base::config::paths::real(Path::new(&anchored(string_input(&input)?)?)).as_path().into())
 }
 
 /// `C:` or `\\host\share`, and the rest.

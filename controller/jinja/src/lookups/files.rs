@@ -8,7 +8,7 @@ use base::value::{Text, Value};
 use pycompat::{bytes, path};
 
 use super::options::{LookupOptions, text_terms};
-use super::{Lookup, impure};
+use super::{Lookup, reading};
 use crate::call::FunctionCall;
 use crate::context::RenderContext;
 use crate::file_options::FileOptions;
@@ -18,7 +18,7 @@ use crate::stdlib::strings::{self, Side};
 use crate::{data, limits, tracking};
 
 pub(super) const LOOKUPS: &[Lookup] =
-    &[impure("file", file), impure("fileglob", fileglob), impure("template", template), impure("unvault", unvault)];
+    &[reading("file", file), reading("fileglob", fileglob), reading("template", template), reading("unvault", unvault)];
 
 /// The content of a file on the search path, decrypted if it is in the vault.
 pub fn read(context: &dyn RenderContext, name: &str) -> Result<Vec<u8>> {
@@ -76,6 +76,7 @@ fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
         if folders.is_empty() {
             warn(not_found(call.context, "files", folder, &format!("Unable to find '{folder}' in expected paths.")));
         }
+        folders.iter().for_each(|folder| tracking::note_path(folder));
         let mut matches = folders.iter().map(|folder| os::glob_files(&folder.join(pattern).to_string_lossy()));
         found.extend(matches.find(|files| !files.is_empty()).into_iter().flatten().map(Value::from));
     }

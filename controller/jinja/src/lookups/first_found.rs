@@ -6,11 +6,11 @@ use base::value::Value;
 use pycompat::path;
 
 use super::options::LookupOptions;
-use super::{Lookup, impure};
+use super::{Lookup, reading};
 use crate::call::FunctionCall;
 use crate::{data, limits};
 
-pub(super) const LOOKUPS: &[Lookup] = &[impure("first_found", search)];
+pub(super) const LOOKUPS: &[Lookup] = &[reading("first_found", search)];
 
 /// `with_first_found` passes over the names that use an undefined variable.
 pub fn without_undefined(value: &Value, depth: usize) -> Result<Option<Value>> {

@@ -1,7 +1,7 @@
 //! Lookups: `lookup()`, `query()` and `with_*`.
 //!
-//! A lookup is a function and its row in the table `LOOKUPS` of the same file. A row is `pure` or `impure`. An impure
-//! lookup may have an effect, so it never runs ahead of its task's turn.
+//! A lookup is a function and its row in the table `LOOKUPS` of the same file. A row is `pure`, `reading` or
+//! `impure`. An impure lookup may have an effect, so it never runs ahead of its task's turn.
 
 mod commands;
 mod files;
@@ -31,17 +31,28 @@ type LookupFn = fn(&mut FunctionCall) -> Result<Vec<Value>>;
 
 struct Lookup {
     name: &'static str,
-    /// Whether the result depends on nothing but the arguments and variables.
-    is_pure: bool,
+    kind: Kind,
     run: LookupFn,
 }
 
+enum Kind {
+    /// The result depends on nothing but the arguments and variables.
+    Pure,
+    /// It also reads files, which it finds through the search path.
+    Reading,
+    Impure,
+}
+
 const fn pure(name: &'static str, run: LookupFn) -> Lookup {
-    Lookup { name, is_pure: true, run }
+    Lookup { name, kind: Kind::Pure, run }
+}
+
+const fn reading(name: &'static str, run: LookupFn) -> Lookup {
+    Lookup { name, kind: Kind::Reading, run }
 }
 
 const fn impure(name: &'static str, run: LookupFn) -> Lookup {
-    Lookup { name, is_pure: false, run }
+    Lookup { name, kind: Kind::Impure, run }
 }
 
 const SETS: &[PluginSet<Lookup>] = &[
@@ -119,10 +130,16 @@ fn run(name: &str, call: &mut FunctionCall) -> Result<Vec<Value>> {
         built_in => built_in,
     };
     let watch = SecretWatch::over_call(&Value::None, call);
-    let found = if lookup.is_some_and(|lookup| lookup.is_pure) {
-        run_found(lookup, name, call)
-    } else {
-        tracking::with_effects(|| run_found(lookup, name, call))
+    let found = match lookup.map(|lookup| &lookup.kind) {
+        Some(Kind::Pure) => run_found(lookup, name, call),
+        Some(Kind::Reading) => {
+            // Ahead of a task's turn, the search path notes the files for the caller, who sees that they stay the same.
+            if !tracking::is_ahead() {
+                tracking::note_impure();
+            }
+            run_found(lookup, name, call)
+        }
+        Some(Kind::Impure) | None => tracking::with_effects(|| run_found(lookup, name, call)),
     };
     // These two only render templates, and rendering has already set the vault marks on their results.
     if !secrets::in_use() || lookup.is_some_and(|lookup| matches!(lookup.name, "template" | "vars")) {

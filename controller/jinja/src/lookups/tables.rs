@@ -11,12 +11,12 @@ use pycompat::regex::Flags;
 
 use super::files;
 use super::options::{LookupOptions, text_terms};
-use super::{Lookup, impure};
+use super::{Lookup, reading};
 use crate::call::FunctionCall;
 use crate::filters::regex::{compile, describe};
 use crate::stdlib::codecs;
 
-pub(super) const LOOKUPS: &[Lookup] = &[impure("csvfile", csvfile), impure("ini", ini)];
+pub(super) const LOOKUPS: &[Lookup] = &[reading("csvfile", csvfile), reading("ini", ini)];
 
 const INI_OPTIONS: &[&str] = &[
     "type",

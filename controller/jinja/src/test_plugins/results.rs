@@ -35,8 +35,8 @@ fn flag(result: &Value, name: &str) -> Result<bool> {
 }
 
 fn changed(result: &Value) -> Result<bool> {
-    match (field(result, "changed")?, field(result, "results")?) {
-        (None, Some(items)) if data::is_list(&items) => data::items(&items)?
+    match if field(result, "changed")?.is_some() { None } else { field(result, "results")? } {
+        Some(items) if data::is_list(&items) => data::items(&items)?
             .iter()
             .filter(|item| data::is_mapping(item))
             .try_fold(false, |any, item| Ok(any || flag(item, "changed")?)),

@@ -14,6 +14,7 @@ mod missing_key;
 mod reads;
 
 use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 
 use base::diagnostic::{Diagnostic, Result};
 pub use budget::{check_complete, check_memory, outside_memory_limit, spend};
@@ -43,6 +44,8 @@ struct Render {
     /// The address at which the outermost level stands on the stack.
     stack_base: usize,
     control: RenderControl,
+    /// Present during [`rehearse`], also between renders.
+    paths_read: Option<Vec<PathBuf>>,
     budget: budget::Budget,
     reads: Reads,
     reads_at_start: Reads,
@@ -110,7 +113,19 @@ impl Drop for DepthGuard {
 /// Whether this thread is in a render whose warnings must not be shown. They come from many layers, such as the YAML
 /// reader and Python plugins, so whoever shows warnings asks this.
 pub fn is_rendering_quietly() -> bool {
-    RENDER.with_borrow(|render| render.control.is_quiet())
+    RENDER.with_borrow(|render| render.paths_read.is_some() || render.control.is_quiet())
+}
+
+/// Does `work` ahead of a task's turn. All of it counts as a quiet render, and the paths that it depends on are returned.
+pub fn rehearse<T>(work: impl FnOnce() -> T) -> (T, Vec<PathBuf>) {
+    let swap = |paths| RENDER.with_borrow_mut(|render| std::mem::replace(&mut render.paths_read, paths));
+    let (outer, result) = (swap(Some(Vec::new())), work());
+    (result, swap(outer).unwrap_or_default())
+}
+
+/// For [`rehearse`]: this file or folder on the controller was read, or looked for.
+pub fn note_path(path: &Path) {
+    RENDER.with_borrow_mut(|render| render.paths_read.iter_mut().for_each(|paths| paths.push(path.into())));
 }
 
 pub fn is_ahead() -> bool {

@@ -72,7 +72,7 @@ pub fn explain_unserved(reason: Unserved, launcher: &Launcher) -> Error {
 
 impl HostLink {
     /// How the runner starts that passes this endpoint's requests on, if one does.
-    fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
+    pub(super) fn login_to_relay(&self, endpoint: &Endpoint) -> Option<Arc<Startup>> {
         let escalation = endpoint.startup.escalation.as_ref()?;
         // The host cannot ask the plugin what is a prompt.
         let needs_plugin =

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::{Answer, CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD, Pack, Reply, Request, Response, Unserved};
+use protocol::{Answer, CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD, Pack, Reply, Request, Unserved};
 use serde::de::DeserializeOwned;
 
 use super::call::{Body, Outgoing, Sinks};
@@ -41,16 +41,14 @@ pub struct Exchange {
     has_live_output: bool,
     data_left: u64,
     output_left: u64,
-    /// How long its answers have been waited for.
-    waited: Duration,
-    /// How long the runner says that it worked, once it has answered.
+    /// How long the runner says that it worked on the latest answer.
     module_time: Option<Duration>,
     is_winding_down: bool,
 }
 
 pub enum Incoming {
-    /// The response to an item of a batch. More answers follow.
-    Part(Response),
+    /// For an item of a batch. More answers follow.
+    Part(Answer),
     Last(Answer),
     Unserved(Unserved),
 }
@@ -78,7 +76,6 @@ impl Exchange {
             has_live_output: request.modules().any(|module| module.live_output),
             data_left: fetch_limit,
             output_left: MAX_PAYLOAD as u64,
-            waited: Duration::ZERO,
             module_time: None,
             is_winding_down: false,
             runner,
@@ -92,13 +89,10 @@ impl Exchange {
     pub fn next(&mut self, sinks: &mut Sinks, stop: &Stop) -> Result<Incoming, RunnerLoss> {
         let asked = Instant::now();
         let outcome = self.await_answer(sinks, stop);
-        self.waited += asked.elapsed();
+        note_module_time(self.module_time.take(), asked.elapsed());
         let outcome = match outcome {
             Ok(part @ Incoming::Part(_)) => return Ok(part),
-            Ok(last) => {
-                note_module_time(self.module_time, self.waited);
-                Ok(last)
-            }
+            Ok(last) => Ok(last),
             // It changes nothing and the run is ending, so its answer is not worth a wait.
             Err(AbortReason::Ours(Error::Interrupted)) => {
                 self.send_control(FrameKind::Cancel);
@@ -171,13 +165,11 @@ impl Exchange {
             match self.runner.receive(self.id).map_err(AbortReason::Theirs)? {
                 Some(Frame { kind: FrameKind::Result, payload, .. }) => {
                     trace(&self.host, || format!("RESULT {} ({} bytes)", self.id, payload.len()));
-                    let reply: Reply = parse_result(&payload).map_err(violation)?;
-                    self.module_time = Some(Duration::from_micros(reply.micros));
-                    return Ok(Incoming::Last(reply.answer));
+                    return self.read_reply(&payload).map(Incoming::Last);
                 }
                 Some(Frame { kind: FrameKind::Part, payload, .. }) if self.parts_left > 0 => {
                     self.parts_left -= 1;
-                    return parse_result(&payload).map(Incoming::Part).map_err(violation);
+                    return self.read_reply(&payload).map(Incoming::Part);
                 }
                 Some(Frame { kind: FrameKind::Unserved, payload, .. }) => {
                     let reason =
@@ -189,6 +181,12 @@ impl Exchange {
             }
             stop.check().map_err(AbortReason::Ours)?;
         }
+    }
+
+    fn read_reply(&mut self, json: &[u8]) -> Result<Answer, AbortReason> {
+        let reply: Reply = parse_result(json).map_err(violation)?;
+        self.module_time = (reply.answer != Answer::EndOfBatch).then(|| Duration::from_micros(reply.micros));
+        Ok(reply.answer)
     }
 
     fn accept(&mut self, frame: &Frame, sinks: &mut Sinks) -> Result<(), AbortReason> {
@@ -319,7 +317,7 @@ mod tests {
 
     #[test]
     fn a_result_must_be_an_object_of_bounded_size_and_depth() {
-        let parse = |result: &str| parse_result::<Response>(format!(r#"{{"result": {result}}}"#).as_bytes());
+        let parse = |result: &str| parse_result::<protocol::Response>(format!(r#"{{"result": {result}}}"#).as_bytes());
         assert_eq!(parse(r#"{"changed": true}"#).unwrap().result["changed"], true);
         let crowded = format!(r#"{{"a": [{}0]}}"#, "0,".repeat(MAX_VALUES));
         assert!(parse(&crowded).unwrap_err().contains("values and lines"));

@@ -37,7 +37,7 @@ use base::config::Config;
 use base::config::settings::connection::{FETCH_LIMIT, RUNNERS_DIR};
 use base::diagnostic::{Diagnostic, trace, warn};
 use base::effects;
-pub use batch::{BatchProgress, RunningBatch};
+pub use batch::{BatchCall, BatchCalls, BatchProgress, RunningBatch};
 use binaries::Binaries;
 pub use binaries::{EmbeddedProgram, embed_runners};
 use call::Outgoing;
@@ -118,7 +118,7 @@ impl Sessions {
             match self.dispatch(&link, endpoint, launcher, &mut call)? {
                 Routed::ToRunner(served, first) => match served.finish(*first, launcher)? {
                     Answer::Response(response) => Ok(response),
-                    Answer::Ahead(_) => Err(pipe::protocol_error("an answer that does not fit the request")),
+                    _ => Err(pipe::protocol_error("an answer that does not fit the request")),
                 },
                 Routed::ToShell(pool) => {
                     let launcher = self.begin_unless_reading(endpoint, launcher, &call.envelope.request)?;
@@ -127,10 +127,9 @@ impl Sessions {
             }
         });
         match &response {
-            Ok(response) if !response.has_touched_host() => {}
-            Ok(response) if response.spares_logins => effects::note_sparing_logins(),
+            Ok(response) => note_effects(response),
             // Without a response, nobody knows how far the module got.
-            _ => effects::note(),
+            Err(_) => effects::note(),
         }
         response
     }
@@ -281,6 +280,14 @@ impl Sessions {
 impl Drop for Sessions {
     fn drop(&mut self) {
         self.close_all();
+    }
+}
+
+fn note_effects(response: &Response) {
+    match (response.has_touched_host(), response.spares_logins) {
+        (false, _) => {}
+        (true, true) => effects::note_sparing_logins(),
+        (true, false) => effects::note(),
     }
 }
 

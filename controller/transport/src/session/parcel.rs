@@ -13,11 +13,8 @@ use base::diagnostic::{Diagnostic, trace};
 use launch::parcel::{FLAG, Key, Parcel, REQUEST_ID};
 use launch::script::new_marker;
 use launch::{last_line, unread_output};
-use protocol::{
-    Answer, BatchRequest, CHUNK_SIZE, Envelope, Frame, FrameKind, Refusal, Reply, Request, Response, Unserved,
-};
+use protocol::{Answer, CHUNK_SIZE, Envelope, Frame, FrameKind, Refusal, Reply, Request, Response, Unserved};
 use pycompat::shlex::quote;
-use sdk::Feature;
 
 use super::Sessions;
 use super::call::{Body, Outgoing, Sinks};
@@ -66,9 +63,7 @@ impl Sessions {
             room -= if attachment.inline { attachment.size } else { 0 };
         }
         if let Some(mut trial) = trial_of(&call.envelope) {
-            if let Answer::Ahead(mut results) = visit.request(&mut trial, &[], &mut Sinks::default())?
-                && let Some(result) = results.pop()
-            {
+            if let Answer::Observed(Some(result)) = visit.request(&mut trial, &[], &mut Sinks::default())? {
                 return Ok(result.into());
             }
             call.envelope.relay = trial.relay;
@@ -76,7 +71,7 @@ impl Sessions {
         trace(endpoint.host(), || format!("REQUEST {} through the connection plugin", call.name()));
         match visit.request(&mut call.envelope, &call.bodies, &mut call.sinks)? {
             Answer::Response(response) => Ok(response),
-            Answer::Ahead(_) => Err(protocol_error("an answer that does not fit the request")),
+            _ => Err(protocol_error("an answer that does not fit the request")),
         }
     }
 }
@@ -85,8 +80,8 @@ impl Sessions {
 fn trial_of(envelope: &Envelope) -> Option<Envelope> {
     let Request::Module(module) = &envelope.request else { return None };
     let is_large = module.attachments.iter().any(|attachment| !attachment.inline);
-    (is_large && sdk::find(&module.module)?.has(Feature::LookAhead)).then(|| {
-        let mut request = Request::Batch(BatchRequest { items: Vec::new(), ahead: vec![module.clone()] });
+    (is_large && sdk::may_be_observed(module)).then(|| {
+        let mut request = Request::Observe(module.clone());
         request.attachments_mut().for_each(|attachment| attachment.inline = false);
         Envelope { relay: envelope.relay.clone(), ..request.into() }
     })

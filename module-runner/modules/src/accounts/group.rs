@@ -10,7 +10,7 @@ module! {
     name: "group",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The group's name.
         name: str,

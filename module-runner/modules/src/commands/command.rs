@@ -13,7 +13,7 @@ module! {
     name: "command",
     params: Params,
     run: run,
-    features: [PartialCheck, FreeForm, OverShell, LogsAsCommand, ShowsOutput],
+    features: [PartialCheck, FreeForm, OverShell, LogsAsCommand, ShowsOutput, LookAheadIfGuarded],
     returns: {
         /// The words of the command.
         cmd: list,

@@ -11,7 +11,7 @@ module! {
     name: "script",
     params: Params,
     run: run,
-    features: [PartialCheck, FreeForm, OverShell, NoAsync, Irreplaceable],
+    features: [PartialCheck, FreeForm, OverShell, NoAsync, Irreplaceable, LookAheadIfGuarded],
     returns: {
         /// The exit code.
         rc: int,

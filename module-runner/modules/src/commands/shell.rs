@@ -10,7 +10,7 @@ module! {
     name: "shell",
     params: Params,
     run: |params: Params, target| run_in_shell(params.common, params.executable.as_deref(), target),
-    features: [PartialCheck, FreeForm, OverShell, Irreplaceable, LogsAsCommand, ShowsOutput],
+    features: [PartialCheck, FreeForm, OverShell, Irreplaceable, LogsAsCommand, ShowsOutput, LookAheadIfGuarded],
     returns: {
         /// The command line.
         cmd: str,

@@ -8,7 +8,7 @@ module! {
     name: "getent",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads],
+    features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// Holds `getent_DATABASE`.
         ansible_facts: dict,

@@ -15,7 +15,7 @@ module! {
     name: "package_facts",
     params: Params,
     run: run,
-    features: [Check, OnlyReads],
+    features: [Check, OnlyReads, LookAhead],
     returns: {
         /// `packages`: under each name, a list with `name`, `version` and `source` for each installed version, and
         /// what else its manager tells, such as `arch` and `release`.

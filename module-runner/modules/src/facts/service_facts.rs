@@ -10,7 +10,7 @@ module! {
     name: "service_facts",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads],
+    features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// `services`, by name. Each has `name`, `source` and `state`; `status` where the init system tells whether
         /// it is enabled; and under OpenRC `runlevels`. The name of a systemd unit ends in `.service`.

@@ -13,7 +13,7 @@ module! {
     name: "blockinfile",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead, Recodes],
+    features: [Check, Diff, OverShell, LookAhead, EditsOnePath, Recodes],
     returns: {
         /// What was done.
         msg: str,

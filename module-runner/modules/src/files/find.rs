@@ -18,7 +18,7 @@ module! {
     name: "find",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads, Recodes],
+    features: [Check, OverShell, OnlyReads, LookAhead, Recodes],
     returns: {
         /// The files, each with its `path` and most of what `stat` tells.
         files: list,

@@ -14,7 +14,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead, EditsOnePath],
     returns: {
         /// What was done.
         msg: str,

@@ -17,7 +17,7 @@ module! {
     name: "lineinfile",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead, Recodes],
+    features: [Check, Diff, OverShell, LookAhead, EditsOnePath, Recodes],
     returns: {
         /// What was done.
         msg: str,

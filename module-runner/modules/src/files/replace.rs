@@ -12,7 +12,7 @@ module! {
     name: "replace",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead, Recodes],
+    features: [Check, Diff, OverShell, LookAhead, EditsOnePath, Recodes],
     returns: {
         /// What was done.
         msg: str,

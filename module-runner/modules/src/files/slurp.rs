@@ -8,7 +8,7 @@ module! {
     name: "slurp",
     params: Params,
     run: run,
-    features: [Check, OverShell, OnlyReads],
+    features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// The file's content.
         content: str,

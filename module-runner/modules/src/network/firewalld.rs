@@ -11,7 +11,7 @@ module! {
     params: Params,
     run: run,
     pack: Rare,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// Which configuration was looked at, and what changed in it.
         msg: str,

@@ -13,7 +13,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The packages that changed.
         packages: list,

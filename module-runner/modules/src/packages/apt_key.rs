@@ -14,7 +14,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, Downloads],
+    features: [Check, Downloads, LookAhead],
     returns: {
         /// The ids of the keys and subkeys that were there.
         before: list,

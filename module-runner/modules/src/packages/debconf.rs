@@ -13,7 +13,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The new answer after a change, and otherwise all of the package's answers.
         current: dict,

@@ -11,7 +11,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The packages that changed. Those that were removed have their versions.
         packages: list,

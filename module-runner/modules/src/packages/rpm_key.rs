@@ -11,7 +11,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, OverShell, Downloads],
+    features: [Check, OverShell, Downloads, LookAhead],
     returns: {},
     examples: "
 - name: Trust our own packages

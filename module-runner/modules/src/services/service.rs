@@ -14,7 +14,7 @@ module! {
     name: "service",
     params: Params,
     run: run,
-    features: [Check, OverShell, AnyKey, Irreplaceable],
+    features: [Check, OverShell, AnyKey, Irreplaceable, LookAhead],
     returns: {
         /// The service's name.
         name: str,

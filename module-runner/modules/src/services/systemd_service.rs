@@ -12,7 +12,7 @@ module! {
     aliases: ["systemd"],
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The unit's name.
         name: str,

@@ -13,7 +13,7 @@ module! {
     params: Params,
     run: run,
     pack: Extras,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The service's name.
         name: str,

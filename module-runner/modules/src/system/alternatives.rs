@@ -11,7 +11,7 @@ module! {
     params: Params,
     run: run,
     pack: Rare,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// What was done.
         msg: str,

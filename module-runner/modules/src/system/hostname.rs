@@ -13,7 +13,7 @@ module! {
     params: Params,
     run: run,
     pack: Extras,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The name.
         name: str,

@@ -11,7 +11,7 @@ module! {
     params: Params,
     run: run,
     pack: Extras,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The locales.
         name: list,

@@ -12,7 +12,7 @@ module! {
     params: Params,
     run: run,
     pack: Rare,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The module's name.
         name: str,

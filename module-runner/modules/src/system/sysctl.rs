@@ -12,7 +12,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {},
     examples: "
 - name: Forward packets, now and after a reboot

@@ -277,6 +277,8 @@ pub struct Process<'a> {
     pub timeout: Option<Duration>,
     /// Whether output also goes to [`Peer::output`] as it comes.
     pub live: bool,
+    /// The module vouches that it changes nothing.
+    pub is_query: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -163,7 +163,7 @@ impl Target<'_> {
     }
 
     pub fn query_bytes(&self, command: &Command) -> Result<Exit> {
-        self.run(command, false)
+        self.run(command, Process { is_query: true, ..self.process(command, false) })
     }
 
     /// What a program prints, if it is installed and succeeds.
@@ -215,11 +215,12 @@ impl Target<'_> {
             umask: command.umask,
             timeout: command.timeout,
             live,
+            is_query: false,
         }
     }
 
-    fn run(&self, command: &Command, live: bool) -> Result<Exit> {
-        self.system.run(&self.process(command, live), self.peer).map_err(|error| {
+    fn run(&self, command: &Command, process: Process) -> Result<Exit> {
+        self.system.run(&process, self.peer).map_err(|error| {
             let program = command.argv.first().map_or("", String::as_str);
             let failure = match error.kind() {
                 io::ErrorKind::Interrupted => Failure::new("The task was cancelled, and its command was ended."),
@@ -259,7 +260,8 @@ impl Step for ChangedIf<'_> {
             }
             return Ok(output);
         }
-        let exit = target.run(command, target.request.live_output && !command.hides_live_output);
+        let is_live = target.request.live_output && !command.hides_live_output;
+        let exit = target.run(command, target.process(command, is_live));
         // The program may have added or changed users and groups.
         target.accounts = Default::default();
         let judged = exit.and_then(|exit| {

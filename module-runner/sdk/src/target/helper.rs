@@ -16,6 +16,9 @@ impl Target<'_> {
         {
             bail!("The {} module does not declare that it needs the pack of {name}.", caller.name);
         }
+        if self.system.is_read_only() {
+            bail!("A helper reaches beyond the host, so it waits for its task's turn.");
+        }
         let (cwd, environment) = (Some(self.cwd.clone()), self.request.environment.clone());
         let request = ModuleRequest { module: name.into(), args, cwd, environment, ..ModuleRequest::default() };
         let result = execute_helper(helper, &request, self.system, self.peer).result;

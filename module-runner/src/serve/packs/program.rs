@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::{FLAG, REQUEST_ID, WithPacks};
 use crate::serve::in_flight::{Handle, InFlight};
 use crate::serve::wire::{FrameWriter, Standard};
-use crate::serve::{GRACE, STACK_SIZE, encode, outlive_hangups, with_unknown_effects};
+use crate::serve::{GRACE, STACK_SIZE, encode_response, outlive_hangups};
 
 /// Async jobs are the runner's, which starts a pack from within the job.
 #[derive(Serialize, Deserialize)]
@@ -51,7 +51,7 @@ pub fn main(pack: Pack, modules: &'static [Module]) -> ExitCode {
     let (sender, tasks) = mpsc::channel();
     let work = move || {
         for task in tasks {
-            let response = encode(&answer(&task, pack), with_unknown_effects);
+            let response = encode_response(&answer(&task, pack));
             drop(task);
             _ = output.send(FrameKind::Result, REQUEST_ID, &response);
         }

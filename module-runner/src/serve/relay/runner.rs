@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use protocol::{Envelope, Frame, FrameKind, Unserved};
+use protocol::{Frame, FrameKind, Request, Unserved};
 use sdk::Peer;
 use sdk::system::is_readable;
 
@@ -14,7 +14,7 @@ use super::program::BecomeProgram;
 use crate::serve::in_flight::InFlight;
 use crate::serve::packs::WithPacks;
 
-/// How soon a cancellation or wind-down from the controller is passed on.
+/// How soon a cancellation from the controller is passed on.
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct BecomeRunner {
@@ -36,9 +36,16 @@ impl BecomeRunner {
         is_readable([&self.frames_in], Duration::ZERO)
     }
 
-    /// The result as JSON.
-    pub fn serve(&mut self, received: &Envelope, task: &InFlight, timeout: Duration) -> Result<Vec<u8>, Unserved> {
-        self.relay_frames(received, task, timeout).map_err(|error| match error.kind() {
+    /// The `Reply` as JSON. `files` has the request's attachments.
+    pub fn serve(
+        &mut self,
+        request: Request,
+        packs: &WithPacks,
+        files: &dyn Peer,
+        task: &InFlight,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Unserved> {
+        self.relay_frames(request, packs, files, task, timeout).map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => Unserved::BecomeRunnerSilent,
             _ => Unserved::BecomeRunnerEnded {
                 status: self.program.await_exit().unwrap_or(255),
@@ -47,20 +54,23 @@ impl BecomeRunner {
         })
     }
 
-    fn relay_frames(&mut self, received: &Envelope, task: &InFlight, timeout: Duration) -> io::Result<Vec<u8>> {
-        let supplier = WithPacks::offered_in(received, task);
-        let mut envelope = supplier.envelope_to_hand_on(received.request.clone());
+    fn relay_frames(
+        &mut self,
+        request: Request,
+        packs: &WithPacks,
+        files: &dyn Peer,
+        task: &InFlight,
+        timeout: Duration,
+    ) -> io::Result<Vec<u8>> {
+        let mut envelope = packs.envelope_to_hand_on(request);
         foreign::share_loan(&mut envelope.request, task);
         for code in self.bytecode.unsent(&envelope.request) {
             self.send(FrameKind::Bytecode, task.id, &code)?;
         }
         self.send(FrameKind::Request, task.id, &serde_json::to_vec(&envelope)?)?;
         let signals = &task.signals;
-        let mut unsent: Vec<(&AtomicBool, FrameKind)> = vec![
-            (&signals.wind_down, FrameKind::WindDown),
-            (&signals.cancel, FrameKind::Cancel),
-            (&signals.is_orphan, FrameKind::Quit),
-        ];
+        let mut unsent: Vec<(&AtomicBool, FrameKind)> =
+            vec![(&signals.cancel, FrameKind::Cancel), (&signals.is_orphan, FrameKind::Quit)];
         let mut last_heard = Instant::now();
         loop {
             for (_, kind) in unsent.extract_if(.., |(is_given, _)| is_given.load(Ordering::Relaxed)) {
@@ -83,7 +93,7 @@ impl BecomeRunner {
                 FrameKind::Want => {
                     let wanted: Vec<usize> = serde_json::from_slice(&frame.payload)?;
                     let mut send = |chunk: &[u8]| self.send(FrameKind::Data, task.id, chunk);
-                    supplier.hand_on(&envelope, &wanted, task, &mut send)
+                    packs.hand_on(&envelope, &wanted, files, &mut send)
                 }
                 kind => task.send(kind, &frame.payload),
             };

@@ -48,7 +48,8 @@ pub fn beside_bare_logins() {
     println!("| errand | {ours:.2} s | |");
     for (label, options) in [("", ""), (", with errand's key exchange", "-o KexAlgorithms=curve25519-sha256")] {
         let (address, port) = (machine.address.ip(), machine.address.port());
-        let login = format!("ssh {options} -i .ssh/id_ed25519 -o UserKnownHostsFile=.ssh/known_hosts -p {port} root@{address}");
+        let login =
+            format!("ssh {options} -i .ssh/id_ed25519 -o UserKnownHostsFile=.ssh/known_hosts -p {port} root@{address}");
         let script = format!("seq {} | xargs -P {AT_ONCE} -I X {login} true", names.len());
         let theirs = median(3, || timed(controller.program(Path::new("/bin/sh")).args(&["-c", &script])).0);
         println!("| `ssh host true`{label} | {theirs:.2} s | {:.2} |", ours / theirs);

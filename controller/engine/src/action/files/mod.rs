@@ -54,8 +54,8 @@ fn locate(task: &HostTask, folder: &str, option: &str, name: &str) -> Result<Pat
 
 /// A call without the source that could not be found. That does not matter if `creates` or `removes` skips the task.
 fn unless_skipped(call: Call<'static>, missing: Diagnostic) -> Prepared {
-    Prepared::request(call, |_, response| match response.result.contains_key("skipped") {
-        true => Ok(result_of(response)),
-        false => Err(missing),
+    Prepared::dialogue(|task, sender| match sender.send(task, call)? {
+        response if response.result.contains_key("skipped") => Ok(result_of(response)),
+        _ => Err(missing.into()),
     })
 }

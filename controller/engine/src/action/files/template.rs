@@ -25,7 +25,7 @@ module! {
     /// `template_uid` and `template_run_date`. A first line such as `#jinja2:trim_blocks:False` overrides the options.
     name: "template",
     params: Params,
-    features: [Check, Diff, OverShell, LookAhead, NoAsync, Irreplaceable],
+    features: [Check, Diff, OverShell, NoAsync, Irreplaceable],
     returns: {
         /// The file. The other values are those of `copy`.
         dest: str,

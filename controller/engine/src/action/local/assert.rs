@@ -9,7 +9,7 @@ module! {
     /// Fail unless some conditions hold
     name: "assert",
     params: Params,
-    features: [Check, Local, Irreplaceable, JudgesConditions],
+    features: [Check, Local, LookAhead, Irreplaceable, JudgesConditions],
     returns: {},
     examples: "\n- assert: {that: workers > 0}\n",
 }

@@ -8,7 +8,7 @@ module! {
     /// Print a message or a variable
     name: "debug",
     params: Params,
-    features: [Check, Local, Irreplaceable, PrintsValues],
+    features: [Check, Local, LookAhead, Irreplaceable, PrintsValues],
     returns: {},
     examples: "\n- debug: {var: ansible_facts.distribution}\n",
 }

@@ -8,7 +8,7 @@ module! {
     /// Fail with a message
     name: "fail",
     params: Params,
-    features: [Check, Local, Irreplaceable],
+    features: [Check, Local, LookAhead, Irreplaceable],
     returns: {},
     examples: "\n- fail: {msg: This role needs Debian.}\n  when: ansible_facts.os_family != 'Debian'\n",
 }

@@ -16,7 +16,7 @@ module! {
     /// Load variables from a file or a folder
     name: "include_vars",
     params: Params,
-    features: [Check, Local, BareValue, Irreplaceable],
+    features: [Check, Local, LookAhead, BareValue, Irreplaceable],
     returns: {},
     examples: "\n- include_vars: '{{ ansible_facts.os_family }}.yml'\n",
 }
@@ -123,6 +123,7 @@ fn words(value: &Value) -> Vec<String> {
 impl Selection {
     /// Folders go by their whole paths as text, so `a-b` comes before `a/b`. Within one, files go by name.
     fn files(&self, task: &LocalTask, top: &Path) -> Result<Vec<PathBuf>> {
+        jinja::note_path(top);
         if !top.is_dir() {
             let problem = if top.exists() { "is not a directory" } else { "directory does not exist" };
             return Err(Diagnostic::new(format!("{} {problem}", top.display())).hint("Check 'dir'."));

@@ -9,7 +9,7 @@ module! {
     /// Each argument but `cacheable` is a variable and its value.
     name: "set_fact",
     params: Params,
-    features: [Check, Local, AnyKey, Irreplaceable],
+    features: [Check, Local, LookAhead, AnyKey, Irreplaceable],
     returns: {},
     examples: "\n- set_fact: {workers: '{{ ansible_facts.processor_vcpus * 2 }}'}\n",
 }

@@ -10,7 +10,7 @@ module! {
     /// Record figures for the end of the run
     name: "set_stats",
     params: Params,
-    features: [Check, Local, Irreplaceable],
+    features: [Check, Local, LookAhead, Irreplaceable],
     returns: {},
     examples: "\n- set_stats: {data: {restarted: 1}}\n",
 }

@@ -11,7 +11,7 @@ module! {
     /// Check variables against a specification
     name: "validate_argument_spec",
     params: Params,
-    features: [Check, Local, Irreplaceable, OnlyPrepares],
+    features: [Check, Local, LookAhead, Irreplaceable, OnlyPrepares],
     returns: {},
     examples: "\n- validate_argument_spec: {argument_spec: {port: {type: int, required: true}}}\n",
 }

@@ -79,27 +79,25 @@ pub fn on_host(
     if ready.timeout > 0 {
         run.sessions.take_fork_early(invocation.endpoint).map_err(|_| Abort::Interrupted)?;
     }
-    let goes_ahead = ready.goes_ahead(context.task);
     let lines = LiveLines::new(context);
     let take_output = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
     let on_output = (run.options.live && !ready.no_log).then_some(&take_output as OutputSink);
     let carry_out = |task: &HostTask| match action::prepare(task)? {
-        Prepared::Request(call, completion) if goes_ahead => {
-            Ok(completion.apply(task, look_ahead::send(context, task.endpoint, *call, position)?)?)
+        Prepared::Request(call, completion) if ready.may_share_a_trip(context) && call.program.is_none() => {
+            Ok(completion.apply(task, look_ahead::send(context, ready, task.endpoint, *call, position)?)?)
         }
-        other => Sender { sessions: run.sessions, on_output }.carry_out(task, other),
-    };
-    // Any other task voids the early answers, those from before it and those that other hosts get while it runs.
-    let void_early_answers = || {
-        if !goes_ahead {
+        other => {
+            context.host.prefetch.lock().settle(run)?;
+            // It voids the early answers, those from before it and those that other hosts get while it runs.
             run.epoch.advance();
+            let answer = Sender { sessions: run.sessions, on_output }.carry_out(task, other);
+            run.epoch.advance();
+            answer
         }
     };
     ready.with_host_task(context, invocation, |task| {
-        void_early_answers();
         let answer = carry_out(task);
         lines.finish();
-        void_early_answers();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
             Ok(result) => Ok(from_host(result, &task.args).into()),
             Err(SessionError::Failed(error)) => Err(error.into()),

@@ -10,6 +10,7 @@ use crate::executor::batch::Batch;
 use crate::executor::event::{Status, TaskInfo};
 use crate::executor::host::{BatchHost, Recovery};
 use crate::executor::run::Run;
+use crate::executor::upcoming::Upcoming;
 use crate::playbook::{Task, TaskId};
 
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub struct TaskContext<'a> {
     pub info: &'a TaskInfo,
     pub host: &'a BatchHost,
     pub recovery: Recovery,
+    pub upcoming: &'a Upcoming<'a>,
     /// Its place in the queue for the `forks`.
     pub claim: &'a Arc<Claim>,
     /// Ends a long render when the run is interrupted.

@@ -25,12 +25,7 @@ pub struct LoopPosition<'a> {
     pub index: usize,
     /// Without the item's variables.
     pub scope: &'a Scope,
-}
-
-impl LoopPosition<'_> {
-    pub fn is_last(&self) -> bool {
-        self.index + 1 == self.items.len()
-    }
+    pub has_failed_item: bool,
 }
 
 impl LoopItems {

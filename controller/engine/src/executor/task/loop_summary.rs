@@ -30,6 +30,11 @@ impl LoopSummary {
         self.results.len()
     }
 
+    /// Whether an item has failed or lost its host, ignored or not.
+    pub fn has_failed_item(&self) -> bool {
+        self.failed || self.unreachable
+    }
+
     pub fn latest(&self) -> Option<&Map> {
         self.results.last()?.as_map()
     }

@@ -52,7 +52,8 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             None => scope.clone(),
         };
         item_scope.push(Layer::new(Level::Loop, vars.clone()));
-        let position = LoopPosition { items: &items, index, scope };
+        let has_failed_item = summary.has_failed_item();
+        let position = LoopPosition { items: &items, index, scope, has_failed_item };
         let Some(mut item) = send(context, prepare(context, &item_scope, &vars), Some(&position)) else {
             is_cut_short = true;
             break;
@@ -62,7 +63,8 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         for (_, update) in item.var_updates.iter().filter(|(delegate, _)| delegate.is_none()) {
             scope.preview(update);
         }
-        let breaks = finish_item(context, repetition, &LoopPosition { items: &items, index, scope }, &vars, &mut item);
+        let position = LoopPosition { items: &items, index, scope, has_failed_item };
+        let breaks = finish_item(context, repetition, &position, &vars, &mut item);
         if index >= ITEMS_KEPT_WHOLE && task.register.is_empty() {
             summary.drop_large_facts();
         }
@@ -71,7 +73,7 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             break;
         }
     }
-    context.host.prefetch.lock().end_loop(context.run());
+    context.host.prefetch.lock().end_loop();
     let done = summary.len();
     let mut result = TaskResult { is_cut_short, ..summary.into_result() };
     if is_cut_short {
@@ -87,17 +89,9 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
 
 /// Pauses, and says whether the next item is to be taken up.
 fn await_item(context: &TaskContext, pause: f64) -> bool {
-    let is_interrupted = !context.run().sleep(seconds(pause));
-    let mut prefetch = context.host.prefetch.lock();
-    if prefetch.has_items_in_doubt() {
-        return false;
-    }
-    if is_interrupted {
-        // What the host has carried out ahead must still be reported.
-        prefetch.stop(context.run());
-        return prefetch.has_unreported_items();
-    }
-    true
+    context.run().sleep(seconds(pause));
+    let is_in_doubt = context.host.prefetch.lock().has_items_in_doubt();
+    !is_in_doubt && !context.batch.must_stop(&[context.host])
 }
 
 /// Labels and reports an item, and says whether `break_when` ends the loop with it.

@@ -18,6 +18,7 @@ mod description;
 mod destination;
 mod finish;
 mod gathering;
+mod info;
 mod items;
 mod live;
 mod look_ahead;
@@ -27,7 +28,6 @@ pub mod plugin_call;
 mod prepare;
 mod register;
 mod send;
-mod upcoming;
 
 use std::time::Instant;
 
@@ -37,6 +37,7 @@ pub use conditions::first_unmet;
 pub use context::TaskContext;
 pub use destination::Destination;
 pub use finish::finish;
+pub use info::describe;
 use jinja::RenderControl;
 use transport::connection::meter;
 
@@ -48,7 +49,7 @@ use crate::vars::Scope;
 /// Gives what the task includes for this host.
 pub fn run(context: &TaskContext) -> Result<Vec<Inclusion>> {
     let run = context.run();
-    if run.interrupt.is_raised() {
+    if context.batch.must_stop(&[context.host]) {
         return Ok(Vec::new());
     }
     if !run.options.timed {

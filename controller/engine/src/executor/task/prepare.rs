@@ -8,7 +8,6 @@ use base::config::settings::base::TASK_TIMEOUT;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use jinja::Templar;
-use sdk::Feature;
 use transport::session::Endpoint;
 
 use super::arguments::{render_call, render_defaults, render_environment};
@@ -20,7 +19,7 @@ use crate::action::{self, HostTask};
 use crate::executor::details::{Details, rendered_keywords};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::{IncludeArgs, Inclusion, TaskResult};
-use crate::playbook::{Action, Loop, ModuleCall, RoleArgs, Task, TaskFileArgs, keywords};
+use crate::playbook::{Action, ModuleCall, RoleArgs, Task, TaskFileArgs, keywords};
 use crate::vars::Scope;
 
 const DEFAULT_RETRIES: i64 = 3;
@@ -74,6 +73,11 @@ pub struct Schedule {
 
 /// `item` holds the loop's variables, which `scope` has already.
 pub fn prepare<'a>(context: &TaskContext<'a>, scope: &Scope, item: &Map) -> Preparation<'a> {
+    prepare_if(&context.task.keywords.when, context, scope, item)
+}
+
+/// With `conditions` in place of the task's own.
+pub fn prepare_if<'a>(conditions: &[Value], context: &TaskContext<'a>, scope: &Scope, item: &Map) -> Preparation<'a> {
     let (batch, task, host) = (context.batch, context.task, &context.host.name);
     let destination = Destination::new(batch, task, host, scope, item);
     let (scope, delegate) = match &destination {
@@ -84,12 +88,19 @@ pub fn prepare<'a>(context: &TaskContext<'a>, scope: &Scope, item: &Map) -> Prep
     };
     let templar = scope.templar().for_module(&context.info.module);
     let no_log = context.hides_output(&templar);
-    let mut result =
-        match destination.and_then(|destination| render(context, destination, scope, &templar, item, no_log)) {
-            Ok(Preparation::Settled(result)) => result,
-            Ok(ready) => return ready,
-            Err(error) => TaskResult::aborted(error),
-        };
+    let render = |destination| match first_unmet(conditions, &templar) {
+        Ok(None) => render(context, destination, scope, &templar, item, no_log),
+        Ok(Some(condition)) => {
+            let has_unread_no_log = context.has_text_for_no_log();
+            Ok(Preparation::Settled(TaskResult { has_unread_no_log, ..TaskResult::skipped(condition) }))
+        }
+        Err(error) => Err(error.context("A 'when' expression failed")),
+    };
+    let mut result = match destination.and_then(render) {
+        Ok(Preparation::Settled(result)) => result,
+        Ok(ready) => return ready,
+        Err(error) => TaskResult::aborted(error),
+    };
     result.ignored = context.ignores(result.status(), &templar);
     Preparation::Settled(TaskResult { no_log, delegate, ..result })
 }
@@ -103,11 +114,6 @@ fn render<'a>(
     no_log: bool,
 ) -> Result<Preparation<'a>> {
     let (task, keywords, run) = (context.task, &context.task.keywords, context.run());
-    let unmet = first_unmet(&keywords.when, templar).map_err(|error| error.context("A 'when' expression failed"))?;
-    if let Some(condition) = unmet {
-        let has_unread_no_log = context.has_text_for_no_log();
-        return Ok(Preparation::Settled(TaskResult { has_unread_no_log, ..TaskResult::skipped(condition) }));
-    }
     // These have a safe answer if they cannot be rendered, but the task must not run with such a mistake.
     for keyword in [&keywords.no_log, &keywords.ignore_errors, &keywords.ignore_unreachable] {
         keyword.get(templar)?;
@@ -171,19 +177,6 @@ fn include_args(context: &TaskContext, args: &Map) -> Result<Option<IncludeArgs>
     })
 }
 
-/// Whether a task, as it is written, may go to its host together with others: its module allows it, and none of its
-/// keywords waits, repeats or breaks a loop.
-pub fn may_go_ahead(task: &Task) -> bool {
-    let keywords = &task.keywords;
-    let repeats = keywords.retries.given().is_some() || !keywords.until.is_empty();
-    let steers =
-        |repetition: &Loop| repetition.control.pause.given().is_some() || !repetition.control.break_when.is_empty();
-    task.declares(Feature::LookAhead)
-        && keywords.r#async.given().is_none()
-        && !repeats
-        && !task.repetition.as_ref().is_some_and(steers)
-}
-
 impl Schedule {
     fn read(task: &Task, templar: &Templar) -> Result<Self> {
         let keywords = &task.keywords;
@@ -239,9 +232,11 @@ impl ReadyTask<'_> {
         (self.timeout > 0).then(|| Instant::now() + seconds(self.timeout as f64))
     }
 
-    /// [`may_go_ahead`], with what only rendering shows: a time limit, or a module of the user's own under that name.
-    pub fn goes_ahead(&self, task: &Task) -> bool {
-        may_go_ahead(task) && task.module() == Some(&self.module) && self.timeout <= 0 && self.action_plugin.is_none()
+    /// Whether its request may travel with others: nothing runs it but its module, for as long as that takes.
+    pub fn may_share_a_trip(&self, context: &TaskContext) -> bool {
+        let is_awaited = self.schedule.as_ref().is_ok_and(|schedule| schedule.async_limit.is_none());
+        let is_plain = is_awaited && self.timeout <= 0 && self.action_plugin.is_none() && !context.run().options.live;
+        is_plain && !action::is_gather_facts(&self.module) && sdk::find(&self.module).is_some()
     }
 
     /// Lends `work` the task as an action sees it, from which [`action::prepare`] makes the request. Its time limit starts

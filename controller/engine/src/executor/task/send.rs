@@ -115,6 +115,9 @@ fn attempt(
     async_limit: Option<i64>,
     position: Option<&LoopPosition>,
 ) -> Result<TaskResult, Abort> {
+    if ready.endpoint().is_some() && !ready.may_share_a_trip(context) {
+        context.host.prefetch.lock().settle(context.run())?;
+    }
     if let Some(limit) = async_limit {
         return background::run(context, ready, limit);
     }

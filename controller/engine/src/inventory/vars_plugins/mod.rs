@@ -153,6 +153,10 @@ impl VarsPlugins {
         has_new_plugins || answers.first_received.is_some_and(|then| has_changed || then.elapsed() > MAX_AGE)
     }
 
+    pub fn has_answers(&self) -> bool {
+        self.answers.lock().first_received.is_some()
+    }
+
     /// Dates the answers that are to come, unless there are older ones.
     pub fn note_epoch(&self, epoch: u64) {
         let mut answers = self.answers.lock();

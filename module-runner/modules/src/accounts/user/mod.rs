@@ -17,7 +17,7 @@ module! {
     name: "user",
     params: Params,
     run: run,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The user's name.
         name: str,

@@ -15,7 +15,7 @@ module! {
     name: "copy",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead, NoAsync, Irreplaceable, ReplaceableInAnsible],
+    features: [Check, Diff, OverShell, LookAhead, NoAsync, Irreplaceable, ReplaceableInAnsible, EditsOnePath],
     returns: {
         /// The file that was written or found in order.
         dest: str,

@@ -15,7 +15,7 @@ module! {
     name: "file",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell, LookAhead],
+    features: [Check, Diff, OverShell, LookAhead, EditsOnePath],
     returns: {
         /// The path, with `state` `absent`, `directory` or `file`.
         path: str,

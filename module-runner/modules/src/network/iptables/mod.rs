@@ -14,7 +14,7 @@ module! {
     params: Params,
     run: run,
     pack: Rare,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The rule's arguments. The options `chain`, `chain_management`, `flush`, `ip_version`, `state`, `table` and
         /// `wait` are returned too.

@@ -15,7 +15,7 @@ module! {
     params: Params,
     run: run,
     pack: Rare,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The ufw commands that were run.
         commands: list,

@@ -22,7 +22,7 @@ module! {
     name: "apt",
     params: Params,
     run: run,
-    features: [Check, Diff, Downloads],
+    features: [Check, Diff, Downloads, LookAhead],
     returns: {
         /// Whether the package lists were refreshed.
         cache_updated: bool,

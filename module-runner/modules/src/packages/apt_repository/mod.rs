@@ -17,7 +17,7 @@ module! {
     params: Params,
     run: run,
     pack: Packages,
-    features: [Check, Diff, Downloads],
+    features: [Check, Diff, Downloads, LookAhead],
     returns: {
         /// The `repo` option.
         repo: str,

@@ -15,7 +15,7 @@ module! {
     params: Arguments,
     run: run,
     pack: Packages,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The repository's name.
         repo: str,

@@ -11,7 +11,7 @@ module! {
     name: "cron",
     params: Params,
     run: run,
-    features: [Check, Diff, OverShell],
+    features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The names of the table's jobs.
         jobs: list,

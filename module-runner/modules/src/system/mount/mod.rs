@@ -16,7 +16,7 @@ module! {
     params: Params,
     run: run,
     pack: Extras,
-    features: [Check, OverShell],
+    features: [Check, OverShell, LookAhead],
     returns: {
         /// The mount point.
         name: str,

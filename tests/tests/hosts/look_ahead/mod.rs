@@ -1,5 +1,8 @@
 //! Look-ahead and batched loops save round trips, and change nothing else.
 
+mod changing;
+mod generated;
+
 use std::time::Duration;
 
 use errand_tests::hosts::{Controller, Machine, Proxy};
@@ -14,10 +17,18 @@ struct SlowLink {
 impl SlowLink {
     /// The hosts are all one machine, so that each sees what the others write.
     fn new(hosts: &[&str]) -> Self {
-        let machine = Machine::busybox();
+        Self::to(Machine::busybox(), hosts, "")
+    }
+
+    /// It logs in as a user who may use sudo.
+    fn with_sudo(hosts: &[&str]) -> Self {
+        Self::to(Machine::full(), hosts, "ansible_user=deploy")
+    }
+
+    fn to(machine: Machine, hosts: &[&str], variables: &str) -> Self {
         let (proxy, controller) = (Proxy::to(machine.address), Controller::default());
         proxy.delay(Duration::from_millis(4));
-        hosts.iter().for_each(|host| controller.add(host, &machine, &proxy.variables()));
+        hosts.iter().for_each(|host| controller.add(host, &machine, &format!("{} {variables}", proxy.variables())));
         controller.write("note.j2", "{{ word }} {{ item | default('') }}\n");
         Self { machine, proxy, controller }
     }
@@ -39,8 +50,8 @@ fn converged_tasks_and_loop_items_share_round_trips() {
         )
     };
     let tasks: String = (0..10).map(four).collect();
-    assert_eq!(link.requests(&tasks), 40);
-    assert!(link.requests(&tasks) <= 10);
+    assert!(link.requests(&tasks) <= 6);
+    assert!(link.requests(&tasks) <= 6);
     let looped = "- template: {src: note.j2, dest: '/srv/item{{ item }}'}\n  loop: '{{ range(300) | list }}'";
     assert!(link.requests(looped) <= 6);
     assert_eq!(link.machine.run("cat /srv/item299; ls /srv/item* | wc -l"), "a 299\n300");
@@ -61,62 +72,6 @@ fn a_lookup_with_an_effect_runs_once_and_at_its_turn() {
     );
     link.controller.tasks(&tasks).run().succeeds();
     assert_eq!(link.controller.shell("cat log"), "ran");
-}
-
-fn random_task(random: &mut fastrand::Rng) -> String {
-    let (is_looped, word) =
-        (random.u8(..4) == 0, random.choice(["a", "a", "{{ word }}", "{{ inventory_hostname }}"]).unwrap());
-    let path = if is_looped { "/srv/f{{ item }}".into() } else { format!("/srv/f{}", random.u8(..3)) };
-    let action = match random.u8(..16) {
-        0 => format!("file: {{path: '{path}', state: absent}}"),
-        1 | 2 => format!("file: {{path: '{path}', mode: '06{}0'}}", random.choice([0, 4]).unwrap()),
-        3 | 4 => format!("copy: {{content: '{word}', dest: '{path}', force: {}}}", random.bool()),
-        5 => format!("template: {{src: note.j2, dest: '{path}'}}"),
-        6..=8 => format!("lineinfile: {{path: '{path}', line: '{word}', create: true}}"),
-        9 => format!("replace: {{path: '{path}', regexp: b, replace: a}}"),
-        10 => format!("blockinfile: {{path: '{path}', block: '{{{{ last.changed | default(0) }}}}', create: true}}"),
-        11 => format!("shell: 'echo b > {path}'\n  changed_when: false"),
-        12 => format!("set_fact: {{word: {}}}", random.choice(["a", "b"]).unwrap()),
-        _ => format!("stat: {{path: '{path}'}}\n  changed_when: last.stat.checksum | default('0') > '8'"),
-    };
-    let mut task = format!("- {action}\n  register: last\n  ignore_errors: true\n");
-    if is_looped {
-        task += &format!("  loop: {:?}\n", (0..4).map(|_| random.u8(..3)).collect::<Vec<_>>());
-    }
-    task += match random.u8(..12) {
-        0 => "  when: last is defined and last is changed\n",
-        1 => "  when: inventory_hostname == 'two'\n",
-        2 => "  check_mode: true\n",
-        3 if !action.contains("changed_when") => "  changed_when: false\n",
-        _ => "",
-    };
-    // Most tasks of a converged play change nothing, which a repeat comes close to.
-    task.repeat(random.usize(1..4))
-}
-
-#[test]
-fn generated_plays_give_the_same_output_and_files_with_it_and_without() {
-    require!();
-    let (link, mut answered_early) = (SlowLink::new(&["one", "two"]), 0);
-    for seed in 0..4 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let tasks: String = (0..30).map(|_| random_task(&mut random)).collect();
-        let limit = if seed % 2 == 0 { "all" } else { "one" };
-        let mut play = |look_ahead: &str| {
-            link.machine.run("rm -f /srv/*");
-            let before = link.proxy.round_trips();
-            let invocation = link.controller.tasks(&format!("- set_fact: {{word: a}}\n{tasks}"));
-            let report = invocation.var("errand_look_ahead", look_ahead).args(&["-f1", "--diff", "-l", limit]).run();
-            let trips = (link.proxy.round_trips() - before) as i64;
-            answered_early += if look_ahead == "true" { -trips } else { trips };
-            let process = regex_lite::Regex::new(r"ansible-local-\d+").unwrap();
-            (process.replace_all(&report.succeeds().output, "").into_owned(), link.machine.snapshot("/srv"))
-        };
-        let (with, without) = (play("true"), play("false"));
-        let diff = similar::TextDiff::from_lines(&without.0, &with.0).unified_diff().to_string();
-        assert!(with == without, "seed {seed}:\n{diff}");
-    }
-    assert!(answered_early > 40, "only {answered_early} round trips were saved");
 }
 
 #[test]
