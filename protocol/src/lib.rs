@@ -6,6 +6,7 @@
 mod action_data;
 mod batch;
 mod effect;
+mod envelope;
 mod escalation;
 mod frame;
 mod pack;
@@ -17,13 +18,14 @@ mod response;
 pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
 pub use batch::{Assumption, BatchItem, BatchRequest, BatchUser, UsualOutcome};
 pub use effect::{Effect, EffectLog, EffectStatus};
+pub use envelope::{Envelope, Request};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
 pub use pack::{Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
 };
-pub use request::{Attachment, Envelope, JobOptions, JobRequest, ModuleRequest, Request, Syslog, SyslogLine};
+pub use request::{Attachment, JobOptions, JobRequest, ModuleRequest, Syslog, SyslogLine};
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::io::{self, BufReader};
 use std::process::exit;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use in_flight::{Handle, InFlight};
@@ -178,7 +178,7 @@ impl Server {
                 (Err(error), _) => Ok(refusal(failure!("The runner could not read the request: {error}"))),
                 (Ok(envelope), _) => self.answer(envelope, &task),
             };
-            let id = task.id;
+            let (id, signals) = (task.id, task.signals.clone());
             drop(task);
             self.idle_threads.fetch_add(1, Ordering::SeqCst);
             _ = match answer {
@@ -188,7 +188,8 @@ impl Server {
                 }
             };
             *lock(&self.last_busy) = Instant::now();
-            lock(&self.in_flight).remove(&id);
+            // The next item of a batch has the same id, and may be here already.
+            lock(&self.in_flight).retain(|_, handle| !Arc::ptr_eq(&handle.signals, &signals));
         }
     }
 

@@ -97,7 +97,7 @@ fn one_upload_serves_all_users_and_no_task_costs_a_second_round_trip() {
     let (machine, controller) = prepare("");
     let tasks =
         ["root", "clerk", "zed"].map(|user| format!("- {{command: id, become_user: {user}}}\n")).concat().repeat(2);
-    let run = || under_become(&controller, &tasks).args(&["-vvv"]).run().succeeds();
+    let run = || under_become(&controller, &tasks).args(&["-vvv", "-e", "errand_look_ahead=false"]).run().succeeds();
     run().says_times(1, "PUT the").says_times(1, "START ").says_times(6, "REQUEST ");
     // Then nobody can run another's file, and the runner passes itself on through sudo.
     machine.run("for folder in /tmp /var/tmp /dev/shm; do mount -t tmpfs -o noexec,mode=1777 tmpfs $folder; done");

@@ -17,7 +17,8 @@ fn each_step_is_traced_and_nothing_stays() {
     let machine = Machine::busybox();
     let controller = Controller::of(&machine);
     for (mode, uploads) in [("resident", 1), ("oneshot", 3)] {
-        let report = controller.tasks("- ping:\n- ping:\n- ping:").mode(mode).args(&["-vvv"]).run().succeeds();
+        let pings = controller.tasks("- ping:\n- ping:\n- ping:").mode(mode);
+        let report = pings.args(&["-vvv", "-e", "errand_look_ahead=false"]).run().succeeds();
         report.says_times(1, "CONNECT").says_times(uploads, "PUT the").says_times(3, "REQUEST").says_times(3, "RESULT");
         assert_eq!(machine.temporary_files(), [] as [&Path; 0]);
         machine.assert_nothing_stays();

@@ -57,7 +57,7 @@ fn oversized_malformed_and_endless_replies_fail_that_host_alone() {
         (frame(FrameKind::Result, 1, b"{\"changed\": tru"), ONCE, "not a JSON object"),
         (frame(FrameKind::Result, 1, b"[]"), ONCE, "not a JSON object"),
         (frame(FrameKind::Result, 1, deep.as_bytes()), ONCE, "not a JSON object"),
-        (frame(FrameKind::Result, 1, br#"{"answer": {"Ahead": []}, "micros": 0}"#), ONCE, "does not fit the request"),
+        (frame(FrameKind::Result, 1, br#"{"answer": "EndOfBatch", "micros": 0}"#), ONCE, "does not fit the request"),
         (frame(FrameKind::Result, 77, b"{}"), ONCE, "an answer to no request"),
         (frame(FrameKind::Want, 1, b"[0]"), ONCE, "files that were not offered"),
         (frame(FrameKind::Data, 1, b"x").repeat(1000), FOR_EVER, "an unexpected Data frame"),

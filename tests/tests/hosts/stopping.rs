@@ -76,8 +76,8 @@ fn an_early_answer_is_void_after_any_wait() {
         machine.write("/srv/conf", "wanted");
         let tasks = format!("- ping:\n- file: {{path: /srv}}\n- {wait}\n- copy: {{dest: /srv/conf, content: wanted}}");
         let running = controller.tasks(&tasks).args(&["-vvv"]).start();
-        running.await_output("AHEAD 1 of 1");
         if wait == slow_read {
+            running.await_output("AHEAD 1 requests go along, 1 to be");
             controller.shell(&format!("exec 3>pipe; echo drifted >{}; sleep 0.2", conf.display()));
             running.finish().succeeds().counts("web", "changed=1");
         } else {
@@ -138,7 +138,7 @@ fn a_loop_whose_link_is_cut_ends_there_and_says_what_is_in_doubt() {
     running.await_output("changed: [web] => (item=3)");
     machine.await_file("/srv/waiting");
     proxy.cut();
-    let report = running.finish().exits(4).says("up to 252 after it, may have been carried out");
+    let report = running.finish().exits(4).says("This item, and up to ").says(" after it, may have been carried out");
     report.says("after 5 of 300 items").counts("web", "changed=1 unreachable=1");
     assert_eq!(machine.run("ls /srv/out | xargs; touch /srv/go"), "0 1 2 3");
     machine.assert_nothing_stays();

@@ -134,7 +134,7 @@ pub fn start(launcher: &Launcher, binaries: &Binaries, may_hurry: bool) -> Resul
                 return Ok(Bootstrapped::Sent(upload.pipe, packs(false), Confirmation { name: upload.name }));
             }
         }
-        let answer = meter::span(Phase::Upload, || upload.answer())?;
+        let answer = upload.answer()?;
         let Some(found) = FoundFolder::parse(&answer)? else { return Ok(Bootstrapped::Impossible(nowhere(&obstacle))) };
         folders_tried = found.tried.filter(|tried| (folders_tried + 1..100).contains(tried)).unwrap_or(100);
         if launcher.startup.caches_runner && upload.starts_from_cache(binary.sha256())? {

@@ -53,10 +53,12 @@ impl Outgoing<'_> {
         self.bodies.truncate(self.envelope.request.attachments().count());
         self.envelope.packs.clear();
         let Some(supply) = supply else { return Ok(()) };
-        let certain = self.envelope.request.modules().next().and_then(|first| sdk::find(&first.module)?.pack);
+        let sure = if let Request::Batch(batch) = &self.envelope.request { batch.sure.max(1) } else { 1 };
+        let modules = self.envelope.request.modules().take(sure);
+        let needed = Vec::from_iter(modules.filter_map(|request| sdk::find(&request.module)?.pack));
         for (offer, bytes) in supply.offers(&self.envelope.request, binaries)? {
             let inline =
-                Some(offer.pack) == certain && supply.is_far && offer.packed_size.is_some() && !offer.is_cached;
+                needed.contains(&offer.pack) && supply.is_far && offer.packed_size.is_some() && !offer.is_cached;
             self.envelope.packs.push(PackOffer { inline, ..offer });
             self.bodies.push(Body::Bytes(bytes));
         }

@@ -143,7 +143,7 @@ fn each_task_that_is_sent_ahead_goes_through_sudo_as_it_is_by_then() {
   - copy: {content: '', dest: /etc/sudoers, mode: '0440'}
   - {name: refused, file: {path: /srv/late, state: directory}}
   become: true";
-    link.controller.tasks(tasks).run().fails().says("Could not become 'root'").counts("web", "ok=7 failed=1");
+    link.controller.tasks(tasks).run().fails().says("Missing sudo password").counts("web", "ok=7 failed=1");
     assert!(!link.machine.path("/srv/late").exists());
 }
 
