@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, BatchRequest, JobRequest, Loan, ModuleRequest, PackOffer, Program, Relay, is_default};
+use crate::{
+    Attachment, BatchRequest, JobRequest, Loan, LockHolder, ModuleRequest, PackOffer, Program, Relay, is_default,
+};
 
 /// The payload of a `Request` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ pub enum Request {
     /// Start a module of either kind in the background, and answer at once.
     Job(JobRequest),
     Batch(BatchRequest),
+    /// Take the host's lock, and hold it for as long as the runner lives. Such a runner is given no tasks.
+    Lock(LockHolder),
     /// Only show that the runner is still there.
     Ping,
 }
@@ -54,7 +58,7 @@ impl Request {
             | Self::Program(module, _)
             | Self::Job(JobRequest { module, .. }) => (Some(module), &[]),
             Self::Batch(batch) => (None, &batch.items),
-            Self::Ping => (None, &[]),
+            Self::Lock(_) | Self::Ping => (None, &[]),
         };
         single.into_iter().chain(items.iter().map(|item| &item.module))
     }
@@ -92,7 +96,7 @@ impl Request {
             | Self::Program(module, _)
             | Self::Job(JobRequest { module, .. }) => (Some(module), &mut []),
             Self::Batch(batch) => (None, &mut batch.items),
-            Self::Ping => (None, &mut []),
+            Self::Lock(_) | Self::Ping => (None, &mut []),
         };
         let modules = single.into_iter().chain(items.iter_mut().map(|item| &mut item.module));
         modules.flat_map(|module| &mut module.attachments)

@@ -9,6 +9,7 @@ mod effect;
 mod envelope;
 mod escalation;
 mod frame;
+mod lock;
 mod pack;
 pub mod passwords;
 mod program;
@@ -21,6 +22,7 @@ pub use effect::{Effect, EffectLog, EffectStatus};
 pub use envelope::{Envelope, Request};
 pub use escalation::{Escalation, Method, PluginCommand, Refusal, Relay, Secret, TempFolders, Unserved};
 pub use frame::{CHUNK_SIZE, Frame, FrameKind, MAX_PAYLOAD};
+pub use lock::{LOCK_HEARTBEAT, LOCK_SILENCE, LockHolder};
 pub use pack::{Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,

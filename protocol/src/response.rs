@@ -19,6 +19,8 @@ pub enum Answer {
     /// The result of a module that was only tried. `None` if it would have changed something, or has failed.
     Observed(Option<JsonMap>),
     EndOfBatch,
+    /// The description of the other run that holds the lock. `None` if the run that asked has it.
+    LockedBy(Option<String>),
 }
 
 /// What came of one module.

@@ -69,7 +69,7 @@ pub fn only_reads(request: &Request) -> bool {
         Request::Module(module) => module_only_reads(module),
         Request::Batch(batch) => batch.items.iter().take(batch.sure).all(|item| module_only_reads(&item.module)),
         Request::Program(..) | Request::Job(_) => false,
-        Request::Observe(_) | Request::Ping => true,
+        Request::Observe(_) | Request::Lock(_) | Request::Ping => true,
     }
 }
 

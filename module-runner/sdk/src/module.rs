@@ -46,6 +46,8 @@ pub enum Feature {
     RunsOnce,
     /// Waits for time to pass or for a person, who may change a host meanwhile.
     Waits,
+    /// Expects its host to be out of reach at first.
+    AwaitsHost,
     /// Fetches a URL if its arguments ask for that, through the HTTP pack.
     Downloads,
     /// Reads or writes text in the `encoding` that it is given. For a legacy one it needs the rare pack.

@@ -4,6 +4,7 @@
 //! The thread that reads a request also runs it, and leaves the reading to an idle thread meanwhile.
 
 mod batch_worker;
+mod host_lock;
 mod in_flight;
 mod job;
 mod login;
@@ -23,8 +24,8 @@ use in_flight::{Handle, InFlight};
 use login::LoginState;
 use packs::WithPacks;
 use protocol::{
-    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, ModuleRequest, Reply, Request, Response,
-    Unserved,
+    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, LOCK_SILENCE, ModuleRequest, Reply, Request,
+    Response, Unserved,
 };
 use relay::Relays;
 use sdk::system::{Native, janitor};
@@ -105,7 +106,7 @@ fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
             sent = server.output.send(FrameKind::Heartbeat, 0, &[]);
-        } else if lock(&server.last_busy).elapsed() > LONGEST_IDLE {
+        } else if lock(&server.last_busy).elapsed() > if host_lock::is_held() { LOCK_SILENCE } else { LONGEST_IDLE } {
             break;
         }
     }
@@ -195,7 +196,7 @@ impl Server {
 
     /// The `Reply` as JSON.
     fn answer(&self, envelope: &Envelope, task: &InFlight) -> Result<Vec<u8>, Unserved> {
-        if self.login.has_changed() {
+        if !host_lock::is_held() && self.login.has_changed() {
             return Err(Unserved::StaleLogin);
         }
         let peer = WithPacks::offered_in(envelope, task);
@@ -216,6 +217,9 @@ impl Server {
                 task.timed(|| Answer::Response(foreign::execute(module, program, &Native, task)))
             }
             (Request::Job(request), None) => task.timed(|| Answer::Response(job::start(request, &peer))),
+            (Request::Lock(holder), None) => {
+                (host_lock::take(holder).unwrap_or_else(|failure| Answer::Response(failure.into_result().into())), 0)
+            }
             (Request::Ping, None) => (Answer::Response(Response::default()), 0),
         };
         if self.is_relayed {
@@ -244,6 +248,7 @@ impl Server {
                         handle.accept(frame);
                     }
                 }
+                FrameKind::Heartbeat => *lock(&self.last_busy) = Instant::now(),
                 FrameKind::Bytecode => foreign::bytecode::restore(&frame.payload),
                 FrameKind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
                 _ => break,

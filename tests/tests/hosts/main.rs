@@ -21,6 +21,7 @@ mod host_names;
 mod hostile;
 mod lending;
 mod live;
+mod locking;
 mod look_ahead;
 mod many_hosts;
 mod measuring;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base::config::Config;
 use base::config::settings::base::DEFAULT_FORKS;
-use base::config::settings::connection::EXEC_MODE;
+use base::config::settings::connection::{EXEC_MODE, LOCK};
 use base::config::settings::output::DIFF_ALWAYS;
 use base::diagnostic::{Diagnostic, Result, verbosity};
 use base::scratch::INTERRUPTED;
@@ -36,6 +36,9 @@ pub struct RunFlags {
     /// Only the Kth of N stable shares of the hosts
     #[arg(long, value_name = "K/N")]
     slice: Option<Slice>,
+    /// Keep other runs with --lock off the hosts, and wait this long for one that is there [default: 0]
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true, default_missing_value = "0")]
+    lock: Option<u32>,
     /// List the hosts that match, and run nothing
     #[arg(long)]
     pub list_hosts: bool,
@@ -57,6 +60,9 @@ impl RunFlags {
         }
         if let Some(mode) = &self.exec_mode {
             config.set(&EXEC_MODE, mode);
+        }
+        if let Some(seconds) = self.lock {
+            config.set(&LOCK, i64::from(seconds));
         }
         if self.diff {
             config.set(&DIFF_ALWAYS, true);

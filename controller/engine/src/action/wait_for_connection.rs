@@ -17,7 +17,7 @@ module! {
     /// Every attempt logs in afresh. If the time runs out the task fails, and the host does not count as unreachable.
     name: "wait_for_connection",
     params: Params,
-    features: [OverShell, NoAsync, Irreplaceable],
+    features: [AwaitsHost, OverShell, NoAsync, Irreplaceable],
     returns: {
         /// The seconds that it took.
         elapsed: int,

@@ -24,6 +24,7 @@ mod handlers;
 mod host;
 mod includes;
 mod interrupt;
+mod locking;
 mod meta;
 mod needs;
 mod needs_of_hosts;

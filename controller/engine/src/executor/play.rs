@@ -7,11 +7,14 @@ use base::value::Value;
 
 use super::batch::{Batch, Sequel};
 use super::event::Event;
+use super::locking::Locking;
 use super::play_settings::PlaySettings;
 use super::run::{Run, Verdict};
+use super::strategy::{Forks, Workers};
+use super::task::Destination;
 use super::{needs_of_hosts, prompts, sections};
 use crate::inventory::Name;
-use crate::playbook::Play;
+use crate::playbook::{Play, Step};
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
@@ -63,6 +66,9 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     }
     // This play may make an image of a host that an earlier one has set up, or destroy it.
     run.sessions.remove_placed_runners(|host| settings.hosts.iter().any(|name| **name == *host));
+    if let Some(locking) = &run.locking {
+        lock_hosts(locking, &Batch::new(run, play, &settings, vars.clone(), &settings.hosts)?)?;
+    }
     for hosts in settings.batches().map_err(|error| error.at(play.keywords.serial.origin()))? {
         announce(hosts);
         run.emit(Event::HostsDue { count: hosts.len() });
@@ -80,4 +86,19 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
         }
     }
     Ok(ControlFlow::Continue(()))
+}
+
+/// `batch` has all the play's hosts. They are reached as its facts would be gathered.
+fn lock_hosts(locking: &Locking, batch: &Batch) -> Result<()> {
+    let Some(task) = Step::main_tasks(&batch.play.fact_gathering).first().copied() else { return Ok(()) };
+    let reach = |host: &Name| {
+        let scope = batch.scope(&task.inherited, Some(host))?;
+        Destination::own(host, &scope).endpoint(batch, task)
+    };
+    let lost = batch.run.lost_hosts();
+    let hosts = batch.hosts.iter().map(|host| &host.name).filter(|name| lost.binary_search(name).is_err());
+    // The play may yet set the variables that it lacks to reach a host.
+    let hosts = Vec::from_iter(hosts.filter_map(|name| Some((name.clone(), reach(name).ok()?))));
+    let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(hosts.len()))?;
+    locking.lock_all(batch.play.path.playbook_name(), &hosts, &workers)
 }

@@ -13,6 +13,7 @@ use super::container::ContainerOverride;
 use super::event::{Event, EventListener};
 use super::freshness::{Epoch, Pace};
 use super::interrupt::Interrupt;
+use super::locking::Locking;
 use super::stats::Stats;
 use super::strategy::Forks;
 use crate::action::local::Console;
@@ -54,6 +55,7 @@ pub struct Run<'a> {
     pub(super) listener: &'a dyn EventListener,
     pub(super) interrupt: &'a Interrupt,
     pub(super) options: RunOptions,
+    pub(super) locking: Option<Locking<'a>>,
     pub(super) tags: TagFilter,
     pub(super) stats: Mutex<Stats>,
     pub(super) forks: Arc<ForkPool>,
@@ -79,6 +81,7 @@ impl<'a> Run<'a> {
     ) -> Self {
         Self {
             connection_plugins: ConnectionPlugins::new(&store.inputs.workers),
+            locking: Locking::new(store.config(), sessions, interrupt),
             tags: TagFilter::new(store.config()),
             started: AtomicBool::new(options.start_at_task.is_none()),
             stepping: options.step.into(),

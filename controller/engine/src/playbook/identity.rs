@@ -55,6 +55,15 @@ impl NodePath {
         Self(Some(Arc::new(PathNode { parent: self.clone(), segment, hash })))
     }
 
+    /// The name of the file that the command line gave.
+    pub fn playbook_name(&self) -> &str {
+        let names = self.links().filter_map(|link| match &link.segment {
+            Segment::Playbook(name, _) => Some(&**name),
+            _ => None,
+        });
+        names.last().unwrap_or_default()
+    }
+
     /// Innermost first.
     fn links(&self) -> impl Iterator<Item = &PathNode> {
         std::iter::successors(self.0.as_deref(), |link| link.parent.0.as_deref())

@@ -130,7 +130,7 @@ impl Sessions {
             Answer::Response(response) => {
                 Err(Diagnostic::new(response.result.get("msg").and_then(Json::as_str).unwrap_or_default()).into())
             }
-            Answer::Observed(_) => Err(protocol_error("results that do not fit the requests")),
+            Answer::Observed(_) | Answer::LockedBy(_) => Err(protocol_error("results that do not fit the requests")),
         }
     }
 }

@@ -117,7 +117,7 @@ impl Sessions {
             };
             let may_wait = endpoint.claim.as_ref().is_some_and(|claim| claim.would_wait());
             let launcher = self.begin_unless_reading(endpoint, &launcher, &call.envelope.request)?;
-            if may_wait && !is_alive(&runner, &launcher)? {
+            if may_wait && !is_alive(&runner, &launcher, false)? {
                 pool.retire(&runner);
                 continue;
             }

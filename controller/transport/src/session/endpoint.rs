@@ -45,7 +45,7 @@ impl Startup {
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     pub(super) host: Arc<str>,
-    connection_name: Arc<str>,
+    pub(super) connection_name: Arc<str>,
     pub(super) route: Arc<dyn Route>,
     pub(super) startup: Arc<Startup>,
     pub(super) become_plugin: Option<Arc<dyn PythonBecome>>,

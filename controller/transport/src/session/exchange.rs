@@ -120,6 +120,10 @@ impl Exchange {
         }
     }
 
+    pub fn runner(&self) -> &Arc<Runner> {
+        &self.runner
+    }
+
     pub fn into_runner(self) -> Arc<Runner> {
         self.runner
     }

@@ -15,6 +15,7 @@ mod escalation;
 mod exchange;
 mod forks;
 mod fresh_logins;
+mod host_locks;
 mod keywords;
 mod launch;
 mod open_file_limit;
@@ -47,6 +48,7 @@ use endpoint::Startup;
 pub use endpoint::{Endpoint, is_connection_variable};
 pub use escalation::is_native_become;
 pub use forks::{Claim, ForkPool, RunningTask};
+use host_locks::HostLocks;
 pub use keywords::{ConnectionKeywords, FoundBecome, PythonPlugins};
 use launch::Launcher;
 use parking_lot::Mutex;
@@ -75,6 +77,18 @@ struct HostLink {
     last_used: Mutex<Instant>,
 }
 
+impl HostLink {
+    fn new(endpoint: &Endpoint) -> Arc<Self> {
+        Arc::new(Self {
+            connection: HostConnection::new(endpoint.host.clone(), endpoint.route.clone()),
+            pools: Mutex::default(),
+            unrelayed_users: Mutex::default(),
+            takes_traps: OnceLock::new(),
+            last_used: Instant::now().into(),
+        })
+    }
+}
+
 /// Inventory names for one server get a link each, so that a fault stays with its host. Local hosts share one.
 type LinkKey = (Option<Arc<str>>, Arc<dyn Route>);
 
@@ -83,6 +97,7 @@ pub struct Sessions {
     links: Mutex<HashMap<LinkKey, Arc<HostLink>>>,
     /// The way by which each host was last reached, if Ansible would not have kept it open.
     fresh_logins: Mutex<HashMap<Arc<str>, Arc<dyn Route>>>,
+    locks: HostLocks,
     placements: Placements,
     binaries: Binaries,
     /// In bytes.
@@ -97,6 +112,7 @@ impl Sessions {
         Self {
             links: Mutex::default(),
             fresh_logins: Mutex::default(),
+            locks: HostLocks::default(),
             placements: Placements::default(),
             binaries: Binaries::new(config.text(&RUNNERS_DIR).map(Into::into)),
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
@@ -163,17 +179,7 @@ impl Sessions {
 
     fn link(&self, endpoint: &Endpoint) -> Arc<HostLink> {
         self.close_blocking_logins(endpoint);
-        let connect = || {
-            let (host, route) = (endpoint.host.clone(), endpoint.route.clone());
-            Arc::new(HostLink {
-                connection: HostConnection::new(host, route),
-                pools: Mutex::default(),
-                unrelayed_users: Mutex::default(),
-                takes_traps: OnceLock::new(),
-                last_used: Instant::now().into(),
-            })
-        };
-        self.links.lock().entry(key(endpoint)).or_insert_with(connect).clone()
+        self.links.lock().entry(key(endpoint)).or_insert_with(|| HostLink::new(endpoint)).clone()
     }
 
     fn with_link<T>(
@@ -248,6 +254,7 @@ impl Sessions {
     /// Ends the host's runners and connections, for every user, so that the next task logs in afresh.
     pub fn reset(&self, endpoint: &Endpoint) -> Result<()> {
         trace(&endpoint.host, || "RESET the connection".into());
+        self.locks.note_reset(endpoint);
         let (host, _) = key(endpoint);
         let links: Vec<_> =
             self.links.lock().extract_if(|(other, _), _| *other == host).map(|(_, link)| link).collect();
@@ -268,6 +275,7 @@ impl Sessions {
         self.placements.remove(|_| false);
         let links: Vec<_> = self.links.lock().drain().map(|(_, link)| link).collect();
         shut_down(&links);
+        self.locks.release(|_| true);
     }
 
     fn warn_of_shell_mode(&self, host: &str, reason: Diagnostic) {

@@ -81,7 +81,7 @@ impl RunnerPool {
         // A local runner costs little, and one for each task in flight keeps a fault to its own host.
         let is_shared = !launcher.connection.route().is_local();
         while let Some(index) = state.runners.iter().position(|runner| is_shared || Arc::strong_count(runner) == 1) {
-            if is_alive(&state.runners[index], launcher)? {
+            if is_alive(&state.runners[index], launcher, false)? {
                 return Ok(Some(state.runners[index].clone()));
             }
             trace(host, || "LOST the idle runner".into());
@@ -169,9 +169,10 @@ fn start(sessions: &Sessions, launcher: &Launcher, may_hurry: bool) -> Result<Re
     }
 }
 
-pub fn is_alive(runner: &Runner, launcher: &Launcher) -> Result<bool> {
+/// It is asked if it has been idle for a while, or `is_doubted`.
+pub fn is_alive(runner: &Runner, launcher: &Launcher, is_doubted: bool) -> Result<bool> {
     match runner.idle_time() {
-        Some(idle) if idle >= STALE_AFTER => {}
+        Some(idle) if idle >= STALE_AFTER || is_doubted => {}
         idle => return Ok(idle.is_some()),
     }
     let request = Envelope::from(Request::Ping);

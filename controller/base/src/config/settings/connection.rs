@@ -52,6 +52,8 @@ crate::config::setting::settings! {
     /// and `ServerAliveCountMax` come to, or else 300.
     SILENCE_TIMEOUT: Integer, env ["ERRAND_SILENCE_TIMEOUT"], ini ["errand.silence_timeout"],
         vars ["errand_silence_timeout"];
+    /// If set, a run holds its hosts, and waits this many seconds for one that another run holds.
+    LOCK: Integer, env ["ERRAND_LOCK"], ini ["errand.lock"];
     /// The most that one task may fetch from a host, in MiB.
     FETCH_LIMIT: Integer, env ["ERRAND_FETCH_LIMIT"], ini ["errand.fetch_limit"], default "16384";
 

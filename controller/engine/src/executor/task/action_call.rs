@@ -22,6 +22,17 @@ pub enum Abort {
     Interrupted,
 }
 
+impl Abort {
+    pub fn from_session(error: SessionError, ready: &ReadyTask) -> Self {
+        match error {
+            SessionError::Failed(error) => error.into(),
+            SessionError::Unreachable(error) => TaskResult::unreachable(error).into(),
+            SessionError::TimedOut => TaskResult::timed_out(ready.timeout).into(),
+            SessionError::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
 impl From<TaskResult> for Abort {
     fn from(result: TaskResult) -> Self {
         Self::With(result.into())
@@ -100,10 +111,7 @@ pub fn on_host(
         lines.finish();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
             Ok(result) => Ok(from_host(result, &task.args).into()),
-            Err(SessionError::Failed(error)) => Err(error.into()),
-            Err(SessionError::Unreachable(error)) => Err(TaskResult::unreachable(error).into()),
-            Err(SessionError::TimedOut) => Err(TaskResult::timed_out(ready.timeout).into()),
-            Err(SessionError::Interrupted) => Err(Abort::Interrupted),
+            Err(error) => Err(Abort::from_session(error, ready)),
         }
     })?
 }

@@ -32,25 +32,24 @@ pub struct Destination {
 impl Destination {
     /// `item` holds the loop's variables, which `scope` has already.
     pub fn new(batch: &Batch, task: &Task, host: &Name, scope: &Scope, item: &Map) -> Result<Self> {
-        let own_scope = Arc::new(scope.clone());
-        let own = Scope::templar_over(&own_scope);
-        let Some(written) = task.keywords.delegate_to.get(&own)?.filter(|name| !name.is_empty()) else {
-            refuse_lost_delegate(task, &own)?;
-            return Ok(Self {
-                name: host.clone(),
-                delegated_vars: None,
-                of_destination: own.clone(),
-                own,
-                scope: own_scope.clone(),
-                own_scope,
-            });
+        let undelegated = Self::own(host, scope);
+        let Some(written) = task.keywords.delegate_to.get(&undelegated.own)?.filter(|name| !name.is_empty()) else {
+            refuse_lost_delegate(task, &undelegated.own)?;
+            return Ok(undelegated);
         };
         let name = batch.run.store.inventory().resolve_host(&written).unwrap_or_else(|| written.into());
         let mut of_destination = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
         // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
         of_destination.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
         let (delegated_vars, scope) = (Some(of_destination.as_value()), Arc::new(of_destination));
-        Ok(Self { name, delegated_vars, own, own_scope, of_destination: Scope::templar_over(&scope), scope })
+        Ok(Self { name, delegated_vars, of_destination: Scope::templar_over(&scope), scope, ..undelegated })
+    }
+
+    /// The host itself, wherever a task is delegated.
+    pub fn own(host: &Name, scope: &Scope) -> Self {
+        let (name, own_scope) = (host.clone(), Arc::new(scope.clone()));
+        let own = Scope::templar_over(&own_scope);
+        Self { name, delegated_vars: None, of_destination: own.clone(), own, scope: own_scope.clone(), own_scope }
     }
 
     pub fn is_delegate(&self) -> bool {

@@ -4,6 +4,8 @@
 
 use base::diagnostic::{Diagnostic, Origin, Result, deprecate, warn};
 use base::value::Value;
+use sdk::Feature;
+use transport::session::SessionError;
 
 use super::action_call::{self, Abort, report_progress};
 use super::conditions::first_unmet;
@@ -16,7 +18,7 @@ use crate::action::local::Console;
 use crate::executor::event::{Progress, Status};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::TaskResult;
-use crate::playbook::keywords;
+use crate::playbook::{declares, keywords};
 
 /// `None` if the run was interrupted before there was a result.
 pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&LoopPosition>) -> Option<TaskResult> {
@@ -48,7 +50,8 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
         }
     }
     result.no_log |= ready.no_log;
-    result.ignored = context.ignores(status, &ready.templar);
+    let is_locked_out = context.run().locking.as_ref().is_some_and(|locking| locking.refusal(host).is_some());
+    result.ignored = !is_locked_out && context.ignores(status, &ready.templar);
     result.details = ready.details(context);
     result.diff |= ready.diff;
     result.notifications = ready.notifications;
@@ -115,6 +118,7 @@ fn attempt(
     async_limit: Option<i64>,
     position: Option<&LoopPosition>,
 ) -> Result<TaskResult, Abort> {
+    require_lock(context, ready)?;
     if ready.endpoint().is_some() && !ready.may_share_a_trip(context) {
         context.host.prefetch.lock().settle(context.run())?;
     }
@@ -128,6 +132,19 @@ fn attempt(
         }
         Site::Host(endpoint) if action::is_gather_facts(&ready.module) => gathering::run(context, ready, endpoint),
         Site::Host(endpoint) => action_call::on_host(context, ready, ready.invocation(endpoint), position),
+    }
+}
+
+fn require_lock(context: &TaskContext, ready: &ReadyTask) -> Result<(), Abort> {
+    let (Some(locking), host) = (&context.run().locking, &context.host.name) else { return Ok(()) };
+    locking.refusal(host).map_or(Ok(()), Err)?;
+    // A task's own `connection: local` is a kind of delegation.
+    let Some(endpoint) = ready.endpoint().filter(|to| ready.destination.name == *host && !to.is_local()) else {
+        return Ok(());
+    };
+    match locking.ensure(host, endpoint) {
+        Err(SessionError::Unreachable(_)) if declares(&ready.module, Feature::AwaitsHost) => Ok(()),
+        outcome => outcome.map_err(|error| Abort::from_session(error, ready)),
     }
 }
 

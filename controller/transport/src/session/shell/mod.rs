@@ -70,7 +70,7 @@ impl Shell {
             Request::Module(request) => (request, None),
             Request::Program(request, program) => (request, Some(program)),
             // Of these only a job comes here, since the others are sent only to a runner that is up.
-            Request::Job(_) | Request::Batch(_) | Request::Observe(_) | Request::Ping => {
+            Request::Job(_) | Request::Batch(_) | Request::Observe(_) | Request::Lock(_) | Request::Ping => {
                 let report = Diagnostic::new("async needs errand's runner, and this host is driven through its shell.");
                 return (Err(Error::Failed(report.hint("Remove async, or use --exec-mode resident."))), Some(self));
             }
