@@ -69,6 +69,7 @@ bench:
 	tests/install-ansible
 	tests/install-ansible-tools
 	tests/install-mitogen
+	tests/install-real-content
 	tests/install-volant
 	cargo build --locked --release --workspace --bin errand
 	ERRAND_BINARY="$(CURDIR)/target/release/errand" cargo run --locked --quiet --bin benchmark -- $(SECTIONS)

@@ -10,7 +10,7 @@ use crate::stage;
 /// Writes a project's files, and gives its tasks. The number is 1 for the usual size.
 type Project = fn(&Controller, usize) -> String;
 
-const GROWING: [(&str, Project); 13] = [
+const GROWING: [(&str, Project); 16] = [
     ("10,000 tasks of the mix", |project, scale| {
         project.write("page.html", "<p>A page of about a kilobyte.</p>\n".repeat(30));
         project.write("settings.j2", "{% for n in range(20) %}\nkey{{ n }} = {{ inventory_hostname }}\n{% endfor %}\n");
@@ -31,6 +31,21 @@ const GROWING: [(&str, Project); 13] = [
     ("A loop of 10,000 items", |_, scale| format!("- {{debug: , register: all, with_sequence: count={scale}000}}")),
     ("The same, appending to a list", |_, scale| {
         format!("- set_fact: {{all: '{{{{ all | default([]) + [item] }}}}'}}\n  with_sequence: count={scale}000")
+    }),
+    ("The same, with `combine`", |_, scale| {
+        format!(
+            "- set_fact: {{all: '{{{{ all | default({{}}) | combine({{item: 1}}) }}}}'}}\n  with_sequence: count={scale}000"
+        )
+    }),
+    ("20 tasks on 1,000 hosts under `free`", |project, scale| {
+        project.write("hosts.ini", format!("web[1:{scale}00] ansible_connection=local\n"));
+        project.write("ansible.cfg", "[defaults]\nstrategy = free\n");
+        numbered("- set_fact: {fact_N: '{{ inventory_hostname }}'}\n", 20)
+    }),
+    ("`include_vars` of 200 KB on 300 hosts", |project, scale| {
+        project.write("hosts.ini", format!("web[1:{}] ansible_connection=local\n", 30 * scale));
+        project.write("settings.yml", numbered("setting_N: {port: N, names: [one, two, three]}\n", 4000));
+        "- include_vars: settings.yml\n- debug: {var: setting_7}".into()
     }),
     ("A vars file of 10 MB, all rendered", |project, scale| {
         let entry = "- name: 'user{{ N }}'\n  groups: [one, two, three]\n  comment: Somebody with a longish comment\n";

@@ -3,6 +3,7 @@
 //! Arguments choose sections. `--tasks=N` sets the length of the plays of `links`.
 
 mod bounds;
+mod content;
 mod files;
 mod links;
 mod overhead;
@@ -36,6 +37,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("hosts", scale::many_hosts),
     ("logins", scale::beside_bare_logins),
     ("inventory", scale::large_inventory),
+    ("content", content::beside_ansible),
     ("linear", bounds::linear),
     ("refusals", bounds::refusals),
 ];
