@@ -15,6 +15,7 @@ pub mod passwords;
 mod program;
 mod request;
 mod response;
+pub mod undo;
 
 pub use action_data::{ActionData, CopyEntry, CopyManifest, Rsync, ScriptData, Want};
 pub use batch::{Assumption, BatchItem, BatchRequest, BatchUser, UsualOutcome};
@@ -31,7 +32,7 @@ pub use request::{Attachment, JobOptions, JobRequest, ModuleRequest, Syslog, Sys
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;

@@ -14,6 +14,8 @@ pub enum Pack {
     Packages,
     /// Modules that few plays use.
     Rare,
+    /// What takes a recorded run back, and guards one.
+    Undo,
 }
 
 impl Pack {
@@ -24,6 +26,7 @@ impl Pack {
             Self::Extras => "extras",
             Self::Packages => "packages",
             Self::Rare => "rare",
+            Self::Undo => "undo",
         }
     }
 

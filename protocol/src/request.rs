@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::undo::Recording;
 use crate::{ActionData, JsonMap, Program, is_default};
 
 /// One module with its arguments, for one host.
@@ -34,6 +35,12 @@ pub struct ModuleRequest {
     /// Without it, the task leaves no line in the host's syslog.
     #[serde(skip_serializing_if = "is_default")]
     pub syslog: Option<Syslog>,
+    /// Set if the host is to note how to reverse each change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recording: Option<Box<Recording>>,
+    /// Whether `module` names a helper, which the controller may call and a task may not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_helper: bool,
 }
 
 /// A task with `async`.

@@ -28,6 +28,7 @@ use protocol::{ActionData, Convention, EffectLog, LentPython, Loan, ModuleReques
 use sdk::prelude::*;
 use sdk::system::{Exit, Native, janitor};
 use sdk::target::os_path;
+use sdk::undo::{Recorder, StepRecorder};
 use sdk::{Peer, System};
 use serde::{Deserialize, Serialize};
 pub use warm::end_idle_interpreters;
@@ -66,6 +67,11 @@ fn run(
         let request = ModuleRequest { action_data, attachments: Vec::new(), ..request.clone() };
         return Response { discovered_python: interpreter.discovered.clone(), ..sdk::execute(&request, &Native, peer) };
     }
+    let recorder = request.recording.as_ref().map(|recording| Recorder::new(&Native, recording, false));
+    let begun = match recorder.as_ref().map(|recorder| recorder.begin(None)).transpose() {
+        Ok(begun) => begun,
+        Err(error) => return Failure::new(error.to_string()).into_result().into(),
+    };
     let started = SystemTime::now();
     let mut response = match start_and_wait(request, program, interpreter, files, target, peer) {
         Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..answer::read(exit) },
@@ -73,6 +79,9 @@ fn run(
     };
     let says = |flag| response.result.get(flag).is_some_and(|value| *value != Json::Bool(false));
     let (has_failed, has_changed) = (says("failed"), says("changed") && !request.check);
+    if let Some((recorder, begun)) = recorder.zip(begun) {
+        _ = recorder.end(begun, !has_changed && !has_failed);
+    }
     response.spares_logins =
         interpreter.warm.is_some() && !has_changed && !has_failed && !stamps::logins_changed_since(started);
     if let (Some(_), Loan::Offered(offer)) = (&interpreter.lent_folder, &program.loan) {

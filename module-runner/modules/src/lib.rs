@@ -11,6 +11,7 @@ pub mod services;
 mod shared;
 pub mod storage;
 pub mod system;
+pub mod undo;
 
 use sdk::{Module, Pack};
 
@@ -25,6 +26,7 @@ const FOLDERS: &[&[&Module]] = &[
     services::MODULES,
     storage::MODULES,
     system::MODULES,
+    undo::MODULES,
 ];
 
 /// For a program that holds them all.
@@ -87,9 +89,16 @@ mod tests {
 
     #[test]
     fn each_module_is_linked_into_one_program_and_known_to_all() {
-        let tables =
-            [None, Some(Pack::Http), Some(Pack::Archives), Some(Pack::Extras), Some(Pack::Packages), Some(Pack::Rare)]
-                .map(table);
+        let tables = [
+            None,
+            Some(Pack::Http),
+            Some(Pack::Archives),
+            Some(Pack::Extras),
+            Some(Pack::Packages),
+            Some(Pack::Rare),
+            Some(Pack::Undo),
+        ]
+        .map(table);
         for (index, module) in all().enumerate() {
             assert!(tables.iter().all(|table| table[index].name == module.name));
             assert_eq!(tables.iter().filter(|table| table[index].is_linked).count(), 1, "{}", module.name);

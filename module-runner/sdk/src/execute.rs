@@ -8,10 +8,14 @@ use pycompat::codec::Codec;
 use pycompat::spelling;
 
 use crate::censor::censor;
+use crate::undo::Recorder;
 use crate::{Failure, Feature, Module, Peer, Result, System, Target, failure, fields, params, registry, syslog};
 
 /// Runs a built-in module. A failure, or even a panic, is a result with `failed` and `msg`.
 pub fn execute(request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
+    if let Some(helper) = registry::find_helper(&request.module).filter(|_| request.is_helper) {
+        return execute_helper(helper, request, system, peer);
+    }
     let Some(module) = registry::find(&request.module) else {
         let failure = failure!("The module {} is not built into errand.", request.module);
         let failure = match spelling::nearest(&request.module, registry::all().map(|module| module.name)) {
@@ -31,8 +35,16 @@ pub fn execute_helper(helper: &Module, request: &ModuleRequest, system: &dyn Sys
     if !helper.is_linked {
         return execute_in_pack(helper, request, system, peer);
     }
+    let recorder = recorder_for(helper, request, system);
+    let system = recorder.as_ref().map_or(system, |recorder| recorder);
     let outcome = Target::new(request, system, peer).and_then(|mut target| run(helper, request, &mut target));
     outcome.unwrap_or_else(Failure::into_result).into()
+}
+
+fn recorder_for<'a>(module: &Module, request: &'a ModuleRequest, system: &'a dyn System) -> Option<Recorder<'a>> {
+    let is_writing = !request.check && !system.is_read_only() && !module.has(Feature::KeepsOwnFiles);
+    let shows_contents = module.has(Feature::EditsOnePath) || module.has(Feature::LookAhead);
+    request.recording.as_ref().filter(|_| is_writing).map(|recording| Recorder::new(system, recording, shows_contents))
 }
 
 /// A pack works on the real host, so it cannot serve a view that is to refuse changes.
@@ -55,7 +67,7 @@ pub fn crashes() -> usize {
 
 /// The packs that the request may need.
 pub fn packs_for(request: &ModuleRequest) -> impl Iterator<Item = Pack> {
-    let module = registry::find(&request.module);
+    let module = registry::find_for(request);
     let has = |feature| module.is_some_and(|module| module.has(feature));
     let encoding = request.args.get("encoding").filter(|name| has(Feature::Recodes) && !name.is_null());
     let is_legacy = encoding.is_some_and(|name| name.as_str().and_then(Codec::without_tables).is_none());
@@ -74,7 +86,7 @@ pub fn only_reads(request: &Request) -> bool {
 }
 
 pub fn module_only_reads(request: &ModuleRequest) -> bool {
-    request.check || registry::find(&request.module).is_some_and(|module| module.has(Feature::OnlyReads))
+    request.check || registry::find_for(request).is_some_and(|module| module.has(Feature::OnlyReads))
 }
 
 /// Whether the request may be tried on a view of the host that refuses changes.
@@ -87,6 +99,8 @@ pub fn may_be_observed(request: &ModuleRequest) -> bool {
 pub fn execute_module(module: &Module, request: &ModuleRequest, system: &dyn System, peer: &dyn Peer) -> Response {
     let secrets = params::secrets(module.spec, &request.args);
     pycompat::regex::renew_time_limit();
+    let recorder = recorder_for(module, request, system);
+    let system = recorder.as_ref().map_or(system, |recorder| recorder);
     let attempt = catch_unwind(AssertUnwindSafe(|| match Target::new(request, system, peer) {
         Ok(mut target) => {
             let outcome = run(module, request, &mut target);

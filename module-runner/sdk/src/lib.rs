@@ -17,6 +17,7 @@ pub mod syslog;
 pub mod system;
 pub mod target;
 pub mod testing;
+pub mod undo;
 
 pub use censor::{CENSORED_VALUE, censor};
 pub use execute::{
@@ -40,5 +41,6 @@ pub mod prelude {
     pub use crate::params::{Path, Rule, Secret};
     pub use crate::system::{FileKind, Stat};
     pub use crate::target::{Command, FileAttributes, step};
+    pub use crate::undo::Affects;
     pub use crate::{Context, Failure, Result, Target, bail, choices, failure, fields, module, params};
 }

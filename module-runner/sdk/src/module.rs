@@ -54,6 +54,8 @@ pub enum Feature {
     Recodes,
     /// Works for other modules, which call it through [`Target::call_helper`]. No task can name it.
     Helper,
+    /// Changes only files that errand has made for itself, so a recorded run notes nothing of it.
+    KeepsOwnFiles,
     /// Gathers the facts that a play's `environment` may itself build on.
     GathersFacts,
 

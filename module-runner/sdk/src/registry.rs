@@ -38,6 +38,10 @@ pub fn find_helper(name: &str) -> Option<&'static Module> {
     entry(name).filter(|module| module.has(Feature::Helper))
 }
 
+pub fn find_for(request: &protocol::ModuleRequest) -> Option<&'static Module> {
+    if request.is_helper { find_helper(&request.module) } else { find(&request.module) }
+}
+
 /// Takes a short name or an alias, alone, in full, or under `ansible.legacy`.
 pub fn find(name: &str) -> Option<&'static Module> {
     let by_short_name = |short: &str| entry(short).filter(|module| !module.has(Feature::Helper));

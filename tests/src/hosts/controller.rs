@@ -105,6 +105,11 @@ impl Controller {
         self.errand(&["playbook", "-i", "hosts.ini", "site.yml"])
     }
 
+    /// `errand undo` for all hosts.
+    pub fn undo(&self, flags: &[&str]) -> Invocation {
+        self.errand(&["undo", "all", "-i", "hosts.ini"]).args(flags)
+    }
+
     pub fn ping(&self) -> Invocation {
         self.tasks("- ping:")
     }

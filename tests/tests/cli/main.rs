@@ -27,6 +27,7 @@ mod saved_files;
 mod secrets;
 mod steering;
 mod terminal;
+mod undo;
 mod vault;
 
 use errand_tests::hosts::Controller;

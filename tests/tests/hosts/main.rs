@@ -42,6 +42,7 @@ mod ssh_penalties;
 mod stopping;
 mod synchronize;
 mod syslog;
+mod undo;
 mod warm_python;
 
 const MODES: [&str; 3] = ["resident", "oneshot", "shell"];

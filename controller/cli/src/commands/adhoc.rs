@@ -14,6 +14,7 @@ use engine::playbook::{Files, Play};
 use engine::vars::{Purpose, Reading, Store};
 
 use super::content::{ContentFlags, select_or_refuse};
+use super::recording::RecordFlags;
 use super::reporting::{ReportFlags, Reporting};
 use super::running::{RunFlags, announce_config};
 use super::{CommandContext, CommandStatus, bad_options, working_folder};
@@ -53,6 +54,8 @@ pub struct AdhocFlags {
     run: RunFlags,
     #[command(flatten)]
     report: ReportFlags,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 /// The folder that a command without a playbook is given in its place.
@@ -67,6 +70,7 @@ pub fn run(flags: &AdhocFlags, context: CommandContext) -> Result<CommandStatus>
 fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Reporting) -> Result<CommandStatus> {
     flags.content.verbosity.apply(&context.config);
     flags.run.apply(&mut context.config);
+    flags.record.apply(&mut context.config);
     announce_config(&context);
     let CommandContext { mut config, screen } = context;
     if !flags.run.list_hosts {

@@ -18,10 +18,12 @@ mod pager;
 mod parsing;
 mod playbook;
 mod pull;
+mod recording;
 mod reporting;
 mod running;
 mod stopping;
 mod test;
+mod undo;
 mod vault;
 mod version;
 
@@ -67,6 +69,8 @@ enum CliCommand {
     Playbook(playbook::PlaybookFlags),
     /// Run one module on some hosts, as ansible does
     Adhoc(adhoc::AdhocFlags),
+    /// Take back a run that was made with --undoable
+    Undo(undo::UndoFlags),
     /// Show hosts, groups and variables, as ansible-inventory does
     Inventory(inventory::InventoryFlags),
     /// Describe modules, as ansible-doc does
@@ -146,6 +150,7 @@ fn run() -> CommandStatus {
     let playbook_folders = match &command {
         CliCommand::Playbook(flags) => flags.folders(),
         CliCommand::Adhoc(flags) => Vec::from_iter(flags.playbook_dir.clone()),
+        CliCommand::Undo(flags) => Vec::from_iter(flags.playbook_dir.clone()),
         CliCommand::Inventory(flags) => Vec::from_iter(flags.playbook_dir.clone()),
         _ => Vec::new(),
     };
@@ -153,6 +158,7 @@ fn run() -> CommandStatus {
     let outcome = match command {
         CliCommand::Playbook(flags) => playbook::run(&flags, context),
         CliCommand::Adhoc(flags) => adhoc::run(&flags, context),
+        CliCommand::Undo(flags) => undo::run(&flags, context),
         CliCommand::Inventory(flags) => inventory::run(&flags, context),
         CliCommand::Doc(flags) => doc::run(&flags, context),
         CliCommand::Vault(flags) => vault::run(&flags, context),

@@ -7,13 +7,14 @@ use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use clap::Args;
-use engine::executor::{Event, EventListener, Run, RunOptions, Verdict, run_plays};
+use engine::executor::{Event, EventListener, RecordName, Run, RunOptions, Verdict, run_plays};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook, TagFilter};
 use engine::vars::{Purpose, Reading};
 
 use super::content::{ContentFlags, select_or_refuse};
 use super::listing::PlaybookListing;
+use super::recording::RecordFlags;
 use super::reporting::{ReportFlags, Reporting};
 use super::running::{RunFlags, announce_config};
 use super::{CommandContext, CommandStatus, bad_options};
@@ -62,6 +63,8 @@ pub struct PlaybookFlags {
     run: RunFlags,
     #[command(flatten)]
     report: ReportFlags,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 #[derive(Args)]
@@ -110,6 +113,7 @@ impl PlaybookFlags {
     fn apply(&self, config: &mut Config) {
         self.content.verbosity.apply(config);
         self.run.apply(config);
+        self.record.apply(config);
         self.tags.apply(config);
         if self.list_tags && config.list(&TAGS_RUN).next().is_none() {
             config.set(&TAGS_RUN, Value::from_iter(["all", "never"]));
@@ -150,6 +154,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         explain: flags.explain.clone(),
         step: flags.step,
         timed,
+        record: RecordName { playbook: flags.playbooks.join(" "), ..RecordName::default() },
         ..flags.run.options(&config)
     };
     let run_vars = flags.run.run_vars(&config);

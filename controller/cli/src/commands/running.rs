@@ -121,6 +121,7 @@ pub fn drive(
     let run = Run::new(store.clone(), &sessions, &watch, &interrupt, options);
     let verdict = watch.during(&run, || {
         let verdict = work(&run).inspect_err(|_| run.report_cut_short());
+        run.discard_idle_records();
         sessions.close_all();
         let closed = store.close();
         run.emit(Event::RunEnded);

@@ -67,7 +67,11 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
     // This play may make an image of a host that an earlier one has set up, or destroy it.
     run.sessions.remove_placed_runners(|host| settings.hosts.iter().any(|name| **name == *host));
     if let Some(locking) = &run.locking {
-        lock_hosts(locking, &Batch::new(run, play, &settings, vars.clone(), &settings.hosts)?)?;
+        lock_hosts(
+            locking,
+            &Batch::new(run, play, &settings, vars.clone(), &settings.hosts)?,
+            play.path.playbook_name(),
+        )?;
     }
     for hosts in settings.batches().map_err(|error| error.at(play.keywords.serial.origin()))? {
         announce(hosts);
@@ -89,7 +93,7 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
 }
 
 /// `batch` has all the play's hosts. They are reached as its facts would be gathered.
-fn lock_hosts(locking: &Locking, batch: &Batch) -> Result<()> {
+pub(super) fn lock_hosts(locking: &Locking, batch: &Batch, playbook: &str) -> Result<()> {
     let Some(task) = Step::main_tasks(&batch.play.fact_gathering).first().copied() else { return Ok(()) };
     let reach = |host: &Name| {
         let scope = batch.scope(&task.inherited, Some(host))?;
@@ -100,5 +104,5 @@ fn lock_hosts(locking: &Locking, batch: &Batch) -> Result<()> {
     // The play may yet set the variables that it lacks to reach a host.
     let hosts = Vec::from_iter(hosts.filter_map(|name| Some((name.clone(), reach(name).ok()?))));
     let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(hosts.len()))?;
-    locking.lock_all(batch.play.path.playbook_name(), &hosts, &workers)
+    locking.lock_all(playbook, &hosts, &workers)
 }

@@ -14,6 +14,7 @@ use super::event::{Event, EventListener};
 use super::freshness::{Epoch, Pace};
 use super::interrupt::Interrupt;
 use super::locking::Locking;
+use super::recording::RecordName;
 use super::stats::Stats;
 use super::strategy::Forks;
 use crate::action::local::Console;
@@ -37,6 +38,7 @@ pub struct RunOptions {
     /// Whether each task waits for a yes.
     pub step: bool,
     pub slice: Slice,
+    pub record: RecordName,
 }
 
 /// How a run stands after a play.
@@ -143,6 +145,14 @@ impl<'a> Run<'a> {
         let mut hosts: Vec<Name> = self.failed.lock().union(&self.unreachable.lock()).cloned().collect();
         hosts.sort();
         hosts
+    }
+
+    /// Call it at the end. A run that has changed nothing must not become the one that undo takes back.
+    pub fn discard_idle_records(&self) {
+        let has_changed = self.stats.lock().hosts.values().any(|counts| counts.changed + counts.rescued > 0);
+        if !has_changed && self.verdict() == Verdict::Ok {
+            self.sessions.discard_idle_records(&self.options.record.id);
+        }
     }
 
     pub fn has_started(&self) -> bool {

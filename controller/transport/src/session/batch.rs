@@ -72,6 +72,7 @@ impl Sessions {
             BatchRequest { sure, sure_if_shared, controller_files, observes_after_effects, ..BatchRequest::default() };
         let (mut bodies, mut endpoints, mut other_users) = (Vec::new(), Vec::new(), Vec::new());
         for BatchCall { mut call, endpoint, assumptions, is_conditional } in calls {
+            self.record(&endpoint, &mut call, batch.items.len() < sure)?;
             let endpoint = endpoint.starting_in(&mut call.request.cwd).into_owned();
             let user = user_of(&endpoint, endpoints.first().unwrap_or(&endpoint), &mut other_users);
             // An item that needs its file would change something, which an observed one cannot.

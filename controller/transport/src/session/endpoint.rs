@@ -10,6 +10,7 @@ use base::diagnostic::Result;
 use base::value::Value;
 use launch::loader_for_plugin;
 use launch::script::new_marker;
+use protocol::undo::Recording;
 use protocol::{Escalation, TempFolders};
 
 use super::keywords::{ConnectionKeywords, PythonPlugins};
@@ -54,6 +55,10 @@ pub struct Endpoint {
     pub is_quiet: bool,
     /// The fork that its task needs before it changes anything.
     pub claim: Option<Arc<Claim>>,
+    /// Set if its host is to record changes: the most bytes that a record may take.
+    pub record_limit: Option<u64>,
+    /// What its task's requests tell the host to record.
+    pub recording: Option<Arc<Recording>>,
 }
 
 impl Endpoint {
@@ -94,6 +99,10 @@ impl Endpoint {
         // Through a local pipe, a round trip costs no more than rendering a task twice.
         let wish = settings.get(&LOOK_AHEAD)?;
         let looks_ahead = wish.as_str() == "always" || (wish.flag()? && !route.is_local());
+        let record_limit = match settings.get(&UNDOABLE)?.flag()? {
+            true => Some(u64::from(settings.get(&UNDO_LIMIT)?.count()?) << 20),
+            false => None,
+        };
         Ok(Self {
             looks_ahead: looks_ahead && route.plugin().is_none() && become_plugin.is_none(),
             host: host.into(),
@@ -103,6 +112,8 @@ impl Endpoint {
             become_plugin,
             is_quiet: false,
             claim: None,
+            record_limit,
+            recording: None,
         })
     }
 
@@ -117,6 +128,15 @@ impl Endpoint {
 
     pub fn shares_runner_with(&self, other: &Self) -> bool {
         (&self.host, &self.route, &self.startup) == (&other.host, &other.route, &other.startup)
+    }
+
+    pub(super) fn is_same_user(&self, other: &Self) -> bool {
+        (&self.host, &self.route, self.becomes()) == (&other.host, &other.route, other.becomes())
+    }
+
+    /// For work that is no part of the task that it was made for.
+    pub(super) fn without_task(&self) -> Self {
+        Self { claim: None, recording: None, ..self.clone() }
     }
 
     pub fn with_connect_timeout(&self, timeout: Duration) -> Self {

@@ -25,6 +25,7 @@ mod pipe;
 mod placement;
 mod pool;
 mod raw;
+mod recording;
 mod runner;
 mod shell;
 mod syslog;
@@ -104,6 +105,7 @@ pub struct Sessions {
     fetch_limit: u64,
     interrupted: Arc<AtomicBool>,
     warned_hosts: Mutex<HashSet<String>>,
+    recorded_users: recording::RecordedUsers,
 }
 
 impl Sessions {
@@ -118,11 +120,13 @@ impl Sessions {
             fetch_limit: config.integer(&FETCH_LIMIT).unwrap_or_default().max(0).unsigned_abs().saturating_mul(1 << 20),
             interrupted,
             warned_hosts: Mutex::default(),
+            recorded_users: Default::default(),
         }
     }
 
     /// Runs a module. A request that may have started is never sent again.
     pub fn call(&self, endpoint: &Endpoint, mut call: Call) -> Result<Response> {
+        self.record(endpoint, &mut call, true)?;
         let endpoint = &*endpoint.starting_in(&mut call.request.cwd);
         self.take_fork_for_plugins(endpoint)?;
         let endpoint = &*endpoint.with_become_command(&self.stop(endpoint, call.deadline))?;
@@ -156,6 +160,7 @@ impl Sessions {
     }
 
     pub fn raw(&self, endpoint: &Endpoint, mut command: RawCommand, deadline: Option<Instant>) -> Result<RawOutput> {
+        self.note_irreversible(endpoint)?;
         self.take_fork_for_plugins(endpoint)?;
         if let Some(plugin) = endpoint.route.plugin() {
             let outcome = meter::span(Phase::Call, || {

@@ -58,6 +58,7 @@ params! {
 fn run(params: Params, target: &mut Target) -> Result {
     // The tools for users and for groups edit the same files.
     target.lock_for_editing("/etc/passwd")?;
+    target.set_affected(crate::shared::affected::accounts());
     let tools = Tools::choose(params.local, "groupadd", "addgroup", target)?;
     let shadow_only =
         [("gid_min", params.gid_min.is_some()), ("gid_max", params.gid_max.is_some()), ("force", params.force)];

@@ -9,7 +9,7 @@ module! {
     name: "async_status",
     params: Params,
     run: run,
-    features: [Check, OverShell, NoAsync, Irreplaceable, ReplaceableInAnsible],
+    features: [Check, OverShell, NoAsync, Irreplaceable, ReplaceableInAnsible, KeepsOwnFiles],
     returns: {
         /// The job's id.
         ansible_job_id: str,

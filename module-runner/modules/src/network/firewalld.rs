@@ -1,5 +1,8 @@
 use sdk::prelude::*;
 use sdk::target::Output;
+use sdk::undo::format::StateKind;
+
+const FILES: &str = "/etc/firewalld";
 
 module! {
     /// Open or close something in a zone of firewalld
@@ -140,6 +143,24 @@ impl Setting {
         format!("--{verb}-{}{suffix}{value}", self.kind)
     }
 
+    fn affects(&self, in_zone: &Command, is_stored: bool, is_running: bool, target: &Target) -> Result<Affects> {
+        let files = if is_stored { Affects::paths(&[FILES]) } else { Affects::default() };
+        if !is_running || !target.is_recorded() {
+            return Ok(files);
+        }
+        let probe = in_zone.clone().args([self.flag("query", "")]);
+        let mut back = in_zone.clone().args([self.flag(if self.wanted { "remove" } else { "add" }, "")]);
+        if let ("interface", Some(name), true, [tool @ .., _]) = (self.kind, &self.value, self.wanted, in_zone.words())
+        {
+            let former = target.query(&Command::new(tool).args([format!("--get-zone-of-interface={name}")]))?;
+            if former.succeeded() {
+                back = Command::new(tool).args([format!("--zone={}", former.stdout.trim()), self.flag("change", "")]);
+            }
+        }
+        let name = format!("firewalld's {} {}", self.kind, self.value.as_deref().unwrap_or("setting"));
+        Ok(files.and_state(StateKind::Setting, &name, probe.words(), back.words(), ""))
+    }
+
     fn can_expire(&self) -> bool {
         !matches!(self.kind, "source" | "interface" | "icmp-block-inversion")
     }
@@ -206,7 +227,7 @@ fn change_zone(params: &Params, zone: &str, stored: &Command, target: &mut Targe
             format!("{done} zone {zone}, Changed zone {zone} to {state}"),
         )
     };
-    checked(target.apply(&command)?).map(|_| Some(report))
+    checked(target.apply(&command.affects(Affects::paths(&[FILES])))?).map(|_| Some(report))
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
@@ -259,7 +280,10 @@ fn run(params: Params, target: &mut Target) -> Result {
             if expires && !setting.can_expire() {
                 return Err(failure!("firewalld has no timeout for a zone's {}.", setting.kind).parameter("timeout"));
             }
-            due.push(in_zone.args([flag]).args(expires.then(|| format!("--timeout={}", params.timeout))));
+            let affects = setting.affects(&in_zone, is_stored, is_running, target)?;
+            due.push(
+                in_zone.args([flag]).args(expires.then(|| format!("--timeout={}", params.timeout))).affects(affects),
+            );
         }
         for command in &due {
             checked(target.apply(command)?)?;

@@ -173,6 +173,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let command = Command::new([target.require_program("apk")?]).untranslated().arg_if(params.no_cache, "--no-cache");
     let apk = Apk(command.args(&repositories).arg_if(!repositories.is_empty(), "--repositories-file=/dev/null"));
 
+    target.set_affected(crate::shared::affected::packages("apk"));
     if params.update_cache {
         let (update, is_whole_task) =
             (apk.0.clone().args(["update"]).without_live_output(), names.is_empty() && !params.upgrade);

@@ -335,6 +335,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let places = [("config", &params.config), ("root", &params.root), ("cachedir", &params.cachedir)];
     let places = places.iter().filter_map(|(flag, path)| Some(format!("--{flag}={}", path.as_ref()?)));
     let command = Command::new([program]).untranslated().args(places);
+    if params.root.is_none() && params.config.is_none() {
+        target.set_affected(crate::shared::affected::packages("pacman"));
+    }
     let mut pacman = Pacman {
         params: &params,
         command,

@@ -305,6 +305,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let mut result =
         fields! { name: params.name, state: params.state.to_string(), update_cache: params.update_cache, rc: 0 };
     let Some(command) = needed_command(&params, target)? else { return Ok(result) };
+    target.set_affected(crate::shared::affected::packages("rpm"));
     let mut said = String::new();
     let output = loop {
         let output = target.apply(command.changed_if(&|output, _| Ok(!solvables(&output.stdout).is_empty())))?;

@@ -133,7 +133,7 @@ fn change(target: &mut Target, params: &Params, entry: &Entry) -> Result<()> {
     if test.stdout.lines().all(|line| line.ends_with("*,*")) {
         return Ok(());
     }
-    let mut command = setfacl.args(edit);
+    let mut command = setfacl.args(edit).affects(Affects::attributes(&target.real_path(&path), params.recursive));
     if !params.recursive {
         let lines = list(target, params, false)?;
         let before = Vec::from_iter(lines.iter().filter_map(|line| line.split('\t').next())).join(",");

@@ -1,5 +1,6 @@
 use sdk::prelude::*;
 
+use crate::shared::affected;
 use crate::shared::init::script::Script;
 use crate::shared::init::systemd::{self, Unit};
 use crate::shared::init::{self, State, openrc};
@@ -111,7 +112,7 @@ fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, argument
     let is_running = by_pattern(params, target)?.unwrap_or(says("started") || says("starting"));
     if says("crashed") && state != State::Stopped {
         // OpenRC will not start a service that it believes to be started.
-        target.apply(&service.clone().args(["zap"]))?;
+        target.apply(&service.clone().args(["zap"]).affects(Affects::default()))?;
     }
     match state.verb(is_running) {
         Some("restart") if params.sleep.is_some() => stop_and_start(params, target, &service, arguments),
@@ -156,7 +157,9 @@ fn stop_and_start(params: &Params, target: &mut Target, service: &Command, argum
 }
 
 fn send_verb(target: &mut Target, service: &Command, verb: &str, arguments: &[String]) -> Result<()> {
-    let output = target.apply(&init::reversible(verb, |verb| service.clone().args([verb]).args(arguments)))?;
+    let control = |verb: &str| service.clone().args([verb]).args(arguments);
+    let affects = affected::service(service.words().last().map_or("", |name| basename(name)), verb, "status", control);
+    let output = target.apply(&init::reversible(verb, control).affects(affects))?;
     if output.succeeded() {
         return Ok(());
     }

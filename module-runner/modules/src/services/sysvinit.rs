@@ -1,6 +1,7 @@
 use sdk::prelude::*;
 use sdk::target::Output;
 
+use crate::shared::affected;
 use crate::shared::init::script::Script;
 use crate::shared::init::{self, State};
 use crate::shared::operand;
@@ -78,7 +79,9 @@ fn run(params: Params, target: &mut Target) -> Result {
         if last.is_some() {
             init::pause(target, params.sleep)?;
         }
-        let output = target.apply(&launcher(&params, target)?.args([&script.path, *verb]).args(&arguments))?;
+        let launcher = launcher(&params, target)?;
+        let control = |verb: &str| launcher.clone().args([&script.path, verb]).args(&arguments);
+        let output = target.apply(&control(verb).affects(affected::service(&params.name, verb, "status", control)))?;
         if !output.succeeded() {
             let said = fields! { rc: output.rc, stdout: output.stdout, stderr: output.stderr };
             return Err(failure!("Failed to {verb} service: {}", params.name).with(said));

@@ -1,6 +1,7 @@
 //! What several modules have in common, above the framework.
 
 pub mod account_tools;
+pub mod affected;
 pub mod askpass;
 pub mod debian;
 pub mod download;

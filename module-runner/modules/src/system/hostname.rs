@@ -138,12 +138,20 @@ fn set_with_systemd(target: &mut Target, name: &str) -> Result<String> {
     let [permanent, running]: [Result<String>; 2] = ["--static", "--transient"].map(ask);
     let (permanent, running) = (permanent?, running?);
     if permanent != name {
-        target.apply(&tool.clone().args(["--pretty", "--static", "set-hostname", name]))?.checked()?;
+        let affects = affected(target).and_paths(&["/etc/hostname", "/etc/machine-info"]);
+        target.apply(&tool.clone().args(["--pretty", "--static", "set-hostname", name]).affects(affects))?.checked()?;
     }
     if running != name {
-        target.apply(&tool.args(["--transient", "set-hostname", name]))?.checked()?;
+        target.apply(&tool.args(["--transient", "set-hostname", name]).affects(affected(target)))?.checked()?;
     }
     Ok(if running == name { permanent } else { running })
+}
+
+/// The name that the kernel has.
+fn affected(target: &Target) -> Affects {
+    const FILE: &str = "/proc/sys/kernel/hostname";
+    let back = Command::new(["hostname", target.peek(FILE).unwrap_or_default().trim()]);
+    Affects::setting("the host's name", Command::new(["cat", FILE]).words(), back.words())
 }
 
 fn set_in_file(target: &mut Target, name: &str, path: &str, is_live: bool) -> Result<String> {
@@ -158,7 +166,9 @@ fn set_in_file(target: &mut Target, name: &str, path: &str, is_live: bool) -> Re
     }
     let running = target.peek("/proc/sys/kernel/hostname").unwrap_or_default();
     if is_live && running.trim() != name {
-        target.apply(&Command::new([&target.require_program("hostname")?, "-F", path]))?.checked()?;
+        target
+            .apply(&Command::new([&target.require_program("hostname")?, "-F", path]).affects(affected(target)))?
+            .checked()?;
         if before == name {
             return Ok(running.trim().into());
         }

@@ -111,7 +111,10 @@ fn set_loaded(params: &Params, target: &mut Target, settings: &[String]) -> Resu
     // A dry run tells whether there is such a module.
     let modprobe = modprobe.dry_run_args(["-n"]);
     let unload = modprobe.clone().args(["-r", name]);
-    let command = if is_loaded { unload } else { modprobe.args([name]).args(settings).reversed_by(&unload) };
+    let probe = Command::new(["test", "-d", &format!("/sys/module/{}", name.replace('-', "_"))]);
+    let affects = Affects::setting(&format!("the kernel module {name}"), probe.words(), unload.words());
+    let command =
+        if is_loaded { unload } else { modprobe.args([name]).args(settings).reversed_by(&unload).affects(affects) };
     // The name may be an alias, of a module that was loaded already.
     let is_change = |_: &_, target: &Target| Ok(is_loaded || target.check_mode() || loaded(target)? != before);
     let output = target.apply(command.changed_if(&is_change))?;

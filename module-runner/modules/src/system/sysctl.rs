@@ -1,6 +1,7 @@
 use sdk::params::parse_bool;
 use sdk::prelude::*;
 use sdk::target::Output;
+use sdk::undo::format::StateKind;
 
 use crate::shared::{operand, system_file};
 
@@ -73,7 +74,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         // The kernel goes first, so that a value which it refuses never reaches the file.
         if kernel_differs && params.sysctl_set {
             let set = |value: &str| sysctl.clone().args(["-w", &format!("{name}={value}")]);
-            let output = target.apply(&set(value).reversed_by(&set(running.trim_end())))?;
+            let output =
+                target.apply(&set(value).reversed_by(&set(running.trim_end())).affects(values(&program, [name])))?;
             check(&output, &format!("setting {name} failed"))?;
         }
     }
@@ -82,9 +84,18 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     if params.reload && (is_edit || kernel_differs) {
         let path = target.absolute(&params.sysctl_file);
-        check(&target.apply(&sysctl.args(["-p", &path]))?, "Failed to reload sysctl")?;
+        let text = if target.is_recorded() { system_file::read(target, &path)? } else { String::new() };
+        let affects = values(&program, text.lines().filter_map(setting).map(|(key, _)| key.trim_start_matches('-')));
+        check(&target.apply(&sysctl.args(["-p", &path]).affects(affects))?, "Failed to reload sysctl")?;
     }
     Ok(JsonMap::new())
+}
+
+fn values<'k>(program: &str, keys: impl IntoIterator<Item = &'k str>) -> Affects {
+    let set = Command::new([program, "-w"]);
+    keys.into_iter().fold(Affects::default(), |affects, key| {
+        affects.and_state(StateKind::Sysctl, key, Command::new([program, "-e", "-n", key]).words(), set.words(), "")
+    })
 }
 
 fn running_value(target: &Target, program: &str, name: &str) -> Result<String> {

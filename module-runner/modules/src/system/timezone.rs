@@ -62,6 +62,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let differs = |key: &str| before.get(key) != wanted.get(key);
 
+    target.set_affected(Affects::paths(&[LOCALTIME, "/etc/timezone", "/etc/adjtime"]));
     let mut messages = Vec::new();
     if let Some(is_local) = params.hwclock.filter(|_| differs("hwclock")).map(|clock| clock == Clock::Local) {
         messages.push(match &timedatectl {

@@ -21,6 +21,7 @@ use protocol::{ModuleRequest, Pack, Response};
 pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};
 
 use crate::target::digest::{Algorithm, Hasher};
+use crate::undo::StepRecorder;
 
 /// The controller, as a running module sees it.
 pub trait Peer: Send + Sync {
@@ -78,6 +79,11 @@ pub trait System: Send + Sync {
     /// Whether it refuses every change, because a task is being tried ahead of its turn.
     fn is_read_only(&self) -> bool {
         false
+    }
+
+    /// Set if changes are being recorded, so that they can be taken back.
+    fn recorder(&self) -> Option<&dyn StepRecorder> {
+        None
     }
 
     fn login(&self) -> io::Result<&Login>;

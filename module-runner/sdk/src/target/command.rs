@@ -12,6 +12,7 @@ use pycompat::{bytes, shlex};
 
 use super::{Step, Target, os_path};
 use crate::system::{Exit, Process, Terminal};
+use crate::undo::Affects;
 use crate::{Failure, Result, failure, fields};
 
 /// Searched as well, since the `PATH` of an SSH command often lacks them.
@@ -23,6 +24,7 @@ pub struct Command {
     /// What check mode runs in place of `argv`.
     dry_run: Option<Vec<String>>,
     reverse: Option<Vec<String>>,
+    affects: Option<Affects>,
     hides_live_output: bool,
     cwd: Option<String>,
     environment: Vec<(String, String)>,
@@ -56,6 +58,15 @@ impl Command {
     /// The command that takes this one back. It is only logged.
     pub fn reversed_by(self, reverse: &Command) -> Self {
         Self { reverse: Some(reverse.argv.clone()), ..self }
+    }
+
+    /// Lets a recorded run take this command back. Without it, its task is named as one that cannot be reversed.
+    pub fn affects(self, affects: Affects) -> Self {
+        Self { affects: Some(affects), ..self }
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.argv
     }
 
     /// Keeps the output from being shown while the step runs.
@@ -261,6 +272,11 @@ impl Step for ChangedIf<'_> {
             return Ok(output);
         }
         let is_live = target.request.live_output && !command.hides_live_output;
+        let begun = match &command.affects {
+            // Such as the refresh of an index.
+            None if target.log.is_unreported => None,
+            own => target.begin_recorded(own.as_ref().or(target.affected.as_ref()))?,
+        };
         let exit = target.run(command, target.process(command, is_live));
         // The program may have added or changed users and groups.
         target.accounts = Default::default();
@@ -273,6 +289,7 @@ impl Step for ChangedIf<'_> {
             Ok(output) if output.succeeded() => EffectStatus::Unchanged,
             _ => EffectStatus::Failed,
         };
+        target.end_recorded(begun, status == EffectStatus::Unchanged);
         target.record(status, effect);
         judged
     }

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::{Command, Target};
+use crate::undo::Affects;
 use crate::{Failure, Result, failure};
 
 /// Letter, bit and Ansible's name, in the order that `lsattr` prints them.
@@ -66,6 +67,18 @@ impl FileFlags {
     }
 }
 
+/// The bits of `sucSiadAjtDTC`, which a user may set and clear.
+const SETTABLE: u32 = 0x83_c0ff;
+
+/// Those of a file or folder on this machine.
+pub fn settable_flags(path: &std::path::Path) -> u32 {
+    native::get(path).map_or(0, |(flags, _)| flags.0 & SETTABLE)
+}
+
+pub fn set_settable_flags(path: &std::path::Path, flags: u32) -> io::Result<()> {
+    native::set(path, FileFlags(native::get(path)?.0.0 & !SETTABLE | flags))
+}
+
 impl Target<'_> {
     /// A file's or folder's flags and generation number, as far as its file system has them.
     pub fn flags(&self, path: &str) -> Option<(FileFlags, Option<String>)> {
@@ -99,7 +112,10 @@ impl Target<'_> {
                 .checked()?;
         } else {
             let effect = |target: &Self| protocol::Effect::SetAttributes { path: target.absolute(path) };
-            self.perform(effect, |target| native::set(&target.system_path(path), after)).map_err(|error| {
+            let begun = self.begin_recorded(Some(&Affects::attributes(path, false)))?;
+            let done = self.perform(effect, |target| native::set(&target.system_path(path), after));
+            self.end_recorded(begun, false);
+            done.map_err(|error| {
                 Failure::new("chattr failed")
                     .with(crate::fields! { path: path, details: crate::describe_io_error(&error) })
             })?;

@@ -17,6 +17,7 @@ mod host_names;
 mod log;
 pub mod mode;
 mod observe;
+mod recording;
 mod selinux;
 pub mod step;
 mod temporary;
@@ -44,6 +45,7 @@ pub use temporary::random_name;
 pub use transfer::Receiver;
 
 use crate::system::{Change, Login};
+use crate::undo::Affects;
 use crate::{Context, Failure, Peer, Result, System, fields};
 
 /// Something that changes the host.
@@ -65,6 +67,7 @@ pub struct Target<'a> {
     accounts: accounts::AccountCache,
     scratch: OnceCell<temporary::Temporary<'a>>,
     edit_lock: OnceCell<UnixListener>,
+    affected: Option<Affects>,
 }
 
 impl<'a> Target<'a> {
@@ -81,6 +84,7 @@ impl<'a> Target<'a> {
             accounts: accounts::AccountCache::default(),
             scratch: OnceCell::new(),
             edit_lock: OnceCell::new(),
+            affected: None,
         })
     }
 

@@ -252,6 +252,9 @@ impl<T, F: FnOnce(&Target) -> Result<T>> Step for Custom<F> {
 
     fn apply_to(self, target: &mut Target) -> Result<Option<T>> {
         let effect = |target: &Target| Effect::Other { what: format!("a step of {}", target.request.module) };
-        target.perform(effect, |target| self.0(target))
+        let begun = target.begin_recorded(target.affected.as_ref())?;
+        let done = target.perform(effect, |target| self.0(target));
+        target.end_recorded(begun, false);
+        done
     }
 }

@@ -137,9 +137,11 @@ impl<'a> Target<'a> {
         folders.sort_by_cached_key(|folder| !self.allows_execution(folder));
         for folder in &folders {
             let path = self.absolute(&join(folder, &format!("errand-{}", random_name(10))));
-            if self.system.change(&self.system_path(&path), Change::MakeDirectory { mode: 0o700 }).is_ok() {
-                return Ok(&self.scratch.get_or_init(|| self.temporary(path, Change::RemoveTree)).path);
+            let mut scratch = self.temporary(path, Change::RemoveTree);
+            if self.change_temporary(&scratch.path, Change::MakeDirectory { mode: 0o700 }).is_ok() {
+                return Ok(&self.scratch.get_or_init(|| scratch).path);
             }
+            scratch.keep();
         }
         Err(failure!("Could not make a temporary folder in any of {}.", folders.join(", "))
             .hint("Set TMPDIR to a writable folder, with `environment`."))

@@ -48,6 +48,11 @@ crate::config::setting::settings! {
     /// Whether the runner stays on the host for later runs.
     RUNNER_CACHE: Flag, env ["ERRAND_RUNNER_CACHE"], ini ["errand.runner_cache"],
         vars ["errand_runner_cache"], default "false";
+    /// Whether each host records how to reverse every change, for `errand undo`.
+    UNDOABLE: Flag, env ["ERRAND_UNDOABLE"], ini ["errand.undoable"], vars ["errand_undoable"], default "false";
+    /// The most that one user's record of one run may take on a host, in MiB.
+    UNDO_LIMIT: Integer, env ["ERRAND_UNDO_LIMIT"], ini ["errand.undo_limit"], vars ["errand_undo_limit"],
+        default "512";
     /// Seconds without a sign of life after which a host counts as frozen. Unset, it is what `ServerAliveInterval`
     /// and `ServerAliveCountMax` come to, or else 300.
     SILENCE_TIMEOUT: Integer, env ["ERRAND_SILENCE_TIMEOUT"], ini ["errand.silence_timeout"],

@@ -92,7 +92,10 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     }
     request.action_data = ActionData::Rsync(rsync);
     // It goes to the machine where rsync starts, which need not be the task's host.
-    Ok(Prepared::dialogue(move |_, sender| Ok(result_of(sender.sessions.call(&origin, call)?))))
+    Ok(Prepared::dialogue(move |task, sender| {
+        sender.sessions.note_irreversible(task.endpoint)?;
+        Ok(result_of(sender.sessions.call(&origin, call)?))
+    }))
 }
 
 /// rsync's rule: a colon before any slash.

@@ -180,7 +180,10 @@ impl HostAccess<'_> {
         let attachment = call.attach(Body::File(local)).map_err(Diagnostic::from)?;
         let entries = vec![CopyEntry::File { name: String::new(), attachment, mode }];
         call.request.action_data = ActionData::Copy(CopyManifest { is_tree: false, entries, diff_limit: 0 });
-        let result = result_of(self.sender.sessions.call(&self.endpoint(false), call)?);
+        let mut endpoint = self.endpoint(false);
+        // What goes to the plugin's own temporary folder is no change to the host.
+        endpoint.recording.take_if(|_| remote.contains("/ansible-tmp-"));
+        let result = result_of(self.sender.sessions.call(&endpoint, call)?);
         succeeded(&result, || format!("failed to transfer file to {remote}"))
     }
 

@@ -18,6 +18,7 @@ use crate::action::local::{Done, LocalAction};
 use crate::action::{self, HostTask};
 use crate::executor::details::{Details, rendered_keywords};
 use crate::executor::interrupt::seconds;
+use crate::executor::recording::{self, RecordedTask};
 use crate::executor::results::{IncludeArgs, Inclusion, TaskResult};
 use crate::playbook::{Action, ModuleCall, RoleArgs, Task, TaskFileArgs, keywords};
 use crate::vars::Scope;
@@ -138,11 +139,17 @@ fn render<'a>(
         return Ok(Preparation::Settled(TaskResult { inclusions, ..Done::default().into() }));
     }
     let mut action_plugin = action::plugin::find(&task.inherited.catalog, &module);
+    let check = keywords.check_mode.get(templar)?.unwrap_or(run.options.check);
     let site = match action::find_local(&module) {
         Some(action) => Site::Controller(action),
         None => {
             let mut endpoint = destination.endpoint(context.batch, task)?;
             (endpoint.claim, endpoint.is_quiet) = (Some(context.claim.clone()), no_log);
+            if endpoint.record_limit.is_some() && !check {
+                let forbids_diff = keywords.diff.get(templar)? == Some(false);
+                let task = RecordedTask { title: &context.info.title, args: &args, no_log, forbids_diff };
+                recording::apply(&mut endpoint, &run.options.record, task)?;
+            }
             if endpoint.needs_core() {
                 action_plugin.get_or_insert_with(|| action::plugin::ORDINARY_ACTION.into());
             }
@@ -150,7 +157,7 @@ fn render<'a>(
         }
     };
     Ok(Preparation::Ready(ReadyTask {
-        check: keywords.check_mode.get(templar)?.unwrap_or(run.options.check),
+        check,
         diff: keywords.diff.get(templar)?.unwrap_or(run.options.diff),
         notifications: keywords::items(&keywords.notify.get(templar)?.unwrap_or_default()),
         delegates_facts: destination.is_delegate() && keywords.delegate_facts.get(templar)? == Some(true),

@@ -6,7 +6,10 @@ mod ssh_key;
 
 use sdk::prelude::*;
 
+use sdk::target::User;
+
 use crate::shared::account_tools::Tools;
+use crate::shared::{affected, system_file};
 
 module! {
     /// Add, change or remove a user
@@ -141,6 +144,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let tools = choose_tools(&params, target)?;
     let is_visible = tools.can_see("/etc/passwd", &params.name, target)?;
     let present = target.user_by_name(&params.name).filter(|_| is_visible);
+    if target.is_recorded() {
+        target.set_affected(affected_by(&params, present.as_ref(), target));
+    }
     if params.state == State::Absent {
         if present.is_some() {
             let userdel = tools.command("userdel", target)?.arg_if(params.force && tools == Tools::Shadow, "-f");
@@ -180,6 +186,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     // In check mode, a new user is still not there.
     let user = target.user_by_name(&params.name).filter(|_| present.is_some() || !target.check_mode());
     let Some(user) = user else { return Ok(result) };
+    target.set_affected(affected::accounts());
     password::apply(&params, present.is_none(), tools, target)?;
     result.extend(fields! { uid: user.uid, group: user.gid, comment: user.gecos, home: user.home, shell: user.shell });
     let mut groups = account::memberships(&user, target)?;
@@ -192,6 +199,29 @@ fn run(params: Params, target: &mut Target) -> Result {
         result.extend(ssh_key::generate(&params, &user, target)?);
     }
     Ok(result)
+}
+
+/// The account files, and the home and the mail where the tools would make, move, remove or give them away.
+fn affected_by(params: &Params, present: Option<&User>, target: &Target) -> Affects {
+    let with_mail = affected::accounts().and_paths(&[&target.real_path(&join("/var/mail", &params.name))]);
+    let Some(user) = present else {
+        let defaults = target.peek("/etc/default/useradd").unwrap_or_default();
+        let homes = system_file::variable(&defaults, "HOME").unwrap_or("/home");
+        let home = params.home.as_deref().map_or_else(|| join(homes, &params.name), str::to_owned);
+        return if target.exists(&home) { with_mail } else { affected::new_folder(target, with_mail, &home) };
+    };
+    let new_home = params.home.as_deref().filter(|home| params.move_home && *home != user.home);
+    let has_new_uid = params.uid.is_some_and(|uid| uid != i64::from(user.uid));
+    let has_new_gid =
+        params.group.as_ref().is_some_and(|it| account::find_group(it, target).is_ok_and(|it| it.gid != user.gid));
+    // The tools leave a home alone that is another's, such as / or /usr/sbin.
+    let is_own = target.try_stat(&user.home, true).is_ok_and(|home| home.uid == user.uid) || params.force;
+    match (params.state, new_home) {
+        (State::Absent, _) if params.remove && is_own => with_mail.and_paths(&[&user.home]),
+        (State::Present, Some(new_home)) => with_mail.and_paths(&[&user.home, new_home]),
+        (State::Present, None) if (has_new_uid || has_new_gid) && is_own => with_mail.and_attributes(&user.home, true),
+        _ => with_mail,
+    }
 }
 
 fn choose_tools(params: &Params, target: &Target) -> Result<Tools> {

@@ -19,7 +19,7 @@ pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
         }
         // The key is made in the scratch folder, so that a failure leaves the former key in place.
         let fresh = join(target.scratch()?, "key");
-        target.apply(&keygen(params, &fresh, target)?)?.checked()?;
+        target.apply(&keygen(params, &fresh, target)?.affects(Affects::default()))?.checked()?;
         if target.check_mode() {
             return Ok(fields! { ssh_key_file: private });
         }

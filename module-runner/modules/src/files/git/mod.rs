@@ -102,6 +102,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let repository = Repository::new(&params, target)?;
     let mut result = fields! { before: () };
+    if target.is_recorded() && !target.exists(&repository.dest) {
+        target.set_affected(crate::shared::affected::new_folder(target, Affects::default(), &repository.dest));
+    }
     let mut before = None;
     if repository.exists(target) {
         result.extend(repository.relocate(target)?);

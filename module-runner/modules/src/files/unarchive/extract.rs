@@ -280,6 +280,7 @@ impl<'p> Extraction<'p> {
                 if item.present.is_some_and(|stat| !stat.is_dir()) {
                     target.apply(step::Remove(path))?;
                 }
+                target.set_affected(Affects::paths(&[path]));
                 target
                     .apply(step::Custom(|target: &Target| {
                         make_node(&target.system_path(path), kind, major, minor)

@@ -130,7 +130,9 @@ impl Iptables<'_> {
             // Where a deleted rule stood is not known.
             _ => command,
         };
-        target.apply(&command)?.checked().map(drop)
+        let affects =
+            crate::shared::affected::iptables(Affects::default(), &self.program, &self.params.table.to_string());
+        target.apply(&command.affects(affects))?.checked().map(drop)
     }
 
     /// Runs a query. Exit codes 1 and 2 mean that the rule or chain is absent. Any other, such as for a held lock, is a

@@ -3,6 +3,7 @@ mod rules;
 use rules::Rules;
 use sdk::prelude::*;
 use sdk::target::Output;
+use sdk::undo::format::StateKind;
 
 use crate::shared::{operand, system_file};
 
@@ -124,9 +125,17 @@ fn run(params: Params, target: &mut Target) -> Result {
 
     let mut ufw = Ufw { program: target.require_program("ufw")?, commands: Vec::new() };
     let mut status = ufw.ask(target, &["status", "verbose"])?;
+    let files = Affects::paths(&["/etc/ufw", "/etc/default/ufw"]);
+    let again = |verb: &str| {
+        files.clone().and_state(StateKind::Reload, "ufw", &[], Command::new([&*ufw.program, verb]).words(), "")
+    };
+    let reloaded = again("reload");
     if let Some(state) = params.state {
+        target.set_affected(if status.contains("Status: active") { reloaded.clone() } else { again("disable") });
         ufw.set_state(target, state, status.contains("Status: active"))?;
     }
+    // While the firewall is off, a reload does nothing.
+    target.set_affected(reloaded);
     if let Some(policy) = params.default {
         ufw.set_default(target, policy, params.direction.unwrap_or(Direction::Incoming))?;
     }

@@ -111,7 +111,7 @@ pub fn install(apt: &mut Apt, status: &DpkgStatus, source: &str) -> Result {
 
     let dpkg = unattended(apt.target, "dpkg")?.args(params.dpkg_flags()).arg_if(params.force, "--force-all");
     let command = dpkg.dry_run_args(["--simulate", "--log=/dev/null"]).args(["-i"]).args(files);
-    let mut output = apt.run(&command)?;
+    let mut output = apt.run(&command.affects(crate::shared::affected::packages("dpkg")))?;
     if apt.target.check_mode() && !needed.is_empty() {
         // dpkg cannot know of the dependencies that were only simulated.
         output.rc = 0;

@@ -4,6 +4,7 @@ use sdk::prelude::*;
 use sdk::target::{Output, Step};
 
 use super::{Params, State, Upgrade, service_policy};
+use crate::shared::affected;
 use crate::shared::debian::apt_tool::{run_when_unlocked, unattended};
 use crate::shared::debian::status::{DpkgStatus, stanzas};
 
@@ -104,7 +105,7 @@ impl Apt<'_, '_> {
             .arg_if(state == State::Fixed, "--fix-broken")
             .args([if state == State::BuildDep { "build-dep" } else { "install" }, "--"])
             .args(packages);
-        let output = self.transact(&command)?;
+        let output = self.transact(&command.affects(affected::packages("dpkg")))?;
         let result = self.report(&output, &output.command_line())?;
         Ok(if packages.is_empty() && !output.changed { JsonMap::new() } else { result })
     }
@@ -177,6 +178,12 @@ impl Apt<'_, '_> {
     pub fn mark(&mut self, mark: &str, names: &[String]) -> Result<()> {
         if !names.is_empty() {
             let command = unattended(self.target, "apt-mark")?.args([mark, "--"]).args(names);
+            let apt_mark = |verb| Command::new(["apt-mark", verb, "--"]).args(names);
+            // Only a package that was just installed is marked as automatic, and undo removes that.
+            let command = command.affects(match mark {
+                "manual" => Affects::setting("apt's marks", apt_mark("showauto").words(), apt_mark("auto").words()),
+                _ => Affects::default(),
+            });
             let lock_timeout = self.params.lock_timeout;
             let output = self.target.without_reporting(|target| run_when_unlocked(target, &command, lock_timeout))?;
             self.report(&output, &command.line())?;

@@ -180,6 +180,9 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
             due.push(operation);
         }
     }
+    if options.root(target) == "/" && !options.download_only {
+        target.set_affected(crate::shared::affected::packages("rpm"));
+    }
     for operation in &due {
         client.run_transaction(operation, target)?;
     }

@@ -2,6 +2,7 @@ mod table;
 
 use pycompat::bytes;
 use sdk::prelude::*;
+use sdk::undo::format::StateKind;
 use table::{Position, Table};
 
 module! {
@@ -179,7 +180,11 @@ fn run(params: Params, target: &mut Target) -> Result {
             let staged = target.scratch_file("crontab", 0o600, |file| {
                 file.write_all(&bytes::encode(&after)).context("Could not stage the table")
             })?;
-            target.apply(&crontab(&params, target)?.args([staged]))?.checked()?;
+            let tool = crontab(&params, target)?;
+            let [list, back] = ["-l", if stored.is_empty() { "-r" } else { "-" }].map(|it| tool.clone().args([it]));
+            let name = params.user.as_ref().map_or("the crontab".into(), |user| format!("the crontab of {user}"));
+            let affects = Affects::default().and_state(StateKind::Setting, &name, list.words(), back.words(), &before);
+            target.apply(&tool.args([staged]).affects(affects))?.checked()?;
         }
     }
     let own = params.user.as_ref().map_or("crontab".into(), |user| format!("crontab for user \"{user}\""));

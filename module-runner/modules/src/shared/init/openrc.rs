@@ -17,6 +17,7 @@ pub fn set_enabled(target: &mut Target, name: &str, runlevel: &str, enabled: boo
     if runlevels(target)?.iter().any(is_in) != enabled {
         let program = target.require_program("rc-update")?;
         let [add, delete] = ["add", "delete"].map(|verb| Command::new([&program, verb, name, runlevel]));
+        target.set_affected(crate::shared::affected::boot_links());
         target.apply(&if enabled { add.reversed_by(&delete) } else { delete.reversed_by(&add) })?.checked()?;
     }
     Ok(())

@@ -59,6 +59,7 @@ impl<'n> Script<'n> {
             return Ok(None);
         }
         let (name, verb) = (self.name, if enabled { "enable" } else { "disable" });
+        target.set_affected(crate::shared::affected::boot_links());
         let output = if let Some(tool) = target.find_program("update-rc.d") {
             let toggle = Command::new([&tool, name, verb]).args(runlevels);
             let output = target.apply(&toggle)?;

@@ -7,6 +7,7 @@ use sdk::target::Output;
 
 use super::script::Script;
 use super::{State, not_found, reversible};
+use crate::shared::affected;
 
 pub fn is_running(target: &Target) -> bool {
     target.exists("/run/systemd/system") && target.find_program("systemctl").is_some()
@@ -83,6 +84,15 @@ impl<'n> Unit<'n> {
         self.systemctl.clone().args([verb, "--", self.name])
     }
 
+    /// What enabling and masking change.
+    fn links(&self, target: &Target) -> Affects {
+        if self.systemctl.words().iter().any(|word| word == "--user") {
+            let config = target.env("XDG_CONFIG_HOME").map_or_else(|| target.expand_user("~/.config"), str::to_owned);
+            return affected::new_folder(target, Affects::default(), &join(&config, "systemd"));
+        }
+        affected::boot_links()
+    }
+
     fn file_state(&self, target: &Target) -> Result<Output> {
         target.query(&self.command("is-enabled"))
     }
@@ -97,7 +107,7 @@ impl<'n> Unit<'n> {
             return Ok(());
         }
         let verb = if masked { "mask" } else { "unmask" };
-        let output = target.apply(&reversible(verb, |verb| self.command(verb)))?;
+        let output = target.apply(&reversible(verb, |verb| self.command(verb)).affects(self.links(target)))?;
         if !output.succeeded() {
             self.require()?;
             bail!("Failed to {verb} the service ({}): {}", self.name, output.stderr.trim());
@@ -127,12 +137,14 @@ impl<'n> Unit<'n> {
         if before.is_enabled == enabled {
             // Of the units in its `Also=`, only some may be enabled. Only trying tells, so a preview cannot.
             if enabled && state == "indirect" && !name.contains('@') && !target.check_mode() {
-                let command = self.systemctl.clone().args([verb, "--no-reload", "--", name]);
+                let command =
+                    self.systemctl.clone().args([verb, "--no-reload", "--", name]).affects(self.links(target));
                 target.apply(command.changed_if(&|_, target| Ok(self.enablement(target, name)? != before)))?;
             }
             return Ok(());
         }
-        let output = target.apply(&reversible(verb, |verb| self.systemctl.clone().args([verb, "--", name])))?;
+        let command = reversible(verb, |verb| self.systemctl.clone().args([verb, "--", name]));
+        let output = target.apply(&command.affects(self.links(target)))?;
         if !output.succeeded() {
             bail!("Unable to {verb} service {}: {}{}", self.name, output.stdout, output.stderr);
         }
@@ -205,7 +217,11 @@ impl<'n> Unit<'n> {
     }
 
     fn send(&self, target: &mut Target, verb: &str) -> Result<()> {
-        let output = target.apply(&reversible(verb, |verb| self.command(verb)))?;
+        // An alias and its unit are one service, and undo waits for it whether or not the task did.
+        let name = self.property("Id").unwrap_or(self.name);
+        let control = Command::new(self.systemctl.words().iter().filter(|word| *word != "--no-block"));
+        let affects = affected::service(name, verb, "is-active", |verb| control.clone().args([verb, "--", name]));
+        let output = target.apply(&reversible(verb, |verb| self.command(verb)).affects(affects))?;
         if !output.succeeded() {
             bail!("Unable to {verb} service {}: {}", self.name, output.stderr);
         }

@@ -2,6 +2,7 @@
 
 use pycompat::bytes;
 use sdk::prelude::*;
+use sdk::undo::format::StateKind;
 
 use crate::shared::mounts::unescape;
 
@@ -90,8 +91,11 @@ impl<'p> Point<'p> {
     }
 
     fn run(&self, target: &mut Target, program: &str, arguments: &[&str], doing: &str) -> Result<()> {
-        let output =
-            target.apply(&Command::new([target.require_program(program)?]).args(arguments).args([&self.path]))?;
+        let table = Command::new(["cat", "/proc/self/mountinfo"]);
+        let affects =
+            Affects::default().and_state(StateKind::Mount, &target.real_path(&self.path), table.words(), &[], "");
+        let command = Command::new([target.require_program(program)?]).args(arguments).args([&self.path]);
+        let output = target.apply(&command.affects(affects))?;
         if !output.succeeded() {
             bail!("Error {doing} {}: {}{}", self.name, output.stdout, output.stderr);
         }
@@ -106,7 +110,7 @@ fn tagged_device(source: &str) -> Option<String> {
 }
 
 fn remove_folder(target: &mut Target, path: &str) -> Result<()> {
-    let output = target.apply(&Command::new(["rmdir", path]))?;
+    let output = target.apply(&Command::new(["rmdir", path]).affects(Affects::paths(&[path])))?;
     if !output.succeeded() {
         bail!("Error rmdir {path}: {}", output.stderr.trim_end());
     }
