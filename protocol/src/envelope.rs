@@ -90,6 +90,10 @@ impl Request {
     }
 
     pub fn attachments_mut(&mut self) -> impl Iterator<Item = &mut Attachment> {
+        self.modules_mut().flat_map(|module| &mut module.attachments)
+    }
+
+    pub fn modules_mut(&mut self) -> impl Iterator<Item = &mut ModuleRequest> {
         let (single, items): (_, &mut [_]) = match self {
             Self::Module(module)
             | Self::Observe(module)
@@ -98,7 +102,6 @@ impl Request {
             Self::Batch(batch) => (None, &mut batch.items),
             Self::Lock(_) | Self::Ping => (None, &mut []),
         };
-        let modules = single.into_iter().chain(items.iter_mut().map(|item| &mut item.module));
-        modules.flat_map(|module| &mut module.attachments)
+        single.into_iter().chain(items.iter_mut().map(|item| &mut item.module))
     }
 }

@@ -13,6 +13,7 @@ mod lock;
 mod pack;
 pub mod passwords;
 mod program;
+mod receipt;
 mod request;
 mod response;
 pub mod undo;
@@ -28,11 +29,12 @@ pub use pack::{Pack, PackOffer};
 pub use program::{
     Convention, INLINE_MARK, Layer, LentPython, Loan, Program, PythonModule, UnpackedPython, join_blobs, split_blobs,
 };
+pub use receipt::{Recall, Recalled, Receipt};
 pub use request::{Attachment, JobOptions, JobRequest, ModuleRequest, Syslog, SyslogLine};
 pub use response::{Answer, Reply, Response};
 
 /// Sent in the `Ready` frame. Raise it whenever a frame or a request changes meaning.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 pub type Json = serde_json::Value;
 pub type JsonMap = serde_json::Map<String, Json>;

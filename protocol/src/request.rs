@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::undo::Recording;
-use crate::{ActionData, JsonMap, Program, is_default};
+use crate::{ActionData, JsonMap, Program, Receipt, is_default};
 
 /// One module with its arguments, for one host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub struct ModuleRequest {
     /// Whether `module` names a helper, which the controller may call and a task may not.
     #[serde(skip_serializing_if = "is_default")]
     pub is_helper: bool,
+    /// For the runner that the controller talks to, which takes it off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub receipt: Option<Receipt>,
 }
 
 /// A task with `async`.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EffectLog, JsonMap, is_default};
+use crate::{EffectLog, JsonMap, Recalled, is_default};
 
 /// The payload of a `Result` frame, which ends a request, or of a `Part` frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,9 @@ pub struct Response {
     /// Whatever the effects were, they have left every login as it was.
     #[serde(skip_serializing_if = "is_default")]
     pub spares_logins: bool,
+    /// For a request that an earlier run may have sent, if the host has a record of that run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recalled: Option<Recalled>,
 }
 
 /// A response with a result and no effects.

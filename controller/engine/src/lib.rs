@@ -6,6 +6,7 @@ pub mod action;
 pub mod connection;
 pub mod executor;
 pub mod inventory;
+pub mod journal;
 pub mod playbook;
 pub mod vars;
 

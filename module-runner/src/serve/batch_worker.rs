@@ -70,8 +70,15 @@ impl Worker for BatchWorker<'_> {
         if self.answered > 0 && !self.may_start(item) {
             return None;
         }
-        let (json, answer) = match self.run(item, carries_out) {
-            Ok(reply) => reply,
+        let (task, mut fresh) = (self.task, None);
+        let json = task.with_receipt(self.answered, &item.module.module, || {
+            let (json, answer) = self.run(item, carries_out)?;
+            fresh = Some(answer);
+            Ok(json)
+        });
+        let (json, answer) = match json {
+            // The controller sends nothing in a batch that is to be recalled.
+            Ok(json) => (json, fresh?),
             // The controller has another way to that user, which it takes at the item's turn.
             Err(Unserved::NoBecomeRunner(_)) if self.answered > 0 => return None,
             Err(reason) => {

@@ -7,13 +7,13 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind};
+use protocol::{Attachment, CHUNK_SIZE, Envelope, Frame, FrameKind, Receipt, Unserved};
 use sdk::kept::Kept;
 use sdk::target::digest::Algorithm;
 use sdk::{Peer, only_reads};
 
-use super::lock;
 use super::wire::FrameWriter;
+use super::{lock, outcomes};
 
 /// The chunks that may wait for a module. Beyond them, reading stops.
 const QUEUED_CHUNKS: usize = 8;
@@ -26,6 +26,8 @@ const LARGEST_KEPT: u64 = 4 << 20;
 pub struct InFlight<'a> {
     pub id: u32,
     pub envelope: serde_json::Result<Envelope>,
+    /// Taken off its modules, so that they go no further than this runner.
+    pub receipts: Vec<Option<Receipt>>,
     attachments: Vec<Attachment>,
     inline_bodies: HashMap<usize, Arc<[u8]>>,
     /// `None` once a transfer was given up, since what is still on its way would pass for the next.
@@ -76,7 +78,9 @@ impl Handle {
 impl<'a> InFlight<'a> {
     /// Also reads the inline bodies, which follow the request's frame.
     pub fn read(frame: Frame, input: &mut impl Read, output: &'a FrameWriter) -> io::Result<(Self, Handle)> {
-        let envelope: serde_json::Result<Envelope> = serde_json::from_slice(&frame.payload);
+        let mut envelope: serde_json::Result<Envelope> = serde_json::from_slice(&frame.payload);
+        let modules = envelope.iter_mut().flat_map(|envelope| envelope.request.modules_mut());
+        let receipts = modules.map(|module| module.receipt.take()).collect();
         let attachments = Vec::from_iter(envelope.iter().flat_map(Envelope::offered));
         let mut inline_bodies = HashMap::new();
         for (index, attachment) in attachments.iter().enumerate() {
@@ -102,6 +106,7 @@ impl<'a> InFlight<'a> {
             Self {
                 id: frame.id,
                 envelope,
+                receipts,
                 attachments,
                 inline_bodies,
                 chunks: Mutex::new(Some(receiver)),
@@ -115,6 +120,17 @@ impl<'a> InFlight<'a> {
 
     pub fn send(&self, kind: FrameKind, payload: &[u8]) -> io::Result<()> {
         self.output.send(kind, self.id, payload)
+    }
+
+    /// The `Reply` for its module at `index`: from `run`, or from an earlier run if its receipt asks for that.
+    pub fn with_receipt(
+        &self,
+        index: usize,
+        module: &str,
+        run: impl FnOnce() -> Result<Vec<u8>, Unserved>,
+    ) -> Result<Vec<u8>, Unserved> {
+        let was_cut_off = || self.cancelled() || !self.can_receive();
+        outcomes::answer(self.receipts.get(index).and_then(Option::as_ref), module, was_cut_off, run)
     }
 
     /// What `work` gives, and how many microseconds it took without its waits for the link.

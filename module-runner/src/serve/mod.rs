@@ -8,6 +8,7 @@ mod host_lock;
 mod in_flight;
 mod job;
 mod login;
+mod outcomes;
 pub mod packs;
 mod parcel;
 mod relay;
@@ -41,6 +42,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(3);
 /// A link can die without the host's noticing. The controller starts another runner if it comes back after all.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
+/// One that holds outcomes waits longer than it takes TCP to give up on a dead link, which is when it saves them.
+const LONGEST_IDLE_WITH_OUTCOMES: Duration = Duration::from_secs(3600);
 const TICK: Duration = Duration::from_millis(2);
 const STACK_SIZE: usize = 8 << 20;
 
@@ -106,7 +109,8 @@ fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
         // Nobody reads an idle runner's output.
         if !lock(&server.in_flight).is_empty() {
             sent = server.output.send(FrameKind::Heartbeat, 0, &[]);
-        } else if lock(&server.last_busy).elapsed() > if host_lock::is_held() { LOCK_SILENCE } else { LONGEST_IDLE } {
+        } else if server.has_idled_enough() {
+            outcomes::forget();
             break;
         }
     }
@@ -167,6 +171,14 @@ impl Server {
         thread.map(drop).inspect_err(|_| _ = self.idle_threads.fetch_sub(1, Ordering::SeqCst))
     }
 
+    fn has_idled_enough(&self) -> bool {
+        let idle = lock(&self.last_busy).elapsed();
+        if host_lock::is_held() {
+            return idle > LOCK_SILENCE;
+        }
+        idle > LONGEST_IDLE && (idle > LONGEST_IDLE_WITH_OUTCOMES || !outcomes::holds_any())
+    }
+
     fn work(&'static self) {
         loop {
             let mut input = lock(&self.input);
@@ -199,6 +211,14 @@ impl Server {
         if !host_lock::is_held() && self.login.has_changed() {
             return Err(Unserved::StaleLogin);
         }
+        outcomes::receive(&task.receipts);
+        match (&envelope.request, envelope.request.modules().next()) {
+            (Request::Batch(_), _) | (_, None) => self.carry_out(envelope, task),
+            (_, Some(only)) => task.with_receipt(0, &only.module, || self.carry_out(envelope, task)),
+        }
+    }
+
+    fn carry_out(&self, envelope: &Envelope, task: &InFlight) -> Result<Vec<u8>, Unserved> {
         let peer = WithPacks::offered_in(envelope, task);
         let (answer, micros) = match (&envelope.request, &envelope.relay) {
             (Request::Batch(batch), _) => {
@@ -251,6 +271,10 @@ impl Server {
                 FrameKind::Heartbeat => *lock(&self.last_busy) = Instant::now(),
                 FrameKind::Bytecode => foreign::bytecode::restore(&frame.payload),
                 FrameKind::Syslog => sdk::syslog::send(&serde_json::from_slice(&frame.payload)?),
+                FrameKind::Quit => {
+                    outcomes::forget();
+                    break;
+                }
                 _ => break,
             }
         }
@@ -280,6 +304,7 @@ impl Server {
         while lock(&self.in_flight).values().any(is_awaited) {
             std::thread::sleep(start.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(50)));
         }
+        outcomes::save();
         self.relays.end_all_runners();
         foreign::end_all();
         packs::end_all();

@@ -128,6 +128,10 @@ impl Invocation {
         self.args(&["-e", &serde_json::json!({ name: value }).to_string()])
     }
 
+    pub fn resume(self, stopped: &Report) -> Self {
+        self.args(&["--resume", &stopped.token()])
+    }
+
     pub fn mode(self, mode: &str) -> Self {
         self.args(&["--exec-mode", mode])
     }

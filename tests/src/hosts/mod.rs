@@ -190,6 +190,15 @@ impl Host {
         found
     }
 
+    /// For a host whose runner has lost its controller. It removes the outcomes that are kept for `--resume`.
+    #[track_caller]
+    pub fn assert_only_outcomes_stay(&self) {
+        eventually(|| self.processes().is_empty());
+        let outcomes = self.temporary_files().into_iter().filter(|path| path.ends_with(".errand-outcomes"));
+        outcomes.for_each(|folder| std::fs::remove_dir_all(folder).unwrap());
+        self.assert_nothing_stays();
+    }
+
     #[track_caller]
     pub fn assert_nothing_stays(&self) {
         let is_clean = eventually(|| self.processes().is_empty() && self.temporary_files().is_empty());

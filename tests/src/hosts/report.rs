@@ -52,6 +52,13 @@ impl Report {
         self.says_times(0, text)
     }
 
+    /// What it has last given for `--resume`.
+    #[track_caller]
+    pub fn token(&self) -> String {
+        let token = self.output.rsplit_once(" --resume ").and_then(|(_, rest)| rest.split_whitespace().next());
+        token.unwrap_or_else(|| panic!("there is no token in:\n{}", self.output)).into()
+    }
+
     /// The host's line of the recap, with single spaces.
     pub fn recap(&self, host: &str) -> String {
         let line = self.output.lines().rfind(|line| line.starts_with(&format!("{host} ")) && line.contains(": ok="));

@@ -23,6 +23,7 @@ mod programs;
 mod pull;
 mod refusals;
 mod rest;
+mod resume;
 mod saved_files;
 mod secrets;
 mod steering;

@@ -34,6 +34,18 @@ fn the_machine_s_own_playbook_beats_local_yml() {
 }
 
 #[test]
+fn a_failed_pull_is_resumed_though_the_repository_has_not_changed() {
+    let project = project(&["local"]);
+    let tasks = "[shell: echo ran >>~/log, command: ls ~/ready]";
+    project.write("repo/local.yml", format!("- {{hosts: localhost, gather_facts: no, tasks: {tasks}}}"));
+    project.shell(&format!("{GIT} commit -qam second"));
+    let stopped = pull(&project, &["-o"]).run().fails();
+    project.write("ready", "");
+    pull(&project, &["-o"]).resume(&stopped).run().succeeds().counts("localhost", "ok=1");
+    assert_eq!(project.shell("cat log"), "ran");
+}
+
+#[test]
 fn an_unsigned_commit_never_runs_under_verify_commit() {
     let project = project(&["local"]);
     pull(&project, &["--verify-commit", "--force"]).run().fails().never_says("ran-local").says("verify");

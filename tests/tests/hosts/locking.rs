@@ -95,3 +95,22 @@ fn a_host_that_cannot_hold_a_lock_runs_nothing() {
     assert!(!machine.path("/tmp/journal").exists());
     locked(&controller, INTRUDE, "--lock").mode("oneshot").run().succeeds();
 }
+
+#[test]
+fn a_resumed_run_takes_only_the_hosts_that_have_more_to_do() {
+    require!();
+    let (taken, free) = (Machine::busybox(), Machine::busybox());
+    let (first, second) = (Controller::of(&taken), Controller::of(&taken));
+    second.add("other", &free, "");
+    let tasks = "- block: [shell: echo second >> /tmp/journal]\n  rescue: [shell: echo rescued >> /tmp/journal]";
+    let holder = hold(&taken, &first, HOLD);
+    let stopped = locked(&second, tasks, "--lock").run().fails().says("web is locked by");
+    taken.write("/srv/go", "");
+    holder.finish().succeeds();
+    let third = Controller::of(&free);
+    let holder = hold(&free, &third, HOLD);
+    locked(&second, tasks, "--lock=80").resume(&stopped).run().succeeds().never_says("Waiting up to");
+    assert_eq!([taken.read("/tmp/journal"), free.read("/tmp/journal")], ["second\n", "second\n"]);
+    free.write("/srv/go", "");
+    holder.finish().succeeds();
+}

@@ -29,6 +29,7 @@ mod other_packages;
 mod packages;
 mod packs;
 mod reconnecting;
+mod resume;
 mod role_tests;
 mod runner_cache;
 mod running;

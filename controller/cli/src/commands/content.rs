@@ -19,7 +19,7 @@ use jinja::Environment;
 
 use super::{Verbosity, bad_options};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ContentFlags {
     /// An inventory file, folder or script, or a list of hosts with commas
     #[arg(short, long, visible_alias = "inventory-file")]
@@ -61,7 +61,7 @@ impl ModulePath {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Vault")]
 pub struct VaultFlags {
     /// A vault password: [LABEL@]FILE, [LABEL@]SCRIPT or [LABEL@]prompt
@@ -165,7 +165,7 @@ pub fn select_or_refuse(store: &Store, pattern: &str) -> Result<Vec<Name>> {
     Ok(hosts)
 }
 
-fn limit_terms(limit: &str) -> Result<Vec<String>> {
+pub fn limit_terms(limit: &str) -> Result<Vec<String>> {
     let mut terms = Vec::new();
     // One file alone may have spaces or colons in its path.
     let is_one_file = limit.strip_prefix('@').is_some_and(|file| Path::new(file).is_file());

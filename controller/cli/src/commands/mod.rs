@@ -20,6 +20,7 @@ mod playbook;
 mod pull;
 mod recording;
 mod reporting;
+mod resuming;
 mod running;
 mod stopping;
 mod test;
@@ -95,7 +96,7 @@ enum CliCommand {
     Generate(generate::GenerateFlags),
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Verbosity {
     /// Say more: -v shows results, -vv task paths, -vvv each step on the wire
     #[arg(short, long, action = ArgAction::Count, global = true)]

@@ -7,7 +7,7 @@ use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use clap::Args;
-use engine::executor::{Event, EventListener, RecordName, Run, RunOptions, Verdict, run_plays};
+use engine::executor::{Event, EventListener, Run, RunOptions, Verdict, check_resumption, run_plays};
 use engine::inventory::ALL;
 use engine::playbook::{Files, Playbook, TagFilter};
 use engine::vars::{Purpose, Reading};
@@ -16,6 +16,7 @@ use super::content::{ContentFlags, select_or_refuse};
 use super::listing::PlaybookListing;
 use super::recording::RecordFlags;
 use super::reporting::{ReportFlags, Reporting};
+use super::resuming::{Resuming, Selection};
 use super::running::{RunFlags, announce_config};
 use super::{CommandContext, CommandStatus, bad_options};
 use crate::report::{Choice, Screen, Timings, Tone, Trace};
@@ -30,6 +31,9 @@ pub struct PlaybookFlags {
     /// Leave out everything before the first task whose name matches
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
+    /// Go on where the run stopped that printed this token. `-` reads it from standard input, and `env:NAME` from a variable
+    #[arg(long, value_name = "TOKEN", conflicts_with_all = ["syntax_check", "list_tasks", "list_tags", "list_modules", "list_hosts"])]
+    resume: Option<String>,
     /// Ask before each task
     #[arg(long)]
     step: bool,
@@ -149,12 +153,22 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     } else {
         reporting.refuse_without_run()?;
     }
-    let options = RunOptions {
+    let given = Selection {
+        limit: flags.content.limit.clone(),
+        slice: flags.run.slice().text(),
         start_at_task: flags.start_at_task.clone(),
+    };
+    let resuming = Resuming::open(flags.resume.as_deref(), given, &mut config)?;
+    let Selection { limit, slice, start_at_task } = resuming.selection.clone();
+    let mut content = flags.content.clone();
+    content.limit = limit;
+    let options = RunOptions {
+        start_at_task: start_at_task.clone(),
+        slice: slice.map_or(Ok(Default::default()), |slice| slice.parse()).map_err(bad_options)?,
         explain: flags.explain.clone(),
         step: flags.step,
         timed,
-        record: RecordName { playbook: flags.playbooks.join(" "), ..RecordName::default() },
+        record: resuming.record_name(flags.playbooks.join(" ")),
         ..flags.run.options(&config)
     };
     let run_vars = flags.run.run_vars(&config);
@@ -165,7 +179,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         () => Purpose::Run,
     };
     let reading = Reading { purpose, playbook_dirs: flags.folders(), ..Reading::default() };
-    let store = flags.content.open(config, run_vars, command_line, !flags.explain.is_empty(), reading)?;
+    let store = content.open(config, run_vars, command_line, !flags.explain.is_empty(), reading)?;
     let files = Files::new(store.clone());
     let first =
         flags.playbooks.iter().map(|name| Playbook::locate(name, Path::new(""), &files)).collect::<Result<Vec<_>>>()?;
@@ -179,8 +193,8 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         }
     }
     select_or_refuse(&store, ALL)?;
+    let load = |(position, name): (usize, &String)| Playbook::load(name, position, &files);
     if only_looks {
-        let load = |(position, name): (usize, &String)| Playbook::load(name, position, &files);
         let playbooks = flags.playbooks.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
         for playbook in playbooks.iter() {
             listing.print(playbook, &store, &screen)?;
@@ -189,9 +203,13 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     }
     let (timings, trace) =
         (flags.timings.then(Timings::default), flags.trace.as_deref().map(Trace::create).transpose()?);
+    let check = |options| check_resumption(&store, options, flags.playbooks.iter().enumerate().map(load));
+    let journaled = resuming.begin(&store, &screen, &options, check)?;
+    let (options, mut has_succeeded) = (RunOptions { resumption: journaled.resumption.clone(), ..options }, false);
     let mut reports: Vec<&dyn EventListener> = Vec::new();
     reports.extend(timings.iter().map(|timings| timings as &dyn EventListener));
     reports.extend(trace.iter().map(|trace| trace as &dyn EventListener));
+    reports.push(&journaled);
     let status = reporting.run(&store, Choice::default(), &reports, options, |run, callbacks| {
         for (position, name) in flags.playbooks.iter().enumerate() {
             // Each is loaded only at its turn, since an earlier playbook may write what this one loads.
@@ -204,7 +222,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
                 return Ok(verdict);
             }
         }
-        if let Some(name) = flags.start_at_task.as_ref()
+        if let Some(name) = &start_at_task
             && !run.has_started()
         {
             let error = Diagnostic::new(format!("No matching task \"{name}\" found."));
@@ -213,6 +231,7 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
                 true,
             );
         }
+        has_succeeded = true;
         Ok(Verdict::Ok)
     });
     if let Some(timings) = &timings {
@@ -222,6 +241,11 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     if let Some(Err(error)) = trace.map(Trace::finish) {
         warn(error);
     }
+    // The way to go on comes last, after the error that has ended the run.
+    if let Err(error) = &status {
+        screen.error(error, true);
+    }
+    journaled.end(has_succeeded);
     status
 }
 

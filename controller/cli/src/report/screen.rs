@@ -230,6 +230,11 @@ impl Screen {
         self.log(&[(Tone::Plain, text)]);
     }
 
+    /// On standard error, and never in the log file.
+    pub fn unlogged(&self, line: &str) {
+        self.put(true, &format!("{line}\n"));
+    }
+
     /// Leaves the line open for the answer.
     pub(super) fn ask(&self, question: &str) {
         self.put(self.is_reserved.load(Ordering::Relaxed), &escape_controls(&secrets::mask(question)));

@@ -25,7 +25,7 @@ mod wait_for_connection;
 
 use base::diagnostic::Result;
 use local::LocalAction;
-pub use prepared::{Completion, Prepared, Sender};
+pub use prepared::{Completion, Prepared, Receipts, Sender};
 use sdk::Module;
 pub use task::HostTask;
 

@@ -5,7 +5,7 @@
 
 use base::diagnostic::Result;
 use base::value::Map;
-use protocol::Response;
+use protocol::{ModuleRequest, Response};
 use transport::session::{Call, OutputSink, RawCommand, RawOutput, SessionError, Sessions};
 
 use super::task::HostTask;
@@ -60,12 +60,21 @@ pub(super) fn result_of(response: Response) -> Map {
     response.result.into_iter().collect()
 }
 
+/// Enters a task's requests in the run's journal.
+pub trait Receipts {
+    /// Called just before the request leaves.
+    fn give(&self, request: &mut ModuleRequest);
+    fn note(&self, response: &Response);
+}
+
 /// The way to a task's host, at the task's turn.
 #[derive(Clone, Copy)]
 pub struct Sender<'a> {
     pub sessions: &'a Sessions,
     /// Takes what the task's commands print, as it comes.
     pub on_output: Option<OutputSink<'a>>,
+    /// `None` where a second run of the task would not make the same requests.
+    pub receipts: Option<&'a dyn Receipts>,
 }
 
 impl Sender<'_> {
@@ -81,7 +90,8 @@ impl Sender<'_> {
     pub fn send(&self, task: &HostTask, call: Call<'static>) -> Result<Response, SessionError> {
         let mut call = call.with_sinks(None, self.on_output);
         call.request.live_output = self.on_output.is_some();
-        self.sessions.call(task.endpoint, call)
+        self.receipts.inspect(|receipts| receipts.give(&mut call.request));
+        self.sessions.call(task.endpoint, call).inspect(|response| _ = self.receipts.inspect(|it| it.note(response)))
     }
 
     /// Runs a command line through the connection alone.

@@ -15,6 +15,7 @@ use super::handlers::Handlers;
 use super::host::{BatchHost, Ending, FailureState};
 use super::play_settings::PlaySettings;
 use super::prefetch::Prefetch;
+use super::resume::host_journal::HostJournal;
 use super::run::Run;
 use super::strategy::{Forks, Strategy, Turns, Workers};
 use crate::inventory::{Name, name_value};
@@ -60,13 +61,18 @@ impl<'a> Batch<'a> {
     ) -> Result<Self> {
         let strategy = settings.strategy.clone()?;
         play.require_tags()?;
-        let new_host = |name: &Name| BatchHost::new(name.clone(), Prefetch::new(strategy == Strategy::Linear));
+        let (resumption, play_name) = (run.resumption(), play.path.to_string().into());
+        let held_back = resumption.held_back(&run.store, names)?;
+        let new_host = |name: &Name| {
+            let journal = HostJournal::new(resumption, &play_name, name, held_back.contains(name));
+            BatchHost::new(name.clone(), Prefetch::new(strategy == Strategy::Linear), journal)
+        };
         let hosts: Vec<BatchHost> = names.iter().map(new_host).collect();
         for host in &hosts {
             if run.unreachable.lock().contains(&host.name) {
                 host.state().lose(None);
             }
-            if run.failed.lock().contains(&host.name) {
+            if run.failed.lock().contains(&host.name) || resumption.halted.lock().contains(&host.name) {
                 host.state().ending = Ending::Ended;
             }
         }

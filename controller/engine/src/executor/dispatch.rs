@@ -15,11 +15,14 @@ use super::batch::Batch;
 use super::event::Event;
 use super::host::{BatchHost, Recovery, hosts_where};
 use super::includes::{self, Included};
+use super::resume::arrivals::{self, Arrival};
+use super::resume::passing;
 use super::strategy::Strategy;
 use super::task::{self, TaskContext};
 use super::upcoming::Upcoming;
 use super::{failures, meta, stepping};
 use crate::action::plugin;
+use crate::journal::Outcome;
 use crate::playbook::{Action, Meta, Step, Task, TaskId};
 
 /// What a task leaves for the walk to do before the next one.
@@ -37,9 +40,27 @@ pub fn run_task<'a>(
     recovery: Recovery,
     upcoming: &Upcoming,
 ) -> Result<Dispatched<'a>> {
-    let (run, Some(first)) = (batch.run, hosts.first()) else { return Ok(Dispatched::Done) };
+    if hosts.is_empty() {
+        return Ok(Dispatched::Done);
+    }
+    let dispatched = dispatch(batch, task, arrivals::sort(batch, task, hosts, upcoming)?, recovery, upcoming)?;
+    passing::replay_dragging(batch, task, recovery);
+    Ok(dispatched)
+}
+
+fn dispatch<'a>(
+    batch: &Batch,
+    task: &Arc<Task>,
+    mut arrivals: Vec<Arrival<'a>>,
+    recovery: Recovery,
+    upcoming: &Upcoming,
+) -> Result<Dispatched<'a>> {
+    // Those that are to run the task. The others replay it.
+    let mut live = Vec::from_iter(arrivals.iter().filter(|it| it.recorded.is_none()).map(|it| it.host));
+    let first = live.first().copied().or(arrivals.first().map(|it| it.host));
+    let (run, Some(first)) = (batch.run, first) else { return Ok(Dispatched::Done) };
     batch.refresh_host_lists();
-    let names = Vec::from_iter(hosts.iter().map(|host| &host.name));
+    let names = Vec::from_iter(arrivals.iter().map(|it| &it.host.name));
     let prepared = run.store.prepare_for(&names, run.epoch.now(), Some(&run.interrupt.flag()));
     if prepared.is_err() && run.interrupt.is_raised() {
         return Ok(Dispatched::Done);
@@ -51,9 +72,9 @@ pub fn run_task<'a>(
         Action::Meta(Ok(action)) => {
             if !matches!(action, Meta::Noop | Meta::FlushHandlers) {
                 run.epoch.advance();
-                hosts.iter().try_for_each(|host| host.prefetch.lock().settle(run))?;
+                live.iter().try_for_each(|host| host.prefetch.lock().settle(run))?;
             }
-            return meta::run(batch, *action, &info, hosts).map(Dispatched::Flush);
+            return meta::run(batch, *action, &info, &arrivals).map(Dispatched::Flush);
         }
         Action::Meta(Err(error)) => {
             run.emit(Event::TaskStarted(&info));
@@ -66,14 +87,28 @@ pub fn run_task<'a>(
     let throttle = task.keywords.throttle.get(&templar)?.filter(|limit| *limit > 0);
     // Still held, it would force a copy of the variables that the task changes.
     drop(templar);
-    if run.options.step && !stepping::confirm(run, &info, &first.name)? {
+    if run.options.step && !live.is_empty() && !stepping::confirm(run, &info, &first.name)? {
+        if !run.interrupt.is_raised() {
+            passing::note_passed(task, &live, false, Outcome::passed_over());
+        }
+        live.clear();
+        arrivals.retain(|it| it.recorded.is_some());
+    }
+    if arrivals.is_empty() {
         return Ok(Dispatched::Done);
     }
     note_selected(batch, task);
-    run.emit(Event::TaskStarted(&info));
-    let hosts = if run_once { &hosts[..1] } else { hosts };
-    if info.in_lockstep {
-        run.emit(Event::HostsDue { count: hosts.len() });
+    if run_once && !live.is_empty() {
+        // The host that has finished some of its items in an earlier run does the rest.
+        let begun = live.iter().position(|host| host.journal.lock().has_begun_next_task()).unwrap_or(0);
+        live[..=begun].rotate_right(1);
+        arrivals.retain(|it| it.recorded.is_some() || std::ptr::eq(it.host, live[0]));
+    }
+    if !live.is_empty() {
+        run.emit(Event::TaskStarted(&info));
+        if info.in_lockstep {
+            run.emit(Event::HostsDue { count: if run_once { 1 } else { live.len() } });
+        }
     }
     if run_once {
         for host in &batch.hosts {
@@ -85,25 +120,31 @@ pub fn run_task<'a>(
     // when the throttle has let it through, or it would hold up those behind it.
     let title = info.title.as_str().into();
     let claim_fork = || run.forks.claim(&title);
-    let queued: Vec<_> = hosts.iter().map(|host| (*host, info.in_lockstep.then(claim_fork))).collect();
-    let work = |(host, early_claim): &(&BatchHost, Option<Arc<Claim>>)| {
+    let queued: Vec<_> =
+        arrivals.iter().map(|it| (it, (info.in_lockstep && it.recorded.is_none()).then(claim_fork))).collect();
+    let work = |(Arrival { host, recorded }, early_claim): &(&Arrival, Option<Arc<Claim>>)| {
         within_throttle(batch, task, throttle, || {
             let claim = &early_claim.clone().unwrap_or_else(claim_fork);
             let control = &RenderControl::interruptible(run.interrupt.flag());
             let id = &TaskId { path: task.path.clone(), iterations: host.state().iterations.clone() };
-            let info = &info;
-            let inclusions = task::run(&TaskContext {
+            let context = &TaskContext {
                 batch,
                 task,
                 id,
-                info,
+                info: &info,
                 host,
                 recovery,
                 upcoming,
                 claim,
                 control,
-                shares_result,
-            });
+                shares_result: shares_result && recorded.as_ref().is_none_or(|it| it.entry.shared_by.is_some()),
+                shared_with: run_once.then_some(&live[..]),
+                is_replay: recorded.is_some(),
+            };
+            let inclusions = match recorded {
+                Some(recorded) => task::run_recorded(context, recorded),
+                None => task::run(context),
+            };
             claim.release();
             inclusions
         })
@@ -117,6 +158,7 @@ pub fn run_task<'a>(
     if batch.strategy == Strategy::Free && !task.is_include() {
         batch.turns.pass();
     }
+    let hosts = &Vec::from_iter(arrivals.iter().map(|it| it.host));
     let included = includes::load(batch, &info, hosts, &inclusions, recovery)?;
     let failed = hosts_where(hosts, |state| !state.is_active() && !state.has_ended());
     failures::weigh(batch, task, &failed, run_once, recovery)?;

@@ -1,5 +1,7 @@
 //! What one host's failure means for it and for the others.
 
+use std::sync::Arc;
+
 use base::config::settings::base::ANY_ERRORS_FATAL;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
@@ -7,6 +9,7 @@ use base::value::{Map, Value};
 use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::host::{BatchHost, Ending, FailureState, Recovery, hosts_where};
+use super::resume::passing;
 use crate::playbook::Task;
 use crate::vars::VarUpdate;
 
@@ -71,14 +74,15 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
 }
 
 /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.
-pub fn weigh(batch: &Batch, task: &Task, failed: &[&BatchHost], run_once: bool, recovery: Recovery) -> Result<()> {
+pub fn weigh(batch: &Batch, task: &Arc<Task>, failed: &[&BatchHost], run_once: bool, recovery: Recovery) -> Result<()> {
     if let Some(first) = failed.first() {
         let templar = batch.scope(&task.inherited, Some(&first.name))?.into_templar();
         let fatal = task.keywords.any_errors_fatal.get(&templar)?.unwrap_or(batch.run.config().flag(&ANY_ERRORS_FATAL));
         if fatal && !batch.in_lockstep() {
             warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
         } else if fatal || run_once {
-            let others = hosts_where(&batch.all_hosts(), |state| state.is_active());
+            let mut others = hosts_where(&batch.all_hosts(), |state| state.is_active());
+            others.retain(|host| run_once || passing::may_drag_along(batch, task, host, recovery));
             for host in others.iter().chain(failed) {
                 host.state().fail(recovery);
             }

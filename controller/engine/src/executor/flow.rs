@@ -13,6 +13,7 @@ use super::batch::Batch;
 use super::dispatch::{self, Dispatched};
 use super::host::{BatchHost, Cursor, Recovery, UnfinishedInclude, hosts_where};
 use super::includes::Included;
+use super::resume::undone::Work;
 use super::upcoming::Upcoming;
 use super::{failures, notifications};
 use crate::playbook::{Block, Role, Step, Task, TaskInstance};
@@ -51,6 +52,10 @@ fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery
     let in_rescue = Recovery { has_always: outer.has_always || has_always, ..outer };
     let in_body = Recovery { has_rescue: outer.has_rescue || has_rescue, ..in_rescue };
     let always = &Upcoming::Steps(&block.always, then);
+    let (undone, owed) = (&batch.run.resumption().undone, has_always.then(|| always_name(batch, block)));
+    if let Some(name) = &owed {
+        hosts.iter().for_each(|host| undone.add(&host.name, Work::Always, name));
+    }
     run_steps(batch, &block.body, hosts, in_body, always)?;
     if has_rescue {
         let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
@@ -68,7 +73,18 @@ fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery
         let then = if hosts.iter().any(|host| host.state().is_failing()) { &Upcoming::Unknown } else { then };
         run_always(batch, hosts, outer, || run_steps(batch, &block.always, hosts, outer, then))?;
     }
+    if let Some(name) = owed.filter(|_| !batch.run.interrupt.is_raised()) {
+        let has_run = hosts_where(hosts, |state| state.is_reachable() && !state.has_ended());
+        has_run.iter().for_each(|host| undone.remove(&host.name, Work::Always, &name));
+    }
     Ok(())
+}
+
+/// The section goes by its first task.
+fn always_name(batch: &Batch, block: &Block) -> Arc<str> {
+    let Some(task) = Step::find(&block.always, &|task| batch.admits(task)) else { return Arc::default() };
+    let place = task.origin.map(|origin| format!(" at {}", origin.file_and_line())).unwrap_or_default();
+    format!("[{}]{place}", task.written_title()).into()
 }
 
 /// Lets failed hosts take part in `work`. They stay failed, unless `clear_host_errors` has run.
@@ -153,6 +169,7 @@ pub fn flush_handlers(batch: &Batch, hosts: &[&BatchHost], recovery: Recovery) -
         let Some(task) = handlers.all().get(position).map(|handler| handler.task.clone()) else { break };
         let instance = TaskInstance::of(&task);
         let due = hosts_where(&hosts, |state| state.is_active() && state.handlers_due.remove(&instance));
+        let name = (!due.is_empty()).then(|| notifications::bracketed_title(&handlers.all()[position]));
         drop(handlers);
         if !batch.run.interrupt.is_raised() {
             run_task(batch, &task, &due, recovery, &Upcoming::Unknown)?;
@@ -163,6 +180,9 @@ pub fn flush_handlers(batch: &Batch, hosts: &[&BatchHost], recovery: Recovery) -
                 host.state().handlers_due.insert(instance.clone());
             }
             break;
+        }
+        for (host, name) in due.iter().filter(|host| host.is_active()).zip(name.iter().cycle()) {
+            batch.run.resumption().undone.remove(&host.name, Work::Handler, name);
         }
     }
     Ok(())

@@ -69,6 +69,12 @@ impl Handlers {
         }
     }
 
+    /// The same as [`Self::matching`], in the order in which they run.
+    pub fn meant_by<'a>(&'a self, notification: &str) -> impl Iterator<Item = &'a NamedHandler> + use<'a> {
+        let meant: Vec<&TaskInstance> = self.matching(notification).collect();
+        self.all.iter().filter(move |handler| meant.contains(&&TaskInstance::of(&handler.task)))
+    }
+
     /// The one handler of that name, and all that listen to it, in no order.
     pub fn matching(&self, notification: &str) -> impl Iterator<Item = &TaskInstance> {
         let listening = self.by_topic.get(notification).into_iter().flat_map(HashMap::values);

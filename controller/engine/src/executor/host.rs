@@ -10,6 +10,7 @@ use base::diagnostic::Origin;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::prefetch::Prefetch;
+use super::resume::host_journal::HostJournal;
 use crate::inventory::Name;
 use crate::playbook::{Iterations, Loaded, NodePath, TaskInstance};
 
@@ -17,6 +18,7 @@ pub struct BatchHost {
     pub name: Name,
     /// Only the thread that runs this host's task takes it, so it is held while that waits for the host.
     pub prefetch: Mutex<Prefetch>,
+    pub journal: Mutex<HostJournal>,
     state: Mutex<HostState>,
 }
 
@@ -80,6 +82,10 @@ pub struct HostState {
     pub failure: FailureState,
     pub reachability: Reachability,
     pub ending: Ending,
+    /// It was lost, or has failed with no `rescue` ahead. A resumed run takes it up from there.
+    pub is_stopped: bool,
+    /// Whether its latest task has its result from an earlier run.
+    pub is_replaying: bool,
     /// The role that `end_role` was called in.
     pub leaving_role: Option<Arc<str>>,
     pub roles_begun: HashSet<Arc<str>>,
@@ -98,8 +104,8 @@ pub struct HostState {
 }
 
 impl BatchHost {
-    pub fn new(name: Name, prefetch: Prefetch) -> Self {
-        Self { name, prefetch: prefetch.into(), state: Mutex::default() }
+    pub fn new(name: Name, prefetch: Prefetch, journal: HostJournal) -> Self {
+        Self { name, prefetch: prefetch.into(), journal: journal.into(), state: Mutex::default() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, HostState> {
@@ -186,6 +192,7 @@ impl HostState {
 
     /// `clear_host_errors`. A host with no `rescue` or `always` left is out for this play, and back for the next.
     pub fn clear_errors(&mut self) {
+        self.is_stopped = false;
         if self.reachability == Reachability::Unreachable {
             self.reachability = Reachability::Resumable;
         }
@@ -208,6 +215,7 @@ impl HostState {
     }
 
     fn unlist(&mut self) {
+        self.is_stopped = true;
         if self.ending == Ending::InPlay {
             self.ending = Ending::Unlisted;
         }

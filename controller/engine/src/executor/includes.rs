@@ -53,13 +53,16 @@ pub fn load<'a>(
         match loaded.and_then(|loaded| Step::require_tags(&loaded.steps).map(|()| loaded)) {
             Ok(loaded) => {
                 run.note_tags(&loaded.steps);
-                let names: Vec<Name> = hosts.iter().map(|host| host.name.clone()).collect();
+                let fresh = hosts.iter().filter(|host| !host.state().is_replaying);
+                let names: Vec<Name> = fresh.map(|host| host.name.clone()).collect();
                 for name in &names {
                     run.stats.lock().of(name).ok += 1;
                 }
                 let (what, label) = (&secrets::hide_distinct(&what), inclusion.label.as_deref());
                 let item = (!inclusion.no_log).then_some(&inclusion.item);
-                run.emit(Event::Included { task: info, what, hosts: &names, label, item, steps: &loaded.steps });
+                if !names.is_empty() {
+                    run.emit(Event::Included { task: info, what, hosts: &names, label, item, steps: &loaded.steps });
+                }
                 for (role, public) in &loaded.roles {
                     batch.vars.write().add_role(role, *public);
                 }
@@ -91,13 +94,17 @@ fn group<'a, 'b>(hosts: &[&'a BatchHost], inclusions: &'b [Vec<Inclusion>]) -> V
     let mut groups: Vec<SharedInclusion> = Vec::new();
     let mut by_item: HashMap<Value, Vec<usize>> = HashMap::new();
     for (host, inclusions) in hosts.iter().zip(inclusions) {
+        // A host that is being replayed keeps to the order in which it ran them.
+        let (keeps_order, mut earliest) = (host.state().is_replaying, 0);
         for inclusion in inclusions {
             let candidates = by_item.entry(inclusion.item.clone().into()).or_default();
             let fits = |group: &SharedInclusion| {
                 group.inclusion.args == inclusion.args
                     && !group.hosts.last().is_some_and(|last| std::ptr::eq(*last, *host))
             };
-            let found = candidates.iter().copied().find(|index| fits(&groups[*index])).unwrap_or(groups.len());
+            let found = candidates.iter().copied().find(|index| *index >= earliest && fits(&groups[*index]));
+            let found = found.unwrap_or(groups.len());
+            earliest = if keeps_order { found } else { 0 };
             if found == groups.len() {
                 candidates.push(found);
                 groups.push(SharedInclusion { inclusion, hosts: Vec::new(), indexes: Vec::new() });

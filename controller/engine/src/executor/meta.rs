@@ -7,11 +7,14 @@ use transport::session::SessionError;
 use super::batch::{Batch, Sequel};
 use super::event::{Event, HostResult, Status, TaskInfo};
 use super::host::{BatchHost, Ending};
+use super::resume::arrivals::Arrival;
+use super::resume::{batches, passing};
 use super::task::{Destination, first_unmet};
+use crate::journal::Outcome;
 use crate::playbook::Meta;
 
 /// Gives the hosts that are to flush their handlers now.
-pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHost]) -> Result<Vec<&'a BatchHost>> {
+pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, arrivals: &[Arrival<'a>]) -> Result<Vec<&'a BatchHost>> {
     use Meta::*;
     let task = &*info.source;
     let is_per_host = matches!(meta, Noop | ResetConnection | EndHost | EndRole | FlushHandlers);
@@ -20,11 +23,24 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHos
         warn(Diagnostic::new(format!("{} task does not support when conditional", meta.name())).at(task.origin));
     }
     let mut flushing = Vec::new();
-    for host in if is_per_host { hosts } else { &hosts[..1] } {
-        batch.run.emit(Event::TaskStarted(info));
+    let all = Vec::from_iter(arrivals.iter().map(|it| it.host));
+    for Arrival { host, recorded } in if is_per_host { arrivals } else { &arrivals[..1] } {
         let scope = batch.scope(&task.inherited, Some(&host.name))?;
-        if !is_unconditional && first_unmet(&task.keywords.when, &scope.templar())?.is_some() {
-            report_skipped(batch, meta, info, host);
+        let is_skipped = match recorded {
+            Some(recorded) => recorded.entry.outcome.is_passed_over,
+            None => {
+                batch.run.emit(Event::TaskStarted(info));
+                let is_skipped = !is_unconditional && first_unmet(&task.keywords.when, &scope.templar())?.is_some();
+                let outcome = Outcome { is_passed_over: is_skipped, ..Outcome::default() };
+                let hosts = if is_per_host { std::slice::from_ref(host) } else { &all };
+                passing::note_passed(&info.source, hosts, !is_per_host, outcome);
+                if is_skipped {
+                    report_skipped(batch, meta, info, host);
+                }
+                is_skipped
+            }
+        };
+        if is_skipped {
             continue;
         }
         match meta {
@@ -38,9 +54,13 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHos
                 batch.settings.refresh_inventory(batch.run)?;
                 batch.end_hosts_gone_from_inventory();
             }
+            ClearFacts if recorded.is_some() => {
+                batch.hosts.iter().for_each(|host| batch.run.store.restore_vars(&host.name, |it| it.forget_facts()))
+            }
             ClearFacts => batch.hosts.iter().for_each(|host| batch.run.store.forget_facts(&host.name)),
             ClearHostErrors => {
                 for host in &batch.hosts {
+                    batches::note_cleared(batch, host);
                     batch.run.failed.lock().remove(&host.name);
                     batch.run.unreachable.lock().remove(&host.name);
                     host.state().clear_errors();
@@ -57,6 +77,7 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, hosts: &[&'a BatchHos
                 let mut sequel = batch.sequel.lock();
                 *sequel = Sequel::NextPlay.max(*sequel);
             }
+            ResetConnection if recorded.is_some() => {}
             ResetConnection => {
                 let destination = Destination::new(batch, task, &host.name, &scope, &Map::new())?;
                 // The host's next task fails if its connection plugin is at fault, and the other hosts go on.

@@ -12,6 +12,7 @@ use super::batch::Batch;
 use super::event::Event;
 use super::handlers::NamedHandler;
 use super::host::BatchHost;
+use super::resume::undone::Work;
 use crate::playbook::{Task, TaskInstance};
 
 pub fn add_handlers(batch: &Batch, groups: &[Vec<Arc<Task>>]) -> Result<()> {
@@ -57,6 +58,9 @@ fn handler_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
 pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_handler: bool) -> Result<()> {
     let (name, handlers) = (notification.to_string(), batch.handlers.read_recursive());
     if handlers.matching(&name).next().is_some() {
+        for handler in handlers.meant_by(&name) {
+            batch.run.resumption().undone.add(&host.name, Work::Handler, &bracketed_title(handler));
+        }
         if is_from_handler {
             make_due(batch, host, &name);
         } else {
@@ -80,10 +84,8 @@ pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_han
 /// Marks the handlers that a notification means as due for the host, and reports those that were not yet.
 pub fn make_due(batch: &Batch, host: &BatchHost, notification: &str) {
     let handlers = batch.handlers.read_recursive();
-    let meant: HashSet<&TaskInstance> = handlers.matching(notification).collect();
-    for handler in handlers.all() {
-        let instance = TaskInstance::of(&handler.task);
-        if meant.contains(&instance) && host.state().handlers_due.insert(instance) {
+    for handler in handlers.meant_by(notification) {
+        if host.state().handlers_due.insert(TaskInstance::of(&handler.task)) {
             batch.run.emit(Event::Notified { handler: &title(handler), task: &handler.task, host: &host.name });
         }
     }
@@ -100,7 +102,10 @@ pub fn warn_of_pending_handlers(batch: &Batch) {
     }
     for (title, hosts) in hosts_by_handler {
         let message = format!("The handler [{title}] was notified on {}, and may not have run.", hosts.join(", "));
-        warn(Diagnostic::new(message).hint("Do its work by hand: the next run will not notify it again."));
+        warn(
+            Diagnostic::new(message)
+                .hint("Resume the run, or do its work by hand: a new run will not notify it again."),
+        );
     }
 }
 
@@ -109,6 +114,10 @@ fn notified_titles(batch: &Batch, host: &BatchHost, mut due: HashSet<TaskInstanc
     let handlers = batch.handlers.read_recursive();
     due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)).cloned());
     handlers.all().iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task))).map(title).collect()
+}
+
+pub fn bracketed_title(handler: &NamedHandler) -> Arc<str> {
+    format!("[{}]", title(handler)).into()
 }
 
 fn title(handler: &NamedHandler) -> String {

@@ -1,20 +1,27 @@
 //! Runs plays one after another, each in one or more batches of hosts.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use base::diagnostic::Result;
 use base::value::Value;
+use transport::session::Sessions;
 
 use super::batch::{Batch, Sequel};
-use super::event::Event;
+use super::event::{Event, EventListener};
+use super::host::BatchHost;
+use super::interrupt::Interrupt;
 use super::locking::Locking;
 use super::play_settings::PlaySettings;
-use super::run::{Run, Verdict};
+use super::resume::batches;
+use super::run::{Run, RunOptions, Verdict};
 use super::strategy::{Forks, Workers};
 use super::task::Destination;
 use super::{needs_of_hosts, prompts, sections};
 use crate::inventory::Name;
-use crate::playbook::{Play, Step};
+use crate::journal::Record;
+use crate::playbook::{Play, Playbook, Step};
+use crate::vars::Store;
 
 /// Runs `plays` in order, until one loses all of a batch's hosts. Then it reports the recap.
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
@@ -30,12 +37,38 @@ pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
     Ok(run.verdict())
 }
 
+/// Replays the journal in `options` with no host running anything, and refuses if the playbooks no longer fit it. A playbook
+/// is loaded only if the journal has a play left, since an earlier one may have yet to write it.
+pub fn check_resumption(
+    store: &Arc<Store>,
+    options: RunOptions,
+    mut playbooks: impl Iterator<Item = Result<Playbook>>,
+) -> Result<()> {
+    struct Nobody;
+    impl EventListener for Nobody {
+        fn observe(&self, _: &Event) {}
+    }
+    let interrupt = Interrupt::default();
+    let sessions = Sessions::new(store.config(), interrupt.flag());
+    let run = Run::new(store.clone(), &sessions, &Nobody, &interrupt, options);
+    while run.resumption().has_plays_left()
+        && let Some(playbook) = playbooks.next()
+    {
+        run_plays(&run, &playbook?.plays)?;
+    }
+    batches::require_all_plays(&run)?;
+    store.start_over()
+}
+
 /// Breaks when no later play is to run.
 fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
+    let Some(earlier_answers) = batches::begin_play(run, play) else { return Ok(ControlFlow::Break(())) };
     run.store.set_playbook_dir(&play.vars.dir);
     run.store.prepare_for(&[], run.epoch.now(), None)?;
     let mut vars = play.vars.clone();
-    vars.add_answers(prompts::ask(run, play, &vars.scope(None, None)?.into_templar())?);
+    let answers = prompts::ask(run, play, &vars.scope(None, None)?.into_templar(), &earlier_answers)?;
+    run.resumption().note(|| Record::Play(play.path.to_string().into(), answers.clone()));
+    vars.add_answers(answers);
     let settings = PlaySettings::read(run, play, &vars.scope(None, None)?.into_templar())?;
     vars.magic.insert("ansible_play_name", settings.name.to_string());
     for steps in &play.sections {
@@ -73,7 +106,8 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
             play.path.playbook_name(),
         )?;
     }
-    for hosts in settings.batches().map_err(|error| error.at(play.keywords.serial.origin()))? {
+    for hosts in &batches::of_play(run, play, &settings).map_err(|error| error.at(play.keywords.serial.origin()))? {
+        run.resumption().note(|| Record::Batch(play.path.to_string().into(), hosts.clone()));
         announce(hosts);
         run.emit(Event::HostsDue { count: hosts.len() });
         // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
@@ -100,7 +134,8 @@ pub(super) fn lock_hosts(locking: &Locking, batch: &Batch, playbook: &str) -> Re
         Destination::own(host, &scope).endpoint(batch, task)
     };
     let lost = batch.run.lost_hosts();
-    let hosts = batch.hosts.iter().map(|host| &host.name).filter(|name| lost.binary_search(name).is_err());
+    let may_run = |host: &&BatchHost| host.journal.lock().may_run() && lost.binary_search(&host.name).is_err();
+    let hosts = batch.hosts.iter().filter(may_run).map(|host| &host.name);
     // The play may yet set the variables that it lacks to reach a host.
     let hosts = Vec::from_iter(hosts.filter_map(|name| Some((name.clone(), reach(name).ok()?))));
     let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(hosts.len()))?;

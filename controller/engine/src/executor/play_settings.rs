@@ -1,5 +1,6 @@
 //! A play's own keywords, rendered when the play starts: its name, its hosts and how they are batched.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base::config::settings::base::{DEFAULT_FORCE_HANDLERS, DEFAULT_STRATEGY};
@@ -85,8 +86,12 @@ impl PlaySettings {
     }
 
     /// The hosts in groups as `serial` says. The last size repeats. A size of zero or less takes all that remain.
-    pub fn batches(&self) -> Result<Vec<&[Name]>> {
-        let (mut batches, mut rest) = (Vec::new(), &self.hosts[..]);
+    /// `begun` are the batches that an earlier run has made.
+    pub fn batches(&self, begun: Vec<Vec<Name>>) -> Result<Vec<Vec<Name>>> {
+        let mut batches = if self.serial.is_empty() { Vec::new() } else { begun };
+        let placed: HashSet<&Name> = batches.iter().flatten().collect();
+        let unplaced = Vec::from_iter(self.hosts.iter().filter(|host| !placed.contains(host)).cloned());
+        let mut rest = &unplaced[..];
         while !rest.is_empty() {
             let size = match self.serial.get(batches.len()).or(self.serial.last()) {
                 None => Some(0),
@@ -100,9 +105,10 @@ impl PlaySettings {
                 Diagnostic::parse("'serial' takes numbers and percentages.").hint("Write 2, \"25%\" or a list of them.")
             })?;
             let (batch, later) = rest.split_at(if size > 0 { rest.len().min(size as usize) } else { rest.len() });
-            batches.push(batch);
+            batches.push(batch.to_vec());
             rest = later;
         }
+        batches.retain(|batch| !batch.is_empty());
         Ok(batches)
     }
 }

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use base::diagnostic::{Diagnostic, warn};
+use base::value::Value;
 use indexmap::IndexSet;
-use protocol::{JsonMap, ModuleRequest, Response};
+use protocol::{JsonMap, ModuleRequest, Receipt, Response};
 use transport::session::{BatchCalls, BatchProgress, Endpoint, RunningBatch, RunningTask, SessionError};
 
 use super::freshness::{Freshness, Pace};
 use super::run::Run;
 use super::window::Window;
-use crate::playbook::NodePath;
+use crate::playbook::{NodePath, Task};
 
 pub type CallResult = Result<Response, SessionError>;
 
@@ -25,6 +26,10 @@ pub struct Turn {
     pub task: NodePath,
     pub item: usize,
     pub title: Arc<str>,
+    /// For the journal: the task itself, and its item.
+    pub source: Arc<Task>,
+    pub value: Option<Value>,
+    pub receipt: Option<Receipt>,
 }
 
 pub struct Sent {
@@ -46,6 +51,8 @@ pub struct Prefetch {
     /// Whether no other host is at work, so that all effects meanwhile are the batch's own.
     is_alone: bool,
     lost_items: bool,
+    /// The receipts' numbers of the requests that were to be carried out, and have done nothing.
+    not_run: Vec<u64>,
     /// `None` in lockstep, where all hosts share the run's: the time that others take over the same tasks is no wait.
     own_pace: Option<Pace>,
     pub window: Window,
@@ -68,7 +75,7 @@ impl Prefetch {
         &mut self,
         run: &Run,
         turns: Vec<Turn>,
-        batch: BatchCalls,
+        mut batch: BatchCalls,
         host: &Arc<str>,
     ) -> Result<bool, SessionError> {
         let sent = turns.into_iter().zip(&batch.calls).map(|(turn, it)| Sent {
@@ -77,6 +84,9 @@ impl Prefetch {
             request: it.call.request.clone(),
         });
         (self.awaited, self.sure, self.is_alone) = (sent.collect(), batch.sure, batch.observes_after_effects);
+        for (it, sent) in batch.calls.iter_mut().zip(&self.awaited) {
+            it.call.request.receipt = sent.turn.receipt.clone();
+        }
         self.observed.clear();
         if self.is_alone {
             let task = |sent: &Sent| RunningTask { title: sent.turn.title.clone(), host: host.clone() };
@@ -91,6 +101,8 @@ impl Prefetch {
             }
             Some(progress) => self.store(run, progress, asked),
             None => {
+                self.not_run
+                    .extend(self.awaited.iter().skip(1).filter_map(|it| Some(it.turn.receipt.as_ref()?.number)));
                 self.end(run);
                 return Ok(false);
             }
@@ -178,6 +190,10 @@ impl Prefetch {
         self.lost_items && self.carried_out.is_empty()
     }
 
+    pub fn take_not_run(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.not_run)
+    }
+
     pub fn end_loop(&mut self) {
         self.lost_items = false;
     }
@@ -205,6 +221,9 @@ impl Prefetch {
     }
 
     fn store(&mut self, run: &Run, progress: Result<BatchProgress, SessionError>, asked: Instant) {
+        let is_in_doubt = matches!(progress, Ok(BatchProgress::CarriedOut(..)) | Err(SessionError::Unreachable(_)));
+        let sure = self.awaited.iter().take(if is_in_doubt { 0 } else { self.sure }).skip(progress.is_err().into());
+        self.not_run.extend(sure.filter_map(|sent| Some(sent.turn.receipt.as_ref()?.number)));
         match (progress, self.awaited.pop_front()) {
             (Ok(BatchProgress::CarriedOut(response, running)), Some(sent)) => {
                 // It may have waited, or done what its log cannot show.

@@ -12,12 +12,20 @@ use super::run::Run;
 use crate::playbook::Play;
 use crate::playbook::keywords::{Keyword, VarsPrompt};
 
-/// A variable that `-e` sets is not asked for.
-pub fn ask(run: &Run, play: &Play, templar: &Templar) -> Result<Map> {
+/// A variable that `-e` sets is not asked for, nor is one that has an `earlier` answer from the run that is resumed.
+pub fn ask(run: &Run, play: &Play, templar: &Templar, earlier: &Map) -> Result<Map> {
     let mut answers = Map::new();
     for prompt in &play.prompts {
         let name = prompt.name.get(templar)?.unwrap_or_default();
         if run.store.inputs.extra_vars.iter().any(|vars| vars.contains(&name)) {
+            continue;
+        }
+        if let Some((name, answer)) = earlier.iter().find(|(known, _)| known.as_str() == Some(&name)) {
+            answers.insert(name.clone(), answer.clone());
+            continue;
+        }
+        // The run that follows the check asks.
+        if run.resumption().is_check {
             continue;
         }
         let default = prompt.default.get(templar)?;

@@ -12,6 +12,7 @@ use super::details::Details;
 use super::event::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
 use crate::inventory::Name;
+use crate::journal::Outcome;
 use crate::playbook::{RoleArgs, TaskFileArgs};
 use crate::vars::VarUpdate;
 
@@ -37,6 +38,10 @@ pub struct TaskResult {
     pub is_summary: bool,
     /// An interrupt or a lost link ended its loop early. What the items changed counts, but the task is not `ok`.
     pub is_cut_short: bool,
+    /// It has failed only because the run was stopped, or because another run holds the host.
+    pub was_stopped: bool,
+    /// The host has not said how far it came with a request.
+    pub is_in_doubt: bool,
     /// An action plugin ended it with an exception. Ansible's recap then counts no change.
     pub was_raised: bool,
     /// Whether `ignore_errors` or `ignore_unreachable` lets the host go on.
@@ -140,6 +145,12 @@ impl TaskResult {
     /// A task that could not run, or not finish.
     pub fn aborted(error: Diagnostic) -> Self {
         Done::failure(error.context("Task failed")).into()
+    }
+
+    /// From an earlier run, without what an include asks for.
+    pub fn recorded(outcome: &Outcome) -> Self {
+        let Outcome { fields, var_updates, stats, notifications, is_summary, ignored, no_log, .. } = outcome.clone();
+        Self { fields, var_updates, stats, notifications, is_summary, ignored, no_log, ..Self::default() }
     }
 
     pub fn skipped(condition: &Value) -> Self {

@@ -15,6 +15,7 @@ use super::freshness::{Epoch, Pace};
 use super::interrupt::Interrupt;
 use super::locking::Locking;
 use super::recording::RecordName;
+use super::resume::state::Resumption;
 use super::stats::Stats;
 use super::strategy::Forks;
 use crate::action::local::Console;
@@ -39,6 +40,7 @@ pub struct RunOptions {
     pub step: bool,
     pub slice: Slice,
     pub record: RecordName,
+    pub resumption: Arc<Resumption>,
 }
 
 /// How a run stands after a play.
@@ -162,6 +164,10 @@ impl<'a> Run<'a> {
     /// Between the items and attempts of a task. Ansible asks the vars plugins whenever `hostvars` is read.
     pub(super) fn refresh_hostvars(&self) {
         self.store.forget_stale_answers(self.epoch.now());
+    }
+
+    pub fn resumption(&self) -> &Resumption {
+        &self.options.resumption
     }
 
     pub(super) fn config(&self) -> &Config {

@@ -9,6 +9,7 @@ use pycompat::fnmatch;
 use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::host::{BatchHost, Cursor, Ending, Reachability, Recovery, hosts_where};
+use super::resume::batches;
 use super::strategy::Strategy;
 use super::upcoming::Upcoming;
 use super::{flow, notifications};
@@ -38,7 +39,9 @@ pub fn run_batch(batch: &Batch) -> Result<Sequel> {
     if let (Err(_), Err(unreported)) = (&walked, &settled) {
         warn(unreported.clone());
     }
-    walked.and(settled)?;
+    let outcome = walked.and(settled);
+    let ended = batches::end_batch(batch, outcome.is_ok() && !run.interrupt.is_raised());
+    outcome.and(ended)?;
     if run.interrupt.is_raised() {
         notifications::warn_of_pending_handlers(batch);
     }
@@ -75,6 +78,7 @@ fn run_whole_play(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
 fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
     let policy = batch.run.config().text(&DEFAULT_GATHERING);
     let needs_facts = |host: &&BatchHost| match (policy, batch.settings.gather_facts) {
+        _ if batches::has_gathered(batch, host) => true,
         (_, Some(false)) | (Some("explicit"), None) => false,
         (Some("smart"), _) => {
             !["module_setup", "_ansible_facts_gathered"].iter().any(|fact| batch.run.store.has_fact(&host.name, fact))

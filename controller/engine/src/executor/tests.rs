@@ -145,6 +145,8 @@ fn a_result_that_was_never_sent_can_be_finished() {
             claim: &run.forks.claim(&"".into()),
             control: &Default::default(),
             shares_result: false,
+            shared_with: None,
+            is_replay: false,
         };
         let scope = || batch.scope(&task.inherited, Some(&host.name)).unwrap();
         let fields = Map::new().with("changed", true).with("stdout", "recorded");

@@ -21,6 +21,11 @@ impl FromStr for Slice {
 }
 
 impl Slice {
+    /// As it is written. `None` for the default.
+    pub fn text(self) -> Option<String> {
+        self.0.map(|(own, count)| format!("{own}/{count}"))
+    }
+
     /// The implicit localhost is each controller itself, so every slice has it.
     pub fn of(self, mut hosts: Vec<Name>, inventory: &Inventory) -> Vec<Name> {
         if let Some((own, count)) = self.0 {

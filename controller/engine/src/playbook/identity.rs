@@ -111,6 +111,10 @@ impl fmt::Display for NodePath {
 pub struct Iterations(Arc<[usize]>);
 
 impl Iterations {
+    pub fn indexes(&self) -> &[usize] {
+        &self.0
+    }
+
     pub fn enter(&self, index: usize) -> Self {
         Self(self.0.iter().copied().chain([index]).collect())
     }

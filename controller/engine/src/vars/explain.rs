@@ -66,6 +66,20 @@ impl Scope {
         self.reaches(written, &OPAQUE, &mut BTreeSet::new())
     }
 
+    /// Whether a template in `written` names something that `is_wanted`, itself or through other variables.
+    pub fn may_use(&self, written: &Value, is_wanted: &dyn Fn(&str) -> bool) -> bool {
+        let (mut seen, mut left) = (BTreeSet::new(), vec![written.clone()]);
+        while let Some(value) = left.pop() {
+            for word in template_words(&value).into_iter().filter(|word| seen.insert(word.to_string())) {
+                if is_wanted(word) {
+                    return true;
+                }
+                left.extend(self.stored(word).filter(|inner| !inner.summary().is_plain()));
+            }
+        }
+        false
+    }
+
     /// Whether `value` holds a secret or leads to one, or to one of `words`.
     fn reaches(&self, value: &Value, words: &[&str], seen: &mut BTreeSet<String>) -> bool {
         let mut leads_there = |word: &str| {

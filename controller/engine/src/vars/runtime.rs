@@ -22,6 +22,11 @@ pub enum VarUpdate {
 }
 
 impl VarUpdate {
+    pub fn vars(&self) -> &Map {
+        let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;
+        vars
+    }
+
     /// Marks its names as those of an encrypted file are, so that no explanation or callback plugin gets their values.
     pub fn conceal(&mut self) {
         let (Self::Facts(vars) | Self::Included(vars) | Self::Set(vars)) = self;

@@ -325,6 +325,23 @@ impl Store {
         }
     }
 
+    /// For what a resumed run takes over from an earlier one. The fact cache may know better by now, and is left alone.
+    pub fn restore_vars(&self, host: &Name, change: impl FnOnce(&mut RuntimeVars)) {
+        change(self.runtime_vars.write().entry(host.clone()).or_insert_with(|| self.initial_vars(host)));
+    }
+
+    /// Forgets the variables and hosts that tasks have added.
+    pub fn start_over(&self) -> Result<()> {
+        self.runtime_vars.write().clear();
+        let changes = std::mem::take(&mut *self.changes.lock());
+        if changes.is_empty() { Ok(()) } else { self.reread_inventory() }
+    }
+
+    /// Whether facts outlive the run.
+    pub fn has_lasting_facts(&self) -> bool {
+        !matches!(self.fact_cache, FactCache::Memory)
+    }
+
     pub fn facts(&self, host: &Name) -> Map {
         self.runtime_vars(host).facts
     }

@@ -62,6 +62,10 @@ pub struct Claim {
 }
 
 impl Claim {
+    pub fn title(&self) -> Arc<str> {
+        self.title.clone()
+    }
+
     pub fn has_fork(&self) -> bool {
         self.has_fork.load(Ordering::Relaxed)
     }

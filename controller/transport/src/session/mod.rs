@@ -56,6 +56,7 @@ use parking_lot::Mutex;
 use placement::Placements;
 use pool::RunnerPool;
 use protocol::{Answer, Request, Response};
+pub use runner::has_lost_runner;
 
 use crate::connection::meter::{self, Phase};
 pub use crate::connection::{Error as SessionError, RawOutput};

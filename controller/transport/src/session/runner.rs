@@ -277,9 +277,14 @@ fn exited(pipe: &Pipe) -> RunnerLoss {
     RunnerLoss::Exited(ended_unexpectedly(pipe.received.exit.unwrap_or_default(), &tail(&pipe.received.stderr)))
 }
 
+const ENDED_UNEXPECTEDLY: &str = "The runner on the host ended unexpectedly";
+
+/// Whether the error leaves open how far the task has come.
+pub fn has_lost_runner(error: &Diagnostic) -> bool {
+    error.cause().starts_with(ENDED_UNEXPECTEDLY)
+}
+
 pub fn ended_unexpectedly(status: i32, unread_output: &str) -> Diagnostic {
-    Diagnostic::new(
-        format!("The runner on the host ended unexpectedly, with status {status}. {unread_output}").trim_end(),
-    )
-    .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
+    Diagnostic::new(format!("{ENDED_UNEXPECTEDLY}, with status {status}. {unread_output}").trim_end())
+        .hint("The task may have been partly done, and was not repeated. Look for what killed the runner.")
 }

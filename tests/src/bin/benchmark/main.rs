@@ -5,6 +5,7 @@
 mod bounds;
 mod content;
 mod files;
+mod journal;
 mod links;
 mod overhead;
 mod plugins;
@@ -24,6 +25,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("become", overhead::under_become),
     ("facts", overhead::facts),
     ("start", overhead::start_up),
+    ("journal", journal::beside_none),
     ("plugins", plugins::actions_and_ara),
     ("python", python::modules_and_lending),
     ("loopback", links::loopback),

@@ -70,6 +70,14 @@ crate::config::setting::settings! {
     /// The inventory formats to try, in order.
     INVENTORY_ENABLED: List, env ["ANSIBLE_INVENTORY_ENABLED"], ini ["inventory.enable_plugins"],
         default "host_list, script, auto, yaml, ini, toml";
+    /// Keep a journal of each playbook run, from which `--resume` carries it on.
+    JOURNAL: Flag, env ["ERRAND_JOURNAL"], ini ["errand.journal"], default "true";
+    /// The days after which the journal of an unfinished run is removed.
+    JOURNAL_DAYS: Integer, env ["ERRAND_JOURNAL_DAYS"], ini ["errand.journal_days"], default "7";
+    /// Let a host that loses its controller keep its last outcomes on its disk, so that `--resume` does not run those tasks again.
+    KEEP_OUTCOMES: Flag, env ["ERRAND_KEEP_OUTCOMES"], ini ["errand.keep_outcomes"], default "false";
+    /// Print the token for `--resume` when a run starts, as `-v` does. A run that is killed cannot print it later.
+    SHOW_TOKEN: Flag, env ["ERRAND_SHOW_TOKEN"], ini ["errand.show_token"], default "false";
     /// Show variables where they are defined, and not merged into each host.
     INVENTORY_EXPORT: Flag, env ["ANSIBLE_INVENTORY_EXPORT"], ini ["inventory.export"];
     /// Endings of the files to pass over in an inventory folder.

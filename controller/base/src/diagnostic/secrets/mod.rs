@@ -21,12 +21,16 @@ pub const MASK: &str = "********";
 /// A larger text is not searched for, except under `--mask-secrets`. Its mark still hides it.
 pub const LARGEST: usize = 256 << 10;
 
+/// A secret, or a text with the part of it that is one.
+pub type Listed = (Vec<u8>, Option<Range<usize>>);
+
 type Decryptor = Box<dyn Fn() + Send + Sync>;
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static IS_MASKING: AtomicBool = AtomicBool::new(false);
 static KNOWN: LazyLock<RwLock<KnownSecrets>> = LazyLock::new(RwLock::default);
 static UNOPENED: Mutex<Vec<Decryptor>> = Mutex::new(Vec::new());
+static LISTED: Mutex<Option<Vec<Listed>>> = Mutex::new(None);
 static MASKED_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
 
 /// False until the run meets a vault. Until then, nothing has to be followed or searched.
@@ -51,6 +55,7 @@ fn learn(work: impl FnOnce(&mut KnownSecrets)) {
 pub fn remember(plain: &[u8]) {
     learn(|known| {
         if known.add_whole(plain) && (plain.len() <= LARGEST || (is_masking() && !plain.contains(&0))) {
+            list(|| (plain.into(), None));
             for form in forms::of(plain) {
                 known.add(0..form.len(), form);
             }
@@ -60,7 +65,27 @@ pub fn remember(plain: &[u8]) {
 
 /// Remembers that `part` of `context` is secret. This finds a secret that is too short or too common to search for.
 pub fn remember_within(context: &str, part: Range<usize>) {
-    learn(|known| known.add(part, context.into()));
+    learn(|known| {
+        if known.add(part.clone(), context.into()) {
+            list(|| (context.into(), Some(part)));
+        }
+    });
+}
+
+/// From now on, each new secret is also kept for [`take_listed`]. A resumed run does not compute again what the first one
+/// made of a secret, and yet must hide that in the results which it takes over.
+pub fn start_listing() {
+    LISTED.lock().get_or_insert_default();
+}
+
+pub fn take_listed() -> Vec<Listed> {
+    LISTED.lock().as_mut().map(std::mem::take).unwrap_or_default()
+}
+
+fn list(secret: impl FnOnce() -> Listed) {
+    if let Some(listed) = &mut *LISTED.lock() {
+        listed.push(secret());
+    }
 }
 
 /// Announces a secret that is slow to decrypt and may never be needed. `open` runs before the first text is hidden.

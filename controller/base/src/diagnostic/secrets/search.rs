@@ -46,15 +46,15 @@ impl KnownSecrets {
         self.wholes.contains(&self.wholes.hasher().hash_one(plain))
     }
 
-    pub fn add(&mut self, part: Range<usize>, text: String) {
+    /// Returns false if it was known already.
+    pub fn add(&mut self, part: Range<usize>, text: String) -> bool {
         let has_context = part.len() < text.len();
         match text.as_bytes().first_chunk() {
             Some(start) if has_context || text.len() >= SHORTEST => {
                 add_once(self.lengths.entry(*start).or_default(), text.len());
-                add_once(self.texts.entry(text.into()).or_default(), part);
+                add_once(self.texts.entry(text.into()).or_default(), part)
             }
-            _ if text.is_empty() => {}
-            _ => _ = self.short.insert(text),
+            _ => !text.is_empty() && self.short.insert(text),
         }
     }
 
@@ -100,10 +100,10 @@ impl KnownSecrets {
     }
 }
 
-fn add_once<T: PartialEq>(items: &mut Vec<T>, item: T) {
-    if !items.contains(&item) {
-        items.push(item);
-    }
+fn add_once<T: PartialEq>(items: &mut Vec<T>, item: T) -> bool {
+    let is_new = !items.contains(&item);
+    items.extend(is_new.then_some(item));
+    is_new
 }
 
 fn is_ordinary_word(text: &str, part: &Range<usize>) -> bool {

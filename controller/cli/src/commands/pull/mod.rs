@@ -101,7 +101,7 @@ pub fn run(flags: &PullFlags, context: CommandContext) -> Result<CommandStatus> 
 
     let (status, report) = flags.check_out(&module_arguments, &this_host)?;
     match status {
-        0 if flags.only_if_changed && !report.contains(" | CHANGED") => {
+        0 if flags.only_if_changed && flags.run.resume.is_none() && !report.contains(" | CHANGED") => {
             say(&format!("Repository has not changed, quitting: {}", Value::Bytes(report.as_bytes().into()).repr()));
             return Ok(0);
         }

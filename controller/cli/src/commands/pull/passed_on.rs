@@ -30,6 +30,9 @@ pub struct PassedOn {
     /// Leave out the tasks with one of these tags
     #[arg(long, value_name = "TAGS")]
     skip_tags: Vec<String>,
+    /// Go on where the run stopped that printed this token, as `errand playbook --resume` does
+    #[arg(long, value_name = "TOKEN")]
+    pub resume: Option<String>,
     /// Update the checkout, but only report what the playbook would change
     #[arg(long)]
     check: bool,
@@ -90,6 +93,9 @@ impl PassedOn {
             }
         }
         pass("--limit", self.limit.as_deref().unwrap_or(this_host).into());
+        if let Some(token) = &self.resume {
+            pass("--resume", token.into());
+        }
         for vars in &self.extra_vars {
             // A file that is not here may be in the checkout.
             let file = vars.strip_prefix('@').map(from_here).filter(|file| file.exists());

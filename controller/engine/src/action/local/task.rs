@@ -78,6 +78,7 @@ impl From<Diagnostic> for Halt {
 
 pub type LocalAction = fn(&LocalTask) -> Result<Done, Halt>;
 
+#[derive(Clone)]
 pub struct CustomStats {
     pub data: Map,
     pub per_host: bool,

@@ -8,8 +8,8 @@ use transport::session::{OutputSink, SessionError};
 use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::live::LiveLines;
-use super::look_ahead;
 use super::prepare::{Invocation, ReadyTask};
+use super::{look_ahead, recording};
 use crate::action::local::{Done, Halt, LocalAction, LocalTask};
 use crate::action::{self, HostTask, Prepared, Sender};
 use crate::executor::event::{Event, Progress};
@@ -99,9 +99,12 @@ pub fn on_host(
         }
         other => {
             context.host.prefetch.lock().settle(run)?;
+            if !ready.check && !declares(&ready.module, Feature::OnlyReads) && !action::is_gather_facts(&ready.module) {
+                recording::announce(context);
+            }
             // It voids the early answers, those from before it and those that other hosts get while it runs.
             run.epoch.advance();
-            let answer = Sender { sessions: run.sessions, on_output }.carry_out(task, other);
+            let answer = Sender { sessions: run.sessions, on_output, receipts: Some(context) }.carry_out(task, other);
             run.epoch.advance();
             answer
         }

@@ -28,6 +28,10 @@ pub struct TaskContext<'a> {
     pub control: &'a RenderControl,
     /// Whether every host of the batch gets the variables that it sets, as under `run_once`.
     pub shares_result: bool,
+    /// If it runs once for several hosts: its own, and then the others.
+    pub shared_with: Option<&'a [&'a BatchHost]>,
+    /// Whether its result is from an earlier run. It is then neither shown nor counted.
+    pub is_replay: bool,
 }
 
 impl<'a> TaskContext<'a> {

@@ -5,7 +5,7 @@
 use base::diagnostic::Result;
 
 use super::context::TaskContext;
-use super::register;
+use super::{recording, register};
 use crate::executor::event::{Event, Status};
 use crate::executor::host::Cursor;
 use crate::executor::results::{CENSORED_LABEL, Inclusion, TaskResult};
@@ -23,6 +23,9 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
     };
     // This takes `scope`, which would force a copy of the host's variables if it were held while they change.
     let registered = register::variables(context, &mut result, scope);
+    if !context.is_replay {
+        recording::task(context, &result);
+    }
     let status = result.status();
     let succeeded = matches!(status, Status::Ok | Status::Changed);
     if status == Status::Changed {
@@ -40,9 +43,13 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
         if conceals {
             update.conceal();
         }
+        let store = |host: &Name| match context.is_replay {
+            true => run.store.restore_vars(host, |vars| vars.update_vars(&update, run.config())),
+            false => run.store.update_vars(host, &update),
+        };
         match delegate {
-            Some(delegate) => run.store.update_vars(&delegate, &update),
-            None => receivers.iter().for_each(|host| run.store.update_vars(host, &update)),
+            Some(delegate) => store(&delegate),
+            None => receivers.iter().copied().for_each(store),
         }
     }
     if succeeded {
@@ -65,14 +72,18 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
                 inclusion.label = Some(CENSORED_LABEL.into());
             }
         }
-        run.emit(Event::Including(&result.report(context.info, &host.name)));
+        if !context.is_replay {
+            run.emit(Event::Including(&result.report(context.info, &host.name)));
+        }
         return Ok(result.inclusions);
     }
-    count(context, &result, status);
     if !result.ignored {
         apply_to_host(context, &result, status);
     }
-    run.emit(Event::Result(&result.report(context.info, &host.name)));
+    if !context.is_replay {
+        count(context, &result, status);
+        run.emit(Event::Result(&result.report(context.info, &host.name)));
+    }
     Ok(if result.ignored { result.inclusions } else { Vec::new() })
 }
 

@@ -49,6 +49,10 @@ impl LoopItems {
         self.all.as_list().map_or(0, <[Value]>::len)
     }
 
+    pub fn item(&self, index: usize) -> &Value {
+        &self.all.as_list().unwrap_or_default()[index]
+    }
+
     pub fn vars(&self, index: usize) -> Map {
         let items = self.all.as_list().unwrap_or_default();
         let mut vars = Map::new().with("ansible_loop_var", &self.variable).with(&self.variable, items[index].clone());

@@ -51,6 +51,8 @@ impl LoopSummary {
         // As in Ansible, one item whose failure is ignored is enough.
         total.ignored |= item.ignored;
         total.no_log |= item.no_log;
+        total.was_stopped |= item.was_stopped;
+        total.is_in_doubt |= item.is_in_doubt;
         if let Some(details) = item.details {
             let shown = ItemDetails { label: details.label, delegate: item.delegate, always_shown: item.always_shown };
             total.details.get_or_insert_default().items.push(shown);

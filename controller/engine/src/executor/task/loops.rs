@@ -1,5 +1,7 @@
 //! Takes each item of a loop through prepare and send, reports it, and sums all of them up as the task's result.
 
+use std::collections::{HashSet, VecDeque};
+
 use base::diagnostic::{Diagnostic, DiagnosticKind, warn};
 use base::value::{Map, Value};
 use jinja::Templar;
@@ -9,13 +11,14 @@ use super::context::TaskContext;
 use super::items::{LoopItems, LoopPosition};
 use super::loop_summary::LoopSummary;
 use super::prepare::prepare;
-use super::register;
 use super::send::send;
+use super::{recording, register};
 use crate::action::local::{Console, Done};
 use crate::executor::event::{Event, Status};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::{CENSORED_LABEL, TaskResult};
 use crate::inventory::{Layer, Level};
+use crate::journal::{Outcome, Unfinished};
 use crate::playbook::Loop;
 use crate::vars::Scope;
 
@@ -36,8 +39,15 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
     let (mut summary, mut is_cut_short) = (LoopSummary::new(context.hides_output(&templar)), false);
     // Still held, it would force a copy of the variables that the items change.
     drop(templar);
+    let mut finished = take_finished_items(context);
+    let gone = add_items_that_are_gone(context, &items, &mut finished, &mut summary);
+    context.host.journal.lock().has_finished_items = !finished.is_empty();
     for index in 0..items.len() {
-        if !await_item(context, if index > 0 { items.pause } else { 0.0 }) {
+        let earlier =
+            finished.iter().position(|(item, _)| item == items.item(index)).and_then(|at| finished.remove(at));
+        let earlier = earlier.map(|(_, outcome)| TaskResult::recorded(&outcome));
+        let context = &TaskContext { is_replay: context.is_replay || earlier.is_some(), ..*context };
+        if !await_item(context, if index > 0 && !context.is_replay { items.pause } else { 0.0 }) {
             is_cut_short = true;
             break;
         }
@@ -54,10 +64,14 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         item_scope.push(Layer::new(Level::Loop, vars.clone()));
         let has_failed_item = summary.has_failed_item();
         let position = LoopPosition { items: &items, index, scope, has_failed_item };
-        let Some(mut item) = send(context, prepare(context, &item_scope, &vars), Some(&position)) else {
+        let Some(mut item) = earlier.or_else(|| send(context, prepare(context, &item_scope, &vars), Some(&position)))
+        else {
             is_cut_short = true;
             break;
         };
+        if !context.is_replay && !context.control.was_interrupted() {
+            recording::item(context, items.item(index), &item);
+        }
         drop(item_scope);
         item.fields.update(&vars);
         for (_, update) in item.var_updates.iter().filter(|(delegate, _)| delegate.is_none()) {
@@ -74,7 +88,8 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         }
     }
     context.host.prefetch.lock().end_loop();
-    let done = summary.len();
+    context.host.journal.lock().has_finished_items = false;
+    let done = summary.len() - gone;
     let mut result = TaskResult { is_cut_short, ..summary.into_result() };
     if is_cut_short {
         if done == 0 {
@@ -85,6 +100,47 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         result.fields.insert("msg", message);
     }
     Some(result)
+}
+
+/// The items that an earlier run has finished. They go by their values, since the user may have corrected the list.
+fn take_finished_items(context: &TaskContext) -> VecDeque<(Value, Outcome)> {
+    let mut journal = context.host.journal.lock();
+    let is_own = |it: &&mut Unfinished| it.is_at(&context.task.path.to_string(), &context.id.iterations);
+    journal
+        .earlier
+        .unfinished
+        .iter_mut()
+        .find(is_own)
+        .map(|it| std::mem::take(&mut it.items))
+        .unwrap_or_default()
+        .into()
+}
+
+/// A loop may use up what its lookup finds, as when it moves files away. The results and notifications of those items count
+/// all the same, and come first. Gives their number.
+fn add_items_that_are_gone(
+    context: &TaskContext,
+    items: &LoopItems,
+    finished: &mut VecDeque<(Value, Outcome)>,
+    summary: &mut LoopSummary,
+) -> usize {
+    if finished.is_empty() {
+        return 0;
+    }
+    let present: HashSet<&Value> = (0..items.len()).map(|index| items.item(index)).collect();
+    let (kept, gone): (VecDeque<_>, VecDeque<_>) = finished.drain(..).partition(|(item, _)| present.contains(item));
+    *finished = kept;
+    for (item, outcome) in &gone {
+        let mut result = TaskResult::recorded(outcome);
+        result.fields.update(&Map::new().with("ansible_loop_var", &items.variable).with(&items.variable, item.clone()));
+        summary.add(result);
+    }
+    if !gone.is_empty() {
+        let message =
+            format!("The loop no longer has {} items that had finished on {}.", gone.len(), context.host.name);
+        warn(Diagnostic::new(message).at(context.task.origin).hint("Their results are kept."));
+    }
+    gone.len()
 }
 
 /// Pauses, and says whether the next item is to be taken up.
@@ -139,6 +195,9 @@ fn finish_item(
         item.shown_label().map(|label| if context.has_text_for_no_log() { CENSORED_LABEL.into() } else { label });
     for inclusion in &mut item.inclusions {
         (inclusion.index, inclusion.label) = (Some(position.index), label.clone());
+    }
+    if context.is_replay {
+        return breaks;
     }
     let report = item.report(context.info, &context.host.name);
     context.run().emit(if item.inclusions.is_empty() { Event::Item(&report) } else { Event::ItemIncluding(&report) });

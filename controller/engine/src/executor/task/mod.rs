@@ -26,7 +26,9 @@ mod loop_summary;
 mod loops;
 pub mod plugin_call;
 mod prepare;
+pub mod recording;
 mod register;
+pub mod replay;
 mod send;
 
 use std::time::Instant;
@@ -39,6 +41,7 @@ pub use destination::Destination;
 pub use finish::finish;
 pub use info::describe;
 use jinja::RenderControl;
+pub use replay::Recorded;
 use transport::connection::meter;
 
 use super::event::Event;
@@ -60,6 +63,14 @@ pub fn run(context: &TaskContext) -> Result<Vec<Inclusion>> {
     let timing = Timing { start, length: start.elapsed(), reading, written_title: context.task.written_title() };
     run.emit(Event::Timed { task: context.info, host: &context.host.name, timing: &timing });
     inclusions
+}
+
+/// The same for a task that the host has come past in an earlier run.
+pub fn run_recorded(context: &TaskContext, recorded: &Recorded) -> Result<Vec<Inclusion>> {
+    let scope = context.batch.scope(&context.task.inherited, Some(&context.host.name))?;
+    let result = replay::result(context, recorded, &scope);
+    context.run().store.inputs.workers.end_task();
+    result?.map_or(Ok(Vec::new()), |result| finish(context, result, scope))
 }
 
 /// The task's plugins share one Python worker, which no other task gets.
@@ -86,7 +97,11 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
         Some(result) if !context.control.was_interrupted() => {
             finish(context, result, scope.with_control(&RenderControl::default()))
         }
-        _ => Ok(Vec::new()),
+        Some(_) => {
+            context.host.journal.lock().keep_in_doubt();
+            Ok(Vec::new())
+        }
+        None => Ok(Vec::new()),
     }
 }
 

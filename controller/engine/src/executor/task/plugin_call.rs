@@ -115,6 +115,7 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, invocation: Invocation, nam
     }
     // Nobody knows what a plugin changes, so it counts as a change from its start.
     run.sessions.take_fork_early(invocation.endpoint).map_err(|_| Abort::Interrupted)?;
+    super::recording::announce(context);
     run.epoch.advance();
     let outcome = workers.for_task(Work::Task, |worker, _| {
         ready.with_host_task(context, invocation, |task| {
@@ -152,7 +153,7 @@ fn call(
             _ => Following::Everything,
         },
     };
-    let sender = Sender { sessions: context.run().sessions, on_output: None };
+    let sender = Sender { sessions: context.run().sessions, on_output: None, receipts: None };
     let host = HostAccess { task, sender, search: context.task.inherited.module_search() };
     let mut answers = Answers { context, ready, host, folders: Vec::new() };
     let described = TaskDescription::new(context, ready, task)?;

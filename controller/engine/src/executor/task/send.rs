@@ -5,13 +5,14 @@
 use base::diagnostic::{Diagnostic, Origin, Result, deprecate, warn};
 use base::value::Value;
 use sdk::Feature;
-use transport::session::SessionError;
+use transport::session::{SessionError, has_lost_runner};
 
 use super::action_call::{self, Abort, report_progress};
 use super::conditions::first_unmet;
 use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::prepare::{Preparation, ReadyTask, Schedule, Site};
+use super::recording::{self, Ending};
 use super::{background, gathering, plugin_call, register};
 use crate::action;
 use crate::action::local::Console;
@@ -26,9 +27,21 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
         Preparation::Settled(result) => return Some(result),
         Preparation::Ready(ready) => ready,
     };
-    let mut result = match attempt_until_done(context, &ready, position) {
+    if ready.endpoint().is_some() {
+        recording::begin(context, position);
+    }
+    let attempted = attempt_until_done(context, &ready, position);
+    let ending = match &attempted {
+        Err(Abort::With(result)) if leaves_doubt(result) => Ending::Unknown,
+        Err(Abort::Interrupted) => Ending::Interrupted,
+        _ => Ending::Answered,
+    };
+    if ready.endpoint().is_some() {
+        recording::end(context, ending, attempted.is_ok());
+    }
+    let mut result = match attempted {
         Ok(result) => result,
-        Err(Abort::With(result)) => *result,
+        Err(Abort::With(result)) => TaskResult { is_in_doubt: ending == Ending::Unknown, ..*result },
         Err(Abort::Interrupted) => return None,
     };
     if ready.action_plugin.is_some() && result.flag("failed") && !result.fields.contains("msg") {
@@ -51,6 +64,7 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
     }
     result.no_log |= ready.no_log;
     let is_locked_out = context.run().locking.as_ref().is_some_and(|locking| locking.refusal(host).is_some());
+    result.was_stopped |= is_locked_out;
     result.ignored = !is_locked_out && context.ignores(status, &ready.templar);
     result.details = ready.details(context);
     result.diff |= ready.diff;
@@ -60,6 +74,12 @@ pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&L
         pass_on_warnings(&result, context.task.origin);
     }
     Some(result)
+}
+
+fn leaves_doubt(result: &TaskResult) -> bool {
+    result.flag("unreachable")
+        || result.fields.contains("timedout")
+        || result.error.as_ref().is_some_and(has_lost_runner)
 }
 
 /// A delegate that was reached is named with its address, even by a task that stays on the controller.
@@ -82,6 +102,9 @@ fn attempt_until_done(
     loop {
         attempts += 1;
         let mut result = attempt(context, ready, async_limit, position)?;
+        if ready.endpoint().is_some() {
+            recording::recall_change(context, &mut result);
+        }
         if retries > 0 {
             context.run().refresh_hostvars();
             result.fields.insert("attempts", attempts);
@@ -107,6 +130,7 @@ fn attempt_until_done(
         report_progress(context, ready, &mut result, Progress::Retrying { left: retries - attempts });
         if !context.run().sleep(seconds(if delay < 0.0 { 1.0 } else { delay })) {
             result.overrule(Diagnostic::new("The run was stopped before the task's next attempt."));
+            result.was_stopped = true;
             return Ok(result);
         }
     }

@@ -3,7 +3,7 @@
 mod records;
 mod replay;
 
-use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 use protocol::undo::Order;
 use records::HostRecords;
@@ -19,6 +19,7 @@ use super::run::{Run, Verdict};
 use super::strategy::Forks;
 use crate::action::local::Done;
 use crate::inventory::Name;
+use crate::journal::Folder;
 use crate::playbook::Play;
 
 const MODULE: &str = "undo";
@@ -69,6 +70,9 @@ pub fn undo(run: &Run, play: &Play, mode: UndoMode, chosen: Option<&str>) -> Res
         }
         (UndoMode::TakeBack { force }, Some(id)) => {
             let playbook = found.iter().find_map(|host| Some(host.runs().remove(id)?.playbook)).unwrap_or_default();
+            if !check && let Err(error) = Folder::of(run.config()).mark_undone(id) {
+                warn(error.hint("Do not resume that run afterwards: it would take the undone tasks as finished."));
+            }
             replay::take_back(&batch, &found, id, &playbook, force)?;
         }
         (UndoMode::TakeBack { .. }, None) if !found.is_empty() => {

@@ -16,6 +16,8 @@ use transport::session::{Call, Endpoint};
 use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::prepare::ReadyTask;
+use super::recording;
+use crate::action::Receipts;
 use crate::executor::prefetch::{CallResult, Prefetch, Sent, titles, went_astray};
 
 /// Sends the request of a task that may share a round trip, unless it has been answered already.
@@ -27,13 +29,18 @@ pub fn send(
     position: Option<&LoopPosition>,
 ) -> CallResult {
     let (run, prefetch) = (context.run(), &mut *context.host.prefetch.lock());
-    let answer = match early_answer(context, prefetch, endpoint, &call, position) {
+    let early = early_answer(context, prefetch, endpoint, &call, position);
+    let mut journal = context.host.journal.lock();
+    journal.settle(prefetch.take_not_run());
+    let looks_ahead = endpoint.looks_ahead && !journal.forbids_look_ahead();
+    drop(journal);
+    let answer = match early {
         Some(answer) => {
             trace(endpoint.host(), || format!("KNOWN {} was answered ahead of its turn", call.request.module));
             prefetch.window.used += 1;
             answer
         }
-        None if endpoint.looks_ahead && run.sessions.has_resident_runner(endpoint) => {
+        None if looks_ahead && run.sessions.has_resident_runner(endpoint) => {
             send_with_later(context, prefetch, ready, endpoint, call, position)
         }
         None => send_alone(context, endpoint, call),
@@ -53,6 +60,9 @@ fn early_answer(
     let run = context.run();
     while let Some((sent, answer)) = prefetch.take_carried_out(run) {
         let is_own = sent.turn.task == context.task.path && sent.turn.item == position.map_or(0, |it| it.index);
+        if is_own {
+            recording::take_over(context, &sent.turn);
+        }
         if is_own && (answer.is_err() || sent.is_same_as(endpoint, &call.request)) {
             return Some(answer);
         }
@@ -92,9 +102,10 @@ fn send_again(
     Ok(response)
 }
 
-fn send_alone(context: &TaskContext, endpoint: &Endpoint, call: Call) -> CallResult {
+fn send_alone(context: &TaskContext, endpoint: &Endpoint, mut call: Call) -> CallResult {
     let (run, may_be_observed) = (context.run(), sdk::may_be_observed(&call.request));
-    let answer = run.sessions.call(endpoint, call);
+    context.give(&mut call.request);
+    let answer = run.sessions.call(endpoint, call).inspect(|response| context.note(response));
     // It may have waited, or done what its log cannot show.
     if !may_be_observed {
         run.epoch.advance();
@@ -122,7 +133,10 @@ fn send_with_later(
         }
         prefetch.stop(run);
     }
-    let (turns, calls) = plan.into_batch();
+    let (mut turns, calls) = plan.into_batch();
+    if turns.len() > 1 {
+        recording::announce_batch(context, &mut turns, &calls);
+    }
     if turns.len() == 1 || !prefetch.send(run, turns, calls, host)? {
         return send_alone(context, endpoint, call);
     }

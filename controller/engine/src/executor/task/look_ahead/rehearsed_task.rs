@@ -276,7 +276,15 @@ impl Rehearsal<'_> {
         item: usize,
         outcome: &mut Outcome,
     ) {
-        let turn = Turn { task: context.task.path.clone(), item, title: context.info.title.as_str().into() };
+        let variable = context.task.repetition.as_ref().and_then(|_| ready.scope.stored("ansible_loop_var"));
+        let turn = Turn {
+            task: context.task.path.clone(),
+            item,
+            title: context.info.title.as_str().into(),
+            source: context.info.source.clone(),
+            value: variable.and_then(|name| ready.scope.stored(name.as_str()?)),
+            receipt: None,
+        };
         self.plan.add(turn, call, endpoint, outcome.is_conditional || self.is_conditional);
         outcome.whole = None;
         self.judge(context, ready, self.expected(self.plan.len() - 1, Part::Result), &[], outcome);

@@ -1,0 +1,1 @@
+- {name: steps, command: "step {{ inventory_hostname }} {{ item }}{{ n }}", loop: [1, 2, 3], loop_control: {loop_var: n}, register: steps}
