@@ -84,7 +84,7 @@ compare:
 
 soak: build
 	tests/install-packages
-	cargo test --locked --workspace --test soak --test resume_soak
+	cargo test --locked --workspace --test soak --test resume_soak --test undo_soak
 
 # SECONDS is the time for each target, and TARGETS chooses among the folders of fuzz/seeds.
 SECONDS = 60

@@ -8,6 +8,7 @@ static RUNNERS: &[EmbeddedProgram] = include!(concat!(env!("OUT_DIR"), "/runners
 fn main() -> std::process::ExitCode {
     sdk::registry::install(modules::all().chain(cli::modules()));
     module_runner::serve::serve_if_asked();
+    modules::undo::run_if_asked();
     sdk::prepare_process();
     transport::session::embed_runners(RUNNERS);
     cli::main()

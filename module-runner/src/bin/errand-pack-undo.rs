@@ -5,5 +5,6 @@ use protocol::Pack;
 static MODULES: modules::Table = modules::table(Some(Pack::Undo));
 
 fn main() -> std::process::ExitCode {
+    modules::undo::run_if_asked();
     module_runner::serve::packs::main(Pack::Undo, &MODULES)
 }

@@ -16,6 +16,7 @@ mod example;
 mod far_hosts;
 mod faults;
 mod firewalld;
+mod guard;
 mod host_keys;
 mod host_names;
 mod hostile;

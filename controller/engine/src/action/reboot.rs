@@ -64,12 +64,15 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     Ok(Prepared::dialogue(move |task, sender| run(&params, task, sender)))
 }
 
+fn result(rebooted: bool, elapsed: Duration) -> Map {
+    Map::new().with("changed", rebooted).with("elapsed", elapsed.as_secs()).with("rebooted", rebooted)
+}
+
+fn failure(rebooted: bool, elapsed: Duration, message: String) -> Answered {
+    Ok(result(rebooted, elapsed).with("failed", true).with("msg", message))
+}
+
 fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
-    let result = |rebooted, elapsed: Duration| {
-        Map::new().with("changed", rebooted).with("elapsed", elapsed.as_secs()).with("rebooted", rebooted)
-    };
-    let failure =
-        |rebooted, elapsed, message: String| Ok(result(rebooted, elapsed).with("failed", true).with("msg", message));
     if task.endpoint.is_local() {
         let message = format!("Running {} with local connection would reboot the control node.", task.invoked_as);
         return failure(false, Duration::ZERO, message);
@@ -84,8 +87,17 @@ fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
         return failure(false, Duration::ZERO, message);
     }
     let command = reboot_command(task, sender, params)?;
+    let absence = [params.pre_reboot_delay, params.post_reboot_delay, params.reboot_timeout].map(seconds);
+    sender.sessions.allow_silence(task.endpoint, absence.iter().sum())?;
+    let outcome = restart(params, task, sender, &command, &before);
+    // If the host is not back, the end of the play says what has become of it.
+    _ = sender.sessions.allow_silence(task.endpoint, Duration::ZERO);
+    outcome
+}
+
+fn restart(params: &Params, task: &HostTask, sender: &Sender, command: &str, before: &RawOutput) -> Answered {
     let started = Instant::now();
-    let restart = RawCommand { line: &command, executable: None, input: None, cwd: None, on_output: None };
+    let restart = RawCommand { line: command, executable: None, input: None, cwd: None, on_output: None };
     match sender.sessions.raw(&task.endpoint.for_restart(), restart, task.deadline) {
         Ok(output) if (1..128).contains(&output.rc) => {
             return failure(

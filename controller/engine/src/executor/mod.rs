@@ -20,6 +20,7 @@ mod event;
 mod failures;
 mod flow;
 mod freshness;
+mod guarding;
 mod handlers;
 mod host;
 mod includes;

@@ -60,11 +60,12 @@ impl<'a> OwnTask<'a> {
             Err(SessionError::Interrupted) => return,
         };
         let (run, status) = (self.batch.run, result.status());
-        match status {
-            Status::Failed => _ = run.failed.lock().insert(host.clone()),
-            Status::Unreachable => _ = run.unreachable.lock().insert(host.clone()),
-            _ => {}
-        }
+        // A host is lost only once.
+        let is_counted = match status {
+            Status::Failed => run.failed.lock().insert(host.clone()),
+            Status::Unreachable => run.unreachable.lock().insert(host.clone()),
+            _ => true,
+        };
         let mut stats = run.stats.lock();
         let counts = stats.of(host);
         counts.changed += usize::from(result.flag("changed"));
@@ -72,7 +73,7 @@ impl<'a> OwnTask<'a> {
             Status::Failed => &mut counts.failed,
             Status::Unreachable => &mut counts.unreachable,
             _ => &mut counts.ok,
-        } += 1;
+        } += usize::from(is_counted);
         drop(stats);
         let mut report = result.report(&self.info, host);
         // The play's line is not at fault.

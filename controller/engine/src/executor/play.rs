@@ -17,7 +17,7 @@ use super::resume::batches;
 use super::run::{Run, RunOptions, Verdict};
 use super::strategy::{Forks, Workers};
 use super::task::Destination;
-use super::{needs_of_hosts, prompts, sections};
+use super::{guarding, needs_of_hosts, prompts, sections};
 use crate::inventory::Name;
 use crate::journal::Record;
 use crate::playbook::{Play, Playbook, Step};
@@ -27,11 +27,14 @@ use crate::vars::Store;
 pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
     super::needs::check_plugins(run, plays)?;
     needs_of_hosts::check(run, plays)?;
-    for play in plays {
-        if run.interrupt.is_raised() || run_play(run, play)?.is_break() {
-            break;
+    run.sessions.keeping_guards(|| -> Result<()> {
+        for play in plays {
+            if run.interrupt.is_raised() || run_play(run, play)?.is_break() {
+                break;
+            }
         }
-    }
+        Ok(())
+    })?;
     run.stats.lock().is_interrupted = run.interrupt.is_raised();
     run.emit(Event::Recap(&run.stats.lock()));
     Ok(run.verdict())
@@ -56,6 +59,7 @@ pub fn check_resumption(
     {
         run_plays(&run, &playbook?.plays)?;
     }
+    guarding::refuse_resuming_unconfirmed(&run)?;
     batches::require_all_plays(&run)?;
     store.start_over()
 }
@@ -113,7 +117,10 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
         // A host that is both unreachable and failed counts twice, so after it Ansible goes on to later plays.
         let losses = || run.failed.lock().len() + run.unreachable.lock().len();
         let lost_before = losses();
-        let sequel = sections::run_batch(&Batch::new(run, play, &settings, vars.clone(), hosts)?)?;
+        let batch = Batch::new(run, play, &settings, vars.clone(), hosts)?;
+        let (sequel, guarded) = (sections::run_batch(&batch), guarding::settle(&batch));
+        let sequel = sequel.and_then(|sequel| guarded.map(|()| sequel))?;
+        drop(batch);
         run.connection_plugins.end_persistent_connections()?;
         let all_lost = losses() == lost_before + hosts.len();
         if sequel == Sequel::Nothing || all_lost || run.interrupt.is_raised() {

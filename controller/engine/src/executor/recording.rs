@@ -47,6 +47,6 @@ pub fn apply(endpoint: &mut Endpoint, name: &RecordName, task: RecordedTask) -> 
     // The title is shown by a later run, which may mask secrets where this one does not.
     let title = base::diagnostic::secrets::hide(task.title).into_owned();
     let (run, playbook) = (name.id.clone(), name.playbook.clone());
-    endpoint.recording = Some(Arc::new(Recording { run, playbook, task: title, privacy, limit, is_durable: false }));
+    endpoint.recording = Some(Arc::new(Recording { run, playbook, task: title, privacy, limit, round: 0 }));
     Ok(())
 }

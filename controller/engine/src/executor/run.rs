@@ -21,6 +21,7 @@ use super::strategy::Forks;
 use crate::action::local::Console;
 use crate::connection::ConnectionPlugins;
 use crate::inventory::{Name, Slice};
+use crate::journal::Record;
 use crate::playbook::{Step, TagFilter};
 use crate::vars::Store;
 
@@ -69,6 +70,8 @@ pub struct Run<'a> {
     pub(super) pace: Pace,
     pub(super) failed: Mutex<HashSet<Name>>,
     pub(super) unreachable: Mutex<HashSet<Name>>,
+    /// The hosts that the journal has as guarded in this batch.
+    pub(super) guarded: Mutex<HashSet<Name>>,
     /// Whether the task of `--start-at-task` has been found.
     pub(super) started: AtomicBool,
     /// Whether `--step` still asks. The lock is held while a question is open.
@@ -96,6 +99,7 @@ impl<'a> Run<'a> {
             pace: Pace::default(),
             failed: Mutex::default(),
             unreachable: Mutex::default(),
+            guarded: Mutex::default(),
             store,
             sessions,
             listener,
@@ -154,6 +158,14 @@ impl<'a> Run<'a> {
         let has_changed = self.stats.lock().hosts.values().any(|counts| counts.changed + counts.rescued > 0);
         if !has_changed && self.verdict() == Verdict::Ok {
             self.sessions.discard_idle_records(&self.options.record.id);
+        }
+    }
+
+    /// Call it before a guarded task, so that no resumed run passes over what a rollback has taken back.
+    pub(super) fn note_guarded(&self, host: &str) {
+        let mut guarded = self.guarded.lock();
+        if guarded.insert(host.into()) {
+            self.resumption().note(|| Record::Guarded(host.into()));
         }
     }
 

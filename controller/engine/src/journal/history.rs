@@ -27,6 +27,8 @@ pub struct History {
     pub failed_tasks: HashSet<String>,
     /// The paths at which tasks stood, by their digest.
     pub tasks: HashMap<u64, HashSet<String>>,
+    /// A host for each guard that was not confirmed.
+    pub unconfirmed: Vec<Name>,
     /// When each run began and last wrote, in microseconds since 1970.
     runs: Vec<Range<u64>>,
 }
@@ -110,6 +112,12 @@ impl History {
             }
             Record::Cleared(host) => {
                 self.plays.values_mut().filter_map(|play| play.hosts.get_mut(&host)).for_each(Progress::clear_stop)
+            }
+            Record::Guarded(host) => self.unconfirmed.push(host),
+            Record::Confirmed(host) => {
+                if let Some(place) = self.unconfirmed.iter().rposition(|other| *other == host) {
+                    self.unconfirmed.swap_remove(place);
+                }
             }
             Record::Host((play, host), record) => self.progress(play, host).add(record),
         }

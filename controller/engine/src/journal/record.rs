@@ -24,6 +24,9 @@ pub enum Record {
     /// `clear_host_errors` has dealt with the host's failure.
     Cleared(Name),
     Host((PlayName, Name), HostRecord),
+    /// What is done on the host from here on goes back, unless `Confirmed` follows in the same run.
+    Guarded(Name),
+    Confirmed(Name),
 }
 
 pub enum HostRecord {
@@ -186,7 +189,9 @@ stored_variants!(Record {
     2 => Batch(play, hosts),
     3 => Task(play, task),
     4 => Cleared(host),
-    5 => Host(place, record)
+    5 => Host(place, record),
+    6 => Guarded(host),
+    7 => Confirmed(host)
 });
 stored_variants!(HostRecord { 0 => Item(item), 1 => Sent(all), 2 => Settled(numbers), 3 => Rewound(index), 4 => Done });
 stored_variants!(VarUpdate { 0 => Facts(vars), 1 => Included(vars), 2 => Set(vars) });

@@ -153,6 +153,9 @@ pub trait Connection: Send + Sync {
 
     /// Makes the next command log in afresh, with the user's present groups. Open streams keep their link.
     fn reset(&self) {}
+
+    /// Makes it log in by itself, even if another program has a login to share. Call it before the first command.
+    fn avoid_shared_login(&self) {}
 }
 
 /// For a connection that starts a program on the controller for each command.

@@ -57,6 +57,10 @@ pub struct Endpoint {
     pub claim: Option<Arc<Claim>>,
     /// Set if its host is to record changes: the most bytes that a record may take.
     pub record_limit: Option<u64>,
+    /// Whether the record is to stay, and not only to serve a guard.
+    pub is_undoable: bool,
+    /// Set if its host is guarded: the silence after which that rolls back.
+    pub guard_seconds: Option<u32>,
     /// What its task's requests tell the host to record.
     pub recording: Option<Arc<Recording>>,
 }
@@ -99,7 +103,9 @@ impl Endpoint {
         // Through a local pipe, a round trip costs no more than rendering a task twice.
         let wish = settings.get(&LOOK_AHEAD)?;
         let looks_ahead = wish.as_str() == "always" || (wish.flag()? && !route.is_local());
-        let record_limit = match settings.get(&UNDOABLE)?.flag()? {
+        let is_undoable = settings.get(&UNDOABLE)?.flag()?;
+        let guard_seconds = Some(settings.get(&GUARD)?.count()?).filter(|seconds| *seconds > 0);
+        let record_limit = match is_undoable || guard_seconds.is_some() {
             true => Some(u64::from(settings.get(&UNDO_LIMIT)?.count()?) << 20),
             false => None,
         };
@@ -113,6 +119,8 @@ impl Endpoint {
             is_quiet: false,
             claim: None,
             record_limit,
+            is_undoable,
+            guard_seconds,
             recording: None,
         })
     }
@@ -137,6 +145,11 @@ impl Endpoint {
     /// For work that is no part of the task that it was made for.
     pub(super) fn without_task(&self) -> Self {
         Self { claim: None, recording: None, ..self.clone() }
+    }
+
+    pub fn drop_guard(&mut self) {
+        self.guard_seconds = None;
+        self.record_limit.take_if(|_| !self.is_undoable);
     }
 
     pub fn with_connect_timeout(&self, timeout: Duration) -> Self {

@@ -15,6 +15,8 @@ mod escalation;
 mod exchange;
 mod forks;
 mod fresh_logins;
+mod guards;
+mod helpers;
 mod host_locks;
 mod keywords;
 mod launch;
@@ -49,6 +51,7 @@ use endpoint::Startup;
 pub use endpoint::{Endpoint, is_connection_variable};
 pub use escalation::is_native_become;
 pub use forks::{Claim, ForkPool, RunningTask};
+pub use guards::Guard;
 use host_locks::HostLocks;
 pub use keywords::{ConnectionKeywords, FoundBecome, PythonPlugins};
 use launch::Launcher;
@@ -107,6 +110,7 @@ pub struct Sessions {
     interrupted: Arc<AtomicBool>,
     warned_hosts: Mutex<HashSet<String>>,
     recorded_users: recording::RecordedUsers,
+    guards: guards::Guards,
 }
 
 impl Sessions {
@@ -122,6 +126,7 @@ impl Sessions {
             interrupted,
             warned_hosts: Mutex::default(),
             recorded_users: Default::default(),
+            guards: Default::default(),
         }
     }
 
@@ -239,7 +244,9 @@ impl Sessions {
 
     /// The launcher for a task that is about to change its host.
     fn begin<'a>(&self, endpoint: &Endpoint, launcher: &Launcher<'a>) -> Result<Launcher<'a>> {
-        self.take_fork(endpoint)?;
+        if !launcher.stop.must_finish {
+            self.take_fork(endpoint)?;
+        }
         Ok(Launcher { stop: Stop { must_finish: true, ..launcher.stop }, ..*launcher })
     }
 

@@ -37,11 +37,6 @@ pub fn service(name: &str, verb: &str, ask: &str, control: impl Fn(&str) -> Comm
     Affects::default().and_state(StateKind::Service, name, control(ask).words(), control(VERB).words(), verb)
 }
 
-pub fn iptables(affects: Affects, program: &str, table: &str) -> Affects {
-    let list = Command::new([program, "-w", "-t", table, "-S"]);
-    affects.and_state(StateKind::Iptables, table, list.words(), &[format!("{program}-restore")], "")
-}
-
 /// Adds a folder that a program may make along with its missing parents.
 pub fn new_folder(target: &Target, affects: Affects, folder: &str) -> Affects {
     let mut top = target.absolute(folder);

@@ -7,6 +7,7 @@
 mod accounts;
 mod diff;
 mod files;
+mod guard;
 mod hard_links;
 mod iptables;
 mod mounts;
@@ -14,12 +15,16 @@ mod note;
 mod packages;
 mod paths;
 mod place;
+mod program;
 mod record;
 mod replay;
 mod runs;
 mod services;
 mod settings;
 mod turn;
+
+use std::io::{self, Write};
+use std::process::exit;
 
 use protocol::undo::Order;
 use sdk::prelude::*;
@@ -28,7 +33,7 @@ use sdk::to_json;
 pub static MODULES: &[&sdk::Module] = &[&note::MODULE, &MODULE];
 
 module! {
-    /// Carries out an order of `errand undo`.
+    /// Carries out an order of `errand undo` or `--guard`.
     name: "undo",
     params: Params,
     run: run,
@@ -50,11 +55,38 @@ params! {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let order = serde_json::from_str(&params.order).map_err(|error| failure!("Could not read the order: {error}"))?;
-    let answer = match order {
-        Order::List => Ok(to_json(&runs::list(target))),
-        Order::Survey { run } => runs::survey(&run).map(|survey| to_json(&survey)),
-        Order::Replay(order) => replay::replay(order).map(|progress| to_json(&progress)),
-        Order::Forget { run, check } => runs::forget(run.as_deref(), check).map(|ids| to_json(&ids)),
+    Ok(fields! { answer: carry_out(order, target).map_err(|error| Failure::new(sdk::describe_io_error(&error)))? })
+}
+
+fn carry_out(order: Order, target: &Target) -> io::Result<Json> {
+    Ok(match order {
+        Order::List => to_json(&runs::list(target)),
+        Order::Survey { run, since_round } => to_json(&runs::survey(&run, since_round)?),
+        Order::Replay(order) => to_json(&replay::replay(order)?),
+        Order::Forget { run, check } => to_json(&runs::forget(run.as_deref(), check)?),
+        Order::Guard(order) => to_json(&guard::carry_out(order)?),
+    })
+}
+
+/// Does not return if the command line has the flag of `program`. Call it before the process has threads.
+pub fn run_if_asked() {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|flag| flag != program::FLAG) {
+        return;
+    }
+    sdk::prepare_process();
+    let outcome = match arguments.next() {
+        Some(folder) => guard::watch(folder.as_ref()),
+        None => answer_one_order(),
     };
-    Ok(fields! { answer: answer.map_err(|error| Failure::new(sdk::describe_io_error(&error)))? })
+    if let Err(error) = &outcome {
+        eprintln!("{}", sdk::describe_io_error(error));
+    }
+    exit(i32::from(outcome.is_err()))
+}
+
+fn answer_one_order() -> io::Result<()> {
+    let order = serde_json::from_reader(io::stdin().lock())?;
+    let answer = program::with_target(|target| carry_out(order, target))?;
+    io::stdout().write_all(&serde_json::to_vec(&answer)?).and_then(|()| io::stdout().flush())
 }

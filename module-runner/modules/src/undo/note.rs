@@ -27,7 +27,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     let noted = match (params.discard, params.user, target.recorder()) {
         (Some(run), _, _) => return Ok(fields! { is_gone: !target.is_native() || store::discard(&run) }),
         (_, Some(user), Some(recorder)) => recorder.note_user(&user),
-        (_, None, Some(recorder)) => recorder.begin(None).map(drop),
+        (_, None, Some(recorder)) => recorder.note_irreversible(),
         (_, _, None) => Ok(()),
     };
     noted.map(|()| JsonMap::new()).map_err(|error| Failure::new(error.to_string()))

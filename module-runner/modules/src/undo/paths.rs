@@ -251,6 +251,12 @@ impl<'r> Paths<'r> {
                 match (files::replace(place, present, wanted, content, twin.as_ref()), same_file) {
                     // It is a bind mount, or its folder is not the user's.
                     (Err(_), Some(now)) if is_written_in_place(change) => files::overwrite(place, now, wanted, content),
+                    (Err(error), _) if error.raw_os_error() == Some(libc::EPERM) && store::own_uid() != 0 => {
+                        files::replace(place, present, &as_own(wanted), content, None)?;
+                        Err(io::Error::other(
+                            "its content is back, but only root can give it its former owner and group",
+                        ))
+                    }
                     (replaced, _) => replaced,
                 }
             }
@@ -279,6 +285,12 @@ impl<'r> Paths<'r> {
         }
         turn.progress.items.extend(others.map(|(_, item)| item));
     }
+}
+
+/// For a user who has removed or replaced a file of another's. The new group gets no more than everybody had.
+fn as_own(node: &Node) -> Node {
+    let mode = node.mode & !0o6070 | (node.mode >> 3 & node.mode & 0o7) << 3;
+    Node { mode, uid: store::own_uid(), gid: rustix::process::getegid().as_raw(), ..node.clone() }
 }
 
 fn is_written_in_place(change: &PathChange) -> bool {

@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use protocol::undo::{Listing, RunSummary, Survey};
 use sdk::prelude::*;
@@ -14,11 +15,13 @@ use sdk::undo::store;
 use super::packages;
 use super::record::Record;
 
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn folders() -> Vec<(String, PathBuf)> {
+pub fn folders() -> Vec<(String, PathBuf)> {
     let stores = store::places().into_iter().filter(|store| store::is_trusted(store));
     let folders = stores.flat_map(|store| entries(&store)).filter(|folder| store::is_trusted(folder));
     folders.filter_map(|folder| Some((path_text(folder.file_name()?), folder))).collect()
@@ -30,8 +33,7 @@ pub fn list(target: &Target) -> Listing {
         _ = fs::remove_dir(place);
     }
     let runs = folders().into_iter().map(|(id, folder)| summarize(id, &folder, target)).collect();
-    let others = if store::own_uid() == 0 { other_users(target) } else { Vec::new() };
-    let uid = store::own_uid();
+    let (uid, others) = (store::own_uid(), other_users(target));
     Listing { uid, user: target.user_by_id(uid).map_or_else(|| uid.to_string(), |user| user.name), runs, others }
 }
 
@@ -52,13 +54,17 @@ fn summarize(id: String, folder: &Path, target: &Target) -> RunSummary {
         undone: changes().filter(|step| record.is_undone(step)).count(),
         irreversible: record.steps.iter().filter(|step| step.is_irreversible()).count(),
         bytes,
+        is_rolled_back: folder.join(store::ROLLED_BACK).exists(),
         users: record.users.iter().filter(exists).cloned().collect(),
         fault: None,
     }
 }
 
-/// Those who own a store, each with its runs. Nothing in it is read.
-fn other_users(target: &Target) -> Vec<(String, Vec<String>)> {
+/// For root: those who own a store, each with its runs. Nothing in it is read.
+pub fn other_users(target: &Target) -> Vec<(String, Vec<String>)> {
+    if store::own_uid() != 0 {
+        return Vec::new();
+    }
     let accounts = target.peek("/etc/passwd").unwrap_or_default();
     let homes = accounts.lines().filter_map(|line| line.split(':').nth(5)).map(os_path);
     let in_homes = homes.chain(entries("/home".as_ref())).map(|home| home.join(store::IN_HOME));
@@ -72,10 +78,24 @@ fn other_users(target: &Target) -> Vec<(String, Vec<String>)> {
     in_homes.chain(shared).collect::<BTreeSet<_>>().into_iter().filter_map(owner).collect()
 }
 
-pub fn survey(run: &str) -> io::Result<Survey> {
+/// A host finishes the task that it is at when it loses its controller. An installation must not be taken back under way.
+fn await_programs(folder: &Path) {
+    let started = Instant::now();
+    let snapshots =
+        entries(folder).filter(|it| it.file_name().is_some_and(|it| path_text(it).starts_with(store::BEFORE)));
+    for snapshot in snapshots.filter_map(|path| fs::File::open(path).ok()) {
+        while snapshot.try_lock_shared().is_err() && started.elapsed() < LONGEST_WAIT {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+}
+
+pub fn survey(run: &str, since_round: u32) -> io::Result<Survey> {
     let Some(folder) = store::find(run) else { return Ok(Survey::default()) };
+    await_programs(&folder);
     let (record, mut irreversible) = (Record::open(&folder)?, Vec::new());
-    for recorded in &record.steps {
+    let first = record.steps.iter().take_while(|it| since_round != 0 && it.step.round != since_round).count();
+    for recorded in &record.steps[first..] {
         let (time, task) = (recorded.step.time, &recorded.step.task);
         if recorded.is_irreversible() {
             irreversible.push((time, task.clone()));
@@ -83,7 +103,7 @@ pub fn survey(run: &str) -> io::Result<Survey> {
             irreversible.push((time, format!("{task} ({loss})")));
         }
     }
-    Ok(Survey { times: record.steps.iter().map(|it| it.step.time).collect(), irreversible })
+    Ok(Survey { first, times: record.steps[first..].iter().map(|it| it.step.time).collect(), irreversible })
 }
 
 pub fn forget(run: Option<&str>, check: bool) -> io::Result<Vec<String>> {

@@ -36,6 +36,9 @@ pub struct Step {
     pub states: Vec<State>,
     /// One for each state.
     pub readings: Vec<Reading>,
+    /// The round of the guard that it was made under, or 0.
+    #[serde(default)]
+    pub round: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

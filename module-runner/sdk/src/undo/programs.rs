@@ -8,7 +8,7 @@ use pycompat::bytes;
 
 use super::format::{End, Line, Node, PathChange, Reading, State, StateKind, Step, Tree, are_alike};
 use super::node::{Copies, look, look_at_trees, real_place};
-use super::store::{OpenRecord, open_private, own_uid, snapshot_files};
+use super::store::{LOG, OpenRecord, open_private, own_uid, snapshot_files};
 use super::{Affects, Begun};
 use crate::System;
 use crate::system::{Native, NoPeer, Process};
@@ -52,6 +52,7 @@ pub(super) fn begin(mut record: OpenRecord, mut step: Step, mut affects: Option<
     }
     let [list, copies] = snapshot_files(&record.folder, step.time);
     let (time, readings, mut before) = (step.time, step.readings.clone(), Vec::new());
+    let (log, mut snapshot) = (File::open(record.folder.join(LOG))?, None);
     let write = || {
         if !step.trees.is_empty() {
             let mut copies = Copies { file: open_private(&copies)?, room: record.copies.room };
@@ -61,11 +62,13 @@ pub(super) fn begin(mut record: OpenRecord, mut step: Step, mut affects: Option<
             for file in [&copies.file, &list, &File::open(&record.folder)?] {
                 record.sync(file)?;
             }
+            list.lock()?;
+            snapshot = Some(list);
         }
         record.add(&Line::Step(step))
     };
     let id = write().inspect_err(|_| [&list, &copies].iter().for_each(|path| _ = fs::remove_file(path)))?;
-    Ok(Begun { id, time, affects, before, readings })
+    Ok(Begun { id, time, affects, before, readings, log, _snapshot: snapshot, access: None })
 }
 
 pub(super) fn end(mut record: OpenRecord, begun: Begun, claims_no_change: bool) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -10,7 +11,7 @@ use protocol::undo::{Privacy, Recording};
 use super::format::{End, Line, Node, PathChange, Step, Tree};
 use super::node::{look, look_at_trees, real_place};
 use super::store::{self, OpenRecord};
-use super::{Affects, Begun, StepRecorder, programs};
+use super::{Affects, Begun, StepRecorder, affects, programs};
 use crate::describe_io_error;
 use crate::system::{Change, Exit, FileWriter, Login, Open, Peer, Process, Stat, System, Time};
 use crate::target::digest::Algorithm;
@@ -42,8 +43,26 @@ impl<'a> Recorder<'a> {
             time: now.seconds as u64 * 1_000_000 + u64::from(now.nanoseconds / 1000),
             task: self.recording.task.clone(),
             privacy: self.recording.privacy.max(least),
+            round: self.recording.round,
             ..Step::default()
         }
+    }
+
+    fn begin_program(&self, affects: Option<Affects>, is_durable: bool) -> io::Result<Begun> {
+        let begin = |mut record: OpenRecord| {
+            record.is_durable &= is_durable;
+            programs::begin(record, self.new_step(false), affects)
+        };
+        self.lock().and_then(begin).map_err(unrecorded)
+    }
+
+    fn end_program(&self, begun: Begun, claims_no_change: bool, is_durable: bool) -> io::Result<()> {
+        // A job in the background may outlast its record, and a later play may have begun another in its place.
+        let is_kept = begun.log.metadata()?.nlink() > 0;
+        let Some(folder) = store::find(&self.recording.run).filter(|_| is_kept) else { return Ok(()) };
+        let mut record = OpenRecord::lock(&folder, self.recording)?;
+        record.is_durable &= is_durable;
+        programs::end(record, begun, claims_no_change)
     }
 
     fn is_temporary(&self, path: &Path) -> bool {
@@ -137,14 +156,27 @@ fn end_path(record: &mut OpenRecord, mut end: End, has_new_content: bool) -> io:
 
 impl StepRecorder for Recorder<'_> {
     fn begin(&self, affects: Option<Affects>) -> io::Result<Begun> {
-        let begun = self.lock().and_then(|record| programs::begin(record, self.new_step(false), affects));
-        begun.map_err(unrecorded)
+        if affects.is_some() {
+            return self.begin_program(affects, true);
+        }
+        // Any command comes this way, so it does not wait for the disk.
+        let mut begun = self.begin_program(None, false)?;
+        if self.recording.round > 0 && store::own_uid() == 0 {
+            // A command may run for ever, and a rollback must not wait for it.
+            begun.access =
+                Some(Begun { _snapshot: None, ..self.begin_program(Some(affects::access()), false)? }.into());
+        }
+        Ok(begun)
     }
 
-    fn end(&self, begun: Begun, claims_no_change: bool) -> io::Result<()> {
-        // A job in the background may outlast its record.
-        let Some(folder) = store::find(&self.recording.run) else { return Ok(()) };
-        programs::end(OpenRecord::lock(&folder, self.recording)?, begun, claims_no_change)
+    fn end(&self, mut begun: Begun, claims_no_change: bool) -> io::Result<()> {
+        let access = begun.access.take().map_or(Ok(()), |access| self.end_program(*access, false, false));
+        let is_durable = begun.affects.is_some();
+        self.end_program(begun, claims_no_change, is_durable).and(access)
+    }
+
+    fn note_irreversible(&self) -> io::Result<()> {
+        self.begin_program(None, false).map(drop)
     }
 
     fn note_user(&self, name: &str) -> io::Result<()> {

@@ -24,12 +24,16 @@ const FIRST_PERSON: u32 = 1000;
 
 pub const LOG: &str = "log";
 pub const COPIES: &str = "copies";
+/// Starts the names of [snapshots](snapshot_files). One is locked while its program has to be waited for.
+pub const BEFORE: &str = "before";
 /// It exists once the record holds something to take back.
 const CHANGED: &str = "changed";
 /// It exists once the run has begun to be taken back, and says why.
 pub const CLOSED: &str = "closed";
 /// It exists while a guard may need the record.
 pub const GUARD: &str = "guard";
+/// It exists once a guard has begun to take the run back, and then has the outcome.
+pub const ROLLED_BACK: &str = "rolled-back";
 
 const EARLIER_RUNS: usize = 10;
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -121,7 +125,8 @@ pub struct OpenRecord {
     pub folder: PathBuf,
     pub copies: Copies,
     log: File,
-    is_durable: bool,
+    /// Whether it must be on the disk before each change, so that a guard finds it after a loss of power.
+    pub(super) is_durable: bool,
 }
 
 impl OpenRecord {
@@ -130,7 +135,7 @@ impl OpenRecord {
         log.lock()?;
         let (file, length) = (open_private(&folder.join(COPIES))?, log.metadata()?.len());
         let copies = Copies { room: recording.limit.saturating_sub(file.metadata()?.len() + length), file };
-        let mut record = Self { folder: folder.into(), copies, log, is_durable: recording.is_durable };
+        let mut record = Self { folder: folder.into(), copies, log, is_durable: recording.round > 0 };
         if length == 0 {
             record.add(&Line::Run { version: VERSION, playbook: recording.playbook.clone() })?;
             for folder in folder.ancestors().take(3) {
@@ -169,5 +174,5 @@ impl OpenRecord {
 
 /// The list of what a program's trees held before it ran, and the copies of their files.
 pub fn snapshot_files(folder: &Path, time: u64) -> [PathBuf; 2] {
-    ["before", COPIES].map(|kind| folder.join(format!("{kind}-{time}")))
+    [BEFORE, COPIES].map(|kind| folder.join(format!("{kind}-{time}")))
 }

@@ -50,6 +50,8 @@ crate::config::setting::settings! {
         vars ["errand_runner_cache"], default "false";
     /// Whether each host records how to reverse every change, for `errand undo`.
     UNDOABLE: Flag, env ["ERRAND_UNDOABLE"], ini ["errand.undoable"], vars ["errand_undoable"], default "false";
+    /// If above 0, a host rolls a play back after this many seconds without errand, unless errand has confirmed it.
+    GUARD: Integer, env ["ERRAND_GUARD"], ini ["errand.guard"], vars ["errand_guard"], default "0";
     /// The most that one user's record of one run may take on a host, in MiB.
     UNDO_LIMIT: Integer, env ["ERRAND_UNDO_LIMIT"], ini ["errand.undo_limit"], vars ["errand_undo_limit"],
         default "512";

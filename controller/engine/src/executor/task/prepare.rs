@@ -145,10 +145,17 @@ fn render<'a>(
         None => {
             let mut endpoint = destination.endpoint(context.batch, task)?;
             (endpoint.claim, endpoint.is_quiet) = (Some(context.claim.clone()), no_log);
+            // Nothing that a play hands to the controller can lock it out.
+            if destination.is_delegate() && endpoint.is_local() {
+                endpoint.drop_guard();
+            }
             if endpoint.record_limit.is_some() && !check {
                 let forbids_diff = keywords.diff.get(templar)? == Some(false);
                 let task = RecordedTask { title: &context.info.title, args: &args, no_log, forbids_diff };
                 recording::apply(&mut endpoint, &run.options.record, task)?;
+                if endpoint.guard_seconds.is_some() {
+                    run.note_guarded(endpoint.host());
+                }
             }
             if endpoint.needs_core() {
                 action_plugin.get_or_insert_with(|| action::plugin::ORDINARY_ACTION.into());

@@ -112,6 +112,8 @@ fn listing(run: &Run, host: &HostRecords, chosen: Option<&str>, is_shown: bool) 
     for (id, found) in host.runs().into_iter().rev().filter(|(id, _)| chosen.is_none_or(|chosen| chosen == *id)) {
         let state = match found.undone {
             _ if found.fault.is_some() => "unreadable",
+            undone if found.is_rolled_back && undone == found.changes => "rolled back by its guard",
+            _ if found.is_rolled_back => "partly rolled back by its guard",
             0 => "recorded",
             undone if undone == found.changes => "undone",
             _ => "partly undone",

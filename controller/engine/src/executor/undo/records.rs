@@ -57,6 +57,7 @@ impl HostRecords {
                 sum.changes += share.changes;
                 sum.undone += share.undone;
                 sum.irreversible += share.irreversible;
+                sum.is_rolled_back |= share.is_rolled_back;
                 sum.bytes += share.bytes;
                 sum.users.push(user.name.clone());
                 sum.fault = sum.fault.take().or(share.fault.clone());

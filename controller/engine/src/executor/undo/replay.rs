@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use parking_lot::Mutex;
-use protocol::undo::{Force, Item, Order, Pretended, Progress, Replay, Survey, turns};
+use protocol::undo::{Force, Item, Order, Progress, Replay, Survey, irreversible_titles, take_turns};
 use transport::session::SessionError;
 
 use super::records::{HostRecords, RecordUser};
@@ -19,8 +19,11 @@ use crate::executor::run::Run;
 
 struct SurveyedHost<'h> {
     records: &'h HostRecords,
-    users: Vec<(RecordUser, Survey)>,
+    users: Surveys,
 }
+
+/// The users with a record of the run, and in the same order their ids and surveys.
+type Surveys = (Vec<RecordUser>, Vec<(u32, Survey)>);
 
 impl AsRef<HostRecords> for SurveyedHost<'_> {
     fn as_ref(&self) -> &HostRecords {
@@ -51,20 +54,13 @@ pub fn take_back(batch: &Batch, hosts: &[HostRecords], id: &str, playbook: &str,
 }
 
 /// Names the tasks that cannot be reversed.
-fn survey(
-    task: &OwnTask,
-    run: &Run,
-    host: &HostRecords,
-    id: &str,
-) -> Result<(Vec<(RecordUser, Survey)>, TaskResult), SessionError> {
-    let mut users = Vec::new();
-    for user in host.users_of(task, run, Some(id))? {
-        let survey: Survey = run.sessions.order(&user.endpoint, &Order::Survey { run: id.into() })?;
-        users.push((user, survey));
+fn survey(task: &OwnTask, run: &Run, host: &HostRecords, id: &str) -> Result<(Surveys, TaskResult), SessionError> {
+    let (users, mut surveys) = (host.users_of(task, run, Some(id))?, Vec::new());
+    for user in &users {
+        let order = Order::Survey { run: id.into(), since_round: 0 };
+        surveys.push((user.listing.uid, run.sessions.order(&user.endpoint, &order)?));
     }
-    let mut tasks = Vec::from_iter(users.iter().flat_map(|(_, survey)| &survey.irreversible));
-    tasks.sort();
-    let titles = indexmap::IndexSet::<_>::from_iter(tasks.into_iter().map(|(_, title)| title));
+    let titles = irreversible_titles(&surveys);
     if !titles.is_empty() {
         let lines: String =
             titles.iter().map(|title| format!("\n  {}", title.replace(char::is_control, " "))).collect();
@@ -77,30 +73,16 @@ fn survey(
         )));
     }
     let result = Done::from(Map::new().with("irreversible", Value::from_iter(titles))).into();
-    Ok((users, result))
+    Ok(((users, surveys), result))
 }
 
-fn replay(task: &OwnTask, run: &Run, host: &SurveyedHost, mut order: Replay) -> Outcome {
-    let times = Vec::from_iter(host.users.iter().map(|(_, survey)| &survey.times[..]));
-    let steps = turns(&times).into_iter().map(|(user, steps)| (user, steps, false));
-    let ends = times.iter().enumerate().filter(|it| !it.1.is_empty()).map(|(user, times)| (user, 0..times.len(), true));
-    let (mut pretended, mut removed, mut items) = (BTreeMap::<_, Pretended>::new(), Vec::new(), Vec::new());
-    for (index, steps, finishes) in steps.chain(ends) {
-        let user = &host.users[index].0;
-        if removed.contains(&user.listing.uid) {
-            continue;
-        }
-        let may_know = |it: &(&String, &Pretended)| it.1.private_to.is_none_or(|uid| uid == user.listing.uid);
-        order.pretended = pretended.iter().filter(may_know).map(|(key, it)| (key.clone(), it.clone())).collect();
-        (order.steps, order.finishes) = (steps, finishes);
-        let progress: Progress = run.sessions.order(&user.endpoint, &Order::Replay(order.clone()))?;
+fn replay(task: &OwnTask, run: &Run, host: &SurveyedHost, order: Replay) -> Outcome {
+    let (users, surveys) = &host.users;
+    let items = take_turns(surveys, order, |index, order| -> Result<Progress, SessionError> {
+        let progress: Progress = run.sessions.order(&users[index].endpoint, &Order::Replay(order.clone()))?;
         progress.items.iter().for_each(|item| task.report_item(&host.records.name, &label(item), fields(item)));
-        order.has_changed |= !finishes && progress.items.iter().any(|item| item.obstacle.is_none());
-        order.left.extend(progress.left);
-        pretended.extend(progress.pretended);
-        removed.extend(progress.removed_users);
-        items.extend(progress.items);
-    }
+        Ok(progress)
+    })?;
     let (done, left): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.obstacle.is_none());
     let labels = |items: &[&Item]| Value::from_iter(items.iter().map(|item| label(item)));
     let mut result: TaskResult = match left.len() {

@@ -4,6 +4,7 @@
 //! started twice, so a link that has been idle is tried first, and replaced if a new login gets through sooner.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use base::config::paths::is_installed;
@@ -38,11 +39,18 @@ pub struct SshConnection {
     route: Arc<SshRoute>,
     silence_limit: Mutex<Duration>,
     client: Mutex<Option<SshClient>>,
+    may_share_master: AtomicBool,
 }
 
 impl SshConnection {
     pub fn new(host: Arc<str>, route: Arc<SshRoute>) -> Self {
-        Self { host, route, silence_limit: Mutex::new(DEFAULT_LIMIT), client: Mutex::default() }
+        Self {
+            host,
+            route,
+            silence_limit: Mutex::new(DEFAULT_LIMIT),
+            client: Mutex::default(),
+            may_share_master: true.into(),
+        }
     }
 
     fn start(&self, line: &str, wiring: Wiring, stop: &Stop) -> Result<Box<dyn Stream>> {
@@ -153,6 +161,7 @@ impl SshConnection {
     }
 
     fn connect(&self, route: &SshRoute, may_share_master: bool, stop: &Stop) -> Result<SshClient, LoginFailure> {
+        let may_share_master = may_share_master && self.may_share_master.load(Ordering::Relaxed);
         let options = config_file::read_options(route).map_err(Error::Failed)?;
         let by_ssh = options.unreadable.as_ref().and_then(|_| openssh::effective_options(route, &options));
         let keep_alive = by_ssh.as_ref().unwrap_or(&options).keep_alive(route);
@@ -241,6 +250,10 @@ impl Connection for SshConnection {
             Some(Some(SshClient::Library(_))) => 1,
             _ => descriptors_of_processes(commands),
         }
+    }
+
+    fn avoid_shared_login(&self) {
+        self.may_share_master.store(false, Ordering::Relaxed);
     }
 
     /// Also retires a master connection that the user's own `ControlPath` names, since its login is as old as ours.

@@ -130,8 +130,7 @@ impl Iptables<'_> {
             // Where a deleted rule stood is not known.
             _ => command,
         };
-        let affects =
-            crate::shared::affected::iptables(Affects::default(), &self.program, &self.params.table.to_string());
+        let affects = Affects::default().and_iptables(&self.program, &self.params.table.to_string());
         target.apply(&command.affects(affects))?.checked().map(drop)
     }
 

@@ -3,9 +3,12 @@
 //! A request with a [`Recording`] has the host note how to reverse each change, in a folder of the user who makes it.
 //! All that reads those records is in the undo pack, which is given an [`Order`] as that same user.
 
+pub mod guard;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use guard::GuardOrder;
 use serde::{Deserialize, Serialize};
 
 use crate::Json;
@@ -25,8 +28,8 @@ pub struct Recording {
     pub privacy: Privacy,
     /// The most bytes that one user's record of the run may take.
     pub limit: u64,
-    /// Whether the record must be on the disk before each change.
-    pub is_durable: bool,
+    /// The [round](guard::Arming::round) of the guard that may take it back, or 0.
+    pub round: u32,
 }
 
 /// What may be shown of a task's changes when they are taken back.
@@ -43,12 +46,19 @@ pub enum Privacy {
 pub enum Order {
     /// Gives a [`Listing`].
     List,
-    /// Gives a [`Survey`].
-    Survey { run: String },
+    /// Gives a [`Survey`], of the steps from the first of a guard's round on. With 0, that is all.
+    Survey {
+        run: String,
+        since_round: u32,
+    },
     /// Gives a [`Progress`].
     Replay(Replay),
     /// Removes one run's record, or all. Gives the ids.
-    Forget { run: Option<String>, check: bool },
+    Forget {
+        run: Option<String>,
+        check: bool,
+    },
+    Guard(GuardOrder),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -70,6 +80,8 @@ pub struct RunSummary {
     pub undone: usize,
     pub irreversible: usize,
     pub bytes: u64,
+    /// Whether its guard has taken it back.
+    pub is_rolled_back: bool,
     /// The users whom this one became.
     pub users: Vec<String>,
     /// Why the record cannot be read.
@@ -78,6 +90,8 @@ pub struct RunSummary {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
+    /// How many earlier steps are left out.
+    pub first: usize,
     /// When each step began, by the host's clock.
     pub times: Vec<u64>,
     /// The tasks that cannot be reversed, each with its time.
@@ -87,7 +101,7 @@ pub struct Survey {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Replay {
     pub run: String,
-    /// Indexes into [`Survey::times`]. They are taken back last first.
+    /// Indexes into the record's steps. They are taken back last first.
     pub steps: Range<usize>,
     /// Whether to bring the services of these steps up to date instead, which comes last of all.
     pub finishes: bool,
@@ -139,9 +153,47 @@ pub struct Item {
     pub diff: Option<Json>,
 }
 
+/// The titles of the tasks that cannot be reversed, each once and in the order in which they ran.
+pub fn irreversible_titles(surveys: &[(u32, Survey)]) -> Vec<String> {
+    let mut tasks = Vec::from_iter(surveys.iter().flat_map(|(_, survey)| &survey.irreversible));
+    tasks.sort();
+    let mut seen = BTreeSet::new();
+    tasks.into_iter().map(|(_, title)| title).filter(|title| seen.insert(*title)).cloned().collect()
+}
+
+/// Takes a host's steps back, and then has its services brought up to date. Each survey comes with its user's id, and `give`
+/// hands an order to the user with that index.
+pub fn take_turns<E>(
+    surveys: &[(u32, Survey)],
+    mut order: Replay,
+    mut give: impl FnMut(usize, &Replay) -> Result<Progress, E>,
+) -> Result<Vec<Item>, E> {
+    let times = Vec::from_iter(surveys.iter().map(|(_, survey)| &survey.times[..]));
+    let steps = turns(&times).into_iter().map(|(user, steps)| (user, steps, false));
+    let ends = times.iter().enumerate().filter(|it| !it.1.is_empty()).map(|(user, times)| (user, 0..times.len(), true));
+    let (mut pretended, mut removed, mut items) = (BTreeMap::<_, Pretended>::new(), Vec::new(), Vec::new());
+    for (index, steps, finishes) in steps.chain(ends) {
+        let (uid, Survey { first, .. }) = &surveys[index];
+        if removed.contains(uid) {
+            continue;
+        }
+        let may_know = |it: &(&String, &Pretended)| it.1.private_to.is_none_or(|only| only == *uid);
+        order.pretended = pretended.iter().filter(may_know).map(|(key, it)| (key.clone(), it.clone())).collect();
+        (order.steps, order.finishes) =
+            (steps.start.saturating_add(*first)..steps.end.saturating_add(*first), finishes);
+        let progress = give(index, &order)?;
+        order.has_changed |= !finishes && progress.items.iter().any(|item| item.obstacle.is_none());
+        order.left.extend(progress.left);
+        pretended.extend(progress.pretended);
+        removed.extend(progress.removed_users);
+        items.extend(progress.items);
+    }
+    Ok(items)
+}
+
 /// The order in which several users take back their steps, so that the newest goes first: each turn is an index into
 /// `times` with a range of that user's steps. A user's own order holds even where the clock has jumped.
-pub fn turns(times: &[&[u64]]) -> Vec<(usize, Range<usize>)> {
+fn turns(times: &[&[u64]]) -> Vec<(usize, Range<usize>)> {
     let mut left: Vec<usize> = times.iter().map(|steps| steps.len()).collect();
     let mut turns: Vec<(usize, Range<usize>)> = Vec::new();
     while let Some(user) = (0..times.len()).filter(|it| left[*it] > 0).max_by_key(|it| times[*it][left[*it] - 1]) {

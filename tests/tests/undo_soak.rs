@@ -1,0 +1,64 @@
+//! Cuts a recorded run and then its undo off at random points. The undo that is repeated must restore the starting state.
+
+use std::collections::BTreeMap;
+
+use errand_tests::hosts::{Controller, Machine, Proxy, eventually};
+use errand_tests::soak::{self, FAULTS, Fault, Span};
+
+const START: &str = "rm -rf /srv/*; cd /srv; umask 022; mkdir -p tree/sub kept; ln -s conf link; echo a >conf
+    for i in $(seq 40); do seq $((i * i * 10)) >tree/sub/$i; echo $i >kept/$i; done; ln tree/sub/1 tree/twin; chown -R 5:6 tree/sub";
+
+const TASKS: &str = "- {lineinfile: {path: /srv/conf, line: 'line {{ item }}', backup: true}, loop: [1, 2, 3]}
+- {copy: {dest: '/srv/kept/{{ item }}', content: new, mode: '600'}, loop: [1, 2, 3, 50, 51]}
+- file: {path: /srv/tree, state: absent}
+- file: {path: /srv/kept, owner: '7', mode: 'go=', recurse: true}
+- file: {path: /srv/tree/new/deep, state: directory}
+- file: {path: /srv/link, src: kept, state: link}
+- file: {path: /srv/conf, src: /srv/kept/1, state: hard, force: true}";
+
+fn main() {
+    let (runs, mut random) = soak::begin(100);
+    let machine = Machine::busybox();
+    let (controller, proxy) = (Controller::default(), Proxy::to(machine.address));
+    controller.add("web", &machine, &proxy.variables());
+    let play = || controller.tasks(TASKS).args(&["--undoable"]).env("ERRAND_JOURNAL", "0");
+    machine.run(START);
+    let before = machine.snapshot("/srv");
+    let run_span = Span::of(&proxy, || _ = play().run().succeeds());
+    let undo_span = Span::of(&proxy, || _ = controller.undo(&[]).run().succeeds());
+
+    let mut tally: BTreeMap<Fault, [u32; 3]> = BTreeMap::new();
+    for run in 0..runs {
+        controller.undo(&["--forget"]).run().succeeds();
+        machine.assert_nothing_stays();
+        let fault = random.choice(FAULTS).filter(|_| random.u8(..3) == 0);
+        let report = match fault {
+            Some(fault) => fault.cut(play(), run_span, &machine, &proxy, &mut random),
+            None => play().run().succeeds(),
+        };
+        let mut story = format!("run {run}, {fault:?}\n{}", report.output);
+        let settled = || {
+            // The proxy may keep the server's end of a dead link open.
+            proxy.cut();
+            assert!(eventually(|| machine.processes().is_empty()));
+            machine.snapshot("/srv")
+        };
+        let changed = settled();
+        for _ in 0..random.usize(1..=3) {
+            let fault = random.choice(FAULTS).unwrap();
+            let report = fault.cut(controller.undo(&[]), undo_span, &machine, &proxy, &mut random);
+            story += &format!("\n--- undo, {fault:?}, exit code {:?}\n{}", report.code, report.output);
+            let now = settled();
+            assert!(report.code != Some(0) || now == before, "success was reported too early in {story}");
+            tally.entry(fault).or_default()[if now == before { 2 } else { usize::from(now != changed) }] += 1;
+        }
+        let last = controller.undo(&[]).run();
+        assert!(last.code == Some(0), "the last undo failed in {story}\n--- last\n{}", last.output);
+        let after = settled();
+        assert!(after == before, "{story}\n{}", similar::TextDiff::from_lines(&before, &after).unified_diff());
+    }
+    for (fault, [none, some, all]) in tally {
+        println!("{fault:?}: {none} undos before their first change, {some} among the changes, {all} after the last");
+    }
+    println!("soak: every undo that was repeated restored the starting state");
+}
