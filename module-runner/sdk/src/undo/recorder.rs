@@ -151,6 +151,8 @@ fn end_path(record: &mut OpenRecord, mut end: End, has_new_content: bool) -> io:
             node.content = node.content.take().or(foreseen);
         }
     }
+    // A guard takes a step back without its end too.
+    record.is_durable = false;
     record.add(&Line::End(end)).map(drop)
 }
 

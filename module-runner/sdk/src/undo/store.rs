@@ -125,6 +125,8 @@ pub struct OpenRecord {
     pub folder: PathBuf,
     pub copies: Copies,
     log: File,
+    /// The copies' room when it was opened, which tells whether any have been added.
+    first_room: u64,
     /// Whether it must be on the disk before each change, so that a guard finds it after a loss of power.
     pub(super) is_durable: bool,
 }
@@ -135,7 +137,8 @@ impl OpenRecord {
         log.lock()?;
         let (file, length) = (open_private(&folder.join(COPIES))?, log.metadata()?.len());
         let copies = Copies { room: recording.limit.saturating_sub(file.metadata()?.len() + length), file };
-        let mut record = Self { folder: folder.into(), copies, log, is_durable: recording.round > 0 };
+        let mut record =
+            Self { folder: folder.into(), first_room: copies.room, copies, log, is_durable: recording.round > 0 };
         if length == 0 {
             record.add(&Line::Run { version: VERSION, playbook: recording.playbook.clone() })?;
             for folder in folder.ancestors().take(3) {
@@ -166,7 +169,9 @@ impl OpenRecord {
             self.copies.require_room(bytes.len() as u64)?;
         }
         let offset = self.log.metadata()?.len() + 1;
-        self.sync(&self.copies.file)?;
+        if self.copies.room != self.first_room {
+            self.sync(&self.copies.file)?;
+        }
         self.log.write_all(&bytes)?;
         self.sync(&self.log).map(|()| offset)
     }
