@@ -33,6 +33,8 @@ struct BatchWorker<'a> {
     become_runner: Option<Lease>,
     /// How many items may have changed a login. The controller adds the same to its count.
     login_changes: u64,
+    /// Those whom an item has been carried out as. To become another for a task that is then skipped would show in the log.
+    reached: Vec<BatchUser>,
     answered: usize,
     attachments_passed: usize,
     bytes_sent: usize,
@@ -55,6 +57,7 @@ pub fn serve(
         login,
         become_runner: None,
         login_changes: 0,
+        reached: vec![BatchUser::First, BatchUser::Login],
         answered: 0,
         attachments_passed: 0,
         bytes_sent: 0,
@@ -125,7 +128,10 @@ impl<'a> BatchWorker<'a> {
     fn run(&mut self, item: &BatchItem, carries_out: bool) -> Result<(Vec<u8>, Answer), Unserved> {
         let supplier = WithPacks::offered_in(self.envelope, self.task);
         let files = Shifted { peer: &supplier, first_attachment: self.attachments_passed };
-        if !carries_out && !sdk::may_be_observed(&item.module) {
+        if carries_out && !self.reached.contains(&item.user) {
+            self.reached.push(item.user);
+        }
+        if !carries_out && !(sdk::may_be_observed(&item.module) && self.reached.contains(&item.user)) {
             return Ok((encode_reply(&Answer::Observed(None), 0), Answer::Observed(None)));
         }
         let Some(relay) = self.relay_for(item)? else {

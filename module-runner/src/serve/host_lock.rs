@@ -42,8 +42,9 @@ fn try_take(own: &LockHolder) -> io::Result<Option<String>> {
         },
         listener => Some(listener?),
     };
+    let id = own.id.clone();
     std::thread::Builder::new().spawn(move || {
-        let listener = listener.unwrap_or_else(|| take_over(&address));
+        let listener = listener.unwrap_or_else(|| take_over(&address, &id));
         for mut asker in listener.incoming().flatten() {
             _ = asker.write_all(answer.as_bytes());
         }
@@ -53,10 +54,13 @@ fn try_take(own: &LockHolder) -> io::Result<Option<String>> {
 }
 
 /// The run has the lock under another inventory name, whose link could be lost before this one's.
-fn take_over(address: &SocketAddr) -> UnixListener {
+fn take_over(address: &SocketAddr, own_id: &str) -> UnixListener {
+    let is_anothers = |answer: String| answer.split_once(' ').is_some_and(|(id, _)| id != own_id);
     loop {
         match UnixListener::bind_addr(address) {
             Ok(listener) => return listener,
+            // Another run was quicker. The controller takes a runner that lives for one that has the lock.
+            Err(_) if ask(address).is_ok_and(is_anothers) => std::process::exit(1),
             Err(_) => std::thread::sleep(RETRY),
         }
     }

@@ -114,3 +114,30 @@ fn a_resumed_run_takes_only_the_hosts_that_have_more_to_do() {
     free.write("/srv/go", "");
     holder.finish().succeeds();
 }
+
+#[test]
+fn a_locked_host_takes_no_other_down_and_gets_no_delegated_task() {
+    require!();
+    let (taken, free) = (Machine::busybox(), Machine::busybox());
+    let (first, second) = (Controller::of(&taken), Controller::of(&taken));
+    second.add("other", &free, "");
+    let holder = hold(&taken, &first, HOLD);
+    let tasks = format!("- {{ping: , run_once: true}}\n- ping:\n{INTRUDE}\n  delegate_to: web");
+    locked(&second, &tasks, "--lock").run().fails().counts("web", "ok=0 failed=1").counts("other", "ok=2 failed=1");
+    assert!(!taken.path("/tmp/journal").exists());
+    taken.write("/srv/go", "");
+    holder.finish().succeeds();
+}
+
+#[test]
+fn a_name_that_comes_to_mean_another_machine_needs_that_ones_lock() {
+    require!();
+    let (taken, free) = (Machine::busybox(), Machine::busybox());
+    let (first, second) = (Controller::of(&taken), Controller::of(&free));
+    let holder = hold(&taken, &first, HOLD);
+    let (host, port) = (taken.address.ip(), taken.address.port());
+    let tasks = format!("- ping:\n- set_fact: {{ansible_host: {host}, ansible_port: {port}}}\n{INTRUDE}");
+    locked(&second, &tasks, "--lock").var("ansible_host_key_checking", "false").run().fails().says("web is locked by");
+    taken.write("/srv/go", "");
+    holder.finish().succeeds();
+}

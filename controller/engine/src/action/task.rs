@@ -70,6 +70,7 @@ impl HostTask<'_> {
         let mut call = Call::new(self.request(module, args.to_json()?));
         call.request.syslog = self.syslog(args)?;
         call.deadline = self.deadline;
+        call.holds_secret = self.no_log || args.named().any(|(_, value)| value.holds_secret());
         if let Some(timeout) = self.async_limit {
             call.job = Some(JobOptions { timeout, folder: self.job_folder()? });
         }

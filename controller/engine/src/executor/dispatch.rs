@@ -116,6 +116,8 @@ fn dispatch<'a>(
         }
     }
 
+    // Asked later, it would be true for a host whose last peer has failed in this very task, which may yet end the play.
+    let is_alone = batch.is_only_host(arrivals[0].host);
     // In lockstep all hosts queue for a fork at once, which keeps them in order. A host that runs freely queues only
     // when the throttle has let it through, or it would hold up those behind it.
     let title = info.title.as_str().into();
@@ -140,6 +142,7 @@ fn dispatch<'a>(
                 shares_result: shares_result && recorded.as_ref().is_none_or(|it| it.entry.shared_by.is_some()),
                 shared_with: run_once.then_some(&live[..]),
                 is_replay: recorded.is_some(),
+                is_alone,
             };
             let inclusions = match recorded {
                 Some(recorded) => task::run_recorded(context, recorded),

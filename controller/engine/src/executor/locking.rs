@@ -52,9 +52,14 @@ impl<'a> Locking<'a> {
             let answered = || wanted.iter().copied().zip(&answers);
             let busy = answered().find_map(|(host, answer)| Some((host, answer.as_ref().ok()?.as_ref()?)));
             let Some(((name, endpoint), other)) = busy.filter(|_| asked.elapsed() < self.wait) else {
-                for ((name, _), answer) in answered() {
-                    if let Ok(Some(other)) = answer {
-                        self.refuse(name, other);
+                for ((name, endpoint), answer) in answered() {
+                    match answer {
+                        Ok(Some(other)) => _ = self.refuse(name, other),
+                        // Another host is asked again by its first task, which then reports the error.
+                        Err(SessionError::Failed(error)) if endpoint.is_local() => {
+                            self.refused.lock().insert(name.clone(), error.clone());
+                        }
+                        _ => {}
                     }
                 }
                 return Ok(());
@@ -67,11 +72,13 @@ impl<'a> Locking<'a> {
             if let Err(SessionError::Interrupted) = self.await_lock(endpoint, holder, asked) {
                 return Ok(());
             }
-            wanted = answered().filter(|(_, answer)| answer.is_ok()).map(|(host, _)| host).collect();
+            wanted =
+                answered().filter(|((_, to), answer)| answer.is_ok() || to.is_local()).map(|(host, _)| host).collect();
         }
     }
 
-    /// Why none of the host's tasks may run, if so. Not even one that is delegated may, or a `rescue`.
+    /// Why none of the host's tasks may run, if so. Not even one that is delegated may, a `rescue`, or one that
+    /// another host delegates to it.
     pub fn refusal(&self, host: &Name) -> Option<Diagnostic> {
         self.refused.lock().get(host).cloned()
     }

@@ -35,7 +35,7 @@ pub struct Turn {
 pub struct Sent {
     pub turn: Turn,
     endpoint: Endpoint,
-    request: ModuleRequest,
+    pub request: ModuleRequest,
 }
 
 #[derive(Default)]
@@ -131,13 +131,6 @@ impl Prefetch {
         self.carried_out.iter()
     }
 
-    /// Makes each of those look like another request than its own, so that it goes again at its turn.
-    pub fn invalidate_unreported(&mut self) {
-        for (sent, _) in &mut self.carried_out {
-            sent.request = ModuleRequest::default();
-        }
-    }
-
     /// The observed answer to the very same request. With that the task has run, so only now does it leave its line in
     /// the host's syslog.
     pub fn take_observed(&mut self, run: &Run, endpoint: &Endpoint, request: &ModuleRequest) -> Option<Response> {
@@ -175,10 +168,6 @@ impl Prefetch {
         self.stop(run);
         let unreported = std::mem::take(&mut self.carried_out);
         self.end(run);
-        let may_have_changed = |answer: &CallResult| match answer {
-            Ok(response) => response.has_touched_host(),
-            Err(error) => !matches!(error, SessionError::Interrupted),
-        };
         match titles(unreported.iter().filter(|(_, answer)| may_have_changed(answer)).map(|(sent, _)| sent)) {
             Some(titles) => Err(went_astray(&titles)),
             None => Ok(()),
@@ -283,6 +272,13 @@ impl Prefetch {
     }
 }
 
+pub fn may_have_changed(answer: &CallResult) -> bool {
+    match answer {
+        Ok(response) => response.has_touched_host(),
+        Err(error) => !matches!(error, SessionError::Interrupted),
+    }
+}
+
 /// One line for each task. `None` if there is none.
 pub fn titles<'a>(requests: impl Iterator<Item = &'a Sent>) -> Option<String> {
     let titles: IndexSet<&str> = requests.map(|sent| &*sent.turn.title).collect();
@@ -291,6 +287,8 @@ pub fn titles<'a>(requests: impl Iterator<Item = &'a Sent>) -> Option<String> {
 
 /// For tasks that were carried out ahead, when the play has then gone another way than was foreseen.
 pub fn went_astray(titles: &str) -> Diagnostic {
-    Diagnostic::new(format!("These tasks ran ahead of their turn, from files that have changed since:{titles}"))
-        .hint("Run the play again. If it changes its own files on the controller, set errand_look_ahead=false.")
+    Diagnostic::new(format!("These tasks ran ahead of their turn, and the play has then gone another way:{titles}"))
+        .hint(
+            "That happens when its files change during the run. Run it again, if need be with errand_look_ahead=false.",
+        )
 }

@@ -85,7 +85,9 @@ fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
         }
         _ => true,
     };
-    let hosts: Vec<&BatchHost> = hosts.iter().copied().filter(needs_facts).collect();
+    // A host that is locked fails here. In a task with `run_once` it would take the others along.
+    let is_locked = |host: &&BatchHost| batch.run.locking.as_ref().is_some_and(|it| it.refusal(&host.name).is_some());
+    let hosts: Vec<&BatchHost> = hosts.iter().copied().filter(|host| needs_facts(host) || is_locked(host)).collect();
     // Facts are gathered even where `--start-at-task` skips all that comes before its task.
     let cursors: Vec<_> = hosts.iter().map(|host| host.state().cursor.take()).collect();
     flow::run_steps(batch, &batch.play.fact_gathering, &hosts, Recovery::default(), &Upcoming::Unknown)?;

@@ -147,6 +147,7 @@ fn a_result_that_was_never_sent_can_be_finished() {
             shares_result: false,
             shared_with: None,
             is_replay: false,
+            is_alone: true,
         };
         let scope = || batch.scope(&task.inherited, Some(&host.name)).unwrap();
         let fields = Map::new().with("changed", true).with("stdout", "recorded");

@@ -45,7 +45,8 @@ impl TaskFileArgs {
             .chain(role_dirs.into_iter().flatten())
             .chain([playbook_dir.into(), playbook_dir.join("tasks")])
             .chain(own_dir.clone());
-        let found = folders.map(|folder| folder.join(&name)).find(|path| path.is_file());
+        let found =
+            folders.map(|folder| folder.join(&name)).inspect(|path| jinja::note_path(path)).find(|path| path.is_file());
         let path = found.unwrap_or_else(|| own_dir.as_deref().unwrap_or(playbook_dir).join(&name));
         Ok(Self {
             path: paths::absolute(&path),

@@ -41,6 +41,8 @@ pub struct Call<'a> {
     pub bodies: Vec<Body>,
     /// The controller's files that the bodies were made from.
     pub sources: Vec<PathBuf>,
+    /// Whether it is under `no_log`, or has anything from the vault in it.
+    pub holds_secret: bool,
     /// Receives the file that the module sends back.
     pub on_data: Option<DataSink<'a>>,
     pub on_output: Option<OutputSink<'a>>,
@@ -56,6 +58,7 @@ impl Call<'_> {
             job: None,
             bodies: Vec::new(),
             sources: Vec::new(),
+            holds_secret: false,
             on_data: None,
             on_output: None,
             deadline: None,
@@ -63,8 +66,8 @@ impl Call<'_> {
     }
 
     pub fn with_sinks<'b>(self, on_data: Option<DataSink<'b>>, on_output: Option<OutputSink<'b>>) -> Call<'b> {
-        let Self { request, program, job, bodies, sources, deadline, .. } = self;
-        Call { request, program, job, bodies, sources, on_data, on_output, deadline }
+        let Self { request, program, job, bodies, sources, holds_secret, deadline, .. } = self;
+        Call { request, program, job, bodies, sources, holds_secret, on_data, on_output, deadline }
     }
 
     /// The same request and bodies, without the sinks and the deadline.
@@ -74,6 +77,7 @@ impl Call<'_> {
             job: self.job.clone(),
             bodies: self.bodies.clone(),
             sources: self.sources.clone(),
+            holds_secret: self.holds_secret,
             ..Call::new(self.request.clone())
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Weak};
 
 use base::diagnostic::{Diagnostic, trace, warn};
 use parking_lot::Mutex;
@@ -20,12 +20,13 @@ use super::runner::Runner;
 use super::{Endpoint, HostLink, Sessions, key, shut_down};
 use crate::connection::{Error, Result};
 
-/// By inventory name. Local hosts share one.
-type Table = Mutex<HashMap<Option<Arc<str>>, Arc<HostLock>>>;
+/// An inventory name, and the address and port that it stands for, which a play may change. Local hosts share one.
+type Place = (Option<Arc<str>>, Option<String>, Option<u16>);
 
+#[derive(Default)]
 pub struct HostLocks {
-    table: Arc<Table>,
-    heartbeats: Once,
+    table: Arc<Mutex<HashMap<Place, Arc<HostLock>>>>,
+    has_heartbeats: Mutex<bool>,
 }
 
 #[derive(Default)]
@@ -38,26 +39,28 @@ struct HostLock {
     was_reset: AtomicBool,
 }
 
-impl Default for HostLocks {
-    fn default() -> Self {
-        Self { table: Arc::default(), heartbeats: Once::new() }
-    }
+fn place(endpoint: &Endpoint) -> Place {
+    (key(endpoint).0, endpoint.route.address().map(String::from), endpoint.route.port())
 }
 
 impl HostLocks {
     pub fn note_reset(&self, endpoint: &Endpoint) {
-        if let Some(lock) = self.table.lock().get(&key(endpoint).0) {
+        if let Some(lock) = self.table.lock().get(&place(endpoint)) {
             lock.was_reset.store(true, Ordering::Relaxed);
         }
     }
 
-    pub fn release(&self, is_due: impl Fn(Option<&str>) -> bool) {
-        let locks = Vec::from_iter(self.table.lock().extract_if(|host, _| is_due(host.as_deref())));
+    pub fn release(&self, is_due: impl Fn(&Place) -> bool) {
+        let locks = Vec::from_iter(self.table.lock().extract_if(|place, _| is_due(place)));
         shut_down(&Vec::from_iter(locks.iter().filter_map(|(_, lock)| lock.link.lock().take())));
     }
 
     /// From a thread, since a task or a pause may take any time.
-    fn start_heartbeats(&self) {
+    fn start_heartbeats(&self) -> Result<()> {
+        let mut has_started = self.has_heartbeats.lock();
+        if *has_started {
+            return Ok(());
+        }
         let (table, mut frame) = (Arc::downgrade(&self.table), Vec::new());
         _ = Frame::encode(&mut frame, FrameKind::Heartbeat, 0, &[]);
         let beat = move || {
@@ -65,14 +68,15 @@ impl HostLocks {
                 let runners = Vec::from_iter(table.lock().values().filter_map(|lock| lock.runner.lock().upgrade()));
                 for runner in runners {
                     runner.send(&frame);
-                    // That passes the frame on.
-                    runner.idle_time();
+                    runner.flush();
                 }
                 drop(table);
                 std::thread::sleep(LOCK_HEARTBEAT);
             }
         };
-        self.heartbeats.call_once(|| _ = std::thread::Builder::new().spawn(beat));
+        std::thread::Builder::new().spawn(beat).map_err(|error| Error::Failed(error.into()))?;
+        *has_started = true;
+        Ok(())
     }
 }
 
@@ -84,7 +88,7 @@ impl Sessions {
         }
         let startup = Startup { mode: ExecMode::Resident, escalation: None, ..Startup::clone(&endpoint.startup) };
         let endpoint = &Endpoint { startup: startup.into(), claim: None, ..endpoint.without_become() };
-        let lock = self.locks.table.lock().entry(key(endpoint).0).or_default().clone();
+        let lock = self.locks.table.lock().entry(place(endpoint)).or_default().clone();
         let mut link = lock_unless_stopped(&lock.link, &self.stop(endpoint, None))?;
         let (runner, was_reset) = (lock.runner.lock().upgrade(), lock.was_reset.swap(false, Ordering::Relaxed));
         if let (Some(held), Some(runner)) = (link.clone(), runner) {
@@ -101,18 +105,18 @@ impl Sessions {
         *link = Some(asked);
         if other.is_none() {
             trace(endpoint.host(), || "LOCKED the host".into());
+            self.locks.start_heartbeats()?;
             *lock.runner.lock() = runner;
-            self.locks.start_heartbeats();
         }
         Ok(other)
     }
 
     pub fn unlock_hosts(&self, endpoints: &[&Endpoint]) {
-        self.locks.release(|host| endpoints.iter().any(|endpoint| key(endpoint).0.as_deref() == host));
+        self.locks.release(|held| endpoints.iter().any(|endpoint| place(endpoint) == *held));
     }
 
     pub fn has_locked(&self, endpoint: &Endpoint) -> bool {
-        self.locks.table.lock().get(&key(endpoint).0).is_some_and(|lock| lock.runner.lock().strong_count() > 0)
+        self.locks.table.lock().get(&place(endpoint)).is_some_and(|lock| lock.runner.lock().strong_count() > 0)
     }
 
     fn ask_for_lock(

@@ -101,13 +101,19 @@ impl Runner {
         Ok(())
     }
 
-    /// How long it has been silent, or `None` if it has gone. Nothing is sent.
-    pub fn idle_time(&self) -> Option<Duration> {
+    /// Passes on what is queued and takes what has arrived, unless a request that is under way does so.
+    pub fn flush(&self) {
         let mut state = self.state.lock();
         if state.inboxes.is_empty() {
             state.timeout.renew();
             self.work(&mut state, Duration::ZERO);
         }
+    }
+
+    /// How long it has been silent, or `None` if it has gone. It is not asked.
+    pub fn idle_time(&self) -> Option<Duration> {
+        self.flush();
+        let state = self.state.lock();
         state.loss.is_none().then(|| state.last_heard.elapsed())
     }
 

@@ -215,3 +215,71 @@ fn a_warning_comes_at_its_tasks_turn_and_only_then() {
         .map(|it| link.controller.tasks(tasks).var("errand_look_ahead", it).run().says("WARNING").output);
     assert_eq!(with, without);
 }
+
+#[test]
+fn an_edited_source_sends_nothing_again_that_would_change_a_file_twice() {
+    require!();
+    let link = SlowLink::new(&["web"]);
+    link.controller.write("page", "old");
+    link.machine.write("/srv/list", "a");
+    let tasks = "- ping:\n- shell: 'touch /tmp/there; sleep 0.15'\n- copy: {src: page, dest: /srv/page}\n\
+                 - replace: {path: /srv/list, regexp: a, replace: ab}";
+    let running = link.controller.tasks(tasks).start();
+    link.machine.await_file("/tmp/there");
+    link.controller.write("page", "new");
+    running.finish().succeeds().counts("web", "changed=3");
+    assert_eq!([link.machine.read("/srv/page"), link.machine.read("/srv/list")], ["new", "ab"]);
+}
+
+#[test]
+fn a_host_whose_last_peer_has_just_failed_sends_nothing_ahead() {
+    require!();
+    let link = SlowLink::new(&["one", "two"]);
+    let failing = "- ping:\n- {command: 'test {{ inventory_hostname }} = two', throttle: 1";
+    let later = "- shell: 'echo {{ ansible_play_hosts | join }} > /srv/later'";
+    link.controller.tasks(&format!("{failing}, any_errors_fatal: true}}\n{later}")).run().fails();
+    assert!(!link.machine.path("/srv/later").exists());
+    link.controller.tasks(&format!("{failing}}}\n{later}")).run().counts("two", "ok=3 failed=0");
+    assert_eq!(link.machine.read("/srv/later"), "two\n");
+}
+
+#[test]
+fn later_tasks_see_what_earlier_items_of_the_current_loop_did() {
+    require!();
+    let link = SlowLink::new(&["web"]);
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+  - {shell: 'sleep {{ item }}', loop: [0.3, 0], notify: \"{{ ['note'] if item else [] }}\"}
+  - meta: flush_handlers
+  - shell: echo task >> /srv/journal
+  handlers: [{name: note, shell: echo handler >> /srv/journal}]";
+    link.controller.write("site.yml", play);
+    link.controller.errand(&["playbook", "-i", "hosts.ini", "site.yml"]).run().succeeds();
+    assert_eq!(link.machine.read("/srv/journal"), "handler\ntask\n");
+    let tasks = "
+- action: \"{{ item.0 }}\"
+  args: \"{{ item.1 }}\"
+  loop: [[getent, {database: group}], [ping, {}]]
+- shell: 'echo {{ getent_group is defined }} > /srv/seen'";
+    link.controller.tasks(tasks).run().succeeds();
+    assert_eq!(link.machine.read("/srv/seen"), "True\n");
+}
+
+#[test]
+fn no_secret_travels_for_a_task_that_may_be_skipped() {
+    require!();
+    let link = SlowLink::new(&["web"]);
+    let sent = |keywords: &str| {
+        let tasks = format!(
+            "- ping:\n- {{command: echo no, register: it}}\n\
+             - {{lineinfile: {{path: /srv/a, line: '{{{{ noise }}}}'}}, when: it.stdout == 'yes'{keywords}}}"
+        );
+        let noise = String::from_iter(std::iter::repeat_with(fastrand::alphabetic).take(60_000));
+        let before = link.proxy.bytes_sent();
+        link.controller.tasks(&tasks).var("noise", &noise).run().succeeds().counts("web", "skipped=1");
+        link.proxy.bytes_sent() - before
+    };
+    assert!(sent(", no_log: true") + 30_000 < sent(""));
+}

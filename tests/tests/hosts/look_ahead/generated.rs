@@ -5,6 +5,8 @@ use fastrand::Rng;
 
 use super::SlowLink;
 
+const PEERS: &str = "{{ ansible_play_hosts | length }}";
+
 fn indented(tasks: &str) -> String {
     tasks.lines().map(|line| format!("  {line}\n")).collect()
 }
@@ -23,7 +25,7 @@ impl Writer<'_> {
 
     /// Commands write to a journal, which so shows what has run, how often, as whom and in what order.
     fn action(&mut self, path: &str) -> String {
-        let word = self.pick(&["a", "a", "{{ word }}", "{{ hostvars[inventory_hostname].word }}"]);
+        let word = self.pick(&["a", "a", "{{ word }}", "{{ hostvars[inventory_hostname].word }}", PEERS]);
         let note = format!("echo {} {word} {{{{ inventory_hostname }}}} $(id -u) >> /srv/journal", self.count);
         match self.random.u8(..24) {
             0 => format!("file: {{path: '{path}', state: absent}}"),
@@ -80,6 +82,7 @@ impl Writer<'_> {
             &["", "", "", "changed_when: false", "changed_when: last.rc | default(0) == 0", "check_mode: true"],
             &["", "", "", "notify: note"],
             &["", "", "", "", "", "", "until: last is succeeded\n  retries: 1\n  delay: 0"],
+            &[[""; 12].as_slice(), &["run_once: true", "delegate_to: one", "any_errors_fatal: true"]].concat(),
         ] {
             task +=
                 &Some(self.pick(choices)).filter(|it| !it.is_empty()).map_or(String::new(), |it| format!("  {it}\n"));
@@ -119,12 +122,15 @@ impl Writer<'_> {
         }
     }
 
-    /// A failure ends only its own block, so that most of the play is reached.
+    /// A failure ends only its own block, so that most of the play is reached. Before the last tasks a host may drop out.
     fn play(&mut self) -> String {
+        let keyword = self.pick(&["", "", "serial: 1", "any_errors_fatal: true", "max_fail_percentage: 10"]);
+        let loser = self.pick(&["one", "two", "two", "nobody"]);
         let block = |_| format!("- block:\n{}  rescue:\n  - debug: {{msg: rescued}}\n", indented(&self.steps(4, 0)));
         let blocks: String = (0..6).map(block).collect();
         format!(
-            "- hosts: all\n  gather_facts: false\n  pre_tasks:\n  - set_fact: {{word: a, last: {{}}}}\n  tasks:\n{}  post_tasks:\n{}  \
+            "- hosts: all\n  {keyword}\n  gather_facts: false\n  pre_tasks:\n  - set_fact: {{word: a, last: {{}}}}\n  tasks:\n{}  \
+             post_tasks:\n  - {{command: 'test {{{{ inventory_hostname }}}} != {loser}', throttle: 1}}\n{}  \
              handlers:\n  - {{name: note, shell: 'echo handler >> /srv/journal; rm -f /srv/f0'}}\n",
             indented(&blocks),
             indented(&self.steps(4, 0)),

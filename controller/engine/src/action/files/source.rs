@@ -54,6 +54,7 @@ impl SourceFile {
     }
 
     pub fn attach_to(&self, call: &mut Call) -> Result<usize> {
+        call.holds_secret |= self.secret;
         call.attach(self.body.clone()).context(|| "Unable to read the source".to_owned())
     }
 }

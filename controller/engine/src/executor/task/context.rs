@@ -32,6 +32,8 @@ pub struct TaskContext<'a> {
     pub shared_with: Option<&'a [&'a BatchHost]>,
     /// Whether its result is from an earlier run. It is then neither shown nor counted.
     pub is_replay: bool,
+    /// Whether no other host had a task left to run when this one began.
+    pub is_alone: bool,
 }
 
 impl<'a> TaskContext<'a> {

@@ -25,7 +25,8 @@ pub struct LoopPosition<'a> {
     pub index: usize,
     /// Without the item's variables.
     pub scope: &'a Scope,
-    pub has_failed_item: bool,
+    /// Whether an earlier item has failed or set a variable. The host's state shows neither until the loop ends.
+    pub has_unstored_outcome: bool,
 }
 
 impl LoopItems {

@@ -35,6 +35,10 @@ impl LoopSummary {
         self.failed || self.unreachable
     }
 
+    pub fn sets_variables(&self) -> bool {
+        !self.total.var_updates.is_empty()
+    }
+
     pub fn latest(&self) -> Option<&Map> {
         self.results.last()?.as_map()
     }

@@ -62,8 +62,8 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             None => scope.clone(),
         };
         item_scope.push(Layer::new(Level::Loop, vars.clone()));
-        let has_failed_item = summary.has_failed_item();
-        let position = LoopPosition { items: &items, index, scope, has_failed_item };
+        let has_unstored_outcome = summary.has_failed_item() || summary.sets_variables();
+        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome };
         let Some(mut item) = earlier.or_else(|| send(context, prepare(context, &item_scope, &vars), Some(&position)))
         else {
             is_cut_short = true;
@@ -77,7 +77,7 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         for (_, update) in item.var_updates.iter().filter(|(delegate, _)| delegate.is_none()) {
             scope.preview(update);
         }
-        let position = LoopPosition { items: &items, index, scope, has_failed_item };
+        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome };
         let breaks = finish_item(context, repetition, &position, &vars, &mut item);
         if index >= ITEMS_KEPT_WHOLE && task.register.is_empty() {
             summary.drop_large_facts();

@@ -161,7 +161,8 @@ fn attempt(
 
 fn require_lock(context: &TaskContext, ready: &ReadyTask) -> Result<(), Abort> {
     let (Some(locking), host) = (&context.run().locking, &context.host.name) else { return Ok(()) };
-    locking.refusal(host).map_or(Ok(()), Err)?;
+    let delegate = ready.endpoint().map(|_| &ready.destination.name);
+    locking.refusal(host).or_else(|| locking.refusal(delegate?)).map_or(Ok(()), Err)?;
     // A task's own `connection: local` is a kind of delegation.
     let Some(endpoint) = ready.endpoint().filter(|to| ready.destination.name == *host && !to.is_local()) else {
         return Ok(());

@@ -5,12 +5,13 @@
 //! takes an early answer only if that was for the very same request.
 
 mod expected;
+mod outcome;
 mod plan;
 mod rehearsal;
 mod rehearsed_task;
+mod resend;
 
 use base::diagnostic::{Diagnostic, trace};
-use protocol::Json;
 use transport::session::{Call, Endpoint};
 
 use super::context::TaskContext;
@@ -18,7 +19,7 @@ use super::items::LoopPosition;
 use super::prepare::ReadyTask;
 use super::recording;
 use crate::action::Receipts;
-use crate::executor::prefetch::{CallResult, Prefetch, Sent, titles, went_astray};
+use crate::executor::prefetch::{CallResult, Prefetch, may_have_changed};
 
 /// Sends the request of a task that may share a round trip, unless it has been answered already.
 pub fn send(
@@ -67,8 +68,8 @@ fn early_answer(
             return Some(answer);
         }
         prefetch.stop(run);
-        if is_own || answer.as_ref().map_or(true, |response| response.has_touched_host()) {
-            return Some(send_again(context, prefetch, (sent, answer), is_own, endpoint, call));
+        if is_own || may_have_changed(&answer) {
+            return Some(resend::send_again(context, prefetch, (sent, answer), is_own, endpoint, call));
         }
     }
     let observed = prefetch.take_observed(run, endpoint, &call.request);
@@ -76,30 +77,6 @@ fn early_answer(
         prefetch.stop(run);
     }
     observed.map(Ok)
-}
-
-/// Somebody has changed a source since `first` was carried out. Where only files were written, this request and the
-/// later ones go again, in order, and what they changed the first time is still reported. No program runs twice.
-fn send_again(
-    context: &TaskContext,
-    prefetch: &mut Prefetch,
-    first: (Sent, CallResult),
-    is_own: bool,
-    endpoint: &Endpoint,
-    call: &Call<'static>,
-) -> CallResult {
-    let all = || [&first].into_iter().chain(prefetch.unreported());
-    if !is_own || !all().all(|(_, answer)| answer.as_ref().is_ok_and(|it| it.effects.written_paths().is_some())) {
-        let error = went_astray(&titles(all().map(|(sent, _)| sent)).unwrap_or_default());
-        _ = prefetch.settle(context.run());
-        return Err(error.into());
-    }
-    prefetch.invalidate_unreported();
-    let mut response = send_alone(context, endpoint, call.duplicate())?;
-    if first.1.is_ok_and(|first| first.result.get("changed") == Some(&Json::Bool(true))) {
-        response.result.insert("changed".into(), true.into());
-    }
-    Ok(response)
 }
 
 fn send_alone(context: &TaskContext, endpoint: &Endpoint, mut call: Call) -> CallResult {

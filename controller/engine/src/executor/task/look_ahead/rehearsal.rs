@@ -66,7 +66,7 @@ pub fn plan(
     let (run, host) = (context.run(), &context.host.name);
     // A person or a plugin has a say between two tasks.
     let is_watched = run.options.step || run.listener.wants_details() || run.store.has_plugin_vars();
-    let is_alone = context.batch.is_only_host(context.host) && !is_watched;
+    let is_alone = context.is_alone && !is_watched;
     // Among several hosts, nothing that is observed after an effect is of use.
     let looks_further = window > 0 && (is_alone || sdk::may_be_observed(&call.request));
     let mut vars = context.batch.vars.read_recursive().clone();
