@@ -22,6 +22,7 @@ mod passwords;
 mod programs;
 mod pull;
 mod refusals;
+mod report;
 mod rest;
 mod resume;
 mod saved_files;

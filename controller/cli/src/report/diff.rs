@@ -20,14 +20,24 @@ pub fn has_diff(report: &HostResult) -> bool {
     report.diff && report.status == Status::Changed && report.result.flag("diff")
 }
 
-pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
-    let context = config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize;
+fn all_lines(screen: &Screen, report: &HostResult, context: usize) -> Vec<(Tone, String)> {
     let started = Instant::now();
     let is_late = || screen.is_hurried() && started.elapsed() > HURRIED_TIME;
-    let lines: Vec<_> = keywords::list(&report.result, "diff")
-        .iter()
-        .flat_map(|diff| lines_of(&diff.hidden(), context, &is_late))
-        .collect();
+    keywords::list(&report.result, "diff").iter().flat_map(|diff| lines_of(&diff.hidden(), context, &is_late)).collect()
+}
+
+/// Empty if the result has no diff.
+pub fn as_text(screen: &Screen, report: &HostResult, context: usize) -> String {
+    let lines = if has_diff(report) { all_lines(screen, report, context) } else { Vec::new() };
+    lines.iter().flat_map(|(_, line)| [line.strip_suffix('\n').unwrap_or(line), "\n"]).collect()
+}
+
+pub fn context_lines(config: &Config) -> usize {
+    config.integer(&DIFF_CONTEXT).unwrap_or(3).max(0) as usize
+}
+
+pub fn print_diff(screen: &Screen, report: &HostResult, config: &Config) {
+    let lines = all_lines(screen, report, context_lines(config));
     // The colour is reset before each line's end.
     let spans =
         lines.iter().flat_map(|(tone, line)| [(*tone, line.strip_suffix('\n').unwrap_or(line)), (Tone::Plain, "\n")]);

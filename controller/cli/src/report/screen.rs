@@ -316,7 +316,7 @@ impl Screen {
 }
 
 /// Makes control characters visible, so that nothing a host says can steer a terminal.
-fn escape_controls(text: &str) -> Cow<'_, str> {
+pub(super) fn escape_controls(text: &str) -> Cow<'_, str> {
     let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
     if !text.contains(steers) {
         return text.into();

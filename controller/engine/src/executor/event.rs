@@ -190,6 +190,8 @@ pub struct HostResult<'a> {
     pub is_summary: bool,
     /// Whether the failure leaves the host in the play.
     pub ignored: bool,
+    /// Whether a failure leads to a `rescue`. An item does not say.
+    pub is_rescued: bool,
     pub always_shown: bool,
     pub diff: bool,
     /// For a listener that wants them. Never under `no_log`.

@@ -115,6 +115,7 @@ fn report_skipped(batch: &Batch, meta: Meta, info: &TaskInfo, host: &BatchHost) 
         label: None,
         is_summary: false,
         ignored: false,
+        is_rescued: false,
         always_shown: false,
         diff: false,
         details: None,

@@ -230,6 +230,7 @@ impl TaskResult {
             label: self.shown_label(),
             is_summary: self.is_summary,
             ignored: self.ignored,
+            is_rescued: false,
             always_shown: self.always_shown && !self.no_log,
             diff: self.diff,
             details: self.details.as_deref().filter(|_| !is_censored),

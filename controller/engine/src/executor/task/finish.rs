@@ -6,7 +6,7 @@ use base::diagnostic::Result;
 
 use super::context::TaskContext;
 use super::{recording, register};
-use crate::executor::event::{Event, Status};
+use crate::executor::event::{Event, HostResult, Status};
 use crate::executor::host::Cursor;
 use crate::executor::results::{CENSORED_LABEL, Inclusion, TaskResult};
 use crate::executor::{failures, notifications};
@@ -82,7 +82,8 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
     }
     if !context.is_replay {
         count(context, &result, status);
-        run.emit(Event::Result(&result.report(context.info, &host.name)));
+        let report = HostResult { is_rescued: context.recovery.has_rescue, ..result.report(context.info, &host.name) };
+        run.emit(Event::Result(&report));
     }
     Ok(if result.ignored { result.inclusions } else { Vec::new() })
 }
