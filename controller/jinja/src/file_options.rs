@@ -1,5 +1,7 @@
 //! How a template file is read.
 
+use base::value::Map;
+
 /// The options of the `template` module and lookup. `None` means Jinja's default.
 #[derive(Clone, Debug)]
 pub struct FileOptions {
@@ -34,5 +36,24 @@ impl Default for FileOptions {
             name: None,
             dest: None,
         }
+    }
+}
+
+impl FileOptions {
+    /// The delimiters that the arguments of a `template` task choose. `None` if only a run can tell them.
+    pub fn of_literal_arguments(args: &Map) -> Option<Self> {
+        let delimiter = |name: &str| match args.get(name) {
+            None => Some(None),
+            Some(value) => value.as_text().filter(|text| !text.is_template()).map(|text| Some(text.to_string())),
+        };
+        Some(Self {
+            block_start_string: delimiter("block_start_string")?,
+            block_end_string: delimiter("block_end_string")?,
+            variable_start_string: delimiter("variable_start_string")?,
+            variable_end_string: delimiter("variable_end_string")?,
+            comment_start_string: delimiter("comment_start_string")?,
+            comment_end_string: delimiter("comment_end_string")?,
+            ..Self::default()
+        })
     }
 }

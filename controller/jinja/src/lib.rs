@@ -8,7 +8,7 @@
 //! 4. `stdlib`: Python's operators, methods and library, as far as they show through in templates.
 //! 5. `filters`, `test_plugins`, `network` and `lookups`, and over them the `registry` that finds them by name.
 //! 6. `syntax` turns text into a tree, the [`Environment`] caches it, and `eval` runs it.
-//! 7. `templar`.
+//! 7. `templar`, and `survey`, which looks at a tree without running it.
 
 mod call;
 mod callable;
@@ -33,6 +33,7 @@ mod registry;
 mod search_path;
 mod secrecy;
 mod stdlib;
+mod survey;
 mod syntax;
 mod templar;
 mod test_plugins;
@@ -52,6 +53,7 @@ pub use plugin_kind::PluginKind;
 pub use registry::{filter_names, native_name, test_names};
 pub use stdlib::literal::literal_eval;
 pub use stdlib::strings::splitlines;
+pub use survey::{Read, Survey, is_global};
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
 pub use tracking::{check_complete, is_rendering_quietly, note_path, note_secret, refuse_if_ahead, rehearse};

@@ -8,7 +8,7 @@ pub enum PluginKind {
 }
 
 impl PluginKind {
-    pub(crate) fn noun(self) -> &'static str {
+    pub fn noun(self) -> &'static str {
         match self {
             Self::Filter => "filter",
             Self::Test => "test",

@@ -135,6 +135,10 @@ impl Plugin {
         format!("{}.{}", self.collection, self.name)
     }
 
+    pub fn takes_undefined(&self) -> bool {
+        self.function.input == Input::Undefined
+    }
+
     pub fn call(&self, kind: PluginKind, input: Value, mut call: FunctionCall) -> Result<Value> {
         if self.function.input != Input::Undefined {
             if matches!(input, Value::Undefined(_)) {

@@ -13,6 +13,17 @@ pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
         .map(|(_, candidate)| candidate)
 }
 
+/// The candidate that `name` is with one key wrong, missing, doubled or swapped. For where a wrong guess would do harm.
+///
+/// Names that differ in a digit, as `eth0` and `eth1` do, are mostly both meant.
+pub fn slip_of<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let letters = |text: &str| text.replace(|character: char| character.is_ascii_digit(), "");
+    candidates.into_iter().filter(|_| name.len() >= 5).find(|other| {
+        let other = other.as_ref();
+        other.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(name, other) == 1 && letters(name) != letters(other)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::nearest;

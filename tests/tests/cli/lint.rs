@@ -12,7 +12,8 @@ fn with_tasks(tasks: &str) -> Controller {
 }
 
 fn document(project: &Controller, format: &str) -> Value {
-    serde_json::from_str(&project.errand(&["lint", "-q", "-f", format]).run().fails().output).unwrap()
+    serde_json::from_str(&project.errand(&["lint", "-q", "-x", "stops-run", "-f", format]).run().fails().output)
+        .unwrap()
 }
 
 #[test]
@@ -82,7 +83,7 @@ fn what_cannot_be_read_never_passes() {
 
 #[test]
 fn a_missing_role_warns_and_only_the_project_is_judged_and_no_playbook_replaced() {
-    let (project, play) = (Controller::default(), "- {hosts: all, roles: [absent]}\n");
+    let (project, play) = (Controller::default(), "- {hosts: all, roles: [acme.absent]}\n");
     project.write("tasks/site/ansible.cfg", "");
     project.write("tasks/site/compose.yml", "services: {}\n");
     project.write("tasks/site/site.yml", play);

@@ -14,6 +14,7 @@ mod git;
 mod job_events;
 mod limits;
 mod lint;
+mod lint_forecasts;
 mod manual;
 mod oci;
 mod own_content;

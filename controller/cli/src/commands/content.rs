@@ -103,13 +103,9 @@ impl ContentFlags {
         reading: Reading,
     ) -> Result<Arc<Store>> {
         let vault = self.vault.open(&config)?;
-        let absolute = |source: &String| match source.contains(',') && !Path::new(source).exists() {
-            true => source.clone(),
-            false => paths::from_here(source).to_string_lossy().into_owned(),
-        };
         let sources: Vec<String> = match &self.inventory[..] {
             [] => config.list(&DEFAULT_HOST_LIST).map(String::from).collect(),
-            named => named.iter().map(absolute).collect(),
+            named => named.iter().map(|source| absolute_source(source)).collect(),
         };
         run_vars.insert("ansible_verbosity", i32::from(verbosity()));
         if let Some(limit) = self.limit.as_ref() {
@@ -142,6 +138,14 @@ impl ContentFlags {
             explaining,
             reading: Reading { flushes_caches: self.flush_cache, ..reading },
         })
+    }
+}
+
+/// A value of `-i`, as a list of hosts or an absolute path.
+pub fn absolute_source(source: &str) -> String {
+    match source.contains(',') && !Path::new(source).exists() {
+        true => source.into(),
+        false => paths::from_here(source).to_string_lossy().into_owned(),
     }
 }
 

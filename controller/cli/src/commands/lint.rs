@@ -3,23 +3,29 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use base::config::paths;
 use base::config::settings::output::{ANSIBLE_FORCE_COLOR, ANSIBLE_NOCOLOR};
 use base::diagnostic::{Context, Diagnostic, Result};
 use clap::{Args, ValueEnum};
 
+use super::lint_inputs::InputFlags;
 use super::{CommandContext, CommandStatus, working_folder};
 use crate::lint::policy::LintPolicy;
 use crate::lint::rules::{self, Profile};
-use crate::lint::{self, Finding, LintReport, Severity, formats};
+use crate::lint::{self, Finding, LintReport, Severity, fixes, formats};
 use crate::report::{Screen, Tone};
 
 const FOUND: CommandStatus = 2;
 const BAD_SETTINGS: CommandStatus = 3;
+const FIXABLE: [&str; 5] = ["all", "none", "formatting", "fqcn", "risky-octal"];
 
 #[derive(Args)]
 pub struct LintFlags {
     /// Playbooks, task files, roles and other folders [default: the working folder]
     paths: Vec<PathBuf>,
+    /// Mend what has one right answer: all of it, or what these rules find
+    #[arg(long, value_name = "RULES", num_args = 0..=1, require_equals = true, value_delimiter = ',', default_missing_value = "all")]
+    fix: Vec<String>,
     /// How findings are shown
     #[arg(short, long, default_value = "full")]
     format: Format,
@@ -57,7 +63,7 @@ pub struct LintFlags {
     #[arg(short, long, value_name = "FILE")]
     config_file: Option<PathBuf>,
     /// The findings that are known [default: .ansible-lint-ignore]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     ignore_file: Option<PathBuf>,
     /// Add every finding to the ignore file, so that only new ones fail
     #[arg(long)]
@@ -74,6 +80,8 @@ pub struct LintFlags {
     /// Use colours, also without a terminal
     #[arg(long)]
     force_color: bool,
+    #[command(flatten)]
+    inputs: InputFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -107,6 +115,9 @@ impl LintFlags {
             policy.exclude(pattern, here);
         }
         policy.refuse_unknown_tags()?;
+        if let Some(name) = self.fix.iter().find(|name| !FIXABLE.contains(&name.as_str())) {
+            return Err(Diagnostic::new(format!("--fix cannot mend '{name}'.")).hint(format!("It takes {}.", FIXABLE.join(", "))));
+        }
         let file = self.ignore_file(&policy);
         if file.exists() || (self.ignore_file.is_some() && !self.generate_ignore) {
             policy.read_ignore_file(&file)?;
@@ -139,8 +150,18 @@ pub fn run(flags: &LintFlags, CommandContext { mut config, mut screen }: Command
             return Ok(BAD_SETTINGS);
         }
     };
+    let inputs = flags.inputs.open(config)?;
     let targets = if flags.paths.is_empty() { std::slice::from_ref(&here) } else { &flags.paths };
-    let report = lint::check(targets, &policy, &config, &here)?;
+    let check = || lint::check(targets, &policy, &inputs, &here);
+    let mut report = check()?;
+    let is_own = |path: &Path| path.is_relative() || targets.iter().any(|it| path.starts_with(paths::absolute(it)));
+    let is_wanted = |it: &&Finding| flags.fix.iter().any(|name| name == "all" || it.violation.is_named(name));
+    let to_mend = report.findings.iter().filter(is_wanted).filter(|it| it.level != Severity::Ignored && is_own(&it.path));
+    let mended = fixes::apply(to_mend)?;
+    if mended > 0 {
+        screen.write(true, &[(Tone::Changed, &format!("Fixed {mended} finding(s).\n"))]);
+        report = check()?;
+    }
     if report.files == 0 && targets.iter().all(|target| target.is_dir()) {
         return Err(Diagnostic::new("There is no YAML file to check.").hint("Name a playbook, a role or a folder."));
     }

@@ -12,6 +12,7 @@ mod generate;
 mod inventory;
 mod links;
 mod lint;
+mod lint_inputs;
 mod listing;
 mod module_list;
 mod pager;

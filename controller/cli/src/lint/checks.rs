@@ -11,6 +11,7 @@ use fancy_regex::Regex;
 
 use super::Violation;
 use super::appending::appended_file;
+use super::fixes::Fix;
 use super::rules::*;
 use super::word_list::is_listed;
 
@@ -61,6 +62,7 @@ pub struct TaskPlacement {
     pub is_conditional: bool,
 }
 
+#[derive(Clone, Copy)]
 pub struct LintedTask<'a> {
     pub entry: &'a Map,
     pub call: &'a ModuleCall,
@@ -164,7 +166,9 @@ impl LintedTask<'_> {
         let &Value::Int(mode) = self.argument("mode")? else { return None };
         (is_listed(self.module(), MODULES_WITH_A_MODE) && !is_plausible(mode)).then(|| {
             let message = format!("This mode is the number {mode}, which gives the unlikely permissions 0{mode:o}.");
-            Violation::new(RISKY_OCTAL, message, "Write the octal digits in quotes, as in mode: \"0644\".")
+            let hint = "Write the octal digits in quotes, as in mode: \"0644\".";
+            let fix = self.call.args.key_origin("mode").map(|key| Fix::QuoteMode { key });
+            Violation { fix, ..Violation::new(RISKY_OCTAL, message, hint) }
         })
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use base::collections::split_name;
-use base::config::paths::list;
+use base::config::paths::{children, list};
 use base::diagnostic::Result;
 use base::open_files;
 use base::value::{Map, Value};
@@ -22,6 +22,7 @@ pub enum ContentKind {
     Plays,
     Tasks(TaskPlacement),
     RoleMetadata,
+    Variables,
     /// Any other YAML, which only has to parse.
     Data,
 }
@@ -53,6 +54,14 @@ pub fn files_below(folder: &Path, policy: &LintPolicy) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// Without following links to folders, which may lead in a circle.
+pub fn templates_below(path: &Path) -> Vec<PathBuf> {
+    match path.symlink_metadata().is_ok_and(|status| status.is_dir()) {
+        true => children(path).iter().flat_map(|child| templates_below(child)).collect(),
+        false => Vec::from_iter(path.extension().is_some_and(|ending| ending == "j2").then(|| path.into())),
+    }
+}
+
 fn holds_other_things(folder: &Path) -> bool {
     let is_payload = is_listed(name_of(folder), "files templates node_modules") && !folder.join("tasks").is_dir();
     is_payload || folder.join("pyvenv.cfg").exists()
@@ -75,7 +84,8 @@ pub fn by_place(path: &Path) -> Option<ContentKind> {
         "tasks" => Some(ContentKind::Tasks(TaskPlacement::default())),
         "handlers" => Some(ContentKind::Tasks(TaskPlacement { is_handler: true, is_conditional: false })),
         "meta" if path.file_stem().is_some_and(|stem| stem == "main") => Some(ContentKind::RoleMetadata),
-        "defaults" | "vars" | "group_vars" | "host_vars" | "meta" => Some(ContentKind::Data),
+        "defaults" | "vars" | "group_vars" | "host_vars" => Some(ContentKind::Variables),
+        "meta" => Some(ContentKind::Data),
         _ => None,
     })
 }

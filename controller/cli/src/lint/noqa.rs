@@ -67,6 +67,12 @@ impl<'a> EntryLines<'a> {
     }
 }
 
+/// The rules that a comment on the line of `origin` names.
+pub fn skipped_on_line<'a>(lines: &[&'a str], origin: Option<Origin>) -> Vec<&'a str> {
+    let line = origin.and_then(|origin| lines.get((origin.line as usize).checked_sub(1)?));
+    line.copied().and_then(noqa).into_iter().flat_map(rule_names).collect()
+}
+
 /// From `noqa` to the end of the line.
 fn noqa(line: &str) -> Option<&str> {
     line.match_indices('#').map(|(index, _)| line[index + 1..].trim()).find(|rest| rest.starts_with("noqa"))

@@ -23,9 +23,9 @@ const SETTINGS_FILES: [&str; 5] = [
     ".config/ansible-lint.yaml",
 ];
 const IGNORE_FILES: [&str; 2] = [".ansible-lint-ignore", ".config/ansible-lint-ignore.txt"];
-const KEYS: &str = "enable_list exclude_paths mock_roles profile skip_list strict tags warn_list";
-/// Keys that need no handling: errand fetches nothing, and no module or filter has to be installed.
-const MET_KEYS: &str = "mock_filters mock_modules offline skip_action_validation";
+const KEYS: &str = "enable_list exclude_paths mock_filters mock_roles profile skip_list strict tags warn_list";
+/// Keys that need no handling: errand fetches nothing, and no module has to be installed.
+const MET_KEYS: &str = "mock_modules offline skip_action_validation";
 const LACKING_KEYS: &str = "display_relative_path extra_vars kinds loop_var_prefix max_block_depth max_tasks \
     only_builtins_allow_collections only_builtins_allow_modules parseable progressive project_dir quiet rules \
     rulesdir sarif_file supported_ansible_also task_name_prefix use_default_rules var_naming_pattern verbosity \
@@ -41,6 +41,7 @@ pub struct LintPolicy {
     pub enable_list: Vec<String>,
     /// If there are any, only these rules apply.
     pub tags: Vec<String>,
+    pub mock_filters: Vec<String>,
     pub mock_roles: Vec<String>,
     pub strict: bool,
     excluded: Vec<Exclusion>,
@@ -92,6 +93,7 @@ impl LintPolicy {
             "warn_list" => self.warn_list = list()?,
             "enable_list" => self.enable_list = list()?,
             "tags" => self.tags = list()?,
+            "mock_filters" => self.mock_filters = list()?,
             "mock_roles" => self.mock_roles = list()?,
             "exclude_paths" => list()?.iter().for_each(|pattern| self.exclude(pattern, &self.root.clone())),
             "strict" => self.strict = parse_bool(&to_str(value)).ok_or_else(|| refusal("true or false"))?,
@@ -187,7 +189,7 @@ impl LintPolicy {
         match self.ignored.iter().find(|entry| entry.path == path && violation.is_named(&entry.rule)) {
             _ if is_skipped || !(is_selected || is_in(&self.enable_list)) => None,
             Some(entry) => (!entry.is_hidden).then_some(Severity::Ignored),
-            None if is_in(&self.warn_list) || violation.is_only_a_warning() => Some(Severity::Warning),
+            None if is_in(&self.warn_list) || violation.is_only_a_warning => Some(Severity::Warning),
             None => Some(Severity::Error),
         }
     }

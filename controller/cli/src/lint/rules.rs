@@ -36,12 +36,22 @@ macro_rules! rules {
 }
 
 rules! {
+    ARGS: "args", None, Basic, ["stops-run"],
+        "A module or a role is given an argument that it refuses, or lacks one";
     COMMAND_INSTEAD_OF_MODULE: "command-instead-of-module", Some("303"), Basic, ["command-shell", "idiom"],
         "A command does what a module is there for";
+    CONDITIONAL: "conditional", None, Basic, ["stops-run"],
+        "A conditional is not a boolean";
     FQCN: "fqcn", Some("fqcn-builtins"), Production, ["formatting"],
         "A module is not called by its full name";
+    JINJA: "jinja", None, Basic, ["stops-run"],
+        "A template does not parse, or names a filter, test or lookup that does not exist";
     LOAD_FAILURE: "load-failure", None, Min, ["core"],
         "A file cannot be read as YAML";
+    MISSING_HANDLER: "missing-handler", None, Basic, ["stops-run"],
+        "No handler hears a notification";
+    MISSING_SOURCE: "missing-source", None, Basic, ["stops-run"],
+        "A file to copy, render or read is not there";
     NO_CHANGED_WHEN: "no-changed-when", Some("301"), Shared, ["command-shell", "idempotency"],
         "A command reports a change on every run";
     NO_HANDLER: "no-handler", Some("503"), Shared, ["idiom"],
@@ -58,4 +68,6 @@ rules! {
         "A shell command appends to a file on every run";
     SYNTAX_CHECK: "syntax-check", None, Min, ["core"],
         "A play or task is malformed, or names a file that is not there";
+    UNDEFINED_VARIABLE: "undefined-variable", None, Basic, ["stops-run"],
+        "A variable is used, and not defined";
 }

@@ -1,83 +1,111 @@
-//! Goes through plays, blocks and tasks, and on to the files and roles that they name.
+//! Goes through files, plays, blocks and tasks as they are written.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base::collections::{Catalog, split_name};
-use base::config::settings::base::DEFAULT_ROLES_PATH;
-use base::config::{Config, decode, paths};
+use base::collections::split_name;
+use base::config::settings::base::DEFAULT_NO_LOG;
+use base::config::{decode, paths};
 use base::diagnostic::{Diagnostic, Origin, Result};
-use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
 use base::vault::Vault;
 use base::yaml;
-use engine::playbook::{ModuleCall, Play, keywords, short_name};
+use engine::playbook::{ModuleCall, Play, bad_arguments, keywords, short_name};
+use jinja::{Environment, FileOptions};
 
 use super::checks::{LintedTask, TaskPlacement, acts_as_a_handler};
+use super::declarations::{self, Declaration, Suspect};
 use super::discovery::{self, ContentKind};
+use super::forecasts::{RunInputs, SkippedByTask, real_path};
 use super::noqa::EntryLines;
 use super::policy::LintPolicy;
-use super::rules::{FQCN, LOAD_FAILURE, SYNTAX_CHECK};
-use super::{Finding, LintReport, Violation, names};
+use super::rules::{ARGS, FQCN, LOAD_FAILURE, Profile, SYNTAX_CHECK};
+use super::templates::Templates;
+use super::{Finding, LintReport, Violation, misspellings, names};
 
 const SKIP_TAG: &str = "skip_ansible_lint";
 
 /// A file that is still to be read.
-struct PendingFile {
-    path: PathBuf,
+pub struct PendingFile {
+    pub path: PathBuf,
     /// `None` for a file that no playbook or role refers to.
-    content: Option<ContentKind>,
-    playbook_dir: Option<PathBuf>,
+    pub content: Option<ContentKind>,
+    pub playbook_dir: Option<PathBuf>,
 }
 
-struct File<'a> {
-    path: &'a Path,
+pub struct File<'a> {
+    pub path: &'a Path,
+    real_path: &'a Path,
     lines: &'a [&'a str],
-    playbook_dir: Option<&'a Path>,
-}
-
-impl File<'_> {
-    /// Where the names in it may start from, best first.
-    fn bases(&self) -> impl Iterator<Item = &Path> {
-        let mut folders = self.path.ancestors().skip(1);
-        folders.next().into_iter().chain(self.role()).chain(self.playbook_dir).chain(folders)
-    }
-
-    fn role(&self) -> Option<&Path> {
-        let is_part = |folder: &&Path| ["tasks", "handlers", "meta"].iter().any(|part| folder.ends_with(part));
-        self.path.ancestors().find(is_part)?.parent()
-    }
+    pub playbook_dir: Option<&'a Path>,
 }
 
 pub struct Walker<'a> {
-    policy: &'a LintPolicy,
-    config: &'a Config,
-    here: &'a Path,
-    catalog: Arc<Catalog>,
-    pending: VecDeque<PendingFile>,
+    pub policy: &'a LintPolicy,
+    pub environment: &'a Environment,
+    pub here: &'a Path,
+    pub pending: VecDeque<PendingFile>,
     /// Files by their real paths, each with the ways that it has been read.
     seen: HashSet<(PathBuf, ContentKind)>,
-    roles: HashSet<PathBuf>,
-    files: HashSet<PathBuf>,
+    /// Those whose files have been added to `pending`.
+    pub folders: HashSet<PathBuf>,
+    /// The real paths of the YAML files that were read, and of those among them that cannot be loaded whole.
+    pub files: HashSet<PathBuf>,
+    pub malformed_files: HashSet<PathBuf>,
+    pub playbooks: BTreeSet<PathBuf>,
+    /// The real paths of the playbooks that another imports.
+    pub imported: HashSet<PathBuf>,
+    /// The folders of all roles, and the real paths of those that a playbook leads to.
+    pub role_homes: BTreeSet<PathBuf>,
+    pub roles_in_plays: HashSet<PathBuf>,
+    pub templates: Templates,
+    pub template_files: HashSet<PathBuf>,
+    /// Any template in these may be used.
+    pub template_folders: Vec<PathBuf>,
+    pub skipped_by_task: SkippedByTask,
+    /// What the `collections` keyword lists anywhere.
+    listed_collections: BTreeSet<String>,
+    pub suspects: Vec<Suspect>,
     findings: Vec<Finding>,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(policy: &'a LintPolicy, config: &'a Config, here: &'a Path) -> Self {
-        let (catalog, (pending, seen, roles, files, findings)) = (Catalog::new(config).into(), Default::default());
-        Self { policy, config, here, catalog, pending, seen, roles, files, findings }
+    pub fn new(policy: &'a LintPolicy, environment: &'a Arc<Environment>, here: &'a Path) -> Self {
+        Self {
+            policy,
+            environment,
+            here,
+            pending: VecDeque::new(),
+            seen: HashSet::new(),
+            folders: HashSet::new(),
+            files: HashSet::new(),
+            malformed_files: HashSet::new(),
+            playbooks: BTreeSet::new(),
+            imported: HashSet::new(),
+            role_homes: BTreeSet::new(),
+            roles_in_plays: HashSet::new(),
+            templates: Templates::new(environment.clone()),
+            template_files: HashSet::new(),
+            template_folders: Vec::new(),
+            skipped_by_task: SkippedByTask::new(),
+            listed_collections: BTreeSet::new(),
+            suspects: Vec::new(),
+            findings: Vec::new(),
+        }
     }
 
-    pub fn run(mut self, targets: &[PathBuf]) -> Result<LintReport> {
-        self.catalog.add_playbook_folder(self.here);
-        for target in targets.iter().map(|target| paths::absolute(target)) {
-            let files = if target.is_dir() { discovery::files_below(&target, self.policy)? } else { vec![target] };
+    pub fn run(mut self, targets: &[PathBuf], inputs: &RunInputs) -> Result<LintReport> {
+        let catalog = &self.environment.catalog;
+        catalog.add_playbook_folder(self.here);
+        let targets = Vec::from_iter(targets.iter().map(|target| paths::absolute(target)));
+        for target in &targets {
+            let files = if target.is_dir() { discovery::files_below(target, self.policy)? } else { vec![target.clone()] };
             self.pending.extend(files.into_iter().map(|path| PendingFile { path, content: None, playbook_dir: None }));
         }
         // A role's modules serve every other file too.
         for folder in self.pending.iter().flat_map(|visit| visit.path.ancestors().skip(1).take(2)) {
-            self.catalog.add_role_folder(folder);
+            catalog.add_role_folder(folder);
         }
         while let Some(visit) = self.pending.pop_front() {
             if !self.policy.excludes(&visit.path)
@@ -91,14 +119,50 @@ impl<'a> Walker<'a> {
                 );
             }
         }
+        for folder in BTreeSet::from_iter(std::mem::take(&mut self.template_folders)) {
+            for path in discovery::templates_below(&folder) {
+                self.read_template(&path, &FileOptions::default(), &[]);
+            }
+        }
+        self.judge_suspects(&targets, inputs);
+        self.findings.iter_mut().for_each(|it| names::withdraw_unsafe_fix(&mut it.violation, &self.listed_collections, catalog));
         Ok(LintReport { findings: self.findings, files: self.files.len() })
+    }
+
+    /// Reports what can be told only once all files have been read.
+    fn judge_suspects(&mut self, targets: &[PathBuf], inputs: &RunInputs) {
+        let mut suspects = std::mem::take(&mut self.suspects);
+        suspects.extend(self.forecasts(inputs));
+        let given = inputs.variable_names();
+        self.templates.defined.extend(given.iter().cloned());
+        suspects.extend(misspellings::variables(&self.templates));
+        suspects.extend(misspellings::plugins(&self.templates, &self.environment.catalog, &self.policy.mock_filters));
+
+        let folder_of = |path: &PathBuf| if path.is_dir() { Some(path.clone()) } else { path.parent().map(PathBuf::from) };
+        let places = targets.iter().chain(&self.playbooks).chain(&self.role_homes).filter_map(folder_of).collect();
+        let declared = declarations::find(suspects.iter().filter_map(|it| it.unless.clone()).collect(), &places);
+        for Suspect { mut violation, skipped, unless } in suspects {
+            match unless {
+                Some(Declaration::Variable(name)) if given.contains(&name) => continue,
+                Some(role @ Declaration::Role(_)) => violation.is_only_a_warning = declared.contains(&role),
+                Some(other) if declared.contains(&other) => continue,
+                _ => {}
+            }
+            let Some(path) = violation.origin.map(|origin| self.here.join(&*origin.source.name())) else { continue };
+            if !self.policy.excludes(&path) {
+                self.report(&path, violation.on_its_own_line(), &Vec::from_iter(skipped.iter().map(String::as_str)));
+            }
+        }
     }
 
     fn shown<'p>(&self, path: &'p Path) -> &'p Path {
         path.strip_prefix(self.here).unwrap_or(path)
     }
 
-    fn report(&mut self, path: &Path, violation: Violation, skipped: &[&str]) {
+    pub fn report(&mut self, path: &Path, violation: Violation, skipped: &[&str]) {
+        if violation.rule.profile == Profile::Min {
+            self.malformed_files.insert(real_path(path));
+        }
         if let Some(level) = self.policy.level(&violation, path, skipped) {
             self.findings.push(Finding { path: self.shown(path).into(), violation, level });
         }
@@ -110,18 +174,18 @@ impl<'a> Walker<'a> {
 
     fn read(&mut self, visit: &PendingFile) -> Result<()> {
         let (path, name) = (&visit.path, self.shown(&visit.path).display().to_string());
-        let real = path.canonicalize().unwrap_or(path.clone());
+        let real = real_path(path);
         if visit.content.is_some_and(|content| self.seen.contains(&(real.clone(), content))) {
             return Ok(());
         }
         self.files.insert(real.clone());
         let (bytes, expected) = (std::fs::read(path)?, visit.content.or(discovery::by_place(path)));
         if Vault::is_encrypted(&bytes) {
-            if expected != Some(ContentKind::Data) {
+            if !matches!(expected, Some(ContentKind::Data | ContentKind::Variables)) {
                 let hint = "Keep secrets in a file of variables, or list this one under exclude_paths.";
                 let violation =
                     Violation::new(LOAD_FAILURE, format!("{name} is encrypted, and was not checked."), hint);
-                self.report(path, violation.detail("encrypted"), &[]);
+                self.report(path, Violation { is_only_a_warning: true, ..violation.detail("encrypted") }, &[]);
             }
             return Ok(());
         }
@@ -133,28 +197,50 @@ impl<'a> Walker<'a> {
             document => document?,
         };
         let content = visit.content.unwrap_or_else(|| discovery::guess(path, &document));
-        if !self.seen.insert((real, content)) {
+        if !self.seen.insert((real.clone(), content)) {
             return Ok(());
         }
         let playbook_dir = if content == ContentKind::Plays { path.parent() } else { visit.playbook_dir.as_deref() };
-        let file = File { path, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
+        let file = File { path, real_path: &real, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
         if let Some(role) = file.role() {
-            self.catalog.add_role_folder(role);
+            self.environment.catalog.add_role_folder(role);
+            if content != ContentKind::Plays && path.parent().is_some_and(|folder| folder.ends_with("tasks")) && path.file_stem().is_some_and(|stem| stem == "main") {
+                self.role_homes.insert(role.into());
+            }
         }
         match content {
             ContentKind::Plays => {
                 if let Some(folder) = &playbook_dir {
-                    self.catalog.add_playbook_folder(folder);
+                    self.environment.catalog.add_playbook_folder(folder);
                 }
+                self.playbooks.insert(path.clone());
                 for play in self.entries(&file, &document, "play", None) {
                     self.play(&file, play);
                 }
             }
             ContentKind::Tasks(context) => self.tasks(&file, &document, context, None),
-            ContentKind::RoleMetadata => self.role_list(&file, document.get("dependencies"))?,
+            ContentKind::RoleMetadata => {
+                self.note_collections(document.get("collections"));
+                self.role_list(&file, document.get("dependencies"))?;
+            }
+            ContentKind::Variables => self.variables(&file, &document),
             ContentKind::Data => {}
         }
         Ok(())
+    }
+
+    fn variables(&mut self, file: &File, document: &Value) {
+        self.templates.define(Some(document));
+        for (name, value) in document.as_map().into_iter().flatten() {
+            let skipped = super::noqa::skipped_on_line(file.lines, name.origin());
+            for violation in self.templates.within(&skipped, |templates| templates.value(value)) {
+                self.report(file.path, violation, &skipped);
+            }
+        }
+    }
+
+    fn note_collections(&mut self, listed: Option<&Value>) {
+        self.listed_collections.extend(listed.map(keywords::items).unwrap_or_default().iter().map(Value::to_string));
     }
 
     /// The mappings in a list. Anything else is reported.
@@ -184,7 +270,12 @@ impl<'a> Walker<'a> {
             self.malformed(file, &error, passage.start);
         }
         self.collections_keyword(file, play);
-        if let Err(error) = self.role_list(file, play.get("roles")) {
+        self.note_collections(play.get("collections"));
+        let skipped = passage.skipped_at(None);
+        for violation in self.templates.within(&skipped, |templates| templates.keywords(play, "")) {
+            self.report(file.path, violation, &skipped);
+        }
+        if let Err(error) = self.role_list(file, play.get("roles")).and_then(|()| self.follow_play_vars(file, play)) {
             self.report(file.path, Violation::from_error(LOAD_FAILURE, &error).at(passage.start), &[]);
         }
         for section in ["pre_tasks", "tasks", "post_tasks", "handlers"] {
@@ -214,112 +305,50 @@ impl<'a> Walker<'a> {
                 for tasks in sections.into_iter().flatten() {
                     self.tasks(file, tasks, within, passage.start);
                 }
-                passage.skipped_at(violations.first().and_then(|violation| violation.origin))
+                let skipped = passage.skipped_at(violations.first().and_then(|violation| violation.origin));
+                violations.extend(self.templates.within(&skipped, |templates| templates.keywords(entry, "")));
+                skipped
             } else {
                 let skipped = passage.skipped_in(entry);
-                match ModuleCall::read(entry, &self.catalog) {
-                    Ok(call) => {
-                        violations.extend(names::check(&call.written, &self.catalog));
-                        violations.extend(LintedTask { entry, call: &call, context: around }.violations());
-                        if let Err(error) =
-                            self.include(file, &call, TaskPlacement { is_conditional: false, ..around }, &skipped)
-                        {
-                            violations.push(Violation::from_error(LOAD_FAILURE, &error));
-                        }
-                    }
+                match ModuleCall::read(entry, &self.environment.catalog) {
+                    Ok(call) => violations.extend(self.task(file, LintedTask { entry, call: &call, context: around }, &skipped)),
                     Err(error) => self.malformed(file, &error, passage.start),
                 }
                 skipped
             };
-            if !has_skip_tag(entry) {
-                for violation in violations {
-                    self.report(file.path, violation.at(passage.start), &skipped);
-                }
+            self.note_collections(entry.get("collections"));
+            let is_judged = !has_skip_tag(entry);
+            if let Some(first) = entry.keys().find_map(Value::origin) {
+                let names = is_judged.then(|| skipped.iter().map(|name| name.to_string()).collect());
+                self.skipped_by_task.insert((file.real_path.into(), first.line), names);
+            }
+            for violation in violations.into_iter().filter(|_| is_judged) {
+                self.report(file.path, violation.at(passage.start), &skipped);
             }
         }
     }
 
-    fn include(&mut self, file: &File, call: &ModuleCall, around: TaskPlacement, skipped: &[&str]) -> Result<()> {
-        let argument = |names: [&str; 2]| names.iter().find_map(|name| call.args.get(name));
-        match (short_name(&call.written), argument(["file", RAW_PARAMS]), argument(["name", "role"])) {
-            ("include_tasks" | "import_tasks", Some(name), _) => {
-                self.follow(file, name, ContentKind::Tasks(around), skipped)
-            }
-            ("include_role" | "import_role", _, Some(name)) => self.role(file, name)?,
-            _ => {}
+    fn task(&mut self, file: &File, task: LintedTask, skipped: &[&str]) -> Vec<Violation> {
+        let (LintedTask { entry, call, context }, catalog) = (task, &self.environment.catalog);
+        let mut violations = Vec::from_iter(names::check(&call.written, catalog).into_iter().chain(task.violations()));
+        // A finding could quote an argument, and a task whose errors are ignored may be meant to fail.
+        if !(entry.contains("no_log") || entry.contains("ignore_errors") || self.environment.config.flag(&DEFAULT_NO_LOG)) {
+            let errors = bad_arguments(call, true, catalog);
+            violations.extend(errors.iter().map(|error| Violation::from_error(ARGS, error).detail("module")));
         }
-        Ok(())
-    }
-
-    fn follow(&mut self, file: &File, name: &Value, content: ContentKind, skipped: &[&str]) {
-        let Some(written) = name.as_str().and_then(|name| literal_path(name.trim())) else { return };
-        let candidates = file.bases().flat_map(|base| [base.join(&written), base.join("tasks").join(&written)]);
-        match candidates.map(|path| paths::absolute(&path)).find(|path| path.is_file()) {
-            Some(path) => self.pending.push_back(PendingFile {
-                path,
-                content: Some(content),
-                playbook_dir: file.playbook_dir.map(PathBuf::from),
-            }),
-            None => {
-                let violation =
-                    Violation::new(SYNTAX_CHECK, format!("There is no file '{name}'."), "Correct the path.");
-                self.report(file.path, violation.detail("missing-file").at(name.origin()), skipped);
-            }
+        if !has_skip_tag(entry) {
+            violations.extend(self.templates.within(skipped, |templates| {
+                templates.keywords(entry, &call.written);
+                templates.arguments(call);
+            }));
         }
-    }
-
-    fn role_list(&mut self, file: &File, list: Option<&Value>) -> Result<()> {
-        let items = list.and_then(Value::as_list).unwrap_or_default();
-        for item in items.iter() {
-            self.role(file, item.get("role").or(item.get("name")).unwrap_or(item))?;
+        if let Err(error) = self.follow_call(file, call, TaskPlacement { is_conditional: false, ..context }, skipped) {
+            violations.push(Violation::from_error(LOAD_FAILURE, &error));
         }
-        Ok(())
-    }
-
-    fn role(&mut self, file: &File, name: &Value) -> Result<()> {
-        let Some(written) = name.as_str().and_then(literal_path) else { return Ok(()) };
-        let beside = file.bases().take(3).map(|base| base.join("roles"));
-        let configured = self.config.paths(&DEFAULT_ROLES_PATH).map(PathBuf::from);
-        let others = file.role().and_then(Path::parent).into_iter().chain(file.playbook_dir).chain([self.here]);
-        let folders = beside.chain(configured).chain(others.map(PathBuf::from));
-        let found = folders.map(|folder| paths::absolute(&folder.join(&written))).find(|path| path.is_dir());
-        let found = if written.as_os_str().is_empty() { None } else { found };
-        let Some(role) = found else {
-            let name_text = name.to_string();
-            if split_name(&name_text).is_none() && !self.policy.mock_roles.contains(&name_text) {
-                let message = format!("The role '{name}' was not found, and so was not checked.");
-                let violation = Violation::new(SYNTAX_CHECK, message, "Install it, or list it under mock_roles.");
-                self.report(file.path, violation.detail("missing-role").at(name.origin()), &[]);
-            }
-            return Ok(());
-        };
-        self.catalog.add_role_folder(&role);
-        let is_installed =
-            role.components().any(|part| part.as_os_str() == ".ansible") && !file.path.starts_with(&role);
-        if !is_installed && self.roles.insert(role.clone()) {
-            let parts = ["tasks", "handlers", "meta", "defaults", "vars"].map(|part| role.join(part));
-            for folder in parts.iter().filter(|folder| folder.is_dir()) {
-                for path in discovery::files_below(folder, self.policy)? {
-                    self.pending.push_back(PendingFile {
-                        path,
-                        content: None,
-                        playbook_dir: file.playbook_dir.map(Into::into),
-                    });
-                }
-            }
-        }
-        Ok(())
+        violations
     }
 }
 
 fn has_skip_tag(entry: &Map) -> bool {
     keywords::list(entry, "tags").iter().any(|tags| tags.to_string().split(',').any(|tag| tag.trim() == SKIP_TAG))
-}
-
-/// `None` if only a run can tell. The role's and the playbook's folder are searched anyway.
-fn literal_path(name: &str) -> Option<PathBuf> {
-    let below =
-        |variable| name.strip_prefix("{{")?.trim_start().strip_prefix(variable)?.trim_start().strip_prefix("}}/");
-    let name = below("role_path").or(below("playbook_dir")).unwrap_or(name);
-    (!name.contains("{{") && !name.contains("{%")).then(|| paths::expand_home(name))
 }

@@ -17,6 +17,12 @@ pub struct NamedHandler {
     pub topics: Vec<String>,
 }
 
+/// What a handler can be notified as, given its rendered name.
+pub fn handler_names(task: &Task, name: &str) -> Vec<String> {
+    let roles = task.inherited.role().into_iter().flat_map(|role| [role.short_name(), &role.name]);
+    std::iter::once(name.into()).chain(roles.map(|role| format!("{role} : {name}"))).collect()
+}
+
 #[derive(Default)]
 pub struct Handlers {
     all: Vec<NamedHandler>,

@@ -19,6 +19,7 @@ mod dispatch;
 mod event;
 mod failures;
 mod flow;
+pub mod forecast;
 mod freshness;
 mod guarding;
 mod handlers;

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 
 use super::batch::Batch;
 use super::event::Event;
-use super::handlers::NamedHandler;
+use super::handlers::{NamedHandler, handler_names};
 use super::host::BatchHost;
 use super::resume::undone::Work;
 use crate::playbook::{Task, TaskInstance};
@@ -18,7 +18,7 @@ use crate::playbook::{Task, TaskInstance};
 pub fn add_handlers(batch: &Batch, groups: &[Vec<Arc<Task>>]) -> Result<()> {
     let named = |task: &Arc<Task>| {
         let topics = task.keywords.listen.iter().map(Value::to_string).collect();
-        Ok(NamedHandler { task: task.clone(), names: handler_names(batch, task)?, topics })
+        Ok(NamedHandler { task: task.clone(), names: rendered_names(batch, task)?, topics })
     };
     for tasks in groups {
         // Hosts that run freely include a role one by one, and must not each bring its handlers again.
@@ -32,7 +32,7 @@ pub fn add_handlers(batch: &Batch, groups: &[Vec<Arc<Task>>]) -> Result<()> {
 }
 
 /// A name is the same for all hosts, so it cannot use their variables.
-fn handler_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
+fn rendered_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
     let name = match &task.name {
         None => return Ok(Vec::new()),
         Some(name) if name.is_template() => {
@@ -50,8 +50,7 @@ fn handler_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
             return Ok(Vec::new());
         }
     };
-    let roles = task.inherited.role().into_iter().flat_map(|role| [role.short_name(), &role.name]);
-    Ok(std::iter::once(name.clone()).chain(roles.map(|role| format!("{role} : {name}"))).collect())
+    Ok(handler_names(task, &name))
 }
 
 /// A handler's notification takes effect at once, and a task's at the next flush.

@@ -8,6 +8,7 @@ use base::collections::Catalog;
 use base::diagnostic::{Diagnostic, Origin, Result, Source};
 use base::value::{Map, Value};
 use foldhash::{HashMap, HashSet};
+use jinja::RenderControl;
 use parking_lot::Mutex;
 
 use crate::vars::Store;
@@ -17,17 +18,47 @@ pub struct Files {
     /// Whether content is loaded only to see what it uses, so that an unknown module or lookup is no error.
     pub(super) allows_missing: bool,
     loaded: Mutex<HashSet<OsString>>,
-    /// The arguments that have been checked at each place, and whether they were all that the task has.
+    /// For what is rendered while content is loaded.
+    pub(super) control: RenderControl,
+    /// If present, an entry that cannot be loaded is left out, and its error kept here.
+    forgiven: Option<Mutex<Vec<Diagnostic>>>,
+    /// The arguments that have been checked at each place, and whether the task had `module_defaults`.
     pub(super) checked: Mutex<HashMap<Origin, (Map, bool)>>,
 }
 
 impl Files {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, allows_missing: false, loaded: Mutex::default(), checked: Mutex::default() })
+        Arc::new(Self::strict(store))
     }
 
     pub fn allowing_missing(store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store, allows_missing: true, loaded: Mutex::default(), checked: Mutex::default() })
+        Arc::new(Self { allows_missing: true, ..Self::strict(store) })
+    }
+
+    /// Loads as much as it can, so that one mistake does not hide the others.
+    pub fn forgiving(store: Arc<Store>, control: &RenderControl) -> Arc<Self> {
+        let (control, forgiven) = (control.clone(), Some(Mutex::default()));
+        Arc::new(Self { allows_missing: true, control, forgiven, ..Self::strict(store) })
+    }
+
+    fn strict(store: Arc<Store>) -> Self {
+        let (loaded, control, checked) = Default::default();
+        Self { store, allows_missing: false, loaded, control, forgiven: None, checked }
+    }
+
+    /// `None` for an entry that is left out.
+    pub fn forgive<T>(&self, loaded: Result<T>) -> Result<Option<T>> {
+        match (loaded, &self.forgiven) {
+            (Err(error), Some(forgiven)) if !error.is_past_limit() => {
+                forgiven.lock().push(error);
+                Ok(None)
+            }
+            (loaded, _) => loaded.map(Some),
+        }
+    }
+
+    pub fn take_forgiven(&self) -> Vec<Diagnostic> {
+        self.forgiven.as_ref().map(|forgiven| std::mem::take(&mut *forgiven.lock())).unwrap_or_default()
     }
 
     pub fn load(&self, path: &Path) -> Result<Value> {

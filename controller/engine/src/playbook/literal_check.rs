@@ -1,6 +1,6 @@
 //! Warns at load time, before anything has changed, of what will fail a task or do nothing.
 
-use base::collections::PluginType;
+use base::collections::{Catalog, PluginType};
 use base::diagnostic::{Diagnostic, warn};
 use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
@@ -11,18 +11,24 @@ use super::keywords::needs_a_result;
 use super::{Files, Inherited, ModuleCall};
 
 pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited, files: &Files) {
-    let Some(name) = call.module.as_deref().filter(|name| !name.contains('.')) else { return };
     // Those that stay on the controller have words of their own for a bad argument.
-    let Some(module) = sdk::find(name).filter(|it| !it.has(Feature::AnyKey) && !it.has(Feature::Local)) else { return };
-    let defaults = inherited.module_defaults.of(name).next();
-    let mut is_complete = call.splats.is_empty() && defaults.is_none();
+    let Some(name) = call.module.as_deref().filter(|_| !call.declares(Feature::Local)) else { return };
+    let has_defaults = inherited.module_defaults.of(name).next().is_some();
     // A role's tasks are loaded again for each use, and a warning is shown only once.
     if let Some(origin) = call.written.origin().filter(|_| !jinja::is_rendering_quietly()) {
-        let earlier = files.checked.lock().insert(origin, (call.args.clone(), is_complete));
-        if earlier.is_some_and(|(args, was_complete)| args.is_same(&call.args) && was_complete == is_complete) {
+        let earlier = files.checked.lock().insert(origin, (call.args.clone(), has_defaults));
+        if earlier.is_some_and(|(args, had_defaults)| args.is_same(&call.args) && had_defaults == has_defaults) {
             return;
         }
     }
+    bad_arguments(call, has_defaults, &inherited.catalog).into_iter().for_each(warn);
+}
+
+/// What a native module will refuse among the arguments that are no templates. With `module_defaults`, none is missing.
+pub fn bad_arguments(call: &ModuleCall, has_defaults: bool, catalog: &Catalog) -> Vec<Diagnostic> {
+    let module = call.module.as_deref().filter(|name| !name.contains('.')).and_then(sdk::find);
+    let Some(module) = module.filter(|module| !module.has(Feature::AnyKey)) else { return Vec::new() };
+    let (mut is_complete, mut errors) = (call.splats.is_empty() && !has_defaults, Vec::new());
     let (mut literal, mut unknown) = (JsonMap::new(), Vec::new());
     let is_option = |key: &str| module.spec.options().iter().any(|option| option.names().any(|name| name == key));
     for (key, value) in &call.args {
@@ -40,16 +46,17 @@ pub fn warn_of_bad_arguments(call: &ModuleCall, inherited: &Inherited, files: &F
         // For arguments that errand's own module refuses, the installed collection's module runs in its place.
         if problem.is_refusal
             && module.run.is_some()
-            && inherited.catalog.file(PluginType::Module, &module.full_name()).is_some()
+            && catalog.file(PluginType::Module, &module.full_name()).is_some()
         {
-            return;
+            break;
         }
         let origin = problem.parameter.as_deref().and_then(|parameter| call.args.key_origin(parameter));
         if origin.is_some() || is_complete {
-            let warning = Diagnostic::new(problem.message).at(origin.or(call.written.origin()));
-            warn(problem.hint.into_iter().fold(warning, Diagnostic::hint));
+            let error = Diagnostic::new(problem.message).at(origin.or(call.written.origin()));
+            errors.push(problem.hint.into_iter().fold(error, Diagnostic::hint));
         }
     }
+    errors
 }
 
 /// An import or a `meta` task has no result, so Ansible passes over the keywords that need one.

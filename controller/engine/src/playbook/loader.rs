@@ -112,15 +112,15 @@ impl Loader {
             };
             self.entries_read += 1;
             if self.entries_read > MAX_TASKS {
-                let error = Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks."));
+                let error = Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks.")).past_limit();
                 return Err(locate(error.hint("Look for files or roles that are imported many times over.")));
             }
             let path = inherited.path.entry(name, index);
-            if ["block", "rescue", "always"].iter().any(|section| entry.contains(section)) {
-                steps.push(self.block(entry, path, inherited).map_err(locate)?);
-            } else {
-                steps.extend(self.task(entry, path, inherited).map_err(locate)?);
-            }
+            let loaded = match ["block", "rescue", "always"].iter().any(|section| entry.contains(section)) {
+                true => self.block(entry, path, inherited).map(|block| vec![block]),
+                false => self.task(entry, path, inherited),
+            };
+            steps.extend(self.play.files.forgive(loaded.map_err(locate))?.into_iter().flatten());
         }
         Ok(steps)
     }
@@ -280,6 +280,7 @@ impl Loader {
                 "Task files are nested more than {MAX_INCLUDE_DEPTH} deep at {}.",
                 path.display()
             ))
+            .past_limit()
             .hint("Look for a file or role that includes itself without end."));
         }
         inherited.enter_file(path, &self.play.dir);

@@ -43,6 +43,7 @@ pub use identity::{Iterations, NodePath, TaskId};
 pub use include_args::{RoleArgs, TaskFileArgs};
 pub use inherited::Inherited;
 use keywords::{Holder, Keywords};
+pub use literal_check::bad_arguments;
 pub use loader::Loader;
 use play::Imports;
 pub use play::Play;
@@ -85,7 +86,7 @@ impl Plays {
             return Ok(());
         }
         let message = format!("The playbook has more than {} plays or {} tasks.", Self::MAX_PLAYS, Self::MAX_TASKS);
-        Err(Diagnostic::parse(message).hint("Look for playbooks that are imported many times over."))
+        Err(Diagnostic::parse(message).past_limit().hint("Look for playbooks that are imported many times over."))
     }
 }
 
@@ -149,9 +150,10 @@ fn load_plays(path: &Path, parent: &NodePath, imports: &Imports, files: &Arc<Fil
         let entry = entry.as_map().ok_or_else(|| {
             refuse("playbook entries must be either valid plays or 'import_playbook' statements".into())
         })?;
-        match entry.named().find(|(key, _)| short_name(key) == "import_playbook") {
-            Some((key, _)) => import_playbook(entry, key, &node, path, imports, files, plays)?,
-            None => plays.add(Play::load(entry, node, path, imports, files)?).map_err(|error| error.at(start()))?,
+        if let Some((key, _)) = entry.named().find(|(key, _)| short_name(key) == "import_playbook") {
+            files.forgive(import_playbook(entry, key, &node, path, imports, files, plays))?;
+        } else if let Some(play) = files.forgive(Play::load(entry, node, path, imports, files))? {
+            plays.add(play).map_err(|error| error.at(start()))?;
         }
     }
     Ok(())
@@ -178,7 +180,7 @@ fn import_playbook(
     let folder = from.parent().unwrap_or(from);
     files.store.set_playbook_dir(folder);
     files.catalog().add_playbook_folder(folder);
-    let mut scope = Scope::new(&files.store);
+    let mut scope = Scope::new(&files.store).with_control(&files.control);
     scope.push(Layer::new(Level::PlayVars, imports.vars.clone()));
     scope.push_command_line();
     let name = scope

@@ -92,7 +92,7 @@ impl Play {
         }
         let mut roles = Vec::new();
         for item in listed.and_then(Value::as_list).unwrap_or_default() {
-            roles.push(loader.role_reader(&inherited).read_listed(item)?);
+            roles.extend(files.forgive(loader.role_reader(&inherited).read_listed(item))?);
         }
         // This comes after the roles, since the defaults may be for a module that one of them brings.
         inherited.add_own_module_defaults()?;
@@ -110,7 +110,7 @@ impl Play {
 
         let (mut main, mut listed_roles) = (Vec::new(), Vec::new());
         for (index, role) in roles.iter().enumerate() {
-            let steps = loader.role_steps(role, &path.entry("roles", index), &inherited)?;
+            let steps = files.forgive(loader.role_steps(role, &path.entry("roles", index), &inherited))?.unwrap_or_default();
             listed_roles.push((role.clone(), steps.len()));
             main.extend(steps);
         }

@@ -49,7 +49,7 @@ impl PlayVars {
             role_uses: Arc::default(),
             magic: lists.into_iter().map(|name| (name, Vec::new())).collect(),
             rehearsed: None,
-            control: RenderControl::default(),
+            control: files.control.clone(),
         }
     }
 

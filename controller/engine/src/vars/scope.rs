@@ -170,6 +170,12 @@ impl Scope {
         Some(merged.into())
     }
 
+    /// Where its strongest definition comes from.
+    pub fn level_of(&self, name: &str) -> Option<Level> {
+        let name = HashedName::new(name);
+        self.layers.iter().rev().find(|layer| layer.vars.get_hashed(&name).is_some()).map(|layer| layer.level)
+    }
+
     /// Every variable as it is stored, under the name of its strongest definition, with that name's marks.
     pub fn all_stored(&self) -> Map {
         let mut names = Map::new();

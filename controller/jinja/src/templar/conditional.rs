@@ -8,6 +8,12 @@ use super::Templar;
 use crate::data;
 use crate::syntax::Form;
 
+/// Whether a conditional is written as a template, whose result is then the expression.
+pub fn is_wrapped(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|open| text.trim_start().starts_with(open))
+        && ["}}", "%}", "#}"].iter().any(|close| text.trim_end().ends_with(close))
+}
+
 impl Templar {
     /// One entry of a conditional.
     pub fn condition(&self, value: &Value) -> Result<bool> {
@@ -47,9 +53,7 @@ impl Templar {
 
     fn evaluate_condition(&self, text: &Text) -> Result<Value> {
         let trimmed = text.trim();
-        let is_wrapped = ["{{", "{%", "{#"].iter().any(|open| trimmed.starts_with(open))
-            && ["}}", "%}", "#}"].iter().any(|close| trimmed.ends_with(close));
-        let result = if !is_wrapped {
+        let result = if !is_wrapped(text) {
             self.evaluate(text, Form::Condition)?
         } else {
             let text = if trimmed.len() < text.len() { text.derive(trimmed) } else { text.clone() };

@@ -17,8 +17,13 @@ use crate::stdlib::{datetime, os};
 use crate::syntax::{FileRole, Syntax};
 use crate::{data, eval, secrecy, tracking};
 
+/// The variables that only a template file has.
+pub const FILE_VARIABLES: [&str; 8] = [
+    "ansible_managed", "template_destpath", "template_fullpath", "template_host", "template_mtime", "template_path", "template_run_date", "template_uid",
+];
+
 impl FileOptions {
-    fn syntax(&self) -> Result<Syntax> {
+    pub(crate) fn syntax(&self) -> Result<Syntax> {
         let mut syntax =
             Syntax { trim_blocks: self.trim_blocks, lstrip_blocks: self.lstrip_blocks, ..Syntax::default() };
         let newline = self.newline_sequence.as_ref().map(|text| text.replace("\\r", "\r").replace("\\n", "\n"));

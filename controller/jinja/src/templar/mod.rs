@@ -14,6 +14,8 @@ use base::config::settings::template::ALLOW_EMBEDDED_TEMPLATES;
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::{Map, Text, Value};
 use base::vault::Vault;
+pub(crate) use conditional::is_wrapped;
+pub(crate) use file::FILE_VARIABLES;
 
 use crate::call::FunctionCall;
 use crate::context::{BoundPlugin, ExternalPlugins, NamedArguments, RenderContext};

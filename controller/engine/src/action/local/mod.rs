@@ -13,6 +13,7 @@ mod task;
 mod validate_argument_spec;
 
 pub use task::{Console, CustomStats, Done, Halt, LocalAction, LocalTask};
+pub use validate_argument_spec::argument_faults;
 
 use super::Action;
 

@@ -50,12 +50,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         }
     }
     arguments.update(&mapping(params.provided_arguments)?);
-    let mut faults = Faults::default();
-    faults.check(&spec, &arguments, &[], &Map::new())?;
-    let Faults { mut errors, unsupported, supported } = faults;
-    if !unsupported.is_empty() {
-        errors.push(format!("{}. Supported parameters include: {}.", unsupported.join(", "), supported.join(", ")));
-    }
+    let errors = argument_faults(&spec, &arguments)?;
     let result = Map::new().with("validate_args_context", mapping(params.validate_args_context)?);
     if errors.is_empty() {
         return Ok(result.with("msg", "The arg spec validation passed").into());
@@ -63,6 +58,17 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let mut done = Done::failure(Diagnostic::new(format!("Validation of arguments failed:\n{}", errors.join("\n"))));
     done.result.update(&result.with("argument_spec_data", spec).with("argument_errors", Value::from_iter(errors)));
     Ok(done)
+}
+
+/// One sentence for each way in which the arguments do not fit the spec.
+pub fn argument_faults(spec: &Map, arguments: &Map) -> Result<Vec<String>> {
+    let mut faults = Faults::default();
+    faults.check(spec, arguments, &[], &Map::new())?;
+    let Faults { mut errors, unsupported, supported } = faults;
+    if !unsupported.is_empty() {
+        errors.push(format!("{}. Supported parameters include: {}.", unsupported.join(", "), supported.join(", ")));
+    }
+    Ok(errors)
 }
 
 #[derive(Default)]

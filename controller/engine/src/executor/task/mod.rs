@@ -35,11 +35,13 @@ use std::time::Instant;
 
 use base::diagnostic::Result;
 use base::value::Map;
+pub use arguments::render_call;
 pub use conditions::first_unmet;
 pub use context::TaskContext;
 pub use destination::Destination;
 pub use finish::finish;
 pub use info::describe;
+pub use items::LoopItems;
 use jinja::RenderControl;
 pub use replay::Recorded;
 use transport::connection::meter;

@@ -1,0 +1,94 @@
+//! What `errand lint` says would stop a run, and `--fix`.
+
+use errand_tests::hosts::{Controller, Report};
+
+fn site(tasks: &str) -> Controller {
+    let project = crate::project();
+    project.write("group_vars/near.yml", "listen_port: 80\nnames: [a]");
+    project.write("templates/site.j2", "a\nlisten {{ listen_prot }}\n");
+    project.write("templates/broken.j2", "a\n{% if listen_port %}\n");
+    project.write(
+        "templates/careful.j2",
+        "{% if extra is defined %}{{ extra }}{% endif %}{% for n in names %}{{ n }}{% endfor %}",
+    );
+    project.write("vars/Linux.yml", "loaded: 1");
+    project.write("roles/web/tasks/main.yml", "- debug: {msg: '{{ size }}'}");
+    project.write(
+        "roles/web/meta/argument_specs.yml",
+        "argument_specs: {main: {options: {size: {type: int, required: true}}}}",
+    );
+    let tasks = tasks.trim_start().replace('\n', "\n  ");
+    project.write(
+        "site.yml",
+        format!("- hosts: all\n  handlers: [{{name: restart web, listen: web, debug: }}]\n  tasks:\n  {tasks}"),
+    );
+    project
+}
+
+fn lint(project: &Controller, flags: &[&str]) -> Report {
+    project.errand(&["lint", "site.yml", "--profile", "basic", "-i", "hosts.ini"]).args(flags).run()
+}
+
+#[test]
+fn each_mistake_that_stops_the_run_is_found_with_its_place() {
+    for (task, rule, place, advice) in [
+        ("debug: {msg: '{{ listen_prot }}'}", "undefined-variable", "site.yml:4", "'listen_port'"),
+        ("template: {src: site.j2, dest: out}", "undefined-variable", "site.j2:2", "'listen_port'"),
+        ("template: {src: broken.j2, dest: out}", "jinja[invalid]", "broken.j2:", ""),
+        ("debug: {msg: '{{ names | lenght }}'}", "jinja[unknown-filter]", "site.yml:4", "'length'"),
+        ("{debug: , when: names is definde}", "jinja[unknown-test]", "site.yml:4", "'defined'"),
+        ("debug: {msg: '{{ lookup(\"flie\", \"x\") }}'}", "jinja[unknown-lookup]", "site.yml:4", "'file'"),
+        ("{command: 'true', notify: restart wbe}", "missing-handler", "site.yml:4", "'restart web'"),
+        ("template: {src: stie.j2, dest: out}", "missing-source", "site.yml:4", "site.j2"),
+        ("include_tasks: gone.yml", "syntax-check[missing-file]", "site.yml:4", ""),
+        ("include_role: {name: wbe}", "syntax-check[missing-role]", "site.yml:4", "'web'"),
+        ("file: {path: out, stat: touch}", "args[module]", "site.yml:4", "state"),
+        ("file: {path: out, recurse: perhaps}", "args[module]", "site.yml:4", "bool"),
+        ("{include_role: {name: web}, vars: {size: big}}", "args[role]", "site.yml:4", "size"),
+        ("{debug: , when: names}", "conditional", "site.yml:4", ""),
+    ] {
+        let project = site(&format!("- {task}"));
+        lint(&project, &[]).exits(2).says(rule).says(place).says(advice).says("1 failure(s)");
+        let run = project.errand(&["playbook", "-i", "hosts.ini", "site.yml"]).run();
+        assert_ne!(run.code, Some(0), "{task} does not stop a run");
+    }
+}
+
+#[test]
+fn what_the_run_provides_or_guards_against_raises_no_alarm() {
+    let project = site(
+        "
+- {command: echo a, register: said, notify: web}
+- set_fact: {derived: '{{ said.stdout }}'}
+- include_vars: '{{ ansible_facts.system }}.yml'
+- debug: {msg: '{{ derived }} {{ loaded }} {{ ansible_hostname }} {{ absent | default(1) }} {{ given }}'}
+- {debug: {msg: '{{ absent }}'}, when: absent is defined}
+- {debug: {msg: '{{ name }} {{ n }}'}, loop: '{{ names }}', loop_control: {loop_var: name, index_var: n}}
+- {debug: {msg: '{{ item }}'}, loop: '{{ absent }}', when: absent is defined}
+- template: {src: careful.j2, dest: '{{ playbook_dir }}/made'}
+- copy: {src: '{{ playbook_dir }}/made', dest: '{{ playbook_dir }}/copied'}
+- {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}",
+    );
+    project.errand(&["playbook", "-i", "hosts.ini", "site.yml", "-e", "given=1"]).run().succeeds();
+    project.shell("rm made");
+    lint(&project, &["-e", "given=1"]).succeeds();
+    project.errand(&["lint", "site.yml", "--profile", "basic"]).run().succeeds();
+    lint(&project, &[]).exits(2).says("'given'");
+}
+
+#[test]
+fn fix_changes_names_and_modes_and_nothing_else() {
+    let project = Controller::default();
+    let file = |copy: &str, mode: &str| {
+        format!(
+            "---\r\n# copy: 644\r\n-   name: Zoë's copy   # kept\r\n    {copy}: {{src: a, dest: b,   mode: {mode}}}\r\n\r\n"
+        )
+    };
+    project.write("tasks/main.yml", file("copy", "644"));
+    project.errand(&["lint", "--fix=fqcn"]).run().fails().says("Fixed 1").says("risky-octal");
+    project.errand(&["lint", "--fix"]).run().succeeds();
+    assert_eq!(
+        std::fs::read_to_string(project.path("tasks/main.yml")).unwrap(),
+        file("ansible.builtin.copy", "\"0644\"")
+    );
+}
