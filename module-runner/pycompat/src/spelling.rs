@@ -20,7 +20,9 @@ pub fn slip_of<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
     let letters = |text: &str| text.replace(|character: char| character.is_ascii_digit(), "");
     candidates.into_iter().filter(|_| name.len() >= 5).find(|other| {
         let other = other.as_ref();
-        other.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(name, other) == 1 && letters(name) != letters(other)
+        other.len().abs_diff(name.len()) <= 1
+            && strsim::osa_distance(name, other) == 1
+            && letters(name) != letters(other)
     })
 }
 

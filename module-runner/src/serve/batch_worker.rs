@@ -131,7 +131,8 @@ impl<'a> BatchWorker<'a> {
         if carries_out && !self.reached.contains(&item.user) {
             self.reached.push(item.user);
         }
-        if !carries_out && !(sdk::may_be_observed(&item.module) && self.reached.contains(&item.user)) {
+        let may_be_observed = sdk::may_be_observed(&item.module) && self.reached.contains(&item.user);
+        if !carries_out && !may_be_observed {
             return Ok((encode_reply(&Answer::Observed(None), 0), Answer::Observed(None)));
         }
         let Some(relay) = self.relay_for(item)? else {

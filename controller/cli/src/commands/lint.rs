@@ -116,7 +116,8 @@ impl LintFlags {
         }
         policy.refuse_unknown_tags()?;
         if let Some(name) = self.fix.iter().find(|name| !FIXABLE.contains(&name.as_str())) {
-            return Err(Diagnostic::new(format!("--fix cannot mend '{name}'.")).hint(format!("It takes {}.", FIXABLE.join(", "))));
+            return Err(Diagnostic::new(format!("--fix cannot mend '{name}'."))
+                .hint(format!("It takes {}.", FIXABLE.join(", "))));
         }
         let file = self.ignore_file(&policy);
         if file.exists() || (self.ignore_file.is_some() && !self.generate_ignore) {
@@ -156,7 +157,8 @@ pub fn run(flags: &LintFlags, CommandContext { mut config, mut screen }: Command
     let mut report = check()?;
     let is_own = |path: &Path| path.is_relative() || targets.iter().any(|it| path.starts_with(paths::absolute(it)));
     let is_wanted = |it: &&Finding| flags.fix.iter().any(|name| name == "all" || it.violation.is_named(name));
-    let to_mend = report.findings.iter().filter(is_wanted).filter(|it| it.level != Severity::Ignored && is_own(&it.path));
+    let to_mend =
+        report.findings.iter().filter(is_wanted).filter(|it| it.level != Severity::Ignored && is_own(&it.path));
     let mended = fixes::apply(to_mend)?;
     if mended > 0 {
         screen.write(true, &[(Tone::Changed, &format!("Fixed {mended} finding(s).\n"))]);

@@ -79,7 +79,10 @@ fn is_only_read(source: &Path) -> bool {
     let Ok(status) = source.metadata() else { return false };
     if status.is_dir() {
         let is_source = |child: &&std::path::PathBuf| !child.ends_with("group_vars") && !child.ends_with("host_vars");
-        return paths::children(source).iter().filter(is_source).all(|child| !child.is_symlink() && is_only_read(child));
+        return paths::children(source)
+            .iter()
+            .filter(is_source)
+            .all(|child| !child.is_symlink() && is_only_read(child));
     }
     let names_no_plugin = || std::fs::read_to_string(source).is_ok_and(|text| !text.contains("plugin"));
     status.is_file() && status.permissions().mode() & 0o111 == 0 && names_no_plugin()

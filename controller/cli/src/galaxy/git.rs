@@ -20,10 +20,10 @@ fn git() -> Command {
     git
 }
 
-fn run(git: &mut Command, url: &str) -> Result<()> {
+fn run(git: &mut Command, url: &str) -> Result<String> {
     let output = git.stdin(Stdio::null()).output().context(|| "Unable to run git")?;
     match output.status.success() {
-        true => Ok(()),
+        true => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
         false => Err(Diagnostic::new(String::from_utf8_lossy(&output.stderr).trim().replace(url, &shown(url)))),
     }
 }
@@ -49,6 +49,10 @@ pub fn check_out(
         run(git().args(["checkout", "--quiet", version, "--"]).current_dir(&folder), url).context(failed)?;
     }
     Ok(folder)
+}
+
+pub fn commit(checkout: &Path) -> Result<String> {
+    run(git().args(["rev-parse", "HEAD"]).current_dir(checkout), "")
 }
 
 /// A tar file of what is checked out, less what the repository marks `export-ignore`.

@@ -8,6 +8,7 @@ mod archive;
 pub mod collections;
 mod git;
 mod http;
+pub mod lock;
 pub mod names;
 pub mod requirements;
 pub mod roles;
@@ -27,8 +28,10 @@ use base::scratch::Scratch;
 use base::value::Value;
 use base::vault::Vault;
 pub use http::Access;
+use lock::{Lock, Pin};
 
 /// What installing roles and collections have in common.
+#[derive(Clone, Copy)]
 pub struct Installer<'a> {
     pub config: &'a Config,
     pub servers: &'a GalaxyServers,
@@ -36,24 +39,47 @@ pub struct Installer<'a> {
     pub force_dependencies: bool,
     pub no_dependencies: bool,
     pub ignore_errors: bool,
+    pub lock: Option<&'a Lock>,
     /// Prints a line of progress.
     pub say: &'a dyn Fn(&str),
 }
 
-impl Installer<'_> {
+impl<'a> Installer<'a> {
+    /// One that fetches everything, whatever is installed.
+    pub fn fetching(config: &'a Config, servers: &'a GalaxyServers, say: &'a dyn Fn(&str)) -> Self {
+        let (force, force_dependencies, no_dependencies, ignore_errors) = (true, true, false, false);
+        Self { config, servers, force, force_dependencies, no_dependencies, ignore_errors, lock: None, say }
+    }
+
+    /// `None` unless a lock file is followed.
+    fn pin(&self, name: &str) -> Result<Option<Pin>> {
+        self.lock.map_or(Ok(None), |lock| lock.pin(name))
+    }
+
+    /// A new working tree, at the commit that is locked if one is.
+    fn check_out(&self, url: &str, version: Option<&str>, staging: &StagingDir) -> Result<PathBuf> {
+        let locked = self.lock.map_or(Ok(None), |lock| lock.commit(url, version))?;
+        let folder = git::check_out(url, locked.as_deref().or(version), self.servers.verify_certificates(), staging)?;
+        if let Some(lock) = self.lock {
+            lock.note_commit(url, version, git::commit(&folder)?);
+        }
+        Ok(folder)
+    }
+
     /// In bytes.
     fn size_limit(&self) -> u64 {
         self.config.integer(&GALAXY_SIZE_LIMIT).unwrap_or(0).clamp(0, 1 << 30).unsigned_abs() << 20
     }
 
-    /// Unpacks a file or what a URL gives.
-    fn unpack(&self, source: &str, staging: &StagingDir) -> Result<PathBuf> {
+    /// A file, or one with what a URL gives.
+    fn obtain(&self, source: &str, staging: &StagingDir) -> Result<PathBuf> {
         if let Some(path) = local_path(source) {
-            return archive::unpack(&path, staging, self.size_limit());
+            path.metadata().context(|| format!("Unable to read '{}'", path.display()))?;
+            return Ok(path);
         }
         let file = staging.fresh()?;
         self.servers.download(source, &file, self.size_limit())?;
-        archive::unpack(&file, staging, self.size_limit())
+        Ok(file)
     }
 }
 

@@ -30,7 +30,10 @@ pub struct RoleRequirement {
 #[derive(Clone, Debug)]
 pub struct CollectionRequirement {
     pub source: CollectionSource,
-    pub has_signatures: bool,
+    /// Files or URLs.
+    pub signatures: Vec<String>,
+    /// What it asks for, as the lock file notes it.
+    pub line: String,
 }
 
 #[derive(Clone, Debug)]
@@ -71,6 +74,14 @@ fn warn_of_other_keys(entry: &Map, known: &[&str]) {
 }
 
 impl Requirements {
+    /// Loads the file, if there is one. The command line may then have no `names`.
+    pub fn unless_named(file: Option<&String>, names: &[String]) -> Result<Option<Self>> {
+        if file.is_some() && !names.is_empty() {
+            return Err(Diagnostic::new("Give either names or a requirements file, not both."));
+        }
+        file.map(|file| Self::load(&base::config::paths::from_here(file))).transpose()
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
         Self::load_at_depth(path, 0)
     }
@@ -140,6 +151,11 @@ impl RoleRequirement {
         Ok(Self { name: part(2).unwrap_or(name.into()), source: source.into(), scm, version: part(1) })
     }
 
+    /// What it asks for, as the lock file notes it.
+    pub fn line(&self) -> String {
+        format!("{},{},{}", shown(&self.source), self.version.as_deref().unwrap_or_default(), self.name)
+    }
+
     pub fn from_entry(entry: &Value) -> Result<Self> {
         let Some(keys) = entry.as_map() else {
             return Self::parse(&entry.to_string()).map_err(|error| error.at(entry.origin()));
@@ -172,7 +188,7 @@ impl CollectionRequirement {
             true => CollectionSource::new(name, Some(range.trim_start_matches(':')), Some("galaxy"), None)?,
             false => CollectionSource::new(argument, None, None, None)?,
         };
-        Ok(Self { source, has_signatures: false })
+        Ok(Self { source, signatures: Vec::new(), line: shown(argument) })
     }
 
     fn from_entry(entry: &Value) -> Result<Self> {
@@ -184,8 +200,13 @@ impl CollectionRequirement {
             name = server.take().or(name);
         }
         let name = name.ok_or_else(|| Diagnostic::new("A collection needs 'name' or 'source'."))?;
-        let source = CollectionSource::new(&name, text(keys, "version").as_deref(), kind.as_deref(), server)?;
-        Ok(Self { source, has_signatures: keys.flag("signatures") })
+        let version = text(keys, "version");
+        let line =
+            Vec::from_iter([Some(&name), version.as_ref(), server.as_ref()].into_iter().flatten().map(|it| shown(it)))
+                .join(",");
+        let source = CollectionSource::new(&name, version.as_deref(), kind.as_deref(), server)?;
+        let signatures = list_of(keys.get("signatures"), "signatures")?.iter().map(Value::to_string).collect();
+        Ok(Self { source, signatures, line })
     }
 }
 

@@ -8,10 +8,11 @@ use base::config::paths::children;
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::yaml::SideFile;
 
+use super::lock::{self, Pin};
 use super::requirements::{RoleRequirement, is_plain_name, list_of};
 use super::{Installer, StagingDir, archive, git, is_web_address, load_yaml, local_path, shown, tree};
 
-const RECORD: &str = "meta/.galaxy_install_info";
+pub const RECORD: &str = "meta/.galaxy_install_info";
 
 fn meta_file(role: &Path, name: &str) -> Option<PathBuf> {
     ["yml", "yaml"].into_iter().map(|ending| role.join(format!("meta/{name}.{ending}"))).find(|path| path.is_file())
@@ -77,6 +78,7 @@ impl RoleInstaller<'_> {
         while let Some(role) = queue.get(next).cloned() {
             next += 1;
             match installed_version(&self.folder.join(&role.name)) {
+                _ if self.with.lock.is_some() => {}
                 Some(old) if self.with.force => {
                     say(&format!("- changing role {} from {old} to {}", role.name, role.wanted()))
                 }
@@ -96,6 +98,7 @@ impl RoleInstaller<'_> {
             match self.install_one(&role).context(|| format!("{} was NOT installed successfully", role.name)) {
                 Ok(dependencies) => self.enqueue(dependencies, &role, &mut queue),
                 Err(error) if self.with.ignore_errors => warn(error),
+                Err(error) if self.with.lock.is_some() => return Err(error),
                 Err(error) => {
                     return Err(error.hint("With --ignore-errors, the other roles are installed all the same."));
                 }
@@ -109,6 +112,7 @@ impl RoleInstaller<'_> {
         for role in dependencies {
             let (name, is_new) = (&role.name, queued.insert(role.name.clone()));
             match installed_version(&self.folder.join(name)) {
+                _ if self.with.lock.is_some() => queue.extend(is_new.then_some(role)),
                 None if is_new => {
                     say(&format!("- adding dependency: {role}"));
                     queue.push(role);
@@ -137,11 +141,16 @@ impl RoleInstaller<'_> {
         } else if target.exists() && !is_role(&target) {
             let error = Diagnostic::new(format!("{} is there, and holds no role.", target.display()));
             return Err(error.hint("Remove it yourself, if the role is to go there."));
-        } else if target.exists() && !self.with.force {
+        } else if target.exists() && !self.with.force && installed_version(&target).is_none() {
             let error = Diagnostic::new(format!("{} has a role that was not installed there.", target.display()));
             return Err(error.hint("--force replaces it."));
         }
-        let (fetched, version) = self.fetch(role, &target, &staging)?;
+        let pin = self.with.pin(&role.name)?.unwrap_or_default();
+        if !self.with.force && pin.sha256.as_ref().is_some_and(|sum| lock::is_installed(&target, sum)) {
+            (self.with.say)(&format!("- {role} is already installed, skipping."));
+            return if self.with.no_dependencies { Ok(Vec::new()) } else { dependencies(&target) };
+        }
+        let (fetched, version) = self.fetch(role, pin.version.as_deref(), &target, &staging)?;
         let mut folders = vec![fetched.clone()];
         folders.extend(
             tree::walk(&fetched, &|_| true)?
@@ -154,10 +163,20 @@ impl RoleInstaller<'_> {
         let root = root.ok_or_else(|| Diagnostic::new("this role does not appear to have a meta/main.yml file."))?;
         tree::refuse_links_that_leave(&root)?;
         let dependencies = dependencies(&root)?;
-        let record = serde_json::json!({
+        let mut record = serde_json::json!({
             "install_date": chrono::Utc::now().format("%a %b %e %T %Y").to_string(),
             "version": version.clone().unwrap_or_default(),
         });
+        if let Some(lock) = self.with.lock {
+            let (sum, is_own) = (lock::checksum(&root)?, role.scm.is_none() && own_folder(&role.source).is_some());
+            lock.admit(&role.name, Pin { version: version.clone(), sha256: (!is_own).then(|| sum.clone()) })?;
+            let earlier = SideFile::read(&target.join(RECORD)).map(|file| file.data).unwrap_or_default();
+            let mut known = [Some(&*sum), earlier["sha256"].as_str()].into_iter().flatten();
+            if target.exists() && !self.with.force && !known.any(|sum| lock::is_installed(&target, sum)) {
+                return Err(lock::edited(&target));
+            }
+            record["sha256"] = sum.into();
+        }
         _ = std::fs::remove_file(root.join(RECORD));
         SideFile::write(&root.join(RECORD), &record)?;
         (self.with.say)(&format!("- extracting {} to {}", role.name, target.display()));
@@ -166,17 +185,22 @@ impl RoleInstaller<'_> {
         Ok(if self.with.no_dependencies { Vec::new() } else { dependencies })
     }
 
-    /// A folder with the role somewhere in it, and its version.
-    fn fetch(&self, role: &RoleRequirement, target: &Path, staging: &StagingDir) -> Result<(PathBuf, Option<String>)> {
+    /// A folder with the role somewhere in it, and its version. `locked` is the version to take from Galaxy.
+    fn fetch(
+        &self,
+        role: &RoleRequirement,
+        locked: Option<&str>,
+        target: &Path,
+        staging: &StagingDir,
+    ) -> Result<(PathBuf, Option<String>)> {
         let (with, source) = (self.with, &role.source);
-        let path = local_path(source).filter(|path| path.is_file() || (is_role(path) && source.contains('/')));
+        let path = own_folder(source).or(local_path(source).filter(|path| path.is_file()));
         let folder = match (role.scm.as_deref(), path) {
             (Some("git"), path) => {
                 if let Some(path) = &path {
                     tree::refuse_own_source(path, target)?;
                 }
-                let checkout =
-                    git::check_out(source, role.version.as_deref(), with.servers.verify_certificates(), staging)?;
+                let checkout = with.check_out(source, role.version.as_deref(), staging)?;
                 match self.keeps_repository {
                     true => checkout,
                     false => archive::unpack(&git::export(&checkout, staging)?, staging, with.size_limit())?,
@@ -192,7 +216,9 @@ impl RoleInstaller<'_> {
             (None, Some(path)) => archive::unpack(&path, staging, with.size_limit())?,
             (None, None) if is_web_address(source) => {
                 (with.say)(&format!("- downloading role from {}", shown(source)));
-                with.unpack(source, staging).map_err(|error| error.hint("A repository needs 'git+' before its URL."))?
+                let unpacked =
+                    with.obtain(source, staging).and_then(|file| archive::unpack(&file, staging, with.size_limit()));
+                unpacked.map_err(|error| error.hint("A repository needs 'git+' before its URL."))?
             }
             (None, None) => {
                 let (owner, name) =
@@ -205,7 +231,8 @@ impl RoleInstaller<'_> {
                     })?;
                 let server = with.servers.for_roles()?;
                 (with.say)(&format!("- downloading role '{name}', owned by {owner}"));
-                let ((version, url), file) = (server.role(owner, name, role.version.as_deref())?, staging.fresh()?);
+                let ((version, url), file) =
+                    (server.role(owner, name, locked.or(role.version.as_deref()))?, staging.fresh()?);
                 (with.say)(&format!("- downloading role from {}", shown(&url)));
                 server.client.download(&url, &file, with.size_limit())?;
                 return Ok((archive::unpack(&file, staging, with.size_limit())?, Some(version)));
@@ -213,6 +240,10 @@ impl RoleInstaller<'_> {
         };
         Ok((folder, role.version.clone()))
     }
+}
+
+fn own_folder(source: &str) -> Option<PathBuf> {
+    local_path(source).filter(|path| is_role(path) && source.contains('/'))
 }
 
 /// The dependencies that can be fetched. A bare name is a role of the user's own.

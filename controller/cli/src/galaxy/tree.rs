@@ -1,6 +1,6 @@
 //! Folders as a whole: walking, copying and putting one in another's place.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::scratch::uninterrupted;
 use rustix::fs::{CWD, RenameFlags};
+use sha2::{Digest, Sha256};
 
 use super::StagingDir;
 
@@ -31,6 +32,12 @@ pub fn walk(root: &Path, keep: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, M
     }
     found.sort_by(|left, right| left.0.cmp(&right.0));
     Ok(found)
+}
+
+pub fn checksum(path: &Path) -> Result<String> {
+    let mut hash = Sha256::new();
+    std::io::copy(&mut File::open(path)?, &mut hash)?;
+    Ok(hex::encode(hash.finalize()))
 }
 
 /// Whether following `path` from `root` never leaves it. What the path ends at need not exist.

@@ -44,8 +44,13 @@ pub fn find(mut wanted: HashSet<Declaration>, places: &BTreeSet<PathBuf>) -> Has
         if !seen.insert(path.canonicalize().unwrap_or(path.clone())) {
             continue;
         } else if status.is_dir() {
-            let is_hidden = |child: &PathBuf| child.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            pending.extend(paths::children(&path).into_iter().filter(|child| !is_hidden(child) && !child.join("pyvenv.cfg").exists()));
+            let is_hidden =
+                |child: &PathBuf| child.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            pending.extend(
+                paths::children(&path)
+                    .into_iter()
+                    .filter(|child| !is_hidden(child) && !child.join("pyvenv.cfg").exists()),
+            );
         } else if status.is_file() && status.len() <= MAX_FILE_SIZE {
             let bytes = std::fs::read(&path).unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);
@@ -64,7 +69,8 @@ impl Declaration {
             Self::Plugin(name) => ending == "py" && occurrences(text, name).next().is_some(),
             Self::Handler(name) => occurrences(text, name).any(|(before, after)| {
                 let is_whole = after.trim_matches(['"', '\'', ' ', '\r']).is_empty();
-                before.contains("listen") || (is_whole && (before.contains("name:") || path.iter().any(|it| it == "handlers")))
+                before.contains("listen")
+                    || (is_whole && (before.contains("name:") || path.iter().any(|it| it == "handlers")))
             }),
             Self::Role(name) => path.to_string_lossy().contains("requirements") && text.contains(name),
         }
@@ -78,14 +84,17 @@ pub fn occurrences<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = (&'
         let before = text[..start].rsplit('\n').next().unwrap_or_default();
         (before, text[start + name.len()..].split('\n').next().unwrap_or_default())
     };
-    text.match_indices(name).map(sides).filter(move |(before, after)| !before.ends_with(is_in_word) && !after.starts_with(is_in_word))
+    text.match_indices(name)
+        .map(sides)
+        .filter(move |(before, after)| !before.ends_with(is_in_word) && !after.starts_with(is_in_word))
 }
 
 fn declares_a_variable(before: &str, after: &str) -> bool {
     let (before, after) = (before.trim_end_matches(['"', '\'', ' ']), after.trim_start_matches(['"', '\'', ']', ' ']));
     let is_assigned = after.starts_with(':') || (after.starts_with('=') && !after.starts_with("=="));
     let is_named = ["register:", "_var:", "name:", " as", "import"].iter().any(|word| before.ends_with(word));
-    let is_bound = before.contains("macro ") || before.rsplit_once("for ").is_some_and(|(_, rest)| !rest.contains(" in"));
+    let is_bound =
+        before.contains("macro ") || before.rsplit_once("for ").is_some_and(|(_, rest)| !rest.contains(" in"));
     let rest = after.split("}}").next().unwrap_or_default();
     let is_guarded = ["defined", "default", "|d(", "| d("].iter().any(|word| rest.contains(word));
     is_assigned || is_named || is_bound || is_guarded

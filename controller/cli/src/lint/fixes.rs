@@ -34,7 +34,8 @@ impl Fix {
                 let number = value.trim_start();
                 let after = number.trim_start_matches(|character: char| character.is_digit(8));
                 let (space, digits) = (&value[..value.len() - number.len()], &number[..number.len() - after.len()]);
-                let is_whole = (3..=4).contains(&digits.len()) && !after.starts_with(|it: char| it.is_alphanumeric() || it == '_');
+                let is_whole =
+                    (3..=4).contains(&digits.len()) && !after.starts_with(|it: char| it.is_alphanumeric() || it == '_');
                 is_whole.then(|| format!("{key}:{space}\"{digits:0>4}\"{after}"))
             }
         }

@@ -24,8 +24,14 @@ impl RunInputs {
     /// Those that `-e` or the inventory gives to any host.
     pub fn variable_names(&self) -> HashSet<String> {
         let hosts = Vec::from_iter(self.store.inventory().host_names().cloned());
-        let (layers, _) = jinja::rehearse(|| Vec::from_iter(hosts.iter().filter_map(|host| self.store.inventory_layers(host, None).ok())));
-        let maps = layers.iter().flat_map(|layers| layers.iter()).map(|layer| &layer.vars).chain(&self.store.inputs.extra_vars);
+        let (layers, _) = jinja::rehearse(|| {
+            Vec::from_iter(hosts.iter().filter_map(|host| self.store.inventory_layers(host, None).ok()))
+        });
+        let maps = layers
+            .iter()
+            .flat_map(|layers| layers.iter())
+            .map(|layer| &layer.vars)
+            .chain(&self.store.inputs.extra_vars);
         let names: HashSet<&str> = maps.flat_map(|vars| vars.named()).map(|(name, _)| name).collect();
         names.into_iter().map(String::from).collect()
     }
@@ -42,7 +48,8 @@ impl Walker<'_> {
     pub fn forecasts(&self, inputs: &RunInputs) -> Vec<Suspect> {
         // An imported playbook may count on what comes before it.
         let playbooks = self.playbooks.iter().filter(|path| !self.imported.contains(&real_path(path)));
-        let mut all = Vec::from_iter(playbooks.flat_map(|path| forecast::of_playbook(path, &inputs.store, inputs.given)));
+        let mut all =
+            Vec::from_iter(playbooks.flat_map(|path| forecast::of_playbook(path, &inputs.store, inputs.given)));
         let unused = self.role_homes.iter().filter(|role| !self.roles_in_plays.contains(&real_path(role)));
         all.extend(unused.flat_map(|role| forecast::of_role(role, &inputs.store)));
         all.into_iter().filter_map(|forecast| self.suspect(forecast)).collect()

@@ -11,10 +11,10 @@ use engine::playbook::short_name;
 use jinja::PluginKind;
 use pycompat::spelling::slip_of;
 
+use super::Violation;
 use super::declarations::{Declaration, Suspect};
 use super::rules::{JINJA, UNDEFINED_VARIABLE};
 use super::templates::{Templates, Usage};
-use super::Violation;
 
 /// A variable that no file defines may come from outside. It is reported here only if it nearly is one that they do.
 pub fn variables(templates: &Templates) -> Vec<Suspect> {
@@ -26,7 +26,8 @@ pub fn variables(templates: &Templates) -> Vec<Suspect> {
     let suspect = |usage: &Usage| {
         let name = &*usage.name;
         let meant = (*meant.entry(usage.name.clone()).or_insert_with(|| slip_of(name, &known)))?;
-        let violation = Violation::new(UNDEFINED_VARIABLE, format!("'{name}' is undefined."), format!("Did you mean '{meant}'?"));
+        let violation =
+            Violation::new(UNDEFINED_VARIABLE, format!("'{name}' is undefined."), format!("Did you mean '{meant}'?"));
         Some(usage.suspect(violation, Declaration::Variable(name.trim_start_matches("ansible_facts.").into())))
     };
     templates.reads.iter().filter(|usage| !known.contains(&*usage.name)).filter_map(suspect).collect()
@@ -46,7 +47,13 @@ pub fn plugins(templates: &Templates, catalog: &Catalog, mocked: &[String]) -> V
             PluginKind::Lookup => (jinja::lookup_names(), "unknown-lookup"),
         };
         let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_owned();
-        let spelt = |full: &String| if name.contains('.') || jinja::native_name(*kind, &last(full)).is_none() { full.clone() } else { last(full) };
+        let spelt = |full: &String| {
+            if name.contains('.') || jinja::native_name(*kind, &last(full)).is_none() {
+                full.clone()
+            } else {
+                last(full)
+            }
+        };
         let error = Diagnostic::new(format!("There is no {} '{name}'.", kind.noun()));
         let error = match names.iter().find(|full| last(full) == name) {
             Some(full) => error.hint(format!("Did you mean '{full}'?")),
@@ -69,7 +76,10 @@ fn may_exist(kind: PluginKind, name: &str, catalog: &Catalog) -> bool {
     let (short, plugin_type) = (short_name(name), PluginType::from(kind));
     let full_name = if split_name(short).is_some() { short.into() } else { format!("{BUILTIN}.{short}") };
     let Ok(followed) = catalog.follow_and_report(plugin_type, &full_name, |_| false, drop) else { return false };
-    if jinja::native_name(kind, name).is_some() || followed != full_name || catalog.file(plugin_type, &full_name).is_some() {
+    if jinja::native_name(kind, name).is_some()
+        || followed != full_name
+        || catalog.file(plugin_type, &full_name).is_some()
+    {
         return true;
     }
     let (files, last): (Vec<PathBuf>, _) = match split_name(short) {

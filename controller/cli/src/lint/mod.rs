@@ -77,7 +77,8 @@ impl Violation {
 
     /// Content that could not be understood has not been checked, so no skip list lets it pass.
     pub fn can_be_skipped(&self) -> bool {
-        self.rule.profile != rules::Profile::Min || matches!(self.detail, Some("missing-file" | "missing-role" | "encrypted"))
+        self.rule.profile != rules::Profile::Min
+            || matches!(self.detail, Some("missing-file" | "missing-role" | "encrypted"))
     }
 
     /// The name that its message quotes first.

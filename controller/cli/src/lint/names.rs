@@ -51,7 +51,9 @@ pub fn withdraw_unsafe_fix(violation: &mut Violation, listed: &BTreeSet<String>,
     let Some(Fix::Rename { old, new, .. }) = &violation.fix else { return };
     let may_have_it = |name: &String| {
         let has = |kind| catalog.collection(name).is_none_or(|it| it.knows(kind, old).unwrap_or(true));
-        ![BUILTIN, LEGACY].contains(&name.as_str()) && *new != format!("{name}.{old}") && (has(PluginType::Module) || has(PluginType::Action))
+        ![BUILTIN, LEGACY].contains(&name.as_str())
+            && *new != format!("{name}.{old}")
+            && (has(PluginType::Module) || has(PluginType::Action))
     };
     if !old.contains('.') && listed.iter().any(may_have_it) {
         violation.fix = None;

@@ -44,10 +44,18 @@ impl Walker<'_> {
         self.pending.push_back(PendingFile { path, content, playbook_dir: file.playbook_dir.map(PathBuf::from) });
     }
 
-    pub fn follow_call(&mut self, file: &File, call: &ModuleCall, around: TaskPlacement, skipped: &[&str]) -> Result<()> {
+    pub fn follow_call(
+        &mut self,
+        file: &File,
+        call: &ModuleCall,
+        around: TaskPlacement,
+        skipped: &[&str],
+    ) -> Result<()> {
         let argument = |names: [&str; 2]| names.iter().find_map(|name| call.args.get(name));
         match (short_name(&call.written), argument(["file", RAW_PARAMS]), argument(["name", "role"])) {
-            ("include_tasks" | "import_tasks", Some(name), _) => self.follow(file, name, ContentKind::Tasks(around), skipped),
+            ("include_tasks" | "import_tasks", Some(name), _) => {
+                self.follow(file, name, ContentKind::Tasks(around), skipped)
+            }
             ("include_role" | "import_role", _, Some(name)) => self.role(file, name, skipped)?,
             ("include_vars", Some(name), _) => self.follow_vars(file, name),
             ("template", ..) => self.follow_template(file, &call.args, skipped),
@@ -85,7 +93,8 @@ impl Walker<'_> {
     }
 
     fn follow_vars(&mut self, file: &File, name: &Value) {
-        if let Some(path) = file.places("vars", name).take(6).find(|path| path.is_file() && path.starts_with(self.here)) {
+        if let Some(path) = file.places("vars", name).take(6).find(|path| path.is_file() && path.starts_with(self.here))
+        {
             self.enqueue(file, path, Some(ContentKind::Variables));
         }
     }
@@ -162,14 +171,19 @@ impl Walker<'_> {
         }
         let is_role = |path: &PathBuf| path.join("tasks").is_dir();
         let roles = folders.iter().flat_map(|folder| paths::children(folder)).filter(is_role);
-        let error = Diagnostic::new(format!("The role '{name}' was not found, and so was not checked.")).at(name.origin());
+        let error =
+            Diagnostic::new(format!("The role '{name}' was not found, and so was not checked.")).at(name.origin());
         let error = error.suggest(&text, roles.filter_map(|role| Some(role.file_name()?.to_str()?.to_owned())));
         let is_own = !text.contains('.') && (error.advice().is_some() || file.role().is_none());
         let error = error.hint("Install it, or list it under mock_roles.");
         let violation = Violation::from_error(SYNTAX_CHECK, &error).detail("missing-role");
         let skipped = skipped.iter().map(|name| name.to_string()).collect();
         let unless = Some(Declaration::Role(text)).filter(|_| is_own);
-        self.suspects.push(Suspect { violation: Violation { is_only_a_warning: !is_own, ..violation }, skipped, unless });
+        self.suspects.push(Suspect {
+            violation: Violation { is_only_a_warning: !is_own, ..violation },
+            skipped,
+            unless,
+        });
     }
 }
 

@@ -62,7 +62,11 @@ impl Templates {
     pub fn keywords(&mut self, entry: &Map, action_key: &str) {
         self.define(entry.get("vars"));
         let control = entry.get("loop_control");
-        for names in [entry.get("register"), control.and_then(|it| it.get("loop_var")), control.and_then(|it| it.get("index_var"))] {
+        for names in [
+            entry.get("register"),
+            control.and_then(|it| it.get("loop_var")),
+            control.and_then(|it| it.get("index_var")),
+        ] {
             self.define(names);
             self.defined.extend(names.and_then(Value::as_str).map(String::from));
         }
@@ -150,7 +154,11 @@ impl Templates {
             self.reads.push(self.usage(name, origin));
         }
         // `'name' is filter` asks whether there is one.
-        if !survey.plugins.iter().any(|(kind, name, _)| *kind == PluginKind::Test && ["filter", "test"].contains(&&**name)) {
+        if !survey
+            .plugins
+            .iter()
+            .any(|(kind, name, _)| *kind == PluginKind::Test && ["filter", "test"].contains(&&**name))
+        {
             for (kind, name, origin) in survey.plugins {
                 let usage = origin.map(|origin| (kind, self.usage(name, origin)));
                 self.plugins.extend(usage);

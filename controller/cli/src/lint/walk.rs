@@ -100,7 +100,8 @@ impl<'a> Walker<'a> {
         catalog.add_playbook_folder(self.here);
         let targets = Vec::from_iter(targets.iter().map(|target| paths::absolute(target)));
         for target in &targets {
-            let files = if target.is_dir() { discovery::files_below(target, self.policy)? } else { vec![target.clone()] };
+            let files =
+                if target.is_dir() { discovery::files_below(target, self.policy)? } else { vec![target.clone()] };
             self.pending.extend(files.into_iter().map(|path| PendingFile { path, content: None, playbook_dir: None }));
         }
         // A role's modules serve every other file too.
@@ -125,7 +126,9 @@ impl<'a> Walker<'a> {
             }
         }
         self.judge_suspects(&targets, inputs);
-        self.findings.iter_mut().for_each(|it| names::withdraw_unsafe_fix(&mut it.violation, &self.listed_collections, catalog));
+        self.findings
+            .iter_mut()
+            .for_each(|it| names::withdraw_unsafe_fix(&mut it.violation, &self.listed_collections, catalog));
         Ok(LintReport { findings: self.findings, files: self.files.len() })
     }
 
@@ -138,7 +141,8 @@ impl<'a> Walker<'a> {
         suspects.extend(misspellings::variables(&self.templates));
         suspects.extend(misspellings::plugins(&self.templates, &self.environment.catalog, &self.policy.mock_filters));
 
-        let folder_of = |path: &PathBuf| if path.is_dir() { Some(path.clone()) } else { path.parent().map(PathBuf::from) };
+        let folder_of =
+            |path: &PathBuf| if path.is_dir() { Some(path.clone()) } else { path.parent().map(PathBuf::from) };
         let places = targets.iter().chain(&self.playbooks).chain(&self.role_homes).filter_map(folder_of).collect();
         let declared = declarations::find(suspects.iter().filter_map(|it| it.unless.clone()).collect(), &places);
         for Suspect { mut violation, skipped, unless } in suspects {
@@ -204,7 +208,10 @@ impl<'a> Walker<'a> {
         let file = File { path, real_path: &real, lines: &text.lines().collect::<Vec<_>>(), playbook_dir };
         if let Some(role) = file.role() {
             self.environment.catalog.add_role_folder(role);
-            if content != ContentKind::Plays && path.parent().is_some_and(|folder| folder.ends_with("tasks")) && path.file_stem().is_some_and(|stem| stem == "main") {
+            if content != ContentKind::Plays
+                && path.parent().is_some_and(|folder| folder.ends_with("tasks"))
+                && path.file_stem().is_some_and(|stem| stem == "main")
+            {
                 self.role_homes.insert(role.into());
             }
         }
@@ -311,7 +318,9 @@ impl<'a> Walker<'a> {
             } else {
                 let skipped = passage.skipped_in(entry);
                 match ModuleCall::read(entry, &self.environment.catalog) {
-                    Ok(call) => violations.extend(self.task(file, LintedTask { entry, call: &call, context: around }, &skipped)),
+                    Ok(call) => {
+                        violations.extend(self.task(file, LintedTask { entry, call: &call, context: around }, &skipped))
+                    }
                     Err(error) => self.malformed(file, &error, passage.start),
                 }
                 skipped
@@ -332,7 +341,10 @@ impl<'a> Walker<'a> {
         let (LintedTask { entry, call, context }, catalog) = (task, &self.environment.catalog);
         let mut violations = Vec::from_iter(names::check(&call.written, catalog).into_iter().chain(task.violations()));
         // A finding could quote an argument, and a task whose errors are ignored may be meant to fail.
-        if !(entry.contains("no_log") || entry.contains("ignore_errors") || self.environment.config.flag(&DEFAULT_NO_LOG)) {
+        if !(entry.contains("no_log")
+            || entry.contains("ignore_errors")
+            || self.environment.config.flag(&DEFAULT_NO_LOG))
+        {
             let errors = bad_arguments(call, true, catalog);
             violations.extend(errors.iter().map(|error| Violation::from_error(ARGS, error).detail("module")));
         }

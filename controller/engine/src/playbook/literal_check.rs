@@ -44,9 +44,7 @@ pub fn bad_arguments(call: &ModuleCall, has_defaults: bool, catalog: &Catalog) -
     }
     for problem in module.check_literal(&literal, &unknown) {
         // For arguments that errand's own module refuses, the installed collection's module runs in its place.
-        if problem.is_refusal
-            && module.run.is_some()
-            && catalog.file(PluginType::Module, &module.full_name()).is_some()
+        if problem.is_refusal && module.run.is_some() && catalog.file(PluginType::Module, &module.full_name()).is_some()
         {
             break;
         }

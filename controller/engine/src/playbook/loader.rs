@@ -112,7 +112,8 @@ impl Loader {
             };
             self.entries_read += 1;
             if self.entries_read > MAX_TASKS {
-                let error = Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks.")).past_limit();
+                let error =
+                    Diagnostic::parse(format!("A play or an include has more than {MAX_TASKS} tasks.")).past_limit();
                 return Err(locate(error.hint("Look for files or roles that are imported many times over.")));
             }
             let path = inherited.path.entry(name, index);

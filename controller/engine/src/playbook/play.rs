@@ -110,7 +110,8 @@ impl Play {
 
         let (mut main, mut listed_roles) = (Vec::new(), Vec::new());
         for (index, role) in roles.iter().enumerate() {
-            let steps = files.forgive(loader.role_steps(role, &path.entry("roles", index), &inherited))?.unwrap_or_default();
+            let steps =
+                files.forgive(loader.role_steps(role, &path.entry("roles", index), &inherited))?.unwrap_or_default();
             listed_roles.push((role.clone(), steps.len()));
             main.extend(steps);
         }

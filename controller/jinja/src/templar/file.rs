@@ -19,7 +19,14 @@ use crate::{data, eval, secrecy, tracking};
 
 /// The variables that only a template file has.
 pub const FILE_VARIABLES: [&str; 8] = [
-    "ansible_managed", "template_destpath", "template_fullpath", "template_host", "template_mtime", "template_path", "template_run_date", "template_uid",
+    "ansible_managed",
+    "template_destpath",
+    "template_fullpath",
+    "template_host",
+    "template_mtime",
+    "template_path",
+    "template_run_date",
+    "template_uid",
 ];
 
 impl FileOptions {

@@ -1,6 +1,8 @@
 //! `errand galaxy` against a stand-in for Galaxy, beside the real ansible-galaxy, and with bad archives.
 
 mod archives;
+mod lock;
+mod publishing;
 mod stand_in;
 
 use errand_tests::api::{Api, reply};
@@ -169,7 +171,7 @@ fn what_errand_lacks_is_refused_by_name() {
     let project = crate::project();
     configure(&project, "server = http://127.0.0.1:1");
     for (requirements, message) in [
-        ("collections: [{name: acme.net, signatures: [a.asc]}]", "cannot check signatures"),
+        ("collections: [{name: acme.net, signatures: [a.asc]}]", "no keyring was configured"),
         ("collections: [{name: acme.net, version: '~1'}]", "no range of versions"),
         ("- {src: somewhere, scm: hg}", "not from hg"),
         ("- {src: a.tar.gz, name: ../up}", "leads out"),

@@ -44,8 +44,6 @@ crate::config::setting::settings! {
     GALAXY_COLLECTION_IMPORT_POLL_INTERVAL: Float, env ["ANSIBLE_GALAXY_COLLECTION_IMPORT_POLL_INTERVAL"], ini [],
         default "2.0";
     GALAXY_DISPLAY_PROGRESS: Flag, env ["ANSIBLE_GALAXY_DISPLAY_PROGRESS"], ini ["galaxy.display_progress"];
-    GALAXY_IGNORE_INVALID_SIGNATURE_STATUS_CODES: List, env ["ANSIBLE_GALAXY_IGNORE_SIGNATURE_STATUS_CODES"],
-        ini ["galaxy.ignore_signature_status_codes"];
     NETCONF_SSH_CONFIG: Text, env ["ANSIBLE_NETCONF_SSH_CONFIG"], ini ["netconf_connection.ssh_config"];
     NETWORK_GROUP_MODULES: List, env ["ANSIBLE_NETWORK_GROUP_MODULES"], ini ["defaults.network_group_modules"];
     OLD_PLUGIN_CACHE_CLEARING: Flag, env ["ANSIBLE_OLD_PLUGIN_CACHE_CLEAR"], ini ["defaults.old_plugin_cache_clear"],

@@ -28,11 +28,14 @@ crate::config::setting::settings! {
         ini ["galaxy.collection_skeleton_ignore"], default "^.git$, ^.*/.git_keep$";
     /// Install collections although a keyring or signatures are given.
     GALAXY_DISABLE_GPG_VERIFY: Flag, env ["ANSIBLE_GALAXY_DISABLE_GPG_VERIFY"], ini ["galaxy.disable_gpg_verify"];
-    /// errand checks no signatures, so with a keyring it refuses to install collections.
+    /// The keys that may sign a collection. Without it, a server's signatures are not checked.
     GALAXY_GPG_KEYRING: Path, env ["ANSIBLE_GALAXY_GPG_KEYRING"], ini ["galaxy.gpg_keyring"];
     /// Accept any TLS certificate from a server.
     GALAXY_IGNORE_CERTS: Flag, env ["ANSIBLE_GALAXY_IGNORE"], ini ["galaxy.ignore_certs"];
-    /// A count that starts with + demands signatures, so errand refuses to install collections.
+    /// Faults of a signature that a count of all passes over.
+    GALAXY_IGNORE_INVALID_SIGNATURE_STATUS_CODES: List, env ["ANSIBLE_GALAXY_IGNORE_SIGNATURE_STATUS_CODES"],
+        ini ["galaxy.ignore_signature_status_codes"];
+    /// How many signatures must be valid: a number or all. With + before it, an unsigned collection is refused.
     GALAXY_REQUIRED_VALID_SIGNATURE_COUNT: Text, env ["ANSIBLE_GALAXY_REQUIRED_VALID_SIGNATURE_COUNT"],
         ini ["galaxy.required_valid_signature_count"], default "1";
     /// A folder that new roles are copied from.

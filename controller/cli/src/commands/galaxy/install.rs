@@ -8,9 +8,11 @@ use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result, warn};
 use clap::Args;
 
+use super::collections::{SignatureFlags, lock_of, wanted};
 use super::{RolesPath, collection_roots};
 use crate::commands::bad_options;
 use crate::galaxy::collections::CollectionInstaller;
+use crate::galaxy::lock::{Lock, Section};
 use crate::galaxy::requirements::{CollectionRequirement, Requirements, RoleRequirement};
 use crate::galaxy::roles::RoleInstaller;
 use crate::galaxy::{GalaxyServers, Installer};
@@ -35,6 +37,9 @@ struct CommonFlags {
     /// Go on after one fails
     #[arg(short, long)]
     ignore_errors: bool,
+    /// Choose versions anew, and write them with their checksums beside the requirements file. Later installs follow that
+    #[arg(long, requires = "requirements", conflicts_with = "ignore_errors")]
+    lock: bool,
 }
 
 #[derive(Args)]
@@ -74,12 +79,14 @@ struct ChoiceFlags {
     /// Ask no Galaxy server
     #[arg(long)]
     offline: bool,
-    /// Install although a keyring or signatures are given
+    /// Check no signatures
     #[arg(long)]
     disable_gpg_verify: bool,
     /// Use no stored answers of servers, as is always so
     #[arg(long, visible_alias = "clear-response-cache")]
     no_cache: bool,
+    #[command(flatten)]
+    signatures: SignatureFlags,
 }
 
 impl CommonFlags {
@@ -93,14 +100,8 @@ impl CommonFlags {
             force_dependencies,
             no_dependencies,
             ignore_errors,
+            lock: None,
         }
-    }
-
-    fn file(&self, names: &[String]) -> Result<Option<Requirements>> {
-        if self.requirements.is_some() && !names.is_empty() {
-            return Err(Diagnostic::new("Give either names or a requirements file, not both."));
-        }
-        self.requirements.as_ref().map(|file| Requirements::load(&paths::from_here(file))).transpose()
     }
 }
 
@@ -132,62 +133,58 @@ impl RoleFlags {
             }
             _ => {}
         }
-        let Requirements { mut roles, mut collections, .. } = self.common.file(&self.roles)?.unwrap_or_default();
+        let Requirements { mut roles, mut collections, .. } =
+            Requirements::unless_named(self.common.requirements.as_ref(), &self.roles)?.unwrap_or_default();
         roles.extend(self.roles.iter().map(|line| RoleRequirement::parse(line)).collect::<Result<Vec<_>>>()?);
         if takes_both && !collections.is_empty() && !self.folders.roles_path.is_empty() {
             let warning = Diagnostic::new("With -p, the collections in the requirements file are not installed.");
             warn(warning.hint("'errand galaxy collection install -r' installs them."));
         }
-        collections.retain(|_| takes_both && self.folders.roles_path.is_empty());
-        let with = &self.common.installer(config, servers, say);
+        let takes_collections = takes_both && self.folders.roles_path.is_empty();
+        collections.retain(|_| takes_collections);
+        let (file, with) = (self.common.requirements.as_ref(), self.common.installer(config, servers, say));
+        let lines = roles.iter().map(RoleRequirement::line).collect();
+        let lock =
+            file.map_or(Ok(None), |file| Lock::open(&paths::from_here(file), Section::Roles, lines, self.common.lock))?;
+        let other_lock = lock_of(file.filter(|_| takes_collections), &collections, self.common.lock)?;
         if !roles.is_empty() {
-            let folder = roles_folder(&self.folders, config)?;
+            let (with, folder) = (&Installer { lock: lock.as_ref(), ..with }, roles_folder(&self.folders, config)?);
             RoleInstaller { with, folder, keeps_repository: self.keep_scm_meta }.install(&roles)?;
         }
         match (roles.is_empty(), collections.is_empty()) {
             (true, true) => say(NOTHING),
-            (_, false) => ChoiceFlags::default().install(&collections, with)?,
+            (_, false) => {
+                ChoiceFlags::default().install(&collections, &Installer { lock: other_lock.as_ref(), ..with })?
+            }
             _ => {}
         }
-        Ok(())
+        lock.iter().chain(&other_lock).try_for_each(|lock| lock.save(say))
     }
 }
 
 impl CollectionFlags {
     pub fn run(&self, config: &Config, servers: &GalaxyServers, say: &dyn Fn(&str)) -> Result<()> {
-        let wanted = match self.common.file(&self.collections)? {
-            None if self.collections.is_empty() => {
-                return Err(Diagnostic::new("You must specify a collection name or a requirements file."));
-            }
-            None => {
-                self.collections.iter().map(|argument| CollectionRequirement::parse(argument)).collect::<Result<_>>()?
-            }
-            Some(file) if file.is_list => {
-                let error = Diagnostic::new("A requirements file that is a list holds only roles.");
-                return Err(error.hint("List collections under 'collections:'."));
-            }
-            Some(file) => file.collections,
-        };
-        if wanted.is_empty() {
+        let file = self.common.requirements.as_ref();
+        let wanted = wanted(&self.collections, file, &self.choice.signatures.signature)?;
+        let lock = lock_of(file, &wanted, self.common.lock)?;
+        if lock.is_some() && self.choice.upgrade && !self.common.lock {
+            return Err(Diagnostic::new("--upgrade cannot go past the lock file.").hint("Add --lock to write it anew."));
+        } else if wanted.is_empty() {
             say(NOTHING);
-            return Ok(());
+        } else {
+            self.choice
+                .install(&wanted, &Installer { lock: lock.as_ref(), ..self.common.installer(config, servers, say) })?;
         }
-        self.choice.install(&wanted, &self.common.installer(config, servers, say))
+        lock.map_or(Ok(()), |lock| lock.save(say))
     }
 }
 
 impl ChoiceFlags {
     fn install(&self, wanted: &[CollectionRequirement], with: &Installer) -> Result<()> {
         let config = with.config;
-        let expects_signatures = wanted.iter().any(|collection| collection.has_signatures)
-            || config.text(&GALAXY_GPG_KEYRING).is_some()
-            || config.text(&GALAXY_REQUIRED_VALID_SIGNATURE_COUNT).is_some_and(|count| count.starts_with('+'));
-        if expects_signatures && !self.disable_gpg_verify && !config.flag(&GALAXY_DISABLE_GPG_VERIFY) {
-            return Err(Diagnostic::new(
-                "errand cannot check signatures, as 'signatures', gpg_keyring or a required count ask.",
-            )
-            .hint("--disable-gpg-verify installs without that check."));
-        }
+        let signatures =
+            self.signatures.policy(config, self.disable_gpg_verify || config.flag(&GALAXY_DISABLE_GPG_VERIFY))?;
+        wanted.iter().try_for_each(|collection| signatures.require_keyring(&collection.signatures))?;
         let root_of = |folder: &Path| if folder.ends_with(ROOT) { folder.to_owned() } else { folder.join(ROOT) };
         let given = self.collections_path.as_ref().map(|folder| paths::from_here(folder));
         let folder = given.as_deref().or(config.paths(&COLLECTIONS_PATHS).next());
@@ -201,6 +198,7 @@ impl ChoiceFlags {
         }
         let search_roots = collection_roots(self.collections_path.as_slice(), config);
         let (upgrades, takes_prereleases, is_offline) = (self.upgrade, self.pre, self.offline);
-        CollectionInstaller { with, root, search_roots, upgrades, takes_prereleases, is_offline }.install(wanted)
+        CollectionInstaller { with, root, search_roots, upgrades, takes_prereleases, is_offline, signatures }
+            .install(wanted)
     }
 }

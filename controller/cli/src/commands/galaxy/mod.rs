@@ -1,5 +1,6 @@
 //! `errand galaxy`.
 
+mod collections;
 mod install;
 mod list;
 
@@ -44,7 +45,7 @@ enum GalaxyAction {
     /// Install, list, create and remove roles
     #[command(subcommand)]
     Role(RoleAction),
-    /// Install, list and create collections
+    /// Install, list, create, build and verify collections
     #[command(subcommand)]
     Collection(CollectionAction),
     #[command(flatten)]
@@ -92,6 +93,12 @@ enum RoleAction {
 enum CollectionAction {
     /// Install collections, and those that they depend on
     Install(install::CollectionFlags),
+    /// Pack a collection's folder as an archive
+    Build(collections::BuildFlags),
+    /// Fetch the archives of collections and their dependencies, to install them without a server
+    Download(collections::DownloadFlags),
+    /// Compare installed collections with their server's, and check their signatures
+    Verify(collections::VerifyFlags),
     /// Show the installed collections and their versions
     List {
         /// Only this collection
@@ -202,6 +209,9 @@ pub fn run(flags: &GalaxyFlags, context: CommandContext) -> Result<CommandStatus
         },
         GalaxyAction::Collection(action) => match action {
             CollectionAction::Install(install) => install.run(config, &flags.servers(config)?, say)?,
+            CollectionAction::Build(build) => build.run(say)?,
+            CollectionAction::Download(download) => download.run(config, &flags.servers(config)?, say)?,
+            CollectionAction::Verify(verify) => return verify.run(config, &flags.servers(config)?, say),
             CollectionAction::List { collection, collections_path, format } => {
                 list::collections(collection.as_deref(), &collection_roots(collections_path, config), format, say)?;
             }

@@ -1,8 +1,8 @@
 //! What a collection says of itself: galaxy.yml in its source, and MANIFEST.json and FILES.json once it is built.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -13,15 +13,14 @@ use engine::vars::ansible_version;
 use protocol::Json;
 use pycompat::fnmatch;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::galaxy::names::is_collection_name;
 use crate::galaxy::versions::{self, ANY, VersionRange};
 use crate::galaxy::{StagingDir, tree};
 
-const MANIFEST: &str = "MANIFEST.json";
-const FILES: &str = "FILES.json";
-const SOURCE: &str = "galaxy.yml";
+pub const MANIFEST: &str = "MANIFEST.json";
+pub const FILES: &str = "FILES.json";
+pub const SOURCE: &str = "galaxy.yml";
 const NEVER_BUILT: [&str; 7] = [MANIFEST, FILES, SOURCE, "galaxy.yaml", "*.pyc", "*.retry", "tests/output"];
 const TOOLS_FOLDERS: [&str; 7] = [".bzr", ".git", ".hg", ".svn", ".tox", "CVS", "__pycache__"];
 
@@ -97,12 +96,6 @@ impl CollectionManifest {
     }
 }
 
-pub fn checksum(path: &Path) -> Result<String> {
-    let mut hash = Sha256::new();
-    std::io::copy(&mut File::open(path)?, &mut hash)?;
-    Ok(hex::encode(hash.finalize()))
-}
-
 /// Checks a built collection against its list of files, and removes what is not on the list.
 pub fn verify(folder: &Path) -> Result<CollectionManifest> {
     tree::refuse_links_that_leave(folder)?;
@@ -116,29 +109,59 @@ pub fn verify(folder: &Path) -> Result<CollectionManifest> {
         let error = Diagnostic::new(format!("'{manifest}' is not the name and version of a collection."));
         return Err(error.hint("They must be like acme.tools and 1.0.0."));
     }
-    let (top, list) = (load(&folder.join(MANIFEST))?, load(&folder.join(FILES))?);
-    let entries = list["files"].as_array().into_iter().flatten().chain([&top["file_manifest_file"]]);
-    let mut listed: HashMap<&Path, &Json> =
-        entries.filter_map(|entry| Some((entry["name"].as_str()?.as_ref(), entry))).collect();
-    listed.remove(Path::new("."));
-    for (path, metadata) in tree::walk(folder, &|_| true)? {
-        let (whole, entry) = (folder.join(&path), listed.remove(path.as_path()));
-        match entry.map(|entry| entry["chksum_sha256"].as_str()) {
-            None if !metadata.is_dir() && *path != *MANIFEST && *path != *FILES => fs::remove_file(whole)?,
-            Some(Some(sum)) if !metadata.is_symlink() && checksum(&whole).ok().as_deref() != Some(sum) => {
-                return Err(Diagnostic::new(format!(
-                    "'{}' does not have the checksum that is listed.",
-                    path.display()
-                )));
+    for (path, fault) in faults(folder)? {
+        let name = path.display();
+        match fault {
+            Fault::Unlisted if folder.join(&path).symlink_metadata()?.is_dir() => {}
+            Fault::Unlisted => fs::remove_file(folder.join(&path))?,
+            Fault::Differs => {
+                return Err(Diagnostic::new(format!("'{name}' does not have the checksum that is listed.")));
             }
-            _ if metadata.is_file() => fs::set_permissions(whole, tree::plain_mode(metadata.permissions().mode()))?,
+            Fault::Missing => return Err(Diagnostic::new(format!("'{name}' is listed in {FILES}, but is not there."))),
+        }
+    }
+    for (path, metadata) in tree::walk(folder, &|_| true)?.into_iter().filter(|(_, metadata)| metadata.is_file()) {
+        fs::set_permissions(folder.join(path), tree::plain_mode(metadata.permissions().mode()))?;
+    }
+    Ok(manifest)
+}
+
+/// Where an installed collection differs from its list of files, but for what Python has compiled there.
+pub fn modified_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let counts =
+        |(path, fault): &(PathBuf, Fault)| *fault != Fault::Unlisted || path.iter().all(|it| it != "__pycache__");
+    Ok(faults(folder)?.into_iter().filter(counts).map(|(path, _)| path).collect())
+}
+
+#[derive(PartialEq)]
+enum Fault {
+    Differs,
+    Missing,
+    Unlisted,
+}
+
+fn faults(folder: &Path) -> Result<Vec<(PathBuf, Fault)>> {
+    let (top, list) = (load(&folder.join(MANIFEST))?, load(&folder.join(FILES))?);
+    let entries = list["files"].as_array().into_iter().flatten();
+    let mut listed: BTreeMap<&Path, &Json> =
+        entries.filter_map(|entry| Some((entry["name"].as_str()?.as_ref(), entry))).collect();
+    // Only through this checksum does a signature of the manifest cover the files.
+    listed.insert(FILES.as_ref(), &top["file_manifest_file"]);
+    let mut faults = Vec::new();
+    for (path, metadata) in tree::walk(folder, &|path| path != MANIFEST)? {
+        let whole = folder.join(&path);
+        match listed.remove(path.as_path()).map(|entry| entry["chksum_sha256"].as_str()) {
+            None => faults.push((path, Fault::Unlisted)),
+            Some(None) if metadata.is_file() && path != Path::new(FILES) => faults.push((path, Fault::Differs)),
+            Some(Some(sum)) if !whole.is_file() || tree::checksum(&whole)? != sum => {
+                faults.push((path, Fault::Differs))
+            }
             _ => {}
         }
     }
-    match listed.into_iter().filter(|(_, entry)| entry["ftype"] == "file").map(|(path, _)| path).min() {
-        Some(path) => Err(Diagnostic::new(format!("'{}' is listed in {FILES}, but is not there.", path.display()))),
-        None => Ok(manifest),
-    }
+    let missing = listed.into_iter().filter(|(_, entry)| entry["ftype"] == "file");
+    faults.extend(missing.map(|(path, _)| (path.into(), Fault::Missing)));
+    Ok(faults)
 }
 
 /// A built copy of a collection's folder. Only the user's own may have links that lead elsewhere.
@@ -169,7 +192,7 @@ pub fn build(source: &Path, is_own: bool, staging: &StagingDir) -> Result<PathBu
     tree::refuse_links_that_leave(&folder)?;
 
     let entry = |name: &Path| -> Result<Json> {
-        let sum = folder.join(name).is_file().then(|| checksum(&folder.join(name))).transpose()?;
+        let sum = folder.join(name).is_file().then(|| tree::checksum(&folder.join(name))).transpose()?;
         let (kind, method) = if sum.is_some() { ("file", Some("sha256")) } else { ("dir", None) };
         Ok(
             json!({"name": name.to_string_lossy(), "ftype": kind, "chksum_type": method, "chksum_sha256": sum, "format": 1}),

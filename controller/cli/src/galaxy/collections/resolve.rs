@@ -12,10 +12,10 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use indexmap::IndexMap;
 
 use super::{Candidate, CandidateSource, CollectionInstaller, CollectionManifest, collections_in};
-use crate::galaxy::StagingDir;
 use crate::galaxy::api::GalaxyServer;
-use crate::galaxy::requirements::CollectionSource;
+use crate::galaxy::requirements::{CollectionRequirement, CollectionSource};
 use crate::galaxy::versions::{self, VersionRange};
+use crate::galaxy::{StagingDir, lock};
 
 const MOST_ATTEMPTS: usize = 10_000;
 
@@ -28,6 +28,8 @@ pub struct Need {
     fixed: Option<Candidate>,
     /// The collection that depends on this one. `None` if the user asked for it.
     parent: Option<CollectionManifest>,
+    /// The files or URLs that the user has named.
+    signatures: Vec<String>,
 }
 
 /// Why the choices so far lead nowhere.
@@ -93,10 +95,26 @@ impl Conflict {
 
 impl<'a> Resolver<'a> {
     pub fn new(installer: &'a CollectionInstaller, staging: &'a StagingDir) -> Self {
-        let found = installer.search_roots.iter().rev().flat_map(|root| collections_in(root, drop));
+        let is_as_locked = |manifest: &CollectionManifest| {
+            let sum = installer.with.pin(&manifest.name).ok().flatten().and_then(|pin| pin.sha256);
+            sum.is_some_and(|sum| lock::is_installed(&installer.target(manifest), &sum))
+        };
+        let roots =
+            if installer.with.lock.is_some() { std::slice::from_ref(&installer.root) } else { &installer.search_roots };
+        let found = roots.iter().rev().flat_map(|root| collections_in(root, drop));
+        let found = found.filter(|manifest| installer.with.lock.is_none() || is_as_locked(manifest));
         let installed = found.map(|manifest| (manifest.name.clone(), manifest)).collect();
         let (versions, releases, fetched) = (Cache::new(), Cache::new(), Cache::new());
         Self { installer, staging, installed, versions, releases, fetched, attempts: Cell::new(0) }
+    }
+
+    pub fn needs_of(&self, wanted: &[CollectionRequirement]) -> Result<Vec<Need>> {
+        let mut needs = Vec::new();
+        for CollectionRequirement { source, signatures, .. } in wanted {
+            let own = self.needs([source].into_iter(), None)?;
+            needs.extend(own.into_iter().map(|need| Need { signatures: signatures.clone(), ..need }));
+        }
+        Ok(needs)
     }
 
     pub fn needs<'s>(
@@ -109,7 +127,11 @@ impl<'a> Resolver<'a> {
             let parent = parent.cloned();
             if let CollectionSource::Galaxy { name, range, server } = source {
                 let server = server.as_ref().map(|name| self.installer.with.servers.named(name, None)).transpose()?;
-                needs.push(Need { name: name.clone(), range: range.clone(), server, fixed: None, parent });
+                // A folder of the user's own may have another version by now.
+                let locked =
+                    self.installer.with.pin(name)?.filter(|pin| pin.sha256.is_some()).and_then(|pin| pin.version);
+                let range = locked.map_or(Ok(range.clone()), |version| VersionRange::parse(&version))?;
+                needs.push(Need { name: name.clone(), range, server, fixed: None, parent, signatures: Vec::new() });
                 continue;
             }
             for candidate in self.fetched.get(format!("{source:?}"), || self.installer.fetch(source, self.staging))? {
@@ -119,10 +141,18 @@ impl<'a> Resolver<'a> {
                     && !wanted.accepts(&candidate.manifest.version)
                 {
                     let hint = format!("Its source holds {}. Change or remove 'version'.", candidate.manifest);
-                    let need = Need { name, range: wanted.clone(), server: None, fixed: None, parent };
+                    let need =
+                        Need { name, range: wanted.clone(), server: None, fixed: None, parent, signatures: Vec::new() };
                     return Err(Conflict::among(&[&need], hint).error);
                 }
-                needs.push(Need { name, range, server: None, fixed: Some(candidate), parent: parent.clone() });
+                needs.push(Need {
+                    name,
+                    range,
+                    server: None,
+                    fixed: Some(candidate),
+                    parent: parent.clone(),
+                    signatures: Vec::new(),
+                });
             }
         }
         Ok(needs)
@@ -132,10 +162,16 @@ impl<'a> Resolver<'a> {
         needs.iter().all(|need| self.installed.get(&need.name).is_some_and(|found| need.range.accepts(&found.version)))
     }
 
-    pub fn resolve(&self, needs: Vec<Need>) -> Result<Vec<Candidate>> {
+    /// Each with the signatures that the user has named for it.
+    pub fn resolve(&self, needs: Vec<Need>) -> Result<Vec<(Candidate, Vec<String>)>> {
         let mut chosen = Chosen::new();
-        self.choose(&needs, &mut chosen)?
-            .map_or_else(|| Ok(chosen.into_values().collect()), |conflict| Err(conflict.error))
+        if let Some(conflict) = self.choose(&needs, &mut chosen)? {
+            return Err(conflict.error);
+        }
+        let signatures = |name: &str| {
+            needs.iter().filter(|need| need.name == name).flat_map(|need| need.signatures.clone()).collect()
+        };
+        Ok(chosen.into_iter().map(|(name, candidate)| (candidate, signatures(&name))).collect())
     }
 
     /// Chooses for the first open need, and then for the rest. It goes back only to a choice that a conflict suspects.

@@ -49,7 +49,9 @@ impl Probe<'_> {
             }
         }
         let keywords = &task.keywords;
-        for condition in [&keywords.changed_when, &keywords.failed_when, &keywords.until].iter().filter_map(|it| it.first()) {
+        for condition in
+            [&keywords.changed_when, &keywords.failed_when, &keywords.until].iter().filter_map(|it| it.first())
+        {
             if let Some(mut survey) = condition.as_text().and_then(|text| self.survey_condition(text)) {
                 let is_own = |name: &str| task.register.iter().any(|(it, _)| it.as_str() == Some(name));
                 survey.reads.retain(|read| !is_own(&read.name) && !call.args.contains(&read.name));
@@ -86,13 +88,16 @@ impl Probe<'_> {
             let mut option = option.as_map().cloned().unwrap_or_default();
             option.remove("description");
             if let (Some(Ok(value)), Some(Ok(option))) = (value, self.attempt(|templar| templar.render(&option.into())))
-                && !value.as_ref().is_some_and(|it| it.holds_secret() || option.get("no_log").is_some_and(Value::is_truthy))
+                && !value
+                    .as_ref()
+                    .is_some_and(|it| it.holds_secret() || option.get("no_log").is_some_and(Value::is_truthy))
             {
                 value.filter(|value| *value != Value::Omit).map(|value| known.insert(name, value));
                 spec.insert(name, option);
             }
         }
-        let owner = mapping("validate_args_context").get("name").map(|name| format!(" of '{name}'")).unwrap_or_default();
+        let owner =
+            mapping("validate_args_context").get("name").map(|name| format!(" of '{name}'")).unwrap_or_default();
         for key in provided.keys() {
             let error = Diagnostic::new(format!("The argument spec{owner} has no option '{key}'.")).at(key.origin());
             let error = error.suggest(&key.to_string(), whole_spec.named().map(|(name, _)| name));
@@ -147,25 +152,29 @@ impl Walk<'_> {
             "include_vars" => ("vars", call.args.get("file").or(call.args.get(RAW_PARAMS))),
             _ => return,
         };
-        let has_other_arguments =
-            !call.splats.is_empty() || call.module.iter().any(|it| probe.task.inherited.module_defaults.of(it).next().is_some());
+        let has_other_arguments = !call.splats.is_empty()
+            || call.module.iter().any(|it| probe.task.inherited.module_defaults.of(it).next().is_some());
         let Some(written) = written.filter(|_| !has_other_arguments) else { return };
         let Some(Ok(Value::Str(name))) = probe.attempt(|templar| templar.render(written)) else { return };
         let is_script = call.module.as_deref() == Some("script");
-        let name = if is_script { name.split_whitespace().next().unwrap_or_default() } else { name.trim_end_matches('\n') };
+        let name =
+            if is_script { name.split_whitespace().next().unwrap_or_default() } else { name.trim_end_matches('\n') };
         let name = name.trim_matches(['"', '\'']);
         match probe.attempt_with_files(|templar| templar.find_file(folder, name)).0 {
             Some(Ok(path)) if folder == "templates" && probe.reach >= Reach::Open => {
                 probe.check_template_file(&path, &call.args);
             }
-            Some(Err(_)) if !name.is_empty() && !written.holds_secret() => self.missing_source(probe, folder, name, written),
+            Some(Err(_)) if !name.is_empty() && !written.holds_secret() => {
+                self.missing_source(probe, folder, name, written)
+            }
             _ => {}
         }
     }
 
     fn missing_source(&self, probe: &mut Probe, folder: &str, name: &str, written: &Value) {
         let (bases, path) = (probe.search_folders(), Path::new(name));
-        let is_outside = name.starts_with(['~', '$']) || (path.is_absolute() && !bases.iter().any(|it| path.starts_with(it)));
+        let is_outside =
+            name.starts_with(['~', '$']) || (path.is_absolute() && !bases.iter().any(|it| path.starts_with(it)));
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let places = bases.iter().flat_map(|base| [base.join(folder).join(path), base.join(path)]);
         let others = places.filter_map(|place| place.parent().map(paths::children)).flatten();
@@ -183,7 +192,8 @@ impl Walk<'_> {
             return;
         }
         let error = Diagnostic::new(format!("There is no file '{name}'.")).at(written.origin());
-        let error = error.suggest(&file_name, similar).hint(format!("Correct the path, or put the file into {folder}/."));
+        let error =
+            error.suggest(&file_name, similar).hint(format!("Correct the path, or put the file into {folder}/."));
         probe.report(Fault::MissingSource, error, None);
     }
 
@@ -207,7 +217,11 @@ impl Walk<'_> {
             let probe = self.probe(&handler, &scope, &Map::new(), Reach::Never);
             let name = handler.name.clone().map(|name| probe.attempt(|templar| templar.render(&name.into())));
             are_all_known &= matches!(name, None | Some(Some(Ok(_))));
-            let mut names = name.flatten().and_then(Result::ok).map(|it| handler_names(&handler, &it.to_string())).unwrap_or_default();
+            let mut names = name
+                .flatten()
+                .and_then(Result::ok)
+                .map(|it| handler_names(&handler, &it.to_string()))
+                .unwrap_or_default();
             names.extend(handler.keywords.listen.iter().map(Value::to_string));
             let notified = self.notifications.iter().filter(|it| names.contains(&it.name.to_string()));
             self.task(&handler, notified.map(|it| it.reach).max().unwrap_or(Reach::Never));

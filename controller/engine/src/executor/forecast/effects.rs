@@ -74,7 +74,8 @@ impl Walk<'_> {
         let catalog = self.vars.files.catalog();
         let file = |kind| Some(catalog.find(kind, module).ok()??.1);
         let files = Vec::from_iter([PluginType::Action, PluginType::Module].into_iter().filter_map(file));
-        let names_facts = |file: &PathBuf| std::fs::read_to_string(file).map_or(true, |it| it.contains("ansible_facts"));
+        let names_facts =
+            |file: &PathBuf| std::fs::read_to_string(file).map_or(true, |it| it.contains("ansible_facts"));
         module.contains("fact") || files.iter().any(names_facts)
     }
 

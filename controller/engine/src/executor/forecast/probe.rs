@@ -33,7 +33,8 @@ impl Probe<'_> {
         let control = RenderControl::default().with_deadline(Some(Instant::now() + TIME_LIMIT));
         let templar = Templar::new(self.environment.clone(), self.variables.clone());
         let templar = templar.for_module(self.task.module().unwrap_or_default());
-        let (outcome, paths) = jinja::rehearse(|| control.ahead(|control| work(&templar.with_control(control.clone()))));
+        let (outcome, paths) =
+            jinja::rehearse(|| control.ahead(|control| work(&templar.with_control(control.clone()))));
         (outcome.filter(|_| !control.timed_out()), !paths.is_empty())
     }
 
@@ -95,7 +96,8 @@ impl Probe<'_> {
             };
             // Without `-e`, a mapping may be only a placeholder.
             if is_slip || advice == NO_FACTS || self.variables.knowledge.given == Given::All {
-                let error = Diagnostic::new(format!("{}{}.", error.cause(), self.for_host())).at(error.origin()).hint(advice);
+                let error =
+                    Diagnostic::new(format!("{}{}.", error.cause(), self.for_host())).at(error.origin()).hint(advice);
                 self.report(Fault::Undefined, error, None);
             }
         }

@@ -33,9 +33,9 @@ mod send;
 
 use std::time::Instant;
 
+pub use arguments::render_call;
 use base::diagnostic::Result;
 use base::value::Map;
-pub use arguments::render_call;
 pub use conditions::first_unmet;
 pub use context::TaskContext;
 pub use destination::Destination;
