@@ -141,3 +141,19 @@ fn undefined_tags_get_a_warning_and_stop_only_their_own_play() {
     run().args(&["--syntax-check"]).run().succeeds().says("[WARNING]").says("'crop' is undefined");
     run().run().exits(1).says("cannot use inventory variables").never_says("ok: [here]");
 }
+
+#[test]
+fn a_missing_fact_of_another_host_says_why() {
+    let project = crate::project();
+    project.append("hosts.ini", "[db]\nleft ansible_connection=local\ngone ansible_host=127.0.0.1 ansible_port=1\n");
+    project.write("peers.j2", "{% for host in groups.db %}{{ hostvars[host].ansible_facts.hostname }}{% endfor %}");
+    let run = |first: &str, task: &str, limit: &str| {
+        project.write("site.yml", format!("- hosts: {first}\n- {{hosts: here, tasks: [{task}]}}"));
+        project.errand(&["playbook", "-i", "hosts.ini", "site.yml", "-l", limit]).run()
+    };
+    let direct = "debug: {msg: '{{ hostvars.left.ansible_hostname }}'}";
+    run("all", direct, "here").says_times(1, "left has no facts, because --limit has left it out");
+    run("here", direct, "all").says("left has no facts, because no play has gathered them");
+    run("all", "template: {src: peers.j2, dest: out}", "all").says("gone has no facts, because it was unreachable").never_says("left has");
+    run("all", "debug: {msg: '{{ hostvars.left.ansible_nothing }}'}", "all").never_says("has no facts");
+}

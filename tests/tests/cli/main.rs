@@ -1,5 +1,6 @@
 //! What errand does beyond Ansible, or words in its own way, and so cannot be recorded as a case.
 
+mod blocks;
 mod callbacks;
 mod closed_output;
 mod config;

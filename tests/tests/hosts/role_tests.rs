@@ -108,3 +108,37 @@ fn the_container_goes_after_any_signal() {
         assert!(eventually(|| project.containers().is_empty()));
     }
 }
+
+#[test]
+fn a_site_gets_a_container_for_each_host_and_no_real_one_is_reached() {
+    require!("docker");
+    let (project, real) = (Project::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    real.set_nonblocking(true).unwrap();
+    let port = real.local_addr().unwrap().port();
+    project.files.write("hosts.ini", format!("[web]\nweb1 ansible_host=127.0.0.1\nweb2 ansible_connection=local\n[lb]\nlb\n[all:vars]\nansible_port={port}"));
+    project.files.write("host_vars/lb.yml", "ansible_host: front.invalid");
+    project.files.write("group_vars/web.yml", "word: hello");
+    let site = "
+- hosts: web
+  serial: 1
+  tasks:
+  - copy: {content: '{{ word }} {{ ansible_facts.hostname }}', dest: /srv/index.html}
+  - shell: {cmd: 'busybox httpd -h /srv && touch /srv/started', creates: /srv/started}
+  - {lineinfile: {path: /srv/backends, line: '{{ ansible_host }}', create: true}, delegate_to: lb}
+  - {uri: {url: 'http://{{ ansible_host }}/'}, delegate_to: localhost}";
+    let verify = "
+- hosts: lb
+  tasks:
+  - shell: for host in $(cat /srv/backends) web1; do busybox wget -qO- $host; done
+    register: pages
+    failed_when: pages.stdout != 'hello web1hello web2hello web1'
+  - assert: {that: ansible_facts.default_ipv4.gateway is undefined}
+  - {command: 'busybox nc -w 1 front.invalid 1', register: bound, failed_when: \"'bad address' in bound.stderr\"}";
+    project.files.write("site.yml", site);
+    project.files.write("verify.yml", verify);
+    let test = project.files.errand(&["test", "site.yml", "-i", "hosts.ini", "--verify=verify.yml", "--image", &project.image]);
+    let report = test.run().succeeds().says("Starting 3 containers").says("localhost run in a container of their own");
+    let network = report.output.split_once("on the network ").unwrap().1.lines().next().unwrap();
+    assert!(!output_of(Command::new("docker").args(["network", "ls"])).contains(network));
+    assert!(real.accept().is_err() && project.containers().is_empty());
+}

@@ -16,6 +16,7 @@ mod misspellings;
 mod names;
 mod noqa;
 pub mod policy;
+mod portability;
 mod references;
 pub mod rules;
 mod templates;

@@ -182,6 +182,7 @@ impl LintPolicy {
         }
         let is_in = |list: &[String]| list.iter().any(|name| violation.is_named(name));
         let is_selected = match self.tags[..] {
+            [] if violation.rule.answers_to("opt-in") => false,
             [] => self.profile.is_none_or(|profile| violation.rule.profile <= profile),
             _ => is_in(&self.tags),
         };

@@ -42,6 +42,8 @@ rules! {
         "A command does what a module is there for";
     CONDITIONAL: "conditional", None, Basic, ["stops-run"],
         "A conditional is not a boolean";
+    ERRAND_ONLY: "errand-only", None, Production, ["opt-in"],
+        "Ansible could not run this. The rule is off unless it is asked for";
     FQCN: "fqcn", Some("fqcn-builtins"), Production, ["formatting"],
         "A module is not called by its full name";
     JINJA: "jinja", None, Basic, ["stops-run"],

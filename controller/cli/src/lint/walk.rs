@@ -22,7 +22,7 @@ use super::noqa::EntryLines;
 use super::policy::LintPolicy;
 use super::rules::{ARGS, FQCN, LOAD_FAILURE, Profile, SYNTAX_CHECK};
 use super::templates::Templates;
-use super::{Finding, LintReport, Violation, misspellings, names};
+use super::{Finding, LintReport, Violation, misspellings, names, portability};
 
 const SKIP_TAG: &str = "skip_ansible_lint";
 
@@ -314,6 +314,7 @@ impl<'a> Walker<'a> {
                 }
                 let skipped = passage.skipped_at(violations.first().and_then(|violation| violation.origin));
                 violations.extend(self.templates.within(&skipped, |templates| templates.keywords(entry, "")));
+                violations.extend(portability::of_block(entry));
                 skipped
             } else {
                 let skipped = passage.skipped_in(entry);
@@ -340,6 +341,7 @@ impl<'a> Walker<'a> {
     fn task(&mut self, file: &File, task: LintedTask, skipped: &[&str]) -> Vec<Violation> {
         let (LintedTask { entry, call, context }, catalog) = (task, &self.environment.catalog);
         let mut violations = Vec::from_iter(names::check(&call.written, catalog).into_iter().chain(task.violations()));
+        violations.extend(portability::of_call(call));
         // A finding could quote an argument, and a task whose errors are ignored may be meant to fail.
         if !(entry.contains("no_log")
             || entry.contains("ignore_errors")

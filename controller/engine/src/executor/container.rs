@@ -1,4 +1,6 @@
-//! Keeps a run inside one container, whatever hosts and connections its content names. `errand test` uses it.
+//! Keeps a run inside containers, whatever hosts and connections its content names. `errand test` uses it.
+
+use std::sync::Arc;
 
 use base::config::Setting;
 use base::diagnostic::{Diagnostic, Result};
@@ -9,14 +11,23 @@ use crate::inventory::{LOCALHOST_NAMES, Name};
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Option<Value>>;
 
+pub trait Containers: Send + Sync {
+    /// For any host at all.
+    fn route_to(&self, host: &str) -> Result<ContainerRoute>;
+}
+
+pub struct ContainerRoute {
+    /// No variable or keyword changes them.
+    pub settings: Vec<(&'static Setting, Value)>,
+    /// How "The tasks for HOST" goes on, if the user may not expect that.
+    pub warning: Option<&'static str>,
+}
+
 #[derive(Clone)]
 pub struct ContainerOverride {
-    /// The container's name in the inventory.
-    pub host: Name,
-    /// The settings that lead there. No variable or keyword changes them.
-    pub route: Vec<(&'static Setting, Value)>,
-    /// Whether it is the host of a play whatever the pattern says.
-    pub takes_every_play: bool,
+    pub containers: Arc<dyn Containers>,
+    /// The host of every play, whatever its pattern says.
+    pub only_host: Option<Name>,
     /// Whether what is meant for localhost runs on the controller.
     pub allows_localhost: bool,
 }
@@ -27,7 +38,7 @@ impl ContainerOverride {
     }
 
     pub(super) fn host_of_play(&self, terms: &[String]) -> Option<Name> {
-        (self.takes_every_play && !terms.iter().all(|term| self.lets_out(term))).then(|| self.host.clone())
+        self.only_host.clone().filter(|_| !terms.iter().all(|term| self.lets_out(term)))
     }
 
     pub(super) fn endpoint(
@@ -42,14 +53,15 @@ impl ContainerOverride {
         {
             return Ok(local);
         }
-        if host != &*self.host {
-            let warning = Diagnostic::new(format!("The tasks for {host} run in the container."));
+        let route = self.containers.route_to(host)?;
+        if let Some(fate) = route.warning {
+            let warning = Diagnostic::new(format!("The tasks for {host} {fate}."));
             control.warn(match LOCALHOST_NAMES.contains(&host) {
                 true => warning.hint("With --allow-localhost they run on this machine."),
                 false => warning,
             });
         }
-        let pinned = |name: &str| match self.route.iter().find(|(setting, _)| setting.vars.contains(&name)) {
+        let pinned = |name: &str| match route.settings.iter().find(|(setting, _)| setting.vars.contains(&name)) {
             Some((_, value)) => Ok(Some(value.clone())),
             None => variable(name),
         };

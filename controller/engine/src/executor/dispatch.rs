@@ -17,6 +17,7 @@ use super::host::{BatchHost, Recovery, hosts_where};
 use super::includes::{self, Included};
 use super::resume::arrivals::{self, Arrival};
 use super::resume::passing;
+use super::results::Inclusion;
 use super::strategy::Strategy;
 use super::task::{self, TaskContext};
 use super::upcoming::Upcoming;
@@ -31,6 +32,8 @@ pub enum Dispatched<'a> {
     /// These hosts run their handlers.
     Flush(Vec<&'a BatchHost>),
     Includes(Vec<Included<'a>>),
+    /// For the head of a block: each host's items.
+    Items(Vec<(&'a BatchHost, Vec<Inclusion>)>),
 }
 
 pub fn run_task<'a>(
@@ -162,10 +165,13 @@ fn dispatch<'a>(
         batch.turns.pass();
     }
     let hosts = &Vec::from_iter(arrivals.iter().map(|it| it.host));
-    let included = includes::load(batch, &info, hosts, &inclusions, recovery)?;
+    let dispatched = match task.heads_block {
+        true => Dispatched::Items(hosts.iter().copied().zip(inclusions).collect()),
+        false => Dispatched::Includes(includes::load(batch, &info, hosts, &inclusions, recovery)?),
+    };
     let failed = hosts_where(hosts, |state| !state.is_active() && !state.has_ended());
     failures::weigh(batch, task, &failed, run_once, recovery)?;
-    Ok(Dispatched::Includes(included))
+    Ok(dispatched)
 }
 
 fn note_selected(batch: &Batch, task: &Task) {

@@ -81,10 +81,12 @@ pub fn weigh(batch: &Batch, task: &Arc<Task>, failed: &[&BatchHost], run_once: b
         if fatal && !batch.in_lockstep() {
             warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
         } else if fatal || run_once {
-            let mut others = hosts_where(&batch.all_hosts(), |state| state.is_active());
+            let mut others = hosts_where(&batch.all_hosts(), |state| state.is_active() && !state.is_waiting);
             others.retain(|host| run_once || passing::may_drag_along(batch, task, host, recovery));
             for host in others.iter().chain(failed) {
-                host.state().fail(recovery);
+                let mut state = host.state();
+                state.fail(recovery);
+                state.has_fatal_failure = true;
             }
             batch.note_hosts_changed();
             if run_once && recovery.has_rescue && first.state().is_present() {
@@ -94,6 +96,20 @@ pub fn weigh(batch: &Batch, task: &Arc<Task>, failed: &[&BatchHost], run_once: b
     }
     apply_max_fail_percentage(batch);
     Ok(())
+}
+
+/// At a block's `head`: if it `is_due`, fails all hosts that could go on. A resumed run fails those that the earlier one did.
+pub fn drag_along(batch: &Batch, head: &Arc<Task>, is_due: bool, recovery: Recovery) {
+    if is_due {
+        let others = hosts_where(&batch.all_hosts(), |state| state.is_active() && !state.is_waiting);
+        for host in others.iter().filter(|host| passing::may_drag_along(batch, head, host, recovery)) {
+            let mut state = host.state();
+            state.fail(recovery);
+            state.has_fatal_failure = true;
+        }
+        batch.note_hosts_changed();
+        passing::replay_dragging(batch, head, recovery);
+    }
 }
 
 /// A `run_once` task has failed for the other hosts too, so a `rescue` sees the same failure on each.

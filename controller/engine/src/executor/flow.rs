@@ -15,7 +15,7 @@ use super::host::{BatchHost, Cursor, Recovery, UnfinishedInclude, hosts_where};
 use super::includes::Included;
 use super::resume::undone::Work;
 use super::upcoming::Upcoming;
-use super::{failures, notifications};
+use super::{blocks, failures, notifications};
 use crate::playbook::{Block, Role, Step, Task, TaskInstance};
 
 /// `then` is what follows the steps.
@@ -38,6 +38,7 @@ pub fn run_steps(
                 run_task(batch, task, &hosts_where(&hosts, |state| state.reaches(&task.path)), recovery, then)?
             }
             Step::Task(_) => {}
+            Step::Block(block @ Block { head: Some(head), .. }) => blocks::run(batch, block, head, &hosts, recovery)?,
             Step::Block(block) => run_block(batch, block, &hosts, recovery, then)?,
             Step::Role(role, steps) => run_role(batch, role, steps, &hosts, recovery, then)?,
         }
@@ -45,7 +46,7 @@ pub fn run_steps(
     Ok(())
 }
 
-fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery, then: &Upcoming) -> Result<()> {
+pub fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery, then: &Upcoming) -> Result<()> {
     // A section whose tasks are all left out by tags is no section: it rescues nothing.
     let has_tasks = |steps: &[Step]| Step::find(steps, &|task| batch.admits(task)).is_some();
     let (has_rescue, has_always) = (has_tasks(&block.rescue), has_tasks(&block.always));
@@ -56,7 +57,10 @@ fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Recovery
     if let Some(name) = &owed {
         hosts.iter().for_each(|host| undone.add(&host.name, Work::Always, name));
     }
-    run_steps(batch, &block.body, hosts, in_body, always)?;
+    match block.head.as_ref().filter(|head| blocks::attempts::is_repeated(&head.task)) {
+        Some(head) => blocks::attempts::run(batch, &head.task, &block.body, hosts, in_body)?,
+        None => run_steps(batch, &block.body, hosts, in_body, always)?,
+    }
     if has_rescue {
         let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
         let caught = hosts_where(hosts, |state| {
@@ -125,7 +129,7 @@ fn run_role(
 
 fn run_task(batch: &Batch, task: &Arc<Task>, hosts: &[&BatchHost], recovery: Recovery, then: &Upcoming) -> Result<()> {
     match dispatch::run_task(batch, task, hosts, recovery, then)? {
-        Dispatched::Done => Ok(()),
+        Dispatched::Done | Dispatched::Items(_) => Ok(()),
         Dispatched::Flush(hosts) => flush_handlers(batch, &hosts, recovery),
         Dispatched::Includes(all) => all.iter().enumerate().try_for_each(|(index, included)| {
             run_included(batch, task, included, recovery, &Upcoming::Includes(&all[index + 1..], then))
@@ -133,7 +137,7 @@ fn run_task(batch: &Batch, task: &Arc<Task>, hosts: &[&BatchHost], recovery: Rec
     }
 }
 
-fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Recovery, then: &Upcoming) -> Result<()> {
+pub fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Recovery, then: &Upcoming) -> Result<()> {
     let mut outer_iterations = Vec::new();
     for (host, index) in included.hosts.iter().zip(&included.indexes) {
         let mut state = host.state();

@@ -86,6 +86,10 @@ pub struct HostState {
     pub is_stopped: bool,
     /// Whether its latest task has its result from an earlier run.
     pub is_replaying: bool,
+    /// Whether other hosts are having their turn at a block that loops, retries or rolls.
+    pub is_waiting: bool,
+    /// Whether its failure is to take all hosts along, once no `rescue` of such a block can deal with it.
+    pub has_fatal_failure: bool,
     /// The role that `end_role` was called in.
     pub leaving_role: Option<Arc<str>>,
     pub roles_begun: HashSet<Arc<str>>,
@@ -168,7 +172,7 @@ impl HostState {
 
     pub fn enter_rescue(&mut self) {
         self.suspend_failure();
-        self.ending = Ending::InPlay;
+        (self.ending, self.has_fatal_failure) = (Ending::InPlay, false);
     }
 
     /// Lets it run tasks again, and says whether it had failed.
@@ -192,6 +196,7 @@ impl HostState {
 
     /// `clear_host_errors`. A host with no `rescue` or `always` left is out for this play, and back for the next.
     pub fn clear_errors(&mut self) {
+        self.has_fatal_failure = false;
         self.is_stopped = false;
         if self.reachability == Reachability::Unreachable {
             self.reachability = Reachability::Resumable;

@@ -46,6 +46,7 @@ pub fn load<'a>(
             IncludeArgs::Tasks(args) => {
                 (args.path.to_string_lossy(), loader.include_tasks(task, args, &inclusion.item), true)
             }
+            IncludeArgs::Block => continue,
             IncludeArgs::Role(args) => {
                 (args.name().into(), loader.include_role(task, args, &inclusion.item), args.rescuable)
             }

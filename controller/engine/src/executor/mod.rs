@@ -12,6 +12,7 @@
 //! | `task/` | one task on one host through prepare, send and finish |
 
 mod batch;
+mod blocks;
 mod container;
 mod coverage;
 mod details;
@@ -52,7 +53,7 @@ mod undo;
 mod upcoming;
 mod window;
 
-pub use container::ContainerOverride;
+pub use container::{ContainerOverride, ContainerRoute, Containers};
 pub use coverage::Coverage;
 pub use details::{Details, ItemDetails, rendered_keywords};
 pub use event::{Event, EventListener, HostResult, Progress, Status, TaskInfo};

@@ -85,32 +85,36 @@ impl PlaySettings {
         Ok(())
     }
 
-    /// The hosts in groups as `serial` says. The last size repeats. A size of zero or less takes all that remain.
-    /// `begun` are the batches that an earlier run has made.
+    /// The hosts in groups as `serial` says. `begun` are the batches that an earlier run has made.
     pub fn batches(&self, begun: Vec<Vec<Name>>) -> Result<Vec<Vec<Name>>> {
         let mut batches = if self.serial.is_empty() { Vec::new() } else { begun };
         let placed: HashSet<&Name> = batches.iter().flatten().collect();
         let unplaced = Vec::from_iter(self.hosts.iter().filter(|host| !placed.contains(host)).cloned());
         let mut rest = &unplaced[..];
         while !rest.is_empty() {
-            let size = match self.serial.get(batches.len()).or(self.serial.last()) {
-                None => Some(0),
-                Some(Value::Str(text)) if text.ends_with('%') => {
-                    let share = text.trim_end_matches('%').trim().parse::<f64>().ok();
-                    share.map(|share| ((share / 100.0 * self.hosts.len() as f64) as i64).max(1))
-                }
-                Some(size) => size.to_int(),
-            };
-            let size = size.ok_or_else(|| {
-                Diagnostic::parse("'serial' takes numbers and percentages.").hint("Write 2, \"25%\" or a list of them.")
-            })?;
-            let (batch, later) = rest.split_at(if size > 0 { rest.len().min(size as usize) } else { rest.len() });
+            let (batch, later) = rest.split_at(batch_size(&self.serial, batches.len(), self.hosts.len())?.min(rest.len()));
             batches.push(batch.to_vec());
             rest = later;
         }
         batches.retain(|batch| !batch.is_empty());
         Ok(batches)
     }
+}
+
+/// The last size repeats. A size of zero or less takes all hosts that remain.
+pub fn batch_size(serial: &[Value], index: usize, hosts: usize) -> Result<usize> {
+    let size = match serial.get(index).or(serial.last()) {
+        None => Some(0),
+        Some(Value::Str(text)) if text.ends_with('%') => {
+            let share = text.trim_end_matches('%').trim().parse::<f64>().ok();
+            share.map(|share| ((share / 100.0 * hosts as f64) as i64).max(1))
+        }
+        Some(size) => size.to_int(),
+    };
+    let size = size.ok_or_else(|| {
+        Diagnostic::parse("'serial' takes numbers and percentages.").hint("Write 2, \"25%\" or a list of them.")
+    })?;
+    Ok(if size > 0 { size as usize } else { hosts })
 }
 
 fn list_hosts(run: &Run, terms: &[String]) -> Result<Vec<Name>> {

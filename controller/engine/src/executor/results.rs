@@ -69,6 +69,8 @@ pub struct Inclusion {
 pub enum IncludeArgs {
     Tasks(TaskFileArgs),
     Role(RoleArgs),
+    /// The block that the task is the head of.
+    Block,
 }
 
 impl From<Done> for TaskResult {

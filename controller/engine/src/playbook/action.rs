@@ -10,6 +10,7 @@ use super::built_in::built_in;
 use super::keywords::{Holder, Keywords};
 use super::resolve::ModuleSearch;
 
+#[derive(Clone)]
 pub enum Action {
     Module(ModuleCall),
     /// An unknown one is an error when a host reaches it.

@@ -109,6 +109,16 @@ impl Inherited {
         self.magic.insert("ansible_search_path", folders.into_iter().collect::<Value>());
     }
 
+    /// The variables of a block's item rank with those of an include's.
+    pub fn add_item(&mut self, vars: &Map) {
+        self.include_params.push(Layer::new(Level::IncludeParams, vars.clone()));
+    }
+
+    /// For the tasks of a block with `serial`.
+    pub fn set_batch(&mut self, hosts: &Value) {
+        self.magic.insert("ansible_play_batch", hosts.clone());
+    }
+
     /// What the task, and the blocks and includes around it, give under `vars`.
     pub fn task_vars(&self) -> Map {
         let layers = self.vars.iter().chain(&self.include_params);

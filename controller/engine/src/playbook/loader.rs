@@ -11,6 +11,7 @@ use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 
 use super::action::{Action, Meta, ModuleCall};
+use super::block_head::BlockHead;
 use super::identity::NodePath;
 use super::include_args::{RoleArgs, TaskFileArgs, check_role_options, check_tasks_options};
 use super::inherited::Inherited;
@@ -138,7 +139,7 @@ impl Loader {
             return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
                 .hint("Indent them like 'block'."));
         }
-        Ok(Step::Block(Block { path, keywords, body, rescue, always }))
+        Ok(Step::Block(Block { path, keywords, head: BlockHead::read(entry, &inherited)?, body, rescue, always }))
     }
 
     /// One step, or for an import all that it brings in.

@@ -5,6 +5,7 @@
 //! Nothing here depends on a host, so a value that may be a template stays as it is written until the task runs.
 
 mod action;
+mod block_head;
 mod built_in;
 mod files;
 mod identity;
@@ -37,6 +38,7 @@ use base::collections::split_name;
 use base::config::paths;
 use base::diagnostic::{Diagnostic, Result, Source};
 use base::value::{Map, Value};
+pub use block_head::{BlockHead, is_own_block_keyword};
 pub use built_in::{declares, short_name};
 pub use files::Files;
 pub use identity::{Iterations, NodePath, TaskId};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base::diagnostic::Result;
 
+use super::block_head::BlockHead;
 use super::identity::NodePath;
 use super::keywords::Keywords;
 use super::role::Role;
@@ -20,12 +21,18 @@ pub struct Block {
     pub path: NodePath,
     /// Its own, and those that it inherits.
     pub keywords: Arc<Keywords>,
+    pub head: Option<BlockHead>,
     pub body: Vec<Step>,
     pub rescue: Vec<Step>,
     pub always: Vec<Step>,
 }
 
 impl Block {
+    /// The task that reads its items, if it has a loop.
+    pub fn looped_head(&self) -> Option<&Arc<Task>> {
+        self.head.as_ref().map(|head| &head.task).filter(|task| task.repetition.is_some())
+    }
+
     pub fn sections(&self) -> [&[Step]; 3] {
         [&self.body, &self.rescue, &self.always]
     }
@@ -36,7 +43,10 @@ impl Step {
     pub fn find<'a>(steps: &'a [Self], is_wanted: &impl Fn(&Task) -> bool) -> Option<&'a Arc<Task>> {
         steps.iter().find_map(|step| match step {
             Self::Task(task) => is_wanted(task).then_some(task),
-            Self::Block(block) => block.sections().into_iter().find_map(|steps| Self::find(steps, is_wanted)),
+            Self::Block(block) => {
+                let inner = || block.sections().into_iter().find_map(|steps| Self::find(steps, is_wanted));
+                block.looped_head().filter(|head| is_wanted(head)).or_else(inner)
+            }
             Self::Role(_, steps) => Self::find(steps, is_wanted),
         })
     }

@@ -13,6 +13,7 @@ use super::inherited::Inherited;
 use super::keywords::{Keyword, Keywords, LoopControl};
 use crate::vars::check_name;
 
+#[derive(Clone)]
 pub struct Task {
     pub path: NodePath,
     pub name: Option<Text>,
@@ -31,8 +32,11 @@ pub struct Task {
     pub repetition: Option<Loop>,
     /// Each variable with its expression. A plain `register: name` has none.
     pub register: Vec<(Value, Option<Text>)>,
+    /// Whether it is that of a [`BlockHead`](super::BlockHead).
+    pub heads_block: bool,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     /// The `NAME` of `with_NAME`.
     pub lookup: Option<String>,
@@ -61,6 +65,7 @@ impl Task {
             written_action: call.written.clone(),
             inherited: Arc::new(inherited),
             surroundings: surroundings.clone(),
+            heads_block: false,
             keywords,
             action,
             entry,
@@ -77,6 +82,11 @@ impl Task {
     /// The short name of the module, if it is known before the task runs.
     pub fn module(&self) -> Option<&str> {
         self.call()?.module.as_deref()
+    }
+
+    /// What decides whether it, or an item of it, is skipped. A block leaves that to each task inside.
+    pub fn conditions(&self) -> &[Value] {
+        if self.heads_block { &[] } else { &self.keywords.when }
     }
 
     pub fn is_include(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The container of a test. It is removed however errand ends, unless `--keep` is given.
+//! A container of a test. It is removed however errand ends, unless `--keep` is given.
 
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -17,22 +17,27 @@ use pycompat::shlex;
 
 use crate::commands::bad_options;
 
-/// Starts the container, and removes it when its input ends, which it does even if errand is killed.
+/// Makes something, and runs a script that removes it when its input ends, which it does even if errand is killed.
 const KEEPER: &str = r#"
 trap '' HUP INT PIPE QUIT TERM
-engine=$1 name=$2 keep=$3
-shift 3
+engine=$1 name=$2 keep=$3 remove=$4
+shift 4
 said=$("$engine" "$@" 2>&1 </dev/null)
 status=$?
 printf '%s\n%s\n\0' "$status" "$said"
 read -r _
 [ "$status$keep" != 0true ] || exit 0
-"$engine" kill "$name" >/dev/null 2>&1
-"$engine" rm --force --volumes "$name" 2>&1 >/dev/null || [ "$status" != 0 ]
+eval "$remove" || [ "$status" != 0 ]
+"#;
+const REMOVE_CONTAINER: &str = r#""$engine" kill "$name" >/dev/null 2>&1; "$engine" rm --force --volumes "$name" 2>&1 >/dev/null"#;
+/// After errand was killed, its containers may take a while to go.
+const REMOVE_NETWORK: &str = r#"
+[ "$status" = 0 ] && for _ in $(seq 60); do said=$("$engine" network rm "$name" 2>&1) && exit; sleep 1; done
+echo "$said"; false
 "#;
 const IDLE: &str = "while :; do sleep 3600 & wait; done";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "The container")]
 pub struct ContainerFlags {
     /// The image to start from. It needs only a POSIX shell
@@ -64,24 +69,139 @@ pub struct ContainerFlags {
     pub keep: bool,
 }
 
-pub struct Container<'a> {
-    flags: &'a ContainerFlags,
-    pub engine: &'a str,
-    pub name: String,
-    keeper: Option<(Child, BufReader<ChildStdout>)>,
+impl ContainerFlags {
+    /// It also refuses an image that is no name.
+    pub fn engine(&self) -> Result<&'static str> {
+        check_image(&self.image)?;
+        let wanted = Vec::from_iter(["docker", "podman"].into_iter().filter(|it| self.engine.as_ref().is_none_or(|named| named == it)));
+        wanted.iter().copied().find(|engine| is_installed(engine)).ok_or_else(|| {
+            Diagnostic::new(format!("A test needs {} on the PATH.", wanted.join(" or "))).hint("Install it.")
+        })
+    }
 }
 
-impl<'a> Container<'a> {
-    /// Starts nothing yet.
-    pub fn new(flags: &'a ContainerFlags) -> Result<Self> {
-        if flags.image.is_empty() || flags.image.starts_with('-') {
-            return Err(bad_options(format!("'{}' is not the name of an image.", flags.image)));
+fn check_image(image: &str) -> Result<()> {
+    match image.is_empty() || image.starts_with('-') {
+        true => Err(bad_options(format!("'{image}' is not the name of an image."))),
+        false => Ok(()),
+    }
+}
+
+/// A host that is to have a container.
+#[derive(Default)]
+pub struct Member {
+    pub host: String,
+    /// In place of `--image`.
+    pub image: Option<String>,
+    /// Its real `ansible_host`.
+    pub address: Option<String>,
+}
+
+/// The process that runs [`KEEPER`].
+pub struct Keeper {
+    child: Child,
+    output: BufReader<ChildStdout>,
+    /// What to run if it fails.
+    removal: String,
+}
+
+impl Keeper {
+    fn begin(engine: &str, name: &str, keep: bool, remove: &str, arguments: &[String], removal: String) -> Result<Self> {
+        let mut keeper = open_files::command("/bin/sh");
+        keeper.args(["-c", KEEPER, "errand-test", engine, name, &keep.to_string(), remove]).args(arguments);
+        // In a group of its own, so that a signal to errand's group does not reach it.
+        keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let mut child = keeper.spawn().context(|| "Unable to start /bin/sh")?;
+        let output = child.stdout.take().ok_or_else(|| Diagnostic::new("Unable to read from /bin/sh."))?;
+        Ok(Self { child, output: BufReader::new(output), removal })
+    }
+
+    pub fn of_network(engine: &str, name: &str, is_open: bool, keep: bool) -> Result<Self> {
+        let words = ["network", "create", "--label=errand.test"].into_iter().chain((!is_open).then_some("--internal"));
+        let (words, removal) = (Vec::from_iter(words.chain([name]).map(String::from)), format!("{engine} network rm {name}"));
+        let mut keeper = Self::begin(engine, name, keep, REMOVE_NETWORK, &words, removal)?;
+        keeper.await_made().context(|| format!("{engine} could not make a network"))?;
+        Ok(keeper)
+    }
+
+    fn await_made(&mut self) -> Result<()> {
+        let mut answer = Vec::new();
+        self.output.read_until(0, &mut answer)?;
+        match String::from_utf8_lossy(&answer).trim_end_matches(['\0', '\n']).split_once('\n') {
+            Some(("0", _)) => Ok(()),
+            other => Err(Diagnostic::new(other.map_or("it gave no reason", |(_, said)| said))),
         }
-        let wanted = flags.engine.as_deref().map_or(vec!["docker", "podman"], |engine| vec![engine]);
-        let engine = wanted.iter().find(|engine| is_installed(engine)).ok_or_else(|| {
-            Diagnostic::new(format!("A test needs {} on the PATH.", wanted.join(" or "))).hint("Install it.")
-        })?;
-        Ok(Self { flags, engine, name: format!("errand-test-{:016x}", fastrand::u64(..)), keeper: None })
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        drop(self.child.stdin.take());
+        let mut said = String::new();
+        _ = self.output.read_to_string(&mut said);
+        if !self.child.wait().is_ok_and(|status| status.success()) {
+            let warning = Diagnostic::new(format!("A part of the test was not removed: {}", said.trim()));
+            warn(warning.hint(format!("Run '{}'.", self.removal)));
+        }
+    }
+}
+
+pub struct Container {
+    flags: ContainerFlags,
+    engine: &'static str,
+    pub name: String,
+    network: Option<String>,
+    /// On that network.
+    pub address: String,
+    keeper: Keeper,
+}
+
+fn is_dns_name(name: &&String) -> bool {
+    let is_label = |label: &str| label.starts_with(|c: char| c.is_ascii_alphanumeric()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    name.len() < 64 && name.split('.').all(is_label) && name.parse::<std::net::IpAddr>().is_err() && *name != "localhost"
+}
+
+impl Container {
+    /// On a `network`, the member's names lead to it.
+    pub fn begin(flags: &ContainerFlags, engine: &'static str, name: String, member: &Member, network: Option<&str>) -> Result<Self> {
+        let flags = ContainerFlags { image: member.image.as_ref().unwrap_or(&flags.image).clone(), ..flags.clone() };
+        check_image(&flags.image)?;
+        let command = match &flags.command {
+            Some(line) => (shlex::split(line).ok().filter(|words| !words.is_empty()))
+                .ok_or_else(|| bad_options("--command needs a program, and quotes that are balanced."))?,
+            None if flags.image_command => Vec::new(),
+            None => ["/bin/sh", "-c", IDLE].map(String::from).into(),
+        };
+        let mut words = Vec::from(["run", "--detach", "--label=errand.test"].map(String::from));
+        if let Some(network) = network {
+            words.push(format!("--network={network}"));
+            words.extend(Some(&member.host).filter(is_dns_name).map(|host| format!("--hostname={host}")));
+            let names = [&member.host].into_iter().chain(&member.address).filter(is_dns_name);
+            words.extend(names.map(|name| format!("--network-alias={name}")));
+        }
+        words.extend(flags.run_arg.iter().cloned().chain([format!("--name={name}")]));
+        words.extend(command.first().map(|program| format!("--entrypoint={program}")));
+        words.extend([&flags.image].into_iter().chain(command.iter().skip(1)).cloned());
+        let keeper = Keeper::begin(engine, &name, flags.keep, REMOVE_CONTAINER, &words, format!("{engine} rm --force {name}"))?;
+        Ok(Self { flags, engine, name, network: network.map(String::from), address: String::new(), keeper })
+    }
+
+    pub fn await_start(&mut self) -> Result<()> {
+        let failed = || format!("{} could not start {}", self.engine, self.flags.image);
+        let hint = "Check the image's name, and that it has /bin/sh or the program of --command.";
+        self.keeper.await_made().context(failed).map_err(|error| error.hint(hint))?;
+        if let Some(network) = &self.network {
+            self.address = self.inspect(&format!("(index .NetworkSettings.Networks \"{network}\").IPAddress"));
+            if self.address.is_empty() {
+                return Err(Diagnostic::new("It has stopped, or is not on the test's network.").context(failed()).hint(hint));
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts its removal, which dropping it waits for.
+    pub fn let_go(&mut self) {
+        drop(self.keeper.child.stdin.take());
     }
 
     /// Every setting that has a say in where a command goes.
@@ -100,35 +220,6 @@ impl<'a> Container<'a> {
         route.map(|(setting, value)| (setting, value.into())).into()
     }
 
-    pub fn start(&mut self) -> Result<()> {
-        let flags = self.flags;
-        let words = match &flags.command {
-            Some(line) => (shlex::split(line).ok().filter(|words| !words.is_empty()))
-                .ok_or_else(|| bad_options("--command needs a program, and quotes that are balanced."))?,
-            None if flags.image_command => Vec::new(),
-            None => ["/bin/sh", "-c", IDLE].map(String::from).into(),
-        };
-        let mut keeper = open_files::command("/bin/sh");
-        keeper.args(["-c", KEEPER, "errand-test", self.engine, &self.name, &flags.keep.to_string()]);
-        keeper.args(["run", "--detach", "--label=errand.test"]).args(&flags.run_arg).args(["--name", &self.name]);
-        keeper.args(words.first().map(|program| format!("--entrypoint={program}")));
-        keeper.arg(&flags.image).args(words.iter().skip(1));
-        // In a group of its own, so that a signal to errand's group does not reach it.
-        keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        let mut child = keeper.spawn().context(|| "Unable to start /bin/sh")?;
-        let output = child.stdout.take().ok_or_else(|| Diagnostic::new("Unable to read from /bin/sh."))?;
-        let mut answer = Vec::new();
-        self.keeper.insert((child, BufReader::new(output))).1.read_until(0, &mut answer)?;
-        match String::from_utf8_lossy(&answer).trim_end_matches(['\0', '\n']).split_once('\n') {
-            Some(("0", _)) => Ok(()),
-            other => {
-                let said = other.map_or("it gave no reason", |(_, said)| said);
-                Err(Diagnostic::new(format!("{} could not start {}: {said}", self.engine, flags.image))
-                    .hint("Check the image's name, and that it has /bin/sh or the program of --command."))
-            }
-        }
-    }
-
     /// Also returns when the test is `interrupted`.
     pub fn await_readiness(&self, interrupted: &AtomicBool) -> Result<()> {
         let Some(probe) = &self.flags.ready else { return Ok(()) };
@@ -142,7 +233,7 @@ impl<'a> Container<'a> {
             std::thread::sleep(Duration::from_millis(100));
             match attempt.try_wait()? {
                 Some(status) if status.success() => return Ok(()),
-                Some(_) if !self.is_running() => {
+                Some(_) if self.inspect(".State.Running") != "true" => {
                     break ("has stopped".into(), "Check its first process, or --command.");
                 }
                 _ if interrupted.load(Ordering::Relaxed) || Instant::now() >= deadline => {
@@ -164,22 +255,9 @@ impl<'a> Container<'a> {
             .hint(hint))
     }
 
-    fn is_running(&self) -> bool {
+    fn inspect(&self, expression: &str) -> String {
         let mut inspect = open_files::command(self.engine);
-        inspect.args(["container", "inspect", "--format={{.State.Running}}", &self.name]).stdin(Stdio::null());
-        inspect.output().is_ok_and(|answer| answer.stdout.starts_with(b"true"))
-    }
-}
-
-impl Drop for Container<'_> {
-    fn drop(&mut self) {
-        let Some((mut keeper, mut output)) = self.keeper.take() else { return };
-        drop(keeper.stdin.take());
-        let mut said = String::new();
-        _ = output.read_to_string(&mut said);
-        if !keeper.wait().is_ok_and(|status| status.success()) {
-            let warning = Diagnostic::new(format!("The container was not removed: {}", said.trim()));
-            warn(warning.hint(format!("Run '{} rm --force {}'.", self.engine, self.name)));
-        }
+        inspect.args(["container", "inspect", &format!("--format={{{{{expression}}}}}"), &self.name]).stdin(Stdio::null());
+        inspect.output().map(|answer| String::from_utf8_lossy(&answer.stdout).trim().into()).unwrap_or_default()
     }
 }

@@ -1,10 +1,11 @@
 //! `errand test`: checks that a role or playbook is idempotent.
 //!
-//! It starts a container and runs up to four steps against it: prepare, converge, repeat and verify. The test fails if
+//! It starts containers and runs up to four steps against them: prepare, converge, repeat and verify. The test fails if
 //! a step fails, or if the repeat changes anything.
 
 mod container;
 mod run;
+mod site;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,12 +16,13 @@ use base::config::settings::output::DIFF_ALWAYS;
 use base::diagnostic::{Context, Diagnostic, Result};
 use base::value::{Map, Value};
 use clap::Args;
-use container::{Container, ContainerFlags};
+use container::{ContainerFlags, Member};
 use engine::executor::{ContainerOverride, RunOptions, Verdict, run_plays};
 use run::{RunSummary, TestInputs, TestRun};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use site::Site;
 
-use super::content::{ModulePath, VaultFlags, extra_vars};
+use super::content::{ModulePath, VaultFlags, absolute_source, extra_vars};
 use super::playbook::TagFlags;
 use super::running::{announce_config, drive};
 use super::{CommandContext, CommandStatus, Verbosity};
@@ -28,6 +30,7 @@ use crate::report::{Callbacks, Choice, Screen, Tone};
 
 /// The container's name in the inventory.
 const HOST: &str = "instance";
+const TASK_FAILED: CommandStatus = 2;
 const NOT_IDEMPOTENT: CommandStatus = 6;
 
 #[derive(Args)]
@@ -41,6 +44,12 @@ pub struct TestFlags {
     /// A playbook to run last, which checks the outcome
     #[arg(long, value_name = "PLAYBOOK")]
     verify: Option<String>,
+    /// Start a container for each host of this inventory, on a network of their own
+    #[arg(short, long, conflicts_with = "group")]
+    inventory: Vec<String>,
+    /// Give those containers a way out, as to a package mirror, and so to your real hosts too
+    #[arg(long, requires = "inventory")]
+    allow_network: bool,
     /// Put the container in these groups only [default: it takes every play]
     #[arg(short, long, value_name = "GROUPS", value_delimiter = ',')]
     group: Vec<String>,
@@ -86,32 +95,41 @@ impl TestStep {
 
 pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> {
     let screen = context.screen.clone();
-    let mut container = Container::new(&flags.container)?;
-    // Everything is loaded before the container starts, so that a mistake in any file shows at once.
-    let test_runs = load(flags, context, &container)?;
-    let overriding = ContainerOverride {
-        host: HOST.into(),
-        route: container.route(),
-        takes_every_play: flags.group.is_empty(),
-        allows_localhost: flags.allow_localhost,
+    let has_inventory = !flags.inventory.is_empty();
+    let mut site = Site::new(&flags.container, has_inventory)?;
+    // Everything is loaded before a container starts, so that a mistake in any file shows at once.
+    let test_runs = load(flags, context, &site)?;
+    let members = match test_runs.first().filter(|_| has_inventory) {
+        Some((_, test_run)) => test_run.members()?,
+        None => vec![Member { host: HOST.into(), ..Member::default() }],
     };
-    screen.say(Tone::Plain, &format!("Starting {} from {}", container.name, flags.container.image));
-    container.start()?;
-    if flags.container.keep {
-        let (engine, name) = (container.engine, &container.name);
-        screen.say(
-            Tone::Plain,
-            &format!("It is kept. Enter it: {engine} exec -it {name} sh\nRemove it: {engine} rm -f {name}"),
-        );
-    }
     // `drive` answers signals during a run. This notes those that come between two.
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, interrupted.clone()).context(|| "Unable to watch for Ctrl-C")?;
     }
-    container.await_readiness(&interrupted)?;
+    if has_inventory {
+        screen.say(Tone::Plain, &format!("Starting {} containers on the network {}", members.len(), site.name));
+        site.make_network(flags.allow_network)?;
+    } else {
+        screen.say(Tone::Plain, &format!("Starting {} from {}", site.name, flags.container.image));
+    }
+    let started = site.start(&members, &interrupted);
+    describe(&site, flags, &screen);
+    started?;
+    if has_inventory {
+        test_runs.iter().for_each(|(_, test_run)| test_run.place_hosts(&site.places()));
+    }
+    let overriding = ContainerOverride {
+        containers: Arc::new(site),
+        only_host: (flags.group.is_empty() && !has_inventory).then(|| HOST.into()),
+        allows_localhost: flags.allow_localhost,
+    };
     for (step, test_run) in &test_runs {
         let status = perform(*step, test_run, &overriding, &interrupted, &screen)?;
+        if status == TASK_FAILED && has_inventory && !flags.allow_network {
+            screen.say(Tone::Plain, "The containers reach only each other. If a task has to download, give --allow-network.");
+        }
         if status != 0 {
             return Ok(status);
         }
@@ -121,24 +139,44 @@ pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> 
     Ok(0)
 }
 
-fn load(flags: &TestFlags, mut context: CommandContext, container: &Container) -> Result<Vec<(TestStep, TestRun)>> {
+fn describe(site: &Site, flags: &TestFlags, screen: &Screen) {
+    let (engine, name, has_inventory) = (site.engine, &site.name, !flags.inventory.is_empty());
+    for [host, container, address] in site.places().iter().filter(|_| has_inventory) {
+        screen.say(Tone::Plain, &format!("  {host}: {container} at {address}"));
+    }
+    let removal = match has_inventory {
+        true => format!("{engine} rm -f $({engine} ps -aqf network={name}); {engine} network rm {name}"),
+        false => format!("{engine} rm -f {name}"),
+    };
+    if let Some([_, first, _]) = site.places().first().filter(|_| flags.container.keep) {
+        screen.say(Tone::Plain, &format!("It is kept. Enter it: {engine} exec -it {first} sh\nRemove it: {removal}"));
+    }
+}
+
+fn load(flags: &TestFlags, mut context: CommandContext, site: &Site) -> Result<Vec<(TestStep, TestRun)>> {
     flags.verbosity.apply(&context.config);
     announce_config(&context);
     let config = &mut context.config;
     flags.modules.apply(config);
-    config.set(&DEFAULT_TRANSPORT, container.engine);
-    config.set(&INVENTORY_ENABLED, Value::from_iter(["host_list"]));
+    config.set(&DEFAULT_TRANSPORT, site.engine);
+    let mut sources = Vec::from_iter(flags.inventory.iter().map(|source| absolute_source(source)));
+    let mut run_vars = Map::new();
+    if sources.is_empty() {
+        config.set(&INVENTORY_ENABLED, Value::from_iter(["host_list"]));
+        sources.push(format!("{HOST},"));
+        run_vars.insert(run::CONTAINER, &site.name);
+    }
     // The facts of one test must not reach the next, nor the cache of real hosts.
     config.set(&CACHE_PLUGIN, "memory");
     config.set(&DIFF_ALWAYS, flags.diff || config.flag(&DIFF_ALWAYS));
     let vault = flags.vault.open(config)?;
     let inputs = TestInputs {
         extra_vars: flags.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<_>>()?,
-        run_vars: Map::new()
+        sources,
+        run_vars: run_vars
             .with("ansible_check_mode", false)
             .with("ansible_diff_mode", config.flag(&DIFF_ALWAYS))
-            .with("ansible_forks", config.value(&DEFAULT_FORKS).clone())
-            .with("errand_test_container", &container.name),
+            .with("ansible_forks", config.value(&DEFAULT_FORKS).clone()),
         vault,
     };
     let mut tagged = config.clone();
@@ -154,6 +192,7 @@ fn load(flags: &TestFlags, mut context: CommandContext, container: &Container) -
     ];
     let test_runs: Vec<_> = test_runs.into_iter().filter_map(|(step, test_run)| Some((step, test_run?))).collect();
     let groups = match &flags.group[..] {
+        _ if !flags.inventory.is_empty() => Vec::new(),
         [] => test_runs.iter().flat_map(|(_, test_run)| test_run.groups()).collect(),
         named => named.to_vec(),
     };

@@ -6,23 +6,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base::config::settings::base::DEFAULT_ROLES_PATH;
 use base::config::{Config, paths};
-use base::diagnostic::{Result, verbosity};
+use base::diagnostic::{Diagnostic, Result, verbosity};
 use base::value::{Map, Value};
 use base::vault::Vault;
 use bridge::Plugins;
 use engine::executor::{Event, EventListener, Status};
 use engine::inventory::{ALL, LOCALHOST_NAMES, Name, UNGROUPED, split_pattern};
 use engine::playbook::{Files, Play, Playbook, TagFilter, keywords};
-use engine::vars::{Inputs, Store};
+use engine::vars::{Inputs, Scope, Store, VarUpdate};
 use indexmap::IndexSet;
 use jinja::Environment;
 use parking_lot::Mutex;
 
 use super::HOST;
+use super::container::Member;
 use crate::commands::working_folder;
+
+/// The variable with the name of a host's container.
+pub const CONTAINER: &str = "errand_test_container";
 
 /// What the command line gives to every run of the test.
 pub struct TestInputs {
+    pub sources: Vec<String>,
     pub vault: Vault,
     pub extra_vars: Vec<Map>,
     pub run_vars: Map,
@@ -74,6 +79,30 @@ impl TestRun {
         terms.map(name).filter(is_group).collect()
     }
 
+    /// The hosts of its inventory.
+    pub fn members(&self) -> Result<Vec<Member>> {
+        let hosts = Vec::from_iter(self.store.inventory().host_names().cloned());
+        if hosts.is_empty() {
+            return Err(Diagnostic::new("The inventory has no hosts.").hint("'errand inventory --graph' shows what it has."));
+        }
+        self.plays.iter().take(1).for_each(|play| self.store.set_playbook_dir(&play.vars.dir));
+        let member = |host: &Name| {
+            let templar = Scope::of_host(&self.store, host)?.into_templar();
+            // An address may need a fact, or a lookup that only the real run can make.
+            let address = templar.resolve("ansible_host").ok().flatten().map(|it| it.to_string());
+            Ok(Member { host: host.to_string(), image: templar.resolve("errand_test_image")?.map(|it| it.to_string()), address })
+        };
+        hosts.iter().map(member).collect()
+    }
+
+    /// These beat whatever the inventory and the files beside it say.
+    pub fn place_hosts(&self, places: &[[String; 3]]) {
+        for [host, container, address] in places {
+            let vars = Map::new().with("ansible_host", address).with("ansible_ssh_host", address).with(CONTAINER, container);
+            self.store.update_vars(&host.as_str().into(), &VarUpdate::Set(vars));
+        }
+    }
+
     pub fn join(&self, groups: &[String]) -> Result<()> {
         for group in groups.iter().filter(|group| ![HOST, UNGROUPED].contains(&group.as_str())) {
             let group = Name::from(group.as_str());
@@ -91,7 +120,7 @@ fn open(config: Config, inputs: &TestInputs) -> Result<Arc<Store>> {
         .with("ansible_skip_tags", Value::from_iter(tags.skip));
     let environment = Environment::new(config, inputs.vault.clone());
     let workers = Plugins::install(&environment);
-    let (sources, extra_vars) = (vec![format!("{HOST},")], inputs.extra_vars.clone());
+    let (sources, extra_vars) = (inputs.sources.clone(), inputs.extra_vars.clone());
     Store::open(Inputs {
         environment,
         workers,

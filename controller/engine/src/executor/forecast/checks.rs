@@ -73,7 +73,7 @@ impl Probe<'_> {
     fn check_role_arguments(&mut self, call: &ModuleCall) {
         let mapping = |name| call.args.get(name).and_then(Value::as_map).cloned().unwrap_or_default();
         let (mut spec, mut provided, mut known) = (Map::new(), mapping("provided_arguments"), Map::new());
-        if !call.args.get("argument_spec").is_some_and(|spec| spec.as_map().is_some()) {
+        if call.args.get("argument_spec").and_then(Value::as_map).is_none() {
             return;
         }
         let whole_spec = mapping("argument_spec");

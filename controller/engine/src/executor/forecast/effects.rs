@@ -80,7 +80,7 @@ impl Walk<'_> {
     }
 
     pub fn note_handlers_effects(&mut self, first: usize) {
-        for handler in self.handlers[first..].to_vec() {
+        for handler in self.handlers.clone().into_iter().skip(first) {
             handler.register.iter().for_each(|(name, _)| self.knowledge.note_set(&name.to_string()));
             self.note_variables(&handler);
         }

@@ -14,7 +14,7 @@ use super::{Forecast, Reach};
 use crate::executor::task::LoopItems;
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::keywords::Keyword;
-use crate::playbook::{Loop, Play, PlayVars, Step, TagFilter, Task};
+use crate::playbook::{Block, Loop, Play, PlayVars, Step, TagFilter, Task};
 use crate::vars::Scope;
 
 /// Of one loop.
@@ -79,18 +79,30 @@ impl<'a> Walk<'a> {
             match step {
                 Step::Task(task) if self.tags.admits(&task.inherited.tags) => self.task(task, reach),
                 Step::Task(task) => self.task(task, Reach::Never),
-                Step::Block(block) => {
-                    let if_failing = reach.min(Reach::Open);
-                    self.steps(&block.body, if block.rescue.is_empty() { reach } else { if_failing });
-                    self.steps(&block.rescue, if_failing);
-                    self.steps(&block.always, reach);
-                }
+                Step::Block(block) => match block.looped_head() {
+                    Some(head) => self.looped_block(block, head, reach),
+                    None => self.block(block, reach),
+                },
                 Step::Role(role, steps) => {
                     if role.allows_duplicates || self.roles_done.insert(role.identity.clone()) {
                         self.steps(steps, reach);
                     }
                 }
             }
+        }
+    }
+
+    fn block(&mut self, block: &Block, reach: Reach) {
+        let if_failing = reach.min(Reach::Open);
+        self.steps(&block.body, if block.rescue.is_empty() { reach } else { if_failing });
+        self.steps(&block.rescue, if_failing);
+        self.steps(&block.always, reach);
+    }
+
+    fn looped_block(&mut self, block: &Block, head: &Task, reach: Reach) {
+        let Some((scope, repetition)) = self.scope(head).zip(head.repetition.as_ref()) else { return };
+        for (item, reach) in self.passes(head, repetition, &scope, reach) {
+            self.block(&block.changed(&|inherited| inherited.add_item(&item)), reach);
         }
     }
 

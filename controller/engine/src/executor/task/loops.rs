@@ -12,7 +12,7 @@ use super::items::{LoopItems, LoopPosition};
 use super::loop_summary::LoopSummary;
 use super::prepare::prepare;
 use super::send::send;
-use super::{recording, register};
+use super::{missing_facts, recording, register};
 use crate::action::local::{Console, Done};
 use crate::executor::event::{Event, Status};
 use crate::executor::interrupt::seconds;
@@ -224,7 +224,7 @@ fn without_items(context: &TaskContext, error: Diagnostic, templar: &Templar) ->
     } else if error.cause().starts_with("The `loop` value") {
         Done::failure(error).into()
     } else {
-        TaskResult::aborted(error)
+        TaskResult::aborted(missing_facts::explain(context, error))
     };
     result.no_log = context.hides_output(templar);
     result.ignored = context.ignores(result.status(), templar);

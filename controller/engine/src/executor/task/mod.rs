@@ -24,6 +24,7 @@ mod live;
 mod look_ahead;
 mod loop_summary;
 mod loops;
+mod missing_facts;
 pub mod plugin_call;
 mod prepare;
 pub mod recording;
@@ -44,6 +45,7 @@ pub use info::describe;
 pub use items::LoopItems;
 use jinja::RenderControl;
 pub use replay::Recorded;
+pub use prepare::Schedule;
 use transport::connection::meter;
 
 use super::event::Event;
@@ -89,6 +91,7 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
     context.run().emit(Event::HostStarted { task: context.info, id: context.id, host });
     let scope = context.batch.scope(&context.task.inherited, Some(host))?;
     explain(context, &scope);
+    crate::vars::take_hosts_looked_up();
     let mut scope = scope.with_control(context.control);
     let result = match &context.task.repetition {
         Some(repetition) => loops::run(context, repetition, &mut scope),

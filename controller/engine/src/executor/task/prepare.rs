@@ -63,7 +63,7 @@ pub enum Site {
     Host(Endpoint),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Schedule {
     pub retries: i64,
     /// The seconds between two attempts.
@@ -74,7 +74,7 @@ pub struct Schedule {
 
 /// `item` holds the loop's variables, which `scope` has already.
 pub fn prepare<'a>(context: &TaskContext<'a>, scope: &Scope, item: &Map) -> Preparation<'a> {
-    prepare_if(&context.task.keywords.when, context, scope, item)
+    prepare_if(context.task.conditions(), context, scope, item)
 }
 
 /// With `conditions` in place of the task's own.
@@ -185,6 +185,7 @@ fn render<'a>(
 fn include_args(context: &TaskContext, args: &Map) -> Result<Option<IncludeArgs>> {
     let (task, playbook_dir) = (context.task, &context.batch.play.vars.dir);
     Ok(match task.action {
+        _ if task.heads_block => Some(IncludeArgs::Block),
         Action::IncludeTasks(_) => Some(IncludeArgs::Tasks(TaskFileArgs::new(args, &task.inherited, playbook_dir)?)),
         Action::IncludeRole(_) => Some(IncludeArgs::Role(RoleArgs::new(args, &task.keywords)?)),
         Action::Module(_) | Action::Meta(_) => None,
@@ -192,7 +193,7 @@ fn include_args(context: &TaskContext, args: &Map) -> Result<Option<IncludeArgs>
 }
 
 impl Schedule {
-    fn read(task: &Task, templar: &Templar) -> Result<Self> {
+    pub fn read(task: &Task, templar: &Templar) -> Result<Self> {
         let keywords = &task.keywords;
         let by_default = if keywords.until.is_empty() { 0 } else { DEFAULT_RETRIES };
         Ok(Self {

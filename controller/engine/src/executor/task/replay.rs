@@ -227,7 +227,7 @@ fn include_again(context: &TaskContext, recorded: &Recorded, scope: &Scope, resu
         let then = by_index.get(&wanted.index).filter(|then| item_of(then) == item_of(wanted));
         let mut scope = scope.clone();
         scope.push(Layer::new(Level::Loop, wanted.item.clone()));
-        let conditions = if then.is_some() { &[] } else { &task.keywords.when[..] };
+        let conditions = if then.is_some() { &[] } else { task.conditions() };
         let Preparation::Settled(asked) = prepare_if(conditions, context, &scope, &wanted.item) else { continue };
         if let Some(error) = asked.error.filter(|_| !asked.no_log) {
             return Err(error.context(format!("Cannot resume inside [{}]", context.info.title)).at(task.origin));

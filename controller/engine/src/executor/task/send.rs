@@ -13,7 +13,7 @@ use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::prepare::{Preparation, ReadyTask, Schedule, Site};
 use super::recording::{self, Ending};
-use super::{background, gathering, plugin_call, register};
+use super::{background, gathering, missing_facts, plugin_call, register};
 use crate::action;
 use crate::action::local::Console;
 use crate::executor::event::{Progress, Status};
@@ -23,10 +23,15 @@ use crate::playbook::{declares, keywords};
 
 /// `None` if the run was interrupted before there was a result.
 pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&LoopPosition>) -> Option<TaskResult> {
-    let ready = match preparation {
-        Preparation::Settled(result) => return Some(result),
-        Preparation::Ready(ready) => ready,
+    let mut result = match preparation {
+        Preparation::Settled(result) => result,
+        Preparation::Ready(ready) => send_ready(context, ready, position)?,
     };
+    result.error = result.error.map(|error| missing_facts::explain(context, error));
+    Some(result)
+}
+
+fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPosition>) -> Option<TaskResult> {
     if ready.endpoint().is_some() {
         recording::begin(context, position);
     }

@@ -7,7 +7,7 @@ pub enum Holder {
     /// An item of `roles` or of a role's `dependencies`.
     Role,
     Block,
-    /// An include's `apply`. It takes the keywords that both blocks and tasks take.
+    /// An include's `apply`. It takes the keywords that both blocks and tasks take in Ansible.
     Apply,
     Task,
     /// It takes a task's keywords too.
@@ -39,7 +39,7 @@ impl Declaration {
     pub fn is_valid_on(&self, holder: Holder) -> bool {
         let lists = |holder| self.holders.contains(&holder);
         match holder {
-            Holder::Apply => lists(Holder::Block) && lists(Holder::Task),
+            Holder::Apply => lists(Holder::Block) && lists(Holder::Task) && !crate::playbook::is_own_block_keyword(self.name),
             Holder::Handler => lists(Holder::Handler) || lists(Holder::Task),
             other => lists(other),
         }
@@ -97,7 +97,7 @@ macro_rules! declare {
     };
     ($(#[$doc:meta])* $struct:ident called $called:literal { $($field:ident: $type:ty;)+ }) => {
         $(#[$doc])*
-        #[derive(Default)]
+        #[derive(Clone, Default)]
         pub struct $struct {
             $(pub $field: $type,)+
         }

@@ -60,7 +60,7 @@ declare! {
         post_tasks: Keyword<Value>, Own on Play;
         pre_tasks: Keyword<Value>, Own on Play;
         roles: Keyword<Value>, Own on Play;
-        serial: Keyword<Value>, Own on Play;
+        serial: Keyword<Value>, Own on Play Block;
         strategy: Keyword<String>, Own on Play;
         tasks: Keyword<Value>, Own on Play;
         /// An old spelling, which becomes `remote_user` before a play is parsed.
@@ -81,16 +81,16 @@ declare! {
         args: Keyword<Value>, Own on Task Include;
         r#async: Keyword<i64>, OwnResult on Task;
         changed_when: KeywordList, OwnResult on Task;
-        delay: Keyword<f64>, OwnResult on Task;
+        delay: Keyword<f64>, OwnResult on Block Task;
         failed_when: KeywordList, OwnResult on Task;
         local_action: Keyword<Value>, Own on Task;
-        r#loop: Keyword<Value>, OwnResult on Task Include;
-        loop_control: Keyword<Value>, Own on Task Include;
+        r#loop: Keyword<Value>, OwnResult on Block Task Include;
+        loop_control: Keyword<Value>, Own on Block Task Include;
         notify: Keyword<Value>, Inherited on Block Task;
         poll: Keyword<i64>, OwnResult on Task;
         register: Keyword<Value>, OwnResult on Task Include;
-        retries: Keyword<i64>, OwnResult on Task;
-        until: KeywordList, OwnResult on Task;
+        retries: Keyword<i64>, OwnResult on Block Task;
+        until: KeywordList, OwnResult on Block Task;
 
         listen: KeywordList, Own on Handler Include;
     }
@@ -177,7 +177,8 @@ impl Holder {
     }
 
     pub(super) fn refuse_unknown(self, entry: &Map) -> Result<()> {
-        match entry.keys().find(|key| !key.as_str().is_some_and(|name| self.takes(name))) {
+        let is_valid = |name: &str| self.takes(name) || (self == Self::Block && name.starts_with("with_"));
+        match entry.keys().find(|key| !key.as_str().is_some_and(is_valid)) {
             Some(key) => Err(self.unknown(key)),
             None => Ok(()),
         }

@@ -223,9 +223,20 @@ impl<'n> Unit<'n> {
         let affects = affected::service(name, verb, "is-active", |verb| control.clone().args([verb, "--", name]));
         let output = target.apply(&reversible(verb, |verb| self.command(verb)).affects(affects))?;
         if !output.succeeded() {
-            bail!("Unable to {verb} service {}: {}", self.name, output.stderr);
+            let failure = failure!("Unable to {verb} service {}: {}", self.name, output.stderr);
+            return Err(self.last_log_lines(target).into_iter().fold(failure, sdk::Failure::hint));
         }
         Ok(())
+    }
+
+    fn last_log_lines(&self, target: &Target) -> Option<String> {
+        const LONGEST_LINE: usize = 300;
+        // What the service has said last may still be on its way to the journal.
+        target.output_of("journalctl", &["--sync"]);
+        let unit = format!("--{}unit={}", if self.is_system { "" } else { "user-" }, self.name);
+        let log = target.output_of("journalctl", &[&unit, "--boot", "--lines=15", "--quiet", "--no-pager", "--no-hostname"])?;
+        let lines: String = log.lines().flat_map(|line| ["\n  ", &line[..line.floor_char_boundary(LONGEST_LINE)]]).collect();
+        (!lines.is_empty()).then(|| format!("The service's last log lines:{lines}"))
     }
 }
 

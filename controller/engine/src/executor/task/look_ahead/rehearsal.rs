@@ -148,6 +148,7 @@ impl Rehearsal<'_> {
                 let loaded = match args {
                     IncludeArgs::Tasks(args) => loader.include_tasks(task, args, item),
                     IncludeArgs::Role(args) => loader.include_role(task, args, item),
+                    IncludeArgs::Block => Ok(Default::default()),
                 }?;
                 loaded.roles.iter().for_each(|(role, _)| jinja::note_path(&role.path));
                 Step::require_tags(&loaded.steps).map(|()| loaded)
@@ -200,6 +201,7 @@ impl Rehearsal<'_> {
         steps.iter().try_for_each(|step| match step {
             Step::Task(task) if self.context.batch.admits(task) => self.later_task(task),
             Step::Task(_) => Continue(()),
+            Step::Block(block) if block.head.is_some() => Break(()),
             Step::Block(block) => [&block.body, &block.always].into_iter().try_for_each(|steps| self.steps(steps)),
             Step::Role(role, steps) => self.role(role, steps),
         })
