@@ -3,7 +3,7 @@ ARCH := $(shell uname -m | sed s/arm64/aarch64/)
 HOST_PROGRAMS = errand-runner $(basename $(notdir $(wildcard module-runner/src/bin/*.rs)))
 TEST_PROGRAMS = target/debug/test-programs
 
-.PHONY: build runner demo unit quick test test-tools test-programs lint bench compare soak fuzz dist
+.PHONY: build runner demo unit quick test test-tools test-programs static-program lint bench compare soak fuzz dist
 
 build: runner
 	cargo build --locked --workspace --bin errand
@@ -43,6 +43,12 @@ test-programs: runner
 	built=$$(scripts/build-static $(ARCH) runner-dev errand-example-modules) && \
 	    for name in filehash kvfile portcheck; do cp "$$built/$$name" "$$built/$$name.d" $(TEST_PROGRAMS); done
 	PROFILE=runner-dev scripts/build-runners $(TEST_PROGRAMS) aarch64
+
+# errand as the packages have it. Cargo leaves it in place of the usual one, which the second line brings back.
+static-program:
+	@mkdir -p $(TEST_PROGRAMS)
+	PROFILE=dev scripts/build-controller linux-$(ARCH) $(TEST_PROGRAMS)/errand-static
+	cargo build --locked --workspace --bin errand
 
 test-tools:
 	tests/install-packages
@@ -91,9 +97,6 @@ SECONDS = 60
 fuzz:
 	fuzz/run $(SECONDS) $(TARGETS)
 
-# A release binary with a runner for every architecture that has a toolchain here, as a tarball and a .deb.
+# Wheels, tarballs and .debs, for every platform that has a toolchain here, or for PLATFORMS.
 dist:
-	scripts/build-runners target/dist/runners
-	ERRAND_RUNNERS_DIR="$(CURDIR)/target/dist/runners" cargo build --locked --release --workspace --bin errand
-	cp target/release/errand target/dist/errand
-	scripts/pack target/dist/errand target/dist
+	scripts/dist $(PLATFORMS)

@@ -58,7 +58,8 @@ impl Surroundings {
             }
         };
         Some(Diagnostic::new(format!("needs ansible-core {first} to {last}, and {found}.")).hint(format!(
-            "Install it: python3 -m pip install 'ansible-core=={last}.*'. If it is in another Python, name that in \
+            "Install it: python3 -m pip install 'ansible-core=={last}.*'. A wheel of errand brings it with the extra [core]. If it is in \
+             another Python, name that in \
              ERRAND_ANSIBLE_CORE_PYTHON."
         )))
     }

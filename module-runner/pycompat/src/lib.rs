@@ -6,6 +6,7 @@ pub mod config_parser;
 pub mod fnmatch;
 pub mod glob;
 pub mod json;
+pub mod name_services;
 pub mod netrc;
 pub mod path;
 pub mod pep440;

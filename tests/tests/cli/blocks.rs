@@ -138,7 +138,8 @@ fn a_run_that_stopped_in_such_a_block_is_resumed_there() {
         assert_eq!(journal(&project), after);
         project.shell("rm open");
     }
-    let tasks = "\n- {until: found.stat.exists, retries: 1, delay: 0, block: [NOTE(1), {stat: {path: open}, register: found}]}";
+    let tasks =
+        "\n- {until: found.stat.exists, retries: 1, delay: 0, block: [NOTE(1), {stat: {path: open}, register: found}]}";
     let stopped = play(&project, "", tasks).args(&["-l", "a"]).run().fails();
     project.write("open", "");
     play(&project, "", tasks).resume(&stopped).run().succeeds();

@@ -154,6 +154,8 @@ fn a_missing_fact_of_another_host_says_why() {
     let direct = "debug: {msg: '{{ hostvars.left.ansible_hostname }}'}";
     run("all", direct, "here").says_times(1, "left has no facts, because --limit has left it out");
     run("here", direct, "all").says("left has no facts, because no play has gathered them");
-    run("all", "template: {src: peers.j2, dest: out}", "all").says("gone has no facts, because it was unreachable").never_says("left has");
+    run("all", "template: {src: peers.j2, dest: out}", "all")
+        .says("gone has no facts, because it was unreachable")
+        .never_says("left has");
     run("all", "debug: {msg: '{{ hostvars.left.ansible_nothing }}'}", "all").never_says("has no facts");
 }

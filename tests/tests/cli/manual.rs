@@ -10,6 +10,7 @@ use regex_lite::Regex;
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(workspace_root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = docs.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     docs.chain(["README.md", "tests/cases/README.md"].map(|name| workspace_root().join(name))).collect()
 }
 

@@ -136,7 +136,15 @@ fn a_site_gets_a_container_for_each_host_and_no_real_one_is_reached() {
   - {command: 'busybox nc -w 1 front.invalid 1', register: bound, failed_when: \"'bad address' in bound.stderr\"}";
     project.files.write("site.yml", site);
     project.files.write("verify.yml", verify);
-    let test = project.files.errand(&["test", "site.yml", "-i", "hosts.ini", "--verify=verify.yml", "--image", &project.image]);
+    let test = project.files.errand(&[
+        "test",
+        "site.yml",
+        "-i",
+        "hosts.ini",
+        "--verify=verify.yml",
+        "--image",
+        &project.image,
+    ]);
     let report = test.run().succeeds().says("Starting 3 containers").says("localhost run in a container of their own");
     let network = report.output.split_once("on the network ").unwrap().1.lines().next().unwrap();
     assert!(!output_of(Command::new("docker").args(["network", "ls"])).contains(network));

@@ -55,9 +55,15 @@ pub fn likely_pythons(config: &Config) -> impl Iterator<Item = PathBuf> {
     named.into_iter().chain(behind).filter(|python| python.is_absolute() && python.is_file()).chain(pythons_on_path())
 }
 
-/// `errand links` may have replaced ansible-playbook but never ansible-console, so both are tried.
+/// `errand links` may have replaced ansible-playbook but never ansible-console, so both are tried. The one that pip has put
+/// beside errand comes first in a virtual environment, which is for the two of them, and otherwise last.
 fn behind_ansible() -> impl Iterator<Item = PathBuf> {
-    ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named).filter_map(|it| python_behind(&it))
+    let own = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or_default();
+    let is_in_environment = own.ancestors().nth(2).is_some_and(|top| top.join("pyvenv.cfg").is_file());
+    let beside = own.is_absolute().then(|| own.with_file_name("ansible-console"));
+    let (first, last) = if is_in_environment { (beside, None) } else { (None, beside) };
+    let on_path = ["ansible-playbook", "ansible-console"].into_iter().flat_map(programs_named);
+    first.into_iter().chain(on_path).chain(last).filter_map(|it| python_behind(&it))
 }
 
 fn pythons_on_path() -> impl Iterator<Item = PathBuf> {

@@ -13,7 +13,9 @@ use base::diagnostic::{Context, Diagnostic, Result};
 use base64::Engine;
 use protocol::Json;
 use pycompat::url::UrlParts;
-use ureq::http::Response;
+use ureq::http::{Response, Uri};
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use ureq::{Agent, Body};
 
 use super::archive::too_large;
@@ -45,6 +47,20 @@ pub struct GalaxyClient {
     authorization: OnceCell<Option<String>>,
 }
 
+/// Unlike ureq's own resolver, it knows all of them in a static program too.
+#[derive(Debug)]
+struct NameServices;
+
+impl Resolver for NameServices {
+    fn resolve(&self, uri: &Uri, _: &ureq::config::Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let host = uri.host().ok_or(ureq::Error::HostNotFound)?.trim_matches(['[', ']']);
+        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+        let mut found = self.empty();
+        base::config::accounts::addresses(host, port)?.into_iter().for_each(|address| _ = found.try_push(address));
+        Ok(found)
+    }
+}
+
 fn describe(error: ureq::Error) -> Diagnostic {
     match error.to_string() {
         text if text.contains("certificate") => {
@@ -70,7 +86,7 @@ impl GalaxyClient {
                 .timeout_recv_body(timeout.map(|timeout| timeout * 10))
                 .http_status_as_error(false)
                 .max_redirects(0);
-            Ok(config.build().into())
+            Ok(Agent::with_parts(config.build(), DefaultConnector::default(), NameServices))
         })
     }
 

@@ -175,7 +175,7 @@ impl RoleInstaller<'_> {
             if target.exists() && !self.with.force && !known.any(|sum| lock::is_installed(&target, sum)) {
                 return Err(lock::edited(&target));
             }
-            record["sha256"] = sum.into();
+            record["sha256"] = sum.as_str().into();
         }
         _ = std::fs::remove_file(root.join(RECORD));
         SideFile::write(&root.join(RECORD), &record)?;

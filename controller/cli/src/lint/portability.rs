@@ -10,7 +10,9 @@ pub fn of_block(entry: &Map) -> impl Iterator<Item = Violation> {
     entry.named().filter(|(name, _)| is_own_block_keyword(name)).map(|(name, _)| {
         let hint = match name {
             "serial" => "For Ansible, move the block to a play of its own.",
-            "retries" | "delay" | "until" => "For Ansible, put it on each task, or let a file include itself from its rescue.",
+            "retries" | "delay" | "until" => {
+                "For Ansible, put it on each task, or let a file include itself from its rescue."
+            }
             _ => "For Ansible, move the block to a file, and loop over include_tasks.",
         };
         let violation = Violation::new(ERRAND_ONLY, format!("Ansible refuses '{name}' on a block."), hint);

@@ -137,7 +137,13 @@ fn run_task(batch: &Batch, task: &Arc<Task>, hosts: &[&BatchHost], recovery: Rec
     }
 }
 
-pub fn run_included(batch: &Batch, include: &Task, included: &Included, recovery: Recovery, then: &Upcoming) -> Result<()> {
+pub fn run_included(
+    batch: &Batch,
+    include: &Task,
+    included: &Included,
+    recovery: Recovery,
+    then: &Upcoming,
+) -> Result<()> {
     let mut outer_iterations = Vec::new();
     for (host, index) in included.hosts.iter().zip(&included.indexes) {
         let mut state = host.state();

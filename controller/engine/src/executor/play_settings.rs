@@ -92,7 +92,8 @@ impl PlaySettings {
         let unplaced = Vec::from_iter(self.hosts.iter().filter(|host| !placed.contains(host)).cloned());
         let mut rest = &unplaced[..];
         while !rest.is_empty() {
-            let (batch, later) = rest.split_at(batch_size(&self.serial, batches.len(), self.hosts.len())?.min(rest.len()));
+            let (batch, later) =
+                rest.split_at(batch_size(&self.serial, batches.len(), self.hosts.len())?.min(rest.len()));
             batches.push(batch.to_vec());
             rest = later;
         }

@@ -44,10 +44,31 @@ impl BlockHead {
             return refuse("delay", "does nothing on a block that is not repeated", "Add 'retries' or 'until'.");
         }
         // The others, such as `delegate_to`, may need an item, and are for the tasks inside.
-        let Keywords { any_errors_fatal, delay, loop_control, name, no_log, retries, run_once, serial, until, when, .. } =
-            Keywords::clone(&inherited.keywords);
+        let Keywords {
+            any_errors_fatal,
+            delay,
+            loop_control,
+            name,
+            no_log,
+            retries,
+            run_once,
+            serial,
+            until,
+            when,
+            ..
+        } = Keywords::clone(&inherited.keywords);
         let keywords = Keywords {
-            any_errors_fatal, delay, loop_control, name, no_log, retries, run_once, serial, until, when, ..Keywords::default()
+            any_errors_fatal,
+            delay,
+            loop_control,
+            name,
+            no_log,
+            retries,
+            run_once,
+            serial,
+            until,
+            when,
+            ..Keywords::default()
         };
         let mut call = ModuleCall::read(&Map::new().with("include_tasks", Value::None), &inherited.catalog)?;
         call.written = Text::from("block");

@@ -79,9 +79,9 @@ impl ContentScan {
             match step {
                 Step::Task(task) => self.add_task(play, task),
                 Step::Block(block) => {
-block.head.iter().for_each(|head| self.add_task(play, &head.task));
-block.sections().iter().for_each(|it| self.add_steps(play, it));
-}
+                    block.head.iter().for_each(|head| self.add_task(play, &head.task));
+                    block.sections().iter().for_each(|it| self.add_steps(play, it));
+                }
                 Step::Role(role, steps) => {
                     self.add_home(&role.path);
                     self.add_steps(play, steps);

@@ -39,8 +39,8 @@ pub fn prepare_process() {
     LazyLock::force(&LOGIN);
 
     // Static glibc crashes in the name services that it would load as shared libraries.
-    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
-    {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if pycompat::name_services::is_static() {
         unsafe extern "C" {
             fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
         }

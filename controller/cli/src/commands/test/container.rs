@@ -29,7 +29,8 @@ read -r _
 [ "$status$keep" != 0true ] || exit 0
 eval "$remove" || [ "$status" != 0 ]
 "#;
-const REMOVE_CONTAINER: &str = r#""$engine" kill "$name" >/dev/null 2>&1; "$engine" rm --force --volumes "$name" 2>&1 >/dev/null"#;
+const REMOVE_CONTAINER: &str =
+    r#""$engine" kill "$name" >/dev/null 2>&1; "$engine" rm --force --volumes "$name" 2>&1 >/dev/null"#;
 /// After errand was killed, its containers may take a while to go.
 const REMOVE_NETWORK: &str = r#"
 [ "$status" = 0 ] && for _ in $(seq 60); do said=$("$engine" network rm "$name" 2>&1) && exit; sleep 1; done
@@ -73,7 +74,9 @@ impl ContainerFlags {
     /// It also refuses an image that is no name.
     pub fn engine(&self) -> Result<&'static str> {
         check_image(&self.image)?;
-        let wanted = Vec::from_iter(["docker", "podman"].into_iter().filter(|it| self.engine.as_ref().is_none_or(|named| named == it)));
+        let wanted = Vec::from_iter(
+            ["docker", "podman"].into_iter().filter(|it| self.engine.as_ref().is_none_or(|named| named == it)),
+        );
         wanted.iter().copied().find(|engine| is_installed(engine)).ok_or_else(|| {
             Diagnostic::new(format!("A test needs {} on the PATH.", wanted.join(" or "))).hint("Install it.")
         })
@@ -106,7 +109,14 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    fn begin(engine: &str, name: &str, keep: bool, remove: &str, arguments: &[String], removal: String) -> Result<Self> {
+    fn begin(
+        engine: &str,
+        name: &str,
+        keep: bool,
+        remove: &str,
+        arguments: &[String],
+        removal: String,
+    ) -> Result<Self> {
         let mut keeper = open_files::command("/bin/sh");
         keeper.args(["-c", KEEPER, "errand-test", engine, name, &keep.to_string(), remove]).args(arguments);
         // In a group of its own, so that a signal to errand's group does not reach it.
@@ -118,7 +128,8 @@ impl Keeper {
 
     pub fn of_network(engine: &str, name: &str, is_open: bool, keep: bool) -> Result<Self> {
         let words = ["network", "create", "--label=errand.test"].into_iter().chain((!is_open).then_some("--internal"));
-        let (words, removal) = (Vec::from_iter(words.chain([name]).map(String::from)), format!("{engine} network rm {name}"));
+        let (words, removal) =
+            (Vec::from_iter(words.chain([name]).map(String::from)), format!("{engine} network rm {name}"));
         let mut keeper = Self::begin(engine, name, keep, REMOVE_NETWORK, &words, removal)?;
         keeper.await_made().context(|| format!("{engine} could not make a network"))?;
         Ok(keeper)
@@ -157,13 +168,25 @@ pub struct Container {
 }
 
 fn is_dns_name(name: &&String) -> bool {
-    let is_label = |label: &str| label.starts_with(|c: char| c.is_ascii_alphanumeric()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    name.len() < 64 && name.split('.').all(is_label) && name.parse::<std::net::IpAddr>().is_err() && *name != "localhost"
+    let is_label = |label: &str| {
+        label.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    name.len() < 64
+        && name.split('.').all(is_label)
+        && name.parse::<std::net::IpAddr>().is_err()
+        && *name != "localhost"
 }
 
 impl Container {
     /// On a `network`, the member's names lead to it.
-    pub fn begin(flags: &ContainerFlags, engine: &'static str, name: String, member: &Member, network: Option<&str>) -> Result<Self> {
+    pub fn begin(
+        flags: &ContainerFlags,
+        engine: &'static str,
+        name: String,
+        member: &Member,
+        network: Option<&str>,
+    ) -> Result<Self> {
         let flags = ContainerFlags { image: member.image.as_ref().unwrap_or(&flags.image).clone(), ..flags.clone() };
         check_image(&flags.image)?;
         let command = match &flags.command {
@@ -182,7 +205,8 @@ impl Container {
         words.extend(flags.run_arg.iter().cloned().chain([format!("--name={name}")]));
         words.extend(command.first().map(|program| format!("--entrypoint={program}")));
         words.extend([&flags.image].into_iter().chain(command.iter().skip(1)).cloned());
-        let keeper = Keeper::begin(engine, &name, flags.keep, REMOVE_CONTAINER, &words, format!("{engine} rm --force {name}"))?;
+        let keeper =
+            Keeper::begin(engine, &name, flags.keep, REMOVE_CONTAINER, &words, format!("{engine} rm --force {name}"))?;
         Ok(Self { flags, engine, name, network: network.map(String::from), address: String::new(), keeper })
     }
 
@@ -193,7 +217,9 @@ impl Container {
         if let Some(network) = &self.network {
             self.address = self.inspect(&format!("(index .NetworkSettings.Networks \"{network}\").IPAddress"));
             if self.address.is_empty() {
-                return Err(Diagnostic::new("It has stopped, or is not on the test's network.").context(failed()).hint(hint));
+                return Err(Diagnostic::new("It has stopped, or is not on the test's network.")
+                    .context(failed())
+                    .hint(hint));
             }
         }
         Ok(())
@@ -257,7 +283,9 @@ impl Container {
 
     fn inspect(&self, expression: &str) -> String {
         let mut inspect = open_files::command(self.engine);
-        inspect.args(["container", "inspect", &format!("--format={{{{{expression}}}}}"), &self.name]).stdin(Stdio::null());
+        inspect
+            .args(["container", "inspect", &format!("--format={{{{{expression}}}}}"), &self.name])
+            .stdin(Stdio::null());
         inspect.output().map(|answer| String::from_utf8_lossy(&answer.stdout).trim().into()).unwrap_or_default()
     }
 }

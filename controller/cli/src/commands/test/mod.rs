@@ -128,7 +128,10 @@ pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> 
     for (step, test_run) in &test_runs {
         let status = perform(*step, test_run, &overriding, &interrupted, &screen)?;
         if status == TASK_FAILED && has_inventory && !flags.allow_network {
-            screen.say(Tone::Plain, "The containers reach only each other. If a task has to download, give --allow-network.");
+            screen.say(
+                Tone::Plain,
+                "The containers reach only each other. If a task has to download, give --allow-network.",
+            );
         }
         if status != 0 {
             return Ok(status);

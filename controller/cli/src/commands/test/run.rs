@@ -83,14 +83,20 @@ impl TestRun {
     pub fn members(&self) -> Result<Vec<Member>> {
         let hosts = Vec::from_iter(self.store.inventory().host_names().cloned());
         if hosts.is_empty() {
-            return Err(Diagnostic::new("The inventory has no hosts.").hint("'errand inventory --graph' shows what it has."));
+            return Err(
+                Diagnostic::new("The inventory has no hosts.").hint("'errand inventory --graph' shows what it has.")
+            );
         }
         self.plays.iter().take(1).for_each(|play| self.store.set_playbook_dir(&play.vars.dir));
         let member = |host: &Name| {
             let templar = Scope::of_host(&self.store, host)?.into_templar();
             // An address may need a fact, or a lookup that only the real run can make.
             let address = templar.resolve("ansible_host").ok().flatten().map(|it| it.to_string());
-            Ok(Member { host: host.to_string(), image: templar.resolve("errand_test_image")?.map(|it| it.to_string()), address })
+            Ok(Member {
+                host: host.to_string(),
+                image: templar.resolve("errand_test_image")?.map(|it| it.to_string()),
+                address,
+            })
         };
         hosts.iter().map(member).collect()
     }
@@ -98,7 +104,8 @@ impl TestRun {
     /// These beat whatever the inventory and the files beside it say.
     pub fn place_hosts(&self, places: &[[String; 3]]) {
         for [host, container, address] in places {
-            let vars = Map::new().with("ansible_host", address).with("ansible_ssh_host", address).with(CONTAINER, container);
+            let vars =
+                Map::new().with("ansible_host", address).with("ansible_ssh_host", address).with(CONTAINER, container);
             self.store.update_vars(&host.as_str().into(), &VarUpdate::Set(vars));
         }
     }

@@ -7,8 +7,8 @@ use engine::executor::{ContainerRoute, Containers};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::container::{Container, ContainerFlags, Keeper, Member};
 use super::HOST;
+use super::container::{Container, ContainerFlags, Keeper, Member};
 
 /// How many the engine is asked to start at once.
 const AT_ONCE: usize = 8;
@@ -46,7 +46,8 @@ impl Site {
             for member in members.iter().filter(|member| !containers.contains_key(&member.host)).collect::<Vec<_>>() {
                 let network = self.has_inventory.then_some(self.name.as_str());
                 let name = network.map_or(self.name.clone(), |network| format!("{network}-{}", containers.len() + 1));
-                containers.insert(member.host.clone(), Container::begin(&self.flags, self.engine, name, member, network)?);
+                containers
+                    .insert(member.host.clone(), Container::begin(&self.flags, self.engine, name, member, network)?);
             }
             containers.values_mut().skip(begun).try_for_each(Container::await_start)?;
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base::diagnostic::{Diagnostic, Result};
 
 use super::{apart, fail};
-use crate::action::local::Done;
+use crate::action::local::{Console, Done};
 use crate::executor::batch::Batch;
 use crate::executor::event::{Event, Progress};
 use crate::executor::host::{BatchHost, Recovery, hosts_where};
@@ -44,7 +44,8 @@ pub fn run(batch: &Batch, head: &Arc<Task>, body: &[Step], hosts: &[&BatchHost],
     for attempt in 0.. {
         let mut again = Vec::new();
         for is_last in [false, true] {
-            let own = pending.iter().filter(|(host, schedule)| host.is_active() && (attempt >= schedule.retries) == is_last);
+            let own =
+                pending.iter().filter(|(host, schedule)| host.is_active() && (attempt >= schedule.retries) == is_last);
             let hosts = Vec::from_iter(own.map(|(host, _)| *host));
             let work = || attempts.make(attempt as usize, &hosts, is_last).map(|hosts| again.extend(hosts));
             apart(batch, head, &hosts, is_last.then_some(recovery), work)?;
@@ -104,7 +105,8 @@ impl Attempts<'_> {
                     again.push(*host);
                     continue;
                 }
-                Ok(Some(_)) => Diagnostic::new(format!("The condition still did not hold after {attempt} retries.")).at(until.origin()),
+                Ok(Some(_)) => Diagnostic::new(format!("The condition still did not hold after {attempt} retries."))
+                    .at(until.origin()),
                 Err(error) => error.context("An 'until' expression failed"),
             };
             fail(batch, self.head, host, error, self.recovery)?;
@@ -118,6 +120,8 @@ impl Attempts<'_> {
     fn is_resumed_here(&self, host: &BatchHost) -> bool {
         let (is_replaying, journal) = (host.state().is_replaying, host.journal.lock());
         let is_in_body = |path: &str| Step::find(self.body, &|task| task.path.to_string() == path).is_some();
-        is_replaying && !journal.earlier.is_done && journal.ahead().first().is_none_or(|next| is_in_body(&next.task.path))
+        is_replaying
+            && !journal.earlier.is_done
+            && journal.ahead().first().is_none_or(|next| is_in_body(&next.task.path))
     }
 }

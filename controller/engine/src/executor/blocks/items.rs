@@ -7,6 +7,7 @@ use base::value::Value;
 use indexmap::IndexMap;
 
 use super::{apart, fail};
+use crate::action::local::Console;
 use crate::executor::batch::Batch;
 use crate::executor::dispatch::{self, Dispatched};
 use crate::executor::event::Event;
@@ -26,12 +27,16 @@ pub fn run(batch: &Batch, block: &Block, hosts: &[&BatchHost], recovery: Recover
     };
     // A host that is to join in at a task inside needs the items too.
     let is_inside = |cursor: &Cursor| block.sections().iter().any(|steps| Step::contains(steps, cursor.path()));
-    let hosts = hosts_where(hosts, |state| state.cursor.as_ref().is_some_and(is_inside) || state.reaches(&head.task.path));
-    let Dispatched::Items(mut lists) = dispatch::run_task(batch, &head.task, &hosts, recovery, &Upcoming::Unknown)? else {
+    let hosts =
+        hosts_where(hosts, |state| state.cursor.as_ref().is_some_and(is_inside) || state.reaches(&head.task.path));
+    let Dispatched::Items(mut lists) = dispatch::run_task(batch, &head.task, &hosts, recovery, &Upcoming::Unknown)?
+    else {
         return Ok(());
     };
     for host in &hosts {
-        host.state().cursor.take_if(|_| !lists.iter().any(|(other, items)| std::ptr::eq(*other, *host) && !items.is_empty()));
+        host.state()
+            .cursor
+            .take_if(|_| !lists.iter().any(|(other, items)| std::ptr::eq(*other, *host) && !items.is_empty()));
     }
     for round in 0.. {
         // One that was lost goes through them without running anything, and so keeps them for `clear_host_errors`.
@@ -63,7 +68,9 @@ fn run_item<'a>(
     recovery: Recovery,
 ) -> Result<Vec<&'a BatchHost>> {
     let mut own = block.changed(&|inherited| inherited.add_item(&item.item));
-    let Some(BlockHead { task: head, pause, break_when }) = own.head.as_mut().map(BlockHead::take_loop) else { return Ok(Vec::new()) };
+    let Some(BlockHead { task: head, pause, break_when }) = own.head.as_mut().map(BlockHead::take_loop) else {
+        return Ok(Vec::new());
+    };
     let templar = |host: &BatchHost| batch.scope(&head.inherited, Some(&host.name)).map(|scope| scope.into_templar());
     let loaded = Arc::new(Loaded { steps: vec![Step::Block(own)], ..Loaded::default() });
     let fresh = Vec::from_iter(hosts.iter().filter(|host| host.is_active() && !host.journal.lock().is_behind()));
@@ -71,7 +78,8 @@ fn run_item<'a>(
         if round > 0 && !batch.run.sleep(seconds(pause.get(&templar(first)?)?.unwrap_or(0.0))) {
             return Ok(Vec::new());
         }
-        let (task, names) = (&describe(batch, &head, &templar(first)?), Vec::from_iter(fresh.iter().map(|it| it.name.clone())));
+        let (task, names) =
+            (&describe(batch, &head, &templar(first)?), Vec::from_iter(fresh.iter().map(|it| it.name.clone())));
         let (label, item) = (item.label.as_deref(), (!item.no_log).then_some(&item.item));
         batch.run.emit(Event::Included { task, what: "block", hosts: &names, label, item, steps: &loaded.steps });
     }

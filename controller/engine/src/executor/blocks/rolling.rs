@@ -22,7 +22,9 @@ pub fn run(batch: &Batch, block: &Block, head: &Arc<Task>, hosts: &[&BatchHost],
     }
     let Some(first) = hosts.first() else { return Ok(()) };
     batch.refresh_host_lists();
-    let sizes = keywords::items(&serial.get(&batch.scope(&head.inherited, Some(&first.name))?.into_templar())?.unwrap_or_default());
+    let sizes = keywords::items(
+        &serial.get(&batch.scope(&head.inherited, Some(&first.name))?.into_templar())?.unwrap_or_default(),
+    );
     let mut rest = hosts;
     for index in 0.. {
         let size = batch_size(&sizes, index, hosts.len()).map_err(|error| error.at(serial.origin()))?;
@@ -34,7 +36,10 @@ pub fn run(batch: &Batch, block: &Block, head: &Arc<Task>, hosts: &[&BatchHost],
         let has_failed = !batch.run.interrupt.is_raised() && has_failed(batch, &now);
         if has_failed && batch.hosts.iter().any(|host| host.is_active()) {
             let names = Vec::from_iter(now.iter().map(|host| &*host.name)).join(", ");
-            warn(Diagnostic::new(format!("The batch of {names} has failed, so no other host goes on.")).at(serial.origin()));
+            warn(
+                Diagnostic::new(format!("The batch of {names} has failed, so no other host goes on."))
+                    .at(serial.origin()),
+            );
             if !recovery.has_rescue && !recovery.has_always {
                 batch.run.emit(Event::NoHostsRemaining);
             }

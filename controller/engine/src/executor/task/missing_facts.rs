@@ -11,9 +11,11 @@ const NAMED_HOSTS: usize = 3;
 pub fn explain(context: &TaskContext, error: Diagnostic) -> Diagnostic {
     let (run, looked_up) = (context.run(), take_hosts_looked_up());
     let Some((container, key)) = error.cause().split_once(" has no attribute ") else { return error };
-    let names_facts = || error.origin().and_then(|it| it.source.text()).is_some_and(|text| text.contains("ansible_facts"));
+    let names_facts =
+        || error.origin().and_then(|it| it.source.text()).is_some_and(|text| text.contains("ansible_facts"));
     let is_of_host = container.contains("HostVarsVars");
-    if !is_of_host && !(container.contains("dict") && names_facts()) {
+    let is_of_facts = container.contains("dict") && names_facts();
+    if !is_of_host && !is_of_facts {
         return error;
     }
     let is_fact = !is_of_host || key.starts_with("'ansible_");
@@ -34,6 +36,7 @@ pub fn explain(context: &TaskContext, error: Diagnostic) -> Diagnostic {
     if reasons.is_empty() {
         return error;
     }
-    let hint = "A 'setup' task with delegate_to and delegate_facts gathers another host's facts. A fact cache keeps them.";
+    let hint =
+        "A 'setup' task with delegate_to and delegate_facts gathers another host's facts. A fact cache keeps them.";
     reasons.into_iter().fold(error, |error, reason| error.note(reason, None)).hint(hint)
 }

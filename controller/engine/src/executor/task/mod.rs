@@ -44,8 +44,8 @@ pub use finish::finish;
 pub use info::describe;
 pub use items::LoopItems;
 use jinja::RenderControl;
-pub use replay::Recorded;
 pub use prepare::Schedule;
+pub use replay::Recorded;
 use transport::connection::meter;
 
 use super::event::Event;

@@ -39,7 +39,9 @@ impl Declaration {
     pub fn is_valid_on(&self, holder: Holder) -> bool {
         let lists = |holder| self.holders.contains(&holder);
         match holder {
-            Holder::Apply => lists(Holder::Block) && lists(Holder::Task) && !crate::playbook::is_own_block_keyword(self.name),
+            Holder::Apply => {
+                lists(Holder::Block) && lists(Holder::Task) && !crate::playbook::is_own_block_keyword(self.name)
+            }
             Holder::Handler => lists(Holder::Handler) || lists(Holder::Task),
             other => lists(other),
         }

@@ -1,7 +1,7 @@
 //! Connecting with ssh2: the socket, the algorithms, the host key, then the login.
 
 use std::io;
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,12 +71,15 @@ fn open_socket(attempt: &Attempt, timeout: Duration) -> Result<TcpStream, LoginF
         let report = failure(format!("ssh: Could not resolve hostname {host}: {why}"));
         LoginFailure::Transient(report.hint("Check the name, or set ansible_host to the address."))
     };
-    let addresses = (host, port)
-        .to_socket_addrs()
-        .map_err(|error| unresolved(error.to_string().trim_start_matches("failed to lookup address information: ")))?;
+    let addresses = base::config::accounts::addresses(host, port).map_err(|error| {
+        let why = error.to_string();
+        unresolved(why.trim_start_matches("failed to lookup address information: ").trim_start_matches("[Errno -2] "))
+    })?;
     let family = attempt.options.value("AddressFamily");
     let mut refusal = unresolved("No address of the right family");
-    for address in addresses.filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" })) {
+    for address in
+        addresses.into_iter().filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" }))
+    {
         let mut timeout = Timeout::new(timeout);
         let mut connecting = begin_connecting(address);
         while let Ok(socket) = &connecting {

@@ -234,8 +234,10 @@ impl<'n> Unit<'n> {
         // What the service has said last may still be on its way to the journal.
         target.output_of("journalctl", &["--sync"]);
         let unit = format!("--{}unit={}", if self.is_system { "" } else { "user-" }, self.name);
-        let log = target.output_of("journalctl", &[&unit, "--boot", "--lines=15", "--quiet", "--no-pager", "--no-hostname"])?;
-        let lines: String = log.lines().flat_map(|line| ["\n  ", &line[..line.floor_char_boundary(LONGEST_LINE)]]).collect();
+        let log = target
+            .output_of("journalctl", &[&unit, "--boot", "--lines=15", "--quiet", "--no-pager", "--no-hostname"])?;
+        let lines: String =
+            log.lines().flat_map(|line| ["\n  ", &line[..line.floor_char_boundary(LONGEST_LINE)]]).collect();
         (!lines.is_empty()).then(|| format!("The service's last log lines:{lines}"))
     }
 }
