@@ -81,7 +81,7 @@ fn fix_changes_names_and_modes_and_nothing_else() {
     let project = Controller::default();
     let file = |copy: &str, mode: &str| {
         format!(
-            "---\r\n# copy: 644\r\n-   name: Zoë's copy   # kept\r\n    {copy}: {{src: a, dest: b,   mode: {mode}}}\r\n\r\n"
+            "---\r\n# copy: 644\r\n-   name: Zoë's copy   # kept\r\n    {copy}: {{content: a, dest: b,   mode: {mode}}}\r\n\r\n"
         )
     };
     project.write("tasks/main.yml", file("copy", "644"));

@@ -82,7 +82,7 @@ fn failures_come_first_and_a_hosts_text_stays_text() {
     assert!(shown(&project, "search=onerror").contains("1 of 4 tasks, 2 of 3 hosts"));
     assert!(!read(&project, "run.html").contains("<img"));
     assert!(text.contains("**`` <b>`Broken` ``** on `web001`, `web003`") && text.contains("````text"), "{text}");
-    assert!(!text.contains('\x1b') && !text.contains("Tolerated"));
+    assert!(!text.contains('\x1b') && !text.contains("`Tolerated`"));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn batches_and_free_hosts_share_a_row_and_a_large_run_stays_short() {
     project.write("part.yml", "- {debug: {msg: '{{ inventory_hostname }} {{ item }}'}, changed_when: true}");
     for keyword in ["serial: 7", "strategy: free"] {
         let tasks = "[{include_tasks: part.yml, loop: [1, 2]}, \
-                     {fail: {msg: '{{ inventory_hostname * 99 }}'}, when: inventory_hostname is search('[02468]$')}]";
+                     {fail: {msg: '{{ inventory_hostname * 99 }}'}, when: 'inventory_hostname[-1] | int is even'}]";
         project.write("site.yml", format!("- {{hosts: all, gather_facts: false, {keyword}, tasks: {tasks}}}"));
         project.errand(&["playbook", "-i", "hosts.ini", "site.yml", "--report", "run.md"]).run().fails();
         let text = read(&project, "run.md");

@@ -112,7 +112,7 @@ fn the_container_goes_after_any_signal() {
 #[test]
 fn a_site_gets_a_container_for_each_host_and_no_real_one_is_reached() {
     require!("docker");
-    let (project, real) = (Project::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (project, real) = (Project::new(), std::net::TcpListener::bind("0.0.0.0:0").unwrap());
     real.set_nonblocking(true).unwrap();
     let port = real.local_addr().unwrap().port();
     project.files.write("hosts.ini", format!("[web]\nweb1 ansible_host=127.0.0.1\nweb2 ansible_connection=local\n[lb]\nlb\n[all:vars]\nansible_port={port}"));
@@ -132,7 +132,7 @@ fn a_site_gets_a_container_for_each_host_and_no_real_one_is_reached() {
   - shell: for host in $(cat /srv/backends) web1; do busybox wget -qO- $host; done
     register: pages
     failed_when: pages.stdout != 'hello web1hello web2hello web1'
-  - assert: {that: ansible_facts.default_ipv4.gateway is undefined}
+  - shell: busybox nc -w 1 {{ ansible_host | regex_replace('[0-9]+$', '1') }} {{ ansible_port }} </dev/null || true
   - {command: 'busybox nc -w 1 front.invalid 1', register: bound, failed_when: \"'bad address' in bound.stderr\"}";
     project.files.write("site.yml", site);
     project.files.write("verify.yml", verify);

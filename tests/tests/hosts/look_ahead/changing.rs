@@ -261,8 +261,8 @@ fn later_tasks_see_what_earlier_items_of_the_current_loop_did() {
     let tasks = "
 - action: \"{{ item.0 }}\"
   args: \"{{ item.1 }}\"
-  loop: [[getent, {database: group}], [ping, {}]]
-- shell: 'echo {{ getent_group is defined }} > /srv/seen'";
+  loop: [[setup, {gather_subset: min}], [ping, {}]]
+- shell: 'echo {{ ansible_facts.system is defined }} > /srv/seen'";
     link.controller.tasks(tasks).run().succeeds();
     assert_eq!(link.machine.read("/srv/seen"), "True\n");
 }

@@ -142,7 +142,9 @@ fn compare(hosts: &[&str], seeds: std::ops::Range<u64>) {
     let (link, mut saved) = (SlowLink::with_sudo(hosts), 0);
     link.controller.write("vars/a.yml", "word: a");
     link.controller.write("vars/b.yml", "other: b");
-    let varying = regex_lite::Regex::new(r#"ansible-local-\d+|"(delta|start|end)": "[^"]*"|\.errand[-.\w]*"#).unwrap();
+    let varying =
+        regex_lite::Regex::new(r#"ansible-local-\d+|--resume \w+|"(delta|start|end)": "[^"]*"|\.errand[-.\w]*"#)
+            .unwrap();
     let more = std::env::var("ERRAND_TEST_SEEDS").map_or(0, |count| count.parse().unwrap());
     for seed in seeds.start..seeds.end + more {
         link.controller.write("site.yml", Writer { random: Rng::with_seed(seed), link: &link, count: 0 }.play());

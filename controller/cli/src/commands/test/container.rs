@@ -126,8 +126,8 @@ impl Keeper {
         Ok(Self { child, output: BufReader::new(output), removal })
     }
 
-    pub fn of_network(engine: &str, name: &str, is_open: bool, keep: bool) -> Result<Self> {
-        let words = ["network", "create", "--label=errand.test"].into_iter().chain((!is_open).then_some("--internal"));
+    pub fn of_network(engine: &str, name: &str, options: &[&str], keep: bool) -> Result<Self> {
+        let words = ["network", "create", "--label=errand.test"].into_iter().chain(options.iter().copied());
         let (words, removal) =
             (Vec::from_iter(words.chain([name]).map(String::from)), format!("{engine} network rm {name}"));
         let mut keeper = Self::begin(engine, name, keep, REMOVE_NETWORK, &words, removal)?;

@@ -110,7 +110,7 @@ pub fn run(flags: &TestFlags, context: CommandContext) -> Result<CommandStatus> 
     }
     if has_inventory {
         screen.say(Tone::Plain, &format!("Starting {} containers on the network {}", members.len(), site.name));
-        site.make_network(flags.allow_network)?;
+        site.make_network(flags.allow_network, flags.allow_localhost)?;
     } else {
         screen.say(Tone::Plain, &format!("Starting {} from {}", site.name, flags.container.image));
     }

@@ -31,9 +31,14 @@ impl Site {
         Ok(Self { flags: flags.clone(), engine, name, containers: Mutex::default(), network: None, has_inventory })
     }
 
-    /// Without `allows_network`, nothing in the containers has a route to any other machine.
-    pub fn make_network(&mut self, allows_network: bool) -> Result<()> {
-        self.network = Some(Keeper::of_network(self.engine, &self.name, allows_network, self.flags.keep)?);
+    /// Unless allowed, the containers reach no other machine, and not this one.
+    pub fn make_network(&mut self, allows_network: bool, allows_localhost: bool) -> Result<()> {
+        let options: &[&str] = match () {
+            () if allows_network => &[],
+            () if allows_localhost || self.engine != "docker" => &["--internal"],
+            () => &["--internal", "--opt=com.docker.network.bridge.inhibit_ipv4=true"],
+        };
+        self.network = Some(Keeper::of_network(self.engine, &self.name, options, self.flags.keep)?);
         Ok(())
     }
 

@@ -70,7 +70,7 @@ impl SignaturePolicy {
     }
 
     /// `sources` are the files or URLs that the user has named, and `published` the server's signatures.
-    pub fn check(
+    pub(super) fn check(
         &self,
         (manifest, folder): (&CollectionManifest, &Path),
         sources: &[String],

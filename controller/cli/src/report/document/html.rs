@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::record::{Cell, NoteKind, Record, Row, TextId};
+use super::record::{Cell, Member, NoteKind, Record, Row, TextId};
 use super::verdict::{COUNTERS, Verdict, columns};
 use super::{MARK, markdown};
 
@@ -44,7 +44,7 @@ struct TaskData<'a> {
     starts: Vec<u64>,
     lengths: Vec<u64>,
     transports: Vec<u64>,
-    notes: Vec<(NoteKind, TextId, &'a [(usize, TextId)])>,
+    notes: Vec<(NoteKind, TextId, &'a [Member])>,
     split: [u64; 4],
     round_trips: u64,
     bytes: u64,

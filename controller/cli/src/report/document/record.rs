@@ -19,6 +19,8 @@ const MOST_TEXT: usize = 24 << 20;
 
 /// An index into [`Record::texts`]. 0 is the empty text.
 pub type TextId = usize;
+/// A host, and its own text.
+pub type Member = (usize, TextId);
 
 /// The letters are those of the page's script.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -78,11 +80,18 @@ pub struct Row {
     pub origin: Option<Origin>,
     /// By host. It may be shorter than the list of hosts.
     pub cells: Vec<Cell>,
-    /// Each with its hosts, and their bodies.
-    pub notes: IndexMap<Topic, Vec<(usize, TextId)>>,
+    pub notes: IndexMap<Topic, Vec<Member>>,
     pub split: Split,
     pub round_trips: u64,
     pub bytes: u64,
+}
+
+/// The rows of one task in the files, and how many of them each host has had. So the batches of `serial`, and hosts that run
+/// freely, share a row.
+#[derive(Default)]
+struct Place {
+    rows: Vec<usize>,
+    visits: HashMap<usize, usize>,
 }
 
 pub struct Record {
@@ -97,9 +106,8 @@ pub struct Record {
     start: Instant,
     play: String,
     text_size: usize,
-    /// For each task of the files, its rows, and how many of them each host has had. So the batches of `serial`, and
-    /// hosts that run freely, share a row.
-    places: HashMap<(String, Option<Origin>), (Vec<usize>, HashMap<usize, usize>)>,
+    /// By the path and origin of a task.
+    places: HashMap<(String, Option<Origin>), Place>,
     /// The task that each host is at, and its row.
     current: HashMap<usize, (TaskInstance, usize)>,
 }
@@ -238,7 +246,7 @@ impl Record {
     }
 
     fn begin(&mut self, task: &TaskInfo, host: usize) -> usize {
-        let (rows, visits) = self.places.entry((task.source.path.to_string(), task.origin())).or_default();
+        let Place { rows, visits } = self.places.entry((task.source.path.to_string(), task.origin())).or_default();
         let visit = visits.entry(host).or_default();
         if *visit == rows.len() {
             rows.push(self.rows.len());

@@ -55,7 +55,7 @@ function start() {
   fillSection("#error", run.verdict.error ? [run.verdict.error] : [], (text) => make("article", "failed", make("pre", "", text)));
   const marks = Object.keys(MARKS).filter((mark) => run.tasks.some((task) => task.marks.includes(mark)));
   find("#status").append(new Option("Any status", ""), ...marks.map((mark) => new Option(labelOf(mark), mark)));
-  find("#legend").append(...marks.map((mark) => make("span", "", make("span", `swatch ${MARKS[mark].name}`, MARKS[mark].sign || " "), labelOf(mark))));
+  find("#legend").append(...marks.map((mark) => make("span", "", make("span", `swatch ${MARKS[mark].name}`, MARKS[mark].sign || "\u00a0"), labelOf(mark))));
 
   let timer;
   const later = (work) => () => {
