@@ -39,6 +39,6 @@ class ProgramHook(BuildHookInterface):  # type: ignore[misc]
         build_data["shared_scripts"][binary] = "errand"
         build_data["extra_metadata"][str(licenses)] = licenses.name
         # The modules build only in the source tree.
-        for example in (root / "examples").iterdir():
-            if example.name != "modules":
-                build_data["shared_data"][str(example)] = f"share/errand/examples/{example.name}"
+        for example in (root / "examples").rglob("*"):
+            if example.is_file() and root / "examples/modules" not in example.parents:
+                build_data["shared_data"][str(example)] = f"share/errand/{example.relative_to(root)}"

@@ -7,6 +7,7 @@ static RUNNERS: &[EmbeddedProgram] = include!(concat!(env!("OUT_DIR"), "/runners
 
 fn main() -> std::process::ExitCode {
     sdk::registry::install(modules::all().chain(cli::modules()));
+    sdk::name_services::keep_to_built_in();
     module_runner::serve::serve_if_asked();
     modules::undo::run_if_asked();
     sdk::prepare_process();

@@ -12,6 +12,11 @@ pub trait Variables: Send + Sync {
 
     fn names(&self) -> Vec<String>;
 
+    /// False where only a later run's environment would count.
+    fn knows_environment(&self) -> bool {
+        true
+    }
+
     /// The hosts that match `pattern`, for the lookup of that name.
     fn inventory_hostnames(&self, _pattern: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -48,5 +53,9 @@ impl Variables for Overlay {
 
     fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
         self.below.inventory_hostnames(pattern)
+    }
+
+    fn knows_environment(&self) -> bool {
+        self.below.knows_environment()
     }
 }

@@ -14,6 +14,7 @@ pub fn addresses(
     nsswitch: impl FnOnce() -> Option<String>,
     getent: impl FnOnce(&[&str]) -> Option<(i32, String)>,
 ) -> io::Result<Vec<SocketAddr>> {
+    keep_to_built_in();
     // getent would leave out ::1 on a host whose only IPv6 address that is.
     let is_plain = host.parse::<IpAddr>().is_ok() || host == "localhost";
     let needs_getent = !is_plain && nsswitch().is_some_and(|text| names_other_services(&text));
@@ -41,4 +42,23 @@ pub fn is_static() -> bool {
     return unsafe { libc::getauxval(libc::AT_BASE) } == 0;
     #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
     false
+}
+
+/// Call it before anything that looks up a name in the C library, since static glibc crashes in the name services that it
+/// would load. It links that code in, which is a twentieth of the runner's upload, so the runner itself looks up nothing.
+pub fn keep_to_built_in() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if is_static() {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        }
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        let choices = [(c"passwd", c"files"), (c"group", c"files"), (c"services", c"files"), (c"hosts", c"files dns")];
+        ONCE.call_once(|| {
+            for (database, services) in choices {
+                // SAFETY: both are C strings that live for ever, and no lookup is under way.
+                unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+            }
+        });
+    }
 }

@@ -16,6 +16,7 @@ type Execute<'e> = &'e dyn Fn(&ModuleRequest, &dyn System, &dyn Peer) -> Respons
 /// The one argument is a JSON file with the parameters, and the result goes to stdout. The exit code is 1 if the
 /// module failed, and 2 if it could not be started.
 pub fn main(module: &Module) -> ExitCode {
+    pycompat::name_services::keep_to_built_in();
     match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [file] if !file.as_encoded_bytes().starts_with(b"-") => {
             run_once(module.name, Path::new(file), &|request, system, peer| {

@@ -59,7 +59,10 @@ impl LoginState {
 pub fn is_spared_by(effects: &EffectLog) -> bool {
     let Some(paths) = effects.written_paths().filter(|paths| !paths.is_empty()) else { return false };
     // The working folder is among them, since a runner that is kept would stay in one that has been replaced.
-    let own = [std::env::home_dir(), std::env::current_dir().ok()].into_iter().flatten().filter(|it| it != "/");
+    let own = [std::env::var_os("HOME").map(Into::into), std::env::current_dir().ok()]
+        .into_iter()
+        .flatten()
+        .filter(|it| it != "/");
     let folders: Vec<PathBuf> = MAKE_A_LOGIN.iter().map(PathBuf::from).chain(own).collect();
     let is_apart = |path: &Path| !folders.iter().any(|folder| path.starts_with(folder) || folder.starts_with(path));
     paths.iter().map(Path::new).all(|path| {

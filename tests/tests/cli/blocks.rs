@@ -116,9 +116,10 @@ fn serial_takes_batches_through_and_a_failed_one_stops_the_play() {
         play(&project, keyword, &tasks(serial, failing, rescue)).run().exits(code);
         assert_eq!(journal(&project), format!("a0 b0 c0 {order}"), "{keyword} {serial}");
     }
-    let caught = "\n- block: [{serial: 1, block: [NOTE(1), fail: ]}]\n  rescue: [NOTE(r)]";
+    let caught =
+        "\n- block: [{serial: 1, block: [NOTE(1), fail: ]}]\n  rescue: [NOTE({{ ansible_failed_task.action }})]";
     play(&project, "", caught).run().succeeds();
-    assert_eq!(journal(&project), "a1 ar br cr");
+    assert_eq!(journal(&project), "a1 afail bfail cfail");
     play(&project, "strategy: free", caught).run().says("needs the linear strategy");
 }
 
@@ -161,4 +162,27 @@ fn where_they_would_do_nothing_they_are_refused_and_lint_lists_them_if_asked() {
     play(&project, "", "\n- {loop: [1], serial: 1, block: [ansible.builtin.debug: {var: item}]}");
     project.errand(&["lint", "-i", "hosts.ini", "site.yml"]).run().succeeds();
     project.errand(&["lint", "-t", "errand-only", "site.yml"]).run().exits(2).says_times(2, "on a block.");
+}
+
+#[test]
+fn no_failure_is_forgiven_and_no_handler_lost() {
+    let project = Controller::default();
+    let handler =
+        |end: &str| format!("handlers: [{{name: h, shell: 'echo {{{{ inventory_hostname }}}}h >> journal{end}'}}]");
+    let notifying = "{copy: {content: x, dest: './{{ inventory_hostname }}'}, notify: h}";
+    let tasks = format!("\n- {{retries: 1, delay: 0, block: [{notifying}, meta: flush_handlers]}}");
+    play(&project, &handler("; false"), &tasks).args(&["-l", "c"]).run().fails();
+    assert_eq!(journal(&project), "ch ch");
+    let tasks = format!("\n- {{serial: 1, block: [{notifying}, {{fail: , when: inventory_hostname == 'b'}}]}}");
+    play(&project, &handler(""), &tasks).run().fails();
+    assert_eq!(journal(&project), "ah");
+    let tasks = "\n- {retries: 2, delay: 0, when: it is undefined, block: [{fail: , register: it}]}\n- NOTE(end)";
+    play(&project, "", tasks).run().fails().says("keeps it from another attempt");
+    let tasks = "\n- {serial: 2, when: inventory_hostname != 'a', block: [NOTE(1), fail: ]}";
+    play(&project, "", tasks).run().fails();
+    assert_eq!(journal(&project), "b1");
+    let tasks =
+        "\n- {run_once: true, loop: '{{ [1 if inventory_hostname == \"a\" else true] }}', block: [NOTE({{ item }})]}";
+    play(&project, "", tasks).run().succeeds();
+    assert_eq!(journal(&project), "a1 bTrue");
 }

@@ -65,6 +65,7 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
 - {debug: {msg: '{{ absent }}'}, when: absent is defined}
 - {debug: {msg: '{{ name }} {{ n }}'}, loop: '{{ names }}', loop_control: {loop_var: name, index_var: n}}
 - {debug: {msg: '{{ item }}'}, loop: '{{ absent }}', when: absent is defined}
+- {wait_for: {timeout: \"{{ lookup('env', 'ERRAND_WAIT') }}\"}, when: ansible_hostname == 'other'}
 - template: {src: careful.j2, dest: '{{ playbook_dir }}/made'}
 - copy: {src: '{{ playbook_dir }}/made', dest: '{{ playbook_dir }}/copied'}
 - {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}",

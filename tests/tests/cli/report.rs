@@ -96,7 +96,8 @@ fn no_secret_is_written() {
 - debug: {msg: '{{ word }}'}
 - {copy: {content: '{{ item }}', dest: ./other}, loop: ['{{ \"ULP\" | lower }}hush'], no_log: true}
 - {shell: 'echo {{ item }}; false', loop: ['{{ word }}'], ignore_errors: true}
-- {shell: 'echo ulp{{ \"hush\" }}; false', no_log: true}";
+- {shell: 'echo ulphush; false', no_log: true, ignore_errors: true}
+- fail:";
     let flags = ["--diff", "-v", "-e", "@vault.yml", "--vault-password-file", "password"];
     reported(&project, tasks).args(&flags).run().fails();
     for report in ["run.html", "run.md"].map(|name| read(&project, name)) {

@@ -24,6 +24,13 @@ fn it_runs_in_a_root_that_has_only_busybox() {
 }
 
 #[test]
+fn the_runner_has_no_resolver_which_would_be_large_and_could_crash() {
+    let runner =
+        std::fs::read(errand_binary().with_file_name(format!("errand-runner-{}", std::env::consts::ARCH))).unwrap();
+    assert!(!runner.windows(7).any(|bytes| bytes == b"libnss_"));
+}
+
+#[test]
 fn it_knows_the_users_and_host_names_of_other_name_services() {
     require!("getent");
     let here = Controller::default();

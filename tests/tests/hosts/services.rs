@@ -178,3 +178,14 @@ fn ufw_converges_whether_it_is_on_or_off() {
     host.errand("- {ufw: {rule: allow, app: WWW Full, delete: true}, check_mode: true}").counts("web", "changed=0");
     assert!(!host.read("/etc/ufw/user.rules").contains("WWW"));
 }
+
+#[test]
+fn a_service_that_will_not_start_shows_its_log_in_the_error_alone() {
+    require!("docker", "debootstrap");
+    let debian = Debian::base();
+    debian.run(
+        r"printf '[Service]\nType=oneshot\nExecStart=/bin/sh -c \047echo port is | tr p P; exit 1\047\n' > /etc/systemd/system/shy.service",
+    );
+    let report = debian.errand("- service: {name: shy, state: started}").fails();
+    report.says("The service's last log lines:").says_times(1, "Port is");
+}

@@ -10,6 +10,15 @@ const EXCERPT_WIDTH: usize = 120;
 impl Diagnostic {
     /// The message, each place with its excerpt, the notes and the hint. It holds no secret.
     pub fn render(&self) -> String {
+        self.render_with(write_place)
+    }
+
+    /// For a file that is handed on. An excerpt may show the next task, which could be under `no_log`.
+    pub fn render_without_source(&self) -> String {
+        self.render_with(|report, label, origin, _| _ = write!(report, "\n{label}: {origin}"))
+    }
+
+    fn render_with(&self, write_place: fn(&mut String, &str, Origin, usize)) -> String {
         let mut report = secrets::hide(&self.to_string()).into_owned();
         let hidden = |message, place| secrets::hide(&self.quotable(message, place)).into_owned();
         let mut shown: Vec<Origin> = Vec::new();

@@ -14,7 +14,7 @@ use protocol::Json;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{StagingDir, roles, shown, tree};
+use super::{StagingDir, names, shown, tree};
 
 const FORMAT: u32 = 1;
 const UPDATE: &str = "If that is meant, 'errand galaxy install -r FILE --lock' writes the lock file anew.";
@@ -181,7 +181,7 @@ pub fn edited(target: &Path) -> Diagnostic {
 
 fn checksum_of(folder: &Path, keep: &dyn Fn(&Path) -> bool) -> Result<String> {
     let mut hash = Sha256::new();
-    for (path, metadata) in tree::walk(folder, &|path| path != ".git" && path != roles::RECORD && keep(path))? {
+    for (path, metadata) in tree::walk(folder, &|path| path != ".git" && path != names::ROLE_RECORD && keep(path))? {
         let whole = folder.join(&path);
         let (kind, content) = match () {
             () if metadata.is_dir() => continue,

@@ -6,3 +6,6 @@ pub fn is_collection_name(name: &str) -> bool {
     };
     name.split_once('.').is_some_and(|(namespace, name)| is_word(namespace) && is_word(name))
 }
+
+/// Where an installed role has its version.
+pub const ROLE_RECORD: &str = "meta/.galaxy_install_info";

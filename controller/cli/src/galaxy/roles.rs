@@ -9,10 +9,9 @@ use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::yaml::SideFile;
 
 use super::lock::{self, Pin};
+use super::names::ROLE_RECORD as RECORD;
 use super::requirements::{RoleRequirement, is_plain_name, list_of};
 use super::{Installer, StagingDir, archive, git, is_web_address, load_yaml, local_path, shown, tree};
-
-pub const RECORD: &str = "meta/.galaxy_install_info";
 
 fn meta_file(role: &Path, name: &str) -> Option<PathBuf> {
     ["yml", "yaml"].into_iter().map(|ending| role.join(format!("meta/{name}.{ending}"))).find(|path| path.is_file())
@@ -170,12 +169,19 @@ impl RoleInstaller<'_> {
         if let Some(lock) = self.with.lock {
             let (sum, is_own) = (lock::checksum(&root)?, role.scm.is_none() && own_folder(&role.source).is_some());
             lock.admit(&role.name, Pin { version: version.clone(), sha256: (!is_own).then(|| sum.clone()) })?;
-            let earlier = SideFile::read(&target.join(RECORD)).map(|file| file.data).unwrap_or_default();
-            let mut known = [Some(&*sum), earlier["sha256"].as_str()].into_iter().flatten();
-            if target.exists() && !self.with.force && !known.any(|sum| lock::is_installed(&target, sum)) {
-                return Err(lock::edited(&target));
-            }
             record["sha256"] = sum.as_str().into();
+            if target.exists() && !self.with.force {
+                let earlier = SideFile::read(&target.join(RECORD)).map(|file| file.data).unwrap_or_default();
+                let is_unedited = earlier["sha256"].as_str().is_some_and(|sum| lock::is_installed(&target, sum));
+                if lock::is_installed(&target, &sum) {
+                    SideFile::write(&target.join(RECORD), &record)?;
+                    (self.with.say)(&format!("- {role} is already installed, skipping."));
+                    return Ok(if self.with.no_dependencies { Vec::new() } else { dependencies });
+                // A repository may have branches of the user's.
+                } else if !is_unedited || target.join(".git").exists() {
+                    return Err(lock::edited(&target));
+                }
+            }
         }
         _ = std::fs::remove_file(root.join(RECORD));
         SideFile::write(&root.join(RECORD), &record)?;

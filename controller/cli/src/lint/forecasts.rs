@@ -1,48 +1,16 @@
 //! Asks the engine what would stop a run of each playbook, and of each role that no playbook uses.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
 use base::diagnostic::Origin;
-use engine::executor::forecast::{self, Fault, Forecast, Given};
-use engine::vars::Store;
+use engine::executor::forecast::{self, Fault, Forecast};
 
 use super::Violation;
 use super::declarations::{Declaration, Suspect};
+use super::inputs::RunInputs;
 use super::rules::*;
 use super::templates::Skipped;
-use super::walk::Walker;
-
-/// The inventory and the variables that a run would be given.
-pub struct RunInputs {
-    pub store: Arc<Store>,
-    pub given: Given,
-}
-
-impl RunInputs {
-    /// Those that `-e` or the inventory gives to any host.
-    pub fn variable_names(&self) -> HashSet<String> {
-        let hosts = Vec::from_iter(self.store.inventory().host_names().cloned());
-        let (layers, _) = jinja::rehearse(|| {
-            Vec::from_iter(hosts.iter().filter_map(|host| self.store.inventory_layers(host, None).ok()))
-        });
-        let maps = layers
-            .iter()
-            .flat_map(|layers| layers.iter())
-            .map(|layer| &layer.vars)
-            .chain(&self.store.inputs.extra_vars);
-        let names: HashSet<&str> = maps.flat_map(|vars| vars.named()).map(|(name, _)| name).collect();
-        names.into_iter().map(String::from).collect()
-    }
-}
-
-/// For each task, by its real file and its first line. `None` if it has the tag that skips all rules.
-pub type SkippedByTask = HashMap<(PathBuf, u32), Option<Skipped>>;
-
-pub fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or(path.into())
-}
+use super::walk::{Walker, real_path};
 
 impl Walker<'_> {
     pub fn forecasts(&self, inputs: &RunInputs) -> Vec<Suspect> {

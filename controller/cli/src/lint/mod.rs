@@ -12,6 +12,7 @@ mod discovery;
 pub mod fixes;
 mod forecasts;
 pub mod formats;
+mod inputs;
 mod misspellings;
 mod names;
 mod noqa;
@@ -27,7 +28,7 @@ use std::path::{Path, PathBuf};
 
 use base::diagnostic::{Diagnostic, Origin, Result};
 use fixes::Fix;
-pub use forecasts::RunInputs;
+pub use inputs::RunInputs;
 use policy::LintPolicy;
 use rules::LintRule;
 

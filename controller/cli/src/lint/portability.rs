@@ -1,7 +1,8 @@
 //! The `errand-only` rule: what keeps a project from going back to Ansible.
 
 use base::value::Map;
-use engine::playbook::{ModuleCall, is_own_block_keyword};
+use engine::playbook::ModuleCall;
+use engine::playbook::keywords::is_own_block_keyword;
 
 use super::Violation;
 use super::rules::ERRAND_ONLY;

@@ -15,9 +15,8 @@ use super::Violation;
 use super::checks::TaskPlacement;
 use super::declarations::{Declaration, Suspect};
 use super::discovery::{self, ContentKind};
-use super::forecasts::real_path;
 use super::rules::SYNTAX_CHECK;
-use super::walk::{File, PendingFile, Walker};
+use super::walk::{File, PendingFile, Walker, real_path};
 
 impl File<'_> {
     /// Where the names in it may start from, best first.
@@ -138,7 +137,13 @@ impl Walker<'_> {
 
     fn role(&mut self, file: &File, name: &Value, skipped: &[&str]) -> Result<()> {
         let Some(written) = name.as_str().and_then(literal_path) else { return Ok(()) };
-        let beside = file.bases().take(3).map(|base| base.join("roles"));
+        // Further up are the roles of a collection's playbook, and of the tests inside a role.
+        let is_top = |base: &&Path| file.path.starts_with(base.join("roles")) || base.join("playbooks").is_dir();
+        let catalog = &self.environment.catalog;
+        let listed =
+            self.listed_collections.iter().filter_map(|name| Some(catalog.collection(name)?.path.join("roles")));
+        let beside =
+            file.bases().take(3).chain(file.bases().filter(is_top)).map(|base| base.join("roles")).chain(listed);
         let configured = self.environment.config.paths(&DEFAULT_ROLES_PATH).map(PathBuf::from);
         let others = file.role().and_then(Path::parent).into_iter().chain(file.playbook_dir).chain([self.here]);
         let folders = Vec::from_iter(beside.chain(configured).chain(others.map(PathBuf::from)));
@@ -149,8 +154,8 @@ impl Walker<'_> {
         };
         self.environment.catalog.add_role_folder(&role);
         self.roles_in_plays.extend(file.playbook_dir.map(|_| real_path(&role)));
-        let is_installed =
-            role.components().any(|part| part.as_os_str() == ".ansible") && !file.path.starts_with(&role);
+        let is_installed = role.iter().any(|part| part == ".ansible") && !file.path.starts_with(&role)
+            || role.iter().any(|part| part == "ansible_collections") && !role.starts_with(self.here);
         if !is_installed && self.folders.insert(role.clone()) {
             let parts = ["tasks", "handlers", "meta", "defaults", "vars"].map(|part| role.join(part));
             for folder in parts.iter().filter(|folder| folder.is_dir()) {

@@ -1,6 +1,6 @@
 //! Goes through files, plays, blocks and tasks as they are written.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,14 +17,21 @@ use jinja::{Environment, FileOptions};
 use super::checks::{LintedTask, TaskPlacement, acts_as_a_handler};
 use super::declarations::{self, Declaration, Suspect};
 use super::discovery::{self, ContentKind};
-use super::forecasts::{RunInputs, SkippedByTask, real_path};
+use super::inputs::RunInputs;
 use super::noqa::EntryLines;
 use super::policy::LintPolicy;
 use super::rules::{ARGS, FQCN, LOAD_FAILURE, Profile, SYNTAX_CHECK};
-use super::templates::Templates;
+use super::templates::{Skipped, Templates};
 use super::{Finding, LintReport, Violation, misspellings, names, portability};
 
 const SKIP_TAG: &str = "skip_ansible_lint";
+
+/// For each task, by its real file and its first line. `None` if it has the tag that skips all rules.
+pub type SkippedByTask = HashMap<(PathBuf, u32), Option<Skipped>>;
+
+pub fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or(path.into())
+}
 
 /// A file that is still to be read.
 pub struct PendingFile {
@@ -65,7 +72,7 @@ pub struct Walker<'a> {
     pub template_folders: Vec<PathBuf>,
     pub skipped_by_task: SkippedByTask,
     /// What the `collections` keyword lists anywhere.
-    listed_collections: BTreeSet<String>,
+    pub listed_collections: BTreeSet<String>,
     pub suspects: Vec<Suspect>,
     findings: Vec<Finding>,
 }

@@ -98,18 +98,17 @@ pub fn weigh(batch: &Batch, task: &Arc<Task>, failed: &[&BatchHost], run_once: b
     Ok(())
 }
 
-/// At a block's `head`: if it `is_due`, fails all hosts that could go on. A resumed run fails those that the earlier one did.
-pub fn drag_along(batch: &Batch, head: &Arc<Task>, is_due: bool, recovery: Recovery) {
-    if is_due {
-        let others = hosts_where(&batch.all_hosts(), |state| state.is_active() && !state.is_waiting);
-        for host in others.iter().filter(|host| passing::may_drag_along(batch, head, host, recovery)) {
-            let mut state = host.state();
-            state.fail(recovery);
-            state.has_fatal_failure = true;
-        }
-        batch.note_hosts_changed();
-        passing::replay_dragging(batch, head, recovery);
+/// At a block's `head`: fails all hosts that could go on, along with `failed`. A resumed run fails those that the earlier one did.
+pub fn drag_along(batch: &Batch, head: &Arc<Task>, failed: &BatchHost, recovery: Recovery) -> Result<()> {
+    let others = hosts_where(&batch.all_hosts(), |state| state.is_active() && !state.is_waiting);
+    for host in others.iter().filter(|host| passing::may_drag_along(batch, head, host, recovery)) {
+        let mut state = host.state();
+        state.fail(recovery);
+        state.has_fatal_failure = true;
     }
+    batch.note_hosts_changed();
+    passing::replay_dragging(batch, head, recovery);
+    if recovery.has_rescue { share_failure(batch, head, failed, &others) } else { Ok(()) }
 }
 
 /// A `run_once` task has failed for the other hosts too, so a `rescue` sees the same failure on each.

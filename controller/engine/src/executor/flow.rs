@@ -57,9 +57,8 @@ pub fn run_block(batch: &Batch, block: &Block, hosts: &[&BatchHost], outer: Reco
     if let Some(name) = &owed {
         hosts.iter().for_each(|host| undone.add(&host.name, Work::Always, name));
     }
-    match block.head.as_ref().filter(|head| blocks::attempts::is_repeated(&head.task)) {
-        Some(head) => blocks::attempts::run(batch, &head.task, &block.body, hosts, in_body)?,
-        None => run_steps(batch, &block.body, hosts, in_body, always)?,
+    if !blocks::repeat_body(batch, block, hosts, in_body)? {
+        run_steps(batch, &block.body, hosts, in_body, always)?;
     }
     if has_rescue {
         let starts_inside = |cursor: &Cursor| Step::contains(&block.rescue, cursor.path());
@@ -181,6 +180,7 @@ pub fn flush_handlers(batch: &Batch, hosts: &[&BatchHost], recovery: Recovery) -
         let due = hosts_where(&hosts, |state| state.is_active() && state.handlers_due.remove(&instance));
         let name = (!due.is_empty()).then(|| notifications::bracketed_title(&handlers.all()[position]));
         drop(handlers);
+        due.iter().for_each(|host| host.state().handlers_started.push(instance.clone()));
         if !batch.run.interrupt.is_raised() {
             run_task(batch, &task, &due, recovery, &Upcoming::Unknown)?;
         }

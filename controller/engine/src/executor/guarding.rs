@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base::config::settings::base::ANY_ERRORS_FATAL;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use protocol::undo::guard::{GuardState, Rollback, Signal};
 use transport::session::{Endpoint, Guard, SessionError};
 
-use super::batch::Batch;
+use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::own_task::OwnTask;
 use super::results::TaskResult;
@@ -51,13 +52,31 @@ impl Standing {
     }
 }
 
-pub fn settle(batch: &Batch) -> Result<()> {
+/// A host that has rolled back counts as failed for `any_errors_fatal` and `max_fail_percentage`.
+pub fn settle(batch: &Batch) -> Result<Sequel> {
     let guards = batch.run.sessions.take_guards();
     let settled = if guards.is_empty() { Ok(HashSet::new()) } else { settle_all(batch, &guards) };
     guards.iter().for_each(|guard| guard.close());
     let (guarded, lost) = (std::mem::take(&mut *batch.run.guarded.lock()), settled?);
     guarded.difference(&lost).for_each(|host| batch.run.resumption().note(|| Record::Confirmed(host.clone())));
-    Ok(())
+    if lost.is_empty() {
+        return Ok(Sequel::NextBatch);
+    }
+    let (templar, config) = (batch.vars.read().scope(None, None)?.into_templar(), batch.run.config());
+    let is_fatal = batch
+        .play
+        .keywords
+        .any_errors_fatal
+        .get(&templar)
+        .unwrap_or(Some(true))
+        .unwrap_or(config.flag(&ANY_ERRORS_FATAL));
+    let failed = batch.hosts.iter().filter(|host| lost.contains(&host.name) || host.state().is_failing()).count();
+    let is_too_many = |percentage: f64| failed as f64 / batch.hosts.len() as f64 > percentage / 100.0;
+    Ok(if is_fatal || batch.settings.max_fail_percentage.is_some_and(is_too_many) {
+        Sequel::Nothing
+    } else {
+        Sequel::NextBatch
+    })
 }
 
 /// A host that has rolled back no longer has what the journal's finished tasks did.

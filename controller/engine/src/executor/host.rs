@@ -97,6 +97,8 @@ pub struct HostState {
     /// The names and topics that it has notified. A flush turns them into `handlers_due`.
     pub notifications: Vec<String>,
     pub handlers_due: HashSet<TaskInstance>,
+    /// Those that a flush has started, in order. Another attempt at a block needs them again.
+    pub handlers_started: Vec<TaskInstance>,
     pub iterations: Iterations,
     pub cursor: Option<Cursor>,
     /// If it is unreachable: the includes that it was in, innermost first.

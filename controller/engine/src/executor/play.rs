@@ -119,7 +119,7 @@ fn run_play(run: &Run, play: &Play) -> Result<ControlFlow<()>> {
         let lost_before = losses();
         let batch = Batch::new(run, play, &settings, vars.clone(), hosts)?;
         let (sequel, guarded) = (sections::run_batch(&batch), guarding::settle(&batch));
-        let sequel = sequel.and_then(|sequel| guarded.map(|()| sequel))?;
+        let sequel = sequel.and_then(|sequel| guarded.map(|guarded| sequel.max(guarded)))?;
         drop(batch);
         run.connection_plugins.end_persistent_connections()?;
         let all_lost = losses() == lost_before + hosts.len();

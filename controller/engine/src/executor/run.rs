@@ -158,6 +158,8 @@ impl<'a> Run<'a> {
         let has_changed = self.stats.lock().hosts.values().any(|counts| counts.changed + counts.rescued > 0);
         if !has_changed && self.verdict() == Verdict::Ok {
             self.sessions.discard_idle_records(&self.options.record.id);
+        } else if self.stats.lock().hosts.keys().any(|host| self.sessions.is_undoable(host)) {
+            crate::journal::Folder::of(self.config()).note_recorded(&self.options.record.id);
         }
     }
 

@@ -16,6 +16,7 @@ use super::{flow, notifications};
 use crate::playbook::{Iterations, Step, Task};
 
 pub fn run_batch(batch: &Batch) -> Result<Sequel> {
+    batch.play.sections.iter().try_for_each(|steps| super::blocks::check(batch, steps))?;
     notifications::add_handlers(batch, &batch.play.handlers)?;
     let (run, hosts) = (batch.run, batch.all_hosts());
     if !run.has_started() && !find_start(batch) {

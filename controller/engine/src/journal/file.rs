@@ -22,6 +22,7 @@ const FORMAT: &str = "errand journal ";
 const VERSION: &str = "1";
 const EXTENSION: &str = "journal";
 const UNDONE: &str = "undone";
+const LAST_RECORDED: &str = "last-recorded";
 const LENGTHS: usize = 8;
 
 /// Where the journals are, and for how long.
@@ -57,6 +58,16 @@ impl Folder {
             File::create(&path).context(|| format!("Unable to write {}", path.display()))?;
         }
         Ok(())
+    }
+
+    /// Notes the id of a run that hosts have recorded. Without the note, undo only asks for `--run` more often.
+    pub fn note_recorded(&self, run: &str) {
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.path);
+        _ = made.and_then(|()| std::fs::write(self.path.join(LAST_RECORDED), run));
+    }
+
+    pub fn last_recorded(&self) -> Option<String> {
+        std::fs::read_to_string(self.path.join(LAST_RECORDED)).ok()
     }
 
     pub fn is_undone(&self, run: &str) -> bool {

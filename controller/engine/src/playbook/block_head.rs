@@ -9,24 +9,11 @@ use base::value::{Map, Text, Value};
 
 use super::action::{Action, ModuleCall};
 use super::inherited::Inherited;
-use super::keywords::{Keyword, KeywordList, Keywords};
-use super::steps::{Block, Step};
+use super::keywords::{Keyword, Keywords, is_own_block_keyword};
+use super::steps::{Block, BlockHead, Step};
 use super::task::{Loop, Task};
 
 const SECTIONS: [&str; 3] = ["block", "rescue", "always"];
-
-#[derive(Clone)]
-pub struct BlockHead {
-    pub task: Arc<Task>,
-    /// These two of `loop_control` apply between the runs of the block, and not between the head's items.
-    pub pause: Keyword<f64>,
-    pub break_when: KeywordList,
-}
-
-/// Whether Ansible refuses this key on a block, and errand does not.
-pub fn is_own_block_keyword(name: &str) -> bool {
-    ["loop", "loop_control", "retries", "delay", "until", "serial"].contains(&name) || name.starts_with("with_")
-}
 
 impl BlockHead {
     /// `inherited` has the block's own keywords. `None` for a block that Ansible could run.
@@ -44,19 +31,8 @@ impl BlockHead {
             return refuse("delay", "does nothing on a block that is not repeated", "Add 'retries' or 'until'.");
         }
         // The others, such as `delegate_to`, may need an item, and are for the tasks inside.
-        let Keywords {
-            any_errors_fatal,
-            delay,
-            loop_control,
-            name,
-            no_log,
-            retries,
-            run_once,
-            serial,
-            until,
-            when,
-            ..
-        } = Keywords::clone(&inherited.keywords);
+        let Keywords { any_errors_fatal, delay, loop_control, name, no_log, retries, serial, until, when, .. } =
+            Keywords::clone(&inherited.keywords);
         let keywords = Keywords {
             any_errors_fatal,
             delay,
@@ -64,7 +40,6 @@ impl BlockHead {
             name,
             no_log,
             retries,
-            run_once,
             serial,
             until,
             when,

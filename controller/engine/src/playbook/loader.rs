@@ -11,14 +11,13 @@ use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 
 use super::action::{Action, Meta, ModuleCall};
-use super::block_head::BlockHead;
 use super::identity::NodePath;
 use super::include_args::{RoleArgs, TaskFileArgs, check_role_options, check_tasks_options};
 use super::inherited::Inherited;
 use super::keywords::{Holder, Keyword, invalid_attribute};
 use super::role::Role;
 use super::role_reader::RoleReader;
-use super::steps::{Block, Loaded, Step};
+use super::steps::{Block, BlockHead, Loaded, Step};
 use super::task::{Loop, Task};
 use super::variables::PlayVars;
 use super::{MAX_INCLUDE_DEPTH, literal_check, load_time, role_scope, validation};

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use base::diagnostic::Result;
 
-use super::block_head::BlockHead;
 use super::identity::NodePath;
-use super::keywords::Keywords;
+use super::keywords::{Keyword, KeywordList, Keywords};
 use super::role::Role;
 use super::task::Task;
 
@@ -25,6 +24,15 @@ pub struct Block {
     pub body: Vec<Step>,
     pub rescue: Vec<Step>,
     pub always: Vec<Step>,
+}
+
+/// What makes a block loop, retry or roll.
+#[derive(Clone)]
+pub struct BlockHead {
+    pub task: Arc<Task>,
+    /// These two of `loop_control` apply between the runs of the block, and not between the head's items.
+    pub pause: Keyword<f64>,
+    pub break_when: KeywordList,
 }
 
 impl Block {

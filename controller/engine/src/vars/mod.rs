@@ -14,7 +14,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use explain::Explanation;
 pub use runtime::{Rehearsed, VarUpdate, concealed};
-pub use scope::{Scope, take_hosts_looked_up};
+pub use scope::Scope;
 pub use store::{Inputs, Purpose, Reading, Store};
 
 /// The release of ansible-core whose behaviour errand has.

@@ -1,7 +1,5 @@
 //! The variables in force at one place: a stack of shared layers.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -229,14 +227,6 @@ impl Variables for Scope {
     }
 }
 
-thread_local!(static LOOKED_UP: RefCell<VecDeque<Name>> = const { RefCell::new(VecDeque::new()) });
-const REMEMBERED_LOOKUPS: usize = 32;
-
-/// The hosts that this thread has last found in `hostvars`, newest first.
-pub fn take_hosts_looked_up() -> indexmap::IndexSet<Name> {
-    LOOKED_UP.take().into_iter().collect()
-}
-
 struct HostVars(Arc<Store>, Option<Rehearsed>);
 
 impl Object for HostVars {
@@ -250,10 +240,7 @@ impl Object for HostVars {
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let host = key.as_str().and_then(|name| self.0.inventory().resolve_host(name));
-        LOOKED_UP.with_borrow_mut(|hosts| {
-            hosts.truncate(REMEMBERED_LOOKUPS);
-            host.iter().for_each(|host| hosts.push_front(host.clone()));
-        });
+        host.iter().for_each(jinja::note_host);
         let scope = host.map(|host| Scope::new(&self.0).with_rehearsed(&self.1).filled_for(&host)).transpose()?;
         Ok(scope.map(|scope| ScopeMapping::of(scope, "HostVarsVars")))
     }

@@ -49,6 +49,9 @@ fn varnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 fn env(call: &mut FunctionCall) -> Result<Vec<Value>> {
+    if !call.context.variables().knows_environment() {
+        crate::refuse_if_ahead()?;
+    }
     let default = call.keyword("default");
     let value = |name: &str| match (os::variable(name), default.given()) {
         (Some(value), _) => value.into(),

@@ -14,7 +14,9 @@ mod missing_key;
 mod reads;
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, Result};
 pub use budget::{check_complete, check_memory, outside_memory_limit, spend};
@@ -46,6 +48,8 @@ struct Render {
     control: RenderControl,
     /// Present during [`rehearse`], also between renders.
     paths_read: Option<Vec<PathBuf>>,
+    /// The hosts that were last found in `hostvars`, newest first. They too stay between renders.
+    hosts: VecDeque<Arc<str>>,
     budget: budget::Budget,
     reads: Reads,
     reads_at_start: Reads,
@@ -126,6 +130,18 @@ pub fn rehearse<T>(work: impl FnOnce() -> T) -> (T, Vec<PathBuf>) {
 /// For [`rehearse`]: this file or folder on the controller was read, or looked for.
 pub fn note_path(path: &Path) {
     RENDER.with_borrow_mut(|render| render.paths_read.iter_mut().for_each(|paths| paths.push(path.into())));
+}
+
+pub fn note_host(name: &Arc<str>) {
+    const REMEMBERED: usize = 32;
+    RENDER.with_borrow_mut(|render| {
+        render.hosts.truncate(REMEMBERED);
+        render.hosts.push_front(name.clone());
+    });
+}
+
+pub fn take_noted_hosts() -> VecDeque<Arc<str>> {
+    RENDER.with_borrow_mut(|render| std::mem::take(&mut render.hosts))
 }
 
 pub fn is_ahead() -> bool {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use protocol::undo::Privacy;
 use pycompat::bytes;
@@ -42,6 +42,8 @@ pub fn diff(path: &str, net: &NetChange, privacy: Privacy) -> Option<Json> {
     if privacy == Privacy::NoNames {
         return None;
     }
+    let is_open = |folder: &std::path::Path| fs::metadata(folder).is_ok_and(|found| found.mode() & 0o001 != 0);
+    let is_within_reach = sdk::target::os_path(path).ancestors().skip(1).all(is_open);
     let (path, sides) = (bytes::displayable(path), [net.found.as_ref(), net.wanted]);
     let describe = |node: Option<&Node>| match node {
         None => fields! { path: path, state: "absent" },
@@ -71,7 +73,9 @@ pub fn diff(path: &str, net: &NetChange, privacy: Privacy) -> Option<Json> {
                 .filter(|it| Algorithm::Sha256.of(it) == *hash && !it.contains(&0))
                 .and_then(|it| String::from_utf8(it).ok()),
         });
-        let is_public = privacy == Privacy::Open && sides.into_iter().flatten().all(|node| node.mode & 0o004 != 0);
+        let is_public = privacy == Privacy::Open
+            && is_within_reach
+            && sides.into_iter().flatten().all(|node| node.mode & 0o004 != 0);
         diffs.push(match texts {
             _ if !is_public => fields! { prepared: format!("The contents of {path} differ, and may be secret.") },
             [Some(before), Some(after)] => {

@@ -37,20 +37,6 @@ static LOGIN: LazyLock<Login> = LazyLock::new(|| {
 pub fn prepare_process() {
     // Reading the umask means setting it for a moment.
     LazyLock::force(&LOGIN);
-
-    // Static glibc crashes in the name services that it would load as shared libraries.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if pycompat::name_services::is_static() {
-        unsafe extern "C" {
-            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
-        }
-        for (database, services) in
-            [(c"passwd", c"files"), (c"group", c"files"), (c"services", c"files"), (c"hosts", c"files dns")]
-        {
-            // SAFETY: both are C strings that live for ever, and no lookup is under way.
-            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
-        }
-    }
 }
 
 /// A socket's name that needs no file, and is free again once its last user has gone. Only Linux has them.

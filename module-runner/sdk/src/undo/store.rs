@@ -42,8 +42,17 @@ pub fn own_uid() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
-/// Where this user's store may be, best first.
+/// Where this user's store may be. A run may have opened the home to others since, which is then to be taken back too.
 pub fn places() -> Vec<PathBuf> {
+    let home = if own_uid() == 0 { Some("/root".into()) } else { std::env::var_os("HOME") };
+    let mut places = places_to_make();
+    let in_home = home.and_then(|home| fs::canonicalize(home).ok()).map(|home| home.join(IN_HOME));
+    places.extend(in_home.filter(|store| !places.contains(store)));
+    places
+}
+
+/// Best first.
+fn places_to_make() -> Vec<PathBuf> {
     let (uid, mut places) = (own_uid(), Vec::new());
     for home in [std::env::var_os("HOME").unwrap_or_default(), "/root".into()] {
         if let Ok(home) = fs::canonicalize(home)
@@ -79,7 +88,7 @@ pub fn find_or_make(run: &str) -> io::Result<PathBuf> {
         return Ok(folder);
     }
     let mut made = Err(io::ErrorKind::NotFound.into());
-    for store in places() {
+    for store in places_to_make() {
         made = make_private(&store).and_then(|()| {
             expire(&store, EARLIER_RUNS);
             make_private(&store.join(run)).map(|()| store.join(run))

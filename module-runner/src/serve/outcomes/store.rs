@@ -38,7 +38,7 @@ fn prefix(key: &str) -> String {
 }
 
 fn folder() -> Option<PathBuf> {
-    Some(std::env::home_dir()?.join(FOLDER))
+    Some(PathBuf::from(std::env::var_os("HOME").filter(|home| !home.is_empty())?).join(FOLDER))
 }
 
 fn apply_cipher(key: &str, nonce: &[u8; 16], bytes: &mut [u8]) {

@@ -17,7 +17,7 @@ fn snapshot(project: &Controller) -> String {
 /// A project whose folder `w` the script has filled.
 fn filled(script: &str) -> Controller {
     let project = project();
-    project.shell(&format!("umask 022; mkdir w; cd w; {script}"));
+    project.shell(&format!("umask 022; chmod 755 .; mkdir w; cd w; {script}"));
     project
 }
 
@@ -232,4 +232,17 @@ fn names_for_one_machine_share_a_record() {
         .succeeds();
     project.undo(&[]).run().succeeds();
     assert_eq!(snapshot(&project), before);
+}
+
+#[test]
+fn an_older_run_does_not_go_back_while_a_host_that_may_have_a_newer_one_cannot_be_asked() {
+    let project = filled("true");
+    record(&project, "- copy: {content: x, dest: w/first}").succeeds();
+    record(&project, "- copy: {content: x, dest: w/second}").succeeds();
+    project.append("hosts.ini", "gone ansible_host=127.0.0.1 ansible_port=1\n");
+    project.undo(&[]).run().is_unreachable();
+    assert_eq!(project.shell("ls w"), "first");
+    project.shell(&format!("rm -r .errand-undo/{}", run_ids(&project)[1]));
+    project.undo(&[]).run().exits(1).says("may have a newer run");
+    assert_eq!(project.shell("ls w"), "first");
 }

@@ -195,3 +195,14 @@ fn a_stored_record_of_each_format_is_taken_back() {
     host.controller.undo(&[]).run().succeeds().says("cannot be reversed:\n  Migrate\n");
     assert_state(&host, &before);
 }
+
+#[test]
+fn a_run_that_opens_the_home_to_others_still_goes_back() {
+    require!();
+    let machine = errand_tests::hosts::Machine::busybox();
+    let controller = errand_tests::hosts::Controller::of(&machine);
+    let before = machine.run("stat -c %a /root");
+    controller.tasks("- file: {path: /root, mode: '0775'}").args(&["--undoable"]).run().succeeds();
+    controller.undo(&[]).run().succeeds();
+    assert_eq!(machine.run("stat -c %a /root"), before);
+}

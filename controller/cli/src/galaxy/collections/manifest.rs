@@ -185,9 +185,13 @@ pub fn build(source: &Path, is_own: bool, staging: &StagingDir) -> Result<PathBu
     patterns.extend(
         NEVER_BUILT.map(String::from).into_iter().chain([format!("{}-*.tar.gz", manifest.name.replace('.', "-"))]),
     );
+    // The folder that earlier archives have gone to.
+    let output = staging.parent.strip_prefix(source).ok().filter(|output| *output != "");
     let folder = tree::copy(source, staging, is_own, &|path| {
-        !TOOLS_FOLDERS.iter().any(|name| path.ends_with(name))
-            && !patterns.iter().any(|pattern| fnmatch::matches(&path.to_string_lossy(), pattern))
+        let is_earlier_archive = path.parent() == output && path.to_string_lossy().ends_with(".tar.gz");
+        !(is_earlier_archive
+            || TOOLS_FOLDERS.iter().any(|name| path.ends_with(name))
+            || patterns.iter().any(|pattern| fnmatch::matches(&path.to_string_lossy(), pattern)))
     })?;
     tree::refuse_links_that_leave(&folder)?;
 

@@ -135,7 +135,7 @@ impl Note {
                 let message = result.get("msg").or(result.get("censored")).map(Value::to_string);
                 let message = message.filter(|it| !it.is_empty()).or_else(|| Some(report.error.as_ref()?.to_string()));
                 let heading = Vec::from_iter(item.into_iter().chain(message)).join(": ");
-                let error = report.error.as_ref().map(|error| error.render() + "\n\n");
+                let error = report.error.as_ref().map(|error| error.render_without_source() + "\n\n");
                 (NoteKind::Failure, secrets::hide(&heading).into(), error.unwrap_or_default() + &shown())
             }
             Status::Changed => {

@@ -51,7 +51,7 @@ impl Verdict {
             figures::duration(record.length),
         );
         let tone = if tone == "ok" && unchecked > 0 { "changed" } else { tone };
-        Self { headline, tone, facts, error: error.map(|error| fit(&error.render())) }
+        Self { headline, tone, facts, error: error.map(|error| fit(&error.render_without_source())) }
     }
 }
 

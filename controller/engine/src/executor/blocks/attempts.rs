@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, Result};
 
-use super::{apart, fail};
+use super::{apart, fail, is_skipped};
 use crate::action::local::{Console, Done};
 use crate::executor::batch::Batch;
 use crate::executor::event::{Event, Progress};
-use crate::executor::host::{BatchHost, Recovery, hosts_where};
+use crate::executor::host::{BatchHost, HostState, Recovery, hosts_where};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::TaskResult;
 use crate::executor::task::{Schedule, describe, first_unmet};
@@ -36,7 +36,7 @@ pub fn run(batch: &Batch, head: &Arc<Task>, body: &[Step], hosts: &[&BatchHost],
     for host in hosts_where(hosts, |state| state.is_active()) {
         match Schedule::read(head, &attempts.templar(host)?) {
             Ok(schedule) => pending.push((host, schedule)),
-            Err(_) if attempts.is_skipped(host)? => pending.push((host, Schedule::default())),
+            Err(_) if is_skipped(batch, head, host)? => pending.push((host, Schedule::default())),
             Err(error) => failed.push(fail(batch, head, host, error, recovery).map(|()| host)?),
         }
     }
@@ -70,30 +70,44 @@ impl Attempts<'_> {
         Ok(self.batch.scope(&self.head.inherited, Some(&host.name))?.into_templar())
     }
 
-    fn is_skipped(&self, host: &BatchHost) -> Result<bool> {
-        Ok(first_unmet(&self.head.keywords.when, &self.templar(host)?).is_ok_and(|unmet| unmet.is_some()))
-    }
-
     /// Gives the hosts that are to make another one.
     fn make<'h>(&self, attempt: usize, hosts: &[&'h BatchHost], is_last: bool) -> Result<Vec<&'h BatchHost>> {
         let (batch, until) = (self.batch, &self.head.keywords.until);
-        let mut before = Vec::new();
+        let (mut before, mut again, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for host in hosts {
-            let (is_skipped, mut state) = (self.is_skipped(host)?, host.state());
+            let is_skipped = is_skipped(batch, self.head, host)?;
+            // An attempt in which every task is skipped would pass for a success.
+            if is_skipped && attempt > 0 {
+                let error =
+                    Diagnostic::new("The block has not succeeded, and its 'when' now keeps it from another attempt.");
+                fail(batch, self.head, host, error.at(self.head.keywords.when.origin()), self.recovery)?;
+                failed.push(*host);
+                continue;
+            }
+            let mut state = host.state();
             let inner = state.iterations.enter(attempt);
-            before.push((is_skipped, std::mem::replace(&mut state.iterations, inner)));
+            before.push((
+                *host,
+                is_skipped,
+                std::mem::replace(&mut state.iterations, inner),
+                state.handlers_started.len(),
+            ));
         }
         let recovery = Recovery { has_rescue: self.recovery.has_rescue || !is_last, ..self.recovery };
         flow::run_steps(batch, self.body, hosts, recovery, &Upcoming::Unknown)?;
         batch.run.refresh_hostvars();
-        let (mut again, mut failed) = (Vec::new(), Vec::new());
-        for (host, (is_skipped, iterations)) in hosts.iter().zip(before) {
+        for (host, is_skipped, iterations, earlier_handlers) in before {
+            // The tasks that have notified them will change nothing the next time.
+            let mut repeat = |state: &mut HostState| {
+                state.handlers_due.extend(state.handlers_started.drain(earlier_handlers..));
+                again.push(host);
+            };
             let mut state = host.state();
             state.iterations = iterations;
             if !is_last && state.is_present() && state.is_failing() {
                 state.enter_rescue();
                 batch.note_hosts_changed();
-                again.push(*host);
+                repeat(&mut state);
                 continue;
             } else if is_skipped || !state.is_active() || state.cursor.is_some() || batch.run.interrupt.is_raised() {
                 continue;
@@ -102,7 +116,7 @@ impl Attempts<'_> {
             let error = match first_unmet(until, &self.templar(host)?) {
                 Ok(None) => continue,
                 Ok(Some(_)) if !is_last || self.is_resumed_here(host) => {
-                    again.push(*host);
+                    repeat(&mut host.state());
                     continue;
                 }
                 Ok(Some(_)) => Diagnostic::new(format!("The condition still did not hold after {attempt} retries."))
@@ -110,7 +124,7 @@ impl Attempts<'_> {
                 Err(error) => error.context("An 'until' expression failed"),
             };
             fail(batch, self.head, host, error, self.recovery)?;
-            failed.push(*host);
+            failed.push(host);
         }
         failures::weigh(batch, self.head, &failed, false, self.recovery)?;
         Ok(again)

@@ -6,11 +6,11 @@ use base::diagnostic::Result;
 use base::value::Value;
 use indexmap::IndexMap;
 
-use super::{apart, fail};
+use super::{apart, fail, is_skipped};
 use crate::action::local::Console;
 use crate::executor::batch::Batch;
 use crate::executor::dispatch::{self, Dispatched};
-use crate::executor::event::Event;
+use crate::executor::event::{Event, TaskInfo};
 use crate::executor::host::{BatchHost, Cursor, Recovery, hosts_where};
 use crate::executor::includes::Included;
 use crate::executor::interrupt::seconds;
@@ -44,9 +44,14 @@ pub fn run(batch: &Batch, block: &Block, hosts: &[&BatchHost], recovery: Recover
         if lists.is_empty() || batch.run.interrupt.is_raised() {
             break;
         }
-        let mut groups: IndexMap<Value, (&Inclusion, Vec<&BatchHost>)> = IndexMap::new();
+        let mut groups: IndexMap<String, (&Inclusion, Vec<&BatchHost>)> = IndexMap::new();
         for (host, items) in &lists {
-            groups.entry(items[round].item.clone().into()).or_insert((&items[round], Vec::new())).1.push(host);
+            // As text, 1 is not true, and the order of keys counts.
+            groups
+                .entry(Value::from(items[round].item.clone()).repr())
+                .or_insert((&items[round], Vec::new()))
+                .1
+                .push(host);
         }
         let mut breaking = Vec::new();
         for (item, hosts) in groups.into_values() {
@@ -80,6 +85,8 @@ fn run_item<'a>(
         }
         let (task, names) =
             (&describe(batch, &head, &templar(first)?), Vec::from_iter(fresh.iter().map(|it| it.name.clone())));
+        // Under the same banner as the head's own.
+        let task = &TaskInfo { source: block.looped_head().unwrap_or(&head).clone(), ..task.clone() };
         let (label, item) = (item.label.as_deref(), (!item.no_log).then_some(&item.item));
         batch.run.emit(Event::Included { task, what: "block", hosts: &names, label, item, steps: &loaded.steps });
     }
@@ -88,11 +95,10 @@ fn run_item<'a>(
     let (mut breaking, mut failed) = (Vec::new(), Vec::new());
     for host in hosts_where(hosts, |state| state.is_active() && !break_when.is_empty()) {
         let templar = templar(host)?;
-        // The tasks of an item that is skipped have left nothing to judge.
-        let is_skipped = first_unmet(&head.keywords.when, &templar).is_ok_and(|unmet| unmet.is_some());
         match first_unmet(&break_when, &templar) {
             Ok(unmet) => breaking.extend(unmet.is_none().then_some(host)),
-            Err(_) if is_skipped => {}
+            // The tasks of an item that is skipped have left nothing to judge.
+            Err(_) if is_skipped(batch, &head, host)? => {}
             Err(error) => {
                 fail(batch, &head, host, error.context("A 'break_when' expression failed"), recovery)?;
                 failed.push(host);

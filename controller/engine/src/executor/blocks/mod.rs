@@ -3,7 +3,7 @@
 //!
 //! Each of these lets some hosts run while the others wait. [`apart`] keeps a failure that is dealt with from reaching those.
 
-pub mod attempts;
+mod attempts;
 mod items;
 mod rolling;
 
@@ -27,6 +27,24 @@ pub fn run(batch: &Batch, block: &Block, head: &BlockHead, hosts: &[&BatchHost],
     }
 }
 
+/// Refuses what would otherwise stop the play half-way.
+pub fn check(batch: &Batch, steps: &[Step]) -> Result<()> {
+    steps.iter().try_for_each(|step| match step {
+        Step::Task(_) => Ok(()),
+        Step::Role(_, steps) => check(batch, steps),
+        Step::Block(block) => {
+            block.head.iter().try_for_each(|head| rolling::require_lockstep(batch, &head.task))?;
+            block.sections().into_iter().try_for_each(|steps| check(batch, steps))
+        }
+    })
+}
+
+/// Runs the body as often as the head says. False if it is not one that is repeated, and has not run.
+pub fn repeat_body(batch: &Batch, block: &Block, hosts: &[&BatchHost], recovery: Recovery) -> Result<bool> {
+    let Some(head) = block.head.as_ref().filter(|head| attempts::is_repeated(&head.task)) else { return Ok(false) };
+    attempts::run(batch, &head.task, &block.body, hosts, recovery).map(|()| true)
+}
+
 /// Runs `work`, which is for `hosts` alone. A failure under `any_errors_fatal` or `run_once` reaches the other hosts only
 /// if it still stands afterwards, and `recovery` is given.
 fn apart(
@@ -46,11 +64,16 @@ fn apart(
     let outcome = work();
     waiting.iter().for_each(|host| host.state().is_waiting = false);
     outcome?;
-    if let Some(recovery) = recovery {
-        let is_fatal = hosts.iter().any(|host| host.state().has_fatal_failure);
-        failures::drag_along(batch, head, is_fatal, recovery);
+    match recovery.zip(hosts.iter().find(|host| host.state().has_fatal_failure)) {
+        Some((recovery, failed)) => failures::drag_along(batch, head, failed, recovery),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// Whether the block's `when` is false now. One that needs an item, or fails, is left to the tasks.
+fn is_skipped(batch: &Batch, head: &Task, host: &BatchHost) -> Result<bool> {
+    let templar = batch.scope(&head.inherited, Some(&host.name))?.into_templar();
+    Ok(task::first_unmet(&head.keywords.when, &templar).is_ok_and(|unmet| unmet.is_some()))
 }
 
 /// Fails a host over one of the head's own keywords.

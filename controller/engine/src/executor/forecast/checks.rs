@@ -12,18 +12,12 @@ use jinja::FileOptions;
 use pycompat::spelling::nearest;
 
 use super::probe::Probe;
-use super::walk::Walk;
+use super::walk::{Notification, Walk};
 use super::{Fault, Forecast, Reach};
 use crate::action::local::argument_faults;
 use crate::executor::handlers::handler_names;
 use crate::executor::task::render_call;
 use crate::playbook::{ModuleCall, Task, bad_arguments, conditions_option, keywords};
-
-pub struct Notification {
-    name: Value,
-    task: Arc<Task>,
-    reach: Reach,
-}
 
 impl Probe<'_> {
     pub fn search_folders(&self) -> Vec<PathBuf> {

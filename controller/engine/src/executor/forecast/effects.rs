@@ -64,7 +64,12 @@ impl Walk<'_> {
                 call.args.named().for_each(|(name, _)| self.knowledge.note_set(name));
                 !call.splats.is_empty() || call.args.keys().filter_map(Value::as_text).any(|name| name.is_template())
             }
-            Some(module) if sdk::find(module).is_some() => false,
+            Some(module) if sdk::find(module).is_some() => {
+                if module.ends_with("_facts") || ["getent", "hostname"].contains(&module) {
+                    self.knowledge.note_set("ansible_facts");
+                }
+                false
+            }
             Some(module) => self.may_set_facts(module),
             None => true,
         };

@@ -198,6 +198,10 @@ impl Variables for KnownVariables {
         names
     }
 
+    fn knows_environment(&self) -> bool {
+        false
+    }
+
     fn inventory_hostnames(&self, pattern: &str) -> Result<Vec<String>> {
         if !self.knows_inputs() {
             jinja::refuse_if_ahead()?;

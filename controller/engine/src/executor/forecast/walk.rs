@@ -7,7 +7,6 @@ use base::config::settings::base::{CACHE_PLUGIN, DEFAULT_GATHERING};
 use base::value::{Map, Value};
 use jinja::unknown_yet;
 
-use super::checks::Notification;
 use super::knowledge::{Knowledge, KnownVariables};
 use super::probe::{Probe, surveys_of};
 use super::{Forecast, Reach};
@@ -21,6 +20,12 @@ use crate::vars::Scope;
 const MAX_ITEMS: usize = 8;
 /// Of one play and host. Includes in loops multiply them.
 const MAX_VISITS: usize = 50_000;
+
+pub struct Notification {
+    pub name: Value,
+    pub task: Arc<Task>,
+    pub reach: Reach,
+}
 
 pub struct Walk<'a> {
     pub play: &'a Play,

@@ -91,7 +91,7 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
     context.run().emit(Event::HostStarted { task: context.info, id: context.id, host });
     let scope = context.batch.scope(&context.task.inherited, Some(host))?;
     explain(context, &scope);
-    crate::vars::take_hosts_looked_up();
+    jinja::take_noted_hosts();
     let mut scope = scope.with_control(context.control);
     let result = match &context.task.repetition {
         Some(repetition) => loops::run(context, repetition, &mut scope),

@@ -69,6 +69,15 @@ pub fn undo(run: &Run, play: &Play, mode: UndoMode, chosen: Option<&str>) -> Res
             on_each(&batch, "Forget the records", &found, |task, host| forget(task, run, host, chosen))?;
         }
         (UndoMode::TakeBack { force }, Some(id)) => {
+            let is_last = chosen.is_some() || Folder::of(run.config()).last_recorded().is_some_and(|last| *last == *id);
+            if found.len() < names.len() && !is_last && !check {
+                let error = Diagnostic::new(
+                    "Nothing was taken back, since a host that could not be asked may have a newer run.",
+                );
+                return Err(
+                    error.hint(format!("The newest on the other hosts is {id}. To take that back, add --run {id}."))
+                );
+            }
             let playbook = found.iter().find_map(|host| Some(host.runs().remove(id)?.playbook)).unwrap_or_default();
             if !check && let Err(error) = Folder::of(run.config()).mark_undone(id) {
                 warn(error.hint("Do not resume that run afterwards: it would take the undone tasks as finished."));

@@ -39,13 +39,16 @@ impl Declaration {
     pub fn is_valid_on(&self, holder: Holder) -> bool {
         let lists = |holder| self.holders.contains(&holder);
         match holder {
-            Holder::Apply => {
-                lists(Holder::Block) && lists(Holder::Task) && !crate::playbook::is_own_block_keyword(self.name)
-            }
+            Holder::Apply => lists(Holder::Block) && lists(Holder::Task) && !is_own_block_keyword(self.name),
             Holder::Handler => lists(Holder::Handler) || lists(Holder::Task),
             other => lists(other),
         }
     }
+}
+
+/// Whether Ansible refuses this key on a block, and errand does not.
+pub fn is_own_block_keyword(name: &str) -> bool {
+    ["loop", "loop_control", "retries", "delay", "until", "serial"].contains(&name) || name.starts_with("with_")
 }
 
 /// A field's name without the `r#` that a Rust keyword needs.

@@ -9,8 +9,8 @@ mod field;
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
-pub use declaration::Holder;
 use declaration::{Declaration, Reach, declare, keyword_name};
+pub use declaration::{Holder, is_own_block_keyword};
 pub use field::{Keyword, KeywordList, KeywordType, items, list};
 
 use super::built_in::built_in;

@@ -7,7 +7,7 @@ use chrono::{DateTime, FixedOffset, Local, Utc};
 use pycompat::shlex;
 use sdk::prelude::*;
 
-use super::{Probe, assignment, in_background};
+use super::{Probe, assignment};
 
 #[derive(Default)]
 pub struct Uname {
@@ -87,13 +87,7 @@ fn userspace_bits(probe: &Probe) -> &'static str {
 
 /// As Python's `getfqdn`: the names of the host's address, of which the first with a dot wins.
 pub fn fqdn(probe: &Probe, node: &str) -> String {
-    let (hosts, name) = (probe.text("/etc/hosts"), node.to_owned());
-    let names = names_in_hosts_file(&hosts, node).or_else(|| {
-        let lookup = probe.target.is_native().then(|| in_background(move || reverse_lookup(&name)))?;
-        let late =
-            |_| probe.target.warn("The name server did not answer in time, so ansible_fqdn is the host's own name.");
-        Some(vec![lookup.recv_timeout(probe.timeout).map_err(late).ok()??])
-    });
+    let names = names_in_hosts_file(&probe.text("/etc/hosts"), node).or_else(|| look_up_names(probe, node));
     let names = names.unwrap_or_default();
     names.iter().find(|name| name.contains('.')).or(names.first()).map_or(node, String::as_str).to_owned()
 }
@@ -104,24 +98,14 @@ fn names_in_hosts_file(hosts: &str, node: &str) -> Option<Vec<String>> {
     Some(entries().find(|entry| entry.clone().next() == Some(address))?.skip(1).map(str::to_owned).collect())
 }
 
-fn reverse_lookup(node: &str) -> Option<String> {
-    let address = std::net::ToSocketAddrs::to_socket_addrs(&(node, 0)).ok()?.next()?;
-    let address = rustix::net::SocketAddrAny::from(address);
-    let mut name = [0_u8; 1025];
-    // SAFETY: the address and the buffer are valid for the lengths given, and no service name is asked for.
-    let status = unsafe {
-        let (buffer, no_service) = (name.as_mut_ptr().cast(), std::ptr::null_mut());
-        libc::getnameinfo(
-            address.as_ptr().cast(),
-            address.addr_len() as _,
-            buffer,
-            name.len() as _,
-            no_service,
-            0,
-            libc::NI_NAMEREQD,
-        )
-    };
-    Some(CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?.to_string_lossy().into_owned())
+/// A program asks, since the runner has no resolver. Hosts without `getent` have busybox's `hostname`.
+fn look_up_names(probe: &Probe, node: &str) -> Option<Vec<String>> {
+    let words = |text: &str| Vec::from_iter(text.lines().take(1).flat_map(str::split_whitespace).map(str::to_owned));
+    if probe.target.find_program("getent").is_none() {
+        return Some(words(&probe.output("hostname", &["-f"])?));
+    }
+    let address = words(&probe.output("getent", &["ahosts", node])?).into_iter().next()?;
+    Some(words(&probe.output("getent", &["hosts", &address])?).into_iter().skip(1).collect())
 }
 
 pub fn find_python(probe: &Probe) -> Option<PythonFacts> {

@@ -191,6 +191,7 @@ impl Rehearsal<'_> {
                 // A secret must not reach a host whose task is then skipped.
                 let may_be_observed = sdk::may_be_observed(&call.request)
                     && !call.holds_secret
+                    && !context.task.keywords.environment.iter().any(|written| scope.may_use_secret(written))
                     && self.plan.has_reached_user_of(&endpoint);
                 if self.plan.is_sure() || may_be_observed {
                     self.request(context, &ready, &endpoint, *call, index, outcome);
