@@ -27,7 +27,7 @@ fn it_runs_in_a_root_that_has_only_busybox() {
 fn the_runner_has_no_resolver_which_would_be_large_and_could_crash() {
     let runner =
         std::fs::read(errand_binary().with_file_name(format!("errand-runner-{}", std::env::consts::ARCH))).unwrap();
-    assert!(!runner.windows(7).any(|bytes| bytes == b"libnss_"));
+    assert!(!runner.windows(8).any(|bytes| bytes == b"gai.conf"));
 }
 
 #[test]
