@@ -107,7 +107,7 @@ impl Resuming {
                 let limit = self.narrower_limit.filter(|it| !it.is_empty()).map(|it| narrow(store, &it)).transpose()?;
                 let history = earlier.take_history(&store.inputs.environment.vault)?;
                 require_hosts(store, &history)?;
-                let past = Arc::new(Past { token: earlier.token, history, limit });
+                let past = Arc::new(Past::new(earlier.token, history, limit));
                 check(RunOptions {
                     resumption: Resumption::for_check(past.clone()).into(),
                     start_at_task: options.start_at_task.clone(),
@@ -216,7 +216,9 @@ fn name_requests_in_doubt(past: &Past) {
 fn name_changes_after_failures(past: &Past) {
     if let Some(tasks) = list_tasks(past, |host| host.changed_after_stop.iter().map(String::as_str).collect()) {
         let warning = Diagnostic::new(format!("A rescue or always has made changes since the failure:{tasks}"));
-        warn(warning.hint("If they took back what their block had done, run the playbook from its start instead."));
+        warn(warning.hint(
+            "Finished commands do not run again. If their work was taken back, run the playbook from its start.",
+        ));
     }
 }
 

@@ -17,7 +17,7 @@ use super::host::{BatchHost, Recovery, hosts_where};
 use super::includes::{self, Included};
 use super::results::Inclusion;
 use super::resume::arrivals::{self, Arrival};
-use super::resume::passing;
+use super::resume::{passing, repeating};
 use super::strategy::Strategy;
 use super::task::{self, TaskContext};
 use super::upcoming::Upcoming;
@@ -47,6 +47,7 @@ pub fn run_task<'a>(
         return Ok(Dispatched::Done);
     }
     let dispatched = dispatch(batch, task, arrivals::sort(batch, task, hosts, upcoming)?, recovery, upcoming)?;
+    repeating::end(batch, hosts);
     passing::replay_dragging(batch, task, recovery);
     Ok(dispatched)
 }
@@ -132,6 +133,7 @@ fn dispatch<'a>(
             let claim = &early_claim.clone().unwrap_or_else(claim_fork);
             let control = &RenderControl::interruptible(run.interrupt.flag());
             let id = &TaskId { path: task.path.clone(), iterations: host.state().iterations.clone() };
+            let recovery = if host.journal.lock().is_repeating { Recovery::default() } else { recovery };
             let context = &TaskContext {
                 batch,
                 task,

@@ -12,7 +12,7 @@ use super::details::Details;
 use super::event::{HostResult, Status, TaskInfo};
 use crate::action::local::{CustomStats, Done};
 use crate::inventory::Name;
-use crate::journal::Outcome;
+use crate::journal::{Input, Outcome};
 use crate::playbook::{RoleArgs, TaskFileArgs};
 use crate::vars::VarUpdate;
 
@@ -31,6 +31,8 @@ pub struct TaskResult {
     pub stats: Vec<CustomStats>,
     pub notifications: Vec<Value>,
     pub inclusions: Vec<Inclusion>,
+    /// For the journal.
+    pub inputs: Vec<Input>,
     /// How reports name the host that it was delegated to.
     pub delegate: Option<String>,
     pub label: Option<String>,
@@ -151,8 +153,9 @@ impl TaskResult {
 
     /// From an earlier run, without what an include asks for.
     pub fn recorded(outcome: &Outcome) -> Self {
-        let Outcome { fields, var_updates, stats, notifications, is_summary, ignored, no_log, .. } = outcome.clone();
-        Self { fields, var_updates, stats, notifications, is_summary, ignored, no_log, ..Self::default() }
+        let Outcome { fields, var_updates, stats, notifications, inputs, is_summary, ignored, no_log, .. } =
+            outcome.clone();
+        Self { fields, var_updates, stats, notifications, inputs, is_summary, ignored, no_log, ..Self::default() }
     }
 
     pub fn skipped(condition: &Value) -> Self {

@@ -9,7 +9,7 @@ use pycompat::fnmatch;
 use super::batch::{Batch, Sequel};
 use super::event::Event;
 use super::host::{BatchHost, Cursor, Ending, Reachability, Recovery, hosts_where};
-use super::resume::batches;
+use super::resume::{batches, repeating};
 use super::strategy::Strategy;
 use super::upcoming::Upcoming;
 use super::{flow, notifications};
@@ -22,6 +22,7 @@ pub fn run_batch(batch: &Batch) -> Result<Sequel> {
     if !run.has_started() && !find_start(batch) {
         return Ok(Sequel::NextBatch);
     }
+    repeating::go_back(batch)?;
     let run_alone = |host: &&BatchHost| {
         let result = run_whole_play(batch, &[host]);
         if result.is_err() {

@@ -61,18 +61,24 @@ pub struct Decoder<'a> {
     vault: Option<&'a Vault>,
     recent: VecDeque<Value>,
     pub tasks: Vec<Arc<Signature>>,
+    /// Whether the run that wrote the bytes knew the `added` fields.
+    pub has_added_fields: bool,
 }
 
-/// Stores a struct as its fields, in the order given.
+/// Stores a struct as its fields, in the order given. Those that were `added` have their default in an older run's records.
 macro_rules! stored_fields {
-    ($name:ident { $($field:ident),* }) => {
+    ($name:ident { $($field:ident),* } $(added { $($added:ident),* })?) => {
         impl Stored for $name {
             fn put(&self, out: &mut Encoder) {
                 $(self.$field.put(out);)*
+                $($(self.$added.put(out);)*)?
             }
 
             fn take(input: &mut Decoder) -> Option<Self> {
-                Some(Self { $($field: Stored::take(input)?),* })
+                Some(Self {
+                    $($field: Stored::take(input)?,)*
+                    $($($added: if input.has_added_fields { Stored::take(input)? } else { Default::default() },)*)?
+                })
             }
         }
     };
@@ -145,7 +151,7 @@ impl Encoder {
 impl<'a> Decoder<'a> {
     /// `vault` opens the inline encrypted values, if there can be any.
     pub fn new(bytes: &'a [u8], vault: Option<&'a Vault>) -> Self {
-        Self { bytes, vault, recent: VecDeque::new(), tasks: Vec::new() }
+        Self { bytes, vault, recent: VecDeque::new(), tasks: Vec::new(), has_added_fields: true }
     }
 
     fn byte(&mut self) -> Option<u8> {

@@ -17,8 +17,10 @@ use super::record::{PlayName, Record};
 use crate::inventory::Name;
 
 /// A chunk begins with one of these and with the time. The first kind opens a run, and holds its options.
-pub(super) const OPTIONS: u8 = 0;
+pub(super) const OPTIONS: u8 = 2;
 pub(super) const RECORDS: u8 = 1;
+/// Opens a run whose records lack the added fields.
+const OLDER_OPTIONS: u8 = 0;
 
 #[derive(Default)]
 pub struct History {
@@ -42,8 +44,14 @@ pub struct PlayHistory {
 
 /// Those of the latest run.
 pub(super) fn options(chunks: &[Vec<u8>]) -> Option<Map> {
-    let chunk = chunks.iter().rfind(|chunk| chunk.first() == Some(&OPTIONS))?;
+    let chunk = chunks.iter().rfind(|chunk| matches!(chunk.first(), Some(&(OPTIONS | OLDER_OPTIONS))))?;
     <((u8, u64), Map)>::take(&mut Decoder::new(chunk, None)).map(|(_, options)| options)
+}
+
+/// In microseconds since 1970. `None` for anything but a file.
+fn time_of_change(path: &Path) -> Option<u64> {
+    let time = path.metadata().ok().filter(|it| it.is_file())?.modified().ok()?;
+    Some(time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_micros() as u64)
 }
 
 impl History {
@@ -53,10 +61,11 @@ impl History {
         for chunk in chunks {
             input.bytes = chunk;
             let (kind, time) = <(u8, u64)>::take(&mut input)?;
-            if kind == OPTIONS {
+            if matches!(kind, OPTIONS | OLDER_OPTIONS) {
                 history.all_hosts().for_each(|(_, progress)| progress.end_run());
                 history.runs.push(time..time);
                 input = Decoder::new(&[], Some(vault));
+                input.has_added_fields = kind == OPTIONS;
             }
             history.runs.last_mut()?.end = time;
             while !input.bytes.is_empty() {
@@ -71,10 +80,13 @@ impl History {
     pub fn was_written_meanwhile(&self, path: &Path) -> bool {
         /// A file's time lags behind the clock by up to this much.
         const LAG: u64 = 10_000;
-        let time = path.metadata().ok().filter(|it| it.is_file()).and_then(|it| it.modified().ok());
-        let time = time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let is_during = |time: u64| self.runs.iter().any(|run| run.start < time && time + LAG < run.end);
-        time.is_some_and(|time| is_during(time.as_micros() as u64))
+        time_of_change(path).is_some_and(is_during)
+    }
+
+    /// Whether the file has been changed since the first run began.
+    pub fn was_written_since(&self, path: &Path) -> bool {
+        time_of_change(path).zip(self.runs.first()).is_some_and(|(time, run)| run.start < time)
     }
 
     fn all_hosts(&mut self) -> impl Iterator<Item = (&Name, &mut Progress)> {

@@ -8,6 +8,7 @@ mod file;
 mod history;
 mod progress;
 mod record;
+mod rewinding;
 mod signature;
 mod token;
 mod writer;
@@ -20,12 +21,12 @@ use base::vault::Vault;
 pub use file::Folder;
 use file::JournalFile;
 pub use history::{History, PlayHistory};
-pub use progress::{Entry, Progress, Unfinished};
+pub use progress::{Entry, FinishedItem, Progress, Unfinished};
 pub use record::{
-    HostRecord, ItemRecord, Outcome, PlayName, Position, Record, RecordedInclusion, RecordedTask, SentRequest,
-    TaskRecord,
+    HostRecord, Input, ItemRecord, ListRecord, Outcome, PlayName, Position, Record, RecordedInclusion, RecordedTask,
+    SentRequest, TaskRecord,
 };
-pub use signature::Signature;
+pub use signature::{Kind, Signature, digest_of};
 pub use token::Token;
 pub use writer::Journal;
 

@@ -1,11 +1,13 @@
 //! How far one host has come in one play, by all the runs in a journal together.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use base::value::Value;
 
-use super::record::{HostRecord, ItemRecord, Outcome, Position, SentRequest};
-use super::signature::Signature;
+use super::record::{HostRecord, ItemRecord, ListRecord, Outcome, Position, SentRequest};
+use super::rewinding::TakenBack;
+use super::signature::{Kind, Signature};
 use crate::inventory::Name;
 use crate::playbook::Iterations;
 
@@ -25,7 +27,8 @@ pub struct Progress {
     pub cause_of_stop: Option<usize>,
     pub is_done: bool,
     /// While a run's records are read: where in `passed` that run stopped for it.
-    stop: Option<usize>,
+    pub(super) stop: Option<usize>,
+    pub(super) taken_back: Option<TakenBack>,
 }
 
 #[derive(Clone)]
@@ -37,8 +40,10 @@ pub struct Entry {
     pub shared_by: Option<Name>,
     /// For one in `after_stop`: what has been notified since. A handler that this means has to run again.
     pub notified_since: Vec<String>,
+    /// Whether it has to run again, since something that it must follow has run after it.
+    pub is_outdated: bool,
     /// What a task that failed had done by then.
-    part_done: Option<Box<Unfinished>>,
+    pub(super) part_done: Option<Box<Unfinished>>,
 }
 
 #[derive(Clone)]
@@ -48,15 +53,37 @@ pub struct Unfinished {
     pub iterations: Iterations,
     /// Whether it is the task that the host goes on from.
     pub is_next: bool,
-    pub items: Vec<(Value, Outcome)>,
+    pub items: Vec<FinishedItem>,
+    pub list: Option<ListRecord>,
     /// The items that reported a change, and yet have to run again. `None` stands for a task without a loop.
     pub changed_in_vain: Vec<Option<Value>>,
+}
+
+#[derive(Clone)]
+pub struct FinishedItem {
+    pub index: Option<usize>,
+    pub value: Value,
+    pub outcome: Outcome,
 }
 
 impl Unfinished {
     fn new(task: &Arc<Signature>, iterations: &Iterations) -> Self {
         let (task, iterations) = (task.clone(), iterations.clone());
-        Self { task, iterations, follower: None, is_next: false, items: Vec::new(), changed_in_vain: Vec::new() }
+        Self {
+            task,
+            iterations,
+            follower: None,
+            is_next: false,
+            items: Vec::new(),
+            list: None,
+            changed_in_vain: Vec::new(),
+        }
+    }
+
+    /// Has its finished items run again.
+    pub(super) fn start_over(&mut self) {
+        let changed = self.items.drain(..).filter(|item| item.outcome.has_changed());
+        self.changed_in_vain.extend(changed.map(|item| Some(item.value)));
     }
 
     pub fn is_at(&self, path: &str, iterations: &Iterations) -> bool {
@@ -78,30 +105,59 @@ impl Progress {
         let is_same = |it: &Entry| it.task.has_place_of(task) && it.iterations == at.iterations;
         let taken_over = self.after_stop.iter().position(is_same).filter(|_| !outcome.went_wrong());
         let (task, outcome, notified_since) = (task.clone(), outcome.clone(), Vec::new());
-        let entry = Entry { task, iterations: at.iterations, outcome, shared_by: by, notified_since, part_done };
+        let entry = Entry {
+            task,
+            iterations: at.iterations,
+            outcome,
+            shared_by: by,
+            notified_since,
+            is_outdated: false,
+            part_done,
+        };
         if let Some(older) = self.passed.get_mut(at.index) {
             // A later run has evaluated it anew.
-            return *older = entry;
+            let outcome = entry.outcome.clone();
+            *older = entry;
+            if !outcome.inputs.is_empty() {
+                self.note_repeated(at.index, &outcome);
+            }
+            return;
         }
         let taken_over = taken_over.map(|index| self.after_stop.remove(index));
-        if entry.outcome.fields.flag("changed") && taken_over.is_none_or(|it| it.outcome.fields != entry.outcome.fields)
-        {
-            self.note_notifications(&entry.outcome.notifications);
+        if taken_over.is_none_or(|it| it.outcome.fields != entry.outcome.fields) {
+            self.note_work(&entry.task.path, entry.task.kind, &entry.outcome);
         }
-        self.cause_of_stop = None;
+        (self.cause_of_stop, self.taken_back) = (None, None);
         self.changed_after_stop.clear();
         self.stop = self.stop.or(at.is_stopped.then_some(self.passed.len()));
         self.passed.push(entry);
     }
 
-    /// A task that was not replayed has notified these.
-    pub fn note_notifications(&mut self, notifications: &[Value]) {
-        for entry in &mut self.after_stop {
-            entry.notified_since.extend(notifications.iter().map(Value::to_string));
+    /// The task at `path` has run, and was not replayed. The handlers that it notifies and the `always` of its block must follow.
+    pub fn note_work(&mut self, path: &str, kind: Kind, outcome: &Outcome) {
+        if outcome.has_changed() {
+            for entry in &mut self.after_stop {
+                entry.notified_since.extend(outcome.notifications.iter().map(Value::to_string));
+            }
+        }
+        if outcome.has_run() && (kind == Kind::Acts || (kind == Kind::Converges && outcome.has_changed())) {
+            self.after_stop.iter_mut().filter(|it| it.task.cleans_up_after(path)).for_each(|it| it.is_outdated = true);
+            self.unfinished.iter_mut().filter(|it| it.task.cleans_up_after(path)).for_each(Unfinished::start_over);
         }
     }
 
-    /// A task from `after_stop` is to run again. What it changed then has yet to notify its handlers.
+    /// The task at `index` of `passed` has run again, and so has overwritten what later ones did to the same file.
+    pub fn note_repeated(&mut self, index: usize, outcome: &Outcome) {
+        let Some([own, later @ ..]) = self.passed.get_mut(index..) else { return };
+        let targets: HashSet<u64> = outcome.inputs.iter().filter_map(|input| input.target).collect();
+        for entry in later {
+            entry.is_outdated |= entry.outcome.inputs.iter().filter_map(|it| it.target).any(|it| targets.contains(&it));
+        }
+        let task = own.task.clone();
+        self.note_work(&task.path, task.kind, outcome);
+    }
+
+    /// A finished task is to run again. What it changed then has yet to notify its handlers.
     pub fn take_up_again(&mut self, entry: &Entry) {
         let changed_item = |result: &Value| {
             let result = result.as_map().filter(|it| it.flag("changed"))?;
@@ -131,6 +187,10 @@ impl Progress {
     pub(super) fn add(&mut self, record: HostRecord) {
         match record {
             HostRecord::Item(item) => self.add_item(item),
+            HostRecord::List(list) => {
+                let begun = self.begun(list.task.signature(), &list.iterations);
+                begun.list = Some(list);
+            }
             HostRecord::Sent(requests) => self.in_doubt.extend(requests),
             HostRecord::Settled(numbers) => self.in_doubt.retain(|request| !numbers.contains(&request.number)),
             HostRecord::Rewound(index) => self.rewind(index),
@@ -148,57 +208,12 @@ impl Progress {
         if record.outcome.went_wrong() {
             begun.changed_in_vain.push(Some(record.item));
         } else {
-            begun.items.push((record.item, record.outcome));
+            begun.items.push(FinishedItem { index: record.index, value: record.item, outcome: record.outcome });
         }
     }
 
     /// The playbook has dealt with the failure, which so becomes a task like any other.
     pub(super) fn clear_stop(&mut self) {
         self.stop = None;
-    }
-
-    /// Called after the last record of each run.
-    pub(super) fn end_run(&mut self) {
-        let Some(mut stop) = self.stop.take() else { return };
-        while self.passed[stop].task.always_fails
-            && let Some(cause) = self.cause_of(stop)
-        {
-            stop = cause;
-        }
-        let cause = self.cause_of(stop);
-        self.rewind(stop);
-        self.cause_of_stop = cause;
-    }
-
-    /// The failure that led to the innermost `rescue` around the task at `index`.
-    fn cause_of(&self, index: usize) -> Option<usize> {
-        let body = format!("{} > block[", self.passed[index].task.path.rsplit_once(" > rescue[")?.0);
-        self.passed[..index].iter().rposition(|it| it.outcome.went_wrong() && it.task.path.starts_with(&body))
-    }
-
-    /// Has the host go on from the task at `index`. What has finished since then still does not run again.
-    pub fn rewind(&mut self, index: usize) {
-        self.cause_of_stop = None;
-        let index = index.min(self.passed.len());
-        // A `rescue` belongs to one failure, so another failure needs it anew.
-        let is_rescue = |place| self.cause_of(place).is_some_and(|cause| cause >= index);
-        let rescues = Vec::from_iter((index..self.passed.len()).map(is_rescue));
-        let later = self.passed.split_off(index);
-        let has_changed = |it: &&Entry| it.outcome.fields.flag("changed") && !it.task.is_handler;
-        self.changed_after_stop = later.iter().skip(1).filter(has_changed).map(|it| it.task.title.clone()).collect();
-        if !later.is_empty() && later[0].part_done.is_some() {
-            self.unfinished.iter_mut().for_each(|it| it.is_next = false);
-        }
-        let mut finished = Vec::new();
-        for (offset, entry) in later.into_iter().enumerate() {
-            let has_run = !entry.outcome.is_passed_over && !entry.outcome.fields.flag("skipped");
-            match entry.part_done {
-                _ if rescues[offset] => {}
-                Some(part) => self.unfinished.push(Unfinished { is_next: offset == 0, ..*part }),
-                None if has_run => finished.push(entry),
-                None => {}
-            }
-        }
-        self.after_stop.splice(..0, finished);
     }
 }

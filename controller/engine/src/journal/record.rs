@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base::value::{Map, Value};
 
 use super::encoding::{Decoder, Encoder, Stored, stored_fields};
-use super::signature::Signature;
+use super::signature::{Kind, Signature};
 use crate::action::local::CustomStats;
 use crate::inventory::Name;
 use crate::playbook::{Iterations, Task, TaskInstance};
@@ -35,10 +35,12 @@ pub enum HostRecord {
     Sent(Vec<SentRequest>),
     /// The requests with these numbers have a result in the journal, or have not run.
     Settled(Vec<u64>),
-    /// The host goes back to the failure at this position, which had been rescued.
+    /// The host goes back to the task at this position.
     Rewound(usize),
     /// The host has come to the end of the play.
     Done,
+    /// A loop begins whose items are computed.
+    List(ListRecord),
 }
 
 pub struct TaskRecord {
@@ -66,6 +68,26 @@ pub struct ItemRecord {
     pub is_stopped: bool,
     pub item: Value,
     pub outcome: Outcome,
+    /// The item's place in its loop.
+    pub index: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct ListRecord {
+    pub task: RecordedTask,
+    pub iterations: Iterations,
+    /// A digest of the loop as it is written, and of the variables that it names.
+    pub source: u64,
+    pub items: Value,
+}
+
+/// What a converging task, or an item of one, has asked of its host.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Input {
+    /// Of its rendered arguments, and of the files that it sends.
+    pub digest: u64,
+    /// A digest of its `dest` or `path`.
+    pub target: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -77,6 +99,8 @@ pub struct SentRequest {
     /// As reports show it.
     pub title: Arc<str>,
     pub item: Option<Value>,
+    /// The item's place in its loop.
+    pub index: Option<usize>,
 }
 
 /// The part of a result that later tasks depend on.
@@ -92,6 +116,7 @@ pub struct Outcome {
     pub no_log: bool,
     /// It has no result at all: a `meta` task whose condition was false, or a no under `--step`.
     pub is_passed_over: bool,
+    pub inputs: Vec<Input>,
 }
 
 #[derive(Clone)]
@@ -123,6 +148,14 @@ impl Outcome {
         self.is_passed_over && self.went_wrong()
     }
 
+    pub fn has_run(&self) -> bool {
+        !self.is_passed_over && !self.fields.flag("skipped")
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.fields.flag("changed")
+    }
+
     /// Whether it took its host out of the ordinary course of the play.
     pub fn went_wrong(&self) -> bool {
         !self.ignored && (self.fields.flag("failed") || self.fields.flag("unreachable"))
@@ -140,8 +173,10 @@ impl RecordedTask {
 
 stored_fields!(TaskRecord { task, hosts, is_shared, outcome });
 stored_fields!(Position { host, iterations, index, is_stopped });
-stored_fields!(ItemRecord { task, follower, iterations, is_stopped, item, outcome });
-stored_fields!(SentRequest { number, batch, task, title, item });
+stored_fields!(ItemRecord { task, follower, iterations, is_stopped, item, outcome } added { index });
+stored_fields!(ListRecord { task, iterations, source, items });
+stored_fields!(Input { digest, target });
+stored_fields!(SentRequest { number, batch, task, title, item } added { index });
 stored_fields!(Outcome {
     fields,
     var_updates,
@@ -152,10 +187,10 @@ stored_fields!(Outcome {
     ignored,
     no_log,
     is_passed_over
-});
+} added { inputs });
 stored_fields!(RecordedInclusion { item, index, label });
 stored_fields!(CustomStats { data, per_host, aggregate });
-stored_fields!(Signature { path, title, is_named, is_handler, action, digest, always_fails });
+stored_fields!(Signature { path, title, is_named, is_handler, action, digest, always_fails } added { kind });
 
 /// Stores an enum as its variant's number, and then that variant's values.
 macro_rules! stored_variants {
@@ -193,7 +228,15 @@ stored_variants!(Record {
     6 => Guarded(host),
     7 => Confirmed(host)
 });
-stored_variants!(HostRecord { 0 => Item(item), 1 => Sent(all), 2 => Settled(numbers), 3 => Rewound(index), 4 => Done });
+stored_variants!(HostRecord {
+    0 => Item(item),
+    1 => Sent(all),
+    2 => Settled(numbers),
+    3 => Rewound(index),
+    4 => Done,
+    5 => List(list)
+});
+stored_variants!(Kind { 0 => Acts, 1 => Converges, 2 => Reads, 3 => Local });
 stored_variants!(VarUpdate { 0 => Facts(vars), 1 => Included(vars), 2 => Set(vars) });
 
 impl Stored for Iterations {

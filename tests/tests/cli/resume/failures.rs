@@ -39,13 +39,38 @@ fn a_rescue_that_took_all_hosts_is_replayed_for_all() {
 }
 
 #[test]
-fn an_always_that_has_run_does_not_run_again_but_what_it_skipped_may() {
+fn an_always_runs_again_after_the_rest_of_its_block() {
     let tasks = "tasks:
         - block: [{STEP(one)}, {STEP(two), register: two}]
           always: [{STEP(tidy)}, {STEP(after), when: two is defined}]
         - {STEP(last)}";
-    let logs = ["one! tidy one two after last", "one two tidy after last"];
-    resumed(tasks, "a.one", &logs).says("[tidy] ran when its block had failed");
+    let logs = ["one! tidy one two tidy after last", "one two tidy after last"];
+    resumed(tasks, "a.one", &logs).never_says("ran when its block had failed");
+
+    let looped = "tasks: [{block: [{STEP(one)}], always: [{STEP(x{{ item }}), loop: [1, 2]}]}]";
+    resumed(looped, "a.one a.x2 b.x2", &["one! x1 x2! one x1 x2", "one x1 x2! x2"]);
+}
+
+#[test]
+fn an_always_does_not_run_again_if_the_rest_of_its_block_does_nothing() {
+    let project = Project::new(
+        "tasks: [{block: [{STEP(one)}, assert: {that: ready is defined}], always: [{STEP(tidy)}]}, {STEP(last)}]",
+    );
+    let stopped = project.site().run().fails();
+    project.site().resume(&stopped).var("ready", "1").run().succeeds().says("[tidy] ran when its block had failed");
+    project.has_run(&["one tidy last", "one tidy last"]);
+}
+
+#[test]
+fn a_check_that_fails_on_a_value_from_then_says_how_to_read_it_again() {
+    let look = "{name: look, stat: {path: wanted}, register: seen}";
+    let project = Project::new(&format!("tasks: [{look}, {{STEP(one)}}, assert: {{that: seen.stat.exists}}]"));
+    let stopped = project.site().run().fails().never_says("not read again");
+    project.write("wanted", "");
+    project.site().resume(&stopped).run().fails().says("'seen' is what [look] registered before the run stopped");
+    project.edit("site.yml", "assert:", &format!("{look}, assert:"));
+    project.site().resume(&stopped).run().succeeds().never_says("not read again");
+    project.has_run(&["one", "one"]);
 }
 
 #[test]

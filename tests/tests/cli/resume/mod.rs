@@ -4,6 +4,8 @@ mod cuts;
 mod edits;
 mod failures;
 mod journal;
+mod loops;
+mod repeating;
 mod state;
 
 use errand_tests::hosts::{Controller, Invocation};

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, Result, warn};
-use sdk::Feature;
 
 use super::host_journal::HostJournal;
 use super::passing::{self, halt};
+use super::repeating;
 use super::shape::{self, Likeness};
 use crate::executor::batch::Batch;
 use crate::executor::host::BatchHost;
-use crate::executor::task::{Recorded, recording, replay};
+use crate::executor::task::{Recorded, replay};
 use crate::executor::upcoming::Upcoming;
-use crate::journal::{Entry, History, HostRecord, Outcome, Signature};
+use crate::journal::{Entry, History, Kind, Outcome, Signature};
 use crate::playbook::{Step, Task};
 
 pub struct Arrival<'a> {
@@ -55,11 +55,6 @@ pub fn sort<'a>(
     Ok(kept)
 }
 
-/// Whether the task says how things are to be, so that it does nothing unless the rest of its block has undone its work.
-fn converges(task: &Task) -> bool {
-    task.declares(Feature::LookAhead) || task.declares(Feature::Diff)
-}
-
 impl Place<'_> {
     fn is_implicit_gathering(&self) -> bool {
         Step::contains(&self.batch.play.fact_gathering, &self.task.path)
@@ -81,17 +76,24 @@ impl Place<'_> {
         let (index, is_edited) = (journal.index, likeness == Likeness::Edited);
         if is_edited && journal.earlier.cause_of_stop == Some(index) {
             // Its rescue did not get the host any further, and the user has fixed the task itself.
-            journal.earlier.rewind(index);
-            let rewound = journal.own(HostRecord::Rewound(index));
-            journal.note(Some(rewound));
+            if let Some(past) = &self.batch.run.resumption().past {
+                past.fixed_failures.lock().insert((journal.play.clone(), host.name.clone()), index);
+            }
+            journal.rewind(index);
             return Ok(None);
         }
-        if is_edited && !self.task.is_include() && !shape::is_definition(self.task) {
+        drop(journal);
+        if repeating::begin(self.batch, self.task, host, &entry, is_edited)? {
+            return Ok(None);
+        }
+        // The check does not know yet which of the converging ones run again.
+        let is_known = entry.outcome.inputs.is_empty() || !self.batch.run.resumption().is_check;
+        if is_edited && is_known && !self.task.is_include() && !shape::is_definition(self.task) {
             let message = format!("[{}] has been edited, and does not run again where it has run.", entry.task.title);
             let hint = "Run the playbook from its start afterwards, to bring the edit to those hosts.";
             warn(Diagnostic::new(message).at(self.task.origin).hint(hint));
         }
-        journal.index += 1;
+        host.journal.lock().index += 1;
         Ok(Some(Recorded { entry, index, is_edited }))
     }
 
@@ -107,11 +109,11 @@ impl Place<'_> {
         if self.is_notified_anew(&entry.notified_since) {
             return None;
         }
-        if !now.is_handler && converges(self.task) {
+        if entry.is_outdated || (!now.is_handler && matches!(now.kind, Kind::Converges | Kind::Reads)) {
             journal.earlier.take_up_again(&entry);
             return None;
         }
-        if !now.is_handler && !recording::stays_on_controller(self.task) {
+        if !now.is_handler && now.kind == Kind::Acts && !self.batch.run.resumption().is_check {
             let message = format!("[{}] ran when its block had failed, and does not run again.", now.title);
             warn(Diagnostic::new(message).at(self.task.origin).hint("Do it by hand if it must follow the rest."));
         }
@@ -156,7 +158,7 @@ impl Place<'_> {
     /// For a host that has no record of the task.
     fn may_run(&self, host: &BatchHost) -> Result<bool> {
         let mut journal = host.journal.lock();
-        if self.is_implicit_gathering() && journal.is_behind() {
+        if journal.is_repeating || (self.is_implicit_gathering() && journal.is_behind()) {
             return Ok(journal.may_run());
         }
         if journal.earlier.is_done {

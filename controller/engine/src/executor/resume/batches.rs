@@ -1,12 +1,12 @@
 //! What the journal has to do with the start and the end of a play, and of each of its batches.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::Map;
 
-use super::shape;
 use super::undone::Work;
+use super::{repeating, shape};
 use crate::executor::batch::Batch;
 use crate::executor::host::BatchHost;
 use crate::executor::play_settings::PlaySettings;
@@ -30,7 +30,9 @@ pub fn begin_play(run: &Run, play: &Play) -> Option<Map> {
 pub fn of_play(run: &Run, play: &Play, settings: &PlaySettings) -> Result<Vec<Vec<Name>>> {
     let Some(history) = history(run, play) else { return settings.batches(Vec::new()) };
     let present: HashSet<&Name> = settings.hosts.iter().collect();
-    for (host, progress) in history.hosts.iter().filter(|(host, _)| !present.contains(host)) {
+    // The journal has them in the order in which they happened to answer.
+    let gone = BTreeMap::from_iter(history.hosts.iter().filter(|(host, _)| !present.contains(host)));
+    for (host, progress) in gone {
         require_same_play(play, host, progress)?;
         let message = format!("{host} is no longer among the hosts of the play [{}].", settings.name.hidden_name());
         warn(Diagnostic::new(message).hint("It does not go on, and the variables that the play gave it are gone."));
@@ -72,6 +74,9 @@ pub fn end_batch(batch: &Batch, is_complete: bool) -> Result<()> {
     let (run, resumption) = (batch.run, batch.run.resumption());
     let mut refusal = None;
     for host in &batch.hosts {
+        if resumption.is_check {
+            repeating::require_way_back(batch, host)?;
+        }
         let not_run = host.prefetch.lock().take_not_run();
         let mut journal = host.journal.lock();
         journal.settle(not_run);

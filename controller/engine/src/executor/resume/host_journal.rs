@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use base::value::Value;
+use indexmap::IndexMap;
 use protocol::{Recall, Recalled, Receipt};
 
 use super::state::Resumption;
@@ -25,6 +26,10 @@ pub struct HostJournal {
     pub is_held_back: bool,
     /// Whether it is in a loop of which an earlier run has finished a part.
     pub has_finished_items: bool,
+    /// Whether it runs a task again that it has come past. It stays set if that does not succeed.
+    pub is_repeating: bool,
+    /// The variables that replayed tasks have registered, each with its task's title.
+    pub old_values: IndexMap<String, String>,
     pub current: Current,
     /// This run's requests that the journal has as sent, and not as settled.
     outstanding: Vec<SentRequest>,
@@ -38,6 +43,7 @@ pub struct HostJournal {
 #[derive(Default)]
 pub struct Current {
     pub item: Option<Value>,
+    pub index: Option<usize>,
     /// Set once the journal has it as sent.
     pub number: Option<u64>,
     /// How many requests it has made.
@@ -61,6 +67,8 @@ impl HostJournal {
             index: 0,
             is_held_back,
             has_finished_items: false,
+            is_repeating: false,
+            old_values: IndexMap::new(),
             current: Current::default(),
             outstanding: Vec::new(),
             settled: Vec::new(),
@@ -97,6 +105,12 @@ impl HostJournal {
     pub fn advance(&mut self, iterations: Iterations, is_stopped: bool) -> Position {
         self.index += 1;
         Position { host: self.host.clone(), iterations, index: self.index - 1, is_stopped }
+    }
+
+    /// Has it go on from the task at `index` of those that it has come past.
+    pub fn rewind(&mut self, index: usize) {
+        self.earlier.rewind(index);
+        self.note(Some(self.own(HostRecord::Rewound(index))));
     }
 
     pub fn own(&self, record: HostRecord) -> Record {

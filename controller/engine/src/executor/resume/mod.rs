@@ -11,6 +11,7 @@
 //! | `host_journal` | one host's place in it, for one play |
 //! | `arrivals` | which hosts replay a task, and which run it |
 //! | `passing` | the record that a host has come past a task |
+//! | `repeating` | which finished tasks run again |
 //! | `shape` | whether a task is still the one that was recorded |
 //! | `batches` | the start and end of plays and batches |
 //! | `undone` | what a run that stops has left to do |
@@ -21,6 +22,7 @@ pub mod arrivals;
 pub mod batches;
 pub mod host_journal;
 pub mod passing;
+pub mod repeating;
 pub mod shape;
 pub mod state;
 pub mod undone;

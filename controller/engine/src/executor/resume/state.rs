@@ -1,6 +1,6 @@
 //! What a run knows of its journal: where it writes, what earlier runs have done, and which hosts are to wait.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -33,6 +33,14 @@ pub struct Past {
     pub history: History,
     /// The terms of the `--limit` that came with `--resume`. The other hosts are still replayed, for their variables.
     pub limit: Option<Vec<String>>,
+    /// What the check has found: the rescued failures that hosts go back to, since the user has fixed their tasks.
+    pub(in crate::executor) fixed_failures: Mutex<HashMap<(PlayName, Name), usize>>,
+}
+
+impl Past {
+    pub fn new(token: Token, history: History, limit: Option<Vec<String>>) -> Self {
+        Self { token, history, limit, fixed_failures: Mutex::default() }
+    }
 }
 
 impl Resumption {
@@ -73,8 +81,11 @@ impl Resumption {
 
     /// Those of `hosts` that may run nothing. It is asked for each batch, since `group_by` can change what a limit means.
     pub(in crate::executor) fn held_back(&self, store: &Store, hosts: &[Name]) -> Result<HashSet<Name>> {
+        if self.is_check { Ok(hosts.iter().cloned().collect()) } else { self.beyond_limit(store, hosts) }
+    }
+
+    pub(in crate::executor) fn beyond_limit(&self, store: &Store, hosts: &[Name]) -> Result<HashSet<Name>> {
         match self.past.as_ref().and_then(|past| past.limit.as_ref()) {
-            _ if self.is_check => Ok(hosts.iter().cloned().collect()),
             Some(limit) => {
                 let allowed = store.select_unlimited(limit)?;
                 Ok(hosts.iter().filter(|host| !allowed.contains(*host)).cloned().collect())

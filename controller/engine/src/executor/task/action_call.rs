@@ -9,7 +9,7 @@ use super::context::TaskContext;
 use super::items::LoopPosition;
 use super::live::LiveLines;
 use super::prepare::{Invocation, ReadyTask};
-use super::{look_ahead, recording};
+use super::{inputs, look_ahead, recording};
 use crate::action::local::{Done, Halt, LocalAction, LocalTask};
 use crate::action::{self, HostTask, Prepared, Sender};
 use crate::executor::event::{Event, Progress};
@@ -93,7 +93,7 @@ pub fn on_host(
     let lines = LiveLines::new(context);
     let take_output = |is_stderr: bool, chunk: &[u8]| lines.take(is_stderr, chunk);
     let on_output = (run.options.live && !ready.no_log).then_some(&take_output as OutputSink);
-    let carry_out = |task: &HostTask| match action::prepare(task)? {
+    let carry_out = |task: &HostTask, prepared| match prepared {
         Prepared::Request(call, completion) if ready.may_share_a_trip(context) && call.program.is_none() => {
             Ok(completion.apply(task, look_ahead::send(context, ready, task.endpoint, *call, position)?)?)
         }
@@ -110,10 +110,12 @@ pub fn on_host(
         }
     };
     ready.with_host_task(context, invocation, |task| {
-        let answer = carry_out(task);
+        let prepared = action::prepare(task);
+        let input = prepared.as_ref().ok().and_then(|prepared| inputs::to_record(context, ready, task, prepared));
+        let answer = prepared.map_err(SessionError::from).and_then(|prepared| carry_out(task, prepared));
         lines.finish();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
-            Ok(result) => Ok(from_host(result, &task.args).into()),
+            Ok(result) => Ok(TaskResult { inputs: Vec::from_iter(input), ..from_host(result, &task.args).into() }),
             Err(error) => Err(Abort::from_session(error, ready)),
         }
     })?

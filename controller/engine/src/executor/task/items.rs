@@ -9,7 +9,7 @@ use crate::playbook::keywords::Keyword;
 use crate::vars::{Scope, check_name};
 
 pub struct LoopItems {
-    all: Value,
+    pub all: Value,
     /// `item`, unless `loop_var` names another.
     pub variable: String,
     index_variable: Option<String>,
@@ -31,13 +31,17 @@ pub struct LoopPosition<'a> {
 
 impl LoopItems {
     pub fn read(repetition: &Loop, templar: &Templar) -> Result<Self> {
+        Self::with_list(repetition, templar, render_items(repetition, templar)?)
+    }
+
+    pub fn with_list(repetition: &Loop, templar: &Templar, all: Value) -> Result<Self> {
         let control = &repetition.control;
         let name = |keyword: &Keyword<Value>| -> Result<Option<String>> {
             let Some(name) = keyword.get(templar)? else { return Ok(None) };
             Ok(Some(check_name(&name).map_err(|error| error.at(keyword.origin()))?.into()))
         };
         Ok(Self {
-            all: render_items(repetition, templar)?,
+            all,
             variable: name(&control.loop_var)?.unwrap_or_else(|| "item".into()),
             index_variable: name(&control.index_var)?,
             pause: control.pause.get(templar)?.unwrap_or(0.0),

@@ -63,6 +63,7 @@ impl LoopSummary {
         }
         item.var_updates.into_iter().for_each(|update| add_update(&mut total.var_updates, update));
         total.stats.extend(item.stats);
+        total.inputs.extend(item.inputs);
         total.inclusions.extend(item.inclusions);
         for notification in item.notifications {
             if !total.notifications.contains(&notification) {

@@ -1,14 +1,13 @@
 //! Takes each item of a loop through prepare and send, reports it, and sums all of them up as the task's result.
 
-use std::collections::{HashSet, VecDeque};
-
 use base::diagnostic::{Diagnostic, DiagnosticKind, warn};
 use base::value::{Map, Value};
 use jinja::Templar;
 
 use super::conditions::first_unmet;
 use super::context::TaskContext;
-use super::items::{LoopItems, LoopPosition};
+use super::finished_items::{self, FinishedItems};
+use super::items::LoopPosition;
 use super::loop_summary::LoopSummary;
 use super::prepare::prepare;
 use super::send::send;
@@ -18,7 +17,6 @@ use crate::executor::event::{Event, Status};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::{CENSORED_LABEL, TaskResult};
 use crate::inventory::{Layer, Level};
-use crate::journal::{Outcome, Unfinished};
 use crate::playbook::Loop;
 use crate::vars::Scope;
 
@@ -28,7 +26,7 @@ const ITEMS_KEPT_WHOLE: usize = 1000;
 /// `None` if the run was interrupted before any item ended. `scope` gains the variables that the items set.
 pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Option<TaskResult> {
     let (task, templar) = (context.task, scope.templar().for_module(&context.info.module));
-    let items = match LoopItems::read(repetition, &templar) {
+    let items = match finished_items::read_list(context, repetition, scope, &templar) {
         Ok(items) => items,
         Err(error) => return Some(without_items(context, error, &templar)),
     };
@@ -39,13 +37,11 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
     let (mut summary, mut is_cut_short) = (LoopSummary::new(context.hides_output(&templar)), false);
     // Still held, it would force a copy of the variables that the items change.
     drop(templar);
-    let mut finished = take_finished_items(context);
-    let gone = add_items_that_are_gone(context, &items, &mut finished, &mut summary);
+    let mut finished = FinishedItems::take(context, &items);
+    let gone = finished.add_those_that_are_gone(context, &items, &mut summary);
     context.host.journal.lock().has_finished_items = !finished.is_empty();
     for index in 0..items.len() {
-        let earlier =
-            finished.iter().position(|(item, _)| item == items.item(index)).and_then(|at| finished.remove(at));
-        let earlier = earlier.map(|(_, outcome)| TaskResult::recorded(&outcome));
+        let earlier = finished.result(context, scope, &items, index);
         let context = &TaskContext { is_replay: context.is_replay || earlier.is_some(), ..*context };
         if !await_item(context, if index > 0 && !context.is_replay { items.pause } else { 0.0 }) {
             is_cut_short = true;
@@ -70,7 +66,7 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             break;
         };
         if !context.is_replay && !context.control.was_interrupted() {
-            recording::item(context, items.item(index), &item);
+            recording::item(context, index, items.item(index), &item);
         }
         drop(item_scope);
         item.fields.update(&vars);
@@ -100,47 +96,6 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         result.fields.insert("msg", message);
     }
     Some(result)
-}
-
-/// The items that an earlier run has finished. They go by their values, since the user may have corrected the list.
-fn take_finished_items(context: &TaskContext) -> VecDeque<(Value, Outcome)> {
-    let mut journal = context.host.journal.lock();
-    let is_own = |it: &&mut Unfinished| it.is_at(&context.task.path.to_string(), &context.id.iterations);
-    journal
-        .earlier
-        .unfinished
-        .iter_mut()
-        .find(is_own)
-        .map(|it| std::mem::take(&mut it.items))
-        .unwrap_or_default()
-        .into()
-}
-
-/// A loop may use up what its lookup finds, as when it moves files away. The results and notifications of those items count
-/// all the same, and come first. Gives their number.
-fn add_items_that_are_gone(
-    context: &TaskContext,
-    items: &LoopItems,
-    finished: &mut VecDeque<(Value, Outcome)>,
-    summary: &mut LoopSummary,
-) -> usize {
-    if finished.is_empty() {
-        return 0;
-    }
-    let present: HashSet<&Value> = (0..items.len()).map(|index| items.item(index)).collect();
-    let (kept, gone): (VecDeque<_>, VecDeque<_>) = finished.drain(..).partition(|(item, _)| present.contains(item));
-    *finished = kept;
-    for (item, outcome) in &gone {
-        let mut result = TaskResult::recorded(outcome);
-        result.fields.update(&Map::new().with("ansible_loop_var", &items.variable).with(&items.variable, item.clone()));
-        summary.add(result);
-    }
-    if !gone.is_empty() {
-        let message =
-            format!("The loop no longer has {} items that had finished on {}.", gone.len(), context.host.name);
-        warn(Diagnostic::new(message).at(context.task.origin).hint("Their results are kept."));
-    }
-    gone.len()
 }
 
 /// Pauses, and says whether the next item is to be taken up.

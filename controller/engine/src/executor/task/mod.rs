@@ -17,14 +17,17 @@ mod definition;
 mod description;
 mod destination;
 mod finish;
+mod finished_items;
 mod gathering;
 mod info;
+pub mod inputs;
 mod items;
 mod live;
 mod look_ahead;
 mod loop_summary;
 mod loops;
 mod missing_facts;
+mod old_values;
 pub mod plugin_call;
 mod prepare;
 pub mod recording;
@@ -35,7 +38,7 @@ mod send;
 use std::time::Instant;
 
 pub use arguments::render_call;
-use base::diagnostic::Result;
+use base::diagnostic::{Result, warn};
 use base::value::Map;
 pub use conditions::first_unmet;
 pub use context::TaskContext;
@@ -72,6 +75,7 @@ pub fn run(context: &TaskContext) -> Result<Vec<Inclusion>> {
 /// The same for a task that the host has come past in an earlier run.
 pub fn run_recorded(context: &TaskContext, recorded: &Recorded) -> Result<Vec<Inclusion>> {
     let scope = context.batch.scope(&context.task.inherited, Some(&context.host.name))?;
+    old_values::note_replayed(context, recorded);
     let result = replay::result(context, recorded, &scope);
     context.run().store.inputs.workers.end_task();
     result?.map_or(Ok(Vec::new()), |result| finish(context, result, scope))
@@ -100,7 +104,10 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
     match result {
         // A task that has run is finished in full, even if the run is interrupted from here on.
         Some(result) if !context.control.was_interrupted() => {
-            finish(context, result, scope.with_control(&RenderControl::default()))
+            let warning = old_values::explain_failure(context, &result, &scope);
+            let inclusions = finish(context, result, scope.with_control(&RenderControl::default()));
+            warning.into_iter().for_each(warn);
+            inclusions
         }
         Some(_) => {
             context.host.journal.lock().keep_in_doubt();

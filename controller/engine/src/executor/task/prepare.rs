@@ -120,7 +120,7 @@ fn render<'a>(
         keyword.get(templar)?;
     }
     let timeout = keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0);
-    if timeout > 0 {
+    if timeout > 0 && !context.is_replay {
         // It is never sent ahead, and loading one of its plugins now would have no limit.
         if templar.control().is_ahead() {
             return Err(Diagnostic::new("A task with a time limit waits for its turn."));
@@ -149,7 +149,7 @@ fn render<'a>(
             if destination.is_delegate() && endpoint.is_local() {
                 endpoint.drop_guard();
             }
-            if endpoint.record_limit.is_some() && !check {
+            if endpoint.record_limit.is_some() && !check && !context.is_replay {
                 let forbids_diff = keywords.diff.get(templar)? == Some(false);
                 let task = RecordedTask { title: &context.info.title, args: &args, no_log, forbids_diff };
                 recording::apply(&mut endpoint, &run.options.record, task)?;

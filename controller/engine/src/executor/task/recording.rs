@@ -18,7 +18,7 @@ use crate::executor::results::{Inclusion, TaskResult};
 use crate::executor::resume::host_journal::{Current, HostJournal};
 use crate::executor::resume::passing;
 use crate::executor::upcoming::Upcoming;
-use crate::journal::{HostRecord, ItemRecord, Outcome, RecordedInclusion, RecordedTask, SentRequest};
+use crate::journal::{HostRecord, ItemRecord, Kind, Outcome, RecordedInclusion, RecordedTask, SentRequest};
 use crate::playbook::{Step, Task};
 
 /// Whether the play may act on the task's `changed`.
@@ -34,9 +34,17 @@ pub fn stays_on_controller(task: &Task) -> bool {
 pub fn begin(context: &TaskContext, position: Option<&LoopPosition>) {
     let mut journal = context.host.journal.lock();
     let item = position.map(|position| position.items.item(position.index).clone());
-    let is_own = |it: &&SentRequest| it.item == item && it.task.signature().path == context.task.path.to_string();
-    let number = journal.earlier.in_doubt.iter().find(is_own).map(|request| request.number);
-    journal.current = Current { item, number, is_in_doubt: number.is_some(), ..Current::default() };
+    let index = position.map(|position| position.index);
+    let is_alike = |it: &&SentRequest| it.item == item && it.task.signature().path == context.task.path.to_string();
+    // Of equal items, each has its own request, unless the list has changed.
+    let has_moved = |it: &&SentRequest| {
+        let is_in_place =
+            |(then, at): (usize, &LoopPosition)| then < at.items.len() && Some(at.items.item(then)) == item.as_ref();
+        !it.index.zip(position).is_some_and(is_in_place)
+    };
+    let alike = || journal.earlier.in_doubt.iter().filter(is_alike);
+    let number = alike().find(|it| it.index == index).or_else(|| alike().find(has_moved)).map(|it| it.number);
+    journal.current = Current { item, index, number, is_in_doubt: number.is_some(), ..Current::default() };
 }
 
 /// It must differ from those of earlier runs too.
@@ -56,6 +64,7 @@ fn number_current(context: &TaskContext, journal: &mut HostJournal) -> Option<Se
         task: RecordedTask::Loaded(context.info.source.clone()),
         title: context.claim.title(),
         item: journal.current.item.clone(),
+        index: journal.current.index,
     })
 }
 
@@ -80,7 +89,8 @@ pub fn announce_batch(context: &TaskContext, turns: &mut [Turn], batch: &BatchCa
     for turn in later {
         let (number, task) = (new_number(), RecordedTask::Loaded(turn.source.clone()));
         turn.receipt = journal.receipt(number, is_watched(&turn.source));
-        requests.push(SentRequest { number, batch, task, title: turn.title.clone(), item: turn.value.clone() });
+        let (item, index) = (turn.value.clone(), turn.value.is_some().then_some(turn.item));
+        requests.push(SentRequest { number, batch, task, title: turn.title.clone(), item, index });
     }
     journal.announce(requests);
 }
@@ -182,15 +192,16 @@ pub fn outcome(task: &Task, result: &TaskResult) -> Outcome {
         ignored: result.ignored && !result.was_stopped,
         no_log: result.no_log,
         is_passed_over: false,
+        inputs: result.inputs.clone(),
     }
 }
 
 /// An item of a loop has its result. A loop that stays on the controller is simply gone through again.
-pub fn item(context: &TaskContext, item: &Value, result: &TaskResult) {
+pub fn item(context: &TaskContext, index: usize, item: &Value, result: &TaskResult) {
     let Some(journal) = &context.run().resumption().journal else { return };
     let has_changed = result.flag("changed");
     let has_finished = matches!(result.status(), Status::Ok | Status::Changed) || result.ignored;
-    if stays_on_controller(context.task) || !(has_finished || has_changed) {
+    if stays_on_controller(context.task) || !(has_finished || has_changed) || context.host.journal.lock().is_repeating {
         return;
     }
     let follower = match context.upcoming {
@@ -204,6 +215,7 @@ pub fn item(context: &TaskContext, item: &Value, result: &TaskResult) {
         is_stopped: context.host.state().is_stopped,
         item: item.clone(),
         outcome: outcome(context.task, result),
+        index: Some(index),
     });
     let mut own = context.host.journal.lock();
     let record = own.own(record);
@@ -221,6 +233,10 @@ pub fn task(context: &TaskContext, result: &TaskResult) {
         return;
     }
     let mut own = context.host.journal.lock();
+    if own.is_repeating {
+        drop(own);
+        return repeated_task(context, result);
+    }
     // The rest of its items are still to do, and then it gets its result.
     if own.is_behind() || (result.is_cut_short && !result.flag("unreachable") && context.run().interrupt.is_raised()) {
         return;
@@ -231,8 +247,8 @@ pub fn task(context: &TaskContext, result: &TaskResult) {
     if matches!(status, Status::Failed | Status::Unreachable) && !stops && result.is_in_doubt {
         own.settle_all();
     }
-    if status == Status::Changed {
-        own.earlier.note_notifications(&result.notifications);
+    if resumption.past.is_some() {
+        own.earlier.note_work(&context.task.path.to_string(), Kind::of(context.task), &outcome);
     }
     drop(own);
     let hosts = context.shared_with.unwrap_or(std::slice::from_ref(&context.host));
@@ -242,4 +258,22 @@ pub fn task(context: &TaskContext, result: &TaskResult) {
     {
         journal.write();
     }
+}
+
+/// A finished task has run again. Only a change takes the place of its earlier result, whose notifications must not be lost.
+fn repeated_task(context: &TaskContext, result: &TaskResult) {
+    let (outcome, mut own) = (outcome(context.task, result), context.host.journal.lock());
+    if outcome.went_wrong() || result.is_cut_short {
+        return;
+    }
+    own.is_repeating = false;
+    if result.status() != Status::Changed {
+        own.index += 1;
+        return;
+    }
+    let index = own.index;
+    own.earlier.note_repeated(index, &outcome);
+    drop(own);
+    passing::note_passed(&context.info.source, &[context.host], false, outcome);
+    context.run().resumption().journal.iter().for_each(|journal| journal.write());
 }

@@ -27,7 +27,7 @@ use crate::playbook::{Iterations, Task, keywords};
 use crate::vars::{Scope, VarUpdate};
 
 /// A template that reads one of these may give another value in a resumed run, with no edit at all.
-const UNSTEADY: [&str; 17] = [
+pub const UNSTEADY: [&str; 17] = [
     "ansible_check_mode",
     "ansible_current_hosts",
     "ansible_diff_mode",
@@ -113,9 +113,13 @@ fn is_steady(batch: &Batch, task: &Task, scope: &Scope, written: &Value, may_loo
 }
 
 /// What `work` gives, and the paths that it has read. `None` if it needs the clock, chance, a plugin or a command.
-fn without_effects<T>(work: impl FnOnce(&RenderControl) -> T) -> Option<(T, Vec<PathBuf>)> {
+pub fn without_effects<T>(work: impl FnOnce(&RenderControl) -> T) -> Option<(T, Vec<PathBuf>)> {
     let (outcome, paths) = jinja::rehearse(|| RenderControl::default().ahead(work));
     Some((outcome?, paths))
+}
+
+pub fn as_template(condition: &Value) -> Value {
+    Text::authored(&format!("{{{{ {condition} }}}}"), None).into()
 }
 
 fn evaluate_again(context: &TaskContext, recorded: &Recorded, scope: &Scope) -> Option<TaskResult> {
@@ -132,7 +136,6 @@ fn evaluate_again(context: &TaskContext, recorded: &Recorded, scope: &Scope) -> 
         return evaluate(context.control);
     }
     let reads_files = task.module() == Some("include_vars");
-    let as_template = |condition: &Value| Value::from(Text::authored(&format!("{{{{ {condition} }}}}"), None));
     let written = task.keywords.when.iter().map(as_template).chain([task.entry.clone().into()]).collect();
     // A cacheable fact may be computed from its own value, which the cache has by now.
     let is_cached = task.call().is_some_and(|call| call.args.contains("cacheable"));
@@ -189,7 +192,7 @@ fn change_inventory(context: &TaskContext, fields: &Map, scope: &Scope) -> Resul
 }
 
 /// The task's items as they are now. `None` unless only an edit can have changed them.
-fn steady_items(batch: &Batch, task: &Task, scope: &Scope) -> Option<LoopItems> {
+pub fn steady_items(batch: &Batch, task: &Task, scope: &Scope) -> Option<LoopItems> {
     let repetition = task.repetition.as_ref().filter(|it| is_steady(batch, task, scope, &it.terms, false))?;
     let read = |control: &RenderControl| LoopItems::read(repetition, &scope.clone().with_control(control).templar());
     without_effects(read).filter(|(_, paths)| paths.is_empty())?.0.ok()
@@ -203,7 +206,7 @@ pub fn check_items(batch: &Batch, task: &Task, host: &BatchHost) -> Result<()> {
     let items = steady_items(batch, task, &batch.scope(&task.inherited, Some(&host.name))?);
     let is_lost = |items: &LoopItems| {
         let all: HashSet<&Value> = (0..items.len()).map(|index| items.item(index)).collect();
-        begun.items.iter().any(|(item, _)| !all.contains(item))
+        begun.items.iter().any(|item| !all.contains(&item.value))
     };
     if task.repetition.is_none() || items.as_ref().is_some_and(is_lost) {
         let problem =
