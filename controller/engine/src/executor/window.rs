@@ -2,7 +2,7 @@
 
 const FIRST_SIZE: usize = 64;
 const SMALLEST: usize = 16;
-pub const LARGEST: usize = 256;
+const LARGEST: usize = 256;
 const MAX_BACKOFF: usize = 16;
 
 #[derive(Default)]
@@ -17,6 +17,12 @@ pub struct Window {
 }
 
 impl Window {
+    /// How many items of the current loop may go together. Without it, a loop whose batches all end at their first item would
+    /// have the largest one rendered for each. Ask before [`Self::next_size`].
+    pub fn items(&self) -> usize {
+        if self.used == 0 && self.sent >= SMALLEST - 1 { SMALLEST } else { LARGEST }
+    }
+
     pub fn next_size(&mut self) -> usize {
         let (sent, used) = (std::mem::take(&mut self.sent), std::mem::take(&mut self.used));
         let size = self.size.get_or_insert(FIRST_SIZE);

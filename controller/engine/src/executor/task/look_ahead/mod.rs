@@ -99,7 +99,7 @@ fn send_with_later(
     position: Option<&LoopPosition>,
 ) -> CallResult {
     let (run, host) = (context.run(), &context.host.name);
-    let plan = rehearsal::plan(context, ready, endpoint, call.duplicate(), position, prefetch.window.next_size());
+    let plan = rehearsal::plan(context, ready, endpoint, call.duplicate(), position, &mut prefetch.window);
     prefetch.window.sent = plan.len() - 1;
     if context.claim.would_wait() && sdk::may_be_observed(&call.request) && !sdk::module_only_reads(&call.request) {
         // Finding out that there is nothing to change needs no fork.

@@ -21,7 +21,7 @@ use crate::executor::task::context::TaskContext;
 use crate::executor::task::items::LoopPosition;
 use crate::executor::task::prepare::ReadyTask;
 use crate::executor::upcoming::Upcoming;
-use crate::executor::window;
+use crate::executor::window::Window;
 use crate::playbook::{Loader, PlayVars, Role, Step, Task};
 use crate::vars::VarUpdate;
 
@@ -54,15 +54,16 @@ pub struct Rehearsal<'a> {
     started: Instant,
 }
 
-/// `call` is the request of the task whose turn it is, and comes first. At most `window` are for later tasks.
+/// `call` is the request of the task whose turn it is, and comes first.
 pub fn plan(
     context: &TaskContext,
     ready: &ReadyTask,
     endpoint: &Endpoint,
     call: Call<'static>,
     position: Option<&LoopPosition>,
-    window: usize,
+    window: &mut Window,
 ) -> Plan {
+    let (limit, window) = (window.items(), window.next_size());
     let (run, host) = (context.run(), &context.host.name);
     // A person or a plugin has a say between two tasks.
     let is_watched = run.options.step || run.listener.wants_details() || run.store.has_plugin_vars();
@@ -80,7 +81,7 @@ pub fn plan(
         new_handlers: HashSet::new(),
         ended_roles: HashSet::new(),
         is_conditional: false,
-        limit: window::LARGEST,
+        limit,
         steps: 0,
         started: Instant::now(),
     };
