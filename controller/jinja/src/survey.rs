@@ -41,6 +41,8 @@ pub struct Survey {
     /// Those that it gives a `default`, or tests with `is defined`.
     pub guarded: Vec<Arc<str>>,
     pub plugins: Vec<(PluginKind, Arc<str>, Option<Origin>)>,
+    /// The templates that it includes, imports or extends by a fixed name.
+    pub files: Vec<String>,
     /// For a conditional whose result can never be true: what it is instead.
     pub other_type: Option<&'static str>,
 }
@@ -123,6 +125,11 @@ impl Walk {
 
     fn statement(&mut self, statement: &Stmt, usage: Use) {
         let perhaps = usage.min(Use::Possible);
+        if let Stmt::Extends(name) | Stmt::Include { name, .. } | Stmt::Import { name, .. } = statement
+            && let Node::Constant(name) = &name.node
+        {
+            self.survey.files.extend(name.as_str().map(String::from));
+        }
         match statement {
             Stmt::Text(_) | Stmt::Break | Stmt::Continue => {}
             Stmt::Print(value) | Stmt::Extends(value) => self.expression(value, usage),

@@ -11,6 +11,7 @@ fn site(tasks: &str) -> Controller {
         "templates/careful.j2",
         "{% if extra is defined %}{{ extra }}{% endif %}{% for n in names %}{{ n }}{% endfor %}",
     );
+    project.write("templates/outer.j2", "{% include 'broken.j2' %}");
     project.write("vars/Linux.yml", "loaded: 1");
     project.write("roles/web/tasks/main.yml", "- debug: {msg: '{{ size }}'}");
     project.write(
@@ -45,6 +46,11 @@ fn each_mistake_that_stops_the_run_is_found_with_its_place() {
         ("file: {path: out, stat: touch}", "args[module]", "site.yml:4", "state"),
         ("file: {path: out, recurse: perhaps}", "args[module]", "site.yml:4", "bool"),
         ("{include_role: {name: web}, vars: {size: big}}", "args[role]", "site.yml:4", "size"),
+        ("template: {src: outer.j2, dest: out}", "jinja[invalid]", "broken.j2:", ""),
+        ("service: {name: a, state: restart}", "args[module]", "site.yml:4", "restarted"),
+        ("{debug: , loop: names}", "args[loop]", "site.yml:4", ""),
+        ("coppy: {src: a, dest: b}", "args[unknown-module]", "site.yml:4", "'copy'"),
+        ("{ping: , register: it}\n- {debug: , when: it}", "conditional", "site.yml:5", "is changed"),
         ("{debug: , when: names}", "conditional", "site.yml:4", ""),
     ] {
         let project = site(&format!("- {task}"));
@@ -66,6 +72,7 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
 - {debug: {msg: '{{ name }} {{ n }}'}, loop: '{{ names }}', loop_control: {loop_var: name, index_var: n}}
 - {debug: {msg: '{{ item }}'}, loop: '{{ absent }}', when: absent is defined}
 - {wait_for: {timeout: \"{{ lookup('env', 'ERRAND_WAIT') }}\"}, when: ansible_hostname == 'other'}
+- {include_tasks: local.yml, when: \"'local.yml' is file\"}
 - template: {src: careful.j2, dest: '{{ playbook_dir }}/made'}
 - copy: {src: '{{ playbook_dir }}/made', dest: '{{ playbook_dir }}/copied'}
 - {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}",
@@ -92,4 +99,20 @@ fn fix_changes_names_and_modes_and_nothing_else() {
         std::fs::read_to_string(project.path("tasks/main.yml")).unwrap(),
         file("ansible.builtin.copy", "\"0644\"")
     );
+}
+
+#[test]
+fn no_finding_quotes_a_secret_and_a_closed_vault_hides_no_other_mistake() {
+    let project = site(
+        "
+- {command: 'true', notify: ['{{ word }}', restart wbe]}
+- debug: {msg: '{{ dict(a=1)[word] }} {{ dict(a=1)[hostvars.here.word] }}'}
+- copy: {src: '{{ word | b64encode }}', dest: out}",
+    );
+    project.write("password", "key");
+    project.write("group_vars/all.yml", "word: sesame12345");
+    project.errand(&["vault", "encrypt", "--vault-password-file=password", "group_vars/all.yml"]).run().succeeds();
+    let open = lint(&project, &["--vault-password-file=password", "-f", "json"]);
+    open.exits(2).says("restart wbe").never_says("sesame").never_says("c2VzYW1l");
+    lint(&project, &[]).exits(2).says("missing-handler").says_times(1, "Variables were not checked");
 }

@@ -127,6 +127,9 @@ fn it_is_written_however_the_run_ends() {
     let project = fleet(1);
     reported(&project, "- nothing_known:\n  other:").run().exits(4);
     assert!(read(&project, "run.md").contains("## Stopped by an error"));
+    let three = fleet(3);
+    reported(&three, "- {serial: 1, block: [fail: ]}").run().fails();
+    assert!(read(&three, "run.md").contains("## Failed on 1 of 3 hosts; 2 more did not finish"));
     let running = reported(&project, "- ping:\n- {name: Slow, shell: 'echo begun; sleep 3'}").args(&["--live"]).start();
     running.await_output("| begun");
     running.signal(libc::SIGINT);

@@ -3,7 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use base::config::settings::base::DEFAULT_HOST_LIST;
+use base::config::settings::base::{
+    DEFAULT_ASK_VAULT_PASS, DEFAULT_HOST_LIST, DEFAULT_VAULT_IDENTITY_LIST, DEFAULT_VAULT_PASSWORD_FILE,
+};
 use base::config::{Config, paths};
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Map;
@@ -31,11 +33,11 @@ pub struct InputFlags {
 }
 
 impl InputFlags {
-    /// Unasked, it runs no inventory script or plugin, and reads no password.
+    /// Unasked, it runs no inventory script or plugin, and asks for no password.
     pub fn open(&self, config: Config) -> Result<RunInputs> {
         let is_named = !self.inventory.is_empty();
         let has_password = !self.vault.vault_id.is_empty() || !self.vault.vault_password_file.is_empty();
-        let opens_vault = is_named || has_password || self.vault.ask_vault_password;
+        let opens_vault = is_named || has_password || self.vault.ask_vault_password || only_reads_password(&config);
         let vault = if opens_vault { self.vault.open(&config)? } else { Vault::default() };
         let extra_vars = self.extra_vars.iter().map(|text| extra_vars(text, &vault)).collect::<Result<Vec<_>>>()?;
         let configured = Vec::from_iter(config.list(&DEFAULT_HOST_LIST).map(String::from));
@@ -72,6 +74,14 @@ impl InputFlags {
         }
         Ok(RunInputs { store: quietly(Vec::new())?, given: Given::Nothing })
     }
+}
+
+/// Whether the settings name one password, in a file that is there and is no script.
+fn only_reads_password(config: &Config) -> bool {
+    let is_plain =
+        |file: &str| Path::new(file).metadata().is_ok_and(|it| it.len() > 0 && it.permissions().mode() & 0o111 == 0);
+    let has_others = config.flag(&DEFAULT_ASK_VAULT_PASS) || config.list(&DEFAULT_VAULT_IDENTITY_LIST).next().is_some();
+    !has_others && config.text(&DEFAULT_VAULT_PASSWORD_FILE).is_some_and(is_plain)
 }
 
 /// Whether an inventory has neither a script nor a plugin's settings in it.

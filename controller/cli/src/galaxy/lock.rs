@@ -112,6 +112,16 @@ impl Lock {
         (!self.is_new).then(pin).transpose()
     }
 
+    /// By name.
+    pub fn checksums(&self) -> Vec<(String, String)> {
+        self.pins
+            .borrow()
+            .installed
+            .iter()
+            .filter_map(|(name, pin)| Some((name.clone(), pin.sha256.clone()?)))
+            .collect()
+    }
+
     pub fn commit(&self, url: &str, version: Option<&str>) -> Result<Option<String>> {
         let key = commit_key(url, version);
         let commit = self.pins.borrow().commits.get(&key).cloned();

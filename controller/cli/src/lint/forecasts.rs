@@ -34,6 +34,8 @@ impl Walker<'_> {
         let violation = |rule| Violation::from_error(rule, &error);
         let mut violation = match fault {
             Fault::Load => violation(SYNTAX_CHECK).detail("malformed"),
+            Fault::Unread => Violation { is_only_a_warning: true, ..violation(LOAD_FAILURE).detail("encrypted") },
+            Fault::Loop => violation(ARGS).detail("loop"),
             Fault::Undefined => violation(UNDEFINED_VARIABLE),
             Fault::Conditional => violation(CONDITIONAL),
             Fault::Parameter => violation(ARGS).detail("module"),

@@ -6,6 +6,7 @@
 //! `Finding` once `policy.rs` has given it a severity, and `formats.rs` prints it.
 
 mod appending;
+mod back_ends;
 mod checks;
 mod declarations;
 mod discovery;
@@ -26,6 +27,7 @@ mod word_list;
 
 use std::path::{Path, PathBuf};
 
+use base::diagnostic::secrets::hide;
 use base::diagnostic::{Diagnostic, Origin, Result};
 use fixes::Fix;
 pub use inputs::RunInputs;
@@ -62,7 +64,7 @@ impl Violation {
 
     fn from_error(rule: &'static LintRule, error: &Diagnostic) -> Self {
         let hint = error.advice().unwrap_or("Correct it, or list the file under exclude_paths.");
-        Self::new(rule, error.to_string(), hint).at(error.origin())
+        Self::new(rule, hide(&error.to_string()), hide(hint)).at(error.origin())
     }
 
     fn detail(self, detail: &'static str) -> Self {

@@ -26,7 +26,10 @@ pub fn check(written: &Text, catalog: &Catalog) -> Option<Violation> {
             let message = format!("'{written}' is a short name, and no module here has it.");
             let error = Diagnostic::new(message).at(written.origin()).suggest(written, sdk::all().map(|it| it.name));
             let error = error.hint("Write NAMESPACE.COLLECTION.MODULE, or correct the spelling.");
-            return Some(Violation::from_error(FQCN, &error).detail("action"));
+            return Some(match pycompat::spelling::slip_of(written, sdk::all().map(|it| it.name)) {
+                Some(_) => Violation::from_error(super::rules::ARGS, &error).detail("unknown-module"),
+                None => Violation::from_error(FQCN, &error).detail("action"),
+            });
         }
         // These two once kept their modules in folders, under names that nobody was to write.
         _ if written.starts_with("community.general.") || written.starts_with("community.network.") => return None,

@@ -119,6 +119,13 @@ impl Walker<'_> {
             for violation in self.templates.within(skipped, |templates| templates.file(path, options)) {
                 self.report(path, violation, skipped);
             }
+            for name in std::mem::take(&mut self.templates.files) {
+                let folders = path.ancestors().skip(1).take(5);
+                let mut places = folders.flat_map(|folder| [folder.join(&name), folder.join("templates").join(&name)]);
+                if let Some(inner) = places.find(|place| place.is_file()) {
+                    self.read_template(&inner, options, skipped);
+                }
+            }
         }
     }
 

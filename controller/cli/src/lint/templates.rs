@@ -36,14 +36,16 @@ pub struct Templates {
     pub plugins: Vec<(PluginKind, Usage)>,
     /// Every variable that something defines, or allows to be missing.
     pub defined: BTreeSet<String>,
+    /// What the templates that were last looked at include, import or extend.
+    pub files: Vec<String>,
     violations: Vec<Violation>,
     skipped: Skipped,
 }
 
 impl Templates {
     pub fn new(environment: Arc<Environment>) -> Self {
-        let (reads, plugins, defined, violations, skipped) = Default::default();
-        Self { environment, reads, plugins, defined, violations, skipped }
+        let (reads, plugins, defined, files, violations, skipped) = Default::default();
+        Self { environment, reads, plugins, defined, files, violations, skipped }
     }
 
     /// Has `look` call the other methods for one entry or file, and gives what is wrong in it.
@@ -145,6 +147,7 @@ impl Templates {
         };
         let survey = survey.inspect_err(invalid).ok()?;
         self.defined.extend(survey.guarded.iter().map(|name| name.to_string()));
+        self.files = survey.files;
         for read in survey.reads {
             let Some(origin) = read.origin else { continue };
             let name = match read.key.filter(|_| &*read.name == "ansible_facts") {

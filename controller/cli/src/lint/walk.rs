@@ -8,6 +8,7 @@ use base::collections::split_name;
 use base::config::settings::base::DEFAULT_NO_LOG;
 use base::config::{decode, paths};
 use base::diagnostic::{Diagnostic, Origin, Result};
+use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Value};
 use base::vault::Vault;
 use base::yaml;
@@ -22,7 +23,7 @@ use super::noqa::EntryLines;
 use super::policy::LintPolicy;
 use super::rules::{ARGS, FQCN, LOAD_FAILURE, Profile, SYNTAX_CHECK};
 use super::templates::{Skipped, Templates};
-use super::{Finding, LintReport, Violation, misspellings, names, portability};
+use super::{Finding, LintReport, Violation, back_ends, misspellings, names, portability};
 
 const SKIP_TAG: &str = "skip_ansible_lint";
 
@@ -354,7 +355,7 @@ impl<'a> Walker<'a> {
             || entry.contains("ignore_errors")
             || self.environment.config.flag(&DEFAULT_NO_LOG))
         {
-            let errors = bad_arguments(call, true, catalog);
+            let errors = [bad_arguments(call, true, catalog), back_ends::bad_arguments(call, catalog)].concat();
             violations.extend(errors.iter().map(|error| Violation::from_error(ARGS, error).detail("module")));
         }
         if !has_skip_tag(entry) {
@@ -363,6 +364,13 @@ impl<'a> Walker<'a> {
                 templates.arguments(call);
             }));
         }
+        // A condition that names the file probably asks whether it is there.
+        let (when, name) =
+            (entry.get("when"), call.args.get("file").or(call.args.get(RAW_PARAMS)).map(Value::to_string));
+        let is_named = |when: &Value| name.as_ref().is_some_and(|name| when.to_string().contains(name));
+        let is_optional = short_name(&call.written) == "include_tasks"
+            && when.is_some_and(|it| it.to_bool() == Some(false) || is_named(it));
+        let skipped = &[skipped, if is_optional { &["syntax-check[missing-file]"] } else { &[] }].concat();
         if let Err(error) = self.follow_call(file, call, TaskPlacement { is_conditional: false, ..context }, skipped) {
             violations.push(Violation::from_error(LOAD_FAILURE, &error));
         }

@@ -35,6 +35,7 @@ pub fn run_plays(run: &Run, plays: &[Play]) -> Result<Verdict> {
         }
         Ok(())
     })?;
+    run.stats.lock().lost = run.lost_hosts();
     run.stats.lock().is_interrupted = run.interrupt.is_raised();
     run.emit(Event::Recap(&run.stats.lock()));
     Ok(run.verdict())

@@ -27,6 +27,8 @@ pub struct Stats {
     /// The custom stats to which a task under `no_log` has added.
     pub hidden_custom: BTreeSet<String>,
     pub coverage: Coverage,
+    /// The hosts that are out of the run, also those that another's failure has taken along.
+    pub lost: Vec<Name>,
     /// Whether the run was stopped before its end.
     pub is_interrupted: bool,
 }

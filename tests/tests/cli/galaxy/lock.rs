@@ -42,6 +42,7 @@ fn later_installs_get_what_was_locked_whatever_has_been_published_since() {
     server.requests();
     galaxy(&project, INSTALL).run().succeeds().never_says("was installed");
     assert_eq!(server.lines(), [""; 0]);
+    galaxy(&project, "collection verify -r requirements.yml").run().succeeds().says("against the lock file");
     galaxy(&project, LOCK).run().succeeds();
     assert_eq!(state(), new);
     project.write("requirements.lock", old_lock);

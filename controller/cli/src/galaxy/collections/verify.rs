@@ -13,10 +13,30 @@ use crate::galaxy::versions::VersionRange;
 use crate::galaxy::{StagingDir, lock, tree};
 
 impl CollectionInstaller<'_> {
+    /// Which collections a file or a repository has brought is not noted, so this looks at all that are locked.
+    fn is_as_locked(&self, lock: &lock::Lock, source: &str) -> bool {
+        let is_whole = |(name, sum): &(String, String)| {
+            let mut places = self.search_roots.iter().map(|root| root.join(name.replace('.', "/")));
+            places.find(|place| place.is_dir()).is_some_and(|place| lock::is_installed(&place, sum))
+        };
+        let modified = Vec::from_iter(lock.checksums().into_iter().filter(|it| !is_whole(it)).map(|(name, _)| name));
+        (self.with.say)(&match modified.is_empty() {
+            true => format!("Successfully verified {source} against the lock file."),
+            false => format!("These are not as the lock file has them: {}", modified.join(", ")),
+        });
+        modified.is_empty()
+    }
+
     /// False if it has been modified. An error if that cannot be told, or a signature is wrong.
     pub fn verify(&self, wanted: &CollectionRequirement) -> Result<bool> {
         let CollectionSource::Galaxy { name, range, server } = &wanted.source else {
-            return Err(Diagnostic::new("Only a name, such as acme.tools, can be verified: no file, folder or URL."));
+            let refusal = || {
+                Diagnostic::new(format!(
+                    "'{}' is no name, and without a lock file only names can be verified.",
+                    wanted.line
+                ))
+            };
+            return self.with.lock.ok_or_else(refusal).map(|lock| self.is_as_locked(lock, &wanted.line));
         };
         let place = |root: &Path| root.join(name.replace('.', "/"));
         let root = self.search_roots.iter().find(|root| place(root).is_dir()).ok_or_else(|| {

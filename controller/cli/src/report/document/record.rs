@@ -103,6 +103,8 @@ pub struct Record {
     pub rows: Vec<Row>,
     pub texts: IndexSet<String>,
     pub counts: BTreeMap<String, Counts>,
+    /// The hosts that have not failed themselves, and yet did not get to the end of their play.
+    pub stopped: IndexSet<usize>,
     start: Instant,
     play: String,
     text_size: usize,
@@ -159,6 +161,7 @@ impl Record {
             rows: Vec::new(),
             texts: IndexSet::from([String::new()]),
             counts: BTreeMap::new(),
+            stopped: IndexSet::new(),
             start: Instant::now(),
             play: String::new(),
             text_size: 0,
@@ -170,13 +173,24 @@ impl Record {
     pub fn observe(&mut self, event: &Event) {
         match *event {
             Event::PlaybookStarted { name, .. } => self.playbooks.push(fit(name)),
-            Event::PlayStarted { name, batch, .. } => {
+            Event::PlayStarted { name, hosts, batch, .. } => {
                 self.play = fit(name.trim());
-                batch.iter().for_each(|host| _ = self.host(host));
+                // Until its batch begins, a host counts as one that was not reached.
+                if batch.first() == hosts.first() {
+                    self.stopped = hosts.iter().map(|host| self.host(host)).collect();
+                }
+                for host in batch {
+                    let host = self.host(host);
+                    self.stopped.swap_remove(&host);
+                }
             }
-            Event::HostStarted { task, host, .. } => {
-                let host = self.host(host);
-                self.begin(task, host);
+            Event::HostStarted { task, id, host } => {
+                let (host, rows) = (self.host(host), self.rows.len());
+                let row = self.begin(task, host);
+                // The items and attempts of a block, and the items of an include.
+                for index in id.iterations.indexes().iter().filter(|_| row == rows) {
+                    self.rows[row].title += &format!(" #{}", index + 1);
+                }
             }
             Event::Including(report) => self.add_result(report, false, None),
             Event::Timed { task, host, timing } => {
@@ -264,9 +278,14 @@ impl Record {
 
     fn take_stats(&mut self, stats: &Stats) {
         self.counts = stats.hosts.iter().map(|(host, counts)| (host.to_string(), *counts)).collect();
+        let has_failed =
+            |host: &str| stats.hosts.get(host).is_some_and(|counts| counts.failed + counts.unreachable > 0);
+        self.stopped.extend(
+            stats.lost.iter().filter(|host| !has_failed(host)).filter_map(|host| self.hosts.get_index_of(&**host)),
+        );
         for ((origin, title), hosts) in &stats.coverage.unjudged {
             let title = fit(title.trim());
-            for row in self.rows.iter_mut().filter(|row| row.origin == *origin && row.title.ends_with(&title)) {
+            for row in self.rows.iter_mut().filter(|row| row.origin == *origin && row.title.contains(&title)) {
                 for host in hosts.iter().filter_map(|host| self.hosts.get_index_of(&**host)) {
                     if let Some(cell) = row.cells.get_mut(host).filter(|cell| cell.mark == Mark::Skipped) {
                         cell.mark = Mark::Unchecked;

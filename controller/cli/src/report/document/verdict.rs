@@ -39,6 +39,9 @@ impl Verdict {
             () if record.rows.is_empty() => ("No task ran".into(), "changed"),
             () => (format!("No changes on {all}"), "ok"),
         };
+        if has_failed && !record.stopped.is_empty() {
+            headline += &format!("; {} more did not finish", record.stopped.len());
+        }
         let unchecked = record.rows.iter().filter(|row| !row.hosts_marked(&[Mark::Unchecked]).is_empty()).count();
         if unchecked > 0 {
             headline += &format!("; {} could not be checked", counted(unchecked, "task"));

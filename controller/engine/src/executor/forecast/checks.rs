@@ -11,6 +11,7 @@ use base::value::{Map, Value};
 use jinja::FileOptions;
 use pycompat::spelling::nearest;
 
+use super::knowledge::is_secret;
 use super::probe::Probe;
 use super::walk::{Notification, Walk};
 use super::{Fault, Forecast, Reach};
@@ -59,7 +60,14 @@ impl Probe<'_> {
         let Ok(survey) = self.environment.survey_file(path, &options) else { return };
         if !self.lacks_variables_of(&survey) {
             let (outcome, _) = self.attempt_with_files(|templar| templar.render_file(path, &options));
-            self.settle(outcome);
+            match outcome {
+                Some(Err(error))
+                    if error.cause().contains("not found in search path") && self.reach == Reach::Certain =>
+                {
+                    self.report(Fault::MissingSource, error.hint("Correct the name, or add 'ignore missing'."), None)
+                }
+                outcome => _ = self.settle(outcome),
+            }
         }
     }
 
@@ -150,6 +158,9 @@ impl Walk<'_> {
             || call.module.iter().any(|it| probe.task.inherited.module_defaults.of(it).next().is_some());
         let Some(written) = written.filter(|_| !has_other_arguments) else { return };
         let Some(Ok(Value::Str(name))) = probe.attempt(|templar| templar.render(written)) else { return };
+        let is_computed = written.as_text().is_some_and(|text| text.is_template());
+        let may_be_secret =
+            name.is_vaulted() || is_secret(written) || (is_computed && probe.task.keywords.may_hide_output(false));
         let is_script = call.module.as_deref() == Some("script");
         let name =
             if is_script { name.split_whitespace().next().unwrap_or_default() } else { name.trim_end_matches('\n') };
@@ -158,9 +169,7 @@ impl Walk<'_> {
             Some(Ok(path)) if folder == "templates" && probe.reach >= Reach::Open => {
                 probe.check_template_file(&path, &call.args);
             }
-            Some(Err(_)) if !name.is_empty() && !written.holds_secret() => {
-                self.missing_source(probe, folder, name, written)
-            }
+            Some(Err(_)) if !name.is_empty() && !may_be_secret => self.missing_source(probe, folder, name, written),
             _ => {}
         }
     }
@@ -179,7 +188,8 @@ impl Walk<'_> {
         let is_slip = is_literal && similar.is_some() && probe.reach > Reach::Never && !may_be_made;
         // Users bring keys and licences to a role, but hardly templates.
         let is_provided = folder != "templates" && !self.knowledge.is_playbook;
-        let is_needed = probe.reach == Reach::Certain || (is_literal && probe.reach == Reach::Open);
+        let is_needed =
+            probe.reach == Reach::Certain || (is_literal && probe.reach == Reach::Open && folder == "templates");
         let is_lost_template = folder == "templates" && is_literal && probe.reach == Reach::Doubtful;
         let is_ignored = probe.task.keywords.ignore_errors.written().is_some();
         if is_outside || is_ignored || !(is_slip || ((is_needed || is_lost_template) && !may_be_made && !is_provided)) {
@@ -195,7 +205,10 @@ impl Walk<'_> {
         let Some(written) = task.keywords.notify.given().filter(|_| task.call().is_some()) else { return };
         for written in keywords::items(written) {
             let Some(Ok(names)) = probe.attempt(|templar| templar.render(&written)) else { continue };
-            for name in keywords::items(&names).into_iter().filter(|name| name.is_truthy() && *name != Value::Omit) {
+            for name in keywords::items(&names)
+                .into_iter()
+                .filter(|name| name.is_truthy() && *name != Value::Omit && !is_secret(name))
+            {
                 let name = base::value::Text::authored(&name.to_string(), written.origin()).into();
                 self.notifications.push(Notification { name, task: task.clone(), reach: probe.reach });
             }

@@ -91,6 +91,9 @@ impl Knowledge {
     }
 
     pub fn note_set(&mut self, name: &str) {
+        if self.results.contains(name) {
+            Arc::make_mut(&mut self.results).remove(name);
+        }
         if !self.set.contains(name) {
             Arc::make_mut(&mut self.set).insert(name.into());
         }
@@ -137,9 +140,17 @@ impl Knowledge {
         is_fact(name) || self.results.contains(name)
     }
 
+    pub fn is_result(&self, name: &str) -> bool {
+        self.results.contains(name)
+    }
+
     pub fn is_set_later(&self, name: &str) -> bool {
         name != "item" && self.local_names.contains(name)
     }
+}
+
+pub fn is_secret(value: &Value) -> bool {
+    matches!(value, Value::Vaulted(_)) || value.holds_secret()
 }
 
 fn is_about_variables(error: &base::diagnostic::Diagnostic) -> bool {
@@ -185,7 +196,8 @@ impl Variables for KnownVariables {
         match name {
             "ansible_managed" if self.scope.level_of(name).is_none() => Ok(None),
             _ if !is_path && self.is_unknown(name) => Ok(Some(unknown_yet())),
-            _ => self.scope.get(name),
+            // A finding could quote it.
+            _ => Ok(self.scope.get(name)?.map(|value| if is_secret(&value) { unknown_yet() } else { value })),
         }
     }
 

@@ -40,6 +40,9 @@ const MAX_HOSTS: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Fault {
     Load,
+    /// A file of variables could not be read, so less was checked.
+    Unread,
+    Loop,
     Undefined,
     Conditional,
     Parameter,

@@ -134,13 +134,19 @@ impl Probe<'_> {
             self.reach = Reach::Never;
             return None;
         }
+        if condition.as_str().is_some_and(|name| self.variables.knowledge.is_result(name.trim()))
+            && self.reach >= Reach::Open
+        {
+            let error = Diagnostic::new(format!("'{condition}' is a task's result, and has to be true or false here."));
+            self.report(Fault::Conditional, error.at(condition.origin()).hint("Test it, as with 'is changed'."), None);
+        }
         let outcome = self.attempt(|templar| templar.condition(condition));
         if let Some(Err(error)) = &outcome
             && error.cause().starts_with("Conditional result")
             && self.reach >= Reach::Open
             && survey.as_ref().is_some_and(|survey| survey.other_type.is_none())
         {
-            let message = Diagnostic::new(error.cause()).at(condition.origin());
+            let message = Diagnostic::new(error.cause().replace(" at '<unknown>'", "")).at(condition.origin());
             self.report(Fault::Conditional, message.hint(error.advice().unwrap_or_default()), None);
         }
         let holds = self.settle(outcome);

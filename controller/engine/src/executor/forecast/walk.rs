@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use base::config::settings::base::{CACHE_PLUGIN, DEFAULT_GATHERING};
+use base::diagnostic::Diagnostic;
 use base::value::{Map, Value};
 use jinja::unknown_yet;
 
 use super::knowledge::{Knowledge, KnownVariables};
 use super::probe::{Probe, surveys_of};
-use super::{Forecast, Reach};
+use super::{Fault, Forecast, Reach};
 use crate::executor::task::LoopItems;
 use crate::inventory::{Layer, Level, Name};
 use crate::playbook::keywords::Keyword;
@@ -123,8 +124,15 @@ impl<'a> Walk<'a> {
     }
 
     pub fn scope(&mut self, task: &Task) -> Option<Scope> {
-        // The usual cause is a file of variables that is encrypted.
-        let scope = self.vars.scope(Some(&task.inherited), self.host).ok().filter(|_| self.visits <= MAX_VISITS);
+        let scope = self.vars.scope(Some(&task.inherited), self.host).or_else(|error| {
+            // The usual cause is a file of variables that is encrypted. What needs no variable can still be checked.
+            self.knowledge.is_open_ended = true;
+            let error = Diagnostic::new(format!("Variables were not checked: {error}"))
+                .hint("Pass the vault flags, as to a run.");
+            self.found.push(Forecast { fault: Fault::Unread, error, task: task.origin, unless_declared: None });
+            self.vars.scope(Some(&task.inherited), None)
+        });
+        let scope = scope.ok().filter(|_| self.visits <= MAX_VISITS);
         if scope.is_none() {
             self.knowledge.note_unseen_tasks();
         }
@@ -171,7 +179,18 @@ impl<'a> Walk<'a> {
             None
         } else {
             let outcome = probe.attempt(|templar| LoopItems::read(repetition, templar));
-            probe.settle(outcome)
+            let is_plain = !repetition.terms.as_text().is_some_and(|text| text.is_template());
+            match outcome {
+                Some(Err(error))
+                    if error.cause().starts_with("The `loop` value")
+                        && (is_plain
+                            || (probe.reach == Reach::Certain && self.knowledge.given == super::Given::All)) =>
+                {
+                    probe.report(Fault::Loop, error, None);
+                    None
+                }
+                outcome => probe.settle(outcome),
+            }
         };
         self.found.append(&mut probe.found);
         let Some(items) = items else {
