@@ -43,6 +43,8 @@ pub enum Signal {
     AllowSilence {
         seconds: u32,
     },
+    /// Has sshd read a configuration that the play has changed, so that the next login puts that to the test.
+    LoadSshConfig,
     RollBack,
     Confirm {
         keeps_records: bool,
@@ -64,4 +66,6 @@ pub struct Rollback {
     pub items: Vec<Item>,
     /// The titles of the tasks that could not be reversed.
     pub irreversible: Vec<String>,
+    /// Set if the host has found a reason of its own.
+    pub reason: Option<String>,
 }

@@ -62,6 +62,16 @@ fn a_lock_out_through_sshd_config_is_rolled_back() {
 }
 
 #[test]
+fn a_lock_out_that_waits_for_a_restart_of_sshd_is_rolled_back() {
+    require!("docker", "debootstrap");
+    assert_rolled_back(&[
+        ("- lineinfile: {path: /etc/ssh/sshd_config, line: DenyUsers deploy}", "Permission denied"),
+        ("- copy: {dest: /etc/ssh/sshd_config.d/new.conf, content: Nonsense yes}", "sshd would not start again"),
+        ("- command: systemctl mask --now ssh", "refused"),
+    ]);
+}
+
+#[test]
 fn a_lock_out_through_sudoers_is_rolled_back() {
     require!("docker", "debootstrap");
     assert_rolled_back(&[
@@ -219,16 +229,15 @@ fn a_host_that_has_rolled_back_is_not_resumed_and_a_confirmed_one_is() {
 }
 
 #[test]
-fn a_resumed_run_rolls_back_only_its_own_changes() {
+fn a_resumed_run_stays_guarded_and_rolls_back_only_its_own_changes() {
     require!("sudo");
     let machine = Machine::full();
     let controller = Controller::of(&machine);
     let tasks =
         "- copy: {dest: /srv/f, content: x}\n- command: test -e /srv/go\n- copy: {dest: /etc/sudoers, content: ''}";
-    let site = || controller.tasks(tasks).args(&["--guard", "--undoable"]);
-    let token = site().run().fails().says(CONFIRMED).token();
+    let token = controller.tasks(tasks).args(&["--guard", "--undoable"]).run().fails().says(CONFIRMED).token();
     machine.write("/srv/go", "");
-    site().args(&["--resume", &token]).run().fails().says(ROLLED_BACK);
+    controller.tasks(tasks).args(&["--resume", &token]).run().fails().says(ROLLED_BACK);
     assert_eq!(machine.read("/srv/f"), "x");
 }
 

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use base::config::Config;
 use base::config::settings::base::{JOURNAL, KEEP_OUTCOMES, SHOW_TOKEN, TAGS_RUN, TAGS_SKIP};
-use base::config::settings::connection::UNDOABLE;
+use base::config::settings::connection::{GUARD, LOCK, UNDOABLE};
+use base::config::{Config, Provenance};
 use base::diagnostic::{Context, Diagnostic, DiagnosticKind, Result, secrets, verbosity, warn};
 use base::value::{Map, Value};
 use engine::executor::{Event, EventListener, Past, RecordName, Resumption, RunOptions, Work};
@@ -65,6 +65,12 @@ impl Resuming {
         }
         if earlier.options.flag("undoable") {
             config.set(&UNDOABLE, true);
+        }
+        for (name, setting) in [("guard", &GUARD), ("lock", &LOCK)] {
+            let is_unset = matches!(config.provenance(setting), Provenance::Default);
+            if let Some(seconds) = earlier.options.get(name).and_then(Value::to_int).filter(|_| is_unset) {
+                config.set(setting, seconds);
+            }
         }
         for (name, now) in [("slice", &given.slice), ("start-at-task", &given.start_at_task)] {
             if now.is_some() && *now != then(name) {
@@ -142,6 +148,8 @@ impl Resuming {
             .with("check", options.check)
             .with("record", &options.record.id)
             .with("undoable", config.flag(&UNDOABLE))
+            .with("guard", config.integer(&GUARD))
+            .with("lock", config.integer(&LOCK))
             .with("limit", listed.map(|terms| terms.join(",")).or(limit.clone()))
             .with("slice", slice.as_ref())
             .with("start-at-task", start_at_task.as_ref())

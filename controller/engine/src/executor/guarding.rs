@@ -101,6 +101,11 @@ pub fn refuse_resuming_unconfirmed(run: &Run) -> Result<()> {
 fn settle_all(batch: &Batch, guards: &[Arc<Guard>]) -> Result<HashSet<Name>> {
     let task = OwnTask::new(batch, "guard", "Prove that errand can still get in")?;
     let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(guards.len())).or_else(|_| Workers::new(1))?;
+    // If one cannot be told, the proof says why.
+    let load = |guard: &Arc<Guard>| {
+        Ok(guard.is_root().then(|| batch.run.sessions.signal_guard(guard, Signal::LoadSshConfig).is_ok()))
+    };
+    workers.map(guards, usize::MAX, load)?;
     let tried = workers.map(guards, usize::MAX, |guard| Ok(try_to_get_in(batch, describe(batch, &task, guard))))?;
     let mut all = workers.map(&tried, usize::MAX, |it| Ok(pursue(batch, it.clone())))?;
     spread_rollbacks(&mut all);
@@ -246,6 +251,7 @@ fn failure(batch: &Batch, host: &Name, guards: &[&Standing]) -> TaskResult {
             Some(GuardState::RolledBack(done)) => {
                 rollback.items.extend(done.items);
                 rollback.irreversible.extend(done.irreversible);
+                rollback.reason = rollback.reason.or(done.reason);
             }
             _ => is_rolled_back = false,
         }
@@ -259,6 +265,7 @@ fn failure(batch: &Batch, host: &Name, guards: &[&Standing]) -> TaskResult {
             (_, Some(other)) if other != host => format!("it is the same machine as {other}"),
             _ => format!("it had not heard from errand for {seconds} s"),
         };
+    let reason = rollback.reason.take().unwrap_or(reason);
     let left = rollback.items.iter().filter_map(|item| Some(format!("{}: {}", item.what, item.obstacle.as_ref()?)));
     let (left, undone) = (Vec::from_iter(left), rollback.items.iter().filter(|item| item.obstacle.is_none()));
     let mut message = match is_rolled_back {

@@ -96,7 +96,7 @@ impl Guard {
         self.is_over.1.notify_all();
     }
 
-    fn is_root(&self) -> bool {
+    pub fn is_root(&self) -> bool {
         self.ticket.lock().uid == 0
     }
 

@@ -10,6 +10,7 @@ use pycompat::bytes;
 use sdk::undo::format::PathChange;
 use sdk::undo::store;
 
+use super::paths::Paths;
 use super::record::RecordedStep;
 use super::turn::{Attempt, CHANGED, CUT_OFF, Obstacle, Turn};
 use crate::shared::affected::{ACCOUNT_FILES, ACCOUNTS_LOCK};
@@ -114,7 +115,7 @@ fn has_processes(uid: u32) -> bool {
 }
 
 /// The files go back together or not at all.
-pub fn check(turn: &mut Turn, step: &RecordedStep, approved: &[bool]) -> Attempt<bool> {
+pub fn check(turn: &mut Turn, paths: &Paths, step: &RecordedStep, approved: &[bool]) -> Attempt<bool> {
     let files = || step.step.paths.iter().zip(approved).filter(|(change, _)| is_account_file(step, change));
     if turn.insists(step) {
         return Ok(false);
@@ -122,6 +123,11 @@ pub fn check(turn: &mut Turn, step: &RecordedStep, approved: &[bool]) -> Attempt
     let mut texts = Vec::new();
     for (change, _) in files().filter(|(_, is_approved)| !**is_approved) {
         texts.push((change.path.as_str(), merged(step, change, false)?));
+    }
+    // The next user to be made would get the uid, and with it what is left of the home.
+    if let Some(path) = paths.first_endangered(turn, step, approved).filter(|_| !added(step, "/etc/passwd").is_empty())
+    {
+        return Err(Obstacle(format!("{path} is new or has changed since the run")));
     }
     // A preview cannot tell what will have gone by then.
     if turn.order.check {

@@ -184,6 +184,10 @@ impl<'r> Paths<'r> {
             // There is no content to bring back, and an older step may still have it.
             return if turn.insists(step) { Ok(()) } else { Err(CHANGED.into()) };
         }
+        let is_newest = || self.history[&*change.path].last().is_some_and(|newest| newest.0.id == step.id);
+        if only_attributes && would_reveal(change, present) && is_newest() && !turn.insists(step) {
+            return Err(CHANGED.into());
+        }
         let loses_folder = present.is_some_and(Node::is_dir) && !wanted.as_ref().is_some_and(Node::is_dir);
         if loses_folder && turn.order.force != Force::Always && !children(turn, &change.path).is_empty() {
             return Err("it holds something that the run did not put there, or that has changed".into());
@@ -285,6 +289,15 @@ impl<'r> Paths<'r> {
         }
         turn.progress.items.extend(others.map(|(_, item)| item));
     }
+}
+
+/// Whether the old mode or owner would let others read what has been written since. Contents of such a step are not recorded.
+fn would_reveal(change: &PathChange, present: Option<&Node>) -> bool {
+    let (Some(before), Some(after), Some(now)) = (&change.before, &change.after, present) else { return false };
+    let has_other_readers = before.mode & !now.mode & 0o044 != 0
+        || before.uid != now.uid
+        || (before.gid != now.gid && before.mode & 0o040 != 0);
+    now.is_file() && now.modified != after.modified && now.mode & 0o004 == 0 && has_other_readers
 }
 
 /// For a user who has removed or replaced a file of another's. The new group gets no more than everybody had.

@@ -21,7 +21,7 @@ pub struct Copies {
 
 impl Copies {
     pub fn require_room(&self, bytes: u64) -> io::Result<()> {
-        let reason = "the run's record would be larger than errand_undo_limit allows";
+        let reason = "the run's record would be larger than errand_undo_limit allows, which is in MiB";
         if bytes > self.room { Err(io::Error::other(reason)) } else { Ok(()) }
     }
 

@@ -92,6 +92,17 @@ fn what_has_changed_since_is_left_alone_until_it_is_forced() {
 }
 
 #[test]
+fn a_file_that_was_made_private_and_then_written_stays_private() {
+    let project = filled("echo a >written; echo a >idle");
+    record(&project, "- {file: {path: 'w/{{ item }}', mode: '600'}, loop: [written, idle]}").succeeds();
+    project.shell("echo secret >>w/written; touch -d tomorrow w/written");
+    project.undo(&[]).run().fails().says_times(1, "Left alone:");
+    assert_eq!(project.shell("stat -c %a w/written w/idle"), "600\n644");
+    project.undo(&["--force"]).run().succeeds();
+    assert_eq!(project.shell("stat -c %a w/written"), "644");
+}
+
+#[test]
 fn a_link_that_was_swapped_in_is_never_followed() {
     let project = filled(
         "mkdir folder victim; echo old >folder/f; echo new >victim/f; echo x >mode; cp mode victim/m; chmod 600 victim/m",

@@ -93,6 +93,18 @@ fn later_work_on_accounts_packages_and_rules_stays() {
 }
 
 #[test]
+fn a_user_stays_for_as_long_as_the_home_does() {
+    require!("docker", "debootstrap");
+    let host = Debian::base();
+    record(&host.controller, "- {user: {name: '{{ item }}'}, loop: [ada, bob]}");
+    host.run("su ada -c 'echo work >~/notes'");
+    host.controller.undo(&[]).run().fails().says("/home/ada/notes is new");
+    assert_eq!(host.run("stat -c %U /home/ada/notes; grep -c '^bob:' /etc/passwd || :"), "ada\n0");
+    host.controller.undo(&["--force"]).run().succeeds();
+    assert_eq!(host.run("grep -c '^ada:' /etc/passwd || test ! -e /home/ada"), "0");
+}
+
+#[test]
 fn ufw_and_firewalld_go_back() {
     require!("docker", "debootstrap");
     let host = Debian::tools();

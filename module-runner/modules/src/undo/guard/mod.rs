@@ -8,6 +8,7 @@ mod plan;
 mod rollback;
 mod service;
 mod socket;
+mod sshd;
 mod watcher;
 
 use std::fs::File;

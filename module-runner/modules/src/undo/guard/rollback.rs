@@ -6,16 +6,15 @@ use std::path::Path;
 use protocol::SyslogLine;
 use protocol::undo::guard::Rollback;
 use protocol::undo::{Force, Item, Order, Progress, Replay, Survey, irreversible_titles, take_turns};
-use rustix::process::{Pid, Signal};
 use sdk::target::User;
 use sdk::undo::store;
 use serde::de::DeserializeOwned;
 
 use super::super::program::{order_as, with_target};
-use super::super::record::{Record, RecordedStep};
-use super::super::turn::output;
+use super::super::record::Record;
 use super::super::{carry_out, runs};
 use super::plan::Plan;
+use super::sshd;
 
 const AUTH_FACILITY: u8 = 4;
 
@@ -42,7 +41,7 @@ pub fn forget(run: &str) {
 }
 
 /// One user's fault does not keep the others' steps from going back.
-pub fn roll_back(folder: &Path, plan: &Plan) -> Rollback {
+pub fn roll_back(folder: &Path, plan: &Plan, reason: Option<String>) -> Rollback {
     let (run, mut items) = (&plan.arming.run, Vec::new());
     log(format!("The run {run} was not confirmed, and is being rolled back."));
     let fault = |user: &Option<User>, error: io::Error| Item {
@@ -62,7 +61,7 @@ pub fn roll_back(folder: &Path, plan: &Plan) -> Rollback {
     }
     let is_ssh_changed = Record::open(folder).is_ok_and(|record| {
         record.close("the guard has rolled the run back");
-        record.steps.iter().any(|step| step.step.round == plan.arming.round && may_have_changed_ssh(step))
+        record.steps.iter().any(|step| step.step.round == plan.arming.round && sshd::may_have_changed(step))
     });
     let order = Replay { run: run.clone(), force: Force::ForAccess, ..Replay::default() };
     let Ok(done) = take_turns(&surveys, order, |index, order| {
@@ -71,41 +70,10 @@ pub fn roll_back(folder: &Path, plan: &Plan) -> Rollback {
         Ok::<_, std::convert::Infallible>(progress.unwrap_or_else(failed))
     });
     items.extend(done);
-    restore_ssh(plan, is_ssh_changed);
+    sshd::restore(plan, is_ssh_changed);
     let left = items.iter().filter(|item| item.obstacle.is_some()).count();
     log(format!("The run {run} has been rolled back: {} changes went back, {left} did not.", items.len() - left));
-    Rollback { items, irreversible: irreversible_titles(&surveys) }
-}
-
-fn may_have_changed_ssh(step: &RecordedStep) -> bool {
-    let is_cut_off = step.after.is_none() && !step.step.trees.is_empty();
-    is_cut_off || step.step.paths.iter().any(|change| change.path.starts_with("/etc/ssh/"))
-}
-
-/// The play may have restarted or stopped the server with a command, of which the record knows nothing.
-fn restore_ssh(plan: &Plan, is_changed: bool) {
-    let systemctl = |words: &[&str]| output(&[&["systemctl"], words].concat(), "").is_ok();
-    for unit in &plan.ssh_units {
-        if !systemctl(&["is-active", unit]) {
-            systemctl(&["reset-failed", unit]);
-            systemctl(&["start", unit]);
-        } else if is_changed && unit.ends_with(".socket") {
-            // A generator may take its port from sshd_config.
-            systemctl(&["daemon-reload"]);
-            systemctl(&["restart", unit]);
-        } else if is_changed {
-            systemctl(&["reload-or-restart", unit]);
-        }
-    }
-    if let Some(server) = sshd_without_unit().filter(|_| is_changed && plan.ssh_units.is_empty()) {
-        _ = rustix::process::kill_process(server, Signal::HUP);
-    }
-}
-
-fn sshd_without_unit() -> Option<Pid> {
-    let pid: i32 = std::fs::read_to_string("/run/sshd.pid").ok()?.trim().parse().ok()?;
-    let name = std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()?;
-    Pid::from_raw(pid).filter(|_| name.trim() == "sshd")
+    Rollback { items, irreversible: irreversible_titles(&surveys), reason }
 }
 
 fn log(text: String) {

@@ -13,7 +13,7 @@ use sdk::undo::store;
 
 use super::plan::{self, Plan};
 use super::socket::{self, Sender};
-use super::{rollback, service};
+use super::{rollback, service, sshd};
 
 const TICK: Duration = Duration::from_millis(250);
 /// For so long, a host that is going down or coming up is not expected to hear from the controller.
@@ -26,6 +26,7 @@ enum Ending {
     },
     RollBack {
         ordered_by: Option<Sender>,
+        reason: Option<String>,
     },
     /// Somebody has removed the record.
     Forgotten,
@@ -52,7 +53,7 @@ pub fn watch(folder: &Path) -> io::Result<()> {
     // On a full disk nobody learns of the socket, and it is right to roll back.
     _ = plan::set_ticket(folder, &ticket);
     let ending = match plan::outcome(folder) {
-        Some(_) => Ending::RollBack { ordered_by: None },
+        Some(_) => Ending::RollBack { ordered_by: None, reason: None },
         None => await_ending(folder, &plan, &ticket, &signals),
     };
     match ending {
@@ -66,10 +67,10 @@ pub fn watch(folder: &Path) -> io::Result<()> {
             }
             by.answer(&GuardState::Confirmed);
         }
-        Ending::RollBack { ordered_by } => {
+        Ending::RollBack { ordered_by, reason } => {
             _ = plan::set_outcome(folder, &GuardState::RollingBack);
             drop(signals);
-            let state = GuardState::RolledBack(rollback::roll_back(folder, &plan));
+            let state = GuardState::RolledBack(rollback::roll_back(folder, &plan, reason));
             _ = plan::set_outcome(folder, &state);
             end_guard(folder, &plan);
             ordered_by.into_iter().for_each(|sender| sender.answer(&state));
@@ -100,7 +101,12 @@ fn await_ending(folder: &Path, plan: &Plan, ticket: &Ticket, signals: &Receiver<
         if let Ok((signal, sender)) = received {
             match signal {
                 Signal::Confirm { keeps_records } => return Ending::Confirmed { keeps_records, by: sender },
-                Signal::RollBack => return Ending::RollBack { ordered_by: Some(sender) },
+                Signal::RollBack => return Ending::RollBack { ordered_by: Some(sender), reason: None },
+                Signal::LoadSshConfig => {
+                    if let Err(reason) = sshd::load_changed_config(folder, plan) {
+                        return Ending::RollBack { ordered_by: Some(sender), reason: Some(reason) };
+                    }
+                }
                 Signal::AllowSilence { seconds } => {
                     allowance = Duration::from_secs(seconds.into());
                     _ = plan::set_allowance(folder, seconds);
@@ -125,7 +131,7 @@ fn await_ending(folder: &Path, plan: &Plan, ticket: &Ticket, signals: &Receiver<
             }
         }
         if is_due {
-            return Ending::RollBack { ordered_by: None };
+            return Ending::RollBack { ordered_by: None, reason: None };
         }
     }
 }
