@@ -56,6 +56,8 @@ pub enum GuardState {
     /// After a signal, this says only that no watcher has answered.
     Absent,
     Watching(Ticket),
+    /// It goes on watching, and the logins so far have met an older configuration.
+    SshReloaded,
     Confirmed,
     RollingBack,
     RolledBack(Rollback),

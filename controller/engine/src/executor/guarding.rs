@@ -40,6 +40,8 @@ struct Standing {
     obstacle: Option<(Diagnostic, Instant)>,
     /// Whether the latest try got in.
     is_in: bool,
+    /// Whether sshd has been asked to read what the play has changed.
+    is_ssh_current: bool,
     /// The host whose rollback takes this one along.
     follows: Option<Name>,
 }
@@ -101,11 +103,6 @@ pub fn refuse_resuming_unconfirmed(run: &Run) -> Result<()> {
 fn settle_all(batch: &Batch, guards: &[Arc<Guard>]) -> Result<HashSet<Name>> {
     let task = OwnTask::new(batch, "guard", "Prove that errand can still get in")?;
     let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(guards.len())).or_else(|_| Workers::new(1))?;
-    // If one cannot be told, the proof says why.
-    let load = |guard: &Arc<Guard>| {
-        Ok(guard.is_root().then(|| batch.run.sessions.signal_guard(guard, Signal::LoadSshConfig).is_ok()))
-    };
-    workers.map(guards, usize::MAX, load)?;
     let tried = workers.map(guards, usize::MAX, |guard| Ok(try_to_get_in(batch, describe(batch, &task, guard))))?;
     let mut all = workers.map(&tried, usize::MAX, |it| Ok(pursue(batch, it.clone())))?;
     spread_rollbacks(&mut all);
@@ -136,7 +133,16 @@ fn describe(batch: &Batch, task: &OwnTask, guard: &Arc<Guard>) -> Standing {
             ways.push(way);
         }
     }
-    Standing { guard: guard.clone(), host, ways, state: None, obstacle: None, is_in: false, follows: None }
+    Standing {
+        guard: guard.clone(),
+        host,
+        ways,
+        state: None,
+        obstacle: None,
+        is_in: false,
+        is_ssh_current: false,
+        follows: None,
+    }
 }
 
 fn try_to_get_in(batch: &Batch, mut standing: Standing) -> Standing {
@@ -158,6 +164,13 @@ fn try_to_get_in(batch: &Batch, mut standing: Standing) -> Standing {
         standing.obstacle.get_or_insert((error, Instant::now()));
     }
     guard.set_silent(!standing.is_safe());
+    let is_watched = standing.is_in && matches!(standing.state, Some(GuardState::Watching(_)));
+    if is_watched && guard.is_root() && !std::mem::replace(&mut standing.is_ssh_current, true) {
+        let state = batch.run.sessions.signal_guard(guard, Signal::LoadSshConfig);
+        if !matches!(state, Ok(GuardState::Watching(_))) {
+            return try_to_get_in(batch, standing);
+        }
+    }
     standing
 }
 

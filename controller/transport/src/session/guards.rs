@@ -111,6 +111,7 @@ impl Guard {
     fn note(&self, state: &GuardState) {
         match state {
             GuardState::Watching(ticket) => *self.ticket.lock() = ticket.clone(),
+            GuardState::SshReloaded => {}
             other => *self.ending.lock() = Some(other.clone()),
         }
     }

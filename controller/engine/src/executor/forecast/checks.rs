@@ -245,7 +245,14 @@ impl Walk<'_> {
                 continue;
             }
             let error = Diagnostic::new(format!("No handler is called '{text}', or listens to it.")).at(name.origin());
-            let error = error.suggest(&text, &heard).hint("Define it under 'handlers:'.");
+            // A role may be in many plays, of which only this one lacks it.
+            let play = self
+                .play
+                .origin
+                .filter(|_| has_all)
+                .map(|it| format!(" in the play at {}:{}", it.source.name(), it.line));
+            let error =
+                error.suggest(&text, &heard).hint(format!("Define it under 'handlers:'{}.", play.unwrap_or_default()));
             let unless_declared = (!is_sure).then_some(text);
             self.found.push(Forecast { fault: Fault::MissingHandler, error, task: task.origin, unless_declared });
         }

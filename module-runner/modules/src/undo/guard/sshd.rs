@@ -28,16 +28,16 @@ fn changed_at(path: &Path) -> Option<(i64, i64)> {
 }
 
 /// Otherwise a login would prove the old configuration, and the next restart could lock everybody out for good.
-/// The error is what sshd has against the new one.
-pub fn load_changed_config(folder: &Path, plan: &Plan) -> Result<(), String> {
-    let Some(server) = server().filter(|_| folder.join(store::LOG).exists()) else { return Ok(()) };
-    let Ok(record) = Record::open(folder) else { return Ok(()) };
+/// Gives whether it had to. The error is what sshd has against the new one.
+pub fn load_changed_config(folder: &Path, plan: &Plan) -> Result<bool, String> {
+    let Some(server) = server().filter(|_| folder.join(store::LOG).exists()) else { return Ok(false) };
+    let Ok(record) = Record::open(folder) else { return Ok(false) };
     let steps = record.steps.iter().filter(|it| it.step.round == plan.arming.round);
     let files = steps.flat_map(|it| &it.step.paths).filter(|it| it.path.starts_with("/etc/ssh/sshd_config"));
     let changed = files.filter_map(|it| changed_at(Path::new(&it.path))).max();
     let loaded = changed_at(Path::new(PID_FILE));
     if changed <= loaded {
-        return Ok(());
+        return Ok(false);
     }
     output(&["sshd", "-t"], "").map_err(|obstacle| format!("sshd would not start again ({})", obstacle.0))?;
     _ = rustix::process::kill_process(server, Signal::HUP);
@@ -46,7 +46,7 @@ pub fn load_changed_config(folder: &Path, plan: &Plan) -> Result<(), String> {
     while !is_back() && started.elapsed() < RELOAD_TIMEOUT {
         std::thread::sleep(Duration::from_millis(10));
     }
-    Ok(())
+    Ok(true)
 }
 
 pub fn may_have_changed(step: &RecordedStep) -> bool {

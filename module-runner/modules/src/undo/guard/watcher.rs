@@ -99,14 +99,15 @@ fn await_ending(folder: &Path, plan: &Plan, ticket: &Ticket, signals: &Receiver<
         let waited = asked.elapsed().min(4 * TICK);
         allowance = allowance.saturating_sub(waited);
         if let Ok((signal, sender)) = received {
+            let mut state = GuardState::Watching(ticket.clone());
             match signal {
                 Signal::Confirm { keeps_records } => return Ending::Confirmed { keeps_records, by: sender },
                 Signal::RollBack => return Ending::RollBack { ordered_by: Some(sender), reason: None },
-                Signal::LoadSshConfig => {
-                    if let Err(reason) = sshd::load_changed_config(folder, plan) {
-                        return Ending::RollBack { ordered_by: Some(sender), reason: Some(reason) };
-                    }
-                }
+                Signal::LoadSshConfig => match sshd::load_changed_config(folder, plan) {
+                    Ok(false) => {}
+                    Ok(true) => state = GuardState::SshReloaded,
+                    Err(reason) => return Ending::RollBack { ordered_by: Some(sender), reason: Some(reason) },
+                },
                 Signal::AllowSilence { seconds } => {
                     allowance = Duration::from_secs(seconds.into());
                     _ = plan::set_allowance(folder, seconds);
@@ -114,7 +115,7 @@ fn await_ending(folder: &Path, plan: &Plan, ticket: &Ticket, signals: &Receiver<
                 Signal::Alive => {}
             }
             (silence, may_be_booting, restart) = (Duration::ZERO, false, Duration::ZERO);
-            sender.answer(&GuardState::Watching(ticket.clone()));
+            sender.answer(&state);
             continue;
         }
         if !plan::path(folder).exists() {
