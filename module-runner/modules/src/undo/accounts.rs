@@ -10,7 +10,6 @@ use pycompat::bytes;
 use sdk::undo::format::PathChange;
 use sdk::undo::store;
 
-use super::paths::Paths;
 use super::record::RecordedStep;
 use super::turn::{Attempt, CHANGED, CUT_OFF, Obstacle, Turn};
 use crate::shared::affected::{ACCOUNT_FILES, ACCOUNTS_LOCK};
@@ -114,8 +113,8 @@ fn has_processes(uid: u32) -> bool {
     statuses.any(|status| status.contains(&format!("\nUid:\t{uid}\t")) && !status.contains("\nState:\tZ"))
 }
 
-/// The files go back together or not at all.
-pub fn check(turn: &mut Turn, paths: &Paths, step: &RecordedStep, approved: &[bool]) -> Attempt<bool> {
+/// The files go back together or not at all. `endangered` is a file that would stay in a folder which the step made.
+pub fn check(turn: &mut Turn, step: &RecordedStep, approved: &[bool], endangered: Option<String>) -> Attempt<bool> {
     let files = || step.step.paths.iter().zip(approved).filter(|(change, _)| is_account_file(step, change));
     if turn.insists(step) {
         return Ok(false);
@@ -125,8 +124,7 @@ pub fn check(turn: &mut Turn, paths: &Paths, step: &RecordedStep, approved: &[bo
         texts.push((change.path.as_str(), merged(step, change, false)?));
     }
     // The next user to be made would get the uid, and with it what is left of the home.
-    if let Some(path) = paths.first_endangered(turn, step, approved).filter(|_| !added(step, "/etc/passwd").is_empty())
-    {
+    if let Some(path) = endangered.filter(|_| !added(step, "/etc/passwd").is_empty()) {
         return Err(Obstacle(format!("{path} is new or has changed since the run")));
     }
     // A preview cannot tell what will have gone by then.

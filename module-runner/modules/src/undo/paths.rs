@@ -184,8 +184,8 @@ impl<'r> Paths<'r> {
             // There is no content to bring back, and an older step may still have it.
             return if turn.insists(step) { Ok(()) } else { Err(CHANGED.into()) };
         }
-        let is_newest = || self.history[&*change.path].last().is_some_and(|newest| newest.0.id == step.id);
-        if only_attributes && would_reveal(change, present) && is_newest() && !turn.insists(step) {
+        let is_exposed = only_attributes && would_reveal(change, present) && !turn.insists(step);
+        if is_exposed && !self.accounts_for_content(step, change, place.as_ref()) {
             return Err(CHANGED.into());
         }
         let loses_folder = present.is_some_and(Node::is_dir) && !wanted.as_ref().is_some_and(Node::is_dir);
@@ -230,6 +230,14 @@ impl<'r> Paths<'r> {
             (net.step, net.wanted) = (step, change.before.as_ref());
         }
         Ok(())
+    }
+
+    /// Whether another step explains what the file holds: a newer one, or an older one that left just that.
+    fn accounts_for_content(&self, step: &RecordedStep, change: &PathChange, place: Option<&Place>) -> bool {
+        let history = &self.history[&*change.path];
+        let known = history.iter().rev().find_map(|it| it.1.after.as_ref()?.content.as_ref());
+        let present = || look(&place?.path, true, None).ok()??.content;
+        history.last().is_some_and(|newest| newest.0.id != step.id) || (known.is_some() && known == present().as_ref())
     }
 
     fn write(

@@ -105,7 +105,10 @@ fn take_state_back(turn: &mut Turn, paths: &Paths, step: &RecordedStep, index: u
         }
         StateKind::Iptables => ("restore", iptables::subject(state), iptables::restore(turn, step, index)),
         StateKind::Mount => ("restore", format!("the mount at {}", state.name), mounts::restore(turn, step, index)),
-        StateKind::Accounts => ("restore", accounts::subject(step), accounts::check(turn, paths, step, approved)),
+        StateKind::Accounts => {
+            let endangered = paths.first_endangered(turn, step, approved);
+            ("restore", accounts::subject(step), accounts::check(turn, step, approved, endangered))
+        }
         StateKind::Packages => {
             let (subject, attempt) = packages::remove(turn, paths, step, approved);
             ("remove", subject, attempt)

@@ -109,7 +109,9 @@ fn ufw_and_firewalld_go_back() {
     require!("docker", "debootstrap");
     let host = Debian::tools();
     let state = format!("{STATE}; ufw status; firewall-cmd --list-all");
-    host.run("echo IPV6=no >>/etc/default/ufw; ufw -f enable; ufw disable; systemctl start firewalld");
+    // firewalld empties the tables a moment after its start, and ufw leaves chains of its own once it has been on.
+    host.run("systemctl start firewalld; for _ in $(seq 60); do firewall-cmd --state && break; sleep 1; done");
+    host.run("echo IPV6=no >>/etc/default/ufw; ufw -f enable; ufw disable");
     let before = host.run(&state);
     let tasks = "- ufw: {rule: allow, port: '22'}
 - ufw: {state: enabled}
