@@ -6,7 +6,6 @@ use std::sync::Arc;
 use base::value::Value;
 
 use super::record::{HostRecord, ItemRecord, ListRecord, Outcome, Position, SentRequest};
-use super::rewinding::TakenBack;
 use super::signature::{Kind, Signature};
 use crate::inventory::Name;
 use crate::playbook::Iterations;
@@ -89,6 +88,14 @@ impl Unfinished {
     pub fn is_at(&self, path: &str, iterations: &Iterations) -> bool {
         self.task.path == path && self.iterations == *iterations
     }
+}
+
+/// A block whose `rescue` changed the host, and did not get it any further.
+#[derive(Clone)]
+pub(super) struct TakenBack {
+    pub block: String,
+    /// The index of its first task in `passed`.
+    pub start: usize,
 }
 
 impl Progress {

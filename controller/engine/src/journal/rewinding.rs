@@ -1,15 +1,7 @@
 //! Where a host goes on: at the task that stopped it, or earlier if a `rescue` may have taken its block's work back.
 
-use super::progress::{Entry, Progress, Unfinished};
+use super::progress::{Entry, Progress, TakenBack, Unfinished};
 use super::signature::{Kind, Signature, is_in_section};
-
-/// A block whose `rescue` changed the host, and did not get it any further.
-#[derive(Clone)]
-pub(super) struct TakenBack {
-    block: String,
-    /// The index of its first task in `passed`.
-    start: usize,
-}
 
 impl TakenBack {
     fn has(&self, task: &Signature) -> bool {

@@ -12,7 +12,7 @@ use super::inputs::{self, Comparison};
 use super::items::LoopItems;
 use super::loop_summary::LoopSummary;
 use super::recording::stays_on_controller;
-use super::replay::{UNSTEADY, without_effects};
+use super::steady::{UNSTEADY, without_effects};
 use crate::executor::results::TaskResult;
 use crate::journal::{FinishedItem, HostRecord, ListRecord, RecordedTask, Unfinished, digest_of};
 use crate::playbook::Loop;

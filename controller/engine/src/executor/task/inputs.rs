@@ -8,7 +8,7 @@ use transport::session::{Body, Call};
 
 use super::context::TaskContext;
 use super::prepare::{Preparation, ReadyTask, prepare};
-use super::replay::steady_items;
+use super::steady::steady_items;
 use crate::action::{self, HostTask, Prepared};
 use crate::inventory::{Layer, Level};
 use crate::journal::{Input, Kind, Outcome, digest_of};

@@ -34,6 +34,7 @@ pub mod recording;
 mod register;
 pub mod replay;
 mod send;
+mod steady;
 
 use std::time::Instant;
 
