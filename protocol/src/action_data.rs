@@ -10,6 +10,8 @@ pub enum ActionData {
     None,
     Copy(CopyManifest),
     Fetch(Want),
+    /// For `find`: the controller spells out the facts of each file, so a row of values is enough.
+    FileRows,
     Script(ScriptData),
     Rsync(Rsync),
     /// The most that an archive may unpack to, in MiB.

@@ -65,12 +65,16 @@ pub struct Frame {
 impl Frame {
     /// Appends a frame to `buffer`, so that several can leave in one write.
     pub fn encode(buffer: &mut Vec<u8>, kind: FrameKind, id: u32, payload: &[u8]) -> io::Result<()> {
-        check_length(payload.len())?;
-        buffer.extend_from_slice(&(payload.len() as u32).to_be_bytes());
-        buffer.push(kind as u8);
-        buffer.extend_from_slice(&id.to_be_bytes());
+        buffer.extend_from_slice(&Self::header(kind, id, payload.len())?);
         buffer.extend_from_slice(payload);
         Ok(())
+    }
+
+    /// What goes before a payload of this length.
+    pub fn header(kind: FrameKind, id: u32, length: usize) -> io::Result<[u8; HEADER_SIZE]> {
+        check_length(length)?;
+        let ([l0, l1, l2, l3], [i0, i1, i2, i3]) = ((length as u32).to_be_bytes(), id.to_be_bytes());
+        Ok([l0, l1, l2, l3, kind as u8, i0, i1, i2, i3])
     }
 
     /// Reads one frame. `None` means that the stream ended between two frames.

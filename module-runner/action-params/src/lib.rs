@@ -5,6 +5,7 @@
 pub mod assemble;
 pub mod copy;
 pub mod fetch;
+pub mod file_facts;
 pub mod python_facts;
 pub mod script;
 pub mod synchronize;

@@ -10,6 +10,8 @@ use std::io::{self, Read};
 pub const MEMBER_BYTES: u64 = 4096;
 /// A member counts once more for each of these in its name and its link, since those are kept in memory.
 const NAME_BYTES: usize = 256;
+/// Holes take no room, but passing over them takes time. This many bytes of them count as one.
+const HOLE_DISCOUNT: u64 = 256;
 /// The long names and attributes before one member, which the tar crate reads whole.
 const HEADER_BYTES: u64 = 1 << 20;
 
@@ -39,11 +41,21 @@ pub struct UnpackBudget {
     bytes: Cell<u64>,
     members: Cell<u64>,
     exceeded: Cell<Option<ExceededLimit>>,
+    keeps_holes: bool,
 }
 
 impl UnpackBudget {
     pub fn new(limits: UnpackLimits) -> Self {
-        Self { limits, bytes: Cell::new(0), members: Cell::new(0), exceeded: Cell::new(None) }
+        Self { limits, bytes: Cell::new(0), members: Cell::new(0), exceeded: Cell::new(None), keeps_holes: false }
+    }
+
+    /// For a reader that does not fill the holes of sparse files.
+    pub fn keeping_holes(self) -> Self {
+        Self { keeps_holes: true, ..self }
+    }
+
+    pub(super) fn cost_of(&self, data: u64, holes: u64) -> u64 {
+        data.saturating_add(if self.keeps_holes { holes / HOLE_DISCOUNT } else { holes })
     }
 
     /// The limit that made the reading fail, if one did.

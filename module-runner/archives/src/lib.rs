@@ -1,21 +1,21 @@
 //! Reads tar and zip files, and the compression around them, as one kind of member.
 
 mod budget;
+mod sparse;
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use chrono::{Local, NaiveDate};
 use pycompat::bytes;
-use ruzstd::decoding::errors::FrameDecoderError;
-use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, Hasher};
 
 use self::budget::{CountingReader, Part};
 pub use self::budget::{ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackLimits};
+use self::sparse::PaxSparse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArchiveFormat {
@@ -45,6 +45,8 @@ pub struct ArchiveMember {
     pub mode: Option<u32>,
     pub modified: i64,
     pub size: u64,
+    /// Whether the archive leaves out its holes. They are zeros in its content, and count in its size.
+    pub is_sparse: bool,
     /// Name and number of the user, then of the group. Only tar has them.
     pub owners: Option<[(String, u64); 2]>,
 }
@@ -61,7 +63,8 @@ impl ArchiveFormat {
             [0x1f, 0x8b, ..] => Self::Gzip,
             [b'B', b'Z', b'h', ..] => Self::Bzip2,
             [0xfd, b'7', b'z', b'X', b'Z', ..] => Self::Xz,
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
+            // The second is a frame to be skipped, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
             // A zip file is read from its end, and may start with a launcher.
             _ if start.starts_with(b"PK") || zip::ZipArchive::new(File::open(path)?).is_ok() => Self::Zip,
             _ => Self::Plain,
@@ -77,7 +80,11 @@ impl ArchiveFormat {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, kibibytes)),
-            Self::Zstd => Box::new(ZstdFrames { frame: None, rest: Some(file), window_bytes: decoder_bytes }),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(file)?;
+                decoder.window_log_max(decoder_bytes.clamp(1 << 10, 1 << 31).ilog2())?;
+                Box::new(Zstd(decoder))
+            }
             Self::Zip | Self::Plain => Box::new(file),
         })
     }
@@ -92,30 +99,15 @@ impl ArchiveFormat {
     }
 }
 
-/// The decoder stops after one frame, and a file may have many.
-struct ZstdFrames {
-    frame: Option<StreamingDecoder<BufReader<File>, FrameDecoder>>,
-    rest: Option<BufReader<File>>,
-    window_bytes: u64,
-}
+/// Gives the library's refusal of a window the kind of error that xz has for it.
+struct Zstd(zstd::Decoder<'static, BufReader<File>>);
 
-impl Read for ZstdFrames {
+impl Read for Zstd {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            if let Some(mut rest) = self.rest.take()
-                && !rest.fill_buf()?.is_empty()
-            {
-                let frame = StreamingDecoder::new_with_max_window_size(rest, self.window_bytes);
-                self.frame = Some(frame.map_err(|error| match error {
-                    FrameDecoderError::WindowSizeTooBig { .. } => io::ErrorKind::OutOfMemory.into(),
-                    other => io::Error::other(other),
-                })?);
-            }
-            match self.frame.as_mut().map(|frame| frame.read(buffer)).transpose()? {
-                Some(0) if !buffer.is_empty() => self.rest = self.frame.take().map(|frame| frame.into_inner()),
-                length => return Ok(length.unwrap_or(0)),
-            }
-        }
+        let needs_memory = |error: &io::Error| error.to_string().contains("too much memory");
+        self.0
+            .read(buffer)
+            .map_err(|error| if needs_memory(&error) { io::ErrorKind::OutOfMemory.into() } else { error })
     }
 }
 
@@ -131,9 +123,13 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
     let mut archive = tar::Archive::new(CountingReader { stream, budget, part: &part });
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let (header, name, link) =
-            (entry.header(), text(&entry.path_bytes()), text(&entry.link_name_bytes().unwrap_or_default()));
-        budget.admit(entry.size(), name.len() + link.len())?;
+        let sparse = PaxSparse::of(&mut entry)?;
+        let name = text(&sparse.as_ref().and_then(|sparse| sparse.name.clone()).unwrap_or(entry.path_bytes().into()));
+        let (header, link) = (entry.header(), text(&entry.link_name_bytes().unwrap_or_default()));
+        let size = sparse.as_ref().map_or(entry.size(), |sparse| sparse.size);
+        let stored = if header.entry_type().is_gnu_sparse() { header.entry_size()? } else { entry.size() };
+        let is_sparse = sparse.is_some() || header.entry_type().is_gnu_sparse();
+        budget.admit(budget.cost_of(stored, size.saturating_sub(stored)), name.len() + link.len())?;
         let number = |number: io::Result<Option<u32>>| number.ok().flatten().unwrap_or(0);
         let special = |kind| MemberKind::Special(kind, number(header.device_major()), number(header.device_minor()));
         let kind = match header.entry_type() {
@@ -152,10 +148,13 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
             Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
         let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
         part.set(Part::Content);
-        if let failed @ Err(_) =
-            visit(ArchiveMember { name, kind, mode, modified, size: entry.size(), owners }, &mut entry)
-        {
-            return Ok(failed);
+        let member = ArchiveMember { name, kind, mode, modified, size, is_sparse, owners };
+        let visited = match sparse {
+            Some(sparse) => visit(member, &mut sparse.content(&mut entry)?),
+            None => visit(member, &mut entry),
+        };
+        if visited.is_err() {
+            return Ok(visited);
         }
         io::copy(&mut entry, &mut io::sink())?;
         part.set(Part::Header(0));
@@ -204,6 +203,7 @@ fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::
             mode,
             modified: exact.or(local).unwrap_or(0),
             size: entry.size(),
+            is_sparse: false,
             owners: None,
         };
         if let failed @ Err(_) = visit(member, &mut entry) {

@@ -44,6 +44,8 @@ const GRACE: Duration = Duration::from_secs(3);
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
 /// One that holds outcomes waits longer than it takes TCP to give up on a dead link, which is when it saves them.
 const LONGEST_IDLE_WITH_OUTCOMES: Duration = Duration::from_secs(3600);
+/// A task that is quicker than this cannot have used much memory.
+const LONG_TASK: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(2);
 const STACK_SIZE: usize = 8 << 20;
 
@@ -124,6 +126,15 @@ fn outlive_hangups() {
     unsafe { libc::signal(libc::SIGHUP, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
 }
 
+/// glibc keeps what many small values took, and a runner stays on its host for the whole run.
+fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 fn run_module(request: &ModuleRequest, peer: &dyn Peer) -> Response {
     let response = execute(request, &Native, peer);
     Response { spares_logins: login::is_spared_by(&response.effects), ..response }
@@ -184,6 +195,7 @@ impl Server {
             let mut input = lock(&self.input);
             let Ok(Some(task)) = self.next_request(&mut input) else { self.close() };
             drop(input);
+            let started = Instant::now();
             let successor =
                 if self.idle_threads.fetch_sub(1, Ordering::SeqCst) == 1 { self.add_thread() } else { Ok(()) };
             let answer = match (&task.envelope, successor) {
@@ -203,6 +215,9 @@ impl Server {
             *lock(&self.last_busy) = Instant::now();
             // The next item of a batch has the same id, and may be here already.
             lock(&self.in_flight).retain(|_, handle| !Arc::ptr_eq(&handle.signals, &signals));
+            if started.elapsed() > LONG_TASK {
+                release_memory();
+            }
         }
     }
 

@@ -44,9 +44,10 @@ pub struct FrameWriter(Mutex<()>);
 
 impl FrameWriter {
     pub fn send(&self, kind: FrameKind, id: u32, payload: &[u8]) -> io::Result<()> {
-        let mut frame = Vec::with_capacity(payload.len() + 16);
-        Frame::encode(&mut frame, kind, id, payload)?;
+        // A small frame leaves in one write, and a large one is not copied.
+        let (start, rest) = payload.split_at(payload.len().min(32 << 10));
+        let start = [&Frame::header(kind, id, payload.len())?, start].concat();
         let _turn = super::lock(&self.0);
-        Standard.write_all(&frame)
+        Standard.write_all(&start).and_then(|()| Standard.write_all(rest))
     }
 }

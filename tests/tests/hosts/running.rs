@@ -144,3 +144,30 @@ fn no_log_holds_at_full_verbosity_and_for_an_unreachable_host() {
     machine.power_off();
     controller.tasks(tasks).args(&["-vvv"]).run().is_unreachable().never_says("classified");
 }
+
+#[test]
+fn a_large_find_takes_little_memory_on_the_host_and_gives_it_back() {
+    require!();
+    let machine = Machine::busybox();
+    machine.run("mkdir /tmp/many; cd /tmp/many; seq 20000 | xargs touch");
+    let memory =
+        |name| format!("- {{shell: \"awk '/^{name}:/ {{print $2}}' /proc/$PPID/status\", register: {name}}}\n");
+    let tasks = [
+        &memory("VmRSS"),
+        "- set_fact: {before: '{{ VmRSS.stdout | int }}'}\n",
+        "- {find: {paths: /tmp/many}, register: found, failed_when: found.files | selectattr('isreg') | length != 20000}\n",
+        "- pause: {seconds: 0}\n",
+        &memory("VmRSS"),
+        &memory("VmHWM"),
+        "- assert: {that: [VmHWM.stdout | int < before + 60000, VmRSS.stdout | int < before + 10000]}",
+    ];
+    Controller::of(&machine).tasks(&tasks.concat()).run().succeeds();
+}
+
+#[test]
+fn output_beyond_the_limit_is_named_in_the_message() {
+    require!();
+    let tasks = "- {command: cat /dev/zero, register: it, failed_when: \"'printed more than 256 MiB' not in it.msg\"}";
+    let machine = Machine::busybox();
+    Controller::of(&machine).tasks(tasks).run().succeeds();
+}

@@ -85,7 +85,7 @@ impl Call<'_> {
     /// Offers a body to the module, and returns its index among the attachments.
     pub fn attach(&mut self, body: Body) -> io::Result<usize> {
         let mut hasher = Sha1::new();
-        let size = io::copy(&mut body.open()?, &mut hasher)?;
+        let size = io::copy(&mut io::BufReader::with_capacity(64 << 10, body.open()?), &mut hasher)?;
         // Only the first few bodies are candidates, which keeps attaching a large tree linear.
         let earlier = &self.request.attachments;
         let inlined = || earlier.iter().filter(|other| other.inline).map(|other| other.size).sum::<u64>();

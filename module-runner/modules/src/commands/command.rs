@@ -169,17 +169,19 @@ fn run_guarded(params: Common, mut command: Command, shown: Json, target: &mut T
     let output = target.apply(&command)?;
     let end = Local::now().naive_local();
     let ends: &[char] = if params.strip_empty_ends { &['\r', '\n'] } else { &[] };
+    let has_succeeded = output.succeeded();
+    for (name, mut text) in [("stdout", output.stdout), ("stderr", output.stderr)] {
+        text.truncate(text.trim_end_matches(ends).len());
+        result.insert(name.into(), text.into());
+    }
     result.extend(fields! {
-
         rc: output.rc,
-        stdout: output.stdout.trim_end_matches(ends),
-        stderr: output.stderr.trim_end_matches(ends),
         start: format_moment(start),
         end: format_moment(end),
         delta: format_delta(end - start),
         msg: "",
     });
-    if output.succeeded() {
+    if has_succeeded {
         Ok(result)
     } else {
         Err(Failure::new("The command exited with a non-zero return code.").with(result).with_changed())

@@ -48,10 +48,24 @@ fn run(params: Params, target: &mut Target) -> Result {
         Some(message) => return Ok(fields! { msg: format!("{message}, not transferring, ignored") }),
         None => {}
     }
-    let checksum = target.sha1(&source)?;
-    if matches!(target.action_data(), ActionData::Fetch(Want::Unless(present)) if present.as_ref() != Some(&checksum)) {
-        target.send_file(&source)?;
-    }
+    let checksum = match target.action_data() {
+        ActionData::Fetch(Want::Unless(None)) if target.is_native() => send_in_one_reading(target, &source)?,
+        ActionData::Fetch(Want::Unless(present)) => {
+            let checksum = target.sha1(&source)?;
+            if present.as_ref() != Some(&checksum) {
+                target.send_file(&source)?;
+            }
+            checksum
+        }
+        _ => target.sha1(&source)?,
+    };
     let permissions = target.stat(&source)?.map_or(0o600, |stat| stat.permissions());
     Ok(fields! { source: source, checksum: checksum, permissions: permissions })
+}
+
+/// Gives the file's checksum. A file that was written to meanwhile is read again, so that a torn copy does not pass.
+fn send_in_one_reading(target: &Target, source: &str) -> Result<String> {
+    let version = || target.stat(source).map(|stat| stat.map(|stat| (stat.inode, stat.size, stat.changed)));
+    let (before, sent) = (version()?, target.send_file(source)?);
+    if version()? == before { Ok(sent) } else { target.sha1(source) }
 }

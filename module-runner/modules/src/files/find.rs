@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use action_params::file_facts::FileRow;
+use protocol::ActionData;
 use pycompat::regex::{self, Flags, Regex};
 use pycompat::{fnmatch, json, path};
 use sdk::params::Param;
@@ -9,7 +11,7 @@ use sdk::target::digest::Algorithm;
 use sdk::target::mode::Mode;
 
 use crate::shared::encoding::Encoding;
-use crate::shared::{file_facts, holding};
+use crate::shared::holding;
 
 module! {
     /// List the files that meet some criteria
@@ -146,7 +148,9 @@ struct Search<'p> {
     size: Option<f64>,
     mode: Option<u32>,
     now: f64,
-    files: Vec<JsonMap>,
+    files: Vec<Json>,
+    /// The uid and gid of the latest match, and their names. The next match mostly has the same.
+    owners: Option<([u32; 2], [String; 2])>,
     examined: usize,
     skipped: JsonMap,
 }
@@ -207,6 +211,7 @@ impl<'p> Search<'p> {
             mode: mode.map(|mode| mode.resolve(0, false, target.login().umask)).transpose()?,
             now: Time::now().as_float(),
             files: Vec::new(),
+            owners: None,
             examined: 0,
             skipped: JsonMap::new(),
         })
@@ -298,14 +303,20 @@ impl<'p> Search<'p> {
     }
 
     fn add(&mut self, target: &Target, path: &str, stat: &Stat) -> Result<()> {
-        let mut facts = file_facts::describe(target, path, stat);
-        for name in ["pw_name", "gr_name"] {
-            facts.entry(name).or_insert("".into());
-        }
+        let ids = [stat.uid, stat.gid];
+        self.owners.take_if(|(known, _)| *known != ids);
+        let (_, [user, group]) = self.owners.get_or_insert_with(|| {
+            let user = target.user_by_id(stat.uid).map(|user| user.name);
+            let group = target.group_by_id(stat.gid).map(|group| group.name);
+            (ids, [user, group].map(Option::unwrap_or_default))
+        });
+        let mut row = FileRow::new(path, stat);
+        (row.user, row.group) = (Some(user.clone()), Some(group.clone()));
         if self.params.get_checksum && stat.is_file() {
-            facts.extend(fields! { checksum: target.digest(path, self.params.checksum_algorithm)? });
+            row.checksum = Some(target.digest(path, self.params.checksum_algorithm)?);
         }
-        self.files.push(facts);
+        let wants_rows = matches!(target.action_data(), ActionData::FileRows);
+        self.files.push(if wants_rows { row.into_json() } else { row.into_facts().into() });
         Ok(())
     }
 

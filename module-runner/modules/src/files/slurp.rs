@@ -1,6 +1,8 @@
 use base64::Engine;
 use sdk::prelude::*;
 
+use crate::shared::holding;
+
 module! {
     /// Read a file on a host into a result
     ///
@@ -46,10 +48,11 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Err(failure!("{src} is larger than {} MiB.", SIZE_LIMIT >> 20).hint("Use the fetch module."));
     }
     let content = target.try_read(src).map_err(|error| unreadable(src, &error))?;
-    Ok(match params.armor {
-        true => fields! { content: base64::prelude::BASE64_STANDARD.encode(content), source: src, encoding: "base64" },
-        false => fields! { content: pycompat::bytes::decode(&content), source: src, encoding: "utf-8" },
-    })
+    let (content, encoding) = match params.armor {
+        true => (base64::prelude::BASE64_STANDARD.encode(content), "base64"),
+        false => (pycompat::bytes::decode_owned(content), "utf-8"),
+    };
+    Ok(holding("content", content).into_iter().chain(fields! { source: src, encoding: encoding }).collect())
 }
 
 fn unreadable(src: &str, error: &std::io::Error) -> Failure {

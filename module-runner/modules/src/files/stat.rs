@@ -1,7 +1,6 @@
+use action_params::file_facts::FileRow;
 use sdk::prelude::*;
 use sdk::target::digest::Algorithm;
-
-use crate::shared::file_facts;
 
 module! {
     /// Look at a file or folder
@@ -57,7 +56,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let [readable, writeable, executable] = target.access(path)?;
     let mut facts = fields! { exists: true };
-    facts.extend(file_facts::describe(target, path, &stat));
+    let mut row = FileRow::new(path, &stat);
+    row.user = target.user_by_id(stat.uid).map(|user| user.name);
+    row.group = target.group_by_id(stat.gid).map(|group| group.name);
+    facts.extend(row.into_facts());
     facts.extend(fields! {
         block_size: stat.block_size,
         device_type: stat.device_type,

@@ -6,7 +6,6 @@ pub mod askpass;
 pub mod debian;
 pub mod download;
 pub mod encoding;
-pub mod file_facts;
 pub mod init;
 pub mod mounts;
 pub mod operand;

@@ -97,7 +97,8 @@ pub trait System: Send + Sync {
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn FileWriter + '_>>;
     fn change(&self, path: &Path, change: Change) -> io::Result<()>;
     /// Runs a program to its end. When `peer` cancels, or the time is up, its whole process group is ended, and the
-    /// error is `Interrupted` or `TimedOut`. A program that cannot be started is an error too, not an exit code.
+    /// error is `Interrupted` or `TimedOut`. It is `FileTooLarge` when the output would not fit in a result. A program that
+    /// cannot be started is an error too, not an exit code.
     fn run(&self, process: &Process, peer: &dyn Peer) -> io::Result<Exit>;
 
     /// Says how to remove `path` should the task be cut off, or with `None` that there is no more need.
@@ -227,6 +228,11 @@ pub enum Open {
 }
 
 pub trait FileWriter: Write {
+    /// Adds zeros, as a hole where that is possible.
+    fn write_hole(&mut self, length: u64) -> io::Result<()> {
+        io::copy(&mut io::Read::take(io::repeat(0), length), self).map(drop)
+    }
+
     /// Completes the file. With `durable`, its content is on the disk before this returns.
     fn finish(self: Box<Self>, durable: bool) -> io::Result<()>;
 }

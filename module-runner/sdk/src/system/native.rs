@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -203,6 +203,11 @@ impl Write for Writer {
 }
 
 impl FileWriter for Writer {
+    fn write_hole(&mut self, length: u64) -> io::Result<()> {
+        let end = self.file.seek(SeekFrom::Current(length.try_into().map_err(io::Error::other)?))?;
+        self.file.set_len(end)
+    }
+
     fn finish(self: Box<Self>, durable: bool) -> io::Result<()> {
         match if durable { self.file.sync_data() } else { Ok(()) } {
             // Files in /proc and on some network file systems cannot be synced.

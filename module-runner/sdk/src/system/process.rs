@@ -24,7 +24,7 @@ const SILENCE_AFTER_EXIT: Duration = Duration::from_secs(1);
 const LIMIT_AFTER_EXIT: Duration = Duration::from_secs(5);
 const GRACE_BEFORE_KILL: Duration = Duration::from_secs(1);
 /// The most output that is kept. More would not fit in one result.
-const OUTPUT_LIMIT: usize = protocol::MAX_PAYLOAD / 2;
+const OUTPUT_LIMIT: usize = protocol::MAX_PAYLOAD;
 
 /// The standard library uses posix_spawn for a program with a working folder only if it finds this function, and the linker
 /// leaves it out of a static program unless something names it. A fork takes longer the more memory the runner has.
@@ -166,7 +166,7 @@ fn collect(pipes: Pipes, check: ExitCheck, process: &Process, peer: &dyn Peer) -
                 return Ok(Exit { code, stdout, stderr });
             }
             _ if captured.iter().map(Vec::len).sum::<usize>() > OUTPUT_LIMIT => {
-                return Err(io::Error::other(format!("it printed more than {} MiB", OUTPUT_LIMIT >> 20)));
+                return Err(io::ErrorKind::FileTooLarge.into());
             }
             None if peer.cancelled() => return Err(io::ErrorKind::Interrupted.into()),
             None if process.timeout.is_some_and(|timeout| started.elapsed() > timeout) => {

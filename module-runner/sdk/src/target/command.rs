@@ -236,6 +236,10 @@ impl Target<'_> {
             let failure = match error.kind() {
                 io::ErrorKind::Interrupted => Failure::new("The task was cancelled, and its command was ended."),
                 io::ErrorKind::TimedOut => failure!("{program} did not finish in time, and was ended."),
+                io::ErrorKind::FileTooLarge => {
+                    failure!("{program} printed more than {} MiB, and was ended.", protocol::MAX_PAYLOAD >> 20)
+                        .hint("Send large output to a file, and use fetch.")
+                }
                 _ => Failure::new("Error executing command.")
                     .hint(format!("Could not run '{program}': {}.", crate::describe_io_error(&error))),
             };

@@ -50,6 +50,11 @@ impl<'a> Staged<'a> {
         parent(&self.temporary.path)
     }
 
+    /// Adds zeros that take no room on the disk.
+    pub fn write_hole(&mut self, length: u64) -> io::Result<()> {
+        self.writer.write_hole(length)
+    }
+
     pub(super) fn finish(self, durable: bool) -> io::Result<Temporary<'a>> {
         self.writer.finish(durable).map(|()| self.temporary)
     }

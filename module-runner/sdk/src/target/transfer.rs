@@ -82,17 +82,21 @@ impl<'a> Target<'a> {
         if completed == wanted.len() { Ok(()) } else { Err(failure!("The controller sent only some of the files.")) }
     }
 
-    pub fn send_file(&self, path: &str) -> Result<()> {
-        self.try_read_into(path, &mut Sender(self.peer)).map_err(|error| Failure::io("send", path, &error))
+    /// Gives the SHA-1 of what was sent.
+    pub fn send_file(&self, path: &str) -> Result<String> {
+        let mut sender = Sender(self.peer, Hasher::new(Algorithm::Sha1));
+        self.try_read_into(path, &mut sender).map_err(|error| Failure::io("send", path, &error))?;
+        Ok(sender.1.finish())
     }
 }
 
-struct Sender<'a>(&'a dyn Peer);
+struct Sender<'a>(&'a dyn Peer, Hasher);
 
 impl Write for Sender<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let chunk = &bytes[..bytes.len().min(protocol::CHUNK_SIZE)];
-        self.0.send_data(chunk).map(|()| chunk.len())
+        self.0.send_data(chunk)?;
+        self.1.write(chunk)
     }
 
     fn flush(&mut self) -> io::Result<()> {

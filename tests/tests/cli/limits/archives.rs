@@ -35,8 +35,22 @@ fn an_ordinary_archive_may_be_of_any_size() {
 }
 
 #[test]
+fn sparse_files_keep_their_holes_in_every_form() {
+    let project = project();
+    project.shell(
+        "truncate -s 64M holes; for at in 0 9 700; do echo $at | dd of=holes bs=64K seek=$at conv=notrunc; done",
+    );
+    for form in ["", "--posix", "--posix --sparse-version=0.0", "--posix --sparse-version=0.1"] {
+        project.shell(&format!("rm -rf out; mkdir out; tar -cS {form} -f packed holes"));
+        unarchive(&project, "1").run().succeeds().says("changed=1");
+        project.shell("cmp holes out/holes && test $(ls out) = holes && test $(du -k out/holes | cut -f1) -lt 1000");
+        unarchive(&project, "1").run().succeeds().says("changed=0");
+    }
+}
+
+#[test]
 fn what_is_not_content_counts_too() {
-    assert_refused("truncate -s 9G holes; tar cSf packed first holes", "512", "more than 512 MiB");
+    assert_refused("truncate -s 200G holes; tar cSf packed first holes", "512", "more than 512 MiB");
     assert_refused("touch $(seq 2000); tar cJf packed first $(seq 2000)", "1", "more than 1 MiB");
     assert_refused("(tar c first; head -c 3M /dev/zero) | gzip >packed", "1", "more than 1 MiB");
     let doubles = "--transform 's/.*/&&&&&&&&/' ".repeat(6);

@@ -3,6 +3,7 @@
 mod assemble;
 mod copy;
 pub(super) mod fetch;
+mod find;
 mod script;
 mod source;
 mod synchronize;
@@ -27,6 +28,7 @@ pub static ACTIONS: &[&Action] = &[
     &assemble::ACTION,
     &copy::ACTION,
     &fetch::ACTION,
+    &find::ACTION,
     &script::ACTION,
     &synchronize::ACTION,
     &template::ACTION,

@@ -42,8 +42,8 @@ impl RemoteSystem<'_> {
                 peer.output(is_stderr, chunk);
             }
             if is_stderr { &mut exit.stderr } else { &mut exit.stdout }.extend_from_slice(chunk);
-            if exit.stdout.len() + exit.stderr.len() > MAX_PAYLOAD / 2 {
-                return Err(protocol_error(format!("over {} MiB of output", MAX_PAYLOAD >> 21)));
+            if exit.stdout.len() + exit.stderr.len() > MAX_PAYLOAD {
+                return Err(protocol_error(format!("over {} MiB of output", MAX_PAYLOAD >> 20)));
             }
             Ok(())
         };

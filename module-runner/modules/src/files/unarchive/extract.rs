@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
-use archives::{ArchiveFormat, ArchiveMember, MemberKind, UnpackBudget, UnpackLimits, sha1_of};
+use archives::{ArchiveFormat, ArchiveMember, MemberKind, UnpackBudget, UnpackLimits};
 use pycompat::path::normpath;
 use sdk::prelude::*;
 use sdk::system::Time;
 use sdk::target::step::When;
 
 use super::Params;
+use super::content::{self, Examined};
 use super::options::TarOptions;
 use super::spool::Spool;
 
@@ -86,8 +87,10 @@ impl<'p> Extraction<'p> {
             let kept = member.name.is_empty()
                 || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
             let may_be_same = present.is_some_and(|stat| stat.is_file() && stat.size == member.size);
-            let (sha1, spooled) = read_through(&member, content, (!may_be_same && !kept).then_some(&mut spool))?;
-            let differs = !kept && !is_in_place(target, &member, &path, present, sha1)?;
+            let counterpart = (may_be_same && !kept).then(|| target.system_path(&path));
+            let Examined { is_same, spooled } =
+                content::examine(&member, content, counterpart.as_deref(), (!kept).then_some(&mut spool))?;
+            let differs = !kept && !is_in_place(target, &member, &path, present, is_same)?;
             items.push(PlacedMember { index: count, member, path, present, differs, kept, spooled });
             Ok(())
         })?;
@@ -256,7 +259,8 @@ impl<'p> Extraction<'p> {
         if pending.is_empty() {
             return Ok(());
         }
-        self.packing.read(&target.system_path(self.src), &UnpackBudget::new(self.limits), &mut |_, content| {
+        let budget = UnpackBudget::new(self.limits).keeping_holes();
+        self.packing.read(&target.system_path(self.src), &budget, &mut |_, content| {
             index += 1;
             pending.remove(&index).map_or(Ok(()), |item| self.write(target, item, content))
         })
@@ -291,9 +295,12 @@ impl<'p> Extraction<'p> {
             MemberKind::File => {
                 let attributes = self.attributes(target, &item.member)?;
                 let mut staged = target.stage(path, attributes.unsafe_writes)?;
-                let mut content =
-                    BufReader::with_capacity(self.params.io_buffer_size.clamp(512, 16 << 20) as usize, content);
-                io::copy(&mut content, &mut staged).map_err(|error| Failure::io("write", path, &error))?;
+                let buffer = self.params.io_buffer_size.clamp(512, 16 << 20) as usize;
+                let written = match item.member.is_sparse {
+                    true => content::write_with_holes(content, &mut staged),
+                    false => io::copy(&mut BufReader::with_capacity(buffer, content), &mut staged).map(drop),
+                };
+                written.map_err(|error| Failure::io("write", path, &error))?;
                 target.apply(step::Write::new(path, step::Content::Staged(staged), &attributes)).map(drop)
             }
         }
@@ -323,42 +330,16 @@ impl<'p> Extraction<'p> {
     }
 }
 
-/// Reads a file's content into the spool, or else for its SHA-1. So a damaged one is found before anything is written.
-fn read_through(
-    member: &ArchiveMember,
-    content: &mut dyn Read,
-    spool: Option<&mut Spool>,
-) -> Result<(Option<String>, Option<Range<u64>>)> {
-    if member.kind != MemberKind::File {
-        return Ok((None, None));
-    }
-    let mut counted = content.take(member.size);
-    let found = match spool {
-        Some(spool) => {
-            let mut chunks = BufReader::with_capacity(member.size.clamp(1, 64 << 10) as usize, &mut counted);
-            spool.keep(|spool| io::copy(&mut chunks, spool)).map(|place| (None, place))
-        }
-        None => sha1_of(&mut counted).map(|sha1| (Some(sha1), None)),
-    };
-    let found = found.context(format!("The member {} is damaged", member.name))?;
-    if counted.limit() > 0 || !matches!(counted.into_inner().read(&mut [0]), Ok(0)) {
-        bail!("The member {} is cut short or damaged.", member.name);
-    }
-    Ok(found)
-}
-
 fn is_in_place(
     target: &Target,
     member: &ArchiveMember,
     path: &str,
     present: Option<Stat>,
-    sha1: Option<String>,
+    has_same_content: bool,
 ) -> Result<bool> {
     let Some(stat) = present else { return Ok(false) };
     Ok(match &member.kind {
-        MemberKind::File => {
-            stat.is_file() && stat.size == member.size && sha1.is_some() && target.sha1(path).ok() == sha1
-        }
+        MemberKind::File => has_same_content,
         MemberKind::Directory => stat.is_dir(),
         MemberKind::Symlink(to) => stat.is_link() && target.read_link(path)? == *to,
         MemberKind::HardLink(original) => target.lstat(original)?.is_some_and(|original| original.is_same_file(&stat)),

@@ -1,3 +1,4 @@
+mod content;
 mod extract;
 mod options;
 mod spool;
@@ -23,7 +24,8 @@ module! {
     /// land outside `dest`. Check mode skips a tar archive.
     ///
     /// An archive may unpack to 512 MiB, or to 200 times its own size if that is more. The variable
-    /// `errand_unarchive_size_limit` raises the first figure.
+    /// `errand_unarchive_size_limit` raises the first figure. Sparse files keep their holes, which count for
+    /// a 256th of their size.
     name: "unarchive",
     params: Params,
     run: run,
@@ -71,7 +73,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         return Ok(fields! { skipped: true, msg: msg });
     }
 
-    let budget = UnpackBudget::new(limits(target, &src)?);
+    let budget = UnpackBudget::new(limits(target, &src)?).keeping_holes();
     let extraction =
         extract::Extraction::new(target, &src, packing, &budget, &params, &options).map_err(|failure| {
             if let Some(exceeded) = budget.exceeded() {
