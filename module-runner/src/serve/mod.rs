@@ -99,11 +99,14 @@ fn serve(relays: Relays, login: LoginState, is_relayed: bool) -> ! {
         is_relayed,
     }));
     crash::set_hook(|_| server.await_sound_tasks());
+    // A request may be waiting already, and its answer must not overtake the greeting.
+    let unread = lock(&server.input);
     if let Err(error) = server.add_thread() {
         eprintln!("Could not start a thread: {error}");
         exit(1);
     }
     let mut sent = server.output.send(FrameKind::Ready, protocol::VERSION, &[]);
+    drop(unread);
     while sent.is_ok() {
         std::thread::sleep(HEARTBEAT);
         server.relays.tidy();
