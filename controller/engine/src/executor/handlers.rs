@@ -3,7 +3,7 @@
 //! They come in groups, one for each file or section. Where a name repeats, the first of a group has it, and a later
 //! group takes it over.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -39,10 +39,11 @@ enum Subscriber {
 }
 
 /// The handler that has a name so far.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Winner {
     group: usize,
-    task: TaskInstance,
+    /// Its place among all handlers.
+    position: usize,
 }
 
 impl Handlers {
@@ -60,36 +61,35 @@ impl Handlers {
     pub fn add_group(&mut self, group: Vec<NamedHandler>) {
         self.groups += 1;
         for handler in group {
-            let candidate = Winner { group: self.groups, task: TaskInstance::of(&handler.task) };
+            let candidate = Winner { group: self.groups, position: self.all.len() };
             for name in &handler.names {
-                offer(&mut self.by_name, name.clone(), &candidate);
+                offer(&mut self.by_name, name.clone(), candidate);
             }
             for topic in &handler.topics {
                 let subscriber = match handler.names.first() {
                     Some(name) => Subscriber::Named(name.clone()),
-                    None => Subscriber::Nameless(candidate.task.clone()),
+                    None => Subscriber::Nameless(TaskInstance::of(&handler.task)),
                 };
-                offer(self.by_topic.entry(topic.clone()).or_default(), subscriber, &candidate);
+                offer(self.by_topic.entry(topic.clone()).or_default(), subscriber, candidate);
             }
             self.all.push(handler);
         }
     }
 
-    /// The same as [`Self::matching`], in the order in which they run.
+    /// The one handler of that name, and all that listen to it, in the order in which they run.
     pub fn meant_by<'a>(&'a self, notification: &str) -> impl Iterator<Item = &'a NamedHandler> + use<'a> {
-        let meant: Vec<&TaskInstance> = self.matching(notification).collect();
-        self.all.iter().filter(move |handler| meant.contains(&&TaskInstance::of(&handler.task)))
+        let listening = self.by_topic.get(notification).into_iter().flat_map(HashMap::values);
+        let winners = self.by_name.get(notification).into_iter().chain(listening);
+        BTreeSet::from_iter(winners.map(|winner| winner.position)).into_iter().map(|position| &self.all[position])
     }
 
-    /// The one handler of that name, and all that listen to it, in no order.
-    pub fn matching(&self, notification: &str) -> impl Iterator<Item = &TaskInstance> {
-        let listening = self.by_topic.get(notification).into_iter().flat_map(HashMap::values);
-        self.by_name.get(notification).into_iter().chain(listening).map(|winner| &winner.task)
+    pub fn hears(&self, notification: &str) -> bool {
+        self.by_name.contains_key(notification) || self.by_topic.contains_key(notification)
     }
 }
 
-fn offer<K: Eq + Hash>(winners: &mut HashMap<K, Winner>, key: K, candidate: &Winner) {
+fn offer<K: Eq + Hash>(winners: &mut HashMap<K, Winner>, key: K, candidate: Winner) {
     if winners.get(&key).is_none_or(|winner| winner.group < candidate.group) {
-        winners.insert(key, candidate.clone());
+        winners.insert(key, candidate);
     }
 }

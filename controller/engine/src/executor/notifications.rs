@@ -56,7 +56,7 @@ fn rendered_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
 /// A handler's notification takes effect at once, and a task's at the next flush.
 pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_handler: bool) -> Result<()> {
     let (name, handlers) = (notification.to_string(), batch.handlers.read_recursive());
-    if handlers.matching(&name).next().is_some() {
+    if handlers.hears(&name) {
         for handler in handlers.meant_by(&name) {
             batch.run.resumption().undone.add(&host.name, Work::Handler, &bracketed_title(handler));
         }
@@ -111,7 +111,9 @@ pub fn warn_of_pending_handlers(batch: &Batch) {
 /// The titles of the handlers that the host has notified, or that are among `due`, in their order.
 fn notified_titles(batch: &Batch, host: &BatchHost, mut due: HashSet<TaskInstance>) -> Vec<String> {
     let handlers = batch.handlers.read_recursive();
-    due.extend(host.state().notifications.iter().flat_map(|name| handlers.matching(name)).cloned());
+    for name in &host.state().notifications {
+        due.extend(handlers.meant_by(name).map(|handler| TaskInstance::of(&handler.task)));
+    }
     handlers.all().iter().filter(|handler| due.contains(&TaskInstance::of(&handler.task))).map(title).collect()
 }
 

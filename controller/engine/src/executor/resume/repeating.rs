@@ -99,7 +99,7 @@ pub fn begin(batch: &Batch, task: &Arc<Task>, host: &BatchHost, entry: &Entry, i
     drop(journal);
     // Its earlier change counts, whatever comes of it now.
     for notification in entry.outcome.notifications.iter().filter(|_| entry.outcome.has_changed()) {
-        if batch.handlers.read_recursive().matching(&notification.to_string()).next().is_some() {
+        if batch.handlers.read_recursive().hears(&notification.to_string()) {
             notifications::notify(batch, host, notification, false)?;
         }
     }

@@ -126,8 +126,7 @@ impl Rehearsal<'_> {
     /// Notifying a handler that does not exist ends the run.
     pub fn knows_handler(&self, notification: &Value) -> bool {
         let name = notification.to_string();
-        self.new_handlers.contains(&name)
-            || self.context.batch.handlers.read_recursive().matching(&name).next().is_some()
+        self.new_handlers.contains(&name) || self.context.batch.handlers.read_recursive().hears(&name)
     }
 
     /// What follows is sure only if no handler is due.
