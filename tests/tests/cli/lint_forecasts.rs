@@ -51,6 +51,21 @@ fn each_mistake_that_stops_the_run_is_found_with_its_place() {
         ("{debug: , loop: names}", "args[loop]", "site.yml:4", ""),
         ("coppy: {src: a, dest: b}", "args[unknown-module]", "site.yml:4", "'copy'"),
         ("{ping: , register: it}\n- {debug: , when: it}", "conditional", "site.yml:5", "is changed"),
+        (
+            "{command: id, register: it}\n- {debug: , when: it.stdot == ''}",
+            "undefined-variable",
+            "site.yml:5",
+            "'stdout'",
+        ),
+        (
+            "{command: id, register: it, loop: [1]}\n- fail: msg={{ it.rc }}",
+            "undefined-variable",
+            "site.yml:5",
+            "it.results",
+        ),
+        ("debug: {msg: '{{ lookup(\"template\", \"stie.j2\") }}'}", "missing-source", "site.yml:4", "'site.j2'"),
+        ("debug: {msg: '{{ lookup(\"file\", \"key.pub\") }}'}", "missing-source", "site.yml:4", "files/"),
+        ("include_role: {name: web, tasks_from: gone}", "syntax-check", "site.yml:4", "tasks/gone"),
         ("{debug: , when: names}", "conditional", "site.yml:4", ""),
     ] {
         let project = site(&format!("- {task}"));
@@ -66,6 +81,9 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
         "
 - {command: echo a, register: said, notify: web}
 - set_fact: {derived: '{{ said.stdout }}'}
+- {command: echo a, register: each, loop: [1]}
+- debug: {msg: '{{ each.results[0].stdout }} {{ each.stdout | default(1) }} {{ said.stdot is defined }}'}
+- debug: {msg: '{{ lookup(\"file\", \"gone\", errors=\"ignore\") }}'}
 - include_vars: '{{ ansible_facts.system }}.yml'
 - debug: {msg: '{{ derived }} {{ loaded }} {{ ansible_hostname }} {{ absent | default(1) }} {{ given }}'}
 - {debug: {msg: '{{ absent }}'}, when: absent is defined}

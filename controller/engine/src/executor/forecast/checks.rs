@@ -7,7 +7,7 @@ use base::config::paths;
 use base::config::settings::base::{DEFAULT_NO_LOG, ERROR_ON_MISSING_HANDLER};
 use base::diagnostic::Diagnostic;
 use base::value::key_value::RAW_PARAMS;
-use base::value::{Map, Value};
+use base::value::{Map, Text, Value};
 use jinja::FileOptions;
 use pycompat::spelling::nearest;
 
@@ -174,6 +174,27 @@ impl Walk<'_> {
         }
     }
 
+    /// For the `file` and `template` lookups in a task's arguments.
+    pub fn check_looked_up_files(&self, probe: &mut Probe) {
+        const MESSAGES: [(&str, &str, &str); 2] = [
+            ("files", "Unable to access the file '", "': File not found"),
+            ("templates", "the template file ", " could not be found for the lookup"),
+        ];
+        let task = probe.task;
+        let arguments = task.call().filter(|_| probe.reach >= Reach::Open).into_iter().flat_map(|it| it.args.values());
+        for written in arguments.filter(|it| it.as_text().is_some_and(|text| text.is_template() && text.contains('(')))
+        {
+            let Some(Err(error)) = probe.attempt_with_files(|templar| templar.render(written)).0 else { continue };
+            for (folder, before, after) in MESSAGES {
+                let name = error.cause().split_once(before).and_then(|(_, rest)| rest.split_once(after));
+                // A name that is computed could be a secret.
+                if let Some((name, _)) = name.filter(|(name, _)| written.to_string().contains(name)) {
+                    self.missing_source(probe, folder, name, &Text::authored(name, written.origin()).into());
+                }
+            }
+        }
+    }
+
     fn missing_source(&self, probe: &mut Probe, folder: &str, name: &str, written: &Value) {
         let (bases, path) = (probe.search_folders(), Path::new(name));
         let is_outside =
@@ -209,7 +230,7 @@ impl Walk<'_> {
                 .into_iter()
                 .filter(|name| name.is_truthy() && *name != Value::Omit && !is_secret(name))
             {
-                let name = base::value::Text::authored(&name.to_string(), written.origin()).into();
+                let name = Text::authored(&name.to_string(), written.origin()).into();
                 self.notifications.push(Notification { name, task: task.clone(), reach: probe.reach });
             }
         }

@@ -1,12 +1,13 @@
 //! Which variables have a known value at some point of a playbook, which an unknown one, and which none.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use base::diagnostic::Result;
 use base::value::Value;
 use jinja::{Variables, unknown_yet};
 
+use super::registered::ResultShape;
 use super::{Fault, Forecast, Given, Reach};
 use crate::inventory::Level;
 use crate::playbook::{Files, Task};
@@ -65,6 +66,8 @@ pub struct Knowledge {
     set: Arc<HashSet<Arc<str>>>,
     /// Those among them that hold the result of a task that is reached, and so tell of the host's state.
     results: Arc<HashSet<Arc<str>>>,
+    /// `None` for a name that tasks of different kinds register.
+    shapes: Arc<HashMap<Arc<str>, Option<ResultShape>>>,
     /// `item`, and all that the playbook registers. Nobody gives these from outside.
     local_names: Arc<HashSet<Arc<str>>>,
 }
@@ -81,6 +84,7 @@ impl Knowledge {
             has_run_programs: false,
             set: Arc::default(),
             results: Arc::default(),
+            shapes: Arc::default(),
             local_names: Arc::default(),
         }
     }
@@ -104,6 +108,16 @@ impl Knowledge {
         if reach >= Reach::Open {
             Arc::make_mut(&mut self.results).insert(name.into());
         }
+    }
+
+    pub fn note_shape(&mut self, name: &str, shape: Option<ResultShape>) {
+        if self.shapes.get(name) != Some(&shape) {
+            Arc::make_mut(&mut self.shapes).entry(name.into()).and_modify(|known| *known = None).or_insert(shape);
+        }
+    }
+
+    pub fn shape_of(&self, name: &str) -> Option<ResultShape> {
+        *self.shapes.get(name).filter(|_| self.is_result(name) && !self.is_open_ended)?
     }
 
     pub fn note_unseen_tasks(&mut self) {
@@ -134,6 +148,7 @@ impl Knowledge {
         self.has_run_programs |= other.has_run_programs;
         Arc::make_mut(&mut self.set).extend(other.set.iter().cloned());
         Arc::make_mut(&mut self.results).extend(other.results.iter().cloned());
+        other.shapes.iter().for_each(|(name, shape)| self.note_shape(name, *shape));
     }
 
     pub fn tells_of_the_host(&self, name: &str) -> bool {
@@ -169,12 +184,20 @@ impl KnownVariables {
         self.has_host && self.knowledge.given > Given::Nothing
     }
 
+    /// Whether the name has a value that ranks above what tasks set.
+    pub fn hides_results(&self, name: &str) -> bool {
+        matches!(
+            self.scope.level_of(name),
+            Some(Level::Loop | Level::ExtraVars | Level::RoleParams | Level::IncludeParams)
+        )
+    }
+
     fn is_unknown(&self, name: &str) -> bool {
         let knowledge = &self.knowledge;
         let is_open = !self.knows_inputs() || knowledge.is_open_ended;
         match self.scope.level_of(name) {
             _ if name == "groups" || name == "group_names" => is_open,
-            Some(Level::Loop | Level::ExtraVars | Level::RoleParams | Level::IncludeParams) => false,
+            _ if self.hides_results(name) => false,
             _ if knowledge.set.contains(name) => true,
             Some(Level::Facts) | None if is_fact(name) => knowledge.has_facts || knowledge.is_open_ended,
             Some(Level::Facts) => true,

@@ -10,6 +10,7 @@
 //! | `walk` | plays, blocks, loops and conditions |
 //! | `probe` | renders one value, and reports what is undefined in it |
 //! | `effects` | what a task leaves for later ones: variables, and reasons to stop |
+//! | `registered` | the keys that a result cannot have |
 //! | `includes` | loads what an include may mean |
 //! | `checks` | a task's parameters and source file, a role's arguments, and notifications |
 
@@ -18,6 +19,7 @@ mod effects;
 mod includes;
 mod knowledge;
 mod probe;
+mod registered;
 mod walk;
 
 use std::collections::HashSet;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{Text, Value};
-use jinja::{Environment, RenderControl, Survey, Templar, Variables};
+use jinja::{Environment, Read, RenderControl, Survey, Templar, Variables};
 
 use super::knowledge::{KnownVariables, is_fact};
 use super::{Fault, Forecast, Given, Reach};
@@ -62,6 +62,10 @@ impl Probe<'_> {
     fn follow_reads(&mut self, survey: &Survey, depth: usize) -> bool {
         let mut lacks = false;
         for read in survey.reads.iter().filter(|read| read.is_certain) {
+            if let Some(error) = self.missing_key(read) {
+                self.report(Fault::Undefined, error.at(read.origin), None);
+                lacks = true;
+            }
             match self.variables.get(&read.name) {
                 Ok(None) => {
                     let error = Diagnostic::new(format!("'{}' is undefined", read.name)).at(read.origin);
@@ -76,6 +80,11 @@ impl Probe<'_> {
             }
         }
         lacks
+    }
+
+    fn missing_key(&self, read: &Read) -> Option<Diagnostic> {
+        let shape = self.variables.knowledge.shape_of(&read.name).filter(|_| self.reach >= Reach::Open)?;
+        shape.fault(&read.name, read.key.as_ref()?).filter(|_| !self.variables.hides_results(&read.name))
     }
 
     /// The outcome of a render if it is known and good. An error is reported if it is about something undefined.

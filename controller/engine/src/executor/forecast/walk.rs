@@ -10,6 +10,7 @@ use jinja::unknown_yet;
 
 use super::knowledge::{Knowledge, KnownVariables};
 use super::probe::{Probe, surveys_of};
+use super::registered::ResultShape;
 use super::{Fault, Forecast, Reach};
 use crate::executor::task::LoopItems;
 use crate::inventory::{Layer, Level, Name};
@@ -157,7 +158,10 @@ impl<'a> Walk<'a> {
         for (item, reach) in passes {
             highest = highest.max(self.pass(task, &scope, &item, reach));
         }
-        task.register.iter().for_each(|(name, _)| self.knowledge.note_result(&name.to_string(), highest));
+        for name in task.register.iter().map(|(name, _)| name.to_string()) {
+            self.knowledge.note_result(&name, highest);
+            self.knowledge.note_shape(&name, ResultShape::of(task));
+        }
         self.note_arguments(task);
     }
 
@@ -224,6 +228,7 @@ impl<'a> Walk<'a> {
             probe.check_templates();
         }
         self.check_call(&mut probe);
+        self.check_looked_up_files(&mut probe);
         self.note_notifications(task, &probe);
         self.note_effects(&mut probe);
         self.found.append(&mut probe.found);
