@@ -7,7 +7,7 @@
 #![no_main]
 
 #[path = "../src/unpack/mod.rs"]
-#[allow(unused)]
+#[allow(unused, reason = "the file is shared with the library, which uses more of it")]
 mod unpack;
 
 use core::arch::{asm, global_asm};

@@ -14,6 +14,7 @@ module! {
     collection: "community.general",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell, LookAhead, EditsOnePath],
     returns: {
         /// What was done.

@@ -12,6 +12,7 @@ module! {
     name: "cron",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell, LookAhead],
     returns: {
         /// The names of the table's jobs.
