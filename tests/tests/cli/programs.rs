@@ -1,5 +1,8 @@
 //! errand under Ansible's names, and as one part of a pipeline.
 
+use errand_tests::errand_binary;
+use protocol::{Frame, FrameKind};
+
 use crate::project;
 
 #[test]
@@ -20,4 +23,18 @@ fn hosts_run_side_by_side() {
     project.append("hosts.ini", "there ansible_connection=local\n");
     let meet = "- shell: touch {{ inventory_hostname }}; while ! test -e here -a -e there; do sleep 0.05; done";
     project.tasks(meet).run().succeeds().counts("here", "changed=1").counts("there", "changed=1");
+}
+
+#[test]
+fn a_runner_greets_before_it_answers_a_request_that_is_waiting() {
+    let (project, mut request) = (project(), Vec::new());
+    Frame::encode(&mut request, FrameKind::Request, 1, b"{}").unwrap();
+    project.write("request", request);
+    // On one core, a new thread often runs before the one that made it.
+    let serve = format!("taskset -c 0 '{}' --serve <request >answer$n", errand_binary().display());
+    project.shell(&format!("for n in $(seq 40); do {serve}; done"));
+    for n in 1..=40 {
+        let first = Frame::take(&mut std::fs::read(project.path(&format!("answer{n}"))).unwrap()).unwrap();
+        assert_eq!(first.map(|frame| frame.kind), Some(FrameKind::Ready));
+    }
 }
