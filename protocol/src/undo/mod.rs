@@ -53,6 +53,10 @@ pub enum Order {
     },
     /// Gives a [`Progress`].
     Replay(Replay),
+    /// Before a guard's rollback: no task may add to the record from now on.
+    Close {
+        run: String,
+    },
     /// Removes one run's record, or all. Gives the ids.
     Forget {
         run: Option<String>,

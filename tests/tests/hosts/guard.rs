@@ -220,7 +220,8 @@ fn a_host_that_has_rolled_back_is_not_resumed_and_a_confirmed_one_is() {
 - {copy: {dest: /etc/sudoers, content: ''}, when: inventory_hostname == 'web'}
 - command: test -e /srv/go";
     let site = || controller.tasks(tasks).args(&["--guard"]);
-    let token = site().run().fails().says(ROLLED_BACK).says("confirmed on db.").token();
+    let stopped = site().run().fails().says(ROLLED_BACK).says("confirmed on db.");
+    let token = stopped.says("have to run the playbook from its start: web\n").says("a --limit for them").token();
     db.write("/srv/go", "");
     site().args(&["--resume", &token]).run().exits(1).says("Cannot resume on web:");
     site().args(&["--resume", &token, "--limit=db"]).run().succeeds().counts("db", "ok=1");
@@ -239,6 +240,19 @@ fn a_resumed_run_stays_guarded_and_rolls_back_only_its_own_changes() {
     machine.write("/srv/go", "");
     controller.tasks(tasks).args(&["--resume", &token]).run().fails().says(ROLLED_BACK);
     assert_eq!(machine.read("/srv/f"), "x");
+}
+
+#[test]
+fn a_resumed_runs_confirmation_keeps_what_the_first_run_recorded_for_undo() {
+    require!();
+    let machine = Machine::full();
+    let controller = Controller::of(&machine);
+    let tasks = "- {copy: {dest: /srv/f, content: x}, vars: {errand_undoable: true}}\n- command: test -e /srv/go";
+    let stopped = controller.tasks(tasks).args(&["--guard"]).run().fails().says(CONFIRMED);
+    machine.write("/srv/go", "");
+    controller.tasks(tasks).resume(&stopped).run().succeeds().says(CONFIRMED);
+    controller.undo(&[]).run().succeeds();
+    assert!(!machine.path("/srv/f").exists());
 }
 
 #[test]

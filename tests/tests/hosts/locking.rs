@@ -105,6 +105,7 @@ fn a_resumed_run_takes_only_the_hosts_that_have_more_to_do() {
     let tasks = "- block: [shell: echo second >> /tmp/journal]\n  rescue: [shell: echo rescued >> /tmp/journal]";
     let holder = hold(&taken, &first, HOLD);
     let stopped = locked(&second, tasks, "--lock").run().fails().says("web is locked by");
+    second.tasks(tasks).resume(&stopped).run().fails().says("web is locked by");
     taken.write("/srv/go", "");
     holder.finish().succeeds();
     let third = Controller::of(&free);

@@ -265,12 +265,21 @@ impl Journaled<'_> {
             lines.push(RUNS_AGAIN.into());
         }
         lines.extend((!waiting.is_empty()).then(|| format!("Hosts that have more to do: {}", waiting.join(", "))));
+        let rolled_back = resumption.rolled_back_hosts();
+        if token.is_some() && !rolled_back.is_empty() {
+            let hosts = rolled_back.join(", ");
+            lines.push(format!("Hosts that roll back, and have to run the playbook from its start: {hosts}"));
+        }
         if !lines.is_empty() {
             self.screen.write(true, &[(Tone::Warning, &lines.join("\n"))]);
         }
         // The log file lies on the same disk as the journal.
         if let Some(token) = token {
-            self.screen.unlogged(&format!("To go on where this run stopped, repeat the command with --resume {token}"));
+            let start = match rolled_back.is_empty() {
+                true => "To go on where this run stopped, repeat the command with",
+                false => "To go on with any other hosts, repeat the command with a --limit for them and",
+            };
+            self.screen.unlogged(&format!("{start} --resume {token}"));
         }
     }
 }

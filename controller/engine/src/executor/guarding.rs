@@ -64,6 +64,7 @@ pub fn settle(batch: &Batch) -> Result<Sequel> {
     if lost.is_empty() {
         return Ok(Sequel::NextBatch);
     }
+    batch.run.resumption().rolled_back.lock().extend(lost.iter().cloned());
     let (templar, config) = (batch.vars.read().scope(None, None)?.into_templar(), batch.run.config());
     let is_fatal = batch
         .play
@@ -106,7 +107,8 @@ fn settle_all(batch: &Batch, guards: &[Arc<Guard>]) -> Result<HashSet<Name>> {
     let tried = workers.map(guards, usize::MAX, |guard| Ok(try_to_get_in(batch, describe(batch, &task, guard))))?;
     let mut all = workers.map(&tried, usize::MAX, |it| Ok(pursue(batch, it.clone())))?;
     spread_rollbacks(&mut all);
-    let kept = all.iter().filter(|it| batch.run.sessions.is_undoable(&it.host));
+    let was_undoable = |host| batch.run.resumption().history().is_some_and(|it| it.undoable.contains(host));
+    let kept = all.iter().filter(|it| batch.run.sessions.is_undoable(&it.host) || was_undoable(&it.host));
     let kept: HashSet<_> = kept.map(|it| it.guard.identity()).collect();
     let conclude = |it: &Standing| match it.is_safe() {
         true => Ok(confirm(batch, it.clone(), kept.contains(&it.guard.identity()))),

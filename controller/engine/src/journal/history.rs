@@ -31,6 +31,8 @@ pub struct History {
     pub tasks: HashMap<u64, HashSet<String>>,
     /// A host for each guard that was not confirmed.
     pub unconfirmed: Vec<Name>,
+    /// The hosts that have recorded anything for `errand undo`.
+    pub undoable: HashSet<Name>,
     /// When each run began and last wrote, in microseconds since 1970.
     runs: Vec<Range<u64>>,
 }
@@ -126,6 +128,7 @@ impl History {
                 self.plays.values_mut().filter_map(|play| play.hosts.get_mut(&host)).for_each(Progress::clear_stop)
             }
             Record::Guarded(host) => self.unconfirmed.push(host),
+            Record::Undoable(host) => _ = self.undoable.insert(host),
             Record::Confirmed(host) => {
                 if let Some(place) = self.unconfirmed.iter().rposition(|other| *other == host) {
                     self.unconfirmed.swap_remove(place);

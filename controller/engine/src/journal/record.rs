@@ -27,6 +27,8 @@ pub enum Record {
     /// What is done on the host from here on goes back, unless `Confirmed` follows in the same run.
     Guarded(Name),
     Confirmed(Name),
+    /// The host's record is for `errand undo`, so a guard's confirmation must leave it.
+    Undoable(Name),
 }
 
 pub enum HostRecord {
@@ -226,7 +228,8 @@ stored_variants!(Record {
     4 => Cleared(host),
     5 => Host(place, record),
     6 => Guarded(host),
-    7 => Confirmed(host)
+    7 => Confirmed(host),
+    8 => Undoable(host)
 });
 stored_variants!(HostRecord {
     0 => Item(item),

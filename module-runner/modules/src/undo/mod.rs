@@ -62,6 +62,7 @@ fn carry_out(order: Order, target: &Target) -> io::Result<Json> {
     Ok(match order {
         Order::List => to_json(&runs::list(target)),
         Order::Survey { run, since_round } => to_json(&runs::survey(&run, since_round)?),
+        Order::Close { run } => to_json(&runs::close(&run)?),
         Order::Replay(order) => to_json(&replay::replay(order)?),
         Order::Forget { run, check } => to_json(&runs::forget(run.as_deref(), check)?),
         Order::Guard(order) => to_json(&guard::carry_out(order)?),

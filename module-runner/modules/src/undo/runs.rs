@@ -90,6 +90,13 @@ fn await_programs(folder: &Path) {
     }
 }
 
+pub fn close(run: &str) -> io::Result<()> {
+    let Some(folder) = store::find(run) else { return Ok(()) };
+    // A program that is under way gets to record how it has ended.
+    await_programs(&folder);
+    Record::open(&folder).map(|record| record.close("the guard has rolled the run back"))
+}
+
 pub fn survey(run: &str, since_round: u32) -> io::Result<Survey> {
     let Some(folder) = store::find(run) else { return Ok(Survey::default()) };
     await_programs(&folder);

@@ -25,6 +25,9 @@ pub struct Resumption {
     pub(in crate::executor) plays_begun: Mutex<HashSet<PlayName>>,
     /// The hosts that have more to do, but not in this run.
     pub(in crate::executor) halted: Mutex<HashSet<Name>>,
+    /// The hosts whose guard this run could not confirm.
+    pub(in crate::executor) rolled_back: Mutex<HashSet<Name>>,
+    undoable: Mutex<HashSet<Name>>,
     has_begun: AtomicBool,
 }
 
@@ -58,9 +61,11 @@ impl Resumption {
     }
 
     pub fn halted_hosts(&self) -> Vec<Name> {
-        let mut hosts = Vec::from_iter(self.halted.lock().iter().cloned());
-        hosts.sort();
-        hosts
+        sorted(&self.halted.lock())
+    }
+
+    pub fn rolled_back_hosts(&self) -> Vec<Name> {
+        sorted(&self.rolled_back.lock())
     }
 
     /// Whether the journal has a play that this run has not come to.
@@ -79,6 +84,12 @@ impl Resumption {
         }
     }
 
+    pub(in crate::executor) fn note_undoable(&self, host: &str) {
+        if self.undoable.lock().insert(host.into()) {
+            self.note(|| Record::Undoable(host.into()));
+        }
+    }
+
     /// Those of `hosts` that may run nothing. It is asked for each batch, since `group_by` can change what a limit means.
     pub(in crate::executor) fn held_back(&self, store: &Store, hosts: &[Name]) -> Result<HashSet<Name>> {
         if self.is_check { Ok(hosts.iter().cloned().collect()) } else { self.beyond_limit(store, hosts) }
@@ -93,4 +104,10 @@ impl Resumption {
             None => Ok(HashSet::new()),
         }
     }
+}
+
+fn sorted(hosts: &HashSet<Name>) -> Vec<Name> {
+    let mut hosts = Vec::from_iter(hosts.iter().cloned());
+    hosts.sort();
+    hosts
 }

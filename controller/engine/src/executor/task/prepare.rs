@@ -156,6 +156,9 @@ fn render<'a>(
                 if endpoint.guard_seconds.is_some() {
                     run.note_guarded(endpoint.host());
                 }
+                if endpoint.is_undoable {
+                    run.resumption().note_undoable(endpoint.host());
+                }
             }
             if endpoint.needs_core() {
                 action_plugin.get_or_insert_with(|| action::plugin::ORDINARY_ACTION.into());

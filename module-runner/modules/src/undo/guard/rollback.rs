@@ -50,7 +50,12 @@ pub fn roll_back(folder: &Path, plan: &Plan, reason: Option<String>) -> Rollback
         diff: None,
     };
     let (mut users, mut surveys) = (Vec::new(), Vec::new());
-    for user in users_with_records(run) {
+    let recording_users = users_with_records(run);
+    // A task that is still on its way must not add a step that the surveys have missed.
+    for user in &recording_users {
+        _ = give::<()>(user, Order::Close { run: run.clone() });
+    }
+    for user in recording_users {
         match give::<Survey>(&user, Order::Survey { run: run.clone(), since_round: plan.arming.round }) {
             Ok(survey) => {
                 surveys.push((user.as_ref().map_or_else(store::own_uid, |user| user.uid), survey));
@@ -60,7 +65,6 @@ pub fn roll_back(folder: &Path, plan: &Plan, reason: Option<String>) -> Rollback
         }
     }
     let is_ssh_changed = Record::open(folder).is_ok_and(|record| {
-        record.close("the guard has rolled the run back");
         record.steps.iter().any(|step| step.step.round == plan.arming.round && sshd::may_have_changed(step))
     });
     let order = Replay { run: run.clone(), force: Force::ForAccess, ..Replay::default() };
