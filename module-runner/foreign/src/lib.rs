@@ -16,7 +16,6 @@ mod warm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -34,6 +33,8 @@ use serde::{Deserialize, Serialize};
 pub use warm::end_idle_interpreters;
 
 /// Nothing is known of what such a program does, in check mode too, so its run always counts as an effect.
+///
+/// `spares_logins` goes by the module's own word, which the caller has to check.
 pub fn execute(request: &ModuleRequest, program: &Program, system: &dyn System, peer: &dyn Peer) -> Response {
     let attempt = || {
         let (target, files) = (Target::new(request, system, peer)?, Files::attached(request, program, peer));
@@ -72,7 +73,6 @@ fn run(
         Ok(begun) => begun,
         Err(error) => return Failure::new(error.to_string()).into_result().into(),
     };
-    let started = SystemTime::now();
     let mut response = match start_and_wait(request, program, interpreter, files, target, peer) {
         Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..answer::read(exit) },
         Err(failure) => interpreter.explain(failure, program, target).into_result().into(),
@@ -82,8 +82,7 @@ fn run(
     if let Some((recorder, begun)) = recorder.zip(begun) {
         _ = recorder.end(begun, !has_changed && !has_failed);
     }
-    response.spares_logins =
-        interpreter.warm.is_some() && !has_changed && !has_failed && !stamps::logins_changed_since(started);
+    response.spares_logins = interpreter.warm.is_some() && !has_changed && !has_failed;
     if let (Some(_), Loan::Offered(offer)) = (&interpreter.lent_folder, &program.loan) {
         lent::advise_on_library(&mut response.result, offer);
     }

@@ -3,9 +3,11 @@
 //! Ansible opens a session for each task, so what one task adds to `~/.bashrc` holds for the next. In a container, a
 //! new group does too. A runner that is out of date has the controller replace it.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use protocol::EffectLog;
 use sdk::system::own_files::{Stamp, stamp};
@@ -13,6 +15,10 @@ use sdk::system::own_files::{Stamp, stamp};
 /// Where all is that sudo, su, PAM and a shell read or run to make a login, apart from a home elsewhere.
 const MAKE_A_LOGIN: [&str; 11] =
     ["/etc", "/root", "/home", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/run", "/var/lib", "/var/db"];
+
+/// The folders among them with the settings of sudo, su and PAM.
+const LOGIN_SETTINGS: &str =
+    "/etc /etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/default /etc/profile.d /root";
 
 /// What each shell reads before it runs a command for sshd. Relative paths start at home.
 const READ_BY: [(&[&str], &[&str]); 4] = [
@@ -69,6 +75,22 @@ pub fn is_spared_by(effects: &EffectLog) -> bool {
         let real =
             path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
         is_apart(path) && real.is_some_and(|real| is_apart(&real))
+    })
+}
+
+/// Whether a file that makes a login may have changed since then. It is for a program whose effects are not known.
+pub fn have_settings_changed_since(start: SystemTime) -> bool {
+    // The clock that stamps files lags by up to one tick of the kernel.
+    let start = start.duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(Duration::from_millis(10));
+    let start = (start.as_secs() as i64, i64::from(start.subsec_nanos()));
+    let is_new = |file: std::io::Result<std::fs::Metadata>| file.is_ok_and(|it| (it.ctime(), it.ctime_nsec()) >= start);
+    // An entry is quicker to look at than a path, but does not lead through a link.
+    let look_at = |entry: std::fs::DirEntry| match entry.file_type() {
+        Ok(kind) if !kind.is_symlink() => entry.metadata(),
+        _ => entry.path().metadata(),
+    };
+    LOGIN_SETTINGS.split(' ').map(Path::new).any(|folder| {
+        is_new(folder.metadata()) || folder.read_dir().into_iter().flatten().flatten().map(look_at).any(is_new)
     })
 }
 

@@ -19,14 +19,14 @@ use std::io::{self, BufReader};
 use std::process::exit;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use in_flight::{Handle, InFlight};
 use login::LoginState;
 use packs::WithPacks;
 use protocol::{
-    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, LOCK_SILENCE, ModuleRequest, Reply, Request,
-    Response, Unserved,
+    Answer, CHUNK_SIZE, EffectLog, Envelope, Frame, FrameKind, JsonMap, LOCK_SILENCE, ModuleRequest, Program, Reply,
+    Request, Response, Unserved,
 };
 use relay::Relays;
 use sdk::system::{Native, janitor};
@@ -252,7 +252,7 @@ impl Server {
             (Request::Module(module), None) => task.timed(|| Answer::Response(run_module(module, &peer))),
             (Request::Observe(module), None) => task.timed(|| Answer::Observed(observe(module, &Native))),
             (Request::Program(module, program), None) => {
-                task.timed(|| Answer::Response(foreign::execute(module, program, &Native, task)))
+                task.timed(|| Answer::Response(self.run_program(module, program, task)))
             }
             (Request::Job(request), None) => task.timed(|| Answer::Response(job::start(request, &peer))),
             (Request::Lock(holder), None) => {
@@ -264,6 +264,15 @@ impl Server {
             foreign::bytecode::take_new().iter().for_each(|code| _ = task.send(FrameKind::Bytecode, code));
         }
         Ok(encode_reply(&answer, micros))
+    }
+
+    fn run_program(&self, module: &ModuleRequest, program: &Program, task: &InFlight) -> Response {
+        let started = SystemTime::now();
+        let mut response = foreign::execute(module, program, &Native, task);
+        // Looking takes a tenth of a task's time, and pays only where a become runner could then be kept.
+        let may_keep_runner = self.is_relayed || self.relays.has_idle_runner();
+        response.spares_logins &= may_keep_runner && !login::have_settings_changed_since(started);
+        response
     }
 
     /// Reads up to the next request, and passes on the frames for those in flight. `None` means that it is over.

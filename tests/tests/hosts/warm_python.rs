@@ -41,6 +41,27 @@ fn a_task_is_a_fork_that_sees_nothing_of_the_one_before() {
 }
 
 #[test]
+fn what_the_server_has_practised_leaves_no_trace_and_programs_start_as_usual() {
+    require!("python3");
+    let machine = Machine::full();
+    let Some(controller) = with_probe(Controller::of(&machine)) else { return };
+    let module = "import locale, os
+from ansible.module_utils import basic
+before = [locale.setlocale(locale.LC_TIME), os.environ.get('LC_ALL')]
+module = basic.AnsibleModule({})
+show = lambda **options: module.run_command(['sh', '-c', 'umask; grep SigIgn /proc/$$/status'], **options)[1].split()
+module.exit_json(before=before, plain=show(), masked=show(umask=0o27))";
+    controller.write("library/state.py", module);
+    let tasks = "
+- {state: , environment: {LC_ALL: '{{ item }}'}, loop: [C.UTF-8, C.UTF-8, xx_XX, xx_XX], register: it}
+- assert:
+    that:
+      - it.results | map(attribute='before') == [['C', 'C.UTF-8']] * 2 + [['C', 'xx_XX']] * 2
+      - it.results[1].plain == ['0077', 'SigIgn:', '0' * 16] and it.results[1].masked[0] == '0027'";
+    run(&controller, tasks).succeeds();
+}
+
+#[test]
 fn a_library_or_file_that_a_task_changes_is_seen_by_the_next() {
     require!("python3");
     let machine = Machine::full();

@@ -78,6 +78,8 @@ class Files:
         self.parts: dict[str, Part] = {}
         self.folders: set[str] = set()
         self.withheld: Sequence[str] = ()
+        # The code that each of a server's tasks runs anew.
+        self.loaded: dict[str, CodeType] = {}
         # What to do when a module of that name is first imported.
         self.on_import: dict[str, Callable[[], None]] = {}
 
@@ -115,6 +117,8 @@ class Files:
         return self.code_of(self.path_of(name))
 
     def code_of(self, file: str) -> CodeType:
+        if file in self.loaded:
+            return self.loaded[file]
         if file not in self.parts:
             return compile("", ROOT + file, "exec")
         part = self.parts[file]

@@ -16,7 +16,8 @@ from typing import Any, NoReturn
 
 from errand_imports import files_behind_imports, import_ahead
 from errand_launcher import Part, files, read_message
-from errand_task import rehearse, run_in_fork, write_number
+from errand_practice import practise, rehearse, start_programs_without_a_fork
+from errand_task import run_in_fork, write_number
 
 # The bare one, which is quicker to import.
 socket: Any = importlib.import_module("_socket")
@@ -29,6 +30,7 @@ def serve_as_base(parts: list[Part]) -> NoReturn:
         for path in files.parts:
             if "/_profiles/_module_legacy" in path:
                 importlib.import_module(path[:-3].replace("/", "."))
+        start_programs_without_a_fork()
         serve("", parts, set())
     finally:
         os._exit(1)
@@ -41,8 +43,9 @@ def serve_for_module() -> NoReturn:
     for path in (files.path_of(name), *own_files):
         # The task reports it.
         with contextlib.suppress(SyntaxError, ValueError):
-            files.code_of(path)
+            files.loaded[path] = files.code_of(path)
     read = import_ahead(name, own_files) if settings["imports_ahead"] else set()
+    practise()
     rehearse(name)
     serve(name, parts, read)
 

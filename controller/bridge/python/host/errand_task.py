@@ -6,7 +6,6 @@ import atexit
 import contextlib
 import gc
 import importlib
-import importlib.util
 import io
 import json
 import os
@@ -95,24 +94,6 @@ def run(name: str, settings: dict[str, str], arguments: bytes) -> None:
         result = {"failed": True, "msg": f"Task failed: Module failed: {message}", "_errand_hint": hint}
         print("\n" + json.dumps(result), file=output)
         sys.exit(1)
-
-
-def rehearse(name: str) -> None:
-    """Goes through those steps of a task that change nothing, before the task has come.
-
-    A fork has to copy each page of memory that it first uses, which takes longer than most modules do.
-    """
-    with contextlib.suppress(Exception):
-        json.loads(json.dumps({"name": [name]}))
-        importlib.util.find_spec(name)
-        files.get_code(name)
-        basic = sys.modules["ansible.module_utils.basic"]
-        spec = {"name": {"type": "str", "required": True}, "on": {"type": "bool", "default": False}}
-        checked = basic.ModuleArgumentSpecValidator(spec).validate({"name": name}).validated_parameters
-        basic.remove_values(checked, set())
-        coding = sys.modules["ansible.module_utils.common.json"]
-        text = json.dumps(checked, cls=coding.get_module_encoder("legacy", coding.Direction.MODULE_TO_CONTROLLER))
-        json.loads(text, cls=coding.get_module_decoder("legacy", coding.Direction.CONTROLLER_TO_MODULE))
 
 
 def run_in_fork(name: str, status: int, *streams: int) -> NoReturn:

@@ -89,6 +89,10 @@ impl Relays {
         if lease.runner.is_root && !lease.is_broken { lock(&self.idle).push(lease) } else { lease.runner.end() }
     }
 
+    pub fn has_idle_runner(&self) -> bool {
+        !lock(&self.idle).is_empty()
+    }
+
     /// Ends the runners, and removes the copy, that have not been needed of late.
     pub fn tidy(&self) {
         self.executable.remove_copy_unused_for(LONGEST_STEP);
