@@ -43,6 +43,8 @@ pub struct Survey {
     pub plugins: Vec<(PluginKind, Arc<str>, Option<Origin>)>,
     /// The templates that it includes, imports or extends by a fixed name.
     pub files: Vec<String>,
+    /// The files that every render looks up by a fixed name, each with its folder: `files` or `templates`.
+    pub looked_up: Vec<(&'static str, Text)>,
     /// For a conditional whose result can never be true: what it is instead.
     pub other_type: Option<&'static str>,
 }
@@ -95,6 +97,17 @@ impl Survey {
         survey.reads.retain(|read| !is_provided(&read.name) && !survey.guarded.contains(&read.name));
         survey
     }
+}
+
+/// `None` for a call with options, since `errors` may forgive a missing file.
+fn looked_up_file(args: &[Argument]) -> Option<(&'static str, Text)> {
+    let [Argument::Positional(lookup), Argument::Positional(name)] = args else { return None };
+    let folder = match short(constant(lookup)?.as_str()?) {
+        "file" => "files",
+        "template" => "templates",
+        _ => return None,
+    };
+    Some((folder, constant(name)?.as_text().filter(|name| !name.contains('{'))?.clone()))
 }
 
 /// Whether every template has this name, as it has `lookup` and `omit`.
@@ -246,6 +259,7 @@ impl Walk {
             Node::Call(callee, args) => {
                 if matches!(&callee.node, Node::Variable(name) if matches!(&**name, "lookup" | "query" | "q")) {
                     self.named_plugin(PluginKind::Lookup, args.first());
+                    self.survey.looked_up.extend(looked_up_file(args).filter(|_| usage == Use::Certain));
                 }
                 self.expression(callee, usage);
                 self.arguments(args, perhaps);

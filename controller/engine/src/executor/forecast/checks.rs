@@ -12,7 +12,7 @@ use jinja::FileOptions;
 use pycompat::spelling::nearest;
 
 use super::knowledge::is_secret;
-use super::probe::Probe;
+use super::probe::{Probe, surveys_of};
 use super::walk::{Notification, Walk};
 use super::{Fault, Forecast, Reach};
 use crate::action::local::argument_faults;
@@ -176,20 +176,11 @@ impl Walk<'_> {
 
     /// For the `file` and `template` lookups in a task's arguments.
     pub fn check_looked_up_files(&self, probe: &mut Probe) {
-        const MESSAGES: [(&str, &str, &str); 2] = [
-            ("files", "Unable to access the file '", "': File not found"),
-            ("templates", "the template file ", " could not be found for the lookup"),
-        ];
-        let task = probe.task;
-        let arguments = task.call().filter(|_| probe.reach >= Reach::Open).into_iter().flat_map(|it| it.args.values());
-        for written in arguments.filter(|it| it.as_text().is_some_and(|text| text.is_template() && text.contains('(')))
-        {
-            let Some(Err(error)) = probe.attempt_with_files(|templar| templar.render(written)).0 else { continue };
-            for (folder, before, after) in MESSAGES {
-                let name = error.cause().split_once(before).and_then(|(_, rest)| rest.split_once(after));
-                // A name that is computed could be a secret.
-                if let Some((name, _)) = name.filter(|(name, _)| written.to_string().contains(name)) {
-                    self.missing_source(probe, folder, name, &Text::authored(name, written.origin()).into());
+        let arguments = probe.task.call().into_iter().flat_map(|call| call.args.values());
+        for written in arguments {
+            for (folder, name) in surveys_of(written, probe.environment).into_iter().flat_map(|it| it.looked_up) {
+                if let Some(Err(_)) = probe.attempt_with_files(|templar| templar.find_file(folder, &name)).0 {
+                    self.missing_source(probe, folder, &name, &Text::authored(&name, written.origin()).into());
                 }
             }
         }
