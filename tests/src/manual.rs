@@ -17,29 +17,36 @@ pub fn blocks(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
 
-/// Saves each block that starts with `# FILE`, and runs each `$ COMMAND` of a `console` block. The lines below a
-/// command must be in its output, in order; `...` stands for the others. Returns the number of commands.
+/// Saves each block that starts with `# FILE`, and runs each `$ COMMAND` of a `console` block. Returns the number of commands.
+///
+/// The lines below a command must be in its output, in order, with `...` for any text. A command without such lines must
+/// succeed. `TOKEN` stands for the one that an earlier command has printed.
 pub fn follow(text: &str, controller: &Controller) -> usize {
     controller.write_script("bin/errand", &format!("exec '{}' \"$@\"", errand_binary().display()));
-    let mut count = 0;
+    let (mut count, mut token) = (0, String::new());
     for (language, block) in blocks(text) {
-        if language != "console" {
-            let name = block.lines().next().and_then(|line| line.strip_prefix("# "));
-            controller.write(name.unwrap_or_else(|| panic!("this block names no file:\n{block}")), block);
-            continue;
+        if let Some(name) = block.lines().next().and_then(|line| line.strip_prefix("# ")) {
+            controller.write(name, block);
         }
-        for step in format!("\n{block}").split("\n$ ").skip(1) {
+        for step in format!("\n{block}").split("\n$ ").skip(1).filter(|_| language == "console") {
             let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-            let output = controller.program(Path::new("sh")).args(&["-c", command]).run().succeeds().output;
-            let mut printed = output.lines().map(str::trim_end);
+            let report = controller.program(Path::new("sh")).args(&["-c", &command.replace("TOKEN", &token)]).run();
+            let report = if shown.trim().is_empty() { report.succeeds() } else { report };
+            let mut printed = report.output.lines().map(str::trim_end);
             for line in shown.lines().filter(|line| !["", "..."].contains(line)) {
-                assert!(
-                    printed.any(|other| other == line),
-                    "`{command}` did not print {line:?} in its place:\n{output}"
-                );
+                let is_there = printed.any(|other| is_like(other, line));
+                assert!(is_there, "`{command}` did not print {line:?} in its place:\n{}", report.output);
+            }
+            if report.output.contains(" --resume ") {
+                token = report.token();
             }
             count += 1;
         }
     }
     count
+}
+
+fn is_like(line: &str, pattern: &str) -> bool {
+    let pattern = Vec::from_iter(pattern.split("...").map(regex_lite::escape)).join(".*");
+    regex_lite::Regex::new(&format!("^{pattern}$")).unwrap().is_match(line)
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use errand_tests::hosts::Controller;
-use errand_tests::manual::{follow, getting_started};
-use errand_tests::workspace_root;
+use errand_tests::manual::{blocks, follow, getting_started};
+use errand_tests::{errand_binary, workspace_root};
 use regex_lite::Regex;
 
 fn pages() -> Vec<PathBuf> {
@@ -75,4 +75,34 @@ fn getting_started_goes_as_it_says() {
     for section in ["An inventory", "A playbook", "Look, then run", "Run it again"] {
         assert!(follow(&getting_started(section), &controller) > 0, "{section}");
     }
+}
+
+#[test]
+fn every_other_page_goes_as_it_says() {
+    // The first needs a real host, and the second a collection.
+    let is_local = |page: &PathBuf| !page.ends_with("getting-started.md") && !page.ends_with("python-modules.md");
+    let mut count = 0;
+    for page in pages().into_iter().filter(is_local) {
+        let controller = Controller::default();
+        let start = getting_started("An inventory") + &getting_started("A playbook");
+        follow(&start.replace("```console", "```text"), &controller);
+        count += follow(&fs::read_to_string(page).unwrap(), &controller);
+    }
+    assert!(count > 40, "{count}");
+}
+
+#[test]
+fn every_command_that_needs_other_hosts_has_only_flags_that_exist() {
+    let (controller, mut count) = (Controller::default(), 0);
+    let command = Regex::new(r"(?m)^(?:\w+=\S+ )*(errand [^|#<&\n]*)").unwrap();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
+        for (_, block) in blocks(&text).filter(|(language, _)| *language == "sh") {
+            for found in command.captures_iter(block) {
+                controller.shell(&format!("'{}'{} --help", errand_binary().display(), &found[1]["errand".len()..]));
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 40, "{count}");
 }

@@ -13,13 +13,13 @@ const INTRODUCTION: &str = "\
 <!-- Written by `errand generate modules` from the modules' declarations. Do not edit it. -->
 
 These modules are native, and need no collection installed. `errand doc MODULE` explains each option and return value,
-`-s` gives a task to start from, and `-j` prints JSON in `ansible-doc`'s shape. [Compatibility](compatibility.md#modules)
+`-s` gives a task to start from, and `-j` prints JSON in `ansible-doc`'s shape. [A page of its own](module-differences.md)
 lists where they differ from Ansible's, and [Your own content](own-content.md) says how other modules run.
 
 A **bold** option is required, and aliases follow a slash. `free_form` is text after the module's name, as in
 `command: uptime`. Under Modes, `check` says that a module predicts its changes under `--check`, where the others are
 skipped, and `diff` that it shows them under `--diff`. `runner` marks those that cannot run in the
-[shell mode](connections.md#execution-modes).
+[shell mode](runner.md#choose-how-modules-run).
 ";
 
 const REFUSALS: &str = "
