@@ -94,7 +94,7 @@ fn every_other_page_goes_as_it_says() {
 #[test]
 fn every_command_that_needs_other_hosts_has_only_flags_that_exist() {
     let (controller, mut count) = (Controller::default(), 0);
-    let command = Regex::new(r"(?m)^(?:\w+=\S+ )*(errand [^|#<&\n]*)").unwrap();
+    let command = Regex::new(r"(?m)^(?:\w+=\S+ )*(errand (?:'[^']*'|[^|#<&\n])*)").unwrap();
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
         for (_, block) in blocks(&text).filter(|(language, _)| *language == "sh") {

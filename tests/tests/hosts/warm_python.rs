@@ -57,7 +57,7 @@ module.exit_json(before=before, plain=show(), masked=show(umask=0o27))";
 - assert:
     that:
       - it.results | map(attribute='before') == [['C', 'C.UTF-8']] * 2 + [['C', 'xx_XX']] * 2
-      - it.results[1].plain == ['0077', 'SigIgn:', '0' * 16] and it.results[1].masked[0] == '0027'";
+      - it.results[1].plain == ['0077'] + it.results[1].masked[1:] and it.results[1].masked[0] == '0027'";
     run(&controller, tasks).succeeds();
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, XattrFlags};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags};
 use sdk::system::janitor;
 use sdk::target::digest::{Algorithm, Hasher};
 use sdk::target::flags::set_settable_flags;
@@ -175,7 +175,8 @@ fn make(draft: &Path, wanted: &Node, content: Content, is_durable: bool) -> io::
 
 #[cfg(target_os = "linux")]
 fn make_special(path: &Path, mode: u32, device: u64) -> io::Result<()> {
-    Ok(rustix::fs::mknodat(CWD, path, FileType::from_raw_mode(mode), Mode::empty(), device)?)
+    use rustix::fs::{FileType, Mode, mknodat};
+    Ok(mknodat(CWD, path, FileType::from_raw_mode(mode), Mode::empty(), device)?)
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -14,8 +14,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use native::abstract_address;
 pub use native::{Native, prepare_process};
+pub use native::{abstract_address, peer_uid};
 pub use process::{Pipes, end_group_of, exit_code, is_readable, prepare, supervise};
 use protocol::{ModuleRequest, Pack, Response};
 pub use terminal::{Terminal, TerminalEvent, open_terminal, start_session};

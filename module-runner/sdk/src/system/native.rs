@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::os::unix::net::SocketAddr;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -45,6 +45,14 @@ pub fn abstract_address(name: &str) -> io::Result<SocketAddr> {
     return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
     #[cfg(not(target_os = "linux"))]
     return Err(io::Error::new(io::ErrorKind::Unsupported, name));
+}
+
+/// Who is at the other end of such a socket. Any user can connect to one, or take its name.
+pub fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::net::sockopt::socket_peercred(stream)?.uid.as_raw());
+    #[cfg(not(target_os = "linux"))]
+    return Err(io::Error::new(io::ErrorKind::Unsupported, format!("{stream:?}")));
 }
 
 impl System for Native {

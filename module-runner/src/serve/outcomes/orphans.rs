@@ -5,23 +5,22 @@
 //! hangs up when its outcomes are on the disk.
 
 use std::io::{Read, Write};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Once;
 
 use protocol::Receipt;
+use sdk::system::{abstract_address, peer_uid};
 
 /// So many runners of one journal on one machine can be found. That is more than the local hosts that work at once.
 const SLOTS: u32 = 256;
 
 fn addresses(receipt: &Receipt) -> impl Iterator<Item = SocketAddr> {
     let journal = receipt.journal;
-    (0..SLOTS).filter_map(move |slot| SocketAddr::from_abstract_name(format!("errand-{journal:x}-{slot}")).ok())
+    (0..SLOTS).filter_map(move |slot| abstract_address(&format!("errand-{journal:x}-{slot}")).ok())
 }
 
-/// Any user can connect to such a socket, or take its name.
 fn is_own_user(stream: &UnixStream) -> bool {
-    rustix::net::sockopt::socket_peercred(stream).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+    peer_uid(stream).is_ok_and(|uid| uid == rustix::process::geteuid().as_raw())
 }
 
 /// Calls `save` when a runner of another run asks.

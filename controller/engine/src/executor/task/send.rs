@@ -156,11 +156,11 @@ fn attempt(
     }
     match &ready.site {
         Site::Controller(action) => action_call::on_controller(context, ready, *action, ready.args.clone()),
-        Site::Host(endpoint) if let Some(name) = &ready.action_plugin => {
-            plugin_call::run(context, ready, ready.invocation(endpoint), name)
-        }
-        Site::Host(endpoint) if action::is_gather_facts(&ready.module) => gathering::run(context, ready, endpoint),
-        Site::Host(endpoint) => action_call::on_host(context, ready, ready.invocation(endpoint), position),
+        Site::Host(endpoint) => match &ready.action_plugin {
+            Some(name) => plugin_call::run(context, ready, ready.invocation(endpoint), name),
+            None if action::is_gather_facts(&ready.module) => gathering::run(context, ready, endpoint),
+            None => action_call::on_host(context, ready, ready.invocation(endpoint), position),
+        },
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use protocol::undo::guard::{GuardState, Signal, Ticket};
-use sdk::system::abstract_address;
+use sdk::system::{abstract_address, peer_uid};
 
 const LONGEST_SIGNAL: u64 = 1000;
 const SIGNAL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -16,8 +16,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 pub fn send(ticket: &Ticket, signal: Signal) -> io::Result<GuardState> {
     let mut stream = UnixStream::connect_addr(&abstract_address(&ticket.socket)?)?;
     // Anybody can take the name of a watcher that has died.
-    #[cfg(target_os = "linux")]
-    if rustix::net::sockopt::socket_peercred(&stream)?.uid.as_raw() != ticket.uid {
+    if peer_uid(&stream)? != ticket.uid {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
     stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
