@@ -41,7 +41,7 @@ impl Params {
 
     pub fn join(&self, fragments: &[Vec<u8>]) -> Vec<u8> {
         let delimiter = self.delimiter.as_deref().filter(|delimiter| !delimiter.is_empty());
-        let mut separator = bytes::encode(&delimiter.map(unescape).unwrap_or_default()).into_owned();
+        let mut separator = delimiter.map(unescape).unwrap_or_default();
         separator.extend(separator.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
         let mut joined = Vec::new();
         for (index, fragment) in fragments.iter().enumerate() {
@@ -54,7 +54,26 @@ impl Params {
     }
 }
 
-fn unescape(text: &str) -> String {
-    let one_level = |part: &str| part.replace("\\n", "\n").replace("\\t", "\t").replace("\\r", "\r");
-    text.split("\\\\").map(one_level).collect::<Vec<_>>().join("\\")
+/// Python's escapes for bytes. One that it does not know stays as it is.
+fn unescape(text: &str) -> Vec<u8> {
+    let (text, mut plain) = (bytes::encode(text), Vec::new());
+    let mut rest = &text[..];
+    let number = |digits: &[u8], radix| u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok();
+    while let [first, after @ ..] = rest {
+        let octal = &after[..after.iter().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count()];
+        let escape = match after {
+            _ if *first != b'\\' => None,
+            [b'x', high, low, ..] => number(&[*high, *low], 16).zip(Some(3)),
+            [b'0'..=b'7', ..] => number(octal, 8).zip(Some(octal.len())),
+            [letter, ..] => {
+                let place = b"\\'\"abfnrtv".iter().position(|known| known == letter);
+                place.map(|place| (b"\\'\"\x07\x08\x0c\n\r\t\x0b"[place], 1))
+            }
+            [] => None,
+        };
+        let (byte, length) = escape.unwrap_or((*first, 0));
+        plain.push(byte);
+        rest = &after[length..];
+    }
+    plain
 }

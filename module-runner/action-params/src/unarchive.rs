@@ -24,7 +24,7 @@ params! {
         keep_newer: bool = false,
         /// Options as for GNU tar: `--strip-components`, `--transform`, `--exclude`, `--wildcards`, `--no-anchored`,
         /// `--no-same-owner`, `--no-same-permissions`, `--numeric-owner`, `--skip-old-files`, `--keep-newer-files`,
-        /// `--touch` and member names. Or as for unzip: `-j` and `-n`. Others are refused.
+        /// `--no-overwrite-dir`, `--one-top-level=NAME`, `--touch` and member names. Or as for unzip: `-j` and `-n`. Others are refused.
         extra_opts: Vec<String> = [],
         /// Whether the certificate of an HTTPS server must be trusted.
         validate_certs: bool = true,

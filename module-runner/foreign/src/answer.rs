@@ -19,6 +19,16 @@ pub fn read(exit: Exit) -> Response {
     })
 }
 
+/// As in Ansible, an async job's result also has what the module printed to its standard error.
+pub fn read_of_job(exit: Exit) -> Response {
+    let stderr = Some(decode_owned(exit.stderr.clone())).filter(|text| !text.is_empty());
+    let mut response = read(exit);
+    if let Some(stderr) = stderr {
+        response.result.entry("stderr").or_insert(stderr.into());
+    }
+    response
+}
+
 /// The result reaches from the first line that starts with a brace to the last that ends with one.
 fn parse(stdout: &str) -> std::result::Result<Response, String> {
     let lines: Vec<&str> = stdout.lines().collect();

@@ -39,7 +39,7 @@ pub fn execute(request: &ModuleRequest, program: &Program, system: &dyn System, 
     let attempt = || {
         let (target, files) = (Target::new(request, system, peer)?, Files::attached(request, program, peer));
         Ok(match interpreter::choose(request, program, &files, &target, peer)? {
-            Choice::Made(interpreter) => run(request, program, &interpreter, &files, &target, peer),
+            Choice::Made(interpreter) => run(request, program, &interpreter, &files, &target, peer, answer::read),
             Choice::WantsPython(response) => *response,
         })
     };
@@ -59,6 +59,7 @@ fn run(
     files: &Files,
     target: &Target,
     peer: &dyn Peer,
+    read: fn(Exit) -> Response,
 ) -> Response {
     // Without this, a task that finds the folder too full could remove it meanwhile.
     let _held = interpreter.lent_folder.as_deref().map(|folder| janitor::hold(&os_path(folder)));
@@ -74,7 +75,7 @@ fn run(
         Err(error) => return Failure::new(error.to_string()).into_result().into(),
     };
     let mut response = match start_and_wait(request, program, interpreter, files, target, peer) {
-        Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..answer::read(exit) },
+        Ok(exit) => Response { discovered_python: interpreter.discovered.clone(), ..read(exit) },
         Err(failure) => interpreter.explain(failure, program, target).into_result().into(),
     };
     let says = |flag| response.result.get(flag).is_some_and(|value| *value != Json::Bool(false));
@@ -162,7 +163,7 @@ impl Detached {
         let (words, lent_folder) = (self.interpreter.clone(), self.lent_folder.clone());
         let interpreter = Interpreter { words, lent_folder, ..Interpreter::default() };
         match Target::new(request, &Native, peer) {
-            Ok(target) => run(request, &self.program, &interpreter, &files, &target, peer).result,
+            Ok(target) => run(request, &self.program, &interpreter, &files, &target, peer, answer::read_of_job).result,
             Err(failure) => failure.into_result(),
         }
     }

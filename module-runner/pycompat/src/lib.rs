@@ -26,3 +26,9 @@ pub fn describe_io_error(error: &std::io::Error) -> String {
 pub fn without_os_error_code(text: &str) -> &str {
     text.split_once(" (os error ").map_or(text, |(description, _)| description)
 }
+
+/// As Python words it, as in `[Errno 2] No such file or directory`.
+pub fn numbered_io_error(error: &std::io::Error) -> String {
+    let number = error.raw_os_error().map(|number| format!("[Errno {number}] "));
+    number.unwrap_or_default() + &describe_io_error(error)
+}

@@ -121,7 +121,19 @@ pub fn execute_module(module: &Module, request: &ModuleRequest, system: &dyn Sys
 
 fn run(module: &Module, request: &ModuleRequest, target: &mut Target) -> Result {
     let name = request.invoked_as.as_deref().unwrap_or(module.name);
-    let validated = params::validate(module.spec, name, request.args.clone(), &|path| target.expand(path))?;
+    // Ansible's actions run these modules under another name, which its messages quote.
+    let quoted = match module.name {
+        _ if module.has(Feature::LogsAsCommand) => "ansible.legacy.command",
+        own if module.has(Feature::ReplaceableInAnsible) => &format!("ansible.legacy.{own}"),
+        _ => name,
+    };
+    let mut args = request.args.clone();
+    if let Some(value) = target.env("ANSIBLE_UNSAFE_WRITES")
+        && module.spec.options().iter().any(|option| option.name == "unsafe_writes")
+    {
+        args.entry("unsafe_writes").or_insert(value.into());
+    }
+    let validated = params::validate(module.spec, quoted, args, &|path| target.expand(path))?;
     validated.warnings.into_iter().for_each(|warning| target.warn(warning));
     if let Some(line) = syslog::line_for(module, request) {
         syslog::record(&line, target);

@@ -28,9 +28,9 @@ pub use failure::{Context, Failure, Result, to_json, to_map};
 pub use module::{Feature, Module, ReturnValue, WITH_DOCS, doc_text};
 pub use params::Problem;
 pub use protocol::Pack;
-pub use pycompat::describe_io_error;
 #[doc(hidden)]
 pub use pycompat::name_services;
+pub use pycompat::{describe_io_error, numbered_io_error};
 pub use registry::{all, find};
 pub use system::{Peer, System, prepare_process};
 pub use target::Target;

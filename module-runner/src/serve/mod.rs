@@ -130,12 +130,14 @@ fn outlive_hangups() {
 }
 
 /// glibc keeps what many small values took, and a runner stays on its host for the whole run.
-fn release_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0)
-    };
+fn release_memory_after(task_start: Instant) {
+    if task_start.elapsed() > LONG_TASK {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: it touches only memory that is free.
+        unsafe {
+            libc::malloc_trim(0)
+        };
+    }
 }
 
 fn run_module(request: &ModuleRequest, peer: &dyn Peer) -> Response {
@@ -218,9 +220,7 @@ impl Server {
             *lock(&self.last_busy) = Instant::now();
             // The next item of a batch has the same id, and may be here already.
             lock(&self.in_flight).retain(|_, handle| !Arc::ptr_eq(&handle.signals, &signals));
-            if started.elapsed() > LONG_TASK {
-                release_memory();
-            }
+            release_memory_after(started);
         }
     }
 

@@ -27,6 +27,7 @@ mod look_ahead;
 mod many_hosts;
 mod measuring;
 mod other_packages;
+mod other_systems;
 mod packages;
 mod packs;
 mod reconnecting;

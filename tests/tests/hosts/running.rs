@@ -171,3 +171,18 @@ fn output_beyond_the_limit_is_named_in_the_message() {
     let machine = Machine::busybox();
     Controller::of(&machine).tasks(tasks).run().succeeds();
 }
+
+#[test]
+fn a_job_is_predicted_in_check_mode_and_ended_when_its_time_is_up() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    controller.write_script("library/noisy", "#!/bin/sh\n# WANT_JSON\necho hiss >&2; echo '{}'\n");
+    let tasks = "\
+- {file: {path: /tmp/never, state: touch}, async: 60, poll: 1, check_mode: true, register: it, failed_when: it is not changed}
+- raw: test ! -e /tmp/never
+- {noisy: {}, async: 60, poll: 1, register: it, failed_when: it.stderr_lines | join != 'hiss'}
+- {command: sleep 600, async: 1, poll: 1, register: it, ignore_errors: true}
+- assert: {that: it.msg == 'Timeout exceeded'}";
+    controller.tasks(tasks).run().succeeds();
+}

@@ -1,7 +1,7 @@
 //! `raw`: a command line over the connection, with no runner.
 
-use base::diagnostic::{Diagnostic, Result, warn};
-use base::value::Map;
+use base::diagnostic::Result;
+use base::value::{Map, Value};
 use pycompat::bytes;
 use sdk::{module, params};
 
@@ -44,9 +44,6 @@ pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare))
 fn prepare(task: &HostTask) -> Result<Prepared> {
     let args = task.known_arguments::<Params>().to_json()?;
     let params: Params = params::parse(task.invoked_as, args).map_err(|failure| task.diagnose(failure))?;
-    if !task.environment.is_empty() {
-        warn(Diagnostic::new("raw module does not support the environment keyword"));
-    }
     if task.check {
         return Ok(Prepared::Done(Map::new().with("skipped", true)));
     }
@@ -56,10 +53,13 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
 fn run(params: &Params, task: &HostTask, sender: &Sender) -> Answered {
     let output =
         sender.raw(task, &params._raw_params, params.executable.as_deref().filter(|shell| !shell.is_empty()))?;
-    let result = Map::new()
+    let mut result = Map::new()
         .with("changed", true)
         .with("rc", i64::from(output.rc))
         .with("stdout", bytes::decode(&output.stdout).as_ref())
         .with("stderr", bytes::decode(&output.stderr).as_ref());
+    if !task.environment.is_empty() {
+        result.insert("warnings", Value::from_iter(["raw module does not support the environment keyword"]));
+    }
     Ok(if output.rc == 0 { result } else { result.with("failed", true).with("msg", "non-zero return code") })
 }

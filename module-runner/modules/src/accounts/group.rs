@@ -62,6 +62,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let tools = Tools::choose(params.local, "groupadd", "addgroup", target)?;
     let shadow_only =
         [("gid_min", params.gid_min.is_some()), ("gid_max", params.gid_max.is_some()), ("force", params.force)];
+    if params.force && params.local {
+        bail!("force is not a valid option for local, force=True and local=True are mutually exclusive");
+    }
     tools.refuse_for(Tools::BusyBox, &shadow_only)?;
     tools.refuse_for(Tools::Libuser, &shadow_only)?;
     if tools != Tools::Shadow && (params.name.starts_with('-') || params.name.contains([':', '\n'])) {

@@ -99,7 +99,12 @@ impl Common {
             })?,
             None => self.argv.clone().unwrap_or_default(),
         };
-        if words.is_empty() { Err(Failure::new("no command given").with(fields! { rc: 256 })) } else { Ok(words) }
+        let failure = match self.argv {
+            _ if !words.is_empty() => return Ok(words),
+            Some(_) => Failure::new("Error executing command.").with(fields! { cmd: "", stdout: "", stderr: "" }),
+            None => Failure::new("Argument 'args' to run_command must be list or string").with(fields! { cmd: () }),
+        };
+        Err(failure.with(fields! { rc: 257 }).hint("No command was given."))
     }
 }
 

@@ -100,13 +100,10 @@ fn run(params: Params, target: &mut Target) -> Result {
 
     let (start, mut output) = (Local::now().naive_local(), Vec::new());
     let converse = |target: &Target| {
-        converse(
-            target.spawn_on_terminal(&Command::new(&words), params.echo)?,
-            &mut prompts,
-            timeout,
-            &mut output,
-            target,
-        )
+        let terminal = target.spawn_on_terminal(&Command::new(&words), params.echo).map_err(|cause| {
+            failure!("The command was not found or was not executable: {}.", words[0]).hint(cause.message())
+        })?;
+        converse(terminal, &mut prompts, timeout, &mut output, target)
     };
     let rc = target.apply(step::Custom(converse))?.flatten();
     let end = Local::now().naive_local();
@@ -117,7 +114,6 @@ fn run(params: Params, target: &mut Target) -> Result {
         start: format_moment(start),
         end: format_moment(end),
         delta: format_delta(end - start),
-
     };
     match rc {
         Some(0) => Ok(result),
@@ -158,7 +154,8 @@ fn converse(
             let Some((range, prompt)) = found.into_iter().min_by_key(|(range, _)| range.start) else { break };
             let answer = if prompt.repeats { prompt.answers.front().cloned() } else { prompt.answers.pop_front() };
             let answer = answer.ok_or_else(|| {
-                failure!("No remaining responses for '{}', output was '{unanswered}'", prompt.pattern)
+                let heard = unanswered[..range.end].replace('\r', "\\r").replace('\n', "\\n");
+                failure!("No remaining responses for '{}', output was 'b'{heard}''", prompt.pattern)
             })?;
             terminal
                 .answer(&bytes::encode(&format!("{}\n", answer.trim_end_matches('\n'))))

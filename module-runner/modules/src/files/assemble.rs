@@ -35,6 +35,9 @@ fn run(params: Params, target: &mut Target) -> Result {
         Some(stat) if !stat.is_dir() => return Err(failure!("Source ({src}) is not a directory").parameter("src")),
         Some(_) => {}
     }
+    if target.is_dir(dest) {
+        return Err(failure!("attempted to take checksum of directory: {dest}").hint("`dest` names the file to write."));
+    }
     let paths = params.select(target.list(src)?)?.into_iter().map(|name| join(src, &name));
     let fragments: Vec<_> =
         paths.filter(|path| target.is_file(path)).map(|path| target.read(&path)).collect::<Result<_>>()?;

@@ -153,6 +153,7 @@ struct Search<'p> {
     owners: Option<([u32; 2], [String; 2])>,
     examined: usize,
     skipped: JsonMap,
+    is_incomplete: bool,
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
@@ -164,10 +165,10 @@ fn run(params: Params, target: &mut Target) -> Result {
             search.visit(target, root, root, &mut Vec::new())?;
         }
     }
-    let msg = match search.skipped.is_empty() {
-        false => "Not all paths examined, check warnings for details",
-        true if search.is_full() => "Limit of matches reached",
-        true => "All paths examined",
+    let msg = match search.is_incomplete {
+        true => "Not all paths examined, check warnings for details",
+        false if search.is_full() => "Limit of matches reached",
+        false => "All paths examined",
     };
     let counts =
         fields! { msg: msg, matched: search.files.len(), examined: search.examined, skipped_paths: search.skipped };
@@ -214,6 +215,7 @@ impl<'p> Search<'p> {
             owners: None,
             examined: 0,
             skipped: JsonMap::new(),
+            is_incomplete: false,
         })
     }
 
@@ -224,6 +226,7 @@ impl<'p> Search<'p> {
     fn skip(&mut self, target: &Target, path: &str, reason: &str) {
         target.warn(format!("Skipped '{path}' path due to this access issue: {reason}\n"));
         self.skipped.insert(path.into(), reason.into());
+        self.is_incomplete = true;
     }
 
     fn visit(&mut self, target: &Target, root: &str, folder: &str, ancestors: &mut Vec<Stat>) -> Result<()> {
@@ -233,7 +236,8 @@ impl<'p> Search<'p> {
             Ok(listing) if ancestors.iter().any(|ancestor| ancestor.is_same_file(&listing.0)) => return Ok(()),
             Ok(listing) => listing,
             Err(error) => {
-                self.skip(target, folder, &sdk::describe_io_error(&error));
+                // As in Ansible, a folder that cannot be listed shows in `skipped_paths`, and not in `msg`.
+                self.skipped.insert(folder.into(), format!("{}: '{folder}'", sdk::numbered_io_error(&error)).into());
                 return Ok(());
             }
         };
@@ -254,7 +258,8 @@ impl<'p> Search<'p> {
             if !self.is_full()
                 && let Err(failure) = self.consider(target, &path::normpath(path), stat)?
             {
-                self.skip(target, path, failure.message());
+                // Ansible lists a file in another encoding under the folder that was asked for.
+                self.skip(target, if failure.has("encoding") { root } else { path }, failure.message());
             }
         }
         ancestors.push(own);
@@ -294,7 +299,7 @@ impl<'p> Search<'p> {
             return Ok(Ok(()));
         }
         if let (Some((regex, encoding)), FileType::File) = (&self.contains, params.file_type) {
-            match read_text(target, path, *encoding) {
+            match read_text(target, path, *encoding, params.encoding.as_deref()) {
                 Ok(text) if self.is_in(regex, &text)? => {}
                 other => return Ok(other.map(drop)),
             }
@@ -328,9 +333,15 @@ impl<'p> Search<'p> {
     }
 }
 
-fn read_text(target: &Target, path: &str, encoding: Encoding) -> Result<String> {
-    let text =
-        encoding.decode(target, target.read(path)?)?.ok_or_else(|| failure!("it is not in the given encoding"))?;
+/// Unless the task has `named` an encoding, bytes that are not UTF-8 are no reason to pass over a file.
+fn read_text(target: &Target, path: &str, encoding: Encoding, named: Option<&str>) -> Result<String> {
+    let content = target.read(path)?;
+    let is_utf8 = |name: &str| name.replace(['-', '_'], "").eq_ignore_ascii_case("utf8");
+    let is_refused = named.is_some_and(is_utf8) && str::from_utf8(&content).is_err();
+    let text = encoding.decode(target, content)?.filter(|_| !is_refused).ok_or_else(|| {
+        let name = named.unwrap_or_default();
+        failure!("Failed to decode the file '{path}' with encoding: {name}").with(fields! { encoding: name })
+    })?;
     Ok(if text.contains("\r\n") { text.replace("\r\n", "\n") } else { text })
 }
 

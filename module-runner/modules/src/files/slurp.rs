@@ -60,9 +60,9 @@ fn unreadable(src: &str, error: &std::io::Error) -> Failure {
         std::io::ErrorKind::NotFound => "File not found",
         std::io::ErrorKind::PermissionDenied => "File is not readable",
         std::io::ErrorKind::IsADirectory => "Source is a directory and must be a file",
-        _ => return Failure::io("read", src, error),
+        _ => "Unable to slurp file",
     };
-    failure!("{message}: {src}").parameter("src")
+    failure!("{message}: {src}").hint(format!("{}.", sdk::describe_io_error(error))).parameter("src")
 }
 
 #[cfg(test)]

@@ -126,9 +126,15 @@ fn wait(params: &Params, target: &Target, deadline: Instant) -> Result {
     match (path, port, state) {
         (None, None, _) => target.sleep(seconds(params.timeout)).map(|()| JsonMap::new()),
         (Some(path), _, State::Absent) => poll(format!("{path} to be absent."), &|| once(target.stat(path)?.is_none())),
-        (Some(path), ..) => poll(format!("{}{path}", searched.as_deref().unwrap_or("file ")), &|| match &regex {
-            Some(regex) => target.try_read(path).map_or(Ok(None), |content| search(regex, &content)),
-            None => once(target.stat(path)?.is_some()),
+        (Some(path), ..) => poll(format!("{}{path}", searched.as_deref().unwrap_or("file ")), &|| match (
+            target.try_stat(path, true),
+            &regex,
+        ) {
+            (Err(error), _) if error.kind() != ErrorKind::NotFound => {
+                bail!("Failed to stat {path}, {}", sdk::describe_io_error(&error))
+            }
+            (Ok(_), Some(regex)) => target.try_read(path).map_or(Ok(None), |content| search(regex, &content)),
+            (found, _) => once(found.is_ok()),
         }),
         (_, Some(port), State::Absent | State::Stopped) => {
             poll(format!("{host}:{port} to stop."), &|| once(reach(port).is_err()))

@@ -108,7 +108,8 @@ fn read_keys(params: &Params, id: &str, target: &Target) -> Result<Option<Vec<Ke
         let failed = |why: Failure| failure!("Failed to download key at {url}: {}", why.message()).parameter("url");
         (url.as_str(), download::read(target, url, params.validate_certs).map_err(failed)?)
     } else if let Some(file) = &params.file {
-        (&**file, target.read(file)?)
+        let unreadable = |cause: Failure| failure!("Unable to extract key from '{file}'").hint(cause.message());
+        (&**file, target.read(file).map_err(unreadable)?)
     } else if let Some(data) = &params.data {
         ("inline data", data.clone().into_bytes())
     } else {

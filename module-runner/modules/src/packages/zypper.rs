@@ -206,7 +206,7 @@ fn command(params: &Params, verb: &str, old_package: bool, target: &Target) -> R
 
 fn checked(output: Output, params: &Params) -> Result<Output> {
     let output = repository_secrets::hide(output);
-    if matches!(output.rc, 0 | REBOOT_NEEDED | RESTART_NEEDED | REPOSITORY_SKIPPED)
+    if matches!(output.rc, 0 | REBOOT_NEEDED | RESTART_NEEDED)
         || (output.rc == SCRIPT_FAILED && params.skip_post_errors)
     {
         return Ok(output);
@@ -214,6 +214,12 @@ fn checked(output: Output, params: &Params) -> Result<Output> {
     let messages = messages(&output.stdout);
     let failure = match messages.last() {
         Some(message) if output.rc == NOT_FOUND => Failure::new(message),
+        // The packages are in place by now.
+        _ if matches!(output.rc, REPOSITORY_SKIPPED | SCRIPT_FAILED) => {
+            let cause =
+                if output.rc == SCRIPT_FAILED { "A package's script failed" } else { "A repository was skipped" };
+            Failure::new("Zypper run failed.").hint(format!("{cause}. {}", messages.join(" ")))
+        }
         _ => failure!("Zypper run command failed with return code {}.", output.rc),
     };
     let stdout = if params.simple_errors && !messages.is_empty() { &messages.join("\n") } else { &output.stdout };
@@ -308,18 +314,25 @@ fn run(params: Params, target: &mut Target) -> Result {
     target.set_affected(crate::shared::affected::packages("rpm"));
     let mut said = String::new();
     let output = loop {
-        let output = target.apply(command.changed_if(&|output, _| Ok(!solvables(&output.stdout).is_empty())))?;
-        let versioned_removal = matches!(params.state, State::Absent | State::Removed) && output.rc == NOT_FOUND;
-        let output = if versioned_removal { repository_secrets::hide(output) } else { checked(output, &params)? };
+        let mut output = target.apply(command.changed_if(&|output, _| Ok(!solvables(&output.stdout).is_empty())))?;
+        // A version that is not installed is absent already.
+        if matches!(params.state, State::Absent | State::Removed) && output.rc == NOT_FOUND {
+            output.rc = 0;
+        }
+        let output = checked(output, &params)?;
         said += &output.stdout;
         // zypper has upgraded itself, and must start again for the rest.
         if output.rc != RESTART_NEEDED || target.check_mode() || !output.changed {
             break output;
         }
     };
-    result.extend(fields! { cmd: output.argv(), rc: output.rc });
+    // Without `failed`, any code but 0 would fail the task.
+    result.extend(fields! { cmd: output.argv(), rc: output.rc, failed: false });
     if target.changed() {
-        result.extend(fields! { stdout: said, stderr: output.stderr, diff: fields! { prepared: summary(&said) } });
+        result.extend(fields! { stdout: said, stderr: output.stderr });
+    }
+    if target.changed() && target.diff_mode() {
+        result.extend(fields! { diff: fields! { prepared: summary(&said) } });
     }
     Ok(result)
 }

@@ -11,7 +11,7 @@ module! {
     ///
     /// On a systemd host the task goes to `systemd_service`, and on a SysV host to `sysvinit`. It then takes that
     /// module's own options, such as `daemon_reload`, and gives its result. Any other host is examined for OpenRC or
-    /// an init script. OpenRC is tested against stand-ins for its programs.
+    /// an init script.
     name: "service",
     params: Params,
     run: run,
@@ -98,9 +98,6 @@ fn manage_unit(params: &Params, target: &mut Target) -> Result<()> {
 
 fn manage_with_openrc(params: &Params, target: &mut Target, tool: &str, arguments: &[String]) -> Result<()> {
     let name = params.name.as_str();
-    if !target.query(&Command::new([tool, "--exists", name]))?.succeeded() {
-        return Err(init::not_found(name, "host"));
-    }
     if let Some(enabled) = params.enabled {
         operand::not_an_option("runlevel", &params.runlevel)?;
         openrc::set_enabled(target, name, &params.runlevel, enabled)?;

@@ -118,7 +118,9 @@ impl<'p> TextFile<'p> {
             let restored = if self.has_mark { format!("{BYTE_ORDER_MARK}{restored}").into() } else { restored };
             let content = self.encoding.encode(target, &restored)?;
             if !self.exists() {
-                target.apply(step::Directories(parent(&real_path), &FileAttributes::default()))?;
+                let folder = parent(&real_path);
+                let made = target.apply(step::Directories(folder, &FileAttributes::default()));
+                made.map_err(|cause| failure!("Error creating {folder} ({})", cause.message()))?;
             }
             let write = step::Write::bytes(&real_path, &content, &options.attributes).without_diff();
             target.apply(write.backup(options.backup).validate(options.validate.as_deref()))?

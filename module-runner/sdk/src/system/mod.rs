@@ -131,7 +131,7 @@ pub struct Login {
     pub pid: u32,
     pub cwd: String,
     pub environment: Vec<(String, String)>,
-    /// Whether /sys/fs/selinux/enforce exists.
+    /// Whether SELinux is on. As for libselinux, that takes its configuration file too, which a container lacks.
     pub selinux: bool,
 }
 

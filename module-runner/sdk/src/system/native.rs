@@ -29,7 +29,7 @@ static LOGIN: LazyLock<Login> = LazyLock::new(|| {
         pid: std::process::id(),
         cwd: std::env::current_dir().map_or_else(|_| "/".into(), |cwd| text(cwd.as_os_str())),
         environment: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
-        selinux: Path::new("/sys/fs/selinux/enforce").exists(),
+        selinux: ["/sys/fs/selinux/enforce", "/etc/selinux/config"].iter().all(|path| Path::new(path).exists()),
     }
 });
 

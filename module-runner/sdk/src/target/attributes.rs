@@ -43,6 +43,12 @@ impl FileAttributes {
         Self { mode, ..self.clone() }
     }
 
+    /// With the SELinux context that the policy has for the path.
+    pub fn with_default_context(self) -> Self {
+        let [seuser, serole, setype, selevel] = [(); 4].map(|()| Some("_default".to_owned()));
+        Self { seuser, serole, setype, selevel, ..self }
+    }
+
     /// Only the owner and the group.
     pub fn ownership(&self) -> Self {
         Self { owner: self.owner.clone(), group: self.group.clone(), ..Self::default() }
@@ -63,6 +69,14 @@ impl OwnerAndMode {
     }
 }
 
+/// Ansible gives the reason only for chmod, so for the others it is in the hint.
+pub(super) fn refusal(tool: &str, path: &str, error: &std::io::Error) -> Failure {
+    match tool {
+        "chmod" => failure!("chmod failed: {}", crate::numbered_io_error(error)),
+        _ => failure!("{tool} failed").hint(format!("{path}: {}.", crate::describe_io_error(error))),
+    }
+}
+
 impl Target<'_> {
     fn wanted_id(&self, name: Option<&str>, option: &str) -> Result<Option<u32>> {
         let Some(name) = name else { return Ok(None) };
@@ -72,9 +86,6 @@ impl Target<'_> {
             _ => self.group_by_name(name).map(|group| group.gid),
         };
         name.trim().parse().ok().or_else(look_up).map(Some).ok_or_else(|| {
-            if self.check_mode() {
-                self.warn(format!("failed to look up {noun} {name}. Create {noun} up to this point in real play"));
-            }
             failure!("{tool} failed: failed to look up {noun} {name}")
                 .hint(format!("Create the {noun} first, or give its number."))
                 .parameter(option)
@@ -129,7 +140,7 @@ impl Target<'_> {
             changed |= self.set_flags(path, removal)?;
         }
         changed |= self.set_context(path, path, attributes).map_err(at_path)?;
-        let failed = |tool: &str, error| at_path(failure!("{tool} failed: {}", crate::describe_io_error(&error)));
+        let failed = |tool: &str, error| at_path(refusal(tool, path, &error));
         let (uid, gid) =
             ((wanted.uid != stat.uid).then_some(wanted.uid), (wanted.gid != stat.gid).then_some(wanted.gid));
         if uid.or(gid).is_some() {

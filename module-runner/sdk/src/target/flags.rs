@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Command, Target};
 use crate::undo::Affects;
-use crate::{Failure, Result, failure};
+use crate::{Failure, Result};
 
 /// Letter, bit and Ansible's name, in the order that `lsattr` prints them.
 const FLAGS: [(char, u32, &str); 22] = [
@@ -96,7 +96,8 @@ impl Target<'_> {
     pub(super) fn set_flags(&mut self, path: &str, change: &str) -> Result<bool> {
         let before = self.flags(path).unwrap_or_default().0;
         let after = before.after(change).ok_or_else(|| {
-            failure!("chattr failed: '{change}' is not a list of file flags")
+            Failure::new("chattr failed")
+                .with(crate::fields! { path: path, details: format!("'{change}' is not a list of file flags") })
                 .hint("Give letters as for chattr, such as `+i`.")
                 .parameter("attributes")
         })?;

@@ -55,8 +55,8 @@ impl Step for Directories<'_> {
                 // Another task was quicker, or the path has `..` in it.
                 Err(_) if target.is_dir(level) => {}
                 Err(error) => {
-                    let reason = crate::describe_io_error(&error);
-                    return Err(failure!("There was an issue creating {level} as requested: {reason}"));
+                    let reason = crate::numbered_io_error(&error);
+                    return Err(failure!("There was an issue creating {level} as requested: {reason}: b'{level}'"));
                 }
             }
         }
@@ -118,7 +118,7 @@ impl Step for Link<'_> {
         let to = if self.hard { target.system_path(self.to) } else { os_path(self.to) };
         let link = if self.hard { Change::HardLink { to: &to } } else { Change::Symlink { to: &to } };
         let failed = |action: &str, error| {
-            failure!("Error while {action}: {}: '{}' -> '{}'", crate::describe_io_error(&error), self.to, self.path)
+            failure!("Error while {action}: {}: b'{}' -> b'{}'", crate::numbered_io_error(&error), self.to, self.path)
                 .with(fields! { path: self.path })
         };
         let Some(present) = target.lstat(self.path)? else {
@@ -177,7 +177,7 @@ impl Step for Times<'_> {
             return Ok(false);
         }
         let failed = |error| {
-            failure!("Error while updating modification or access time: {}", crate::describe_io_error(&error))
+            failure!("Error while updating modification or access time: {}", crate::numbered_io_error(&error))
                 .with(fields! { path: self.path })
         };
         let (stat, now) = (target.try_stat(self.path, true).map_err(failed)?, Time::now());
@@ -239,7 +239,9 @@ impl Step for Unique<'_> {
         } else {
             target.create(&path, Open::Private)
         };
-        made.map_err(|error| Failure::io("create", &path, &error))?;
+        made.map_err(|error| {
+            Failure::io("create", &path, &error).reworded(format!("{}: '{path}'", crate::numbered_io_error(&error)))
+        })?;
         Ok(path)
     }
 }

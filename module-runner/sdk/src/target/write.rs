@@ -205,7 +205,7 @@ impl<'a> Target<'a> {
                 && let Err(error) = self.change_temporary(staged, Change::Owner { uid, gid })
                 && (asked_for || error.kind() != io::ErrorKind::PermissionDenied)
             {
-                return Err(failure!("{tool} failed: {}", crate::describe_io_error(&error)));
+                return Err(super::attributes::refusal(tool, path, &error));
             }
         }
         if replaced.is_some() {

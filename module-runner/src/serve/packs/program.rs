@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::{ExitCode, exit};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Sender};
+use std::time::Instant;
 
 use protocol::{CHUNK_SIZE, Frame, FrameKind, Pack, Response};
 use sdk::standalone::refuse;
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::{FLAG, REQUEST_ID, WithPacks};
 use crate::serve::in_flight::{Handle, InFlight};
 use crate::serve::wire::{FrameWriter, Standard};
-use crate::serve::{GRACE, STACK_SIZE, encode_response, outlive_hangups};
+use crate::serve::{GRACE, STACK_SIZE, encode_response, outlive_hangups, release_memory_after};
 
 /// Async jobs are the runner's, which starts a pack from within the job.
 #[derive(Serialize, Deserialize)]
@@ -51,9 +52,11 @@ pub fn main(pack: Pack, modules: &'static [Module]) -> ExitCode {
     let (sender, tasks) = mpsc::channel();
     let work = move || {
         for task in tasks {
+            let started = Instant::now();
             let response = encode_response(&answer(&task, pack));
             drop(task);
             _ = output.send(FrameKind::Result, REQUEST_ID, &response);
+            release_memory_after(started);
         }
         leave()
     };

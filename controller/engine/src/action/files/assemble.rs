@@ -2,6 +2,7 @@
 
 use action_params::assemble::Params;
 use base::diagnostic::{Context, Result};
+use base::value::Value;
 use sdk::target::{os_path, path_text};
 use transport::session::Body;
 
@@ -12,6 +13,9 @@ use crate::action::{Action, HostTask, Prepared};
 pub static ACTION: Action = Action::half_of("assemble", prepare);
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
+    if !task.is_given("src") || !task.is_given("dest") {
+        return refuse("src", "src and dest are required");
+    }
     let Some(params) = valid_params::<Params>(task).filter(|params| !params.remote_src) else {
         return Ok(task.call(task.module, &task.args)?.into());
     };
@@ -34,9 +38,18 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     let source = SourceFile { body: Body::Bytes(params.join(&fragments).into()), path: None, mode: 0o600, secret };
     let mut args = task.args.clone();
     args.retain(|key, _| !matches!(key.as_str(), Some("delimiter" | "regexp" | "ignore_hidden")));
-    offer_file(
+    let offered = offer_file(
         task,
         &args,
         OfferedFile { source, name: String::new(), origin: made_here("assembled"), header: made_here("assembled") },
-    )
+    )?;
+    let Prepared::Request(call, as_copy) = offered else { return Ok(offered) };
+    Ok(Prepared::request(*call, |task, response| {
+        // Unlike `copy`, it gives its diff by itself, and not in a list.
+        let mut result = as_copy.apply(task, response)?;
+        if let Some([diff]) = result.get("diff").and_then(Value::as_list) {
+            result.insert("diff", diff.clone());
+        }
+        Ok(result)
+    }))
 }

@@ -40,6 +40,9 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
         (false, None) => return refuse("src", "src (or content) is required"),
         _ if !task.is_given("dest") => return refuse("dest", "dest is required"),
         (true, Some(_)) => return refuse("content", "src and content are mutually exclusive"),
+        _ if args.contains("_original_basename") => {
+            return refuse("_original_basename", "Invalid parameter specified: \"_original_basename\"");
+        }
         _ => {}
     }
     let params: Params = match sdk::params::parse(INVOKED_AS, args.to_json()?) {

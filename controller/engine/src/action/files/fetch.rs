@@ -40,6 +40,11 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     if !task.is_given("src") || !task.is_given("dest") {
         return refuse("src", "src and dest are required");
     }
+    for (option, noun) in [("src", "source"), ("dest", "dest")] {
+        if !matches!(task.args.get(option), Some(Value::Str(_) | Value::Vaulted(_))) {
+            return refuse(option, format!("Invalid type supplied for {noun} option, it must be a string"));
+        }
+    }
     let args = task.known_arguments::<Params>();
     Ok(match sdk::params::parse::<Params>(task.invoked_as, args.to_json()?) {
         Ok(params) => Prepared::dialogue(move |task, sender| fetch(&params, &args, task, sender)),
@@ -59,7 +64,10 @@ fn fetch(params: &Params, args: &Map, task: &HostTask, sender: &Sender) -> Answe
         let Some(expanded) = answer.get("source").and_then(Value::as_str) else { return Ok(answer) };
         source = expanded.into();
     }
-    let dest = destination(task, params, &source)?;
+    let dest = match destination(task, params, &source) {
+        Ok(dest) => dest,
+        Err(error) => return Ok(super::refuse_with("dest", &error)),
+    };
     let (path, failed) = (os_path(&dest), || format!("Unable to write '{dest}'"));
     let present = checksums(&path).ok();
 

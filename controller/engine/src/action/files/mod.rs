@@ -46,12 +46,18 @@ fn failed(failure: Failure) -> Map {
     failure.into_result().into_iter().collect()
 }
 
-fn refuse(option: &str, message: impl Into<String>) -> Result<Prepared> {
+pub(super) fn refuse(option: &str, message: impl Into<String>) -> Result<Prepared> {
     Ok(Prepared::Done(failed(Failure::new(message).parameter(option))))
 }
 
 fn locate(task: &HostTask, folder: &str, option: &str, name: &str) -> Result<PathBuf> {
     task.find_file(folder, name).map_err(|error| error.at(task.args.key_origin(option)))
+}
+
+/// An error that Ansible's action gives as the whole `msg`, without "Task failed" before it.
+fn refuse_with(option: &str, error: &Diagnostic) -> Map {
+    let failure = Failure::new(error.to_string()).parameter(option);
+    failed(error.advice().into_iter().fold(failure, Failure::hint))
 }
 
 /// A call without the source that could not be found. That does not matter if `creates` or `removes` skips the task.

@@ -30,7 +30,7 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
             Ok(call.into())
         }
         Err(error) if params.creates.is_some() || params.removes.is_some() => Ok(super::unless_skipped(call, error)),
-        Err(error) => Err(error),
+        Err(error) => Ok(Prepared::Done(super::refuse_with(option, &error))),
     }
 }
 

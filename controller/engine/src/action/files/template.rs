@@ -66,10 +66,11 @@ params! {
         lstrip_blocks: bool = false,
         /// The encoding of the file. The template itself is always UTF-8.
         output_encoding: String = "utf-8",
+        /// Not used: it gives a warning. A template is always read on the controller.
+        remote_src: bool = false,
     }
     include { placement: Placement }
     refuse {
-        remote_src: bool = false => "a template is always read on the controller.",
         decrypt: bool = true => "a template cannot be rendered while it is encrypted.",
     }
 }
@@ -83,14 +84,25 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     if !task.is_given("src") || !task.is_given("dest") {
         return refuse("src", "src and dest are required");
     }
+    if task.args.get("content").is_some_and(|content| !content.is_none()) {
+        return refuse("content", "src and content are mutually exclusive");
+    }
     let params: Params = task.params()?;
+    if params.remote_src {
+        let warning = "'remote_src' has no effect on template, which always reads the controller's file.";
+        task.templar.control().warn(task.refuse("remote_src", warning));
+    }
     if !["\n", "\r", "\r\n", r"\n", r"\r", r"\r\n"].contains(&params.newline_sequence.as_str()) {
-        return refuse("newline_sequence", r"newline_sequence needs to be one of: \n, \r or \r\n");
+        let failure = sdk::Failure::new("newline_sequence needs to be one of: \n, \r or").parameter("newline_sequence");
+        return Ok(Prepared::Done(super::failed(failure.hint(r"Give '\n', '\r' or '\r\n'."))));
     }
     let encoding = Some(params.output_encoding.as_str()).filter(|name| !name.is_empty()).unwrap_or("utf-8");
     let codec = Codec::named(encoding).map_err(|message| task.refuse("output_encoding", message))?;
 
-    let path = locate(task, "templates", "src", &params.src)?;
+    let path = match locate(task, "templates", "src", &params.src) {
+        Ok(path) => path,
+        Err(error) => return Ok(Prepared::Done(super::refuse_with("src", &error))),
+    };
     let options = FileOptions {
         block_start_string: Some(params.block_start_string),
         block_end_string: Some(params.block_end_string),

@@ -16,6 +16,9 @@ use crate::executor::interrupt::seconds;
 use crate::executor::results::TaskResult;
 use crate::playbook::declares;
 
+/// The host ends a job whose time is up, and says so. That takes a moment, in which it is asked this often.
+const LAST_LOOKS: u32 = 8;
+
 /// `limit` is the seconds that the job may take.
 pub fn run(context: &TaskContext, ready: &ReadyTask, limit: i64) -> Result<TaskResult, Abort> {
     let keywords = &context.task.keywords;
@@ -23,9 +26,6 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, limit: i64) -> Result<TaskR
     let (Some(endpoint), false) = (ready.endpoint(), declares(&ready.module, Feature::NoAsync)) else {
         return refuse(&format!("This action ({}) does not support async.", ready.call.written));
     };
-    if ready.check {
-        return refuse("Check mode and async cannot be used on same task.");
-    }
     let by_default = context.run().config().integer(&DEFAULT_POLL_INTERVAL);
     let interval = keywords.poll.get(&ready.templar)?.or(by_default).unwrap_or(0);
     let invocation = Invocation { async_limit: Some(limit.unsigned_abs()), ..ready.invocation(endpoint) };
@@ -55,10 +55,11 @@ fn poll(
         }
         action_call::on_host(context, ready, invocation, None)
     };
-    let mut left = limit;
+    let (mut left, mut last_looks) = (limit, LAST_LOOKS);
     let mut result = loop {
         // The job has begun, so it is awaited after an interrupt too.
-        _ = context.run().sessions.sleep(endpoint, seconds(interval as f64), None);
+        let is_due = left <= 0;
+        _ = context.run().sessions.sleep(endpoint, seconds(if is_due { 0.25 } else { interval as f64 }), None);
         left -= interval;
         let mut result = match ask("status") {
             // The job may be restarting the very service that the connection needs.
@@ -70,8 +71,12 @@ fn poll(
             _ = ask("cleanup");
             break result;
         }
-        report_progress(context, ready, &mut result, Progress::JobRunning);
-        if left <= 0 {
+        if is_due {
+            last_looks -= 1;
+        } else {
+            report_progress(context, ready, &mut result, Progress::JobRunning);
+        }
+        if last_looks == 0 {
             let error = Diagnostic::new(format!("async task did not complete within the requested time - {limit}s"));
             let mut late = TaskResult::from(Done::failure(error.hint("Raise the task's 'async'.")));
             late.fields.insert("ansible_job_id", id.clone());

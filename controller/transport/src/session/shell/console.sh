@@ -5,7 +5,7 @@ set --
 _leave='trap "" HUP INT TERM PIPE; [ $# = 0 ] || rm -rf -- "$@"'
 trap "$_leave" EXIT
 trap "$_leave; exit 1" HUP INT TERM PIPE
-[ -e /sys/fs/selinux/enforce ]
+[ -e /sys/fs/selinux/enforce ] && [ -e /etc/selinux/config ]
 _selinux=$?
 printf '%s\0' "$(id -u)" "$(id -g)" "$(umask)" $$ $_selinux "$PWD"
 env -0 2>&- || env

@@ -90,7 +90,7 @@ fn run(params: Params, target: &mut Target) -> Result {
             if !target.check_mode() && !target.is_dir(parent(&folder)) {
                 bail!("Failed to create directory {folder} : {} does not exist", parent(&folder));
             }
-            target.apply(step::Directories(&folder, &owned(0o700)))?;
+            target.apply(step::Directories(&folder, &owned(0o700).with_default_context()))?;
             target.apply(step::Attributes(&folder, &owned(0o700)))?;
         }
         target.apply(step::Directories(parent(&path), &FileAttributes::default()))?;

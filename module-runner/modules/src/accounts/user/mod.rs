@@ -138,7 +138,13 @@ params! {
     }
 }
 
-fn run(params: Params, target: &mut Target) -> Result {
+fn run(mut params: Params, target: &mut Target) -> Result {
+    if let Some(name) = params.seuser.take_if(|_| !target.login().selinux) {
+        target.warn(format!(
+            "'seuser' is set to '{name}' but SELinux is not enabled on this system. \
+             The 'seuser' parameter will be ignored."
+        ));
+    }
     let mut result = fields! { name: params.name, state: params.state.to_string() };
     target.lock_for_editing("/etc/passwd")?;
     let tools = choose_tools(&params, target)?;
@@ -159,7 +165,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     if params.append && params.groups.is_none() {
         bail!("append is True but all of the following are missing: groups");
     }
-    password::check(&params)?;
+    password::check(&params, target)?;
     if let Some(user) = &present {
         let new_home = home::prepare_move(&params, user, target)?;
         let modified = match tools {
@@ -190,13 +196,14 @@ fn run(params: Params, target: &mut Target) -> Result {
     password::apply(&params, present.is_none(), tools, target)?;
     result.extend(fields! { uid: user.uid, group: user.gid, comment: user.gecos, home: user.home, shell: user.shell });
     let mut groups = account::memberships(&user, target)?;
-    groups.retain(|name| tools != Tools::BusyBox || target.group_by_name(name).is_none_or(|it| it.gid != user.gid));
+    groups.retain(|name| target.group_by_name(name).is_none_or(|it| it.gid != user.gid));
     result.extend(fields! { groups: groups.join(",") });
     if params.create_home && !target.exists(&user.home) {
         home::create(&params, &user, target)?;
     }
     if params.generate_ssh_key {
-        result.extend(ssh_key::generate(&params, &user, target)?);
+        let key = ssh_key::generate(&params, &user, target);
+        result.extend(key.map_err(|failure| failure.with(fields! { name: params.name, rc: 1 }))?);
     }
     Ok(result)
 }

@@ -8,7 +8,7 @@ use crate::shared::account_tools::{Tools, entry, set_fields};
 const SHADOW: &str = "/etc/shadow";
 const SECONDS_A_DAY: f64 = 86_400.0;
 
-pub fn check(params: &Params) -> Result<()> {
+pub fn check(params: &Params, target: &Target) -> Result<()> {
     let Some(password) = params.password.as_deref() else { return Ok(()) };
     if password.contains([':', '\n']) {
         return Err(failure!("A password's hash cannot hold a colon or a line break.")
@@ -23,7 +23,24 @@ pub fn check(params: &Params) -> Result<()> {
             .hint("Give \"{{ password | password_hash('sha512') }}\", or '!' for an account without a password.")
             .parameter("password"));
     }
+    let is_cut = match password.split('$').collect::<Vec<_>>()[..] {
+        ["", "1", .., digest] => digest.len() != 22,
+        ["", "5", .., digest] => digest.len() != 43,
+        ["", "6", .., digest] => digest.len() != 86,
+        _ => false,
+    };
+    if is_cut {
+        target.warn(
+            "The input password appears not to have been hashed. \
+             The 'password' argument must be encrypted for this module to work properly.",
+        );
+    }
     Ok(())
+}
+
+/// Whether it only bars a login by password, as `!!` and `*LK*` do. chpasswd refuses most of these, and none is a secret.
+fn is_marker(hash: &str) -> bool {
+    ["", "x", "NP", "LK", "LOCK", "locked"].contains(&hash.trim_matches(['!', '*']))
 }
 
 /// The hash that the shadow file is to hold. A lock is a `!` before it.
@@ -39,9 +56,9 @@ fn wanted_hash(present: &str, new: Option<&str>, lock: Option<bool>) -> String {
 
 pub fn apply(params: &Params, is_new: bool, tools: Tools, target: &mut Target) -> Result<()> {
     let new = params.password.as_deref().filter(|_| is_new || params.update_password == UpdatePassword::Always);
-    // adduser locks an account that has no password, and sshd would then refuse its keys too.
+    // A new account without a password is locked. An sshd without PAM, as these hosts have, then refuses its keys too.
     let is_busybox = tools == Tools::BusyBox;
-    let new = new.or((is_new && is_busybox).then_some("*"));
+    let new = new.or((is_new && (is_busybox || target.exists("/etc/alpine-release"))).then_some("*"));
     let expiry = params.expires.map(|seconds| (seconds / SECONDS_A_DAY).floor().max(-1.0) as i64);
     let periods = [
         ("-m", 3, params.password_expire_min),
@@ -57,8 +74,12 @@ pub fn apply(params: &Params, is_new: bool, tools: Tools, target: &mut Target) -
     if file != SHADOW && periods.iter().any(|(.., wanted)| wanted.is_some()) {
         bail!("Nothing can expire on this host, since it has no {SHADOW}.");
     }
-    let fields =
-        entry(file, &params.name, target)?.ok_or_else(|| failure!("{} has no line in {file}.", params.name))?;
+    let fields = match if target.exists(file) { entry(file, &params.name, target)? } else { None } {
+        Some(fields) => fields,
+        None if is_busybox => bail!("{} has no line in {file}.", params.name),
+        // The hash is then in the password file, and the tools add the line when they need it.
+        None => entry("/etc/passwd", &params.name, target)?.into_iter().flatten().take(2).collect(),
+    };
     let present = fields.get(1).map_or("", String::as_str);
     let hash = match new {
         Some(new) if is_new => wanted_hash(new, None, params.password_lock.filter(|lock| *lock)),
@@ -78,13 +99,24 @@ pub fn apply(params: &Params, is_new: bool, tools: Tools, target: &mut Target) -
         changes.push((1, hash));
         return set_fields(file, (0, &params.name), &changes, target);
     }
-    if hash != present && only_locks {
+    if hash != present && is_marker(&hash) && !only_locks {
+        change(target, Command::new([&target.require_program("usermod")?, "-p", &hash]), &params.name)?;
+    } else if hash != present && only_locks {
         // This leaves the date of the last change alone.
         let flag = if hash.len() > present.len() { "-L" } else { "-U" };
         change(target, Command::new([&target.require_program("usermod")?, flag]), &params.name)?;
     } else if hash != present {
         let chpasswd = Command::new([&target.require_program("chpasswd")?, "-e"]);
-        target.apply(&chpasswd.stdin(format!("{}:{hash}\n", params.name)))?.checked()?;
+        let output = target.apply(&chpasswd.stdin(format!("{}:{hash}\n", params.name)))?;
+        if output.stderr.contains("invalid password hash") {
+            // Since shadow 4.19 it refuses some that work, such as one behind `!!`. usermod would show it to every user,
+            // so that only makes the line and sets its date.
+            change(target, Command::new([&target.require_program("usermod")?, "-p", "*"]), &params.name)?;
+            let has_line = target.exists(SHADOW) && entry(SHADOW, &params.name, target)?.is_some();
+            set_fields(if has_line { SHADOW } else { "/etc/passwd" }, (0, &params.name), &[(1, hash)], target)?;
+        } else {
+            output.checked()?;
+        }
     }
     let flags: Vec<String> = differing.flat_map(|(flag, _, days)| option(flag, Some(days))).collect();
     if !flags.is_empty() {

@@ -11,7 +11,12 @@ pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
     let by_default = format!(".ssh/id_{}", params.ssh_key_type);
     let private = join(&user.home, params.ssh_key_file.as_deref().unwrap_or(&by_default));
     let public = format!("{private}.pub");
-    if params.force || !(target.exists(&private) || target.exists(&public)) {
+    let present = [("private", &private), ("public", &public)].into_iter().filter(|(_, path)| target.exists(path));
+    let present = Vec::from_iter(present.map(|(half, path)| format!("existing ssh key {half} file \"{path}\"")));
+    if let Some(file) = present.first().filter(|_| !params.force) {
+        target.warn(format!("Found {file}, no force, so skipping ssh-keygen generation"));
+    } else {
+        present.iter().for_each(|file| target.warn(format!("Overwriting {file}")));
         if !private.starts_with('/')
             || !(target.check_mode() || target.exists(&user.home) || target.exists(parent(&private)))
         {
@@ -21,20 +26,18 @@ pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
         let fresh = join(target.scratch()?, "key");
         target.apply(&keygen(params, &fresh, target)?.affects(Affects::default()))?.checked()?;
         if target.check_mode() {
-            return Ok(fields! { ssh_key_file: private });
+            return Ok(fields! { ssh_key_file: private, ssh_fingerprint: "", ssh_public_key: () });
         }
-        target.apply(step::Directories(parent(&private), &owned_by(user, 0o700)))?;
+        target.apply(step::Directories(parent(&private), &owned_by(user, 0o700).with_default_context()))?;
         for (source, path, mode) in [(&fresh, &private, 0o600), (&format!("{fresh}.pub"), &public, 0o644)] {
             target.apply(step::Write::new(path, step::Content::File(source), &owned_by(user, mode)))?;
         }
-    } else {
-        target.warn(format!("Found an existing SSH key at {private}. Without `force`, it stays."));
     }
     let fingerprint = target.output_of("ssh-keygen", &["-l", "-f", &private]);
     let key = target.peek(&public);
     Ok(fields! {
         ssh_key_file: private,
-        ssh_fingerprint: fingerprint.as_deref().map(str::trim),
+        ssh_fingerprint: fingerprint.as_deref().unwrap_or_default().trim(),
         ssh_public_key: key.as_deref().map(str::trim),
     })
 }

@@ -17,6 +17,8 @@ const KNOWN: &[(&str, &str, &str)] = &[
     ("devuan", "Devuan", "Debian"),
     ("neon", "KDE neon", "Debian"),
     ("deepin", "Deepin", "Debian"),
+    ("uos", "Uos", "Debian"),
+    ("osmc", "OSMC", "Debian"),
     ("cumulus-linux", "Cumulus Linux", "Debian"),
     ("rhel", "RedHat", "RedHat"),
     ("centos", "CentOS", "RedHat"),
@@ -29,6 +31,10 @@ const KNOWN: &[(&str, &str, &str)] = &[
     ("scientific", "Scientific", "RedHat"),
     ("eurolinux", "EuroLinux", "RedHat"),
     ("openeuler", "openEuler", "RedHat"),
+    ("euleros", "EulerOS", "RedHat"),
+    ("tencentos", "TencentOS", "RedHat"),
+    ("virtuozzo", "Virtuozzo", "RedHat"),
+    ("miraclelinux", "MIRACLE", "RedHat"),
     ("alinux", "Alibaba", "RedHat"),
     ("sles_sap", "SLES_SAP", "Suse"),
     ("sles*", "SLES", "Suse"),
@@ -114,9 +120,20 @@ impl Distribution {
         match (self.family.as_str(), self.name.as_str()) {
             (_, "Debian") => {
                 self.file = Some(("/etc/os-release", "Debian"));
-                if let Some(precise) = read("/etc/debian_version").as_deref().and_then(version_in) {
+                let stated = read("/etc/debian_version").unwrap_or_default();
+                // Testing and unstable have only a name, such as `forky/sid`.
+                let name = Some(stated.trim()).filter(|name| !name.is_empty() && self.version == "NA");
+                if let Some(precise) = version_in(&stated).or(name) {
                     (self.minor, self.version) = (second_part(precise), precise.into());
                 }
+            }
+            (_, "Kylin") => self.family = "Kylin".into(),
+            (_, "Kylin Linux Advanced Server") => self.family = "RedHat".into(),
+            (_, "EulerOS") => self.release = "NA".into(),
+            // One of its editions is made from Red Hat's system.
+            (_, "Uos") if read("/etc/redhat-release").is_some() => {
+                (self.name, self.family) = ("UOS".into(), "UOS".into());
+                self.file = Some(("/etc/redhat-release", "RedHat"));
             }
             ("Debian", _) => self.file = Some(("/etc/os-release", "Debian")),
             (_, "Amazon") => {
@@ -147,7 +164,10 @@ impl Distribution {
                 self.release = service_pack
                     .clone()
                     .unwrap_or_else(|| if self.name.starts_with("SLE") { "0" } else { "NA" }.into());
-                self.minor = service_pack;
+                if assignment(os_release, "VARIANT_ID") == Some("sles-sap") {
+                    self.name = "SLES_SAP".into();
+                }
+                self.minor = service_pack.filter(|_| !self.name.starts_with("SLE"));
             }
             ("Archlinux", _) => {
                 self.file = Some(("/etc/arch-release", "Archlinux"));
@@ -224,7 +244,7 @@ mod tests {
         let uname = Uname { system: "Linux".into(), ..Uname::default() };
         for (os_release, other_file, expected) in [
             ("ID=debian|VERSION_ID=\"12\"|VERSION_CODENAME=bookworm", "12.11\n", "Debian/Debian/12.11/12/bookworm"),
-            ("ID=debian|VERSION_CODENAME=forky", "forky/sid\n", "Debian/Debian/NA/NA/forky"),
+            ("ID=debian|VERSION_CODENAME=forky", "forky/sid\n", "Debian/Debian/forky/sid/forky/sid/forky"),
             ("ID=ubuntu|VERSION_ID=24.04|VERSION_CODENAME=noble", "trixie/sid", "Ubuntu/Debian/24.04/24/noble"),
             ("ID=\"rhel\"|VERSION=\"9.4 (Plow)\"|VERSION_ID=\"9.4\"", "", "RedHat/RedHat/9.4/9/Plow"),
             ("ID=rocky|VERSION=\"9.3 (Blue Onyx)\"|VERSION_ID=9.3", "", "Rocky/RedHat/9.3/9/Blue Onyx"),

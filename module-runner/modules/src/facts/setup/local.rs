@@ -35,7 +35,7 @@ fn lacks_its_python(target: &Target, script: &str) -> bool {
 fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
     let stat = target
         .try_stat(path, true)
-        .map_err(|error| format!("Could not stat fact ({path}): {}", sdk::describe_io_error(&error)))?;
+        .map_err(|error| format!("Could not stat fact ({path}): {}: '{path}'", sdk::numbered_io_error(&error)))?;
     let text = if stat.mode & 0o100 == 0 {
         target.peek(path).unwrap_or_default()
     } else {

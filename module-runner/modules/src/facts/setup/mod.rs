@@ -135,7 +135,14 @@ impl<'p, 'a> Probe<'p, 'a> {
     }
 
     fn distribution(&self) -> &distribution::Distribution {
-        self.distribution.get_or_init(|| distribution::identify(&|path| self.target.peek(path), self.uname()))
+        self.distribution.get_or_init(|| {
+            let mut found = distribution::identify(&|path| self.target.peek(path), self.uname());
+            // Up to version 15, only this link tells the edition for SAP.
+            if found.name == "SLES" && self.target.real_path("/etc/products.d/baseproduct").ends_with("SLES_SAP.prod") {
+                found.name = "SLES_SAP".into();
+            }
+            found
+        })
     }
 }
 

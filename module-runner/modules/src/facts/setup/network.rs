@@ -56,8 +56,9 @@ pub fn collect(probe: &Probe) -> JsonMap {
     let (plain4, plain6) = (all4.iter().map(|address| address.address), all6.iter().map(|address| address.address));
     let loopback_networks = all4.iter().filter(|address| address.device() == "lo" && address.prefix < 32);
     let loopback_networks =
-        loopback_networks.map(|address| format!("{}/{}", address.address & address.netmask(), address.prefix));
-    let (mut sorted4, mut sorted6): (Vec<_>, Vec<_>) = (plain4.clone().collect(), plain6.clone().collect());
+        loopback_networks.map(|address| (address.address & address.netmask(), format!("/{}", address.prefix)));
+    let mut sorted4 = Vec::from_iter(plain4.clone().map(|address| (address, String::new())).chain(loopback_networks));
+    let mut sorted6 = Vec::from_iter(plain6.clone());
     sorted4.sort_unstable();
     sorted6.sort_unstable();
     let mut facts = fields! {
@@ -67,7 +68,7 @@ pub fn collect(probe: &Probe) -> JsonMap {
         all_ipv4_addresses: plain4.filter(|address| !address.is_loopback()).collect::<Vec<_>>(),
         all_ipv6_addresses: plain6.filter(|address| !address.is_loopback()).collect::<Vec<_>>(),
         locally_reachable_ips: fields! {
-            ipv4: loopback_networks.chain(sorted4.iter().map(Ipv4Addr::to_string)).collect::<Vec<_>>(),
+            ipv4: sorted4.iter().map(|(address, prefix)| format!("{address}{prefix}")).collect::<Vec<_>>(),
             ipv6: sorted6,
         },
     };
@@ -77,8 +78,15 @@ pub fn collect(probe: &Probe) -> JsonMap {
 
 fn interface(probe: &Probe, label: &str, all4: &[Address4], all6: &[Address6]) -> JsonMap {
     let mut facts = if label.contains(':') { JsonMap::new() } else { interfaces::describe(probe, label) };
-    let mut own4 = all4.iter().filter(|address| address.label == label).map(Address4::facts);
-    facts.extend(own4.next().map(|first| ("ipv4".to_owned(), first.into())));
+    // To the kernel, an address is secondary if its device has an earlier one in the same network.
+    let is_secondary = |address: &Address4| {
+        let place = |it: &Address4| (it.address & it.netmask(), it.prefix);
+        all4.iter().find(|other| other.device() == address.device() && place(other) == place(address)) != Some(address)
+    };
+    let first = all4.iter().find(|address| address.label == label && !is_secondary(address));
+    facts.extend(first.map(|first| ("ipv4".to_owned(), first.facts().into())));
+    let is_own = |address: &Address4| address.label == label || (address.device() == label && is_secondary(address));
+    let own4 = all4.iter().filter(|address| is_own(address) && Some(*address) != first).map(Address4::facts);
     let own6 = all6.iter().filter(|address| address.device == label).map(Address6::facts);
     for (name, addresses) in [("ipv4_secondaries", own4.collect::<Vec<_>>()), ("ipv6", own6.collect())] {
         if !addresses.is_empty() {

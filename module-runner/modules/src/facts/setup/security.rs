@@ -6,7 +6,7 @@ use super::{Probe, assignment};
 
 pub fn selinux(probe: &Probe) -> JsonMap {
     let config = probe.text("/etc/selinux/config");
-    let facts = match probe.value("/sys/fs/selinux/enforce").as_deref() {
+    let facts = match probe.value("/sys/fs/selinux/enforce").filter(|_| probe.target.login().selinux).as_deref() {
         None => fields! { status: "disabled" },
         Some(enforce) => fields! {
             status: "enabled",

@@ -81,9 +81,11 @@ pub fn select(subsets: &[String]) -> Result<Vec<&'static Collector>> {
         return Err(hint.into_iter().fold(failure, Failure::hint).parameter("gather_subset"));
     }
     let is_selected = |collector: &&Collector| {
+        let wants_all = (asks("all") || subsets.is_empty()) && !asks("!all");
         let included = match has_word(MINIMAL, collector.name) {
-            true => !asks("!min"),
-            false => (asks("all") || subsets.is_empty()) && !asks("!all"),
+            // `all` also names every alias, and `!min` leaves those in.
+            true => !asks("!min") || (wants_all && !collector.aliases.is_empty()),
+            false => wants_all,
         };
         let named = asks(collector.name) || collector.aliases.split_whitespace().any(asks);
         named || (included && !asks(&format!("!{}", collector.name)))
@@ -106,6 +108,7 @@ mod tests {
         assert_eq!(select("!all").len(), super::MINIMAL.split(' ').count());
         assert_eq!(select("!hardware"), select("min"));
         assert!(!select("all,!network").contains(&"network"));
+        assert!(select("all,!min").contains(&"user") && !select("all,!min").contains(&"pkg_mgr"));
         assert!(select("all,!platform").contains(&"platform"));
         assert!(super::select(&["plumbing".into()]).err().unwrap().message().contains("Bad subset 'plumbing'"));
     }

@@ -192,7 +192,8 @@ impl<'a> Receiver<'a> for Writer<'_, 'a> {
         let Some((staged, md5)) = self.current.take() else { return Ok(()) };
         let DifferingFile { path, attributes, .. } = self.wanted(attachment)?;
         let written = target.apply(self.params.placement.write(path, step::Content::Staged(staged), attributes))?;
-        let dest = if path.contains('/') { path.clone() } else { format!("./{path}") };
+        let is_bare = !self.params.placement.dest.contains('/') && !path.starts_with('/');
+        let dest = if is_bare { format!("./{path}") } else { path.clone() };
         self.result.extend(fields! { dest: dest, md5sum: md5.finish() });
         self.result.extend(written.backup_field());
         Ok(())

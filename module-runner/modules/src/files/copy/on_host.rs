@@ -35,8 +35,12 @@ pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
         if !placement.force {
             return Ok(fields! { msg: "file already exists", src: src, dest: dest });
         }
-    } else if target.stat(parent(&dest))?.is_none() {
-        return Err(missing_folder(&dest));
+    } else {
+        let inaccessible = format!("Destination directory {} is not accessible", parent(&dest));
+        target
+            .stat(parent(&dest))
+            .map_err(|cause| cause.reworded(inaccessible))?
+            .ok_or_else(|| missing_folder(&dest))?;
     }
 
     let attributes = placement.file_attributes(source.permissions());

@@ -71,6 +71,7 @@ impl FileTask<'_> {
         let refuse = |message: &str| Failure::new(message).with(result.clone());
         let mut differs = false;
         if let Some(src) = self.src {
+            let src = &if self.params.follow { target.through_link(src) } else { src.into() };
             let original = target
                 .stat(src)?
                 .and(target.lstat(src)?)
@@ -106,8 +107,11 @@ mod tests {
         let host = crate::test_host();
         host.write("a", "precious").converge("file", json!({"src": "a", "path": "b", "state": "link"}));
         for (src, state) in [("a", "link"), ("./a", "link"), ("b", "link"), ("b", "hard")] {
-            host.refuses("file", json!({"src": src, "path": "a", "state": state, "force": true}))
-                .saying("leads to itself");
+            host.refuses(
+                "file",
+                json!({"src": src, "path": "a", "state": state, "force": true, "follow": state == "link"}),
+            )
+            .saying("leads to itself");
         }
     }
 }

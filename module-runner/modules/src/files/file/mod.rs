@@ -70,6 +70,10 @@ params! {
         access_time: Option<String>,
         /// The strptime format of `access_time`.
         access_time_format: String = "%Y%m%d%H%M.%S",
+        /// Set by action plugins: the file's name, if `path` is a folder.
+        _original_basename: Option<String>,
+        /// Set by action plugins: only say whether the file `appears_binary`.
+        _diff_peek: Option<bool>,
     }
     include { attributes: FileAttributes }
 }
@@ -84,12 +88,21 @@ struct FileTask<'p> {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let src = params.src.as_deref().filter(|src| !src.is_empty());
-    let path = match src {
-        Some(src) if !matches!(params.state, Some(State::Link | State::Absent)) && target.is_dir(&params.path) => {
-            join(&params.path, basename(src))
+    let path = match params._original_basename.as_deref().or(src.map(basename)) {
+        Some(name) if !matches!(params.state, Some(State::Link | State::Absent)) && target.is_dir(&params.path) => {
+            join(&params.path, name)
         }
         _ => params.path.to_string(),
     };
+    if params._diff_peek.is_some() {
+        let mut start = [1; 8192];
+        // The reading ends in an error once the buffer is full.
+        _ = target.try_read_into(&path, &mut start.as_mut_slice());
+        return Ok(fields! { path: path, appears_binary: start.contains(&0) });
+    }
+    if target.check_mode() && params.state != Some(State::Absent) {
+        warn_of_missing_owners(&params.attributes, target);
+    }
     let state = params.state.map_or_else(|| implied_state(target, &path, params.recurse), Ok)?;
     if params.recurse && state != State::Directory {
         return Err(at(&path, "recurse option requires state to be 'directory'").parameter("recurse"));
@@ -105,6 +118,23 @@ fn run(params: Params, target: &mut Target) -> Result {
         State::Touch => task.touch(target),
         State::Link => task.symbolic_link(target),
         State::Hard => task.hard_link(target),
+    }
+}
+
+fn warn_of_missing_owners(attributes: &FileAttributes, target: &Target) {
+    let warn = |noun: &str, id: &str, name: &str| {
+        let name = if name.parse::<u32>().is_ok() { &format!("with {id} {name}") } else { name };
+        target.warn(format!("failed to look up {noun} {name}. Create {noun} up to this point in real play"));
+    };
+    if let Some(name) = attributes.owner.as_deref().filter(|name| !name.is_empty())
+        && name.parse().map_or_else(|_| target.user_by_name(name), |uid| target.user_by_id(uid)).is_none()
+    {
+        warn("user", "uid", name);
+    }
+    if let Some(name) = attributes.group.as_deref().filter(|name| !name.is_empty())
+        && name.parse().map_or_else(|_| target.group_by_name(name), |gid| target.group_by_id(gid)).is_none()
+    {
+        warn("group", "gid", name);
     }
 }
 
@@ -178,7 +208,12 @@ impl FileTask<'_> {
                 return Ok(fields! { dest: self.path });
             }
         }
-        self.set_attributes(target, &self.followed(target))?;
+        let followed = self.followed(target);
+        if before == "link" && !target.exists(&followed) {
+            // This fails, and says why.
+            self.times.apply(target, &followed)?;
+        }
+        self.set_attributes(target, &followed)?;
         let changes = changes(target, before, "touch");
         with_diff(fields! { dest: self.path }, target, &self.path, changes)
     }
@@ -234,11 +269,15 @@ impl FileTask<'_> {
             changes.before.extend(fields! { path_content: fields! { directories: directories, files: files } });
         }
         let result = fields! { path: self.path, state: "absent" };
-        if target.apply(step::Remove(&self.path))? {
-            with_diff(result, target, &self.path, changes)
-        } else {
-            Ok(result)
-        }
+        let removed = target.apply(step::Remove(&self.path)).map_err(|cause| match before {
+            "file" | "hard" => at(&self.path, "Unlinking failed.").hint(cause.message()),
+            "directory" if cause.message().starts_with("Could not remove") => {
+                let message = format!("rmtree failed: {}", cause.message());
+                cause.reworded(message)
+            }
+            _ => cause,
+        });
+        if removed? { with_diff(result, target, &self.path, changes) } else { Ok(result) }
     }
 }
 

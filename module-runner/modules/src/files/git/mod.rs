@@ -101,6 +101,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         bail!("the destination directory must be specified unless clone=no");
     }
     let repository = Repository::new(&params, target)?;
+    repository.check_pointer(target)?;
     let mut result = fields! { before: () };
     if target.is_recorded() && !target.exists(&repository.dest) {
         target.set_affected(crate::shared::affected::new_folder(target, Affects::default(), &repository.dest));

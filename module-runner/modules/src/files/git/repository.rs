@@ -84,6 +84,17 @@ impl<'p> Repository<'p> {
         !self.dest.is_empty() && target.exists(&join(&self.git_folder(target), "HEAD"))
     }
 
+    /// Fails if `.git` is a file that leads to no repository.
+    pub fn check_pointer(&self, target: &Target) -> Result<()> {
+        let (pointer, folder) = (join(&self.dest, ".git"), self.git_folder(target));
+        if self.dest.is_empty() || !target.is_file(&pointer) || target.is_dir(&folder) {
+            return Ok(());
+        }
+        let message =
+            "Current repo does not have a valid reference to a separate Git dir or it refers to the invalid path";
+        Err(Failure::new(message).with(fields! { details: format!("{folder} is not a directory") }).parameter("dest"))
+    }
+
     pub fn relocate(&self, target: &mut Target) -> Result {
         let before = self.git_folder(target);
         let wanted = self.params.separate_git_dir.as_ref().map(|folder| target.real_path(folder));
@@ -360,6 +371,10 @@ impl<'p> Repository<'p> {
         if target.is_file(path) && target.sha1(path)? == target.sha1(&fresh)? {
             return Ok(());
         }
-        target.apply(step::Write::new(path, step::Content::File(&fresh), &FileAttributes::default())).map(drop)
+        let written = target.apply(step::Write::new(path, step::Content::File(&fresh), &FileAttributes::default()));
+        written.map(drop).map_err(|cause| {
+            let failure = Failure::new("Failed to perform archive operation").hint(cause.message());
+            failure.with(fields! { details: cause.message() }).parameter("archive")
+        })
     }
 }

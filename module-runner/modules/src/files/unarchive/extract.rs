@@ -85,6 +85,9 @@ impl<'p> Extraction<'p> {
                 if follows { target.stat(&path)? } else { None }.filter(Stat::is_dir).or(target.lstat(&path)?);
             let is_newer = |stat: Stat| options.keep_newer && stat.modified.seconds > member.modified;
             let kept = member.name.is_empty()
+                || (options.keep_folders
+                    && member.kind == MemberKind::Directory
+                    && present.is_some_and(|it| it.is_dir()))
                 || present.is_some_and(|stat| !stat.is_dir() && (options.keep_existing || is_newer(stat)));
             let may_be_same = present.is_some_and(|stat| stat.is_file() && stat.size == member.size);
             let counterpart = (may_be_same && !kept).then(|| target.system_path(&path));
@@ -166,7 +169,7 @@ impl<'p> Extraction<'p> {
     }
 
     /// What differs, in the manner of `rsync --itemize-changes`.
-    pub fn summary(&self) -> Option<String> {
+    pub fn summary(&self, target: &Target) -> Option<String> {
         let line = |PlacedMember { member, present, differs, .. }: &PlacedMember| {
             let letter = match member.kind {
                 MemberKind::Directory => 'd',
@@ -174,8 +177,8 @@ impl<'p> Extraction<'p> {
                 _ => 'f',
             };
             let Some(stat) = present else { return Some(format!(">{letter}++++++.?? {}\n", member.name)) };
-            let other_mode =
-                self.params.attributes.mode.is_none() && member.mode.is_some_and(|mode| mode != stat.permissions());
+            let wanted = self.attributes(target, member).ok().and_then(|wanted| wanted.mode?.resolve(0, false, 0).ok());
+            let other_mode = wanted.is_some_and(|mode| mode != stat.permissions());
             let marks = [
                 (*differs, 'c'),
                 (stat.is_file() && stat.size != member.size, 's'),
@@ -218,14 +221,14 @@ impl<'p> Extraction<'p> {
         Ok(attributes)
     }
 
-    pub fn carry_out(&self, target: &mut Target) -> Result<()> {
-        if !target.check_mode() {
-            target.check_attributes(&self.params.attributes)?;
-        }
+    pub fn write_members(&self, target: &mut Target) -> Result<()> {
         for link in &self.old_links {
             target.apply(step::Remove(link))?;
         }
-        self.write_all(target)?;
+        self.write_all(target)
+    }
+
+    pub fn set_attributes(&self, target: &mut Target) -> Result<()> {
         // Folders come last and deepest first: filling one changes its time, and its mode may forbid filling it.
         let (mut folders, files): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.member.kind == MemberKind::Directory);

@@ -66,7 +66,13 @@ fn run(params: Params, target: &mut Target) -> Result {
         target.warn(format!("Relative destination path '{}' was resolved to absolute path '{absolute}'.", params.dest));
     }
     let src = obtain(&params, target)?;
-    let packing = ArchiveFormat::of(&target.system_path(&src)).map_err(|error| Failure::io("read", &src, &error))?;
+    let unreadable = |failure: Failure| {
+        let (name, reason) = (&params.src, failure.message());
+        let message = format!("Failed to find handler for \"{name}\". Unable to list files in the archive: {reason}");
+        failure.reworded(message).parameter("src")
+    };
+    let packing = ArchiveFormat::of(&target.system_path(&src));
+    let packing = packing.map_err(|error| unreadable(Failure::io("read", &src, &error)))?;
     let options = TarOptions::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0)?;
     if target.check_mode() && packing != ArchiveFormat::Zip {
         let msg = "remote module (ansible.legacy.unarchive) does not support check mode when using gtar";
@@ -84,20 +90,26 @@ fn run(params: Params, target: &mut Target) -> Result {
                     _ => "Nothing was written. If the archive is sound, raise errand_unarchive_size_limit, in MiB.",
                 });
             }
-            let message = format!("Failed to find handler for \"{}\". {}", params.src, failure.message());
-            failure.reworded(message).parameter("src")
+            unreadable(failure)
         })?;
-    extraction.carry_out(target)?;
     let handler = match packing {
         ArchiveFormat::Zip => "ZipArchive",
         ArchiveFormat::Gzip => "TgzArchive",
         _ => "TarArchive",
     };
+    if !target.check_mode() {
+        target.check_attributes(&params.attributes)?;
+    }
     let mut result = fields! { handler: handler, dest: params.dest, src: src };
+    extraction.write_members(target).map_err(|cause| {
+        let details = fields! { extract_results: fields! { rc: 2, out: "", err: cause.message() } };
+        failure!("failed to unpack {src} to {}", params.dest).hint(cause.message()).with(details).with(result.clone())
+    })?;
+    extraction.set_attributes(target)?;
     if params.list_files {
         result.extend(fields! { files: extraction.names() });
     }
-    if let Some(summary) = extraction.summary()
+    if let Some(summary) = extraction.summary(target)
         && packing == ArchiveFormat::Zip
     {
         result.extend(fields! { diff: fields! { prepared: summary } });

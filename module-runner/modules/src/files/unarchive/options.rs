@@ -17,12 +17,16 @@ pub struct TarOptions {
     unanchored: bool,
     strip: usize,
     flatten: bool,
+    /// The folder that all members go below.
+    top: Option<String>,
     transforms: Vec<Transform>,
     pub same_owner: bool,
     pub numeric_owner: bool,
     pub same_permissions: bool,
     pub keep_newer: bool,
     pub keep_existing: bool,
+    /// Whether a folder that exists keeps its owner, mode and time.
+    pub keep_folders: bool,
     pub leave_times: bool,
     /// Whether a link to a folder stays where the archive has a folder, as it does with unzip.
     pub keep_folder_links: bool,
@@ -46,7 +50,12 @@ impl TarOptions {
                 .split_once('=')
                 .filter(|_| word.starts_with("--"))
                 .map_or((word, None), |(name, value)| (name, Some(value)));
-            let mut value = || attached.or_else(|| words.next()).ok_or_else(|| failure!("{name} needs a value."));
+            let is_attached_only = name == "--one-top-level";
+            let mut value = || {
+                attached
+                    .or_else(|| words.next().filter(|_| !is_attached_only))
+                    .ok_or_else(|| failure!("{name} needs a value."))
+            };
             options.take(name, &mut value).map_err(|failure| failure.parameter("extra_opts"))?;
         }
         Ok(options)
@@ -72,9 +81,16 @@ impl TarOptions {
             (false, "--same-permissions" | "--preserve-permissions" | "-p") => self.same_permissions = true,
             (false, "--touch" | "-m") => self.leave_times = true,
             (false, "--keep-directory-symlink") => self.keep_folder_links = true,
+            (false, "--no-overwrite-dir") => self.keep_folders = true,
+            (false, "--one-top-level") => self.top = Some(value()?.trim_end_matches('/').into()),
+            (false, "--no-wildcards") => self.wildcards = false,
+            // tar passes over these when it unpacks.
+            (false, "--owner" | "--group" | "--mode" | "--warning") => _ = value()?,
             // These options ask for what happens anyway, so they are accepted and need no code.
             (true, "-o" | "-q" | "-qq") => {}
             (false, "--overwrite" | "--show-stored-names" | "--show-transformed-names") => {}
+            (false, "-v" | "--verbose" | "--overwrite-dir" | "--delay-directory-restore" | "--unlink-first") => {}
+            (false, "--no-xattrs" | "--no-acls" | "--no-selinux" | "--wildcards-match-slash" | "--sparse") => {}
             (false, "-z" | "-j" | "-J" | "--gzip" | "--bzip2" | "--xz" | "--zstd") => {}
             _ if !name.starts_with('-') => self.includes.push(name.into()),
             _ => {
@@ -114,12 +130,14 @@ impl TarOptions {
     pub fn rename(&self, name: &str) -> Result<String> {
         let name = self.transforms.iter().try_fold(name.to_owned(), |name, transform| transform.apply(&name))?;
         let name = if self.flatten { basename(&name) } else { name.trim_start_matches('/') };
-        Ok(name
-            .splitn(self.strip.saturating_add(1), '/')
-            .nth(self.strip)
-            .unwrap_or_default()
-            .trim_start_matches('/')
-            .into())
+        let name = name.splitn(self.strip.saturating_add(1), '/').nth(self.strip).unwrap_or_default();
+        let name = name.trim_start_matches('/');
+        Ok(match &self.top {
+            Some(top) if !name.is_empty() && !join(name.trim_start_matches("./"), "").starts_with(&join(top, "")) => {
+                join(top, name)
+            }
+            _ => name.into(),
+        })
     }
 
     pub fn retarget(&self, link: &str) -> Result<String> {
@@ -194,6 +212,8 @@ mod tests {
     fn names_are_transformed_and_then_stripped() {
         let renamer = options(&["--transform", r"s,^\([a-z]\+\)-1,&/\1,", "--strip-components", "1"]).unwrap();
         assert_eq!(["app-1/bin/", "x/"].map(|name| renamer.rename(name).unwrap()), ["app/bin/", ""]);
+        let renamer = options(&["--one-top-level=app", "--owner", "root"]).unwrap();
+        assert_eq!(["app/a", "apple"].map(|name| renamer.rename(name).unwrap()), ["app/a", "app/apple"]);
         assert!(options(&["--to-command=sh"]).err().unwrap().message().contains("does not support '--to-command'"));
     }
 

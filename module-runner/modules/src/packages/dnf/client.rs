@@ -14,6 +14,7 @@ use crate::shared::package_names::{refuse_options, split};
 use crate::shared::repository_secrets::{self, PROBLEM_REPOSITORY};
 
 const LOCK_IS_HELD: i32 = 200;
+const DNF5_UNSOLVED: &str = "Failed to resolve the transaction:\n";
 
 pub struct DnfClient<'o> {
     options: &'o Options,
@@ -57,13 +58,14 @@ impl<'o> DnfClient<'o> {
             ("sslverify", only(!options.sslverify, false)),
             ("*.sslverify", only(!options.sslverify, false)),
             ("strict", only(!is_dnf5, !options.skip_broken)),
-            ("exit_on_lock", only(!is_dnf5, true)),
             ("skip_broken", only(is_dnf5, options.skip_broken)),
-            ("skip_unavailable", only(is_dnf5, options.skip_broken)),
+            ("skip_unavailable", only(is_dnf5, false)),
         ] {
             add(&format!("setopt={name}"), value.map(|value| if value { "1" } else { "0" }));
         }
         let command = Command::new([program]).untranslated().args(flags).arg_if(!is_dnf5, "--color=never");
+        // dnf5 would look for its repositories in the new root.
+        let command = command.arg_if(is_dnf5 && root != "/", "--use-host-config");
         let command =
             command.arg_if(options.cacheonly, "--cacheonly").arg_if(options.disable_gpg_check, "--nogpgcheck");
         let mut client = Self { options, command, is_dnf5 };
@@ -72,15 +74,18 @@ impl<'o> DnfClient<'o> {
         let switches = [("disablerepo", split(&options.disablerepo)), ("enablerepo", split(&options.enablerepo))];
         if switches.iter().any(|(_, patterns)| !patterns.is_empty()) {
             let known = client.repositories("--all", target)?;
-            for (flag, mut patterns) in switches {
-                patterns.retain(|pattern| known.iter().any(|id| fnmatch::matches(id, pattern)));
-                client.command = client.command.args(patterns.iter().map(|pattern| format!("--{flag}={pattern}")));
+            // Ansible's dnf5 module pays no heed to the case of letters.
+            let folded = |text: &str| if is_dnf5 { text.to_lowercase() } else { text.into() };
+            for (flag, patterns) in switches {
+                let is_named = |id: &&String| patterns.iter().any(|it| fnmatch::matches(&folded(id), &folded(it)));
+                client.command = client.command.args(known.iter().filter(is_named).map(|id| format!("--{flag}={id}")));
             }
         }
         Ok(client)
     }
 
-    /// Tries again for as long as `lock_timeout` allows while another dnf is at work.
+    /// Tries again for as long as `lock_timeout` allows while another dnf is at work. dnf 4 waits by itself, unless the
+    /// host has set `exit_on_lock`.
     fn retry_while_locked(&self, attempt: &mut dyn FnMut() -> Result<Output>) -> Result<Output> {
         let (started, limit) = (Instant::now(), Duration::from_secs(self.options.lock_timeout.max(0).unsigned_abs()));
         loop {
@@ -200,8 +205,8 @@ impl<'o> DnfClient<'o> {
         // The dnf5 program removes them unasked, where Ansible's dnf5 module stops.
         if self.is_dnf5 && !self.options.allowerasing && !transaction.dependents.is_empty() {
             let names: Vec<_> = transaction.dependents.iter().map(Package::to_string).collect();
-            return Err(failure!("Depsolve Error occurred: other packages need what is to go: {}", names.join(", "))
-                .hint("Name them too, or set `allowerasing`.")
+            return Err(Failure::new("Depsolve Error occurred")
+                .hint(format!("{} need what is to go. Name them too, or set `allowerasing`.", names.join(", ")))
                 .with(fields! { failures: names, rc: 1, results: [""; 0] }));
         }
         if operation.verb == "install" {
@@ -228,9 +233,10 @@ impl<'o> DnfClient<'o> {
 }
 
 fn unavailable(said: &str) -> impl Iterator<Item = String> {
-    said.lines().filter_map(|line| match line.split_once(" for argument: ")? {
-        ("No match", spec) => Some(format!("No package {spec} available.")),
-        (_, spec) => Some(format!("{spec} {line}")),
+    said.lines().filter_map(|line| match line.split_once(" for argument: ") {
+        Some(("No match", spec)) => Some(format!("No package {spec} available.")),
+        Some((_, spec)) => Some(format!("{spec} {line}")),
+        None => line.ends_with("matches only excluded packages.").then(|| line.into()),
     })
 }
 
@@ -246,12 +252,22 @@ fn explain(output: &Output) -> Failure {
         _ if !failures.is_empty() => Failure::new("Failed to install some of the specified packages")
             .hint(failures.join(" "))
             .with(fields! { failures: failures }),
+        _ if error.contains(DNF5_UNSOLVED) => {
+            let problems =
+                error.rsplit(DNF5_UNSOLVED).next().and_then(|rest| rest.split("\nYou can try to add").next());
+            let problems = problems.unwrap_or_default();
+            Failure::new("Depsolve Error occurred").hint(problems).with(fields! { failures: [problems] })
+        }
         _ if error.contains("Problem") && error.contains("\n  - ") => {
             failure!("Depsolve Error occurred: {}", error.split("\n(try to add").next().unwrap_or_default())
         }
         _ if unsigned.is_some() || ["GPG check FAILED", "via GPG keys"].iter().any(|words| error.contains(words)) => {
-            failure!("Failed to validate GPG signature: {}", unsigned.unwrap_or(output.stderr.trim()))
-                .hint("Import the key with rpm_key, or set `disable_gpg_check`.")
+            let verdict = unsigned.unwrap_or(output.stderr.trim());
+            failure!(
+                "Failed to validate GPG signature{}: {verdict}",
+                if verdict.contains("PGP check") { "s" } else { "" }
+            )
+            .hint("Import the key with rpm_key, or set `disable_gpg_check`.")
         }
         _ => Failure::new(error.trim_start()).with(fields! { stdout: output.stdout }),
     };

@@ -109,7 +109,7 @@ params! {
         installroot: String = "/",
         /// The release to take packages from.
         releasever: Option<String>,
-        /// The seconds to wait for another dnf to finish.
+        /// The seconds to wait for another dnf5 to finish. dnf 4 waits for as long as it takes.
         lock_timeout: i64 = 30,
         /// Pass over packages that are missing, or whose dependencies are.
         skip_broken: bool = false,
@@ -151,6 +151,9 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
     if options.autoremove && !matches!(state, State::Absent | State::Removed) {
         return Err(failure!("Autoremove should be used alone or with state=absent").parameter("autoremove"));
     }
+    if !target.is_dir(&options.root(target)) {
+        return Err(failure!("Installroot {} must be a directory", options.installroot).parameter("installroot"));
+    }
     let client = DnfClient::new(program, basename(&target.real_path(program)) == "dnf5", options, target)?;
     if options.update_cache {
         client.refresh(target)?;
@@ -159,7 +162,8 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
         }
     }
     if let Some(subject) = &options.list {
-        return Ok(fields! { msg: "", results: list(subject, &client, target)? });
+        let code = client.is_dnf5.then(|| fields! { rc: 0 }).unwrap_or_default();
+        return Ok(fields! { msg: "", results: list(subject, &client, target)? }.into_iter().chain(code).collect());
     }
 
     let database = Database::read(&options.root(target), target)?;
@@ -169,8 +173,12 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
     // All are planned before any is carried out, so that one bad name stops the whole task.
     for mut operation in operations {
         let transaction = client.plan(&mut operation, &database.installed, &mut results, target)?;
-        let verb = if options.download_only { "Downloaded" } else { "Installed" };
-        let added = transaction.added.iter().map(|package| format!("{verb}: {package}"));
+        let verb = |package| match options.download_only {
+            true => "Downloaded",
+            false if client.is_dnf5 && transaction.downgraded.contains(package) => "Downgrade",
+            false => "Installed",
+        };
+        let added = transaction.added.iter().map(|package| format!("{}: {package}", verb(package)));
         for line in added.chain(transaction.removed.iter().map(|package| format!("Removed: {package}"))) {
             if !results.contains(&line) {
                 results.push(line);
@@ -187,6 +195,7 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
         client.run_transaction(operation, target)?;
     }
     let message = match target.changed() {
+        false if client.is_dnf5 && !results.is_empty() => "",
         false => "Nothing to do",
         true if target.check_mode() => "Check mode: No changes made, but would have if not in check mode",
         true => "",
@@ -198,7 +207,8 @@ fn list(subject: &str, client: &DnfClient, target: &Target) -> Result<Vec<JsonMa
     refuse_options(&[subject], "list")?;
     let found = match subject {
         "repos" | "repositories" => {
-            let ids = client.repositories("--enabled", target)?;
+            let mut ids = client.repositories("--enabled", target)?;
+            ids.extend(client.is_dnf5.then(|| "@System".to_owned()));
             return Ok(ids.iter().map(|id| fields! { repoid: id, state: "enabled" }).collect());
         }
         "updates" | "upgrades" => client.search(&["--upgrades"], target)?,
@@ -206,8 +216,12 @@ fn list(subject: &str, client: &DnfClient, target: &Target) -> Result<Vec<JsonMa
         _ => [client.search(&["--installed", subject], target)?, client.search(&["--available", subject], target)?]
             .concat(),
     };
-    let describe = |(Package { name, version, arch }, repository): (Package, String)| {
-        let envra = format!("{}:{name}-{}-{}.{arch}", version.epoch, version.version, version.release);
+    let describe = |(package, repository): (Package, String)| {
+        let Package { name, version, arch } = &package;
+        let envra = match client.is_dnf5 {
+            true => package.to_string(),
+            false => format!("{}:{name}-{}-{}.{arch}", version.epoch, version.version, version.release),
+        };
         fields! {
             name: name,
             arch: arch,

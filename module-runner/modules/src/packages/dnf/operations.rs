@@ -49,7 +49,12 @@ impl<'d> Decision<'d> {
         }
         for (index, spec) in specs.iter().enumerate() {
             if let Some(group) = spec.strip_prefix('@') {
-                self.notes.push(format!("Group {group} {}.", if wants_latest { "upgraded" } else { "installed" }));
+                if !self.has_module(group, target) {
+                    self.note_for_dnf4(format!(
+                        "{} {group} installed.",
+                        if group.contains([':', '/']) { "Module" } else { "Group" }
+                    ));
+                }
                 for id in self.client.group_ids(spec, target)? {
                     if !wants_latest || !self.options.update_only {
                         self.install.push(id.clone());
@@ -72,6 +77,21 @@ impl<'d> Decision<'d> {
         let installs = [(filtered, true), (plain, false)].into_iter().filter(|(specs, _)| !specs.is_empty());
         let installs = installs.map(|(specs, is_filtered)| DnfOperation { verb: "install", specs, is_filtered });
         Ok(installs.chain(operations("upgrade", upgrade)).collect())
+    }
+
+    /// Ansible's dnf5 module makes fewer remarks.
+    fn note_for_dnf4(&mut self, note: String) {
+        self.notes.extend((!self.client.is_dnf5).then_some(note));
+    }
+
+    /// Whether `NAME[:STREAM][/PROFILE]` is a module stream that dnf 4 has enabled.
+    fn has_module(&self, spec: &str, target: &Target) -> bool {
+        let without_profile = spec.split('/').next().unwrap_or_default();
+        let (name, stream) = without_profile.split_once(':').unwrap_or((without_profile, ""));
+        let path = join(&self.options.root(target), &format!("etc/dnf/modules.d/{name}.module"));
+        let state = target.peek(&path).filter(|_| !self.client.is_dnf5).unwrap_or_default();
+        let says = |wanted: &str| state.lines().any(|line| line.replace(' ', "") == wanted);
+        says("state=enabled") && (stream.is_empty() || says(&format!("stream={stream}")))
     }
 
     /// The installed packages that provide `spec`, where dnf5 would go by names alone and find nothing to do.
@@ -97,8 +117,17 @@ impl<'d> Decision<'d> {
     }
 
     fn removals(&mut self, specs: &[&str], target: &Target) -> Result<Vec<DnfOperation>> {
-        let mut present = Vec::new();
+        let (mut present, mut resets) = (Vec::new(), Vec::new());
         for spec in specs {
+            if let Some(module) = spec.strip_prefix('@').filter(|module| self.has_module(module, target)) {
+                self.notes.push(format!("Module {module} removed."));
+                let name = module.split([':', '/']).next().unwrap_or_default();
+                resets.push(DnfOperation {
+                    verb: "module",
+                    specs: vec!["reset".into(), name.into()],
+                    is_filtered: false,
+                });
+            }
             if is_file(spec) {
                 return Err(failure!("Cannot remove paths -- please specify package name.").parameter("name"));
             }
@@ -110,20 +139,20 @@ impl<'d> Decision<'d> {
                 Vec::from_iter((needs_dnf(spec) || self.is_installed(spec, target)?).then(|| (*spec).to_owned()))
             };
             if found.is_empty() {
-                self.notes.push(format!("No match for argument: {spec}"));
+                self.note_for_dnf4(format!("No match for argument: {spec}"));
             }
             present.extend(found);
         }
         let autoremove =
             self.options.autoremove.then(|| DnfOperation { verb: "autoremove", specs: Vec::new(), is_filtered: false });
-        Ok(operations("remove", present).chain(autoremove).collect())
+        Ok(operations("remove", present).chain(resets).chain(autoremove).collect())
     }
 
     fn consider_package(&mut self, spec: &str, wants_latest: bool, target: &Target) -> Result<()> {
         let installed = &self.database.installed;
         let has_name = |package: &Package| installed.iter().any(|it| it.name == package.name);
         let offered = || Ok::<_, Failure>(self.client.search(&[spec], target)?.into_iter().map(|(package, _)| package));
-        let only_updates = self.options.update_only && (wants_latest || self.client.is_dnf5);
+        let only_updates = self.options.update_only;
         if self.is_installed(spec, target)? {
             if fnmatch::has_wildcards(spec) && !only_updates && !offered()?.all(|package| has_name(&package)) {
                 self.install.push(spec.into());
@@ -137,9 +166,14 @@ impl<'d> Decision<'d> {
         }
         // `python3-3to2` only looks like a version of python3, and the repositories can tell.
         let newer = installed.iter().find(|package| package.seems_newer_than(spec) && !fnmatch::has_wildcards(spec));
+        // A version that no repository has is left to dnf, which fails.
+        let is_older = |newer: &Package| {
+            let names = Vec::from_iter(offered()?.map(|package| package.name));
+            Ok::<_, Failure>(!names.is_empty() && names.iter().all(|name| *name == newer.name))
+        };
         match newer {
-            Some(newer) if !self.options.allow_downgrade && offered()?.all(|package| package.name == newer.name) => {}
-            _ if only_updates && !offered()?.any(|package| has_name(&package)) => {
+            Some(newer) if !self.options.allow_downgrade && is_older(newer)? => {}
+            _ if only_updates && (self.client.is_dnf5 || !offered()?.any(|package| has_name(&package))) => {
                 self.notes.push(format!("Packages providing {spec} not installed due to update_only specified"));
             }
             None if only_updates => self.upgrade.push(spec.into()),
@@ -159,7 +193,7 @@ impl<'d> Decision<'d> {
         let orderings: Vec<_> = same_name.map(|installed| installed.version.compare(&package.version)).collect();
         let is_settled =
             orderings.iter().any(|ordering| ordering.is_eq() || (ordering.is_gt() && !self.options.allow_downgrade));
-        self.notes.push(format!("Installed {spec}"));
+        self.note_for_dnf4(format!("Installed {spec}"));
         if !(is_settled || (orderings.is_empty() && self.options.update_only)) {
             self.install.push(path);
         }

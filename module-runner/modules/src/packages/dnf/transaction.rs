@@ -8,6 +8,8 @@ pub struct Transaction {
     pub removed: Vec<Package>,
     /// Those that are removed only because they need another that is.
     pub dependents: Vec<Package>,
+    /// Those of `added` that replace a newer version.
+    pub downgraded: Vec<Package>,
     /// Whether it enables, disables or installs a module stream.
     pub touches_modules: bool,
     /// Whether the table has a heading that this reader knows. Groups alone change no package.
@@ -51,6 +53,7 @@ impl Transaction {
                         "Upgrading" | "Downgrading" => {
                             let former = installed.iter().filter(|former| former.shares_place_with(&package));
                             former.for_each(|former| transaction.remove(former.clone()));
+                            transaction.downgraded.extend((verb == "Downgrading").then(|| package.clone()));
                             transaction.added.push(package);
                         }
                         _ => continue,

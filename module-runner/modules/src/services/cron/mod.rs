@@ -95,7 +95,7 @@ impl Params {
             (file == Some("/etc/crontab"), "Will not manage /etc/crontab via cron_file, see documentation."),
             (
                 self.special_time.is_some() && self.times() != ["*"; 5],
-                "You must specify time and date fields or special time.",
+                "You cannot combine special_time with any of the time or day/date parameters.",
             ),
             (is_present && self.job.is_none(), "You must specify 'job' to install a new cron job or variable"),
             (
@@ -144,11 +144,13 @@ impl Params {
 fn run(params: Params, target: &mut Target) -> Result {
     let file = params.cron_file.as_ref().map(|file| join("/etc/cron.d", file));
     params.check(file.as_deref())?;
-    if file
-        .as_deref()
-        .is_some_and(|file| basename(file).contains(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)))
+    if let Some(name) = file.as_deref().map(basename)
+        && name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
     {
-        target.warn("cron reads only files whose names are letters, digits, underscores and hyphens.");
+        target.warn(format!(
+            "Filename portion of cron_file (\"{name}\") should consist solely of upper- and lower-case letters, digits, \
+             underscores, and hyphens"
+        ));
     }
     target.lock_for_editing(file.as_deref().unwrap_or("/var/spool/cron"))?;
     let stored = match &file {
@@ -172,7 +174,10 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let is_removed = file.is_some() && after.trim().is_empty();
     match &file {
-        Some(file) if is_removed => _ = target.apply(step::Remove(file))?,
+        Some(file) if is_removed => {
+            target.apply(step::Remove(file))?;
+            result.extend(fields! { state: "absent" });
+        }
         Some(file) => {
             let (path, content) = (target.through_link(file), bytes::encode(&after));
             target.apply(step::Write::bytes(&path, &content, &attributes).without_diff())?;
@@ -185,7 +190,12 @@ fn run(params: Params, target: &mut Target) -> Result {
             let [list, back] = ["-l", if stored.is_empty() { "-r" } else { "-" }].map(|it| tool.clone().args([it]));
             let name = params.user.as_ref().map_or("the crontab".into(), |user| format!("the crontab of {user}"));
             let affects = Affects::default().and_state(StateKind::Setting, &name, list.words(), back.words(), &before);
-            target.apply(&tool.args([staged]).affects(affects))?.checked()?;
+            let output = target.apply(&tool.args([&staged]).affects(affects))?;
+            if !output.succeeded() {
+                return Err(output
+                    .failure(format!("Failed to install new cronfile: {staged}"))
+                    .hint(output.stderr.trim()));
+            }
         }
     }
     let own = params.user.as_ref().map_or("crontab".into(), |user| format!("crontab for user \"{user}\""));
@@ -215,7 +225,7 @@ fn read_table(params: &Params, target: &Target) -> Result<Vec<u8>> {
     let is_future_user =
         target.check_mode() && params.user.as_ref().is_some_and(|user| target.user_by_name(user).is_none());
     match listed.code {
-        0 => Ok(listed.stdout),
+        0 => Ok(bytes::encode(table::without_header(&bytes::decode(&listed.stdout))).into_owned()),
         _ if complaint.contains("no crontab for") || complaint.contains("No such file") || is_future_user => {
             Ok(Vec::new())
         }

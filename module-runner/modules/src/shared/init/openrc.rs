@@ -18,7 +18,11 @@ pub fn set_enabled(target: &mut Target, name: &str, runlevel: &str, enabled: boo
         let program = target.require_program("rc-update")?;
         let [add, delete] = ["add", "delete"].map(|verb| Command::new([&program, verb, name, runlevel]));
         target.set_affected(crate::shared::affected::boot_links());
-        target.apply(&if enabled { add.reversed_by(&delete) } else { delete.reversed_by(&add) })?.checked()?;
+        let output = target.apply(&if enabled { add.reversed_by(&delete) } else { delete.reversed_by(&add) })?;
+        if !output.succeeded() {
+            let verb = if enabled { "add" } else { "delete" };
+            bail!("Error when trying to {verb} {name}: rc={} {}", output.rc, output.stderr);
+        }
     }
     Ok(())
 }

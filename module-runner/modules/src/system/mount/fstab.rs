@@ -19,9 +19,12 @@ pub fn source_of(text: &str, path: &str) -> Option<String> {
 
 pub fn with_entry(text: &str, entry: FstabEntry) -> String {
     let (wanted, mut edited, mut is_listed) = (entry.map(escape).join(" "), String::new(), false);
+    // As in Ansible, a swap area under another name than `none` gets its new source. Of several, none is lost.
+    let is_sole =
+        entry[1] != "none" && text.lines().filter(|line| is_for(&fields_of(line), entry[1], None)).count() == 1;
     for line in text.split_inclusive('\n') {
         let fields = fields_of(line);
-        let is_ours = is_for(&fields, entry[1], Some(entry[0]));
+        let is_ours = is_for(&fields, entry[1], Some(entry[0]).filter(|_| !is_sole));
         is_listed |= is_ours;
         if is_ours && !(fields.len() == 6 && fields[0] == entry[0] && fields[2..] == entry[2..]) {
             push_line(&mut edited, &wanted);
@@ -55,5 +58,12 @@ mod tests {
         let both = with_entry("/dev/a none swap sw 0 0", ["/dev/b", "none", "swap", "sw", "0", "0"]);
         assert_eq!(both, "/dev/a none swap sw 0 0\n/dev/b none swap sw 0 0\n");
         assert_eq!(without_entry(&both, "none", Some("/dev/a")), "/dev/b none swap sw 0 0\n");
+    }
+
+    #[test]
+    fn the_only_swap_area_of_its_name_takes_a_new_source() {
+        let (entry, two) = (["/c", "swap", "swap", "sw", "0", "0"], "/a swap swap sw 0 0\n/b swap swap sw 0 0\n");
+        assert_eq!(with_entry("/a swap swap sw 0 0\n", entry), "/c swap swap sw 0 0\n");
+        assert_eq!(with_entry(two, entry), format!("{two}/c swap swap sw 0 0\n"));
     }
 }
