@@ -193,7 +193,9 @@ pub fn starts_on_terminal(escalation: &Escalation) -> bool {
 
 /// Whether another attempt, on a terminal, might get further.
 pub fn asks_for_terminal(refusal: &Refusal) -> bool {
-    matches!(refusal, Refusal::Ended { output, password_sent: false } if output.contains("tty") || output.contains("terminal"))
+    let Refusal::Ended { output, password_sent: false } = refusal else { return false };
+    // Each translation of sudo's `requiretty` message has one of these.
+    "tty TTY terminal конзол 终端 終端".split(' ').any(|word| find(output.as_bytes(), word).is_some())
 }
 
 /// The script that receives a runner and becomes it. folder.sh and bootstrap.sh say what it answers.

@@ -75,6 +75,24 @@ fn sudo_that_requires_a_terminal() {
 }
 
 #[test]
+fn sudo_that_requires_a_terminal_in_another_language() {
+    require!("sudo");
+    let (machine, controller) = prepare("Defaults requiretty\nadmin ALL=(ALL) NOPASSWD: ALL");
+    // In the C locale nothing is translated.
+    machine
+        .run("mkdir -p /srv/locales; cp -r /usr/lib/locale/C.utf8 /srv/locales/en_US.utf8; chmod -R a+rX /srv/locales");
+    machine.run("mount --bind /srv/locales /usr/lib/locale");
+    for (language, word) in [("de", "TTY"), ("sr", "конзолу"), ("zh_CN", "终端"), ("zh_TW", "終端")] {
+        machine.write_script(
+            "/usr/local/bin/translated",
+            &format!("LC_ALL=en_US.utf8 LANGUAGE={language} exec sudo \"$@\""),
+        );
+        controller.tasks("- shell: /usr/local/bin/translated true").run().fails().says(word);
+        work_as(&controller, "sudo", "root").var("ansible_become_exe", "/usr/local/bin/translated").run().succeeds();
+    }
+}
+
+#[test]
 fn sudo_that_logs_input_and_output() {
     require!("sudo");
     let (machine, controller) =

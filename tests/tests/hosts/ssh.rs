@@ -95,6 +95,95 @@ fn a_server_may_want_the_password_before_the_key() {
     ping(PASSWORD).is_unreachable().says("Permission denied (publickey)").never_says("incorrect password");
 }
 
+/// A new key, as a flag for ssh.
+fn another_key(controller: &Controller, name: &str) -> String {
+    controller.shell(&format!("ssh-keygen -q -N '' -t ed25519 -f {name}"));
+    format!("-i {name} ")
+}
+
+#[test]
+fn a_server_may_want_two_keys_around_a_password() {
+    require!();
+    let machine = Machine::busybox_with("AuthenticationMethods publickey,password,publickey");
+    let controller = Controller::of(&machine);
+    let keys = another_key(&controller, "second") + "-i .ssh/id_ed25519";
+    let authorized = machine.server_file("/root/.ssh/authorized_keys");
+    std::fs::write(authorized, controller.shell("cat second.pub") + "\n" + &errand_tests::hosts::client_key().1)
+        .unwrap();
+    for client in CLIENTS {
+        let ping = || controller.ping().client(client).var("ansible_password", PASSWORD);
+        ping().var("ansible_ssh_common_args", &keys).run().succeeds();
+        ping().run().is_unreachable().says("Permission denied (publickey)");
+    }
+}
+
+#[test]
+fn no_further_key_is_tried_once_the_server_wants_a_password() {
+    require!();
+    let machine = Machine::busybox_with("AuthenticationMethods publickey,password\nMaxAuthTries 3");
+    let controller = Controller::of(&machine);
+    let others: String = ["a", "b", "c"].iter().map(|name| another_key(&controller, name)).collect();
+    for client in CLIENTS {
+        let ping = controller.ping().client(client).var("ansible_password", PASSWORD);
+        ping.var("ansible_ssh_common_args", &format!("-i .ssh/id_ed25519 {others}")).run().succeeds();
+    }
+}
+
+#[test]
+fn without_a_password_keys_are_tried_whatever_ssh_config_prefers() {
+    require!();
+    let machine = Machine::busybox();
+    let controller = Controller::of(&machine);
+    controller.write(".ssh/config", "PreferredAuthentications password\n");
+    for client in CLIENTS {
+        controller.ping().client(client).run().succeeds();
+        controller
+            .ping()
+            .client(client)
+            .var("ansible_ssh_args", "-o PreferredAuthentications=password")
+            .run()
+            .is_unreachable();
+    }
+}
+
+#[test]
+fn a_refusal_shows_what_the_server_said() {
+    require!();
+    let machine = Machine::full_with("UsePAM yes\nBanner /etc/issue.net");
+    machine.write("/etc/issue.net", "Staff \x1b[31monly\n");
+    machine.write("/etc/nologin", "Back at noon\n");
+    machine.write("/etc/pam.d/sshd", format!("account required pam_nologin.so\n{}", machine.read("/etc/pam.d/other")));
+    let controller = Controller::logging_in("clerk", &machine);
+    for client in CLIENTS {
+        let ping = || controller.ping().client(client);
+        ping().run().is_unreachable().says("Staff").says("Back at noon").says("Connection closed by");
+        ping().var("ansible_user", "nobody").run().is_unreachable().says("Staff").says("Permission denied");
+    }
+    let with_password = controller.ping().client("ssh2").var("ansible_password", PASSWORD).run().is_unreachable();
+    with_password.says("Back at noon").never_says("incorrect password").never_says("\x1b").never_says("u001b");
+}
+
+/// Whether these are expanded depends on the version of ssh, so that is left to the one that Ansible would run.
+#[test]
+fn tokens_and_variables_in_include_and_user_are_expanded_by_a_recent_ssh() {
+    require!();
+    let recent = errand_tests::cache_folder().join("openssh/bin/ssh");
+    if !recent.exists() {
+        errand_tests::hosts::skip("OpenSSH 10 is not installed");
+        return;
+    }
+    let machine = Machine::full();
+    let controller = Controller::of(&machine);
+    controller.write("hosts.ini", "clerk\n");
+    controller.write_script("bin/ssh", &format!("exec {} \"$@\"", recent.display()));
+    let (target, folder) = (config_for("*", &machine, &controller), controller.path("more"));
+    controller.write("more/clerk.conf", "User clerk\n");
+    for line in ["User %n", "User ${WHO}", "Include ${MORE}/%n.conf"] {
+        controller.write(".ssh/config", format!("{line}\n{target}"));
+        controller.tasks(WHO).env("WHO", "clerk").env("MORE", &folder).run().succeeds().says("I am clerk");
+    }
+}
+
 #[test]
 fn the_password_can_be_typed() {
     require!();

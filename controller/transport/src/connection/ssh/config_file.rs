@@ -43,6 +43,10 @@ pub(super) fn read_from(
         apply(&mut options, &file, &base, 0)?;
     }
     (options.host_name, options.user) = (options.current_host_name(), options.current_user());
+    // OpenSSH expands these since version 10.
+    if options.user.contains('%') || options.user.contains("${") {
+        options.unreadable.get_or_insert_with(|| "only ssh can tell what the User stands for".into());
+    }
     // The zone of an IPv6 address keeps its capitals.
     if !options.host_name.contains([':', '%']) {
         options.host_name.make_ascii_lowercase();

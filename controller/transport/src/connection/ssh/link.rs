@@ -2,6 +2,8 @@
 
 use std::ffi::{c_long, c_void};
 use std::net::{Shutdown, TcpStream};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -104,6 +106,14 @@ impl SshLink {
         let report = Diagnostic::new(format!("The SSH connection to the host was lost: {why}."))
             .hint("A task that had started may be partly done. It was not repeated.");
         health.loss.get_or_insert(Error::Unreachable(report)).clone()
+    }
+
+    /// For a link that the server has closed: sending succeeds from now on, for as long as the result is kept.
+    pub fn discard_what_is_sent(&self) -> Option<UnixStream> {
+        let (ours, sink) = UnixStream::pair().ok()?;
+        ours.set_nonblocking(true).ok()?;
+        // SAFETY: both descriptors are open, and the socket's stays so.
+        (unsafe { libc::dup2(ours.as_raw_fd(), self.socket.as_raw_fd()) } >= 0).then_some(sink)
     }
 
     /// Whether the socket is ready for `events`.

@@ -83,7 +83,7 @@ impl OpenSsh {
             )
             .hint("Load the key into ssh-agent, or use ansible_ssh_private_key_file."));
         }
-        refuse_shell_syntax(&route.address, &options.user)?;
+        refuse_shell_syntax(&route.address, options.user_in_arguments())?;
         let (folder, temporary_folder) = socket_folder(route)?;
         let option = |name: &str, value: &str| ["-o".to_owned(), format!("{name}={value}")];
         let quoted = |path: &Path| format!("\"{}\"", path.display()).replace('%', "%%");
@@ -215,7 +215,7 @@ fn consult(route: &SshRoute, arguments: &[String], flags: &[&str]) -> Option<Str
 
 /// Runs ssh on the user's options alone, for a login whose names are safe to give it.
 fn consult_about(route: &SshRoute, options: &SshOptions, flags: &[&str]) -> Option<String> {
-    refuse_shell_syntax(&route.address, &options.user).ok()?;
+    refuse_shell_syntax(&route.address, options.user_in_arguments()).ok()?;
     consult(route, &[route.arguments(), config_in_other_home(options)].concat(), flags)
 }
 

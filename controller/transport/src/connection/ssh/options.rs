@@ -170,6 +170,11 @@ impl SshOptions {
         self.value("User").or(local_user().map(|user| user.name.as_str())).unwrap_or("root").into()
     }
 
+    /// Empty if the name comes from ssh_config, where it is the user's own text and no inventory's.
+    pub(super) fn user_in_arguments(&self) -> &str {
+        if self.all("User").next().is_some_and(|entry| entry.source == ARGUMENTS) { &self.user } else { "" }
+    }
+
     pub fn proxy(&self) -> Option<&str> {
         self.value(["ProxyJump", "ProxyCommand"].into_iter().find(|name| self.is_on(name))?)
     }

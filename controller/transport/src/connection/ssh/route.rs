@@ -7,6 +7,9 @@ use base::diagnostic::{Diagnostic, Result};
 
 use crate::connection::{HostSettings, LoginKeywords, Secret, silence};
 
+/// As in Ansible, they beat a `PreferredAuthentications` in ssh_config, which may leave keys out.
+const METHODS_WITHOUT_PASSWORD: &str = "gssapi-with-mic,gssapi-keyex,hostbased,publickey";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ClientChoice {
     Auto,
@@ -90,6 +93,7 @@ impl SshRoute {
             ("IdentityFile", self.key_file.as_ref().map(quoted)),
             ("PKCS11Provider", self.pkcs11_provider.as_ref().map(quoted)),
             ("KbdInteractiveAuthentication", without_password.clone()),
+            ("PreferredAuthentications", self.password.is_none().then(|| METHODS_WITHOUT_PASSWORD.into())),
             ("PasswordAuthentication", without_password),
             ("User", self.user.as_ref().map(quoted)),
             ("ConnectTimeout", Some(self.timeout.as_secs().min(86_400).to_string())),

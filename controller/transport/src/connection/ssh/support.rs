@@ -129,6 +129,8 @@ mod tests {
             ("", "InventedNextYear yes", "InventedNextYear"),
             ("", "Match exec true\n Port 1", "Match"),
             ("", "Include config", "Include"),
+            ("", "Include %h.conf", "Include"),
+            ("", "User ${LOGIN}", "User"),
         ] {
             let reason = unsupported_option(&options("web", arguments, config).0).unwrap_or_default();
             assert!(reason.contains(expected), "{arguments}{config}: {reason}");
