@@ -59,6 +59,7 @@ test-tools:
 	tests/install-ansible-tools
 	tests/install-moto
 	tests/install-devices
+	tests/install-kubernetes
 	tests/install-oci-sdk
 	tests/install-openssh
 	tests/install-sops

@@ -91,7 +91,7 @@ fn a_chroot_can_be_unmounted_after_its_tasks() {
     unshare.args(&[errand_tests::errand_binary()]).run().succeeds();
 }
 
-/// There is no cluster here, so a script stands in for kubectl and records how it was called.
+/// A script stands in for kubectl and records how it was called.
 #[test]
 fn kubectl_gets_the_right_command_line() {
     require!("chroot");
@@ -109,11 +109,4 @@ fn kubectl_gets_the_right_command_line() {
     controller.tasks(WORK).run().succeeds();
     let expected = "[--context=lab][--namespace=-a b][--request-timeout][5s][exec][-i][shop-0][--container=app]";
     assert_eq!(controller.shell("cat called"), expected);
-    controller
-        .ping()
-        .var("ansible_kubectl_token", "t0ken")
-        .run()
-        .fails()
-        .says("ansible_kubectl_token")
-        .never_says("t0ken");
 }

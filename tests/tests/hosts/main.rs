@@ -20,6 +20,7 @@ mod guard;
 mod host_keys;
 mod host_names;
 mod hostile;
+mod kubernetes;
 mod lending;
 mod live;
 mod locking;

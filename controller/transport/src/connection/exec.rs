@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base::config::Setting;
-use base::diagnostic::{Diagnostic, Result, trace};
+use base::diagnostic::{Context, Diagnostic, Result, trace};
 use base::open_files;
 use pycompat::shlex;
 
+use super::private_file::PrivateFile;
 use super::rsync::{self, RemoteShell};
 use super::{Connection, Error, HostSettings, ProcessStream, Route, RouteProperties, Stop, Stream, Wiring};
 
@@ -19,6 +20,8 @@ pub struct ExecRoute {
     /// Everything between the program and the command.
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
+    /// Files whose paths go in front of a variable's, a list separated by colons.
+    pub private_files: Vec<(&'static str, PrivateFile)>,
     /// The container, pod or folder.
     pub target: String,
     pub user: Option<String>,
@@ -31,8 +34,9 @@ pub struct ExecRoute {
 impl ExecRoute {
     pub fn new(program: String, target: String, timeout: &[&'static Setting], settings: &HostSettings) -> Result<Self> {
         let timeout = settings.first(timeout, None::<i64>)?.seconds()?;
-        let (arguments, environment) = Default::default();
-        Ok(Self { program, arguments, environment, target, user: None, timeout, is_chroot: false, is_remote: false })
+        let (arguments, environment, private_files, user) = Default::default();
+        let (is_chroot, is_remote) = (false, false);
+        Ok(Self { program, arguments, environment, private_files, target, user, timeout, is_chroot, is_remote })
     }
 
     pub fn enter_container(
@@ -49,6 +53,16 @@ impl ExecRoute {
         }
         self.arguments.push(self.target.clone());
         Ok(self)
+    }
+
+    fn variables(&self) -> Result<Vec<(String, String)>> {
+        let mut variables = self.environment.clone();
+        for (name, file) in &self.private_files {
+            let path = file.path().context(|| format!("Unable to write the {name} for {}", self.program))?;
+            let others = variables.iter().rfind(|(other, _)| other == name).map(|(_, paths)| format!(":{paths}"));
+            variables.push((name.to_string(), path + &others.unwrap_or_default()));
+        }
+        Ok(variables)
     }
 
     /// The command line, without the values of environment variables.
@@ -99,7 +113,7 @@ impl Route for ExecRoute {
 
     /// Behaves as ssh does: drops the host's name, and gives the rest to a shell on the host.
     fn remote_shell(&self, _: &rsync::RsyncOptions, become_user: Option<&str>, _: bool) -> Result<Option<RemoteShell>> {
-        let mut words: Vec<String> = self.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let mut words: Vec<String> = self.variables()?.iter().map(|(name, value)| format!("{name}={value}")).collect();
         words.push(self.program.clone());
         words.extend(self.arguments.iter().cloned());
         let is_container = !self.is_chroot && words.last() == Some(&self.target);
@@ -127,7 +141,10 @@ impl Connection for ExecConnection {
     fn open(&self, shell: &str, line: &str, wiring: Wiring, _: &Stop) -> Result<Box<dyn Stream>, Error> {
         trace(&self.host, || format!("EXEC {}", self.route.describe()));
         let mut command = open_files::command(&self.route.program);
-        command.args(&self.route.arguments).args([shell, "-c", line]).envs(self.route.environment.iter().cloned());
+        command
+            .args(&self.route.arguments)
+            .args([shell, "-c", line])
+            .envs(self.route.variables().map_err(Error::Failed)?);
         Ok(Box::new(ProcessStream::spawn(command, wiring)?))
     }
 }

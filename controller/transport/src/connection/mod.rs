@@ -13,6 +13,7 @@ mod local;
 pub mod meter;
 mod plugin;
 mod podman;
+mod private_file;
 mod process;
 mod route;
 pub mod rsync;

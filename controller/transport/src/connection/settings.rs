@@ -95,6 +95,11 @@ impl SettingValue {
         }
     }
 
+    /// `None` unless the value is a mapping.
+    pub fn mapping_as_json(&self) -> Result<Option<String>> {
+        self.value.as_map().map(|_| Ok(self.value.to_json()?.to_string())).transpose()
+    }
+
     pub fn secret(&self) -> Result<Option<Secret>> {
         Ok(self.text()?.map(Secret::from))
     }

@@ -155,7 +155,7 @@ crate::config::setting::settings! {
     KUBECTL_NAMESPACE: Text, env ["K8S_AUTH_NAMESPACE"], ini [], vars ["ansible_kubectl_namespace"];
     /// The context in the kubeconfig.
     KUBECTL_CONTEXT: Text, env ["K8S_AUTH_CONTEXT"], ini [], vars ["ansible_kubectl_context"];
-    /// The kubeconfig file.
+    /// The kubeconfig: a file, or as a variable also a mapping with its content.
     KUBECTL_KUBECONFIG: Text, env ["K8S_AUTH_KUBECONFIG"], ini [],
         vars ["ansible_kubectl_kubeconfig", "ansible_kubectl_config"];
     /// The URL of the cluster's API.
@@ -179,9 +179,11 @@ crate::config::setting::settings! {
     KUBECTL_EXTRA_ARGS: Text, env ["K8S_AUTH_EXTRA_ARGS"], ini [], vars ["ansible_kubectl_extra_args"];
     /// Variables for kubectl's own environment.
     KUBECTL_LOCAL_ENV: Text, env [], ini [], vars ["ansible_kubectl_local_env_vars"];
-    /// Refused, since kubectl takes these only on its command line, where every user can read them.
-    KUBECTL_CREDENTIAL: Text, env ["K8S_AUTH_PASSWORD", "K8S_AUTH_TOKEN", "K8S_AUTH_API_KEY"], ini [],
-        vars ["ansible_kubectl_password", "ansible_kubectl_token", "ansible_kubectl_api_key"];
+    /// The password of the user.
+    KUBECTL_PASSWORD: Text, env ["K8S_AUTH_PASSWORD"], ini [], vars ["ansible_kubectl_password"];
+    /// A bearer token to log in with.
+    KUBECTL_TOKEN: Text, env ["K8S_AUTH_TOKEN", "K8S_AUTH_API_KEY"], ini [],
+        vars ["ansible_kubectl_token", "ansible_kubectl_api_key"];
 
     /// The folder that becomes the root.
     CHROOT_DIRECTORY: Text, env [], ini [], vars ["ansible_host"];
@@ -257,7 +259,8 @@ pub static SECRETS: &[&Setting] = &[
     &CONNECTION_PASSWORD,
     &SSH_PRIVATE_KEY,
     &SSH_PRIVATE_KEY_PASSPHRASE,
-    &KUBECTL_CREDENTIAL,
+    &KUBECTL_PASSWORD,
+    &KUBECTL_TOKEN,
     &BECOME_PASSWORD,
     &SUDO_PASSWORD,
     &SU_PASSWORD,
