@@ -88,7 +88,7 @@ fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
     // The outer build holds the lock on its own folder. OUT_DIR is PROFILE/build/PACKAGE-HASH/out, and the hash varies.
     let target_dir = out.ancestors().nth(3).unwrap_or(out).join("embedded");
     let mut cargo = Command::new(env::var("CARGO")?);
-    // ring's build script watches these. Inherited, they would rebuild it for anyone else who uses the folder.
+    // Build scripts for C may watch these. Inherited, they would rebuild that for anyone else who uses the folder.
     for (name, _) in env::vars_os() {
         let prefixes = ["CARGO_CFG_", "CARGO_MANIFEST_", "CARGO_PKG_", "OUT_DIR"];
         if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -1,58 +1,42 @@
-//! The HTTP client behind `uri`, `get_url`, `unarchive` and the `url` lookup.
+//! The HTTP client behind `uri`, `get_url`, `unarchive`, the `url` lookup and Galaxy.
 //!
 //! It follows Python's urllib, and words errors as that does.
 
+mod cookies;
+mod error;
+mod ftp;
 mod identity;
+mod options;
+mod proxy;
 mod response;
 mod tls;
 mod transport;
+mod trust;
 mod url;
 pub mod wire;
 
+use std::io::{self, Read};
 use std::time::Duration;
 
-use identity::{Cookies, Credentials};
-pub use identity::{basic, header_parameter};
+use cookies::Cookies;
+pub use error::{ErrorKind, HttpError, HttpResult};
+use identity::Credentials;
+pub use identity::basic;
+pub use options::{HttpOptions, Redirects};
 use pycompat::{json, netrc};
 pub use response::HttpResponse;
 use sdk::prelude::*;
 use sdk::system::Time;
+pub use tls::private_key;
 pub use url::Url;
-use wire::{Head, Headers};
+pub use wire::header_parameter;
+use wire::{Head, Headers, Pool};
 
+/// So much of a redirect's body is read to keep its connection.
+const DRAIN_LIMIT: u64 = 64 << 10;
 const REDIRECT_LIMIT: usize = 10;
 /// For a time in UTC.
 pub const DATE_FORMAT: &str = "%a, %d %b %Y %H:%M:%S GMT";
-
-params! {
-    HttpOptions {
-        /// The `User-Agent` header.
-        http_agent: String = "ansible-httpget",
-        /// Whether the `http_proxy`, `https_proxy` and `no_proxy` variables of the environment count.
-        use_proxy: bool = true,
-        /// Whether the server's certificate must be trusted and must bear its name.
-        validate_certs: bool = true,
-        /// Send the password with the first request, instead of waiting to be asked for it.
-        force_basic_auth: bool = false,
-        /// A PEM file with the certificate to present. It may hold the key too.
-        client_cert: Option<Path>,
-        /// A PEM file with the key of `client_cert`.
-        client_key: Option<Path>,
-        /// The TLS 1.2 cipher suites to offer, by their OpenSSL names.
-        ciphers: Option<Vec<String>>,
-        /// Whether a body that the server gzipped for the transfer is unpacked.
-        decompress: bool = true,
-        /// Headers that are not sent again after a redirect.
-        unredirected_headers: Vec<String> = [],
-        /// Whether a password is looked for in ~/.netrc.
-        use_netrc: bool = true,
-    }
-    refuse { use_gssapi: bool = false => "it needs the host's Kerberos libraries, which a static program cannot load." }
-}
-
-choices! {
-    Redirects { All = "all", No = "no", None = "none", Safe = "safe", Urllib2 = "urllib2", Yes = "yes" }
-}
 
 #[derive(Clone, Copy)]
 pub enum HttpBody<'r> {
@@ -71,6 +55,8 @@ pub struct HttpRequest<'r> {
     pub redirects: Redirects,
     pub ca_path: Option<&'r str>,
     pub unix_socket: Option<&'r str>,
+    /// Without one, the connection is closed. Requests that share one must have the same options.
+    pub pool: Option<&'r Pool>,
 }
 
 impl<'r> HttpRequest<'r> {
@@ -88,6 +74,7 @@ impl<'r> HttpRequest<'r> {
             redirects: Redirects::Urllib2,
             ca_path: None,
             unix_socket: None,
+            pool: None,
         }
     }
 
@@ -107,13 +94,14 @@ impl<'r> HttpRequest<'r> {
     }
 
     /// Returns the response whatever its status. It fails only if there is none.
-    pub fn send(mut self, target: &Target, url: &str) -> Result<HttpResponse> {
-        let mut url = Url::parse(url).ok_or_else(|| failure!("unknown url type: '{url}'").parameter("url"))?;
+    pub fn send(mut self, target: &Target, url: &str) -> HttpResult<HttpResponse> {
+        let unknown = || HttpError::new(ErrorKind::Invalid, format!("unknown url type: '{url}'"));
+        let mut url = Url::parse(url).ok_or_else(unknown)?;
         if url.scheme == "file" {
             return HttpResponse::of_file(target, url);
         }
-        let (home, mut cookies) = (url.clone(), Cookies::default());
-        let credentials = self.credentials.take().or(url.credentials.take());
+        let (home, mut cookies) = (url.in_ascii()?, Cookies::default());
+        let credentials = self.credentials.take().or(url.credentials.clone());
         let from_netrc =
             || netrc::login(&target.peek(&target.expand_user(target.env("NETRC").unwrap_or("~/.netrc")))?, url.host());
         let mut authorization = match &credentials {
@@ -122,71 +110,79 @@ impl<'r> HttpRequest<'r> {
         };
         let (mut redirects, mut challenged) = (0, false);
         loop {
-            target.keep_going()?;
-            let mut headers = self.headers.clone();
+            target.keep_going().map_err(|stop| HttpError::new(ErrorKind::Invalid, stop.message()))?;
+            let (mut headers, on_wire) = (self.headers.clone(), url.in_ascii()?);
             // The password is for the host that the task named, wherever that redirects to.
-            let is_home = url.may_get_password_of(&home);
+            let is_home = on_wire.may_get_password_of(&home);
             if !is_home {
                 headers.remove("Authorization");
                 headers.remove("Cookie");
             } else if let Some(value) = &authorization {
-                headers.set_default("Authorization", value);
+                headers.set("Authorization", value);
             }
-            let cookie_line = cookies.line(Some(&url));
-            if !cookie_line.is_empty() {
-                headers.set_default("Cookie", cookie_line);
+            if let Some(line) = cookies.header_for(&on_wire) {
+                headers.set_default("Cookie", line);
             }
-            let (Head { status, mut reason, headers }, body) = self.exchange(target, &url, headers)?;
-            cookies.store(&url, &headers);
+            let (mut head, mut body) = self.exchange(target, &on_wire, headers)?;
+            cookies.store(&on_wire, &head.headers);
 
-            if let (401, false, Some(credentials)) = (status, challenged || !is_home, &credentials)
-                && let Some(answer) = identity::answer(&headers, credentials, self.method, &url)
+            if let (401, true, Some(credentials)) = (head.status, is_home, &credentials)
+                && let Some(answer) = identity::answer(&head.headers, credentials, self.method, &on_wire)
             {
-                (authorization, challenged) = (Some(answer), true);
-                continue;
-            }
-            match headers
-                .get("location")
-                .and_then(|location| url.join(location))
-                .filter(|next| self.follows(status, next))
-            {
-                Some(next) if redirects < REDIRECT_LIMIT => {
-                    self.redirect(status);
-                    let unredirected = &self.options.unredirected_headers;
-                    if challenged || unredirected.iter().any(|name| name.eq_ignore_ascii_case("authorization")) {
-                        authorization = None;
-                    }
-                    (url, redirects, challenged) = (next, redirects + 1, false);
+                // A wrong password is tried only once, so that it does not lock the account.
+                if !challenged {
+                    (authorization, challenged) = (Some(answer), true);
                     continue;
                 }
-                Some(_) => {
-                    reason = format!(
-                        "The HTTP server returned a redirect error that would lead to an infinite loop.\nThe last 30x error message was:\n{reason}"
-                    )
+                if answer.starts_with("Digest") {
+                    head.reason = "digest auth failed".into();
                 }
-                None => {}
             }
-            let gzipped = self.options.decompress
-                && self.method != "HEAD"
-                && headers.get("content-encoding").is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
-            let body = if gzipped && !matches!(status, 204 | 304) {
-                Box::new(flate2::read::MultiGzDecoder::new(body))
-            } else {
-                body
-            };
+            if let Some(next) = self.redirection(&url, &mut head, redirects) {
+                if self.pool.is_some() {
+                    _ = io::copy(&mut body.take(DRAIN_LIMIT), &mut io::sink());
+                }
+                self.redirect(head.status);
+                let unredirected = &self.options.unredirected_headers;
+                if challenged || unredirected.iter().any(|name| name.eq_ignore_ascii_case("authorization")) {
+                    authorization = None;
+                }
+                (url, redirects, challenged) = (next, redirects + 1, false);
+                continue;
+            }
+            let Head { status, reason, headers } = head;
+            let gzipped = headers.get("content-encoding").is_some_and(|name| name.eq_ignore_ascii_case("gzip"));
+            if gzipped && self.options.decompress && self.method != "HEAD" && !matches!(status, 204 | 304) {
+                body = Box::new(flate2::read::MultiGzDecoder::new(body));
+            }
+            url.credentials = None;
             return Ok(HttpResponse { status, reason, headers, url, cookies, body });
         }
     }
 
-    fn follows(&self, status: u16, next: &Url) -> bool {
+    /// Where to ask next. Where a redirect is refused, the answer's reason says why.
+    fn redirection(&self, url: &Url, head: &mut Head, redirects: usize) -> Option<Url> {
         let is_safe = matches!(self.method, "GET" | "HEAD");
         let allowed = match self.redirects {
             Redirects::All | Redirects::Yes => true,
             Redirects::No | Redirects::None => false,
             Redirects::Safe => is_safe,
-            Redirects::Urllib2 => is_safe || (self.method == "POST" && status <= 303),
+            Redirects::Urllib2 => is_safe || (self.method == "POST" && head.status <= 303),
         };
-        allowed && matches!(status, 301 | 302 | 303 | 307 | 308) && matches!(next.scheme.as_str(), "http" | "https")
+        let next = url.join(head.headers.get("location").or(head.headers.get("uri"))?)?;
+        if !allowed || !matches!(head.status, 301 | 302 | 303 | 307 | 308) {
+            return None;
+        }
+        if !matches!(next.scheme.as_str(), "http" | "https" | "ftp") {
+            head.reason += &format!(" - Redirection to url '{next}' is not allowed");
+            return None;
+        }
+        if redirects >= REDIRECT_LIMIT {
+            let circle = "The HTTP server returned a redirect error that would lead to an infinite loop.";
+            head.reason = format!("{circle}\nThe last 30x error message was:\n{}", head.reason);
+            return None;
+        }
+        Some(next)
     }
 
     /// Becomes the request that follows a redirect.

@@ -1,17 +1,18 @@
 //! An answer, and the ways to read its body.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 
 use pycompat::url::unquote;
 use sdk::prelude::*;
 
-use super::identity::Cookies;
-use super::transport::describe;
-use super::wire::Headers;
-use super::{Url, header_parameter};
+use super::cookies::Cookies;
+use super::error::{ErrorKind, HttpError, HttpResult, describe};
+use super::url::Url;
+use super::wire::{Headers, header_parameter};
 
 pub struct HttpResponse {
-    /// 0 for a `file:` URL.
+    /// 0 for a `file:` or `ftp:` URL.
     pub status: u16,
     pub reason: String,
     pub headers: Headers,
@@ -23,11 +24,17 @@ pub struct HttpResponse {
 
 impl HttpResponse {
     /// For a `file:` URL.
-    pub(super) fn of_file(target: &Target, url: Url) -> Result<Self> {
-        let file = std::fs::File::open(target.system_path(&unquote(url.path())));
-        let (metadata, file) = file
-            .and_then(|file| Ok((file.metadata()?, file)))
-            .map_err(|error| failure!("Request failed: <urlopen error {}>", describe(&error)))?;
+    pub(super) fn of_file(target: &Target, url: Url) -> HttpResult<Self> {
+        if !["", "localhost", "127.0.0.1"].contains(&url.host().to_lowercase().as_str()) {
+            return Err(HttpError::new(ErrorKind::Unsent, "file not on local host").hint("Write file:///PATH."));
+        }
+        let path = unquote(url.path());
+        let opened = File::open(target.system_path(&path)).and_then(|mut file| {
+            // A folder opens too, and shows what it is when it is read.
+            file.read(&mut []).and_then(|_| Ok((file.metadata()?, file)))
+        });
+        let (metadata, file) =
+            opened.map_err(|error| HttpError::new(ErrorKind::Unsent, format!("{}: '{path}'", describe(&error))))?;
         let headers = Headers(vec![("Content-Length".into(), metadata.len().to_string())]);
         Ok(Self { status: 0, reason: String::new(), headers, url, cookies: Cookies::default(), body: Box::new(file) })
     }
@@ -45,9 +52,20 @@ impl HttpResponse {
 
     /// The name to save it under in a folder. The server chooses it, so it is never a path.
     pub fn file_name(&self) -> String {
-        let offered = self.headers.get("content-disposition").and_then(|header| header_parameter(header, "filename"));
-        let names = offered.into_iter().chain([self.url.path()]).map(basename);
-        names.into_iter().find(|name| !matches!(*name, "" | "." | "..")).unwrap_or("index.html").into()
+        self.file_name_or(self.url.path())
+    }
+
+    /// The same, with `%20` and the like decoded if the name comes from the URL.
+    pub fn decoded_file_name(&self) -> String {
+        self.file_name_or(&unquote(basename(self.url.path())))
+    }
+
+    fn file_name_or(&self, path: &str) -> String {
+        let offered = |name| header_parameter(self.headers.get("content-disposition")?, ';', name);
+        let in_utf8 = || Some(unquote(offered("filename*")?.splitn(3, '\'').nth(2)?));
+        let offered = offered("filename").or_else(in_utf8);
+        let mut names = offered.as_deref().into_iter().chain([path]).map(basename);
+        names.find(|name| !matches!(*name, "" | "." | "..") && !name.contains('\0')).unwrap_or("index.html").into()
     }
 
     pub fn read_with(&mut self, target: &Target, mut sink: impl FnMut(&[u8]) -> io::Result<()>) -> Result<()> {
@@ -69,5 +87,11 @@ impl HttpResponse {
             false => content.write_all(chunk),
         })?;
         Ok(content)
+    }
+}
+
+impl Read for HttpResponse {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.body.read(buffer).map_err(|error| io::Error::other(describe(&error)))
     }
 }

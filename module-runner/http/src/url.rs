@@ -1,9 +1,13 @@
 //! URLs, taken apart without being normalised: the path goes out as the author wrote it.
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use pycompat::url::{UrlParts, unquote};
 
+use super::error::{ErrorKind, HttpError, HttpResult};
+use super::wire::latin1_bytes;
+
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ');
+const LONGEST_LABEL: usize = 63;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Url {
@@ -44,12 +48,60 @@ impl Url {
     }
 
     pub fn port(&self) -> Option<u16> {
-        Some(self.parts().port().ok()?.unwrap_or(if self.scheme == "https" { 443 } else { 80 }))
+        Some(self.parts().port().ok()?.unwrap_or(self.default_port()))
+    }
+
+    fn default_port(&self) -> u16 {
+        match self.scheme.as_str() {
+            "https" => 443,
+            "ftp" => 21,
+            _ => 80,
+        }
+    }
+
+    /// Whether the scheme, the host and the port are the same, however they are written.
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.scheme == other.scheme && self.host().eq_ignore_ascii_case(other.host()) && self.port() == other.port()
     }
 
     /// Whether a password that is meant for `home` may go here: to the same server, and not in clear if that has TLS.
     pub fn may_get_password_of(&self, home: &Self) -> bool {
-        self.authority == home.authority && (self.scheme == "https" || home.scheme != "https")
+        let has_default_port = |url: &Self| url.port() == Some(url.default_port());
+        let is_upgrade = (home.scheme.as_str(), self.scheme.as_str()) == ("http", "https")
+            && self.host().eq_ignore_ascii_case(home.host())
+            && (self.port() == home.port() || (has_default_port(self) && has_default_port(home)));
+        self.has_origin_of(home) || is_upgrade
+    }
+
+    /// As it is sent: an international name in Punycode, and other such letters escaped. The name follows IDNA 2003, as
+    /// Python's does; the idna crate has the later rules, by which a name with ß is another host.
+    pub(crate) fn in_ascii(&self) -> HttpResult<Self> {
+        let mut url = self.clone();
+        if !self.resource.is_ascii() {
+            let bytes = pycompat::bytes::encode(&self.resource);
+            url.resource = percent_encode(&bytes, &AsciiSet::EMPTY).to_string();
+        }
+        let name = unquote(self.host());
+        if !name.is_ascii() && !name.contains(':') {
+            let encode = |label: &str| match stringprep::nameprep(label).ok()? {
+                label if label.is_ascii() => Some(label.into_owned()),
+                label if label.chars().count() < LONGEST_LABEL => {
+                    Some(format!("xn--{}", punycode::encode(&label).ok()?))
+                }
+                _ => None,
+            };
+            let labels: Option<Vec<_>> = name.split(['.', '。', '．', '｡']).map(encode).collect();
+            let is_plain =
+                |host: &String| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+            let host = labels.map(|labels| labels.join(".")).filter(is_plain).ok_or_else(|| {
+                HttpError::new(
+                    ErrorKind::Invalid,
+                    format!("encoding with 'idna' codec failed: '{name}' is no host name"),
+                )
+            })?;
+            url.authority = self.authority.replacen(self.host(), &host, 1);
+        }
+        Ok(url)
     }
 
     pub fn path(&self) -> &str {
@@ -58,7 +110,7 @@ impl Url {
 
     /// Where a `Location` header leads.
     pub fn join(&self, location: &str) -> Option<Self> {
-        let location = utf8_percent_encode(location, NOT_IN_A_PATH).to_string();
+        let location = percent_encode(&latin1_bytes(location), NOT_IN_A_PATH).to_string();
         Self::parse(&self.parts().join(&location).ok()?)
     }
 }
@@ -95,9 +147,18 @@ mod tests {
     }
 
     #[test]
+    fn an_international_name_is_encoded_as_python_does() {
+        let on_wire = |url| Url::parse(url).unwrap().in_ascii().map(|url| url.to_string());
+        assert_eq!(on_wire("http://Bücher.straße。test:81/é").unwrap(), "http://xn--bcher-kva.strasse.test:81/%C3%A9");
+        assert_eq!(on_wire("http://%D0%BF%D1%80%D0%B8%D0%BC%D0%B5%D1%80/").unwrap(), "http://xn--e1afmkfd/");
+        assert!(on_wire("http://good.test／é.test/").unwrap_err().reason.contains("is no host name"));
+    }
+
+    #[test]
     fn a_password_stays_with_its_server_and_with_tls() {
         let may = |home, next| Url::parse(next).unwrap().may_get_password_of(&Url::parse(home).unwrap());
         assert!(may("http://a/x", "https://a/y") && may("https://a/x", "https://a/y"));
+        assert!(may("https://a/", "https://A:443/") && may("http://a:80/", "https://a/"));
         assert!(
             !may("https://a/x", "http://a/x")
                 && !may("https://a/x", "https://b/x")

@@ -13,7 +13,6 @@ pub mod pep440;
 pub mod regex;
 pub mod shlex;
 pub mod spelling;
-pub mod ssl;
 pub mod text;
 pub mod url;
 

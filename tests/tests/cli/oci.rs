@@ -71,6 +71,15 @@ fn project() -> Controller {
     project
 }
 
+fn sdk_python() -> Option<std::path::PathBuf> {
+    let folder = cache_folder().join("oci");
+    if !folder.join("complete").exists() {
+        skip("Oracle's SDK is not installed; run tests/install-oci-sdk");
+        return None;
+    }
+    Some(folder.join("bin/python"))
+}
+
 fn task(project: &Controller, api: &Api, args: Value) -> Invocation {
     let defaults = json!({"service_endpoint": api.url, "config_profile_name": "work"});
     play(project, "oracle.oci.oci_compute_instance", defaults, args)
@@ -83,10 +92,14 @@ fn launch() -> Value {
         "display_name": "web é/1",
         "shape": "VM.Standard.E4.Flex",
         "shape_config": {"ocpus": 1.0, "memory_in_gbs": 8.0},
-        "source_details": {"source_type": "image", "image_id": "img", "boot_volume_size_in_gbs": 60},
+        "source_details": {
+            "source_type": "image", "image_id": "img", "boot_volume_size_in_gbs": 60,
+            "instance_source_image_filter_details": {"compartment_id": "c", "defined_tags_filter": {"a_b": {"c_d": 1}}},
+        },
         "create_vnic_details": {"subnet_id": "net", "assign_public_ip": false},
         "freeform_tags": {"cost_Centre": "7", "tier": "front"},
         "is_ai_enterprise_enabled": false,
+        "platform_config": {"type": "GENERIC_BM", "numa_nodes_per_socket": "NPS2", "config_map": {"a_Key": "1"}},
     })
 }
 
@@ -103,7 +116,8 @@ fn an_instance_lives_through_its_states() {
     task(&project, &api, launch()).args(&["--check"]).run().counts("here", "changed=1");
     assert!(api.requests().iter().all(|request| request.method == "GET"));
     run(launch()).counts("here", "changed=1").says(r#""lifecycle_state": "RUNNING""#).says("memory_in_gbs");
-    run(launch()).counts("here", "ok=1 changed=0").says(id);
+    let again = run(launch()).counts("here", "ok=1 changed=0").says(id);
+    again.says(r#""primary_public_ip": "192.0.2.1""#).says(r#""primary_private_ip": "10.0.0.2""#);
     run(launch_with(json!({"shape": "other", "key_by": ["display_name"]}))).counts("here", "ok=1 changed=0");
     let vnic =
         json!({"subnet_id": "other", "hostname_label": "other", "assign_public_ip": false, "private_ip": "10.0.0.2"});
@@ -136,6 +150,74 @@ fn a_launch_is_repeated_under_one_token_and_may_still_fail() {
     report.fails().says("is TERMINATING").says(r#""changed": true"#);
     let sent = api.requests();
     assert_eq!(sent[0].headers["opc-retry-token"], sent[1].headers["opc-retry-token"]);
+}
+
+#[test]
+fn a_conflict_is_retried_only_if_it_passes() {
+    let conflict = |code| reply(409, &[], json!({"code": code, "message": "not now"}));
+    let running = || reply(200, &[], json!({"id": "i", "lifecycleState": "RUNNING"}));
+    let (project, args) = (project(), json!({"id": "i", "state": "absent", "wait": false}));
+    let api = Api::scripted(vec![running(), conflict("IncorrectState"), running()]);
+    task(&project, &api, args.clone()).run().counts("here", "changed=1");
+    let api = Api::scripted(vec![running(), conflict("NotAuthorizedOrResourceAlreadyExists"), running()]);
+    task(&project, &api, args).run().fails().says("409").says("not now");
+}
+
+#[test]
+fn an_update_replaces_the_boot_volume_only_when_told_what_becomes_of_the_old_one() {
+    let (project, api, id) = (project(), compute(), "ocid1.instance.0");
+    let run = |args| task(&project, &api, args).run();
+    run(launch()).succeeds();
+    let mut source = json!({"source_type": "image", "image_id": "newer"});
+    run(json!({"id": id, "source_details": source})).fails().says("is_preserve_boot_volume_enabled");
+    let platform = json!({"type": "GENERIC_BM", "numa_nodes_per_socket": "NPS4"});
+    run(json!({"id": id, "platform_config": platform})).fails().says("only at a launch");
+    assert!(api.requests().iter().all(|request| request.method != "PUT"));
+    source["is_preserve_boot_volume_enabled"] = true.into();
+    run(json!({"id": id, "source_details": source})).counts("here", "changed=1");
+    let sent = api.requests().into_iter().find(|request| request.method == "PUT").unwrap().json();
+    assert_eq!(
+        sent["sourceDetails"],
+        json!({"sourceType": "image", "imageId": "newer", "isPreserveBootVolumeEnabled": true})
+    );
+    run(json!({"id": id, "source_details": source})).counts("here", "ok=1 changed=0");
+}
+
+#[test]
+fn a_key_may_have_a_pass_phrase() {
+    let (project, api) = (project(), compute());
+    project.shell("openssl pkey -in key.pem -aes128 -passout pass:CANARY -out locked.pem");
+    let args = json!({"id": "gone", "state": "absent", "api_user_key_file": "locked.pem"});
+    task(&project, &api, args.clone()).run().fails().says("is missing or wrong");
+    task(&project, &api, args).env("OCI_USER_KEY_PASS_PHRASE", "CANARY").run().succeeds().never_says("CANARY");
+}
+
+/// A proxy that opens no tunnel sees which hosts would have been asked.
+#[test]
+fn each_region_has_the_endpoint_that_oracles_sdk_gives_it() {
+    let Some(python) = sdk_python() else { return };
+    let (project, proxy) = (project(), Api::start(|_| reply(403, &[], json!({}))));
+    let described = |key, name| json!({"realmKey": "oc99", "realmDomainComponent": "own.test", "regionKey": key, "regionIdentifier": name});
+    project.write(".oci/regions-config.json", json!([described("ABC", "xx-file-1")]).to_string());
+    let with_regions = |invocation: Invocation| {
+        invocation
+            .env("OCI_REGION_METADATA", described("DEF", "xx-variable-1").to_string())
+            .env("OCI_DEFAULT_REALM", "other.test")
+    };
+    let script = "import json; from oci import regions as r
+r.skip_instance_metadata_service()
+names = [*r.REGIONS, *r.REGIONS_SHORT_NAMES, 'xx-file-1', 'xx-variable-1', 'xx-unknown-1', 'xx-dotted-1.far.test']
+template = 'https://iaas.{region}.{secondLevelDomain}'
+print(json.dumps({name: r.endpoint_for('compute', name, service_endpoint_template=template) for name in names}))";
+    let listed = with_regions(project.program(&python).args(&["-c", script])).run().succeeds().output;
+    let expected: serde_json::Map<String, Value> = serde_json::from_str(listed.lines().last().unwrap()).unwrap();
+    let module = json!({"id": "i", "config_profile_name": "work", "region": "{{ item }}"});
+    let tasks = json!([{"oci_compute_instance": module, "loop": Vec::from_iter(expected.keys())}]);
+    with_regions(project.tasks(&tasks.to_string())).env("https_proxy", &proxy.url).run().fails();
+    let asked = proxy.requests().into_iter().map(|request| format!("https://{}", request.resource.replace(":443", "")));
+    assert_eq!(Value::from_iter(asked), Value::from_iter(expected.into_values()));
+    let elsewhere = play(&project, "oci_compute_instance", module, json!({"region": "a-b.example/"}));
+    elsewhere.env("https_proxy", &proxy.url).run().fails().says("is not the name of a region");
 }
 
 #[test]
@@ -190,11 +272,7 @@ fn essence(request: &Request) -> String {
 
 #[test]
 fn its_requests_are_those_of_oracles_sdk() {
-    let folder = cache_folder().join("oci");
-    if !folder.join("complete").exists() {
-        skip("Oracle's SDK is not installed; run tests/install-oci-sdk");
-        return;
-    }
+    let Some(python) = sdk_python() else { return };
     let (project, ours, theirs) = (project(), compute(), compute());
     let (id, update) = ("ocid1.instance.0", json!({"display_name": "www", "shape_config": {"memory_in_gbs": 16.0}}));
     let mut by_id = update.clone();
@@ -210,8 +288,7 @@ fn its_requests_are_those_of_oracles_sdk() {
     let job = json!({"launch": launch(), "update": update, "requests": sent.iter().map(describe).collect::<Value>()});
     project.write("job.json", job.to_string());
     let script = workspace_root().join("tests/tests/cli/oci_sdk.py");
-    let sdk =
-        project.program(&folder.join("bin/python")).args(&[script]).args(&[&theirs.url, "job.json"]).run().succeeds();
+    let sdk = project.program(&python).args(&[script]).args(&[&theirs.url, "job.json"]).run().succeeds();
 
     let essences = |requests: &[Request]| requests.iter().map(essence).collect::<BTreeSet<_>>();
     assert_eq!(essences(&sent), essences(&theirs.requests()));

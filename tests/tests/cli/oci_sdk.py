@@ -16,6 +16,8 @@ def build(model: type, values: dict) -> Any:
     """Fills a model by its Python names, so that the names on the wire are the SDK's own choice."""
     if "source_type" in values:
         model = models.InstanceSourceViaImageDetails
+    if "numa_nodes_per_socket" in values:
+        model = models.GenericBmLaunchInstancePlatformConfig
     built = model()
     for name, value in values.items():
         inner = getattr(models, built.swagger_types[name], None)
@@ -32,6 +34,8 @@ def main(endpoint: str, job: dict) -> None:
     )
     instance = client.launch_instance(build(models.LaunchInstanceDetails, launch)).data
     client.get_instance(instance.id)
+    client.list_vnic_attachments(launch["compartment_id"], instance_id=instance.id)
+    oci.core.VirtualNetworkClient(config, service_endpoint=endpoint).get_vnic("v")
     client.update_instance(instance.id, build(models.UpdateInstanceDetails, job["update"]))
     client.terminate_instance(instance.id, preserve_boot_volume=True)
 

@@ -119,7 +119,7 @@ fn a_listing_that_is_not_whole_never_leads_to_a_creation() {
     for (mut args, answers, message) in [
         (json!({}), vec![linked(), reply(404, &[], json!({}))], "answered with 404"),
         (json!({}), vec![linked(), linked()], "in a circle"),
-        (json!({"retries": 0}), vec![ok(one.clone()).replace("}]", "")], "Incomplete read"),
+        (json!({"retries": 0}), vec![ok(one.clone()).replace("}]", "")], "IncompleteRead"),
         (json!({}), vec![ok(json!({"error": "busy"}))], "has no list"),
         (json!({}), vec![reply(200, &["X-Total-Count: 2"], one.clone())], "1 of 2"),
         (json!({}), vec![reply(200, &["X-Next-Page: 2"], one.clone())], "there is more"),

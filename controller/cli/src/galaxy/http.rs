@@ -1,27 +1,23 @@
-//! Requests to one server, with its credentials.
-//!
-//! This stands on ureq and not on the modules' client, which logs in over TLS anew for each request: resolving a list of
-//! collections takes many requests to one server. The loop here is for its own rules: a token, and waits for a busy server.
+//! Requests to one server, with its credentials, over connections that stay open.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use base::diagnostic::{Context, Diagnostic, Result};
-use base64::Engine;
-use protocol::Json;
-use pycompat::url::UrlParts;
-use ureq::http::{Response, Uri};
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Body};
+use base::diagnostic::{Context, Diagnostic, Result, warn};
+use http_client::wire::Pool;
+use http_client::{HttpBody, HttpOptions, HttpRequest, HttpResponse, Redirects, Url};
+use protocol::{Json, ModuleRequest};
+use pycompat::url::quote_plus;
+use sdk::Target;
+use sdk::system::{Native, NoPeer};
 
 use super::archive::too_large;
-use super::tls::tls;
-use super::{once, shown};
+use super::shown;
 
+const DEFAULT_TIMEOUT: u64 = 60;
 const LARGEST_ANSWER: u64 = 64 << 20;
 const BUSY: [u16; 5] = [429, 502, 503, 504, 520];
 const SECONDS_BEFORE_RETRIES: [u64; 4] = [1, 2, 8, 20];
@@ -43,140 +39,125 @@ pub struct GalaxyClient {
     /// Credentials go to this address's scheme, host and port, and nowhere else.
     pub url: String,
     access: Access,
-    agent: OnceCell<Agent>,
-    authorization: OnceCell<Option<String>>,
-}
-
-/// Unlike ureq's own resolver, it knows all of them in a static program too.
-#[derive(Debug)]
-struct NameServices;
-
-impl Resolver for NameServices {
-    fn resolve(&self, uri: &Uri, _: &ureq::config::Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let host = uri.host().ok_or(ureq::Error::HostNotFound)?.trim_matches(['[', ']']);
-        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-        let mut found = self.empty();
-        base::config::accounts::addresses(host, port)?.into_iter().for_each(|address| _ = found.try_push(address));
-        Ok(found)
-    }
-}
-
-fn describe(error: ureq::Error) -> Diagnostic {
-    match error.to_string() {
-        text if text.contains("certificate") => {
-            Diagnostic::new(text).hint("SSL_CERT_FILE can name the certificates to trust.")
-        }
-        text => Diagnostic::new(text),
-    }
+    pool: Pool,
+    /// What `auth_url` gave, and when that runs out.
+    exchanged: RefCell<Option<(String, Option<Instant>)>>,
 }
 
 impl GalaxyClient {
     pub fn new(url: &str, access: Access) -> Self {
-        Self { url: url.into(), access, agent: OnceCell::new(), authorization: OnceCell::new() }
+        Self { url: url.into(), access, pool: Pool::default(), exchanged: RefCell::default() }
     }
 
-    fn agent(&self) -> Result<&Agent> {
-        once(&self.agent, || {
-            let timeout = self.access.timeout.map(|seconds| Duration::from_secs(seconds.clamp(1, 86_400)));
-            let config = Agent::config_builder()
-                .tls_config(tls(std::env::var("SSL_CERT_FILE").ok(), !self.access.ignores_certificates)?)
-                .user_agent(concat!("errand/", env!("CARGO_PKG_VERSION")))
-                .timeout_connect(timeout)
-                .timeout_recv_response(timeout)
-                .timeout_recv_body(timeout.map(|timeout| timeout * 10))
-                .http_status_as_error(false)
-                .max_redirects(0);
-            Ok(Agent::with_parts(config.build(), DefaultConnector::default(), NameServices))
-        })
+    fn options(&self) -> HttpOptions {
+        HttpOptions { validate_certs: !self.access.ignores_certificates, ..HttpOptions::own() }
     }
 
-    fn authorization(&self) -> Result<&Option<String>> {
-        once(&self.authorization, || {
-            let basic = |(name, password): &(String, String)| {
-                format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{name}:{password}")))
-            };
-            Ok(match (&self.access.login, &self.access.auth_url) {
-                (Some(login), _) => Some(basic(login)),
-                (None, Some(url)) => {
-                    let token = self.exchange_token(url).context(|| format!("Unable to log in at {}", shown(url)))?;
-                    Some(format!("Bearer {token}"))
-                }
-                (None, None) => self.access.token.as_ref().map(|token| format!("Token {token}")),
-            })
-        })
+    fn request<'r>(&'r self, options: &'r HttpOptions) -> HttpRequest<'r> {
+        let timeout = Duration::from_secs(self.access.timeout.unwrap_or(DEFAULT_TIMEOUT).clamp(1, 86_400));
+        HttpRequest { timeout, pool: Some(&self.pool), ..HttpRequest::get(options, 0, None) }
     }
 
-    fn exchange_token(&self, url: &str) -> Result<String> {
+    fn authorization(&self) -> Result<Option<String>> {
+        let url = match (&self.access.login, &self.access.auth_url) {
+            (Some(login), _) => return Ok(Some(http_client::basic(login))),
+            (None, None) => return Ok(self.access.token.as_ref().map(|token| format!("Token {token}"))),
+            (None, Some(url)) => url,
+        };
+        let mut exchanged = self.exchanged.borrow_mut();
+        if exchanged.as_ref().is_none_or(|(_, end)| end.is_some_and(|end| end <= Instant::now())) {
+            *exchanged = Some(self.exchange_token(url).context(|| format!("Unable to log in at {}", shown(url)))?);
+        }
+        Ok(exchanged.as_ref().map(|(token, _)| format!("Bearer {token}")))
+    }
+
+    fn exchange_token(&self, url: &str) -> Result<(String, Option<Instant>)> {
         let Access { token, client_id, client_secret, .. } = &self.access;
         let mut form = vec![("client_id", client_id.as_deref().unwrap_or("cloud-services"))];
-        form.push(("grant_type", if token.is_some() { "refresh_token" } else { "client_credentials" }));
-        form.extend(token.as_deref().map(|token| ("refresh_token", token)));
-        form.extend(client_secret.as_deref().map(|secret| ("client_secret", secret)));
-        let answer = json_of(accepted(self.agent()?.post(url).send_form(form).map_err(describe)?)?)?;
-        answer["access_token"].as_str().map(String::from).ok_or_else(|| Diagnostic::new("The answer has no token."))
+        if let Some(secret) = client_secret {
+            form.extend([("client_secret", &**secret), ("scope", "api.console"), ("grant_type", "client_credentials")]);
+            if token.is_some() {
+                warn(Diagnostic::new(format!("{} has a client_secret, so its token is not used.", shown(&self.url))));
+            }
+        } else {
+            form.extend([("refresh_token", token.as_deref().unwrap_or_default()), ("grant_type", "refresh_token")]);
+        }
+        let body = Vec::from_iter(form.iter().map(|(name, value)| format!("{name}={}", quote_plus(value)))).join("&");
+        let (options, body, asked) = (self.options(), Some(HttpBody::Bytes(body.as_bytes())), Instant::now());
+        let request = HttpRequest { method: "POST", body, redirects: Redirects::No, ..self.request(&options) };
+        let answer = json_of(accepted(send(request, url)?)?)?;
+        let token = answer["access_token"].as_str().ok_or_else(|| Diagnostic::new("The answer has no token."))?;
+        let end = answer["expires_in"].as_u64().and_then(|seconds| asked.checked_add(Duration::from_secs(seconds)));
+        Ok((token.into(), end))
     }
 
-    pub fn is_home_of(&self, address: &str) -> bool {
-        let origin = |address| {
-            UrlParts::split(address).ok().and_then(|url| Some((url.hostname()?, url.port().ok()?, url.scheme)))
-        };
-        origin(address).is_some_and(|other| Some(other) == origin(&self.url))
+    fn is_home_of(&self, address: &str) -> bool {
+        Url::parse(address).zip(Url::parse(&self.url)).is_some_and(|(url, home)| url.has_origin_of(&home))
     }
 
     /// Follows redirects, and waits for a busy server.
-    fn get(&self, address: &str) -> Result<Response<Body>> {
-        let (mut address, mut pauses) = (address.to_owned(), SECONDS_BEFORE_RETRIES.into_iter());
-        for _ in 0..16 {
-            let mut request = self.agent()?.get(&address);
-            if self.is_home_of(&address)
-                && let Some(authorization) = self.authorization()?
-            {
-                request = request.header("Authorization", authorization);
-            }
-            let response = request.call().map_err(describe)?;
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-            if let Some(location) = header("location")
-                && response.status().is_redirection()
-            {
-                address = UrlParts::split(&address).and_then(|url| url.join(location)).map_err(Diagnostic::new)?;
-            } else if BUSY.contains(&response.status().as_u16())
-                && let Some(pause) = pauses.next()
-            {
-                let asked = header("retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
-                std::thread::sleep(Duration::from_secs(asked.unwrap_or(pause).min(60)));
-            } else {
-                return Ok(response);
-            }
+    fn get(&self, address: &str, mut options: HttpOptions) -> Result<HttpResponse> {
+        if !super::is_web_address(&address.to_lowercase()) {
+            return Err(Diagnostic::new("It is not an http or https URL."));
         }
-        Err(Diagnostic::new("There are too many redirects."))
+        let mut pauses = SECONDS_BEFORE_RETRIES.into_iter();
+        loop {
+            let authorization = if self.is_home_of(address) { self.authorization()? } else { None };
+            // Without credentials of the server's own, those in the address or in ~/.netrc count.
+            (options.force_basic_auth, options.use_netrc) = (authorization.is_none(), authorization.is_none());
+            let mut request = self.request(&options);
+            request.headers.0.extend(authorization.map(|value| ("Authorization".into(), value)));
+            let response = send(request, address)?;
+            let Some(pause) = pauses.next().filter(|_| BUSY.contains(&response.status)) else { return Ok(response) };
+            let asked = response.headers.get("retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
+            std::thread::sleep(Duration::from_secs(asked.unwrap_or(pause).min(60)));
+        }
     }
 
     /// `None` for what the server does not have.
     pub fn json(&self, address: &str) -> Result<Option<Json>> {
-        let read =
-            |response: Response<Body>| (response.status() != 404).then(|| json_of(accepted(response)?)).transpose();
-        self.get(address).and_then(read).context(|| format!("Unable to get {}", shown(address)))
+        let read = |response: HttpResponse| (response.status != 404).then(|| json_of(accepted(response)?)).transpose();
+        self.get(address, self.options()).and_then(read).context(|| format!("Unable to get {}", shown(address)))
     }
 
     pub fn download(&self, address: &str, to: &Path, limit: u64) -> Result<()> {
         let save = |response| {
-            let mut body = accepted(response)?.into_body().into_reader().take(limit + 1);
+            let mut body = accepted(response)?.take(limit + 1);
             if std::io::copy(&mut body, &mut File::create(to)?)? > limit { Err(too_large(limit)) } else { Ok(()) }
         };
-        self.get(address).and_then(save).context(|| format!("Unable to download {}", shown(address)))
+        // A download is sent on to a signed address, and such storage refuses a second proof, even on the same host.
+        // Some of it also labels a .tar.gz as gzipped for the transfer.
+        let unredirected_headers = vec!["Authorization".into()];
+        let options = HttpOptions { unredirected_headers, decompress: false, ..self.options() };
+        self.get(address, options).and_then(save).context(|| format!("Unable to download {}", shown(address)))
     }
 }
 
-fn accepted(response: Response<Body>) -> Result<Response<Body>> {
-    let error = Diagnostic::new(format!("The server answered {}.", response.status()));
-    match response.status().as_u16() {
-        200..=299 => Ok(response),
+/// The client reads its environment, certificates and .netrc from a host, which here is the controller.
+fn send(request: HttpRequest, address: &str) -> Result<HttpResponse> {
+    let here = ModuleRequest::default();
+    let controller = Target::new(&here, &Native, &NoPeer).map_err(|failure| Diagnostic::new(failure.message()))?;
+    request.send(&controller, address).map_err(|error| match error.to_string().replace(address, &shown(address)) {
+        text if text.contains("CERTIFICATE_VERIFY_FAILED") => {
+            Diagnostic::new(text).hint("SSL_CERT_FILE can name the certificates to trust.")
+        }
+        text => Diagnostic::new(text),
+    })
+}
+
+fn accepted(response: HttpResponse) -> Result<HttpResponse> {
+    let error = Diagnostic::new(format!("The server answered {} {}.", response.status, response.reason));
+    match response.status {
+        _ if response.is_success() => Ok(response),
         401 | 403 => Err(error.hint("Check the token: --token, or the one in the server's [galaxy_server.NAME].")),
         _ => Err(error),
     }
 }
 
-fn json_of(mut response: Response<Body>) -> Result<Json> {
-    let body = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec().map_err(describe)?;
+fn json_of(response: HttpResponse) -> Result<Json> {
+    let mut body = Vec::new();
+    if response.take(LARGEST_ANSWER + 1).read_to_end(&mut body)? as u64 > LARGEST_ANSWER {
+        return Err(Diagnostic::new(format!("The answer is larger than {} MiB.", LARGEST_ANSWER >> 20)));
+    }
     serde_json::from_slice(&body).map_err(|_| Diagnostic::new("The answer is not JSON."))
 }

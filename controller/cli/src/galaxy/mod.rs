@@ -13,7 +13,6 @@ pub mod names;
 pub mod requirements;
 pub mod roles;
 pub mod skeleton;
-mod tls;
 mod tree;
 mod versions;
 

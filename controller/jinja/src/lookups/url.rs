@@ -62,9 +62,8 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
             options.set(name, setting_for_host(call.context, setting)?)?;
         }
     }
-    let is_used = |name: &&str| options.get(name).is_some_and(|value| value.to_bool().unwrap_or(value.is_truthy()));
-    if let Some(name) = ["ciphers", "unix_socket", "use_gssapi"].into_iter().find(is_used) {
-        return Err(Diagnostic::new(format!("errand does not support the option '{name}'")));
+    if options.flag_or("use_gssapi", false)? {
+        return Err(Diagnostic::new("errand does not support the option 'use_gssapi'"));
     }
     let mut found = Vec::new();
     for term in text_terms(call)? {
@@ -72,8 +71,7 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
         let shown = term.replacen(url.netloc, url.netloc.rsplit('@').next().unwrap_or_default(), 1);
         // With a slash in the password, the login does not look like one.
         let shown = protocol::passwords::masked(&shown).unwrap_or(shown);
-        let body = download(&term, &options);
-        let body = body.map_err(|error| error.context(format!("Failed lookup url for {shown}")))?;
+        let body = download(&term, &shown, &options)?;
         let text = bytes::decode(&body);
         match options.flag_or("split_lines", true)? {
             true => found.extend(text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(Value::from)),
@@ -83,33 +81,36 @@ fn url(call: &mut FunctionCall) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-fn download(address: &str, options: &LookupOptions) -> Result<Vec<u8>> {
+fn download(address: &str, shown: &str, options: &LookupOptions) -> Result<Vec<u8>> {
     let http = HttpOptions {
         http_agent: options.text_or("http_agent", ""),
         use_proxy: options.flag_or("use_proxy", true)?,
         validate_certs: options.flag_or("validate_certs", true)?,
         force_basic_auth: options.flag_or("force_basic_auth", false)?,
-        client_cert: None,
-        client_key: None,
-        ciphers: None,
-        decompress: true,
+        ciphers: Some(options.list("ciphers")),
         unredirected_headers: options.list("unredirected_headers"),
         use_netrc: options.flag_or("use_netrc", true)?,
+        ..HttpOptions::own()
     };
     let seconds = options.get("timeout").and_then(Value::to_float);
     let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e6)).ok());
     let given = options.get("headers").and_then(Value::as_map).into_iter().flatten();
     let headers: JsonMap = given.map(|(name, value)| (name.to_string(), value.to_string().into())).collect();
-    // Named like this, a file that cannot be read is an error, and does not give way to the system's certificates.
-    let ca_path = options.text("ca_path").or_else(|| crate::stdlib::os::variable("SSL_CERT_FILE"));
+    let path = |name| options.text(name).filter(|path| !path.is_empty());
+    let (ca_path, unix_socket) = (path("ca_path"), path("unix_socket"));
     let timeout = timeout.ok_or_else(|| Diagnostic::new("The option 'timeout' must be a number of seconds"))?;
     let request = HttpRequest {
         timeout,
         redirects: match options.text_or("follow_redirects", "").to_lowercase().as_str() {
             "no" | "none" | "false" => Redirects::None,
-            _ => Redirects::All,
+            "all" | "yes" | "true" | "safe" | "urllib2" => Redirects::All,
+            other => {
+                let message = format!("Invalid value '{other}' for config 'follow_redirects' for 'url' lookup plugin.");
+                return Err(Diagnostic::new(message).hint("Use all, none, safe or urllib2."));
+            }
         },
         ca_path: ca_path.as_deref(),
+        unix_socket: unix_socket.as_deref(),
         ..HttpRequest::get(&http, 0, Some(&headers))
     };
     let request = request.log_in(options.text("username").as_deref(), options.text("password").as_deref());
@@ -117,10 +118,19 @@ fn download(address: &str, options: &LookupOptions) -> Result<Vec<u8>> {
     // The client reads its environment, certificates and .netrc from a host, which here is the controller.
     let (here, diagnose) = (ModuleRequest::default(), |failure: Failure| Diagnostic::new(failure.message()));
     let controller = Target::new(&here, &Native, &NoPeer).map_err(diagnose)?;
-    let mut response =
-        request.refresh(options.flag_or("force", false)?, None).send(&controller, address).map_err(diagnose)?;
+    let answer = request.refresh(options.flag_or("force", false)?, None).send(&controller, address);
+    let mut response = answer.map_err(|error| {
+        let report = Diagnostic::new(error.to_string().replace(address, shown));
+        let report = error.hint.into_iter().fold(report, Diagnostic::hint);
+        match error.kind {
+            http_client::ErrorKind::Unsent | http_client::ErrorKind::BadUrl => {
+                report.context(format!("Failed lookup url for {shown}"))
+            }
+            _ => report,
+        }
+    })?;
     if !response.is_success() {
-        return Err(Diagnostic::new(response.message()));
+        return Err(Diagnostic::new(response.message()).context(format!("Received HTTP error for {shown}")));
     }
     // The timeout holds for each read. A body that trickles for ever must end too.
     let (mut body, end) = (Vec::new(), Instant::now() + timeout * 60);
@@ -177,6 +187,6 @@ mod tests {
         assert_eq!(fetch("'/moved', username='pat', password='pw'"), "['one', 'two']");
         assert_eq!(fetch("'/moved'"), "HTTP Error 401: Unauthorized");
         assert_eq!(fetch("'/moved', follow_redirects='none'"), "HTTP Error 302: Found");
-        assert_eq!(fetch("'/other', unix_socket='x'"), "errand does not support the option 'unix_socket'");
+        assert_eq!(fetch("'/other', use_gssapi=true"), "errand does not support the option 'use_gssapi'");
     }
 }

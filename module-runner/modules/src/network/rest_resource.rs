@@ -127,7 +127,8 @@ fn run(params: Params, target: &mut Target) -> Result {
         credentials.0.iter().for_each(|(name, value)| headers.set(name, value));
         Ok(())
     };
-    let client = ApiClient { connection: &params.connection, home: &url, authorize: &authorize };
+    let client =
+        ApiClient { connection: &params.connection, home: &url, authorize: &authorize, passing_conflicts: &[] };
     let outcome = Api { params: &params, client }.converge(target);
 
     // A server may echo what it was sent.

@@ -3,6 +3,7 @@
 mod archives;
 mod lock;
 mod publishing;
+mod servers;
 mod stand_in;
 
 use errand_tests::api::{Api, reply};

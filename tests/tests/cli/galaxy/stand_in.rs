@@ -47,7 +47,7 @@ pub fn serve(project: &Controller, authorization: Option<&'static str>) -> Api {
     })
 }
 
-fn answer(request: &Request, folder: &Path) -> Option<Value> {
+pub fn answer(request: &Request, folder: &Path) -> Option<Value> {
     let (path, query) = request.resource.split_once('?').unwrap_or((&request.resource, ""));
     let parameter = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
     let download = |name: &str, version: &str| format!("http://{}/dl/{name}/{version}.tar.gz", request.headers["host"]);

@@ -2,6 +2,7 @@
 
 use action_params::uri::Params;
 use base::diagnostic::Result;
+use base::value::Map;
 
 use super::{SourceFile, locate, valid_params};
 use crate::action::{Action, HostTask, Prepared};
@@ -9,6 +10,10 @@ use crate::action::{Action, HostTask, Prepared};
 pub static ACTION: Action = Action::half_of("uri", prepare);
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
+    if task.check {
+        let message = "This action (uri) does not support check mode.";
+        return Ok(Prepared::Done(Map::new().with("skipped", true).with("msg", message)));
+    }
     let mut call = task.call(task.module, &task.args)?;
     let Some(params) = valid_params::<Params>(task) else { return Ok(call.into()) };
     let option = if params.src.is_some() { "src" } else { "body" };

@@ -5,15 +5,15 @@ use base64::prelude::BASE64_STANDARD;
 use http_client::DATE_FORMAT;
 use http_client::Url;
 use http_client::wire::Headers;
+use openssl::hash::MessageDigest;
+use openssl::pkey::{Id, PKey, Private};
+use openssl::sign::Signer;
 use pycompat::config_parser::Dialect;
-use rustls::SignatureScheme;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::sign::Signer;
 use sdk::prelude::*;
 use sdk::system::Time;
 use sha2::{Digest, Sha256};
 
+use super::regions::endpoint_in;
 use crate::shared::rest::below;
 
 const API_VERSION: &str = "20160918";
@@ -30,19 +30,20 @@ params! {
         api_user_fingerprint: Option<String>,
         /// A PEM file with the private RSA key. By default `OCI_USER_KEY_FILE`, or the profile's `key_file`.
         api_user_key_file: Option<String>,
+        /// What that key is encrypted with. By default `OCI_USER_KEY_PASS_PHRASE`, or the profile's `pass_phrase`.
+        api_user_key_pass_phrase: Option<Secret>,
         /// The tenancy's OCID. By default `OCI_TENANCY`, or the profile's `tenancy`.
         tenancy: Option<String>,
-        /// A region's full name, such as eu-frankfurt-1. By default `OCI_REGION`, or the profile's `region`.
+        /// A region, such as eu-frankfurt-1 or fra. By default `OCI_REGION`, or the profile's `region`.
         region: Option<String>,
         /// A PEM file with the authorities to trust. By default `OCI_ANSIBLE_CERT_BUNDLE`, or the host's.
         cert_bundle: Option<Path>,
-        /// The service's URL, for a region outside the commercial, EU, US and UK government realms. Only errand has this.
+        /// The service's URL, in place of the region's. Only errand has this.
         service_endpoint: Option<String>,
     }
     refuse {
         auth_type: String = "api_key" => "only an API key can sign requests.",
         auth_purpose: String => "only an API key can sign requests.",
-        api_user_key_pass_phrase: Secret => "an encrypted key cannot be read.",
         realm_specific_endpoint_template_enabled: bool = false => "`service_endpoint` names any other endpoint.",
     }
 }
@@ -50,7 +51,7 @@ params! {
 pub struct OciAccount {
     pub endpoint: Url,
     key_id: String,
-    signer: Box<dyn Signer>,
+    key: PKey<Private>,
 }
 
 pub fn variable(target: &Target, name: &str) -> Option<String> {
@@ -80,12 +81,14 @@ impl OciAccount {
         let key_file = setting(&login.api_user_key_file, "api_user_key_file", "OCI_USER_KEY_FILE", "key_file")?;
         let endpoint = match &login.service_endpoint {
             Some(endpoint) => endpoint.clone(),
-            None => endpoint_in(&setting(&login.region, "region", "OCI_REGION", "region")?)?,
+            None => endpoint_in(target, &setting(&login.region, "region", "OCI_REGION", "region")?)?,
         };
         let endpoint = Url::parse(endpoint.trim_end_matches('/'))
             .ok_or_else(|| failure!("service_endpoint must be a URL.").parameter("service_endpoint"))?;
-        let signer = signer(target, &target.expand_user(&key_file))?;
-        Ok(Self { endpoint: below(&endpoint, API_VERSION), key_id: format!("{tenancy}/{user}/{print}"), signer })
+        let phrase = login.api_user_key_pass_phrase.as_deref().map(str::to_owned);
+        let phrase = setting(&phrase, "api_user_key_pass_phrase", "OCI_USER_KEY_PASS_PHRASE", "pass_phrase");
+        let key = read_key(target, &target.expand_user(&key_file), &phrase.unwrap_or_default())?;
+        Ok(Self { endpoint: below(&endpoint, API_VERSION), key_id: format!("{tenancy}/{user}/{print}"), key })
     }
 
     /// Oracle's profile of the HTTP Signatures draft.
@@ -109,7 +112,9 @@ impl OciAccount {
                 headers.set(name, value);
             }
         }
-        let signature = self.signer.sign(lines.join("\n").as_bytes()).context("Could not sign the request")?;
+        let signature = Signer::new(MessageDigest::sha256(), &self.key)
+            .and_then(|mut signer| signer.sign_oneshot_to_vec(lines.join("\n").as_bytes()))
+            .context("Could not sign the request")?;
         let (names, key_id, signature) = (names.join(" "), &self.key_id, BASE64_STANDARD.encode(signature));
         let parts = format!(r#"algorithm="rsa-sha256",headers="{names}",keyId="{key_id}",signature="{signature}""#);
         headers.set("authorization", format!(r#"Signature {parts},version="1""#));
@@ -122,17 +127,13 @@ fn unsupported(what: &str) -> Failure {
         .hint("Use an API key, or install the oracle.oci collection.")
 }
 
-fn signer(target: &Target, path: &str) -> Result<Box<dyn Signer>> {
+fn read_key(target: &Target, path: &str, phrase: &str) -> Result<PKey<Private>> {
     let pem = target.read(path)?;
-    if String::from_utf8_lossy(&pem).lines().any(|line| line.contains("BEGIN ENCRYPTED") || line.contains(",ENCRYPTED"))
-    {
-        return Err(failure!("errand does not support a key with a pass_phrase, which {path} is.")
-            .hint("Decrypt it with `openssl pkey`, or install the oracle.oci collection."));
-    }
-    let key = PrivateKeyDer::from_pem_slice(&pem).ok();
-    let key = key.and_then(|key| rustls::crypto::ring::sign::any_supported_type(&key).ok());
-    key.and_then(|key| key.choose_scheme(&[SignatureScheme::RSA_PKCS1_SHA256]))
-        .ok_or_else(|| failure!("{path} holds no private RSA key of 2048 to 4096 bits in PEM form."))
+    let key = http_client::private_key(&pem, phrase).ok().filter(|key| key.id() == Id::RSA);
+    key.ok_or_else(|| match String::from_utf8_lossy(&pem).contains("ENCRYPTED") {
+        true => failure!("The pass phrase of {path} is missing or wrong.").parameter("api_user_key_pass_phrase"),
+        false => failure!("{path} holds no private RSA key in PEM form."),
+    })
 }
 
 /// Empty if there is no file and the task names neither a file nor a profile.
@@ -154,23 +155,6 @@ fn profile_in(text: &str, name: &str, path: &str) -> Result<JsonMap> {
     Ok(sections.complete(name).ok_or_else(missing)?.into_iter().map(|(key, value)| (key, value.into())).collect())
 }
 
-fn endpoint_in(region: &str) -> Result<String> {
-    let region = region.to_ascii_lowercase();
-    if !region.contains('-') || !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-        return Err(
-            failure!("'{region}' is not the full name of a region, such as eu-frankfurt-1.").parameter("region")
-        );
-    }
-    let domain = match region.as_str() {
-        "eu-madrid-2" | "eu-frankfurt-2" => "oraclecloud.eu",
-        "us-langley-1" | "us-luke-1" => "oraclegovcloud.com",
-        _ if region.starts_with("us-gov-") => "oraclegovcloud.com",
-        _ if region.starts_with("uk-gov-") => "oraclegovcloud.uk",
-        _ => "oraclecloud.com",
-    };
-    Ok(format!("https://iaas.{region}.{domain}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,14 +164,5 @@ mod tests {
         let text = "[work]\nUser = b\n# region=x\n[DEFAULT]\nuser=a\nfingerprint=1:2\n[other]\nregion=y\n";
         assert_eq!(profile_in(text, "work", "config").unwrap(), fields! { user: "b", fingerprint: "1:2" });
         assert_eq!(profile_in(text, "play", "config").unwrap_err().message(), "config has no profile 'play'.");
-    }
-
-    #[test]
-    fn a_region_gives_the_endpoint_and_cannot_name_another_host() {
-        assert_eq!(endpoint_in("us-ashburn-1").unwrap(), "https://iaas.us-ashburn-1.oraclecloud.com");
-        assert_eq!(endpoint_in("uk-gov-london-1").unwrap(), "https://iaas.uk-gov-london-1.oraclegovcloud.uk");
-        for region in ["a-b.example/", "iad"] {
-            assert!(endpoint_in(region).unwrap_err().message().contains("is not the full name of a region"));
-        }
     }
 }

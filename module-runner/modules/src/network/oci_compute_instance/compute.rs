@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use http_client::Url;
 use sdk::prelude::*;
 
-use super::model::{for_api, from_api, text};
+use super::model::{PRESERVES_BOOT_VOLUME, for_api, from_api, text};
 use crate::shared::rest::{ApiAnswer, ApiCall, ApiClient, Paging, below, segment, with_query};
 
 const TOKEN_HEADER: Option<&str> = Some("opc-retry-token");
@@ -63,7 +63,12 @@ impl Compute<'_> {
         for attachment in self.list(target, "vnicAttachments", &filters)? {
             if text(&attachment, "lifecycle_state") == "ATTACHED" {
                 let url = self.url("vnics", &text(&attachment, "vnic_id"))?;
-                let vnic = resource_in(&self.client.get(target, &url)?.succeeded()?)?;
+                let answer = self.client.get(target, &url)?;
+                // That is also the answer for an interface that this user may not see.
+                if answer.is_gone() {
+                    continue;
+                }
+                let vnic = resource_in(&answer.succeeded()?)?;
                 if vnic.get("is_primary") == Some(&Json::Bool(true)) {
                     return Ok(Some(vnic));
                 }
@@ -73,7 +78,11 @@ impl Compute<'_> {
     }
 
     pub fn launch(&self, attributes: &JsonMap) -> ApiCall {
-        ApiCall::create(&below(self.client.home, "instances"), &for_api(attributes)).with_token(TOKEN_HEADER)
+        let mut attributes = attributes.clone();
+        if let Some(Json::Object(source)) = attributes.get_mut("source_details") {
+            source.shift_remove(PRESERVES_BOOT_VOLUME);
+        }
+        ApiCall::create(&below(self.client.home, "instances"), &for_api(&attributes)).with_token(TOKEN_HEADER)
     }
 
     pub fn update(&self, id: &str, attributes: &JsonMap) -> Result<ApiCall> {

@@ -1,6 +1,7 @@
 mod account;
 mod compute;
 mod model;
+mod regions;
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use account::{Login, OciAccount, variable};
 use compute::{AT_REST, Compute, TERMINATED, is_ending, resource_in};
 use http_client::Url;
 use http_client::wire::Headers;
-use model::{CHANGEABLE, InstanceAttributes, comparable, identifying, text};
+use model::{CHANGEABLE, InstanceAttributes, PARTLY_CHANGEABLE, PRESERVES_BOOT_VOLUME, comparable, identifying, text};
 use sdk::prelude::*;
 
 use crate::shared::rest::compare::{Lists, differences, merged};
@@ -23,14 +24,16 @@ module! {
     /// Without `instance_id`, it launches an instance unless one in the compartment has the task's attributes. Those that
     /// are TERMINATING or TERMINATED do not count. `create_vnic_details` is compared with the primary interface, but for
     /// `assign_public_ip`, `subnet_id` and `hostname_label`, which take no part, at the top level either. The boot
-    /// volume's size, performance and key, `nvmes`, `assign_ipv6_ip` and `assign_private_dns_record` are compared only
-    /// where the service reports them.
+    /// volume's size, performance and key, the image filter, `nvmes` and the ways of assigning an address are compared
+    /// only where the service reports them.
     ///
     /// With `instance_id`, it updates the attributes that differ, and fails if one differs that only a launch can set.
+    /// It replaces the boot volume only if `source_details` has `is_preserve_boot_volume_enabled`.
     /// An update keeps the entries of `metadata` and of namespaced tags that the task does not name.
     /// If `OCI_USE_NAME_AS_IDENTIFIER` is set, `display_name` and `compartment_id` can stand for `instance_id`.
     ///
-    /// Requests are signed with an API key. A 429 or a 5xx is retried, a launch under the same `opc-retry-token`.
+    /// Requests are signed with an API key. A 429, a 5xx and a 409 for a busy instance are retried, a launch under the
+    /// same `opc-retry-token`.
     name: "oci_compute_instance",
     collection: "oracle.oci",
     params: Params,
@@ -38,7 +41,8 @@ module! {
     pack: Http,
     features: [Check, Diff, StandIn],
     returns: {
-        /// The instance, with names such as `id` and `lifecycle_state`. In check mode, as it is expected to become.
+        /// The instance, with names such as `id`, `lifecycle_state`, `primary_public_ip` and `primary_private_ip`. In
+        /// check mode, as it is expected to become.
         instance: dict,
     },
     examples: r#"
@@ -104,7 +108,12 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let sign =
         |headers: &mut Headers, method: &str, url: &Url, body: Option<&[u8]>| account.sign(headers, method, url, body);
-    let client = ApiClient { connection: &connection, home: &account.endpoint, authorize: &sign };
+    let client = ApiClient {
+        connection: &connection,
+        home: &account.endpoint,
+        authorize: &sign,
+        passing_conflicts: &["IncorrectState", "LockConflict", "Conflict"],
+    };
     let compute = Compute { client, timeout: Duration::from_secs(params.wait_timeout.max(0).unsigned_abs()) };
     let task = InstanceTask { params: &params, wanted: &params.attributes.0, compute };
     // A wait can fail after the change was made.
@@ -216,18 +225,41 @@ impl InstanceTask<'_> {
         })
     }
 
+    /// What the task asks for, split by whether an update can bring it about.
+    fn changeable_and_fixed(&self) -> (JsonMap, JsonMap) {
+        let (mut changeable, mut fixed): (JsonMap, JsonMap) = identifying(self.wanted)
+            .into_iter()
+            .partition(|(name, _)| CHANGEABLE.own_options.iter().any(|option| option.name == name));
+        for (name, parts) in PARTLY_CHANGEABLE {
+            let Some(Json::Object(whole)) = self.wanted.get(name) else { continue };
+            // A newer image in a playbook must not cost an instance its disk unless the task says so.
+            if name == "source_details" && !whole.contains_key(PRESERVES_BOOT_VOLUME) {
+                continue;
+            }
+            let mut rest = whole.clone();
+            rest.retain(|part, _| !parts.contains(&part.as_str()));
+            changeable.insert(name.into(), pick(whole, parts).into());
+            fixed.shift_remove(name);
+            fixed.extend((!rest.is_empty()).then(|| (name.into(), rest.into())));
+        }
+        (changeable, fixed)
+    }
+
     fn update(&self, target: &mut Target, id: &str, instance: JsonMap) -> Result {
         if is_ending(&instance) {
             bail!("The instance {id} is {}.", text(&instance, "lifecycle_state"));
         }
-        let differing = self.differing(target, &identifying(self.wanted), &instance)?;
-        let mut names: Vec<&str> = differing.iter().map(String::as_str).collect();
-        let is_fixed = |name: &&&str| CHANGEABLE.own_options.iter().all(|option| option.name != **name);
-        if let Some(name) = names.iter().find(is_fixed) {
+        let (changeable, fixed) = self.changeable_and_fixed();
+        if let Some(name) = self.differing(target, &fixed, &instance)?.first() {
             return Err(failure!("The instance {id} differs in {name}, which this module sets only at a launch.")
-                .hint("Leave it out of this task, or launch another instance.")
+                .hint(match name.as_str() {
+                    "source_details" => format!("To replace its boot volume, give {PRESERVES_BOOT_VOLUME} there."),
+                    _ => "Leave it out of this task, or launch another instance.".into(),
+                })
                 .parameter(name));
         }
+        let differing = self.differing(target, &changeable, &instance)?;
+        let mut names: Vec<&str> = differing.iter().map(String::as_str).collect();
         let count = |of: &JsonMap| of.get("freeform_tags").and_then(Json::as_object).map(JsonMap::len);
         if count(self.wanted).is_some_and(|wanted| count(&instance) > Some(wanted)) {
             names.push("freeform_tags");
@@ -242,7 +274,7 @@ impl InstanceTask<'_> {
         let before = pick(&instance, &names);
         // The service replaces these maps whole, and they hold entries that it has added or will not let go.
         let kept = pick(&before, &["defined_tags", "extended_metadata", "metadata", "security_attributes"]);
-        let mut changes = merged(&kept, &pick(self.wanted, &names));
+        let mut changes = merged(&kept, &pick(&changeable, &names));
         let expected = merged(&instance, &changes);
         let mut after = pick(&expected, &names);
         after.extend(pick(&changes, &["freeform_tags"]));
@@ -281,6 +313,11 @@ impl InstanceTask<'_> {
         if self.params.wait && !target.check_mode() {
             instance = self.compute.await_state(target, instance, states)?;
         }
+        let has_interface = instance.contains_key("id") && !is_ending(&instance);
+        let vnic = if has_interface { self.compute.primary_vnic(target, &instance) } else { Ok(None) };
+        let vnic = vnic.map_err(|failure| failure.with(fields! { instance: instance }))?.unwrap_or_default();
+        instance
+            .extend(fields! { primary_public_ip: vnic.get("public_ip"), primary_private_ip: vnic.get("private_ip") });
         Ok(merged(&fields! { instance: instance }, &diff))
     }
 }

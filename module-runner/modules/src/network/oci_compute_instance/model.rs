@@ -7,11 +7,30 @@ use sdk::params::{Kind, Opt, Params, Spec};
 use sdk::prelude::*;
 
 /// Maps whose keys are the user's own.
-const FREE_FORM: [&str; 6] =
-    ["defined_tags", "extended_metadata", "freeform_tags", "metadata", "security_attributes", "system_tags"];
+const FREE_FORM: [&str; 8] = [
+    "config_map",
+    "defined_tags",
+    "defined_tags_filter",
+    "extended_metadata",
+    "freeform_tags",
+    "metadata",
+    "security_attributes",
+    "system_tags",
+];
 
 /// Words that the API writes in its own way, each after its regular form.
 const IRREGULAR: [(&str, &str); 3] = [("InGbs", "InGBs"), ("PerGb", "PerGB"), ("AiEnterprise", "AIEnterprise")];
+
+pub const PRESERVES_BOOT_VOLUME: &str = "is_preserve_boot_volume_enabled";
+
+/// The attributes of which an update takes only some parts, and those parts.
+pub const PARTLY_CHANGEABLE: [(&str, &[&str]); 2] = [
+    ("platform_config", &["type", "is_symmetric_multi_threading_enabled"]),
+    (
+        "source_details",
+        &["source_type", "image_id", "boot_volume_id", "boot_volume_size_in_gbs", "kms_key_id", PRESERVES_BOOT_VOLUME],
+    ),
+];
 
 macro_rules! spec {
     ($($name:ident $([$alias:literal])?: $kind:expr => $doc:literal $(refused $reason:literal)?,)+) => {
@@ -31,6 +50,12 @@ macro_rules! spec {
     };
 }
 
+const IPV6: &Spec = spec! {
+    ipv6_id: Kind::Str => "The OCID of a reserved address.",
+    ipv6_subnet_cidr: Kind::Str => "The prefix to take an address from.",
+    ipv6_address: Kind::Str => "The address.",
+};
+
 const VNIC: &Spec = spec! {
     subnet_id: Kind::Str => "The subnet's OCID.",
     vlan_id: Kind::Str => "A VLAN's OCID, instead of a subnet's.",
@@ -38,6 +63,9 @@ const VNIC: &Spec = spec! {
     assign_ipv6_ip: Kind::Bool => "Whether it gets an IPv6 address.",
     assign_private_dns_record: Kind::Bool => "Whether it gets a private DNS record.",
     private_ip: Kind::Str => "Its private address.",
+    private_ip_id: Kind::Str => "The OCID of a reserved private address, instead.",
+    subnet_cidr: Kind::Str => "Which of the subnet's blocks the address comes from.",
+    ipv6_address_ipv6_subnet_cidr_pair_details: Kind::List(&Kind::Nested(IPV6)) => "Its IPv6 addresses.",
     hostname_label: Kind::Str => "Its name in the subnet's DNS.",
     display_name["name"]: Kind::Str => "Its name.",
     nsg_ids: Kind::List(&Kind::Str) => "Its network security groups.",
@@ -47,6 +75,13 @@ const VNIC: &Spec = spec! {
     security_attributes: Kind::Dict => "Its security attributes by namespace.",
 };
 
+const IMAGE_FILTER: &Spec = spec! {
+    compartment_id: Kind::Str => "The compartment with the images.",
+    defined_tags_filter: Kind::Dict => "Tags that the image must have, by namespace.",
+    operating_system: Kind::Str => "Its operating system.",
+    operating_system_version: Kind::Str => "The version of that.",
+};
+
 const SOURCE: &Spec = spec! {
     source_type: Kind::Choice(&["image", "bootVolume"]) => "What it boots from.",
     image_id: Kind::Str => "The image's OCID.",
@@ -54,6 +89,8 @@ const SOURCE: &Spec = spec! {
     boot_volume_size_in_gbs: Kind::Int => "The size of a new boot volume.",
     boot_volume_vpus_per_gb: Kind::Int => "The performance of a new boot volume.",
     kms_key_id: Kind::Str => "The key that encrypts a new boot volume.",
+    instance_source_image_filter_details: Kind::Nested(IMAGE_FILTER) => "Chooses the image, in place of `image_id`.",
+    is_preserve_boot_volume_enabled: Kind::Bool => "Lets an update replace the boot volume, and says whether the old one stays.",
 };
 
 const SHAPE: &Spec = spec! {
@@ -62,6 +99,8 @@ const SHAPE: &Spec = spec! {
     memory_in_gbs: Kind::Float => "The memory.",
     baseline_ocpu_utilization: Kind::Str => "The baseline of a burstable instance.",
     nvmes: Kind::Int => "The number of NVMe drives.",
+    local_volume_size_in_gbs: Kind::Int => "The size of its local volume.",
+    resource_management: Kind::Str => "DYNAMIC or STATIC.",
 };
 
 const LAUNCH: &Spec = spec! {
@@ -110,6 +149,12 @@ const PLATFORM: &Spec = spec! {
     is_measured_boot_enabled: Kind::Bool => "Whether it uses Measured Boot.",
     is_memory_encryption_enabled: Kind::Bool => "Whether its memory is encrypted.",
     is_symmetric_multi_threading_enabled: Kind::Bool => "Whether a core runs several threads.",
+    numa_nodes_per_socket: Kind::Str => "How many NUMA nodes a socket has, such as NPS2.",
+    is_access_control_service_enabled: Kind::Bool => "Whether PCIe devices are isolated from each other.",
+    are_virtual_instructions_enabled: Kind::Bool => "Whether it can run virtual machines.",
+    is_input_output_memory_management_unit_enabled: Kind::Bool => "Whether its IOMMU is on.",
+    percentage_of_cores_enabled: Kind::Int => "How many of its cores are on, in percent.",
+    config_map: Kind::Dict => "Further settings of the platform.",
 };
 
 const LICENSE: &Spec = spec! {
@@ -179,7 +224,7 @@ fn given(spec: &Spec, args: &JsonMap) -> JsonMap {
                 items.iter_mut().filter_map(Json::as_object_mut).for_each(|map| *map = given(inner, map));
             }
             // The service keeps these as text, which a number would never equal.
-            (_, Json::Object(map)) if matches!(option.name, "metadata" | "freeform_tags") => {
+            (_, Json::Object(map)) if matches!(option.name, "metadata" | "freeform_tags" | "config_map") => {
                 for item in map.values_mut().filter(|item| item.is_number() || item.is_boolean()) {
                     *item = item.to_string().into();
                 }
@@ -262,9 +307,27 @@ pub fn identifying(wanted: &JsonMap) -> JsonMap {
 pub fn comparable(wanted: &JsonMap, instance: &JsonMap) -> JsonMap {
     let mut wanted = wanted.clone();
     for (parent, names) in [
-        ("source_details", &["boot_volume_size_in_gbs", "boot_volume_vpus_per_gb", "kms_key_id"][..]),
-        ("create_vnic_details", &["assign_ipv6_ip", "assign_private_dns_record"]),
-        ("shape_config", &["nvmes"]),
+        (
+            "source_details",
+            &[
+                "boot_volume_size_in_gbs",
+                "boot_volume_vpus_per_gb",
+                "kms_key_id",
+                "instance_source_image_filter_details",
+                PRESERVES_BOOT_VOLUME,
+            ][..],
+        ),
+        (
+            "create_vnic_details",
+            &[
+                "assign_ipv6_ip",
+                "assign_private_dns_record",
+                "private_ip_id",
+                "subnet_cidr",
+                "ipv6_address_ipv6_subnet_cidr_pair_details",
+            ],
+        ),
+        ("shape_config", &["nvmes", "local_volume_size_in_gbs"]),
     ] {
         let Some(inner) = wanted.get_mut(parent).and_then(Json::as_object_mut) else { continue };
         let reported = instance.get(parent).unwrap_or(&Json::Null);

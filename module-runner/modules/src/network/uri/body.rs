@@ -8,20 +8,24 @@ use sdk::prelude::*;
 
 const BASE64_BYTES_PER_LINE: usize = 57;
 
-const MEDIA_TYPES: [(&str, &str); 12] = [
-    (".txt", "text/plain"),
-    (".html", "text/html"),
-    (".csv", "text/csv"),
-    (".xml", "application/xml"),
-    (".json", "application/json"),
-    (".pdf", "application/pdf"),
-    (".zip", "application/zip"),
-    (".tar", "application/x-tar"),
-    (".png", "image/png"),
-    (".jpg", "image/jpeg"),
-    (".jpeg", "image/jpeg"),
-    (".gif", "image/gif"),
-];
+/// For a host without /etc/mime.types, and in the form of that file.
+const MEDIA_TYPES: &str = "text/plain txt bat c h ksh pl srt\ntext/html html htm\ntext/css css\ntext/csv csv\n\
+    text/javascript js mjs\ntext/markdown md\ntext/tab-separated-values tsv\ntext/x-python py\ntext/xml xml\n\
+    application/json json\napplication/pdf pdf\napplication/zip zip\napplication/x-tar tar\napplication/x-sh sh\n\
+    application/msword doc\napplication/vnd.ms-excel xls\napplication/wasm wasm\napplication/x-pkcs12 p12 pfx\n\
+    image/png png\nimage/jpeg jpg jpeg\nimage/gif gif\nimage/svg+xml svg\nimage/bmp bmp\nimage/tiff tif tiff\n\
+    image/vnd.microsoft.icon ico\naudio/mpeg mp3\naudio/x-wav wav\nvideo/mp4 mp4\nmessage/rfc822 eml";
+
+/// As in Python, a compressed file has the type of what is in it.
+fn media_type_of<'t>(file: &str, hosts_types: &'t str) -> Option<&'t str> {
+    let file = basename(file).to_lowercase().replace(".tgz", ".tar.gz");
+    let inner = [".gz", ".bz2", ".xz", ".br"].iter().find_map(|packing| file.strip_suffix(packing));
+    let (_, extension) = inner.unwrap_or(&file).rsplit_once('.')?;
+    MEDIA_TYPES.lines().chain(hosts_types.lines()).rev().find_map(|line| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        words.next().filter(|_| words.any(|word| word == extension))
+    })
+}
 
 fn as_pair(pair: &Json) -> Option<(String, &Json)> {
     if let [key, value] = pair.as_array()?.as_slice() { Some((to_str(key), value)) } else { None }
@@ -47,11 +51,16 @@ pub fn form(body: &Json) -> Result<String> {
     Ok(fields.join("&"))
 }
 
-pub fn multipart(body: &Json, boundary: &str, read: &dyn Fn(&str) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+pub fn multipart(
+    body: &Json,
+    boundary: &str,
+    read: &dyn Fn(&str) -> Result<Vec<u8>>,
+    hosts_types: &str,
+) -> Result<Vec<u8>> {
     let malformed = |why: String| failure!("failed to parse body as form-multipart: {why}").parameter("body");
     let fields = body
         .as_object()
-        .ok_or_else(|| malformed(format!("Mapping is required, cannot be type {}", type_name(body))))?;
+        .ok_or_else(|| failure!("body must be mapping, cannot be type {}", type_name(body)).parameter("body"))?;
     let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by_key(|(name, _)| *name);
     let quoted = |text: &str| text.replace(['\r', '\n'], " ").replace('"', "\\\"");
@@ -60,6 +69,11 @@ pub fn multipart(body: &Json, boundary: &str, read: &dyn Fn(&str) -> Result<Vec<
         let text = |key: &str| field[key].as_str().filter(|text| !text.is_empty());
         let (transfer, content) =
             match (field.as_str().or(text("content")), text("filename"), text("multipart_encoding")) {
+                // A form's text has CRLF, as from a browser. A file stays as it is.
+                (Some(content), None, _) => {
+                    let lines = content.replace("\r\n", "\n").replace(['\r', '\n'], "\r\n");
+                    (None, bytes::encode(&lines).into_owned())
+                }
                 (Some(content), ..) => (None, bytes::encode(content).into_owned()),
                 (None, Some(file), None | Some("base64")) => {
                     let line = |chunk| base64::prelude::BASE64_STANDARD.encode(chunk) + "\r\n";
@@ -71,17 +85,22 @@ pub fn multipart(body: &Json, boundary: &str, read: &dyn Fn(&str) -> Result<Vec<
                 (None, Some(file), Some("7or8bit")) => {
                     read(file).map(|content| (Some(if content.is_ascii() { "7bit" } else { "8bit" }), content))?
                 }
-                (None, Some(_), Some(other)) => {
-                    return Err(malformed(format!("multipart_encoding must be base64 or 7or8bit, not {other}")));
+                (None, Some(_), Some(_)) => {
+                    return Err(malformed(
+                        "multipart_encoding must be one of dict_keys(['base64', '7or8bit']).".into(),
+                    ));
                 }
                 (None, None, _) => {
-                    return Err(malformed(format!("{name} must be a string, or a mapping with filename or content")));
+                    return Err(malformed(match field {
+                        Json::Object(_) => "at least one of filename or content must be provided".into(),
+                        _ => format!("value must be a string, or mapping, cannot be type {}", type_name(field)),
+                    })
+                    .hint(format!("The field is `{name}`.")));
                 }
             };
-        let guessed =
-            MEDIA_TYPES.iter().find(|(extension, _)| text("filename").is_some_and(|file| file.ends_with(extension)));
+        let guessed = text("filename").and_then(|file| media_type_of(file, hosts_types));
         let fallback = if field.is_string() { "text/plain" } else { "application/octet-stream" };
-        let media_type = quoted(text("mime_type").or(guessed.map(|(_, media_type)| *media_type)).unwrap_or(fallback));
+        let media_type = quoted(text("mime_type").or(guessed).unwrap_or(fallback));
         let transfer = transfer.map(|coding| format!("Content-Transfer-Encoding: {coding}\r\n")).unwrap_or_default();
         let file =
             text("filename").map(|file| format!("; filename=\"{}\"", quoted(basename(file)))).unwrap_or_default();
@@ -109,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_file_part_is_base64_unless_told_otherwise() {
-        let body = multipart(&json!({"f": {"filename": "d/a.txt"}}), "B", &|_| Ok(b"hi".into())).unwrap();
+        let body = multipart(&json!({"f": {"filename": "d/a.txt"}}), "B", &|_| Ok(b"hi".into()), "").unwrap();
         let expected = "--B\r\nContent-Transfer-Encoding: base64\r\nContent-Type: text/plain\r\n\
                         Content-Disposition: form-data; name=\"f\"; filename=\"a.txt\"\r\n\r\naGk=\r\n\r\n--B--\r\n";
         assert_eq!(String::from_utf8(body).unwrap(), expected);

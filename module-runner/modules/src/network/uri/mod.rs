@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Instant;
 
 use action_params::uri::{Format, Params};
-use http_client::{HttpBody, HttpRequest, HttpResponse, Url, header_parameter};
+use http_client::{ErrorKind, HttpBody, HttpRequest, HttpResponse, Url, header_parameter};
 use pycompat::codec::Codec;
 use pycompat::{bytes, json};
 use sdk::prelude::*;
@@ -27,6 +27,10 @@ module! {
         content: str,
         /// The body, parsed, if it is JSON.
         json: raw,
+        /// The body of an expected error, if it is returned in neither of those ways.
+        body: str,
+        /// The file, with `dest`.
+        path: str,
         /// The cookies that the server set.
         cookies: dict,
         /// The same, as a `Cookie` header.
@@ -62,10 +66,13 @@ fn encoded_body(params: &Params, target: &Target) -> Result<(Option<Vec<u8>>, Op
     let text = |text: &str| Some(bytes::encode(text).into_owned());
     Ok(match (params.body_format, body) {
         (Format::Raw, Json::Null) => (None, None),
+        (Format::Raw, Json::Array(items)) if items.is_empty() => (text(""), None),
+        (Format::Raw, Json::Object(entries)) if entries.is_empty() => (text(""), None),
         (Format::Raw, Json::Array(_) | Json::Object(_)) => {
             return Err(failure!("The body is a {}, which cannot be sent as it is.", json::type_name(body))
                 .hint("Set `body_format` to `json` or `form-urlencoded`.")
-                .parameter("body"));
+                .parameter("body")
+                .with(fields! { status: -1, url: params.url }));
         }
         (Format::Raw, _) => (text(&json::to_str(body)), None),
         (Format::Json, _) => {
@@ -86,7 +93,7 @@ fn encoded_body(params: &Params, target: &Target) -> Result<(Option<Vec<u8>>, Op
                 )?)
             };
             (
-                Some(body::multipart(body, &boundary, &read)?),
+                Some(body::multipart(body, &boundary, &read, &target.peek("/etc/mime.types").unwrap_or_default())?),
                 Some(format!("multipart/form-data; boundary=\"{boundary}\"")),
             )
         }
@@ -113,6 +120,9 @@ fn run(params: Params, target: &mut Target) -> Result {
 
     let (content, content_type) = encoded_body(&params, target)?;
     let file = params.src.as_ref().map(|src| on_host(&params, target, src, Some(0))).transpose()?;
+    if let Some(file) = file.as_ref().filter(|file| !target.is_file(file)) {
+        return Err(failure!("Unable to open source file {file}").parameter("src").with(fields! { elapsed: 0 }));
+    }
     let present = params.dest.as_ref().and_then(|dest| target.try_stat(dest, true).ok()).filter(Stat::is_file);
     let mut request = HttpRequest {
         method: &method,
@@ -137,22 +147,28 @@ fn run(params: Params, target: &mut Target) -> Result {
         request.send(target, &params.url)
     } else {
         // Ansible reports no change for a request, but the server may be on this host and act on it.
-        let send = step::Custom(|target: &Target| request.send(target, &params.url));
-        let sent = target.without_reporting(|target| target.apply(send));
-        sent.and_then(|response| response.ok_or_else(|| failure!("The request was left out in check mode.")))
+        let send = step::Custom(|target: &Target| Ok(request.send(target, &params.url)));
+        let sent = target.without_reporting(|target| target.apply(send))?;
+        sent.ok_or_else(|| failure!("The request was left out in check mode."))?
     };
     let mut result = fields! { redirected: false, url: params.url, elapsed: started.elapsed().as_secs() };
     let (status, unexpected) = match answer {
         Ok(mut response) => {
+            result = header_fields(&response).into_iter().chain(result).collect();
             result.extend(describe(&response, &asked));
-            result.extend(take_body(&mut response, &params, target)?);
+            result.extend(fields! { status: response.status });
+            let body = take_body(&mut response, &params, target);
+            result.extend(body.map_err(|failure| failure.with(result.clone()))?);
             (i64::from(response.status), Failure::new(response.message()))
         }
-        Err(failure) => {
+        Err(error) if error.kind == ErrorKind::Invalid => {
+            return Err(Failure::from(error).with(fields! { url: params.url }));
+        }
+        Err(error) => {
             if params.return_content {
                 result.insert("content".to_owned(), "".into());
             }
-            (-1, failure)
+            (-1, error.into())
         }
     };
     result.extend(fields! { status: status, msg: unexpected.message() });
@@ -163,7 +179,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     Err(unexpected.reworded(message).with(result))
 }
 
-fn describe(response: &HttpResponse, asked: &Url) -> JsonMap {
+fn header_fields(response: &HttpResponse) -> JsonMap {
     let mut fields = JsonMap::new();
     for (name, _) in &response.headers.0 {
         let key = name.to_lowercase().replace('-', "_");
@@ -176,12 +192,18 @@ fn describe(response: &HttpResponse, asked: &Url) -> JsonMap {
             fields.insert(key, response.headers.all(name).collect::<Vec<_>>().join(", ").into());
         }
     }
+    fields
+}
+
+fn describe(response: &HttpResponse, asked: &Url) -> JsonMap {
+    let mut fields = JsonMap::new();
     if let Some(location) = response.headers.get("location").and_then(|location| response.url.join(location)) {
         fields.extend(fields! { location: location.to_string() });
     }
     if response.is_success() {
         let cookies: JsonMap = response.cookies.pairs().map(|(name, value)| (name.into(), value.into())).collect();
-        fields.extend(fields! { cookies: cookies, cookies_string: response.cookies.line(None) });
+        let pairs = response.cookies.pairs().map(|(name, value)| format!("{name}={}", value.unwrap_or("None")));
+        fields.extend(fields! { cookies: cookies, cookies_string: Vec::from_iter(pairs).join("; ") });
         if response.url != *asked {
             fields.extend(fields! { redirected: true, url: response.url.to_string() });
         }
@@ -194,22 +216,32 @@ fn take_body(response: &mut HttpResponse, params: &Params, target: &mut Target) 
     let content_type = response.headers.get("content-type").unwrap_or_default().to_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let is_json = ["/json", "+json", "/javascript"].iter().any(|end| media_type.ends_with(end));
-    let content = if is_json || params.return_content { Some(response.read_all(target)?) } else { None };
+    let is_expected = params.status_code.contains(&response.status.into());
+    // Ansible returns the page of an error that the task expects, under a name of its own.
+    let is_error_page = is_expected && !response.is_success() && !is_json && !params.return_content;
+    let cut_short = |url: &Url, failure: Failure| {
+        let message = format!("HTTP Error while fetching {url}: {}", failure.message());
+        failure.reworded(message)
+    };
+    let content = (is_json || params.return_content || is_error_page).then(|| response.read_all(target));
+    let content = content.transpose().map_err(|failure| cut_short(&response.url, failure))?;
     let mut fields = JsonMap::new();
     if let Some(content) = &content {
-        let codec = header_parameter(&content_type, "charset").and_then(|name| Codec::named(name).ok());
+        let codec = header_parameter(&content_type, ';', "charset").and_then(|name| Codec::named(&name).ok());
         let text = codec.and_then(|codec| codec.decode(content)).unwrap_or_else(|| bytes::decode(content).into_owned());
         if is_json && let Ok(parsed) = serde_json::from_str(&text) {
             fields.insert("json".into(), parsed);
         }
         if params.return_content {
             fields.insert("content".to_owned(), text.into());
+        } else if is_error_page {
+            fields.insert("body".to_owned(), bytes::displayable(&text).into());
         }
     }
 
     let Some(dest) = &params.dest else { return Ok(fields) };
-    let path = if target.is_dir(dest) { join(dest, &response.file_name()) } else { dest.to_string() };
-    if response.status != 304 && params.status_code.contains(&response.status.into()) {
+    let path = if target.is_dir(dest) { join(dest, &response.decoded_file_name()) } else { dest.to_string() };
+    if response.status != 304 && is_expected {
         let mut staged = target.stage(&path, params.attributes.unsafe_writes)?;
         staged.write_all(&content.unwrap_or_default()).map_err(|error| Failure::io("write", &path, &error))?;
         response.read_with(target, |chunk| staged.write_all(chunk))?;

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use http_client::wire::Headers;
-use http_client::{HttpBody, HttpOptions, HttpRequest, Redirects, Url};
+use http_client::{ErrorKind, HttpBody, HttpOptions, HttpRequest, Redirects, Url};
 use pycompat::json::dumps;
 use pycompat::url::{quote, quote_plus, unquote};
 use sdk::prelude::*;
@@ -44,6 +44,8 @@ pub struct ApiClient<'c> {
     /// Only requests to its scheme, host and port carry credentials.
     pub home: &'c Url,
     pub authorize: Authorize<'c>,
+    /// The values of `code` in a 409 which mean that the resource is busy, and the call was not carried out.
+    pub passing_conflicts: &'c [&'c str],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,6 +131,7 @@ impl ApiClient<'_> {
         loop {
             let outcome = self.attempt(target, call);
             let (may_pass, is_throttled, asked) = match &outcome {
+                Ok(answer) if self.is_passing_conflict(answer) => (true, true, answer.retry_after()),
                 Ok(answer) => (matches!(answer.status, 429 | 500..600), answer.status == 429, answer.retry_after()),
                 Err(failure) => (failure.message().starts_with(BROKEN), false, 0.0),
             };
@@ -157,21 +160,20 @@ impl ApiClient<'_> {
         }
     }
 
+    fn is_passing_conflict(&self, answer: &ApiAnswer) -> bool {
+        let is_passing = |body: Json| self.passing_conflicts.iter().any(|code| body["code"] == *code);
+        answer.status == 409 && answer.json().is_ok_and(is_passing)
+    }
+
     fn attempt(&self, target: &Target, call: &ApiCall) -> Result<ApiAnswer> {
         let (connection, ApiCall { method, url, .. }) = (self.connection, call);
-        let origin = |url: &Url| (url.scheme.clone(), url.host().to_ascii_lowercase(), url.port());
-        let is_home = origin(url) == origin(self.home);
+        let is_home = url.has_origin_of(self.home);
         let options = HttpOptions {
-            http_agent: concat!("errand/", env!("CARGO_PKG_VERSION")).into(),
             use_proxy: connection.use_proxy,
             validate_certs: connection.validate_certs,
-            force_basic_auth: false,
             client_cert: connection.client_cert.clone().filter(|_| is_home),
             client_key: connection.client_key.clone().filter(|_| is_home),
-            ciphers: None,
-            decompress: true,
-            unredirected_headers: Vec::new(),
-            use_netrc: false,
+            ..HttpOptions::own()
         };
         let (mut headers, body) = (call.headers.clone(), call.body.as_deref().map(str::as_bytes));
         headers.set("Accept", "application/json");
@@ -193,7 +195,13 @@ impl ApiClient<'_> {
             let message = format!("{prefix}{} ({method} {url})", failure.message());
             failure.reworded(message)
         };
-        let mut response = request.send(target, &url.to_string()).map_err(|failure| located("", failure))?;
+        let mut response = request.send(target, &url.to_string()).map_err(|mut error| {
+            // Unlike a broken connection, a missing certificate does not get better on repeating.
+            if error.kind == ErrorKind::Setup {
+                error.kind = ErrorKind::Unsent;
+            }
+            located("", error.into())
+        })?;
         let body = response.read_all(target).map_err(|failure| located(BROKEN, failure))?;
         let (status, reason, headers) = (response.status, response.reason, response.headers);
         Ok(ApiAnswer { status, headers, url: url.clone(), method, reason, body })

@@ -166,8 +166,8 @@ fn next_link(answer: &ApiAnswer) -> Option<&str> {
 
 fn next_in(header: &str) -> Option<&str> {
     header.split('<').filter_map(|link| link.split_once('>')).find_map(|(url, parameters)| {
-        let mut relations = header_parameter(parameters, "rel")?.split_whitespace();
-        relations.any(|relation| relation.eq_ignore_ascii_case("next")).then_some(url)
+        let relations = header_parameter(parameters.trim_end_matches([',', ' ']), ';', "rel")?;
+        relations.split_whitespace().any(|relation| relation.eq_ignore_ascii_case("next")).then_some(url)
     })
 }
 

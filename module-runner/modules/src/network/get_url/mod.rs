@@ -1,14 +1,15 @@
+mod checksum;
+
 use std::io::Write;
 use std::time::Instant;
 
+use checksum::{Hasher, find_in_list};
 use http_client::{HttpOptions, HttpRequest, HttpResponse, Url};
-use pycompat::url::unquote;
-use sdk::params::Param;
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, ParallelHasher};
 
 module! {
-    /// Download a file to a host over HTTP or HTTPS
+    /// Download a file to a host over HTTP, HTTPS or FTP
     ///
     /// The host makes the request, and needs no curl. If `dest` exists, the server is asked only for something newer;
     /// with a `checksum` that matches, it is not asked at all. Check mode sends a HEAD request.
@@ -44,7 +45,7 @@ module! {
 
 params! {
     Params {
-        /// An `http`, `https` or `file` URL.
+        /// An `http`, `https`, `ftp` or `file` URL.
         url: String,
         /// The file to write. In a folder, the server names the file, and it is downloaded every time.
         dest: Path,
@@ -77,11 +78,11 @@ impl Params {
 
 fn run(params: Params, target: &mut Target) -> Result {
     let mut result = fields! { checksum_dest: (), checksum_src: (), dest: params.dest, elapsed: 0, url: params.url };
-    let expected =
+    let mut expected =
         expected_checksum(&params, target).map_err(|failure| failure.parameter("checksum").with(result.clone()))?;
     let present = target.stat(&params.dest)?.filter(|stat| !stat.is_dir());
-    if let (Some(_), Some((algorithm, digest)), false) = (present, &expected, params.force)
-        && target.digest(&params.dest, *algorithm)? == *digest
+    if let (Some(_), Some((hasher, digest)), false) = (present, &mut expected, params.force)
+        && digest_of(target, &params.dest, hasher)? == *digest
     {
         let changed = target.apply(step::Attributes(&params.dest, &params.attributes))?;
         result.extend(fields! { msg: if changed { "file already exists but file attributes changed" } else { "file already exists" } });
@@ -107,6 +108,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let dest =
         if target.is_dir(&params.dest) { join(&params.dest, &response.file_name()) } else { params.dest.to_string() };
+    if !target.check_mode() {
+        check_destination(target, &dest).map_err(|failure| failure.parameter("dest").with(result.clone()))?;
+    }
     let before = if target.is_file(&dest) { Some(target.sha1(&dest)?) } else { None };
     result.extend(fields! { dest: dest, checksum_dest: before, msg: response.message() });
     if target.check_mode() {
@@ -114,22 +118,22 @@ fn run(params: Params, target: &mut Target) -> Result {
         target.report_change("a download");
         return Ok(result);
     }
-    if target.stat(parent(&dest))?.is_none() {
-        return Err(failure!("Destination {} does not exist", parent(&dest)).parameter("dest").with(result));
-    }
 
     let place = params.tmp_dest.as_ref().map_or_else(|| dest.clone(), |folder| join(folder, basename(&dest)));
     let mut staged = target.stage(&place, params.attributes.unsafe_writes)?;
-    let mut hashers =
-        [Algorithm::Sha1, Algorithm::Md5, expected.as_ref().map_or(Algorithm::Sha1, |(algorithm, _)| *algorithm)]
-            .map(ParallelHasher::new);
-    response.read_with(target, |chunk| {
+    let (mut hashers, mut received) = ([Algorithm::Sha1, Algorithm::Md5].map(ParallelHasher::new), 0);
+    let read = response.read_with(target, |chunk| {
+        received += chunk.len() as u64;
         hashers.iter_mut().for_each(|hasher| hasher.update(chunk));
+        expected.iter_mut().try_for_each(|(hasher, _)| hasher.write_all(chunk))?;
         staged.write_all(chunk)
-    })?;
-    let [sha1, md5, actual] = hashers.map(ParallelHasher::finish);
-    result.extend(fields! { checksum_src: sha1, src: place, elapsed: started.elapsed().as_secs() });
-    if let Some((_, digest)) = expected.filter(|(_, digest)| *digest != actual) {
+    });
+    let elapsed = fields! { elapsed: started.elapsed().as_secs() };
+    read.map_err(|failure| cut_short(failure, &response, received).with(elapsed.clone()))?;
+    let [sha1, md5] = hashers.map(ParallelHasher::finish);
+    result.extend(fields! { checksum_src: sha1, src: place }.into_iter().chain(elapsed));
+    let digests = expected.map(|(mut hasher, digest)| (digest, hasher.finish()));
+    if let Some((digest, actual)) = digests.filter(|(digest, actual)| digest != actual) {
         return Err(failure!("The checksum for {dest} did not match {digest}; it was {actual}.")
             .parameter("checksum")
             .with(result));
@@ -144,6 +148,38 @@ fn run(params: Params, target: &mut Target) -> Result {
     Ok(result)
 }
 
+fn digest_of(target: &Target, path: &str, hasher: &mut Hasher) -> Result<String> {
+    target.try_read_into(path, hasher).map_err(|error| Failure::io("read", path, &error))?;
+    Ok(hasher.finish())
+}
+
+fn check_destination(target: &Target, dest: &str) -> Result<()> {
+    let place = if target.exists(dest) { dest } else { parent(dest) };
+    if target.stat(place)?.is_none() {
+        bail!("Destination {place} does not exist");
+    }
+    match target.access(place)? {
+        [_, false, _] => bail!("Destination {place} is not writable"),
+        [false, ..] if place == dest => bail!("Destination {place} is not readable"),
+        _ => Ok(()),
+    }
+}
+
+/// Ansible's words for a download that did not end well.
+fn cut_short(failure: Failure, response: &HttpResponse, received: u64) -> Failure {
+    let announced = response.headers.get("content-length").and_then(|length| length.trim().parse::<u64>().ok());
+    let message = match announced.filter(|length| *length > received) {
+        Some(length) if failure.message().starts_with("IncompleteRead") => {
+            let left = length - received;
+            format!(
+                "Incomplete read, (rsp.length={left}, cl={length}, st.st_size={received}) failed to read remaining {left} bytes"
+            )
+        }
+        _ => format!("failed to create temporary content file: {}", failure.message()),
+    };
+    failure.reworded(message)
+}
+
 fn fetch(request: HttpRequest, url: &str, params: &Params, target: &Target) -> Result<HttpResponse> {
     let (started, answer) = (Instant::now(), request.send(target, url));
     let context = fields! { url: url, dest: params.dest, elapsed: started.elapsed().as_secs() };
@@ -153,43 +189,30 @@ fn fetch(request: HttpRequest, url: &str, params: &Params, target: &Target) -> R
             .hint(format!("{url} answered: {}", response.message()))
             .with(fields! { status_code: response.status, response: response.message() })
             .with(context)),
-        Err(failure) => Err(failure.with(context)),
+        Err(error) => Err(Failure::from(error).with(context)),
     }
 }
 
-fn expected_checksum(params: &Params, target: &Target) -> Result<Option<(Algorithm, String)>> {
+fn expected_checksum(params: &Params, target: &Target) -> Result<Option<(Hasher, String)>> {
     if params.checksum.is_empty() {
         return Ok(None);
     }
     let Some((name, digest)) = params.checksum.split_once(':') else {
         bail!("The checksum parameter has to be in format <algorithm>:<checksum>");
     };
-    let algorithm = Algorithm::from_json(name.trim().to_lowercase().into()).ok_or_else(|| {
-        failure!("Could not hash file with algorithm '{name}'. Available algorithms: md5, sha1, sha224, sha256, sha384, sha512")
-    })?;
+    let hasher = Hasher::named(name, &params.dest)?;
     let mut digest = digest.to_owned();
     if Url::parse(&digest).is_some() {
         let list = fetch(params.request(), &digest, params, target)?.read_all(target)?;
         let file = Url::parse(&params.url).map(|url| basename(url.path()).to_owned()).unwrap_or_default();
-        let found = find_in_list(&String::from_utf8_lossy(&list), &file).map(str::to_owned);
+        let found = find_in_list(&String::from_utf8_lossy(&list), &file, hasher.digits()).map(str::to_owned);
         digest = found.ok_or_else(|| failure!("Unable to find a checksum for file '{file}' in '{digest}'"))?;
     }
     digest.retain(char::is_alphanumeric);
     if digest.is_empty() || !digest.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         bail!("The checksum format is invalid");
     }
-    Ok(Some((algorithm, digest.to_lowercase())))
-}
-
-/// Reads what sha256sum prints, in its usual or its BSD form, or a digest alone.
-fn find_in_list<'l>(list: &'l str, file: &str) -> Option<&'l str> {
-    if let [only] = list.split_whitespace().collect::<Vec<_>>()[..] {
-        return Some(only);
-    }
-    let bsd = |line: &'l str| line.split_once(" (")?.1.rsplit_once(") = ").map(|(name, digest)| (digest, name));
-    let entries = list.lines().filter_map(|line| bsd(line).or_else(|| line.trim().split_once([' ', '\t'])));
-    let is_wanted = |name: &str| [file, &unquote(file)].contains(&name.trim_start_matches([' ', '*', '.', '/']));
-    entries.into_iter().find(|(_, name)| is_wanted(name)).map(|(digest, _)| digest)
+    Ok(Some((hasher, digest.to_lowercase())))
 }
 
 #[cfg(test)]
@@ -198,15 +221,6 @@ mod tests {
 
     use super::*;
     use crate::shared::test_server::serve;
-
-    #[test]
-    fn lists_come_in_three_forms() {
-        assert_eq!(
-            ["aa\n", "bb *./f\n", "00  g\nSHA1 (f) = cc\n"].map(|list| find_in_list(list, "f").unwrap()),
-            ["aa", "bb", "cc"]
-        );
-        assert_eq!(find_in_list("aa  other\n", "f"), None);
-    }
 
     #[test]
     fn a_download_converges_and_a_bad_one_replaces_nothing() {
