@@ -44,6 +44,8 @@ pub struct ArchiveMember {
     /// The permissions. A zip file that was not made on Unix has none.
     pub mode: Option<u32>,
     pub modified: i64,
+    /// Of `modified`. Only a pax archive has them.
+    pub nanoseconds: u32,
     pub size: u64,
     /// Whether the archive leaves out its holes. They are zeros in its content, and count in its size.
     pub is_sparse: bool,
@@ -124,6 +126,7 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
     for entry in archive.entries()? {
         let mut entry = entry?;
         let sparse = PaxSparse::of(&mut entry)?;
+        let [time, user, group] = ["mtime", "uname", "gname"].map(|key| pax_record(&mut entry, key));
         let name = text(&sparse.as_ref().and_then(|sparse| sparse.name.clone()).unwrap_or(entry.path_bytes().into()));
         let (header, link) = (entry.header(), text(&entry.link_name_bytes().unwrap_or_default()));
         let size = sparse.as_ref().map_or(entry.size(), |sparse| sparse.size);
@@ -144,11 +147,14 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
             _ => MemberKind::File,
         };
         let owner = |name: Option<&[u8]>, id: io::Result<u64>| (text(name.unwrap_or_default()), id.unwrap_or(0));
-        let owners =
-            Some([owner(header.username_bytes(), header.uid()), owner(header.groupname_bytes(), header.gid())]);
-        let (mode, modified) = (Some(header.mode()? & 0o7777), header.mtime().unwrap_or(0) as i64);
+        let user = owner(user.as_deref().or(header.username_bytes()), header.uid());
+        let owners = Some([user, owner(group.as_deref().or(header.groupname_bytes()), header.gid())]);
+        let mode = Some(header.mode()? & 0o7777);
+        // Some versions of Python leave 0 in the header when they write this record.
+        let (modified, nanoseconds) =
+            time.and_then(|time| pax_time(&text(&time))).unwrap_or((header.mtime().unwrap_or(0) as i64, 0));
         part.set(Part::Content);
-        let member = ArchiveMember { name, kind, mode, modified, size, is_sparse, owners };
+        let member = ArchiveMember { name, kind, mode, modified, nanoseconds, size, is_sparse, owners };
         let visited = match sparse {
             Some(sparse) => visit(member, &mut sparse.content(&mut entry)?),
             None => visit(member, &mut entry),
@@ -162,6 +168,23 @@ fn read_tar(stream: Box<dyn Read>, budget: &UnpackBudget, visit: Visit) -> io::R
     // The compression's own checksum comes after the last member.
     part.set(Part::Trailer);
     io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| Ok(()))
+}
+
+/// The tar crate applies only the records for names, sizes and numeric owners.
+fn pax_record(entry: &mut tar::Entry<impl Read>, key: &str) -> Option<Vec<u8>> {
+    // Asked about a header that stands alone, the crate would read all of it into memory.
+    let kind = entry.header().entry_type();
+    if kind.is_pax_global_extensions() || kind.is_pax_local_extensions() {
+        return None;
+    }
+    let mut records = entry.pax_extensions().ok()??.flatten();
+    records.find(|record| record.key_bytes() == key.as_bytes()).map(|record| record.value_bytes().into())
+}
+
+fn pax_time(text: &str) -> Option<(i64, u32)> {
+    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let nanoseconds = if text.starts_with('-') { 0 } else { format!("{fraction:0<9.9}").parse().ok()? };
+    Some((seconds.parse().ok()?, nanoseconds))
 }
 
 fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::Result<Result<()>> {
@@ -203,6 +226,7 @@ fn read_zip(file: impl Read + Seek, budget: &UnpackBudget, visit: Visit) -> io::
             mode,
             modified: exact.or(local).unwrap_or(0),
             size: entry.size(),
+            nanoseconds: 0,
             is_sparse: false,
             owners: None,
         };

@@ -53,9 +53,9 @@ fn a_native_module_yields_to_its_twin_for_an_option_that_it_refuses() {
     require!("python3");
     let (Some(_), machine) = (ansible_python(), Machine::full()) else { return };
     let controller = Controller::of(&machine);
-    let play = || controller.tasks("- user: {name: clerk, login_class: staff}\n  register: it\n- debug: var=it.uid");
-    play().env("ERRAND_ANSIBLE_CORE_PYTHON", "none").run().fails().says("does not support the option 'login_class'");
-    equipped(play()).run().succeeds().says("5401").never_says("does not support");
+    let play = || controller.tasks("- get_url: {url: 'http://127.0.0.1:1/', dest: /tmp/got, use_gssapi: true}");
+    play().env("ERRAND_ANSIBLE_CORE_PYTHON", "none").run().fails().says("does not support the option 'use_gssapi'");
+    equipped(play()).run().fails().says("required Python library (gssapi)").never_says("does not support");
 }
 
 #[test]

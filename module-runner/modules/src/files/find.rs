@@ -3,7 +3,7 @@ use std::sync::Arc;
 use action_params::file_facts::FileRow;
 use protocol::ActionData;
 use pycompat::regex::{self, Flags, Regex};
-use pycompat::{fnmatch, json, path};
+use pycompat::{bytes, fnmatch, json, path};
 use sdk::params::Param;
 use sdk::prelude::*;
 use sdk::system::Time;
@@ -335,10 +335,8 @@ impl<'p> Search<'p> {
 
 /// Unless the task has `named` an encoding, bytes that are not UTF-8 are no reason to pass over a file.
 fn read_text(target: &Target, path: &str, encoding: Encoding, named: Option<&str>) -> Result<String> {
-    let content = target.read(path)?;
-    let is_utf8 = |name: &str| name.replace(['-', '_'], "").eq_ignore_ascii_case("utf8");
-    let is_refused = named.is_some_and(is_utf8) && str::from_utf8(&content).is_err();
-    let text = encoding.decode(target, content)?.filter(|_| !is_refused).ok_or_else(|| {
+    let is_sound = |text: &String| named.is_none() || !text.chars().any(|it| bytes::escaped_byte(it).is_some());
+    let text = encoding.decode(target, target.read(path)?)?.filter(is_sound).ok_or_else(|| {
         let name = named.unwrap_or_default();
         failure!("Failed to decode the file '{path}' with encoding: {name}").with(fields! { encoding: name })
     })?;

@@ -80,12 +80,13 @@ impl Target<'_> {
             return Some(line.into());
         }
         let ask = || {
-            // getent takes digits for an id, also where a name is looked for.
-            if self.has_only_files(database) && (column == ID_COLUMN || key.parse::<u32>().is_err()) {
+            if self.has_only_files(database) {
                 return None;
             }
             let output = self.query(&Command::new([&self.find_program("getent")?, database, "--", key])).ok()?;
-            Some(output.stdout.lines().next()?.to_owned())
+            // getent takes digits for an id, also where a name is looked for.
+            let is_meant = |line: &&str| key.parse::<u32>().is_err() || line.split(':').nth(column) == Some(key);
+            Some(output.stdout.lines().next().filter(is_meant)?.to_owned())
         };
         let mut asked = self.accounts.asked.borrow_mut();
         Some(asked.entry((database, key.into())).or_insert_with(|| ask().unwrap_or_default()).clone())

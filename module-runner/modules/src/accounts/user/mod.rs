@@ -128,17 +128,23 @@ params! {
         ssh_key_passphrase: Option<Secret>,
         /// The key's type.
         ssh_key_type: String = "rsa",
+        /// For Solaris. It has no effect on Linux.
+        authorization: Option<String>,
+        /// For Solaris. It has no effect on Linux.
+        profile: Option<String>,
+        /// For Solaris. It has no effect on Linux.
+        role: Option<String>,
+        /// For macOS. It has no effect on Linux.
+        hidden: Option<bool>,
+        /// For the BSDs. It has no effect on Linux.
+        login_class: Option<String>,
     }
-    refuse {
-        authorization: String => "It is for Solaris.",
-        profile: String => "It is for Solaris.",
-        role: String => "It is for Solaris.",
-        hidden: bool => "It is for macOS.",
-        login_class: String => "It is for the BSDs.",
-    }
+    rules [Rule::RequiredIf("append", "True", &["groups"])]
 }
 
 fn run(mut params: Params, target: &mut Target) -> Result {
+    // As in Ansible, so that one task can serve several systems.
+    _ = (&params.authorization, &params.profile, &params.role, params.hidden, &params.login_class);
     if let Some(name) = params.seuser.take_if(|_| !target.login().selinux) {
         target.warn(format!(
             "'seuser' is set to '{name}' but SELinux is not enabled on this system. \
@@ -161,9 +167,6 @@ fn run(mut params: Params, target: &mut Target) -> Result {
             result.extend(fields! { force: params.force, remove: params.remove });
         }
         return Ok(result);
-    }
-    if params.append && params.groups.is_none() {
-        bail!("append is True but all of the following are missing: groups");
     }
     password::check(&params, target)?;
     if let Some(user) = &present {

@@ -273,6 +273,11 @@ impl<'p> Extraction<'p> {
         target.keep_going()?;
         let (path, plain) = (item.path.as_str(), FileAttributes::default());
         target.apply(step::Directories(parent(path), &plain))?;
+        // As with tar, a folder gives way only if it is empty.
+        let is_in_the_way = item.member.kind != MemberKind::Directory && item.present.is_some_and(|stat| stat.is_dir());
+        if is_in_the_way && target.list(path)?.is_empty() {
+            target.apply(step::Remove(path))?;
+        }
         match item.member.kind {
             MemberKind::Directory => {
                 // A member that came earlier may have made the folder already.
@@ -326,7 +331,7 @@ impl<'p> Extraction<'p> {
             target.apply(step::Times {
                 path,
                 accessed: When::Preserve,
-                modified: When::At(Time::from_seconds(member.modified)),
+                modified: When::At(Time { seconds: member.modified, nanoseconds: member.nanoseconds }),
             })?;
         }
         Ok(())

@@ -182,6 +182,19 @@ mod tests {
     }
 
     #[test]
+    fn a_pax_time_counts_and_only_an_empty_folder_gives_way() {
+        let host = crate::test_host();
+        let mut builder = tar::Builder::new(Vec::new());
+        builder.append_pax_extensions([("mtime", &b"1000000000.25"[..])]).unwrap();
+        let archive = [builder.get_ref().clone(), tar(&[("f", "", "new")])].concat();
+        let args = json!({"src": "a.tar", "dest": ".", "remote_src": true});
+        host.write("a.tar", archive).write("f/mine", "").refuses("unarchive", args.clone()).saying("failed to unpack");
+        std::fs::remove_file(host.path("f/mine")).unwrap();
+        assert_eq!(host.run("unarchive", args)["changed"], true);
+        assert_eq!(host.run("stat", json!({"path": "f"}))["stat"]["mtime"], 1_000_000_000.25);
+    }
+
+    #[test]
     fn a_hostile_or_broken_archive_writes_nothing() {
         let host = crate::test_host();
         std::os::unix::fs::symlink("..", host.write("d/keep", "").path("d/left")).unwrap();

@@ -221,14 +221,12 @@ fn crontab(params: &Params, target: &Target) -> Result<Command> {
 fn read_table(params: &Params, target: &Target) -> Result<Vec<u8>> {
     let listed = target.query_bytes(&crontab(params, target)?.args(["-l"]))?;
     let complaint = String::from_utf8_lossy(&listed.stderr);
-    // In a preview, an earlier task may be about to make the user.
-    let is_future_user =
-        target.check_mode() && params.user.as_ref().is_some_and(|user| target.user_by_name(user).is_none());
+    // In a preview, an earlier task may be about to make the user. And one who is gone has no job to remove.
+    let may_lack_user = target.check_mode() || params.state == State::Absent;
+    let lacks_user = may_lack_user && params.user.as_ref().is_some_and(|user| target.user_by_name(user).is_none());
     match listed.code {
         0 => Ok(bytes::encode(table::without_header(&bytes::decode(&listed.stdout))).into_owned()),
-        _ if complaint.contains("no crontab for") || complaint.contains("No such file") || is_future_user => {
-            Ok(Vec::new())
-        }
+        _ if complaint.contains("no crontab for") || complaint.contains("No such file") || lacks_user => Ok(Vec::new()),
         _ => bail!("Unable to read crontab: {}", complaint.trim()),
     }
 }
