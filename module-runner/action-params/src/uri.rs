@@ -3,6 +3,10 @@
 use http_client::{HttpOptions, Redirects};
 use sdk::prelude::*;
 
+/// The wire has no integers beyond 64 bits. In `json` the module writes each as a space and its digits, and lists those
+/// texts under this key, for the action to turn back.
+pub const LONG_INTEGERS: &str = "_long_integers";
+
 choices! { Format { Form = "form-urlencoded", Json = "json", Raw = "raw", Multipart = "form-multipart" } }
 
 params! {

@@ -1,9 +1,10 @@
 mod body;
+mod long_integers;
 
 use std::io::Write;
 use std::time::Instant;
 
-use action_params::uri::{Format, Params};
+use action_params::uri::{Format, LONG_INTEGERS, Params};
 use http_client::{ErrorKind, HttpBody, HttpRequest, HttpResponse, Url, header_parameter};
 use pycompat::codec::Codec;
 use pycompat::{bytes, json};
@@ -229,8 +230,11 @@ fn take_body(response: &mut HttpResponse, params: &Params, target: &mut Target) 
     if let Some(content) = &content {
         let codec = header_parameter(&content_type, ';', "charset").and_then(|name| Codec::named(&name).ok());
         let text = codec.and_then(|codec| codec.decode(content)).unwrap_or_else(|| bytes::decode(content).into_owned());
-        if is_json && let Ok(parsed) = serde_json::from_str(&text) {
+        if let Some((quoted, integers)) = is_json.then(|| long_integers::quote(&text))
+            && let Ok(parsed) = serde_json::from_str(&quoted)
+        {
             fields.insert("json".into(), parsed);
+            fields.extend((!integers.is_empty()).then(|| (LONG_INTEGERS.into(), integers.into())));
         }
         if params.return_content {
             fields.insert("content".to_owned(), text.into());
