@@ -72,8 +72,8 @@ impl Password {
             }
         };
         if bytes.is_empty() {
-            let source = if source == ASK { "prompt" } else { source };
-            return Err(Diagnostic::new(format!("The vault password from {source} is empty.")));
+            let from = if source == ASK { String::new() } else { format!(" from file ({source})") };
+            return Err(Diagnostic::new(format!("Invalid vault password was provided{from}")).hint("It is empty."));
         }
         Ok(Self { id: id.into(), bytes })
     }
@@ -158,7 +158,10 @@ pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str])
     path.metadata().map_err(|_| {
         Diagnostic::new(format!("The {purpose} password file {} was not found", path.display())).hint("Check the path.")
     })?;
-    if !is_script(path) {
+    if path.is_dir() {
+        let path = path.display();
+        return Err(Diagnostic::new(format!("The {purpose} password file provided '{path}' can not be a directory")));
+    } else if !is_script(path) {
         let bytes =
             std::fs::read(path).context(|| format!("Could not read {purpose} password file {}", path.display()))?;
         // Ansible takes a byte order mark as part of the password, so only UTF-16, which it cannot use, is decoded.

@@ -135,12 +135,13 @@ fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
     let args = flags.args.as_deref().or(config.text(&DEFAULT_MODULE_ARGS)).unwrap_or_default();
     if args.is_empty() && engine::playbook::declares(module, sdk::Feature::FreeForm) {
         let is_playbook = flags.pattern.ends_with(".yml") || flags.pattern.ends_with(".yaml");
-        let hint = if is_playbook {
-            "A playbook is run by 'errand playbook'."
-        } else {
-            "Give it a command with -a, or name another module with -m."
+        let (question, hint) = match is_playbook {
+            true => (" (did you mean to run ansible-playbook?)", "A playbook is run by 'errand playbook'."),
+            false => ("", "Give it a command with -a, or name another module with -m."),
         };
-        return Err(bad_options(format!("No argument passed to {module} module")).hint(hint));
+        return Err(bad_options(format!("No argument passed to {module} module{question}")).hint(hint));
+    } else if engine::playbook::short_name(module) == "import_playbook" {
+        return Err(bad_options(format!("'{module}' is not a valid action for ad-hoc commands")));
     }
     let args = match serde_json::from_str(args) {
         Ok(json @ protocol::Json::Object(_)) => {

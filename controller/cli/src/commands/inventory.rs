@@ -55,8 +55,13 @@ pub struct InventoryFlags {
 
 pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandContext) -> Result<CommandStatus> {
     flags.content.verbosity.apply(&config);
-    if [flags.list, flags.host.is_some(), flags.graph].iter().filter(|chosen| **chosen).count() != 1 {
-        return Err(bad_options("Exactly one of --host, --graph and --list is needed."));
+    let actions = "one of --host, --graph or --list";
+    match [flags.list, flags.host.is_some(), flags.graph].iter().filter(|chosen| **chosen).count() {
+        0 => return Err(bad_options(format!("No action selected, at least {actions} needs to be specified."))),
+        1 => {}
+        _ => {
+            return Err(bad_options(format!("Conflicting options used, only {actions} can be used at the same time.")));
+        }
     }
     let (dir, export) =
         (playbook_dir(flags.playbook_dir.as_ref(), &config), flags.export || config.flag(&INVENTORY_EXPORT));
@@ -92,7 +97,8 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
     };
     store.close()?;
     match &flags.output {
-        Some(path) => std::fs::write(path, text).context(|| format!("Unable to write {}", path.display()))?,
+        Some(path) => std::fs::write(path, text)
+            .context(|| format!("Unable to write to destination file '{}'", path.display()))?,
         None => screen.say(Tone::Plain, &text),
     }
     Ok(0)

@@ -117,7 +117,9 @@ impl GalaxyClient {
     /// `None` for what the server does not have.
     pub fn json(&self, address: &str) -> Result<Option<Json>> {
         let read = |response: HttpResponse| (response.status != 404).then(|| json_of(accepted(response)?)).transpose();
-        self.get(address, self.options()).and_then(read).context(|| format!("Unable to get {}", shown(address)))
+        self.get(address, self.options())
+            .and_then(read)
+            .context(|| format!("Unknown error when attempting to call Galaxy at '{}'", shown(address)))
     }
 
     pub fn download(&self, address: &str, to: &Path, limit: u64) -> Result<()> {

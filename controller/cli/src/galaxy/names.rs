@@ -9,3 +9,8 @@ pub fn is_collection_name(name: &str) -> bool {
 
 /// Where an installed role has its version.
 pub const ROLE_RECORD: &str = "meta/.galaxy_install_info";
+
+pub fn invalid_collection_name(name: &str) -> base::diagnostic::Diagnostic {
+    let message = format!("Invalid collection name '{name}', name must be in the format <namespace>.<collection>.");
+    base::diagnostic::Diagnostic::new(message).hint("Both parts have only letters, digits and _, as in acme.tools.")
+}

@@ -77,7 +77,7 @@ impl Requirements {
     /// Loads the file, if there is one. The command line may then have no `names`.
     pub fn unless_named(file: Option<&String>, names: &[String]) -> Result<Option<Self>> {
         if file.is_some() && !names.is_empty() {
-            return Err(Diagnostic::new("Give either names or a requirements file, not both."));
+            return Err(Diagnostic::new("Names and a requirements file are mutually exclusive."));
         }
         file.map(|file| Self::load(&base::config::paths::from_here(file))).transpose()
     }
@@ -98,7 +98,9 @@ impl Requirements {
             Value::List(_) => (Some(&file), None),
             Value::Map(parts) => match parts.named().find(|(key, _)| !matches!(*key, "roles" | "collections")) {
                 Some((key, _)) => {
-                    let error = refuse(&format!("may have 'roles' and 'collections', but not '{key}'"));
+                    let error = Diagnostic::new(format!(
+                        "Expecting only 'roles' and/or 'collections' as base keys in the requirements file. Found: {key}"
+                    ));
                     return Err(error.at(parts.key_origin(key)).suggest(key, ["roles", "collections"]));
                 }
                 None => (parts.get("roles"), parts.get("collections")),
@@ -162,7 +164,7 @@ impl RoleRequirement {
         };
         let name = text(keys, "name").or_else(|| text(keys, "role"));
         let source = text(keys, "src").or(name.clone());
-        let source = source.ok_or_else(|| Diagnostic::new("A role needs 'name' or 'src'.").at(entry.origin()))?;
+        let source = source.ok_or_else(|| Diagnostic::new("Must specify name or src for role").at(entry.origin()))?;
         let role = Self::parse(&source).map_err(|error| error.at(entry.origin()))?;
         let is_on_github = is_web_address(&source) && source.contains("github.com") && !source.ends_with(".tar.gz");
         Ok(Self {
@@ -224,7 +226,7 @@ impl CollectionSource {
         Ok(match kind {
             "galaxy" if is_collection_name(name) => Self::Galaxy { name: name.into(), range: range()?, server },
             "galaxy" => {
-                let error = format!("'{}' is no collection's name, and no file or folder.", shown(name));
+                let error = format!("'{}' is not an FQCN, and no file or folder.", shown(name));
                 return Err(Diagnostic::new(error).hint("A name is NAMESPACE.NAME, and a repository is git+URL."));
             }
             "file" | "url" => Self::Archive(name.into(), range()?),

@@ -91,10 +91,7 @@ impl Skeleton<'_> {
     pub fn create_collection(&self, name: &str) -> Result<()> {
         let (namespace, short) = match name.split_once('.') {
             Some(parts) if is_collection_name(name) => parts,
-            _ => {
-                return Err(Diagnostic::new(format!("Invalid collection name '{name}'."))
-                    .hint("Write NAMESPACE.NAME, as in acme.tools."));
-            }
+            _ => return Err(super::names::invalid_collection_name(name)),
         };
         let mut vars = Map::new().with("namespace", namespace).with("collection_name", short).with("version", "1.0.0");
         for key in ["authors", "license", "build_ignore"] {
@@ -127,7 +124,7 @@ impl Skeleton<'_> {
     ) -> Result<()> {
         let target = base::config::paths::absolute(&self.parent.join(name));
         if target.exists() && !(self.force && target.is_dir()) {
-            let error = Diagnostic::new(format!("{} already exists.", target.display()));
+            let error = Diagnostic::new(format!("- the directory {} already exists.", target.display()));
             return Err(error.hint("--force replaces a folder, with all that is in it."));
         }
         let staging = StagingDir::within(target.parent().unwrap_or(self.parent));

@@ -51,7 +51,11 @@ enum ConfigAction {
         selection: SettingSelection,
     },
     /// Show the ansible.cfg in use
-    View,
+    View {
+        /// Has no effect here, as in Ansible
+        #[arg(short = 't', long = "type", hide = true)]
+        kind: Option<String>,
+    },
     /// Print a file with errand's settings and their defaults, to start from
     Init {
         /// Comment every setting out
@@ -80,6 +84,9 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
             let path = path.display();
             return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));
         }
+        if path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml") {
+            return Err(bad_options("Unsupported configuration file type: yaml").hint("Settings are an INI file."));
+        }
         context.config = Config::load_from(Some(path))?;
         warn_of_unknown_keys(&context.config, &[]);
     }
@@ -93,7 +100,7 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
             let dump = dump::Dump::new(config, &selection.groups(&plugins)?, *only_changed)?;
             if format == "display" { dump.text() } else { serialize(&dump.data(), format)? }
         }
-        ConfigAction::View => read_settings_file(config.file().ok_or_else(|| {
+        ConfigAction::View { .. } => read_settings_file(config.file().ok_or_else(|| {
             Diagnostic::new("Invalid or no config file was supplied").hint("Name one with -c or in ANSIBLE_CONFIG.")
         })?)?
         .replace("\r\n", "\n"),

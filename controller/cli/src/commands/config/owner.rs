@@ -4,13 +4,12 @@ use std::sync::LazyLock;
 
 use base::collections::PluginType;
 use base::config::{Setting, settings};
-use base::diagnostic::Result;
+use base::diagnostic::{Diagnostic, Result, warn};
 use bridge::Plugins;
 use clap::Args;
 use transport::connection;
 
 use super::python_plugins::PluginGroup;
-use crate::commands::bad_options;
 
 const TYPES: [&str; 14] = [
     "all",
@@ -174,11 +173,11 @@ impl SettingSelection {
                 continue;
             }
             let found = kinds.clone().find_map(|kind| PluginGroup::named(python, kind, name).transpose());
-            selected.python.push(found.unwrap_or_else(|| {
-                let error =
-                    bad_options(format!("There is no plugin '{name}' of the type {} with settings.", self.kind));
-                Err(error.suggest(name, native.iter().map(|(_, name)| name)).hint("Give its type with -t."))
-            })?);
+            if found.is_none() {
+                let warning = Diagnostic::new(format!("Skipping {name} as we could not find matching plugin"));
+                warn(warning.suggest(name, native.iter().map(|(_, name)| name)).hint("Give its type with -t."));
+            }
+            selected.python.extend(found.transpose()?);
         }
         Ok(selected)
     }

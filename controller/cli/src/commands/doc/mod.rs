@@ -4,14 +4,16 @@ mod json;
 mod overview;
 mod page;
 mod plugins;
+mod roles;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, split_name, without_legacy};
-use base::config::Config;
-use base::diagnostic::{Diagnostic, Result};
+use base::config::settings::base::DEFAULT_ROLES_PATH;
+use base::config::{Config, paths};
+use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{JsonStyle, Map, Value};
 use base::vault::Vault;
 use bridge::{Plugins, Workers, documentation, documented_file, installed_plugins, short_description};
@@ -21,7 +23,7 @@ pub use overview::overview;
 use sdk::Module;
 
 use super::content::ModulePath;
-use super::{CommandContext, CommandStatus, bad_options};
+use super::{CommandContext, CommandStatus, Verbosity, bad_options};
 use crate::report::Tone;
 
 const UNDOCUMENTED: &str = "UNDOCUMENTED";
@@ -50,6 +52,14 @@ pub struct DocFlags {
     playbook_dir: Option<PathBuf>,
     #[command(flatten)]
     modules: ModulePath,
+    /// Folders for roles, before the configured ones
+    #[arg(short, long, value_name = "PATH")]
+    roles_path: Vec<String>,
+    /// Describe only this entry point of a role
+    #[arg(short, long, value_name = "NAME", conflicts_with_all = ["snippet", "list", "list_files"])]
+    entry_point: Option<String>,
+    #[command(flatten)]
+    verbosity: Verbosity,
 }
 
 struct Page {
@@ -94,24 +104,36 @@ pub fn installed_plugins_for(config: &Config, playbook_dir: Option<&PathBuf>) ->
 }
 
 pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatus> {
+    flags.verbosity.apply(&context.config);
     flags.modules.apply(&mut context.config);
     let plugins = installed_plugins_for(&context.config, flags.playbook_dir.as_ref());
     let (kind, lists) = (PluginType::named(&flags.kind).unwrap_or(PluginType::Module), flags.list || flags.list_files);
     if flags.names.is_empty() && !lists {
-        let error = bad_options(format!(
-            "Name a {} to describe.",
-            if kind == PluginType::Module { "module" } else { "plugin" }
-        ));
-        return Err(error.hint(format!("`errand doc --list --type {}` shows them all.", kind.noun())));
-    } else if flags.snippet && !matches!(kind, PluginType::Module | PluginType::Lookup | PluginType::Inventory) {
-        return Err(bad_options("Snippets are only available for modules, lookups and inventory plugins."));
+        let error = bad_options("Missing name(s), incorrect options passed for detailed documentation.");
+        return Err(error.hint(format!("`errand doc --list --type {}` shows them all.", flags.kind)));
+    } else if flags.snippet && !["module", "lookup", "inventory"].contains(&flags.kind.as_str()) {
+        let kinds = "inventory, lookup, module";
+        return Err(Diagnostic::new(format!("Snippets are only available for the following plugin types: {kinds}")));
+    } else if let Some(name) = flags.names.iter().find(|name| lists && name.split('.').count() != 2) {
+        let form = "must be of the form namespace.collection";
+        return Err(Diagnostic::new(format!("Invalid collection name ({form}): {name}")));
+    } else if flags.kind == "role" {
+        context.screen.say(Tone::Plain, role_text(flags, &context.config, plugins.catalog())?.trim_end());
+        return Ok(0);
     }
     let pages = match (kind, lists) {
         (PluginType::Module, true) => listed_pages(&plugins, &flags.names),
         (PluginType::Module, false) => named(&plugins, &flags.names)?,
         (_, true) => listed_plugins(&plugins, kind, &flags.names),
-        (_, false) => flags.names.iter().map(|name| plugin_page(&plugins, kind, name)).collect::<Result<_>>()?,
+        (_, false) => flags
+            .names
+            .iter()
+            .filter_map(|name| plugin_page(&plugins, kind, name).transpose())
+            .collect::<Result<_>>()?,
     };
+    if pages.is_empty() && !flags.json {
+        return Ok(0);
+    }
     let brief = |page: &Page| if flags.list { page::summary(&page.content) } else { page::file(&page.content) };
     let text = if flags.json {
         let describe = |page: &Page| match page.content.get("doc").and_then(|doc| doc.get("short_description")) {
@@ -134,6 +156,27 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
     Ok(0)
 }
 
+fn role_text(flags: &DocFlags, config: &Config, catalog: &Catalog) -> Result<String> {
+    let beside = super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), config).map(|folder| folder.join("roles"));
+    let given = flags.roles_path.iter().rev().flat_map(|path| path.split(':')).map(paths::from_here);
+    let folders = beside.into_iter().chain(given).chain(config.paths(&DEFAULT_ROLES_PATH).map(PathBuf::from));
+    let mut found = roles::find(&Vec::from_iter(folders), catalog);
+    if flags.list || flags.list_files {
+        found.retain(|name, _| is_in(&flags.names, name));
+        return Ok(roles::list(&found, flags.json));
+    }
+    for name in flags.names.iter().filter(|name| !found.contains_key(*name)) {
+        warn(not_found(name).suggest(name, found.keys()));
+    }
+    found.retain(|name, _| flags.names.contains(name));
+    roles::describe(&found, flags.entry_point.as_deref(), flags.json)
+}
+
+/// As in Ansible, this is only a warning, and the other names are still described.
+fn not_found(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("{name} was not found"))
+}
+
 /// errand's own plugins and the installed ones. Where both have a name, the summary is the installed one's.
 fn listed_plugins(plugins: &Plugins, kind: PluginType, collections: &[String]) -> Vec<Page> {
     let native = plugins::listed(kind.noun()).into_iter().filter(|(name, _)| is_in(collections, name));
@@ -152,21 +195,20 @@ fn listed_plugins(plugins: &Plugins, kind: PluginType, collections: &[String]) -
 }
 
 /// A native plugin that is not installed too has only its summary.
-fn plugin_page(plugins: &Plugins, kind: PluginType, name: &str) -> Result<Page> {
+fn plugin_page(plugins: &Plugins, kind: PluginType, name: &str) -> Result<Option<Page>> {
     let native = plugins::listed(kind.noun());
     let content = match documented_file(plugins, kind, name)? {
         Some((full_name, file)) => documentation(plugins, kind, &full_name, &file)?.into(),
         None => {
             let in_core = format!("{BUILTIN}.{}", without_legacy(name));
-            let (_, summary) =
-                native.iter().find(|(known, _)| known == name || *known == in_core).ok_or_else(|| {
-                    let error = engine::inventory::not_found(plugins.catalog(), kind, name);
-                    error.with_kind(base::diagnostic::DiagnosticKind::General)
-                })?;
+            let Some((_, summary)) = native.iter().find(|(known, _)| known == name || *known == in_core) else {
+                warn(not_found(name).suggest(name, native.iter().map(|(known, _)| short_name(known))));
+                return Ok(None);
+            };
             Page::summary(name, summary, None).content
         }
     };
-    Ok(Page { name: name.into(), full_name: name.into(), content })
+    Ok(Some(Page { name: name.into(), full_name: name.into(), content }))
 }
 
 /// Whether the name is in one of the collections. An empty list stands for all of them.
@@ -210,17 +252,17 @@ fn named(plugins: &Plugins, names: &[String]) -> Result<Vec<Page>> {
         let native = sdk::find;
         if let Some(page) = Page::foreign(plugins, &format!("{LEGACY}.{}", name.trim_start_matches("ansible.legacy.")))
         {
-            return page;
+            return page.map(Some);
         }
         let full_name = if split_name(short).is_some() { short.into() } else { format!("{BUILTIN}.{short}") };
         let full_name = catalog.follow(PluginType::Module, &full_name, |name| native(name).is_some())?;
         let found = native(&full_name).map(Page::native).map(Ok).or_else(|| Page::foreign(plugins, &full_name));
-        found.unwrap_or_else(|| {
-            Err(Diagnostic::new(format!("errand has no module '{name}'."))
-                .suggest(short, sdk::all().map(|module| module.name)))
-        })
+        if found.is_none() {
+            warn(not_found(name).suggest(short, sdk::all().map(|module| module.name)));
+        }
+        found.transpose()
     };
-    names.iter().map(find).collect()
+    names.iter().filter_map(|name| find(name).transpose()).collect()
 }
 
 /// Doc comments as paragraphs, each on one line.

@@ -116,6 +116,14 @@ pub fn page(kind: PluginType, full_name: &str, page: &Value) -> String {
     format!("> {} {full_name}\n{}{}", kind.noun().to_uppercase(), spaced(introduction), sections.collect::<String>())
 }
 
+/// One entry point of a role.
+pub fn entry_point(name: &str, spec: &Value) -> String {
+    let summary = paragraphs(spec, "short_description").join(" ");
+    let options = described(field(spec, "options"), "options", "  ");
+    let options = if options.is_empty() { options } else { format!("\nOPTIONS:\n{options}") };
+    format!("\nENTRY POINT: {name} - {summary}\n{}{options}", indented(&paragraphs(spec, "description"), "  "))
+}
+
 pub fn summary(page: &Value) -> String {
     paragraphs(field(page, "doc"), "short_description").join(" ")
 }

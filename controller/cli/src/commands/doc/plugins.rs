@@ -34,7 +34,7 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("vars", "ansible.builtin.host_group_vars", "Reads group_vars and host_vars"),
 ];
 
-pub const KINDS: [&str; 15] = [
+pub const KINDS: [&str; 16] = [
     "module",
     "become",
     "cache",
@@ -46,6 +46,7 @@ pub const KINDS: [&str; 15] = [
     "inventory",
     "lookup",
     "netconf",
+    "role",
     "shell",
     "strategy",
     "test",

@@ -3,16 +3,24 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use base::config::paths;
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{JsonStyle, Map, Value};
 use base::yaml::{self, EmitOptions};
 
 use crate::galaxy::collections::collections_in;
-use crate::galaxy::names::is_collection_name;
+use crate::galaxy::names::{invalid_collection_name, is_collection_name};
 use crate::galaxy::roles::{installed_version, is_role, roles_in};
 
 fn warn_of_no_folder(flag: &str) {
-    warn(Diagnostic::new("None of the provided paths were usable.").hint(format!("Name a folder with {flag}.")));
+    warn(Diagnostic::new(format!("None of the provided paths were usable. Please specify a valid path with {flag}.")));
+}
+
+/// Only for folders that flags name: most of the default ones exist nowhere.
+pub fn warn_of_missing(given: &[String]) {
+    for folder in given.iter().flat_map(|path| path.split(':')).map(paths::from_here).filter(|path| !path.exists()) {
+        warn(Diagnostic::new(format!("- the configured path {} does not exist.", folder.display())));
+    }
 }
 
 pub fn roles(only: Option<&str>, folders: &[PathBuf], say: &dyn Fn(&str)) {
@@ -35,7 +43,7 @@ pub fn roles(only: Option<&str>, folders: &[PathBuf], say: &dyn Fn(&str)) {
 
 pub fn collections(only: Option<&str>, roots: &[PathBuf], format: &str, say: &dyn Fn(&str)) -> Result<()> {
     if let Some(name) = only.filter(|name| !is_collection_name(name)) {
-        return Err(Diagnostic::new(format!("Invalid collection name '{name}'.")).hint("Write NAMESPACE.NAME."));
+        return Err(invalid_collection_name(name));
     } else if roots.is_empty() {
         warn_of_no_folder("--collections-path");
     }

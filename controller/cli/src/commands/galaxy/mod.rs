@@ -30,6 +30,9 @@ pub struct GalaxyFlags {
     /// The token for a server that is not in server_list
     #[arg(long, visible_alias = "api-key", global = true, help_heading = "Server")]
     token: Option<String>,
+    /// The version of the API for collections, of which there is one
+    #[arg(long, global = true, value_parser = ["3"], hide = true)]
+    api_version: Option<String>,
     /// Accept any TLS certificate
     #[arg(short = 'c', long, global = true, help_heading = "Server")]
     ignore_certs: bool,
@@ -192,7 +195,10 @@ pub fn run(flags: &GalaxyFlags, context: CommandContext) -> Result<CommandStatus
             RoleAction::Install(install) => {
                 install.run(matches!(flags.subject, GalaxyAction::Unsaid(_)), config, &flags.servers(config)?, say)?;
             }
-            RoleAction::List { role, folders } => list::roles(role.as_deref(), &folders.all(config), say),
+            RoleAction::List { role, folders } => {
+                list::warn_of_missing(&folders.roles_path);
+                list::roles(role.as_deref(), &folders.all(config), say);
+            }
             RoleAction::Init { role, role_skeleton, init, .. } => {
                 init.create(role_skeleton.as_ref(), config, |skeleton| skeleton.create_role(role))?;
                 say(&format!("- Role {role} was created successfully"));
@@ -213,6 +219,7 @@ pub fn run(flags: &GalaxyFlags, context: CommandContext) -> Result<CommandStatus
             CollectionAction::Download(download) => download.run(config, &flags.servers(config)?, say)?,
             CollectionAction::Verify(verify) => return verify.run(config, &flags.servers(config)?, say),
             CollectionAction::List { collection, collections_path, format } => {
+                list::warn_of_missing(collections_path);
                 list::collections(collection.as_deref(), &collection_roots(collections_path, config), format, say)?;
             }
             CollectionAction::Init { collection, collection_skeleton, init } => {

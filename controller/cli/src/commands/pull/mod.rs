@@ -39,8 +39,8 @@ pub struct PullFlags {
     /// The branch, tag or commit
     #[arg(short = 'C', long, value_name = "VERSION")]
     checkout: Option<String>,
-    /// The kind of repository
-    #[arg(short, long, default_value = "git", value_parser = ["git", "subversion"])]
+    /// The kind of repository: git or subversion
+    #[arg(short, long, default_value = "git")]
     module_name: String,
     /// Run nothing unless the checkout changed
     #[arg(short, long)]
@@ -79,6 +79,9 @@ pub struct PullFlags {
 
 pub fn run(flags: &PullFlags, context: CommandContext) -> Result<CommandStatus> {
     flags.verbosity.apply(&context.config);
+    if !["git", "subversion"].contains(&flags.module_name.as_str()) {
+        return Err(bad_options(format!("Unsupported repo module {}, choices are git,subversion", flags.module_name)));
+    }
     let pause = |text: &String| text.trim().parse::<u32>().map_err(|_| bad_options(format!("{text} is not a number.")));
     let pause = flags.sleep.as_ref().map(pause).transpose()?.map_or(0, |longest| fastrand::u32(0..=longest));
     let (fqdn, node) = own_names();

@@ -18,7 +18,7 @@ pub const STANDARD_STREAM: &str = "-";
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     if path != STANDARD_STREAM {
-        return fs::read(path).context(|| format!("Unable to read '{}'", path.display()));
+        return fs::read(path).context(|| format!("Unable to read source file ({})", path.display()));
     }
     if std::io::stdin().is_terminal() {
         eprintln!("Reading from standard input. Ctrl-D at the start of a line ends it.");
@@ -118,7 +118,7 @@ pub fn create(file: &Path, encryptor: &Encryptor, config: &Config) -> Result<()>
 
 /// The file keeps its password and its label.
 pub fn edit(file: &Path, vault: &Vault, asked_label: Option<&str>, config: &Config) -> Result<()> {
-    let envelope = fs::read(file).context(|| format!("Unable to read '{}'", file.display()))?;
+    let envelope = fs::read(file).context(|| format!("Unable to read source file ({})", file.display()))?;
     let (before, password) = vault.open(&envelope).context(|| format!("Failed to edit '{}'", file.display()))?;
     if let Some(label) = asked_label.filter(|label| *label != password.id) {
         let warning = format!("'{}' keeps its password, although --encrypt-vault-id is {label}.", file.display());

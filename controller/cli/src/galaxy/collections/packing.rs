@@ -37,7 +37,10 @@ fn pack(folder: &Path, staging: &StagingDir) -> Result<PathBuf> {
 
 pub fn build(source: &Path, output: &Path, force: bool, say: &dyn Fn(&str)) -> Result<()> {
     if !source.join(SOURCE).is_file() {
-        return Err(Diagnostic::new(format!("'{}' has no {SOURCE}.", source.display())));
+        return Err(Diagnostic::new(format!(
+            "The collection {SOURCE} path '{}' does not exist.",
+            source.join(SOURCE).display()
+        )));
     }
     let staging = StagingDir::within(output);
     let folder = manifest::build(source, true, &staging)?;
