@@ -98,6 +98,13 @@ impl Frame {
         let Some(header) = received.first_chunk() else { return Ok(None) };
         let (length, kind, id) = parse_header(header)?;
         let Some(payload) = received.get(HEADER_SIZE..HEADER_SIZE + length) else { return Ok(None) };
+        if length > CHUNK_SIZE {
+            // A result may take a quarter of a gigabyte, so it keeps the buffer and is not copied.
+            let rest = received.split_off(HEADER_SIZE + length);
+            let mut payload = std::mem::replace(received, rest);
+            payload.drain(..HEADER_SIZE);
+            return Ok(Some(Self { kind, id, payload }));
+        }
         let frame = Self { kind, id, payload: payload.to_vec() };
         received.drain(..HEADER_SIZE + length);
         Ok(Some(frame))
@@ -154,6 +161,15 @@ mod tests {
             kinds.extend(Frame::take(&mut received).unwrap().map(|frame| frame.kind));
         }
         assert_eq!(kinds, [FrameKind::Request, FrameKind::Heartbeat]);
+    }
+
+    #[test]
+    fn a_large_frame_leaves_what_follows_it() {
+        let (mut received, large) = (Vec::new(), vec![7; CHUNK_SIZE + 1]);
+        Frame::encode(&mut received, FrameKind::Result, 1, &large).unwrap();
+        received.extend(two_frames());
+        assert_eq!(Frame::take(&mut received).unwrap().unwrap().payload, large);
+        assert_eq!(received, two_frames());
     }
 
     #[test]
