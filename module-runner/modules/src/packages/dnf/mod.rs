@@ -162,7 +162,7 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
         }
     }
     if let Some(subject) = &options.list {
-        let code = client.is_dnf5.then(|| fields! { rc: 0 }).unwrap_or_default();
+        let code = if client.is_dnf5 { fields! { rc: 0 } } else { JsonMap::new() };
         return Ok(fields! { msg: "", results: list(subject, &client, target)? }.into_iter().chain(code).collect());
     }
 
