@@ -94,3 +94,12 @@ password_expire_max: 5, expires: 2000000000}"
     assert_eq!(host.snapshot("/etc"), before);
     assert_eq!(converge("- user: {name: pilot, state: absent}\n- group: {name: crew, state: absent}"), "");
 }
+
+#[test]
+fn a_new_public_key_follows_the_umask() {
+    require!();
+    let machine = errand_tests::hosts::Machine::full();
+    let task = "- user: {name: root, generate_ssh_key: true, ssh_key_type: ed25519}";
+    Controller::logging_in("root", &machine).tasks(task).run().succeeds();
+    assert_eq!(machine.run("stat -c %a /root/.ssh/id_ed25519*"), "600\n600");
+}

@@ -29,7 +29,9 @@ pub fn generate(params: &Params, user: &User, target: &mut Target) -> Result {
             return Ok(fields! { ssh_key_file: private, ssh_fingerprint: "", ssh_public_key: () });
         }
         target.apply(step::Directories(parent(&private), &owned_by(user, 0o700).with_default_context()))?;
-        for (source, path, mode) in [(&fresh, &private, 0o600), (&format!("{fresh}.pub"), &public, 0o644)] {
+        for (source, path) in [(&fresh, &private), (&format!("{fresh}.pub"), &public)] {
+            // ssh-keygen has applied the umask.
+            let mode = target.stat(source)?.map_or(0o600, |file| file.permissions());
             target.apply(step::Write::new(path, step::Content::File(source), &owned_by(user, mode)))?;
         }
     }
