@@ -6,54 +6,69 @@ import contextlib
 import functools
 import importlib.util
 import io
-import json
 import locale
 import os
 import subprocess
 import sys
+from types import ModuleType
 from typing import Any
 
 SPEC = {"name": {"type": "str", "required": True}, "on": {"type": "bool", "default": False}}
+ARGUMENTS = b'{"ANSIBLE_MODULE_ARGS": {"name": "errand", "_ansible_no_log": true}}'
 # Python tunes a function's code after about eight calls.
 ROUNDS = 10
+ABSENT = object()
+
+# What the idle module changes among the globals of `module_utils` and in the environment, each with its former value.
+traces: list[tuple[Any, str, Any]] = []
 
 
 def practise() -> None:
-    """Runs a module that does nothing, in the server.
+    """Runs the idle module in the server.
 
     Python writes into code and caches while they are new, and each fork would copy those pages again.
     """
-    basic = sys.modules["ansible.module_utils.basic"]
     own = [vars(module) for name, module in list(sys.modules.items()) if name.startswith("ansible.module_utils.")]
-    saved: list[tuple[Any, dict[str, Any]]] = [(names, dict(names)) for names in (*own, os.environ)]
-    output, language, sys.stdout = sys.stdout, locale.setlocale(locale.LC_ALL), io.StringIO()
-    arguments = json.dumps({"ANSIBLE_MODULE_ARGS": {"name": "errand", "_ansible_no_log": True}}).encode()
+    saved: list[tuple[Any, dict[str, Any]]] = [(names, dict(names)) for names in own]
+    environment = dict(os.environ)
     for _ in range(ROUNDS):
-        with contextlib.suppress(Exception, SystemExit):
-            vars(basic).update(_ANSIBLE_ARGS=arguments, _ANSIBLE_PROFILE="legacy")
-            basic.AnsibleModule(SPEC).exit_json(changed=False, items=[{"name": "errand"}])
-    sys.stdout = output
-    locale.setlocale(locale.LC_ALL, language)
+        run_idle_module()
     for names, before in saved:
+        changed = [name for name in {*names, *before} if names.get(name, ABSENT) is not before.get(name, ABSENT)]
         # A module that has been imported meanwhile stays in its package.
-        for name in [name for name in names if name not in before and not isinstance(names[name], type(sys))]:
-            del names[name]
-        names.update({name: value for name, value in before.items() if names.get(name) is not value})
+        traces.extend(
+            (names, it, before.get(it, ABSENT)) for it in changed if not isinstance(names.get(it), ModuleType)
+        )
+    traces.extend(
+        (os.environ, name, environment.get(name, ABSENT)) for name, _ in os.environ.items() ^ environment.items()
+    )
+    remove_traces()
 
 
 def rehearse(name: str) -> None:
-    """Goes through those steps of a task that change nothing, in its fork.
-
-    A fork has to copy each page of memory that it first uses, which takes longer than most modules do.
-    """
+    """Runs it in a task's fork, which must copy each page that it first uses. That is most of a task's time."""
     with contextlib.suppress(Exception):
         importlib.util.find_spec(name)
-        basic = sys.modules["ansible.module_utils.basic"]
-        checked = basic.ModuleArgumentSpecValidator(SPEC).validate({"name": name}).validated_parameters
-        basic.remove_values(checked, set())
-        coding = sys.modules["ansible.module_utils.common.json"]
-        text = json.dumps(checked, cls=coding.get_module_encoder("legacy", coding.Direction.MODULE_TO_CONTROLLER))
-        json.loads(text, cls=coding.get_module_decoder("legacy", coding.Direction.CONTROLLER_TO_MODULE))
+    run_idle_module()
+    remove_traces()
+
+
+def run_idle_module() -> None:
+    basic = sys.modules["ansible.module_utils.basic"]
+    output, language, sys.stdout = sys.stdout, locale.setlocale(locale.LC_ALL), io.StringIO()
+    with contextlib.suppress(Exception, SystemExit):
+        vars(basic).update(_ANSIBLE_ARGS=ARGUMENTS, _ANSIBLE_PROFILE="legacy")
+        basic.AnsibleModule(SPEC).exit_json(changed=False, items=[{"name": "errand"}])
+    sys.stdout = output
+    locale.setlocale(locale.LC_ALL, language)
+
+
+def remove_traces() -> None:
+    for names, name, value in traces:
+        if value is ABSENT:
+            names.pop(name, None)
+        else:
+            names[name] = value
 
 
 def start_programs_without_a_fork() -> None:

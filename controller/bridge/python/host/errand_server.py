@@ -46,7 +46,6 @@ def serve_for_module() -> NoReturn:
             files.loaded[path] = files.code_of(path)
     read = import_ahead(name, own_files) if settings["imports_ahead"] else set()
     practise()
-    rehearse(name)
     serve(name, parts, read)
 
 

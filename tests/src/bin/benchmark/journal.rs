@@ -2,7 +2,7 @@
 
 use errand_tests::hosts::{Controller, Machine};
 
-use crate::stage::{self, TASKS, median, timed};
+use crate::stage::{self, TASKS, timed};
 
 pub fn beside_none() {
     let machine = Machine::full();
@@ -46,10 +46,7 @@ fn compare(label: &str, controller: &Controller, rounds: usize, prepare: impl Fn
         if round % 2 == 0 { (first, second) } else { (second, first) }
     };
     let pairs = Vec::from_iter((0..rounds).map(pair));
-    let middle = |of: fn((f64, f64)) -> f64| {
-        let mut values = pairs.iter().copied().map(of);
-        median(rounds, || values.next().unwrap())
-    };
+    let middle = |of: fn((f64, f64)) -> f64| stage::middle(pairs.iter().copied().map(of).collect());
     let (without, with) = (middle(|(without, _)| without) * 1000.0, middle(|(_, with)| with) * 1000.0);
     let added = middle(|(without, with)| with / without - 1.0) * 100.0;
     println!("| {label} | {without:.1} ms | {with:.1} ms | {added:.1}% |");

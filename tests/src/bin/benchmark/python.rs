@@ -26,7 +26,9 @@ pub fn modules_and_lending() {
     for (login, variables) in [("", ""), (", through sudo", "ansible_user=deploy ansible_become=true")] {
         let controller = stage::controller(&machine, &one_host(), variables);
         for module in MODULES {
-            let [errand, volant, mitogen] = TOOLS.map(|tool| one_more(tool, &controller, module) * 1000.0);
+            // The tools take turns, so that the machine's drift falls on all alike.
+            let rounds = [(); ROUNDS].map(|()| TOOLS.map(|tool| one_more(tool, &controller, module) * 1000.0));
+            let [errand, volant, mitogen] = [0, 1, 2].map(|tool| stage::middle(rounds.map(|round| round[tool]).into()));
             let peer = |time: f64| format!("{time:.1} ms | {:.1}", time / errand);
             println!("| {}{login} | {errand:.1} ms | {} | {} |", module.0, peer(volant), peer(mitogen));
         }
@@ -46,9 +48,11 @@ fn one_more(tool: Tool, controller: &Controller, module: (&str, &str)) -> f64 {
         report.counts("web", &format!("ok={count} changed=0"));
         time
     };
-    let many = if tool == Tool::Mitogen { 24 } else { 104 };
-    time(1);
-    median(ROUNDS, || (time(many) - time(FEW)) / (many - FEW) as f64)
+    let many = if tool == Tool::Mitogen { 44 } else { 204 };
+    if tool == Tool::Volant {
+        time(1);
+    }
+    (time(many) - time(FEW)) / (many - FEW) as f64
 }
 
 /// Beside the same run on a host with a Python of its own. The layers are in the controller's cache.

@@ -120,9 +120,12 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
 }
 
 pub fn median(rounds: usize, mut measure: impl FnMut() -> f64) -> f64 {
-    let mut samples: Vec<f64> = (0..rounds).map(|_| measure()).collect();
+    middle((0..rounds).map(|_| measure()).collect())
+}
+
+pub fn middle(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
-    samples[rounds / 2]
+    samples[samples.len() / 2]
 }
 
 /// The most memory that a running process has held, in MB.
