@@ -4,7 +4,8 @@
 //! change a host, after a change, and otherwise a few times a second. So tasks that stay on the controller cost next to
 //! nothing, and a controller that is killed loses only results that it is harmless to get again.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
+use std::thread::Thread;
 use std::time::{Duration, SystemTime};
 
 use base::diagnostic::{Diagnostic, Result, secrets, warn};
@@ -18,6 +19,8 @@ use super::record::Record;
 use super::token::Token;
 
 const INTERVAL: Duration = Duration::from_millis(100);
+/// So many records are written before that, as their memory is quicker to use again than new memory is to get.
+const MANY: usize = 200;
 /// Values are written recursively, and may be nested deeply.
 const STACK_SIZE: usize = 64 << 20;
 
@@ -28,6 +31,7 @@ pub struct Journal {
     noted: Mutex<Vec<Record>>,
     /// `None` once the file is gone.
     output: Mutex<Option<Output>>,
+    writer: OnceLock<Thread>,
 }
 
 struct Output {
@@ -47,16 +51,23 @@ impl Journal {
             return Err(error.into());
         }
         let output = Mutex::new(Some(Output { file, encoder: Encoder::default(), spare: Vec::new() }));
-        let journal = Arc::new(Self { token, run_number: fastrand::u32(..), noted: Mutex::default(), output });
+        let (run_number, writer) = (fastrand::u32(..), OnceLock::new());
+        let journal = Arc::new(Self { token, run_number, noted: Mutex::default(), output, writer });
         let weak = Arc::downgrade(&journal);
         // Without this thread, the records still go out whenever they have to.
-        _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || write_regularly(&weak));
+        if let Ok(writer) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || write_regularly(&weak)) {
+            _ = journal.writer.set(writer.thread().clone());
+        }
         Ok(journal)
     }
 
     /// These reach the disk together.
     pub fn note(&self, records: impl IntoIterator<Item = Record>) {
-        self.noted.lock().extend(records);
+        let mut noted = self.noted.lock();
+        noted.extend(records);
+        if noted.len() >= MANY {
+            self.writer.get().into_iter().for_each(Thread::unpark);
+        }
     }
 
     /// Returns when all that has been noted would outlive this process.
@@ -97,7 +108,7 @@ impl Journal {
 
 fn write_regularly(journal: &Weak<Journal>) {
     loop {
-        std::thread::sleep(INTERVAL);
+        std::thread::park_timeout(INTERVAL);
         let Some(journal) = journal.upgrade() else { return };
         journal.write();
     }
