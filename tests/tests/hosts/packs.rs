@@ -58,12 +58,12 @@ fn a_pack_crosses_the_network_once_for_all_users_and_only_if_it_is_needed() {
         (traced(&controller, &api, &tasks).run().succeeds(), proxy.bytes_sent() - before)
     };
     let (report, without_pack) = as_users(&KEY.trim().replace("2t7D", "2t7E"), "");
-    report.never_says("PACK");
+    report.says_times(1, "PACK extras").never_says("PACK http");
     let more = "- {get_url: {url: '{{ url }}', dest: ~/key}, become: true, become_user: clerk}\n\
                 - {command: pgrep -u clerk, register: left, failed_when: left.rc != 1}\n- uri: {url: '{{ url }}'}";
     let (report, with_pack) = as_users("{{ url }}", more);
     let size: u64 = report.output.split("PACK http (").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
-    report.says_times(1, "PACK");
+    report.says_times(1, "PACK http");
     assert!((size..size * 11 / 10).contains(&(with_pack - without_pack)), "{size} {with_pack} {without_pack}");
     assert!(machine.read("/home/zed/keys/list").ends_with(KEY));
     assert_eq!(machine.run("stat -c %U /home/clerk/key"), "clerk");

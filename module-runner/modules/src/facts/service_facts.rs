@@ -10,6 +10,7 @@ module! {
     name: "service_facts",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// `services`, by name. Each has `name`, `source` and `state`; `status` where the init system tells whether

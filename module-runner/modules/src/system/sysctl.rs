@@ -13,6 +13,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell, LookAhead],
     returns: {},
     examples: "

@@ -16,6 +16,7 @@ module! {
     collection: "ansible.posix",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, Diff, OverShell, Downloads, LookAhead],
     returns: {
         /// The file that holds the user's keys. The options come back too, under their own names.
