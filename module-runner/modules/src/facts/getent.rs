@@ -8,6 +8,7 @@ module! {
     name: "getent",
     params: Params,
     run: run,
+    pack: Extras,
     features: [Check, OverShell, OnlyReads, LookAhead],
     returns: {
         /// Holds `getent_DATABASE`.

@@ -20,7 +20,6 @@ module! {
     name: "find",
     params: Params,
     run: run,
-    pack: Extras,
     features: [Check, OverShell, OnlyReads, LookAhead, Recodes],
     returns: {
         /// The files, each with its `path` and most of what `stat` tells.
