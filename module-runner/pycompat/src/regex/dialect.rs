@@ -103,13 +103,24 @@ struct Translator {
     flags: Flags,
     open: Vec<OpenGroup>,
     previous: Previous,
+    /// Where the latest atom starts in the result.
+    atom_start: usize,
+    in_strides: bool,
     result: Translation,
 }
 
-pub fn translate(pattern: &str, flags: Flags) -> Result<Translation> {
+/// `in_strides` gives a slower pattern, whose repetitions can cover any length of text.
+pub fn translate(pattern: &str, flags: Flags, in_strides: bool) -> Result<Translation> {
     let result = Translation { pattern: String::new(), names: Vec::new(), groups: 0 };
-    let mut translator =
-        Translator { scanner: Scanner::new(pattern), flags, open: Vec::new(), previous: Previous::Nothing, result };
+    let mut translator = Translator {
+        scanner: Scanner::new(pattern),
+        flags,
+        open: Vec::new(),
+        previous: Previous::Nothing,
+        atom_start: 0,
+        in_strides,
+        result,
+    };
     while let Some(character) = translator.scanner.next() {
         translator.step(character)?;
     }
@@ -138,6 +149,7 @@ fn literal(character: char) -> String {
 
 impl Translator {
     fn emit(&mut self, text: &str, previous: Previous) {
+        self.atom_start = self.result.pattern.len();
         self.result.pattern.push_str(text);
         self.previous = previous;
     }
@@ -172,6 +184,15 @@ impl Translator {
                 self.emit("|)", Previous::Quantifier);
             }
             Previous::ZeroWidth(_) => self.previous = Previous::Quantifier,
+            Previous::Atom
+                if self.in_strides
+                    && suffix.is_empty()
+                    && matches!(text, "*" | "+")
+                    && let Some(strides) = super::strides::one_or_more(&self.result.pattern[self.atom_start..]) =>
+            {
+                self.result.pattern.truncate(self.atom_start);
+                self.emit(&format!("(?:{strides}{})", if optional { "|" } else { "" }), Previous::Quantifier);
+            }
             Previous::Atom => self.emit(&format!("{text}{suffix}"), Previous::Quantifier),
         }
         Ok(())
@@ -378,6 +399,7 @@ impl Translator {
         self.flags = group.outer_flags;
         let zero_width = group.lookaround || group.body_start == self.result.pattern.len();
         self.emit(")", if zero_width { Previous::ZeroWidth(group.output_start) } else { Previous::Atom });
+        self.atom_start = group.output_start;
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! Python's `re` on top of fancy-regex.
 
 mod dialect;
+mod landmark;
 mod line_starts;
+mod strides;
 mod subject;
 mod template;
 mod way_out;
@@ -52,14 +54,49 @@ impl From<fancy_regex::Error> for Error {
 }
 
 type Result<T> = std::result::Result<T, Error>;
-type Variant = OnceLock<Result<fancy_regex::Regex>>;
+type Variant = OnceLock<Result<Program>>;
+
+/// What a variant of a pattern has to match.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Goal {
+    Anything,
+    Whole,
+    NonEmpty,
+}
+
+/// A pattern as fancy-regex runs it.
+#[derive(Debug)]
+struct Program {
+    source: (String, Flags, Goal),
+    usual: fancy_regex::Regex,
+    /// For a text on which the usual one runs out of places to backtrack to.
+    in_strides: OnceLock<Result<fancy_regex::Regex>>,
+    landmark: Option<landmark::Landmark>,
+}
+
+impl Program {
+    fn new(pattern: &str, flags: Flags, goal: Goal) -> Result<Self> {
+        let translated = dialect::translate(pattern, flags, false)?.pattern;
+        let landmark = translated.contains("(?<").then(|| landmark::Landmark::of(&translated)).flatten();
+        let usual = build(line_starts::restrict(translated), goal)?;
+        Ok(Self { source: (pattern.into(), flags, goal), usual, in_strides: OnceLock::new(), landmark })
+    }
+
+    fn in_strides(&self) -> Option<&fancy_regex::Regex> {
+        let (pattern, flags, goal) = &self.source;
+        self.in_strides.get_or_init(|| build(dialect::translate(pattern, *flags, true)?.pattern, *goal)).as_ref().ok()
+    }
+
+    fn variant(&self, goal: Goal) -> Result<Self> {
+        Self::new(&self.source.0, self.source.1, goal)
+    }
+}
 
 #[derive(Debug)]
 pub struct Regex {
-    translated: String,
     names: Vec<(String, usize)>,
     groups: usize,
-    plain: fancy_regex::Regex,
+    plain: Program,
     whole: Variant,
     non_empty: Variant,
 }
@@ -74,10 +111,9 @@ pub fn compile(pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
     if let Some(regex) = cache().get(&key) {
         return Ok(regex.clone());
     }
-    let dialect::Translation { pattern, names, groups } = dialect::translate(pattern, flags)?;
-    let translated = line_starts::restrict(pattern);
-    let plain = builder(&translated).build()?;
-    let regex = Arc::new(Regex { translated, names, groups, plain, whole: Variant::new(), non_empty: Variant::new() });
+    let dialect::Translation { names, groups, .. } = dialect::translate(pattern, flags, false)?;
+    let plain = Program::new(pattern, flags, Goal::Anything)?;
+    let regex = Arc::new(Regex { names, groups, plain, whole: Variant::new(), non_empty: Variant::new() });
     let mut cache = cache();
     if cache.len() >= CACHE_LIMIT {
         cache.clear();
@@ -86,10 +122,10 @@ pub fn compile(pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
     Ok(regex)
 }
 
-fn builder(pattern: &str) -> RegexBuilder {
-    let mut builder = RegexBuilder::new(pattern);
+fn build(pattern: String, goal: Goal) -> Result<fancy_regex::Regex> {
+    let mut builder = RegexBuilder::new(&if goal == Goal::Whole { format!(r"\A(?:{pattern})\z") } else { pattern });
     builder.backtrack_limit(BACKTRACK_LIMIT).delegate_size_limit(COMPILED_BYTES);
-    builder
+    Ok(builder.find_not_empty(goal == Goal::NonEmpty).build()?)
 }
 
 /// `re.escape`.
@@ -166,7 +202,7 @@ impl Regex {
     }
 
     pub fn fullmatch<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
-        let whole = self.whole.get_or_init(|| Ok(builder(&format!(r"\A(?:{})\z", self.translated)).build()?));
+        let whole = self.whole.get_or_init(|| self.plain.variant(Goal::Whole));
         match_start(whole.as_ref().map_err(Error::clone)?, text)
     }
 
@@ -191,7 +227,7 @@ impl Regex {
     fn find_after_empty<'t>(&self, subject: &Subject<'t>, position: usize) -> Result<Option<Match<'t>>> {
         let Some(character) = subject.text[position..].chars().next() else { return Ok(None) };
         // This variant does not compile when the pattern can match nothing but the empty string.
-        let non_empty = self.non_empty.get_or_init(|| Ok(builder(&self.translated).find_not_empty(true).build()?));
+        let non_empty = self.non_empty.get_or_init(|| self.plain.variant(Goal::NonEmpty));
         if let Ok(regex) = non_empty
             && let Some(found) = subject.match_at(regex, position)?
         {
@@ -239,7 +275,7 @@ impl Regex {
     }
 }
 
-fn match_start<'t>(regex: &fancy_regex::Regex, text: &'t str) -> Result<Option<Match<'t>>> {
+fn match_start<'t>(regex: &Program, text: &'t str) -> Result<Option<Match<'t>>> {
     let subject = Subject::new(text);
     subject.match_at(regex, 0).inspect(|_| subject.pass(text.len()))
 }

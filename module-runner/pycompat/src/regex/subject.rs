@@ -11,6 +11,7 @@ use std::time::Duration;
 use fancy_regex::{Input, Regex, RegexInput, RuntimeError};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::Program;
 use super::way_out::WayOut;
 use super::{Error, Match, Result};
 
@@ -79,8 +80,11 @@ impl<'t> Subject<'t> {
         }
     }
 
-    pub fn contains(&self, regex: &Regex) -> Result<bool> {
-        match self.attempt(|| regex.is_match(self)) {
+    pub fn contains(&self, regex: &Program) -> Result<bool> {
+        if regex.landmark.is_some() {
+            return Ok(self.search(regex, 0)?.is_some());
+        }
+        match self.attempt(regex, |regex| regex.is_match(self)) {
             Ok(is_found) => {
                 self.pass(self.text.len());
                 Ok(is_found)
@@ -90,7 +94,19 @@ impl<'t> Subject<'t> {
     }
 
     /// The first match at `from` or later.
-    pub fn search(&self, regex: &Regex, from: usize) -> Result<Option<Match<'t>>> {
+    pub fn search(&self, regex: &Program, from: usize) -> Result<Option<Match<'t>>> {
+        if let Some(landmark) = &regex.landmark {
+            let mut from = from;
+            while let Some(position) = landmark.next(self.text, from) {
+                self.pass(position - from);
+                if let Some(found) = self.match_at(regex, position)? {
+                    return Ok(Some(found));
+                }
+                from = position + 1;
+            }
+            self.pass(self.text.len().saturating_sub(from));
+            return Ok(None);
+        }
         if self.is_stepping.get() {
             return self.step_through(regex, from);
         }
@@ -103,7 +119,7 @@ impl<'t> Subject<'t> {
         }
     }
 
-    pub fn match_at(&self, regex: &Regex, position: usize) -> Result<Option<Match<'t>>> {
+    pub fn match_at(&self, regex: &Program, position: usize) -> Result<Option<Match<'t>>> {
         let found = self.find(regex, position, true)?;
         self.pass(found.as_ref().map_or(1, |found| found.whole.len()));
         Ok(found)
@@ -113,7 +129,7 @@ impl<'t> Subject<'t> {
         self.bytes_passed.set(self.bytes_passed.get().saturating_add(bytes));
     }
 
-    fn retry(&self, stop: Stop, regex: &Regex, from: usize) -> Result<Option<Match<'t>>> {
+    fn retry(&self, stop: Stop, regex: &Program, from: usize) -> Result<Option<Match<'t>>> {
         if !matches!(stop, Stop::OutOfTime) || self.text.len() - from < LONG_TEXT {
             return Err(stop.into());
         }
@@ -122,13 +138,13 @@ impl<'t> Subject<'t> {
         self.step_through(regex, from)
     }
 
-    fn step_through(&self, regex: &Regex, from: usize) -> Result<Option<Match<'t>>> {
+    fn step_through(&self, regex: &Program, from: usize) -> Result<Option<Match<'t>>> {
         let positions = (from..=self.text.len()).filter(|position| self.text.is_char_boundary(*position));
         positions.map(|position| self.match_at(regex, position)).find_map(Result::transpose).transpose()
     }
 
-    fn find(&self, regex: &Regex, from: usize, anchored: bool) -> std::result::Result<Option<Match<'t>>, Stop> {
-        self.attempt(|| {
+    fn find(&self, regex: &Program, from: usize, anchored: bool) -> std::result::Result<Option<Match<'t>>, Stop> {
+        self.attempt(regex, |regex| {
             Ok(regex.captures_input(RegexInput::new(self).from_pos(from).anchored(anchored))?.and_then(|captures| {
                 Some(Match { text: self.text, whole: captures.get(0)?, groups: captures.iter().collect() })
             }))
@@ -136,9 +152,19 @@ impl<'t> Subject<'t> {
     }
 
     /// fancy-regex may be given `self` only in here, since any of its functions may look at the text.
-    fn attempt<T>(&self, search: impl Fn() -> fancy_regex::Result<T>) -> std::result::Result<T, Stop> {
+    fn attempt<T>(
+        &self,
+        program: &Program,
+        search: impl Fn(&Regex) -> fancy_regex::Result<T>,
+    ) -> std::result::Result<T, Stop> {
         use fancy_regex::Error::RuntimeError as Runtime;
-        match self.way_out.run(&search) {
+        let mut outcome = self.way_out.run(&|| search(&program.usual));
+        if let Some(Err(Runtime(RuntimeError::StackOverflow))) = outcome
+            && let Some(regex) = program.in_strides()
+        {
+            outcome = self.way_out.run(&|| search(regex));
+        }
+        match outcome {
             Some(Ok(found)) => Ok(found),
             None | Some(Err(Runtime(RuntimeError::BacktrackLimitExceeded))) => Err(Stop::OutOfTime),
             Some(Err(Runtime(RuntimeError::StackOverflow))) => Err(Stop::Failed(Error(
@@ -245,12 +271,12 @@ mod tests {
 
     #[test]
     fn time_may_run_out_at_any_look() {
-        let regex = Regex::new("(a)b?").unwrap();
+        let regex = compile("(a)b?", Flags::default()).unwrap();
         let outcomes = [0, 1, 2, 3, 4, 5, 6, 2000].map(|looks| {
             let subject = Subject::new("a");
             subject.looks_left.set(looks);
             leave(0);
-            subject.search(&regex, 0).map(|found| found.unwrap().range())
+            subject.search(&regex.plain, 0).map(|found| found.unwrap().range())
         });
         assert!(
             outcomes[0].as_ref().is_err_and(|error| error.0.contains("backtracks beyond the limit")),
