@@ -7,6 +7,8 @@ pub mod diagnostic;
 pub mod effects;
 pub mod open_files;
 pub mod scratch;
+pub mod stack;
+pub mod toml;
 pub mod value;
 pub mod vault;
 pub mod yaml;

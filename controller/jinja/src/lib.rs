@@ -57,7 +57,7 @@ pub use survey::{Read, Survey, is_global};
 pub use templar::Templar;
 pub use test_plugins::version::loose as loose_version;
 pub use tracking::{
-    check_complete, is_rendering_quietly, note_host, note_path, note_secret, refuse_if_ahead, rehearse,
-    take_noted_hosts,
+    Notices, check_complete, collect_notices, is_rendering_quietly, note_host, note_path, note_secret, record_notice,
+    refuse_if_ahead, rehearse, take_noted_hosts,
 };
 pub use variables::Variables;

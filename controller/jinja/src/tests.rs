@@ -38,12 +38,7 @@ fn templar(variables: &str) -> Templar {
 fn render(templar: &Templar, template: &str) -> Result<Value> {
     std::thread::scope(|scope| {
         let work = || templar.render(&Text::authored(template, None).into());
-        std::thread::Builder::new()
-            .stack_size(2 * tracking::MAX_STACK_BYTES)
-            .spawn_scoped(scope, work)
-            .unwrap()
-            .join()
-            .unwrap()
+        std::thread::Builder::new().stack_size(base::stack::size()).spawn_scoped(scope, work).unwrap().join().unwrap()
     })
 }
 
@@ -70,7 +65,10 @@ fn a_missing_key_is_reported_with_the_nearest_key() {
 #[test]
 fn a_loop_is_reported_with_its_members() {
     let error = failure("start: '{{ hen }}'\nhen: '{{ egg }}'\negg: '{{ hen | default(1) }}'", "{{ start }}");
-    assert_eq!(error.to_string(), "Recursive loop detected in template: hen -> egg -> hen");
+    assert_eq!(
+        error.to_string(),
+        "Recursive loop detected in template: maximum recursion depth exceeded: hen -> egg -> hen"
+    );
 }
 
 #[test]

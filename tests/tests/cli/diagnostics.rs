@@ -8,7 +8,7 @@ fn a_misspelt_module_or_keyword_is_shown_with_the_nearest_name() {
     report.says("site.yml:4:7").says("4 |     - coppy: {src: a, dest: b}\n    |       ^").says("Did you mean 'copy'?");
     project().tasks("- ping:\n  whne: true").run().exits(4).says("site.yml:5:7").says("Did you mean 'when'?");
     project().tasks("- file:\n  path: /tmp").run().exits(4).says("Indent 'path' under 'file'.");
-    project().tasks("- ping:\n  debugger: always").run().exits(4).says("'debugger' keyword is not supported");
+    project().tasks("- ping:\n  debugger: often").run().fails().says("'often' is not a valid value for debugger");
 }
 
 #[test]

@@ -37,3 +37,19 @@ fn a_damaged_file_is_left_out_with_a_warning() {
     project.write("cache/s1_here", "{\"__pay");
     project.ping().run().succeeds().says("cannot be read");
 }
+
+#[test]
+fn gathered_facts_have_the_mark_by_which_ansible_skips_gathering() {
+    let project = project();
+    let tasks = "- gather_facts: {gather_subset: ['!all', '!min']}\n- assert: {that: '\"_ansible_facts_gathered\" not in ansible_facts'}";
+    project.tasks(tasks).run().succeeds();
+    assert!(project.shell("cat cache/s1_here").contains(r#"\"_ansible_facts_gathered\": true"#));
+}
+
+#[test]
+fn a_cache_without_that_mark_still_spares_the_gathering() {
+    let project = project();
+    project.write("cache/s1_here", r#"{"__payload__": "{\"module_setup\": true, \"ansible_hostname\": \"cached\"}"}"#);
+    project.write("site.yml", "- {hosts: all, tasks: [assert: {that: ansible_hostname == 'cached'}]}");
+    project.errand(&["playbook", "site.yml"]).env("ANSIBLE_GATHERING", "smart").run().succeeds();
+}

@@ -16,6 +16,7 @@ const PLAYBOOK: &str = "\
     - {name: say, debug: {msg: \"\\e[Ke30=\\e[4D\\e[K\"}, changed_when: true, notify: last}
     - {debug: {msg: '{{ item }}'}, loop: [1, 2], when: item == 1}
     - {ping: , when: false}
+    - {ping: , with_items: [1]}
     - {ansible.builtin.fail: , ignore_errors: true}
     - {include_tasks: more.yml, loop: [1]}
     - {ansible.legacy.debug: , until: false, retries: 1, delay: 0, ignore_errors: true}
@@ -49,7 +50,7 @@ fn events(project: &Controller, folder: &str) -> Vec<Value> {
     events.retain(|event| !["verbose", "warning", "deprecated"].iter().any(|name| event["event"] == *name));
     events.sort_by_key(|event| event["counter"].as_u64());
     let fields = "playbook play play_pattern task task_action resolved_action task_path role host handler ignore_errors \
-                  included_file ok changed failures dark skipped ignored rescued processed artifact_data";
+                  event_loop included_file ok changed failures dark skipped ignored rescued processed artifact_data";
     let main = |event: &Value| {
         let data = &event["event_data"];
         let parent = events.iter().find(|other| other["uuid"] == event["parent_uuid"]).map(|parent| &parent["event"]);

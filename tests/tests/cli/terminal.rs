@@ -33,6 +33,19 @@ fn prompts_and_pauses_take_their_answers() {
 }
 
 #[test]
+fn ctrl_c_during_a_pause_offers_to_continue_or_to_abort() {
+    let tasks = "- pause: {minutes: 5}\n- pause: {prompt: Ready}\n- debug: {msg: UNREACHED}";
+    let project = project();
+    let mut run = project.tasks(tasks).start_on_terminal();
+    run.answer("Pausing for 300 seconds", "\x03", true);
+    run.answer("Press 'C' to continue the play or 'A' to abort", "c", true);
+    run.answer("Ready:", "\x03", false);
+    run.await_output_times(2, "'A' to abort");
+    run.answer("'A' to abort", "a", true);
+    run.finish().exits(2).says("user requested abort!").never_says("UNREACHED");
+}
+
+#[test]
 fn the_status_line_names_the_host_that_is_awaited() {
     let project = project();
     project.append("hosts.ini", "slow ansible_connection=local\n");

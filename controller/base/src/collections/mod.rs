@@ -25,6 +25,7 @@ pub use kind::PluginType;
 pub use known::{is_known, known_names};
 pub use listing::PluginListing;
 use parking_lot::RwLock;
+pub use routing::with_removal;
 
 use crate::config::settings::base::COLLECTIONS_PATHS;
 use crate::config::settings::plugins::COLLECTIONS_SCAN_SYS_PATH;

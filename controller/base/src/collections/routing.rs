@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::{BUILTIN, Catalog, PluginType, moved, split_name};
 use crate::diagnostic::{Diagnostic, Result, deprecate};
+use crate::value::Map;
 use crate::value::Value;
 
 impl Catalog {
@@ -26,8 +27,10 @@ impl Catalog {
             let next = if is_native(&current) { None } else { self.redirect(kind, &current, report)? };
             let Some(next) = next else { return Ok(current) };
             if !way.insert(next) {
-                let error =
-                    Diagnostic::parse(format!("The redirects of the {} '{full_name}' form a loop.", kind.noun()));
+                let error = Diagnostic::new(format!(
+                    "plugin redirect loop resolving {full_name} (path: {})",
+                    Value::from_iter(&way)
+                ));
                 return Err(error.hint(format!("Correct meta/runtime.yml for '{current}'.")));
             }
         }
@@ -49,14 +52,27 @@ impl Catalog {
         let Some(route) = route else { return Ok(None) };
         let advice = |notice: &Value| notice.get("warning_text").map(|text| format!(" {text}")).unwrap_or_default();
         if let Some(notice) = route.get("tombstone") {
-            let message = format!("The '{full_name}' {} has been removed.{}", kind.noun(), advice(notice));
+            let end = removal(Some(collection_name), notice.get("removal_version"), notice.get("removal_date"));
+            let message = format!(
+                "The '{full_name}' {} has been removed.{} This feature was removed{end}.",
+                kind.noun(),
+                advice(notice)
+            );
             return Err(Diagnostic::new(message));
         }
         if let Some(notice) = route.get("deprecation") {
-            let end = notice.get("removal_version").or(notice.get("removal_date"));
-            let end =
-                end.map(|end| format!(" It will be removed from {collection_name} in {end}.")).unwrap_or_default();
-            report(Diagnostic::new(format!("{full_name} has been deprecated.{}{end}", advice(notice))));
+            let subject = match kind {
+                PluginType::Filter => format!("Filter \"{full_name}\""),
+                PluginType::Test => format!("Test \"{full_name}\""),
+                _ => full_name.into(),
+            };
+            let message = format!("{subject} has been deprecated.{}", advice(notice));
+            report(Diagnostic::new(with_removal(
+                &message,
+                Some(collection_name),
+                notice.get("removal_version"),
+                notice.get("removal_date"),
+            )));
         }
         Ok(route.get("redirect").map(Value::to_string))
     }
@@ -80,10 +96,20 @@ impl Catalog {
     }
 
     /// The full names of the modules in an action group. A collection that is not installed adds none.
-    pub fn group_members(&self, group: &str, stand_ins_of: impl Fn(&str) -> Vec<String>) -> Result<Vec<String>> {
+    pub fn group_members(
+        &self,
+        group: &str,
+        stand_ins_of: impl Fn(&str) -> Vec<String>,
+        report: fn(Diagnostic),
+    ) -> Result<Vec<String>> {
         let first = moved::groups(group).unwrap_or_else(|| vec![group.into()]);
         let (mut groups, mut members, mut next) = (IndexSet::<String>::from_iter(first), Vec::new(), 0);
-        let unknown = || Diagnostic::parse(format!("could not resolve the module_defaults group {group}"));
+        let unknown = || {
+            Diagnostic::parse(format!(
+                "could not resolve the module_defaults group {}{group}",
+                if group.contains('.') { "" } else { "ansible.builtin." }
+            ))
+        };
         while let Some(current) = groups.get_index(next).cloned() {
             next += 1;
             let hint = "Write it as group/NAMESPACE.COLLECTION.GROUP.";
@@ -105,6 +131,11 @@ impl Catalog {
                 name => format!("{collection_name}.{name}"),
             };
             for entry in entries.unwrap_or_default() {
+                if let Some(fault) = metadata_fault(entry) {
+                    report(Diagnostic::new(format!(
+                        "Invalid metadata was found for action_group {current} while loading module_defaults. {fault}"
+                    )));
+                }
                 match entry.get("metadata").and_then(|metadata| metadata.get("extend_group")) {
                     Some(Value::List(extended)) => groups.extend(extended.iter().map(in_full)),
                     Some(extended) => _ = groups.insert(in_full(extended)),
@@ -114,5 +145,44 @@ impl Catalog {
             }
         }
         Ok(members)
+    }
+}
+
+/// Ends the message of a deprecation with when the feature goes, and from which collection.
+pub fn with_removal(message: &str, owner: Option<&str>, version: Option<&Value>, date: Option<&Value>) -> String {
+    format!("{}. This feature will be removed{}.", message.trim_end_matches(['.', ' ']), removal(owner, version, date))
+}
+
+fn removal(owner: Option<&str>, version: Option<&Value>, date: Option<&Value>) -> String {
+    let owner = match owner {
+        Some(BUILTIN) => " from ansible-core".into(),
+        Some(name) => format!(" from collection '{name}'"),
+        None => String::new(),
+    };
+    match [date, version].map(|end| end.filter(|end| end.is_truthy())) {
+        [Some(date), _] => format!("{owner} in a release after {date}"),
+        [_, Some(version)] if !owner.is_empty() => format!("{owner} version {version}"),
+        [_, Some(version)] => format!(" in version {version}"),
+        _ => format!("{owner} in a future release"),
+    }
+}
+
+/// What is wrong with an entry of an action group that is no module's name.
+fn metadata_fault(entry: &Value) -> Option<String> {
+    let names = |map: &Map, expected| {
+        let others = map.keys().filter(|key| key.as_str() != Some(expected));
+        Some(Vec::from_iter(others.map(Value::to_string)).join(", ")).filter(|names| !names.is_empty())
+    };
+    if let Some(keys) = names(entry.as_map()?, "metadata") {
+        return Some(format!("The only expected key is metadata, but got keys: {keys}"));
+    }
+    let metadata = entry.get("metadata")?;
+    let Some(settings) = metadata.as_map() else {
+        return Some(format!("The metadata is not a dictionary. Got {metadata}"));
+    };
+    match (names(settings, "extend_group"), settings.get("extend_group")) {
+        (Some(keys), _) => Some(format!("The metadata contains unexpected keys: {keys}")),
+        (_, None | Some(Value::Str(_) | Value::List(_))) => None,
+        _ => Some("The metadata contains unexpected key types: extend_group is expected to be a list".into()),
     }
 }

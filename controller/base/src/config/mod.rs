@@ -184,7 +184,12 @@ impl Config {
             report(error);
             Ok(false.into())
         };
-        if let Some((name, text)) = best_first(setting.env).find_map(|name| Some((*name, std::env::var(name).ok()?))) {
+        // A number that is set to nothing, as by `ANSIBLE_FORKS=$FORKS`, is not set.
+        let is_set =
+            |text: &String| !text.is_empty() || !matches!(setting.kind, SettingKind::Integer | SettingKind::Float);
+        if let Some((name, text)) =
+            best_first(setting.env).find_map(|name| Some((*name, std::env::var(name).ok().filter(is_set)?)))
+        {
             return Ok(Some((convert(name, &text, Path::new(""), None)?, Provenance::Environment(name))));
         }
         let Some(entry) = best_first(setting.ini).find_map(|name| self.entry(name)) else { return Ok(None) };

@@ -13,7 +13,8 @@ pub mod status_line;
 use std::fmt;
 
 pub use notices::{
-    Notice, deprecate, relay, set_notice_handler, set_verbosity, trace, verbosity, warn, warnings_raised,
+    Notice, REMOVAL, deprecate, deprecation, relay, set_notice_handler, set_verbosity, trace, verbosity, warn,
+    warnings_raised,
 };
 pub use quotations::quoted_parts;
 pub use source::{Origin, Source};
@@ -47,6 +48,7 @@ struct Inner {
     notes: Vec<Note>,
     hint: Option<String>,
     is_past_limit: bool,
+    ciphertext: Option<String>,
 }
 
 /// `Display` gives the one line that goes into a result's `msg`; [`Diagnostic::render`] gives the full report.
@@ -62,6 +64,7 @@ impl Diagnostic {
             notes: Vec::new(),
             hint: None,
             is_past_limit: false,
+            ciphertext: None,
         }))
     }
 
@@ -83,6 +86,16 @@ impl Diagnostic {
 
     pub fn is_past_limit(&self) -> bool {
         self.0.is_past_limit
+    }
+
+    /// Says which `!vault` value could not be decrypted. A template may yet open it with a password of its own.
+    pub fn about_ciphertext(mut self, ciphertext: &str) -> Self {
+        self.0.ciphertext = Some(ciphertext.into());
+        self
+    }
+
+    pub fn ciphertext(&self) -> Option<&str> {
+        self.0.ciphertext.as_deref()
     }
 
     /// Gives the outermost message a place, unless it has one.

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Diagnostic;
 
+#[derive(Clone, Copy)]
 pub enum Notice<'a> {
     Warning(&'a Diagnostic),
     Deprecation(&'a Diagnostic),
@@ -64,6 +65,14 @@ pub fn deprecate(warning: Diagnostic) {
     if let Some(handler) = HANDLER.get() {
         handler(Notice::Deprecation(&warning));
     }
+}
+
+/// What stands between the message of one of ansible-core's own deprecations and the release that ends the feature.
+pub const REMOVAL: &str = " This feature will be removed from ansible-core version ";
+
+/// For [`deprecate`].
+pub fn deprecation(message: impl std::fmt::Display, version: &str) -> Diagnostic {
+    Diagnostic::new(format!("{message}{REMOVAL}{version}."))
 }
 
 /// Shows what a plugin has printed.

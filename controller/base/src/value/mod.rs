@@ -118,6 +118,11 @@ impl Value {
         if let Self::List(items) | Self::Tuple(items) = self { Some(items) } else { None }
     }
 
+    /// Its type as Python prints one, for the messages in which Ansible has that.
+    pub fn class(&self) -> String {
+        format!("<class '{}'>", self.type_name())
+    }
+
     pub fn is_none(&self) -> bool {
         matches!(self, Self::None)
     }

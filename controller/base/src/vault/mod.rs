@@ -180,6 +180,7 @@ impl VaultedValue for Inline {
                 error
                     .with_kind(crate::diagnostic::DiagnosticKind::General)
                     .at(self.origin)
+                    .about_ciphertext(&self.ciphertext)
                     .context("Attempt to use undecryptable variable")
             })?;
             let text = String::from_utf8(plain).map_err(|_| {

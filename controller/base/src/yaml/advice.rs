@@ -5,6 +5,11 @@ use crate::diagnostic::{Diagnostic, Origin, Source};
 
 pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as in key: \"{{ name }}\".";
 
+pub const UNQUOTED_TEMPLATE: &str = "This may be an issue with missing quotes around a template block.";
+const TABS: &str = "Indent with spaces: YAML does not allow tabs there.";
+const COLONS: &str = "Quote a value that holds a colon followed by a space.";
+const QUOTES: &str =
+    "A value that starts with a quote must end with the same one. Wrap the whole value in the other kind.";
 pub const NO_BREAK_SPACE: char = '\u{a0}';
 pub const REPLACE_NO_BREAK_SPACES: &str = "Replace the no-break spaces (U+00A0) here with ordinary ones.";
 
@@ -17,7 +22,7 @@ pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnosti
     let line = text.lines().nth(line_number - 1).unwrap_or_default();
     let value = line.split_once(": ").map_or(line.trim_start_matches([' ', '-']), |(_, value)| value).trim();
     let hint = if line.chars().take(column).any(|c| c == '\t') {
-        "Indent with spaces: YAML does not allow tabs there."
+        TABS
     } else if text
         .lines()
         .take(line_number)
@@ -32,9 +37,9 @@ pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnosti
     } else if error.problem.contains("escape") {
         "Inside double quotes a backslash starts an escape. Double it, or use single quotes."
     } else if error.problem.contains("mapping values") && value.contains(": ") {
-        "Quote a value that holds a colon followed by a space."
+        COLONS
     } else if value.starts_with(['"', '\'']) || error.context.as_deref().is_some_and(|text| text.contains("quoted")) {
-        "A value that starts with a quote must end with the same one. Wrap the whole value in the other kind."
+        QUOTES
     } else if error.problem.contains("cannot start any token") {
         "Quote a value that starts with this character."
     } else {
@@ -44,5 +49,14 @@ pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnosti
         Some(context) => format!("{} {context}.", error.problem),
         None => format!("{}.", error.problem),
     };
-    refuse(&problem, source.at(line_number, column)).hint(hint)
+    let origin = source.at(line_number, column);
+    // Ansible names the usual slips in place of the parser's complaint.
+    let slip = match hint {
+        TABS => "Tabs are usually invalid in YAML.",
+        QUOTE_TEMPLATES => UNQUOTED_TEMPLATE,
+        COLONS => "Colons in unquoted values must be followed by a non-space character.",
+        QUOTES => "Values starting with a quote must end with the same quote.",
+        _ => return refuse(&problem, origin).hint(hint),
+    };
+    refuse(slip, origin).note(format!("The parser says: {problem}"), None).hint(hint)
 }

@@ -200,7 +200,9 @@ impl<'a> Composer<'a> {
             };
             let key = self.node(event, origin, place)?;
             if matches!(key, Value::Map(_) | Value::List(_)) {
-                return Err(refuse("a key cannot be a list or a mapping", origin).hint(advice::QUOTE_TEMPLATES));
+                return Err(refuse(advice::UNQUOTED_TEMPLATE, origin)
+                    .note("As it stands, a key is a list or a mapping.", None)
+                    .hint(advice::QUOTE_TEMPLATES));
             }
             if self.reading.trusted && key.as_str().is_some_and(|key| key.starts_with(advice::NO_BREAK_SPACE)) {
                 let error = refuse("this key starts with a no-break space, which does not indent it", origin);
@@ -233,6 +235,9 @@ fn report_duplicate(key: &Value, origin: Origin) -> Result<()> {
 }
 
 fn unknown_tag(tag: &str, origin: Origin) -> Diagnostic {
+    if tag == "!vault" {
+        return refuse("The '!vault' tag requires a string value.", origin);
+    }
     refuse(&format!("could not determine a constructor for the tag '{tag}'"), origin)
         .hint("Quote a value that starts with '!'. The tags beyond YAML's own are !unsafe and !vault.")
 }

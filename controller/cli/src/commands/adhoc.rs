@@ -1,6 +1,7 @@
 //! `errand adhoc`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base::config::Config;
 use base::config::paths;
@@ -9,6 +10,7 @@ use base::diagnostic::{Diagnostic, Result, Source, warn};
 use base::value::{Map, Text, Value};
 use base::yaml;
 use clap::Args;
+use engine::executor::RunOptions;
 use engine::executor::{Event, run_plays};
 use engine::playbook::{Files, Play};
 use engine::vars::{Purpose, Reading, Store};
@@ -98,10 +100,22 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
         return Ok(0);
     }
     let play = Map::new().with("name", "Ansible Ad-Hoc").with("hosts", &flags.pattern).with("gather_facts", false);
-    let play =
-        Play::ad_hoc(&play.with("tasks", Value::from_iter([task(flags, &store)?])), &dir, &Files::new(store.clone()))?;
+    store.inputs.environment.catalog.add_playbook_folder(&dir);
+    let play = play.with("tasks", Value::from_iter([task(flags, &store)?]));
     let choice = Choice { is_ad_hoc: true, one_line: flags.one_line, tree: flags.tree.clone(), ..Choice::default() };
-    reporting.run(&store, choice, &[], options, |run, callbacks| {
+    run_play(&play, &dir, &store, reporting, choice, options)
+}
+
+pub fn run_play(
+    entry: &Map,
+    dir: &Path,
+    store: &Arc<Store>,
+    reporting: &Reporting,
+    choice: Choice,
+    options: RunOptions,
+) -> Result<CommandStatus> {
+    let play = Play::ad_hoc(entry, dir, &Files::new(store.clone()))?;
+    reporting.run(store, choice, &[], options, |run, callbacks| {
         const NAME: &str = "__adhoc_playbook__";
         let plays = &[play];
         callbacks.start()?;
@@ -129,19 +143,39 @@ fn command_line(flags: &AdhocFlags, config: &Config) -> Map {
 }
 
 fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
-    const NAME: &str = "<CLI option '-a'>";
     let config = store.config();
     let module = flags.module_name.as_deref().or(config.text(&DEFAULT_MODULE_NAME)).unwrap_or_default();
     let args = flags.args.as_deref().or(config.text(&DEFAULT_MODULE_ARGS)).unwrap_or_default();
     if args.is_empty() && engine::playbook::declares(module, sdk::Feature::FreeForm) {
         let is_playbook = flags.pattern.ends_with(".yml") || flags.pattern.ends_with(".yaml");
-        let (question, hint) = match is_playbook {
-            true => (" (did you mean to run ansible-playbook?)", "A playbook is run by 'errand playbook'."),
-            false => ("", "Give it a command with -a, or name another module with -m."),
+        let guess = if is_playbook { " (did you mean to run ansible-playbook?)" } else { "" };
+        let hint = if is_playbook {
+            "A playbook is run by 'errand playbook'."
+        } else {
+            "Give it a command with -a, or name another module with -m."
         };
-        return Err(bad_options(format!("No argument passed to {module} module{question}")).hint(hint));
-    } else if engine::playbook::short_name(module) == "import_playbook" {
+        return Err(bad_options(format!("No argument passed to {module} module{guess}")).hint(hint));
+    }
+    let mut task = module_call(module, args, store)?;
+    for (keyword, value) in [("async", flags.background), ("poll", flags.poll), ("timeout", flags.task_timeout)] {
+        if let Some(seconds) = value {
+            task.insert(keyword, seconds);
+        }
+    }
+    Ok(task)
+}
+
+/// A task that has only its module and arguments.
+pub fn module_call(module: &str, args: &str, store: &Store) -> Result<Map> {
+    const NAME: &str = "<CLI option '-a'>";
+    if engine::playbook::short_name(module) == "import_playbook" {
         return Err(bad_options(format!("'{module}' is not a valid action for ad-hoc commands")));
+    }
+    let search = engine::playbook::ModuleSearch::new(&store.inputs.environment.catalog);
+    if search.resolve(&module.into()).is_err_and(|error| error.kind() == base::diagnostic::DiagnosticKind::Parse) {
+        // As in Ansible, each host fails. A name that is a template is looked for only then.
+        let vars = Map::new().with("module_name", module);
+        return Ok(Map::new().with("action", Text::authored("{{ module_name }}", None)).with("vars", vars));
     }
     let args = match serde_json::from_str(args) {
         Ok(json @ protocol::Json::Object(_)) => {
@@ -149,11 +183,5 @@ fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
         }
         _ => Text::authored(args, Some(Source::register(NAME, None).at(0, 0))).into(),
     };
-    let mut task = Map::new().with(module, args);
-    for (keyword, value) in [("async", flags.background), ("poll", flags.poll), ("timeout", flags.task_timeout)] {
-        if let Some(seconds) = value {
-            task.insert(keyword, seconds);
-        }
-    }
-    Ok(task)
+    Ok(Map::new().with(module, args))
 }

@@ -178,7 +178,10 @@ pub fn limit_terms(limit: &str) -> Result<Vec<String>> {
             terms.push(term);
             continue;
         };
-        let text = read_text(Path::new(file)).context(|| "Unable to find limit file")?;
+        if Path::new(file).is_dir() {
+            return Err(Diagnostic::new(format!("Limit starting with \"@\" must be a file, not a directory: {file}")));
+        }
+        let text = read_text(Path::new(file)).context(|| format!("Unable to find limit file {file}"))?;
         let listed: Vec<String> =
             lines(&text).map(without_comment).filter(|line| !line.is_empty()).map(String::from).collect();
         terms.extend(if listed.is_empty() { vec![term] } else { listed });
@@ -197,6 +200,15 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
     const NAME: &str = "<CLI option '-e'>";
     let vars = match text.chars().next() {
         None => Map::new(),
+        Some('@') if !paths::from_here(&text[1..]).exists() => {
+            let message = format!(
+                "Could not find or access '{}' on the Ansible Controller.",
+                paths::from_here(&text[1..]).display()
+            );
+            return Err(Diagnostic::new(message)
+                .context("Unable to retrieve file contents")
+                .hint("Check the path after '-e @'."));
+        }
         Some('@') => load_vars_file(&paths::from_here(&text[1..]), vault)?,
         Some('/' | '.') => return Err(bad_options(format!("Please prepend extra_vars filename '{text}' with '@'"))),
         Some('{' | '[') => match yaml::load_text(text, NAME, vault)? {
@@ -216,6 +228,7 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
         if let Err(warning) = check_name(name) {
             warn(warning);
         }
+        engine::playbook::keywords::warn_if_reserved(name);
     }
     Ok(vars)
 }

@@ -40,6 +40,9 @@ pub struct InventoryFlags {
     /// Write YAML, not JSON
     #[arg(short, long)]
     yaml: bool,
+    /// Write TOML, not JSON
+    #[arg(long, conflicts_with_all = ["yaml", "explain"])]
+    toml: bool,
     /// Leave each variable with the group or host that defines it
     #[arg(long)]
     export: bool,
@@ -55,6 +58,9 @@ pub struct InventoryFlags {
 
 pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandContext) -> Result<CommandStatus> {
     flags.content.verbosity.apply(&config);
+    if base::diagnostic::verbosity() > 0 {
+        super::running::announce(&config, &screen);
+    }
     let actions = "one of --host, --graph or --list";
     match [flags.list, flags.host.is_some(), flags.graph].iter().filter(|chosen| **chosen).count() {
         0 => return Err(bad_options(format!("No action selected, at least {actions} needs to be specified."))),
@@ -86,6 +92,7 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
     let view = InventoryView { hosts: hosts.into_iter().collect(), store: &store, export };
     let serialize = |data: Map| match flags.yaml {
         true => yaml::emit(&data.into(), &EmitOptions { flow: Some(false), ..EmitOptions::default() }),
+        false if flags.toml => base::toml::emit(&data),
         false => Ok(Value::from(data).json_text(&JsonStyle::BLOCK)),
     };
     let text = match flags.host.as_deref().map(|pattern| single_host(&store, pattern)).transpose()? {
@@ -93,6 +100,7 @@ pub fn run(flags: &InventoryFlags, CommandContext { config, screen }: CommandCon
         Some(host) => serialize(view.host_vars(&host)?)?,
         None if flags.graph => view.graph(&flags.group, flags.vars)?,
         None if flags.yaml => serialize(Map::new().with(ALL, view.tree(&ALL.into(), &mut Seen::default())?))?,
+        None if flags.toml => serialize(view.tables()?)?,
         None => serialize(view.listing()?)?,
     };
     store.close()?;
@@ -195,6 +203,26 @@ impl InventoryView<'_> {
         }
         let meta = Map::new().with("hostvars", without_empty(all_vars)).with("profile", "inventory_legacy");
         Ok(without_empty(listing).with("_meta", meta))
+    }
+
+    /// A table for each group, as a TOML inventory has them. A host's variables stand where it first comes up.
+    fn tables(&self) -> Result<Map> {
+        let (mut tables, mut seen) = (Map::new(), HashSet::new());
+        let names: Vec<Name> = self.store.inventory().group_names().cloned().collect();
+        for name in names {
+            let ((children, hosts), mut members) = (self.content(&name), Map::new());
+            for host in hosts {
+                let vars = if seen.insert(host.clone()) { self.host_vars(&host)? } else { Map::new() };
+                members.insert(name_value(host), vars);
+            }
+            let children: Value = children.into_iter().filter(|_| *name != *ALL).map(name_value).collect();
+            let vars = if self.export { self.group_vars(&name)? } else { Map::new() };
+            tables.insert(
+                name_value(name),
+                without_empty(Map::new().with("children", children).with("hosts", members).with("vars", vars)),
+            );
+        }
+        Ok(without_empty(tables))
     }
 
     /// A group or host that comes up again is only named.

@@ -4,6 +4,7 @@ mod access;
 mod adhoc;
 mod bench;
 mod config;
+mod console;
 mod content;
 mod doc;
 mod drift;
@@ -40,7 +41,6 @@ use base::config::settings::output::DEFAULT_VERBOSITY;
 use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result};
 use base::yaml::{self, DuplicateKeys};
 use clap::{ArgAction, Args, Parser, Subcommand};
-use engine::executor::STACK_SIZE;
 
 use crate::report::Screen;
 
@@ -48,6 +48,7 @@ use crate::report::Screen;
 const PROGRAMS: &[(&str, &str)] = &[
     ("ansible", "adhoc"),
     ("ansible-config", "config"),
+    ("ansible-console", "console"),
     ("ansible-doc", "doc"),
     ("ansible-galaxy", "galaxy"),
     ("ansible-inventory", "inventory"),
@@ -71,6 +72,8 @@ enum CliCommand {
     Playbook(playbook::PlaybookFlags),
     /// Run one module on some hosts, as ansible does
     Adhoc(adhoc::AdhocFlags),
+    /// Run modules and commands at a prompt, as ansible-console does
+    Console(console::ConsoleFlags),
     /// Take back a run that was made with --undoable
     Undo(undo::UndoFlags),
     /// Show hosts, groups and variables, as ansible-inventory does
@@ -118,7 +121,7 @@ type CommandStatus = u8;
 
 pub fn main() -> ExitCode {
     transport::connection::answer_prompt_if_asked();
-    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
+    let thread = std::thread::Builder::new().stack_size(base::stack::size_for_loading()).spawn(run);
     match thread.map(|thread| thread.join()) {
         Ok(Ok(status)) => status.into(),
         Ok(Err(_)) => 250.into(),
@@ -148,10 +151,11 @@ fn run() -> CommandStatus {
         Some("ignore") => DuplicateKeys::Ignore,
         _ => DuplicateKeys::Warn,
     });
-    let command = parsing::parse(arguments).command;
+    let command = parsing::parse(arguments, PROGRAMS.iter().find(|(name, _)| *name == program)).command;
     let playbook_folders = match &command {
         CliCommand::Playbook(flags) => flags.folders(),
         CliCommand::Adhoc(flags) => Vec::from_iter(flags.playbook_dir.clone()),
+        CliCommand::Console(flags) => Vec::from_iter(flags.playbook_dir.clone()),
         CliCommand::Undo(flags) => Vec::from_iter(flags.playbook_dir.clone()),
         CliCommand::Inventory(flags) => Vec::from_iter(flags.playbook_dir.clone()),
         _ => Vec::new(),
@@ -160,6 +164,7 @@ fn run() -> CommandStatus {
     let outcome = match command {
         CliCommand::Playbook(flags) => playbook::run(&flags, context),
         CliCommand::Adhoc(flags) => adhoc::run(&flags, context),
+        CliCommand::Console(flags) => console::run(&flags, context),
         CliCommand::Undo(flags) => undo::run(&flags, context),
         CliCommand::Inventory(flags) => inventory::run(&flags, context),
         CliCommand::Doc(flags) => doc::run(&flags, context),

@@ -1,22 +1,55 @@
 //! Where Ansible's reading of a command line differs from clap's.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, Command, CommandFactory, Parser};
 
 use super::Cli;
 
-/// Ends the process after `--help` or a usage error.
-pub fn parse(mut arguments: Vec<OsString>) -> Cli {
+/// Ends the process after `--help` or a usage error. `alias` is the program of Ansible's that errand was called as, with its subcommand.
+pub fn parse(mut arguments: Vec<OsString>, alias: Option<&(&str, &str)>) -> Cli {
     let holds_secrets = ["vault", "encrypt_string"].iter().all(|word| arguments.iter().any(|given| given == word));
     if arguments.iter().any(|word| may_be_dashed_value(&word.to_string_lossy())) {
         let mut command = Cli::command();
         command.build();
         arguments = with_values_marked(&command, arguments);
     }
-    Cli::try_parse_from(arguments)
-        .unwrap_or_else(|error| if holds_secrets { without_values(error) } else { error }.exit())
+    Cli::try_parse_from(arguments).unwrap_or_else(|error| {
+        let error = if holds_secrets { without_values(error) } else { error };
+        let Some((program, subcommand)) = alias else { error.exit() };
+        let text = under_alias(&error, program, subcommand);
+        _ = if error.use_stderr() {
+            std::io::stderr().write_all(text.as_bytes())
+        } else {
+            std::io::stdout().write_all(text.as_bytes())
+        };
+        std::process::exit(error.exit_code())
+    })
+}
+
+/// With the lines that scripts look for in what Python's argparse prints.
+fn under_alias(error: &clap::Error, program: &str, subcommand: &str) -> String {
+    let text = error.to_string().replace(&format!("Usage: errand {subcommand}"), &format!("usage: {program}"));
+    let about = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let complaint = match error.kind() {
+        ErrorKind::UnknownArgument if !about.is_empty() => format!("unrecognized arguments: {about}"),
+        ErrorKind::MissingRequiredArgument => {
+            format!(
+                "the following arguments are required: {}",
+                about.replace(['<', '>', '.'], "").to_lowercase().replace("playbooks", "playbook")
+            )
+        }
+        ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            "the following arguments are required: action".into()
+        }
+        ErrorKind::ValueValidation if about.starts_with("--forks") => {
+            "The number of processes (--forks) must be >= 1".into()
+        }
+        _ => return text,
+    };
+    format!("{text}{program}: error: {complaint}\n")
 }
 
 fn without_values(error: clap::Error) -> clap::Error {

@@ -225,11 +225,10 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
         if let Some(name) = &start_at_task
             && !run.has_started()
         {
-            let error = Diagnostic::new(format!("No matching task \"{name}\" found."));
-            screen.error(
-                &error.hint("--start-at-task sees the tasks of --list-tasks, and none inside an include."),
-                true,
-            );
+            let error = Diagnostic::new(format!(
+                "No matching task \"{name}\" found. Note: --start-at-task can only follow static includes."
+            ));
+            screen.error(&error.hint("--list-tasks shows the tasks that it sees."), true);
         }
         has_succeeded = true;
         Ok(Verdict::Ok)

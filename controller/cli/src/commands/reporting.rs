@@ -14,7 +14,7 @@ use super::running::drive;
 use super::{CommandContext, CommandStatus, bad_options, exit_status};
 use crate::report::{Callbacks, Choice, Documents, JsonReport, Screen};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub struct ReportFlags {
     /// Show each line of a command's output as it comes

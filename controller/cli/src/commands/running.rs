@@ -101,9 +101,13 @@ impl RunFlags {
 
 pub fn announce_config(context: &CommandContext) {
     if verbosity() > 0 {
-        let using = context.config.file().map(|file| format!("Using {} as config file", file.display()));
-        context.screen.verbose(using.as_deref().unwrap_or("No config file found; using defaults"));
+        announce(&context.config, &context.screen);
     }
+}
+
+pub fn announce(config: &Config, screen: &Screen) {
+    let using = config.file().map(|file| format!("Using {} as config file", file.display()));
+    screen.verbose(using.as_deref().unwrap_or("No config file found; using defaults"));
 }
 
 /// Gives `work` a run, ends it on Ctrl-C, and closes every connection afterwards.

@@ -21,6 +21,7 @@ pub fn print(program: &str, context: &CommandContext) {
     let details = [
         ("config file", config),
         ("configured module search path", context.config.value(&DEFAULT_MODULE_PATH).to_string()),
+        ("ansible python module location", "None".into()),
         ("ansible collection location", collections),
         ("executable location", executable),
         ("errand version", own.into()),

@@ -181,6 +181,7 @@ impl EventListener for Callbacks {
         // These are the same under every callback.
         match *event {
             Event::Message(text) => self.screen.say(Tone::Plain, text),
+            Event::Verbose(text) if base::diagnostic::verbosity() >= 2 => self.screen.verbose(text),
             Event::Question(text) => self.screen.ask(text),
             Event::Answered(question) => self.screen.banner(question),
             Event::Output { host, is_stderr, line, .. } => {

@@ -187,7 +187,7 @@ impl Printer<'_> {
             (None, _) => Some((Tone::Error, format!("fatal: [{host}]: FAILED!"))),
         };
         if let Some((tone, line)) = line {
-            if verbosity() < 2 && self.config.flag(&SHOW_TASK_PATH_ON_FAILURE) {
+            if verbosity() < 2 && report.label.is_none() && self.config.flag(&SHOW_TASK_PATH_ON_FAILURE) {
                 self.task_path(report.task);
             }
             self.screen.write(to_stderr, &[(tone, &format!("{line} => {}", self.layout.dump(report, false)))]);
@@ -203,7 +203,7 @@ impl Printer<'_> {
         let line = match progress {
             Progress::Retrying { left } => {
                 let result = if verbosity() > 2 || report.always_shown {
-                    format!("Result was: {}", self.layout.dump(report, false))
+                    format!("Result was: {}", self.layout.lay_out(super::dump::abridged(report), report.always_shown))
                 } else {
                     String::new()
                 };

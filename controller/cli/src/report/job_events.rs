@@ -214,7 +214,7 @@ impl JobEvents {
             .with("start", timestamp(start))
             .with("end", timestamp(end))
             .with("duration", (end - start).as_seconds_f64())
-            .with("event_loop", Value::None);
+            .with("event_loop", report.task.source.repetition.as_ref().and_then(|it| it.lookup.as_ref()));
         match report.status {
             Status::Ok | Status::Changed => ("runner_on_ok", data),
             Status::Failed => ("runner_on_failed", data.with("ignore_errors", report.ignored)),

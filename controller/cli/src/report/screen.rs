@@ -122,6 +122,9 @@ impl Screen {
     }
 
     fn notice(&self, notice: &Notice) {
+        if !jinja::is_rendering_quietly() {
+            jinja::record_notice(notice);
+        }
         match notice {
             Notice::Warning(_) | Notice::Deprecation(_) if jinja::is_rendering_quietly() => {}
             Notice::Warning(warning) => self.warning(warning),
@@ -236,7 +239,7 @@ impl Screen {
     }
 
     /// Leaves the line open for the answer.
-    pub(super) fn ask(&self, question: &str) {
+    pub fn ask(&self, question: &str) {
         self.put(self.is_reserved.load(Ordering::Relaxed), &escape_controls(&secrets::mask(question)));
     }
 

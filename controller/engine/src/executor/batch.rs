@@ -76,7 +76,7 @@ impl<'a> Batch<'a> {
                 host.state().ending = Ending::Ended;
             }
         }
-        let forks = Forks::new(run.config());
+        let forks = Forks::new(run.config(), run.options.forks);
         let workers = |count: usize| match strategy {
             Strategy::Linear => Workers::new(count.min(hosts.len())),
             Strategy::Free => Workers::new(1),

@@ -88,7 +88,12 @@ fn dispatch<'a>(
     }
     let run_once = runs_once(batch, task, &templar)?;
     let shares_result = run_once && task.keywords.run_once.get(&templar)? == Some(true);
-    let throttle = task.keywords.throttle.get(&templar)?.filter(|limit| *limit > 0);
+    let throttle = task
+        .keywords
+        .throttle
+        .get(&templar)
+        .map_err(|error| error.context("Failed to convert the throttle value to an integer"))?;
+    let throttle = throttle.filter(|limit| *limit > 0);
     // Still held, it would force a copy of the variables that the task changes.
     drop(templar);
     if run.options.step && !live.is_empty() && !stepping::confirm(run, &info, &first.name)? {
@@ -198,13 +203,20 @@ fn runs_once(batch: &Batch, task: &Task, templar: &Templar) -> Result<bool> {
         return Ok(by_module || by_keyword);
     }
     if by_module {
-        let message =
-            format!("The '{}' module bypasses the host loop, which needs the linear strategy.", task.written_action);
+        let message = format!(
+            "The '{}' module bypasses the host loop, which is currently not supported in the {} strategy and would \
+ instead execute for every host in the inventory list.",
+            task.written_action,
+            batch.strategy.name()
+        );
         return Err(Diagnostic::new(message).at(task.origin).hint("Move the task to a play of its own."));
     }
     if by_keyword {
-        let warning =
-            Diagnostic::new("run_once has no effect unless the strategy is linear: every host runs the task.");
+        let warning = Diagnostic::new(format!(
+            "Using run_once with the {} strategy is not currently supported. This task will still be executed for \
+ every host in the inventory list.",
+            batch.strategy.name()
+        ));
         warn(warning.at(task.origin));
     }
     Ok(false)

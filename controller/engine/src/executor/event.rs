@@ -107,7 +107,9 @@ pub enum Event<'a> {
     },
     /// A line from `pause`.
     Message(&'a str),
-    /// From `--step`.
+    /// A line for `-vv`.
+    Verbose(&'a str),
+    /// From `--step` and the debugger.
     Question(&'a str),
     Answered(&'a str),
     Recap(&'a Stats),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use base::config::settings::base::ANY_ERRORS_FATAL;
-use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Result, warn};
 use base::value::{Map, Value};
 
 use super::batch::{Batch, Sequel};
@@ -75,11 +75,15 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
 
 /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.
 pub fn weigh(batch: &Batch, task: &Arc<Task>, failed: &[&BatchHost], run_once: bool, recovery: Recovery) -> Result<()> {
+    let by_default = batch.run.config().flag(&ANY_ERRORS_FATAL);
+    if !batch.in_lockstep() && task.keywords.any_errors_fatal.literal().copied().unwrap_or(by_default) {
+        warn(batch.strategy.lacks("any_errors_fatal").at(task.keywords.any_errors_fatal.origin()));
+    }
     if let Some(first) = failed.first() {
         let templar = batch.scope(&task.inherited, Some(&first.name))?.into_templar();
-        let fatal = task.keywords.any_errors_fatal.get(&templar)?.unwrap_or(batch.run.config().flag(&ANY_ERRORS_FATAL));
+        let fatal = task.keywords.any_errors_fatal.get(&templar)?.unwrap_or(by_default);
         if fatal && !batch.in_lockstep() {
-            warn(Diagnostic::new("any_errors_fatal has no effect unless the strategy is linear.").at(task.origin));
+            warn(batch.strategy.lacks("any_errors_fatal").at(task.keywords.any_errors_fatal.origin()));
         } else if fatal || run_once {
             let mut others = hosts_where(&batch.all_hosts(), |state| state.is_active() && !state.is_waiting);
             others.retain(|host| run_once || passing::may_drag_along(batch, task, host, recovery));

@@ -103,7 +103,8 @@ pub fn refuse_resuming_unconfirmed(run: &Run) -> Result<()> {
 /// Gives the hosts that were not confirmed.
 fn settle_all(batch: &Batch, guards: &[Arc<Guard>]) -> Result<HashSet<Name>> {
     let task = OwnTask::new(batch, "guard", "Prove that errand can still get in")?;
-    let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(guards.len())).or_else(|_| Workers::new(1))?;
+    let workers =
+        Workers::new(Forks::new(batch.run.config(), None).wanted.min(guards.len())).or_else(|_| Workers::new(1))?;
     let tried = workers.map(guards, usize::MAX, |guard| Ok(try_to_get_in(batch, describe(batch, &task, guard))))?;
     let mut all = workers.map(&tried, usize::MAX, |it| Ok(pursue(batch, it.clone())))?;
     spread_rollbacks(&mut all);

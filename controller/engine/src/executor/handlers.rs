@@ -17,7 +17,7 @@ pub struct NamedHandler {
     pub topics: Vec<String>,
 }
 
-/// What a handler can be notified as, given its rendered name.
+/// What a handler can be notified as, given its rendered name or a topic.
 pub fn handler_names(task: &Task, name: &str) -> Vec<String> {
     let roles = task.inherited.role().into_iter().flat_map(|role| [role.short_name(), &role.name]);
     std::iter::once(name.into()).chain(roles.map(|role| format!("{role} : {name}"))).collect()
@@ -62,15 +62,16 @@ impl Handlers {
         self.groups += 1;
         for handler in group {
             let candidate = Winner { group: self.groups, position: self.all.len() };
+            let topics = handler.topics.iter().flat_map(|topic| handler_names(&handler.task, topic));
             for name in &handler.names {
                 offer(&mut self.by_name, name.clone(), candidate);
             }
-            for topic in &handler.topics {
+            for topic in topics {
                 let subscriber = match handler.names.first() {
                     Some(name) => Subscriber::Named(name.clone()),
                     None => Subscriber::Nameless(TaskInstance::of(&handler.task)),
                 };
-                offer(self.by_topic.entry(topic.clone()).or_default(), subscriber, candidate);
+                offer(self.by_topic.entry(topic).or_default(), subscriber, candidate);
             }
             self.all.push(handler);
         }

@@ -43,6 +43,11 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, arrivals: &[Arrival<'
         if is_skipped {
             continue;
         }
+        if recorded.is_none()
+            && let Some(outcome) = outcome_of(meta, &host.name)
+        {
+            batch.run.emit(Event::Verbose(&format!("META: {outcome}")));
+        }
         match meta {
             Noop => {}
             FlushHandlers if task.inherited.in_handler => {
@@ -92,6 +97,21 @@ pub fn run<'a>(batch: &Batch, meta: Meta, info: &TaskInfo, arrivals: &[Arrival<'
     Ok(flushing)
 }
 
+fn outcome_of(meta: Meta, host: &str) -> Option<String> {
+    Some(match meta {
+        Meta::ClearFacts => "facts cleared".into(),
+        Meta::ClearHostErrors => "cleared host errors".into(),
+        Meta::EndBatch => "ending batch".into(),
+        Meta::EndHost => format!("ending play for {host}"),
+        Meta::EndPlay => "ending play".into(),
+        Meta::EndRole => return None,
+        Meta::FlushHandlers => format!("triggered running handlers for {host}"),
+        Meta::Noop => "noop".into(),
+        Meta::RefreshInventory => "inventory successfully refreshed".into(),
+        Meta::ResetConnection => "reset connection".into(),
+    })
+}
+
 /// A skipped `meta` task is shown, but not counted.
 fn report_skipped(batch: &Batch, meta: Meta, info: &TaskInfo, host: &BatchHost) {
     let (action, name) = (meta.name(), &host.name);
@@ -104,6 +124,7 @@ fn report_skipped(batch: &Batch, meta: Meta, info: &TaskInfo, host: &BatchHost) 
         _ => "continuing play".into(),
     };
     let reason = format!("{action} conditional evaluated to False, {consequence}");
+    batch.run.emit(Event::Verbose(&format!("META: {reason}")));
     let message = if meta == Meta::EndHost { reason.replacen("False", "false", 1) } else { action.into() };
     batch.run.emit(Event::Result(&HostResult {
         task: info,

@@ -44,7 +44,11 @@ fn rendered_names(batch: &Batch, task: &Task) -> Result<Vec<String>> {
         Ok(name) => name.to_string(),
         Err(error) => {
             if !task.keywords.listen.is_written() {
-                let warning = error.context("A handler is unusable because its name cannot be rendered");
+                let warning = error.context(format!(
+                    "Handler '{}' is unusable because it has no listen topics and the name could not be templated \
+ (host-specific variables are not supported in handler names). The error",
+                    task.name.as_deref().unwrap_or_default()
+                ));
                 warn(warning.hint("Give it a plain name, or a 'listen' topic."));
             }
             return Ok(Vec::new());
@@ -63,6 +67,9 @@ pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_han
         if is_from_handler {
             make_due(batch, host, &name);
         } else {
+            batch
+                .run
+                .emit(Event::Verbose(&format!("Notification for handler {} has been saved.", secrets::hide(&name))));
             host.state().notifications.push(name);
         }
         return Ok(());

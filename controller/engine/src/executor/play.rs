@@ -146,6 +146,6 @@ pub(super) fn lock_hosts(locking: &Locking, batch: &Batch, playbook: &str) -> Re
     let hosts = batch.hosts.iter().filter(may_run).map(|host| &host.name);
     // The play may yet set the variables that it lacks to reach a host.
     let hosts = Vec::from_iter(hosts.filter_map(|name| Some((name.clone(), reach(name).ok()?))));
-    let workers = Workers::new(Forks::new(batch.run.config()).wanted.min(hosts.len()))?;
+    let workers = Workers::new(Forks::new(batch.run.config(), batch.run.options.forks).wanted.min(hosts.len()))?;
     locking.lock_all(playbook, &hosts, &workers)
 }

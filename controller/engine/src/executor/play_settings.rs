@@ -26,6 +26,8 @@ pub struct PlaySettings {
     pub is_refreshed: AtomicBool,
     /// An unknown one is an error once the play has hosts to run on.
     pub strategy: Result<Strategy>,
+    /// Whether the strategy is `debug`, which is `linear` with the debugger.
+    pub is_debugged: bool,
     pub gather_facts: Option<bool>,
     pub force_handlers: bool,
     pub max_fail_percentage: Option<f64>,
@@ -69,6 +71,7 @@ impl PlaySettings {
             listed_hosts: listed_hosts.into(),
             is_refreshed: false.into(),
             strategy: Strategy::parse(strategy).map_err(at(play.keywords.strategy.origin())),
+            is_debugged: crate::playbook::short_name(strategy) == "debug",
             gather_facts: read(&play.keywords.gather_facts, templar)?,
             force_handlers: read(&play.keywords.force_handlers, templar)?
                 .unwrap_or(run.config().flag(&DEFAULT_FORCE_HANDLERS)),

@@ -52,6 +52,8 @@ pub struct TaskResult {
     /// A skipped task has text for `no_log`, which Ansible takes for true: its result is hidden, and its item has no label.
     pub has_unread_no_log: bool,
     pub always_shown: bool,
+    /// The debugger has shown it already.
+    pub is_reported: bool,
     pub diff: bool,
     pub details: Option<Box<Details>>,
 }
@@ -100,6 +102,16 @@ impl From<Done> for TaskResult {
             this.set_failed(done.error);
         }
         this
+    }
+}
+
+/// Adds to the list under `kind`, unless that has it already or is very long.
+pub fn add_notice(result: &mut Map, kind: &str, notice: Value) {
+    const MOST: usize = 100;
+    let mut known = crate::playbook::keywords::list(result, kind);
+    if known.len() < MOST && !known.contains(&notice) {
+        known.push(notice);
+        result.insert(kind, known);
     }
 }
 
@@ -166,7 +178,12 @@ impl TaskResult {
     pub fn timed_out(seconds: i64) -> Self {
         let error = Diagnostic::new(format!("Timed out after {seconds} second(s)."));
         let mut this = Self::aborted(error.hint("Raise the task's 'timeout'."));
-        this.fields.insert("timedout", Map::new().with("frame", NO_TRACEBACK).with("period", seconds));
+        this.fields.insert(
+            "timedout",
+            Map::new()
+                .with("frame", "Configure `DISPLAY_TRACEBACK` to see a traceback on timeout errors.")
+                .with("period", seconds),
+        );
         this
     }
 
@@ -175,6 +192,25 @@ impl TaskResult {
         this.fields.insert("failed", false);
         this.fields.insert("unreachable", true);
         this
+    }
+
+    /// Lists what the controller has warned of, as a module lists its own warnings.
+    pub fn add_notices(&mut self, notices: jinja::Notices) {
+        for warning in notices.warnings {
+            add_notice(&mut self.fields, "warnings", warning.to_string().into());
+        }
+        for deprecation in notices.deprecations {
+            let text = deprecation.to_string();
+            let notice = match text.split_once(base::diagnostic::REMOVAL) {
+                Some((message, version)) => Map::new()
+                    .with("msg", message)
+                    .with("version", version.trim_end_matches('.'))
+                    .with("collection_name", "ansible.builtin")
+                    .with("deprecator", Map::new().with("resolved_name", "ansible.builtin").with("type", Value::None)),
+                None => Map::new().with("msg", text),
+            };
+            add_notice(&mut self.fields, "deprecations", notice.into());
+        }
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -194,7 +230,10 @@ impl TaskResult {
     pub fn set_failed(&mut self, error: Option<Diagnostic>) {
         self.fields.insert("failed", true);
         self.fields.insert("exception", NO_TRACEBACK);
-        let from_message = || Some(Diagnostic::new(self.fields.get("msg")?.to_string()).context("Task failed"));
+        let from_message = || {
+            let message = self.fields.get("msg")?.to_string();
+            Some(Diagnostic::new(message.strip_prefix("Task failed: ").unwrap_or(&message)).context("Task failed"))
+        };
         let from_code =
             || Some(Diagnostic::new(format!("Task failed with rc {}, and no message.", self.fields.get("rc")?)));
         self.error = error.or_else(from_message).or_else(from_code);
@@ -209,13 +248,18 @@ impl TaskResult {
         self.set_failed(Some(error));
     }
 
+    /// For a `failed_when`, which has the last word whether it holds or not.
+    pub fn note_overruled_exception(&mut self) {
+        if let Some(exception) = self.fields.get("exception").cloned() {
+            self.fields.insert("failed_when_suppressed_exception", exception);
+        }
+    }
+
     /// For a `failed_when` that does not hold.
     pub fn suppress_failure(&mut self) {
         self.fields.insert("failed", false);
         self.error = None;
-        if let Some(exception) = self.fields.remove("exception") {
-            self.fields.insert("failed_when_suppressed_exception", exception);
-        }
+        self.fields.remove("exception");
     }
 
     /// The one place where `no_log` is applied: no listener sees more than this.

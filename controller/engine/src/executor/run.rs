@@ -39,6 +39,8 @@ pub struct RunOptions {
     pub live: bool,
     /// Whether each task waits for a yes.
     pub step: bool,
+    /// In place of the setting.
+    pub forks: Option<usize>,
     pub slice: Slice,
     pub record: RecordName,
     pub resumption: Arc<Resumption>,
@@ -93,7 +95,7 @@ impl<'a> Run<'a> {
             started: AtomicBool::new(options.start_at_task.is_none()),
             stepping: options.step.into(),
             stats: Mutex::default(),
-            forks: ForkPool::new(Forks::new(store.config()).configured),
+            forks: ForkPool::new(Forks::new(store.config(), options.forks).configured),
             sent_ahead: Mutex::default(),
             epoch: Epoch::default(),
             pace: Pace::default(),

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use base::config::settings::base::DEFAULT_GATHERING;
-use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Result, warn};
 use pycompat::fnmatch;
 
 use super::batch::{Batch, Sequel};
@@ -70,10 +70,15 @@ fn find_start(batch: &Batch) -> bool {
 
 fn run_whole_play(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
     if !batch.in_lockstep() && batch.settings.max_fail_percentage.is_some() {
-        let warning = Diagnostic::new("max_fail_percentage has no effect unless the strategy is linear.");
+        let warning = batch.strategy.lacks("max_fail_percentage");
         warn(warning.at(batch.play.keywords.max_fail_percentage.origin()));
     }
     gather_facts(batch, hosts)?;
+    if batch.play.validates_arguments {
+        // The others come to it in its place.
+        let starting_later = hosts_where(hosts, |state| state.cursor.is_some());
+        run_before_start(batch, &batch.play.sections[0][..1], &starting_later)?;
+    }
     run_sections(batch, hosts)
 }
 
@@ -83,16 +88,23 @@ fn gather_facts(batch: &Batch, hosts: &[&BatchHost]) -> Result<()> {
         _ if batches::has_gathered(batch, host) => true,
         (_, Some(false)) | (Some("explicit"), None) => false,
         (Some("smart"), _) => {
-            !["module_setup", "_ansible_facts_gathered"].iter().any(|fact| batch.run.store.has_fact(&host.name, fact))
+            let store = &batch.run.store;
+            // A cache that errand 0.1 wrote has only the fact of `setup` itself.
+            let is_cached = store.has_lasting_facts() && store.has_fact(&host.name, "module_setup");
+            !is_cached && !store.has_fact(&host.name, crate::vars::FACTS_GATHERED)
         }
         _ => true,
     };
     // A host that is locked fails here. In a task with `run_once` it would take the others along.
     let is_locked = |host: &&BatchHost| batch.run.locking.as_ref().is_some_and(|it| it.refusal(&host.name).is_some());
     let hosts: Vec<&BatchHost> = hosts.iter().copied().filter(|host| needs_facts(host) || is_locked(host)).collect();
-    // Facts are gathered even where `--start-at-task` skips all that comes before its task.
+    run_before_start(batch, &batch.play.fact_gathering, &hosts)
+}
+
+/// For the steps that run even where `--start-at-task` skips all that comes before its task.
+fn run_before_start(batch: &Batch, steps: &[Step], hosts: &[&BatchHost]) -> Result<()> {
     let cursors: Vec<_> = hosts.iter().map(|host| host.state().cursor.take()).collect();
-    flow::run_steps(batch, &batch.play.fact_gathering, &hosts, Recovery::default(), &Upcoming::Unknown)?;
+    flow::run_steps(batch, steps, hosts, Recovery::default(), &Upcoming::Unknown)?;
     for (host, cursor) in hosts.iter().zip(cursors) {
         host.state().cursor = cursor;
     }

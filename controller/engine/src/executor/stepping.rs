@@ -1,8 +1,6 @@
 //! `--step`: asks before each task whether to run it.
 
-use std::time::Duration;
-
-use base::diagnostic::{Context, Diagnostic, Result, status_line};
+use base::diagnostic::{Diagnostic, Result, status_line};
 
 use super::event::{Event, TaskInfo};
 use super::run::Run;
@@ -20,14 +18,11 @@ pub fn confirm(run: &Run, task: &TaskInfo, host: &str) -> Result<bool> {
     let title = task.source.written_title();
     let question = format!("Perform task: {}: {title}{on_host} (N)o/(y)es/(c)ontinue: ", task.kind());
     run.listener.observe(&Event::Question(&question));
-    // A blocked read would not notice Ctrl-C.
-    let reader = std::thread::spawn(|| std::io::stdin().lines().next().transpose());
-    while !reader.is_finished() {
-        if !run.interrupt.sleep(Duration::from_millis(10)) {
-            return Ok(false);
-        }
+    let answer = super::prompt::read_line(run.interrupt)?;
+    if run.interrupt.is_raised() {
+        return Ok(false);
     }
-    let answer = reader.join().unwrap_or(Ok(None)).context(|| "Unable to read the answer")?.ok_or_else(|| {
+    let answer = answer.ok_or_else(|| {
         Diagnostic::new("--step got no answer, because the input has ended.")
             .hint("Run it on a terminal, or give it a line with y, n or c for each task.")
     })?;

@@ -14,9 +14,6 @@ use parking_lot::Mutex;
 
 use crate::playbook::short_name;
 
-/// For every thread that runs tasks. Templates recurse deeply, and a page of stack costs nothing until it is used.
-pub const STACK_SIZE: usize = 256 << 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
     /// Every host finishes a task before any starts the next.
@@ -28,13 +25,31 @@ pub enum Strategy {
 }
 
 impl Strategy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Free => "free",
+            Self::HostPinned => "host_pinned",
+        }
+    }
+
+    /// The warning about a keyword that needs all hosts to be at the same task.
+    pub fn lacks(self, keyword: &str) -> Diagnostic {
+        Diagnostic::new(format!(
+            "Using {keyword} with the {} strategy is not supported, as tasks are executed independently on each host",
+            self.name()
+        ))
+        .hint("Use the linear strategy.")
+    }
     pub fn parse(name: &str) -> Result<Self> {
-        match short_name(name) {
-            "linear" => Ok(Self::Linear),
+        // Mitogen's strategies differ from these only in how a module gets to its host.
+        let short = short_name(name).trim_start_matches("serverscom.mitogen.");
+        match short.strip_prefix("mitogen_").unwrap_or(short) {
+            "linear" | "debug" | "mitogen" => Ok(Self::Linear),
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),
             _ => Err(Diagnostic::new(format!("Invalid play strategy specified: {name}"))
-                .hint("Use linear, free or host_pinned. errand does not run strategy plugins.")),
+                .hint("Use linear, free, host_pinned or debug. errand does not run strategy plugins.")),
         }
     }
 }
@@ -52,10 +67,11 @@ impl Forks {
     /// Connections get half of these. A task needs the rest while it closes one of them and starts a program.
     const OPEN_FILES_EACH: usize = 32;
 
-    pub fn new(config: &Config) -> Self {
-        let configured = config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize;
+    pub fn new(config: &Config, chosen: Option<usize>) -> Self {
+        let configured = chosen.unwrap_or(config.integer(&DEFAULT_FORKS).unwrap_or(1).max(1) as usize);
         let affordable = (base::open_files::limit() / Self::OPEN_FILES_EACH).clamp(1, Self::WHEN_UNSET);
-        let is_unset = *config.provenance(&DEFAULT_FORKS) == Provenance::Default;
+        let affordable = affordable.min(base::stack::affordable_threads().max(configured));
+        let is_unset = chosen.is_none() && *config.provenance(&DEFAULT_FORKS) == Provenance::Default;
         Self { wanted: if is_unset { affordable } else { configured }, configured }
     }
 }
@@ -71,7 +87,8 @@ fn no_thread(error: impl std::fmt::Display) -> Diagnostic {
 
 impl Workers {
     pub fn new(count: usize) -> Result<Self> {
-        let build = || rayon_core::ThreadPoolBuilder::new().num_threads(count - 1).stack_size(STACK_SIZE).build();
+        let build =
+            || rayon_core::ThreadPoolBuilder::new().num_threads(count - 1).stack_size(base::stack::size()).build();
         Ok(Self { pool: (count > 1).then(build).transpose().map_err(no_thread)? })
     }
 
@@ -131,7 +148,7 @@ impl Turns {
                     self.release();
                     outcome
                 };
-                let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, serve);
+                let thread = std::thread::Builder::new().stack_size(base::stack::size()).spawn_scoped(scope, serve);
                 thread.inspect_err(|_| self.release()).map_err(no_thread)
             };
             let threads: Vec<_> = turns.into_iter().zip(items).map(start).collect();

@@ -55,7 +55,10 @@ impl Journal {
         let journal = Arc::new(Self { token, run_number, noted: Mutex::default(), output, writer });
         let weak = Arc::downgrade(&journal);
         // Without this thread, the records still go out whenever they have to.
-        if let Ok(writer) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || write_regularly(&weak)) {
+        if let Ok(writer) = std::thread::Builder::new()
+            .stack_size(STACK_SIZE.min(base::stack::size()))
+            .spawn(move || write_regularly(&weak))
+        {
             _ = journal.writer.set(writer.thread().clone());
         }
         Ok(journal)

@@ -99,6 +99,10 @@ impl ModuleCall {
                     .at(entry.keys().find_map(Value::origin))
                     .hint("Name a module, and check that it is indented like the task's other keys."));
             }
+            _ if entry.contains("action") && entry.contains("local_action") => {
+                return Err(Diagnostic::parse("action and local_action are mutually exclusive")
+                    .at(entry.key_origin("local_action")));
+            }
             ref several => return Err(conflict(&several.iter().map(|(key, _)| *key).collect::<Vec<_>>(), holder)),
         };
         let (written, given) = match key.as_text() {
@@ -116,8 +120,9 @@ impl ModuleCall {
             Some(Value::Map(args)) => call.args = args.clone(),
             None | Some(Value::None) => {}
             Some(_) => {
-                return Err(Diagnostic::parse("'args' must be a mapping, or a template that gives one.")
-                    .at(keywords.args.origin()));
+                return Err(Diagnostic::parse("The value of the task `args` keyword is invalid.")
+                    .at(keywords.args.origin())
+                    .hint("Give it a mapping, or a template that gives one."));
             }
         }
         given.iter().try_for_each(|arguments| call.add(arguments)).map_err(|error| error.at(key.origin()))?;
@@ -130,13 +135,13 @@ impl ModuleCall {
             Value::Str(text) => key_value::parse(text, self.declares(Feature::FreeForm))?,
             Value::None => Map::new(),
             other => {
-                return Err(Diagnostic::parse(format!("unexpected parameter type in action: {}", other.type_name()))
+                return Err(Diagnostic::parse(format!("unexpected parameter type in action: {}", other.class()))
                     .hint("Give the arguments as a mapping, or as text in quotes."));
             }
         };
         if let Some((name, _)) = args.named().find(|(name, _)| name.starts_with("_ansible_")) {
-            return Err(Diagnostic::parse(format!(
-                "invalid parameter specified for action '{}': '{name}'",
+            return Err(Diagnostic::new(format!(
+                "Invalid parameter specified beginning with keyword '_ansible_' for action '{}': '{name}'",
                 self.written
             )));
         }

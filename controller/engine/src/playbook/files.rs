@@ -68,7 +68,8 @@ impl Files {
                 "Unable to retrieve file contents. Could not find or access '{}' on the Ansible Controller",
                 path.display()
             );
-            not_found(format!("{message}: {}", Diagnostic::from(error)), path)
+            let number = error.raw_os_error().unwrap_or_default();
+            not_found(format!("{message}: [Errno {number}] {}: '{}'", Diagnostic::from(error), path.display()), path)
         })?;
         self.loaded.lock().insert(path.into());
         Ok(value)

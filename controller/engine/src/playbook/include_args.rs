@@ -78,7 +78,7 @@ impl RoleArgs {
             name: name.to_string(),
             origin: args.keys().find_map(Value::origin),
             entry: Map::new(),
-            vars: keywords.checked_vars()?,
+            vars: keywords.checked_vars("IncludeRole")?,
             params: Map::new(),
             entry_points: ENTRY_POINTS.into_iter().filter_map(from).collect(),
             allow_duplicates: flag("allow_duplicates")?.or(Some(true)),
@@ -102,11 +102,19 @@ pub(super) fn check_tasks_options(args: &Map, action: &str) -> Result<()> {
 }
 
 pub(super) fn check_role_options(args: &Map, action: &str) -> Result<()> {
-    refuse_other_options(args, action)?;
-    match args.get("name").or(args.get("role")) {
-        None | Some(Value::None) => Err(Diagnostic::parse(format!("'name' is a required field for {action}."))),
-        Some(_) => Ok(()),
+    if args.get("name").or(args.get("role")).is_none_or(Value::is_none) {
+        return Err(Diagnostic::parse(format!("'name' is a required field for {action}.")));
     }
+    refuse_other_options(args, action)?;
+    for option in ENTRY_POINTS.map(|folder| format!("{folder}_from")) {
+        if let Some(other) =
+            args.get(&option).filter(|file| !matches!(file, Value::Str(_) | Value::Vaulted(_) | Value::None))
+        {
+            let message = format!("Expected a string for {option} but got {} instead", other.class());
+            return Err(Diagnostic::parse(message).at(args.key_origin(&option)));
+        }
+    }
+    Ok(())
 }
 
 fn refuse_other_options(args: &Map, action: &str) -> Result<()> {
@@ -120,8 +128,6 @@ fn refuse_other_options(args: &Map, action: &str) -> Result<()> {
     }
     match args.get("apply") {
         None | Some(Value::Map(_)) => Ok(()),
-        Some(other) => {
-            Err(Diagnostic::parse(format!("Expected a dict for apply but got {} instead", other.type_name())))
-        }
+        Some(other) => Err(Diagnostic::parse(format!("Expected a dict for apply but got {} instead", other.class()))),
     }
 }

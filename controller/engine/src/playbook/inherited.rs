@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::collections::Catalog;
+use base::diagnostic::warn;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
@@ -71,26 +72,36 @@ impl Inherited {
     pub(super) fn enter(&mut self, entry: &Map, holder: Holder) -> Result<()> {
         self.keywords = Arc::new(Keywords::parse(entry, holder, &self.keywords));
         self.collections.extend(self.keywords.collections.iter().map(Value::to_string));
-        if self.keywords.debugger.given().is_some_and(|mode| mode.as_str() != Some("never")) {
-            return Err(Diagnostic::parse("The 'debugger' keyword is not supported.")
-                .at(self.keywords.debugger.origin())
-                .hint("Remove it. --start-at-task and --explain help to find a fault."));
+        if let Some(name) =
+            self.keywords.collections.iter().find(|name| name.as_text().is_some_and(|it| it.is_template()))
+        {
+            warn(Diagnostic::new(format!("\"collections\" is not templatable, but we found: {name}, it will not be templated and will be used \"as is\".")).at(name.origin()));
+        }
+        if let Some(topic) = self.keywords.listen.iter().find(|topic| topic.as_str().is_none()) {
+            let message = format!("Keyword 'listen' items must be of type 'str', not '{}'.", topic.type_name());
+            return Err(Diagnostic::parse(message).at(self.keywords.listen.origin()).hint("Put the topic in quotes."));
         }
         Ok(())
     }
 
-    pub(super) fn add_own_module_defaults(&mut self) -> Result<()> {
+    pub(super) fn add_own_module_defaults(&mut self, config: &base::config::Config) -> Result<()> {
         let written = &self.keywords.module_defaults;
         for defaults in written.iter() {
             let mut merged = self.module_defaults.clone();
-            merged.add(defaults, self.module_search()).map_err(|error| error.at(written.origin()))?;
+            merged
+                .add(
+                    defaults,
+                    self.module_search(),
+                    config.flag(&base::config::settings::base::VALIDATE_ACTION_GROUP_METADATA),
+                )
+                .map_err(|error| error.at(written.origin()))?;
             self.module_defaults = merged;
         }
         Ok(())
     }
 
     pub(super) fn add_own_vars(&mut self, level: Level) -> Result<()> {
-        let vars = self.keywords.checked_vars()?;
+        let vars = self.keywords.checked_vars(if level == Level::BlockVars { "Block" } else { "Task" })?;
         if !vars.is_empty() {
             self.vars.push(Layer::new(level, vars));
         }

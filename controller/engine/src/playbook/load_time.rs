@@ -58,7 +58,14 @@ pub(super) fn add_tags(tags: &Value, play: &PlayVars, inherited: &mut Inherited)
     };
     for tag in keywords::items(&rendered).iter().flat_map(keywords::items) {
         if !matches!(tag, Value::Str(_) | Value::Int(_)) {
-            return Err(Diagnostic::parse(format!("A tag must be text, not {}.", tag.repr())).at(tags.origin()));
+            return Err(Diagnostic::parse(format!("tags must be specified as a list of text, not {}.", tag.repr()))
+                .at(tags.origin()));
+        }
+        if matches!(tag.as_str(), Some("all" | "tagged" | "untagged")) {
+            let message = format!(
+                "Found reserved tagnames in tags: ['{tag}'], we do not recommend doing this as it might give unexpected results"
+            );
+            warn(Diagnostic::new(message).at(tags.origin()));
         }
         inherited.tags.push(tag.to_string());
     }

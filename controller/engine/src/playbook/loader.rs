@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::config::settings::base::{DEFAULT_NO_LOG, DEFAULT_PRIVATE_ROLE_VARS};
+use base::diagnostic::DiagnosticKind;
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 
@@ -72,7 +73,7 @@ impl Loader {
         let is_task = matches!(holder, Holder::Task | Holder::Handler);
         let mut inner = Inherited { path, ..outer.clone() };
         inner.enter(entry, holder)?;
-        inner.add_own_module_defaults()?;
+        inner.add_own_module_defaults(self.play.config())?;
         inner.add_own_vars(if is_task { Level::TaskVars } else { Level::BlockVars })?;
         load_time::add_own_tags(&self.play, &mut inner)?;
         Ok(inner)
@@ -96,7 +97,7 @@ impl Loader {
     ) -> Result<Vec<Step>> {
         let malformed = |found: &Value, expected: &str| {
             Diagnostic::parse(format!(
-                "A malformed block was encountered: expected {expected}, found a {}.",
+                "A malformed block was encountered while loading {name}: expected {expected}, found a {}.",
                 found.type_name()
             ))
             .at(found.origin().or(origin))
@@ -135,8 +136,11 @@ impl Loader {
         let always = self.section(&keywords.always, &inherited)?;
         let is_guarded = !rescue.is_empty() || !always.is_empty();
         if is_guarded && !keywords.block.written().is_some_and(Value::is_truthy) {
-            return Err(Diagnostic::parse("'rescue' and 'always' cannot be used without 'block'.")
-                .hint("Indent them like 'block'."));
+            return Err(Diagnostic::parse(format!(
+                "'{}' keyword cannot be used without 'block'",
+                if rescue.is_empty() { "always" } else { "rescue" }
+            ))
+            .hint("Indent them like 'block'."));
         }
         Ok(Step::Block(Block { path, keywords, head: BlockHead::read(entry, &inherited)?, body, rescue, always }))
     }
@@ -149,6 +153,9 @@ impl Loader {
         if entry.contains("local_action") {
             entry.insert("delegate_to", "localhost");
         }
+        if !self.play.config().flag(&base::config::settings::base::INVALID_TASK_ATTRIBUTE_FAILED) {
+            drop_invalid_attributes(&mut entry, holder);
+        }
         let inherited = self.descend(outer, &entry, holder, path)?;
         let call = ModuleCall::parse(&entry, holder, &inherited.keywords, inherited.module_search())?;
         let refuse = |message: String, hint| Err(Diagnostic::parse(message).at(call.written.origin()).hint(hint));
@@ -159,8 +166,11 @@ impl Loader {
         let action = match call.module.as_deref().unwrap_or_default() {
             name @ ("import_tasks" | "import_role") if is_looped => {
                 return refuse(
-                    format!("You cannot use loops on '{name}' statements."),
-                    "Use include_tasks or include_role.",
+                    format!(
+                        "You cannot use loops on '{name}' statements. You should use '{}' instead.",
+                        name.replace("import", "include")
+                    ),
+                    "An import is read once, before the play starts.",
                 );
             }
             name @ ("import_role" | "include_role") if outer.in_handler => {
@@ -186,7 +196,7 @@ impl Loader {
             }
             "meta" => match Meta::parse(&call).inspect_err(|error| warn(error.clone())) {
                 Ok(Meta::EndRole) if outer.in_handler => {
-                    return refuse("end_role cannot be used as a handler".into(), "Move it to the tasks.");
+                    return refuse("Cannot execute 'end_role' from a handler".into(), "Move it to the tasks.");
                 }
                 Ok(Meta::EndRole) if outer.role().is_none() => {
                     return refuse(
@@ -209,12 +219,22 @@ impl Loader {
 
     fn import_tasks(&mut self, call: &ModuleCall, inherited: Inherited) -> Result<Vec<Step>> {
         check_tasks_options(&call.args, "import_tasks")?;
-        let args =
-            call.args.iter().map(|(key, value)| Ok((key.clone(), load_time::render(value, &self.play, &inherited)?)));
+        let render = |value| {
+            load_time::render(value, &self.play, &inherited)
+                .map_err(|error| error.context(format!("Error when evaluating variable in import path '{value}'")))
+        };
+        let args = call.args.iter().map(|(key, value)| Ok((key.clone(), render(value)?)));
         let wanted = TaskFileArgs::for_import(&args.collect::<Result<_>>()?, &inherited, &self.play.dir)?;
         if inherited.include_depth > 0 && inherited.file.as_deref() == Some(&wanted.path) {
             return Err(Diagnostic::parse(format!("{} imports itself.", wanted.path.display()))
                 .hint("Use include_tasks with a condition."));
+        }
+        match self.play.files.load(&wanted.path)? {
+            Value::None => {
+                warn(Diagnostic::new(format!("file {} is empty and had no tasks to include", wanted.path.display())))
+            }
+            other @ Value::Map(_) => return Err(not_a_list(&other).with_kind(DiagnosticKind::Parse)),
+            _ => {}
         }
         self.included_file(&wanted.path, inherited)
     }
@@ -230,7 +250,8 @@ impl Loader {
     fn below_include(&self, include: &Task, apply: &Map, item: &Map) -> Result<Inherited> {
         Holder::Apply.refuse_unknown(apply)?;
         let mut inherited = (*include.surroundings).clone();
-        let params = [include.keywords.checked_vars()?, item.clone()].into_iter().filter(|vars| !vars.is_empty());
+        let params =
+            [include.keywords.checked_vars("TaskInclude")?, item.clone()].into_iter().filter(|vars| !vars.is_empty());
         inherited.include_params.extend(params.map(|vars| Layer::new(Level::IncludeParams, vars)));
         self.descend(&inherited, apply, Holder::Apply, include.path.clone())
     }
@@ -252,7 +273,7 @@ impl Loader {
         for (index, dependency) in role.dependencies.iter().enumerate() {
             steps.extend(self.role_steps(dependency, &inherited.path.entry("dependencies", index), &inherited)?);
         }
-        if let Some(file) = role.entry_point("handlers")? {
+        if let Some(file) = self.role_file(role, "handlers")? {
             let handlers = self.file(&file, inherited.for_handlers())?;
             self.add_handlers(&handlers);
         }
@@ -262,11 +283,23 @@ impl Loader {
             around.enter_file(&role.path.join("tasks/main.yml"), &self.play.dir);
             own = self.task(&entry, inherited.path.entry("validation", 0), &Arc::new(around))?;
         }
-        if let Some(file) = role.entry_point("tasks")? {
+        if let Some(file) = self.role_file(role, "tasks")? {
             own.extend(self.file(&file, inherited)?);
         }
         steps.push(Step::Role(role.clone(), own));
         Ok(steps)
+    }
+
+    fn role_file(&self, role: &Role, folder: &str) -> Result<Option<PathBuf>> {
+        let Some(file) = role.entry_point(folder)? else { return Ok(None) };
+        match self.play.files.load(&file)? {
+            other @ Value::Map(_) => {
+                let message =
+                    format!("The {folder}/main.yml file for role '{}' must contain a list of tasks", role.name);
+                Err(Diagnostic::parse(message).at(other.origin()).hint("Start each task with a dash."))
+            }
+            _ => Ok(Some(file)),
+        }
     }
 
     fn included_file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
@@ -287,8 +320,7 @@ impl Loader {
         inherited.enter_file(path, &self.play.dir);
         let list = self.play.files.load(path)?;
         if list.as_map().is_some() {
-            let error = Diagnostic::new("included task files must contain a list of tasks").at(list.origin());
-            return Err(error.hint("Start each task with a dash."));
+            return Err(not_a_list(&list));
         }
         let home = inherited.role().map_or(&*self.play.dir, |role| &role.path);
         inherited.path = inherited.path.file(path, home);
@@ -300,6 +332,12 @@ impl Loader {
         warn_of_guarded_handlers(steps);
         self.loaded.handlers.push(Step::main_tasks(steps).into_iter().cloned().collect());
     }
+}
+
+fn not_a_list(content: &Value) -> Diagnostic {
+    Diagnostic::new("included task files must contain a list of tasks")
+        .at(content.origin())
+        .hint("Start each task with a dash.")
 }
 
 /// Each task of a block among the handlers is a handler of its own, so the block never runs as a whole.
@@ -324,4 +362,20 @@ fn refuse_on_include(entry: &Map, call: &ModuleCall, called: &str) -> Result<()>
             .hint("Put it under 'apply:' among the arguments, or on a block around the include.")),
         None => Ok(()),
     }
+}
+
+/// For `invalid_task_attribute_failed = false`. A key that could name a module stays, and is a second action.
+fn drop_invalid_attributes(entry: &mut Map, holder: Holder) {
+    let is_include = entry.named().any(|(name, _)| matches!(super::short_name(name), "include_tasks" | "include_role"));
+    entry.retain(|key, _| {
+        let name = key.as_str().unwrap_or_default();
+        let is_invalid = match name.strip_prefix("with_") {
+            Some(lookup) => !jinja::has_lookup(lookup) && !lookup.contains('.'),
+            None => is_include && holder.takes(name) && !Holder::Include.takes(name),
+        };
+        if is_invalid {
+            warn(Diagnostic::new(format!("Ignoring invalid attribute: {name}")).at(key.origin()));
+        }
+        !is_invalid
+    });
 }

@@ -140,10 +140,14 @@ fn load_plays(path: &Path, parent: &NodePath, imports: &Imports, files: &Arc<Fil
         |message: String| Diagnostic::parse(message).at(start()).hint("Start each play with '- hosts: PATTERN'.");
     let entries = match &document {
         Value::List(entries) if !entries.is_empty() => entries,
-        Value::List(_) => return Err(refuse("A playbook must contain at least one play.".into())),
-        Value::None => return Err(refuse("Empty playbook, nothing to do.".into())),
+        Value::List(_) => return Err(refuse(format!("A playbook must contain at least one play: {}", path.display()))),
+        Value::None => return Err(refuse(format!("Empty playbook, nothing to do: {}", path.display()))),
         other => {
-            return Err(refuse(format!("A playbook must be a list of plays, got a {} instead.", other.type_name())));
+            return Err(refuse(format!(
+                "A playbook must be a list of plays, got a {} instead: {}",
+                other.class(),
+                path.display()
+            )));
         }
     };
     for (index, entry) in entries.iter().enumerate() {
@@ -171,10 +175,26 @@ fn import_playbook(
 ) -> Result<()> {
     let (mut entry, origin) = (entry.clone(), entry.key_origin(key));
     let target = entry.remove(key).unwrap_or_default();
+    if let Some((other, _)) = entry.named().find(|(other, _)| short_name(other) == "import_playbook") {
+        return Err(Diagnostic::new(format!("Found conflicting import_playbook actions: {other}, {key}")).at(origin));
+    }
+    entry.retain(|key, _| {
+        let is_idle = key.as_str().is_some_and(|name| {
+            Holder::Play.takes(name) && Holder::Task.takes(name) && !Holder::PlaybookImport.takes(name)
+        });
+        if is_idle {
+            base::diagnostic::warn(
+                Diagnostic::new(format!("'{key}' has no effect on import_playbook."))
+                    .at(key.origin())
+                    .hint("Put it on the plays."),
+            );
+        }
+        !is_idle
+    });
     Holder::PlaybookImport.refuse_unknown(&entry)?;
     let mut imports = outer.clone();
     imports.keywords = Keywords::parse(&entry, Holder::PlaybookImport, &outer.keywords);
-    imports.vars = imports.keywords.checked_vars()?;
+    imports.vars = imports.keywords.checked_vars("PlaybookInclude")?;
     imports.vars.update(&outer.vars);
     imports.tags.extend(imports.keywords.tags.written().cloned());
     imports.chain.push(from.into());
@@ -190,7 +210,8 @@ fn import_playbook(
         .map_err(|error| error.with_kind(base::diagnostic::DiagnosticKind::Parse))?;
     let name =
         name.as_str().ok_or_else(|| Diagnostic::parse("import_playbook needs the name of a playbook.").at(origin))?;
-    let path = Playbook::locate(name.trim(), folder, files).map_err(|error| error.at(origin))?;
+    let missing = |error| files.load(&paths::absolute(&folder.join(name.trim()))).err().unwrap_or(error);
+    let path = Playbook::locate(name.trim(), folder, files).map_err(|error| missing(error).at(origin))?;
     if imports.chain.contains(&path) {
         return Err(Diagnostic::parse(format!("{} imports itself.", path.display()))
             .at(origin)

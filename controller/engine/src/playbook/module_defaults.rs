@@ -21,15 +21,27 @@ impl ModuleDefaults {
         groups.map(|(group, _)| group).chain([module]).filter_map(|name| self.arguments.get(name))
     }
 
-    pub(super) fn add(&mut self, defaults: &Value, search: ModuleSearch) -> Result<()> {
-        let refusal = || Diagnostic::parse("module_defaults must be a mapping of module names to their arguments.");
+    pub(super) fn add(&mut self, defaults: &Value, search: ModuleSearch, checks_groups: bool) -> Result<()> {
+        let refusal = || {
+            Diagnostic::parse(
+                "The field 'module_defaults' is supposed to be a dictionary or list of dictionaries, the keys of which must be \
+ static action, module, or group names. Only the values may contain templates.",
+            )
+        };
         for (name, arguments) in defaults.as_map().ok_or_else(refusal)? {
             let text = name.as_str().ok_or_else(refusal)?;
             let Some(group) = text.strip_prefix("group/") else {
-                self.arguments.insert(search.resolve(name)?, arguments.clone());
+                let prefix = if text.contains('.') { "" } else { "ansible.legacy." };
+                let module = search.resolve(name).map_err(|error| {
+                    error.context(format!("Could not resolve action {prefix}{text} in module_defaults"))
+                })?;
+                self.arguments.insert(module, arguments.clone());
                 continue;
             };
-            let members = search.catalog.group_members(group, stand_ins_of).map_err(|error| error.at(name.origin()))?;
+            let members = search
+                .catalog
+                .group_members(group, stand_ins_of, if checks_groups { base::diagnostic::warn } else { drop })
+                .map_err(|error| error.at(name.origin()).context("Error loading module_defaults"))?;
             let resolved = |member: String| match built_in(&member) {
                 Some(native) if installed_original(search.catalog, native).is_none() => native.to_owned(),
                 _ => member,

@@ -10,7 +10,7 @@ use base::value::{Map, Text, Value};
 use super::files::Files;
 use super::identity::NodePath;
 use super::inherited::Inherited;
-use super::keywords::{self, Holder, Keywords, VarsPrompt};
+use super::keywords::{Holder, Keywords, VarsPrompt};
 use super::loader::Loader;
 use super::role::Role;
 use super::steps::Step;
@@ -40,6 +40,8 @@ pub struct Play {
     pub inherited: Arc<Inherited>,
     pub prompts: Vec<VarsPrompt>,
     pub fact_gathering: Vec<Step>,
+    /// Whether the first step of the first section checks the play's arguments.
+    pub validates_arguments: bool,
     /// Before, during and after the roles and tasks. Handlers run at the end of each.
     pub sections: [Vec<Step>; 3],
     /// Those under `roles`, each with the number of steps that it puts at the start of the second section.
@@ -76,7 +78,8 @@ impl Play {
         let (entry, keywords) = checked(entry)?;
         let dir = file.parent().unwrap_or(file);
         files.store.set_playbook_dir(dir);
-        let own_vars = [keywords.checked_vars()?, imports.vars.clone()].map(|vars| Layer::new(Level::PlayVars, vars));
+        let own_vars =
+            [keywords.checked_vars("Play")?, imports.vars.clone()].map(|vars| Layer::new(Level::PlayVars, vars));
         let mut loader = Loader::new(PlayVars::new(files, dir, own_vars.into(), keywords.vars_files.to_vec()));
         let mut inherited =
             Inherited { path: path.clone(), allows_missing: files.allows_missing, ..Inherited::new(files.catalog()) };
@@ -87,7 +90,8 @@ impl Play {
 
         let listed = keywords.roles.written();
         if listed.is_some_and(|roles| roles.is_truthy() && roles.as_list().is_none()) {
-            let error = Diagnostic::parse("'roles' must be a list.").at(keywords.roles.origin());
+            let error = Diagnostic::parse("A malformed role declaration was encountered: 'roles' must be a list.")
+                .at(keywords.roles.origin());
             return Err(error.hint("Start each with a dash."));
         }
         let mut roles = Vec::new();
@@ -95,7 +99,7 @@ impl Play {
             roles.extend(files.forgive(loader.role_reader(&inherited).read_listed(item))?);
         }
         // This comes after the roles, since the defaults may be for a module that one of them brings.
-        inherited.add_own_module_defaults()?;
+        inherited.add_own_module_defaults(files.store.config())?;
         let public = !files.store.config().flag(&DEFAULT_PRIVATE_ROLE_VARS);
         for role in &roles {
             loader.play.add_role(role, public);
@@ -117,10 +121,12 @@ impl Play {
         }
         let handlers = loader.section(&keywords.handlers, &for_handlers)?;
         loader.add_handlers(&handlers);
-        let mut before = match validation::for_play(file, &loader.play, &inherited)? {
+        let validation = match validation::for_play(file, &loader.play, &inherited)? {
             Some(entry) => loader.task(&entry, path.entry("validation", 0), &inherited)?,
             None => Vec::new(),
         };
+        let validates_arguments = !validation.is_empty();
+        let mut before = validation;
         before.extend(loader.section(&keywords.pre_tasks, &inherited)?);
         main.extend(loader.section(&keywords.tasks, &inherited)?);
         let after = loader.section(&keywords.post_tasks, &inherited)?;
@@ -139,6 +145,7 @@ impl Play {
             origin,
             inherited,
             fact_gathering,
+            validates_arguments,
         })
     }
 }
@@ -150,16 +157,19 @@ fn checked(entry: &Map) -> Result<(Map, Keywords)> {
     if let Some(user) = entry.remove("user")
         && entry.insert("remote_user", user).is_some()
     {
-        return Err(Diagnostic::parse("both 'user' and 'remote_user' are set for this play.").hint("Remove 'user'."));
+        return Err(Diagnostic::parse("both 'user' and 'remote_user' are set for this play. The use of 'user' is deprecated, and should be removed").hint("Remove 'user'."));
     }
     let keywords = Keywords::parse(&entry, Holder::Play, &Keywords::default());
     let is_text = |host: &Value| matches!(host, Value::Str(_) | Value::Vaulted(_));
     let problem = match keywords.hosts.written() {
-        None => "The field 'hosts' is required but was not set.",
-        Some(hosts) if !hosts.is_truthy() => "Hosts list cannot be empty.",
-        Some(hosts) if !keywords::items(hosts).iter().all(is_text) => {
-            "Hosts list must be a sequence of strings, or a string."
-        }
+        None => "The field 'hosts' is required but was not set.".into(),
+        Some(hosts) if !hosts.is_truthy() => "Hosts list cannot be empty. Please check your playbook".into(),
+        Some(Value::List(hosts)) => match hosts.iter().find(|host| !is_text(host)) {
+            Some(Value::None) => "Hosts list cannot contain values of 'None'. Please check your playbook".into(),
+            Some(other) => format!("Hosts list contains an invalid host value: '{other}'"),
+            None => return Ok((entry, keywords)),
+        },
+        Some(hosts) if !is_text(hosts) => "Hosts list must be a sequence or string. Please check your playbook.".into(),
         Some(_) => return Ok((entry, keywords)),
     };
     let origin = keywords.hosts.origin().or_else(|| entry.keys().find_map(Value::origin));

@@ -43,7 +43,8 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
     if catalog.local_plugins(PluginType::Action).contains_key(short) {
         return full_name();
     }
-    let file = catalog.local_plugins(PluginType::Module).get(short)?.clone();
+    let modules = catalog.local_plugins(PluginType::Module);
+    let file = modules.get(short)?.clone();
     // It is the version for Windows hosts, where ansible-core looks for modules itself.
     if file.extension().is_some_and(|ending| ending == "ps1") && built_in(short).is_some() {
         return None;
@@ -61,9 +62,9 @@ pub fn local_module(catalog: &Catalog, name: &str) -> Option<String> {
 fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
     let name = written.to_string();
     let unknown = || match short_name(&name) {
-        "include" => {
-            Diagnostic::new("The 'include' action has been removed.").hint("Use include_tasks or import_tasks.")
-        }
+        "include" => Diagnostic::new(
+            "The 'ansible.builtin.include' action plugin has been removed. Use include_tasks or import_tasks instead.",
+        ),
         short if absent_collection(search.catalog, short).is_some() => {
             let (collection, _) = split_name(short).unwrap_or_default();
             Diagnostic::parse(format!("couldn't resolve module/action '{name}': {collection} is not installed."))
@@ -72,7 +73,7 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
         }
         short => {
             let local = search.catalog.local_plugins(PluginType::Module);
-            Diagnostic::parse(format!("couldn't resolve module/action '{name}'."))
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}'. This often indicates a misspelling, missing collection, or incorrect module path."))
                 .suggest(short, built_in_names().map(String::from).chain(local.keys().cloned()))
                 .hint("Check its spelling, and give a collection's module its full name. Your own go in library/.")
         }

@@ -110,8 +110,13 @@ pub(super) fn entry_point(role: &Path, folder: &str, usage: &RoleUsage) -> Resul
     let mut candidates = endings.map(|ending| paths::absolute(&base.join(format!("{name}{ending}"))));
     match candidates.find(|path| path.is_file() || (may_be_folder && path.is_dir())) {
         Some(path) if !path.starts_with(role) => {
-            Err(Diagnostic::parse(format!("Failed loading '{}': it is not inside the role's path.", path.display()))
-                .at(usage.origin))
+            let (written, role) = (base.join(name), &usage.name);
+            let message = format!(
+                "Failed loading '{}' for role ({role}) as it is not inside the expected role path: '{}'",
+                written.display(),
+                base.display()
+            );
+            Err(Diagnostic::new(message).at(usage.origin))
         }
         None if asked.is_some() && name != "main" => {
             let error = not_found(

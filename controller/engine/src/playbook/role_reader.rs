@@ -51,7 +51,7 @@ impl RoleReader<'_> {
         let mut params = entry.clone();
         params.retain(|key, _| !is_keyword(key));
         entry.retain(|key, _| is_keyword(key));
-        let vars = Keywords::parse(&entry, Holder::Role, &Keywords::default()).checked_vars()?;
+        let vars = Keywords::parse(&entry, Holder::Role, &Keywords::default()).checked_vars("RoleInclude")?;
         let name = load_time::render(&name, self.play, self.inherited)?.to_string();
         Ok(RoleUsage { name, origin, entry, vars, params, ..RoleUsage::default() })
     }
@@ -60,7 +60,7 @@ impl RoleReader<'_> {
     fn role(&mut self, usage: RoleUsage, dependents: &[(&Path, &[String])]) -> Result<Arc<Role>> {
         let (name, collection, path) = self.locate_role(&usage, dependents.last().copied())?;
         if dependents.iter().any(|(dependent, _)| *dependent == path) {
-            return Err(Diagnostic::new("A recursion loop was detected with the roles specified.")
+            return Err(Diagnostic::new("A recursion loop was detected with the roles specified. Make sure child roles do not have dependencies on parent roles.")
                 .at(usage.origin)
                 .hint(format!("Role '{name}' depends on itself. Remove one of the dependencies.")));
         }
@@ -75,7 +75,9 @@ impl RoleReader<'_> {
             self.inherited.catalog.add_role_folder(&path);
         }
         let meta = match entry_point(&path, "meta", &RoleUsage::default())? {
-            Some(file) => RoleMetadata::parse(&self.play.files.load_mapping(&file)?)?,
+            Some(file) => RoleMetadata::parse(
+                &self.mapping(&file, || format!("the 'meta/main.yml' for role {name} is not a dictionary"))?,
+            )?,
             None => RoleMetadata::default(),
         };
         let listed = meta.collections.iter().map(Value::to_string);
@@ -105,12 +107,28 @@ impl RoleReader<'_> {
         }))
     }
 
+    /// `refusal` is for a file that holds something else.
+    fn mapping(&self, file: &Path, refusal: impl FnOnce() -> String) -> Result<Map> {
+        self.play.files.load(file)?;
+        self.play.files.load_mapping(file).map_err(|error| error.context(refusal()))
+    }
+
     fn role_vars(&self, role: &Path, folder: &str, usage: &RoleUsage) -> Result<Map> {
         let files = match entry_point(role, folder, usage)? {
             Some(start) => inventory::vars_files_at(&start, &EXTENSIONS)?,
             None => Vec::new(),
         };
-        let maps = files.iter().map(|file| self.play.files.load_mapping(file)).collect::<Result<Vec<_>>>()?;
+        let maps = files
+            .iter()
+            .map(|file| {
+                self.mapping(file, || {
+                    format!(
+                        "The {folder}/main.yml file for role '{}' must contain a dictionary of variables",
+                        usage.name
+                    )
+                })
+            })
+            .collect::<Result<Vec<_>>>()?;
         Ok(inventory::flatten(&maps, self.play.config()))
     }
 

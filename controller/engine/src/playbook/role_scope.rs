@@ -19,7 +19,7 @@ pub(super) fn enter(role: &Arc<Role>, asked_at: &NodePath, play: &PlayVars, oute
     let mut inherited = outer.clone();
     inherited.path = asked_at.role(&role.name);
     inherited.enter(&role.usage.entry, Holder::Role)?;
-    inherited.add_own_module_defaults()?;
+    inherited.add_own_module_defaults(play.config())?;
     inherited.collections.clone_from(&role.collections);
     inherited.include_dir = None;
     inherited.roles.push(role.clone());

@@ -60,8 +60,12 @@ impl Task {
             name: name.map(|name| name.as_text().cloned().unwrap_or_else(|| name.to_string().into())),
             origin: entry.iter().find_map(|(key, _)| key.origin()),
             repetition: Loop::parse(&entry, &inherited)?,
-            register: parse_register(&keywords.register)
-                .map_err(|error| error.with_kind(DiagnosticKind::Parse).at(keywords.register.origin()))?,
+            register: parse_register(&keywords.register).map_err(|error| {
+                error
+                    .with_kind(DiagnosticKind::Parse)
+                    .at(keywords.register.origin())
+                    .context("Invalid 'register' specified")
+            })?,
             written_action: call.written.clone(),
             inherited: Arc::new(inherited),
             surroundings: surroundings.clone(),
@@ -127,16 +131,15 @@ impl Loop {
             Some(Value::Map(control)) => LoopControl::parse(control)?,
             None => LoopControl::default(),
             Some(_) => {
-                return Err(Diagnostic::parse("the `loop_control` value must be specified as a dictionary")
-                    .at(inherited.keywords.loop_control.origin())
-                    .hint("It cannot be a template itself, though its values can."));
+                return Err(Diagnostic::parse("the `loop_control` value must be specified as a dictionary and cannot be a variable itself (though it can contain variables)").at(inherited.keywords.loop_control.origin()));
             }
         };
         let mut loops = Self::keys(entry);
         let Some((key, terms)) = loops.next() else { return Ok(None) };
         let (lookup, origin) = (key.strip_prefix("with_"), entry.key_origin(key));
         if let Some((second, _)) = loops.next() {
-            let error = Diagnostic::new(format!("duplicate loop in task: {second}")).at(entry.key_origin(second));
+            let error = Diagnostic::new(format!("duplicate loop in task: {}", second.trim_start_matches("with_")))
+                .at(entry.key_origin(second));
             return Err(error.hint("Keep one. The product filter combines two lists."));
         }
         let may_exist = |name: &str| has_lookup(name) || name.contains('.') || inherited.catalog.may_have_lookup(name);
@@ -155,8 +158,12 @@ impl Loop {
 fn parse_register(register: &Keyword<Value>) -> Result<Vec<(Value, Option<Text>)>> {
     let projection = |(name, expression): (&Value, &Value)| {
         check_name(name)?;
-        let refusal = || Diagnostic::new(format!("The expression for '{name}' must be text.")).at(name.origin());
-        Ok((name.clone(), Some(expression.as_text().ok_or_else(refusal)?.clone())))
+        let expression = match expression {
+            Value::Str(text) => text.clone(),
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) => Text::authored(&expression.to_string(), name.origin()),
+            _ => return Err(Diagnostic::new(format!("The expression for '{name}' must be text.")).at(name.origin())),
+        };
+        Ok((name.clone(), Some(expression)))
     };
     match register.given() {
         None => Ok(Vec::new()),

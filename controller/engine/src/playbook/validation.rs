@@ -39,6 +39,7 @@ pub(super) fn for_play(playbook: &Path, play: &PlayVars, inherited: &Inherited) 
     let refuse = |message: String| Diagnostic::parse(message).at(origin);
     let wanted = load_time::render(wanted, play, inherited)?;
     let name = match (wanted.to_bool(), keywords.name.written()) {
+        _ if matches!(wanted, Value::Omit | Value::None) => return Ok(None),
         (Some(false), _) => return Ok(None),
         (Some(true), Some(name)) => name,
         (Some(true), None) => return Err(refuse("A play name is required when validate_argspec is True.".into())),
@@ -53,7 +54,12 @@ pub(super) fn for_play(playbook: &Path, play: &PlayVars, inherited: &Inherited) 
     let spec = specs.get("argument_specs").and_then(|specs| specs.get(&name));
     let spec = spec.ok_or_else(|| refuse(format!("No argument_specs entry '{name}' in {}.", path.display())))?;
     let title = format!("Validating arguments against arg spec {name}");
-    Ok(Some(task(&title, spec, &Map::new(), context("play", &name, &name, path), origin)))
+    let mut task = task(&title, spec, &Map::new(), context("play", &name, &name, path), origin);
+    // Like the gathering of facts, it runs whatever the tags say only in a play that has none.
+    if !inherited.tags.is_empty() {
+        task.remove("tags");
+    }
+    Ok(Some(task))
 }
 
 fn context(kind: &str, name: &str, spec_name: &str, path: &Path) -> Map {

@@ -74,7 +74,9 @@ impl PlayVars {
     /// Lists a role among the play's. A `public` one shares its defaults and variables with every task.
     pub fn add_role(&mut self, role: &Role, public: bool) {
         let dependencies = role.all_dependencies();
-        let is_new = Arc::make_mut(&mut self.role_uses).insert(role.identity.clone());
+        // Includes in a loop would make the lists as long as the loop.
+        let is_new =
+            Arc::make_mut(&mut self.role_uses).insert(role.identity.clone()) || role.usage.allow_duplicates.is_none();
         let mut add_name = |list: &str, role: &Role, may_repeat: bool| {
             let (mut names, name) = (keywords::list(&self.magic, list), Value::from(&*role.name));
             if may_repeat || !names.contains(&name) {
@@ -183,8 +185,10 @@ impl PlayVars {
                     other => other?,
                 },
             };
-            let refusal =
-                || Diagnostic::new(format!("Invalid vars_files entry found: {}", name.repr())).at(written.origin());
+            let refusal = || {
+                Diagnostic::parse(format!("Invalid `vars_files` value of type '{}'.", name.type_name()))
+                    .at(written.origin())
+            };
             let name = name.as_str().ok_or_else(refusal)?;
             if let Some(vars) = self.read_files.lock().get(name) {
                 return Ok(vars.clone());
@@ -192,7 +196,11 @@ impl PlayVars {
             let folders = [self.dir.join("vars"), self.dir.to_path_buf()];
             let places = folders.iter().map(|folder| paths::resolve(name, folder));
             if let Some(path) = places.inspect(|path| jinja::note_path(path)).find(|path| path.is_file()) {
-                let vars = self.files.load_mappings(&path)?;
+                let vars = self
+                    .files
+                    .load_mappings(&path)
+                    .map_err(|error| error.context(format!("Invalid vars_files file '{}'", path.display())))?;
+                vars.keys().for_each(keywords::warn_if_reserved);
                 self.read_files.lock().insert(name.into(), vars.clone());
                 return Ok(vars);
             }

@@ -13,7 +13,7 @@ mod store;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 pub use explain::Explanation;
-pub use runtime::{Rehearsed, VarUpdate, concealed};
+pub use runtime::{FACTS_GATHERED, Rehearsed, VarUpdate, concealed};
 pub use scope::Scope;
 pub use store::{Inputs, Purpose, Reading, Store};
 
@@ -33,7 +33,12 @@ pub fn check_name(name: &Value) -> Result<&str> {
             && !JINJA_WORDS.contains(text)
     };
     name.as_str().filter(is_valid).ok_or_else(|| {
-        Diagnostic::new(format!("Invalid variable name {}.", name.repr()))
+        let shown = if name.as_list().is_some() || name.as_map().is_some() {
+            format!("of type '{}'", name.type_name())
+        } else {
+            name.repr()
+        };
+        Diagnostic::new(format!("Invalid variable name {shown}."))
             .at(name.origin())
             .hint("Use ASCII letters, digits and underscores, and do not start with a digit.")
     })

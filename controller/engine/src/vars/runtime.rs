@@ -10,6 +10,9 @@ use base::value::{Map, Text, Value};
 
 use crate::inventory::{Name, combine};
 
+/// The fact by which `gathering = smart` knows a host, also in a cache that Ansible reads.
+pub const FACTS_GATHERED: &str = "_ansible_facts_gathered";
+
 /// Variables that a task sets.
 #[derive(Clone, Debug)]
 pub enum VarUpdate {
@@ -115,5 +118,6 @@ pub(super) fn without_prefixes(facts: &Map) -> Map {
         Some(short) if short != "local" => Text::from(short).with_vault_mark(name.holds_secret()).into(),
         _ => name.clone(),
     };
-    facts.iter().map(|(name, fact)| (short(name), fact.clone())).collect()
+    let shown = facts.iter().filter(|(name, _)| name.as_str() != Some(FACTS_GATHERED));
+    shown.map(|(name, fact)| (short(name), fact.clone())).collect()
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS};
+use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
 use base::value::{HashedName, Map, Object, Value};
 use indexmap::IndexSet;
@@ -223,6 +224,9 @@ impl Variables for Scope {
             Err(error) if pattern.contains('~') => return Err(error),
             other => other.unwrap_or_default(),
         };
+        selection.unmatched.iter().for_each(|term| {
+            self.control.warn(Diagnostic::new(format!("Could not match supplied host pattern, ignoring: {term}")))
+        });
         Ok(selection.hosts.iter().map(Name::to_string).collect())
     }
 }
@@ -251,13 +255,15 @@ struct ScopeMapping {
     type_name: &'static str,
     scope: Arc<Scope>,
     templar: Templar,
+    /// A host's entry in `hostvars` does not list that again.
+    has_hostvars: bool,
 }
 
 impl ScopeMapping {
     fn of(scope: Scope, type_name: &'static str) -> Value {
         let scope = Arc::new(scope);
         let templar = Scope::templar_over(&scope);
-        Value::Object(Arc::new(Self { type_name, scope, templar }))
+        Value::Object(Arc::new(Self { type_name, scope, templar, has_hostvars: type_name == "dict" }))
     }
 }
 
@@ -267,7 +273,8 @@ impl Object for ScopeMapping {
     }
 
     fn keys(&self) -> Option<Vec<Value>> {
-        Some(self.scope.stored_names().into_iter().map(Value::from).collect())
+        let hostvars = self.has_hostvars.then_some("hostvars");
+        Some(self.scope.stored_names().into_iter().chain(hostvars).map(Value::from).collect())
     }
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {

@@ -259,6 +259,11 @@ impl Store {
         view.groups.get_or_init(|| view.inventory.groups_value()).clone()
     }
 
+    /// For the console, whose modes change between its runs.
+    pub fn set_run_var(&self, name: &str, value: Value) {
+        self.view.write().run_vars.insert(name, value);
+    }
+
     pub(super) fn run_vars(&self) -> Map {
         self.view.read_recursive().run_vars.clone()
     }

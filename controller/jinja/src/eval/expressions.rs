@@ -13,6 +13,7 @@ use crate::call::FunctionCall;
 use crate::callable;
 use crate::data::{self, access, mutable, objects::Markup};
 use crate::operator::Comparison;
+use crate::operator::Operator;
 use crate::registry;
 use crate::secrecy::{Joined, SecretWatch};
 use crate::stdlib::methods;
@@ -42,6 +43,9 @@ impl<'a> Renderer<'a> {
         match (&expr.node, &value) {
             (Node::Variable(_) | Node::Attribute(..) | Node::Item(_) | Node::Constant(_), _) => {}
             (_, Value::List(items)) if !items.is_shared() => tracking::spend(items.len() / 32)?,
+            // Joining only copies, and is how a loop builds up a text.
+            (Node::Concat(_), Value::Str(text)) => tracking::spend_turns(text.len() / 4096)?,
+            (Node::Arithmetic(Operator::Add, _), Value::Str(text)) => tracking::spend_turns(text.len() / 4096)?,
             (_, Value::Str(text)) => tracking::spend(text.len() / 1024)?,
             _ => {}
         }

@@ -96,7 +96,7 @@ impl<'a> Renderer<'a> {
             .then(|| (Name::from("loop"), data::object(LoopObject { turns: turns.clone(), depth, recursion })));
         let mut index = 0;
         while let Some(item) = turns.item(index) {
-            tracking::spend(1)?;
+            tracking::spend_turns(1)?;
             turns.index.store(index, Ordering::Relaxed);
             index += 1;
             let flow = self.scoped(self.frame, |this| {
@@ -124,7 +124,7 @@ impl<'a> Renderer<'a> {
         };
         let mut kept = Vec::new();
         for item in data::elements(source)?.iter() {
-            tracking::spend(1)?;
+            tracking::spend_turns(1)?;
             let holds = self.scoped(self.frame, |this| {
                 this.assign(&each.target, item.clone())?;
                 this.holds(condition)

@@ -9,6 +9,7 @@ use pycompat::bytes;
 use sha2::Digest;
 
 use crate::call::FunctionCall;
+use crate::plugins::on_undefined;
 use crate::plugins::{Function, on_data};
 use crate::stdlib::codecs;
 use crate::{data, tracking};
@@ -21,7 +22,7 @@ pub const FILTERS: &[Function] = &[
     on_data("b64decode", b64decode),
     on_data("to_uuid", to_uuid),
     on_data("vault", encrypt),
-    on_data("unvault", decrypt),
+    on_undefined("unvault", decrypt),
 ];
 
 /// Bytes as they are, and anything else as its text in UTF-8.
@@ -108,10 +109,10 @@ fn to_uuid(input: Value, call: &mut FunctionCall) -> Result<Value> {
     Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-").into())
 }
 
-fn text_bytes(value: &Value, role: &str) -> Result<Vec<u8>> {
+fn text_bytes(value: &Value, refusal: &str) -> Result<Vec<u8>> {
     match value {
         Value::Str(_) | Value::Bytes(_) => to_bytes(value),
-        _ => Err(Diagnostic::new(format!("{role} is required to be a string, instead we got: {}", value.type_name()))),
+        _ => Err(Diagnostic::new(format!("{refusal}, instead we got {}.", value.class()))),
     }
 }
 
@@ -121,7 +122,10 @@ fn encrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
     if salt.is_none() {
         tracking::note_impure();
     }
-    let (plain, password) = (text_bytes(&input, "The input")?, text_bytes(&secret.value(), "The secret")?);
+    let (plain, password) = (
+        text_bytes(&input, "Can only vault strings")?,
+        text_bytes(&secret.value(), "Secret passed is required to be a string")?,
+    );
     let envelope = vault::encrypt(&plain, &password, Some(id.str_or("filter_default")?), salt.as_deref())?;
     if !wraps.flag() {
         return Ok(envelope.into());
@@ -132,9 +136,15 @@ fn encrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
 }
 
 fn decrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
+    call.settle()?;
+    let input =
+        tracking::ciphertext_of(&input).map_or_else(|| crate::data::settle(&input), |envelope| Ok(envelope.into()))?;
     // The id only says which password to try first, and there is but one.
     let [secret, _] = call.bind(["secret", "vault_id?"])?;
-    let (envelope, password) = (text_bytes(&input, "The vault")?, text_bytes(&secret.value(), "The secret")?);
+    let (envelope, password) = (
+        text_bytes(&input, "Vault should be in the form of a string")?,
+        text_bytes(&secret.value(), "Secret passed is required to be a string")?,
+    );
     if !Vault::is_encrypted(&envelope) {
         return Ok(input);
     }

@@ -67,7 +67,7 @@ fn to_bool(input: Value, _: &mut FunctionCall) -> Result<Value> {
             let message =
                 format!("The `bool` filter coerced invalid value {shown} ({}) to {result}.", input.type_name());
             deprecate(
-                Diagnostic::new(message)
+                base::diagnostic::deprecation(message, "2.23")
                     .at(input.origin())
                     .hint("Use 'is truthy', or one of yes, no, true, false, on, off, 1 and 0."),
             );

@@ -46,7 +46,7 @@ impl Merge {
             }
             _ => {
                 return Err(Diagnostic::new(
-                    "'list_merge' argument can only be equal to 'replace', 'keep', 'append', 'prepend', 'append_rp' or 'prepend_rp'",
+                    "merge_hash: 'list_merge' argument can only be equal to 'replace', 'keep', 'append', 'prepend', 'append_rp' or 'prepend_rp'",
                 ));
             }
         };
@@ -102,6 +102,9 @@ impl Merge {
 
 fn combine(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let merge = Merge::new(&call.keyword("recursive"), &call.keyword("list_merge"))?;
+    if !call.named.is_empty() {
+        return Err(Diagnostic::new("'recursive' and 'list_merge' are the only valid keyword arguments"));
+    }
     let all = flatten(&[input].into_iter().chain(call.take_positional()).collect(), Some(1), true)?;
     // From the right, as in Ansible. It shows when a later mapping is not recursive where an earlier one is.
     let mut rest = all.iter().rev();
@@ -138,20 +141,24 @@ fn items2dict(input: Value, call: &mut FunctionCall) -> Result<Value> {
     }
     let entry = |item: &Value| match access::lookup(item, &key).zip(access::lookup(item, &value)) {
         Some((key, value)) => Ok((data::hashable(&key)?, data::into_defined(value)?)),
+        None if !data::is_mapping(item) => Err(Diagnostic::new(format!(
+            "items2dict requires a list of dictionaries, got {} instead.",
+            data::repr(&input)?
+        ))),
         None => Err(Diagnostic::new(format!(
             "items2dict requires each dictionary in the list to contain the keys '{key}' and '{value}', got {} instead.",
-            data::repr(item)?
+            data::repr(&input)?
         ))),
     };
     data::items(&input)?.iter().map(entry).collect::<Result<Map>>().map(Value::Map)
 }
 
 /// The items of a list, or the values of a mapping.
-fn records(input: &Value) -> Result<Vec<Value>> {
+fn records(input: &Value, refusal: &str) -> Result<Vec<Value>> {
     match data::entries(input)? {
         Some(map) => Ok(map.values().cloned().collect()),
         None if data::is_sequence(input) => Ok(data::items(input)?.to_vec()),
-        None => Err(Diagnostic::new(format!("expected a list of dicts or a nested dict, not {}", input.type_name()))),
+        None => Err(Diagnostic::new(refusal)),
     }
 }
 
@@ -167,7 +174,7 @@ fn rekey_on_member(input: Value, call: &mut FunctionCall) -> Result<Value> {
         }
     };
     let (member, mut rekeyed) = (data::hashable(&member.value())?, Map::new());
-    for record in records(&input)? {
+    for record in records(&input, "Type is not a valid list, set, or dict")? {
         if !data::is_mapping(&record) {
             return Err(Diagnostic::new("List item is not a valid dict"));
         }
@@ -189,7 +196,7 @@ fn subelements(input: Value, call: &mut FunctionCall) -> Result<Value> {
         _ => return Err(Diagnostic::new("subelements must be a list or a string")),
     };
     let mut pairs = Vec::new();
-    'records: for record in records(&input)? {
+    'records: for record in records(&input, "obj must be a list of dicts or a nested dict")? {
         let mut found = record.clone();
         for key in &keys {
             found = match access::lookup(&found, key) {

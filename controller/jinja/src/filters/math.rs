@@ -138,10 +138,14 @@ fn human_readable(input: Value, call: &mut FunctionCall) -> Result<Value> {
 fn human_to_bytes(input: Value, call: &mut FunctionCall) -> Result<Value> {
     const PREFIXES: [&str; 9] = ["", "kilo", "mega", "giga", "tera", "peta", "exa", "zetta", "yotta"];
     let ([default_unit, is_bits], text) = (call.bind(["default_unit?", "isbits?"])?, data::text(&input)?);
-    let refuse = |why: &str| Diagnostic::new(format!("human_to_bytes() can't interpret the input: '{text}' {why}"));
+    let refuse =
+        |why: &str| Diagnostic::new(format!("human_to_bytes() can't interpret the input: human_to_bytes() {why}"));
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let size: f64 =
-        digits.parse().ok().filter(|_| !digits.ends_with('.')).ok_or_else(|| refuse("does not start with a number"))?;
+    let size: f64 = digits
+        .parse()
+        .ok()
+        .filter(|_| !digits.ends_with('.'))
+        .ok_or_else(|| refuse(&format!("can't interpret following string: {text}")))?;
     let unit = Some(unit.trim()).filter(|unit| !unit.is_empty()).unwrap_or(default_unit.str_or("B")?);
     let (short, long) = if is_bits.flag() { ('b', "bit") } else { ('B', "byte") };
     let fits = |(power, letter): &(usize, char)| {
@@ -149,7 +153,16 @@ fn human_to_bytes(input: Value, call: &mut FunctionCall) -> Result<Value> {
             || *power > 0 && unit == format!("{letter}{short}")
             || unit.eq_ignore_ascii_case(&[PREFIXES[*power], long].concat())
     };
-    let unknown = || refuse(&format!("has an unknown unit (expect one such as M, M{short} or mega{long})"));
+    let unknown =
+        || match unit.chars().next().map(|letter| letter.to_ascii_uppercase()).filter(|letter| UNITS.contains(*letter))
+        {
+            Some(letter) => refuse(&format!(
+                "failed to convert {text}. Value is not a valid string (expect {letter}{short} or {letter})"
+            )),
+            None => refuse(&format!(
+                "failed to convert {text} (unit = {unit}). The suffix must be one of Y, Z, E, P, T, G, M, K, B"
+            )),
+        };
     let (power, _) = UNITS.char_indices().find(fits).ok_or_else(unknown)?;
     numbers::truncate((size * 1024_f64.powi(power as i32)).round_ties_even())
 }

@@ -44,7 +44,7 @@ impl Scheme {
             "sha256" | "sha256_crypt" => Ok(Self::Sha256),
             "sha512" | "sha512_crypt" => Ok(Self::Sha512),
             _ => Err(Diagnostic::new(format!(
-                "{name} is not in the list of supported algorithms: md5, blowfish, sha256, sha512"
+                "{name} is not in the list of supported passlib algorithms: md5, blowfish, sha256, sha512"
             ))),
         }
     }

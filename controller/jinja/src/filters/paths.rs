@@ -45,10 +45,9 @@ fn normpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
     Ok([&text[..usize::from(has_two)], &path::normpath(&text[usize::from(has_two)..])].concat().into())
 }
 
-fn several(input: &Value) -> Result<(&str, Vec<&str>)> {
-    let paths = input
-        .as_list()
-        .ok_or_else(|| Diagnostic::new(format!("expects a sequence, got {} instead.", input.type_name())))?;
+fn several<'a>(input: &'a Value, expectation: &str) -> Result<(&'a str, Vec<&'a str>)> {
+    let paths =
+        input.as_list().ok_or_else(|| Diagnostic::new(format!("{expectation}, got {} instead.", input.class())))?;
     let (first, rest) = paths.split_first().ok_or_else(|| Diagnostic::new("the list of paths is empty"))?;
     Ok((string_input(first)?, rest.iter().map(string_input).collect::<Result<_>>()?))
 }
@@ -57,7 +56,7 @@ fn path_join(input: Value, _: &mut FunctionCall) -> Result<Value> {
     if input.as_str().is_some() {
         return Ok(input);
     }
-    let (first, rest) = several(&input)?;
+    let (first, rest) = several(&input, "|path_join expects string or sequence")?;
     Ok(rest.into_iter().fold(first.to_owned(), |base, next| path::join(&base, next)).into())
 }
 
@@ -70,7 +69,7 @@ fn shared_length(left: &[&str], right: &[&str]) -> usize {
 }
 
 fn commonpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
-    let (first, rest) = several(&input)?;
+    let (first, rest) = several(&input, "|commonpath expects sequence")?;
     let mut common = components(first);
     for other in rest {
         if other.starts_with('/') != first.starts_with('/') {

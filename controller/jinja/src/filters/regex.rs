@@ -93,6 +93,7 @@ fn escape(input: Value, call: &mut FunctionCall) -> Result<Value> {
     match dialect.str_or("python")? {
         "python" => Ok(regex::escape(&text).into()),
         "posix_basic" => Ok(text.chars().flat_map(basic).collect::<String>().into()),
+        "posix_extended" => Err(Diagnostic::new("Regex type (posix_extended) not yet implemented")),
         other => Err(Diagnostic::new(format!("Invalid regex type ({other})")).hint("Use python or posix_basic.")),
     }
 }

@@ -47,10 +47,8 @@ fn from_yaml(input: Value, _: &mut FunctionCall) -> Result<Value> {
 
 fn not_text(filter: &str, input: &Value) -> Value {
     if !input.is_none() {
-        deprecate(Diagnostic::new(format!(
-            "The {filter} filter ignored non-string input of type '{}'.",
-            input.type_name()
-        )));
+        let message = format!("The {filter} filter ignored non-string input of type '{}'.", input.type_name());
+        deprecate(base::diagnostic::deprecation(message, "2.23"));
     }
     input.clone()
 }
@@ -100,9 +98,10 @@ impl JsonRules {
                 map.iter().filter_map(entry).collect::<Result<Map>>().map(Value::Map)
             }
             _ if value.type_name() == "range" => data::elements(value).map(Value::List),
-            Value::Bytes(_) | Value::Omit | Value::Object(_) => {
-                Err(Diagnostic::new(format!("Object of type '{}' is not JSON serializable", value.type_name())))
-            }
+            Value::Bytes(_) | Value::Omit | Value::Object(_) => Err(Diagnostic::new(format!(
+                "Object of type '{}' is not JSON serializable by the 'tagless' profile.",
+                value.type_name()
+            ))),
             _ => Ok(value.clone()),
         }
     }
@@ -123,7 +122,7 @@ impl JsonRules {
 fn check_profile(profile: &Arg) -> Result<()> {
     match profile.str_or("tagless")? {
         "tagless" => Ok(()),
-        other => Err(Diagnostic::new(format!("the profile '{other}' is not supported, only 'tagless'"))),
+        other => Err(Diagnostic::new(format!("Unknown profile name '{other}'.")).hint("errand has only 'tagless'.")),
     }
 }
 

@@ -26,7 +26,7 @@ pub fn read(context: &dyn RenderContext, name: &str) -> Result<Vec<u8>> {
         let path = context
             .search_path()
             .try_find_file("files", name)?
-            .ok_or_else(|| not_found(context, "files", name, "File not found."))?;
+            .ok_or_else(|| not_found(context, "files", name, "File not found. Use -vvvvv to see paths searched."))?;
         limits::check_text(path.metadata()?.len() as usize)?;
         context.vault().read_file(&path)
     };
@@ -60,7 +60,11 @@ fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 fn unvault(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    text_terms(call)?.iter().map(|name| Ok(bytes::decode(&read(call.context, name)?).as_ref().into())).collect()
+    let content = |name: &Text, context: &dyn RenderContext| match context.search_path().try_find_file("files", name)? {
+        Some(_) => Ok(bytes::decode(&read(context, name)?).as_ref().into()),
+        None => Err(not_found(context, "files", name, &format!("Unable to find file matching \"{name}\""))),
+    };
+    text_terms(call)?.iter().map(|name| content(name, call.context)).collect()
 }
 
 fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
@@ -74,7 +78,12 @@ fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
             _ => call.context.search_path().try_find_file("files", folder)?.into_iter().collect(),
         };
         if folders.is_empty() {
-            warn(not_found(call.context, "files", folder, &format!("Unable to find '{folder}' in expected paths.")));
+            warn(not_found(
+                call.context,
+                "files",
+                folder,
+                &format!("Unable to find '{folder}' in expected paths (use -vvvvv to see paths)"),
+            ));
         }
         folders.iter().for_each(|folder| tracking::note_path(folder));
         let mut matches = folders.iter().map(|folder| os::glob_files(&folder.join(pattern).to_string_lossy()));

@@ -42,7 +42,12 @@ fn add_candidates(term: &Value, options: &mut LookupOptions, candidates: &mut Ve
             return terms.iter().try_for_each(|term| add_candidates(term, options, candidates));
         }
         Value::Map(settings) => {
-            settings.iter().try_for_each(|(name, value)| options.set(&name.to_string(), value.clone()))?;
+            for (name, value) in settings {
+                // Ansible passes over a key that is no option.
+                options
+                    .set(&name.to_string(), value.clone())
+                    .unwrap_or_else(|error| base::diagnostic::warn(error.at(name.origin())));
+            }
             options.list("files")
         }
         other => {

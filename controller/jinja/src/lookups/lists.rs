@@ -50,8 +50,13 @@ fn random_choice(call: &mut FunctionCall) -> Result<Vec<Value>> {
 fn dict(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut pairs = Vec::new();
     for term in call.take_positional() {
-        let refuse =
-            || Diagnostic::new(format!("the 'dict' lookup plugin expects a dictionary, got a {}", term.type_name()));
+        let refuse = || {
+            Diagnostic::new(format!(
+                "the 'dict' lookup plugin expects a dictionary, got '{}' of type {})",
+                data::text(&term).unwrap_or("".into()),
+                term.class()
+            ))
+        };
         let entries = data::entries(&term)?.ok_or_else(refuse)?;
         pairs.extend(
             entries.iter().map(|(key, value)| Map::new().with("key", key.clone()).with("value", value.clone()).into()),
@@ -62,7 +67,8 @@ fn dict(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 pub fn columns(call: &mut FunctionCall, name: &str) -> Result<Vec<Items>> {
     if call.positional.is_empty() {
-        return Err(Diagnostic::new(format!("with_{name} requires at least one element in the list")));
+        let place = if name == "nested" { "the nested list" } else { "each list" };
+        return Err(Diagnostic::new(format!("with_{name} requires at least one element in {place}")));
     }
     call.take_positional().iter().map(data::items).collect()
 }

@@ -8,16 +8,19 @@ use crate::data;
 
 /// The terms, which must be strings.
 pub fn text_terms(call: &mut FunctionCall) -> Result<Vec<Text>> {
-    let text = |term: &Value| {
-        let refuse = || Diagnostic::new(format!("each term must be a string, not {}", term.type_name()));
-        data::as_text(term).cloned().ok_or_else(refuse)
-    };
+    text_terms_or(call, |term| format!("each term must be a string, not {}", term.type_name()))
+}
+
+/// The same, with a lookup's own words for a term that is none.
+pub fn text_terms_or(call: &mut FunctionCall, refusal: fn(&Value) -> String) -> Result<Vec<Text>> {
+    let text = |term: &Value| data::as_text(term).cloned().ok_or_else(|| Diagnostic::new(refusal(term)));
     call.take_positional().iter().map(text).collect()
 }
 
 /// An option that is `none` counts as not given.
 #[derive(Clone)]
 pub struct LookupOptions {
+    lookup: &'static str,
     known: &'static [&'static str],
     values: Map,
 }
@@ -25,7 +28,7 @@ pub struct LookupOptions {
 impl LookupOptions {
     /// Takes the `known` options out of the call.
     pub fn take(call: &mut FunctionCall, known: &'static [&'static str]) -> Result<Self> {
-        let mut options = Self { known, values: Map::new() };
+        let mut options = Self { lookup: "", known, values: Map::new() };
         for name in known {
             if let Some(value) = call.keyword(name).given() {
                 options.values.insert(*name, data::settle(value)?);
@@ -34,9 +37,26 @@ impl LookupOptions {
         Ok(options)
     }
 
+    /// Names the lookup in its errors, as Ansible does.
+    pub fn of(self, lookup: &'static str) -> Self {
+        Self { lookup, ..self }
+    }
+
+    fn title(&self, name: &str) -> String {
+        match self.lookup {
+            "" => format!("'{name}'"),
+            lookup => format!("'{name}' for '{lookup}' lookup plugin"),
+        }
+    }
+
     pub fn set(&mut self, name: &str, value: Value) -> Result<()> {
         if !self.known.contains(&name) {
-            return Err(Diagnostic::new(format!("'{name}' is not a valid option")).suggest(name, self.known));
+            let message = match self.lookup {
+                "password" => format!("Unrecognized parameter(s) given to password lookup: {name}"),
+                "sequence" => format!("unrecognized arguments to with_sequence: ['{name}']"),
+                _ => format!("'{name}' is not a valid option"),
+            };
+            return Err(Diagnostic::new(message).suggest(name, self.known));
         }
         self.values.insert(name, value);
         Ok(())
@@ -63,21 +83,23 @@ impl LookupOptions {
     }
 
     fn convert<T>(&self, name: &str, kind: &str, convert: fn(&Value) -> Option<T>) -> Result<Option<T>> {
-        let refuse =
-            |value: &Value| Diagnostic::new(format!("The option '{name}' must be {kind}, not {}", value.repr()));
+        let refuse = |value: &Value| {
+            Diagnostic::new(format!("Invalid value provided for '{kind}': {}", value.repr()))
+                .context(format!("Config {} from 'Direct' has an invalid value", self.title(name)))
+        };
         self.get(name).map(|value| convert(value).ok_or_else(|| refuse(value))).transpose()
     }
 
     pub fn flag_or(&self, name: &str, default: bool) -> Result<bool> {
-        Ok(self.convert(name, "true or false", Value::to_bool)?.unwrap_or(default))
+        Ok(self.convert(name, "boolean", Value::to_bool)?.unwrap_or(default))
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
-        self.convert(name, "a whole number", Value::to_int)
+        self.convert(name, "integer", Value::to_int)
     }
 
     pub fn size_or(&self, name: &str, default: usize) -> Result<usize> {
-        Ok(self.convert(name, "a whole number from 0", |value| value.to_int()?.try_into().ok())?.unwrap_or(default))
+        Ok(self.convert(name, "integer", |value| value.to_int()?.try_into().ok())?.unwrap_or(default))
     }
 
     /// The first choice is the default.
@@ -85,11 +107,8 @@ impl LookupOptions {
         let given = self.text(name);
         let found = choices.iter().find(|choice| given.as_ref().is_none_or(|given| given == *choice));
         let refuse = || {
-            Diagnostic::new(format!(
-                "The option '{name}' must be one of {}, not '{}'",
-                choices.join(", "),
-                self.text_or(name, "")
-            ))
+            Diagnostic::new(format!("Invalid value '{}' for config {}.", self.text_or(name, ""), self.title(name)))
+                .hint(format!("Valid values are: {}", choices.join(", ")))
         };
         found.copied().ok_or_else(refuse)
     }

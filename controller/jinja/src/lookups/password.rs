@@ -122,7 +122,7 @@ fn load_or_create(path: &Path, complete: impl Fn(Option<Record>) -> Result<Recor
 
 fn password(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (shared, mut found) =
-        (LookupOptions::take(call, &["length", "encrypt", "chars", "ident", "seed"])?, Vec::new());
+        (LookupOptions::take(call, &["length", "encrypt", "chars", "ident", "seed"])?.of("password"), Vec::new());
     for term in text_terms(call)? {
         let (first, rest) = term.split_once(' ').unwrap_or((&term, ""));
         let (more, options) = shared.with_term(&rest.into())?;
@@ -130,7 +130,8 @@ fn password(call: &mut FunctionCall) -> Result<Vec<Value>> {
         if !term.starts_with(&name) {
             return Err(Diagnostic::new("Unrecognized value after key=value parameters given to password lookup"));
         }
-        let scheme = options.text("encrypt").map(|name| Scheme::named(&name)).transpose()?;
+        let scheme =
+            options.text("encrypt").filter(|name| !name.is_empty()).map(|name| Scheme::named(&name)).transpose()?;
         let complete = |stored: Option<Record>| {
             let mut record = stored
                 .map_or_else(|| generate(&options).map(|password| Record { password, salt: None, ident: None }), Ok)?;

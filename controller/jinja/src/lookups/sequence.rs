@@ -15,7 +15,7 @@ use crate::stdlib::percent;
 pub(super) const LOOKUPS: &[Lookup] = &[pure("sequence", sequence)];
 
 fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let shared = LookupOptions::take(call, &["start", "end", "count", "stride", "format"])?;
+    let shared = LookupOptions::take(call, &["start", "end", "count", "stride", "format"])?.of("sequence");
     let mut terms = text_terms(call)?;
     if terms.is_empty() {
         terms.push("".into());
@@ -36,7 +36,7 @@ fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 /// `name=value` pairs, or `[start-]end[/stride][:format]`.
 fn read_term(shared: &LookupOptions, term: &Text) -> Result<LookupOptions> {
-    let shorthand = compile(r"(?:(\w+)-)?(\d\w*)(?:/(\w+))?(?::(.+))?", Flags::default())?;
+    let shorthand = compile(r"(?:(\w+)-)?(\w+)(?:/(\w+))?(?::(.+))?", Flags::default())?;
     let Some(found) = shorthand.fullmatch(term).map_err(describe)? else {
         let (words, options) = shared.with_term(term)?;
         return if words.is_empty() {

@@ -43,8 +43,12 @@ fn read(call: &FunctionCall, options: &LookupOptions, name: &str, without_commen
 }
 
 fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let shared = LookupOptions::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?;
+    let shared =
+        LookupOptions::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?.of("csvfile");
     let mut found = Vec::new();
+    if call.positional.is_empty() {
+        return Err(Diagnostic::new("Search key is required but was not found"));
+    }
     for term in text_terms(call)? {
         let (key, options) = shared.with_term(&term)?;
         if key.is_empty() {
@@ -114,7 +118,7 @@ fn read_ini_term(shared: &LookupOptions, term: &str) -> Result<(String, LookupOp
     Ok((
         key.ok_or_else(|| {
             Diagnostic::new(format!(
-                "No key to lookup was provided as first term with in string inline options: {term}"
+                "No key to look up was provided as first term within string inline options: {term}"
             ))
         })?,
         options,
@@ -122,7 +126,7 @@ fn read_ini_term(shared: &LookupOptions, term: &str) -> Result<(String, LookupOp
 }
 
 fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (shared, mut found) = (LookupOptions::take(call, INI_OPTIONS)?, Vec::new());
+    let (shared, mut found) = (LookupOptions::take(call, INI_OPTIONS)?.of("ini"), Vec::new());
     for term in text_terms(call)? {
         let (key, options) = read_ini_term(&shared, &term)?;
         let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));
@@ -133,9 +137,11 @@ fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
         }
         let allows_bare_keys = options.flag_or("allow_no_value", options.flag_or("allow_none", false)?)?;
         let dialect = Dialect { keeps_case: options.flag_or("case_sensitive", false)?, allows_bare_keys };
-        let sections = dialect
-            .parse(lines(&text))
-            .map_err(|error| Diagnostic::new(format!("Unable to read '{file}': {error}")))?;
+        let sections = dialect.parse(lines(&text)).map_err(|error| {
+            let lead =
+                if error.to_string().contains("repeats a setting") { "Duplicate option in" } else { "Unable to read" };
+            Diagnostic::new(format!("{lead} '{file}': {error}"))
+        })?;
         let section =
             &sections.complete(&name).ok_or_else(|| Diagnostic::new(format!("No section '{name}' in '{file}'.")))?;
         let mut values = Vec::new();

@@ -6,6 +6,7 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
+use super::options::text_terms_or;
 use super::options::{LookupOptions, text_terms};
 use super::{Lookup, pure};
 use crate::call::FunctionCall;
@@ -24,7 +25,8 @@ pub(super) const LOOKUPS: &[Lookup] = &[
 ];
 
 fn vars(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (default, names) = (call.keyword("default"), text_terms(call)?);
+    let default = call.keyword("default");
+    let names = text_terms_or(call, |term| format!("Variable name must be 'str' not '{}'.", term.type_name()))?;
     let value = |name: &Text| match (call.context.variable(&name.shared())?, default.given()) {
         (Some(value), _) => Ok(value),
         (None, Some(default)) => Ok(default.clone()),
@@ -35,7 +37,9 @@ fn vars(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 fn varnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let (names, mut found) = (call.context.variables().names(), Vec::new());
-    for term in text_terms(call)? {
+    let refusal =
+        |term: &Value| format!("Invalid setting identifier, \"{term}\" is not a string, it is a {}", term.class());
+    for term in text_terms_or(call, refusal)? {
         let pattern = compile(&term, Flags::default());
         let pattern =
             pattern.map_err(|error| error.context(format!("Unable to use \"{term}\" as a search parameter")))?;
@@ -71,12 +75,21 @@ fn inventory_hostnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 /// A setting's value, with the host's variables over it.
 pub fn setting_for_host(context: &dyn RenderContext, setting: &Setting) -> Result<Value> {
+    Ok(value_and_origin(context, setting)?.0)
+}
+
+fn value_and_origin(context: &dyn RenderContext, setting: &Setting) -> Result<(Value, Value)> {
+    // Each task has a value under every spelling, and the plainest is the one that authors set.
+    let plainest = |value: &Value| {
+        setting.vars.iter().find(|name| context.resolve(name).is_ok_and(|it| it.as_ref() == Some(value)))
+    };
     for name in setting.vars.iter().rev() {
         if let Some(value) = context.resolve(name)? {
-            return Ok(value);
+            let origin = format!("var: {}", plainest(&value).unwrap_or(name));
+            return Ok((value, origin.into()));
         }
     }
-    Ok(context.config().value(setting).clone())
+    Ok((context.config().value(setting).clone(), origin_of(context, setting)))
 }
 
 /// errand has one table of settings, in which a plugin's option is known by its variable or its key.
@@ -90,13 +103,33 @@ fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
 }
 
 fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let options = LookupOptions::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?;
+    let options = LookupOptions::take(call, &["on_missing", "plugin_type", "plugin_name", "show_origin"])?.of("config");
+    options.choice(
+        "plugin_type",
+        &[
+            "become",
+            "cache",
+            "callback",
+            "cliconf",
+            "connection",
+            "httpapi",
+            "inventory",
+            "lookup",
+            "netconf",
+            "shell",
+            "vars",
+        ],
+    )?;
     let (on_missing, plugin) = (options.choice("on_missing", &["error", "skip", "warn"])?, options.text("plugin_name"));
     if plugin.is_some() != options.get("plugin_type").is_some() {
-        return Err(Diagnostic::new("Both plugin_type and plugin_name are required, cannot use one without the other"));
+        return Err(Diagnostic::new(
+            "Both plugin_type and plugin_name are required, cannot use one without the other.",
+        ));
     }
     let (plugin, mut found) = (options.text("plugin_type").zip(plugin), Vec::new());
-    for name in text_terms(call)? {
+    let refusal =
+        |term: &Value| format!("Invalid setting identifier, {term} is not a <class 'str'>, its a {}.", term.class());
+    for name in text_terms_or(call, refusal)? {
         let setting = match &plugin {
             Some((kind, plugin)) => plugin_option(call.context, kind, plugin, &name)?,
             None if &*name == "CONFIG_FILE" => Some((call.context.config().file().into(), "default".into())),
@@ -105,7 +138,9 @@ fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
                 .map(|setting| (call.context.config().value(setting).clone(), origin_of(call.context, setting))),
         };
         let Some((value, origin)) = setting else {
-            let error = Diagnostic::new(format!("No config definition exists for '{name}'."));
+            let owner =
+                plugin.as_ref().map(|(kind, plugin)| format!(" for '{plugin}' {kind} plugin")).unwrap_or_default();
+            let error = Diagnostic::new(format!("No config definition exists for '{name}'{owner}."));
             match on_missing {
                 "error" => return Err(error.suggest(&name, settings::all().map(|setting| setting.name))),
                 "warn" => warn(error.context(format!("Skipping {name}"))),
@@ -158,7 +193,11 @@ fn plugin_option(
         FoundOption::NoOption => Ok(None),
         FoundOption::NoPlugin if is_native || stands_in => {
             let setting = setting.filter(|setting| !is_secret(setting));
-            setting.map(|setting| Ok((setting_for_host(context, setting)?, origin_of(context, setting)))).transpose()
+            let found = setting.map(|setting| value_and_origin(context, setting)).transpose()?;
+            // errand has another default, and roles read this one to find a place for their own files.
+            Ok(found.map(|(value, origin)| {
+                (if value.is_none() && option == "remote_tmp" { "~/.ansible/tmp".into() } else { value }, origin)
+            }))
         }
         FoundOption::NoPlugin => Err(Diagnostic::new(format!("Unable to load {kind} plugin '{plugin}'."))
             .hint(format!("`errand doc --list --type {kind}` names those that are installed."))),

@@ -1,13 +1,16 @@
 //! Python's `json.loads`. Unlike serde_json it keeps integers of any size and takes `NaN` and `Infinity`.
 
 use base::diagnostic::{Diagnostic, Result};
+use base::value::Text;
 use base::value::{Map, Value};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::numbers;
 use crate::{limits, tracking};
 
 pub fn loads(text: &str) -> Result<Value> {
-    let mut reader = Reader { text, rest: text };
+    let mut reader = Reader { text, rest: text, keys: HashSet::new() };
     let value = reader.value(0)?;
     reader.skip_blanks();
     if reader.rest.is_empty() { Ok(value) } else { Err(reader.fail("Extra data")) }
@@ -16,6 +19,8 @@ pub fn loads(text: &str) -> Result<Value> {
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
+    /// The records of a large document have the same few keys, which they share.
+    keys: HashSet<Arc<str>>,
 }
 
 impl Reader<'_> {
@@ -40,10 +45,11 @@ impl Reader<'_> {
         if self.eat("[") {
             let mut items = Vec::new();
             self.members("]", |this| this.value(depth + 1).map(|item| items.push(item)))?;
+            items.shrink_to_fit();
             return Ok(items.into());
         }
         if self.eat("{") {
-            let mut map = Map::new();
+            let mut entries = Vec::new();
             self.members("}", |this| {
                 this.skip_blanks();
                 let key =
@@ -51,9 +57,11 @@ impl Reader<'_> {
                 if !this.eat(":") {
                     return Err(this.fail("Expecting ':' delimiter"));
                 }
-                this.value(depth + 1).map(|item| _ = map.insert(key, item))
+                let key = this.shared_key(key);
+                this.value(depth + 1).map(|item| entries.push((key, item)))
             })?;
-            return Ok(map.into());
+            // Collected at once, a mapping has no room to spare.
+            return Ok(Map::from_iter(entries).into());
         }
         if let Some(value) = self.string()?.map(Value::from).or_else(|| self.number()) {
             return Ok(value);
@@ -71,6 +79,18 @@ impl Reader<'_> {
             .find(|(word, _)| self.eat(word))
             .map(|(_, value)| value)
             .ok_or_else(|| self.fail("Expecting value"))
+    }
+
+    fn shared_key(&mut self, key: String) -> Text {
+        const MOST_KEYS: usize = 10_000;
+        if let Some(known) = self.keys.get(key.as_str()) {
+            return known.clone().into();
+        }
+        let key = Arc::<str>::from(key);
+        if self.keys.len() < MOST_KEYS {
+            self.keys.insert(key.clone());
+        }
+        key.into()
     }
 
     fn members(&mut self, close: &str, mut member: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {

@@ -53,3 +53,13 @@ fn by_c_library(format: &str, time: &DateTime) -> String {
         buffer.resize(2 * buffer.len(), 0);
     }
 }
+
+/// What the controller's time zone is called at that time, such as `CEST`.
+pub fn zone_name(timestamp: i64) -> Option<String> {
+    // SAFETY: `tm` is plain data, and its zone name is null or a C string that the library keeps.
+    unsafe {
+        let mut fields: libc::tm = std::mem::zeroed();
+        let name = libc::localtime_r(&timestamp, &mut fields).as_ref()?.tm_zone;
+        (!name.is_null()).then(|| std::ffi::CStr::from_ptr(name).to_string_lossy().into_owned())
+    }
+}

@@ -29,7 +29,7 @@ fn accepted(letter: char) -> Option<&'static str> {
         'w' => "[0-6]",
         'u' => "[1-7]",
         'z' => r"[+-]\d\d:?[0-5]\d(?::?[0-5]\d)?|Z",
-        'Z' => "utc|gmt",
+
         'p' => "am|pm",
         'B' => MONTHS,
         'b' => SHORT_MONTHS,
@@ -37,6 +37,14 @@ fn accepted(letter: char) -> Option<&'static str> {
         'a' => SHORT_DAYS,
         _ => return None,
     })
+}
+
+/// UTC's, and those of the controller's own zone in winter and in summer.
+fn zone_names() -> Vec<String> {
+    const HALF_A_YEAR: i64 = 183 * 86_400;
+    let now = chrono::Utc::now().timestamp();
+    let local = [now, now + HALF_A_YEAR].into_iter().filter_map(super::strftime::zone_name);
+    ["utc".into(), "gmt".into()].into_iter().chain(local.map(|name| regex::escape(&name))).collect()
 }
 
 /// The regular expression, and the directive of each of its groups.
@@ -50,6 +58,10 @@ fn translate(format: &str, pattern: &mut String, letters: &mut Vec<char>) -> Res
             Some('c') => translate("%a %b %d %H:%M:%S %Y", pattern, letters)?,
             Some('x') => translate("%m/%d/%y", pattern, letters)?,
             Some('X') => translate("%H:%M:%S", pattern, letters)?,
+            Some('Z') => {
+                pattern.extend(["(", &zone_names().join("|"), ")"]);
+                letters.push('Z');
+            }
             Some(letter) => {
                 let refuse = || Diagnostic::new(format!("'{letter}' is a bad directive in format '{format}'"));
                 pattern.extend(["(", accepted(letter).ok_or_else(refuse)?, ")"]);

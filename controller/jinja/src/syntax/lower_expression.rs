@@ -1,5 +1,6 @@
 //! minijinja's expressions become ours.
 
+use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
 use base::value::{Text, Value};
 use minijinja::machinery::ast;
@@ -203,7 +204,11 @@ impl Lowering<'_> {
     }
 
     pub fn arguments(&mut self, args: &[ast::CallArg]) -> Result<Vec<Argument>> {
+        let mut keywords = std::collections::HashSet::new();
         let lower = |arg: &ast::CallArg| match arg {
+            ast::CallArg::Kwarg(keyword, _) if !keywords.insert(keyword.to_string()) => {
+                Err(Diagnostic::new(format!("keyword argument repeated: {keyword}")))
+            }
             ast::CallArg::Pos(value) => self.expression(value).map(Argument::Positional),
             ast::CallArg::Kwarg(keyword, value) => Ok(Argument::Named(name(keyword), self.expression(value)?)),
             ast::CallArg::PosSplat(value) => self.expression(value).map(Argument::Spread),

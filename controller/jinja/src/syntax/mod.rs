@@ -135,7 +135,11 @@ impl<'a> Places<'a> {
         let detail = error.detail().unwrap_or("invalid syntax");
         let message = match detail.strip_prefix("unknown statement ") {
             Some(tag) => format!("Encountered unknown tag '{tag}'."),
-            None => detail.replace("end of input", "end of template").replace('`', "'"),
+            None => detail
+                .replace("end of input", "'end of template'")
+                .replace("end of variable block", "'end of print statement'")
+                .replace("unexpected input after", "chunk after")
+                .replace('`', "'"),
         };
         Diagnostic::new(message).at(self.at(error.range().map_or(0, |range| range.start)))
     }

@@ -2,6 +2,7 @@
 
 use base::config::settings::template::ALLOW_BROKEN_CONDITIONALS;
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
+use base::diagnostic::{deprecate, deprecation};
 use base::value::{Text, Value};
 
 use super::Templar;
@@ -39,7 +40,8 @@ impl Templar {
             Value::Bool(flag) => Ok(flag),
             Value::Omit => Err(Diagnostic::new("A template was resolved to an Omit scalar.").at(text.origin())),
             _ => {
-                let place = result.origin().map_or_else(|| "<unknown>".into(), |origin| origin.to_string());
+                let place =
+                    result.origin().or(text.origin()).map_or_else(|| "<unknown>".into(), |origin| origin.to_string());
                 let (truth, kind) = (Value::Bool(result.is_truthy()), result.type_name());
                 let error = Diagnostic::new(format!(
                     "Conditional result ({truth}) was derived from value of type '{kind}' at '{place}'. \
@@ -59,7 +61,14 @@ impl Templar {
             let text = if trimmed.len() < text.len() { text.derive(trimmed) } else { text.clone() };
             match self.evaluate(&text, Form::Template)? {
                 Value::Str(expression) => self.evaluate(&expression, Form::Condition)?,
-                other => other,
+                other => {
+                    if !self.control().is_quiet() {
+                        let message =
+                            "Conditionals should not be surrounded by templating delimiters such as {{ }} or {% %}.";
+                        deprecate(deprecation(message, "2.23").at(text.origin()));
+                    }
+                    other
+                }
             }
         };
         data::finish::finish(&result)
@@ -71,7 +80,9 @@ impl Templar {
         if !self.environment().config.flag(&ALLOW_BROKEN_CONDITIONALS) {
             return Err(error.note("The setting ALLOW_BROKEN_CONDITIONALS turns this error into a warning.", None));
         }
-        self.control().warn(error);
+        if !self.control().is_quiet() {
+            deprecate(deprecation(&error, "2.23").at(conditional.origin()));
+        }
         Ok(fallback)
     }
 }

@@ -256,6 +256,9 @@ impl RenderContext for Templar {
 
     fn open_embedded(&self, literal: &Value) -> Value {
         if self.0.environment.config.flag(&ALLOW_EMBEDDED_TEMPLATES) {
+            if literal.as_text().is_some_and(Text::is_template) {
+                warn(Diagnostic::new("Jinja constant strings should not contain embedded templates. This feature will be disabled by default in ansible-core 2.23.").at(literal.origin()));
+            }
             return self.open(None, literal);
         }
         literal.inert()

@@ -7,6 +7,7 @@ use pycompat::url::UrlParts;
 use crate::call::{Arg, FunctionCall};
 use crate::data;
 use crate::filters::regex::{compile_arguments, describe};
+use crate::plugins::on_undefined;
 use crate::plugins::{Function, on_data};
 use crate::stdlib::operators;
 use crate::stdlib::strings;
@@ -27,7 +28,10 @@ pub const TESTS: &[Function] = &[
     on_data("urn", |input, _| {
         Ok(input.as_str().is_some_and(|text| UrlParts::split(text).is_ok_and(|url| url.scheme == "urn")).into())
     }),
-    on_data("vault_encrypted", |input, _| Ok(input.as_text().and_then(tracking::ciphertext).is_some().into())),
+    on_undefined("vault_encrypted", |input, _| match tracking::ciphertext_of(&input) {
+        None if matches!(input, Value::Undefined(_)) => Ok(input),
+        ciphertext => Ok(ciphertext.is_some().into()),
+    }),
 ];
 
 fn matches(input: &Value, [pattern, ignore_case, multiline]: &[Arg; 3], how: &str) -> Result<Value> {
@@ -37,9 +41,7 @@ fn matches(input: &Value, [pattern, ignore_case, multiline]: &[Arg; 3], how: &st
         "match" => regex.match_start(&text).map(|found| found.is_some()),
         "fullmatch" => regex.fullmatch(&text).map(|found| found.is_some()),
         _ => {
-            return Err(
-                Diagnostic::new(format!("Invalid match_type specified: {how}")).hint("Use search, match or fullmatch.")
-            );
+            return Err(Diagnostic::new("Invalid match_type specified. Expected one of: search, match, fullmatch."));
         }
     };
     found.map(Value::Bool).map_err(describe)

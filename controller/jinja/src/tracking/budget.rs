@@ -7,14 +7,16 @@ use base::diagnostic::{Diagnostic, Result};
 use super::{RENDER, Render};
 use crate::memory;
 
-/// Turns of loops, calls, and the work on large values.
+/// Calls, and the work on large values.
 const MAX_STEPS: usize = 5_000_000;
+/// How many turns of a loop count as one step. Joining two lists takes millions of turns that do next to nothing.
+pub(super) const STEP: usize = 8;
 /// All that one render holds at a time.
-const MAX_MEMORY_BYTES: isize = 512 << 20;
+const MAX_MEMORY_BYTES: isize = 640 << 20;
 
 #[derive(Default)]
 pub(super) struct Budget {
-    steps: usize,
+    turns: usize,
     /// What the thread held that does not count.
     memory_base: isize,
     /// When an interrupt ends this render.
@@ -30,18 +32,18 @@ impl Budget {
 
     /// Fails the rest of the render, with the first error that did so.
     pub(super) fn exhaust(&mut self, error: Diagnostic) -> Diagnostic {
-        self.steps = usize::MAX;
+        self.turns = usize::MAX;
         self.exhausted.get_or_insert(error).clone()
     }
 }
 
 impl Render {
-    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
+    pub(super) fn spend(&mut self, turns: usize) -> Result<()> {
         if self.control.must_stop(&mut self.budget.end_of_grace) {
             return Err(Diagnostic::new("The render was cut short."));
         }
-        self.budget.steps = self.budget.steps.saturating_add(steps);
-        if self.budget.steps <= MAX_STEPS {
+        self.budget.turns = self.budget.turns.saturating_add(turns);
+        if self.budget.turns <= MAX_STEPS * STEP {
             return self.check_memory();
         }
         let message = format!("The template takes more than the limit of {MAX_STEPS} steps.");
@@ -60,7 +62,12 @@ impl Render {
 
 /// Counts work. Fails if the render is past a limit, or has to stop.
 pub fn spend(steps: usize) -> Result<()> {
-    RENDER.with_borrow_mut(|render| render.spend(steps))
+    spend_turns(steps.saturating_mul(STEP))
+}
+
+/// Like [`spend`], for work that costs no more than a turn of a loop.
+pub fn spend_turns(turns: usize) -> Result<()> {
+    RENDER.with_borrow_mut(|render| render.spend(turns))
 }
 
 /// A lookup with `errors='ignore'` swallows any error, which must not leave a partial result that passes for whole.

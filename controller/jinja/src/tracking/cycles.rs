@@ -63,7 +63,7 @@ fn loop_error(cycle: &[OpenTemplate]) -> Diagnostic {
     let mut names: Vec<&str> = cycle.iter().filter_map(|link| link.name.as_deref()).collect();
     names.extend(names.first().copied());
     let chain = if names.is_empty() { "a value refers to itself".into() } else { names.join(" -> ") };
-    Diagnostic::new(format!("Recursive loop detected in template: {chain}"))
+    Diagnostic::new(format!("Recursive loop detected in template: maximum recursion depth exceeded: {chain}"))
         .hint("A variable cannot use its own name, not even to reach a definition that it overrides. Rename one.")
 }
 

@@ -11,6 +11,7 @@ mod cache;
 mod ciphertexts;
 mod cycles;
 mod missing_key;
+mod notices;
 mod reads;
 
 use std::cell::RefCell;
@@ -19,11 +20,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base::diagnostic::{Diagnostic, Result};
-pub use budget::{check_complete, check_memory, outside_memory_limit, spend};
+pub use budget::{check_complete, check_memory, outside_memory_limit, spend, spend_turns};
 pub use cache::{Memo, cached};
-pub use ciphertexts::{ciphertext, remember_ciphertext};
+pub use ciphertexts::{ciphertext, ciphertext_of, remember_ciphertext};
 pub use cycles::begin;
 pub use missing_key::{missing_key, remember_missing_key};
+pub use notices::{Notices, collect_notices, record_notice};
 use pycompat::regex;
 pub use reads::{Reads, note_impure, note_secret};
 
@@ -31,8 +33,6 @@ use crate::control::RenderControl;
 
 /// Variables, macros, includes and lookups inside each other.
 pub const MAX_DEPTH: usize = 500;
-/// Half of the stack that a rendering thread has.
-pub const MAX_STACK_BYTES: usize = 128 << 20;
 
 thread_local! {
     /// Nothing could carry this along: lazy values and `hostvars` render through `Object::get`, which takes only a key.
@@ -55,7 +55,8 @@ struct Render {
     reads_at_start: Reads,
     templates: cycles::OpenTemplates,
     variables: cache::VariableCache,
-    ciphertexts: ciphertexts::Ciphertexts,
+    /// Present during [`collect_notices`], also between renders.
+    notices: Option<Notices>,
     missing_key: Option<missing_key::MissingKey>,
 }
 
@@ -73,7 +74,7 @@ impl Render {
         }
         self.budget = budget::Budget::default();
         self.variables.clear();
-        self.ciphertexts.clear();
+
         self.missing_key = None;
     }
 }
@@ -90,10 +91,10 @@ pub fn enter(control: &RenderControl) -> Result<DepthGuard> {
         render.depth += 1;
         if depth == 0 {
             render.start(control, position);
-        } else if depth > MAX_DEPTH || render.stack_base.abs_diff(position) > MAX_STACK_BYTES {
+        } else if depth > MAX_DEPTH || render.stack_base.abs_diff(position) > base::stack::size() / 2 {
             return Err(render.budget.exhaust(render.templates.too_deep()));
         }
-        render.spend(1)
+        render.spend(budget::STEP)
     })?;
     Ok(level)
 }

@@ -45,6 +45,9 @@ fn run(params: Params, target: &mut Target) -> Result {
     let is_account = ["passwd", "shadow", "group", "gshadow"].contains(&params.database.as_str());
     const NOT_FOUND: &str = "One or more supplied key could not be found in the database.";
     match output.rc {
+        0 if params.split.as_deref() == Some("") => {
+            Err(sdk::Failure::new("Invalid split value. The value must be a non-empty string"))
+        }
         0 => Ok(facts(entries(&output.stdout, params.split.as_deref().or(is_account.then_some(":"))))),
         1 => bail!("Missing arguments, or database unknown."),
         2 if params.fail_key => bail!("{NOT_FOUND}"),

@@ -1,6 +1,7 @@
 //! Runaway content ends in an error that names the limit.
 
 mod archives;
+mod large_content;
 mod patterns;
 
 use crate::project;
@@ -40,7 +41,7 @@ fn a_template_cannot_take_all_memory() {
         ("'x' * 10 ** 12", "128 MiB"),
         ("range(1000) | list | to_nice_json(indent=10 ** 7)", "128 MiB"),
         ("('a' * 10 ** 4) | regex_replace('a', 'b' * 10 ** 5)", "128 MiB"),
-        ("(['b' * 10 ** 7] * 100) | map('replace', 'a', 'c') | list", "512 MiB of memory"),
+        ("(['b' * 10 ** 7] * 100) | map('replace', 'a', 'c') | list", "640 MiB of memory"),
         ("('<' * 10 ** 6 * 30) | escape", "128 MiB"),
         ("range(10 ** 12) | list", "4000000 items"),
         ("('[' * 5000) | from_json", "1000 levels"),

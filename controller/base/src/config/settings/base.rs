@@ -3,6 +3,16 @@
 crate::config::setting::settings! {
     /// End the play for all hosts when one fails.
     ANY_ERRORS_FATAL: Flag, env ["ANSIBLE_ANY_ERRORS_FATAL"], ini ["defaults.any_errors_fatal"];
+    /// Open the debugger when a task fails or loses its host.
+    ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"], default "false";
+    /// Keep the debugger closed for a failure that is ignored.
+    TASK_DEBUGGER_IGNORE_ERRORS: Flag, env ["ANSIBLE_TASK_DEBUGGER_IGNORE_ERRORS"], ini ["defaults.task_debugger_ignore_errors"], default "true";
+    /// Add the arguments that a module was called with to its result.
+    INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"], default "false";
+    /// Stop, and not only warn, at a keyword that a task cannot have.
+    INVALID_TASK_ATTRIBUTE_FAILED: Flag, env ["ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED"], ini ["defaults.invalid_task_attribute_failed"], default "true";
+    /// Warn of a collection's action group whose metadata is malformed.
+    VALIDATE_ACTION_GROUP_METADATA: Flag, env ["ANSIBLE_VALIDATE_ACTION_GROUP_METADATA"], ini ["defaults.validate_action_group_metadata"], default "true";
     /// Where facts are kept: memory, or jsonfile to keep them between runs.
     CACHE_PLUGIN: Text, env ["ANSIBLE_CACHE_PLUGIN"], ini ["defaults.fact_caching"], default "memory";
     /// The folder of the fact cache.

@@ -76,12 +76,8 @@ crate::config::setting::settings! {
     STRING_TYPE_FILTERS: List, env ["ANSIBLE_STRING_TYPE_FILTERS"], ini ["jinja2.dont_type_filters"],
         default "string, to_json, to_nice_json, to_yaml, to_nice_yaml, ppretty, json";
     SYSTEM_WARNINGS: Flag, env ["ANSIBLE_SYSTEM_WARNINGS"], ini ["defaults.system_warnings"], default "true";
-    TASK_DEBUGGER_IGNORE_ERRORS: Flag, env ["ANSIBLE_TASK_DEBUGGER_IGNORE_ERRORS"],
-        ini ["defaults.task_debugger_ignore_errors"], default "true";
     USE_PERSISTENT_CONNECTIONS: Flag, env ["ANSIBLE_USE_PERSISTENT_CONNECTIONS"],
         ini ["defaults.use_persistent_connections"], default "false";
-    VALIDATE_ACTION_GROUP_METADATA: Flag, env ["ANSIBLE_VALIDATE_ACTION_GROUP_METADATA"],
-        ini ["defaults.validate_action_group_metadata"], default "true";
     WIN_ASYNC_STARTUP_TIMEOUT: Integer, env ["ANSIBLE_WIN_ASYNC_STARTUP_TIMEOUT"],
         ini ["defaults.win_async_startup_timeout"], default "5";
     WORKER_SESSION_ISOLATION: Flag, env ["ANSIBLE_WORKER_SESSION_ISOLATION"], ini ["defaults.worker_session_isolation"],

@@ -12,11 +12,6 @@ crate::config::setting::settings! {
     DEFAULT_SU: Flag, env ["ANSIBLE_SU"], ini ["defaults.su"], default "false";
     DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
         ini ["defaults.error_on_undefined_vars"], default "true";
-    ENABLE_TASK_DEBUGGER: Flag, env ["ANSIBLE_ENABLE_TASK_DEBUGGER"], ini ["defaults.enable_task_debugger"],
-        default "false";
-    INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"], default "false";
-    INVALID_TASK_ATTRIBUTE_FAILED: Flag, env ["ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED"],
-        ini ["defaults.invalid_task_attribute_failed"], default "true";
     LOG_VERBOSITY: Integer, env ["ANSIBLE_LOG_VERBOSITY"], ini ["defaults.log_verbosity"];
     MODULE_IGNORE_EXTS: List, env ["ANSIBLE_MODULE_IGNORE_EXTS"], ini ["defaults.module_ignore_exts"],
         default ".pyc, .pyo, .swp, .bak, ~, .rpm, .md, .txt, .rst, .yaml, .yml, .ini";

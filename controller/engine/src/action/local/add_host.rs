@@ -54,7 +54,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let mut vars = task.args.clone();
     vars.retain(|key, _| !matches!(key.as_str(), Some("name" | "hostname" | "groupname" | "groups")));
     if let Some(port) = port {
-        vars.insert("ansible_port", port);
+        vars.insert("ansible_ssh_port", port);
     }
     let environment = task.templar.environment().clone();
     let names: Vec<String> = groups.iter().map(|group| group_name(group, None, &environment.config)).collect();

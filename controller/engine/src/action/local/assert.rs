@@ -36,7 +36,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         Some((name, message)) if keywords::items(message).iter().any(|line| line.as_str().is_none()) => {
             let found = message.type_name();
             Err(task
-                .refuse(name, format!("argument '{name}' is of type {found}: a string or list of strings is required")))
+                .refuse(name, format!("argument '{name}' is of type {found} and we were unable to convert to str_or_list_of_str: a string or list of strings is required")))
         }
         Some((_, message)) => Ok(Some(message.clone())),
     };

@@ -28,8 +28,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     if task.args.get("key").is_none_or(|key| key.is_none() || key.as_str() == Some("")) {
         return Err(task.refuse("key", "the 'key' param is required when using group_by"));
     }
-    let Params { key, parents } = task.params()?;
+    let Params { key, parents } = task.listed_params()?;
     let parents = parents.map_or_else(|| vec![ALL.into()], |given| keywords::items(task.value(&given)));
+
     let (origin, config) = (task.args.key_origin("key"), task.store.config());
     let group = group_name(&key, origin, config);
     let names: Vec<String> = parents.iter().map(|parent| group_name(&parent.to_string(), origin, config)).collect();
@@ -38,5 +39,8 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         let joined = inventory.join_group(&host, &group);
         names.iter().try_fold(joined, |changed, parent| Ok(inventory.add_child(parent, &group)? || changed))
     })?;
+    // As in Ansible, only the result has dashes for spaces.
+    let (key, parents) =
+        (key.replace(' ', "-"), Value::from_iter(parents.iter().map(|name| name.to_string().replace(' ', "-"))));
     Ok(Map::new().with("changed", changed).with("add_group", key).with("parent_groups", parents).into())
 }

@@ -58,11 +58,21 @@ params! {
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
+    if let Some(name) = task.unknown_options::<Params>().first() {
+        return Err(task.fail(name, format!("{name} is not a valid option in include_vars")));
+    }
+    for name in ["extensions", "ignore_files"] {
+        if task.args.get(name).is_some_and(|value| {
+            !matches!(value, Value::List(_) | Value::None) && (name == "extensions" || value.as_str().is_none())
+        }) {
+            return Err(task.fail(name, format!("The '{name}' option must be a list.")));
+        }
+    }
     let params: Params = task.params()?;
     let file = params.file.as_deref().or(params._raw_params.as_deref());
     let for_folders = Selection::SPEC.own_options.iter().find(|option| task.args.contains(option.name));
     if let (Some(option), Some(_)) = (for_folders, file) {
-        return Err(task.refuse(option.name, "You are mixing file only and dir only arguments, these are incompatible"));
+        return Err(task.fail(option.name, "You are mixing file only and dir only arguments, these are incompatible"));
     }
     let files = match (&params.folder.dir, file) {
         (Some(dir), _) => params.folder.files(task, &locate_dir(task, dir)),
@@ -79,6 +89,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
             return Ok(done);
         }
     };
+    vars.keys().filter(|_| params.name.is_none()).for_each(keywords::warn_if_reserved);
     // Only an encrypted file gives its keys the mark.
     let no_log = vars.keys().any(Value::holds_secret);
     if let Some(name) = params.name.map(|given| task.value(&given).clone()).filter(Value::is_truthy) {
@@ -162,9 +173,9 @@ impl Selection {
         if !self.files_matching.as_deref().map_or(Ok(true), is_found)? {
             return Ok(false);
         }
-        let is_known = file.extension().is_some_and(|found| extensions.iter().any(|known| found == known.as_str()));
+        let is_known = extensions.iter().any(|known| file.extension().unwrap_or_default() == known.as_str());
         if !is_known && !self.ignore_unknown_extensions {
-            let message = format!("{} does not have a valid extension: {}", file.display(), extensions.join(", "));
+            let message = format!("'{}' does not have a valid extension: {}", file.display(), extensions.join(", "));
             return Err(Diagnostic::new(message).hint("Set ignore_unknown_extensions, or list it in ignore_files."));
         }
         Ok(is_known)

@@ -31,6 +31,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     }
     for name in facts.keys() {
         check_name(name)?;
+        crate::playbook::keywords::warn_if_reserved(name);
     }
     let mut var_updates = Vec::new();
     if task.known_params::<Params>()?.cacheable {

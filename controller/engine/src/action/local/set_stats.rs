@@ -20,16 +20,24 @@ params! {
         /// The figures, by name.
         data: Option<Verbatim<JsonMap>>,
         /// Keep them for this host, not for the whole run.
-        per_host: bool = false,
-        /// Add to a figure that exists instead of replacing it.
-        aggregate: bool = true,
+        per_host: Option<Verbatim>,
+        /// Add to a figure that exists instead of replacing it, which is the default.
+aggregate: Option<Verbatim>,
     }
 }
 
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
-    let Params { data, per_host, aggregate } = task.params()?;
+    let Params { data, per_host, aggregate } = task.listed_params()?;
+    // As in Ansible, what spells no boolean is false.
+    let flag = |option: Option<Verbatim>| {
+        option
+            .map(|given| task.value(&given))
+            .filter(|value| !value.is_none())
+            .map(|value| value.to_bool() == Some(true))
+    };
+    let (per_host, aggregate) = (flag(per_host).unwrap_or(false), flag(aggregate).unwrap_or(true));
     let data = match data.map(|given| task.value(&given)) {
         Some(Value::Map(data)) => data.clone(),
         None => Map::new(),

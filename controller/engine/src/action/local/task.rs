@@ -121,6 +121,32 @@ impl LocalTask<'_> {
         Halt::Refused(Diagnostic::new(message).at(self.args.key_origin(argument)))
     }
 
+    /// The arguments that are none of the module's options.
+    pub(super) fn unknown_options<P: Params>(&self) -> Vec<String> {
+        let options = P::SPEC.options();
+        let is_known = |key: &String| options.iter().any(|option| option.names().any(|name| name == key));
+        self.args.keys().map(Value::to_string).filter(|key| !is_known(key)).collect()
+    }
+
+    /// Like [`Self::params`], for the modules for which Ansible has other words about an unknown option.
+    pub(super) fn listed_params<P: Params>(&self) -> Result<P, Halt> {
+        let unknown = self.unknown_options::<P>();
+        let Some(first) = unknown.first() else { return self.params() };
+        let names = Vec::from_iter(P::SPEC.options().iter().map(|option| option.name));
+        let error = Diagnostic::new(format!("Invalid options for {}: {}", self.invoked_as, unknown.join(",")));
+        Err(Halt::Refused(
+            error
+                .at(self.args.key_origin(first))
+                .suggest(first, &names)
+                .hint(format!("It takes {}.", names.join(", "))),
+        ))
+    }
+
+    /// Like [`Self::refuse`], where Ansible's message starts with "Task failed".
+    pub(super) fn fail(&self, argument: &str, message: impl Into<String>) -> Halt {
+        Halt::Failed(Diagnostic::new(message).at(self.args.key_origin(argument)))
+    }
+
     /// The arguments, validated against the module's declaration. A null counts as not given, unless it is `Verbatim`.
     pub(super) fn params<P: Params>(&self) -> Result<P, Halt> {
         self.parse(false)

@@ -31,7 +31,10 @@ pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
     if !task.args.contains("argument_spec") {
-        return Err(task.refuse("argument_spec", "\"argument_spec\" arg is required"));
+        return Err(task.fail(
+            "argument_spec",
+            format!("\"argument_spec\" arg is required in args: {}", Value::from(task.args.hidden())),
+        ));
     }
     let params: Params = task.params()?;
     let mapping =
@@ -39,8 +42,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
             None => Ok(Map::new()),
             Some((_, Value::Map(map))) => Ok(map.clone()),
             Some((name, other)) => {
-                Err(task
-                    .refuse(name, format!("Incorrect type for {name}, expected dict and got {}", other.type_name())))
+                Err(task.fail(name, format!("Incorrect type for {name}, expected dict and got {}", other.class())))
             }
         };
     let (spec, mut arguments) = (mapping(Some(params.argument_spec))?, Map::new());
@@ -64,9 +66,14 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
 pub fn argument_faults(spec: &Map, arguments: &Map) -> Result<Vec<String>> {
     let mut faults = Faults::default();
     faults.check(spec, arguments, &[], &Map::new())?;
-    let Faults { mut errors, unsupported, supported } = faults;
+    let Faults { mut errors, unsupported, supported, aliases } = faults;
     if !unsupported.is_empty() {
-        errors.push(format!("{}. Supported parameters include: {}.", unsupported.join(", "), supported.join(", ")));
+        let aliases = if aliases.is_empty() { String::new() } else { format!(" ({})", aliases.join(", ")) };
+        errors.push(format!(
+            "{}. Supported parameters include: {}{aliases}.",
+            unsupported.join(", "),
+            supported.join(", ")
+        ));
     }
     Ok(errors)
 }
@@ -76,6 +83,7 @@ struct Faults {
     errors: Vec<String>,
     unsupported: Vec<String>,
     supported: Vec<String>,
+    aliases: Vec<String>,
 }
 
 fn words(value: Option<&Value>) -> Vec<String> {
@@ -90,8 +98,14 @@ impl Faults {
         for (name, option) in spec.named() {
             let spellings = std::iter::once(name.to_owned()).chain(words(option.get("aliases")));
             let found = spellings.filter_map(|spelling| unknown.remove(&spelling)).last();
+            let default = option.get("default").filter(|default| !default.is_none()).cloned();
+            let is_set = |key| option.get(key).is_some_and(Value::is_truthy);
+            if default.is_some() && is_set("required") {
+                self.errors.push(format!("internal error: required and default are mutually exclusive for {name}"));
+            }
             found
-                .or_else(|| option.get("default").filter(|default| !default.is_none()).cloned())
+                .or(default)
+                .or_else(|| is_set("apply_defaults").then(|| Map::new().into()))
                 .map(|value| values.insert(name, value));
         }
         if !unknown.is_empty() {
@@ -99,6 +113,8 @@ impl Faults {
             self.unsupported.sort();
             self.supported = spec.keys().map(Value::to_string).collect();
             self.supported.sort();
+            self.aliases = spec.values().flat_map(|option| words(option.get("aliases"))).collect();
+            self.aliases.sort();
         }
         let is_required = |option: &Value| option.get("required").is_some_and(Value::is_truthy);
         let mut missing: Vec<&str> = spec

@@ -1,7 +1,9 @@
 //! Runs a module once, on the controller or on its host.
 
+use base::config::settings::base::INJECT_INVOCATION;
 use base::diagnostic::Diagnostic;
 use base::value::Map;
+use base::value::Value;
 use sdk::Feature;
 use transport::session::{OutputSink, SessionError};
 
@@ -115,7 +117,12 @@ pub fn on_host(
         let answer = prepared.map_err(SessionError::from).and_then(|prepared| carry_out(task, prepared));
         lines.finish();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
-            Ok(result) => Ok(TaskResult { inputs: Vec::from_iter(input), ..from_host(result, &task.args).into() }),
+            Ok(mut result) => {
+                if run.config().flag(&INJECT_INVOCATION) && !result.contains("invocation") {
+                    result.insert("invocation", Map::new().with("module_args", called_with(task)));
+                }
+                Ok(TaskResult { inputs: Vec::from_iter(input), ..from_host(result, &task.args).into() })
+            }
             Err(error) => Err(Abort::from_session(error, ready)),
         }
     })?
@@ -127,4 +134,31 @@ pub fn report_progress(context: &TaskContext, ready: &ReadyTask, result: &mut Ta
     result.details = ready.details(context);
     result.delegate = ready.destination.label(&context.host.name, ready.endpoint());
     context.run().emit(Event::Progress(&result.report(context.info, &context.host.name), progress));
+}
+
+/// A native module's arguments with its defaults. Nobody knows here which of another module's are secret.
+fn called_with(task: &HostTask) -> Map {
+    let Some(module) = sdk::find(task.module) else { return Map::new() };
+    let mut args = task.args.clone();
+    for option in module.spec.options() {
+        let given = option.names().filter_map(|name| task.args.get(name)).last().cloned();
+        let default = || option.default.and_then(|text| base::yaml::parse_data(text).ok()).unwrap_or_default();
+        args.insert(option.name, given.unwrap_or_else(default));
+    }
+    let Ok(json) = task.args.to_json() else { return Map::new() };
+    let secrets = sdk::params::secrets(module.spec, &json);
+    args.iter().map(|(name, value)| (name.clone(), without_secrets(value, &secrets))).collect()
+}
+
+fn without_secrets(value: &Value, secrets: &[String]) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(|item| without_secrets(item, secrets)).collect(),
+        Value::Map(map) => {
+            Value::Map(map.iter().map(|(key, item)| (key.clone(), without_secrets(item, secrets))).collect())
+        }
+        _ if secrets.iter().any(|secret| !secret.is_empty() && value.to_string().contains(secret)) => {
+            "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into()
+        }
+        _ => value.clone(),
+    }
 }

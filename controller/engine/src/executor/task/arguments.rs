@@ -12,14 +12,30 @@ use crate::playbook::{Inherited, ModuleCall, declares, local_module};
 pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) -> Result<(String, Map)> {
     let module = match &call.module {
         Some(module) => module.clone(),
-        None => inherited.module_search().resolve(&templar.render(&call.written.clone().into())?)?,
+        None => {
+            let name = templar.render(&call.written.clone().into())?;
+            inherited.module_search().resolve(&name).map_err(|error| {
+                let unresolved =
+                    Diagnostic::new(format!("Cannot resolve '{name}' to an action or module.")).at(error.origin());
+                if error.kind() == DiagnosticKind::Parse {
+                    error.advice().into_iter().fold(unresolved, Diagnostic::hint)
+                } else {
+                    error
+                }
+            })?
+        }
     };
-    let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
-        let prefix = if module.contains('.') { "" } else { "ansible.builtin." };
-        error.context(format!("Finalization of task args for '{prefix}{module}' failed"))
-    })?;
+    let full_name = || {
+        if module.contains('.') {
+            base::collections::without_legacy(&module).into()
+        } else {
+            format!("ansible.builtin.{module}")
+        }
+    };
+    let args = render_arguments(&module, call, inherited, templar)
+        .map_err(|error| error.context(format!("Finalization of task args for '{}' failed", full_name())))?;
     if args.contains(RAW_PARAMS) && !call.takes_raw_params() && plugin::find(&inherited.catalog, &module).is_none() {
-        return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", call.written))
+        return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", full_name()))
             .at(args.key_origin(RAW_PARAMS))
             .hint("Write each argument as key=value, with quotes around a value that has spaces."));
     }
@@ -42,6 +58,11 @@ fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, temp
     let mut args = render_defaults(module, call, inherited, templar)?;
     // An argument that the task names has no default, even if it turns out to be `omit`.
     args.retain(|key, _| call.args.get_by_value(key).is_none());
+    if let Some(template) = call.splats.first() {
+        let warning =
+            Diagnostic::new("Using a template for task args is unsafe in some situations.").at(template.origin());
+        templar.control().warn(warning.hint("Whoever controls its data can set any argument. Name each one."));
+    }
     call.splats.iter().try_for_each(|group| add_group(&mut args, group, call, module, templar))?;
     add_rendered(&mut args, &call.args, &Map::new(), module, templar)?;
     Ok(args)
@@ -57,7 +78,7 @@ fn add_group(args: &mut Map, group: &Value, call: &ModuleCall, module: &str, tem
         // Only the author's own text is split: in a computed string, data could add arguments.
         Value::Str(text) if text.is_trusted() => args.update(&key_value::parse(&text, false)?),
         other => {
-            let message = format!("Arguments must be a mapping, but this gives a {}.", other.type_name());
+            let message = format!("Task args must resolve to a 'dict' not '{}'.", other.type_name());
             return Err(Diagnostic::new(message).at(group.origin()).hint("Write each argument under its name."));
         }
     }

@@ -49,7 +49,7 @@ fn poll(
 ) -> Result<TaskResult, Abort> {
     let ask = |mode: &str| {
         let args = Map::new().with("jid", id.clone()).with("mode", mode);
-        let invocation = Invocation { endpoint, module: "async_status", args, async_limit: None };
+        let invocation = Invocation { endpoint, module: "async_status", args, async_limit: None, time_limit: None };
         if endpoint.needs_core() {
             return super::plugin_call::run(context, ready, invocation, ORDINARY_ACTION);
         }

@@ -41,7 +41,9 @@ impl Destination {
         let mut of_destination = batch.scope_under(scope.control(), &task.inherited, Some(&name))?;
         // As in Ansible, the delegate's variables are rendered under the name of the task's own host.
         of_destination.push(Layer::new(Level::Loop, item.clone().with("inventory_hostname", name_value(host.clone()))));
-        let (delegated_vars, scope) = (Some(of_destination.as_value()), Arc::new(of_destination));
+        let mut shown = of_destination.clone();
+        shown.underlay(Layer::new(Level::Connection, Map::new().with("ansible_host", name_value(name.clone()))));
+        let (delegated_vars, scope) = (Some(shown.as_value()), Arc::new(of_destination));
         Ok(Self { name, delegated_vars, of_destination: Scope::templar_over(&scope), scope, ..undelegated })
     }
 
@@ -119,10 +121,14 @@ impl Destination {
         let setting = |keyword: Result<Option<Value>>, setting| {
             keyword.ok().flatten().unwrap_or_else(|| config.value(setting).clone())
         };
-        let mut vars = Map::with_capacity(12)
+        let mut vars = Map::with_capacity(14)
             .with("ansible_connection", setting(keywords.connection.get_unconverted(templar), &DEFAULT_TRANSPORT))
             .with("ansible_timeout", config.value(&DEFAULT_TIMEOUT).clone())
             .with("ansible_shell_executable", config.value(&DEFAULT_EXECUTABLE).clone())
+            .with(
+                "ansible_module_compression",
+                config.value(&base::config::settings::inert::DEFAULT_MODULE_COMPRESSION).clone(),
+            )
             .with("ansible_pipelining", config.flag(&ANSIBLE_PIPELINING))
             .with("environment", task.keywords.environment.to_vec());
         for (spellings, otherwise) in [
@@ -159,7 +165,7 @@ fn refuse_lost_delegate(task: &Task, templar: &Templar) -> Result<()> {
     if matches!(templar.render(template)?, Value::Omit) {
         return Ok(());
     }
-    Err(Diagnostic::new(format!("Empty hostname produced from delegate_to: '{template}'"))
+    Err(Diagnostic::new(format!("Empty hostname produced from delegate_to: \"{template}\""))
         .at(template.origin())
         .hint("Give its variable a value, or use 'omit' to run the task on its own host."))
 }

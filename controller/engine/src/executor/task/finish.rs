@@ -82,6 +82,8 @@ pub fn finish(context: &TaskContext, mut result: TaskResult, scope: Scope) -> Re
     }
     if !context.is_replay {
         count(context, &result, status);
+    }
+    if !context.is_replay && !result.is_reported {
         let report = HostResult { is_rescued: context.recovery.has_rescue, ..result.report(context.info, &host.name) };
         run.emit(Event::Result(&report));
     }

@@ -1,47 +1,109 @@
 //! `gather_facts`, which stands for `setup` or for the modules in `ansible_facts_modules`.
 
 use base::config::settings::plugins::FACTS_MODULES;
+use base::diagnostic::Diagnostic;
 use base::value::{Map, Value};
 use transport::session::Endpoint;
 
 use super::action_call::{self, Abort};
+use super::arguments::render_defaults;
 use super::context::TaskContext;
 use super::prepare::{Invocation, ReadyTask};
 use crate::action::local::Done;
 use crate::executor::event::Status;
-use crate::executor::results::TaskResult;
+use crate::executor::results::{TaskResult, add_notice};
 use crate::playbook::{keywords, short_name};
+use crate::vars::{FACTS_GATHERED, VarUpdate};
 
 /// The module that `smart` means. Only it takes these options.
 const SETUP: &str = "setup";
-const ONLY_FOR_SETUP: [&str; 3] = ["fact_path", "filter", "gather_subset"];
+const ONLY_FOR_SETUP: [&str; 4] = ["fact_path", "filter", "gather_subset", "gather_timeout"];
 
 /// The modules run one after another, whatever `parallel` says, and their facts are merged.
 pub fn run(context: &TaskContext, ready: &ReadyTask, endpoint: &Endpoint) -> Result<TaskResult, Abort> {
     let chosen = ready.templar.resolve(FACTS_MODULES.vars[0])?;
     let lists = keywords::items(chosen.as_ref().unwrap_or(context.run().config().value(&FACTS_MODULES)));
     let lists: Vec<String> = lists.iter().map(Value::to_string).collect();
-    let mut gathered: Option<TaskResult> = None;
-    for name in lists.iter().flat_map(|names| names.split(',')).map(str::trim) {
-        let name = if name == "smart" { SETUP } else { name };
+    let names = Vec::from_iter(lists.iter().flat_map(|names| names.split(',')).map(str::trim));
+    // In Ansible, modules that run side by side do so as jobs, which `gather_timeout` ends.
+    let is_parallel = ready.args.get("parallel").and_then(Value::to_bool).unwrap_or(names.len() > 1);
+    let time_limit = ready.args.get("gather_timeout").and_then(Value::to_int).filter(|limit| is_parallel && *limit > 0);
+    let mut gathered = Gathered::default();
+    for name in &names {
+        let name = if *name == "smart" { "ansible.legacy.setup" } else { name };
         let module = &context.task.inherited.module_search().resolve(&name.into())?;
-        let mut args = ready.args.clone();
+        let mut args = render_defaults(module, ready.call, &context.task.inherited, &ready.templar)?;
+        args.update(&ready.args);
         args.remove("parallel");
         if short_name(module) != SETUP {
             args.retain(|key, _| !key.as_str().is_some_and(|key| ONLY_FOR_SETUP.contains(&key)));
         }
-        let result =
-            action_call::on_host(context, ready, Invocation { endpoint, module, args, async_limit: None }, None)?;
-        match &mut gathered {
-            _ if result.status() == Status::Failed => return Ok(result),
-            Some(so_far) if so_far.status() != Status::Skipped => {
-                if let Some(facts) = result.fields.get("ansible_facts") {
-                    so_far.fields.merge(&Map::new().with("ansible_facts", facts.clone()));
-                }
-                so_far.var_updates.extend(result.var_updates);
+        let invocation = Invocation { endpoint, module, args, async_limit: None, time_limit };
+        let result = match action_call::on_host(context, ready, invocation, None) {
+            Err(Abort::With(result)) if time_limit.is_some() && result.fields.contains("timedout") => {
+                Done::failure(Diagnostic::new("Timeout exceeded").hint("Raise 'gather_timeout'.")).into()
             }
-            _ => gathered = Some(result),
-        }
+            other => other?,
+        };
+        gathered.add(name, result);
     }
-    Ok(gathered.unwrap_or_else(|| Done::default().into()))
+    Ok(gathered.into_result(names.len()))
+}
+
+#[derive(Default)]
+struct Gathered {
+    fields: Map,
+    facts: Map,
+    /// The results of those modules, by name.
+    failed: Map,
+    skipped: Map,
+    error: Option<Diagnostic>,
+}
+
+impl Gathered {
+    fn add(&mut self, module: &str, result: TaskResult) {
+        for kind in ["warnings", "deprecations"] {
+            keywords::list(&result.fields, kind).into_iter().for_each(|it| add_notice(&mut self.fields, kind, it));
+        }
+        match (result.status(), result.fields.get("ansible_facts")) {
+            (Status::Failed, _) => _ = self.failed.insert(module, result.fields),
+            (Status::Skipped, _) => _ = self.skipped.insert(module, result.fields),
+            (_, Some(Value::Map(facts))) if self.facts.is_empty() => self.facts = facts.clone(),
+            (_, Some(Value::Map(facts))) => merge(&mut self.facts, facts),
+            _ => {}
+        }
+        self.error = self.error.take().or(result.error);
+    }
+
+    fn into_result(self, modules: usize) -> TaskResult {
+        let names = |results: &Map| Vec::from_iter(results.keys().map(Value::to_string)).join(", ");
+        let mut result = self.fields.with("ansible_facts", self.facts.clone());
+        if !self.skipped.is_empty() {
+            result.insert("msg", format!("The following modules were skipped: {}.", names(&self.skipped)));
+            result = result.with("skipped", self.skipped.len() == modules).with("skipped_modules", self.skipped);
+        }
+        if !self.failed.is_empty() {
+            result.insert("msg", format!("The following modules failed to execute: {}.", names(&self.failed)));
+            result = result.with("failed", true).with("failed_modules", self.failed);
+        }
+        let var_updates = vec![VarUpdate::Facts(self.facts.with(FACTS_GATHERED, true))];
+        Done { result, var_updates, error: self.error, ..Done::default() }.into()
+    }
+}
+
+/// Mappings are merged, and a list gains the items of the later one at its end.
+fn merge(facts: &mut Map, later: &Map) {
+    for (name, fact) in later {
+        let merged = match (facts.get_by_value(name).cloned(), fact) {
+            (Some(Value::Map(mut known)), Value::Map(more)) => {
+                merge(&mut known, more);
+                known.into()
+            }
+            (Some(Value::List(known)), Value::List(more)) => {
+                known.iter().filter(|item| !more.contains(item)).chain(more.iter()).cloned().collect()
+            }
+            _ => fact.clone(),
+        };
+        facts.insert(name.clone(), merged);
+    }
 }

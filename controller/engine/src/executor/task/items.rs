@@ -27,6 +27,8 @@ pub struct LoopPosition<'a> {
     pub scope: &'a Scope,
     /// Whether an earlier item has failed or set a variable. The host's state shows neither until the loop ends.
     pub has_unstored_outcome: bool,
+    /// The earlier items, if the task's keywords may ask for them.
+    pub summary: Option<&'a Map>,
 }
 
 impl LoopItems {
@@ -38,7 +40,10 @@ impl LoopItems {
         let control = &repetition.control;
         let name = |keyword: &Keyword<Value>| -> Result<Option<String>> {
             let Some(name) = keyword.get(templar)? else { return Ok(None) };
-            Ok(Some(check_name(&name).map_err(|error| error.at(keyword.origin()))?.into()))
+            let invalid = |error: Diagnostic| {
+                error.at(keyword.origin()).context(format!("Invalid '{}'", keyword.name().unwrap_or_default()))
+            };
+            Ok(Some(check_name(&name).map_err(invalid)?.into()))
         };
         Ok(Self {
             all,
@@ -48,6 +53,10 @@ impl LoopItems {
             extended: control.extended.get(templar)?.unwrap_or(false),
             all_items: control.extended_allitems.get(templar)?.unwrap_or(true),
         })
+    }
+
+    pub fn names_one_variable_twice(&self) -> bool {
+        self.index_variable.as_ref() == Some(&self.variable)
     }
 
     pub fn len(&self) -> usize {
@@ -110,6 +119,7 @@ fn render_items(repetition: &Loop, templar: &Templar) -> Result<Value> {
         return Ok(list.map_text(&|item| item.clone().with_vault_mark(text.is_vaulted())));
     }
     let hint = match value {
+        Value::Omit => return Err(Diagnostic::new("A template was resolved to an Omit scalar.").at(repetition.origin)),
         Value::Map(_) => {
             "Turn a mapping into a list with '| dict2items'. From a lookup, query() or wantlist=True gives a list."
         }

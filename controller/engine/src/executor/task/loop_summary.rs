@@ -5,7 +5,9 @@ use base::value::{List, Map, Value};
 use crate::executor::details::ItemDetails;
 use crate::executor::event::Status;
 use crate::executor::results::TaskResult;
+use crate::executor::results::add_notice;
 use crate::inventory::Name;
+use crate::playbook::keywords;
 use crate::vars::VarUpdate;
 
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub struct LoopSummary {
     failed: bool,
     unreachable: bool,
     any_ran: bool,
+    /// The `warnings` and `deprecations` of all items.
+    notices: Map,
 }
 
 impl LoopSummary {
@@ -70,6 +74,11 @@ impl LoopSummary {
                 total.notifications.push(notification);
             }
         }
+        for kind in ["warnings", "deprecations"] {
+            for notice in keywords::list(&item.fields, kind) {
+                add_notice(&mut self.notices, kind, notice);
+            }
+        }
         self.results.push(item.fields.into());
     }
 
@@ -103,7 +112,7 @@ impl LoopSummary {
         } else {
             fields.with("skipped", true).with("msg", "All items skipped")
         };
-        fields.with("results", self.listed.clone())
+        fields.with("results", self.listed.clone()).updated(&self.notices)
     }
 
     pub fn into_result(mut self) -> TaskResult {
@@ -122,4 +131,16 @@ fn add_update(var_updates: &mut Vec<(Option<Name>, VarUpdate)>, (receiver, updat
         }
     }
     var_updates.push((receiver, update));
+}
+
+/// The `summary` of the earlier items, with the result of one that has yet to be judged.
+pub fn with_item(summary: &Map, result: &Map, vars: &Map) -> Map {
+    let mut item = result.clone();
+    item.update(vars);
+    let earlier = match summary.get("results") {
+        Some(Value::List(results)) => results.clone(),
+        _ => List::default(),
+    };
+    let flags = Map::from_iter(["changed", "failed"].map(|flag| (flag, summary.flag(flag) || result.flag(flag))));
+    flags.with("results", earlier.joined(&vec![item.into()].into()))
 }

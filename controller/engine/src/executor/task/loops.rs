@@ -2,6 +2,7 @@
 
 use base::diagnostic::{Diagnostic, DiagnosticKind, warn};
 use base::value::{Map, Value};
+use jinja::Notices;
 use jinja::Templar;
 
 use super::conditions::first_unmet;
@@ -9,8 +10,8 @@ use super::context::TaskContext;
 use super::finished_items::{self, FinishedItems};
 use super::items::LoopPosition;
 use super::loop_summary::LoopSummary;
-use super::prepare::prepare;
-use super::send::send;
+use super::loop_summary::with_item;
+use super::send::prepare_and_send;
 use super::{missing_facts, recording, register};
 use crate::action::local::{Console, Done};
 use crate::executor::event::{Event, Status};
@@ -30,6 +31,11 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         Ok(items) => items,
         Err(error) => return Some(without_items(context, error, &templar)),
     };
+    if items.names_one_variable_twice() {
+        warn(
+            Diagnostic::new(format!("The variable '{}' is used more than once.", items.variable)).at(repetition.origin),
+        );
+    }
     if scope.stored(&items.variable).is_some() {
         let warning = Diagnostic::new(format!("The variable '{}' is already in use.", items.variable));
         warn(warning.at(repetition.origin).hint("Give this loop another 'loop_var' under 'loop_control'."));
@@ -52,16 +58,19 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         }
         let vars = items.vars(index);
         let mut item_scope = match summary.latest().cloned() {
-            Some(previous) => {
-                register::with_result(task, scope, &previous, register::has_projections(task).then(|| summary.fields()))
-            }
+            Some(previous) => register::with_result(
+                task,
+                scope,
+                &previous,
+                register::reads_loop_result(task).then(|| summary.fields()),
+            ),
             None => scope.clone(),
         };
         item_scope.push(Layer::new(Level::Loop, vars.clone()));
         let has_unstored_outcome = summary.has_failed_item() || summary.sets_variables();
-        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome };
-        let Some(mut item) = earlier.or_else(|| send(context, prepare(context, &item_scope, &vars), Some(&position)))
-        else {
+        let so_far = register::reads_loop_result(task).then(|| summary.fields());
+        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome, summary: so_far.as_ref() };
+        let Some(mut item) = earlier.or_else(|| prepare_and_send(context, &item_scope, &vars, Some(&position))) else {
             is_cut_short = true;
             break;
         };
@@ -73,7 +82,7 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         for (_, update) in item.var_updates.iter().filter(|(delegate, _)| delegate.is_none()) {
             scope.preview(update);
         }
-        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome };
+        let position = LoopPosition { items: &items, index, scope, has_unstored_outcome, summary: so_far.as_ref() };
         let breaks = finish_item(context, repetition, &position, &vars, &mut item);
         if index >= ITEMS_KEPT_WHOLE && task.register.is_empty() {
             summary.drop_large_facts();
@@ -114,12 +123,17 @@ fn finish_item(
     item: &mut TaskResult,
 ) -> bool {
     let templar = |item: &TaskResult| {
-        let mut scope = register::with_result(context.task, position.scope, &item.fields, None);
+        let mut scope = register::with_result(
+            context.task,
+            position.scope,
+            &item.fields,
+            position.summary.map(|it| with_item(it, &item.fields, vars)),
+        );
         scope.push(Layer::new(Level::Loop, vars.clone()));
         scope.into_templar()
     };
     let label = match (repetition.control.label.given(), vars.get(&position.items.variable)) {
-        (Some(label), _) if label.as_str() != Some("") => Some(render_label(label, &templar(item), item.no_log)),
+        (Some(label), _) if label.as_str() != Some("") => Some(render_label(label, &templar(item), item)),
         // A lookup may hand on the author's keys, which are rendered only when they are used.
         (_, Some(value)) if repetition.lookup.is_some() => {
             Some(templar(item).render(value).unwrap_or_else(|_| value.clone()))
@@ -128,6 +142,8 @@ fn finish_item(
     };
     let label = label.map(|label| label.hidden().without_passwords());
     item.label = label.as_ref().map(Value::to_string);
+    // An include leaves out a label that is empty, null or zero.
+    let has_label = label.as_ref().is_some_and(Value::is_truthy);
     if context.run().listener.wants_details() {
         item.details.get_or_insert_default().label = label;
     }
@@ -142,12 +158,15 @@ fn finish_item(
             Err(error) => {
                 breaks = true;
                 item.ignored = context.ignores(Status::Failed, &templar);
+                item.fields.insert("break_when_result", error.to_string());
                 item.overrule(error.context("A 'break_when' expression failed"));
             }
         }
     }
-    let label =
-        item.shown_label().map(|label| if context.has_text_for_no_log() { CENSORED_LABEL.into() } else { label });
+    let label = item
+        .shown_label()
+        .filter(|_| has_label || item.no_log || context.has_text_for_no_log())
+        .map(|label| if context.has_text_for_no_log() { CENSORED_LABEL.into() } else { label });
     for inclusion in &mut item.inclusions {
         (inclusion.index, inclusion.label) = (Some(position.index), label.clone());
     }
@@ -160,10 +179,12 @@ fn finish_item(
 }
 
 /// A label is often there to keep the item out of the output, so one that fails is shown as it is written.
-fn render_label(label: &Value, templar: &Templar, no_log: bool) -> Value {
+fn render_label(label: &Value, templar: &Templar, item: &mut TaskResult) -> Value {
     templar.render(label).unwrap_or_else(|error| {
-        if !no_log {
-            warn(error.context("Failed to template loop_control label"));
+        let warning = error.context("Failed to template loop_control label");
+        item.add_notices(Notices { warnings: vec![warning.clone()], ..Notices::default() });
+        if !item.no_log {
+            warn(warning);
         }
         label.clone()
     })
@@ -176,7 +197,7 @@ fn without_items(context: &TaskContext, error: Diagnostic, templar: &Templar) ->
         && let Ok(Some(condition)) = first_unmet(&context.task.keywords.when, templar)
     {
         TaskResult::skipped(condition)
-    } else if error.cause().starts_with("The `loop` value") {
+    } else if error.kind() != DiagnosticKind::Undefined {
         Done::failure(error).into()
     } else {
         TaskResult::aborted(missing_facts::explain(context, error))

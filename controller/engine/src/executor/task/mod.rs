@@ -13,6 +13,7 @@ mod arguments;
 mod background;
 mod conditions;
 mod context;
+mod debugger;
 mod definition;
 mod description;
 mod destination;
@@ -98,9 +99,13 @@ fn run_steps(context: &TaskContext) -> Result<Vec<Inclusion>> {
     explain(context, &scope);
     jinja::take_noted_hosts();
     let mut scope = scope.with_control(context.control);
-    let result = match &context.task.repetition {
-        Some(repetition) => loops::run(context, repetition, &mut scope),
-        None => send::send(context, prepare::prepare(context, &scope, &Map::new()), None),
+    let attempt = |context: &TaskContext, scope: &mut Scope| match &context.task.repetition {
+        Some(repetition) => loops::run(context, repetition, scope),
+        None => send::prepare_and_send(context, scope, &Map::new(), None),
+    };
+    let result = match attempt(context, &mut scope) {
+        Some(result) if debugger::may_stop(context) => debugger::review(context, &mut scope, result, attempt)?,
+        result => result,
     };
     match result {
         // A task that has run is finished in full, even if the run is interrupted from here on.

@@ -25,6 +25,7 @@ use crate::vars::Scope;
 
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_DELAY: f64 = 5.0;
+const LONGEST_TIMEOUT: i64 = 100_000_000;
 
 #[allow(clippy::large_enum_variant, reason = "it goes straight to the next step, and a box would cost every task")]
 pub enum Preparation<'a> {
@@ -48,7 +49,7 @@ pub struct ReadyTask<'a> {
     pub check: bool,
     pub diff: bool,
     pub no_log: bool,
-    /// In seconds. Zero or less is none.
+    /// In seconds. Zero is none.
     pub timeout: i64,
     pub notifications: Vec<Value>,
     pub delegates_facts: bool,
@@ -120,6 +121,11 @@ fn render<'a>(
         keyword.get(templar)?;
     }
     let timeout = keywords.timeout.get(templar)?.or(run.config().integer(&TASK_TIMEOUT)).unwrap_or(0);
+    if !(0..=LONGEST_TIMEOUT).contains(&timeout) {
+        let message = format!("Timeout {timeout} is invalid, it must be between 0 and {LONGEST_TIMEOUT}.");
+        return Err(Diagnostic::new(message).at(keywords.timeout.origin()).hint("0 means that there is no limit."));
+    }
+    super::debugger::Trigger::read(context, templar)?;
     if timeout > 0 && !context.is_replay {
         // It is never sent ahead, and loading one of its plugins now would have no limit.
         if templar.control().is_ahead() {
@@ -213,6 +219,8 @@ pub struct Invocation<'a> {
     pub module: &'a str,
     pub args: Map,
     pub async_limit: Option<u64>,
+    /// The seconds that this run has, if the task's `timeout` is not shorter.
+    pub time_limit: Option<i64>,
 }
 
 impl ReadyTask<'_> {
@@ -225,7 +233,7 @@ impl ReadyTask<'_> {
 
     /// The task's own module with its own arguments.
     pub fn invocation<'a>(&'a self, endpoint: &'a Endpoint) -> Invocation<'a> {
-        Invocation { endpoint, module: &self.module, args: self.args.clone(), async_limit: None }
+        Invocation { endpoint, module: &self.module, args: self.args.clone(), async_limit: None, time_limit: None }
     }
 
     /// `None` unless the run's listener wants them.
@@ -254,7 +262,10 @@ impl ReadyTask<'_> {
     pub fn may_share_a_trip(&self, context: &TaskContext) -> bool {
         let is_awaited = self.schedule.as_ref().is_ok_and(|schedule| schedule.async_limit.is_none());
         let is_plain = is_awaited && self.timeout <= 0 && self.action_plugin.is_none() && !context.run().options.live;
-        is_plain && !action::is_gather_facts(&self.module) && sdk::find(&self.module).is_some()
+        is_plain
+            && !super::debugger::may_stop(context)
+            && !action::is_gather_facts(&self.module)
+            && sdk::find(&self.module).is_some()
     }
 
     /// Lends `work` the task as an action sees it, from which [`action::prepare`] makes the request. Its time limit starts
@@ -265,10 +276,11 @@ impl ReadyTask<'_> {
         invocation: Invocation,
         work: impl FnOnce(&HostTask) -> T,
     ) -> Result<T> {
-        let Invocation { endpoint, module, args, async_limit } = invocation;
+        let Invocation { endpoint, module, args, async_limit, time_limit } = invocation;
         let (batch, task, host) = (context.batch, context.task, &context.host.name);
         let environment = render_environment(&task.keywords.environment, module, &self.templar)?;
-        let deadline = self.deadline();
+        let own_deadline = time_limit.map(|limit| Instant::now() + seconds(limit as f64));
+        let deadline = self.deadline().into_iter().chain(own_deadline).min();
         let control = self.templar.control().with_deadline(deadline);
         let templar = &self.templar.clone().with_control(control.clone());
         let is_as_written = module == self.module && self.call.module.is_some();

@@ -16,17 +16,26 @@ pub fn has_projections(task: &Task) -> bool {
     task.register.iter().any(|(_, expression)| expression.is_some())
 }
 
+/// Whether the summary of a loop has to be made anew for each item, which takes time.
+pub fn reads_loop_result(task: &Task) -> bool {
+    let (keywords, breaks) = (&task.keywords, task.repetition.iter().flat_map(|it| it.control.break_when.iter()));
+    let own = [&keywords.when, &keywords.changed_when, &keywords.failed_when, &keywords.until];
+    let mut conditions = own.into_iter().flat_map(|list| list.iter()).chain(breaks).filter_map(Value::as_str);
+    has_projections(task) || conditions.any(|condition| condition.contains("_task"))
+}
+
 /// `scope` with `_task` and the registered variables, for the keywords that judge a result before it is stored.
 pub fn with_result(task: &Task, scope: &Scope, result: &Map, loop_so_far: Option<Map>) -> Scope {
     let mut current = Map::new().with("result", result.clone()).with("polymorphic_result", result.clone());
     if let Some(summary) = loop_so_far {
+        current.insert("polymorphic_result", summary.clone());
         current.insert("loop_result", summary);
     }
     expose(task, scope.clone(), current, result)
 }
 
 /// The variables that the task registers. A projection that fails makes the task fail.
-pub fn variables(context: &TaskContext, result: &mut TaskResult, scope: Scope) -> Map {
+pub fn variables(context: &TaskContext, result: &mut TaskResult, mut scope: Scope) -> Map {
     let (task, whole) = (context.task, result.fields.clone());
     if !has_projections(task) {
         return task.register.iter().map(|(name, _)| (name.clone(), whole.clone())).collect();
@@ -35,6 +44,9 @@ pub fn variables(context: &TaskContext, result: &mut TaskResult, scope: Scope) -
         Some([.., last_item]) if result.is_summary => last_item.clone(),
         _ => whole.clone().into(),
     };
+    if result.is_summary {
+        scope.push(Layer::new(Level::Loop, loop_variables(&latest)));
+    }
     let mut current = Map::new().with("result", latest);
     if task.repetition.is_some() {
         current.insert("loop_result", whole.clone());
@@ -54,6 +66,13 @@ pub fn variables(context: &TaskContext, result: &mut TaskResult, scope: Scope) -
         }
     }
     registered
+}
+
+/// Those that an item had, which its result repeats.
+fn loop_variables(result: &Value) -> Map {
+    let own_names = ["ansible_loop_var", "ansible_index_var"].map(|key| result.get(key).and_then(Value::as_str));
+    let names = own_names.into_iter().flatten().chain(["ansible_loop", "ansible_loop_var", "ansible_index_var"]);
+    names.filter_map(|name| Some((name, result.get(name)?.clone()))).collect()
 }
 
 /// Each projection becomes a variable that is rendered when it is used. `current` becomes `_task`.

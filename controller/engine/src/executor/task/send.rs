@@ -2,7 +2,9 @@
 //!
 //! Those keywords belong here and not to the last step, because their verdict decides whether there is another attempt.
 
+use base::collections::with_removal;
 use base::diagnostic::{Diagnostic, Origin, Result, deprecate, warn};
+use base::value::Map;
 use base::value::Value;
 use sdk::Feature;
 use transport::session::{SessionError, has_lost_runner};
@@ -11,6 +13,7 @@ use super::action_call::{self, Abort, report_progress};
 use super::conditions::first_unmet;
 use super::context::TaskContext;
 use super::items::LoopPosition;
+use super::loop_summary::with_item;
 use super::prepare::{Preparation, ReadyTask, Schedule, Site};
 use super::recording::{self, Ending};
 use super::{background, gathering, missing_facts, plugin_call, register};
@@ -20,6 +23,20 @@ use crate::executor::event::{Progress, Status};
 use crate::executor::interrupt::seconds;
 use crate::executor::results::TaskResult;
 use crate::playbook::{declares, keywords};
+use crate::vars::Scope;
+
+/// The first two steps. `item` holds the loop's variables, which `scope` has already.
+pub fn prepare_and_send(
+    context: &TaskContext,
+    scope: &Scope,
+    item: &Map,
+    position: Option<&LoopPosition>,
+) -> Option<TaskResult> {
+    let (preparation, notices) = jinja::collect_notices(|| super::prepare::prepare(context, scope, item));
+    let mut result = send(context, preparation, position)?;
+    result.add_notices(notices);
+    Some(result)
+}
 
 /// `None` if the run was interrupted before there was a result.
 pub fn send(context: &TaskContext, preparation: Preparation, position: Option<&LoopPosition>) -> Option<TaskResult> {
@@ -35,7 +52,11 @@ fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPos
     if ready.endpoint().is_some() {
         recording::begin(context, position);
     }
-    let attempted = attempt_until_done(context, &ready, position);
+    // What a connection warns of is not about the task.
+    let (attempted, notices) = match ready.site {
+        Site::Controller(_) => jinja::collect_notices(|| attempt_until_done(context, &ready, position)),
+        Site::Host(_) => (attempt_until_done(context, &ready, position), Default::default()),
+    };
     let ending = match &attempted {
         Err(Abort::With(result)) if leaves_doubt(result) => Ending::Unknown,
         Err(Abort::Interrupted) => Ending::Interrupted,
@@ -49,8 +70,10 @@ fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPos
         Err(Abort::With(result)) => TaskResult { is_in_doubt: ending == Ending::Unknown, ..*result },
         Err(Abort::Interrupted) => return None,
     };
-    if ready.action_plugin.is_some() && result.flag("failed") && !result.fields.contains("msg") {
-        let unknown = Diagnostic::new("Unknown error.").context("Action failed").context("Task failed");
+    let is_foreign = ready.action_plugin.is_some() || sdk::find(&ready.module).is_none();
+    if is_foreign && result.flag("failed") && !result.fields.contains("msg") {
+        let culprit = if ready.action_plugin.is_some() { "Action failed" } else { "Module failed" };
+        let unknown = Diagnostic::new("Unknown error.").context(culprit).context("Task failed");
         result.fields.insert("msg", unknown.to_string());
         result.error.get_or_insert(unknown);
     }
@@ -78,6 +101,7 @@ fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPos
     if !result.no_log {
         pass_on_warnings(&result, context.task.origin);
     }
+    result.add_notices(notices);
     Some(result)
 }
 
@@ -115,15 +139,15 @@ fn attempt_until_done(
             result.fields.insert("attempts", attempts);
         }
         if !result.flag("skipped")
-            && let Err(error) = judge(context, ready, &mut result)
+            && let Err(error) = judge(context, ready, position, &mut result)
         {
             result.overrule(error.context("Action failed"));
         }
         if retries <= 0 {
             return Ok(result);
         }
-        let holds =
-            holds(context, ready, until, &result).map_err(|error| error.context("An 'until' expression failed"))?;
+        let holds = holds(context, ready, position, until, &result)
+            .map_err(|error| error.context("An 'until' expression failed"))?;
         if holds.unwrap_or(!result.flag("failed")) {
             return Ok(result);
         }
@@ -193,24 +217,34 @@ fn give_up(result: &mut TaskResult, retries: i64, until: Option<Origin>) {
 }
 
 /// Applies `changed_when` and then `failed_when`. An error is the reason for which the task fails.
-fn judge(context: &TaskContext, ready: &ReadyTask, result: &mut TaskResult) -> Result<()> {
+fn judge(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    position: Option<&LoopPosition>,
+    result: &mut TaskResult,
+) -> Result<()> {
     let keywords = &context.task.keywords;
-    let evaluate =
-        |name: &str, conditions: &[Value], result: &mut TaskResult| match holds(context, ready, conditions, result) {
-            Ok(None) => Ok(None),
-            Ok(Some(holds)) => {
-                result.fields.insert(format!("{name}_result"), holds);
-                Ok(Some(holds))
-            }
-            Err(error) => {
-                result.fields.insert(format!("{name}_result"), error.to_string());
-                Err(error.context(format!("A '{name}' expression failed")))
-            }
-        };
+    let evaluate = |name: &str, conditions: &[Value], result: &mut TaskResult| match holds(
+        context, ready, position, conditions, result,
+    ) {
+        Ok(None) => Ok(None),
+        Ok(Some(holds)) => {
+            result.fields.insert(format!("{name}_result"), holds);
+            Ok(Some(holds))
+        }
+        Err(error) => {
+            result.fields.insert(format!("{name}_result"), error.to_string());
+            Err(error.context(format!("A '{name}' expression failed")))
+        }
+    };
     if let Some(changed) = evaluate("changed_when", &keywords.changed_when, result)? {
         result.fields.insert("changed", changed);
     }
-    match evaluate("failed_when", &keywords.failed_when, result)? {
+    let fails = evaluate("failed_when", &keywords.failed_when, result)?;
+    if fails.is_some() {
+        result.note_overruled_exception();
+    }
+    match fails {
         Some(false) => result.suppress_failure(),
         Some(true) if !result.flag("failed") => {
             return Err(
@@ -223,11 +257,18 @@ fn judge(context: &TaskContext, ready: &ReadyTask, result: &mut TaskResult) -> R
 }
 
 /// The conditions see the result, and the variables that it sets. `None` if there are no conditions.
-fn holds(context: &TaskContext, ready: &ReadyTask, conditions: &[Value], result: &TaskResult) -> Result<Option<bool>> {
+fn holds(
+    context: &TaskContext,
+    ready: &ReadyTask,
+    position: Option<&LoopPosition>,
+    conditions: &[Value],
+    result: &TaskResult,
+) -> Result<Option<bool>> {
     if conditions.is_empty() {
         return Ok(None);
     }
-    let mut scope = register::with_result(context.task, &ready.scope, &result.fields, None);
+    let so_far = position.and_then(|it| Some(with_item(it.summary?, &result.fields, &it.items.vars(it.index))));
+    let mut scope = register::with_result(context.task, &ready.scope, &result.fields, so_far);
     for (_, update) in &result.var_updates {
         scope.preview(update);
     }
@@ -240,9 +281,8 @@ fn pass_on_warnings(result: &TaskResult, task: Option<Origin>) {
     }
     for notice in &keywords::list(&result.fields, "deprecations") {
         let mut message = notice.get("msg").unwrap_or(notice).to_string();
-        if let Some(end) = notice.get("version").or(notice.get("date")) {
-            message = format!("{}. It will be removed in {end}.", message.trim_end_matches('.'));
-        }
+        let owner = notice.get("collection_name").and_then(Value::as_str);
+        message = with_removal(&message, owner, notice.get("version"), notice.get("date"));
         deprecate(Diagnostic::new(message).at(task));
     }
 }

@@ -112,7 +112,7 @@ fn on_each<H: AsRef<HostRecords> + Sync>(
         task.report(&host.as_ref().name, work(&task, host));
         Ok(())
     };
-    batch.workers.map(hosts, Forks::new(batch.run.config()).configured, one).map(drop)
+    batch.workers.map(hosts, Forks::new(batch.run.config(), None).configured, one).map(drop)
 }
 
 /// A host's runs as a result, and with `is_shown` as a table too.

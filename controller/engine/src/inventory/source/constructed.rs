@@ -123,6 +123,10 @@ impl Rules<'_> {
             if prefix.is_empty() && !flag(self.options, "leading_separator", true)? { "" } else { &separator };
         for name in names {
             let group = safe_group_name(&format!("{prefix}{leading}{name}"));
+            if group.is_empty() {
+                return Err(refusal("Invalid empty/false group name provided")
+                    .hint("Give the keyed group a 'default_value' or a 'prefix'."));
+            }
             inventory.add_host(host, &group);
             if let Some(parent) = parent.as_ref().filter(|parent| parent.is_truthy() && **parent != Value::Omit) {
                 inventory.add_child(&safe_group_name(&parent.to_string()), &group)?;

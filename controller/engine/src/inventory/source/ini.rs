@@ -134,7 +134,7 @@ impl Reader<'_> {
         })?;
         let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
         if split_port(pattern).0.ends_with(':') || pattern == "---" {
-            return Err(Diagnostic::new(format!("Invalid host pattern '{pattern}'."))
+            return Err(Diagnostic::new(format!("Invalid host pattern '{pattern}' supplied."))
                 .hint("A port follows the colon. If this is YAML, check its syntax and name the file *.yml."));
         }
         let variable = |word: &String| {

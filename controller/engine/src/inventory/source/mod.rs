@@ -1,9 +1,11 @@
 //! Reads inventory sources: files, folders, scripts, host lists and the files of plugins.
 
 mod constructed;
+mod generator;
 mod ini;
 mod plugin;
 mod script;
+mod toml;
 mod tree;
 
 use std::os::unix::fs::PermissionsExt;
@@ -58,10 +60,7 @@ impl Sources<'_> {
         names.retain(|name| !plugin::is_built_in(name, self));
         for source in self.names {
             for file in files_of(source, self.config(), 0)? {
-                match plugin::native_reader(&file, self) {
-                    ("toml", _) => names.push("toml".into()),
-                    (_, named) => names.extend(named.filter(|name| !plugin::is_built_in(name, self))),
-                }
+                names.extend(plugin::native_reader(&file, self).1.filter(|name| !plugin::is_built_in(name, self)));
             }
         }
         Ok(names)
@@ -179,6 +178,11 @@ fn read_source(
     match outcome.map_err(|error| error.context(format!("Unable to parse {name} as an inventory source"))) {
         Ok(()) => *inventory = draft,
         Err(error) if error.is_past_limit() || sources.config().flag(&INVENTORY_ANY_UNPARSED_IS_FAILED) => {
+            let error = if error.is_past_limit() {
+                error
+            } else {
+                error.context(format!("Completely failed to parse inventory source {name}"))
+            };
             return Err(error.with_kind(base::diagnostic::DiagnosticKind::General));
         }
         Err(error) => {
@@ -236,9 +240,9 @@ fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Resul
     let mut script_error = None;
     if is_executable(path) && sources.is_enabled("script") {
         match script::run(path, &["--list"]) {
-            Ok(listing) => return script::read(inventory, path, listing, sources),
+            Ok(listing) => return script::read(inventory, path, listing, sources).map_err(failed_with("script")),
             // A script that fails must not be read as an INI file, but a data file with a stray executable bit must.
-            Err(error) if script::looks_like_a_program(path) => return Err(error),
+            Err(error) if script::looks_like_a_program(path) => return Err(failed_with("script")(error)),
             Err(error) => script_error = Some(error),
         }
     }
@@ -254,7 +258,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     let is_yaml = sources.config().list(&YAML_FILENAME_EXTENSIONS).any(|valid| valid == extension);
     if extension == ".toml" {
         return match sources.is_enabled("toml") {
-            true => plugin::read_toml(inventory, &path.to_string_lossy(), sources),
+            true => toml::read(inventory, path, sources).map_err(failed_with("toml")),
             false => Err(disabled("toml")),
         };
     }
@@ -265,7 +269,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
                 return read_plugin_file(inventory, path, &data, sources);
             }
             Ok(Value::Map(data)) if sources.is_enabled("yaml") && (is_yaml || tree::looks_like_groups(&data)) => {
-                return tree::read(inventory, &data, sources);
+                return tree::read(inventory, &data, sources).map_err(failed_with("yaml"));
             }
             Ok(Value::List(items)) if is_yaml && items.len() != 1 => {
                 return Err(Diagnostic::new("it holds a list").hint("A YAML inventory is a mapping of groups."));
@@ -286,20 +290,27 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     let source = Source::of_file(path, &text, vaulted);
     let is_for_plugin = text.lines().any(|line| line.starts_with("plugin:"));
     ini::read(inventory, &text, source, vaulted, sources).map_err(|error| {
-        let error = yaml_error.unwrap_or(error);
+        let error = yaml_error.map_or_else(|| failed_with("ini")(error), failed_with("yaml"));
         if is_for_plugin { plugin::stop(error) } else { error }
     })
 }
 
 fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources: &Sources) -> Result<()> {
     let name = data.get("plugin").and_then(Value::as_str).unwrap_or_default();
-    if !name.ends_with("constructed") || !plugin::is_built_in(name, sources) {
-        plugin::read_named(inventory, &path.to_string_lossy(), data, sources)
-    } else if sources.is_enabled("auto") || sources.is_enabled("constructed") {
-        constructed::read(inventory, data, sources)
-    } else {
-        Err(disabled("constructed"))
+    let short = name.trim_start_matches("ansible.builtin.");
+    let read = match short {
+        "constructed" if plugin::is_built_in(name, sources) => constructed::read,
+        "generator" if plugin::is_built_in(name, sources) => generator::read,
+        _ => return plugin::read_named(inventory, &path.to_string_lossy(), data, sources),
+    };
+    if !sources.is_enabled("auto") && !sources.is_enabled(short) {
+        return Err(disabled(short));
     }
+    read(inventory, data, sources).map_err(failed_with(if sources.is_enabled("auto") { "auto" } else { short }))
+}
+
+fn failed_with(plugin: &str) -> impl Fn(Diagnostic) -> Diagnostic {
+    move |error| error.context(format!("Failed to parse inventory with '{plugin}' plugin"))
 }
 
 fn port_vars(port: Option<i64>) -> Map {

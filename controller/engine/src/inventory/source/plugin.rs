@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use base::collections::{BUILTIN, PluginType};
+use base::collections::PluginType;
 use base::config::settings::base::{INVENTORY_ENABLED, YAML_FILENAME_EXTENSIONS};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
@@ -19,7 +19,8 @@ use crate::inventory::mirror::Listing;
 use crate::inventory::plugin_worker::{PythonPlugin, not_found, origin_in, with_origin};
 
 /// errand decides itself which sources these take, and runs all but `toml` without Python.
-const BUILT_IN: [&str; 8] = ["advanced_host_list", "auto", "constructed", "host_list", "ini", "script", "toml", "yaml"];
+const BUILT_IN: [&str; 9] =
+    ["advanced_host_list", "auto", "constructed", "generator", "host_list", "ini", "script", "toml", "yaml"];
 
 const NAME_HINT: &str = "The name of a file with a 'plugin' key must end in .yml or .yaml, or as that plugin says.";
 
@@ -87,11 +88,6 @@ pub fn read_named(inventory: &mut Inventory, source: &str, config: &Map, sources
     }
     let plugin = require(&name, sources).map_err(|error| error.at(origin))?;
     run_through("auto", &plugin, inventory, source, sources)
-}
-
-pub fn read_toml(inventory: &mut Inventory, source: &str, sources: &Sources) -> Result<()> {
-    let plugin = require(&format!("{BUILTIN}.toml"), sources)?;
-    run_through(&plugin.name, &plugin, inventory, source, sources)
 }
 
 fn require(name: &str, sources: &Sources) -> Result<PythonPlugin> {
@@ -173,7 +169,10 @@ fn enabled_plugin(name: &str, sources: &Sources) -> Result<Option<PythonPlugin>>
     let catalog = &sources.environment.catalog;
     let found = sources.worker.find(catalog, PluginType::Inventory, name).map_err(stop)?;
     if found.is_none() {
-        warn(not_found(catalog, PluginType::Inventory, name).context("Failed to load inventory plugin, skipping it"));
+        warn(
+            not_found(catalog, PluginType::Inventory, name)
+                .context(format!("Failed to load inventory plugin, skipping {name}")),
+        );
     }
     Ok(found)
 }

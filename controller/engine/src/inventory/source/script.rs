@@ -30,7 +30,10 @@ fn answer(path: &Path, arguments: &[&str]) -> Result<Json> {
     let output = output.context(|| "the inventory script could not be started")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
-        return Err(Diagnostic::new(format!("the inventory script failed ({}): {}", output.status, complaint.trim())));
+        return Err(Diagnostic::new(match output.status.code() {
+            Some(code) => format!("Inventory script returned non-zero exit code {code}. {}", complaint.trim()),
+            None => format!("Inventory script was ended by {}. {}", output.status, complaint.trim()),
+        }));
     }
     if !complaint.trim().is_empty() {
         warn(Diagnostic::new(format!("{} says: {}", path.display(), complaint.trim())));
@@ -39,7 +42,7 @@ fn answer(path: &Path, arguments: &[&str]) -> Result<Json> {
         return Ok(Json::Null);
     }
     serde_json::from_slice(&output.stdout).map_err(|error| {
-        Diagnostic::new(format!("the inventory script's output is not JSON: {error}"))
+        Diagnostic::new(format!("The inventory script's result could not be parsed as JSON: {error}"))
             .hint(format!("Run it yourself with {}.", arguments.join(" ")))
     })
 }

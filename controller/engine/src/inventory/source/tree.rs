@@ -24,7 +24,7 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
         warn(Diagnostic::new(message).at(key.origin()).hint("A group is a mapping of hosts, vars and children."));
         return Ok(None);
     }
-    let name = sources.group_name(&name_of(key, "group")?, key.origin());
+    let name = sources.group_name(&name_of(key, "Group name")?, key.origin());
     inventory.add_group(&name);
     for (section, content) in group.as_map().into_iter().flatten() {
         let Some(title) = section.as_str().filter(|title| SECTIONS.contains(title)) else {
@@ -38,7 +38,10 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
             Value::Str(_) => Map::new().with(content.clone(), Value::None),
             Value::None => continue,
             other => {
-                let message = format!("Invalid \"{title}\" entry for \"{name}\" group: found a {}", other.type_name());
+                let message = format!(
+                    "Invalid \"{title}\" entry for \"{name}\" group, requires a dictionary, found \"{}\" instead.",
+                    other.class()
+                );
                 return Err(Diagnostic::new(message)
                     .at(section.origin())
                     .hint("Write a mapping: 'name:', without a dash."));
@@ -61,13 +64,15 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
 
 fn read_host(inventory: &mut Inventory, key: &Value, vars: &Value, group: &str) -> Result<()> {
     match vars {
-        Value::Map(vars) => add_hosts(inventory, &name_of(key, "host")?, group, vars),
-        _ if !vars.is_truthy() => add_hosts(inventory, &name_of(key, "host")?, group, &Map::new()),
+        Value::Map(vars) => add_hosts(inventory, &name_of(key, "Host pattern")?, group, vars),
+        _ if !vars.is_truthy() => add_hosts(inventory, &name_of(key, "Host pattern")?, group, &Map::new()),
         _ => Err(Diagnostic::new(format!("The variables of host '{key}' must be a mapping."))),
     }
 }
 
 fn name_of(key: &Value, kind: &str) -> Result<String> {
-    let refusal = || Diagnostic::new(format!("The {kind} name {} must be text.", key.repr())).hint("Put it in quotes.");
+    let refusal = || {
+        Diagnostic::new(format!("{kind} {} must be a string. Enclose integers/floats in quotation marks.", key.repr()))
+    };
     key.as_str().filter(|name| !name.is_empty()).map(String::from).ok_or_else(refusal)
 }

@@ -97,6 +97,11 @@ impl<T: KeywordType> Keyword<T> {
         Ok(None)
     }
 
+    /// Whether any definition is written, also one that is null.
+    pub fn is_written(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Like [`Keyword::get`], but the value keeps the type that the author gave it.
     pub fn get_unconverted(&self, templar: &Templar) -> Result<Option<Value>> {
         for definition in self.definitions() {

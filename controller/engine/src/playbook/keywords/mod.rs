@@ -7,6 +7,7 @@
 mod declaration;
 mod field;
 
+use base::diagnostic::warn;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use declaration::{Declaration, Reach, declare, keyword_name};
@@ -29,7 +30,7 @@ declare! {
         /// Added to [`super::Inherited::collections`], which a role starts anew.
         collections: KeywordList, Own on Play Role Block Task Include;
         connection: Keyword<String>, Inherited on Play Role Block Task;
-        debugger: Keyword<Value>, Own on Play Role Block Task Include;
+        debugger: Keyword<String>, Inherited on Play Role Block Task Include;
         diff: Keyword<bool>, Inherited on Play Role Block Task;
         environment: KeywordList, Inherited on Play Role Block Task;
         ignore_errors: Keyword<bool>, Inherited on Play Role Block Task Include;
@@ -138,17 +139,18 @@ declare! {
 }
 
 impl Keywords {
-    /// The variables under `vars`, whose names must be valid.
-    pub(super) fn checked_vars(&self) -> Result<Map> {
+    /// The variables under `vars`, whose names must be valid. `called` is Ansible's word for their holder.
+    pub(super) fn checked_vars(&self, called: &str) -> Result<Map> {
         match self.vars.given() {
             None => Ok(Map::new()),
             Some(Value::Map(vars)) => {
                 for name in vars.keys() {
                     check_name(name).map_err(|error| error.at(self.vars.origin()))?;
+                    warn_if_reserved(name);
                 }
                 Ok(vars.clone())
             }
-            Some(_) => Err(Diagnostic::parse("Vars must be specified as a dictionary.")
+            Some(_) => Err(Diagnostic::parse(format!("Vars in a {called} must be specified as a dictionary."))
                 .at(self.vars.origin())
                 .hint("Write each variable as 'name: value', without a dash.")),
         }
@@ -160,6 +162,32 @@ impl Keywords {
             Some(_) => self.no_log.literal() != Some(&false),
             None => by_default,
         }
+    }
+}
+
+/// Warns of a variable that hides a function of templates, or is named like a keyword.
+pub fn warn_if_reserved(name: &Value) {
+    const OTHERS: [&str; 15] = [
+        "async_val",
+        "cycler",
+        "dict",
+        "joiner",
+        "lipsum",
+        "lookup",
+        "loop_with",
+        "namespace",
+        "now",
+        "omit",
+        "q",
+        "query",
+        "range",
+        "undef",
+        "with_",
+    ];
+    let is_keyword =
+        |name| declaration_of(name).is_some() && !["async", "gather_subset", "listen", "user"].contains(&name);
+    if name.as_str().is_some_and(|name| OTHERS.contains(&name) || is_keyword(name)) {
+        warn(Diagnostic::new(format!("Found variable using reserved name '{name}'.")).at(name.origin()));
     }
 }
 
@@ -208,7 +236,14 @@ pub(super) fn invalid_attribute(key: &Value, called: &str) -> Diagnostic {
 }
 
 fn unknown_key(key: &Value, called: &str, valid: impl IntoIterator<Item = &'static str>) -> Diagnostic {
-    let (error, name) = (invalid_attribute(key, called), key.to_string());
+    let name = key.to_string();
+    let error = match called {
+        "vars_prompt" => {
+            Diagnostic::parse(format!("Invalid vars_prompt data structure, found unsupported key '{key}'"))
+                .at(key.origin())
+        }
+        _ => invalid_attribute(key, called),
+    };
     match proper_holder(&name) {
         Some(holder) => error.hint(format!("It belongs on {holder}. Check its indentation.")),
         None => error.suggest(&name, valid).hint("Remove it, or check its indentation."),

@@ -162,7 +162,11 @@ pub fn manage(program: &str, options: &Options, target: &mut Target) -> Result {
         }
     }
     if let Some(subject) = &options.list {
-        let code = if client.is_dnf5 { fields! { rc: 0 } } else { JsonMap::new() };
+        let code = if client.is_dnf5 {
+            fields! { rc: 0 }
+        } else {
+            JsonMap::new()
+        };
         return Ok(fields! { msg: "", results: list(subject, &client, target)? }.into_iter().chain(code).collect());
     }
 

@@ -63,6 +63,10 @@ impl Rehearsal<'_> {
     }
 
     pub fn later_task(&mut self, task: &Arc<Task>) -> Flow {
+        // Somebody may change or end the run at its prompt.
+        if task.keywords.debugger.is_written() {
+            return Flow::Break(());
+        }
         self.take_step()?;
         let (batch, host) = (self.context.batch, &self.context.host.name);
         let begin = |this: &Self, control: &RenderControl| {

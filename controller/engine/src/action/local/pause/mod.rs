@@ -1,10 +1,12 @@
 //! `pause`.
 
-use std::io::IsTerminal;
+mod keyboard;
+
+use self::keyboard::{Keyboard, Typed};
+
 use std::time::{Duration, Instant};
 
-use base::diagnostic::{Context, Diagnostic};
-use transport::connection::meter::{self, Phase};
+use base::diagnostic::Diagnostic;
 
 use super::prelude::*;
 
@@ -41,20 +43,28 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let hidden = if echo { "" } else { " (output is hidden)" };
     let question = |text: &str| format!("[{}]\n{text}{hidden}:", task.title);
     let mut result = Map::new().with("rc", 0).with("stderr", "").with("echo", echo).with("user_input", "");
+    let keyboard = Keyboard::open();
     if let Some(wait) = minutes.or(seconds).map(|seconds| (seconds as u64).max(1)) {
+        keyboard.iter().for_each(Keyboard::expect_key);
         task.console.say(&format!("Pausing for {wait} seconds{hidden}"));
         if prompt.is_some() {
             task.console.say("(ctrl+C then 'C' = continue early, ctrl+C then 'A' = abort)\r");
         }
-        if let Some(prompt) = prompt.as_deref()
-            && std::io::stdin().is_terminal()
-        {
-            task.console.say(&question(prompt));
+        match &keyboard {
+            Some(keyboard) => {
+                prompt.iter().for_each(|prompt| task.console.say(&question(prompt)));
+                wait_unless_interrupted(task, keyboard, Duration::from_secs(wait))?;
+            }
+            None => sleep(task, Duration::from_secs(wait))?,
         }
-        sleep(task, Duration::from_secs(wait))?;
-    } else if std::io::stdin().is_terminal() {
+    } else if let Some(keyboard) = &keyboard {
+        keyboard.expect_line(echo);
         task.console.say(&question(prompt.as_deref().unwrap_or("Press enter to continue, Ctrl+C to interrupt")));
-        result.insert("user_input", meter::span(Phase::Wait, || read_answer(task, echo))?);
+        match await_input(task, keyboard)? {
+            Typed::Text(answer) => _ = result.insert("user_input", answer),
+            Typed::Interrupt => offer_to_abort(task, keyboard)?,
+            Typed::End => {}
+        }
     } else {
         result.insert("warnings", Value::from_iter(["Not waiting for response to prompt as stdin is not interactive"]));
     }
@@ -73,15 +83,36 @@ fn sleep(task: &LocalTask, duration: Duration) -> Result<(), Halt> {
     }
 }
 
-/// Reads on a thread of its own, since a blocked read would not notice Ctrl-C.
-fn read_answer(task: &LocalTask, echo: bool) -> Result<String, Halt> {
-    let reader = std::thread::spawn(move || match echo {
-        true => std::io::stdin().lines().next().unwrap_or(Ok(String::new())),
-        false => rpassword::read_password(),
-    });
-    while !reader.is_finished() {
-        sleep(task, Duration::from_millis(20))?;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
+
+fn await_input(task: &LocalTask, keyboard: &Keyboard) -> Result<Typed, Halt> {
+    loop {
+        match keyboard.read() {
+            Some(typed) => return Ok(typed),
+            None => sleep(task, BETWEEN_LOOKS)?,
+        }
     }
-    let answer = reader.join().map_err(|_| Diagnostic::new("The terminal could not be read."))?;
-    Ok(answer.context(|| "Unable to read the answer")?)
+}
+
+fn wait_unless_interrupted(task: &LocalTask, keyboard: &Keyboard, duration: Duration) -> Result<(), Halt> {
+    let started = Instant::now();
+    while let Some(left) = duration.checked_sub(started.elapsed()) {
+        if let Some(Typed::Interrupt) = keyboard.read() {
+            return offer_to_abort(task, keyboard);
+        }
+        sleep(task, left.min(BETWEEN_LOOKS))?;
+    }
+    Ok(())
+}
+
+fn offer_to_abort(task: &LocalTask, keyboard: &Keyboard) -> Result<(), Halt> {
+    keyboard.expect_key();
+    task.console.say("Press 'C' to continue the play or 'A' to abort \r");
+    loop {
+        match await_input(task, keyboard)? {
+            Typed::Text(key) if key.starts_with(['c', 'C']) => return Ok(()),
+            Typed::Text(key) if !key.starts_with(['a', 'A']) => {}
+            _ => return Err(Diagnostic::new("user requested abort!").into()),
+        }
+    }
 }
