@@ -63,6 +63,7 @@ pub const STAND_IN: &[(&str, &str)] = files!("stand_in":
     "ansible/module_utils/_text.py",
     "ansible/module_utils/basic.py",
     "ansible/module_utils/common/text/converters.py",
+    "ansible/module_utils/compat/version.py",
     "ansible/module_utils/parsing/convert_bool.py",
     "ansible/module_utils/six.py",
     "ansible/plugins/lookup.py",

@@ -92,7 +92,9 @@ pub fn whole(report: &HostResult) -> Map {
 pub fn abridged(report: &HostResult) -> Map {
     let mut result = whole(report);
     result.retain(|key, _| {
-        key.as_str().is_none_or(|key| !NEVER_SHOWN.contains(&key) && (key != "diff" || verbosity() >= 3))
+        key.as_str().is_none_or(|key| {
+            !NEVER_SHOWN.contains(&key) && (!matches!(key, "diff" | "invocation") || verbosity() >= 3)
+        })
     });
     result
 }
@@ -114,6 +116,7 @@ pub fn shown_part(report: &HostResult) -> Map {
         _ if is_debug && value.is_none() && is_bare_item(key) => false,
         "results" if report.status == Status::Skipped => false,
         "diff" => is_debug || verbosity() >= 3,
+        "invocation" => !is_debug && verbosity() >= 3,
         key => !(NEVER_SHOWN.contains(&key) || (is_debug && HIDDEN_BY_DEBUG.contains(&key))),
     });
     shown

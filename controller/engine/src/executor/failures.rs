@@ -39,9 +39,12 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
         .with("tags", task.inherited.tags.iter().collect::<Value>())
         .with("when", Value::from(task.keywords.when.to_vec()).inert());
     let own = &task.keywords;
-    for (name, conditions) in
-        [("changed_when", &own.changed_when), ("failed_when", &own.failed_when), ("until", &own.until)]
-    {
+    for (name, conditions) in [
+        ("environment", &own.environment),
+        ("changed_when", &own.changed_when),
+        ("failed_when", &own.failed_when),
+        ("until", &own.until),
+    ] {
         keywords.insert(name, Value::from(conditions.to_vec()).inert());
     }
     for (name, written) in
@@ -56,6 +59,17 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
         ("notify", own.notify.written()),
         ("run_once", own.run_once.written()),
         ("port", own.port.written()),
+        ("become_exe", own.become_exe.written()),
+        ("become_flags", own.become_flags.written()),
+        ("become_method", own.become_method.written()),
+        ("connection", own.connection.written()),
+        ("debugger", own.debugger.written()),
+        ("delegate_facts", own.delegate_facts.written()),
+        ("async", own.r#async.written()),
+        ("delay", own.delay.written()),
+        ("poll", own.poll.written()),
+        ("throttle", own.throttle.written()),
+        ("timeout", own.timeout.written()),
     ] {
         keywords.insert(name, written.map(render));
     }
@@ -70,6 +84,7 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
     ] {
         keywords.insert(name, flag.written().map(render).and_then(|flag| flag.to_bool()).unwrap_or(false));
     }
+    keywords.insert("loop_with", task.repetition.as_ref().and_then(|it| it.lookup.as_ref()));
     keywords.with("vars", own.vars.written().map_or_else(|| Map::new().into(), Value::inert))
 }
 

@@ -129,6 +129,7 @@ impl RoleReader<'_> {
                 })
             })
             .collect::<Result<Vec<_>>>()?;
+        maps.iter().flat_map(Map::keys).for_each(super::keywords::warn_if_reserved);
         Ok(inventory::flatten(&maps, self.play.config()))
     }
 

@@ -168,7 +168,9 @@ fn parse_register(register: &Keyword<Value>) -> Result<Vec<(Value, Option<Text>)
     match register.given() {
         None => Ok(Vec::new()),
         Some(Value::Map(projections)) => projections.iter().map(projection).collect(),
-        Some(name) => check_name(name).map(|_| vec![(name.clone(), None)]),
+        Some(name) => {
+            check_name(name).inspect(|_| super::keywords::warn_if_reserved(name)).map(|_| vec![(name.clone(), None)])
+        }
     }
 }
 

@@ -18,6 +18,11 @@ pub fn read(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Result
     } else if groups.flag("plugin") {
         return Err(Diagnostic::new("Plugin configuration TOML file, not TOML inventory"));
     }
+    let has_odd_children =
+        |(_, group): &(&Value, &Value)| group.get("children").is_some_and(|it| it.as_list().is_none());
+    if let Some((name, _)) = groups.iter().find(has_odd_children) {
+        return Err(Diagnostic::new(format!("Invalid \"children\" entry for \"{name}\" group, requires a list.")));
+    }
     let as_tree = |(name, group): (&Value, &Value)| {
         let mut group = group.clone();
         if let Value::Map(sections) = &mut group

@@ -185,7 +185,7 @@ pub fn warn_if_reserved(name: &Value) {
         "with_",
     ];
     let is_keyword =
-        |name| declaration_of(name).is_some() && !["async", "gather_subset", "listen", "user"].contains(&name);
+        |name| declaration_of(name).is_some() && !["gather_subset", "listen", "user", "vars"].contains(&name);
     if name.as_str().is_some_and(|name| OTHERS.contains(&name) || is_keyword(name)) {
         warn(Diagnostic::new(format!("Found variable using reserved name '{name}'.")).at(name.origin()));
     }
