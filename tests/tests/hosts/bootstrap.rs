@@ -147,23 +147,29 @@ fn an_unknown_architecture_or_a_runner_that_will_not_start_leads_to_the_shell_mo
     machine.assert_nothing_stays();
 }
 
-#[test]
-fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
-    require!("qemu-aarch64-static", "aarch64-linux-gnu-gcc");
-    let machine = Machine::full();
-    let controller = Controller::of(&machine);
+/// Makes the machine pass for an ARM one, with the runner and this pack under qemu. `None` skips the test.
+fn on_aarch64(machine: &Machine, pack: &str) -> Option<Controller> {
+    let controller = Controller::of(machine);
     if !build_folder().join("test-programs/errand-runner-aarch64").exists() {
         skip("there is no aarch64 runner; run `make test-tools test-programs`");
-        return;
+        return None;
     }
-    for name in ["errand-runner-aarch64", "errand-pack-archives-aarch64"] {
+    for name in ["errand-runner-aarch64", &format!("errand-pack-{pack}-aarch64")] {
         machine.write(&format!("/usr/local/bin/{name}"), std::fs::read(test_program(name)).unwrap());
         machine.run(&format!("chmod +x /usr/local/bin/{name}"));
         // Registering qemu with the kernel would change this machine, so what is uploaded is a script that starts it.
         let script = format!(r#"exec qemu-aarch64-static -0 "$0" /usr/local/bin/{name} "$@""#);
         controller.write_script(&format!("runners/{name}"), &script);
     }
-    claim_architecture(&machine, "aarch64");
+    claim_architecture(machine, "aarch64");
+    Some(controller)
+}
+
+#[test]
+fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
+    require!("qemu-aarch64-static", "aarch64-linux-gnu-gcc");
+    let machine = Machine::full();
+    let Some(controller) = on_aarch64(&machine, "archives") else { return };
     controller.write("note", "arm ".repeat(50_000));
     let tasks = "- copy: {src: note, dest: /srv/note, owner: clerk}\n- lineinfile: {path: /srv/note, line: end}\n\
                  - archive: {path: /srv/note, dest: /srv/note.gz}\n\
@@ -173,6 +179,30 @@ fn the_aarch64_runner_is_chosen_by_uname_and_works_under_qemu() {
     assert_eq!(machine.read("/srv/note"), "arm ".repeat(50_000) + "\nend\n");
     machine.run("gzip -dc /srv/note.gz | cmp - /srv/note");
     machine.assert_nothing_stays();
+}
+
+#[test]
+fn the_aarch64_http_pack_speaks_tls() {
+    require!("qemu-aarch64-static", "openssl", "python3");
+    let machine = Machine::full();
+    let Some(controller) = on_aarch64(&machine, "http") else { return };
+    let serve = "import http.server, ssl
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain('cert.pem', 'key.pem')
+server = http.server.HTTPServer(('127.0.0.1', 0), http.server.SimpleHTTPRequestHandler)
+server.socket, server.timeout = context.wrap_socket(server.socket, server_side=True), 120
+print(server.server_port, flush=True)
+server.handle_request()";
+    controller.write("serve.py", serve);
+    let port = controller.shell(
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost 2>/dev/null
+         python3 serve.py >port 2>/dev/null &
+         until [ -s port ] || ! kill -0 $!; do sleep 0.1; done; cat port",
+    );
+    machine.write("/srv/cert.pem", controller.shell("cat cert.pem"));
+    let task = format!("- uri: {{url: 'https://localhost:{port}/serve.py', ca_path: /srv/cert.pem, dest: /srv/got}}");
+    controller.tasks(&task).env("ERRAND_RUNNERS_DIR", "runners").run().succeeds().never_says(FALLBACK);
+    assert_eq!(machine.read("/srv/got"), serve);
 }
 
 #[test]

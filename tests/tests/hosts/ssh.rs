@@ -178,7 +178,8 @@ fn tokens_and_variables_in_include_and_user_are_expanded_by_a_recent_ssh() {
     controller.write_script("bin/ssh", &format!("exec {} \"$@\"", recent.display()));
     let (target, folder) = (config_for("*", &machine, &controller), controller.path("more"));
     controller.write("more/clerk.conf", "User clerk\n");
-    for line in ["User %n", "User ${WHO}", "Include ${MORE}/%n.conf"] {
+    let below_home = format!("Include ~root/..{}/clerk.conf", folder.display());
+    for line in ["User %n", "User ${WHO}", "Include ${MORE}/%n.conf", &below_home] {
         controller.write(".ssh/config", format!("{line}\n{target}"));
         controller.tasks(WHO).env("WHO", "clerk").env("MORE", &folder).run().succeeds().says("I am clerk");
     }
