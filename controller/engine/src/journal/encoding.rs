@@ -18,6 +18,7 @@ use crate::playbook::TaskInstance;
 /// A container is remembered if it took this many bytes.
 const LARGE: usize = 512;
 const REMEMBERED: usize = 16;
+const SPARE_ROOM: usize = 16 << 10;
 
 /// The numbers are part of the format.
 mod tag {
@@ -51,6 +52,8 @@ pub trait Stored: Sized {
 #[derive(Default)]
 pub struct Encoder {
     pub bytes: Vec<u8>,
+    /// Set once a text has had to be left out, which makes the bytes useless.
+    pub is_out_of_memory: bool,
     recent: VecDeque<Value>,
     /// The tasks that have been written in full, by their address.
     pub tasks: HashMap<TaskInstance, usize, foldhash::fast::RandomState>,
@@ -107,8 +110,12 @@ impl Encoder {
     }
 
     fn slice(&mut self, bytes: &[u8]) {
-        bytes.len().put(self);
-        self.bytes.extend_from_slice(bytes);
+        // A result may be as large as the memory that is left. The spare room is for the tags and numbers that follow.
+        self.is_out_of_memory = self.is_out_of_memory || self.bytes.try_reserve(bytes.len() + SPARE_ROOM).is_err();
+        if !self.is_out_of_memory {
+            bytes.len().put(self);
+            self.bytes.extend_from_slice(bytes);
+        }
     }
 
     fn tag(&mut self, tag: u8) -> &mut Self {

@@ -13,7 +13,7 @@ use base::value::Map;
 use parking_lot::Mutex;
 
 use super::encoding::{Encoder, Stored};
-use super::file::JournalFile;
+use super::file::{JournalFile, KEPT_ROOM};
 use super::history::{OPTIONS, RECORDS};
 use super::record::Record;
 use super::token::Token;
@@ -81,13 +81,18 @@ impl Journal {
         if spare.is_empty() {
             return;
         }
-        encoder.bytes.clear();
         (RECORDS, now()).put(encoder);
         for (text, part) in secrets::take_listed() {
             Record::Secret(text, part.map(|part| (part.start, part.end))).put(encoder);
         }
         spare.drain(..).for_each(|record| record.put(encoder));
-        if let Err(error) = file.append(&encoder.bytes) {
+        let written = match encoder.is_out_of_memory {
+            true => Err(std::io::ErrorKind::OutOfMemory.into()),
+            false => file.append(&encoder.bytes),
+        };
+        encoder.bytes.clear();
+        encoder.bytes.shrink_to(KEPT_ROOM);
+        if let Err(error) = written {
             let warning = unwritable(error.into(), file.folder());
             // Resuming from a journal with a gap would run finished tasks again.
             slot.take().into_iter().for_each(|output| output.file.remove());
