@@ -87,7 +87,13 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
         if index >= ITEMS_KEPT_WHOLE && task.register.is_empty() {
             summary.drop_large_facts();
         }
+        // Later items must not overtake one that the link was lost under, since a resumed run could no longer keep their order.
+        let is_lost = item.is_in_doubt && item.flag("unreachable") && !item.ignored;
         summary.add(item);
+        if is_lost && index + 1 < items.len() && task.keywords.delegate_to.written().is_none() {
+            is_cut_short = true;
+            break;
+        }
         if breaks {
             break;
         }
