@@ -10,8 +10,7 @@ macro_rules! files {
 pub const LAUNCHER: &str = include_str!("../python/host/errand_launcher.py");
 
 /// What the launcher imports.
-pub const LAUNCHER_PARTS: &[(&str, &str)] =
-    files!("host": "errand_imports.py", "errand_practice.py", "errand_server.py", "errand_task.py");
+pub const LAUNCHER_PARTS: &[(&str, &str)] = files!("host": "errand_imports.py", "errand_practice.py", "errand_programs.py", "errand_server.py", "errand_task.py");
 
 /// The `sitecustomize` of a lent Python.
 pub const LENT_PYTHON: &str = include_str!("../python/host/lent_python.py");

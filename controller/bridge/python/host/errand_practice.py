@@ -1,14 +1,15 @@
-"""Work that a server and its spare fork do before a task has come, so that the task itself has less."""
+"""Work that a server and its spare fork do before a task has come, so that the task itself has less.
+
+Both run the *idle module*: an `AnsibleModule` that checks its arguments and prints a result, which is thrown away.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib.util
 import io
 import locale
 import os
-import subprocess
 import sys
 from types import ModuleType
 from typing import Any
@@ -23,11 +24,8 @@ ABSENT = object()
 traces: list[tuple[Any, str, Any]] = []
 
 
-def practise() -> None:
-    """Runs the idle module in the server.
-
-    Python writes into code and caches while they are new, and each fork would copy those pages again.
-    """
+def warm_up_server() -> None:
+    """Python writes into code and caches while they are new, and each fork would copy those pages again."""
     own = [vars(module) for name, module in list(sys.modules.items()) if name.startswith("ansible.module_utils.")]
     saved: list[tuple[Any, dict[str, Any]]] = [(names, dict(names)) for names in own]
     environment = dict(os.environ)
@@ -45,8 +43,8 @@ def practise() -> None:
     remove_traces()
 
 
-def rehearse(name: str) -> None:
-    """Runs it in a task's fork, which must copy each page that it first uses. That is most of a task's time."""
+def warm_up_fork(name: str) -> None:
+    """A fork must copy each page of memory that it first uses, which is most of a short task's time."""
     with contextlib.suppress(Exception):
         importlib.util.find_spec(name)
     run_idle_module()
@@ -58,7 +56,9 @@ def run_idle_module() -> None:
     output, language, sys.stdout = sys.stdout, locale.setlocale(locale.LC_ALL), io.StringIO()
     with contextlib.suppress(Exception, SystemExit):
         vars(basic).update(_ANSIBLE_ARGS=ARGUMENTS, _ANSIBLE_PROFILE="legacy")
-        basic.AnsibleModule(SPEC).exit_json(changed=False, items=[{"name": "errand"}])
+        # In a folder that it cannot read, a module would make another and move there.
+        if os.access(os.getcwd(), os.R_OK):
+            basic.AnsibleModule(SPEC).exit_json(changed=False, items=[{"name": "errand"}])
     sys.stdout = output
     locale.setlocale(locale.LC_ALL, language)
 
@@ -69,24 +69,3 @@ def remove_traces() -> None:
             names.pop(name, None)
         else:
             names[name] = value
-
-
-def start_programs_without_a_fork() -> None:
-    """`run_command` always passes a function that sets the umask, and for any such function Python copies itself."""
-    start = subprocess.Popen.__init__
-
-    @functools.wraps(start)
-    def start_quickly(*arguments: Any, **options: Any) -> None:
-        if sets_no_umask(options.get("preexec_fn")):
-            del options["preexec_fn"]
-        start(*arguments, **options)
-
-    subprocess.Popen.__init__ = start_quickly  # type: ignore[method-assign]
-
-
-def sets_no_umask(function: Any) -> bool:
-    if not getattr(function, "__qualname__", "").startswith("AnsibleModule.run_command."):
-        return False
-    code = function.__code__
-    does_nothing_else = code.co_freevars == ("umask",) and code.co_names == ("os", "umask")
-    return bool(does_nothing_else and function.__closure__[0].cell_contents is None)

@@ -16,7 +16,8 @@ from typing import Any, NoReturn
 
 from errand_imports import files_behind_imports, import_ahead
 from errand_launcher import Part, files, read_message
-from errand_practice import practise, rehearse, start_programs_without_a_fork
+from errand_practice import warm_up_fork, warm_up_server
+from errand_programs import start_programs_without_a_fork
 from errand_task import run_in_fork, write_number
 
 # The bare one, which is quicker to import.
@@ -45,7 +46,7 @@ def serve_for_module() -> NoReturn:
         with contextlib.suppress(SyntaxError, ValueError):
             files.loaded[path] = files.code_of(path)
     read = import_ahead(name, own_files) if settings["imports_ahead"] else set()
-    practise()
+    warm_up_server()
     serve(name, parts, read)
 
 
@@ -111,7 +112,7 @@ def receive(link: Any) -> tuple[bytes, Any, list[int]]:
 def await_order(name: str, link: Any) -> NoReturn:
     os.setpgid(0, 0)
     if name:
-        rehearse(name)
+        warm_up_fork(name)
     order, _, descriptors = receive(link)
     link.close()
     if not order:

@@ -129,14 +129,8 @@ def shut_down() -> None:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
     # A module may count on its objects being finalised and its open files closed. The collector lists only this fork's.
+    gc.collect()
     made = gc.get_objects()
-    kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")}
-    made = [it for it in made if type(it) in kinds]
-    if not all(issubclass(type(it), FILE) and it.closed for it in made):
-        # Collecting takes a seventh of a short task's time.
-        del made
-        gc.collect()
-        made = gc.get_objects()
     open_files = [it for it in made if issubclass(type(it), FILE)]
     # A file that wraps another, as a gzip file does, has to be closed first.
     open_files.sort(key=lambda it: (type(it).__module__ == "_io", isinstance(it, io.RawIOBase)))
