@@ -99,7 +99,9 @@ pub fn close(run: &str) -> io::Result<()> {
 
 pub fn survey(run: &str, since_round: u32) -> io::Result<Survey> {
     let Some(folder) = store::find(run) else { return Ok(Survey::default()) };
-    await_programs(&folder);
+    if !folder.join(store::CLOSED).exists() {
+        await_programs(&folder);
+    }
     let (record, mut irreversible) = (Record::open(&folder)?, Vec::new());
     let first = record.steps.iter().take_while(|it| since_round != 0 && it.step.round != since_round).count();
     for recorded in &record.steps[first..] {

@@ -50,12 +50,11 @@ pub fn roll_back(folder: &Path, plan: &Plan, reason: Option<String>) -> Rollback
         diff: None,
     };
     let (mut users, mut surveys) = (Vec::new(), Vec::new());
-    let recording_users = users_with_records(run);
     // A task that is still on its way must not add a step that the surveys have missed.
-    for user in &recording_users {
-        _ = give::<()>(user, Order::Close { run: run.clone() });
+    for user in users_with_records(run) {
+        _ = give::<()>(&user, Order::Close { run: run.clone() });
     }
-    for user in recording_users {
+    for user in users_with_records(run) {
         match give::<Survey>(&user, Order::Survey { run: run.clone(), since_round: plan.arming.round }) {
             Ok(survey) => {
                 surveys.push((user.as_ref().map_or_else(store::own_uid, |user| user.uid), survey));
