@@ -80,6 +80,8 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
     let project = site(
         "
 - {command: echo a, register: said, notify: web}
+- fetch: {src: /etc/hostname, dest: fetched/, flat: true}
+- debug: {msg: '{{ lookup(\"file\", \"fetched/hostname\") }}'}
 - set_fact: {derived: '{{ said.stdout }}'}
 - {command: echo a, register: each, loop: [1]}
 - debug: {msg: '{{ each.results[0].stdout }} {{ each.stdout | default(1) }} {{ said.stdot is defined }}'}

@@ -177,7 +177,7 @@ impl Walk<'_> {
     /// For the `file` and `template` lookups in a task's arguments.
     pub fn check_looked_up_files(&self, probe: &mut Probe) {
         let arguments = probe.task.call().into_iter().flat_map(|call| call.args.values());
-        for written in arguments {
+        for written in arguments.filter(|_| !self.knowledge.may_have_written_here) {
             for (folder, name) in surveys_of(written, probe.environment).into_iter().flat_map(|it| it.looked_up) {
                 if let Some(Err(_)) = probe.attempt_with_files(|templar| templar.find_file(folder, &name)).0 {
                     self.missing_source(probe, folder, &name, &Text::authored(&name, written.origin()).into());
@@ -241,7 +241,7 @@ impl Walk<'_> {
                 .and_then(Result::ok)
                 .map(|it| handler_names(&handler, &it.to_string()))
                 .unwrap_or_default();
-            names.extend(handler.keywords.listen.iter().map(Value::to_string));
+            names.extend(handler.keywords.listen.iter().flat_map(|topic| handler_names(&handler, &topic.to_string())));
             let notified = self.notifications.iter().filter(|it| names.contains(&it.name.to_string()));
             self.task(&handler, notified.map(|it| it.reach).max().unwrap_or(Reach::Never));
             heard.extend(names);

@@ -49,6 +49,9 @@ impl Walk<'_> {
             || self.play.keywords.hosts.written().is_some_and(|hosts| hosts.to_string().contains("localhost"));
         let runs_a_program = call.declares(Feature::FreeForm) || call.module.as_deref().and_then(sdk::find).is_none();
         self.knowledge.has_run_programs |= is_local && runs_a_program && probe.reach > Reach::Never;
+        let writes = ![Feature::Local, Feature::OnlyReads, Feature::GathersFacts].iter().any(|it| call.declares(*it));
+        let fetches = matches!(call.module.as_deref(), Some("fetch" | "synchronize"));
+        self.knowledge.may_have_written_here |= (fetches || (is_local && writes)) && probe.reach > Reach::Never;
     }
 
     fn lower_ceiling(&mut self, reach: Reach) {

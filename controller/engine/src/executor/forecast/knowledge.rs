@@ -62,6 +62,8 @@ pub struct Knowledge {
     pub ceiling: Reach,
     /// Whether a program may have run on the controller, and made files there.
     pub has_run_programs: bool,
+    /// Whether any task may have, such as one that makes a key for a later lookup.
+    pub may_have_written_here: bool,
     /// The variables that tasks have set.
     set: Arc<HashSet<Arc<str>>>,
     /// Those among them that hold the result of a task that is reached, and so tell of the host's state.
@@ -82,6 +84,7 @@ impl Knowledge {
             may_lack_handlers: false,
             ceiling: Reach::Certain,
             has_run_programs: false,
+            may_have_written_here: false,
             set: Arc::default(),
             results: Arc::default(),
             shapes: Arc::default(),
@@ -147,6 +150,7 @@ impl Knowledge {
         self.has_facts |= other.has_facts;
         self.is_open_ended |= other.is_open_ended;
         self.has_run_programs |= other.has_run_programs;
+        self.may_have_written_here |= other.may_have_written_here;
         Arc::make_mut(&mut self.set).extend(other.set.iter().cloned());
         Arc::make_mut(&mut self.results).extend(other.results.iter().cloned());
         other.shapes.iter().for_each(|(name, shape)| self.note_shape(name, *shape));
