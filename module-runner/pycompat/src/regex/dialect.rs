@@ -184,16 +184,16 @@ impl Translator {
                 self.emit("|)", Previous::Quantifier);
             }
             Previous::ZeroWidth(_) => self.previous = Previous::Quantifier,
-            Previous::Atom
-                if self.in_strides
-                    && suffix.is_empty()
-                    && matches!(text, "*" | "+")
-                    && let Some(strides) = super::strides::one_or_more(&self.result.pattern[self.atom_start..]) =>
-            {
-                self.result.pattern.truncate(self.atom_start);
-                self.emit(&format!("(?:{strides}{})", if optional { "|" } else { "" }), Previous::Quantifier);
+            Previous::Atom => {
+                let may_stride = self.in_strides && suffix.is_empty() && matches!(text, "*" | "+");
+                let atom = may_stride.then(|| &self.result.pattern[self.atom_start..]);
+                if let Some(strides) = atom.and_then(super::strides::one_or_more) {
+                    self.result.pattern.truncate(self.atom_start);
+                    self.emit(&format!("(?:{strides}{})", if optional { "|" } else { "" }), Previous::Quantifier);
+                } else {
+                    self.emit(&format!("{text}{suffix}"), Previous::Quantifier);
+                }
             }
-            Previous::Atom => self.emit(&format!("{text}{suffix}"), Previous::Quantifier),
         }
         Ok(())
     }
