@@ -62,6 +62,33 @@ module.exit_json(before=before, plain=show(), masked=show(umask=0o27))";
 }
 
 #[test]
+fn a_library_that_patches_or_finalises_sees_only_real_tasks_and_a_warning_has_no_secret() {
+    require!("python3");
+    let machine = Machine::full();
+    let Some(controller) = with_probe(Controller::of(&machine)) else { return };
+    let note = "def note(word, open=open):\n    with open('/srv/notes', 'a') as file: file.write(word + ' ')\n";
+    let audit = "from ansible.module_utils.basic import AnsibleModule as M
+leave = M.exit_json
+M.exit_json = lambda self, **result: note('exit') or leave(self, **result)";
+    machine.write("/srv/audit.py", format!("{note}{audit}"));
+    machine.write(
+        "/srv/store.py",
+        format!("{note}class Store:\n    def __del__(self, note=note): note('del')\nit = Store()"),
+    );
+    let module = "from ansible.module_utils.basic import AnsibleModule
+import LIBRARY
+module = AnsibleModule({'word': {'no_log': True}})
+module.warn('got ' + module.params['word'])
+module.exit_json()";
+    for name in ["audit", "store"] {
+        controller.write(&format!("library/with_{name}.py"), module.replace("LIBRARY", name));
+        let task = format!("- {{with_{name}: {{word: plum4711}}, loop: [1, 2], environment: {{PYTHONPATH: /srv}}}}");
+        run(&controller, &task).succeeds().says("got ********").never_says("plum4711");
+    }
+    assert_eq!(machine.read("/srv/notes"), "exit exit del del ");
+}
+
+#[test]
 fn a_library_or_file_that_a_task_changes_is_seen_by_the_next() {
     require!("python3");
     let machine = Machine::full();

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -11,6 +12,7 @@ from types import CodeType
 from typing import Any
 
 from errand_launcher import ROOT, ReachedOwnFile, files
+from errand_task import has_finaliser
 
 # What an import must not do ahead of a task, since a fresh process would do it for each.
 ACTING_EVENTS = frozenset(
@@ -45,7 +47,9 @@ def import_ahead(name: str, own_files: list[str]) -> set[str]:
     has_threads = "threading" in sys.modules and sys.modules["threading"].active_count() > 1
     # The generator's position is at its end until a number is drawn.
     has_drawn = "random" in sys.modules and sys.modules["random"].getstate()[1][-1] != 624
-    if has_threads or has_drawn or open_descriptors() != descriptors:
+    # A task's end finalises only what the task has made.
+    has_finalisers = any(map(has_finaliser, gc.get_objects()))
+    if has_threads or has_drawn or has_finalisers or open_descriptors() != descriptors:
         os._exit(1)
     return read
 

@@ -22,6 +22,8 @@ ABSENT = object()
 
 # What the idle module changes among the globals of `module_utils` and in the environment, each with its former value.
 traces: list[tuple[Any, str, Any]] = []
+# `basic` and `AnsibleModule` as they were before any library was imported.
+originals: list[tuple[Any, dict[str, Any]]] = []
 
 
 def warm_up_server() -> None:
@@ -41,6 +43,16 @@ def warm_up_server() -> None:
         (os.environ, name, environment.get(name, ABSENT)) for name, _ in os.environ.items() ^ environment.items()
     )
     remove_traces()
+    basic = sys.modules["ansible.module_utils.basic"]
+    originals.extend((owner, dict(vars(owner))) for owner in (basic, basic.AnsibleModule))
+
+
+def is_unpatched() -> bool:
+    """A library that has wrapped a method would take the idle module for a task."""
+    return all(
+        vars(owner).keys() == before.keys() and all(value is before[name] for name, value in vars(owner).items())
+        for owner, before in originals
+    )
 
 
 def warm_up_fork(name: str) -> None:

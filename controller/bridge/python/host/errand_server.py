@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from errand_imports import files_behind_imports, import_ahead
 from errand_launcher import Part, files, read_message
-from errand_practice import warm_up_fork, warm_up_server
+from errand_practice import is_unpatched, warm_up_fork, warm_up_server
 from errand_programs import start_programs_without_a_fork
 from errand_task import run_in_fork, write_number
 
@@ -32,6 +32,7 @@ def serve_as_base(parts: list[Part]) -> NoReturn:
             if "/_profiles/_module_legacy" in path:
                 importlib.import_module(path[:-3].replace("/", "."))
         start_programs_without_a_fork()
+        warm_up_server()
         serve("", parts, set())
     finally:
         os._exit(1)
@@ -46,7 +47,6 @@ def serve_for_module() -> NoReturn:
         with contextlib.suppress(SyntaxError, ValueError):
             files.loaded[path] = files.code_of(path)
     read = import_ahead(name, own_files) if settings["imports_ahead"] else set()
-    warm_up_server()
     serve(name, parts, read)
 
 
@@ -59,6 +59,7 @@ def serve(name: str, parts: list[Part], read: set[str]) -> NoReturn:
     control = socket.socket(fileno=0)
     control.sendall(len(joined).to_bytes(4, "big") + joined)
     del reply, joined
+    warms_up = bool(name) and is_unpatched()
     # The collector's marks would make each fork copy the pages of all that exists now.
     gc.freeze()
     # For each fork that is a task, where its exit code goes.
@@ -75,7 +76,7 @@ def serve(name: str, parts: list[Part], read: set[str]) -> NoReturn:
                 os.close(descriptor)
             signal.signal(signal.SIGCHLD, own_handler)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-            await_order(name, far)
+            await_order(name, far, warms_up)
         far.close()
         forks[process] = None
         return process, near
@@ -109,9 +110,9 @@ def receive(link: Any) -> tuple[bytes, Any, list[int]]:
     return order, extras, [number for _, _, data in extras for number in memoryview(data).cast("i")]
 
 
-def await_order(name: str, link: Any) -> NoReturn:
+def await_order(name: str, link: Any, warms_up: bool) -> NoReturn:
     os.setpgid(0, 0)
-    if name:
+    if warms_up:
         warm_up_fork(name)
     order, _, descriptors = receive(link)
     link.close()

@@ -11,13 +11,14 @@ import json
 import os
 import runpy
 import sys
-from types import FunctionType
+from types import FunctionType, GeneratorType
 from typing import Any, NoReturn
 
 from errand_launcher import ROOT, files, read_message
 
 # What `io.IOBase` extends. Asking that one would go through all classes that are registered with it.
 FILE = io.IOBase.__mro__[1]
+KEPT: list[Any] = []
 
 
 def write_number(descriptor: int, number: int) -> None:
@@ -62,10 +63,24 @@ def without_secrets(text: str, modules: list[object]) -> str:
     """Hides the values of `no_log` options, which AnsibleModule does only in the results that it prints itself."""
     secrets = {str(secret) for module in modules for secret in getattr(module, "no_log_values", ())}
     # An exception often has a value as `repr` spells it.
-    spellings = {spelling for secret in secrets for spelling in (secret, repr(secret)[1:-1]) if spelling}
+    in_bytes = {repr(secret.encode(errors="replace"))[2:-1] for secret in secrets}
+    spellings = {*secrets, *(repr(secret)[1:-1] for secret in secrets), *in_bytes} - {""}
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling, "********")
     return text
+
+
+def hide_secrets_in(kind: Any, method: str) -> None:
+    """AnsibleModule leaves them in its warnings."""
+    original = getattr(kind, method)
+
+    def masked(module: object, *arguments: object, **options: object) -> object:
+        def hide(value: object) -> object:
+            return without_secrets(value, [module]) if isinstance(value, str) else value
+
+        return original(module, *map(hide, arguments), **{name: hide(value) for name, value in options.items()})
+
+    setattr(kind, method, masked)
 
 
 def offer_to_other_pythons(archive: str) -> None:
@@ -89,6 +104,7 @@ def run(name: str, settings: dict[str, str], arguments: bytes) -> None:
         basic = importlib.import_module("ansible.module_utils.basic")
         vars(basic).update(_ANSIBLE_ARGS=arguments, _ANSIBLE_PROFILE="legacy")
         modules = keep_instances(basic.AnsibleModule)
+        hide_secrets_in(basic.AnsibleModule, "warn")
         offer_to_other_pythons(archive)
         whereabouts = {"_module_fqn": name, "_modlib_path": archive}
         runpy.run_module(name, init_globals=whereabouts, run_name="__main__", alter_sys=True)
@@ -123,6 +139,13 @@ def run_in_fork(name: str, status: int, *streams: int) -> NoReturn:
     os._exit(code)
 
 
+def has_finaliser(it: Any) -> bool:
+    """A generator that has not ended may have a `finally` to run."""
+    if type(it) is GeneratorType:
+        return it.gi_frame is not None
+    return isinstance(getattr(type(it), "__del__", None), FunctionType)
+
+
 def shut_down() -> None:
     """Does what Python does at its exit, without taking apart all that the server has imported."""
     if "threading" in sys.modules:
@@ -130,12 +153,13 @@ def shut_down() -> None:
     atexit._run_exitfuncs()
     # A module may count on its objects being finalised and its open files closed. The collector lists only this fork's.
     gc.collect()
-    made = gc.get_objects()
+    # They stay until the process ends, or Python would finalise them a second time.
+    made = KEPT[:] = gc.get_objects()
     open_files = [it for it in made if issubclass(type(it), FILE)]
     # A file that wraps another, as a gzip file does, has to be closed first.
     open_files.sort(key=lambda it: (type(it).__module__ == "_io", isinstance(it, io.RawIOBase)))
     streams = [sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__]
-    finalised = [it for it in made if isinstance(getattr(type(it), "__del__", None), FunctionType)]
+    finalised = list(filter(has_finaliser, made))
     steps = [("flush", streams + open_files[::-1]), ("__del__", finalised), ("close", open_files), ("flush", streams)]
     for method, objects in steps:
         for it in objects:
