@@ -160,11 +160,36 @@ impl<'a> Renderer<'a> {
     }
 
     fn apply(&mut self, application: &Application) -> Result<Value> {
-        let (input, call) = (self.evaluate(&application.input)?, self.arguments(&application.args)?);
-        let (kind, name) = (application.kind, &application.name);
-        match application.plugin {
-            Some(plugin) if !plugins::is_overridden(self.context, kind, name) => plugin.call(kind, input, call),
-            _ => registry::call_by_name(kind, name, input, call),
+        let (input, kind, name) = (self.evaluate(&application.input)?, application.kind, &application.name);
+        match application.plugin.filter(|_| !plugins::is_overridden(self.context, kind, name)) {
+            Some(plugin) if matches!(plugin.name, "default" | "d" | "ternary") => {
+                self.choose(&application.args, |call| plugin.call(kind, input, call))
+            }
+            Some(plugin) => plugin.call(kind, input, self.arguments(&application.args)?),
+            None => registry::call_by_name(kind, name, input, self.arguments(&application.args)?),
+        }
+    }
+
+    /// For a filter that picks one of its arguments. As in Ansible, a lookup that fails in another one does no harm.
+    fn choose(&mut self, args: &[Argument], pick: impl FnOnce(FunctionCall) -> Result<Value>) -> Result<Value> {
+        let (mut call, mut failures) = (FunctionCall::new(self.context, Vec::new()), Vec::new());
+        for argument in args {
+            match self.arguments(std::slice::from_ref(argument)) {
+                Ok(one) => {
+                    call.positional.extend(one.positional);
+                    call.named.extend(one.named);
+                }
+                Err(error) if matches!(argument, Argument::Positional(_)) && !error.is_past_limit() => {
+                    let failure = Arc::new(error);
+                    call.positional.push(Value::Undefined(failure.clone()));
+                    failures.push(failure);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        match pick(call)? {
+            Value::Undefined(cause) if failures.iter().any(|it| Arc::ptr_eq(it, &cause)) => Err((*cause).clone()),
+            picked => Ok(picked),
         }
     }
 
