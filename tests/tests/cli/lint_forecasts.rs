@@ -80,6 +80,9 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
     let project = site(
         "
 - {command: echo a, register: said, notify: web}
+- {debug: {msg: '{{ each.stdout }}'}, when: \"'stdout' in each\"}
+- {include_role: {name: web, tasks_from: optional}, when: said.rc == 1}
+- debug: {msg: '{{ lookup(\"password\", \"made\") }} {{ lookup(\"file\", \"made\") }}'}
 - fetch: {src: /etc/hostname, dest: fetched/, flat: true}
 - debug: {msg: '{{ lookup(\"file\", \"fetched/hostname\") }}'}
 - set_fact: {derived: '{{ said.stdout }}'}

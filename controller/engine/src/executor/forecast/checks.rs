@@ -8,7 +8,7 @@ use base::config::settings::base::{DEFAULT_NO_LOG, ERROR_ON_MISSING_HANDLER};
 use base::diagnostic::Diagnostic;
 use base::value::key_value::RAW_PARAMS;
 use base::value::{Map, Text, Value};
-use jinja::FileOptions;
+use jinja::{FileOptions, PluginKind, Survey};
 use pycompat::spelling::nearest;
 
 use super::knowledge::is_secret;
@@ -178,7 +178,12 @@ impl Walk<'_> {
     pub fn check_looked_up_files(&self, probe: &mut Probe) {
         let arguments = probe.task.call().into_iter().flat_map(|call| call.args.values());
         for written in arguments.filter(|_| !self.knowledge.may_have_written_here) {
-            for (folder, name) in surveys_of(written, probe.environment).into_iter().flat_map(|it| it.looked_up) {
+            // Another lookup, such as `password`, may make the file first.
+            let is_alone = |it: &Survey| {
+                it.plugins.iter().filter(|(kind, ..)| *kind == PluginKind::Lookup).count() == it.looked_up.len()
+            };
+            let surveys = surveys_of(written, probe.environment).into_iter().filter(is_alone);
+            for (folder, name) in surveys.flat_map(|it| it.looked_up) {
                 if let Some(Err(_)) = probe.attempt_with_files(|templar| templar.find_file(folder, &name)).0 {
                     self.missing_source(probe, folder, &name, &Text::authored(&name, written.origin()).into());
                 }

@@ -29,7 +29,8 @@ impl Walk<'_> {
                 // A name that is all template could mean any file, of which only those of a role can be listed.
                 let is_bounded = in_role.is_some() || !literal_parts(&name).concat().is_empty();
                 let folders = Vec::from_iter(beside.into_iter().chain(in_role).filter(|_| is_bounded));
-                let files = files_like(&name, &folders).into_iter().filter(|file| file.is_file());
+                let files =
+                    files_like(&name, &folders).into_iter().filter(|file| file.is_file() && !self.is_playbook(file));
                 let reach = probe.reach.min(probe.reach_behind(&surveys_of(&written, probe.environment)));
                 // The pattern may match files that are meant for other places.
                 let reach = if name.starts_with("{{") { reach.min(Reach::Doubtful) } else { reach };
@@ -54,6 +55,11 @@ impl Walk<'_> {
         }
     }
 
+    fn is_playbook(&self, file: &Path) -> bool {
+        let is_play = |entry: &Value| entry.get("hosts").is_some() || entry.get("import_playbook").is_some();
+        self.vars.files.load(file).is_ok_and(|entries| entries.as_list().unwrap_or_default().iter().any(is_play))
+    }
+
     fn go_into(&mut self, name: String, load: impl FnOnce() -> Result<Loaded>, probe: &Probe, reach: Reach) {
         // A second visit finds more only if variables are checked.
         let is_new = self.included.insert(name.clone());
@@ -66,7 +72,7 @@ impl Walk<'_> {
         if reach == Reach::Never {
             files.take_forgiven();
         }
-        self.knowledge.note_left_out(&files, self.found);
+        self.knowledge.note_left_out(&files, reach, self.found);
         let Some(loaded) = loaded else { return };
         loaded.roles.iter().for_each(|(role, public)| self.vars.add_role(role, *public));
         let first = self.handlers.len();

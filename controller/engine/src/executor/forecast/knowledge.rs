@@ -128,11 +128,13 @@ impl Knowledge {
     }
 
     /// Takes the errors of the entries that could not be loaded since the last call.
-    pub fn note_left_out(&mut self, files: &Files, found: &mut Vec<Forecast>) {
+    pub fn note_left_out(&mut self, files: &Files, reach: Reach, found: &mut Vec<Forecast>) {
         for error in files.take_forgiven() {
             // A misspelt name stops the run, and so does a file that a role lacks. Anything else may be on another machine.
             let is_slip = error.advice().is_some_and(|advice| advice.starts_with("Did you mean"))
-                || error.cause().starts_with("Could not find specified file in role");
+                || reach == Reach::Certain
+                    && !self.may_have_written_here
+                    && error.cause().starts_with("Could not find specified file in role");
             if !is_slip {
                 self.note_unseen_tasks();
             }

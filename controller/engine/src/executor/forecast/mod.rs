@@ -105,7 +105,7 @@ fn forecast(
     let work = |control: &RenderControl| {
         let files = Files::forgiving(store.clone(), control);
         let plays = files.forgive(load(&files)).ok().flatten().unwrap_or_default();
-        knowledge.note_left_out(&files, &mut found);
+        knowledge.note_left_out(&files, Reach::Certain, &mut found);
         let is_playbook = knowledge.is_playbook;
         for steps in plays.iter().flat_map(|play| &play.sections).filter(|_| is_playbook) {
             Step::for_each_task(steps, &mut |task| knowledge.note_local_names(task));

@@ -84,6 +84,8 @@ impl Probe<'_> {
 
     fn missing_key(&self, read: &Read) -> Option<Diagnostic> {
         let shape = self.variables.knowledge.shape_of(&read.name).filter(|_| self.reach >= Reach::Open)?;
+        // An earlier condition may have asked which keys the result has.
+        let shape = if self.reach == Reach::Certain { shape } else { shape.ignoring_loop() };
         shape.fault(&read.name, read.key.as_ref()?).filter(|_| !self.variables.hides_results(&read.name))
     }
 

@@ -22,6 +22,10 @@ impl ResultShape {
         Some(Self { module: module.name, is_looped: task.repetition.is_some() })
     }
 
+    pub fn ignoring_loop(self) -> Self {
+        Self { is_looped: false, ..self }
+    }
+
     /// A module may return more than it declares, so only a slip of a declared key counts as wrong.
     pub fn fault(self, variable: &str, key: &str) -> Option<Diagnostic> {
         let declared = || sdk::find(self.module).into_iter().flat_map(|module| module.returns).map(|it| it.name);
