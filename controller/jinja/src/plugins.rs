@@ -135,6 +135,10 @@ impl Plugin {
         format!("{}.{}", self.collection, self.name)
     }
 
+    pub fn picks_an_argument(&self) -> bool {
+        matches!(self.name, "default" | "d" | "ternary")
+    }
+
     pub fn takes_undefined(&self) -> bool {
         self.function.input == Input::Undefined
     }

@@ -162,7 +162,7 @@ impl<'a> Renderer<'a> {
     fn apply(&mut self, application: &Application) -> Result<Value> {
         let (input, kind, name) = (self.evaluate(&application.input)?, application.kind, &application.name);
         match application.plugin.filter(|_| !plugins::is_overridden(self.context, kind, name)) {
-            Some(plugin) if matches!(plugin.name, "default" | "d" | "ternary") => {
+            Some(plugin) if plugin.picks_an_argument() => {
                 self.choose(&application.args, |call| plugin.call(kind, input, call))
             }
             Some(plugin) => plugin.call(kind, input, self.arguments(&application.args)?),
