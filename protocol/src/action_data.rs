@@ -16,10 +16,12 @@ pub enum ActionData {
     Rsync(Rsync),
     /// The most that an archive may unpack to, in MiB.
     UnpackLimit(u64),
-    /// For `pip`, the command line of the Python that the inventory names. For `setup`, the path of a lent one.
+    /// For `pip` and `setup`: the command line of the Python that the user has named for the host.
     Python(String),
     /// Where the files of async jobs are.
     JobFolder(String),
+    /// For `setup`: the path of a lent Python.
+    LentPython(String),
 }
 
 /// How `synchronize` starts rsync.

@@ -2,13 +2,16 @@
 
 mod budget;
 mod sparse;
+mod streams;
 
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
+use bzip2::bufread::BzDecoder;
 use chrono::{Local, NaiveDate};
+use flate2::bufread::GzDecoder;
 use pycompat::bytes;
 use sdk::prelude::*;
 use sdk::target::digest::{Algorithm, Hasher};
@@ -16,6 +19,7 @@ use sdk::target::digest::{Algorithm, Hasher};
 use self::budget::{CountingReader, Part};
 pub use self::budget::{ExceededLimit, MEMBER_BYTES, UnpackBudget, UnpackLimits};
 use self::sparse::PaxSparse;
+use self::streams::Streams;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArchiveFormat {
@@ -79,8 +83,8 @@ impl ArchiveFormat {
         // A window of just the limit fits, with the decoder's own tables.
         let kibibytes = u32::try_from((decoder_bytes >> 10) + 1024).unwrap_or(u32::MAX);
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+            Self::Gzip => Box::new(Streams::new(file, GzDecoder::new, GzDecoder::into_inner)),
+            Self::Bzip2 => Box::new(Streams::new(file, BzDecoder::new, BzDecoder::into_inner)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, kibibytes)),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(file)?;

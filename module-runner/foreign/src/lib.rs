@@ -65,7 +65,7 @@ fn run(
     let _held = interpreter.lent_folder.as_deref().map(|folder| janitor::hold(&os_path(folder)));
     if program.convention == Convention::Native {
         let starter = interpreter.lent_folder.as_ref().map(|folder| join(folder, LentPython::STARTER));
-        let action_data = starter.map(ActionData::Python).unwrap_or_default();
+        let action_data = starter.map(ActionData::LentPython).unwrap_or_default();
         let request = ModuleRequest { action_data, attachments: Vec::new(), ..request.clone() };
         return Response { discovered_python: interpreter.discovered.clone(), ..sdk::execute(&request, &Native, peer) };
     }

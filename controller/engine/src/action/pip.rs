@@ -1,18 +1,14 @@
-//! `pip`: tells the module which Python the inventory names for the host.
+//! `pip`: tells the module which Python the user has named for the host.
 
 use base::diagnostic::Result;
 use protocol::ActionData;
 
-use super::{Action, HostTask, Prepared};
+use super::{Action, HostTask, Prepared, foreign};
 
 pub static ACTION: Action = Action::half_of("pip", prepare);
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
     let mut call = task.call(task.module, &task.args)?;
-    let python = task.target_templar.resolve("ansible_python_interpreter")?;
-    // `auto` and its variants, such as `auto_silent`, name no Python but ask for a search.
-    if let Some(python) = python.as_ref().and_then(|python| python.as_str()).filter(|line| !line.starts_with("auto")) {
-        call.request.action_data = ActionData::Python(python.into());
-    }
+    call.request.action_data = foreign::named_interpreter(task)?.map(ActionData::Python).unwrap_or_default();
     Ok(call.into())
 }

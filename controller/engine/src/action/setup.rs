@@ -1,10 +1,10 @@
-//! `setup` on a host without Python. Roles expect `ansible_python` everywhere, so it describes the one that would be lent,
-//! and the local facts that they write in Python run under that.
+//! Which Python `setup` describes. Roles expect `ansible_python` everywhere, so on a host without one it is the one that
+//! would be lent, and the local facts that they write in Python run under that.
 
 use action_params::python_facts::{ARCHITECTURE, PythonFacts, SCRIPT_LACKS_PYTHON};
 use base::diagnostic::Result;
 use base::value::Map;
-use protocol::{Json, Response};
+use protocol::{ActionData, Json, Response};
 
 use super::prepared::result_of;
 use super::{Action, HostTask, Prepared, foreign};
@@ -15,15 +15,34 @@ pub static ACTION: Action = Action::half_of("setup", prepare);
 const EXECUTABLE: &str = "/usr/bin/python3";
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
-    let call = task.call("setup", &task.args)?;
+    let mut call = task.call("setup", &task.args)?;
+    // The name may be made of facts that are yet to be gathered.
+    let named = foreign::named_interpreter(task).ok().flatten();
+    call.request.action_data = named.map(ActionData::Python).unwrap_or_default();
     Ok(Prepared::dialogue(move |task, sender| {
         let mut response = sender.send(task, call)?;
         if response.result.contains_key(SCRIPT_LACKS_PYTHON) {
-            response = foreign::send_with_python(task, sender, "setup")?.unwrap_or(response);
+            let again = foreign::send_with_python(task, sender, "setup")?;
+            response = match again {
+                Some(again) => with_python_facts_of(&response, again),
+                None => response,
+            };
         }
         response.result.shift_remove(SCRIPT_LACKS_PYTHON);
         Ok(complete(task, response))
     }))
+}
+
+/// Only the first request tells the host which Python the user has named.
+fn with_python_facts_of(first: &Response, mut second: Response) -> Response {
+    if let (Some(known), Some(Json::Object(facts))) =
+        (first.result.get("ansible_facts"), second.result.get_mut("ansible_facts"))
+    {
+        for name in ["ansible_python", "ansible_python_version"] {
+            facts.extend(known.get(name).filter(|fact| !fact.is_null()).map(|fact| (name.to_owned(), fact.clone())));
+        }
+    }
+    second
 }
 
 fn complete(task: &HostTask, mut response: Response) -> Map {

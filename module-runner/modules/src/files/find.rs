@@ -143,7 +143,7 @@ struct Search<'p> {
     params: &'p Params,
     patterns: Patterns<'p>,
     excludes: Patterns<'p>,
-    contains: Option<(Arc<Regex>, Encoding<'p>)>,
+    contains: Option<(Arc<Regex>, Result<Encoding<'p>>)>,
     age: Option<f64>,
     size: Option<f64>,
     mode: Option<u32>,
@@ -191,7 +191,11 @@ impl<'p> Search<'p> {
             .parameter("mode"));
         }
         let mode = params.mode.clone().filter(|mode| mode != "").and_then(Mode::from_json);
-        let encoding = Encoding::named(target, params.encoding.as_deref().unwrap_or("utf-8"))?;
+        // As in Ansible, an unknown encoding is reported only when there is a file to read.
+        let encoding = match Encoding::named(target, params.encoding.as_deref().unwrap_or("utf-8")) {
+            Err(failure) if !failure.message().starts_with("unknown encoding") => return Err(failure),
+            named => named.map_err(|failure| failure.with(fields! { encoding: params.encoding })),
+        };
         let contains =
             params.contains.as_deref().map(|pattern| regex::compile(pattern, Flags::default())).transpose()?;
         Ok(Self {
@@ -299,7 +303,7 @@ impl<'p> Search<'p> {
             return Ok(Ok(()));
         }
         if let (Some((regex, encoding)), FileType::File) = (&self.contains, params.file_type) {
-            match read_text(target, path, *encoding, params.encoding.as_deref()) {
+            match encoding.clone().and_then(|encoding| read_text(target, path, encoding, params.encoding.as_deref())) {
                 Ok(text) if self.is_in(regex, &text)? => {}
                 other => return Ok(other.map(drop)),
             }

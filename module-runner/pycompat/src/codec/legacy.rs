@@ -2,6 +2,8 @@
 
 use encoding_rs::{DecoderResult, Encoding};
 
+use super::single_byte::CodePage;
+
 /// It is a trait object so that only [`Legacy::named`] makes the linker keep the tables.
 #[derive(Clone, Copy, Debug)]
 pub struct Legacy(pub(super) &'static dyn Tables);
@@ -9,12 +11,16 @@ pub struct Legacy(pub(super) &'static dyn Tables);
 impl Legacy {
     pub(super) fn named(name: &str) -> Option<Self> {
         let (plain, label) = (super::plain_name(name), |it: &str| Encoding::for_label_no_replacement(it.as_bytes()));
+        if let Some(page) = CodePage::named(&plain) {
+            return Some(Self(page));
+        }
         let encoding = match plain.as_str() {
-            "latin9" => label("iso-8859-15"),
             "cp932" => label("shift_jis"),
             "cp936" => label("gbk"),
             "cp949" => label("euc-kr"),
-            "macroman" => label("macintosh"),
+            _ if plain.trim_start_matches("windows").starts_with("125") => {
+                label(&format!("cp{}", plain.trim_start_matches("windows")))
+            }
             _ => label(&name.replace('_', "-")).or_else(|| label(&plain)),
         };
         Some(Self(encoding?))
@@ -30,7 +36,7 @@ impl PartialEq for Legacy {
 impl Eq for Legacy {}
 
 /// The text for invalid bytes, or the first of them as an error.
-type Substitute<'a> = &'a dyn Fn(&[u8]) -> Result<String, u8>;
+pub(super) type Substitute<'a> = &'a dyn Fn(&[u8]) -> Result<String, u8>;
 
 pub(super) trait Tables: std::fmt::Debug + Sync {
     fn decode_all(&'static self, content: &[u8]) -> Option<String>;

@@ -1,6 +1,8 @@
 //! Text encodings, by Python's names for them.
 
 mod legacy;
+mod pages;
+mod single_byte;
 
 use std::borrow::Cow;
 
@@ -168,6 +170,10 @@ mod tests {
             ("latin-1", b"\xe9"),
             ("cp1252", b"\xe9"),
             ("iso8859_15", b"\xe9"),
+            ("IBM437", b"\x82"),
+            ("cp037", b"\x51"),
+            ("hp-roman8", b"\xc5"),
+            ("1252", b"\xe9"),
             ("utf-16", b"\xff\xfe\xe9\0"),
             ("utf_16_be", b"\0\xe9"),
             ("utf-32-le", b"\xe9\0\0\0"),
@@ -177,6 +183,9 @@ mod tests {
             assert_eq!(codec.decode(expected).unwrap(), "é", "{name}");
         }
         assert_eq!(Codec::Latin1.encode("a€"), Err('€'));
+        assert_eq!(Codec::named("iso-8859-9").unwrap().encode("a€"), Err('€'));
+        let with_gaps = Codec::named("cp857").unwrap();
+        assert_eq!(with_gaps.encode(&with_gaps.decode(b"\x80\xd5").unwrap()).unwrap(), b"\x80\xd5");
         assert_eq!(Codec::named("utf-16").unwrap().decode(b"\xfe\xff\0a").unwrap(), "a");
         assert_eq!(Codec::named("klingon").err().as_deref(), Some("unknown encoding: klingon"));
     }
@@ -187,6 +196,7 @@ mod tests {
             ("utf-8", &b"a\xffb"[..], "a[ff]b", 0xff),
             ("ascii", b"a\xe9", "a[e9]", 0xe9),
             ("cp1252", b"\x80\x81", "€[81]", 0x81),
+            ("cp857", b"\x80\xd5", "Ç[d5]", 0xd5),
             ("shift_jis", b"\x82\xa0\xffa\x82", "あ[ff]a[82]", 0xff),
             ("utf-16-be", b"\xd8\x3d\xde\x00\xd8\x3d\x00ab", "😀[d8, 3d]a[62]", 0xd8),
         ] {

@@ -209,6 +209,12 @@ fn is_automatic(interpreter: &str) -> bool {
     ["auto", "auto_silent", "auto_legacy", "auto_legacy_silent"].contains(&interpreter)
 }
 
+/// The command line of the Python that the user has named for the host, in a variable or a setting.
+pub(super) fn named_interpreter(task: &HostTask) -> Result<Option<String>> {
+    let named = host_setting(task, &task.templar.environment().config, &INTERPRETER_PYTHON)?;
+    Ok(named.is_truthy().then(|| named.to_string()).filter(|line| !is_automatic(line)))
+}
+
 /// How the module is started, and whether the Python that is found for it is the host's discovered one.
 /// `ansible_NAME_interpreter` replaces the program NAME.
 fn program(task: &HostTask, packed: &Packed) -> Result<(Program, bool)> {

@@ -40,7 +40,7 @@ fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
         target.peek(path).unwrap_or_default()
     } else {
         let lent = match target.action_data() {
-            ActionData::Python(python) if lacks_its_python(target, path) => Some(python),
+            ActionData::LentPython(python) if lacks_its_python(target, path) => Some(python),
             _ => None,
         };
         let output = target

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use action_params::python_facts::PythonFacts;
 use chrono::{DateTime, FixedOffset, Local, Utc};
+use protocol::ActionData;
 use pycompat::shlex;
 use sdk::prelude::*;
 
@@ -109,6 +110,22 @@ fn look_up_names(probe: &Probe, node: &str) -> Option<Vec<String>> {
 }
 
 pub fn find_python(probe: &Probe) -> Option<PythonFacts> {
+    named_python(probe).or_else(|| system_python(probe))
+}
+
+/// The command may be `env` or a wrapper, so only the interpreter knows its own path.
+fn named_python(probe: &Probe) -> Option<PythonFacts> {
+    const QUESTION: &str = "import sys; print(*sys.version_info[:3], sys.executable)";
+    let ActionData::Python(line) = probe.target.action_data() else { return None };
+    let command = Command::new(shlex::split(line).ok()?).args(["-I", "-S", "-c", QUESTION]);
+    let output = probe.target.query(&command.timeout(probe.timeout)).ok()?;
+    let mut words = output.stdout.lines().next_back()?.splitn(4, ' ');
+    let mut number = || words.next()?.parse::<u32>().ok();
+    let version = [number()?, number()?, number()?];
+    Some(PythonFacts { executable: words.next()?.into(), version })
+}
+
+fn system_python(probe: &Probe) -> Option<PythonFacts> {
     let system = Some("/usr/bin/python3".to_owned()).filter(|path| probe.target.is_file(path));
     let executable = system.or_else(|| probe.target.find_program("python3"))?;
     // `-V` answers before the interpreter starts up.

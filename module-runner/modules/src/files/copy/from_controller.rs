@@ -100,7 +100,7 @@ fn compare(
     }
     let path = if placement.follow && present.is_some() { target.through_link(&shown) } else { shown.clone() };
     let (attributes, body) = (placement.file_attributes(mode), target.attachment(attachment)?);
-    if !holds(target, &path, present, body.size, &body.sha1) {
+    if !holds(target, &path, present, Some(body.size), &body.sha1) {
         return Ok(Comparison::Differs(Box::new(DifferingFile { shown, path, attributes })));
     }
     target.apply(step::Attributes(&path, &attributes))?;

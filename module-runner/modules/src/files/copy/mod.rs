@@ -63,10 +63,14 @@ fn verify_checksum(params: &Params, actual: &str) -> Result<()> {
     }
 }
 
+/// Files in /proc and /sys take no room, and state a size that is not that of their content.
+fn true_size(stat: &Stat) -> Option<u64> {
+    (stat.blocks != 0).then_some(stat.size)
+}
+
 /// Whether `path` is a plain file with this content.
-fn holds(target: &Target, path: &str, stat: Option<Stat>, size: u64, sha1: &str) -> bool {
-    // Files in /proc and /sys do not tell their size.
-    let may_match = |stat: Stat| stat.is_file() && (stat.size == size || stat.blocks == 0);
+fn holds(target: &Target, path: &str, stat: Option<Stat>, size: Option<u64>, sha1: &str) -> bool {
+    let may_match = |stat: Stat| stat.is_file() && true_size(&stat).zip(size).is_none_or(|(own, size)| own == size);
     stat.is_some_and(may_match) && target.sha1(path).is_ok_and(|present| present == sha1)
 }
 

@@ -4,7 +4,7 @@ use sdk::prelude::*;
 use sdk::target::digest::Algorithm;
 use sdk::target::step::When;
 
-use super::{Params, holds, missing_folder, verify_checksum};
+use super::{Params, holds, missing_folder, true_size, verify_checksum};
 
 pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
     let placement = &params.placement;
@@ -51,7 +51,7 @@ pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
         let attributes = if placement.directory_mode.is_some() { placement.folder_attributes() } else { attributes };
         target.apply(step::Attributes(&dest, &attributes))?;
     } else if let Some(checksum) = checksum {
-        if holds(target, &dest, target.lstat(&dest)?, source.size, &checksum) {
+        if holds(target, &dest, target.lstat(&dest)?, true_size(&source), &checksum) {
             target.apply(step::Attributes(&dest, &attributes))?;
         } else {
             let written =
@@ -118,7 +118,7 @@ fn copy_entry(src: &str, dest: &str, ancestors: &mut Vec<Stat>, params: &Params,
             }
         }
         FileKind::File => {
-            if !holds(target, dest, target.lstat(dest)?, source.size, &target.sha1(src)?) {
+            if !holds(target, dest, target.lstat(dest)?, true_size(&source), &target.sha1(src)?) {
                 target.apply(params.placement.write(dest, step::Content::File(src), &attributes).modelled_on(src))?;
             }
         }

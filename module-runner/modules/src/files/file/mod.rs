@@ -2,6 +2,7 @@ mod links;
 mod times;
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 
 use sdk::prelude::*;
 use sdk::target::{PropertyDiff, state_name};
@@ -213,7 +214,13 @@ impl FileTask<'_> {
             // This fails, and says why.
             self.times.apply(target, &followed)?;
         }
-        self.set_attributes(target, &followed)?;
+        if let Err(failure) = self.set_attributes(target, &followed) {
+            if before == "absent" {
+                // A later task would take the file for one that was made as asked.
+                _ = target.apply(step::Remove(&self.path));
+            }
+            return Err(failure);
+        }
         let changes = changes(target, before, "touch");
         with_diff(fields! { dest: self.path }, target, &self.path, changes)
     }
@@ -259,6 +266,11 @@ impl FileTask<'_> {
     }
 
     fn remove(&self, target: &mut Target) -> Result {
+        let result = fields! { path: self.path, state: "absent" };
+        if target.try_stat(&self.path, false).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            target.warn(format!("Insufficient permissions to access {}. Treating as absent", self.path));
+            return Ok(result);
+        }
         let before = current_state(target, &self.path)?;
         let mut changes = changes(target, before, "absent");
         if before == "directory" && target.diff_mode() {
@@ -268,7 +280,6 @@ impl FileTask<'_> {
             }
             changes.before.extend(fields! { path_content: fields! { directories: directories, files: files } });
         }
-        let result = fields! { path: self.path, state: "absent" };
         let removed = target.apply(step::Remove(&self.path)).map_err(|cause| match before {
             "file" | "hard" => at(&self.path, "Unlinking failed.").hint(cause.message()),
             "directory" if cause.message().starts_with("Could not remove") => {
