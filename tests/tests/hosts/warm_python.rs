@@ -81,8 +81,8 @@ module = AnsibleModule({'word': {'no_log': True}})
 module.warn('got ' + module.params['word'])
 module.exit_json()";
     for name in ["audit", "store"] {
-        controller.write(&format!("library/with_{name}.py"), module.replace("LIBRARY", name));
-        let task = format!("- {{with_{name}: {{word: plum4711}}, loop: [1, 2], environment: {{PYTHONPATH: /srv}}}}");
+        controller.write(&format!("library/uses_{name}.py"), module.replace("LIBRARY", name));
+        let task = format!("- {{uses_{name}: {{word: plum4711}}, loop: [1, 2], environment: {{PYTHONPATH: /srv}}}}");
         run(&controller, &task).succeeds().says("got ********").never_says("plum4711");
     }
     assert_eq!(machine.read("/srv/notes"), "exit exit del del ");
