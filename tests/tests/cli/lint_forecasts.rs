@@ -80,13 +80,13 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
     let project = site(
         "
 - {command: echo a, register: said, notify: web}
-- {debug: {msg: '{{ each.stdout }}'}, when: \"'stdout' in each\"}
 - {include_role: {name: web, tasks_from: optional}, when: said.rc == 1}
-- debug: {msg: '{{ lookup(\"password\", \"made\") }} {{ lookup(\"file\", \"made\") }}'}
+- debug: {msg: '{{ lookup(\"password\", \"word\") }} {{ lookup(\"file\", \"word\") }}'}
 - fetch: {src: /etc/hostname, dest: fetched/, flat: true}
 - debug: {msg: '{{ lookup(\"file\", \"fetched/hostname\") }}'}
 - set_fact: {derived: '{{ said.stdout }}'}
 - {command: echo a, register: each, loop: [1]}
+- {debug: {msg: '{{ each.stdout }}'}, when: \"'stdout' in each\"}
 - debug: {msg: '{{ each.results[0].stdout }} {{ each.stdout | default(1) }} {{ said.stdot is defined }}'}
 - debug: {msg: '{{ lookup(\"file\", \"gone\", errors=\"ignore\") }}'}
 - include_vars: '{{ ansible_facts.system }}.yml'
@@ -101,7 +101,7 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
 - {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}",
     );
     project.errand(&["playbook", "-i", "hosts.ini", "site.yml", "-e", "given=1"]).run().succeeds();
-    project.shell("rm made");
+    project.shell("rm -r made word fetched");
     lint(&project, &["-e", "given=1"]).succeeds();
     project.errand(&["lint", "site.yml", "--profile", "basic"]).run().succeeds();
     lint(&project, &[]).exits(2).says("'given'");

@@ -80,9 +80,11 @@ import LIBRARY
 module = AnsibleModule({'word': {'no_log': True}})
 module.warn('got ' + module.params['word'])
 module.exit_json()";
+    controller.write("group_vars/all.yml", "word: plum4711");
     for name in ["audit", "store"] {
         controller.write(&format!("library/uses_{name}.py"), module.replace("LIBRARY", name));
-        let task = format!("- {{uses_{name}: {{word: plum4711}}, loop: [1, 2], environment: {{PYTHONPATH: /srv}}}}");
+        let task =
+            format!("- {{uses_{name}: {{word: '{{{{ word }}}}'}}, loop: [1, 2], environment: {{PYTHONPATH: /srv}}}}");
         run(&controller, &task).succeeds().says("got ********").never_says("plum4711");
     }
     assert_eq!(machine.read("/srv/notes"), "exit exit del del ");

@@ -1,8 +1,6 @@
 //! Text encodings, by Python's names for them.
 
 mod legacy;
-mod pages;
-mod single_byte;
 
 use std::borrow::Cow;
 

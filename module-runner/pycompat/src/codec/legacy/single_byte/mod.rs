@@ -1,10 +1,13 @@
 //! Encodings with a byte for each character. Browsers lack those of DOS and mainframes, and read some others, such as
 //! ISO 8859-9, as a code page of Windows.
 
+mod pages;
+
 use std::collections::HashMap;
 
-use super::legacy::{Substitute, Tables};
-use super::pages::PAGES;
+use pages::PAGES;
+
+use super::{Substitute, Tables};
 use crate::bytes;
 
 const UNASSIGNED: char = char::REPLACEMENT_CHARACTER;

@@ -1,8 +1,9 @@
 //! The encodings from before Unicode. Their tables would be a tenth of the runner's upload.
 
-use encoding_rs::{DecoderResult, Encoding};
+mod single_byte;
 
-use super::single_byte::CodePage;
+use encoding_rs::{DecoderResult, Encoding};
+use single_byte::CodePage;
 
 /// It is a trait object so that only [`Legacy::named`] makes the linker keep the tables.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Written by `scripts/code-pages`.
 
-use super::single_byte::CodePage;
+use super::CodePage;
 
 #[rustfmt::skip]
 pub(super) static PAGES: &[CodePage] = &[
