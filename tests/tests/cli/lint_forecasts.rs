@@ -80,7 +80,6 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
     let project = site(
         "
 - {command: echo a, register: said, notify: web}
-- {include_role: {name: web, tasks_from: optional}, when: said.rc == 1}
 - debug: {msg: '{{ lookup(\"password\", \"word\") }} {{ lookup(\"file\", \"word\") }}'}
 - fetch: {src: /etc/hostname, dest: fetched/, flat: true}
 - debug: {msg: '{{ lookup(\"file\", \"fetched/hostname\") }}'}
@@ -98,7 +97,8 @@ fn what_the_run_provides_or_guards_against_raises_no_alarm() {
 - {include_tasks: local.yml, when: \"'local.yml' is file\"}
 - template: {src: careful.j2, dest: '{{ playbook_dir }}/made'}
 - copy: {src: '{{ playbook_dir }}/made', dest: '{{ playbook_dir }}/copied'}
-- {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}",
+- {include_role: {name: web}, vars: {size: '{{ said.rc }}'}}
+- {include_role: {name: web, tasks_from: optional}, when: said.rc == 1}",
     );
     project.errand(&["playbook", "-i", "hosts.ini", "site.yml", "-e", "given=1"]).run().succeeds();
     project.shell("rm -r made word fetched");
