@@ -7,6 +7,7 @@ pub mod connection;
 pub mod executor;
 pub mod inventory;
 pub mod journal;
+mod names;
 pub mod playbook;
 pub mod vars;
 

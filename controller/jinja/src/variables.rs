@@ -10,6 +10,11 @@ pub trait Variables: Send + Sync {
     /// The value as it is stored, not rendered. `hostvars` and `vars` come back as a `Value::Object`.
     fn get(&self, name: &str) -> Result<Option<Value>>;
 
+    /// Like `get`, where a template asks. Only then is a deprecated variable warned of.
+    fn read(&self, name: &str) -> Result<Option<Value>> {
+        self.get(name)
+    }
+
     fn names(&self) -> Vec<String>;
 
     /// False where only a later run's environment would count.
@@ -42,6 +47,10 @@ pub(crate) struct Overlay {
 impl Variables for Overlay {
     fn get(&self, name: &str) -> Result<Option<Value>> {
         self.top.get(name).map_or_else(|| self.below.get(name), |value| Ok(Some(value.clone())))
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Value>> {
+        self.top.get(name).map_or_else(|| self.below.read(name), |value| Ok(Some(value.clone())))
     }
 
     fn names(&self) -> Vec<String> {

@@ -6,8 +6,11 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
+use super::versions::{ansible_version, suits_core};
 use super::{BUILTIN, PluginListing, PluginType, listing};
-use crate::diagnostic::Result;
+use crate::config::Config;
+use crate::config::settings::tools::COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH;
+use crate::diagnostic::{Diagnostic, Result, warn};
 use crate::value::Value;
 use crate::vault::Vault;
 use crate::yaml;
@@ -67,6 +70,31 @@ impl Collection {
             if path.is_file() { yaml::load_file(&path, &Vault::default()) } else { Ok(Value::None) }
         };
         self.runtime.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// Compares its `requires_ansible` with the release that errand stands for.
+    pub fn check_version(&self, config: &Config) -> Result<()> {
+        let Some(demand) = self.runtime()?.get("requires_ansible").filter(|demand| demand.is_truthy()) else {
+            return Ok(());
+        };
+        let (name, text) = (&self.name, demand.to_string());
+        let has_number =
+            |part: &str| part.trim_start_matches([' ', '<', '>', '=', '!', '~']).starts_with(char::is_numeric);
+        if !text.split(',').all(has_number) {
+            let message = format!(
+                "Error parsing collection metadata requires_ansible value from collection {name}: Invalid specifier: '{text}'"
+            );
+            warn(Diagnostic::new(message).at(demand.origin()));
+        } else if !suits_core(&text) {
+            let mismatch =
+                Diagnostic::new(format!("Collection {name} does not support Ansible version {}", ansible_version()));
+            match config.text(&COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH) {
+                Some("error") => return Err(mismatch.at(demand.origin())),
+                Some("ignore") => {}
+                _ => warn(mismatch.at(demand.origin())),
+            }
+        }
+        Ok(())
     }
 
     /// What the routing table says about a plugin.

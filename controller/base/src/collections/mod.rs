@@ -13,6 +13,7 @@ mod own_copy;
 mod rejected;
 mod routing;
 mod search;
+pub mod versions;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -42,6 +42,7 @@ impl Catalog {
             let home = if collection_name == BUILTIN { moved::home_of(self, kind, name) } else { None };
             return Ok(home.map(|home| format!("{home}.{name}")));
         };
+        collection.check_version(&self.config)?;
         // A module may be redirected together with its action plugin, under that kind alone.
         let by_action =
             || if kind == PluginType::Module { collection.route(PluginType::Action, name) } else { Ok(None) };
@@ -50,7 +51,8 @@ impl Catalog {
             route => route,
         };
         let Some(route) = route else { return Ok(None) };
-        let advice = |notice: &Value| notice.get("warning_text").map(|text| format!(" {text}")).unwrap_or_default();
+        let sentence = |text: &Value| format!(" {}.", text.to_string().trim_end().trim_end_matches('.'));
+        let advice = |notice: &Value| notice.get("warning_text").map(sentence).unwrap_or_default();
         if let Some(notice) = route.get("tombstone") {
             let end = removal(Some(collection_name), notice.get("removal_version"), notice.get("removal_date"));
             let message = format!(
@@ -74,7 +76,14 @@ impl Catalog {
                 notice.get("removal_date"),
             )));
         }
-        Ok(route.get("redirect").map(Value::to_string))
+        match route.get("redirect").map(Value::to_string) {
+            Some(target) if split_name(&target).is_none() && collection_name != BUILTIN => {
+                Err(Diagnostic::parse(format!(
+                    "Collection {collection_name} contains invalid redirect for {full_name}: {target}. Redirects must use fully qualified collection names."
+                )))
+            }
+            target => Ok(target),
+        }
     }
 
     /// Whether a lookup of this short name is the user's own, or has moved to a collection.

@@ -30,7 +30,9 @@ pub fn parse(text: &str, path: &Path) -> Result<Vec<IniEntry>> {
     let refuse = |message: String, origin| Diagnostic::new(message).with_kind(DiagnosticKind::Options).at(origin);
     let found = Dialect::default().scan(lines(text).map(without_inline_comment)).map_err(|error| {
         let (message, hint) = match error.fault {
-            Fault::BeforeSection => ("A setting comes before any section.", "Put [defaults] above it."),
+            Fault::BeforeSection => {
+                ("File contains no section headers before this setting.", "Put [defaults] above it.")
+            }
             _ => ("This line is neither a section nor a setting.", "Write 'key = value'."),
         };
         refuse(message.into(), source.at(error.line, error.column)).hint(hint)

@@ -5,6 +5,7 @@
 //! values afterwards, through `Config::set`.
 
 pub mod accounts;
+mod deprecated;
 pub mod exact_file;
 mod ini;
 pub mod paths;
@@ -100,8 +101,10 @@ impl Config {
     pub fn load_from(file: Option<PathBuf>) -> Result<Self> {
         let mut config = Self { file, file_text: None, entries: Vec::new(), values: HashMap::default() };
         if let Some(path) = &config.file {
+            refuse_other_formats(path)?;
             let text = ini::read(path)?;
-            config.entries = ini::parse(&text, path)?;
+            config.entries = ini::parse(&text, path)
+                .map_err(|error| error.context(format!("Error reading config file ({})", path.display())))?;
             config.file_text = Some(text.into());
         }
         // ANSIBLE_HOME goes first, since the defaults of other settings depend on it.
@@ -267,6 +270,17 @@ fn server_variable(server: &str, option: &str) -> String {
     format!("ANSIBLE_GALAXY_SERVER_{server}_{option}").to_uppercase()
 }
 
+fn refuse_other_formats(path: &Path) -> Result<()> {
+    let message = match path.extension().unwrap_or_default().to_string_lossy().as_ref() {
+        "cfg" | "ini" => return Ok(()),
+        "yml" | "yaml" => "Unsupported configuration file type: yaml".into(),
+        "" => format!("Unsupported configuration file extension for {}: ", path.display()),
+        other => format!("Unsupported configuration file extension for {}: .{other}", path.display()),
+    };
+    let error = Diagnostic::new(message).with_kind(diagnostic::DiagnosticKind::Options);
+    Err(error.hint("Settings are an INI file whose name ends in .cfg or .ini."))
+}
+
 /// The first ansible.cfg that exists among the four places where Ansible looks. Files are never merged.
 fn find_file() -> Option<PathBuf> {
     let named = std::env::var("ANSIBLE_CONFIG").ok().map(|text| paths::from_here(&text));
@@ -284,7 +298,10 @@ fn file_in_working_folder() -> Option<PathBuf> {
     if folder.metadata().ok()?.permissions().mode() & 0o002 == 0 {
         return Some(path);
     }
-    let message = format!("Ignoring ansible.cfg in the world writable directory {}.", folder.display());
+    let message = format!(
+        "Ansible is being run in a world writable directory ({}), ignoring it as an ansible.cfg source.",
+        folder.display()
+    );
     warn(Diagnostic::new(message).hint("Run 'chmod o-w' on the directory, or name the file in ANSIBLE_CONFIG."));
     None
 }

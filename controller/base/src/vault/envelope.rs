@@ -46,30 +46,37 @@ impl Keys {
 
 impl VaultEnvelope {
     pub fn parse(text: &[u8]) -> Result<Self> {
-        let damaged = |why: &str| {
-            Diagnostic::new(format!("Vault format error: {why}."))
-                .hint("Restore the encrypted text from an intact copy.")
-        };
-        let text = decode(text).checked("".as_ref()).map_err(|_| damaged("the text is not ASCII"))?;
+        let damaged = |why: &str| Diagnostic::new(why).hint("Restore the encrypted text from an intact copy.");
+        let text =
+            decode(text).checked("".as_ref()).map_err(|_| damaged("Vault format error: the text is not ASCII."))?;
         let text = text.trim_start();
         let (header, body) = text.split_once(['\n', '\r']).unwrap_or((text, ""));
         let id = match header.split(';').map(str::trim).collect::<Vec<_>>()[..] {
             [MAGIC, "1.1" | "1.2", "AES256"] => None,
             [MAGIC, "1.1" | "1.2", "AES256", id, ..] => Some(id.to_owned()),
-            [MAGIC, ..] => return Err(damaged("only versions 1.1 and 1.2 with AES256 can be read")),
+            [MAGIC, "1.1" | "1.2", cipher, ..] => {
+                return Err(damaged(&format!("Cipher '{cipher}' could not be found.")));
+            }
+            [MAGIC, ..] => return Err(damaged("Vault envelope format error: only versions 1.1 and 1.2 can be read.")),
             _ => return Err(Diagnostic::new("Input is not vault encrypted data.")),
         };
         let unhex = |digits: &[u8]| {
             // The crate would pass over a prefix.
             let bytes = const_hex::decode(digits).ok().filter(|bytes| 2 * bytes.len() == digits.len());
-            bytes.ok_or_else(|| damaged("the body is not hexadecimal"))
+            bytes.ok_or_else(|| {
+                damaged(if digits.len() % 2 == 1 {
+                    "Vault format unhexlify error: Odd-length string"
+                } else {
+                    "Vault format unhexlify error: Non-hexadecimal digit found"
+                })
+            })
         };
         let digits: String = body.lines().map(str::trim).collect();
         let body =
             unhex(digits.as_bytes()).or_else(|_| unhex(digits.split_whitespace().collect::<String>().as_bytes()))?;
         match body.splitn(3, |byte| *byte == b'\n').collect::<Vec<_>>()[..] {
             [salt, mac, rest] => Ok(Self { id, salt: unhex(salt)?, mac: unhex(mac)?, ciphertext: unhex(rest)? }),
-            _ => Err(damaged("the body is cut short")),
+            _ => Err(damaged("Vault vaulttext format error: the body is cut short.")),
         }
     }
 

@@ -72,7 +72,11 @@ impl Password {
             }
         };
         if bytes.is_empty() {
-            let from = if source == ASK { String::new() } else { format!(" from file ({source})") };
+            let path = paths::from_here(source);
+            let from = match source {
+                ASK | "prompt" => String::new(),
+                _ => format!(" from {} ({})", if is_script(&path) { "script" } else { "file" }, path.display()),
+            };
             return Err(Diagnostic::new(format!("Invalid vault password was provided{from}")).hint("It is empty."));
         }
         Ok(Self { id: id.into(), bytes })
@@ -80,23 +84,25 @@ impl Password {
 
     /// One source that fails is only a warning while another gives a password.
     pub fn load_all(identities: &[String], default_id: &str) -> Result<Vec<Self>> {
-        let (mut passwords, mut errors) = (Vec::new(), Vec::new());
+        let (mut passwords, mut last_error) = (Vec::new(), None);
         for identity in identities {
             match Self::load(identity, default_id, PasswordPurpose::Decrypt)
                 .and_then(|found| found.decrypted_by(&passwords))
             {
                 Ok(password) => passwords.push(password),
-                Err(error) => errors.push(error),
+                Err(error) => {
+                    let (id, source) = Self::split(identity, default_id);
+                    let step = if paths::from_here(source).is_file() {
+                        "in vault password file loading"
+                    } else {
+                        "getting vault password file"
+                    };
+                    warn(Diagnostic::new(format!("Error {step} ({id}): {error}")));
+                    last_error = Some(error);
+                }
             }
         }
-        let fatal = if passwords.is_empty() { errors.pop() } else { None };
-        for warning in errors {
-            warn(warning);
-        }
-        match fatal {
-            Some(error) => Err(error),
-            None => Ok(passwords),
-        }
+        last_error.filter(|_| passwords.is_empty()).map_or(Ok(passwords), Err)
     }
 
     /// A note for errors, if the way in which its file was saved may have changed the password.
@@ -176,7 +182,14 @@ pub fn read_password_file(path: &Path, purpose: &str, script_arguments: &[&str])
     }
     let output = run.context(|| format!("Problem running {script}")).map_err(|error| error.hint(NO_SCRIPT))?;
     if !output.status.success() {
-        return Err(Diagnostic::new(format!("The {script} returned non-zero ({}).", output.status)));
+        let status = output.status.code().map_or_else(|| output.status.to_string(), |code| code.to_string());
+        return Err(Diagnostic::new(match (purpose, script_arguments) {
+            ("vault", [_, id]) if status == "2" => {
+                format!("Vault password client script {} did not find a secret for vault-id={id}", path.display())
+            }
+            ("vault", _) => format!("Vault password script {} returned non-zero ({status})", path.display()),
+            _ => format!("The {script} returned non-zero ({status})."),
+        }));
     }
     Ok(output.stdout)
 }

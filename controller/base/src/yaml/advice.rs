@@ -46,16 +46,23 @@ pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnosti
         "Check the indentation, brackets and colons of this line and the one before it."
     };
     let problem = match &error.context {
-        Some(context) => format!("{} {context}.", error.problem),
+        Some(context) => format!("{context} {}.", error.problem),
         None => format!("{}.", error.problem),
     };
+    let (first, rest) = problem.split_at_checked(1).unwrap_or(("", &problem));
+    let problem = first.to_uppercase() + rest;
+    let is_wrapped = ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.ends_with(quote));
+    let is_unclosed = error.problem.contains("end of stream");
     let origin = source.at(line_number, column);
     // Ansible names the usual slips in place of the parser's complaint.
     let slip = match hint {
         TABS => "Tabs are usually invalid in YAML.",
         QUOTE_TEMPLATES => UNQUOTED_TEMPLATE,
         COLONS => "Colons in unquoted values must be followed by a non-space character.",
-        QUOTES => "Values starting with a quote must end with the same quote.",
+        QUOTES if !is_unclosed && is_wrapped => {
+            "Values starting with a quote must end with the same quote, and not contain that quote."
+        }
+        QUOTES if !is_unclosed => "Values starting with a quote must end with the same quote.",
         _ => return refuse(&problem, origin).hint(hint),
     };
     refuse(slip, origin).note(format!("The parser says: {problem}"), None).hint(hint)

@@ -8,6 +8,7 @@ use super::advice::refuse;
 use super::events::{ParseEvent, Properties, YamlParser};
 use super::{DuplicateKeys, LoadOptions, advice, duplicate_key_policy, scalar};
 use crate::diagnostic::{Diagnostic, Origin, Result, warn};
+use crate::diagnostic::{deprecate, deprecation};
 use crate::value::{Map, Text, Value};
 
 const MAX_DEPTH: usize = 250;
@@ -113,7 +114,7 @@ impl<'a> Composer<'a> {
     fn alias(&mut self, name: &str, origin: Origin, place: NodePlace) -> Result<Value> {
         let Some(Anchored { value, nodes, height }) = self.anchors.get(name) else {
             let hint = "Define its anchor above and outside this place, or quote a value that starts with '*'.";
-            return Err(refuse("found undefined alias", origin).suggest(name, self.anchors.keys()).hint(hint));
+            return Err(refuse("Found undefined alias.", origin).suggest(name, self.anchors.keys()).hint(hint));
         };
         let (value, height) = (value.clone(), *height);
         self.nodes += nodes;
@@ -135,6 +136,13 @@ impl<'a> Composer<'a> {
         let Some(tag) = tag else {
             return Ok(if plain { scalar::typed(text).unwrap_or_else(string) } else { string() });
         };
+        if tag == "!vault-encrypted" {
+            deprecate(
+                deprecation("Use of the YAML `!vault-encrypted` tag is deprecated.", "2.23")
+                    .at(origin)
+                    .hint("Use the `!vault` tag instead."),
+            );
+        }
         let value = match (tag.strip_prefix(STANDARD_TAG).unwrap_or(tag), self.reading.vault) {
             ("!" | "!unsafe", _) => Some(scalar::typed(text).unwrap_or_else(string)),
             ("!vault" | "!vault-encrypted", Some(vault)) => Some(vault.inline(text, Some(origin))),
@@ -238,6 +246,6 @@ fn unknown_tag(tag: &str, origin: Origin) -> Diagnostic {
     if tag == "!vault" {
         return refuse("The '!vault' tag requires a string value.", origin);
     }
-    refuse(&format!("could not determine a constructor for the tag '{tag}'"), origin)
+    refuse(&format!("Could not determine a constructor for the tag '{tag}'."), origin)
         .hint("Quote a value that starts with '!'. The tags beyond YAML's own are !unsafe and !vault.")
 }

@@ -119,8 +119,10 @@ fn single_document(text: &str, reading: &LoadOptions) -> Result<Value> {
     let Some((value, _)) = composer.next_document()? else { return Ok(Value::None) };
     match composer.next_document()? {
         None => Ok(value),
-        Some((_, origin)) => Err(advice::refuse("expected a single document, but found another.", origin)
-            .hint("Remove this '---', or move what follows it to a file of its own.")),
+        Some((_, origin)) => {
+            Err(advice::refuse("Expected a single document in the stream but found another document.", origin)
+                .hint("Remove this '---', or move what follows it to a file of its own."))
+        }
     }
 }
 

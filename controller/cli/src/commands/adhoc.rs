@@ -7,6 +7,7 @@ use base::config::Config;
 use base::config::paths;
 use base::config::settings::base::*;
 use base::diagnostic::{Diagnostic, Result, Source, warn};
+use base::diagnostic::{deprecate, deprecation};
 use base::value::{Map, Text, Value};
 use base::yaml;
 use clap::Args;
@@ -77,6 +78,11 @@ fn run_reported(flags: &AdhocFlags, mut context: CommandContext, reporting: &Rep
     let CommandContext { mut config, screen } = context;
     if !flags.run.list_hosts {
         flags.run.access.read_passwords(&mut config)?;
+    }
+    for (flag, _) in
+        [("-o", flags.one_line), ("-t", flags.tree.is_some())].into_iter().filter(|(_, is_given)| *is_given)
+    {
+        deprecate(deprecation(format_args!("The '{flag}' argument is deprecated."), "2.23"));
     }
     let named_dir = playbook_dir(flags.playbook_dir.as_ref(), &config);
     let dir = named_dir.clone().map_or_else(working_folder, Ok)?;
@@ -157,7 +163,9 @@ fn task(flags: &AdhocFlags, store: &Store) -> Result<Map> {
         return Err(bad_options(format!("No argument passed to {module} module{guess}")).hint(hint));
     }
     let mut task = module_call(module, args, store)?;
-    for (keyword, value) in [("async", flags.background), ("poll", flags.poll), ("timeout", flags.task_timeout)] {
+    let is_include = matches!(engine::playbook::short_name(module), "include_role" | "include_tasks");
+    let (background, poll) = if is_include { (None, None) } else { (flags.background, flags.poll) };
+    for (keyword, value) in [("async", background), ("poll", poll), ("timeout", flags.task_timeout)] {
         if let Some(seconds) = value {
             task.insert(keyword, seconds);
         }

@@ -13,7 +13,7 @@ use base::vault::{ASK, Vault};
 use base::yaml;
 use bridge::Plugins;
 use clap::Args;
-use engine::inventory::{ALL, LOCALHOST_NAMES, Name, load_vars_file, split_pattern};
+use engine::inventory::{ALL, LOCALHOST_NAMES, Name, split_pattern};
 use engine::vars::{Inputs, Reading, Store, check_name};
 use jinja::Environment;
 
@@ -198,22 +198,27 @@ fn without_comment(line: &str) -> &str {
 
 pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
     const NAME: &str = "<CLI option '-e'>";
+    let no_mapping = |what: &str| {
+        bad_options(format!("Invalid extra vars data supplied. {what} could not be made into a dictionary"))
+    };
     let vars = match text.chars().next() {
         None => Map::new(),
         Some('@') if !paths::from_here(&text[1..]).exists() => {
             let message = format!(
-                "Could not find or access '{}' on the Ansible Controller.",
+                "Unable to retrieve file contents. Could not find or access '{}' on the Ansible Controller.",
                 paths::from_here(&text[1..]).display()
             );
-            return Err(Diagnostic::new(message)
-                .context("Unable to retrieve file contents")
-                .hint("Check the path after '-e @'."));
+            return Err(Diagnostic::new(message).hint("Check the path after '-e @'."));
         }
-        Some('@') => load_vars_file(&paths::from_here(&text[1..]), vault)?,
+        Some('@') => match yaml::load_file(&paths::from_here(&text[1..]), vault)? {
+            Value::Map(vars) => vars,
+            Value::None => Map::new(),
+            _ => return Err(no_mapping(&format!("'@{}'", paths::from_here(&text[1..]).display()))),
+        },
         Some('/' | '.') => return Err(bad_options(format!("Please prepend extra_vars filename '{text}' with '@'"))),
         Some('{' | '[') => match yaml::load_text(text, NAME, vault)? {
             Value::Map(vars) => vars,
-            _ => return Err(bad_options("Invalid extra vars data supplied: it could not be made into a dictionary")),
+            _ => return Err(no_mapping("The list")),
         },
         // The text is left out of reports, since it often holds a password.
         Some(_) => key_value::parse(&Text::authored(text, Some(Source::register(NAME, None).at(0, 0))), false)?,

@@ -41,7 +41,7 @@ pub struct InventoryFlags {
     #[arg(short, long)]
     yaml: bool,
     /// Write TOML, not JSON
-    #[arg(long, conflicts_with_all = ["yaml", "explain"])]
+    #[arg(long, conflicts_with = "explain")]
     toml: bool,
     /// Leave each variable with the group or host that defines it
     #[arg(long)]

@@ -151,6 +151,8 @@ fn run() -> CommandStatus {
         Some("ignore") => DuplicateKeys::Ignore,
         _ => DuplicateKeys::Warn,
     });
+    context.config.warn_of_deprecated();
+    parsing::warn_of_deprecated_flags(&arguments);
     let command = parsing::parse(arguments, PROGRAMS.iter().find(|(name, _)| *name == program)).command;
     let playbook_folders = match &command {
         CliCommand::Playbook(flags) => flags.folders(),

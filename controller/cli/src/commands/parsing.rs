@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 
+use base::diagnostic::{deprecate, deprecation};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, Command, CommandFactory, Parser};
 
@@ -27,6 +28,17 @@ pub fn parse(mut arguments: Vec<OsString>, alias: Option<&(&str, &str)>) -> Cli 
         };
         std::process::exit(error.exit_code())
     })
+}
+
+/// clap does not say which spelling of a flag was used.
+pub fn warn_of_deprecated_flags(arguments: &[OsString]) {
+    let mut words = arguments.iter().map(|word| word.to_string_lossy()).take_while(|word| word != "--");
+    if words.any(|word| word.split('=').next() == Some("--inventory-file")) {
+        deprecate(
+            deprecation("The '--inventory-file' argument is deprecated.", "2.23")
+                .hint("Use -i or --inventory instead."),
+        );
+    }
 }
 
 /// With the lines that scripts look for in what Python's argparse prints.

@@ -197,6 +197,9 @@ fn run_reported(flags: &PlaybookFlags, mut context: CommandContext, reporting: &
     if only_looks {
         let playbooks = flags.playbooks.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
         for playbook in playbooks.iter() {
+            if base::diagnostic::verbosity() > 1 {
+                screen.say(Tone::Plain, &format!("{} plays in {}", playbook.plays.len(), playbook.name));
+            }
             listing.print(playbook, &store, &screen)?;
         }
         return Ok(0);

@@ -14,7 +14,6 @@ pub mod requirements;
 pub mod roles;
 pub mod skeleton;
 mod tree;
-mod versions;
 
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};

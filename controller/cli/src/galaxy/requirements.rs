@@ -6,8 +6,8 @@ use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Value};
 
 use super::names::is_collection_name;
-use super::versions::{ANY, VersionRange};
 use super::{is_web_address, load_yaml, local_path, shown};
+use base::collections::versions::{ANY, VersionRange};
 
 const DEEPEST_INCLUDE: usize = 20;
 

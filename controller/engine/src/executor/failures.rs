@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use base::config::settings::base::ANY_ERRORS_FATAL;
+use base::config::settings::connection::{DEFAULT_BECOME_METHOD, DEFAULT_TRANSPORT};
 use base::diagnostic::{Result, warn};
 use base::value::{Map, Value};
 
@@ -47,9 +48,7 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
     ] {
         keywords.insert(name, Value::from(conditions.to_vec()).inert());
     }
-    for (name, written) in
-        [("register", own.register.written()), ("retries", own.retries.written()), ("loop", own.r#loop.written())]
-    {
+    for (name, written) in [("retries", own.retries.written()), ("loop", own.r#loop.written())] {
         keywords.insert(name, written.map(Value::inert));
     }
     for (name, written) in [
@@ -71,7 +70,15 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
         ("throttle", own.throttle.written()),
         ("timeout", own.timeout.written()),
     ] {
-        keywords.insert(name, written.map(render));
+        let default = match name {
+            "async" | "throttle" | "timeout" => 0.into(),
+            "become_method" => batch.run.config().value(&DEFAULT_BECOME_METHOD).clone(),
+            "connection" => batch.run.config().value(&DEFAULT_TRANSPORT).clone(),
+            "delay" => 5.0.into(),
+            "poll" => 15.into(),
+            _ => Value::None,
+        };
+        keywords.insert(name, written.map_or(default, render));
     }
     for (name, flag) in [
         ("become", &own.r#become),
@@ -84,8 +91,29 @@ fn failed_task(batch: &Batch, host: &BatchHost, task: &Task) -> Map {
     ] {
         keywords.insert(name, flag.written().map(render).and_then(|flag| flag.to_bool()).unwrap_or(false));
     }
+    let projection = |(name, expression): &(Value, Option<base::value::Text>)| {
+        (name.inert(), expression.as_deref().unwrap_or("_task.polymorphic_result").to_owned())
+    };
+    keywords
+        .insert("register", (!task.register.is_empty()).then(|| task.register.iter().map(projection).collect::<Map>()));
+    keywords.insert("async_val", keywords.get("async").cloned());
+    keywords.insert("collections", task.inherited.collections.iter().collect::<Value>());
+    keywords.insert("module_defaults", Value::from(own.module_defaults.to_vec()).inert());
+    keywords.insert("loop_control", loop_control(own.loop_control.given()));
+    let full_name = |module: &str| sdk::find(module).map_or_else(|| module.to_owned(), sdk::Module::full_name);
+    keywords.insert("_resolved_action", task.module().map(full_name));
     keywords.insert("loop_with", task.repetition.as_ref().and_then(|it| it.lookup.as_ref()));
     keywords.with("vars", own.vars.written().map_or_else(|| Map::new().into(), Value::inert))
+}
+
+fn loop_control(written: Option<&Value>) -> Map {
+    let unset = Map::from_iter(["extended", "index_var", "label"].map(|name| (name, Value::None)));
+    let defaults = unset
+        .with("break_when", Vec::new())
+        .with("extended_allitems", true)
+        .with("loop_var", "item")
+        .with("pause", 0.0);
+    defaults.updated(&written.and_then(|control| control.inert().as_map().cloned()).unwrap_or_default())
 }
 
 /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` after a task.

@@ -23,6 +23,16 @@ pub fn handler_names(task: &Task, name: &str) -> Vec<String> {
     std::iter::once(name.into()).chain(roles.map(|role| format!("{role} : {name}"))).collect()
 }
 
+/// The topics that a handler listens to, also behind its role's name.
+fn topics(task: &Task) -> impl Iterator<Item = String> {
+    task.keywords.listen.iter().flat_map(|topic| handler_names(task, &topic.to_string()))
+}
+
+/// All that notifies a handler. `name` is its rendered name, if it has one.
+pub fn notifications_of(task: &Task, name: Option<&str>) -> Vec<String> {
+    name.into_iter().flat_map(|name| handler_names(task, name)).chain(topics(task)).collect()
+}
+
 #[derive(Default)]
 pub struct Handlers {
     all: Vec<NamedHandler>,
@@ -62,11 +72,11 @@ impl Handlers {
         self.groups += 1;
         for handler in group {
             let candidate = Winner { group: self.groups, position: self.all.len() };
-            let topics = handler.topics.iter().flat_map(|topic| handler_names(&handler.task, topic));
+
             for name in &handler.names {
                 offer(&mut self.by_name, name.clone(), candidate);
             }
-            for topic in topics {
+            for topic in topics(&handler.task) {
                 let subscriber = match handler.names.first() {
                     Some(name) => Subscriber::Named(name.clone()),
                     None => Subscriber::Nameless(TaskInstance::of(&handler.task)),

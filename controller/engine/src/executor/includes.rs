@@ -70,9 +70,10 @@ pub fn load<'a>(
                 notifications::add_handlers(batch, &loaded.handlers)?;
                 included.push(Included { loaded: Arc::new(loaded), hosts, indexes });
             }
-            Err(error) if error.kind() == DiagnosticKind::Parse || !rescuable => {
-                return Err(error.with_kind(DiagnosticKind::Parse));
+            Err(error) if !rescuable => {
+                return Err(error.with_kind(DiagnosticKind::Parse).context("Could not include role"));
             }
+            Err(error) if error.kind() == DiagnosticKind::Parse => return Err(error),
             Err(error) => {
                 let failure = TaskResult { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
                 for host in hosts {

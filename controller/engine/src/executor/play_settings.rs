@@ -43,6 +43,13 @@ impl PlaySettings {
         }
         let is_one_template = play.keywords.hosts.written().is_some_and(|hosts| hosts.as_str().is_some());
         let patterns = keywords::items(&rendered);
+        if let Some(other) = patterns.iter().flat_map(keywords::items).find(|pattern| pattern.as_str().is_none()) {
+            let message = format!(
+                "Error processing keyword 'hosts': Keyword 'hosts' items must be of type 'str', not '{}'.",
+                other.type_name()
+            );
+            return Err(Diagnostic::parse(message).at(play.keywords.hosts.origin()).hint("Add '| string' to it."));
+        }
         let patterns: Vec<String> =
             patterns.iter().flat_map(keywords::items).map(|pattern| pattern.to_string()).collect();
         let terms: Vec<String> = patterns.iter().flat_map(|pattern| split_pattern(pattern)).collect();
@@ -55,7 +62,11 @@ impl PlaySettings {
         let strategy = read(&play.keywords.strategy, templar)?;
         let strategy = strategy.as_deref().or(run.config().text(&DEFAULT_STRATEGY)).unwrap_or_default();
         let percentage = |text: String| {
-            let refusal = || Diagnostic::parse(format!("max_fail_percentage must be a number, not '{text}'."));
+            let refusal = || {
+                Diagnostic::parse(format!(
+                    "Error processing keyword 'max_fail_percentage': The value '{text}' could not be converted to 'percent'."
+                ))
+            };
             text.trim_end_matches('%')
                 .trim()
                 .parse()

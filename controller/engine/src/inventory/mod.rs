@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use address::split_port;
 use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{deprecate, deprecation};
 use base::value::{Map, Value};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
@@ -151,6 +152,7 @@ impl Inventory {
         self.add_group(child);
         if child == ALL || self.ancestors([&Name::from(parent)]).contains(child) {
             let message = format!("Adding group '{child}' as child to '{parent}' creates a recursive dependency loop.");
+            let message = if child == parent { format!("can't add group to itself: {child}") } else { message };
             return Err(Diagnostic::new(message).hint("A group cannot contain itself, or 'all'."));
         }
         if !self.groups[parent].children.insert(child.into()) {
@@ -171,13 +173,24 @@ impl Inventory {
         Ok(true)
     }
 
+    /// Only a source gets this notice, and not `add_host`.
+    fn warn_of_invalid_names(&self, vars: &Map) {
+        for name in vars.keys().filter(|name| self.current_source.is_some() && crate::names::check_name(name).is_err())
+        {
+            let message = format!("Accepting inventory variable with invalid name {}.", name.repr());
+            deprecate(deprecation(message, "2.23").at(name.origin()));
+        }
+    }
+
     pub fn set_host_vars(&mut self, name: &str, vars: &Map) {
+        self.warn_of_invalid_names(vars);
         if let Some(host) = self.hosts.get_mut(name) {
             add_vars(&mut host.vars, vars);
         }
     }
 
     pub fn set_group_vars(&mut self, name: &str, vars: &Map) -> Result<()> {
+        self.warn_of_invalid_names(vars);
         let (group, mut vars) = (self.groups.entry(name.into()).or_default(), vars.clone());
         let origin = vars.key_origin("ansible_group_priority");
         if let Some(priority) = vars.remove("ansible_group_priority") {

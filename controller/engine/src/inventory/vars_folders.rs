@@ -68,6 +68,13 @@ impl VarsFolders {
             return Ok(folder.clone());
         }
         let entries = if path.is_dir() { list(path)? } else { Vec::new() };
+        if entries.is_empty() && path.is_file() {
+            let name = path.file_name().unwrap_or_default().display();
+            base::diagnostic::warn(Diagnostic::new(format!(
+                "Found {name} that is not a directory, skipping: {}",
+                path.display()
+            )));
+        }
         let entries = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_owned())).collect();
         Ok(folders.entry(path.into()).or_insert(Arc::new(Folder { entries, loaded: Mutex::default() })).clone())
     }
@@ -85,7 +92,10 @@ impl VarsFolders {
             true => self.environment.load_yaml(file),
             false => self.environment.yaml_files.load_unless_encrypted(file, &self.environment.vault),
         };
-        files.iter().map(|file| vars_in(file, load(file)?)).collect()
+        let read = |file: &PathBuf| {
+            vars_in(file, load(file)?).map_err(|error| error.context(format!("Could not process '{}'", file.display())))
+        };
+        files.iter().map(read).collect()
     }
 }
 
@@ -127,8 +137,7 @@ pub fn vars_in(path: &Path, loaded: Value) -> Result<Map> {
         Value::Map(vars) => Ok(vars),
         Value::None => Ok(Map::new()),
         other => {
-            let message =
-                format!("{} must be stored as a dictionary/hash, not as a {}.", path.display(), other.type_name());
+            let message = format!("'{}' must be stored as a dictionary/hash", path.display());
             let origin = other.origin().unwrap_or_else(|| Source::file(path, None).at(0, 0));
             Err(Diagnostic::parse(message).at(origin).hint("Write each variable as 'name: value'."))
         }

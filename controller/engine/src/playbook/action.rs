@@ -2,6 +2,7 @@
 
 use base::collections::Catalog;
 use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{deprecate, deprecation};
 use base::value::key_value::{self, RAW_PARAMS};
 use base::value::{Map, Text, Value};
 use sdk::Feature;
@@ -48,7 +49,7 @@ const METAS: [(&str, Meta); 10] = [
 
 impl Meta {
     pub(super) fn parse(call: &ModuleCall) -> Result<Self> {
-        let name = call.args.get(RAW_PARAMS).map(Value::to_string).unwrap_or_default();
+        let name = call.args.get(RAW_PARAMS).unwrap_or(&Value::None).to_string();
         let names = METAS.map(|(name, _)| name);
         let found = METAS.into_iter().find(|(known, _)| *known == name.trim() && call.args.len() == 1);
         found.map(|(_, meta)| meta).ok_or_else(|| {
@@ -107,6 +108,13 @@ impl ModuleCall {
         };
         let (written, given) = match key.as_text() {
             Some(name) if matches!(name.as_str(), "action" | "local_action") => {
+                if value.as_map().is_some() {
+                    deprecate(
+                        deprecation("Using a mapping for `action` is deprecated.", "2.23")
+                            .at(key.origin())
+                            .hint("Use a string value for `action`."),
+                    );
+                }
                 split_action(value).map_err(|error| error.at(key.origin()))?
             }
             Some(name) => (name.clone(), vec![value.clone()]),
@@ -118,21 +126,43 @@ impl ModuleCall {
         match keywords.args.written() {
             Some(Value::Str(text)) if text.is_template() => call.splats.push(text.clone().into()),
             Some(Value::Map(args)) => call.args = args.clone(),
-            None | Some(Value::None) => {}
+            None => {}
+            Some(Value::None) => deprecate(
+                deprecation("Ignoring empty task `args` keyword.", "2.23")
+                    .at(keywords.args.origin())
+                    .hint("Remove it."),
+            ),
             Some(_) => {
                 return Err(Diagnostic::parse("The value of the task `args` keyword is invalid.")
                     .at(keywords.args.origin())
                     .hint("Give it a mapping, or a template that gives one."));
             }
         }
+        if keywords.args.given().is_some()
+            && let [Value::Str(line)] = &given[..]
+        {
+            call.warn_of_merging(line);
+        }
         given.iter().try_for_each(|arguments| call.add(arguments)).map_err(|error| error.at(key.origin()))?;
         Ok(call)
+    }
+
+    /// For `key=value` beside the `args` keyword.
+    fn warn_of_merging(&self, line: &Text) {
+        let pairs = key_value::parse(line, self.declares(Feature::FreeForm)).unwrap_or_default();
+        let mut names = Vec::from_iter(pairs.keys().filter(|name| name.as_str() != Some(RAW_PARAMS)).map(Value::repr));
+        names.sort();
+        if !names.is_empty() {
+            let message = format!("Merging legacy k=v args ({}) into task args.", names.join(", "));
+            deprecate(deprecation(message, "2.23").at(self.written.origin()).hint("Put all arguments under `args`."));
+        }
     }
 
     fn add(&mut self, arguments: &Value) -> Result<()> {
         let mut args = match arguments {
             Value::Map(args) => args.clone(),
-            Value::Str(text) => key_value::parse(text, self.declares(Feature::FreeForm))?,
+            Value::Str(text) => key_value::parse(text, self.declares(Feature::FreeForm))
+                .map_err(|error| error.context("Error loading tasks"))?,
             Value::None => Map::new(),
             other => {
                 return Err(Diagnostic::parse(format!("unexpected parameter type in action: {}", other.class()))
@@ -141,7 +171,7 @@ impl ModuleCall {
         };
         if let Some((name, _)) = args.named().find(|(name, _)| name.starts_with("_ansible_")) {
             return Err(Diagnostic::new(format!(
-                "Invalid parameter specified beginning with keyword '_ansible_' for action '{}': '{name}'",
+                "Invalid parameter specified beginning with keyword '_ansible_' for action '{}': '{name}'. The prefix '_ansible_' is reserved for internal use only.",
                 self.written
             )));
         }
@@ -170,7 +200,11 @@ fn split_action(value: &Value) -> Result<(Text, Vec<Value>)> {
     let (line, nested) = (more.remove("module").unwrap_or_else(|| value.clone()), more.remove("args"));
     let refusal =
         || Diagnostic::parse("'action' needs the name of a module.").hint("Write 'action: MODULE key=value'.");
-    let line = line.as_text().ok_or_else(refusal)?;
+    let line = line.as_text().ok_or_else(|| match value {
+        Value::Map(_) => refusal(),
+        other => Diagnostic::parse(format!("unexpected parameter type in action: {}", other.class()))
+            .hint("Write 'action: MODULE key=value'."),
+    })?;
     let words = key_value::split_args(line.trim_start())?;
     let name = words.first().ok_or_else(refusal)?.trim_end();
     let rest = line.trim_start().strip_prefix(name).unwrap_or_default().trim_start();
@@ -191,6 +225,8 @@ fn conflict(keys: &[&Value], holder: Holder) -> Diagnostic {
                 true => {
                     Diagnostic::parse(message).at(stray.origin()).hint(format!("Indent '{stray}' under '{module}'."))
                 }
+                // Ansible knows these words, and so does not take them for a second module.
+                false if matches!(stray.as_str(), Some("listen" | "static")) => holder.unknown(stray),
                 false => holder.unknown(stray).context(message),
             }
         }

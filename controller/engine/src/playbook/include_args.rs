@@ -68,8 +68,14 @@ pub struct RoleArgs {
 impl RoleArgs {
     pub fn new(args: &Map, keywords: &Keywords) -> Result<Self> {
         let flag = |name| {
-            let refusal = || Diagnostic::parse(format!("'{name}' must be true or false.")).at(args.key_origin(name));
-            args.get(name).map(|value| value.to_bool().ok_or_else(refusal)).transpose()
+            let refusal = |value: &Value| {
+                let message = format!(
+                    "Error processing keyword '{name}': The value {} could not be converted to 'bool'.",
+                    value.hidden().repr()
+                );
+                Diagnostic::parse(message).at(args.key_origin(name))
+            };
+            args.get(name).map(|value| value.to_bool().ok_or_else(|| refusal(value))).transpose()
         };
         let from = |folder| Some((folder, args.get(&format!("{folder}_from")).filter(|file| !file.is_none())?.clone()));
         let name =
@@ -120,8 +126,13 @@ pub(super) fn check_role_options(args: &Map, action: &str) -> Result<()> {
 fn refuse_other_options(args: &Map, action: &str) -> Result<()> {
     let options = sdk::find(action).map(|module| module.spec.options()).unwrap_or_default();
     let valid: Vec<&str> = options.iter().flat_map(|option| option.names()).collect();
-    if let Some(key) = args.keys().find(|key| !key.as_str().is_some_and(|key| valid.contains(&key))) {
-        return Err(Diagnostic::parse(format!("Invalid options for {action}: {key}"))
+    // Ansible passes over these on an import as long as they ask for nothing.
+    let is_idle = |key: &str| action == "import_role" && ["apply", "rescuable"].contains(&key) && !args.flag(key);
+    let unknown =
+        Vec::from_iter(args.keys().filter(|key| !key.as_str().is_some_and(|key| valid.contains(&key) || is_idle(key))));
+    if let Some(key) = unknown.first() {
+        let names = Vec::from_iter(unknown.iter().map(ToString::to_string)).join(",");
+        return Err(Diagnostic::parse(format!("Invalid options for {action}: {names}"))
             .at(key.origin())
             .suggest(&key.to_string(), valid)
             .hint("Pass variables under 'vars:'."));

@@ -72,14 +72,15 @@ impl Inherited {
     pub(super) fn enter(&mut self, entry: &Map, holder: Holder) -> Result<()> {
         self.keywords = Arc::new(Keywords::parse(entry, holder, &self.keywords));
         self.collections.extend(self.keywords.collections.iter().map(Value::to_string));
-        if let Some(name) =
-            self.keywords.collections.iter().find(|name| name.as_text().is_some_and(|it| it.is_template()))
-        {
-            warn(Diagnostic::new(format!("\"collections\" is not templatable, but we found: {name}, it will not be templated and will be used \"as is\".")).at(name.origin()));
-        }
-        if let Some(topic) = self.keywords.listen.iter().find(|topic| topic.as_str().is_none()) {
-            let message = format!("Keyword 'listen' items must be of type 'str', not '{}'.", topic.type_name());
-            return Err(Diagnostic::parse(message).at(self.keywords.listen.origin()).hint("Put the topic in quotes."));
+        for (keyword, names) in [("collections", &self.keywords.collections), ("listen", &self.keywords.listen)] {
+            if let Some(other) = names.iter().find(|name| name.as_str().is_none()) {
+                let message = format!("Keyword '{keyword}' items must be of type 'str', not '{}'.", other.type_name());
+                return Err(Diagnostic::parse(message).at(names.origin()).hint("Put the name in quotes."));
+            }
+            if let Some(name) = names.iter().find(|name| name.as_text().is_some_and(|it| it.is_template())) {
+                let found = if keyword == "listen" { Value::from(names.to_vec()) } else { name.clone() };
+                warn(Diagnostic::new(format!("\"{keyword}\" is not templatable, but we found: {found}, it will not be templated and will be used \"as is\".")).at(name.origin()));
+            }
         }
         Ok(())
     }

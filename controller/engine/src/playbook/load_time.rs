@@ -56,18 +56,23 @@ pub(super) fn add_tags(tags: &Value, play: &PlayVars, inherited: &mut Inherited)
         }
         other => other?,
     };
+    let mut reserved = Vec::new();
     for tag in keywords::items(&rendered).iter().flat_map(keywords::items) {
         if !matches!(tag, Value::Str(_) | Value::Int(_)) {
-            return Err(Diagnostic::parse(format!("tags must be specified as a list of text, not {}.", tag.repr()))
+            return Err(Diagnostic::new(format!("tags must be specified as a list of text, not {}.", tag.repr()))
                 .at(tags.origin()));
         }
         if matches!(tag.as_str(), Some("all" | "tagged" | "untagged")) {
-            let message = format!(
-                "Found reserved tagnames in tags: ['{tag}'], we do not recommend doing this as it might give unexpected results"
-            );
-            warn(Diagnostic::new(message).at(tags.origin()));
+            reserved.push(tag.clone());
         }
         inherited.tags.push(tag.to_string());
+    }
+    if !reserved.is_empty() {
+        let message = format!(
+            "Found reserved tagnames in tags: {}, we do not recommend doing this as it might give unexpected results",
+            Value::from(reserved)
+        );
+        warn(Diagnostic::new(message).at(tags.origin()));
     }
     Ok(())
 }

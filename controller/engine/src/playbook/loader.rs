@@ -233,8 +233,8 @@ impl Loader {
             Value::None => {
                 warn(Diagnostic::new(format!("file {} is empty and had no tasks to include", wanted.path.display())))
             }
-            other @ Value::Map(_) => return Err(not_a_list(&other).with_kind(DiagnosticKind::Parse)),
-            _ => {}
+            Value::List(_) => {}
+            other => return Err(not_a_list(&other).with_kind(DiagnosticKind::Parse)),
         }
         self.included_file(&wanted.path, inherited)
     }
@@ -293,7 +293,7 @@ impl Loader {
     fn role_file(&self, role: &Role, folder: &str) -> Result<Option<PathBuf>> {
         let Some(file) = role.entry_point(folder)? else { return Ok(None) };
         match self.play.files.load(&file)? {
-            other @ Value::Map(_) => {
+            other if other.is_truthy() && other.as_list().is_none() => {
                 let message =
                     format!("The {folder}/main.yml file for role '{}' must contain a list of tasks", role.name);
                 Err(Diagnostic::parse(message).at(other.origin()).hint("Start each task with a dash."))
@@ -310,6 +310,11 @@ impl Loader {
     fn file(&mut self, path: &Path, mut inherited: Inherited) -> Result<Vec<Step>> {
         inherited.include_depth += 1;
         if inherited.include_depth > MAX_INCLUDE_DEPTH {
+            let is_repeated =
+                |role: &&Arc<Role>| inherited.roles.iter().filter(|other| other.path == role.path).count() > 1;
+            if let Some(role) = inherited.role().filter(is_repeated) {
+                return Err(super::role_reader::recursion_loop(&role.name).past_limit());
+            }
             return Err(Diagnostic::parse(format!(
                 "Task files are nested more than {MAX_INCLUDE_DEPTH} deep at {}.",
                 path.display()
@@ -319,7 +324,7 @@ impl Loader {
         }
         inherited.enter_file(path, &self.play.dir);
         let list = self.play.files.load(path)?;
-        if list.as_map().is_some() {
+        if list.as_list().is_none() && !list.is_none() {
             return Err(not_a_list(&list));
         }
         let home = inherited.role().map_or(&*self.play.dir, |role| &role.path);

@@ -204,12 +204,20 @@ fn import_playbook(
     let mut scope = Scope::new(&files.store).with_control(&files.control);
     scope.push(Layer::new(Level::PlayVars, imports.vars.clone()));
     scope.push_command_line();
-    let name = scope
-        .into_templar()
-        .render(&target)
-        .map_err(|error| error.with_kind(base::diagnostic::DiagnosticKind::Parse))?;
-    let name =
-        name.as_str().ok_or_else(|| Diagnostic::parse("import_playbook needs the name of a playbook.").at(origin))?;
+    let name = scope.into_templar().render(&target).map_err(|error| {
+        error.with_kind(base::diagnostic::DiagnosticKind::Parse).context("Error processing keyword 'import_playbook'")
+    })?;
+    let name = name.as_str().ok_or_else(|| {
+        let fault = match &name {
+            Value::None => "is required but was not set.".into(),
+            other => {
+                format!("is supposed to be a string type, however the incoming data structure is a {}", other.class())
+            }
+        };
+        Diagnostic::parse(format!("The field 'import_playbook' {fault}"))
+            .at(origin)
+            .hint("Give it the name of a playbook.")
+    })?;
     let missing = |error| files.load(&paths::absolute(&folder.join(name.trim()))).err().unwrap_or(error);
     let path = Playbook::locate(name.trim(), folder, files).map_err(|error| missing(error).at(origin))?;
     if imports.chain.contains(&path) {

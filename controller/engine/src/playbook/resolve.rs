@@ -7,6 +7,8 @@ use sdk::Feature;
 
 use super::built_in::{built_in, built_in_names, declares, short_name};
 
+const USUAL_CAUSES: &str = "This often indicates a misspelling, missing collection, or incorrect module path.";
+
 /// Where a module's name is looked for.
 #[derive(Clone, Copy)]
 pub struct ModuleSearch<'a> {
@@ -63,17 +65,18 @@ fn resolve(written: &Value, search: ModuleSearch) -> Result<String> {
     let name = written.to_string();
     let unknown = || match short_name(&name) {
         "include" => Diagnostic::new(
-            "The 'ansible.builtin.include' action plugin has been removed. Use include_tasks or import_tasks instead.",
+            "The 'ansible.builtin.include' action plugin has been removed. Use include_tasks or import_tasks instead. This feature was removed from ansible-core in a release after 2023-05-16.",
         ),
         short if absent_collection(search.catalog, short).is_some() => {
             let (collection, _) = split_name(short).unwrap_or_default();
-            Diagnostic::parse(format!("couldn't resolve module/action '{name}': {collection} is not installed."))
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}'. {USUAL_CAUSES}"))
+                .note(format!("{collection} is not installed."), None)
                 .suggest(collection, known_names())
                 .hint(format!("Check its spelling, or install it: ansible-galaxy collection install {collection}"))
         }
         short => {
             let local = search.catalog.local_plugins(PluginType::Module);
-            Diagnostic::parse(format!("couldn't resolve module/action '{name}'. This often indicates a misspelling, missing collection, or incorrect module path."))
+            Diagnostic::parse(format!("couldn't resolve module/action '{name}'. {USUAL_CAUSES}"))
                 .suggest(short, built_in_names().map(String::from).chain(local.keys().cloned()))
                 .hint("Check its spelling, and give a collection's module its full name. Your own go in library/.")
         }

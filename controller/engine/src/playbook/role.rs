@@ -118,6 +118,11 @@ pub(super) fn entry_point(role: &Path, folder: &str, usage: &RoleUsage) -> Resul
             );
             Err(Diagnostic::new(message).at(usage.origin))
         }
+        None if asked.is_some() && name != "main" && !base.is_dir() => {
+            let error =
+                Diagnostic::new(format!("Could not find specified file in role, its '{folder}/' is not usable."));
+            Err(error.at(usage.origin).hint(format!("The role has no folder for '{folder}/{name}'.")))
+        }
         None if asked.is_some() && name != "main" => {
             let error = not_found(
                 format!("Could not find specified file in role: {folder}/{name}"),

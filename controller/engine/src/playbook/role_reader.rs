@@ -6,6 +6,7 @@ use std::sync::Arc;
 use base::collections::{Collection, split_name};
 use base::config::paths;
 use base::config::settings::base::DEFAULT_ROLES_PATH;
+use base::diagnostic::DiagnosticKind;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
@@ -29,9 +30,18 @@ pub(super) struct RoleReader<'a> {
     pub dependencies_read: &'a mut usize,
 }
 
+pub(super) fn recursion_loop(role: &str) -> Diagnostic {
+    Diagnostic::new("A recursion loop was detected with the roles specified. Make sure child roles do not have dependencies on parent roles.")
+        .hint(format!("Role '{role}' leads back to itself. Remove a dependency or an import."))
+}
+
 impl RoleReader<'_> {
     /// The role that an item of a play's `roles` names.
     pub fn read_listed(&mut self, item: &Value) -> Result<Arc<Role>> {
+        if let Some(text) = item.as_text().filter(|text| text.contains(',') && !text.is_template()) {
+            let error = Diagnostic::new(format!("Invalid old style role requirement: {text}")).at(text.origin());
+            return Err(error.hint("Give each role a line of its own."));
+        }
         self.role(self.usage(item)?, &[])
     }
 
@@ -45,14 +55,25 @@ impl RoleReader<'_> {
         let origin = item.origin();
         let name = entry.remove("role").or_else(|| entry.get("name").or(entry.get("src")).cloned());
         let name = name.filter(|name| matches!(name, Value::Str(_) | Value::Int(_))).ok_or_else(|| {
-            Diagnostic::parse("role definitions must contain a role name").at(origin).hint("Write '- role: NAME'.")
+            let message = if item.as_map().is_some() {
+                "role definitions must contain a role name"
+            } else {
+                "Invalid role definition."
+            };
+            Diagnostic::new(message)
+                .with_kind(if item.as_map().is_some() { DiagnosticKind::General } else { DiagnosticKind::Parse })
+                .at(origin)
+                .hint("Write '- role: NAME'.")
         })?;
         let is_keyword = |key: &Value| key.as_str().is_some_and(|key| Holder::Role.takes(key));
         let mut params = entry.clone();
         params.retain(|key, _| !is_keyword(key));
         entry.retain(|key, _| is_keyword(key));
         let vars = Keywords::parse(&entry, Holder::Role, &Keywords::default()).checked_vars("RoleInclude")?;
-        let name = load_time::render(&name, self.play, self.inherited)?.to_string();
+        params.keys().for_each(super::keywords::warn_if_reserved);
+        let name = load_time::render(&name, self.play, self.inherited)
+            .map_err(|error| error.with_kind(DiagnosticKind::General))?
+            .to_string();
         Ok(RoleUsage { name, origin, entry, vars, params, ..RoleUsage::default() })
     }
 
@@ -60,9 +81,7 @@ impl RoleReader<'_> {
     fn role(&mut self, usage: RoleUsage, dependents: &[(&Path, &[String])]) -> Result<Arc<Role>> {
         let (name, collection, path) = self.locate_role(&usage, dependents.last().copied())?;
         if dependents.iter().any(|(dependent, _)| *dependent == path) {
-            return Err(Diagnostic::new("A recursion loop was detected with the roles specified. Make sure child roles do not have dependencies on parent roles.")
-                .at(usage.origin)
-                .hint(format!("Role '{name}' depends on itself. Remove one of the dependencies.")));
+            return Err(recursion_loop(&name).at(usage.origin));
         }
         *self.dependencies_read += usize::from(!dependents.is_empty());
         if *self.dependencies_read > MAX_DEPENDENCIES || dependents.len() > MAX_DEPENDENCY_DEPTH {
@@ -71,13 +90,17 @@ impl RoleReader<'_> {
             );
             return Err(Diagnostic::parse(message).at(usage.origin).hint("A role counts each time that it is listed."));
         }
-        if collection.is_none() {
-            self.inherited.catalog.add_role_folder(&path);
+        match collection.as_deref().and_then(|name| self.inherited.catalog.collection(name)) {
+            Some(collection) => collection.check_version(self.play.config())?,
+            None => self.inherited.catalog.add_role_folder(&path),
         }
         let meta = match entry_point(&path, "meta", &RoleUsage::default())? {
-            Some(file) => RoleMetadata::parse(
-                &self.mapping(&file, || format!("the 'meta/main.yml' for role {name} is not a dictionary"))?,
-            )?,
+            Some(file) => {
+                let mut entry =
+                    self.mapping(&file, || format!("the 'meta/main.yml' for role {name} is not a dictionary"))?;
+                entry.retain(|key, _| !is_idle_in_metadata(key));
+                RoleMetadata::parse(&entry)?
+            }
             None => RoleMetadata::default(),
         };
         let listed = meta.collections.iter().map(Value::to_string);
@@ -181,4 +204,16 @@ impl RoleReader<'_> {
             .suggest(name, folders.iter().flat_map(|folder| names_in(folder)))
             .hint("Install the role, or add its folder to roles_path."))
     }
+}
+
+/// Ansible accepts the keywords that plays and tasks share in a role's metadata, and passes over them.
+fn is_idle_in_metadata(key: &Value) -> bool {
+    let is_shared = |name| Holder::Play.takes(name) && Holder::Task.takes(name);
+    let is_idle =
+        key.as_str().is_some_and(|name| is_shared(name) && !["collections", "name", "tags", "vars"].contains(&name));
+    if is_idle {
+        let warning = Diagnostic::new(format!("'{key}' has no effect in a role's meta/main.yml.")).at(key.origin());
+        base::diagnostic::warn(warning.hint("Put it on the role's tasks."));
+    }
+    is_idle
 }

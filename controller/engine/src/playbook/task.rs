@@ -149,7 +149,7 @@ impl Loop {
             return Err(error.suggest(key, known).hint("What follows 'with_' must name a lookup."));
         }
         if terms.is_none() {
-            return Err(Diagnostic::parse(format!("you must specify a value when using {key}")).at(origin));
+            return Err(Diagnostic::new(format!("you must specify a value when using {key}")).at(origin));
         }
         Ok(Some(Self { lookup: lookup.map(String::from), terms: terms.clone(), control, origin }))
     }

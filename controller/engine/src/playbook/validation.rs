@@ -36,7 +36,8 @@ pub(super) fn for_play(playbook: &Path, play: &PlayVars, inherited: &Inherited) 
     let keywords = &inherited.keywords;
     let Some(wanted) = keywords.validate_argspec.given() else { return Ok(None) };
     let origin = keywords.validate_argspec.origin();
-    let refuse = |message: String| Diagnostic::parse(message).at(origin);
+    let refuse =
+        |message: String| Diagnostic::parse(message).at(origin).context("Error processing keyword 'validate_argspec'");
     let wanted = load_time::render(wanted, play, inherited)?;
     let name = match (wanted.to_bool(), keywords.name.written()) {
         _ if matches!(wanted, Value::Omit | Value::None) => return Ok(None),
@@ -48,11 +49,15 @@ pub(super) fn for_play(playbook: &Path, play: &PlayVars, inherited: &Inherited) 
     let name = load_time::render(name, play, inherited)?.to_string();
     let candidates = ["yml", "yaml"].map(|ending| playbook.with_extension(format!("meta.{ending}")));
     let Some(path) = candidates.iter().find(|path| path.is_file()) else {
-        return Err(refuse(format!("A playbook meta file is required: {}", candidates[0].display())));
+        return Err(refuse(format!(
+            "A playbook meta file is required. Considered: {}, {}",
+            candidates[0].display(),
+            candidates[1].display()
+        )));
     };
     let specs = play.files.load_mapping(path)?;
     let spec = specs.get("argument_specs").and_then(|specs| specs.get(&name));
-    let spec = spec.ok_or_else(|| refuse(format!("No argument_specs entry '{name}' in {}.", path.display())))?;
+    let spec = spec.ok_or_else(|| refuse(format!("No argument spec named '{name}' in {}.", path.display())))?;
     let title = format!("Validating arguments against arg spec {name}");
     let mut task = task(&title, spec, &Map::new(), context("play", &name, &name, path), origin);
     // Like the gathering of facts, it runs whatever the tags say only in a play that has none.

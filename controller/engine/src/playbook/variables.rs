@@ -1,6 +1,6 @@
 //! The order in which a play's, a host's and a task's variables override one another.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct PlayVars {
     read_files: Arc<Mutex<HashMap<String, Map>>>,
     role_defaults: Vec<Layer>,
     role_vars: Vec<Layer>,
-    role_uses: Arc<HashSet<Arc<str>>>,
+
     /// `ansible_play_name`, `ansible_play_hosts` and the like.
     pub magic: Map,
     /// Set while later tasks are rehearsed.
@@ -46,7 +46,7 @@ impl PlayVars {
             read_files: Arc::default(),
             role_defaults: Vec::new(),
             role_vars: Vec::new(),
-            role_uses: Arc::default(),
+
             magic: lists.into_iter().map(|name| (name, Vec::new())).collect(),
             rehearsed: None,
             control: files.control.clone(),
@@ -74,18 +74,17 @@ impl PlayVars {
     /// Lists a role among the play's. A `public` one shares its defaults and variables with every task.
     pub fn add_role(&mut self, role: &Role, public: bool) {
         let dependencies = role.all_dependencies();
-        // Includes in a loop would make the lists as long as the loop.
-        let is_new =
-            Arc::make_mut(&mut self.role_uses).insert(role.identity.clone()) || role.usage.allow_duplicates.is_none();
         let mut add_name = |list: &str, role: &Role, may_repeat: bool| {
-            let (mut names, name) = (keywords::list(&self.magic, list), Value::from(&*role.name));
-            if may_repeat || !names.contains(&name) {
-                names.push(name);
-                self.magic.insert(list, names);
+            let name = Value::from(&*role.name);
+            if let Some(Value::List(names)) = self.magic.get_mut(list)
+                && (may_repeat || !names.contains(&name))
+            {
+                // Includes in a loop make it as long as the loop, so it must not be copied.
+                *names = names.joined(&vec![name].into());
             }
         };
-        add_name("ansible_play_role_names", role, is_new);
-        add_name("role_names", role, is_new);
+        add_name("ansible_play_role_names", role, true);
+        add_name("role_names", role, true);
         add_name("ansible_role_names", role, false);
         for dependency in &dependencies {
             add_name("ansible_dependent_role_names", dependency, false);
@@ -178,6 +177,8 @@ impl PlayVars {
                     // Until facts are gathered, a name may be waiting for one.
                     Err(error) if error.kind() == DiagnosticKind::Undefined => {
                         if !host.is_some_and(|host| self.files.store.has_fact(host, "module_setup")) {
+                            let warning = Diagnostic::new("skipping vars_files item due to an undefined variable");
+                            so_far.control().warn(warning.at(written.origin()).note(error.to_string(), None));
                             return Ok(Map::new());
                         }
                         return Err(error.context(format!("an undefined variable was found when attempting to template the vars_files item '{written}'")));
@@ -186,7 +187,7 @@ impl PlayVars {
                 },
             };
             let refusal = || {
-                Diagnostic::parse(format!("Invalid `vars_files` value of type '{}'.", name.type_name()))
+                Diagnostic::parse(format!("Invalid `vars_files` value of type '{}'. A `vars_files` value should either be a string or list of strings.", name.type_name()))
                     .at(written.origin())
             };
             let name = name.as_str().ok_or_else(refusal)?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use base::config::settings::base::{DEFAULT_HASH_BEHAVIOUR, INJECT_FACTS_AS_VARS};
 use base::diagnostic::Diagnostic;
 use base::diagnostic::Result;
+use base::diagnostic::{deprecate, deprecation};
 use base::value::{HashedName, Map, Object, Value};
 use indexmap::IndexSet;
 use jinja::{RenderControl, Templar, Variables};
@@ -156,19 +157,23 @@ impl Scope {
 
     /// The value as it is stored.
     pub fn stored(&self, name: &str) -> Option<Value> {
+        self.stored_with_level(name).map(|(_, value)| value)
+    }
+
+    fn stored_with_level(&self, name: &str) -> Option<(Level, Value)> {
         let name = HashedName::new(name);
         let mut definitions =
             self.layers.iter().rev().filter_map(|layer| Some((layer.level, layer.vars.get_hashed(&name)?)));
         let (level, strongest) = definitions.next()?;
         let mut merged = match strongest {
             Value::Map(map) if self.merges_maps && level != Level::Loop => map.clone(),
-            _ => return Some(strongest.clone()),
+            _ => return Some((level, strongest.clone())),
         };
         for weaker in definitions.map_while(|(_, value)| value.as_map()) {
             let stronger = std::mem::replace(&mut merged, weaker.clone());
             merged.merge(&stronger);
         }
-        Some(merged.into())
+        Some((level, merged.into()))
     }
 
     /// Where its strongest definition comes from.
@@ -212,6 +217,28 @@ impl Variables for Scope {
             "vars" => Some(self.as_value()),
             _ => self.stored(name),
         })
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Value>> {
+        match name {
+            "groups" | "hostvars" => {}
+            "vars" => deprecate(
+                deprecation("The internal \"vars\" dictionary is deprecated.", "2.24")
+                    .hint("Use the `vars` and `varnames` lookups instead."),
+            ),
+            "play_hosts" => deprecate(
+                deprecation("The `play_hosts` magic variable is deprecated.", "2.23")
+                    .hint("Use `ansible_play_batch` instead."),
+            ),
+            _ => {
+                let found = self.stored_with_level(name);
+                if matches!(found, Some((Level::Facts, _))) && !matches!(name, "ansible_facts" | "ansible_local") {
+                    self.store.warn_of_injected_fact(name);
+                }
+                return Ok(found.map(|(_, value)| value));
+            }
+        }
+        self.get(name)
     }
 
     fn names(&self) -> Vec<String> {

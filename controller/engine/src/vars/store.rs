@@ -3,25 +3,29 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use base::collections::{PluginType, likely_pythons};
 use base::config::Config;
+use base::config::Provenance;
 use base::config::settings::base::HOST_PATTERN_MISMATCH;
+use base::config::settings::base::INJECT_FACTS_AS_VARS;
 use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Origin, deprecate, deprecation};
 use base::value::{Map, Value};
 use bridge::Workers;
 use foldhash::fast::RandomState;
 use jinja::Environment;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
-use super::ANSIBLE_VERSION;
 use super::fact_cache::{self, FactCache};
 use super::files::VarsFiles;
 use super::runtime::{RuntimeVars, VarUpdate};
 use crate::inventory::{
     self, Inventory, Layer, Level, Name, PluginWorker, Sources, Stage, VarsPlugins, python_vars_plugins,
 };
+use base::collections::versions::ANSIBLE_VERSION;
 
 /// What the command line says.
 pub struct Inputs {
@@ -74,6 +78,10 @@ pub struct Store {
     fact_cache: FactCache,
     worker: Arc<PluginWorker>,
     python: Option<PathBuf>,
+    /// Whether the notice about facts as variables is still to be given.
+    warns_of_injection: AtomicBool,
+    /// The inventory's layers that have been searched for reserved names, by their first key's place.
+    searched_layers: Mutex<std::collections::HashSet<Origin>>,
 }
 
 /// The inventory as seen from one playbook folder, with what has been derived from it.
@@ -105,7 +113,10 @@ impl Store {
         }
         let worker = PluginWorker::new(&inputs.workers);
         let view = RwLock::new(read_view(&inputs, &fact_cache, &worker, !inputs.reading.flushes_caches)?);
+        let is_default = *inputs.environment.config.provenance(&INJECT_FACTS_AS_VARS) == Provenance::Default;
         let store = Self {
+            warns_of_injection: is_default.into(),
+            searched_layers: Mutex::default(),
             inputs,
             files: VarsFiles::default(),
             view,
@@ -125,6 +136,30 @@ impl Store {
 
     pub fn config(&self) -> &Config {
         &self.inputs.environment.config
+    }
+
+    /// Once for a run, and in no task's result: most tasks of most plays read such a fact.
+    pub(super) fn warn_of_injected_fact(&self, name: &str) {
+        if !self.warns_of_injection.load(Ordering::Relaxed) || jinja::is_rendering_quietly() {
+            return;
+        }
+        self.warns_of_injection.store(false, Ordering::Relaxed);
+        let message = "INJECT_FACTS_AS_VARS default to `True` is deprecated, top-level facts will not be auto injected after the change.";
+        let hint =
+            format!("Write ansible_facts['{}'], or set inject_facts_as_vars.", name.trim_start_matches("ansible_"));
+        jinja::collect_notices(|| deprecate(deprecation(message, "2.24").hint(hint)));
+    }
+
+    /// Groups give many hosts the same layers, so each is searched once.
+    fn warn_of_reserved_names(&self, layers: &[Layer]) {
+        if self.inputs.reading.purpose != Purpose::Run || jinja::is_rendering_quietly() {
+            return;
+        }
+        let is_new = |first: &Value| first.origin().is_some_and(|origin| self.searched_layers.lock().insert(origin));
+        let unsearched = layers.iter().filter(|layer| layer.vars.keys().next().is_some_and(is_new));
+        jinja::collect_notices(|| {
+            unsearched.flat_map(|layer| layer.vars.keys()).for_each(crate::names::warn_if_reserved)
+        });
     }
 
     pub fn inventory(&self) -> MappedRwLockReadGuard<'_, Inventory> {
@@ -284,6 +319,7 @@ impl Store {
             view.vars_plugins.prefetch(&view.inventory, &[host], dirs, None)?;
             // Files beside both the inventory and the playbook would be shown as overriding themselves.
             let mut layers = view.inventory.layers(host, Some(&view.vars_plugins), dirs, self.config())?;
+            self.warn_of_reserved_names(&layers);
             if self.inputs.explaining {
                 drop_repeats(&mut layers);
             }

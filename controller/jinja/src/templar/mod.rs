@@ -243,7 +243,7 @@ impl RenderContext for Templar {
     }
 
     fn variable(&self, name: &Arc<str>) -> Result<Option<Value>> {
-        let Some(stored) = self.0.variables.get(name)? else { return Ok(None) };
+        let Some(stored) = self.0.variables.read(name)? else { return Ok(None) };
         if !Lazy::defers(&stored) {
             return Ok(Some(self.open(Some(name), &stored)));
         }

@@ -26,6 +26,9 @@ crate::config::setting::settings! {
         default "~/.ansible/plugins/httpapi:/usr/share/ansible/plugins/httpapi";
     DEFAULT_INTERNAL_POLL_INTERVAL: Float, env [], ini ["defaults.internal_poll_interval"], default "0.001";
     DEFAULT_JINJA2_NATIVE: Flag, env ["ANSIBLE_JINJA2_NATIVE"], ini ["defaults.jinja2_native"], default "true";
+    DEFAULT_NULL_REPRESENTATION: Text, env ["ANSIBLE_NULL_REPRESENTATION"], ini ["defaults.null_representation"];
+    DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
+        ini ["defaults.error_on_undefined_vars"], default "true";
     DEFAULT_LIBVIRT_LXC_NOSECLABEL: Flag, env ["ANSIBLE_LIBVIRT_LXC_NOSECLABEL"],
         ini ["selinux.libvirt_lxc_noseclabel"], default "false";
     DEFAULT_LOG_FILTER: List, env ["ANSIBLE_LOG_FILTER"], ini ["defaults.log_filter"], default "";

@@ -4,14 +4,11 @@ crate::config::setting::settings! {
     DEFAULT_DEBUG: Flag, env ["ANSIBLE_DEBUG"], ini ["defaults.debug"], default "false";
     DEFAULT_KEEP_REMOTE_FILES: Flag, env ["ANSIBLE_KEEP_REMOTE_FILES"], ini ["defaults.keep_remote_files"],
         default "false";
-    DEFAULT_NULL_REPRESENTATION: Text, env ["ANSIBLE_NULL_REPRESENTATION"], ini ["defaults.null_representation"];
     DEFAULT_SELINUX_SPECIAL_FS: List, env ["ANSIBLE_SELINUX_SPECIAL_FS"], ini ["selinux.special_context_filesystems"],
         default "fuse, nfs, vboxsf, ramfs, 9p, vfat";
     DEFAULT_STRATEGY_PLUGIN_PATH: PathSpec, env ["ANSIBLE_STRATEGY_PLUGINS"], ini ["defaults.strategy_plugins"],
         default "~/.ansible/plugins/strategy:/usr/share/ansible/plugins/strategy";
     DEFAULT_SU: Flag, env ["ANSIBLE_SU"], ini ["defaults.su"], default "false";
-    DEFAULT_UNDEFINED_VAR_BEHAVIOR: Flag, env ["ANSIBLE_ERROR_ON_UNDEFINED_VARS"],
-        ini ["defaults.error_on_undefined_vars"], default "true";
     LOG_VERBOSITY: Integer, env ["ANSIBLE_LOG_VERBOSITY"], ini ["defaults.log_verbosity"];
     MODULE_IGNORE_EXTS: List, env ["ANSIBLE_MODULE_IGNORE_EXTS"], ini ["defaults.module_ignore_exts"],
         default ".pyc, .pyo, .swp, .bak, ~, .rpm, .md, .txt, .rst, .yaml, .yml, .ini";

@@ -84,9 +84,7 @@ pub fn run(flags: &ConfigFlags, mut context: CommandContext) -> Result<CommandSt
             let path = path.display();
             return Err(bad_options(format!("The provided configuration file is missing or not accessible: {path}")));
         }
-        if path.extension().is_some_and(|ending| ending == "yml" || ending == "yaml") {
-            return Err(bad_options("Unsupported configuration file type: yaml").hint("Settings are an INI file."));
-        }
+
         context.config = Config::load_from(Some(path))?;
         warn_of_unknown_keys(&context.config, &[]);
     }

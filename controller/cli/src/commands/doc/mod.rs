@@ -1,6 +1,7 @@
 //! `errand doc`: a native module's page from its declaration, and any other's from its `DOCUMENTATION`.
 
 mod json;
+mod keywords;
 mod overview;
 mod page;
 mod plugins;
@@ -44,6 +45,12 @@ pub struct DocFlags {
     /// Print JSON, in the shape that ansible-doc gives
     #[arg(short, long)]
     json: bool,
+    /// Print every page of every kind as JSON, for some collections or for all
+    #[arg(long, conflicts_with_all = ["snippet", "list", "list_files", "entry_point"])]
+    metadata_dump: bool,
+    /// With --metadata-dump: put the error in place of a page that cannot be read
+    #[arg(long)]
+    no_fail_on_errors: bool,
     /// The kind of plugin
     #[arg(short = 't', long = "type", value_parser = plugins::KINDS, default_value = "module")]
     kind: String,
@@ -107,7 +114,10 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
     flags.verbosity.apply(&context.config);
     flags.modules.apply(&mut context.config);
     let plugins = installed_plugins_for(&context.config, flags.playbook_dir.as_ref());
-    let (kind, lists) = (PluginType::named(&flags.kind).unwrap_or(PluginType::Module), flags.list || flags.list_files);
+    let (kind, lists) = (
+        PluginType::named(&flags.kind).unwrap_or(PluginType::Module),
+        flags.list || flags.list_files || flags.metadata_dump,
+    );
     if flags.names.is_empty() && !lists {
         let error = bad_options("Missing name(s), incorrect options passed for detailed documentation.");
         return Err(error.hint(format!("`errand doc --list --type {}` shows them all.", flags.kind)));
@@ -117,6 +127,26 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
     } else if let Some(name) = flags.names.iter().find(|name| lists && name.split('.').count() != 2) {
         let form = "must be of the form namespace.collection";
         return Err(Diagnostic::new(format!("Invalid collection name ({form}): {name}")));
+    } else if let Some(name) = flags.names.iter().find(|name| lists && !has_collection(plugins.catalog(), name)) {
+        return Err(Diagnostic::new(format!(
+            "Cannot use supplied collection '{name}': unable to locate collection {name}"
+        )));
+    } else if flags.metadata_dump {
+        context.screen.say(Tone::Plain, &everything(flags, &context.config, &plugins)?.json_text(&JsonStyle::BLOCK));
+        return Ok(0);
+    } else if flags.kind == "keyword" {
+        let shown = Value::from(if lists {
+            keywords::list()
+        } else {
+            keywords::describe(flags.names.iter().map(String::as_str))
+        });
+        if flags.json {
+            context.screen.say(Tone::Plain, &shown.json_text(&JsonStyle::BLOCK));
+        } else if shown.is_truthy() {
+            let options = base::yaml::EmitOptions { flow: Some(false), ..Default::default() };
+            context.screen.say(Tone::Plain, base::yaml::emit(&shown, &options)?.trim_end());
+        }
+        return Ok(0);
     } else if flags.kind == "role" {
         context.screen.say(Tone::Plain, role_text(flags, &context.config, plugins.catalog())?.trim_end());
         return Ok(0);
@@ -156,11 +186,52 @@ pub fn run(flags: &DocFlags, mut context: CommandContext) -> Result<CommandStatu
     Ok(0)
 }
 
-fn role_text(flags: &DocFlags, config: &Config, catalog: &Catalog) -> Result<String> {
+fn has_collection(catalog: &Catalog, name: &str) -> bool {
+    let only = [name.to_owned()];
+    let has_plugin = |kind: &&str| plugins::listed(kind).iter().any(|(plugin, _)| is_in(&only, plugin));
+    name == LEGACY
+        || !listed(&only).is_empty()
+        || plugins::KINDS.iter().any(has_plugin)
+        || catalog.collection(name).is_some()
+}
+
+/// For `--metadata-dump`.
+fn everything(flags: &DocFlags, config: &Config, plugins: &Plugins) -> Result<Value> {
+    let mut all = Map::new().with("keyword", keywords::describe(keywords::names()));
+    let mut roles = find_roles(flags, config, plugins.catalog());
+    roles.retain(|name, _| is_in(&flags.names, name));
+    let entry = |page: Result<Value>| match page {
+        Err(error) if flags.no_fail_on_errors => Ok(Map::new().with("error", error.to_string()).into()),
+        other => other,
+    };
+    let roles = roles.iter().map(|(name, role)| Ok((name, entry(role.data(None).map(Value::from))?)));
+    all.insert("role", roles.collect::<Result<Map>>()?);
+    for kind in plugins::KINDS.into_iter().filter_map(PluginType::named) {
+        let is_module = kind == PluginType::Module;
+        let listed =
+            if is_module { listed_pages(plugins, &flags.names) } else { listed_plugins(plugins, kind, &flags.names) };
+        let mut pages = Map::new();
+        for Page { full_name, content: summary, .. } in listed {
+            let page = match is_module {
+                true => named(plugins, std::slice::from_ref(&full_name)).map(|mut found| found.pop()),
+                false => plugin_page(plugins, kind, &full_name),
+            };
+            pages.insert(full_name, entry(page.map(|page| page.map_or(summary, |page| page.content)))?);
+        }
+        all.insert(kind.noun(), pages);
+    }
+    Ok(Map::new().with("all", all).into())
+}
+
+fn find_roles(flags: &DocFlags, config: &Config, catalog: &Catalog) -> BTreeMap<String, roles::DocumentedRole> {
     let beside = super::adhoc::playbook_dir(flags.playbook_dir.as_ref(), config).map(|folder| folder.join("roles"));
     let given = flags.roles_path.iter().rev().flat_map(|path| path.split(':')).map(paths::from_here);
     let folders = beside.into_iter().chain(given).chain(config.paths(&DEFAULT_ROLES_PATH).map(PathBuf::from));
-    let mut found = roles::find(&Vec::from_iter(folders), catalog);
+    roles::find(&Vec::from_iter(folders), catalog)
+}
+
+fn role_text(flags: &DocFlags, config: &Config, catalog: &Catalog) -> Result<String> {
+    let mut found = find_roles(flags, config, catalog);
     if flags.list || flags.list_files {
         found.retain(|name, _| is_in(&flags.names, name));
         return Ok(roles::list(&found, flags.json));

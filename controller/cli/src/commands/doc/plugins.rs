@@ -37,7 +37,7 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("vars", "ansible.builtin.host_group_vars", "Reads group_vars and host_vars"),
 ];
 
-pub const KINDS: [&str; 16] = [
+pub const KINDS: [&str; 17] = [
     "module",
     "become",
     "cache",
@@ -47,6 +47,7 @@ pub const KINDS: [&str; 16] = [
     "filter",
     "httpapi",
     "inventory",
+    "keyword",
     "lookup",
     "netconf",
     "role",

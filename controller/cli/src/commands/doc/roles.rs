@@ -42,6 +42,13 @@ fn spec_file(role: &Path) -> Option<PathBuf> {
 }
 
 impl DocumentedRole {
+    /// In the shape of `--json`, with all entry points or with `only` one.
+    pub fn data(&self, only: Option<&str>) -> Result<Map> {
+        let mut entry_points = self.entry_points()?;
+        entry_points.retain(|entry_point, _| only.is_none_or(|only| entry_point.as_str() == Some(only)));
+        let entry = Map::new().with("collection", self.collection.as_deref()).with("path", self.path.as_path());
+        Ok(entry.with("entry_points", entry_points))
+    }
     fn entry_points(&self) -> Result<Map> {
         let Some(file) = spec_file(&self.path) else { return Ok(Map::new()) };
         let content = base::yaml::load_file(&file, &Vault::default())?;
@@ -71,15 +78,14 @@ pub fn list(roles: &BTreeMap<String, DocumentedRole>, as_json: bool) -> String {
 pub fn describe(roles: &BTreeMap<String, DocumentedRole>, only: Option<&str>, as_json: bool) -> Result<String> {
     let (mut described, mut text) = (Map::new(), String::new());
     for (name, role) in roles {
-        let mut entry_points = role.entry_points()?;
-        entry_points.retain(|entry_point, _| only.is_none_or(|only| entry_point.as_str() == Some(only)));
+        let data = role.data(only)?;
+        let entry_points = data.get("entry_points").and_then(Value::as_map).cloned().unwrap_or_default();
         if only.is_some() && entry_points.is_empty() {
             continue;
         }
         text += &format!("> ROLE: {name} ({})\n", role.path.display());
         text.extend(entry_points.named().map(|(name, spec)| page::entry_point(name, spec)));
-        let entry = Map::new().with("collection", role.collection.as_deref()).with("path", role.path.as_path());
-        described.insert(name, entry.with("entry_points", entry_points));
+        described.insert(name, data);
     }
     Ok(if as_json { Value::from(described).json_text(&JsonStyle::BLOCK) } else { text })
 }

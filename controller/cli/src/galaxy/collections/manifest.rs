@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use base::diagnostic::{Context, Diagnostic, DiagnosticKind, Result};
 use base::value::{JsonStyle, Value};
 use base::yaml::SideFile;
-use engine::vars::ansible_version;
+
 use protocol::Json;
 use pycompat::fnmatch;
 use serde_json::json;
 
 use crate::galaxy::names::is_collection_name;
-use crate::galaxy::versions::{self, ANY, VersionRange};
 use crate::galaxy::{StagingDir, tree};
+use base::collections::versions::{self, ANY};
 
 pub const MANIFEST: &str = "MANIFEST.json";
 pub const FILES: &str = "FILES.json";
@@ -86,13 +86,8 @@ impl CollectionManifest {
         Ok(Self::new(name, version, &info, &runtime["requires_ansible"]))
     }
 
-    /// A demand that errand cannot read counts as met.
     pub fn suits_core(&self) -> bool {
-        let core = ansible_version();
-        self.requires_ansible
-            .as_deref()
-            .and_then(|range| VersionRange::parse(range).ok())
-            .is_none_or(|range| range.accepts(&core))
+        self.requires_ansible.as_deref().is_none_or(versions::suits_core)
     }
 }
 

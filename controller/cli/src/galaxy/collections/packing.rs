@@ -13,8 +13,8 @@ use super::manifest::{self, FILES, MANIFEST, SOURCE};
 use super::resolve::Resolver;
 use super::{CollectionInstaller, CollectionManifest};
 use crate::galaxy::requirements::CollectionRequirement;
-use crate::galaxy::versions::ANY;
 use crate::galaxy::{StagingDir, tree};
+use base::collections::versions::ANY;
 
 fn archive_name(manifest: &CollectionManifest) -> String {
     format!("{}-{}.tar.gz", manifest.name.replace('.', "-"), manifest.version)

@@ -14,8 +14,8 @@ use indexmap::IndexMap;
 use super::{Candidate, CandidateSource, CollectionInstaller, CollectionManifest, collections_in};
 use crate::galaxy::api::GalaxyServer;
 use crate::galaxy::requirements::{CollectionRequirement, CollectionSource};
-use crate::galaxy::versions::{self, VersionRange};
 use crate::galaxy::{StagingDir, lock};
+use base::collections::versions::{self, VersionRange};
 
 const MOST_ATTEMPTS: usize = 10_000;
 

@@ -9,8 +9,8 @@ use super::manifest::{self, MANIFEST};
 use super::resolve::Resolver;
 use super::{CollectionInstaller, CollectionManifest, signatures};
 use crate::galaxy::requirements::{CollectionRequirement, CollectionSource};
-use crate::galaxy::versions::VersionRange;
 use crate::galaxy::{StagingDir, lock, tree};
+use base::collections::versions::VersionRange;
 
 impl CollectionInstaller<'_> {
     /// Which collections a file or a repository has brought is not noted, so this looks at all that are locked.

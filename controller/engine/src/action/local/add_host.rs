@@ -39,7 +39,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     // These are no aliases: with several given, the first counts, and `host` or `group` may be meant as a variable.
     let params: Params = task.known_params()?;
     let written = match params.name.or(params.hostname).or(params.host).map(|given| task.value(&given)) {
+        Some(Value::List(_) | Value::Map(_)) => return Err(task.fail("name", "The name of a host must be text.")),
         Some(name) if name.is_truthy() => name.to_string(),
+        Some(Value::Str(_)) => return Err(task.fail("name", "Invalid empty host name provided:")),
         _ => return Err(task.refuse("name", "name, host or hostname needs to be provided")),
     };
     let (name, port) = split_port(&written);

@@ -34,9 +34,9 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let message = |option: Option<Verbatim>| match option.as_ref().map(|given| (given.key(), task.value(given))) {
         None | Some((_, Value::None)) => Ok(None),
         Some((name, message)) if keywords::items(message).iter().any(|line| line.as_str().is_none()) => {
-            let found = message.type_name();
+            let (found, option) = (message.type_name(), if name == "msg" { "fail_msg" } else { name });
             Err(task
-                .refuse(name, format!("argument '{name}' is of type {found} and we were unable to convert to str_or_list_of_str: a string or list of strings is required")))
+                .refuse(name, format!("argument '{option}' is of type {found} and we were unable to convert to str_or_list_of_str: a string or list of strings is required")))
         }
         Some((_, message)) => Ok(Some(message.clone())),
     };
@@ -53,7 +53,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     };
     for condition in conditions {
         if condition.is_none() {
-            return Err(task.refuse("that", "a condition in 'that' is empty, so there is nothing to check"));
+            return Err(task.fail("that", "Empty conditional expressions are not allowed."));
         }
         if !task.templar.condition(condition)? {
             let message = on_failure.unwrap_or_else(|| "Assertion failed".into());

@@ -40,8 +40,11 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
             Map::new().with(expression.as_str(), if value == Value::Omit { Value::None } else { value })
         }
         (Some(other), _) => {
-            let message =
-                format!("argument 'var' is of type {}, but must be the name of a variable", other.type_name());
+            let message = format!(
+                "argument 'var' is of type {} and we were unable to convert to _check_type_str_no_conversion: '{}' is not a string and conversion is not allowed",
+                other.type_name(),
+                other.hidden()
+            );
             return Err(Halt::Refused(Diagnostic::new(message).hint("Leave out the braces, or use 'msg'.")));
         }
         (None, Some(Value::None)) => Map::new(),

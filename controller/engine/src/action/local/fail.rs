@@ -23,5 +23,7 @@ pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 fn run(task: &LocalTask) -> Result<Done, Halt> {
     let params: Params = task.listed_params()?;
     let message = params.msg.map_or_else(|| "Failed as requested from task".into(), |given| task.value(&given).clone());
+    let is_blank = message.is_none() || message.as_str() == Some("");
+    let message = if is_blank { "Task failed: Action failed: Unknown error.".into() } else { message };
     Ok(Map::new().with("failed", true).with("msg", message).into())
 }

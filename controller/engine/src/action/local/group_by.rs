@@ -33,13 +33,14 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
 
     let (origin, config) = (task.args.key_origin("key"), task.store.config());
     let group = group_name(&key, origin, config);
-    let names: Vec<String> = parents.iter().map(|parent| group_name(&parent.to_string(), origin, config)).collect();
+    let names: Vec<String> =
+        parents.iter().map(|parent| group_name(&parent.to_string().replace(' ', "-"), origin, config)).collect();
     let host = task.host.to_owned();
     let changed = task.store.change_host(task.host, move |inventory| {
         let joined = inventory.join_group(&host, &group);
         names.iter().try_fold(joined, |changed, parent| Ok(inventory.add_child(parent, &group)? || changed))
     })?;
-    // As in Ansible, only the result has dashes for spaces.
+    // As in Ansible, the group itself has dashes for spaces only in the result.
     let (key, parents) =
         (key.replace(' ', "-"), Value::from_iter(parents.iter().map(|name| name.to_string().replace(' ', "-"))));
     Ok(Map::new().with("changed", changed).with("add_group", key).with("parent_groups", parents).into())

@@ -69,6 +69,11 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         }
     }
     let params: Params = task.params()?;
+    if task.args.get("ignore_files").is_some_and(|names| names.as_str().is_some()) {
+        let end = "This feature will be removed from action plugin 'include_vars' in ansible-core version 2.24.";
+        let notice = Diagnostic::new(format!("Specifying 'ignore_files' as a string is deprecated. {end}"));
+        base::diagnostic::deprecate(notice.at(task.args.key_origin("ignore_files")).hint("Write a list."));
+    }
     let file = params.file.as_deref().or(params._raw_params.as_deref());
     let for_folders = Selection::SPEC.own_options.iter().find(|option| task.args.contains(option.name));
     if let (Some(option), Some(_)) = (for_folders, file) {
@@ -77,14 +82,16 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let files = match (&params.folder.dir, file) {
         (Some(dir), _) => params.folder.files(task, &locate_dir(task, dir)),
         (None, Some(file)) => task.templar.find_file("vars", file.trim_end_matches('\n')).map(|path| vec![path]),
-        (None, None) => return Err(task.refuse("", "include_vars needs a 'file' or a 'dir'")),
+        (None, None) => Err(Diagnostic::new("Could not find file on the Ansible Controller.")
+            .hint("Give include_vars a 'file' or a 'dir'.")),
     };
     let load = |files: &[PathBuf]| task.store.files.load(files, task.templar.environment());
     let (files, mut vars) = match files.and_then(|files| Ok((files.clone(), load(&files)?))) {
         Ok(loaded) => loaded,
         Err(error) => {
+            let message = error.cause().to_owned();
             let mut done = Done::failure(error);
-            done.result.insert("message", done.result.get("msg").cloned());
+            done.result.insert("message", message);
             done.result.update(&result(&[], Map::new()));
             return Ok(done);
         }
@@ -93,6 +100,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     // Only an encrypted file gives its keys the mark.
     let no_log = vars.keys().any(Value::holds_secret);
     if let Some(name) = params.name.map(|given| task.value(&given).clone()).filter(Value::is_truthy) {
+        keywords::warn_if_reserved(&name);
         vars = Map::new().with(name, vars);
     }
     if params.hash_behaviour == Some(HashBehaviour::Merge) {
@@ -166,6 +174,7 @@ impl Selection {
             found.map_err(|error| Diagnostic::new(format!("Invalid regular expression: '{pattern}': {error}")))
         };
         for pattern in ignored {
+            is_found(pattern)?;
             if is_found(&format!("{pattern}$"))? {
                 return Ok(false);
             }

@@ -36,7 +36,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
             format!("\"argument_spec\" arg is required in args: {}", Value::from(task.args.hidden())),
         ));
     }
-    let params: Params = task.params()?;
+    let params: Params = task.known_params()?;
     let mapping =
         |option: Option<Verbatim<JsonMap>>| match option.as_ref().map(|given| (given.key(), task.value(given))) {
             None => Ok(Map::new()),
@@ -166,6 +166,11 @@ impl Faults {
             (Some(wanted), Some(items)) => {
                 items.iter().map(|item| attempt(item, wanted, "Elements value for option")).collect()
             }
+            (Some(_), None) if option.get("type").and_then(Value::as_str) != Some("list") => {
+                let wanted = option.get("type").map_or("str".into(), Value::to_string);
+                self.errors.push(format!("Invalid type {wanted} for option '{typed}', elements value check is supported only with 'list' type"));
+                Ok(typed)
+            }
             _ => Ok(typed),
         }
     }
@@ -181,15 +186,30 @@ fn convert(value: &Value, wanted: &str) -> Result<Result<Value, String>> {
         "dict" => Kind::Dict,
         "raw" => Kind::Raw,
         "json" | "jsonarg" if matches!(value, Value::Str(_) | Value::List(_) | Value::Map(_)) => Kind::Raw,
-        "bytes" | "bits" if value.to_string().starts_with(|c: char| c.is_ascii_digit()) => Kind::Raw,
-        "json" | "jsonarg" | "bytes" | "bits" => return Ok(Err(format!("this is not a value in {wanted}"))),
+        "bytes" | "bits" if is_size(&value.to_string(), wanted) => Kind::Raw,
+        "json" | "jsonarg" => return Ok(Err(format!("{} cannot be converted to a json string", value.class()))),
+        "bytes" => return Ok(Err(format!("{} cannot be converted to a Byte value", value.class()))),
+        "bits" => return Ok(Err(format!("{} cannot be converted to a Bit value", value.class()))),
         _ => return Ok(Err("the spec names a type that does not exist".into())),
     };
     Ok(coerce(&kind, value.to_json()?, &str::to_owned).map(Value::from))
 }
 
+/// A capital B means bytes, and a small one bits.
+fn is_size(text: &str, unit: &str) -> bool {
+    let other_unit = if unit == "bits" { 'B' } else { 'b' };
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && !(text.ends_with(other_unit) && text.matches(char::is_alphabetic).count() > 1)
+}
+
 fn bad_choice(name: &str, value: &Value, option: &Value) -> Option<String> {
-    let choices = option.get("choices")?.as_list()?;
+    let written = option.get("choices").filter(|choices| !choices.is_none())?;
+    let Some(choices) = written.as_list() else {
+        return written
+            .as_map()
+            .is_none()
+            .then(|| format!("internal error: choices for argument {name} are not iterable: {written}"));
+    };
     let spells_flag =
         |choice: &Value| matches!(value.as_str(), Some("True" | "False")) && choice.to_bool() == value.to_bool();
     let wrong: Vec<Value> = keywords::items(value)

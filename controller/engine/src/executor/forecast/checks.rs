@@ -16,7 +16,7 @@ use super::probe::{Probe, surveys_of};
 use super::walk::{Notification, Walk};
 use super::{Fault, Forecast, Reach};
 use crate::action::local::argument_faults;
-use crate::executor::handlers::handler_names;
+use crate::executor::handlers::notifications_of;
 use crate::executor::task::render_call;
 use crate::playbook::{ModuleCall, Task, bad_arguments, conditions_option, keywords};
 
@@ -241,12 +241,8 @@ impl Walk<'_> {
             let probe = self.probe(&handler, &scope, &Map::new(), Reach::Never);
             let name = handler.name.clone().map(|name| probe.attempt(|templar| templar.render(&name.into())));
             are_all_known &= matches!(name, None | Some(Some(Ok(_))));
-            let mut names = name
-                .flatten()
-                .and_then(Result::ok)
-                .map(|it| handler_names(&handler, &it.to_string()))
-                .unwrap_or_default();
-            names.extend(handler.keywords.listen.iter().flat_map(|topic| handler_names(&handler, &topic.to_string())));
+            let name = name.flatten().and_then(Result::ok).map(|name| name.to_string());
+            let names = notifications_of(&handler, name.as_deref());
             let notified = self.notifications.iter().filter(|it| names.contains(&it.name.to_string()));
             self.task(&handler, notified.map(|it| it.reach).max().unwrap_or(Reach::Never));
             heard.extend(names);

@@ -60,7 +60,7 @@ fn render_arguments(module: &str, call: &ModuleCall, inherited: &Inherited, temp
     args.retain(|key, _| call.args.get_by_value(key).is_none());
     if let Some(template) = call.splats.first() {
         let warning =
-            Diagnostic::new("Using a template for task args is unsafe in some situations.").at(template.origin());
+            Diagnostic::new("Using a template for task args is unsafe in some situations (see https://docs.ansible.com/ansible/devel/reference_appendices/faq.html#argsplat-unsafe).").at(template.origin());
         templar.control().warn(warning.hint("Whoever controls its data can set any argument. Name each one."));
     }
     call.splats.iter().try_for_each(|group| add_group(&mut args, group, call, module, templar))?;

@@ -11,9 +11,9 @@ use crate::executor::event::TaskInfo;
 use crate::playbook::{Task, short_name};
 
 pub fn describe(batch: &Batch, task: &Arc<Task>, templar: &Templar) -> TaskInfo {
-    let render =
-        |name: &Text| templar.render_for_display(&name.clone().into()).ok().filter(|name| *name != Value::Omit);
+    let render = |name: &Text| templar.render_for_display(&name.clone().into()).ok();
     let name = task.name.as_ref().map(|name| match render(name) {
+        Some(Value::Omit) => String::new(),
         Some(rendered) if name.is_template() => rendered.hidden_name(),
         _ => name.to_string(),
     });

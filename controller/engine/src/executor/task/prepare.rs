@@ -147,7 +147,10 @@ fn render<'a>(
     let mut action_plugin = action::plugin::find(&task.inherited.catalog, &module);
     let check = keywords.check_mode.get(templar)?.unwrap_or(run.options.check);
     let site = match action::find_local(&module) {
-        Some(action) => Site::Controller(action),
+        Some(action) => {
+            keywords.check_connection(templar)?;
+            Site::Controller(action)
+        }
         None => {
             let mut endpoint = destination.endpoint(context.batch, task)?;
             (endpoint.claim, endpoint.is_quiet) = (Some(context.claim.clone()), no_log);

@@ -3,6 +3,7 @@
 //! `register: name` stores the whole result. `register: {name: expression}` stores what the expression makes of `_task`,
 //! which Ansible calls a projection.
 
+use base::diagnostic::{Diagnostic, DiagnosticKind};
 use base::value::{Map, Text, Value};
 
 use super::context::TaskContext;
@@ -52,18 +53,33 @@ pub fn variables(context: &TaskContext, result: &mut TaskResult, mut scope: Scop
         current.insert("loop_result", whole.clone());
     }
     let templar = expose(task, scope, current.with("polymorphic_result", whole.clone()), &whole).into_templar();
-    let mut registered = Map::new();
+    let (mut registered, mut errors) = (Map::new(), Vec::new());
     for (name, expression) in &task.register {
         let Some(expression) = expression else { continue };
-        match templar.expression(expression) {
-            Ok(Value::Omit) => {}
-            Ok(value) => _ = registered.insert(name.clone(), value),
-            Err(error) => {
-                result.is_summary = false;
-                result.overrule(error.context(format!("Register projection '{name}' failed")));
-                result.ignored = context.ignores(Status::Failed, &templar);
-            }
-        }
+        let refuse_omit = |value| match value {
+            Value::Omit => Err(Diagnostic::new("A template was resolved to an Omit scalar.").at(expression.origin())),
+            value => Ok(value),
+        };
+        // The variable must not keep the value that an earlier task gave it.
+        let value = templar.expression(expression).and_then(refuse_omit).unwrap_or_else(|error| {
+            let why = format!("The variable '{name}' is undefined because its register expression failed: {error}");
+            errors.push(error.context(format!("Register projection '{name}' failed")));
+            Value::Undefined(Diagnostic::new(why).with_kind(DiagnosticKind::Undefined).into())
+        });
+        registered.insert(name.clone(), value);
+    }
+    if let Some(first) = errors.first() {
+        let summary = format!(
+            "Task failed due to errors in {} out of {} register projections.",
+            errors.len(),
+            task.register.len()
+        );
+        result.is_summary = false;
+        result.overrule(first.clone());
+        result.error = Some(
+            errors.iter().fold(Diagnostic::new(summary), |all, error| all.note(error.to_string(), error.origin())),
+        );
+        result.ignored = context.ignores(Status::Failed, &templar);
     }
     registered
 }

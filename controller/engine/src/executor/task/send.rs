@@ -156,8 +156,11 @@ fn attempt_until_done(
             return Ok(result);
         }
         result.fields.insert("retries", retries + 1);
+        // Ansible's report of a retry counts the attempt that comes next.
+        result.fields.insert("attempts", attempts + 1);
         report_progress(context, ready, &mut result, Progress::Retrying { left: retries - attempts });
         if !context.run().sleep(seconds(if delay < 0.0 { 1.0 } else { delay })) {
+            result.fields.insert("attempts", attempts);
             result.overrule(Diagnostic::new("The run was stopped before the task's next attempt."));
             result.was_stopped = true;
             return Ok(result);

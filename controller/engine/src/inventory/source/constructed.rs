@@ -95,7 +95,8 @@ impl Rules<'_> {
                 "parameters are mutually exclusive for keyed groups: default_value|trailing_separator",
             ));
         }
-        let failure = || format!("Could not generate a group for host {host}");
+        let failure =
+            || format!("Could not generate group for host {host} from {} entry", text("key").unwrap_or_default());
         let key = evaluate(templar, rule.get("key").ok_or_else(|| refusal("a keyed group needs a key"))?);
         let Some(key) = self.tolerate(key, failure)? else { return Ok(()) };
         let (prefix, separator) = (text("prefix").unwrap_or_default(), text("separator").unwrap_or("_".into()));
@@ -113,9 +114,18 @@ impl Rules<'_> {
             Value::Map(entries) => entries.iter().map(pair).collect(),
             Value::List(items) => items.iter().map(word).collect(),
             _ if is_blank(&key) && default.is_some() => vec![word(&key)],
-            _ if !key.is_truthy() => return self.tolerate::<()>(Err(refusal("the key is empty")), failure).map(drop),
+            _ if !key.is_truthy() && !self.strict => return Ok(()),
+            _ if !key.is_truthy() => {
+                let written = text("key").unwrap_or_default();
+                return Err(refusal(&format!(
+                    "No key or key resulted empty for {written} in host {host}, invalid entry"
+                )));
+            }
             Value::Str(name) => vec![name.to_string()],
-            _ => return Err(refusal("a key must give text, a list or a mapping").hint("Add '| string' to it.")),
+            _ => {
+                return Err(refusal("Invalid group name format, expected a string or a list of them or dictionary")
+                    .hint("Add '| string' to it."));
+            }
         };
         let parent = rule.get("parent_group").map(|parent| templar.render(parent)).transpose();
         let Some(parent) = self.tolerate(parent, failure)? else { return Ok(()) };

@@ -99,7 +99,11 @@ impl Reader<'_> {
             "hosts" => Section::Hosts,
             "children" => Section::Children,
             "vars" => Section::Vars,
-            _ => return Err(refusal()),
+            _ if kind.contains(char::is_whitespace) => return Err(refusal()),
+            _ => {
+                return Err(Diagnostic::new(format!("Section [{header}] has unknown type: {kind}"))
+                    .hint("Write [name], [name:children] or [name:vars]."));
+            }
         };
         self.group = self.sources.group_name(name, Some(origin));
         let is_new = self.inventory.add_group(&self.group);
@@ -134,7 +138,11 @@ impl Reader<'_> {
         })?;
         let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
         if split_port(pattern).0.ends_with(':') || pattern == "---" {
-            return Err(Diagnostic::new(format!("Invalid host pattern '{pattern}' supplied."))
+            let why = match pattern == "---" {
+                true => "'---' is normally a sign this is a YAML file",
+                false => "ending in ':' is not allowed, this character is reserved to provide a port",
+            };
+            return Err(Diagnostic::new(format!("Invalid host pattern '{pattern}' supplied, {why}."))
                 .hint("A port follows the colon. If this is YAML, check its syntax and name the file *.yml."));
         }
         let variable = |word: &String| {

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use base::config::paths::list;
 use base::config::settings::base::*;
 use base::config::{Config, Provenance, decode, without_comment_line};
+use base::diagnostic::Context;
 use base::diagnostic::{Diagnostic, Origin, Result, Source, warn};
 use base::value::{Map, Value};
 use base::yaml;
@@ -88,8 +89,9 @@ pub fn group_name(written: &str, origin: Option<Origin>, config: &Config) -> Str
         let fate = if policy == Some("always") { "and automatically replaced" } else { "but not replaced" };
         let hint = "Use letters, digits and underscores, or set force_valid_group_names = ignore.";
         warn(
-            Diagnostic::new(format!("Invalid characters were found in group names {fate}: {written}"))
+            Diagnostic::new(format!("Invalid characters were found in group names {fate}, use -vvvv to see details"))
                 .at(origin)
+                .note(format!("The name is '{written}'."), None)
                 .hint(hint),
         );
     }
@@ -117,6 +119,9 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
                 "Unable to parse {name} as an inventory source: the folder holds none"
             )));
         }
+        if !is_read && Path::new(name).is_dir() && name != "/etc/ansible/hosts" {
+            warn(Diagnostic::new(format!("Unable to parse {name} as an inventory source")));
+        }
         any_read |= is_read;
     }
     if let Some(error) = left_out.first()
@@ -129,6 +134,7 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
     left_out.into_iter().for_each(warn);
     inventory.current_source = None;
     inventory.reconcile()?;
+    warn_of_ambiguous_names(&inventory);
     let nothing = |message: &str| Diagnostic::new(message).hint("Name an inventory with -i.");
     if !any_read && sources.config().flag(&INVENTORY_UNPARSED_IS_FAILED) {
         return Err(nothing("No inventory was parsed, please check your configuration and options."));
@@ -136,6 +142,22 @@ pub fn load(sources: &Sources) -> Result<Inventory> {
         warn(nothing("No inventory was parsed, only implicit localhost is available"));
     }
     Ok(inventory)
+}
+
+fn warn_of_ambiguous_names(inventory: &Inventory) {
+    for name in inventory.group_names().filter(|name| inventory.host(name).is_some()) {
+        warn(
+            Diagnostic::new(format!("Found both group and host with same name: {name}")).hint("Rename one of the two."),
+        );
+    }
+    let mut local = Vec::from_iter(super::LOCALHOST_NAMES.iter().filter_map(|name| inventory.hosts.get_full(*name)));
+    local.sort_by_key(|(position, ..)| *position);
+    for (_, name, _) in local.iter().skip(1) {
+        let first = local[0].1;
+        warn(Diagnostic::new(format!(
+            "A duplicate localhost-like entry was found ({name}). First found localhost was {first}"
+        )));
+    }
 }
 
 /// The source itself, or the sources in a folder.
@@ -272,7 +294,10 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
                 return tree::read(inventory, &data, sources).map_err(failed_with("yaml"));
             }
             Ok(Value::List(items)) if is_yaml && items.len() != 1 => {
-                return Err(Diagnostic::new("it holds a list").hint("A YAML inventory is a mapping of groups."));
+                return Err(Diagnostic::new(
+                    "YAML inventory has invalid structure, it should be a dictionary, got a list",
+                )
+                .hint("A YAML inventory is a mapping of groups."));
             }
             Err(error) if error.is_past_limit() => return Err(error),
             Err(error) if is_yaml => yaml_error = Some(error),
@@ -290,7 +315,8 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     let source = Source::of_file(path, &text, vaulted);
     let is_for_plugin = text.lines().any(|line| line.starts_with("plugin:"));
     ini::read(inventory, &text, source, vaulted, sources).map_err(|error| {
-        let error = yaml_error.map_or_else(|| failed_with("ini")(error), failed_with("yaml"));
+        let error = yaml_error
+            .map_or_else(|| failed_with("ini")(error.context("Failed to parse inventory")), failed_with("yaml"));
         if is_for_plugin { plugin::stop(error) } else { error }
     })
 }
@@ -306,7 +332,9 @@ fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources:
     if !sources.is_enabled("auto") && !sources.is_enabled(short) {
         return Err(disabled(short));
     }
-    read(inventory, data, sources).map_err(failed_with(if sources.is_enabled("auto") { "auto" } else { short }))
+    read(inventory, data, sources)
+        .context(|| format!("Failed to parse '{}'", path.display()))
+        .map_err(failed_with(if sources.is_enabled("auto") { "auto" } else { short }))
 }
 
 fn failed_with(plugin: &str) -> impl Fn(Diagnostic) -> Diagnostic {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use base::config::exact_file::{file_start, unrunnable_script};
+use base::diagnostic::deprecate;
 use base::diagnostic::{Context, Diagnostic, Result, Source, warn};
 use base::open_files;
 use base::value::{Map, Value};
@@ -12,6 +13,8 @@ use protocol::Json;
 
 use super::Sources;
 use crate::inventory::Inventory;
+
+const UNDECODABLE: &str = "Unable to get JSON decoder for inventory script result";
 
 pub fn looks_like_a_program(path: &Path) -> bool {
     let start = file_start(path);
@@ -42,42 +45,72 @@ fn answer(path: &Path, arguments: &[&str]) -> Result<Json> {
         return Ok(Json::Null);
     }
     serde_json::from_slice(&output.stdout).map_err(|error| {
-        Diagnostic::new(format!("The inventory script's result could not be parsed as JSON: {error}"))
-            .hint(format!("Run it yourself with {}.", arguments.join(" ")))
+        Diagnostic::new(format!(
+            "{}: Value could not be parsed as JSON: {error}",
+            if arguments == ["--list"] { UNDECODABLE } else { "Inventory script result for a host" }
+        ))
+        .hint(format!("Run it yourself with {}.", arguments.join(" ")))
     })
 }
 
 pub fn read(inventory: &mut Inventory, path: &Path, listing: Json, sources: &Sources) -> Result<()> {
     let source = Source::file(path, None);
     let adopt = |json| yaml::adopt_json(json, source, &sources.environment.vault);
-    let listing = mapping(&adopt(listing), "the script's output")?;
+    let listing = match adopt(listing) {
+        Value::Map(listing) => listing,
+        other => {
+            return Err(Diagnostic::new(format!("{UNDECODABLE}: Value is '{}' instead of 'dict'.", other.type_name())));
+        }
+    };
+    if let Some(profile) = listing.get("_meta").and_then(|meta| meta.get("profile")?.as_str())
+        && !profile.starts_with("inventory_")
+    {
+        return Err(Diagnostic::new(format!("{UNDECODABLE}: Non-inventory profile '{profile}' is not allowed.")));
+    }
+    let phase_out = |message: &str| {
+        let end = "This feature will be removed from inventory plugin 'script' in ansible-core version 2.23.";
+        deprecate(Diagnostic::new(format!("{message} {end}")).at(source.at(0, 0)));
+    };
     let mut hosts = indexmap::IndexSet::new();
     for (name, group) in listing.named().filter(|(name, _)| *name != "_meta") {
         let name = sources.group_name(name, None);
         inventory.add_group(&name);
         let group = match group {
             Value::Map(group) if ["hosts", "vars", "children"].iter().any(|key| group.contains(key)) => group.clone(),
-            Value::Map(vars) => Map::new().with("hosts", Value::from_iter([&name])).with("vars", vars.clone()),
-            hosts => Map::new().with("hosts", hosts.clone()),
+            Value::Map(vars) => {
+                phase_out(&format!(
+                    "Treating malformed group '{name}' as the sole host of that group. Variables provided in this manner cannot be templated."
+                ));
+                Map::new().with("hosts", Value::from_iter([&name])).with("vars", Value::from(vars.clone()).inert())
+            }
+            hosts => {
+                phase_out(&format!("Group '{name}' was converted to 'dict' from '{}'.", hosts.type_name()));
+                Map::new().with("hosts", hosts.clone())
+            }
         };
-        for host in names(group.get("hosts"), &name)? {
+        for host in names(group.get("hosts"), &format!("{name}.hosts"))? {
             inventory.add_host(&host, &name);
             hosts.insert(host);
         }
-        let vars = mapping(group.get("vars").unwrap_or(&Value::None), &format!("the vars of group '{name}'"))?;
+        let vars = mapping(group.get("vars").unwrap_or(&Value::None), &format!("{name}.vars"))?;
         inventory.set_group_vars(&name, &vars)?;
-        for child in names(group.get("children"), &name)? {
+        for child in names(group.get("children"), &format!("{name}.children"))? {
             inventory.add_child(&name, &sources.group_name(&child, None))?;
         }
     }
     let known = listing.get("_meta").and_then(|meta| meta.get("hostvars"));
     let known = known.map(|known| mapping(known, "_meta.hostvars")).transpose()?;
+    if known.is_none() && !hosts.is_empty() {
+        phase_out(
+            "Inventory scripts should always provide 'meta.hostvars'. Host variables will be collected by running the inventory script with the '--host' option for each host.",
+        );
+    }
     for host in hosts {
         let vars = match &known {
             Some(known) => known.get(&host).cloned().unwrap_or_default(),
             None => adopt(run(path, &["--host", &host])?),
         };
-        inventory.set_host_vars(&host, &mapping(&vars, &format!("the variables of host '{host}'"))?);
+        inventory.set_host_vars(&host, &mapping(&vars, &format!("_meta.hostvars.{host}"))?);
     }
     Ok(())
 }
@@ -86,12 +119,17 @@ fn mapping(value: &Value, what: &str) -> Result<Map> {
     match value {
         Value::Map(map) => Ok(map.clone()),
         Value::None => Ok(Map::new()),
-        other => Err(Diagnostic::new(format!("{what} must be a JSON object, not a {}", other.type_name()))),
+        other => Err(wrong_type(what, other, "dict")),
     }
 }
 
-fn names(list: Option<&Value>, group: &str) -> Result<Vec<String>> {
+fn wrong_type(what: &str, found: &Value, wanted: &str) -> Diagnostic {
+    Diagnostic::new(format!("Value contains '{what}' which is '{}' instead of '{wanted}'.", found.type_name()))
+}
+
+fn names(list: Option<&Value>, what: &str) -> Result<Vec<String>> {
+    let Some(list) = list else { return Ok(Vec::new()) };
     let name = |item: &Value| item.as_str().filter(|name| !name.is_empty()).map(String::from);
-    let names = list.map_or(Some(&[][..]), Value::as_list).and_then(|items| items.iter().map(name).collect());
-    names.ok_or_else(|| Diagnostic::new(format!("the hosts and children of group '{group}' must be lists of names")))
+    let names: Option<_> = list.as_list().ok_or_else(|| wrong_type(what, list, "list"))?.iter().map(name).collect();
+    names.ok_or_else(|| Diagnostic::new(format!("'{what}' must be a list of names.")))
 }

@@ -28,7 +28,15 @@ fn read_group(inventory: &mut Inventory, key: &Value, group: &Value, sources: &S
     inventory.add_group(&name);
     for (section, content) in group.as_map().into_iter().flatten() {
         let Some(title) = section.as_str().filter(|title| SECTIONS.contains(title)) else {
-            let message = format!("Skipping unexpected key ({section}) in group ({name})");
+            let message = match content {
+                Value::Map(_) | Value::None => format!(
+                    "Skipping unexpected key ({section}) in group ({name}), only \"vars\", \"children\" and \"hosts\" are valid"
+                ),
+                other => format!(
+                    "Skipping key ({section}) in group ({name}) as it is not a mapping, it is a {}",
+                    other.class()
+                ),
+            };
             let warning = Diagnostic::new(message).at(section.origin()).suggest(&section.to_string(), SECTIONS);
             warn(warning.hint("Only hosts, vars and children are valid here."));
             continue;
@@ -66,7 +74,10 @@ fn read_host(inventory: &mut Inventory, key: &Value, vars: &Value, group: &str) 
     match vars {
         Value::Map(vars) => add_hosts(inventory, &name_of(key, "Host pattern")?, group, vars),
         _ if !vars.is_truthy() => add_hosts(inventory, &name_of(key, "Host pattern")?, group, &Map::new()),
-        _ => Err(Diagnostic::new(format!("The variables of host '{key}' must be a mapping."))),
+        _ => Err(Diagnostic::new(format!(
+            "Invalid data from file, expected dictionary and got a {} for host '{key}'.",
+            vars.type_name()
+        ))),
     }
 }
 

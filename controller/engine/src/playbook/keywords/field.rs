@@ -97,6 +97,11 @@ impl<T: KeywordType> Keyword<T> {
         Ok(None)
     }
 
+    /// Like [`Keyword::get`], where only an error matters.
+    pub(super) fn check(&self, templar: &Templar) -> Result<()> {
+        if self.literal().is_some() { Ok(()) } else { self.get(templar).map(drop) }
+    }
+
     /// Whether any definition is written, also one that is null.
     pub fn is_written(&self) -> bool {
         self.0.is_some()

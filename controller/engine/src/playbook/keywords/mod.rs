@@ -7,7 +7,8 @@
 mod declaration;
 mod field;
 
-use base::diagnostic::warn;
+pub use crate::names::warn_if_reserved;
+
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 use declaration::{Declaration, Reach, declare, keyword_name};
@@ -156,38 +157,26 @@ impl Keywords {
         }
     }
 
+    /// Fails for a mistake in the keywords that a task on the controller has no use for, as Ansible does.
+    pub fn check_connection(&self, templar: &jinja::Templar) -> Result<()> {
+        let texts = [
+            &self.become_exe,
+            &self.become_flags,
+            &self.become_method,
+            &self.become_user,
+            &self.connection,
+            &self.remote_user,
+        ];
+        texts.into_iter().try_for_each(|keyword| keyword.check(templar))?;
+        self.r#become.check(templar).and(self.delegate_facts.check(templar)).and(self.port.check(templar))
+    }
+
     /// Whether `no_log` could hold for some host, judged without rendering it.
     pub fn may_hide_output(&self, by_default: bool) -> bool {
         match self.no_log.written() {
             Some(_) => self.no_log.literal() != Some(&false),
             None => by_default,
         }
-    }
-}
-
-/// Warns of a variable that hides a function of templates, or is named like a keyword.
-pub fn warn_if_reserved(name: &Value) {
-    const OTHERS: [&str; 15] = [
-        "async_val",
-        "cycler",
-        "dict",
-        "joiner",
-        "lipsum",
-        "lookup",
-        "loop_with",
-        "namespace",
-        "now",
-        "omit",
-        "q",
-        "query",
-        "range",
-        "undef",
-        "with_",
-    ];
-    let is_keyword =
-        |name| declaration_of(name).is_some() && !["gather_subset", "listen", "user", "vars"].contains(&name);
-    if name.as_str().is_some_and(|name| OTHERS.contains(&name) || is_keyword(name)) {
-        warn(Diagnostic::new(format!("Found variable using reserved name '{name}'.")).at(name.origin()));
     }
 }
 
@@ -200,7 +189,7 @@ pub(super) fn needs_a_result(name: &str) -> bool {
 }
 
 impl Holder {
-    pub(super) fn takes(self, name: &str) -> bool {
+    pub fn takes(self, name: &str) -> bool {
         declaration_of(name).is_some_and(|declaration| declaration.is_valid_on(self))
     }
 

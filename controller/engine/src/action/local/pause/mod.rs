@@ -36,6 +36,16 @@ params! {
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
+    for name in ["minutes", "seconds"] {
+        if let Some(given) = task.args.get(name).filter(|given| given.as_str().is_some() && given.to_float().is_none())
+        {
+            let why = format!("invalid literal for int() with base 10: {}", given.hidden().repr());
+            return Err(task.refuse(
+                name,
+                format!("argument '{name}' is of type str and we were unable to convert to int: {why}"),
+            ));
+        }
+    }
     let Params { seconds, minutes, prompt, echo } = task.params()?;
     let minutes = minutes.map(|minutes| minutes.trunc() * 60.0);
     let now = || chrono::Local::now().format("%Y-%m-%d %H:%M:%S%.6f").to_string();

@@ -16,6 +16,7 @@ use transport::session::{Call, Endpoint};
 
 use super::expected::Expected;
 use super::plan::Plan;
+use crate::executor::handlers::notifications_of;
 use crate::executor::results::{IncludeArgs, Inclusion};
 use crate::executor::task::context::TaskContext;
 use crate::executor::task::items::LoopPosition;
@@ -158,12 +159,12 @@ impl Rehearsal<'_> {
                 self.vars.add_role(role, *public);
             }
             for handler in loaded.handlers.iter().flatten() {
-                self.new_handlers.extend(handler.keywords.listen.iter().map(Value::to_string));
-                match &handler.name {
-                    // Rendering it could do anything.
-                    Some(name) if name.is_template() => self.plan.doubt(),
-                    name => self.new_handlers.extend(name.as_deref().map(String::from)),
+                // Rendering a name could do anything.
+                let name = handler.name.as_ref().filter(|name| !name.is_template());
+                if name.is_none() && handler.name.is_some() {
+                    self.plan.doubt();
                 }
+                self.new_handlers.extend(notifications_of(handler, name.map(|name| name.as_str())));
             }
             all.push(loaded);
         }

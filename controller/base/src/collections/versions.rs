@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use base::diagnostic::{Diagnostic, Result};
 use semver::Version;
+
+use crate::diagnostic::{Diagnostic, Result};
 
 /// As a range it accepts all versions. As a version it belongs to a collection that states none, and fits all ranges.
 pub const ANY: &str = "*";
@@ -54,4 +55,16 @@ impl VersionRange {
     pub fn is_exact(&self) -> bool {
         self.bounds.iter().any(|(accepted, _)| *accepted == [Ordering::Equal])
     }
+}
+
+/// The release of ansible-core whose behaviour errand has.
+pub const ANSIBLE_VERSION: [i64; 3] = [2, 21, 5];
+
+pub fn ansible_version() -> String {
+    ANSIBLE_VERSION.map(|part| part.to_string()).join(".")
+}
+
+/// Judges a collection's `requires_ansible`. A demand that errand cannot read counts as met.
+pub fn suits_core(demand: &str) -> bool {
+    VersionRange::parse(demand).ok().is_none_or(|range| range.accepts(&ansible_version()))
 }
