@@ -124,7 +124,10 @@ impl Skeleton<'_> {
     ) -> Result<()> {
         let target = base::config::paths::absolute(&self.parent.join(name));
         if target.exists() && !(self.force && target.is_dir()) {
-            let error = Diagnostic::new(format!("- the directory {} already exists.", target.display()));
+            let error = Diagnostic::new(format!(
+                "- the directory {} already exists. You can use --force to re-initialize this directory.",
+                target.display()
+            ));
             return Err(error.hint("--force replaces a folder, with all that is in it."));
         }
         let staging = StagingDir::within(target.parent().unwrap_or(self.parent));

@@ -204,10 +204,9 @@ fn runs_once(batch: &Batch, task: &Task, templar: &Templar) -> Result<bool> {
     }
     if by_module {
         let message = format!(
-            "The '{}' module bypasses the host loop, which is currently not supported in the {} strategy and would \
- instead execute for every host in the inventory list.",
-            task.written_action,
-            batch.strategy.name()
+            "The '{}' module bypasses the host loop, which is currently not supported in the free strategy and would \
+             instead execute for every host in the inventory list.",
+            task.written_action
         );
         return Err(Diagnostic::new(message).at(task.origin).hint("Move the task to a play of its own."));
     }

@@ -28,7 +28,7 @@ pub use pattern::split_pattern;
 pub use plugin_worker::{PluginWorker, PythonPlugin, not_found};
 pub use slice::Slice;
 pub use source::{Sources, group_name, load};
-pub use vars_folders::{VarsFolders, load_vars_file, vars_files_at, vars_in};
+pub use vars_folders::{VarsFolders, vars_files_at, vars_in};
 pub use vars_plugins::{Stage, VarsPlugins, python_vars_plugins};
 
 /// The name of a host or a group.

@@ -54,7 +54,13 @@ impl Inventory {
     }
 
     fn select_term(&self, term: &str, unmatched: &mut Vec<String>) -> Result<Names> {
+        let has_dash = term.rsplit_once('[').is_some_and(|(_, inner)| inner.contains('-'));
         let (term, subscript) = split_subscript(term);
+        if has_dash && matches!(subscript, Some(Subscript::Range(..))) {
+            base::diagnostic::warn(Diagnostic::new(
+                "Use [x:y] inclusive subscripts instead of [x-y] which has been removed",
+            ));
+        }
         let expression = term.strip_prefix('~').map(|text| regex::compile(text, regex::Flags::default())).transpose();
         let invalid =
             |error: &dyn std::fmt::Display| Diagnostic::new(format!("Invalid host list pattern: {term}: {error}"));

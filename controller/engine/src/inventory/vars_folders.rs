@@ -8,8 +8,6 @@ use base::config::paths::list;
 use base::config::settings::base::YAML_FILENAME_EXTENSIONS;
 use base::diagnostic::{Diagnostic, Result, Source};
 use base::value::{Map, Value};
-use base::vault::Vault;
-use base::yaml;
 use foldhash::{HashMap, HashSet};
 use jinja::Environment;
 use parking_lot::Mutex;
@@ -124,11 +122,6 @@ pub fn vars_files_at(path: &Path, extensions: &[impl AsRef<str>]) -> Result<Vec<
         }
     }
     Ok(files)
-}
-
-pub fn load_vars_file(path: &Path, vault: &Vault) -> Result<Map> {
-    jinja::note_path(path);
-    vars_in(path, yaml::load_file(path, vault)?)
 }
 
 /// The variables in what was loaded from `path`.

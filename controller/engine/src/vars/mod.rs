@@ -13,7 +13,7 @@ mod store;
 pub use base::collections::versions::ansible_version;
 pub use explain::Explanation;
 pub use runtime::{FACTS_GATHERED, Rehearsed, VarUpdate, concealed};
-pub use scope::Scope;
+pub use scope::{Scope, unavailable};
 pub use store::{Inputs, Purpose, Reading, Store};
 
 pub use crate::names::check_name;

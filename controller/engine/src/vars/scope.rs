@@ -230,6 +230,12 @@ impl Variables for Scope {
                 deprecation("The `play_hosts` magic variable is deprecated.", "2.23")
                     .hint("Use `ansible_play_batch` instead."),
             ),
+            "_task" if self.stored(name).is_none() => {
+                let empty = |property| (property, unavailable(property, "No task result has been recorded."));
+                return Ok(Some(Value::Map(
+                    ["result", "loop_result", "polymorphic_result"].into_iter().map(empty).collect(),
+                )));
+            }
             _ => {
                 let found = self.stored_with_level(name);
                 if matches!(found, Some((Level::Facts, _))) && !matches!(name, "ansible_facts" | "ansible_local") {
@@ -256,6 +262,12 @@ impl Variables for Scope {
         });
         Ok(selection.hosts.iter().map(Name::to_string).collect())
     }
+}
+
+/// Stands for a property of `_task` that has no value.
+pub fn unavailable(property: &str, why: &str) -> Value {
+    let error = Diagnostic::new(format!("The _task.{property} property is unavailable: {why}"));
+    Value::Undefined(error.with_kind(base::diagnostic::DiagnosticKind::Undefined).into())
 }
 
 struct HostVars(Arc<Store>, Option<Rehearsed>);

@@ -3,19 +3,25 @@
 use std::sync::LazyLock;
 
 use base::collections::PluginType;
+use base::value::Map;
 use base::value::{JsonStyle, Value};
+use base::yaml::{self, EmitOptions};
 use engine::playbook::keywords::items;
 use fancy_regex::Regex;
 
 use super::json::REFUSAL;
 
-const WIDTH: usize = 100;
+const WIDTH: usize = 70;
 
 /// `first` starts the first line and `rest` the others.
 fn wrap(text: &str, first: &str, rest: &str) -> String {
+    wrap_at(WIDTH, text, first, rest)
+}
+
+fn wrap_at(width: usize, text: &str, first: &str, rest: &str) -> String {
     let (mut wrapped, mut line, mut is_bare) = (String::new(), first.to_owned(), true);
     for word in text.split_whitespace() {
-        if !is_bare && line.len() + word.len() >= WIDTH {
+        if !is_bare && line.len() + word.len() >= width {
             wrapped += &(std::mem::replace(&mut line, rest.into()) + "\n");
         } else if !is_bare {
             line.push(' ');
@@ -38,8 +44,18 @@ fn entries(mapping: &Value) -> Vec<(&str, &Value)> {
 
 /// The paragraphs under `name`, with Ansible's markup, such as `C(code)`, as plain text.
 fn paragraphs(holder: &Value, name: &str) -> Vec<String> {
-    static MARKUP: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
-        let rules = [(r"\b(?:C|O|V|E|M|P|RV)\(([^)]*)\)", "`$1`"), (r"\b[BIULR]\(([^)]*)\)", "$1")];
+    static MARKUP: LazyLock<[(Regex, &str); 9]> = LazyLock::new(|| {
+        let rules = [
+            (r"\bI\(([^)]+)\)", "`$1`"),
+            (r"\bB\(([^)]+)\)", "*$1*"),
+            (r"\bM\(([^)]+)\)", "[$1]"),
+            (r"\bP\(([^#)]+)#[a-z]+\)", "[[$1]]"),
+            (r"\bU\(([^)]+)\)", "$1"),
+            (r"\bL\(([^)]+), *([^)]+)\)", "$1 <$2>"),
+            (r"\bR\(([^)]+), *[^)]+\)", "$1"),
+            (r"\b(?:C|O|V|E|RV)\((?:ignore:|[\w.]+#[a-z]+:)?([^)]+)\)", "`$1'"),
+            (r"\bHORIZONTALLINE\b", "-------------"),
+        ];
         rules.map(|(pattern, plain)| (Regex::new(pattern).expect("the pattern is valid"), plain))
     });
     let plain = |text: &Value| {
@@ -52,76 +68,146 @@ fn indented(paragraphs: &[String], indent: &str) -> String {
     paragraphs.iter().map(|paragraph| wrap(paragraph, indent, indent)).collect()
 }
 
-/// The keys, environment variables and variables that set a plugin's option.
-fn set_through(option: &Value) -> Vec<String> {
-    let name = |entry: &Value| match entry.get("section") {
-        Some(section) => format!("[{section}] {}", field(entry, "key")),
-        None => field(entry, "name").to_string(),
-    };
-    let line = |source: &str| {
-        let names: Vec<String> = field(option, source).as_list()?.iter().map(name).collect();
-        (!names.is_empty()).then(|| format!("{source}: {}", names.join(", ")))
-    };
-    ["ini", "env", "vars", "keyword"].into_iter().filter_map(line).collect()
+/// A field as YAML, in which a list of plain values stays on one line.
+fn yaml_field(name: &str, value: &Value, indent: &str) -> String {
+    let is_flat = value.as_list().is_some_and(|items| items.iter().all(|item| item.as_map().is_none()));
+    let options = EmitOptions { flow: (!is_flat).then_some(false), ..EmitOptions::default() };
+    let text = yaml::emit(&Map::new().with(name, value.clone()).into(), &options).unwrap_or_default();
+    text.lines().map(|line| format!("{indent}{line}\n")).collect()
 }
 
-/// Options or return values. Those inside one are under `nested`.
-fn described(mapping: &Value, nested: &str, indent: &str) -> String {
+/// The keys, environment variables and variables that set a plugin's option.
+const SOURCES: [&str; 5] = ["cli", "env", "ini", "keyword", "vars"];
+const NESTED: [&str; 4] = ["options", "suboptions", "contains", "spec"];
+
+/// Options or return values. Names stand at `margin`, and their fields at `indent`.
+fn described(mapping: &Value, has_defaults: bool, margin: &str, indent: &str) -> String {
     let describe = |(name, entry): (&str, &Value)| {
-        let mut text = paragraphs(entry, "description");
-        for name in ["aliases", "choices"] {
-            let listed = field(entry, name)
-                .as_map()
-                .map_or_else(|| items(field(entry, name)), |map| map.keys().cloned().collect());
-            let words: Vec<String> = listed.iter().map(Value::to_string).collect();
-            if !words.is_empty() {
-                text.push(format!("{name}: [{}]", words.join(", ")));
-            }
+        let is_required = field(entry, "required").is_truthy();
+        let head = format!("{margin}{} {name}", if is_required { '=' } else { '-' });
+        let column = head.len().max(indent.len()) + 2;
+        let (mut first, rest) = (format!("{head:column$}"), " ".repeat(column + 1));
+        let mut text = String::from("\n");
+        for paragraph in paragraphs(entry, "description") {
+            text += &wrap(&paragraph, &std::mem::replace(&mut first, rest.clone()), &rest);
         }
-        text.extend(entry.get("default").map(|default| format!("default: {}", default.json_text(&JsonStyle::LINE))));
-        text.extend(set_through(entry));
-        text.extend(paragraphs(entry, "returned").iter().map(|when| format!("returned: {when}")));
-        let elements = entry.get("elements").map(|kind| format!(" of {kind}")).unwrap_or_default();
-        text.extend(entry.get("type").map(|kind| format!("type: {kind}{elements}")));
-        let required = if field(entry, "required").is_truthy() { " (required)" } else { "" };
-        let inner = format!("{indent}    ");
-        format!(
-            "\n{indent}{name}{required}\n{}{}",
-            indented(&text, &inner),
-            described(field(entry, nested), nested, &inner)
-        )
+        if first != rest {
+            text += &format!("{head}\n");
+        }
+        let sources: Map =
+            SOURCES.into_iter().filter_map(|source| Some((source, entry.get(source)?.clone()))).collect();
+        if !sources.is_empty() {
+            text += &yaml_field("set_via", &sources.into(), indent);
+        }
+        let mut fields = entries(entry);
+        if has_defaults && !is_required && entry.get("default").is_none() {
+            fields.push(("default", &Value::None));
+            fields.sort_by_key(|(name, _)| *name);
+        }
+        let is_shown_elsewhere = |name: &str| {
+            SOURCES.contains(&name)
+                || NESTED.contains(&name)
+                || ["description", "required"].contains(&name)
+                || name.starts_with("version_added")
+        };
+        text.extend(
+            fields
+                .iter()
+                .filter(|(name, _)| !is_shown_elsewhere(name))
+                .map(|(name, value)| yaml_field(name, value, indent)),
+        );
+        for nested in NESTED.into_iter().filter(|nested| field(entry, nested).is_truthy()) {
+            text += &format!(
+                "{indent}{nested}:\n{}",
+                described(field(entry, nested), has_defaults, indent, &format!("{indent}  "))
+            );
+        }
+        text
     };
     entries(mapping).into_iter().map(describe).collect()
 }
 
+const INDENT: &str = "        ";
+
+fn deprecation(notice: &Value) -> String {
+    if notice.as_map().is_none() {
+        return if notice.is_truthy() { format!("DEPRECATED: {notice}\n") } else { String::new() };
+    }
+    let either = |names: [&str; 2]| names.map(|name| paragraphs(notice, name)).concat().join(" ");
+    let owner = field(notice, "removed_from_collection").as_str().filter(|name| !name.is_empty()).unwrap_or("Ansible");
+    let end = match notice.get("removed_at_date") {
+        Some(date) => format!("in a release after {date}"),
+        None => format!("in: {owner} {}", either(["removed_in", "version"])),
+    };
+    let (why, instead) = (paragraphs(notice, "why").join(" "), either(["alternative", "alternatives"]));
+    format!("DEPRECATED: \n\tReason: {why}\n\tWill be removed {end}\n\tAlternatives: {instead}\n")
+}
+
+fn bullet(text: &str) -> String {
+    wrap_at(WIDTH - 6, text, "      * ", INDENT)
+}
+
+fn reference(entry: &Value) -> String {
+    let title = match ["module", "plugin", "ref"].map(|name| entry.get(name)) {
+        [Some(module), ..] => format!("Module {module}"),
+        [_, Some(plugin), _] => {
+            let kind = field(entry, "plugin_type").to_string();
+            let (first, rest) = kind.split_at_checked(1).unwrap_or(("", &kind));
+            format!("{}{rest} plugin {plugin}", first.to_uppercase())
+        }
+        [.., Some(section)] => format!("Ansible documentation [{section}]"),
+        _ => field(entry, "name").to_string(),
+    };
+    bullet(&title) + &indented(&[paragraphs(entry, "description"), paragraphs(entry, "link")].concat(), "           ")
+}
+
+/// Those that have a body, each after an empty line.
+fn sections<const COUNT: usize>(all: [(&str, String); COUNT]) -> String {
+    all.iter().filter(|(_, body)| !body.trim().is_empty()).map(|(title, body)| format!("\n{title}{body}")).collect()
+}
+
+fn one_line(holder: &Value, name: &str) -> String {
+    paragraphs(holder, name).join(", ") + "\n"
+}
+
 pub fn page(kind: PluginType, full_name: &str, page: &Value) -> String {
     let doc = field(page, "doc");
-    let spaced = |paragraphs: Vec<String>| -> String {
-        paragraphs.iter().map(|text| format!("\n{}", wrap(text, "  ", "  "))).collect()
+    let mut introduction = paragraphs(doc, "description");
+    // The description of one that is built into errand goes on from its summary.
+    if field(doc, "filename").is_none() {
+        introduction.splice(..0, paragraphs(doc, "short_description"));
+        introduction.dedup();
+    }
+    let attribute = |(name, fields): (&str, &Value)| {
+        let lines = entries(fields).into_iter().map(|(name, value)| yaml_field(name, value, INDENT));
+        format!("\n{INDENT}`{name}:`\n{}", String::from_iter(lines))
     };
-    let mut introduction = [paragraphs(doc, "short_description"), paragraphs(doc, "description")].concat();
-    introduction.dedup();
-    let attributes = entries(field(doc, "attributes"));
-    let modes: String = attributes.iter().map(|(mode, it)| format!("\n  {mode}: {}", field(it, "support"))).collect();
-    let sections: [(_, String); 6] = [
-        ("OPTIONS", described(field(doc, "options"), "suboptions", "  ")),
-        ("ATTRIBUTES", if modes.is_empty() { modes } else { modes + "\n" }),
-        ("REQUIREMENTS", spaced(paragraphs(doc, "requirements"))),
-        ("NOTES", spaced(paragraphs(doc, "notes"))),
-        ("EXAMPLES", field(page, "examples").as_str().unwrap_or_default().into()),
-        ("RETURN VALUES", described(field(page, "return"), "contains", "  ")),
-    ];
-    let sections =
-        sections.iter().filter(|(_, body)| !body.is_empty()).map(|(title, body)| format!("\n{title}:\n{body}"));
-    format!("> {} {full_name}\n{}{}", kind.noun().to_uppercase(), spaced(introduction), sections.collect::<String>())
+    let body = sections([
+        ("OPTIONS (= indicates it is required):\n", described(field(doc, "options"), true, "", INDENT)),
+        ("ATTRIBUTES:\n", entries(field(doc, "attributes")).into_iter().map(attribute).collect()),
+        ("NOTES:\n", paragraphs(doc, "notes").iter().map(|note| bullet(note)).collect()),
+        ("SEE ALSO:\n", items(field(doc, "seealso")).iter().map(reference).collect()),
+        ("REQUIREMENTS:  ", one_line(doc, "requirements") + "\n"),
+        ("AUTHOR: ", one_line(doc, "author")),
+        ("NAME: ", one_line(doc, "name")),
+        ("EXAMPLES:\n", format!("{}\n", field(page, "examples").as_str().unwrap_or_default().trim())),
+        ("RETURN VALUES:\n", described(field(page, "return"), false, "", INDENT)),
+    ]);
+    let file = field(doc, "filename").as_str().map(|file| format!(" ({file})")).unwrap_or_default();
+    let (kind, notice) = (kind.noun().to_uppercase(), deprecation(field(doc, "deprecated")));
+    format!("> {kind} {full_name}{file}\n\n{}{notice}{body}", indented(&introduction, "  "))
 }
 
 /// One entry point of a role.
 pub fn entry_point(name: &str, spec: &Value) -> String {
-    let summary = paragraphs(spec, "short_description").join(" ");
-    let options = described(field(spec, "options"), "options", "  ");
-    let options = if options.is_empty() { options } else { format!("\nOPTIONS:\n{options}") };
-    format!("\nENTRY POINT: {name} - {summary}\n{}{options}", indented(&paragraphs(spec, "description"), "  "))
+    let summary: String = paragraphs(spec, "short_description").iter().map(|text| format!(" - {text}")).collect();
+    let indent = format!("{INDENT}  ");
+    let body = sections([
+        ("", indented(&paragraphs(spec, "description"), &indent)),
+        ("Options (= indicates it is required):\n", described(field(spec, "options"), true, "", &indent)),
+        ("AUTHOR: ", one_line(spec, "author")),
+    ]);
+    format!("\nENTRY POINT: *{name}*{summary}\n{body}")
 }
 
 pub fn summary(page: &Value) -> String {
@@ -143,7 +229,12 @@ pub fn snippet(kind: PluginType, name: &str, page: &Value) -> String {
         let text = paragraphs(option, "description").join(" ");
         if !text.starts_with(REFUSAL) {
             let text = if field(option, "required").is_truthy() { format!("(required) {text}") } else { text };
-            snippet += &wrap(&text, &format!("{indent}{:22} # ", format!("{name}:")), &format!("{indent}{:22} # ", ""));
+            snippet += &wrap_at(
+                100,
+                &text,
+                &format!("{indent}{:22} # ", format!("{name}:")),
+                &format!("{indent}{:22} # ", ""),
+            );
         }
     }
     if kind == PluginType::Lookup {

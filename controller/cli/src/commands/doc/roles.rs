@@ -64,7 +64,7 @@ pub fn list(roles: &BTreeMap<String, DocumentedRole>, as_json: bool) -> String {
         let summary = |spec: &Value| spec.get("short_description").cloned().unwrap_or_else(|| "".into());
         let summaries: Map = entry_points.iter().map(|(name, spec)| (name.clone(), summary(spec))).collect();
         let width = summaries.named().map(|(name, _)| name.len()).max().unwrap_or(0);
-        text += &format!("{name}:\n  specs:\n");
+        text += &if summaries.is_empty() { format!("{name}\n") } else { format!("{name}:\n  specs:\n") };
         text.extend(summaries.named().map(|(name, summary)| format!("    {name:width$}: {summary}\n")));
         let mut entry = Map::new().with("description", super::UNDOCUMENTED).with("entry_points", summaries);
         if let Some(collection) = &role.collection {
@@ -80,10 +80,10 @@ pub fn describe(roles: &BTreeMap<String, DocumentedRole>, only: Option<&str>, as
     for (name, role) in roles {
         let data = role.data(only)?;
         let entry_points = data.get("entry_points").and_then(Value::as_map).cloned().unwrap_or_default();
-        if only.is_some() && entry_points.is_empty() {
+        if entry_points.is_empty() && (only.is_some() || !as_json) {
             continue;
         }
-        text += &format!("> ROLE: {name} ({})\n", role.path.display());
+        text += &format!("> ROLE: *{name}* ({})\n", role.path.display());
         text.extend(entry_points.named().map(|(name, spec)| page::entry_point(name, spec)));
         described.insert(name, data);
     }

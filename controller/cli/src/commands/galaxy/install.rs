@@ -193,7 +193,10 @@ impl ChoiceFlags {
         if config.flag(&GALAXY_COLLECTIONS_PATH_WARNING)
             && config.paths(&COLLECTIONS_PATHS).all(|other| root_of(other) != root)
         {
-            let warning = Diagnostic::new(format!("{} is not in collections_path.", root.display()));
+            let warning = Diagnostic::new(format!(
+                "The specified collections path '{}' is not part of the configured Ansible collections paths.",
+                root.parent().unwrap_or(&root).display()
+            ));
             warn(warning.hint("A run finds it only in a 'collections' folder beside the playbook."));
         }
         let search_roots = collection_roots(self.collections_path.as_slice(), config);

@@ -49,9 +49,10 @@ pub fn build(source: &Path, output: &Path, force: bool, say: &dyn Fn(&str)) -> R
     if manifest.version == ANY {
         return Err(Diagnostic::new(format!("The {SOURCE} in '{}' needs a version.", source.display())));
     } else if target.exists() && !force {
-        return Err(
-            Diagnostic::new(format!("The file '{}' already exists.", target.display())).hint("--force replaces it.")
-        );
+        return Err(Diagnostic::new(format!(
+            "The file '{}' already exists. You can use --force to re-create the collection artifact.",
+            target.display()
+        )));
     }
     fs::rename(pack(&folder, &staging)?, &target).context(|| format!("Unable to write '{}'", target.display()))?;
     say(&format!("Created collection for {} at {}", manifest.name, target.display()));

@@ -26,7 +26,10 @@ pub static ACTION: Action = Action::whole(&MODULE, ActionKind::Local(run));
 
 fn run(task: &LocalTask) -> Result<Done, Halt> {
     if task.args.get("key").is_none_or(|key| key.is_none() || key.as_str() == Some("")) {
-        return Err(task.refuse("key", "the 'key' param is required when using group_by"));
+        return Ok(Map::new()
+            .with("failed", true)
+            .with("msg", "the 'key' param is required when using group_by")
+            .into());
     }
     let Params { key, parents } = task.listed_params()?;
     let parents = parents.map_or_else(|| vec![ALL.into()], |given| keywords::items(task.value(&given)));

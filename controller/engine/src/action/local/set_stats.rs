@@ -41,7 +41,12 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
     let data = match data.map(|given| task.value(&given)) {
         Some(Value::Map(data)) => data.clone(),
         None => Map::new(),
-        Some(_) => return Err(task.refuse("data", "The 'data' option needs to be a dictionary/hash")),
+        Some(_) => {
+            return Ok(Map::new()
+                .with("failed", true)
+                .with("msg", "The 'data' option needs to be a dictionary/hash")
+                .into());
+        }
     };
     let named = |(name, value): (&Value, &Value)| {
         let name = task.templar.render(name)?;

@@ -31,11 +31,23 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, endpoint: &Endpoint) -> Res
     let mut gathered = Gathered::default();
     for name in &names {
         let name = if *name == "smart" { "ansible.legacy.setup" } else { name };
-        let module = &context.task.inherited.module_search().resolve(&name.into())?;
+        let missing = |error: Diagnostic| {
+            Diagnostic::new(format!("The module {name} was not found in configured module paths"))
+                .note(error.to_string(), None)
+        };
+        let module = &context.task.inherited.module_search().resolve(&name.into()).map_err(missing)?;
         let mut args = render_defaults(module, ready.call, &context.task.inherited, &ready.templar)?;
         args.update(&ready.args);
         args.remove("parallel");
         if short_name(module) != SETUP {
+            for (option, called) in [("gather_subset", "subset"), ("gather_timeout", "timeout"), ("filter", "filter")] {
+                if let Some(given) =
+                    args.get(option).filter(|given| given.is_truthy() && keywords::items(given) != ["all".into()])
+                {
+                    let given = if option == "gather_subset" { keywords::items(given).into() } else { given.clone() };
+                    base::diagnostic::warn(Diagnostic::new(format!("Not passing {called}({given}) to {name}")));
+                }
+            }
             args.retain(|key, _| !key.as_str().is_some_and(|key| ONLY_FOR_SETUP.contains(&key)));
         }
         let invocation = Invocation { endpoint, module, args, async_limit: None, time_limit };

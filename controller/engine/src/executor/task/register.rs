@@ -12,6 +12,7 @@ use crate::executor::results::TaskResult;
 use crate::inventory::{Layer, Level};
 use crate::playbook::Task;
 use crate::vars::Scope;
+use crate::vars::unavailable;
 
 pub fn has_projections(task: &Task) -> bool {
     task.register.iter().any(|(_, expression)| expression.is_some())
@@ -49,9 +50,8 @@ pub fn variables(context: &TaskContext, result: &mut TaskResult, mut scope: Scop
         scope.push(Layer::new(Level::Loop, loop_variables(&latest)));
     }
     let mut current = Map::new().with("result", latest);
-    if task.repetition.is_some() {
-        current.insert("loop_result", whole.clone());
-    }
+    let no_loop = || unavailable("loop_result", "The current task is not a loop.");
+    current.insert("loop_result", if task.repetition.is_some() { whole.clone().into() } else { no_loop() });
     let templar = expose(task, scope, current.with("polymorphic_result", whole.clone()), &whole).into_templar();
     let (mut registered, mut errors) = (Map::new(), Vec::new());
     for (name, expression) in &task.register {
