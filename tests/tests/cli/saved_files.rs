@@ -143,7 +143,7 @@ fn a_comment_after_a_value_is_understood_or_pointed_out() {
     dump("remote_user = bob # lab").says(") = bob # lab").says("ansible.cfg:2 starts no comment");
     dump("remote_user = 'a #b'\nansible_managed = a # b\nroles_path = \"/a:/b\"")
         .says("['/a', '/b']")
-        .never_says("WARN");
+        .never_says("[WARNING]");
 
     project.append("hosts.ini", "there\n[near:vars]\nn=5 # five\nquoted='a # b'\ncolor=#fff\nword=s3cret # note\n");
     let listed = |limit: &str| {

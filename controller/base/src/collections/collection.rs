@@ -20,6 +20,7 @@ pub struct Collection {
     pub name: String,
     pub path: PathBuf,
     runtime: OnceLock<Result<Value>>,
+    version_check: OnceLock<Result<()>>,
     /// The checksum of each file, if it came from a Galaxy server.
     pub(super) published: OnceLock<Option<HashMap<String, String>>>,
     /// By the start of their paths, whether files still have those checksums.
@@ -74,6 +75,10 @@ impl Collection {
 
     /// Compares its `requires_ansible` with the release that errand stands for.
     pub fn check_version(&self, config: &Config) -> Result<()> {
+        self.version_check.get_or_init(|| self.compare_version(config)).clone()
+    }
+
+    fn compare_version(&self, config: &Config) -> Result<()> {
         let Some(demand) = self.runtime()?.get("requires_ansible").filter(|demand| demand.is_truthy()) else {
             return Ok(());
         };

@@ -17,8 +17,10 @@ impl Catalog {
         if !rejected.iter().any(|name| name == module) {
             return Ok(());
         }
-        Err(Diagnostic::parse(format!("The module '{module}' is on the reject list of plugin_filters_cfg."))
-            .hint("Use another module."))
+        Err(Diagnostic::parse(format!(
+            "couldn't resolve module/action '{module}'. It is on the reject list of plugin_filters_cfg."
+        ))
+        .hint("Use another module."))
     }
 
     fn read_rejected(&self) -> Result<Vec<String>> {
@@ -27,6 +29,9 @@ impl Catalog {
         let filters = SideFile::read(file.as_ref()).context(|| "Unable to read plugin_filters_cfg")?.data;
         match filters.get("module_rejectlist").or(filters.get("module_blacklist")) {
             Some(Json::Null) => Ok(Vec::new()),
+            Some(Json::Array(names)) if names.iter().any(|name| name == "stat") => Err(Diagnostic::new(format!(
+                "The stat module was specified in the module reject list file, {file}, but Ansible will not function without the stat module.  Please remove stat from the reject list."
+            ))),
             Some(Json::Array(names)) => Ok(names.iter().map(pycompat::json::to_str).collect()),
             _ => Err(Diagnostic::parse(format!("{file} has no list under 'module_rejectlist'."))),
         }

@@ -182,6 +182,9 @@ impl Config {
                 error = error.hint("Write true or false.");
             }
             if !is_false {
+                let place =
+                    origin.and(self.file()).map_or_else(|| format!("env: {name}"), |file| file.display().to_string());
+                let error = error.context(format!("Config '{}' from '{place}' has an invalid value", setting.name));
                 return Err(error.with_kind(diagnostic::DiagnosticKind::Options));
             }
             report(error);

@@ -63,7 +63,10 @@ pub(crate) use settings;
 impl SettingKind {
     /// The typed value, or what was expected instead. Paths start at `base`.
     pub fn convert(self, text: &str, base: &Path) -> Result<Value, String> {
-        let path = |text: &str| Value::from(paths::resolve(text, base).as_path());
+        let path = |text: &str| {
+            let in_working_folder = text.strip_prefix("{{CWD}}").map(|rest| paths::from_here(&format!(".{rest}")));
+            Value::from(in_working_folder.unwrap_or_else(|| paths::resolve(text, base)).as_path())
+        };
         // Quotes may stand around the whole list, or around each of its parts.
         let list = Some(unquote(text)).filter(|inner| !inner.contains(['"', '\''])).unwrap_or(text);
         let parts = |separator| list.split(separator).map(|part| unquote(part.trim())).filter(|part| !part.is_empty());

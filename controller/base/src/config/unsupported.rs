@@ -17,6 +17,11 @@ fn ini_names() -> impl Iterator<Item = &'static str> {
     settings::known().flat_map(|setting| setting.ini.iter().copied())
 }
 
+/// Other sections belong to plugins, or are read by the playbook itself.
+fn is_ours(section: &str) -> bool {
+    ini_names().any(|name| name.strip_prefix(section).is_some_and(|rest| rest.starts_with('.')))
+}
+
 impl ini::IniEntry {
     fn is_known(&self) -> bool {
         let (section, key) = self.section_and_key();
@@ -44,7 +49,15 @@ impl Config {
     pub fn unknown_keys(&self, is_declared: impl Fn(&str, &str) -> bool) -> Vec<Diagnostic> {
         self.unknown_entries()
             .filter(|entry| !is_declared(entry.section_and_key().0, entry.section_and_key().1))
-            .map(|entry| entry.with_nearest_key(Diagnostic::new(format!("Found unknown key {}.", entry.title()))))
+            .map(|entry| {
+                let ((section, key), file) = (entry.section_and_key(), self.file().unwrap_or("".as_ref()).display());
+                entry.with_nearest_key(Diagnostic::new(
+                    match is_ours(section) || section.starts_with("galaxy_server.") {
+                        true => format!("Found unknown key '{key}' in section '{section}' in '{file}'."),
+                        false => format!("Found unknown section '{section}' in '{file}'."),
+                    },
+                ))
+            })
             .collect()
     }
 
@@ -60,15 +73,13 @@ impl Config {
         }
         for entry in self.unknown_entries().filter(|entry| !entry.value.is_empty() && !entry.is_inherited) {
             let (section, key) = entry.section_and_key();
-            // Other sections belong to plugins, or are read by the playbook itself.
-            let is_ours = ini_names().any(|name| name.strip_prefix(section).is_some_and(|rest| rest.starts_with('.')));
             let is_inert = || {
                 settings::inert::ALL
                     .iter()
                     .flat_map(|setting| setting.ini)
                     .any(|name| name.ends_with(&format!(".{key}")))
             };
-            if is_ours
+            if is_ours(section)
                 && !FOREIGN_SECTIONS.contains(&section)
                 && !is_inert()
                 && !is_declared(section, key)

@@ -49,7 +49,8 @@ impl Editor {
             .context(|| format!("Unable to start the editor {title}"))
             .map_err(|error| error.hint("Name another in the EDITOR variable."))?;
         if !status.success() {
-            return Err(Diagnostic::new(format!("The editor {title} failed ({status}), so nothing was saved.")));
+            return Err(Diagnostic::new(format!("The editor {title} failed ({status}), so nothing was saved."))
+                .context(format!("Unable to execute the command \"{title}\"")));
         }
         fs::read(&path).context(|| "Unable to read what the editor wrote, so nothing was saved")
     }

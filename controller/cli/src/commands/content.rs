@@ -213,7 +213,9 @@ pub fn extra_vars(text: &str, vault: &Vault) -> Result<Map> {
         Some('@') => match yaml::load_file(&paths::from_here(&text[1..]), vault)? {
             Value::Map(vars) => vars,
             Value::None => Map::new(),
-            _ => return Err(no_mapping(&format!("'@{}'", paths::from_here(&text[1..]).display()))),
+            other => {
+                return Err(no_mapping(&format!("'@{}'", paths::from_here(&text[1..]).display())).at(other.origin()));
+            }
         },
         Some('/' | '.') => return Err(bad_options(format!("Please prepend extra_vars filename '{text}' with '@'"))),
         Some('{' | '[') => match yaml::load_text(text, NAME, vault)? {

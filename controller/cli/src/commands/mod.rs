@@ -136,7 +136,13 @@ fn run() -> CommandStatus {
     if let Some((_, subcommand)) = PROGRAMS.iter().find(|(name, _)| *name == program) {
         arguments.splice(..1, ["errand".into(), subcommand.into()]);
     }
-    let context = Config::load().and_then(|config| Ok(CommandContext { screen: Screen::open(&config)?, config }));
+    let context = Config::load().and_then(|mut config| {
+        // Lint's rules say what is wrong with content.
+        if arguments.get(1).is_some_and(|command| command == "lint") {
+            config.set(&base::config::settings::output::DEPRECATION_WARNINGS, false);
+        }
+        Ok(CommandContext { screen: Screen::open(&config)?, config })
+    });
     let context = match context {
         Ok(context) => context,
         Err(error) => return fail(&Screen::plain(), &error),

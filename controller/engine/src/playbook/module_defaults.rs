@@ -1,5 +1,6 @@
 //! The `module_defaults` in force for a task.
 
+use base::collections::PluginType;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
 
@@ -42,12 +43,17 @@ impl ModuleDefaults {
                 .catalog
                 .group_members(group, stand_ins_of, if checks_groups { base::diagnostic::warn } else { drop })
                 .map_err(|error| error.at(name.origin()).context("Error loading module_defaults"))?;
+            // A member may be an old name, which tasks are not known by.
+            let follow = |member: String| {
+                let is_native = |name: &str| built_in(name).is_some();
+                search.catalog.follow_and_report(PluginType::Module, &member, is_native, drop).unwrap_or(member)
+            };
             let resolved = |member: String| match built_in(&member) {
                 Some(native) if installed_original(search.catalog, native).is_none() => native.to_owned(),
                 _ => member,
             };
             self.group_members
-                .insert(text, members.into_iter().map(|member| (resolved(member), true)).collect::<Map>());
+                .insert(text, members.into_iter().map(|member| (resolved(follow(member)), true)).collect::<Map>());
             self.arguments.insert(text, arguments.clone());
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use base::collections::{BUILTIN, Catalog, LEGACY, PluginType, is_known, known_names, split_name, without_legacy};
 use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{deprecate, deprecation};
 use base::value::Value;
 use sdk::Feature;
 
@@ -137,7 +138,20 @@ fn find(name: &str, search: ModuleSearch) -> Result<Option<String>> {
         }
     }
     catalog.refuse_if_rejected(short_name(name))?;
-    if let Some(found) = local_module(catalog, name).or(native.map(String::from)) {
+    // The file `_old.py` is listed as `old`, and answers to both names.
+    let is_marked = |name: &str| {
+        let modules = catalog.local_plugins(PluginType::Module);
+        modules
+            .get(name)
+            .and_then(|file| file.file_name())
+            .is_some_and(|file| file.as_encoded_bytes().starts_with(b"_"))
+    };
+    let unmarked = name.strip_prefix('_').filter(|name| is_marked(name));
+    if !name.starts_with('_') && is_marked(name) {
+        let notice = deprecation(format_args!("Plugin '{name}' automatically redirected to '_{name}'."), "2.23");
+        deprecate(notice.hint(format!("Use '_{name}' instead of '{name}' to refer to the plugin.")));
+    }
+    if let Some(found) = local_module(catalog, unmarked.unwrap_or(name)).or(native.map(String::from)) {
         return Ok(Some(found));
     }
     match short_name(name) {

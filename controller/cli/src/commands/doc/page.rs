@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use base::collections::PluginType;
 use base::value::Map;
-use base::value::{JsonStyle, Value};
+use base::value::Value;
 use base::yaml::{self, EmitOptions};
 use engine::playbook::keywords::items;
 use fancy_regex::Regex;

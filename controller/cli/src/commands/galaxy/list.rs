@@ -1,4 +1,4 @@
-//! `errand galaxy role list` and `collection list`.
+//! `errand galaxy role list`, `role info` and `collection list`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -39,6 +39,35 @@ pub fn roles(only: Option<&str>, folders: &[PathBuf], say: &dyn Fn(&str)) {
         None if folders.is_empty() => warn_of_no_folder("--roles-path"),
         None => folders.iter().for_each(|folder| show(folder, &roles_in(folder))),
     }
+}
+
+pub fn role_info(name: &str, folders: &[PathBuf], say: &dyn Fn(&str)) -> Result<()> {
+    let Some(role) = folders.iter().map(|folder| folder.join(name)).find(|role| is_role(role)) else {
+        say(&format!("- the role {name} was not found"));
+        return Ok(());
+    };
+    let read = |names: &[&str]| {
+        let file = names.iter().map(|name| role.join("meta").join(name)).find(|file| file.is_file());
+        file.map_or(Ok(Value::None), |file| yaml::load_file(&file, &base::vault::Vault::default()))
+    };
+    let meta = read(&["main.yml", "main.yaml"])?;
+    let description = meta.get("galaxy_info").and_then(|info| info.get("description")).map(Value::to_string);
+    let mut all = meta.as_map().cloned().unwrap_or_default().with("path", role.as_path());
+    if let installed @ Value::Map(_) = read(&[".galaxy_install_info"])? {
+        all.insert("install_info", installed);
+    }
+    say(&format!("\nRole: {name}\n\tdescription: {}{}", description.unwrap_or_default(), outline(&all, "\t")));
+    Ok(())
+}
+
+fn outline(entries: &Map, indent: &str) -> String {
+    let mut entries = Vec::from_iter(entries.named().filter(|(name, _)| *name != "description"));
+    entries.sort_by_key(|(name, _)| *name);
+    let line = |(name, value): (&str, &Value)| match value {
+        Value::Map(inner) if indent.len() == 1 => format!("\n\t{name}:{}", outline(inner, "\t\t")),
+        _ => format!("\n{indent}{name}: {value}"),
+    };
+    entries.into_iter().map(line).collect()
 }
 
 pub fn collections(only: Option<&str>, roots: &[PathBuf], format: &str, say: &dyn Fn(&str)) -> Result<()> {

@@ -66,6 +66,17 @@ enum RoleAction {
         #[command(flatten)]
         folders: RolesPath,
     },
+    /// Show what the metadata of installed roles says
+    Info {
+        /// Their names
+        #[arg(required = true)]
+        roles: Vec<String>,
+        /// Ask no server, as is always so
+        #[arg(long)]
+        offline: bool,
+        #[command(flatten)]
+        folders: RolesPath,
+    },
     /// Create the folders and files of a new role
     Init {
         /// The role's name
@@ -194,6 +205,9 @@ pub fn run(flags: &GalaxyFlags, context: CommandContext) -> Result<CommandStatus
         GalaxyAction::Role(action) | GalaxyAction::Unsaid(action) => match action {
             RoleAction::Install(install) => {
                 install.run(matches!(flags.subject, GalaxyAction::Unsaid(_)), config, &flags.servers(config)?, say)?;
+            }
+            RoleAction::Info { roles, folders, .. } => {
+                roles.iter().try_for_each(|role| list::role_info(role, &folders.all(config), say))?;
             }
             RoleAction::List { role, folders } => {
                 list::warn_of_missing(&folders.roles_path);
