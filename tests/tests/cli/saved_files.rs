@@ -151,7 +151,7 @@ fn a_comment_after_a_value_is_understood_or_pointed_out() {
         project.errand(&["adhoc", "all", "-i", "hosts.ini", "--limit", "@a list", "--list-hosts"]).run()
     };
     let report = listed("# the fleet\r\nall\r\n!here # not today\r\n").says("hosts (1):\n    there");
-    report.says_times(1, "WARNING").says("hosts.ini:8 starts no comment").never_says("s3cret");
+    report.says_times(1, "[WARNING]").says("hosts.ini:8 starts no comment").never_says("s3cret");
     listed("# here\n").exits(1).says("no hosts to target");
 }
 

@@ -141,6 +141,6 @@ mod tests {
             |count: usize| decrypt_with(&text.as_bytes()[..text.len() - count], b"jam").unwrap_err().to_string();
         // Losing a whole byte of ciphertext leaves a well-formed body, which only the HMAC refuses.
         assert!(error_without(5).contains("Decryption failed"));
-        assert!(error_without(2).contains("format error"));
+        assert!(error_without(2).contains("unhexlify error: Odd-length string"));
     }
 }
