@@ -1,6 +1,6 @@
 //! The arguments of a filter, test, lookup, method or global function, bound as Python binds them.
 
-use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Map, Text, Value};
 
 use crate::context::{NamedArguments, RenderContext};
@@ -11,6 +11,15 @@ pub struct FunctionCall<'a> {
     pub context: &'a dyn RenderContext,
     pub positional: Vec<Value>,
     pub named: NamedArguments,
+    /// For errors.
+    pub callee: Callee,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Callee {
+    pub name: &'static str,
+    /// A filter's or test's input counts among its arguments.
+    pub has_input: bool,
 }
 
 /// One parameter and what was passed for it.
@@ -22,29 +31,45 @@ pub struct Arg {
 
 impl<'a> FunctionCall<'a> {
     pub fn new(context: &'a dyn RenderContext, positional: Vec<Value>) -> Self {
-        Self { context, positional, named: Vec::new() }
+        Self { context, positional, named: Vec::new(), callee: Callee::default() }
     }
 
     /// Matches the arguments to `names`. A name that ends in `?` is optional. Anything left over is an error.
     pub fn bind<const N: usize>(&mut self, names: [&'static str; N]) -> Result<[Arg; N]> {
+        let Callee { name: callee, has_input } = self.callee;
+        let refuse =
+            |fault: String| Diagnostic::new(if callee.is_empty() { fault } else { format!("{callee}() {fault}") });
         if self.positional.len() > N {
-            let given = self.positional.len();
-            return Err(Diagnostic::new(format!("takes at most {N} positional arguments but {given} were given")));
+            let required = names.iter().filter(|name| !name.ends_with('?')).count();
+            let [least, most, given] = [required, N, self.positional.len()].map(|count| count + usize::from(has_input));
+            let range = if least < most { format!("from {least} to {most}") } else { most.to_string() };
+            let (plural, verb) = (if range == "1" { "" } else { "s" }, if given == 1 { "was" } else { "were" });
+            return Err(refuse(format!("takes {range} positional argument{plural} but {given} {verb} given")));
         }
         let mut positional = self.positional.drain(..);
         let mut args = names.map(|name| Arg { name: name.trim_end_matches('?'), passed: positional.next() });
         for (name, value) in self.named.drain(..) {
             let Some(arg) = args.iter_mut().find(|arg| arg.name == &*name) else {
-                return Err(Diagnostic::new(format!("got an unexpected keyword argument '{name}'"))
+                return Err(refuse(format!("got an unexpected keyword argument '{name}'"))
                     .suggest(&name, names.map(|name| name.trim_end_matches('?'))));
             };
             if arg.passed.replace(value).is_some() {
-                return Err(Diagnostic::new(format!("got multiple values for argument '{name}'")));
+                return Err(refuse(format!("got multiple values for argument '{name}'")));
             }
         }
-        match names.iter().zip(&args).find(|(name, arg)| arg.passed.is_none() && !name.ends_with('?')) {
-            Some((name, _)) => Err(Diagnostic::new(format!("missing 1 required positional argument: '{name}'"))),
-            None => Ok(args),
+        let missing = names.iter().zip(&args).filter(|(name, arg)| arg.passed.is_none() && !name.ends_with('?'));
+        let missing: Vec<String> = missing.map(|(name, _)| format!("'{name}'")).collect();
+        match missing.len() {
+            0 => Ok(args),
+            1 => Err(refuse(format!("missing 1 required positional argument: {}", missing[0]))),
+            count => Err(refuse(format!("missing {count} required positional arguments: {}", missing.join(" and ")))),
+        }
+    }
+
+    /// For a function whose Python takes any keyword. Roles in use have stray ones, so they cannot be an error.
+    pub fn pass_over_unknown(&mut self, known: &[&str]) {
+        for (name, _) in self.named.extract_if(.., |(name, _)| !known.contains(&&**name)) {
+            warn(Diagnostic::new(format!("'{}' has no option '{name}'. It has no effect.", self.callee.name)));
         }
     }
 
@@ -125,7 +150,7 @@ impl Arg {
     }
 
     pub fn int(&self) -> Result<i64> {
-        data::index(&self.value()).map_err(|_| self.wrong_type("an integer"))
+        data::index(&self.value()).map_err(|error| error.hint(format!("'{}' must be an integer.", self.name)))
     }
 
     pub fn optional_int(&self) -> Result<Option<i64>> {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::call::FunctionCall;
 use super::callable::Callable;
 use super::data::objects::{Namespace, Range};
-use super::stdlib::{containers, datetime};
+use super::stdlib::{containers, datetime, filler};
 use super::{data, lookups, tracking};
 use crate::stdlib::strftime;
 
@@ -37,6 +37,7 @@ const GLOBALS: &[Global] = &[
     Global { name: "undef", run: undef },
     Global { name: "cycler", run: cycler },
     Global { name: "joiner", run: joiner },
+    Global { name: "lipsum", run: filler::lipsum },
 ];
 
 pub fn find(name: &str) -> Option<Value> {
@@ -49,12 +50,13 @@ pub fn find(name: &str) -> Option<Value> {
 impl Global {
     pub fn call(&self, mut call: FunctionCall) -> Result<Value> {
         let is_lookup = matches!(self.name, "lookup" | "query" | "q");
+        call.callee.name = self.name;
         match call.undefined_argument() {
             _ if is_lookup => (self.run)(&mut call),
             Some(undefined) => Ok(undefined),
             _ => (self.run)(&mut call).map_err(|error| match error.kind() {
                 DiagnosticKind::Undefined => error,
-                _ => error.context(format!("Error rendering template: {}()", self.name)),
+                _ => error.context("Error rendering template"),
             }),
         }
     }
@@ -64,11 +66,12 @@ fn range(call: &mut FunctionCall) -> Result<Value> {
     let numbers = call.take_positional().iter().map(data::index).collect::<Result<Vec<_>>>()?;
     call.no_arguments()?;
     let (start, stop, step) = match numbers[..] {
-        [_, _, 0] => return Err(Diagnostic::new("arg 3 must not be zero")),
+        [_, _, 0] => return Err(Diagnostic::new("range() arg 3 must not be zero")),
         [stop] => (0, stop, 1),
         [start, stop] => (start, stop, 1),
         [start, stop, step] => (start, stop, step),
-        _ => return Err(Diagnostic::new(format!("expected 1 to 3 arguments, got {}", numbers.len()))),
+        [] => return Err(Diagnostic::new("range expected at least 1 argument, got 0")),
+        _ => return Err(Diagnostic::new(format!("range expected at most 3 arguments, got {}", numbers.len()))),
     };
     Ok(data::object(Range { start, stop, step }))
 }
@@ -82,9 +85,12 @@ fn now(call: &mut FunctionCall) -> Result<Value> {
 
 fn undef(call: &mut FunctionCall) -> Result<Value> {
     let [hint] = call.bind(["hint?"])?;
-    Ok(data::undefined(
-        hint.optional_str()?.filter(|hint| !hint.is_empty()).unwrap_or("Mandatory variable has not been overridden"),
-    ))
+    let refuse = |_| {
+        let kind = hint.value().type_name();
+        Diagnostic::new(format!("The 'hint' argument must be of type 'str' or 'NoneType', not '{kind}'."))
+    };
+    let hint = hint.optional_str().map_err(refuse)?.filter(|hint| !hint.is_empty());
+    Ok(data::undefined(hint.unwrap_or(data::NO_HINT)))
 }
 
 #[derive(Debug)]

@@ -45,6 +45,8 @@ pub fn check_nesting(depth: usize) -> Result<()> {
     if depth <= NESTING {
         return Ok(());
     }
-    Err(Diagnostic::new(format!("The nesting goes beyond the limit of {NESTING} levels."))
+    Err(Diagnostic::new("maximum recursion depth exceeded")
+        .context("Recursive loop detected in template")
+        .note(format!("The nesting goes beyond the limit of {NESTING} levels."), None)
         .hint("Look for a list or mapping that contains itself, or split the expression."))
 }

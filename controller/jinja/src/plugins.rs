@@ -6,7 +6,7 @@
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::Value;
 
-use crate::call::FunctionCall;
+use crate::call::{Callee, FunctionCall};
 use crate::context::{ExternalPlugins, RenderContext};
 use crate::plugin_kind::PluginKind;
 use crate::secrecy::SecretWatch;
@@ -101,6 +101,11 @@ pub fn obstacle(context: &dyn RenderContext, kind: PluginKind, name: &str) -> Op
     context.external_plugins()?.obstacle(kind, name)
 }
 
+/// Ansible's words for a plugin that is not there, with errand's reason beside them.
+pub fn absent(message: String, obstacle: &Diagnostic) -> Diagnostic {
+    obstacle.advice().into_iter().fold(Diagnostic::new(message).note(obstacle.to_string(), None), Diagnostic::hint)
+}
+
 /// Calls a filter or test that is not built in.
 pub fn call_external(
     plugins: &dyn ExternalPlugins,
@@ -120,8 +125,12 @@ pub fn call_external(
 }
 
 pub fn failed(error: Diagnostic, kind: PluginKind, name: &str) -> Diagnostic {
+    // What went wrong in another plugin or in a variable's template is not laid at this one's door.
+    let leads =
+        ["The filter plugin '", "The test plugin '", "The lookup plugin '", "Error rendering", "Recursive loop"];
     match error.kind() {
         DiagnosticKind::Undefined => error,
+        _ if error.ciphertext().is_some() || leads.iter().any(|lead| error.outermost().starts_with(lead)) => error,
         _ => error.context(format!("The {} plugin '{name}' failed", kind.noun())),
     }
 }
@@ -152,6 +161,7 @@ impl Plugin {
                 return Ok(undefined);
             }
         }
+        call.callee = Callee { name: self.name, has_input: true };
         let watch = SecretWatch::over_call(&input, &call);
         let result = data::catch_undefined(self.run(input, &mut call));
         let marked = match self.function.input {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::call::FunctionCall;
 use crate::context::{BoundPlugin, RenderContext};
 use crate::plugin_kind::PluginKind;
-use crate::plugins::{Plugin, PluginSet, call_external, external, is_overridden, obstacle};
+use crate::plugins::{Plugin, PluginSet, absent, call_external, external, is_overridden, obstacle};
 use crate::{filters, lookups, test_plugins};
 
 type Registry = HashMap<&'static str, Vec<(&'static PluginSet, Plugin)>>;
@@ -63,7 +63,7 @@ pub fn test_names() -> Vec<String> {
 
 pub fn unknown(context: &dyn RenderContext, kind: PluginKind, name: &str) -> Diagnostic {
     if let Some(obstacle) = obstacle(context, kind, name) {
-        return obstacle.context(format!("No {} named '{name}'", kind.noun()));
+        return absent(format!("No {} named '{name}'.", kind.noun()), &obstacle);
     }
     let error = Diagnostic::new(format!("No {} named '{name}'.", kind.noun()));
     let short = name.rsplit('.').next().unwrap_or(name);

@@ -65,10 +65,7 @@ fn a_missing_key_is_reported_with_the_nearest_key() {
 #[test]
 fn a_loop_is_reported_with_its_members() {
     let error = failure("start: '{{ hen }}'\nhen: '{{ egg }}'\negg: '{{ hen | default(1) }}'", "{{ start }}");
-    assert_eq!(
-        error.to_string(),
-        "Recursive loop detected in template: maximum recursion depth exceeded: hen -> egg -> hen"
-    );
+    assert!(error.render().contains("The loop: hen -> egg -> hen"), "{}", error.render());
 }
 
 #[test]
@@ -155,7 +152,7 @@ fn runaway_templates_are_refused() {
         (doubled("ns.v ~ ns.v"), "MiB"),
     ];
     for (template, reason) in templates {
-        let message = failure("", &template).to_string();
+        let message = failure("", &template).render();
         assert!(message.contains(reason), "{:.60}: {message:.200}", template);
     }
 }

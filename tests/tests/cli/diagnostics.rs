@@ -5,7 +5,10 @@ use crate::project;
 #[test]
 fn a_misspelt_module_or_keyword_is_shown_with_the_nearest_name() {
     let report = project().tasks("- coppy: {src: a, dest: b}").run().exits(4);
-    report.says("site.yml:4:7").says("4 |     - coppy: {src: a, dest: b}\n    |       ^").says("Did you mean 'copy'?");
+    report
+        .says("site.yml:4:7")
+        .says("4     - coppy: {src: a, dest: b}\n        ^ column 7")
+        .says("Did you mean 'copy'?");
     project().tasks("- ping:\n  whne: true").run().exits(4).says("site.yml:5:7").says("Did you mean 'when'?");
     project().tasks("- file:\n  path: /tmp").run().exits(4).says("Indent 'path' under 'file'.");
     project().tasks("- ping:\n  debugger: often").run().fails().says("'often' is not a valid value for debugger");

@@ -51,7 +51,7 @@ fn only_an_append_that_always_happens_is_found() {
 fn settings_and_the_ignore_file_decide_what_fails() {
     let project = with_tasks("- command: date\n");
     let lint = |flags: &[&str]| project.errand(&["lint"]).args(flags).run();
-    lint(&[]).fails().says("1 | - command: date").says("Write ansible.builtin.command.");
+    lint(&[]).fails().says("1 - command: date").says("Write ansible.builtin.command.");
     lint(&["-x", "fqcn,idempotency"]).succeeds();
     lint(&["--profile", "safety"]).succeeds();
     lint(&["-t", "yaml"]).exits(3).says("no rule or tag 'yaml'");

@@ -112,6 +112,17 @@ impl Diagnostic {
         self
     }
 
+    /// Puts `new` in the place of each message that is `old`.
+    pub fn reword(mut self, old: &str, new: &str) -> Self {
+        self.0.chain.iter_mut().filter(|link| link.message == old).for_each(|link| link.message = new.into());
+        self
+    }
+
+    /// The message that was added last.
+    pub fn outermost(&self) -> &str {
+        self.0.chain.last().map_or("", |link| &link.message)
+    }
+
     /// Adds a related place to the full report only, such as a definition that led here.
     pub fn note(mut self, message: impl Into<String>, origin: impl Into<Option<Origin>>) -> Self {
         self.0.notes.push(Note { message: message.into(), origin: origin.into() });

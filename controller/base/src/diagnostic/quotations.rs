@@ -57,7 +57,7 @@ mod tests {
         let error = Diagnostic::new("It can't be 'Tulip6' or 'other', got: *Tulip7").at(source.at(2, 7));
         assert_eq!(
             error.hint("Define &Tulip7 above.").render(),
-            "It can't be '********' or 'other', got: ********\nOrigin: sealed.yml:2:7\nHint: Define ******** above."
+            "It can't be '********' or 'other', got: ********\nOrigin: sealed.yml:2:7\n\nHint: Define ******** above."
         );
     }
 }

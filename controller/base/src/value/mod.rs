@@ -94,6 +94,11 @@ pub trait Object: Any + Debug + Send + Sync {
         Ok(None)
     }
 
+    /// Python's `repr()`.
+    fn repr(&self) -> String {
+        format!("<{}>", self.type_name())
+    }
+
     /// Its items as they are written, if `get` renders them.
     fn stored(&self) -> Option<Map> {
         None

@@ -68,7 +68,7 @@ impl fmt::Display for Repr<'_> {
             Value::Vaulted(_) => out.write_str("<vaulted>"),
             Value::Undefined(error) => write!(out, "<< error - {} >>", error.cause()),
             Value::Omit => out.write_str("<<Omit>>"),
-            Value::Object(object) => write!(out, "<{}>", object.type_name()),
+            Value::Object(object) => out.write_str(&object.repr()),
         }
     }
 }

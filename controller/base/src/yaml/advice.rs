@@ -1,6 +1,6 @@
 //! Turns the parser's complaints into what to do about them.
 
-use super::events::YamlSyntaxError;
+use super::events::{LineAndColumn, YamlSyntaxError};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 pub const QUOTE_TEMPLATES: &str = "Quote a value that starts with a template, as in key: \"{{ name }}\".";
@@ -15,6 +15,14 @@ pub const REPLACE_NO_BREAK_SPACES: &str = "Replace the no-break spaces (U+00A0) 
 
 pub(super) fn refuse(problem: &str, origin: Origin) -> Diagnostic {
     Diagnostic::parse(format!("YAML parsing failed: {problem}")).at(origin)
+}
+
+/// PyYAML's report, for text that is data and has no file to point into.
+pub fn complaint(context: Option<(&str, LineAndColumn)>, problem: &str, position: LineAndColumn) -> Diagnostic {
+    let place = |(line, column)| format!("\n  in \"<unicode string>\", line {line}, column {column}");
+    let context = context
+        .map(|(context, start)| format!("{context}{}\n", if start == position { String::new() } else { place(start) }));
+    Diagnostic::parse(format!("{}{problem}{}", context.unwrap_or_default(), place(position)))
 }
 
 pub fn explain(error: &YamlSyntaxError, text: &str, source: Source) -> Diagnostic {

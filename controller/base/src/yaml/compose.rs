@@ -60,6 +60,10 @@ impl<'a> Composer<'a> {
     fn next_event(&mut self) -> Result<(ParseEvent, Origin)> {
         match self.parser.next_event() {
             Ok((event, (line, column))) => Ok((event, self.reading.source.at(line, column))),
+            Err(error) if !self.reading.trusted => {
+                let context = error.context.as_deref().map(|context| (context, error.context_position));
+                Err(advice::complaint(context, &error.problem, error.position))
+            }
             Err(error) => Err(advice::explain(&error, self.text, self.reading.source)),
         }
     }

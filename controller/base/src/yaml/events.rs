@@ -28,6 +28,7 @@ pub type LineAndColumn = (usize, usize);
 pub struct YamlSyntaxError {
     pub problem: String,
     pub context: Option<String>,
+    pub context_position: LineAndColumn,
     pub position: LineAndColumn,
 }
 
@@ -74,13 +75,14 @@ impl<'text> YamlParser<'text> {
             (parser, copy_text(parser.problem.cast()), copy_text(parser.context.cast()))
         };
         // A character that YAML forbids is reported by its offset alone.
+        let context_position = position(parser.context_mark);
         let position = match self.text.get(..parser.problem_offset as usize) {
             Some(before) if parser.error == libyaml::YAML_READER_ERROR => {
                 (before.split('\n').count(), before.chars().rev().take_while(|c| *c != '\n').count() + 1)
             }
             _ => position(parser.problem_mark),
         };
-        YamlSyntaxError { problem: problem.unwrap_or_default(), context, position }
+        YamlSyntaxError { problem: problem.unwrap_or_default(), context, context_position, position }
     }
 }
 

@@ -116,9 +116,14 @@ fn load(text: &str, reading: &LoadOptions) -> Result<Value> {
 
 fn single_document(text: &str, reading: &LoadOptions) -> Result<Value> {
     let mut composer = Composer::new(text, reading);
-    let Some((value, _)) = composer.next_document()? else { return Ok(Value::None) };
+    let Some((value, first)) = composer.next_document()? else { return Ok(Value::None) };
     match composer.next_document()? {
         None => Ok(value),
+        Some((_, second)) if !reading.trusted => {
+            let [first, second] = [first, second].map(|start| (start.line as usize, start.column as usize));
+            let context = ("expected a single document in the stream", first);
+            Err(advice::complaint(Some(context), "but found another document", second))
+        }
         Some((_, origin)) => {
             Err(advice::refuse("Expected a single document in the stream but found another document.", origin)
                 .hint("Remove this '---', or move what follows it to a file of its own."))

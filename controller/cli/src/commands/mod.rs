@@ -31,7 +31,6 @@ mod vault;
 mod version;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -42,7 +41,7 @@ use base::diagnostic::{self, Diagnostic, DiagnosticKind, Result};
 use base::yaml::{self, DuplicateKeys};
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::report::Screen;
+use crate::report::{Screen, Tone};
 
 /// The programs that errand stands in for, and the subcommand that each is.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -131,8 +130,7 @@ pub fn main() -> ExitCode {
 
 fn run() -> CommandStatus {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let program =
-        arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or("errand").to_owned();
+    let program = version::program();
     if let Some((_, subcommand)) = PROGRAMS.iter().find(|(name, _)| *name == program) {
         arguments.splice(..1, ["errand".into(), subcommand.into()]);
     }
@@ -148,7 +146,7 @@ fn run() -> CommandStatus {
         Err(error) => return fail(&Screen::plain(), &error),
     };
     if arguments.iter().skip(1).take_while(|argument| *argument != "--").any(|argument| argument == "--version") {
-        version::print(&program, &context);
+        context.screen.say(Tone::Plain, &version::text(&context.config));
         return 0;
     }
     let screen = context.screen.clone();

@@ -106,6 +106,9 @@ pub fn announce_config(context: &CommandContext) {
 }
 
 pub fn announce(config: &Config, screen: &Screen) {
+    if verbosity() >= 2 {
+        screen.verbose(&super::version::text(config));
+    }
     let using = config.file().map(|file| format!("Using {} as config file", file.display()));
     screen.verbose(using.as_deref().unwrap_or("No config file found; using defaults"));
 }

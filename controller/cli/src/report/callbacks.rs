@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use base::config::Config;
 use base::config::settings::output::*;
-use base::diagnostic::{Result, secrets};
+use base::diagnostic::{Result, deprecate, deprecation, secrets};
 use engine::executor::{Event, EventListener};
 use engine::vars::Store;
 use parking_lot::Mutex;
@@ -138,6 +138,12 @@ impl Callbacks {
                     }
                 }
             }
+        }
+        let is_oneline = self.stdout.as_ref().is_some_and(|stdout| native_name(&stdout.name) == Some("oneline"));
+        for (name, _) in [("oneline", is_oneline), ("tree", tree.is_some())].iter().filter(|(_, is_used)| *is_used) {
+            let advice =
+                format!("Use another callback plugin, or vendor and/or move the {name} callback to a collection.");
+            deprecate(deprecation(format!("{name} has been deprecated. {advice}"), "2.23"));
         }
         others.beside.extend(tree.map(|folder| Box::new(Tree(folder)) as Box<dyn EventListener + Send>));
         // A plugin writes to the terminal itself, and would write into the status line.

@@ -114,7 +114,7 @@ impl Printer<'_> {
             }
 
             Event::Recap(stats) => {
-                print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS));
+                print_recap(self.screen, stats, self.config.flag(&SHOW_CUSTOM_STATS), self.layout);
                 if !self.check_marker(self.check).is_empty() {
                     self.screen.banner("DRY RUN");
                 }

@@ -159,6 +159,11 @@ impl Layout {
         Value::Map(shown).json_text(if indented { &block } else { &JsonStyle::LINE })
     }
 
+    /// Indented by one space, and then without the line ends.
+    pub fn on_one_line(&self, shown: Map) -> String {
+        Self { indent: " ".into(), ..*self }.lay_out(shown, true).replace('\n', "")
+    }
+
     /// `None` if the result holds what YAML cannot.
     fn yaml(&self, mut shown: Map) -> Option<String> {
         if shown.is_empty() {

@@ -1,24 +1,20 @@
 //! `PLAY RECAP` and the custom statistics after it.
 
-use base::value::{JsonStyle, Map, Value};
+use base::value::Map;
 use engine::executor::{Counts, Stats};
 
-use super::dump::masked_name;
+use super::dump::{Layout, masked_map, masked_name};
 use super::{Screen, Tone};
 
-pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool) {
+pub fn print_recap(screen: &Screen, stats: &Stats, with_custom: bool, layout: &Layout) {
     screen.banner("PLAY RECAP");
     for (host, counts) in &stats.hosts {
         print_host(screen, host, counts);
     }
     screen.say(Tone::Plain, "");
     if with_custom && !(stats.custom.is_empty() && stats.custom_by_host.is_empty()) {
-        let style = JsonStyle { indent: Some(" "), ..JsonStyle::BLOCK };
         let print = |name: &str, data: &Map| {
-            screen.say(
-                Tone::Plain,
-                &format!("\t{name}: {}", Value::Map(super::dump::masked_map(data)).json_text(&style).replace('\n', "")),
-            )
+            screen.say(Tone::Plain, &format!("\t{name}: {}", layout.on_one_line(masked_map(data))))
         };
         screen.banner("CUSTOM STATS:");
         for (host, data) in &stats.custom_by_host {

@@ -130,6 +130,9 @@ impl Screen {
             Notice::Warning(warning) => self.warning(warning),
             Notice::Deprecation(_) if !self.shows_deprecations => {}
             Notice::Deprecation(warning) => {
+                self.warning(&Diagnostic::new(
+                    "Deprecation warnings can be disabled by setting `deprecation_warnings=False` in ansible.cfg.",
+                ));
                 self.once(true, Tone::Deprecation, format!("[DEPRECATION WARNING]: {}", warning.render()))
             }
             Notice::Relayed { text, is_stderr } => self.write(*is_stderr, &[(Tone::Plain, &secrets::hide(text))]),
@@ -196,7 +199,9 @@ impl Screen {
         if !self.said.lock().insert(text.clone()) {
             return;
         }
-        let print = || self.write(to_stderr, &[(tone, &text)]);
+        // A blank line sets off a message of several lines.
+        let (text, end) = if text.contains('\n') { (text + "\n", "\n") } else { (text, "") };
+        let print = || self.write(to_stderr, &[(tone, &text), (Tone::Plain, end)]);
         match (self.warning_frame.get(), tone) {
             (Some(frame), Tone::Warning) => frame("warning", &print),
             (Some(frame), Tone::Deprecation) => frame("deprecated", &print),

@@ -32,7 +32,7 @@ pub fn lookup(container: &Value, key: &Value) -> Option<Value> {
 /// The undefined value that stands for a key or attribute that `container` does not have.
 pub fn missing(container: &Value, key: &Value) -> Result<Value> {
     if downcast::<Blank>(container).is_some() {
-        return Err(undefined_error("the inline if-expression evaluated to false and no else section was defined."));
+        return Err(undefined_error(Blank::MISUSE));
     }
     let (kind, shown) = (container.type_name(), key.repr());
     if key.as_str().is_some_and(|name| name.starts_with("__") && name.ends_with("__")) {
@@ -40,6 +40,9 @@ pub fn missing(container: &Value, key: &Value) -> Result<Value> {
     }
     let error = Arc::new(match kind {
         "HostVars" => undefined_error(format!("hostvars[{shown}]")).note("The inventory has no such host.", None),
+        "dict" | "int" | "float" | "bool" if key.as_str().is_none() && !matches!(key, Value::Tuple(_)) => {
+            undefined_error(format!("{kind} object has no element {shown}"))
+        }
         _ => undefined_error(format!("object of type '{kind}' has no attribute {shown}")),
     });
     tracking::remember_missing_key(&error, container, key);

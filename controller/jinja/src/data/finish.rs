@@ -4,7 +4,7 @@ use base::diagnostic::{Diagnostic, DiagnosticKind, Result};
 use base::value::{List, Map, Summary, Value};
 
 use super::lazy::Lazy;
-use super::objects::{Blank, Markup, TemplateModule};
+use super::objects::{Blank, Markup, TemplateModule, TimeOfDay};
 use super::{downcast, shallow};
 use crate::{limits, tracking};
 
@@ -106,6 +106,9 @@ impl Walk<'_> {
                 tracking::note_secret();
             }
             return Ok(Some(markup.0.clone().into()));
+        }
+        if let Some(time) = downcast::<TimeOfDay>(value).filter(|_| self.goal != Goal::Inspect) {
+            return Ok(Some(time.text.clone().into()));
         }
         if let Some(text) = downcast::<TemplateModule>(value).and_then(|module| module.text.clone()) {
             return Ok(Some(text?.into()));

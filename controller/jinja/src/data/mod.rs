@@ -23,11 +23,14 @@ use base::value::{List, Map, Object, Text, Value};
 pub use self::finish::settle;
 use self::lazy::Lazy;
 use self::mutable::Mutable;
-use self::objects::{Blank, Grouping, Markup, Range};
+use self::objects::{Blank, Markup, NamedTuple, Range, TimeOfDay};
 use self::timedelta::TimeDelta;
 use super::tracking;
 
 pub type Items = List;
+
+/// What `undef()` says unless it is given a hint.
+pub const NO_HINT: &str = "Mandatory variable has not been overridden";
 
 pub fn object(object: impl Object) -> Value {
     Value::Object(Arc::new(object))
@@ -97,8 +100,8 @@ pub fn text(value: &Value) -> Result<Text> {
     }
     Ok(if downcast::<Blank>(value).is_some() {
         "".into()
-    } else if let Some(range) = downcast::<Range>(value) {
-        range.to_string().into()
+    } else if let Some(time) = downcast::<TimeOfDay>(value) {
+        time.text.clone()
     } else if let Some(span) = downcast::<TimeDelta>(value) {
         span.to_string().into()
     } else {
@@ -125,13 +128,7 @@ fn remember_written(container: &Value) -> bool {
 }
 
 pub fn repr(value: &Value) -> Result<String> {
-    Ok(if let Some(range) = downcast::<Range>(value) {
-        range.to_string()
-    } else if let Some(span) = downcast::<TimeDelta>(value) {
-        span.repr()
-    } else {
-        settle(value)?.repr()
-    })
+    Ok(settle(value)?.repr())
 }
 
 /// An integer where Python takes nothing else.
@@ -146,6 +143,11 @@ pub fn index(value: &Value) -> Result<i64> {
 /// A list or a tuple.
 pub fn is_sequence(value: &Value) -> bool {
     matches!(value.type_name(), "list" | "tuple")
+}
+
+/// A sequence, or a range: what is spread out where lists are flattened.
+pub fn is_spread(value: &Value) -> bool {
+    matches!(value.type_name(), "list" | "tuple" | "range")
 }
 
 pub fn is_list(value: &Value) -> bool {
@@ -191,8 +193,8 @@ pub fn length(value: &Value) -> Result<usize> {
                 Ok(range.len())
             } else if let Some(text) = as_text(value) {
                 Ok(text.chars().count())
-            } else if let Some(group) = downcast::<Grouping>(value) {
-                Ok(group.0.len())
+            } else if let Some(group) = downcast::<NamedTuple>(value) {
+                Ok(group.items.len())
             } else if downcast::<Blank>(value).is_some() {
                 Ok(0)
             } else {
@@ -221,8 +223,8 @@ pub fn shallow(value: &Value) -> Result<Value> {
     if let Some(mutable) = downcast::<Mutable>(value) {
         return Ok(mutable.snapshot());
     }
-    if let Some(group) = downcast::<Grouping>(value) {
-        return Ok(tuple(group.0.clone()));
+    if let Some(group) = downcast::<NamedTuple>(value) {
+        return Ok(tuple(group.items.iter().cloned()));
     }
     let Some(keys) = object.keys() else { return Ok(value.clone()) };
     tracking::spend(keys.len())?;
@@ -265,6 +267,21 @@ pub fn elements(value: &Value) -> Result<Items> {
         other if downcast::<Blank>(&other).is_some() => Ok(Items::default()),
         other => Err(Diagnostic::new(format!("'{}' object is not iterable", other.type_name()))),
     }
+}
+
+/// Like [`elements`], for `a, b = value`.
+pub fn unpacked(value: &Value) -> Result<Items> {
+    if !is_iterable(defined(value)?) {
+        return Err(Diagnostic::new(format!("cannot unpack non-iterable {} object", value.type_name())));
+    }
+    elements(value)
+}
+
+pub fn unpacking_error(expected: usize, got: usize) -> Diagnostic {
+    Diagnostic::new(match got < expected {
+        true => format!("not enough values to unpack (expected {expected}, got {got})"),
+        false => format!("too many values to unpack (expected {expected})"),
+    })
 }
 
 /// Like [`elements`], but an undefined one is an error.

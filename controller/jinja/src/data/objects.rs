@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use base::diagnostic::Result;
-use base::value::{Map, Object, Text, Value};
+use base::diagnostic::{Diagnostic, Result};
+use base::value::{DateTime, Map, Object, Text, Value};
 use parking_lot::Mutex;
 
 use super::object;
@@ -15,6 +15,13 @@ use crate::limits;
 pub struct Blank;
 
 impl Blank {
+    pub const MISUSE: &str = "the inline if-expression evaluated to false and no else section was defined.";
+
+    /// It is no number, not even 0.
+    pub fn refuse(value: &Value) -> Result<()> {
+        super::downcast::<Self>(value).map_or(Ok(()), |_| Err(Diagnostic::new(Self::MISUSE)))
+    }
+
     pub fn value() -> Value {
         object(Self)
     }
@@ -121,6 +128,10 @@ impl Object for Range {
         "range"
     }
 
+    fn repr(&self) -> String {
+        self.to_string()
+    }
+
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         Ok(match key.as_str() {
             Some("start") => Some(self.start.into()),
@@ -131,18 +142,35 @@ impl Object for Range {
     }
 }
 
-/// A result of `groupby`: a pair whose halves are also called `grouper` and `list`.
+/// A tuple whose items also have names, such as `grouper` and `list` in a result of `groupby`.
 #[derive(Debug)]
-pub struct Grouping(pub [Value; 2]);
+pub struct NamedTuple {
+    pub names: &'static [&'static str],
+    pub items: Vec<Value>,
+}
 
-impl Object for Grouping {
+impl Object for NamedTuple {
     fn type_name(&self) -> &'static str {
         "tuple"
     }
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {
-        let by_name = ["grouper", "list"].iter().position(|name| key.as_str() == Some(name));
-        Ok(by_name.or_else(|| position(key, 2)).map(|index| self.0[index].clone()))
+        let by_name = self.names.iter().position(|name| key.as_str() == Some(name));
+        Ok(by_name.or_else(|| position(key, self.items.len())).and_then(|index| self.items.get(index)).cloned())
+    }
+}
+
+/// Python's `time`, which leaves a template as its text.
+#[derive(Debug)]
+pub struct TimeOfDay {
+    /// On the day that `strftime` takes for it.
+    pub moment: DateTime,
+    pub text: Text,
+}
+
+impl Object for TimeOfDay {
+    fn type_name(&self) -> &'static str {
+        "time"
     }
 }
 

@@ -29,17 +29,17 @@ impl TimeDelta {
             ("microseconds", within_day % SECOND),
         ]
     }
-
-    pub fn repr(&self) -> String {
-        let parts: Vec<_> =
-            self.parts().iter().filter(|part| part.1 != 0).map(|(name, count)| format!("{name}={count}")).collect();
-        format!("datetime.timedelta({})", if parts.is_empty() { "0".into() } else { parts.join(", ") })
-    }
 }
 
 impl Object for TimeDelta {
     fn type_name(&self) -> &'static str {
         "timedelta"
+    }
+
+    fn repr(&self) -> String {
+        let parts: Vec<_> =
+            self.parts().iter().filter(|part| part.1 != 0).map(|(name, count)| format!("{name}={count}")).collect();
+        format!("datetime.timedelta({})", if parts.is_empty() { "0".into() } else { parts.join(", ") })
     }
 
     fn get(&self, key: &Value) -> Result<Option<Value>> {

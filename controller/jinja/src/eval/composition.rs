@@ -94,10 +94,9 @@ impl Renderer<'_> {
         if template.is_secret {
             tracking::note_secret();
         }
+        let context = if template.is_expression { "Syntax error in expression" } else { "Syntax error in template" };
         match template.needs.iter().find(|(kind, name, _)| plugins::external(self.context, *kind, name).is_none()) {
-            Some((kind, name, place)) => {
-                Err(registry::unknown(self.context, *kind, name).at(*place).context("Syntax error in template"))
-            }
+            Some((kind, name, place)) => Err(registry::unknown(self.context, *kind, name).at(*place).context(context)),
             None => Ok(()),
         }
     }
@@ -113,8 +112,8 @@ impl Renderer<'_> {
     /// The first of the named templates that exists. The inner error says that none does.
     fn load(&mut self, expr: &Expr) -> Result<Result<Arc<Template>>> {
         let value = self.evaluate(expr)?;
-        let names =
-            if data::is_sequence(&value) { data::elements(&value)? } else { vec![data::into_defined(value)?].into() };
+        let is_choice = data::is_sequence(&value);
+        let names = if is_choice { data::elements(&value)? } else { vec![data::into_defined(value)?].into() };
         let names: Vec<Text> =
             names.iter().filter(|name| !data::is_undefined(name)).map(data::text).collect::<Result<_>>()?;
         let folders = self.search_folders()?;
@@ -126,12 +125,14 @@ impl Renderer<'_> {
             }
         }
         let quoted = |texts: Vec<String>| format!("'{}'", texts.join("', '"));
-        let names = quoted(names.iter().map(Text::to_string).collect());
-        let folders = quoted(folders.iter().map(|folder| folder.display().to_string()).collect());
-        Ok(
-            Err(rendering_error(Diagnostic::new(format!("{names} not found in search paths: {folders}")))
-                .at(expr.place)),
-        )
+        let searched = quoted(folders.iter().map(|folder| folder.display().to_string()).collect());
+        let names = names.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
+        let error = match (is_choice, if folders.len() == 1 { "path" } else { "paths" }) {
+            (true, _) => Diagnostic::new(format!("none of the templates given were found: {names}"))
+                .note(format!("Searched in {searched}"), None),
+            (false, paths) => Diagnostic::new(format!("'{names}' not found in search {paths}: {searched}")),
+        };
+        Ok(Err(rendering_error(error).at(expr.place)))
     }
 
     fn run_other(

@@ -139,7 +139,9 @@ impl<'a> Renderer<'a> {
     /// `loop(items)`
     pub fn recurse(&mut self, state: &LoopObject, mut call: FunctionCall<'a>) -> Result<Value> {
         let Some((each, closure)) = &state.recursion else {
-            return Err(rendering_error(Diagnostic::new("The loop must be marked as 'recursive' to call it.")));
+            return Err(rendering_error(Diagnostic::new(
+                "The loop must have the 'recursive' marker to be called recursively.",
+            )));
         };
         let [items] = call.bind(["iterable"])?;
         let _level = tracking::descend()?;

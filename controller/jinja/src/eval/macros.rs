@@ -21,6 +21,10 @@ impl Object for MacroObject {
         "Macro"
     }
 
+    fn repr(&self) -> String {
+        format!("<Macro '{}'>", self.definition.name)
+    }
+
     fn get(&self, key: &Value) -> Result<Option<Value>> {
         let (definition, text) = (&self.definition, |name: &Name| Value::from(Text::from(name.clone())));
         Ok(Some(match key.as_str().unwrap_or_default() {

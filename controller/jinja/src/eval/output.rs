@@ -61,6 +61,7 @@ fn concatenate(parts: &[Value]) -> Result<Text> {
         match part {
             Value::Str(written) => text.push(part, written),
             Value::Omit => {}
+            Value::Bytes(bytes) => text.push(part, &pycompat::bytes::decode(bytes).as_ref().into()),
             _ => text.push(part, &data::text(&finish::finish_for_print(part)?)?),
         }
         limits::check_text(text.len())?;

@@ -137,14 +137,9 @@ impl Renderer<'_> {
                 namespace.0.lock().insert(name.clone(), value);
             }
             AssignTarget::Unpack(targets) => {
-                let (items, expected) = (data::elements(&value).map_err(rendering_error)?, targets.len());
+                let (items, expected) = (data::unpacked(&value).map_err(rendering_error)?, targets.len());
                 if items.len() != expected {
-                    return Err(rendering_error(Diagnostic::new(match items.len() {
-                        got if got < expected => {
-                            format!("not enough values to unpack (expected {expected}, got {got})")
-                        }
-                        _ => format!("too many values to unpack (expected {expected})"),
-                    })));
+                    return Err(rendering_error(data::unpacking_error(expected, items.len())));
                 }
                 targets.iter().zip(items.iter()).try_for_each(|(target, item)| self.assign(target, item.clone()))?;
             }

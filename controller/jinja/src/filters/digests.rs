@@ -84,7 +84,13 @@ fn b64decode(input: Value, call: &mut FunctionCall) -> Result<Value> {
     }
     let decoded =
         lenient(&base64::alphabet::STANDARD).decode(&digits).ok().filter(|_| (digits.len() + padding) % 4 == 0);
-    let decoded = decoded.ok_or_else(|| Diagnostic::new("Incorrect padding").hint("The input is not Base64."))?;
+    let fault = || match digits.len() {
+        count if count % 4 == 1 => format!(
+            "Invalid base64-encoded string: number of data characters ({count}) cannot be 1 more than a multiple of 4"
+        ),
+        _ => "Incorrect padding".into(),
+    };
+    let decoded = decoded.ok_or_else(|| Diagnostic::new(fault()).hint("The input is not Base64."))?;
     codecs::decode(&decoded, encoding.str_or("utf-8")?, "surrogateescape").map(Value::from)
 }
 
@@ -119,6 +125,9 @@ fn text_bytes(value: &Value, refusal: &str) -> Result<Vec<u8>> {
 fn encrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [secret, salt, id, wraps] = call.bind(["secret", "salt?", "vault_id?", "wrap_object?"])?;
     let salt = salt.given().map(to_bytes).transpose()?;
+    if salt.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Diagnostic::new("Empty or invalid salt passed to encrypt()").context("Unable to encrypt"));
+    }
     if salt.is_none() {
         tracking::note_impure();
     }
@@ -143,7 +152,7 @@ fn decrypt(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [secret, _] = call.bind(["secret", "vault_id?"])?;
     let (envelope, password) = (
         text_bytes(&input, "Vault should be in the form of a string")?,
-        text_bytes(&secret.value(), "Secret passed is required to be a string")?,
+        text_bytes(&secret.value(), "Secret passed is required to be as string")?,
     );
     if !Vault::is_encrypted(&envelope) {
         return Ok(input);

@@ -39,7 +39,7 @@ fn striptags(input: Value, _: &mut FunctionCall) -> Result<Value> {
 fn xmlattr(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [leading_space] = call.bind(["autospace?"])?;
     let entries = data::entries(&input)?
-        .ok_or_else(|| Diagnostic::new(format!("expected a mapping, not {}", input.type_name())))?;
+        .ok_or_else(|| Diagnostic::new(format!("'{}' object has no attribute 'items'", input.type_name())))?;
     let mut text = String::new();
     for (name, value) in entries.iter().filter(|(_, value)| !value.is_none()) {
         if name.to_string().contains(|c: char| c.is_ascii_whitespace() || "/>=".contains(c)) {

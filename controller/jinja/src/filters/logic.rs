@@ -12,11 +12,19 @@ pub const FILTERS: &[Function] = &[
     on_undefined("default d", default),
     on_undefined("mandatory", mandatory),
     on_undefined("ternary", ternary),
-    on_undefined("type_debug", |input, _| Ok(input.type_name().into())),
+    on_undefined("type_debug", |input, _| Ok(type_debug(&input).into())),
     on_data("bool", to_bool),
     on_lazy("attr", attr),
     on_lazy("extract", extract),
 ];
+
+fn type_debug(input: &Value) -> &'static str {
+    match input {
+        Value::Undefined(error) if error.ciphertext().is_some() => "VaultExceptionMarker",
+        Value::Undefined(_) if !data::is_undefined(input) => "CapturedExceptionMarker",
+        _ => input.type_name(),
+    }
+}
 
 fn default(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [default, when_false] = call.bind(["default_value?", "boolean?"])?;
@@ -38,7 +46,7 @@ fn mandatory(input: Value, call: &mut FunctionCall) -> Result<Value> {
         cause.cause().strip_suffix(" is undefined").or_else(|| Some(cause.cause().rsplit_once("has no attribute ")?.1));
     Err(Diagnostic::new(match (message.given(), name) {
         (Some(message), _) => data::text(message)?.to_string(),
-        (None, Some(name)) => format!("Mandatory variable {name} not defined."),
+        (None, Some(name)) => format!("Mandatory variable '{}' not defined.", name.trim_matches('\'')),
         (None, None) => "Mandatory variable not defined.".into(),
     }))
 }

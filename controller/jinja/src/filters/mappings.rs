@@ -38,7 +38,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(recursive: &Arg, lists: &Arg) -> Result<Self> {
-        let lists = match lists.str_or("replace")? {
+        let lists = match &*lists.text_or("replace")? {
             "replace" => ListMerge::Replace,
             "keep" => ListMerge::Keep,
             name @ ("append" | "prepend" | "append_rp" | "prepend_rp") => {

@@ -6,6 +6,7 @@ use num_traits::Signed;
 
 use crate::call::FunctionCall;
 use crate::data;
+use crate::data::objects::Blank;
 use crate::data::timedelta::TimeDelta;
 use crate::plugins::{Function, on_data, on_lazy};
 use crate::stdlib::numbers;
@@ -13,11 +14,14 @@ use crate::stdlib::operators;
 
 pub const FILTERS: &[Function] = &[
     on_lazy("int", int),
-    on_lazy("float", |input, call| Ok(float(&input).map_or(call.bind(["default?"])?[0].or(0.0), Value::Float))),
+    on_lazy("float", |input, call| {
+        Blank::refuse(&input)?;
+        Ok(float(&input).map_or(call.bind(["default?"])?[0].or(0.0), Value::Float))
+    }),
     on_data("abs", abs),
     on_data("round", round),
     on_data("log", log),
-    on_data("pow", |input, call| real(number("pow", &input)?.powf(number("pow", &call.bind(["y"])?[0].value())?))),
+    on_data("pow", pow),
     on_data("root", root),
     on_data("filesizeformat", filesizeformat),
     on_data("human_readable", human_readable),
@@ -34,12 +38,18 @@ pub fn float(value: &Value) -> Option<f64> {
 
 fn int(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [default, base] = call.bind(["default?", "base?"])?;
+    Blank::refuse(&input)?;
     let base = u32::try_from(base.int_or(10)?).unwrap_or(1);
     let exact = match (&input, data::as_text(&input)) {
         (Value::Int(_), _) => return Ok(input),
         (_, Some(text)) => numbers::parse_int(text, base),
         _ => numbers::as_big(&input).map(Value::from),
     };
+    if let Value::Float(number) = input
+        && number.is_infinite()
+    {
+        return numbers::truncate(number);
+    }
     Ok(exact.or_else(|| numbers::truncate(float(&input)?).ok()).unwrap_or_else(|| default.or(0)))
 }
 
@@ -88,8 +98,23 @@ fn real(result: f64) -> Result<Value> {
     if result.is_finite() { Ok(result.into()) } else { Err(Diagnostic::new("math domain error")) }
 }
 
+fn pow(input: Value, call: &mut FunctionCall) -> Result<Value> {
+    let base = number("pow", &input)?;
+    match base.powf(number("pow", &call.bind(["y"])?[0].value())?) {
+        power if power.is_infinite() && base != 0.0 => Err(Diagnostic::new("math range error")),
+        power => real(power),
+    }
+}
+
+fn division_by_zero() -> Result<Value> {
+    Err(Diagnostic::new("float division by zero"))
+}
+
 fn log(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (size, base) = (number("log", &input)?, number("log", &call.bind(["base?"])?[0].or(std::f64::consts::E))?);
+    if base == 1.0 {
+        return division_by_zero();
+    }
     real(if base == 10.0 {
         size.log10()
     } else if base > 0.0 {
@@ -101,13 +126,26 @@ fn log(input: Value, call: &mut FunctionCall) -> Result<Value> {
 
 fn root(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (size, [base]) = (number("root", &input)?, call.bind(["base?"])?);
-    let base = float(&base.or(2)).ok_or_else(|| base.wrong_type("a number"))?;
-    real(if base == 2.0 { size.sqrt() } else { size.powf(1.0 / base) })
+    let refuse = |error: Diagnostic| error.context("root() can only be used on numbers");
+    match strict_float(&base.or(2)).map_err(refuse)? {
+        0.0 => division_by_zero(),
+        2.0 => real(size.sqrt()).map_err(refuse),
+        base => real(size.powf(1.0 / base)).map_err(refuse),
+    }
+}
+
+fn strict_float(value: &Value) -> Result<f64> {
+    float(value).ok_or_else(|| {
+        Diagnostic::new(match value.type_name() {
+            "str" => format!("could not convert string to float: {}", value.repr()),
+            other => format!("float() argument must be a string or a real number, not '{other}'"),
+        })
+    })
 }
 
 fn filesizeformat(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [binary] = call.bind(["binary?"])?;
-    let size = float(&input).ok_or_else(|| Diagnostic::new(format!("could not convert to float: {}", input.repr())))?;
+    let size = strict_float(&input)?;
     let base: f64 = if binary.flag() { 1024.0 } else { 1000.0 };
     if size < base {
         return Ok(format!("{} Byte{}", numbers::truncate(size)?, if size == 1.0 { "" } else { "s" }).into());
@@ -120,7 +158,9 @@ fn filesizeformat(input: Value, call: &mut FunctionCall) -> Result<Value> {
 fn human_readable(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [is_bits, unit] = call.bind(["isbits?", "unit?"])?;
     let refuse = || {
-        Diagnostic::new(format!("human_readable() failed on bad input: expected a number, not {}", input.type_name()))
+        Diagnostic::new(format!("'>=' not supported between instances of '{}' and 'int'", input.type_name()))
+            .context("human_readable() failed on bad input")
+            .hint("Convert it with '| int'.")
     };
     let size = numbers::as_float(&input).ok_or_else(refuse)?;
     let power = match unit.optional_str()?.and_then(|unit| unit.chars().next()) {
@@ -144,7 +184,7 @@ fn human_to_bytes(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let size: f64 = digits
         .parse()
         .ok()
-        .filter(|_| !digits.ends_with('.'))
+        .filter(|_| !digits.ends_with('.') && unit.trim().chars().all(|letter| letter.is_ascii_alphabetic()))
         .ok_or_else(|| refuse(&format!("can't interpret following string: {text}")))?;
     let unit = Some(unit.trim()).filter(|unit| !unit.is_empty()).unwrap_or(default_unit.str_or("B")?);
     let (short, long) = if is_bits.flag() { ('b', "bit") } else { ('B', "byte") };
@@ -156,6 +196,9 @@ fn human_to_bytes(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let unknown =
         || match unit.chars().next().map(|letter| letter.to_ascii_uppercase()).filter(|letter| UNITS.contains(*letter))
         {
+            Some('B') => {
+                refuse(&format!("failed to convert {text}. Value is not a valid string (expect {short} or {long})"))
+            }
             Some(letter) => refuse(&format!(
                 "failed to convert {text}. Value is not a valid string (expect {letter}{short} or {letter})"
             )),

@@ -50,8 +50,18 @@ const BUILT_IN: PluginSet = PluginSet {
     ],
 };
 
-/// The input of a filter that takes only strings.
-fn string_input(input: &Value) -> Result<&str> {
-    let refuse = || Diagnostic::new(format!("expected a string, not {}", input.type_name()));
+/// The input of a filter that takes only strings. `refusal` is Python's, with `{}` for the name of the type.
+fn string_or<'a>(input: &'a Value, refusal: &str) -> Result<&'a str> {
+    let refuse = || Diagnostic::new(refusal.replace("{}", input.type_name())).hint("It takes only strings.");
     input.as_str().ok_or_else(refuse)
+}
+
+/// The same, for a filter whose Python trips over the lack of this method.
+fn string_with<'a>(input: &'a Value, method: &str) -> Result<&'a str> {
+    input.as_str().map_or_else(|| string_or(input, &format!("'{{}}' object has no attribute '{method}'")), Ok)
+}
+
+/// The same, where Python's words are of no help.
+fn string_input(input: &Value) -> Result<&str> {
+    string_or(input, "expected a string, not {}")
 }

@@ -49,6 +49,15 @@ impl Scheme {
         }
     }
 
+    fn name(self) -> &'static str {
+        match self {
+            Self::Md5 => "md5_crypt",
+            Self::Bcrypt => "bcrypt",
+            Self::Sha256 => "sha256_crypt",
+            Self::Sha512 => "sha512_crypt",
+        }
+    }
+
     pub fn salt_size(self) -> usize {
         match self {
             Self::Md5 => 8,
@@ -58,7 +67,8 @@ impl Scheme {
     }
 
     pub fn random_salt(self, size: usize) -> Result<String> {
-        Random::new(None)?.text(DIGITS, size.min(self.salt_size() + 1))
+        self.check_salt_size(size)?;
+        Random::new(None)?.text(DIGITS, size)
     }
 
     /// The salt that a hash gets when `given` is asked for. Ansible hands that to libxcrypt as random bytes, and the
@@ -70,8 +80,9 @@ impl Scheme {
             return Ok(lenient(&base64::alphabet::BCRYPT).encode(&bytes[..16]).trim_end_matches('=').into());
         }
         if bytes.len() < 3 {
-            return Err(Diagnostic::new(format!("the salt is too short, with {} characters", bytes.len()))
-                .hint(format!("Give it {}.", self.salt_size())));
+            return Err(Diagnostic::new("crypt_gensalt failed: unable to generate salt")
+                .context(format!("Failed to generate salt for '{}' algorithm", self.name()))
+                .hint(format!("The salt is too short. Give it {} characters.", self.salt_size())));
         }
         // Each three bytes give four digits, if another byte follows them.
         let groups = ((bytes.len() - 1) / 3).min(self.salt_size() / 4);
@@ -82,10 +93,14 @@ impl Scheme {
         if !salt.chars().all(|character| DIGITS.contains(character)) {
             return Err(Diagnostic::new("invalid characters in salt").hint("Use only letters, digits, '.' and '/'."));
         }
-        let (size, limit) = (salt.len(), self.salt_size());
+        self.check_salt_size(salt.len())
+    }
+
+    fn check_salt_size(self, size: usize) -> Result<()> {
+        let limit = self.salt_size();
         if size > limit || self == Self::Bcrypt && size < limit {
-            let bound = if self == Self::Bcrypt { "exactly" } else { "at most" };
-            return Err(Diagnostic::new(format!("invalid salt size supplied ({size}), expected {bound} {limit}")));
+            let bound = if self == Self::Bcrypt { "" } else { "at most " };
+            return Err(Diagnostic::new(format!("invalid salt size supplied ({size}), expected {bound}{limit}")));
         }
         Ok(())
     }
@@ -105,7 +120,10 @@ impl Scheme {
 
 fn bcrypt(password: &[u8], salt: &str, cost: i64, ident: &str) -> Result<String> {
     let hash = u32::try_from(cost).ok().and_then(|cost| crypt::bcrypt(ident, password, salt, cost));
-    hash.ok_or_else(|| Diagnostic::new("bcrypt takes 4 to 31 rounds, and the ident 2a, 2b or 2y"))
+    hash.ok_or_else(|| {
+        Diagnostic::new("Failed to generate salt for 'bcrypt' algorithm: crypt_gensalt failed: unable to generate salt")
+            .hint("bcrypt takes 4 to 31 rounds, and the ident 2a, 2b or 2y.")
+    })
 }
 
 #[cfg(test)]

@@ -6,31 +6,35 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 use pycompat::path;
 
-use super::string_input;
+use super::string_or;
 use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
 use crate::stdlib::os;
 use crate::{data, tracking};
 
 pub const FILTERS: &[Function] = &[
-    on_data("basename", |input, _| Ok(path::basename(string_input(&input)?).into())),
-    on_data("dirname", |input, _| Ok(path::dirname(string_input(&input)?).into())),
+    on_data("basename", |input, _| Ok(path::basename(path_input(&input)?).into())),
+    on_data("dirname", |input, _| Ok(path::dirname(path_input(&input)?).into())),
     on_data("normpath", normpath),
-    on_data("splitext", |input, _| Ok(pair(path::splitext(string_input(&input)?)))),
-    on_data("expanduser", |input, _| Ok(os::expand_user(string_input(&input)?).into())),
-    on_data("expandvars", |input, _| Ok(path::expand_vars(string_input(&input)?, os::variable).into())),
+    on_data("splitext", |input, _| Ok(pair(path::splitext(path_input(&input)?)))),
+    on_data("expanduser", |input, _| Ok(os::expand_user(path_input(&input)?).into())),
+    on_data("expandvars", |input, _| Ok(path::expand_vars(path_input(&input)?, os::variable).into())),
     on_data("path_join", path_join),
     on_data("commonpath", commonpath),
     on_data("relpath", relpath),
     on_data("realpath", realpath),
     on_data("fileglob", |input, _| {
         tracking::note_impure();
-        Ok(os::glob_files(string_input(&input)?).into_iter().collect())
+        Ok(os::glob_files(path_input(&input)?).into_iter().collect())
     }),
-    on_data("win_splitdrive", |input, _| Ok(pair(split_drive(string_input(&input)?)))),
-    on_data("win_basename", |input, _| Ok(split_windows(string_input(&input)?).1.into())),
-    on_data("win_dirname", |input, _| Ok(split_windows(string_input(&input)?).0.into())),
+    on_data("win_splitdrive", |input, _| Ok(pair(split_drive(path_input(&input)?)))),
+    on_data("win_basename", |input, _| Ok(split_windows(path_input(&input)?).1.into())),
+    on_data("win_dirname", |input, _| Ok(split_windows(path_input(&input)?).0.into())),
 ];
+
+fn path_input(input: &Value) -> Result<&str> {
+    string_or(input, "expected str, bytes or os.PathLike object, not {}")
+}
 
 const WINDOWS_SEPARATORS: [char; 2] = ['\\', '/'];
 
@@ -39,24 +43,25 @@ fn pair((first, second): (&str, &str)) -> Value {
 }
 
 fn normpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
-    let text = string_input(&input)?;
+    let text = path_input(&input)?;
     // POSIX lets exactly two leading slashes mean something of their own.
     let has_two = text.starts_with("//") && !text.starts_with("///");
     Ok([&text[..usize::from(has_two)], &path::normpath(&text[usize::from(has_two)..])].concat().into())
 }
 
-fn several<'a>(input: &'a Value, expectation: &str) -> Result<(&'a str, Vec<&'a str>)> {
+fn several<'a>(input: &'a Value, expectation: &str, when_empty: &str) -> Result<(&'a str, Vec<&'a str>)> {
     let paths =
         input.as_list().ok_or_else(|| Diagnostic::new(format!("{expectation}, got {} instead.", input.class())))?;
-    let (first, rest) = paths.split_first().ok_or_else(|| Diagnostic::new("the list of paths is empty"))?;
-    Ok((string_input(first)?, rest.iter().map(string_input).collect::<Result<_>>()?))
+    let (first, rest) = paths.split_first().ok_or_else(|| Diagnostic::new(when_empty))?;
+    Ok((path_input(first)?, rest.iter().map(path_input).collect::<Result<_>>()?))
 }
 
 fn path_join(input: Value, _: &mut FunctionCall) -> Result<Value> {
     if input.as_str().is_some() {
         return Ok(input);
     }
-    let (first, rest) = several(&input, "|path_join expects string or sequence")?;
+    let (first, rest) =
+        several(&input, "|path_join expects string or sequence", "join() missing 1 required positional argument: 'a'")?;
     Ok(rest.into_iter().fold(first.to_owned(), |base, next| path::join(&base, next)).into())
 }
 
@@ -69,7 +74,7 @@ fn shared_length(left: &[&str], right: &[&str]) -> usize {
 }
 
 fn commonpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
-    let (first, rest) = several(&input, "|commonpath expects sequence")?;
+    let (first, rest) = several(&input, "|commonpath expects sequence", "commonpath() arg is an empty sequence")?;
     let mut common = components(first);
     for other in rest {
         if other.starts_with('/') != first.starts_with('/') {
@@ -86,7 +91,7 @@ fn anchored(text: &str) -> Result<String> {
 
 fn relpath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [start] = call.bind(["start?"])?;
-    let target = Some(string_input(&input)?)
+    let target = Some(path_input(&input)?)
         .filter(|text| !text.is_empty())
         .ok_or_else(|| Diagnostic::new("no path specified"))?;
     let (target, start) = (path::normpath(&anchored(target)?), path::normpath(&anchored(start.str_or(".")?)?));
@@ -96,9 +101,12 @@ fn relpath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     Ok(if steps.is_empty() { ".".into() } else { steps.join("/").into() })
 }
 
-fn realpath(input: Value, _: &mut FunctionCall) -> Result<Value> {
+fn realpath(input: Value, call: &mut FunctionCall) -> Result<Value> {
     tracking::note_impure();
-    Ok(base::config::paths::real(Path::new(&anchored(string_input(&input)?)?)).as_path().into())
+    if call.keyword("strict").flag() {
+        std::fs::metadata(path_input(&input)?).map_err(|error| os::error_about(&error, &input.to_string()))?;
+    }
+    Ok(base::config::paths::real(Path::new(&anchored(path_input(&input)?)?)).as_path().into())
 }
 
 /// `C:` or `\\host\share`, and the rest.

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use crate::call::{Arg, FunctionCall};
 use crate::context::BoundPlugin;
-use crate::data::{self, Items, objects::Grouping};
+use crate::data::{self, Items, objects::NamedTuple};
 use crate::operator::Operator;
 use crate::plugin_kind::PluginKind;
 use crate::plugins::{Function, on_lazy};
@@ -95,8 +95,10 @@ fn map(input: Value, call: &mut FunctionCall) -> Result<Value> {
         let filter = named_function(PluginKind::Filter, call)?;
         return lenient_elements(&input)?.iter().map(filter).collect();
     }
-    let [attribute, default] =
-        call.bind(["attribute", "default?"]).map_err(|error| error.hint("Name a filter, or pass attribute=."))?;
+    if call.named.iter().all(|(name, _)| &**name != "attribute") {
+        return Err(Diagnostic::new("map requires a filter argument").hint("Name a filter, or pass attribute=."));
+    }
+    let [attribute, default] = call.bind(["attribute", "default?"])?;
     let path = Path::new(attribute.given());
     lenient_elements(&input)?.iter().map(|item| Ok(or_default(path.follow(item)?, &default))).collect()
 }
@@ -135,7 +137,7 @@ fn sum(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (path, start) = (Path::new(attribute.given()), start.or(0));
     let terms = data::elements(&input)?.iter().map(|item| path.follow(item)).collect::<Result<Vec<_>>>()?;
     if start.as_str().is_some() {
-        return Err(Diagnostic::new("sum() can't sum strings").hint("Use 'join'."));
+        return Err(Diagnostic::new("sum() can't sum strings [use ''.join(seq) instead]").hint("Use 'join'."));
     }
     if data::is_list(&start) && terms.iter().all(data::is_list) {
         let mut joined = Vec::new();
@@ -200,18 +202,30 @@ fn groupby(input: Value, call: &mut FunctionCall) -> Result<Value> {
         let name = data::settle(&or_default(path.follow(item)?, &default))?;
         groups.entry(fold_case(name.clone(), &case_sensitive)).or_insert((name, Vec::new())).1.push(item.clone());
     }
-    let keyed = groups.into_iter().map(|(key, (name, members))| (key, data::object(Grouping([name, members.into()]))));
+    let keyed = groups.into_iter().map(|(key, (name, members))| {
+        (key, data::object(NamedTuple { names: &["grouper", "list"], items: vec![name, members.into()] }))
+    });
     sort_by_keys(keyed.collect(), false).map(Value::from)
 }
 
 fn unique(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [case_sensitive, attribute] = call.bind(["case_sensitive?", "attribute?"])?;
     let (path, items) = (Path::new(attribute.given()), data::items(&input)?);
-    let mut keys = items.iter().map(|item| path.key(item, &case_sensitive)).collect::<Result<Vec<_>>>()?;
-    // With a list or mapping among the items, Ansible falls back to comparing them exactly.
-    if attribute.given().is_none() && keys.iter().any(|key| matches!(key, Value::List(_) | Value::Map(_))) {
-        keys = items.iter().map(data::settle).collect::<Result<_>>()?;
-    }
+    let keys = items.iter().map(|item| path.key(item, &case_sensitive)).collect::<Result<Vec<_>>>();
+    let unhashable = keys.iter().flatten().find(|key| matches!(key, Value::List(_) | Value::Map(_)));
+    // With a list or mapping among the keys, Ansible falls back to comparing whole items exactly.
+    let keys = match unhashable {
+        None => keys?,
+        Some(_) if attribute.given().is_none() && case_sensitive.given().is_none_or(Value::is_truthy) => {
+            items.iter().map(data::settle).collect::<Result<_>>()?
+        }
+        Some(key) => {
+            return Err(Diagnostic::new(format!("unhashable type: '{}'", key.type_name())).context(
+                "Jinja2's unique filter failed and we cannot fall back to Ansible's version as it does not support \
+                 the parameters supplied",
+            ));
+        }
+    };
     let mut seen = HashSet::default();
     Ok(items.iter().zip(keys).filter_map(|(item, key)| seen.insert(key).then(|| item.clone())).collect())
 }

@@ -26,13 +26,15 @@ pub fn compile(pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
 }
 
 pub fn compile_arguments(pattern: &Arg, ignore_case: &Arg, multiline: &Arg) -> Result<Arc<Regex>> {
-    let pattern = if pattern.passed().is_some() { pattern.str()? } else { "" };
+    let refuse = |_| Diagnostic::new("first argument must be string or compiled pattern");
+    let pattern = if pattern.passed().is_some() { pattern.str().map_err(refuse)? } else { "" };
     compile(pattern, Flags { ignore_case: ignore_case.flag(), multiline: multiline.flag(), ..Flags::default() })
 }
 
 fn search(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let references = call.positional.split_off(call.positional.len().min(1));
     let (ignore_case, multiline) = (call.keyword("ignorecase"), call.keyword("multiline"));
+    call.pass_over_unknown(&["regex"]);
     let regex = compile_arguments(&call.bind(["regex"])?[0], &ignore_case, &multiline)?;
     let group = |reference: &Value| {
         let rest = reference.as_str().and_then(|text| text.strip_prefix('\\')).unwrap_or_default();
@@ -81,7 +83,7 @@ fn replace(input: Value, call: &mut FunctionCall) -> Result<Value> {
     match mandatory.size_or(0)? {
         wanted if wanted == 0 || wanted == replaced => Ok(result.into()),
         wanted => Err(Diagnostic::new(format!(
-            "'{}' should match {wanted} times, but matches {replaced} times",
+            "'{}' should match {wanted} times, but matches {replaced} times in '{text}'",
             pattern.value()
         ))),
     }

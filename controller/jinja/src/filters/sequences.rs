@@ -40,6 +40,12 @@ fn end(input: &Value, index: i32, when_empty: &str) -> Result<Value> {
 fn reverse(input: Value, _: &mut FunctionCall) -> Result<Value> {
     Ok(match data::as_text(&input) {
         Some(text) => text.chars().rev().collect::<String>().into(),
+        None if !data::is_iterable(&input) => {
+            return Err(Diagnostic::new(format!(
+                "argument must be iterable: '{}' object is not iterable",
+                input.type_name()
+            )));
+        }
         None => data::items(&input)?.iter().rev().cloned().collect(),
     })
 }
@@ -76,7 +82,7 @@ pub fn flatten(input: &Value, levels: Option<i64>, skips_nulls: bool) -> Result<
         limits::check_nesting(depth)?;
         tracking::spend(1)?;
         for item in data::items(input)?.iter() {
-            if data::is_sequence(item) && levels.is_none_or(|levels| levels > depth as i64) {
+            if data::is_spread(item) && levels.is_none_or(|levels| levels > depth as i64) {
                 add(flat, item, levels, skips_nulls, depth + 1)?;
             } else if !skips_nulls || !(item.is_none() || matches!(item.as_str(), Some("None" | "null"))) {
                 flat.push(item.clone());
@@ -109,7 +115,8 @@ fn zip(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let (is_strict, columns) = (call.keyword("strict").flag(), columns(input, call)?);
     if is_strict && let Some(index) = columns.iter().position(|column| column.len() != columns[0].len()) {
         let size = if columns[index].len() > columns[0].len() { "longer" } else { "shorter" };
-        return Err(Diagnostic::new(format!("zip() argument {} is {size} than argument 1", index + 1)));
+        let earlier = if index == 1 { "argument 1".into() } else { format!("arguments 1-{index}") };
+        return Err(Diagnostic::new(format!("zip() argument {} is {size} than {earlier}", index + 1)));
     }
     let row = |index| data::tuple(columns.iter().map(|column: &Items| &column[index]).cloned());
     Ok((0..columns.iter().map(|column| column.len()).min().unwrap_or(0)).map(row).collect())
@@ -130,7 +137,9 @@ pub fn product(columns: &[Items]) -> Result<Vec<Vec<Value>>> {
 }
 
 fn product_filter(input: Value, call: &mut FunctionCall) -> Result<Value> {
-    let (repeat, columns) = (call.keyword("repeat").size_or(1)?, columns(input, call)?);
+    let refuse = |_| Diagnostic::new("repeat argument cannot be negative");
+    let (repeat, columns) =
+        (usize::try_from(call.keyword("repeat").int_or(1)?).map_err(refuse)?, columns(input, call)?);
     let width = columns.len().saturating_mul(repeat);
     limits::check_items(width)?;
     Ok(product(&columns.iter().cycle().take(width).cloned().collect::<Vec<_>>())?
@@ -169,7 +178,8 @@ fn random(input: Value, call: &mut FunctionCall) -> Result<Value> {
         let (start, step) = (start.int_or(0)?, Some(step.int_or(1)?).filter(|step| *step != 0).unwrap_or(1));
         let count = num_integer::Integer::div_ceil(&(&end - start), &step.into());
         if count <= 0.into() {
-            return Err(Diagnostic::new(format!("empty range in randrange({start}, {end})")));
+            let step = if step == 1 { String::new() } else { format!(", {step}") };
+            return Err(Diagnostic::new(format!("empty range in randrange({start}, {end}{step})")));
         }
         return Ok((random.below(&count)? * step + start).into());
     }

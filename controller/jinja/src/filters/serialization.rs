@@ -7,11 +7,14 @@ use base::yaml::{self, EmitOptions};
 use super::digests::to_bytes;
 use crate::call::{Arg, FunctionCall};
 use crate::data::{self, objects::Markup};
-use crate::plugins::{Function, on_data};
+use crate::plugins::{Function, on_data, on_lazy};
 use crate::recent::Recent;
 use crate::stdlib::strings::{self, Side};
 use crate::stdlib::{codecs, json};
 use crate::{limits, tracking};
+
+const UNSAFE_KEY: &str = "__ansible_unsafe";
+const VAULT_KEY: &str = "__ansible_vault";
 
 pub const FILTERS: &[Function] = &[
     on_data("to_json", |input, call| {
@@ -21,11 +24,11 @@ pub const FILTERS: &[Function] = &[
     on_data("to_nice_json", to_nice_json),
     on_data("tojson", tojson),
     on_data("from_json", from_json),
-    on_data("to_yaml", |input, call| {
+    on_lazy("to_yaml", |input, call| {
         let indent = call.keyword("indent").size_or(2)?;
         to_yaml(&input, call, EmitOptions { indent, flow: None, ..EmitOptions::default() })
     }),
-    on_data("to_nice_yaml", |input, call| {
+    on_lazy("to_nice_yaml", |input, call| {
         let indent = call.next_or_keyword("indent");
         to_yaml(&input, call, EmitOptions { indent: indent.size_or(4)?, flow: Some(false), ..EmitOptions::default() })
     }),
@@ -62,11 +65,25 @@ fn indentation(indent: &Arg, default: Option<usize>) -> Result<Option<String>> {
     }
 }
 
+/// How JSON stands for what it has no type for.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Profile {
+    #[default]
+    Tagless,
+    /// Text that is never rendered is `{"__ansible_unsafe": ...}`, and a `!vault` value `{"__ansible_vault": ...}`.
+    Legacy,
+    /// Only the latter.
+    Inventory,
+    /// Anything is written as its text.
+    AsText,
+}
+
 #[derive(Default)]
 struct JsonRules {
     refuses_nan: bool,
     skips_keys: bool,
     keeps_encrypted: bool,
+    profile: Profile,
     /// Ansible turns keys into strings before it sorts them. Jinja's `tojson` does not.
     keys_as_text: bool,
 }
@@ -87,8 +104,13 @@ impl JsonRules {
             Value::Float(number) if self.refuses_nan && !number.is_finite() => {
                 Err(Diagnostic::new(format!("Out of range float values are not JSON compliant: {value}")))
             }
-            Value::Str(text) if self.keeps_encrypted => Ok(tracking::ciphertext(text)
-                .map_or_else(|| value.clone(), |envelope| Map::new().with("__ansible_vault", envelope).into())),
+            Value::Str(text) if self.keeps_encrypted => Ok(match tracking::ciphertext(text) {
+                Some(envelope) => Map::new().with(VAULT_KEY, envelope).into(),
+                None if self.profile == Profile::Legacy && !text.is_trusted() => {
+                    Map::new().with(UNSAFE_KEY, value.clone()).into()
+                }
+                None => value.clone(),
+            }),
             Value::List(_) | Value::Map(_) if is_json_as_it_is(value) && !self.keeps_encrypted => Ok(value.clone()),
             Value::List(items) | Value::Tuple(items) => items.iter().map(|item| self.convert(item)).collect(),
             Value::Map(map) => {
@@ -98,6 +120,11 @@ impl JsonRules {
                 map.iter().filter_map(entry).collect::<Result<Map>>().map(Value::Map)
             }
             _ if value.type_name() == "range" => data::elements(value).map(Value::List),
+            Value::Bytes(_) | Value::Omit | Value::Object(_)
+                if self.profile == Profile::AsText || value.type_name() == "time" =>
+            {
+                data::text(value).map(Value::from)
+            }
             Value::Bytes(_) | Value::Omit | Value::Object(_) => Err(Diagnostic::new(format!(
                 "Object of type '{}' is not JSON serializable by the 'tagless' profile.",
                 value.type_name()
@@ -110,19 +137,25 @@ impl JsonRules {
         match key {
             Value::Str(_) => Ok(Some(key.clone())),
             Value::Tuple(_) | Value::Bytes(_) | Value::Omit | Value::Object(_) if self.skips_keys => Ok(None),
-            Value::Tuple(_) | Value::Bytes(_) | Value::Omit | Value::Object(_) => {
-                Err(Diagnostic::new(format!("keys must be str, int, float, bool or None, not {}", key.type_name())))
-            }
+            Value::Tuple(_) | Value::Bytes(_) | Value::Omit | Value::Object(_) => Err(Diagnostic::new(format!(
+                "Key of type '{}' is not JSON serializable by the 'tagless' profile.",
+                key.type_name()
+            ))),
             _ if self.keys_as_text => Ok(Some(key.json_text(&JsonStyle::LINE).trim_matches('"').into())),
             _ => Ok(Some(key.clone())),
         }
     }
 }
 
-fn check_profile(profile: &Arg) -> Result<()> {
-    match profile.str_or("tagless")? {
-        "tagless" => Ok(()),
-        other => Err(Diagnostic::new(format!("Unknown profile name '{other}'.")).hint("errand has only 'tagless'.")),
+fn profile_named(name: &Arg) -> Result<Profile> {
+    match name.str_or("tagless")? {
+        "tagless" | "module_legacy_c2m" | "module_legacy_m2c" => Ok(Profile::Tagless),
+        "legacy" => Ok(Profile::Legacy),
+        "inventory_legacy" => Ok(Profile::Inventory),
+        "fallback_to_str" => Ok(Profile::AsText),
+        other => Err(Diagnostic::new(format!("Unknown profile name '{other}'.")).hint(
+            "errand has tagless, legacy, inventory_legacy, fallback_to_str, module_legacy_c2m and module_legacy_m2c.",
+        )),
     }
 }
 
@@ -138,19 +171,26 @@ fn to_json(input: &Value, call: &mut FunctionCall, indent: Option<String>, sort_
         "skipkeys?",
         "separators?",
     ];
-    let [profile, vault_to_text, _, _, ascii, nan, skips_keys, separators] = call.bind(names)?;
-    check_profile(&profile)?;
+    let [profile, vault_to_text, marks_unsafe, _, ascii, nan, skips_keys, separators] = call.bind(names)?;
+    for (name, other) in [("vault_to_text", &vault_to_text), ("preprocess_unsafe", &marks_unsafe)] {
+        if profile.given().is_some() && other.given().is_some() {
+            return Err(Diagnostic::new(format!("Only one of `{name}` or `profile` can be specified.")));
+        }
+    }
+    let profile = profile_named(&profile)?;
     let separators = separators.given().map(data::items).transpose()?;
     let (item_separator, key_separator) = match separators.as_ref().map(|pair| &pair[..]) {
         None => (if indent.is_some() { "," } else { ", " }, ": "),
         Some([Value::Str(item), Value::Str(key)]) => (item.as_str(), key.as_str()),
         Some(_) => return Err(Diagnostic::new("separators must be two strings")),
     };
-    let keeps_encrypted = vault_to_text.given().is_some_and(|flag| !flag.is_truthy());
+    let keeps_encrypted = matches!(profile, Profile::Legacy | Profile::Inventory)
+        || vault_to_text.given().is_some_and(|flag| !flag.is_truthy());
     let rules = JsonRules {
         refuses_nan: !nan.flag_or(true),
         skips_keys: skips_keys.flag(),
         keeps_encrypted,
+        profile,
         keys_as_text: true,
     };
     let style = JsonStyle {
@@ -190,13 +230,29 @@ fn tojson(input: Value, call: &mut FunctionCall) -> Result<Value> {
 
 fn from_json(input: Value, call: &mut FunctionCall) -> Result<Value> {
     static PARSED: Recent = Recent::new();
-    check_profile(&call.bind(["profile?"])?[0])?;
+    let profile = profile_named(&call.bind(["profile?"])?[0])?;
     match &input {
+        Value::Str(text) if matches!(profile, Profile::Legacy | Profile::Inventory) => {
+            data::settle(&without_marks(&json::loads(text)?, call))
+        }
         Value::Str(text) => PARSED.get(text, || json::loads(text)),
         Value::Bytes(_) => json::loads(&codecs::decode(&to_bytes(&input)?, "utf-8-sig", "strict")?),
         _ => {
             Err(Diagnostic::new(format!("the JSON object must be str, bytes or bytearray, not {}", input.type_name())))
         }
+    }
+}
+
+/// Reads the mappings that stand for a string under the legacy profiles.
+fn without_marks(value: &Value, call: &FunctionCall) -> Value {
+    match (value, value.get(UNSAFE_KEY), value.get(VAULT_KEY).and_then(Value::as_str)) {
+        (_, Some(text), _) => text.clone(),
+        (.., Some(envelope)) => call.context.vault().inline(envelope, None),
+        (Value::List(items), ..) => items.iter().map(|item| without_marks(item, call)).collect(),
+        (Value::Map(map), ..) => {
+            Value::Map(map.iter().map(|(key, item)| (key.clone(), without_marks(item, call))).collect())
+        }
+        _ => value.clone(),
     }
 }
 
@@ -218,7 +274,28 @@ fn conceal(value: &Value, behavior: &str, call: &FunctionCall) -> Result<Value> 
     }
 }
 
+/// Plain data, in which what the run has no password for stays a `!vault` value.
+fn with_envelopes(value: &Value, call: &FunctionCall, depth: usize) -> Result<Value> {
+    limits::check_nesting(depth)?;
+    if let (Value::Undefined(_), Some(envelope)) = (value, tracking::ciphertext_of(value)) {
+        return Ok(call.context.vault().inline(&envelope, None));
+    }
+    let inner = |part| with_envelopes(part, call, depth + 1);
+    match &data::shallow(value)? {
+        Value::List(items) | Value::Tuple(items) => items.iter().map(inner).collect(),
+        Value::Map(map) => {
+            map.iter().map(|(key, item)| Ok((key.clone(), inner(item)?))).collect::<Result<_>>().map(Value::Map)
+        }
+        other => data::settle(other),
+    }
+}
+
 fn to_yaml(input: &Value, call: &mut FunctionCall, mut options: EmitOptions) -> Result<Value> {
+    call.settle()?;
+    let input = &match data::settle(input) {
+        Err(error) if error.ciphertext().is_some() => with_envelopes(input, call, 0)?,
+        settled => settled?,
+    };
     // Ansible passes over these in silence, so roles in use have them.
     if !call.take_positional().is_empty() {
         warn(
@@ -261,9 +338,8 @@ fn to_yaml(input: &Value, call: &mut FunctionCall, mut options: EmitOptions) -> 
         "decrypt" => yaml::emit(input, &options)?,
         behavior @ ("redact" | "keep_encrypted" | "fail") => yaml::emit(&conceal(input, behavior, call)?, &options)?,
         other => {
-            return Err(Diagnostic::new(format!(
-                "The vault parameter must be one of decrypt, keep_encrypted, redact, fail, not '{other}'"
-            )));
+            return Err(Diagnostic::new("The vault parameter must be one of decrypt, keep_encrypted, redact, fail")
+                .hint(format!("It is '{other}'.")));
         }
     };
     Ok(match encoding.optional_str()? {

@@ -6,7 +6,7 @@ use pycompat::shlex;
 use pycompat::text::string_repr;
 use pycompat::url::{quote, quote_plus, unquote};
 
-use super::string_input;
+use super::{string_or, string_with};
 use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data, on_lazy};
 use crate::stdlib::percent;
@@ -30,7 +30,10 @@ pub const FILTERS: &[Function] = &[
         strings::pad(&data::text(&input)?, call.bind(["width?"])?[0].size_or(80)?, ' ', Side::Both).map(Value::from)
     }),
     on_data("replace", replace),
-    on_data("split", |input, call| string_input(&input).and_then(|_| strings::split(&input, call))),
+    on_data("split", |input, call| {
+        string_or(&input, "descriptor 'split' for 'str' objects doesn't apply to a '{}' object")?;
+        strings::split(&input, call)
+    }),
     on_data("format", format),
     on_data("indent", indent),
     on_data("truncate", truncate),
@@ -47,7 +50,7 @@ pub const FILTERS: &[Function] = &[
     }),
     on_data("pprint", pprint),
     on_data("urlencode", urlencode),
-    on_data("urldecode", |input, _| Ok(unquote(&string_input(&input)?.replace('+', " ")).into())),
+    on_data("urldecode", |input, _| Ok(unquote(&string_with(&input, "replace")?.replace('+', " ")).into())),
     on_data("urlsplit", urlsplit),
 ];
 
@@ -76,7 +79,8 @@ fn indent(input: Value, call: &mut FunctionCall) -> Result<Value> {
         Ok(text) => text.into(),
         Err(_) => strings::pad("", width.size_or(4)?, ' ', Side::Left)?,
     };
-    let (source, mut text) = (format!("{}\n", string_input(&input)?), String::new());
+    let (source, mut text) =
+        (format!("{}\n", string_or(&input, "unsupported operand type(s) for +=: '{}' and 'str'")?), String::new());
     for (index, line) in strings::checked_lines(&source, false)?.into_iter().enumerate() {
         let is_indented = if index == 0 { first.flag() } else { blank.flag() || !line.is_empty() };
         text.extend([if index > 0 { "\n" } else { "" }, if is_indented { &margin } else { "" }, line]);
@@ -95,7 +99,7 @@ fn truncate(input: Value, call: &mut FunctionCall) -> Result<Value> {
     if data::length(&input)? <= length.saturating_add(leeway.size_or(5)?) {
         return Ok(input);
     }
-    let head: String = string_input(&input)?.chars().take(kept).collect();
+    let head: String = string_with(&input, "rsplit")?.chars().take(kept).collect();
     let head = match head.rsplit_once(' ') {
         Some((words, _)) if !cuts_words.flag() => words,
         _ => head.as_str(),
@@ -116,10 +120,10 @@ fn wordwrap(input: Value, call: &mut FunctionCall) -> Result<Value> {
     }
     let newline = newline.str_or("\n")?;
     // A line is taken apart into its words.
-    string_input(&input)?.lines().try_for_each(|line| limits::check_items(line.len()))?;
-    let lines = strings::checked_lines(string_input(&input)?, false)?
-        .into_iter()
-        .map(|line| strings::join(&wrapping.wrap(line), newline));
+    let text = string_with(&input, "splitlines")?;
+    text.lines().try_for_each(|line| limits::check_items(line.len()))?;
+    let lines =
+        strings::checked_lines(text, false)?.into_iter().map(|line| strings::join(&wrapping.wrap(line), newline));
     strings::join(&lines.collect::<Result<Vec<_>>>()?, newline).map(Value::from)
 }
 
@@ -155,16 +159,17 @@ fn urlencode(input: Value, _: &mut FunctionCall) -> Result<Value> {
         _ => return Ok(quote(&data::text(&input)?, b"/").into()),
     };
     let encode = |part: &Value| data::text(part).map(|text| quote_plus(&text));
-    let field = |pair: &Value| match &data::elements(pair)?[..] {
+    let field = |pair: &Value| match &data::unpacked(pair)?[..] {
         [key, value] => Ok(format!("{}={}", encode(key)?, encode(value)?)),
-        _ => Err(Diagnostic::new(format!("expected pairs of a name and a value, not {}", pair.repr()))),
+        other => Err(data::unpacking_error(2, other.len()).hint("Pass a string, a mapping or a list of pairs.")),
     };
     Ok(pairs.iter().map(field).collect::<Result<Vec<_>>>()?.join("&").into())
 }
 
 fn urlsplit(input: Value, call: &mut FunctionCall) -> Result<Value> {
-    let [wanted] = call.bind(["query?"])?;
-    let text = string_input(&input)?.replace(['\t', '\r', '\n'], "");
+    let [wanted, alias] = call.bind(["query?", "alias?"])?;
+    let alias = alias.str_or("urlsplit")?;
+    let text = string_with(&input, "decode")?.replace(['\t', '\r', '\n'], "");
     let url = pycompat::url::UrlParts::split(&text).map_err(Diagnostic::new)?;
     let (username, password) = url.credentials();
     let parts = Map::new()
@@ -180,7 +185,7 @@ fn urlsplit(input: Value, call: &mut FunctionCall) -> Result<Value> {
     match wanted.str_or("")? {
         "" => Ok(parts.into()),
         name => {
-            parts.get(name).cloned().ok_or_else(|| Diagnostic::new(format!("urlsplit: unknown URL component: {name}")))
+            parts.get(name).cloned().ok_or_else(|| Diagnostic::new(format!("{alias}: unknown URL component: {name}")))
         }
     }
 }

@@ -3,7 +3,7 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Value;
 
-use super::{math, string_input};
+use super::{math, string_or};
 use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
 use crate::stdlib::strftime;
@@ -23,10 +23,15 @@ fn strftime(format: Value, call: &mut FunctionCall) -> Result<Value> {
             chrono::Utc::now().timestamp_micros() as f64 / 1e6
         }
     };
-    Ok(strftime::strftime(string_input(&format)?, &datetime::from_timestamp(seconds, utc.flag())?).into())
+    let format = string_or(&format, "strftime() argument 1 must be str, not {}")?;
+    Ok(strftime::strftime(format, &datetime::from_timestamp(seconds, utc.flag())?).into())
 }
 
 fn to_datetime(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let [format] = call.bind(["format?"])?;
-    strptime::parse(string_input(&input)?, format.str_or("%Y-%m-%d %H:%M:%S")?).map(Value::DateTime)
+    strptime::parse(
+        string_or(&input, "strptime() argument 1 must be str, not {}")?,
+        format.str_or("%Y-%m-%d %H:%M:%S")?,
+    )
+    .map(Value::DateTime)
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use base::config::settings::base::DEFAULT_FORKS;
@@ -60,10 +61,9 @@ fn run(call: &FunctionCall, lookup: &str, command: &str) -> Result<String> {
     }
     fits?;
     read.transpose()?;
-    match status.code() {
-        Some(0) => Ok(bytes::decode(&printed).into_owned()),
-        Some(code) => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) returned {code}"))),
-        None => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) was ended by {status}"))),
+    match status.code().unwrap_or_else(|| -status.signal().unwrap_or(1)) {
+        0 => Ok(bytes::decode(&printed).into_owned()),
+        code => Err(Diagnostic::new(format!("lookup_plugin.{lookup}({command}) returned {code}"))),
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use base::config::exact_file;
-use base::diagnostic::{Diagnostic, Result, warn};
+use base::diagnostic::{Diagnostic, Result, deprecate, warn};
 use base::value::{Text, Value};
 use pycompat::{bytes, path};
 
-use super::options::{LookupOptions, text_terms};
+use super::options::{LookupOptions, text_terms, text_terms_or};
 use super::{Lookup, reading};
 use crate::call::FunctionCall;
 use crate::context::RenderContext;
@@ -43,6 +43,10 @@ fn not_found(context: &dyn RenderContext, folder: &str, name: &str, message: &st
     places.iter().fold(Diagnostic::new(message), |error, place| error.note(format!("Tried {}", place.display()), None))
 }
 
+pub fn unable_to_find(context: &dyn RenderContext, name: &str) -> Diagnostic {
+    not_found(context, "files", name, &format!("Unable to find '{name}' in expected paths (use -vvvvv to see paths)"))
+}
+
 fn file(call: &mut FunctionCall) -> Result<Vec<Value>> {
     static CONTENTS: Recent = Recent::new();
     let options = LookupOptions::take(call, &["lstrip", "rstrip"])?;
@@ -69,7 +73,9 @@ fn unvault(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut found = Vec::new();
-    for term in text_terms(call)? {
+    for term in
+        text_terms_or(call, |term| format!("expected str, bytes or os.PathLike object, not {}", term.type_name()))?
+    {
         let (folder, pattern) = (path::dirname(&term), path::basename(&term));
         let folders: Vec<PathBuf> = match folder {
             "" => {
@@ -78,12 +84,7 @@ fn fileglob(call: &mut FunctionCall) -> Result<Vec<Value>> {
             _ => call.context.search_path().try_find_file("files", folder)?.into_iter().collect(),
         };
         if folders.is_empty() {
-            warn(not_found(
-                call.context,
-                "files",
-                folder,
-                &format!("Unable to find '{folder}' in expected paths (use -vvvvv to see paths)"),
-            ));
+            warn(unable_to_find(call.context, folder));
         }
         folders.iter().for_each(|folder| tracking::note_path(folder));
         let mut matches = folders.iter().map(|folder| os::glob_files(&folder.join(pattern).to_string_lossy()));
@@ -108,6 +109,11 @@ fn template(call: &mut FunctionCall) -> Result<Vec<Value>> {
         "trim_blocks",
     ];
     let options = LookupOptions::take(call, names)?;
+    for name in names[..2].iter().filter(|name| options.get(name).is_some()) {
+        deprecate(Diagnostic::new(format!(
+            "{name} option. Reason: This option is no longer used in the Ansible Core code base."
+        )));
+    }
     let mut settings = FileOptions {
         variable_start_string: options.text("variable_start_string"),
         variable_end_string: options.text("variable_end_string"),
@@ -131,7 +137,8 @@ fn template(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let mut results = Vec::new();
     for name in text_terms(call)? {
         settings.name = Some(name.to_string());
-        results.push(render(&name, &settings, call.context)?);
+        let result = render(&name, &settings, call.context)?;
+        results.push(if result.type_name() == "range" { data::items(&result)?.into() } else { result });
     }
     Ok(results)
 }

@@ -1,7 +1,7 @@
 //! The `first_found` lookup.
 
 use base::config::paths;
-use base::diagnostic::{Diagnostic, Result};
+use base::diagnostic::{Diagnostic, Result, deprecate};
 use base::value::Value;
 use pycompat::path;
 
@@ -30,11 +30,18 @@ pub fn without_undefined(value: &Value, depth: usize) -> Result<Option<Value>> {
     }))
 }
 
-fn split(names: Vec<String>, separators: &[char]) -> Vec<String> {
+fn split(names: Vec<String>, what: &str, separators: &[char]) -> Vec<String> {
+    if names.iter().any(|name| name.contains(separators)) {
+        deprecate(Diagnostic::new(format!(
+            "Automatic splitting of {what} on '{}' is deprecated. This feature will be removed from lookup plugin \
+             'first_found' in ansible-core version 2.23.",
+            String::from_iter(separators)
+        )));
+    }
     names.iter().flat_map(|name| name.split(separators)).map(String::from).collect()
 }
 
-/// A mapping's options stay in force for the terms after it.
+/// A mapping's options take the place of all earlier ones, and stay in force for the names after it.
 fn add_candidates(term: &Value, options: &mut LookupOptions, candidates: &mut Vec<String>) -> Result<()> {
     let files = match term {
         Value::Str(name) => vec![name.to_string()],
@@ -42,6 +49,7 @@ fn add_candidates(term: &Value, options: &mut LookupOptions, candidates: &mut Ve
             return terms.iter().try_for_each(|term| add_candidates(term, options, candidates));
         }
         Value::Map(settings) => {
+            options.clear();
             for (name, value) in settings {
                 // Ansible passes over a key that is no option.
                 options
@@ -52,12 +60,13 @@ fn add_candidates(term: &Value, options: &mut LookupOptions, candidates: &mut Ve
         }
         other => {
             return Err(Diagnostic::new(format!(
-                "Invalid term supplied. A string, dict or list is required, not '{}'.",
+                "Invalid term supplied. A string, dict or list is required, not '{}').",
                 other.type_name()
             )));
         }
     };
-    let (files, folders) = (split(files, &[',', ';']), split(options.list("paths"), &[',', ':', ';']));
+    let (files, folders) =
+        (split(files, "files", &[',', ';']), split(options.list("paths"), "the \"paths\" option", &[',', ':', ';']));
     if folders.is_empty() {
         candidates.extend_from_slice(&files);
     }

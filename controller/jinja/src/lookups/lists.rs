@@ -24,7 +24,7 @@ pub(super) const LOOKUPS: &[Lookup] = &[
 fn flatten_once(terms: &[Value]) -> Result<Vec<Value>> {
     let mut flat = Vec::new();
     for term in terms {
-        if data::is_sequence(term) {
+        if data::is_spread(term) {
             flat.extend_from_slice(&data::items(term)?)
         } else {
             flat.push(term.clone())
@@ -106,6 +106,9 @@ fn subelements(call: &mut FunctionCall) -> Result<Vec<Value>> {
             if flags.len() < 2 && (data::is_list(records) || data::is_mapping(records)) =>
         {
             (records, path, flags.first().map(data::settle).transpose()?.unwrap_or_else(|| Map::new().into()))
+        }
+        [] | [_] | [_, _, _, _, ..] => {
+            return Err(Diagnostic::new("subelements lookup expects a list of two or three items,"));
         }
         _ => return Err(misuse("first a dict or a list, second a string pointing to the subkey")),
     };

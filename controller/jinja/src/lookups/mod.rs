@@ -116,7 +116,7 @@ fn check_exists(context: &dyn RenderContext, name: &str) -> Result<()> {
 
 fn not_found(context: &dyn RenderContext, name: &str) -> Diagnostic {
     if let Some(obstacle) = plugins::obstacle(context, PluginKind::Lookup, name) {
-        return obstacle.context(format!("The lookup plugin '{name}' was not found"));
+        return plugins::absent(format!("The lookup plugin '{name}' was not found."), &obstacle);
     }
     let known = all().into_iter().map(|(_, name)| name);
     Diagnostic::new(format!("The lookup plugin '{name}' was not found.")).suggest(name, known)
@@ -197,6 +197,8 @@ pub(super) fn run_for_template(call: &mut FunctionCall, wants_list: bool) -> Res
     // Ansible takes this and no longer acts on it: a lookup's result is never rendered.
     call.keyword("allow_unsafe");
     call.positional = call.positional.iter().map(|term| call.context.open_embedded(term)).collect();
+    // `errors` is about the lookup, and not about a term that could not be rendered.
+    call.positional.iter().try_for_each(|term| data::defined(term).map(drop))?;
     let mut found = match run(&name, call) {
         Ok(found) => found,
         // `errors` does not hide what goes wrong inside a template that was found.

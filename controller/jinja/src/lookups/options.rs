@@ -8,12 +8,20 @@ use crate::data;
 
 /// The terms, which must be strings.
 pub fn text_terms(call: &mut FunctionCall) -> Result<Vec<Text>> {
-    text_terms_or(call, |term| format!("each term must be a string, not {}", term.type_name()))
+    text_terms_or(call, |term| format!("'{}' object has no attribute 'split'", term.type_name()))
 }
 
 /// The same, with a lookup's own words for a term that is none.
 pub fn text_terms_or(call: &mut FunctionCall, refusal: fn(&Value) -> String) -> Result<Vec<Text>> {
-    let text = |term: &Value| data::as_text(term).cloned().ok_or_else(|| Diagnostic::new(refusal(term)));
+    let refuse = |term: &Value| {
+        let hint = if data::is_sequence(term) {
+            "Pass a list's items as terms with *list."
+        } else {
+            "Each term must be a string."
+        };
+        Diagnostic::new(refusal(&data::settle(term).unwrap_or_else(|_| term.clone()))).hint(hint)
+    };
+    let text = |term: &Value| data::as_text(term).cloned().ok_or_else(|| refuse(term));
     call.take_positional().iter().map(text).collect()
 }
 
@@ -49,15 +57,25 @@ impl LookupOptions {
         }
     }
 
+    pub fn check_known(&self, names: &[&str]) -> Result<()> {
+        let unknown: Vec<&str> = names.iter().copied().filter(|name| !self.known.contains(name)).collect();
+        let Some(first) = unknown.first() else { return Ok(()) };
+        let message = match self.lookup {
+            "password" => format!("Unrecognized parameter(s) given to password lookup: {}", unknown.join(", ")),
+            "sequence" => format!("unrecognized arguments to with_sequence: ['{}']", unknown.join("', '")),
+            "ini" => format!("'{first}' is not a valid option."),
+            _ => format!("'{first}' is not a valid option"),
+        };
+        Err(Diagnostic::new(message).suggest(first, self.known))
+    }
+
+    /// Back to the defaults.
+    pub fn clear(&mut self) {
+        self.values = Map::new();
+    }
+
     pub fn set(&mut self, name: &str, value: Value) -> Result<()> {
-        if !self.known.contains(&name) {
-            let message = match self.lookup {
-                "password" => format!("Unrecognized parameter(s) given to password lookup: {name}"),
-                "sequence" => format!("unrecognized arguments to with_sequence: ['{name}']"),
-                _ => format!("'{name}' is not a valid option"),
-            };
-            return Err(Diagnostic::new(message).suggest(name, self.known));
-        }
+        self.check_known(&[name])?;
         self.values.insert(name, value);
         Ok(())
     }
@@ -66,6 +84,7 @@ impl LookupOptions {
     pub fn with_term(&self, term: &Text) -> Result<(String, Self)> {
         let (mut options, mut pairs) = (self.clone(), key_value::parse(term, false)?);
         let words = pairs.remove("_raw_params").map(|words| words.to_string()).unwrap_or_default();
+        self.check_known(&pairs.named().map(|(name, _)| name).collect::<Vec<_>>())?;
         pairs.named().try_for_each(|(name, value)| options.set(name, value.clone()))?;
         Ok((words, options))
     }
@@ -95,7 +114,7 @@ impl LookupOptions {
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
-        self.convert(name, "integer", Value::to_int)
+        self.convert(name, if self.lookup == "csvfile" { "int" } else { "integer" }, Value::to_int)
     }
 
     pub fn size_or(&self, name: &str, default: usize) -> Result<usize> {
@@ -113,11 +132,14 @@ impl LookupOptions {
         found.copied().ok_or_else(refuse)
     }
 
-    /// A list, or a string with commas.
+    /// A list, whose lists are spread out, or a string with commas.
     pub fn list(&self, name: &str) -> Vec<String> {
         match self.get(name) {
             None => Vec::new(),
-            Some(Value::List(items) | Value::Tuple(items)) => items.iter().map(Value::to_string).collect(),
+            Some(Value::List(items) | Value::Tuple(items)) => {
+                let spread = items.iter().flat_map(|item| item.as_list().unwrap_or(std::slice::from_ref(item)));
+                spread.map(Value::to_string).collect()
+            }
             Some(other) => other.to_string().split(',').map(|item| item.trim().into()).collect(),
         }
     }

@@ -42,9 +42,6 @@ pub fn character_set(name: &str) -> String {
 fn generate(options: &LookupOptions) -> Result<String> {
     let sets = match options.get("chars") {
         None => vec!["ascii_letters".into(), "digits".into(), ".,:-_".into()],
-        Some(Value::Str(text)) => {
-            text.contains(",,").then_some(",").into_iter().chain(text.split(',')).map(String::from).collect()
-        }
         Some(_) => options.list("chars"),
     };
     let alphabet = sets.iter().map(|name| character_set(name)).collect::<String>().replace(['"', '\''], "");
@@ -125,7 +122,11 @@ fn password(call: &mut FunctionCall) -> Result<Vec<Value>> {
         (LookupOptions::take(call, &["length", "encrypt", "chars", "ident", "seed"])?.of("password"), Vec::new());
     for term in text_terms(call)? {
         let (first, rest) = term.split_once(' ').unwrap_or((&term, ""));
-        let (more, options) = shared.with_term(&rest.into())?;
+        let (more, mut options) = shared.with_term(&rest.into())?;
+        // Within the term, two commas stand for one.
+        if let Some(sets) = options.text("chars").filter(|_| rest.contains("chars=")) {
+            options.set("chars", sets.contains(",,").then_some(",").into_iter().chain(sets.split(',')).collect())?;
+        }
         let name = if more.is_empty() { first.into() } else { format!("{first} {more}") };
         if !term.starts_with(&name) {
             return Err(Diagnostic::new("Unrecognized value after key=value parameters given to password lookup"));

@@ -4,7 +4,7 @@ use base::diagnostic::{Diagnostic, Result};
 use base::value::{Text, Value};
 use pycompat::regex::Flags;
 
-use super::options::{LookupOptions, text_terms};
+use super::options::{LookupOptions, text_terms_or};
 use super::{Lookup, pure};
 use crate::call::FunctionCall;
 use crate::data::objects::Range;
@@ -16,8 +16,12 @@ pub(super) const LOOKUPS: &[Lookup] = &[pure("sequence", sequence)];
 
 fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let shared = LookupOptions::take(call, &["start", "end", "count", "stride", "format"])?.of("sequence");
-    let mut terms = text_terms(call)?;
-    if terms.is_empty() {
+    let has_options = ["start", "end", "count", "stride", "format"].iter().any(|name| shared.get(name).is_some());
+    let mut terms = text_terms_or(call, |term| {
+        let why = format!("expected string or bytes-like object, got '{}'", term.type_name());
+        format!("unknown error parsing with_sequence arguments: {}. Error was: {why}", term.repr())
+    })?;
+    if terms.is_empty() && has_options {
         terms.push("".into());
     }
     let mut items = Vec::new();
@@ -25,7 +29,12 @@ fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
         let options = read_term(&shared, &term)?;
         let format = options.text_or("format", "%d");
         for number in numbers(&options)? {
-            let refuse = |_| Diagnostic::new(format!("bad formatting string: {format}"));
+            let refuse = |_| {
+                Diagnostic::new(match format.matches('%').count() {
+                    1 => format!("problem formatting {number} with '{format}'"),
+                    _ => format!("bad formatting string: {format}"),
+                })
+            };
             let item = percent::format(&format, &number);
             limits::check_items(items.len() + 1)?;
             items.push(item.map_err(refuse)?.into());
@@ -36,13 +45,15 @@ fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 /// `name=value` pairs, or `[start-]end[/stride][:format]`.
 fn read_term(shared: &LookupOptions, term: &Text) -> Result<LookupOptions> {
-    let shorthand = compile(r"(?:(\w+)-)?(\w+)(?:/(\w+))?(?::(.+))?", Flags::default())?;
+    let shorthand =
+        compile(r"(?i)(?:(0?x?[0-9a-f]+)-)?(0?x?[0-9a-f]+)(?:/(0?x?[0-9a-f]+))?(?::(.+))?", Flags::default())?;
     let Some(found) = shorthand.fullmatch(term).map_err(describe)? else {
         let (words, options) = shared.with_term(term)?;
         return if words.is_empty() {
             Ok(options)
         } else {
-            Err(Diagnostic::new(format!("unrecognized arguments to with_sequence: {words}")))
+            Err(Diagnostic::new("unrecognized arguments to with_sequence: ['_raw_params']")
+                .hint(format!("'{words}' is neither name=value nor [start-]end[/stride][:format].")))
         };
     };
     let mut options = shared.clone();

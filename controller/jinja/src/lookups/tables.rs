@@ -1,12 +1,13 @@
 //! Lookups that find a value in a CSV or INI file.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use base::config::lines;
 use base::config::{decode, without_comment_line};
 use base::diagnostic::{Diagnostic, DiagnosticKind, Result, warn};
 use base::value::Value;
-use pycompat::config_parser::Dialect;
+use pycompat::config_parser::{Dialect, Fault, Line, SyntaxError};
 use pycompat::regex::Flags;
 
 use super::files;
@@ -43,14 +44,16 @@ fn read(call: &FunctionCall, options: &LookupOptions, name: &str, without_commen
 }
 
 fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let shared =
+    let mut options =
         LookupOptions::take(call, &["col", "keycol", "default", "delimiter", "file", "encoding"])?.of("csvfile");
     let mut found = Vec::new();
     if call.positional.is_empty() {
         return Err(Diagnostic::new("Search key is required but was not found"));
     }
     for term in text_terms(call)? {
-        let (key, options) = shared.with_term(&term)?;
+        // A term's options stay in force for those after it.
+        let key;
+        (key, options) = options.with_term(&term)?;
         if key.is_empty() {
             return Err(Diagnostic::new("Search key is required but was not found"));
         }
@@ -65,11 +68,16 @@ fn csvfile(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 fn find_cell(file: &str, text: &str, key: &str, options: &LookupOptions) -> Result<Option<Value>> {
-    let delimiter = match options.text_or("delimiter", "TAB").as_bytes() {
-        b"TAB" => b'\t',
-        [byte] => *byte,
-        _ => return Err(Diagnostic::new("the delimiter must be one ASCII character, or TAB")),
+    // The reader takes only a byte, so ASCII's unit separator stands in for any other character.
+    const STAND_IN: &str = "\x1f";
+    let written = options.text_or("delimiter", "TAB");
+    let (delimiter, text) = match written.as_bytes() {
+        b"TAB" => (b'\t', Cow::from(text)),
+        [byte] => (*byte, text.into()),
+        _ if written.chars().count() == 1 => (STAND_IN.as_bytes()[0], text.replace(&written, STAND_IN).into()),
+        _ => return Err(Diagnostic::new("\"delimiter\" must be a 1-character string").hint("Write a tab as TAB.")),
     };
+    let restored = |cell: &str| if written.is_ascii() { cell.into() } else { cell.replace(STAND_IN, &written) };
     let (key_column, column) = (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
@@ -78,12 +86,12 @@ fn find_cell(file: &str, text: &str, key: &str, options: &LookupOptions) -> Resu
         let row = row.map_err(|error| Diagnostic::new(error.to_string()))?;
         let cell = |column: i64| {
             let index = usize::try_from(if column < 0 { column + row.len() as i64 } else { column }).ok();
-            index
-                .and_then(|index| row.get(index))
-                .ok_or_else(|| Diagnostic::new(format!("list index out of range: a row has no column {column}")))
+            index.and_then(|index| row.get(index)).ok_or_else(|| {
+                Diagnostic::new("list index out of range").hint(format!("A row has no column {column}."))
+            })
         };
-        if cell(key_column)? == key {
-            return Ok(Some(cell(column)?.into()));
+        if restored(cell(key_column)?) == key {
+            return Ok(Some(restored(cell(column)?).into()));
         }
         let first_field = cell(key_column)?.split([',', ';', '\t']).next().filter(|_| row.len() == 1);
         if first_field.unwrap_or(cell(key_column)?).trim() == key {
@@ -108,9 +116,14 @@ fn read_ini_term(shared: &LookupOptions, term: &str) -> Result<(String, LookupOp
             (None, None) => phrases.push((None, word.into())),
         }
     }
-    let (mut key, mut options) = (None, shared.clone());
+    let (mut key, mut options) = (term.is_empty().then(String::new), shared.clone());
     for (name, phrase) in phrases {
         match name.or_else(|| Some(phrase.split_once('=')?.0)) {
+            Some(name) if INI_OPTIONS.contains(&name) && phrase.contains('=') && name != "default" => {
+                let error =
+                    format!("Could not use '{name}={phrase}' from '{term}': too many values to unpack (expected 2)");
+                return Err(Diagnostic::new(error).hint(format!("The options are {}.", INI_OPTIONS.join(", "))));
+            }
             Some(name) => options.set(name, phrase.as_str().into())?,
             None => key = Some(phrase),
         }
@@ -125,11 +138,37 @@ fn read_ini_term(shared: &LookupOptions, term: &str) -> Result<(String, LookupOp
     ))
 }
 
+/// In the words of Python's `configparser`, without the line's text, which may hold a password.
+fn ini_error(error: &SyntaxError, file: &str, text: &str, dialect: Dialect) -> Diagnostic {
+    let (number, mut section, mut key) = (error.line, "", String::new());
+    for found in dialect.scan(lines(text).take(number)).unwrap_or_default() {
+        match found {
+            Line::Section { name, .. } => section = name,
+            Line::Entry { key: name, .. } => key = dialect.key(name),
+        }
+    }
+    let place = format!("While reading from '<???>' [line {number:2}]");
+    let message = match error.fault {
+        Fault::RepeatedEntry => {
+            format!("Duplicate option in '{file}': {place}: option '{key}' in section '{section}' already exists")
+        }
+        Fault::RepeatedSection => format!("{place}: section '{section}' already exists"),
+        Fault::Unreadable => format!("Source contains parsing errors: '<???>'\n\t[line {number:2}]"),
+        Fault::BeforeSection => format!("File contains no section headers.\nfile: '<???>', line: {number}"),
+    };
+    Diagnostic::new(message).hint(format!("Line {number} of '{file}' {}.", error.fault.describe()))
+}
+
 fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
-    let (shared, mut found) = (LookupOptions::take(call, INI_OPTIONS)?.of("ini"), Vec::new());
+    let (mut options, mut found) = (LookupOptions::take(call, INI_OPTIONS)?.of("ini"), Vec::new());
     for term in text_terms(call)? {
-        let (key, options) = read_ini_term(&shared, &term)?;
+        let key;
+        (key, options) = read_ini_term(&options, &term)?;
         let (file, mut name) = (options.text_or("file", "ansible.ini"), options.text_or("section", "global"));
+        if call.context.search_path().try_find_file("files", &file)?.is_none() {
+            warn(files::unable_to_find(call.context, &file));
+            return Err(Diagnostic::new("Invalid filename None.").hint(format!("There is no file '{file}'.")));
+        }
         let mut text = read(call, &options, &file, without_comment_line)?;
         if options.choice("type", &["ini", "properties"])? == "properties" {
             name = "java_properties".into();
@@ -137,11 +176,7 @@ fn ini(call: &mut FunctionCall) -> Result<Vec<Value>> {
         }
         let allows_bare_keys = options.flag_or("allow_no_value", options.flag_or("allow_none", false)?)?;
         let dialect = Dialect { keeps_case: options.flag_or("case_sensitive", false)?, allows_bare_keys };
-        let sections = dialect.parse(lines(&text)).map_err(|error| {
-            let lead =
-                if error.to_string().contains("repeats a setting") { "Duplicate option in" } else { "Unable to read" };
-            Diagnostic::new(format!("{lead} '{file}': {error}"))
-        })?;
+        let sections = dialect.parse(lines(&text)).map_err(|error| ini_error(&error, &file, &text, dialect))?;
         let section =
             &sections.complete(&name).ok_or_else(|| Diagnostic::new(format!("No section '{name}' in '{file}'.")))?;
         let mut values = Vec::new();

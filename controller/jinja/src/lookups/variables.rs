@@ -1,7 +1,8 @@
 //! Lookups into variables, settings and the environment.
 
 use base::collections::without_legacy;
-use base::config::{Provenance, Setting, settings};
+use base::config::settings::plugins::INTERPRETER_PYTHON;
+use base::config::{Provenance, Setting, SettingKind, settings};
 use base::diagnostic::{Diagnostic, Result, warn};
 use base::value::{Text, Value};
 use pycompat::regex::Flags;
@@ -59,7 +60,7 @@ fn env(call: &mut FunctionCall) -> Result<Vec<Value>> {
     let default = call.keyword("default");
     let value = |name: &str| match (os::variable(name), default.given()) {
         (Some(value), _) => value.into(),
-        (None, Some(default)) if data::is_undefined(default) => {
+        (None, Some(Value::Undefined(error))) if error.cause() == data::NO_HINT => {
             data::undefined(format!("The environment variable '{name}' is not set."))
         }
         (None, default) => default.cloned().unwrap_or_else(|| "".into()),
@@ -68,6 +69,9 @@ fn env(call: &mut FunctionCall) -> Result<Vec<Value>> {
 }
 
 fn inventory_hostnames(call: &mut FunctionCall) -> Result<Vec<Value>> {
+    if call.positional.is_empty() {
+        return Ok(Vec::new());
+    }
     let patterns =
         super::lists::items(call)?.iter().map(|term| Ok(data::text(term)?.to_string())).collect::<Result<Vec<_>>>()?;
     Ok(call.context.variables().inventory_hostnames(&patterns.join(","))?.into_iter().map(Value::from).collect())
@@ -79,27 +83,31 @@ pub fn setting_for_host(context: &dyn RenderContext, setting: &Setting) -> Resul
 }
 
 fn value_and_origin(context: &dyn RenderContext, setting: &Setting) -> Result<(Value, Value)> {
-    // Each task has a value under every spelling, and the plainest is the one that authors set.
-    let plainest = |value: &Value| {
-        setting.vars.iter().find(|name| context.resolve(name).is_ok_and(|it| it.as_ref() == Some(value)))
-    };
     for name in setting.vars.iter().rev() {
         if let Some(value) = context.resolve(name)? {
-            let origin = format!("var: {}", plainest(&value).unwrap_or(name));
-            return Ok((value, origin.into()));
+            let number = value.to_int().filter(|_| matches!(setting.kind, SettingKind::Integer));
+            return Ok((number.map_or(value, Value::from), format!("var: {name}").into()));
         }
     }
     Ok((context.config().value(setting).clone(), origin_of(context, setting)))
 }
 
-/// errand has one table of settings, in which a plugin's option is known by its variable or its key.
-fn plugin_setting(plugin: &str, option: &str) -> Option<&'static Setting> {
-    let variables = [format!("ansible_{plugin}_{option}"), format!("ansible_{option}")];
+/// errand has one table of settings, in which a plugin's option is known by its variable or its key. The plugin's own
+/// setting comes before the one for its whole kind.
+fn plugin_settings(kind: &str, plugin: &str, option: &str) -> Vec<&'static Setting> {
+    let prefixes = ["become_", "remote_", "reconnection_"];
+    let short = prefixes.iter().find_map(|prefix| option.strip_prefix(prefix)).unwrap_or(option);
+    let variables =
+        [format!("ansible_{plugin}_{option}"), format!("ansible_{plugin}_{short}"), format!("ansible_{option}")];
     let by_variable =
-        variables.iter().find_map(|name| settings::all().find(|setting| setting.vars.contains(&name.as_str())));
-    let has_key =
-        |setting: &&&Setting| setting.ini.iter().any(|name| name.split_once('.').is_some_and(|(_, key)| key == option));
-    by_variable.or_else(|| settings::all().find(has_key)).copied()
+        variables.iter().filter_map(|name| settings::all().find(|setting| setting.vars.contains(&name.as_str())));
+    let keys = [option, &format!("{kind}_{option}")];
+    let has_key = |setting: &&&Setting| {
+        setting.ini.iter().any(|name| name.split_once('.').is_some_and(|(_, key)| keys.contains(&key)))
+    };
+    let found: Vec<_> = by_variable.copied().collect();
+    let is_general = found.is_empty() || short != option;
+    found.into_iter().chain(settings::all().find(has_key).filter(|_| is_general).copied()).collect()
 }
 
 fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
@@ -133,6 +141,7 @@ fn config(call: &mut FunctionCall) -> Result<Vec<Value>> {
         let setting = match &plugin {
             Some((kind, plugin)) => plugin_option(call.context, kind, plugin, &name)?,
             None if &*name == "CONFIG_FILE" => Some((call.context.config().file().into(), "default".into())),
+            None if &*name == INTERPRETER_PYTHON.name => Some(value_and_origin(call.context, &INTERPRETER_PYTHON)?),
             None => settings::known()
                 .find(|it| it.name == &*name && !is_secret(it))
                 .map(|setting| (call.context.config().value(setting).clone(), origin_of(call.context, setting))),
@@ -183,17 +192,19 @@ fn plugin_option(
     let is_own_variable = |name: &&str| name.starts_with(&format!("ansible_{short}_"));
     let stands_in = STANDING_IN.split(' ').any(|name| name == short)
         || settings::all().any(|it| it.vars.iter().any(is_own_variable));
-    let setting = plugin_setting(short, option);
+    let settings = plugin_settings(kind, short, option);
     let documented = match context.external_plugins() {
-        Some(plugins) if !is_native || setting.is_none() => plugins.option(kind, plugin, option, context)?,
+        Some(plugins) if !is_native || settings.is_empty() => plugins.option(kind, plugin, option, context)?,
         _ => FoundOption::NoPlugin,
     };
     match documented {
         FoundOption::Value { value, origin } => Ok(Some((value, origin.into()))),
         FoundOption::NoOption => Ok(None),
         FoundOption::NoPlugin if is_native || stands_in => {
-            let setting = setting.filter(|setting| !is_secret(setting));
-            let found = setting.map(|setting| value_and_origin(context, setting)).transpose()?;
+            let open = settings.iter().filter(|setting| !is_secret(setting));
+            let found = open.map(|setting| value_and_origin(context, setting)).collect::<Result<Vec<_>>>()?;
+            let found =
+                found.into_iter().min_by_key(|(value, origin)| (origin.as_str() == Some("default"), value.is_none()));
             // errand has another default, and roles read this one to find a place for their own files.
             Ok(found.map(|(value, origin)| {
                 (if value.is_none() && option == "remote_tmp" { "~/.ansible/tmp".into() } else { value }, origin)

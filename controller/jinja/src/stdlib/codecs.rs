@@ -4,12 +4,27 @@ use base::diagnostic::{Diagnostic, Result};
 use pycompat::bytes;
 use pycompat::codec::Codec;
 
+use super::literal::unescape;
+
+/// Templates use it to give meaning to the backslashes in a text.
+fn is_unicode_escape(encoding: &str) -> bool {
+    matches!(encoding, "unicode_escape" | "unicode-escape")
+}
+
 fn codec(name: &str) -> Result<Codec> {
     Codec::named(name).map_err(|message| Diagnostic::new(message).hint("Use a name such as utf-8, latin-1 or cp1252."))
 }
 
 /// Bytes that were not valid when the text was decoded come back as they were.
 pub fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>> {
+    if is_unicode_escape(encoding) {
+        let escape = |character| match character {
+            '\\' | '\n' | '\r' | '\t' => character.escape_default().to_string(),
+            ' '..='~' => character.into(),
+            _ => backslashed(character),
+        };
+        return Ok(text.chars().map(escape).collect::<String>().into());
+    }
     let codec = codec(encoding)?;
     // For the sake of files, a codec also writes the bytes that its code page leaves out. Python does not.
     let is_assigned =
@@ -30,12 +45,21 @@ pub fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>> {
             (None, _) => {
                 let shown = backslashed(character);
                 return Err(Diagnostic::new(format!(
-                    "'{encoding}' codec can't encode character '{shown}' in position {position}"
+                    "'{encoding}' codec can't encode character '{shown}' in position {position}{}",
+                    reason(encoding)
                 )));
             }
         }
     }
     Ok(encoded)
+}
+
+fn reason(encoding: &str) -> &'static str {
+    match encoding.to_lowercase().replace(['-', '_'], "").as_str() {
+        "ascii" | "usascii" => ": ordinal not in range(128)",
+        "latin1" | "iso88591" => ": ordinal not in range(256)",
+        _ => "",
+    }
 }
 
 pub fn backslashed(character: char) -> String {
@@ -54,6 +78,9 @@ pub fn decode(encoded: &[u8], encoding: &str, errors: &str) -> Result<String> {
         "backslashreplace" => Some(bad.iter().map(|byte| backslashed(char::from(*byte))).collect()),
         _ => None,
     };
+    if is_unicode_escape(encoding) {
+        return unescape(&encoded.iter().copied().map(char::from).collect::<String>()).map_err(Diagnostic::new);
+    }
     let refuse = |byte| Diagnostic::new(format!("'{encoding}' codec can't decode byte {byte:#04x}"));
     codec(encoding)?.decode_with(encoded, &substitute).map_err(refuse)
 }

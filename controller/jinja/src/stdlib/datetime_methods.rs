@@ -3,13 +3,14 @@
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{DateTime, Object, Value};
 use base::yaml;
-use chrono::{Datelike, FixedOffset, Timelike};
+use chrono::{Datelike, FixedOffset, NaiveDateTime, Timelike};
 
 use super::datetime::{self, as_datetime, assemble};
 use super::strftime;
 use super::{numbers, strptime};
 use crate::call::FunctionCall;
 use crate::callable::Method;
+use crate::data::objects::{NamedTuple, TimeOfDay};
 use crate::data::timedelta::{SECOND, TimeDelta, out_of_range};
 use crate::{data, tracking};
 
@@ -22,10 +23,34 @@ impl Object for Zone {
     fn type_name(&self) -> &'static str {
         "timezone"
     }
+
+    fn repr(&self) -> String {
+        if self.0.local_minus_utc() == 0 { "UTC".into() } else { format!("UTC{}", self.0) }
+    }
 }
 
 fn own(receiver: &Value) -> Result<DateTime> {
-    as_datetime(receiver).ok_or_else(out_of_range)
+    moment(receiver).ok_or_else(out_of_range)
+}
+
+fn moment(receiver: &Value) -> Option<DateTime> {
+    as_datetime(receiver).or_else(|| data::downcast::<TimeOfDay>(receiver).map(|time| time.moment))
+}
+
+fn time_of_day(receiver: &Value, keeps_zone: bool) -> Result<Value> {
+    let time = own(receiver)?;
+    let [.., hour, minute, second, microsecond] = fields(&time);
+    let moment = assemble([1900, 1, 1, hour, minute, second, microsecond], time.offset.filter(|_| keeps_zone))?;
+    let text = strftime::strftime(if microsecond == 0 { "%H:%M:%S%:z" } else { "%H:%M:%S.%f%:z" }, &moment);
+    Ok(data::object(TimeOfDay { moment, text: text.into() }))
+}
+
+fn time_tuple(at: NaiveDateTime, summer_time: i32) -> Value {
+    let names = &["tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_min", "tm_sec", "tm_wday", "tm_yday", "tm_isdst"];
+    let (year, weekday) = (at.year().unsigned_abs(), at.weekday().num_days_from_monday());
+    let numbers = [year, at.month(), at.day(), at.hour(), at.minute(), at.second(), weekday, at.ordinal()];
+    let items = numbers.into_iter().map(|number| Value::Int(number.into())).chain([summer_time.into()]).collect();
+    data::object(NamedTuple { names, items })
 }
 
 fn fields(time: &DateTime) -> [u32; 7] {
@@ -34,12 +59,13 @@ fn fields(time: &DateTime) -> [u32; 7] {
 }
 
 pub fn attribute(receiver: &Value, name: &str) -> Option<Value> {
-    let time = as_datetime(receiver)?;
-    let has_time = matches!(receiver, Value::DateTime(_));
+    let time = moment(receiver)?;
+    let (has_date, has_time) = (!matches!(receiver, Value::Object(_)), !matches!(receiver, Value::Date(_)));
     if name == "tzinfo" && has_time {
         return Some(time.offset.map(|offset| data::object(Zone(offset))).into());
     }
-    let index = FIELDS.iter().position(|field| *field == name).filter(|index| has_time || *index < 3)?;
+    let index =
+        FIELDS.iter().position(|field| *field == name).filter(|index| if *index < 3 { has_date } else { has_time })?;
     Some(Value::Int(fields(&time)[index].into()))
 }
 
@@ -110,18 +136,34 @@ pub fn date_method(name: &str) -> Option<Method> {
         "toordinal" => |time, _| Ok(own(time)?.local.num_days_from_ce().into()),
         "isocalendar" => |time, _| {
             let at = own(time)?.local;
-            Ok(data::tuple(
-                [at.iso_week().year(), at.iso_week().week() as i32, at.weekday().number_from_monday() as i32]
-                    .map(Value::from),
-            ))
+            let numbers = [at.iso_week().year(), at.iso_week().week() as i32, at.weekday().number_from_monday() as i32];
+            Ok(data::object(NamedTuple { names: &["year", "week", "weekday"], items: numbers.map(Value::from).into() }))
         },
+        "timetuple" => |time, _| Ok(time_tuple(own(time)?.local, -1)),
         _ => return None,
     })
+}
+
+pub fn time_method(name: &str) -> Option<Method> {
+    match name {
+        "isoformat" => Some(|time, call| {
+            call.positional.insert(0, "T".into());
+            let whole = iso_format(&Value::DateTime(own(time)?), call)?.to_string();
+            Ok(whole.split_once('T').map(|(_, clock)| clock).into())
+        }),
+        "replace" => Some(|time, call| time_of_day(&replace(time, call)?, true)),
+        "strftime" | "tzname" | "utcoffset" => datetime_method(name),
+        _ => None,
+    }
 }
 
 pub fn datetime_method(name: &str) -> Option<Method> {
     Some(match name {
         "date" => |time, _| Ok(Value::Date(own(time)?.local.date())),
+        "time" => |time, _| time_of_day(time, false),
+        "timetz" => |time, _| time_of_day(time, true),
+        "utctimetuple" => |time, _| Ok(time_tuple(own(time)?.instant(), 0)),
+        "dst" => |_, _| Ok(Value::None),
         "timestamp" => |time, _| Ok(datetime::timestamp(&own(time)?).into()),
         "astimezone" => as_time_zone,
         "utcoffset" => |time, _| {

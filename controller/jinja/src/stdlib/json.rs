@@ -118,9 +118,28 @@ impl Reader<'_> {
                 self.rest = &self.rest[strings.byte_offset()..];
                 Ok(text)
             }
-            Err(error) if error.is_eof() => Err(self.fail("Unterminated string starting at")),
-            Err(_) => Err(self.fail("Invalid control character or \\escape in the string starting at")),
+            Err(_) => Err(self.fault_in_string()),
         }
+    }
+
+    fn fault_in_string(&mut self) -> Diagnostic {
+        let string = self.rest;
+        let mut characters = string.char_indices().skip(1);
+        while let Some((index, character)) = characters.next() {
+            let is_hex = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let (message, index) = match (character, (character == '\\').then(|| characters.next()).flatten()) {
+                ('"', _) => return self.fail("Unpaired surrogate in the string starting at"),
+                (..' ', _) => ("Invalid control character at", index),
+                (_, Some((at, 'u'))) if !string.get(at + 1..at + 5).is_some_and(is_hex) => {
+                    ("Invalid \\uXXXX escape", at)
+                }
+                (_, Some((_, letter))) if !"\"\\/bfnrtu".contains(letter) => ("Invalid \\escape", index),
+                _ => continue,
+            };
+            self.rest = &string[index..];
+            return self.fail(message);
+        }
+        self.fail("Unterminated string starting at")
     }
 
     fn number(&mut self) -> Option<Value> {

@@ -2,11 +2,11 @@
 
 use base::diagnostic::{Diagnostic, Result};
 use base::value::{Map, Value};
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
 
 use super::format::{self, Accessors};
-use super::{codecs, containers, datetime_methods, numbers, strings};
-use crate::call::FunctionCall;
+use super::{bytes_methods, containers, datetime_methods, numbers, strings};
+use crate::call::{Arg, FunctionCall};
 use crate::callable::{Callable, Method};
 use crate::data::access;
 use crate::data::timedelta::TimeDelta;
@@ -49,9 +49,10 @@ pub fn built_in_attribute(value: &Value, name: &str) -> Option<Value> {
         "list" => containers::list_method(name),
         "tuple" | "range" => containers::sequence_method(name),
         "str" | "Markup" => strings::method(name).or_else(|| format_method(name)),
-        "bytes" => bytes_method(name),
+        "bytes" => bytes_methods::method(name),
         "int" | "bool" => integer_method(name),
         "float" => float_method(name),
+        "time" => datetime_methods::time_method(name),
         "date" => datetime_methods::date_method(name),
         "datetime" => datetime_methods::datetime_method(name),
         "timedelta" => (name == "total_seconds").then_some(total_seconds as Method),
@@ -95,20 +96,6 @@ fn format_method(name: &str) -> Option<Method> {
     })
 }
 
-fn bytes_method(name: &str) -> Option<Method> {
-    fn own(receiver: &Value) -> &[u8] {
-        if let Value::Bytes(bytes) = receiver { bytes } else { &[] }
-    }
-    Some(match name {
-        "hex" => |bytes, _| Ok(hex::encode(own(bytes)).into()),
-        "decode" => |bytes, call| {
-            let [encoding, errors] = call.bind(["encoding?", "errors?"])?;
-            codecs::decode(own(bytes), encoding.str_or("utf-8")?, errors.str_or("strict")?).map(Value::from)
-        },
-        _ => return None,
-    })
-}
-
 fn float_method(name: &str) -> Option<Method> {
     (name == "is_integer")
         .then_some(|number, _| Ok(number.to_float().is_some_and(|number| number.fract() == 0.0).into()))
@@ -127,12 +114,46 @@ fn shift_count(call: &mut FunctionCall) -> Result<u64> {
     u64::try_from(call.bind(["value"])?[0].int()?).map_err(|_| Diagnostic::new("negative shift count"))
 }
 
+/// Between the order with the highest byte first and the one that `order` names.
+fn in_order(mut bytes: Vec<u8>, order: &Arg) -> Result<Vec<u8>> {
+    match order.str_or("big")? {
+        "big" => {}
+        "little" => bytes.reverse(),
+        _ => return Err(Diagnostic::new("byteorder must be either 'little' or 'big'")),
+    }
+    Ok(bytes)
+}
+
+fn to_bytes(number: &Value, call: &mut FunctionCall) -> Result<Value> {
+    let (number, is_signed) = (whole(number), call.keyword("signed").flag());
+    let [length, order] = call.bind(["length?", "byteorder?"])?;
+    let (length, is_negative) = (length.size_or(1)?, number.sign() == Sign::Minus);
+    limits::check_text(length)?;
+    if is_negative && !is_signed {
+        return Err(Diagnostic::new("can't convert negative int to unsigned"));
+    }
+    let digits = if is_signed { number.to_signed_bytes_be() } else { number.to_bytes_be().1 };
+    let padding = length.checked_sub(digits.len()).ok_or_else(|| Diagnostic::new("int too big to convert"))?;
+    let padded = [vec![if is_negative { 0xff } else { 0 }; padding], digits].concat();
+    Ok(Value::Bytes(in_order(padded, &order)?.into()))
+}
+
 /// Jinja has no bit operators, so Ansible lets templates call the methods behind them.
 fn integer_method(name: &str) -> Option<Method> {
     Some(match name {
         "bit_length" => |number, _| Ok(whole(number).bits().into()),
         "bit_count" => |number, _| Ok(whole(number).magnitude().count_ones().into()),
         "is_integer" => |_, _| Ok(true.into()),
+        "to_bytes" => to_bytes,
+        "from_bytes" => |_, call| {
+            let is_signed = call.keyword("signed").flag();
+            let [bytes, order] = call.bind(["bytes", "byteorder?"])?;
+            let byte = |item: &Value| u8::try_from(data::index(item)?).map_err(|_| bytes.wrong_type("bytes"));
+            let bytes = in_order(data::items(&bytes.value())?.iter().map(byte).collect::<Result<_>>()?, &order)?;
+            numbers::check_bits(8 * bytes.len() as u64)?;
+            Ok(if is_signed { BigInt::from_signed_bytes_be(&bytes) } else { BigInt::from_bytes_be(Sign::Plus, &bytes) }
+                .into())
+        },
         "__and__" => |number, call| bitwise(number, call, |left, right| left & right),
         "__or__" => |number, call| bitwise(number, call, |left, right| left | right),
         "__xor__" => |number, call| bitwise(number, call, |left, right| left ^ right),

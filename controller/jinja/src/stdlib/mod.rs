@@ -2,10 +2,12 @@
 //!
 //! These work on template values. What works on plain text, and modules need too, is in the crate `pycompat`.
 
+mod bytes_methods;
 pub mod codecs;
 pub mod containers;
 pub mod datetime;
 mod datetime_methods;
+pub mod filler;
 pub mod format;
 pub mod json;
 pub mod literal;

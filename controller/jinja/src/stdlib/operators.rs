@@ -8,7 +8,7 @@ use base::value::{List, Value};
 use super::{datetime, numbers, percent};
 use crate::data::lazy::Lazy;
 use crate::data::mutable::Mutable;
-use crate::data::objects::{Blank, Markup, Range};
+use crate::data::objects::{Blank, Markup, Range, TimeOfDay};
 use crate::data::timedelta::TimeDelta;
 use crate::data::{access, as_text, defined, downcast, elements, hashable, is_sequence, length, settle, whole};
 use crate::operator::{Comparison, Operator};
@@ -33,6 +33,7 @@ pub fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result<Val
     {
         return result;
     }
+    Blank::refuse(left)?;
     let result = match operator {
         Operator::Add => join(left, right)?,
         Operator::Multiply if numbers::is_number(left) => repeat(right, left)?,
@@ -116,6 +117,7 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
         return Ok(left == right);
     }
     match (left.type_name(), right.type_name()) {
+        ("time", "time") => Ok(order(left, right, "==").ok() == Some(Some(Ordering::Equal))),
         ("Undefined", "Undefined") => Ok(true),
         ("range", "range") => Ok(elements(left)? == elements(right)?),
         // Comparing sizes first leaves the parts unrendered in `x == []` and `x != ''`.
@@ -132,6 +134,9 @@ pub fn order(left: &Value, right: &Value, symbol: &str) -> Result<Option<Orderin
     }
     if let (Some(left), Some(right)) = (downcast::<TimeDelta>(left), downcast::<TimeDelta>(right)) {
         return Ok(Some(left.microseconds.cmp(&right.microseconds)));
+    }
+    if let (Some(left), Some(right)) = (downcast::<TimeOfDay>(left), downcast::<TimeOfDay>(right)) {
+        return order(&Value::DateTime(left.moment), &Value::DateTime(right.moment), symbol);
     }
     match (left, right) {
         _ if numbers::is_number(left) && numbers::is_number(right) => Ok(None),

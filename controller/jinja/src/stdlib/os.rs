@@ -1,5 +1,6 @@
 //! The controller's users and files, as Python's `os` and `glob` see them.
 
+use base::diagnostic::Diagnostic;
 use std::path::Path;
 
 use base::config::accounts::home_of;
@@ -24,4 +25,9 @@ pub fn glob_files(pattern: &str) -> Vec<String> {
     let mut found = glob::glob(pattern, &list, &|path| Path::new(path).symlink_metadata().is_ok());
     found.retain(|path| Path::new(path).is_file());
     found
+}
+
+/// Python's `OSError`.
+pub fn error_about(error: &std::io::Error, path: &str) -> Diagnostic {
+    Diagnostic::new(format!("{}: '{path}'", pycompat::numbered_io_error(error)))
 }

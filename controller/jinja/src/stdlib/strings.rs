@@ -168,7 +168,10 @@ fn has_affix(receiver: &Value, call: &mut FunctionCall, side: Side) -> Result<Va
         one => vec![one],
     };
     for choice in choices {
-        let affix = choice.as_str().ok_or_else(|| affixes.wrong_type("str or a tuple of str"))?;
+        let affix = choice.as_str().ok_or_else(|| {
+            let (method, kind) = (if side == Side::Left { "startswith" } else { "endswith" }, choice.type_name());
+            Diagnostic::new(format!("{method} first arg must be str or a tuple of str, not {kind}"))
+        })?;
         if if side == Side::Left { text.starts_with(affix) } else { text.ends_with(affix) } {
             return Ok(true.into());
         }

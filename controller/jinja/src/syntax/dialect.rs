@@ -145,7 +145,7 @@ impl Edits {
     /// `1, 2` becomes `(1, 2)`.
     fn bracket_tuple(&mut self, tokens: &[Token]) {
         if let (Some(first), Some(last)) = (tokens.first(), tokens.last())
-            && tokens.iter().any(|token| token.depth == 0 && token.text == ",")
+            && tokens.iter().any(|token| token.depth == first.depth && token.text == ",")
         {
             self.insert(first.start, "(");
             self.insert(last.end(), ")");
@@ -170,6 +170,11 @@ impl Edits {
                 // Jinja2 takes a sign after a test for arithmetic, not for the test's argument.
                 (Class::Symbol, "+" | "-") if ends_with_test_name(before) => self.insert(token.start, "()"),
                 (Class::Symbol, "+") if expects_operand(before) => self.replace(token, " - -"),
+                // Several subscripts are one tuple.
+                (Class::Symbol, "[") if !expects_operand(before) && !ends_with_test_name(before) => {
+                    let inside = tokens[index + 1..].iter().take_while(|inner| inner.depth > token.depth).count();
+                    self.bracket_tuple(&tokens[index + 1..][..inside]);
+                }
                 (Class::Symbol, space) if space.trim().is_empty() => self.replace(token, " "),
                 _ => {}
             }

@@ -6,6 +6,7 @@ mod dialect;
 mod lower_expression;
 mod lower_statement;
 mod options;
+mod phrases;
 mod scan;
 pub mod tree;
 
@@ -70,11 +71,11 @@ fn compile_expression(text: &str, form: Form) -> Result<Template> {
     let text = unify_newlines(text);
     let adapted = dialect::adapt_expression(&text)?;
     let places = Places::new(None, &text, 0, &adapted);
-    let parsed = machinery::parse_expr(&adapted.text).map_err(|error| places.describe(&error))?;
+    let parsed = machinery::parse_expr(&adapted.text).map_err(|error| places.describe(&error, None))?;
     let mut lowering = Lowering::new(&places, Syntax::default(), Extensions::default());
     lowering.renders_literals = form == Form::Condition;
     let body = vec![Stmt::Print(lowering.expression(&parsed)?)];
-    Ok(lowering.into_template(body))
+    Ok(Template { is_expression: true, ..lowering.into_template(body) })
 }
 
 fn compile_template(
@@ -91,8 +92,8 @@ fn compile_template(
     // In a playbook, YAML has already given meaning to the backslashes of a printed expression.
     let adapted = dialect::adapt_template(&unified, &syntax, source.is_none())?;
     let places = Places::new(source, &unified, usize::from(body.len() < text.len()), &adapted);
-    let parsed =
-        machinery::parse(&adapted.text, "", syntax.for_minijinja()?).map_err(|error| places.describe(&error))?;
+    let parsed = machinery::parse(&adapted.text, "", syntax.for_minijinja()?)
+        .map_err(|error| places.describe(&error, Some(&syntax)))?;
     let mut lowering = Lowering::new(&places, syntax, extensions);
     let statements = lowering.statements(std::slice::from_ref(&parsed))?;
     let trailing_newlines = body.len() - body.trim_end_matches('\n').len();
@@ -131,16 +132,11 @@ impl<'a> Places<'a> {
         Some(source.at(line + 1 + self.header_lines, column + 1))
     }
 
-    fn describe(&self, error: &minijinja::Error) -> Diagnostic {
-        let detail = error.detail().unwrap_or("invalid syntax");
-        let message = match detail.strip_prefix("unknown statement ") {
-            Some(tag) => format!("Encountered unknown tag '{tag}'."),
-            None => detail
-                .replace("end of input", "'end of template'")
-                .replace("end of variable block", "'end of print statement'")
-                .replace("unexpected input after", "chunk after")
-                .replace('`', "'"),
-        };
-        Diagnostic::new(message).at(self.at(error.range().map_or(0, |range| range.start)))
+    /// An expression has no `syntax`.
+    fn describe(&self, error: &minijinja::Error, syntax: Option<&Syntax>) -> Diagnostic {
+        let offset = error.range().map_or(0, |range| range.start);
+        let complaint = error.detail().unwrap_or("invalid syntax");
+        let message = phrases::as_jinja_says(complaint, self.original, self.adapted.original_offset(offset), syntax);
+        Diagnostic::new(message).at(self.at(offset))
     }
 }

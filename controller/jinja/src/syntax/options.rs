@@ -54,6 +54,9 @@ impl Syntax {
         let (header, body) =
             rest.split_once('\n').ok_or_else(|| Diagnostic::new("Missing newline after '#jinja2:' override."))?;
         for pair in header.split(',') {
+            if pair.trim().is_empty() {
+                return Err(Diagnostic::new("Empty '#jinja2:' override pair not allowed."));
+            }
             let (name, literal) = pair.split_once(':').ok_or_else(|| {
                 Diagnostic::new(format!(
                     "Missing key-value separator `:` in '#jinja2:' override pair '{}'.",
@@ -74,11 +77,16 @@ impl Syntax {
     }
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
-        let refuse = |expected: &str| Diagnostic::new(format!("{name} must be {expected}, not {}", value.repr()));
-        let text =
-            || value.as_str().filter(|text| !text.is_empty()).map(String::from).ok_or_else(|| refuse("a string"));
+        let refuse = |expected: &str, got: &str| {
+            Diagnostic::new(format!("TemplateOverrides.{name} must be {expected} instead of {got}"))
+        };
+        let text = || match value.as_str() {
+            Some("") => Err(refuse("a delimiter", "''")),
+            text => text.map(String::from).ok_or_else(|| refuse("<class 'str'>", &value.class())),
+        };
         let prefix = || if value.is_none() { Ok(None) } else { text().map(Some) };
-        let flag = || if let Value::Bool(flag) = value { Ok(*flag) } else { Err(refuse("True or False")) };
+        let flag =
+            || if let Value::Bool(flag) = value { Ok(*flag) } else { Err(refuse("<class 'bool'>", &value.class())) };
         match name {
             "block_start_string" => self.block[0] = text()?.into(),
             "block_end_string" => self.block[1] = text()?.into(),
@@ -93,7 +101,7 @@ impl Syntax {
             "keep_trailing_newline" => self.keep_trailing_newline = flag()?,
             "newline_sequence" => {
                 let known = ["\n", "\r", "\r\n"].into_iter().find(|newline| value.as_str() == Some(newline));
-                self.newline = known.ok_or_else(|| refuse(r"one of '\n', '\r' and '\r\n'"))?;
+                self.newline = known.ok_or_else(|| refuse(r"one of ('\n', '\r\n', '\r')", &value.repr()))?;
             }
             _ => return Err(Diagnostic::new(format!("Invalid '#jinja2:' override key '{name}'."))),
         }

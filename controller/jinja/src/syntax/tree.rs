@@ -31,6 +31,8 @@ pub struct Template {
     /// Every filter, test and lookup that it names.
     pub uses: Vec<(PluginKind, Name)>,
     pub is_secret: bool,
+    /// Written without delimiters.
+    pub is_expression: bool,
 }
 
 impl Template {

@@ -65,7 +65,8 @@ impl Templar {
             let extra = Map::new().with("ansible_search_path", bases.iter().map(PathBuf::as_path).collect::<Value>());
             let result = self.evaluate_file(path, options, &extra, &with_templates(bases).collect::<Vec<_>>())?;
             let text = match data::finish::finish(&result)? {
-                Value::None | Value::Omit => "".into(),
+                Value::None => "".into(),
+                Value::Omit => return Err(super::omitted()),
                 other => data::text(&other)?,
             };
             Ok(text.with_trust(false))

@@ -101,17 +101,17 @@ impl Templar {
 
     /// A bare expression, final.
     pub fn expression(&self, text: &Text) -> Result<Value> {
-        self.outermost(|| finish::finish(&self.evaluate(text, Form::Expression)?))
+        self.outermost(|| finish::finish(&self.evaluate(text, Form::Expression)?).map_err(in_expression))
     }
 
     /// Like [`Templar::expression`], but each undefined part is shown as text, with a warning.
     pub fn expression_for_display(&self, text: &Text) -> Result<Value> {
-        let value = self.for_display(|| self.evaluate(text, Form::Expression))?;
+        let value = self.for_display(|| self.evaluate(text, Form::Expression)).map_err(in_expression)?;
         if !matches!(value, Value::Omit) {
             return Ok(value);
         }
         self.0.control.warn(
-            Diagnostic::new("The result of the expression could not be omitted; a placeholder was used instead.")
+            Diagnostic::new("The result of the `var` expression could not be omitted; a placeholder was used instead.")
                 .at(text.origin()),
         );
         Ok(value.to_string().into())
@@ -145,7 +145,11 @@ impl Templar {
     /// `with_NAME: terms`. The terms are not rendered yet.
     pub fn lookup(&self, name: &str, terms: &Value) -> Result<Vec<Value>> {
         self.outermost(|| {
-            let found = lookups::run_for_loop(self, name, &self.open(None, terms))?;
+            let terms = data::into_defined(self.open(None, terms))?;
+            if matches!(terms, Value::Omit) {
+                return Err(omitted());
+            }
+            let found = lookups::run_for_loop(self, name, &terms)?;
             Ok(finish::finish(&found.into())?.as_list().unwrap_or_default().to_vec())
         })
     }
@@ -213,7 +217,8 @@ impl Templar {
             if error.kind() != DiagnosticKind::Undefined {
                 tracking::note_impure();
             }
-            trace_definition(error, name, text)
+            let error = if error.ciphertext().is_some() { undecryptable(error) } else { error };
+            trace_definition(if form == Form::Template { error } else { in_expression(error) }, name, text)
         })?;
         Ok(if text.is_vaulted() { secrecy::wholly_secret(&result) } else { result })
     }
@@ -287,12 +292,28 @@ impl RenderContext for Templar {
         positional: Vec<Value>,
         named: NamedArguments,
     ) -> BoundPlugin<'_> {
-        registry::bind(kind, name, FunctionCall { context: self, positional, named })
+        registry::bind(kind, name, FunctionCall { named, ..FunctionCall::new(self, positional) })
     }
 
     fn external_plugins(&self) -> Option<&dyn ExternalPlugins> {
         self.0.environment.external_plugins()
     }
+}
+
+fn omitted() -> Diagnostic {
+    Diagnostic::new("A template was resolved to an Omit scalar.")
+}
+
+/// An error that has a place already comes from a variable's template, and not from the expression itself.
+fn in_expression(error: Diagnostic) -> Diagnostic {
+    if error.origin().is_some() && error.ciphertext().is_none() {
+        return error;
+    }
+    error.reword("Error rendering template", "Error rendering expression")
+}
+
+fn undecryptable(error: Diagnostic) -> Diagnostic {
+    if error.outermost().starts_with("Error rendering") { error } else { error.context("Error rendering template") }
 }
 
 /// Adds one link to the chain of definitions that led to an error.

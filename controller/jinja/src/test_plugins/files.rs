@@ -11,6 +11,7 @@ use base::vault::Vault;
 
 use crate::call::FunctionCall;
 use crate::plugins::{Function, on_data};
+use crate::stdlib::os;
 use crate::tracking;
 
 pub const TESTS: &[Function] = &[
@@ -27,10 +28,12 @@ pub const TESTS: &[Function] = &[
 
 fn path(input: &Value) -> Result<&Path> {
     tracking::note_impure();
-    input
-        .as_str()
-        .map(Path::new)
-        .ok_or_else(|| Diagnostic::new(format!("path should be string, not {}", input.type_name())))
+    input.as_str().map(Path::new).ok_or_else(|| {
+        Diagnostic::new(format!(
+            "stat: path should be string, bytes, os.PathLike or integer, not {}",
+            input.type_name()
+        ))
+    })
 }
 
 fn identity(status: &Metadata) -> (u64, u64) {
@@ -44,7 +47,10 @@ fn is_mount(path: &Path) -> std::io::Result<bool> {
 
 fn same_file(input: Value, call: &mut FunctionCall) -> Result<Value> {
     let look = |name: &Value| {
-        path(name)?.metadata().map(|status| identity(&status)).context(|| format!("Unable to read '{name}'"))
+        path(name)?
+            .metadata()
+            .map(|status| identity(&status))
+            .map_err(|error| os::error_about(&error, &name.to_string()))
     };
     Ok((look(&input)? == look(&call.bind(["f2"])?[0].value())?).into())
 }
@@ -52,6 +58,7 @@ fn same_file(input: Value, call: &mut FunctionCall) -> Result<Value> {
 fn is_vaulted(input: Value, _: &mut FunctionCall) -> Result<Value> {
     let mut start = Vec::new();
     let read = File::open(path(&input)?).and_then(|file| file.take(Vault::START_BYTES as u64).read_to_end(&mut start));
-    read.context(|| format!("Cannot test if the file '{input}' is a vault."))?;
+    read.map_err(|error| os::error_about(&error, &input.to_string()))
+        .context(|| format!("Cannot test if the file '{input}' is a vault."))?;
     Ok(Vault::is_encrypted(&start).into())
 }

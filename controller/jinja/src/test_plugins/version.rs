@@ -38,7 +38,7 @@ fn version(input: Value, call: &mut FunctionCall) -> Result<Value> {
                 )));
             }
         };
-    let accepts = match operator.str_or("eq")? {
+    let accepts = match &*operator.text_or("eq")? {
         "==" | "=" | "eq" => Ordering::is_eq,
         "!=" | "<>" | "ne" => Ordering::is_ne,
         "<" | "lt" => Ordering::is_lt,
@@ -65,7 +65,7 @@ fn invalid(text: &str) -> Diagnostic {
 }
 
 fn pep440(text: &str) -> Result<Version> {
-    Version::parse(text).ok_or_else(|| invalid(text))
+    Version::parse(text).ok_or_else(|| Diagnostic::new(format!("Invalid version: '{text}'")))
 }
 
 fn number_or_text(part: &str) -> Value {

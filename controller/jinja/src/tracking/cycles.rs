@@ -5,9 +5,11 @@ use std::sync::Arc;
 use base::diagnostic::{Diagnostic, Result};
 use base::value::Text;
 
-use super::{DepthGuard, MAX_DEPTH, RENDER, enter};
+use super::{DepthGuard, RENDER, enter};
 use crate::control::RenderControl;
 use crate::variables::Variables;
+
+const ENDLESS: &str = "Recursive loop detected in template: maximum recursion depth exceeded";
 
 /// The templates that have begun and not ended, outermost first.
 #[derive(Default)]
@@ -38,8 +40,7 @@ impl OpenTemplates {
                 return loop_error(&self.stack[start..end]);
             }
         }
-        Diagnostic::new(format!("Recursive loop detected in template: maximum recursion depth exceeded ({MAX_DEPTH})"))
-            .hint("Look for a macro, include or lookup that calls itself without end.")
+        Diagnostic::new(ENDLESS).hint("Look for a macro, include or lookup that calls itself without end.")
     }
 
     fn push(&mut self, name: Option<&Arc<str>>, text: &Text, variables: usize) -> Result<()> {
@@ -63,7 +64,8 @@ fn loop_error(cycle: &[OpenTemplate]) -> Diagnostic {
     let mut names: Vec<&str> = cycle.iter().filter_map(|link| link.name.as_deref()).collect();
     names.extend(names.first().copied());
     let chain = if names.is_empty() { "a value refers to itself".into() } else { names.join(" -> ") };
-    Diagnostic::new(format!("Recursive loop detected in template: maximum recursion depth exceeded: {chain}"))
+    Diagnostic::new(ENDLESS)
+        .note(format!("The loop: {chain}"), None)
         .hint("A variable cannot use its own name, not even to reach a definition that it overrides. Rename one.")
 }
 

@@ -57,7 +57,7 @@ fn run(task: &LocalTask) -> Result<Done, Halt> {
         }
         if !task.templar.condition(condition)? {
             let message = on_failure.unwrap_or_else(|| "Assertion failed".into());
-            let error = Diagnostic::new(message.to_string()).at(condition.origin()).context("Task failed");
+            let error = Diagnostic::new(message.to_string()).context("Task failed");
             let assertion = condition.inert();
             let result = Map::new().with("failed", true).with("evaluated_to", false).with("assertion", assertion);
             return Ok(Done { always_shown, error: Some(error), ..result.with("msg", message).into() });

@@ -32,8 +32,9 @@ pub fn render_call(call: &ModuleCall, inherited: &Inherited, templar: &Templar) 
             format!("ansible.builtin.{module}")
         }
     };
-    let args = render_arguments(&module, call, inherited, templar)
-        .map_err(|error| error.context(format!("Finalization of task args for '{}' failed", full_name())))?;
+    let args = render_arguments(&module, call, inherited, templar).map_err(|error| {
+        error.context(format!("Finalization of task args for '{}' failed", full_name())).at(call.written.origin())
+    })?;
     if args.contains(RAW_PARAMS) && !call.takes_raw_params() && plugin::find(&inherited.catalog, &module).is_none() {
         return Err(Diagnostic::new(format!("Action '{}' does not support raw params.", full_name()))
             .at(args.key_origin(RAW_PARAMS))

@@ -105,6 +105,16 @@ fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPos
     Some(result)
 }
 
+/// Where a result only says that it has failed, the report adds who gave it.
+fn name_the_culprit(ready: &ReadyTask, result: &mut TaskResult) {
+    if result.fields.get("msg").and_then(Value::as_str).is_some_and(|message| message.starts_with("Task failed")) {
+        return;
+    }
+    let is_action = ready.action_plugin.is_some() || ready.endpoint().is_none();
+    let lead = if is_action { "Task failed: Action failed" } else { "Task failed: Module failed" };
+    result.error = result.error.take().map(|error| error.reword("Task failed", lead));
+}
+
 fn leaves_doubt(result: &TaskResult) -> bool {
     result.flag("unreachable")
         || result.fields.contains("timedout")
@@ -131,6 +141,7 @@ fn attempt_until_done(
     loop {
         attempts += 1;
         let mut result = attempt(context, ready, async_limit, position)?;
+        name_the_culprit(ready, &mut result);
         if ready.endpoint().is_some() {
             recording::recall_change(context, &mut result);
         }
@@ -250,9 +261,7 @@ fn judge(
     match fails {
         Some(false) => result.suppress_failure(),
         Some(true) if !result.flag("failed") => {
-            return Err(
-                Diagnostic::new("A 'failed_when' expression evaluated to 'True'.").at(keywords.failed_when.origin())
-            );
+            return Err(Diagnostic::new("A 'failed_when' expression evaluated to 'True'."));
         }
         _ => {}
     }
