@@ -240,7 +240,8 @@ impl Server {
         let peer = WithPacks::offered_in(envelope, task);
         let (answer, micros) = match (&envelope.request, &envelope.relay) {
             (Request::Batch(batch), _) => {
-                batch_worker::serve(batch, envelope, task, &self.relays, &self.login)?;
+                let serve = || batch_worker::serve(batch, envelope, task, &self.relays, &self.login);
+                packs::unpack_beside(envelope, task, serve)?;
                 (Answer::EndOfBatch, 0)
             }
             (request, Some(relay)) => {

@@ -1,5 +1,5 @@
-//! Offers a request the packs that its modules may need. The runner asks for those that it lacks, but over a
-//! network, one that the request is certain to need goes along with it.
+//! Offers a request the packs that its modules may need. The runner asks for those that it lacks, but a
+//! compressed one that the request is certain to need goes along with it.
 
 use std::sync::Arc;
 
@@ -57,8 +57,7 @@ impl Outgoing<'_> {
         let modules = self.envelope.request.modules().take(sure);
         let needed = Vec::from_iter(modules.filter_map(|request| sdk::find(&request.module)?.pack));
         for (offer, bytes) in supply.offers(&self.envelope.request, binaries)? {
-            let inline =
-                needed.contains(&offer.pack) && supply.is_far && offer.packed_size.is_some() && !offer.is_cached;
+            let inline = needed.contains(&offer.pack) && offer.packed_size.is_some() && !offer.is_cached;
             self.envelope.packs.push(PackOffer { inline, ..offer });
             self.bodies.push(Body::Bytes(bytes));
         }

@@ -85,6 +85,19 @@ impl<'a> WithPacks<'a> {
     }
 }
 
+/// Does `work`, and meanwhile unpacks the packs that came along for the later modules of a batch.
+pub(super) fn unpack_beside<T>(envelope: &Envelope, peer: &dyn Peer, work: impl FnOnce() -> T) -> T {
+    let inline = || envelope.packs.iter().enumerate().filter(|(_, offer)| offer.inline).map(|(position, _)| position);
+    // The module that needs a pack tries again, and reports what is wrong.
+    let unpack = || inline().for_each(|position| _ = WithPacks::offered_in(envelope, peer).obtain(position));
+    std::thread::scope(|scope| {
+        if inline().next().is_some() {
+            _ = std::thread::Builder::new().spawn_scoped(scope, unpack);
+        }
+        work()
+    })
+}
+
 fn unavailable(pack: Pack, error: &io::Error) -> Failure {
     failure!("Could not get errand's {} pack: {}", pack.name(), describe_io_error(error))
 }

@@ -45,7 +45,7 @@ pub fn obtain(offer: &PackOffer, index: usize, peer: &dyn Peer) -> io::Result<Ar
             return Err(io::Error::other("the task was cancelled"));
         }
         drop(on_their_way);
-        std::thread::sleep(Duration::from_millis(5));
+        std::thread::sleep(Duration::from_millis(1));
     }
     let obtained = fetch(offer, index, peer);
     lock(&ON_THEIR_WAY).retain(|hash| *hash != offer.sha256);
