@@ -59,6 +59,13 @@ module.exit_json(before=before, plain=show(), masked=show(umask=0o27))";
       - it.results | map(attribute='before') == [['C', 'C.UTF-8']] * 2 + [['C', 'xx_XX']] * 2
       - it.results[1].plain == ['0077'] + it.results[1].masked[1:] and it.results[1].masked[0] == '0027'";
     run(&controller, tasks).succeeds();
+
+    machine.write("/srv/foreign.py", "import os\nos.environ['LC_ALL'] = 'xx_XX'");
+    controller.write("library/state.py", format!("import foreign\n{module}"));
+    let tasks = "
+- {state: , environment: {PYTHONPATH: /srv}, loop: [1, 2], register: it}
+- assert: {that: \"it.results | map(attribute='before.1') == ['xx_XX'] * 2\"}";
+    run(&controller, tasks).succeeds();
 }
 
 #[test]

@@ -19,11 +19,13 @@ ARGUMENTS = b'{"ANSIBLE_MODULE_ARGS": {"name": "errand", "_ansible_no_log": true
 # Python tunes a function's code after about eight calls.
 ROUNDS = 10
 ABSENT = object()
+LOCALE_VARIABLES = ("LANG", "LC_")
 
 # What the idle module changes among the globals of `module_utils` and in the environment, each with its former value.
 traces: list[tuple[Any, str, Any]] = []
 # `basic` and `AnsibleModule` as they were before any library was imported.
 originals: list[tuple[Any, dict[str, Any]]] = []
+original_locale: dict[str, str] = {}
 
 
 def warm_up_server() -> None:
@@ -45,11 +47,17 @@ def warm_up_server() -> None:
     remove_traces()
     basic = sys.modules["ansible.module_utils.basic"]
     originals.extend((owner, dict(vars(owner))) for owner in (basic, basic.AnsibleModule))
+    original_locale.update(locale_in_environment())
+
+
+def locale_in_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(LOCALE_VARIABLES)}
 
 
 def is_unpatched() -> bool:
-    """A library that has wrapped a method would take the idle module for a task."""
-    return all(
+    """A library that has wrapped a method would take the idle module for a task. Under another locale, the idle module
+    could leave other traces than the known ones."""
+    return locale_in_environment() == original_locale and all(
         vars(owner).keys() == before.keys() and all(value is before[name] for name, value in vars(owner).items())
         for owner, before in originals
     )

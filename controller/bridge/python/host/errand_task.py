@@ -19,6 +19,8 @@ from errand_launcher import ROOT, files, read_message
 # What `io.IOBase` extends. Asking that one would go through all classes that are registered with it.
 FILE = io.IOBase.__mro__[1]
 KEPT: list[Any] = []
+# Before 3.10, Python closes them one by one.
+MOST_DESCRIPTORS = 256
 
 
 def write_number(descriptor: int, number: int) -> None:
@@ -132,6 +134,9 @@ def run_in_fork(name: str, status: int, *streams: int) -> NoReturn:
         sys.excepthook(*sys.exc_info())
         code = 1
     shut_down()
+    # The process takes a while to go, and the next task must not meet a lock or a socket that it has left open.
+    os.closerange(3, status)
+    os.closerange(status + 1, MOST_DESCRIPTORS)
     # The module may have forked.
     if os.getpid() == process:
         write_number(status, code & 0xFF)
