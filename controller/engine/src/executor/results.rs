@@ -224,7 +224,10 @@ impl TaskResult {
             ("skipped", Status::Skipped),
             ("changed", Status::Changed),
         ];
-        flags.into_iter().find(|(name, _)| self.flag(name)).map_or(Status::Ok, |(_, status)| status)
+        // This is asked many times for each result, and one pass over its few fields is quicker than four searches.
+        let rank =
+            |(name, value): (&str, &Value)| flags.iter().position(|(flag, _)| *flag == name && value.is_truthy());
+        self.fields.named().filter_map(rank).min().map_or(Status::Ok, |rank| flags[rank].1)
     }
 
     pub fn set_failed(&mut self, error: Option<Diagnostic>) {

@@ -13,7 +13,7 @@ use base::vault::Vault;
 use chrono::{Datelike, FixedOffset, NaiveDate};
 
 use super::signature::Signature;
-use crate::playbook::TaskInstance;
+use crate::playbook::{Task, TaskInstance};
 
 /// A container is remembered if it took this many bytes.
 const LARGE: usize = 512;
@@ -57,6 +57,8 @@ pub struct Encoder {
     recent: VecDeque<Value>,
     /// The tasks that have been written in full, by their address.
     pub tasks: HashMap<TaskInstance, usize, foldhash::fast::RandomState>,
+    /// Those whose signature is still to be put in, each with its place in `bytes`. That takes longer than all the rest.
+    pub new_tasks: Vec<(usize, Arc<Task>)>,
 }
 
 pub struct Decoder<'a> {

@@ -24,8 +24,8 @@ const EXTENSION: &str = "journal";
 const UNDONE: &str = "undone";
 const LAST_RECORDED: &str = "last-recorded";
 const LENGTHS: usize = 8;
-/// What a buffer keeps for the next write, after a large one.
-pub const KEPT_ROOM: usize = 1 << 20;
+/// What the buffer keeps for the next write, after a large one.
+const KEPT_ROOM: usize = 1 << 20;
 
 /// Where the journals are, and for how long.
 pub struct Folder {
@@ -186,22 +186,22 @@ impl JournalFile {
         Ok(chunks)
     }
 
-    /// One system call, so that a process that is killed leaves the whole chunk or a torn end.
-    pub fn append(&mut self, plain: &[u8]) -> io::Result<()> {
-        let sealed = &mut self.sealed;
+    /// Adds the pieces as one chunk. That is one system call, so a process that is killed leaves the whole chunk or a torn end.
+    pub fn append(&mut self, pieces: &[&[u8]]) -> io::Result<()> {
+        let (sealed, size) = (&mut self.sealed, pieces.iter().map(|piece| piece.len()).sum::<usize>());
         if self.length == 0 {
             writeln!(sealed, "{FORMAT}{VERSION}")?;
         }
         let offset = self.length + sealed.len() as u64;
-        let length = NONCE_LEN + plain.len() + CHACHA20_POLY1305.tag_len();
+        let length = NONCE_LEN + size + CHACHA20_POLY1305.tag_len();
         let length = u32::try_from(length).map_err(|_| ErrorKind::FileTooLarge)?;
         sealed.try_reserve_exact(LENGTHS + length as usize)?;
         self.nonce += 1;
         let nonce: [u8; NONCE_LEN] = std::array::from_fn(|index| self.nonce.to_le_bytes()[index]);
-        for part in [&length.to_le_bytes()[..], &(!length).to_le_bytes(), &nonce, plain] {
+        for part in [&length.to_le_bytes()[..], &(!length).to_le_bytes(), &nonce].iter().chain(pieces) {
             sealed.extend_from_slice(part);
         }
-        let start = sealed.len() - plain.len();
+        let start = sealed.len() - size;
         let nonce = Nonce::assume_unique_for_key(nonce);
         let tag = self.key.seal_in_place_separate_tag(nonce, place(offset), &mut sealed[start..]);
         sealed.extend_from_slice(tag.map_err(|_| ErrorKind::FileTooLarge)?.as_ref());

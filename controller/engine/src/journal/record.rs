@@ -264,7 +264,10 @@ impl Stored for RecordedTask {
         }
         0usize.put(out);
         matches!(self, Self::Loaded(_)).put(out);
-        self.signature().put(out);
+        match self {
+            Self::Loaded(task) => out.new_tasks.push((out.bytes.len(), task.clone())),
+            Self::Read(signature) => signature.put(out),
+        }
     }
 
     fn take(input: &mut Decoder) -> Option<Self> {

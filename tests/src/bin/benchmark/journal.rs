@@ -13,7 +13,7 @@ pub fn beside_none() {
         ("100 tasks, first run", 1, &TASKS[..], 100, true, 31),
         ("2,000 tasks, converged", 1, &TASKS[..], 2000, false, 15),
         ("200 commands", 1, &command[..], 200, false, 15),
-        ("40 tasks on 20 hosts, converged", 20, &TASKS[..], 40, false, 9),
+        ("40 tasks on 20 hosts, converged", 20, &TASKS[..], 40, false, 31),
     ] {
         let names = stage::names(hosts);
         let controller = stage::controller(&machine, &names, "");
