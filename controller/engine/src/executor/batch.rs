@@ -84,7 +84,7 @@ impl<'a> Batch<'a> {
         };
         let batch = Self {
             workers: workers(forks.wanted).or_else(|_| workers(forks.configured))?,
-            turns: Turns::new(forks.wanted),
+            turns: Turns::new(&forks),
             vars: RwLock::new(vars),
             handlers: RwLock::default(),
             throttled: Mutex::default(),

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
 
 use base::config::settings::base::DEFAULT_FORKS;
 use base::config::{Config, Provenance};
@@ -129,11 +130,17 @@ struct Queue {
     free_turns: usize,
     /// Each thread is woken by itself: waking all for one turn would cost the square of their number.
     waiting: VecDeque<SyncSender<()>>,
+    /// `None` if the user has chosen the number of turns, and so may count on their order.
+    last_pass: Option<Instant>,
 }
 
 impl Turns {
-    pub fn new(at_once: usize) -> Self {
-        Self(Mutex::new(Queue { free_turns: at_once, waiting: VecDeque::new() }))
+    /// Waking another thread costs more than a task that stays on the controller, so it is done only so often.
+    const BETWEEN_PASSES: Duration = Duration::from_millis(1);
+
+    pub fn new(forks: &Forks) -> Self {
+        let last_pass = (forks.wanted > forks.configured).then(Instant::now);
+        Self(Mutex::new(Queue { free_turns: forks.wanted, waiting: VecDeque::new(), last_pass }))
     }
 
     /// Gives each item a thread, which starts when it has a turn.
@@ -160,6 +167,12 @@ impl Turns {
 
     /// Goes to the back of the queue.
     pub fn pass(&self) {
+        if let Some(last_pass) = &mut self.0.lock().last_pass {
+            if last_pass.elapsed() < Self::BETWEEN_PASSES {
+                return;
+            }
+            *last_pass = Instant::now();
+        }
         let turn = self.ask();
         self.release();
         _ = turn.recv();
