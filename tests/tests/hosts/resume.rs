@@ -82,6 +82,8 @@ fn a_task_that_was_under_way_when_the_link_broke_runs_once() {
             machine.run("rm /srv/trap");
         }
         let stopped = running.finish().is_unreachable().says("may have run:\n  [step] on web\n");
+        // A new link would be at hand for the third item, but it must not overtake the second.
+        let stopped = stopped.says("The loop was stopped after 2 of 3 items");
         let resumed = site().resume(&stopped).start();
         resumed.await_output("TASK [step]");
         machine.run("rm -f /srv/trap");

@@ -1,6 +1,6 @@
 //! What a run knows of its journal: where it writes, what earlier runs have done, and which hosts are to wait.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,9 +24,9 @@ pub struct Resumption {
     pub(in crate::executor) is_check: bool,
     pub(in crate::executor) plays_begun: Mutex<HashSet<PlayName>>,
     /// The hosts that have more to do, but not in this run.
-    pub(in crate::executor) halted: Mutex<HashSet<Name>>,
+    pub(in crate::executor) halted: Mutex<BTreeSet<Name>>,
     /// The hosts whose guard this run could not confirm.
-    pub(in crate::executor) rolled_back: Mutex<HashSet<Name>>,
+    pub(in crate::executor) rolled_back: Mutex<BTreeSet<Name>>,
     undoable: Mutex<HashSet<Name>>,
     has_begun: AtomicBool,
 }
@@ -61,11 +61,11 @@ impl Resumption {
     }
 
     pub fn halted_hosts(&self) -> Vec<Name> {
-        sorted(&self.halted.lock())
+        self.halted.lock().iter().cloned().collect()
     }
 
     pub fn rolled_back_hosts(&self) -> Vec<Name> {
-        sorted(&self.rolled_back.lock())
+        self.rolled_back.lock().iter().cloned().collect()
     }
 
     /// Whether the journal has a play that this run has not come to.
@@ -104,10 +104,4 @@ impl Resumption {
             None => Ok(HashSet::new()),
         }
     }
-}
-
-fn sorted(hosts: &HashSet<Name>) -> Vec<Name> {
-    let mut hosts = Vec::from_iter(hosts.iter().cloned());
-    hosts.sort();
-    hosts
 }

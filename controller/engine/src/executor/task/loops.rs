@@ -57,18 +57,13 @@ pub fn run(context: &TaskContext, repetition: &Loop, scope: &mut Scope) -> Optio
             context.run().refresh_hostvars();
         }
         let vars = items.vars(index);
-        let mut item_scope = match summary.latest().cloned() {
-            Some(previous) => register::with_result(
-                task,
-                scope,
-                &previous,
-                register::reads_loop_result(task).then(|| summary.fields()),
-            ),
+        let so_far = register::reads_loop_result(task).then(|| summary.fields());
+        let mut item_scope = match summary.latest() {
+            Some(previous) => register::with_result(task, scope, previous, so_far.clone()),
             None => scope.clone(),
         };
         item_scope.push(Layer::new(Level::Loop, vars.clone()));
         let has_unstored_outcome = summary.has_failed_item() || summary.sets_variables();
-        let so_far = register::reads_loop_result(task).then(|| summary.fields());
         let position = LoopPosition { items: &items, index, scope, has_unstored_outcome, summary: so_far.as_ref() };
         let Some(mut item) = earlier.or_else(|| prepare_and_send(context, &item_scope, &vars, Some(&position))) else {
             is_cut_short = true;
