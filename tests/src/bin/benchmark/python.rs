@@ -10,11 +10,18 @@ const ROUNDS: usize = 3;
 const FEW: usize = 4;
 
 /// Converged tasks of modules that no tool here has a native version of.
-const MODULES: [(&str, &str); 3] = [
+const MODULES: [(&str, &str); 4] = [
     ("reads a file", "community.general.read_csv: {path: /srv/staff.csv}"),
     ("runs a program", "community.general.git_config_info: {name: core.editor, scope: file, path: /srv/gitconfig}"),
     ("imports `cryptography`", "community.crypto.openssl_privatekey_info: {path: /srv/site.key}"),
+    ("is the project's own", "count_staff: {path: /srv/staff.csv}"),
 ];
+
+const OWN_MODULE: &str = "from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.staff import count
+module = AnsibleModule({'path': {'type': 'path', 'required': True}}, supports_check_mode=True)
+module.exit_json(changed=False, count=count(module.params['path']))";
+const OWN_UTILS: &str = "def count(path):\n    with open(path) as file:\n        return len(file.readlines())";
 
 const PREPARE: &str = "cd /srv; printf 'name,desk\\nana,4\\n' >staff.csv; printf '[core]\\neditor = ed\\n' >gitconfig
     openssl genpkey -config /dev/null -algorithm ed25519 -out site.key";
@@ -25,6 +32,8 @@ pub fn modules_and_lending() {
     stage::table(&["One more task of a module that", "errand", "Volant", "Times errand", "Mitogen", "Times errand"]);
     for (login, variables) in [("", ""), (", through sudo", "ansible_user=deploy ansible_become=true")] {
         let controller = stage::controller(&machine, &one_host(), variables);
+        controller.write("library/count_staff.py", OWN_MODULE);
+        controller.write("module_utils/staff.py", OWN_UTILS);
         for module in MODULES {
             // The tools take turns, so that the machine's drift falls on all alike.
             let rounds = [(); ROUNDS].map(|()| TOOLS.map(|tool| one_more(tool, &controller, module) * 1000.0));
