@@ -13,7 +13,7 @@ pub mod status_line;
 use std::fmt;
 
 pub use notices::{
-    Notice, REMOVAL, deprecate, deprecation, relay, set_notice_handler, set_verbosity, trace, verbosity, warn,
+    Notice, REMOVAL, deprecate, deprecation, relay, set_notice_handler, set_verbosity, trace, verbose, verbosity, warn,
     warnings_raised,
 };
 pub use quotations::quoted_parts;

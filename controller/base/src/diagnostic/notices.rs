@@ -15,6 +15,7 @@ pub enum Notice<'a> {
         host: &'a str,
         message: &'a str,
     },
+    Verbose(&'a str),
     /// What a plugin has printed.
     Relayed {
         text: &'a str,
@@ -79,6 +80,15 @@ pub fn deprecation(message: impl std::fmt::Display, version: &str) -> Diagnostic
 pub fn relay(text: &str, is_stderr: bool) {
     if let Some(handler) = HANDLER.get() {
         handler(Notice::Relayed { text, is_stderr });
+    }
+}
+
+/// A line that is shown with at least `level` times `-v`.
+pub fn verbose(level: u8, message: impl FnOnce() -> String) {
+    if verbosity() >= level
+        && let Some(handler) = HANDLER.get()
+    {
+        handler(Notice::Verbose(&message()));
     }
 }
 

@@ -56,6 +56,11 @@ fn under_alias(error: &clap::Error, program: &str, subcommand: &str) -> String {
         ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             "the following arguments are required: action".into()
         }
+        ErrorKind::ArgumentConflict => {
+            let flag = |text: &str| text.split(' ').next().unwrap_or_default().to_owned();
+            let other = error.get(ContextKind::PriorArg).map(ToString::to_string).unwrap_or_default();
+            format!("argument {}: not allowed with argument {}", flag(&other), flag(&about))
+        }
         ErrorKind::ValueValidation if about.starts_with("--forks") => {
             "The number of processes (--forks) must be >= 1".into()
         }

@@ -126,7 +126,7 @@ impl Screen {
             jinja::record_notice(notice);
         }
         match notice {
-            Notice::Warning(_) | Notice::Deprecation(_) if jinja::is_rendering_quietly() => {}
+            Notice::Warning(_) | Notice::Deprecation(_) | Notice::Verbose(_) if jinja::is_rendering_quietly() => {}
             Notice::Warning(warning) => self.warning(warning),
             Notice::Deprecation(_) if !self.shows_deprecations => {}
             Notice::Deprecation(warning) => {
@@ -136,6 +136,7 @@ impl Screen {
                 self.once(true, Tone::Deprecation, format!("[DEPRECATION WARNING]: {}", warning.render()))
             }
             Notice::Relayed { text, is_stderr } => self.write(*is_stderr, &[(Tone::Plain, &secrets::hide(text))]),
+            Notice::Verbose(message) => self.verbose(&secrets::hide(message)),
             Notice::Trace { host, message } => self.verbose(&format!("<{host}> {}", secrets::hide(message))),
         }
     }

@@ -129,5 +129,8 @@ pub fn bracketed_title(handler: &NamedHandler) -> Arc<str> {
 }
 
 fn title(handler: &NamedHandler) -> String {
-    secrets::hide_distinct(&handler.task.title(handler.names.first().map(String::as_str))).into()
+    secrets::hide_distinct(
+        &handler.task.title(handler.names.first().map(String::as_str).or(handler.task.name.as_deref())),
+    )
+    .into()
 }

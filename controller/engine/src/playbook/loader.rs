@@ -95,19 +95,25 @@ impl Loader {
         inherited: &Arc<Inherited>,
         origin: Option<Origin>,
     ) -> Result<Vec<Step>> {
-        let malformed = |found: &Value, expected: &str| {
+        let malformed = |found: &Value, what: &str, fault: &str| {
             Diagnostic::parse(format!(
-                "A malformed block was encountered while loading {name}: expected {expected}, found a {}.",
-                found.type_name()
+                "A malformed block was encountered while loading {what}: {fault} {}",
+                found.class()
             ))
             .at(found.origin().or(origin))
             .hint("Tasks are a list: start each with a dash, then 'name:' or a module.")
         };
-        let entries =
-            if list.is_none() { &[] } else { list.as_list().ok_or_else(|| malformed(list, "a list of tasks"))? };
+        let entries = if list.is_none() {
+            &[]
+        } else {
+            list.as_list().ok_or_else(|| match name {
+                "block" | "rescue" | "always" => malformed(list, name, "it should be a list but was a"),
+                _ => malformed(list, name, "it should be a list or None but is"),
+            })?
+        };
         let mut steps = Vec::new();
         for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !entry.is_none()) {
-            let entry = entry.as_map().ok_or_else(|| malformed(entry, "a task"))?;
+            let entry = entry.as_map().ok_or_else(|| malformed(entry, "block", "a task should be a dict but was a"))?;
             let locate = |error: Diagnostic| {
                 if error.origin().is_some() { error } else { error.at(entry.keys().find_map(Value::origin).or(origin)) }
             };
@@ -233,7 +239,9 @@ impl Loader {
             Value::None => {
                 warn(Diagnostic::new(format!("file {} is empty and had no tasks to include", wanted.path.display())))
             }
-            Value::List(_) => {}
+            Value::List(_) => {
+                base::diagnostic::verbose(2, || format!("statically imported: {}", wanted.path.display()))
+            }
             other => return Err(not_a_list(&other).with_kind(DiagnosticKind::Parse)),
         }
         self.included_file(&wanted.path, inherited)

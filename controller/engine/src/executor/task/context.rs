@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use base::config::settings::base::DEFAULT_NO_LOG;
+use base::diagnostic::Diagnostic;
 use jinja::{RenderControl, Templar};
 use transport::session::Claim;
 
@@ -46,7 +47,14 @@ impl<'a> TaskContext<'a> {
         match self.task.keywords.no_log.get(templar) {
             Ok(Some(hides)) => hides,
             Ok(None) => self.run().config().flag(&DEFAULT_NO_LOG),
-            Err(_) => true,
+            Err(_) => {
+                // The reason could quote a value.
+                let warning = Diagnostic::new(
+                    "Invalid no_log value for task, output will be masked: Error processing keyword 'no_log'",
+                );
+                templar.control().warn(warning.at(self.task.keywords.no_log.origin()));
+                true
+            }
         }
     }
 

@@ -246,7 +246,7 @@ fn read_host_list(inventory: &mut Inventory, list: &str, sources: &Sources) -> R
             inventory.set_host_vars(name, &port_vars(port));
         }
     }
-    Ok(())
+    by_plugin(if with_ranges { "advanced_host_list" } else { "host_list" }, list.as_ref(), Ok(()))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -262,7 +262,7 @@ fn read_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> Resul
     let mut script_error = None;
     if is_executable(path) && sources.is_enabled("script") {
         match script::run(path, &["--list"]) {
-            Ok(listing) => return script::read(inventory, path, listing, sources).map_err(failed_with("script")),
+            Ok(listing) => return by_plugin("script", path, script::read(inventory, path, listing, sources)),
             // A script that fails must not be read as an INI file, but a data file with a stray executable bit must.
             Err(error) if script::looks_like_a_program(path) => return Err(failed_with("script")(error)),
             Err(error) => script_error = Some(error),
@@ -280,7 +280,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
     let is_yaml = sources.config().list(&YAML_FILENAME_EXTENSIONS).any(|valid| valid == extension);
     if extension == ".toml" {
         return match sources.is_enabled("toml") {
-            true => toml::read(inventory, path, sources).map_err(failed_with("toml")),
+            true => by_plugin("toml", path, toml::read(inventory, path, sources)),
             false => Err(disabled("toml")),
         };
     }
@@ -291,7 +291,7 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
                 return read_plugin_file(inventory, path, &data, sources);
             }
             Ok(Value::Map(data)) if sources.is_enabled("yaml") && (is_yaml || tree::looks_like_groups(&data)) => {
-                return tree::read(inventory, &data, sources).map_err(failed_with("yaml"));
+                return by_plugin("yaml", path, tree::read(inventory, &data, sources));
             }
             Ok(Value::List(items)) if is_yaml && items.len() != 1 => {
                 return Err(Diagnostic::new(
@@ -318,7 +318,8 @@ fn read_data_file(inventory: &mut Inventory, path: &Path, sources: &Sources) -> 
         let error = yaml_error
             .map_or_else(|| failed_with("ini")(error.context("Failed to parse inventory")), failed_with("yaml"));
         if is_for_plugin { plugin::stop(error) } else { error }
-    })
+    })?;
+    by_plugin("ini", path, Ok(()))
 }
 
 fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources: &Sources) -> Result<()> {
@@ -332,9 +333,15 @@ fn read_plugin_file(inventory: &mut Inventory, path: &Path, data: &Map, sources:
     if !sources.is_enabled("auto") && !sources.is_enabled(short) {
         return Err(disabled(short));
     }
-    read(inventory, data, sources)
-        .context(|| format!("Failed to parse '{}'", path.display()))
-        .map_err(failed_with(if sources.is_enabled("auto") { "auto" } else { short }))
+    let outcome = read(inventory, data, sources).context(|| format!("Failed to parse '{}'", path.display()));
+    by_plugin(if sources.is_enabled("auto") { "auto" } else { short }, path, outcome)
+}
+
+/// Says at `-vvv` which plugin has read a source, or adds that plugin's name to its error.
+fn by_plugin(plugin: &str, path: &Path, outcome: Result<()>) -> Result<()> {
+    outcome.map_err(failed_with(plugin))?;
+    base::diagnostic::verbose(3, || format!("Parsed {} inventory source with {plugin} plugin", path.display()));
+    Ok(())
 }
 
 fn failed_with(plugin: &str) -> impl Fn(Diagnostic) -> Diagnostic {
