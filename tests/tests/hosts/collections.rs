@@ -85,7 +85,7 @@ fn real_general_and_crypto_content_works() {
     assert!(machine.read("/srv/gitconfig").contains("editor = ed"));
     assert_eq!(machine.run("stat -c %a /srv/site.key"), "600");
     let page = equipped(controller.errand(&["doc", "community.crypto.openssl_privatekey"])).run().succeeds();
-    page.says("\n  curve\n").says("\n  owner\n").never_says("O(").never_says("WARNING");
+    page.says("\n- curve ").says("\n- owner ").never_says("O(").never_says("WARNING");
     machine.assert_nothing_stays();
 }
 

@@ -173,7 +173,7 @@ fn a_local_fact_in_python_runs_under_the_lent_one() {
     let Some(controller) = prepared(Controller::of(&machine)) else { return };
     let play = "
 - setup:
-- copy: {dest: /srv/app.fact, mode: '0755', content: \"#!{{ ansible_python.executable }}\\nimport sqlite3; print([1 + 1])\"}
+- copy: {dest: /srv/app.fact, mode: '0755', content: \"#!{{ ansible_facts.python.executable }}\\nimport sqlite3; print([1 + 1])\"}
 - setup: {fact_path: /srv}
 - assert: {that: 'ansible_local.app == [2]'}";
     for mode in ["resident", "oneshot"] {

@@ -244,7 +244,7 @@ fn documentation_that_is_computed_gives_options_too() {
     let task = "- assert: {that: \"lookup('config', 'shelf', plugin_type='lookup', plugin_name='pantry') == 42\"}";
     project.tasks(task).run().succeeds();
     let page = project.on_core(project.files.errand(&["doc", "-t", "inventory", "amazon.aws.aws_ec2"]));
-    page.run().succeeds().says("boto3 >= 1.").says("env: AWS_PROFILE").never_says("WARNING");
+    page.run().succeeds().says("boto3 >= 1.").says("- name: AWS_PROFILE").never_says("WARNING");
 }
 
 #[test]

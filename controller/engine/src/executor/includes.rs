@@ -73,7 +73,9 @@ pub fn load<'a>(
             Err(error) if !rescuable => {
                 return Err(error.with_kind(DiagnosticKind::Parse).context("Could not include role"));
             }
-            Err(error) if error.kind() == DiagnosticKind::Parse => return Err(error),
+            Err(error) if error.kind() == DiagnosticKind::Parse || error.is_past_limit() => {
+                return Err(error.with_kind(DiagnosticKind::Parse));
+            }
             Err(error) => {
                 let failure = TaskResult { no_log: inclusion.no_log, ..Done::failure(error.at(task.origin)).into() };
                 for host in hosts {

@@ -88,7 +88,7 @@ const RUNAWAY: [(&str, &str, Project); 11] = [
     ("Loops inside loops", "steps", |_, _| {
         message("{% for a in range(10 ** 5) %}{% for b in range(10 ** 5) %}{{ b }}{% endfor %}{% endfor %}")
     }),
-    ("A role that includes itself", "nested more than", |project, _| {
+    ("A role that includes itself", "recursion loop", |project, _| {
         project.write("roles/again/tasks/main.yml", "- include_role: {name: again}");
         "- include_role: {name: again}".into()
     }),

@@ -14,6 +14,8 @@ fn content_that_includes_itself_is_stopped() {
     project.tasks("- import_tasks: a.yml").run().exits(4).says("nested more than");
     project.write("again.yml", "- include_tasks: again.yml");
     project.tasks("- include_tasks: again.yml").run().exits(4).says("nested more than");
+    project.write("roles/again/tasks/main.yml", "- include_role: {name: again}");
+    project.tasks("- include_role: {name: again}").run().exits(4).says("A recursion loop");
 }
 
 #[test]
