@@ -103,7 +103,7 @@ fn only_a_legacy_encoding_needs_a_pack() {
     machine.write("/srv/text", b"\x82\xa0\n");
     edit("shift_jis", "あ").succeeds().counts("web", "changed=0").says_times(1, "PACK rare");
     edit("shift_jis", "い").succeeds();
-    edit("shift_jis", "é").fails().says("'é' cannot be written in shift_jis");
+    edit("shift_jis", "é").fails().says("'shift_jis' codec can't encode character 'é'");
     edit("klingon", "a").fails().says("unknown encoding: klingon");
     edit("latin-1", "é").succeeds().never_says("PACK");
     edit("shift_jis", "a").fails().says("is not valid shift_jis");

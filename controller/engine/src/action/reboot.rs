@@ -8,7 +8,9 @@ use pycompat::shlex::quote;
 use sdk::{module, params};
 use transport::session::{RawCommand, RawOutput, SessionError};
 
+use super::files::refuse_with;
 use super::prepared::{Answered, Sender};
+use super::task::invalid_options;
 use super::wait_for_connection::{Retry, require, seconds};
 use super::{Action, ActionKind, HostTask, Prepared};
 
@@ -60,6 +62,9 @@ params! {
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
+    if let Some((option, error)) = invalid_options::<Params>(task.invoked_as, &task.args) {
+        return Ok(Prepared::Done(refuse_with(&option, &error)));
+    }
     let params: Params = task.params()?;
     Ok(Prepared::dialogue(move |task, sender| run(&params, task, sender)))
 }

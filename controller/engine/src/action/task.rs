@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use base::collections::Catalog;
+use base::config::settings::base::INJECT_INVOCATION;
 use base::config::settings::connection::ASYNC_DIR;
 use base::config::settings::module::{DEFAULT_NO_TARGET_SYSLOG, DEFAULT_SYSLOG_FACILITY};
 use base::diagnostic::{Diagnostic, Result};
@@ -82,6 +83,12 @@ impl HostTask<'_> {
         Ok(self.target_templar.resolve(ASYNC_DIR.vars[0])?.as_ref().unwrap_or(configured).to_string())
     }
 
+    /// Whether the result is to have the module's arguments, under `invocation`.
+    pub fn returns_arguments(&self) -> Result<bool> {
+        let config = &self.templar.environment().config;
+        HostSettings { variable: &|name| self.templar.resolve(name), config }.get(&INJECT_INVOCATION)?.flag()
+    }
+
     /// The name of the facility, unless the task is to leave no line in its host's syslog.
     pub fn syslog_facility(&self) -> Result<Option<String>> {
         let config = &self.templar.environment().config;
@@ -151,6 +158,22 @@ impl HostTask<'_> {
     pub fn refuse(&self, name: &str, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self.args.key_origin(name))
     }
+}
+
+/// The arguments that are none of the module's options.
+pub(super) fn unknown_options<P: Params>(args: &Map) -> Vec<String> {
+    let options = P::SPEC.options();
+    let is_known = |key: &String| options.iter().any(|option| option.names().any(|name| name == key));
+    args.keys().map(Value::to_string).filter(|key| !is_known(key)).collect()
+}
+
+/// The first unknown option, and the words that Ansible has for them in an action that runs no module.
+pub(super) fn invalid_options<P: Params>(action: &str, args: &Map) -> Option<(String, Diagnostic)> {
+    let unknown = unknown_options::<P>(args);
+    let (first, names) = (unknown.first()?, Vec::from_iter(P::SPEC.options().iter().map(|option| option.name)));
+    let error = Diagnostic::new(format!("Invalid options for {action}: {}", unknown.join(",")));
+    let error = error.at(args.key_origin(first)).suggest(first, &names);
+    Some((first.clone(), error.hint(format!("It takes {}.", names.join(", ")))))
 }
 
 /// A module's kind of failure as an error that points at the argument which it blames.

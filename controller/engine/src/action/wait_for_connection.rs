@@ -8,7 +8,9 @@ use protocol::JsonMap;
 use sdk::{module, params};
 use transport::session::{Call, Endpoint, SessionError};
 
+use super::files::refuse_with;
 use super::prepared::{Answered, Sender};
+use super::task::invalid_options;
 use super::{Action, ActionKind, HostTask, Prepared};
 
 module! {
@@ -46,6 +48,9 @@ params! {
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare));
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
+    if let Some((option, error)) = invalid_options::<Params>(task.invoked_as, &task.args) {
+        return Ok(Prepared::Done(refuse_with(&option, &error)));
+    }
     let params: Params = task.params()?;
     Ok(Prepared::dialogue(move |task, sender| run(&params, task, sender)))
 }

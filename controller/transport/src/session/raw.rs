@@ -127,7 +127,7 @@ fn run_on_terminal(launcher: &Launcher, line: &str, sink: Sink) -> Result<i32> {
 }
 
 /// Runs the command that the script `setup` leaves in `$@`. It is stopped if the call is, and goes on to its end if
-/// the link breaks.
+/// the link breaks. Gives its exit code, or the negated number of the signal that ended it.
 pub fn run_supervised(launcher: &Launcher, setup: &[u8], input: &[u8], sink: Sink) -> Result<i32> {
     let marker = new_marker();
     let mut pipe = launcher.launch(&|is_terminal| {
@@ -163,8 +163,10 @@ fn relay(pipe: &mut Pipe, launcher: &Launcher, marker: &str, sink: Sink) -> Resu
             && status.is_none()
         {
             let line: Vec<u8> = received.stdout.drain(..=end).collect();
-            let number = String::from_utf8_lossy(&line).trim().parse();
-            status = Some(number.map_err(|_| protocol_error("an exit status that is not a number"))?);
+            // supervise.sh puts a marker and a minus sign first if a signal has ended the command.
+            let number = String::from_utf8_lossy(&line).replace(marker, "").trim().parse::<i32>();
+            let number = number.map_err(|_| protocol_error("an exit status that is not a number"))?;
+            status = Some(if number < 0 { number + 128 } else { number });
         }
         let errors = if pipe.is_terminal && status.is_some() { &mut received.stdout } else { &mut received.stderr };
         // What comes before the first marker is from login scripts.

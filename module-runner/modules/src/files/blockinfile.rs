@@ -64,6 +64,13 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
+    let folder = parent(&params.path);
+    if params.create
+        && let Err(error) = target.try_stat(folder, true)
+        && let Some(number) = error.raw_os_error().filter(|_| error.kind() != std::io::ErrorKind::NotFound)
+    {
+        bail!("Error creating {folder} Error code: {number} Error description: {}", sdk::describe_io_error(&error));
+    }
     let file = TextFile::open(target, &params.path, &params.edit)?.verbatim().past_mark();
     if !params.create {
         file.require("Path").map_err(|failure| failure.hint("`create: true` makes the file."))?;

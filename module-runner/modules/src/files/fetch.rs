@@ -41,11 +41,12 @@ fn run(params: Params, target: &mut Target) -> Result {
             let failure = Failure::new("the remote file does not exist, not transferring, ignored");
             return if params.fail_on_missing { Err(failure.parameter("src")) } else { Ok(missing) };
         }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Some(format!("File is not readable: {source}")),
         Err(error) => Some(Failure::io("read", &source, &error).message().to_owned()),
     };
     match obstacle {
         Some(message) if params.fail_on_missing => return Err(Failure::new(message).parameter("src")),
-        Some(message) => return Ok(fields! { msg: format!("{message}, not transferring, ignored") }),
+        Some(message) => return Ok(fields! { msg: format!("{message}, not transferring, ignored"), file: source }),
         None => {}
     }
     let checksum = match target.action_data() {

@@ -45,7 +45,10 @@ params! {
 }
 
 fn run(params: Params, target: &mut Target) -> Result {
-    let mut file = TextFile::open(target, &params.path, &params.edit)?;
+    let mut file = TextFile::open(target, &params.path, &params.edit).map_err(|failure| {
+        let message = failure.message().replacen("Could not read", "Unable to read the contents of", 1);
+        failure.reworded(message)
+    })?;
     if params.regexp.contains(r"\r") || params.regexp.contains('\r') {
         file = file.verbatim();
     }

@@ -1,4 +1,4 @@
-use pycompat::json::to_str;
+use pycompat::json::{to_str, type_name};
 use sdk::prelude::*;
 
 use crate::shared::debian::answers::{self, PASSWORDS};
@@ -106,7 +106,13 @@ fn require_word(option: &str, word: &str) -> Result<()> {
 fn answer_text(kind: Type, value: &Json) -> Result<String> {
     let refusal = |why: &str| Err(failure!("Invalid value provided for '{kind}': {why}").parameter("value"));
     let text = match (kind, value) {
-        (Type::Multiselect, Json::Array(choices)) => choices.iter().map(to_str).collect::<Vec<_>>().join(", "),
+        (Type::Multiselect, Json::Array(choices)) => match choices.iter().position(|choice| !choice.is_string()) {
+            Some(index) => {
+                let kind = type_name(&choices[index]);
+                return refusal(&format!("sequence item {index}: expected str instance, {kind} found"));
+            }
+            None => choices.iter().map(to_str).collect::<Vec<_>>().join(", "),
+        },
         (_, Json::Array(_) | Json::Object(_)) => return refusal("only multiselect takes a list, and none a mapping"),
         (Type::Boolean | Type::Seen, _) => to_str(value).to_lowercase(),
         _ => to_str(value),
@@ -132,7 +138,7 @@ mod tests {
 
     #[test]
     fn an_answer_is_one_line() {
-        assert_eq!(answer_text(Type::Multiselect, &json!(["b", 1])).unwrap(), "b, 1");
+        assert_eq!(answer_text(Type::Multiselect, &json!(["b", "1"])).unwrap(), "b, 1");
         assert_eq!(answer_text(Type::Boolean, &json!(true)).unwrap(), "true");
         assert!(
             answer_text(Type::String, &json!("a\nother other/question string b"))

@@ -33,8 +33,9 @@ impl<'a> Encoding<'a> {
     }
 
     pub fn encode<'t>(self, target: &Target, text: &'t str) -> Result<Cow<'t, [u8]>> {
-        let lacks =
-            |character: &str| failure!("'{character}' cannot be written in {}.", self.name).parameter("encoding");
+        let lacks = |character: &str| {
+            failure!("'{}' codec can't encode character '{character}'", self.name).parameter("encoding")
+        };
         if let Some(codec) = self.codec {
             return codec.encode_borrowed(text).map_err(|character| lacks(&character.to_string()));
         }

@@ -31,7 +31,9 @@ impl Step for Directories<'_> {
 
     fn apply_to(self, target: &mut Target) -> Result<bool> {
         let (mut missing, mut level) = (Vec::new(), self.0);
-        while (missing.is_empty() || !level.is_empty()) && !target.is_dir(level) && missing.last() != Some(&level) {
+        // A file in a parent's place ends the search too. Making the folder below it then says what is wrong.
+        let is_there = |level: &str| if level == self.0 { target.is_dir(level) } else { target.exists(level) };
+        while (missing.is_empty() || !level.is_empty()) && !is_there(level) && missing.last() != Some(&level) {
             missing.push(level);
             level = dirname(level.trim_end_matches('/'));
         }
@@ -83,7 +85,15 @@ impl Step for Remove<'_> {
                 .hint("A variable in the path is probably empty."));
         }
         match target.change(path, if stat.is_dir() { Change::RemoveTree } else { Change::RemoveFile }) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Failure::io("remove", path, &error)),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                let failure = Failure::io("remove", path, &error);
+                let reason = crate::numbered_io_error(&error);
+                Err(if stat.is_dir() {
+                    failure.reworded(format!("rmtree failed: {reason}: '{path}'"))
+                } else {
+                    failure
+                })
+            }
             removed => Ok(removed.is_ok()),
         }
     }
@@ -177,7 +187,8 @@ impl Step for Times<'_> {
             return Ok(false);
         }
         let failed = |error| {
-            failure!("Error while updating modification or access time: {}", crate::numbered_io_error(&error))
+            let reason = crate::numbered_io_error(&error);
+            failure!("Error while updating modification or access time: {reason}: b'{}'", self.path)
                 .with(fields! { path: self.path })
         };
         let (stat, now) = (target.try_stat(self.path, true).map_err(failed)?, Time::now());

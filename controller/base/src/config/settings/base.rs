@@ -8,7 +8,8 @@ crate::config::setting::settings! {
     /// Keep the debugger closed for a failure that is ignored.
     TASK_DEBUGGER_IGNORE_ERRORS: Flag, env ["ANSIBLE_TASK_DEBUGGER_IGNORE_ERRORS"], ini ["defaults.task_debugger_ignore_errors"], default "true";
     /// Add the arguments that a module was called with to its result.
-    INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"], default "false";
+    INJECT_INVOCATION: Flag, env ["ANSIBLE_INJECT_INVOCATION"], ini ["defaults.inject_invocation"],
+        vars ["ansible_inject_invocation"], default "false";
     /// Stop, and not only warn, at a keyword that a task cannot have.
     INVALID_TASK_ATTRIBUTE_FAILED: Flag, env ["ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED"], ini ["defaults.invalid_task_attribute_failed"], default "true";
     /// Warn of a collection's action group whose metadata is malformed.

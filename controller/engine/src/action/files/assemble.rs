@@ -7,7 +7,7 @@ use sdk::target::{os_path, path_text};
 use transport::session::Body;
 
 use super::copy::{OfferedFile, made_here, offer_file};
-use super::{SourceFile, locate, refuse, valid_params};
+use super::{SourceFile, locate, refuse};
 use crate::action::{Action, HostTask, Prepared};
 
 pub static ACTION: Action = Action::half_of("assemble", prepare);
@@ -16,7 +16,11 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     if !task.is_given("src") || !task.is_given("dest") {
         return refuse("src", "src and dest are required");
     }
-    let Some(params) = valid_params::<Params>(task).filter(|params| !params.remote_src) else {
+    // `follow` is an option only for the copy that follows.
+    let mut own = task.args.clone();
+    own.remove("follow");
+    let params = sdk::params::parse::<Params>(task.invoked_as, own.to_json()?).ok();
+    let Some(params) = params.filter(|params| !params.remote_src) else {
         return Ok(task.call(task.module, &task.args)?.into());
     };
     let folder = locate(task, "files", "src", &params.src)?;
@@ -47,8 +51,10 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     Ok(Prepared::request(*call, |task, response| {
         // Unlike `copy`, it gives its diff by itself, and not in a list.
         let mut result = as_copy.apply(task, response)?;
-        if let Some([diff]) = result.get("diff").and_then(Value::as_list) {
-            result.insert("diff", diff.clone());
+        match result.get("diff").and_then(Value::as_list) {
+            Some([diff]) => _ = result.insert("diff", diff.clone()),
+            Some([]) => _ = result.remove("diff"),
+            _ => {}
         }
         Ok(result)
     }))

@@ -55,7 +55,7 @@ fn locate(task: &HostTask, folder: &str, option: &str, name: &str) -> Result<Pat
 }
 
 /// An error that Ansible's action gives as the whole `msg`, without "Task failed" before it.
-fn refuse_with(option: &str, error: &Diagnostic) -> Map {
+pub(super) fn refuse_with(option: &str, error: &Diagnostic) -> Map {
     let failure = Failure::new(error.to_string()).parameter(option);
     failed(error.advice().into_iter().fold(failure, Failure::hint))
 }

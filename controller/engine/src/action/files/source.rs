@@ -28,6 +28,10 @@ impl SourceFile {
     pub fn open(task: &HostTask, path: &Path, decrypts: bool) -> Result<Self> {
         let unreadable = || format!("Unable to read '{}'", path.display());
         let metadata = path.metadata().context(unreadable)?;
+        // Copying /dev/null is a common way to make an empty file. Other devices, and pipes, may never end.
+        if path == Path::new("/dev/null") {
+            return Ok(Self { body: Body::Bytes(Vec::new().into()), path: None, mode: 0o666, secret: false });
+        }
         if !metadata.is_file() {
             return Err(Diagnostic::new(format!("'{}' is not a regular file.", path.display())));
         }

@@ -68,14 +68,16 @@ params! {
         output_encoding: String = "utf-8",
         /// Not used: it gives a warning. A template is always read on the controller.
         remote_src: bool = false,
+        /// Not used. An encrypted template is always decrypted.
+        decrypt: bool = true,
     }
     include { placement: Placement }
-    refuse {
-        decrypt: bool = true => "a template cannot be rendered while it is encrypted.",
-    }
 }
 
 pub static ACTION: Action = Action::whole(&MODULE, ActionKind::ForHost(prepare)).relying_on("copy");
+
+/// Options of `copy`, which gets them as they are.
+const ONLY_FOR_COPY: [&str; 3] = ["checksum", "content", "local_follow"];
 
 fn prepare(task: &HostTask) -> Result<Prepared> {
     if task.args.contains("state") {
@@ -87,7 +89,11 @@ fn prepare(task: &HostTask) -> Result<Prepared> {
     if task.args.get("content").is_some_and(|content| !content.is_none()) {
         return refuse("content", "src and content are mutually exclusive");
     }
-    let params: Params = task.params()?;
+    let mut own = task.args.clone();
+    own.retain(|key, _| !key.as_str().is_some_and(|key| ONLY_FOR_COPY.contains(&key)));
+    let params: Params = params::parse(task.invoked_as, own.to_json()?).map_err(|failure| task.diagnose(failure))?;
+    // Ansible passes over it too.
+    _ = params.decrypt;
     if params.remote_src {
         let warning = "'remote_src' has no effect on template, which always reads the controller's file.";
         task.templar.control().warn(task.refuse("remote_src", warning));

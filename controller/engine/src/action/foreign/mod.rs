@@ -154,6 +154,12 @@ fn request(task: &HostTask, full_name: &str, args: &Map, packed: &Packed) -> Res
             facility => facility,
         },
     ));
+    // Before 2.21 a module always returns its arguments, and refuses this one.
+    let is_older =
+        || bridge::core_version(task.catalog()).is_some_and(|it| it.starts_with("2.19.") || it.starts_with("2.20."));
+    if task.returns_arguments()? && !is_older() {
+        call.request.args.insert("_ansible_inject_invocation".into(), true.into());
+    }
     call.request.attachments.extend(packed.files.iter().map(|(attachment, _)| attachment.clone()));
     call.bodies.extend(packed.files.iter().map(|(_, body)| Body::Bytes(body.clone())));
     let (mut program, is_discovery) = program(task, packed)?;

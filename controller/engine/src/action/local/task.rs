@@ -9,7 +9,7 @@ use jinja::Templar;
 use protocol::{Json, JsonMap};
 use sdk::params::{self, Kind, Param, Params};
 
-use crate::action::task::diagnose;
+use crate::action::task::{diagnose, invalid_options, unknown_options};
 use crate::playbook::Inherited;
 use crate::vars::{Store, VarUpdate};
 
@@ -123,23 +123,15 @@ impl LocalTask<'_> {
 
     /// The arguments that are none of the module's options.
     pub(super) fn unknown_options<P: Params>(&self) -> Vec<String> {
-        let options = P::SPEC.options();
-        let is_known = |key: &String| options.iter().any(|option| option.names().any(|name| name == key));
-        self.args.keys().map(Value::to_string).filter(|key| !is_known(key)).collect()
+        unknown_options::<P>(&self.args)
     }
 
     /// Like [`Self::params`], for the modules for which Ansible has other words about an unknown option.
     pub(super) fn listed_params<P: Params>(&self) -> Result<P, Halt> {
-        let unknown = self.unknown_options::<P>();
-        let Some(first) = unknown.first() else { return self.params() };
-        let names = Vec::from_iter(P::SPEC.options().iter().map(|option| option.name));
-        let error = Diagnostic::new(format!("Invalid options for {}: {}", self.invoked_as, unknown.join(",")));
-        Err(Halt::Refused(
-            error
-                .at(self.args.key_origin(first))
-                .suggest(first, &names)
-                .hint(format!("It takes {}.", names.join(", "))),
-        ))
+        match invalid_options::<P>(self.invoked_as, &self.args) {
+            Some((_, error)) => Err(Halt::Refused(error)),
+            None => self.params(),
+        }
     }
 
     /// Like [`Self::refuse`], where Ansible's message starts with "Task failed".

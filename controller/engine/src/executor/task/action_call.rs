@@ -1,10 +1,10 @@
 //! Runs a module once, on the controller or on its host.
 
-use base::config::settings::base::INJECT_INVOCATION;
 use base::diagnostic::Diagnostic;
 use base::value::Map;
 use base::value::Value;
 use sdk::Feature;
+use sdk::params::{Kind, coerce};
 use transport::session::{OutputSink, SessionError};
 
 use super::context::TaskContext;
@@ -118,7 +118,8 @@ pub fn on_host(
         lines.finish();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
             Ok(mut result) => {
-                if run.config().flag(&INJECT_INVOCATION) && !result.contains("invocation") {
+                let is_wanted = task.returns_arguments().map_err(|error| Abort::from_session(error.into(), ready))?;
+                if is_wanted && !result.contains("invocation") {
                     result.insert("invocation", Map::new().with("module_args", called_with(task)));
                 }
                 Ok(TaskResult { inputs: Vec::from_iter(input), ..from_host(result, &task.args).into() })
@@ -143,11 +144,21 @@ fn called_with(task: &HostTask) -> Map {
     for option in module.spec.options() {
         let given = option.names().filter_map(|name| task.args.get(name)).last().cloned();
         let default = || option.default.and_then(|text| base::yaml::parse_data(text).ok()).unwrap_or_default();
-        args.insert(option.name, given.unwrap_or_else(default));
+        args.insert(option.name, converted(given.unwrap_or_else(default), &option.kind));
+    }
+    if module.name == "copy" {
+        // As in Ansible, whose module is sent a file.
+        args.insert("content", Value::None);
     }
     let Ok(json) = task.args.to_json() else { return Map::new() };
     let secrets = sdk::params::secrets(module.spec, &json);
     args.iter().map(|(name, value)| (name.clone(), without_secrets(value, &secrets))).collect()
+}
+
+/// As the module gets it. What came from the vault stays as it is, since JSON would lose the mark.
+fn converted(value: Value, kind: &Kind) -> Value {
+    let json = value.to_json().ok().filter(|json| !json.is_null() && !value.holds_secret());
+    json.and_then(|json| coerce(kind, json, &str::to_owned).ok()).map_or(value, Value::from)
 }
 
 fn without_secrets(value: &Value, secrets: &[String]) -> Value {

@@ -8,7 +8,9 @@ use super::{Params, holds, missing_folder, true_size, verify_checksum};
 
 pub fn copy(src: &str, params: &Params, target: &mut Target) -> Result {
     let placement = &params.placement;
-    let source = target.stat(src)?.ok_or_else(|| failure!("Source {src} not found").parameter("src"))?;
+    let source = target.try_stat(src, true).map_err(|error| {
+        failure!("Source {src} not found").hint(format!("{}.", sdk::describe_io_error(&error))).parameter("src")
+    })?;
     if !target.access(src)?[0] {
         return Err(failure!("Source {src} not readable").parameter("src"));
     }

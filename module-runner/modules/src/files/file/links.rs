@@ -61,7 +61,7 @@ impl FileTask<'_> {
         {
             changes.record("src", old_src, src);
         }
-        let shown_src = (self.params.follow || self.src.is_some()).then_some(src);
+        let shown_src = (self.src.is_some() || (self.params.follow && target.exists(path))).then_some(src);
         with_diff(fields! { dest: path, src: shown_src }, target, path, changes)
     }
 

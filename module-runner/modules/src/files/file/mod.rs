@@ -143,7 +143,20 @@ fn at(path: &str, message: impl Into<String>) -> Failure {
     Failure::new(message).with(fields! { path: path })
 }
 
+/// Warns if the path may not be looked at. Ansible then takes it for absent.
+fn is_closed_off(target: &Target, path: &str) -> bool {
+    let is_closed = target.try_stat(path, false).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+    if is_closed {
+        target.warn(format!("Insufficient permissions to access {path}. Treating as absent"));
+    }
+    is_closed
+}
+
 fn current_state(target: &Target, path: &str) -> Result<&'static str> {
+    // A real run fails at its next step. Check mode would predict that it works.
+    if !target.check_mode() && is_closed_off(target, path) {
+        return Ok("absent");
+    }
     Ok(target.lstat(path)?.as_ref().map_or("absent", state_name))
 }
 
@@ -201,7 +214,8 @@ impl FileTask<'_> {
         let before = current_state(target, &self.path)?;
         if before == "absent" {
             if !target.check_mode() {
-                target.check_attributes(&self.params.attributes)?;
+                let checked = target.check_attributes(&self.params.attributes);
+                checked.map_err(|failure| failure.with(fields! { path: self.path }))?;
             }
             let created = target.apply(step::Create(&self.path));
             created.map_err(|cause| at(&self.path, "Error, could not touch target.").hint(cause.message()))?;
@@ -267,8 +281,7 @@ impl FileTask<'_> {
 
     fn remove(&self, target: &mut Target) -> Result {
         let result = fields! { path: self.path, state: "absent" };
-        if target.try_stat(&self.path, false).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
-            target.warn(format!("Insufficient permissions to access {}. Treating as absent", self.path));
+        if is_closed_off(target, &self.path) {
             return Ok(result);
         }
         let before = current_state(target, &self.path)?;
@@ -282,10 +295,6 @@ impl FileTask<'_> {
         }
         let removed = target.apply(step::Remove(&self.path)).map_err(|cause| match before {
             "file" | "hard" => at(&self.path, "Unlinking failed.").hint(cause.message()),
-            "directory" if cause.message().starts_with("Could not remove") => {
-                let message = format!("rmtree failed: {}", cause.message());
-                cause.reworded(message)
-            }
             _ => cause,
         });
         if removed? { with_diff(result, target, &self.path, changes) } else { Ok(result) }

@@ -19,13 +19,13 @@ impl Times {
             None if touching => Ok(When::Now),
             None | Some("preserve") => Ok(When::Preserve),
             Some("now") => Ok(When::Now),
-            Some(text) => strptime(text, format).and_then(local_time).map(When::At).ok_or_else(|| {
-                failure!(
-                    "Error while obtaining timestamp for time {text} using format {format}: \
-                     time data '{text}' does not match format '{format}'"
-                )
-                .parameter(option)
-            }),
+            Some(text) => strptime(text, format)
+                .and_then(|moment| local_time(moment).ok_or_else(|| "year is out of range".into()))
+                .map(When::At)
+                .map_err(|why| {
+                    failure!("Error while obtaining timestamp for time {text} using format {format}: {why}")
+                        .parameter(option)
+                }),
         };
         Ok(Self {
             modified: when("modification_time", &params.modification_time, &params.modification_time_format)?,
@@ -38,10 +38,18 @@ impl Times {
     }
 }
 
+fn strptime(text: &str, format: &str) -> std::result::Result<NaiveDateTime, String> {
+    let (mut parsed, items) = (Parsed::new(), format.replace(".%f", "%.f"));
+    let time = match chrono::format::parse_and_remainder(&mut parsed, text, StrftimeItems::new(&items)) {
+        Ok("") => moment(&parsed),
+        Ok(rest) => return Err(format!("unconverted data remains: {rest}")),
+        Err(_) => None,
+    };
+    time.ok_or_else(|| format!("time data '{text}' does not match format '{format}'"))
+}
+
 /// As in Python, what the format leaves out is that of midnight on 1 January 1900.
-fn strptime(text: &str, format: &str) -> Option<NaiveDateTime> {
-    let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, StrftimeItems::new(&format.replace(".%f", "%.f"))).ok()?;
+fn moment(parsed: &Parsed) -> Option<NaiveDateTime> {
     let partial_date = || {
         NaiveDate::from_ymd_opt(parsed.year().unwrap_or(1900), parsed.month().unwrap_or(1), parsed.day().unwrap_or(1))
     };
@@ -66,7 +74,8 @@ mod tests {
         let parse = |text, format| strptime(text, format).map(|moment| moment.to_string());
         assert_eq!(parse("201507081200.30", "%Y%m%d%H%M.%S").unwrap(), "2015-07-08 12:00:30");
         assert_eq!(parse("2020-02", "%Y-%m").unwrap(), "2020-02-01 00:00:00");
-        assert_eq!(parse("2021-02-29", "%Y-%m-%d"), None);
-        assert_eq!(parse("x", "%Q"), None);
+        assert_eq!(parse("2020-02x", "%Y-%m").unwrap_err(), "unconverted data remains: x");
+        assert!(parse("2021-02-29", "%Y-%m-%d").is_err());
+        assert_eq!(parse("x", "%Q").unwrap_err(), "time data 'x' does not match format '%Q'");
     }
 }

@@ -253,6 +253,8 @@ impl<'p> Repository<'p> {
     /// The local branch that a checkout moves, if it moves one.
     pub fn branch(&self, target: &Target, reference: &Reference) -> Result<Option<String>> {
         Ok(match reference {
+            // A bare clone of a tag is on no branch, and nothing is checked out in it.
+            Reference::Head if self.params.bare => None,
             Reference::Head => Some(self.head_branch(target)?),
             Reference::Branch(_) => Some(self.params.version.clone()),
             _ => None,

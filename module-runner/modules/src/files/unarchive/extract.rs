@@ -168,6 +168,11 @@ impl<'p> Extraction<'p> {
         self.items.iter().map(|item| item.member.name.as_str()).collect()
     }
 
+    /// The members that are written, each with its path.
+    pub fn written(&self) -> Vec<(&ArchiveMember, &str)> {
+        self.items.iter().filter(|item| item.differs).map(|item| (&item.member, item.path.as_str())).collect()
+    }
+
     /// What differs, in the manner of `rsync --itemize-changes`.
     pub fn summary(&self, target: &Target) -> Option<String> {
         let line = |PlacedMember { member, present, differs, .. }: &PlacedMember| {

@@ -1,6 +1,7 @@
 mod content;
 mod extract;
 mod options;
+mod report;
 mod spool;
 
 use action_params::unarchive::Params;
@@ -36,6 +37,9 @@ module! {
         dest: str,
         /// The members' names, with `list_files`.
         files: list,
+        /// After a change: `cmd`, a tar or unzip command that would do the same, with `rc`, `err` and, for a zip
+        /// archive, what was written in `out`.
+        extract_results: dict,
         /// `ZipArchive`, `TgzArchive` or `TarArchive`.
         handler: str,
     },
@@ -73,7 +77,8 @@ fn run(params: Params, target: &mut Target) -> Result {
     };
     let packing = ArchiveFormat::of(&target.system_path(&src));
     let packing = packing.map_err(|error| unreadable(Failure::io("read", &src, &error)))?;
-    let options = TarOptions::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0)?;
+    let options = TarOptions::new(&params, packing == ArchiveFormat::Zip, target.login().uid == 0);
+    let options = options.map_err(|failure| unreadable(failure).parameter("extra_opts"))?;
     if target.check_mode() && packing != ArchiveFormat::Zip {
         let msg = "remote module (ansible.legacy.unarchive) does not support check mode when using gtar";
         return Ok(fields! { skipped: true, msg: msg });
@@ -102,7 +107,7 @@ fn run(params: Params, target: &mut Target) -> Result {
     }
     let mut result = fields! { handler: handler, dest: params.dest, src: src };
     extraction.write_members(target).map_err(|cause| {
-        let details = fields! { extract_results: fields! { rc: 2, out: "", err: cause.message() } };
+        let details = report::extract_results(&params, &src, packing, Err(cause.message()));
         failure!("failed to unpack {src} to {}", params.dest).hint(cause.message()).with(details).with(result.clone())
     })?;
     extraction.set_attributes(target)?;
@@ -115,7 +120,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         result.extend(fields! { diff: fields! { prepared: summary } });
     }
     if target.changed() && !target.check_mode() {
-        result.extend(fields! { extract_results: fields! { rc: 0, out: "", err: "" } });
+        result.extend(report::extract_results(&params, &src, packing, Ok(&extraction.written())));
     }
     Ok(result)
 }

@@ -94,8 +94,8 @@ impl TarOptions {
             (false, "-z" | "-j" | "-J" | "--gzip" | "--bzip2" | "--xz" | "--zstd") => {}
             _ if !name.starts_with('-') => self.includes.push(name.into()),
             _ => {
-                return Err(failure!("errand does not support '{name}' in extra_opts for this kind of archive.").hint(
-                    "`errand doc unarchive` lists the options. For others, run tar or unzip with the command module.",
+                return Err(failure!("unrecognized option '{name}'").hint(
+                    "`errand doc unarchive` lists the options that errand has for this kind of archive. For others, run tar or unzip with the command module.",
                 ));
             }
         }
@@ -214,7 +214,7 @@ mod tests {
         assert_eq!(["app-1/bin/", "x/"].map(|name| renamer.rename(name).unwrap()), ["app/bin/", ""]);
         let renamer = options(&["--one-top-level=app", "--owner", "root"]).unwrap();
         assert_eq!(["app/a", "apple"].map(|name| renamer.rename(name).unwrap()), ["app/a", "app/apple"]);
-        assert!(options(&["--to-command=sh"]).err().unwrap().message().contains("does not support '--to-command'"));
+        assert!(options(&["--to-command=sh"]).err().unwrap().message().contains("unrecognized option '--to-command'"));
     }
 
     #[test]

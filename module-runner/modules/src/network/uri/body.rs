@@ -27,19 +27,33 @@ fn media_type_of<'t>(file: &str, hosts_types: &'t str) -> Option<&'t str> {
     })
 }
 
-fn as_pair(pair: &Json) -> Option<(String, &Json)> {
-    if let [key, value] = pair.as_array()?.as_slice() { Some((to_str(key), value)) } else { None }
+fn as_pair(pair: &Json) -> std::result::Result<(String, &Json), String> {
+    let length = match pair {
+        Json::Array(items) if items.len() == 2 => return Ok((to_str(&items[0]), &items[1])),
+        Json::Array(items) => items.len(),
+        Json::Object(entries) => entries.len(),
+        Json::String(text) => text.chars().count(),
+        _ => return Err(format!("cannot unpack non-iterable {} object", type_name(pair))),
+    };
+    Err(match length {
+        0 | 1 => format!("not enough values to unpack (expected 2, got {length})"),
+        2 => format!("a {} is not a pair", type_name(pair)),
+        _ => "too many values to unpack (expected 2)".into(),
+    })
 }
 
 /// From a mapping, or a list of pairs. A list as a value repeats its key, and a null is left out.
 pub fn form(body: &Json) -> Result<String> {
-    let pairs: Option<Vec<_>> = match body {
-        Json::Object(map) => Some(map.iter().map(|(key, value)| (key.clone(), value)).collect()),
+    let pairs: std::result::Result<Vec<_>, _> = match body {
+        Json::Object(map) => Ok(map.iter().map(|(key, value)| (key.clone(), value)).collect()),
         Json::Array(pairs) => pairs.iter().map(as_pair).collect(),
-        _ => None,
+        _ => Err(format!("it is a {}", type_name(body))),
     };
-    let pairs = pairs.ok_or_else(|| {
-        Failure::new("failed to parse body as form_urlencoded: it is neither a mapping nor a list of pairs")
+    let pairs = pairs.map_err(|why| {
+        failure!("failed to parse body as form_urlencoded: {why}")
+            .hint("Give a mapping, or a list of pairs.")
+            .parameter("body")
+            .with(fields! { elapsed: 0 })
     })?;
 
     let mut fields = Vec::new();
@@ -123,7 +137,7 @@ mod tests {
     #[test]
     fn a_form_repeats_lists_and_drops_nulls() {
         assert_eq!(form(&json!([["a", ["x y", "é&"]], ["b", null], ["c", true]])).unwrap(), "a=x+y&a=%C3%A9%26&c=True");
-        assert!(form(&json!([1])).err().unwrap().message().contains("neither a mapping nor a list of pairs"));
+        assert!(form(&json!([1])).err().unwrap().message().contains("cannot unpack non-iterable int"));
     }
 
     #[test]

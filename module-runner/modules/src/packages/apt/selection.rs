@@ -43,7 +43,7 @@ impl<'w> AptSpec<'w> {
 
     fn best_of<'p>(&self, policy: &'p Policy) -> Option<&'p String> {
         match self.operator {
-            "=" => policy.versions.iter().find(|version| self.accepts(version)),
+            "=" => policy.allowed_versions().find(|version| self.accepts(version)),
             _ => policy.candidate.as_ref().filter(|version| self.accepts(version)),
         }
     }

@@ -64,7 +64,7 @@ params! {
         disabled: bool = false,
         /// Whose table it is. In a `cron_file`, the user whom the job runs as.
         user: Option<String>,
-        /// A file in /etc/cron.d, or at a full path, in place of a user's table. It is removed when it becomes empty.
+        /// A file in /etc/cron.d, or at a full path, in place of a user's table. It is removed with its last job.
         cron_file: Option<Path>,
         /// Set a variable, not a job. A new one goes at the top.
         env: bool = false,
@@ -103,7 +103,7 @@ impl Params {
                 "Insertafter and insertbefore parameters are valid only with env=yes",
             ),
             (
-                is_present && !self.env && file.is_some() && self.user.is_none(),
+                is_present && file.is_some() && self.user.is_none(),
                 "To use cron_file=... parameter you must specify user=... as well",
             ),
             (self.env && self.name.contains([' ', '=']), "Invalid name for environment variable"),
@@ -172,7 +172,7 @@ fn run(params: Params, target: &mut Target) -> Result {
         target.apply(step::Write::bytes(&copy, &stored, &attributes).without_diff())?;
         result.extend(fields! { backup_file: copy });
     }
-    let is_removed = file.is_some() && after.trim().is_empty();
+    let is_removed = file.is_some() && !params.env && after.trim().is_empty();
     match &file {
         Some(file) if is_removed => {
             target.apply(step::Remove(file))?;

@@ -9,10 +9,23 @@ use super::status::is_package_name;
 pub struct Policy {
     pub name: String,
     pub candidate: Option<String>,
-    /// Newest first. A virtual package has none.
-    pub versions: Vec<String>,
+    /// Newest first, each with its priority. A virtual package has none.
+    pub versions: Vec<(String, i32)>,
     /// The first index that has the installed version.
     pub installed_from: Option<String>,
+}
+
+/// The priority that apt gives to the versions of the default release.
+const RELEASE_PRIORITY: i32 = 990;
+
+impl Policy {
+    /// The versions that a task may ask for by number, newest first. apt-get would install any, but a negative pin
+    /// forbids a version, and as in Ansible, a higher pin on another version overrules the default release.
+    pub fn allowed_versions(&self) -> impl Iterator<Item = &String> {
+        let is_release_overruled = self.versions.iter().any(|(_, priority)| *priority > RELEASE_PRIORITY);
+        let is_allowed = move |priority: i32| priority >= 0 && !(priority == RELEASE_PRIORITY && is_release_overruled);
+        self.versions.iter().filter(move |(_, priority)| is_allowed(*priority)).map(|(version, _)| version)
+    }
 }
 
 pub fn apt_cache(target: &Target, release: Option<&str>, arguments: &[&str]) -> Result<String> {
@@ -48,8 +61,9 @@ fn parse(answer: &str) -> Vec<Policy> {
                     policy.installed_from = entry.trim().split_once(' ').map(|(_, index)| index.into());
                 }
                 Some(("", _)) | None => {}
-                Some((version, _)) => {
-                    policy.versions.push(version.into());
+                Some((version, rest)) => {
+                    let priority = rest.split(' ').next().and_then(|number| number.parse().ok());
+                    policy.versions.push((version.into(), priority.unwrap_or_default()));
                     is_installed = line.starts_with(" *");
                 }
             }
@@ -83,7 +97,7 @@ mod tests {
         let tea = Policy {
             name: "tea:i386".into(),
             candidate: Some("1:2".into()),
-            versions: vec!["1:2".into(), "1".into()],
+            versions: vec![("1:2".into(), 1001), ("1".into(), 500)],
             installed_from: Some("file:/b ./ Packages".into()),
         };
         assert_eq!(parse(answer), [tea, Policy { name: "brew".into(), ..Policy::default() }]);

@@ -100,6 +100,7 @@ class AnsibleModule(Files):
         self._debug = given["_ansible_debug"]
         self._verbosity = given["_ansible_verbosity"]
         self._syslog_facility = given["_ansible_syslog_facility"]
+        self._inject_invocation = given.get("_ansible_inject_invocation", False)
         self._socket_path = None
         self.run_command_environ_update = {}
 
@@ -189,6 +190,8 @@ class AnsibleModule(Files):
 
     def _finish(self, result: dict[str, Any], exit_code: int) -> NoReturn:
         self.add_path_info(result)
+        if self._inject_invocation:
+            result.setdefault("invocation", {"module_args": self.params})
         notices: dict[str, list[Any]] = {"warnings": self._warnings, "deprecations": self._deprecations}
         for name, own in notices.items():
             passed = result.pop(name, None) or []
