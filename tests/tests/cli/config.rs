@@ -98,7 +98,8 @@ fn every_setting_of_ansible_is_accounted_for() {
 fn what_init_prints_changes_no_setting() {
     let project = project();
     let values = || {
-        let dump = project.errand(&["config", "dump", "-t", "all"]).run().succeeds().never_says("[WARNING]").output;
+        let dump = project.errand(&["config", "dump", "-t", "all"]).env("ANSIBLE_DEPRECATION_WARNINGS", "false");
+        let dump = dump.run().succeeds().never_says("WARNING]").output;
         let value = |line: &str| Some(format!("{} {}", line.split_once('(')?.0, line.split_once(") = ")?.1));
         Vec::from_iter(dump.lines().filter(|line| !line.starts_with("CONFIG_FILE")).filter_map(value))
     };

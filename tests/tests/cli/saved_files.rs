@@ -141,7 +141,7 @@ fn a_comment_after_a_value_is_understood_or_pointed_out() {
     dump("retry_files_enabled = true # lab").succeeds().says("which counts as false");
     dump("forks = 7 # lab").exits(5).says("ansible.cfg:2");
     dump("remote_user = bob # lab").says(") = bob # lab").says("ansible.cfg:2 starts no comment");
-    dump("remote_user = 'a #b'\nansible_managed = a # b\nroles_path = \"/a:/b\"")
+    dump("remote_user = 'a #b'\nansible_managed = a # b\ndeprecation_warnings = no\nroles_path = \"/a:/b\"")
         .says("['/a', '/b']")
         .never_says("[WARNING]");
 
