@@ -166,6 +166,12 @@ pub fn to_install(
         if !is_settled(&spec) {
             match policies.iter().find(|policy| policy.name == spec.name).and_then(|policy| spec.best_of(policy)) {
                 Some(best) if status.installed_version(&spec.name) == Some(best) => {}
+                // A pin may leave only older versions of a series, and `present` is no reason to go back to one.
+                Some(best)
+                    if !latest
+                        && status
+                            .installed_version(&spec.name)
+                            .is_some_and(|own| spec.accepts(own) && version::compare(best, own).is_lt()) => {}
                 Some(best) => selection.arguments.push(format!("{}={best}", spec.name)),
                 None if spec.is_settled_by(status.installed_version(&spec.name), false) => {}
                 None if spec.operator.is_empty() => selection.arguments.push(spec.name.clone()),
