@@ -34,11 +34,11 @@ fn main() -> Result<()> {
         fs::write(out.join(format!("{name}.packed")), packed)?;
         // A host on the controller's own machine gets the runner as it is, and unpacking it would delay every run.
         fs::write(out.join(name), if runner.is_none() { &executable[..] } else { &[] })?;
-        let (size, hash) = (executable.len(), Sha256::digest(&executable));
+        let (size, hash) = (executable.len(), hex::encode(Sha256::digest(&executable)));
         write!(
             list,
             "EmbeddedProgram {{ name: {name:?}, plain: include_bytes!({name:?}), \
-             packed: include_bytes!(\"{name}.packed\"), size: {size}, sha256: \"{hash:x}\" }},"
+             packed: include_bytes!(\"{name}.packed\"), size: {size}, sha256: \"{hash}\" }},"
         )?;
     }
     Ok(fs::write(out.join("runners.rs"), list + "]")?)

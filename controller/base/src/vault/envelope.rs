@@ -1,7 +1,7 @@
 //! The vault's file format, versions 1.1 and 1.2: AES-256-CTR with HMAC-SHA-256, keys by PBKDF2.
 
 use aes::cipher::{KeyIvInit, StreamCipher};
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use crate::config::decode;
@@ -39,7 +39,7 @@ impl Keys {
         mac_key[..32].copy_from_slice(&material[32..64]);
         Self {
             cipher: ctr::Ctr128BE::new(material[..32].into(), material[64..].into()),
-            mac: Mac::new(&mac_key.into()),
+            mac: KeyInit::new(&mac_key.into()),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use base::diagnostic::{Context, Diagnostic, Result, warn};
 use base::scratch::uninterrupted;
 use rustix::fs::{CWD, RenameFlags};
-use sha2::{Digest, Sha256};
+use sdk::target::digest::{Algorithm, Hasher};
 
 use super::StagingDir;
 
@@ -35,9 +35,9 @@ pub fn walk(root: &Path, keep: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, M
 }
 
 pub fn checksum(path: &Path) -> Result<String> {
-    let mut hash = Sha256::new();
+    let mut hash = Hasher::new(Algorithm::Sha256);
     std::io::copy(&mut File::open(path)?, &mut hash)?;
-    Ok(hex::encode(hash.finalize()))
+    Ok(hash.finish())
 }
 
 /// Whether following `path` from `root` never leaves it. What the path ends at need not exist.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use protocol::{Attachment, Envelope, JobOptions, JobRequest, ModuleRequest, Program, Request};
-use sha1::{Digest, Sha1};
+use sdk::target::digest::{Algorithm, Hasher};
 
 /// Bodies follow their request unasked while they total no more than this.
 const INLINE_LIMIT: u64 = 64 << 10;
@@ -84,13 +84,13 @@ impl Call<'_> {
 
     /// Offers a body to the module, and returns its index among the attachments.
     pub fn attach(&mut self, body: Body) -> io::Result<usize> {
-        let mut hasher = Sha1::new();
+        let mut hasher = Hasher::new(Algorithm::Sha1);
         let size = io::copy(&mut io::BufReader::with_capacity(64 << 10, body.open()?), &mut hasher)?;
         // Only the first few bodies are candidates, which keeps attaching a large tree linear.
         let earlier = &self.request.attachments;
         let inlined = || earlier.iter().filter(|other| other.inline).map(|other| other.size).sum::<u64>();
         let inline = earlier.len() < 64 && inlined() + size <= INLINE_LIMIT;
-        self.request.attachments.push(Attachment { size, sha1: hex::encode(hasher.finalize()), inline });
+        self.request.attachments.push(Attachment { size, sha1: hasher.finish(), inline });
         self.bodies.push(body);
         Ok(self.bodies.len() - 1)
     }
