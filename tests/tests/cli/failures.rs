@@ -85,3 +85,11 @@ fn end_host_holds_in_the_include_where_a_cleared_host_goes_on() {
     let keywords = format!("tasks: [include_tasks: inner.yml, meta: clear_host_errors, {}]", note("later"));
     play(&project, &keywords).says("resumed on a").says("later on b").never_says("later on a");
 }
+
+#[test]
+fn a_mistake_in_how_a_result_is_to_be_shown_stops_the_task_before_its_change() {
+    let project = crate::project();
+    let run = project.tasks("- {command: touch made, vars: {ansible_inject_invocation: '{{ nope }}'}}").run();
+    run.fails().says("'nope' is undefined");
+    assert!(!project.path("made").exists());
+}

@@ -64,6 +64,15 @@ fn no_log_holds_on_every_path() {
 }
 
 #[test]
+fn a_register_expression_that_fails_under_no_log_leaves_no_secret_in_its_variable() {
+    let tasks = "\
+- {command: 'echo {{ word }}', register: {size: _task.result.stdout | filesizeformat}, no_log: true, ignore_errors: true}
+- command: echo {{ size }}";
+    let report = project().tasks(tasks).var("word", "CANARY").run();
+    report.fails().says("its register expression failed").never_says("CANARY");
+}
+
+#[test]
 fn no_log_names_an_undefined_variable_but_no_computed_key() {
     let project = project();
     let run = |task: &str| {

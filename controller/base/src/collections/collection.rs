@@ -20,7 +20,7 @@ pub struct Collection {
     pub name: String,
     pub path: PathBuf,
     runtime: OnceLock<Result<Value>>,
-    version_check: OnceLock<Result<()>>,
+    version_check: OnceLock<Result<Option<Diagnostic>>>,
     /// The checksum of each file, if it came from a Galaxy server.
     pub(super) published: OnceLock<Option<HashMap<String, String>>>,
     /// By the start of their paths, whether files still have those checksums.
@@ -75,12 +75,15 @@ impl Collection {
 
     /// Compares its `requires_ansible` with the release that errand stands for.
     pub fn check_version(&self, config: &Config) -> Result<()> {
-        self.version_check.get_or_init(|| self.compare_version(config)).clone()
+        // The first caller may be one whose warnings are not shown.
+        self.version_check.get_or_init(|| self.compare_version(config)).clone()?.into_iter().for_each(warn);
+        Ok(())
     }
 
-    fn compare_version(&self, config: &Config) -> Result<()> {
+    /// Gives the warning, if there is one.
+    fn compare_version(&self, config: &Config) -> Result<Option<Diagnostic>> {
         let Some(demand) = self.runtime()?.get("requires_ansible").filter(|demand| demand.is_truthy()) else {
-            return Ok(());
+            return Ok(None);
         };
         let (name, text) = (&self.name, demand.to_string());
         let has_number =
@@ -89,17 +92,16 @@ impl Collection {
             let message = format!(
                 "Error parsing collection metadata requires_ansible value from collection {name}: Invalid specifier: '{text}'"
             );
-            warn(Diagnostic::new(message).at(demand.origin()));
-        } else if !suits_core(&text) {
-            let mismatch =
-                Diagnostic::new(format!("Collection {name} does not support Ansible version {}", ansible_version()));
-            match config.text(&COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH) {
-                Some("error") => return Err(mismatch.at(demand.origin())),
-                Some("ignore") => {}
-                _ => warn(mismatch.at(demand.origin())),
-            }
+            return Ok(Some(Diagnostic::new(message).at(demand.origin())));
         }
-        Ok(())
+        let mismatch =
+            Diagnostic::new(format!("Collection {name} does not support Ansible version {}", ansible_version()));
+        match config.text(&COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH) {
+            _ if suits_core(&text) => Ok(None),
+            Some("error") => Err(mismatch.at(demand.origin())),
+            Some("ignore") => Ok(None),
+            _ => Ok(Some(mismatch.at(demand.origin()))),
+        }
     }
 
     /// What the routing table says about a plugin.

@@ -63,6 +63,7 @@ pub fn warn(warning: Diagnostic) {
 
 /// A warning about something that Ansible is phasing out. `deprecation_warnings = false` silences it.
 pub fn deprecate(warning: Diagnostic) {
+    WARNINGS_RAISED.fetch_add(1, Ordering::Relaxed);
     if let Some(handler) = HANDLER.get() {
         handler(Notice::Deprecation(&warning));
     }

@@ -40,7 +40,7 @@ pub struct InventoryFlags {
     /// Write YAML, not JSON
     #[arg(short, long)]
     yaml: bool,
-    /// Write TOML, not JSON
+    /// Write TOML, not JSON. As in Ansible, --yaml overrules it
     #[arg(long, conflicts_with = "explain")]
     toml: bool,
     /// Leave each variable with the group or host that defines it

@@ -102,6 +102,8 @@ pub fn is_gather_facts(module: &str) -> bool {
 
 /// Works out what a task asks of its host. This reads files on the controller, but sends nothing and changes nothing.
 pub fn prepare(task: &HostTask) -> Result<Prepared> {
+    // This is used only when the result is there, and by then a mistake in it would cost the report of a change.
+    task.returns_arguments()?;
     match kind_of(task.module) {
         Some(ActionKind::ForHost(prepare)) => prepare(task),
         _ => module::prepare(task, task.module, &task.args),

@@ -13,8 +13,6 @@ pub struct NamedHandler {
     pub task: Arc<Task>,
     /// Its own rendered name first, then that name behind its role's.
     pub names: Vec<String>,
-    /// From `listen`.
-    pub topics: Vec<String>,
 }
 
 /// What a handler can be notified as, given its rendered name or a topic.
@@ -24,7 +22,7 @@ pub fn handler_names(task: &Task, name: &str) -> Vec<String> {
 }
 
 /// The topics that a handler listens to, also behind its role's name.
-fn topics(task: &Task) -> impl Iterator<Item = String> {
+pub fn topics(task: &Task) -> impl Iterator<Item = String> {
     task.keywords.listen.iter().flat_map(|topic| handler_names(task, &topic.to_string()))
 }
 

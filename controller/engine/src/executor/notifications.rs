@@ -10,16 +10,13 @@ use indexmap::IndexMap;
 
 use super::batch::Batch;
 use super::event::Event;
-use super::handlers::{NamedHandler, handler_names};
+use super::handlers::{NamedHandler, handler_names, topics};
 use super::host::BatchHost;
 use super::resume::undone::Work;
 use crate::playbook::{Task, TaskInstance};
 
 pub fn add_handlers(batch: &Batch, groups: &[Vec<Arc<Task>>]) -> Result<()> {
-    let named = |task: &Arc<Task>| {
-        let topics = task.keywords.listen.iter().map(Value::to_string).collect();
-        Ok(NamedHandler { task: task.clone(), names: rendered_names(batch, task)?, topics })
-    };
+    let named = |task: &Arc<Task>| Ok(NamedHandler { task: task.clone(), names: rendered_names(batch, task)? });
     for tasks in groups {
         // Hosts that run freely include a role one by one, and must not each bring its handlers again.
         if !batch.in_lockstep() && tasks.first().is_some_and(|task| batch.handlers.read().has_copy_of(task)) {
@@ -74,7 +71,7 @@ pub fn notify(batch: &Batch, host: &BatchHost, notification: &Value, is_from_han
         }
         return Ok(());
     }
-    let known = handlers.all().iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+    let known = handlers.all().iter().flat_map(|handler| handler.names.iter().cloned().chain(topics(&handler.task)));
     let message = format!(
         "The requested handler '{name}' was not found in either the main handlers list nor in the listening handlers list"
     );

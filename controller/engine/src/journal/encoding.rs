@@ -57,7 +57,8 @@ pub struct Encoder {
     recent: VecDeque<Value>,
     /// The tasks that have been written in full, by their address.
     pub tasks: HashMap<TaskInstance, usize, foldhash::fast::RandomState>,
-    /// Those whose signature is still to be put in, each with its place in `bytes`. That takes longer than all the rest.
+    /// Those whose signature is still to be put in, each with its place in `bytes`. Making one is slow, so it is
+    /// left until the write.
     pub new_tasks: Vec<(usize, Arc<Task>)>,
 }
 

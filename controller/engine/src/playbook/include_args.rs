@@ -127,9 +127,10 @@ fn refuse_other_options(args: &Map, action: &str) -> Result<()> {
     let options = sdk::find(action).map(|module| module.spec.options()).unwrap_or_default();
     let valid: Vec<&str> = options.iter().flat_map(|option| option.names()).collect();
     // Ansible passes over these on an import as long as they ask for nothing.
-    let is_idle = |key: &str| action == "import_role" && ["apply", "rescuable"].contains(&key) && !args.flag(key);
-    let unknown =
-        Vec::from_iter(args.keys().filter(|key| !key.as_str().is_some_and(|key| valid.contains(&key) || is_idle(key))));
+    let is_ignored = |key: &str| action == "import_role" && ["apply", "rescuable"].contains(&key) && !args.flag(key);
+    let unknown = Vec::from_iter(
+        args.keys().filter(|key| !key.as_str().is_some_and(|key| valid.contains(&key) || is_ignored(key))),
+    );
     if let Some(key) = unknown.first() {
         let names = Vec::from_iter(unknown.iter().map(ToString::to_string)).join(",");
         return Err(Diagnostic::parse(format!("Invalid options for {action}: {names}"))

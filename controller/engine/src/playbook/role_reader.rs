@@ -98,7 +98,7 @@ impl RoleReader<'_> {
             Some(file) => {
                 let mut entry =
                     self.mapping(&file, || format!("the 'meta/main.yml' for role {name} is not a dictionary"))?;
-                entry.retain(|key, _| !is_idle_in_metadata(key));
+                entry.retain(|key, _| !warn_if_ignored(key));
                 RoleMetadata::parse(&entry)?
             }
             None => RoleMetadata::default(),
@@ -206,14 +206,15 @@ impl RoleReader<'_> {
     }
 }
 
-/// Ansible accepts the keywords that plays and tasks share in a role's metadata, and passes over them.
-fn is_idle_in_metadata(key: &Value) -> bool {
+/// Ansible accepts the keywords that plays and tasks share in a role's metadata, and passes over them. Says whether
+/// this is one.
+fn warn_if_ignored(key: &Value) -> bool {
     let is_shared = |name| Holder::Play.takes(name) && Holder::Task.takes(name);
-    let is_idle =
+    let is_ignored =
         key.as_str().is_some_and(|name| is_shared(name) && !["collections", "name", "tags", "vars"].contains(&name));
-    if is_idle {
+    if is_ignored {
         let warning = Diagnostic::new(format!("'{key}' has no effect in a role's meta/main.yml.")).at(key.origin());
         base::diagnostic::warn(warning.hint("Put it on the role's tasks."));
     }
-    is_idle
+    is_ignored
 }

@@ -137,7 +137,7 @@ fn root(input: Value, call: &mut FunctionCall) -> Result<Value> {
 fn strict_float(value: &Value) -> Result<f64> {
     float(value).ok_or_else(|| {
         Diagnostic::new(match value.type_name() {
-            "str" => format!("could not convert string to float: {}", value.repr()),
+            "str" => format!("could not convert string to float: {}", value.hidden().repr()),
             other => format!("float() argument must be a string or a real number, not '{other}'"),
         })
     })

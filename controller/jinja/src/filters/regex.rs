@@ -83,8 +83,9 @@ fn replace(input: Value, call: &mut FunctionCall) -> Result<Value> {
     match mandatory.size_or(0)? {
         wanted if wanted == 0 || wanted == replaced => Ok(result.into()),
         wanted => Err(Diagnostic::new(format!(
-            "'{}' should match {wanted} times, but matches {replaced} times in '{text}'",
-            pattern.value()
+            "'{}' should match {wanted} times, but matches {replaced} times in '{}'",
+            pattern.value().hidden(),
+            input.hidden()
         ))),
     }
 }

@@ -45,9 +45,10 @@ fn sequence(call: &mut FunctionCall) -> Result<Vec<Value>> {
 
 /// `name=value` pairs, or `[start-]end[/stride][:format]`.
 fn read_term(shared: &LookupOptions, term: &Text) -> Result<LookupOptions> {
-    let shorthand =
-        compile(r"(?i)(?:(0?x?[0-9a-f]+)-)?(0?x?[0-9a-f]+)(?:/(0?x?[0-9a-f]+))?(?::(.+))?", Flags::default())?;
-    let Some(found) = shorthand.fullmatch(term).map_err(describe)? else {
+    let shorthand = compile(r"(?:(\w+)-)?(\w+)(?:/(\w+))?(?::(.+))?", Flags::default())?;
+    let is_number = |word: &str| word.to_lowercase().trim_start_matches("0x").chars().all(|it| it.is_ascii_hexdigit());
+    let found = shorthand.fullmatch(term).map_err(describe)?;
+    let Some(found) = found.filter(|found| (1..=3).filter_map(|index| found.group(index)).all(is_number)) else {
         let (words, options) = shared.with_term(term)?;
         return if words.is_empty() {
             Ok(options)

@@ -7,7 +7,7 @@ use base::value::Map;
 use base::value::Value;
 use base::yaml::{self, EmitOptions};
 use engine::playbook::keywords::items;
-use fancy_regex::Regex;
+use fancy_regex::{Captures, Regex};
 
 use super::json::REFUSAL;
 
@@ -44,24 +44,33 @@ fn entries(mapping: &Value) -> Vec<(&str, &Value)> {
 
 /// The paragraphs under `name`, with Ansible's markup, such as `C(code)`, as plain text.
 fn paragraphs(holder: &Value, name: &str) -> Vec<String> {
-    static MARKUP: LazyLock<[(Regex, &str); 9]> = LazyLock::new(|| {
-        let rules = [
-            (r"\bI\(([^)]+)\)", "`$1`"),
-            (r"\bB\(([^)]+)\)", "*$1*"),
-            (r"\bM\(([^)]+)\)", "[$1]"),
-            (r"\bP\(([^#)]+)#[a-z]+\)", "[[$1]]"),
-            (r"\bU\(([^)]+)\)", "$1"),
-            (r"\bL\(([^)]+), *([^)]+)\)", "$1 <$2>"),
-            (r"\bR\(([^)]+), *[^)]+\)", "$1"),
-            (r"\b(?:C|O|V|E|RV)\((?:ignore:|[\w.]+#[a-z]+:)?([^)]+)\)", "`$1'"),
-            (r"\bHORIZONTALLINE\b", "-------------"),
-        ];
-        rules.map(|(pattern, plain)| (Regex::new(pattern).expect("the pattern is valid"), plain))
-    });
+    static MARKUP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b([A-Z]{1,2})\(([^)]+)\)").expect("the pattern is valid"));
     let plain = |text: &Value| {
-        MARKUP.iter().fold(text.to_string(), |text, (rule, plain)| rule.replace_all(&text, *plain).into())
+        let text = text.to_string().replace("HORIZONTALLINE", &"-".repeat(13));
+        let replace = |found: &Captures<str>| without_markup(&found[1], &found[2]).unwrap_or_else(|| found[0].into());
+        MARKUP.replace_all(&text, replace).into_owned()
     };
     items(field(holder, name)).iter().map(plain).collect()
+}
+
+/// `None` if the letters are no markup.
+fn without_markup(letters: &str, inside: &str) -> Option<String> {
+    Some(match letters {
+        "I" => format!("`{inside}`"),
+        "B" => format!("*{inside}*"),
+        "M" => format!("[{inside}]"),
+        "P" => format!("[[{}]]", inside.split_once('#')?.0),
+        "U" => inside.into(),
+        "L" => inside.rsplit_once(',').map(|(title, address)| format!("{title} <{}>", address.trim_start()))?,
+        "R" => inside.rsplit_once(',')?.0.into(),
+        "C" | "O" | "V" | "E" | "RV" => {
+            // An option may be preceded by its plugin, as in `NAME#KIND:option`.
+            let own = inside.split_once(':').filter(|(owner, _)| *owner == "ignore" || owner.contains('#'));
+            format!("`{}'", own.filter(|_| letters != "C").map_or(inside, |(_, name)| name))
+        }
+        _ => return None,
+    })
 }
 
 fn indented(paragraphs: &[String], indent: &str) -> String {

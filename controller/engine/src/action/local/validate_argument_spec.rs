@@ -168,7 +168,9 @@ impl Faults {
             }
             (Some(_), None) if option.get("type").and_then(Value::as_str) != Some("list") => {
                 let wanted = option.get("type").map_or("str".into(), Value::to_string);
-                self.errors.push(format!("Invalid type {wanted} for option '{typed}', elements value check is supported only with 'list' type"));
+                self.errors.push(format!(
+                    "Invalid type {wanted} for option '{name}', elements value check is supported only with 'list' type"
+                ));
                 Ok(typed)
             }
             _ => Ok(typed),

@@ -118,8 +118,7 @@ pub fn on_host(
         lines.finish();
         match if task.templar.control().timed_out() { Err(SessionError::TimedOut) } else { answer } {
             Ok(mut result) => {
-                let is_wanted = task.returns_arguments().map_err(|error| Abort::from_session(error.into(), ready))?;
-                if is_wanted && !result.contains("invocation") {
+                if task.returns_arguments().unwrap_or_default() && !result.contains("invocation") {
                     result.insert("invocation", Map::new().with("module_args", called_with(task)));
                 }
                 Ok(TaskResult { inputs: Vec::from_iter(input), ..from_host(result, &task.args).into() })

@@ -48,7 +48,8 @@ pub fn run(context: &TaskContext, ready: &ReadyTask, endpoint: &Endpoint) -> Res
                     args.get(option).filter(|given| given.is_truthy() && keywords::items(given) != ["all".into()])
                 {
                     let given = if option == "gather_subset" { keywords::items(given).into() } else { given.clone() };
-                    base::diagnostic::warn(Diagnostic::new(format!("Not passing {called}({given}) to {name}")));
+                    let warning = Diagnostic::new(format!("Not passing {called}({}) to {name}", given.hidden()));
+                    ready.templar.control().warn(warning);
                 }
             }
             args.retain(|key, _| !key.as_str().is_some_and(|key| ONLY_FOR_SETUP.contains(&key)));

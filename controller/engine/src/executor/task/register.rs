@@ -62,7 +62,9 @@ pub fn variables(context: &TaskContext, result: &mut TaskResult, mut scope: Scop
         };
         // The variable must not keep the value that an earlier task gave it.
         let value = templar.expression(expression).and_then(refuse_omit).unwrap_or_else(|error| {
-            let why = format!("The variable '{name}' is undefined because its register expression failed: {error}");
+            // The error may quote the result, and a later task that reads the variable would show it.
+            let cause = if result.no_log { ".".into() } else { format!(": {error}") };
+            let why = format!("The variable '{name}' is undefined because its register expression failed{cause}");
             errors.push(error.context(format!("Register projection '{name}' failed")));
             Value::Undefined(Diagnostic::new(why).with_kind(DiagnosticKind::Undefined).into())
         });

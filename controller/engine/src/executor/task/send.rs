@@ -106,7 +106,7 @@ fn send_ready(context: &TaskContext, ready: ReadyTask, position: Option<&LoopPos
 }
 
 /// Where a result only says that it has failed, the report adds who gave it.
-fn name_the_culprit(ready: &ReadyTask, result: &mut TaskResult) {
+fn say_what_has_failed(ready: &ReadyTask, result: &mut TaskResult) {
     if result.fields.get("msg").and_then(Value::as_str).is_some_and(|message| message.starts_with("Task failed")) {
         return;
     }
@@ -141,7 +141,7 @@ fn attempt_until_done(
     loop {
         attempts += 1;
         let mut result = attempt(context, ready, async_limit, position)?;
-        name_the_culprit(ready, &mut result);
+        say_what_has_failed(ready, &mut result);
         if ready.endpoint().is_some() {
             recording::recall_change(context, &mut result);
         }

@@ -153,11 +153,11 @@ fn is_closed_off(target: &Target, path: &str) -> bool {
 }
 
 fn current_state(target: &Target, path: &str) -> Result<&'static str> {
-    // A real run fails at its next step. Check mode would predict that it works.
-    if !target.check_mode() && is_closed_off(target, path) {
-        return Ok("absent");
+    match target.lstat(path) {
+        // A real run fails at its next step. Check mode would predict that it works.
+        Err(_) if !target.check_mode() && is_closed_off(target, path) => Ok("absent"),
+        found => Ok(found?.as_ref().map_or("absent", state_name)),
     }
-    Ok(target.lstat(path)?.as_ref().map_or("absent", state_name))
 }
 
 fn implied_state(target: &Target, path: &str, recurse: bool) -> Result<State> {
@@ -281,10 +281,10 @@ impl FileTask<'_> {
 
     fn remove(&self, target: &mut Target) -> Result {
         let result = fields! { path: self.path, state: "absent" };
-        if is_closed_off(target, &self.path) {
-            return Ok(result);
-        }
-        let before = current_state(target, &self.path)?;
+        let before = match target.lstat(&self.path) {
+            Err(_) if is_closed_off(target, &self.path) => return Ok(result),
+            found => found?.as_ref().map_or("absent", state_name),
+        };
         let mut changes = changes(target, before, "absent");
         if before == "directory" && target.diff_mode() {
             let (mut directories, mut files) = (Vec::new(), Vec::new());
