@@ -42,16 +42,16 @@ fn entries(mapping: &Value) -> Vec<(&str, &Value)> {
     entries
 }
 
-/// The paragraphs under `name`, with Ansible's markup, such as `C(code)`, as plain text.
 fn paragraphs(holder: &Value, name: &str) -> Vec<String> {
+    items(field(holder, name)).iter().map(|text| plain(&text.to_string())).collect()
+}
+
+/// Turns Ansible's markup, such as `C(code)`, into plain text.
+fn plain(text: &str) -> String {
     static MARKUP: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\b([A-Z]{1,2})\(([^)]+)\)").expect("the pattern is valid"));
-    let plain = |text: &Value| {
-        let text = text.to_string().replace("HORIZONTALLINE", &"-".repeat(13));
-        let replace = |found: &Captures<str>| without_markup(&found[1], &found[2]).unwrap_or_else(|| found[0].into());
-        MARKUP.replace_all(&text, replace).into_owned()
-    };
-    items(field(holder, name)).iter().map(plain).collect()
+    let replace = |found: &Captures<str>| without_markup(&found[1], &found[2]).unwrap_or_else(|| found[0].into());
+    MARKUP.replace_all(&text.replace("HORIZONTALLINE", &"-".repeat(13)), replace).into_owned()
 }
 
 /// `None` if the letters are no markup.
@@ -82,7 +82,7 @@ fn yaml_field(name: &str, value: &Value, indent: &str) -> String {
     let is_flat = value.as_list().is_some_and(|items| items.iter().all(|item| item.as_map().is_none()));
     let options = EmitOptions { flow: (!is_flat).then_some(false), ..EmitOptions::default() };
     let text = yaml::emit(&Map::new().with(name, value.clone()).into(), &options).unwrap_or_default();
-    text.lines().map(|line| format!("{indent}{line}\n")).collect()
+    plain(&text).lines().map(|line| format!("{indent}{line}\n")).collect()
 }
 
 /// The keys, environment variables and variables that set a plugin's option.
