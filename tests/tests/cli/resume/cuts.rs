@@ -74,6 +74,23 @@ fn a_task_that_outlives_its_controller_is_awaited_and_not_run_again() {
 }
 
 #[test]
+fn a_command_that_was_shown_as_ok_is_not_run_again_after_a_kill() {
+    let project = Project::new(
+        "tasks:
+         - {STEP(one), changed_when: false}
+         - {STEP(x{{ item }}), loop: [1, 2, 3], changed_when: false}",
+    );
+    project.write("a.x3.slow", "");
+    let running = plain_site(&project, "always").start();
+    running.await_output("ok: [a] => (item=2)");
+    kill_controller(&running);
+    let stopped = running.finish();
+    project.shell("rm a.x3.slow");
+    plain_site(&project, "always").resume(&stopped).run().succeeds();
+    assert_eq!(project.log("a").trim_end_matches(" x3"), "one x1 x2");
+}
+
+#[test]
 fn a_hosts_record_is_private_and_outlasts_a_preview() {
     let project = Project::new(TASKS);
     let running = stuck(&project, "false");

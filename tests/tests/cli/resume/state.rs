@@ -42,6 +42,20 @@ fn facts_hosts_groups_and_stats_are_back() {
 }
 
 #[test]
+fn a_host_or_group_that_chance_has_named_is_not_drawn_again() {
+    let project = Project::new(
+        "tasks:
+         - add_host: {name: 'n{{ 999999 | random }}', groups: drawn}
+         - {add_host: {name: '{{ item }}{{ 999999 | random }}', groups: drawn}, loop: [x, y]}
+         - group_by: {key: 'g{{ 999999 | random }}'}
+         - {STEP(stop)}
+         - assert: {that: [groups.drawn | length == 3, group_names | length == 2]}",
+    );
+    let stopped = project.breaks("a.stop b.stop").site().run().fails();
+    project.mend().site().resume(&stopped).run().succeeds();
+}
+
+#[test]
 fn what_ran_once_for_the_others_does_not_run_for_a_host_that_comes_back() {
     let project = Project::new(
         "tasks:

@@ -26,6 +26,11 @@ fn is_watched(task: &Task) -> bool {
     !task.register.is_empty() || task.keywords.notify.written().is_some()
 }
 
+/// Whether the result must be on the disk before it is shown. A command may have done anything, whatever `changed_when` says.
+fn is_unrepeatable(task: &Task, result: &TaskResult) -> bool {
+    result.flag("changed") || (Kind::of(task) == Kind::Acts && !result.flag("skipped"))
+}
+
 pub fn stays_on_controller(task: &Task) -> bool {
     task.is_include() || task.declares(Feature::Local)
 }
@@ -221,7 +226,7 @@ pub fn item(context: &TaskContext, index: usize, item: &Value, result: &TaskResu
     let record = own.own(record);
     own.note(Some(record));
     drop(own);
-    if has_changed {
+    if is_unrepeatable(context.task, result) {
         journal.write();
     }
 }
@@ -254,7 +259,7 @@ pub fn task(context: &TaskContext, result: &TaskResult) {
     let hosts = context.shared_with.unwrap_or(std::slice::from_ref(&context.host));
     passing::note(&context.info.source, hosts, context.shared_with.is_some(), stops, outcome);
     if let Some(journal) = &resumption.journal
-        && result.flag("changed")
+        && is_unrepeatable(context.task, result)
     {
         journal.write();
     }

@@ -100,6 +100,9 @@ fn evaluate_again(context: &TaskContext, recorded: &Recorded, scope: &Scope) -> 
     if !recorded.is_edited && (is_cached || !is_steady(context.batch, task, scope, &written, reads_files)) {
         return None;
     }
+    if matches!(task.module(), Some("add_host" | "group_by")) && !has_steady_arguments(context, scope) {
+        return None;
+    }
     let (result, paths) = without_effects(evaluate)?;
     let history = resumption.history()?;
     match paths.iter().find(|path| !reads_files || history.was_written_meanwhile(path)) {
@@ -114,6 +117,23 @@ fn evaluate_again(context: &TaskContext, recorded: &Recorded, scope: &Scope) -> 
             None
         }
     }
+}
+
+/// Renders the task without running it. A change to the inventory could not be taken back if its result were then discarded.
+fn has_steady_arguments(context: &TaskContext, scope: &Scope) -> bool {
+    let items = match (&context.task.repetition, steady_items(context.batch, context.task, scope)) {
+        (None, _) => vec![Map::new()],
+        (_, Some(items)) => (0..items.len()).map(|index| items.vars(index)).collect(),
+        (_, None) => return false,
+    };
+    let render = |control: &RenderControl| {
+        for item in &items {
+            let mut scope = scope.clone().with_control(control);
+            scope.push(Layer::new(Level::Loop, item.clone()));
+            _ = prepare(&TaskContext { control, ..*context }, &scope, item);
+        }
+    };
+    without_effects(render).is_some_and(|((), paths)| paths.is_empty())
 }
 
 /// Repeats what `add_host` or `group_by` has done, from its result.
