@@ -37,8 +37,9 @@ fn parse(stdout: &str) -> std::result::Result<Response, String> {
     let end = lines.iter().rposition(|line| line.trim_end().ends_with('}')).filter(|end| *end >= start);
     let end = end.ok_or("No end of json char found")? + 1;
     let text = lines[start..end].join("\n");
-    let parsed = serde_json::from_str(&text).or_else(|_| serde_json::from_str(&quote_non_numbers(&text)));
-    let mut result: JsonMap = parsed.map_err(|error| error.to_string())?;
+    let Json::Object(mut result) = pycompat::json::loads(&text).map_err(|error| error.to_string())? else {
+        return Err("It is no JSON object".into());
+    };
     // Shell scripts tend to quote everything.
     if let Some(Json::String(word)) = result.get("changed") {
         result["changed"] = (!word.is_empty()).into();
@@ -57,19 +58,6 @@ fn parse(stdout: &str) -> std::result::Result<Response, String> {
         }
     }
     Ok(Response { noise: Some(before).filter(|text| !text.is_empty()), ..result.into() })
-}
-
-/// Python writes NaN and Infinity, which JSON lacks. They become text.
-fn quote_non_numbers(json: &str) -> String {
-    let (mut quoted, mut rest, mut in_string) = (String::new(), json, false);
-    while let Some(next) = rest.chars().next() {
-        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
-        let escaped = rest.strip_prefix('\\').and_then(|after| after.chars().next()).map_or(0, char::len_utf8);
-        let (piece, after) = rest.split_at(word.map_or(next.len_utf8() + escaped, str::len));
-        quoted.extend(if word.is_some() { ["\"", piece, "\""] } else { ["", piece, ""] });
-        (rest, in_string) = (after, in_string ^ (next == '"'));
-    }
-    quoted
 }
 
 fn take_list(result: &mut JsonMap, name: &str) -> Vec<Json> {

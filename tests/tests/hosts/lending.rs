@@ -31,7 +31,7 @@ fn makes_keys_and_leaves_nothing(host: &Host) {
     let Some(controller) = prepared(Controller::of(host)) else { return };
     controller.write("library/probe.py", format!("from passlib.hash import apr_md5_crypt\n{PROBE}"));
     let play = "
-- community.crypto.openssl_privatekey: {path: /srv/site.key, type: ECC, curve: secp256r1}
+- community.crypto.openssl_privatekey: {path: /srv/site.key, size: 2048}
 - community.crypto.x509_certificate: {path: /srv/site.crt, privatekey_path: /srv/site.key, provider: selfsigned}
 - community.general.htpasswd: {path: /srv/users, name: ann, password: tea}
 - probe: {code: 'value = apr_md5_crypt.hash(\"a\", salt=\"b\")'}

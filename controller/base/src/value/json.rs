@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt::Write;
 
+use num_bigint::BigInt;
 use protocol::{Json, JsonMap};
+use pycompat::json::large_integer;
 use pycompat::text::float_repr;
 
 use super::{Map, Value};
@@ -11,6 +13,9 @@ use crate::diagnostic::{Diagnostic, Result};
 
 impl From<Json> for Value {
     fn from(json: Json) -> Self {
+        if let Some(number) = large_integer(&json).and_then(|digits| digits.parse::<BigInt>().ok()) {
+            return number.into();
+        }
         match json {
             Json::Null => Self::None,
             Json::Bool(flag) => flag.into(),

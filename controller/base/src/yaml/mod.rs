@@ -108,7 +108,7 @@ fn inert() -> LoadOptions<'static> {
 
 /// JSON comes first, since YAML 1.1 reads `1e3`, tabs and surrogate pairs differently.
 fn load(text: &str, reading: &LoadOptions) -> Result<Value> {
-    match serde_json::from_str(text) {
+    match pycompat::json::loads(text) {
         Ok(json) => Ok(from_json(json, reading)),
         Err(_) => single_document(text, reading),
     }
@@ -135,6 +135,7 @@ fn from_json(json: Json, reading: &LoadOptions) -> Value {
     let origin = Some(reading.source.at(0, 0));
     let text = |content: &str| Text::authored(content, origin).with_vault_mark(reading.vaulted);
     match json {
+        _ if pycompat::json::large_integer(&json).is_some() => json.into(),
         Json::String(content) => text(&content).into(),
         Json::Array(items) => items.into_iter().map(|item| from_json(item, reading)).collect(),
         Json::Object(entries) => {

@@ -135,6 +135,6 @@ fn parse_list(text: &str) -> Option<Value> {
     if !text.starts_with('[') {
         return None;
     }
-    let parsed = serde_json::from_str::<protocol::Json>(text).ok().map(Value::from).or_else(|| literal_eval(text));
+    let parsed = pycompat::json::loads(text).ok().map(Value::from).or_else(|| literal_eval(text));
     parsed.filter(|list| list.as_list().is_some())
 }

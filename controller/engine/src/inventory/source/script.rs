@@ -44,7 +44,7 @@ fn answer(path: &Path, arguments: &[&str]) -> Result<Json> {
     if output.stdout.trim_ascii().is_empty() && arguments != ["--list"] {
         return Ok(Json::Null);
     }
-    serde_json::from_slice(&output.stdout).map_err(|error| {
+    pycompat::json::loads(&pycompat::bytes::decode(&output.stdout)).map_err(|error| {
         Diagnostic::new(format!(
             "{}: Value could not be parsed as JSON: {error}",
             if arguments == ["--list"] { UNDECODABLE } else { "Inventory script result for a host" }

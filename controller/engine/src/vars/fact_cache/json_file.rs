@@ -52,7 +52,7 @@ impl JsonFiles {
         }
         let parse = || {
             let wrapper: Json = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-            self.untag(serde_json::from_str(wrapper.get(PAYLOAD)?.as_str()?).ok()?).as_map().cloned()
+            self.untag(pycompat::json::loads(wrapper.get(PAYLOAD)?.as_str()?).ok()?).as_map().cloned()
         };
         parse().unwrap_or_else(|| {
             let message = format!("The cached facts in {} cannot be read, and are left out.", path.display());
@@ -64,6 +64,7 @@ impl JsonFiles {
     /// Ansible wraps values with their origin and trust. Both are dropped: a cached fact is never a template.
     fn untag(&self, json: Json) -> Value {
         match json {
+            _ if pycompat::json::large_integer(&json).is_some() => json.into(),
             Json::Array(items) => items.into_iter().map(|item| self.untag(item)).collect(),
             Json::Object(mut entries) => {
                 let text = |key| entries.get(key).and_then(Json::as_str);

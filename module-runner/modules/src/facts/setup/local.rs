@@ -51,7 +51,7 @@ fn read(target: &Target, path: &str) -> std::result::Result<Json, String> {
         }
         output.stdout
     };
-    serde_json::from_str(&text).or_else(|_| from_ini(&text, path))
+    pycompat::json::loads(&text).or_else(|_| from_ini(&text, path))
 }
 
 fn from_ini(text: &str, path: &str) -> std::result::Result<Json, String> {
